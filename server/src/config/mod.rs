@@ -1,0 +1,26 @@
+//! Settings, from flags, `THALWEG_*` variables and a TOML file, in that order of precedence.
+//!
+//! [`SETTINGS`] is the one list of them: flags, `--help`, variables, file keys and `CONFIG` all
+//! read it. To add a setting, add a field to [`Config`] and a row to that table.
+
+mod error;
+mod file;
+mod keyspace_events;
+mod model;
+mod sources;
+mod table;
+mod units;
+mod user;
+mod values;
+
+#[cfg(test)]
+mod tests;
+
+pub use error::{ConfigError, Origin};
+pub use keyspace_events::KeyspaceEvents;
+pub use model::{Config, Limits, StorageConfig, TlsConfig};
+pub use sources::Sources;
+pub use table::{Change, SETTINGS, Setting};
+pub use units::BadValue;
+pub use user::UserConfig;
+pub use values::{AppendFsync, ClientCertificates, LogFormat, LogLevel, Secret};

@@ -1,0 +1,200 @@
+//! The settings as typed values, with their defaults.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::error::ConfigError;
+use super::keyspace_events::KeyspaceEvents;
+use super::user::UserConfig;
+use super::values::{AppendFsync, ClientCertificates, LogFormat, LogLevel, Secret};
+
+/// Everything that the daemon can be told. [`SETTINGS`](super::SETTINGS) describes each value.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub dir: PathBuf,
+    pub backup_dir: Option<PathBuf>,
+    pub appendfsync: AppendFsync,
+    pub storage: StorageConfig,
+
+    pub stream_node_max_entries: u64,
+    pub stream_idmp_duration: Duration,
+    pub stream_idmp_maxsize: u32,
+    pub notify_keyspace_events: KeyspaceEvents,
+
+    pub bind: IpAddr,
+    /// For every port, `None` is off and 0 picks a free one.
+    pub port: Option<u16>,
+    pub unixsocket: Option<PathBuf>,
+    pub unixsocketperm: u32,
+    /// Zero turns keep-alive probes off.
+    pub tcp_keepalive: Duration,
+    pub tls: TlsConfig,
+
+    pub protected_mode: bool,
+    pub requirepass: Option<Secret>,
+    pub requirepass_file: Option<PathBuf>,
+    pub users: Vec<UserConfig>,
+    pub limits: Limits,
+
+    pub http_port: Option<u16>,
+    pub http_tls: bool,
+    pub metrics_max_series: usize,
+    pub ready_sync_timeout: Duration,
+    /// `None` turns the slow log off.
+    pub slowlog_log_slower_than: Option<Duration>,
+    pub slowlog_max_len: usize,
+    pub loglevel: LogLevel,
+    pub log_format: LogFormat,
+}
+
+/// The engine's storage options. `None` leaves the engine's default.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StorageConfig {
+    pub block_bytes: Option<u64>,
+    pub segment_max_bytes: Option<u64>,
+    pub segment_run_bytes: Option<u64>,
+    pub log_file_bytes: Option<u64>,
+    pub log_max_bytes: Option<u64>,
+    pub cache_bytes: Option<u64>,
+    pub checkpoint_interval: Option<Duration>,
+}
+
+/// The TLS port and the files behind it.
+#[derive(Clone, Debug)]
+pub struct TlsConfig {
+    pub port: Option<u16>,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    pub ca_cert_file: Option<PathBuf>,
+    pub auth_clients: ClientCertificates,
+}
+
+/// What one client may ask of the daemon.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Bytes in one argument.
+    pub proto_max_bulk_len: usize,
+    /// Bytes in the fields and values of one entry.
+    pub max_entry_bytes: usize,
+    /// Arguments in one command.
+    pub max_arguments: usize,
+    /// Bytes in one inline command.
+    pub max_inline_bytes: usize,
+    /// Bytes in one command, all arguments together.
+    pub client_query_buffer_limit: usize,
+    /// Bytes queued between `MULTI` and `EXEC`.
+    pub max_transaction_bytes: usize,
+    /// Bytes of messages that may wait for one subscriber.
+    pub pubsub_buffer_bytes: usize,
+    pub maxclients: usize,
+    /// How long a client may accept no byte of a waiting reply.
+    pub client_write_timeout: Duration,
+    /// How long a client may be idle, unless blocked or subscribed. Zero is for ever.
+    pub timeout: Duration,
+    /// How long a client has for its TLS handshake, and to authenticate.
+    pub auth_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            proto_max_bulk_len: 64 << 20,
+            max_entry_bytes: 128 << 20,
+            max_arguments: 1 << 20,
+            max_inline_bytes: 64 << 10,
+            client_query_buffer_limit: 256 << 20,
+            max_transaction_bytes: 256 << 20,
+            pubsub_buffer_bytes: 32 << 20,
+            maxclients: 10_000,
+            client_write_timeout: Duration::from_secs(60),
+            timeout: Duration::ZERO,
+            auth_timeout: Duration::from_secs(10),
+        }
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            dir: "./thalweg-data".into(),
+            backup_dir: None,
+            appendfsync: AppendFsync::Always,
+            storage: StorageConfig::default(),
+            stream_node_max_entries: 100,
+            stream_idmp_duration: Duration::from_secs(100),
+            stream_idmp_maxsize: 100,
+            notify_keyspace_events: KeyspaceEvents::default(),
+            bind: Ipv4Addr::LOCALHOST.into(),
+            port: Some(6379),
+            unixsocket: None,
+            unixsocketperm: 0o600,
+            tcp_keepalive: Duration::from_secs(300),
+            tls: TlsConfig {
+                port: None,
+                cert_file: None,
+                key_file: None,
+                ca_cert_file: None,
+                auth_clients: ClientCertificates::Required,
+            },
+            protected_mode: true,
+            requirepass: None,
+            requirepass_file: None,
+            users: Vec::new(),
+            limits: Limits::default(),
+            http_port: None,
+            http_tls: false,
+            metrics_max_series: 10_000,
+            ready_sync_timeout: Duration::from_secs(5),
+            slowlog_log_slower_than: Some(Duration::from_millis(10)),
+            slowlog_max_len: 128,
+            loglevel: LogLevel::Notice,
+            log_format: LogFormat::Text,
+        }
+    }
+}
+
+impl Config {
+    /// Whether another machine could reach one of the ports.
+    pub fn is_exposed(&self) -> bool {
+        !self.bind.to_canonical().is_loopback() && self.ports().next().is_some()
+    }
+
+    /// Whether anything is served over TLS.
+    pub fn uses_tls(&self) -> bool {
+        self.tls.port.is_some() || (self.http_tls && self.http_port.is_some())
+    }
+
+    /// Checks the settings that depend on each other.
+    pub(super) fn validate(&self) -> Result<(), ConfigError> {
+        let conflict = |problem: String| Err(ConfigError::Conflict(problem));
+        if self.port.is_none() && self.tls.port.is_none() && self.unixsocket.is_none() {
+            return conflict("port is off, so clients need a tls-port or a unixsocket".into());
+        }
+        if self.uses_tls() && (self.tls.cert_file.is_none() || self.tls.key_file.is_none()) {
+            return conflict("TLS needs both tls-cert-file and tls-key-file".into());
+        }
+        for (index, (name, port)) in self.ports().enumerate() {
+            let same = self
+                .ports()
+                .take(index)
+                .find(|(_, other)| port != 0 && *other == port);
+            if let Some((other, _)) = same {
+                return conflict(format!(
+                    "{other} and {name} are both {port}; change one, or set it to \"off\""
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn ports(&self) -> impl Iterator<Item = (&'static str, u16)> {
+        [
+            ("port", self.port),
+            ("tls-port", self.tls.port),
+            ("http-port", self.http_port),
+        ]
+        .into_iter()
+        .filter_map(|(name, port)| Some((name, port?)))
+    }
+}

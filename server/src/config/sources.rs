@@ -1,0 +1,287 @@
+//! Gathers flags, variables and the file into one [`Config`].
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::{Arg, ArgAction, Command, value_parser};
+
+use super::error::{ConfigError, Origin};
+use super::file::{self, Section};
+use super::model::Config;
+use super::table::{SETTINGS, Setting};
+use super::user::UserConfig;
+
+/// The file's `[[table]]` names.
+const TABLES: [&str; 1] = ["user"];
+
+const AFTER_HELP: &str = "\
+Every setting can also be a variable (THALWEG_HTTP_PORT=9121) or a line of the TOML file
+(http-port = 9121). Flags win over variables, and variables over the file.
+Sizes read like 64mb or 1GiB; times like 250ms, 30s or 7d, and a bare number is seconds.
+
+Examples:
+  thalweg-server                    then: redis-cli XADD ticks '*' price 9530
+  thalweg-server --dir /var/lib/thalweg --bind 0.0.0.0 --requirepass-file password.txt
+  thalweg-server --config thalweg.toml --check-config
+
+Users go in the file, with Redis's ACL rules:
+  [[user]]
+  name = \"orders\"
+  password-file = \"orders.password\"
+  rules = \"~orders:* +@stream +@connection\"
+
+SIGHUP reads the file and the certificates again. SIGTERM and Ctrl-C stop cleanly.";
+
+/// One value for one setting.
+struct Given {
+    setting: &'static Setting,
+    text: String,
+    origin: Origin,
+}
+
+/// Where the configuration comes from. Kept for the life of the process, so that a reload
+/// gives flags and variables the same precedence again.
+pub struct Sources {
+    flags: Vec<Given>,
+    variables: Vec<Given>,
+    file: Option<PathBuf>,
+    check_only: bool,
+    warnings: Vec<String>,
+}
+
+impl Sources {
+    /// Reads this process's arguments and environment. `--help` and `--version` print and exit.
+    pub fn from_process() -> Result<Self, ConfigError> {
+        Self::new(std::env::args_os(), std::env::vars_os())
+    }
+
+    /// Reads `arguments`, of which the first is the program's name, and `environment`.
+    pub fn new(
+        arguments: impl IntoIterator<Item = OsString>,
+        environment: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<Self, ConfigError> {
+        let matches = command().try_get_matches_from(arguments).map_err(|error| {
+            if !error.use_stderr() {
+                error.exit();
+            }
+            Origin::CommandLine.error(one_line(&error))
+        })?;
+        let flags = SETTINGS.iter().filter_map(|setting| {
+            let text = matches.get_one::<String>(setting.name)?.clone();
+            Some(Given {
+                setting,
+                text,
+                origin: Origin::CommandLine,
+            })
+        });
+        let mut sources = Self {
+            flags: flags.collect(),
+            variables: Vec::new(),
+            file: matches
+                .get_one("config")
+                .or(matches.get_one("file"))
+                .cloned(),
+            check_only: matches.get_flag("check-config"),
+            warnings: Vec::new(),
+        };
+        for (name, value) in environment {
+            if let Some(name) = name.to_str() {
+                sources.read_variable(name, value)?;
+            }
+        }
+        Ok(sources)
+    }
+
+    /// Whether `--check-config` was given.
+    pub fn check_only(&self) -> bool {
+        self.check_only
+    }
+
+    /// The configuration file, if there is one.
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
+    /// Variables that were ignored though they look meant for the daemon, to be logged.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Reads the file and any password files, as they are now.
+    pub fn load(&self) -> Result<Config, ConfigError> {
+        let mut config = Config::default();
+        if let Some(path) = &self.file {
+            let settings = read_tables(&file::read(path)?, &mut config)?;
+            apply(&settings, &mut config)?;
+        }
+        apply(&self.variables, &mut config)?;
+        apply(&self.flags, &mut config)?;
+        config.validate()?;
+        Ok(config)
+    }
+
+    fn read_variable(&mut self, name: &str, value: OsString) -> Result<(), ConfigError> {
+        // Templates leave variables empty to mean "not set"; an empty one must not, say,
+        // remove the file's password.
+        let Some(key) = name.strip_prefix("THALWEG_").filter(|_| !value.is_empty()) else {
+            return Ok(());
+        };
+        let origin = Origin::Variable(name.escape_debug().to_string());
+        if key == "CONFIG" {
+            self.file.get_or_insert(value.into());
+        } else if let Some(setting) = Setting::find(key) {
+            let text = value
+                .into_string()
+                .map_err(|_| origin.error("the value is not UTF-8"))?;
+            if setting.placeholder == "PORT" && text.starts_with("tcp://") {
+                self.warnings.push(format!(
+                    "{origin} is ignored: it is a container service link"
+                ));
+            } else {
+                self.variables.push(Given {
+                    setting,
+                    text,
+                    origin,
+                });
+            }
+        } else if let Some(setting) = Setting::closest(key) {
+            // Not an error: the environment is shared with other programs.
+            let meant = setting.variable();
+            self.warnings
+                .push(format!("{origin} is ignored; did you mean {meant}?"));
+        }
+        Ok(())
+    }
+}
+
+/// Reads the file's tables into `config` and returns its plain settings.
+fn read_tables(top: &Section, config: &mut Config) -> Result<Vec<Given>, ConfigError> {
+    let mut settings = Vec::new();
+    for entry in &top.entries {
+        match (entry.key.as_str(), Setting::find(&entry.key)) {
+            (_, Some(setting)) => {
+                let (text, origin) = (entry.text()?.to_owned(), entry.origin.clone());
+                settings.push(Given {
+                    setting,
+                    text,
+                    origin,
+                });
+            }
+            ("user", _) => config.users = read_each(entry.sections()?, UserConfig::read)?,
+            _ => return Err(entry.unknown(SETTINGS.iter().map(|s| s.name).chain(TABLES))),
+        }
+    }
+    Ok(settings)
+}
+
+fn read_each<T>(
+    sections: Vec<&Section>,
+    read: fn(&Section) -> Result<T, ConfigError>,
+) -> Result<Vec<T>, ConfigError> {
+    // In TOML a line added at the end of a file belongs to the last table, which surprises people.
+    let mut entries = sections.iter().flat_map(|section| &section.entries);
+    if let Some(entry) = entries.find(|entry| Setting::find(&entry.key).is_some()) {
+        let problem = format!(
+            "{} is inside a table; move it above the first [[...]] line",
+            entry.key
+        );
+        return Err(entry.origin.error(problem));
+    }
+    sections.into_iter().map(read).collect()
+}
+
+fn apply(values: &[Given], config: &mut Config) -> Result<(), ConfigError> {
+    let mut passwords = values
+        .iter()
+        .filter(|given| given.setting.name.starts_with("requirepass"));
+    if let Some(second) = passwords.nth(1) {
+        return Err(second
+            .origin
+            .error("give requirepass or requirepass-file, not both"));
+    }
+    values.iter().try_for_each(
+        |Given {
+             setting,
+             text,
+             origin,
+         }| {
+            setting
+                .set(config, text)
+                .map_err(|bad| bad.at(origin, setting.name, text))
+        },
+    )
+}
+
+fn command() -> Command {
+    let defaults = Config::default();
+    let flags = SETTINGS.iter().map(|setting| {
+        let help = match setting.get(&defaults) {
+            default if default.is_empty() => setting.help.to_owned(),
+            default => format!("{} [default: {}]", setting.help, readable(setting, default)),
+        };
+        Arg::new(setting.name)
+            .long(setting.name)
+            .value_name(setting.placeholder)
+            .allow_negative_numbers(true)
+            .help_heading(setting.group)
+            .help(help)
+    });
+    let file = |id| {
+        Arg::new(id)
+            .value_name("FILE")
+            .value_parser(value_parser!(PathBuf))
+    };
+    Command::new("thalweg-server")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about("Redis Streams on disk. Every setting is optional.")
+        .args_override_self(true)
+        .arg(
+            file("file")
+                .help("The same as --config")
+                .conflicts_with("config"),
+        )
+        .arg(
+            file("config")
+                .long("config")
+                .short('c')
+                .help("Read settings and users from this TOML file"),
+        )
+        .arg(
+            Arg::new("check-config")
+                .long("check-config")
+                .action(ArgAction::SetTrue)
+                .help("Check settings, users and certificates, then exit"),
+        )
+        .args(flags)
+        .after_help(AFTER_HELP)
+}
+
+/// A default as someone would type it: `64mb` for 67108864.
+fn readable(setting: &Setting, value: String) -> String {
+    let bytes = value
+        .parse::<u64>()
+        .ok()
+        .filter(|_| setting.placeholder == "SIZE");
+    let short = [(30, "gb"), (20, "mb"), (10, "kb")]
+        .into_iter()
+        .find_map(|(shift, unit)| {
+            bytes
+                .filter(|bytes| bytes.trailing_zeros() >= shift)
+                .map(|b| format!("{}{unit}", b >> shift))
+        });
+    short.unwrap_or(value)
+}
+
+fn one_line(error: &clap::Error) -> String {
+    let text = error.to_string();
+    let mut lines = text.lines().map(str::trim);
+    let problem = lines
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("error: ");
+    let tip = lines.find_map(|line| {
+        line.strip_prefix("tip: ")
+            .filter(|tip| tip.contains("similar"))
+    });
+    format!("{problem}; {}", tip.unwrap_or("see --help"))
+}

@@ -1,0 +1,268 @@
+//! The one table of settings.
+
+use std::time::Duration;
+
+use super::error::closest;
+use super::keyspace_events::KeyspaceEvents;
+use super::model::Config;
+use super::units::{self, ANY, BadValue, GIB, KIB, MIB, count, period, show_seconds, size};
+use super::values::{self, Choice, Secret, show_path, show_port};
+
+/// When a setting can change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// Only by a restart.
+    Restart,
+    /// By SIGHUP. File names are never taken from clients, so `CONFIG SET` refuses these.
+    Reload,
+    /// By `CONFIG SET` or SIGHUP.
+    Live,
+}
+
+/// One setting: its flag, its variable, its file key and its `CONFIG` parameter.
+pub struct Setting {
+    pub name: &'static str,
+    pub change: Change,
+    pub(super) group: &'static str,
+    pub(super) placeholder: &'static str,
+    pub(super) help: &'static str,
+    parse: fn(&mut Config, &str) -> Result<(), BadValue>,
+    show: fn(&Config) -> String,
+}
+
+impl Setting {
+    /// Looks a name up, in any case and with `_` for `-`.
+    pub fn find(name: &str) -> Option<&'static Self> {
+        let name = name.to_ascii_lowercase().replace('_', "-");
+        SETTINGS.iter().find(|setting| setting.name == name)
+    }
+
+    /// The setting that `name` is most likely a misspelling of.
+    pub(super) fn closest(name: &str) -> Option<&'static Self> {
+        let name = name.to_ascii_lowercase().replace('_', "-");
+        closest(&name, SETTINGS.iter().map(|setting| setting.name)).and_then(Self::find)
+    }
+
+    /// Parses `text` into this setting's place in `config`.
+    pub fn set(&self, config: &mut Config, text: &str) -> Result<(), BadValue> {
+        (self.parse)(config, text)
+    }
+
+    /// The value as `CONFIG GET` shows it: never a secret.
+    pub fn get(&self, config: &Config) -> String {
+        (self.show)(config)
+    }
+
+    /// The environment variable that gives this setting.
+    pub(super) fn variable(&self) -> String {
+        format!(
+            "THALWEG_{}",
+            self.name.to_ascii_uppercase().replace('-', "_")
+        )
+    }
+}
+
+/// A row is `name PLACEHOLDER, change, help, access;`. Access is either `field = parse => show`,
+/// with `text` and `value` in scope, or a pair of functions in braces.
+macro_rules! settings {
+    ($text:ident, $value:ident; $($group:literal {
+        $($name:literal $placeholder:ident, $change:ident, $help:literal,
+            $({ $set:expr, $get:expr })? $($($field:ident).+ = $parse:expr => $show:expr)?;)*
+    })*) => {
+        &[$($(Setting {
+            name: $name,
+            change: Change::$change,
+            group: $group,
+            placeholder: stringify!($placeholder),
+            help: $help,
+            $(parse: |config, $text| {
+                config.$($field).+ = $parse;
+                Ok(())
+            },
+            show: |config| {
+                let $value = &config.$($field).+;
+                $show.to_string()
+            },)?
+            $(parse: $set, show: $get,)?
+        },)*)*]
+    };
+}
+
+const SECOND: Duration = Duration::from_secs(1);
+
+/// Every setting, in the order of `--help`.
+pub static SETTINGS: &[Setting] = settings! { text, value;
+    "Data" {
+        "dir" DIR, Restart, "Folder of the store; a missing or empty one becomes a new store",
+            dir = values::path(text).ok_or(BadValue::new("argument must name a folder"))?
+                => value.display();
+        "appendfsync" POLICY, Live, "When writes are synced: always (before each reply), everysec or no",
+            appendfsync = Choice::parse(text)? => value.word();
+        "backup-dir" DIR, Restart, "Folder that BACKUP writes under; BACKUP is refused without it",
+            backup_dir = values::path(text) => show_path(value);
+    }
+    "Network" {
+        "bind" ADDRESS, Restart, "IP address of every port; any but loopback needs a password or users",
+            bind = values::address(text)? => value;
+        "port" PORT, Restart, "Port for Redis clients; 0 picks a free one, off turns it off",
+            port = values::port(text)? => show_port(*value);
+        "unixsocket" PATH, Restart, "Also listen on this Unix socket",
+            unixsocket = values::path(text) => show_path(value);
+        "unixsocketperm" MODE, Restart, "Permissions of the Unix socket, in octal",
+            unixsocketperm = values::file_mode(text)? => format!("{value:o}");
+        "tcp-keepalive" TIME, Live, "Probe silent peers after this long; 0 never does",
+            tcp_keepalive = units::duration(text, SECOND)? => show_seconds(*value);
+    }
+    "Access" {
+        "requirepass" PASSWORD, Live, "Password of the default user; other users are set in the file",
+            { set_password, |config| config.requirepass.iter().map(|_| "(redacted)").collect() };
+        "requirepass-file" FILE, Reload, "Read that password from a file, so that `ps` does not show it",
+            { set_password_file, |config| show_path(&config.requirepass_file) };
+        "protected-mode" YES_NO, Restart, "Refuse to serve other machines without a password or users",
+            protected_mode = Choice::parse(text)? => value.word();
+        "auth-timeout" TIME, Live, "Drop a connection that has not authenticated after this long",
+            limits.auth_timeout = period(text)? => show_seconds(*value);
+    }
+    "TLS" {
+        "tls-port" PORT, Restart, "Port for Redis clients over TLS",
+            tls.port = values::port(text)? => show_port(*value);
+        "tls-cert-file" FILE, Reload, "Certificate chain, in PEM",
+            tls.cert_file = values::path(text) => show_path(value);
+        "tls-key-file" FILE, Reload, "Private key, in PEM, without a passphrase",
+            tls.key_file = values::path(text) => show_path(value);
+        "tls-ca-cert-file" FILE, Reload, "Ask clients for a certificate signed by a CA in this PEM file",
+            tls.ca_cert_file = values::path(text) => show_path(value);
+        "tls-auth-clients" MODE, Reload, "With a CA, whether that certificate is needed: yes, optional or no",
+            tls.auth_clients = Choice::parse(text)? => value.word();
+    }
+    "Monitoring" {
+        "http-port" PORT, Restart, "Port for /healthz, /readyz and /metrics",
+            http_port = values::port(text)? => show_port(*value);
+        "http-tls" YES_NO, Restart, "Serve that port as HTTPS, with the TLS certificate",
+            http_tls = Choice::parse(text)? => value.word();
+        "metrics-max-series" N, Live, "Most per-stream and per-group series in /metrics",
+            metrics_max_series = count(text, 0..=ANY)? => value;
+        "ready-sync-timeout" TIME, Live, "/readyz fails while a sync has taken longer than this",
+            ready_sync_timeout = period(text)? => show_seconds(*value);
+        "slowlog-log-slower-than" TIME, Live, "SLOWLOG threshold; a bare number is microseconds, -1 is off",
+            slowlog_log_slower_than = slow_threshold(text)?
+                => value.map_or("-1".to_owned(), |time| time.as_micros().to_string());
+        "slowlog-max-len" N, Live, "Commands that SLOWLOG keeps",
+            slowlog_max_len = count(text, 0..=ANY)? => value;
+        "loglevel" LEVEL, Live, "debug, verbose, notice, warning or nothing",
+            loglevel = Choice::parse(text)? => value.word();
+        "log-format" FORMAT, Restart, "text or json; logs go to standard error",
+            log_format = Choice::parse(text)? => value.word();
+    }
+    "Streams" {
+        "stream-node-max-entries" N, Live, "Entries that a `~` trim removes at a time; 0 means whole segments",
+            stream_node_max_entries = count(text, 0..=ANY)? => value;
+        "stream-idmp-duration" TIME, Live, "How long an idempotent append is remembered",
+            stream_idmp_duration = idmp_duration(text)? => show_seconds(*value);
+        "stream-idmp-maxsize" N, Live, "Idempotent appends remembered for each producer",
+            stream_idmp_maxsize = count(text, 1..=10_000)? => value;
+        "notify-keyspace-events" FLAGS, Live, "Keyspace notifications to publish, as in Redis, such as KEA",
+            notify_keyspace_events = KeyspaceEvents::parse(text)? => value;
+    }
+    "Limits" {
+        "maxclients" N, Live, "Most connections at once",
+            limits.maxclients = count(text, 1..=u32::MAX.into())? => value;
+        "proto-max-bulk-len" SIZE, Live, "Longest argument",
+            limits.proto_max_bulk_len = size(text, MIB..=ANY)? => value;
+        "max-entry-bytes" SIZE, Restart, "Largest entry, fields and values together",
+            limits.max_entry_bytes = size(text, KIB..=GIB)? => value;
+        "max-arguments" N, Live, "Most arguments in a command",
+            limits.max_arguments = count(text, 16..=i32::MAX as u64)? => value;
+        "max-inline-bytes" SIZE, Live, "Longest inline command",
+            limits.max_inline_bytes = size(text, KIB..=GIB)? => value;
+        "client-query-buffer-limit" SIZE, Live, "Largest command, all arguments together",
+            limits.client_query_buffer_limit = size(text, MIB..=ANY)? => value;
+        "max-transaction-bytes" SIZE, Live, "Most bytes queued between MULTI and EXEC",
+            limits.max_transaction_bytes = size(text, KIB..=ANY)? => value;
+        "pubsub-buffer-bytes" SIZE, Live, "Drop a subscriber that is this far behind",
+            limits.pubsub_buffer_bytes = size(text, KIB..=ANY)? => value;
+        "client-write-timeout" TIME, Live, "Drop a client that takes none of its reply for this long",
+            limits.client_write_timeout = period(text)? => show_seconds(*value);
+        "timeout" TIME, Live, "Drop a client that is idle for this long; 0 never does",
+            limits.timeout = units::duration(text, SECOND)? => show_seconds(*value);
+    }
+    "Storage" {
+        "cache-bytes" SIZE, Restart, "Memory for decoded blocks and stream tails",
+            storage.cache_bytes = Some(size(text, 0..=ANY)?) => show_optional(*value);
+        "block-bytes" SIZE, Restart, "Entries compressed and checksummed together, before compression",
+            storage.block_bytes = Some(size(text, 1..=64 * MIB)?) => show_optional(*value);
+        "segment-max-bytes" SIZE, Restart, "Largest segment file",
+            storage.segment_max_bytes = Some(size(text, 1..=ANY)?) => show_optional(*value);
+        "segment-run-bytes" SIZE, Restart, "New entries that a stream gathers before they move to its segment",
+            storage.segment_run_bytes = Some(size(text, 1..=GIB)?) => show_optional(*value);
+        "log-file-bytes" SIZE, Restart, "Size of each commit log file",
+            storage.log_file_bytes = Some(size(text, 1..=ANY)?) => show_optional(*value);
+        "log-max-bytes" SIZE, Restart, "Most commit log that may wait for a checkpoint",
+            storage.log_max_bytes = Some(size(text, 1..=ANY)?) => show_optional(*value);
+        "checkpoint-interval" TIME, Restart, "Longest time between checkpoints while there are changes",
+            storage.checkpoint_interval = Some(period(text)?)
+                => value.map(show_seconds).unwrap_or_default();
+    }
+    "Accepted so that a Redis command line carries over" {
+        "appendonly" YES, Live, "Only yes: every write is logged",
+            { accept_appendonly, |_| "yes".to_owned() };
+        "save" EMPTY, Live, "Only \"\": there are no snapshots",
+            { accept_save, |_| String::new() };
+        "databases" N, Restart, "Only 16",
+            { |_, text| count::<u8>(text, 16..=16).map(drop), |_| "16".to_owned() };
+    }
+};
+
+fn show_optional(bytes: Option<u64>) -> String {
+    bytes.map(|bytes| bytes.to_string()).unwrap_or_default()
+}
+
+fn set_password(config: &mut Config, text: &str) -> Result<(), BadValue> {
+    config.requirepass = (!text.is_empty()).then(|| Secret::new(text));
+    config.requirepass_file = None;
+    Ok(())
+}
+
+fn set_password_file(config: &mut Config, text: &str) -> Result<(), BadValue> {
+    if let Some(path) = values::path(text) {
+        config.requirepass = Some(Secret::read(&path)?);
+        config.requirepass_file = Some(path);
+    }
+    Ok(())
+}
+
+fn slow_threshold(text: &str) -> Result<Option<Duration>, BadValue> {
+    match text.trim() {
+        "-1" | "off" => Ok(None),
+        text => units::duration(text, Duration::from_micros(1)).map(Some),
+    }
+}
+
+fn idmp_duration(text: &str) -> Result<Duration, BadValue> {
+    let range = 1..=86_400;
+    let seconds = match units::duration(text, SECOND) {
+        Ok(time) if time.subsec_nanos() == 0 => units::within(Some(time.as_secs().into()), &range),
+        _ => count(text, range).map_err(|bad| bad.fix("give whole seconds, like 100, 10m or 1d")),
+    };
+    seconds.map(Duration::from_secs)
+}
+
+fn accept_appendonly(_: &mut Config, text: &str) -> Result<(), BadValue> {
+    if bool::parse(text)? {
+        return Ok(());
+    }
+    Err(
+        BadValue::new("every write is logged, so this is always 'yes'")
+            .fix("to sync less often, set appendfsync"),
+    )
+}
+
+fn accept_save(_: &mut Config, text: &str) -> Result<(), BadValue> {
+    if text.trim().is_empty() {
+        return Ok(());
+    }
+    Err(
+        BadValue::new("there are no snapshots, so this is always empty")
+            .fix("remove it: every write is already on disk"),
+    )
+}
