@@ -1,0 +1,94 @@
+//! Redis's glob patterns, over bytes: `*`, `?`, `[a-z]`, `[^a]` and `\`.
+
+/// Whether `pattern` matches all of `text`.
+///
+/// Only the latest `*` is ever retried, so no pattern costs more than the
+/// product of the two lengths.
+pub fn matches(mut pattern: &[u8], mut text: &[u8]) -> bool {
+    let mut retry = None;
+    loop {
+        if let [b'*', rest @ ..] = pattern {
+            if rest.is_empty() {
+                return true;
+            }
+            pattern = rest;
+            retry = Some((pattern, text));
+        } else if let [byte, tail @ ..] = text {
+            (pattern, text) = match (take_one(pattern, *byte), &mut retry) {
+                (Some(rest), _) => (rest, tail),
+                (None, Some((after_star, from))) => {
+                    *from = from.get(1..).unwrap_or_default();
+                    (*after_star, *from)
+                }
+                (None, None) => return false,
+            };
+        } else {
+            return pattern.is_empty();
+        }
+    }
+}
+
+/// The rest of `pattern`, if its first element matches `byte`.
+fn take_one(pattern: &[u8], byte: u8) -> Option<&[u8]> {
+    let (matched, rest) = match pattern {
+        [] => return None,
+        [b'?', rest @ ..] => (true, rest),
+        [b'[', b'^', class @ ..] => {
+            let (member, rest) = take_class(class, byte);
+            (!member, rest)
+        }
+        [b'[', class @ ..] => take_class(class, byte),
+        [b'\\', literal, rest @ ..] | [literal, rest @ ..] => (*literal == byte, rest),
+    };
+    matched.then_some(rest)
+}
+
+/// A class that is never closed runs to the end of the pattern.
+fn take_class(mut class: &[u8], byte: u8) -> (bool, &[u8]) {
+    let mut member = false;
+    loop {
+        let (from, to, rest) = match class {
+            [] => return (member, class),
+            [b']', rest @ ..] => return (member, rest),
+            [b'\\', literal, rest @ ..] => (literal, literal, rest),
+            [from, b'-', to, rest @ ..] => (from.min(to), from.max(to), rest),
+            [literal, rest @ ..] => (literal, literal, rest),
+        };
+        member |= (*from..=*to).contains(&byte);
+        class = rest;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_element() {
+        for (pattern, matching, other) in [
+            ("", "", "a"),
+            ("a*", "a", "ba"),
+            ("*a*b", "xaxbab", "xaxba"),
+            ("a**?", "ab", "a"),
+            ("[a-c]x", "bx", "dx"),
+            ("[c-a]", "b", "-"),
+            ("[^ab]", "c", "b"),
+            (r"[\]]", "]", r"\"),
+            ("[ab", "b", "["),
+            (r"\*", "*", "a"),
+            (r"a\", r"a\", "a"),
+        ] {
+            assert!(
+                matches(pattern.as_bytes(), matching.as_bytes()),
+                "{pattern}"
+            );
+            assert!(!matches(pattern.as_bytes(), other.as_bytes()), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn many_stars_do_not_multiply() {
+        let pattern = "a*".repeat(200) + "b";
+        assert!(!matches(pattern.as_bytes(), &[b'a'; 1000]));
+    }
+}

@@ -1,0 +1,257 @@
+//! Writes values in the shape that the connection's protocol version gives them.
+
+/// The protocol version that a connection has chosen with HELLO.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Protocol {
+    #[default]
+    Resp2 = 2,
+    Resp3 = 3,
+}
+
+/// A buffer of encoded values. An aggregate is a header, then its elements.
+#[derive(Debug, Default)]
+pub struct Encoder {
+    bytes: Vec<u8>,
+    protocol: Protocol,
+}
+
+impl Encoder {
+    pub fn new(protocol: Protocol) -> Self {
+        Self {
+            bytes: Vec::new(),
+            protocol,
+        }
+    }
+
+    pub fn protocol(&self) -> Protocol {
+        self.protocol
+    }
+
+    pub fn set_protocol(&mut self, protocol: Protocol) {
+        self.protocol = protocol;
+    }
+
+    pub fn is_resp3(&self) -> bool {
+        self.protocol == Protocol::Resp3
+    }
+
+    pub fn ok(&mut self) {
+        self.raw(b"+OK\r\n");
+    }
+
+    /// A simple string.
+    pub fn status(&mut self, text: impl AsRef<[u8]>) {
+        self.line(b'+', text.as_ref());
+    }
+
+    /// An error, whose `text` starts with its code. Handlers return theirs
+    /// instead, so that it is counted.
+    pub fn error(&mut self, text: &[u8]) {
+        self.line(b'-', text);
+    }
+
+    #[inline]
+    pub fn integer(&mut self, value: i64) {
+        self.header(b':', value);
+    }
+
+    /// An unsigned integer, capped at the largest that RESP has.
+    #[inline]
+    pub fn count(&mut self, value: impl TryInto<i64>) {
+        self.integer(value.try_into().unwrap_or(i64::MAX));
+    }
+
+    /// The integer 1 or 0.
+    pub fn flag(&mut self, value: bool) {
+        self.integer(value.into());
+    }
+
+    #[inline]
+    pub fn bulk(&mut self, value: impl AsRef<[u8]>) {
+        let value = value.as_ref();
+        self.length(b'$', value.len());
+        self.raw(value);
+        self.raw(b"\r\n");
+    }
+
+    pub fn bulk_or_null(&mut self, value: Option<impl AsRef<[u8]>>) {
+        match value {
+            Some(value) => self.bulk(value),
+            None => self.null(),
+        }
+    }
+
+    /// The bulk string `first-second`, which is how an entry ID is spelled.
+    #[inline]
+    pub fn dashed_pair(&mut self, first: u64, second: u64) {
+        let (mut first_digits, mut second_digits) = (itoa::Buffer::new(), itoa::Buffer::new());
+        let (first, second) = (first_digits.format(first), second_digits.format(second));
+        self.length(b'$', first.len() + 1 + second.len());
+        self.raw(first.as_bytes());
+        self.bytes.push(b'-');
+        self.raw(second.as_bytes());
+        self.raw(b"\r\n");
+    }
+
+    /// Text for people: a verbatim string in RESP3, a bulk string in RESP2.
+    pub fn text(&mut self, text: impl AsRef<[u8]>) {
+        let text = text.as_ref();
+        if !self.is_resp3() {
+            return self.bulk(text);
+        }
+        self.length(b'=', "txt:".len() + text.len());
+        self.raw(b"txt:");
+        self.raw(text);
+        self.raw(b"\r\n");
+    }
+
+    /// `$-1` in RESP2.
+    pub fn null(&mut self) {
+        self.raw(if self.is_resp3() {
+            b"_\r\n"
+        } else {
+            b"$-1\r\n"
+        });
+    }
+
+    /// `*-1` in RESP2.
+    pub fn null_array(&mut self) {
+        self.raw(if self.is_resp3() {
+            b"_\r\n"
+        } else {
+            b"*-1\r\n"
+        });
+    }
+
+    #[inline]
+    pub fn array(&mut self, len: usize) {
+        self.length(b'*', len);
+    }
+
+    /// A whole array of bulk strings.
+    pub fn bulks(&mut self, values: impl ExactSizeIterator<Item = impl AsRef<[u8]>>) {
+        self.array(values.len());
+        values.for_each(|value| self.bulk(value));
+    }
+
+    /// A flat array of keys and values in RESP2.
+    pub fn map(&mut self, pairs: usize) {
+        match self.protocol {
+            Protocol::Resp2 => self.array(2 * pairs),
+            Protocol::Resp3 => self.length(b'%', pairs),
+        }
+    }
+
+    /// An array in RESP2.
+    pub fn set(&mut self, len: usize) {
+        self.length(if self.is_resp3() { b'~' } else { b'*' }, len);
+    }
+
+    /// An out-of-band message; an array in RESP2.
+    pub fn push(&mut self, len: usize) {
+        self.length(if self.is_resp3() { b'>' } else { b'*' }, len);
+    }
+
+    /// Bytes that are already encoded.
+    #[inline]
+    pub fn raw(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.bytes.capacity()
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.bytes.truncate(len);
+    }
+
+    pub fn shrink_to(&mut self, capacity: usize) {
+        self.bytes.shrink_to(capacity);
+    }
+
+    /// A line break inside would let a client's own text forge a reply.
+    fn line(&mut self, kind: u8, text: &[u8]) {
+        let one_line = text.iter().map(|&byte| match byte {
+            b'\r' | b'\n' => b' ',
+            other => other,
+        });
+        self.bytes.push(kind);
+        self.bytes.extend(one_line);
+        self.raw(b"\r\n");
+    }
+
+    /// Nearly every length has one or two digits, and a fixed-size copy is
+    /// several times faster than a general one.
+    #[inline]
+    fn length(&mut self, kind: u8, len: usize) {
+        match u8::try_from(len) {
+            Ok(len @ 0..10) => self.raw(&[kind, b'0' + len, b'\r', b'\n']),
+            Ok(len @ 10..100) => self.raw(&[kind, b'0' + len / 10, b'0' + len % 10, b'\r', b'\n']),
+            _ => self.header(kind, len),
+        }
+    }
+
+    fn header(&mut self, kind: u8, value: impl itoa::Integer) {
+        self.bytes.push(kind);
+        self.raw(itoa::Buffer::new().format(value).as_bytes());
+        self.raw(b"\r\n");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn encoded(protocol: Protocol, write: impl Fn(&mut Encoder)) -> String {
+        let mut encoder = Encoder::new(protocol);
+        write(&mut encoder);
+        String::from_utf8(encoder.bytes).unwrap()
+    }
+
+    #[test]
+    fn shapes_follow_the_protocol() {
+        let write = |encoder: &mut Encoder| {
+            encoder.map(1);
+            encoder.null();
+            encoder.null_array();
+            encoder.set(0);
+            encoder.push(0);
+            encoder.text("hi");
+        };
+        assert_eq!(
+            encoded(Protocol::Resp2, write),
+            "*2\r\n$-1\r\n*-1\r\n*0\r\n*0\r\n$2\r\nhi\r\n"
+        );
+        assert_eq!(
+            encoded(Protocol::Resp3, write),
+            "%1\r\n_\r\n_\r\n~0\r\n>0\r\n=6\r\ntxt:hi\r\n"
+        );
+    }
+
+    #[test]
+    fn lengths_of_every_width() {
+        for len in [0, 9, 10, 99, 100, 255, 256, 70_000] {
+            let header = encoded(Protocol::Resp2, |encoder| encoder.array(len));
+            assert_eq!(header, format!("*{len}\r\n"));
+        }
+    }
+
+    #[test]
+    fn an_error_cannot_forge_a_second_reply() {
+        let error = encoded(Protocol::Resp2, |encoder| encoder.error(b"ERR a\r\n+OK"));
+        assert_eq!(error, "-ERR a  +OK\r\n");
+    }
+}

@@ -1,0 +1,14 @@
+//! The Redis serialization protocol: requests in, RESP2 or RESP3 out.
+//!
+//! This module knows nothing of commands, sockets or the store.
+
+mod args;
+mod decoder;
+mod encoder;
+mod inline;
+mod number;
+
+pub use args::{Args, OwnedArgs};
+pub use decoder::{Decoder, ProtocolError, RequestLimits};
+pub use encoder::{Encoder, Protocol};
+pub use number::parse_integer;

@@ -1,0 +1,226 @@
+//! What the command table says about a command, apart from how to run it.
+
+use crate::resp::Args;
+
+/// Declares an enum whose variants have names on the wire, in reply order.
+macro_rules! named_enum {
+    ($(#[$doc:meta])* $name:ident { $($(#[$note:meta])* $variant:ident = $text:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name { $($(#[$note])* $variant,)* }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$variant => $text,)* }
+            }
+
+            pub const fn bit(self) -> u32 {
+                1 << self as u32
+            }
+        }
+    };
+}
+
+named_enum! {
+    /// Redis's command flags. Those without a note are only reported.
+    Flag {
+        Write = "write",
+        ReadOnly = "readonly",
+        DenyOom = "denyoom",
+        Admin = "admin",
+        PubSub = "pubsub",
+        NoScript = "noscript",
+        Blocking = "blocking",
+        Loading = "loading",
+        Stale = "stale",
+        SkipMonitor = "skip_monitor",
+        /// Never recorded in SLOWLOG.
+        SkipSlowlog = "skip_slowlog",
+        Fast = "fast",
+        /// May run before authentication.
+        NoAuth = "no_auth",
+        NoAsyncLoading = "no_async_loading",
+        /// Refused between MULTI and EXEC.
+        NoMulti = "no_multi",
+        MovableKeys = "movablekeys",
+        AllowBusy = "allow_busy",
+    }
+}
+
+named_enum! {
+    /// The ACL categories that have commands here.
+    Category {
+        Keyspace = "keyspace",
+        Read = "read",
+        Write = "write",
+        Stream = "stream",
+        PubSub = "pubsub",
+        Admin = "admin",
+        Fast = "fast",
+        Slow = "slow",
+        Blocking = "blocking",
+        Dangerous = "dangerous",
+        Connection = "connection",
+        Transaction = "transaction",
+        Scripting = "scripting",
+    }
+}
+
+named_enum! {
+    /// What a command does with a key, as COMMAND INFO words it.
+    KeyFlag {
+        ReadOnly = "RO",
+        ReadWrite = "RW",
+        Overwrite = "OW",
+        Remove = "RM",
+        /// Returns the key's contents, so it needs read permission.
+        Access = "access",
+        /// This and the next two need write permission.
+        Update = "update",
+        Insert = "insert",
+        Delete = "delete",
+    }
+}
+
+/// Where a command's keys are among its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyPosition {
+    At(usize),
+    /// This argument and all after it.
+    From(usize),
+    /// The first half of what follows STREAMS. COMMAND INFO tells clients to
+    /// look for that word from the given argument on.
+    AfterStreams(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct KeySpec {
+    pub position: KeyPosition,
+    pub flags: &'static [KeyFlag],
+    pub notes: Option<&'static str>,
+}
+
+impl KeySpec {
+    pub const fn new(position: KeyPosition, flags: &'static [KeyFlag]) -> Self {
+        Self {
+            position,
+            flags,
+            notes: None,
+        }
+    }
+
+    pub const fn at(index: usize, flags: &'static [KeyFlag]) -> Self {
+        Self::new(KeyPosition::At(index), flags)
+    }
+
+    pub const fn notes(mut self, notes: &'static str) -> Self {
+        self.notes = Some(notes);
+        self
+    }
+
+    pub fn needs_read(&self) -> bool {
+        self.flags.contains(&KeyFlag::Access)
+    }
+
+    pub fn needs_write(&self) -> bool {
+        use KeyFlag::{Delete, Insert, Update};
+        (self.flags.iter()).any(|flag| matches!(flag, Update | Insert | Delete))
+    }
+
+    /// The keys among `args`.
+    pub fn find<'a>(&self, args: Args<'a>) -> Args<'a> {
+        match self.position {
+            KeyPosition::At(index) => args.skip(index).take(1),
+            KeyPosition::From(index) => args.skip(index),
+            KeyPosition::AfterStreams(_) => {
+                let keys_and_ids = after_streams(args);
+                keys_and_ids.take(keys_and_ids.len() / 2)
+            }
+        }
+    }
+}
+
+/// Steps over option values as the command's parser does. A plain search
+/// would take a group named "streams" for the keyword, and check the wrong keys.
+fn after_streams(args: Args<'_>) -> Args<'_> {
+    let mut rest = args.skip(1);
+    while !rest.is_empty() && !rest.is(0, "STREAMS") {
+        let has_value = ["COUNT", "BLOCK", "CLAIM"].iter().any(|o| rest.is(0, o));
+        let values = if rest.is(0, "GROUP") {
+            2
+        } else {
+            has_value.into()
+        };
+        rest = rest.skip(1 + values);
+    }
+    rest.skip(1)
+}
+
+/// Where a command names pub/sub channels, for access control.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Channels {
+    None,
+    /// Argument 1.
+    First,
+    /// Every argument.
+    All,
+    /// Every argument, each a pattern.
+    Patterns,
+}
+
+/// The description of a command or subcommand.
+#[derive(Clone, Copy, Debug)]
+pub struct Spec {
+    /// Lower case; a subcommand's is `container|subcommand`.
+    pub name: &'static str,
+    /// The argument count, name included, or its minimum negated.
+    pub arity: i32,
+    pub flags: u32,
+    pub categories: u32,
+    pub keys: &'static [KeySpec],
+    pub channels: Channels,
+    pub tips: &'static [&'static str],
+    /// The Redis version that introduced it.
+    pub since: &'static str,
+    pub summary: &'static str,
+    /// The arguments after the name: `key [COUNT count] <A|B> id [id ...]`.
+    pub syntax: &'static str,
+}
+
+impl Spec {
+    #[inline]
+    pub const fn has(&self, flag: Flag) -> bool {
+        self.flags & flag.bit() != 0
+    }
+
+    /// Whether the row names `category` or its flags imply it.
+    pub const fn is_in(&self, category: Category) -> bool {
+        self.categories & category.bit() != 0
+            || match category {
+                Category::Read => self.has(Flag::ReadOnly),
+                Category::Write => self.has(Flag::Write),
+                Category::Admin | Category::Dangerous => self.has(Flag::Admin),
+                Category::PubSub => self.has(Flag::PubSub),
+                Category::Blocking => self.has(Flag::Blocking),
+                Category::Fast => self.has(Flag::Fast),
+                Category::Slow => !self.has(Flag::Fast),
+                _ => false,
+            }
+    }
+
+    #[inline]
+    pub fn accepts(&self, arg_count: usize) -> bool {
+        let wanted = self.arity.unsigned_abs() as usize;
+        arg_count == wanted || (self.arity < 0 && arg_count > wanted)
+    }
+
+    /// Each key among `args`, with what is done to it.
+    pub fn keys_in<'a>(
+        &self,
+        args: Args<'a>,
+    ) -> impl Iterator<Item = (&'a [u8], &'static KeySpec)> + use<'a> {
+        (self.keys.iter()).flat_map(move |spec| spec.find(args).iter().map(move |key| (key, spec)))
+    }
+}
