@@ -1,0 +1,137 @@
+//! The rows of the benchmark, by the names that choose them and that saved results use.
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+/// In running order: rows that share the stored ticks come before those that change them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Row {
+    /// XADD ticks, 1 client
+    XaddSingle,
+    /// XADD ticks, 50 clients
+    XaddClients,
+    /// XADD ticks, 50 clients, pipeline 32
+    XaddPipelined,
+    /// The same over 10,000 streams
+    XaddStreams,
+    /// The same over 100 streams with MAXLEN ~ 1000
+    XaddCapped,
+    /// XADD 1 KB JSON, 50 clients, pipeline 32
+    XaddJson,
+    /// The pipelined row at appendfsync everysec
+    Everysec,
+    /// The pipelined row with a password and an ACL user
+    Acl,
+    /// The pipelined row, driven by redis-benchmark
+    CrossCheck,
+    /// Append to delivery, for a blocked group reader
+    Delivery,
+    /// A queue that XACKDELs every entry
+    Queue,
+    /// Heap, disk and start after kill -9, with 10 million ticks
+    Footprint,
+    /// XRANGE replay, COUNT 1000, after a restart
+    Replay,
+    /// 8 consumers, XREADGROUP COUNT 100 and XACK
+    Consume,
+    /// 100,000 streams of 10 ticks, under ulimit -n 1024
+    ManyStreams,
+    /// A million pending entries: heap, commands and checkpoints
+    Pending,
+    /// 5,000 blocked readers
+    Blocked,
+    /// 100 million ticks beside 10 million
+    Growth,
+    /// Other clients' latency during a cold replay, a checkpoint and a large trim
+    Interference,
+    /// 4 GiB on disk in a 512 MiB cgroup (needs the right to make one)
+    Confined,
+}
+
+impl Row {
+    /// The headline table.
+    pub const THROUGHPUT: [Self; 8] = [
+        Self::XaddSingle,
+        Self::XaddClients,
+        Self::XaddPipelined,
+        Self::XaddStreams,
+        Self::XaddCapped,
+        Self::XaddJson,
+        Self::Consume,
+        Self::Replay,
+    ];
+
+    pub fn name(self) -> String {
+        self.to_possible_value()
+            .map(|value| value.get_name().to_owned())
+            .unwrap_or_default()
+    }
+}
+
+/// Names for the figures of a row that measures several things.
+pub mod case {
+    pub const PLAIN: &str = "";
+    pub const ACL: &str = "acl";
+    /// The two sizes that a scaling row compares.
+    pub const SMALL: &str = "small";
+    pub const LARGE: &str = "large";
+
+    pub const QUIET: &str = "Quiet";
+    pub const DISTURBANCES: [&str; 3] = [COLD_REPLAY, CHECKPOINT, TRIM];
+    pub const COLD_REPLAY: &str = "Cold replay";
+    pub const CHECKPOINT: &str = "Checkpoint";
+    pub const TRIM: &str = "Large trim";
+
+    pub const APPEND: &str = "append";
+    pub const REPLAY: &str = "replay";
+
+    pub const ONE_GROUP: &str = "in one group";
+    pub const OWN_STREAMS: &str = "on a stream each";
+
+    pub const QUEUE_PERIODS: usize = 5;
+
+    pub fn at(size: &str, case: &str) -> String {
+        format!("{size}: {case}")
+    }
+}
+
+/// The commands that are timed against a long pending list.
+#[derive(Clone, Copy)]
+pub enum PendingCommand {
+    Summary,
+    Page,
+    ConsumerPage,
+    Claim,
+    AutoClaim,
+    ReadClaim,
+    ReadClaimNothing,
+    Acknowledge,
+}
+
+impl PendingCommand {
+    /// Acknowledging comes last, since it shortens the list.
+    pub const ALL: [Self; 8] = [
+        Self::Summary,
+        Self::Page,
+        Self::ConsumerPage,
+        Self::Claim,
+        Self::AutoClaim,
+        Self::ReadClaim,
+        Self::ReadClaimNothing,
+        Self::Acknowledge,
+    ];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Summary => "XPENDING summary",
+            Self::Page => "XPENDING, 10 rows from a random ID",
+            Self::ConsumerPage => "XPENDING, the newest consumer's 10 rows",
+            Self::Claim => "XCLAIM, 10 random IDs",
+            Self::AutoClaim => "XAUTOCLAIM, 10 from a random ID",
+            Self::ReadClaim => "XREADGROUP CLAIM, 10 entries",
+            Self::ReadClaimNothing => "XREADGROUP CLAIM, none idle enough",
+            Self::Acknowledge => "XACK, 10 random IDs",
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The command line.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use clap::{Parser, ValueEnum};
+
+use crate::catalog::Row;
+use crate::peer::Peer;
+
+/// Runs Thalweg beside Redis and prints Markdown tables. Progress goes to standard error.
+///
+/// Exits 1 if a row could not be measured or failed its checks. A missed target is reported in the
+/// tables, and is not a failure.
+#[derive(Parser)]
+pub struct Cli {
+    /// The rows to run [default: all, or none with --load]
+    #[arg(value_name = "ROW", value_parser = row_names())]
+    rows: Vec<String>,
+
+    /// Rows to leave out
+    #[arg(long, value_name = "ROW", value_delimiter = ',', value_parser = row_names(), hide_possible_values = true)]
+    skip: Vec<String>,
+
+    /// The servers to measure
+    #[arg(long, value_delimiter = ',', default_value = "thalweg,redis")]
+    pub servers: Vec<Peer>,
+
+    /// The length of one timed run
+    #[arg(long, default_value_t = 3.0, value_parser = within(0.01, 3_600.0))]
+    pub seconds: f64,
+
+    /// Runs of each server in each row; the tables give their median
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=100))]
+    pub rounds: u32,
+
+    /// Multiplies the amount of stored data, streams, pending entries and blocked readers
+    #[arg(long, default_value_t = 1.0, value_parser = within(0.0001, 4.0))]
+    pub scale: f64,
+
+    /// Run the throughput rows with a password and as an ACL user
+    #[arg(long)]
+    pub acl: bool,
+
+    /// Start from saved results; later files and new runs replace the figures that they repeat
+    #[arg(long, value_name = "FILE")]
+    pub load: Vec<PathBuf>,
+
+    /// Save the results as JSON, after each row
+    #[arg(long, value_name = "FILE")]
+    pub save: Option<PathBuf>,
+
+    /// Draw the throughput table as an SVG chart
+    #[arg(long, value_name = "FILE")]
+    pub chart: Option<PathBuf>,
+
+    /// A folder on the disk to measure; scratch folders come and go inside it [default: target/bench-data]
+    #[arg(long)]
+    pub dir: Option<PathBuf>,
+
+    /// The daemon [default: this checkout's, built for release]
+    #[arg(long, value_name = "PROGRAM")]
+    pub thalweg_server: Option<PathBuf>,
+
+    /// Redis 8.8
+    #[arg(long, value_name = "PROGRAM", default_value = "redis-server")]
+    pub redis_server: PathBuf,
+
+    /// For the cross-check row
+    #[arg(long, value_name = "PROGRAM", default_value = "redis-benchmark")]
+    pub redis_benchmark: PathBuf,
+
+    /// Needed when --servers names it
+    #[arg(long, value_name = "PROGRAM", default_value = "kvrocks")]
+    pub kvrocks: PathBuf,
+
+    /// The cgroup inside which the confined row makes its own [default: found from this process's]
+    #[arg(long, value_name = "DIR")]
+    pub cgroup_parent: Option<PathBuf>,
+}
+
+impl Cli {
+    /// The chosen rows, in running order.
+    pub fn rows(&self) -> BTreeSet<Row> {
+        let chosen = if self.rows.is_empty() && self.load.is_empty() {
+            expand(&["all"])
+        } else {
+            expand(&self.rows)
+        };
+        &chosen - &expand(&self.skip)
+    }
+}
+
+fn row_names() -> PossibleValuesParser {
+    let groups = [
+        PossibleValue::new("all").help("Every row"),
+        PossibleValue::new("throughput")
+            .help("The headline table: the xadd rows, consume and replay"),
+    ];
+    let rows = Row::value_variants()
+        .iter()
+        .filter_map(Row::to_possible_value);
+    PossibleValuesParser::new(groups.into_iter().chain(rows))
+}
+
+fn expand(names: &[impl AsRef<str>]) -> BTreeSet<Row> {
+    let named = |row: &Row| {
+        names.iter().any(|name| match name.as_ref() {
+            "all" => true,
+            "throughput" => Row::THROUGHPUT.contains(row),
+            name => name == row.name(),
+        })
+    };
+    Row::value_variants()
+        .iter()
+        .copied()
+        .filter(named)
+        .collect()
+}
+
+fn within(least: f64, most: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
+    move |text| {
+        let number = text
+            .parse()
+            .ok()
+            .filter(|number| (least..=most).contains(number));
+        number.ok_or_else(|| format!("expected a number from {least} to {most}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rows(line: &str) -> Vec<Row> {
+        Cli::try_parse_from(line.split(' '))
+            .unwrap()
+            .rows()
+            .into_iter()
+            .collect()
+    }
+
+    #[test]
+    fn rows_are_chosen_by_name_and_run_in_their_own_order() {
+        assert_eq!(rows("bench"), Row::value_variants());
+        assert_eq!(
+            rows("bench growth footprint"),
+            [Row::Footprint, Row::Growth]
+        );
+        assert_eq!(
+            rows("bench throughput --skip replay,consume"),
+            Row::THROUGHPUT[..6]
+        );
+        assert_eq!(rows("bench --load old.json"), []);
+    }
+
+    #[test]
+    fn senseless_values_are_refused() {
+        for line in [
+            "bench nothing",
+            "bench --seconds nan",
+            "bench --scale 0",
+            "bench --rounds 0",
+        ] {
+            assert!(Cli::try_parse_from(line.split(' ')).is_err(), "{line}");
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The load generator: many connections on one thread, each played by an [`Actor`].
+
+mod actor;
+mod appender;
+mod connection;
+mod driver;
+mod feed;
+mod replayer;
+mod tally;
+mod worker;
+
+pub use appender::{Appender, PacedAppender};
+pub use driver::Driver;
+pub use feed::{Feed, Payload, Shape};
+pub use replayer::Replayer;
+pub use tally::{Latencies, Tally};
+pub use worker::{Finish, GROUP, QueueClient, Worker};

@@ -1,0 +1,200 @@
+//! The tables about how costs change with size and with other work.
+
+use super::format;
+use super::table::{Case, Table};
+use crate::catalog::{PendingCommand, Row, case};
+use crate::peer::Peer::{Redis, Thalweg};
+use crate::results::{Metric, Results};
+
+const GROWTH_WITHIN: f64 = 1.5;
+const DISTURBED_P99_WITHIN: f64 = 3.0;
+const SLOWEST_REPLY_SECONDS: f64 = 0.5;
+
+pub fn tables(results: &Results) -> Vec<Table> {
+    vec![
+        growth(results),
+        interference(results),
+        blocked(results),
+        pending(results),
+    ]
+}
+
+fn sizes(results: &Results, row: Row) -> [Case<'_>; 2] {
+    [case::SMALL, case::LARGE].map(|size| Case::new(results, row, size))
+}
+
+fn growth(results: &Results) -> Table {
+    let [small, large] = sizes(results, Row::Growth);
+    let columns = [&small, &large].map(|size| format!("{} ticks", size.count()));
+    let mut table = Table::new(
+        "Growth",
+        &["Measure", &columns[0], &columns[1], "Ratio", "Target"],
+    );
+    for (label, metric) in [
+        ("Heap", Metric::Heap),
+        ("First reply after kill -9", Metric::Start),
+        ("Appends a second, pipelined", Metric::Rate),
+        ("Random seek, p50", Metric::P50),
+    ] {
+        let ratio = format::ratio(large.get(Thalweg, metric), small.get(Thalweg, metric));
+        let worsening = ratio.map(|ratio| {
+            if metric == Metric::Rate {
+                ratio.recip()
+            } else {
+                ratio
+            }
+        });
+        let target = format::verdict(
+            &format!("within {GROWTH_WITHIN}x"),
+            worsening.map(|ratio| ratio <= GROWTH_WITHIN),
+        );
+        table.line(
+            label,
+            [
+                small.show(Thalweg, metric),
+                large.show(Thalweg, metric),
+                format::times(ratio),
+                target,
+            ],
+        );
+    }
+    table
+}
+
+fn interference(results: &Results) -> Table {
+    let header = [
+        "During",
+        "Requests",
+        "p50",
+        "p99",
+        "Slowest",
+        "p99 against quiet",
+        "Target",
+    ];
+    let mut table = Table::new("Other clients' latency", &header);
+    let cells = |case: &Case| {
+        [Metric::Requests, Metric::P50, Metric::P99, Metric::Slowest]
+            .map(|metric| case.show(Thalweg, metric))
+            .into_iter()
+    };
+    let quiet = Case::new(results, Row::Interference, case::QUIET);
+    table.line(
+        case::QUIET,
+        cells(&quiet).chain([String::new(), String::new()]),
+    );
+    for name in case::DISTURBANCES {
+        let case = Case::new(results, Row::Interference, name);
+        let label = match name {
+            case::COLD_REPLAY => format!(
+                "{name} ({} from disk)",
+                case.show(Thalweg, Metric::DiskRead)
+            ),
+            case::TRIM => format!(
+                "{name} ({} entries, {} freed)",
+                case.count(),
+                case.show(Thalweg, Metric::Disk)
+            ),
+            _ => name.to_owned(),
+        };
+        let ratio = format::ratio(
+            case.get(Thalweg, Metric::P99),
+            quiet.get(Thalweg, Metric::P99),
+        );
+        let met = ratio
+            .zip(case.get(Thalweg, Metric::Slowest))
+            .map(|(ratio, slowest)| {
+                ratio <= DISTURBED_P99_WITHIN && slowest < SLOWEST_REPLY_SECONDS
+            });
+        let target = format!(
+            "≤ {DISTURBED_P99_WITHIN}x, none at {}",
+            format::value(Metric::Slowest, Some(SLOWEST_REPLY_SECONDS))
+        );
+        table.line(
+            label,
+            cells(&case).chain([format::times(ratio), format::verdict(&target, met)]),
+        );
+    }
+    table
+}
+
+fn blocked(results: &Results) -> Table {
+    let mut comparison = BySize::new(results, Row::Blocked, "Blocked readers", "readers");
+    for layout in [case::ONE_GROUP, case::OWN_STREAMS] {
+        comparison.line(
+            format!("Idle CPU, readers {layout}"),
+            layout,
+            Metric::IdleCpu,
+        );
+        comparison.line(
+            format!("CPU per entry delivered, readers {layout}"),
+            layout,
+            Metric::CpuPerEntry,
+        );
+    }
+    comparison.table
+}
+
+fn pending(results: &Results) -> Table {
+    let mut comparison = BySize::new(
+        results,
+        Row::Pending,
+        "Pending entries (median times)",
+        "pending",
+    );
+    for command in PendingCommand::ALL {
+        comparison.line(command.title(), command.title(), Metric::P50);
+    }
+    comparison.line("Checkpoint after 100 acks", case::CHECKPOINT, Metric::P50);
+    comparison.line("Bytes that it writes", case::CHECKPOINT, Metric::Written);
+    comparison.table
+}
+
+/// A table of costs that should not follow the size, with Redis at the larger size beside them.
+struct BySize<'a> {
+    results: &'a Results,
+    row: Row,
+    table: Table,
+}
+
+impl<'a> BySize<'a> {
+    fn new(results: &'a Results, row: Row, title: &str, noun: &str) -> Self {
+        let [small, large] = sizes(results, row).map(|size| format!("{} {noun}", size.count()));
+        let table = Table::new(
+            title,
+            &[
+                "Measure",
+                &format!("Thalweg, {small}"),
+                &large,
+                "Ratio",
+                &format!("Redis, {large}"),
+            ],
+        );
+        Self {
+            results,
+            row,
+            table,
+        }
+    }
+
+    fn line(&mut self, label: impl Into<String>, name: &str, metric: Metric) {
+        let [small, large] = [case::SMALL, case::LARGE]
+            .map(|size| Case::new(self.results, self.row, case::at(size, name)));
+        // The ratio of two figures that are both next to nothing is noise.
+        let ratio = match metric {
+            Metric::IdleCpu => String::new(),
+            _ => format::times(format::ratio(
+                large.get(Thalweg, metric),
+                small.get(Thalweg, metric),
+            )),
+        };
+        self.table.line(
+            label,
+            [
+                small.show(Thalweg, metric),
+                large.show(Thalweg, metric),
+                ratio,
+                large.show(Redis, metric),
+            ],
+        );
+    }
+}

@@ -1,0 +1,139 @@
+//! The tables about memory and disk.
+
+use super::format::{self, MIB};
+use super::table::{Case, Table};
+use crate::catalog::{Row, case};
+use crate::peer::Peer::{Redis, Thalweg};
+use crate::results::{Metric, Results};
+
+/// How far the queue's end may be from its beginning and still be called flat: above the noise
+/// between runs, and far below steady growth over five periods.
+const FLAT_WITHIN: f64 = 1.3;
+
+pub fn tables(results: &Results) -> Vec<Table> {
+    vec![queue(results), footprint(results), confined(results)]
+}
+
+fn queue(results: &Results) -> Table {
+    let header = [
+        "Period",
+        "Entries/s, Thalweg / Redis",
+        "Peak disk",
+        "Heap",
+        "p99",
+    ];
+    let mut table = Table::new("A queue that deletes every entry", &header);
+    let period = |number: usize| Case::new(results, Row::Queue, number.to_string());
+    for number in 1..=case::QUEUE_PERIODS {
+        let cells = [Metric::Rate, Metric::Disk, Metric::Heap, Metric::P99];
+        table.line(
+            number.to_string(),
+            cells.map(|metric| period(number).show_both(metric)),
+        );
+    }
+    // The first period fills the log and the caches.
+    let drift = |metric| {
+        format::ratio(
+            period(case::QUEUE_PERIODS).get(Thalweg, metric),
+            period(2).get(Thalweg, metric),
+        )
+    };
+    let cell = |metric, flat: fn(f64) -> bool| {
+        format::verdict(
+            &format!("{}, flat", format::times(drift(metric))),
+            drift(metric).map(flat),
+        )
+    };
+    let cells = [
+        cell(Metric::Rate, |drift| drift >= 1.0 / FLAT_WITHIN),
+        cell(Metric::Disk, |drift| drift <= FLAT_WITHIN),
+        format::times(drift(Metric::Heap)),
+        format::times(drift(Metric::P99)),
+    ];
+    table.line("Thalweg's last against its second", cells);
+    table
+}
+
+fn footprint(results: &Results) -> Table {
+    let ticks = Case::new(results, Row::Footprint, case::PLAIN);
+    let pending = Case::new(results, Row::Pending, case::LARGE);
+    let streams = Case::new(results, Row::ManyStreams, case::PLAIN);
+    let lines = [
+        (
+            format!("Heap (RssAnon) with {} ticks", ticks.count()),
+            &ticks,
+            Metric::Heap,
+            128.0 * MIB,
+        ),
+        (
+            "Disk for them, log included".to_owned(),
+            &ticks,
+            Metric::Disk,
+            200.0 * MIB,
+        ),
+        (
+            "First reply after kill -9 with them".to_owned(),
+            &ticks,
+            Metric::Start,
+            1.0,
+        ),
+        (
+            format!("Heap per pending entry, of {}", pending.count()),
+            &pending,
+            Metric::HeapPerEntry,
+            110.0,
+        ),
+        (
+            format!(
+                "Heap with {} streams of 10 ticks, under `ulimit -n 1024`",
+                streams.count()
+            ),
+            &streams,
+            Metric::Heap,
+            200.0 * MIB,
+        ),
+        (
+            "Disk for them".to_owned(),
+            &streams,
+            Metric::Disk,
+            200.0 * MIB,
+        ),
+        (
+            "First reply after kill -9 with them".to_owned(),
+            &streams,
+            Metric::Start,
+            2.0,
+        ),
+    ];
+    let mut table = Table::new("Footprint", &["Measure", "Thalweg", "Redis", "Target"]);
+    for (label, case, metric, most) in lines {
+        let met = case.get(Thalweg, metric).map(|value| value <= most);
+        let target = format::verdict(&format!("≤ {}", format::value(metric, Some(most))), met);
+        table.line(
+            label,
+            [case.show(Thalweg, metric), case.show(Redis, metric), target],
+        );
+    }
+    table
+}
+
+fn confined(results: &Results) -> Table {
+    let mut table = Table::new(
+        "Confined to 512 MiB, page cache included",
+        &["Measure", "Thalweg"],
+    );
+    for (label, name, metric) in [
+        ("On disk, in entries of 4 KiB", case::PLAIN, Metric::Disk),
+        ("Appended, entries/s", case::APPEND, Metric::Rate),
+        ("Slowest append", case::APPEND, Metric::Slowest),
+        ("Replayed from cold, entries/s", case::REPLAY, Metric::Rate),
+        ("Heap after the replay", case::PLAIN, Metric::Heap),
+        ("The cgroup's peak", case::PLAIN, Metric::PeakMemory),
+    ] {
+        table.line(
+            label,
+            [Case::new(results, Row::Confined, name).show(Thalweg, metric)],
+        );
+    }
+    table
+}

@@ -1,0 +1,231 @@
+//! The tables about speed.
+
+use super::format::{self, MISSING};
+use super::table::{Case, Table};
+use crate::catalog::{Row, case};
+use crate::peer::Peer::{self, Kvrocks, Redis, Thalweg};
+use crate::results::{Metric, Results};
+
+pub struct Headline {
+    pub row: Row,
+    pub title: &'static str,
+    /// The least multiple of Redis's rate.
+    target: f64,
+}
+
+const fn headline(row: Row, title: &'static str, target: f64) -> Headline {
+    Headline { row, title, target }
+}
+
+pub const HEADLINES: [Headline; 8] = [
+    headline(Row::XaddSingle, "XADD ticks, 1 client", 1.1),
+    headline(Row::XaddClients, "XADD ticks, 50 clients", 1.25),
+    headline(
+        Row::XaddPipelined,
+        "XADD ticks, 50 clients, pipeline 32",
+        4.0,
+    ),
+    headline(Row::XaddStreams, "the same over 10,000 streams", 3.0),
+    headline(
+        Row::XaddCapped,
+        "the same over 100 streams with `MAXLEN ~ 1000`",
+        4.0,
+    ),
+    headline(
+        Row::XaddJson,
+        "XADD 1 KB JSON, 50 clients, pipeline 32",
+        1.5,
+    ),
+    headline(
+        Row::Consume,
+        "8 consumers, XREADGROUP COUNT 100 and XACK",
+        4.0,
+    ),
+    headline(
+        Row::Replay,
+        "XRANGE replay, COUNT 1000, after a restart",
+        2.5,
+    ),
+];
+
+const EVERYSEC: Headline = headline(Row::Everysec, "at `appendfsync everysec`", 4.0);
+const ACL: Headline = headline(Row::Acl, "with a password and an ACL user", 4.0);
+const CROSS_CHECK: Headline = headline(Row::CrossCheck, "measured by redis-benchmark", 4.0);
+
+pub fn tables(results: &Results) -> Vec<Table> {
+    let all = |case| HEADLINES.iter().map(move |headline| (headline, case));
+    let variants = [
+        (&EVERYSEC, case::PLAIN),
+        (&ACL, case::ACL),
+        (&CROSS_CHECK, case::PLAIN),
+    ];
+    vec![
+        against_redis(results, "Throughput", all(case::PLAIN)),
+        against_redis(
+            results,
+            "Throughput with a password and an ACL user",
+            all(case::ACL).chain([(&EVERYSEC, case::ACL)]),
+        ),
+        against_redis(results, "Variants of the pipelined row", variants),
+        steadiness(results),
+        against_kvrocks(results),
+        delivery(results),
+    ]
+}
+
+fn against_redis<'a>(
+    results: &Results,
+    title: &str,
+    lines: impl IntoIterator<Item = (&'a Headline, &'a str)>,
+) -> Table {
+    let header = [
+        "Workload",
+        "Thalweg, entries/s",
+        "Redis",
+        "Ratio",
+        "Target",
+        "p50, Thalweg / Redis",
+        "p99",
+        "Server CPU per entry",
+    ];
+    let mut table = Table::new(title, &header);
+    for (headline, name) in lines {
+        let case = Case::new(results, headline.row, name);
+        let ratio = case.against(Redis, Metric::Rate);
+        let mut target = format!("≥ {}x", headline.target);
+        let mut met = ratio.map(|ratio| ratio >= headline.target);
+        if headline.row == Row::XaddPipelined {
+            target += ", lower p99";
+            met = met
+                .zip(case.against(Redis, Metric::P99))
+                .map(|(met, p99)| met && p99 < 1.0);
+        }
+        let rates = [
+            case.show(Thalweg, Metric::Rate),
+            case.show(Redis, Metric::Rate),
+            format::times(ratio),
+            format::verdict(&target, met),
+        ];
+        let costs =
+            [Metric::P50, Metric::P99, Metric::CpuPerEntry].map(|metric| case.show_both(metric));
+        table.line(headline.title, rates.into_iter().chain(costs));
+    }
+    table
+}
+
+/// What a reader needs to judge the medians: the runs behind them, and the client's share.
+fn steadiness(results: &Results) -> Table {
+    let header = [
+        "Workload",
+        "Thalweg's runs, entries/s",
+        "Redis's runs",
+        "Client CPU per entry, Thalweg / Redis",
+    ];
+    let mut table = Table::new("Spread between runs", &header);
+    for Headline { row, title, .. } in HEADLINES {
+        let spread = |peer: Peer| match results.values(row, case::PLAIN, peer, Metric::Rate)[..] {
+            [] => MISSING.to_owned(),
+            ref rates => rates
+                .iter()
+                .map(|&rate| format::value(Metric::Rate, Some(rate)))
+                .collect::<Vec<_>>()
+                .join("; "),
+        };
+        let client = Case::new(results, row, case::PLAIN).show_both(Metric::ClientCpuPerEntry);
+        table.line(title, [spread(Thalweg), spread(Redis), client]);
+    }
+    table
+}
+
+fn against_kvrocks(results: &Results) -> Table {
+    let header = [
+        "Workload",
+        "Kvrocks, entries/s",
+        "Thalweg's ratio",
+        "p50",
+        "p99",
+        "Server CPU per entry",
+    ];
+    let mut table = Table::new("Kvrocks", &header);
+    for Headline { row, title, .. } in HEADLINES {
+        let case = Case::new(results, row, case::PLAIN);
+        let rates = [
+            case.show(Kvrocks, Metric::Rate),
+            format::times(case.against(Kvrocks, Metric::Rate)),
+        ];
+        let costs = [Metric::P50, Metric::P99, Metric::CpuPerEntry]
+            .map(|metric| case.show(Kvrocks, metric));
+        table.line(title, rates.into_iter().chain(costs));
+    }
+    table
+}
+
+fn delivery(results: &Results) -> Table {
+    let case = Case::new(results, Row::Delivery, case::PLAIN);
+    let header = [
+        "Server",
+        "Entries/s",
+        "p50",
+        "p99",
+        "Slowest",
+        "Server CPU per entry",
+        "Target",
+    ];
+    let mut table = Table::new("From append to delivery", &header);
+    let met = case.against(Redis, Metric::P99).map(|ratio| ratio <= 1.0);
+    for (peer, target) in [
+        (Thalweg, format::verdict("p99 ≤ Redis's", met)),
+        (Redis, String::new()),
+    ] {
+        let cells = [
+            Metric::Rate,
+            Metric::P50,
+            Metric::P99,
+            Metric::Slowest,
+            Metric::CpuPerEntry,
+        ];
+        table.line(
+            peer.to_string(),
+            cells
+                .map(|metric| case.show(peer, metric))
+                .into_iter()
+                .chain([target]),
+        );
+    }
+    table
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pipelined(thalweg_rate: f64, thalweg_p99: f64) -> String {
+        let row = Row::XaddPipelined;
+        let results = Results::default()
+            .with(row, Thalweg, Metric::Rate, &[thalweg_rate])
+            .with(row, Thalweg, Metric::P99, &[thalweg_p99])
+            .with(row, Redis, Metric::Rate, &[100_000.0])
+            .with(row, Redis, Metric::P99, &[0.02]);
+        tables(&results)[0].markdown()
+    }
+
+    #[test]
+    fn the_pipelined_row_needs_both_its_ratio_and_a_lower_p99() {
+        assert!(
+            pipelined(400_000.0, 0.01)
+                .contains("| 400,000 | 100,000 | 4.00x | ≥ 4x, lower p99: met |")
+        );
+        assert!(pipelined(399_000.0, 0.01).contains("**missed**"));
+        assert!(pipelined(900_000.0, 0.03).contains("**missed**"));
+    }
+
+    #[test]
+    fn rows_that_were_not_run_are_left_out() {
+        assert!(!pipelined(400_000.0, 0.01).contains("1 client"));
+        assert!(
+            tables(&Results::default())
+                .iter()
+                .all(|table| table.markdown().is_empty())
+        );
+    }
+}

@@ -1,0 +1,122 @@
+//! What heavy work by one client does to the latency of others.
+
+use std::thread;
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::sheet::Sheet;
+use super::shelf::{HUNDRED_MILLION, Shelf, Stocked};
+use super::{Lab, steps};
+use crate::catalog::case::{CHECKPOINT, COLD_REPLAY, QUIET, TRIM};
+use crate::load::{Driver, Feed, Latencies, PacedAppender, Shape};
+use crate::peer::Peer;
+use crate::results::Metric;
+use crate::server::{Server, folder, usage};
+
+const BYSTANDER: Shape = Shape {
+    name: "ticks:bystander",
+    ..Shape::TICKS
+};
+const BYSTANDERS: usize = 4;
+const REQUESTS_PER_SECOND: u32 = 4_000;
+const TICKS_PER_CHECKPOINT: u64 = 300_000;
+
+/// Light producers on another stream. A checkpoint is too brief for a p99 of its own, so
+/// latencies are pooled over the rounds.
+#[derive(Default)]
+struct Bystanders {
+    pooled: Vec<(&'static str, Latencies)>,
+    appended: u64,
+}
+
+impl Bystanders {
+    /// Sends requests for as long as `work` runs, and no longer: quiet time would dilute the p99.
+    fn during(
+        &mut self,
+        case: &'static str,
+        server: &Server,
+        work: impl FnOnce() -> Result<()> + Send,
+    ) -> Result<()> {
+        let feed = Feed::endless(BYSTANDER);
+        let producer = |_| PacedAppender {
+            feed: feed.clone(),
+            followed: false,
+        };
+        let mut driver = Driver::new(server.endpoint())?.with_paced(
+            BYSTANDERS,
+            REQUESTS_PER_SECOND,
+            producer,
+        )?;
+        let tally = thread::scope(|scope| {
+            let work = scope.spawn(work);
+            let tally = driver.run_until(|_| work.is_finished());
+            work.join()
+                .map_err(|_| anyhow!("the disturbance panicked"))?
+                .and(tally)
+        })?;
+        self.appended += tally.appended;
+        match self.pooled.iter_mut().find(|(name, _)| *name == case) {
+            Some((_, pooled)) => pooled.absorb(&tally.requests)?,
+            None => self.pooled.push((case, tally.requests)),
+        }
+        Ok(())
+    }
+}
+
+pub fn run(lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result<()> {
+    let peer = Peer::Thalweg;
+    if !lab.measures(peer) {
+        return Ok(());
+    }
+    let Stocked { server, length, .. } = shelf.get(lab, peer, HUNDRED_MILLION)?;
+    let trimmed_per_round = *length * 9 / 10 / u64::from(lab.rounds);
+    let window = lab.run_length() / 2;
+    let mut bystanders = Bystanders::default();
+    let (mut read_bytes, mut freed_bytes) = (0, 0);
+    for _ in 0..lab.rounds {
+        steps::restart_cold(server)?;
+        bystanders.during(QUIET, server, || {
+            thread::sleep(window);
+            Ok(())
+        })?;
+
+        let read_before = usage::disk_read_bytes(server.pid()?)?;
+        let replay = || {
+            steps::replayer(server, Shape::TICKS, *length, steps::REPLAY_PAGE)?
+                .run_for(window)
+                .map(drop)
+        };
+        bystanders.during(COLD_REPLAY, server, replay)?;
+        read_bytes += usage::disk_read_bytes(server.pid()?)? - read_before;
+
+        let mut admin = server.admin()?;
+        *length +=
+            steps::fill(server, Shape::TICKS, lab.scaled(TICKS_PER_CHECKPOINT, 100))?.appended;
+        bystanders.during(CHECKPOINT, server, || admin.call("SAVE").map(drop))?;
+
+        let disk_before = folder::disk_bytes(&server.data())?;
+        *length -= trimmed_per_round;
+        bystanders.during(TRIM, server, || {
+            admin.expect_integer(&format!("XTRIM ticks MAXLEN {length}"), trimmed_per_round)?;
+            // The costly part is unlinking, which follows the next checkpoint.
+            server.settle()
+        })?;
+        freed_bytes += disk_before.saturating_sub(folder::disk_bytes(&server.data())?);
+    }
+
+    ensure!(read_bytes > 0, "the cold replay read nothing from the disk");
+    steps::check_stored(server, Shape::TICKS, *length)?;
+    steps::check_stored(server, BYSTANDER, bystanders.appended)?;
+    for (case, latencies) in &bystanders.pooled {
+        sheet.record_latencies(case, peer, latencies);
+    }
+    sheet.record(COLD_REPLAY, peer, Metric::DiskRead, read_bytes as f64);
+    sheet.record(
+        TRIM,
+        peer,
+        Metric::Count,
+        (trimmed_per_round * u64::from(lab.rounds)) as f64,
+    );
+    sheet.record(TRIM, peer, Metric::Disk, freed_bytes as f64);
+    Ok(())
+}

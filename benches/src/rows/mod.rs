@@ -1,0 +1,89 @@
+//! The experiments. Each checks the server's state against what it counted, and a row that fails a
+//! check gives no figures.
+
+mod append;
+mod blocked;
+mod confined;
+mod cross_check;
+mod delivery;
+mod footprint;
+mod growth;
+mod interference;
+mod lab;
+mod pending;
+mod queue;
+mod read;
+mod sheet;
+mod shelf;
+mod steps;
+
+use anyhow::Result;
+
+pub use lab::Lab;
+pub use shelf::Shelf;
+
+use crate::catalog::Row;
+use crate::load::{Payload, Shape};
+use crate::results::Results;
+use crate::server::{Access, Fsync};
+use append::Workload;
+use sheet::Sheet;
+
+pub fn run(row: Row, lab: &Lab, shelf: &mut Shelf) -> Result<Results> {
+    let mut sheet = Sheet::new(row, lab.settings);
+    let outcome = dispatch(row, lab, shelf, &mut sheet);
+    if outcome.is_err() {
+        // The row may have left a shared server half changed, or dead.
+        *shelf = Shelf::default();
+    }
+    outcome.map(|()| sheet.finish())
+}
+
+fn dispatch(row: Row, lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result<()> {
+    let pipelined = Workload::pipelined(lab.access);
+    let shaped = |shape| Workload { shape, ..pipelined };
+    let mut append = |workload| append::run(workload, lab, sheet);
+    match row {
+        Row::XaddSingle => append(Workload {
+            clients: 1,
+            pipeline: 1,
+            ..pipelined
+        }),
+        Row::XaddClients => append(Workload {
+            pipeline: 1,
+            ..pipelined
+        }),
+        Row::XaddPipelined => append(pipelined),
+        Row::XaddStreams => append(shaped(Shape {
+            streams: 10_000,
+            ..Shape::TICKS
+        })),
+        Row::XaddCapped => append(shaped(Shape {
+            streams: 100,
+            cap: Some(1_000),
+            ..Shape::TICKS
+        })),
+        Row::XaddJson => append(shaped(Shape {
+            name: "orders",
+            payload: Payload::Json,
+            ..Shape::TICKS
+        })),
+        Row::Everysec => append(Workload {
+            fsync: Fsync::EverySecond,
+            ..pipelined
+        }),
+        Row::Acl => append(Workload::pipelined(Access::AclUser)),
+        Row::CrossCheck => cross_check::run(lab, sheet),
+        Row::Delivery => delivery::run(lab, sheet),
+        Row::Queue => queue::run(lab, sheet),
+        Row::Footprint => footprint::one_stream(lab, shelf, sheet),
+        Row::Replay => read::replay(lab, shelf, sheet),
+        Row::Consume => read::consume(lab, shelf, sheet),
+        Row::ManyStreams => footprint::many_streams(lab, sheet),
+        Row::Pending => pending::run(lab, sheet),
+        Row::Blocked => blocked::run(lab, sheet),
+        Row::Growth => growth::run(lab, shelf, sheet),
+        Row::Interference => interference::run(lab, shelf, sheet),
+        Row::Confined => confined::run(lab, sheet),
+    }
+}

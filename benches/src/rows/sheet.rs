@@ -1,0 +1,99 @@
+//! Collects one row's figures.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use nix::unistd::Pid;
+
+use crate::catalog::Row;
+use crate::load::{Latencies, Tally};
+use crate::peer::Peer;
+use crate::results::{Key, Metric, Results, Settings};
+use crate::server::{Server, usage};
+
+/// A run, with the CPU time that both sides spent on it.
+pub struct Run {
+    pub tally: Tally,
+    server_cpu: Duration,
+    client_cpu: Duration,
+}
+
+impl Run {
+    pub fn of(server: &Server, load: impl FnOnce() -> Result<Tally>) -> Result<Self> {
+        let pid = server.pid()?;
+        let (server_before, client_before) = (usage::cpu(pid)?, usage::own_cpu(Pid::this())?);
+        let tally = load()?;
+        ensure!(tally.entries() > 0, "{} handled no entries", server.peer);
+        Ok(Self {
+            tally,
+            server_cpu: usage::cpu(pid)?.saturating_sub(server_before),
+            client_cpu: usage::own_cpu(Pid::this())? - client_before,
+        })
+    }
+}
+
+pub struct Sheet {
+    row: Row,
+    settings: Settings,
+    results: Results,
+}
+
+impl Sheet {
+    pub fn new(row: Row, settings: Settings) -> Self {
+        Self {
+            row,
+            settings,
+            results: Results::default(),
+        }
+    }
+
+    pub fn finish(self) -> Results {
+        self.results
+    }
+
+    pub fn record(&mut self, case: &str, peer: Peer, metric: Metric, value: f64) {
+        let key = Key {
+            row: self.row,
+            case: case.to_owned(),
+            peer,
+            metric,
+        };
+        self.results.record(key, self.settings, value);
+    }
+
+    /// Records the rate, the CPU time and the requests' latency.
+    pub fn record_run(&mut self, case: &str, peer: Peer, run: &Run) {
+        self.record_cost(case, peer, run);
+        self.record_latencies(case, peer, &run.tally.requests);
+    }
+
+    pub fn record_cost(&mut self, case: &str, peer: Peer, run: &Run) {
+        let entries = run.tally.entries() as f64;
+        let rate = entries / run.tally.elapsed.as_secs_f64();
+        eprintln!("  {peer}: {rate:.0} entries/s {case}");
+        self.record(case, peer, Metric::Rate, rate);
+        self.record(
+            case,
+            peer,
+            Metric::CpuPerEntry,
+            run.server_cpu.as_secs_f64() / entries,
+        );
+        self.record(
+            case,
+            peer,
+            Metric::ClientCpuPerEntry,
+            run.client_cpu.as_secs_f64() / entries,
+        );
+    }
+
+    pub fn record_latencies(&mut self, case: &str, peer: Peer, latencies: &Latencies) {
+        self.record(case, peer, Metric::Requests, latencies.count() as f64);
+        for (metric, quantile) in [
+            (Metric::P50, 0.5),
+            (Metric::P99, 0.99),
+            (Metric::Slowest, 1.0),
+        ] {
+            self.record(case, peer, metric, latencies.quantile_seconds(quantile));
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Finding, starting, watching and stopping the servers.
+
+mod cgroup;
+pub mod folder;
+mod launch;
+mod process;
+pub mod programs;
+pub mod usage;
+
+pub use cgroup::Cgroup;
+pub use launch::{Access, Fsync, Setup};
+pub use process::Server;

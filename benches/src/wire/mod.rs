@@ -1,0 +1,9 @@
+//! Reading replies, and the plain client that sets runs up and checks them.
+
+mod client;
+mod inbox;
+mod scanner;
+
+pub use client::{Client, Endpoint};
+pub use inbox::Inbox;
+pub use scanner::{Refusal, Reply};
