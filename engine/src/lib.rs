@@ -1,1 +1,77 @@
-//! Redis Streams on disk.
+//! Redis Streams on disk: a durable, embedded stream engine.
+//!
+//! A [`Store`] is a folder of streams. A [`Stream`] is an append-only run of
+//! entries, each with an [`Id`] and some fields. A [`Group`] shares a stream's
+//! entries among its [`Consumer`]s and remembers each until it is acknowledged.
+//!
+//! ```
+//! use thalweg::{Start, Store, Wait};
+//!
+//! # fn main() -> thalweg::Result<()> {
+//! # let folder = tempfile::tempdir().unwrap();
+//! let store = Store::open(&folder)?;
+//! let ticks = store.stream("market:BBCA");
+//! let id = ticks.append([("price", "9530")])?; // durable on return
+//!
+//! let alerts = ticks.create_group("alerts", Start::Beginning)?;
+//! for entry in alerts.consumer("worker-1").read(100, Wait::No)? {
+//!     assert_eq!((entry.id(), entry.get("price")), (id, Some(&b"9530"[..])));
+//!     alerts.ack([entry.id()])?;
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # Durability
+//!
+//! Handles that come from a [`Store`] are durable on return: under the default
+//! [`Fsync`] policy, no power cut loses anything that a call has done or shown.
+//! Calls from many threads share one sync.
+//!
+//! Handles that come from a [`Session`] return at once, and one [`Commit`]
+//! waits for them all. Sessions are also the way to run transactions and to use
+//! the store from async code.
+
+#![deny(missing_docs)]
+
+// Top down: a module uses only those in the groups below its own.
+mod api;
+
+mod runtime;
+
+mod checkpoint;
+mod ops;
+
+mod log;
+mod state;
+
+mod storage;
+
+mod env;
+mod format;
+mod sync;
+
+mod error;
+
+mod types;
+
+pub use api::{
+    Attempt, Commit, Consumer, Database, Group, Options, Session, Store, Stream, Subscription,
+    Waiting,
+};
+pub use error::{Damage, Error, Result};
+pub use ops::{AutoClaimed, Claimed, Deliveries, Delivery, StreamDetails, StreamInfo};
+pub use storage::{Entries, Entry, Fields};
+pub use types::{
+    AppendOptions, Appended, AutoClaimOptions, ClaimOptions, ConsumerDetails, ConsumerInfo,
+    DatabaseInfo, Deletion, Event, EventKind, ExpireIf, Fsync, GroupDetails, GroupInfo,
+    GroupOptions, GroupReadFrom, GroupReadOptions, Id, IdempotencyInfo, LastIdOptions, Name, NewId,
+    ParseIdError, PendingEntry, PendingQuery, PendingSummary, ReadFrom, References, Release,
+    ReleaseOptions, SegmentInfo, Settings, Start, Stats, Timing, Trim, Wait,
+};
+
+/// What Thalweg's own tool, tests and benchmarks need. Any release may change it.
+#[cfg(feature = "unstable")]
+pub mod unstable {
+    pub use crate::env::{Access, Clock, File, FileSystem, Mapping, OsFileSystem, SystemClock};
+}

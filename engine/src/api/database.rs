@@ -1,0 +1,181 @@
+//! A set of keys, and the operations that span several.
+
+use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
+
+use super::{Attempt, Stream};
+use crate::error::{Error, Result};
+use crate::ops::{Deliveries, GroupRead, Key, PlainRead};
+use crate::runtime::Caller;
+use crate::state::DATABASES;
+use crate::storage::Entries;
+use crate::types::{DatabaseInfo, GroupReadFrom, GroupReadOptions, Name, ReadFrom};
+
+/// One of a store's sets of keys.
+#[derive(Debug, Clone)]
+pub struct Database {
+    caller: Arc<Caller>,
+    index: u8,
+}
+
+impl Database {
+    pub(super) fn new(caller: Arc<Caller>, index: u8) -> Self {
+        Self { caller, index }
+    }
+
+    pub(super) fn numbered(caller: Arc<Caller>, index: usize) -> Result<Self> {
+        Ok(Self::new(caller, Self::check_index(index)?))
+    }
+
+    pub(super) fn check_index(index: usize) -> Result<u8> {
+        if index >= DATABASES {
+            return Err(Error::InvalidArgument(
+                "databases are numbered from 0 to 15",
+            ));
+        }
+        Ok(index as u8)
+    }
+
+    pub(super) fn into_stream(self, key: impl AsRef<[u8]>) -> Stream {
+        Stream::new(
+            self.caller,
+            Key {
+                database: self.index,
+                name: Name::new(key),
+            },
+        )
+    }
+
+    /// The stream with this key. It need not exist yet.
+    pub fn stream(&self, key: impl AsRef<[u8]>) -> Stream {
+        self.clone().into_stream(key)
+    }
+
+    /// Counts the streams.
+    pub fn info(&self) -> Result<DatabaseInfo> {
+        self.caller.run(|op| op.database_info(self.index))
+    }
+
+    /// The first `count` keys in `range`, in byte order.
+    pub fn first_keys(&self, range: impl RangeBounds<Name>, count: usize) -> Result<Vec<Name>> {
+        self.keys((range.start_bound(), range.end_bound()), count, false)
+    }
+
+    /// The last `count` keys in `range`, in byte order.
+    pub fn last_keys(&self, range: impl RangeBounds<Name>, count: usize) -> Result<Vec<Name>> {
+        self.keys((range.start_bound(), range.end_bound()), count, true)
+    }
+
+    fn keys(
+        &self,
+        range: (Bound<&Name>, Bound<&Name>),
+        count: usize,
+        from_end: bool,
+    ) -> Result<Vec<Name>> {
+        self.caller
+            .run(|op| op.keys(self.index, range, count, from_end))
+    }
+
+    /// About `count` keys from `cursor` on, and the next cursor. A scan starts
+    /// and ends at cursor 0, and returns once each key that exists throughout.
+    pub fn scan(&self, cursor: u64, count: usize) -> Result<(u64, Vec<Name>)> {
+        self.caller.run(|op| op.scan(self.index, cursor, count))
+    }
+
+    /// Removes these streams in one commit, and counts those that existed.
+    pub fn remove(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<u64> {
+        let keys: Vec<Key> = keys.into_iter().map(|key| self.key(key)).collect();
+        self.caller.run(|op| op.remove(&keys))
+    }
+
+    /// Removes every stream.
+    pub fn clear(&self) -> Result<()> {
+        self.caller.run(|op| op.clear(self.index))
+    }
+
+    /// Trades all streams with the database numbered `other`.
+    pub fn swap(&self, other: usize) -> Result<()> {
+        let other = Self::check_index(other)?;
+        self.caller.run(|op| op.swap(self.index, other))
+    }
+
+    /// Reads up to `count` entries from each of several streams at one moment.
+    /// Each stream that has some is returned with its place in `streams`.
+    pub fn read(
+        &self,
+        streams: &[(impl AsRef<[u8]>, ReadFrom)],
+        count: usize,
+    ) -> Result<Vec<(usize, Entries)>> {
+        let request = self.plain_read(streams, count);
+        self.caller.run(|op| op.read(&request))
+    }
+
+    /// As [`read`](Self::read), but joins the waiting readers if there is nothing.
+    pub fn read_or_wait(
+        &self,
+        streams: &[(impl AsRef<[u8]>, ReadFrom)],
+        count: usize,
+    ) -> Result<Attempt<Vec<(usize, Entries)>>> {
+        let request = self.plain_read(streams, count);
+        Attempt::run(&self.caller, |op| op.read_or_wait(&request))
+    }
+
+    /// Reads as `consumer` of `group` from several streams, in one commit. Each
+    /// stream that delivered something, or whose pending entries were asked for,
+    /// is returned with its place in `streams`.
+    pub fn read_group(
+        &self,
+        group: impl AsRef<[u8]>,
+        consumer: impl AsRef<[u8]>,
+        streams: &[(impl AsRef<[u8]>, GroupReadFrom)],
+        options: &GroupReadOptions,
+    ) -> Result<Vec<(usize, Deliveries)>> {
+        let request = self.group_read(group, consumer, streams, options);
+        self.caller.run(|op| op.read_group(&request))
+    }
+
+    /// As [`read_group`](Self::read_group), but joins the waiting readers if there is nothing.
+    pub fn read_group_or_wait(
+        &self,
+        group: impl AsRef<[u8]>,
+        consumer: impl AsRef<[u8]>,
+        streams: &[(impl AsRef<[u8]>, GroupReadFrom)],
+        options: &GroupReadOptions,
+    ) -> Result<Attempt<Vec<(usize, Deliveries)>>> {
+        let request = self.group_read(group, consumer, streams, options);
+        Attempt::run(&self.caller, |op| op.read_group_or_wait(&request))
+    }
+
+    fn key(&self, name: impl AsRef<[u8]>) -> Key {
+        Key {
+            database: self.index,
+            name: Name::new(name),
+        }
+    }
+
+    fn plain_read(&self, streams: &[(impl AsRef<[u8]>, ReadFrom)], count: usize) -> PlainRead {
+        let streams = streams
+            .iter()
+            .map(|(key, from)| (self.key(key), *from))
+            .collect();
+        PlainRead { streams, count }
+    }
+
+    fn group_read(
+        &self,
+        group: impl AsRef<[u8]>,
+        consumer: impl AsRef<[u8]>,
+        streams: &[(impl AsRef<[u8]>, GroupReadFrom)],
+        options: &GroupReadOptions,
+    ) -> GroupRead {
+        GroupRead {
+            group: Name::new(group),
+            consumer: Name::new(consumer),
+            streams: streams
+                .iter()
+                .map(|(key, from)| (self.key(key), *from))
+                .collect(),
+            options: options.clone(),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Operations on a consumer group.
+
+use super::{Consumer, Stream};
+use crate::error::Result;
+use crate::ops::{GroupKey, Op, Step};
+use crate::types::{
+    ConsumerInfo, Deletion, GroupInfo, Id, Name, PendingEntry, PendingQuery, PendingSummary,
+    References, Release, ReleaseOptions, Start,
+};
+
+/// A consumer group: a cursor in a stream, and the entries that were delivered
+/// and not yet acknowledged.
+///
+/// Calls fail with [`Error::NoSuchStream`](crate::Error::NoSuchStream) or
+/// [`Error::NoSuchGroup`](crate::Error::NoSuchGroup) if it does not exist.
+#[derive(Debug, Clone)]
+pub struct Group {
+    pub(super) stream: Stream,
+    name: Name,
+}
+
+impl Group {
+    pub(super) fn new(stream: Stream, name: Name) -> Self {
+        Self { stream, name }
+    }
+
+    pub(super) fn run<T>(&self, work: impl Fn(&mut Op, GroupKey) -> Step<T>) -> Result<T> {
+        self.stream.caller.run(|op| {
+            let group = op.require_group(&self.stream.key, &self.name)?;
+            work(op, group)
+        })
+    }
+
+    /// The group's name.
+    pub fn name(&self) -> &Name {
+        &self.name
+    }
+
+    /// Succeeds if the group exists, and otherwise says what is missing.
+    pub fn check(&self) -> Result<()> {
+        self.run(|_, _| Ok(()))
+    }
+
+    /// The consumer of this name. Its first read or claim creates it.
+    pub fn consumer(&self, name: impl AsRef<[u8]>) -> Consumer {
+        Consumer::new(self.clone(), Name::new(name))
+    }
+
+    /// Acknowledges entries, and counts those that were pending. They stay in the stream.
+    pub fn ack(&self, ids: impl IntoIterator<Item = Id>) -> Result<u64> {
+        let ids = Vec::from_iter(ids);
+        self.run(|op, group| op.ack(group, &ids))
+    }
+
+    /// Acknowledges pending entries and deletes them, and says what became of each.
+    pub fn ack_and_delete(
+        &self,
+        ids: impl IntoIterator<Item = Id>,
+        references: References,
+    ) -> Result<Vec<Deletion>> {
+        let ids = Vec::from_iter(ids);
+        self.run(|op, group| op.ack_and_delete(group, &ids, references))
+    }
+
+    /// Takes pending entries from their owners, so that any consumer can claim
+    /// them at once, and counts them.
+    pub fn release(&self, ids: impl IntoIterator<Item = Id>, reason: Release) -> Result<u64> {
+        self.release_with(ids, &ReleaseOptions::new(reason))
+    }
+
+    /// Releases entries, with options.
+    pub fn release_with(
+        &self,
+        ids: impl IntoIterator<Item = Id>,
+        options: &ReleaseOptions,
+    ) -> Result<u64> {
+        let ids = Vec::from_iter(ids);
+        self.run(|op, group| op.release(group, &ids, options))
+    }
+
+    /// Lists pending entries, by ID.
+    pub fn pending(&self, query: &PendingQuery) -> Result<Vec<PendingEntry>> {
+        self.run(|op, group| Ok(op.pending(group, query)))
+    }
+
+    /// Counts the pending entries, in all and by consumer.
+    pub fn pending_summary(&self) -> Result<PendingSummary> {
+        self.run(|op, group| Ok(op.pending_summary(group)))
+    }
+
+    /// Describes the group.
+    pub fn info(&self) -> Result<GroupInfo> {
+        self.run(|op, group| op.group_info(group))
+    }
+
+    /// Describes the consumers, by name.
+    pub fn consumers(&self) -> Result<Vec<ConsumerInfo>> {
+        self.run(|op, group| Ok(op.consumers(group)))
+    }
+
+    /// Moves the cursor and sets [`GroupInfo::entries_read`]. Pending entries stay pending.
+    pub fn set_cursor(&self, start: Start, entries_read: Option<u64>) -> Result<()> {
+        self.run(|op, group| op.set_cursor(group, start, entries_read))
+    }
+
+    /// Destroys the group, with its consumers and pending entries.
+    pub fn destroy(&self) -> Result<()> {
+        self.run(|op, group| op.destroy_group(group))
+    }
+}

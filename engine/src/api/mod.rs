@@ -1,0 +1,23 @@
+//! The public handles. They turn arguments into operations and hold no semantics.
+
+mod commit;
+mod consumer;
+mod database;
+mod group;
+mod options;
+mod session;
+mod store;
+mod stream;
+mod subscription;
+mod waiting;
+
+pub use commit::Commit;
+pub use consumer::Consumer;
+pub use database::Database;
+pub use group::Group;
+pub use options::Options;
+pub use session::Session;
+pub use store::Store;
+pub use stream::Stream;
+pub use subscription::Subscription;
+pub use waiting::{Attempt, Waiting};

@@ -1,0 +1,106 @@
+//! Operations that share one wait, and transactions.
+
+use std::sync::Arc;
+
+use super::{Commit, Database, Stream};
+use crate::error::Result;
+use crate::runtime::Caller;
+use crate::state::SYSTEM_DATABASE;
+
+/// A line of operations that return before they are durable.
+///
+/// The handles that a session gives out do not wait for the commit log. Call
+/// [`commit`](Self::commit) and wait for it before acting on any result, even of
+/// a read or an error: until then a crash can undo what the result shows.
+///
+/// ```
+/// # fn main() -> thalweg::Result<()> {
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let store = thalweg::Store::open(&folder)?;
+/// let session = store.session();
+/// let ticks = session.stream("ticks");
+/// for price in 0..1000 {
+///     ticks.append([("price", price.to_string())])?;
+/// }
+/// session.commit().wait()?; // one sync; async code can `.await` it instead
+/// # Ok(())
+/// # }
+/// ```
+///
+/// Dropping a session commits its open transaction and ends its watches. Its
+/// handles then wait for durability, as a store's do.
+#[derive(Debug)]
+pub struct Session {
+    caller: Arc<Caller>,
+}
+
+impl Session {
+    pub(super) fn new(caller: Arc<Caller>) -> Self {
+        Self { caller }
+    }
+
+    /// The stream with this key in database 0. It need not exist yet.
+    pub fn stream(&self, key: impl AsRef<[u8]>) -> Stream {
+        Database::new(self.caller.clone(), 0).into_stream(key)
+    }
+
+    /// The database numbered `index`.
+    pub fn database(&self, index: usize) -> Result<Database> {
+        Database::numbered(self.caller.clone(), index)
+    }
+
+    /// The [system database](crate::Store::system_database).
+    pub fn system_database(&self) -> Database {
+        Database::new(self.caller.clone(), SYSTEM_DATABASE)
+    }
+
+    /// Removes every stream of every numbered database.
+    pub fn clear_all(&self) -> Result<()> {
+        self.caller.run(|op| op.clear_all())
+    }
+
+    /// Sets whether an operation that would read the disk, wait for room in the
+    /// log or wait for another session's transaction fails with
+    /// [`Error::WouldBlock`](crate::Error::WouldBlock) instead. It has then
+    /// changed nothing, and can be repeated on a thread that may block.
+    pub fn set_nonblocking(&self, nonblocking: bool) {
+        self.caller.set_nonblocking(nonblocking);
+    }
+
+    /// Makes the next [`begin`](Self::begin) fail if, before it, anyone changes
+    /// this key's entries, name or expiry. The work of groups does not count.
+    pub fn watch(&self, database: usize, key: impl AsRef<[u8]>) -> Result<()> {
+        let database = Database::check_index(database)?;
+        self.caller.run(|op| op.watch(database, key.as_ref()))
+    }
+
+    /// Ends all watches.
+    pub fn unwatch(&self) {
+        self.caller.unwatch();
+    }
+
+    /// Begins a [transaction](crate::Store::transaction), which lasts until
+    /// [`commit`](Self::commit), and ends all watches. If a watched key has
+    /// changed it fails with [`Error::Conflict`](crate::Error::Conflict).
+    /// Reads in a transaction never wait for entries.
+    pub fn begin(&self) -> Result<()> {
+        self.caller.begin(None)
+    }
+
+    pub(super) fn begin_on_this_thread(&self) -> Result<()> {
+        self.caller.begin(Some(std::thread::current().id()))
+    }
+
+    /// Ends the transaction, if one is open, and returns the wait for everything
+    /// that this session has done or seen. It never blocks.
+    pub fn commit(&self) -> Commit {
+        let sequence = self.caller.commit();
+        Commit::new(self.caller.core().log().clone(), sequence)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.caller.end_session();
+    }
+}

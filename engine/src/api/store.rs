@@ -1,0 +1,148 @@
+//! An open store.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Database, Options, Session, Stream, Subscription};
+use crate::error::{Error, Result};
+use crate::runtime::{Caller, Core, OpenStore};
+use crate::state::{DATABASES, SYSTEM_DATABASE};
+use crate::types::{Settings, Stats};
+
+/// A folder of streams. Clones share it, from any thread, and it closes when
+/// the last of them and the last handle got from them is dropped.
+#[derive(Clone)]
+pub struct Store {
+    caller: Arc<Caller>,
+}
+
+impl Store {
+    /// How many databases a store has. Each is a separate set of keys.
+    pub const DATABASES: usize = DATABASES;
+
+    pub(super) fn new(store: OpenStore) -> Self {
+        Self {
+            caller: Caller::durable(Arc::new(store)),
+        }
+    }
+
+    /// Opens the store in `dir` with the default [`Options`].
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
+        Options::new().open(dir)
+    }
+
+    fn core(&self) -> &Arc<Core> {
+        self.caller.core()
+    }
+
+    /// The stream with this key in database 0. It need not exist yet.
+    pub fn stream(&self, key: impl AsRef<[u8]>) -> Stream {
+        Database::new(self.caller.clone(), 0).into_stream(key)
+    }
+
+    /// The database numbered `index`, which is below [`Store::DATABASES`].
+    pub fn database(&self, index: usize) -> Result<Database> {
+        Database::numbered(self.caller.clone(), index)
+    }
+
+    /// One more database, for a program's own records such as an audit trail.
+    /// No number reaches it, and [`Session::clear_all`] leaves it alone.
+    pub fn system_database(&self) -> Database {
+        Database::new(self.caller.clone(), SYSTEM_DATABASE)
+    }
+
+    /// Starts a session, whose operations share one wait for durability.
+    pub fn session(&self) -> Session {
+        Session::new(self.caller.new_session())
+    }
+
+    /// Runs `work` as a transaction, and waits once for its commit.
+    ///
+    /// The transaction reads its own writes, no one sees part of it, and a crash
+    /// keeps all of it or none. There is no rollback: what `work` has done is
+    /// committed even if it then fails. Transactions take turns and hold back
+    /// checkpoints, so keep them short. Inside `work`, handles that do not come
+    /// from its session give an error.
+    ///
+    /// ```
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let store = thalweg::Store::open(&folder)?;
+    /// store.transaction(|tx| {
+    ///     let order = tx.stream("orders").append([("item", "tea")])?;
+    ///     tx.stream("invoices").append([("order", order.to_string())])
+    /// })?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn transaction<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&Session) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let session = self.session();
+        session.begin_on_this_thread()?;
+        let outcome = work(&session);
+        session.commit().wait()?;
+        outcome
+    }
+
+    /// Subscribes to every change from now on. A subscriber that falls more than
+    /// `capacity` events behind misses some, and is told so.
+    pub fn subscribe(&self, capacity: usize) -> Subscription {
+        Subscription::new(self.core(), capacity)
+    }
+
+    /// The settings in force.
+    pub fn settings(&self) -> Settings {
+        self.core().settings()
+    }
+
+    /// Changes the settings, until the store is closed.
+    pub fn configure(&self, change: impl FnOnce(&mut Settings)) -> Result<()> {
+        let mut settings = self.settings();
+        change(&mut settings);
+        self.core().configure(settings)
+    }
+
+    /// The store's figures. This never waits for the disk.
+    pub fn stats(&self) -> Stats {
+        self.core().stats()
+    }
+
+    /// Makes every commit so far survive a power cut, whatever the [`Fsync`](crate::Fsync) policy.
+    pub fn sync(&self) -> Result<()> {
+        self.core().sync()
+    }
+
+    /// Moves every commit so far from the log to its final files, and removes
+    /// the files that trims and deletes have emptied. The store does this by
+    /// itself; durability never depends on it.
+    pub fn checkpoint(&self) -> Result<()> {
+        self.core().checkpoint()
+    }
+
+    /// Calls `notice` once, on any thread, if the store stops with [`Error::Failed`].
+    pub fn on_failure(&self, notice: impl FnOnce(&Error) + Send + 'static) {
+        self.core().on_failure(Box::new(notice));
+    }
+
+    /// Closes the store for all its handles: commits what is under way, wakes
+    /// waiting readers with [`Error::Closed`], checkpoints and unlocks the folder.
+    /// Dropping the last handle does the same, but can only log an error.
+    pub fn close(&self) -> Result<()> {
+        self.caller.close_store()
+    }
+
+    /// Does the timed work that is due, for a store [without threads](Options::without_threads).
+    #[cfg(feature = "unstable")]
+    pub fn keep_house(&self) -> Result<()> {
+        self.core().keep_house().map(drop)
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Store").field(&self.core().path()).finish()
+    }
+}

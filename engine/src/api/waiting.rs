@@ -1,0 +1,115 @@
+//! The wait for new entries.
+
+use std::fmt;
+use std::future::Future;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use crate::error::Result;
+use crate::ops::{Op, Outcome, Served, Step, Ticket};
+use crate::runtime::Caller;
+use crate::types::Wait;
+
+/// The outcome of a read that may have to wait.
+#[derive(Debug)]
+#[must_use]
+pub enum Attempt<T> {
+    /// The read is over.
+    Ready(T),
+    /// There was nothing to read, and the reader has joined the queue.
+    Waiting(Waiting<T>),
+}
+
+impl<T> Attempt<T> {
+    pub(super) fn run(
+        caller: &Arc<Caller>,
+        read: impl FnMut(&mut Op) -> Step<Outcome<T>>,
+    ) -> Result<Self> {
+        Ok(match caller.run(read)? {
+            Outcome::Ready(found) => Self::Ready(found),
+            Outcome::Queued(ticket) => Self::Waiting(Waiting {
+                caller: caller.clone(),
+                ticket,
+                served: None,
+            }),
+        })
+    }
+
+    pub(super) fn finish(self, wait: Wait) -> Result<T>
+    where
+        T: Default,
+    {
+        match self {
+            Self::Ready(found) => Ok(found),
+            Self::Waiting(waiting) => waiting.wait(wait).unwrap_or_else(|| Ok(T::default())),
+        }
+    }
+}
+
+/// A reader in the queue for new entries. Block on it with [`wait`](Self::wait),
+/// or `.await` it on any runtime.
+///
+/// The commit that brings entries serves the waiting readers, in the order they
+/// came. Dropping this leaves the queue; if a group had just delivered to it,
+/// those entries stay pending. So end a timed wait with [`cancel`](Self::cancel),
+/// which returns them. Closing the store ends the wait with
+/// [`Error::Closed`](crate::Error::Closed).
+#[must_use = "dropping this leaves the queue"]
+pub struct Waiting<T> {
+    caller: Arc<Caller>,
+    ticket: Ticket<T>,
+    /// Taken from the ticket, and kept until its commit is done.
+    served: Option<Served<T>>,
+}
+
+impl<T> Waiting<T> {
+    /// Blocks until the reader is served, or returns `None` when the wait runs out.
+    pub fn wait(self, wait: Wait) -> Option<Result<T>> {
+        if self.served.is_none() {
+            self.ticket.slot.wait(wait);
+        }
+        self.cancel()
+    }
+
+    /// Leaves the queue, and returns what the reader was served before it could.
+    pub fn cancel(mut self) -> Option<Result<T>> {
+        self.caller.core().stop_waiting(self.ticket.arrival);
+        let served = self.served.take().or_else(|| self.ticket.slot.take())?;
+        Some(self.caller.observe(served.sequence).and(served.outcome))
+    }
+}
+
+impl<T> Unpin for Waiting<T> {}
+
+impl<T> Future for Waiting<T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        let served = match self.served.take() {
+            Some(served) => served,
+            None => ready!(self.ticket.slot.poll(context.waker())),
+        };
+        match self.caller.poll_observe(served.sequence, context.waker()) {
+            Poll::Ready(durable) => Poll::Ready(durable.and(served.outcome)),
+            Poll::Pending => {
+                self.served = Some(served);
+                Poll::Pending
+            }
+        }
+    }
+}
+
+impl<T> Drop for Waiting<T> {
+    fn drop(&mut self) {
+        self.caller.core().stop_waiting(self.ticket.arrival);
+    }
+}
+
+impl<T> fmt::Debug for Waiting<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Waiting")
+            .field(&self.ticket.arrival)
+            .finish()
+    }
+}

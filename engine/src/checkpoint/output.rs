@@ -1,0 +1,91 @@
+//! The files that one checkpoint writes, and their syncs.
+
+use std::collections::BTreeSet;
+
+use crate::error::{Error, Result};
+use crate::format::{FileId, Location, Span};
+use crate::storage::{Directory, FileWriter, ManifestFile, StoreFile};
+use crate::sync::Mutex;
+
+/// Files are synced in groups, since the first sync does much of the work of the
+/// rest. This bounds the descriptors that they hold meanwhile.
+const SYNC_GROUP: usize = 16;
+
+/// Where the checkpoint put some entries.
+pub(super) struct Placement {
+    pub stream: u64,
+    pub span: Span,
+    pub location: Location,
+}
+
+pub(super) struct Output<'a> {
+    pub directory: &'a Directory,
+    manifest: &'a Mutex<ManifestFile>,
+    unsynced: Vec<StoreFile>,
+    pub created: Vec<FileId>,
+    pub placements: Vec<Placement>,
+}
+
+impl<'a> Output<'a> {
+    pub fn new(directory: &'a Directory, manifest: &'a Mutex<ManifestFile>) -> Self {
+        Self {
+            directory,
+            manifest,
+            unsynced: Vec::new(),
+            created: Vec::new(),
+            placements: Vec::new(),
+        }
+    }
+
+    /// Starts a file with `header`.
+    pub fn create(&mut self, id: FileId, header: &[u8]) -> Result<FileWriter> {
+        self.created.push(id);
+        let mut writer = FileWriter::create(self.directory, id)?;
+        writer.append(header).map(|()| writer)
+    }
+
+    /// Starts a journal under a new number.
+    pub fn create_journal(&mut self, kind: fn(u64) -> FileId) -> Result<(u64, FileWriter)> {
+        let number = self.manifest.lock().new_file_number();
+        let id = kind(number);
+        Ok((
+            number,
+            self.create(id, &self.directory.header(id).encode())?,
+        ))
+    }
+
+    /// Goes on with a file of blocks. One that is damaged is left as it is, so
+    /// that it fails the reads that need it and not every checkpoint.
+    pub fn resume(&mut self, id: FileId, len: u64) -> Result<Option<FileWriter>> {
+        match FileWriter::resume(self.directory, id, len) {
+            Err(error @ (Error::Damaged(_) | Error::NewerFormat { .. })) => {
+                tracing::error!("{error}; new entries go to another file");
+                Ok(None)
+            }
+            writer => writer.map(Some),
+        }
+    }
+
+    /// Returns the file's length.
+    pub fn finish(&mut self, writer: FileWriter) -> Result<u64> {
+        let len = writer.len();
+        self.unsynced.push(writer.finish()?);
+        if self.unsynced.len() >= SYNC_GROUP {
+            self.sync_files()?;
+        }
+        Ok(len)
+    }
+
+    fn sync_files(&mut self) -> Result<()> {
+        self.unsynced.drain(..).try_for_each(|file| file.sync())
+    }
+
+    /// Makes all that was written durable, the names of new files included.
+    pub fn sync(&mut self) -> Result<()> {
+        self.sync_files()?;
+        let folders: BTreeSet<&str> = self.created.iter().map(|file| file.folder()).collect();
+        folders
+            .into_iter()
+            .try_for_each(|folder| self.directory.sync_folder(folder))
+    }
+}

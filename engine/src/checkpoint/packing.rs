@@ -1,0 +1,134 @@
+//! Turns a job's extents into stored blocks, merging the small ones.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::cut::Job;
+use super::sizes::Sizes;
+use crate::error::Result;
+use crate::format::{Block, BlockEncoder, FileId, Span};
+use crate::storage::{BlockRef, BlockStore, Source};
+
+/// A block that is ready to be written.
+pub(super) struct Packed<'a> {
+    pub span: Span,
+    pub raw_len: u32,
+    pub stored: &'a [u8],
+}
+
+pub(super) struct Packer<'a> {
+    blocks: &'a BlockStore,
+    sizes: &'a Sizes,
+    encoder: BlockEncoder,
+    buffer: Vec<u8>,
+    /// Tail files with a live block that could not be read, and so could not be moved.
+    pub unreadable: BTreeSet<FileId>,
+}
+
+impl<'a> Packer<'a> {
+    pub fn new(blocks: &'a BlockStore, sizes: &'a Sizes, encoder: BlockEncoder) -> Self {
+        Self {
+            blocks,
+            sizes,
+            encoder,
+            buffer: Vec::new(),
+            unreadable: BTreeSet::new(),
+        }
+    }
+
+    /// Passes each block to `write`, and `None` for each that has to stay where it is.
+    pub fn pack(
+        &mut self,
+        job: &Job,
+        mut write: impl FnMut(Option<Packed>) -> Result<()>,
+    ) -> Result<()> {
+        let mut merged: Option<Arc<Block>> = None;
+        for extent in &job.extents {
+            let raw_len = extent.bytes().loose();
+            let block = match extent.source(job.stream) {
+                Source::Memory(block) => Some(block),
+                Source::Block(block) if raw_len < self.sizes.small_block() => {
+                    let decoded = self.blocks.uncached_block(&block);
+                    self.readable(&block, decoded).map(Arc::new)
+                }
+                Source::Block(block) => {
+                    self.flush(job, merged.take(), &mut write)?;
+                    let copied = self.copy(&block);
+                    write(copied.map(|()| Packed {
+                        span: extent.span,
+                        raw_len: raw_len as u32,
+                        stored: &self.buffer,
+                    }))?;
+                    continue;
+                }
+                Source::Segment(_) => None,
+            };
+            match (&mut merged, block) {
+                (Some(merged), Some(block)) if self.fit_together(merged, &block) => {
+                    Arc::make_mut(merged).push_from(&block, block.ordinals());
+                }
+                (_, block) => {
+                    self.flush(job, merged.take(), &mut write)?;
+                    if block.is_none() {
+                        write(None)?;
+                    }
+                    merged = block;
+                }
+            }
+        }
+        self.flush(job, merged, &mut write)
+    }
+
+    fn fit_together(&self, first: &Block, second: &Block) -> bool {
+        first.span().runs_into(&second.span())
+            && first.raw_bytes() + second.raw_bytes() <= self.sizes.block
+    }
+
+    fn copy(&mut self, block: &BlockRef) -> Option<()> {
+        self.buffer.clear();
+        let copied = self.blocks.with_checked(block, |_, stored| {
+            self.buffer.extend_from_slice(stored);
+            Ok(())
+        });
+        self.readable(block, copied)
+    }
+
+    fn readable<T>(&mut self, block: &BlockRef, read: Result<T>) -> Option<T> {
+        read.inspect_err(|error| {
+            if self.unreadable.insert(block.file) {
+                tracing::error!("{error}");
+            }
+        })
+        .ok()
+    }
+
+    fn flush(
+        &mut self,
+        job: &Job,
+        block: Option<Arc<Block>>,
+        write: &mut impl FnMut(Option<Packed>) -> Result<()>,
+    ) -> Result<()> {
+        let Some(block) = block else { return Ok(()) };
+        self.buffer.clear();
+        // A small block will be merged, and compressing it would cost more than it saves till then.
+        let compress =
+            job.segment.is_some() || block.raw_bytes() as u64 >= self.sizes.small_block();
+        self.encoder
+            .encode(job.stream, &block, compress, &mut self.buffer);
+        write(Some(Packed {
+            span: block.span(),
+            raw_len: block.raw_bytes() as u32,
+            stored: &self.buffer,
+        }))?;
+        // Groups that keep up are about to need the last block, which the stream lets go of.
+        if job.is_read
+            && job
+                .extents
+                .last()
+                .is_some_and(|last| last.span.end == block.ordinals().end)
+        {
+            self.blocks.keep(job.stream, block);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! Appends blocks to one stream's segments, and seals those that are full.
+
+use super::cut::SegmentJob;
+use super::output::{Output, Placement};
+use super::packing::Packed;
+use crate::error::{Error, Result};
+use crate::format::{FileId, IndexRow, Location, SegmentLabel, Span};
+use crate::storage::{BlockStore, FileWriter, SegmentRef};
+
+pub(super) struct SegmentWriter<'a> {
+    blocks: &'a BlockStore,
+    stream: u64,
+    job: &'a SegmentJob,
+    current: Option<Filling>,
+}
+
+struct Filling {
+    writer: FileWriter,
+    span: Span,
+    /// The segment as earlier checkpoints left it.
+    before: Option<SegmentRef>,
+    new_rows: Vec<IndexRow>,
+}
+
+impl<'a> SegmentWriter<'a> {
+    pub fn new(
+        output: &mut Output,
+        blocks: &'a BlockStore,
+        stream: u64,
+        job: &'a SegmentJob,
+    ) -> Result<Self> {
+        let mut current = None;
+        if let Some(open) = job.open {
+            let filling = |writer| Filling {
+                writer,
+                span: open.span,
+                before: Some(open),
+                new_rows: Vec::new(),
+            };
+            current = output.resume(open.file(), open.len)?.map(filling);
+        }
+        Ok(Self {
+            blocks,
+            stream,
+            job,
+            current,
+        })
+    }
+
+    /// `None` stands for a block that stays elsewhere, which no segment may span.
+    pub fn write(&mut self, output: &mut Output, block: Option<Packed>) -> Result<()> {
+        let Some(Packed { span, stored, .. }) = block else {
+            return self.close(output, true);
+        };
+        // IDs rise within a segment, so one that was lowered starts another.
+        if self
+            .current
+            .as_ref()
+            .is_some_and(|it| it.span.last_id >= span.first_id)
+        {
+            self.close(output, true)?;
+        }
+        let mut filling = self
+            .current
+            .take()
+            .map_or_else(|| self.create(output, span), Ok)?;
+        filling.new_rows.push(IndexRow {
+            span,
+            offset: filling.writer.len(),
+            len: stored.len() as u64,
+        });
+        filling.writer.append(stored)?;
+        filling.span = filling.span.through(&span);
+        let is_full = filling.writer.len() >= self.job.target_bytes;
+        self.current = Some(filling);
+        if is_full {
+            self.close(output, true)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn file(&self, span: &Span) -> FileId {
+        FileId::Segment {
+            stream: self.stream,
+            first: span.first,
+        }
+    }
+
+    fn create(&self, output: &mut Output, span: Span) -> Result<Filling> {
+        let label = SegmentLabel {
+            database: self.job.key.database,
+            key: &self.job.key.name,
+        };
+        let file = self.file(&span);
+        let writer = output.create(file, &label.encode(&output.directory.header(file)))?;
+        Ok(Filling {
+            writer,
+            span,
+            before: None,
+            new_rows: Vec::new(),
+        })
+    }
+
+    pub fn finish(mut self, output: &mut Output) -> Result<()> {
+        self.close(output, false)
+    }
+
+    fn close(&mut self, output: &mut Output, seal: bool) -> Result<()> {
+        let Some(mut filling) = self.current.take() else {
+            return Ok(());
+        };
+        let sealed = seal && self.seal(output, &mut filling)?;
+        let location = Location::Segment {
+            len: output.finish(filling.writer)?,
+            sealed,
+        };
+        output.placements.push(Placement {
+            stream: self.stream,
+            span: filling.span,
+            location,
+        });
+        Ok(())
+    }
+
+    /// Returns false if damage hides the earlier blocks. Readers then scan the segment.
+    fn seal(&self, output: &Output, filling: &mut Filling) -> Result<bool> {
+        let mut rows = match filling
+            .before
+            .map(|before| self.blocks.index(&before))
+            .transpose()
+        {
+            Err(Error::Damaged(_)) => return Ok(false),
+            index => index?.map(|index| index.rows.clone()).unwrap_or_default(),
+        };
+        rows.append(&mut filling.new_rows);
+        let header = output.directory.header(self.file(&filling.span));
+        filling
+            .writer
+            .append(&IndexRow::encode_all(&header, filling.writer.len(), &rows))?;
+        Ok(true)
+    }
+}

@@ -1,0 +1,76 @@
+//! The file system and the clock, behind traits so that tests can simulate them.
+
+mod mapping;
+mod os;
+
+use std::ffi::OsString;
+use std::fmt::Debug;
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+
+pub use os::{OsFileSystem, SystemClock};
+
+/// The wall clock.
+pub trait Clock: Debug + Send + Sync {
+    /// Milliseconds since the Unix epoch. It may step either way.
+    fn now_ms(&self) -> u64;
+}
+
+/// How a file is opened.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// An existing file, for reading.
+    Read,
+    /// An existing file, for reading and writing.
+    Write,
+    /// A new or emptied file, private to its owner, for reading and writing.
+    Create,
+}
+
+/// Every call that the engine makes on folders. Nothing is assumed to survive a
+/// power cut until [`File::sync`], and no name until [`FileSystem::sync_dir`].
+pub trait FileSystem: Debug + Send + Sync {
+    /// Opens a file.
+    fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn File>>;
+    /// Maps the first `len` bytes of a file, or all of a shorter one. The caller
+    /// never changes or truncates those bytes.
+    fn map(&self, path: &Path, len: u64) -> io::Result<Box<dyn Mapping>>;
+    /// Renames a file, atomically replacing any at `to`.
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    /// Unlinks a file.
+    fn remove(&self, path: &Path) -> io::Result<()>;
+    /// Creates one folder, private to its owner.
+    fn create_dir(&self, path: &Path) -> io::Result<()>;
+    /// Makes the creations, renames and unlinks in a folder durable.
+    fn sync_dir(&self, path: &Path) -> io::Result<()>;
+    /// The names in a folder.
+    fn list(&self, path: &Path) -> io::Result<Vec<OsString>>;
+    /// The space left on the folder's file system.
+    fn free_bytes(&self, path: &Path) -> io::Result<u64>;
+    /// Locks a folder until the result is dropped, or fails with [`io::ErrorKind::WouldBlock`].
+    fn lock(&self, path: &Path) -> io::Result<Box<dyn Send + Sync>>;
+}
+
+/// An open file.
+pub trait File: Send + Sync {
+    /// The file's length.
+    fn size(&self) -> io::Result<u64>;
+    /// Reads some bytes; none at the end of the file.
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
+    /// Writes some of `bytes`.
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize>;
+    /// Cuts the file to `len` bytes.
+    fn truncate(&self, len: u64) -> io::Result<()>;
+    /// Makes the file's bytes and length durable. After a failure, bytes that
+    /// were not written may still read back, and a second sync may succeed.
+    fn sync(&self) -> io::Result<()>;
+}
+
+/// A read-only map of the start of a file.
+pub trait Mapping: Send + Sync {
+    /// The number of bytes mapped.
+    fn size(&self) -> u64;
+    /// Bytes of the file, or [`io::ErrorKind::UnexpectedEof`] if it lacks them.
+    fn read(&self, range: Range<u64>) -> io::Result<&[u8]>;
+}

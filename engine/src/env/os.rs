@@ -1,0 +1,106 @@
+//! The real file system and clock.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::Path;
+use std::time::SystemTime;
+
+use super::{Access, Clock, File, FileSystem, Mapping, mapping};
+use crate::types::time;
+
+/// The operating system's clock.
+#[derive(Debug, Clone, Copy)]
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now_ms(&self) -> u64 {
+        time::to_millis(SystemTime::now())
+    }
+}
+
+/// The operating system's file system.
+#[derive(Debug, Clone, Copy)]
+pub struct OsFileSystem;
+
+impl FileSystem for OsFileSystem {
+    fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn File>> {
+        let create = access == Access::Create;
+        let mut options = fs::OpenOptions::new();
+        options
+            .read(true)
+            .write(access != Access::Read)
+            .create(create)
+            .truncate(create);
+        Ok(Box::new(options.mode(0o600).open(path)?))
+    }
+
+    fn map(&self, path: &Path, len: u64) -> io::Result<Box<dyn Mapping>> {
+        Ok(Box::new(mapping::map(&fs::File::open(path)?, len)?))
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::rename(from, to)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        fs::remove_file(path)
+    }
+
+    fn create_dir(&self, path: &Path) -> io::Result<()> {
+        fs::DirBuilder::new().mode(0o700).create(path)
+    }
+
+    fn sync_dir(&self, path: &Path) -> io::Result<()> {
+        fs::File::open(path)?.sync_all()
+    }
+
+    fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
+        fs::read_dir(path)?
+            .map(|entry| Ok(entry?.file_name()))
+            .collect()
+    }
+
+    fn free_bytes(&self, path: &Path) -> io::Result<u64> {
+        fs2::available_space(path)
+    }
+
+    fn lock(&self, path: &Path) -> io::Result<Box<dyn Send + Sync>> {
+        // Locking the folder itself leaves no file behind, and works on a full disk.
+        let folder = fs::File::open(path)?;
+        fs2::FileExt::try_lock_exclusive(&folder)?;
+        Ok(Box::new(FolderLock(folder)))
+    }
+}
+
+struct FolderLock(fs::File);
+
+impl Drop for FolderLock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child process that is starting shares the descriptor.
+        let _ = fs2::FileExt::unlock(&self.0);
+    }
+}
+
+impl File for fs::File {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        FileExt::read_at(self, buffer, offset)
+    }
+
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
+        FileExt::write_at(self, bytes, offset)
+    }
+
+    fn truncate(&self, len: u64) -> io::Result<()> {
+        self.set_len(len)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.sync_data()
+    }
+}

@@ -1,0 +1,200 @@
+//! Everything that can go wrong.
+
+use std::fmt;
+use std::io;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::types::{Id, Name};
+
+/// The result of a store operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation failed. It changed nothing, unless the error is [`Error::Failed`].
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No stream has this key.
+    #[error("no stream has the key {0:?}")]
+    NoSuchStream(Name),
+
+    /// The stream exists, but not the group.
+    #[error("stream {key:?} has no group {group:?}")]
+    #[non_exhaustive]
+    NoSuchGroup {
+        /// The stream's key.
+        key: Name,
+        /// The missing group.
+        group: Name,
+    },
+
+    /// The stream already has a group of this name.
+    #[error("the group already exists")]
+    GroupExists,
+
+    /// The stream has no live entry with this ID.
+    #[error("the stream has no entry {0}")]
+    NoSuchEntry(Id),
+
+    /// An appended ID must be above the stream's last ID, and so above `0-0`.
+    #[error("the ID must be above the stream's last ID")]
+    IdTooSmall,
+
+    /// The stream's last ID is [`Id::MAX`].
+    #[error("the stream has used the last possible ID")]
+    IdsExhausted,
+
+    /// A last ID cannot be set below the highest deleted ID.
+    #[error("the last ID cannot be below the highest deleted ID")]
+    BelowMaxDeleted,
+
+    /// A last ID cannot be set below the newest live entry.
+    #[error("the last ID cannot be below the newest entry")]
+    BelowNewestEntry,
+
+    /// The count of entries ever added cannot be set below the stream's length.
+    #[error("the count of added entries cannot be below the stream's length")]
+    BelowLength,
+
+    /// The producer's idempotency key already names another entry.
+    #[error("the idempotency key already names another entry")]
+    IdempotencyConflict,
+
+    /// An argument or option makes no sense.
+    #[error("{0}")]
+    InvalidArgument(&'static str),
+
+    /// An entry is over [`Options::max_entry_bytes`](crate::Options::max_entry_bytes).
+    #[error("an entry of {bytes} bytes is over the limit of {limit}")]
+    #[non_exhaustive]
+    EntryTooLarge {
+        /// The entry's encoded size.
+        bytes: usize,
+        /// The limit in force.
+        limit: usize,
+    },
+
+    /// The disk has no room for this change. Trims and deletes make room.
+    #[error("the disk is full: trim or delete streams, or add space")]
+    DiskFull,
+
+    /// A [non-blocking](crate::Session::set_nonblocking) session would have had to wait.
+    #[error("the operation would block")]
+    WouldBlock,
+
+    /// A [watched](crate::Session::watch) key changed, so the transaction did not begin.
+    #[error("a watched key changed")]
+    Conflict,
+
+    /// A subscriber fell behind and missed this many events.
+    #[error("{0} events were missed")]
+    Lagged(u64),
+
+    /// The store has been closed.
+    #[error("the store is closed")]
+    Closed,
+
+    /// The store cannot tell what reached the disk, and refuses all work until
+    /// it is opened again. Changes not yet acknowledged may or may not survive.
+    #[error("the store has stopped: {0}")]
+    Failed(Arc<Error>),
+
+    /// A fault in Thalweg itself.
+    #[error("internal error: {0}")]
+    Internal(&'static str),
+
+    /// Another process, or another [`Store`](crate::Store), has the folder open.
+    #[error("{} is in use by another process", .0.display())]
+    Locked(PathBuf),
+
+    /// The folder holds something other than a store.
+    #[error("{} is not empty and is not a Thalweg store", .0.display())]
+    NotAStore(PathBuf),
+
+    /// A later release wrote this file.
+    #[error("{} has format version {version}, which needs a newer Thalweg", path.display())]
+    #[non_exhaustive]
+    NewerFormat {
+        /// The file.
+        path: PathBuf,
+        /// The version in its header.
+        version: u16,
+    },
+
+    /// Stored data is missing or fails its checks.
+    #[error("{0}")]
+    Damaged(Box<Damage>),
+
+    /// The operating system refused a call.
+    #[error("cannot {action} {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// What was tried, such as `"write"`.
+        action: &'static str,
+        /// The file or folder.
+        path: Arc<Path>,
+        /// The system's reason.
+        cause: Arc<io::Error>,
+    },
+}
+
+/// Where stored data is damaged, and how.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Damage {
+    /// The damaged or missing file.
+    pub path: PathBuf,
+    /// Where in the file the damaged record or block starts.
+    pub offset: u64,
+    /// What is wrong.
+    pub problem: &'static str,
+    /// The entries that cannot be read, where that is known.
+    pub ids: Option<RangeInclusive<Id>>,
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (path, offset, problem) = (self.path.display(), self.offset, self.problem);
+        write!(f, "{path} is damaged at offset {offset}: {problem}")?;
+        match &self.ids {
+            Some(ids) => write!(f, " (entries {} to {})", ids.start(), ids.end()),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Error {
+    pub(crate) fn damaged(path: &Path, offset: u64, problem: &'static str) -> Self {
+        Self::Damaged(Box::new(Damage {
+            path: path.to_owned(),
+            offset,
+            problem,
+            ids: None,
+        }))
+    }
+
+    pub(crate) fn io(action: &'static str, path: &Path, cause: io::Error) -> Self {
+        Self::Io {
+            action,
+            path: path.into(),
+            cause: Arc::new(cause),
+        }
+    }
+
+    /// Adds the entries that damage affects.
+    pub(crate) fn affecting(mut self, ids: RangeInclusive<Id>) -> Self {
+        if let Self::Damaged(damage) = &mut self {
+            damage.ids = Some(ids);
+        }
+        self
+    }
+
+    pub(crate) fn is_out_of_space(&self) -> bool {
+        use io::ErrorKind::{QuotaExceeded, StorageFull};
+        match self {
+            Self::Io { cause, .. } => matches!(cause.kind(), StorageFull | QuotaExceeded),
+            other => matches!(other, Self::DiskFull),
+        }
+    }
+}

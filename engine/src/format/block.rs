@@ -1,0 +1,293 @@
+//! A block: a run of entries with consecutive ordinals and rising IDs.
+
+use std::ops::{Range, RangeInclusive};
+
+use super::codec::{Decoded, Decoder, Malformed, Put};
+use super::fields::{PackedFields, strings};
+use crate::types::Id;
+
+/// The bounds of some stored entries, dead ones included.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Span {
+    /// The first ordinal.
+    pub first: u64,
+    /// The ordinal after the last.
+    pub end: u64,
+    pub first_id: Id,
+    pub last_id: Id,
+    /// When the last entry was appended, in Unix seconds, rounded up.
+    pub last_second: u64,
+}
+
+impl Span {
+    pub fn ordinals(&self) -> Range<u64> {
+        self.first..self.end
+    }
+
+    pub fn ids(&self) -> RangeInclusive<Id> {
+        self.first_id..=self.last_id
+    }
+
+    /// Whether one block could hold this span and then `next`.
+    pub fn runs_into(&self, next: &Span) -> bool {
+        self.end == next.first && self.last_id < next.first_id
+    }
+
+    /// This span, stretched to the end of `later`.
+    pub fn through(&self, later: &Span) -> Span {
+        Span {
+            first: self.first,
+            first_id: self.first_id,
+            ..*later
+        }
+    }
+
+    pub(super) fn encode(&self, out: &mut Vec<u8>) {
+        out.put_varint(self.first);
+        out.put_varint(self.end - self.first);
+        out.put_id(self.first_id);
+        out.put_id(self.last_id);
+        out.put_varint(self.last_second);
+    }
+
+    pub(super) fn decode(input: &mut Decoder) -> Decoded<Self> {
+        let first = input.quantity()?;
+        let end = first + input.quantity()?;
+        Self {
+            first,
+            end,
+            first_id: input.id()?,
+            last_id: input.id()?,
+            last_second: input.quantity()?,
+        }
+        .checked()
+    }
+
+    pub(super) fn checked(self) -> Decoded<Self> {
+        if self.first < self.end && self.first_id <= self.last_id {
+            Ok(self)
+        } else {
+            Err(Malformed("a range of entries is empty"))
+        }
+    }
+}
+
+/// A list of field names in `data`, shared by the entries that follow it.
+#[derive(Debug, Clone, Copy)]
+struct Names {
+    count: u32,
+    start: u32,
+    end: u32,
+}
+
+/// An entry's values in `data`, and the index of its names.
+#[derive(Debug, Clone, Copy)]
+struct Row {
+    names: u32,
+    start: u32,
+    end: u32,
+}
+
+/// A decoded block, or one that is being filled. It is never empty once shared.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Block {
+    first: u64,
+    ids: Vec<Id>,
+    /// Runs of append times: the index after each run, and its second.
+    seconds: Vec<(u32, u64)>,
+    /// The entries, exactly as they are stored.
+    data: Vec<u8>,
+    names: Vec<Names>,
+    rows: Vec<Row>,
+}
+
+impl Block {
+    pub fn new(first: u64) -> Self {
+        Self {
+            first,
+            ..Self::default()
+        }
+    }
+
+    /// An empty block with room for as much as `self` holds.
+    pub fn successor(&self, first: u64) -> Self {
+        let roomy = |len: usize| len + len / 16;
+        Self {
+            ids: Vec::with_capacity(roomy(self.ids.len())),
+            data: Vec::with_capacity(roomy(self.data.len().min(1 << 20))),
+            rows: Vec::with_capacity(roomy(self.rows.len())),
+            ..Self::new(first)
+        }
+    }
+
+    /// Adds an entry whose ID is above the block's last.
+    pub fn push(&mut self, id: Id, second: u64, fields: PackedFields) {
+        let shared = self
+            .names
+            .last()
+            .is_some_and(|it| self.slice(it.start, it.end) == fields.names);
+        if shared {
+            self.data.push(0);
+        } else {
+            self.data.put_varint(fields.count as u64);
+            let (start, end) = self.extend(fields.names);
+            self.names.push(Names {
+                count: fields.count as u32,
+                start,
+                end,
+            });
+        }
+        let (start, end) = self.extend(fields.values);
+        self.rows.push(Row {
+            names: self.names.len() as u32 - 1,
+            start,
+            end,
+        });
+        self.ids.push(id);
+        match self.seconds.last_mut() {
+            Some((end, last)) if *last == second => *end += 1,
+            _ => self.seconds.push((self.ids.len() as u32, second)),
+        }
+    }
+
+    /// Adds the entries of `other` at these ordinals.
+    pub fn push_from(&mut self, other: &Block, ordinals: Range<u64>) {
+        for index in other.index_of(ordinals.start)..other.index_of(ordinals.end) {
+            self.push(other.ids[index], other.second(index), other.fields(index));
+        }
+    }
+
+    fn extend(&mut self, bytes: &[u8]) -> (u32, u32) {
+        let start = self.data.len() as u32;
+        self.data.extend_from_slice(bytes);
+        (start, self.data.len() as u32)
+    }
+
+    #[inline]
+    fn slice(&self, start: u32, end: u32) -> &[u8] {
+        &self.data[start as usize..end as usize]
+    }
+
+    /// A copy that knows its IDs and times, but has no fields to give.
+    pub fn without_fields(&self) -> Self {
+        Self {
+            ids: self.ids.clone(),
+            seconds: self.seconds.clone(),
+            ..Self::new(self.first)
+        }
+    }
+
+    #[inline]
+    pub fn ordinals(&self) -> Range<u64> {
+        self.first..self.first + self.ids.len() as u64
+    }
+
+    pub fn span(&self) -> Span {
+        Span {
+            first: self.first,
+            end: self.ordinals().end,
+            first_id: self.ids.first().copied().unwrap_or_default(),
+            last_id: self.ids.last().copied().unwrap_or_default(),
+            last_second: self.seconds.last().map_or(0, |run| run.1),
+        }
+    }
+
+    #[inline]
+    pub fn index_of(&self, ordinal: u64) -> usize {
+        (ordinal - self.first) as usize
+    }
+
+    #[inline]
+    pub fn ids(&self) -> &[Id] {
+        &self.ids
+    }
+
+    #[inline]
+    pub fn fields(&self, index: usize) -> PackedFields<'_> {
+        let row = self.rows[index];
+        let names = self.names[row.names as usize];
+        PackedFields {
+            count: names.count as usize,
+            names: self.slice(names.start, names.end),
+            values: self.slice(row.start, row.end),
+        }
+    }
+
+    /// When the entry at `index` was appended.
+    pub fn second(&self, index: usize) -> u64 {
+        self.seconds[self.seconds.partition_point(|run| run.0 as usize <= index)].1
+    }
+
+    /// The size of the entries' fields before compression.
+    pub fn raw_bytes(&self) -> usize {
+        self.data.len()
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        size_of::<Self>()
+            + self.data.capacity()
+            + self.ids.capacity() * size_of::<Id>()
+            + self.rows.capacity() * size_of::<Row>()
+            + self.names.capacity() * size_of::<Names>()
+            + self.seconds.capacity() * size_of::<(u32, u64)>()
+    }
+
+    pub(super) fn encode(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.data);
+        out.put_ids(&self.ids);
+        let mut start = 0;
+        for &(end, second) in &self.seconds {
+            out.put_varint(u64::from(end - start));
+            out.put_varint(second);
+            start = end;
+        }
+    }
+
+    /// Decodes a payload of under 4 GiB, which must hold exactly `span`.
+    pub(super) fn decode(span: &Span, mut payload: Vec<u8>) -> Decoded<Self> {
+        let mut input = Decoder::new(&payload);
+        let offset = |input: &Decoder| (payload.len() - input.rest().len()) as u32;
+        let count = input.room_for(span.end - span.first, 4)?;
+        let mut block = Self {
+            rows: Vec::with_capacity(count),
+            ..Self::new(span.first)
+        };
+        for _ in 0..count {
+            let count: u32 = input.narrow()?;
+            if count > 0 {
+                let start = offset(&input);
+                strings(&mut input, count as usize)?;
+                block.names.push(Names {
+                    count,
+                    start,
+                    end: offset(&input),
+                });
+            }
+            let names = block
+                .names
+                .last()
+                .ok_or(Malformed("a block's first entry has no names"))?;
+            let start = offset(&input);
+            strings(&mut input, names.count as usize)?;
+            block.rows.push(Row {
+                names: block.names.len() as u32 - 1,
+                start,
+                end: offset(&input),
+            });
+        }
+        let data_len = offset(&input) as usize;
+        block.ids = input.ids(count as u64)?;
+        let mut timed = 0;
+        while timed < count as u64 {
+            timed += input.quantity()?;
+            block.seconds.push((timed as u32, input.quantity()?));
+        }
+        input.finish()?;
+        if timed != count as u64 || block.span() != *span || !block.ids.is_sorted_by(|a, b| a < b) {
+            return Err(Malformed("a block's entries disagree with its header"));
+        }
+        payload.truncate(data_len);
+        block.data = payload;
+        Ok(block)
+    }
+}

@@ -1,0 +1,234 @@
+//! Effects: the records of the commit log, the catalog and the PEL journal.
+//!
+//! An effect is a change with every ID, ordinal and time already decided, so
+//! applying it consults neither the clock nor a block.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::block::Span;
+use super::fields::PackedFields;
+use crate::types::Id;
+use crate::types::time::Millis;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Effect<'a> {
+    CreateStream {
+        stream: u64,
+        database: u8,
+        key: &'a [u8],
+        window: Window,
+    },
+    RemoveStream {
+        stream: u64,
+    },
+    /// Gives a stream a key that is free.
+    Rename {
+        stream: u64,
+        database: u8,
+        key: &'a [u8],
+    },
+    ClearDatabase {
+        database: u8,
+    },
+    SwapDatabases {
+        one: u8,
+        other: u8,
+    },
+    SetExpiry {
+        stream: u64,
+        at: Option<Millis>,
+    },
+
+    Append {
+        stream: u64,
+        ordinal: u64,
+        id: Id,
+        second: u64,
+        fields: PackedFields<'a>,
+    },
+    /// Kills every entry before `head`.
+    MoveHead {
+        stream: u64,
+        head: u64,
+    },
+    /// Kills the entries at these ordinals.
+    Bury {
+        stream: u64,
+        ordinals: Range<u64>,
+    },
+    SetCounters {
+        stream: u64,
+        counters: Counters,
+    },
+    /// The last ID was lowered to `id` when the next ordinal was `end`.
+    Rewind {
+        stream: u64,
+        end: u64,
+        id: Id,
+    },
+    /// The entries of `span` are now stored there, in place of wherever they were.
+    Place {
+        stream: u64,
+        span: Span,
+        location: Location,
+    },
+
+    /// Also forgets every idempotency key.
+    SetWindow {
+        stream: u64,
+        window: Window,
+    },
+    Remember {
+        stream: u64,
+        producer: &'a [u8],
+        key: &'a [u8],
+        id: Id,
+    },
+    /// Forgets each producer's oldest keys while their IDs are no later than `until`.
+    Forget {
+        stream: u64,
+        until: Millis,
+    },
+
+    /// Creates the group or moves its cursor.
+    PutGroup {
+        stream: u64,
+        group: &'a [u8],
+        cursor: Id,
+        entries_read: Option<u64>,
+    },
+    RemoveGroup {
+        stream: u64,
+        group: &'a [u8],
+    },
+    /// Creates the consumer or sets its times.
+    PutConsumer {
+        stream: u64,
+        group: &'a [u8],
+        consumer: &'a [u8],
+        seen: Millis,
+        active: Option<Millis>,
+    },
+    /// Also removes the pending rows that it owns.
+    RemoveConsumer {
+        stream: u64,
+        group: &'a [u8],
+        consumer: &'a [u8],
+    },
+    /// Adds or replaces pending rows. They take the turns from `turn` on.
+    Pend {
+        stream: u64,
+        group: &'a [u8],
+        owner: Option<&'a [u8]>,
+        time: Millis,
+        deliveries: u64,
+        turn: u64,
+        ids: Cow<'a, [Id]>,
+    },
+    Unpend {
+        stream: u64,
+        group: &'a [u8],
+        ids: Cow<'a, [Id]>,
+    },
+}
+
+/// Everything about a stream that an append moves.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Counters {
+    /// The ordinal of the oldest live entry, or `end`.
+    pub head: u64,
+    /// The ordinal of the next append.
+    pub end: u64,
+    /// Nodes are counted from here: the first append since the stream was last empty.
+    pub node_base: u64,
+    pub last_second: u64,
+    pub last_id: Id,
+    pub max_deleted: Id,
+    pub entries_added: u64,
+    pub keys_added: u64,
+    pub duplicates: u64,
+}
+
+/// How much a stream remembers of idempotent appends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Window {
+    pub seconds: u32,
+    pub keys_per_producer: u32,
+}
+
+/// Where a span of entries is stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Location {
+    /// The first `len` bytes of the segment named for the span's first ordinal.
+    Segment { len: u64, sealed: bool },
+    /// One block of a tail file, holding `raw_len` bytes of fields.
+    Tail {
+        file: u64,
+        offset: u64,
+        len: u32,
+        raw_len: u32,
+    },
+}
+
+/// The journals that hold effects.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Journal {
+    Catalog,
+    Pel,
+}
+
+impl Effect<'_> {
+    /// The stream that the effect changes, if it is about one.
+    pub fn stream(&self) -> Option<u64> {
+        match *self {
+            Self::ClearDatabase { .. } | Self::SwapDatabases { .. } => None,
+            Self::CreateStream { stream, .. }
+            | Self::RemoveStream { stream }
+            | Self::Rename { stream, .. }
+            | Self::SetExpiry { stream, .. }
+            | Self::Append { stream, .. }
+            | Self::MoveHead { stream, .. }
+            | Self::Bury { stream, .. }
+            | Self::SetCounters { stream, .. }
+            | Self::Rewind { stream, .. }
+            | Self::Place { stream, .. }
+            | Self::SetWindow { stream, .. }
+            | Self::Remember { stream, .. }
+            | Self::Forget { stream, .. }
+            | Self::PutGroup { stream, .. }
+            | Self::RemoveGroup { stream, .. }
+            | Self::PutConsumer { stream, .. }
+            | Self::RemoveConsumer { stream, .. }
+            | Self::Pend { stream, .. }
+            | Self::Unpend { stream, .. } => Some(stream),
+        }
+    }
+
+    /// The journal that takes this effect as it is. The others come too often
+    /// for that: a checkpoint writes only the state that they left.
+    pub fn copied_to(&self) -> Option<Journal> {
+        match self {
+            Self::CreateStream { .. }
+            | Self::RemoveStream { .. }
+            | Self::Rename { .. }
+            | Self::ClearDatabase { .. }
+            | Self::SwapDatabases { .. }
+            | Self::SetExpiry { .. }
+            | Self::Rewind { .. }
+            | Self::SetWindow { .. }
+            | Self::Remember { .. }
+            | Self::Forget { .. } => Some(Journal::Catalog),
+            Self::RemoveGroup { .. } | Self::RemoveConsumer { .. } => Some(Journal::Pel),
+            Self::Append { .. }
+            | Self::MoveHead { .. }
+            | Self::Bury { .. }
+            | Self::SetCounters { .. }
+            | Self::Place { .. }
+            | Self::PutGroup { .. }
+            | Self::PutConsumer { .. }
+            | Self::Pend { .. }
+            | Self::Unpend { .. } => None,
+        }
+    }
+}

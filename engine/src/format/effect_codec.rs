@@ -1,0 +1,382 @@
+//! Effects, to and from bytes: a tag, the stream's number (0 if none), then the rest.
+
+use std::borrow::Cow;
+
+use super::block::Span;
+use super::codec::{Decoded, Decoder, Malformed, Put};
+use super::effect::{Counters, Effect, Location, Window};
+use super::fields::PackedFields;
+use crate::types::Id;
+
+const CREATE_STREAM: u8 = 1;
+const REMOVE_STREAM: u8 = 2;
+const RENAME: u8 = 3;
+const CLEAR_DATABASE: u8 = 4;
+const SWAP_DATABASES: u8 = 5;
+const SET_EXPIRY: u8 = 6;
+const APPEND: u8 = 16;
+const MOVE_HEAD: u8 = 17;
+const BURY: u8 = 18;
+const SET_COUNTERS: u8 = 19;
+const REWIND: u8 = 20;
+const PLACE_SEGMENT: u8 = 21;
+const PLACE_TAIL: u8 = 22;
+const SET_WINDOW: u8 = 32;
+const REMEMBER: u8 = 33;
+const FORGET: u8 = 34;
+const PUT_GROUP: u8 = 48;
+const REMOVE_GROUP: u8 = 49;
+const PUT_CONSUMER: u8 = 50;
+const REMOVE_CONSUMER: u8 = 51;
+const PEND: u8 = 52;
+const UNPEND: u8 = 53;
+
+/// The only kind of key.
+const KIND_STREAM: u64 = 1;
+
+impl<'a> Effect<'a> {
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        let tag_at = out.len();
+        out.push(0);
+        out.put_varint(self.stream().unwrap_or(0));
+        out[tag_at] = self.encode_body(out);
+    }
+
+    /// Returns the tag.
+    fn encode_body(&self, out: &mut Vec<u8>) -> u8 {
+        match *self {
+            Self::CreateStream {
+                database,
+                key,
+                window,
+                ..
+            } => {
+                put_numbers(out, [KIND_STREAM, database.into()]);
+                out.put_bytes(key);
+                window.encode(out);
+                CREATE_STREAM
+            }
+            Self::RemoveStream { .. } => REMOVE_STREAM,
+            Self::Rename { database, key, .. } => {
+                out.put_varint(database.into());
+                out.put_bytes(key);
+                RENAME
+            }
+            Self::ClearDatabase { database } => {
+                out.put_varint(database.into());
+                CLEAR_DATABASE
+            }
+            Self::SwapDatabases { one, other } => {
+                put_numbers(out, [one.into(), other.into()]);
+                SWAP_DATABASES
+            }
+            Self::SetExpiry { at, .. } => {
+                out.put_optional(at);
+                SET_EXPIRY
+            }
+            Self::Append {
+                ordinal,
+                id,
+                second,
+                fields,
+                ..
+            } => {
+                put_numbers(out, [ordinal, id.ms, id.seq, second]);
+                fields.encode(out);
+                APPEND
+            }
+            Self::MoveHead { head, .. } => {
+                out.put_varint(head);
+                MOVE_HEAD
+            }
+            Self::Bury { ref ordinals, .. } => {
+                put_numbers(out, [ordinals.start, ordinals.end - ordinals.start]);
+                BURY
+            }
+            Self::SetCounters { ref counters, .. } => {
+                counters.encode(out);
+                SET_COUNTERS
+            }
+            Self::Rewind { end, id, .. } => {
+                put_numbers(out, [end, id.ms, id.seq]);
+                REWIND
+            }
+            Self::Place {
+                ref span,
+                location: Location::Segment { len, sealed },
+                ..
+            } => {
+                span.encode(out);
+                put_numbers(out, [len, sealed.into()]);
+                PLACE_SEGMENT
+            }
+            Self::Place {
+                ref span,
+                location:
+                    Location::Tail {
+                        file,
+                        offset,
+                        len,
+                        raw_len,
+                    },
+                ..
+            } => {
+                span.encode(out);
+                put_numbers(out, [file, offset, len.into(), raw_len.into()]);
+                PLACE_TAIL
+            }
+            Self::SetWindow { window, .. } => {
+                window.encode(out);
+                SET_WINDOW
+            }
+            Self::Remember {
+                producer, key, id, ..
+            } => {
+                out.put_bytes(producer);
+                out.put_bytes(key);
+                out.put_id(id);
+                REMEMBER
+            }
+            Self::Forget { until, .. } => {
+                out.put_varint(until);
+                FORGET
+            }
+            Self::PutGroup {
+                group,
+                cursor,
+                entries_read,
+                ..
+            } => {
+                out.put_bytes(group);
+                out.put_id(cursor);
+                out.put_optional(entries_read);
+                PUT_GROUP
+            }
+            Self::RemoveGroup { group, .. } => {
+                out.put_bytes(group);
+                REMOVE_GROUP
+            }
+            Self::PutConsumer {
+                group,
+                consumer,
+                seen,
+                active,
+                ..
+            } => {
+                out.put_bytes(group);
+                out.put_bytes(consumer);
+                out.put_varint(seen);
+                out.put_optional(active);
+                PUT_CONSUMER
+            }
+            Self::RemoveConsumer {
+                group, consumer, ..
+            } => {
+                out.put_bytes(group);
+                out.put_bytes(consumer);
+                REMOVE_CONSUMER
+            }
+            Self::Pend {
+                group,
+                owner,
+                time,
+                deliveries,
+                turn,
+                ref ids,
+                ..
+            } => {
+                out.put_bytes(group);
+                out.put_varint(owner.is_some().into());
+                owner.inspect(|owner| out.put_bytes(owner));
+                put_numbers(out, [time, deliveries, turn, ids.len() as u64]);
+                out.put_ids(ids);
+                PEND
+            }
+            Self::Unpend { group, ref ids, .. } => {
+                out.put_bytes(group);
+                out.put_varint(ids.len() as u64);
+                out.put_ids(ids);
+                UNPEND
+            }
+        }
+    }
+
+    pub fn decode(input: &mut Decoder<'a>) -> Decoded<Self> {
+        let (tag, stream) = (input.u8()?, input.quantity()?);
+        Ok(match tag {
+            CREATE_STREAM => {
+                if input.varint()? != KIND_STREAM {
+                    return Err(Malformed("a key is of an unknown kind"));
+                }
+                let (database, key) = (input.narrow()?, input.bytes()?);
+                Self::CreateStream {
+                    stream,
+                    database,
+                    key,
+                    window: Window::decode(input)?,
+                }
+            }
+            REMOVE_STREAM => Self::RemoveStream { stream },
+            RENAME => Self::Rename {
+                stream,
+                database: input.narrow()?,
+                key: input.bytes()?,
+            },
+            CLEAR_DATABASE => Self::ClearDatabase {
+                database: input.narrow()?,
+            },
+            SWAP_DATABASES => Self::SwapDatabases {
+                one: input.narrow()?,
+                other: input.narrow()?,
+            },
+            SET_EXPIRY => Self::SetExpiry {
+                stream,
+                at: input.optional()?,
+            },
+            APPEND => Self::Append {
+                stream,
+                ordinal: input.quantity()?,
+                id: input.id()?,
+                second: input.quantity()?,
+                fields: PackedFields::decode(input)?,
+            },
+            MOVE_HEAD => Self::MoveHead {
+                stream,
+                head: input.quantity()?,
+            },
+            BURY => {
+                let first = input.quantity()?;
+                Self::Bury {
+                    stream,
+                    ordinals: first..first + input.quantity()?,
+                }
+            }
+            SET_COUNTERS => Self::SetCounters {
+                stream,
+                counters: Counters::decode(input)?,
+            },
+            REWIND => Self::Rewind {
+                stream,
+                end: input.quantity()?,
+                id: input.id()?,
+            },
+            PLACE_SEGMENT => Self::Place {
+                stream,
+                span: Span::decode(input)?,
+                location: Location::Segment {
+                    len: input.quantity()?,
+                    sealed: input.flag()?,
+                },
+            },
+            PLACE_TAIL => Self::Place {
+                stream,
+                span: Span::decode(input)?,
+                location: Location::Tail {
+                    file: input.quantity()?,
+                    offset: input.quantity()?,
+                    len: input.narrow()?,
+                    raw_len: input.narrow()?,
+                },
+            },
+            SET_WINDOW => Self::SetWindow {
+                stream,
+                window: Window::decode(input)?,
+            },
+            REMEMBER => Self::Remember {
+                stream,
+                producer: input.bytes()?,
+                key: input.bytes()?,
+                id: input.id()?,
+            },
+            FORGET => Self::Forget {
+                stream,
+                until: input.varint()?,
+            },
+            PUT_GROUP => Self::PutGroup {
+                stream,
+                group: input.bytes()?,
+                cursor: input.id()?,
+                entries_read: input.optional()?,
+            },
+            REMOVE_GROUP => Self::RemoveGroup {
+                stream,
+                group: input.bytes()?,
+            },
+            PUT_CONSUMER => Self::PutConsumer {
+                stream,
+                group: input.bytes()?,
+                consumer: input.bytes()?,
+                seen: input.varint()?,
+                active: input.optional()?,
+            },
+            REMOVE_CONSUMER => Self::RemoveConsumer {
+                stream,
+                group: input.bytes()?,
+                consumer: input.bytes()?,
+            },
+            PEND => Self::Pend {
+                stream,
+                group: input.bytes()?,
+                owner: input.flag()?.then(|| input.bytes()).transpose()?,
+                time: input.varint()?,
+                deliveries: input.varint()?,
+                turn: input.quantity()?,
+                ids: counted_ids(input)?,
+            },
+            UNPEND => Self::Unpend {
+                stream,
+                group: input.bytes()?,
+                ids: counted_ids(input)?,
+            },
+            _ => return Err(Malformed("a record is of an unknown kind")),
+        })
+    }
+}
+
+#[inline]
+fn put_numbers<const N: usize>(out: &mut Vec<u8>, numbers: [u64; N]) {
+    numbers
+        .into_iter()
+        .for_each(|number| out.put_varint(number));
+}
+
+fn counted_ids(input: &mut Decoder) -> Decoded<Cow<'static, [Id]>> {
+    let count = input.varint()?;
+    input.ids(count).map(Cow::Owned)
+}
+
+impl Window {
+    fn encode(self, out: &mut Vec<u8>) {
+        put_numbers(out, [self.seconds.into(), self.keys_per_producer.into()]);
+    }
+
+    fn decode(input: &mut Decoder) -> Decoded<Self> {
+        Ok(Self {
+            seconds: input.narrow()?,
+            keys_per_producer: input.narrow()?,
+        })
+    }
+}
+
+impl Counters {
+    fn encode(&self, out: &mut Vec<u8>) {
+        put_numbers(out, [self.head, self.end, self.node_base, self.last_second]);
+        out.put_id(self.last_id);
+        out.put_id(self.max_deleted);
+        put_numbers(out, [self.entries_added, self.keys_added, self.duplicates]);
+    }
+
+    fn decode(input: &mut Decoder) -> Decoded<Self> {
+        Ok(Self {
+            head: input.quantity()?,
+            end: input.quantity()?,
+            node_base: input.quantity()?,
+            last_second: input.quantity()?,
+            last_id: input.id()?,
+            max_deleted: input.id()?,
+            entries_added: input.varint()?,
+            keys_added: input.quantity()?,
+            duplicates: input.quantity()?,
+        })
+    }
+}

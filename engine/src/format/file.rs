@@ -1,0 +1,176 @@
+//! The names of a store's files, and the header that starts each.
+
+use std::path::PathBuf;
+
+use super::codec::{Decoded, Decoder, Malformed, Put, checksum};
+
+const MAGIC: [u8; 8] = *b"THALWEG\0";
+const VERSION: u16 = 1;
+pub(crate) const FILE_HEADER_BYTES: u64 = 48;
+
+/// The folders inside a store.
+pub(crate) const FOLDERS: [&str; 3] = ["log", "journals", "segments"];
+
+/// Random bytes that tell one store's files from another's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct StoreId(pub [u8; 16]);
+
+/// One of a store's files. A key's bytes never reach a file name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum FileId {
+    Manifest,
+    /// Space held back for a checkpoint on a full disk.
+    Reserve,
+    Log(u64),
+    Catalog(u64),
+    Pel(u64),
+    Tail(u64),
+    Segment {
+        stream: u64,
+        first: u64,
+    },
+}
+
+impl FileId {
+    /// The file's folder inside the store; empty for the top level.
+    pub fn folder(self) -> &'static str {
+        match self {
+            Self::Manifest | Self::Reserve => "",
+            Self::Log(_) => FOLDERS[0],
+            Self::Catalog(_) | Self::Pel(_) | Self::Tail(_) => FOLDERS[1],
+            Self::Segment { .. } => FOLDERS[2],
+        }
+    }
+
+    pub fn name(self) -> String {
+        match self {
+            Self::Manifest => "MANIFEST".into(),
+            Self::Reserve => "RESERVE".into(),
+            Self::Log(number) => format!("{number:06}.log"),
+            Self::Catalog(number) => format!("{number:06}.catalog"),
+            Self::Pel(number) => format!("{number:06}.pel"),
+            Self::Tail(number) => format!("{number:06}.tail"),
+            Self::Segment { stream, first } => format!("{stream:06}-{first:012}.seg"),
+        }
+    }
+
+    /// The path inside the store.
+    pub fn path(self) -> PathBuf {
+        PathBuf::from(self.folder()).join(self.name())
+    }
+
+    /// The file that has exactly this name in one of the [`FOLDERS`].
+    pub fn parse(folder: &str, name: &str) -> Option<Self> {
+        let (stem, extension) = name.split_once('.')?;
+        let file = match extension {
+            "log" => Self::Log(stem.parse().ok()?),
+            "catalog" => Self::Catalog(stem.parse().ok()?),
+            "pel" => Self::Pel(stem.parse().ok()?),
+            "tail" => Self::Tail(stem.parse().ok()?),
+            "seg" => {
+                let (stream, first) = stem.split_once('-')?;
+                Self::Segment {
+                    stream: stream.parse().ok()?,
+                    first: first.parse().ok()?,
+                }
+            }
+            _ => return None,
+        };
+        (file.folder() == folder && file.name() == name).then_some(file)
+    }
+
+    fn to_numbers(self) -> (u16, u64, u64) {
+        match self {
+            Self::Manifest => (1, 0, 0),
+            Self::Log(number) => (2, number, 0),
+            Self::Catalog(number) => (3, number, 0),
+            Self::Pel(number) => (4, number, 0),
+            Self::Tail(number) => (5, number, 0),
+            Self::Segment { stream, first } => (6, stream, first),
+            Self::Reserve => (7, 0, 0),
+        }
+    }
+
+    fn from_numbers(kind: u16, number: u64, first: u64) -> Decoded<Self> {
+        Ok(match kind {
+            1 => Self::Manifest,
+            2 => Self::Log(number),
+            3 => Self::Catalog(number),
+            4 => Self::Pel(number),
+            5 => Self::Tail(number),
+            6 => Self::Segment {
+                stream: number,
+                first,
+            },
+            7 => Self::Reserve,
+            _ => return Err(Malformed("the file is of an unknown kind")),
+        })
+    }
+}
+
+/// The first bytes of every file. Its layout is the same in every format version.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct FileHeader {
+    pub store: StoreId,
+    pub file: FileId,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum HeaderFault {
+    Malformed(Malformed),
+    NewerVersion(u16),
+}
+
+impl From<Malformed> for HeaderFault {
+    fn from(problem: Malformed) -> Self {
+        Self::Malformed(problem)
+    }
+}
+
+impl FileHeader {
+    pub fn encode(&self) -> Vec<u8> {
+        let (kind, number, first) = self.file.to_numbers();
+        let mut out = MAGIC.to_vec();
+        out.extend_from_slice(&VERSION.to_le_bytes());
+        out.extend_from_slice(&kind.to_le_bytes());
+        out.extend_from_slice(&self.store.0);
+        out.put_u64(number);
+        out.put_u64(first);
+        out.put_u32(checksum(&[&out]));
+        out
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, HeaderFault> {
+        if (bytes.len() as u64) < FILE_HEADER_BYTES {
+            return Err(Malformed("the file is shorter than its header").into());
+        }
+        let mut header = Decoder::new(bytes);
+        let checked = header.take(FILE_HEADER_BYTES - 4)?;
+        let mut input = Decoder::new(checked);
+        if input.array()? != MAGIC || header.u32()? != checksum(&[checked]) {
+            return Err(Malformed("the file's header fails its checksum").into());
+        }
+        match u16::from_le_bytes(input.array()?) {
+            VERSION => {}
+            0 => return Err(Malformed("the file has no format version").into()),
+            newer => return Err(HeaderFault::NewerVersion(newer)),
+        }
+        let kind = u16::from_le_bytes(input.array()?);
+        let store = StoreId(input.array()?);
+        Ok(Self {
+            store,
+            file: FileId::from_numbers(kind, input.u64()?, input.u64()?)?,
+        })
+    }
+
+    /// The checksum of some bytes of this file, which no other file's bytes pass.
+    pub(super) fn checksum(&self, offset: u64, parts: [&[u8]; 2]) -> u32 {
+        let (kind, number, first) = self.file.to_numbers();
+        let mut place = [0; 26];
+        place[..2].copy_from_slice(&kind.to_le_bytes());
+        for (slot, value) in place[2..].chunks_exact_mut(8).zip([number, first, offset]) {
+            slot.copy_from_slice(&value.to_le_bytes());
+        }
+        checksum(&[&self.store.0, &place, parts[0], parts[1]])
+    }
+}

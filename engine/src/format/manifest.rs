@@ -1,0 +1,150 @@
+//! The manifest: the last checkpoint, and the files that make it up.
+
+use super::codec::{Decoded, Decoder, Malformed, Put};
+use super::file::{FILE_HEADER_BYTES, FileHeader, FileId, StoreId};
+use super::journal_frame::{JOURNAL_FRAME_BYTES, JournalFrame};
+use super::log_frame::{LOG_FRAME_BYTES, LogFrame};
+
+/// A file, and how many of its bytes count. Any beyond are leftovers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ListedFile {
+    pub number: u64,
+    pub len: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Manifest {
+    /// The last commit that the journals and segments hold.
+    pub sequence: u64,
+    /// Where replay starts: a batch boundary at or before the next commit.
+    pub replay_from: u64,
+    /// The log's epoch there.
+    pub epoch: u64,
+    /// The position of the first log file's first frame.
+    pub log_start: u64,
+    pub next_file: u64,
+    pub next_stream: u64,
+    /// In the order they are written, those not yet reached included.
+    pub logs: Vec<ListedFile>,
+    pub catalog: Option<ListedFile>,
+    pub pel: Option<ListedFile>,
+    /// Oldest first; only the last is appended to.
+    pub tails: Vec<ListedFile>,
+}
+
+impl Manifest {
+    /// Every file that the manifest names, with its length.
+    pub fn files(&self) -> impl Iterator<Item = (FileId, u64)> {
+        self.logs
+            .iter()
+            .map(|it| (FileId::Log(it.number), it.len))
+            .chain(self.journals())
+    }
+
+    pub fn journals(&self) -> impl Iterator<Item = (FileId, u64)> {
+        let catalog = self.catalog.map(|it| (FileId::Catalog(it.number), it.len));
+        let pel = self.pel.map(|it| (FileId::Pel(it.number), it.len));
+        let tails = self
+            .tails
+            .iter()
+            .map(|it| (FileId::Tail(it.number), it.len));
+        catalog.into_iter().chain(pel).chain(tails)
+    }
+
+    /// The whole file.
+    pub fn encode(&self, store: StoreId) -> Vec<u8> {
+        let mut out = Vec::new();
+        let Self {
+            sequence,
+            replay_from,
+            epoch,
+            log_start,
+            next_file,
+            next_stream,
+            ..
+        } = *self;
+        for number in [
+            sequence,
+            replay_from,
+            epoch,
+            log_start,
+            next_file,
+            next_stream,
+        ] {
+            out.put_varint(number);
+        }
+        for files in [
+            &self.logs,
+            self.catalog.as_slice(),
+            self.pel.as_slice(),
+            &self.tails,
+        ] {
+            out.put_varint(files.len() as u64);
+            for file in files {
+                out.put_varint(file.number);
+                out.put_varint(file.len);
+            }
+        }
+        let header = FileHeader {
+            store,
+            file: FileId::Manifest,
+        };
+        [
+            header.encode(),
+            JournalFrame::wrap(&header, FILE_HEADER_BYTES, &out),
+        ]
+        .concat()
+    }
+
+    /// Decodes the bytes that follow the file's header.
+    pub fn decode(header: &FileHeader, bytes: &[u8]) -> Decoded<Self> {
+        let payload = JournalFrame::payload(header, FILE_HEADER_BYTES, bytes)?;
+        Decoder::new(&bytes[JOURNAL_FRAME_BYTES as usize + payload.len()..]).finish()?;
+        let mut input = Decoder::new(payload);
+        let manifest = Self {
+            sequence: input.quantity()?,
+            replay_from: input.quantity()?,
+            epoch: input.quantity()?,
+            log_start: input.quantity()?,
+            next_file: input.quantity()?,
+            next_stream: input.quantity()?,
+            logs: decode_files(&mut input)?,
+            catalog: decode_files(&mut input)?.pop(),
+            pel: decode_files(&mut input)?.pop(),
+            tails: decode_files(&mut input)?,
+        };
+        input.finish()?;
+        manifest.check_log().map(|()| manifest)
+    }
+
+    fn check_log(&self) -> Decoded<()> {
+        let aligned = |bytes: u64| bytes.is_multiple_of(LogFrame::ALIGNMENT);
+        let sized =
+            |len| len > FILE_HEADER_BYTES + LOG_FRAME_BYTES && len <= 1 << 30 && aligned(len);
+        if self.logs.iter().all(|file| sized(file.len)) {
+            let capacity: u64 = self
+                .logs
+                .iter()
+                .map(|file| file.len - FILE_HEADER_BYTES)
+                .sum();
+            let is_inside =
+                (self.log_start..=self.log_start + capacity).contains(&self.replay_from);
+            if is_inside && aligned(self.log_start) && aligned(self.replay_from) {
+                return Ok(());
+            }
+        }
+        Err(Malformed("the manifest describes an impossible log"))
+    }
+}
+
+fn decode_files(input: &mut Decoder) -> Decoded<Vec<ListedFile>> {
+    let count = input.varint()?;
+    (0..input.room_for(count, 2)?)
+        .map(|_| {
+            Ok(ListedFile {
+                number: input.quantity()?,
+                len: input.quantity()?,
+            })
+        })
+        .collect()
+}

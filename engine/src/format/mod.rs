@@ -1,0 +1,24 @@
+//! The bytes of every file, as `docs/format.md` describes them. No I/O happens here.
+
+mod block;
+mod codec;
+mod effect;
+mod effect_codec;
+mod fields;
+mod file;
+mod journal_frame;
+mod log_frame;
+mod manifest;
+mod segment;
+mod stored_block;
+
+pub(crate) use block::{Block, Span};
+pub(crate) use codec::{Decoded, Decoder, Malformed, Put};
+pub(crate) use effect::{Counters, Effect, Journal, Location, Window};
+pub(crate) use fields::{MAX_ENTRY_BYTES, PackedFields, Pairs};
+pub(crate) use file::{FILE_HEADER_BYTES, FOLDERS, FileHeader, FileId, HeaderFault, StoreId};
+pub(crate) use journal_frame::{JOURNAL_FRAME_BYTES, JournalFrame};
+pub(crate) use log_frame::{LOG_FRAME_BYTES, LogFrame};
+pub(crate) use manifest::{ListedFile, Manifest};
+pub(crate) use segment::{FOOTER_BYTES, Footer, IndexRow, SegmentLabel};
+pub(crate) use stored_block::{BLOCK_HEADER_BYTES, BLOCK_MAGIC, BlockEncoder, BlockHeader};

@@ -1,0 +1,9 @@
+//! The commit log: one for the whole store, written a batch at a time.
+
+mod commit_log;
+mod replay;
+mod ring;
+
+pub(crate) use commit_log::{CommitLog, FailureNotice, Mark};
+pub(crate) use replay::{LogEnd, replay};
+pub(crate) use ring::Ring;

@@ -1,0 +1,247 @@
+//! The log's files.
+//!
+//! The log is an endless run of positions, laid over a ring of files that were
+//! written with zeros beforehand. Overwriting them needs no disk space and syncs
+//! faster than appending. The manifest lists a file before any frame goes into
+//! it, so a file that goes missing is always noticed.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::env::Access;
+use crate::error::{Error, Result};
+use crate::format::{FILE_HEADER_BYTES, FileId, LOG_FRAME_BYTES, ListedFile, LogFrame, Manifest};
+use crate::storage::{Directory, ManifestFile, StoreFile};
+use crate::sync::Mutex;
+
+pub(crate) const MAX_FILE_BYTES: u64 = 1 << 30;
+/// Bounds the buffer in which frames are put together.
+const MAX_FRAME_PAYLOAD: u64 = 1 << 20;
+
+/// A log file, and the positions that it holds on this turn of the ring.
+#[derive(Clone)]
+pub(super) struct LogFile {
+    pub id: FileId,
+    pub positions: Range<u64>,
+    pub file: Arc<StoreFile>,
+}
+
+impl LogFile {
+    pub fn offset(&self, position: u64) -> u64 {
+        FILE_HEADER_BYTES + position - self.positions.start
+    }
+
+    /// Whether a frame goes at `position`, rather than at the start of the next file.
+    pub fn takes_frame_at(&self, position: u64) -> bool {
+        position + LOG_FRAME_BYTES < self.positions.end
+    }
+}
+
+pub(crate) struct Ring {
+    directory: Arc<Directory>,
+    files: Mutex<Vec<LogFile>>,
+    /// Copies of the ring's bounds, for admission to read without a lock.
+    start: AtomicU64,
+    end: AtomicU64,
+    /// Held through a sync, with the first failure. The kernel reports a failure
+    /// only once, so a second sync beside or after it could falsely succeed.
+    syncing: Mutex<Option<Error>>,
+}
+
+impl Ring {
+    pub fn open(directory: Arc<Directory>, manifest: &Manifest, access: Access) -> Result<Self> {
+        let open = |it: &ListedFile| {
+            directory
+                .open(FileId::Log(it.number), it.len, access)
+                .map(Arc::new)
+        };
+        let files = manifest.logs.iter().map(open).collect::<Result<Vec<_>>>()?;
+        let ring = Self {
+            directory,
+            files: Mutex::default(),
+            start: AtomicU64::default(),
+            end: AtomicU64::default(),
+            syncing: Mutex::default(),
+        };
+        ring.lay_out(
+            manifest,
+            manifest
+                .logs
+                .iter()
+                .map(|it| FileId::Log(it.number))
+                .zip(files),
+        );
+        Ok(ring)
+    }
+
+    /// Follows a manifest that is now durable. `added` are files that the ring lacks.
+    fn lay_out(
+        &self,
+        manifest: &Manifest,
+        added: impl IntoIterator<Item = (FileId, Arc<StoreFile>)>,
+    ) {
+        let mut files = self.files.lock();
+        let mut open: Vec<_> = files
+            .drain(..)
+            .map(|it| (it.id, it.file))
+            .chain(added)
+            .collect();
+        let mut end = manifest.log_start;
+        for listed in &manifest.logs {
+            let positions = end..end + listed.len - FILE_HEADER_BYTES;
+            end = positions.end;
+            if let Some(at) = open
+                .iter()
+                .position(|(id, _)| *id == FileId::Log(listed.number))
+            {
+                let (id, file) = open.swap_remove(at);
+                files.push(LogFile {
+                    id,
+                    positions,
+                    file,
+                });
+            }
+        }
+        self.start.store(manifest.log_start, Relaxed);
+        self.end.store(end, Relaxed);
+    }
+
+    pub fn directory(&self) -> &Directory {
+        &self.directory
+    }
+
+    /// The position at which the ring is full.
+    pub fn end(&self) -> u64 {
+        self.end.load(Relaxed)
+    }
+
+    /// The bytes of frames that the ring can hold.
+    pub fn capacity(&self) -> u64 {
+        self.end().saturating_sub(self.start.load(Relaxed))
+    }
+
+    pub(super) fn files(&self) -> Vec<LogFile> {
+        self.files.lock().clone()
+    }
+
+    /// Adds a file of about `bytes`.
+    pub fn grow(&self, manifest: &Mutex<ManifestFile>, bytes: u64) -> Result<()> {
+        let len = bytes
+            .min(MAX_FILE_BYTES)
+            .next_multiple_of(LogFrame::ALIGNMENT);
+        let number = manifest.lock().new_file_number();
+        let id = FileId::Log(number);
+        let file = self.directory.create_filled(id, len)?;
+        let listed = self.directory.sync_folder(id.folder()).and_then(|()| {
+            let mut manifest = manifest.lock();
+            let mut grown = manifest.current().clone();
+            grown.logs.push(ListedFile { number, len });
+            manifest.replace(grown)?;
+            self.lay_out(manifest.current(), [(id, Arc::new(file))]);
+            Ok(())
+        });
+        if listed
+            .as_ref()
+            .is_err_and(|error| !matches!(error, Error::Failed(_)))
+        {
+            self.directory.discard(id);
+        }
+        listed
+    }
+
+    /// Makes `next` the manifest, with the files that lie wholly before its
+    /// replay position moved to the end of the ring. Those that would take the
+    /// ring past `max_bytes` are unlinked instead.
+    pub fn release(
+        &self,
+        manifest: &mut ManifestFile,
+        mut next: Manifest,
+        max_bytes: u64,
+    ) -> Result<()> {
+        let mut released = Vec::new();
+        while let Some(first) = next.logs.first()
+            && next.log_start + first.len - FILE_HEADER_BYTES <= next.replay_from
+        {
+            next.log_start += first.len - FILE_HEADER_BYTES;
+            released.push(next.logs.remove(0));
+        }
+        let mut total: u64 = next.logs.iter().map(|file| file.len).sum();
+        released.retain(|file| {
+            let is_kept = total + file.len <= max_bytes;
+            if is_kept {
+                total += file.len;
+                next.logs.push(*file);
+            }
+            !is_kept
+        });
+        // Until this is durable a crash replays the released files, so they must not be reused.
+        manifest.replace(next)?;
+        self.lay_out(manifest.current(), []);
+        released
+            .iter()
+            .for_each(|file| self.directory.discard(FileId::Log(file.number)));
+        Ok(())
+    }
+
+    /// Writes the start of `frame`'s payload, as much as its file and the frame
+    /// size allow. Returns the frame as written, or `None` if the ring is full.
+    pub(super) fn write<'a>(
+        &self,
+        mut frame: LogFrame<'a>,
+        buffer: &mut Vec<u8>,
+    ) -> Result<Option<LogFrame<'a>>> {
+        let found = self
+            .files
+            .lock()
+            .iter()
+            .find(|it| it.takes_frame_at(frame.position))
+            .cloned();
+        let Some(file) = found else { return Ok(None) };
+        frame.position = frame.position.max(file.positions.start);
+        let room = (file.positions.end - frame.position - LOG_FRAME_BYTES).min(MAX_FRAME_PAYLOAD);
+        frame.ends_batch = frame.payload.len() as u64 <= room;
+        frame.payload = &frame.payload[..frame.payload.len().min(room as usize)];
+        buffer.clear();
+        frame.encode(&self.directory.header(file.id), buffer);
+        file.file.write(buffer, file.offset(frame.position))?;
+        Ok(Some(frame))
+    }
+
+    /// The files that hold some of `positions`, each with its share.
+    fn parts(&self, positions: Range<u64>) -> Vec<(LogFile, Range<u64>)> {
+        let share = |it: &LogFile| {
+            positions.start.max(it.positions.start)..positions.end.min(it.positions.end)
+        };
+        let files = self.files.lock();
+        files
+            .iter()
+            .filter(|it| !share(it).is_empty())
+            .map(|it| (it.clone(), share(it)))
+            .collect()
+    }
+
+    pub(super) fn sync(&self, positions: Range<u64>) -> Result<()> {
+        let mut failure = self.syncing.lock();
+        if failure.is_none() {
+            *failure = self
+                .parts(positions)
+                .iter()
+                .try_for_each(|(it, _)| it.file.sync())
+                .err();
+        }
+        failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// Writes the bytes at `positions` again. After a failed sync they may be in
+    /// the page cache, marked clean, and not on the disk.
+    pub(super) fn rewrite(&self, positions: Range<u64>) -> Result<()> {
+        let mut bytes = Vec::new();
+        for (it, share) in self.parts(positions) {
+            it.file
+                .read(it.offset(share.start), share.end - share.start, &mut bytes)?;
+            it.file.write(&bytes, it.offset(share.start))?;
+        }
+        Ok(())
+    }
+}

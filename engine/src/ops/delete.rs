@@ -1,0 +1,153 @@
+//! Deleting entries by ID.
+
+use super::admission::Change;
+use super::groups::GroupKey;
+use super::op::{EFFECT_BYTES, Op};
+use super::step::Step;
+use crate::format::{Counters, Effect};
+use crate::state::Key;
+use crate::types::{Deletion, EventKind, Id, Name, References};
+
+impl Op<'_> {
+    pub fn delete(&mut self, key: &Key, ids: &[Id], references: References) -> Step<Vec<Deletion>> {
+        let Some(number) = self.find(key)? else {
+            return Ok(vec![Deletion::NotFound; ids.len()]);
+        };
+        let ordinals = self
+            .reader
+            .locate_all(&self.state[number], ids.iter().copied().map(Some))?;
+        self.admit_deletes(number, ids.len(), references)?;
+        let mut outcomes = Vec::with_capacity(ids.len());
+        for (&id, ordinal) in ids.iter().zip(ordinals) {
+            outcomes.push(self.delete_one(key, number, id, ordinal, references)?);
+        }
+        let deleted = ids
+            .iter()
+            .zip(&outcomes)
+            .filter(|(_, outcome)| **outcome == Deletion::Deleted);
+        let deleted: Vec<Id> = deleted.map(|(id, _)| *id).collect();
+        self.finish_deletes(key, number, deleted.len(), deleted)?;
+        Ok(outcomes)
+    }
+
+    pub fn ack_and_delete(
+        &mut self,
+        group: GroupKey,
+        ids: &[Id],
+        references: References,
+    ) -> Step<Vec<Deletion>> {
+        let GroupKey { key, stream, name } = group;
+        let rows = &self.state[stream].groups[name].rows;
+        let pending = ids.iter().map(|id| rows.get(id).map(|row| row.id));
+        let ordinals = self.reader.locate_all(&self.state[stream], pending)?;
+        self.admit_deletes(stream, ids.len(), References::Delete)?;
+        let (mut outcomes, mut acked, mut deleted) =
+            (Vec::with_capacity(ids.len()), Vec::new(), Vec::new());
+        for (&id, ordinal) in ids.iter().zip(ordinals) {
+            if self.group(group).rows.get(&id).is_none() {
+                outcomes.push(Deletion::NotFound);
+                continue;
+            }
+            self.emit(Effect::Unpend {
+                stream,
+                group: name,
+                ids: [id].as_slice().into(),
+            })?;
+            acked.push(id);
+            let outcome = self.delete_one(key, stream, id, ordinal, references)?;
+            deleted.extend((outcome == Deletion::Deleted).then_some(id));
+            outcomes.push(if outcome == Deletion::Referenced {
+                outcome
+            } else {
+                Deletion::Deleted
+            });
+        }
+        if !acked.is_empty() {
+            self.announce(key, acked.len(), || EventKind::Acked {
+                group: name.clone(),
+                ids: acked,
+            });
+        }
+        self.finish_deletes(key, stream, 0, deleted)?;
+        Ok(outcomes)
+    }
+
+    fn admit_deletes(&mut self, stream: u64, count: usize, references: References) -> Step<()> {
+        let groups = self.state[stream]
+            .groups
+            .keys()
+            .filter(|_| references == References::Delete);
+        let each: usize = groups.map(|name| name.len() + EFFECT_BYTES / 3).sum();
+        self.admit(Change::Freeing, count * (each + EFFECT_BYTES / 4))
+    }
+
+    fn delete_one(
+        &mut self,
+        key: &Key,
+        stream: u64,
+        id: Id,
+        ordinal: Option<u64>,
+        references: References,
+    ) -> Step<Deletion> {
+        match references {
+            References::Acked if self.state[stream].is_referenced(id) => {
+                return Ok(Deletion::Referenced);
+            }
+            References::Delete => {
+                let holders = self.state[stream]
+                    .groups
+                    .iter()
+                    .filter(|(_, it)| it.rows.get(&id).is_some());
+                for group in holders.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+                    self.drop_rows(key, stream, &group, &[id])?;
+                }
+            }
+            _ => {}
+        }
+        // An ID that is given twice was live when it was located.
+        let Some(ordinal) = ordinal.filter(|it| self.state[stream].is_live(*it)) else {
+            return Ok(Deletion::NotFound);
+        };
+        self.emit(Effect::Bury {
+            stream,
+            ordinals: ordinal..ordinal + 1,
+        })?;
+        Ok(Deletion::Deleted)
+    }
+
+    fn finish_deletes(&mut self, key: &Key, stream: u64, changes: usize, ids: Vec<Id>) -> Step<()> {
+        let Some(&max_deleted) = ids.iter().max() else {
+            return Ok(());
+        };
+        let old = self.state[stream].counters;
+        if max_deleted > old.max_deleted {
+            self.emit(Effect::SetCounters {
+                stream,
+                counters: Counters { max_deleted, ..old },
+            })?;
+        }
+        self.live.watches.trip(key);
+        self.announce(key, changes, || EventKind::Deleted { ids });
+        Ok(())
+    }
+
+    /// Removes pending rows because their entries are gone.
+    pub(super) fn drop_rows(
+        &mut self,
+        key: &Key,
+        stream: u64,
+        group: &Name,
+        ids: &[Id],
+    ) -> Step<()> {
+        self.emit(Effect::Unpend {
+            stream,
+            group,
+            ids: ids.into(),
+        })?;
+        self.announce(key, 0, || EventKind::PendingDropped {
+            group: group.clone(),
+            ids: ids.to_vec(),
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,304 @@
+//! Group reads: new entries, a consumer's own pending ones, and idle ones claimed on the way.
+
+use std::ops::Range;
+
+use super::groups::GroupKey;
+use super::op::Op;
+use super::pending::{counted, runs_of};
+use super::progress::{NewEntries, entries_read_after};
+use super::results::{Deliveries, Redelivery};
+use super::step::{Step, unless_cold};
+use super::waiters::{GroupRead, Outcome, Slot, Ticket, Waiter, Wake};
+use crate::format::Effect;
+use crate::state::Row;
+use crate::types::time::{elapsed, millis};
+use crate::types::{EventKind, GroupReadFrom, Id};
+
+/// What a read will deliver from one stream.
+#[derive(Default)]
+struct Plan {
+    /// Rows that are already pending, each with its entry's ordinal unless that is gone.
+    again: Vec<(Row, Option<u64>)>,
+    new: Option<NewEntries>,
+    new_runs: Vec<Range<u64>>,
+    /// Left empty for a read that makes nothing pending, unless someone listens.
+    new_ids: Vec<Id>,
+}
+
+impl Plan {
+    /// The effects on pending rows and the cursor.
+    fn effects(&self) -> usize {
+        self.again
+            .iter()
+            .filter(|(_, ordinal)| ordinal.is_some())
+            .count()
+            + 2 * usize::from(self.new.is_some())
+    }
+}
+
+/// One stream of a group read.
+#[derive(Clone, Copy)]
+struct Part<'a> {
+    group: GroupKey<'a>,
+    from: GroupReadFrom,
+    claim_idle_ms: Option<u64>,
+}
+
+impl Op<'_> {
+    pub fn read_group(&mut self, request: &GroupRead) -> Step<Vec<(usize, Deliveries)>> {
+        let mut claim_idle_ms = request.options.claim.map(millis);
+        let mut parts = Vec::with_capacity(request.streams.len());
+        for (key, from) in &request.streams {
+            claim_idle_ms = claim_idle_ms.filter(|_| *from == GroupReadFrom::New);
+            parts.push(Part {
+                group: self.require_group(key, &request.group)?,
+                from: *from,
+                claim_idle_ms,
+            });
+        }
+
+        // Every stream is planned before any is changed, so that a cold or damaged
+        // block in one stops the whole read.
+        let plans = parts
+            .iter()
+            .map(|part| unless_cold(self.plan_read(request, *part)))
+            .collect::<Step<Vec<_>>>()?;
+        self.reader.settled()?;
+        let effects = plans.iter().flatten().map(Plan::effects).sum();
+        let rows = plans.iter().flatten().map(|plan| plan.new_ids.len()).sum();
+        for part in &parts {
+            self.admit_delivery(part.group, &request.consumer, effects, rows)?;
+        }
+
+        let mut found = Vec::new();
+        let mut changed = std::collections::BTreeSet::new();
+        for (place, (part, plan)) in parts.iter().zip(plans.into_iter().flatten()).enumerate() {
+            // A key that is given twice is read twice, and the second read sees the first.
+            let is_repeat = parts.len() > 1 && !changed.insert(part.group.stream);
+            let plan = if is_repeat {
+                self.plan_read(request, *part).unwrap_or_default()
+            } else {
+                plan
+            };
+            let deliveries = self.deliver(request, *part, plan)?;
+            if deliveries.len() > 0 || part.from != GroupReadFrom::New {
+                found.push((place, deliveries));
+            }
+        }
+        Ok(found)
+    }
+
+    pub fn read_group_or_wait(
+        &mut self,
+        request: &GroupRead,
+    ) -> Step<Outcome<Vec<(usize, Deliveries)>>> {
+        let found = self.read_group(request)?;
+        if !found.is_empty() || self.in_transaction || request.options.count == Some(0) {
+            return Ok(Outcome::Ready(found));
+        }
+        self.schedule_claims(request);
+        let slot = Slot::new();
+        let arrival = self
+            .live
+            .waiters
+            .add(Waiter::Group(request.clone(), slot.clone()));
+        Ok(Outcome::Queued(Ticket { arrival, slot }))
+    }
+
+    /// Has housekeeping wake a reader that claims when the next row has been idle long enough.
+    pub(super) fn schedule_claims(&mut self, request: &GroupRead) {
+        let Some(min_idle) = request.options.claim.map(millis) else {
+            return;
+        };
+        let too_recent = self
+            .now
+            .checked_sub(min_idle)
+            .map_or(0, |claimable| claimable + 1);
+        for (key, _) in &request.streams {
+            let Some(stream) = self.state.find(key) else {
+                continue;
+            };
+            let group = self.state[stream].groups.get(&request.group);
+            if let Some(time) = group.and_then(|group| group.first_delivery_from(too_recent)) {
+                self.state.schedule(stream, time.saturating_add(min_idle));
+            }
+        }
+    }
+
+    fn plan_read(&mut self, request: &GroupRead, part: Part) -> Step<Plan> {
+        let count = request.options.count.unwrap_or(usize::MAX);
+        let again = match (part.from, part.claim_idle_ms) {
+            (GroupReadFrom::PendingAfter(after), _) => {
+                self.own_rows(request, part.group, after, count)?
+            }
+            (GroupReadFrom::New, Some(min_idle)) => {
+                self.claimable_rows(part.group, min_idle, count)?
+            }
+            (GroupReadFrom::New, None) => Vec::new(),
+        };
+        let (stream, reader) = (&self.state[part.group.stream], &mut self.reader);
+        reader.check(
+            stream,
+            &runs_of(again.iter().filter_map(|(_, ordinal)| *ordinal)),
+        )?;
+        let mut plan = Plan {
+            again,
+            ..Plan::default()
+        };
+        if part.from != GroupReadFrom::New {
+            return Ok(plan);
+        }
+
+        let unread = reader.seek_after(stream, stream.groups[part.group.name].cursor)?;
+        plan.new_runs = stream.first_runs(unread..stream.counters.end, count - plan.again.len());
+        let (Some(first), Some(last)) = (plan.new_runs.first(), plan.new_runs.last()) else {
+            return Ok(plan);
+        };
+        if request.options.no_ack && self.live.subscribers.is_empty() {
+            reader.check(stream, &plan.new_runs)?;
+        } else {
+            plan.new_ids = reader.ids(stream, &plan.new_runs)?;
+        }
+        plan.new = Some(NewEntries {
+            count: stream.count(first.start..last.end),
+            first_ordinal: first.start,
+            first_id: plan
+                .new_ids
+                .first()
+                .map_or_else(|| reader.id_at(stream, first.start), |id| Ok(*id))?,
+            last_id: plan
+                .new_ids
+                .last()
+                .map_or_else(|| reader.id_at(stream, last.end - 1), |id| Ok(*id))?,
+        });
+        Ok(plan)
+    }
+
+    fn own_rows(
+        &mut self,
+        request: &GroupRead,
+        key: GroupKey,
+        after: Id,
+        count: usize,
+    ) -> Step<Vec<(Row, Option<u64>)>> {
+        let stream = &self.state[key.stream];
+        let group = &stream.groups[key.name];
+        let (Some(consumer), Some(first)) = (group.consumer(&request.consumer), after.next())
+        else {
+            return Ok(Vec::new());
+        };
+        let rows: Vec<Row> = consumer
+            .pending
+            .iter_from(&first)
+            .take(count)
+            .filter_map(|id| group.rows.get(id))
+            .copied()
+            .collect();
+        let ordinals = self
+            .reader
+            .locate_all(stream, rows.iter().map(|row| Some(row.id)))?;
+        Ok(rows.into_iter().zip(ordinals).collect())
+    }
+
+    fn claimable_rows(
+        &mut self,
+        key: GroupKey,
+        min_idle: u64,
+        count: usize,
+    ) -> Step<Vec<(Row, Option<u64>)>> {
+        let stream = &self.state[key.stream];
+        let mut rows = Vec::new();
+        for row in stream.groups[key.name]
+            .in_line()
+            .take_while(|row| self.now.saturating_sub(row.time) >= min_idle)
+        {
+            if rows.len() == count {
+                break;
+            }
+            // A row whose entry is gone is passed over, and stays pending.
+            match unless_cold(self.reader.locate(stream, row.id))? {
+                Some(None) => {}
+                ordinal => rows.push((*row, ordinal.flatten())),
+            }
+        }
+        self.reader.settled().map(|()| rows)
+    }
+
+    fn deliver(&mut self, request: &GroupRead, part: Part, plan: Plan) -> Step<Deliveries> {
+        let (key, consumer) = (part.group, &request.consumer);
+        let is_new_read = part.from == GroupReadFrom::New;
+        let makes_pending = plan.new.is_some() && !request.options.no_ack;
+        self.see_consumer(
+            key,
+            consumer,
+            is_new_read && (makes_pending || !plan.again.is_empty()),
+        )?;
+
+        let live_rows = || {
+            plan.again
+                .iter()
+                .filter(|(_, ordinal)| ordinal.is_some())
+                .map(|(row, _)| row)
+        };
+        for row in live_rows() {
+            self.pend(
+                key,
+                Some(consumer),
+                self.now,
+                counted(row.deliveries),
+                &[row.id],
+            )?;
+        }
+        if live_rows().next().is_some() {
+            let (group, consumer, ids) = (
+                key.name.clone(),
+                consumer.clone(),
+                live_rows().map(|row| row.id),
+            );
+            if is_new_read {
+                self.announce(key.key, 1, || EventKind::Claimed {
+                    group,
+                    consumer,
+                    ids: ids.collect(),
+                });
+            } else {
+                self.announce(key.key, 0, || EventKind::Delivered {
+                    group,
+                    consumer,
+                    ids: ids.collect(),
+                });
+            }
+        }
+        if let Some(new) = plan.new {
+            let entries_read = entries_read_after(&self.state[key.stream], self.group(key), new);
+            self.emit(Effect::PutGroup {
+                stream: key.stream,
+                group: key.name,
+                cursor: new.last_id,
+                entries_read,
+            })?;
+            if makes_pending {
+                self.pend(key, Some(consumer), self.now, 1, &plan.new_ids)?;
+                self.wake(key.key, Wake::Claimers);
+            }
+            self.announce(key.key, 1, || EventKind::Delivered {
+                group: key.name.clone(),
+                consumer: consumer.clone(),
+                ids: plan.new_ids,
+            });
+        }
+
+        let mut runs = runs_of(plan.again.iter().filter_map(|(_, ordinal)| *ordinal));
+        runs.extend(plan.new_runs);
+        let again = plan.again.iter().map(|(row, ordinal)| Redelivery {
+            id: row.id,
+            is_live: ordinal.is_some(),
+            idle: elapsed(row.time, self.now),
+            deliveries: row.deliveries,
+        });
+        Ok(Deliveries::new(
+            again.collect(),
+            self.reader.view(&self.state[key.stream], runs),
+        ))
+    }
+}

@@ -1,0 +1,80 @@
+//! What an open store has besides its stored state: sessions, readers and listeners.
+
+use std::collections::HashSet;
+use std::thread::ThreadId;
+
+use super::events::Subscribers;
+use super::waiters::{Waiters, Wake};
+use super::watches::Watches;
+use crate::error::Error;
+use crate::state::Key;
+use crate::types::time::Millis;
+use crate::types::{Event, Settings, Stats};
+
+#[derive(Default)]
+pub(crate) struct Live {
+    pub settings: Settings,
+    /// The last commit.
+    pub sequence: u64,
+    /// Why operations are refused, once the store has closed or failed.
+    pub stopped: Option<Error>,
+    pub transaction: Option<Transaction>,
+    /// A checkpoint waits for the open transaction, so no other may begin.
+    pub checkpoint_waits: bool,
+    pub waiters: Waiters,
+    pub watches: Watches,
+    pub subscribers: Subscribers,
+    /// The commit being made outside any transaction.
+    pub(super) draft: Draft,
+    pub(super) commits: u64,
+    pub(super) changes: u64,
+    pub(super) expired: u64,
+}
+
+/// A commit in the making. Its effects are already applied.
+#[derive(Default)]
+pub(super) struct Draft {
+    pub effects: Vec<u8>,
+    pub events: Vec<Event>,
+    /// Keys whose waiting readers may now be served.
+    pub ready: Vec<(Key, Wake)>,
+}
+
+/// The one open transaction. It takes the state lock for each operation, as anyone
+/// does, and keeps others off the keys that it has used until it commits. Since
+/// transactions take turns and a lone operation holds nothing while it waits,
+/// there can be no deadlock.
+pub(crate) struct Transaction {
+    pub session: u64,
+    /// The thread that is inside `Store::transaction`, and must not wait for it.
+    pub thread: Option<ThreadId>,
+    /// Time stands still, so that nothing expires midway.
+    pub(super) now: Millis,
+    pub(super) keys: HashSet<Key>,
+    pub(super) has_all_keys: bool,
+    pub(super) draft: Draft,
+}
+
+impl Live {
+    pub fn new(settings: Settings, sequence: u64) -> Self {
+        Self {
+            settings,
+            sequence,
+            ..Self::default()
+        }
+    }
+
+    /// Refuses all further operations, and ends every wait.
+    pub fn stop(&mut self, reason: Error) {
+        self.waiters.fail_all(&reason);
+        self.subscribers.end_all(&reason);
+        self.transaction = None;
+        self.stopped = Some(reason);
+    }
+
+    pub fn report(&self, stats: &mut Stats) {
+        (stats.commits, stats.changes, stats.expired_streams) =
+            (self.commits, self.changes, self.expired);
+        self.waiters.report(stats);
+    }
+}

@@ -1,0 +1,45 @@
+//! Stream semantics.
+//!
+//! An operation runs under the state lock. It checks its arguments, finds out all
+//! that it needs to know, and only then emits effects. Until its first effect it
+//! may stop with a [`Stop`], and is then run again from the start once the
+//! obstacle is gone: so nothing waits for the disk while holding the lock.
+
+mod admission;
+mod append;
+mod claim;
+mod delete;
+mod deliver;
+mod events;
+mod groups;
+mod housekeeping;
+mod idempotency;
+mod info;
+mod keys;
+mod live;
+mod loaded;
+mod op;
+mod pending;
+mod progress;
+mod read;
+mod reader;
+mod results;
+mod serve;
+mod step;
+mod transaction;
+mod trim;
+mod waiters;
+mod watches;
+
+pub(crate) use admission::Admission;
+pub(crate) use events::Inbox;
+pub(crate) use groups::GroupKey;
+pub(crate) use idempotency::window_of;
+pub(crate) use live::Live;
+pub(crate) use loaded::Loaded;
+pub(crate) use op::{Op, Services};
+pub use results::{AutoClaimed, Claimed, Deliveries, Delivery, StreamDetails, StreamInfo};
+pub(crate) use step::{Shortage, Step, Stop};
+pub(crate) use waiters::{GroupRead, Outcome, PlainRead, Served, Ticket};
+
+pub(crate) use crate::state::Key;

@@ -1,0 +1,201 @@
+//! Pending rows: adding, acknowledging, releasing and listing them.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::admission::Change;
+use super::groups::GroupKey;
+use super::op::{EFFECT_BYTES, Op};
+use super::step::Step;
+use super::waiters::Wake;
+use crate::format::Effect;
+use crate::state::{Group, Row};
+use crate::types::time::{Millis, elapsed, from_millis, millis};
+use crate::types::{
+    EventKind, Id, Name, PendingEntry, PendingQuery, PendingSummary, Release, ReleaseOptions,
+};
+
+/// The highest delivery count, which marks an entry that can never succeed.
+pub(super) const MAX_DELIVERIES: u64 = i64::MAX as u64;
+
+/// A delivery count after one more delivery.
+pub(super) fn counted(deliveries: u64) -> u64 {
+    deliveries.saturating_add(1).min(MAX_DELIVERIES)
+}
+
+/// Joins ordinals that follow each other, and keeps their order.
+pub(super) fn runs_of(ordinals: impl Iterator<Item = u64>) -> Vec<Range<u64>> {
+    let mut runs: Vec<Range<u64>> = Vec::new();
+    for ordinal in ordinals {
+        match runs.last_mut() {
+            Some(run) if run.end == ordinal => run.end += 1,
+            _ => runs.push(ordinal..ordinal + 1),
+        }
+    }
+    runs
+}
+
+/// Whether a row has been left alone long enough to be claimed.
+pub(super) fn is_idle(row: &Row, min_idle: u64, now: Millis) -> bool {
+    row.is_released() || now.saturating_sub(row.time) >= min_idle
+}
+
+pub(super) fn describe(group: &Group, row: &Row, now: Millis) -> PendingEntry {
+    PendingEntry {
+        id: row.id,
+        consumer: group.owner(row).map(|consumer| consumer.name.clone()),
+        delivered_at: from_millis(row.time),
+        idle: elapsed(row.time, now),
+        deliveries: row.deliveries,
+    }
+}
+
+impl Op<'_> {
+    /// Makes `ids` pending under `owner`, or released.
+    pub(super) fn pend(
+        &mut self,
+        key: GroupKey,
+        owner: Option<&Name>,
+        time: Millis,
+        deliveries: u64,
+        ids: &[Id],
+    ) -> Step<()> {
+        let (owner, turn) = (owner.map(|name| &**name), self.group(key).next_turn);
+        self.emit(Effect::Pend {
+            stream: key.stream,
+            group: key.name,
+            owner,
+            time,
+            deliveries,
+            turn,
+            ids: ids.into(),
+        })
+    }
+
+    pub fn ack(&mut self, key: GroupKey, ids: &[Id]) -> Step<u64> {
+        let rows = &self.group(key).rows;
+        let mut ids: Vec<Id> = ids
+            .iter()
+            .copied()
+            .filter(|id| rows.get(id).is_some())
+            .collect();
+        ids.sort_unstable();
+        ids.dedup();
+        let count = ids.len();
+        if count > 0 {
+            self.admit(Change::Small, key.name.len() + size_of_val(&ids[..]))?;
+            self.emit(Effect::Unpend {
+                stream: key.stream,
+                group: key.name,
+                ids: ids.as_slice().into(),
+            })?;
+            self.announce(key.key, count, || EventKind::Acked {
+                group: key.name.clone(),
+                ids,
+            });
+        }
+        Ok(count as u64)
+    }
+
+    pub fn release(&mut self, key: GroupKey, ids: &[Id], options: &ReleaseOptions) -> Step<u64> {
+        let stream = &self.state[key.stream];
+        let rows = &stream.groups[key.name].rows;
+        let forced = ids
+            .iter()
+            .map(|id| Some(*id).filter(|id| options.force && rows.get(id).is_none()));
+        let forced = self.reader.locate_all(stream, forced)?;
+        self.admit(
+            Change::Small,
+            ids.len() * (key.name.len() + EFFECT_BYTES / 2),
+        )?;
+
+        let mut released = Vec::new();
+        for (&id, forced) in ids.iter().zip(forced) {
+            let known = self.group(key).rows.get(&id).map(|row| row.deliveries);
+            let Some(deliveries) = known.or(forced.map(|_| 0)) else {
+                continue;
+            };
+            let deliveries = options.deliveries.unwrap_or(match options.reason {
+                Release::Silent => deliveries.saturating_sub(1),
+                Release::Fail => deliveries,
+                Release::Fatal => MAX_DELIVERIES,
+            });
+            self.pend(key, None, 0, deliveries.min(MAX_DELIVERIES), &[id])?;
+            released.push(id);
+        }
+        let count = released.len();
+        if count > 0 {
+            self.wake(key.key, Wake::Claimers);
+            self.announce(key.key, count, || EventKind::Released {
+                group: key.name.clone(),
+                ids: released,
+            });
+        }
+        Ok(count as u64)
+    }
+
+    pub fn pending_summary(&self, key: GroupKey) -> PendingSummary {
+        let group = self.group(key);
+        let owners = group
+            .consumers()
+            .filter(|consumer| consumer.pending.len() > 0);
+        PendingSummary {
+            count: group.rows.len() as u64,
+            first: group.rows.first().map(|row| row.id),
+            last: group.rows.last().map(|row| row.id),
+            consumers: owners
+                .map(|it| (it.name.clone(), it.pending.len() as u64))
+                .collect(),
+        }
+    }
+
+    pub fn pending(&self, key: GroupKey, query: &PendingQuery) -> Vec<PendingEntry> {
+        let group = self.group(key);
+        let rows = match &query.consumer {
+            None => self.select(group, query, group.rows.iter_from(&query.range.first)),
+            Some(name) => {
+                let ids = group
+                    .consumer(name)
+                    .into_iter()
+                    .flat_map(|it| it.pending.iter_from(&query.range.first));
+                self.select(group, query, ids.filter_map(|id| group.rows.get(id)))
+            }
+        };
+        rows.into_iter()
+            .map(|row| describe(group, row, self.now))
+            .collect()
+    }
+
+    /// Walks `by_id`, and for each row that is not idle enough takes one step in
+    /// delivery order too. That walk ends at the first such row, so a query that
+    /// few rows pass costs little however many are pending.
+    fn select<'g>(
+        &self,
+        group: &'g Group,
+        query: &PendingQuery,
+        by_id: impl Iterator<Item = &'g Row>,
+    ) -> Vec<&'g Row> {
+        let passes = |row: &Row| is_idle(row, millis(query.min_idle), self.now);
+        let is_asked_for = |row: &Row| {
+            (query.range.first..=query.range.last).contains(&row.id)
+                && query
+                    .consumer
+                    .as_ref()
+                    .is_none_or(|name| group.owner(row).is_some_and(|it| it.name == *name))
+        };
+        let (mut found, mut idle, mut in_line) = (Vec::new(), BTreeMap::new(), group.in_line());
+        for row in by_id.take_while(|row| row.id <= query.range.last) {
+            if found.len() == query.count {
+                break;
+            }
+            if passes(row) {
+                found.push(row);
+            } else if let Some(row) = in_line.next().filter(|row| passes(row)) {
+                idle.extend(is_asked_for(row).then_some((row.id, row)));
+            } else {
+                return idle.into_values().take(query.count).collect();
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,353 @@
+//! Finds entries by ID or ordinal, from what is in memory.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::loaded::{Detail, Loaded};
+use super::step::{Step, Stop, unless_cold};
+use crate::error::Error;
+use crate::format::{Block, Span};
+use crate::state::{Extent, Stream};
+use crate::storage::{BlockRef, BlockStore, Entries, Entry, SegmentIndex, SegmentRef, Source};
+use crate::types::{Id, IdRange};
+
+/// A view holds on to at most this many cached blocks, and reads the rest later.
+const VIEW_BLOCKS: usize = 64;
+/// Blocks fetched beyond what a cold group read needs, for the reads that will follow.
+const READ_AHEAD_BLOCKS: usize = 4;
+
+pub(super) struct Reader<'a> {
+    blocks: &'a Arc<BlockStore>,
+    pub loaded: &'a mut Loaded,
+    /// Set once the operation has had an effect, and so cannot be run again. It
+    /// has asked for all that it foresaw; anything else is read on the spot.
+    pub must_finish: bool,
+}
+
+/// Where an ID falls in a stream.
+#[derive(Clone, Copy)]
+struct Position {
+    /// Live entries before this have lower IDs, and those from it on do not.
+    ordinal: u64,
+    /// Whether the entry there, live or dead, has the very ID.
+    is_exact: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(blocks: &'a Arc<BlockStore>, loaded: &'a mut Loaded) -> Self {
+        Self {
+            blocks,
+            loaded,
+            must_finish: false,
+        }
+    }
+
+    /// Stops the operation if any lookup so far found a block cold.
+    pub fn settled(&self) -> Step<()> {
+        if self.loaded.has_wants() {
+            Err(Stop::Cold)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn index(&mut self, segment: &SegmentRef) -> Step<Arc<SegmentIndex>> {
+        match self
+            .loaded
+            .index(segment)
+            .or_else(|| self.blocks.cached_index(segment).map(Ok))
+        {
+            Some(index) => Ok(index?),
+            None if self.must_finish => Ok(self.blocks.index(segment)?),
+            None => {
+                self.loaded.want_index(segment);
+                Err(Stop::Cold)
+            }
+        }
+    }
+
+    fn stored_block(&mut self, block: &BlockRef, detail: Detail) -> Step<Arc<Block>> {
+        match self
+            .loaded
+            .block(block, detail)
+            .or_else(|| self.blocks.cached_block(block).map(Ok))
+        {
+            Some(block) => Ok(block?),
+            None if self.must_finish => Ok(self.blocks.block(block)?),
+            None => {
+                self.loaded.want_block(block, detail);
+                Err(Stop::Cold)
+            }
+        }
+    }
+
+    /// The ordinals of the block that holds a live ordinal, and the block, unless it is cold.
+    /// If even its bounds are cold, those of its whole segment are given.
+    fn block_at(
+        &mut self,
+        stream: &Stream,
+        ordinal: u64,
+        detail: Detail,
+    ) -> Step<(Range<u64>, Option<Arc<Block>>)> {
+        let extent = stream
+            .extents
+            .holding(ordinal)
+            .ok_or(Error::Internal("a live entry is stored nowhere"))?;
+        let block = match extent.source(stream.number) {
+            Source::Memory(block) => return Ok((block.ordinals(), Some(block))),
+            Source::Block(block) => block,
+            Source::Segment(segment) => match unless_cold(self.index(&segment))? {
+                Some(index) => {
+                    let row = index
+                        .holding(ordinal)
+                        .ok_or_else(|| self.blocks.missing_from(&segment))?;
+                    BlockRef::in_segment(&segment, row)
+                }
+                None => return Ok((segment.span.ordinals(), None)),
+            },
+        };
+        Ok((
+            block.row.span.ordinals(),
+            unless_cold(self.stored_block(&block, detail))?,
+        ))
+    }
+
+    /// The bounds of segments and blocks often decide without the block itself,
+    /// which is also what lets a read or a trim step over a damaged one.
+    fn position(&mut self, stream: &Stream, id: Id) -> Step<Position> {
+        let inexact = |ordinal| Position {
+            ordinal,
+            is_exact: false,
+        };
+        if id > stream.counters.last_id {
+            return Ok(inexact(stream.counters.end));
+        }
+        let region = stream.region_of(id);
+        let list = stream.extents.list();
+        let at = list.partition_point(|it| {
+            it.span.end <= region.start || (it.span.first < region.end && it.span.last_id < id)
+        });
+        let Some(extent) = list.get(at).filter(|it| it.span.first < region.end) else {
+            return Ok(inexact(region.end));
+        };
+        let found = self.position_in(stream, extent, id, region.start)?;
+        let ordinal = found.ordinal.max(region.start).min(region.end);
+        Ok(if region.contains(&found.ordinal) {
+            found
+        } else {
+            inexact(ordinal)
+        })
+    }
+
+    fn position_in(
+        &mut self,
+        stream: &Stream,
+        extent: &Extent,
+        id: Id,
+        head: u64,
+    ) -> Step<Position> {
+        if let Some(found) = Position::by_bounds(&extent.span, id) {
+            return Ok(found);
+        }
+        let block = match extent.source(stream.number) {
+            Source::Memory(block) => block,
+            Source::Block(block) => self.stored_block(&block, Detail::Ids)?,
+            Source::Segment(segment) => {
+                let index = self.index(&segment)?;
+                let rows = index.rows_from(head);
+                let row = rows.get(rows.partition_point(|row| row.span.last_id < id));
+                let row = row.ok_or_else(|| self.blocks.missing_from(&segment))?;
+                if let Some(found) = Position::by_bounds(&row.span, id) {
+                    return Ok(found);
+                }
+                self.stored_block(&BlockRef::in_segment(&segment, row), Detail::Ids)?
+            }
+        };
+        let found = block.ids().binary_search(&id);
+        let index = found.unwrap_or_else(|after| after);
+        Ok(Position {
+            ordinal: block.ordinals().start + index as u64,
+            is_exact: found.is_ok(),
+        })
+    }
+
+    /// The ordinal that parts the live entries below `id` from the rest.
+    pub fn seek(&mut self, stream: &Stream, id: Id) -> Step<u64> {
+        Ok(self.position(stream, id)?.ordinal)
+    }
+
+    /// The ordinal that parts the live entries above `id` from the rest.
+    pub fn seek_after(&mut self, stream: &Stream, id: Id) -> Step<u64> {
+        id.next()
+            .map_or(Ok(stream.counters.end), |next| self.seek(stream, next))
+    }
+
+    pub fn ordinals(&mut self, stream: &Stream, range: IdRange) -> Step<Range<u64>> {
+        if range.first > range.last {
+            return Ok(stream.counters.end..stream.counters.end);
+        }
+        let (start, end) = (
+            self.seek(stream, range.first),
+            self.seek_after(stream, range.last),
+        );
+        Ok(start?..end?)
+    }
+
+    /// The ordinal of the live entry with this ID.
+    pub fn locate(&mut self, stream: &Stream, id: Id) -> Step<Option<u64>> {
+        let Position { ordinal, is_exact } = self.position(stream, id)?;
+        Ok((is_exact && stream.is_live(ordinal)).then_some(ordinal))
+    }
+
+    pub fn locate_all(
+        &mut self,
+        stream: &Stream,
+        ids: impl Iterator<Item = Option<Id>>,
+    ) -> Step<Vec<Option<u64>>> {
+        let locate = |id: Option<Id>| match id {
+            Some(id) => Ok(unless_cold(self.locate(stream, id))?.flatten()),
+            None => Ok(None),
+        };
+        let ordinals = ids.map(locate).collect::<Step<_>>()?;
+        self.settled().map(|()| ordinals)
+    }
+
+    pub fn id_at(&mut self, stream: &Stream, ordinal: u64) -> Step<Id> {
+        let block = self
+            .block_at(stream, ordinal, Detail::Ids)?
+            .1
+            .ok_or(Stop::Cold)?;
+        Ok(block.ids()[block.index_of(ordinal)])
+    }
+
+    pub fn entry(&mut self, stream: &Stream, ordinal: u64) -> Step<Entry> {
+        let block = self
+            .block_at(stream, ordinal, Detail::Fields)?
+            .1
+            .ok_or(Stop::Cold)?;
+        let is_open = stream
+            .extents
+            .holding(ordinal)
+            .is_some_and(|it| stream.extents.is_open(it));
+        Ok(Entry::new(
+            if is_open {
+                excerpt(&block, ordinal..ordinal + 1)
+            } else {
+                block
+            },
+            ordinal,
+        ))
+    }
+
+    /// The IDs of the entries at `runs`, which are to be delivered.
+    pub fn ids(&mut self, stream: &Stream, runs: &[Range<u64>]) -> Step<Vec<Id>> {
+        let mut ids = Vec::new();
+        self.walk(stream, runs, Detail::Ids, |block, part| {
+            ids.extend_from_slice(
+                &block.ids()[block.index_of(part.start)..block.index_of(part.end)],
+            );
+        })?;
+        Ok(ids)
+    }
+
+    /// Makes sure that the entries at `runs` can be read, before a delivery commits to them.
+    pub fn check(&mut self, stream: &Stream, runs: &[Range<u64>]) -> Step<()> {
+        self.walk(stream, runs, Detail::Checksum, |_, _| {})
+    }
+
+    fn walk(
+        &mut self,
+        stream: &Stream,
+        runs: &[Range<u64>],
+        detail: Detail,
+        mut visit: impl FnMut(&Block, Range<u64>),
+    ) -> Step<()> {
+        let (mut held, mut block) = (0..0, None);
+        for run in runs {
+            let mut ordinal = run.start;
+            while ordinal < run.end {
+                if !held.contains(&ordinal) {
+                    (held, block) = self.block_at(stream, ordinal, detail)?;
+                }
+                block
+                    .as_deref()
+                    .inspect(|block| visit(block, ordinal..held.end.min(run.end)));
+                ordinal = held.end;
+            }
+        }
+        if self.loaded.has_wants() {
+            self.read_ahead(stream, held.end);
+        }
+        self.settled()
+    }
+
+    fn read_ahead(&mut self, stream: &Stream, mut ordinal: u64) {
+        for _ in 0..READ_AHEAD_BLOCKS {
+            let Ok((held, _)) = self.block_at(stream, stream.skip(ordinal, 0), Detail::Checksum)
+            else {
+                return;
+            };
+            ordinal = held.end;
+        }
+    }
+
+    /// A view of the live entries at `runs`. It reads nothing now.
+    pub fn view(&mut self, stream: &Stream, runs: Vec<Range<u64>>) -> Entries {
+        let mut sorted = runs.clone();
+        sorted.sort_unstable_by_key(|run| run.start);
+        let end = sorted.iter().map(|run| run.end).max().unwrap_or(0);
+        let (mut sources, mut covered) = (Vec::new(), 0);
+        for run in sorted {
+            covered = run.start.max(covered);
+            while covered < run.end
+                && let Some(extent) = stream.extents.holding(covered)
+            {
+                let source = match extent.source(stream.number) {
+                    Source::Memory(block) if stream.extents.is_open(extent) => {
+                        Source::Memory(excerpt(&block, covered..end))
+                    }
+                    stored if sources.len() < VIEW_BLOCKS => self
+                        .resident(&stored, covered)
+                        .map_or(stored, Source::Memory),
+                    source => source,
+                };
+                covered = source.ordinals().end;
+                sources.push(source);
+            }
+        }
+        Entries::new(runs, sources, self.blocks)
+    }
+
+    /// The stored block that holds `ordinal`, if it is in memory anyway.
+    fn resident(&self, source: &Source, ordinal: u64) -> Option<Arc<Block>> {
+        let block = match source {
+            Source::Memory(_) => return None,
+            Source::Block(block) => *block,
+            Source::Segment(segment) => BlockRef::in_segment(
+                segment,
+                self.blocks.cached_index(segment)?.holding(ordinal)?,
+            ),
+        };
+        self.loaded
+            .block(&block, Detail::Fields)
+            .and_then(Result::ok)
+            .or_else(|| self.blocks.cached_block(&block))
+    }
+}
+
+impl Position {
+    fn by_bounds(span: &Span, id: Id) -> Option<Self> {
+        (id <= span.first_id).then_some(Self {
+            ordinal: span.first,
+            is_exact: id == span.first_id,
+        })
+    }
+}
+
+/// Copies some entries of the block that appends go into. Sharing it would make
+/// the next append copy all of it.
+fn excerpt(block: &Block, ordinals: Range<u64>) -> Arc<Block> {
+    let mut excerpt = Block::new(ordinals.start);
+    excerpt.push_from(block, ordinals);
+    Arc::new(excerpt)
+}

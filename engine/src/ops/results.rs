@@ -1,0 +1,155 @@
+//! The results that carry entries.
+
+use std::time::{Duration, SystemTime};
+
+use crate::error::Result;
+use crate::storage::{Entries, Entry};
+use crate::types::{GroupDetails, Id, IdempotencyInfo};
+
+/// A stream's size, bounds and counters.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct StreamInfo {
+    /// The number of entries.
+    pub len: u64,
+    /// The ID that appends must exceed.
+    pub last_id: Id,
+    /// The highest ID that was deleted by ID; trims do not count.
+    pub max_deleted: Id,
+    /// Entries ever appended.
+    pub entries_added: u64,
+    /// The number of [nodes](crate::Settings::node_entries) from the oldest entry to the newest.
+    pub nodes: u64,
+    /// The number of groups.
+    pub groups: u64,
+    /// See [`Stream::stored_bytes`](crate::Stream::stored_bytes).
+    pub stored_bytes: u64,
+    /// When the stream will be removed, if ever.
+    pub expires_at: Option<SystemTime>,
+    /// The idempotency window and counters.
+    pub idempotency: IdempotencyInfo,
+    /// The oldest entry.
+    pub first_entry: Option<Entry>,
+    /// The newest entry.
+    pub last_entry: Option<Entry>,
+}
+
+/// A stream with its groups and consumers.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct StreamDetails {
+    /// Its size, bounds and counters.
+    pub info: StreamInfo,
+    /// Its first entries.
+    pub entries: Entries,
+    /// Its groups, by name.
+    pub groups: Vec<GroupDetails>,
+}
+
+/// The outcome of a claim.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Claimed {
+    /// The IDs that the consumer now owns.
+    pub ids: Vec<Id>,
+    /// Their entries, unless only IDs were asked for.
+    pub entries: Entries,
+    /// IDs that stopped being pending because their entries are gone.
+    pub dropped: Vec<Id>,
+}
+
+/// The outcome of one pass of [`Consumer::auto_claim`](crate::Consumer::auto_claim).
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct AutoClaimed {
+    /// What the pass did.
+    pub claimed: Claimed,
+    /// The first pending ID that it did not examine.
+    pub next: Option<Id>,
+}
+
+/// One entry of a group read.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Delivery {
+    /// The entry's ID.
+    pub id: Id,
+    /// The entry. Only a read of pending entries can find it gone.
+    pub entry: Option<Entry>,
+    /// How long it had been idle; zero for a new entry.
+    pub idle: Duration,
+    /// How often it had been delivered before; zero for a new entry.
+    pub earlier_deliveries: u64,
+}
+
+/// A pending entry as it was before a read delivered it again.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Redelivery {
+    pub id: Id,
+    pub is_live: bool,
+    pub idle: Duration,
+    pub deliveries: u64,
+}
+
+/// What a group read delivered from one stream: entries that were already
+/// pending, then new ones. Their blocks were checked before the delivery was
+/// committed, and are read as they are needed.
+#[derive(Debug, Default)]
+pub struct Deliveries {
+    again: std::vec::IntoIter<Redelivery>,
+    entries: Entries,
+    remaining: usize,
+}
+
+impl Deliveries {
+    /// `entries` holds the live ones of `again`, then the new ones.
+    pub(super) fn new(again: Vec<Redelivery>, entries: Entries) -> Self {
+        let gone = again.iter().filter(|it| !it.is_live).count();
+        Self {
+            remaining: gone + entries.len(),
+            again: again.into_iter(),
+            entries,
+        }
+    }
+
+    /// See [`Entries::is_resident`].
+    pub fn is_resident(&self) -> bool {
+        self.entries.is_resident()
+    }
+}
+
+impl Iterator for Deliveries {
+    type Item = Result<Delivery>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Result<Delivery>> {
+        self.remaining = self.remaining.checked_sub(1)?;
+        let again = self.again.next();
+        let (idle, earlier_deliveries) =
+            again.map_or((Duration::ZERO, 0), |it| (it.idle, it.deliveries));
+        if let Some(Redelivery {
+            id, is_live: false, ..
+        }) = again
+        {
+            return Some(Ok(Delivery {
+                id,
+                entry: None,
+                idle,
+                earlier_deliveries,
+            }));
+        }
+        let entry = self.entries.next()?;
+        Some(entry.map(|it| Delivery {
+            id: it.id(),
+            entry: Some(it),
+            idle,
+            earlier_deliveries,
+        }))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.remaining, Some(self.remaining))
+    }
+}
+
+impl ExactSizeIterator for Deliveries {}

@@ -1,0 +1,91 @@
+//! Serves waiting readers, in the order they came, right after the commit that
+//! they waited for. Their deliveries so share its sync.
+
+use std::mem;
+
+use super::op::Op;
+use super::step::{Step, Stop};
+use super::waiters::{Queue, Slot, Waiter, Wake};
+use crate::state::Key;
+
+impl Op<'_> {
+    pub(super) fn serve_ready(&mut self) -> Step<()> {
+        // A delivery can make its key ready again, for readers that claim.
+        while !self.live.draft.ready.is_empty() {
+            for (key, wake) in mem::take(&mut self.live.draft.ready) {
+                self.serve_key(&key, wake)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn serve_key(&mut self, key: &Key, wake: Wake) -> Step<()> {
+        let mut heads = self.live.waiters.heads(key, wake);
+        while let Some((arrival, queue)) = heads.pop_first() {
+            let was_served = match self.serve(arrival) {
+                Err(broken @ Stop::Broken(_)) => return Err(broken),
+                Err(_) => {
+                    self.commit();
+                    self.reader.loaded.forget_wants();
+                    self.live.waiters.stalled.insert(arrival);
+                    false
+                }
+                Ok(was_served) => was_served,
+            };
+            if was_served || queue == Queue::Plain {
+                heads.extend(
+                    self.live
+                        .waiters
+                        .next_in(key, &queue, arrival)
+                        .map(|next| (next, queue)),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Serves a reader who stalled, then those who were queued behind it.
+    pub fn serve_stalled(&mut self, arrival: u64) -> Step<()> {
+        let keys = self
+            .live
+            .waiters
+            .get(arrival)
+            .map(|waiter| waiter.keys())
+            .unwrap_or_default();
+        self.serve(arrival)?;
+        keys.iter().for_each(|key| self.wake(key, Wake::All));
+        Ok(())
+    }
+
+    /// Runs a waiting reader's read again, and says whether its wait is over.
+    fn serve(&mut self, arrival: u64) -> Step<bool> {
+        match self.live.waiters.get(arrival).as_deref() {
+            Some(Waiter::Plain(request, slot)) => {
+                let step = self.read(request);
+                self.answer(arrival, slot, step)
+            }
+            Some(Waiter::Group(request, slot)) => {
+                let step = self.read_group(request);
+                self.schedule_claims(request);
+                self.answer(arrival, slot, step)
+            }
+            None => Ok(true),
+        }
+    }
+
+    fn answer<T>(&mut self, arrival: u64, slot: &Slot<Vec<T>>, step: Step<Vec<T>>) -> Step<bool> {
+        let outcome = match step {
+            Ok(found) => Ok(found),
+            Err(Stop::Refused(error)) => Err(error),
+            Err(stop) => return Err(stop),
+        };
+        self.commit();
+        self.reader.loaded.forget_wants();
+        if outcome.as_ref().is_ok_and(Vec::is_empty) {
+            return Ok(false);
+        }
+        self.live.waiters.remove(arrival);
+        slot.fill(outcome, self.live.sequence);
+        Ok(true)
+    }
+}

@@ -1,0 +1,221 @@
+//! The readers that wait for entries, queued by key.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use super::results::Deliveries;
+use crate::error::{Error, Result};
+use crate::state::Key;
+use crate::storage::{Entries, NumberMap};
+use crate::sync::Signal;
+use crate::types::{GroupReadFrom, GroupReadOptions, Name, ReadFrom, Stats, Wait};
+
+#[derive(Clone)]
+pub(crate) struct PlainRead {
+    pub streams: Vec<(Key, ReadFrom)>,
+    pub count: usize,
+}
+
+#[derive(Clone)]
+pub(crate) struct GroupRead {
+    pub group: Name,
+    pub consumer: Name,
+    pub streams: Vec<(Key, GroupReadFrom)>,
+    pub options: GroupReadOptions,
+}
+
+pub(crate) enum Outcome<T> {
+    Ready(T),
+    Queued(Ticket<T>),
+}
+
+/// A waiting reader's end of the hand-off.
+pub(crate) struct Ticket<T> {
+    pub arrival: u64,
+    pub slot: Arc<Slot<T>>,
+}
+
+pub(crate) struct Served<T> {
+    pub outcome: Result<T>,
+    /// The newest commit that the outcome can show.
+    pub sequence: u64,
+}
+
+pub(crate) struct Slot<T>(Signal<Option<Served<T>>>);
+
+impl<T> Slot<T> {
+    pub(super) fn new() -> Arc<Self> {
+        Arc::new(Self(Signal::default()))
+    }
+
+    pub(super) fn fill(&self, outcome: Result<T>, sequence: u64) {
+        self.0
+            .update(|slot| *slot = Some(Served { outcome, sequence }));
+    }
+
+    pub fn wait(&self, wait: Wait) {
+        self.0.wait(wait, |slot| slot.as_ref().map(drop));
+    }
+
+    pub fn take(&self) -> Option<Served<T>> {
+        self.0.wait(Wait::No, Option::take)
+    }
+
+    pub fn poll(&self, waker: &Waker) -> Poll<Served<T>> {
+        self.0.poll(waker, Option::take)
+    }
+}
+
+pub(super) enum Waiter {
+    Plain(PlainRead, Arc<Slot<Vec<(usize, Entries)>>>),
+    Group(GroupRead, Arc<Slot<Vec<(usize, Deliveries)>>>),
+}
+
+impl Waiter {
+    pub fn keys(&self) -> Vec<Key> {
+        match self {
+            Self::Plain(read, _) => read.streams.iter().map(|(key, _)| key.clone()).collect(),
+            Self::Group(read, _) => read.streams.iter().map(|(key, _)| key.clone()).collect(),
+        }
+    }
+
+    fn queue(&self) -> Queue {
+        match self {
+            Self::Plain(..) => Queue::Plain,
+            Self::Group(read, _) => Queue::Group {
+                name: read.group.clone(),
+                claim: read.options.claim,
+            },
+        }
+    }
+
+    fn fail(&self, error: Error) {
+        match self {
+            Self::Plain(_, slot) => slot.fill(Err(error), 0),
+            Self::Group(_, slot) => slot.fill(Err(error), 0),
+        }
+    }
+}
+
+/// Group readers in one queue want the same: if there is nothing for the first,
+/// there is nothing for the rest, and they are left alone.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Queue {
+    Plain,
+    Group { name: Name, claim: Option<Duration> },
+}
+
+/// Which readers of a key a change may concern.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Wake {
+    All,
+    /// Only those that claim pending entries.
+    Claimers,
+}
+
+#[derive(Default)]
+pub(crate) struct Waiters {
+    arrivals: u64,
+    by_arrival: NumberMap<u64, Arc<Waiter>>,
+    by_key: HashMap<Key, BTreeMap<Queue, BTreeSet<u64>>>,
+    /// Readers whom a commit could not serve without waiting. Housekeeping serves them.
+    pub stalled: BTreeSet<u64>,
+}
+
+impl Waiters {
+    /// Returns the reader's number in the order of arrival.
+    pub(super) fn add(&mut self, waiter: Waiter) -> u64 {
+        self.arrivals += 1;
+        for key in waiter.keys() {
+            self.by_key
+                .entry(key)
+                .or_default()
+                .entry(waiter.queue())
+                .or_default()
+                .insert(self.arrivals);
+        }
+        self.by_arrival.insert(self.arrivals, Arc::new(waiter));
+        self.arrivals
+    }
+
+    pub(super) fn get(&self, arrival: u64) -> Option<Arc<Waiter>> {
+        self.by_arrival.get(&arrival).cloned()
+    }
+
+    pub fn remove(&mut self, arrival: u64) {
+        let Some(waiter) = self.by_arrival.remove(&arrival) else {
+            return;
+        };
+        let queue = waiter.queue();
+        for key in waiter.keys() {
+            let Some(queues) = self.by_key.get_mut(&key) else {
+                continue;
+            };
+            if queues
+                .get_mut(&queue)
+                .is_some_and(|it| it.remove(&arrival) && it.is_empty())
+            {
+                queues.remove(&queue);
+            }
+            if queues.is_empty() {
+                self.by_key.remove(&key);
+            }
+        }
+    }
+
+    pub fn fail(&mut self, arrival: u64, error: Error) {
+        self.get(arrival).inspect(|waiter| waiter.fail(error));
+        self.remove(arrival);
+    }
+
+    pub(super) fn fail_all(&mut self, reason: &Error) {
+        self.by_arrival
+            .drain()
+            .for_each(|(_, waiter)| waiter.fail(reason.clone()));
+        self.by_key.clear();
+    }
+
+    #[inline]
+    pub(super) fn is_awaited(&self, key: &Key) -> bool {
+        self.by_key.contains_key(key)
+    }
+
+    /// In order.
+    pub(super) fn keys_in(&self, database: u8) -> BTreeSet<Key> {
+        self.by_key
+            .keys()
+            .filter(|key| key.database == database)
+            .cloned()
+            .collect()
+    }
+
+    /// The first reader of each of a key's queues.
+    pub(super) fn heads(&self, key: &Key, wake: Wake) -> BTreeMap<u64, Queue> {
+        let queues = self.by_key.get(key).into_iter().flatten();
+        queues
+            .filter(|(queue, _)| {
+                wake == Wake::All || matches!(queue, Queue::Group { claim: Some(_), .. })
+            })
+            .filter_map(|(queue, arrivals)| Some((*arrivals.first()?, queue.clone())))
+            .collect()
+    }
+
+    pub(super) fn next_in(&self, key: &Key, queue: &Queue, after: u64) -> Option<u64> {
+        self.by_key
+            .get(key)?
+            .get(queue)?
+            .range(after + 1..)
+            .next()
+            .copied()
+    }
+
+    pub(super) fn report(&self, stats: &mut Stats) {
+        let has_group =
+            |queues: &&BTreeMap<Queue, _>| queues.keys().any(|queue| *queue != Queue::Plain);
+        stats.waiting_readers = self.by_arrival.len() as u64;
+        stats.awaited_keys = self.by_key.len() as u64;
+        stats.group_awaited_keys = self.by_key.values().filter(has_group).count() as u64;
+    }
+}

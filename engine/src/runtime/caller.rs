@@ -1,0 +1,144 @@
+//! Whom a handle works for: the store, which waits for each commit, or a session.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::task::{Poll, Waker};
+use std::thread::ThreadId;
+
+use super::core::{Actor, Core};
+use super::open_store::OpenStore;
+use crate::error::{Error, Result};
+use crate::ops::{Op, Step};
+
+pub(crate) struct Caller {
+    store: Arc<OpenStore>,
+    /// 0 for the store's own handles.
+    session: u64,
+    /// Whether the wait for durability is left to `commit`.
+    defers: AtomicBool,
+    nonblocking: AtomicBool,
+    in_transaction: AtomicBool,
+    /// The newest commit that a deferred operation has made or seen.
+    observed: AtomicU64,
+}
+
+impl Caller {
+    pub fn durable(store: Arc<OpenStore>) -> Arc<Self> {
+        Self::new(store, 0)
+    }
+
+    pub fn new_session(&self) -> Arc<Self> {
+        Self::new(self.store.clone(), self.store.new_session_number())
+    }
+
+    fn new(store: Arc<OpenStore>, session: u64) -> Arc<Self> {
+        Arc::new(Self {
+            store,
+            session,
+            defers: AtomicBool::new(session != 0),
+            nonblocking: AtomicBool::new(false),
+            in_transaction: AtomicBool::new(false),
+            observed: AtomicU64::new(0),
+        })
+    }
+
+    #[inline]
+    pub fn core(&self) -> &Arc<Core> {
+        &self.store.core
+    }
+
+    fn actor(&self) -> Actor {
+        Actor {
+            session: self.session,
+            nonblocking: self.nonblocking.load(Relaxed),
+        }
+    }
+
+    #[inline]
+    pub fn run<T>(&self, work: impl FnMut(&mut Op) -> Step<T>) -> Result<T> {
+        let (outcome, sequence) = self.core().execute(self.actor(), work);
+        // An error can show the state too, so it waits like any other result.
+        self.observe(sequence).and(outcome)
+    }
+
+    /// Keeps a result back until `sequence` is done, or notes that for the session's commit.
+    #[inline]
+    pub fn observe(&self, sequence: u64) -> Result<()> {
+        if self.defer(sequence) {
+            Ok(())
+        } else {
+            self.core().log().wait(sequence)
+        }
+    }
+
+    pub fn poll_observe(&self, sequence: u64, waker: &Waker) -> Poll<Result<()>> {
+        if self.defer(sequence) {
+            Poll::Ready(Ok(()))
+        } else {
+            self.core().log().poll(sequence, waker)
+        }
+    }
+
+    #[inline]
+    fn defer(&self, sequence: u64) -> bool {
+        let defers = self.defers.load(Relaxed);
+        if defers {
+            self.observed.fetch_max(sequence, Relaxed);
+        }
+        defers
+    }
+
+    pub fn set_nonblocking(&self, nonblocking: bool) {
+        self.nonblocking.store(nonblocking, Relaxed);
+    }
+
+    pub fn unwatch(&self) {
+        self.core().shared.lock().live.watches.end(self.session);
+    }
+
+    pub fn begin(&self, thread: Option<ThreadId>) -> Result<()> {
+        match self.run(|op| op.begin(thread, true)) {
+            // Without room it can still read, and each change will be refused in its turn.
+            Err(Error::DiskFull | Error::Io { .. }) => self.run(|op| op.begin(thread, false)),
+            begun => begun,
+        }?;
+        self.in_transaction.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// Ends any transaction, and returns the commit to wait for.
+    pub fn commit(&self) -> u64 {
+        if self.in_transaction.load(Relaxed) && self.in_transaction.swap(false, Relaxed) {
+            let ended = self.run(|op| {
+                op.end_transaction();
+                Ok(())
+            });
+            if ended.is_err() {
+                // The store has stopped. No commit has this number, so the wait reports why.
+                self.observed.store(u64::MAX, Relaxed);
+            }
+        }
+        self.observed.load(Relaxed)
+    }
+
+    pub fn end_session(&self) {
+        self.commit();
+        self.unwatch();
+        self.set_nonblocking(false);
+        self.defers.store(false, Relaxed);
+    }
+
+    pub fn close_store(&self) -> Result<()> {
+        self.store.close()
+    }
+}
+
+impl fmt::Debug for Caller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Caller")
+            .field("store", &self.core().path())
+            .field("session", &self.session)
+            .finish()
+    }
+}

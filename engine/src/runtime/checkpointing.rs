@@ -1,0 +1,134 @@
+//! When checkpoints run, and their turns at the state lock.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::core::{Actor, Core, FailOnPanic};
+use crate::checkpoint::Checkpointer;
+use crate::error::{Error, Result};
+use crate::types::time::from_millis;
+
+/// Placements are published this many at a time, so that others get the lock in between.
+const PLACEMENTS_PER_TURN: usize = 256;
+/// The pause after a failed checkpoint, and between those that only free segments.
+pub(super) const CHECKPOINT_PAUSE: Duration = Duration::from_secs(1);
+
+impl Core {
+    pub fn checkpoint(&self) -> Result<()> {
+        self.checkpoint_unless(|| false)
+    }
+
+    /// Waits for any checkpoint under way, then makes one unless that has made it needless.
+    pub(super) fn checkpoint_unless(&self, is_needless: impl FnOnce() -> bool) -> Result<()> {
+        // Before the lock too: its holder may be waiting for this thread's transaction.
+        self.shared.lock().check_usable(Actor::default())?;
+        let mut checkpointer = self.checkpointer.lock();
+        if is_needless() {
+            Ok(())
+        } else {
+            self.run_checkpoint(&mut checkpointer, false)
+        }
+    }
+
+    /// The background thread's step.
+    pub(super) fn checkpoint_if_due(&self) -> Result<()> {
+        self.checkpointer.lock().tidy();
+        self.checkpoint_unless(|| {
+            let shared = self.shared.lock();
+            let (changes, idle) = (
+                &shared.state.changes,
+                shared.checkpoints.last_attempt.elapsed(),
+            );
+            let is_due = if shared.checkpoints.is_failing {
+                idle >= CHECKPOINT_PAUSE
+            } else {
+                self.is_log_filling()
+                    || (idle >= CHECKPOINT_PAUSE
+                        && !(changes.dead_files.is_empty() && changes.garbage.is_empty()))
+                    || (idle >= self.config.checkpoint_interval && !changes.is_empty())
+            };
+            !is_due
+        })
+    }
+
+    pub(super) fn run_checkpoint(
+        &self,
+        checkpointer: &mut Checkpointer,
+        is_closing: bool,
+    ) -> Result<()> {
+        let guard = FailOnPanic(self.log());
+        let was_failing = checkpointer.is_failing();
+        let mut outcome = self.try_checkpoint(checkpointer, is_closing);
+        if outcome.as_ref().is_err_and(Error::is_out_of_space)
+            && (checkpointer.free_space() || !was_failing)
+        {
+            outcome = self.try_checkpoint(checkpointer, is_closing);
+        }
+        match &outcome {
+            Err(error) if checkpointer.is_failing() && !was_failing => {
+                tracing::error!("a checkpoint failed, and will be tried again: {error}");
+            }
+            Ok(()) if was_failing => tracing::info!("checkpoints work again"),
+            _ => {}
+        }
+        guard.disarm();
+        outcome
+    }
+
+    fn try_checkpoint(&self, checkpointer: &mut Checkpointer, is_closing: bool) -> Result<()> {
+        let started = Instant::now();
+        let cut = {
+            // An open transaction has changed the state, but is not yet in the log.
+            let mut shared = self.shared.lock();
+            while shared.live.transaction.is_some() {
+                shared.live.checkpoint_waits = true;
+                shared = self.wait_for_turn(shared);
+            }
+            if std::mem::take(&mut shared.live.checkpoint_waits) {
+                self.turn.notify_all();
+            }
+            match &shared.live.stopped {
+                Some(Error::Closed) if is_closing => {}
+                Some(reason) => return Err(reason.clone()),
+                None => {}
+            }
+            shared.check_whole()?;
+            let sequence = shared.live.sequence;
+            checkpointer.capture(&mut shared.state, sequence)
+        };
+
+        let outcome = checkpointer.write(&cut).and_then(|mut placements| {
+            loop {
+                let published =
+                    placements.publish(&mut self.shared.lock().state, PLACEMENTS_PER_TURN);
+                if !published.map_err(|problem| self.log().fail(Error::Internal(problem.0)))? {
+                    return Ok(());
+                }
+            }
+        });
+        drop(cut);
+        checkpointer.tidy();
+
+        // In this order, so that what was written is never missing from both figures.
+        self.measure_free_space();
+        self.services
+            .admission
+            .replay_from
+            .store(checkpointer.last().replay_from, Relaxed);
+        let mut shared = self.shared.lock();
+        let spare_bytes = self
+            .services
+            .admission
+            .spare_bytes(&shared.state, self.log());
+        let record = &mut shared.checkpoints;
+        (record.last_attempt, record.is_failing) = (Instant::now(), outcome.is_err());
+        if outcome.is_ok() {
+            record.timing.record(started.elapsed());
+            record.last_completed = Some(from_millis(self.config.clock.now_ms()));
+            record.journal_bytes = checkpointer.last().journals().map(|(_, len)| len).sum();
+            drop(shared);
+            checkpointer.restore_reserve(spare_bytes);
+        }
+        outcome
+    }
+}

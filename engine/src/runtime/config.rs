@@ -1,0 +1,49 @@
+//! Everything that a store is opened with.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::checkpoint::Sizes;
+use crate::env::{Clock, FileSystem, OsFileSystem, SystemClock};
+use crate::error::{Error, Result};
+use crate::ops::window_of;
+use crate::types::Settings;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Config {
+    pub settings: Settings,
+    pub sizes: Sizes,
+    pub checkpoint_interval: Duration,
+    pub file_system: Arc<dyn FileSystem>,
+    pub clock: Arc<dyn Clock>,
+    pub threads: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            settings: Settings::default(),
+            sizes: Sizes::default(),
+            checkpoint_interval: Duration::from_secs(10),
+            file_system: Arc::new(OsFileSystem),
+            clock: Arc::new(SystemClock),
+            threads: true,
+        }
+    }
+}
+
+impl Config {
+    pub fn check(&self) -> Result<()> {
+        if self.checkpoint_interval < Duration::from_millis(1) {
+            return Err(Error::InvalidArgument(
+                "checkpoints are at least a millisecond apart",
+            ));
+        }
+        self.sizes.check()?;
+        check_settings(&self.settings)
+    }
+}
+
+pub(super) fn check_settings(settings: &Settings) -> Result<()> {
+    window_of(settings.idempotency_duration, settings.idempotency_keys).map(drop)
+}

@@ -1,0 +1,100 @@
+//! Finds a store in a folder, or makes one.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crate::env::FileSystem;
+use crate::error::{Error, Result};
+use crate::format::{FOLDERS, FileId, Manifest, StoreId};
+use crate::storage::{Directory, ManifestFile};
+
+pub(super) type FolderLock = Box<dyn Send + Sync>;
+
+/// Locks the folder, creating it if need be, and reads or writes its manifest.
+pub(super) fn open_folder(
+    file_system: &Arc<dyn FileSystem>,
+    root: &Path,
+) -> Result<(FolderLock, ManifestFile)> {
+    create_folders(&**file_system, root)?;
+    let lock = file_system.lock(root).map_err(|cause| match cause.kind() {
+        ErrorKind::WouldBlock => Error::Locked(root.to_owned()),
+        _ => Error::io("lock", root, cause),
+    })?;
+    let names = file_system
+        .list(root)
+        .map_err(|cause| Error::io("list", root, cause))?;
+    let has = |wanted: &str| names.iter().any(|name| name == wanted);
+    let is_ignored =
+        |name: &std::ffi::OsString| name == ManifestFile::DRAFT || name == "lost+found";
+
+    // The manifest is a store's first file, so folders without it are never
+    // those of a creation that was cut short.
+    let manifest = if has(&FileId::Manifest.name()) || has(FOLDERS[1]) && has(FOLDERS[2]) {
+        ManifestFile::read(file_system.clone(), root)?
+    } else if names.iter().all(is_ignored) {
+        sync_parent(&**file_system, root)?;
+        let directory = Directory {
+            file_system: file_system.clone(),
+            root: root.to_owned(),
+            store: random_id(),
+        };
+        ManifestFile::create(Arc::new(directory), Manifest::default())?
+    } else {
+        return Err(Error::NotAStore(root.to_owned()));
+    };
+
+    // The last run may have stopped between renaming the manifest and syncing
+    // that. Nothing may be reused or unlinked on its word until it is durable.
+    manifest.directory().sync_folder("")?;
+    if manifest.current().logs.is_empty() {
+        for folder in FOLDERS {
+            create_folder(&**file_system, &root.join(folder))?;
+        }
+        manifest.directory().sync_folder("")?;
+    }
+    Ok((lock, manifest))
+}
+
+fn create_folders(file_system: &dyn FileSystem, path: &Path) -> Result<()> {
+    match (create_folder(file_system, path), path.parent()) {
+        (Err(Error::Io { cause, .. }), Some(parent))
+            if cause.kind() == ErrorKind::NotFound && parent != "" =>
+        {
+            create_folders(file_system, parent)?;
+            sync_parent(file_system, parent)?;
+            create_folder(file_system, path)
+        }
+        (created, _) => created,
+    }
+}
+
+fn create_folder(file_system: &dyn FileSystem, path: &Path) -> Result<()> {
+    match file_system.create_dir(path) {
+        Err(cause) if cause.kind() != ErrorKind::AlreadyExists => {
+            Err(Error::io("create", path, cause))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Makes a new folder's own name durable.
+fn sync_parent(file_system: &dyn FileSystem, path: &Path) -> Result<()> {
+    let Some(parent) = path.parent() else {
+        return Ok(());
+    };
+    let parent = if parent == "" { Path::new(".") } else { parent };
+    match file_system.sync_dir(parent) {
+        // Someone else made the folder, inside one that this user may not read.
+        Err(cause) if cause.kind() == ErrorKind::PermissionDenied => Ok(()),
+        synced => synced.map_err(|cause| Error::io("sync", parent, cause)),
+    }
+}
+
+/// The standard library seeds `RandomState` from the operating system.
+fn random_id() -> StoreId {
+    let half = || u128::from(RandomState::new().hash_one(SystemTime::now()));
+    StoreId((half() << 64 | half()).to_le_bytes())
+}

@@ -1,0 +1,16 @@
+//! An open store: recovery, the state lock, and the threads that work in the background.
+
+mod caller;
+mod checkpointing;
+mod config;
+mod core;
+mod creation;
+mod open_store;
+mod recovery;
+mod room;
+mod workers;
+
+pub(crate) use self::core::Core;
+pub(crate) use caller::Caller;
+pub(crate) use config::Config;
+pub(crate) use open_store::OpenStore;

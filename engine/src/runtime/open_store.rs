@@ -1,0 +1,119 @@
+//! Opening and closing a store.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::config::Config;
+use super::core::Core;
+use super::creation::{FolderLock, open_folder};
+use super::recovery::{load_checkpoint, replay_log, sweep};
+use super::workers::Workers;
+use crate::env::Access;
+use crate::error::{Error, Result};
+use crate::log::{CommitLog, Ring};
+use crate::ops::{Admission, Services};
+use crate::storage::BlockStore;
+use crate::sync::Mutex;
+
+/// What the handles share. The threads share only the [`Core`], so dropping the
+/// last handle closes the store.
+pub(crate) struct OpenStore {
+    pub(super) core: Arc<Core>,
+    /// Until the store is closed.
+    running: Mutex<Option<(Workers, FolderLock)>>,
+    sessions: AtomicU64,
+}
+
+impl OpenStore {
+    pub fn open(root: &Path, config: &Config) -> Result<Self> {
+        config.check()?;
+        let sizes = config.sizes;
+        let (lock, manifest_file) = open_folder(&config.file_system, root)?;
+        let (directory, manifest) = (
+            manifest_file.directory().clone(),
+            manifest_file.current().clone(),
+        );
+
+        // Nothing is written or unlinked until all has been read and found sound.
+        let ring = Ring::open(directory.clone(), &manifest, Access::Write)?;
+        let mut state = load_checkpoint(&directory, &manifest, sizes.block)?;
+        let end = replay_log(&ring, &manifest, &mut state)?;
+        sweep(&directory, &manifest, &state)?;
+        let log = CommitLog::resume(
+            ring,
+            manifest_file,
+            &end,
+            sizes.log_file,
+            config.settings.fsync,
+        )?;
+
+        let blocks = BlockStore::new(directory, sizes.cache);
+        blocks.set_tails(&manifest.tails);
+        let services = Services {
+            log: Arc::new(log),
+            blocks: Arc::new(blocks),
+            admission: Admission::new(
+                sizes.log_file,
+                sizes.copied_tail_bytes(),
+                manifest.replay_from,
+            ),
+            max_entry_bytes: sizes.max_entry,
+        };
+        let core = Core::new(config.clone(), services, state, end.sequence);
+        core.measure_free_space();
+        core.checkpointer
+            .lock()
+            .restore_reserve(core.stats().free_bytes);
+
+        let mut workers = Workers::default();
+        let started = if config.threads {
+            workers.start(&core)
+        } else {
+            Ok(())
+        };
+        let store = Self {
+            core,
+            running: Mutex::new(Some((workers, lock))),
+            sessions: AtomicU64::new(0),
+        };
+        started.map(|()| store)
+    }
+
+    pub(super) fn new_session_number(&self) -> u64 {
+        self.sessions.fetch_add(1, Relaxed) + 1
+    }
+
+    /// Closing a closed store does nothing.
+    pub(super) fn close(&self) -> Result<()> {
+        let mut running = self.running.lock();
+        let Some((mut workers, _lock)) = running.take() else {
+            return Ok(());
+        };
+        let (core, log) = (&self.core, self.core.log());
+        let had_transaction = core.stop(log.check_failure().err().unwrap_or(Error::Closed));
+        workers.join(core);
+
+        let mut checkpointer = core.checkpointer.lock();
+        let _growing = core.growing.lock();
+        let closed = log.check_failure().and_then(|()| {
+            log.sync()?;
+            // Half a transaction is in the state, so that must not be written.
+            if had_transaction || core.run_checkpoint(&mut checkpointer, true).is_err() {
+                // The log has everything. This marks all of it as whole.
+                log.vouch()?;
+                log.sync()?;
+            }
+            log.check_failure()
+        });
+        log.close();
+        closed
+    }
+}
+
+impl Drop for OpenStore {
+    fn drop(&mut self) {
+        // A failure was logged when it stopped the store.
+        let _ = self.close();
+    }
+}

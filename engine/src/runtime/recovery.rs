@@ -1,0 +1,104 @@
+//! Rebuilds the state from the journals and the log's tail. No block is read.
+
+use std::collections::BTreeSet;
+
+use crate::env::Access;
+use crate::error::{Error, Result};
+use crate::format::{FileId, Manifest};
+use crate::log::{LogEnd, Ring, replay};
+use crate::state::State;
+use crate::storage::{Directory, StoreFile, read_journal};
+
+/// The state at the checkpoint that `manifest` describes. Writes nothing.
+pub(super) fn load_checkpoint(
+    directory: &Directory,
+    manifest: &Manifest,
+    block_bytes: usize,
+) -> Result<State> {
+    let mut state = State::new(manifest.next_stream, block_bytes);
+    if let Some(file) = manifest.catalog {
+        read_journal(
+            directory,
+            FileId::Catalog(file.number),
+            file.len,
+            |effect| {
+                state.changes.garbage.clear();
+                state.apply(effect)
+            },
+        )?;
+    }
+    if let Some(file) = manifest.pel {
+        // The PEL journal is not told when a stream is removed.
+        read_journal(
+            directory,
+            FileId::Pel(file.number),
+            file.len,
+            |effect| match effect.stream() {
+                Some(stream) if state.get(stream).is_none() => Ok(()),
+                _ => state.apply(effect),
+            },
+        )?;
+    }
+    // Applying marks things as changed, but the journals have all of this.
+    state.take_changes();
+    state.changes = Default::default();
+    Ok(state)
+}
+
+/// Applies the commits since the checkpoint. Writes nothing.
+pub(super) fn replay_log(ring: &Ring, manifest: &Manifest, state: &mut State) -> Result<LogEnd> {
+    let end = replay(ring, manifest, |effect| state.apply(effect))?;
+    if let Some((file, offset)) = end.torn {
+        tracing::warn!(
+            "dropping a torn write at offset {offset} of {}: the log ends with commit {}",
+            ring.directory().path(file).display(),
+            end.sequence
+        );
+    }
+    Ok(end)
+}
+
+/// Unlinks what an interrupted checkpoint left behind, and reports missing segments.
+pub(super) fn sweep(directory: &Directory, manifest: &Manifest, state: &State) -> Result<()> {
+    let mut live: BTreeSet<FileId> = BTreeSet::new();
+    for stream in state.streams() {
+        live.extend(
+            stream
+                .extents
+                .list()
+                .iter()
+                .filter_map(|extent| extent.own_file(stream.number)),
+        );
+    }
+    let listed: BTreeSet<FileId> = manifest.files().map(|(file, _)| file).collect();
+    for file in directory.list()? {
+        if live.remove(&file) || listed.contains(&file) || state.changes.dead_files.contains(&file)
+        {
+            continue;
+        }
+        if is_leftover(directory, file) {
+            directory.discard(file);
+        } else {
+            tracing::warn!(
+                "{} is not part of this store, and is left alone",
+                directory.path(file).display()
+            );
+        }
+    }
+    for file in live {
+        tracing::error!(
+            "{} is missing: reads that need it will fail",
+            directory.path(file).display()
+        );
+    }
+    Ok(())
+}
+
+/// Whether an unlisted file has this store's header, or a torn one.
+fn is_leftover(directory: &Directory, id: FileId) -> bool {
+    let file = StoreFile::open(&*directory.file_system, directory.path(id), Access::Read);
+    match file.and_then(|file| file.header()) {
+        Ok(header) => header == directory.header(id),
+        Err(error) => matches!(error, Error::Damaged(_)),
+    }
+}

@@ -1,0 +1,124 @@
+//! Makes room for a change: by adding to the log, or by a checkpoint.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::core::Core;
+use crate::error::{Error, Result};
+use crate::format::FILE_HEADER_BYTES;
+use crate::ops::Shortage;
+
+/// As the log nears its limit, writers are slowed so that what is left would last this long.
+const BRAKING_TIME: Duration = Duration::from_millis(50);
+
+impl Core {
+    /// Succeeds when the change is worth trying again.
+    pub(super) fn make_room(&self, shortage: Shortage, may_checkpoint: bool) -> Result<()> {
+        let made = match shortage {
+            Shortage::Log(bytes) => self.make_log_room(bytes, may_checkpoint),
+            Shortage::Disk(bytes) => self.make_disk_room(bytes, may_checkpoint),
+        };
+        made.map_err(|error| {
+            if error.is_out_of_space() {
+                Error::DiskFull
+            } else {
+                error
+            }
+        })
+    }
+
+    fn make_log_room(&self, needed: u64, may_checkpoint: bool) -> Result<()> {
+        let (log, sizes) = (self.log(), &self.config.sizes);
+        let has_room = || log.room() >= needed;
+        let is_at_limit = || log.ring.capacity() + sizes.log_file > sizes.log_max;
+        match self.grow_log_unless(sizes.log_file, || has_room() || is_at_limit()) {
+            Ok(()) if has_room() || !is_at_limit() => return Ok(()),
+            Err(error @ (Error::Failed(_) | Error::Closed)) => return Err(error),
+            _ => {}
+        }
+        if may_checkpoint {
+            let before = self.shared.lock().live.sequence;
+            self.checkpoint_unless(has_room)?;
+            let others_took_it =
+                self.shared.lock().live.sequence != before && needed < log.ring.capacity() / 4;
+            if others_took_it {
+                return Ok(());
+            }
+        }
+        self.grow_log_unless(
+            sizes
+                .log_file
+                .max(needed.saturating_sub(log.room()) + FILE_HEADER_BYTES),
+            has_room,
+        )
+    }
+
+    pub(super) fn grow_log_unless(
+        &self,
+        bytes: u64,
+        is_needless: impl FnOnce() -> bool,
+    ) -> Result<()> {
+        let _growing = self.growing.lock();
+        if is_needless() {
+            return Ok(());
+        }
+        self.check_running()?;
+        if self.spare_bytes() < bytes + self.services.admission.append_margin() {
+            return Err(Error::DiskFull);
+        }
+        let grown = self.log().ring.grow(&self.log().manifest, bytes);
+        self.measure_free_space();
+        grown.map_err(|error| {
+            if matches!(error, Error::Failed(_)) {
+                self.log().fail(error)
+            } else {
+                error
+            }
+        })
+    }
+
+    fn make_disk_room(&self, needed: u64, may_checkpoint: bool) -> Result<()> {
+        self.measure_free_space();
+        let has_room = || self.spare_bytes() >= needed;
+        // A checkpoint unlinks dead segments, and writes less than was set aside for it.
+        let might_help = || {
+            let shared = self.shared.lock();
+            let changes = &shared.state.changes;
+            !changes.dead_files.is_empty()
+                || ((changes.has_entries || !changes.garbage.is_empty())
+                    && !shared.checkpoints.is_failing)
+        };
+        if may_checkpoint && !has_room() {
+            self.checkpoint_unless(|| has_room() || !might_help())?;
+        }
+        if has_room() {
+            Ok(())
+        } else {
+            Err(Error::DiskFull)
+        }
+    }
+
+    fn spare_bytes(&self) -> u64 {
+        self.services
+            .admission
+            .spare_bytes(&self.shared.lock().state, self.log())
+    }
+
+    /// If it cannot be measured the last figure stands, and writes will tell.
+    pub(super) fn measure_free_space(&self) {
+        if let Ok(bytes) = self.log().ring.directory().free_bytes() {
+            self.services.admission.free_bytes.store(bytes, Relaxed);
+        }
+    }
+
+    /// How long the writer pauses before a batch, so that a checkpoint that has
+    /// fallen behind slows writers down rather than stopping them.
+    pub(super) fn brake(&self, batch_bytes: usize) -> Duration {
+        let (log, limit) = (self.log(), self.config.sizes.log_max);
+        let left = log.room() + limit.saturating_sub(log.ring.capacity());
+        if left >= limit / 8 || !self.is_log_filling() {
+            return Duration::ZERO;
+        }
+        BRAKING_TIME.mul_f64((batch_bytes as f64 / left.max(1) as f64).min(0.2))
+    }
+}

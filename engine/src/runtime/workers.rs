@@ -1,0 +1,133 @@
+//! The background threads.
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use super::checkpointing::CHECKPOINT_PAUSE;
+use super::core::{Actor, Core, FailOnPanic};
+use crate::error::{Error, Result};
+use crate::types::Fsync;
+
+/// No worker sleeps longer than this, so a step of the clock is soon noticed.
+const TICK: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Workers(Vec<JoinHandle<()>>);
+
+impl Workers {
+    pub fn start(&mut self, core: &Arc<Core>) -> Result<()> {
+        self.spawn(core, "thalweg-write", |core| {
+            core.log().run_writer(|bytes| core.brake(bytes))
+        })?;
+        self.spawn(core, "thalweg-log", keep_log)?;
+        self.spawn(core, "thalweg-checkpt", run_checkpoints)?;
+        self.spawn(core, "thalweg-house", keep_house)
+    }
+
+    fn spawn(&mut self, core: &Arc<Core>, name: &str, work: fn(&Core)) -> Result<()> {
+        let owned = core.clone();
+        let spawned = thread::Builder::new().name(name.into()).spawn(move || {
+            let guard = FailOnPanic(owned.log());
+            work(&owned);
+            guard.disarm();
+        });
+        self.0
+            .push(spawned.map_err(|cause| Error::io("start a thread for", core.path(), cause))?);
+        Ok(())
+    }
+
+    /// Call it once the store refuses operations, which is what ends their loops.
+    pub fn join(&mut self, core: &Core) {
+        core.log().stop_writer();
+        for bell in [
+            &core.bells.checkpointer,
+            &core.bells.log_keeper,
+            &core.bells.housekeeper,
+        ] {
+            bell.ring();
+        }
+        // A failure notice may close the store from one of these very threads.
+        for worker in self
+            .0
+            .drain(..)
+            .filter(|it| it.thread().id() != thread::current().id())
+        {
+            // A panic has already stopped the store, and been reported.
+            let _ = worker.join();
+        }
+    }
+}
+
+/// Adds log files ahead of need, and once a second writes what no one waits for.
+/// Errors are reported to those whom they concern: a failed write stops the
+/// store, and a log that cannot grow refuses the change that needs it to.
+fn keep_log(core: &Core) {
+    let mut last_tick = Instant::now();
+    while core.check_running().is_ok() {
+        let left = TICK.saturating_sub(last_tick.elapsed());
+        match core.grow_log_unless(core.config.sizes.log_file, || !core.log_should_grow()) {
+            Ok(()) => core.bells.log_keeper.wait(left),
+            Err(_) => thread::sleep(left.min(TICK / 10)),
+        }
+        if last_tick.elapsed() >= TICK {
+            last_tick = Instant::now();
+            let _ = match core.settings().fsync {
+                Fsync::EverySecond => core.log().sync().map(drop),
+                _ => core.log().flush(),
+            };
+            let _ = core.log().vouch();
+            core.measure_free_space();
+        }
+    }
+}
+
+fn run_checkpoints(core: &Core) {
+    while core.check_running().is_ok() {
+        // A failure is logged, shows in the statistics and is tried again.
+        let _ = core.checkpoint_if_due();
+        core.bells
+            .checkpointer
+            .wait(core.config.checkpoint_interval.min(CHECKPOINT_PAUSE / 2));
+    }
+}
+
+fn keep_house(core: &Core) {
+    while let Ok(pause) = core.keep_house() {
+        core.bells.housekeeper.wait(pause);
+    }
+}
+
+impl Core {
+    /// Does the timed work that is due, and returns how long until there is more.
+    pub fn keep_house(&self) -> Result<Duration> {
+        loop {
+            let stalled = self.shared.lock().live.waiters.stalled.pop_first();
+            if let Some(arrival) = stalled
+                && let (Err(error), _) =
+                    self.execute(Actor::default(), |op| op.serve_stalled(arrival))
+            {
+                self.shared.lock().live.waiters.fail(arrival, error);
+            }
+            match self.execute(Actor::default(), |op| op.tend_next()).0 {
+                Ok(false) if stalled.is_none() => break,
+                Ok(_) => {}
+                Err(error) => {
+                    self.execute(Actor::default(), |op| op.postpone_next(TICK))
+                        .0?;
+                    tracing::warn!("housekeeping is put off: {error}");
+                }
+            }
+        }
+        let now = self.config.clock.now_ms();
+        let mut shared = self.shared.lock();
+        let latest = now.saturating_add(TICK.as_millis() as u64);
+        shared.housekeeper_due = shared
+            .state
+            .next_due()
+            .map_or(latest, |due| due.min(latest));
+        Ok(Duration::from_millis(
+            shared.housekeeper_due.saturating_sub(now).max(1),
+        ))
+    }
+}

@@ -1,0 +1,280 @@
+//! A consumer group: its cursor, its consumers, and its pending rows in three orders.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::ops::RangeInclusive;
+
+use super::sorted::{Keyed, Sorted};
+use crate::format::{Decoded, Malformed};
+use crate::types::time::Millis;
+use crate::types::{Id, Name};
+
+const RELEASED: u32 = u32::MAX;
+
+/// A pending entry.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Row {
+    pub id: Id,
+    /// When it was last delivered; 0 once released.
+    pub time: Millis,
+    pub deliveries: u64,
+    /// Orders the rows that share a time.
+    pub turn: u64,
+    /// A slot of `consumers`, or [`RELEASED`].
+    owner: u32,
+    /// Whether it has changed since the last checkpoint.
+    is_dirty: bool,
+    /// Whether the PEL journal has a row with this ID.
+    is_journaled: bool,
+}
+
+impl Row {
+    pub fn is_released(&self) -> bool {
+        self.owner == RELEASED
+    }
+
+    fn in_line(&self) -> InLine {
+        let rank = if self.is_released() {
+            0
+        } else {
+            self.time.saturating_add(1)
+        };
+        InLine {
+            rank,
+            turn: self.turn,
+            id: self.id,
+        }
+    }
+
+    /// Whether the same effect could have made both rows, `next` right after `self`.
+    pub(super) fn is_followed_by(&self, next: &Row) -> bool {
+        (self.owner, self.time, self.deliveries, self.turn + 1)
+            == (next.owner, next.time, next.deliveries, next.turn)
+    }
+}
+
+impl Keyed for Row {
+    type Key = Id;
+
+    fn key(&self) -> Id {
+        self.id
+    }
+}
+
+/// A row's place in delivery order: released rows first, then by time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct InLine {
+    rank: u64,
+    turn: u64,
+    id: Id,
+}
+
+impl Keyed for InLine {
+    type Key = Self;
+
+    fn key(&self) -> Self {
+        *self
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Consumer {
+    pub name: Name,
+    pub seen: Millis,
+    pub active: Option<Millis>,
+    pub pending: Sorted<Id>,
+    is_dirty: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Group {
+    pub cursor: Id,
+    pub entries_read: Option<u64>,
+    pub rows: Sorted<Row>,
+    pub released: u64,
+    pub next_turn: u64,
+    line: Sorted<InLine>,
+    slots: BTreeMap<Name, u32>,
+    consumers: Vec<Option<Consumer>>,
+    free_slots: Vec<u32>,
+    pub(super) is_dirty: bool,
+    changes: GroupChanges,
+}
+
+/// Where to look for what has changed since the last checkpoint.
+#[derive(Debug, Default)]
+struct GroupChanges {
+    consumers: Vec<u32>,
+    /// Every dirty row is within one of these.
+    rows: Vec<RangeInclusive<Id>>,
+    /// Rows that are gone, and that the journal has.
+    removed: Vec<Id>,
+}
+
+impl Group {
+    pub fn consumer(&self, name: &[u8]) -> Option<&Consumer> {
+        self.in_slot(*self.slots.get(name)?)
+    }
+
+    pub fn owner(&self, row: &Row) -> Option<&Consumer> {
+        self.in_slot(row.owner)
+    }
+
+    fn in_slot(&self, slot: u32) -> Option<&Consumer> {
+        self.consumers.get(slot as usize)?.as_ref()
+    }
+
+    fn in_slot_mut(&mut self, slot: u32) -> Option<&mut Consumer> {
+        self.consumers.get_mut(slot as usize)?.as_mut()
+    }
+
+    pub fn consumer_count(&self) -> u64 {
+        self.slots.len() as u64
+    }
+
+    /// By name.
+    pub fn consumers(&self) -> impl Iterator<Item = &Consumer> {
+        self.slots.values().filter_map(|slot| self.in_slot(*slot))
+    }
+
+    /// The rows in delivery order: released ones first, then the longest idle.
+    pub fn in_line(&self) -> impl Iterator<Item = &Row> {
+        self.line.iter().filter_map(|it| self.rows.get(&it.id))
+    }
+
+    /// The earliest time of delivery, from `time` on, among the owned rows.
+    pub fn first_delivery_from(&self, time: Millis) -> Option<Millis> {
+        let from = InLine {
+            rank: time.saturating_add(1),
+            turn: 0,
+            id: Id::MIN,
+        };
+        self.line.iter_from(&from).next().map(|it| it.rank - 1)
+    }
+
+    /// Whether the group has yet to read or to acknowledge this ID.
+    pub fn needs(&self, id: Id) -> bool {
+        self.cursor < id || self.rows.get(&id).is_some()
+    }
+
+    pub(super) fn put_consumer(&mut self, name: &[u8], seen: Millis, active: Option<Millis>) {
+        let slot = self.slots.get(name).copied().unwrap_or_else(|| {
+            let slot = self.free_slots.pop().unwrap_or(self.consumers.len() as u32);
+            self.consumers
+                .resize_with(self.consumers.len().max(slot as usize + 1), || None);
+            self.slots.insert(Name::new(name), slot);
+            slot
+        });
+        let consumer = self.consumers[slot as usize].get_or_insert_with(|| Consumer {
+            name: Name::new(name),
+            seen,
+            active,
+            pending: Sorted::default(),
+            is_dirty: false,
+        });
+        (consumer.seen, consumer.active) = (seen, active);
+        if !mem::replace(&mut consumer.is_dirty, true) {
+            self.changes.consumers.push(slot);
+        }
+    }
+
+    pub(super) fn remove_consumer(&mut self, name: &[u8]) {
+        let Some(slot) = self.slots.remove(name) else {
+            return;
+        };
+        self.free_slots.push(slot);
+        if let Some(consumer) = self.consumers[slot as usize].take() {
+            consumer.pending.iter().for_each(|id| self.unpend(*id));
+        }
+    }
+
+    pub(super) fn pend(
+        &mut self,
+        owner: Option<&[u8]>,
+        time: Millis,
+        deliveries: u64,
+        turn: u64,
+        ids: &[Id],
+    ) -> Decoded<()> {
+        let owner = match owner {
+            Some(name) => *self
+                .slots
+                .get(name)
+                .ok_or(Malformed("a pending entry's owner is unknown"))?,
+            None => RELEASED,
+        };
+        let newest_before = self.rows.last().map(|row| row.id);
+        for (&id, turn) in ids.iter().zip(turn..) {
+            let is_journaled = self.take_row(id).is_some_and(|old| old.is_journaled);
+            let row = Row {
+                id,
+                time,
+                deliveries,
+                turn,
+                owner,
+                is_dirty: true,
+                is_journaled,
+            };
+            self.rows.insert(row);
+            self.line.insert(row.in_line());
+            match self.in_slot_mut(owner) {
+                Some(consumer) => consumer.pending.insert(id),
+                None => self.released += 1,
+            }
+            // New deliveries come after every row, so one range covers any number of them.
+            match self.changes.rows.last_mut() {
+                Some(last) if newest_before <= Some(*last.end()) && *last.end() < id => {
+                    *last = *last.start()..=id
+                }
+                _ => self.changes.rows.push(id..=id),
+            }
+        }
+        self.next_turn = self.next_turn.max(turn + ids.len() as u64);
+        Ok(())
+    }
+
+    pub(super) fn unpend(&mut self, id: Id) {
+        if self.take_row(id).is_some_and(|row| row.is_journaled) {
+            self.changes.removed.push(id);
+        }
+    }
+
+    fn take_row(&mut self, id: Id) -> Option<Row> {
+        let row = self.rows.remove(&id)?;
+        self.line.remove(&row.in_line());
+        self.released -= u64::from(row.is_released());
+        if let Some(consumer) = self.in_slot_mut(row.owner) {
+            consumer.pending.remove(&id);
+        }
+        Some(row)
+    }
+
+    /// Marks the group clean, and returns the consumers, the removed IDs and the
+    /// rows that the journal must be told of.
+    pub(super) fn take_changes(&mut self) -> (Vec<Name>, Vec<Id>, Vec<Row>) {
+        self.is_dirty = false;
+        let changes = mem::take(&mut self.changes);
+        let mut consumers = Vec::new();
+        for slot in changes.consumers {
+            if let Some(consumer) = self.in_slot_mut(slot)
+                && mem::take(&mut consumer.is_dirty)
+            {
+                consumers.push(consumer.name.clone());
+            }
+        }
+        let mut rows = Vec::new();
+        for range in changes.rows {
+            for row in self
+                .rows
+                .iter_mut_from(range.start())
+                .take_while(|row| row.id <= *range.end())
+            {
+                if mem::take(&mut row.is_dirty) {
+                    row.is_journaled = true;
+                    rows.push(*row);
+                }
+            }
+        }
+        (consumers, changes.removed, rows)
+    }
+}

@@ -1,0 +1,90 @@
+//! The idempotency keys that a stream remembers.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use crate::types::time::Millis;
+use crate::types::{Id, Name};
+
+#[derive(Debug, Default)]
+pub(crate) struct Remembered {
+    producers: BTreeMap<Name, Producer>,
+    keys: u64,
+}
+
+#[derive(Debug, Default)]
+struct Producer {
+    ids: HashMap<Name, Id>,
+    /// Oldest first.
+    order: VecDeque<(Name, Id)>,
+}
+
+impl Producer {
+    fn forget_oldest(&mut self) {
+        if let Some((key, _)) = self.order.pop_front() {
+            self.ids.remove(&key);
+        }
+    }
+}
+
+impl Remembered {
+    pub fn get(&self, producer: &[u8], key: &[u8]) -> Option<Id> {
+        self.producers.get(producer)?.ids.get(key).copied()
+    }
+
+    pub fn producer_count(&self) -> u64 {
+        self.producers.len() as u64
+    }
+
+    pub fn key_count(&self) -> u64 {
+        self.keys
+    }
+
+    /// Each producer, key and ID, with a producer's keys oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = (&Name, &Name, Id)> {
+        self.producers
+            .iter()
+            .flat_map(|(name, it)| it.order.iter().map(move |(key, id)| (name, key, *id)))
+    }
+
+    /// The earliest time at which [`forget`](Self::forget) would find something.
+    pub fn oldest(&self) -> Option<Millis> {
+        self.producers
+            .values()
+            .filter_map(|it| Some(it.order.front()?.1.ms))
+            .min()
+    }
+
+    /// Returns false if the key is already known.
+    pub fn remember(
+        &mut self,
+        producer: &[u8],
+        key: &[u8],
+        id: Id,
+        keys_per_producer: u32,
+    ) -> bool {
+        let (producer, key) = (
+            self.producers.entry(Name::new(producer)).or_default(),
+            Name::new(key),
+        );
+        if producer.ids.insert(key.clone(), id).is_some() {
+            return false;
+        }
+        producer.order.push_back((key, id));
+        if producer.order.len() > keys_per_producer as usize {
+            producer.forget_oldest();
+        } else {
+            self.keys += 1;
+        }
+        true
+    }
+
+    pub fn forget(&mut self, until: Millis) {
+        self.producers.retain(|_, producer| {
+            while producer.order.front().is_some_and(|(_, id)| id.ms <= until) {
+                producer.forget_oldest();
+                self.keys -= 1;
+            }
+            !producer.order.is_empty()
+        });
+    }
+}

@@ -1,0 +1,21 @@
+//! A store's state in memory, and the one function that changes it.
+//!
+//! Its size follows the number of streams, segments, pending rows and tombstone
+//! runs. Of the entries it holds only those since the last checkpoint.
+
+mod apply;
+mod extents;
+mod group;
+mod idempotency;
+mod journaling;
+mod keyspace;
+mod sorted;
+mod store;
+mod stream;
+mod tombstones;
+
+pub(crate) use extents::{Extent, Place};
+pub(crate) use group::{Consumer, Group, Row};
+pub(crate) use keyspace::{DATABASES, Key, SYSTEM_DATABASE};
+pub(crate) use store::State;
+pub(crate) use stream::{AckedScan, Stream};

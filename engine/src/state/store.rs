@@ -1,0 +1,166 @@
+//! All streams, with the indexes that span them.
+
+use std::collections::BTreeSet;
+use std::ops::Index;
+
+use super::keyspace::{DATABASES, Key, Keyspace};
+use super::stream::{AckedScan, Footprint, Stream};
+use crate::format::FileId;
+use crate::storage::NumberMap;
+use crate::types::time::Millis;
+
+#[derive(Debug)]
+pub(crate) struct State {
+    pub(super) streams: NumberMap<u64, Box<Stream>>,
+    /// The numbered databases, then the system's.
+    pub(super) keyspaces: [Keyspace; DATABASES + 1],
+    pub next_stream: u64,
+    /// Streams by when they expire.
+    pub expiries: BTreeSet<(Millis, u64)>,
+    /// Streams by when housekeeping has other work on them. This is not stored.
+    pub timers: BTreeSet<(Millis, u64)>,
+    pub changes: Changes,
+    /// As of each stream's last checkpoint.
+    pub totals: Footprint,
+    pub(super) block_bytes: usize,
+}
+
+/// What the next checkpoint has to deal with.
+#[derive(Debug, Default)]
+pub(crate) struct Changes {
+    /// The effects that journals take as they are.
+    pub(super) copied: Records,
+    pub streams: Vec<u64>,
+    /// Whether some entry is on disk only in the commit log.
+    pub has_entries: bool,
+    /// Segments that no stream needs any more.
+    pub dead_files: BTreeSet<FileId>,
+    /// Freeing a huge stream takes long, so it is not done under the state lock.
+    pub garbage: Vec<Box<dyn Send + std::any::Any>>,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.streams.is_empty() && self.copied.catalog.is_empty() && self.dead_files.is_empty()
+    }
+
+    pub fn copied_bytes(&self) -> u64 {
+        (self.copied.catalog.len() + self.copied.pel.len()) as u64
+    }
+}
+
+/// Encoded effects, for each journal.
+#[derive(Debug, Default)]
+pub(crate) struct Records {
+    pub catalog: Vec<u8>,
+    pub pel: Vec<u8>,
+}
+
+impl State {
+    pub fn new(next_stream: u64, block_bytes: usize) -> Self {
+        Self {
+            streams: NumberMap::default(),
+            keyspaces: Default::default(),
+            next_stream: next_stream.max(1),
+            expiries: BTreeSet::new(),
+            timers: BTreeSet::new(),
+            changes: Changes::default(),
+            totals: Footprint::default(),
+            block_bytes,
+        }
+    }
+
+    #[inline]
+    pub fn keyspace(&self, database: u8) -> &Keyspace {
+        &self.keyspaces[slot(database)]
+    }
+
+    #[inline]
+    pub fn find(&self, key: &Key) -> Option<u64> {
+        self.keyspace(key.database).get(&key.name)
+    }
+
+    pub fn get(&self, number: u64) -> Option<&Stream> {
+        self.streams.get(&number).map(|stream| &**stream)
+    }
+
+    /// In no particular order, but the same in every run.
+    pub fn streams(&self) -> impl ExactSizeIterator<Item = &Stream> {
+        self.streams.values().map(|stream| &**stream)
+    }
+
+    /// Has housekeeping look at the stream no later than `due`.
+    pub fn schedule(&mut self, number: u64, due: Millis) {
+        let Some(stream) = self.streams.get_mut(&number) else {
+            return;
+        };
+        if stream.timer.is_none_or(|timer| due < timer) {
+            if let Some(timer) = stream.timer.replace(due) {
+                self.timers.remove(&(timer, number));
+            }
+            self.timers.insert((due, number));
+        }
+    }
+
+    pub fn clear_timer(&mut self, number: u64) {
+        if let Some(timer) = self
+            .streams
+            .get_mut(&number)
+            .and_then(|stream| stream.timer.take())
+        {
+            self.timers.remove(&(timer, number));
+        }
+    }
+
+    /// When housekeeping next has work.
+    #[inline]
+    pub fn next_due(&self) -> Option<Millis> {
+        self.expiries
+            .first()
+            .into_iter()
+            .chain(self.timers.first())
+            .map(|(due, _)| *due)
+            .min()
+    }
+
+    /// Keeps what a trim of acknowledged entries has found.
+    pub fn set_acked_scan(&mut self, number: u64, scan: AckedScan) {
+        if let Some(stream) = self.streams.get_mut(&number) {
+            **stream.acked_scan.get_or_insert_default() = scan;
+        }
+    }
+
+    /// Brings a stream's share of the totals up to date.
+    pub fn recount(&mut self, number: u64) {
+        if let Some(stream) = self.streams.get_mut(&number) {
+            let footprint = stream.footprint();
+            self.totals
+                .replace(std::mem::replace(&mut stream.counted, footprint), footprint);
+        }
+    }
+}
+
+impl Footprint {
+    pub(super) fn replace(&mut self, old: Self, new: Self) {
+        let swap = |total: &mut u64, old, new| *total = total.wrapping_sub(old).wrapping_add(new);
+        swap(&mut self.catalog, old.catalog, new.catalog);
+        swap(&mut self.pel, old.pel, new.pel);
+        swap(&mut self.tails, old.tails, new.tails);
+        swap(&mut self.segments, old.segments, new.segments);
+    }
+}
+
+#[inline]
+pub(super) fn slot(database: u8) -> usize {
+    usize::from(database).min(DATABASES)
+}
+
+/// For a number that was looked up under the same hold of the state lock.
+impl Index<u64> for State {
+    type Output = Stream;
+
+    #[inline]
+    fn index(&self, number: u64) -> &Stream {
+        &self.streams[&number]
+    }
+}

@@ -1,0 +1,183 @@
+//! One stream: which of its ordinals are live, and where they are.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::extents::Extents;
+use super::group::Group;
+use super::idempotency::Remembered;
+use super::keyspace::Key;
+use super::tombstones::Tombstones;
+use crate::format::{Counters, Window};
+use crate::types::time::Millis;
+use crate::types::{Id, Name};
+
+/// An entry's *ordinal* is its position in append order. The live ones are those
+/// from `counters.head` to `counters.end` that have no tombstone.
+#[derive(Debug)]
+pub(crate) struct Stream {
+    /// Never reused, so it can name files.
+    pub number: u64,
+    pub key: Key,
+    pub expires_at: Option<Millis>,
+    pub counters: Counters,
+    pub tombstones: Tombstones,
+    pub extents: Extents,
+    /// Each `(end, id)` says that no live entry before ordinal `end` has an ID
+    /// above `id`. Dead ones may, so stored IDs rise only between two of these.
+    pub rewinds: Vec<(u64, Id)>,
+    pub window: Window,
+    pub remembered: Remembered,
+    pub groups: BTreeMap<Name, Box<Group>>,
+    pub acked_scan: Option<Box<AckedScan>>,
+    /// When housekeeping will next look at the stream.
+    pub(super) timer: Option<Millis>,
+    pub(super) changes: Option<Box<StreamChanges>>,
+    /// What the store's totals count for this stream.
+    pub(super) counted: Footprint,
+}
+
+/// Where to look for what has changed since the last checkpoint.
+#[derive(Debug, Default)]
+pub(super) struct StreamChanges {
+    /// An ordinal in each run of tombstones that has grown.
+    pub buried: Vec<u64>,
+    pub groups: Vec<Name>,
+}
+
+/// Roughly what live state takes in each kind of file.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Footprint {
+    pub catalog: u64,
+    pub pel: u64,
+    pub tails: u64,
+    pub segments: u64,
+}
+
+/// What earlier trims of acknowledged entries have found, so that the next need
+/// not look again: each live entry below `floor` is pending, or is in `freed`.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct AckedScan {
+    pub floor: Id,
+    pub freed: Vec<Id>,
+}
+
+impl AckedScan {
+    const MAX_FREED: usize = 4096;
+
+    pub(super) fn note_freed(&mut self, ids: &[Id]) {
+        self.freed.extend(ids.iter().filter(|id| **id < self.floor));
+        if self.freed.len() > Self::MAX_FREED {
+            self.floor = self.freed.drain(..).min().unwrap_or_default();
+        }
+    }
+}
+
+impl Stream {
+    pub(super) fn new(number: u64, key: Key, window: Window) -> Self {
+        Self {
+            number,
+            key,
+            expires_at: None,
+            counters: Counters::default(),
+            tombstones: Tombstones::default(),
+            extents: Extents::default(),
+            rewinds: Vec::new(),
+            window,
+            remembered: Remembered::default(),
+            groups: BTreeMap::new(),
+            acked_scan: None,
+            timer: None,
+            changes: None,
+            counted: Footprint::default(),
+        }
+    }
+
+    pub fn ordinals(&self) -> Range<u64> {
+        self.counters.head..self.counters.end
+    }
+
+    pub fn len(&self) -> u64 {
+        self.counters.end - self.counters.head - self.tombstones.count()
+    }
+
+    pub fn is_live(&self, ordinal: u64) -> bool {
+        self.ordinals().contains(&ordinal) && self.tombstones.next_live(ordinal) == ordinal
+    }
+
+    /// The number of live entries among `ordinals`.
+    pub fn count(&self, ordinals: Range<u64>) -> u64 {
+        let rank = |ordinal: u64| {
+            self.tombstones
+                .rank(ordinal.clamp(self.counters.head, self.counters.end))
+        };
+        rank(ordinals.end).saturating_sub(rank(ordinals.start))
+    }
+
+    /// The ordinal of the live entry that has `skipped` others from `start` before it, or the end.
+    pub fn skip(&self, start: u64, skipped: u64) -> u64 {
+        let rank = self.tombstones.rank(start) + skipped.min(self.counters.end);
+        self.tombstones.select(rank).min(self.counters.end)
+    }
+
+    pub fn newest(&self) -> Option<u64> {
+        self.len()
+            .checked_sub(1)
+            .map(|older| self.skip(self.counters.head, older))
+    }
+
+    /// The first `count` live entries among `ordinals`, as runs.
+    pub fn first_runs(&self, ordinals: Range<u64>, count: usize) -> Vec<Range<u64>> {
+        let end = ordinals.end.min(self.skip(ordinals.start, count as u64));
+        let (mut runs, mut start) = (Vec::new(), ordinals.start);
+        while start < end {
+            let dead = self.tombstones.run_from(start).unwrap_or(end..end);
+            if start < dead.start {
+                runs.push(start..dead.start.min(end));
+            }
+            start = dead.end;
+        }
+        runs
+    }
+
+    /// The last `count` live entries among `ordinals`, as runs.
+    pub fn last_runs(&self, ordinals: Range<u64>, count: usize) -> Vec<Range<u64>> {
+        let older = self.count(ordinals.clone()).saturating_sub(count as u64);
+        self.first_runs(self.skip(ordinals.start, older)..ordinals.end, count)
+    }
+
+    /// The ordinals, with rising IDs, in or right after which `id` belongs.
+    pub fn region_of(&self, id: Id) -> Range<u64> {
+        let at = self.rewinds.partition_point(|(_, ceiling)| *ceiling < id);
+        let start = at
+            .checked_sub(1)
+            .map_or(self.counters.head, |before| self.rewinds[before].0);
+        start
+            ..self
+                .rewinds
+                .get(at)
+                .map_or(self.counters.end, |(end, _)| *end)
+    }
+
+    /// Whether some group has yet to read or to acknowledge this ID.
+    pub fn is_referenced(&self, id: Id) -> bool {
+        self.groups.values().any(|group| group.needs(id))
+    }
+
+    /// When an idempotency key whose entry has these milliseconds is forgotten.
+    pub fn forgets_at(&self, id_ms: Millis) -> Millis {
+        id_ms.saturating_add(u64::from(self.window.seconds) * 1000)
+    }
+
+    pub(super) fn footprint(&self) -> Footprint {
+        let (extents, bytes) = (self.extents.list().len() as u64, self.extents.bytes());
+        let records = extents + self.remembered.key_count() + 2;
+        let group = |it: &Group| 32 * (1 + it.consumer_count()) + 4 * it.rows.len() as u64;
+        Footprint {
+            catalog: self.key.name.len() as u64 + 40 * records + 8 * self.tombstones.run_count(),
+            pel: self.groups.values().map(|it| group(it)).sum(),
+            tails: bytes.tails,
+            segments: bytes.segments,
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Reads stored blocks through bounded caches of maps, indexes and decoded blocks.
+
+use std::sync::Arc;
+
+use super::cache::Cache;
+use super::directory::{Directory, read_error};
+use super::number_map::NumberMap;
+use super::pins::{PinTable, Pins};
+use super::segment_index::{SegmentIndex, SegmentRef};
+use crate::env::Mapping;
+use crate::error::{Error, Result};
+use crate::format::{Block, BlockHeader, FileId, IndexRow, ListedFile, Malformed, Span};
+use crate::sync::Mutex;
+use crate::types::Stats;
+
+/// Maps hold no descriptor, so this only bounds address space and kernel memory.
+const MAX_MAPS: usize = 1024;
+
+/// One block of a segment or tail file.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct BlockRef {
+    pub stream: u64,
+    pub file: FileId,
+    /// The file's checkpointed length, where it is known; else at least the block's end.
+    pub file_len: u64,
+    pub row: IndexRow,
+}
+
+impl BlockRef {
+    pub fn in_segment(segment: &SegmentRef, row: &IndexRow) -> Self {
+        let file_len = segment.len.max(row.offset + row.len);
+        Self {
+            stream: segment.stream,
+            file: segment.file(),
+            file_len,
+            row: *row,
+        }
+    }
+
+    /// Names the block's contents, which stay the same when it moves between files.
+    pub fn key(&self) -> BlockKey {
+        block_key(self.stream, &self.row.span)
+    }
+}
+
+pub(crate) type BlockKey = (u64, u64, u64);
+
+fn block_key(stream: u64, span: &Span) -> BlockKey {
+    (stream, span.first, span.end)
+}
+
+pub(crate) struct BlockStore {
+    directory: Arc<Directory>,
+    caches: Mutex<Caches>,
+    pins: Arc<PinTable>,
+    /// Readers that miss the same block take turns, so that only the first decodes it.
+    loading: [Mutex<()>; 64],
+}
+
+struct Caches {
+    blocks: Cache<BlockKey, Arc<Block>>,
+    indexes: Cache<FileId, Arc<SegmentIndex>>,
+    maps: Cache<FileId, Arc<dyn Mapping>>,
+    tail_lens: NumberMap<FileId, u64>,
+    hits: u64,
+    misses: u64,
+}
+
+impl BlockStore {
+    pub fn new(directory: Arc<Directory>, cache_bytes: usize) -> Self {
+        let caches = Caches {
+            blocks: Cache::new(cache_bytes / 2),
+            indexes: Cache::new(cache_bytes / 2),
+            maps: Cache::new(MAX_MAPS),
+            tail_lens: NumberMap::default(),
+            hits: 0,
+            misses: 0,
+        };
+        let loading = std::array::from_fn(|_| Mutex::default());
+        Self {
+            directory,
+            caches: Mutex::new(caches),
+            pins: Arc::default(),
+            loading,
+        }
+    }
+
+    /// The block, if having it takes no I/O.
+    pub fn cached_block(&self, block: &BlockRef) -> Option<Arc<Block>> {
+        let mut caches = self.caches.lock();
+        let found = caches.blocks.get(&block.key());
+        caches.hits += u64::from(found.is_some());
+        found
+    }
+
+    pub fn block(&self, block: &BlockRef) -> Result<Arc<Block>> {
+        let stripe = (block.stream ^ block.row.offset) as usize % self.loading.len();
+        let _turn = self.loading[stripe].lock();
+        if let Some(found) = self.cached_block(block) {
+            return Ok(found);
+        }
+        self.caches.lock().misses += 1;
+        let decoded = Arc::new(self.uncached_block(block)?);
+        self.keep(block.stream, decoded.clone());
+        Ok(decoded)
+    }
+
+    /// Decodes a block that is unlikely to be read again.
+    pub fn uncached_block(&self, block: &BlockRef) -> Result<Block> {
+        self.with_checked(block, |header, stored| {
+            header
+                .decode_block(stored)
+                .map_err(|problem| self.damaged(block, problem))
+        })
+    }
+
+    /// Checks a block's checksums, and lends its stored bytes to `reader`.
+    pub fn with_checked<T>(
+        &self,
+        block: &BlockRef,
+        reader: impl FnOnce(&BlockHeader, &[u8]) -> Result<T>,
+    ) -> Result<T> {
+        let IndexRow { span, offset, len } = block.row;
+        let map = self
+            .map(block.file, block.file_len)
+            .map_err(|it| it.affecting(span.ids()))?;
+        let stored = map.read(offset..offset + len).map_err(|cause| {
+            read_error("read", &self.directory.path(block.file), offset, cause)
+                .affecting(span.ids())
+        })?;
+        let header = BlockHeader::check(self.directory.store, stored)
+            .map_err(|problem| self.damaged(block, problem))?;
+        if header.stream != block.stream || header.span != span {
+            return Err(self.damaged(block, Malformed("another block lies where this one should")));
+        }
+        reader(&header, stored)
+    }
+
+    pub fn check(&self, block: &BlockRef) -> Result<()> {
+        self.with_checked(block, |_, _| Ok(()))
+    }
+
+    fn damaged(&self, block: &BlockRef, problem: Malformed) -> Error {
+        self.directory
+            .damaged(block.file, block.row.offset, problem)
+            .affecting(block.row.span.ids())
+    }
+
+    /// The error for a live entry that a segment's index does not have.
+    pub fn missing_from(&self, segment: &SegmentRef) -> Error {
+        let problem = Malformed("the segment lacks entries that the catalog gives it");
+        self.directory
+            .damaged(segment.file(), 0, problem)
+            .affecting(segment.span.ids())
+    }
+
+    /// Caches a block that is already in memory.
+    pub fn keep(&self, stream: u64, block: Arc<Block>) {
+        let (key, weight) = (block_key(stream, &block.span()), block.heap_bytes());
+        let _evicted = self.caches.lock().blocks.insert(key, block, weight);
+    }
+
+    /// The index, if having it takes no I/O.
+    pub fn cached_index(&self, segment: &SegmentRef) -> Option<Arc<SegmentIndex>> {
+        self.caches
+            .lock()
+            .indexes
+            .get(&segment.file())
+            .filter(|index| index.covers(segment))
+    }
+
+    pub fn index(&self, segment: &SegmentRef) -> Result<Arc<SegmentIndex>> {
+        let known = self.caches.lock().indexes.get(&segment.file());
+        if let Some(index) = known.as_ref().filter(|index| index.covers(segment)) {
+            return Ok(index.clone());
+        }
+        let map = self
+            .map(segment.file(), segment.len)
+            .map_err(|it| it.affecting(segment.span.ids()))?;
+        let index = Arc::new(SegmentIndex::load(
+            &self.directory,
+            segment,
+            &*map,
+            known.as_deref(),
+        )?);
+        let _evicted =
+            self.caches
+                .lock()
+                .indexes
+                .insert(segment.file(), index.clone(), index.heap_bytes());
+        Ok(index)
+    }
+
+    fn map(&self, file: FileId, len: u64) -> Result<Arc<dyn Mapping>> {
+        let mut caches = self.caches.lock();
+        if let Some(map) = caches.maps.get(&file).filter(|map| map.size() >= len) {
+            return Ok(map);
+        }
+        let len = len.max(caches.tail_lens.get(&file).copied().unwrap_or(0));
+        drop(caches);
+        let map: Arc<dyn Mapping> = self.directory.map(file, len)?.into();
+        let _evicted = self.caches.lock().maps.insert(file, map.clone(), 1);
+        Ok(map)
+    }
+
+    /// Records how much of each tail file is checkpointed, and so can be mapped.
+    pub fn set_tails(&self, tails: &[ListedFile]) {
+        self.caches.lock().tail_lens = tails
+            .iter()
+            .map(|it| (FileId::Tail(it.number), it.len))
+            .collect();
+    }
+
+    pub fn pin(&self, files: impl Iterator<Item = FileId>) -> Pins {
+        self.pins.pin(files)
+    }
+
+    /// Unlinks a file that the state no longer refers to, unless a read has it pinned.
+    pub fn try_discard(&self, file: FileId) -> bool {
+        if self.pins.is_pinned(file) {
+            return false;
+        }
+        let mut caches = self.caches.lock();
+        // A map would keep the file's space in use.
+        let evicted = (caches.maps.remove(&file), caches.indexes.remove(&file));
+        drop(caches);
+        drop(evicted);
+        self.directory.discard(file);
+        true
+    }
+
+    pub fn report(&self, stats: &mut Stats) {
+        let caches = self.caches.lock();
+        stats.cache_bytes = (caches.blocks.weight() + caches.indexes.weight()) as u64;
+        (stats.cache_hits, stats.cache_misses) = (caches.hits, caches.misses);
+    }
+}

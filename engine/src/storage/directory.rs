@@ -1,0 +1,226 @@
+//! The store's folder and its open files, with errors that name the file.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::env::{Access, File, FileSystem, Mapping};
+use crate::error::{Error, Result};
+use crate::format::{
+    FILE_HEADER_BYTES, FOLDERS, FileHeader, FileId, HeaderFault, Malformed, StoreId,
+};
+
+/// Small writes leave small pages in the cache, which later overwrites sync fastest.
+static ZEROS: [u8; 64 << 10] = [0; _];
+
+#[derive(Debug, Clone)]
+pub(crate) struct Directory {
+    pub file_system: Arc<dyn FileSystem>,
+    pub root: PathBuf,
+    pub store: StoreId,
+}
+
+impl Directory {
+    pub fn path(&self, file: FileId) -> PathBuf {
+        self.root.join(file.path())
+    }
+
+    pub fn header(&self, file: FileId) -> FileHeader {
+        FileHeader {
+            store: self.store,
+            file,
+        }
+    }
+
+    pub fn damaged(&self, file: FileId, offset: u64, problem: Malformed) -> Error {
+        Error::damaged(&self.path(file), offset, problem.0)
+    }
+
+    /// Creates an empty file. Its name is not durable until its folder is synced.
+    pub fn create(&self, file: FileId) -> Result<StoreFile> {
+        StoreFile::open(&*self.file_system, self.path(file), Access::Create)
+    }
+
+    /// Creates a file of `len` bytes, a header and then zeros, and syncs it. Its
+    /// blocks are then allocated, so overwriting them needs no space and syncs quickly.
+    pub fn create_filled(&self, id: FileId, len: u64) -> Result<StoreFile> {
+        let fill = |file: StoreFile| {
+            for offset in (0..len).step_by(ZEROS.len()) {
+                file.write(&ZEROS[..ZEROS.len().min((len - offset) as usize)], offset)?;
+            }
+            file.write(&self.header(id).encode(), 0)?;
+            file.sync().map(|()| file)
+        };
+        self.create(id)
+            .and_then(fill)
+            .inspect_err(|_| self.discard(id))
+    }
+
+    /// Opens a file that must be this store's, and at least `len` bytes long.
+    pub fn open(&self, id: FileId, len: u64, access: Access) -> Result<StoreFile> {
+        let file = StoreFile::open(&*self.file_system, self.path(id), access)?;
+        let header = file.header()?;
+        if header.store != self.store {
+            return Err(file.damaged(0, "the file belongs to another store"));
+        }
+        if header.file != id {
+            return Err(file.damaged(0, "the file has another file's header"));
+        }
+        match file.size()? {
+            size if size < len => Err(file.damaged(size, "the file has been cut short")),
+            _ => Ok(file),
+        }
+    }
+
+    pub fn map(&self, file: FileId, len: u64) -> Result<Box<dyn Mapping>> {
+        let path = self.path(file);
+        self.file_system
+            .map(&path, len)
+            .map_err(|cause| read_error("map", &path, 0, cause))
+    }
+
+    /// Unlinks a file that nothing needs. If that fails, the next open tries again.
+    pub fn discard(&self, file: FileId) {
+        let path = self.path(file);
+        match self.file_system.remove(&path) {
+            Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                tracing::warn!("{}", Error::io("remove", &path, cause));
+            }
+            _ => {}
+        }
+    }
+
+    /// Syncs a folder inside the store; `""` is the store's own.
+    pub fn sync_folder(&self, folder: &str) -> Result<()> {
+        let path = if folder.is_empty() {
+            self.root.clone()
+        } else {
+            self.root.join(folder)
+        };
+        self.file_system
+            .sync_dir(&path)
+            .map_err(|cause| Error::io("sync", &path, cause))
+    }
+
+    /// The files in the store's folders that have a store file's name.
+    pub fn list(&self) -> Result<Vec<FileId>> {
+        let mut files = Vec::new();
+        for folder in FOLDERS {
+            let path = self.root.join(folder);
+            let names = self
+                .file_system
+                .list(&path)
+                .map_err(|cause| Error::io("list", &path, cause))?;
+            files.extend(
+                names
+                    .iter()
+                    .filter_map(|name| FileId::parse(folder, name.to_str()?)),
+            );
+        }
+        files.sort_unstable();
+        Ok(files)
+    }
+
+    pub fn free_bytes(&self) -> Result<u64> {
+        self.file_system
+            .free_bytes(&self.root)
+            .map_err(|cause| Error::io("measure", &self.root, cause))
+    }
+}
+
+/// A file that should exist and should have the bytes is damaged if it does not.
+pub(super) fn read_error(
+    action: &'static str,
+    path: &Path,
+    offset: u64,
+    cause: io::Error,
+) -> Error {
+    match cause.kind() {
+        ErrorKind::NotFound => Error::damaged(path, offset, "the file is missing"),
+        ErrorKind::UnexpectedEof => {
+            Error::damaged(path, offset, "the file is cut short or unreadable")
+        }
+        _ => Error::io(action, path, cause),
+    }
+}
+
+pub(crate) struct StoreFile {
+    file: Box<dyn File>,
+    path: PathBuf,
+}
+
+impl StoreFile {
+    pub fn open(file_system: &dyn FileSystem, path: PathBuf, access: Access) -> Result<Self> {
+        match file_system.open(&path, access) {
+            Ok(file) => Ok(Self { file, path }),
+            Err(cause) if access == Access::Create => Err(Error::io("create", &path, cause)),
+            Err(cause) => Err(read_error("open", &path, 0, cause)),
+        }
+    }
+
+    pub fn damaged(&self, offset: u64, problem: &'static str) -> Error {
+        Error::damaged(&self.path, offset, problem)
+    }
+
+    pub fn size(&self) -> Result<u64> {
+        self.file
+            .size()
+            .map_err(|cause| Error::io("measure", &self.path, cause))
+    }
+
+    pub fn header(&self) -> Result<FileHeader> {
+        let mut bytes = Vec::new();
+        self.read(0, FILE_HEADER_BYTES, &mut bytes)?;
+        FileHeader::decode(&bytes).map_err(|fault| match fault {
+            HeaderFault::Malformed(problem) => self.damaged(0, problem.0),
+            HeaderFault::NewerVersion(version) => Error::NewerFormat {
+                path: self.path.clone(),
+                version,
+            },
+        })
+    }
+
+    /// Fills `buffer` with `len` bytes, which the caller has checked against the file's size.
+    pub fn read(&self, offset: u64, len: u64, buffer: &mut Vec<u8>) -> Result<()> {
+        buffer.resize(len as usize, 0);
+        let transfer = |done: usize| self.file.read_at(&mut buffer[done..], offset + done as u64);
+        transfer_all(len as usize, ErrorKind::UnexpectedEof, transfer)
+            .map_err(|cause| read_error("read", &self.path, offset, cause))
+    }
+
+    pub fn write(&self, bytes: &[u8], offset: u64) -> Result<()> {
+        let transfer = |done: usize| self.file.write_at(&bytes[done..], offset + done as u64);
+        transfer_all(bytes.len(), ErrorKind::WriteZero, transfer)
+            .map_err(|cause| Error::io("write", &self.path, cause))
+    }
+
+    pub fn truncate(&self, len: u64) -> Result<()> {
+        self.file
+            .truncate(len)
+            .map_err(|cause| Error::io("truncate", &self.path, cause))
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        self.file
+            .sync()
+            .map_err(|cause| Error::io("sync", &self.path, cause))
+    }
+}
+
+/// Repeats a read or write that may be short or interrupted.
+fn transfer_all(
+    len: usize,
+    if_stuck: ErrorKind,
+    mut transfer: impl FnMut(usize) -> io::Result<usize>,
+) -> io::Result<()> {
+    let mut done = 0;
+    while done < len {
+        match transfer(done) {
+            Ok(0) => return Err(if_stuck.into()),
+            Ok(bytes) => done += bytes,
+            Err(cause) if cause.kind() == ErrorKind::Interrupted => {}
+            Err(cause) => return Err(cause),
+        }
+    }
+    Ok(())
+}

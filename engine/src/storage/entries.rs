@@ -1,0 +1,203 @@
+//! A consistent view of some entries, read as they are needed.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::iter::FusedIterator;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::blocks::{BlockRef, BlockStore};
+use super::entry::Entry;
+use super::pins::Pins;
+use super::segment_index::SegmentRef;
+use crate::error::{Error, Result};
+use crate::format::{Block, FileId};
+
+/// Where some of a stream's entries can be read.
+#[derive(Debug, Clone)]
+pub(crate) enum Source {
+    Memory(Arc<Block>),
+    Block(BlockRef),
+    Segment(SegmentRef),
+}
+
+impl Source {
+    pub fn ordinals(&self) -> Range<u64> {
+        match self {
+            Self::Memory(block) => block.ordinals(),
+            Self::Block(block) => block.row.span.ordinals(),
+            Self::Segment(segment) => segment.span.ordinals(),
+        }
+    }
+
+    pub fn file(&self) -> Option<FileId> {
+        match self {
+            Self::Memory(_) => None,
+            Self::Block(block) => Some(block.file),
+            Self::Segment(segment) => Some(segment.file()),
+        }
+    }
+}
+
+/// Entries as they were when they were asked for: later trims and deletes do not
+/// change them. They are read a block at a time, from either end.
+///
+/// An entry in a damaged block is an error, and iteration can go on past it.
+/// The files that the entries lie in stay on disk until this is dropped.
+#[derive(Default)]
+pub struct Entries {
+    runs: VecDeque<Range<u64>>,
+    remaining: usize,
+    /// In order of ordinals.
+    sources: Vec<Source>,
+    disk: Option<(Arc<BlockStore>, Pins)>,
+    /// The block last used at each end.
+    front: Option<Arc<Block>>,
+    back: Option<Arc<Block>>,
+}
+
+impl Entries {
+    /// The entries at `runs` of ordinals, all of which `sources` hold.
+    pub(crate) fn new(
+        runs: Vec<Range<u64>>,
+        sources: Vec<Source>,
+        blocks: &Arc<BlockStore>,
+    ) -> Self {
+        let mut files = sources.iter().filter_map(Source::file).peekable();
+        let disk = files
+            .peek()
+            .is_some()
+            .then(|| (blocks.clone(), blocks.pin(files)));
+        let remaining = runs.iter().map(|run| (run.end - run.start) as usize).sum();
+        Self {
+            runs: runs.into(),
+            remaining,
+            sources,
+            disk,
+            front: None,
+            back: None,
+        }
+    }
+
+    /// Whether all the entries are in memory, so that iterating can neither block nor fail.
+    pub fn is_resident(&self) -> bool {
+        self.disk.is_none()
+    }
+
+    /// Checks the checksum of every block still to be read, in bounded memory.
+    /// A caller that cannot take back what it has passed on does this first.
+    pub fn verify(&self) -> Result<()> {
+        let Some((blocks, _)) = &self.disk else {
+            return Ok(());
+        };
+        let mut checked = 0..0;
+        for run in &self.runs {
+            let mut ordinal = run.start;
+            while ordinal < run.end {
+                if !checked.contains(&ordinal) {
+                    checked = match self.resolve(ordinal)? {
+                        Source::Block(block) => {
+                            blocks.check(&block).map(|()| block.row.span.ordinals())?
+                        }
+                        resident => resident.ordinals(),
+                    };
+                }
+                ordinal = checked.end;
+            }
+        }
+        Ok(())
+    }
+
+    /// The one block that holds `ordinal`.
+    fn resolve(&self, ordinal: u64) -> Result<Source> {
+        let at = self
+            .sources
+            .partition_point(|source| source.ordinals().end <= ordinal);
+        match (
+            self.sources
+                .get(at)
+                .filter(|it| it.ordinals().contains(&ordinal)),
+            &self.disk,
+        ) {
+            (Some(Source::Segment(segment)), Some((blocks, _))) => {
+                let index = blocks.index(segment)?;
+                let row = index
+                    .holding(ordinal)
+                    .ok_or_else(|| blocks.missing_from(segment))?;
+                Ok(Source::Block(BlockRef::in_segment(segment, row)))
+            }
+            (Some(source), _) => Ok(source.clone()),
+            (None, _) => Err(Error::Internal("a live entry is stored nowhere")),
+        }
+    }
+
+    #[cold]
+    fn load(&self, ordinal: u64) -> Result<Arc<Block>> {
+        match (self.resolve(ordinal)?, &self.disk) {
+            (Source::Memory(block), _) => Ok(block),
+            (Source::Block(block), Some((blocks, _))) => blocks.block(&block),
+            _ => Err(Error::Internal("a stored block has no store")),
+        }
+    }
+
+    #[inline]
+    fn entry(&mut self, ordinal: u64, at_back: bool) -> Result<Entry> {
+        self.remaining -= 1;
+        let recent = if at_back { &self.back } else { &self.front };
+        if let Some(block) = recent
+            .as_ref()
+            .filter(|block| block.ordinals().contains(&ordinal))
+        {
+            return Ok(Entry::new(block.clone(), ordinal));
+        }
+        let block = self.load(ordinal)?;
+        *(if at_back {
+            &mut self.back
+        } else {
+            &mut self.front
+        }) = Some(block.clone());
+        Ok(Entry::new(block, ordinal))
+    }
+}
+
+impl Iterator for Entries {
+    type Item = Result<Entry>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Result<Entry>> {
+        loop {
+            match self.runs.front_mut()?.next() {
+                Some(ordinal) => return Some(self.entry(ordinal, false)),
+                None => self.runs.pop_front(),
+            };
+        }
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.remaining, Some(self.remaining))
+    }
+}
+
+impl DoubleEndedIterator for Entries {
+    #[inline]
+    fn next_back(&mut self) -> Option<Result<Entry>> {
+        loop {
+            match self.runs.back_mut()?.next_back() {
+                Some(ordinal) => return Some(self.entry(ordinal, true)),
+                None => self.runs.pop_back(),
+            };
+        }
+    }
+}
+
+impl ExactSizeIterator for Entries {}
+
+impl FusedIterator for Entries {}
+
+impl fmt::Debug for Entries {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Entries")
+            .field("remaining", &self.remaining)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,24 @@
+//! A store's files: the folder, the manifest, journals, and reading and writing blocks.
+
+mod blocks;
+mod cache;
+mod directory;
+mod entries;
+mod entry;
+mod journal;
+mod manifest;
+mod number_map;
+mod pins;
+mod segment_index;
+mod writer;
+
+pub(crate) use blocks::{BlockKey, BlockRef, BlockStore};
+pub(crate) use directory::{Directory, StoreFile};
+pub use entries::Entries;
+pub(crate) use entries::Source;
+pub use entry::{Entry, Fields};
+pub(crate) use journal::{append_to_journal, read_journal};
+pub(crate) use manifest::ManifestFile;
+pub(crate) use number_map::NumberMap;
+pub(crate) use segment_index::{SegmentIndex, SegmentRef};
+pub(crate) use writer::FileWriter;

@@ -1,0 +1,192 @@
+//! A segment's sparse index: read from its footer, or rebuilt from its blocks.
+
+use std::io;
+
+use super::directory::{Directory, read_error};
+use crate::env::Mapping;
+use crate::error::Result;
+use crate::format::{
+    BLOCK_HEADER_BYTES, BLOCK_MAGIC, BlockHeader, FILE_HEADER_BYTES, FOOTER_BYTES, FileId, Footer,
+    IndexRow, Span,
+};
+
+/// How much is read at a time in the search for a block's header.
+const SEARCH_BYTES: u64 = 16 << 10;
+
+/// A segment as the catalog knows it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct SegmentRef {
+    pub stream: u64,
+    pub span: Span,
+    pub len: u64,
+    pub sealed: bool,
+}
+
+impl SegmentRef {
+    pub fn file(&self) -> FileId {
+        FileId::Segment {
+            stream: self.stream,
+            first: self.span.first,
+        }
+    }
+}
+
+/// One row for each block. Ordinals between two rows were dead before they were written.
+///
+/// Bytes in which no block could be found get a row too, for all the ordinals
+/// and IDs that they might hold, so that reading those fails and reading others works.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct SegmentIndex {
+    pub rows: Vec<IndexRow>,
+}
+
+impl SegmentIndex {
+    /// Whether the index reaches the end of the segment as `segment` knows it.
+    pub fn covers(&self, segment: &SegmentRef) -> bool {
+        self.rows
+            .last()
+            .is_some_and(|row| row.span.end >= segment.span.end)
+    }
+
+    /// The rows from the first that reaches past `ordinal`.
+    pub fn rows_from(&self, ordinal: u64) -> &[IndexRow] {
+        &self.rows[self.rows.partition_point(|row| row.span.end <= ordinal)..]
+    }
+
+    pub fn holding(&self, ordinal: u64) -> Option<&IndexRow> {
+        self.rows_from(ordinal)
+            .first()
+            .filter(|row| row.span.first <= ordinal)
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        size_of::<Self>() + self.rows.capacity() * size_of::<IndexRow>()
+    }
+
+    /// Loads the index. `known` is that of the segment when it was shorter.
+    pub(super) fn load(
+        directory: &Directory,
+        segment: &SegmentRef,
+        map: &dyn Mapping,
+        known: Option<&Self>,
+    ) -> Result<Self> {
+        if segment.sealed {
+            match Self::read_stored(directory, segment, map) {
+                Some(index) if index.covers(segment) => return Ok(index),
+                _ => tracing::warn!(
+                    "the index of {} is damaged; rebuilding it from the blocks",
+                    directory.path(segment.file()).display()
+                ),
+            }
+        }
+        let mut index = known.cloned().unwrap_or_default();
+        index
+            .scan(directory, segment, map)
+            .map_err(|cause| read_error("read", &directory.path(segment.file()), 0, cause))?;
+        index.rows.shrink_to_fit();
+        Ok(index)
+    }
+
+    fn read_stored(directory: &Directory, segment: &SegmentRef, map: &dyn Mapping) -> Option<Self> {
+        let file = directory.header(segment.file());
+        let footer_at = segment.len.checked_sub(FOOTER_BYTES)?;
+        let offset = Footer::decode(&file, map.read(footer_at..segment.len).ok()?)
+            .ok()?
+            .index_offset;
+        let rows = IndexRow::decode_all(&file, offset, map.read(offset..footer_at).ok()?).ok()?;
+        Some(Self { rows })
+    }
+
+    fn scan(
+        &mut self,
+        directory: &Directory,
+        segment: &SegmentRef,
+        map: &dyn Mapping,
+    ) -> io::Result<()> {
+        let len = segment.len.min(map.size());
+        while !self.covers(segment) {
+            let from = self
+                .rows
+                .last()
+                .map_or(FILE_HEADER_BYTES, |row| row.offset + row.len);
+            let fits = |header: &BlockHeader| {
+                header.stream == segment.stream
+                    && (segment.span.first..segment.span.end).contains(&header.span.first)
+                    && self
+                        .rows
+                        .last()
+                        .is_none_or(|last| last.precedes(&header.span))
+            };
+            let Some((offset, header)) = find_block(directory, map, from..len, fits)? else {
+                self.push_unreadable(segment, from..segment.len.max(from), None);
+                break;
+            };
+            // The label precedes the first block, so that one is never right at `from`.
+            if offset > from {
+                self.push_unreadable(segment, from..offset, Some(&header.span));
+            }
+            self.rows.push(IndexRow {
+                span: header.span,
+                offset,
+                len: header.stored_len(),
+            });
+        }
+        Ok(())
+    }
+
+    /// Adds a row for whatever lies between the last row and `next`, if anything can.
+    fn push_unreadable(
+        &mut self,
+        segment: &SegmentRef,
+        bytes: std::ops::Range<u64>,
+        next: Option<&Span>,
+    ) {
+        let mut span = segment.span;
+        if let Some(last) = self.rows.last() {
+            span.first = last.span.end;
+            // Below any ID that the row can hold, so that it is never taken for an entry's.
+            span.first_id = last.span.last_id;
+        }
+        if let Some(next) = next {
+            span.end = next.first;
+            span.last_id = next.first_id.previous().unwrap_or(span.first_id);
+            span.last_second = next.last_second;
+        }
+        if span.first < span.end {
+            self.rows.push(IndexRow {
+                span,
+                offset: bytes.start,
+                len: bytes.end - bytes.start,
+            });
+        }
+    }
+}
+
+/// The first sound block header within `bytes` that `fits`.
+fn find_block(
+    directory: &Directory,
+    map: &dyn Mapping,
+    bytes: std::ops::Range<u64>,
+    fits: impl Fn(&BlockHeader) -> bool,
+) -> io::Result<Option<(u64, BlockHeader)>> {
+    // The header is nearly always right at the start, so look only there at first.
+    let (mut start, mut reach) = (bytes.start, 1);
+    while start + BLOCK_HEADER_BYTES <= bytes.end {
+        let window = match map.read(start..bytes.end.min(start + reach - 1 + BLOCK_HEADER_BYTES)) {
+            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => &[],
+            window => window?,
+        };
+        let found = (start..)
+            .zip(window.windows(BLOCK_HEADER_BYTES as usize))
+            .filter(|(_, bytes)| bytes.starts_with(&BLOCK_MAGIC))
+            .filter_map(|(offset, bytes)| {
+                Some((offset, BlockHeader::decode(directory.store, bytes).ok()?))
+            })
+            .find(|(_, header)| fits(header));
+        if found.is_some() {
+            return Ok(found);
+        }
+        (start, reach) = (start + reach, SEARCH_BYTES);
+    }
+    Ok(None)
+}

@@ -1,0 +1,79 @@
+//! Statistics of a whole store.
+
+use std::time::{Duration, SystemTime};
+
+/// A store's figures at one moment. Counts start at zero when it is opened.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Streams, in all databases.
+    pub streams: u64,
+    /// Commits made.
+    pub commits: u64,
+    /// Changes made, counted as Redis does: one for each entry appended, trimmed,
+    /// deleted, acknowledged or claimed, and one for most other operations.
+    pub changes: u64,
+    /// Streams removed because their time was up.
+    pub expired_streams: u64,
+    /// Writes to the commit log, each holding one commit or more.
+    pub batches: u64,
+    /// Bytes of commits written to the log.
+    pub logged_bytes: u64,
+    /// Syncs of the commit log.
+    pub syncs: Timing,
+    /// How long the write or sync now under way has taken, if there is one.
+    pub sync_running_for: Option<Duration>,
+    /// Checkpoints completed.
+    pub checkpoints: Timing,
+    /// When the last checkpoint was completed.
+    pub last_checkpoint: Option<SystemTime>,
+    /// Whether the last checkpoint failed. It is tried again.
+    pub checkpoint_failing: bool,
+    /// Bytes of the commit log that a restart would replay.
+    pub replay_bytes: u64,
+    /// The size of the commit log's files.
+    pub log_bytes: u64,
+    /// The size of the segment files, at the last checkpoint.
+    pub segment_bytes: u64,
+    /// The size of the catalog, PEL and tail journals, at the last checkpoint.
+    pub journal_bytes: u64,
+    /// Free space on the store's file system.
+    pub free_bytes: u64,
+    /// Whether appends are being refused for lack of space.
+    pub disk_full: bool,
+    /// Memory held by cached blocks and segment indexes.
+    pub cache_bytes: u64,
+    /// Stored blocks found in the cache.
+    pub cache_hits: u64,
+    /// Stored blocks read from their files.
+    pub cache_misses: u64,
+    /// Readers waiting for entries.
+    pub waiting_readers: u64,
+    /// Keys that readers wait on.
+    pub awaited_keys: u64,
+    /// Keys that group readers wait on.
+    pub group_awaited_keys: u64,
+}
+
+/// How often something ran, and for how long.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Timing {
+    /// The number of runs.
+    pub count: u64,
+    /// Their total time.
+    pub total: Duration,
+    /// The time of the longest.
+    pub longest: Duration,
+    /// The time of the latest.
+    pub last: Duration,
+}
+
+impl Timing {
+    pub(crate) fn record(&mut self, took: Duration) {
+        self.count += 1;
+        self.total += took;
+        self.longest = self.longest.max(took);
+        self.last = took;
+    }
+}

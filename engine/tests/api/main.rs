@@ -1,0 +1,41 @@
+//! The public API on a real file system.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod opening;
+mod sessions;
+mod storage;
+mod waiting;
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use thalweg::{Entries, Fsync, Id, Options};
+
+/// Sizes so small that every kind of file rolls within a few hundred entries.
+fn tiny() -> Options {
+    Options::new()
+        .fsync(Fsync::No)
+        .block_bytes(256)
+        .segment_run_bytes(1024)
+        .segment_max_bytes(4096)
+        .log_file_bytes(16 << 10)
+        .log_max_bytes(64 << 10)
+        .cache_bytes(8 << 10)
+}
+
+fn ids(entries: Entries) -> Vec<Id> {
+    entries.map(|entry| entry.unwrap().id()).collect()
+}
+
+fn files_in(folder: &Path) -> usize {
+    folder.read_dir().unwrap().count()
+}
+
+fn wait_until(condition: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !condition() {
+        assert!(Instant::now() < deadline, "the condition never held");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}

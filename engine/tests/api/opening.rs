@@ -1,0 +1,64 @@
+use std::fs;
+
+use thalweg::{Error, Options, Store};
+
+use crate::tiny;
+
+#[test]
+fn a_second_opener_is_refused_until_the_first_closes() {
+    let dir = tempfile::tempdir().unwrap();
+    let first = tiny().open(&dir).unwrap();
+    assert!(matches!(tiny().open(&dir), Err(Error::Locked(path)) if path == dir.path()));
+    first.close().unwrap();
+    assert!(matches!(first.stream("s").len(), Err(Error::Closed)));
+    tiny().open(&dir).unwrap();
+}
+
+#[test]
+fn missing_folders_are_created() {
+    let dir = tempfile::tempdir().unwrap();
+    let nested = dir.path().join("a/b/c");
+    tiny()
+        .open(&nested)
+        .unwrap()
+        .stream("s")
+        .append([("k", "v")])
+        .unwrap();
+    assert_eq!(tiny().open(&nested).unwrap().stream("s").len().unwrap(), 1);
+}
+
+#[test]
+fn a_folder_that_holds_something_else_is_left_untouched() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::write(dir.path().join("notes.txt"), "mine").unwrap();
+    assert!(matches!(Store::open(&dir), Err(Error::NotAStore(_))));
+    assert_eq!(crate::files_in(dir.path()), 1);
+}
+
+#[test]
+fn options_out_of_range_are_refused() {
+    let dir = tempfile::tempdir().unwrap();
+    for options in [
+        Options::new().block_bytes(0),
+        Options::new().log_max_bytes(1),
+        Options::new().max_entry_bytes(usize::MAX),
+    ] {
+        assert!(matches!(options.open(&dir), Err(Error::InvalidArgument(_))));
+    }
+}
+
+#[test]
+fn a_manifest_older_than_the_log_is_damage() {
+    let dir = tempfile::tempdir().unwrap();
+    let options = tiny().log_max_bytes(32 << 10);
+    let store = options.open(&dir).unwrap();
+    let stale = fs::read(dir.path().join("MANIFEST")).unwrap();
+    for n in 0..3000 {
+        store.stream("s").append([("n", n.to_string())]).unwrap();
+    }
+    drop(store);
+    let segments = crate::files_in(&dir.path().join("segments"));
+    fs::write(dir.path().join("MANIFEST"), stale).unwrap();
+    assert!(matches!(options.open(&dir), Err(Error::Damaged(_))));
+    assert_eq!(crate::files_in(&dir.path().join("segments")), segments);
+}
