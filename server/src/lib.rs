@@ -1,8 +1,29 @@
 //! The Thalweg daemon: Redis Streams on disk, served to Redis clients.
+//!
+//! This library exists for the daemon's binary, its fuzzers and its
+//! benchmarks. It is not an API: any release may change it.
+
+// Each module uses only those listed after it.
+pub mod net;
+
+pub mod commands;
+
+mod client;
+
+mod access;
+
+pub mod state;
+
+pub mod error;
+pub mod reply;
+pub mod spec;
 
 pub mod config;
-pub mod glob;
 pub mod logging;
+
+pub mod glob;
 #[doc(hidden)]
 pub mod resp;
-pub mod spec;
+
+/// The Redis release whose replies the daemon gives.
+const REDIS_VERSION: &str = "8.8.0";

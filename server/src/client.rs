@@ -1,0 +1,93 @@
+//! The state of one connection that only its own commands touch.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::Instant;
+
+use thalweg::Name;
+
+use crate::access::Login;
+use crate::resp::OwnedArgs;
+use crate::state::{ClientHandle, Message, Server, Subscriptions, Tuning};
+
+pub struct Client {
+    /// The part that other connections can see and signal.
+    pub handle: Arc<ClientHandle>,
+    pub login: Login,
+    /// When the time to authenticate began to run.
+    pub anonymous_since: Instant,
+    pub database: usize,
+    /// The server's settings when the current batch of commands began.
+    pub tuning: Tuning,
+    /// Present between MULTI and EXEC.
+    pub transaction: Option<Transaction>,
+    /// What EXEC has still to run, while the engine's transaction is open.
+    pub executing: Option<VecDeque<Queued>>,
+    /// The databases and keys that WATCH has named. The engine does the watching.
+    pub watched: BTreeSet<(usize, Name)>,
+    pub subscriptions: Subscriptions,
+    /// Messages to publish once the work before them is committed.
+    pub outbox: Vec<Message>,
+    pub is_blocked: bool,
+    pub on_network_thread: bool,
+    /// Whether the connection ends once its replies are sent.
+    pub is_closing: bool,
+}
+
+impl Client {
+    pub fn new(server: &Server, handle: Arc<ClientHandle>) -> Self {
+        Self {
+            handle,
+            login: Login::new(server),
+            anonymous_since: Instant::now(),
+            database: 0,
+            tuning: server.tuning(),
+            transaction: None,
+            executing: None,
+            watched: BTreeSet::new(),
+            subscriptions: Subscriptions::default(),
+            outbox: Vec::new(),
+            is_blocked: false,
+            on_network_thread: true,
+            is_closing: false,
+        }
+    }
+
+    /// Brings up to date what CLIENT LIST shows of this state.
+    pub fn update_profile(&self) {
+        let mut profile = self.handle.profile();
+        if profile.user != self.login.user_name() {
+            profile.user = self.login.user_name().to_vec();
+        }
+        profile.database = self.database;
+        profile.channels = self.subscriptions.channels.len();
+        profile.patterns = self.subscriptions.patterns.len();
+        profile.queued = self.transaction.as_ref().map(|open| open.queue.len());
+        profile.queued_bytes = self.transaction.as_ref().map_or(0, |open| open.bytes);
+        profile.watched = self.watched.len();
+    }
+}
+
+/// Commands that wait for EXEC.
+#[derive(Default)]
+pub struct Transaction {
+    pub queue: VecDeque<Queued>,
+    pub bytes: usize,
+    /// Whether a command was refused, so that EXEC must fail.
+    pub is_aborted: bool,
+}
+
+impl Transaction {
+    pub fn abort(&mut self) {
+        *self = Self {
+            is_aborted: true,
+            ..Self::default()
+        };
+    }
+}
+
+pub struct Queued {
+    /// The command's number in the table.
+    pub id: usize,
+    pub args: OwnedArgs,
+}

@@ -1,0 +1,156 @@
+//! The checks that a request passes before it runs or is queued, in Redis's order.
+
+use super::context::Context;
+use super::table::{self, Row};
+use crate::access::{self, Occasion};
+use crate::client::Queued;
+use crate::error::{CommandError, CommandResult, abridged};
+use crate::resp::Args;
+use crate::spec::Flag;
+
+/// Returns the command to run now; otherwise the request has been dealt with.
+#[inline]
+pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static Row> {
+    let row = match resolve(args) {
+        Ok(row) => row,
+        Err(_) if args.is(0, "POST") || args.is(0, "Host:") => {
+            // A web page can make a browser post commands to a local port.
+            let client = &ctx.client.handle.peer.address;
+            tracing::warn!(client, "dropping a connection that speaks HTTP");
+            ctx.client.is_closing = true;
+            return None;
+        }
+        Err(error) => return reject(ctx, None, error),
+    };
+    if let Err(error) = check(ctx, row, args) {
+        return reject(ctx, Some(row), error);
+    }
+    if ctx.client.transaction.is_none() || acts_on_transaction(row) {
+        return Some(row);
+    }
+    enqueue(ctx, row, args).map_or_else(|error| reject(ctx, Some(row), error), |()| None)
+}
+
+/// The row that `args` name, whatever their number.
+#[inline]
+pub fn resolve(args: Args<'_>) -> CommandResult<&'static Row> {
+    let row = table::find(args.at(0)).ok_or_else(|| unknown_command(args))?;
+    match args.get(1) {
+        Some(name) if !row.subcommands.is_empty() => row.find_subcommand(name).ok_or_else(|| {
+            CommandError::quoting(
+                "ERR unknown subcommand '{}'. Try {} HELP.",
+                &[abridged(name), row.name.to_uppercase().as_bytes()],
+            )
+        }),
+        _ => Ok(row),
+    }
+}
+
+#[inline]
+pub fn check_access(
+    ctx: &mut Context<'_>,
+    row: &Row,
+    args: Args<'_>,
+    occasion: Occasion,
+) -> CommandResult {
+    access::check(
+        ctx.server,
+        &mut ctx.client.login,
+        row,
+        row.id,
+        args,
+        occasion,
+    )
+}
+
+#[inline]
+fn check(ctx: &mut Context<'_>, row: &Row, args: Args<'_>) -> CommandResult {
+    if !row.accepts(args.len()) {
+        return Err(CommandError::WrongArity);
+    }
+    check_access(ctx, row, args, Occasion::Request)?;
+    if row.has(Flag::NoMulti) && ctx.client.transaction.is_some() {
+        return Err(CommandError::new(
+            "ERR Command not allowed inside a transaction",
+        ));
+    }
+    if !ctx.client.subscriptions.is_empty() && !ctx.reply.is_resp3() && !suits_subscriber(row) {
+        return Err(CommandError::formatted(format!(
+            "ERR Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET \
+             are allowed in this context",
+            row.name
+        )));
+    }
+    Ok(())
+}
+
+fn acts_on_transaction(row: &Row) -> bool {
+    matches!(
+        row.name,
+        "exec" | "discard" | "multi" | "watch" | "quit" | "reset"
+    )
+}
+
+fn suits_subscriber(row: &Row) -> bool {
+    row.name.ends_with("subscribe") || matches!(row.name, "ping" | "quit" | "reset")
+}
+
+fn enqueue(ctx: &mut Context<'_>, row: &Row, args: Args<'_>) -> CommandResult {
+    let limit = ctx.client.tuning.limits.max_transaction_bytes;
+    if let Some(transaction) = ctx
+        .client
+        .transaction
+        .as_mut()
+        .filter(|open| !open.is_aborted)
+    {
+        let args = args.to_owned();
+        transaction.bytes += args.memory_bytes();
+        if transaction.bytes > limit {
+            return Err(CommandError::formatted(format!(
+                "ERR transaction too large: the limit is {limit} bytes (max-transaction-bytes)"
+            )));
+        }
+        transaction.queue.push_back(Queued { id: row.id, args });
+    }
+    ctx.reply.status("QUEUED");
+    Ok(())
+}
+
+#[cold]
+fn reject(ctx: &mut Context<'_>, row: Option<&Row>, error: CommandError) -> Option<&'static Row> {
+    let name = row.map_or("", |row| row.name);
+    let mut line = error.into_line(name);
+    if name == "exec" {
+        let reason = line.strip_prefix(b"ERR ").unwrap_or(&line);
+        line = [b"EXECABORT Transaction discarded because of: ", reason]
+            .concat()
+            .into();
+        ctx.discard_transaction();
+    } else if let Some(transaction) = &mut ctx.client.transaction {
+        transaction.abort();
+    }
+    if let Some(row) = row {
+        ctx.server.stats.command(row.id).rejected_calls.add(1);
+    }
+    ctx.send_error(&line);
+    None
+}
+
+#[cold]
+fn unknown_command(args: Args<'_>) -> CommandError {
+    const SHOWN_BYTES: usize = 128;
+    let mut shown = Vec::new();
+    for arg in args.skip(1).iter() {
+        let Some(room @ 1..) = SHOWN_BYTES.checked_sub(shown.len()) else {
+            break;
+        };
+        shown.push(b'\'');
+        shown.extend(arg.iter().take(room).take_while(|&&byte| byte != 0));
+        shown.extend(b"' ");
+    }
+    let template = match args.len() {
+        1 => "ERR unknown command '{}'",
+        _ => "ERR unknown command '{}', with args beginning with: {}",
+    };
+    CommandError::quoting(template, &[abridged(args.at(0)), &shown])
+}

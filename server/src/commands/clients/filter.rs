@@ -1,0 +1,102 @@
+//! Which connections CLIENT KILL and CLIENT LIST mean.
+
+use crate::access;
+use crate::commands::context::Context;
+use crate::error::{CommandError, CommandResult, integer_or};
+use crate::resp::{Args, parse_integer};
+use crate::state::ClientHandle;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Normal,
+    Subscriber,
+    /// A valid name that no connection here has.
+    Replication,
+}
+
+impl Kind {
+    pub fn parse(name: &[u8]) -> CommandResult<Self> {
+        match name.to_ascii_lowercase().as_slice() {
+            b"normal" => Ok(Self::Normal),
+            b"pubsub" => Ok(Self::Subscriber),
+            b"master" | b"replica" | b"slave" => Ok(Self::Replication),
+            _ => Err(CommandError::quoting(
+                "ERR Unknown client type '{}'",
+                &[name],
+            )),
+        }
+    }
+
+    pub fn of(client: &ClientHandle) -> Self {
+        if client.profile().is_subscribed() {
+            return Self::Subscriber;
+        }
+        Self::Normal
+    }
+}
+
+#[derive(Default)]
+pub struct Filter<'a> {
+    id: Option<u64>,
+    kind: Option<Kind>,
+    user: Option<&'a [u8]>,
+    address: Option<&'a [u8]>,
+    local_address: Option<&'a [u8]>,
+    min_age_seconds: u64,
+    spared: Option<u64>,
+}
+
+impl<'a> Filter<'a> {
+    /// Reads either a lone address, or pairs of criterion and value.
+    pub fn parse(ctx: &Context<'_>, options: Args<'a>) -> CommandResult<Self> {
+        let mut filter = Self::default();
+        if options.len() == 1 {
+            filter.address = options.get(0);
+            return Ok(filter);
+        }
+        let caller = ctx.client.handle.id;
+        filter.spared = Some(caller);
+        for at in (0..options.len()).step_by(2) {
+            let value = options.get(at + 1).ok_or(CommandError::SYNTAX)?;
+            match options.at(at).to_ascii_lowercase().as_slice() {
+                b"id" => {
+                    let id = parse_integer(value).unwrap_or(0);
+                    filter.id = Some(positive(id, "ERR client-id should be greater than 0")?);
+                }
+                b"maxage" => {
+                    let age = integer_or(value, "ERR maxage is not an integer or out of range")?;
+                    filter.min_age_seconds = positive(age, "ERR maxage should be greater than 0")?;
+                }
+                b"type" => filter.kind = Some(Kind::parse(value)?),
+                b"addr" => filter.address = Some(value),
+                b"laddr" => filter.local_address = Some(value),
+                b"user" if access::user_exists(ctx.server, value) => filter.user = Some(value),
+                b"user" => return Err(CommandError::quoting("ERR No such user '{}'", &[value])),
+                b"skipme" if options.is(at + 1, "YES") => filter.spared = Some(caller),
+                b"skipme" if options.is(at + 1, "NO") => filter.spared = None,
+                _ => return Err(CommandError::SYNTAX),
+            }
+        }
+        Ok(filter)
+    }
+
+    pub fn matches(&self, client: &ClientHandle) -> bool {
+        let peer = &client.peer;
+        self.spared != Some(client.id)
+            && self.id.is_none_or(|id| id == client.id)
+            && self.kind.is_none_or(|kind| kind == Kind::of(client))
+            && self.user.is_none_or(|user| user == client.profile().user)
+            && self
+                .address
+                .is_none_or(|address| address == peer.address.as_bytes())
+            && self
+                .local_address
+                .is_none_or(|address| address == peer.local_address.as_bytes())
+            && client.connected_at.elapsed().as_secs() >= self.min_age_seconds
+    }
+}
+
+fn positive(value: i64, error: &'static str) -> CommandResult<u64> {
+    let value = u64::try_from(value).ok().filter(|&value| value > 0);
+    value.ok_or(CommandError::new(error))
+}

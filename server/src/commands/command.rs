@@ -1,0 +1,112 @@
+//! One row of the command table.
+
+use std::ops::Deref;
+
+use super::context::Context;
+use crate::error::CommandResult;
+use crate::resp::Args;
+use crate::spec::{Category, Channels, Flag, KeySpec, Spec};
+
+/// Runs a command whose arity and permissions have been checked.
+///
+/// It may be run a second time after `WouldBlock`, so it makes at most one
+/// changing engine call, and changes nothing else before that call.
+pub type Handler = fn(&mut Context<'_>, Args<'_>) -> CommandResult;
+
+#[derive(Clone, Copy)]
+pub struct Command {
+    pub spec: Spec,
+    /// None for a container that does nothing without a subcommand.
+    pub handler: Option<Handler>,
+    pub subcommands: &'static [Command],
+}
+
+impl Command {
+    pub const fn new(name: &'static str, arity: i32, handler: Handler) -> Self {
+        let mut command = Self::container(name, &[]);
+        command.spec.arity = arity;
+        command.handler = Some(handler);
+        command
+    }
+
+    /// The HELP subcommand of a container.
+    pub const fn help(name: &'static str, since: &'static str, handler: Handler) -> Self {
+        Self::new(name, 2, handler)
+            .flags(&[Flag::Loading, Flag::Stale])
+            .docs(since, "", "Lists the subcommands.")
+    }
+
+    pub const fn container(name: &'static str, subcommands: &'static [Command]) -> Self {
+        let spec = Spec {
+            name,
+            arity: -2,
+            flags: 0,
+            categories: 0,
+            keys: &[],
+            channels: Channels::None,
+            tips: &[],
+            since: "",
+            summary: "",
+            syntax: "",
+        };
+        Self {
+            spec,
+            handler: None,
+            subcommands,
+        }
+    }
+
+    pub const fn flags(mut self, mut flags: &[Flag]) -> Self {
+        while let [flag, rest @ ..] = flags {
+            self.spec.flags |= flag.bit();
+            flags = rest;
+        }
+        self
+    }
+
+    /// Adds a category that the flags do not imply.
+    pub const fn category(mut self, category: Category) -> Self {
+        self.spec.categories |= category.bit();
+        self
+    }
+
+    pub const fn keys(mut self, keys: &'static [KeySpec]) -> Self {
+        self.spec.keys = keys;
+        self
+    }
+
+    pub const fn channels(mut self, channels: Channels) -> Self {
+        self.spec.channels = channels;
+        self
+    }
+
+    pub const fn tips(mut self, tips: &'static [&'static str]) -> Self {
+        self.spec.tips = tips;
+        self
+    }
+
+    pub const fn subcommands(mut self, subcommands: &'static [Command]) -> Self {
+        self.subcommands = subcommands;
+        self
+    }
+
+    pub const fn docs(
+        mut self,
+        since: &'static str,
+        syntax: &'static str,
+        summary: &'static str,
+    ) -> Self {
+        self.spec.since = since;
+        self.spec.syntax = syntax;
+        self.spec.summary = summary;
+        self
+    }
+}
+
+impl Deref for Command {
+    type Target = Spec;
+
+    fn deref(&self) -> &Spec {
+        &self.spec
+    }
+}

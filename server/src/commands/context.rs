@@ -1,0 +1,104 @@
+//! What a handler works with.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use thalweg::{Database, Session, Stream, Waiting};
+
+use crate::client::Client;
+use crate::error::CommandResult;
+use crate::reply::Reply;
+use crate::spec::Spec;
+use crate::state::{Blocked, Server};
+
+pub struct Context<'a> {
+    pub server: &'a Arc<Server>,
+    pub session: &'a Session,
+    /// The session's databases, by number.
+    pub databases: &'a [Database],
+    pub client: &'a mut Client,
+    pub reply: &'a mut Reply,
+}
+
+impl<'a> Context<'a> {
+    /// The selected database. It does not borrow the context.
+    #[inline]
+    pub fn database(&self) -> &'a Database {
+        &self.databases[self.client.database]
+    }
+
+    #[inline]
+    pub fn stream(&self, key: &[u8]) -> Stream {
+        self.database().stream(key)
+    }
+
+    /// Call first in a handler that waits for something other than the
+    /// session, such as a file or a checkpoint: on the network thread it fails
+    /// with `WouldBlock`, and the handler is run again on another.
+    pub fn leave_network_thread(&self) -> CommandResult {
+        if self.client.on_network_thread {
+            return Err(thalweg::Error::WouldBlock.into());
+        }
+        Ok(())
+    }
+
+    /// False inside EXEC, where a read with BLOCK answers at once.
+    pub fn may_block(&self) -> bool {
+        self.client.executing.is_none()
+    }
+
+    /// Suspends the connection; the handler then returns `Ok` without writing.
+    ///
+    /// `respond` writes what the engine serves. If `timeout` passes first, or
+    /// on CLIENT UNBLOCK, the reply is a null array.
+    pub fn block<T: Send + 'static>(
+        &mut self,
+        waiting: Waiting<T>,
+        timeout: Option<Duration>,
+        respond: impl FnOnce(thalweg::Result<T>, &mut Reply) -> CommandResult + Send + 'static,
+    ) {
+        self.client.is_blocked = true;
+        (self.client.handle).block(Blocked::new(waiting, timeout, respond));
+    }
+
+    /// Answers HELP with the syntax and summary of each of `subcommands`.
+    pub fn help(
+        &mut self,
+        command: &str,
+        subcommands: &[impl Deref<Target = Spec>],
+    ) -> CommandResult {
+        let mut lines = Vec::new();
+        for subcommand in subcommands {
+            let name = subcommand.name[command.len() + 1..].to_uppercase();
+            if name != "HELP" {
+                lines.push(
+                    format!("{name} {}", subcommand.syntax)
+                        .trim_end()
+                        .to_owned(),
+                );
+                lines.push(format!("    {}", subcommand.summary));
+            }
+        }
+        let lines: Vec<_> = lines.iter().map(String::as_str).collect();
+        self.reply.help(command, &lines);
+        Ok(())
+    }
+
+    /// Forgets the queued commands, if any, and the watched keys.
+    pub fn discard_transaction(&mut self) {
+        self.client.transaction = None;
+        self.unwatch();
+    }
+
+    pub fn unwatch(&mut self) {
+        self.session.unwatch();
+        self.client.watched.clear();
+    }
+
+    /// Writes an error reply and counts it. Handlers return theirs instead.
+    pub(super) fn send_error(&mut self, line: &[u8]) {
+        self.server.stats.count_error(line);
+        self.reply.error(line);
+    }
+}

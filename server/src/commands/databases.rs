@@ -1,0 +1,121 @@
+//! Commands on whole databases.
+
+use thalweg::Store;
+
+use super::command::Command;
+use super::context::Context;
+use crate::error::{CommandError, CommandResult, integer};
+use crate::resp::{Args, parse_integer};
+use crate::spec::Category::{Connection, Dangerous, Keyspace};
+use crate::spec::Flag::{Fast, Loading, ReadOnly, Stale, Write};
+
+pub const ON_ALL_SHARDS: &[&str] = &["request_policy:all_shards", "response_policy:all_succeeded"];
+
+pub const COMMANDS: &[Command] = &[
+    Command::new("select", 2, select)
+        .flags(&[Loading, Stale, Fast])
+        .category(Connection)
+        .docs("1.0.0", "index", "Chooses one of the 16 databases."),
+    Command::new("dbsize", 1, dbsize)
+        .flags(&[ReadOnly, Fast])
+        .category(Keyspace)
+        .tips(&["request_policy:all_shards", "response_policy:agg_sum"])
+        .docs("1.0.0", "", "Counts the streams of the database."),
+    Command::new("swapdb", 3, swapdb)
+        .flags(&[Write, Fast])
+        .category(Keyspace)
+        .category(Dangerous)
+        .docs(
+            "4.0.0",
+            "index1 index2",
+            "Has two databases trade their streams.",
+        ),
+    Command::new("flushdb", -1, flushdb)
+        .flags(&[Write])
+        .category(Keyspace)
+        .category(Dangerous)
+        .tips(ON_ALL_SHARDS)
+        .docs(
+            "1.0.0",
+            "[ASYNC|SYNC]",
+            "Removes every stream of the database.",
+        ),
+    Command::new("flushall", -1, flushall)
+        .flags(&[Write])
+        .category(Keyspace)
+        .category(Dangerous)
+        .tips(ON_ALL_SHARDS)
+        .docs(
+            "1.0.0",
+            "[ASYNC|SYNC]",
+            "Removes every stream of every database.",
+        ),
+];
+
+pub fn database_index(arg: &[u8]) -> CommandResult<usize> {
+    const TOO_WIDE: &str =
+        "ERR value is out of range, value must between -2147483648 and 2147483647";
+    existing(
+        integer(arg)?
+            .try_into()
+            .or(Err(CommandError::new(TOO_WIDE)))?,
+    )
+}
+
+fn existing(index: i32) -> CommandResult<usize> {
+    let index = usize::try_from(index)
+        .ok()
+        .filter(|&index| index < Store::DATABASES);
+    index.ok_or(CommandError::new("ERR DB index is out of range"))
+}
+
+/// Whether `options` is nothing, SYNC or ASYNC. Space always comes back in the
+/// background, so they mean the same.
+pub fn is_flush_mode(options: Args<'_>) -> bool {
+    options.is_empty() || (options.len() == 1 && (options.is(0, "SYNC") || options.is(0, "ASYNC")))
+}
+
+fn select(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    ctx.client.database = database_index(args.at(1))?;
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn dbsize(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    let streams = ctx.database().info()?.streams;
+    ctx.reply.count(streams);
+    Ok(())
+}
+
+fn swapdb(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    let number = |at, error| {
+        let number = parse_integer(args.at(at)).and_then(|number| i32::try_from(number).ok());
+        number.ok_or(CommandError::new(error))
+    };
+    let first = number(1, "ERR invalid first DB index")?;
+    let second = number(2, "ERR invalid second DB index")?;
+    ctx.databases[existing(first)?].swap(existing(second)?)?;
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn flushdb(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    flush(ctx, args, |ctx| ctx.database().clear())
+}
+
+fn flushall(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    flush(ctx, args, |ctx| ctx.session.clear_all())
+}
+
+fn flush(
+    ctx: &mut Context<'_>,
+    args: Args<'_>,
+    clear: fn(&Context<'_>) -> thalweg::Result<()>,
+) -> CommandResult {
+    if !is_flush_mode(args.skip(1)) {
+        return Err(CommandError::SYNTAX);
+    }
+    clear(ctx)?;
+    ctx.reply.ok();
+    Ok(())
+}

@@ -1,0 +1,295 @@
+//! Runs one connection's commands, and counts them.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use thalweg::{Commit, Database, Session, Store};
+
+use super::admission::{admit, check_access};
+use super::context::Context;
+use super::table::{self, Row};
+use crate::access::Occasion;
+use crate::client::Client;
+use crate::error::{CommandError, CommandResult};
+use crate::reply::{Mark, Reply};
+use crate::resp::{Args, OwnedArgs};
+use crate::spec::Flag;
+use crate::state::{ClientHandle, Server, Topic};
+
+/// How far a request got. Unless it is done, pass it to [`Executor::run`] again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress {
+    Done,
+    /// It must go on where it may wait for the disk.
+    NeedsThread,
+    /// It must go on once its wait for entries is over.
+    Blocked,
+}
+
+/// A command that has begun.
+#[derive(Clone, Copy)]
+struct Call {
+    row: &'static Row,
+    stage: Stage,
+    /// Time already spent on it, waits aside.
+    spent: Duration,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Run,
+    /// Its reply, which starts at the mark, has gaps that may hide damage.
+    Verify(Mark),
+    Blocked,
+}
+
+impl Call {
+    fn new(row: &'static Row) -> Self {
+        let (stage, spent) = (Stage::Run, Duration::ZERO);
+        Self { row, stage, spent }
+    }
+}
+
+/// Everything that a connection's commands use. It can move between threads.
+pub struct Executor {
+    pub server: Arc<Server>,
+    pub client: Client,
+    pub reply: Reply,
+    session: Session,
+    databases: Vec<Database>,
+    unfinished: Option<Call>,
+    /// When the last command ended and so the next began: one clock read serves both.
+    clock: Instant,
+    last_command: &'static str,
+    commands: u64,
+}
+
+impl Executor {
+    pub fn new(server: Arc<Server>, handle: Arc<ClientHandle>) -> thalweg::Result<Self> {
+        let session = server.store.session();
+        session.set_nonblocking(true);
+        let databases = (0..Store::DATABASES).map(|index| session.database(index));
+        let last_command = handle.profile().last_command;
+        Ok(Self {
+            databases: databases.collect::<thalweg::Result<_>>()?,
+            session,
+            client: Client::new(&server, handle),
+            reply: Reply::default(),
+            server,
+            unfinished: None,
+            clock: Instant::now(),
+            last_command,
+            commands: 0,
+        })
+    }
+
+    /// Call before a run of requests. Returns the time.
+    pub fn begin_batch(&mut self) -> Instant {
+        self.client.tuning = self.server.tuning();
+        self.clock = Instant::now();
+        self.clock
+    }
+
+    /// Call after a run of requests.
+    pub fn end_batch(&mut self) {
+        self.client.update_profile();
+        let mut profile = self.client.handle.profile();
+        profile.last_command = self.last_command;
+        profile.commands = self.commands;
+        profile.last_active = self.clock;
+        profile.reply_bytes = self.reply.len();
+    }
+
+    /// When the last command ended.
+    #[inline]
+    pub fn clock(&self) -> Instant {
+        self.clock
+    }
+
+    pub fn set_on_network_thread(&mut self, on_network_thread: bool) {
+        self.client.on_network_thread = on_network_thread;
+        self.session.set_nonblocking(on_network_thread);
+    }
+
+    /// The wait for everything that the replies so far could show.
+    pub fn commit(&self) -> Commit {
+        self.session.commit()
+    }
+
+    /// Whether a request has begun that is not done.
+    #[inline]
+    pub fn is_midway(&self) -> bool {
+        self.unfinished.is_some()
+    }
+
+    /// Runs a request, or goes on with the one that was not done.
+    #[inline]
+    pub fn run(&mut self, args: Args<'_>) -> Progress {
+        if self.client.executing.is_none() {
+            let call = self.unfinished.take();
+            let Some(call) = call.or_else(|| admit(&mut self.context(), args).map(Call::new))
+            else {
+                return Progress::Done;
+            };
+            self.last_command = call.row.name;
+            let progress = self.advance(call, args);
+            if self.client.executing.is_none() {
+                return progress;
+            }
+        }
+        self.run_transaction()
+    }
+
+    /// Runs what EXEC has let through, then ends the engine's transaction.
+    fn run_transaction(&mut self) -> Progress {
+        while let Some(queued) = (self.client.executing.as_mut()).and_then(|rest| rest.pop_front())
+        {
+            let (row, args) = (&table::all()[queued.id], queued.args.args());
+            if self.unfinished.is_none()
+                && let Err(error) = check_access(&mut self.context(), row, args, Occasion::Exec)
+            {
+                self.server.stats.command(row.id).rejected_calls.add(1);
+                self.context().send_error(&error.into_line(row.name));
+                continue;
+            }
+            let call = self.unfinished.take().unwrap_or(Call::new(row));
+            let progress = self.advance(call, args);
+            if progress != Progress::Done {
+                self.client
+                    .executing
+                    .get_or_insert_default()
+                    .push_front(queued);
+                return progress;
+            }
+        }
+        self.client.executing = None;
+        // The connection waits for this with the rest of its batch.
+        drop(self.session.commit());
+        Progress::Done
+    }
+
+    #[inline]
+    fn advance(&mut self, mut call: Call, args: Args<'_>) -> Progress {
+        let (mark, mut outcome) = match call.stage {
+            Stage::Run => {
+                let handler = call
+                    .row
+                    .handler
+                    .unwrap_or(|_, _| Err(CommandError::WrongArity));
+                (self.reply.mark(), handler(&mut self.context(), args))
+            }
+            Stage::Verify(mark) => (mark, Ok(())),
+            Stage::Blocked => (self.reply.mark(), self.end_wait(call.row, args)),
+        };
+        let may_wait = !self.client.on_network_thread;
+        if outcome.is_ok() && !self.reply.is_verified() && may_wait {
+            outcome = self.reply.verify();
+        }
+        let began = std::mem::replace(&mut self.clock, Instant::now());
+        call.spent += self.clock.saturating_duration_since(began);
+        let (stage, progress) = match outcome {
+            Ok(()) if self.client.is_blocked => (Stage::Blocked, Progress::Blocked),
+            Ok(()) if !self.reply.is_verified() => (Stage::Verify(mark), Progress::NeedsThread),
+            Ok(()) => return self.record(call, args),
+            Err(error) if error.would_block() && !may_wait => {
+                self.reply.rewind(mark);
+                (Stage::Run, Progress::NeedsThread)
+            }
+            Err(error) => {
+                self.reply.rewind(mark);
+                self.server.stats.command(call.row.id).failed_calls.add(1);
+                self.context().send_error(&error.into_line(call.row.name));
+                return self.record(call, args);
+            }
+        };
+        self.unfinished = Some(Call { stage, ..call });
+        progress
+    }
+
+    fn end_wait(&mut self, row: &Row, args: Args<'_>) -> CommandResult {
+        self.client.is_blocked = false;
+        let Some(blocked) = self.client.handle.take_blocked() else {
+            // The connection was told to close, and gets no answer.
+            return Ok(());
+        };
+        check_access(&mut self.context(), row, args, Occasion::Request)?;
+        blocked.respond(&mut self.reply)
+    }
+
+    #[inline]
+    fn record(&mut self, call: Call, args: Args<'_>) -> Progress {
+        let stats = self.server.stats.command(call.row.id);
+        stats.calls.add(1);
+        stats.nanoseconds.add(call.spent.as_nanos() as u64);
+        self.commands += 1;
+        if self.client.tuning.notifies_misses && call.row.has(Flag::ReadOnly) {
+            self.notify_misses(call.row, args);
+        }
+        Progress::Done
+    }
+
+    fn notify_misses(&mut self, row: &Row, args: Args<'_>) {
+        let database = self.client.database;
+        for (key, _) in row.keys_in(args) {
+            if matches!(self.databases[database].stream(key).exists(), Ok(false)) {
+                let messages = self.server.notifications.key_missed(database, key);
+                self.client.outbox.extend(messages);
+            }
+        }
+    }
+
+    /// Ends what the client may no longer do: its wait, which `args` began, or
+    /// its connection if it has a forbidden subscription.
+    pub fn recheck_access(&mut self, args: Args<'_>) {
+        if let Some(Call { row, .. }) = self.unfinished
+            && let Err(error) = check_access(&mut self.context(), row, args, Occasion::Request)
+        {
+            self.client.handle.unblock(Some(error));
+        }
+        for (command, topic) in [
+            ("subscribe", Topic::Channel),
+            ("psubscribe", Topic::Pattern),
+        ] {
+            let names = self.client.subscriptions.names(topic).iter();
+            let request: OwnedArgs = [command.as_bytes()]
+                .into_iter()
+                .chain(names.map(AsRef::as_ref))
+                .collect();
+            if request.args().len() > 1
+                && let Some(row) = table::find(command.as_bytes())
+                && check_access(&mut self.context(), row, request.args(), Occasion::Request)
+                    .is_err()
+            {
+                self.client.handle.kill();
+            }
+        }
+    }
+
+    /// Adds the messages that wait for this client to its replies.
+    pub fn write_messages(&mut self) {
+        (self.client.subscriptions).write_messages(&self.client.handle, &mut self.reply);
+    }
+
+    #[inline]
+    fn context(&mut self) -> Context<'_> {
+        Context {
+            server: &self.server,
+            session: &self.session,
+            databases: &self.databases,
+            client: &mut self.client,
+            reply: &mut self.reply,
+        }
+    }
+}
+
+impl Drop for Executor {
+    fn drop(&mut self) {
+        let Client {
+            handle,
+            subscriptions,
+            ..
+        } = &mut self.client;
+        drop(handle.take_blocked());
+        self.server.pubsub.unsubscribe_all(handle.id, subscriptions);
+    }
+}

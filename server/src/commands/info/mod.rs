@@ -1,0 +1,77 @@
+//! The INFO command. A field of Redis's that would have no true value is left out.
+
+mod process;
+mod sections;
+
+use std::fmt::{Display, Write};
+
+use super::command::Command;
+use super::context::Context;
+use crate::error::CommandResult;
+use crate::resp::Args;
+use crate::spec::{Category, Flag};
+
+pub const COMMANDS: &[Command] = &[Command::new("info", -1, info)
+    .flags(&[Flag::Loading, Flag::Stale])
+    .category(Category::Dangerous)
+    .tips(&[
+        "nondeterministic_output",
+        "request_policy:all_shards",
+        "response_policy:special",
+    ])
+    .docs(
+        "1.0.0",
+        "[section [section ...]]",
+        "Reports the server's state and statistics.",
+    )];
+
+type Section = fn(&mut Report<'_>) -> CommandResult;
+
+const SECTIONS: &[(&str, Section)] = &[
+    ("Server", process::server),
+    ("Clients", sections::clients),
+    ("Memory", process::memory),
+    ("Persistence", sections::persistence),
+    ("Stats", sections::stats),
+    ("Replication", sections::replication),
+    ("CPU", process::cpu),
+    ("Modules", |_| Ok(())),
+    ("Commandstats", sections::commandstats),
+    ("Errorstats", sections::errorstats),
+    ("Cluster", sections::cluster),
+    ("Keyspace", sections::keyspace),
+];
+
+/// What a section reads, and the text that it adds to.
+pub struct Report<'a> {
+    pub ctx: &'a Context<'a>,
+    pub store: &'a thalweg::Stats,
+    text: String,
+}
+
+impl Report<'_> {
+    pub fn field(&mut self, name: impl Display, value: impl Display) {
+        // Writing to a string cannot fail.
+        let _ = write!(self.text, "{name}:{value}\r\n");
+    }
+}
+
+fn info(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    let asks = |name: &str| (1..args.len()).any(|at| args.is(at, name));
+    let wants_all = asks("all") || asks("everything");
+    let wants_default = args.len() == 1 || asks("default");
+    ctx.client.update_profile();
+    let store = &ctx.server.store.stats();
+    let text = String::new();
+    let mut report = Report { ctx, store, text };
+    for &(name, section) in SECTIONS {
+        if wants_all || asks(name) || (wants_default && name != "Commandstats") {
+            let gap = if report.text.is_empty() { "" } else { "\r\n" };
+            report.text += &format!("{gap}# {name}\r\n");
+            section(&mut report)?;
+        }
+    }
+    let text = report.text;
+    ctx.reply.text(text);
+    Ok(())
+}

@@ -1,0 +1,131 @@
+//! The sections of INFO that count clients, commands and keys.
+
+use std::time::UNIX_EPOCH;
+
+use super::Report;
+use crate::commands::table;
+use crate::error::CommandResult;
+use crate::state::Topic;
+
+pub fn clients(report: &mut Report<'_>) -> CommandResult {
+    let (clients, store) = (&report.ctx.server.clients, report.store);
+    let [mut connected, mut timed, mut subscribed, mut watching] = [0; 4];
+    clients.for_each(|client| {
+        connected += 1;
+        timed += usize::from(client.blocked_until().flatten().is_some());
+        let profile = client.profile();
+        subscribed += usize::from(profile.is_subscribed());
+        watching += usize::from(profile.watched > 0);
+    });
+    report.field("connected_clients", connected);
+    report.field("maxclients", clients.limit());
+    report.field("blocked_clients", store.waiting_readers);
+    report.field("pubsub_clients", subscribed);
+    report.field("watching_clients", watching);
+    report.field("clients_in_timeout_table", timed);
+    report.field("total_blocking_keys", store.awaited_keys);
+    report.field("total_blocking_keys_on_nokey", store.group_awaited_keys);
+    Ok(())
+}
+
+/// Checkpoints stand for RDB saves, and the commit log for the AOF.
+pub fn persistence(report: &mut Report<'_>) -> CommandResult {
+    let (last, store) = (*report.ctx.server.stats.last_save.lock(), report.store);
+    let status = |is_failing| if is_failing { "err" } else { "ok" };
+    let saved = last.time.duration_since(UNIX_EPOCH).unwrap_or_default();
+    report.field("loading", 0);
+    report.field("async_loading", 0);
+    report.field(
+        "rdb_changes_since_last_save",
+        store.changes.saturating_sub(last.changes),
+    );
+    report.field("rdb_bgsave_in_progress", 0);
+    report.field("rdb_last_save_time", saved.as_secs());
+    report.field("rdb_last_bgsave_status", status(store.checkpoint_failing));
+    report.field("rdb_saves", last.saves);
+    report.field("aof_enabled", 1);
+    report.field("aof_rewrite_in_progress", 0);
+    report.field("aof_rewrite_scheduled", 0);
+    report.field("aof_last_write_status", status(store.disk_full));
+    Ok(())
+}
+
+pub fn stats(report: &mut Report<'_>) -> CommandResult {
+    let (stats, pubsub) = (&report.ctx.server.stats, &report.ctx.server.pubsub);
+    let expired = (report.store.expired_streams).saturating_sub(stats.expired_before_reset.get());
+    let slow_clients = stats.write_timeouts.get() + pubsub.dropped.get();
+    report.field("total_connections_received", stats.connections.get());
+    report.field("total_commands_processed", stats.total_commands());
+    report.field(
+        "instantaneous_ops_per_sec",
+        stats.commands_last_second.get(),
+    );
+    report.field("total_net_input_bytes", stats.received_bytes.get());
+    report.field("total_net_output_bytes", stats.sent_bytes.get());
+    report.field("rejected_connections", stats.rejected_connections.get());
+    report.field("expired_keys", expired);
+    report.field("evicted_keys", 0);
+    report.field("pubsub_channels", pubsub.count(Topic::Channel));
+    report.field("pubsub_patterns", pubsub.count(Topic::Pattern));
+    report.field("total_error_replies", stats.errors().values().sum::<u64>());
+    report.field(
+        "client_query_buffer_limit_disconnections",
+        stats.input_overflows.get(),
+    );
+    report.field("client_output_buffer_limit_disconnections", slow_clients);
+    Ok(())
+}
+
+pub fn replication(report: &mut Report<'_>) -> CommandResult {
+    report.field("role", "master");
+    report.field("connected_slaves", 0);
+    Ok(())
+}
+
+pub fn commandstats(report: &mut Report<'_>) -> CommandResult {
+    for row in table::all() {
+        let stats = report.ctx.server.stats.command(row.id);
+        let (calls, micros) = (stats.calls.get(), stats.nanoseconds.get() / 1000);
+        let (rejected, failed) = (stats.rejected_calls.get(), stats.failed_calls.get());
+        if calls + rejected > 0 {
+            let mean = micros as f64 / calls.max(1) as f64;
+            let counts = format_args!(
+                "calls={calls},usec={micros},usec_per_call={mean:.2},\
+                 rejected_calls={rejected},failed_calls={failed}"
+            );
+            report.field(format_args!("cmdstat_{}", row.name), counts);
+        }
+    }
+    Ok(())
+}
+
+pub fn errorstats(report: &mut Report<'_>) -> CommandResult {
+    for (code, count) in report.ctx.server.stats.errors() {
+        report.field(
+            format_args!("errorstat_{code}"),
+            format_args!("count={count}"),
+        );
+    }
+    Ok(())
+}
+
+pub fn cluster(report: &mut Report<'_>) -> CommandResult {
+    report.field("cluster_enabled", 0);
+    Ok(())
+}
+
+pub fn keyspace(report: &mut Report<'_>) -> CommandResult {
+    for (index, database) in report.ctx.databases.iter().enumerate() {
+        let info = database.info()?;
+        let (keys, expires, ttl) = (
+            info.streams,
+            info.expiring,
+            info.mean_time_to_live.as_millis(),
+        );
+        if keys > 0 {
+            let counts = format_args!("keys={keys},expires={expires},avg_ttl={ttl},subexpiry=0");
+            report.field(format_args!("db{index}"), counts);
+        }
+    }
+    Ok(())
+}

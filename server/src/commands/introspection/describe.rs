@@ -1,0 +1,160 @@
+//! A row of the table, in the shapes of COMMAND INFO and COMMAND DOCS.
+
+use super::syntax::{self, Argument, Shape};
+use crate::commands::table::Row;
+use crate::resp::Encoder;
+use crate::spec::{Category, Flag, KeyPosition, KeySpec};
+
+pub fn info(out: &mut Encoder, row: &Row) {
+    out.array(10);
+    out.bulk(row.name);
+    out.integer(row.arity.into());
+    let flags = Flag::ALL.iter().filter(|&&flag| row.has(flag));
+    status_set(out, flags.map(|flag| flag.name()));
+    key_range(row.keys)
+        .into_iter()
+        .for_each(|at| out.integer(at));
+    let categories = Category::ALL
+        .iter()
+        .filter(|&&category| row.is_in(category));
+    status_set(
+        out,
+        categories.map(|category| format!("@{}", category.name())),
+    );
+    out.set(row.tips.len());
+    row.tips.iter().for_each(|tip| out.bulk(tip));
+    out.set(row.keys.len());
+    row.keys.iter().for_each(|spec| key_spec(out, spec));
+    match row.subcommands.len() {
+        0 => out.set(0),
+        len => out.array(len),
+    }
+    row.subcommand_rows().iter().for_each(|row| info(out, row));
+}
+
+pub fn key_flags(out: &mut Encoder, spec: &KeySpec) {
+    status_set(out, spec.flags.iter().map(|flag| flag.name()));
+}
+
+fn status_set(out: &mut Encoder, names: impl Iterator<Item = impl AsRef<[u8]>> + Clone) {
+    out.set(names.clone().count());
+    names.for_each(|name| out.status(name));
+}
+
+/// The first key, the last key and the step, for clients older than key specs.
+fn key_range(keys: &[KeySpec]) -> [i64; 3] {
+    use KeyPosition::{At, From};
+    let position = |spec: &KeySpec| spec.position;
+    match (keys.first().map(position), keys.last().map(position)) {
+        (Some(At(first)), Some(At(last))) => [first as i64, last as i64, 1],
+        (Some(From(first)), _) => [first as i64, -1, 1],
+        _ => [0, 0, 0],
+    }
+}
+
+fn key_spec(out: &mut Encoder, spec: &KeySpec) {
+    out.map(3 + usize::from(spec.notes.is_some()));
+    if let Some(notes) = spec.notes {
+        pair(out, "notes", notes);
+    }
+    out.bulk("flags");
+    key_flags(out, spec);
+    let (last_key, limit) = match spec.position {
+        KeyPosition::At(_) => (0, 0),
+        KeyPosition::From(_) => (-1, 0),
+        KeyPosition::AfterStreams(_) => (-1, 2),
+    };
+    match spec.position {
+        KeyPosition::At(index) | KeyPosition::From(index) => {
+            method(out, "begin_search", "index", 1);
+            number(out, "index", index as i64);
+        }
+        KeyPosition::AfterStreams(start) => {
+            method(out, "begin_search", "keyword", 2);
+            pair(out, "keyword", "STREAMS");
+            number(out, "startfrom", start as i64);
+        }
+    }
+    method(out, "find_keys", "range", 3);
+    number(out, "lastkey", last_key);
+    number(out, "keystep", 1);
+    number(out, "limit", limit);
+}
+
+fn method(out: &mut Encoder, step: &str, kind: &str, parameters: usize) {
+    out.bulk(step);
+    out.map(2);
+    pair(out, "type", kind);
+    out.bulk("spec");
+    out.map(parameters);
+}
+
+pub fn docs<'a>(out: &mut Encoder, rows: impl ExactSizeIterator<Item = &'a Row>) {
+    out.map(rows.len());
+    for row in rows {
+        let (arguments, subcommands) = (syntax::parse(row.syntax), row.subcommand_rows());
+        out.bulk(row.name);
+        out.map(3 + usize::from(!arguments.is_empty()) + usize::from(!subcommands.is_empty()));
+        pair(out, "summary", row.summary);
+        pair(out, "since", row.since);
+        pair(out, "group", row.group);
+        if !arguments.is_empty() {
+            argument_list(out, &arguments, row);
+        }
+        if !subcommands.is_empty() {
+            out.bulk("subcommands");
+            docs(out, subcommands.iter());
+        }
+    }
+}
+
+fn argument_list(out: &mut Encoder, arguments: &[Argument], row: &Row) {
+    out.bulk("arguments");
+    out.array(arguments.len());
+    for argument in arguments {
+        let name = argument.name();
+        let (kind, parts) = match &argument.shape {
+            Shape::Value("key" | "newkey") if !row.keys.is_empty() => ("key", None),
+            Shape::Value(_) => ("string", None),
+            Shape::Nothing => ("pure-token", None),
+            Shape::OneOf(parts) => ("oneof", Some(parts)),
+            Shape::Block(parts) => ("block", Some(parts)),
+        };
+        let flags = [
+            (argument.is_optional, "optional"),
+            (argument.is_repeated, "multiple"),
+        ];
+        let flags = flags.iter().filter(|flag| flag.0).map(|flag| flag.1);
+        let has_flags = flags.clone().next().is_some();
+        let extras = [kind == "key", argument.token.is_some(), has_flags];
+        out.map(3 + extras.iter().filter(|&&is_there| is_there).count());
+        pair(out, "name", &name);
+        pair(out, "type", kind);
+        if parts.is_none() {
+            pair(out, "display_text", &name);
+        }
+        if kind == "key" {
+            number(out, "key_spec_index", (name == "newkey").into());
+        }
+        if let Some(token) = argument.token {
+            pair(out, "token", token);
+        }
+        if has_flags {
+            out.bulk("flags");
+            status_set(out, flags);
+        }
+        if let Some(parts) = parts {
+            argument_list(out, parts, row);
+        }
+    }
+}
+
+fn pair(out: &mut Encoder, name: &str, value: &str) {
+    out.bulk(name);
+    out.bulk(value);
+}
+
+fn number(out: &mut Encoder, name: &str, value: i64) {
+    out.bulk(name);
+    out.integer(value);
+}

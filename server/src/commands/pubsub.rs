@@ -1,0 +1,168 @@
+//! Publishing and subscribing.
+
+use thalweg::Name;
+
+use super::command::Command;
+use super::context::Context;
+use crate::error::{CommandError, CommandResult};
+use crate::glob;
+use crate::resp::Args;
+use crate::spec::Channels;
+use crate::spec::Flag::{DenyOom, Fast, Loading, NoScript, PubSub, Stale};
+use crate::state::{Message, Topic};
+
+pub const COMMANDS: &[Command] = &[
+    Command::new("publish", 3, publish)
+        .flags(&[PubSub, Loading, Stale, Fast])
+        .channels(Channels::First)
+        .docs(
+            "2.0.0",
+            "channel message",
+            "Sends a message to a channel's subscribers.",
+        ),
+    Command::new("subscribe", -2, |ctx, args| {
+        subscribe(ctx, args, Topic::Channel)
+    })
+    .flags(&[DenyOom, PubSub, NoScript, Loading, Stale])
+    .channels(Channels::All)
+    .docs(
+        "2.0.0",
+        "channel [channel ...]",
+        "Receives the messages of channels.",
+    ),
+    Command::new("psubscribe", -2, |ctx, args| {
+        subscribe(ctx, args, Topic::Pattern)
+    })
+    .flags(&[DenyOom, PubSub, NoScript, Loading, Stale])
+    .channels(Channels::Patterns)
+    .docs(
+        "2.0.0",
+        "pattern [pattern ...]",
+        "Receives the messages of matching channels.",
+    ),
+    Command::new("unsubscribe", -1, |ctx, args| {
+        unsubscribe(ctx, args, Topic::Channel)
+    })
+    .flags(&[PubSub, NoScript, Loading, Stale])
+    .docs(
+        "2.0.0",
+        "[channel [channel ...]]",
+        "Ends subscriptions to channels.",
+    ),
+    Command::new("punsubscribe", -1, |ctx, args| {
+        unsubscribe(ctx, args, Topic::Pattern)
+    })
+    .flags(&[PubSub, NoScript, Loading, Stale])
+    .docs(
+        "2.0.0",
+        "[pattern [pattern ...]]",
+        "Ends subscriptions to patterns.",
+    ),
+    Command::container("pubsub", PUBSUB).docs("2.8.0", "", "Reports on subscriptions."),
+];
+
+const PUBSUB: &[Command] = &[
+    Command::new("pubsub|channels", -2, channels)
+        .flags(&[PubSub, Loading, Stale])
+        .docs(
+            "2.8.0",
+            "[pattern]",
+            "Lists the channels that have subscribers.",
+        ),
+    Command::new("pubsub|numsub", -2, numsub)
+        .flags(&[PubSub, Loading, Stale])
+        .docs(
+            "2.8.0",
+            "[channel [channel ...]]",
+            "Counts each channel's subscribers.",
+        ),
+    Command::new("pubsub|numpat", 2, numpat)
+        .flags(&[PubSub, Loading, Stale])
+        .docs("2.8.0", "", "Counts the patterns that have subscribers."),
+    Command::help("pubsub|help", "6.2.0", |ctx, _| ctx.help("PUBSUB", PUBSUB)),
+];
+
+/// A message often says that an entry is there to read. So it waits for the
+/// commit of what its sender did before, as the sender's replies do.
+fn publish(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    let audience = ctx.server.pubsub.audience_size(args.at(1));
+    if audience > 0 {
+        let message = Message::new(args.at(1), args.at(2));
+        let client = &mut *ctx.client;
+        if client.executing.is_none() && client.outbox.is_empty() && ctx.session.commit().is_done()
+        {
+            ctx.server.pubsub.publish(message);
+        } else {
+            client.outbox.push(message);
+        }
+    }
+    ctx.reply.count(audience);
+    Ok(())
+}
+
+fn subscribe(ctx: &mut Context<'_>, args: Args<'_>, topic: Topic) -> CommandResult {
+    for name in args.skip(1).iter() {
+        let client = &mut *ctx.client;
+        (ctx.server.pubsub).subscribe(
+            &client.handle,
+            &mut client.subscriptions,
+            topic,
+            Name::new(name),
+        );
+        confirm(ctx, args, Some(name));
+    }
+    Ok(())
+}
+
+fn unsubscribe(ctx: &mut Context<'_>, args: Args<'_>, topic: Topic) -> CommandResult {
+    let names: Vec<Name> = match args.len() {
+        1 => ctx
+            .client
+            .subscriptions
+            .names(topic)
+            .iter()
+            .cloned()
+            .collect(),
+        _ => args.skip(1).iter().map(Name::new).collect(),
+    };
+    if names.is_empty() {
+        confirm(ctx, args, None);
+    }
+    for name in names {
+        let client = &mut *ctx.client;
+        (ctx.server.pubsub).unsubscribe(client.handle.id, &mut client.subscriptions, topic, &name);
+        confirm(ctx, args, Some(&name));
+    }
+    Ok(())
+}
+
+fn confirm(ctx: &mut Context<'_>, args: Args<'_>, name: Option<&[u8]>) {
+    ctx.reply.push(3);
+    ctx.reply.bulk(args.at(0).to_ascii_lowercase());
+    ctx.reply.bulk_or_null(name);
+    ctx.reply.count(ctx.client.subscriptions.len());
+}
+
+fn channels(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    if args.len() > 3 {
+        return Err(CommandError::subcommand_syntax("PUBSUB", args.at(1)));
+    }
+    let mut channels = ctx.server.pubsub.channels();
+    channels.retain(|channel| glob::matches(args.get(2).unwrap_or(b"*"), channel));
+    ctx.reply.bulks(channels.iter());
+    Ok(())
+}
+
+fn numsub(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    ctx.reply.array(2 * args.skip(2).len());
+    for channel in args.skip(2).iter() {
+        ctx.reply.bulk(channel);
+        ctx.reply.count(ctx.server.pubsub.subscribers(channel));
+    }
+    Ok(())
+}
+
+fn numpat(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    ctx.reply.count(ctx.server.pubsub.count(Topic::Pattern));
+    Ok(())
+}

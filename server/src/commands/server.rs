@@ -1,0 +1,132 @@
+//! Commands on the daemon itself.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use super::command::Command;
+use super::context::Context;
+use super::databases::{ON_ALL_SHARDS, is_flush_mode};
+use crate::error::{CommandError, CommandResult};
+use crate::resp::Args;
+use crate::spec::Category::Scripting;
+use crate::spec::Flag::{
+    Admin, AllowBusy, Fast, Loading, NoAsyncLoading, NoMulti, NoScript, Stale, Write,
+};
+
+const NO_SCRIPTS: &str = "Only FLUSH, for test harnesses: there is no scripting.";
+const NOTHING_TO_FLUSH: &str = "Answers OK: there is nothing to flush.";
+
+pub const COMMANDS: &[Command] = &[
+    Command::new("time", 1, time)
+        .flags(&[Loading, Stale, Fast])
+        .tips(&["nondeterministic_output"])
+        .docs(
+            "2.6.0",
+            "",
+            "Gives the server's clock, in seconds and microseconds.",
+        ),
+    Command::new("save", 1, save)
+        .flags(&[Admin, NoScript, NoAsyncLoading, NoMulti])
+        .docs(
+            "1.0.0",
+            "",
+            "Makes a checkpoint now. It writes no RDB file.",
+        ),
+    Command::new("shutdown", -1, shutdown)
+        .flags(&[Admin, NoScript, Loading, Stale, NoMulti, AllowBusy])
+        .docs(
+            "1.0.0",
+            "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]",
+            "Finishes the replies under way, makes a checkpoint and exits.",
+        ),
+    Command::container("function", FUNCTION).docs("7.0.0", "", NO_SCRIPTS),
+    Command::container("script", SCRIPT).docs("2.6.0", "", NO_SCRIPTS),
+];
+
+const FUNCTION: &[Command] = &[
+    Command::new("function|flush", -2, function_flush)
+        .flags(&[Write, NoScript])
+        .category(Scripting)
+        .tips(ON_ALL_SHARDS)
+        .docs("7.0.0", "[ASYNC|SYNC]", NOTHING_TO_FLUSH),
+    Command::help("function|help", "7.0.0", |ctx, _| {
+        ctx.help("FUNCTION", FUNCTION)
+    })
+    .category(Scripting),
+];
+
+const SCRIPT: &[Command] = &[
+    Command::new("script|flush", -2, script_flush)
+        .flags(&[NoScript])
+        .category(Scripting)
+        .tips(&["request_policy:all_nodes", "response_policy:all_succeeded"])
+        .docs("2.6.0", "[ASYNC|SYNC]", NOTHING_TO_FLUSH),
+    Command::help("script|help", "5.0.0", |ctx, _| ctx.help("SCRIPT", SCRIPT)).category(Scripting),
+];
+
+fn time(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    let now = SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default();
+    let parts = [now.as_secs().to_string(), now.subsec_micros().to_string()];
+    ctx.reply.bulks(parts.iter());
+    Ok(())
+}
+
+fn save(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    ctx.leave_network_thread()?;
+    // Read first: a change made during the checkpoint may not be in it.
+    let changes = ctx.server.store.stats().changes;
+    ctx.server.store.checkpoint()?;
+    let mut last = ctx.server.stats.last_save.lock();
+    last.time = SystemTime::now();
+    last.changes = last.changes.max(changes);
+    last.saves += 1;
+    ctx.reply.ok();
+    Ok(())
+}
+
+/// Every form stops in the same safe way. As in Redis, success has no reply.
+fn shutdown(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    let has = |option| (1..args.len()).any(|at| args.is(at, option));
+    let is_known = |at| {
+        ["NOSAVE", "SAVE", "NOW", "FORCE", "ABORT"]
+            .iter()
+            .any(|option| args.is(at, option))
+    };
+    let has_other_than_abort = (1..args.len()).any(|at| !args.is(at, "ABORT"));
+    if !(1..args.len()).all(is_known)
+        || (has("SAVE") && has("NOSAVE"))
+        || (has("ABORT") && has_other_than_abort)
+    {
+        return Err(CommandError::SYNTAX);
+    }
+    if has("ABORT") {
+        return Err(CommandError::new("ERR No shutdown in progress."));
+    }
+    ctx.client.is_closing = true;
+    ctx.server.shutdown.request();
+    Ok(())
+}
+
+fn function_flush(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    if args.len() > 3 {
+        return Err(CommandError::subcommand_syntax("FUNCTION", args.at(1)));
+    }
+    flush_nothing(
+        ctx,
+        args,
+        "ERR FUNCTION FLUSH only supports SYNC|ASYNC option",
+    )
+}
+
+fn script_flush(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    flush_nothing(ctx, args, "ERR SCRIPT FLUSH only support SYNC|ASYNC option")
+}
+
+fn flush_nothing(ctx: &mut Context<'_>, args: Args<'_>, bad_mode: &'static str) -> CommandResult {
+    if !is_flush_mode(args.skip(2)) {
+        return Err(CommandError::new(bad_mode));
+    }
+    ctx.reply.ok();
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! Entries and their parts in replies.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use thalweg::{Entries, Entry, Id};
+
+use crate::error::CommandResult;
+use crate::reply::{LongReply, Reply};
+use crate::resp::Encoder;
+
+#[inline]
+pub fn id(out: &mut Encoder, id: Id) {
+    out.dashed_pair(id.ms, id.seq);
+}
+
+pub fn ids(out: &mut Encoder, ids: &[Id]) {
+    out.array(ids.len());
+    ids.iter().for_each(|&each| id(out, each));
+}
+
+#[inline]
+pub fn entry(out: &mut Encoder, entry: &Entry) {
+    out.array(2);
+    id(out, entry.id());
+    fields(out, entry);
+}
+
+#[inline]
+pub fn fields(out: &mut Encoder, entry: &Entry) {
+    let fields = entry.fields();
+    out.array(2 * fields.len());
+    for (name, value) in fields {
+        out.bulk(name);
+        out.bulk(value);
+    }
+}
+
+/// What `write` makes of the value, or null.
+pub fn or_null<T>(out: &mut Encoder, value: Option<T>, write: impl FnOnce(&mut Encoder, T)) {
+    match value {
+        Some(value) => write(out, value),
+        None => out.null(),
+    }
+}
+
+/// Milliseconds, or -1.
+pub fn milliseconds(out: &mut Encoder, duration: Option<Duration>) {
+    match duration {
+        Some(duration) => out.count(duration.as_millis()),
+        None => out.integer(-1),
+    }
+}
+
+/// Unix time in milliseconds, or -1.
+pub fn time(out: &mut Encoder, time: Option<SystemTime>) {
+    milliseconds(
+        out,
+        time.map(|time| time.duration_since(UNIX_EPOCH).unwrap_or_default()),
+    );
+}
+
+/// An array of entries, oldest first.
+pub fn entries(reply: &mut Reply, entries: Entries) -> CommandResult {
+    reply.array(entries.len());
+    reply.long(EntryRun::<false>(entries))
+}
+
+/// An array of entries, newest first.
+pub fn entries_reversed(reply: &mut Reply, entries: Entries) -> CommandResult {
+    reply.array(entries.len());
+    reply.long(EntryRun::<true>(entries))
+}
+
+struct EntryRun<const REVERSED: bool>(Entries);
+
+impl<const REVERSED: bool> LongReply for EntryRun<REVERSED> {
+    fn is_resident(&self) -> bool {
+        self.0.is_resident()
+    }
+
+    fn verify(&mut self) -> CommandResult {
+        Ok(self.0.verify()?)
+    }
+
+    #[inline]
+    fn write_next(&mut self, out: &mut Encoder) -> CommandResult<bool> {
+        let next = if REVERSED {
+            self.0.next_back()
+        } else {
+            self.0.next()
+        };
+        let Some(next) = next else { return Ok(false) };
+        entry(out, &next?);
+        Ok(true)
+    }
+}

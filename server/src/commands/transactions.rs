@@ -1,0 +1,106 @@
+//! MULTI, EXEC, DISCARD, WATCH and UNWATCH.
+//!
+//! Admission queues the commands between MULTI and EXEC, and dispatch runs them.
+
+use super::command::Command;
+use super::context::Context;
+use crate::client::Transaction;
+use crate::error::{CommandError, CommandResult};
+use crate::resp::Args;
+use crate::spec::Flag::{self, AllowBusy, Fast, Loading, NoScript, SkipSlowlog, Stale};
+use crate::spec::{Category, KeyFlag, KeyPosition, KeySpec};
+
+const CONTROL: &[Flag] = &[NoScript, Loading, Stale, Fast, AllowBusy];
+
+pub const COMMANDS: &[Command] = &[
+    Command::new("multi", 1, multi)
+        .flags(CONTROL)
+        .category(Category::Transaction)
+        .docs("1.2.0", "", "Starts queueing commands for EXEC."),
+    Command::new("exec", 1, exec)
+        .flags(&[NoScript, Loading, Stale, SkipSlowlog])
+        .category(Category::Transaction)
+        .docs("1.2.0", "", "Runs the queued commands as one commit."),
+    Command::new("discard", 1, discard)
+        .flags(CONTROL)
+        .category(Category::Transaction)
+        .docs("2.0.0", "", "Drops the queued commands."),
+    Command::new("watch", -2, watch)
+        .flags(CONTROL)
+        .category(Category::Transaction)
+        .keys(&[KeySpec::new(KeyPosition::From(1), &[KeyFlag::ReadOnly])])
+        .docs(
+            "2.2.0",
+            "key [key ...]",
+            "Makes the next EXEC fail if one of the keys changes.",
+        ),
+    Command::new("unwatch", 1, unwatch)
+        .flags(CONTROL)
+        .category(Category::Transaction)
+        .docs("2.2.0", "", "Stops watching keys."),
+];
+
+fn multi(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    if ctx.client.transaction.is_some() {
+        return Err(CommandError::new("ERR MULTI calls can not be nested"));
+    }
+    ctx.client.transaction = Some(Transaction::default());
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    let transaction = ctx.client.transaction.take();
+    let transaction = transaction.ok_or(CommandError::new("ERR EXEC without MULTI"))?;
+    if transaction.is_aborted {
+        ctx.unwatch();
+        return Err(CommandError::new(
+            "EXECABORT Transaction discarded because of previous errors.",
+        ));
+    }
+    match ctx.session.begin() {
+        Ok(()) => {
+            ctx.reply.array(transaction.queue.len());
+            ctx.client.executing = Some(transaction.queue);
+        }
+        Err(thalweg::Error::Conflict) => ctx.reply.null_array(),
+        Err(thalweg::Error::WouldBlock) => {
+            ctx.client.transaction = Some(transaction);
+            return Err(thalweg::Error::WouldBlock.into());
+        }
+        Err(error) => {
+            ctx.unwatch();
+            return Err(error.into());
+        }
+    }
+    ctx.client.watched.clear();
+    Ok(())
+}
+
+fn discard(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    if ctx.client.transaction.is_none() {
+        return Err(CommandError::new("ERR DISCARD without MULTI"));
+    }
+    ctx.discard_transaction();
+    ctx.reply.ok();
+    Ok(())
+}
+
+/// Watching a key twice changes nothing, so this is safe to run again.
+fn watch(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    if ctx.client.transaction.is_some() {
+        return Err(CommandError::new("ERR WATCH inside MULTI is not allowed"));
+    }
+    for key in args.skip(1).iter() {
+        ctx.session.watch(ctx.client.database, key)?;
+        (ctx.client.watched).insert((ctx.client.database, thalweg::Name::new(key)));
+    }
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn unwatch(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    ctx.unwatch();
+    ctx.reply.ok();
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! Takes new connections, within the limits on clients and descriptors.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::io::Errno;
+use socket2::{SockRef, TcpKeepalive};
+use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
+use tokio::time::{sleep, timeout};
+
+use super::connection;
+use super::link::Socket;
+use crate::state::{ClientHandle, Peer, Server, Tuning};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+
+/// A bound TCP or Unix socket.
+pub trait Listener: Send + Sync + 'static {
+    type Stream: AsFd + Send + 'static;
+
+    fn next(&self) -> impl Future<Output = io::Result<Self::Stream>> + Send;
+
+    /// Sets a new connection's socket options, and describes it.
+    fn prepare(stream: &Self::Stream, tuning: &Tuning) -> io::Result<Peer>;
+}
+
+impl Listener for TcpListener {
+    type Stream = TcpStream;
+
+    async fn next(&self) -> io::Result<TcpStream> {
+        Ok(self.accept().await?.0)
+    }
+
+    fn prepare(stream: &TcpStream, tuning: &Tuning) -> io::Result<Peer> {
+        stream.set_nodelay(true)?;
+        if !tuning.tcp_keepalive.is_zero() {
+            // The kernel takes whole seconds, up to about nine hours.
+            let seconds = tuning.tcp_keepalive.as_secs().clamp(1, 32_767);
+            let probes = TcpKeepalive::new()
+                .with_time(Duration::from_secs(seconds))
+                .with_interval(Duration::from_secs(seconds.div_ceil(3)));
+            SockRef::from(stream).set_tcp_keepalive(&probes)?;
+        }
+        Ok(Peer {
+            address: stream.peer_addr()?.to_string(),
+            local_address: stream.local_addr()?.to_string(),
+            descriptor: stream.as_raw_fd(),
+            is_unix: false,
+        })
+    }
+}
+
+impl Listener for UnixListener {
+    type Stream = UnixStream;
+
+    async fn next(&self) -> io::Result<UnixStream> {
+        Ok(self.accept().await?.0)
+    }
+
+    fn prepare(stream: &UnixStream, _: &Tuning) -> io::Result<Peer> {
+        let local = stream.local_addr()?;
+        let address = format!("{}:0", local.as_pathname().unwrap_or("".as_ref()).display());
+        Ok(Peer {
+            local_address: address.clone(),
+            address,
+            descriptor: stream.as_raw_fd(),
+            is_unix: true,
+        })
+    }
+}
+
+/// Serves the clients of `listener` until shutdown. `upgrade` makes any
+/// handshake, such as TLS, and has `auth-timeout` to do it in.
+pub async fn accept_loop<L, F, S>(
+    server: Arc<Server>,
+    listener: L,
+    upgrade: impl Fn(L::Stream) -> F,
+) where
+    L: Listener,
+    F: Future<Output = io::Result<S>> + Send + 'static,
+    S: Socket,
+{
+    // With no descriptor to accept on, clients would hang in the backlog. This
+    // one is given up for a moment to tell them why.
+    let mut spare = File::open("/dev/null").ok();
+    let mut is_failing = false;
+    loop {
+        let accepted = tokio::select! {
+            biased;
+            () = server.shutdown.requested() => return,
+            accepted = listener.next() => accepted,
+        };
+        match accepted {
+            Ok(stream) => {
+                is_failing = false;
+                if let Some(seat) = admit::<L>(&server, &stream) {
+                    tokio::spawn(seat.serve(upgrade(stream)));
+                }
+            }
+            Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            Err(error) => {
+                if !std::mem::replace(&mut is_failing, true) {
+                    tracing::warn!(%error, "cannot accept connections");
+                }
+                let errno = Errno::from_io_error(&error);
+                if !matches!(errno, Some(Errno::MFILE | Errno::NFILE)) || spare.take().is_none() {
+                    sleep(RETRY_PAUSE).await;
+                } else if let Ok(Ok(stream)) = timeout(Duration::ZERO, listener.next()).await {
+                    turn_away(&server, &stream);
+                }
+                spare = spare.or_else(|| File::open("/dev/null").ok());
+            }
+        }
+    }
+}
+
+fn admit<L: Listener>(server: &Arc<Server>, stream: &L::Stream) -> Option<Seat> {
+    // This fails only if the client has already gone.
+    let peer = L::prepare(stream, &server.tuning()).ok()?;
+    let Some(handle) = server.clients.admit(peer) else {
+        turn_away(server, stream);
+        return None;
+    };
+    server.stats.connections.add(1);
+    let server = server.clone();
+    Some(Seat { server, handle })
+}
+
+fn turn_away(server: &Server, stream: &impl AsFd) {
+    server.stats.rejected_connections.add(1);
+    // A courtesy: the connection closes whether or not this arrives.
+    let _ = SockRef::from(stream).send(b"-ERR max number of clients reached\r\n");
+}
+
+/// A place among the clients, given up however the connection's task ends.
+struct Seat {
+    server: Arc<Server>,
+    handle: Arc<ClientHandle>,
+}
+
+impl Seat {
+    async fn serve(self, handshake: impl Future<Output = io::Result<impl Socket>>) {
+        let limit = self.server.tuning().limits.auth_timeout;
+        let upgraded = tokio::select! {
+            biased;
+            upgraded = handshake => upgraded,
+            () = sleep(limit), if !limit.is_zero() => Err(io::ErrorKind::TimedOut.into()),
+            () = self.server.shutdown.requested() => return,
+        };
+        match upgraded {
+            Ok(socket) => connection::serve(self.server.clone(), self.handle.clone(), socket).await,
+            Err(error) => {
+                tracing::debug!(client = self.handle.peer.address, %error, "no handshake")
+            }
+        }
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.server.clients.remove(self.handle.id);
+    }
+}

@@ -1,0 +1,213 @@
+//! One connection's loop: execute, wait for the commit, reply, wait for more.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::task::yield_now;
+
+use super::input::Input;
+use super::link::{Link, Patience, Socket, Wake};
+use super::offload;
+use super::pipeline::{Pause, Pipeline};
+use crate::commands::Executor;
+use crate::reply::Gap;
+use crate::resp::Encoder;
+use crate::state::{Attention, ClientHandle, Server};
+
+/// How much of a long reply is encoded at a time.
+const CHUNK_BYTES: usize = 256 << 10;
+/// Buffers over this size are freed when their connection has been idle...
+const IDLE_BUFFER_BYTES: usize = 32 << 10;
+/// ...for this long,
+const IDLE_BUFFER_TIME: Duration = Duration::from_secs(2);
+/// and over this size as soon as they are empty.
+const BUSY_BUFFER_BYTES: usize = 4 << 20;
+
+/// Serves a client until either side ends the connection.
+pub async fn serve(server: Arc<Server>, handle: Arc<ClientHandle>, socket: impl Socket) {
+    let mut link = Link::new(socket, server.clone(), handle.clone());
+    let outcome = match Executor::new(server, handle.clone()) {
+        Ok(executor) => converse(&mut link, Box::new(Pipeline::new(executor))).await,
+        Err(error) => Err(io::Error::other(error)),
+    };
+    match outcome {
+        Ok(Ending { linger }) => link.close(linger && !handle.is_killed()).await,
+        Err(error) => tracing::debug!(client = handle.peer.address, %error, "connection lost"),
+    }
+}
+
+struct Ending {
+    /// Whether the client may still be sending, with replies yet to read.
+    linger: bool,
+}
+
+async fn converse(link: &mut Link<impl Socket>, mut pipeline: Box<Pipeline>) -> io::Result<Ending> {
+    loop {
+        let mut pause = pipeline.run();
+        if pause == Pause::NeedsThread {
+            (pipeline, pause) = run_on_blocking_thread(pipeline).await?;
+        }
+        if pause == Pause::SliceOver {
+            yield_now().await;
+            continue;
+        }
+        send_replies(link, &mut pipeline).await?;
+        match pause {
+            Pause::Close => {
+                let executor = &pipeline.executor;
+                let linger = !executor.client.is_closing || !pipeline.input.unread().is_empty();
+                return Ok(Ending { linger });
+            }
+            Pause::NeedsInput | Pause::Blocked => {
+                if !wait(link, &mut pipeline).await? {
+                    return Ok(Ending { linger: false });
+                }
+            }
+            _ => yield_now().await,
+        }
+    }
+}
+
+async fn run_on_blocking_thread(mut pipeline: Box<Pipeline>) -> io::Result<(Box<Pipeline>, Pause)> {
+    let holds_transaction = pipeline.executor.client.executing.is_some();
+    let work = move || {
+        pipeline.executor.set_on_network_thread(false);
+        let pause = pipeline.run();
+        pipeline.executor.set_on_network_thread(true);
+        (pipeline, pause)
+    };
+    if holds_transaction {
+        offload::run_at_once(work).await
+    } else {
+        offload::run(work).await
+    }
+}
+
+/// The only way that replies and messages leave: after their commit.
+async fn send_replies(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> io::Result<()> {
+    let patience = Patience {
+        stall: pipeline.executor.client.tuning.limits.client_write_timeout,
+        read_ahead_bytes: pipeline.limits().request_bytes,
+    };
+    let (input, executor) = (&mut pipeline.input, &mut pipeline.executor);
+    if let Err(failure) = executor.server.committer.wait(executor.commit()).await {
+        let mut refusal = Encoder::default();
+        refusal.error(format!("ERR {failure}").as_bytes());
+        link.write(refusal.as_bytes(), input, patience).await?;
+        return Err(io::Error::other(failure));
+    }
+    let server = &executor.server;
+    server.notifications.publish_committed(&server.pubsub);
+    for message in std::mem::take(&mut executor.client.outbox) {
+        server.pubsub.publish(message);
+    }
+
+    let mut sent = 0;
+    for gap in executor.reply.take_gaps() {
+        let before = &executor.reply.as_bytes()[sent..gap.offset];
+        sent = gap.offset;
+        link.write(before, input, patience).await?;
+        stream_gap(link, gap, input, patience).await?;
+    }
+    link.write(&executor.reply.as_bytes()[sent..], input, patience)
+        .await?;
+    executor.reply.truncate(0);
+    if pipeline.buffer_bytes() > BUSY_BUFFER_BYTES && pipeline.input.unread().is_empty() {
+        pipeline.shrink_buffers();
+    }
+    Ok(())
+}
+
+/// The gap has been verified, and its reply begun: a failure now can only
+/// close the connection.
+async fn stream_gap(
+    link: &mut Link<impl Socket>,
+    mut gap: Gap,
+    input: &mut Input,
+    patience: Patience,
+) -> io::Result<()> {
+    let mut chunk = Encoder::new(gap.protocol);
+    loop {
+        let filled;
+        (gap, chunk, filled) = offload::run(move || {
+            chunk.truncate(0);
+            let filled = gap.fill(&mut chunk, CHUNK_BYTES);
+            (gap, chunk, filled)
+        })
+        .await?;
+        let has_more = filled.map_err(|error| {
+            tracing::error!(%error, "a long reply failed midway");
+            io::Error::other(error)
+        })?;
+        link.write(chunk.as_bytes(), input, patience).await?;
+        if !has_more {
+            return Ok(());
+        }
+    }
+}
+
+/// Waits until there is something to execute, or returns false if the
+/// connection should end. A blocked client's socket is still read, so that one
+/// that has gone leaves the queue of readers at once.
+async fn wait(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> io::Result<bool> {
+    let is_blocked = pipeline.executor.client.is_blocked;
+    loop {
+        if pipeline.input.is_fresh && !is_blocked {
+            return Ok(true);
+        }
+        if pipeline.input.has_ended {
+            return Ok(false);
+        }
+        if pipeline.input.unread().len() > pipeline.limits().request_bytes && is_blocked {
+            pipeline.executor.server.stats.input_overflows.add(1);
+            return Err(io::Error::other(
+                "over client-query-buffer-limit while blocked",
+            ));
+        }
+        update_profile(link, pipeline);
+        let give_up = give_up_time(&pipeline.executor);
+        let shrink = (pipeline.buffer_bytes()
+            > IDLE_BUFFER_BYTES + 2 * pipeline.input.unread().len())
+        .then(|| Instant::now() + IDLE_BUFFER_TIME);
+        let deadline = give_up.into_iter().chain(shrink).min();
+        match link.wait(&mut pipeline.input, deadline).await? {
+            Wake::Input => {}
+            Wake::Deadline if deadline == give_up => return Ok(is_blocked),
+            Wake::Deadline => pipeline.shrink_buffers(),
+            Wake::Attention(Attention::Unblocked) => return Ok(true),
+            Wake::Attention(Attention::Close) => return Ok(false),
+            Wake::Attention(Attention::Recheck) => pipeline.recheck_access(),
+            Wake::Attention(Attention::Messages) => {
+                pipeline.executor.write_messages();
+                send_replies(link, pipeline).await?;
+            }
+        }
+    }
+}
+
+/// When a blocked read times out, or else when the connection does.
+fn give_up_time(executor: &Executor) -> Option<Instant> {
+    let client = &executor.client;
+    let after =
+        |start: Instant, limit: Duration| start.checked_add(limit).filter(|_| !limit.is_zero());
+    if client.is_blocked {
+        client.handle.blocked_until().flatten()
+    } else if !client.login.is_authenticated() {
+        after(client.anonymous_since, client.tuning.limits.auth_timeout)
+    } else if client.subscriptions.is_empty() {
+        after(executor.clock(), client.tuning.limits.timeout)
+    } else {
+        None
+    }
+}
+
+fn update_profile(link: &Link<impl Socket>, pipeline: &Pipeline) {
+    let mut profile = pipeline.executor.client.handle.profile();
+    profile.received_bytes = link.received_bytes;
+    profile.sent_bytes = link.sent_bytes;
+    profile.input_bytes = pipeline.input.unread().len();
+    profile.input_capacity = pipeline.input.capacity();
+    profile.reply_capacity = pipeline.executor.reply.capacity();
+    profile.reply_bytes = pipeline.executor.reply.len();
+}

@@ -1,0 +1,82 @@
+//! Bytes that have arrived and are not yet executed.
+
+use std::io;
+use std::pin::pin;
+use std::task::{Context, Poll, ready};
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+const SMALLEST_READ_BYTES: usize = 4 << 10;
+const LARGEST_READ_BYTES: usize = 256 << 10;
+
+pub struct Input {
+    bytes: Vec<u8>,
+    /// How many of them have been executed.
+    consumed: usize,
+    /// The room to offer the next read; it grows while reads fill it.
+    read_bytes: usize,
+    /// Whether bytes have arrived that the decoder has not seen.
+    pub is_fresh: bool,
+    /// Whether the client has closed its side.
+    pub has_ended: bool,
+}
+
+impl Input {
+    pub fn new() -> Self {
+        Self {
+            bytes: Vec::new(),
+            consumed: 0,
+            read_bytes: SMALLEST_READ_BYTES,
+            is_fresh: false,
+            has_ended: false,
+        }
+    }
+
+    #[inline]
+    pub fn unread(&self) -> &[u8] {
+        &self.bytes[self.consumed..]
+    }
+
+    #[inline]
+    pub fn consume(&mut self, bytes: usize) {
+        self.consumed += bytes;
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.bytes.capacity()
+    }
+
+    /// Frees all the memory that unread bytes do not need.
+    pub fn shrink(&mut self) {
+        self.compact();
+        self.read_bytes = SMALLEST_READ_BYTES;
+        self.bytes.shrink_to(SMALLEST_READ_BYTES);
+    }
+
+    /// Reads once, and returns how many bytes came.
+    pub fn poll_read(
+        &mut self,
+        socket: &mut (impl AsyncRead + Unpin),
+        context: &mut Context<'_>,
+    ) -> Poll<io::Result<usize>> {
+        // Moving no more than was consumed keeps a long backlog linear.
+        if self.consumed >= self.unread().len() {
+            self.compact();
+        }
+        if self.bytes.try_reserve(self.read_bytes).is_err() {
+            return Poll::Ready(Err(io::ErrorKind::OutOfMemory.into()));
+        }
+        let received = ready!(pin!(socket.read_buf(&mut self.bytes)).poll(context))?;
+        if received >= self.read_bytes {
+            self.read_bytes = (4 * self.read_bytes).min(LARGEST_READ_BYTES);
+        }
+        self.is_fresh |= received > 0;
+        self.has_ended = received == 0;
+        Poll::Ready(Ok(received))
+    }
+
+    fn compact(&mut self) {
+        self.bytes.drain(..self.consumed);
+        self.consumed = 0;
+    }
+}

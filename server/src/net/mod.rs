@@ -1,0 +1,16 @@
+//! Sockets: from accepting a connection to sending its last reply.
+//!
+//! One thread serves every connection. Each runs all the requests that it has
+//! received, waits once for their commit, and writes once. Work that may touch
+//! the disk moves, with the rest of its batch, to a blocking thread.
+
+mod accept;
+mod connection;
+mod input;
+mod lifecycle;
+mod link;
+mod offload;
+mod pipeline;
+
+pub use accept::{Listener, accept_loop};
+pub use lifecycle::{StopSignals, run_until_shutdown};

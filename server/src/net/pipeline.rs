@@ -1,0 +1,156 @@
+//! Turns a connection's received bytes into replies, without touching its socket.
+
+use std::time::Duration;
+
+use super::input::Input;
+use crate::commands::{Executor, Progress};
+use crate::resp::{Decoder, ProtocolError, RequestLimits};
+
+/// How long one connection runs before the others get a turn.
+const TIME_SLICE: Duration = Duration::from_millis(1);
+
+/// Enough for `HELLO 3 AUTH user password SETNAME name`, and little more.
+const UNAUTHENTICATED_LIMITS: RequestLimits = RequestLimits {
+    argument_bytes: 16 << 10,
+    arguments: 10,
+    inline_bytes: 16 << 10,
+    request_bytes: 64 << 10,
+};
+
+/// Why a run of requests ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    NeedsInput,
+    NeedsThread,
+    Blocked,
+    /// The replies must be sent before more are made.
+    RepliesFull,
+    SliceOver,
+    Close,
+}
+
+pub struct Pipeline {
+    pub input: Input,
+    pub executor: Executor,
+    decoder: Decoder,
+}
+
+impl Pipeline {
+    pub fn new(executor: Executor) -> Self {
+        Self {
+            input: Input::new(),
+            executor,
+            decoder: Decoder::default(),
+        }
+    }
+
+    /// Executes the requests that have arrived.
+    ///
+    /// A request stays in the input until it is done, so one that blocks or
+    /// changes thread is never copied.
+    pub fn run(&mut self) -> Pause {
+        let slice_end = self.executor.begin_batch() + TIME_SLICE;
+        let pause = loop {
+            if let Some(pause) = self.run_one() {
+                break pause;
+            }
+            if self.executor.reply.is_full() {
+                break Pause::RepliesFull;
+            }
+            if self.executor.clock() > slice_end && !self.input.unread().is_empty() {
+                break Pause::SliceOver;
+            }
+        };
+        self.executor.end_batch();
+        pause
+    }
+
+    #[inline]
+    fn run_one(&mut self) -> Option<Pause> {
+        if !self.executor.is_midway() {
+            let client = &self.executor.client;
+            if client.is_closing || client.handle.is_stopping() {
+                return Some(Pause::Close);
+            }
+            if !client.subscriptions.is_empty() {
+                self.executor.write_messages();
+            }
+            match self.decoder.decode(self.input.unread(), &self.limits()) {
+                Ok(true) => {}
+                Ok(false) => {
+                    self.input.is_fresh = false;
+                    return Some(Pause::NeedsInput);
+                }
+                Err(error) => return Some(self.refuse(error)),
+            }
+        }
+        let args = self.decoder.args(self.input.unread());
+        if !args.is_empty() {
+            match self.executor.run(args) {
+                Progress::Done => {}
+                Progress::NeedsThread => return Some(Pause::NeedsThread),
+                Progress::Blocked => return Some(Pause::Blocked),
+            }
+        }
+        self.input.consume(self.decoder.finish());
+        None
+    }
+
+    #[inline]
+    pub fn limits(&self) -> RequestLimits {
+        let client = &self.executor.client;
+        if !client.login.is_authenticated() {
+            return UNAUTHENTICATED_LIMITS;
+        }
+        let limits = &client.tuning.limits;
+        RequestLimits {
+            argument_bytes: limits.proto_max_bulk_len,
+            arguments: limits.max_arguments,
+            inline_bytes: limits.max_inline_bytes,
+            request_bytes: limits.client_query_buffer_limit,
+        }
+    }
+
+    pub fn recheck_access(&mut self) {
+        self.executor.client.tuning = self.executor.server.tuning();
+        (self.executor).recheck_access(self.decoder.args(self.input.unread()));
+    }
+
+    pub fn buffer_bytes(&self) -> usize {
+        self.input.capacity() + self.executor.reply.capacity()
+    }
+
+    pub fn shrink_buffers(&mut self) {
+        self.input.shrink();
+        self.executor.reply.shrink_to(0);
+    }
+
+    #[cold]
+    fn refuse(&mut self, error: ProtocolError) -> Pause {
+        let Executor {
+            server,
+            client,
+            reply,
+            ..
+        } = &mut self.executor;
+        let problem = match (error, client.login.is_authenticated()) {
+            (ProtocolError::TooManyArguments(_), false) => {
+                "unauthenticated multibulk length".into()
+            }
+            (ProtocolError::ArgumentTooLarge(_), false) => "unauthenticated bulk length".into(),
+            _ => error.to_string(),
+        };
+        if let ProtocolError::RequestTooLarge(_) = error {
+            server.stats.input_overflows.add(1);
+        }
+        tracing::debug!(
+            client = client.handle.peer.address,
+            ?error,
+            "protocol error"
+        );
+        let line = format!("ERR Protocol error: {problem}");
+        server.stats.count_error(line.as_bytes());
+        reply.error(line.as_bytes());
+        Pause::Close
+    }
+}

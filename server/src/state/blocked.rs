@@ -1,0 +1,98 @@
+//! A read that waits for entries.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use thalweg::Waiting;
+
+use crate::error::{CommandError, CommandResult};
+use crate::reply::Reply;
+
+/// A place in the engine's queue of readers, and how to word what it yields.
+pub struct Blocked {
+    read: Box<dyn Read>,
+    pub deadline: Option<Instant>,
+    /// The answer of a wait that was ended early, if not a null array.
+    refusal: Option<CommandError>,
+}
+
+impl Blocked {
+    pub fn new<T: Send + 'static>(
+        waiting: Waiting<T>,
+        timeout: Option<Duration>,
+        respond: impl FnOnce(thalweg::Result<T>, &mut Reply) -> CommandResult + Send + 'static,
+    ) -> Self {
+        Self {
+            read: Box::new(TypedRead {
+                waiting: Some(waiting),
+                served: None,
+                respond,
+            }),
+            deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
+            refusal: None,
+        }
+    }
+
+    pub fn poll_over(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        self.read.poll_over(context)
+    }
+
+    /// Leaves the queue. Returns false if the wait was already over: what a
+    /// group has delivered must still reach the client.
+    pub fn cancel(&mut self, refusal: Option<CommandError>) -> bool {
+        let was_waiting = self.read.cancel();
+        if was_waiting {
+            self.refusal = refusal;
+        }
+        was_waiting
+    }
+
+    pub fn respond(mut self, reply: &mut Reply) -> CommandResult {
+        self.read.cancel();
+        self.refusal.map_or_else(|| self.read.respond(reply), Err)
+    }
+}
+
+/// Hides the type of what is read.
+trait Read: Send {
+    fn poll_over(&mut self, context: &mut Context<'_>) -> Poll<()>;
+    fn cancel(&mut self) -> bool;
+    fn respond(self: Box<Self>, reply: &mut Reply) -> CommandResult;
+}
+
+struct TypedRead<T, F> {
+    waiting: Option<Waiting<T>>,
+    served: Option<thalweg::Result<T>>,
+    respond: F,
+}
+
+impl<T: Send, F> Read for TypedRead<T, F>
+where
+    F: FnOnce(thalweg::Result<T>, &mut Reply) -> CommandResult + Send,
+{
+    fn poll_over(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        if let Some(waiting) = &mut self.waiting {
+            self.served = Some(ready!(Pin::new(waiting).poll(context)));
+            self.waiting = None;
+        }
+        Poll::Ready(())
+    }
+
+    fn cancel(&mut self) -> bool {
+        self.waiting.take().is_some_and(|waiting| {
+            self.served = waiting.cancel();
+            self.served.is_none()
+        })
+    }
+
+    fn respond(self: Box<Self>, reply: &mut Reply) -> CommandResult {
+        match self.served {
+            Some(served) => (self.respond)(served, reply),
+            None => {
+                reply.null_array();
+                Ok(())
+            }
+        }
+    }
+}

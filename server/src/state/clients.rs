@@ -1,0 +1,90 @@
+//! Every open connection, and how many there may be.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
+use rustix::process::{Resource, getrlimit, setrlimit};
+use tokio::sync::Notify;
+
+use super::handle::{ClientHandle, Peer};
+
+/// Descriptors that clients may not take from the store and the listeners.
+const RESERVED_DESCRIPTORS: u64 = 160;
+
+#[derive(Default)]
+pub struct Clients {
+    open: Mutex<BTreeMap<u64, Arc<ClientHandle>>>,
+    last_id: AtomicU64,
+    limit: AtomicUsize,
+    emptied: Notify,
+}
+
+impl Clients {
+    /// Allows `wanted` clients, or as many as there are descriptors for.
+    pub(super) fn set_limit(&self, wanted: usize) {
+        let limit = descriptors_for_clients(wanted as u64) as usize;
+        if self.limit.swap(limit, Ordering::Relaxed) != limit && limit < wanted {
+            tracing::warn!(
+                maxclients = limit,
+                "the limit on open files lowers maxclients"
+            );
+        }
+    }
+
+    pub fn limit(&self) -> usize {
+        self.limit.load(Ordering::Relaxed)
+    }
+
+    /// Lists a new connection, if there is room for it.
+    pub fn admit(&self, peer: Peer) -> Option<Arc<ClientHandle>> {
+        let mut open = self.open.lock();
+        if open.len() >= self.limit() {
+            return None;
+        }
+        let handle = ClientHandle::new(self.last_id.fetch_add(1, Ordering::Relaxed) + 1, peer);
+        open.insert(handle.id, handle.clone());
+        Some(handle)
+    }
+
+    pub fn remove(&self, id: u64) {
+        let mut open = self.open.lock();
+        open.remove(&id);
+        if open.is_empty() {
+            self.emptied.notify_one();
+        }
+    }
+
+    pub fn get(&self, id: u64) -> Option<Arc<ClientHandle>> {
+        let handle = self.open.lock().get(&id).cloned();
+        handle.filter(|handle| !handle.is_killed())
+    }
+
+    /// Visits the clients, oldest first, but for those already killed.
+    pub fn for_each(&self, mut visit: impl FnMut(&ClientHandle)) {
+        let handles: Vec<_> = self.open.lock().values().cloned().collect();
+        for handle in handles.iter().filter(|handle| !handle.is_killed()) {
+            visit(handle);
+        }
+    }
+
+    pub async fn all_closed(&self) {
+        while !self.open.lock().is_empty() {
+            self.emptied.notified().await;
+        }
+    }
+}
+
+/// Raises the process's soft limit as far as `wanted` clients need and it may.
+fn descriptors_for_clients(wanted: u64) -> u64 {
+    let needed = wanted.saturating_add(RESERVED_DESCRIPTORS);
+    let mut limit = getrlimit(Resource::Nofile);
+    let Some(current) = limit.current.filter(|&current| current < needed) else {
+        return wanted;
+    };
+    let raised = limit.maximum.map_or(needed, |maximum| maximum.min(needed));
+    limit.current = Some(raised);
+    let available = setrlimit(Resource::Nofile, limit).map_or(current, |()| raised);
+    wanted.min(available - RESERVED_DESCRIPTORS.min(available / 2))
+}

@@ -1,0 +1,87 @@
+//! Gathers the connections' waits for the disk into one.
+//!
+//! Without pipelining, hand-offs between threads cost more than the sync. So
+//! the network thread lets every ready connection run, then writes and syncs a
+//! small batch itself. A large batch, or any on a slow disk, goes to the
+//! engine's writer thread, and the network thread goes on meanwhile.
+
+use std::future::poll_fn;
+use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use thalweg::{Commit, Error};
+use tokio::sync::Notify;
+
+/// The largest batch that the network thread writes itself.
+const INLINE_BYTES: usize = 16 << 10;
+/// After a commit this slow, the next is left to the writer thread.
+const INLINE_TIME: Duration = Duration::from_millis(2);
+
+#[derive(Default)]
+pub struct Committer {
+    round: Mutex<Round>,
+    wanted: Notify,
+}
+
+/// The waits that the next sync will end.
+#[derive(Default)]
+struct Round {
+    newest: Option<Commit>,
+    connections: Vec<Waker>,
+    failure: Option<Error>,
+}
+
+impl Committer {
+    /// Waits until `commit` is as durable as the fsync policy promises.
+    pub async fn wait(&self, commit: Commit) -> thalweg::Result<()> {
+        poll_fn(|context| {
+            if commit.is_done() {
+                return Poll::Ready(Ok(()));
+            }
+            let mut round = self.round.lock();
+            if let Some(failure) = &round.failure {
+                return Poll::Ready(Err(failure.clone()));
+            }
+            match round.newest.as_ref().map(Commit::sequence) {
+                Some(newest) if newest >= commit.sequence() => {}
+                Some(_) => round.newest = Some(commit.clone()),
+                None => {
+                    round.newest = Some(commit.clone());
+                    self.wanted.notify_one();
+                }
+            }
+            round.connections.push(context.waker().clone());
+            Poll::Pending
+        })
+        .await
+    }
+
+    /// Serves [`wait`](Self::wait). Never ends.
+    pub async fn run(&self) {
+        let mut connections = Vec::new();
+        let mut disk_is_fast = true;
+        loop {
+            self.wanted.notified().await;
+            // This polls the sockets and resumes behind every connection that is ready.
+            tokio::task::yield_now().await;
+            let newest = {
+                let mut round = self.round.lock();
+                std::mem::swap(&mut connections, &mut round.connections);
+                round.newest.take()
+            };
+            let Some(commit) = newest else { continue };
+            let started = Instant::now();
+            let outcome = if disk_is_fast && commit.backlog_bytes() <= INLINE_BYTES {
+                commit.wait()
+            } else {
+                commit.await
+            };
+            disk_is_fast = started.elapsed() < INLINE_TIME;
+            if let Err(failure) = outcome {
+                self.round.lock().failure = Some(failure);
+            }
+            connections.drain(..).for_each(Waker::wake);
+        }
+    }
+}

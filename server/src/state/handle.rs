@@ -1,0 +1,251 @@
+//! The part of a connection that others can see and signal.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Waker};
+use std::time::Instant;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::blocked::Blocked;
+use super::message::Delivery;
+use crate::error::CommandError;
+use crate::resp::Protocol;
+
+/// The two ends of a connection, as CLIENT LIST shows them.
+#[derive(Clone, Debug, Default)]
+pub struct Peer {
+    pub address: String,
+    pub local_address: String,
+    pub descriptor: i32,
+    pub is_unix: bool,
+}
+
+/// What a connection last said of itself.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    pub name: String,
+    pub library_name: String,
+    pub library_version: String,
+    pub user: Vec<u8>,
+    pub protocol: Protocol,
+    pub database: usize,
+    pub channels: usize,
+    pub patterns: usize,
+    /// How many commands wait for EXEC, if MULTI has been sent.
+    pub queued: Option<usize>,
+    pub queued_bytes: usize,
+    pub watched: usize,
+    pub last_command: &'static str,
+    pub last_active: Instant,
+    pub commands: u64,
+    pub received_bytes: u64,
+    pub sent_bytes: u64,
+    pub input_bytes: usize,
+    pub input_capacity: usize,
+    pub reply_bytes: usize,
+    pub reply_capacity: usize,
+}
+
+impl Profile {
+    fn new(now: Instant) -> Self {
+        Self {
+            name: String::new(),
+            library_name: String::new(),
+            library_version: String::new(),
+            user: Vec::new(),
+            protocol: Protocol::Resp2,
+            database: 0,
+            channels: 0,
+            patterns: 0,
+            queued: None,
+            queued_bytes: 0,
+            watched: 0,
+            last_command: "NULL",
+            last_active: now,
+            commands: 0,
+            received_bytes: 0,
+            sent_bytes: 0,
+            input_bytes: 0,
+            input_capacity: 0,
+            reply_bytes: 0,
+            reply_capacity: 0,
+        }
+    }
+
+    pub fn is_subscribed(&self) -> bool {
+        self.channels + self.patterns > 0
+    }
+}
+
+/// Why a waiting connection should wake.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attention {
+    /// Its blocked read is over.
+    Unblocked,
+    /// It has been killed, or the daemon is stopping.
+    Close,
+    /// Permissions or settings have changed.
+    Recheck,
+    Messages,
+}
+
+pub struct ClientHandle {
+    pub id: u64,
+    pub peer: Peer,
+    pub connected_at: Instant,
+    profile: Mutex<Profile>,
+    /// No further command may start.
+    stopping: AtomicBool,
+    /// Nor may the connection wait for the client to read.
+    killed: AtomicBool,
+    mailbox: Mutex<Mailbox>,
+}
+
+#[derive(Default)]
+struct Mailbox {
+    waker: Option<Waker>,
+    /// Kept here so that KILL and UNBLOCK take effect before their caller's
+    /// next command can deliver to this client.
+    blocked: Option<Blocked>,
+    recheck: bool,
+    deliveries: Vec<Delivery>,
+    delivery_bytes: usize,
+}
+
+impl Mailbox {
+    fn wake_later(&mut self, context: &Context<'_>) {
+        match &mut self.waker {
+            Some(waker) => waker.clone_from(context.waker()),
+            None => self.waker = Some(context.waker().clone()),
+        }
+    }
+
+    fn wake(&self) {
+        if let Some(waker) = &self.waker {
+            waker.wake_by_ref();
+        }
+    }
+}
+
+impl ClientHandle {
+    pub(super) fn new(id: u64, peer: Peer) -> Arc<Self> {
+        let connected_at = Instant::now();
+        Arc::new(Self {
+            id,
+            peer,
+            connected_at,
+            profile: Mutex::new(Profile::new(connected_at)),
+            stopping: AtomicBool::new(false),
+            killed: AtomicBool::new(false),
+            mailbox: Mutex::default(),
+        })
+    }
+
+    pub fn profile(&self) -> MutexGuard<'_, Profile> {
+        self.profile.lock()
+    }
+
+    /// Closes the connection once it has sent the replies under way.
+    pub fn stop(&self) {
+        self.stopping.store(true, Ordering::Relaxed);
+        let mut mailbox = self.mailbox.lock();
+        if let Some(blocked) = &mut mailbox.blocked
+            && blocked.cancel(None)
+        {
+            mailbox.blocked = None;
+        }
+        mailbox.wake();
+    }
+
+    /// Closes the connection, sending only what its socket takes at once.
+    pub fn kill(&self) {
+        self.killed.store(true, Ordering::Relaxed);
+        self.stop();
+    }
+
+    #[inline]
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::Relaxed)
+    }
+
+    pub fn is_killed(&self) -> bool {
+        self.killed.load(Ordering::Relaxed)
+    }
+
+    /// Has the connection check that it may still wait or subscribe as it does.
+    pub fn recheck_access(&self) {
+        let mut mailbox = self.mailbox.lock();
+        mailbox.recheck = true;
+        mailbox.wake();
+    }
+
+    pub fn block(&self, blocked: Blocked) {
+        self.mailbox.lock().blocked = Some(blocked);
+    }
+
+    /// `None` if the client is not blocked, else its deadline, if it has one.
+    pub fn blocked_until(&self) -> Option<Option<Instant>> {
+        (self.mailbox.lock().blocked.as_ref()).map(|blocked| blocked.deadline)
+    }
+
+    /// Ends the client's wait with `refusal`, or as a time-out would, and says
+    /// whether it was waiting.
+    pub fn unblock(&self, refusal: Option<CommandError>) -> bool {
+        let mut mailbox = self.mailbox.lock();
+        mailbox.wake();
+        (mailbox.blocked.as_mut()).is_some_and(|blocked| blocked.cancel(refusal))
+    }
+
+    pub fn take_blocked(&self) -> Option<Blocked> {
+        self.mailbox.lock().blocked.take()
+    }
+
+    /// Queues a message, unless that would leave over `limit_bytes` waiting.
+    pub(super) fn deliver(&self, delivery: Delivery, limit_bytes: usize) -> bool {
+        let mut mailbox = self.mailbox.lock();
+        mailbox.delivery_bytes += delivery.memory_bytes();
+        let fits = mailbox.delivery_bytes <= limit_bytes;
+        if fits {
+            mailbox.deliveries.push(delivery);
+            mailbox.wake();
+        }
+        fits
+    }
+
+    pub fn take_deliveries(&self) -> Vec<Delivery> {
+        let mut mailbox = self.mailbox.lock();
+        mailbox.delivery_bytes = 0;
+        std::mem::take(&mut mailbox.deliveries)
+    }
+
+    /// How many messages wait to be sent, and their size.
+    pub fn backlog(&self) -> (usize, usize) {
+        let mailbox = self.mailbox.lock();
+        (mailbox.deliveries.len(), mailbox.delivery_bytes)
+    }
+
+    pub fn poll_attention(&self, context: &mut Context<'_>) -> Poll<Attention> {
+        let mut mailbox = self.mailbox.lock();
+        if (mailbox.blocked.as_mut()).is_some_and(|blocked| blocked.poll_over(context).is_ready()) {
+            Poll::Ready(Attention::Unblocked)
+        } else if self.is_stopping() {
+            Poll::Ready(Attention::Close)
+        } else if std::mem::take(&mut mailbox.recheck) {
+            Poll::Ready(Attention::Recheck)
+        } else if !mailbox.deliveries.is_empty() {
+            Poll::Ready(Attention::Messages)
+        } else {
+            mailbox.wake_later(context);
+            Poll::Pending
+        }
+    }
+
+    pub fn poll_killed(&self, context: &Context<'_>) -> Poll<()> {
+        self.mailbox.lock().wake_later(context);
+        if self.is_killed() {
+            return Poll::Ready(());
+        }
+        Poll::Pending
+    }
+}

@@ -1,0 +1,109 @@
+//! What all connections share.
+//!
+//! Nearly all use comes from the one network thread, so the locks here are
+//! uncontended. They exist because a command may continue on a blocking thread.
+
+mod blocked;
+mod clients;
+mod committer;
+mod handle;
+mod message;
+mod notifications;
+mod pubsub;
+mod shutdown;
+mod stats;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use thalweg::Store;
+
+pub use blocked::Blocked;
+pub use clients::Clients;
+pub use committer::Committer;
+pub use handle::{Attention, ClientHandle, Peer, Profile};
+pub use message::Message;
+pub use notifications::Notifications;
+pub use pubsub::{PubSub, Subscriptions, Topic};
+pub use shutdown::Shutdown;
+pub use stats::{CommandStats, Counter, MAX_COMMANDS, Stats};
+
+use crate::config::{Config, Limits};
+
+pub struct Server {
+    pub store: Store,
+    pub committer: Committer,
+    pub clients: Clients,
+    pub pubsub: PubSub,
+    pub notifications: Notifications,
+    pub stats: Stats,
+    pub shutdown: Shutdown,
+    /// Tells this run of the daemon from every other.
+    pub run_id: String,
+    tuning: Mutex<Tuning>,
+}
+
+/// The settings that connections read, once for each batch of commands.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    pub limits: Limits,
+    pub tcp_keepalive: Duration,
+    pub notifies_misses: bool,
+}
+
+impl Tuning {
+    fn new(config: &Config) -> Self {
+        let events = config.notify_keyspace_events;
+        Self {
+            limits: config.limits,
+            tcp_keepalive: config.tcp_keepalive,
+            notifies_misses: events.is_enabled() && events.has('m'),
+        }
+    }
+}
+
+impl Server {
+    pub fn new(store: Store, config: &Config) -> Arc<Self> {
+        let server = Self {
+            store,
+            committer: Committer::default(),
+            clients: Clients::default(),
+            pubsub: PubSub::default(),
+            notifications: Notifications::default(),
+            stats: Stats::new(),
+            shutdown: Shutdown::default(),
+            run_id: format!(
+                "{:032x}{:08x}",
+                rand::random::<u128>(),
+                rand::random::<u32>()
+            ),
+            tuning: Mutex::new(Tuning::new(config)),
+        };
+        server.apply(config);
+        Arc::new(server)
+    }
+
+    /// Puts the limits and notification flags of `config` in force.
+    pub fn apply(&self, config: &Config) {
+        *self.tuning.lock() = Tuning::new(config);
+        self.clients.set_limit(config.limits.maxclients);
+        self.pubsub
+            .set_buffer_limit(config.limits.pubsub_buffer_bytes);
+        (self.notifications).configure(&self.store, config.notify_keyspace_events);
+        // Idle connections work out their deadlines again.
+        self.clients.for_each(ClientHandle::recheck_access);
+    }
+
+    /// What CONFIG RESETSTAT does.
+    pub fn reset_stats(&self) {
+        self.stats.reset();
+        self.pubsub.dropped.set(0);
+        let expired = self.store.stats().expired_streams;
+        self.stats.expired_before_reset.set(expired);
+    }
+
+    pub fn tuning(&self) -> Tuning {
+        *self.tuning.lock()
+    }
+}

@@ -1,0 +1,170 @@
+//! Who is subscribed to what.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
+use thalweg::Name;
+
+use super::handle::ClientHandle;
+use super::message::{Delivery, Message};
+use super::stats::Counter;
+use crate::glob;
+use crate::resp::Encoder;
+
+/// The two kinds of thing that can be subscribed to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    Channel,
+    Pattern,
+}
+
+/// One client's subscriptions.
+#[derive(Default)]
+pub struct Subscriptions {
+    pub channels: BTreeSet<Name>,
+    pub patterns: BTreeSet<Name>,
+}
+
+impl Subscriptions {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.channels.len() + self.patterns.len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn names(&mut self, topic: Topic) -> &mut BTreeSet<Name> {
+        match topic {
+            Topic::Channel => &mut self.channels,
+            Topic::Pattern => &mut self.patterns,
+        }
+    }
+
+    /// Writes the messages that wait for `client`. One that was overtaken by an
+    /// UNSUBSCRIBE is dropped: a RESP2 client would take it for a reply.
+    pub fn write_messages(&self, client: &ClientHandle, out: &mut Encoder) {
+        for delivery in client.take_deliveries() {
+            let is_wanted = match &delivery.pattern {
+                Some(pattern) => self.patterns.contains(pattern),
+                None => self.channels.contains(&delivery.message.channel),
+            };
+            if is_wanted {
+                delivery.write(out);
+            }
+        }
+    }
+}
+
+type Subscribers = BTreeMap<Name, BTreeMap<u64, Arc<ClientHandle>>>;
+
+#[derive(Default)]
+struct Directory {
+    channels: Subscribers,
+    patterns: Subscribers,
+}
+
+impl Directory {
+    fn of(&mut self, topic: Topic) -> &mut Subscribers {
+        match topic {
+            Topic::Channel => &mut self.channels,
+            Topic::Pattern => &mut self.patterns,
+        }
+    }
+
+    /// Each subscription that `channel` reaches, with its pattern if it has one.
+    fn audience(&self, channel: &[u8]) -> impl Iterator<Item = (&ClientHandle, Option<&Name>)> {
+        let named = self.channels.get(channel).map(|clients| (clients, None));
+        let matching = (self.patterns.iter())
+            .filter(move |(pattern, _)| glob::matches(pattern, channel))
+            .map(|(pattern, clients)| (clients, Some(pattern)));
+        (named.into_iter().chain(matching))
+            .flat_map(|(clients, pattern)| clients.values().map(move |client| (&**client, pattern)))
+            .filter(|(client, _)| !client.is_killed())
+    }
+}
+
+#[derive(Default)]
+pub struct PubSub {
+    directory: Mutex<Directory>,
+    buffer_limit_bytes: AtomicUsize,
+    /// Subscribers that were disconnected for falling behind.
+    pub dropped: Counter,
+}
+
+impl PubSub {
+    pub(super) fn set_buffer_limit(&self, bytes: usize) {
+        self.buffer_limit_bytes.store(bytes, Ordering::Relaxed);
+    }
+
+    pub fn subscribe(
+        &self,
+        client: &Arc<ClientHandle>,
+        own: &mut Subscriptions,
+        topic: Topic,
+        name: Name,
+    ) {
+        own.names(topic).insert(name.clone());
+        let mut directory = self.directory.lock();
+        let subscribers = directory.of(topic).entry(name).or_default();
+        subscribers.insert(client.id, client.clone());
+    }
+
+    pub fn unsubscribe(&self, id: u64, own: &mut Subscriptions, topic: Topic, name: &[u8]) {
+        own.names(topic).remove(name);
+        let mut directory = self.directory.lock();
+        if let Some(subscribers) = directory.of(topic).get_mut(name) {
+            subscribers.remove(&id);
+            if subscribers.is_empty() {
+                directory.of(topic).remove(name);
+            }
+        }
+    }
+
+    pub fn unsubscribe_all(&self, id: u64, own: &mut Subscriptions) {
+        for topic in [Topic::Channel, Topic::Pattern] {
+            while let Some(name) = own.names(topic).pop_first() {
+                self.unsubscribe(id, own, topic, &name);
+            }
+        }
+    }
+
+    /// How many subscriptions a message to `channel` would reach.
+    pub fn audience_size(&self, channel: &[u8]) -> usize {
+        self.directory.lock().audience(channel).count()
+    }
+
+    pub fn publish(&self, message: Message) {
+        let limit_bytes = self.buffer_limit_bytes.load(Ordering::Relaxed);
+        let message = Arc::new(message);
+        for (client, pattern) in self.directory.lock().audience(&message.channel) {
+            let (message, pattern) = (message.clone(), pattern.cloned());
+            if !client.deliver(Delivery { message, pattern }, limit_bytes) {
+                tracing::warn!(
+                    client = client.peer.address,
+                    "dropping a subscriber that is over pubsub-buffer-bytes"
+                );
+                self.dropped.add(1);
+                client.kill();
+            }
+        }
+    }
+
+    /// How many channels, or patterns, have a subscriber.
+    pub fn count(&self, topic: Topic) -> usize {
+        self.directory.lock().of(topic).len()
+    }
+
+    pub fn channels(&self) -> Vec<Name> {
+        self.directory.lock().channels.keys().cloned().collect()
+    }
+
+    /// How many clients are subscribed to `channel` by name.
+    pub fn subscribers(&self, channel: &[u8]) -> usize {
+        (self.directory.lock().channels.get(channel)).map_or(0, BTreeMap::len)
+    }
+}

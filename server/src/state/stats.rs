@@ -1,0 +1,136 @@
+//! The counts behind INFO and the metrics.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Instant, SystemTime};
+
+use parking_lot::Mutex;
+
+/// Room for every row of the command table, subcommands included.
+pub const MAX_COMMANDS: usize = 192;
+
+#[derive(Debug, Default)]
+pub struct Counter(AtomicU64);
+
+impl Counter {
+    #[inline]
+    pub fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, Ordering::Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub fn set(&self, value: u64) {
+        self.0.store(value, Ordering::Relaxed);
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct CommandStats {
+    /// Runs, failed ones included.
+    pub calls: Counter,
+    pub nanoseconds: Counter,
+    pub failed_calls: Counter,
+    /// Requests that were refused before they could run.
+    pub rejected_calls: Counter,
+}
+
+/// The latest SAVE, or the start if there has been none.
+#[derive(Clone, Copy, Debug)]
+pub struct LastSave {
+    pub time: SystemTime,
+    /// The store's count of changes then.
+    pub changes: u64,
+    pub saves: u64,
+}
+
+#[derive(Debug)]
+pub struct Stats {
+    pub started: Instant,
+    /// The port for plain TCP, once it is bound.
+    pub tcp_port: Counter,
+    pub last_save: Mutex<LastSave>,
+    pub connections: Counter,
+    pub rejected_connections: Counter,
+    pub received_bytes: Counter,
+    pub sent_bytes: Counter,
+    /// Clients dropped for sending more than `client-query-buffer-limit`.
+    pub input_overflows: Counter,
+    /// Clients dropped for not reading their replies.
+    pub write_timeouts: Counter,
+    pub commands_last_second: Counter,
+    /// The store's count of expired streams at the last reset.
+    pub expired_before_reset: Counter,
+    commands: [CommandStats; MAX_COMMANDS],
+    errors: Mutex<BTreeMap<String, u64>>,
+}
+
+impl Stats {
+    pub(super) fn new() -> Self {
+        Self {
+            started: Instant::now(),
+            tcp_port: Counter::default(),
+            last_save: Mutex::new(LastSave {
+                time: SystemTime::now(),
+                changes: 0,
+                saves: 0,
+            }),
+            connections: Counter::default(),
+            rejected_connections: Counter::default(),
+            received_bytes: Counter::default(),
+            sent_bytes: Counter::default(),
+            input_overflows: Counter::default(),
+            write_timeouts: Counter::default(),
+            commands_last_second: Counter::default(),
+            expired_before_reset: Counter::default(),
+            commands: std::array::from_fn(|_| CommandStats::default()),
+            errors: Mutex::default(),
+        }
+    }
+
+    /// The counts of the command numbered `id` in the table.
+    #[inline]
+    pub fn command(&self, id: usize) -> &CommandStats {
+        &self.commands[id]
+    }
+
+    pub fn total_commands(&self) -> u64 {
+        self.commands.iter().map(|stats| stats.calls.get()).sum()
+    }
+
+    /// Counts an error reply under its code. Codes never come from clients, so
+    /// there are few.
+    pub fn count_error(&self, line: &[u8]) {
+        let code = line.split(|&byte| byte == b' ').next().unwrap_or_default();
+        let code = String::from_utf8_lossy(code).into_owned();
+        *self.errors.lock().entry(code).or_default() += 1;
+    }
+
+    /// How many error replies have had each code.
+    pub fn errors(&self) -> BTreeMap<String, u64> {
+        self.errors.lock().clone()
+    }
+
+    pub(super) fn reset(&self) {
+        let of_commands = self.commands.iter().flat_map(|stats| {
+            [
+                &stats.calls,
+                &stats.nanoseconds,
+                &stats.failed_calls,
+                &stats.rejected_calls,
+            ]
+        });
+        let others = [
+            &self.connections,
+            &self.rejected_connections,
+            &self.received_bytes,
+            &self.sent_bytes,
+            &self.input_overflows,
+            &self.write_timeouts,
+        ];
+        of_commands.chain(others).for_each(|count| count.set(0));
+        self.errors.lock().clear();
+    }
+}
