@@ -35,6 +35,34 @@ async fn run() -> Result<(), Box<dyn Error>> {
 }
 
 fn engine_options(config: &Config) -> thalweg::Options {
-    let _ = config;
-    thalweg::Options::new()
+    let storage = config.storage;
+    let mut options = thalweg::Options::new();
+    options = storage
+        .block_bytes
+        .into_iter()
+        .fold(options, |o, n| o.block_bytes(n as usize));
+    options = storage
+        .cache_bytes
+        .into_iter()
+        .fold(options, |o, n| o.cache_bytes(n as usize));
+    options = storage
+        .segment_max_bytes
+        .into_iter()
+        .fold(options, |o, n| o.segment_max_bytes(n));
+    options = storage
+        .segment_run_bytes
+        .into_iter()
+        .fold(options, |o, n| o.segment_run_bytes(n));
+    options = storage
+        .log_file_bytes
+        .into_iter()
+        .fold(options, |o, n| o.log_file_bytes(n));
+    options = storage
+        .log_max_bytes
+        .into_iter()
+        .fold(options, |o, n| o.log_max_bytes(n));
+    storage
+        .checkpoint_interval
+        .into_iter()
+        .fold(options, |o, time| o.checkpoint_interval(time))
 }

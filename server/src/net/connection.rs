@@ -153,8 +153,10 @@ async fn stream_gap(
 async fn wait(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> io::Result<bool> {
     let is_blocked = pipeline.executor.client.is_blocked;
     loop {
+        let give_up = give_up_time(&pipeline.executor);
         if pipeline.input.is_fresh && !is_blocked {
-            return Ok(true);
+            // A stream of requests must not put off the deadline to authenticate.
+            return Ok(give_up.is_none_or(|time| pipeline.executor.clock() < time));
         }
         if pipeline.input.has_ended {
             return Ok(false);
@@ -166,7 +168,6 @@ async fn wait(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> io::Resu
             ));
         }
         update_profile(link, pipeline);
-        let give_up = give_up_time(&pipeline.executor);
         let shrink = (pipeline.buffer_bytes()
             > IDLE_BUFFER_BYTES + 2 * pipeline.input.unread().len())
         .then(|| Instant::now() + IDLE_BUFFER_TIME);

@@ -42,14 +42,24 @@ impl Input {
         self.consumed += bytes;
     }
 
+    pub fn extend(&mut self, bytes: &[u8]) {
+        self.compact();
+        self.bytes.extend_from_slice(bytes);
+    }
+
     pub fn capacity(&self) -> usize {
         self.bytes.capacity()
+    }
+
+    /// Undoes the growth of reads, for a client that has not earned it.
+    pub fn read_little(&mut self) {
+        self.read_bytes = SMALLEST_READ_BYTES;
     }
 
     /// Frees all the memory that unread bytes do not need.
     pub fn shrink(&mut self) {
         self.compact();
-        self.read_bytes = SMALLEST_READ_BYTES;
+        self.read_little();
         self.bytes.shrink_to(SMALLEST_READ_BYTES);
     }
 

@@ -6,6 +6,7 @@
 
 mod accept;
 mod connection;
+mod conversation;
 mod input;
 mod lifecycle;
 mod link;
@@ -13,4 +14,5 @@ mod offload;
 mod pipeline;
 
 pub use accept::{Listener, accept_loop};
+pub use conversation::Conversation;
 pub use lifecycle::{StopSignals, run_until_shutdown};

@@ -62,6 +62,9 @@ impl Pipeline {
             }
         };
         self.executor.end_batch();
+        if !self.executor.client.login.is_authenticated() {
+            self.input.read_little();
+        }
         pause
     }
 

@@ -1,0 +1,58 @@
+//! A connection without a socket or a runtime, for fuzzers and benchmarks.
+
+use std::error::Error;
+use std::sync::Arc;
+
+use super::pipeline::{Pause, Pipeline};
+use crate::commands::Executor;
+use crate::resp::Encoder;
+use crate::state::{Peer, Server};
+
+/// Decodes and executes bytes as a client's connection would.
+pub struct Conversation {
+    pipeline: Pipeline,
+}
+
+impl Conversation {
+    pub fn new(server: Arc<Server>) -> Result<Self, Box<dyn Error>> {
+        let handle = server
+            .clients
+            .admit(Peer::default())
+            .ok_or("too many clients")?;
+        let mut executor = Executor::new(server, handle)?;
+        executor.set_on_network_thread(false);
+        let pipeline = Pipeline::new(executor);
+        Ok(Self { pipeline })
+    }
+
+    /// Adds the replies to `input` to `output`, and says whether the connection
+    /// is still open. A blocked read times out at once. Nothing waits for a
+    /// commit, so the replies promise no durability.
+    pub fn exchange(&mut self, input: &[u8], output: &mut Encoder) -> Result<bool, Box<dyn Error>> {
+        self.pipeline.input.extend(input);
+        loop {
+            let pause = self.pipeline.run();
+            let Executor { reply, client, .. } = &mut self.pipeline.executor;
+            client.outbox.clear();
+            let mut copied = 0;
+            for mut gap in reply.take_gaps() {
+                output.raw(&reply.as_bytes()[copied..gap.offset]);
+                copied = gap.offset;
+                output.set_protocol(gap.protocol);
+                gap.fill(output, usize::MAX)?;
+            }
+            output.raw(&reply.as_bytes()[copied..]);
+            reply.truncate(0);
+            if matches!(pause, Pause::NeedsInput | Pause::Close) {
+                return Ok(pause == Pause::NeedsInput);
+            }
+        }
+    }
+}
+
+impl Drop for Conversation {
+    fn drop(&mut self) {
+        let Executor { server, client, .. } = &self.pipeline.executor;
+        server.clients.remove(client.handle.id);
+    }
+}
