@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use thalweg::Name;
 
-use crate::access::Login;
+use crate::acl::Login;
 use crate::resp::OwnedArgs;
 use crate::state::{ClientHandle, Message, Server, Subscriptions, Tuning};
 
@@ -38,7 +38,7 @@ impl Client {
     pub fn new(server: &Server, handle: Arc<ClientHandle>) -> Self {
         Self {
             handle,
-            login: Login::new(server),
+            login: Login::new(&server.users),
             anonymous_since: Instant::now(),
             database: 0,
             tuning: server.tuning(),

@@ -4,15 +4,20 @@
 //! benchmarks. It is not an API: any release may change it.
 
 // Each module uses only those listed after it.
+pub mod startup;
+
+mod http;
 pub mod net;
 
 pub mod commands;
 
 mod client;
 
-mod access;
-
 pub mod state;
+
+pub mod acl;
+pub mod slowlog;
+mod tls;
 
 pub mod error;
 pub mod reply;

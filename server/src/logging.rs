@@ -13,6 +13,7 @@ use tracing_subscriber::{Registry, fmt, reload};
 use crate::config::{Config, LogFormat, LogLevel};
 
 static LEVEL: OnceLock<reload::Handle<LevelFilter, Registry>> = OnceLock::new();
+static FORMAT: OnceLock<LogFormat> = OnceLock::new();
 
 /// Starts logging for the process. Only the first call has an effect.
 pub fn init(config: &Config) {
@@ -37,6 +38,7 @@ pub fn init(config: &Config) {
         .is_ok()
     {
         LEVEL.get_or_init(|| handle);
+        FORMAT.get_or_init(|| config.log_format);
     }
 }
 
@@ -45,6 +47,17 @@ pub fn set_level(level: LogLevel) {
     if let Some(Err(error)) = LEVEL.get().map(|handle| handle.reload(filter(level))) {
         tracing::warn!(%error, "could not change the log level");
     }
+}
+
+/// Logs the error that ends the process, if logs are JSON, where a plain line would be lost.
+/// Says whether it did.
+pub fn report_as_json(error: &dyn std::error::Error) -> bool {
+    let is_json =
+        FORMAT.get() == Some(&LogFormat::Json) && tracing::enabled!(tracing::Level::ERROR);
+    if is_json {
+        tracing::error!(%error, "exiting");
+    }
+    is_json
 }
 
 fn filter(level: LogLevel) -> LevelFilter {

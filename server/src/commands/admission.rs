@@ -2,7 +2,6 @@
 
 use super::context::Context;
 use super::table::{self, Row};
-use crate::access::{self, Occasion};
 use crate::client::Queued;
 use crate::error::{CommandError, CommandResult, abridged};
 use crate::resp::Args;
@@ -47,28 +46,11 @@ pub fn resolve(args: Args<'_>) -> CommandResult<&'static Row> {
 }
 
 #[inline]
-pub fn check_access(
-    ctx: &mut Context<'_>,
-    row: &Row,
-    args: Args<'_>,
-    occasion: Occasion,
-) -> CommandResult {
-    access::check(
-        ctx.server,
-        &mut ctx.client.login,
-        row,
-        row.id,
-        args,
-        occasion,
-    )
-}
-
-#[inline]
 fn check(ctx: &mut Context<'_>, row: &Row, args: Args<'_>) -> CommandResult {
     if !row.accepts(args.len()) {
         return Err(CommandError::WrongArity);
     }
-    check_access(ctx, row, args, Occasion::Request)?;
+    ctx.client.login.check(row, row.id, args)?;
     if row.has(Flag::NoMulti) && ctx.client.transaction.is_some() {
         return Err(CommandError::new(
             "ERR Command not allowed inside a transaction",

@@ -6,7 +6,7 @@ use super::clients::printable_name;
 use super::command::Command;
 use super::context::Context;
 use crate::REDIS_VERSION;
-use crate::access::{self, Login};
+use crate::acl::Login;
 use crate::error::{CommandError, CommandResult, integer_or};
 use crate::resp::{Args, Protocol};
 use crate::spec::Category::Connection;
@@ -88,7 +88,7 @@ fn hello(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     }
 
     if let Some((user, password)) = credentials {
-        access::authenticate(ctx.server, &mut ctx.client.login, user, password)?;
+        (ctx.client.login).authenticate(&ctx.server.users, user, password)?;
     }
     if !ctx.client.login.is_authenticated() {
         return Err(CommandError::new(
@@ -126,7 +126,7 @@ fn reset(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     if client.login.is_authenticated() {
         client.anonymous_since = Instant::now();
     }
-    client.login = Login::new(ctx.server);
+    client.login = Login::new(&ctx.server.users);
     client.database = 0;
     client.handle.profile().name.clear();
     ctx.reply.status("RESET");

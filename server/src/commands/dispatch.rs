@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 
 use thalweg::{Commit, Database, Session, Store};
 
-use super::admission::{admit, check_access};
+use super::admission::admit;
 use super::context::Context;
 use super::table::{self, Row};
-use crate::access::Occasion;
 use crate::client::Client;
 use crate::error::{CommandError, CommandResult};
 use crate::reply::{Mark, Reply};
@@ -146,7 +145,7 @@ impl Executor {
         {
             let (row, args) = (&table::all()[queued.id], queued.args.args());
             if self.unfinished.is_none()
-                && let Err(error) = check_access(&mut self.context(), row, args, Occasion::Exec)
+                && let Err(error) = self.client.login.check_queued(row, row.id, args)
             {
                 self.server.stats.command(row.id).rejected_calls.add(1);
                 self.context().send_error(&error.into_line(row.name));
@@ -188,7 +187,10 @@ impl Executor {
         let began = std::mem::replace(&mut self.clock, Instant::now());
         call.spent += self.clock.saturating_duration_since(began);
         let (stage, progress) = match outcome {
-            Ok(()) if self.client.is_blocked => (Stage::Blocked, Progress::Blocked),
+            Ok(()) if self.client.is_blocked => {
+                self.guard_wait(call.row, args);
+                (Stage::Blocked, Progress::Blocked)
+            }
             Ok(()) if !self.reply.is_verified() => (Stage::Verify(mark), Progress::NeedsThread),
             Ok(()) => return self.record(call, args),
             Err(error) if error.would_block() && !may_wait => {
@@ -206,13 +208,20 @@ impl Executor {
         progress
     }
 
+    /// Lets whoever changes a user end this wait at once. Left to this
+    /// connection's next turn, a group could deliver to it meanwhile.
+    fn guard_wait(&self, row: &'static Row, args: Args<'_>) {
+        let (login, args) = (self.client.login.clone(), args.to_owned());
+        (self.client.handle).guard_wait(Box::new(move || login.check(row, row.id, args.args())));
+    }
+
     fn end_wait(&mut self, row: &Row, args: Args<'_>) -> CommandResult {
         self.client.is_blocked = false;
         let Some(blocked) = self.client.handle.take_blocked() else {
             // The connection was told to close, and gets no answer.
             return Ok(());
         };
-        check_access(&mut self.context(), row, args, Occasion::Request)?;
+        self.client.login.check(row, row.id, args)?;
         blocked.respond(&mut self.reply)
     }
 
@@ -222,6 +231,11 @@ impl Executor {
         stats.calls.add(1);
         stats.nanoseconds.add(call.spent.as_nanos() as u64);
         self.commands += 1;
+        if self.server.slowlog.wants(call.row, call.spent) {
+            let handle = &self.client.handle;
+            let (address, name) = (handle.peer.address.clone(), handle.profile().name.clone());
+            (self.server.slowlog).record(call.row, args, call.spent, address, name);
+        }
         if self.client.tuning.notifies_misses && call.row.has(Flag::ReadOnly) {
             self.notify_misses(call.row, args);
         }
@@ -238,13 +252,10 @@ impl Executor {
         }
     }
 
-    /// Ends what the client may no longer do: its wait, which `args` began, or
-    /// its connection if it has a forbidden subscription.
-    pub fn recheck_access(&mut self, args: Args<'_>) {
-        if let Some(Call { row, .. }) = self.unfinished
-            && let Err(error) = check_access(&mut self.context(), row, args, Occasion::Request)
-        {
-            self.client.handle.unblock(Some(error));
+    /// Ends the connection if its user is gone, or it has a forbidden subscription.
+    pub fn recheck_access(&mut self) {
+        if self.client.login.account().is_removed() {
+            self.client.handle.kill();
         }
         for (command, topic) in [
             ("subscribe", Topic::Channel),
@@ -257,7 +268,8 @@ impl Executor {
                 .collect();
             if request.args().len() > 1
                 && let Some(row) = table::find(command.as_bytes())
-                && check_access(&mut self.context(), row, request.args(), Occasion::Request)
+                && (self.client.login)
+                    .check(row, row.id, request.args())
                     .is_err()
             {
                 self.client.handle.kill();

@@ -6,7 +6,9 @@ mod context;
 mod dispatch;
 pub mod table;
 
+mod acl;
 mod clients;
+mod config;
 mod connection;
 mod databases;
 mod expiry;
@@ -15,6 +17,7 @@ mod introspection;
 mod keys;
 mod pubsub;
 mod server;
+mod slowlog;
 mod streams;
 mod transactions;
 

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 
 use super::command::Command;
 use super::{
-    clients, connection, databases, expiry, info, introspection, keys, pubsub, server, streams,
-    transactions,
+    acl, clients, config, connection, databases, expiry, info, introspection, keys, pubsub, server,
+    slowlog, streams, transactions,
 };
+use crate::spec::Spec;
 use crate::state::MAX_COMMANDS;
 
 /// Every area's commands, under the name of their group in COMMAND DOCS.
@@ -24,6 +25,10 @@ const AREAS: &[(&str, &[Command])] = &[
     ("server", info::COMMANDS),
     ("server", introspection::COMMANDS),
     ("server", server::COMMANDS),
+    ("connection", acl::AUTH),
+    ("server", acl::COMMANDS),
+    ("server", config::COMMANDS),
+    ("server", slowlog::COMMANDS),
 ];
 
 const _: () = assert!(row_count() <= MAX_COMMANDS, "raise MAX_COMMANDS");
@@ -96,6 +101,11 @@ static BY_NAME_LENGTH: LazyLock<Vec<Vec<&'static Row>>> = LazyLock::new(|| {
 /// Every command and subcommand.
 pub fn all() -> &'static [Row] {
     &ROWS
+}
+
+/// What access control needs of every row, in the order of their IDs.
+pub fn specs() -> Box<[&'static Spec]> {
+    all().iter().map(|row| &row.command.spec).collect()
 }
 
 pub fn top_level() -> impl Iterator<Item = &'static Row> {

@@ -42,10 +42,7 @@ pub enum ConfigError {
 }
 
 /// The candidate that `given` is most likely a misspelling of.
-pub(super) fn closest<'a>(
-    given: &str,
-    candidates: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
+pub fn closest<'a>(given: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     candidates
         .into_iter()
         .map(|name| (strsim::normalized_damerau_levenshtein(given, name), name))

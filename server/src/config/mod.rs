@@ -3,9 +3,11 @@
 //! [`SETTINGS`] is the one list of them: flags, `--help`, variables, file keys and `CONFIG` all
 //! read it. To add a setting, add a field to [`Config`] and a row to that table.
 
+mod engine;
 mod error;
 mod file;
 mod keyspace_events;
+mod live;
 mod model;
 mod sources;
 mod table;
@@ -16,11 +18,12 @@ mod values;
 #[cfg(test)]
 mod tests;
 
-pub use error::{ConfigError, Origin};
+pub use error::{ConfigError, Origin, closest};
 pub use keyspace_events::KeyspaceEvents;
+pub use live::LiveConfig;
 pub use model::{Config, Limits, StorageConfig, TlsConfig};
 pub use sources::Sources;
 pub use table::{Change, SETTINGS, Setting};
 pub use units::BadValue;
 pub use user::UserConfig;
-pub use values::{AppendFsync, ClientCertificates, LogFormat, LogLevel, Secret};
+pub use values::{ClientCertificates, LogFormat, LogLevel, Secret};

@@ -4,17 +4,19 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use thalweg::Fsync;
+
 use super::error::ConfigError;
 use super::keyspace_events::KeyspaceEvents;
 use super::user::UserConfig;
-use super::values::{AppendFsync, ClientCertificates, LogFormat, LogLevel, Secret};
+use super::values::{ClientCertificates, LogFormat, LogLevel, Secret};
 
 /// Everything that the daemon can be told. [`SETTINGS`](super::SETTINGS) describes each value.
 #[derive(Clone, Debug)]
 pub struct Config {
     pub dir: PathBuf,
     pub backup_dir: Option<PathBuf>,
-    pub appendfsync: AppendFsync,
+    pub appendfsync: Fsync,
     pub storage: StorageConfig,
 
     pub stream_node_max_entries: u64,
@@ -51,12 +53,12 @@ pub struct Config {
 /// The engine's storage options. `None` leaves the engine's default.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StorageConfig {
-    pub block_bytes: Option<u64>,
+    pub block_bytes: Option<usize>,
     pub segment_max_bytes: Option<u64>,
     pub segment_run_bytes: Option<u64>,
     pub log_file_bytes: Option<u64>,
     pub log_max_bytes: Option<u64>,
-    pub cache_bytes: Option<u64>,
+    pub cache_bytes: Option<usize>,
     pub checkpoint_interval: Option<Duration>,
 }
 
@@ -119,7 +121,7 @@ impl Default for Config {
         Self {
             dir: "./thalweg-data".into(),
             backup_dir: None,
-            appendfsync: AppendFsync::Always,
+            appendfsync: Fsync::Always,
             storage: StorageConfig::default(),
             stream_node_max_entries: 100,
             stream_idmp_duration: Duration::from_secs(100),
@@ -166,7 +168,7 @@ impl Config {
     }
 
     /// Checks the settings that depend on each other.
-    pub(super) fn validate(&self) -> Result<(), ConfigError> {
+    pub fn validate(&self) -> Result<(), ConfigError> {
         let conflict = |problem: String| Err(ConfigError::Conflict(problem));
         if self.port.is_none() && self.tls.port.is_none() && self.unixsocket.is_none() {
             return conflict("port is off, so clients need a tls-port or a unixsocket".into());
@@ -185,7 +187,8 @@ impl Config {
                 ));
             }
         }
-        Ok(())
+        let storage = self.engine_options().check();
+        storage.map_err(|error| ConfigError::Conflict(format!("storage settings: {error}")))
     }
 
     fn ports(&self) -> impl Iterator<Item = (&'static str, u16)> {

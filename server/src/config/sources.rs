@@ -1,7 +1,7 @@
 //! Gathers flags, variables and the file into one [`Config`].
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, Command, value_parser};
 
@@ -95,11 +95,6 @@ impl Sources {
     /// Whether `--check-config` was given.
     pub fn check_only(&self) -> bool {
         self.check_only
-    }
-
-    /// The configuration file, if there is one.
-    pub fn file(&self) -> Option<&Path> {
-        self.file.as_deref()
     }
 
     /// Variables that were ignored though they look meant for the daemon, to be logged.

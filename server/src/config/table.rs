@@ -28,6 +28,7 @@ pub struct Setting {
     pub(super) help: &'static str,
     parse: fn(&mut Config, &str) -> Result<(), BadValue>,
     show: fn(&Config) -> String,
+    copy: fn(&Config, &mut Config),
 }
 
 impl Setting {
@@ -51,6 +52,15 @@ impl Setting {
     /// The value as `CONFIG GET` shows it: never a secret.
     pub fn get(&self, config: &Config) -> String {
         (self.show)(config)
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.placeholder == "PASSWORD"
+    }
+
+    /// Copies the value, if it is a field of its own. The password is not.
+    pub(super) fn copy(&self, from: &Config, to: &mut Config) {
+        (self.copy)(from, to);
     }
 
     /// The environment variable that gives this setting.
@@ -82,8 +92,9 @@ macro_rules! settings {
             show: |config| {
                 let $value = &config.$($field).+;
                 $show.to_string()
-            },)?
-            $(parse: $set, show: $get,)?
+            },
+            copy: |from, to| to.$($field).+.clone_from(&from.$($field).+),)?
+            $(parse: $set, show: $get, copy: |_, _| (),)?
         },)*)*]
     };
 }
@@ -170,7 +181,7 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
         "proto-max-bulk-len" SIZE, Live, "Longest argument",
             limits.proto_max_bulk_len = size(text, MIB..=ANY)? => value;
         "max-entry-bytes" SIZE, Restart, "Largest entry, fields and values together",
-            limits.max_entry_bytes = size(text, KIB..=GIB)? => value;
+            limits.max_entry_bytes = size(text, KIB..=512 * MIB)? => value;
         "max-arguments" N, Live, "Most arguments in a command",
             limits.max_arguments = count(text, 16..=i32::MAX as u64)? => value;
         "max-inline-bytes" SIZE, Live, "Longest inline command",
@@ -187,18 +198,18 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             limits.timeout = units::duration(text, SECOND)? => show_seconds(*value);
     }
     "Storage" {
-        "cache-bytes" SIZE, Restart, "Memory for decoded blocks and stream tails",
+        "cache-bytes" SIZE, Restart, "Memory for decoded blocks and segment indexes",
             storage.cache_bytes = Some(size(text, 0..=ANY)?) => show_optional(*value);
         "block-bytes" SIZE, Restart, "Entries compressed and checksummed together, before compression",
-            storage.block_bytes = Some(size(text, 1..=64 * MIB)?) => show_optional(*value);
+            storage.block_bytes = Some(size(text, 64..=16 * MIB)?) => show_optional(*value);
         "segment-max-bytes" SIZE, Restart, "Largest segment file",
-            storage.segment_max_bytes = Some(size(text, 1..=ANY)?) => show_optional(*value);
+            storage.segment_max_bytes = Some(size(text, 256..=ANY)?) => show_optional(*value);
         "segment-run-bytes" SIZE, Restart, "New entries that a stream gathers before they move to its segment",
-            storage.segment_run_bytes = Some(size(text, 1..=GIB)?) => show_optional(*value);
+            storage.segment_run_bytes = Some(size(text, 64..=GIB)?) => show_optional(*value);
         "log-file-bytes" SIZE, Restart, "Size of each commit log file",
-            storage.log_file_bytes = Some(size(text, 1..=ANY)?) => show_optional(*value);
-        "log-max-bytes" SIZE, Restart, "Most commit log that may wait for a checkpoint",
-            storage.log_max_bytes = Some(size(text, 1..=ANY)?) => show_optional(*value);
+            storage.log_file_bytes = Some(size(text, KIB..=GIB)?) => show_optional(*value);
+        "log-max-bytes" SIZE, Restart, "Size of the whole commit log, which bounds the work of a restart",
+            storage.log_max_bytes = Some(size(text, 2 * KIB..=ANY)?) => show_optional(*value);
         "checkpoint-interval" TIME, Restart, "Longest time between checkpoints while there are changes",
             storage.checkpoint_interval = Some(period(text)?)
                 => value.map(show_seconds).unwrap_or_default();
@@ -213,7 +224,7 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
     }
 };
 
-fn show_optional(bytes: Option<u64>) -> String {
+fn show_optional(bytes: Option<impl ToString>) -> String {
     bytes.map(|bytes| bytes.to_string()).unwrap_or_default()
 }
 

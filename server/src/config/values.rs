@@ -4,6 +4,8 @@ use std::fmt;
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
 
+use thalweg::Fsync;
+
 use super::error::closest;
 use super::units::{BadValue, count};
 
@@ -49,17 +51,9 @@ impl Choice for bool {
     ];
 }
 
-/// When the commit log is synced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AppendFsync {
-    Always,
-    EverySec,
-    No,
-}
-
-impl Choice for AppendFsync {
+impl Choice for Fsync {
     const WORDS: &'static [(&'static str, Self)] = &[
-        ("everysec", Self::EverySec),
+        ("everysec", Self::EverySecond),
         ("always", Self::Always),
         ("no", Self::No),
     ];

@@ -116,7 +116,7 @@ impl Pipeline {
 
     pub fn recheck_access(&mut self) {
         self.executor.client.tuning = self.executor.server.tuning();
-        (self.executor).recheck_access(self.decoder.args(self.input.unread()));
+        self.executor.recheck_access();
     }
 
     pub fn buffer_bytes(&self) -> usize {

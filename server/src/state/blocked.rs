@@ -9,12 +9,16 @@ use thalweg::Waiting;
 use crate::error::{CommandError, CommandResult};
 use crate::reply::Reply;
 
+/// Fails once the client may no longer make the read that it waits in.
+pub type Guard = Box<dyn Fn() -> CommandResult + Send>;
+
 /// A place in the engine's queue of readers, and how to word what it yields.
 pub struct Blocked {
     read: Box<dyn Read>,
     pub deadline: Option<Instant>,
     /// The answer of a wait that was ended early, if not a null array.
     refusal: Option<CommandError>,
+    pub(super) guard: Option<Guard>,
 }
 
 impl Blocked {
@@ -31,6 +35,7 @@ impl Blocked {
             }),
             deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
             refusal: None,
+            guard: None,
         }
     }
 
@@ -46,6 +51,13 @@ impl Blocked {
             self.refusal = refusal;
         }
         was_waiting
+    }
+
+    /// Leaves the queue if the read is no longer allowed.
+    pub(super) fn recheck(&mut self) {
+        if let Some(Err(refusal)) = self.guard.as_ref().map(|guard| guard()) {
+            self.cancel(Some(refusal));
+        }
     }
 
     pub fn respond(mut self, reply: &mut Reply) -> CommandResult {

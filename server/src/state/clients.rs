@@ -33,6 +33,10 @@ impl Clients {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.open.lock().len()
+    }
+
     pub fn limit(&self) -> usize {
         self.limit.load(Ordering::Relaxed)
     }

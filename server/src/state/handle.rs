@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::blocked::Blocked;
+use super::blocked::{Blocked, Guard};
 use super::message::Delivery;
 use crate::error::CommandError;
 use crate::resp::Protocol;
@@ -173,15 +173,24 @@ impl ClientHandle {
         self.killed.load(Ordering::Relaxed)
     }
 
-    /// Has the connection check that it may still wait or subscribe as it does.
+    /// Ends a wait that is no longer allowed, and has the connection check the rest.
     pub fn recheck_access(&self) {
         let mut mailbox = self.mailbox.lock();
+        mailbox.blocked.iter_mut().for_each(Blocked::recheck);
         mailbox.recheck = true;
         mailbox.wake();
     }
 
     pub fn block(&self, blocked: Blocked) {
         self.mailbox.lock().blocked = Some(blocked);
+    }
+
+    pub fn guard_wait(&self, guard: Guard) {
+        if let Some(blocked) = &mut self.mailbox.lock().blocked {
+            blocked.guard = Some(guard);
+            // The user may have changed since the command was admitted.
+            blocked.recheck();
+        }
     }
 
     /// `None` if the client is not blocked, else its deadline, if it has one.

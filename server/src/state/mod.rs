@@ -29,10 +29,16 @@ pub use pubsub::{PubSub, Subscriptions, Topic};
 pub use shutdown::Shutdown;
 pub use stats::{CommandStats, Counter, MAX_COMMANDS, Stats};
 
-use crate::config::{Config, Limits};
+use crate::acl::Users;
+use crate::config::{Config, Limits, LiveConfig};
+use crate::logging;
+use crate::slowlog::SlowLog;
 
 pub struct Server {
     pub store: Store,
+    pub config: LiveConfig,
+    pub users: Arc<Users>,
+    pub slowlog: SlowLog,
     pub committer: Committer,
     pub clients: Clients,
     pub pubsub: PubSub,
@@ -64,9 +70,12 @@ impl Tuning {
 }
 
 impl Server {
-    pub fn new(store: Store, config: &Config) -> Arc<Self> {
+    pub fn new(store: Store, config: &Config, users: Arc<Users>) -> Arc<Self> {
         let server = Self {
             store,
+            config: LiveConfig::new(config.clone()),
+            users,
+            slowlog: SlowLog::default(),
             committer: Committer::default(),
             clients: Clients::default(),
             pubsub: PubSub::default(),
@@ -84,8 +93,30 @@ impl Server {
         Arc::new(server)
     }
 
-    /// Puts the limits and notification flags of `config` in force.
-    pub fn apply(&self, config: &Config) {
+    /// Puts the settings of `config` that can change in force, users aside.
+    /// Call it inside [`LiveConfig::update`], where it may wait for the disk.
+    pub fn reconfigure(&self, config: &Config) -> thalweg::Result<()> {
+        (self.store).configure(|settings| *settings = config.engine_settings())?;
+        logging::set_level(config.loglevel);
+        self.apply(config);
+        Ok(())
+    }
+
+    /// Call after a change of users, so that it reaches waiting connections.
+    pub fn recheck_access(&self) {
+        self.clients.for_each(|client| {
+            let user = client.profile().user.clone();
+            // A connection that has sent nothing has no user in its profile yet.
+            if user.is_empty() || self.users.get(&user).is_some() {
+                client.recheck_access();
+            } else {
+                client.kill();
+            }
+        });
+    }
+
+    fn apply(&self, config: &Config) {
+        self.slowlog.configure(config);
         *self.tuning.lock() = Tuning::new(config);
         self.clients.set_limit(config.limits.maxclients);
         self.pubsub

@@ -49,8 +49,6 @@ pub struct LastSave {
 #[derive(Debug)]
 pub struct Stats {
     pub started: Instant,
-    /// The port for plain TCP, once it is bound.
-    pub tcp_port: Counter,
     pub last_save: Mutex<LastSave>,
     pub connections: Counter,
     pub rejected_connections: Counter,
@@ -71,7 +69,6 @@ impl Stats {
     pub(super) fn new() -> Self {
         Self {
             started: Instant::now(),
-            tcp_port: Counter::default(),
             last_save: Mutex::new(LastSave {
                 time: SystemTime::now(),
                 changes: 0,

@@ -1,6 +1,5 @@
 //! Which connections CLIENT KILL and CLIENT LIST mean.
 
-use crate::access;
 use crate::commands::context::Context;
 use crate::error::{CommandError, CommandResult, integer_or};
 use crate::resp::{Args, parse_integer};
@@ -70,7 +69,7 @@ impl<'a> Filter<'a> {
                 b"type" => filter.kind = Some(Kind::parse(value)?),
                 b"addr" => filter.address = Some(value),
                 b"laddr" => filter.local_address = Some(value),
-                b"user" if access::user_exists(ctx.server, value) => filter.user = Some(value),
+                b"user" if ctx.server.users.get(value).is_some() => filter.user = Some(value),
                 b"user" => return Err(CommandError::quoting("ERR No such user '{}'", &[value])),
                 b"skipme" if options.is(at + 1, "YES") => filter.spared = Some(caller),
                 b"skipme" if options.is(at + 1, "NO") => filter.spared = None,

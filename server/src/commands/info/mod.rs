@@ -2,6 +2,7 @@
 
 mod process;
 mod sections;
+mod storage;
 
 use std::fmt::{Display, Write};
 
@@ -32,6 +33,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Clients", sections::clients),
     ("Memory", process::memory),
     ("Persistence", sections::persistence),
+    ("Storage", storage::storage),
     ("Stats", sections::stats),
     ("Replication", sections::replication),
     ("CPU", process::cpu),

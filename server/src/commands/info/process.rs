@@ -22,7 +22,7 @@ pub fn server(report: &mut Report<'_>) -> CommandResult {
     report.field("arch_bits", usize::BITS);
     report.field("process_id", std::process::id());
     report.field("run_id", &server.run_id);
-    report.field("tcp_port", server.stats.tcp_port.get());
+    report.field("tcp_port", server.config.get().port.unwrap_or(0));
     report.field("server_time_usec", now.as_micros());
     report.field("uptime_in_seconds", uptime);
     report.field("uptime_in_days", uptime / 86_400);

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# ACL replies beside Redis, TLS through redis-py, and readiness on a mounted image (as root).
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+redis_py=$(grep '^redis==' tests/clients/requirements.txt)
+python="$CI_TOOLS/operations-$redis_py"
+if [ ! -e "$python/complete" ]; then
+    python3 -m venv --clear "$python"
+    "$python/bin/pip" install --quiet "$redis_py"
+    touch "$python/complete"
+fi
+export PATH="$python/bin:$PATH"
+
+cargo test --package thalweg-tests --test operations -- --ignored --skip soak

@@ -1,0 +1,49 @@
+//! Passwords, kept only as SHA-256 hashes, as Redis's `#hash` rule requires.
+
+use std::fmt;
+
+use ring::digest::{SHA256, digest};
+use subtle::{Choice, ConstantTimeEq};
+
+use super::rule_error::RuleError;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct PasswordHash([u8; 32]);
+
+impl PasswordHash {
+    pub fn of(password: &[u8]) -> Self {
+        let mut hash = [0; 32];
+        hash.copy_from_slice(digest(&SHA256, password).as_ref());
+        Self(hash)
+    }
+
+    pub fn from_hex(hex: &[u8]) -> Result<Self, RuleError> {
+        let digit = |digit| match digit {
+            b'0'..=b'9' => Ok(digit - b'0'),
+            b'a'..=b'f' => Ok(digit - b'a' + 10),
+            _ => Err(RuleError::BadHash),
+        };
+        let mut hash = [0; 32];
+        if hex.len() != 2 * hash.len() {
+            return Err(RuleError::BadHash);
+        }
+        for (byte, [high, low]) in hash.iter_mut().zip(hex.as_chunks().0) {
+            *byte = digit(*high)? << 4 | digit(*low)?;
+        }
+        Ok(Self(hash))
+    }
+
+    /// Compares with every one of `hashes`, in a time that does not depend on their bytes.
+    pub fn is_among(&self, hashes: &[Self]) -> bool {
+        hashes
+            .iter()
+            .fold(Choice::from(0), |found, hash| found | self.0.ct_eq(&hash.0))
+            .into()
+    }
+}
+
+impl fmt::Display for PasswordHash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+    }
+}

@@ -1,0 +1,187 @@
+//! One user's passwords and permissions.
+
+use std::iter;
+
+use super::command_rules::CommandList;
+use super::password::PasswordHash;
+use super::patterns::Access;
+use super::permissions::{Denial, Permissions};
+use super::rule_error::{RuleError, UserError};
+use crate::resp::Args;
+use crate::spec::Spec;
+
+/// A new user is off and may do nothing.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct User {
+    enabled: bool,
+    any_password: bool,
+    /// Concerns RESTORE, which is not served. It is kept only to be shown again.
+    skip_sanitize_payload: bool,
+    passwords: Vec<PasswordHash>,
+    permissions: Permissions,
+    selectors: Vec<Permissions>,
+}
+
+impl User {
+    /// This user after `rules`. A selector may be one rule or be spread over several.
+    pub(super) fn with_rules(
+        mut self,
+        rules: &[impl AsRef<[u8]>],
+        commands: &CommandList,
+    ) -> Result<Self, UserError> {
+        let mut rules = rules.iter().map(AsRef::as_ref).enumerate();
+        while let Some((index, rule)) = rules.next() {
+            let refuse = |error| UserError::Rule { index, error };
+            let mut rule = rule.to_vec();
+            while rule.starts_with(b"(") && !rule.ends_with(b")") {
+                let (_, more) = rules.next().ok_or(refuse(RuleError::OpenSelector))?;
+                rule.push(b' ');
+                rule.extend(more);
+            }
+            self.apply(&rule, commands).map_err(refuse)?;
+        }
+        Ok(self)
+    }
+
+    fn apply(&mut self, rule: &[u8], commands: &CommandList) -> Result<(), RuleError> {
+        match (rule.to_ascii_lowercase().as_slice(), rule) {
+            (b"", _) => {}
+            (b"on", _) => self.enabled = true,
+            (b"off", _) => self.enabled = false,
+            (b"nopass", _) => self.set_password(None),
+            (b"resetpass", _) => (self.any_password, self.passwords) = (false, Vec::new()),
+            (b"sanitize-payload", _) => self.skip_sanitize_payload = false,
+            (b"skip-sanitize-payload", _) => self.skip_sanitize_payload = true,
+            (b"clearselectors", _) => self.selectors.clear(),
+            (b"reset", _) => *self = Self::default(),
+            (_, [b'>', password @ ..]) => self.add_password(PasswordHash::of(password)),
+            (_, [b'#', hex @ ..]) => self.add_password(PasswordHash::from_hex(hex)?),
+            (_, [b'<', password @ ..]) => self.remove_password(PasswordHash::of(password))?,
+            (_, [b'!', hex @ ..]) => self.remove_password(PasswordHash::from_hex(hex)?)?,
+            (_, [b'(', rules @ .., b')']) => {
+                let mut selector = Permissions::default();
+                for rule in rules
+                    .split(u8::is_ascii_whitespace)
+                    .filter(|rule| !rule.is_empty())
+                {
+                    selector.apply(rule, commands)?;
+                }
+                self.selectors.push(selector);
+            }
+            _ => self.permissions.apply(rule, commands)?,
+        }
+        Ok(())
+    }
+
+    /// Makes `password` the only one, or with `None` lets any do.
+    pub(super) fn set_password(&mut self, password: Option<&[u8]>) {
+        self.any_password = password.is_none();
+        self.passwords = password.map(PasswordHash::of).into_iter().collect();
+    }
+
+    pub(super) fn add_password(&mut self, hash: PasswordHash) {
+        self.any_password = false;
+        if !self.passwords.contains(&hash) {
+            self.passwords.push(hash);
+        }
+    }
+
+    fn remove_password(&mut self, hash: PasswordHash) -> Result<(), RuleError> {
+        let place = self.passwords.iter().position(|known| *known == hash);
+        self.passwords
+            .remove(place.ok_or(RuleError::NoSuchPassword)?);
+        Ok(())
+    }
+
+    pub(super) fn accepts(&self, password: &PasswordHash) -> bool {
+        (password.is_among(&self.passwords) | self.any_password) & self.enabled
+    }
+
+    pub fn takes_any_password(&self) -> bool {
+        self.any_password
+    }
+
+    /// Whether anyone can be this user.
+    pub(super) fn is_open(&self) -> bool {
+        self.enabled && self.any_password
+    }
+
+    /// Whether the user is on, and yet no password can work.
+    pub(super) fn is_locked_out(&self) -> bool {
+        self.enabled && !self.any_password && self.passwords.is_empty()
+    }
+
+    /// Passes if the user's own permissions, or one selector, allow the whole command.
+    #[inline]
+    pub fn check<'a>(&self, spec: &Spec, id: usize, args: Args<'a>) -> Result<(), Denial<'a>> {
+        let Err(mut furthest) = self.permissions.check(spec, id, args) else {
+            return Ok(());
+        };
+        for selector in &self.selectors {
+            match selector.check(spec, id, args) {
+                Ok(()) => return Ok(()),
+                Err(denial) => furthest = furthest.max(denial),
+            }
+        }
+        Err(furthest)
+    }
+
+    /// Whether the user may run the command with this ID on at least some keys.
+    pub fn may_run(&self, id: usize) -> bool {
+        self.all_permissions().any(|it| it.allows_command(id))
+    }
+
+    /// Whether any of the user's key patterns covers `key`.
+    pub fn may_see_key(&self, key: &[u8]) -> bool {
+        self.all_permissions()
+            .any(|it| it.allows_key(key, Access::ANY))
+    }
+
+    fn all_permissions(&self) -> impl Iterator<Item = &Permissions> {
+        iter::once(&self.permissions).chain(&self.selectors)
+    }
+
+    pub fn permissions(&self) -> &Permissions {
+        &self.permissions
+    }
+
+    pub fn selectors(&self) -> &[Permissions] {
+        &self.selectors
+    }
+
+    pub fn flags(&self) -> Vec<&'static str> {
+        let mut flags = vec![if self.enabled { "on" } else { "off" }];
+        flags.extend(self.any_password.then_some("nopass"));
+        flags.push(if self.skip_sanitize_payload {
+            "skip-sanitize-payload"
+        } else {
+            "sanitize-payload"
+        });
+        flags
+    }
+
+    pub fn password_hashes(&self) -> impl ExactSizeIterator<Item = String> {
+        self.passwords.iter().map(ToString::to_string)
+    }
+
+    /// Rules that give this user, as ACL LIST words them.
+    pub fn describe(&self) -> Vec<u8> {
+        let mut rules: Vec<Vec<u8>> = self.flags().into_iter().map(Vec::from).collect();
+        rules.extend(
+            self.password_hashes()
+                .map(|hash| format!("#{hash}").into_bytes()),
+        );
+        rules.push(self.describe_rights());
+        rules.join(&b' ')
+    }
+
+    pub(super) fn describe_rights(&self) -> Vec<u8> {
+        let mut rules = vec![self.permissions.describe()];
+        rules.extend(
+            self.selectors
+                .iter()
+                .map(|it| [b"(", &it.describe()[..], b")"].concat()),
+        );
+        rules.join(&b' ')
+    }
+}

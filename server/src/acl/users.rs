@@ -1,0 +1,197 @@
+//! The users in force, and changes to them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+
+use super::command_rules::CommandList;
+use super::from_config::{DEFAULT_USER, Roster};
+use super::password::PasswordHash;
+use super::rule_error::UserError;
+use super::user::User;
+
+/// A named user, shared with its connections so that a change reaches them at once.
+pub struct Account {
+    name: Vec<u8>,
+    user: RwLock<User>,
+    is_removed: AtomicBool,
+}
+
+impl Account {
+    fn new(name: &[u8], user: User) -> Arc<Self> {
+        Arc::new(Self {
+            name: name.to_vec(),
+            user: user.into(),
+            is_removed: false.into(),
+        })
+    }
+
+    pub fn name(&self) -> &[u8] {
+        &self.name
+    }
+
+    /// The rules now in force. Changes wait while this is held.
+    #[inline]
+    pub fn user(&self) -> RwLockReadGuard<'_, User> {
+        self.user.read()
+    }
+
+    pub fn is_removed(&self) -> bool {
+        self.is_removed.load(Ordering::Acquire)
+    }
+
+    fn replace(&self, user: User) {
+        *self.user.write() = user;
+    }
+
+    /// Takes every right too, so that nothing runs between now and the closing of its connections.
+    fn remove(&self) {
+        self.replace(User::default());
+        self.is_removed.store(true, Ordering::Release);
+    }
+}
+
+/// Every user of the daemon.
+pub struct Users {
+    commands: Box<CommandList>,
+    default: Arc<Account>,
+    state: Mutex<State>,
+}
+
+struct State {
+    accounts: BTreeMap<Vec<u8>, Arc<Account>>,
+    /// What the configuration last asked for.
+    roster: Roster,
+}
+
+impl State {
+    fn put(&mut self, name: &[u8], user: User) {
+        match self.accounts.get(name) {
+            Some(account) => account.replace(user),
+            None => drop(
+                self.accounts
+                    .insert(name.to_vec(), Account::new(name, user)),
+            ),
+        }
+    }
+
+    fn put_checked(&mut self, name: &[u8], user: User) -> Result<(), UserError> {
+        if name == DEFAULT_USER && self.roster.is_protected && user.is_open() {
+            return Err(UserError::Unprotected);
+        }
+        self.put(name, user);
+        Ok(())
+    }
+
+    fn remove(&mut self, name: &[u8]) -> bool {
+        self.accounts
+            .remove(name)
+            .inspect(|account| account.remove())
+            .is_some()
+    }
+}
+
+impl Users {
+    pub fn new(roster: Roster, commands: Box<CommandList>) -> Self {
+        let default = Account::new(DEFAULT_USER, roster.default.clone());
+        let accounts = BTreeMap::from([(DEFAULT_USER.to_vec(), default.clone())]);
+        let state = Mutex::new(State {
+            accounts,
+            roster: roster.clone(),
+        });
+        let users = Self {
+            commands,
+            default,
+            state,
+        };
+        users.reload(roster);
+        users
+    }
+
+    /// The commands that rules can name.
+    pub fn commands(&self) -> &CommandList {
+        &self.commands
+    }
+
+    pub fn default_account(&self) -> &Arc<Account> {
+        &self.default
+    }
+
+    pub fn get(&self, name: &[u8]) -> Option<Arc<Account>> {
+        self.state.lock().accounts.get(name).cloned()
+    }
+
+    /// Every account, by name.
+    pub fn all(&self) -> Vec<Arc<Account>> {
+        self.state.lock().accounts.values().cloned().collect()
+    }
+
+    /// Whether there is neither a password nor any user but the default one.
+    pub fn are_open(&self) -> bool {
+        self.state.lock().accounts.len() == 1 && self.default.user().is_open()
+    }
+
+    /// The account that this name and password open.
+    pub fn authenticate(&self, name: &[u8], password: &[u8]) -> Option<Arc<Account>> {
+        // Hashed first, so that an unknown name takes as long as a wrong password.
+        let password = PasswordHash::of(password);
+        self.get(name)
+            .filter(|account| account.user().accepts(&password))
+    }
+
+    /// Applies all of `rules` to a user, who need not exist yet, or none of them.
+    pub fn set(&self, name: &[u8], rules: &[&[u8]]) -> Result<(), UserError> {
+        if name
+            .iter()
+            .any(|byte| byte.is_ascii_whitespace() || *byte == 0)
+        {
+            return Err(UserError::BadName);
+        }
+        let mut state = self.state.lock();
+        let user = state
+            .accounts
+            .get(name)
+            .map(|it| it.user().clone())
+            .unwrap_or_default();
+        state.put_checked(name, user.with_rules(rules, &self.commands)?)
+    }
+
+    /// Gives the default user this password alone, or with `None` lets any do.
+    pub fn set_default_password(&self, password: Option<&[u8]>) -> Result<(), UserError> {
+        let mut state = self.state.lock();
+        let mut user = self.default.user().clone();
+        user.set_password(password);
+        state.put_checked(DEFAULT_USER, user)
+    }
+
+    /// Removes users, and counts those that existed.
+    pub fn remove(&self, names: &[&[u8]]) -> Result<usize, UserError> {
+        if names.contains(&DEFAULT_USER) {
+            return Err(UserError::RemovingDefault);
+        }
+        let mut state = self.state.lock();
+        Ok(names.iter().filter(|name| state.remove(name)).count())
+    }
+
+    /// Puts the users that `roster` lists in force and removes those that it no longer lists.
+    ///
+    /// Users that only ACL SETUSER knows are left alone, and so is an unlisted default user whose
+    /// configuration is unchanged: renewing a certificate must not undo a run-time password.
+    pub fn reload(&self, roster: Roster) {
+        let mut state = self.state.lock();
+        let previous = std::mem::replace(&mut state.roster, roster.clone());
+        for name in previous.listed.keys() {
+            if name != DEFAULT_USER && !roster.listed.contains_key(name) {
+                state.remove(name);
+            }
+        }
+        if roster.default != previous.default {
+            state.put(DEFAULT_USER, roster.default);
+        }
+        for (name, user) in roster.listed {
+            state.put(&name, user);
+        }
+    }
+}

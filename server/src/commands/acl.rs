@@ -1,0 +1,267 @@
+//! AUTH and ACL.
+
+use ring::rand::{SecureRandom, SystemRandom};
+
+use super::command::Command;
+use super::context::Context;
+use crate::acl::{DEFAULT_USER, Denial, EMPTY_CATEGORIES, Permissions, RuleError, UserError};
+use crate::error::{CommandError, CommandResult, abridged, integer};
+use crate::reply::Reply;
+use crate::resp::Args;
+use crate::spec::Category;
+use crate::spec::Flag::{self, Admin, AllowBusy, Fast, Loading, NoAuth, NoScript, Stale};
+
+const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
+const ANYONE: &[Flag] = &[NoScript, Loading, Stale];
+const EVERY_NODE: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
+
+pub const AUTH: &[Command] = &[Command::new("auth", -2, auth)
+    .flags(&[NoScript, Loading, Stale, Fast, NoAuth, AllowBusy])
+    .category(Category::Connection)
+    .docs("1.0.0", "[username] password", "Signs the connection in.")];
+
+pub const COMMANDS: &[Command] =
+    &[Command::container("acl", SUBCOMMANDS).docs("6.0.0", "", "Manages users and their rights.")];
+
+const SUBCOMMANDS: &[Command] = &[
+    Command::new("acl|cat", -2, categories).flags(ANYONE).docs(
+        "6.0.0",
+        "[category]",
+        "Lists the categories, or the commands in one.",
+    ),
+    Command::new("acl|deluser", -3, delete_users)
+        .flags(ADMIN)
+        .tips(EVERY_NODE)
+        .docs(
+            "6.0.0",
+            "username [username ...]",
+            "Removes users and closes their connections.",
+        ),
+    Command::new("acl|dryrun", -4, dry_run).flags(ADMIN).docs(
+        "7.0.0",
+        "username command [arg [arg ...]]",
+        "Says whether a user may run a command.",
+    ),
+    Command::new("acl|genpass", -2, generate_password)
+        .flags(ANYONE)
+        .docs("6.0.0", "[bits]", "Makes a random password."),
+    Command::new("acl|getuser", 3, get_user).flags(ADMIN).docs(
+        "6.0.0",
+        "username",
+        "Describes a user.",
+    ),
+    Command::help("acl|help", "6.0.0", |ctx, _| ctx.help("ACL", SUBCOMMANDS)),
+    Command::new("acl|list", 2, list)
+        .flags(ADMIN)
+        .docs("6.0.0", "", "Shows every user as rules."),
+    Command::new("acl|setuser", -3, set_user)
+        .flags(ADMIN)
+        .tips(EVERY_NODE)
+        .docs(
+            "6.0.0",
+            "username [rule [rule ...]]",
+            "Creates or changes a user, until a restart.",
+        ),
+    Command::new("acl|users", 2, user_names).flags(ADMIN).docs(
+        "6.0.0",
+        "",
+        "Lists the users' names.",
+    ),
+    Command::new("acl|whoami", 2, who_am_i).flags(ANYONE).docs(
+        "6.0.0",
+        "",
+        "Names the connection's user.",
+    ),
+];
+
+fn auth(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    let users = &ctx.server.users;
+    let (name, password) = match args.len() {
+        2 if users.default_account().user().takes_any_password() => {
+            return Err(CommandError::new(
+                "ERR AUTH <password> called without any password configured for the default \
+                 user. Are you sure your configuration is correct?",
+            ));
+        }
+        2 => (DEFAULT_USER, args.at(1)),
+        3 => (args.at(1), args.at(2)),
+        _ => return Err(CommandError::SYNTAX),
+    };
+    ctx.client.login.authenticate(users, name, password)?;
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn set_user(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    let rules: Vec<&[u8]> = args.skip(3).iter().collect();
+    ctx.server
+        .users
+        .set(args.at(2), &rules)
+        .map_err(|error| match error {
+            UserError::Rule {
+                index,
+                error: RuleError::OpenSelector,
+            } => CommandError::quoting(
+                "ERR Unmatched parenthesis in acl selector starting at '{}'.",
+                &[args.at(3 + index)],
+            ),
+            UserError::Rule { index, error } => CommandError::quoting(
+                "ERR Error in ACL SETUSER modifier '{}': {}",
+                &[args.at(3 + index), error.to_string().as_bytes()],
+            ),
+            error => refusal(error),
+        })?;
+    ctx.server.recheck_access();
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn delete_users(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    let names: Vec<&[u8]> = args.skip(2).iter().collect();
+    let removed = ctx.server.users.remove(&names).map_err(refusal)?;
+    ctx.server.recheck_access();
+    ctx.reply.count(removed);
+    Ok(())
+}
+
+fn refusal(error: UserError) -> CommandError {
+    CommandError::formatted(format!("ERR {error}"))
+}
+
+fn get_user(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    fn write_fields(reply: &mut Reply, permissions: &Permissions) {
+        for (name, rules) in permissions.fields() {
+            reply.bulk(name);
+            reply.bulk(rules);
+        }
+    }
+    let Some(account) = ctx.server.users.get(args.at(2)) else {
+        ctx.reply.null();
+        return Ok(());
+    };
+    let (user, reply) = (account.user(), &mut *ctx.reply);
+    let flags = user.flags();
+    reply.map(6);
+    reply.bulk("flags");
+    reply.set(flags.len());
+    flags.iter().for_each(|flag| reply.bulk(flag));
+    reply.bulk("passwords");
+    reply.bulks(user.password_hashes());
+    write_fields(reply, user.permissions());
+    reply.bulk("selectors");
+    reply.array(user.selectors().len());
+    for selector in user.selectors() {
+        reply.map(3);
+        write_fields(reply, selector);
+    }
+    Ok(())
+}
+
+fn list(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    let accounts = ctx.server.users.all();
+    let lines = accounts
+        .iter()
+        .map(|it| [b"user", it.name(), &it.user().describe()].join(&b' '));
+    ctx.reply.bulks(lines);
+    Ok(())
+}
+
+fn user_names(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    ctx.reply
+        .bulks(ctx.server.users.all().iter().map(|account| account.name()));
+    Ok(())
+}
+
+fn who_am_i(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    ctx.reply.bulk(ctx.client.login.user_name());
+    Ok(())
+}
+
+fn categories(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    let names: Vec<&str> = match args.len() {
+        2 => Category::ALL
+            .iter()
+            .map(|it| it.name())
+            .chain(EMPTY_CATEGORIES)
+            .collect(),
+        3 if EMPTY_CATEGORIES.iter().any(|name| args.is(2, name)) => Vec::new(),
+        3 => {
+            let category = Category::ALL
+                .iter()
+                .find(|it| args.is(2, it.name()))
+                .ok_or_else(|| {
+                    CommandError::quoting("ERR Unknown category '{}'", &[abridged(args.at(2))])
+                })?;
+            let commands = ctx.server.users.commands().iter();
+            commands
+                .filter(|spec| spec.is_in(*category))
+                .map(|spec| spec.name)
+                .collect()
+        }
+        _ => return Err(CommandError::subcommand_syntax("ACL", args.at(1))),
+    };
+    ctx.reply.bulks(names.iter());
+    Ok(())
+}
+
+fn dry_run(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    let (users, name, command) = (&ctx.server.users, args.at(2), args.skip(3));
+    let account = users.get(name);
+    let account =
+        account.ok_or_else(|| CommandError::quoting("ERR User '{}' not found", &[name]))?;
+    let find = |name: &[u8]| {
+        let mut commands = users.commands().iter().enumerate();
+        commands.find(|(_, spec)| spec.name.as_bytes().eq_ignore_ascii_case(name))
+    };
+    let (id, spec) = find(&[command.at(0), command.at(1)].join(&b'|'))
+        .or_else(|| find(command.at(0)))
+        .ok_or_else(|| CommandError::quoting("ERR Command '{}' not found", &[command.at(0)]))?;
+    if !spec.accepts(command.len()) {
+        let line = CommandError::WrongArity.into_line(spec.name);
+        return Err(CommandError::Text(line));
+    }
+    let (verb, object, kind) = match account.user().check(spec, id, command) {
+        Ok(()) => {
+            ctx.reply.ok();
+            return Ok(());
+        }
+        Err(Denial::Command) => ("run", spec.name.as_bytes(), "command"),
+        Err(Denial::Key(key)) => ("access", key, "key"),
+        Err(Denial::Channel(channel)) => ("access", channel, "channel"),
+    };
+    let middle = format!(" has no permissions to {verb} the '");
+    ctx.reply.bulk(
+        [
+            b"User ",
+            name,
+            middle.as_bytes(),
+            object,
+            b"' ",
+            kind.as_bytes(),
+        ]
+        .concat(),
+    );
+    Ok(())
+}
+
+fn generate_password(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    let bits = match args.len() {
+        2 => 256,
+        3 => integer(args.at(2))?,
+        _ => return Err(CommandError::subcommand_syntax("ACL", args.at(1))),
+    };
+    if !(1..=4096).contains(&bits) {
+        return Err(CommandError::new(
+            "ERR ACL GENPASS argument must be the number of bits for the output password, a \
+             positive number up to 4096",
+        ));
+    }
+    let mut digits = vec![0; (bits as usize).div_ceil(4)];
+    let filled = SystemRandom::new().fill(&mut digits);
+    filled.map_err(|_| CommandError::new("ERR the system gave no random bytes"))?;
+    digits
+        .iter_mut()
+        .for_each(|digit| *digit = b"0123456789abcdef"[usize::from(*digit % 16)]);
+    ctx.reply.bulk(digits);
+    Ok(())
+}

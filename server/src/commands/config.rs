@@ -1,0 +1,135 @@
+//! CONFIG.
+
+use super::command::Command;
+use super::context::Context;
+use crate::config::{Change, Config, SETTINGS, Setting};
+use crate::error::{CommandError, CommandResult, abridged};
+use crate::glob;
+use crate::resp::Args;
+use crate::spec::Flag::{self, Admin, Loading, NoScript, Stale};
+
+const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
+const EVERY_NODE: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
+
+pub const COMMANDS: &[Command] =
+    &[Command::container("config", SUBCOMMANDS).docs("2.0.0", "", "Reads and changes settings.")];
+
+const SUBCOMMANDS: &[Command] = &[
+    Command::new("config|get", -3, get).flags(ADMIN).docs(
+        "2.0.0",
+        "parameter [parameter ...]",
+        "Shows the settings that match patterns.",
+    ),
+    Command::help("config|help", "5.0.0", |ctx, _| {
+        ctx.help("CONFIG", SUBCOMMANDS)
+    }),
+    Command::new("config|resetstat", 2, reset_statistics)
+        .flags(ADMIN)
+        .tips(EVERY_NODE)
+        .docs(
+            "2.0.0",
+            "",
+            "Sets the command and connection counters to zero.",
+        ),
+    Command::new("config|set", -4, set)
+        .flags(ADMIN)
+        .tips(EVERY_NODE)
+        .docs(
+            "2.0.0",
+            "parameter value [parameter value ...]",
+            "Changes settings, until a restart.",
+        ),
+];
+
+fn get(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    let patterns: Vec<Vec<u8>> = args
+        .skip(2)
+        .iter()
+        .map(<[u8]>::to_ascii_lowercase)
+        .collect();
+    let is_wanted = |it: &&Setting| {
+        patterns
+            .iter()
+            .any(|glob| glob::matches(glob, it.name.as_bytes()))
+    };
+    let settings: Vec<&Setting> = SETTINGS.iter().filter(is_wanted).collect();
+    let config = ctx.server.config.get();
+    ctx.reply.map(settings.len());
+    for setting in settings {
+        ctx.reply.bulk(setting.name);
+        ctx.reply.bulk(setting.get(&config));
+    }
+    Ok(())
+}
+
+/// Changes all of the settings, or none.
+fn set(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    if !args.len().is_multiple_of(2) {
+        return Err(CommandError::SYNTAX);
+    }
+    let mut changes: Vec<(&Setting, &[u8])> = Vec::new();
+    for (name, value) in args.skip(2).pairs() {
+        let setting = std::str::from_utf8(name)
+            .ok()
+            .and_then(Setting::find)
+            .ok_or_else(|| {
+                let template = "ERR Unknown option or number of arguments for CONFIG SET - '{}'";
+                CommandError::quoting(template, &[abridged(name)])
+            })?;
+        if setting.change != Change::Live {
+            return Err(failure(setting, "can't set immutable config"));
+        }
+        if changes
+            .iter()
+            .any(|(earlier, _)| earlier.name == setting.name)
+        {
+            return Err(failure(setting, "duplicate parameter"));
+        }
+        changes.push((setting, value));
+    }
+    // A change of fsync policy may sync, and a reload may be under way.
+    ctx.leave_network_thread()?;
+    let server = ctx.server;
+    server.config.update(|current| {
+        let next = with_changes(current, &changes)?;
+        if let Some((setting, _)) = changes.iter().find(|(setting, _)| setting.is_secret()) {
+            let password = next
+                .requirepass
+                .as_ref()
+                .map(|secret| secret.expose().as_bytes());
+            let changed = server.users.set_default_password(password);
+            changed.map_err(|error| failure(setting, &error.to_string()))?;
+        }
+        server.reconfigure(&next)?;
+        Ok::<_, CommandError>(next)
+    })?;
+    let names: Vec<&str> = changes.iter().map(|(setting, _)| setting.name).collect();
+    tracing::info!(settings = names.join(","), "changed by CONFIG SET");
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn with_changes(current: &Config, changes: &[(&Setting, &[u8])]) -> CommandResult<Config> {
+    let mut next = current.clone();
+    for (setting, value) in changes {
+        let text =
+            std::str::from_utf8(value).map_err(|_| failure(setting, "argument must be UTF-8"))?;
+        setting
+            .set(&mut next, text)
+            .map_err(|bad| failure(setting, &bad.problem))?;
+    }
+    Ok(next)
+}
+
+fn failure(setting: &Setting, problem: &str) -> CommandError {
+    let name = setting.name;
+    CommandError::formatted(format!(
+        "ERR CONFIG SET failed (possibly related to argument '{name}') - {problem}"
+    ))
+}
+
+fn reset_statistics(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    ctx.server.reset_stats();
+    ctx.reply.ok();
+    Ok(())
+}

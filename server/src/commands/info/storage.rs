@@ -1,0 +1,48 @@
+//! The section of INFO that describes the store.
+
+use std::time::UNIX_EPOCH;
+
+use super::Report;
+use crate::error::CommandResult;
+
+pub fn storage(report: &mut Report<'_>) -> CommandResult {
+    let store = report.store;
+    let checkpointed = store
+        .last_checkpoint
+        .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    report.field("streams", store.streams);
+    report.field("commits", store.commits);
+    report.field("commit_batches", store.batches);
+    report.field("logged_bytes", store.logged_bytes);
+    for (name, timing) in [
+        ("log_syncs", store.syncs),
+        ("checkpoints", store.checkpoints),
+    ] {
+        report.field(name, timing.count);
+        report.field(format_args!("{name}_total_usec"), timing.total.as_micros());
+        report.field(
+            format_args!("{name}_longest_usec"),
+            timing.longest.as_micros(),
+        );
+        report.field(format_args!("{name}_last_usec"), timing.last.as_micros());
+    }
+    report.field(
+        "log_sync_running_usec",
+        store.sync_running_for.unwrap_or_default().as_micros(),
+    );
+    report.field(
+        "last_checkpoint_time",
+        checkpointed.unwrap_or_default().as_secs(),
+    );
+    report.field("checkpoint_failing", u8::from(store.checkpoint_failing));
+    report.field("replay_bytes", store.replay_bytes);
+    report.field("log_bytes", store.log_bytes);
+    report.field("segment_bytes", store.segment_bytes);
+    report.field("journal_bytes", store.journal_bytes);
+    report.field("disk_free_bytes", store.free_bytes);
+    report.field("disk_full", u8::from(store.disk_full));
+    report.field("cache_used_bytes", store.cache_bytes);
+    report.field("cache_hits", store.cache_hits);
+    report.field("cache_misses", store.cache_misses);
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! SLOWLOG.
+
+use std::time::UNIX_EPOCH;
+
+use super::command::Command;
+use super::context::Context;
+use crate::error::{CommandError, CommandResult};
+use crate::resp::{Args, parse_integer};
+use crate::spec::Flag::{self, Admin, Loading, Stale};
+
+const ADMIN: &[Flag] = &[Admin, Loading, Stale];
+
+pub const COMMANDS: &[Command] =
+    &[Command::container("slowlog", SUBCOMMANDS).docs("2.2.12", "", "Shows slow commands.")];
+
+const SUBCOMMANDS: &[Command] = &[
+    Command::new("slowlog|get", -2, get)
+        .flags(ADMIN)
+        .tips(&["request_policy:all_nodes", "nondeterministic_output"])
+        .docs(
+            "2.2.12",
+            "[count]",
+            "Shows the newest slow commands: 10 by default, all for -1.",
+        ),
+    Command::help("slowlog|help", "6.2.0", |ctx, _| {
+        ctx.help("SLOWLOG", SUBCOMMANDS)
+    }),
+    Command::new("slowlog|len", 2, len)
+        .flags(ADMIN)
+        .tips(&[
+            "request_policy:all_nodes",
+            "response_policy:agg_sum",
+            "nondeterministic_output",
+        ])
+        .docs("2.2.12", "", "Counts the slow commands that are kept."),
+    Command::new("slowlog|reset", 2, reset)
+        .flags(ADMIN)
+        .tips(&["request_policy:all_nodes", "response_policy:all_succeeded"])
+        .docs("2.2.12", "", "Forgets the slow commands."),
+];
+
+fn get(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    let count = match (args.len(), parse_integer(args.at(2))) {
+        (2, _) => 10,
+        (3, Some(count)) if count >= -1 => usize::try_from(count).unwrap_or(usize::MAX),
+        (3, _) => {
+            return Err(CommandError::new(
+                "ERR count should be greater than or equal to -1",
+            ));
+        }
+        _ => return Err(CommandError::subcommand_syntax("SLOWLOG", args.at(1))),
+    };
+    let commands = ctx.server.slowlog.newest(count);
+    ctx.reply.array(commands.len());
+    for command in commands {
+        ctx.reply.array(6);
+        ctx.reply.count(command.id);
+        ctx.reply.count(
+            command
+                .at
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_secs(),
+        );
+        ctx.reply.count(command.took.as_micros());
+        ctx.reply.bulks(command.args.args().iter());
+        ctx.reply.bulk(command.client_address);
+        ctx.reply.bulk(command.client_name);
+    }
+    Ok(())
+}
+
+fn len(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    ctx.reply.count(ctx.server.slowlog.count());
+    Ok(())
+}
+
+fn reset(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    ctx.server.slowlog.clear();
+    ctx.reply.ok();
+    Ok(())
+}

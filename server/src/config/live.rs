@@ -1,0 +1,59 @@
+//! The configuration in force, which CONFIG SET and SIGHUP replace.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+
+use super::model::Config;
+use super::table::{Change, SETTINGS};
+
+pub struct LiveConfig {
+    current: RwLock<Arc<Config>>,
+    /// Changes take turns; readers never wait for one to be applied.
+    turn: Mutex<()>,
+}
+
+impl LiveConfig {
+    pub fn new(config: Config) -> Self {
+        Self {
+            current: RwLock::new(config.into()),
+            turn: Mutex::new(()),
+        }
+    }
+
+    pub fn get(&self) -> Arc<Config> {
+        self.current.read().clone()
+    }
+
+    /// Puts in force what `change` makes of the current configuration, unless it fails.
+    pub fn update<E>(&self, change: impl FnOnce(&Config) -> Result<Config, E>) -> Result<(), E> {
+        let _turn = self.turn.lock();
+        let next = change(&self.get())?;
+        *self.current.write() = next.into();
+        Ok(())
+    }
+}
+
+impl Config {
+    /// This running configuration, after its sources changed from `previous` to `next`.
+    ///
+    /// A setting that did not change there keeps what CONFIG SET gave it. Also returns the
+    /// settings that changed but need a restart.
+    pub fn reloaded(&self, previous: &Self, next: &Self) -> (Self, Vec<&'static str>) {
+        let mut merged = next.clone();
+        let mut need_restart = Vec::new();
+        for setting in SETTINGS {
+            let changed = setting.get(previous) != setting.get(next);
+            if setting.change == Change::Restart && changed {
+                need_restart.push(setting.name);
+            }
+            if setting.change == Change::Restart || !changed {
+                setting.copy(self, &mut merged);
+            }
+        }
+        if previous.requirepass == next.requirepass {
+            merged.requirepass.clone_from(&self.requirepass);
+        }
+        (merged, need_restart)
+    }
+}

@@ -1,0 +1,27 @@
+//! HTTP Basic authentication against the daemon's users.
+
+use std::sync::Arc;
+
+use axum::http::HeaderMap;
+use axum::http::header::AUTHORIZATION;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use crate::acl::{Account, DEFAULT_USER, Users};
+
+/// The account that a request acts as. It needs credentials once there is a password or a user.
+pub(super) fn account(users: &Users, headers: &HeaderMap) -> Option<Arc<Account>> {
+    if users.are_open() {
+        return Some(users.default_account().clone());
+    }
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    if !scheme.eq_ignore_ascii_case("basic") {
+        return None;
+    }
+    let pair = BASE64_STANDARD.decode(token.trim()).ok()?;
+    let (name, password) = pair.split_at(memchr::memchr(b':', &pair)?);
+    users.authenticate(
+        if name.is_empty() { DEFAULT_USER } else { name },
+        &password[1..],
+    )
+}

@@ -1,0 +1,181 @@
+//! `/metrics`.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use thalweg::Stats;
+
+use super::exposition::{CONTENT_TYPE, Page, label};
+use super::site::Site;
+use super::stream_metrics::StreamMetrics;
+use super::{credentials, health};
+use crate::acl::{User, Users};
+use crate::state::{CommandStats, Server};
+
+/// Well inside Prometheus's default of 10 seconds for the whole scrape.
+const STREAM_WALK_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(super) async fn scrape(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
+    let Some(account) = credentials::account(&site.users, &headers) else {
+        let challenge = [(
+            header::WWW_AUTHENTICATE,
+            "Basic realm=\"thalweg\", charset=\"UTF-8\"",
+        )];
+        return (
+            StatusCode::UNAUTHORIZED,
+            challenge,
+            "a user and password are needed\n",
+        )
+            .into_response();
+    };
+    let viewer = account.user().clone();
+    if !may_run_info(&site.users, &viewer) {
+        return (StatusCode::FORBIDDEN, "this user needs the rule +info\n").into_response();
+    }
+    let mut page = Page::default();
+    let version = label("version", env!("CARGO_PKG_VERSION").as_bytes());
+    page.family(
+        "build_info",
+        "gauge",
+        "The daemon's version.",
+        [(version, 1)],
+    );
+    page.gauge(
+        "ready",
+        "1 if /readyz succeeds.",
+        u8::from(health::obstacle(&site).is_none()),
+    );
+    if let Some(server) = site.server() {
+        let stats = server.store.stats();
+        write_clients(&mut page, server, &stats);
+        write_commands(&mut page, server);
+        write_commits(&mut page, &stats);
+        write_space(&mut page, &stats);
+        let streams =
+            tokio::time::timeout(STREAM_WALK_TIMEOUT, walk_streams(&site, server, viewer));
+        streams
+            .await
+            .ok()
+            .flatten()
+            .unwrap_or_default()
+            .write(&mut page);
+    }
+    ([(header::CONTENT_TYPE, CONTENT_TYPE)], page.into_text()).into_response()
+}
+
+/// Metrics show what INFO shows, so the same right covers both.
+fn may_run_info(users: &Users, user: &User) -> bool {
+    users
+        .commands()
+        .iter()
+        .position(|spec| spec.name == "info")
+        .is_some_and(|id| user.may_run(id))
+}
+
+async fn walk_streams(site: &Site, server: &Server, viewer: User) -> Option<StreamMetrics> {
+    let turn = site.stream_walk.clone().lock_owned().await;
+    let (store, max_series) = (server.store.clone(), server.config.get().metrics_max_series);
+    let walk = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        StreamMetrics::collect(&store, &viewer, max_series)
+    });
+    let metrics = walk.await.ok()?;
+    metrics
+        .inspect_err(|error| tracing::warn!(%error, "cannot gather stream metrics"))
+        .ok()
+}
+
+#[rustfmt::skip]
+fn write_clients(page: &mut Page, server: &Server, store: &Stats) {
+    let stats = &server.stats;
+    page.gauge("uptime_seconds", "Time since recovery ended.", stats.started.elapsed().as_secs());
+    page.gauge("connected_clients", "Open connections.", server.clients.count());
+    page.gauge("max_clients", "The limit on open connections.", server.clients.limit());
+    page.gauge("blocked_clients", "Readers waiting for entries.", store.waiting_readers);
+    page.counter("connections_total", "Connections accepted.", stats.connections.get());
+    page.counter("rejected_connections_total", "Connections over the limit.", stats.rejected_connections.get());
+    page.counter("write_timeouts_total", "Clients dropped for not reading.", stats.write_timeouts.get());
+    page.counter("received_bytes_total", "Bytes read from clients.", stats.received_bytes.get());
+    page.counter("sent_bytes_total", "Bytes written to clients.", stats.sent_bytes.get());
+}
+
+fn write_commands(page: &mut Page, server: &Server) {
+    let commands = server.users.commands().iter().enumerate();
+    let used: Vec<(String, &CommandStats)> = commands
+        .map(|(id, spec)| {
+            (
+                label("command", spec.name.as_bytes()),
+                server.stats.command(id),
+            )
+        })
+        .filter(|(_, stats)| stats.calls.get() + stats.rejected_calls.get() > 0)
+        .collect();
+    let mut per_command = |name, help, value: fn(&CommandStats) -> f64| {
+        page.family(
+            name,
+            "counter",
+            help,
+            used.iter().map(|(labels, stats)| (labels, value(stats))),
+        );
+    };
+    per_command("commands_total", "Commands run.", |it| {
+        it.calls.get() as f64
+    });
+    per_command(
+        "command_errors_total",
+        "Commands that failed or were refused.",
+        |it| (it.failed_calls.get() + it.rejected_calls.get()) as f64,
+    );
+    per_command(
+        "command_seconds_total",
+        "Time running commands, without waits.",
+        |it| it.nanoseconds.get() as f64 / 1e9,
+    );
+    let errors = server.stats.errors();
+    let errors = errors
+        .iter()
+        .map(|(code, count)| (label("code", code.as_bytes()), count));
+    page.family(
+        "errors_total",
+        "counter",
+        "Error replies, by their first word.",
+        errors,
+    );
+}
+
+#[rustfmt::skip]
+fn write_commits(page: &mut Page, stats: &Stats) {
+    let (syncs, checkpoints) = (stats.syncs, stats.checkpoints);
+    let sync_running = stats.sync_running_for.unwrap_or_default().as_secs_f64();
+    page.summary("commit_batch_size", "Commits in each write of the log.", stats.commits, stats.batches);
+    page.counter("logged_bytes_total", "Bytes written to the commit log.", stats.logged_bytes);
+    page.summary("sync_seconds", "Syncs of the commit log.", syncs.total.as_secs_f64(), syncs.count);
+    page.gauge("longest_sync_seconds", "The longest sync since the start.", syncs.longest.as_secs_f64());
+    page.gauge("sync_running_seconds", "Age of the write or sync under way.", sync_running);
+    page.summary("checkpoint_seconds", "Checkpoints.", checkpoints.total.as_secs_f64(), checkpoints.count);
+    page.gauge("last_checkpoint_timestamp_seconds", "When the last one ended, or 0.", unix_time(stats.last_checkpoint));
+    page.gauge("checkpoint_failing", "1 if the last checkpoint failed.", u8::from(stats.checkpoint_failing));
+    page.gauge("replay_bytes", "Commit log that a restart would replay.", stats.replay_bytes);
+}
+
+#[rustfmt::skip]
+fn write_space(page: &mut Page, stats: &Stats) {
+    let used = [("log", stats.log_bytes), ("segments", stats.segment_bytes), ("journals", stats.journal_bytes)];
+    let used = used.map(|(kind, bytes)| (label("kind", kind.as_bytes()), bytes));
+    page.gauge("streams", "Streams in all databases.", stats.streams);
+    page.family("disk_used_bytes", "gauge", "Size of the store's files.", used);
+    page.gauge("disk_free_bytes", "Free space on the store's file system.", stats.free_bytes);
+    page.gauge("disk_full", "1 while appends are refused for lack of space.", u8::from(stats.disk_full));
+    page.gauge("cache_bytes", "Memory held by cached blocks and indexes.", stats.cache_bytes);
+    page.counter("cache_hits_total", "Blocks found in the cache.", stats.cache_hits);
+    page.counter("cache_misses_total", "Blocks read from their files.", stats.cache_misses);
+}
+
+fn unix_time(time: Option<SystemTime>) -> u64 {
+    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok())
+        .unwrap_or_default()
+        .as_secs()
+}

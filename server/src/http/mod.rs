@@ -1,0 +1,36 @@
+//! The HTTP port: health, readiness and metrics.
+//!
+//! It has a thread and a runtime of its own, so that it answers during recovery and while the
+//! network thread is stuck in a sync. Handlers must keep that true: they call the store only from
+//! blocking tasks, except for [`Store::stats`](thalweg::Store::stats).
+
+mod credentials;
+mod exposition;
+mod health;
+mod listener;
+mod metrics;
+mod site;
+mod stream_metrics;
+
+use std::io;
+use std::net::TcpListener;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::get;
+
+pub use site::Site;
+
+use crate::tls::Tls;
+
+/// Serves `listener` until the process ends; over TLS if that is given.
+pub fn spawn(listener: TcpListener, tls: Option<Tls>, site: Arc<Site>) -> io::Result<()> {
+    listener::spawn(listener, tls, routes().with_state(site))
+}
+
+fn routes() -> Router<Arc<Site>> {
+    Router::new()
+        .route("/healthz", get(health::alive))
+        .route("/readyz", get(health::ready))
+        .route("/metrics", get(metrics::scrape))
+}

@@ -1,0 +1,35 @@
+//! What HTTP handlers share.
+
+use std::sync::{Arc, OnceLock};
+
+use tokio::sync::Mutex;
+
+use crate::acl::Users;
+use crate::state::Server;
+
+pub struct Site {
+    pub(super) users: Arc<Users>,
+    server: OnceLock<Arc<Server>>,
+    /// Held while a scrape walks the streams, so that scrapes cannot pile up on a stuck store.
+    pub(super) stream_walk: Arc<Mutex<()>>,
+}
+
+impl Site {
+    pub fn new(users: Arc<Users>) -> Self {
+        Self {
+            users,
+            server: OnceLock::new(),
+            stream_walk: Arc::default(),
+        }
+    }
+
+    /// Says that recovery is over.
+    pub fn open(&self, server: Arc<Server>) {
+        self.server.get_or_init(|| server);
+    }
+
+    /// The server, once recovery is over.
+    pub(super) fn server(&self) -> Option<&Arc<Server>> {
+        self.server.get()
+    }
+}

@@ -1,0 +1,167 @@
+//! From the command line to a serving daemon.
+
+mod error;
+mod reload;
+mod sockets;
+
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use thalweg::{Fsync, Store};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
+
+pub use error::StartError;
+use reload::{Checked, Reloader};
+use sockets::{BoundPort, SocketFile};
+
+use crate::acl::{CommandList, Users};
+use crate::commands::table;
+use crate::config::{Config, Sources};
+use crate::http::{self, Site};
+use crate::logging;
+use crate::net::{self, StopSignals};
+use crate::state::Server;
+use crate::tls::Tls;
+
+const RECOVERY_REPORT_INTERVAL: Duration = Duration::from_secs(5);
+
+/// Does what this process's arguments and environment say, until it is told to stop.
+pub fn run() -> Result<(), StartError> {
+    let sources = Sources::from_process()?;
+    let commands = table::specs();
+    let checked = Checked::new(sources.load()?, &commands)?;
+    logging::init(&checked.config);
+    for warning in sources.warnings() {
+        tracing::warn!("{warning}");
+    }
+    if sources.check_only() {
+        // The exit code says the same to a caller that has closed the pipe.
+        let _ = io::stdout().write_all(checked.summary().as_bytes());
+        return Ok(());
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let outcome = runtime.block_on(serve(sources, checked, commands));
+    // A blocking task may be stuck on the very disk whose failure ended the run.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn serve(
+    sources: Sources,
+    checked: Checked,
+    commands: Box<CommandList>,
+) -> Result<(), StartError> {
+    let Checked {
+        config: loaded,
+        roster,
+        certificates,
+    } = checked;
+    // Caught from the start: by default each would end the process in the middle of recovery.
+    let hangups = signal(SignalKind::hangup())?;
+    let mut stop = StopSignals::listen()?;
+
+    let mut config = loaded.clone();
+    let plain_port = BoundPort::bind("port", config.bind, &mut config.port)?;
+    let tls_port = BoundPort::bind("tls-port", config.bind, &mut config.tls.port)?;
+    let http_port = BoundPort::bind("http-port", config.bind, &mut config.http_port)?;
+
+    let users = Arc::new(Users::new(roster, commands));
+    let tls = certificates.map(Tls::new);
+    let site = Arc::new(Site::new(users.clone()));
+    if let Some(port) = http_port {
+        let tls = tls.clone().filter(|_| config.http_tls);
+        http::spawn(port.listen()?.into_std()?, tls, site.clone())?;
+    }
+
+    let store = tokio::select! {
+        store = recover(&config) => store?,
+        () = stop.next() => {
+            tracing::info!("stopped during recovery, which the next start does again");
+            return Ok(());
+        }
+    };
+    let server = Server::new(store, &config, users);
+    let _socket_file = listen(&server, &config, plain_port, tls_port.zip(tls.clone()))?;
+    site.open(server.clone());
+    warn_of_risks(&loaded, &config, &server.users);
+    tracing::info!(
+        version = env!("CARGO_PKG_VERSION"),
+        dir = ?config.dir,
+        bind = %config.bind,
+        port = config.port,
+        tls_port = config.tls.port,
+        http_port = config.http_port,
+        unixsocket = config.unixsocket.as_ref().map(tracing::field::debug),
+        "ready"
+    );
+
+    tokio::spawn(
+        Reloader {
+            sources,
+            loaded,
+            server: server.clone(),
+            tls,
+        }
+        .run(hangups),
+    );
+    Ok(net::run_until_shutdown(server, stop).await?)
+}
+
+/// Opens the store on a thread of its own, and says so now and then if that takes long.
+async fn recover(config: &Config) -> Result<Store, StartError> {
+    let (options, dir) = (config.engine_options(), config.dir.clone());
+    let (sender, mut opened) = oneshot::channel();
+    let thread = std::thread::Builder::new().name("recovery".into());
+    thread.spawn(move || drop(sender.send(options.open(dir))))?;
+    let started = Instant::now();
+    loop {
+        match tokio::time::timeout(RECOVERY_REPORT_INTERVAL, &mut opened).await {
+            Ok(store) => return Ok(store.map_err(io::Error::other)??),
+            Err(_) => tracing::info!(seconds = started.elapsed().as_secs(), "still recovering"),
+        }
+    }
+}
+
+/// Starts to accept Redis clients.
+fn listen(
+    server: &Arc<Server>,
+    config: &Config,
+    plain: Option<BoundPort>,
+    secure: Option<(BoundPort, Tls)>,
+) -> Result<Option<SocketFile>, StartError> {
+    if let Some(port) = plain {
+        tokio::spawn(net::accept_loop(
+            server.clone(),
+            port.listen()?,
+            async |socket| Ok(socket),
+        ));
+    }
+    if let Some((port, tls)) = secure {
+        let handshake = move |socket| tls.clone().accept(socket);
+        tokio::spawn(net::accept_loop(server.clone(), port.listen()?, handshake));
+    }
+    let Some(path) = &config.unixsocket else {
+        return Ok(None);
+    };
+    let (listener, file) = SocketFile::listen(path, config.unixsocketperm)?;
+    tokio::spawn(net::accept_loop(server.clone(), listener, async |socket| {
+        Ok(socket)
+    }));
+    Ok(Some(file))
+}
+
+fn warn_of_risks(asked: &Config, running: &Config, users: &Users) {
+    if running.is_exposed() && users.are_open() {
+        tracing::warn!("protected mode is off: anyone who can connect has full access");
+    }
+    if asked.port == Some(0) && (asked.tls.port.is_some() || asked.unixsocket.is_some()) {
+        tracing::warn!("unlike in Redis, port 0 opens a free port; use `--port off` for none");
+    }
+    if running.appendfsync != Fsync::Always {
+        tracing::info!("appendfsync is not `always`: a power cut can lose the newest writes");
+    }
+}

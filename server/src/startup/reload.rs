@@ -1,0 +1,107 @@
+//! Reading the configuration: at the start, for `--check-config` and on SIGHUP.
+
+use std::sync::Arc;
+
+use tokio::signal::unix::Signal;
+
+use super::error::StartError;
+use crate::acl::{CommandList, Roster};
+use crate::config::{Config, ConfigError, SETTINGS, Sources};
+use crate::state::Server;
+use crate::tls::{Certificates, Tls};
+
+/// A configuration with everything that it names read and checked.
+pub(super) struct Checked {
+    pub config: Config,
+    pub roster: Roster,
+    pub certificates: Option<Certificates>,
+}
+
+impl Checked {
+    pub fn new(config: Config, commands: &CommandList) -> Result<Self, ConfigError> {
+        let roster = Roster::from_config(&config, commands)?;
+        Ok(Self {
+            certificates: Certificates::load(&config)?,
+            roster,
+            config,
+        })
+    }
+
+    /// What `--check-config` prints: everything that is not a default, secrets aside.
+    pub fn summary(&self) -> String {
+        let defaults = Config::default();
+        let mut text = String::from("The configuration is valid.\n");
+        for setting in SETTINGS {
+            let value = setting.get(&self.config);
+            if value != setting.get(&defaults) {
+                text += &format!("  {} = {value:?}\n", setting.name);
+            }
+        }
+        for (name, rights) in self.roster.rights() {
+            text += &format!(
+                "  user {}: {}\n",
+                name.escape_debug(),
+                rights.escape_debug()
+            );
+        }
+        text
+    }
+}
+
+pub(super) struct Reloader {
+    pub sources: Sources,
+    /// What the sources said when they were last put in force.
+    pub loaded: Config,
+    pub server: Arc<Server>,
+    pub tls: Option<Tls>,
+}
+
+impl Reloader {
+    /// Reloads at each signal.
+    pub async fn run(mut self, mut hangups: Signal) {
+        while hangups.recv().await.is_some() {
+            let reloading = tokio::task::spawn_blocking(move || {
+                match self.reload() {
+                    Ok(()) => tracing::info!("configuration reloaded"),
+                    Err(error) => tracing::error!(%error, "reload failed; nothing was changed"),
+                }
+                self
+            });
+            match reloading.await {
+                Ok(reloader) => self = reloader,
+                Err(_) => return,
+            }
+        }
+    }
+
+    /// Checks everything before it changes anything.
+    fn reload(&mut self) -> Result<(), StartError> {
+        let loaded = self.sources.load()?;
+        let server = &self.server;
+        server.config.update(|running| {
+            // Merged first, so that protected mode judges the address that is really bound.
+            let (merged, need_restart) = running.reloaded(&self.loaded, &loaded);
+            merged.validate()?;
+            let Checked {
+                config,
+                roster,
+                certificates,
+            } = Checked::new(merged, server.users.commands())?;
+            server.reconfigure(&config)?;
+            server.users.reload(roster);
+            if let (Some(tls), Some(certificates)) = (&self.tls, certificates) {
+                tls.replace(certificates);
+            }
+            if !need_restart.is_empty() {
+                tracing::warn!(
+                    settings = need_restart.join(","),
+                    "these changes need a restart"
+                );
+            }
+            Ok::<_, StartError>(config)
+        })?;
+        server.recheck_access();
+        self.loaded = loaded;
+        Ok(())
+    }
+}

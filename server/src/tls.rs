@@ -1,0 +1,126 @@
+//! The daemon's certificate, shared by the TLS port and HTTPS, and replaceable while they run.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+
+use crate::config::{ClientCertificates, Config, ConfigError, Origin};
+
+/// A certificate, its key and the clients' CA, read and checked.
+pub struct Certificates(TlsAcceptor);
+
+impl Certificates {
+    /// Reads the files that `config` names, if it serves anything over TLS.
+    pub fn load(config: &Config) -> Result<Option<Self>, ConfigError> {
+        let tls = &config.tls;
+        let (true, Some(cert_file), Some(key_file)) =
+            (config.uses_tls(), &tls.cert_file, &tls.key_file)
+        else {
+            return Ok(None);
+        };
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but builds quickly"
+        )]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let verifier = match &tls.ca_cert_file {
+            Some(ca_file) if tls.auth_clients != ClientCertificates::Ignored => {
+                let mut roots = RootCertStore::empty();
+                for certificate in read_certificates(ca_file)? {
+                    roots
+                        .add(certificate)
+                        .map_err(|error| bad_file(ca_file, error))?;
+                }
+                let mut verifier =
+                    WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+                if tls.auth_clients == ClientCertificates::Optional {
+                    verifier = verifier.allow_unauthenticated();
+                }
+                verifier.build().map_err(|error| bad_file(ca_file, error))?
+            }
+            _ => WebPkiClientVerifier::no_client_auth(),
+        };
+        let chain = read_certificates(cert_file)?;
+        let key = PrivateKeyDer::from_pem_slice(&read(key_file)?)
+            .map_err(|error| bad_pem(key_file, &error, "private key without a passphrase"))?;
+        let server = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .and_then(|it| {
+                it.with_client_cert_verifier(verifier)
+                    .with_single_cert(chain, key)
+            })
+            .map_err(|error| match error {
+                rustls::Error::InconsistentKeys(_) => bad_file(
+                    key_file,
+                    format!("this is not the key of {}", cert_file.display()),
+                ),
+                rustls::Error::InvalidCertificate(_) => bad_file(cert_file, error),
+                _ => bad_file(key_file, error),
+            })?;
+        Ok(Some(Self(Arc::new(server).into())))
+    }
+}
+
+/// The certificates in force.
+#[derive(Clone)]
+pub struct Tls(Arc<RwLock<Certificates>>);
+
+impl Tls {
+    pub fn new(certificates: Certificates) -> Self {
+        Self(Arc::new(certificates.into()))
+    }
+
+    /// New connections get `certificates`; open ones carry on.
+    pub fn replace(&self, certificates: Certificates) {
+        *self.0.write() = certificates;
+    }
+
+    /// Runs the server's side of a handshake, for as long as the caller allows.
+    pub async fn accept(self, socket: TcpStream) -> io::Result<TlsStream<TcpStream>> {
+        let acceptor = self.0.read().0.clone();
+        acceptor.accept(socket).await
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, ConfigError> {
+    let bytes =
+        std::fs::read(path).map_err(|error| bad_file(path, format!("cannot read it: {error}")))?;
+    Ok(bytes
+        .strip_prefix(b"\xef\xbb\xbf")
+        .unwrap_or(&bytes)
+        .to_vec())
+}
+
+fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, ConfigError> {
+    CertificateDer::pem_slice_iter(&read(path)?)
+        .collect::<Result<Vec<_>, _>>()
+        .and_then(|found| {
+            if found.is_empty() {
+                Err(pem::Error::NoItemsFound)
+            } else {
+                Ok(found)
+            }
+        })
+        .map_err(|error| bad_pem(path, &error, "certificate"))
+}
+
+/// Leaves the parser's own message out: it quotes the file, which may hold a key.
+fn bad_pem(path: &Path, error: &pem::Error, wanted: &str) -> ConfigError {
+    match error {
+        pem::Error::NoItemsFound => bad_file(path, format!("it holds no PEM {wanted}")),
+        _ => bad_file(path, "its PEM is malformed or cut short"),
+    }
+}
+
+fn bad_file(path: &Path, problem: impl ToString) -> ConfigError {
+    Origin::File(path.into()).error(problem.to_string())
+}

@@ -1,0 +1,11 @@
+//! Running the daemon in production: access control, TLS, configuration and monitoring.
+
+mod acl;
+mod authentication;
+mod configuration;
+mod disk;
+mod monitoring;
+mod soak;
+mod startup;
+mod support;
+mod transport;

@@ -1,0 +1,252 @@
+//! TLS and the Unix socket.
+
+use std::net::TcpStream;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
+};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+use thalweg_tests::{Client, Daemon, PATIENCE, output_of};
+
+use crate::support::{Files, assert_contains, get_over, reload};
+
+type TlsStream = StreamOwned<ClientConnection, TcpStream>;
+
+struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+/// A certificate for localhost and its key, in PEM.
+struct Identity {
+    certificate: String,
+    key: String,
+}
+
+impl Authority {
+    fn new() -> Self {
+        let mut params = CertificateParams::default();
+        params
+            .distinguished_name
+            .push(DnType::CommonName, "test authority");
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+        let key = KeyPair::generate().expect("make a key");
+        Self(CertifiedIssuer::self_signed(params, key).expect("sign the authority"))
+    }
+
+    fn issue(&self) -> Identity {
+        let key = KeyPair::generate().expect("make a key");
+        let mut params = CertificateParams::new(["localhost".to_owned()]).expect("a valid name");
+        params.use_authority_key_identifier_extension = true;
+        let certificate = params
+            .signed_by(&key, &self.0)
+            .expect("sign the certificate")
+            .pem();
+        Identity {
+            certificate,
+            key: key.serialize_pem(),
+        }
+    }
+
+    /// Connects, trusting only this authority. The handshake runs at the first use.
+    fn connect(&self, port: u16, identity: Option<&Identity>) -> TlsStream {
+        let mut roots = RootCertStore::empty();
+        roots
+            .add(self.0.der().clone())
+            .expect("trust the authority");
+        #[allow(deprecated, reason = "the provider that the daemon uses")]
+        let provider = rustls::crypto::ring::default_provider();
+        let builder = ClientConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()
+            .expect("supported versions")
+            .with_root_certificates(roots);
+        let config = match identity {
+            None => builder.with_no_client_auth(),
+            Some(Identity { certificate, key }) => {
+                let chain =
+                    vec![CertificateDer::from_pem_slice(certificate.as_bytes()).expect("PEM")];
+                let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).expect("PEM");
+                builder
+                    .with_client_auth_cert(chain, key)
+                    .expect("a matching key")
+            }
+        };
+        let name = "localhost".try_into().expect("a valid name");
+        let socket = TcpStream::connect(("127.0.0.1", port)).expect("connect to the TLS port");
+        socket
+            .set_read_timeout(Some(PATIENCE))
+            .expect("set a time-out");
+        StreamOwned::new(
+            ClientConnection::new(Arc::new(config), name).expect("start TLS"),
+            socket,
+        )
+    }
+
+    fn can_ping(&self, daemon: &Daemon, identity: Option<&Identity>) -> bool {
+        Client::over(self.connect(daemon.named_port("tls_port"), identity))
+            .try_call(&["PING"])
+            .is_ok()
+    }
+}
+
+fn install(files: &Files, identity: &Identity) -> [String; 3] {
+    [
+        "--tls-port=0".to_owned(),
+        format!(
+            "--tls-cert-file={}",
+            files.write("server.crt", &identity.certificate)
+        ),
+        format!(
+            "--tls-key-file={}",
+            files.write("server.key", &identity.key)
+        ),
+    ]
+}
+
+fn start(files: &Files, authority: &Authority, more: &[&str]) -> Daemon {
+    let flags = install(files, &authority.issue());
+    Daemon::start(&[&flags.each_ref().map(String::as_str), more].concat())
+}
+
+#[test]
+fn tls_carries_large_replies_and_blocked_reads() {
+    let (files, authority) = (Files::new(), Authority::new());
+    let daemon = start(&files, &authority, &[]);
+    let mut secure = Client::over(authority.connect(daemon.named_port("tls_port"), None));
+    secure.send_line("XREAD BLOCK 0 STREAMS s $");
+    let (mut plain, value) = (daemon.client(), "x".repeat(3 << 20));
+    plain.wait_for_blocked(1);
+    plain.ok(&format!("XADD s * big {value}"));
+    assert!(secure.read()[0][1][0][1][1].text() == value);
+    assert_eq!(secure.call(&["ECHO", &value]).bytes().len(), value.len());
+}
+
+#[test]
+fn plain_text_and_silence_on_the_tls_port_are_dropped() {
+    let (files, authority) = (Files::new(), Authority::new());
+    let daemon = start(&files, &authority, &["--auth-timeout", "200ms"]);
+    let port = daemon.named_port("tls_port");
+    assert!(Client::connect(port).try_call(&["PING"]).is_err());
+    assert!(Client::connect(port).is_closed());
+}
+
+#[test]
+fn a_client_ca_admits_only_its_own_certificates() {
+    let (files, authority) = (Files::new(), Authority::new());
+    let ca = files.write("ca.crt", authority.0.pem());
+    let (member, outsider) = (authority.issue(), Authority::new().issue());
+    for (mode, admits_anonymous) in [("yes", false), ("optional", true)] {
+        let daemon = start(
+            &files,
+            &authority,
+            &["--tls-ca-cert-file", &ca, "--tls-auth-clients", mode],
+        );
+        assert!(authority.can_ping(&daemon, Some(&member)));
+        assert!(!authority.can_ping(&daemon, Some(&outsider)));
+        assert_eq!(authority.can_ping(&daemon, None), admits_anonymous);
+    }
+}
+
+#[test]
+fn sighup_renews_the_certificate_and_keeps_it_if_the_new_one_is_bad() {
+    let (files, old, new) = (Files::new(), Authority::new(), Authority::new());
+    let mut daemon = start(&files, &old, &["--http-port=0", "--http-tls=yes"]);
+    let mut connected = Client::over(old.connect(daemon.named_port("tls_port"), None));
+    connected.ok("PING");
+
+    let renewed = new.issue();
+    files.write("server.crt", &renewed.certificate);
+    reload(&mut daemon, "reload failed");
+    assert_contains(&daemon.log(), "server.key: this is not the key of");
+    assert!(old.can_ping(&daemon, None));
+
+    install(&files, &renewed);
+    reload(&mut daemon, "configuration reloaded");
+    assert!(new.can_ping(&daemon, None) && !old.can_ping(&daemon, None));
+    let https = new.connect(daemon.named_port("http_port"), None);
+    assert_eq!(get_over(https, "/readyz", None).status, 200);
+    connected.ok("PING");
+}
+
+#[test]
+fn bad_certificate_files_are_named() {
+    let (files, identity) = (Files::new(), Authority::new().issue());
+    let flags = install(&files, &identity);
+    let refusal = || files.refusal(&["--check-config", &flags[0], &flags[1], &flags[2]]);
+    files.write("server.key", &identity.certificate);
+    assert_contains(&refusal(), "server.key: it holds no PEM private key");
+    files.write("server.crt", &identity.certificate[..100]);
+    assert_contains(&refusal(), "server.crt: its PEM is malformed");
+}
+
+#[test]
+#[ignore = "needs Python with redis-py"]
+fn redis_py_connects_with_tls_a_client_certificate_and_a_user() {
+    const PROGRAM: &str = "
+import sys, redis
+port, ca, certificate, key = sys.argv[1:]
+r = redis.Redis('localhost', int(port), username='app', password='secret', ssl=True,
+                ssl_ca_certs=ca, ssl_certfile=certificate, ssl_keyfile=key)
+r.xgroup_create('orders', 'g', mkstream=True)
+added = r.xadd('orders', {'item': 'tea'})
+print(len(r.xreadgroup('g', 'c', {'orders': '>'}, block=1000)), r.xack('orders', 'g', added))
+try:
+    r.xlen('payroll')
+except redis.exceptions.NoPermissionError:
+    print('refused')
+";
+    let (files, authority) = (Files::new(), Authority::new());
+    let (ca, client) = (files.write("ca.crt", authority.0.pem()), authority.issue());
+    let users =
+        "[[user]]\nname = 'app'\npassword = 'secret'\nrules = '~orders +@stream +@connection'";
+    let daemon = start(
+        &files,
+        &authority,
+        &["--tls-ca-cert-file", &ca, &files.write("t.toml", users)],
+    );
+    let printed = output_of(Command::new("python3").args(["-c", PROGRAM]).args([
+        daemon.named_port("tls_port").to_string(),
+        ca,
+        files.write("client.crt", client.certificate),
+        files.write("client.key", client.key),
+    ]));
+    assert_eq!(printed, "1 1\nrefused\n");
+}
+
+#[test]
+fn the_unix_socket_is_private_survives_a_kill_and_goes_at_exit() {
+    let files = Files::new();
+    let path = files.path("thalweg.sock");
+    let mut daemon = Daemon::start(&["--unixsocket", &path]);
+    let connect = || Client::over(UnixStream::connect(&path).unwrap());
+    assert_eq!(
+        Path::new(&path).metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
+    connect().ok("XADD s * a b");
+    assert_contains(
+        &files.refusal(&[
+            "--loglevel=warning",
+            "--maxclients=9",
+            "--unixsocket",
+            &path,
+        ]),
+        "is listening there",
+    );
+    daemon.restart();
+    assert_eq!(connect().run("XLEN s").integer(), 1);
+    assert!(daemon.terminate().success());
+    assert!(!Path::new(&path).exists());
+
+    files.write("thalweg.sock", "notes");
+    assert_contains(
+        &files.refusal(&["--loglevel=warning", "--unixsocket", &path]),
+        "not a socket",
+    );
+    assert_eq!(std::fs::read(&path).unwrap(), b"notes");
+}
