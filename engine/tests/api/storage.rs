@@ -112,8 +112,8 @@ fn ids_can_be_used_again_after_a_trim_and_a_lowered_last_id() {
 
     let stream = tiny().open(&dir).unwrap().stream("s");
     assert_eq!(ids(stream.range(..).unwrap()), old[..250]);
-    for at in 0..250 {
-        assert_eq!(ids(stream.first(old[at].., 1).unwrap()), [old[at]]);
+    for &id in &old[..250] {
+        assert_eq!(ids(stream.first(id.., 1).unwrap()), [id]);
     }
     assert_eq!(stream.get(old[260]).unwrap(), None);
 }
