@@ -1,0 +1,10 @@
+//! Thalweg answers as Redis 8.8 does.
+
+mod blocking;
+mod cases;
+mod clients;
+mod clocks;
+mod differential;
+mod masks;
+mod persistence;
+mod script;
