@@ -36,6 +36,8 @@
 
 // Top down: a module uses only those in the groups below its own.
 mod api;
+#[cfg(feature = "unstable")]
+mod block_codec;
 
 mod runtime;
 
@@ -73,5 +75,7 @@ pub use types::{
 /// What Thalweg's own tool, tests and benchmarks need. Any release may change it.
 #[cfg(feature = "unstable")]
 pub mod unstable {
+    #[doc(hidden)]
+    pub use crate::block_codec::BlockCodec;
     pub use crate::env::{Access, Clock, File, FileSystem, Mapping, OsFileSystem, SystemClock};
 }

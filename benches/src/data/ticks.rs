@@ -19,7 +19,10 @@ pub struct Tick<'a> {
 
 impl Tick<'_> {
     /// How many fields a tick has.
-    pub const FIELDS: usize = 6;
+    pub const FIELDS: usize = Self::NAMES.len();
+
+    /// The fields' names, in order.
+    pub const NAMES: [&'static str; 6] = ["symbol", "price", "prevPrice", "volume", "ts", "seq"];
 
     /// Lends the fields as text, without allocating.
     #[inline]
@@ -27,12 +30,12 @@ impl Tick<'_> {
         let mut digits = [itoa::Buffer::new(); 5];
         let [price, previous_price, volume, time, sequence] = &mut digits;
         borrow([
-            ("symbol", self.symbol),
-            ("price", price.format(self.price)),
-            ("prevPrice", previous_price.format(self.previous_price)),
-            ("volume", volume.format(self.volume)),
-            ("ts", time.format(self.time_ms)),
-            ("seq", sequence.format(self.sequence)),
+            (Self::NAMES[0], self.symbol),
+            (Self::NAMES[1], price.format(self.price)),
+            (Self::NAMES[2], previous_price.format(self.previous_price)),
+            (Self::NAMES[3], volume.format(self.volume)),
+            (Self::NAMES[4], time.format(self.time_ms)),
+            (Self::NAMES[5], sequence.format(self.sequence)),
         ])
     }
 }

@@ -14,8 +14,8 @@ use crate::results::{Metric, Results};
 const WIDTH: usize = 860;
 const TOP: usize = 76;
 const LINE_HEIGHT: usize = 46;
-const BARS_LEFT: f64 = 350.0;
-const LONGEST_BAR: f64 = 370.0;
+const BARS_LEFT: f64 = 370.0;
+const LONGEST_BAR: f64 = 340.0;
 
 /// The chart has its own background, since a page's theme need not be the browser's.
 const STYLE: &str = "\
@@ -105,8 +105,8 @@ mod tests {
             .with(Row::Replay, Thalweg, Metric::Rate, &[50.0])
             .with(Row::Replay, Redis, Metric::Rate, &[100.0]);
         let svg = chart(&results).unwrap();
-        assert!(svg.contains(r#"<rect class="thalweg" x="350" y="76" width="185.0""#));
-        assert!(svg.contains(r#"<rect class="redis" x="350" y="93" width="370.0""#));
+        assert!(svg.contains(r#"<rect class="thalweg" x="370" y="76" width="170.0""#));
+        assert!(svg.contains(r#"<rect class="redis" x="370" y="93" width="340.0""#));
         assert!(chart(&Results::default()).is_err());
     }
 }

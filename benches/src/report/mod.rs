@@ -12,6 +12,9 @@ pub use chart::chart;
 use crate::results::Results;
 
 pub fn markdown(results: &Results) -> String {
+    if results.figures.is_empty() {
+        return String::new();
+    }
     let tables = [
         throughput::tables(results),
         resources::tables(results),

@@ -16,7 +16,7 @@ use crate::server::{Setup, usage};
 
 const FEW_READERS: u64 = 50;
 const READERS: u64 = 5_000;
-const APPENDS_PER_SECOND: u32 = 1_000;
+const APPENDS_PER_SECOND: u32 = 250;
 
 pub fn run(lab: &Lab, sheet: &mut Sheet) -> Result<()> {
     for peer in lab.rivals() {
