@@ -20,6 +20,7 @@ pub enum Metric {
     P99,
     Slowest,
     Requests,
+    Checkpoints,
     CpuPerEntry,
     ClientCpuPerEntry,
     /// CPU seconds a second.

@@ -12,7 +12,7 @@ pub fn value(metric: Metric, value: Option<f64>) -> String {
     };
     match metric {
         Rate => grouped(three_digits(value)),
-        Requests | Count => grouped(value),
+        Requests | Checkpoints | Count => grouped(value),
         P50 | P99 | Slowest | CpuPerEntry | ClientCpuPerEntry | Start => {
             in_units(value * 1e6, 1e3, &["µs", "ms", "s"])
         }

@@ -119,9 +119,10 @@ fn steadiness(results: &Results) -> Table {
         "Workload",
         "Thalweg's runs, entries/s",
         "Redis's runs",
+        "Checkpoints in a run",
         "Client CPU per entry, Thalweg / Redis",
     ];
-    let mut table = Table::new("Spread between runs", &header);
+    let mut table = Table::new("The runs behind the medians", &header);
     for Headline { row, title, .. } in HEADLINES {
         let spread = |peer: Peer| match results.values(row, case::PLAIN, peer, Metric::Rate)[..] {
             [] => MISSING.to_owned(),
@@ -131,8 +132,12 @@ fn steadiness(results: &Results) -> Table {
                 .collect::<Vec<_>>()
                 .join("; "),
         };
-        let client = Case::new(results, row, case::PLAIN).show_both(Metric::ClientCpuPerEntry);
-        table.line(title, [spread(Thalweg), spread(Redis), client]);
+        let case = Case::new(results, row, case::PLAIN);
+        let (checkpoints, client) = (
+            case.show(Thalweg, Metric::Checkpoints),
+            case.show_both(Metric::ClientCpuPerEntry),
+        );
+        table.line(title, [spread(Thalweg), spread(Redis), checkpoints, client]);
     }
     table
 }

@@ -19,7 +19,8 @@ const BYSTANDER: Shape = Shape {
 };
 const BYSTANDERS: usize = 4;
 const REQUESTS_PER_SECOND: u32 = 4_000;
-const TICKS_PER_CHECKPOINT: u64 = 300_000;
+/// A large checkpoint, but too little log for the daemon to start it before we ask.
+const TICKS_PER_CHECKPOINT: u64 = 150_000;
 
 /// Light producers on another stream. A checkpoint is too brief for a p99 of its own, so
 /// latencies are pooled over the rounds.

@@ -16,11 +16,13 @@ pub struct Run {
     pub tally: Tally,
     server_cpu: Duration,
     client_cpu: Duration,
+    checkpoints: Option<u64>,
 }
 
 impl Run {
     pub fn of(server: &Server, load: impl FnOnce() -> Result<Tally>) -> Result<Self> {
         let pid = server.pid()?;
+        let checkpoints_before = server.checkpoints()?;
         let (server_before, client_before) = (usage::cpu(pid)?, usage::own_cpu(Pid::this())?);
         let tally = load()?;
         ensure!(tally.entries() > 0, "{} handled no entries", server.peer);
@@ -28,6 +30,10 @@ impl Run {
             tally,
             server_cpu: usage::cpu(pid)?.saturating_sub(server_before),
             client_cpu: usage::own_cpu(Pid::this())? - client_before,
+            checkpoints: server
+                .checkpoints()?
+                .zip(checkpoints_before)
+                .map(|(after, before)| after - before),
         })
     }
 }
@@ -70,8 +76,14 @@ impl Sheet {
     pub fn record_cost(&mut self, case: &str, peer: Peer, run: &Run) {
         let entries = run.tally.entries() as f64;
         let rate = entries / run.tally.elapsed.as_secs_f64();
-        eprintln!("  {peer}: {rate:.0} entries/s {case}");
+        eprintln!(
+            "{}",
+            format!("  {peer}: {rate:.0} entries/s {case}").trim_end()
+        );
         self.record(case, peer, Metric::Rate, rate);
+        if let Some(checkpoints) = run.checkpoints {
+            self.record(case, peer, Metric::Checkpoints, checkpoints as f64);
+        }
         self.record(
             case,
             peer,

@@ -178,6 +178,12 @@ impl Server {
         }
     }
 
+    /// How many checkpoints Thalweg has made since it started.
+    pub fn checkpoints(&self) -> Result<Option<u64>> {
+        let count = || Ok(self.admin()?.info("storage", "checkpoints")?.parse()?);
+        (self.peer == Peer::Thalweg).then(count).transpose()
+    }
+
     /// Finishes background work, so that an idle server takes nothing from the next one's run.
     pub fn settle(&self) -> Result<()> {
         let mut admin = self.admin()?;
