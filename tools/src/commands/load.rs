@@ -1,0 +1,189 @@
+//! `load`: appends the lines that `dump` printed.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::path::PathBuf;
+
+use clap::Args;
+use thalweg::{AppendOptions, Id, Name, NewId, Options};
+
+use super::target::Naming;
+use crate::entry_line::Parsed;
+use crate::outcome::{Failure, Outcome, Verdict};
+use crate::output::{Progress, Report, counted};
+
+/// The engine's limit on an entry. No line within it can hold a larger one.
+const MAX_LINE_BYTES: usize = 512 << 20;
+/// How much is appended between two waits for the disk.
+const BATCH_BYTES: usize = 1 << 20;
+
+#[derive(Args)]
+pub struct Load {
+    /// The store's folder; a missing or empty one becomes a store
+    dir: PathBuf,
+    /// The stream to append to; it is created if need be
+    stream: OsString,
+    /// The lines to read [default: standard input]
+    file: Option<PathBuf>,
+    /// Skip the lines up to the stream's last ID, to finish a load that was interrupted
+    #[arg(long)]
+    resume: bool,
+    #[command(flatten)]
+    naming: Naming,
+}
+
+/// Input that has been read to its end and found sound.
+struct Checked {
+    /// A private copy, which cannot change between the check and the load.
+    lines: File,
+    count: u64,
+    /// The first entry's line and ID.
+    first: Option<(u64, Id)>,
+}
+
+impl Load {
+    pub fn run(&self, report: &mut Report) -> Outcome {
+        let key = self.naming.name(&self.stream)?;
+        if self.naming.db > 15 {
+            return Err(Failure::Usage("--db must be from 0 to 15".into()));
+        }
+        let input = self.check_input()?;
+        let (loaded, total) = (self.append(&key, &input)?, input.count);
+        report.datum("loaded", loaded);
+        report.datum("skipped", total - loaded);
+        let entries = counted(loaded, "entry", "entries");
+        report.sentence(&match total - loaded {
+            0 => format!("Loaded {entries} into {key:?}."),
+            skipped => format!("Loaded {entries} into {key:?}, and skipped {skipped}."),
+        });
+        Ok(Verdict::Fine)
+    }
+
+    fn path(&self) -> Option<&PathBuf> {
+        self.file.as_ref().filter(|path| path.as_os_str() != "-")
+    }
+
+    fn source_name(&self) -> String {
+        self.path()
+            .map_or("standard input".into(), |it| it.display().to_string())
+    }
+
+    fn bad_line(&self, line: u64, problem: impl Into<String>) -> Failure {
+        Failure::Line {
+            source_name: self.source_name(),
+            line,
+            problem: problem.into(),
+        }
+    }
+
+    fn check_input(&self) -> Result<Checked, Failure> {
+        let unreadable = |cause| Failure::Input {
+            source_name: self.source_name(),
+            cause,
+        };
+        let (mut input, size): (Box<dyn BufRead>, u64) = match self.path() {
+            Some(path) => {
+                let file = File::open(path).map_err(unreadable)?;
+                let size = file.metadata().map_err(unreadable)?.len();
+                (Box::new(BufReader::new(file)), size)
+            }
+            None => (Box::new(io::stdin().lock()), 0),
+        };
+        let mut copy = BufWriter::new(tempfile::tempfile().map_err(Failure::Spool)?);
+        let mut progress = Progress::bytes("checking");
+        let (mut first, mut last, mut count, mut bytes) = (None, Id::MIN, 0, 0);
+        let mut buffer = Vec::new();
+        for number in 1.. {
+            buffer.clear();
+            let mut limited = input.by_ref().take(MAX_LINE_BYTES as u64 + 1);
+            match limited.read_until(b'\n', &mut buffer).map_err(unreadable)? {
+                0 => break,
+                read => bytes += read as u64,
+            }
+            let line = content(&buffer).map_err(|problem| self.bad_line(number, problem))?;
+            if line.is_empty() {
+                continue;
+            }
+            let id = Parsed::from_line(line)
+                .map_err(|problem| self.bad_line(number, problem))?
+                .id;
+            if id <= last {
+                let problem = format!("the ID {id} is not above {last}, the one before it");
+                return Err(self.bad_line(number, problem));
+            }
+            first.get_or_insert((number, id));
+            (last, count) = (id, count + 1);
+            let copied = copy.write_all(line).and_then(|()| copy.write_all(b"\n"));
+            copied.map_err(Failure::Spool)?;
+            if count % 1024 == 0 && size > 0 {
+                progress.set(bytes, size);
+            }
+        }
+        let rewound = copy.rewind().and_then(|()| Ok(copy.into_inner()?));
+        Ok(Checked {
+            lines: rewound.map_err(Failure::Spool)?,
+            count,
+            first,
+        })
+    }
+
+    /// The ID up to which lines are skipped, given the stream's last.
+    fn skip_through(&self, input: &Checked, last: Id) -> Result<Id, Failure> {
+        match input.first {
+            Some((line, id)) if id <= last && !self.resume => {
+                let problem = format!(
+                    "the ID {id} is not above the stream's last ID, {last} \
+                     (--resume skips such lines)"
+                );
+                Err(self.bad_line(line, problem))
+            }
+            _ => Ok(last),
+        }
+    }
+
+    fn append(&self, key: &Name, input: &Checked) -> Result<u64, Failure> {
+        let store = Options::new()
+            .max_entry_bytes(MAX_LINE_BYTES)
+            .open(&self.dir)?;
+        let session = store.session();
+        let stream = session.database(self.naming.db.into())?.stream(key);
+        let last = match stream.info() {
+            Err(thalweg::Error::NoSuchStream(_)) => Id::MIN,
+            info => self.skip_through(input, info?.last_id)?,
+        };
+
+        let mut progress = Progress::entries("loading");
+        let (mut loaded, mut unsynced) = (0, 0);
+        for (done, line) in (0..).zip(BufReader::new(&input.lines).split(b'\n')) {
+            let line = line.map_err(Failure::Spool)?;
+            let entry =
+                Parsed::from_line(&line).map_err(|it| Failure::Spool(io::Error::other(it)))?;
+            if entry.id > last {
+                let options = AppendOptions::new().id(NewId::Exact(entry.id));
+                stream.append_with(&options, entry.fields())?;
+                (loaded, unsynced) = (loaded + 1, unsynced + line.len());
+            }
+            if unsynced >= BATCH_BYTES {
+                session.commit().wait()?;
+                unsynced = 0;
+                progress.set(done, input.count);
+            }
+        }
+        session.commit().wait()?;
+        store.close()?;
+        Ok(loaded)
+    }
+}
+
+/// A line without its ending, surrounding space and byte-order mark. Any line
+/// may have a mark, since files get joined with `cat`.
+fn content(line: &[u8]) -> Result<&[u8], &'static str> {
+    match line {
+        _ if line.len() > MAX_LINE_BYTES => Err("the line is longer than 512 MiB"),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, ..] | [0, b'{', ..] => {
+            Err("the text is UTF-16; save it as UTF-8")
+        }
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => Ok(rest.trim_ascii()),
+    }
+}

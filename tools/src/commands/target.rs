@@ -1,0 +1,33 @@
+//! The arguments that name a stream.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use clap::Args;
+use thalweg::Name;
+
+use crate::outcome::Failure;
+use crate::output::unescape;
+
+/// How the names on a command line are to be read.
+#[derive(Args)]
+pub struct Naming {
+    /// The stream's database
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub db: u8,
+
+    /// Read names as tables print them, with \xNN for a byte and \\ for a backslash
+    #[arg(long)]
+    escaped: bool,
+}
+
+impl Naming {
+    pub fn name(&self, argument: &OsStr) -> Result<Name, Failure> {
+        if !self.escaped {
+            return Ok(Name::new(argument.as_bytes()));
+        }
+        unescape(argument.as_bytes()).map(Name::new).ok_or_else(|| {
+            Failure::Usage(r"with --escaped, a backslash must start \xNN or \\".into())
+        })
+    }
+}

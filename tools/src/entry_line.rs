@@ -1,0 +1,116 @@
+//! An entry as a line of JSON: what `dump` writes and `load` reads.
+//!
+//! ```text
+//! {"id":"1700000000000-0","fields":[["price","9530"],["raw",{"base64":"/wA="}]]}
+//! ```
+//!
+//! Fields are pairs in an array, since an object would lose order and repeats.
+
+use std::fmt;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::de::{self, Deserializer, MapAccess, Visitor};
+use serde::ser::{SerializeStruct, Serializer};
+use serde::{Deserialize, Serialize};
+use thalweg::{Entry, Id};
+
+use crate::output::Bytes;
+
+/// An entry to write.
+pub struct Dumped<'a>(pub &'a Entry);
+
+impl Serialize for Dumped<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let pairs = self.0.fields().map(|(name, it)| (Bytes(name), Bytes(it)));
+        let mut line = serializer.serialize_struct("Entry", 2)?;
+        line.serialize_field("id", &format_args!("{}", self.0.id()))?;
+        line.serialize_field("fields", &pairs.collect::<Vec<_>>())?;
+        line.end()
+    }
+}
+
+/// An entry that was read.
+#[derive(Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "an object with \"id\" and \"fields\""
+)]
+pub struct Parsed {
+    #[serde(deserialize_with = "id")]
+    pub id: Id,
+    fields: Vec<Pair>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a [name, value] pair")]
+struct Pair(Value, Value);
+
+impl Parsed {
+    /// The error is for a person, and leaves naming the line to the caller.
+    pub fn from_line(line: &[u8]) -> Result<Self, String> {
+        if line.trim_ascii_start().starts_with(b"[") {
+            return Err("expected one entry to a line, not an array (try `jq -c '.[]'`)".into());
+        }
+        let entry: Self = serde_json::from_slice(line).map_err(|error| {
+            let text = error.to_string();
+            let reason = text.rsplit_once(" at line ").map_or(&*text, |it| it.0);
+            // The reason may quote a value of any size.
+            let reason: String = reason.chars().take(200).collect();
+            if error.is_eof() {
+                "the line ends inside an entry; each must be whole on one line".into()
+            } else {
+                format!("{reason} at column {}", error.column())
+            }
+        })?;
+        if entry.fields.is_empty() {
+            return Err("an entry needs at least one field".into());
+        }
+        Ok(entry)
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        self.fields.iter().map(|pair| (&*pair.0.0, &*pair.1.0))
+    }
+}
+
+fn id<'de, D: Deserializer<'de>>(input: D) -> Result<Id, D::Error> {
+    let id = String::deserialize(input)?.parse();
+    match id.map_err(de::Error::custom)? {
+        Id::MIN => Err(de::Error::custom("an ID must be above 0-0")),
+        id => Ok(id),
+    }
+}
+
+/// The reading half of [`Bytes`].
+struct Value(Vec<u8>);
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_any(ValueVisitor).map(Self)
+    }
+}
+
+struct ValueVisitor;
+
+impl<'de> Visitor<'de> for ValueVisitor {
+    type Value = Vec<u8>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(r#"a string or {"base64": "..."}"#)
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Vec<u8>, E> {
+        Ok(text.into())
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, map: M) -> Result<Vec<u8>, M::Error> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Binary {
+            base64: String,
+        }
+        let binary = Binary::deserialize(de::value::MapAccessDeserializer::new(map))?;
+        let bytes = BASE64_STANDARD.decode(binary.base64);
+        bytes.map_err(|error| de::Error::custom(format_args!("bad base64 ({error})")))
+    }
+}

@@ -1,0 +1,82 @@
+//! How a command ends, and the exit code for each way.
+
+use std::io;
+use std::path::PathBuf;
+
+use thalweg::Name;
+
+pub const DAMAGE_FOUND: u8 = 1;
+/// clap exits with the same code on bad arguments.
+pub const COULD_NOT_RUN: u8 = 2;
+
+pub type Outcome = Result<Verdict, Failure>;
+
+/// What a command that ran to its end found.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Fine,
+    Damaged,
+}
+
+impl Verdict {
+    pub fn damaged_if(is_damaged: bool) -> Self {
+        if is_damaged {
+            Self::Damaged
+        } else {
+            Self::Fine
+        }
+    }
+}
+
+/// Why a command stopped.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{0}")]
+    Store(thalweg::Error),
+
+    #[error("a daemon (or another process) holds the store {}: stop it first", .0.display())]
+    Held(PathBuf),
+
+    #[error("database {database} has no stream {key:?}")]
+    NoSuchStream { database: u8, key: Name },
+
+    #[error("{0}")]
+    Usage(String),
+
+    #[error("cannot read {source_name}: {cause}")]
+    Input {
+        source_name: String,
+        cause: io::Error,
+    },
+
+    #[error("{source_name}, line {line}: {problem}; nothing was loaded")]
+    Line {
+        source_name: String,
+        line: u64,
+        problem: String,
+    },
+
+    #[error("cannot keep a copy of the input in the temporary folder (set TMPDIR): {0}")]
+    Spool(io::Error),
+
+    #[error("cannot write the output: {0}")]
+    Output(io::Error),
+}
+
+impl Failure {
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::Store(thalweg::Error::Damaged(_)) => DAMAGE_FOUND,
+            _ => COULD_NOT_RUN,
+        }
+    }
+}
+
+impl From<thalweg::Error> for Failure {
+    fn from(error: thalweg::Error) -> Self {
+        match error {
+            thalweg::Error::Locked(dir) => Self::Held(dir),
+            other => Self::Store(other),
+        }
+    }
+}
