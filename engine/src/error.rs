@@ -75,6 +75,16 @@ pub enum Error {
         limit: usize,
     },
 
+    /// The stream is at its [quota](crate::StreamPolicy::quota). Trims and deletes make room.
+    #[error("stream {key:?} is at its quota of {quota} bytes")]
+    #[non_exhaustive]
+    QuotaReached {
+        /// The stream's key.
+        key: Name,
+        /// The limit in force.
+        quota: u64,
+    },
+
     /// The disk has no room for this change. Trims and deletes make room.
     #[error("the disk is full: trim or delete streams, or add space")]
     DiskFull,

@@ -55,6 +55,7 @@ mod sync;
 
 mod error;
 
+pub mod glob;
 mod types;
 
 pub use api::{
@@ -62,14 +63,15 @@ pub use api::{
     Waiting,
 };
 pub use error::{Damage, Error, Result};
-pub use ops::{AutoClaimed, Claimed, Deliveries, Delivery, StreamDetails, StreamInfo};
+pub use ops::{AutoClaimed, Claimed, Deliveries, Delivery, Released, StreamDetails, StreamInfo};
 pub use storage::{Entries, Entry, Fields};
 pub use types::{
     AppendOptions, Appended, AutoClaimOptions, ClaimOptions, ConsumerDetails, ConsumerInfo,
-    DatabaseInfo, Deletion, Event, EventKind, ExpireIf, Fsync, GroupDetails, GroupInfo,
-    GroupOptions, GroupReadFrom, GroupReadOptions, Id, IdempotencyInfo, LastIdOptions, Name, NewId,
-    ParseIdError, PendingEntry, PendingQuery, PendingSummary, ReadFrom, References, Release,
-    ReleaseOptions, SegmentInfo, Settings, Start, Stats, Timing, Trim, Wait,
+    DatabaseInfo, DeadLetterSource, Deletion, Event, EventKind, ExpireIf, Fsync, GroupDetails,
+    GroupInfo, GroupLimits, GroupOptions, GroupPolicy, GroupReadFrom, GroupReadOptions, Id,
+    IdempotencyInfo, LastIdOptions, Limit, Name, NewId, ParseIdError, PendingEntry, PendingQuery,
+    PendingSummary, PolicyRule, ReadFrom, References, Release, ReleaseOptions, SegmentInfo,
+    Settings, Start, Stats, StreamLimits, StreamPolicy, Timing, Trim, Wait,
 };
 
 /// What Thalweg's own tool, tests and benchmarks need. Any release may change it.

@@ -26,9 +26,10 @@ pub mod spec;
 pub mod config;
 pub mod logging;
 
-pub mod glob;
 #[doc(hidden)]
 pub mod resp;
+
+use thalweg::glob;
 
 /// The Redis release whose replies the daemon gives.
 const REDIS_VERSION: &str = "8.8.0";

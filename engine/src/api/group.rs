@@ -2,10 +2,10 @@
 
 use super::{Consumer, Stream};
 use crate::error::Result;
-use crate::ops::{GroupKey, Op, Step};
+use crate::ops::{GroupKey, Op, Released, Step};
 use crate::types::{
-    ConsumerInfo, Deletion, GroupInfo, Id, Name, PendingEntry, PendingQuery, PendingSummary,
-    References, Release, ReleaseOptions, Start,
+    ConsumerInfo, Deletion, GroupInfo, GroupLimits, GroupPolicy, Id, Name, PendingEntry,
+    PendingQuery, PendingSummary, References, Release, ReleaseOptions, Start,
 };
 
 /// A consumer group: a cursor in a stream, and the entries that were delivered
@@ -63,17 +63,19 @@ impl Group {
     }
 
     /// Takes pending entries from their owners, so that any consumer can claim
-    /// them at once, and counts them.
+    /// them at once, and counts them, with any that become dead letters instead.
     pub fn release(&self, ids: impl IntoIterator<Item = Id>, reason: Release) -> Result<u64> {
-        self.release_with(ids, &ReleaseOptions::new(reason))
+        Ok(self
+            .release_with(ids, &ReleaseOptions::new(reason))?
+            .count())
     }
 
-    /// Releases entries, with options.
+    /// Releases entries, with options, and says what became of them.
     pub fn release_with(
         &self,
         ids: impl IntoIterator<Item = Id>,
         options: &ReleaseOptions,
-    ) -> Result<u64> {
+    ) -> Result<Released> {
         let ids = Vec::from_iter(ids);
         self.run(|op, group| op.release(group, &ids, options))
     }
@@ -101,6 +103,22 @@ impl Group {
     /// Moves the cursor and sets [`GroupInfo::entries_read`]. Pending entries stay pending.
     pub fn set_cursor(&self, start: Start, entries_read: Option<u64>) -> Result<()> {
         self.run(|op, group| op.set_cursor(group, start, entries_read))
+    }
+
+    /// Changes the limits that `policy` names, in the group's own policy. That is
+    /// stored with the group, and wins over [`Settings::policies`](crate::Settings::policies).
+    pub fn set_policy(&self, policy: &GroupPolicy) -> Result<()> {
+        self.run(|op, group| op.set_group_policy(group, Some(policy)))
+    }
+
+    /// Forgets the group's own policy.
+    pub fn reset_policy(&self) -> Result<()> {
+        self.run(|op, group| op.set_group_policy(group, None))
+    }
+
+    /// The limits in force, and where each comes from.
+    pub fn limits(&self) -> Result<GroupLimits> {
+        self.run(|op, group| Ok(op.group_limits(group)))
     }
 
     /// Destroys the group, with its consumers and pending entries.

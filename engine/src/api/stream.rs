@@ -12,7 +12,8 @@ use crate::runtime::Caller;
 use crate::storage::{Entries, Entry};
 use crate::types::{
     AppendOptions, Appended, Deletion, ExpireIf, GroupInfo, GroupOptions, Id, IdRange,
-    LastIdOptions, Name, ReadFrom, References, SegmentInfo, Start, Trim, Wait,
+    LastIdOptions, Name, ReadFrom, References, SegmentInfo, Start, StreamLimits, StreamPolicy,
+    Trim, Wait,
 };
 
 /// A key, and whichever stream has it at the time of each call.
@@ -208,6 +209,25 @@ impl Stream {
     /// Describes the groups, by name.
     pub fn groups(&self) -> Result<Vec<GroupInfo>> {
         self.caller.run(|op| op.groups(&self.key))
+    }
+}
+
+/// Policies.
+impl Stream {
+    /// Changes the limits that `policy` names, in the stream's own policy. That is
+    /// stored with the stream, and wins over [`Settings::policies`](crate::Settings::policies).
+    pub fn set_policy(&self, policy: &StreamPolicy) -> Result<()> {
+        self.caller.run(|op| op.set_policy(&self.key, Some(policy)))
+    }
+
+    /// Forgets the stream's own policy, but not those of its groups.
+    pub fn reset_policy(&self) -> Result<()> {
+        self.caller.run(|op| op.set_policy(&self.key, None))
+    }
+
+    /// The limits in force, and where each comes from.
+    pub fn limits(&self) -> Result<StreamLimits> {
+        self.caller.run(|op| op.limits(&self.key))
     }
 }
 

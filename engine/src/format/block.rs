@@ -218,6 +218,12 @@ impl Block {
         self.seconds[self.seconds.partition_point(|run| run.0 as usize <= index)].1
     }
 
+    /// The ordinal that parts the entries appended by `second` from the later ones.
+    pub fn seek_second(&self, second: u64) -> u64 {
+        let passed = self.seconds.iter().take_while(|run| run.1 <= second);
+        self.first + passed.last().map_or(0, |run| u64::from(run.0))
+    }
+
     /// The size of the entries' fields before compression.
     pub fn raw_bytes(&self) -> usize {
         self.data.len()

@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use super::block::Span;
 use super::fields::PackedFields;
-use crate::types::Id;
 use crate::types::time::Millis;
+use crate::types::{GroupPolicy, Id, StreamPolicy};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Effect<'a> {
@@ -131,6 +131,18 @@ pub(crate) enum Effect<'a> {
         group: &'a [u8],
         ids: Cow<'a, [Id]>,
     },
+
+    /// Replaces the stream's own policy.
+    SetPolicy {
+        stream: u64,
+        policy: StreamPolicy,
+    },
+    /// Replaces a group's own policy. The group need not be known yet.
+    SetGroupPolicy {
+        stream: u64,
+        group: &'a [u8],
+        policy: GroupPolicy,
+    },
 }
 
 /// Everything about a stream that an append moves.
@@ -201,7 +213,9 @@ impl Effect<'_> {
             | Self::PutConsumer { stream, .. }
             | Self::RemoveConsumer { stream, .. }
             | Self::Pend { stream, .. }
-            | Self::Unpend { stream, .. } => Some(stream),
+            | Self::Unpend { stream, .. }
+            | Self::SetPolicy { stream, .. }
+            | Self::SetGroupPolicy { stream, .. } => Some(stream),
         }
     }
 
@@ -218,7 +232,9 @@ impl Effect<'_> {
             | Self::Rewind { .. }
             | Self::SetWindow { .. }
             | Self::Remember { .. }
-            | Self::Forget { .. } => Some(Journal::Catalog),
+            | Self::Forget { .. }
+            | Self::SetPolicy { .. }
+            | Self::SetGroupPolicy { .. } => Some(Journal::Catalog),
             Self::RemoveGroup { .. } | Self::RemoveConsumer { .. } => Some(Journal::Pel),
             Self::Append { .. }
             | Self::MoveHead { .. }

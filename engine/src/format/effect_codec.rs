@@ -6,7 +6,7 @@ use super::block::Span;
 use super::codec::{Decoded, Decoder, Malformed, Put};
 use super::effect::{Counters, Effect, Location, Window};
 use super::fields::PackedFields;
-use crate::types::Id;
+use crate::types::{GroupPolicy, Id, StreamPolicy};
 
 const CREATE_STREAM: u8 = 1;
 const REMOVE_STREAM: u8 = 2;
@@ -30,6 +30,8 @@ const PUT_CONSUMER: u8 = 50;
 const REMOVE_CONSUMER: u8 = 51;
 const PEND: u8 = 52;
 const UNPEND: u8 = 53;
+const SET_POLICY: u8 = 64;
+const SET_GROUP_POLICY: u8 = 65;
 
 /// The only kind of key.
 const KIND_STREAM: u64 = 1;
@@ -198,6 +200,17 @@ impl<'a> Effect<'a> {
                 out.put_ids(ids);
                 UNPEND
             }
+            Self::SetPolicy { ref policy, .. } => {
+                policy.encode(out);
+                SET_POLICY
+            }
+            Self::SetGroupPolicy {
+                group, ref policy, ..
+            } => {
+                out.put_bytes(group);
+                policy.encode(out);
+                SET_GROUP_POLICY
+            }
         }
     }
 
@@ -327,6 +340,15 @@ impl<'a> Effect<'a> {
                 stream,
                 group: input.bytes()?,
                 ids: counted_ids(input)?,
+            },
+            SET_POLICY => Self::SetPolicy {
+                stream,
+                policy: StreamPolicy::decode(input)?,
+            },
+            SET_GROUP_POLICY => Self::SetGroupPolicy {
+                stream,
+                group: input.bytes()?,
+                policy: GroupPolicy::decode(input)?,
             },
             _ => return Err(Malformed("a record is of an unknown kind")),
         })

@@ -9,6 +9,7 @@ mod file;
 mod journal_frame;
 mod log_frame;
 mod manifest;
+mod policy_codec;
 mod segment;
 mod stored_block;
 

@@ -18,6 +18,17 @@ impl Op<'_> {
         fields: PackedFields,
     ) -> Step<Appended> {
         self.check_entry(fields)?;
+        self.append_checked(key, options, fields)
+    }
+
+    /// Appends an entry whose size has been checked.
+    #[inline]
+    pub(super) fn append_checked(
+        &mut self,
+        key: &Key,
+        options: &AppendOptions,
+        fields: PackedFields,
+    ) -> Step<Appended> {
         let idempotency = idempotency_of(options, fields)?;
         let existing = if options.existing_only {
             Some(self.require(key)?)
@@ -33,6 +44,7 @@ impl Op<'_> {
 
         let counters = stream.map(|stream| stream.counters).unwrap_or_default();
         let id = next_id(options.id, counters.last_id, self.now)?;
+        stream.map_or(Ok(()), |stream| self.check_quota(stream))?;
         let appended_at = options
             .appended_at
             .map_or(self.now, |time| to_millis(time).min(self.now));

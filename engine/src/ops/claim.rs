@@ -8,6 +8,7 @@ use super::step::{Step, unless_cold};
 use super::waiters::Wake;
 use crate::error::Error;
 use crate::format::Effect;
+use crate::state::Row;
 use crate::types::time::{millis, to_millis};
 use crate::types::{AutoClaimOptions, ClaimOptions, EventKind, Id, Name};
 
@@ -82,6 +83,23 @@ impl Op<'_> {
         options: &ClaimOptions,
     ) -> Step<Claimed> {
         let (now, min_idle) = (self.now, millis(options.min_idle));
+        // Taking only IDs is no delivery, so a worker can still renew its last attempt.
+        let spent_at = if options.ids_only {
+            u64::MAX
+        } else {
+            self.spent_at(key)
+        };
+        let rows = &self.group(key).rows;
+        let is_spent = |row: &Row| row.deliveries >= spent_at && is_idle(row, min_idle, now);
+        let spent: Vec<(Id, u64)> = located
+            .iter()
+            .filter(|(id, _)| spent_at != u64::MAX && rows.get(id).is_some_and(is_spent))
+            .filter_map(|(id, ordinal)| Some((*id, (*ordinal)?)))
+            .collect();
+        let mut letters = self.plan_letters(key, &spent)?;
+        let mut located = located.to_vec();
+        located.retain(|(id, _)| !letters.ids.contains(id));
+
         let stream = &self.state[key.stream];
         let group = &stream.groups[key.name];
         let moves = |id: &Id| {
@@ -103,8 +121,10 @@ impl Op<'_> {
             .iter()
             .filter(|(id, ordinal)| ordinal.is_none() || moves(id))
             .count();
-        self.admit_delivery(key, consumer, effects + usize::from(cursor.is_some()), 0)?;
+        let effects = effects + usize::from(cursor.is_some()) + usize::from(letters.bytes > 0);
+        self.admit_delivery(key, consumer, effects, letters.bytes)?;
 
+        let dead_lettered = self.send_letters(key, &mut letters)?;
         if let Some(cursor) = cursor {
             self.emit(Effect::PutGroup {
                 stream: key.stream,
@@ -121,12 +141,13 @@ impl Op<'_> {
             .map_or(now, |time| time.min(now));
         let (mut ids, mut ordinals, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
         // An ID that is given twice is claimed twice, so each is judged afresh.
-        for &(id, ordinal) in located {
+        for (id, ordinal) in located {
             match (self.group(key).rows.get(&id).copied(), ordinal) {
                 (Some(_), None) => {
                     self.drop_rows(key.key, key.stream, key.name, &[id])?;
                     dropped.push(id);
                 }
+                (Some(row), _) if row.deliveries >= spent_at => {}
                 (row, Some(ordinal)) if row.is_none_or(|row| is_idle(&row, min_idle, now)) => {
                     let before = row.map_or(1, |row| row.deliveries);
                     let deliveries = options.deliveries.unwrap_or(if options.ids_only {
@@ -164,6 +185,8 @@ impl Op<'_> {
             ids,
             entries,
             dropped,
+            dead_lettered,
+            held: Vec::from_iter(letters.ids),
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::dead_letters::Letters;
 use super::groups::GroupKey;
 use super::op::Op;
 use super::pending::{counted, runs_of};
@@ -19,6 +20,7 @@ use crate::types::{EventKind, GroupReadFrom, Id};
 struct Plan {
     /// Rows that are already pending, each with its entry's ordinal unless that is gone.
     again: Vec<(Row, Option<u64>)>,
+    letters: Letters,
     new: Option<NewEntries>,
     new_runs: Vec<Range<u64>>,
     /// Left empty for a read that makes nothing pending, unless someone listens.
@@ -33,6 +35,11 @@ impl Plan {
             .filter(|(_, ordinal)| ordinal.is_some())
             .count()
             + 2 * usize::from(self.new.is_some())
+            + usize::from(self.letters.bytes > 0)
+    }
+
+    fn payload_bytes(&self) -> usize {
+        size_of_val(&self.new_ids[..]) + self.letters.bytes
     }
 }
 
@@ -65,9 +72,9 @@ impl Op<'_> {
             .collect::<Step<Vec<_>>>()?;
         self.reader.settled()?;
         let effects = plans.iter().flatten().map(Plan::effects).sum();
-        let rows = plans.iter().flatten().map(|plan| plan.new_ids.len()).sum();
+        let payload = plans.iter().flatten().map(Plan::payload_bytes).sum();
         for part in &parts {
-            self.admit_delivery(part.group, &request.consumer, effects, rows)?;
+            self.admit_delivery(part.group, &request.consumer, effects, payload)?;
         }
 
         let mut found = Vec::new();
@@ -127,15 +134,26 @@ impl Op<'_> {
 
     fn plan_read(&mut self, request: &GroupRead, part: Part) -> Step<Plan> {
         let count = request.options.count.unwrap_or(usize::MAX);
-        let again = match (part.from, part.claim_idle_ms) {
+        let spent_at = self.spent_at(part.group);
+        let mut again = match (part.from, part.claim_idle_ms) {
             (GroupReadFrom::PendingAfter(after), _) => {
-                self.own_rows(request, part.group, after, count)?
+                self.own_rows(request, part.group, after, count, spent_at)?
             }
             (GroupReadFrom::New, Some(min_idle)) => {
-                self.claimable_rows(part.group, min_idle, count)?
+                self.claimable_rows(part.group, min_idle, count, spent_at)?
             }
             (GroupReadFrom::New, None) => Vec::new(),
         };
+        let mut letters = Letters::default();
+        if spent_at != u64::MAX {
+            let spent = again.extract_if(.., |(row, ordinal)| {
+                ordinal.is_some() && row.deliveries >= spent_at
+            });
+            let spent: Vec<_> = spent
+                .filter_map(|(row, ordinal)| Some((row.id, ordinal?)))
+                .collect();
+            letters = self.plan_letters(part.group, &spent)?;
+        }
         let (stream, reader) = (&self.state[part.group.stream], &mut self.reader);
         reader.check(
             stream,
@@ -143,14 +161,24 @@ impl Op<'_> {
         )?;
         let mut plan = Plan {
             again,
+            letters,
             ..Plan::default()
         };
         if part.from != GroupReadFrom::New {
             return Ok(plan);
         }
 
-        let unread = reader.seek_after(stream, stream.groups[part.group.name].cursor)?;
-        plan.new_runs = stream.first_runs(unread..stream.counters.end, count - plan.again.len());
+        let group = &stream.groups[part.group.name];
+        let mut count = count - plan.again.len();
+        if let Some(limit) = stream.group_limit(part.group.name, |it| it.max_pending) {
+            match limit.saturating_sub(group.rows.len() as u64) {
+                0 => return Ok(plan),
+                _ if request.options.no_ack => {}
+                room => count = count.min(room.try_into().unwrap_or(usize::MAX)),
+            }
+        }
+        let unread = reader.seek_after(stream, group.cursor)?;
+        plan.new_runs = stream.first_runs(unread..stream.counters.end, count);
         let (Some(first), Some(last)) = (plan.new_runs.first(), plan.new_runs.last()) else {
             return Ok(plan);
         };
@@ -174,12 +202,14 @@ impl Op<'_> {
         Ok(plan)
     }
 
+    /// Spent rows come on top of `count`, so that a short read means that no more are left.
     fn own_rows(
         &mut self,
         request: &GroupRead,
         key: GroupKey,
         after: Id,
-        count: usize,
+        mut count: usize,
+        spent_at: u64,
     ) -> Step<Vec<(Row, Option<u64>)>> {
         let stream = &self.state[key.stream];
         let group = &stream.groups[key.name];
@@ -187,24 +217,28 @@ impl Op<'_> {
         else {
             return Ok(Vec::new());
         };
-        let rows: Vec<Row> = consumer
+        let mut rows = Vec::new();
+        for row in consumer
             .pending
             .iter_from(&first)
-            .take(count)
             .filter_map(|id| group.rows.get(id))
-            .copied()
-            .collect();
-        let ordinals = self
-            .reader
-            .locate_all(stream, rows.iter().map(|row| Some(row.id)))?;
-        Ok(rows.into_iter().zip(ordinals).collect())
+        {
+            if count == 0 {
+                break;
+            }
+            let ordinal = unless_cold(self.reader.locate(stream, row.id))?;
+            count -= usize::from(ordinal == Some(None) || row.deliveries < spent_at);
+            rows.push((*row, ordinal.flatten()));
+        }
+        self.reader.settled().map(|()| rows)
     }
 
     fn claimable_rows(
         &mut self,
         key: GroupKey,
         min_idle: u64,
-        count: usize,
+        mut count: usize,
+        spent_at: u64,
     ) -> Step<Vec<(Row, Option<u64>)>> {
         let stream = &self.state[key.stream];
         let mut rows = Vec::new();
@@ -212,22 +246,28 @@ impl Op<'_> {
             .in_line()
             .take_while(|row| self.now.saturating_sub(row.time) >= min_idle)
         {
-            if rows.len() == count {
+            if count == 0 {
                 break;
             }
             // A row whose entry is gone is passed over, and stays pending.
             match unless_cold(self.reader.locate(stream, row.id))? {
                 Some(None) => {}
-                ordinal => rows.push((*row, ordinal.flatten())),
+                ordinal => {
+                    count -= usize::from(row.deliveries < spent_at);
+                    rows.push((*row, ordinal.flatten()));
+                }
             }
         }
         self.reader.settled().map(|()| rows)
     }
 
-    fn deliver(&mut self, request: &GroupRead, part: Part, plan: Plan) -> Step<Deliveries> {
+    fn deliver(&mut self, request: &GroupRead, part: Part, mut plan: Plan) -> Step<Deliveries> {
         let (key, consumer) = (part.group, &request.consumer);
         let is_new_read = part.from == GroupReadFrom::New;
         let makes_pending = plan.new.is_some() && !request.options.no_ack;
+        if !plan.letters.ids.is_empty() {
+            self.send_letters(key, &mut plan.letters)?;
+        }
         self.see_consumer(
             key,
             consumer,

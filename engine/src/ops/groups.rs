@@ -95,7 +95,8 @@ impl Op<'_> {
     }
 
     pub fn destroy_group(&mut self, group: GroupKey) -> Step<()> {
-        self.admit(Change::Freeing, group.name.len())?;
+        self.admit(Change::Freeing, 2 * group.name.len())?;
+        self.drop_group_policy(group)?;
         self.emit(Effect::RemoveGroup {
             stream: group.stream,
             group: group.name,
@@ -137,17 +138,17 @@ impl Op<'_> {
         Ok(pending as u64)
     }
 
-    /// Stops unless there is room for a read or claim that changes `rows` pending
-    /// rows, in `effects` effects. An empty poll needs none.
+    /// Stops unless there is room for a read or claim that has `effects` effects,
+    /// with `payload` bytes of IDs and dead letters in them. An empty poll needs none.
     pub(super) fn admit_delivery(
         &mut self,
         group: GroupKey,
         consumer: &Name,
         effects: usize,
-        rows: usize,
+        payload: usize,
     ) -> Step<()> {
-        let bytes = (effects + 2) * (group.name.len() + consumer.len() + EFFECT_BYTES / 2)
-            + rows * size_of::<Id>();
+        let bytes =
+            (effects + 2) * (group.name.len() + consumer.len() + EFFECT_BYTES / 2) + payload;
         match effects {
             0 if self.group(group).consumer(consumer).is_some() => Ok(()),
             0 => self.admit(Change::Small, bytes),

@@ -1,4 +1,4 @@
-//! The work that time brings: expiry, forgetting idempotency keys, and claims that fall due.
+//! The work that time brings: expiry, forgetting idempotency keys, policies, and claims that fall due.
 
 use std::time::Duration;
 
@@ -24,10 +24,14 @@ impl Op<'_> {
         let key = self.state[number].key.clone();
         self.reserve(&key)?;
         self.forget_old_keys(number)?;
+        self.apply_policies(&key, number)?;
 
         // Only now: an attempt that stops above must find the timer again.
         self.state.clear_timer(number);
         self.schedule_forgetting(number);
+        if let Some(due) = self.policies_due(number) {
+            self.state.schedule(number, due);
+        }
         self.wake(&key, Wake::Claimers);
         Ok(true)
     }

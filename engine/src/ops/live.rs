@@ -29,6 +29,8 @@ pub(crate) struct Live {
     pub(super) commits: u64,
     pub(super) changes: u64,
     pub(super) expired: u64,
+    pub(super) dead_letters: u64,
+    pub(super) dead_letters_held: u64,
 }
 
 /// A commit in the making. Its effects are already applied.
@@ -75,6 +77,7 @@ impl Live {
     pub fn report(&self, stats: &mut Stats) {
         (stats.commits, stats.changes, stats.expired_streams) =
             (self.commits, self.changes, self.expired);
+        (stats.dead_letters, stats.dead_letters_held) = (self.dead_letters, self.dead_letters_held);
         self.waiters.report(stats);
     }
 }

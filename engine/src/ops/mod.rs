@@ -8,22 +8,27 @@
 mod admission;
 mod append;
 mod claim;
+mod dead_letters;
 mod delete;
 mod deliver;
 mod events;
 mod groups;
 mod housekeeping;
 mod idempotency;
+mod idle_consumers;
 mod info;
 mod keys;
 mod live;
 mod loaded;
 mod op;
 mod pending;
+mod policies;
 mod progress;
 mod read;
 mod reader;
+mod release;
 mod results;
+mod retention;
 mod serve;
 mod step;
 mod transaction;
@@ -38,7 +43,9 @@ pub(crate) use idempotency::window_of;
 pub(crate) use live::Live;
 pub(crate) use loaded::Loaded;
 pub(crate) use op::{Op, Services};
-pub use results::{AutoClaimed, Claimed, Deliveries, Delivery, StreamDetails, StreamInfo};
+pub use results::{
+    AutoClaimed, Claimed, Deliveries, Delivery, Released, StreamDetails, StreamInfo,
+};
 pub(crate) use step::{Shortage, Step, Stop};
 pub(crate) use waiters::{GroupRead, Outcome, PlainRead, Served, Ticket};
 

@@ -124,7 +124,7 @@ impl<'a> Op<'a> {
     /// An expiry stands on its own, so the operation that meets it can still be run again.
     fn expire(&mut self, stream: u64) -> Step<()> {
         let key = self.state[stream].key.clone();
-        self.record(Effect::RemoveStream { stream })?;
+        self.record(&Effect::RemoveStream { stream })?;
         self.live.expired += 1;
         self.touch(&key);
         self.announce(&key, 0, || EventKind::Expired);
@@ -157,14 +157,18 @@ impl<'a> Op<'a> {
     #[inline]
     pub(super) fn emit(&mut self, effect: Effect) -> Step<()> {
         self.reader.must_finish = true;
-        self.record(effect)
+        self.record(&effect)?;
+        if self.state.may_have_policies {
+            self.heed_policies(&effect);
+        }
+        Ok(())
     }
 
     #[inline]
-    fn record(&mut self, effect: Effect) -> Step<()> {
+    fn record(&mut self, effect: &Effect) -> Step<()> {
         effect.encode(&mut self.draft().effects);
         self.state
-            .apply(&effect)
+            .apply(effect)
             .map_err(|problem| Stop::Broken(problem.0))
     }
 

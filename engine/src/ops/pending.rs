@@ -1,19 +1,16 @@
-//! Pending rows: adding, acknowledging, releasing and listing them.
+//! Pending rows: adding, acknowledging and listing them.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::admission::Change;
 use super::groups::GroupKey;
-use super::op::{EFFECT_BYTES, Op};
+use super::op::Op;
 use super::step::Step;
-use super::waiters::Wake;
 use crate::format::Effect;
 use crate::state::{Group, Row};
 use crate::types::time::{Millis, elapsed, from_millis, millis};
-use crate::types::{
-    EventKind, Id, Name, PendingEntry, PendingQuery, PendingSummary, Release, ReleaseOptions,
-};
+use crate::types::{EventKind, Id, Name, PendingEntry, PendingQuery, PendingSummary};
 
 /// The highest delivery count, which marks an entry that can never succeed.
 pub(super) const MAX_DELIVERIES: u64 = i64::MAX as u64;
@@ -92,43 +89,6 @@ impl Op<'_> {
             self.announce(key.key, count, || EventKind::Acked {
                 group: key.name.clone(),
                 ids,
-            });
-        }
-        Ok(count as u64)
-    }
-
-    pub fn release(&mut self, key: GroupKey, ids: &[Id], options: &ReleaseOptions) -> Step<u64> {
-        let stream = &self.state[key.stream];
-        let rows = &stream.groups[key.name].rows;
-        let forced = ids
-            .iter()
-            .map(|id| Some(*id).filter(|id| options.force && rows.get(id).is_none()));
-        let forced = self.reader.locate_all(stream, forced)?;
-        self.admit(
-            Change::Small,
-            ids.len() * (key.name.len() + EFFECT_BYTES / 2),
-        )?;
-
-        let mut released = Vec::new();
-        for (&id, forced) in ids.iter().zip(forced) {
-            let known = self.group(key).rows.get(&id).map(|row| row.deliveries);
-            let Some(deliveries) = known.or(forced.map(|_| 0)) else {
-                continue;
-            };
-            let deliveries = options.deliveries.unwrap_or(match options.reason {
-                Release::Silent => deliveries.saturating_sub(1),
-                Release::Fail => deliveries,
-                Release::Fatal => MAX_DELIVERIES,
-            });
-            self.pend(key, None, 0, deliveries.min(MAX_DELIVERIES), &[id])?;
-            released.push(id);
-        }
-        let count = released.len();
-        if count > 0 {
-            self.wake(key.key, Wake::Claimers);
-            self.announce(key.key, count, || EventKind::Released {
-                group: key.name.clone(),
-                ids: released,
             });
         }
         Ok(count as u64)

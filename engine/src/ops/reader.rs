@@ -212,6 +212,43 @@ impl<'a> Reader<'a> {
         self.settled().map(|()| ordinals)
     }
 
+    /// The ordinal that parts the live entries appended by `cutoff`, in Unix seconds,
+    /// from the rest, and the second of the entry there, live or dead. A block that
+    /// cannot be read is taken to be as young as its last entry.
+    pub fn seek_second(
+        &mut self,
+        stream: &Stream,
+        cutoff: Option<u64>,
+    ) -> Step<(u64, Option<u64>)> {
+        let is_old = |span: &Span| Some(span.last_second) <= cutoff;
+        let list = stream.extents.list();
+        let Some(extent) = list.get(list.partition_point(|it| is_old(&it.span))) else {
+            return Ok((stream.counters.end, None));
+        };
+        let (span, block) = match extent.source(stream.number) {
+            Source::Memory(block) => (extent.span, Ok(block)),
+            Source::Block(block) => (extent.span, self.stored_block(&block, Detail::Ids)),
+            Source::Segment(segment) => match self.index(&segment) {
+                Ok(index) => {
+                    let rows = index.rows_from(stream.counters.head);
+                    let row = rows.get(rows.partition_point(|row| is_old(&row.span)));
+                    let row = row.ok_or_else(|| self.blocks.missing_from(&segment))?;
+                    let block = BlockRef::in_segment(&segment, row);
+                    (row.span, self.stored_block(&block, Detail::Ids))
+                }
+                Err(stop) => (extent.span, Err(stop)),
+            },
+        };
+        match block {
+            Ok(block) => {
+                let ordinal = cutoff.map_or(span.first, |cutoff| block.seek_second(cutoff));
+                Ok((ordinal, Some(block.second(block.index_of(ordinal)))))
+            }
+            Err(Stop::Refused(Error::Damaged(_))) => Ok((span.first, Some(span.last_second))),
+            Err(stop) => Err(stop),
+        }
+    }
+
     pub fn id_at(&mut self, stream: &Stream, ordinal: u64) -> Step<Id> {
         let block = self
             .block_at(stream, ordinal, Detail::Ids)?

@@ -56,6 +56,29 @@ pub struct Claimed {
     pub entries: Entries,
     /// IDs that stopped being pending because their entries are gone.
     pub dropped: Vec<Id>,
+    /// IDs that were moved to the group's [dead-letter stream](crate::GroupPolicy::dead_letter) instead.
+    pub dead_lettered: Vec<Id>,
+    /// IDs that were due to be moved there but could not be. They stay as they were.
+    pub held: Vec<Id>,
+}
+
+/// The outcome of a release.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Released {
+    /// The IDs that went back to the group.
+    pub ids: Vec<Id>,
+    /// IDs that were moved to its [dead-letter stream](crate::GroupPolicy::dead_letter) instead.
+    pub dead_lettered: Vec<Id>,
+    /// Those of `ids` that were due to be moved there but could not be.
+    pub held: Vec<Id>,
+}
+
+impl Released {
+    /// How many entries were released or moved.
+    pub fn count(&self) -> u64 {
+        (self.ids.len() + self.dead_lettered.len()) as u64
+    }
 }
 
 /// The outcome of one pass of [`Consumer::auto_claim`](crate::Consumer::auto_claim).

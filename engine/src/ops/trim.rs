@@ -107,6 +107,7 @@ impl Op<'_> {
         let (excess, bound) = match trim.threshold {
             Threshold::MaxLen(len) => ((stream.len() + incoming).saturating_sub(len), end),
             Threshold::MinId(id) => (u64::MAX, reader.seek(stream, id)?),
+            Threshold::Before(ordinal) => (u64::MAX, ordinal),
         };
         if excess == 0 || bound <= head {
             return Ok(Plan::default());

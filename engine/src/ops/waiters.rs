@@ -202,6 +202,31 @@ impl Waiters {
             .collect()
     }
 
+    /// The consumers of a group that wait on its stream.
+    pub(super) fn consumers_of(&self, key: &Key, group: &Name) -> BTreeSet<&Name> {
+        let queues = self.by_key.get(key).into_iter().flatten();
+        queues
+            .filter(|(queue, _)| matches!(queue, Queue::Group { name, .. } if name == group))
+            .flat_map(|(_, arrivals)| arrivals)
+            .filter_map(|arrival| Some(&self.group_read(*arrival)?.consumer))
+            .collect()
+    }
+
+    pub fn group_read(&self, arrival: u64) -> Option<&GroupRead> {
+        match &**self.by_arrival.get(&arrival)? {
+            Waiter::Group(read, _) => Some(read),
+            Waiter::Plain(..) => None,
+        }
+    }
+
+    /// Has housekeeping try the first reader of every group again, and so those behind it.
+    pub fn retry_groups(&mut self) {
+        let queues = self.by_key.values().flatten();
+        let groups = queues.filter(|(queue, _)| **queue != Queue::Plain);
+        self.stalled
+            .extend(groups.filter_map(|(_, arrivals)| arrivals.first()));
+    }
+
     pub(super) fn next_in(&self, key: &Key, queue: &Queue, after: u64) -> Option<u64> {
         self.by_key
             .get(key)?

@@ -44,7 +44,8 @@ impl Core {
             } else {
                 self.is_log_filling()
                     || (idle >= CHECKPOINT_PAUSE
-                        && !(changes.dead_files.is_empty() && changes.garbage.is_empty()))
+                        && (changes.is_urgent
+                            || !(changes.dead_files.is_empty() && changes.garbage.is_empty())))
                     || (idle >= self.config.checkpoint_interval && !changes.is_empty())
             };
             !is_due

@@ -107,7 +107,7 @@ impl Core {
     pub(super) fn new(
         config: Config,
         services: Services,
-        state: State,
+        mut state: State,
         sequence: u64,
     ) -> Arc<Self> {
         let checkpointer =
@@ -119,6 +119,8 @@ impl Core {
             is_failing: false,
             journal_bytes: checkpointer.last().journals().map(|(_, len)| len).sum(),
         };
+        state.opened_at = config.clock.now_ms();
+        state.set_rules(&config.settings.policies, state.opened_at);
         let live = Live::new(config.settings.clone(), sequence);
         let shared = Shared {
             state,
@@ -303,7 +305,14 @@ impl Core {
     }
 
     pub fn stop_waiting(&self, arrival: u64) {
-        self.shared.lock().live.waiters.remove(arrival);
+        let now = self.config.clock.now_ms();
+        let Shared { state, live, .. } = &mut *self.shared.lock();
+        if let Some(read) = live.waiters.group_read(arrival) {
+            for (key, _) in &read.streams {
+                state.note_wait(key, &read.group, &read.consumer, now);
+            }
+        }
+        live.waiters.remove(arrival);
     }
 
     pub fn subscribe(&self, capacity: usize) -> Arc<Inbox> {
@@ -319,6 +328,13 @@ impl Core {
         check_settings(&settings)?;
         let mut shared = self.shared.lock();
         self.log().set_policy(settings.fsync);
+        if settings.policies != shared.live.settings.policies {
+            shared
+                .state
+                .set_rules(&settings.policies, self.config.clock.now_ms());
+            shared.live.waiters.retry_groups();
+            self.bells.housekeeper.ring();
+        }
         shared.live.settings = settings;
         Ok(())
     }

@@ -38,8 +38,9 @@ impl State {
                 }
                 self.next_stream = self.next_stream.max(stream + 1);
                 self.keyspaces[slot(database)].insert(&key.name, stream);
-                self.streams
-                    .insert(stream, Box::new(Stream::new(stream, key, window)));
+                let mut created = Box::new(Stream::new(stream, key, window));
+                created.match_rules(&self.rules);
+                self.streams.insert(stream, created);
                 self.mark_dirty(stream);
             }
             Effect::RemoveStream { stream } => {
@@ -55,6 +56,7 @@ impl State {
                 let key = self.free_key(database, key)?;
                 let renamed = self.streams.get_mut(&stream).ok_or(NO_STREAM)?;
                 let old = mem::replace(&mut renamed.key, key);
+                renamed.match_rules(&self.rules);
                 self.keyspaces[slot(old.database)].remove(&old.name);
                 self.keyspaces[slot(old.database)].count_expiry(renamed.expires_at, None);
                 self.keyspaces[slot(database)].insert(&renamed.key.name, stream);
@@ -206,6 +208,16 @@ impl State {
                 self.changes
                     .garbage
                     .extend(stream.groups.remove(group).map(|it| it as _));
+            }
+            Effect::SetPolicy { ref policy, .. } => {
+                stream.set_policy(policy);
+                self.may_have_policies = true;
+            }
+            Effect::SetGroupPolicy {
+                group, ref policy, ..
+            } => {
+                stream.set_group_policy(group, policy);
+                self.may_have_policies = true;
             }
             _ => stream.change_group(effect)?,
         }

@@ -82,6 +82,8 @@ pub(crate) struct Consumer {
     pub name: Name,
     pub seen: Millis,
     pub active: Option<Millis>,
+    /// When it last gave up waiting in a read. This is not stored.
+    pub waited_until: Millis,
     pub pending: Sorted<Id>,
     is_dirty: bool,
 }
@@ -169,12 +171,20 @@ impl Group {
             name: Name::new(name),
             seen,
             active,
+            waited_until: 0,
             pending: Sorted::default(),
             is_dirty: false,
         });
         (consumer.seen, consumer.active) = (seen, active);
         if !mem::replace(&mut consumer.is_dirty, true) {
             self.changes.consumers.push(slot);
+        }
+    }
+
+    pub(super) fn note_wait(&mut self, name: &[u8], until: Millis) {
+        let slot = self.slots.get(name).copied();
+        if let Some(consumer) = slot.and_then(|slot| self.in_slot_mut(slot)) {
+            consumer.waited_until = until;
         }
     }
 

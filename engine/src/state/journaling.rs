@@ -17,7 +17,7 @@ impl State {
     pub fn take_changes(&mut self) -> (Records, Vec<u64>) {
         let mut records = mem::take(&mut self.changes.copied);
         let mut numbers = mem::take(&mut self.changes.streams);
-        self.changes.has_entries = false;
+        (self.changes.has_entries, self.changes.is_urgent) = (false, false);
         numbers.retain(|number| self.streams.contains_key(number));
         for &number in &numbers {
             if let Some(stream) = self.streams.get_mut(&number) {
@@ -110,6 +110,7 @@ impl Stream {
                 at: self.expires_at,
             });
         }
+        self.own_policies().for_each(&mut put);
         // Before the counters, which overwrite the count of keys that these raise.
         for (producer, key, id) in self.remembered.iter() {
             put(Effect::Remember {

@@ -9,6 +9,7 @@ mod group;
 mod idempotency;
 mod journaling;
 mod keyspace;
+mod policies;
 mod sorted;
 mod store;
 mod stream;

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::ops::Index;
+use std::sync::Arc;
 
 use super::keyspace::{DATABASES, Key, Keyspace};
 use super::stream::{AckedScan, Footprint, Stream};
 use crate::format::FileId;
 use crate::storage::NumberMap;
+use crate::types::PolicyRule;
 use crate::types::time::Millis;
 
 #[derive(Debug)]
@@ -19,6 +21,12 @@ pub(crate) struct State {
     pub expiries: BTreeSet<(Millis, u64)>,
     /// Streams by when housekeeping has other work on them. This is not stored.
     pub timers: BTreeSet<(Millis, u64)>,
+    /// Policies by key pattern. They are not stored.
+    pub(super) rules: Vec<Arc<PolicyRule>>,
+    /// While this is false, no effect needs to be checked against policies.
+    pub may_have_policies: bool,
+    /// When recovery ended.
+    pub opened_at: Millis,
     pub changes: Changes,
     /// As of each stream's last checkpoint.
     pub totals: Footprint,
@@ -33,6 +41,8 @@ pub(crate) struct Changes {
     pub streams: Vec<u64>,
     /// Whether some entry is on disk only in the commit log.
     pub has_entries: bool,
+    /// Whether retention by size waits for those entries to be compressed.
+    pub is_urgent: bool,
     /// Segments that no stream needs any more.
     pub dead_files: BTreeSet<FileId>,
     /// Freeing a huge stream takes long, so it is not done under the state lock.
@@ -64,6 +74,9 @@ impl State {
             next_stream: next_stream.max(1),
             expiries: BTreeSet::new(),
             timers: BTreeSet::new(),
+            rules: Vec::new(),
+            may_have_policies: false,
+            opened_at: 0,
             changes: Changes::default(),
             totals: Footprint::default(),
             block_bytes,

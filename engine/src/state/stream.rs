@@ -7,6 +7,7 @@ use super::extents::Extents;
 use super::group::Group;
 use super::idempotency::Remembered;
 use super::keyspace::Key;
+use super::policies::Policies;
 use super::tombstones::Tombstones;
 use crate::format::{Counters, Window};
 use crate::types::time::Millis;
@@ -30,6 +31,7 @@ pub(crate) struct Stream {
     pub remembered: Remembered,
     pub groups: BTreeMap<Name, Box<Group>>,
     pub acked_scan: Option<Box<AckedScan>>,
+    pub policies: Option<Box<Policies>>,
     /// When housekeeping will next look at the stream.
     pub(super) timer: Option<Millis>,
     pub(super) changes: Option<Box<StreamChanges>>,
@@ -87,6 +89,7 @@ impl Stream {
             remembered: Remembered::default(),
             groups: BTreeMap::new(),
             acked_scan: None,
+            policies: None,
             timer: None,
             changes: None,
             counted: Footprint::default(),
@@ -171,7 +174,8 @@ impl Stream {
 
     pub(super) fn footprint(&self) -> Footprint {
         let (extents, bytes) = (self.extents.list().len() as u64, self.extents.bytes());
-        let records = extents + self.remembered.key_count() + 2;
+        let records =
+            extents + self.remembered.key_count() + self.own_policies().count() as u64 + 2;
         let group = |it: &Group| 32 * (1 + it.consumer_count()) + 4 * it.rows.len() as u64;
         Footprint {
             catalog: self.key.name.len() as u64 + 40 * records + 8 * self.tombstones.run_count(),

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::format::{Block, Pairs};
-use crate::types::Id;
+use crate::format::{Block, PackedFields, Pairs};
+use crate::types::{DeadLetterSource, Id};
 
 /// An entry: an ID and its fields. It shares the decoded block that it came
 /// from, so cloning is cheap, and keeping it keeps that block in memory.
@@ -40,6 +40,19 @@ impl Entry {
         self.fields()
             .find(|(field, _)| *field == name.as_ref())
             .map(|(_, value)| value)
+    }
+
+    /// Where a [dead letter](crate::GroupPolicy::dead_letter) came from: one source
+    /// for each time it was moved, the latest first. Other entries have none.
+    ///
+    /// The store writes these fields after the entry's own, so a producer cannot
+    /// hide or alter a true source. It can make up further ones.
+    pub fn dead_letter_sources(&self) -> Vec<DeadLetterSource> {
+        DeadLetterSource::all_in(&Vec::from_iter(self.fields()))
+    }
+
+    pub(crate) fn packed(&self) -> PackedFields<'_> {
+        self.block.fields(self.index)
     }
 }
 

@@ -101,4 +101,14 @@ pub enum EventKind {
     /// IDs stopped being pending because their entries are gone.
     #[non_exhaustive]
     PendingDropped { group: Name, ids: Vec<Id> },
+    /// Pending entries were acknowledged, and appended to the stream `target`.
+    #[non_exhaustive]
+    DeadLettered {
+        group: Name,
+        target: Name,
+        ids: Vec<Id>,
+    },
+    /// The stream's own policy was changed, or that of one of its groups.
+    #[non_exhaustive]
+    PolicySet { group: Option<Name> },
 }

@@ -1,14 +1,17 @@
 //! Plain values that cross the public API.
 
+mod dead_letter;
 mod event;
 mod id;
 mod info;
 mod name;
+mod policy;
 mod request;
 mod settings;
 mod stats;
 pub(crate) mod time;
 
+pub use dead_letter::DeadLetterSource;
 pub use event::{Event, EventKind};
 pub use id::{Id, ParseIdError};
 pub use info::{
@@ -16,6 +19,7 @@ pub use info::{
     IdempotencyInfo, PendingEntry, PendingSummary, SegmentInfo,
 };
 pub use name::Name;
+pub use policy::{GroupLimits, GroupPolicy, Limit, PolicyRule, StreamLimits, StreamPolicy};
 pub use request::{
     AppendOptions, AutoClaimOptions, ClaimOptions, ExpireIf, GroupOptions, GroupReadFrom,
     GroupReadOptions, LastIdOptions, NewId, PendingQuery, ReadFrom, References, Release,

@@ -47,6 +47,8 @@ pub enum References {
 pub(crate) enum Threshold {
     MaxLen(u64),
     MinId(Id),
+    /// The entries before this ordinal.
+    Before(u64),
 }
 
 /// Which of a stream's oldest entries to remove.
@@ -83,6 +85,10 @@ impl Trim {
     /// Keeps the entries from `id` on.
     pub fn min_id(id: Id) -> Self {
         Self::new(Threshold::MinId(id))
+    }
+
+    pub(crate) fn before(ordinal: u64) -> Self {
+        Self::new(Threshold::Before(ordinal))
     }
 
     /// Works in whole [nodes](crate::Settings::node_entries), 100 at most, so

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::PolicyRule;
+
 /// When the commit log is synced, and so what a power cut can lose. Under every
 /// policy a killed process loses nothing, and what survives a power cut is a
 /// prefix of the commits.
@@ -33,6 +35,9 @@ pub struct Settings {
     /// How many idempotency keys new streams remember for each producer, from 1
     /// to 10,000. The default is 100.
     pub idempotency_keys: u32,
+    /// Policies by key pattern. For each limit, a stream's or group's own value
+    /// wins, then the first rule that matches and names it. The default is none.
+    pub policies: Vec<PolicyRule>,
 }
 
 impl Default for Settings {
@@ -42,6 +47,7 @@ impl Default for Settings {
             node_entries: 100,
             idempotency_duration: Duration::from_secs(100),
             idempotency_keys: 100,
+            policies: Vec::new(),
         }
     }
 }

@@ -15,6 +15,10 @@ pub struct Stats {
     pub changes: u64,
     /// Streams removed because their time was up.
     pub expired_streams: u64,
+    /// Entries moved to dead-letter streams.
+    pub dead_letters: u64,
+    /// How often an entry that was due to be moved had to stay pending.
+    pub dead_letters_held: u64,
     /// Writes to the commit log, each holding one commit or more.
     pub batches: u64,
     /// Bytes of commits written to the log.

@@ -21,7 +21,7 @@ pub fn xnack(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let released = group_first(&group, parse_release(args.skip(3)))
         .and_then(|(ids, options)| Ok(group.release_with(ids, &options)?))
         .map_err(|error| no_key_or_group(error, args.at(1), args.at(2)))?;
-    context.reply.count(released);
+    context.reply.count(released.count());
     Ok(())
 }
 

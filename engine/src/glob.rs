@@ -4,6 +4,10 @@
 ///
 /// Only the latest `*` is ever retried, so no pattern costs more than the
 /// product of the two lengths.
+///
+/// ```
+/// assert!(thalweg::glob::matches(b"orders:*", b"orders:eu"));
+/// ```
 pub fn matches(mut pattern: &[u8], mut text: &[u8]) -> bool {
     let mut retry = None;
     loop {

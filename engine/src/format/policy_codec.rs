@@ -1,0 +1,56 @@
+//! Policies, to and from bytes.
+
+use super::codec::{Decoded, Decoder, Malformed, Put};
+use crate::types::{GroupPolicy, Name, References, StreamPolicy};
+
+impl StreamPolicy {
+    pub(super) fn encode(&self, out: &mut Vec<u8>) {
+        for limit in [self.max_age_ms, self.max_bytes, self.max_len, self.quota] {
+            out.put_optional(limit);
+        }
+        out.put_varint(match self.references {
+            None => 0,
+            Some(References::Keep) => 1,
+            Some(References::Delete) => 2,
+            Some(References::Acked) => 3,
+        });
+    }
+
+    pub(super) fn decode(input: &mut Decoder) -> Decoded<Self> {
+        Ok(Self {
+            max_age_ms: input.optional()?,
+            max_bytes: input.optional()?,
+            max_len: input.optional()?,
+            quota: input.optional()?,
+            references: match input.varint()? {
+                0 => None,
+                1 => Some(References::Keep),
+                2 => Some(References::Delete),
+                3 => Some(References::Acked),
+                _ => return Err(Malformed("a policy treats references in an unknown way")),
+            },
+        })
+    }
+}
+
+impl GroupPolicy {
+    pub(super) fn encode(&self, out: &mut Vec<u8>) {
+        out.put_optional(self.consumer_idle_ms);
+        out.put_optional(self.max_pending);
+        out.put_optional(self.dead_letter.as_ref().map(|(most, _)| *most));
+        if let Some((_, target)) = &self.dead_letter {
+            out.put_bytes(target);
+        }
+    }
+
+    pub(super) fn decode(input: &mut Decoder) -> Decoded<Self> {
+        Ok(Self {
+            consumer_idle_ms: input.optional()?,
+            max_pending: input.optional()?,
+            dead_letter: match input.optional()? {
+                Some(most) => Some((most, Name::new(input.bytes()?))),
+                None => None,
+            },
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! Retention by length, age and size, and the quota.
+
+use super::op::Op;
+use super::step::{Step, Stop};
+use crate::error::Error;
+use crate::state::{Extent, Key, Stream};
+use crate::types::Trim;
+use crate::types::time::Millis;
+
+/// How long retention waits after it has met a block that cannot be read.
+const RETRY_MS: u64 = 60_000;
+
+impl Op<'_> {
+    /// Fails if the stream is at its quota.
+    #[inline]
+    pub(super) fn check_quota(&self, stream: &Stream) -> Result<(), Error> {
+        match stream.limit(|it| it.quota) {
+            Some(quota)
+                if stream.extents.bytes().stored() >= quota && live_bytes(stream) >= quota =>
+            {
+                Err(Error::QuotaReached {
+                    key: stream.key.name.clone(),
+                    quota,
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Work is put off until then, so that a busy stream is trimmed once a second.
+    pub(super) fn next_second(&self) -> Millis {
+        self.now.saturating_add(1000) / 1000 * 1000
+    }
+
+    /// When an entry that was just appended in `second` gives retention work, if it does.
+    pub(super) fn retention_due_after_append(
+        &self,
+        stream: &Stream,
+        second: u64,
+    ) -> Option<Millis> {
+        if stream
+            .limit(|it| it.max_len)
+            .is_some_and(|len| stream.len() > len)
+            || (stream.limit(|it| it.max_bytes))
+                .is_some_and(|most| stream.extents.bytes().stored() > most)
+        {
+            return Some(self.next_second());
+        }
+        let age = stream.limit(|it| it.max_age_ms)?;
+        Some(expiry(second, age).max(self.next_second()))
+    }
+
+    /// Trims the stream to its limits, and returns when time alone will pass one again.
+    pub(super) fn apply_retention(&mut self, key: &Key, stream: u64) -> Step<Option<Millis>> {
+        match self.trim_to_limits(key, stream) {
+            Err(Stop::Refused(error)) => {
+                tracing::warn!(
+                    "retention of {:?} is put off for a minute: {error}",
+                    key.name
+                );
+                Ok(Some(self.now.saturating_add(RETRY_MS)))
+            }
+            step => step,
+        }
+    }
+
+    /// Age goes first: with references that hold entries back, the other two
+    /// would otherwise remove young entries in the place of old ones.
+    fn trim_to_limits(&mut self, key: &Key, stream: u64) -> Step<Option<Millis>> {
+        let mut due = None;
+        if let Some(age) = self.state[stream].limit(|it| it.max_age_ms) {
+            let cutoff = self.now.checked_sub(age).map(|time| time / 1000);
+            let (ordinal, second) = self.reader.seek_second(&self.state[stream], cutoff)?;
+            self.retire(key, stream, Trim::before(ordinal))?;
+            due = second.map(|second| expiry(second, age));
+        }
+        if let Some(len) = self.state[stream].limit(|it| it.max_len) {
+            self.retire(key, stream, Trim::max_len(len))?;
+        }
+        if let Some(most) = self.state[stream].limit(|it| it.max_bytes) {
+            self.retire(
+                key,
+                stream,
+                Trim::before(first_that_fits(&self.state[stream], most)),
+            )?;
+            // New entries count only once they are compressed, or they would push
+            // out several times their size. A checkpoint does that.
+            let limited = &self.state[stream];
+            if limited.extents.bytes().memory > 0 && live_bytes(limited) > most {
+                self.state.changes.is_urgent = true;
+                due = Some(self.next_second().min(due.unwrap_or(Millis::MAX)));
+            }
+        }
+        Ok(due)
+    }
+
+    fn retire(&mut self, key: &Key, stream: u64, trim: Trim) -> Step<()> {
+        let trim = trim.references(self.state[stream].retention_references());
+        self.trim_stream(key, stream, trim, true)?;
+        self.commit();
+        Ok(())
+    }
+}
+
+/// When an entry that was appended in `second` is `age` old for certain.
+fn expiry(second: u64, age: u64) -> Millis {
+    second.saturating_mul(1000).saturating_add(age)
+}
+
+/// `amount * part / whole`, rounded down.
+fn share(amount: u64, part: u64, whole: u64) -> u64 {
+    (u128::from(amount) * u128::from(part) / u128::from(whole.max(1))) as u64
+}
+
+/// An extent's bytes, less those of its dead entries, taking all to be of one size.
+fn live_share(stream: &Stream, extent: &Extent) -> u64 {
+    let span = extent.span;
+    share(
+        extent.bytes().stored(),
+        stream.count(span.ordinals()),
+        span.end - span.first,
+    )
+}
+
+/// The stored bytes less the dead entries' share, so that every trim and delete lowers it.
+fn live_bytes(stream: &Stream) -> u64 {
+    // Without tombstones, only the first extent can hold dead entries.
+    let mixed = if stream.tombstones.count() == 0 {
+        1
+    } else {
+        usize::MAX
+    };
+    let extents = stream.extents.list().iter().take(mixed);
+    let dead: u64 = extents
+        .map(|it| it.bytes().stored() - live_share(stream, it))
+        .sum();
+    stream.extents.bytes().stored() - dead
+}
+
+/// The ordinal from which the live entries that are in files take at most `room` bytes.
+fn first_that_fits(stream: &Stream, mut room: u64) -> u64 {
+    for extent in stream
+        .extents
+        .list()
+        .iter()
+        .rev()
+        .filter(|it| !it.is_in_memory())
+    {
+        let (span, bytes) = (extent.span, live_share(stream, extent));
+        if bytes > room {
+            let live = stream.count(span.ordinals());
+            let first = span.first.max(stream.counters.head);
+            return stream.skip(first, live - share(live, room, bytes));
+        }
+        room -= bytes;
+    }
+    stream.counters.head
+}

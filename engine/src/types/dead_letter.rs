@@ -1,0 +1,68 @@
+//! The fields that say where a dead letter came from.
+
+use std::str::FromStr;
+
+use super::{Id, Name};
+
+/// They follow the entry's own fields, in this order.
+const FIELDS: [&[u8]; 5] = [
+    b"dead-letter-stream",
+    b"dead-letter-id",
+    b"dead-letter-group",
+    b"dead-letter-consumer",
+    b"dead-letter-deliveries",
+];
+
+/// Where an entry was before it was moved to a dead-letter stream.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeadLetterSource {
+    /// The key that its stream had then.
+    pub stream: Name,
+    /// Its ID there.
+    pub id: Id,
+    /// The group that gave up on it.
+    pub group: Name,
+    /// Its last owner; empty if it had already been released.
+    pub consumer: Name,
+    /// How often it had been delivered.
+    pub deliveries: u64,
+}
+
+impl DeadLetterSource {
+    pub(crate) fn to_fields(&self) -> impl Iterator<Item = (&'static [u8], Name)> + use<> {
+        FIELDS.into_iter().zip([
+            self.stream.clone(),
+            Name::new(self.id.to_string()),
+            self.group.clone(),
+            self.consumer.clone(),
+            Name::new(self.deliveries.to_string()),
+        ])
+    }
+
+    /// The sources that an entry's fields end with, the last first.
+    pub(crate) fn all_in(fields: &[(&[u8], &[u8])]) -> Vec<Self> {
+        let trailers = fields.rchunks_exact(FIELDS.len());
+        trailers.map_while(Self::from_fields).collect()
+    }
+
+    fn from_fields(fields: &[(&[u8], &[u8])]) -> Option<Self> {
+        let [stream, id, group, consumer, deliveries] = fields else {
+            return None;
+        };
+        if !fields.iter().map(|(name, _)| *name).eq(FIELDS) {
+            return None;
+        }
+        Some(Self {
+            stream: Name::new(stream.1),
+            id: parse(id.1)?,
+            group: Name::new(group.1),
+            consumer: Name::new(consumer.1),
+            deliveries: parse(deliveries.1)?,
+        })
+    }
+}
+
+fn parse<T: FromStr>(text: &[u8]) -> Option<T> {
+    str::from_utf8(text).ok()?.parse().ok()
+}
