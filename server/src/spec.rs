@@ -93,6 +93,8 @@ pub enum KeyPosition {
     /// The first half of what follows STREAMS. COMMAND INFO tells clients to
     /// look for that word from the given argument on.
     AfterStreams(usize),
+    /// The value of this option, among the pairs that start at the given argument.
+    OptionValue(&'static str, usize),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -134,6 +136,12 @@ impl KeySpec {
         match self.position {
             KeyPosition::At(index) => args.skip(index).take(1),
             KeyPosition::From(index) => args.skip(index),
+            KeyPosition::OptionValue(option, start) => {
+                let mut places = (start..args.len()).step_by(2);
+                let place = places.find(|place| args.is(*place, option));
+                args.skip(place.map_or(args.len(), |place| place + 1))
+                    .take(1)
+            }
             KeyPosition::AfterStreams(_) => {
                 let keys_and_ids = after_streams(args);
                 keys_and_ids.take(keys_and_ids.len() / 2)

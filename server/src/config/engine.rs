@@ -12,6 +12,7 @@ impl Config {
         settings.node_entries = self.stream_node_max_entries;
         settings.idempotency_duration = self.stream_idmp_duration;
         settings.idempotency_keys = self.stream_idmp_maxsize;
+        settings.policies = self.policies.iter().map(|it| it.rule.clone()).collect();
         settings
     }
 

@@ -8,6 +8,7 @@ use thalweg::Fsync;
 
 use super::error::ConfigError;
 use super::keyspace_events::KeyspaceEvents;
+use super::policy::PolicyConfig;
 use super::user::UserConfig;
 use super::values::{ClientCertificates, LogFormat, LogLevel, Secret};
 
@@ -37,6 +38,7 @@ pub struct Config {
     pub requirepass: Option<Secret>,
     pub requirepass_file: Option<PathBuf>,
     pub users: Vec<UserConfig>,
+    pub policies: Vec<PolicyConfig>,
     pub limits: Limits,
 
     pub http_port: Option<u16>,
@@ -143,6 +145,7 @@ impl Default for Config {
             requirepass: None,
             requirepass_file: None,
             users: Vec::new(),
+            policies: Vec::new(),
             limits: Limits::default(),
             http_port: None,
             http_tls: false,

@@ -8,11 +8,12 @@ use clap::{Arg, ArgAction, Command, value_parser};
 use super::error::{ConfigError, Origin};
 use super::file::{self, Section};
 use super::model::Config;
+use super::policy::PolicyConfig;
 use super::table::{SETTINGS, Setting};
 use super::user::UserConfig;
 
 /// The file's `[[table]]` names.
-const TABLES: [&str; 1] = ["user"];
+const TABLES: [&str; 2] = ["user", "policy"];
 
 const AFTER_HELP: &str = "\
 Every setting can also be a variable (THALWEG_HTTP_PORT=9121) or a line of the TOML file
@@ -29,6 +30,11 @@ Users go in the file, with Redis's ACL rules:
   name = \"orders\"
   password-file = \"orders.password\"
   rules = \"~orders:* +@stream +@connection\"
+
+So do retention, dead letters and other policies, by key pattern:
+  [[policy]]
+  keys = \"orders:*\"
+  maxage = \"7d\"
 
 SIGHUP reads the file and the certificates again. SIGTERM and Ctrl-C stop cleanly.";
 
@@ -162,6 +168,7 @@ fn read_tables(top: &Section, config: &mut Config) -> Result<Vec<Given>, ConfigE
                     origin,
                 });
             }
+            ("policy", _) => config.policies = read_each(entry.sections()?, PolicyConfig::read)?,
             ("user", _) => config.users = read_each(entry.sections()?, UserConfig::read)?,
             _ => return Err(entry.unknown(SETTINGS.iter().map(|s| s.name).chain(TABLES))),
         }
@@ -239,7 +246,7 @@ fn command() -> Command {
             file("config")
                 .long("config")
                 .short('c')
-                .help("Read settings and users from this TOML file"),
+                .help("Read settings, users and policies from this TOML file"),
         )
         .arg(
             Arg::new("check-config")

@@ -167,6 +167,8 @@ fn write_space(page: &mut Page, stats: &Stats) {
     let used = used.map(|(kind, bytes)| (label("kind", kind.as_bytes()), bytes));
     page.gauge("streams", "Streams in all databases.", stats.streams);
     page.family("disk_used_bytes", "gauge", "Size of the store's files.", used);
+    page.counter("dead_letters_total", "Entries moved to dead-letter streams.", stats.dead_letters);
+    page.counter("dead_letters_held_total", "Times that a spent entry had to stay pending.", stats.dead_letters_held);
     page.gauge("disk_free_bytes", "Free space on the store's file system.", stats.free_bytes);
     page.gauge("disk_full", "1 while appends are refused for lack of space.", u8::from(stats.disk_full));
     page.gauge("cache_bytes", "Memory held by cached blocks and indexes.", stats.cache_bytes);

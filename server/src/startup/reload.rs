@@ -44,6 +44,9 @@ impl Checked {
                 rights.escape_debug()
             );
         }
+        for policy in &self.config.policies {
+            text += &format!("  policy: {}\n", policy.summary);
+        }
         text
     }
 }

@@ -44,5 +44,7 @@ pub fn storage(report: &mut Report<'_>) -> CommandResult {
     report.field("cache_used_bytes", store.cache_bytes);
     report.field("cache_hits", store.cache_hits);
     report.field("cache_misses", store.cache_misses);
+    report.field("dead_letters", store.dead_letters);
+    report.field("dead_letters_held", store.dead_letters_held);
     Ok(())
 }

@@ -47,6 +47,7 @@ fn key_range(keys: &[KeySpec]) -> [i64; 3] {
     let position = |spec: &KeySpec| spec.position;
     match (keys.first().map(position), keys.last().map(position)) {
         (Some(At(first)), Some(At(last))) => [first as i64, last as i64, 1],
+        (Some(At(first)), _) => [first as i64, first as i64, 1],
         (Some(From(first)), _) => [first as i64, -1, 1],
         _ => [0, 0, 0],
     }
@@ -60,7 +61,7 @@ fn key_spec(out: &mut Encoder, spec: &KeySpec) {
     out.bulk("flags");
     key_flags(out, spec);
     let (last_key, limit) = match spec.position {
-        KeyPosition::At(_) => (0, 0),
+        KeyPosition::At(_) | KeyPosition::OptionValue(..) => (0, 0),
         KeyPosition::From(_) => (-1, 0),
         KeyPosition::AfterStreams(_) => (-1, 2),
     };
@@ -69,16 +70,19 @@ fn key_spec(out: &mut Encoder, spec: &KeySpec) {
             method(out, "begin_search", "index", 1);
             number(out, "index", index as i64);
         }
-        KeyPosition::AfterStreams(start) => {
-            method(out, "begin_search", "keyword", 2);
-            pair(out, "keyword", "STREAMS");
-            number(out, "startfrom", start as i64);
-        }
+        KeyPosition::AfterStreams(start) => keyword_search(out, "STREAMS", start),
+        KeyPosition::OptionValue(option, start) => keyword_search(out, option, start),
     }
     method(out, "find_keys", "range", 3);
     number(out, "lastkey", last_key);
     number(out, "keystep", 1);
     number(out, "limit", limit);
+}
+
+fn keyword_search(out: &mut Encoder, keyword: &str, start: usize) {
+    method(out, "begin_search", "keyword", 2);
+    pair(out, "keyword", keyword);
+    number(out, "startfrom", start as i64);
 }
 
 fn method(out: &mut Encoder, step: &str, kind: &str, parameters: usize) {

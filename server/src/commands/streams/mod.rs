@@ -8,6 +8,7 @@ mod delete;
 mod group;
 mod info;
 mod pending;
+mod policy;
 mod range;
 mod read;
 mod trim;
@@ -21,7 +22,7 @@ mod read_request;
 use super::command::{Command, Handler};
 use crate::spec::Flag::{Blocking, DenyOom, Fast, Loading, MovableKeys, ReadOnly, Stale, Write};
 use crate::spec::KeyFlag::{self, Access, Delete, Insert, ReadWrite, Update};
-use crate::spec::KeyPosition::AfterStreams;
+use crate::spec::KeyPosition::{AfterStreams, OptionValue};
 use crate::spec::{Category, KeySpec};
 
 const READ: &[KeyFlag] = &[KeyFlag::ReadOnly, Access];
@@ -56,6 +57,10 @@ pub const COMMANDS: &[Command] = &[
         .flags(&[ReadOnly, Fast])
         .keys(&[KeySpec::at(1, &[KeyFlag::ReadOnly])])
         .docs("5.0.0", "key", "Counts a stream's entries."),
+    on_streams("xcount", 4, range::xcount)
+        .flags(&[ReadOnly])
+        .keys(READS)
+        .docs("8.8.0", "key start end", "Counts the entries in a range of IDs."),
     on_streams("xrange", -4, range::xrange)
         .flags(&[ReadOnly])
         .keys(READS)
@@ -114,6 +119,46 @@ pub const COMMANDS: &[Command] = &[
         .docs("5.0.0", "key <MAXLEN|MINID> [=|~] threshold [LIMIT count] [KEEPREF|DELREF|ACKED]", "Removes a stream's oldest entries."),
     Command::container("xgroup", XGROUP).docs("5.0.0", "", "Manages groups and consumers."),
     Command::container("xinfo", XINFO).docs("5.0.0", "", "Describes streams, groups and consumers."),
+    Command::container("xpolicy", XPOLICY).docs("8.8.0", "", "Manages retention, dead letters and other limits."),
+];
+
+const XPOLICY: &[Command] = &[
+    on_streams("xpolicy|set", -3, policy::set)
+        .flags(&[Write])
+        .keys(&[KeySpec::at(2, &[ReadWrite, Update, Delete])])
+        .docs(
+            "8.8.0",
+            "key [MAXAGE ms] [MAXBYTES n] [MAXLEN n] [KEEPREF|DELREF|ACKED] [QUOTA bytes]",
+            "Sets a stream's retention and quota; 0 turns a limit off.",
+        ),
+    on_streams("xpolicy|setgroup", -4, policy::set_group)
+        .flags(&[Write, MovableKeys])
+        .keys(&[
+            KeySpec::at(2, &[ReadWrite, Access, Update]).notes("Dead letters copy its entries"),
+            KeySpec::new(OptionValue("DEADLETTER", 4), &[ReadWrite, Insert]),
+        ])
+        .docs(
+            "8.8.0",
+            "key group [MAXDELIVERIES n DEADLETTER target] [CONSUMERIDLE ms] [MAXPENDING n]",
+            "Sets a group's limits; 0 turns a limit off.",
+        ),
+    on_streams("xpolicy|reset", -3, policy::reset)
+        .flags(&[Write])
+        .keys(&[KeySpec::at(2, &[ReadWrite, Update, Delete])])
+        .docs(
+            "8.8.0",
+            "key [group]",
+            "Forgets a stream's or a group's own policy, so that the configured ones apply.",
+        ),
+    on_streams("xpolicy|get", 3, policy::get)
+        .flags(&[ReadOnly])
+        .keys(&[KeySpec::at(2, READ)])
+        .docs(
+            "8.8.0",
+            "key",
+            "Shows the limits in force on a stream and its groups, and where each comes from.",
+        ),
+    Command::help("xpolicy|help", "8.8.0", policy::help).category(Category::Stream),
 ];
 
 const XGROUP: &[Command] = &[

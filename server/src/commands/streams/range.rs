@@ -1,4 +1,4 @@
-//! XLEN, XRANGE and XREVRANGE.
+//! XLEN, XCOUNT, XRANGE and XREVRANGE.
 
 use super::{arguments, encode, ids};
 use crate::commands::context::Context;
@@ -8,6 +8,13 @@ use crate::resp::Args;
 pub fn xlen(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let length = context.stream(args.at(1)).len()?;
     context.reply.count(length);
+    Ok(())
+}
+
+pub fn xcount(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    let range = ids::range(args.at(2), args.at(3))?;
+    let count = context.stream(args.at(1)).count(range)?;
+    context.reply.count(count);
     Ok(())
 }
 
