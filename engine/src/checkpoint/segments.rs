@@ -131,6 +131,7 @@ impl<'a> SegmentWriter<'a> {
             .transpose()
         {
             Err(Error::Damaged(_)) => return Ok(false),
+            Ok(Some(index)) if !index.guessed.is_empty() => return Ok(false),
             index => index?.map(|index| index.rows.clone()).unwrap_or_default(),
         };
         rows.append(&mut filling.new_rows);

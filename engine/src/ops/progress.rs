@@ -78,8 +78,9 @@ pub(super) fn lag(
         return Ok(Some(0));
     }
     let counters = &stream.counters;
-    let is_cursor_oldest =
-        unread > counters.head && reader.locate(stream, group.cursor)? == Some(counters.head);
+    // Counting first spares the cursor's block, which may be cold or damaged.
+    let is_cursor_oldest = stream.count(counters.head..unread) == 1
+        && reader.locate(stream, group.cursor)? == Some(counters.head);
     let is_near_oldest = unread <= counters.head || is_cursor_oldest;
     let place =
         match is_near_oldest && reader.seek_after(stream, counters.max_deleted)? <= counters.head {

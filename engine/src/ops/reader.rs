@@ -114,7 +114,8 @@ impl<'a> Reader<'a> {
 
     /// The bounds of segments and blocks often decide without the block itself,
     /// which is also what lets a read or a trim step over a damaged one.
-    fn position(&mut self, stream: &Stream, id: Id) -> Step<Position> {
+    /// Without `needs_exact`, only the ordinal can be relied on.
+    fn position(&mut self, stream: &Stream, id: Id, needs_exact: bool) -> Step<Position> {
         let inexact = |ordinal| Position {
             ordinal,
             is_exact: false,
@@ -130,7 +131,7 @@ impl<'a> Reader<'a> {
         let Some(extent) = list.get(at).filter(|it| it.span.first < region.end) else {
             return Ok(inexact(region.end));
         };
-        let found = self.position_in(stream, extent, id, region.start)?;
+        let found = self.position_in(stream, extent, id, region.start, needs_exact)?;
         let ordinal = found.ordinal.max(region.start).min(region.end);
         Ok(if region.contains(&found.ordinal) {
             found
@@ -145,6 +146,7 @@ impl<'a> Reader<'a> {
         extent: &Extent,
         id: Id,
         head: u64,
+        needs_exact: bool,
     ) -> Step<Position> {
         if let Some(found) = Position::by_bounds(&extent.span, id) {
             return Ok(found);
@@ -157,7 +159,9 @@ impl<'a> Reader<'a> {
                 let rows = index.rows_from(head);
                 let row = rows.get(rows.partition_point(|row| row.span.last_id < id));
                 let row = row.ok_or_else(|| self.blocks.missing_from(&segment))?;
-                if let Some(found) = Position::by_bounds(&row.span, id) {
+                if let Some(found) = Position::by_bounds(&row.span, id)
+                    && !(needs_exact && found.is_exact && index.guessed.contains(&row.span.first))
+                {
                     return Ok(found);
                 }
                 self.stored_block(&BlockRef::in_segment(&segment, row), Detail::Ids)?
@@ -173,7 +177,7 @@ impl<'a> Reader<'a> {
 
     /// The ordinal that parts the live entries below `id` from the rest.
     pub fn seek(&mut self, stream: &Stream, id: Id) -> Step<u64> {
-        Ok(self.position(stream, id)?.ordinal)
+        Ok(self.position(stream, id, false)?.ordinal)
     }
 
     /// The ordinal that parts the live entries above `id` from the rest.
@@ -195,7 +199,7 @@ impl<'a> Reader<'a> {
 
     /// The ordinal of the live entry with this ID.
     pub fn locate(&mut self, stream: &Stream, id: Id) -> Step<Option<u64>> {
-        let Position { ordinal, is_exact } = self.position(stream, id)?;
+        let Position { ordinal, is_exact } = self.position(stream, id, true)?;
         Ok((is_exact && stream.is_live(ordinal)).then_some(ordinal))
     }
 

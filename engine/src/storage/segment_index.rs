@@ -9,6 +9,7 @@ use crate::format::{
     BLOCK_HEADER_BYTES, BLOCK_MAGIC, BlockHeader, FILE_HEADER_BYTES, FOOTER_BYTES, FileId, Footer,
     IndexRow, Span,
 };
+use crate::types::Id;
 
 /// How much is read at a time in the search for a block's header.
 const SEARCH_BYTES: u64 = 16 << 10;
@@ -38,6 +39,8 @@ impl SegmentRef {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct SegmentIndex {
     pub rows: Vec<IndexRow>,
+    /// The first ordinals of those rows. Their IDs are bounds, and may be no entry's.
+    pub guessed: Vec<u64>,
 }
 
 impl SegmentIndex {
@@ -94,7 +97,10 @@ impl SegmentIndex {
             .ok()?
             .index_offset;
         let rows = IndexRow::decode_all(&file, offset, map.read(offset..footer_at).ok()?).ok()?;
-        Some(Self { rows })
+        Some(Self {
+            rows,
+            guessed: Vec::new(),
+        })
     }
 
     fn scan(
@@ -144,8 +150,7 @@ impl SegmentIndex {
         let mut span = segment.span;
         if let Some(last) = self.rows.last() {
             span.first = last.span.end;
-            // Below any ID that the row can hold, so that it is never taken for an entry's.
-            span.first_id = last.span.last_id;
+            span.first_id = last.span.last_id.next().unwrap_or(Id::MAX);
         }
         if let Some(next) = next {
             span.end = next.first;
@@ -153,6 +158,7 @@ impl SegmentIndex {
             span.last_second = next.last_second;
         }
         if span.first < span.end {
+            self.guessed.push(span.first);
             self.rows.push(IndexRow {
                 span,
                 offset: bytes.start,
