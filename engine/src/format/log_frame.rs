@@ -25,6 +25,8 @@ pub(crate) struct LogFrame<'a> {
 impl<'a> LogFrame<'a> {
     /// Frames start at multiples of this, so that a scan can find them after damage.
     pub const ALIGNMENT: u64 = 8;
+    /// Bounds the buffer in which frames are put together.
+    pub const MAX_PAYLOAD: u64 = 1 << 20;
 
     /// The frame's size, padding included.
     pub fn stored_len(&self) -> u64 {

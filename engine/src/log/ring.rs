@@ -16,8 +16,6 @@ use crate::storage::{Directory, ManifestFile, StoreFile};
 use crate::sync::Mutex;
 
 pub(crate) const MAX_FILE_BYTES: u64 = 1 << 30;
-/// Bounds the buffer in which frames are put together.
-const MAX_FRAME_PAYLOAD: u64 = 1 << 20;
 
 /// A log file, and the positions that it holds on this turn of the ring.
 #[derive(Clone)]
@@ -199,7 +197,8 @@ impl Ring {
             .cloned();
         let Some(file) = found else { return Ok(None) };
         frame.position = frame.position.max(file.positions.start);
-        let room = (file.positions.end - frame.position - LOG_FRAME_BYTES).min(MAX_FRAME_PAYLOAD);
+        let room =
+            (file.positions.end - frame.position - LOG_FRAME_BYTES).min(LogFrame::MAX_PAYLOAD);
         frame.ends_batch = frame.payload.len() as u64 <= room;
         frame.payload = &frame.payload[..frame.payload.len().min(room as usize)];
         buffer.clear();

@@ -6,6 +6,7 @@ mod config;
 mod core;
 mod creation;
 mod open_store;
+mod provenance;
 mod recovery;
 mod room;
 mod workers;

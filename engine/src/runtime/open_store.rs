@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::config::Config;
 use super::core::Core;
 use super::creation::{FolderLock, open_folder};
+use super::provenance::check_manifest;
 use super::recovery::{load_checkpoint, replay_log, sweep};
 use super::workers::Workers;
 use crate::env::Access;
@@ -36,6 +37,7 @@ impl OpenStore {
         );
 
         // Nothing is written or unlinked until all has been read and found sound.
+        check_manifest(&directory, &manifest)?;
         let ring = Ring::open(directory.clone(), &manifest, Access::Write)?;
         let mut state = load_checkpoint(&directory, &manifest, sizes.block)?;
         let end = replay_log(&ring, &manifest, &mut state)?;

@@ -58,7 +58,7 @@ pub(super) fn replay_log(ring: &Ring, manifest: &Manifest, state: &mut State) ->
     Ok(end)
 }
 
-/// Unlinks what an interrupted checkpoint left behind, and reports missing segments.
+/// Unlinks what an interrupted checkpoint left behind, and reports missing files of blocks.
 pub(super) fn sweep(directory: &Directory, manifest: &Manifest, state: &State) -> Result<()> {
     let mut live: BTreeSet<FileId> = BTreeSet::new();
     for stream in state.streams() {
@@ -70,6 +70,7 @@ pub(super) fn sweep(directory: &Directory, manifest: &Manifest, state: &State) -
                 .filter_map(|extent| extent.own_file(stream.number)),
         );
     }
+    live.extend(manifest.tails.iter().map(|it| FileId::Tail(it.number)));
     let listed: BTreeSet<FileId> = manifest.files().map(|(file, _)| file).collect();
     for file in directory.list()? {
         if live.remove(&file) || listed.contains(&file) || state.changes.dead_files.contains(&file)

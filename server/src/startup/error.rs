@@ -18,7 +18,7 @@ pub enum StartError {
     },
     #[error("cannot listen on {}: {error}", .path.display())]
     UnixSocket { path: PathBuf, error: io::Error },
-    #[error(transparent)]
+    #[error("{0}{hint}", hint = way_out(.0))]
     Store(#[from] thalweg::Error),
     #[error("cannot start: {0}")]
     System(#[from] io::Error),
@@ -32,6 +32,13 @@ impl StartError {
         } else {
             1
         }
+    }
+}
+
+fn way_out(error: &thalweg::Error) -> &'static str {
+    match error {
+        thalweg::Error::Damaged(_) => "; `thalweg-tool repair DIR` shows what can be saved",
+        _ => "",
     }
 }
 

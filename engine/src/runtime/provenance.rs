@@ -1,0 +1,57 @@
+//! Checks that a sound manifest is this folder's own, and its latest. What it
+//! does not list is taken for leftovers, so a wrong one would destroy data.
+
+use crate::env::Access;
+use crate::error::{Error, Result};
+use crate::format::{
+    Decoder, FILE_HEADER_BYTES, FileId, LOG_FRAME_BYTES, LogFrame, Malformed, Manifest,
+};
+use crate::storage::{Directory, StoreFile};
+
+pub(super) fn check_manifest(directory: &Directory, manifest: &Manifest) -> Result<()> {
+    let files = directory.list()?;
+    let refusal = |problem| Err(directory.damaged(FileId::Manifest, 0, Malformed(problem)));
+    if is_outvoted(directory, &files) {
+        return refusal("the file belongs to another store");
+    }
+    // A log file is listed before it is written to, and unlisted only once it lies before the start.
+    for file in files {
+        if matches!(file, FileId::Log(number) if manifest.logs.iter().all(|it| it.number != number))
+            && first_position(directory, file)?.is_some_and(|at| at >= manifest.log_start)
+        {
+            return refusal("the manifest is older than the log");
+        }
+    }
+    Ok(())
+}
+
+/// Whether several files name another store, and none names the manifest's.
+fn is_outvoted(directory: &Directory, files: &[FileId]) -> bool {
+    let mut strangers = 0;
+    for id in files.iter().chain([&FileId::Reserve]) {
+        let file = StoreFile::open(&*directory.file_system, directory.path(*id), Access::Read);
+        match file.and_then(|file| file.header()) {
+            Ok(header) if header.store == directory.store => return false,
+            Ok(_) => strangers += 1,
+            Err(_) => {}
+        }
+    }
+    strangers > 1
+}
+
+/// The position of a log file's first frame, if that is sound.
+fn first_position(directory: &Directory, id: FileId) -> Result<Option<u64>> {
+    let file = match directory.open(id, FILE_HEADER_BYTES, Access::Read) {
+        Err(Error::Damaged(_) | Error::NewerFormat { .. }) => return Ok(None),
+        file => file?,
+    };
+    let mut bytes = Vec::new();
+    let len = file.size()?.saturating_sub(FILE_HEADER_BYTES);
+    file.read(
+        FILE_HEADER_BYTES,
+        len.min(LOG_FRAME_BYTES + LogFrame::MAX_PAYLOAD),
+        &mut bytes,
+    )?;
+    let position = Decoder::new(&bytes).u64().ok();
+    Ok(position.filter(|at| LogFrame::decode(&directory.header(id), *at, &bytes).is_some()))
+}
