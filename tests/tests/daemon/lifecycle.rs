@@ -60,11 +60,12 @@ fn under_load_exactly_the_appends_that_ran_are_answered() {
 /// A limit on file size, lowered while the daemon runs, makes log writes fail.
 #[test]
 #[cfg(target_os = "linux")]
-fn a_failed_log_write_is_never_acknowledged_and_ends_the_daemon() {
+fn a_failed_log_write_is_shown_to_no_one_and_ends_the_daemon() {
     use rustix::process::{Pid, Resource, getrlimit, prlimit};
 
     let folder = tempfile::tempdir().unwrap();
-    let mut daemon = Daemon::start_with(folder.path(), &[], |command| {
+    let flags = ["--notify-keyspace-events", "KA"];
+    let mut daemon = Daemon::start_with(folder.path(), &flags, |command| {
         let mut shielded = std::process::Command::new("sh");
         shielded.args(["-c", "trap '' XFSZ && exec \"$@\"", "sh"]);
         shielded.arg(command.get_program()).args(command.get_args());
@@ -72,16 +73,18 @@ fn a_failed_log_write_is_never_acknowledged_and_ends_the_daemon() {
     });
     let mut client = daemon.client();
     client.ok(&format!("XADD s 1 v {}", "x".repeat(16 << 10)));
+    let (mut subscriber, mut reader) = (daemon.client(), daemon.client());
+    subscriber.ok("PSUBSCRIBE *");
+    reader.send_line("XREAD BLOCK 0 STREAMS s $");
+    client.wait_for_blocked(1);
     let mut small = getrlimit(Resource::Fsize);
     small.current = Some(8 << 10);
     prlimit(Pid::from_raw(daemon.pid() as i32), Resource::Fsize, small).unwrap();
 
-    assert!(
-        client
-            .run("XADD s 2 a b")
-            .error()
-            .contains("the store has stopped")
-    );
+    client.send_raw(b"XADD s 2 a b\r\nPUBLISH news added\r\n");
+    assert!(client.read().error().contains("the store has stopped"));
+    assert!(client.is_closed() && subscriber.is_closed());
+    assert!(reader.read().is_error());
     assert_eq!(daemon.wait_for_exit().code(), Some(1));
     assert!(daemon.log().contains("cannot write"));
     daemon.restart();

@@ -2,7 +2,7 @@
 
 use thalweg_tests::{Client, Daemon, Redis};
 
-use crate::{expect, info_number, wait_for_info};
+use crate::{info_number, wait_for_info};
 
 /// Commands, and the events that each raises, as `event(key)`.
 const EVENTS: &[(&str, &str)] = &[
@@ -71,19 +71,6 @@ fn expiry_is_announced_with_no_client_at_work_and_other_classes_are_not() {
         .pipeline(["SELECT 4", "XADD s 1 a b", "PEXPIRE s 50"]);
     let message = listener.read().to_string();
     assert_eq!(message, r#"push["message", "__keyspace@4__:s", "expired"]"#);
-}
-
-#[test]
-fn what_a_message_announces_survives_a_kill() {
-    let mut daemon = Daemon::start(&[]);
-    let (mut client, mut listener) = (daemon.client(), daemon.client());
-    listener.ok("SUBSCRIBE news");
-    // The pings keep the batch open, so that an early message would beat the commit.
-    let batch = "MULTI\r\nXADD s 1 a b\r\nPUBLISH news added\r\nEXEC\r\n".to_owned();
-    client.send_raw((batch + &"PING\r\n".repeat(600)).as_bytes());
-    assert_eq!(listener.read()[2].text(), "added");
-    daemon.restart();
-    expect(&mut daemon.client(), "XLEN s", "1");
 }
 
 #[test]
