@@ -42,21 +42,26 @@ const SUBCOMMANDS: &[Command] = &[
 ];
 
 fn get(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let patterns: Vec<Vec<u8>> = args
-        .skip(2)
-        .iter()
-        .map(<[u8]>::to_ascii_lowercase)
-        .collect();
-    let is_wanted = |it: &&Setting| {
-        patterns
-            .iter()
-            .any(|glob| glob::matches(glob, it.name.as_bytes()))
-    };
-    let settings: Vec<&Setting> = SETTINGS.iter().filter(is_wanted).collect();
+    let mut found: Vec<(&[u8], &Setting)> = Vec::new();
+    for pattern in args.skip(2).iter() {
+        let lower_case = pattern.to_ascii_lowercase();
+        for setting in SETTINGS {
+            let name = setting.name.as_bytes();
+            let is_new = || {
+                found
+                    .iter()
+                    .all(|(_, earlier)| earlier.name != setting.name)
+            };
+            if glob::matches(&lower_case, name) && is_new() {
+                // As in Redis, an exact name comes back in the client's own case.
+                found.push((if lower_case == name { pattern } else { name }, setting));
+            }
+        }
+    }
     let config = ctx.server.config.get();
-    ctx.reply.map(settings.len());
-    for setting in settings {
-        ctx.reply.bulk(setting.name);
+    ctx.reply.map(found.len());
+    for (name, setting) in found {
+        ctx.reply.bulk(name);
         ctx.reply.bulk(setting.get(&config));
     }
     Ok(())
@@ -69,9 +74,9 @@ fn set(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     }
     let mut changes: Vec<(&Setting, &[u8])> = Vec::new();
     for (name, value) in args.skip(2).pairs() {
-        let setting = std::str::from_utf8(name)
-            .ok()
-            .and_then(Setting::find)
+        let setting = SETTINGS
+            .iter()
+            .find(|setting| setting.name.as_bytes().eq_ignore_ascii_case(name))
             .ok_or_else(|| {
                 let template = "ERR Unknown option or number of arguments for CONFIG SET - '{}'";
                 CommandError::quoting(template, &[abridged(name)])
@@ -87,7 +92,7 @@ fn set(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         }
         changes.push((setting, value));
     }
-    // A change of fsync policy may sync, and a reload may be under way.
+    // A reload may be under way, reading files.
     ctx.leave_network_thread()?;
     let server = ctx.server;
     server.config.update(|current| {

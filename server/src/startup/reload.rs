@@ -83,15 +83,25 @@ impl Reloader {
         let server = &self.server;
         server.config.update(|running| {
             // Merged first, so that protected mode judges the address that is really bound.
-            let (merged, need_restart) = running.reloaded(&self.loaded, &loaded);
-            merged.validate()?;
+            let (config, need_restart) = running.reloaded(&self.loaded, &loaded);
+            config.validate()?;
+            // Users follow the sources alone: a password from CONFIG SET is no change in them.
+            let requirepass = loaded.requirepass.clone();
+            let sourced = Config {
+                requirepass,
+                ..config.clone()
+            };
             let Checked {
-                config,
                 roster,
                 certificates,
-            } = Checked::new(merged, server.users.commands())?;
+                ..
+            } = Checked::new(sourced, server.users.commands())?;
             server.reconfigure(&config)?;
+            let was_open = server.users.are_open();
             server.users.reload(roster);
+            if server.users.are_open() && !was_open {
+                tracing::warn!("the configuration no longer has a password or users");
+            }
             if let (Some(tls), Some(certificates)) = (&self.tls, certificates) {
                 tls.replace(certificates);
             }

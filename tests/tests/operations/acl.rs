@@ -290,9 +290,12 @@ CONFIG SET stream-node-max-entries x
 CONFIG SET notify-keyspace-events Q
 CONFIG SET maxclients 100 maxclients 200
 CONFIG SET maxclients 100 timeout
+CONFIG SET maxclients 100
 CONFIG SET proto-max-bulk-len 1
 CONFIG SET notify-keyspace-events KEtgx
 CONFIG GET notify-*
+CONFIG GET MaxClients
+CONFIG SET stream_node_max_entries 5
 SLOWLOG GET -2
 SLOWLOG GET 1 2
 AUTH a p
@@ -313,6 +316,40 @@ fn replies_match_redis() {
         theirs.ok(hello);
         for line in CONVERSATION.lines() {
             assert_eq!(ours.run(line), theirs.run(line), "{line}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Redis 8.8"]
+fn every_command_needs_the_rights_that_it_needs_in_redis() {
+    let (daemon, redis) = (Daemon::start(&[]), Redis::start(&[]));
+    let (mut ours, mut theirs) = (daemon.client(), redis.client());
+    let mut rights = ["+@all", "+@all %R~*", "+@all %W~*"]
+        .map(String::from)
+        .to_vec();
+    let categories = ours.ok("ACL CAT");
+    rights.extend(
+        categories
+            .items()
+            .iter()
+            .map(|name| format!("~* &* +@{}", name.text())),
+    );
+    let mut calls = runnable_commands(&mut ours);
+    calls.retain(|row| !theirs.run(&format!("COMMAND INFO {}", row.name))[0].is_nil());
+    for rules in rights {
+        let mut lines = vec![format!("ACL SETUSER u reset {rules}")];
+        lines.extend(
+            calls
+                .iter()
+                .map(|row| format!("ACL DRYRUN u {}", row.call.join(" "))),
+        );
+        let replies = ours
+            .pipeline(&lines)
+            .into_iter()
+            .zip(theirs.pipeline(&lines));
+        for ((our_reply, their_reply), line) in replies.zip(&lines) {
+            assert_eq!(our_reply, their_reply, "{line}, with {rules}");
         }
     }
 }

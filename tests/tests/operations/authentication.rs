@@ -84,8 +84,9 @@ fn a_password_set_at_run_time_applies_to_new_connections_and_outlives_a_reload()
     let mut daemon = Daemon::start(&[]);
     let mut early = daemon.client();
     early.ok("CONFIG SET requirepass secret");
+    early.ok("ACL SETUSER default -flushall");
     reload(&mut daemon, "configuration reloaded");
-    early.ok("PING");
+    assert_contains(early.run("FLUSHALL").error(), "NOPERM");
     assert_eq!(daemon.client().run("PING").error(), NOAUTH);
     signed_in(&daemon, "default", "secret");
 }

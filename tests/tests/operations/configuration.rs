@@ -84,11 +84,11 @@ fn config_set_takes_effect_and_changes_all_or_nothing() {
     let daemon = Daemon::start(&[]);
     let mut client = daemon.client();
     let carried_over = client
-        .run("CONFIG GET SAVE appendonly databases appendonl?")
+        .run("CONFIG GET appendonly SAVE data* appendonl?")
         .to_string();
     assert_eq!(
         carried_over,
-        r#"["appendonly", "yes", "save", "", "databases", "16"]"#
+        r#"["appendonly", "yes", "SAVE", "", "databases", "16"]"#
     );
 
     assert_contains(

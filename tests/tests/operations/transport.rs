@@ -230,12 +230,7 @@ fn the_unix_socket_is_private_survives_a_kill_and_goes_at_exit() {
     );
     connect().ok("XADD s * a b");
     assert_contains(
-        &files.refusal(&[
-            "--loglevel=warning",
-            "--maxclients=9",
-            "--unixsocket",
-            &path,
-        ]),
+        &files.refusal(&["--maxclients=9", "--unixsocket", &path]),
         "is listening there",
     );
     daemon.restart();
@@ -245,7 +240,7 @@ fn the_unix_socket_is_private_survives_a_kill_and_goes_at_exit() {
 
     files.write("thalweg.sock", "notes");
     assert_contains(
-        &files.refusal(&["--loglevel=warning", "--unixsocket", &path]),
+        &files.refusal(&["--maxclients=9", "--unixsocket", &path]),
         "not a socket",
     );
     assert_eq!(std::fs::read(&path).unwrap(), b"notes");
