@@ -1,0 +1,191 @@
+//! The files and folders of one machine, and the faults that are due.
+
+use std::io::{self, ErrorKind};
+
+use rand::Rng;
+
+use super::folder::{Folder, Node};
+use super::inode::Inode;
+use super::sites::{LastChange, Phase, Site};
+use crate::Random;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Call {
+    Read,
+    Write,
+    /// A sync, or a change to a folder: the calls whose order matters most.
+    Barrier,
+}
+
+/// What goes wrong during one life of the process.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Faults {
+    /// The process dies at the call after this many.
+    pub calls_left: Option<u32>,
+    pub counts_only_barriers: bool,
+    /// The share of calls that fail with EIO or ENOSPC.
+    pub error_rate: f64,
+    /// Keeps errors off the log, where they stop the store, so that retries get their turn.
+    pub spares_log: bool,
+    pub spares_reads: bool,
+    /// The share of reads and writes that are short or interrupted.
+    pub short_rate: f64,
+}
+
+pub struct Machine {
+    pub faults: Faults,
+    /// Every call fails from the moment of a crash, so nothing more reaches the disk.
+    pub is_dead: bool,
+    /// The calls that have failed in this life.
+    pub errors: u64,
+    /// `None` is more than any run can fill.
+    pub free_bytes: Option<usize>,
+    pub phase: Phase,
+    pub dropped: Option<Site>,
+    pub(super) last_change: LastChange,
+    pub(super) random: Random,
+    pub(super) sector: usize,
+    pub(super) inodes: Vec<Inode>,
+    pub(super) folders: Vec<Folder>,
+}
+
+impl Machine {
+    pub(super) fn new(random: Random, sector: usize) -> Self {
+        Self {
+            faults: Faults::default(),
+            is_dead: false,
+            errors: 0,
+            free_bytes: None,
+            phase: Phase::default(),
+            dropped: None,
+            last_change: LastChange::default(),
+            random,
+            sector,
+            inodes: Vec::new(),
+            folders: vec![Folder::default()],
+        }
+    }
+
+    /// Starts a new process, which finds the page cache as the last one left it.
+    pub fn restart(&mut self, faults: Faults) {
+        (self.faults, self.is_dead, self.errors) = (faults, false, 0);
+        self.last_change = LastChange::Other;
+    }
+
+    pub fn cut_power(&mut self) {
+        self.folders
+            .iter_mut()
+            .for_each(|folder| folder.cut_power(&mut self.random));
+        let mut is_linked = vec![false; self.inodes.len()];
+        for node in self.folders.iter().flat_map(|folder| folder.names.values()) {
+            if let Node::File(number) = node {
+                is_linked[*number] = true;
+            }
+        }
+        for (inode, is_linked) in self.inodes.iter_mut().zip(is_linked) {
+            if is_linked {
+                inode.cut_power(&mut self.random, self.sector)
+            } else {
+                *inode = Inode::default()
+            }
+        }
+    }
+
+    /// Decides whether a call goes ahead.
+    pub(super) fn admit(&mut self, call: Call, path: &str) -> io::Result<()> {
+        let faults = &mut self.faults;
+        if let Some(left) = &mut faults.calls_left
+            && (call == Call::Barrier || !faults.counts_only_barriers)
+        {
+            self.is_dead |= *left == 0;
+            *left = left.saturating_sub(1);
+        }
+        if self.is_dead {
+            return Err(io::Error::other("the process is dead"));
+        }
+        let is_spared = (faults.spares_reads && call == Call::Read)
+            || (faults.spares_log && path.ends_with(".log"));
+        if is_spared || faults.error_rate == 0.0 || !self.random.random_bool(faults.error_rate) {
+            return Ok(());
+        }
+        self.errors += 1;
+        if call != Call::Read && self.random.random_bool(0.4) {
+            Err(ErrorKind::StorageFull.into())
+        } else {
+            Err(io::Error::other("simulated EIO"))
+        }
+    }
+
+    /// How many of `len` bytes a read or write transfers.
+    pub(super) fn transfer(&mut self, len: usize) -> io::Result<usize> {
+        if len == 0
+            || self.faults.short_rate == 0.0
+            || !self.random.random_bool(self.faults.short_rate)
+        {
+            return Ok(len);
+        }
+        match self.random.random_range(0..=len) {
+            0 => Err(ErrorKind::Interrupted.into()),
+            short => Ok(short),
+        }
+    }
+
+    pub(super) fn write(&mut self, inode: usize, offset: usize, bytes: &[u8]) -> io::Result<usize> {
+        let mut len = self.transfer(bytes.len())?;
+        let inode = &mut self.inodes[inode];
+        if let Some(free) = &mut self.free_bytes {
+            len = len.min((inode.cached.len() + *free).saturating_sub(offset));
+            if len == 0 {
+                self.errors += 1;
+                return Err(ErrorKind::StorageFull.into());
+            }
+            *free -= (offset + len).saturating_sub(inode.cached.len());
+        }
+        let is_rewrite = inode.cached.get(offset..offset + len) == Some(&bytes[..len]);
+        self.last_change = if is_rewrite {
+            LastChange::Rewrite
+        } else {
+            LastChange::Other
+        };
+        if !(is_rewrite && self.phase == Phase::Open && self.dropped == Some(Site::TailRewrite)) {
+            inode.write(offset, &bytes[..len], self.sector);
+        }
+        Ok(len)
+    }
+
+    pub(super) fn truncate(&mut self, inode: usize, len: usize) {
+        self.give_back(self.inodes[inode].cached.len().saturating_sub(len));
+        self.inodes[inode].truncate(len);
+    }
+
+    pub(super) fn give_back(&mut self, bytes: usize) {
+        self.free_bytes = self.free_bytes.map(|free| free + bytes);
+    }
+
+    pub(super) fn find(&self, path: &str) -> io::Result<Node> {
+        path.split('/')
+            .filter(|name| !name.is_empty())
+            .try_fold(Node::Folder(0), |node, name| match node {
+                Node::Folder(number) => self.folders[number]
+                    .names
+                    .get(name)
+                    .copied()
+                    .ok_or(ErrorKind::NotFound.into()),
+                Node::File(_) => Err(ErrorKind::NotADirectory.into()),
+            })
+    }
+
+    pub(super) fn file(&self, path: &str) -> io::Result<usize> {
+        match self.find(path)? {
+            Node::File(number) => Ok(number),
+            Node::Folder(_) => Err(ErrorKind::IsADirectory.into()),
+        }
+    }
+
+    pub(super) fn folder(&mut self, path: &str) -> io::Result<&mut Folder> {
+        match self.find(path)? {
+            Node::Folder(number) => Ok(&mut self.folders[number]),
+            Node::File(_) => Err(ErrorKind::NotADirectory.into()),
+        }
+    }
+}

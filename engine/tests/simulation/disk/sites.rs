@@ -1,0 +1,95 @@
+//! Tells the engine's sync calls apart, so that those of one place can be dropped.
+
+/// What the simulation has asked the store to do.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Commit,
+    Open,
+    Sync,
+    Checkpoint,
+    Close,
+}
+
+/// The last call that changed a name or a file.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum LastChange {
+    #[default]
+    Other,
+    Rename,
+    NewFolder,
+    /// A write of the bytes that were there already.
+    Rewrite,
+}
+
+/// A place in the engine that syncs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Site {
+    /// The folders above the store, when it is created.
+    Ancestors,
+    /// The folder that holds the store, when it is created.
+    Parent,
+    /// The store's folder, once the manifest has been read.
+    ManifestFound,
+    /// The store's folder, once the folders inside it have been made.
+    Subfolders,
+    /// Not a sync: the writing again of the replayed tail.
+    TailRewrite,
+    ReplayedTail,
+    /// The empty frame that starts an epoch.
+    EpochMark,
+    /// The leader of a batch, under `always`.
+    Batch,
+    /// `Store::sync`, which is also what `everysec` does each second.
+    LogOnRequest,
+    LogBeforeCheckpoint,
+    LogAtClose,
+    NewLogFile,
+    LogFolder,
+    Reserve,
+    Segment,
+    Tail,
+    Catalog,
+    Pel,
+    SegmentFolder,
+    JournalFolder,
+    ManifestDraft,
+    ManifestRename,
+}
+
+impl Site {
+    pub fn of_file(path: &str, is_new: bool, phase: Phase, last: LastChange) -> Self {
+        match path.rsplit(['.', '/']).next().unwrap() {
+            "log" if is_new => Self::NewLogFile,
+            "log" => match phase {
+                Phase::Open if last == LastChange::Rewrite => Self::ReplayedTail,
+                Phase::Open => Self::EpochMark,
+                Phase::Commit => Self::Batch,
+                Phase::Sync => Self::LogOnRequest,
+                Phase::Checkpoint => Self::LogBeforeCheckpoint,
+                Phase::Close => Self::LogAtClose,
+            },
+            "seg" => Self::Segment,
+            "tail" => Self::Tail,
+            "catalog" => Self::Catalog,
+            "pel" => Self::Pel,
+            "new" => Self::ManifestDraft,
+            "RESERVE" => Self::Reserve,
+            _ => panic!("the engine syncs {path}, which needs a site"),
+        }
+    }
+
+    pub fn of_folder(path: &str, last: LastChange) -> Self {
+        match (path.rsplit('/').next().unwrap(), last) {
+            ("", _) => Self::Ancestors,
+            ("data", _) => Self::Parent,
+            ("store", LastChange::Rename) => Self::ManifestRename,
+            ("store", LastChange::NewFolder) => Self::Subfolders,
+            ("store", _) => Self::ManifestFound,
+            ("log", _) => Self::LogFolder,
+            ("journals", _) => Self::JournalFolder,
+            ("segments", _) => Self::SegmentFolder,
+            _ => panic!("the engine syncs {path}, which needs a site"),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Readers that outlast an operation: those who wait for entries, and those who hold a view.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker};
+
+use thalweg::{Attempt, Entries, Id, ReadFrom, Session, Waiting};
+
+use crate::execute::{
+    Failure, Handles, Outcome, entries, group_read_reply, read_options, read_reply,
+};
+use crate::op::{Key, Op};
+use crate::process::Process;
+use crate::reply::{Reply, list};
+
+#[derive(Default)]
+pub struct Readers {
+    /// In order of arrival.
+    waiters: Vec<Waiter>,
+    /// Each with what it held when it was made.
+    views: Vec<(Entries, Reply)>,
+}
+
+struct Waiter {
+    read: Op,
+    poll: Poller,
+    session: Session,
+}
+
+type Poller = Box<dyn FnMut() -> Option<Outcome> + Send>;
+
+fn poller<T: Send + 'static>(mut waiting: Waiting<T>, reply: fn(T) -> Outcome) -> Poller {
+    Box::new(
+        move || match Pin::new(&mut waiting).poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(served) => Some(served.map_err(Failure::from).and_then(reply)),
+            Poll::Pending => None,
+        },
+    )
+}
+
+/// To the model, a read that has to wait is one that found nothing.
+fn start<T: Send + 'static>(
+    attempt: thalweg::Result<Attempt<T>>,
+    reply: fn(T) -> Outcome,
+) -> (Outcome, Option<Poller>) {
+    match attempt {
+        Ok(Attempt::Ready(found)) => (reply(found), None),
+        Ok(Attempt::Waiting(waiting)) => (Ok(list![]), Some(poller(waiting, reply))),
+        Err(error) => (Err(error.into()), None),
+    }
+}
+
+impl Readers {
+    pub fn is_anyone_waiting(&self) -> bool {
+        !self.waiters.is_empty()
+    }
+
+    pub fn dismiss_group_readers(&mut self) {
+        self.waiters
+            .retain(|waiter| !matches!(waiter.read, Op::ReadGroup(_)));
+    }
+}
+
+impl Process {
+    pub fn read_or_wait(&mut self, mut read: Op) {
+        let before = self.sequence();
+        let session = self.store.session();
+        let handles = Handles::Deferred(&session);
+        let (outcome, poll) = match &read {
+            Op::Read {
+                database,
+                streams,
+                count,
+            } => start(
+                handles.database(*database).read_or_wait(streams, *count),
+                read_reply,
+            ),
+            Op::ReadGroup(it) => {
+                let database = handles.database(it.database);
+                start(
+                    database.read_group_or_wait(
+                        it.group,
+                        it.consumer,
+                        &it.streams,
+                        &read_options(it),
+                    ),
+                    group_read_reply,
+                )
+            }
+            _ => unreachable!("only reads wait"),
+        };
+
+        self.compare(&read, &outcome, false);
+        self.committed(before);
+        if let Op::Read {
+            database, streams, ..
+        } = &mut read
+        {
+            for (name, from) in streams
+                .iter_mut()
+                .filter(|(_, from)| *from == ReadFrom::End)
+            {
+                *from = ReadFrom::After(
+                    self.model
+                        .streams
+                        .get(&Key(*database, name))
+                        .map_or(Id::MIN, |it| it.last_id),
+                );
+            }
+        }
+        self.readers.waiters.extend(poll.map(|poll| Waiter {
+            read,
+            poll,
+            session,
+        }));
+    }
+
+    /// Repeats on the model the reads that the store has served, in the order of their commits.
+    pub fn collect_served(&mut self) {
+        let mut served = Vec::new();
+        self.readers.waiters.retain_mut(|waiter| {
+            let outcome = (waiter.poll)();
+            outcome
+                .map(|it| {
+                    served.push((waiter.session.commit().sequence(), waiter.read.clone(), it))
+                })
+                .is_none()
+        });
+        served.sort_by_key(|(sequence, ..)| *sequence);
+        for (sequence, read, outcome) in served {
+            self.world.tally.readers_served += 1;
+            assert!(
+                !matches!(&outcome, Ok(reply) if reply.items().is_empty()),
+                "{read:?} was woken for nothing"
+            );
+            if self.compare(&read, &outcome, false)
+                && matches!(
+                    (&read, &outcome),
+                    (Op::ReadGroup(_), Ok(_) | Err(Failure::Unread(_)))
+                )
+            {
+                self.world.history.record(sequence, &self.model);
+            }
+        }
+    }
+
+    pub fn check_no_reader_is_overlooked(&self) {
+        for Waiter { read, .. } in &self.readers.waiters {
+            let answer = Self::predict(
+                &mut self.model.clone(),
+                &self.settings,
+                read,
+                &Ok(Reply::Nil),
+            );
+            assert_eq!(answer, Ok(list![]), "{read:?} still waits");
+        }
+    }
+
+    /// Takes a view of a whole stream, to be read after later trims and checkpoints.
+    pub fn hold_view(&mut self, key: Key) {
+        let session = self.store.session();
+        let expected = self.model.streams[&key]
+            .entries
+            .iter()
+            .map(|(id, digest)| Reply::Entry(*id, *digest))
+            .collect();
+        match Handles::Deferred(&session).stream(key).range(..) {
+            Ok(view) => self.readers.views.push((view, expected)),
+            Err(error) => self.excuse(&error),
+        }
+    }
+
+    pub fn read_held_view(&mut self) {
+        let Some((view, expected)) = self.readers.views.pop() else {
+            return;
+        };
+        match view
+            .verify()
+            .map_err(Failure::Unread)
+            .and_then(|()| entries(view))
+        {
+            Err(Failure::Unread(error)) => self.excuse(&error),
+            found => assert_eq!(found.unwrap(), expected, "a view has changed"),
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! What clients, the background threads and the machine do in a process's life.
+
+use std::sync::{Arc, Mutex};
+
+use rand::Rng;
+use rand::seq::IteratorRandom;
+use thalweg::Store;
+
+use crate::Chance;
+use crate::disk::Phase;
+use crate::generate::waiting_read;
+use crate::op::Op;
+use crate::process::Process;
+use crate::world::trace;
+
+impl Process {
+    pub fn step(mut self) -> Self {
+        if self.transaction.is_some() {
+            self.step_in_transaction(true);
+        } else {
+            match self.world.random.random_range(0..100) {
+                0..40 => self.operate(),
+                40..58 => self.operate_durably(),
+                58..68 => self.wait_for_a_session(),
+                68..71 => self.begin(true),
+                71..75 => {
+                    let read = waiting_read(&mut self.world.random, &self.model);
+                    self.read_or_wait(read);
+                }
+                75..83 => self.pass_time(),
+                83..85 => self.keep_house(),
+                85..87 => _ = self.make_durable(Phase::Sync, Store::sync),
+                87..95 => self = self.checkpoint(),
+                95..97 => self.use_views(),
+                _ => self.change_surroundings(),
+            }
+        }
+        // Readers whom a commit could not serve at once are housekeeping's to serve.
+        if self.readers.is_anyone_waiting() && self.transaction.is_none() && !self.is_over() {
+            self.keep_house();
+        }
+        self
+    }
+
+    fn next_operation(&mut self) -> Op {
+        let model = self
+            .transaction
+            .as_ref()
+            .map_or(&self.model, |(_, model)| model);
+        self.world.mix.operation(&mut self.world.random, model)
+    }
+
+    fn any_session(&mut self) -> usize {
+        self.world.random.random_range(0..self.sessions.len())
+    }
+
+    fn operate(&mut self) {
+        let (op, session, may_block) = (
+            self.next_operation(),
+            self.any_session(),
+            !self.world.random.one_in(8),
+        );
+        self.run_deferred(session, &op, may_block);
+    }
+
+    fn operate_without_blocking(&mut self) {
+        let (op, session) = (self.next_operation(), self.any_session());
+        self.run_deferred(session, &op, false);
+    }
+
+    fn operate_durably(&mut self) {
+        let op = self.next_operation();
+        // If the wait fails there is no answer, and the model must know the effect without one.
+        let is_foreseeable = !self.owes_expiry && op.trim().is_none_or(|trim| !trim.approximate);
+        if is_foreseeable && !matches!(op, Op::ClearAll) {
+            self.run_durable(&op)
+        } else {
+            self.run_deferred(0, &op, true)
+        }
+    }
+
+    fn wait_for_a_session(&mut self) {
+        let session = self.any_session();
+        self.wait(self.sessions[session].commit());
+    }
+
+    /// There is one thread, so nothing here may wait for the transaction to end.
+    fn step_in_transaction(&mut self, may_write_log: bool) {
+        match self.world.random.random_range(0..10) {
+            0 | 1 => {
+                let waits = may_write_log && self.world.random.one_in(2);
+                self.end_transaction(waits);
+            }
+            2 if may_write_log => self.wait_for_a_session(),
+            3 | 4 if !self.readers.is_anyone_waiting() => self.operate_without_blocking(),
+            _ => {
+                let op = self.next_operation();
+                self.run_in_transaction(&op);
+            }
+        }
+    }
+
+    fn pass_time(&mut self) {
+        let step = self.world.random.pick(&[1, 1, 1, 20, 20, 700, 4000]);
+        self.set_time(self.model.now + step);
+    }
+
+    fn use_views(&mut self) {
+        match self
+            .model
+            .streams
+            .keys()
+            .take(2)
+            .choose(&mut self.world.random)
+            .copied()
+        {
+            Some(key) if self.world.random.one_in(2) => self.hold_view(key),
+            _ => self.read_held_view(),
+        }
+    }
+
+    fn change_surroundings(&mut self) {
+        match self.world.random.random_range(0..8) {
+            0 => self.step_clock_back(),
+            1 => {
+                let free = self.world.random.pick(&[0, 200, 2000, 6000, 12_000]);
+                trace!(self.world, "{free} bytes are free");
+                self.world.disk.machine().free_bytes = Some(free);
+                self.world.is_short_of_space = true;
+            }
+            2..5 => self.world.disk.machine().free_bytes = None,
+            5 => {
+                self.settings = self.world.settings();
+                trace!(self.world, "{:?}", self.settings);
+                self.store
+                    .configure(|settings| settings.clone_from(&self.settings))
+                    .unwrap();
+            }
+            _ => self.check_everything(),
+        }
+    }
+
+    /// Expiries are made durable first. Otherwise a stream may rightly come back.
+    fn step_clock_back(&mut self) {
+        self.readers.dismiss_group_readers();
+        self.keep_house();
+        if !self.is_over() && self.make_durable(Phase::Sync, Store::sync) {
+            let step = self.world.random.pick(&[1, 30, 3000]);
+            self.world.clock_stepped_back = true;
+            self.set_time(self.model.now - step);
+        }
+    }
+
+    /// Other clients get a turn before any of the checkpoint's I/O calls, as they do
+    /// when it has its own thread.
+    fn checkpoint(mut self) -> Self {
+        trace!(self.world, "checkpoint");
+        let (store, disk, sequence) =
+            (self.store.clone(), self.world.disk.clone(), self.sequence());
+        let was_failing = store.stats().checkpoint_failing;
+        let rarity = self.world.random.pick(&[2, 6, 20, u32::MAX]);
+        // A checkpoint that runs out of space starts again, and would wait for an open transaction.
+        let may_stay_open =
+            !self.world.is_short_of_space && disk.machine().faults.error_rate == 0.0;
+        disk.machine().faults.spares_reads = false;
+        let shared = Arc::new(Mutex::new(self));
+        let hooked = Arc::downgrade(&shared);
+        disk.set_hook(Some(Box::new(move |path| {
+            let Some(shared) = hooked.upgrade() else {
+                return;
+            };
+            let mut process = shared.lock().unwrap();
+            while !process.is_over()
+                && (process.world.random.one_in(rarity)
+                    || (process.transaction.is_some() && !may_stay_open))
+            {
+                process.step_in_checkpoint(path);
+            }
+        })));
+        let outcome = disk.during(Phase::Checkpoint, || store.checkpoint());
+        disk.set_hook(None);
+        let mut process = Arc::into_inner(shared).unwrap().into_inner().unwrap();
+        trace!(process.world, "end of the checkpoint");
+        if process.succeeded(outcome) {
+            process.world.history.acknowledge(sequence, true);
+            process.world.tally.checkpoints_retried += u64::from(was_failing);
+        }
+        process.world.tally.crashes_in_checkpoints += u64::from(disk.machine().is_dead);
+        process
+    }
+
+    fn step_in_checkpoint(&mut self, path: &str) {
+        self.world.tally.steps_in_checkpoints += 1;
+        // Elsewhere the checkpoint holds the log's or the manifest's lock.
+        let may_write_log = path.contains("/journals") || path.contains("/segments");
+        if self.transaction.is_some() {
+            return self.step_in_transaction(may_write_log);
+        }
+        match self.world.random.random_range(0..12) {
+            0 => self.begin(false),
+            1 | 2 if may_write_log => self.wait_for_a_session(),
+            3 => self.use_views(),
+            _ => self.operate_without_blocking(),
+        }
+    }
+}

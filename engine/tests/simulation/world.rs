@@ -1,0 +1,134 @@
+//! What outlasts a crash: the disk, the clock and the history.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use rand::{Rng, SeedableRng};
+use thalweg::{Fsync, Options, Settings};
+
+use crate::disk::{Disk, Faults};
+use crate::generate::Mix;
+use crate::history::History;
+use crate::model::Model;
+use crate::op::Millis;
+use crate::{Chance, Random};
+
+pub struct World {
+    pub random: Random,
+    pub disk: Disk,
+    pub clock: Arc<Clock>,
+    pub history: History,
+    pub mix: Mix,
+    pub tally: Tally,
+    pub is_traced: bool,
+    /// Whether the disk has been nearly full in this life.
+    pub is_short_of_space: bool,
+    pub clock_stepped_back: bool,
+}
+
+macro_rules! trace {
+    ($world:expr, $($message:tt)*) => {
+        if $world.is_traced {
+            println!($($message)*);
+        }
+    };
+}
+pub(crate) use trace;
+
+/// What the runs have been through.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub crashes: u64,
+    pub power_cuts: u64,
+    pub crashes_in_recovery: u64,
+    pub crashes_in_checkpoints: u64,
+    pub operations: u64,
+    pub steps_in_checkpoints: u64,
+    pub readers_served: u64,
+    pub io_errors: u64,
+    pub checkpoints_retried: u64,
+}
+
+#[derive(Debug)]
+pub struct Clock(AtomicU64);
+
+impl Clock {
+    pub fn now(&self) -> Millis {
+        self.0.load(Relaxed)
+    }
+
+    pub fn set(&self, now: Millis) {
+        self.0.store(now, Relaxed);
+    }
+}
+
+impl thalweg::unstable::Clock for Clock {
+    fn now_ms(&self) -> u64 {
+        self.now()
+    }
+}
+
+impl World {
+    pub fn new(seed: u64) -> Self {
+        let mut random = Random::seed_from_u64(seed);
+        let sector = random.pick(&[8, 32, 128, 512, 4096]);
+        Self {
+            disk: Disk::new(Random::from_rng(&mut random), sector),
+            clock: Arc::new(Clock(AtomicU64::new(1_000_000))),
+            history: History::new(0, Model::default()),
+            mix: Mix::new(&mut random),
+            tally: Tally::default(),
+            is_traced: false,
+            is_short_of_space: false,
+            clock_stepped_back: false,
+            random,
+        }
+    }
+
+    /// Everything is tiny, so that files fill, roll and are compacted all the time.
+    /// No option is stored, so each open has its own.
+    pub fn options(&mut self) -> Options {
+        let log_file = self.random.pick(&[1024, 1024, 2048, 4096]);
+        Options::new()
+            .file_system(Arc::new(self.disk.clone()))
+            .clock(self.clock.clone())
+            .without_threads()
+            .settings(self.settings())
+            .block_bytes(self.random.pick(&[64, 128, 512]))
+            .segment_run_bytes(self.random.pick(&[64, 256, 1024, 8192]))
+            .segment_max_bytes(self.random.pick(&[256, 700, 4096]))
+            .log_file_bytes(log_file)
+            .log_max_bytes(log_file * self.random.random_range(2..6))
+            .cache_bytes(self.random.pick(&[0, 2048, 1 << 20]))
+    }
+
+    pub fn settings(&mut self) -> Settings {
+        let mut settings = Settings::default();
+        settings.fsync =
+            self.random
+                .pick(&[Fsync::Always, Fsync::Always, Fsync::EverySecond, Fsync::No]);
+        settings.node_entries = self.random.pick(&[0, 1, 3, 8]);
+        settings.idempotency_duration = Duration::from_secs(self.random.pick(&[1, 5, 100]));
+        settings.idempotency_keys = self.random.pick(&[1, 3, 100]);
+        settings
+    }
+
+    pub fn faults(&mut self) -> Faults {
+        let random = &mut self.random;
+        let counts_only_barriers = random.one_in(2);
+        let most_calls = if counts_only_barriers {
+            random.pick(&[8, 30, 100])
+        } else {
+            random.pick(&[80, 200, 500])
+        };
+        Faults {
+            calls_left: (!random.one_in(6)).then(|| random.random_range(0..most_calls)),
+            counts_only_barriers,
+            error_rate: random.pick(&[0.0, 0.0, 0.0, 0.01, 0.05]),
+            spares_log: random.one_in(2),
+            spares_reads: random.one_in(2),
+            short_rate: random.pick(&[0.0, 0.0, 0.2]),
+        }
+    }
+}
