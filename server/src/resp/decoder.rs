@@ -137,6 +137,9 @@ impl Decoder {
     #[inline]
     fn arguments(&mut self, input: &[u8], left: usize, limits: &RequestLimits) -> Step {
         for after in (0..left).rev() {
+            if self.short_argument(input, limits) {
+                continue;
+            }
             let Some(len) = self.length(input, limits)? else {
                 self.state = State::Arguments(after + 1);
                 return Ok(None);
@@ -148,7 +151,27 @@ impl Decoder {
         Ok(Some(State::Complete))
     }
 
+    /// The usual case in one step: a length of one or two digits, within the
+    /// limits, whose bytes are all here.
     #[inline]
+    fn short_argument(&mut self, input: &[u8], limits: &RequestLimits) -> bool {
+        let digit = |byte: u8| usize::from(byte - b'0');
+        let (len, header) = match input.get(self.position..).and_then(<[u8]>::first_chunk) {
+            Some(&[b'$', ones @ b'0'..=b'9', b'\r', _]) => (digit(ones), 4),
+            Some(&[b'$', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r']) => {
+                (10 * digit(tens) + digit(ones), 5)
+            }
+            _ => return false,
+        };
+        let (start, end) = (self.position + header, self.position + header + len);
+        if end + 2 > input.len() || len > limits.argument_bytes || end > limits.request_bytes {
+            return false;
+        }
+        self.spans.push(start..end);
+        (self.position, self.searched) = (end + 2, 0);
+        true
+    }
+
     fn length(&mut self, input: &[u8], limits: &RequestLimits) -> Step<usize> {
         let start = self.position;
         let Some(len) = self.header(input, limits, ProtocolError::LengthLineTooLong)? else {
@@ -179,7 +202,6 @@ impl Decoder {
     }
 
     /// Passes a line such as `$12`, and gives its number if that is well formed.
-    #[inline]
     fn header(
         &mut self,
         input: &[u8],
@@ -187,23 +209,14 @@ impl Decoder {
         too_long: ProtocolError,
     ) -> Step<Option<i64>> {
         let rest = input.get(self.position..).unwrap_or_default();
-        let digit = |byte: u8| i64::from(byte - b'0');
-        let (number, end) = match *rest {
-            [b'$' | b'*', ones @ b'0'..=b'9', b'\r', _, ..] => (Some(digit(ones)), 2),
-            [
-                b'$' | b'*',
-                tens @ b'1'..=b'9',
-                ones @ b'0'..=b'9',
-                b'\r',
-                _,
-                ..,
-            ] => (Some(10 * digit(tens) + digit(ones)), 3),
-            _ => match self.find(b'\r', rest) {
-                end if end > limits.inline_bytes => return Err(too_long),
-                end if end + 1 >= rest.len() => return Ok(None),
-                end => (rest.get(1..end).and_then(parse_integer), end),
-            },
-        };
+        let end = self.find(b'\r', rest);
+        if end > limits.inline_bytes {
+            return Err(too_long);
+        }
+        if end + 1 >= rest.len() {
+            return Ok(None);
+        }
+        let number = rest.get(1..end).and_then(parse_integer);
         self.position += end + 2;
         self.searched = 0;
         Ok(Some(number))
