@@ -38,6 +38,8 @@
 mod api;
 #[cfg(feature = "unstable")]
 mod block_codec;
+#[cfg(feature = "unstable")]
+mod offline;
 
 mod runtime;
 
@@ -80,4 +82,8 @@ pub mod unstable {
     #[doc(hidden)]
     pub use crate::block_codec::BlockCodec;
     pub use crate::env::{Access, Clock, File, FileSystem, Mapping, OsFileSystem, SystemClock};
+    pub use crate::offline::{
+        FileView, Finding, GroupView, Holding, IndexEntry, Item, Part, PartState, Repair, Repaired,
+        Snapshot, StreamView, Summary, Verification,
+    };
 }

@@ -1,8 +1,5 @@
 //! `thalweg-tool`: looks into a store's files, checks them and repairs them.
 
-// Until the reading commands arrive.
-#![allow(dead_code, unused_imports)]
-
 mod cli;
 mod commands;
 mod entry_line;

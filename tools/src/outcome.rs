@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use thalweg::Name;
+use thalweg::unstable::Finding;
 
 pub const DAMAGE_FOUND: u8 = 1;
 /// clap exits with the same code on bad arguments.
@@ -40,6 +41,18 @@ pub enum Failure {
     #[error("database {database} has no stream {key:?}")]
     NoSuchStream { database: u8, key: Name },
 
+    #[error("no stream {key:?} was found, but {finding}")]
+    MaybeLost { key: Name, finding: Box<Finding> },
+
+    #[error("stream {key:?} has no group {group:?}")]
+    NoSuchGroup { key: Name, group: Name },
+
+    #[error("{} is not a Thalweg store", .0.display())]
+    NotAStore(PathBuf),
+
+    #[error("{} is not one of a Thalweg store's files", .0.display())]
+    NotAStoreFile(PathBuf),
+
     #[error("{0}")]
     Usage(String),
 
@@ -66,7 +79,7 @@ pub enum Failure {
 impl Failure {
     pub fn exit_code(&self) -> u8 {
         match self {
-            Self::Store(thalweg::Error::Damaged(_)) => DAMAGE_FOUND,
+            Self::Store(thalweg::Error::Damaged(_)) | Self::MaybeLost { .. } => DAMAGE_FOUND,
             _ => COULD_NOT_RUN,
         }
     }
@@ -76,6 +89,7 @@ impl From<thalweg::Error> for Failure {
     fn from(error: thalweg::Error) -> Self {
         match error {
             thalweg::Error::Locked(dir) => Self::Held(dir),
+            thalweg::Error::NotAStore(dir) => Self::NotAStore(dir),
             other => Self::Store(other),
         }
     }

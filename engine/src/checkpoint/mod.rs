@@ -14,9 +14,13 @@ mod cut;
 mod journals;
 mod output;
 mod packing;
+#[cfg(feature = "unstable")]
+mod rewrite;
 mod segments;
 mod sizes;
 mod tails;
 
 pub(crate) use checkpointer::Checkpointer;
+#[cfg(feature = "unstable")]
+pub(crate) use rewrite::Rewriter;
 pub(crate) use sizes::Sizes;

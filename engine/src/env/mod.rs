@@ -38,6 +38,10 @@ pub trait FileSystem: Debug + Send + Sync {
     fn map(&self, path: &Path, len: u64) -> io::Result<Box<dyn Mapping>>;
     /// Renames a file, atomically replacing any at `to`.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    /// Gives a file a second name, where the file system can.
+    fn link(&self, _from: &Path, _to: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
     /// Unlinks a file.
     fn remove(&self, path: &Path) -> io::Result<()>;
     /// Creates one folder, private to its owner.

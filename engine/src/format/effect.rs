@@ -219,6 +219,20 @@ impl Effect<'_> {
         }
     }
 
+    /// The group that the effect changes, if it is of a kind that the PEL journal holds.
+    #[cfg(feature = "unstable")]
+    pub fn group(&self) -> Option<&[u8]> {
+        match *self {
+            Self::PutGroup { group, .. }
+            | Self::RemoveGroup { group, .. }
+            | Self::PutConsumer { group, .. }
+            | Self::RemoveConsumer { group, .. }
+            | Self::Pend { group, .. }
+            | Self::Unpend { group, .. } => Some(group),
+            _ => None,
+        }
+    }
+
     /// The journal that takes this effect as it is. The others come too often
     /// for that: a checkpoint writes only the state that they left.
     pub fn copied_to(&self) -> Option<Journal> {

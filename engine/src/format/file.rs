@@ -108,6 +108,25 @@ impl FileId {
     }
 }
 
+#[cfg(feature = "unstable")]
+impl FileId {
+    /// The file that has this name, in whatever folder.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let top_level = [Self::Manifest, Self::Reserve]
+            .into_iter()
+            .find(|it| it.name() == name);
+        top_level.or_else(|| FOLDERS.iter().find_map(|folder| Self::parse(folder, name)))
+    }
+
+    /// The number of a log file or journal.
+    pub fn number(self) -> Option<u64> {
+        match self {
+            Self::Log(it) | Self::Catalog(it) | Self::Pel(it) | Self::Tail(it) => Some(it),
+            Self::Manifest | Self::Reserve | Self::Segment { .. } => None,
+        }
+    }
+}
+
 /// The first bytes of every file. Its layout is the same in every format version.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct FileHeader {
@@ -160,6 +179,24 @@ impl FileHeader {
         Ok(Self {
             store,
             file: FileId::from_numbers(kind, input.u64()?, input.u64()?)?,
+        })
+    }
+
+    /// What a header that fails its checksum was most likely meant to say: the sound
+    /// one that is a bit away, or else the store that it names and the file's own name.
+    #[cfg(feature = "unstable")]
+    pub fn guess(bytes: &[u8], named: Option<FileId>) -> Option<Self> {
+        let flipped = |bit: usize| {
+            let mut bytes = bytes.to_vec();
+            bytes[bit / 8] ^= 1 << (bit % 8);
+            Self::decode(&bytes).ok()
+        };
+        (0..bytes.len() * 8).find_map(flipped).or_else(|| {
+            let store = Decoder::new(bytes.get(MAGIC.len() + 4..).unwrap_or_default()).array();
+            Some(Self {
+                store: StoreId(store.unwrap_or_default()),
+                file: named?,
+            })
         })
     }
 

@@ -1,6 +1,6 @@
 //! A frame of the commit log: a batch of commits, or the part of one that fits a file.
 
-use super::codec::{Decoder, Put};
+use super::codec::{Decoded, Decoder, Put};
 use super::file::FileHeader;
 
 pub(crate) const LOG_FRAME_BYTES: u64 = 32;
@@ -52,6 +52,20 @@ impl<'a> LogFrame<'a> {
         bytes.starts_with(&position.to_le_bytes())
     }
 
+    /// The sound frame that starts `bytes`, whatever its position.
+    #[cfg(feature = "unstable")]
+    pub fn recognize(file: &FileHeader, bytes: &'a [u8]) -> Option<Self> {
+        // Zeros are most of an unused file, and no frame's epoch.
+        if bytes.get(16..24)? == [0; 8] {
+            return None;
+        }
+        let mut input = Decoder::new(bytes);
+        let position = super::codec::bounded(input.u64().ok()?).ok()?;
+        let is_plausible =
+            position.is_multiple_of(Self::ALIGNMENT) && input.u64().ok()? <= position;
+        is_plausible.then(|| Self::decode(file, position, bytes))?
+    }
+
     /// The frame that starts `bytes`, if it passes its checksum as one written at
     /// `position`. Its own copy of that number is left to [`claims`](Self::claims).
     pub fn decode(file: &FileHeader, position: u64, bytes: &'a [u8]) -> Option<Self> {
@@ -69,5 +83,12 @@ impl<'a> LogFrame<'a> {
             ends_batch,
             payload,
         })
+    }
+}
+
+impl<'a> Decoder<'a> {
+    /// The sequence number and the encoded effects of a batch's next commit.
+    pub fn commit(&mut self) -> Decoded<(u64, &'a [u8])> {
+        Ok((self.quantity()?, self.bytes()?))
     }
 }

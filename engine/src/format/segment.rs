@@ -15,6 +15,16 @@ pub(crate) struct SegmentLabel<'a> {
     pub key: &'a [u8],
 }
 
+#[cfg(feature = "unstable")]
+impl<'a> SegmentLabel<'a> {
+    /// Decodes the payload of the frame that follows the file's header.
+    pub fn decode(payload: &'a [u8]) -> Decoded<Self> {
+        let mut input = Decoder::new(payload);
+        let (database, key) = (input.narrow()?, input.bytes()?);
+        input.finish().map(|()| Self { database, key })
+    }
+}
+
 impl SegmentLabel<'_> {
     /// Everything before the first block.
     pub fn encode(&self, file: &FileHeader) -> Vec<u8> {

@@ -6,4 +6,6 @@ mod ring;
 
 pub(crate) use commit_log::{CommitLog, FailureNotice, Mark};
 pub(crate) use replay::{LogEnd, replay};
+#[cfg(feature = "unstable")]
+pub(crate) use ring::MAX_FILE_BYTES;
 pub(crate) use ring::Ring;

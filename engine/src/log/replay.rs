@@ -204,7 +204,8 @@ impl Replay<'_> {
         }
         let mut commits = Decoder::new(&self.batch);
         while !commits.is_empty() {
-            let (sequence, mut effects) = (commits.quantity()?, Decoder::new(commits.bytes()?));
+            let (sequence, effects) = commits.commit()?;
+            let mut effects = Decoder::new(effects);
             if sequence <= self.checkpoint && self.end.sequence == self.checkpoint {
                 continue;
             }

@@ -55,6 +55,15 @@ impl Ring {
                 .map(Arc::new)
         };
         let files = manifest.logs.iter().map(open).collect::<Result<Vec<_>>>()?;
+        Ok(Self::over(directory, manifest, files))
+    }
+
+    /// A ring of `files`, one for each that the manifest lists.
+    pub fn over(
+        directory: Arc<Directory>,
+        manifest: &Manifest,
+        files: impl IntoIterator<Item = Arc<StoreFile>>,
+    ) -> Self {
         let ring = Self {
             directory,
             files: Mutex::default(),
@@ -70,7 +79,7 @@ impl Ring {
                 .map(|it| FileId::Log(it.number))
                 .zip(files),
         );
-        Ok(ring)
+        ring
     }
 
     /// Follows a manifest that is now durable. `added` are files that the ring lacks.

@@ -43,6 +43,8 @@ pub(crate) use idempotency::window_of;
 pub(crate) use live::Live;
 pub(crate) use loaded::Loaded;
 pub(crate) use op::{Op, Services};
+#[cfg(feature = "unstable")]
+pub(crate) use pending::describe as describe_pending;
 pub use results::{
     AutoClaimed, Claimed, Deliveries, Delivery, Released, StreamDetails, StreamInfo,
 };

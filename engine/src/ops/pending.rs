@@ -37,7 +37,7 @@ pub(super) fn is_idle(row: &Row, min_idle: u64, now: Millis) -> bool {
     row.is_released() || now.saturating_sub(row.time) >= min_idle
 }
 
-pub(super) fn describe(group: &Group, row: &Row, now: Millis) -> PendingEntry {
+pub(crate) fn describe(group: &Group, row: &Row, now: Millis) -> PendingEntry {
     PendingEntry {
         id: row.id,
         consumer: group.owner(row).map(|consumer| consumer.name.clone()),

@@ -15,3 +15,5 @@ pub(crate) use self::core::Core;
 pub(crate) use caller::Caller;
 pub(crate) use config::Config;
 pub(crate) use open_store::OpenStore;
+#[cfg(feature = "unstable")]
+pub(crate) use {provenance::check_manifest, recovery::load_checkpoint};

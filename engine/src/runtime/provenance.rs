@@ -8,7 +8,7 @@ use crate::format::{
 };
 use crate::storage::{Directory, StoreFile};
 
-pub(super) fn check_manifest(directory: &Directory, manifest: &Manifest) -> Result<()> {
+pub(crate) fn check_manifest(directory: &Directory, manifest: &Manifest) -> Result<()> {
     let files = directory.list()?;
     let refusal = |problem| Err(directory.damaged(FileId::Manifest, 0, Malformed(problem)));
     if is_outvoted(directory, &files) {

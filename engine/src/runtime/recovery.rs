@@ -10,7 +10,7 @@ use crate::state::State;
 use crate::storage::{Directory, StoreFile, read_journal};
 
 /// The state at the checkpoint that `manifest` describes. Writes nothing.
-pub(super) fn load_checkpoint(
+pub(crate) fn load_checkpoint(
     directory: &Directory,
     manifest: &Manifest,
     block_bytes: usize,

@@ -191,7 +191,7 @@ impl BlockStore {
         Ok(index)
     }
 
-    fn map(&self, file: FileId, len: u64) -> Result<Arc<dyn Mapping>> {
+    pub fn map(&self, file: FileId, len: u64) -> Result<Arc<dyn Mapping>> {
         let mut caches = self.caches.lock();
         if let Some(map) = caches.maps.get(&file).filter(|map| map.size() >= len) {
             return Ok(map);
@@ -220,13 +220,18 @@ impl BlockStore {
         if self.pins.is_pinned(file) {
             return false;
         }
-        let mut caches = self.caches.lock();
         // A map would keep the file's space in use.
+        self.forget(file);
+        self.directory.discard(file);
+        true
+    }
+
+    /// Drops the file's map and index.
+    pub fn forget(&self, file: FileId) {
+        let mut caches = self.caches.lock();
         let evicted = (caches.maps.remove(&file), caches.indexes.remove(&file));
         drop(caches);
         drop(evicted);
-        self.directory.discard(file);
-        true
     }
 
     pub fn report(&self, stats: &mut Stats) {

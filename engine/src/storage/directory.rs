@@ -158,6 +158,11 @@ impl StoreFile {
         }
     }
 
+    #[cfg(feature = "unstable")]
+    pub fn over(file: Box<dyn File>, path: PathBuf) -> Self {
+        Self { file, path }
+    }
+
     pub fn damaged(&self, offset: u64, problem: &'static str) -> Error {
         Error::damaged(&self.path, offset, problem)
     }

@@ -24,12 +24,17 @@ impl ManifestFile {
 
     /// Writes a new store's first manifest.
     pub fn create(directory: Arc<Directory>, manifest: Manifest) -> Result<Self> {
-        let mut file = Self {
+        let mut file = Self::unwritten(directory, manifest.next_file);
+        file.replace(manifest).map(|()| file)
+    }
+
+    /// One that will be written without regard to any on disk.
+    pub fn unwritten(directory: Arc<Directory>, next_file: u64) -> Self {
+        Self {
             directory,
             current: Manifest::default(),
-            next_file: manifest.next_file,
-        };
-        file.replace(manifest).map(|()| file)
+            next_file,
+        }
     }
 
     /// Reads the manifest, which also says which store this is.

@@ -20,5 +20,7 @@ pub use entry::{Entry, Fields};
 pub(crate) use journal::{append_to_journal, read_journal};
 pub(crate) use manifest::ManifestFile;
 pub(crate) use number_map::NumberMap;
+#[cfg(feature = "unstable")]
+pub(crate) use segment_index::find_block;
 pub(crate) use segment_index::{SegmentIndex, SegmentRef};
 pub(crate) use writer::FileWriter;

@@ -169,7 +169,7 @@ impl SegmentIndex {
 }
 
 /// The first sound block header within `bytes` that `fits`.
-fn find_block(
+pub(crate) fn find_block(
     directory: &Directory,
     map: &dyn Mapping,
     bytes: std::ops::Range<u64>,

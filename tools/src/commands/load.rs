@@ -4,8 +4,10 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use clap::Args;
+use thalweg::unstable::Snapshot;
 use thalweg::{AppendOptions, Id, Name, NewId, Options};
 
 use super::target::Naming;
@@ -49,6 +51,7 @@ impl Load {
             return Err(Failure::Usage("--db must be from 0 to 15".into()));
         }
         let input = self.check_input()?;
+        self.check_store(&key, &input)?;
         let (loaded, total) = (self.append(&key, &input)?, input.count);
         report.datum("loaded", loaded);
         report.datum("skipped", total - loaded);
@@ -126,6 +129,17 @@ impl Load {
             count,
             first,
         })
+    }
+
+    /// Opening a store writes to it, so a load that is bound to fail must not get that far.
+    fn check_store(&self, key: &Name, input: &Checked) -> Result<(), Failure> {
+        // Opening reports whatever is wrong with the folder.
+        let snapshot = Snapshot::open(&self.dir).ok();
+        let stream = snapshot
+            .as_ref()
+            .and_then(|it| it.stream(self.naming.db, key));
+        let last = stream.and_then(|it| it.last_id(SystemTime::now()));
+        self.skip_through(input, last.unwrap_or(Id::MIN)).map(drop)
     }
 
     /// The ID up to which lines are skipped, given the stream's last.

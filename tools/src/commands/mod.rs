@@ -1,7 +1,14 @@
 //! One module for each command, with its arguments and its `run`.
 
+mod damage;
+mod dump;
+mod inspect;
 mod load;
+mod ls;
+mod pending;
+mod repair;
 mod target;
+mod verify;
 
 use clap::Subcommand;
 
@@ -10,14 +17,32 @@ use crate::output::Report;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// List a store's streams
+    Ls(ls::Ls),
+    /// Take one file apart, or show where a stream's entries are
+    Inspect(inspect::Inspect),
+    /// Print a stream's entries, one JSON line each
+    Dump(dump::Dump),
     /// Append the lines that `dump` printed to a stream
     Load(load::Load),
+    /// List a group's pending entries
+    Pending(pending::Pending),
+    /// Check every checksum, and that the files agree with each other
+    Verify(verify::Verify),
+    /// Show what a repair would lose; with --yes, repair
+    Repair(repair::Repair),
 }
 
 impl Command {
     pub fn run(&self, report: &mut Report) -> Outcome {
         match self {
+            Self::Ls(command) => command.run(report),
+            Self::Inspect(command) => command.run(report),
+            Self::Dump(command) => command.run(report),
             Self::Load(command) => command.run(report),
+            Self::Pending(command) => command.run(report),
+            Self::Verify(command) => command.run(report),
+            Self::Repair(command) => command.run(report),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use clap::Args;
 use thalweg::Name;
+use thalweg::unstable::{Snapshot, StreamView};
 
 use crate::outcome::Failure;
 use crate::output::unescape;
@@ -22,6 +23,23 @@ pub struct Naming {
 }
 
 impl Naming {
+    pub fn stream<'a>(
+        &self,
+        snapshot: &'a Snapshot,
+        key: &OsStr,
+    ) -> Result<StreamView<'a>, Failure> {
+        let (database, key) = (self.db, self.name(key)?);
+        snapshot
+            .stream(database, &key)
+            .ok_or_else(|| match snapshot.findings().first() {
+                Some(finding) => Failure::MaybeLost {
+                    key,
+                    finding: Box::new(finding.clone()),
+                },
+                None => Failure::NoSuchStream { database, key },
+            })
+    }
+
     pub fn name(&self, argument: &OsStr) -> Result<Name, Failure> {
         if !self.escaped {
             return Ok(Name::new(argument.as_bytes()));

@@ -1,0 +1,135 @@
+//! A checkpoint that starts from nothing: new homes for some blocks, and whole
+//! new journals. A repair ends with one.
+
+use std::collections::BTreeSet;
+
+use super::cut::SegmentJob;
+use super::journals::{Compaction, JournalWriter};
+use super::output::{Output, Placement};
+use super::packing::Packed;
+use super::segments::SegmentWriter;
+use super::sizes::Sizes;
+use super::tails::TailWriter;
+use crate::error::{Error, Result};
+use crate::format::{Block, BlockEncoder, Effect, FileId, ListedFile, Manifest};
+use crate::state::{State, Stream};
+use crate::storage::{BlockStore, Directory, ManifestFile};
+use crate::sync::Mutex;
+
+pub(crate) struct Rewriter<'a> {
+    output: Output<'a>,
+    tails: TailWriter,
+    encoder: BlockEncoder,
+    buffer: Vec<u8>,
+}
+
+/// How a stream's new segments are to be made.
+pub(crate) struct Job(SegmentJob);
+
+/// New segments for one run of a stream's blocks.
+pub(crate) struct Segments<'a>(SegmentWriter<'a>);
+
+impl<'a> Rewriter<'a> {
+    pub fn new(directory: &'a Directory, manifest: &'a Mutex<ManifestFile>) -> Self {
+        Self {
+            output: Output::new(directory, manifest),
+            tails: TailWriter::new(Vec::new(), &BTreeSet::new(), Sizes::default().tail_file()),
+            encoder: BlockEncoder::new(directory.store),
+            buffer: Vec::new(),
+        }
+    }
+
+    pub fn job(stream: &Stream) -> Job {
+        Job(SegmentJob {
+            key: stream.key.clone(),
+            open: None,
+            target_bytes: Sizes::default().segment_target(stream.extents.bytes().stored()),
+        })
+    }
+
+    pub fn segments<'j>(
+        &mut self,
+        blocks: &'j BlockStore,
+        stream: u64,
+        job: &'j Job,
+    ) -> Result<Segments<'j>> {
+        SegmentWriter::new(&mut self.output, blocks, stream, &job.0).map(Segments)
+    }
+
+    pub fn write_to_segment(
+        &mut self,
+        segments: &mut Segments,
+        stream: u64,
+        block: &Block,
+    ) -> Result<()> {
+        let packed = pack(&mut self.encoder, &mut self.buffer, stream, block);
+        segments.0.write(&mut self.output, Some(packed))
+    }
+
+    pub fn seal(&mut self, mut segments: Segments) -> Result<()> {
+        segments.0.write(&mut self.output, None)
+    }
+
+    pub fn write_to_tail(&mut self, stream: u64, block: &Block) -> Result<()> {
+        let packed = pack(&mut self.encoder, &mut self.buffer, stream, block);
+        self.tails.write(&mut self.output, stream, packed)
+    }
+
+    /// Tells `state` where the blocks went, and makes all of it durable. Returns
+    /// the journals for a manifest, `tails` among them, and the files that are new.
+    pub fn finish(
+        mut self,
+        state: &mut State,
+        mut tails: Vec<ListedFile>,
+    ) -> Result<(Manifest, Vec<FileId>)> {
+        tails.extend(self.tails.finish(&mut self.output)?);
+        for &Placement {
+            stream,
+            span,
+            location,
+        } in &self.output.placements
+        {
+            let placed = state.apply(&Effect::Place {
+                stream,
+                span,
+                location,
+            });
+            placed.map_err(|problem| Error::Internal(problem.0))?;
+        }
+        // A repair without a manifest trusts the newest catalog, so that is written last.
+        let mut write = |kind, effects| {
+            self.output.sync()?;
+            JournalWriter::new(kind).write(
+                &mut self.output,
+                None,
+                Some(&Compaction { effects }),
+                &[],
+            )
+        };
+        let pel = write(FileId::Pel as fn(u64) -> FileId, state.describe_groups())?;
+        let catalog = write(FileId::Catalog, state.describe_catalog())?;
+        self.output.sync()?;
+        let journals = Manifest {
+            catalog,
+            pel,
+            tails,
+            ..Manifest::default()
+        };
+        Ok((journals, self.output.created))
+    }
+}
+
+fn pack<'b>(
+    encoder: &mut BlockEncoder,
+    buffer: &'b mut Vec<u8>,
+    stream: u64,
+    block: &Block,
+) -> Packed<'b> {
+    buffer.clear();
+    encoder.encode(stream, block, true, buffer);
+    Packed {
+        span: block.span(),
+        raw_len: block.raw_bytes() as u32,
+        stored: buffer,
+    }
+}

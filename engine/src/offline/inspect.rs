@@ -1,0 +1,418 @@
+//! Takes one file apart, inside its store or alone.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::describe::{describe, ids_of};
+use super::finding::Finding;
+use super::history::commits_in;
+use super::scan;
+use super::snapshot::Snapshot;
+use crate::env::{Access, FileSystem, Mapping, OsFileSystem};
+use crate::error::{Error, Result};
+use crate::format::{
+    BlockHeader, Decoded, FILE_HEADER_BYTES, FOOTER_BYTES, FileHeader, FileId, JOURNAL_FRAME_BYTES,
+    LogFrame, Malformed, Manifest,
+};
+use crate::storage::{Directory, StoreFile};
+use crate::types::{Id, Name};
+
+/// One of a store's files.
+pub struct FileView {
+    directory: Directory,
+    header: FileHeader,
+    header_fault: Option<&'static str>,
+    size: u64,
+    /// Up to the valid length, where that is known.
+    map: Box<dyn Mapping>,
+    role: Role,
+}
+
+/// What the store around a file says of it.
+enum Role {
+    Alone,
+    /// A leftover, or a file that a checkpoint is writing.
+    Unneeded,
+    Needed {
+        len: u64,
+        findings: Vec<Finding>,
+    },
+}
+
+/// Whether some bytes pass their checks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PartState {
+    /// They do.
+    Sound,
+    /// They do not, and should.
+    Damaged,
+    /// The store does not need them.
+    Unused,
+}
+
+/// A header, block, frame or record.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Part {
+    /// Where it lies in the file.
+    pub bytes: Range<u64>,
+    /// What it is.
+    pub kind: &'static str,
+    /// Whether it passes its checks.
+    pub state: PartState,
+    /// The number of the stream that it is about.
+    pub stream: Option<u64>,
+    /// The first and last IDs that it names.
+    pub ids: Option<(Id, Id)>,
+    /// What it holds, or what is wrong with it.
+    pub detail: String,
+}
+
+/// A row of a sealed segment's sparse index.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct IndexEntry {
+    /// Where the block lies.
+    pub bytes: Range<u64>,
+    /// Its entries' positions in append order.
+    pub ordinals: Range<u64>,
+    /// Its first and last IDs.
+    pub ids: (Id, Id),
+    /// When its last entry was appended, in Unix seconds.
+    pub last_second: u64,
+}
+
+impl FileView {
+    /// `None` if neither its header nor its name is that of a store's file.
+    pub fn open(path: &Path) -> Result<Option<Self>> {
+        let file_system: Arc<dyn FileSystem> = Arc::new(OsFileSystem);
+        let unreadable = |cause| Error::io("read", path, cause);
+        let path = &*path.canonicalize().map_err(unreadable)?;
+        let name = path.file_name().and_then(|it| it.to_str());
+        let named = name.and_then(FileId::from_name);
+        // First, so that a running daemon can only have added to the file since.
+        let store = named.and_then(|id| {
+            let root = path.ancestors().find(|it| it.join(id.path()) == path)?;
+            root.join(FileId::Manifest.path())
+                .exists()
+                .then(|| Snapshot::open(root).ok())?
+        });
+
+        let file = StoreFile::open(&*file_system, path.to_owned(), Access::Read)?;
+        let (size, mut start) = (file.size()?, Vec::new());
+        file.read(0, size.min(FILE_HEADER_BYTES), &mut start)?;
+        let expected = store
+            .as_ref()
+            .zip(named)
+            .map(|(it, id)| it.directory.header(id));
+        let (header, header_fault) = match (file.header(), expected) {
+            (Ok(header), Some(expected)) if header != expected => {
+                (header, Some("the header is that of another store or file"))
+            }
+            (Ok(header), _) => (header, None),
+            (Err(Error::Damaged(damage)), _) => {
+                match expected.or_else(|| FileHeader::guess(&start, named)) {
+                    Some(header) => (header, Some(damage.problem)),
+                    None => return Ok(None),
+                }
+            }
+            (Err(error), _) => return Err(error),
+        };
+
+        let role = match (&store, named) {
+            (None, _) | (_, None | Some(FileId::Manifest)) => Role::Alone,
+            (Some(store), Some(id)) => {
+                let mut findings = store.findings.clone();
+                findings.retain(|it| it.file_id == named);
+                let needed = store.files().find(|(file, _)| *file == id);
+                needed.map_or(Role::Unneeded, |(_, len)| Role::Needed { len, findings })
+            }
+        };
+        let len = if let Role::Needed { len, .. } = role {
+            len
+        } else {
+            size
+        };
+        Ok(Some(Self {
+            map: file_system.map(path, len).map_err(unreadable)?,
+            directory: Directory {
+                file_system,
+                root: path.to_owned(),
+                store: header.store,
+            },
+            header,
+            header_fault,
+            size,
+            role,
+        }))
+    }
+
+    /// What kind of file it is.
+    pub fn kind(&self) -> &'static str {
+        match self.header.file {
+            FileId::Manifest => "manifest",
+            FileId::Reserve => "reserve",
+            FileId::Log(_) => "commit log",
+            FileId::Catalog(_) => "catalog",
+            FileId::Pel(_) => "PEL journal",
+            FileId::Tail(_) => "tail journal",
+            FileId::Segment { .. } => "segment",
+        }
+    }
+
+    /// The path inside the store that its header gives it.
+    pub fn proper_path(&self) -> std::path::PathBuf {
+        self.header.file.path()
+    }
+
+    /// The identity of its store, in hexadecimal.
+    pub fn store(&self) -> String {
+        format!("{:032x}", u128::from_be_bytes(self.header.store.0))
+    }
+
+    /// The file's length.
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// A sealed segment's index, if it is sound.
+    pub fn index(&self) -> Vec<IndexEntry> {
+        let index = scan::index(&self.header, &*self.map, self.map.size());
+        let rows = index.and_then(|(_, rows)| rows).unwrap_or_default();
+        let entries = rows.into_iter().map(|row| IndexEntry {
+            bytes: row.offset..row.offset + row.len,
+            ordinals: row.span.ordinals(),
+            ids: (row.span.first_id, row.span.last_id),
+            last_second: row.span.last_second,
+        });
+        entries.collect()
+    }
+
+    /// Passes on every part of the file, in order.
+    pub fn parts(&self, mut visit: impl FnMut(Part)) {
+        let (visit, len): (&mut dyn FnMut(Part), _) = (&mut visit, self.map.size());
+        let header = self
+            .header_fault
+            .map_or(Ok("format 1".into()), |it| Err(Malformed(it)));
+        visit(self.part("header", 0..FILE_HEADER_BYTES.min(len), header));
+        match self.header.file {
+            _ if len < FILE_HEADER_BYTES => {}
+            FileId::Manifest => self.manifest(visit),
+            FileId::Reserve => visit(unused(
+                FILE_HEADER_BYTES..len,
+                "space held back for a full disk",
+            )),
+            FileId::Log(_) => self.log(visit),
+            FileId::Catalog(_) | FileId::Pel(_) => self.journal(visit),
+            FileId::Tail(_) => self.blocks(FILE_HEADER_BYTES..len, visit),
+            FileId::Segment { .. } => self.segment(visit),
+        }
+        match self.role {
+            Role::Needed { len: valid, .. } if valid > len => {
+                visit(self.part(
+                    "missing",
+                    len..valid,
+                    Err(Malformed("the file has been cut short")),
+                ));
+            }
+            _ if self.size > len => visit(unused(len..self.size, "past the last checkpoint")),
+            _ => {}
+        }
+    }
+
+    fn part(&self, kind: &'static str, bytes: Range<u64>, detail: Decoded<String>) -> Part {
+        let state = match (&detail, &self.role) {
+            (Ok(_), _) => PartState::Sound,
+            (Err(_), Role::Unneeded) => PartState::Unused,
+            (Err(_), _) => PartState::Damaged,
+        };
+        Part {
+            kind,
+            state,
+            detail: detail.unwrap_or_else(|problem| problem.0.into()),
+            ..unused(bytes, "")
+        }
+    }
+
+    fn manifest(&self, visit: &mut dyn FnMut(Part)) {
+        let bytes = FILE_HEADER_BYTES..self.map.size();
+        let body = scan::read(&*self.map, bytes.clone());
+        let mut add = |kind, detail| visit(self.part(kind, bytes.clone(), detail));
+        match body.and_then(|body| Manifest::decode(&self.header, body)) {
+            Err(problem) => add("frame", Err(problem)),
+            Ok(it) => {
+                let (commit, from, epoch) = (it.sequence, it.replay_from, it.epoch);
+                add(
+                    "frame",
+                    Ok(format!(
+                        "checkpoint at commit {commit}; replay from position {from}, epoch {epoch}"
+                    )),
+                );
+                for (file, len) in it.files() {
+                    add(
+                        "record",
+                        Ok(format!("{}, {len} bytes", file.path().display())),
+                    );
+                }
+            }
+        }
+    }
+
+    fn journal(&self, visit: &mut dyn FnMut(Part)) {
+        for (bytes, payload) in scan::journal(self.header, &*self.map) {
+            let start = bytes.start + JOURNAL_FRAME_BYTES;
+            visit(self.part("frame", bytes, payload.map(|_| String::new())));
+            self.records(start, payload.unwrap_or_default(), visit);
+        }
+    }
+
+    fn records(&self, mut offset: u64, payload: &[u8], visit: &mut dyn FnMut(Part)) {
+        for (len, effect) in scan::effects(payload) {
+            let known = effect.as_ref().ok();
+            visit(Part {
+                stream: known.and_then(|it| it.stream()),
+                ids: known.and_then(ids_of),
+                ..self.part(
+                    "record",
+                    offset..offset + len,
+                    effect.as_ref().map(describe).map_err(|it| *it),
+                )
+            });
+            offset += len;
+        }
+    }
+
+    fn log(&self, visit: &mut dyn FnMut(Part)) {
+        let len = self.map.size();
+        let bytes = match scan::read(&*self.map, 0..len) {
+            Ok(bytes) => bytes,
+            Err(problem) => return visit(self.part("frame", FILE_HEADER_BYTES..len, Err(problem))),
+        };
+        let (mut end, mut position) = (FILE_HEADER_BYTES, None);
+        for (offset, frame) in scan::log(self.header, bytes) {
+            if offset > end {
+                // A frame from the same turn of the ring says that the gap had been synced.
+                let start = frame.position.saturating_sub(offset - end);
+                let was_synced = position.is_none_or(|it| it == start) && frame.synced > start;
+                visit(self.log_gap(end..offset, was_synced));
+            }
+            (end, position) = (
+                offset + frame.stored_len(),
+                Some(frame.position + frame.stored_len()),
+            );
+            self.log_frame(offset, &frame, bytes, visit);
+        }
+        if end < len {
+            visit(self.log_gap(end..len, false));
+        }
+    }
+
+    fn log_gap(&self, bytes: Range<u64>, was_synced: bool) -> Part {
+        let is_damaged = match &self.role {
+            // Only its store knows which frames a checkpoint has made needless.
+            Role::Needed { findings, .. } => findings.iter().any(|it| bytes.contains(&it.offset)),
+            _ => was_synced,
+        };
+        if is_damaged {
+            self.part(
+                "frame",
+                bytes,
+                Err(Malformed("commits that had been synced are unreadable")),
+            )
+        } else {
+            unused(bytes, "no frame")
+        }
+    }
+
+    fn log_frame(&self, offset: u64, frame: &LogFrame, file: &[u8], visit: &mut dyn FnMut(Part)) {
+        let (position, epoch, synced) = (frame.position, frame.epoch, frame.synced);
+        let share = if frame.starts_batch && frame.ends_batch {
+            ""
+        } else {
+            "; part of a batch"
+        };
+        let detail = format!("position {position}, epoch {epoch}, synced to {synced}{share}");
+        visit(self.part("frame", offset..offset + frame.stored_len(), Ok(detail)));
+        for (sequence, effects) in commits_in(frame.payload).take_while(|_| frame.starts_batch) {
+            let start = (effects.as_ptr().addr() - file.as_ptr().addr()) as u64;
+            let bytes = start..start + effects.len() as u64;
+            visit(self.part("commit", bytes, Ok(format!("number {sequence}"))));
+            self.records(start, effects, visit);
+        }
+    }
+
+    fn segment(&self, visit: &mut dyn FnMut(Part)) {
+        let len = self.map.size();
+        let index = scan::index(&self.header, &*self.map, len).ok();
+        let end = index.as_ref().map_or(len, |(bytes, _)| bytes.start);
+        let label = scan::label(&self.header, &*self.map);
+        let start = label.map(|(_, end)| end).unwrap_or_else(|_| {
+            let first = scan::blocks(&self.directory, &*self.map, FILE_HEADER_BYTES..end).next();
+            first.map_or(end, |(bytes, _)| bytes.end)
+        });
+        let detail =
+            label.map(|(it, _)| format!("{:?} in database {}", Name::new(it.key), it.database));
+        visit(self.part(
+            "label",
+            FILE_HEADER_BYTES..start.max(FILE_HEADER_BYTES),
+            detail,
+        ));
+        self.blocks(start..end, visit);
+        if let Some((bytes, rows)) = index {
+            visit(self.part(
+                "index",
+                bytes,
+                rows.map(|rows| format!("{} rows", rows.len())),
+            ));
+            visit(self.part("footer", len - FOOTER_BYTES..len, Ok("sealed".into())));
+        }
+    }
+
+    fn blocks(&self, bytes: Range<u64>, visit: &mut dyn FnMut(Part)) {
+        let decode = |bytes: Range<u64>| {
+            let stored = scan::read(&*self.map, bytes)?;
+            let header = BlockHeader::check(self.header.store, stored)?;
+            let (ordinals, raw) = (header.decode_block(stored)?.ordinals(), header.payload_len);
+            let count = ordinals.end - ordinals.start;
+            Ok(format!(
+                "{count} entries from ordinal {}, {raw} bytes raw",
+                ordinals.start
+            ))
+        };
+        for (bytes, header) in scan::blocks(&self.directory, &*self.map, bytes) {
+            visit(match header {
+                Ok(header) => Part {
+                    stream: Some(header.stream),
+                    ids: Some((header.span.first_id, header.span.last_id)),
+                    ..self.part("block", bytes.clone(), decode(bytes))
+                },
+                Err(_) => self.part(
+                    "unknown",
+                    bytes,
+                    Err(Malformed("nothing here passes its checksum")),
+                ),
+            });
+        }
+    }
+}
+
+fn unused(bytes: Range<u64>, detail: &str) -> Part {
+    Part {
+        bytes,
+        kind: "space",
+        state: PartState::Unused,
+        stream: None,
+        ids: None,
+        detail: detail.into(),
+    }
+}
+
+impl fmt::Debug for FileView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FileView")
+            .field("path", &self.directory.root)
+            .finish_non_exhaustive()
+    }
+}

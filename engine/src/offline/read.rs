@@ -1,0 +1,161 @@
+//! Reads a snapshot's entries, stepping over damage and after a daemon that moves them.
+
+use std::ops::{Range, RangeInclusive};
+use std::rc::Rc;
+
+use super::blocks::{live_runs, overlap};
+use super::finding::Finding;
+use super::snapshot::Snapshot;
+use super::view::StreamView;
+use crate::error::Result;
+use crate::format::Span;
+use crate::state::Extent;
+use crate::storage::Entry;
+use crate::types::Id;
+
+/// Files that are mapped before the first entry is read: fewer than the cache of maps holds.
+const HELD_FILES: usize = 512;
+
+/// What reading a stream meets.
+#[derive(Debug)]
+pub enum Item {
+    /// A live entry.
+    Entry(Entry),
+    /// Entries that cannot be read.
+    Damage(Finding),
+    /// So many entries were trimmed or deleted, by a running daemon, before they were reached.
+    Removed(u64),
+}
+
+impl StreamView<'_> {
+    /// Passes the entries within `ids` to `visit`, until it returns false. Memory
+    /// holds one block at a time.
+    pub fn read(
+        &self,
+        ids: RangeInclusive<Id>,
+        reverse: bool,
+        mut visit: impl FnMut(Item) -> bool,
+    ) -> Result<()> {
+        let mut reading = Reading {
+            ids,
+            reverse,
+            visit: &mut visit,
+            is_wanted: true,
+            newer: None,
+        };
+        reading.walk(*self, &self.stream.ordinals())
+    }
+}
+
+struct Reading<'a> {
+    ids: RangeInclusive<Id>,
+    reverse: bool,
+    visit: &'a mut dyn FnMut(Item) -> bool,
+    is_wanted: bool,
+    /// A later snapshot, once a file has been found missing.
+    newer: Option<Rc<Snapshot>>,
+}
+
+impl Reading<'_> {
+    fn emit(&mut self, item: Item) {
+        self.is_wanted = self.is_wanted && (self.visit)(item);
+    }
+
+    /// Those of `items` that may hold a wanted entry, in the order of reading.
+    fn select<T>(
+        &self,
+        view: StreamView,
+        ordinals: &Range<u64>,
+        items: impl IntoIterator<Item = T>,
+        span: impl Fn(&T) -> Span,
+    ) -> Vec<T> {
+        let is_needed = |span: Span| {
+            span.first_id <= *self.ids.end()
+                && span.last_id >= *self.ids.start()
+                && view.stream.count(overlap(span.ordinals(), ordinals)) > 0
+        };
+        let mut items: Vec<T> = items.into_iter().filter(|it| is_needed(span(it))).collect();
+        if self.reverse {
+            items.reverse();
+        }
+        items
+    }
+
+    fn walk(&mut self, view: StreamView, ordinals: &Range<u64>) -> Result<()> {
+        let blocks = &view.snapshot.blocks;
+        let extents = self.select(view, ordinals, view.stream.extents.list(), |it| it.span);
+        for extent in extents.iter().take(HELD_FILES) {
+            // Reading the extent meets the same error.
+            let _ = blocks.hold(view.stream, extent);
+        }
+        for extent in extents {
+            if self.is_wanted {
+                self.read_extent(view, extent, &overlap(extent.span.ordinals(), ordinals))?;
+            }
+            blocks.release(view.stream, extent);
+        }
+        Ok(())
+    }
+
+    fn read_extent(
+        &mut self,
+        view: StreamView,
+        extent: &Extent,
+        ordinals: &Range<u64>,
+    ) -> Result<()> {
+        let blocks = &view.snapshot.blocks;
+        let pieces = match blocks.pieces(view.stream, extent)? {
+            Ok(pieces) => pieces,
+            Err(missing) => return self.follow(view, missing, ordinals),
+        };
+        for piece in self.select(view, ordinals, pieces, |it| it.span()) {
+            if !self.is_wanted {
+                break;
+            }
+            match blocks.load(view.stream, &piece)? {
+                Ok(block) => {
+                    let runs = live_runs(view.stream, overlap(block.ordinals(), ordinals));
+                    let mut live = runs.into_iter().flatten();
+                    while let Some(ordinal) = if self.reverse {
+                        live.next_back()
+                    } else {
+                        live.next()
+                    } {
+                        let entry = Entry::new(block.clone(), ordinal);
+                        if self.ids.contains(&entry.id()) {
+                            self.emit(Item::Entry(entry));
+                        }
+                    }
+                }
+                Err(finding) => self.emit(Item::Damage(finding)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Ordinals stay the same when entries move, so a later snapshot can stand in.
+    fn follow(&mut self, view: StreamView, missing: Finding, ordinals: &Range<u64>) -> Result<()> {
+        let number = view.stream.number;
+        let is_needed = |by: &Snapshot| {
+            missing
+                .file_id
+                .is_none_or(|file| by.needs(file, number, ordinals))
+        };
+        let newer = match self.newer.take().filter(|it| !is_needed(it)) {
+            Some(newer) => newer,
+            None => Rc::new(view.snapshot.reload()?),
+        };
+        self.newer = Some(newer.clone());
+        if is_needed(&newer) {
+            self.emit(Item::Damage(missing));
+            return Ok(());
+        }
+        let stream = newer.state.get(number);
+        let left = stream.map_or(0, |it| it.count(ordinals.clone()));
+        let removed = view.stream.count(ordinals.clone()).saturating_sub(left);
+        if removed > 0 {
+            self.emit(Item::Removed(removed));
+        }
+        stream.map_or(Ok(()), |it| self.walk(newer.view(it), ordinals))
+    }
+}

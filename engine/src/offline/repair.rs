@@ -1,0 +1,255 @@
+//! Turns a salvaged snapshot into a store that opens and verifies.
+//!
+//! Nothing that the old store needs is changed before the new manifest is renamed
+//! into place, so a repair that stops earlier can simply be run again:
+//!
+//! 1. link every file that will go into the quarantine;
+//! 2. write the blocks that need a new home, then new journals, under new names;
+//! 3. replace the manifest;
+//! 4. unlink the files of step 1.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::blocks::Piece;
+use super::finding::Finding;
+use super::quarantine::Quarantine;
+use super::salvage::{bury, mend_order, set_counters};
+use super::snapshot::Snapshot;
+use super::survey::Listing;
+use super::verify::Verification;
+use crate::checkpoint::{Rewriter, Sizes};
+use crate::env::{FileSystem, OsFileSystem};
+use crate::error::{Error, Result};
+use crate::format::{FOLDERS, FileId, Manifest};
+use crate::state::{Extent, Stream};
+use crate::storage::ManifestFile;
+use crate::sync::Mutex;
+
+/// A plan to repair a store, which holds the store's lock until it is dropped.
+pub struct Repair {
+    snapshot: Snapshot,
+    verification: Verification,
+    listing: Listing,
+    /// Segments and tail files whose sound, live blocks move elsewhere.
+    rewritten: BTreeSet<FileId>,
+    quarantined: Vec<FileId>,
+    _lock: Box<dyn Send + Sync>,
+}
+
+/// What [`Repair::apply`] did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Repaired {
+    /// The folder that holds the originals.
+    pub quarantine: PathBuf,
+}
+
+impl Repair {
+    /// Locks and verifies the store in `root`, and changes nothing.
+    pub fn plan(root: &Path, progress: impl FnMut(u64, u64)) -> Result<Self> {
+        Self::plan_on(Arc::new(OsFileSystem), root, progress)
+    }
+
+    /// Like [`Self::plan`], on another file system.
+    pub fn plan_on(
+        file_system: Arc<dyn FileSystem>,
+        root: &Path,
+        progress: impl FnMut(u64, u64),
+    ) -> Result<Self> {
+        let lock = file_system.lock(root).map_err(|cause| match cause.kind() {
+            ErrorKind::WouldBlock => Error::Locked(root.to_owned()),
+            _ => Error::io("lock", root, cause),
+        })?;
+        let mut snapshot = Snapshot::open_on(file_system, root)?;
+        let verification = snapshot.verify(progress)?;
+        verification
+            .findings
+            .iter()
+            .for_each(|it| forget_lost(&mut snapshot, it));
+        for &stream in &verification.disordered {
+            mend_order(&mut snapshot.state, &snapshot.blocks, stream)?;
+        }
+
+        let holds_blocks = |file: &FileId| matches!(file, FileId::Segment { .. } | FileId::Tail(_));
+        let damaged = verification.findings.iter().filter_map(|it| it.file_id);
+        let rewritten: BTreeSet<FileId> = damaged.filter(holds_blocks).collect();
+        let needed = snapshot.files().map(|(file, _)| file).filter(holds_blocks);
+        let kept: BTreeSet<FileId> = needed.filter(|it| !rewritten.contains(it)).collect();
+        let listing = snapshot.listing()?;
+        let mut quarantined = listing.files.clone();
+        quarantined.retain(|file| !kept.contains(file));
+        Ok(Self {
+            snapshot,
+            verification,
+            listing,
+            rewritten,
+            quarantined,
+            _lock: lock,
+        })
+    }
+
+    /// The damage, with the entries that each piece costs. Without any there is nothing to do.
+    pub fn findings(&self) -> &[Finding] {
+        &self.verification.findings
+    }
+
+    /// What else is lost, or may be undone.
+    pub fn consequences(&self) -> &[String] {
+        self.snapshot.consequences()
+    }
+
+    /// The damaged files whose sound blocks are written again, with a new index.
+    pub fn rewritten_files(&self) -> impl Iterator<Item = PathBuf> {
+        let present = self.rewritten.iter().filter(|it| self.listing.has(**it));
+        present.map(|file| file.path())
+    }
+
+    /// The files that move to the quarantine, besides the manifest.
+    pub fn quarantined_files(&self) -> impl ExactSizeIterator<Item = PathBuf> {
+        self.quarantined.iter().map(|file| file.path())
+    }
+
+    /// The numbers of streams and of live entries that the repaired store has.
+    pub fn remainder(&self) -> (u64, u64) {
+        let streams = self.snapshot.state.streams();
+        (streams.len() as u64, streams.map(Stream::len).sum())
+    }
+
+    /// Carries the plan out. `progress` is told the bytes copied so far and in all.
+    pub fn apply(mut self, mut progress: impl FnMut(u64, u64)) -> Result<Repaired> {
+        let directory = self.snapshot.directory.clone();
+        let quarantine = Quarantine::create(&directory)?;
+        quarantine.keep(&[&self.quarantined[..], &[FileId::Manifest]].concat())?;
+
+        let numbers = self.listing.files.iter().filter_map(|file| file.number());
+        let next_file = numbers.fold(self.snapshot.manifest.next_file, u64::max);
+        let manifest = Mutex::new(ManifestFile::unwritten(directory.clone(), next_file));
+        let mut rewriter = Rewriter::new(&directory, &manifest);
+        let moved = |stream: &Stream| {
+            self.moving(stream)
+                .map(|it| it.bytes().stored())
+                .sum::<u64>()
+        };
+        let (mut done, total) = (0, self.snapshot.state.streams().map(moved).sum());
+        for view in self.snapshot.streams() {
+            self.move_blocks(view.stream, &mut rewriter, &quarantine, &mut |bytes| {
+                done += bytes;
+                progress(done, total);
+            })?;
+        }
+
+        let mut tails = self.snapshot.manifest.tails.clone();
+        tails.retain(|it| !self.rewritten.contains(&FileId::Tail(it.number)));
+        let (journals, created) = rewriter.finish(&mut self.snapshot.state, tails)?;
+        let (old, end) = (&self.snapshot.manifest, self.snapshot.end);
+        // Past every old frame, or an old log file that outlives a crash would seem newer.
+        let ring_end = old.log_start + old.logs.iter().map(|it| it.len).sum::<u64>();
+        let log_start = ring_end.max(end.position);
+        // It lists no log file, as a new store's does: the next open makes one.
+        manifest.lock().replace(Manifest {
+            sequence: end.sequence,
+            epoch: end.epoch.saturating_add(1),
+            log_start,
+            replay_from: log_start,
+            next_stream: self.snapshot.state.next_stream,
+            ..journals
+        })?;
+
+        for &file in self.quarantined.iter().filter(|it| !created.contains(it)) {
+            quarantine.remove_original(file)?;
+        }
+        FOLDERS
+            .into_iter()
+            .try_for_each(|it| directory.sync_folder(it))?;
+        Ok(Repaired {
+            quarantine: quarantine.folder.root,
+        })
+    }
+
+    /// The extents that are only in the log, or in a damaged file.
+    fn moving<'a>(&'a self, stream: &'a Stream) -> impl Iterator<Item = &'a Extent> {
+        stream.extents.list().iter().filter(|extent| {
+            let file = extent.source(stream.number).file();
+            file.is_none_or(|file| self.rewritten.contains(&file))
+        })
+    }
+
+    fn move_blocks(
+        &self,
+        stream: &Stream,
+        rewriter: &mut Rewriter,
+        quarantine: &Quarantine,
+        advance: &mut dyn FnMut(u64),
+    ) -> Result<()> {
+        let blocks = &self.snapshot.blocks;
+        let has_run = stream.extents.bytes().memory >= Sizes::default().segment_run;
+        let logged: Vec<&Extent> = self.moving(stream).filter(|it| it.is_in_memory()).collect();
+        let stored = self.moving(stream).filter(|it| !it.is_in_memory());
+        let runs = stored.map(|it| (vec![it], it.is_segment()));
+        for (extents, to_segment) in runs.chain([(logged, has_run)]) {
+            let job = Rewriter::job(stream);
+            let mut segments = rewriter.segments(&blocks.store, stream.number, &job)?;
+            for extent in extents {
+                let pieces = blocks.pieces(stream, extent)?.map_err(changed)?;
+                let is_live = |piece: &&Piece| stream.count(piece.span().ordinals()) > 0;
+                for piece in pieces.iter().filter(is_live) {
+                    let block = blocks.load(stream, piece)?.map_err(changed)?;
+                    let name = FileId::Segment {
+                        stream: stream.number,
+                        first: block.ordinals().start,
+                    };
+                    // A segment is named for its first block, and the damaged one
+                    // must keep its name until the manifest is replaced.
+                    if !to_segment || Some(name) == extent.own_file(stream.number) {
+                        rewriter.write_to_tail(stream.number, &block)?;
+                        continue;
+                    }
+                    // A leftover of this name shares its bytes with the quarantine.
+                    if self.quarantined.binary_search(&name).is_ok() {
+                        quarantine.remove_original(name)?;
+                    }
+                    rewriter.write_to_segment(&mut segments, stream.number, &block)?;
+                }
+                blocks.release(stream, extent);
+                advance(extent.bytes().stored());
+            }
+            rewriter.seal(segments)?;
+        }
+        Ok(())
+    }
+}
+
+/// Kills the entries that a finding costs, as a delete would.
+fn forget_lost(snapshot: &mut Snapshot, finding: &Finding) {
+    let Some((number, ordinals)) = finding.lost.clone().filter(|_| finding.entries > 0) else {
+        return;
+    };
+    let end = ordinals.end;
+    bury(&mut snapshot.state, number, ordinals);
+    // Groups work their lag out from counters unless this says that there is a hole.
+    if snapshot.state[number].counters.head < end {
+        let last = finding.ids.as_ref().map(|ids| *ids.end());
+        set_counters(&mut snapshot.state, number, |it| {
+            it.max_deleted = it
+                .max_deleted
+                .max(last.unwrap_or(it.last_id).min(it.last_id));
+        });
+    }
+}
+
+/// The plan found this block sound.
+fn changed(finding: Finding) -> Error {
+    Error::damaged(&finding.file, finding.offset, finding.problem)
+}
+
+impl fmt::Debug for Repair {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Repair")
+            .field("findings", &self.findings())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,165 @@
+//! Finds streams' blocks on disk, for a catalog that may not know of them all.
+
+use std::collections::BTreeMap;
+
+use super::mending::{extend_to, set_counters};
+use crate::env::Mapping;
+use crate::error::Result;
+use crate::format::{BlockHeader, Effect, FILE_HEADER_BYTES, FileId, Location, Manifest, Span};
+use crate::offline::finding::{Finding, unless_damaged};
+use crate::offline::scan;
+use crate::offline::survey::Survey;
+use crate::state::{Extent, Key, Place, State};
+use crate::storage::Directory;
+use crate::types::{Id, Name};
+
+/// What the files hold of one stream.
+#[derive(Default)]
+pub(super) struct Found {
+    /// From the label of its newest segment.
+    pub key: Option<Key>,
+    /// In any block's header, even that of a damaged block.
+    pub highest: Id,
+    /// Segments in order, then tail blocks from the oldest.
+    places: Vec<(Span, Location)>,
+}
+
+pub(super) fn find_blocks(
+    survey: &Survey,
+    manifest: &Manifest,
+    findings: &mut Vec<Finding>,
+) -> Result<BTreeMap<u64, Found>> {
+    let (directory, mut found) = (&*survey.directory, BTreeMap::<u64, Found>::new());
+    for &id in &survey.files {
+        if let FileId::Segment { stream, first } = id
+            && let Ok(map) = unless_damaged(directory, directory.map(id, u64::MAX))?
+        {
+            let found = found.entry(stream).or_default();
+            let sound_len = found.add_segment(directory, &*map, stream, first);
+            if sound_len < map.size() {
+                let problem = "the rest of the segment holds no sound block or index";
+                findings.push(Finding::new(id, sound_len, problem));
+            }
+        }
+    }
+    for tail in &manifest.tails {
+        let map = directory.map(FileId::Tail(tail.number), tail.len);
+        let Ok(map) = unless_damaged(directory, map)? else {
+            continue;
+        };
+        for (bytes, header) in scan::blocks(directory, &*map, FILE_HEADER_BYTES..map.size()) {
+            let Ok(header) = header else { continue };
+            let found = found.entry(header.stream).or_default();
+            found.highest = found.highest.max(header.span.last_id);
+            let location = Location::Tail {
+                file: tail.number,
+                offset: bytes.start,
+                len: header.stored_len() as u32,
+                raw_len: header.payload_len,
+            };
+            // The log, or an older copy, may have the entries of one that is damaged.
+            if scan::check_body(directory, &*map, bytes).is_ok() {
+                found.places.push((header.span, location));
+            }
+        }
+    }
+    Ok(found)
+}
+
+impl Found {
+    /// Returns how much of the file is of use.
+    fn add_segment(
+        &mut self,
+        directory: &Directory,
+        map: &dyn Mapping,
+        stream: u64,
+        first: u64,
+    ) -> u64 {
+        let file = directory.header(FileId::Segment { stream, first });
+        if let Ok((label, _)) = scan::label(&file, map) {
+            self.key = Some(Key {
+                database: label.database,
+                name: Name::new(label.key),
+            });
+        }
+        let index = scan::index(&file, map, map.size()).and_then(|(_, rows)| rows);
+        let (spans, len) = match &index {
+            Ok(rows) => (rows.iter().map(|row| row.span).collect(), map.size()),
+            Err(_) => self.scan_segment(directory, map, stream, first),
+        };
+        let (Some(oldest), Some(newest)) = (spans.first(), spans.last()) else {
+            return 0;
+        };
+        let mut span = oldest.through(newest);
+        if span.first > first {
+            // The first block is unreadable. A lower guess could pass for a lowered last ID.
+            (span.first, span.first_id) = (first, span.first_id.previous().unwrap_or_default());
+        }
+        self.highest = self.highest.max(span.last_id);
+        // One that starts inside another is a copy, from a repair that was interrupted.
+        if self.places.last().is_none_or(|(it, _)| it.end <= first) {
+            let sealed = index.is_ok();
+            self.places.push((span, Location::Segment { len, sealed }));
+        }
+        len
+    }
+
+    /// The blocks up to the last sound one, and where that ends.
+    fn scan_segment(
+        &mut self,
+        directory: &Directory,
+        map: &dyn Mapping,
+        stream: u64,
+        first: u64,
+    ) -> (Vec<Span>, u64) {
+        let is_own = |header: &BlockHeader| header.stream == stream && header.span.first >= first;
+        let mut blocks: Vec<_> = scan::blocks(directory, map, FILE_HEADER_BYTES..map.size())
+            .filter_map(|(bytes, header)| Some((bytes, header.ok().filter(is_own)?.span)))
+            .collect();
+        let ids = blocks.iter().map(|(_, span)| span.last_id);
+        self.highest = ids.fold(self.highest, Id::max);
+        // A crash may have torn the last ones, whose entries the log still has.
+        let is_torn = |it: &mut (std::ops::Range<u64>, Span)| {
+            scan::check_body(directory, map, it.0.clone()).is_err()
+        };
+        while blocks.pop_if(is_torn).is_some() {}
+        let len = blocks.last().map_or(0, |(bytes, _)| bytes.end);
+        (blocks.into_iter().map(|(_, span)| span).collect(), len)
+    }
+
+    /// Gives the stream each place that is newer than what the catalog says.
+    pub fn place(&self, state: &mut State, stream: u64) {
+        for &(span, location) in &self.places {
+            let extents = state[stream].extents.from(span.first);
+            let mut overlapped = extents.take_while(|it| it.span.first < span.end);
+            if !overlapped.all(|old| supersedes(&span, location, old)) {
+                continue;
+            }
+            drop(overlapped);
+            if extend_to(state, stream, span.end) {
+                set_counters(state, stream, |counters| {
+                    (counters.last_id, counters.last_second) = (span.last_id, span.last_second);
+                });
+            }
+            // It cannot fail, now that the stream reaches as far.
+            let _ = state.apply(&Effect::Place {
+                stream,
+                span,
+                location,
+            });
+        }
+    }
+}
+
+/// Entries only ever move to a later place in the tail journal, and from there to a segment.
+fn supersedes(span: &Span, new: Location, old: &Extent) -> bool {
+    let order = |location| match location {
+        Location::Tail { file, offset, .. } => (0, file, offset),
+        Location::Segment { len, .. } => (1, 0, len),
+    };
+    match old.place {
+        Place::Stored(Location::Segment { .. }) if old.span.first != span.first => false,
+        Place::Stored(location) => order(location) < order(new) && old.span.end <= span.end,
+        Place::Memory(_) => false,
+    }
+}

@@ -1,0 +1,94 @@
+//! Changes to one stream that make a salvaged state consistent. Each goes through
+//! [`State::apply`], with values that it accepts.
+
+use std::ops::Range;
+
+use crate::error::Result;
+use crate::format::{Counters, Effect};
+use crate::offline::blocks::{Blocks, overlap};
+use crate::state::State;
+use crate::types::Id;
+
+/// `change` must not lower the head or the end.
+pub(in crate::offline) fn set_counters(
+    state: &mut State,
+    stream: u64,
+    change: impl FnOnce(&mut Counters),
+) {
+    let mut counters = state[stream].counters;
+    change(&mut counters);
+    let _ = state.apply(&Effect::SetCounters { stream, counters });
+}
+
+/// Has the stream's ordinals reach `end`, and says whether they did not.
+pub(super) fn extend_to(state: &mut State, stream: u64, end: u64) -> bool {
+    let added = end.saturating_sub(state[stream].counters.end);
+    set_counters(state, stream, |counters| {
+        counters.end += added;
+        counters.entries_added = counters.entries_added.saturating_add(added);
+    });
+    added > 0
+}
+
+/// Kills those of `ordinals` that the stream has.
+pub(in crate::offline) fn bury(state: &mut State, stream: u64, ordinals: Range<u64>) {
+    let ordinals = overlap(ordinals, &state[stream].ordinals());
+    if !ordinals.is_empty() {
+        let _ = state.apply(&Effect::Bury { stream, ordinals });
+    }
+}
+
+/// Makes live IDs rise, and raises the last ID to the highest that is stored.
+///
+/// Stored IDs fall only where the last ID was lowered, which needs every higher
+/// entry to be dead. So a fall proves both, even if their records are lost.
+pub(in crate::offline) fn mend_order(
+    state: &mut State,
+    blocks: &Blocks,
+    number: u64,
+) -> Result<()> {
+    let stream = &state[number];
+    let (extents, mut rewinds) = (stream.extents.list(), stream.rewinds.clone());
+    let (mut dead, mut ceiling) = (Vec::new(), Id::MAX);
+    let highest = extents
+        .iter()
+        .map(|it| it.span.last_id)
+        .max()
+        .unwrap_or_default();
+    for (at, extent) in extents.iter().enumerate().rev() {
+        let span = extent.span;
+        let is_recorded = |until: u64| {
+            stream
+                .rewinds
+                .iter()
+                .any(|(end, _)| span.first < *end && *end <= until)
+        };
+        if let Some(next) = extents.get(at + 1).map(|next| next.span)
+            && span.last_id >= next.first_id
+            && !is_recorded(next.first)
+        {
+            let id = next.first_id.previous().unwrap_or_default();
+            rewinds.push((next.first, id));
+            ceiling = ceiling.min(id);
+        }
+        if span.last_id <= ceiling {
+            continue;
+        }
+        let pieces = blocks.pieces(stream, extent)?.unwrap_or_default();
+        for piece in pieces.iter().filter(|it| it.span().last_id > ceiling) {
+            if let Ok(block) = blocks.load(stream, piece)? {
+                let kept = block.ids().partition_point(|id| *id <= ceiling) as u64;
+                dead.push(block.ordinals().start + kept..block.ordinals().end);
+            }
+        }
+        blocks.release(stream, extent);
+    }
+    dead.into_iter().for_each(|it| bury(state, number, it));
+    rewinds.sort_unstable();
+    for (end, id) in rewinds {
+        let stream = number;
+        let _ = state.apply(&Effect::Rewind { stream, end, id });
+    }
+    set_counters(state, number, |it| it.last_id = it.last_id.max(highest));
+    Ok(())
+}

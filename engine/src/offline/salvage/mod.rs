@@ -1,0 +1,198 @@
+//! Makes the most of a store that recovery refuses. Writes nothing.
+//!
+//! | Damaged | What is done |
+//! |---|---|
+//! | the log | it is cut at the first missing commit |
+//! | the PEL journal | its sound frames are kept, and the log's history is replayed over them |
+//! | the catalog | the same, and streams adopt the blocks that are on disk |
+//! | the manifest | the newest journals are taken, and then as for the catalog |
+//!
+//! Replaying history over a later state is safe because most effects set a value,
+//! so the last one wins. `mender` deals with those that do not.
+
+mod adoption;
+mod cut;
+mod journals;
+mod mender;
+mod mending;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub(super) use mending::{bury, mend_order, set_counters};
+
+use self::mender::Mender;
+use super::blocks::Blocks;
+use super::finding::{Finding, unless_damaged};
+use super::history::{Commit, History};
+use super::log_copy::LogCopy;
+use super::survey::{Listing, Survey};
+use crate::env::FileSystem;
+use crate::error::{Error, Result};
+use crate::format::{FileId, Manifest};
+use crate::log::{LogEnd, replay};
+use crate::runtime::check_manifest;
+use crate::state::State;
+use crate::storage::{Directory, ManifestFile};
+
+pub(super) struct Salvaged {
+    pub directory: Arc<Directory>,
+    pub manifest: Manifest,
+    pub state: State,
+    pub end: LogEnd,
+    pub findings: Vec<Finding>,
+    pub consequences: Vec<String>,
+}
+
+/// A manifest that agrees with the files, and how the log that it describes ends.
+struct Trusted {
+    manifest: Manifest,
+    /// The damage at which commits may be missing, and its position.
+    log_break: Option<(Finding, u64)>,
+}
+
+/// `refusal` is why recovery stopped.
+pub(super) fn salvage(
+    file_system: &Arc<dyn FileSystem>,
+    root: &Path,
+    refusal: Error,
+) -> Result<Salvaged> {
+    let Some(survey) = Survey::take(file_system, root)? else {
+        return Err(Error::NotAStore(root.to_owned()));
+    };
+    let (directory, mut findings) = (survey.directory.clone(), Vec::new());
+    let trusted = trusted_manifest(&survey, &mut findings)?;
+    let checkpoint = trusted.as_ref().map(|it| it.manifest.sequence);
+    let (manifest, log_break) = match trusted {
+        Some(trusted) => (trusted.manifest, trusted.log_break),
+        None => (journals::guess_manifest(&survey)?, None),
+    };
+    let history = History::read(&survey)?;
+    let (kept, dropped) = cut::split(&history.commits, checkpoint);
+
+    let mut mender = Mender::new(manifest.next_stream);
+    let is_catalog_whole =
+        journals::read_catalog(&directory, &manifest, &mut mender, &mut findings)?
+            && (checkpoint.is_some() || manifest.catalog.is_some());
+    let rebuilds = !is_catalog_whole || checkpoint.is_none();
+    let (held, new_from) = match (checkpoint, is_catalog_whole) {
+        (Some(checkpoint), true) => (checkpoint, checkpoint + 1),
+        (Some(checkpoint), false) => (0, checkpoint + 1),
+        (None, true) => mender.locate_checkpoint(kept),
+        (None, false) => (0, u64::MAX),
+    };
+    let replayed = cut::unbroken_through(kept, new_from);
+    if rebuilds {
+        let found = adoption::find_blocks(&survey, &manifest, &mut findings)?;
+        mender.adopt(found, replayed);
+    }
+    let is_pel_whole = journals::read_pel(&directory, &manifest, &mut mender, &mut findings)?;
+    let groups_held = if rebuilds || !is_pel_whole { 0 } else { held };
+    for commit in replayed {
+        mender.replay(commit, held, groups_held, new_from);
+    }
+
+    let sequence = kept
+        .last()
+        .map_or(0, |it| it.sequence)
+        .max(manifest.sequence);
+    let mut consequences = Vec::new();
+    if rebuilds {
+        mender.settle(&Blocks::new(&directory, &manifest), is_catalog_whole)?;
+        consequences.extend(mender.describe_rebuild(is_catalog_whole));
+    }
+    if checkpoint.is_none() {
+        consequences.extend(cut::describe_gaps(replayed));
+    }
+    if !is_pel_whole {
+        consequences.push(
+            "Changes to groups that only the damaged part of the PEL journal held are lost: \
+             a group or a pending entry may be gone, a cursor may move back, and an \
+             acknowledged entry may be pending again."
+                .into(),
+        );
+    }
+    if let Some((at, position)) = log_break
+        && (!dropped.is_empty() || !is_bridged(kept, position))
+    {
+        consequences.push(cut::describe(sequence, dropped));
+        findings.extend(cut::retire_ids(&mut mender, dropped, &at));
+    }
+    if findings.is_empty() {
+        findings.push(Finding::from_error(&directory, refusal)?);
+    }
+    Ok(Salvaged {
+        directory,
+        end: LogEnd {
+            sequence,
+            position: history.position,
+            synced: history.position,
+            epoch: history.epoch.max(manifest.epoch),
+            torn: None,
+        },
+        manifest,
+        state: mender.state,
+        findings,
+        consequences,
+    })
+}
+
+/// Whether the commits go on past damage without a gap, as they do if it held none.
+fn is_bridged(kept: &[Commit], position: u64) -> bool {
+    kept.last().is_some_and(|last| last.position > position)
+}
+
+/// Recovery's check that the manifest is the folder's own and its latest, where the
+/// folders that it looks in exist.
+pub(super) fn check_provenance(directory: &Directory, manifest: &Manifest) -> Result<()> {
+    let listing = Listing::read(&*directory.file_system, &directory.root)?;
+    if listing.missing_folders.is_empty() {
+        check_manifest(directory, manifest)?;
+    }
+    Ok(())
+}
+
+fn trusted_manifest(survey: &Survey, findings: &mut Vec<Finding>) -> Result<Option<Trusted>> {
+    let directory = &survey.directory;
+    let read = ManifestFile::read(directory.file_system.clone(), &directory.root);
+    let file = unless_damaged(directory, read)?.and_then(|file| {
+        let problem = if file.directory().store != directory.store {
+            "the file belongs to another store"
+        } else if journals::is_superseded(file.current(), survey) {
+            "the manifest is older than the journals"
+        } else {
+            return Ok(file);
+        };
+        Err(Finding::new(FileId::Manifest, 0, problem))
+    });
+    let Ok(file) = file.map_err(|finding| findings.push(finding)) else {
+        return Ok(None);
+    };
+    let manifest = file.current().clone();
+    if let Err(finding) = unless_damaged(directory, check_provenance(directory, &manifest))? {
+        findings.push(finding);
+        return Ok(None);
+    }
+
+    let log = LogCopy::take(directory, &manifest)?;
+    let log_break = match unless_damaged(directory, replay(&log.ring, &manifest, |_| Ok(())))? {
+        Err(finding) if finding.file_id == Some(FileId::Manifest) => {
+            findings.push(finding);
+            return Ok(None);
+        }
+        Err(finding) => {
+            findings.push(finding.clone());
+            log.position_of(&finding).map(|at| (finding, at))
+        }
+        Ok(end) => {
+            let mut faults = log.faults.iter();
+            let fault = faults.find(|(_, at)| end.torn.is_some() || at.contains(&end.position));
+            fault.map(|(finding, _)| (finding.clone(), end.position))
+        }
+    };
+    findings.extend(log.faults.into_iter().map(|(finding, _)| finding));
+    Ok(Some(Trusted {
+        manifest,
+        log_break,
+    }))
+}

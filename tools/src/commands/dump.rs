@@ -1,0 +1,106 @@
+//! `dump`: a stream's entries, one JSON line each.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use clap::Args;
+use thalweg::Id;
+use thalweg::unstable::{Item, Snapshot};
+
+use super::damage;
+use super::target::Naming;
+use crate::entry_line::Dumped;
+use crate::outcome::{Outcome, Verdict};
+use crate::output::{Progress, Report, counted, warn};
+
+#[derive(Args)]
+pub struct Dump {
+    /// The store's folder
+    dir: PathBuf,
+    /// The stream's key
+    stream: OsString,
+    /// The lowest ID, or an RFC 3339 time such as 2026-01-31T09:00:00Z
+    #[arg(long, value_name = "X", value_parser = |it: &str| bound(it, 0))]
+    from: Option<Id>,
+    /// The highest ID or time, which is included
+    #[arg(long, value_name = "X", value_parser = |it: &str| bound(it, u64::MAX))]
+    to: Option<Id>,
+    /// Newest first
+    #[arg(long)]
+    reverse: bool,
+    /// At most this many entries
+    #[arg(long, value_name = "N")]
+    count: Option<u64>,
+    #[command(flatten)]
+    naming: Naming,
+}
+
+impl Dump {
+    pub fn run(&self, report: &mut Report) -> Outcome {
+        let snapshot = Snapshot::open(&self.dir)?;
+        let stream = self.naming.stream(&snapshot, &self.stream)?;
+        let ids = self.from.unwrap_or(Id::MIN)..=self.to.unwrap_or(Id::MAX);
+        if ids.is_empty() {
+            warn("--from is above --to; it is the lower bound, also with --reverse");
+        }
+        let most = self.count.unwrap_or(u64::MAX).min(stream.length());
+        // A bar would be torn up by the entries that scroll past it.
+        let shows_progress = !io::stdout().is_terminal();
+        let mut progress = Progress::entries("dumping");
+        let (mut printed, mut removed, mut is_damaged) = (0, 0, false);
+        if most > 0 {
+            stream.read(ids, self.reverse, |item| {
+                match item {
+                    Item::Entry(entry) => {
+                        report.json_line(&Dumped(&entry));
+                        printed += 1;
+                        if shows_progress && printed % 1024 == 0 {
+                            progress.set(printed, most);
+                        }
+                    }
+                    Item::Damage(finding) => {
+                        is_damaged = true;
+                        report.flush();
+                        progress.warn(finding);
+                    }
+                    Item::Removed(entries) => removed += entries,
+                }
+                printed < most && !report.is_closed()
+            })?;
+        }
+        drop(progress);
+        if removed > 0 {
+            let entries = counted(removed, "entry", "entries");
+            warn(format_args!(
+                "a running daemon removed {entries} before the dump reached them"
+            ));
+        }
+        let verdict = damage::conclude(report, &snapshot, Vec::new())?;
+        Ok(if is_damaged {
+            Verdict::Damaged
+        } else {
+            verdict
+        })
+    }
+}
+
+/// `seq` completes a bound that gives only milliseconds, as in XRANGE.
+fn bound(text: &str, seq: u64) -> Result<Id, String> {
+    match (text, text.parse::<u64>(), text.parse::<Id>()) {
+        ("-", ..) => Ok(Id::MIN),
+        ("+", ..) => Ok(Id::MAX),
+        (_, Ok(ms), _) => Ok(Id::new(ms, seq)),
+        (_, _, Ok(id)) => Ok(id),
+        _ => match text.parse::<jiff::Timestamp>() {
+            Ok(time) => {
+                Ok(u64::try_from(time.as_millisecond()).map_or(Id::MIN, |ms| Id::new(ms, seq)))
+            }
+            Err(_) => Err(
+                "expected an ID such as 1700000000000-0, or a time with its offset \
+                           such as 2026-01-31T09:00:00Z"
+                    .into(),
+            ),
+        },
+    }
+}

@@ -1,0 +1,68 @@
+//! `ls`: a store's streams.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use clap::Args;
+use thalweg::glob;
+use thalweg::unstable::{Snapshot, StreamView};
+
+use super::damage;
+use crate::outcome::Outcome;
+use crate::output::{Cell, Report};
+
+/// It holds the console's audit trail, and is listed only when asked for.
+const SYSTEM_DATABASE: u8 = 255;
+
+#[derive(Args)]
+pub struct Ls {
+    /// The store's folder
+    dir: PathBuf,
+    /// Only keys that match this Redis glob, such as 'orders:*'
+    pattern: Option<OsString>,
+    /// Only this database [default: all]
+    #[arg(long, value_name = "N")]
+    db: Option<u8>,
+}
+
+impl Ls {
+    pub fn run(&self, report: &mut Report) -> Outcome {
+        let snapshot = Snapshot::open(&self.dir)?;
+        let mut streams = snapshot.streams();
+        streams.retain(|stream| self.includes(stream));
+        if streams.is_empty() {
+            report.sentence("No streams.");
+        }
+        let columns = [
+            "db", "stream", "length", "first_id", "last_id", "segments", "bytes", "ratio", "groups",
+        ];
+        let (mut table, mut findings) = (report.table("streams", columns), Vec::new());
+        for stream in streams {
+            let summary = stream.summary()?;
+            findings.extend(summary.findings);
+            if !table.push([
+                stream.database().into(),
+                stream.key().clone().into(),
+                stream.length().into(),
+                summary.first_entry.into(),
+                summary.last_entry.into(),
+                summary.segments.into(),
+                Cell::Size(summary.bytes),
+                summary.compression.map(Cell::Ratio).into(),
+                Cell::Number(stream.groups().len() as u64),
+            ]) {
+                break;
+            }
+        }
+        drop(table);
+        damage::conclude(report, &snapshot, findings)
+    }
+
+    fn includes(&self, stream: &StreamView) -> bool {
+        let (database, pattern) = (stream.database(), self.pattern.as_ref());
+        self.db
+            .map_or(database != SYSTEM_DATABASE, |db| db == database)
+            && pattern.is_none_or(|it| glob::matches(it.as_bytes(), stream.key()))
+    }
+}

@@ -1,0 +1,56 @@
+//! `pending`: a group's pending entries.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use clap::Args;
+use thalweg::unstable::Snapshot;
+
+use super::damage;
+use super::target::Naming;
+use crate::outcome::{Failure, Outcome};
+use crate::output::Report;
+
+#[derive(Args)]
+pub struct Pending {
+    /// The store's folder
+    dir: PathBuf,
+    /// The stream's key
+    stream: OsString,
+    /// The group's name
+    group: OsString,
+    #[command(flatten)]
+    naming: Naming,
+}
+
+impl Pending {
+    pub fn run(&self, report: &mut Report) -> Outcome {
+        let snapshot = Snapshot::open(&self.dir)?;
+        let stream = self.naming.stream(&snapshot, &self.stream)?;
+        let name = self.naming.name(&self.group)?;
+        let Some(group) = stream.groups().find(|group| *group.name == name) else {
+            damage::conclude(report, &snapshot, Vec::new())?;
+            let key = stream.key().clone();
+            return Err(Failure::NoSuchGroup { key, group: name });
+        };
+        if group.pending_count() == 0 {
+            report.sentence("Nothing is pending.");
+        }
+        let mut table = report.table("pending", ["id", "owner", "idle_ms", "deliveries"]);
+        for entry in group.pending(SystemTime::now()) {
+            // An entry that was released to the group has neither an owner nor an idle time.
+            let idle = entry.consumer.is_some().then_some(entry.idle);
+            if !table.push([
+                entry.id.into(),
+                entry.consumer.into(),
+                idle.into(),
+                entry.deliveries.into(),
+            ]) {
+                break;
+            }
+        }
+        drop(table);
+        damage::conclude(report, &snapshot, Vec::new())
+    }
+}

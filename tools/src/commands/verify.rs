@@ -1,0 +1,48 @@
+//! `verify`: every checksum, and the invariants between files.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use thalweg::unstable::Snapshot;
+
+use super::damage;
+use crate::outcome::{Outcome, Verdict};
+use crate::output::{Cell, Progress, Report, counted};
+
+#[derive(Args)]
+pub struct Verify {
+    /// The store's folder
+    dir: PathBuf,
+}
+
+impl Verify {
+    pub fn run(&self, report: &mut Report) -> Outcome {
+        let snapshot = Snapshot::open(&self.dir)?;
+        let mut progress = Progress::bytes("verifying");
+        let found = snapshot.verify(|done, total| progress.set(done, total))?;
+        drop(progress);
+
+        let is_sound = found.findings.is_empty();
+        report.datum("ok", is_sound);
+        report.datum("streams", found.streams);
+        report.datum("entries", found.entries);
+        report.datum("files", found.files);
+        report.datum("bytes", found.bytes);
+        damage::tabulate(report, &found.findings);
+        report.list("notes", &found.notes);
+        let read = format!(
+            "Read {} of {} in {} ({}).",
+            counted(found.entries, "entry", "entries"),
+            counted(found.streams, "stream", "streams"),
+            counted(found.files, "file", "files"),
+            Cell::Size(found.bytes),
+        );
+        report.sentence(&if is_sound {
+            format!("{read} No damage found.")
+        } else {
+            let findings = counted(found.findings.len() as u64, "finding", "findings");
+            format!("{read} {findings}: `thalweg-tool repair DIR` shows what can be saved.")
+        });
+        Ok(Verdict::damaged_if(!is_sound))
+    }
+}
