@@ -5,7 +5,6 @@ use super::op::Op;
 use super::pending::{MAX_DELIVERIES, counted, is_idle, runs_of};
 use super::results::{AutoClaimed, Claimed};
 use super::step::{Step, unless_cold};
-use super::waiters::Wake;
 use crate::error::Error;
 use crate::format::Effect;
 use crate::state::Row;
@@ -171,7 +170,7 @@ impl Op<'_> {
         self.live.changes += dropped.len() as u64;
         if !ids.is_empty() {
             self.see_consumer(key, consumer, true)?;
-            self.wake(key.key, Wake::Claimers);
+            self.schedule_claims_of(key, time);
             self.announce(key.key, ids.len(), || EventKind::Claimed {
                 group: key.name.clone(),
                 consumer: consumer.clone(),

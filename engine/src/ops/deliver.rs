@@ -9,10 +9,10 @@ use super::pending::{counted, runs_of};
 use super::progress::{NewEntries, entries_read_after};
 use super::results::{Deliveries, Redelivery};
 use super::step::{Step, unless_cold};
-use super::waiters::{GroupRead, Outcome, Slot, Ticket, Waiter, Wake};
+use super::waiters::{GroupRead, Outcome, Slot, Ticket, Waiter};
 use crate::format::Effect;
 use crate::state::Row;
-use crate::types::time::{elapsed, millis};
+use crate::types::time::{Millis, elapsed, millis};
 use crate::types::{EventKind, GroupReadFrom, Id};
 
 /// What a read will deliver from one stream.
@@ -129,6 +129,16 @@ impl Op<'_> {
             if let Some(time) = group.and_then(|group| group.first_delivery_from(too_recent)) {
                 self.state.schedule(stream, time.saturating_add(min_idle));
             }
+        }
+    }
+
+    /// The same for readers who already wait, when a row is delivered at `time`.
+    /// As in Redis, backdating a row past a reader's idle time does not wake it.
+    pub(super) fn schedule_claims_of(&mut self, key: GroupKey, time: Millis) {
+        let min_idles = self.live.waiters.min_idles(key.key, key.name);
+        let due = min_idles.map(|min_idle| time.saturating_add(millis(min_idle)));
+        if let Some(soonest) = due.filter(|due| *due >= self.now).min() {
+            self.state.schedule(key.stream, soonest);
         }
     }
 
@@ -319,7 +329,7 @@ impl Op<'_> {
             })?;
             if makes_pending {
                 self.pend(key, Some(consumer), self.now, 1, &plan.new_ids)?;
-                self.wake(key.key, Wake::Claimers);
+                self.schedule_claims_of(key, self.now);
             }
             self.announce(key.key, 1, || EventKind::Delivered {
                 group: key.name.clone(),

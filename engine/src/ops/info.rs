@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::groups::GroupKey;
+use super::nodes::Nodes;
 use super::op::Op;
 use super::pending::describe;
 use super::progress::lag;
@@ -27,21 +28,16 @@ impl Op<'_> {
         let last_entry = newest
             .map(|newest| self.reader.entry(stream, newest))
             .transpose();
-        let node = |ordinal: u64| match self.live.settings.node_entries {
-            0 => stream
-                .extents
-                .list()
-                .iter()
-                .filter(|it| it.is_segment() && it.span.end <= ordinal)
-                .count() as u64,
-            entries => (ordinal - counters.node_base) / entries,
+        let nodes = Nodes {
+            stream,
+            entries: self.live.settings.node_entries,
         };
         Ok(StreamInfo {
             len: stream.len(),
             last_id: counters.last_id,
             max_deleted: counters.max_deleted,
             entries_added: counters.entries_added,
-            nodes: newest.map_or(0, |newest| node(newest) - node(counters.head) + 1),
+            nodes: nodes.count(),
             groups: stream.groups.len() as u64,
             stored_bytes: stream.extents.bytes().stored(),
             expires_at: stream.expires_at.map(from_millis),

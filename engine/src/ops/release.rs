@@ -71,7 +71,7 @@ impl Op<'_> {
             self.pend(key, None, 0, deliveries_after(options, before), &[id])?;
         }
         if !ids.is_empty() {
-            self.wake(key.key, Wake::Claimers);
+            self.wake(key.key, Wake::All);
             self.announce(key.key, ids.len(), || EventKind::Released {
                 group: key.name.clone(),
                 ids: ids.clone(),

@@ -18,7 +18,7 @@ pub struct StreamInfo {
     pub max_deleted: Id,
     /// Entries ever appended.
     pub entries_added: u64,
-    /// The number of [nodes](crate::Settings::node_entries) from the oldest entry to the newest.
+    /// The number of [nodes](crate::Settings::node_entries) that hold an entry.
     pub nodes: u64,
     /// The number of groups.
     pub groups: u64,

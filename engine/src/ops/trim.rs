@@ -3,16 +3,13 @@
 use std::ops::Range;
 
 use super::admission::Change;
+use super::nodes::Nodes;
 use super::op::{EFFECT_BYTES, Op};
 use super::reader::Reader;
 use super::step::{Step, Stop, unless_cold};
 use crate::format::Effect;
 use crate::state::{AckedScan, Key, Stream};
 use crate::types::{EventKind, Id, Name, References, Threshold, Trim};
-
-/// An approximate trim removes at most this many nodes, unless it is given a limit.
-const DEFAULT_LIMIT_NODES: u64 = 100;
-const DEFAULT_LIMIT_WITHOUT_NODES: u64 = 10_000;
 
 #[derive(Default)]
 struct Plan {
@@ -109,18 +106,20 @@ impl Op<'_> {
             Threshold::MinId(id) => (u64::MAX, reader.seek(stream, id)?),
             Threshold::Before(ordinal) => (u64::MAX, ordinal),
         };
-        if excess == 0 || bound <= head {
+        // A limit counts whole nodes, even where only a part of one would go.
+        let within_limit = match limit {
+            u64::MAX => end,
+            _ => nodes.start_of(stream.skip(head, limit)),
+        };
+        if excess == 0 || bound.min(within_limit) <= head {
             return Ok(Plan::default());
         }
         if trim.references == References::Acked && !stream.groups.is_empty() {
             return plan_acked(reader, stream, excess.min(limit), bound);
         }
-        let mut new_head = bound.min(stream.skip(head, excess));
-        if trim.approximate {
-            if trim.references == References::Keep {
-                new_head = nodes.start_of(new_head);
-            }
-            new_head = new_head.min(nodes.start_of(stream.skip(head, limit)));
+        let mut new_head = bound.min(stream.skip(head, excess)).min(within_limit);
+        if trim.approximate && trim.references == References::Keep {
+            new_head = nodes.start_of(new_head);
         }
         let drops_rows = trim.references == References::Delete && new_head > head;
         let rows = if drops_rows {
@@ -133,44 +132,6 @@ impl Op<'_> {
             rows,
             ..Plan::default()
         })
-    }
-}
-
-/// A stream as approximate trims see it.
-struct Nodes<'a> {
-    stream: &'a Stream,
-    /// At 0, each segment is a node.
-    entries: u64,
-}
-
-impl Nodes<'_> {
-    fn default_limit(&self) -> u64 {
-        if self.entries == 0 {
-            DEFAULT_LIMIT_WITHOUT_NODES
-        } else {
-            self.entries.saturating_mul(DEFAULT_LIMIT_NODES)
-        }
-    }
-
-    /// Where the node with `ordinal` starts. The end of the stream starts one too.
-    fn start_of(&self, ordinal: u64) -> u64 {
-        let counters = &self.stream.counters;
-        if ordinal == counters.end {
-            return ordinal;
-        }
-        if self.entries > 0 {
-            return ordinal - (ordinal - counters.node_base) % self.entries;
-        }
-        let passed = self
-            .stream
-            .extents
-            .list()
-            .iter()
-            .take_while(|it| it.span.end <= ordinal);
-        passed
-            .filter(|it| it.is_segment())
-            .last()
-            .map_or(counters.head, |it| it.span.end)
     }
 }
 

@@ -227,6 +227,15 @@ impl Waiters {
             .extend(groups.filter_map(|(_, arrivals)| arrivals.first()));
     }
 
+    /// The idle times that a group's readers wait to claim at.
+    pub(super) fn min_idles(&self, key: &Key, group: &Name) -> impl Iterator<Item = Duration> {
+        let queues = self.by_key.get(key).into_iter().flat_map(BTreeMap::keys);
+        queues.filter_map(move |queue| match queue {
+            Queue::Group { name, claim } if name == group => *claim,
+            _ => None,
+        })
+    }
+
     pub(super) fn next_in(&self, key: &Key, queue: &Queue, after: u64) -> Option<u64> {
         self.by_key
             .get(key)?

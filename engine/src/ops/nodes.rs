@@ -1,0 +1,73 @@
+//! Nodes: the runs of entries by which approximate trims go.
+
+use crate::state::Stream;
+
+/// An approximate trim removes at most this many nodes, unless it is given a limit.
+const DEFAULT_LIMIT_NODES: u64 = 100;
+const DEFAULT_LIMIT_WITHOUT_NODES: u64 = 10_000;
+
+/// A stream as approximate trims see it.
+pub(super) struct Nodes<'a> {
+    pub stream: &'a Stream,
+    /// At 0, each segment is a node.
+    pub entries: u64,
+}
+
+impl Nodes<'_> {
+    pub fn default_limit(&self) -> u64 {
+        if self.entries == 0 {
+            DEFAULT_LIMIT_WITHOUT_NODES
+        } else {
+            self.entries.saturating_mul(DEFAULT_LIMIT_NODES)
+        }
+    }
+
+    /// Where the node with `ordinal` starts. The end of the stream starts one too.
+    pub fn start_of(&self, ordinal: u64) -> u64 {
+        let counters = &self.stream.counters;
+        if ordinal == counters.end {
+            return ordinal;
+        }
+        if self.entries > 0 {
+            return ordinal - (ordinal - counters.node_base) % self.entries;
+        }
+        let passed = self
+            .stream
+            .extents
+            .list()
+            .iter()
+            .take_while(|it| it.span.end <= ordinal);
+        passed
+            .filter(|it| it.is_segment())
+            .last()
+            .map_or(counters.head, |it| it.span.end)
+    }
+
+    /// How many nodes hold a live entry. It takes one step for each node with a deletion.
+    pub fn count(&self) -> u64 {
+        let (stream, entries) = (self.stream, self.entries);
+        let Some(newest) = stream.newest() else {
+            return 0;
+        };
+        if entries == 0 {
+            let inner = |end| stream.counters.head < end && end <= newest;
+            let extents = stream.extents.list().iter();
+            return 1 + extents
+                .filter(|it| it.is_segment() && inner(it.span.end))
+                .count() as u64;
+        }
+        let base = stream.counters.node_base;
+        let number = |ordinal: u64| (ordinal - base) / entries;
+        let mut count = number(newest) - number(stream.counters.head) + 1;
+        let mut from = stream.counters.head;
+        while let Some(gap) = stream
+            .tombstones
+            .run_from(from)
+            .filter(|gap| gap.end <= newest)
+        {
+            count -= (number(gap.end) - number(gap.start - 1)).saturating_sub(1);
+            from = base.saturating_add((number(gap.end) + 1).saturating_mul(entries));
+        }
+        count
+    }
+}
