@@ -5,7 +5,7 @@ use thalweg::{Id, PendingEntry, PendingQuery, PendingSummary, Release, ReleaseOp
 use super::errors::{group_first, no_key_or_group, unless_missing};
 use super::{arguments, encode, ids};
 use crate::commands::context::Context;
-use crate::error::{CommandError, CommandResult, integer};
+use crate::error::{CommandError, CommandResult, integer, integer_or};
 use crate::resp::{Args, Encoder};
 
 pub fn xack(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
@@ -39,9 +39,13 @@ fn parse_release(args: Args<'_>) -> CommandResult<(Vec<Id>, ReleaseOptions)> {
     let mut rest = args.skip(1);
     while !rest.is_empty() {
         if rest.is(0, "IDS") && rest.len() > 1 {
+            const BAD_COUNT: &str = "ERR numids must be a positive integer";
+            // Unlike XDELEX, this takes no count beyond 32 bits.
+            i32::try_from(integer_or(rest.at(1), BAD_COUNT)?)
+                .map_err(|_| CommandError::new(BAD_COUNT))?;
             let (block, after) = arguments::ids_block(
                 rest.skip(1),
-                "ERR numids must be a positive integer",
+                BAD_COUNT,
                 "ERR number of IDs doesn't match numids",
             )?;
             (listed, rest) = (Some(block), after);
