@@ -104,7 +104,12 @@ impl Episode<'_> {
         if !careful && self.rng.random_bool(0.15) {
             command = damage(&mut self.rng, command);
         }
-        self.servers.run(&mut self.log, writer, command);
+        // XADD does not say what it trimmed.
+        let trims = command[0] == "XADD" && (line.contains("MAXLEN") || line.contains("MINID"));
+        let length = trims.then(|| vec!["XLEN".into(), command[1].clone()]);
+        for command in [command].into_iter().chain(length) {
+            self.servers.run(&mut self.log, writer, command);
+        }
     }
 
     fn transaction(&mut self, writer: usize) {

@@ -10,6 +10,7 @@ mod malformed;
 mod servers;
 
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use thalweg_tests::Redis;
 
@@ -24,7 +25,14 @@ fn thalweg_answers_random_commands_as_redis_does() {
             .unwrap()
             .starts_with("8.8.")
     );
-    let compared: usize = seeds().map(|seed| episode::run(seed, &redis)).sum();
+    let (mut compared, mut failed) = (0, Vec::new());
+    for seed in seeds() {
+        match catch_unwind(AssertUnwindSafe(|| episode::run(seed, &redis))) {
+            Ok(commands) => compared += commands,
+            Err(_) => failed.push(seed),
+        }
+    }
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
     assert!(compared > 0);
     println!(
         "seeds {:?}: {compared} commands with no difference",
