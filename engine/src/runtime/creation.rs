@@ -35,7 +35,7 @@ pub(super) fn open_folder(
     let manifest = if has(&FileId::Manifest.name()) || has(FOLDERS[1]) && has(FOLDERS[2]) {
         ManifestFile::read(file_system.clone(), root)?
     } else if names.iter().all(is_ignored) {
-        sync_parent(&**file_system, root)?;
+        sync_ancestors(&**file_system, root)?;
         let directory = Directory {
             file_system: file_system.clone(),
             root: root.to_owned(),
@@ -64,7 +64,6 @@ fn create_folders(file_system: &dyn FileSystem, path: &Path) -> Result<()> {
             if cause.kind() == ErrorKind::NotFound && parent != "" =>
         {
             create_folders(file_system, parent)?;
-            sync_parent(file_system, parent)?;
             create_folder(file_system, path)
         }
         (created, _) => created,
@@ -80,17 +79,23 @@ fn create_folder(file_system: &dyn FileSystem, path: &Path) -> Result<()> {
     }
 }
 
-/// Makes a new folder's own name durable.
-fn sync_parent(file_system: &dyn FileSystem, path: &Path) -> Result<()> {
-    let Some(parent) = path.parent() else {
-        return Ok(());
-    };
-    let parent = if parent == "" { Path::new(".") } else { parent };
-    match file_system.sync_dir(parent) {
-        // Someone else made the folder, inside one that this user may not read.
-        Err(cause) if cause.kind() == ErrorKind::PermissionDenied => Ok(()),
-        synced => synced.map_err(|cause| Error::io("sync", parent, cause)),
+/// Makes the way to a new store durable. Any folder on it may be new: an earlier
+/// open may have made it, and been killed before it could sync that.
+fn sync_ancestors(file_system: &dyn FileSystem, root: &Path) -> Result<()> {
+    use ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
+    for folder in root.ancestors().skip(1) {
+        let folder = if folder == "" { Path::new(".") } else { folder };
+        match file_system.sync_dir(folder) {
+            // No open can have made a folder in one that it may not use or that cannot be written.
+            Err(cause)
+                if matches!(
+                    cause.kind(),
+                    PermissionDenied | InvalidInput | ReadOnlyFilesystem
+                ) => {}
+            synced => synced.map_err(|cause| Error::io("sync", folder, cause))?,
+        }
     }
+    Ok(())
 }
 
 /// The standard library seeds `RandomState` from the operating system.
