@@ -44,16 +44,11 @@ impl Op<'_> {
         Ok(())
     }
 
-    /// Serves a reader who stalled, then those who were queued behind it.
+    /// Serves a reader who stalled. It wakes no one if it finds nothing: they, or it
+    /// itself, could stall on the same cold block again, for ever.
     pub fn serve_stalled(&mut self, arrival: u64) -> Step<()> {
-        let keys = self
-            .live
-            .waiters
-            .get(arrival)
-            .map(|waiter| waiter.keys())
-            .unwrap_or_default();
         self.serve(arrival)?;
-        keys.iter().for_each(|key| self.wake(key, Wake::All));
+        self.live.waiters.stalled.remove(&arrival);
         Ok(())
     }
 

@@ -149,7 +149,12 @@ impl Waiters {
             return;
         };
         let queue = waiter.queue();
+        let held_others_up = self.stalled.remove(&arrival) && queue != Queue::Plain;
         for key in waiter.keys() {
+            if held_others_up {
+                // No commit has tried the next in line, and none may come to do so.
+                self.stalled.extend(self.next_in(&key, &queue, arrival));
+            }
             let Some(queues) = self.by_key.get_mut(&key) else {
                 continue;
             };
@@ -175,6 +180,7 @@ impl Waiters {
             .drain()
             .for_each(|(_, waiter)| waiter.fail(reason.clone()));
         self.by_key.clear();
+        self.stalled.clear();
     }
 
     #[inline]

@@ -102,7 +102,7 @@ impl Core {
     /// Does the timed work that is due, and returns how long until there is more.
     pub fn keep_house(&self) -> Result<Duration> {
         loop {
-            let stalled = self.shared.lock().live.waiters.stalled.pop_first();
+            let stalled = self.shared.lock().live.waiters.stalled.first().copied();
             if let Some(arrival) = stalled
                 && let (Err(error), _) =
                     self.execute(Actor::default(), |op| op.serve_stalled(arrival))
