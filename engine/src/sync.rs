@@ -1,4 +1,4 @@
-//! Locks for the hand-offs between threads. Under `--cfg loom` they are loom's,
+//! Locks, atomics and threads for hand-offs. Under `--cfg loom` they are loom's,
 //! so that model checks run the real code.
 
 use std::sync::PoisonError;
@@ -11,6 +11,11 @@ use loom::sync as base;
 use std::sync as base;
 
 pub(crate) use base::MutexGuard;
+pub(crate) use base::atomic::AtomicU64;
+#[cfg(loom)]
+pub(crate) use loom::thread;
+#[cfg(not(loom))]
+pub(crate) use std::thread;
 
 use crate::types::Wait;
 

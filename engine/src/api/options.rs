@@ -127,7 +127,7 @@ impl Options {
     }
 
     /// Starts no threads. The caller stands in for them with
-    /// [`Store::checkpoint`], [`Store::sync`] and [`Store::keep_house`], and
+    /// [`Store::checkpoint`], [`Store::keep_log`] and [`Store::keep_house`], and
     /// must wait for commits rather than await them.
     pub fn without_threads(mut self) -> Self {
         self.config.threads = false;

@@ -134,6 +134,14 @@ impl Store {
         self.caller.close_store()
     }
 
+    /// Does a second's work of the thread that keeps the log, for a store
+    /// [without threads](Options::without_threads).
+    #[cfg(feature = "unstable")]
+    pub fn keep_log(&self) -> Result<()> {
+        self.core().write_out_log()?;
+        self.core().grow_log_ahead()
+    }
+
     /// Does the timed work that is due, for a store [without threads](Options::without_threads).
     #[cfg(feature = "unstable")]
     pub fn keep_house(&self) -> Result<()> {

@@ -6,7 +6,7 @@
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,7 @@ use super::ring::Ring;
 use crate::error::{Error, Result};
 use crate::format::{LOG_FRAME_BYTES, LogFrame, Put};
 use crate::storage::ManifestFile;
-use crate::sync::{Condvar, Mutex, MutexGuard};
+use crate::sync::{AtomicU64, Condvar, Mutex, MutexGuard};
 use crate::types::{Fsync, Stats, Timing};
 
 /// A buffer that one huge commit has stretched past this is given back.

@@ -1,12 +1,12 @@
 //! The background threads.
 
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::checkpointing::CHECKPOINT_PAUSE;
 use super::core::{Actor, Core, FailOnPanic};
 use crate::error::{Error, Result};
+use crate::sync::thread::{self, JoinHandle};
 use crate::types::Fsync;
 
 /// No worker sleeps longer than this, so a step of the clock is soon noticed.
@@ -20,6 +20,10 @@ impl Workers {
         self.spawn(core, "thalweg-write", |core| {
             core.log().run_writer(|bytes| core.brake(bytes))
         })?;
+        if cfg!(loom) {
+            // The others run on timers, which loom cannot model. Its checks make their calls.
+            return Ok(());
+        }
         self.spawn(core, "thalweg-log", keep_log)?;
         self.spawn(core, "thalweg-checkpt", run_checkpoints)?;
         self.spawn(core, "thalweg-house", keep_house)
@@ -27,7 +31,10 @@ impl Workers {
 
     fn spawn(&mut self, core: &Arc<Core>, name: &str, work: fn(&Core)) -> Result<()> {
         let owned = core.clone();
-        let spawned = thread::Builder::new().name(name.into()).spawn(move || {
+        let builder = thread::Builder::new().name(name.into());
+        #[cfg(loom)]
+        let builder = builder.stack_size(1 << 15);
+        let spawned = builder.spawn(move || {
             let guard = FailOnPanic(owned.log());
             work(&owned);
             guard.disarm();
@@ -66,17 +73,13 @@ fn keep_log(core: &Core) {
     let mut last_tick = Instant::now();
     while core.check_running().is_ok() {
         let left = TICK.saturating_sub(last_tick.elapsed());
-        match core.grow_log_unless(core.config.sizes.log_file, || !core.log_should_grow()) {
+        match core.grow_log_ahead() {
             Ok(()) => core.bells.log_keeper.wait(left),
-            Err(_) => thread::sleep(left.min(TICK / 10)),
+            Err(_) => std::thread::sleep(left.min(TICK / 10)),
         }
         if last_tick.elapsed() >= TICK {
             last_tick = Instant::now();
-            let _ = match core.settings().fsync {
-                Fsync::EverySecond => core.log().sync().map(drop),
-                _ => core.log().flush(),
-            };
-            let _ = core.log().vouch();
+            let _ = core.write_out_log();
             core.measure_free_space();
         }
     }
@@ -99,6 +102,19 @@ fn keep_house(core: &Core) {
 }
 
 impl Core {
+    pub fn grow_log_ahead(&self) -> Result<()> {
+        self.grow_log_unless(self.config.sizes.log_file, || !self.log_should_grow())
+    }
+
+    /// The log's work of each second.
+    pub fn write_out_log(&self) -> Result<()> {
+        match self.settings().fsync {
+            Fsync::EverySecond => self.log().sync().map(drop),
+            _ => self.log().flush(),
+        }?;
+        self.log().vouch()
+    }
+
     /// Does the timed work that is due, and returns how long until there is more.
     pub fn keep_house(&self) -> Result<Duration> {
         loop {

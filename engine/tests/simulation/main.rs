@@ -11,11 +11,14 @@
 mod disk;
 mod execute;
 mod generate;
+#[cfg(loom)]
+mod hand_offs;
 mod history;
 mod model;
 mod op;
 mod process;
 mod readers;
+mod regressions;
 mod reply;
 mod run;
 mod steps;

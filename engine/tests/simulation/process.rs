@@ -223,9 +223,11 @@ impl Process {
         }
     }
 
-    pub fn run_in_transaction(&mut self, op: &Op) {
+    pub fn run_in_transaction(&mut self, op: &Op, may_block: bool) {
         self.prepare(op, true);
-        let outcome = Handles::Deferred(&self.transaction.as_ref().unwrap().0).execute(op);
+        let (session, _) = self.transaction.as_ref().unwrap();
+        session.set_nonblocking(!may_block);
+        let outcome = Handles::Deferred(session).execute(op);
         self.compare(op, &outcome, true);
     }
 
@@ -265,6 +267,22 @@ impl Process {
             self.world.history.acknowledge(sequence, true);
         }
         has_succeeded
+    }
+
+    /// Does the work of the thread that keeps the log, on which `everysec` rests.
+    pub fn keep_log(&mut self) {
+        trace!(self.world, "the log's turn");
+        let (sequence, policy) = (self.sequence(), self.settings.fsync);
+        let phase = if policy == Fsync::EverySecond {
+            Phase::Second
+        } else {
+            Phase::Commit
+        };
+        if self.succeeded(self.world.disk.during(phase, || self.store.keep_log())) {
+            self.world
+                .history
+                .acknowledge(sequence, policy != Fsync::No);
+        }
     }
 
     pub fn set_time(&mut self, now: Millis) {

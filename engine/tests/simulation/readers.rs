@@ -54,6 +54,12 @@ impl Readers {
         !self.waiters.is_empty()
     }
 
+    pub fn dismiss_first(&mut self) {
+        if self.is_anyone_waiting() {
+            self.waiters.remove(0);
+        }
+    }
+
     pub fn dismiss_group_readers(&mut self) {
         self.waiters
             .retain(|waiter| !matches!(waiter.read, Op::ReadGroup(_)));

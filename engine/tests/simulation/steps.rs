@@ -21,11 +21,14 @@ impl Process {
             match self.world.random.random_range(0..100) {
                 0..40 => self.operate(),
                 40..58 => self.operate_durably(),
-                58..68 => self.wait_for_a_session(),
+                58..65 => self.wait_for_a_session(),
+                65..68 => self.keep_log(),
                 68..71 => self.begin(true),
                 71..75 => {
                     let read = waiting_read(&mut self.world.random, &self.model);
-                    self.read_or_wait(read);
+                    for _ in 0..self.world.random.pick(&[1, 1, 3]) {
+                        self.read_or_wait(read.clone());
+                    }
                 }
                 75..83 => self.pass_time(),
                 83..85 => self.keep_house(),
@@ -34,6 +37,9 @@ impl Process {
                 95..97 => self.use_views(),
                 _ => self.change_surroundings(),
             }
+        }
+        if self.readers.is_anyone_waiting() && self.world.random.one_in(30) {
+            self.readers.dismiss_first();
         }
         // Readers whom a commit could not serve at once are housekeeping's to serve.
         if self.readers.is_anyone_waiting() && self.transaction.is_none() && !self.is_over() {
@@ -95,7 +101,7 @@ impl Process {
             3 | 4 if !self.readers.is_anyone_waiting() => self.operate_without_blocking(),
             _ => {
                 let op = self.next_operation();
-                self.run_in_transaction(&op);
+                self.run_in_transaction(&op, may_write_log);
             }
         }
     }
@@ -200,6 +206,7 @@ impl Process {
             0 => self.begin(false),
             1 | 2 if may_write_log => self.wait_for_a_session(),
             3 => self.use_views(),
+            4 if may_write_log => self.keep_log(),
             _ => self.operate_without_blocking(),
         }
     }

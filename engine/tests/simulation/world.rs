@@ -50,7 +50,7 @@ pub struct Tally {
     pub checkpoints_retried: u64,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Clock(AtomicU64);
 
 impl Clock {
@@ -118,13 +118,15 @@ impl World {
         let random = &mut self.random;
         let counts_only_barriers = random.one_in(2);
         let most_calls = if counts_only_barriers {
-            random.pick(&[8, 30, 100])
+            random.pick(&[10, 40, 150])
         } else {
-            random.pick(&[80, 200, 500])
+            random.pick(&[100, 300, 800])
         };
         Faults {
             calls_left: (!random.one_in(6)).then(|| random.random_range(0..most_calls)),
             counts_only_barriers,
+            dies_after_rename: random.one_in(6),
+            syncs_left: random.maybe(6, 0..20),
             error_rate: random.pick(&[0.0, 0.0, 0.0, 0.01, 0.05]),
             spares_log: random.one_in(2),
             spares_reads: random.one_in(2),

@@ -10,7 +10,7 @@ use crate::Random;
 pub struct Inode {
     /// The page cache.
     pub cached: Vec<u8>,
-    durable: Vec<u8>,
+    pub durable: Vec<u8>,
     unsynced: Vec<Change>,
 }
 

@@ -23,6 +23,10 @@ pub struct Faults {
     /// The process dies at the call after this many.
     pub calls_left: Option<u32>,
     pub counts_only_barriers: bool,
+    /// Whether it also dies right after a checkpoint's rename, when either manifest may be the one on disk.
+    pub dies_after_rename: bool,
+    /// The sync of a file fails after this many.
+    pub syncs_left: Option<u64>,
     /// The share of calls that fail with EIO or ENOSPC.
     pub error_rate: f64,
     /// Keeps errors off the log, where they stop the store, so that retries get their turn.
@@ -114,6 +118,25 @@ impl Machine {
         } else {
             Err(io::Error::other("simulated EIO"))
         }
+    }
+
+    pub(super) fn admit_sync(&mut self, path: &str) -> io::Result<()> {
+        self.admit(Call::Barrier, path)?;
+        let left = self.faults.syncs_left;
+        self.faults.syncs_left = left.and_then(|left| left.checked_sub(1));
+        if left == Some(0) {
+            self.errors += 1;
+            return Err(io::Error::other("simulated failure of a sync"));
+        }
+        Ok(())
+    }
+
+    /// Whether some file holds these bytes in a way that no power cut can undo.
+    #[cfg(loom)]
+    pub fn has_synced(&self, bytes: &[u8]) -> bool {
+        self.inodes
+            .iter()
+            .any(|inode| inode.durable.windows(bytes.len()).any(|it| it == bytes))
     }
 
     /// How many of `len` bytes a read or write transfers.

@@ -146,6 +146,7 @@ impl FileSystem for Disk {
         }
         machine.folder(folder)?.change(Some(old), Some((new, node)));
         machine.last_change = LastChange::Rename;
+        machine.is_dead = machine.faults.dies_after_rename && machine.phase == Phase::Checkpoint;
         Ok(())
     }
 
@@ -249,7 +250,7 @@ impl File for OpenFile {
 
     fn sync(&self) -> io::Result<()> {
         let machine = &mut *self.disk.enter(&self.path);
-        let admitted = machine.admit(Call::Barrier, &self.path);
+        let admitted = machine.admit_sync(&self.path);
         let inode = &mut machine.inodes[self.inode];
         let site = Site::of_file(
             &self.path,

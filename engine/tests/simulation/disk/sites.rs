@@ -7,6 +7,7 @@ pub enum Phase {
     Commit,
     Open,
     Sync,
+    Second,
     Checkpoint,
     Close,
 }
@@ -40,7 +41,8 @@ pub enum Site {
     EpochMark,
     /// The leader of a batch, under `always`.
     Batch,
-    /// `Store::sync`, which is also what `everysec` does each second.
+    LogEverySecond,
+    /// `Store::sync`.
     LogOnRequest,
     LogBeforeCheckpoint,
     LogAtClose,
@@ -65,6 +67,7 @@ impl Site {
                 Phase::Open if last == LastChange::Rewrite => Self::ReplayedTail,
                 Phase::Open => Self::EpochMark,
                 Phase::Commit => Self::Batch,
+                Phase::Second => Self::LogEverySecond,
                 Phase::Sync => Self::LogOnRequest,
                 Phase::Checkpoint => Self::LogBeforeCheckpoint,
                 Phase::Close => Self::LogAtClose,
