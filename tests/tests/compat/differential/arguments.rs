@@ -88,10 +88,15 @@ impl<'a> Commands<'a> {
         } else {
             self.near_id()
         };
-        self.first_id_of(&format!("XPENDING {} {} {start} + 1", self.key, self.group))
+        let found = self.first_id_of(&format!("XPENDING {} {} {start} + 1", self.key, self.group));
+        found.unwrap_or_else(|| self.near_id())
     }
 
     pub fn entry_id(&mut self) -> String {
+        self.live_id().unwrap_or_else(|| self.near_id())
+    }
+
+    pub fn live_id(&mut self) -> Option<String> {
         let end = if self.rng.random_bool(0.15) {
             "+".into()
         } else {
@@ -100,10 +105,10 @@ impl<'a> Commands<'a> {
         self.first_id_of(&format!("XREVRANGE {} {end} - COUNT 1", self.key))
     }
 
-    fn first_id_of(&mut self, query: &str) -> String {
+    fn first_id_of(&mut self, query: &str) -> Option<String> {
         match self.ask(query) {
-            Value::Array(rows) if !rows.is_empty() => rows[0][0].text().to_owned(),
-            _ => self.near_id(),
+            Value::Array(rows) => rows.first().map(|row| row[0].text().to_owned()),
+            _ => None,
         }
     }
 

@@ -123,6 +123,10 @@ impl<'a> Commands<'a> {
             let removed = self.pick(&[-1, 0, 1, 1, 2, 3, 5, 8, 13, length / 2, length]);
             let shorter = (length - removed).max((self.nodes == Nodes::Small).into());
             format!("MAXLEN {operator} {shorter}")
+        } else if operator == "~" {
+            // Redis judges a node by its last ID even if that entry is deleted, and Thalweg may
+            // have forgotten the ID. At a live entry, that makes no difference.
+            format!("MINID ~ {}", self.live_id().unwrap_or_else(|| "0".into()))
         } else {
             let id = Some(self.near_id()).filter(|id| milliseconds(id) < self.kept_from_ms);
             format!(
