@@ -2,6 +2,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use smallvec::SmallVec;
+
 use super::codec::{Decoded, Decoder, Malformed, Put};
 use super::fields::{PackedFields, strings};
 use crate::types::Id;
@@ -94,10 +96,10 @@ pub(crate) struct Block {
     first: u64,
     ids: Vec<Id>,
     /// Runs of append times: the index after each run, and its second.
-    seconds: Vec<(u32, u64)>,
+    seconds: SmallVec<[(u32, u64); 2]>,
     /// The entries, exactly as they are stored.
     data: Vec<u8>,
-    names: Vec<Names>,
+    names: SmallVec<[Names; 1]>,
     rows: Vec<Row>,
 }
 
@@ -109,18 +111,20 @@ impl Block {
         }
     }
 
-    /// An empty block with room for as much as `self` holds.
-    pub fn successor(&self, first: u64) -> Self {
-        let roomy = |len: usize| len + len / 16;
+    /// An empty block with room for about `entries` like `fields`, up to `max_bytes` of them.
+    pub fn with_room(first: u64, entries: usize, fields: PackedFields, max_bytes: usize) -> Self {
+        let entry_bytes = fields.values.len() + 1;
+        let entries = (entries + entries / 4).min(max_bytes / entry_bytes * 9 / 8) + 1;
         Self {
-            ids: Vec::with_capacity(roomy(self.ids.len())),
-            data: Vec::with_capacity(roomy(self.data.len().min(1 << 20))),
-            rows: Vec::with_capacity(roomy(self.rows.len())),
+            ids: Vec::with_capacity(entries),
+            data: Vec::with_capacity(fields.names.len() + entries * entry_bytes),
+            rows: Vec::with_capacity(entries),
             ..Self::new(first)
         }
     }
 
     /// Adds an entry whose ID is above the block's last.
+    #[inline]
     pub fn push(&mut self, id: Id, second: u64, fields: PackedFields) {
         let shared = self
             .names

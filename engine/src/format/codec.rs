@@ -15,6 +15,7 @@ pub(crate) trait Put {
     fn put_u32(&mut self, value: u32);
     fn put_u64(&mut self, value: u64);
     fn put_varint(&mut self, value: u64);
+    fn put_varints<const N: usize>(&mut self, values: [u64; N]);
     fn put_bytes(&mut self, bytes: &[u8]);
 
     fn put_optional(&mut self, value: Option<u64>) {
@@ -61,6 +62,23 @@ impl Put for Vec<u8> {
             value >>= 7;
         }
         self.push(value as u8);
+    }
+
+    /// Writing into room made beforehand spares a check and a store of the length for each byte.
+    #[inline]
+    fn put_varints<const N: usize>(&mut self, values: [u64; N]) {
+        let mut at = self.len();
+        self.extend_from_slice([[0; 10]; N].as_flattened());
+        let room = self.as_mut_slice();
+        for mut value in values {
+            while value >= 0x80 {
+                room[at] = value as u8 | 0x80;
+                (at, value) = (at + 1, value >> 7);
+            }
+            room[at] = value as u8;
+            at += 1;
+        }
+        self.truncate(at);
     }
 
     #[inline]

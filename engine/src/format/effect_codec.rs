@@ -53,7 +53,7 @@ impl<'a> Effect<'a> {
                 window,
                 ..
             } => {
-                put_numbers(out, [KIND_STREAM, database.into()]);
+                out.put_varints([KIND_STREAM, database.into()]);
                 out.put_bytes(key);
                 window.encode(out);
                 CREATE_STREAM
@@ -69,7 +69,7 @@ impl<'a> Effect<'a> {
                 CLEAR_DATABASE
             }
             Self::SwapDatabases { one, other } => {
-                put_numbers(out, [one.into(), other.into()]);
+                out.put_varints([one.into(), other.into()]);
                 SWAP_DATABASES
             }
             Self::SetExpiry { at, .. } => {
@@ -83,7 +83,7 @@ impl<'a> Effect<'a> {
                 fields,
                 ..
             } => {
-                put_numbers(out, [ordinal, id.ms, id.seq, second]);
+                out.put_varints([ordinal, id.ms, id.seq, second]);
                 fields.encode(out);
                 APPEND
             }
@@ -92,7 +92,7 @@ impl<'a> Effect<'a> {
                 MOVE_HEAD
             }
             Self::Bury { ref ordinals, .. } => {
-                put_numbers(out, [ordinals.start, ordinals.end - ordinals.start]);
+                out.put_varints([ordinals.start, ordinals.end - ordinals.start]);
                 BURY
             }
             Self::SetCounters { ref counters, .. } => {
@@ -100,7 +100,7 @@ impl<'a> Effect<'a> {
                 SET_COUNTERS
             }
             Self::Rewind { end, id, .. } => {
-                put_numbers(out, [end, id.ms, id.seq]);
+                out.put_varints([end, id.ms, id.seq]);
                 REWIND
             }
             Self::Place {
@@ -109,7 +109,7 @@ impl<'a> Effect<'a> {
                 ..
             } => {
                 span.encode(out);
-                put_numbers(out, [len, sealed.into()]);
+                out.put_varints([len, sealed.into()]);
                 PLACE_SEGMENT
             }
             Self::Place {
@@ -124,7 +124,7 @@ impl<'a> Effect<'a> {
                 ..
             } => {
                 span.encode(out);
-                put_numbers(out, [file, offset, len.into(), raw_len.into()]);
+                out.put_varints([file, offset, len.into(), raw_len.into()]);
                 PLACE_TAIL
             }
             Self::SetWindow { window, .. } => {
@@ -190,7 +190,7 @@ impl<'a> Effect<'a> {
                 out.put_bytes(group);
                 out.put_varint(owner.is_some().into());
                 owner.inspect(|owner| out.put_bytes(owner));
-                put_numbers(out, [time, deliveries, turn, ids.len() as u64]);
+                out.put_varints([time, deliveries, turn, ids.len() as u64]);
                 out.put_ids(ids);
                 PEND
             }
@@ -355,13 +355,6 @@ impl<'a> Effect<'a> {
     }
 }
 
-#[inline]
-fn put_numbers<const N: usize>(out: &mut Vec<u8>, numbers: [u64; N]) {
-    numbers
-        .into_iter()
-        .for_each(|number| out.put_varint(number));
-}
-
 fn counted_ids(input: &mut Decoder) -> Decoded<Cow<'static, [Id]>> {
     let count = input.varint()?;
     input.ids(count).map(Cow::Owned)
@@ -369,7 +362,7 @@ fn counted_ids(input: &mut Decoder) -> Decoded<Cow<'static, [Id]>> {
 
 impl Window {
     fn encode(self, out: &mut Vec<u8>) {
-        put_numbers(out, [self.seconds.into(), self.keys_per_producer.into()]);
+        out.put_varints([self.seconds.into(), self.keys_per_producer.into()]);
     }
 
     fn decode(input: &mut Decoder) -> Decoded<Self> {
@@ -382,10 +375,10 @@ impl Window {
 
 impl Counters {
     fn encode(&self, out: &mut Vec<u8>) {
-        put_numbers(out, [self.head, self.end, self.node_base, self.last_second]);
+        out.put_varints([self.head, self.end, self.node_base, self.last_second]);
         out.put_id(self.last_id);
         out.put_id(self.max_deleted);
-        put_numbers(out, [self.entries_added, self.keys_added, self.duplicates]);
+        out.put_varints([self.entries_added, self.keys_added, self.duplicates]);
     }
 
     fn decode(input: &mut Decoder) -> Decoded<Self> {

@@ -149,8 +149,8 @@ impl CommitLog {
         let mut queue = self.queue.lock();
         queue.last_sequence += 1;
         let sequence = queue.last_sequence;
-        queue.commits.put_varint(sequence);
-        queue.commits.put_bytes(effects);
+        queue.commits.put_varints([sequence, effects.len() as u64]);
+        queue.commits.extend_from_slice(effects);
         self.update_claim(&queue);
         sequence
     }

@@ -185,7 +185,7 @@ impl Waiters {
 
     #[inline]
     pub(super) fn is_awaited(&self, key: &Key) -> bool {
-        self.by_key.contains_key(key)
+        !self.by_key.is_empty() && self.by_key.contains_key(key)
     }
 
     /// In order.

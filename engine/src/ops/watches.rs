@@ -42,6 +42,9 @@ impl Watches {
 
     #[inline]
     pub(super) fn trip(&mut self, key: &Key) {
+        if self.sessions_by_key.is_empty() {
+            return;
+        }
         for session in self.sessions_by_key.get(key).into_iter().flatten() {
             self.by_session.entry(*session).or_default().is_tripped = true;
         }

@@ -148,6 +148,7 @@ impl Extents {
         self.open = None;
     }
 
+    #[inline]
     pub fn append(
         &mut self,
         ordinal: u64,
@@ -156,27 +157,25 @@ impl Extents {
         fields: PackedFields,
         block_bytes: usize,
     ) {
-        let mut block = match self
-            .list
-            .back_mut()
-            .filter(|it| self.open == Some(it.span.first))
+        if let Some(Extent {
+            span,
+            place: Place::Memory(block),
+        }) = self.list.back_mut()
+            && self.open == Some(span.first)
+            && block.raw_bytes() < block_bytes
+            && (span.end == ordinal && span.last_id < id)
         {
-            Some(Extent {
-                span,
-                place: Place::Memory(block),
-            }) => {
-                if block.raw_bytes() < block_bytes && span.end == ordinal && span.last_id < id {
-                    let block = Arc::make_mut(block);
-                    let before = block.raw_bytes();
-                    block.push(id, second, fields);
-                    self.bytes.memory += (block.raw_bytes() - before) as u64;
-                    (span.end, span.last_id, span.last_second) = (ordinal + 1, id, second);
-                    return;
-                }
-                block.successor(ordinal)
-            }
-            _ => Block::new(ordinal),
-        };
+            let block = Arc::make_mut(block);
+            let before = block.raw_bytes();
+            block.push(id, second, fields);
+            self.bytes.memory += (block.raw_bytes() - before) as u64;
+            (span.end, span.last_id, span.last_second) = (ordinal + 1, id, second);
+            return;
+        }
+        // The last block is the best guess at the size of the next, and growing costs copies.
+        let last = self.list.back().filter(|it| !it.is_segment());
+        let expected = last.map_or(0, |it| (it.span.end - it.span.first) as usize);
+        let mut block = Block::with_room(ordinal, expected, fields, block_bytes);
         block.push(id, second, fields);
         self.open = Some(ordinal);
         self.insert(

@@ -13,6 +13,10 @@ use crate::format::{
 /// Small writes leave small pages in the cache, which later overwrites sync fastest.
 static ZEROS: [u8; 64 << 10] = [0; _];
 
+/// A file is synced each time this much of it is filled. A commit's sync may have
+/// to queue behind whatever the disk is given at once.
+const FILL_STEP_BYTES: u64 = 256 << 10;
+
 #[derive(Debug, Clone)]
 pub(crate) struct Directory {
     pub file_system: Arc<dyn FileSystem>,
@@ -46,6 +50,9 @@ impl Directory {
     pub fn create_filled(&self, id: FileId, len: u64) -> Result<StoreFile> {
         let fill = |file: StoreFile| {
             for offset in (0..len).step_by(ZEROS.len()) {
+                if offset > 0 && offset.is_multiple_of(FILL_STEP_BYTES) {
+                    file.sync()?;
+                }
                 file.write(&ZEROS[..ZEROS.len().min((len - offset) as usize)], offset)?;
             }
             file.write(&self.header(id).encode(), 0)?;

@@ -134,6 +134,28 @@ impl Encoder {
         values.for_each(|value| self.bulk(value));
     }
 
+    /// A whole array of bulk strings that come two at a time, as an entry's fields do.
+    ///
+    /// Short ones are put together on the stack, which is faster than three appends for each.
+    #[inline]
+    pub fn bulk_pairs<'a>(&mut self, pairs: impl ExactSizeIterator<Item = (&'a [u8], &'a [u8])>) {
+        self.array(2 * pairs.len());
+        let (mut stage, mut staged) = ([0; 256], 0);
+        for (name, value) in pairs {
+            if name.len().max(value.len()) > SHORT_BYTES
+                || staged + 2 * SHORT_BULK_BYTES > stage.len()
+            {
+                self.raw(&stage[..std::mem::take(&mut staged)]);
+                self.bulk(name);
+                self.bulk(value);
+            } else {
+                staged += put_short_bulk(&mut stage[staged..][..SHORT_BULK_BYTES], name);
+                staged += put_short_bulk(&mut stage[staged..][..SHORT_BULK_BYTES], value);
+            }
+        }
+        self.raw(&stage[..staged]);
+    }
+
     /// A flat array of keys and values in RESP2.
     pub fn map(&mut self, pairs: usize) {
         match self.protocol {
@@ -211,6 +233,38 @@ impl Encoder {
     }
 }
 
+const SHORT_BYTES: usize = 16;
+const SHORT_BULK_BYTES: usize = "$16\r\n\r\n".len() + SHORT_BYTES;
+
+/// Writes a bulk string of at most [`SHORT_BYTES`], and returns its length. Two
+/// copies of a fixed size, which may overlap, take the place of a call to `memcpy`.
+#[inline(always)]
+fn put_short_bulk(out: &mut [u8], value: &[u8]) -> usize {
+    #[inline(always)]
+    fn copy<const N: usize>(to: &mut [u8], from: &[u8]) {
+        let last = from.len() - N;
+        to[..N].copy_from_slice(&from[..N]);
+        to[last..last + N].copy_from_slice(&from[last..]);
+    }
+    let len = value.len();
+    let start = if len < 10 {
+        out[..4].copy_from_slice(&[b'$', b'0' + len as u8, b'\r', b'\n']);
+        4
+    } else {
+        out[..5].copy_from_slice(&[b'$', b'1', b'0' + len as u8 - 10, b'\r', b'\n']);
+        5
+    };
+    match len {
+        8.. => copy::<8>(&mut out[start..], value),
+        4.. => copy::<4>(&mut out[start..], value),
+        2.. => copy::<2>(&mut out[start..], value),
+        1 => out[start] = value[0],
+        0 => {}
+    }
+    out[start + len..][..2].copy_from_slice(b"\r\n");
+    start + len + 2
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -247,6 +301,20 @@ mod tests {
             let header = encoded(Protocol::Resp2, |encoder| encoder.array(len));
             assert_eq!(header, format!("*{len}\r\n"));
         }
+    }
+
+    #[test]
+    fn pairs_of_every_length_match_single_bulks() {
+        let text: Vec<u8> = (b'A'..=b'z').collect();
+        let pairs = || (0..400).map(|n| (&text[..n % 19], &text[n % 7..][..n / 20]));
+        let expected = encoded(Protocol::Resp2, |encoder| {
+            encoder.array(800);
+            pairs().for_each(|(name, value)| [name, value].iter().for_each(|it| encoder.bulk(it)));
+        });
+        assert_eq!(
+            encoded(Protocol::Resp2, |encoder| encoder.bulk_pairs(pairs())),
+            expected
+        );
     }
 
     #[test]

@@ -27,12 +27,7 @@ pub fn entry(out: &mut Encoder, entry: &Entry) {
 
 #[inline]
 pub fn fields(out: &mut Encoder, entry: &Entry) {
-    let fields = entry.fields();
-    out.array(2 * fields.len());
-    for (name, value) in fields {
-        out.bulk(name);
-        out.bulk(value);
-    }
+    out.bulk_pairs(entry.fields());
 }
 
 /// What `write` makes of the value, or null.
