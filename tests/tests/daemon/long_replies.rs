@@ -32,7 +32,10 @@ fn assert_whole(entries: &Value) {
 fn begin(daemon: &Daemon, request: &str) -> Client {
     let mut reader = daemon.client();
     reader.send_raw(request.as_bytes());
-    reader.stream().peek(&mut [0]).unwrap();
+    reader
+        .stream()
+        .peek(&mut [0])
+        .expect("the start of a reply");
     reader
 }
 

@@ -48,7 +48,10 @@ fn check_exchanges(connect: impl Fn() -> Client) {
     for (input, expected) in EXCHANGES {
         let (mut client, mut output) = (connect(), String::new());
         client.send_raw(input.as_bytes());
-        client.stream().read_to_string(&mut output).unwrap();
+        client
+            .stream()
+            .read_to_string(&mut output)
+            .expect("read to the end");
         assert_eq!(output, *expected, "{input:?}");
     }
 }
