@@ -2,5 +2,5 @@
 # Runs every benchmark once at a tiny scale, so that none rots. Nothing here is timed.
 set -euo pipefail
 
-cargo test -p thalweg-benches --test every_row -- --ignored
-cargo test -p thalweg-benches --bench embedded
+cargo test --workspace --test every_row -- --ignored
+cargo test --workspace --bench embedded

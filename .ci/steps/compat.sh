@@ -26,4 +26,4 @@ ruff check --no-cache tests/clients
 ruff format --no-cache --check tests/clients
 oxlint --deny-warnings tests/clients
 
-cargo test --package thalweg-tests --test compat -- --ignored
+cargo test --workspace --test compat -- --ignored

@@ -3,4 +3,4 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-cargo test --package thalweg-tests --test daemon -- --ignored
+cargo test --workspace --test daemon -- --ignored

@@ -12,4 +12,4 @@ if [ ! -e "$python/complete" ]; then
 fi
 export PATH="$python/bin:$PATH"
 
-cargo test --package thalweg-tests --test operations -- --ignored --skip soak
+cargo test --workspace --test operations -- --ignored --skip soak
