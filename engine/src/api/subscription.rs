@@ -58,6 +58,18 @@ impl Subscription {
         self.inbox.pop().map(Some)
     }
 
+    /// For simulations: takes the queued events, each with its commit, without waiting for those.
+    #[cfg(feature = "unstable")]
+    pub fn take_uncommitted(&mut self) -> Vec<(u64, Event)> {
+        let next = || {
+            Some((
+                self.inbox.wait_for_next(Wait::No).ok()??,
+                self.inbox.pop().ok()?,
+            ))
+        };
+        std::iter::from_fn(next).collect()
+    }
+
     /// Awaits the next event. Dropping the future loses none.
     pub async fn next(&mut self) -> Result<Event> {
         poll_fn(|context| self.poll_next(context)).await

@@ -86,7 +86,7 @@ impl Op<'_> {
     }
 
     /// The group's dead-letter key, unless it is known to refuse appends.
-    fn open_target(&mut self, group: GroupKey) -> Step<Option<Key>> {
+    pub(super) fn open_target(&mut self, group: GroupKey) -> Step<Option<Key>> {
         let limit = self.state[group.stream].dead_letter(group.name);
         // A rename can make a stream its own target.
         let Some((_, name)) = limit.filter(|(_, name)| *name != group.key.name) else {

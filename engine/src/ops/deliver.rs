@@ -64,6 +64,11 @@ impl Op<'_> {
             });
         }
 
+        // A stream that is planned again below can no longer wait for its target.
+        for part in parts.iter().skip(1) {
+            self.open_target(part.group)?;
+        }
+
         // Every stream is planned before any is changed, so that a cold or damaged
         // block in one stops the whole read.
         let plans = parts
@@ -79,9 +84,12 @@ impl Op<'_> {
 
         let mut found = Vec::new();
         let mut changed = std::collections::BTreeSet::new();
+        let letters_before = self.live.dead_letters;
         for (place, (part, plan)) in parts.iter().zip(plans.into_iter().flatten()).enumerate() {
             // A key that is given twice is read twice, and the second read sees the first.
             let is_repeat = parts.len() > 1 && !changed.insert(part.group.stream);
+            // So does any read after dead letters, which may have gone to its stream.
+            let is_repeat = is_repeat || self.live.dead_letters != letters_before;
             let plan = if is_repeat {
                 self.plan_read(request, *part).unwrap_or_default()
             } else {

@@ -115,11 +115,8 @@ fn share(amount: u64, part: u64, whole: u64) -> u64 {
 /// An extent's bytes, less those of its dead entries, taking all to be of one size.
 fn live_share(stream: &Stream, extent: &Extent) -> u64 {
     let span = extent.span;
-    share(
-        extent.bytes().stored(),
-        stream.count(span.ordinals()),
-        span.end - span.first,
-    )
+    let (bytes, entries) = (extent.bytes().stored(), span.end - span.first);
+    bytes - share(bytes, entries - stream.count(span.ordinals()), entries)
 }
 
 /// The stored bytes less the dead entries' share, so that every trim and delete lowers it.

@@ -4,12 +4,13 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use thalweg::{
     AppendOptions, AutoClaimOptions, ClaimOptions, Claimed, Database, Deliveries, Entries, Entry,
-    Error, Group, GroupDetails, GroupOptions, GroupReadOptions, LastIdOptions, Name, PendingEntry,
-    PendingQuery, ReleaseOptions, Session, Store, Stream, Trim,
+    Error, Group, GroupDetails, GroupLimits, GroupOptions, GroupPolicy, GroupReadOptions,
+    LastIdOptions, Limit, Name, PendingEntry, PendingQuery, PolicyRule, ReleaseOptions, Session,
+    Store, Stream, StreamPolicy, Trim,
 };
 
 use crate::op::{
-    self, Append, Claim, GroupOp, GroupRead, Key, Millis, Op, SYSTEM, StreamOp, Threshold,
+    self, Append, Claim, GroupOp, GroupRead, Key, Millis, Op, RULE, SYSTEM, StreamOp, Threshold,
 };
 use crate::reply::{Refusal, Reply, digest, list};
 
@@ -38,6 +39,8 @@ impl From<Error> for Failure {
             Error::BelowNewestEntry => Refusal::BelowNewestEntry,
             Error::BelowLength => Refusal::BelowLength,
             Error::IdempotencyConflict => Refusal::IdempotencyConflict,
+            Error::QuotaReached { .. } => Refusal::QuotaReached,
+            Error::InvalidArgument(why) if why.contains("dead-letter") => Refusal::OwnTarget,
             fault => return Self::Fault(fault),
         })
     }
@@ -167,6 +170,8 @@ fn on_stream(stream: &Stream, op: &StreamOp) -> Outcome {
                 .into()
         }
         StreamOp::Expire(at, condition) => stream.expire_at(time(at), condition)?.into(),
+        StreamOp::SetPolicy(Some(policy)) => stream.set_policy(&stream_policy(policy))?.into(),
+        StreamOp::SetPolicy(None) => stream.reset_policy()?.into(),
         StreamOp::Persist => stream.persist()?.into(),
     })
 }
@@ -187,7 +192,11 @@ fn on_group(group: &Group, op: &GroupOp) -> Outcome {
             let options = ReleaseOptions::new(reason)
                 .with(deliveries, ReleaseOptions::deliveries)
                 .when(force, ReleaseOptions::force);
-            group.release_with(ids.clone(), &options)?.count().into()
+            let released = group.release_with(ids.clone(), &options)?;
+            [released.ids, released.dead_lettered, released.held]
+                .map(Reply::from_iter)
+                .into_iter()
+                .collect()
         }
         GroupOp::Claim(ref ids, ref claim) => claimed(
             group
@@ -232,6 +241,8 @@ fn on_group(group: &Group, op: &GroupOp) -> Outcome {
         GroupOp::SetCursor(start, entries_read) => group.set_cursor(start, entries_read)?.into(),
         GroupOp::CreateConsumer(name) => group.consumer(name).create()?.into(),
         GroupOp::RemoveConsumer(name) => group.consumer(name).remove()?.into(),
+        GroupOp::SetPolicy(Some(policy)) => group.set_policy(&group_policy(policy))?.into(),
+        GroupOp::SetPolicy(None) => group.reset_policy()?.into(),
         GroupOp::Destroy => group.destroy()?.into(),
     })
 }
@@ -273,6 +284,51 @@ fn trim_of(trim: op::Trim) -> Trim {
         .references(trim.references)
         .when(trim.approximate, Trim::approximate)
         .with(trim.limit, Trim::limit)
+}
+
+fn stream_policy(policy: op::StreamPolicy) -> StreamPolicy {
+    StreamPolicy::new()
+        .with(
+            policy.max_age.map(Duration::from_millis),
+            StreamPolicy::max_age,
+        )
+        .with(policy.max_bytes, StreamPolicy::max_bytes)
+        .with(policy.max_len, StreamPolicy::max_len)
+        .with(policy.references, StreamPolicy::references)
+        .with(policy.quota, StreamPolicy::quota)
+}
+
+fn group_policy(policy: op::GroupPolicy) -> GroupPolicy {
+    GroupPolicy::new()
+        .with(policy.dead_letter, |it, (most, target)| {
+            it.dead_letter(most, target)
+        })
+        .with(
+            policy.consumer_idle.map(Duration::from_millis),
+            GroupPolicy::consumer_idle,
+        )
+        .with(policy.max_pending, GroupPolicy::max_pending)
+}
+
+pub fn rule() -> PolicyRule {
+    PolicyRule::new("?")
+        .streams(stream_policy(RULE.0))
+        .groups("*", group_policy(RULE.1))
+}
+
+/// A limit's value, unless a rule gives it.
+fn own<T: Clone>(limit: &Option<Limit<T>>) -> Option<T> {
+    Some(
+        limit
+            .as_ref()
+            .filter(|it| it.pattern.is_none())?
+            .value
+            .clone(),
+    )
+}
+
+fn own_millis(limit: &Option<Limit<Duration>>) -> Option<Millis> {
+    own(limit).map(|it| it.as_millis() as Millis)
 }
 
 fn claim_options(claim: &Claim) -> ClaimOptions {
@@ -352,7 +408,9 @@ fn claimed(claimed: Claimed) -> Outcome {
     Ok(list![
         Reply::from_iter(claimed.ids),
         entries(claimed.entries)?,
-        Reply::from_iter(claimed.dropped)
+        Reply::from_iter(claimed.dropped),
+        Reply::from_iter(claimed.dead_lettered),
+        Reply::from_iter(claimed.held)
     ])
 }
 
@@ -368,6 +426,7 @@ fn pending(it: &PendingEntry) -> Reply {
 
 fn describe(stream: &Stream) -> Outcome {
     let details = stream.details(usize::MAX)?;
+    let limits = stream.limits()?;
     let (info, keys) = (&details.info, details.info.idempotency);
     Ok(list![
         list![
@@ -386,15 +445,28 @@ fn describe(stream: &Stream) -> Outcome {
             keys.duplicates
         ],
         list![
+            own_millis(&limits.max_age),
+            own(&limits.max_bytes),
+            own(&limits.max_len),
+            own(&limits.references).map(|it| it as u64),
+            own(&limits.quota)
+        ],
+        list![
             info.first_entry.clone().map(entry),
             info.last_entry.clone().map(entry)
         ],
         entries(details.entries)?,
-        Reply::from_iter(details.groups.iter().map(describe_group)),
+        Reply::from_iter(
+            details
+                .groups
+                .iter()
+                .zip(&limits.groups)
+                .map(|(group, (_, limits))| describe_group(group, limits))
+        ),
     ])
 }
 
-fn describe_group(group: &GroupDetails) -> Reply {
+fn describe_group(group: &GroupDetails, limits: &GroupLimits) -> Reply {
     let info = &group.info;
     let consumers = group.consumers.iter().map(|it| {
         list![
@@ -414,5 +486,11 @@ fn describe_group(group: &GroupDetails) -> Reply {
         ],
         Reply::from_iter(group.pending.iter().map(pending)),
         Reply::from_iter(consumers),
+        list![
+            own(&limits.max_deliveries),
+            own(&limits.dead_letter).as_ref().map(text),
+            own_millis(&limits.consumer_idle),
+            own(&limits.max_pending)
+        ],
     ]
 }

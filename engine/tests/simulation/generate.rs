@@ -8,8 +8,8 @@ use thalweg::{ExpireIf, GroupReadFrom, Id, NewId, ReadFrom, References, Release,
 
 use crate::model::{Model, Stream};
 use crate::op::{
-    Append, Claim, DATABASES, Fields, GroupOp, GroupRead, IdRange, Key, Millis, Name, Op, SYSTEM,
-    StreamOp, Threshold, Trim,
+    Append, Claim, DATABASES, Fields, GroupOp, GroupPolicy, GroupRead, IdRange, Key, Millis, Name,
+    Op, SYSTEM, StreamOp, StreamPolicy, Threshold, Trim,
 };
 use crate::{Chance, Random};
 
@@ -109,9 +109,22 @@ const KINDS: &[(u32, Maker)] = &[
     (3, |it| Op::Swap(it.key.0, it.numbered_database())),
 ];
 
+/// Only some runs have these, so that the others show what happens without any policy.
+const POLICY_KINDS: &[(u32, Maker)] = &[
+    (12, |it| {
+        it.on_stream(|it| StreamOp::SetPolicy(it.stream_policy()))
+    }),
+    (30, |it| {
+        it.on_group(|it| GroupOp::SetPolicy(it.group_policy()))
+    }),
+];
+
 /// One run's weights. Some kinds are left out and some are favoured, which reaches
 /// states that an even mix never would.
-pub struct Mix(Vec<u32>);
+pub struct Mix {
+    weights: Vec<u32>,
+    pub has_policies: bool,
+}
 
 impl Mix {
     pub fn new(random: &mut Random) -> Self {
@@ -120,19 +133,30 @@ impl Mix {
             .map(|(weight, _)| weight * random.pick(&[0, 1, 1, 1, 1, 4]))
             .collect();
         weights[0] = KINDS[0].0;
-        Self(weights)
+        let has_policies = random.one_in(3);
+        weights.extend(
+            POLICY_KINDS
+                .iter()
+                .filter(|_| has_policies)
+                .map(|(weight, _)| weight),
+        );
+        Self {
+            weights,
+            has_policies,
+        }
     }
 
     pub fn operation(&self, random: &mut Random, model: &Model) -> Op {
-        let mut ticket = random.random_range(0..self.0.iter().sum::<u32>());
+        let mut ticket = random.random_range(0..self.weights.iter().sum::<u32>());
         let wins = |weight: &u32| {
             ticket
                 .checked_sub(*weight)
                 .map(|rest| ticket = rest)
                 .is_none()
         };
-        let kind = self.0.iter().position(wins).unwrap();
-        KINDS[kind].1(&mut Generator::new(random, model))
+        let kind = self.weights.iter().position(wins).unwrap();
+        let (_, make) = KINDS.iter().chain(POLICY_KINDS).nth(kind).unwrap();
+        make(&mut Generator::new(random, model))
     }
 }
 
@@ -387,6 +411,32 @@ impl<'a> Generator<'a> {
             self.random
                 .pick(&[Always, Always, Unset, Set, Later, Sooner, SetAndSooner]),
         )
+    }
+
+    fn sometimes<T: Copy>(&mut self, times: u32, choices: &[T]) -> Option<T> {
+        self.random.one_in(times).then(|| self.random.pick(choices))
+    }
+
+    fn stream_policy(&mut self) -> Option<StreamPolicy> {
+        let policy = StreamPolicy {
+            max_age: self.sometimes(3, &[0, 1, 1500, 9000]),
+            max_bytes: self.sometimes(6, &[0, 0, 300, 2000]),
+            max_len: self.sometimes(3, &[0, 1, 8, 30]),
+            references: self.random.one_in(2).then(|| self.references()),
+            quota: self.sometimes(3, &[0, 1, 1 << 40, 1 << 40]),
+        };
+        (!self.random.one_in(5)).then_some(policy)
+    }
+
+    fn group_policy(&mut self) -> Option<GroupPolicy> {
+        let policy = GroupPolicy {
+            dead_letter: self
+                .sometimes(2, &[0, 1, 1, 2, 3])
+                .map(|most| (most, self.random.pick(&KEYS))),
+            consumer_idle: self.sometimes(3, &[0, 20, 3000]),
+            max_pending: self.sometimes(3, &[0, 1, 4, 15]),
+        };
+        (!self.random.one_in(10)).then_some(policy)
     }
 
     fn release(&mut self) -> GroupOp {

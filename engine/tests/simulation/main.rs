@@ -16,6 +16,7 @@ mod hand_offs;
 mod history;
 mod model;
 mod op;
+mod policies;
 mod process;
 mod readers;
 mod regressions;
@@ -69,6 +70,9 @@ fn recovers_what_was_promised_after_every_crash() {
         tally.readers_served,
         tally.io_errors,
         tally.checkpoints_retried,
+        tally.dead_letters,
+        tally.retention_trims,
+        tally.idle_consumers,
     ];
     assert!(
         hard_cases.iter().all(|count| *count >= 5),

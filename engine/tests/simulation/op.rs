@@ -1,11 +1,12 @@
 //! Every operation, as plain data. `generate` makes them, `execute` runs them on
 //! the store, and `model` says what they should do.
 
+use std::hash::DefaultHasher;
 use std::ops::Bound;
 
 use thalweg::{ExpireIf, GroupReadFrom, Id, NewId, ReadFrom, References, Release, Start, Store};
 
-use crate::reply::digest;
+use crate::reply::hash_fields;
 
 pub type Name = &'static str;
 pub type Millis = u64;
@@ -76,6 +77,8 @@ pub enum StreamOp {
     },
     Expire(Millis, ExpireIf),
     Persist,
+    /// Without a policy, a reset.
+    SetPolicy(Option<StreamPolicy>),
 }
 
 #[derive(Debug, Clone)]
@@ -107,7 +110,40 @@ pub enum GroupOp {
     CreateConsumer(Name),
     RemoveConsumer(Name),
     Destroy,
+    SetPolicy(Option<GroupPolicy>),
 }
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct StreamPolicy {
+    pub max_age: Option<Millis>,
+    pub max_bytes: Option<u64>,
+    pub max_len: Option<u64>,
+    pub references: Option<References>,
+    pub quota: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct GroupPolicy {
+    pub dead_letter: Option<(u64, Name)>,
+    pub consumer_idle: Option<Millis>,
+    pub max_pending: Option<u64>,
+}
+
+/// What the one rule that settings may have gives to the keys that match `?`.
+pub const RULE: (StreamPolicy, GroupPolicy) = (
+    StreamPolicy {
+        max_age: Some(20_000),
+        max_bytes: None,
+        max_len: Some(25),
+        references: Some(References::Acked),
+        quota: None,
+    },
+    GroupPolicy {
+        dead_letter: Some((2, "b")),
+        consumer_idle: Some(3000),
+        max_pending: Some(12),
+    },
+);
 
 #[derive(Debug, Clone)]
 pub struct Append {
@@ -209,8 +245,8 @@ impl Fields {
         }
     }
 
-    pub fn digest(self) -> u64 {
-        digest(
+    pub fn hasher(self) -> DefaultHasher {
+        hash_fields(
             self.pairs()
                 .iter()
                 .map(|(name, value)| (name.as_bytes(), &value[..])),

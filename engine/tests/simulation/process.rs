@@ -7,6 +7,7 @@ use crate::execute::{Failure, Handles, Outcome};
 use crate::history::History;
 use crate::model::{Context, Model};
 use crate::op::{DATABASES, Key, Millis, Op, StreamOp};
+use crate::policies::Feed;
 use crate::readers::Readers;
 use crate::reply::{Answer, Reply};
 use crate::world::{World, trace};
@@ -24,6 +25,7 @@ pub struct Process {
     pub transaction: Option<(Session, Model)>,
     pub sessions: [Session; 3],
     pub readers: Readers,
+    pub feed: Feed,
     /// Whether the store may yet spend a commit on removing an expired stream.
     pub owes_expiry: bool,
     /// Set once the store has said that it has stopped.
@@ -43,6 +45,7 @@ impl Process {
             settings: store.settings(),
             transaction: None,
             readers: Readers::default(),
+            feed: Feed::default(),
             owes_expiry: false,
             has_failed: false,
             world,
@@ -52,6 +55,10 @@ impl Process {
         };
         process.follow_forgetting(false);
         process.model.set_time(process.world.clock.now());
+        if process.world.mix.has_policies {
+            process.feed.subscription = Some(process.store.subscribe(usize::MAX));
+        }
+        process.model.restart_idle_times();
         // What has been recovered can be read, so from now on no power cut may lose it.
         process.world.history = History::new(opened_at, process.model.clone());
         process.check_everything();
@@ -174,8 +181,14 @@ impl Process {
 
     /// Notes the commit that may have followed `before`, and those of the readers that it served.
     pub fn committed(&mut self, before: u64) {
-        if self.readers.is_anyone_waiting() {
-            let own = self.sequence().min(before + 1);
+        let is_anyone_waiting = self.readers.is_anyone_waiting();
+        let own = self.sequence().min(if is_anyone_waiting {
+            before + 1
+        } else {
+            u64::MAX
+        });
+        while self.feed.next_commit(own).is_some() {}
+        if is_anyone_waiting {
             self.world.history.record(own, &self.model);
             self.collect_served();
         }
@@ -295,7 +308,8 @@ impl Process {
     /// Does the work of the housekeeping thread.
     pub fn keep_house(&mut self) {
         trace!(self.world, "housekeeping");
-        self.world.disk.machine().faults.spares_reads = false;
+        // Retention and the removal of consumers go on past a block that they cannot read.
+        self.world.disk.machine().faults.spares_reads = self.world.mix.has_policies;
         if self.succeeded(self.store.keep_house()) {
             self.owes_expiry = false;
         }

@@ -8,7 +8,7 @@ use thalweg::{Attempt, Entries, Id, ReadFrom, Session, Waiting};
 use crate::execute::{
     Failure, Handles, Outcome, entries, group_read_reply, read_options, read_reply,
 };
-use crate::op::{Key, Op};
+use crate::op::{Key, Name, Op};
 use crate::process::Process;
 use crate::reply::{Reply, list};
 
@@ -60,6 +60,21 @@ impl Readers {
         }
     }
 
+    /// Each with its stream and group.
+    pub fn waiting_consumers(&self) -> Vec<(Key, Name, String)> {
+        let mut consumers = Vec::new();
+        for waiter in &self.waiters {
+            if let Op::ReadGroup(read) = &waiter.read {
+                let keys = read
+                    .streams
+                    .iter()
+                    .map(|(name, _)| Key(read.database, name));
+                consumers.extend(keys.map(|key| (key, read.group, read.consumer.to_owned())));
+            }
+        }
+        consumers
+    }
+
     pub fn dismiss_group_readers(&mut self) {
         self.waiters
             .retain(|waiter| !matches!(waiter.read, Op::ReadGroup(_)));
@@ -68,6 +83,10 @@ impl Readers {
 
 impl Process {
     pub fn read_or_wait(&mut self, mut read: Op) {
+        // A read can be served by its own dead letters. Then its commit must be the first.
+        if self.owes_expiry && self.world.mix.has_policies {
+            self.check_everything();
+        }
         let before = self.sequence();
         let session = self.store.session();
         let handles = Handles::Deferred(&session);
@@ -96,7 +115,6 @@ impl Process {
         };
 
         self.compare(&read, &outcome, false);
-        self.committed(before);
         if let Op::Read {
             database, streams, ..
         } = &mut read
@@ -118,6 +136,7 @@ impl Process {
             poll,
             session,
         }));
+        self.committed(before);
     }
 
     /// Repeats on the model the reads that the store has served, in the order of their commits.
@@ -133,6 +152,7 @@ impl Process {
         });
         served.sort_by_key(|(sequence, ..)| *sequence);
         for (sequence, read, outcome) in served {
+            self.follow_policies(sequence);
             self.world.tally.readers_served += 1;
             assert!(
                 !matches!(&outcome, Ok(reply) if reply.items().is_empty()),
@@ -147,6 +167,7 @@ impl Process {
                 self.world.history.record(sequence, &self.model);
             }
         }
+        self.follow_policies(u64::MAX);
     }
 
     pub fn check_no_reader_is_overlooked(&self) {
@@ -164,11 +185,8 @@ impl Process {
     /// Takes a view of a whole stream, to be read after later trims and checkpoints.
     pub fn hold_view(&mut self, key: Key) {
         let session = self.store.session();
-        let expected = self.model.streams[&key]
-            .entries
-            .iter()
-            .map(|(id, digest)| Reply::Entry(*id, *digest))
-            .collect();
+        let stream = &self.model.streams[&key];
+        let expected = stream.entries.keys().map(|id| stream.entry(*id)).collect();
         match Handles::Deferred(&session).stream(key).range(..) {
             Ok(view) => self.readers.views.push((view, expected)),
             Err(error) => self.excuse(&error),

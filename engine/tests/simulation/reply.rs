@@ -29,14 +29,21 @@ pub enum Refusal {
     BelowNewestEntry,
     BelowLength,
     IdempotencyConflict,
+    QuotaReached,
+    OwnTarget,
 }
 
 pub type Answer = Result<Reply, Refusal>;
 
 pub fn digest<'a>(fields: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> u64 {
+    hash_fields(fields).finish()
+}
+
+/// A digest that can still take more fields.
+pub fn hash_fields<'a>(fields: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> DefaultHasher {
     let mut hasher = DefaultHasher::new();
     fields.for_each(|field| field.hash(&mut hasher));
-    hasher.finish()
+    hasher
 }
 
 macro_rules! list {

@@ -90,6 +90,7 @@ fn live(mut world: World) -> World {
         }
         process = process.step();
     }
+    process.world.tally.dead_letters += process.store.stats().dead_letters;
     if !process.is_over() && process.world.random.one_in(4) {
         process.make_durable(Phase::Close, Store::close);
     } else {

@@ -31,6 +31,7 @@ impl Process {
                     }
                 }
                 75..83 => self.pass_time(),
+                83 if self.world.mix.has_policies => self.settle_policies(),
                 83..85 => self.keep_house(),
                 85..87 => _ = self.make_durable(Phase::Sync, Store::sync),
                 87..95 => self = self.checkpoint(),
@@ -128,13 +129,14 @@ impl Process {
     fn change_surroundings(&mut self) {
         match self.world.random.random_range(0..8) {
             0 => self.step_clock_back(),
-            1 => {
+            // No model can foresee which dead letters a nearly full disk holds back.
+            1 if !self.world.mix.has_policies => {
                 let free = self.world.random.pick(&[0, 200, 2000, 6000, 12_000]);
                 trace!(self.world, "{free} bytes are free");
                 self.world.disk.machine().free_bytes = Some(free);
                 self.world.is_short_of_space = true;
             }
-            2..5 => self.world.disk.machine().free_bytes = None,
+            1..5 => self.world.disk.machine().free_bytes = None,
             5 => {
                 self.settings = self.world.settings();
                 trace!(self.world, "{:?}", self.settings);

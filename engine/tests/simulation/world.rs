@@ -8,6 +8,7 @@ use rand::{Rng, SeedableRng};
 use thalweg::{Fsync, Options, Settings};
 
 use crate::disk::{Disk, Faults};
+use crate::execute::rule;
 use crate::generate::Mix;
 use crate::history::History;
 use crate::model::Model;
@@ -48,6 +49,9 @@ pub struct Tally {
     pub readers_served: u64,
     pub io_errors: u64,
     pub checkpoints_retried: u64,
+    pub dead_letters: u64,
+    pub retention_trims: u64,
+    pub idle_consumers: u64,
 }
 
 #[derive(Debug, Default)]
@@ -111,6 +115,9 @@ impl World {
         settings.node_entries = self.random.pick(&[0, 1, 3, 8]);
         settings.idempotency_duration = Duration::from_secs(self.random.pick(&[1, 5, 100]));
         settings.idempotency_keys = self.random.pick(&[1, 3, 100]);
+        settings
+            .policies
+            .extend((self.mix.has_policies && self.random.one_in(2)).then(rule));
         settings
     }
 

@@ -6,7 +6,8 @@ use std::ops::RangeBounds;
 use thalweg::{Deletion, GroupReadFrom, Id, Release, Start};
 
 use super::Stream;
-use crate::op::{Claim, GroupOp, GroupRead, Millis, Name};
+use super::policy::{Outbox, on};
+use crate::op::{Claim, GroupOp, GroupPolicy, GroupRead, Millis, Name};
 use crate::reply::{Answer, Refusal, Reply, list};
 
 const MAX_DELIVERIES: u64 = i64::MAX as u64;
@@ -17,15 +18,18 @@ pub struct Group {
     pub pending: BTreeMap<Id, Pending>,
     entries_read: Option<u64>,
     /// When each last took an entry. When it was last seen is left out: a crash may lose that.
-    consumers: BTreeMap<Name, Option<Millis>>,
+    pub consumers: BTreeMap<Name, Option<Millis>>,
+    /// Each consumer was seen at this time or later, as far as the idle limit goes.
+    pub seen: BTreeMap<Name, Millis>,
+    pub policy: GroupPolicy,
     turns: u64,
 }
 
 #[derive(Debug, Clone, Copy)]
 pub struct Pending {
-    owner: Option<Name>,
+    pub owner: Option<Name>,
     time: Millis,
-    deliveries: u64,
+    pub deliveries: u64,
     /// Orders the entries that were delivered at the same time.
     turn: u64,
 }
@@ -60,6 +64,11 @@ impl Group {
         );
     }
 
+    fn see(&mut self, consumer: Name, now: Millis) {
+        self.consumers.entry(consumer).or_default();
+        self.seen.insert(consumer, now);
+    }
+
     fn owned_by(&self, consumer: Name) -> impl Iterator<Item = Id> {
         self.pending
             .iter()
@@ -83,7 +92,13 @@ impl Stream {
         };
     }
 
-    pub(super) fn on_group(&mut self, name: Name, op: &GroupOp, now: Millis) -> Answer {
+    pub(super) fn on_group(
+        &mut self,
+        name: Name,
+        op: &GroupOp,
+        now: Millis,
+        outbox: &mut Outbox,
+    ) -> Answer {
         let group = self.groups.get_mut(name).ok_or(Refusal::NoSuchGroup)?;
         Ok(match *op {
             GroupOp::Ack(ref ids) => ids
@@ -106,21 +121,8 @@ impl Stream {
                 reason,
                 deliveries,
                 force,
-            } => {
-                let release = |id: &Id| {
-                    let forced = (force && self.entries.contains_key(id)).then_some(0);
-                    let before = group.pending.get(id).map(|it| it.deliveries).or(forced)?;
-                    let after = match reason {
-                        Release::Silent => before.saturating_sub(1),
-                        Release::Fatal => MAX_DELIVERIES,
-                        _ => before,
-                    };
-                    group.pend(*id, None, 0, deliveries.unwrap_or(after));
-                    Some(())
-                };
-                ids.iter().filter_map(release).count().into()
-            }
-            GroupOp::Claim(ref ids, ref claim) => self.claim(name, ids, claim, now),
+            } => self.release(name, ids, (reason, deliveries, force), outbox),
+            GroupOp::Claim(ref ids, ref claim) => self.claim(name, ids, claim, now, outbox),
             GroupOp::AutoClaim {
                 consumer,
                 min_idle,
@@ -150,7 +152,8 @@ impl Stream {
                             ids_only,
                             ..Claim::default()
                         },
-                        now
+                        now,
+                        outbox
                     ),
                     next
                 ]
@@ -192,7 +195,9 @@ impl Stream {
             }
             GroupOp::CreateConsumer(consumer) => {
                 let is_new = !group.consumers.contains_key(consumer);
-                group.consumers.entry(consumer).or_default();
+                if is_new {
+                    group.see(consumer, now);
+                }
                 is_new.into()
             }
             GroupOp::RemoveConsumer(consumer) => {
@@ -203,14 +208,93 @@ impl Stream {
                     .count()
                     .into()
             }
-            GroupOp::Destroy => unreachable!("the stream does that"),
+            GroupOp::Destroy | GroupOp::SetPolicy(_) => unreachable!("the stream does that"),
         })
     }
 
-    fn claim(&mut self, name: Name, ids: &[Id], claim: &Claim, now: Millis) -> Reply {
+    fn release(
+        &mut self,
+        name: Name,
+        ids: &[Id],
+        (reason, deliveries, force): (Release, Option<u64>, bool),
+        outbox: &mut Outbox,
+    ) -> Reply {
+        let before = |stream: &Self, id: &Id| {
+            let forced = (force && stream.entries.contains_key(id)).then_some(0);
+            stream.groups[name]
+                .pending
+                .get(id)
+                .map(|it| it.deliveries)
+                .or(forced)
+        };
+        let after = |before: u64| {
+            deliveries.unwrap_or(match reason {
+                Release::Silent => before.saturating_sub(1),
+                Release::Fatal => MAX_DELIVERIES,
+                _ => before,
+            })
+        };
+        let is_fatal = reason == Release::Fatal && outbox.limit().is_some();
+        let is_spent = |id: &Id| {
+            self.entries.contains_key(id)
+                && before(self, id).is_some_and(|it| is_fatal || outbox.is_spent(after(it)))
+        };
+        let spent = ids.iter().copied().filter(is_spent).collect();
+        let (sent, held) = outbox.send_all(self, spent);
+        let release = |id: &Id| {
+            let deliveries = after(before(self, id)?);
+            self.group(name).pend(*id, None, 0, deliveries);
+            Some(*id)
+        };
+        let released: Reply = ids
+            .iter()
+            .filter(|id| !sent.contains(id))
+            .filter_map(release)
+            .collect();
+        list![released, Reply::from_iter(sent), Reply::from_iter(held)]
+    }
+
+    /// Removes a consumer as the idle limit does, and says whether that allows it.
+    pub fn remove_idle(
+        &mut self,
+        name: Name,
+        consumer: &str,
+        now: Millis,
+        outbox: &mut Outbox,
+    ) -> bool {
+        let Some((consumer, _)) = self.group(name).consumers.remove_entry(consumer) else {
+            return false;
+        };
+        let ids = Vec::from_iter(self.groups[name].owned_by(consumer));
+        self.release(name, &ids, (Release::Fail, None, false), outbox);
+        on(outbox.policy.consumer_idle)
+            .is_some_and(|limit| self.groups[name].seen[consumer] + limit <= now)
+    }
+
+    fn claim(
+        &mut self,
+        name: Name,
+        ids: &[Id],
+        claim: &Claim,
+        now: Millis,
+        outbox: &mut Outbox,
+    ) -> Reply {
+        let is_due = |id: &Id| {
+            let row = self.groups[name].pending.get(id);
+            !claim.ids_only
+                && self.entries.contains_key(id)
+                && row.is_some_and(|it| {
+                    outbox.is_spent(it.deliveries) && it.is_idle(claim.min_idle, now)
+                })
+        };
+        let spent = ids.iter().copied().filter(is_due).collect();
+        let (sent, held) = outbox.send_all(self, spent);
+        let may_take = |it: Pending| {
+            it.is_idle(claim.min_idle, now) && (claim.ids_only || !outbox.is_spent(it.deliveries))
+        };
         let group = self.groups.get_mut(name).unwrap();
         group.cursor = group.cursor.max(claim.advance_cursor.unwrap_or_default());
-        group.consumers.entry(claim.consumer).or_default();
+        group.see(claim.consumer, now);
         let time = claim
             .idle
             .map(|idle| now - idle)
@@ -218,11 +302,11 @@ impl Stream {
             .unwrap_or(now)
             .min(now);
         let (mut claimed, mut dropped) = (Vec::new(), Vec::new());
-        for &id in ids {
+        for &id in ids.iter().filter(|id| !sent.contains(id)) {
             let known = group.pending.get(&id).copied();
             if !self.entries.contains_key(&id) {
                 dropped.extend(group.pending.remove(&id).map(|_| id));
-            } else if known.map_or(claim.force, |it| it.is_idle(claim.min_idle, now)) {
+            } else if known.map_or(claim.force, may_take) {
                 let counted = known.map_or(1, |it| it.deliveries) + u64::from(!claim.ids_only);
                 group.pend(
                     id,
@@ -242,7 +326,9 @@ impl Stream {
         list![
             Reply::from_iter(claimed),
             entries,
-            Reply::from_iter(dropped)
+            Reply::from_iter(dropped),
+            Reply::from_iter(sent),
+            Reply::from_iter(held)
         ]
     }
 
@@ -252,10 +338,17 @@ impl Stream {
         from: GroupReadFrom,
         claim: Option<Millis>,
         now: Millis,
+        outbox: &mut Outbox,
     ) -> Vec<Reply> {
         let (name, consumer, count) = (read.group, read.consumer, read.count.unwrap_or(usize::MAX));
-        self.group(name).consumers.entry(consumer).or_default();
+        self.group(name).see(consumer, now);
         let group = &self.groups[name];
+        let room = match on(outbox.policy.max_pending)
+            .map(|most| (most as usize).saturating_sub(group.pending.len()))
+        {
+            Some(room) if room == 0 || !read.no_ack => room,
+            _ => usize::MAX,
+        };
         let mut again: Vec<Id> = Vec::new();
         if let GroupReadFrom::PendingAfter(after) = from {
             again.extend(group.owned_by(consumer).filter(|id| *id > after));
@@ -266,8 +359,15 @@ impl Stream {
             again.sort_by_key(|id| (group.pending[id].time, group.pending[id].turn));
         }
         let mut deliveries = Vec::new();
-        for id in again.into_iter().take(count) {
+        for id in again {
+            if deliveries.len() == count {
+                break;
+            }
             let (entry, before) = (self.entry(id), self.groups[name].pending[&id]);
+            if entry.is_some() && outbox.is_spent(before.deliveries) {
+                outbox.send(self, id);
+                continue;
+            }
             if entry.is_some() {
                 self.group(name)
                     .pend(id, Some(consumer), now, before.deliveries + 1);
@@ -288,7 +388,7 @@ impl Stream {
             .keys()
             .copied()
             .filter(|id| *id > self.groups[name].cursor);
-        for id in Vec::from_iter(unread.take(count - deliveries.len())) {
+        for id in Vec::from_iter(unread.take(room.min(count - deliveries.len()))) {
             let group = &self.groups[name];
             let counted = self
                 .trusted_count(group)
@@ -367,6 +467,7 @@ impl Stream {
             ],
             Reply::from_iter(group.pending.iter().map(|(id, it)| it.describe(*id, now))),
             Reply::from_iter(group.consumers.iter().map(consumer)),
+            group.policy.describe(),
         ]
     }
 }

@@ -2,6 +2,7 @@
 //! blocks or ordinals, and shares no code with the engine.
 
 mod group;
+mod policy;
 mod stream;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use thalweg::{GroupReadFrom, ReadFrom, Settings};
 
+pub use self::policy::on;
 pub use self::stream::Stream;
 use crate::op::{GroupOp, GroupRead, Key, Millis, Name, Op, SYSTEM, StreamOp};
 use crate::reply::{Answer, Refusal, Reply, list};
@@ -39,6 +41,17 @@ impl Model {
         self.streams.len() < before
     }
 
+    /// No consumer has been idle for longer than the store has been open.
+    pub fn restart_idle_times(&mut self) {
+        let groups = self
+            .streams
+            .values_mut()
+            .flat_map(|it| Arc::make_mut(it).groups.values_mut());
+        groups
+            .flat_map(|it| it.seen.values_mut())
+            .for_each(|seen| *seen = self.now);
+    }
+
     pub fn stream_mut(&mut self, key: Key) -> Result<&mut Stream, Refusal> {
         self.streams
             .get_mut(&key)
@@ -57,13 +70,30 @@ impl Model {
                     .ok_or(Refusal::NoSuchGroup)?;
                 Reply::Nil
             }
-            Op::Group(key, name, ref op) => self.stream_mut(key)?.on_group(name, op, now)?,
+            Op::Group(key, name, GroupOp::SetPolicy(change)) => {
+                let group = self.stream_mut(key)?.groups.get_mut(name);
+                let own = &mut group.ok_or(Refusal::NoSuchGroup)?.policy;
+                if change
+                    .and_then(|it| it.dead_letter)
+                    .is_some_and(|(most, target)| most > 0 && target == key.1)
+                {
+                    return Err(Refusal::OwnTarget);
+                }
+                *own = change.map(|it| it.or(*own)).unwrap_or_default();
+                Reply::Nil
+            }
+            Op::Group(key, name, ref op) => {
+                self.streams.get(&key).ok_or(Refusal::NoSuchStream)?;
+                self.with_outbox(key, name, context.settings, |stream, outbox| {
+                    stream.on_group(name, op, now, outbox)
+                })?
+            }
             Op::Read {
                 database,
                 ref streams,
                 count,
             } => self.read(database, streams, count),
-            Op::ReadGroup(ref read) => self.read_group(read)?,
+            Op::ReadGroup(ref read) => self.read_group(read, context.settings)?,
             Op::Keys(database) => {
                 let streams = || self.streams.iter().filter(|(key, _)| key.0 == database);
                 let names: Reply = streams().map(|(key, _)| key.1).collect();
@@ -110,14 +140,14 @@ impl Model {
     }
 
     fn on_stream(&mut self, key: Key, op: &StreamOp, context: &Context) -> Answer {
-        let now = self.now;
+        let (now, policy) = (self.now, self.policy(key, context.settings));
         if let Some(stream) = self.streams.get(&key)
             && let Some(reply) = stream.look(op, now)
         {
             return Ok(reply);
         }
         if let Ok(stream) = self.stream_mut(key) {
-            let answer = stream.change(op, now, context);
+            let answer = stream.change(op, now, context, policy);
             if matches!(op, StreamOp::Expire(at, _) if *at <= now) && answer == Ok(true.into()) {
                 self.streams.remove(&key);
             }
@@ -128,13 +158,15 @@ impl Model {
             StreamOp::Append(append) => !append.existing_only,
             StreamOp::CreateGroup { existing_only, .. } => !existing_only,
             StreamOp::Range { .. } | StreamOp::Count(_) => return Ok(empty.look(op, now).unwrap()),
-            StreamOp::Delete(..) | StreamOp::Trim(_) => return empty.change(op, now, context),
+            StreamOp::Delete(..) | StreamOp::Trim(_) => {
+                return empty.change(op, now, context, policy);
+            }
             _ => false,
         };
         if !creates {
             return Err(Refusal::NoSuchStream);
         }
-        let reply = empty.change(op, now, context)?;
+        let reply = empty.change(op, now, context, policy)?;
         self.streams.insert(key, Arc::new(empty));
         Ok(reply)
     }
@@ -166,7 +198,7 @@ impl Model {
         streams.iter().enumerate().filter_map(read).collect()
     }
 
-    fn read_group(&mut self, read: &GroupRead) -> Answer {
+    fn read_group(&mut self, read: &GroupRead, settings: &Settings) -> Answer {
         for (name, _) in &read.streams {
             let stream = self
                 .streams
@@ -177,9 +209,12 @@ impl Model {
         let (now, mut claim, mut found) = (self.now, read.claim, Vec::new());
         for (place, &(name, from)) in read.streams.iter().enumerate() {
             claim = claim.filter(|_| from == GroupReadFrom::New);
-            let deliveries = self
-                .stream_mut(Key(read.database, name))?
-                .deliver(read, from, claim, now);
+            let deliveries = self.with_outbox(
+                Key(read.database, name),
+                read.group,
+                settings,
+                |stream, outbox| stream.deliver(read, from, claim, now, outbox),
+            );
             if !deliveries.is_empty() || from != GroupReadFrom::New {
                 found.push(list![place, Reply::List(deliveries)]);
             }

@@ -1,6 +1,7 @@
 //! A stream's entries, counters and idempotency keys.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::hash::{DefaultHasher, Hasher};
 use std::ops::Bound::Unbounded;
 use std::ops::RangeBounds;
 
@@ -8,13 +9,14 @@ use thalweg::{Deletion, ExpireIf, Id, NewId, References, Settings};
 
 use super::Context;
 use super::group::Group;
-use crate::op::{Append, IdRange, Millis, Name, StreamOp, Threshold, Trim};
+use crate::op::{Append, IdRange, Millis, Name, StreamOp, StreamPolicy, Threshold, Trim};
 use crate::reply::{Answer, Refusal, Reply, list};
 
 #[derive(Debug, Clone, Default)]
 pub struct Stream {
-    /// The digest of each entry's fields.
-    pub entries: BTreeMap<Id, u64>,
+    pub entries: BTreeMap<Id, Stored>,
+    pub policy: StreamPolicy,
+    last_second: u64,
     pub groups: BTreeMap<Name, Group>,
     pub last_id: Id,
     pub max_deleted: Id,
@@ -26,6 +28,13 @@ pub struct Stream {
     remembered: BTreeMap<Name, VecDeque<(Token, Id)>>,
     keys_added: u64,
     duplicates: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct Stored {
+    pub fields: DefaultHasher,
+    /// When it was appended, rounded up.
+    pub second: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -49,10 +58,10 @@ impl Stream {
         self.entries.len() as u64
     }
 
-    pub(super) fn entry(&self, id: Id) -> Option<Reply> {
+    pub fn entry(&self, id: Id) -> Option<Reply> {
         self.entries
             .get(&id)
-            .map(|digest| Reply::Entry(id, *digest))
+            .map(|it| Reply::Entry(id, it.fields.finish()))
     }
 
     pub(super) fn range(&self, range: IdRange, count: usize, from_end: bool) -> Reply {
@@ -70,7 +79,7 @@ impl Stream {
             .into_iter()
             .skip(skipped)
             .take(count)
-            .map(|(id, digest)| Reply::Entry(*id, *digest))
+            .map(|(id, _)| self.entry(*id))
             .collect()
     }
 
@@ -117,6 +126,7 @@ impl Stream {
                 self.keys_added,
                 self.duplicates
             ],
+            self.policy.describe(),
             ends,
             entries,
             Reply::from_iter(
@@ -127,9 +137,15 @@ impl Stream {
         ]
     }
 
-    pub(super) fn change(&mut self, op: &StreamOp, now: Millis, context: &Context) -> Answer {
+    pub(super) fn change(
+        &mut self,
+        op: &StreamOp,
+        now: Millis,
+        context: &Context,
+        policy: StreamPolicy,
+    ) -> Answer {
         Ok(match *op {
-            StreamOp::Append(ref append) => self.append(append, now, context)?,
+            StreamOp::Append(ref append) => self.append(append, now, context, policy)?,
             StreamOp::Delete(ref ids, references) => {
                 ids.iter().map(|id| self.delete(*id, references)).collect()
             }
@@ -185,6 +201,10 @@ impl Stream {
                 }
                 holds.into()
             }
+            StreamOp::SetPolicy(change) => {
+                self.policy = change.map(|it| it.or(self.policy)).unwrap_or_default();
+                Reply::Nil
+            }
             StreamOp::Persist => self.expires_at.take().is_some().into(),
             StreamOp::Range { .. } | StreamOp::Count(_) | StreamOp::Describe => {
                 unreachable!("it changes nothing")
@@ -192,8 +212,15 @@ impl Stream {
         })
     }
 
-    fn append(&mut self, append: &Append, now: Millis, context: &Context) -> Answer {
-        let digest = append.fields.digest();
+    fn append(
+        &mut self,
+        append: &Append,
+        now: Millis,
+        context: &Context,
+        policy: StreamPolicy,
+    ) -> Answer {
+        let fields = append.fields.hasher();
+        let digest = fields.finish();
         let token = append
             .idempotency
             .map(|(producer, key)| (producer, key.map_or(Token::Content(digest), Token::Given)));
@@ -201,19 +228,13 @@ impl Stream {
             self.duplicates += 1;
             return Ok(list![id, true, 0_u64]);
         }
-        let next = self.last_id.next().ok_or(Refusal::IdsExhausted)?;
-        let id = match append.id {
-            NewId::Exact(id) => id,
-            NewId::AutoSequence(ms) if ms == next.ms => next,
-            NewId::AutoSequence(ms) => Id::new(ms, 0),
-            _ => next.max(Id::new(now, 0)),
-        };
-        if id <= self.last_id {
-            return Err(Refusal::IdTooSmall);
-        }
-        self.entries.insert(id, digest);
-        self.last_id = id;
-        self.entries_added += 1;
+        let id = self.add(
+            fields,
+            append.id,
+            append.appended_at.unwrap_or(now),
+            now,
+            policy,
+        )?;
         if let Some((producer, token)) = token {
             self.remember(producer, token, id);
         }
@@ -222,6 +243,35 @@ impl Stream {
             false,
             append.trim.map_or(0, |trim| self.trim(trim, context))
         ])
+    }
+
+    pub(super) fn add(
+        &mut self,
+        fields: DefaultHasher,
+        id: NewId,
+        at: Millis,
+        now: Millis,
+        policy: StreamPolicy,
+    ) -> Result<Id, Refusal> {
+        let next = self.last_id.next().ok_or(Refusal::IdsExhausted)?;
+        let id = match id {
+            NewId::Exact(id) => id,
+            NewId::AutoSequence(ms) if ms == next.ms => next,
+            NewId::AutoSequence(ms) => Id::new(ms, 0),
+            _ => next.max(Id::new(now, 0)),
+        };
+        if id <= self.last_id {
+            return Err(Refusal::IdTooSmall);
+        }
+        if policy.refuses(self) {
+            return Err(Refusal::QuotaReached);
+        }
+        let second = at.min(now).div_ceil(1000).max(self.last_second);
+        self.last_second = second;
+        self.entries.insert(id, Stored { fields, second });
+        self.last_id = id;
+        self.entries_added += 1;
+        Ok(id)
     }
 
     fn is_needed(&self, id: Id) -> bool {
@@ -249,9 +299,14 @@ impl Stream {
         Deletion::Deleted
     }
 
+    /// The entries that a trim may remove, oldest first.
+    pub(super) fn removable(&self, references: References) -> Vec<Id> {
+        let may_go = |id: &Id| references != References::Acked || !self.is_needed(*id);
+        self.entries.keys().copied().filter(may_go).collect()
+    }
+
     fn trim(&mut self, trim: Trim, context: &Context) -> u64 {
-        let may_go = |id: &Id| trim.references != References::Acked || !self.is_needed(*id);
-        let candidates = self.entries.keys().copied().filter(may_go);
+        let candidates = self.removable(trim.references).into_iter();
         let mut doomed: Vec<Id> = match trim.threshold {
             Threshold::MaxLen(len) => candidates
                 .take(self.len().saturating_sub(len) as usize)
@@ -271,9 +326,13 @@ impl Stream {
             };
             doomed.truncate(trimmed.clamp(least, most) as usize);
         }
-        for id in &doomed {
+        self.remove(&doomed, trim.references)
+    }
+
+    pub(super) fn remove(&mut self, doomed: &[Id], references: References) -> u64 {
+        for id in doomed {
             self.entries.remove(id);
-            if trim.references == References::Delete {
+            if references == References::Delete {
                 self.drop_references(*id);
             }
         }

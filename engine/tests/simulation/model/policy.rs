@@ -1,0 +1,220 @@
+//! Policies: which are in force, what they allow, and what they remove.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use thalweg::{Id, NewId, References, Settings};
+
+use super::{Model, Stream};
+use crate::op::{GroupPolicy, Key, Millis, Name, RULE, SYSTEM, StreamPolicy};
+use crate::reply::{Reply, list};
+
+impl StreamPolicy {
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            max_age: self.max_age.or(other.max_age),
+            max_bytes: self.max_bytes.or(other.max_bytes),
+            max_len: self.max_len.or(other.max_len),
+            references: self.references.or(other.references),
+            quota: self.quota.or(other.quota),
+        }
+    }
+
+    pub(super) fn describe(self) -> Reply {
+        let references = self.references.map(|it| it as u64);
+        list![
+            self.max_age,
+            self.max_bytes,
+            self.max_len,
+            references,
+            self.quota
+        ]
+    }
+
+    /// The only quotas used are one byte, and more than any stream reaches.
+    pub(super) fn refuses(self, stream: &Stream) -> bool {
+        self.quota == Some(1) && stream.len() > 0
+    }
+}
+
+impl GroupPolicy {
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            dead_letter: self.dead_letter.or(other.dead_letter),
+            consumer_idle: self.consumer_idle.or(other.consumer_idle),
+            max_pending: self.max_pending.or(other.max_pending),
+        }
+    }
+
+    pub(super) fn describe(self) -> Reply {
+        let (most, target) = self.dead_letter.unzip();
+        list![
+            most,
+            target.filter(|_| most > Some(0)),
+            self.consumer_idle,
+            self.max_pending
+        ]
+    }
+}
+
+pub fn on(limit: Option<u64>) -> Option<u64> {
+    limit.filter(|limit| *limit > 0)
+}
+
+/// The rule's pattern matches the keys of one byte.
+fn is_ruled(key: Key, settings: &Settings) -> bool {
+    !settings.policies.is_empty() && key.0 != SYSTEM && key.1.len() == 1
+}
+
+/// A group's limits during one operation, with the stream that its dead letters go to.
+pub struct Outbox {
+    pub policy: GroupPolicy,
+    key: Key,
+    group: Name,
+    now: Millis,
+    /// A copy, with its policy; `None` if the group has no target that it may use.
+    target: Option<(Key, Stream, StreamPolicy)>,
+    has_sent: bool,
+}
+
+impl Outbox {
+    pub fn limit(&self) -> Option<u64> {
+        on(self.policy.dead_letter.map(|(most, _)| most))
+    }
+
+    pub fn is_spent(&self, deliveries: u64) -> bool {
+        self.limit().is_some_and(|most| deliveries >= most)
+    }
+
+    /// Moves a live entry to the target, and says whether that took it.
+    pub fn send(&mut self, source: &mut Stream, id: Id) -> bool {
+        let Some((_, target, policy)) = &mut self.target else {
+            return false;
+        };
+        let pending = &mut source.groups.get_mut(self.group).unwrap().pending;
+        let (owner, deliveries) = pending
+            .get(&id)
+            .map_or((None, 0), |it| (it.owner, it.deliveries));
+        let mut fields = source.entries[&id].fields.clone();
+        for (name, value) in [
+            ("dead-letter-stream", self.key.1),
+            ("dead-letter-id", &id.to_string()),
+            ("dead-letter-group", self.group),
+            ("dead-letter-consumer", owner.unwrap_or("")),
+            ("dead-letter-deliveries", &deliveries.to_string()),
+        ] {
+            (name.as_bytes(), value.as_bytes()).hash(&mut fields);
+        }
+        let is_taken = target
+            .add(fields, NewId::Auto, self.now, self.now, *policy)
+            .is_ok();
+        if is_taken {
+            pending.remove(&id);
+            self.has_sent = true;
+        }
+        is_taken
+    }
+
+    /// Returns the IDs that were moved and those that were held, each only once.
+    pub fn send_all(&mut self, source: &mut Stream, spent: Vec<Id>) -> (Vec<Id>, Vec<Id>) {
+        let (mut sent, mut held) = (Vec::new(), Vec::new());
+        for id in spent {
+            if !sent.contains(&id) && !held.contains(&id) {
+                if self.send(source, id) {
+                    sent.push(id)
+                } else {
+                    held.push(id)
+                }
+            }
+        }
+        held.sort();
+        (sent, held)
+    }
+}
+
+impl Model {
+    pub fn policy(&self, key: Key, settings: &Settings) -> StreamPolicy {
+        let own = self
+            .streams
+            .get(&key)
+            .map(|it| it.policy)
+            .unwrap_or_default();
+        if is_ruled(key, settings) {
+            own.or(RULE.0)
+        } else {
+            own
+        }
+    }
+
+    pub fn group_policy(&self, key: Key, group: Name, settings: &Settings) -> GroupPolicy {
+        let group = self.streams.get(&key).and_then(|it| it.groups.get(group));
+        let own = group.map(|it| it.policy).unwrap_or_default();
+        let dead_letter = RULE.1.dead_letter.filter(|(_, target)| *target != key.1);
+        if is_ruled(key, settings) {
+            own.or(GroupPolicy {
+                dead_letter,
+                ..RULE.1
+            })
+        } else {
+            own
+        }
+    }
+
+    /// Runs `work` on a stream that exists, under the policy of one of its groups.
+    pub fn with_outbox<T>(
+        &mut self,
+        key: Key,
+        group: Name,
+        settings: &Settings,
+        work: impl FnOnce(&mut Stream, &mut Outbox) -> T,
+    ) -> T {
+        let policy = self.group_policy(key, group, settings);
+        let target = policy.dead_letter.map(|(_, name)| Key(key.0, name));
+        let target = target.filter(|it| *it != key).map(|target| {
+            let stream = self.streams.get(&target).map(|it| Stream::clone(it));
+            (
+                target,
+                stream.unwrap_or_else(|| Stream::new(settings)),
+                self.policy(target, settings),
+            )
+        });
+        let mut outbox = Outbox {
+            policy,
+            key,
+            group,
+            now: self.now,
+            target,
+            has_sent: false,
+        };
+        let result = work(self.stream_mut(key).unwrap(), &mut outbox);
+        if let Some((target, stream, _)) = outbox.target.filter(|_| outbox.has_sent) {
+            self.streams.insert(target, Arc::new(stream));
+        }
+        result
+    }
+
+    /// How many entries retention by age and length removes from a stream at `time`.
+    pub fn over_limits(&self, key: Key, time: Millis, settings: &Settings) -> u64 {
+        let (stream, policy) = (&self.streams[&key], self.policy(key, settings));
+        let candidates = stream.removable(policy.references.unwrap_or_default());
+        let is_old = |id: &&Id| {
+            on(policy.max_age).is_some_and(|age| stream.entries[*id].second * 1000 + age <= time)
+        };
+        let excess = on(policy.max_len).map_or(0, |len| stream.len().saturating_sub(len));
+        let old = candidates.iter().take_while(is_old).count() as u64;
+        old.max(excess.min(candidates.len() as u64))
+    }
+
+    /// Follows a trim by retention, and says whether the policy allows it. The model
+    /// knows no sizes, so a limit on them allows any that spares what groups need.
+    pub fn retire(&mut self, key: Key, count: u64, settings: &Settings) -> bool {
+        let policy = self.policy(key, settings);
+        let references: References = policy.references.unwrap_or_default();
+        let is_over =
+            on(policy.max_bytes).is_some() || count <= self.over_limits(key, self.now, settings);
+        let stream = self.stream_mut(key).unwrap();
+        let mut doomed = stream.removable(references);
+        doomed.truncate(count as usize);
+        is_over && stream.remove(&doomed, references) == count
+    }
+}
