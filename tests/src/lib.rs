@@ -18,6 +18,7 @@ mod daemon;
 mod process;
 mod redis;
 mod value;
+mod volume;
 mod wait;
 
 pub use binaries::{server_binary, tool_binary};
@@ -27,4 +28,5 @@ pub use process::{free_port, output_of};
 pub use redis::Redis;
 pub use rustix::process::Signal;
 pub use value::Value;
+pub use volume::{Format, Volume};
 pub use wait::{PATIENCE, wait_for, wait_until};

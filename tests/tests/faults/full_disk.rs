@@ -1,0 +1,188 @@
+//! A full disk refuses appends, and nothing else.
+
+use std::fs::{self, File};
+
+use thalweg_tests::{Client, Daemon, Format, Volume, wait_until};
+
+use crate::ledger::Ledger;
+
+const DISK_FULL: &str = "ERR the disk is full: trim or delete streams, or add space";
+const ENTRY_BYTES: usize = 16 << 10;
+const SMALL_LOG: &[&str] = &["--log-file-bytes", "1MiB", "--log-max-bytes", "6MiB"];
+const FILLER: &str = "filler";
+const FORMATS: [Format; 2] = [Format::Ext4, Format::Xfs];
+
+/// A daemon with a backlog in segments and 100 entries pending.
+struct Scene {
+    // Declared first, so that it ends before its volume is unmounted.
+    daemon: Daemon,
+    client: Client,
+    ticks: Ledger,
+    acked: u64,
+    volume: Volume,
+}
+
+impl Scene {
+    fn new(format: Format) -> Self {
+        println!("on {format:?}");
+        let volume = Volume::new(format);
+        volume.leave_free("ballast", 32 << 20);
+        let daemon = Daemon::start_in(&volume.path().join("store"), SMALL_LOG);
+        let (mut client, mut ticks) = (daemon.client(), Ledger::new("ticks", ENTRY_BYTES));
+        ticks.append(&mut client, 500);
+        client.ok("XGROUP CREATE ticks g 0");
+        client.ok("XREADGROUP GROUP g c COUNT 100 STREAMS ticks >");
+        for key in ["small", "doomed"] {
+            Ledger::new(key, 100).append(&mut client, 10);
+        }
+        client.ok("SAVE");
+        Self {
+            daemon,
+            client,
+            ticks,
+            acked: 0,
+            volume,
+        }
+    }
+
+    fn append_until_full(&mut self) {
+        assert_eq!(self.ticks.append_until_refused(&mut self.client), DISK_FULL);
+    }
+
+    fn restart(&mut self) {
+        self.daemon.restart();
+        self.client = self.daemon.client();
+    }
+
+    fn read_ack_and_delete(&mut self) {
+        self.ticks.check(&mut self.client);
+        let pending = self.client.ok("XPENDING ticks g")[0].integer();
+        assert_eq!(pending as u64, 100 - self.acked);
+        assert_eq!(
+            self.client.ok("XLEN small").integer() as u64,
+            10 - self.acked
+        );
+        self.acked += 1;
+        for command in ["XACK ticks g", "XDEL small"] {
+            assert_eq!(
+                self.client
+                    .ok(&format!("{command} {}", self.acked))
+                    .integer(),
+                1
+            );
+        }
+        assert_eq!(
+            self.client.ok("DEL doomed").integer(),
+            i64::from(self.acked == 1)
+        );
+    }
+
+    /// `keep_full` runs while the daemon is down.
+    fn carry_on_through_restarts(&mut self, keep_full: impl Fn(&Volume)) {
+        self.read_ack_and_delete();
+        self.daemon.kill();
+        keep_full(&self.volume);
+        self.restart();
+        self.read_ack_and_delete();
+        assert!(self.daemon.terminate().success());
+        keep_full(&self.volume);
+        self.restart();
+        self.read_ack_and_delete();
+        self.append_until_full();
+    }
+
+    fn expect_appends_to_resume(mut self) {
+        wait_until("appends to resume", || {
+            self.ticks.try_append(&mut self.client).is_ok()
+        });
+        self.ticks.append(&mut self.client, 50);
+        self.client.ok("SAVE");
+        assert_eq!(self.client.info("disk_full").unwrap(), "0");
+        self.restart();
+        self.read_ack_and_delete();
+    }
+}
+
+#[test]
+#[ignore = "needs root and xfsprogs"]
+fn filled_by_the_store_and_freed_by_a_trim() {
+    for mut scene in FORMATS.into_iter().map(Scene::new) {
+        scene.append_until_full();
+        // Space was set aside, so checkpoints and deliveries outlast appends.
+        scene.client.ok("SAVE");
+        scene.client.ok("XGROUP CREATE ticks late 0");
+        scene
+            .client
+            .ok("XREADGROUP GROUP late c COUNT 10 STREAMS ticks >");
+        scene.carry_on_through_restarts(|_| {});
+        scene.ticks.trim_to(&mut scene.client, 50);
+        scene.expect_appends_to_resume();
+    }
+}
+
+/// Leaves entries in the log that no checkpoint has room for.
+fn filled_by_another_file(format: Format) -> Scene {
+    let mut scene = Scene::new(format);
+    scene.ticks.append(&mut scene.client, 100);
+    scene.volume.fill(FILLER);
+    scene.append_until_full();
+    scene.client.run("SAVE");
+    scene.volume.fill(FILLER);
+    scene.carry_on_through_restarts(|volume| volume.fill(FILLER));
+    assert_eq!(scene.client.info("disk_full").unwrap(), "1");
+    scene
+}
+
+#[test]
+#[ignore = "needs root and xfsprogs"]
+fn filled_by_another_file_and_freed_by_a_trim() {
+    for mut scene in FORMATS.into_iter().map(filled_by_another_file) {
+        scene.ticks.trim_to(&mut scene.client, 50);
+        scene.expect_appends_to_resume();
+    }
+}
+
+#[test]
+#[ignore = "needs root and xfsprogs"]
+fn filled_by_another_file_that_then_goes() {
+    let scene = filled_by_another_file(Format::Ext4);
+    fs::remove_file(scene.volume.path().join(FILLER)).unwrap();
+    scene.expect_appends_to_resume();
+}
+
+/// These streams have no segment to unlink: their space comes back only with a checkpoint.
+#[test]
+#[ignore = "needs root and xfsprogs"]
+fn filled_by_another_file_and_freed_by_deleting_small_streams() {
+    let mut scene = Scene::new(Format::Ext4);
+    let keys: Vec<String> = (0..100).map(|number| format!("tenant:{number}")).collect();
+    for key in &keys {
+        Ledger::new(key, 64 << 10).append(&mut scene.client, 1);
+    }
+    scene.client.ok("SAVE");
+    scene.ticks.append(&mut scene.client, 100);
+    scene.volume.fill(FILLER);
+    scene.append_until_full();
+    scene.client.ok(&format!("DEL {}", keys.join(" ")));
+    scene.expect_appends_to_resume();
+}
+
+#[test]
+#[ignore = "needs root and xfsprogs"]
+fn out_of_inodes_until_other_files_go() {
+    let mut scene = Scene::new(Format::Ext4);
+    let crowd = scene.volume.path().join("crowd");
+    fs::create_dir(&crowd).unwrap();
+    let take_every_inode = |_: &Volume| {
+        let mut created = (0..).map(|number: u32| File::create(crowd.join(number.to_string())));
+        assert_eq!(
+            created.find_map(Result::err).unwrap().kind(),
+            std::io::ErrorKind::StorageFull
+        );
+    };
+    take_every_inode(&scene.volume);
+    scene.append_until_full();
+    scene.carry_on_through_restarts(take_every_inode);
+    fs::remove_dir_all(&crowd).unwrap();
+    scene.expect_appends_to_resume();
+}
