@@ -41,6 +41,8 @@ mod block_codec;
 #[cfg(feature = "unstable")]
 mod offline;
 
+#[cfg(feature = "unstable")]
+mod fuzzing;
 mod runtime;
 
 mod checkpoint;
@@ -86,4 +88,9 @@ pub mod unstable {
         FileView, Finding, GroupView, Holding, IndexEntry, Item, Part, PartState, Repair, Repaired,
         Snapshot, StreamView, Summary, Verification,
     };
+
+    #[doc(hidden)]
+    pub mod fuzzing {
+        pub use crate::fuzzing::{append_commit, decode_as_everything};
+    }
 }

@@ -1,0 +1,48 @@
+//! Ways in for the fuzz targets, which cannot name the decoders.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::env::{Access, FileSystem};
+use crate::error::Result;
+use crate::format::{
+    BlockHeader, Decoder, Effect, FileHeader, FileId, Footer, IndexRow, LogFrame, Manifest, StoreId,
+};
+use crate::log::{CommitLog, Ring, replay};
+use crate::storage::ManifestFile;
+use crate::types::Fsync;
+
+/// Gives `bytes` to every decoder, and panics if what one accepts does not survive encoding.
+pub fn decode_as_everything(bytes: &[u8]) {
+    let (store, file) = (StoreId([0; 16]), FileId::Manifest);
+    let header = FileHeader { store, file };
+    let _ = FileHeader::decode(bytes);
+    let _ = Manifest::decode(&header, bytes);
+    let _ = LogFrame::decode(&header, 0, bytes);
+    let _ = Footer::decode(&header, bytes);
+    let _ = IndexRow::decode_all(&header, 0, bytes);
+    if let Ok(block) = BlockHeader::check(store, bytes).and_then(|it| it.decode_block(bytes)) {
+        for index in 0..block.ids().len() {
+            let (fields, _) = (block.fields(index), block.second(index));
+            assert_eq!(fields.pairs().count(), fields.count);
+        }
+    }
+    if let Ok(effect) = Effect::decode(&mut Decoder::new(bytes)) {
+        let mut encoded = Vec::new();
+        effect.encode(&mut encoded);
+        assert_eq!(Effect::decode(&mut Decoder::new(&encoded)), Ok(effect));
+    }
+}
+
+/// Adds a commit to the log of a store that is not open, whatever `effects` holds.
+pub fn append_commit(file_system: Arc<dyn FileSystem>, root: &Path, effects: &[u8]) -> Result<()> {
+    let manifest = ManifestFile::read(file_system, root)?;
+    let ring = Ring::open(
+        manifest.directory().clone(),
+        manifest.current(),
+        Access::Write,
+    )?;
+    let end = replay(&ring, manifest.current(), |_| Ok(()))?;
+    let log = CommitLog::resume(ring, manifest, &end, 4096, Fsync::Always)?;
+    log.wait(log.push(effects))
+}

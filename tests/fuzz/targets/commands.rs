@@ -1,0 +1,79 @@
+//! Runs arbitrary commands through the daemon's parsers and the engine, then recovers the store.
+//!
+//! Each line of the input is a command. Its first byte picks the name, and each later byte picks a
+//! word, but for a quote, which starts or ends an argument of raw bytes.
+
+#![no_main]
+
+use std::sync::{Arc, LazyLock};
+
+use thalweg_fuzz::{crashed_store, open};
+use thalweg_server::acl::{Roster, Users};
+use thalweg_server::commands::table;
+use thalweg_server::config::Config;
+use thalweg_server::net::Conversation;
+use thalweg_server::resp::{Encoder, Protocol};
+use thalweg_server::spec::Flag;
+use thalweg_server::state::Server;
+
+static WORDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    "ticks small none g c * - + > $ ~ = 0 1 2 3 -1 100 0-0 0-1 5-* (7 20-0 41 1000000 \
+     9223372036854775807 -9223372036854775808 18446744073709551615 \
+     18446744073709551615-18446744073709551615 (18446744073709551615-18446744073709551615 \
+     COUNT BLOCK STREAMS GROUP NOACK CLAIM MAXLEN MINID LIMIT NOMKSTREAM MKSTREAM KEEPREF DELREF \
+     ACKED IDS IDMP IDMPAUTO IDMP-DURATION IDMP-MAXSIZE IDLE TIME RETRYCOUNT FORCE JUSTID LASTID \
+     ENTRIESREAD ENTRIESADDED MAXDELETEDID FULL SILENT FAIL FATAL MATCH TYPE NX XX GT LT SETNAME"
+        .split_whitespace()
+        .collect()
+});
+
+/// Administrative commands are left out, because some take the paths of real files.
+static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let rows = table::all()
+        .iter()
+        .filter(|row| row.subcommand_rows().is_empty());
+    rows.filter(|row| !row.has(Flag::Admin) || row.name.starts_with("acl|"))
+        .map(|row| row.name)
+        .collect()
+});
+
+fn encode_line(line: &[u8], out: &mut Encoder) {
+    let Some((&name, rest)) = line.split_first() else {
+        return;
+    };
+    let name = NAMES[usize::from(name) % NAMES.len()];
+    let mut args: Vec<&[u8]> = name.split('|').map(str::as_bytes).collect();
+    for (index, part) in rest.split(|&byte| byte == b'"').enumerate() {
+        if index % 2 == 1 {
+            args.push(part);
+        } else {
+            args.extend(
+                part.iter()
+                    .map(|&it| WORDS[usize::from(it) % WORDS.len()].as_bytes()),
+            );
+        }
+    }
+    out.bulks(args.into_iter());
+}
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let mut requests = Encoder::new(Protocol::Resp2);
+    input
+        .split(|&byte| byte == b'\n')
+        .for_each(|line| encode_line(line, &mut requests));
+
+    let (disk, config, specs) = (crashed_store(), Config::default(), table::specs());
+    let store = open(&disk).unwrap();
+    let users = Users::new(Roster::from_config(&config, &specs).unwrap(), specs);
+    let server = Server::new(store.clone(), &config, Arc::new(users));
+    let mut replies = Encoder::new(Protocol::Resp2);
+    Conversation::new(server)
+        .unwrap()
+        .exchange(requests.as_bytes(), &mut replies)
+        .unwrap();
+
+    store.sync().unwrap();
+    open(&disk.copy()).expect("recover from the log");
+    store.close().unwrap();
+    open(&disk).expect("recover from a checkpoint");
+});
