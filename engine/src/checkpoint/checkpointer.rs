@@ -31,6 +31,8 @@ pub(crate) struct Checkpointer {
     streams: BTreeSet<u64>,
     /// Segments that the last durable checkpoint needs and the state does not.
     doomed: BTreeSet<FileId>,
+    /// Tail files that the last cut found empty, while space was short.
+    empty_tails: BTreeSet<FileId>,
     /// Files that only reads still need.
     unneeded: Vec<FileId>,
     /// Tail files that hold a live block that cannot be read.
@@ -73,6 +75,7 @@ impl Checkpointer {
             pel: JournalWriter::new(FileId::Pel),
             streams: BTreeSet::new(),
             doomed: BTreeSet::new(),
+            empty_tails: BTreeSet::new(),
             unneeded: Vec::new(),
             stuck_tails: BTreeSet::new(),
             failure: None,
@@ -123,6 +126,9 @@ impl Checkpointer {
             &self.sizes,
             may_copy_from,
         );
+        // With nothing to be copied out of them, the victims are empty already.
+        let empty = victims.iter().filter(|_| !may_copy);
+        self.empty_tails = empty.map(|file| FileId::Tail(*file)).collect();
         let (written, _garbage) = (self.log.written(), mem::take(&mut state.changes.garbage));
         Cut {
             sequence,
@@ -268,14 +274,19 @@ impl Checkpointer {
 
     /// After a checkpoint has run out of space, frees what can be freed without
     /// one, and says whether there was anything. The log is synced past the trims
-    /// that killed the doomed segments, so no recovery will read those either.
+    /// that emptied these files, so no recovery will read those either.
     pub fn free_space(&mut self) -> bool {
-        let doomed = self.doomed.len();
-        self.doomed.retain(|file| !self.blocks.try_discard(*file));
+        let mut has_freed = false;
+        for files in [&mut self.doomed, &mut self.empty_tails] {
+            has_freed |= files
+                .extract_if(.., |file| self.blocks.try_discard(*file))
+                .count()
+                > 0;
+        }
         if self.has_reserve {
             self.log.ring.directory().discard(FileId::Reserve);
         }
-        mem::take(&mut self.has_reserve) || self.doomed.len() < doomed
+        mem::take(&mut self.has_reserve) || has_freed
     }
 
     /// Holds some space back again, if there is plenty to spare.

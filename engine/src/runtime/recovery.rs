@@ -67,10 +67,9 @@ pub(super) fn sweep(directory: &Directory, manifest: &Manifest, state: &State) -
                 .extents
                 .list()
                 .iter()
-                .filter_map(|extent| extent.own_file(stream.number)),
+                .filter_map(|extent| extent.source(stream.number).file()),
         );
     }
-    live.extend(manifest.tails.iter().map(|it| FileId::Tail(it.number)));
     let listed: BTreeSet<FileId> = manifest.files().map(|(file, _)| file).collect();
     for file in directory.list()? {
         if live.remove(&file) || listed.contains(&file) || state.changes.dead_files.contains(&file)
