@@ -7,7 +7,7 @@ use thalweg_tests::{Client, Daemon, Format, Volume, wait_until};
 use crate::ledger::Ledger;
 
 const DISK_FULL: &str = "ERR the disk is full: trim or delete streams, or add space";
-const ENTRY_BYTES: usize = 16 << 10;
+const ENTRY_BYTES: usize = 64 << 10;
 const SMALL_LOG: &[&str] = &["--log-file-bytes", "1MiB", "--log-max-bytes", "6MiB"];
 const FILLER: &str = "filler";
 const FORMATS: [Format; 2] = [Format::Ext4, Format::Xfs];
@@ -29,7 +29,7 @@ impl Scene {
         volume.leave_free("ballast", 32 << 20);
         let daemon = Daemon::start_in(&volume.path().join("store"), SMALL_LOG);
         let (mut client, mut ticks) = (daemon.client(), Ledger::new("ticks", ENTRY_BYTES));
-        ticks.append(&mut client, 500);
+        ticks.append(&mut client, 130);
         client.ok("XGROUP CREATE ticks g 0");
         client.ok("XREADGROUP GROUP g c COUNT 100 STREAMS ticks >");
         for key in ["small", "doomed"] {
@@ -95,7 +95,7 @@ impl Scene {
         wait_until("appends to resume", || {
             self.ticks.try_append(&mut self.client).is_ok()
         });
-        self.ticks.append(&mut self.client, 50);
+        self.ticks.append(&mut self.client, 12);
         self.client.ok("SAVE");
         assert_eq!(self.client.info("disk_full").unwrap(), "0");
         self.restart();
@@ -115,7 +115,7 @@ fn filled_by_the_store_and_freed_by_a_trim() {
             .client
             .ok("XREADGROUP GROUP late c COUNT 10 STREAMS ticks >");
         scene.carry_on_through_restarts(|_| {});
-        scene.ticks.trim_to(&mut scene.client, 50);
+        scene.ticks.trim_to(&mut scene.client, 12);
         scene.expect_appends_to_resume();
     }
 }
@@ -123,7 +123,7 @@ fn filled_by_the_store_and_freed_by_a_trim() {
 /// Leaves entries in the log that no checkpoint has room for.
 fn filled_by_another_file(format: Format) -> Scene {
     let mut scene = Scene::new(format);
-    scene.ticks.append(&mut scene.client, 100);
+    scene.ticks.append(&mut scene.client, 25);
     scene.volume.fill(FILLER);
     scene.append_until_full();
     scene.client.run("SAVE");
@@ -137,7 +137,7 @@ fn filled_by_another_file(format: Format) -> Scene {
 #[ignore = "needs root and xfsprogs"]
 fn filled_by_another_file_and_freed_by_a_trim() {
     for mut scene in FORMATS.into_iter().map(filled_by_another_file) {
-        scene.ticks.trim_to(&mut scene.client, 50);
+        scene.ticks.trim_to(&mut scene.client, 12);
         scene.expect_appends_to_resume();
     }
 }
@@ -150,17 +150,19 @@ fn filled_by_another_file_that_then_goes() {
     scene.expect_appends_to_resume();
 }
 
-/// These streams have no segment to unlink: their space comes back only with a checkpoint.
+/// These streams have no segment to unlink: they share the files of the tail journal.
 #[test]
 #[ignore = "needs root and xfsprogs"]
 fn filled_by_another_file_and_freed_by_deleting_small_streams() {
     let mut scene = Scene::new(Format::Ext4);
-    let keys: Vec<String> = (0..100).map(|number| format!("tenant:{number}")).collect();
+    fs::remove_file(scene.volume.path().join("ballast")).unwrap();
+    let keys: Vec<String> = (0..250).map(|number| format!("tenant:{number}")).collect();
     for key in &keys {
-        Ledger::new(key, 64 << 10).append(&mut scene.client, 1);
+        Ledger::new(key, ENTRY_BYTES).append(&mut scene.client, 1);
     }
     scene.client.ok("SAVE");
-    scene.ticks.append(&mut scene.client, 100);
+    scene.ticks.append(&mut scene.client, 25);
+    scene.volume.leave_free("ballast", 4 << 20);
     scene.volume.fill(FILLER);
     scene.append_until_full();
     scene.client.ok(&format!("DEL {}", keys.join(" ")));
