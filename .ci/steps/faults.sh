@@ -12,4 +12,4 @@ fi
 rustfmt --check --edition 2024 tests/fuzz/src/lib.rs tests/fuzz/targets/*.rs
 
 # In a mount namespace of their own, so that the mounts go even if the tests are killed.
-unshare --mount cargo test --package thalweg-tests --test faults -- --ignored
+unshare --mount cargo test --workspace --test faults -- --ignored
