@@ -23,6 +23,7 @@ mod regressions;
 mod reply;
 mod run;
 mod steps;
+mod teeth;
 mod world;
 
 use std::ops::Range;
