@@ -48,8 +48,10 @@ struct Pair(Value, Value);
 impl Parsed {
     /// The error is for a person, and leaves naming the line to the caller.
     pub fn from_line(line: &[u8]) -> Result<Self, String> {
-        if line.trim_ascii_start().starts_with(b"[") {
-            return Err("expected one entry to a line, not an array (try `jq -c '.[]'`)".into());
+        match line.first() {
+            Some(b'{') => {}
+            Some(b'[') => return Err("expected an entry, not an array (try `jq -c '.[]'`)".into()),
+            _ => return Err("the line is not a JSON object".into()),
         }
         let entry: Self = serde_json::from_slice(line).map_err(|error| {
             let text = error.to_string();
@@ -58,6 +60,8 @@ impl Parsed {
             let reason: String = reason.chars().take(200).collect();
             if error.is_eof() {
                 "the line ends inside an entry; each must be whole on one line".into()
+            } else if line.contains(&b'\r') {
+                "lines must end with LF or CRLF, not with CR alone".into()
             } else {
                 format!("{reason} at column {}", error.column())
             }

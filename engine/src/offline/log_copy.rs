@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::finding::{Finding, unless_damaged};
-use crate::env::{Access, File};
+use crate::env::{Access, File, Mapping};
 use crate::error::{Error, Result};
 use crate::format::{FILE_HEADER_BYTES, FileId, LOG_FRAME_BYTES, Manifest};
 use crate::log::Ring;
@@ -75,7 +75,19 @@ pub(super) fn contents(directory: &Directory, id: FileId, limit: u64) -> Result<
     }
 }
 
-struct Copied(Vec<u8>);
+/// A file's bytes in memory. A log file cannot be mapped, since a daemon overwrites it.
+pub(super) struct Copied(pub Vec<u8>);
+
+impl Mapping for Copied {
+    fn size(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    fn read(&self, range: Range<u64>) -> io::Result<&[u8]> {
+        let bytes = self.0.get(range.start as usize..range.end as usize);
+        bytes.ok_or(io::ErrorKind::UnexpectedEof.into())
+    }
+}
 
 impl File for Copied {
     fn size(&self) -> io::Result<u64> {

@@ -55,7 +55,11 @@ impl Survey {
         let mut votes = BTreeMap::<[u8; 16], (u64, bool)>::new();
         let mut owners = Vec::new();
         let listing = Listing::read(&**file_system, root)?;
-        for file in listing.files.into_iter().chain([FileId::Manifest]) {
+        for file in listing
+            .files
+            .into_iter()
+            .chain([FileId::Manifest, FileId::Reserve])
+        {
             let owner = header_of(&**file_system, &root.join(file.path()))?.map(|it| it.store);
             if let Some(StoreId(id)) = owner {
                 let (count, has_manifest) = votes.entry(id).or_default();
@@ -74,7 +78,7 @@ impl Survey {
                     root: root.to_owned(),
                     store: StoreId(id),
                 }),
-                files: files.filter(|it| *it != FileId::Manifest).collect(),
+                files: files.filter(|it| !it.folder().is_empty()).collect(),
             }
         }))
     }

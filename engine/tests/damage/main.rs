@@ -11,3 +11,4 @@ mod every_file;
 mod fixture;
 mod harm;
 mod manifest;
+mod repair;

@@ -15,6 +15,7 @@ mod generate;
 mod hand_offs;
 mod history;
 mod model;
+mod offline;
 mod op;
 mod policies;
 mod process;

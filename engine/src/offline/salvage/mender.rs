@@ -84,6 +84,13 @@ impl Mender {
         )
     }
 
+    /// The catalog holds these commits, so a stream of theirs that it lacks was removed.
+    pub fn note_held(&mut self, commits: &[Commit]) {
+        let effects = commits.iter().flat_map(Commit::effects);
+        let streams = effects.filter_map(|effect| effect.stream());
+        self.known_through = streams.fold(self.known_through, u64::max);
+    }
+
     /// Takes in the blocks on disk, and starts the streams that only they or `commits` tell of.
     pub fn adopt(&mut self, found: BTreeMap<u64, Found>, commits: &[Commit]) {
         let mut streams: BTreeSet<u64> = found.keys().copied().collect();

@@ -81,6 +81,7 @@ pub(super) fn salvage(
         (None, true) => mender.locate_checkpoint(kept),
         (None, false) => (0, u64::MAX),
     };
+    mender.note_held(&kept[..kept.partition_point(|it| it.sequence <= held)]);
     let replayed = cut::unbroken_through(kept, new_from);
     if rebuilds {
         let found = adoption::find_blocks(&survey, &manifest, &mut findings)?;

@@ -57,11 +57,14 @@ pub enum Site {
     JournalFolder,
     ManifestDraft,
     ManifestRename,
+    /// Not in an open store: the originals that a repair keeps.
+    Quarantine,
 }
 
 impl Site {
     pub fn of_file(path: &str, is_new: bool, phase: Phase, last: LastChange) -> Self {
         match path.rsplit(['.', '/']).next().unwrap() {
+            _ if path.contains("/quarantine") => Self::Quarantine,
             "log" if is_new => Self::NewLogFile,
             "log" => match phase {
                 Phase::Open if last == LastChange::Rewrite => Self::ReplayedTail,
@@ -84,6 +87,7 @@ impl Site {
 
     pub fn of_folder(path: &str, last: LastChange) -> Self {
         match (path.rsplit('/').next().unwrap(), last) {
+            _ if path.contains("/quarantine") => Self::Quarantine,
             ("", _) => Self::Ancestors,
             ("data", _) => Self::Parent,
             ("store", LastChange::Rename) => Self::ManifestRename,
