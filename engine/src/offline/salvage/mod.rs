@@ -29,7 +29,7 @@ use super::log_copy::LogCopy;
 use super::survey::{Listing, Survey};
 use crate::env::FileSystem;
 use crate::error::{Error, Result};
-use crate::format::{FileId, Manifest};
+use crate::format::{FileId, Malformed, Manifest};
 use crate::log::{LogEnd, replay};
 use crate::runtime::check_manifest;
 use crate::state::State;
@@ -156,24 +156,24 @@ pub(super) fn check_provenance(directory: &Directory, manifest: &Manifest) -> Re
 fn trusted_manifest(survey: &Survey, findings: &mut Vec<Finding>) -> Result<Option<Trusted>> {
     let directory = &survey.directory;
     let read = ManifestFile::read(directory.file_system.clone(), &directory.root);
-    let file = unless_damaged(directory, read)?.and_then(|file| {
+    let checked = read.and_then(|file| {
+        let manifest = file.current().clone();
         let problem = if file.directory().store != directory.store {
             "the file belongs to another store"
-        } else if journals::is_superseded(file.current(), survey) {
+        } else if journals::is_superseded(&manifest, survey) {
             "the manifest is older than the journals"
         } else {
-            return Ok(file);
+            return check_provenance(directory, &manifest).map(|()| manifest);
         };
-        Err(Finding::new(FileId::Manifest, 0, problem))
+        Err(directory.damaged(FileId::Manifest, 0, Malformed(problem)))
     });
-    let Ok(file) = file.map_err(|finding| findings.push(finding)) else {
-        return Ok(None);
+    let manifest = match unless_damaged(directory, checked)? {
+        Ok(manifest) => manifest,
+        Err(finding) => {
+            findings.push(finding);
+            return Ok(None);
+        }
     };
-    let manifest = file.current().clone();
-    if let Err(finding) = unless_damaged(directory, check_provenance(directory, &manifest))? {
-        findings.push(finding);
-        return Ok(None);
-    }
 
     let log = LogCopy::take(directory, &manifest)?;
     let log_break = match unless_damaged(directory, replay(&log.ring, &manifest, |_| Ok(())))? {
