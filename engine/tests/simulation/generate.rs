@@ -111,12 +111,27 @@ const KINDS: &[(u32, Maker)] = &[
 
 /// Only some runs have these, so that the others show what happens without any policy.
 const POLICY_KINDS: &[(u32, Maker)] = &[
-    (12, |it| {
+    (25, |it| {
         it.on_stream(|it| StreamOp::SetPolicy(it.stream_policy()))
     }),
-    (30, |it| {
+    (60, |it| {
         it.on_group(|it| GroupOp::SetPolicy(it.group_policy()))
     }),
+    // More of what leads to dead letters.
+    (40, |it| {
+        it.on_stream(|it| StreamOp::CreateGroup {
+            name: it.group,
+            start: Start::Beginning,
+            entries_read: None,
+            existing_only: false,
+        })
+    }),
+    (120, |it| Op::ReadGroup(it.group_read())),
+    (50, |it| it.on_group(|it| it.release())),
+    (30, |it| {
+        it.on_group(|it| GroupOp::Claim(it.ids(), it.claim()))
+    }),
+    (30, |it| it.on_group(|it| it.auto_claim())),
 ];
 
 /// One run's weights. Some kinds are left out and some are favoured, which reaches

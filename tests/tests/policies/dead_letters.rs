@@ -47,7 +47,8 @@ fn dead(lab: &Lab) -> Vec<Id> {
 
 #[test]
 fn every_way_of_delivering_again_moves_a_spent_entry_in_one_commit() {
-    let ways: [fn(&Group, &[Id]) -> Vec<Id>; 5] = [
+    type Way = fn(&Group, &[Id]) -> Vec<Id>;
+    let ways: [Way; 5] = [
         |group, ids| {
             group
                 .consumer("next")
