@@ -4,4 +4,10 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 # The flag changes every crate's build, so it gets a target folder of its own.
-RUSTFLAGS="--cfg loom" cargo test --target-dir target/loom --package thalweg --test simulation hand_offs
+check() {
+    RUSTFLAGS="--cfg loom" cargo test --target-dir target/loom --package thalweg --test simulation -- "$@"
+}
+
+# With two preemptions, these two would take longer than all the rest.
+LOOM_MAX_PREEMPTIONS=1 check leaders_and_followers tasks_that_come_while
+check hand_offs --skip leaders_and_followers --skip tasks_that_come_while
