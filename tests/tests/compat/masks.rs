@@ -11,6 +11,8 @@ pub enum Varying {
     Seconds,
     /// Redis's can be negative, where Thalweg's is 0.
     Lag,
+    /// Redis still counts a node that an ACKED trim has emptied.
+    Nodes,
     /// Describes Redis's internal layout.
     Layout,
 }
@@ -54,6 +56,7 @@ fn in_info<'a>(value: &'a mut Value, found: &mut Found<'a>) {
                 found.push((Varying::Milliseconds, value))
             }
             b"lag" => found.push((Varying::Lag, value)),
+            b"radix-tree-keys" => found.push((Varying::Nodes, value)),
             b"radix-tree-nodes" => found.push((Varying::Layout, value)),
             b"groups" | b"consumers" => in_info(value, found),
             b"pending" => {
