@@ -39,6 +39,7 @@ pub trait FileSystem: Debug + Send + Sync {
     /// Renames a file, atomically replacing any at `to`.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Gives a file a second name, where the file system can.
+    #[cfg_attr(not(feature = "unstable"), allow(dead_code))]
     fn link(&self, _from: &Path, _to: &Path) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
