@@ -3,4 +3,4 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-cargo test --package thalweg --test simulation teeth -- --ignored
+cargo test --workspace --test simulation teeth -- --ignored

@@ -191,14 +191,11 @@ impl State {
             Effect::Remember {
                 producer, key, id, ..
             } => {
-                if !stream
-                    .remembered
+                let next_to_go = (stream.remembered)
                     .remember(producer, key, id, stream.window.keys_per_producer)
-                {
-                    return Err(Malformed("an idempotency key is remembered twice"));
-                }
+                    .ok_or(Malformed("an idempotency key is remembered twice"))?;
                 stream.counters.keys_added += 1;
-                let due = stream.forgets_at(id.ms);
+                let due = stream.forgets_at(next_to_go.ms);
                 // On a whole second, so that a busy stream is swept once a second.
                 self.schedule(number, due.saturating_add(1000) / 1000 * 1000);
             }

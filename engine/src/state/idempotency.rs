@@ -54,20 +54,21 @@ impl Remembered {
             .min()
     }
 
-    /// Returns false if the key is already known.
+    /// Returns the ID of the producer's key that is next to be forgotten, or
+    /// `None` if this key is already known.
     pub fn remember(
         &mut self,
         producer: &[u8],
         key: &[u8],
         id: Id,
         keys_per_producer: u32,
-    ) -> bool {
+    ) -> Option<Id> {
         let (producer, key) = (
             self.producers.entry(Name::new(producer)).or_default(),
             Name::new(key),
         );
         if producer.ids.insert(key.clone(), id).is_some() {
-            return false;
+            return None;
         }
         producer.order.push_back((key, id));
         if producer.order.len() > keys_per_producer as usize {
@@ -75,7 +76,7 @@ impl Remembered {
         } else {
             self.keys += 1;
         }
-        true
+        Some(producer.order.front().map_or(id, |(_, oldest)| *oldest))
     }
 
     pub fn forget(&mut self, until: Millis) {

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use thalweg::{
-    Attempt, Deliveries, GroupReadFrom, GroupReadOptions, Options, References, Start, Store,
-    Waiting,
+    AppendOptions, Attempt, Deliveries, GroupReadFrom, GroupReadOptions, NewId, Options,
+    References, Start, Store, Waiting,
 };
 
 use crate::Random;
@@ -105,4 +105,22 @@ fn a_stalled_reader_who_leaves_passes_its_turn_on() {
 
     store.keep_house().unwrap();
     assert_eq!(second.cancel().unwrap().unwrap()[0].1.len(), 1);
+}
+
+#[test]
+fn an_old_idempotency_key_is_forgotten_once_an_eviction_uncovers_it() {
+    let disk = Disk::new(Random::seed_from_u64(0), 512);
+    let store = options(&disk).open(STORE).unwrap();
+    let stream = store.stream("s");
+    let append = |ms| {
+        let options = AppendOptions::new().id(NewId::AutoSequence(ms));
+        stream.append_with(&options, [("n", "1")]).unwrap().id
+    };
+    let (old, young) = (append(1), append(1 << 50));
+    stream.configure_idempotency(None, Some(2)).unwrap();
+    for (key, id) in [("evicted", young), ("old", old), ("kept", young)] {
+        stream.record_idempotency("producer", key, id).unwrap();
+        store.keep_house().unwrap();
+    }
+    assert_eq!(stream.info().unwrap().idempotency.keys, 1);
 }
