@@ -210,6 +210,11 @@ impl Stream {
     pub fn groups(&self) -> Result<Vec<GroupInfo>> {
         self.caller.run(|op| op.groups(&self.key))
     }
+
+    /// How many entries the groups have acknowledged, in all, since the store was opened.
+    pub fn acked(&self) -> Result<u64> {
+        self.caller.run(|op| op.acked(&self.key))
+    }
 }
 
 /// Policies.

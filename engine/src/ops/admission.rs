@@ -19,7 +19,7 @@ pub(super) enum Change {
     Delivery,
     /// Acknowledgements, and other changes that take next to no space.
     Small,
-    /// Trims and deletes.
+    /// Trims and deletes, and the appends that record them.
     Freeing,
 }
 

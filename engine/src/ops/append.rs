@@ -56,7 +56,12 @@ impl Op<'_> {
         if let (Some(stream), Some(trim)) = (existing, options.trim) {
             bytes += tolerate_damage(self.foresee_trim(stream, trim))?;
         }
-        self.admit(Change::Append, bytes)?;
+        let change = if options.uses_reserve {
+            Change::Freeing
+        } else {
+            Change::Append
+        };
+        self.admit(change, bytes)?;
 
         let stream = existing.map_or_else(|| self.create_stream(key), Ok)?;
         self.emit(Effect::Append {

@@ -63,6 +63,7 @@ impl Op<'_> {
             });
         }
         if !acked.is_empty() {
+            self.state.note_acks(stream, name, acked.len());
             self.announce(key, acked.len(), || EventKind::Acked {
                 group: name.clone(),
                 ids: acked,

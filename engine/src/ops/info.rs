@@ -97,6 +97,15 @@ impl Op<'_> {
         })
     }
 
+    pub fn acked(&mut self, key: &Key) -> Step<u64> {
+        let number = self.require(key)?;
+        Ok(self.state[number]
+            .groups
+            .values()
+            .map(|group| group.acked)
+            .sum())
+    }
+
     pub fn stored_bytes(&mut self, key: &Key) -> Step<u64> {
         let number = self.require(key)?;
         Ok(self.state[number].extents.bytes().stored())

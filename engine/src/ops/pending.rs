@@ -86,6 +86,7 @@ impl Op<'_> {
                 group: key.name,
                 ids: ids.as_slice().into(),
             })?;
+            self.state.note_acks(key.stream, key.name, count);
             self.announce(key.key, count, || EventKind::Acked {
                 group: key.name.clone(),
                 ids,

@@ -95,6 +95,8 @@ pub(crate) struct Group {
     pub rows: Sorted<Row>,
     pub released: u64,
     pub next_turn: u64,
+    /// Entries acknowledged since the store was opened. This is not stored.
+    pub acked: u64,
     line: Sorted<InLine>,
     slots: BTreeMap<Name, u32>,
     consumers: Vec<Option<Consumer>>,

@@ -143,6 +143,13 @@ impl State {
         }
     }
 
+    pub fn note_acks(&mut self, number: u64, group: &[u8], count: usize) {
+        let stream = self.streams.get_mut(&number);
+        if let Some(group) = stream.and_then(|stream| stream.groups.get_mut(group)) {
+            group.acked += count as u64;
+        }
+    }
+
     /// Brings a stream's share of the totals up to date.
     pub fn recount(&mut self, number: u64) {
         if let Some(stream) = self.streams.get_mut(&number) {

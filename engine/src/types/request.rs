@@ -125,6 +125,7 @@ pub struct AppendOptions {
     pub(crate) trim: Option<Trim>,
     pub(crate) idempotency: Option<(Name, Option<Name>)>,
     pub(crate) appended_at: Option<SystemTime>,
+    pub(crate) uses_reserve: bool,
 }
 
 impl AppendOptions {
@@ -167,6 +168,16 @@ impl AppendOptions {
     pub fn idempotent_by_content(self, producer: impl AsRef<[u8]>) -> Self {
         Self {
             idempotency: Some((Name::new(producer), None)),
+            ..self
+        }
+    }
+
+    /// Takes the room that is kept for trims and deletes, so that the append works on
+    /// a full disk as they do. It is meant for small and rare entries, such as the
+    /// audit record of a trim: once the reserve is spent, trims fail too.
+    pub fn using_reserve(self) -> Self {
+        Self {
+            uses_reserve: true,
             ..self
         }
     }
