@@ -9,6 +9,8 @@ pub mod startup;
 mod http;
 pub mod net;
 
+mod console;
+
 pub mod commands;
 
 mod client;

@@ -16,6 +16,7 @@ mod users;
 pub use command_rules::{CommandList, EMPTY_CATEGORIES};
 pub use from_config::{DEFAULT_USER, Roster};
 pub use login::Login;
+pub use password::PasswordHash;
 pub use permissions::{Denial, Permissions};
 pub use rule_error::{RuleError, UserError};
 pub use user::User;

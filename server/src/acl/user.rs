@@ -93,7 +93,7 @@ impl User {
         Ok(())
     }
 
-    pub(super) fn accepts(&self, password: &PasswordHash) -> bool {
+    pub fn accepts(&self, password: &PasswordHash) -> bool {
         (password.is_among(&self.passwords) | self.any_password) & self.enabled
     }
 

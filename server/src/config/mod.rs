@@ -3,6 +3,7 @@
 //! [`SETTINGS`] is the one list of them: flags, `--help`, variables, file keys and `CONFIG` all
 //! read it. To add a setting, add a field to [`Config`] and a row to that table.
 
+mod console;
 mod engine;
 mod error;
 mod file;
@@ -19,6 +20,7 @@ mod values;
 #[cfg(test)]
 mod tests;
 
+pub use console::{ConsoleConfig, ConsoleRights, Mask, Patterns};
 pub use error::{ConfigError, Origin, closest};
 pub use keyspace_events::KeyspaceEvents;
 pub use live::LiveConfig;
@@ -26,6 +28,6 @@ pub use model::{Config, Limits, StorageConfig, TlsConfig};
 pub use policy::PolicyConfig;
 pub use sources::Sources;
 pub use table::{Change, SETTINGS, Setting};
-pub use units::BadValue;
+pub use units::{BadValue, duration};
 pub use user::UserConfig;
 pub use values::{ClientCertificates, LogFormat, LogLevel, Secret};

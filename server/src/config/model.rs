@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use thalweg::Fsync;
 
+use super::console::ConsoleConfig;
 use super::error::ConfigError;
 use super::keyspace_events::KeyspaceEvents;
 use super::policy::PolicyConfig;
@@ -43,6 +44,7 @@ pub struct Config {
 
     pub http_port: Option<u16>,
     pub http_tls: bool,
+    pub console: ConsoleConfig,
     pub metrics_max_series: usize,
     pub ready_sync_timeout: Duration,
     /// `None` turns the slow log off.
@@ -149,6 +151,7 @@ impl Default for Config {
             limits: Limits::default(),
             http_port: None,
             http_tls: false,
+            console: ConsoleConfig::default(),
             metrics_max_series: 10_000,
             ready_sync_timeout: Duration::from_secs(5),
             slowlog_log_slower_than: Some(Duration::from_millis(10)),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, Command, value_parser};
 
+use super::console::Mask;
 use super::error::{ConfigError, Origin};
 use super::file::{self, Section};
 use super::model::Config;
@@ -13,7 +14,7 @@ use super::table::{SETTINGS, Setting};
 use super::user::UserConfig;
 
 /// The file's `[[table]]` names.
-const TABLES: [&str; 2] = ["user", "policy"];
+const TABLES: [&str; 3] = ["user", "policy", "mask"];
 
 const AFTER_HELP: &str = "\
 Every setting can also be a variable (THALWEG_HTTP_PORT=9121) or a line of the TOML file
@@ -22,6 +23,7 @@ Sizes read like 64mb or 1GiB; times like 250ms, 30s or 7d, and a bare number is 
 
 Examples:
   thalweg-server                    then: redis-cli XADD ticks '*' price 9530
+  thalweg-server --http-port 9121   then open the console: http://localhost:9121
   thalweg-server --dir /var/lib/thalweg --bind 0.0.0.0 --requirepass-file password.txt
   thalweg-server --config thalweg.toml --check-config
 
@@ -168,6 +170,7 @@ fn read_tables(top: &Section, config: &mut Config) -> Result<Vec<Given>, ConfigE
                     origin,
                 });
             }
+            ("mask", _) => config.console.masks = read_each(entry.sections()?, Mask::read)?,
             ("policy", _) => config.policies = read_each(entry.sections()?, PolicyConfig::read)?,
             ("user", _) => config.users = read_each(entry.sections()?, UserConfig::read)?,
             _ => return Err(entry.unknown(SETTINGS.iter().map(|s| s.name).chain(TABLES))),

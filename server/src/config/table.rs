@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::console;
 use super::error::closest;
 use super::keyspace_events::KeyspaceEvents;
 use super::model::Config;
@@ -146,8 +147,16 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
         "tls-auth-clients" MODE, Reload, "With a CA, whether that certificate is needed: yes, optional or no",
             tls.auth_clients = Choice::parse(text)? => value.word();
     }
+    "Console" {
+        "console-read-only" YES_NO, Reload, "Refuse every write from the web console",
+            console.read_only = Choice::parse(text)? => value.word();
+        "console-guarded" YES_NO, Reload, "Ask for a reason for every write from the web console",
+            console.guarded = Choice::parse(text)? => value.word();
+        "console-hosts" NAMES, Reload, "Host names that the console answers to, besides localhost and its address",
+            console.hosts = console::hosts(text)? => value.join(",");
+    }
     "Monitoring" {
-        "http-port" PORT, Restart, "Port for /healthz, /readyz and /metrics",
+        "http-port" PORT, Restart, "Port for the web console, /healthz, /readyz and /metrics",
             http_port = values::port(text)? => show_port(*value);
         "http-tls" YES_NO, Restart, "Serve that port as HTTPS, with the TLS certificate",
             http_tls = Choice::parse(text)? => value.word();

@@ -87,7 +87,7 @@ pub(super) fn size<T: TryFrom<u64>>(text: &str, range: RangeInclusive<u64>) -> R
 }
 
 /// A duration such as `250ms`, `7d` or `1h 30m`. A bare number counts `bare_unit`s.
-pub(super) fn duration(text: &str, bare_unit: Duration) -> Result<Duration, BadValue> {
+pub fn duration(text: &str, bare_unit: Duration) -> Result<Duration, BadValue> {
     const SECOND: u128 = 1_000_000_000;
     const LONGEST: u128 = 100 * 365 * 86_400 * SECOND;
     let bad = || {

@@ -1,10 +1,20 @@
 //! The `[[user]]` tables of the file.
 
+use super::console::{ConsoleRights, Patterns};
 use super::error::{ConfigError, Origin};
 use super::file::Section;
 use super::values::Secret;
 
-const KEYS: [&str; 4] = ["name", "password", "password-file", "rules"];
+const KEYS: [&str; 8] = [
+    "name",
+    "password",
+    "password-file",
+    "rules",
+    "console-view",
+    "console-read",
+    "console-unmasked",
+    "console-write",
+];
 
 /// A user as the file gives it. Access control compiles the rules.
 #[derive(Clone, Debug)]
@@ -17,6 +27,7 @@ pub struct UserConfig {
     pub rules: Vec<Secret>,
     /// The `rules` line.
     pub rules_origin: Origin,
+    pub console: ConsoleRights,
 }
 
 impl UserConfig {
@@ -27,6 +38,7 @@ impl UserConfig {
             password: None,
             rules: Vec::new(),
             rules_origin: section.origin.clone(),
+            console: ConsoleRights::default(),
         };
         for entry in &section.entries {
             let at = &entry.origin;
@@ -49,6 +61,10 @@ impl UserConfig {
                     user.rules = rules.map(Secret::new).collect();
                     user.rules_origin = at.clone();
                 }
+                "console-view" => user.console.view = Patterns::read(entry)?,
+                "console-read" => user.console.read = Patterns::read(entry)?,
+                "console-unmasked" => user.console.unmasked = Patterns::read(entry)?,
+                "console-write" => user.console.write = Patterns::read(entry)?,
                 _ => return Err(entry.unknown(KEYS)),
             }
         }
@@ -60,6 +76,10 @@ impl UserConfig {
             return Err(user
                 .origin
                 .error("a user needs a name without spaces: name = \"...\""));
+        }
+        if user.console.needs_view() {
+            let problem = "the other console rights add to console-view; give that too";
+            return Err(user.origin.error(problem));
         }
         Ok(user)
     }

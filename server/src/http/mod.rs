@@ -1,4 +1,4 @@
-//! The HTTP port: health, readiness and metrics.
+//! The HTTP port: health, readiness, metrics and the console.
 //!
 //! It has a thread and a runtime of its own, so that it answers during recovery and while the
 //! network thread is stuck in a sync. Handlers must keep that true: they call the store only from
@@ -21,11 +21,13 @@ use axum::routing::get;
 
 pub use site::Site;
 
+use crate::console;
 use crate::tls::Tls;
 
 /// Serves `listener` until the process ends; over TLS if that is given.
 pub fn spawn(listener: TcpListener, tls: Option<Tls>, site: Arc<Site>) -> io::Result<()> {
-    listener::spawn(listener, tls, routes().with_state(site))
+    let console = console::routes(site.console.clone());
+    listener::spawn(listener, tls, routes().with_state(site).merge(console))
 }
 
 fn routes() -> Router<Arc<Site>> {

@@ -5,10 +5,12 @@ use std::sync::{Arc, OnceLock};
 use tokio::sync::Mutex;
 
 use crate::acl::Users;
+use crate::console::Console;
 use crate::state::Server;
 
 pub struct Site {
     pub(super) users: Arc<Users>,
+    pub(super) console: Arc<Console>,
     server: OnceLock<Arc<Server>>,
     /// Held while a scrape walks the streams, so that scrapes cannot pile up on a stuck store.
     pub(super) stream_walk: Arc<Mutex<()>>,
@@ -18,6 +20,7 @@ impl Site {
     pub fn new(users: Arc<Users>) -> Self {
         Self {
             users,
+            console: Arc::default(),
             server: OnceLock::new(),
             stream_walk: Arc::default(),
         }
@@ -25,6 +28,7 @@ impl Site {
 
     /// Says that recovery is over.
     pub fn open(&self, server: Arc<Server>) {
+        self.console.open(server.clone());
         self.server.get_or_init(|| server);
     }
 

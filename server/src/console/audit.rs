@@ -1,0 +1,182 @@
+//! The audit trail: who wrote what, when and why, and what came of it.
+//!
+//! It lives in the system database, which no RESP command reaches, and this module only appends.
+//! A transaction has no rollback, so a record is appended before its write: if there is no room for
+//! the record, the write is not tried. The outcome follows in a second stream, under the same ID.
+
+use std::ops::RangeBounds;
+
+use serde::{Deserialize, Serialize};
+use thalweg::{AppendOptions, Entry, Id, Name, NewId, Session, Store};
+
+use super::format::entries;
+use super::problem::Problem;
+
+const RECORDS: &str = "console:audit";
+const OUTCOMES: &str = "console:audit:outcomes";
+
+/// A write that someone asked for.
+pub(super) struct Record {
+    /// `None` while the console is open.
+    pub user: Option<Name>,
+    pub database: usize,
+    pub stream: Name,
+    pub group: Option<Name>,
+    pub action: String,
+    /// The action's arguments, in words.
+    pub detail: String,
+    pub ids: Vec<Id>,
+    pub reason: String,
+}
+
+/// What came of a write. It is stored as JSON, so its fields are a format.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Outcome {
+    pub status: Status,
+    /// The first says what was done, and the others what was not, and why.
+    pub lines: Vec<Line>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Status {
+    Done,
+    Partial,
+    Failed,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Line {
+    pub text: String,
+    /// The IDs that it is about, with spaces between them.
+    pub ids: String,
+}
+
+impl Outcome {
+    pub fn new(text: String, ids: &[Id]) -> Self {
+        Self {
+            status: Status::Done,
+            lines: vec![Line {
+                text,
+                ids: joined(ids),
+            }],
+        }
+    }
+
+    /// Adds a line about entries that met another fate, if any did.
+    pub fn apart(mut self, ids: &[Id], fate: &str) -> Self {
+        if !ids.is_empty() {
+            self.status = Status::Partial;
+            let text = format!("{fate}: {}.", entries(ids.len() as u64));
+            self.lines.push(Line {
+                text,
+                ids: joined(ids),
+            });
+        }
+        self
+    }
+
+    pub fn note(mut self, text: &str) -> Self {
+        self.lines.push(Line {
+            text: text.to_owned(),
+            ids: String::new(),
+        });
+        self
+    }
+
+    fn failed(text: String) -> Self {
+        Self {
+            status: Status::Failed,
+            ..Self::new(text, &[])
+        }
+    }
+}
+
+/// Does `write` and records it, in one commit. Returns the record's ID.
+pub(super) fn commit(
+    store: &Store,
+    record: &Record,
+    write: impl FnOnce(&Session) -> thalweg::Result<Outcome>,
+) -> Result<Id, Problem> {
+    // A trim is the way out of a full disk, so its record must not need free space.
+    let options = AppendOptions::new().using_reserve();
+    store.transaction(|session| {
+        let trail = session.system_database();
+        let id = trail
+            .stream(RECORDS)
+            .append_with(&options, record.to_fields())?
+            .id;
+        let written = write(session).map_err(Problem::from);
+        let json = match &written {
+            Ok(outcome) => serde_json::to_vec(outcome),
+            Err(problem) => serde_json::to_vec(&Outcome::failed(problem.message.clone())),
+        };
+        let fields = [("outcome", json.map_err(Problem::internal)?)];
+        let options = options.clone().id(NewId::Exact(id));
+        if let Err(error) = trail.stream(OUTCOMES).append_with(&options, fields) {
+            tracing::warn!(%error, record = %id, "cannot record the outcome of a console write");
+        }
+        written.map(|_| id)
+    })
+}
+
+/// The records in `range`, oldest first.
+pub(super) fn records(
+    store: &Store,
+    range: impl RangeBounds<Id>,
+) -> thalweg::Result<impl DoubleEndedIterator<Item = thalweg::Result<(Id, Record)>>> {
+    let entries = store.system_database().stream(RECORDS).range(range)?;
+    Ok(entries.map(|entry| entry.map(|entry| (entry.id(), Record::from_entry(&entry)))))
+}
+
+pub(super) fn outcome(store: &Store, id: Id) -> thalweg::Result<Outcome> {
+    let entry = store.system_database().stream(OUTCOMES).get(id)?;
+    let stored = entry.and_then(|entry| serde_json::from_slice(entry.get("outcome")?).ok());
+    Ok(stored.unwrap_or_else(|| Outcome {
+        status: Status::Partial,
+        ..Outcome::new(
+            "The write was tried, but its outcome could not be recorded.".into(),
+            &[],
+        )
+    }))
+}
+
+impl Record {
+    fn to_fields(&self) -> impl Iterator<Item = (&'static str, Name)> {
+        let fields = [
+            ("user", self.user.clone()),
+            ("database", Some(Name::new(self.database.to_string()))),
+            ("stream", Some(self.stream.clone())),
+            ("group", self.group.clone()),
+            ("action", Some(Name::new(&self.action))),
+            ("detail", Some(Name::new(&self.detail))),
+            ("ids", Some(Name::new(joined(&self.ids)))),
+            ("reason", Some(Name::new(&self.reason))),
+        ];
+        fields
+            .into_iter()
+            .filter_map(|(field, value)| Some((field, value?)))
+    }
+
+    fn from_entry(entry: &Entry) -> Self {
+        let bytes = |field| entry.get(field).unwrap_or_default();
+        let text = |field| String::from_utf8_lossy(bytes(field)).into_owned();
+        Self {
+            user: entry.get("user").map(Name::new),
+            database: text("database").parse().unwrap_or_default(),
+            stream: Name::new(bytes("stream")),
+            group: entry.get("group").map(Name::new),
+            action: text("action"),
+            detail: text("detail"),
+            ids: text("ids")
+                .split(' ')
+                .filter_map(|id| id.parse().ok())
+                .collect(),
+            reason: text("reason"),
+        }
+    }
+}
+
+pub(super) fn joined(ids: &[Id]) -> String {
+    Vec::from_iter(ids.iter().map(Id::to_string)).join(" ")
+}

@@ -1,0 +1,171 @@
+//! What every request goes through before a page or an action sees it.
+
+use std::sync::{Arc, OnceLock};
+
+use axum::body::Bytes;
+use axum::extract::{Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, get, post};
+use subtle::ConstantTimeEq;
+use tokio::sync::Semaphore;
+
+use super::address::{Address, Parameters};
+use super::origin;
+use super::problem::{Answer, Problem};
+use super::render::Templates;
+use super::sessions::Sessions;
+use super::viewer::Viewer;
+use super::visit::Visit;
+use crate::state::Server;
+
+/// Further requests wait, so that they cannot pile up threads on a stuck store.
+const MAX_WORKERS: usize = 8;
+const MAX_FORM_BYTES: usize = 128 << 10;
+
+const HEADERS: [(&str, &str); 7] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+         connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    ("x-content-type-options", "nosniff"),
+    ("x-frame-options", "DENY"),
+    ("referrer-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
+
+/// What the console's requests share.
+pub struct Console {
+    server: OnceLock<Arc<Server>>,
+    sessions: Sessions,
+    templates: Templates,
+    workers: Arc<Semaphore>,
+}
+
+impl Default for Console {
+    fn default() -> Self {
+        Self {
+            server: OnceLock::new(),
+            sessions: Sessions::new(),
+            templates: Templates::new(),
+            workers: Arc::new(Semaphore::new(MAX_WORKERS)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Admits {
+    Anyone,
+    /// Those who have signed in, or everyone while the console is open.
+    Viewers,
+}
+
+type Handler = fn(&Visit) -> Answer;
+
+pub(super) fn page(admits: Admits, handler: Handler) -> MethodRouter<Arc<Console>> {
+    get(move |State(console), request| dispatch(console, admits, handler, request))
+}
+
+pub(super) fn write(admits: Admits, handler: Handler) -> MethodRouter<Arc<Console>> {
+    post(move |State(console), request| dispatch(console, admits, handler, request))
+}
+
+/// Refuses a foreign host, and puts the security headers on every answer.
+pub(super) async fn protect(
+    State(console): State<Arc<Console>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let checked = (console.server())
+        .and_then(|server| origin::check_host(request.headers(), &server.config.get()));
+    let mut response = match checked {
+        Ok(()) => next.run(request).await,
+        Err(problem) => problem.into_response(),
+    };
+    for (name, value) in HEADERS {
+        (response.headers_mut()).insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+async fn dispatch(
+    console: Arc<Console>,
+    admits: Admits,
+    handler: Handler,
+    request: Request,
+) -> Answer {
+    let (request, body) = request.into_parts();
+    let body = axum::body::to_bytes(body, MAX_FORM_BYTES).await;
+    let body = body.map_err(|_| {
+        Problem::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "The form is larger than 128 KiB.",
+        )
+    })?;
+    let turn = console.workers.clone().acquire_owned().await;
+    let work = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        console.answer(admits, handler, &request, &body)
+    });
+    work.await.map_err(Problem::internal)?
+}
+
+impl Console {
+    /// Says that recovery is over.
+    pub fn open(&self, server: Arc<Server>) {
+        self.server.get_or_init(|| server);
+    }
+
+    fn server(&self) -> Result<&Arc<Server>, Problem> {
+        let recovering = "The store is recovering. Reload in a moment.";
+        (self.server.get()).ok_or_else(|| Problem::new(StatusCode::SERVICE_UNAVAILABLE, recovering))
+    }
+
+    fn answer(&self, admits: Admits, handler: Handler, request: &Parts, body: &Bytes) -> Answer {
+        let server = self.server()?;
+        let config = server.config.get();
+        let visit = Visit {
+            viewer: Viewer::of(&request.headers, &self.sessions, &server.users, &config),
+            address: Address::of(&request.uri),
+            form: Parameters::parse(body),
+            headers: &request.headers,
+            sessions: &self.sessions,
+            templates: &self.templates,
+            server,
+            config: &config,
+        };
+        let answer = if request.method == Method::POST {
+            check_write(&visit, admits).and_then(|()| handler(&visit))
+        } else if let Some(address) = visit.address.unfolded() {
+            address.redirect()
+        } else if admits == Admits::Viewers && !visit.viewer.is_admitted() {
+            let sign_in = Address::new("/sign-in").with("next", visit.address.to_string());
+            sign_in.redirect()
+        } else {
+            handler(&visit)
+        };
+        answer.or_else(|problem| visit.explain(&problem))
+    }
+}
+
+fn check_write(visit: &Visit, admits: Admits) -> Result<(), Problem> {
+    origin::check_same_site(visit.headers)?;
+    if admits == Admits::Viewers && !visit.viewer.is_admitted() {
+        return Err(Problem::forbidden(
+            "You are not signed in. Reload the page to sign in.",
+        ));
+    }
+    let token = visit.form.get("token").unwrap_or_default();
+    if token.ct_eq(visit.viewer.form_token.as_bytes()).into() {
+        Ok(())
+    } else {
+        Err(Problem::forbidden(
+            "The form is out of date. Reload the page and try again.",
+        ))
+    }
+}

@@ -1,0 +1,158 @@
+//! One page of the streams that match a pattern and that the viewer may see.
+
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
+
+use minijinja::{Value, context};
+use thalweg::{Database, Name, Store, Stream};
+
+use super::PAGE_ROWS;
+use crate::console::problem::{Part, Problem};
+use crate::console::viewer::Right;
+use crate::console::visit::Visit;
+use crate::glob;
+
+/// Keys are fetched this many at a time, so that a long search never holds the store for long.
+const KEYS_PER_FETCH: usize = 512;
+const MAX_PATTERN_BYTES: usize = 256;
+
+/// The picker's controls and its page, with a row for each stream as `describe` gives it.
+pub(super) fn picker(visit: &Visit, describe: impl Fn(&Stream) -> Value) -> Result<Value, Problem> {
+    let store = &visit.server.store;
+    let databases = (0..Store::DATABASES).map(|index| {
+        // A count would tell of streams that the viewer may not see.
+        let database = store
+            .database(index)
+            .ok()
+            .filter(|_| visit.viewer.views_everything());
+        context! { index, streams => database.and_then(|it| it.info().ok()).map(|it| it.streams) }
+    });
+    let here = visit.here();
+    Ok(context! {
+        database => visit.database_index()?,
+        databases => Vec::from_iter(databases),
+        pattern => here.query.text("match").unwrap_or_default(),
+        path => here.path(),
+        keep => here.without(&["match", "after", "before"]).folded(),
+        page => Part::from(page(visit, describe)),
+    })
+}
+
+fn page(visit: &Visit, describe: impl Fn(&Stream) -> Value) -> Result<Value, Problem> {
+    if visit.viewer.views_nothing() {
+        return Err(Problem::forbidden(
+            "You do not have the “view” right on any stream.",
+        ));
+    }
+    let search = Search::new(visit)?;
+    let cursor = |name| visit.address.query.get(name).map(Name::new);
+    let mut keys = match (cursor("after"), cursor("before")) {
+        (Some(after), _) => search.after(Some(after), PAGE_ROWS)?,
+        (None, Some(before)) => search.before(Some(before), PAGE_ROWS)?,
+        (None, None) => search.after(None, PAGE_ROWS)?,
+    };
+    // Streams come and go under a cursor, which must not strand anyone on an empty page.
+    if keys.is_empty() && cursor("after").is_some() {
+        keys = search.before(None, PAGE_ROWS)?;
+    } else if keys.len() < PAGE_ROWS && cursor("before").is_some() {
+        keys = search.after(None, PAGE_ROWS)?;
+    }
+    let here = visit.here().without(&["after", "before"]);
+    let (mut back, mut next) = (None, None);
+    if let Some((first, last)) = keys.first().zip(keys.last()) {
+        back = search
+            .before(Some(first.clone()), 1)?
+            .pop()
+            .map(|_| here.with("before", first));
+        next = search
+            .after(Some(last.clone()), 1)?
+            .pop()
+            .map(|_| here.with("after", last));
+    }
+    let rows = keys
+        .iter()
+        .map(|key| describe(&search.database.stream(key)));
+    Ok(context! { rows => Vec::from_iter(rows), back, next })
+}
+
+/// The pattern that the address gives; `*` if there is none.
+pub(super) fn pattern<'a>(visit: &'a Visit) -> Result<&'a [u8], Problem> {
+    match visit
+        .address
+        .query
+        .get("match")
+        .unwrap_or_default()
+        .trim_ascii()
+    {
+        [] => Ok(b"*"),
+        pattern if pattern.len() <= MAX_PATTERN_BYTES => Ok(pattern),
+        _ => Err(Problem::invalid("A pattern can have at most 256 bytes.")),
+    }
+}
+
+struct Search<'a> {
+    visit: &'a Visit<'a>,
+    database: Database,
+    pattern: &'a [u8],
+    /// The keys that start with the pattern's literal prefix: no other can match.
+    start: Name,
+    end: Option<Name>,
+}
+
+impl<'a> Search<'a> {
+    fn new(visit: &'a Visit) -> Result<Self, Problem> {
+        let pattern = pattern(visit)?;
+        let prefix = pattern
+            .split(|byte| br"*?[\".contains(byte))
+            .next()
+            .unwrap_or_default();
+        let end = prefix.iter().rposition(|byte| *byte < u8::MAX);
+        Ok(Self {
+            database: visit.database()?,
+            start: Name::new(prefix),
+            end: end.map(|last| Name::new([&prefix[..last], &[prefix[last] + 1]].concat())),
+            visit,
+            pattern,
+        })
+    }
+
+    fn accepts(&self, key: &Name) -> bool {
+        glob::matches(self.pattern, key) && self.visit.viewer.may(Right::View, key)
+    }
+
+    /// The first `count` matches after `cursor`.
+    fn after(&self, mut cursor: Option<Name>, count: usize) -> thalweg::Result<Vec<Name>> {
+        let mut found = Vec::new();
+        while found.len() < count {
+            let from = cursor.filter(|cursor| *cursor >= self.start);
+            let from = from.map_or_else(|| Included(self.start.clone()), Excluded);
+            let mut keys = self
+                .database
+                .first_keys((from, Unbounded), KEYS_PER_FETCH)?;
+            keys.retain(|key| key.starts_with(&self.start));
+            let Some(last) = keys.last() else { break };
+            cursor = Some(last.clone());
+            found.extend(keys.into_iter().filter(|key| self.accepts(key)));
+        }
+        found.truncate(count);
+        Ok(found)
+    }
+
+    /// The last `count` matches before `cursor`, in byte order.
+    fn before(&self, mut cursor: Option<Name>, count: usize) -> thalweg::Result<Vec<Name>> {
+        let mut found = Vec::new();
+        while found.len() < count {
+            let until = cursor.into_iter().chain(self.end.clone()).min();
+            let until: Bound<Name> = until.map_or(Unbounded, Excluded);
+            let mut keys = self
+                .database
+                .last_keys((Unbounded, until), KEYS_PER_FETCH)?;
+            keys.retain(|key| key.starts_with(&self.start));
+            let Some(first) = keys.first() else { break };
+            cursor = Some(first.clone());
+            found.extend(keys.into_iter().rev().filter(|key| self.accepts(key)));
+        }
+        found.truncate(count);
+        found.reverse();
+        Ok(found)
+    }
+}

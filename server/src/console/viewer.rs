@@ -1,0 +1,139 @@
+//! Who makes a request, and what they may see and do.
+
+use axum::http::HeaderMap;
+use thalweg::{Entry, Name};
+
+use super::problem::Problem;
+use super::sessions::Sessions;
+use super::text::label;
+use crate::acl::{DEFAULT_USER, Users};
+use crate::config::{Config, ConsoleConfig, ConsoleRights, Patterns};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Right {
+    View,
+    Read,
+    Write,
+}
+
+enum Identity {
+    /// Has yet to sign in.
+    Stranger,
+    /// Needs no sign-in, because the console is open.
+    Anonymous,
+    User(Name),
+}
+
+pub(super) struct Viewer<'a> {
+    identity: Identity,
+    rights: ConsoleRights,
+    console: &'a ConsoleConfig,
+    /// What this viewer's forms must carry.
+    pub form_token: String,
+}
+
+impl<'a> Viewer<'a> {
+    pub fn of(headers: &HeaderMap, sessions: &Sessions, users: &Users, config: &'a Config) -> Self {
+        let mut form_token = sessions.shared_form_token.clone();
+        let (identity, rights) = if users.are_open() && !config.is_exposed() {
+            (Identity::Anonymous, unlisted_rights())
+        } else if let Some(session) = sessions.find(headers, config) {
+            let name = session.account.name();
+            form_token = session.form_token;
+            (Identity::User(Name::new(name)), rights_of(name, config))
+        } else {
+            (Identity::Stranger, ConsoleRights::default())
+        };
+        Self {
+            identity,
+            rights,
+            console: &config.console,
+            form_token,
+        }
+    }
+
+    pub fn is_admitted(&self) -> bool {
+        !matches!(self.identity, Identity::Stranger)
+    }
+
+    pub fn user(&self) -> Option<&Name> {
+        match &self.identity {
+            Identity::User(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn views_everything(&self) -> bool {
+        self.rights.view.is_everything()
+    }
+
+    pub fn views_nothing(&self) -> bool {
+        self.rights.view.is_empty()
+    }
+
+    pub fn may(&self, right: Right, key: &[u8]) -> bool {
+        self.rights.view.matches(key)
+            && match right {
+                Right::View => true,
+                Right::Read => self.rights.read.matches(key),
+                Right::Write => !self.console.read_only && self.rights.write.matches(key),
+            }
+    }
+
+    /// The refusal is the same whether or not the stream exists.
+    pub fn require(&self, right: Right, key: &[u8]) -> Result<(), Problem> {
+        let needed = match right {
+            _ if self.may(right, key) => return Ok(()),
+            Right::Write if self.console.read_only => {
+                return Err(Problem::forbidden("The console is read-only."));
+            }
+            _ if !self.may(Right::View, key) => "view",
+            Right::Write => "write",
+            _ => "read contents",
+        };
+        Err(Problem::forbidden(format!(
+            "This needs the “{needed}” right on “{}”.",
+            label(key)
+        )))
+    }
+
+    /// Says which fields of an entry of `key` to hide. A dead letter also keeps the masks of every
+    /// stream that it came through, unless the viewer may read that stream unmasked.
+    pub fn masks(&self, key: &Name, entry: &Entry) -> impl Fn(&[u8]) -> bool + use<'a> {
+        let sources = entry
+            .dead_letter_sources()
+            .into_iter()
+            .map(|source| source.stream);
+        let mut keys = Vec::from_iter(sources.chain([key.clone()]));
+        keys.retain(|key| !self.rights.unmasked.matches(key));
+        let masks = self.console.masks.iter();
+        let masks =
+            Vec::from_iter(masks.filter(|mask| keys.iter().any(|key| mask.keys.matches(key))));
+        move |field| masks.iter().any(|mask| mask.fields.matches(field))
+    }
+}
+
+fn rights_of(name: &[u8], config: &Config) -> ConsoleRights {
+    let is_owner =
+        name == DEFAULT_USER && (config.requirepass.is_some() || config.users.is_empty());
+    match config
+        .users
+        .iter()
+        .find(|user| user.name.as_bytes() == name)
+    {
+        Some(user) => user.console.clone(),
+        None if is_owner => unlisted_rights(),
+        None => ConsoleRights::default(),
+    }
+}
+
+/// For someone who could do anything over RESP. Masks still apply, or a daemon without users could
+/// not have any.
+fn unlisted_rights() -> ConsoleRights {
+    ConsoleRights {
+        view: Patterns::everything(),
+        read: Patterns::everything(),
+        unmasked: Patterns::default(),
+        write: Patterns::everything(),
+    }
+}

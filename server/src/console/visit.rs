@@ -1,0 +1,97 @@
+//! One request, with everything that a page or an action needs to answer it.
+
+use axum::http::HeaderMap;
+use axum::response::IntoResponse;
+use minijinja::{Value, context};
+use thalweg::{Database, Name, Store, Stream};
+
+use super::address::{Address, Parameters};
+use super::problem::{Answer, Problem};
+use super::render::Templates;
+use super::sessions::Sessions;
+use super::text::label;
+use super::viewer::{Right, Viewer};
+use crate::config::Config;
+use crate::state::Server;
+
+pub(super) struct Visit<'a> {
+    pub viewer: Viewer<'a>,
+    pub address: Address,
+    pub form: Parameters,
+    pub headers: &'a HeaderMap,
+    pub sessions: &'a Sessions,
+    pub templates: &'a Templates,
+    pub server: &'a Server,
+    pub config: &'a Config,
+}
+
+impl Visit<'_> {
+    /// The number of the database that the address names.
+    pub fn database_index(&self) -> Result<usize, Problem> {
+        let index = self
+            .address
+            .query
+            .text("db")
+            .map_or(Some(0), |text| text.parse().ok());
+        (index.filter(|index| *index < Store::DATABASES))
+            .ok_or_else(|| Problem::invalid("Databases are numbered from 0 to 15."))
+    }
+
+    pub fn database(&self) -> Result<Database, Problem> {
+        Ok(self.server.store.database(self.database_index()?)?)
+    }
+
+    /// The stream that the address names, if the viewer has `right` on it.
+    pub fn stream(&self, right: Right) -> Result<Stream, Problem> {
+        let key = self.name("stream")?;
+        self.viewer.require(right, &key)?;
+        Ok(self.database()?.stream(key))
+    }
+
+    /// A name that the address must give.
+    pub fn name(&self, parameter: &str) -> Result<Name, Problem> {
+        let name = self.address.query.get(parameter).map(Name::new);
+        name.ok_or_else(|| Problem::invalid(format!("The address names no {parameter}.")))
+    }
+
+    /// This page's address, less the notice of a write, which is shown only once.
+    pub fn here(&self) -> Address {
+        self.address.without(&["done"])
+    }
+
+    /// Another page, in the same database.
+    pub fn link(&self, path: &str) -> Address {
+        self.address.only(&["db"]).at(path)
+    }
+
+    pub fn render(&self, template: &str, values: Value) -> Answer {
+        let sections = [
+            ("Streams", "/streams"),
+            ("Pending", "/pending"),
+            ("Audit trail", "/audit"),
+        ];
+        let current = match self.address.path() {
+            "/stream" | "/entry" => "/streams",
+            path => path,
+        };
+        let sections = sections.map(|(name, path)| {
+            context! { name, href => self.link(path), is_current => path == current }
+        });
+        let site = context! {
+            sections,
+            is_admitted => self.viewer.is_admitted(),
+            user => self.viewer.user().map(|name| label(name)),
+            token => self.viewer.form_token,
+            is_read_only => self.config.console.read_only,
+            is_guarded => self.config.console.guarded,
+            is_disk_full => self.viewer.is_admitted() && self.server.store.stats().disk_full,
+        };
+        self.templates.render(template, context! { site, ..values })
+    }
+
+    pub fn explain(&self, problem: &Problem) -> Answer {
+        let title = problem.status.canonical_reason();
+        let page = self.render("problem", context! { title, message => problem.message })?;
+        Ok((problem.status, page).into_response())
+    }
+}

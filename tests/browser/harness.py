@@ -1,0 +1,71 @@
+"""Starts the daemon that THALWEG_TEST_SERVER names, and the Chromium on PATH."""
+
+import os
+import re
+import shutil
+import subprocess
+import time
+
+import redis
+
+PATIENCE_SECONDS = 30
+# Resolves to loopback, and is no name of the daemon's.
+FOREIGN_HOST = "foreign.test"
+
+
+def launch_chromium(playwright):
+    path = shutil.which(os.environ.get("CHROMIUM", "chromium"))
+    assert path, "put chromium on PATH, or name it in CHROMIUM"
+    hosts = f"MAP {FOREIGN_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    flags = [
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--no-proxy-server",
+        f"--host-resolver-rules={hosts}",
+    ]
+    return playwright.chromium.launch(executable_path=path, args=flags)
+
+
+class Daemon:
+    def __init__(self, folder, config="", scheme="http", **credentials):
+        (folder / "thalweg.toml").write_text(config)
+        self.store, log = folder / "store", folder / "log"
+        command = [os.environ["THALWEG_TEST_SERVER"], folder / "thalweg.toml"]
+        command += ["--dir", self.store, "--port", "0", "--http-port", "0"]
+        command += ["--log-file-bytes", "1mb"]
+        with log.open("w") as output:
+            self.process = subprocess.Popen(command, stdout=output, stderr=output)
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        ready = r"ready.* port=(\d+).* http_port=(\d+).*\n"
+        while not (ports := re.search(ready, log.read_text())):
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.stop()
+                raise AssertionError(log.read_text())
+            time.sleep(0.02)
+        self.url = f"{scheme}://127.0.0.1:{ports[2]}"
+        self.client = redis.Redis("127.0.0.1", int(ports[1]), **credentials)
+
+    def run(self, *lines):
+        """Runs commands, each a line or a list of arguments, and gives the last reply."""
+        pipeline = self.client.pipeline(transaction=False)
+        for line in lines:
+            command, *arguments = line.split() if isinstance(line, str) else line
+            # As bytes, which redis-py has no reply parser for.
+            pipeline.execute_command(command.encode(), *arguments)
+        return pipeline.execute()[-1]
+
+    def pending(self, group="billing", stream="orders"):
+        """The owner and delivery count of each pending ID."""
+        rows = self.client.xpending_range(stream, group, "-", "+", 10_000)
+        return {
+            row["message_id"].decode(): (row["consumer"].decode(), row["times_delivered"])
+            for row in rows
+        }
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()

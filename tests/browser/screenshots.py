@@ -1,0 +1,130 @@
+"""Pictures of each page, light and dark, with realistic data: screenshots.py FOLDER."""
+
+import json
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+from harness import Daemon, launch_chromium
+from steps import button, confirm, open_dialog, sign_in
+
+CONFIG = """
+requirepass = "owner"
+segment-run-bytes = "16kb"
+[[user]]
+name = "on-call"
+password = "secret"
+console-view = "*"
+console-read = "*"
+console-write = "*"
+[[mask]]
+keys = "orders:*"
+fields = ["card", "email"]
+[[policy]]
+keys = "orders:*"
+maxage = "7d"
+maxdeliveries = 10
+deadletter = "dead:{key}"
+"""
+PENDING = "/pending?stream=orders:eu&group=billing"
+OTHERS = [
+    "emails:outbound",
+    "inventory:changes",
+    "market:BBCA",
+    "market:BBRI",
+    "market:TLKM",
+    "orders:apac",
+    "orders:us",
+    "payments:captured",
+    "payments:refunded",
+    "search:reindex",
+    "webhooks:outbound",
+]
+
+
+def order(entry_id):
+    items = [{"sku": f"TEA-{random.randrange(999):03}", "quantity": random.randint(1, 4)}]
+    fields = ["order", random.randrange(10**5, 10**6), "total", random.randrange(9999) / 100]
+    fields += ["card", "4111111111111111", "items", json.dumps(items)]
+    return ["XADD", "orders:eu", entry_id, *fields]
+
+
+def fill(daemon):
+    now = int(time.time() * 1000)
+    ids = [f"{now - n * 2400 + random.randrange(999)}-0" for n in range(3000, 0, -1)]
+    daemon.run(*map(order, ids))
+    for group, cursor in [("billing", "$"), ("shipping", ids[-320]), ("analytics", "$")]:
+        daemon.run(f"XGROUP CREATE orders:eu {group} {cursor}")
+    daemon.run("XREADGROUP GROUP shipping packer-1 COUNT 12 STREAMS orders:eu >")
+    stuck = sorted(random.sample(ids[-1500:], 38))
+    for each, count in zip(stuck, [1, 2, 7, 1, 1, 3, 5] + [1] * 31, strict=True):
+        idle, owner = (now - int(each[:-2])) // count, f"worker-{random.choice('22231')}"
+        daemon.run(
+            f"XCLAIM orders:eu billing {owner} 0 {each} FORCE IDLE {idle} RETRYCOUNT {count}"
+        )
+    daemon.run(f"XNACK orders:eu billing FAIL IDS 1 {stuck[4]}")
+    for key in OTHERS:
+        daemon.run(
+            *(f"XADD {key} * n {n}" for n in range(random.randrange(40, 400))),
+            f"XGROUP CREATE {key} workers 0",
+        )
+    for key in OTHERS[::4]:
+        daemon.run(f"XREADGROUP GROUP workers worker-1 COUNT {len(key)} STREAMS {key} >")
+    daemon.run("SAVE")
+    return stuck
+
+
+def tour(page, daemon, folder):
+    def shoot(name, **options):
+        for scheme in ("dark", "light"):
+            page.emulate_media(color_scheme=scheme)
+            page.screenshot(path=folder / f"{name}-{scheme}.png", **options)
+
+    stuck = fill(daemon)
+    page.goto(daemon.url + PENDING)
+    shoot("sign-in")
+    sign_in(page, "on-call")
+    for ticked in (stuck[0], stuck[1], stuck[3]):
+        page.get_by_label(f"Tick {ticked}").check()
+    page.mouse.move(0, 0)
+    shoot("pending")
+    for action in ("Ack & delete", "Return to group", "Sweep to a consumer"):
+        dialog = open_dialog(page, action)
+        shoot(action.split()[0].lower())
+        button(dialog, "Cancel").click()
+    dialog = open_dialog(page, "Claim")
+    dialog.locator("[name=consumer]").fill("worker-1")
+    dialog.get_by_label("Reason").fill("worker-2 ran out of memory")
+    shoot("claim")
+    daemon.run(f"XACK orders:eu billing {stuck[1]}")
+    confirm(page)
+    shoot("outcome")
+    for name, query in [("streams", ""), ("audit", ""), ("entry", f"&id={stuck[0]}")]:
+        page.goto(f"{daemon.url}/{name}?stream=orders:eu{query}")
+        shoot(name)
+    page.goto(daemon.url + "/stream?stream=orders:eu")
+    for _ in range(15):
+        daemon.run(*(order("*") for _ in range(random.randint(20, 50))))
+        daemon.run("XREADGROUP GROUP billing worker-3 COUNT 30 STREAMS orders:eu >")
+        daemon.client.xack("orders:eu", "billing", *list(daemon.pending(stream="orders:eu"))[-20:])
+        page.wait_for_timeout(800)
+    shoot("stream", full_page=True)
+    open_dialog(page, "Trim")
+    shoot("trim")
+
+
+if __name__ == "__main__":
+    random.seed(1)
+    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+        daemon = Daemon(Path(scratch), CONFIG, password="owner")
+        try:
+            browser = launch_chromium(playwright)
+            page = browser.new_page(viewport={"width": 1280, "height": 800})
+            tour(page, daemon, Path(sys.argv[1]))
+            browser.close()
+        finally:
+            daemon.stop()

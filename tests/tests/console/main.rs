@@ -1,0 +1,8 @@
+//! The web console: what the server enforces, whatever a page offers, and the browser tests.
+
+mod audit;
+mod browser;
+mod pages;
+mod requests;
+mod rights;
+mod support;
