@@ -15,7 +15,7 @@ def follow(page, name):
 
 
 def enter(page, label, text):
-    page.get_by_label(label).fill(text)
+    page.get_by_label(label, exact=True).fill(text)
     with page.expect_navigation():
         page.keyboard.press("Enter")
 

@@ -66,6 +66,7 @@ def test_the_chart_follows_appends_acks_and_backlog(page, start):
     expect(page.locator("[data-series=acked] [data-latest]")).to_have_text("0")
     daemon.run(*["XADD orders * a b"] * 30, "XACK orders billing 1-0 2-0 3-0 4-0 5-0 6-0")
     expect(page.locator("[data-series=backlog] [data-latest]")).to_have_text("30")
+    expect(page.locator("[data-length]")).to_have_text("36")
     for series in ("appended", "acked"):
         panel = page.locator(f"[data-series={series}]")
         expect(panel).to_contain_text(re.compile(r"peak [\d.]*[1-9]"))
