@@ -100,9 +100,7 @@ impl Store {
 
     /// Changes the settings, until the store is closed.
     pub fn configure(&self, change: impl FnOnce(&mut Settings)) -> Result<()> {
-        let mut settings = self.settings();
-        change(&mut settings);
-        self.core().configure(settings)
+        self.core().configure(change)
     }
 
     /// The store's figures. This never waits for the disk.
@@ -122,9 +120,15 @@ impl Store {
         self.core().checkpoint()
     }
 
-    /// Calls `notice` once, on any thread, if the store stops with [`Error::Failed`].
+    /// Calls `notice` once, on a thread of its own, if the store stops with [`Error::Failed`].
     pub fn on_failure(&self, notice: impl FnOnce(&Error) + Send + 'static) {
-        self.core().on_failure(Box::new(notice));
+        self.core().on_failure(Box::new(move |failure| {
+            // The failing thread may hold locks that `notice` needs to close the store.
+            let failure = failure.clone();
+            if let Err(error) = std::thread::Builder::new().spawn(move || notice(&failure)) {
+                tracing::error!("cannot report the store's failure: {error}");
+            }
+        }));
     }
 
     /// Closes the store for all its handles: commits what is under way, wakes

@@ -16,7 +16,7 @@ impl Op<'_> {
         let ordinals = self
             .reader
             .locate_all(&self.state[number], ids.iter().copied().map(Some))?;
-        self.admit_deletes(number, ids.len(), references)?;
+        self.admit_deletes(number, ids, references, None)?;
         let mut outcomes = Vec::with_capacity(ids.len());
         for (&id, ordinal) in ids.iter().zip(ordinals) {
             outcomes.push(self.delete_one(key, number, id, ordinal, references)?);
@@ -40,7 +40,7 @@ impl Op<'_> {
         let rows = &self.state[stream].groups[name].rows;
         let pending = ids.iter().map(|id| rows.get(id).map(|row| row.id));
         let ordinals = self.reader.locate_all(&self.state[stream], pending)?;
-        self.admit_deletes(stream, ids.len(), References::Delete)?;
+        self.admit_deletes(stream, ids, references, Some(name))?;
         let (mut outcomes, mut acked, mut deleted) =
             (Vec::with_capacity(ids.len()), Vec::new(), Vec::new());
         for (&id, ordinal) in ids.iter().zip(ordinals) {
@@ -73,13 +73,22 @@ impl Op<'_> {
         Ok(outcomes)
     }
 
-    fn admit_deletes(&mut self, stream: u64, count: usize, references: References) -> Step<()> {
-        let groups = self.state[stream]
-            .groups
-            .keys()
-            .filter(|_| references == References::Delete);
-        let each: usize = groups.map(|name| name.len() + EFFECT_BYTES / 3).sum();
-        self.admit(Change::Freeing, count * (each + EFFECT_BYTES / 4))
+    /// `acker` is the group that acknowledges the IDs, if one does.
+    fn admit_deletes(
+        &mut self,
+        stream: u64,
+        ids: &[Id],
+        references: References,
+        acker: Option<&Name>,
+    ) -> Step<()> {
+        let mut bytes = ids.len() * (EFFECT_BYTES / 4);
+        for (name, group) in &self.state[stream].groups {
+            if references == References::Delete || acker == Some(name) {
+                let rows = ids.iter().filter(|id| group.rows.get(id).is_some()).count();
+                bytes += rows * (name.len() + EFFECT_BYTES / 3);
+            }
+        }
+        self.admit(Change::Freeing, bytes)
     }
 
     fn delete_one(

@@ -10,10 +10,14 @@ use super::progress::{NewEntries, entries_read_after};
 use super::results::{Deliveries, Redelivery};
 use super::step::{Step, unless_cold};
 use super::waiters::{GroupRead, Outcome, Slot, Ticket, Waiter};
+use crate::error::Error;
 use crate::format::Effect;
 use crate::state::Row;
 use crate::types::time::{Millis, elapsed, millis};
 use crate::types::{EventKind, GroupReadFrom, Id};
+
+/// A read that makes nothing pending must not need memory for each of its entries.
+const MAX_ANNOUNCED_IDS: u64 = 1 << 16;
 
 /// What a read will deliver from one stream.
 #[derive(Default)]
@@ -51,6 +55,22 @@ struct Part<'a> {
     claim_idle_ms: Option<u64>,
 }
 
+/// Each mention of a key is planned in full, under the state lock.
+fn check_mentions(parts: &[Part]) -> Step<()> {
+    const MAX_MENTIONS: usize = 8;
+    if parts.len() > MAX_MENTIONS {
+        let mut streams: Vec<u64> = parts.iter().map(|part| part.group.stream).collect();
+        streams.sort_unstable();
+        if streams
+            .chunk_by(u64::eq)
+            .any(|mentions| mentions.len() > MAX_MENTIONS)
+        {
+            return Err(Error::InvalidArgument("a group read names a key at most 8 times").into());
+        }
+    }
+    Ok(())
+}
+
 impl Op<'_> {
     pub fn read_group(&mut self, request: &GroupRead) -> Step<Vec<(usize, Deliveries)>> {
         let mut claim_idle_ms = request.options.claim.map(millis);
@@ -63,6 +83,8 @@ impl Op<'_> {
                 claim_idle_ms,
             });
         }
+
+        check_mentions(&parts)?;
 
         // A stream that is planned again below can no longer wait for its target.
         for part in parts.iter().skip(1) {
@@ -200,13 +222,15 @@ impl Op<'_> {
         let (Some(first), Some(last)) = (plan.new_runs.first(), plan.new_runs.last()) else {
             return Ok(plan);
         };
-        if request.options.no_ack && self.live.subscribers.is_empty() {
+        let count = stream.count(first.start..last.end);
+        if request.options.no_ack && (self.live.subscribers.is_empty() || count > MAX_ANNOUNCED_IDS)
+        {
             reader.check(stream, &plan.new_runs)?;
         } else {
             plan.new_ids = reader.ids(stream, &plan.new_runs)?;
         }
         plan.new = Some(NewEntries {
-            count: stream.count(first.start..last.end),
+            count,
             first_ordinal: first.start,
             first_id: plan
                 .new_ids

@@ -17,6 +17,16 @@ pub(crate) struct GroupKey<'a> {
     pub(super) name: &'a Name,
 }
 
+/// Names are logged with every pending row that changes.
+fn check_name(name: &[u8]) -> Step<()> {
+    if name.len() > 1024 {
+        return Err(
+            Error::InvalidArgument("a group or consumer name is at most 1,024 bytes").into(),
+        );
+    }
+    Ok(())
+}
+
 impl Op<'_> {
     pub fn require_group<'k>(&mut self, key: &'k Key, name: &'k Name) -> Step<GroupKey<'k>> {
         let stream = self.require(key)?;
@@ -41,6 +51,7 @@ impl Op<'_> {
         start: Start,
         options: &GroupOptions,
     ) -> Step<()> {
+        check_name(name)?;
         let existing = if options.existing_only {
             Some(self.require(key)?)
         } else {
@@ -109,6 +120,7 @@ impl Op<'_> {
     }
 
     pub fn create_consumer(&mut self, group: GroupKey, consumer: &Name) -> Step<bool> {
+        check_name(consumer)?;
         let is_new = self.group(group).consumer(consumer).is_none();
         if is_new {
             self.admit(Change::Small, group.name.len() + consumer.len())?;
@@ -147,6 +159,7 @@ impl Op<'_> {
         effects: usize,
         payload: usize,
     ) -> Step<()> {
+        check_name(consumer)?;
         let bytes =
             (effects + 2) * (group.name.len() + consumer.len() + EFFECT_BYTES / 2) + payload;
         match effects {

@@ -27,6 +27,8 @@ pub(crate) struct Core {
     pub(super) checkpointer: Mutex<Checkpointer>,
     /// Held while a log file is added.
     pub(super) growing: Mutex<()>,
+    /// Held while the settings change, so that one change cannot undo another.
+    configuring: Mutex<()>,
     pub(super) bells: Bells,
 }
 
@@ -137,6 +139,7 @@ impl Core {
             turn: Condvar::default(),
             checkpointer: Mutex::new(checkpointer),
             growing: Mutex::new(()),
+            configuring: Mutex::new(()),
             bells: Bells::default(),
         });
         let weak = Arc::downgrade(&core);
@@ -324,7 +327,10 @@ impl Core {
         self.shared.lock().live.settings.clone()
     }
 
-    pub fn configure(&self, settings: Settings) -> Result<()> {
+    pub fn configure(&self, change: impl FnOnce(&mut Settings)) -> Result<()> {
+        let _turn = self.configuring.lock();
+        let mut settings = self.settings();
+        change(&mut settings);
         check_settings(&settings)?;
         let mut shared = self.shared.lock();
         self.log().set_policy(settings.fsync);

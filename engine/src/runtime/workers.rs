@@ -54,7 +54,7 @@ impl Workers {
         ] {
             bell.ring();
         }
-        // A failure notice may close the store from one of these very threads.
+        // A waker that one of these threads calls may drop the last handle.
         for worker in self
             .0
             .drain(..)
@@ -103,6 +103,10 @@ fn keep_house(core: &Core) {
 
 impl Core {
     pub fn grow_log_ahead(&self) -> Result<()> {
+        // Before the lock too: waiting out another thread's file would delay the next sync.
+        if !self.log_should_grow() {
+            return Ok(());
+        }
         self.grow_log_unless(self.config.sizes.log_file, || !self.log_should_grow())
     }
 

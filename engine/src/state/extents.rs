@@ -162,7 +162,6 @@ impl Extents {
             place: Place::Memory(block),
         }) = self.list.back_mut()
             && self.open == Some(span.first)
-            && block.raw_bytes() < block_bytes
             && (span.end == ordinal && span.last_id < id)
         {
             let block = Arc::make_mut(block);
@@ -170,6 +169,8 @@ impl Extents {
             block.push(id, second, fields);
             self.bytes.memory += (block.raw_bytes() - before) as u64;
             (span.end, span.last_id, span.last_second) = (ordinal + 1, id, second);
+            // Readers share a full block, where each would copy from an open one.
+            self.open = self.open.filter(|_| block.raw_bytes() < block_bytes);
             return;
         }
         // The last block is the best guess at the size of the next, and growing costs copies.
@@ -177,7 +178,7 @@ impl Extents {
         let expected = last.map_or(0, |it| (it.span.end - it.span.first) as usize);
         let mut block = Block::with_room(ordinal, expected, fields, block_bytes);
         block.push(id, second, fields);
-        self.open = Some(ordinal);
+        self.open = (block.raw_bytes() < block_bytes).then_some(ordinal);
         self.insert(
             self.list.len(),
             Extent {

@@ -78,7 +78,8 @@ pub enum EventKind {
     /// A consumer was removed.
     #[non_exhaustive]
     ConsumerRemoved { group: Name, consumer: Name },
-    /// A consumer read new entries, or its pending ones again.
+    /// A consumer read new entries, or its pending ones again. `ids` is empty
+    /// for a read of over 65,536 entries that made none of them pending.
     #[non_exhaustive]
     Delivered {
         group: Name,

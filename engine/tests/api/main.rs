@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod limits;
 mod opening;
 mod sessions;
 mod storage;

@@ -95,7 +95,8 @@ impl<S: Socket> Link<S> {
                 && input.unread().len() < patience.read_ahead_bytes
                 && let Poll::Ready(received) = self.poll_read(input, context)
             {
-                moved += received?;
+                // Only reading counts as progress, or a trickle of requests could pin files.
+                received?;
             }
             if self.handle.poll_killed(context).is_ready() {
                 return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
