@@ -16,12 +16,17 @@ pub struct Redis {
 
 impl Redis {
     pub fn start(flags: &[&str]) -> Self {
+        Self::start_program("redis-server", flags)
+    }
+
+    /// Another release of Redis, or Valkey.
+    pub fn start_program(program: &str, flags: &[&str]) -> Self {
         let dir = TempDir::with_prefix("redis-test-").expect("create a temporary folder");
         let mut log = String::new();
         // Redis cannot choose a port itself, and another process may take ours first.
         for _ in 0..5 {
             let port = free_port();
-            let mut command = Command::new("redis-server");
+            let mut command = Command::new(program);
             command.args([
                 "--bind",
                 "127.0.0.1",
@@ -42,7 +47,7 @@ impl Redis {
             }
             log = process.log();
         }
-        panic!("redis-server did not start:\n{log}");
+        panic!("{program} did not start:\n{log}");
     }
 
     /// A new RESP2 connection.

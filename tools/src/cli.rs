@@ -5,8 +5,8 @@ use clap::Parser;
 use crate::commands::Command;
 
 const AFTER_HELP: &str = "\
-Exit codes: 0 fine (or repaired), 1 damage found, 2 could not run.
-ls, inspect, dump, pending and verify never write, and work beside a running daemon.";
+Exit codes: 0 fine (or repaired), 1 damage or differences found, 2 could not run.
+ls, inspect, dump, pending, verify and export never write, and work beside a running daemon.";
 
 /// Inspect, verify, repair and migrate Thalweg stores.
 #[derive(Parser)]

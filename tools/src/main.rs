@@ -3,6 +3,7 @@
 mod cli;
 mod commands;
 mod entry_line;
+mod migration;
 mod outcome;
 mod output;
 

@@ -72,6 +72,18 @@ pub enum Failure {
     #[error("cannot keep a copy of the input in the temporary folder (set TMPDIR): {0}")]
     Spool(io::Error),
 
+    #[error("{address}: {cause}")]
+    Server {
+        address: String,
+        cause: redis::RedisError,
+    },
+
+    #[error("the server's reply is not {0}")]
+    Reply(&'static str),
+
+    #[error("{0}; repair the store first")]
+    Unreadable(Box<Finding>),
+
     #[error("cannot write the output: {0}")]
     Output(io::Error),
 }
@@ -79,7 +91,9 @@ pub enum Failure {
 impl Failure {
     pub fn exit_code(&self) -> u8 {
         match self {
-            Self::Store(thalweg::Error::Damaged(_)) | Self::MaybeLost { .. } => DAMAGE_FOUND,
+            Self::Store(thalweg::Error::Damaged(_))
+            | Self::MaybeLost { .. }
+            | Self::Unreadable(_) => DAMAGE_FOUND,
             _ => COULD_NOT_RUN,
         }
     }

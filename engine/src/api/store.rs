@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Database, Options, Session, Stream, Subscription};
 use crate::error::{Error, Result};
-use crate::runtime::{Caller, Core, OpenStore};
+use crate::runtime::{Caller, Core, OpenStore, Sealed};
 use crate::state::{DATABASES, SYSTEM_DATABASE};
 use crate::types::{Settings, Stats};
 
@@ -118,6 +118,35 @@ impl Store {
     /// itself; durability never depends on it.
     pub fn checkpoint(&self) -> Result<()> {
         self.core().checkpoint()
+    }
+
+    /// Copies the store to the new folder `path`, while writes go on.
+    ///
+    /// The copy is an ordinary store that holds every commit made before the call.
+    /// The folder appears only once it is whole and durable; until then it is
+    /// `.NAME.partial`, which a crash leaves behind. Damage to live entries fails
+    /// the backup with [`Error::Damaged`].
+    ///
+    /// ```
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let (folder, backups) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    /// # let store = thalweg::Store::open(&folder)?;
+    /// store.stream("ticks").append([("price", "9530")])?;
+    /// store.backup(backups.path().join("monday"))?;
+    ///
+    /// let restored = thalweg::Store::open(backups.path().join("monday"))?;
+    /// assert_eq!(restored.stream("ticks").len()?, 1);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn backup(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.core().backup(path.as_ref(), Sealed::Copy)
+    }
+
+    /// As [`backup`](Self::backup), but hard-links the sealed segments. `path` must
+    /// be on the store's file system, and the backup shares that disk's fate.
+    pub fn backup_linked(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.core().backup(path.as_ref(), Sealed::Link)
     }
 
     /// Calls `notice` once, on a thread of its own, if the store stops with [`Error::Failed`].

@@ -39,7 +39,6 @@ pub trait FileSystem: Debug + Send + Sync {
     /// Renames a file, atomically replacing any at `to`.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Gives a file a second name, where the file system can.
-    #[cfg_attr(not(feature = "unstable"), allow(dead_code))]
     fn link(&self, _from: &Path, _to: &Path) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
@@ -47,6 +46,11 @@ pub trait FileSystem: Debug + Send + Sync {
     fn remove(&self, path: &Path) -> io::Result<()>;
     /// Creates one folder, private to its owner.
     fn create_dir(&self, path: &Path) -> io::Result<()>;
+    /// Removes an empty folder, where the file system can.
+    fn remove_dir(&self, _path: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     /// Makes the creations, renames and unlinks in a folder durable.
     fn sync_dir(&self, path: &Path) -> io::Result<()>;
     /// The names in a folder.

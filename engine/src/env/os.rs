@@ -56,6 +56,10 @@ impl FileSystem for OsFileSystem {
         fs::DirBuilder::new().mode(0o700).create(path)
     }
 
+    fn remove_dir(&self, path: &Path) -> io::Result<()> {
+        fs::remove_dir(path)
+    }
+
     fn sync_dir(&self, path: &Path) -> io::Result<()> {
         fs::File::open(path)?.sync_all()
     }

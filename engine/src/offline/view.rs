@@ -37,6 +37,8 @@ pub struct Summary {
     pub last_id: Id,
     /// Entries ever appended.
     pub entries_added: u64,
+    /// The highest ID that was deleted.
+    pub max_deleted: Id,
     /// In milliseconds since the Unix epoch.
     pub expires_at: Option<u64>,
     /// The number of segment files.
@@ -125,6 +127,16 @@ impl<'a> StreamView<'a> {
         is_current.then_some(self.stream.counters.last_id)
     }
 
+    /// Whether it remembers any key of an idempotent append.
+    pub fn has_idempotency_keys(&self) -> bool {
+        self.stream.remembered.key_count() > 0
+    }
+
+    /// Whether a policy is stored with it, or with one of its groups.
+    pub fn has_own_policies(&self) -> bool {
+        self.stream.own_policies().next().is_some()
+    }
+
     /// By name.
     pub fn groups(&self) -> impl ExactSizeIterator<Item = GroupView<'a>> + use<'a> {
         let groups = self.stream.groups.iter();
@@ -142,6 +154,7 @@ impl<'a> StreamView<'a> {
             last_entry: self.id_at(stream.newest(), &mut findings)?,
             last_id: stream.counters.last_id,
             entries_added: stream.counters.entries_added,
+            max_deleted: stream.counters.max_deleted,
             expires_at: stream.expires_at,
             segments: extents.iter().filter(|it| it.is_segment()).count() as u64,
             bytes: stream.extents.bytes().stored(),
@@ -242,6 +255,16 @@ impl<'a> GroupView<'a> {
     /// The cursor: new reads start after it.
     pub fn last_delivered(&self) -> Id {
         self.group.cursor
+    }
+
+    /// Redis's count of the entries read, where its rules give one.
+    pub fn entries_read(&self) -> Option<u64> {
+        self.group.entries_read
+    }
+
+    /// The consumers' names.
+    pub fn consumers(&self) -> impl Iterator<Item = &'a Name> + use<'a> {
+        self.group.consumers().map(|consumer| &consumer.name)
     }
 
     /// The number of consumers.

@@ -42,6 +42,7 @@ pub(super) struct Shared {
     /// When the housekeeper will wake by itself.
     pub housekeeper_due: Millis,
     pub checkpoints: CheckpointRecord,
+    pub last_backup: Option<SystemTime>,
 }
 
 pub(super) struct CheckpointRecord {
@@ -131,6 +132,7 @@ impl Core {
             is_torn: false,
             housekeeper_due: 0,
             checkpoints,
+            last_backup: None,
         };
         let core = Arc::new(Self {
             config,
@@ -357,6 +359,7 @@ impl Core {
             streams: shared.state.streams().len() as u64,
             checkpoints: shared.checkpoints.timing,
             last_checkpoint: shared.checkpoints.last_completed,
+            last_backup: shared.last_backup,
             checkpoint_failing: shared.checkpoints.is_failing,
             journal_bytes: shared.checkpoints.journal_bytes,
             segment_bytes: shared.state.totals.segments,

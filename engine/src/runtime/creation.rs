@@ -58,7 +58,7 @@ pub(super) fn open_folder(
     Ok((lock, manifest))
 }
 
-fn create_folders(file_system: &dyn FileSystem, path: &Path) -> Result<()> {
+pub(super) fn create_folders(file_system: &dyn FileSystem, path: &Path) -> Result<()> {
     match (create_folder(file_system, path), path.parent()) {
         (Err(Error::Io { cause, .. }), Some(parent))
             if cause.kind() == ErrorKind::NotFound && parent != "" =>
@@ -81,7 +81,7 @@ fn create_folder(file_system: &dyn FileSystem, path: &Path) -> Result<()> {
 
 /// Makes the way to a new store durable. Any folder on it may be new: an earlier
 /// open may have made it, and been killed before it could sync that.
-fn sync_ancestors(file_system: &dyn FileSystem, root: &Path) -> Result<()> {
+pub(super) fn sync_ancestors(file_system: &dyn FileSystem, root: &Path) -> Result<()> {
     use ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
     for folder in root.ancestors().skip(1) {
         let folder = if folder == "" { Path::new(".") } else { folder };

@@ -1,5 +1,7 @@
 //! An open store: recovery, the state lock, and the threads that work in the background.
 
+mod backup;
+mod backup_files;
 mod caller;
 mod checkpointing;
 mod config;
@@ -12,6 +14,7 @@ mod room;
 mod workers;
 
 pub(crate) use self::core::Core;
+pub(crate) use backup_files::Sealed;
 pub(crate) use caller::Caller;
 pub(crate) use config::Config;
 pub(crate) use open_store::OpenStore;

@@ -33,6 +33,8 @@ pub struct Stats {
     pub last_checkpoint: Option<SystemTime>,
     /// Whether the last checkpoint failed. It is tried again.
     pub checkpoint_failing: bool,
+    /// When the last backup was completed.
+    pub last_backup: Option<SystemTime>,
     /// Bytes of the commit log that a restart would replay.
     pub replay_bytes: u64,
     /// The size of the commit log's files.

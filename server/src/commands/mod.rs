@@ -7,6 +7,7 @@ mod dispatch;
 pub mod table;
 
 mod acl;
+mod backup;
 mod clients;
 mod config;
 mod connection;

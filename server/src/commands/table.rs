@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use super::command::Command;
 use super::{
-    acl, clients, config, connection, databases, expiry, info, introspection, keys, pubsub, server,
-    slowlog, streams, transactions,
+    acl, backup, clients, config, connection, databases, expiry, info, introspection, keys, pubsub,
+    server, slowlog, streams, transactions,
 };
 use crate::spec::Spec;
 use crate::state::MAX_COMMANDS;
@@ -25,6 +25,7 @@ const AREAS: &[(&str, &[Command])] = &[
     ("server", info::COMMANDS),
     ("server", introspection::COMMANDS),
     ("server", server::COMMANDS),
+    ("server", backup::COMMANDS),
     ("connection", acl::AUTH),
     ("server", acl::COMMANDS),
     ("server", config::COMMANDS),

@@ -2,9 +2,11 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod backup;
 mod inspect;
 mod live;
 mod load;
+mod migration;
 mod reading;
 mod repair;
 mod support;

@@ -1,5 +1,6 @@
 //! One module for each command, with its arguments and its `run`.
 
+mod check;
 mod damage;
 mod dump;
 mod inspect;
@@ -8,6 +9,7 @@ mod ls;
 mod pending;
 mod repair;
 mod target;
+mod transfer;
 mod verify;
 
 use clap::Subcommand;
@@ -31,6 +33,12 @@ pub enum Command {
     Verify(verify::Verify),
     /// Show what a repair would lose; with --yes, repair
     Repair(repair::Repair),
+    /// Copy streams from a Redis server into a store
+    Import(transfer::Import),
+    /// Copy a store's streams to a Redis server
+    Export(transfer::Export),
+    /// List what a Redis server does that Thalweg would not serve
+    Check(check::Check),
 }
 
 impl Command {
@@ -43,6 +51,9 @@ impl Command {
             Self::Pending(command) => command.run(report),
             Self::Verify(command) => command.run(report),
             Self::Repair(command) => command.run(report),
+            Self::Import(command) => command.run(report),
+            Self::Export(command) => command.run(report),
+            Self::Check(command) => command.run(report),
         }
     }
 }

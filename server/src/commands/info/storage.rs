@@ -1,15 +1,12 @@
 //! The section of INFO that describes the store.
 
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::Report;
 use crate::error::CommandResult;
 
 pub fn storage(report: &mut Report<'_>) -> CommandResult {
     let store = report.store;
-    let checkpointed = store
-        .last_checkpoint
-        .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     report.field("streams", store.streams);
     report.field("commits", store.commits);
     report.field("commit_batches", store.batches);
@@ -30,11 +27,9 @@ pub fn storage(report: &mut Report<'_>) -> CommandResult {
         "log_sync_running_usec",
         store.sync_running_for.unwrap_or_default().as_micros(),
     );
-    report.field(
-        "last_checkpoint_time",
-        checkpointed.unwrap_or_default().as_secs(),
-    );
+    report.field("last_checkpoint_time", unix_seconds(store.last_checkpoint));
     report.field("checkpoint_failing", u8::from(store.checkpoint_failing));
+    report.field("last_backup_time", unix_seconds(store.last_backup));
     report.field("replay_bytes", store.replay_bytes);
     report.field("log_bytes", store.log_bytes);
     report.field("segment_bytes", store.segment_bytes);
@@ -47,4 +42,10 @@ pub fn storage(report: &mut Report<'_>) -> CommandResult {
     report.field("dead_letters", store.dead_letters);
     report.field("dead_letters_held", store.dead_letters_held);
     Ok(())
+}
+
+/// 0 stands for never.
+fn unix_seconds(time: Option<SystemTime>) -> u64 {
+    let since_epoch = time.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    since_epoch.unwrap_or_default().as_secs()
 }

@@ -1,0 +1,118 @@
+//! Hot backups: one checkpoint is pinned, and then copied without any lock.
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::backup_files::{Copier, Sealed};
+use super::core::{Actor, Core};
+use super::creation::{create_folders, sync_ancestors};
+use crate::env::FileSystem;
+use crate::error::{Error, Result};
+use crate::format::{FOLDERS, Manifest};
+use crate::storage::{Directory, ManifestFile};
+use crate::types::time::from_millis;
+
+impl Core {
+    pub fn backup(&self, path: &Path, sealed: Sealed) -> Result<()> {
+        // The checkpoint would wait for ever on a transaction of this thread.
+        self.shared.lock().check_usable(Actor::default())?;
+        let source = self.log().ring.directory();
+        let file_system = &*source.file_system;
+        // Under its own name, a backup that had only just begun would open as an empty store.
+        let draft = Arc::new(Directory {
+            root: create_draft(file_system, path)?,
+            ..Directory::clone(source)
+        });
+        let written = self.write_backup(&draft, sealed).and_then(|()| {
+            let renamed = file_system.rename(&draft.root, path);
+            renamed.map_err(|cause| Error::io("create", path, cause))
+        });
+        written.inspect_err(|_| remove_draft(&draft))?;
+        sync_ancestors(file_system, path)?;
+        self.shared.lock().last_backup = Some(from_millis(self.config.clock.now_ms()));
+        Ok(())
+    }
+
+    fn write_backup(&self, draft: &Arc<Directory>, sealed: Sealed) -> Result<()> {
+        let source = self.log().ring.directory();
+        let (manifest, _pins) = {
+            let mut checkpointer = self.checkpointer.lock();
+            self.run_checkpoint(&mut checkpointer, false)?;
+            // Only the holder of this lock unlinks files. The state is no guide to
+            // which the checkpoint needs, since it may have dropped some already.
+            let pins = self.services.blocks.pin(source.list()?.into_iter());
+            (checkpointer.last().clone(), pins)
+        };
+        for folder in FOLDERS {
+            create_folders(&*draft.file_system, &draft.root.join(folder))?;
+        }
+        let copier = Copier {
+            source,
+            copy: draft,
+            sealed,
+            check_running: &|| self.check_running(),
+        };
+        copier.copy_checkpoint(&manifest, self.config.sizes.block)?;
+        // The manifest vouches for every file, so their names must be durable first.
+        for folder in FOLDERS.into_iter().chain([""]) {
+            draft.sync_folder(folder)?;
+        }
+        // Commits after the checkpoint are left out. Opening the copy gives it a log.
+        let without_log = Manifest {
+            logs: Vec::new(),
+            log_start: manifest.replay_from,
+            ..manifest
+        };
+        ManifestFile::create(draft.clone(), without_log).map_err(|error| match error {
+            // That would say that the store has stopped.
+            Error::Failed(cause) => Error::clone(&cause),
+            other => other,
+        })?;
+        Ok(())
+    }
+}
+
+/// Makes the folder `.NAME.partial` beside `path`. Neither may exist.
+fn create_draft(file_system: &dyn FileSystem, path: &Path) -> Result<PathBuf> {
+    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+        return Err(Error::InvalidArgument("a backup's path must end in a name"));
+    };
+    match file_system.list(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => {}
+        Err(cause) => return Err(Error::io("create", path, cause)),
+        Ok(_) => {
+            let cause = io::Error::new(ErrorKind::AlreadyExists, "the folder exists");
+            return Err(Error::io("create", path, cause));
+        }
+    }
+    if parent != "" {
+        create_folders(file_system, parent)?;
+    }
+    let draft = parent.join(OsString::from_iter([
+        ".".as_ref(),
+        name,
+        ".partial".as_ref(),
+    ]));
+    match file_system.create_dir(&draft) {
+        Ok(()) => Ok(draft),
+        Err(cause) => Err(Error::io("create", &draft, cause)),
+    }
+}
+
+/// Gives back the space of a failed backup, as far as it can.
+fn remove_draft(draft: &Directory) {
+    let file_system = &draft.file_system;
+    // The root comes first, so that the manifest never outlives a file that it lists.
+    let folders = [""].into_iter().chain(FOLDERS);
+    for folder in folders.map(|it| draft.root.join(it)) {
+        for name in file_system.list(&folder).unwrap_or_default() {
+            let _ = file_system.remove(&folder.join(name));
+        }
+        let _ = file_system.remove_dir(&folder);
+    }
+    if let Err(cause) = file_system.remove_dir(&draft.root) {
+        tracing::warn!("{}", Error::io("remove", &draft.root, cause));
+    }
+}

@@ -1,0 +1,143 @@
+//! Copies the files of one pinned checkpoint, and checks the copies.
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use super::recovery::load_checkpoint;
+use crate::env::Access;
+use crate::error::{Error, Result};
+use crate::format::{FileId, Manifest};
+use crate::state::{State, Stream};
+use crate::storage::{BlockRef, BlockStore, Directory, SegmentRef, Source, read_journal};
+
+/// A copy is synced each time it has grown by this much. A commit's sync may have
+/// to queue behind whatever the disk is given at once.
+const STEP_BYTES: u64 = 1 << 20;
+
+/// What a backup does with sealed segments, the only files that never change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sealed {
+    Copy,
+    Link,
+}
+
+pub(super) struct Copier<'a> {
+    pub source: &'a Directory,
+    pub copy: &'a Arc<Directory>,
+    pub sealed: Sealed,
+    /// Fails once the store has closed, which ends the backup.
+    pub check_running: &'a dyn Fn() -> Result<()>,
+}
+
+impl Copier<'_> {
+    pub fn copy_checkpoint(&self, manifest: &Manifest, block_bytes: usize) -> Result<()> {
+        self.copy_and_check(manifest, block_bytes)
+            .map_err(|error| self.blame_original(error))
+    }
+
+    fn copy_and_check(&self, manifest: &Manifest, block_bytes: usize) -> Result<()> {
+        self.require_space(manifest.journals().map(|(_, len)| len).sum())?;
+        for (file, len) in manifest.journals() {
+            self.copy_file(file, len)?;
+        }
+        if let Some(pel) = manifest.pel {
+            read_journal(self.copy, FileId::Pel(pel.number), pel.len, |_| Ok(()))?;
+        }
+        // The catalog alone says where the entries are, so groups stay out of memory.
+        let catalog = Manifest {
+            pel: None,
+            ..manifest.clone()
+        };
+        let state = load_checkpoint(self.copy, &catalog, block_bytes)?;
+        self.require_space(self.segment_bytes(&state))?;
+
+        let blocks = BlockStore::new(self.copy.clone(), 0);
+        blocks.set_tails(&manifest.tails);
+        for stream in state.streams() {
+            for source in sources(stream) {
+                match source {
+                    Source::Segment(segment) => self.copy_segment(&blocks, stream, &segment)?,
+                    Source::Block(block) => blocks.check(&block)?,
+                    Source::Memory(_) => return Err(Error::Internal("a checkpoint lacks entries")),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn links(&self, segment: &SegmentRef) -> bool {
+        segment.sealed && self.sealed == Sealed::Link
+    }
+
+    fn segment_bytes(&self, state: &State) -> u64 {
+        let copied = |source| match source {
+            Source::Segment(segment) if !self.links(&segment) => segment.len,
+            _ => 0,
+        };
+        state.streams().flat_map(sources).map(copied).sum()
+    }
+
+    /// The disk may be the store's own, which a doomed backup should not fill.
+    fn require_space(&self, bytes: u64) -> Result<()> {
+        if self.copy.free_bytes()? < bytes {
+            let cause = ErrorKind::StorageFull.into();
+            return Err(Error::io("fit the backup in", &self.copy.root, cause));
+        }
+        Ok(())
+    }
+
+    fn copy_segment(
+        &self,
+        blocks: &BlockStore,
+        stream: &Stream,
+        segment: &SegmentRef,
+    ) -> Result<()> {
+        let file = segment.file();
+        if self.links(segment) {
+            (self.check_running)()?;
+            self.source.open(file, segment.len, Access::Read)?;
+            let (from, to) = (self.source.path(file), self.copy.path(file));
+            let linked = self.copy.file_system.link(&from, &to);
+            linked.map_err(|cause| Error::io("link", &to, cause))?;
+        } else {
+            self.copy_file(file, segment.len)?;
+        }
+        for row in &blocks.index(segment)?.rows {
+            // Damage to entries that are gone is no reason to go without a backup.
+            if stream.count(row.span.ordinals()) > 0 {
+                blocks.check(&BlockRef::in_segment(segment, row))?;
+            }
+        }
+        blocks.forget(file);
+        Ok(())
+    }
+
+    /// Later checkpoints append to the file meanwhile, but leave its first `len` bytes alone.
+    fn copy_file(&self, file: FileId, len: u64) -> Result<()> {
+        let original = self.source.open(file, len, Access::Read)?;
+        let copy = self.copy.create(file)?;
+        let mut bytes = Vec::new();
+        for offset in (0..len).step_by(STEP_BYTES as usize) {
+            (self.check_running)()?;
+            original.read(offset, STEP_BYTES.min(len - offset), &mut bytes)?;
+            copy.write(&bytes, offset)?;
+            copy.sync()?;
+        }
+        Ok(())
+    }
+
+    /// Damage in a copy that has just been written came from the store's own file.
+    fn blame_original(&self, mut error: Error) -> Error {
+        if let Error::Damaged(damage) = &mut error
+            && let Ok(file) = damage.path.strip_prefix(&self.copy.root)
+        {
+            damage.path = self.source.root.join(file);
+        }
+        error
+    }
+}
+
+fn sources(stream: &Stream) -> impl Iterator<Item = Source> {
+    let extents = stream.extents.list().iter();
+    extents.map(|extent| extent.source(stream.number))
+}

@@ -1,0 +1,137 @@
+//! A stream as both sides can describe it, and what a migration asks of each side.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use thalweg::{Id, Name};
+
+use super::Result;
+
+/// Ends the key of a stream that is being built, and names the group that marks it as ours.
+pub const UNFINISHED: &str = "thalweg-unfinished";
+
+pub type Fields<'a> = [(&'a [u8], &'a [u8])];
+pub type Visit<'a> = &'a mut dyn FnMut(Id, &Fields) -> Result<()>;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub database: u64,
+    pub name: Name,
+}
+
+impl Key {
+    /// Where the stream is built. It is a suffix so that users' key patterns cover it.
+    pub fn draft(&self) -> Self {
+        Self {
+            database: self.database,
+            name: Name::new([&self.name, &b":"[..], UNFINISHED.as_bytes()].concat()),
+        }
+    }
+
+    pub fn is_draft(&self) -> bool {
+        let stem = self.name.strip_suffix(UNFINISHED.as_bytes());
+        stem.is_some_and(|it| it.ends_with(b":"))
+    }
+}
+
+/// All of a stream but its entries. Times are in milliseconds since the Unix epoch.
+#[derive(Debug, Clone)]
+pub struct Outline {
+    pub length: u64,
+    pub last_id: Id,
+    pub max_deleted: Id,
+    pub entries_added: u64,
+    pub expires_at: Option<u64>,
+    pub groups: BTreeMap<Name, Group>,
+    /// These two are never carried, only reported.
+    pub has_idempotency: bool,
+    pub has_policies: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Group {
+    pub cursor: Id,
+    pub entries_read: Option<u64>,
+    pub consumers: BTreeSet<Name>,
+    pub pending: BTreeMap<Id, Pending>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pending {
+    /// `None` once released.
+    pub owner: Option<Name>,
+    pub delivered_at: u64,
+    pub deliveries: u64,
+}
+
+/// The keys of one database.
+#[derive(Default)]
+pub struct Listing {
+    pub streams: BTreeSet<Name>,
+    /// By type.
+    pub others: BTreeMap<String, OtherKeys>,
+}
+
+pub struct OtherKeys {
+    pub count: u64,
+    pub example: Name,
+}
+
+/// A side that is read.
+pub trait Source {
+    /// The databases that have keys.
+    fn databases(&mut self) -> Result<Vec<u64>>;
+
+    fn list(&mut self, database: u64, pattern: &[u8]) -> Result<Listing>;
+
+    /// `None` if the key has no stream.
+    fn outline(&mut self, key: &Key) -> Result<Option<Outline>>;
+
+    /// Visits the entries up to `last`, oldest first, holding a page at a time.
+    fn entries(&mut self, key: &Key, last: Id, visit: Visit) -> Result<()>;
+
+    /// Makes later calls see the changes so far.
+    fn refresh(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// One change to a stream that is being built.
+pub enum Step<'a> {
+    /// At `0-0`, and with the stream if need be.
+    CreateGroup(&'a [u8]),
+    CreateConsumer(&'a Name, &'a Name),
+    AppendPlaceholder(Id),
+    /// Makes a live entry pending in a group.
+    Pend(&'a Name, Id, &'a Pending),
+    /// Trims every entry, leaving it pending, and lowers the last ID to `0-0`.
+    Rewind,
+    Append(Id, &'a Fields<'a>),
+    SetCounters(&'a Outline),
+    SetCursor(&'a Name, &'a Group),
+}
+
+/// A side that is written.
+pub trait Target {
+    fn has_database(&mut self, database: u64) -> Result<bool>;
+
+    /// Whether a pending entry can be without an owner.
+    fn can_release(&self) -> bool;
+
+    /// Whether the key has a value of any type.
+    fn has(&mut self, key: &Key) -> Result<bool>;
+
+    /// Whether the key has a stream with the group [`UNFINISHED`].
+    fn is_unfinished(&mut self, key: &Key) -> Result<bool>;
+
+    /// The step may be held back until the next call of another method.
+    fn apply(&mut self, key: &Key, step: Step) -> Result<()>;
+
+    /// Atomically makes the key's draft its stream, or drops the draft if the key is taken.
+    /// Says whether it was free.
+    fn publish(&mut self, key: &Key, expires_at: Option<u64>) -> Result<bool>;
+
+    fn remove(&mut self, key: &Key) -> Result<()>;
+
+    /// Reads back what has been written.
+    fn reader(&mut self) -> Result<Box<dyn Source>>;
+}

@@ -1,0 +1,168 @@
+//! Writes streams to a store that no daemon has open.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use thalweg::{
+    AppendOptions, ClaimOptions, Error, ExpireIf, Id, LastIdOptions, NewId, Options, Release,
+    ReleaseOptions, Session, Start, Store, Stream, Trim,
+};
+
+use super::Result;
+use super::model::{Key, Pending, Source, Step, Target, UNFINISHED};
+use super::store_source::StoreSource;
+
+/// The engine's limit on an entry.
+const MAX_ENTRY_BYTES: usize = 512 << 20;
+/// How much is written between two waits for the disk, counting each step as [`STEP_BYTES`] more.
+const BATCH_BYTES: usize = 1 << 20;
+const STEP_BYTES: usize = 32;
+/// The start of the year 2000. A lower ID is a counter, not a time.
+const EARLIEST_PLAUSIBLE_MS: u64 = 946_684_800_000;
+
+pub struct StoreTarget {
+    dir: PathBuf,
+    store: Store,
+    session: Session,
+    unsynced_bytes: usize,
+}
+
+impl StoreTarget {
+    pub fn open(dir: &Path) -> Result<Self> {
+        let store = Options::new().max_entry_bytes(MAX_ENTRY_BYTES).open(dir)?;
+        Ok(Self {
+            dir: dir.to_owned(),
+            session: store.session(),
+            store,
+            unsynced_bytes: 0,
+        })
+    }
+
+    pub fn close(self) -> Result<()> {
+        Ok(self.store.close()?)
+    }
+
+    fn stream(&self, key: &Key) -> Result<Stream> {
+        let database = self.session.database(key.database as usize)?;
+        Ok(database.stream(&key.name))
+    }
+}
+
+impl Target for StoreTarget {
+    fn has_database(&mut self, database: u64) -> Result<bool> {
+        Ok(database < Store::DATABASES as u64)
+    }
+
+    fn can_release(&self) -> bool {
+        true
+    }
+
+    fn has(&mut self, key: &Key) -> Result<bool> {
+        Ok(self.stream(key)?.exists()?)
+    }
+
+    fn is_unfinished(&mut self, key: &Key) -> Result<bool> {
+        match self.stream(key)?.group(UNFINISHED).check() {
+            Err(Error::NoSuchStream(_) | Error::NoSuchGroup { .. }) => Ok(false),
+            checked => Ok(checked.map(|()| true)?),
+        }
+    }
+
+    fn apply(&mut self, key: &Key, step: Step) -> Result<()> {
+        if let Step::Append(_, fields) = step {
+            self.unsynced_bytes += fields
+                .iter()
+                .map(|it| it.0.len() + it.1.len())
+                .sum::<usize>();
+        }
+        self.unsynced_bytes += STEP_BYTES;
+        apply(&self.stream(key)?, step)?;
+        if self.unsynced_bytes >= BATCH_BYTES {
+            self.unsynced_bytes = 0;
+            self.session.commit().wait()?;
+        }
+        Ok(())
+    }
+
+    fn publish(&mut self, key: &Key, expires_at: Option<u64>) -> Result<bool> {
+        let (draft, published) = (self.stream(&key.draft())?, self.stream(key)?);
+        self.session.begin()?;
+        // A transaction has no rollback, so the mark goes only once the rename has worked.
+        let outcome = draft.rename_if_free(&key.name).and_then(|was_free| {
+            if was_free {
+                published.group(UNFINISHED).destroy()?;
+                if let Some(ms) = expires_at {
+                    published.expire_at(time(ms), ExpireIf::Always)?;
+                }
+            }
+            draft.remove().map(|_| was_free)
+        });
+        // Not waited for: a crash before the next wait only leaves the stream unfinished.
+        drop(self.session.commit());
+        Ok(outcome?)
+    }
+
+    fn remove(&mut self, key: &Key) -> Result<()> {
+        self.stream(key)?.remove()?;
+        Ok(self.session.commit().wait()?)
+    }
+
+    fn reader(&mut self) -> Result<Box<dyn Source>> {
+        // So that the comparison reads the files that the entries will stay in.
+        self.session.commit().wait()?;
+        self.store.checkpoint()?;
+        Ok(Box::new(StoreSource::open(&self.dir)?))
+    }
+}
+
+fn apply(stream: &Stream, step: Step) -> thalweg::Result<()> {
+    let at = |id| AppendOptions::new().id(NewId::Exact(id));
+    match step {
+        Step::CreateGroup(name) => stream.create_group(name, Start::Beginning).map(drop),
+        Step::CreateConsumer(group, name) => stream.group(group).consumer(name).create().map(drop),
+        // Append times never fall, so a later one would hold back those of the real entries.
+        Step::AppendPlaceholder(id) => {
+            let options = at(id).appended_at(UNIX_EPOCH);
+            stream.append_with(&options, [("", "")]).map(drop)
+        }
+        Step::Pend(group, id, row) => pend(&stream.group(group), id, row),
+        Step::Rewind => {
+            stream.trim(Trim::max_len(0))?;
+            stream.set_last_id(Id::MIN, &LastIdOptions::new())
+        }
+        Step::Append(id, fields) => {
+            // The engine takes a time in the future as now.
+            let options = match id.ms {
+                ms @ EARLIEST_PLAUSIBLE_MS.. => at(id).appended_at(time(ms)),
+                _ => at(id),
+            };
+            stream
+                .append_with(&options, fields.iter().copied())
+                .map(drop)
+        }
+        Step::SetCounters(outline) => {
+            let counters = LastIdOptions::new()
+                .entries_added(outline.entries_added)
+                .max_deleted(outline.max_deleted);
+            stream.set_last_id(outline.last_id, &counters)
+        }
+        Step::SetCursor(name, group) => {
+            (stream.group(name)).set_cursor(Start::After(group.cursor), group.entries_read)
+        }
+    }
+}
+
+fn pend(group: &thalweg::Group, id: Id, row: &Pending) -> thalweg::Result<()> {
+    let Some(owner) = &row.owner else {
+        let release = ReleaseOptions::new(Release::Fail).deliveries(row.deliveries);
+        return group.release_with([id], &release.force()).map(drop);
+    };
+    let claim = ClaimOptions::new(Duration::ZERO)
+        .delivered_at(time(row.delivered_at))
+        .deliveries(row.deliveries);
+    (group.consumer(owner).claim([id], &claim.force().ids_only())).map(drop)
+}
+
+fn time(ms: u64) -> SystemTime {
+    UNIX_EPOCH + Duration::from_millis(ms)
+}
