@@ -3,10 +3,10 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-if ! command -v chromium >/dev/null || ! command -v openssl >/dev/null; then
+if ! command -v chromium-headless-shell >/dev/null || ! command -v openssl >/dev/null; then
     apt-get update -qq
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-        chromium openssl fonts-dejavu-core >/dev/null
+        chromium-headless-shell openssl fonts-dejavu-core >/dev/null
 fi
 
 # A change to the pinned versions gives a new folder.

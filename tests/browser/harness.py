@@ -14,7 +14,9 @@ FOREIGN_HOST = "foreign.test"
 
 
 def launch_chromium(playwright):
-    path = shutil.which(os.environ.get("CHROMIUM", "chromium"))
+    # The headless shell is Chromium without the browser's own interface, and is lighter.
+    names = [os.environ.get("CHROMIUM", ""), "chromium-headless-shell", "chromium"]
+    path = next(filter(None, map(shutil.which, names)), None)
     assert path, "put chromium on PATH, or name it in CHROMIUM"
     hosts = f"MAP {FOREIGN_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     flags = [

@@ -115,6 +115,9 @@ def tour(page, daemon, folder):
     shoot("stream", full_page=True)
     open_dialog(page, "Trim")
     shoot("trim")
+    page.set_viewport_size({"width": 420, "height": 1100})
+    page.goto(daemon.url + PENDING)
+    shoot("narrow")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 //! Pages at sizes, and in states, that a browser test would be slow to set up.
 
-use crate::support::{GROUP, Response, Site};
+use crate::support::{GROUP, Response, Site, WRITES};
 
 fn keys(page: &Response) -> Vec<String> {
     page.between("<bdi>", "</bdi></a></td>")
@@ -154,4 +154,23 @@ fn the_chart_counts_acks_but_not_other_ways_out_of_the_pending_list() {
     let counters: serde_json::Value = serde_json::from_str(&response.body).unwrap();
     let counters = ["appended", "acked", "backlog", "length"].map(|name| counters[name].as_u64());
     assert_eq!(counters, [4, 2, 1, 2].map(Some));
+}
+
+#[test]
+fn a_dead_letter_that_is_refused_is_reported_and_stays_pending() {
+    let site = Site::start("");
+    let mut client = site.client();
+    client.ok("XADD graveyard * a b");
+    client.ok("XPOLICY SET graveyard QUOTA 1");
+    client.ok("XPOLICY SETGROUP orders billing MAXDELIVERIES 1 DEADLETTER graveyard");
+    let visitor = site.visitor();
+    for (write, outcome) in [
+        (WRITES[0], "Claimed 0 of 1"),
+        (WRITES[3], "Returned 1 of 1"),
+    ] {
+        let page = visitor.follow(&visitor.write(write));
+        page.expect(200, outcome)
+            .expect(200, "refused by the dead-letter stream: 1 entry");
+    }
+    assert_eq!(client.run("XPENDING orders billing")[0].integer(), 3);
 }
