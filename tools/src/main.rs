@@ -6,6 +6,7 @@ mod entry_line;
 mod migration;
 mod outcome;
 mod output;
+mod writable;
 
 use std::process::ExitCode;
 

@@ -16,7 +16,7 @@ use crate::types::{AppendOptions, DeadLetterSource, EventKind, Id, Name};
 
 /// One operation sends at most this many letters, and stops once they have this
 /// many bytes. The rest stay pending for the next.
-const MAX_LETTERS: usize = 10_000;
+pub(super) const MAX_LETTERS: usize = 10_000;
 const MAX_LETTER_BYTES: usize = 64 << 20;
 /// An attempt asks for at most this many cold entries, whose sizes it cannot know.
 const MAX_COLD_ENTRIES: usize = 256;

@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use super::dead_letters::Letters;
+use super::dead_letters::MAX_LETTERS;
 use super::groups::GroupKey;
 use super::op::Op;
 use super::pending::{counted, runs_of};
 use super::progress::{NewEntries, entries_read_after};
 use super::results::{Deliveries, Redelivery};
 use super::step::{Step, unless_cold};
-use super::waiters::{GroupRead, Outcome, Slot, Ticket, Waiter};
+use super::waiters::{GroupRead, Outcome, Slot, Ticket, Waiter, Wake};
 use crate::error::Error;
 use crate::format::Effect;
 use crate::state::Row;
@@ -71,6 +72,16 @@ fn check_mentions(parts: &[Part]) -> Step<()> {
     Ok(())
 }
 
+/// Spent rows do not count towards a read's limit. This passes one more of them
+/// than a command can send, which shows that some are left, and every other row.
+fn few_spent(spent_at: u64) -> impl FnMut(&&Row) -> bool {
+    let mut spent = 0;
+    move |row| {
+        spent += usize::from(row.deliveries >= spent_at);
+        row.deliveries < spent_at || spent <= MAX_LETTERS + 1
+    }
+}
+
 impl Op<'_> {
     pub fn read_group(&mut self, request: &GroupRead) -> Step<Vec<(usize, Deliveries)>> {
         let mut claim_idle_ms = request.options.claim.map(millis);
@@ -129,6 +140,7 @@ impl Op<'_> {
         &mut self,
         request: &GroupRead,
     ) -> Step<Outcome<Vec<(usize, Deliveries)>>> {
+        let letters_before = self.live.dead_letters;
         let found = self.read_group(request)?;
         if !found.is_empty() || self.in_transaction || request.options.count == Some(0) {
             return Ok(Outcome::Ready(found));
@@ -139,6 +151,12 @@ impl Op<'_> {
             .live
             .waiters
             .add(Waiter::Group(request.clone(), slot.clone()));
+        // Its own dead letters may have made room, or entries, before it was waiting.
+        if self.live.dead_letters != letters_before {
+            for (key, _) in &request.streams {
+                self.wake(key, Wake::All);
+            }
+        }
         Ok(Outcome::Queued(Ticket { arrival, slot }))
     }
 
@@ -264,6 +282,7 @@ impl Op<'_> {
             .pending
             .iter_from(&first)
             .filter_map(|id| group.rows.get(id))
+            .filter(few_spent(spent_at))
         {
             if count == 0 {
                 break;
@@ -287,6 +306,7 @@ impl Op<'_> {
         for row in stream.groups[key.name]
             .in_line()
             .take_while(|row| self.now.saturating_sub(row.time) >= min_idle)
+            .filter(few_spent(spent_at))
         {
             if count == 0 {
                 break;

@@ -107,3 +107,15 @@ fn whatever_makes_room_wakes_a_waiting_reader() {
         assert_eq!(served(waiting), [ids[3]], "way {number}");
     }
 }
+
+#[test]
+fn a_reader_whose_own_dead_letter_makes_room_does_not_sleep() {
+    let lab = Lab::new();
+    let (group, ids) = (lab.group("s"), lab.fill("s", 2));
+    group
+        .set_policy(&GroupPolicy::new().max_pending(1).dead_letter(1, "dead"))
+        .unwrap();
+    assert_eq!(read(&group, "a", 9), [ids[0]]);
+    let waiting = lab.block("s", "b", &GroupReadOptions::new().claim(Duration::ZERO));
+    assert_eq!(served(waiting), [ids[1]]);
+}

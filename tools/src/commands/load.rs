@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use clap::Args;
 use thalweg::unstable::Snapshot;
-use thalweg::{AppendOptions, Id, Name, NewId, Options};
+use thalweg::{AppendOptions, Id, Name, NewId};
 
 use super::target::Naming;
 use crate::entry_line::Parsed;
@@ -157,9 +157,7 @@ impl Load {
     }
 
     fn append(&self, key: &Name, input: &Checked) -> Result<u64, Failure> {
-        let store = Options::new()
-            .max_entry_bytes(MAX_LINE_BYTES)
-            .open(&self.dir)?;
+        let store = crate::writable::open(&self.dir, MAX_LINE_BYTES)?;
         let session = store.session();
         let stream = session.database(self.naming.db.into())?.stream(key);
         let last = match stream.info() {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use thalweg::{
-    AppendOptions, ClaimOptions, Error, ExpireIf, Id, LastIdOptions, NewId, Options, Release,
+    AppendOptions, ClaimOptions, Error, ExpireIf, Id, LastIdOptions, NewId, Release,
     ReleaseOptions, Session, Start, Store, Stream, Trim,
 };
 
@@ -29,7 +29,7 @@ pub struct StoreTarget {
 
 impl StoreTarget {
     pub fn open(dir: &Path) -> Result<Self> {
-        let store = Options::new().max_entry_bytes(MAX_ENTRY_BYTES).open(dir)?;
+        let store = crate::writable::open(dir, MAX_ENTRY_BYTES)?;
         Ok(Self {
             dir: dir.to_owned(),
             session: store.session(),

@@ -32,7 +32,7 @@ use crate::error::{Error, Result};
 use crate::format::{FileId, Malformed, Manifest};
 use crate::log::{LogEnd, replay};
 use crate::runtime::check_manifest;
-use crate::state::State;
+use crate::state::{State, Stream};
 use crate::storage::{Directory, ManifestFile};
 
 pub(super) struct Salvaged {
@@ -113,11 +113,16 @@ pub(super) fn salvage(
                 .into(),
         );
     }
+    let mut has_lost_changes = !is_catalog_whole || !is_pel_whole;
     if let Some((at, position)) = log_break
         && (!dropped.is_empty() || !is_bridged(kept, position))
     {
+        has_lost_changes = true;
         consequences.push(cut::describe(sequence, dropped));
         findings.extend(cut::retire_ids(&mut mender, dropped, &at));
+    }
+    if has_lost_changes {
+        consequences.extend(mender.state.streams().filter_map(describe_standing_limit));
     }
     if findings.is_empty() {
         findings.push(Finding::from_error(&directory, refusal)?);
@@ -196,4 +201,16 @@ fn trusted_manifest(survey: &Survey, findings: &mut Vec<Finding>) -> Result<Opti
         manifest,
         log_break,
     }))
+}
+
+/// A limit that outlives the change that lifted it would destroy what repair has kept.
+fn describe_standing_limit(stream: &Stream) -> Option<String> {
+    let retention = stream.limit(|it| it.max_age_ms.max(it.max_len).max(it.max_bytes));
+    (stream.expires_at.is_some() || retention.is_some()).then(|| {
+        format!(
+            "{:?} in database {} has an expiry time or a retention limit, which a lost change \
+             may have lifted. The next start applies it: dump the stream first if in doubt.",
+            stream.key.name, stream.key.database
+        )
+    })
 }
