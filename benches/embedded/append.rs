@@ -21,17 +21,11 @@ pub fn batches(criterion: &mut Criterion) {
 fn batches_of<S: TickStore>(group: &mut BenchmarkGroup<WallTime>, size: usize) {
     let folder = scratch();
     let mut state = LazyCell::new(|| {
-        (
-            S::open(folder.path()).expect("a new store"),
-            TICKS.chunks_exact(size).cycle(),
-        )
+        (S::open(folder.path()).expect("a new store"), TICKS.chunks_exact(size).cycle())
     });
     group.bench_function(BenchmarkId::new(S::NAME, size), |bencher| {
         let (store, batches) = &mut *state;
-        bencher.iter(|| {
-            store
-                .append(batches.next().expect("an endless cycle"))
-                .expect("an append")
-        });
+        bencher
+            .iter(|| store.append(batches.next().expect("an endless cycle")).expect("an append"));
     });
 }

@@ -11,18 +11,12 @@ use thalweg::{Store, Stream};
 use thalweg_benches::data::{Tick, Ticker};
 
 /// An unoptimised build only checks that the benchmarks work.
-pub const TICK_COUNT: usize = if cfg!(debug_assertions) {
-    20_000
-} else {
-    2_000_000
-};
+pub const TICK_COUNT: usize = if cfg!(debug_assertions) { 20_000 } else { 2_000_000 };
 
 /// Making ticks between timed batches would give background work time for free.
 pub static TICKS: LazyLock<Vec<PackedTick>> = LazyLock::new(|| {
     let mut ticker = Ticker::new(1);
-    (0..TICK_COUNT)
-        .map(|_| PackedTick::new(&ticker.any()))
-        .collect()
+    (0..TICK_COUNT).map(|_| PackedTick::new(&ticker.any())).collect()
 });
 
 /// A tick's values, each after its length. This is all that fjall stores: it is spared the names.
@@ -56,11 +50,7 @@ fn values(mut packed: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// The bytes in all the values of [`TICKS`], which a scan of them must find.
 pub fn value_bytes() -> usize {
-    TICKS
-        .iter()
-        .flat_map(|tick| values(&tick.0))
-        .map(<[u8]>::len)
-        .sum()
+    TICKS.iter().flat_map(|tick| values(&tick.0)).map(<[u8]>::len).sum()
 }
 
 /// A folder under `target`: the system's is often in memory, where a sync costs nothing.
@@ -85,9 +75,7 @@ pub trait TickStore: Sized {
     /// Stores [`TICKS`] and opens the store afresh, so that reads come from its files.
     fn stocked(folder: &Path) -> Result<Self> {
         let mut store = Self::open(folder)?;
-        TICKS
-            .chunks(10_000)
-            .try_for_each(|batch| store.append(batch))?;
+        TICKS.chunks(10_000).try_for_each(|batch| store.append(batch))?;
         store.close()?;
         Self::open(folder)
     }
@@ -111,9 +99,7 @@ impl TickStore for Thalweg {
     fn append(&mut self, batch: &[PackedTick]) -> Result<()> {
         self.0.transaction(|session| {
             let stream = session.stream("ticks");
-            batch
-                .iter()
-                .try_for_each(|tick| stream.append(tick.fields()).map(drop))?;
+            batch.iter().try_for_each(|tick| stream.append(tick.fields()).map(drop))?;
             Ok(())
         })
     }
@@ -144,18 +130,11 @@ impl TickStore for Fjall {
     fn open(folder: &Path) -> Result<Self> {
         let database = Database::builder(folder).open()?;
         let ticks = database.keyspace("ticks", KeyspaceCreateOptions::default)?;
-        Ok(Self {
-            database,
-            ticks,
-            next_key: 0,
-        })
+        Ok(Self { database, ticks, next_key: 0 })
     }
 
     fn append(&mut self, batch: &[PackedTick]) -> Result<()> {
-        let mut writes = self
-            .database
-            .batch()
-            .durability(Some(PersistMode::SyncData));
+        let mut writes = self.database.batch().durability(Some(PersistMode::SyncData));
         for tick in batch {
             writes.insert(&self.ticks, self.next_key.to_be_bytes(), &tick.0[..]);
             self.next_key += 1;

@@ -12,10 +12,7 @@ pub fn stored_ticks(criterion: &mut Criterion) {
     let folders = [scratch(), scratch()];
     let thalweg = LazyCell::new(|| Thalweg::stocked(folders[0].path()).expect("stored ticks"));
     scan(criterion, &thalweg);
-    scan(
-        criterion,
-        &LazyCell::new(|| Fjall::stocked(folders[1].path()).expect("stored ticks")),
-    );
+    scan(criterion, &LazyCell::new(|| Fjall::stocked(folders[1].path()).expect("stored ticks")));
     seek(criterion, &thalweg);
     read_and_acknowledge(criterion, &thalweg);
 }
@@ -33,19 +30,13 @@ fn scan<S: TickStore>(criterion: &mut Criterion, store: &LazyCell<S, impl FnOnce
 fn seek(criterion: &mut Criterion, store: &LazyCell<Thalweg, impl FnOnce() -> Thalweg>) {
     let ids = LazyCell::new(|| {
         let entries = store.stream().range(..)?;
-        entries
-            .map(|entry| Ok(entry?.id()))
-            .collect::<thalweg::Result<Vec<Id>>>()
+        entries.map(|entry| Ok(entry?.id())).collect::<thalweg::Result<Vec<Id>>>()
     });
     let mut rng = fastrand::Rng::with_seed(1);
     criterion.bench_function("seek", |bencher| {
         let (stream, ids) = (store.stream(), ids.as_ref().expect("the stored IDs"));
-        bencher.iter(|| {
-            stream
-                .get(ids[rng.usize(..ids.len())])
-                .expect("a seek")
-                .expect("an entry")
-        });
+        bencher
+            .iter(|| stream.get(ids[rng.usize(..ids.len())]).expect("a seek").expect("an entry"));
     });
 }
 
@@ -56,10 +47,7 @@ fn read_and_acknowledge(
     let mut group = criterion.benchmark_group("read_and_ack");
     for count in [100, 1_000] {
         let workers = LazyCell::new(|| {
-            store
-                .stream()
-                .create_group(format!("by-{count}"), Start::Beginning)
-                .expect("a group")
+            store.stream().create_group(format!("by-{count}"), Start::Beginning).expect("a group")
         });
         group.throughput(Throughput::Elements(count as u64));
         group.bench_function(BenchmarkId::from_parameter(count), |bencher| {
@@ -78,9 +66,6 @@ fn work(workers: &Group, count: usize) -> Result<()> {
         entries = consumer.read(count, Wait::No)?;
     }
     let acknowledged = workers.ack(entries.iter().map(Entry::id))?;
-    ensure!(
-        acknowledged == count as u64,
-        "{acknowledged} of {count} were acknowledged"
-    );
+    ensure!(acknowledged == count as u64, "{acknowledged} of {count} were acknowledged");
     Ok(())
 }

@@ -98,9 +98,7 @@ fn row_names() -> PossibleValuesParser {
         PossibleValue::new("throughput")
             .help("The headline table: the xadd rows, consume and replay"),
     ];
-    let rows = Row::value_variants()
-        .iter()
-        .filter_map(Row::to_possible_value);
+    let rows = Row::value_variants().iter().filter_map(Row::to_possible_value);
     PossibleValuesParser::new(groups.into_iter().chain(rows))
 }
 
@@ -112,19 +110,12 @@ fn expand(names: &[impl AsRef<str>]) -> BTreeSet<Row> {
             name => name == row.name(),
         })
     };
-    Row::value_variants()
-        .iter()
-        .copied()
-        .filter(named)
-        .collect()
+    Row::value_variants().iter().copied().filter(named).collect()
 }
 
 fn within(least: f64, most: f64) -> impl Fn(&str) -> Result<f64, String> + Clone {
     move |text| {
-        let number = text
-            .parse()
-            .ok()
-            .filter(|number| (least..=most).contains(number));
+        let number = text.parse().ok().filter(|number| (least..=most).contains(number));
         number.ok_or_else(|| format!("expected a number from {least} to {most}"))
     }
 }
@@ -134,35 +125,21 @@ mod tests {
     use super::*;
 
     fn rows(line: &str) -> Vec<Row> {
-        Cli::try_parse_from(line.split(' '))
-            .unwrap()
-            .rows()
-            .into_iter()
-            .collect()
+        Cli::try_parse_from(line.split(' ')).unwrap().rows().into_iter().collect()
     }
 
     #[test]
     fn rows_are_chosen_by_name_and_run_in_their_own_order() {
         assert_eq!(rows("bench"), Row::value_variants());
-        assert_eq!(
-            rows("bench growth footprint"),
-            [Row::Footprint, Row::Growth]
-        );
-        assert_eq!(
-            rows("bench throughput --skip replay,consume"),
-            Row::THROUGHPUT[..6]
-        );
+        assert_eq!(rows("bench growth footprint"), [Row::Footprint, Row::Growth]);
+        assert_eq!(rows("bench throughput --skip replay,consume"), Row::THROUGHPUT[..6]);
         assert_eq!(rows("bench --load old.json"), []);
     }
 
     #[test]
     fn senseless_values_are_refused() {
-        for line in [
-            "bench nothing",
-            "bench --seconds nan",
-            "bench --scale 0",
-            "bench --rounds 0",
-        ] {
+        for line in ["bench nothing", "bench --seconds nan", "bench --scale 0", "bench --rounds 0"]
+        {
             assert!(Cli::try_parse_from(line.split(' ')).is_err(), "{line}");
         }
     }

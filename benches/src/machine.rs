@@ -29,11 +29,7 @@ fn file_system(folder: &Path) -> Result<String> {
         let mut words = line.split(' ').skip(1);
         Some((words.next()?, words.next()?))
     });
-    let innermost = mounts
-        .filter(|(point, _)| folder.starts_with(point))
-        .max_by_key(|(point, _)| point.len());
-    Ok(innermost
-        .context("the data folder is on no mount")?
-        .1
-        .to_owned())
+    let innermost =
+        mounts.filter(|(point, _)| folder.starts_with(point)).max_by_key(|(point, _)| point.len());
+    Ok(innermost.context("the data folder is on no mount")?.1.to_owned())
 }

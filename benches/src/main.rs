@@ -46,11 +46,7 @@ fn run(cli: &Cli) -> Result<()> {
         fs::write(path, report::chart(&results)?)
             .with_context(|| format!("writing {}", path.display()))?;
     }
-    ensure!(
-        failed.is_empty(),
-        "these rows failed and gave no figures: {}",
-        failed.join(", ")
-    );
+    ensure!(failed.is_empty(), "these rows failed and gave no figures: {}", failed.join(", "));
     Ok(())
 }
 
@@ -85,7 +81,5 @@ fn measure(cli: &Cli, results: &mut Results) -> Result<Vec<String>> {
 }
 
 fn save(cli: &Cli, results: &Results) -> Result<()> {
-    cli.save
-        .as_deref()
-        .map_or(Ok(()), |path| results.save(path))
+    cli.save.as_deref().map_or(Ok(()), |path| results.save(path))
 }

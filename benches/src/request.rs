@@ -66,10 +66,7 @@ mod tests {
             let word = "x".repeat(length);
             let mut out = Vec::new();
             super::line(&mut out, &format!("ECHO {word}"));
-            assert_eq!(
-                out,
-                format!("*2\r\n$4\r\nECHO\r\n${length}\r\n{word}\r\n").as_bytes()
-            );
+            assert_eq!(out, format!("*2\r\n$4\r\nECHO\r\n${length}\r\n{word}\r\n").as_bytes());
         }
     }
 }

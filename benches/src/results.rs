@@ -82,18 +82,13 @@ impl Results {
     pub fn record(&mut self, key: Key, settings: Settings, value: f64) {
         match self.figures.iter_mut().find(|figure| figure.key == key) {
             Some(figure) => figure.values.push(value),
-            None => self.figures.push(Figure {
-                key,
-                settings,
-                values: vec![value],
-            }),
+            None => self.figures.push(Figure { key, settings, values: vec![value] }),
         }
     }
 
     /// A newer figure replaces the older one: pooling them would mix builds in one median.
     pub fn merge(&mut self, newer: Self) {
-        self.figures
-            .retain(|old| newer.figures.iter().all(|new| new.key != old.key));
+        self.figures.retain(|old| newer.figures.iter().all(|new| new.key != old.key));
         self.figures.extend(newer.figures);
         self.versions.extend(newer.versions);
         self.machines.extend(newer.machines);
@@ -103,16 +98,9 @@ impl Results {
 
     /// Every run's value, in rising order.
     pub fn values(&self, row: Row, case: &str, peer: Peer, metric: Metric) -> Vec<f64> {
-        let key = Key {
-            row,
-            case: case.to_owned(),
-            peer,
-            metric,
-        };
+        let key = Key { row, case: case.to_owned(), peer, metric };
         let figure = self.figures.iter().find(|figure| figure.key == key);
-        let mut values = figure
-            .map(|figure| figure.values.clone())
-            .unwrap_or_default();
+        let mut values = figure.map(|figure| figure.values.clone()).unwrap_or_default();
         values.sort_by(f64::total_cmp);
         values
     }
@@ -128,20 +116,8 @@ impl Results {
 impl Results {
     pub fn with(mut self, row: Row, peer: Peer, metric: Metric, values: &[f64]) -> Self {
         for &value in values {
-            let key = Key {
-                row,
-                case: String::new(),
-                peer,
-                metric,
-            };
-            self.record(
-                key,
-                Settings {
-                    seconds: 3.0,
-                    scale: 1.0,
-                },
-                value,
-            );
+            let key = Key { row, case: String::new(), peer, metric };
+            self.record(key, Settings { seconds: 3.0, scale: 1.0 }, value);
         }
         self
     }
@@ -156,12 +132,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("results.json");
         let older = Results::default()
-            .with(
-                Row::Replay,
-                Peer::Thalweg,
-                Metric::Rate,
-                &[100.0, 100.0, 100.0],
-            )
+            .with(Row::Replay, Peer::Thalweg, Metric::Rate, &[100.0, 100.0, 100.0])
             .with(Row::Replay, Peer::Redis, Metric::Rate, &[9.0, 1.0, 2.0]);
         older.save(&path).unwrap();
 

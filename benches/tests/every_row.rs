@@ -6,16 +6,7 @@ use std::process::{Command, Output};
 fn benchmark(folder: &Path, arguments: &str) -> Output {
     Command::new(env!("CARGO_BIN_EXE_thalweg-benches"))
         .args(arguments.split(' '))
-        .args([
-            "--seconds",
-            "0.1",
-            "--rounds",
-            "1",
-            "--scale",
-            "0.002",
-            "--dir",
-            "data",
-        ])
+        .args(["--seconds", "0.1", "--rounds", "1", "--scale", "0.002", "--dir", "data"])
         .arg("--thalweg-server")
         .arg(thalweg_tests::server_binary())
         .current_dir(folder)
@@ -24,11 +15,7 @@ fn benchmark(folder: &Path, arguments: &str) -> Output {
 }
 
 fn tables(output: &Output) -> String {
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
@@ -36,32 +23,19 @@ fn tables(output: &Output) -> String {
 #[ignore = "needs redis-server and redis-benchmark 8.8 on PATH"]
 fn every_row_passes_its_checks_and_fills_its_table() {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let measured = tables(&benchmark(
-        folder.path(),
-        "--skip confined --save results.json",
-    ));
+    let measured = tables(&benchmark(folder.path(), "--skip confined --save results.json"));
     assert_eq!(measured.matches("\n### ").count(), 10, "{measured}");
     // Only Thalweg has checkpoints, and redis-benchmark reports no CPU.
     let gaps = measured.lines().filter(|line| line.contains('–'));
-    let gaps: Vec<_> = gaps
-        .filter_map(|line| line.split('|').nth(1))
-        .map(str::trim)
-        .collect();
+    let gaps: Vec<_> = gaps.filter_map(|line| line.split('|').nth(1)).map(str::trim).collect();
     assert_eq!(
         gaps,
-        [
-            "measured by redis-benchmark",
-            "Checkpoint after 100 acks",
-            "Bytes that it writes"
-        ]
+        ["measured by redis-benchmark", "Checkpoint after 100 acks", "Bytes that it writes"]
     );
     assert_eq!(folder.path().join("data").read_dir().unwrap().count(), 0);
 
     assert_eq!(
-        tables(&benchmark(
-            folder.path(),
-            "--load results.json --chart chart.svg"
-        )),
+        tables(&benchmark(folder.path(), "--load results.json --chart chart.svg")),
         measured
     );
     let chart = std::fs::read_to_string(folder.path().join("chart.svg")).unwrap();

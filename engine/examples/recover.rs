@@ -30,10 +30,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let store = Store::open(&dir)?;
     let workers = store.stream("jobs").group("workers");
     for job in workers.pending(&PendingQuery::new(10))? {
-        println!(
-            "{} is pending with {:?}, idle for {:?}",
-            job.id, job.consumer, job.idle
-        );
+        println!("{} is pending with {:?}, idle for {:?}", job.id, job.consumer, job.idle);
     }
 
     let rescuer = workers.consumer("worker-2");

@@ -12,9 +12,7 @@ use thalweg::{AppendOptions, Entry, Start, Store, Stream, Trim, Wait};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let scratch = tempfile::tempdir()?;
-    let dir = std::env::args_os()
-        .nth(1)
-        .map_or(scratch.path().into(), PathBuf::from);
+    let dir = std::env::args_os().nth(1).map_or(scratch.path().into(), PathBuf::from);
     let store = Store::open(dir)?;
     let ticks = store.stream("market:BBCA");
     let alerts = match ticks.create_group("alerts", Start::Beginning) {
@@ -35,10 +33,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         if batch.is_empty() && is_last_round {
             break;
         }
-        for tick in batch
-            .iter()
-            .filter(|tick| jump(tick).is_some_and(|jump| jump.abs() >= 50))
-        {
+        for tick in batch.iter().filter(|tick| jump(tick).is_some_and(|jump| jump.abs() >= 50)) {
             println!("alert: {tick:?}");
         }
         handled += alerts.ack(batch.iter().map(Entry::id))?;
@@ -54,10 +49,7 @@ fn produce(ticks: &Stream) -> thalweg::Result<()> {
     for step in 1..=1000 {
         let previous = price;
         price += if step % 250 == 0 { -60 } else { step % 3 - 1 };
-        let fields = [
-            ("price", price.to_string()),
-            ("prevPrice", previous.to_string()),
-        ];
+        let fields = [("price", price.to_string()), ("prevPrice", previous.to_string())];
         // Each append is on the disk when it returns.
         ticks.append_with(&capped, fields)?;
     }

@@ -14,20 +14,14 @@ pub struct BlockCodec {
 
 impl Default for BlockCodec {
     fn default() -> Self {
-        Self {
-            block: Block::new(0),
-            encoder: BlockEncoder::new(STORE),
-            stored: Vec::new(),
-        }
+        Self { block: Block::new(0), encoder: BlockEncoder::new(STORE), stored: Vec::new() }
     }
 }
 
 impl BlockCodec {
     /// Adds an entry whose ID is above the last one's.
     pub fn push<'a>(&mut self, id: Id, fields: impl IntoIterator<Item = (&'a str, &'a str)>) {
-        PackedFields::pack(fields, |fields| {
-            self.block.push(id, id.ms.div_ceil(1_000), fields)
-        });
+        PackedFields::pack(fields, |fields| self.block.push(id, id.ms.div_ceil(1_000), fields));
     }
 
     /// Encodes the block, and gives its stored size in bytes.

@@ -176,20 +176,11 @@ impl fmt::Display for Damage {
 
 impl Error {
     pub(crate) fn damaged(path: &Path, offset: u64, problem: &'static str) -> Self {
-        Self::Damaged(Box::new(Damage {
-            path: path.to_owned(),
-            offset,
-            problem,
-            ids: None,
-        }))
+        Self::Damaged(Box::new(Damage { path: path.to_owned(), offset, problem, ids: None }))
     }
 
     pub(crate) fn io(action: &'static str, path: &Path, cause: io::Error) -> Self {
-        Self::Io {
-            action,
-            path: path.into(),
-            cause: Arc::new(cause),
-        }
+        Self::Io { action, path: path.into(), cause: Arc::new(cause) }
     }
 
     /// Adds the entries that damage affects.

@@ -82,10 +82,7 @@ mod tests {
             (r"\*", "*", "a"),
             (r"a\", r"a\", "a"),
         ] {
-            assert!(
-                matches(pattern.as_bytes(), matching.as_bytes()),
-                "{pattern}"
-            );
+            assert!(matches(pattern.as_bytes(), matching.as_bytes()), "{pattern}");
             assert!(!matches(pattern.as_bytes(), other.as_bytes()), "{pattern}");
         }
     }

@@ -43,10 +43,7 @@ impl Condvar {
     }
 
     fn wait_for<'a, T>(&self, guard: MutexGuard<'a, T>, time: Duration) -> MutexGuard<'a, T> {
-        self.0
-            .wait_timeout(guard, time)
-            .unwrap_or_else(PoisonError::into_inner)
-            .0
+        self.0.wait_timeout(guard, time).unwrap_or_else(PoisonError::into_inner).0
     }
 
     pub fn notify_all(&self) {
@@ -98,9 +95,9 @@ impl<T> Signal<T> {
             }
             inner.thread_waits = true;
             inner = match deadline {
-                Some(at) => self
-                    .changed
-                    .wait_for(inner, at.checked_duration_since(Instant::now())?),
+                Some(at) => {
+                    self.changed.wait_for(inner, at.checked_duration_since(Instant::now())?)
+                }
                 None => self.changed.wait(inner),
             };
         }

@@ -79,10 +79,7 @@ pub struct Transaction {
 
 impl Transaction {
     pub fn abort(&mut self) {
-        *self = Self {
-            is_aborted: true,
-            ..Self::default()
-        };
+        *self = Self { is_aborted: true, ..Self::default() };
     }
 }
 

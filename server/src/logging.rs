@@ -20,10 +20,7 @@ pub fn init(config: &Config) {
     let (level, handle) = reload::Layer::new(filter(config.loglevel));
     // Reporting a failed write would itself write to standard error, and panic if that is a
     // closed pipe.
-    let lines = fmt::layer()
-        .with_writer(io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
+    let lines = fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
     let lines = match config.log_format {
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
         LogFormat::Text => {
@@ -31,12 +28,7 @@ pub fn init(config: &Config) {
             lines.with_ansi(colour).boxed()
         }
     };
-    if tracing_subscriber::registry()
-        .with(level)
-        .with(lines)
-        .try_init()
-        .is_ok()
-    {
+    if tracing_subscriber::registry().with(level).with(lines).try_init().is_ok() {
         LEVEL.get_or_init(|| handle);
         FORMAT.get_or_init(|| config.log_format);
     }

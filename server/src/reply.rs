@@ -85,19 +85,14 @@ impl Reply {
     /// The reply to a HELP subcommand, which adds its own entry to `lines`.
     pub fn help(&mut self, command: &str, lines: &[&str]) {
         self.array(lines.len() + 3);
-        self.status(format!(
-            "{command} <subcommand> [<arg> [value] [opt] ...]. Subcommands are:"
-        ));
+        self.status(format!("{command} <subcommand> [<arg> [value] [opt] ...]. Subcommands are:"));
         for line in lines.iter().chain(&["HELP", "    Print this help."]) {
             self.status(line);
         }
     }
 
     pub fn mark(&self) -> Mark {
-        Mark {
-            bytes: self.encoder.len(),
-            gaps: self.gaps.len(),
-        }
+        Mark { bytes: self.encoder.len(), gaps: self.gaps.len() }
     }
 
     pub fn rewind(&mut self, mark: Mark) {

@@ -40,9 +40,7 @@ struct State {
 
 impl SlowLog {
     pub fn configure(&self, config: &Config) {
-        let threshold = config
-            .slowlog_log_slower_than
-            .map_or(u64::MAX, |it| it.as_micros() as u64);
+        let threshold = config.slowlog_log_slower_than.map_or(u64::MAX, |it| it.as_micros() as u64);
         self.threshold_micros.store(threshold, Ordering::Relaxed);
         let mut state = self.state.lock();
         state.capacity = config.slowlog_max_len;
@@ -81,13 +79,7 @@ impl SlowLog {
     }
 
     pub fn newest(&self, count: usize) -> Vec<SlowCommand> {
-        self.state
-            .lock()
-            .commands
-            .iter()
-            .take(count)
-            .cloned()
-            .collect()
+        self.state.lock().commands.iter().take(count).cloned().collect()
     }
 
     pub fn count(&self) -> usize {
@@ -100,11 +92,7 @@ impl SlowLog {
 }
 
 fn abridge(spec: &Spec, args: Args<'_>) -> OwnedArgs {
-    let kept = if args.len() > MAX_ARGUMENTS {
-        MAX_ARGUMENTS - 1
-    } else {
-        args.len()
-    };
+    let kept = if args.len() > MAX_ARGUMENTS { MAX_ARGUMENTS - 1 } else { args.len() };
     let shown = args.take(kept).iter().enumerate().map(|(index, arg)| {
         match arg.split_at_checked(MAX_ARGUMENT_BYTES) {
             _ if may_be_secret(spec, args, index) => b"(redacted)".to_vec(),

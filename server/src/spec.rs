@@ -106,11 +106,7 @@ pub struct KeySpec {
 
 impl KeySpec {
     pub const fn new(position: KeyPosition, flags: &'static [KeyFlag]) -> Self {
-        Self {
-            position,
-            flags,
-            notes: None,
-        }
+        Self { position, flags, notes: None }
     }
 
     pub const fn at(index: usize, flags: &'static [KeyFlag]) -> Self {
@@ -139,8 +135,7 @@ impl KeySpec {
             KeyPosition::OptionValue(option, start) => {
                 let mut places = (start..args.len()).step_by(2);
                 let place = places.find(|place| args.is(*place, option));
-                args.skip(place.map_or(args.len(), |place| place + 1))
-                    .take(1)
+                args.skip(place.map_or(args.len(), |place| place + 1)).take(1)
             }
             KeyPosition::AfterStreams(_) => {
                 let keys_and_ids = after_streams(args);
@@ -156,11 +151,7 @@ fn after_streams(args: Args<'_>) -> Args<'_> {
     let mut rest = args.skip(1);
     while !rest.is_empty() && !rest.is(0, "STREAMS") {
         let has_value = ["COUNT", "BLOCK", "CLAIM"].iter().any(|o| rest.is(0, o));
-        let values = if rest.is(0, "GROUP") {
-            2
-        } else {
-            has_value.into()
-        };
+        let values = if rest.is(0, "GROUP") { 2 } else { has_value.into() };
         rest = rest.skip(1 + values);
     }
     rest.skip(1)

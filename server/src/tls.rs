@@ -27,18 +27,13 @@ impl Certificates {
         else {
             return Ok(None);
         };
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but builds quickly"
-        )]
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let verifier = match &tls.ca_cert_file {
             Some(ca_file) if tls.auth_clients != ClientCertificates::Ignored => {
                 let mut roots = RootCertStore::empty();
                 for certificate in read_certificates(ca_file)? {
-                    roots
-                        .add(certificate)
-                        .map_err(|error| bad_file(ca_file, error))?;
+                    roots.add(certificate).map_err(|error| bad_file(ca_file, error))?;
                 }
                 let mut verifier =
                     WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
@@ -54,15 +49,11 @@ impl Certificates {
             .map_err(|error| bad_pem(key_file, &error, "private key without a passphrase"))?;
         let server = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
-            .and_then(|it| {
-                it.with_client_cert_verifier(verifier)
-                    .with_single_cert(chain, key)
-            })
+            .and_then(|it| it.with_client_cert_verifier(verifier).with_single_cert(chain, key))
             .map_err(|error| match error {
-                rustls::Error::InconsistentKeys(_) => bad_file(
-                    key_file,
-                    format!("this is not the key of {}", cert_file.display()),
-                ),
+                rustls::Error::InconsistentKeys(_) => {
+                    bad_file(key_file, format!("this is not the key of {}", cert_file.display()))
+                }
                 rustls::Error::InvalidCertificate(_) => bad_file(cert_file, error),
                 _ => bad_file(key_file, error),
             })?;
@@ -94,22 +85,13 @@ impl Tls {
 fn read(path: &Path) -> Result<Vec<u8>, ConfigError> {
     let bytes =
         std::fs::read(path).map_err(|error| bad_file(path, format!("cannot read it: {error}")))?;
-    Ok(bytes
-        .strip_prefix(b"\xef\xbb\xbf")
-        .unwrap_or(&bytes)
-        .to_vec())
+    Ok(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes).to_vec())
 }
 
 fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, ConfigError> {
     CertificateDer::pem_slice_iter(&read(path)?)
         .collect::<Result<Vec<_>, _>>()
-        .and_then(|found| {
-            if found.is_empty() {
-                Err(pem::Error::NoItemsFound)
-            } else {
-                Ok(found)
-            }
-        })
+        .and_then(|found| if found.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(found) })
         .map_err(|error| bad_pem(path, &error, "certificate"))
 }
 

@@ -29,9 +29,7 @@ impl Client {
 impl<S: Read + Write> Client<S> {
     /// Speaks over any stream, such as TLS or a Unix socket.
     pub fn over(stream: S) -> Self {
-        Self {
-            stream: BufReader::new(stream),
-        }
+        Self { stream: BufReader::new(stream) }
     }
 
     /// Switches to RESP3.
@@ -70,10 +68,7 @@ impl<S: Read + Write> Client<S> {
     /// Sends all the commands in one write, then reads their replies.
     #[track_caller]
     pub fn pipeline(&mut self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Value> {
-        let commands: Vec<_> = lines
-            .into_iter()
-            .map(|line| encode_line(line.as_ref()))
-            .collect();
+        let commands: Vec<_> = lines.into_iter().map(|line| encode_line(line.as_ref())).collect();
         self.send_raw(&commands.concat());
         commands.iter().map(|_| self.read()).collect()
     }
@@ -113,18 +108,14 @@ impl<S: Read + Write> Client<S> {
     /// Waits for the server to close the connection. False if a reply comes instead, or nothing.
     pub fn is_closed(&mut self) -> bool {
         use io::ErrorKind::{ConnectionReset, UnexpectedEof};
-        self.try_read()
-            .is_err_and(|error| matches!(error.kind(), UnexpectedEof | ConnectionReset))
+        self.try_read().is_err_and(|error| matches!(error.kind(), UnexpectedEof | ConnectionReset))
     }
 
     /// One field of `INFO ALL`.
     #[track_caller]
     pub fn info(&mut self, name: &str) -> Option<String> {
         let info = self.ok("INFO ALL");
-        let value = info
-            .text()
-            .lines()
-            .find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+        let value = info.text().lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
         value.map(str::to_owned)
     }
 

@@ -59,13 +59,7 @@ impl Daemon {
         let mut command = server_command(&dir, &flags);
         prepare(&mut command);
         let (process, port) = spawn_until_ready(&mut command, scratch.path());
-        Self {
-            process,
-            port,
-            dir,
-            flags,
-            scratch,
-        }
+        Self { process, port, dir, flags, scratch }
     }
 
     /// Starts again on the same store and flags, after a kill -9 if it is still running.
@@ -172,9 +166,7 @@ fn spawn_until_ready(command: &mut Command, scratch: &Path) -> (Process, u16) {
 
 /// Finds `name=N` (text logs) or `"name":N` (JSON logs) in a complete line with the word `ready`.
 fn ready_port(log: &str, name: &str) -> Option<u16> {
-    let mut complete_lines = log
-        .split_inclusive('\n')
-        .filter(|line| line.ends_with('\n'));
+    let mut complete_lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
     complete_lines.find_map(|line| {
         let words: Vec<&str> = line
             .split(|c: char| !c.is_alphanumeric() && c != '_')

@@ -47,10 +47,7 @@ impl Process {
             .stderr(log)
             .spawn()
             .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-        Self {
-            child,
-            log_path: log_path.to_owned(),
-        }
+        Self { child, log_path: log_path.to_owned() }
     }
 
     pub fn id(&self) -> u32 {

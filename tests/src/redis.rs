@@ -27,23 +27,12 @@ impl Redis {
         for _ in 0..5 {
             let port = free_port();
             let mut command = Command::new(program);
-            command.args([
-                "--bind",
-                "127.0.0.1",
-                "--port",
-                &port.to_string(),
-                "--save",
-                "",
-            ]);
+            command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", ""]);
             command.arg("--dir").arg(dir.path()).args(flags);
             let mut process = Process::spawn(&mut command, &dir.path().join("redis.log"));
             let ready = |log: &str| log.contains("Ready to accept connections").then_some(());
             if process.wait_for_log(ready).is_ok() {
-                return Self {
-                    _process: process,
-                    port,
-                    _dir: dir,
-                };
+                return Self { _process: process, port, _dir: dir };
             }
             log = process.log();
         }

@@ -95,11 +95,7 @@ impl Value {
         let key = Self::bulk(name);
         let found = match self {
             Self::Map(pairs) => pairs.iter().find(|pair| pair.0 == key).map(|pair| &pair.1),
-            flat => flat
-                .items()
-                .chunks_exact(2)
-                .find(|pair| pair[0] == key)
-                .map(|pair| &pair[1]),
+            flat => flat.items().chunks_exact(2).find(|pair| pair[0] == key).map(|pair| &pair[1]),
         };
         match found {
             Some(value) => value,
@@ -147,11 +143,7 @@ fn read_string(input: &mut impl BufRead, length: usize) -> io::Result<Vec<u8>> {
     input.by_ref().take(length as u64).read_to_end(&mut bytes)?;
     let mut end = [0; 2];
     input.read_exact(&mut end)?;
-    if &end == b"\r\n" {
-        Ok(bytes)
-    } else {
-        Err(malformed(&end))
-    }
+    if &end == b"\r\n" { Ok(bytes) } else { Err(malformed(&end)) }
 }
 
 fn read_items(input: &mut impl BufRead, count: usize) -> io::Result<Vec<Value>> {
@@ -159,10 +151,7 @@ fn read_items(input: &mut impl BufRead, count: usize) -> io::Result<Vec<Value>> 
 }
 
 fn malformed(bytes: &[u8]) -> io::Error {
-    io::Error::new(
-        io::ErrorKind::InvalidData,
-        format!("not RESP: {}", bytes.escape_ascii()),
-    )
+    io::Error::new(io::ErrorKind::InvalidData, format!("not RESP: {}", bytes.escape_ascii()))
 }
 
 impl std::ops::Index<usize> for Value {
@@ -190,10 +179,7 @@ impl fmt::Display for Value {
             Self::Array(items) => write!(f, "{items:?}"),
             Self::Set(items) => write!(f, "set{items:?}"),
             Self::Push(items) => write!(f, "push{items:?}"),
-            Self::Map(pairs) => f
-                .debug_map()
-                .entries(pairs.iter().map(|(k, v)| (k, v)))
-                .finish(),
+            Self::Map(pairs) => f.debug_map().entries(pairs.iter().map(|(k, v)| (k, v))).finish(),
             Self::Verbatim(bytes) => write!(f, "=\"{}\"", bytes.escape_ascii()),
             Self::Double(text) => write!(f, "double({text})"),
             Self::Boolean(truth) => write!(f, "{truth}"),

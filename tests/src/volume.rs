@@ -30,9 +30,7 @@ impl Volume {
     pub fn new(format: Format) -> Self {
         let scratch = TempDir::with_prefix("thalweg-volume-").expect("create a temporary folder");
         let (image, mount) = (scratch.path().join("image"), scratch.path().join("mount"));
-        File::create(&image)
-            .and_then(|file| file.set_len(Self::BYTES))
-            .expect("create the image");
+        File::create(&image).and_then(|file| file.set_len(Self::BYTES)).expect("create the image");
         fs::create_dir(&mount).expect("create the mount point");
         // No blocks are reserved for root, whom the tests run as.
         let mkfs: &[&str] = match format {
@@ -40,11 +38,7 @@ impl Volume {
             Format::Xfs => &["mkfs.xfs", "-q"],
         };
         output_of(Command::new(mkfs[0]).args(&mkfs[1..]).arg(&image));
-        let volume = Self {
-            image,
-            mount,
-            _scratch: scratch,
-        };
+        let volume = Self { image, mount, _scratch: scratch };
         volume.attach();
         volume
     }
@@ -62,21 +56,13 @@ impl Volume {
 
     /// Unmounting detaches the loop device that this attaches.
     fn attach(&self) {
-        output_of(
-            Command::new("mount")
-                .args(["-o", "loop"])
-                .args([&self.image, &self.mount]),
-        );
+        output_of(Command::new("mount").args(["-o", "loop"]).args([&self.image, &self.mount]));
     }
 
     /// Stops all I/O, and flushes neither data nor the file system's journal: ioctl 0x8004587D
     /// with flag 2, which ext4 shares with XFS.
     pub fn cut_power(&self) {
-        output_of(
-            Command::new("xfs_io")
-                .args(["-x", "-c", "shutdown"])
-                .arg(self.path()),
-        );
+        output_of(Command::new("xfs_io").args(["-x", "-c", "shutdown"]).arg(self.path()));
     }
 
     /// Forgets the page cache, and has the file system recover.
@@ -89,19 +75,12 @@ impl Volume {
     pub fn leave_free(&self, name: &str, bytes: u64) {
         let space = rustix::fs::statvfs(self.path()).expect("measure the volume");
         let length = (space.f_bavail * space.f_frsize - bytes).to_string();
-        output_of(
-            Command::new("fallocate")
-                .args(["-l", &length])
-                .arg(self.path().join(name)),
-        );
+        output_of(Command::new("fallocate").args(["-l", &length]).arg(self.path().join(name)));
     }
 
     /// Appends to a file called `name` until not one more block fits.
     pub fn fill(&self, name: &str) {
-        let opened = File::options()
-            .create(true)
-            .append(true)
-            .open(self.path().join(name));
+        let opened = File::options().create(true).append(true).open(self.path().join(name));
         let mut file = opened.expect("open the filler");
         for bytes in [1 << 20, 4 << 10, 4 << 10] {
             let zeros = vec![0; bytes];
@@ -116,9 +95,6 @@ impl Volume {
 impl Drop for Volume {
     fn drop(&mut self) {
         // Lazily, so that it goes even if something still has a file open.
-        let _ = Command::new("umount")
-            .arg("--lazy")
-            .arg(&self.mount)
-            .status();
+        let _ = Command::new("umount").arg("--lazy").arg(&self.mount).status();
     }
 }

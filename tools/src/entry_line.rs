@@ -31,10 +31,7 @@ impl Serialize for Dumped<'_> {
 
 /// An entry that was read.
 #[derive(Deserialize)]
-#[serde(
-    deny_unknown_fields,
-    expecting = "an object with \"id\" and \"fields\""
-)]
+#[serde(deny_unknown_fields, expecting = "an object with \"id\" and \"fields\"")]
 pub struct Parsed {
     #[serde(deserialize_with = "id")]
     pub id: Id,

@@ -21,11 +21,7 @@ pub enum Verdict {
 
 impl Verdict {
     pub fn damaged_if(is_damaged: bool) -> Self {
-        if is_damaged {
-            Self::Damaged
-        } else {
-            Self::Fine
-        }
+        if is_damaged { Self::Damaged } else { Self::Fine }
     }
 }
 
@@ -57,26 +53,16 @@ pub enum Failure {
     Usage(String),
 
     #[error("cannot read {source_name}: {cause}")]
-    Input {
-        source_name: String,
-        cause: io::Error,
-    },
+    Input { source_name: String, cause: io::Error },
 
     #[error("{source_name}, line {line}: {problem}; nothing was loaded")]
-    Line {
-        source_name: String,
-        line: u64,
-        problem: String,
-    },
+    Line { source_name: String, line: u64, problem: String },
 
     #[error("cannot keep a copy of the input in the temporary folder (set TMPDIR): {0}")]
     Spool(io::Error),
 
     #[error("{address}: {cause}")]
-    Server {
-        address: String,
-        cause: redis::RedisError,
-    },
+    Server { address: String, cause: redis::RedisError },
 
     #[error("the server's reply is not {0}")]
     Reply(&'static str),

@@ -23,17 +23,10 @@ impl Default for Orders {
         let mut rng = Rng::with_seed(0x0DE5);
         let mut word = || {
             let syllables = rng.usize(2..=4);
-            (0..syllables)
-                .map(|_| SYLLABLES[rng.usize(..SYLLABLES.len())])
-                .collect()
+            (0..syllables).map(|_| SYLLABLES[rng.usize(..SYLLABLES.len())]).collect()
         };
         let words = (0..VOCABULARY).map(|_| word()).collect();
-        Self {
-            rng,
-            words,
-            time_ms: 1_790_000_000_000,
-            json: Vec::new(),
-        }
+        Self { rng, words, time_ms: 1_790_000_000_000, json: Vec::new() }
     }
 }
 
@@ -100,8 +93,7 @@ impl Orders {
         for _ in 0..runs_of_16 {
             let bits = self.rng.u64(..);
             let digit = |place: usize| b"0123456789abcdef"[(bits >> (place * 4)) as usize & 15];
-            self.json
-                .extend_from_slice(&std::array::from_fn::<u8, 16, _>(digit));
+            self.json.extend_from_slice(&std::array::from_fn::<u8, 16, _>(digit));
         }
     }
 

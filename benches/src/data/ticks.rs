@@ -56,9 +56,7 @@ impl Ticker {
         let mut rng = Rng::with_seed(0x71C4);
         Self {
             symbols: (0..symbols).flat_map(letters).collect(),
-            prices: (0..symbols)
-                .map(|_| rng.u32(400..2_000) * PRICE_STEP)
-                .collect(),
+            prices: (0..symbols).map(|_| rng.u32(400..2_000) * PRICE_STEP).collect(),
             rng,
             time_ms: 1_790_000_000_000,
             sequence: 0,

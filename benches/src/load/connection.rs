@@ -34,11 +34,7 @@ impl Connection {
     }
 
     pub fn beat(&mut self, stage: &mut Stage) -> Result<()> {
-        self.actor.beat(&mut Turn {
-            stage,
-            out: &mut self.out,
-            unsent: &mut self.unsent,
-        });
+        self.actor.beat(&mut Turn { stage, out: &mut self.out, unsent: &mut self.unsent });
         self.send(stage)
     }
 
@@ -52,19 +48,13 @@ impl Connection {
             };
             stage.now = Instant::now();
             while self.inbox.advance()? {
-                let (expectation, sent) = self
-                    .in_flight
-                    .pop_front()
-                    .context("a reply to no request")?;
+                let (expectation, sent) =
+                    self.in_flight.pop_front().context("a reply to no request")?;
                 if expectation == Expectation::Prompt {
                     stage.awaited -= 1;
                     stage.tally.requests.record(stage.now - sent);
                 }
-                let mut turn = Turn {
-                    stage,
-                    out: &mut self.out,
-                    unsent: &mut self.unsent,
-                };
+                let mut turn = Turn { stage, out: &mut self.out, unsent: &mut self.unsent };
                 self.actor.reply(self.inbox.reply(), &mut turn)?;
             }
         }
@@ -73,16 +63,11 @@ impl Connection {
 
     pub fn send(&mut self, stage: &mut Stage) -> Result<()> {
         if self.in_flight.is_empty() && self.unsent.is_empty() && !stage.stopping {
-            self.actor.idle(&mut Turn {
-                stage,
-                out: &mut self.out,
-                unsent: &mut self.unsent,
-            });
+            self.actor.idle(&mut Turn { stage, out: &mut self.out, unsent: &mut self.unsent });
         }
         if !self.unsent.is_empty() {
             let now = Instant::now();
-            self.in_flight
-                .extend(self.unsent.drain(..).map(|expectation| (expectation, now)));
+            self.in_flight.extend(self.unsent.drain(..).map(|expectation| (expectation, now)));
         }
         while self.written < self.out.len() {
             match self.socket.write(&self.out[self.written..]) {

@@ -37,12 +37,7 @@ pub struct Driver {
 
 impl Driver {
     pub fn new(endpoint: Endpoint) -> Result<Self> {
-        Ok(Self {
-            endpoint,
-            poll: Poll::new()?,
-            connections: Vec::new(),
-            pace: None,
-        })
+        Ok(Self { endpoint, poll: Poll::new()?, connections: Vec::new(), pace: None })
     }
 
     /// Opens `count` connections, each played by what `actor` makes of its number.
@@ -61,8 +56,7 @@ impl Driver {
                 token,
                 Interest::READABLE | Interest::WRITABLE,
             )?;
-            self.connections
-                .push(Connection::new(socket, Box::new(actor(number))));
+            self.connections.push(Connection::new(socket, Box::new(actor(number))));
         }
         Ok(self)
     }
@@ -81,16 +75,9 @@ impl Driver {
             TimerFlags::TFD_NONBLOCK | TimerFlags::TFD_CLOEXEC,
         )?;
         let mut source = SourceFd(&timer.as_fd().as_raw_fd());
-        driver
-            .poll
-            .registry()
-            .register(&mut source, TIMER, Interest::READABLE)?;
+        driver.poll.registry().register(&mut source, TIMER, Interest::READABLE)?;
         let interval = Duration::from_secs(1) / per_second;
-        driver.pace = Some(Pace {
-            timer,
-            interval,
-            connections: (first..first + count).collect(),
-        });
+        driver.pace = Some(Pace { timer, interval, connections: (first..first + count).collect() });
         Ok(driver)
     }
 
@@ -161,8 +148,7 @@ impl Driver {
             let wait = (pace.interval * due as u32)
                 .saturating_sub(started.elapsed())
                 .max(Duration::from_nanos(1));
-            pace.timer
-                .set(Expiration::OneShot(wait.into()), TimerSetTimeFlags::empty())?;
+            pace.timer.set(Expiration::OneShot(wait.into()), TimerSetTimeFlags::empty())?;
         }
         Ok(due)
     }

@@ -41,21 +41,14 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub const TICKS: Self = Self {
-        name: "ticks",
-        payload: Payload::Ticks,
-        streams: 1,
-        cap: None,
-    };
+    pub const TICKS: Self = Self { name: "ticks", payload: Payload::Ticks, streams: 1, cap: None };
 
     pub fn keys(&self) -> Vec<String> {
         if self.streams == 1 {
             return vec![self.name.to_owned()];
         }
         let ticker = Ticker::new(self.streams);
-        (0..self.streams)
-            .map(|index| format!("{}:{}", self.name, ticker.symbol(index)))
-            .collect()
+        (0..self.streams).map(|index| format!("{}:{}", self.name, ticker.symbol(index))).collect()
     }
 
     pub fn fields(&self) -> usize {
@@ -89,26 +82,12 @@ impl Feed {
 
     /// A feed that runs dry after `entries`.
     pub fn of(shape: Shape, entries: u64) -> Self {
-        let key = if shape.streams == 1 {
-            shape.name.to_owned()
-        } else {
-            format!("{}:????", shape.name)
-        };
-        let trim = shape
-            .cap
-            .map(|cap| format!(" MAXLEN ~ {cap}"))
-            .unwrap_or_default();
-        let documents = if matches!(shape.payload, Payload::Json) {
-            &DOCUMENTS[..]
-        } else {
-            &[]
-        };
+        let key =
+            if shape.streams == 1 { shape.name.to_owned() } else { format!("{}:????", shape.name) };
+        let trim = shape.cap.map(|cap| format!(" MAXLEN ~ {cap}")).unwrap_or_default();
+        let documents = if matches!(shape.payload, Payload::Json) { &DOCUMENTS[..] } else { &[] };
         let mut head = Vec::new();
-        request::line_with_more(
-            &mut head,
-            &format!("XADD {key}{trim} *"),
-            2 * shape.fields(),
-        );
+        request::line_with_more(&mut head, &format!("XADD {key}{trim} *"), 2 * shape.fields());
         Self(Rc::new(RefCell::new(Source {
             shape,
             symbol_at: head.iter().position(|&byte| byte == b'?'),
@@ -164,12 +143,8 @@ mod tests {
 
     #[test]
     fn requests_go_to_the_keys_that_are_checked_afterwards() {
-        let shape = Shape {
-            payload: Payload::TicksInTurn,
-            streams: 3,
-            cap: Some(1_000),
-            ..Shape::TICKS
-        };
+        let shape =
+            Shape { payload: Payload::TicksInTurn, streams: 3, cap: Some(1_000), ..Shape::TICKS };
         let feed = Feed::endless(shape);
         for key in shape.keys() {
             let mut out = Vec::new();
@@ -178,19 +153,7 @@ mod tests {
             let words: Vec<_> = text.lines().skip(2).step_by(2).collect();
             assert!(text.starts_with("*18\r\n"));
             assert_eq!(words.len(), 18);
-            assert_eq!(
-                words[..8],
-                [
-                    "XADD",
-                    &key,
-                    "MAXLEN",
-                    "~",
-                    "1000",
-                    "*",
-                    "symbol",
-                    &key[6..]
-                ]
-            );
+            assert_eq!(words[..8], ["XADD", &key, "MAXLEN", "~", "1000", "*", "symbol", &key[6..]]);
         }
     }
 }

@@ -17,33 +17,21 @@ pub struct Replayer {
 impl Replayer {
     /// Replays a stream that must hold `length` entries.
     pub fn new(shape: Shape, length: u64, page: u64) -> Self {
-        Self {
-            shape,
-            page,
-            from: "-".to_owned(),
-            left: length,
-        }
+        Self { shape, page, from: "-".to_owned(), left: length }
     }
 }
 
 impl Actor for Replayer {
     fn idle(&mut self, turn: &mut Turn) {
         if self.left > 0 {
-            let line = format!(
-                "XRANGE {} {} + COUNT {}",
-                self.shape.name, self.from, self.page
-            );
+            let line = format!("XRANGE {} {} + COUNT {}", self.shape.name, self.from, self.page);
             request::line(turn.request(Expectation::Prompt), &line);
         }
     }
 
     fn reply(&mut self, reply: &Reply, turn: &mut Turn) -> Result<()> {
         let expected = self.page.min(self.left);
-        ensure!(
-            reply.entries == expected,
-            "XRANGE gave {} entries, not {expected}",
-            reply.entries
-        );
+        ensure!(reply.entries == expected, "XRANGE gave {} entries, not {expected}", reply.entries);
         ensure!(
             reply.strings == expected * (1 + 2 * self.shape.fields() as u64),
             "XRANGE gave entries with the wrong number of fields"

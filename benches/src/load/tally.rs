@@ -12,10 +12,7 @@ pub struct Latencies(Histogram<u64>);
 
 impl Latencies {
     pub fn new() -> Result<Self> {
-        Ok(Self(Histogram::new_with_max(
-            patience::LIMIT.as_nanos() as u64,
-            3,
-        )?))
+        Ok(Self(Histogram::new_with_max(patience::LIMIT.as_nanos() as u64, 3)?))
     }
 
     #[inline]

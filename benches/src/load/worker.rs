@@ -41,24 +41,13 @@ impl Worker {
     }
 
     fn build(key: &str, number: usize, finish: Finish, expectation: Expectation) -> Self {
-        let block = if expectation == Expectation::Blocks {
-            " BLOCK 0"
-        } else {
-            ""
-        };
+        let block = if expectation == Expectation::Blocks { " BLOCK 0" } else { "" };
         let line = format!(
             "XREADGROUP GROUP {GROUP} worker-{number} COUNT {BATCH}{block} STREAMS {key} >"
         );
         let mut read = Vec::new();
         request::line(&mut read, &line);
-        Self {
-            key: key.to_owned(),
-            read,
-            expectation,
-            finish,
-            held: 0,
-            drained: false,
-        }
+        Self { key: key.to_owned(), read, expectation, finish, held: 0, drained: false }
     }
 
     fn received(&mut self, reply: &Reply, turn: &mut Turn) -> Result<()> {
@@ -77,10 +66,7 @@ impl Worker {
         if self.expectation == Expectation::Blocks {
             let stage = &mut *turn.stage;
             for _ in 0..reply.entries {
-                let sent = stage
-                    .undelivered
-                    .pop_front()
-                    .context("an entry was delivered twice")?;
+                let sent = stage.undelivered.pop_front().context("an entry was delivered twice")?;
                 stage.tally.deliveries.record(stage.now - sent);
             }
         }
@@ -132,14 +118,7 @@ pub struct QueueClient {
 
 impl QueueClient {
     pub fn new(feed: super::Feed, worker: Worker) -> Self {
-        Self {
-            appender: Appender {
-                feed,
-                pipeline: BATCH,
-            },
-            worker,
-            appends_in_flight: 0,
-        }
+        Self { appender: Appender { feed, pipeline: BATCH }, worker, appends_in_flight: 0 }
     }
 }
 

@@ -30,26 +30,16 @@ pub fn chart(results: &Results) -> Result<String> {
         .iter()
         .filter_map(|headline| {
             let case = Case::new(results, headline.row, case::PLAIN);
-            Some((
-                headline.title.replace('`', ""),
-                case.against(Redis, Metric::Rate)?,
-                case,
-            ))
+            Some((headline.title.replace('`', ""), case.against(Redis, Metric::Rate)?, case))
         })
         .collect();
-    let largest = lines
-        .iter()
-        .map(|(_, ratio, _)| ratio.max(1.0))
-        .reduce(f64::max);
+    let largest = lines.iter().map(|(_, ratio, _)| ratio.max(1.0)).reduce(f64::max);
     let unit = LONGEST_BAR
         / largest.context("a chart needs a throughput row of both Thalweg and Redis")?;
     let height = TOP + lines.len() * LINE_HEIGHT + 4;
     // The version comes from a file or a program, so it is kept from being read as markup.
     let version = results.versions.get(&Redis).map_or("", String::as_str);
-    let version: String = version
-        .chars()
-        .take_while(|&c| c.is_ascii_digit() || c == '.')
-        .collect();
+    let version: String = version.chars().take_while(|&c| c.is_ascii_digit() || c == '.').collect();
     let title = "Entries per second, with every write synced before its reply";
 
     let mut svg = format!(
@@ -71,14 +61,10 @@ pub fn chart(results: &Results) -> Result<String> {
             format::times(Some(*ratio)),
             case.show(Thalweg, Metric::Rate)
         );
-        let theirs = format!(
-            r#"<tspan class="note">{}</tspan>"#,
-            case.show(Redis, Metric::Rate)
-        );
-        for (class, y, length, caption) in [
-            ("thalweg", top, ratio * unit, ours),
-            ("redis", top + 17, unit, theirs),
-        ] {
+        let theirs = format!(r#"<tspan class="note">{}</tspan>"#, case.show(Redis, Metric::Rate));
+        for (class, y, length, caption) in
+            [("thalweg", top, ratio * unit, ours), ("redis", top + 17, unit, theirs)]
+        {
             writeln!(
                 svg,
                 r#"<rect class="{class}" x="{BARS_LEFT}" y="{y}" width="{length:.1}" height="15" rx="2"/>"#
@@ -101,9 +87,12 @@ mod tests {
 
     #[test]
     fn bars_are_in_proportion_also_where_thalweg_loses() {
-        let results = Results::default()
-            .with(Row::Replay, Thalweg, Metric::Rate, &[50.0])
-            .with(Row::Replay, Redis, Metric::Rate, &[100.0]);
+        let results = Results::default().with(Row::Replay, Thalweg, Metric::Rate, &[50.0]).with(
+            Row::Replay,
+            Redis,
+            Metric::Rate,
+            &[100.0],
+        );
         let svg = chart(&results).unwrap();
         assert!(svg.contains(r#"<rect class="thalweg" x="370" y="76" width="170.0""#));
         assert!(svg.contains(r#"<rect class="redis" x="370" y="93" width="340.0""#));

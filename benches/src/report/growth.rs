@@ -11,12 +11,7 @@ const DISTURBED_P99_WITHIN: f64 = 3.0;
 const SLOWEST_REPLY_SECONDS: f64 = 0.5;
 
 pub fn tables(results: &Results) -> Vec<Table> {
-    vec![
-        growth(results),
-        interference(results),
-        blocked(results),
-        pending(results),
-    ]
+    vec![growth(results), interference(results), blocked(results), pending(results)]
 }
 
 fn sizes(results: &Results, row: Row) -> [Case<'_>; 2] {
@@ -26,10 +21,7 @@ fn sizes(results: &Results, row: Row) -> [Case<'_>; 2] {
 fn growth(results: &Results) -> Table {
     let [small, large] = sizes(results, Row::Growth);
     let columns = [&small, &large].map(|size| format!("{} ticks", size.count()));
-    let mut table = Table::new(
-        "Growth",
-        &["Measure", &columns[0], &columns[1], "Ratio", "Target"],
-    );
+    let mut table = Table::new("Growth", &["Measure", &columns[0], &columns[1], "Ratio", "Target"]);
     for (label, metric) in [
         ("Heap", Metric::Heap),
         ("First reply after kill -9", Metric::Start),
@@ -37,13 +29,8 @@ fn growth(results: &Results) -> Table {
         ("Random seek, p50", Metric::P50),
     ] {
         let ratio = format::ratio(large.get(Thalweg, metric), small.get(Thalweg, metric));
-        let worsening = ratio.map(|ratio| {
-            if metric == Metric::Rate {
-                ratio.recip()
-            } else {
-                ratio
-            }
-        });
+        let worsening =
+            ratio.map(|ratio| if metric == Metric::Rate { ratio.recip() } else { ratio });
         let target = format::verdict(
             &format!("within {GROWTH_WITHIN}x"),
             worsening.map(|ratio| ratio <= GROWTH_WITHIN),
@@ -62,15 +49,7 @@ fn growth(results: &Results) -> Table {
 }
 
 fn interference(results: &Results) -> Table {
-    let header = [
-        "During",
-        "Requests",
-        "p50",
-        "p99",
-        "Slowest",
-        "p99 against quiet",
-        "Target",
-    ];
+    let header = ["During", "Requests", "p50", "p99", "Slowest", "p99 against quiet", "Target"];
     let mut table = Table::new("Other clients' latency", &header);
     let cells = |case: &Case| {
         [Metric::Requests, Metric::P50, Metric::P99, Metric::Slowest]
@@ -78,17 +57,13 @@ fn interference(results: &Results) -> Table {
             .into_iter()
     };
     let quiet = Case::new(results, Row::Interference, case::QUIET);
-    table.line(
-        case::QUIET,
-        cells(&quiet).chain([String::new(), String::new()]),
-    );
+    table.line(case::QUIET, cells(&quiet).chain([String::new(), String::new()]));
     for name in case::DISTURBANCES {
         let case = Case::new(results, Row::Interference, name);
         let label = match name {
-            case::COLD_REPLAY => format!(
-                "{name} ({} from disk)",
-                case.show(Thalweg, Metric::DiskRead)
-            ),
+            case::COLD_REPLAY => {
+                format!("{name} ({} from disk)", case.show(Thalweg, Metric::DiskRead))
+            }
             case::TRIM => format!(
                 "{name} ({} entries, {} freed)",
                 case.count(),
@@ -96,23 +71,16 @@ fn interference(results: &Results) -> Table {
             ),
             _ => name.to_owned(),
         };
-        let ratio = format::ratio(
-            case.get(Thalweg, Metric::P99),
-            quiet.get(Thalweg, Metric::P99),
-        );
-        let met = ratio
-            .zip(case.get(Thalweg, Metric::Slowest))
-            .map(|(ratio, slowest)| {
-                ratio <= DISTURBED_P99_WITHIN && slowest < SLOWEST_REPLY_SECONDS
-            });
+        let ratio = format::ratio(case.get(Thalweg, Metric::P99), quiet.get(Thalweg, Metric::P99));
+        let met = ratio.zip(case.get(Thalweg, Metric::Slowest)).map(|(ratio, slowest)| {
+            ratio <= DISTURBED_P99_WITHIN && slowest < SLOWEST_REPLY_SECONDS
+        });
         let target = format!(
             "≤ {DISTURBED_P99_WITHIN}x, none at {}",
             format::value(Metric::Slowest, Some(SLOWEST_REPLY_SECONDS))
         );
-        table.line(
-            label,
-            cells(&case).chain([format::times(ratio), format::verdict(&target, met)]),
-        );
+        table
+            .line(label, cells(&case).chain([format::times(ratio), format::verdict(&target, met)]));
     }
     table
 }
@@ -120,11 +88,7 @@ fn interference(results: &Results) -> Table {
 fn blocked(results: &Results) -> Table {
     let mut comparison = BySize::new(results, Row::Blocked, "Blocked readers", "readers");
     for layout in [case::ONE_GROUP, case::OWN_STREAMS] {
-        comparison.line(
-            format!("Idle CPU, readers {layout}"),
-            layout,
-            Metric::IdleCpu,
-        );
+        comparison.line(format!("Idle CPU, readers {layout}"), layout, Metric::IdleCpu);
         comparison.line(
             format!("CPU per entry delivered, readers {layout}"),
             layout,
@@ -135,12 +99,8 @@ fn blocked(results: &Results) -> Table {
 }
 
 fn pending(results: &Results) -> Table {
-    let mut comparison = BySize::new(
-        results,
-        Row::Pending,
-        "Pending entries (median times)",
-        "pending",
-    );
+    let mut comparison =
+        BySize::new(results, Row::Pending, "Pending entries (median times)", "pending");
     for command in PendingCommand::ALL {
         comparison.line(command.title(), command.title(), Metric::P50);
     }
@@ -161,19 +121,9 @@ impl<'a> BySize<'a> {
         let [small, large] = sizes(results, row).map(|size| format!("{} {noun}", size.count()));
         let table = Table::new(
             title,
-            &[
-                "Measure",
-                &format!("Thalweg, {small}"),
-                &large,
-                "Ratio",
-                &format!("Redis, {large}"),
-            ],
+            &["Measure", &format!("Thalweg, {small}"), &large, "Ratio", &format!("Redis, {large}")],
         );
-        Self {
-            results,
-            row,
-            table,
-        }
+        Self { results, row, table }
     }
 
     fn line(&mut self, label: impl Into<String>, name: &str, metric: Metric) {
@@ -182,10 +132,9 @@ impl<'a> BySize<'a> {
         // The ratio of two figures that are both next to nothing is noise.
         let ratio = match metric {
             Metric::IdleCpu => String::new(),
-            _ => format::times(format::ratio(
-                large.get(Thalweg, metric),
-                small.get(Thalweg, metric),
-            )),
+            _ => {
+                format::times(format::ratio(large.get(Thalweg, metric), small.get(Thalweg, metric)))
+            }
         };
         self.table.line(
             label,

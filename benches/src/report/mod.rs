@@ -15,31 +15,18 @@ pub fn markdown(results: &Results) -> String {
     if results.figures.is_empty() {
         return String::new();
     }
-    let tables = [
-        throughput::tables(results),
-        resources::tables(results),
-        growth::tables(results),
-    ];
-    tables
-        .iter()
-        .flatten()
-        .fold(preamble(results), |text, table| text + &table.markdown())
+    let tables = [throughput::tables(results), resources::tables(results), growth::tables(results)];
+    tables.iter().flatten().fold(preamble(results), |text, table| text + &table.markdown())
 }
 
 fn preamble(results: &Results) -> String {
-    let versions: Vec<_> = results
-        .versions
-        .iter()
-        .map(|(peer, version)| format!("{peer} {version}"))
-        .collect();
+    let versions: Vec<_> =
+        results.versions.iter().map(|(peer, version)| format!("{peer} {version}")).collect();
     let mut settings: Vec<_> = results
         .figures
         .iter()
         .map(|figure| {
-            format!(
-                "`--seconds {} --scale {}`",
-                figure.settings.seconds, figure.settings.scale
-            )
+            format!("`--seconds {} --scale {}`", figure.settings.seconds, figure.settings.scale)
         })
         .collect();
     settings.sort();
@@ -50,11 +37,7 @@ fn preamble(results: &Results) -> String {
         results.machines.join(" and "),
         settings.join(" and ")
     );
-    if results
-        .figures
-        .iter()
-        .any(|figure| figure.settings.scale != 1.0)
-    {
+    if results.figures.iter().any(|figure| figure.settings.scale != 1.0) {
         text += "The targets are for `--scale 1`.\n";
     }
     text

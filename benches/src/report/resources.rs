@@ -15,21 +15,12 @@ pub fn tables(results: &Results) -> Vec<Table> {
 }
 
 fn queue(results: &Results) -> Table {
-    let header = [
-        "Period",
-        "Entries/s, Thalweg / Redis",
-        "Peak disk",
-        "Heap",
-        "p99",
-    ];
+    let header = ["Period", "Entries/s, Thalweg / Redis", "Peak disk", "Heap", "p99"];
     let mut table = Table::new("A queue that deletes every entry", &header);
     let period = |number: usize| Case::new(results, Row::Queue, number.to_string());
     for number in 1..=case::QUEUE_PERIODS {
         let cells = [Metric::Rate, Metric::Disk, Metric::Heap, Metric::P99];
-        table.line(
-            number.to_string(),
-            cells.map(|metric| period(number).show_both(metric)),
-        );
+        table.line(number.to_string(), cells.map(|metric| period(number).show_both(metric)));
     }
     // The first period fills the log and the caches.
     let drift = |metric| {
@@ -39,10 +30,7 @@ fn queue(results: &Results) -> Table {
         )
     };
     let cell = |metric, flat: fn(f64) -> bool| {
-        format::verdict(
-            &format!("{}, flat", format::times(drift(metric))),
-            drift(metric).map(flat),
-        )
+        format::verdict(&format!("{}, flat", format::times(drift(metric))), drift(metric).map(flat))
     };
     let cells = [
         cell(Metric::Rate, |drift| drift >= 1.0 / FLAT_WITHIN),
@@ -59,24 +47,9 @@ fn footprint(results: &Results) -> Table {
     let pending = Case::new(results, Row::Pending, case::LARGE);
     let streams = Case::new(results, Row::ManyStreams, case::PLAIN);
     let lines = [
-        (
-            format!("Heap (RssAnon) with {} ticks", ticks.count()),
-            &ticks,
-            Metric::Heap,
-            128.0 * MIB,
-        ),
-        (
-            "Disk for them, log included".to_owned(),
-            &ticks,
-            Metric::Disk,
-            200.0 * MIB,
-        ),
-        (
-            "First reply after kill -9 with them".to_owned(),
-            &ticks,
-            Metric::Start,
-            1.0,
-        ),
+        (format!("Heap (RssAnon) with {} ticks", ticks.count()), &ticks, Metric::Heap, 128.0 * MIB),
+        ("Disk for them, log included".to_owned(), &ticks, Metric::Disk, 200.0 * MIB),
+        ("First reply after kill -9 with them".to_owned(), &ticks, Metric::Start, 1.0),
         (
             format!("Heap per pending entry, of {}", pending.count()),
             &pending,
@@ -84,44 +57,25 @@ fn footprint(results: &Results) -> Table {
             110.0,
         ),
         (
-            format!(
-                "Heap with {} streams of 10 ticks, under `ulimit -n 1024`",
-                streams.count()
-            ),
+            format!("Heap with {} streams of 10 ticks, under `ulimit -n 1024`", streams.count()),
             &streams,
             Metric::Heap,
             200.0 * MIB,
         ),
-        (
-            "Disk for them".to_owned(),
-            &streams,
-            Metric::Disk,
-            200.0 * MIB,
-        ),
-        (
-            "First reply after kill -9 with them".to_owned(),
-            &streams,
-            Metric::Start,
-            2.0,
-        ),
+        ("Disk for them".to_owned(), &streams, Metric::Disk, 200.0 * MIB),
+        ("First reply after kill -9 with them".to_owned(), &streams, Metric::Start, 2.0),
     ];
     let mut table = Table::new("Footprint", &["Measure", "Thalweg", "Redis", "Target"]);
     for (label, case, metric, most) in lines {
         let met = case.get(Thalweg, metric).map(|value| value <= most);
         let target = format::verdict(&format!("≤ {}", format::value(metric, Some(most))), met);
-        table.line(
-            label,
-            [case.show(Thalweg, metric), case.show(Redis, metric), target],
-        );
+        table.line(label, [case.show(Thalweg, metric), case.show(Redis, metric), target]);
     }
     table
 }
 
 fn confined(results: &Results) -> Table {
-    let mut table = Table::new(
-        "Confined to 512 MiB, page cache included",
-        &["Measure", "Thalweg"],
-    );
+    let mut table = Table::new("Confined to 512 MiB, page cache included", &["Measure", "Thalweg"]);
     for (label, name, metric) in [
         ("On disk, in entries of 4 KiB", case::PLAIN, Metric::Disk),
         ("Appended, entries/s", case::APPEND, Metric::Rate),
@@ -130,10 +84,7 @@ fn confined(results: &Results) -> Table {
         ("Heap after the replay", case::PLAIN, Metric::Heap),
         ("The cgroup's peak", case::PLAIN, Metric::PeakMemory),
     ] {
-        table.line(
-            label,
-            [Case::new(results, Row::Confined, name).show(Thalweg, metric)],
-        );
+        table.line(label, [Case::new(results, Row::Confined, name).show(Thalweg, metric)]);
     }
     table
 }

@@ -14,16 +14,11 @@ pub struct Table {
 impl Table {
     pub fn new(title: impl Into<String>, header: &[&str]) -> Self {
         let header = header.iter().map(|&name| name.to_owned()).collect();
-        Self {
-            title: title.into(),
-            header,
-            lines: Vec::new(),
-        }
+        Self { title: title.into(), header, lines: Vec::new() }
     }
 
     pub fn line(&mut self, label: impl Into<String>, cells: impl IntoIterator<Item = String>) {
-        self.lines
-            .push(std::iter::once(label.into()).chain(cells).collect());
+        self.lines.push(std::iter::once(label.into()).chain(cells).collect());
     }
 
     /// Lines without a figure are left out, and so is a table without lines.
@@ -35,17 +30,12 @@ impl Table {
             return body;
         }
         let rule = "--:|".repeat(self.header.len() - 1);
-        format!(
-            "\n### {}\n\n{}|---|{rule}\n{body}",
-            self.title,
-            line(&self.header)
-        )
+        format!("\n### {}\n\n{}|---|{rule}\n{body}", self.title, line(&self.header))
     }
 }
 
 fn is_figure(cell: &str) -> bool {
-    cell.split(" / ")
-        .any(|part| part.starts_with(|first: char| first.is_ascii_digit()))
+    cell.split(" / ").any(|part| part.starts_with(|first: char| first.is_ascii_digit()))
 }
 
 /// The figures of one case of one row.
@@ -57,11 +47,7 @@ pub struct Case<'a> {
 
 impl<'a> Case<'a> {
     pub fn new(results: &'a Results, row: Row, name: impl Into<String>) -> Self {
-        Self {
-            results,
-            row,
-            name: name.into(),
-        }
+        Self { results, row, name: name.into() }
     }
 
     pub fn get(&self, peer: Peer, metric: Metric) -> Option<f64> {
@@ -74,11 +60,7 @@ impl<'a> Case<'a> {
 
     /// "Thalweg's / Redis's".
     pub fn show_both(&self, metric: Metric) -> String {
-        format!(
-            "{} / {}",
-            self.show(Peer::Thalweg, metric),
-            self.show(Peer::Redis, metric)
-        )
+        format!("{} / {}", self.show(Peer::Thalweg, metric), self.show(Peer::Redis, metric))
     }
 
     /// Thalweg's figure as a multiple of a peer's.

@@ -20,32 +20,12 @@ const fn headline(row: Row, title: &'static str, target: f64) -> Headline {
 pub const HEADLINES: [Headline; 8] = [
     headline(Row::XaddSingle, "XADD ticks, 1 client", 1.1),
     headline(Row::XaddClients, "XADD ticks, 50 clients", 1.25),
-    headline(
-        Row::XaddPipelined,
-        "XADD ticks, 50 clients, pipeline 32",
-        4.0,
-    ),
+    headline(Row::XaddPipelined, "XADD ticks, 50 clients, pipeline 32", 4.0),
     headline(Row::XaddStreams, "the same over 10,000 streams", 3.0),
-    headline(
-        Row::XaddCapped,
-        "the same over 100 streams with `MAXLEN ~ 1000`",
-        4.0,
-    ),
-    headline(
-        Row::XaddJson,
-        "XADD 1 KB JSON, 50 clients, pipeline 32",
-        1.5,
-    ),
-    headline(
-        Row::Consume,
-        "8 consumers, XREADGROUP COUNT 100 and XACK",
-        4.0,
-    ),
-    headline(
-        Row::Replay,
-        "XRANGE replay, COUNT 1000, after a restart",
-        2.5,
-    ),
+    headline(Row::XaddCapped, "the same over 100 streams with `MAXLEN ~ 1000`", 4.0),
+    headline(Row::XaddJson, "XADD 1 KB JSON, 50 clients, pipeline 32", 1.5),
+    headline(Row::Consume, "8 consumers, XREADGROUP COUNT 100 and XACK", 4.0),
+    headline(Row::Replay, "XRANGE replay, COUNT 1000, after a restart", 2.5),
 ];
 
 const EVERYSEC: Headline = headline(Row::Everysec, "at `appendfsync everysec`", 4.0);
@@ -54,11 +34,7 @@ const CROSS_CHECK: Headline = headline(Row::CrossCheck, "measured by redis-bench
 
 pub fn tables(results: &Results) -> Vec<Table> {
     let all = |case| HEADLINES.iter().map(move |headline| (headline, case));
-    let variants = [
-        (&EVERYSEC, case::PLAIN),
-        (&ACL, case::ACL),
-        (&CROSS_CHECK, case::PLAIN),
-    ];
+    let variants = [(&EVERYSEC, case::PLAIN), (&ACL, case::ACL), (&CROSS_CHECK, case::PLAIN)];
     vec![
         against_redis(results, "Throughput", all(case::PLAIN)),
         against_redis(
@@ -96,9 +72,7 @@ fn against_redis<'a>(
         let mut met = ratio.map(|ratio| ratio >= headline.target);
         if headline.row == Row::XaddPipelined {
             target += ", lower p99";
-            met = met
-                .zip(case.against(Redis, Metric::P99))
-                .map(|(met, p99)| met && p99 < 1.0);
+            met = met.zip(case.against(Redis, Metric::P99)).map(|(met, p99)| met && p99 < 1.0);
         }
         let rates = [
             case.show(Thalweg, Metric::Rate),
@@ -133,31 +107,21 @@ fn steadiness(results: &Results) -> Table {
                 .join("; "),
         };
         let case = Case::new(results, row, case::PLAIN);
-        let (checkpoints, client) = (
-            case.show(Thalweg, Metric::Checkpoints),
-            case.show_both(Metric::ClientCpuPerEntry),
-        );
+        let (checkpoints, client) =
+            (case.show(Thalweg, Metric::Checkpoints), case.show_both(Metric::ClientCpuPerEntry));
         table.line(title, [spread(Thalweg), spread(Redis), checkpoints, client]);
     }
     table
 }
 
 fn against_kvrocks(results: &Results) -> Table {
-    let header = [
-        "Workload",
-        "Kvrocks, entries/s",
-        "Thalweg's ratio",
-        "p50",
-        "p99",
-        "Server CPU per entry",
-    ];
+    let header =
+        ["Workload", "Kvrocks, entries/s", "Thalweg's ratio", "p50", "p99", "Server CPU per entry"];
     let mut table = Table::new("Kvrocks", &header);
     for Headline { row, title, .. } in HEADLINES {
         let case = Case::new(results, row, case::PLAIN);
-        let rates = [
-            case.show(Kvrocks, Metric::Rate),
-            format::times(case.against(Kvrocks, Metric::Rate)),
-        ];
+        let rates =
+            [case.show(Kvrocks, Metric::Rate), format::times(case.against(Kvrocks, Metric::Rate))];
         let costs = [Metric::P50, Metric::P99, Metric::CpuPerEntry]
             .map(|metric| case.show(Kvrocks, metric));
         table.line(title, rates.into_iter().chain(costs));
@@ -167,34 +131,15 @@ fn against_kvrocks(results: &Results) -> Table {
 
 fn delivery(results: &Results) -> Table {
     let case = Case::new(results, Row::Delivery, case::PLAIN);
-    let header = [
-        "Server",
-        "Entries/s",
-        "p50",
-        "p99",
-        "Slowest",
-        "Server CPU per entry",
-        "Target",
-    ];
+    let header = ["Server", "Entries/s", "p50", "p99", "Slowest", "Server CPU per entry", "Target"];
     let mut table = Table::new("From append to delivery", &header);
     let met = case.against(Redis, Metric::P99).map(|ratio| ratio <= 1.0);
-    for (peer, target) in [
-        (Thalweg, format::verdict("p99 ≤ Redis's", met)),
-        (Redis, String::new()),
-    ] {
-        let cells = [
-            Metric::Rate,
-            Metric::P50,
-            Metric::P99,
-            Metric::Slowest,
-            Metric::CpuPerEntry,
-        ];
+    for (peer, target) in [(Thalweg, format::verdict("p99 ≤ Redis's", met)), (Redis, String::new())]
+    {
+        let cells = [Metric::Rate, Metric::P50, Metric::P99, Metric::Slowest, Metric::CpuPerEntry];
         table.line(
             peer.to_string(),
-            cells
-                .map(|metric| case.show(peer, metric))
-                .into_iter()
-                .chain([target]),
+            cells.map(|metric| case.show(peer, metric)).into_iter().chain([target]),
         );
     }
     table
@@ -227,10 +172,6 @@ mod tests {
     #[test]
     fn rows_that_were_not_run_are_left_out() {
         assert!(!pipelined(400_000.0, 0.01).contains("1 client"));
-        assert!(
-            tables(&Results::default())
-                .iter()
-                .all(|table| table.markdown().is_empty())
-        );
+        assert!(tables(&Results::default()).iter().all(|table| table.markdown().is_empty()));
     }
 }

@@ -32,27 +32,14 @@ impl Workload {
 }
 
 pub fn run(workload: Workload, lab: &Lab, sheet: &mut Sheet) -> Result<()> {
-    let Workload {
-        shape,
-        clients,
-        pipeline,
-        fsync,
-        access,
-    } = workload;
+    let Workload { shape, clients, pipeline, fsync, access } = workload;
     // Kvrocks has no sync each second, no ACL users and no `~`.
     let order = match (fsync, access, shape.cap) {
         (Fsync::Always, Access::Open, None) => lab.alternation_and_kvrocks(),
         _ => lab.alternation(),
     };
     for peer in order {
-        let server = lab.start(
-            peer,
-            Setup {
-                fsync,
-                access,
-                ..Setup::default()
-            },
-        )?;
+        let server = lab.start(peer, Setup { fsync, access, ..Setup::default() })?;
         let mut driver = steps::appenders(&server, &Feed::endless(shape), clients, pipeline)?;
         let warm_up = driver.run_for(lab.warm_up())?;
         let run = Run::of(&server, || driver.run_for(lab.run_length()))?;

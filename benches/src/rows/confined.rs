@@ -20,31 +20,19 @@ pub fn run(lab: &Lab, sheet: &mut Sheet) -> Result<()> {
     if !lab.measures(peer) {
         return Ok(());
     }
-    let shape = Shape {
-        name: "blobs",
-        payload: Payload::Noise { bytes: ENTRY_BYTES },
-        ..Shape::TICKS
-    };
+    let shape =
+        Shape { name: "blobs", payload: Payload::Noise { bytes: ENTRY_BYTES }, ..Shape::TICKS };
     let entries = lab.scaled(STORED_BYTES / ENTRY_BYTES as u64, 100);
     // Declared first, so that it is removed after the server has left it.
     let cgroup = Cgroup::create(lab.cgroup_parent.as_deref(), MEMORY_BYTES)?;
-    let mut server = lab.start(
-        peer,
-        Setup {
-            cgroup: Some(cgroup.procs()),
-            ..Setup::default()
-        },
-    )?;
+    let mut server = lab.start(peer, Setup { cgroup: Some(cgroup.procs()), ..Setup::default() })?;
 
     let mut driver = steps::appenders(&server, &Feed::of(shape, entries), 8, 64)?;
     sheet.record_run(APPEND, peer, &Run::of(&server, || driver.run_out())?);
     steps::restart_cold(&mut server)?;
     steps::check_stored(&server, shape, entries)?;
     let disk_bytes = folder::disk_bytes(&server.data())?;
-    ensure!(
-        disk_bytes >= entries * ENTRY_BYTES as u64,
-        "only {disk_bytes} bytes are on disk"
-    );
+    ensure!(disk_bytes >= entries * ENTRY_BYTES as u64, "only {disk_bytes} bytes are on disk");
 
     let mut driver = steps::replayer(&server, shape, entries, PAGE)?;
     let replay = Run::of(&server, || driver.run_out())?;
@@ -55,12 +43,7 @@ pub fn run(lab: &Lab, sheet: &mut Sheet) -> Result<()> {
     );
     sheet.record_run(REPLAY, peer, &replay);
     sheet.record(PLAIN, peer, Metric::Disk, disk_bytes as f64);
-    sheet.record(
-        PLAIN,
-        peer,
-        Metric::Heap,
-        usage::heap_bytes(server.pid()?)? as f64,
-    );
+    sheet.record(PLAIN, peer, Metric::Heap, usage::heap_bytes(server.pid()?)? as f64);
     sheet.record(PLAIN, peer, Metric::PeakMemory, cgroup.peak_bytes()? as f64);
     Ok(())
 }

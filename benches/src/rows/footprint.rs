@@ -25,19 +25,10 @@ pub fn one_stream(lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result<()>
 
 pub fn many_streams(lab: &Lab, sheet: &mut Sheet) -> Result<()> {
     let streams = lab.scaled(STREAMS, 10);
-    let shape = Shape {
-        payload: Payload::TicksInTurn,
-        streams: streams as usize,
-        ..Shape::TICKS
-    };
+    let shape = Shape { payload: Payload::TicksInTurn, streams: streams as usize, ..Shape::TICKS };
     for peer in lab.rivals() {
-        let mut server = lab.start(
-            peer,
-            Setup {
-                open_files: Some(OPEN_FILES),
-                ..Setup::default()
-            },
-        )?;
+        let mut server =
+            lab.start(peer, Setup { open_files: Some(OPEN_FILES), ..Setup::default() })?;
         steps::fill(&server, shape, streams * TICKS_EACH)?;
         record(
             sheet,
@@ -53,10 +44,5 @@ fn record(sheet: &mut Sheet, peer: Peer, count: u64, footprint: &Footprint) {
     sheet.record(PLAIN, peer, Metric::Count, count as f64);
     sheet.record(PLAIN, peer, Metric::Heap, footprint.heap_bytes as f64);
     sheet.record(PLAIN, peer, Metric::Disk, footprint.disk_bytes as f64);
-    sheet.record(
-        PLAIN,
-        peer,
-        Metric::Start,
-        footprint.start_after_kill.as_secs_f64(),
-    );
+    sheet.record(PLAIN, peer, Metric::Start, footprint.start_after_kill.as_secs_f64());
 }

@@ -27,13 +27,7 @@ pub fn run(lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result<()> {
     }
     for round in 0..lab.rounds {
         for (size, ticks) in sizes {
-            measure(
-                lab,
-                shelf.get(lab, Peer::Thalweg, ticks)?,
-                size,
-                round,
-                sheet,
-            )?;
+            measure(lab, shelf.get(lab, Peer::Thalweg, ticks)?, size, round, sheet)?;
         }
         sizes.reverse();
     }
@@ -58,19 +52,9 @@ fn measure(
     let run = Run::of(server, || driver.run_out())?;
     *length += run.tally.appended;
     sheet.record_cost(size, peer, &run);
-    sheet.record(
-        size,
-        peer,
-        Metric::Heap,
-        usage::heap_bytes(server.pid()?)? as f64,
-    );
+    sheet.record(size, peer, Metric::Heap, usage::heap_bytes(server.pid()?)? as f64);
 
-    sheet.record(
-        size,
-        peer,
-        Metric::Start,
-        server.crash_and_restart()?.as_secs_f64(),
-    );
+    sheet.record(size, peer, Metric::Start, server.crash_and_restart()?.as_secs_f64());
     steps::check_stored(server, Shape::TICKS, *length)?;
     server.settle()
 }
@@ -82,8 +66,6 @@ fn seek(lab: &Lab, stocked: &Stocked, round: u32) -> Result<Latencies> {
     let mut rng = fastrand::Rng::with_seed(round.into());
     steps::time_calls(SEEKS, lab.run_length(), || {
         let ms = rng.u64(stocked.loaded_ms.clone());
-        client
-            .expect_entries(&format!("XRANGE ticks {ms} + COUNT 1"), 1)
-            .map(drop)
+        client.expect_entries(&format!("XRANGE ticks {ms} + COUNT 1"), 1).map(drop)
     })
 }

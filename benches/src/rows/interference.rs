@@ -13,10 +13,7 @@ use crate::peer::Peer;
 use crate::results::Metric;
 use crate::server::{Server, folder, usage};
 
-const BYSTANDER: Shape = Shape {
-    name: "ticks:bystander",
-    ..Shape::TICKS
-};
+const BYSTANDER: Shape = Shape { name: "ticks:bystander", ..Shape::TICKS };
 const BYSTANDERS: usize = 4;
 const REQUESTS_PER_SECOND: u32 = 4_000;
 /// A large checkpoint, but too little log for the daemon to start it before we ask.
@@ -39,10 +36,7 @@ impl Bystanders {
         work: impl FnOnce() -> Result<()> + Send,
     ) -> Result<()> {
         let feed = Feed::endless(BYSTANDER);
-        let producer = |_| PacedAppender {
-            feed: feed.clone(),
-            followed: false,
-        };
+        let producer = |_| PacedAppender { feed: feed.clone(), followed: false };
         let mut driver = Driver::new(server.endpoint())?.with_paced(
             BYSTANDERS,
             REQUESTS_PER_SECOND,
@@ -51,9 +45,7 @@ impl Bystanders {
         let tally = thread::scope(|scope| {
             let work = scope.spawn(work);
             let tally = driver.run_until(|_| work.is_finished());
-            work.join()
-                .map_err(|_| anyhow!("the disturbance panicked"))?
-                .and(tally)
+            work.join().map_err(|_| anyhow!("the disturbance panicked"))?.and(tally)
         })?;
         self.appended += tally.appended;
         match self.pooled.iter_mut().find(|(name, _)| *name == case) {
@@ -112,12 +104,7 @@ pub fn run(lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result<()> {
         sheet.record_latencies(case, peer, latencies);
     }
     sheet.record(COLD_REPLAY, peer, Metric::DiskRead, read_bytes as f64);
-    sheet.record(
-        TRIM,
-        peer,
-        Metric::Count,
-        (trimmed_per_round * u64::from(lab.rounds)) as f64,
-    );
+    sheet.record(TRIM, peer, Metric::Count, (trimmed_per_round * u64::from(lab.rounds)) as f64);
     sheet.record(TRIM, peer, Metric::Disk, freed_bytes as f64);
     Ok(())
 }

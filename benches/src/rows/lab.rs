@@ -43,10 +43,8 @@ impl Lab {
             programs.insert(peer, program?);
         }
         // Not the system's temporary folder: that is often in memory, where a sync costs nothing.
-        let folder = cli
-            .dir
-            .clone()
-            .unwrap_or_else(|| programs::workspace().join("target/bench-data"));
+        let folder =
+            cli.dir.clone().unwrap_or_else(|| programs::workspace().join("target/bench-data"));
         fs::create_dir_all(&folder).with_context(|| format!("making {}", folder.display()))?;
         // The servers inherit this, and need it for the blocked readers as we do.
         let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
@@ -55,16 +53,9 @@ impl Lab {
             eprintln!("warning: without --release, the load generator is the bottleneck");
         }
         Ok(Self {
-            settings: Settings {
-                seconds: cli.seconds,
-                scale: cli.scale,
-            },
+            settings: Settings { seconds: cli.seconds, scale: cli.scale },
             rounds: cli.rounds,
-            access: if cli.acl {
-                Access::AclUser
-            } else {
-                Access::Open
-            },
+            access: if cli.acl { Access::AclUser } else { Access::Open },
             redis_benchmark: cli.redis_benchmark.clone(),
             cgroup_parent: cli.cgroup_parent.clone(),
             programs,
@@ -74,10 +65,8 @@ impl Lab {
 
     /// The machine and the versions, with no figures yet.
     pub fn description(&self) -> Result<Results> {
-        let versions = self
-            .programs
-            .iter()
-            .map(|(&peer, program)| Ok((peer, programs::version(program)?)));
+        let versions =
+            self.programs.iter().map(|(&peer, program)| Ok((peer, programs::version(program)?)));
         Ok(Results {
             machines: vec![machine::describe(&self.folder)?],
             versions: versions.collect::<Result<_>>()?,
@@ -86,10 +75,7 @@ impl Lab {
     }
 
     pub fn start(&self, peer: Peer, setup: Setup) -> Result<Server> {
-        let program = self
-            .programs
-            .get(&peer)
-            .with_context(|| format!("{peer} was not chosen"))?;
+        let program = self.programs.get(&peer).with_context(|| format!("{peer} was not chosen"))?;
         Server::create(peer, program, &self.folder, setup)
     }
 
@@ -99,10 +85,7 @@ impl Lab {
 
     /// Thalweg and Redis, where chosen.
     pub fn rivals(&self) -> Vec<Peer> {
-        [Peer::Thalweg, Peer::Redis]
-            .into_iter()
-            .filter(|&peer| self.measures(peer))
-            .collect()
+        [Peer::Thalweg, Peer::Redis].into_iter().filter(|&peer| self.measures(peer)).collect()
     }
 
     /// The rivals' runs, in an order that swaps each round so that drift favours neither.

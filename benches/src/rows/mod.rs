@@ -44,34 +44,15 @@ fn dispatch(row: Row, lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result
     let shaped = |shape| Workload { shape, ..pipelined };
     let mut append = |workload| append::run(workload, lab, sheet);
     match row {
-        Row::XaddSingle => append(Workload {
-            clients: 1,
-            pipeline: 1,
-            ..pipelined
-        }),
-        Row::XaddClients => append(Workload {
-            pipeline: 1,
-            ..pipelined
-        }),
+        Row::XaddSingle => append(Workload { clients: 1, pipeline: 1, ..pipelined }),
+        Row::XaddClients => append(Workload { pipeline: 1, ..pipelined }),
         Row::XaddPipelined => append(pipelined),
-        Row::XaddStreams => append(shaped(Shape {
-            streams: 10_000,
-            ..Shape::TICKS
-        })),
-        Row::XaddCapped => append(shaped(Shape {
-            streams: 100,
-            cap: Some(1_000),
-            ..Shape::TICKS
-        })),
-        Row::XaddJson => append(shaped(Shape {
-            name: "orders",
-            payload: Payload::Json,
-            ..Shape::TICKS
-        })),
-        Row::Everysec => append(Workload {
-            fsync: Fsync::EverySecond,
-            ..pipelined
-        }),
+        Row::XaddStreams => append(shaped(Shape { streams: 10_000, ..Shape::TICKS })),
+        Row::XaddCapped => append(shaped(Shape { streams: 100, cap: Some(1_000), ..Shape::TICKS })),
+        Row::XaddJson => {
+            append(shaped(Shape { name: "orders", payload: Payload::Json, ..Shape::TICKS }))
+        }
+        Row::Everysec => append(Workload { fsync: Fsync::EverySecond, ..pipelined }),
         Row::Acl => append(Workload::pipelined(Access::AclUser)),
         Row::CrossCheck => cross_check::run(lab, sheet),
         Row::Delivery => delivery::run(lab, sheet),

@@ -52,12 +52,7 @@ fn checkpoints(
         list.acknowledge(ACKS_PER_CHECKPOINT)?;
         let (written, started) = (usage::written_bytes(server.pid()?)?, Instant::now());
         list.client.call("SAVE")?;
-        sheet.record(
-            case,
-            server.peer,
-            Metric::P50,
-            started.elapsed().as_secs_f64(),
-        );
+        sheet.record(case, server.peer, Metric::P50, started.elapsed().as_secs_f64());
         let written = usage::written_bytes(server.pid()?)? - written;
         sheet.record(case, server.peer, Metric::Written, written as f64);
     }
@@ -98,12 +93,7 @@ impl PendingList {
         server.settle()?;
         let grown = usage::heap_bytes(server.pid()?)?.saturating_sub(heap_before);
         sheet.record(size, server.peer, Metric::Count, length as f64);
-        sheet.record(
-            size,
-            server.peer,
-            Metric::HeapPerEntry,
-            grown as f64 / length as f64,
-        );
+        sheet.record(size, server.peer, Metric::HeapPerEntry, grown as f64 / length as f64);
 
         let mut rng = Rng::with_seed(length);
         rng.shuffle(&mut ids);
@@ -126,22 +116,16 @@ impl PendingList {
                 );
             }
             PendingCommand::Acknowledge => return self.acknowledge(PER_CALL),
-            PendingCommand::Page => (
-                format!("XPENDING ticks {GROUP} {id} + {PER_CALL}"),
-                PER_CALL,
-            ),
-            PendingCommand::ConsumerPage => (
-                format!("XPENDING ticks {GROUP} - + {PER_CALL} newest"),
-                PER_CALL,
-            ),
-            PendingCommand::Claim => (
-                format!("XCLAIM ticks {GROUP} rescuer 0 {}", ids.join(" ")),
-                PER_CALL,
-            ),
-            PendingCommand::AutoClaim => (
-                format!("XAUTOCLAIM ticks {GROUP} rescuer 0 {id} COUNT {PER_CALL}"),
-                PER_CALL,
-            ),
+            PendingCommand::Page => (format!("XPENDING ticks {GROUP} {id} + {PER_CALL}"), PER_CALL),
+            PendingCommand::ConsumerPage => {
+                (format!("XPENDING ticks {GROUP} - + {PER_CALL} newest"), PER_CALL)
+            }
+            PendingCommand::Claim => {
+                (format!("XCLAIM ticks {GROUP} rescuer 0 {}", ids.join(" ")), PER_CALL)
+            }
+            PendingCommand::AutoClaim => {
+                (format!("XAUTOCLAIM ticks {GROUP} rescuer 0 {id} COUNT {PER_CALL}"), PER_CALL)
+            }
             PendingCommand::ReadClaim => (claiming_read(0), PER_CALL),
             PendingCommand::ReadClaimNothing => (claiming_read(DAY_MS), 0),
         };
@@ -149,13 +133,8 @@ impl PendingList {
     }
 
     fn acknowledge(&mut self, count: usize) -> Result<()> {
-        let kept = self
-            .ids
-            .len()
-            .checked_sub(count)
-            .context("the pending list ran out")?;
+        let kept = self.ids.len().checked_sub(count).context("the pending list ran out")?;
         let ids = self.ids.split_off(kept).join(" ");
-        self.client
-            .expect_integer(&format!("XACK ticks {GROUP} {ids}"), count as u64)
+        self.client.expect_integer(&format!("XACK ticks {GROUP} {ids}"), count as u64)
     }
 }

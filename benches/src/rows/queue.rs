@@ -25,10 +25,7 @@ pub fn run(lab: &Lab, sheet: &mut Sheet) -> Result<()> {
         steps::fill(&server, shape, backlog)?;
         let feed = Feed::endless(shape);
         let client = |number| {
-            QueueClient::new(
-                feed.clone(),
-                Worker::new(shape.name, number, Finish::Delete),
-            )
+            QueueClient::new(feed.clone(), Worker::new(shape.name, number, Finish::Delete))
         };
         let mut driver = Driver::new(server.endpoint())?.with(CONSUMERS, client)?;
         for period in 1..=QUEUE_PERIODS {
@@ -42,26 +39,17 @@ pub fn run(lab: &Lab, sheet: &mut Sheet) -> Result<()> {
                     elapsed >= lab.run_length()
                 })
             })?;
-            let peak = disk
-                .into_iter()
-                .try_fold(0, |peak, bytes| bytes.map(|bytes| bytes.max(peak)))?;
+            let peak =
+                disk.into_iter().try_fold(0, |peak, bytes| bytes.map(|bytes| bytes.max(peak)))?;
 
-            ensure!(
-                run.tally.read == run.tally.appended,
-                "{peer} gave a short batch"
-            );
+            ensure!(run.tally.read == run.tally.appended, "{peer} gave a short batch");
             steps::check_acknowledged(&server, &shape.keys(), &run.tally)?;
             steps::check_stored(&server, shape, backlog)?;
             let case = period.to_string();
             sheet.record_run(&case, peer, &run);
             sheet.record(&case, peer, Metric::Count, run.tally.read as f64);
             sheet.record(&case, peer, Metric::Disk, peak as f64);
-            sheet.record(
-                &case,
-                peer,
-                Metric::Heap,
-                usage::heap_bytes(server.pid()?)? as f64,
-            );
+            sheet.record(&case, peer, Metric::Heap, usage::heap_bytes(server.pid()?)? as f64);
         }
     }
     Ok(())

@@ -36,10 +36,8 @@ pub fn consume(lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result<()> {
 
         steps::check_acknowledged(server, &keys, &run.tally)?;
         let mut admin = server.admin()?;
-        let (read, counted) = (
-            run.tally.read,
-            admin.field(&format!("XINFO GROUPS {key}"), "entries-read")?,
-        );
+        let (read, counted) =
+            (run.tally.read, admin.field(&format!("XINFO GROUPS {key}"), "entries-read")?);
         // Kvrocks's counter can be off by one.
         let slack = u64::from(peer == Peer::Kvrocks);
         ensure!(

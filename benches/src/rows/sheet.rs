@@ -46,11 +46,7 @@ pub struct Sheet {
 
 impl Sheet {
     pub fn new(row: Row, settings: Settings) -> Self {
-        Self {
-            row,
-            settings,
-            results: Results::default(),
-        }
+        Self { row, settings, results: Results::default() }
     }
 
     pub fn finish(self) -> Results {
@@ -58,12 +54,7 @@ impl Sheet {
     }
 
     pub fn record(&mut self, case: &str, peer: Peer, metric: Metric, value: f64) {
-        let key = Key {
-            row: self.row,
-            case: case.to_owned(),
-            peer,
-            metric,
-        };
+        let key = Key { row: self.row, case: case.to_owned(), peer, metric };
         self.results.record(key, self.settings, value);
     }
 
@@ -76,35 +67,19 @@ impl Sheet {
     pub fn record_cost(&mut self, case: &str, peer: Peer, run: &Run) {
         let entries = run.tally.entries() as f64;
         let rate = entries / run.tally.elapsed.as_secs_f64();
-        eprintln!(
-            "{}",
-            format!("  {peer}: {rate:.0} entries/s {case}").trim_end()
-        );
+        eprintln!("{}", format!("  {peer}: {rate:.0} entries/s {case}").trim_end());
         self.record(case, peer, Metric::Rate, rate);
         if let Some(checkpoints) = run.checkpoints {
             self.record(case, peer, Metric::Checkpoints, checkpoints as f64);
         }
-        self.record(
-            case,
-            peer,
-            Metric::CpuPerEntry,
-            run.server_cpu.as_secs_f64() / entries,
-        );
-        self.record(
-            case,
-            peer,
-            Metric::ClientCpuPerEntry,
-            run.client_cpu.as_secs_f64() / entries,
-        );
+        self.record(case, peer, Metric::CpuPerEntry, run.server_cpu.as_secs_f64() / entries);
+        self.record(case, peer, Metric::ClientCpuPerEntry, run.client_cpu.as_secs_f64() / entries);
     }
 
     pub fn record_latencies(&mut self, case: &str, peer: Peer, latencies: &Latencies) {
         self.record(case, peer, Metric::Requests, latencies.count() as f64);
-        for (metric, quantile) in [
-            (Metric::P50, 0.5),
-            (Metric::P99, 0.99),
-            (Metric::Slowest, 1.0),
-        ] {
+        for (metric, quantile) in [(Metric::P50, 0.5), (Metric::P99, 0.99), (Metric::Slowest, 1.0)]
+        {
             self.record(case, peer, metric, latencies.quantile_seconds(quantile));
         }
     }

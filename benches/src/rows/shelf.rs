@@ -77,36 +77,17 @@ fn stock(lab: &Lab, peer: Peer, ticks: u64) -> Result<Stocked> {
     };
     let length = lab.scaled(ticks, 1_000);
     eprintln!("  {peer}: loading {length} ticks");
-    let mut server = lab.start(
-        peer,
-        Setup {
-            fsync,
-            access,
-            ..Setup::default()
-        },
-    )?;
+    let mut server = lab.start(peer, Setup { fsync, access, ..Setup::default() })?;
     steps::fill(&server, Shape::TICKS, length)?;
     server.setup.fsync = Fsync::Always;
     let footprint = Footprint::measure(&mut server, Shape::TICKS, length)?;
     server.settle()?;
     let loaded_ms = end_ms(&server, "XRANGE ticks - +")?..=end_ms(&server, "XREVRANGE ticks + -")?;
-    Ok(Stocked {
-        server,
-        length,
-        loaded_ms,
-        footprint,
-    })
+    Ok(Stocked { server, length, loaded_ms, footprint })
 }
 
 fn end_ms(server: &Server, range: &str) -> Result<u64> {
     let mut admin = server.admin()?;
-    let id = admin
-        .expect_entries(&format!("{range} COUNT 1"), 1)?
-        .each_id()
-        .next();
-    Ok(id
-        .and_then(|id| id.split_once('-'))
-        .context("a malformed ID")?
-        .0
-        .parse()?)
+    let id = admin.expect_entries(&format!("{range} COUNT 1"), 1)?.each_id().next();
+    Ok(id.and_then(|id| id.split_once('-')).context("a malformed ID")?.0.parse()?)
 }

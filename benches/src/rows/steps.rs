@@ -18,10 +18,7 @@ pub fn access_case(access: Access) -> &'static str {
 }
 
 pub fn appenders(server: &Server, feed: &Feed, clients: usize, pipeline: u64) -> Result<Driver> {
-    Driver::new(server.endpoint())?.with(clients, |_| Appender {
-        feed: feed.clone(),
-        pipeline,
-    })
+    Driver::new(server.endpoint())?.with(clients, |_| Appender { feed: feed.clone(), pipeline })
 }
 
 pub fn replayer(server: &Server, shape: Shape, length: u64, page: u64) -> Result<Driver> {
@@ -31,11 +28,7 @@ pub fn replayer(server: &Server, shape: Shape, length: u64, page: u64) -> Result
 /// Stores entries as fast as the server takes them.
 pub fn fill(server: &Server, shape: Shape, entries: u64) -> Result<Tally> {
     let tally = appenders(server, &Feed::of(shape, entries), 8, 500)?.run_out()?;
-    ensure!(
-        tally.appended == entries,
-        "{} of {entries} entries were appended",
-        tally.appended
-    );
+    ensure!(tally.appended == entries, "{} of {entries} entries were appended", tally.appended);
     Ok(tally)
 }
 
@@ -52,10 +45,8 @@ pub fn check_stored(server: &Server, shape: Shape, appended: u64) -> Result<()> 
                     continue;
                 }
                 let info = format!("XINFO STREAM {key}");
-                let (length, added) = (
-                    admin.field(&info, "length")?,
-                    admin.field(&info, "entries-added")?,
-                );
+                let (length, added) =
+                    (admin.field(&info, "length")?, admin.field(&info, "entries-added")?);
                 ensure!(
                     (added.min(cap)..cap + 100).contains(&length),
                     "{key} kept {length} of {added} entries"
@@ -75,10 +66,7 @@ pub fn check_stored(server: &Server, shape: Shape, appended: u64) -> Result<()> 
 pub fn create_groups(server: &Server, keys: &[String]) -> Result<()> {
     server
         .admin()?
-        .sum(
-            keys.iter()
-                .map(|key| format!("XGROUP CREATE {key} {GROUP} 0 MKSTREAM")),
-        )
+        .sum(keys.iter().map(|key| format!("XGROUP CREATE {key} {GROUP} 0 MKSTREAM")))
         .map(drop)
 }
 
@@ -90,14 +78,8 @@ pub fn check_acknowledged(server: &Server, keys: &[String], tally: &Tally) -> Re
         tally.read,
         tally.acknowledged
     );
-    let pending = server
-        .admin()?
-        .sum(keys.iter().map(|key| format!("XPENDING {key} {GROUP}")))?;
-    ensure!(
-        pending == 0,
-        "{} has {pending} entries pending",
-        server.peer
-    );
+    let pending = server.admin()?.sum(keys.iter().map(|key| format!("XPENDING {key} {GROUP}")))?;
+    ensure!(pending == 0, "{} has {pending} entries pending", server.peer);
     Ok(())
 }
 

@@ -6,11 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 /// The limit, the swap limit and the high-water mark.
-const VERSION_1_FILES: [&str; 3] = [
-    "memory.limit_in_bytes",
-    "memory.swappiness",
-    "memory.max_usage_in_bytes",
-];
+const VERSION_1_FILES: [&str; 3] =
+    ["memory.limit_in_bytes", "memory.swappiness", "memory.max_usage_in_bytes"];
 const VERSION_2_FILES: [&str; 3] = ["memory.max", "memory.swap.max", "memory.peak"];
 
 pub struct Cgroup {
@@ -22,11 +19,7 @@ impl Cgroup {
     pub fn create(parent: Option<&Path>, limit_bytes: u64) -> Result<Self> {
         let parent = parent.map_or_else(default_parent, |parent| Ok(parent.to_owned()))?;
         let version_1 = parent.join(VERSION_1_FILES[0]).exists();
-        let [limit, swap, peak_file] = if version_1 {
-            VERSION_1_FILES
-        } else {
-            VERSION_2_FILES
-        };
+        let [limit, swap, peak_file] = if version_1 { VERSION_1_FILES } else { VERSION_2_FILES };
         let folder = parent.join(format!("thalweg-bench-{}", std::process::id()));
         let advice = || {
             format!(
@@ -38,9 +31,7 @@ impl Cgroup {
         let cgroup = Self { folder, peak_file };
         // Never created: in an ordinary folder that would pass for a limit and confine nothing.
         let set = |file: &str, value: u64| {
-            let mut file = fs::OpenOptions::new()
-                .write(true)
-                .open(cgroup.folder.join(file))?;
+            let mut file = fs::OpenOptions::new().write(true).open(cgroup.folder.join(file))?;
             std::io::Write::write_all(&mut file, value.to_string().as_bytes())
         };
         set(limit, limit_bytes).with_context(advice)?;
@@ -55,9 +46,7 @@ impl Cgroup {
     }
 
     pub fn peak_bytes(&self) -> Result<u64> {
-        Ok(fs::read_to_string(self.folder.join(self.peak_file))?
-            .trim()
-            .parse()?)
+        Ok(fs::read_to_string(self.folder.join(self.peak_file))?.trim().parse()?)
     }
 }
 
@@ -71,11 +60,8 @@ impl Drop for Cgroup {
 /// children in a cgroup that has processes, so there it is our cgroup's parent.
 fn default_parent() -> Result<PathBuf> {
     let memberships = fs::read_to_string("/proc/self/cgroup")?;
-    let own = |marker| {
-        memberships
-            .lines()
-            .find_map(|line| Some(Path::new(line.split_once(marker)?.1)))
-    };
+    let own =
+        |marker| memberships.lines().find_map(|line| Some(Path::new(line.split_once(marker)?.1)));
     if let Some(own) = own(":memory:/") {
         return Ok(Path::new("/sys/fs/cgroup/memory").join(own));
     }
@@ -88,9 +74,7 @@ mod tests {
     #[test]
     fn an_ordinary_folder_is_refused_and_left_as_it_was() {
         let folder = tempfile::tempdir().unwrap();
-        let error = super::Cgroup::create(Some(folder.path()), 1 << 20)
-            .err()
-            .unwrap();
+        let error = super::Cgroup::create(Some(folder.path()), 1 << 20).err().unwrap();
         assert!(error.to_string().contains("--cgroup-parent"));
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);
     }

@@ -22,12 +22,7 @@ pub fn disk_bytes(folder: &Path) -> Result<u64> {
 pub fn evict(folder: &Path) -> Result<()> {
     flush_file_system(folder)?;
     Ok(walk(folder, &mut |path, _| {
-        Ok(posix_fadvise(
-            File::open(path)?,
-            0,
-            0,
-            PosixFadviseAdvice::POSIX_FADV_DONTNEED,
-        )?)
+        Ok(posix_fadvise(File::open(path)?, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED)?)
     })?)
 }
 

@@ -38,9 +38,7 @@ pub struct Setup {
 impl Setup {
     pub(super) fn command(&self, peer: Peer, program: &Path, data: &Path, port: u16) -> Command {
         let mut command = self.confined(program);
-        command
-            .args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--dir"])
-            .arg(data);
+        command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--dir"]).arg(data);
         let (policy, synced) = match self.fsync {
             Fsync::Always => ("always", "yes"),
             Fsync::EverySecond => ("everysec", "no"),
@@ -50,12 +48,9 @@ impl Setup {
             Peer::Redis => {
                 command.args(["--appendonly", "yes", "--appendfsync", policy, "--save", ""])
             }
-            Peer::Kvrocks => command.args([
-                "--rocksdb.write_options.sync",
-                synced,
-                "--log-dir",
-                "stdout",
-            ]),
+            Peer::Kvrocks => {
+                command.args(["--rocksdb.write_options.sync", synced, "--log-dir", "stdout"])
+            }
         };
         if self.access == Access::AclUser {
             command.args(["--requirepass", PASSWORD]);
@@ -67,20 +62,13 @@ impl Setup {
     fn confined(&self, program: &Path) -> Command {
         let mut steps = Vec::new();
         steps.extend(self.open_files.map(|limit| format!("ulimit -n {limit}")));
-        steps.extend(
-            self.cgroup
-                .as_ref()
-                .map(|_| r#"echo $$ > "$BENCH_CGROUP""#.to_owned()),
-        );
+        steps.extend(self.cgroup.as_ref().map(|_| r#"echo $$ > "$BENCH_CGROUP""#.to_owned()));
         if steps.is_empty() {
             return Command::new(program);
         }
         let mut shell = Command::new("sh");
         shell.envs(self.cgroup.iter().map(|procs| ("BENCH_CGROUP", procs)));
-        shell
-            .arg("-c")
-            .arg(steps.join(" && ") + r#" && exec "$0" "$@""#)
-            .arg(program);
+        shell.arg("-c").arg(steps.join(" && ") + r#" && exec "$0" "$@""#).arg(program);
         shell
     }
 }

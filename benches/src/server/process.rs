@@ -32,14 +32,8 @@ impl Server {
     pub fn create(peer: Peer, program: &Path, parent: &Path, setup: Setup) -> Result<Self> {
         let scratch = TempDir::with_prefix_in(format!("{peer}-").to_lowercase(), parent)?;
         let address = (Ipv4Addr::LOCALHOST, 0).into();
-        let mut server = Self {
-            peer,
-            setup,
-            program: program.to_owned(),
-            child: None,
-            address,
-            scratch,
-        };
+        let mut server =
+            Self { peer, setup, program: program.to_owned(), child: None, address, scratch };
         fs::create_dir(server.data())?;
         folder::flush_file_system(parent)?;
         server.start()?;
@@ -72,30 +66,22 @@ impl Server {
     fn signed_in_as(&self, user: &str) -> Endpoint {
         let credentials =
             (self.setup.access == Access::AclUser).then(|| format!("{user} {PASSWORD}"));
-        Endpoint {
-            address: self.address,
-            credentials,
-        }
+        Endpoint { address: self.address, credentials }
     }
 
     /// Gives the time from starting the process to its first reply that needs the data loaded.
     pub fn start(&mut self) -> Result<Duration> {
         self.address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
         let log = File::create(self.scratch.path().join("log"))?;
-        let mut command = self
-            .setup
-            .command(self.peer, &self.program, &self.data(), self.port());
+        let mut command = self.setup.command(self.peer, &self.program, &self.data(), self.port());
         command
             .current_dir(&self.scratch)
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)
             .stderr(log);
         let started = Instant::now();
-        self.child = Some(
-            command
-                .spawn()
-                .with_context(|| format!("starting {}", self.program.display()))?,
-        );
+        self.child =
+            Some(command.spawn().with_context(|| format!("starting {}", self.program.display()))?);
         patience::wait_for("the server to start", || self.answers())?;
         let elapsed = started.elapsed();
 
@@ -121,9 +107,7 @@ impl Server {
                 log.lines().last().unwrap_or_default()
             );
         }
-        let Err(error) = self
-            .admin()
-            .and_then(|mut admin| admin.call("XLEN ticks").map(drop))
+        let Err(error) = self.admin().and_then(|mut admin| admin.call("XLEN ticks").map(drop))
         else {
             return Ok(true);
         };
@@ -134,11 +118,7 @@ impl Server {
     }
 
     fn exit_status(&mut self) -> Result<Option<std::process::ExitStatus>> {
-        Ok(self
-            .child
-            .as_mut()
-            .context("the server is not running")?
-            .try_wait()?)
+        Ok(self.child.as_mut().context("the server is not running")?.try_wait()?)
     }
 
     /// SIGTERM, and a wait for the clean exit.

@@ -12,15 +12,10 @@ pub fn find(program: &Path, flag: &str) -> Result<PathBuf> {
         Some(program.to_owned()).filter(|path| path.is_file())
     } else {
         let folders = env::var_os("PATH").unwrap_or_default();
-        env::split_paths(&folders)
-            .map(|folder| folder.join(program))
-            .find(|path| path.is_file())
+        env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
     };
     let found = found.with_context(|| {
-        format!(
-            "cannot find {}: put it on PATH or name it with {flag}",
-            program.display()
-        )
+        format!("cannot find {}: put it on PATH or name it with {flag}", program.display())
     })?;
     Ok(std::path::absolute(found)?)
 }

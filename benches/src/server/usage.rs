@@ -9,10 +9,8 @@ use nix::unistd::{Pid, SysconfVar, sysconf};
 
 /// User and system time of every thread and fork, living or ended.
 pub fn cpu(pid: Pid) -> Result<Duration> {
-    let living_forks: Duration = children(pid)
-        .into_iter()
-        .filter_map(|fork| own_cpu(fork).ok())
-        .sum();
+    let living_forks: Duration =
+        children(pid).into_iter().filter_map(|fork| own_cpu(fork).ok()).sum();
     Ok(own_cpu(pid)? + living_forks + ended_forks_cpu(pid)?)
 }
 
@@ -23,12 +21,8 @@ pub fn own_cpu(pid: Pid) -> Result<Duration> {
 fn ended_forks_cpu(pid: Pid) -> Result<Duration> {
     // `cutime` and `cstime`, counted from the state that follows the parenthesised name.
     let fields = stat_fields(pid)?;
-    let ticks: u64 = fields
-        .iter()
-        .skip(13)
-        .take(2)
-        .map(|field| field.parse::<u64>())
-        .sum::<Result<_, _>>()?;
+    let ticks: u64 =
+        fields.iter().skip(13).take(2).map(|field| field.parse::<u64>()).sum::<Result<_, _>>()?;
     let per_second = sysconf(SysconfVar::CLK_TCK)?.context("no clock tick")?;
     Ok(Duration::from_secs_f64(ticks as f64 / per_second as f64))
 }
@@ -41,10 +35,7 @@ fn stat_fields(pid: Pid) -> Result<Vec<String>> {
 
 pub fn children(pid: Pid) -> Vec<Pid> {
     let list = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap_or_default();
-    list.split_whitespace()
-        .filter_map(|child| child.parse().ok())
-        .map(Pid::from_raw)
-        .collect()
+    list.split_whitespace().filter_map(|child| child.parse().ok()).map(Pid::from_raw).collect()
 }
 
 pub fn heap_bytes(pid: Pid) -> Result<u64> {
@@ -63,10 +54,6 @@ pub fn written_bytes(pid: Pid) -> Result<u64> {
 
 pub fn number_after(path: &str, label: &str) -> Result<u64> {
     let text = fs::read_to_string(path).with_context(|| format!("reading {path}"))?;
-    let value = text
-        .lines()
-        .find_map(|line| line.strip_prefix(label)?.split_whitespace().next());
-    Ok(value
-        .with_context(|| format!("{path} has no {label}"))?
-        .parse()?)
+    let value = text.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next());
+    Ok(value.with_context(|| format!("{path} has no {label}"))?.parse()?)
 }

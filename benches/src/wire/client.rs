@@ -27,10 +27,7 @@ impl Client {
         let socket = TcpStream::connect_timeout(&endpoint.address, Duration::from_secs(10))?;
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(patience::LIMIT))?;
-        let mut client = Self {
-            socket,
-            inbox: Inbox::default(),
-        };
+        let mut client = Self { socket, inbox: Inbox::default() };
         if let Some(credentials) = &endpoint.credentials {
             client.call(&format!("AUTH {credentials}"))?;
         }
@@ -50,21 +47,14 @@ impl Client {
     /// Runs one command and checks how many entries it returns.
     pub fn expect_entries(&mut self, line: &str, entries: u64) -> Result<&Reply> {
         let reply = self.call(line)?;
-        ensure!(
-            reply.entries == entries,
-            "`{line}` gave {} entries, not {entries}",
-            reply.entries
-        );
+        ensure!(reply.entries == entries, "`{line}` gave {} entries, not {entries}", reply.entries);
         Ok(reply)
     }
 
     /// Runs one command and checks its integer reply.
     pub fn expect_integer(&mut self, line: &str, integer: u64) -> Result<()> {
         let found = self.call(line)?.sum;
-        ensure!(
-            u64::try_from(found) == Ok(integer),
-            "`{line}` gave {found}, not {integer}"
-        );
+        ensure!(u64::try_from(found) == Ok(integer), "`{line}` gave {found}, not {integer}");
         Ok(())
     }
 
@@ -83,9 +73,7 @@ impl Client {
     /// The number that follows `name` in an XINFO reply.
     pub fn field(&mut self, line: &str, name: &str) -> Result<u64> {
         let mut from_name = self.texts(line)?.iter().skip_while(|text| *text != name);
-        let value = from_name
-            .nth(1)
-            .with_context(|| format!("`{line}` gave no {name}"))?;
+        let value = from_name.nth(1).with_context(|| format!("`{line}` gave no {name}"))?;
         Ok(value.parse()?)
     }
 
@@ -94,9 +82,7 @@ impl Client {
         let texts = self.texts(&format!("INFO {section}"))?;
         let mut lines = texts.iter().flat_map(|text| text.lines());
         let value = lines.find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
-        Ok(value
-            .with_context(|| format!("INFO has no {name}"))?
-            .to_owned())
+        Ok(value.with_context(|| format!("INFO has no {name}"))?.to_owned())
     }
 
     fn texts(&mut self, line: &str) -> Result<&[String]> {
@@ -107,9 +93,7 @@ impl Client {
     fn send(&mut self, lines: &[impl AsRef<str>], keep_texts: bool) -> Result<()> {
         patience::check_interrupt()?;
         let mut out = Vec::new();
-        lines
-            .iter()
-            .for_each(|line| request::line(&mut out, line.as_ref()));
+        lines.iter().for_each(|line| request::line(&mut out, line.as_ref()));
         self.inbox.keep_texts(keep_texts);
         Ok(self.socket.write_all(&out)?)
     }

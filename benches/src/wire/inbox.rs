@@ -25,14 +25,10 @@ impl Inbox {
         self.bytes.copy_within(self.start..self.end, 0);
         (self.start, self.end) = (0, self.end - self.start);
         if self.end == self.bytes.len() || was_full && self.bytes.len() < USUAL_MOST_BYTES {
-            self.bytes
-                .resize((self.bytes.len() * 2).max(FIRST_BYTES), 0);
+            self.bytes.resize((self.bytes.len() * 2).max(FIRST_BYTES), 0);
         }
         match socket.read(&mut self.bytes[self.end..])? {
-            0 => Err(io::Error::new(
-                io::ErrorKind::UnexpectedEof,
-                "the server hung up",
-            )),
+            0 => Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the server hung up")),
             read => {
                 self.end += read;
                 Ok(self.end == self.bytes.len())

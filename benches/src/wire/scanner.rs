@@ -140,9 +140,7 @@ impl Scanner {
     #[inline]
     fn keep(&mut self, text: &[u8]) {
         if self.keeps_texts {
-            self.reply
-                .texts
-                .push(String::from_utf8_lossy(text).into_owned());
+            self.reply.texts.push(String::from_utf8_lossy(text).into_owned());
         }
     }
 
@@ -203,10 +201,7 @@ mod tests {
             assert!(scanner.scan(&mut rest).unwrap());
             assert!(rest.is_empty());
             assert_eq!((scanner.reply.entries, scanner.reply.strings), (2, 9));
-            assert_eq!(
-                scanner.reply.each_id().collect::<Vec<_>>(),
-                ["1-1", "1234567890-2"]
-            );
+            assert_eq!(scanner.reply.each_id().collect::<Vec<_>>(), ["1-1", "1234567890-2"]);
         }
     }
 

@@ -31,9 +31,7 @@ impl Consumer {
     pub fn read(&self, count: usize, wait: Wait) -> Result<Vec<Entry>> {
         let options = GroupReadOptions::new().count(count);
         let deliveries = self.read_with(GroupReadFrom::New, &options, wait)?;
-        deliveries
-            .filter_map(|delivery| delivery.map(|it| it.entry).transpose())
-            .collect()
+        deliveries.filter_map(|delivery| delivery.map(|it| it.entry).transpose()).collect()
     }
 
     /// Reads new, claimable or already pending entries.
@@ -56,10 +54,7 @@ impl Consumer {
                 Attempt::run(&stream.caller, |op| op.read_group_or_wait(&request))?.finish(wait)?
             }
         };
-        Ok(streams
-            .pop()
-            .map(|(_, deliveries)| deliveries)
-            .unwrap_or_default())
+        Ok(streams.pop().map(|(_, deliveries)| deliveries).unwrap_or_default())
     }
 
     /// Takes over these pending entries. IDs whose entries are gone stop being pending.
@@ -69,26 +64,22 @@ impl Consumer {
         options: &ClaimOptions,
     ) -> Result<Claimed> {
         let ids = Vec::from_iter(ids);
-        self.group
-            .run(|op, group| op.claim(group, &self.name, &ids, options))
+        self.group.run(|op, group| op.claim(group, &self.name, &ids, options))
     }
 
     /// Makes one bounded pass over the group's pending entries, by ID, and takes
     /// over those that have been idle long enough.
     pub fn auto_claim(&self, options: &AutoClaimOptions) -> Result<AutoClaimed> {
-        self.group
-            .run(|op, group| op.auto_claim(group, &self.name, options))
+        self.group.run(|op, group| op.auto_claim(group, &self.name, options))
     }
 
     /// Creates the consumer, and says whether it is new.
     pub fn create(&self) -> Result<bool> {
-        self.group
-            .run(|op, group| op.create_consumer(group, &self.name))
+        self.group.run(|op, group| op.create_consumer(group, &self.name))
     }
 
     /// Removes the consumer, and counts its pending entries, which stop being pending.
     pub fn remove(&self) -> Result<u64> {
-        self.group
-            .run(|op, group| op.remove_consumer(group, &self.name))
+        self.group.run(|op, group| op.remove_consumer(group, &self.name))
     }
 }

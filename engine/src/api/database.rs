@@ -29,21 +29,13 @@ impl Database {
 
     pub(super) fn check_index(index: usize) -> Result<u8> {
         if index >= DATABASES {
-            return Err(Error::InvalidArgument(
-                "databases are numbered from 0 to 15",
-            ));
+            return Err(Error::InvalidArgument("databases are numbered from 0 to 15"));
         }
         Ok(index as u8)
     }
 
     pub(super) fn into_stream(self, key: impl AsRef<[u8]>) -> Stream {
-        Stream::new(
-            self.caller,
-            Key {
-                database: self.index,
-                name: Name::new(key),
-            },
-        )
+        Stream::new(self.caller, Key { database: self.index, name: Name::new(key) })
     }
 
     /// The stream with this key. It need not exist yet.
@@ -72,8 +64,7 @@ impl Database {
         count: usize,
         from_end: bool,
     ) -> Result<Vec<Name>> {
-        self.caller
-            .run(|op| op.keys(self.index, range, count, from_end))
+        self.caller.run(|op| op.keys(self.index, range, count, from_end))
     }
 
     /// About `count` keys from `cursor` on, and the next cursor. A scan starts
@@ -147,17 +138,11 @@ impl Database {
     }
 
     fn key(&self, name: impl AsRef<[u8]>) -> Key {
-        Key {
-            database: self.index,
-            name: Name::new(name),
-        }
+        Key { database: self.index, name: Name::new(name) }
     }
 
     fn plain_read(&self, streams: &[(impl AsRef<[u8]>, ReadFrom)], count: usize) -> PlainRead {
-        let streams = streams
-            .iter()
-            .map(|(key, from)| (self.key(key), *from))
-            .collect();
+        let streams = streams.iter().map(|(key, from)| (self.key(key), *from)).collect();
         PlainRead { streams, count }
     }
 
@@ -171,10 +156,7 @@ impl Database {
         GroupRead {
             group: Name::new(group),
             consumer: Name::new(consumer),
-            streams: streams
-                .iter()
-                .map(|(key, from)| (self.key(key), *from))
-                .collect(),
+            streams: streams.iter().map(|(key, from)| (self.key(key), *from)).collect(),
             options: options.clone(),
         }
     }

@@ -65,9 +65,7 @@ impl Group {
     /// Takes pending entries from their owners, so that any consumer can claim
     /// them at once, and counts them, with any that become dead letters instead.
     pub fn release(&self, ids: impl IntoIterator<Item = Id>, reason: Release) -> Result<u64> {
-        Ok(self
-            .release_with(ids, &ReleaseOptions::new(reason))?
-            .count())
+        Ok(self.release_with(ids, &ReleaseOptions::new(reason))?.count())
     }
 
     /// Releases entries, with options, and says what became of them.

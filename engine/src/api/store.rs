@@ -22,9 +22,7 @@ impl Store {
     pub const DATABASES: usize = DATABASES;
 
     pub(super) fn new(store: OpenStore) -> Self {
-        Self {
-            caller: Caller::durable(Arc::new(store)),
-        }
+        Self { caller: Caller::durable(Arc::new(store)) }
     }
 
     /// Opens the store in `dir` with the default [`Options`].

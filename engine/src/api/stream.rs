@@ -108,32 +108,24 @@ impl Stream {
     /// The first `count` entries in `range`.
     pub fn first(&self, range: impl RangeBounds<Id>, count: usize) -> Result<Entries> {
         let range = IdRange::new(range);
-        self.caller
-            .run(|op| op.range(&self.key, range, count, false))
+        self.caller.run(|op| op.range(&self.key, range, count, false))
     }
 
     /// The last `count` entries in `range`, oldest first.
     pub fn last(&self, range: impl RangeBounds<Id>, count: usize) -> Result<Entries> {
         let range = IdRange::new(range);
-        self.caller
-            .run(|op| op.range(&self.key, range, count, true))
+        self.caller.run(|op| op.range(&self.key, range, count, true))
     }
 
     /// Reads up to `count` entries, waiting for the first if there is none. The
     /// result is empty if the wait runs out.
     pub fn read(&self, from: ReadFrom, count: usize, wait: Wait) -> Result<Vec<Entry>> {
-        let request = PlainRead {
-            streams: vec![(self.key.clone(), from)],
-            count,
-        };
+        let request = PlainRead { streams: vec![(self.key.clone(), from)], count };
         let streams = match wait {
             Wait::No => self.caller.run(|op| op.read(&request))?,
             _ => Attempt::run(&self.caller, |op| op.read_or_wait(&request))?.finish(wait)?,
         };
-        streams
-            .into_iter()
-            .flat_map(|(_, entries)| entries)
-            .collect()
+        streams.into_iter().flat_map(|(_, entries)| entries).collect()
     }
 
     /// Deletes entries by ID, and says what became of each.
@@ -166,8 +158,7 @@ impl Stream {
         duration: Option<Duration>,
         keys_per_producer: Option<u32>,
     ) -> Result<()> {
-        self.caller
-            .run(|op| op.configure_idempotency(&self.key, duration, keys_per_producer))
+        self.caller.run(|op| op.configure_idempotency(&self.key, duration, keys_per_producer))
     }
 
     /// Remembers that `producer` appended the live entry `id` with `key`.
@@ -177,8 +168,7 @@ impl Stream {
         key: impl AsRef<[u8]>,
         id: Id,
     ) -> Result<()> {
-        self.caller
-            .run(|op| op.record_idempotency(&self.key, producer.as_ref(), key.as_ref(), id))
+        self.caller.run(|op| op.record_idempotency(&self.key, producer.as_ref(), key.as_ref(), id))
     }
 }
 
@@ -201,8 +191,7 @@ impl Stream {
         start: Start,
         options: &GroupOptions,
     ) -> Result<Group> {
-        self.caller
-            .run(|op| op.create_group(&self.key, name.as_ref(), start, options))?;
+        self.caller.run(|op| op.create_group(&self.key, name.as_ref(), start, options))?;
         Ok(self.group(name))
     }
 
@@ -272,45 +261,30 @@ impl Stream {
 
     /// Removes the stream with its groups, and says whether it existed.
     pub fn remove(&self) -> Result<bool> {
-        Ok(self
-            .caller
-            .run(|op| op.remove(std::slice::from_ref(&self.key)))?
-            > 0)
+        Ok(self.caller.run(|op| op.remove(std::slice::from_ref(&self.key)))? > 0)
     }
 
     /// Gives the stream another key, replacing any stream that has it.
     pub fn rename(&self, key: impl AsRef<[u8]>) -> Result<()> {
-        let target = Key {
-            name: Name::new(key),
-            ..self.key
-        };
-        self.caller
-            .run(|op| op.rename(&self.key, &target, true))
-            .map(drop)
+        let target = Key { name: Name::new(key), ..self.key };
+        self.caller.run(|op| op.rename(&self.key, &target, true)).map(drop)
     }
 
     /// Gives the stream another key if that is free, and says whether it was.
     pub fn rename_if_free(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        let target = Key {
-            name: Name::new(key),
-            ..self.key
-        };
+        let target = Key { name: Name::new(key), ..self.key };
         self.caller.run(|op| op.rename(&self.key, &target, false))
     }
 
     /// Moves the stream to another database if its key is free there, and says whether it was.
     pub fn move_to(&self, database: usize) -> Result<bool> {
-        let target = Key {
-            database: Database::check_index(database)?,
-            ..self.key.clone()
-        };
+        let target = Key { database: Database::check_index(database)?, ..self.key.clone() };
         self.caller.run(|op| op.rename(&self.key, &target, false))
     }
 
     /// Has the stream removed at `time`, which may be past, and says whether `condition` held.
     pub fn expire_at(&self, time: SystemTime, condition: ExpireIf) -> Result<bool> {
-        self.caller
-            .run(|op| op.expire_at(&self.key, time, condition))
+        self.caller.run(|op| op.expire_at(&self.key, time, condition))
     }
 
     /// When the stream will be removed, if ever.

@@ -40,10 +40,7 @@ pub struct Subscription {
 
 impl Subscription {
     pub(super) fn new(core: &Core, capacity: usize) -> Self {
-        Self {
-            inbox: core.subscribe(capacity),
-            log: core.log().clone(),
-        }
+        Self { inbox: core.subscribe(capacity), log: core.log().clone() }
     }
 
     /// The next event, or `None` when the wait runs out. With [`Wait::No`] this never blocks.
@@ -61,12 +58,7 @@ impl Subscription {
     /// For simulations: takes the queued events, each with its commit, without waiting for those.
     #[cfg(feature = "unstable")]
     pub fn take_uncommitted(&mut self) -> Vec<(u64, Event)> {
-        let next = || {
-            Some((
-                self.inbox.wait_for_next(Wait::No).ok()??,
-                self.inbox.pop().ok()?,
-            ))
-        };
+        let next = || Some((self.inbox.wait_for_next(Wait::No).ok()??, self.inbox.pop().ok()?));
         std::iter::from_fn(next).collect()
     }
 

@@ -28,11 +28,9 @@ impl<T> Attempt<T> {
     ) -> Result<Self> {
         Ok(match caller.run(read)? {
             Outcome::Ready(found) => Self::Ready(found),
-            Outcome::Queued(ticket) => Self::Waiting(Waiting {
-                caller: caller.clone(),
-                ticket,
-                served: None,
-            }),
+            Outcome::Queued(ticket) => {
+                Self::Waiting(Waiting { caller: caller.clone(), ticket, served: None })
+            }
         })
     }
 
@@ -108,8 +106,6 @@ impl<T> Drop for Waiting<T> {
 
 impl<T> fmt::Debug for Waiting<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Waiting")
-            .field(&self.ticket.arrival)
-            .finish()
+        f.debug_tuple("Waiting").field(&self.ticket.arrival).finish()
     }
 }

@@ -61,11 +61,8 @@ pub(crate) struct Placements(Vec<Placement>);
 impl Checkpointer {
     pub fn new(log: Arc<CommitLog>, blocks: Arc<BlockStore>, sizes: Sizes) -> Self {
         let last = log.manifest.lock().current().clone();
-        let has_reserve = log
-            .ring
-            .directory()
-            .open(FileId::Reserve, sizes.reserve_file(), Access::Read)
-            .is_ok();
+        let has_reserve =
+            log.ring.directory().open(FileId::Reserve, sizes.reserve_file(), Access::Read).is_ok();
         Self {
             log,
             blocks,
@@ -105,27 +102,16 @@ impl Checkpointer {
         let must_compact = may_copy && self.is_failing();
         let (totals, slack) = (state.totals, self.sizes.journal_slack());
         let catalog = (must_compact
-            || (may_copy
-                && self
-                    .catalog
-                    .is_mostly_dead(self.last.catalog, totals.catalog, slack)))
-        .then(|| {
-            self.catalog
-                .compaction(state.describe_catalog(), totals.catalog)
-        });
+            || (may_copy && self.catalog.is_mostly_dead(self.last.catalog, totals.catalog, slack)))
+        .then(|| self.catalog.compaction(state.describe_catalog(), totals.catalog));
         let pel = (must_compact
             || (may_copy && self.pel.is_mostly_dead(self.last.pel, totals.pel, slack)))
         .then(|| self.pel.compaction(state.describe_groups(), totals.pel));
 
         let mut jobs = plan_new_entries(state, &self.streams, &self.sizes, may_copy);
         let may_copy_from = |file| may_copy && !self.stuck_tails.contains(&FileId::Tail(file));
-        let victims = plan_tail_compaction(
-            state,
-            &self.last.tails,
-            &mut jobs,
-            &self.sizes,
-            may_copy_from,
-        );
+        let victims =
+            plan_tail_compaction(state, &self.last.tails, &mut jobs, &self.sizes, may_copy_from);
         // With nothing to be copied out of them, the victims are empty already.
         let empty = victims.iter().filter(|_| !may_copy);
         self.empty_tails = empty.map(|file| FileId::Tail(*file)).collect();
@@ -147,12 +133,8 @@ impl Checkpointer {
         // Under the lax policies the log may lag. Its end would then be lost to a
         // power cut, while the files below say that later commits had happened.
         let synced = self.log.sync()?;
-        let replay_from = if synced.sequence == cut.sequence {
-            synced
-        } else {
-            cut.written
-        }
-        .position;
+        let replay_from =
+            if synced.sequence == cut.sequence { synced } else { cut.written }.position;
 
         let log = self.log.clone();
         let mut output = Output::new(log.ring.directory(), &log.manifest);
@@ -165,9 +147,7 @@ impl Checkpointer {
             Err(error) => {
                 let created = mem::take(&mut output.created);
                 drop(output);
-                created
-                    .into_iter()
-                    .for_each(|file| log.ring.directory().discard(file));
+                created.into_iter().for_each(|file| log.ring.directory().discard(file));
                 self.failure = Some(error.clone());
                 Err(error)
             }
@@ -178,36 +158,19 @@ impl Checkpointer {
     fn write_files(&mut self, cut: &Cut, output: &mut Output) -> Result<Manifest> {
         let tails = self.write_blocks(cut, output)?;
         let mut placements = Vec::new();
-        output
-            .placements
-            .iter()
-            .for_each(|it| it.effect().encode(&mut placements));
+        output.placements.iter().for_each(|it| it.effect().encode(&mut placements));
         let catalog =
-            self.catalog
-                .write(output, self.last.catalog, cut.catalog.as_ref(), &placements)?;
-        let pel = self
-            .pel
-            .write(output, self.last.pel, cut.pel.as_ref(), &[])?;
+            self.catalog.write(output, self.last.catalog, cut.catalog.as_ref(), &placements)?;
+        let pel = self.pel.write(output, self.last.pel, cut.pel.as_ref(), &[])?;
         output.sync()?;
-        Ok(Manifest {
-            catalog,
-            pel,
-            tails,
-            ..Manifest::default()
-        })
+        Ok(Manifest { catalog, pel, tails, ..Manifest::default() })
     }
 
     fn write_blocks(&mut self, cut: &Cut, output: &mut Output) -> Result<Vec<ListedFile>> {
-        let mut packer = Packer::new(
-            &self.blocks,
-            &self.sizes,
-            BlockEncoder::new(output.directory.store),
-        );
-        let mut tails = TailWriter::new(
-            self.last.tails.clone(),
-            &cut.victims,
-            self.sizes.tail_file(),
-        );
+        let mut packer =
+            Packer::new(&self.blocks, &self.sizes, BlockEncoder::new(output.directory.store));
+        let mut tails =
+            TailWriter::new(self.last.tails.clone(), &cut.victims, self.sizes.tail_file());
         for job in &cut.jobs {
             if let Some(segment) = &job.segment {
                 let mut segments = SegmentWriter::new(output, &self.blocks, job.stream, segment)?;
@@ -230,11 +193,7 @@ impl Checkpointer {
 
     fn commit(&mut self, cut: &Cut, replay_from: u64, journals: Manifest) -> Result<()> {
         let mut manifest = self.log.manifest.lock();
-        let Manifest {
-            log_start,
-            ref logs,
-            ..
-        } = *manifest.current();
+        let Manifest { log_start, ref logs, .. } = *manifest.current();
         let (sequence, epoch, next_stream) = (cut.sequence, self.log.epoch, cut.next_stream);
         let next = Manifest {
             sequence,
@@ -245,17 +204,12 @@ impl Checkpointer {
             next_stream,
             ..journals
         };
-        self.log
-            .ring
-            .release(&mut manifest, next, self.sizes.log_max)?;
+        self.log.ring.release(&mut manifest, next, self.sizes.log_max)?;
 
         let old = mem::replace(&mut self.last, manifest.current().clone());
         let listed: BTreeSet<FileId> = self.last.journals().map(|(file, _)| file).collect();
-        self.unneeded.extend(
-            old.journals()
-                .map(|(file, _)| file)
-                .filter(|file| !listed.contains(file)),
-        );
+        self.unneeded
+            .extend(old.journals().map(|(file, _)| file).filter(|file| !listed.contains(file)));
         self.unneeded.extend(mem::take(&mut self.doomed));
         self.stuck_tails.retain(|file| listed.contains(file));
         self.blocks.set_tails(&self.last.tails);
@@ -278,10 +232,7 @@ impl Checkpointer {
     pub fn free_space(&mut self) -> bool {
         let mut has_freed = false;
         for files in [&mut self.doomed, &mut self.empty_tails] {
-            has_freed |= files
-                .extract_if(.., |file| self.blocks.try_discard(*file))
-                .count()
-                > 0;
+            has_freed |= files.extract_if(.., |file| self.blocks.try_discard(*file)).count() > 0;
         }
         if self.has_reserve {
             self.log.ring.directory().discard(FileId::Reserve);
@@ -293,23 +244,15 @@ impl Checkpointer {
     pub fn restore_reserve(&mut self, spare_bytes: u64) {
         let len = self.sizes.reserve_file();
         if !self.has_reserve && !self.is_failing() && spare_bytes > 4 * len {
-            self.has_reserve = self
-                .log
-                .ring
-                .directory()
-                .create_filled(FileId::Reserve, len)
-                .is_ok();
+            self.has_reserve =
+                self.log.ring.directory().create_filled(FileId::Reserve, len).is_ok();
         }
     }
 }
 
 impl Placement {
     fn effect(&self) -> Effect<'static> {
-        Effect::Place {
-            stream: self.stream,
-            span: self.span,
-            location: self.location,
-        }
+        Effect::Place { stream: self.stream, span: self.span, location: self.location }
     }
 }
 
@@ -317,19 +260,12 @@ impl Placements {
     /// Tells the state of up to `count` of them, and says whether any are left.
     pub fn publish(&mut self, state: &mut State, count: usize) -> Decoded<bool> {
         for placement in self.0.drain(self.0.len().saturating_sub(count)..) {
-            let Placement {
-                stream,
-                span,
-                location,
-            } = placement;
+            let Placement { stream, span, location } = placement;
             if state.get(stream).is_some() {
                 state.apply(&placement.effect())?;
                 state.recount(stream);
             } else if let Location::Segment { .. } = location {
-                state.changes.dead_files.insert(FileId::Segment {
-                    stream,
-                    first: span.first,
-                });
+                state.changes.dead_files.insert(FileId::Segment { stream, first: span.first });
             }
         }
         Ok(!self.0.is_empty())

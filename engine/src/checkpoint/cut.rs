@@ -39,18 +39,10 @@ pub(super) fn plan_new_entries(
     sizes: &Sizes,
     may_copy: bool,
 ) -> Vec<Job> {
-    let has_new_entries = |stream: &&Stream| {
-        stream
-            .extents
-            .list()
-            .back()
-            .is_some_and(Extent::is_in_memory)
-    };
-    let streams: Vec<&Stream> = streams
-        .iter()
-        .filter_map(|it| state.get(*it))
-        .filter(has_new_entries)
-        .collect();
+    let has_new_entries =
+        |stream: &&Stream| stream.extents.list().back().is_some_and(Extent::is_in_memory);
+    let streams: Vec<&Stream> =
+        streams.iter().filter_map(|it| state.get(*it)).filter(has_new_entries).collect();
 
     let is_ready = |stream: &&Stream| {
         let bytes = stream.extents.bytes();
@@ -78,27 +70,15 @@ pub(super) fn plan_new_entries(
         };
         let start = list.len() - count;
         let segment = to_segment.then(|| {
-            let open = match start
-                .checked_sub(1)
-                .map(|before| list[before].source(stream.number))
-            {
+            let open = match start.checked_sub(1).map(|before| list[before].source(stream.number)) {
                 Some(Source::Segment(segment)) if !segment.sealed => Some(segment),
                 _ => None,
             };
             let target_bytes = sizes.segment_target(stream.extents.bytes().stored());
-            Box::new(SegmentJob {
-                key: stream.key.clone(),
-                open,
-                target_bytes,
-            })
+            Box::new(SegmentJob { key: stream.key.clone(), open, target_bytes })
         });
         let extents = list.range(start..).cloned().collect();
-        Job {
-            stream: stream.number,
-            extents,
-            segment,
-            is_read: !stream.groups.is_empty(),
-        }
+        Job { stream: stream.number, extents, segment, is_read: !stream.groups.is_empty() }
     };
     streams.into_iter().map(job).collect()
 }
@@ -136,15 +116,11 @@ pub(super) fn plan_tail_compaction(
     if total <= 2 * state.totals.tails + sizes.journal_slack() {
         return BTreeSet::new();
     }
-    let rewritten_from: BTreeMap<u64, u64> = jobs
-        .iter()
-        .filter_map(|job| Some((job.stream, job.extents.first()?.span.first)))
-        .collect();
+    let rewritten_from: BTreeMap<u64, u64> =
+        jobs.iter().filter_map(|job| Some((job.stream, job.extents.first()?.span.first))).collect();
     let staying = |stream: &Stream, extent: &Extent| match extent.place {
         Place::Stored(Location::Tail { file, len, .. })
-            if rewritten_from
-                .get(&stream.number)
-                .is_none_or(|from| extent.span.first < *from) =>
+            if rewritten_from.get(&stream.number).is_none_or(|from| extent.span.first < *from) =>
         {
             Some((file, u64::from(len)))
         }
@@ -153,20 +129,12 @@ pub(super) fn plan_tail_compaction(
 
     let mut live = BTreeMap::<u64, u64>::new();
     for stream in state.streams() {
-        for (file, len) in stream
-            .extents
-            .list()
-            .iter()
-            .filter_map(|it| staying(stream, it))
-        {
+        for (file, len) in stream.extents.list().iter().filter_map(|it| staying(stream, it)) {
             *live.entry(file).or_default() += len;
         }
     }
     let live = |file: &ListedFile| live.get(&file.number).copied().unwrap_or(0);
-    let mut candidates: Vec<_> = files
-        .iter()
-        .filter(|file| live(file) * 2 < file.len)
-        .collect();
+    let mut candidates: Vec<_> = files.iter().filter(|file| live(file) * 2 < file.len).collect();
     candidates.sort_by_key(|file| live(file));
     let (mut victims, mut copied) = (BTreeSet::new(), 0);
     for file in candidates {
@@ -180,20 +148,9 @@ pub(super) fn plan_tail_compaction(
         let moves = |extent: &&Extent| {
             staying(stream, extent).is_some_and(|(file, _)| victims.contains(&file))
         };
-        let extents: Vec<Extent> = stream
-            .extents
-            .list()
-            .iter()
-            .filter(moves)
-            .cloned()
-            .collect();
+        let extents: Vec<Extent> = stream.extents.list().iter().filter(moves).cloned().collect();
         if !extents.is_empty() {
-            jobs.push(Job {
-                stream: stream.number,
-                extents,
-                segment: None,
-                is_read: false,
-            });
+            jobs.push(Job { stream: stream.number, extents, segment: None, is_read: false });
         }
     }
     victims

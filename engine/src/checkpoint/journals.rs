@@ -20,11 +20,7 @@ pub(super) struct Compaction {
 
 impl JournalWriter {
     pub fn new(kind: fn(u64) -> FileId) -> Self {
-        Self {
-            kind,
-            changes: Vec::new(),
-            underestimate: 1,
-        }
+        Self { kind, changes: Vec::new(), underestimate: 1 }
     }
 
     pub fn add_changes(&mut self, mut effects: Vec<u8>) {
@@ -64,16 +60,10 @@ impl JournalWriter {
             ),
             None => output.create_journal(self.kind)?,
         };
-        for effects in [effects, extra]
-            .into_iter()
-            .filter(|effects| !effects.is_empty())
-        {
+        for effects in [effects, extra].into_iter().filter(|effects| !effects.is_empty()) {
             append_to_journal(output.directory, (self.kind)(number), &mut writer, effects)?;
         }
-        Ok(Some(ListedFile {
-            number,
-            len: output.finish(writer)?,
-        }))
+        Ok(Some(ListedFile { number, len: output.finish(writer)? }))
     }
 
     /// The manifest now lists what was written.

@@ -48,10 +48,7 @@ impl<'a> Output<'a> {
     pub fn create_journal(&mut self, kind: fn(u64) -> FileId) -> Result<(u64, FileWriter)> {
         let number = self.manifest.lock().new_file_number();
         let id = kind(number);
-        Ok((
-            number,
-            self.create(id, &self.directory.header(id).encode())?,
-        ))
+        Ok((number, self.create(id, &self.directory.header(id).encode())?))
     }
 
     /// Goes on with a file of blocks. One that is damaged is left as it is, so
@@ -84,8 +81,6 @@ impl<'a> Output<'a> {
     pub fn sync(&mut self) -> Result<()> {
         self.sync_files()?;
         let folders: BTreeSet<&str> = self.created.iter().map(|file| file.folder()).collect();
-        folders
-            .into_iter()
-            .try_for_each(|folder| self.directory.sync_folder(folder))
+        folders.into_iter().try_for_each(|folder| self.directory.sync_folder(folder))
     }
 }

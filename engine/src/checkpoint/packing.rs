@@ -27,13 +27,7 @@ pub(super) struct Packer<'a> {
 
 impl<'a> Packer<'a> {
     pub fn new(blocks: &'a BlockStore, sizes: &'a Sizes, encoder: BlockEncoder) -> Self {
-        Self {
-            blocks,
-            sizes,
-            encoder,
-            buffer: Vec::new(),
-            unreadable: BTreeSet::new(),
-        }
+        Self { blocks, sizes, encoder, buffer: Vec::new(), unreadable: BTreeSet::new() }
     }
 
     /// Passes each block to `write`, and `None` for each that has to stay where it is.
@@ -113,8 +107,7 @@ impl<'a> Packer<'a> {
         // A small block will be merged, and compressing it would cost more than it saves till then.
         let compress =
             job.segment.is_some() || block.raw_bytes() as u64 >= self.sizes.small_block();
-        self.encoder
-            .encode(job.stream, &block, compress, &mut self.buffer);
+        self.encoder.encode(job.stream, &block, compress, &mut self.buffer);
         write(Some(Packed {
             span: block.span(),
             raw_len: block.raw_bytes() as u32,
@@ -122,10 +115,7 @@ impl<'a> Packer<'a> {
         }))?;
         // Groups that keep up are about to need the last block, which the stream lets go of.
         if job.is_read
-            && job
-                .extents
-                .last()
-                .is_some_and(|last| last.span.end == block.ordinals().end)
+            && job.extents.last().is_some_and(|last| last.span.end == block.ordinals().end)
         {
             self.blocks.keep(job.stream, block);
         }

@@ -83,17 +83,8 @@ impl<'a> Rewriter<'a> {
         mut tails: Vec<ListedFile>,
     ) -> Result<(Manifest, Vec<FileId>)> {
         tails.extend(self.tails.finish(&mut self.output)?);
-        for &Placement {
-            stream,
-            span,
-            location,
-        } in &self.output.placements
-        {
-            let placed = state.apply(&Effect::Place {
-                stream,
-                span,
-                location,
-            });
+        for &Placement { stream, span, location } in &self.output.placements {
+            let placed = state.apply(&Effect::Place { stream, span, location });
             placed.map_err(|problem| Error::Internal(problem.0))?;
         }
         // A repair without a manifest trusts the newest catalog, so that is written last.
@@ -109,12 +100,7 @@ impl<'a> Rewriter<'a> {
         let pel = write(FileId::Pel as fn(u64) -> FileId, state.describe_groups())?;
         let catalog = write(FileId::Catalog, state.describe_catalog())?;
         self.output.sync()?;
-        let journals = Manifest {
-            catalog,
-            pel,
-            tails,
-            ..Manifest::default()
-        };
+        let journals = Manifest { catalog, pel, tails, ..Manifest::default() };
         Ok((journals, self.output.created))
     }
 }
@@ -127,9 +113,5 @@ fn pack<'b>(
 ) -> Packed<'b> {
     buffer.clear();
     encoder.encode(stream, block, true, buffer);
-    Packed {
-        span: block.span(),
-        raw_len: block.raw_bytes() as u32,
-        stored: buffer,
-    }
+    Packed { span: block.span(), raw_len: block.raw_bytes() as u32, stored: buffer }
 }

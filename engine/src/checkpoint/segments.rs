@@ -39,12 +39,7 @@ impl<'a> SegmentWriter<'a> {
             };
             current = output.resume(open.file(), open.len)?.map(filling);
         }
-        Ok(Self {
-            blocks,
-            stream,
-            job,
-            current,
-        })
+        Ok(Self { blocks, stream, job, current })
     }
 
     /// `None` stands for a block that stays elsewhere, which no segment may span.
@@ -53,17 +48,10 @@ impl<'a> SegmentWriter<'a> {
             return self.close(output, true);
         };
         // IDs rise within a segment, so one that was lowered starts another.
-        if self
-            .current
-            .as_ref()
-            .is_some_and(|it| it.span.last_id >= span.first_id)
-        {
+        if self.current.as_ref().is_some_and(|it| it.span.last_id >= span.first_id) {
             self.close(output, true)?;
         }
-        let mut filling = self
-            .current
-            .take()
-            .map_or_else(|| self.create(output, span), Ok)?;
+        let mut filling = self.current.take().map_or_else(|| self.create(output, span), Ok)?;
         filling.new_rows.push(IndexRow {
             span,
             offset: filling.writer.len(),
@@ -73,33 +61,18 @@ impl<'a> SegmentWriter<'a> {
         filling.span = filling.span.through(&span);
         let is_full = filling.writer.len() >= self.job.target_bytes;
         self.current = Some(filling);
-        if is_full {
-            self.close(output, true)
-        } else {
-            Ok(())
-        }
+        if is_full { self.close(output, true) } else { Ok(()) }
     }
 
     fn file(&self, span: &Span) -> FileId {
-        FileId::Segment {
-            stream: self.stream,
-            first: span.first,
-        }
+        FileId::Segment { stream: self.stream, first: span.first }
     }
 
     fn create(&self, output: &mut Output, span: Span) -> Result<Filling> {
-        let label = SegmentLabel {
-            database: self.job.key.database,
-            key: &self.job.key.name,
-        };
+        let label = SegmentLabel { database: self.job.key.database, key: &self.job.key.name };
         let file = self.file(&span);
         let writer = output.create(file, &label.encode(&output.directory.header(file)))?;
-        Ok(Filling {
-            writer,
-            span,
-            before: None,
-            new_rows: Vec::new(),
-        })
+        Ok(Filling { writer, span, before: None, new_rows: Vec::new() })
     }
 
     pub fn finish(mut self, output: &mut Output) -> Result<()> {
@@ -111,34 +84,21 @@ impl<'a> SegmentWriter<'a> {
             return Ok(());
         };
         let sealed = seal && self.seal(output, &mut filling)?;
-        let location = Location::Segment {
-            len: output.finish(filling.writer)?,
-            sealed,
-        };
-        output.placements.push(Placement {
-            stream: self.stream,
-            span: filling.span,
-            location,
-        });
+        let location = Location::Segment { len: output.finish(filling.writer)?, sealed };
+        output.placements.push(Placement { stream: self.stream, span: filling.span, location });
         Ok(())
     }
 
     /// Returns false if damage hides the earlier blocks. Readers then scan the segment.
     fn seal(&self, output: &Output, filling: &mut Filling) -> Result<bool> {
-        let mut rows = match filling
-            .before
-            .map(|before| self.blocks.index(&before))
-            .transpose()
-        {
+        let mut rows = match filling.before.map(|before| self.blocks.index(&before)).transpose() {
             Err(Error::Damaged(_)) => return Ok(false),
             Ok(Some(index)) if !index.guessed.is_empty() => return Ok(false),
             index => index?.map(|index| index.rows.clone()).unwrap_or_default(),
         };
         rows.append(&mut filling.new_rows);
         let header = output.directory.header(self.file(&filling.span));
-        filling
-            .writer
-            .append(&IndexRow::encode_all(&header, filling.writer.len(), &rows))?;
+        filling.writer.append(&IndexRow::encode_all(&header, filling.writer.len(), &rows))?;
         Ok(true)
     }
 }

@@ -33,41 +33,19 @@ impl Sizes {
     pub fn check(&self) -> Result<()> {
         const LARGEST: u64 = 1 << 40;
         let rules = [
-            (
-                (64..=16 << 20).contains(&self.block),
-                "a block is from 64 bytes to 16 MiB",
-            ),
-            (
-                (256..=LARGEST).contains(&self.segment_max),
-                "a segment is from 256 bytes to 1 TiB",
-            ),
-            (
-                (64..=LARGEST).contains(&self.segment_run),
-                "a segment run is from 64 bytes to 1 TiB",
-            ),
-            (
-                (1 << 10..=1 << 30).contains(&self.log_file),
-                "a log file is from 1 KiB to 1 GiB",
-            ),
-            (
-                self.log_max / 2 >= self.log_file,
-                "the log must have room for at least two files",
-            ),
-            (
-                self.log_max / 256 <= self.log_file,
-                "the log can have at most 256 files",
-            ),
+            ((64..=16 << 20).contains(&self.block), "a block is from 64 bytes to 16 MiB"),
+            ((256..=LARGEST).contains(&self.segment_max), "a segment is from 256 bytes to 1 TiB"),
+            ((64..=LARGEST).contains(&self.segment_run), "a segment run is from 64 bytes to 1 TiB"),
+            ((1 << 10..=1 << 30).contains(&self.log_file), "a log file is from 1 KiB to 1 GiB"),
+            (self.log_max / 2 >= self.log_file, "the log must have room for at least two files"),
+            (self.log_max / 256 <= self.log_file, "the log can have at most 256 files"),
             (
                 (1..=MAX_ENTRY_BYTES).contains(&self.max_entry),
                 "the largest entry is at most 512 MiB",
             ),
         ];
         rules.into_iter().try_for_each(|(holds, rule)| {
-            if holds {
-                Ok(())
-            } else {
-                Err(Error::InvalidArgument(rule))
-            }
+            if holds { Ok(()) } else { Err(Error::InvalidArgument(rule)) }
         })
     }
 

@@ -21,12 +21,7 @@ impl TailWriter {
         let may_resume = files
             .last()
             .is_some_and(|last| last.len < file_bytes && !victims.contains(&last.number));
-        Self {
-            files,
-            may_resume,
-            current: None,
-            file_bytes,
-        }
+        Self { files, may_resume, current: None, file_bytes }
     }
 
     pub fn write(&mut self, output: &mut Output, stream: u64, block: Packed) -> Result<()> {
@@ -38,11 +33,7 @@ impl TailWriter {
             raw_len: block.raw_len,
         };
         writer.append(block.stored)?;
-        output.placements.push(Placement {
-            stream,
-            span: block.span,
-            location,
-        });
+        output.placements.push(Placement { stream, span: block.span, location });
         let is_full = writer.len() >= self.file_bytes;
         self.current = Some((file, writer));
         if is_full { self.close(output) } else { Ok(()) }
@@ -61,10 +52,7 @@ impl TailWriter {
 
     fn close(&mut self, output: &mut Output) -> Result<()> {
         if let Some((number, writer)) = self.current.take() {
-            self.files.push(ListedFile {
-                number,
-                len: output.finish(writer)?,
-            });
+            self.files.push(ListedFile { number, len: output.finish(writer)? });
         }
         Ok(())
     }

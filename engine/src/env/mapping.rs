@@ -29,10 +29,7 @@ impl FileMap {
     #[cfg(target_os = "linux")]
     fn populate(&self, start: usize, len: usize) -> io::Result<()> {
         const EFAULT: i32 = 14;
-        match self
-            .0
-            .advise_range(memmap2::Advice::PopulateRead, start, len)
-        {
+        match self.0.advise_range(memmap2::Advice::PopulateRead, start, len) {
             Err(error) if error.raw_os_error() == Some(EFAULT) => {
                 Err(io::ErrorKind::UnexpectedEof.into())
             }

@@ -28,11 +28,7 @@ impl FileSystem for OsFileSystem {
     fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn File>> {
         let create = access == Access::Create;
         let mut options = fs::OpenOptions::new();
-        options
-            .read(true)
-            .write(access != Access::Read)
-            .create(create)
-            .truncate(create);
+        options.read(true).write(access != Access::Read).create(create).truncate(create);
         Ok(Box::new(options.mode(0o600).open(path)?))
     }
 
@@ -65,9 +61,7 @@ impl FileSystem for OsFileSystem {
     }
 
     fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
-        fs::read_dir(path)?
-            .map(|entry| Ok(entry?.file_name()))
-            .collect()
+        fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect()
     }
 
     fn free_bytes(&self, path: &Path) -> io::Result<u64> {

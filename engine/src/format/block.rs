@@ -37,11 +37,7 @@ impl Span {
 
     /// This span, stretched to the end of `later`.
     pub fn through(&self, later: &Span) -> Span {
-        Span {
-            first: self.first,
-            first_id: self.first_id,
-            ..*later
-        }
+        Span { first: self.first, first_id: self.first_id, ..*later }
     }
 
     pub(super) fn encode(&self, out: &mut Vec<u8>) {
@@ -105,10 +101,7 @@ pub(crate) struct Block {
 
 impl Block {
     pub fn new(first: u64) -> Self {
-        Self {
-            first,
-            ..Self::default()
-        }
+        Self { first, ..Self::default() }
     }
 
     /// An empty block with room for about `entries` like `fields`, up to `max_bytes` of them.
@@ -126,27 +119,17 @@ impl Block {
     /// Adds an entry whose ID is above the block's last.
     #[inline]
     pub fn push(&mut self, id: Id, second: u64, fields: PackedFields) {
-        let shared = self
-            .names
-            .last()
-            .is_some_and(|it| self.slice(it.start, it.end) == fields.names);
+        let shared =
+            self.names.last().is_some_and(|it| self.slice(it.start, it.end) == fields.names);
         if shared {
             self.data.push(0);
         } else {
             self.data.put_varint(fields.count as u64);
             let (start, end) = self.extend(fields.names);
-            self.names.push(Names {
-                count: fields.count as u32,
-                start,
-                end,
-            });
+            self.names.push(Names { count: fields.count as u32, start, end });
         }
         let (start, end) = self.extend(fields.values);
-        self.rows.push(Row {
-            names: self.names.len() as u32 - 1,
-            start,
-            end,
-        });
+        self.rows.push(Row { names: self.names.len() as u32 - 1, start, end });
         self.ids.push(id);
         match self.seconds.last_mut() {
             Some((end, last)) if *last == second => *end += 1,
@@ -174,11 +157,7 @@ impl Block {
 
     /// A copy that knows its IDs and times, but has no fields to give.
     pub fn without_fields(&self) -> Self {
-        Self {
-            ids: self.ids.clone(),
-            seconds: self.seconds.clone(),
-            ..Self::new(self.first)
-        }
+        Self { ids: self.ids.clone(), seconds: self.seconds.clone(), ..Self::new(self.first) }
     }
 
     #[inline]
@@ -258,25 +237,16 @@ impl Block {
         let mut input = Decoder::new(&payload);
         let offset = |input: &Decoder| (payload.len() - input.rest().len()) as u32;
         let count = input.room_for(span.end - span.first, 4)?;
-        let mut block = Self {
-            rows: Vec::with_capacity(count),
-            ..Self::new(span.first)
-        };
+        let mut block = Self { rows: Vec::with_capacity(count), ..Self::new(span.first) };
         for _ in 0..count {
             let count: u32 = input.narrow()?;
             if count > 0 {
                 let start = offset(&input);
                 strings(&mut input, count as usize)?;
-                block.names.push(Names {
-                    count,
-                    start,
-                    end: offset(&input),
-                });
+                block.names.push(Names { count, start, end: offset(&input) });
             }
-            let names = block
-                .names
-                .last()
-                .ok_or(Malformed("a block's first entry has no names"))?;
+            let names =
+                block.names.last().ok_or(Malformed("a block's first entry has no names"))?;
             let start = offset(&input);
             strings(&mut input, names.count as usize)?;
             block.rows.push(Row {

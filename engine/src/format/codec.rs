@@ -108,11 +108,7 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn finish(self) -> Decoded<()> {
-        if self.is_empty() {
-            Ok(())
-        } else {
-            Err(Malformed("a record has bytes left over"))
-        }
+        if self.is_empty() { Ok(()) } else { Err(Malformed("a record has bytes left over")) }
     }
 
     #[inline]
@@ -198,11 +194,7 @@ impl<'a> Decoder<'a> {
 
     /// Checks a claimed number of items against the bytes left, before anything is allocated.
     pub fn room_for(&self, count: u64, item_bytes: u64) -> Decoded<usize> {
-        if count > self.0.len() as u64 / item_bytes {
-            Err(CUT_SHORT)
-        } else {
-            Ok(count as usize)
-        }
+        if count > self.0.len() as u64 / item_bytes { Err(CUT_SHORT) } else { Ok(count as usize) }
     }
 
     pub fn ids(&mut self, count: u64) -> Decoded<Vec<Id>> {
@@ -220,11 +212,7 @@ impl<'a> Decoder<'a> {
 
 /// Refuses a quantity that no store can reach.
 pub(super) fn bounded(value: u64) -> Decoded<u64> {
-    if value < 1 << 60 {
-        Ok(value)
-    } else {
-        Err(Malformed("a number is out of range"))
-    }
+    if value < 1 << 60 { Ok(value) } else { Err(Malformed("a number is out of range")) }
 }
 
 /// The CRC-32 of `parts`, one after another.
@@ -244,10 +232,7 @@ mod tests {
 
     #[test]
     fn varints_round_trip_at_every_width() {
-        for value in (0..64)
-            .flat_map(|bit| [(1 << bit) - 1, 1 << bit])
-            .chain([u64::MAX])
-        {
+        for value in (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit]).chain([u64::MAX]) {
             let mut bytes = Vec::new();
             bytes.put_varint(value);
             let mut decoder = Decoder::new(&bytes);
@@ -264,14 +249,7 @@ mod tests {
 
     #[test]
     fn ids_round_trip_in_any_order() {
-        let ids = [
-            Id::MAX,
-            Id::new(5, 9),
-            Id::new(5, 2),
-            Id::new(5, 2),
-            Id::MIN,
-            Id::new(6, 0),
-        ];
+        let ids = [Id::MAX, Id::new(5, 9), Id::new(5, 2), Id::new(5, 2), Id::MIN, Id::new(6, 0)];
         let mut bytes = Vec::new();
         bytes.put_ids(&ids);
         assert_eq!(Decoder::new(&bytes).ids(6).unwrap(), ids);

@@ -175,12 +175,7 @@ pub(crate) enum Location {
     /// The first `len` bytes of the segment named for the span's first ordinal.
     Segment { len: u64, sealed: bool },
     /// One block of a tail file, holding `raw_len` bytes of fields.
-    Tail {
-        file: u64,
-        offset: u64,
-        len: u32,
-        raw_len: u32,
-    },
+    Tail { file: u64, offset: u64, len: u32, raw_len: u32 },
 }
 
 /// The journals that hold effects.

@@ -47,12 +47,7 @@ impl<'a> Effect<'a> {
     /// Returns the tag.
     fn encode_body(&self, out: &mut Vec<u8>) -> u8 {
         match *self {
-            Self::CreateStream {
-                database,
-                key,
-                window,
-                ..
-            } => {
+            Self::CreateStream { database, key, window, .. } => {
                 out.put_varints([KIND_STREAM, database.into()]);
                 out.put_bytes(key);
                 window.encode(out);
@@ -76,13 +71,7 @@ impl<'a> Effect<'a> {
                 out.put_optional(at);
                 SET_EXPIRY
             }
-            Self::Append {
-                ordinal,
-                id,
-                second,
-                fields,
-                ..
-            } => {
+            Self::Append { ordinal, id, second, fields, .. } => {
                 out.put_varints([ordinal, id.ms, id.seq, second]);
                 fields.encode(out);
                 APPEND
@@ -103,24 +92,14 @@ impl<'a> Effect<'a> {
                 out.put_varints([end, id.ms, id.seq]);
                 REWIND
             }
-            Self::Place {
-                ref span,
-                location: Location::Segment { len, sealed },
-                ..
-            } => {
+            Self::Place { ref span, location: Location::Segment { len, sealed }, .. } => {
                 span.encode(out);
                 out.put_varints([len, sealed.into()]);
                 PLACE_SEGMENT
             }
             Self::Place {
                 ref span,
-                location:
-                    Location::Tail {
-                        file,
-                        offset,
-                        len,
-                        raw_len,
-                    },
+                location: Location::Tail { file, offset, len, raw_len },
                 ..
             } => {
                 span.encode(out);
@@ -131,9 +110,7 @@ impl<'a> Effect<'a> {
                 window.encode(out);
                 SET_WINDOW
             }
-            Self::Remember {
-                producer, key, id, ..
-            } => {
+            Self::Remember { producer, key, id, .. } => {
                 out.put_bytes(producer);
                 out.put_bytes(key);
                 out.put_id(id);
@@ -143,12 +120,7 @@ impl<'a> Effect<'a> {
                 out.put_varint(until);
                 FORGET
             }
-            Self::PutGroup {
-                group,
-                cursor,
-                entries_read,
-                ..
-            } => {
+            Self::PutGroup { group, cursor, entries_read, .. } => {
                 out.put_bytes(group);
                 out.put_id(cursor);
                 out.put_optional(entries_read);
@@ -158,35 +130,19 @@ impl<'a> Effect<'a> {
                 out.put_bytes(group);
                 REMOVE_GROUP
             }
-            Self::PutConsumer {
-                group,
-                consumer,
-                seen,
-                active,
-                ..
-            } => {
+            Self::PutConsumer { group, consumer, seen, active, .. } => {
                 out.put_bytes(group);
                 out.put_bytes(consumer);
                 out.put_varint(seen);
                 out.put_optional(active);
                 PUT_CONSUMER
             }
-            Self::RemoveConsumer {
-                group, consumer, ..
-            } => {
+            Self::RemoveConsumer { group, consumer, .. } => {
                 out.put_bytes(group);
                 out.put_bytes(consumer);
                 REMOVE_CONSUMER
             }
-            Self::Pend {
-                group,
-                owner,
-                time,
-                deliveries,
-                turn,
-                ref ids,
-                ..
-            } => {
+            Self::Pend { group, owner, time, deliveries, turn, ref ids, .. } => {
                 out.put_bytes(group);
                 out.put_varint(owner.is_some().into());
                 owner.inspect(|owner| out.put_bytes(owner));
@@ -204,9 +160,7 @@ impl<'a> Effect<'a> {
                 policy.encode(out);
                 SET_POLICY
             }
-            Self::SetGroupPolicy {
-                group, ref policy, ..
-            } => {
+            Self::SetGroupPolicy { group, ref policy, .. } => {
                 out.put_bytes(group);
                 policy.encode(out);
                 SET_GROUP_POLICY
@@ -222,30 +176,13 @@ impl<'a> Effect<'a> {
                     return Err(Malformed("a key is of an unknown kind"));
                 }
                 let (database, key) = (input.narrow()?, input.bytes()?);
-                Self::CreateStream {
-                    stream,
-                    database,
-                    key,
-                    window: Window::decode(input)?,
-                }
+                Self::CreateStream { stream, database, key, window: Window::decode(input)? }
             }
             REMOVE_STREAM => Self::RemoveStream { stream },
-            RENAME => Self::Rename {
-                stream,
-                database: input.narrow()?,
-                key: input.bytes()?,
-            },
-            CLEAR_DATABASE => Self::ClearDatabase {
-                database: input.narrow()?,
-            },
-            SWAP_DATABASES => Self::SwapDatabases {
-                one: input.narrow()?,
-                other: input.narrow()?,
-            },
-            SET_EXPIRY => Self::SetExpiry {
-                stream,
-                at: input.optional()?,
-            },
+            RENAME => Self::Rename { stream, database: input.narrow()?, key: input.bytes()? },
+            CLEAR_DATABASE => Self::ClearDatabase { database: input.narrow()? },
+            SWAP_DATABASES => Self::SwapDatabases { one: input.narrow()?, other: input.narrow()? },
+            SET_EXPIRY => Self::SetExpiry { stream, at: input.optional()? },
             APPEND => Self::Append {
                 stream,
                 ordinal: input.quantity()?,
@@ -253,33 +190,17 @@ impl<'a> Effect<'a> {
                 second: input.quantity()?,
                 fields: PackedFields::decode(input)?,
             },
-            MOVE_HEAD => Self::MoveHead {
-                stream,
-                head: input.quantity()?,
-            },
+            MOVE_HEAD => Self::MoveHead { stream, head: input.quantity()? },
             BURY => {
                 let first = input.quantity()?;
-                Self::Bury {
-                    stream,
-                    ordinals: first..first + input.quantity()?,
-                }
+                Self::Bury { stream, ordinals: first..first + input.quantity()? }
             }
-            SET_COUNTERS => Self::SetCounters {
-                stream,
-                counters: Counters::decode(input)?,
-            },
-            REWIND => Self::Rewind {
-                stream,
-                end: input.quantity()?,
-                id: input.id()?,
-            },
+            SET_COUNTERS => Self::SetCounters { stream, counters: Counters::decode(input)? },
+            REWIND => Self::Rewind { stream, end: input.quantity()?, id: input.id()? },
             PLACE_SEGMENT => Self::Place {
                 stream,
                 span: Span::decode(input)?,
-                location: Location::Segment {
-                    len: input.quantity()?,
-                    sealed: input.flag()?,
-                },
+                location: Location::Segment { len: input.quantity()?, sealed: input.flag()? },
             },
             PLACE_TAIL => Self::Place {
                 stream,
@@ -291,30 +212,21 @@ impl<'a> Effect<'a> {
                     raw_len: input.narrow()?,
                 },
             },
-            SET_WINDOW => Self::SetWindow {
-                stream,
-                window: Window::decode(input)?,
-            },
+            SET_WINDOW => Self::SetWindow { stream, window: Window::decode(input)? },
             REMEMBER => Self::Remember {
                 stream,
                 producer: input.bytes()?,
                 key: input.bytes()?,
                 id: input.id()?,
             },
-            FORGET => Self::Forget {
-                stream,
-                until: input.varint()?,
-            },
+            FORGET => Self::Forget { stream, until: input.varint()? },
             PUT_GROUP => Self::PutGroup {
                 stream,
                 group: input.bytes()?,
                 cursor: input.id()?,
                 entries_read: input.optional()?,
             },
-            REMOVE_GROUP => Self::RemoveGroup {
-                stream,
-                group: input.bytes()?,
-            },
+            REMOVE_GROUP => Self::RemoveGroup { stream, group: input.bytes()? },
             PUT_CONSUMER => Self::PutConsumer {
                 stream,
                 group: input.bytes()?,
@@ -322,11 +234,9 @@ impl<'a> Effect<'a> {
                 seen: input.varint()?,
                 active: input.optional()?,
             },
-            REMOVE_CONSUMER => Self::RemoveConsumer {
-                stream,
-                group: input.bytes()?,
-                consumer: input.bytes()?,
-            },
+            REMOVE_CONSUMER => {
+                Self::RemoveConsumer { stream, group: input.bytes()?, consumer: input.bytes()? }
+            }
             PEND => Self::Pend {
                 stream,
                 group: input.bytes()?,
@@ -336,15 +246,8 @@ impl<'a> Effect<'a> {
                 turn: input.quantity()?,
                 ids: counted_ids(input)?,
             },
-            UNPEND => Self::Unpend {
-                stream,
-                group: input.bytes()?,
-                ids: counted_ids(input)?,
-            },
-            SET_POLICY => Self::SetPolicy {
-                stream,
-                policy: StreamPolicy::decode(input)?,
-            },
+            UNPEND => Self::Unpend { stream, group: input.bytes()?, ids: counted_ids(input)? },
+            SET_POLICY => Self::SetPolicy { stream, policy: StreamPolicy::decode(input)? },
             SET_GROUP_POLICY => Self::SetGroupPolicy {
                 stream,
                 group: input.bytes()?,
@@ -366,10 +269,7 @@ impl Window {
     }
 
     fn decode(input: &mut Decoder) -> Decoded<Self> {
-        Ok(Self {
-            seconds: input.narrow()?,
-            keys_per_producer: input.narrow()?,
-        })
+        Ok(Self { seconds: input.narrow()?, keys_per_producer: input.narrow()? })
     }
 }
 

@@ -35,11 +35,7 @@ impl<'a> PackedFields<'a> {
             values.put_bytes(value.as_ref());
             count += 1;
         }
-        let result = borrower(PackedFields {
-            count,
-            names: &names,
-            values: &values,
-        });
+        let result = borrower(PackedFields { count, names: &names, values: &values });
         if names.capacity() + values.capacity() <= KEPT_BUFFER_BYTES {
             let _ = BUFFERS.try_with(|buffers| buffers.set((names, values)));
         }
@@ -67,11 +63,7 @@ impl<'a> PackedFields<'a> {
 
     pub(super) fn decode(input: &mut Decoder<'a>) -> Decoded<Self> {
         let count = input.narrow()?;
-        let fields = Self {
-            count,
-            names: strings(input, count)?,
-            values: strings(input, count)?,
-        };
+        let fields = Self { count, names: strings(input, count)?, values: strings(input, count)? };
         if count == 0 || fields.bytes() > MAX_ENTRY_BYTES {
             return Err(Malformed("an entry is empty or too large"));
         }

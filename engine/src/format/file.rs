@@ -69,10 +69,7 @@ impl FileId {
             "tail" => Self::Tail(stem.parse().ok()?),
             "seg" => {
                 let (stream, first) = stem.split_once('-')?;
-                Self::Segment {
-                    stream: stream.parse().ok()?,
-                    first: first.parse().ok()?,
-                }
+                Self::Segment { stream: stream.parse().ok()?, first: first.parse().ok()? }
             }
             _ => return None,
         };
@@ -98,10 +95,7 @@ impl FileId {
             3 => Self::Catalog(number),
             4 => Self::Pel(number),
             5 => Self::Tail(number),
-            6 => Self::Segment {
-                stream: number,
-                first,
-            },
+            6 => Self::Segment { stream: number, first },
             7 => Self::Reserve,
             _ => return Err(Malformed("the file is of an unknown kind")),
         })
@@ -112,9 +106,7 @@ impl FileId {
 impl FileId {
     /// The file that has this name, in whatever folder.
     pub fn from_name(name: &str) -> Option<Self> {
-        let top_level = [Self::Manifest, Self::Reserve]
-            .into_iter()
-            .find(|it| it.name() == name);
+        let top_level = [Self::Manifest, Self::Reserve].into_iter().find(|it| it.name() == name);
         top_level.or_else(|| FOLDERS.iter().find_map(|folder| Self::parse(folder, name)))
     }
 
@@ -176,10 +168,7 @@ impl FileHeader {
         }
         let kind = u16::from_le_bytes(input.array()?);
         let store = StoreId(input.array()?);
-        Ok(Self {
-            store,
-            file: FileId::from_numbers(kind, input.u64()?, input.u64()?)?,
-        })
+        Ok(Self { store, file: FileId::from_numbers(kind, input.u64()?, input.u64()?)? })
     }
 
     /// What a header that fails its checksum was most likely meant to say: the sound
@@ -193,10 +182,7 @@ impl FileHeader {
         };
         (0..bytes.len() * 8).find_map(flipped).or_else(|| {
             let store = Decoder::new(bytes.get(MAGIC.len() + 4..).unwrap_or_default()).array();
-            Some(Self {
-                store: StoreId(store.unwrap_or_default()),
-                file: named?,
-            })
+            Some(Self { store: StoreId(store.unwrap_or_default()), file: named? })
         })
     }
 

@@ -29,10 +29,7 @@ impl JournalFrame {
 
     pub fn decode(bytes: &[u8]) -> Decoded<Self> {
         let mut input = Decoder::new(bytes);
-        Ok(Self {
-            payload_len: input.u64()?,
-            checksum: input.u32()?,
-        })
+        Ok(Self { payload_len: input.u64()?, checksum: input.u32()? })
     }
 
     pub fn check(&self, file: &FileHeader, offset: u64, payload: &[u8]) -> Decoded<()> {

@@ -75,14 +75,7 @@ impl<'a> LogFrame<'a> {
         let payload = input.take(u64::from(word & (FIRST - 1))).ok()?;
         let (starts_batch, ends_batch) = (word & FIRST != 0, word & LAST != 0);
         let is_sound = file.checksum(position, [&bytes[8..28], payload]) == stored;
-        is_sound.then_some(Self {
-            position,
-            synced,
-            epoch,
-            starts_batch,
-            ends_batch,
-            payload,
-        })
+        is_sound.then_some(Self { position, synced, epoch, starts_batch, ends_batch, payload })
     }
 }
 

@@ -35,65 +35,32 @@ pub(crate) struct Manifest {
 impl Manifest {
     /// Every file that the manifest names, with its length.
     pub fn files(&self) -> impl Iterator<Item = (FileId, u64)> {
-        self.logs
-            .iter()
-            .map(|it| (FileId::Log(it.number), it.len))
-            .chain(self.journals())
+        self.logs.iter().map(|it| (FileId::Log(it.number), it.len)).chain(self.journals())
     }
 
     pub fn journals(&self) -> impl Iterator<Item = (FileId, u64)> {
         let catalog = self.catalog.map(|it| (FileId::Catalog(it.number), it.len));
         let pel = self.pel.map(|it| (FileId::Pel(it.number), it.len));
-        let tails = self
-            .tails
-            .iter()
-            .map(|it| (FileId::Tail(it.number), it.len));
+        let tails = self.tails.iter().map(|it| (FileId::Tail(it.number), it.len));
         catalog.into_iter().chain(pel).chain(tails)
     }
 
     /// The whole file.
     pub fn encode(&self, store: StoreId) -> Vec<u8> {
         let mut out = Vec::new();
-        let Self {
-            sequence,
-            replay_from,
-            epoch,
-            log_start,
-            next_file,
-            next_stream,
-            ..
-        } = *self;
-        for number in [
-            sequence,
-            replay_from,
-            epoch,
-            log_start,
-            next_file,
-            next_stream,
-        ] {
+        let Self { sequence, replay_from, epoch, log_start, next_file, next_stream, .. } = *self;
+        for number in [sequence, replay_from, epoch, log_start, next_file, next_stream] {
             out.put_varint(number);
         }
-        for files in [
-            &self.logs,
-            self.catalog.as_slice(),
-            self.pel.as_slice(),
-            &self.tails,
-        ] {
+        for files in [&self.logs, self.catalog.as_slice(), self.pel.as_slice(), &self.tails] {
             out.put_varint(files.len() as u64);
             for file in files {
                 out.put_varint(file.number);
                 out.put_varint(file.len);
             }
         }
-        let header = FileHeader {
-            store,
-            file: FileId::Manifest,
-        };
-        [
-            header.encode(),
-            JournalFrame::wrap(&header, FILE_HEADER_BYTES, &out),
-        ]
-        .concat()
+        let header = FileHeader { store, file: FileId::Manifest };
+        [header.encode(), JournalFrame::wrap(&header, FILE_HEADER_BYTES, &out)].concat()
     }
 
     /// Decodes the bytes that follow the file's header.
@@ -122,11 +89,7 @@ impl Manifest {
         let sized =
             |len| len > FILE_HEADER_BYTES + LOG_FRAME_BYTES && len <= 1 << 30 && aligned(len);
         if self.logs.iter().all(|file| sized(file.len)) {
-            let capacity: u64 = self
-                .logs
-                .iter()
-                .map(|file| file.len - FILE_HEADER_BYTES)
-                .sum();
+            let capacity: u64 = self.logs.iter().map(|file| file.len - FILE_HEADER_BYTES).sum();
             let is_inside =
                 (self.log_start..=self.log_start + capacity).contains(&self.replay_from);
             if is_inside && aligned(self.log_start) && aligned(self.replay_from) {
@@ -140,11 +103,6 @@ impl Manifest {
 fn decode_files(input: &mut Decoder) -> Decoded<Vec<ListedFile>> {
     let count = input.varint()?;
     (0..input.room_for(count, 2)?)
-        .map(|_| {
-            Ok(ListedFile {
-                number: input.quantity()?,
-                len: input.quantity()?,
-            })
-        })
+        .map(|_| Ok(ListedFile { number: input.quantity()?, len: input.quantity()? }))
         .collect()
 }

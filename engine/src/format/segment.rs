@@ -31,11 +31,7 @@ impl SegmentLabel<'_> {
         let mut payload = Vec::new();
         payload.put_varint(u64::from(self.database));
         payload.put_bytes(self.key);
-        [
-            file.encode(),
-            JournalFrame::wrap(file, FILE_HEADER_BYTES, &payload),
-        ]
-        .concat()
+        [file.encode(), JournalFrame::wrap(file, FILE_HEADER_BYTES, &payload)].concat()
     }
 }
 
@@ -73,11 +69,7 @@ impl IndexRow {
             if rows.last().is_some_and(|last| !last.precedes(&span)) {
                 return Err(Malformed("an index is out of order"));
             }
-            rows.push(Self {
-                span,
-                offset: input.quantity()?,
-                len: input.quantity()?,
-            });
+            rows.push(Self { span, offset: input.quantity()?, len: input.quantity()? });
         }
         rows.shrink_to_fit();
         Ok(rows)

@@ -127,12 +127,7 @@ pub(crate) struct BlockEncoder {
 
 impl BlockEncoder {
     pub fn new(store: StoreId) -> Self {
-        Self {
-            store,
-            context: CCtx::create(),
-            payload: Vec::new(),
-            compressed: Vec::new(),
-        }
+        Self { store, context: CCtx::create(), payload: Vec::new(), compressed: Vec::new() }
     }
 
     /// Appends the stored form of `block` to `out`. It stays raw if compressing gains nothing.
@@ -158,11 +153,8 @@ impl BlockEncoder {
 
     fn compress(&mut self) -> bool {
         self.compressed.clear();
-        self.compressed
-            .reserve(zstd::zstd_safe::compress_bound(self.payload.len()));
-        let outcome = self
-            .context
-            .compress(&mut self.compressed, &self.payload, ZSTD_LEVEL);
+        self.compressed.reserve(zstd::zstd_safe::compress_bound(self.payload.len()));
+        let outcome = self.context.compress(&mut self.compressed, &self.payload, ZSTD_LEVEL);
         outcome.is_ok_and(|len| len < self.payload.len())
     }
 }
@@ -179,9 +171,7 @@ mod tests {
         for n in 0..entries {
             let name = if n % 5 == 4 { "other" } else { "price" };
             let fields = [(name, n.to_string()), ("", String::new())];
-            PackedFields::pack(fields, |it| {
-                block.push(Id::new(9 + n / 3, n), 100 + n / 7, it)
-            });
+            PackedFields::pack(fields, |it| block.push(Id::new(9 + n / 3, n), 100 + n / 7, it));
         }
         block
     }
@@ -198,10 +188,7 @@ mod tests {
             let block = sample(entries);
             let bytes = stored(&block);
             let header = BlockHeader::check(STORE, &bytes).unwrap();
-            assert_eq!(
-                (header.codec, header.stored_len()),
-                (codec, bytes.len() as u64)
-            );
+            assert_eq!((header.codec, header.stored_len()), (codec, bytes.len() as u64));
             let decoded = header.decode_block(&bytes).unwrap();
             assert_eq!(decoded.ids(), block.ids());
             for index in 0..entries as usize {

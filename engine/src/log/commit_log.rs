@@ -74,11 +74,7 @@ struct Queue {
 
 impl Queue {
     fn done(&self) -> u64 {
-        if self.policy == Fsync::Always {
-            self.synced.sequence
-        } else {
-            self.written.sequence
-        }
+        if self.policy == Fsync::Always { self.synced.sequence } else { self.written.sequence }
     }
 
     fn has_work_for_writer(&self) -> bool {
@@ -98,10 +94,7 @@ impl CommitLog {
         // What was replayed is about to be shown, so it must be on the disk first.
         ring.rewrite(end.synced..end.position)?;
         ring.sync(end.synced..end.position)?;
-        let mark = Mark {
-            sequence: end.sequence,
-            position: end.position,
-        };
+        let mark = Mark { sequence: end.sequence, position: end.position };
         let queue = Queue {
             commits: Vec::new(),
             last_sequence: mark.sequence,
@@ -136,10 +129,7 @@ impl CommitLog {
         };
         // An empty frame of the new epoch, synced before any commit follows it,
         // buries the torn tail for good: replay refuses older epochs after it.
-        log.lead(log.queue.lock(), true, true)
-            .failure
-            .clone()
-            .map_or(Ok(()), Err)?;
+        log.lead(log.queue.lock(), true, true).failure.clone().map_or(Ok(()), Err)?;
         Ok(log)
     }
 
@@ -163,9 +153,7 @@ impl CommitLog {
     }
 
     fn update_claim(&self, queue: &Queue) {
-        let in_flight = queue
-            .leader
-            .map_or(0, |(_, bytes)| Self::room_needed(bytes as u64));
+        let in_flight = queue.leader.map_or(0, |(_, bytes)| Self::room_needed(bytes as u64));
         let claimed =
             queue.written.position + in_flight + Self::room_needed(queue.commits.len() as u64);
         self.claimed.store(claimed, Ordering::Relaxed);
@@ -241,10 +229,7 @@ impl CommitLog {
         if let Some(failure) = &queue.failure {
             return Poll::Ready(Err(failure.clone()));
         }
-        if !queue
-            .tasks
-            .last()
-            .is_some_and(|(at, known)| *at == sequence && known.will_wake(waker))
+        if !queue.tasks.last().is_some_and(|(at, known)| *at == sequence && known.will_wake(waker))
         {
             queue.tasks.push((sequence, waker.clone()));
         }
@@ -300,9 +285,7 @@ impl CommitLog {
         let started = Instant::now();
         queue.syncing_since = Some(started);
         drop(queue);
-        self.ring
-            .sync(from.position..to.position)
-            .map_err(|cause| self.fail(cause))?;
+        self.ring.sync(from.position..to.position).map_err(|cause| self.fail(cause))?;
         let mut queue = self.queue.lock();
         queue.syncing_since = None;
         queue.syncs.record(started.elapsed());
@@ -324,11 +307,7 @@ impl CommitLog {
             && queue.commits.is_empty()
             && queue.failure.is_none()
         {
-            return self
-                .lead(queue, false, true)
-                .failure
-                .clone()
-                .map_or(Ok(()), Err);
+            return self.lead(queue, false, true).failure.clone().map_or(Ok(()), Err);
         }
         Ok(())
     }
@@ -343,28 +322,17 @@ impl CommitLog {
         let (mut batch, mut frame) = mem::take(&mut queue.buffers);
         mem::swap(&mut batch, &mut queue.commits);
         queue.leader = Some((Instant::now(), batch.len()));
-        let (sequence, start, synced) = (
-            queue.last_sequence,
-            queue.written.position,
-            queue.synced.position,
-        );
+        let (sequence, start, synced) =
+            (queue.last_sequence, queue.written.position, queue.synced.position);
         self.update_claim(&queue);
         drop(queue);
 
         let writes = even_empty || !batch.is_empty();
-        let written = if writes {
-            self.write_batch(&batch, start, synced, &mut frame)
-        } else {
-            Ok(start)
-        };
+        let written =
+            if writes { self.write_batch(&batch, start, synced, &mut frame) } else { Ok(start) };
         let sync_started = Instant::now();
-        let outcome = written.and_then(|end| {
-            if sync {
-                self.ring.sync(synced..end).map(|()| end)
-            } else {
-                Ok(end)
-            }
-        });
+        let outcome = written
+            .and_then(|end| if sync { self.ring.sync(synced..end).map(|()| end) } else { Ok(end) });
         // The failure is recorded before the lead is given up, so that no one tries again.
         let outcome = outcome.map_err(|cause| self.fail(cause));
 
@@ -427,10 +395,8 @@ impl CommitLog {
     fn announce<'a>(&'a self, mut queue: MutexGuard<'a, Queue>) -> MutexGuard<'a, Queue> {
         let (done, has_failed) = (queue.done(), queue.failure.is_some());
         self.done.store(done, Ordering::Release);
-        let tasks: Vec<_> = queue
-            .tasks
-            .extract_if(.., |(sequence, _)| has_failed || *sequence <= done)
-            .collect();
+        let tasks: Vec<_> =
+            queue.tasks.extract_if(.., |(sequence, _)| has_failed || *sequence <= done).collect();
         if queue.blocked_threads > 0 {
             self.progress.notify_all();
         }
@@ -452,11 +418,8 @@ impl CommitLog {
         if let Some(failure) = &queue.failure {
             return failure.clone();
         }
-        let failure = if matches!(cause, Error::Failed(_)) {
-            cause
-        } else {
-            Error::Failed(Arc::new(cause))
-        };
+        let failure =
+            if matches!(cause, Error::Failed(_)) { cause } else { Error::Failed(Arc::new(cause)) };
         queue.failure = Some(failure.clone());
         let notices = mem::take(&mut queue.failure_notices);
         drop(self.announce(queue));
@@ -493,12 +456,8 @@ impl CommitLog {
         let queue = self.queue.lock();
         (stats.batches, stats.logged_bytes, stats.syncs) =
             (queue.batches, queue.logged_bytes, queue.syncs);
-        let since = queue
-            .leader
-            .map(|(since, _)| since)
-            .into_iter()
-            .chain(queue.syncing_since)
-            .min();
+        let since =
+            queue.leader.map(|(since, _)| since).into_iter().chain(queue.syncing_since).min();
         stats.sync_running_for = since.map(|since| since.elapsed());
         stats.log_bytes = self.ring.capacity();
     }

@@ -41,39 +41,14 @@ pub(crate) fn replay(
     manifest: &Manifest,
     mut apply: impl FnMut(&Effect) -> Decoded<()>,
 ) -> Result<LogEnd> {
-    let Manifest {
-        sequence,
-        replay_from,
-        epoch,
-        ..
-    } = *manifest;
-    let end = LogEnd {
-        sequence,
-        position: replay_from,
-        synced: replay_from,
-        epoch,
-        torn: None,
-    };
-    let mut replay = Replay {
-        ring,
-        end,
-        checkpoint: sequence,
-        epoch,
-        batch: Vec::new(),
-        stop: None,
-    };
+    let Manifest { sequence, replay_from, epoch, .. } = *manifest;
+    let end = LogEnd { sequence, position: replay_from, synced: replay_from, epoch, torn: None };
+    let mut replay =
+        Replay { ring, end, checkpoint: sequence, epoch, batch: Vec::new(), stop: None };
     let mut bytes = Vec::new();
     let mut reported = Instant::now();
-    for file in ring
-        .files()
-        .iter()
-        .filter(|file| file.positions.end > replay_from)
-    {
-        file.file.read(
-            FILE_HEADER_BYTES,
-            file.positions.end - file.positions.start,
-            &mut bytes,
-        )?;
+    for file in ring.files().iter().filter(|file| file.positions.end > replay_from) {
+        file.file.read(FILE_HEADER_BYTES, file.positions.end - file.positions.start, &mut bytes)?;
         replay.check_not_reused(file, &bytes)?;
         let start = replay_from.max(file.positions.start);
         replay.read_file(
@@ -142,10 +117,8 @@ impl Replay<'_> {
             let rest = &bytes[(position - start) as usize..];
             let is_claimed = LogFrame::claims(position, rest);
             let Some(stop) = self.stop else {
-                let (offset, frame) = (
-                    file.offset(position),
-                    LogFrame::decode(&header, position, rest),
-                );
+                let (offset, frame) =
+                    (file.offset(position), LogFrame::decode(&header, position, rest));
                 match frame.filter(|frame| is_claimed && self.continues(frame)) {
                     Some(frame) => {
                         self.accept(&frame, apply)
@@ -153,11 +126,7 @@ impl Replay<'_> {
                         position += frame.stored_len();
                     }
                     None => {
-                        self.stop = Some(Stop {
-                            position,
-                            file: file.id,
-                            offset,
-                        });
+                        self.stop = Some(Stop { position, file: file.id, offset });
                         // Zeros claim position 0, and an older epoch's tail was reported in its time.
                         let is_torn =
                             frame.map_or(is_claimed && position > 0, |it| it.epoch >= self.epoch);

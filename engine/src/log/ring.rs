@@ -49,11 +49,8 @@ pub(crate) struct Ring {
 
 impl Ring {
     pub fn open(directory: Arc<Directory>, manifest: &Manifest, access: Access) -> Result<Self> {
-        let open = |it: &ListedFile| {
-            directory
-                .open(FileId::Log(it.number), it.len, access)
-                .map(Arc::new)
-        };
+        let open =
+            |it: &ListedFile| directory.open(FileId::Log(it.number), it.len, access).map(Arc::new);
         let files = manifest.logs.iter().map(open).collect::<Result<Vec<_>>>()?;
         Ok(Self::over(directory, manifest, files))
     }
@@ -71,14 +68,7 @@ impl Ring {
             end: AtomicU64::default(),
             syncing: Mutex::default(),
         };
-        ring.lay_out(
-            manifest,
-            manifest
-                .logs
-                .iter()
-                .map(|it| FileId::Log(it.number))
-                .zip(files),
-        );
+        ring.lay_out(manifest, manifest.logs.iter().map(|it| FileId::Log(it.number)).zip(files));
         ring
     }
 
@@ -89,25 +79,14 @@ impl Ring {
         added: impl IntoIterator<Item = (FileId, Arc<StoreFile>)>,
     ) {
         let mut files = self.files.lock();
-        let mut open: Vec<_> = files
-            .drain(..)
-            .map(|it| (it.id, it.file))
-            .chain(added)
-            .collect();
+        let mut open: Vec<_> = files.drain(..).map(|it| (it.id, it.file)).chain(added).collect();
         let mut end = manifest.log_start;
         for listed in &manifest.logs {
             let positions = end..end + listed.len - FILE_HEADER_BYTES;
             end = positions.end;
-            if let Some(at) = open
-                .iter()
-                .position(|(id, _)| *id == FileId::Log(listed.number))
-            {
+            if let Some(at) = open.iter().position(|(id, _)| *id == FileId::Log(listed.number)) {
                 let (id, file) = open.swap_remove(at);
-                files.push(LogFile {
-                    id,
-                    positions,
-                    file,
-                });
+                files.push(LogFile { id, positions, file });
             }
         }
         self.start.store(manifest.log_start, Relaxed);
@@ -134,9 +113,7 @@ impl Ring {
 
     /// Adds a file of about `bytes`.
     pub fn grow(&self, manifest: &Mutex<ManifestFile>, bytes: u64) -> Result<()> {
-        let len = bytes
-            .min(MAX_FILE_BYTES)
-            .next_multiple_of(LogFrame::ALIGNMENT);
+        let len = bytes.min(MAX_FILE_BYTES).next_multiple_of(LogFrame::ALIGNMENT);
         let number = manifest.lock().new_file_number();
         let id = FileId::Log(number);
         let file = self.directory.create_filled(id, len)?;
@@ -148,10 +125,7 @@ impl Ring {
             self.lay_out(manifest.current(), [(id, Arc::new(file))]);
             Ok(())
         });
-        if listed
-            .as_ref()
-            .is_err_and(|error| !matches!(error, Error::Failed(_)))
-        {
+        if listed.as_ref().is_err_and(|error| !matches!(error, Error::Failed(_))) {
             self.directory.discard(id);
         }
         listed
@@ -185,9 +159,7 @@ impl Ring {
         // Until this is durable a crash replays the released files, so they must not be reused.
         manifest.replace(next)?;
         self.lay_out(manifest.current(), []);
-        released
-            .iter()
-            .for_each(|file| self.directory.discard(FileId::Log(file.number)));
+        released.iter().for_each(|file| self.directory.discard(FileId::Log(file.number)));
         Ok(())
     }
 
@@ -198,12 +170,7 @@ impl Ring {
         mut frame: LogFrame<'a>,
         buffer: &mut Vec<u8>,
     ) -> Result<Option<LogFrame<'a>>> {
-        let found = self
-            .files
-            .lock()
-            .iter()
-            .find(|it| it.takes_frame_at(frame.position))
-            .cloned();
+        let found = self.files.lock().iter().find(|it| it.takes_frame_at(frame.position)).cloned();
         let Some(file) = found else { return Ok(None) };
         frame.position = frame.position.max(file.positions.start);
         let room =
@@ -222,21 +189,13 @@ impl Ring {
             positions.start.max(it.positions.start)..positions.end.min(it.positions.end)
         };
         let files = self.files.lock();
-        files
-            .iter()
-            .filter(|it| !share(it).is_empty())
-            .map(|it| (it.clone(), share(it)))
-            .collect()
+        files.iter().filter(|it| !share(it).is_empty()).map(|it| (it.clone(), share(it))).collect()
     }
 
     pub(super) fn sync(&self, positions: Range<u64>) -> Result<()> {
         let mut failure = self.syncing.lock();
         if failure.is_none() {
-            *failure = self
-                .parts(positions)
-                .iter()
-                .try_for_each(|(it, _)| it.file.sync())
-                .err();
+            *failure = self.parts(positions).iter().try_for_each(|(it, _)| it.file.sync()).err();
         }
         failure.clone().map_or(Ok(()), Err)
     }
@@ -246,8 +205,7 @@ impl Ring {
     pub(super) fn rewrite(&self, positions: Range<u64>) -> Result<()> {
         let mut bytes = Vec::new();
         for (it, share) in self.parts(positions) {
-            it.file
-                .read(it.offset(share.start), share.end - share.start, &mut bytes)?;
+            it.file.read(it.offset(share.start), share.end - share.start, &mut bytes)?;
             it.file.write(&bytes, it.offset(share.start))?;
         }
         Ok(())

@@ -36,10 +36,7 @@ impl Blocks {
     pub fn new(directory: &Arc<Directory>, manifest: &Manifest) -> Self {
         let store = BlockStore::new(directory.clone(), CACHE_BYTES);
         store.set_tails(&manifest.tails);
-        Self {
-            store,
-            directory: directory.clone(),
-        }
+        Self { store, directory: directory.clone() }
     }
 
     /// Maps the extent's file, which then stays readable if a daemon unlinks it.

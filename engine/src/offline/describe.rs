@@ -20,9 +20,7 @@ pub(super) fn describe(effect: &Effect) -> String {
         Effect::Rename { database, key, .. } => {
             format!("Rename to {} in database {database}", name(key))
         }
-        Effect::Append {
-            ordinal, fields, ..
-        } => {
+        Effect::Append { ordinal, fields, .. } => {
             let (count, bytes) = (fields.count, fields.bytes());
             format!("Append at ordinal {ordinal}: {count} fields, {bytes} bytes")
         }
@@ -44,17 +42,9 @@ pub(super) fn describe(effect: &Effect) -> String {
         Effect::RemoveConsumer { consumer, .. } => {
             format!("RemoveConsumer {} from {group}", name(consumer))
         }
-        Effect::Pend {
-            owner,
-            deliveries,
-            ref ids,
-            ..
-        } => {
+        Effect::Pend { owner, deliveries, ref ids, .. } => {
             let owner = owner.map_or("no one".into(), name);
-            format!(
-                "Pend {} in {group} for {owner}: delivery {deliveries}",
-                ids.len()
-            )
+            format!("Pend {} in {group} for {owner}: delivery {deliveries}", ids.len())
         }
         Effect::Unpend { ref ids, .. } => format!("Unpend {} in {group}", ids.len()),
         _ => format!("{effect:?}"),

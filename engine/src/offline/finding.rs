@@ -33,11 +33,7 @@ pub struct Finding {
 
 impl Finding {
     pub(super) fn new(file: FileId, offset: u64, problem: &'static str) -> Self {
-        Self {
-            offset,
-            file_id: Some(file),
-            ..Self::at_path(file.path(), problem)
-        }
+        Self { offset, file_id: Some(file), ..Self::at_path(file.path(), problem) }
     }
 
     /// For what is not the fault of one file.
@@ -64,9 +60,7 @@ impl Finding {
         Ok(Self {
             offset: damage.offset,
             ids: damage.ids,
-            file_id: path
-                .file_name()
-                .and_then(|name| FileId::from_name(name.to_str()?)),
+            file_id: path.file_name().and_then(|name| FileId::from_name(name.to_str()?)),
             ..Self::at_path(path, damage.problem)
         })
     }

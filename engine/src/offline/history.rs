@@ -36,11 +36,7 @@ pub(super) struct History {
 impl History {
     pub fn read(survey: &Survey) -> Result<Self> {
         let mut files = Vec::new();
-        for &id in survey
-            .files
-            .iter()
-            .filter(|it| matches!(it, FileId::Log(_)))
-        {
+        for &id in survey.files.iter().filter(|it| matches!(it, FileId::Log(_))) {
             files.push((id, contents(&survey.directory, id, MAX_FILE_BYTES)?));
         }
         let mut frames: Vec<_> = files
@@ -76,11 +72,7 @@ impl History {
     fn add_batch(&mut self, batch: &[u8], position: u64) {
         for (sequence, effects) in commits_in(batch) {
             if self.commits.last().is_none_or(|it| it.sequence < sequence) {
-                self.commits.push(Commit {
-                    sequence,
-                    position,
-                    effects: effects.to_vec(),
-                });
+                self.commits.push(Commit { sequence, position, effects: effects.to_vec() });
             }
         }
     }

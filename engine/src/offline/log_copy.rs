@@ -26,10 +26,7 @@ impl LogCopy {
         let (mut files, mut faults, mut starts) = (Vec::new(), Vec::new(), Vec::new());
         let mut start = manifest.log_start;
         for listed in &manifest.logs {
-            let (id, end) = (
-                FileId::Log(listed.number),
-                start + listed.len - FILE_HEADER_BYTES,
-            );
+            let (id, end) = (FileId::Log(listed.number), start + listed.len - FILE_HEADER_BYTES);
             let mut bytes = contents(directory, id, listed.len)?;
             let opened = directory.open(id, listed.len, Access::Read);
             if let Err(finding) = unless_damaged(directory, opened)? {
@@ -56,10 +53,7 @@ impl LogCopy {
 
     /// The position in the log of a finding's offset.
     pub fn position_of(&self, finding: &Finding) -> Option<u64> {
-        let (_, start) = self
-            .starts
-            .iter()
-            .find(|it| Some(it.0) == finding.file_id)?;
+        let (_, start) = self.starts.iter().find(|it| Some(it.0) == finding.file_id)?;
         Some(start + finding.offset.saturating_sub(FILE_HEADER_BYTES))
     }
 }

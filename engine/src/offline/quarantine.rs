@@ -31,10 +31,7 @@ impl<'a> Quarantine<'a> {
             create_folder(store, &root.join(name))?;
             create_folder(store, &store.root.join(name))?;
         }
-        let folder = Directory {
-            root,
-            ..store.clone()
-        };
+        let folder = Directory { root, ..store.clone() };
         folder.sync_folder("")?;
         store.sync_folder(FOLDER)?;
         store.sync_folder("")?;
@@ -50,9 +47,7 @@ impl<'a> Quarantine<'a> {
                 self.copy(from, file)?;
             }
         }
-        [""].into_iter()
-            .chain(FOLDERS)
-            .try_for_each(|it| self.folder.sync_folder(it))
+        [""].into_iter().chain(FOLDERS).try_for_each(|it| self.folder.sync_folder(it))
     }
 
     fn copy(&self, from: PathBuf, file: FileId) -> Result<()> {

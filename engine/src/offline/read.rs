@@ -36,13 +36,7 @@ impl StreamView<'_> {
         reverse: bool,
         mut visit: impl FnMut(Item) -> bool,
     ) -> Result<()> {
-        let mut reading = Reading {
-            ids,
-            reverse,
-            visit: &mut visit,
-            is_wanted: true,
-            newer: None,
-        };
+        let mut reading = Reading { ids, reverse, visit: &mut visit, is_wanted: true, newer: None };
         reading.walk(*self, &self.stream.ordinals())
     }
 }
@@ -116,11 +110,9 @@ impl Reading<'_> {
                 Ok(block) => {
                     let runs = live_runs(view.stream, overlap(block.ordinals(), ordinals));
                     let mut live = runs.into_iter().flatten();
-                    while let Some(ordinal) = if self.reverse {
-                        live.next_back()
-                    } else {
-                        live.next()
-                    } {
+                    while let Some(ordinal) =
+                        if self.reverse { live.next_back() } else { live.next() }
+                    {
                         let entry = Entry::new(block.clone(), ordinal);
                         if self.ids.contains(&entry.id()) {
                             self.emit(Item::Entry(entry));
@@ -136,11 +128,8 @@ impl Reading<'_> {
     /// Ordinals stay the same when entries move, so a later snapshot can stand in.
     fn follow(&mut self, view: StreamView, missing: Finding, ordinals: &Range<u64>) -> Result<()> {
         let number = view.stream.number;
-        let is_needed = |by: &Snapshot| {
-            missing
-                .file_id
-                .is_none_or(|file| by.needs(file, number, ordinals))
-        };
+        let is_needed =
+            |by: &Snapshot| missing.file_id.is_none_or(|file| by.needs(file, number, ordinals));
         let newer = match self.newer.take().filter(|it| !is_needed(it)) {
             Some(newer) => newer,
             None => Rc::new(view.snapshot.reload()?),

@@ -66,10 +66,7 @@ impl Repair {
         })?;
         let mut snapshot = Snapshot::open_on(file_system, root)?;
         let verification = snapshot.verify(progress)?;
-        verification
-            .findings
-            .iter()
-            .for_each(|it| forget_lost(&mut snapshot, it));
+        verification.findings.iter().for_each(|it| forget_lost(&mut snapshot, it));
         for &stream in &verification.disordered {
             mend_order(&mut snapshot.state, &snapshot.blocks, stream)?;
         }
@@ -82,14 +79,7 @@ impl Repair {
         let listing = snapshot.listing()?;
         let mut quarantined = listing.files.clone();
         quarantined.retain(|file| !kept.contains(file));
-        Ok(Self {
-            snapshot,
-            verification,
-            listing,
-            rewritten,
-            quarantined,
-            _lock: lock,
-        })
+        Ok(Self { snapshot, verification, listing, rewritten, quarantined, _lock: lock })
     }
 
     /// The damage, with the entries that each piece costs. Without any there is nothing to do.
@@ -129,11 +119,8 @@ impl Repair {
         let next_file = numbers.fold(self.snapshot.manifest.next_file, u64::max);
         let manifest = Mutex::new(ManifestFile::unwritten(directory.clone(), next_file));
         let mut rewriter = Rewriter::new(&directory, &manifest);
-        let moved = |stream: &Stream| {
-            self.moving(stream)
-                .map(|it| it.bytes().stored())
-                .sum::<u64>()
-        };
+        let moved =
+            |stream: &Stream| self.moving(stream).map(|it| it.bytes().stored()).sum::<u64>();
         let (mut done, total) = (0, self.snapshot.state.streams().map(moved).sum());
         for view in self.snapshot.streams() {
             self.move_blocks(view.stream, &mut rewriter, &quarantine, &mut |bytes| {
@@ -162,12 +149,8 @@ impl Repair {
         for &file in self.quarantined.iter().filter(|it| !created.contains(it)) {
             quarantine.remove_original(file)?;
         }
-        FOLDERS
-            .into_iter()
-            .try_for_each(|it| directory.sync_folder(it))?;
-        Ok(Repaired {
-            quarantine: quarantine.folder.root,
-        })
+        FOLDERS.into_iter().try_for_each(|it| directory.sync_folder(it))?;
+        Ok(Repaired { quarantine: quarantine.folder.root })
     }
 
     /// The extents that are only in the log, or in a damaged file.
@@ -198,10 +181,8 @@ impl Repair {
                 let is_live = |piece: &&Piece| stream.count(piece.span().ordinals()) > 0;
                 for piece in pieces.iter().filter(is_live) {
                     let block = blocks.load(stream, piece)?.map_err(changed)?;
-                    let name = FileId::Segment {
-                        stream: stream.number,
-                        first: block.ordinals().start,
-                    };
+                    let name =
+                        FileId::Segment { stream: stream.number, first: block.ordinals().start };
                     // A segment is named for its first block, and the damaged one
                     // must keep its name until the manifest is replaced.
                     if !to_segment || Some(name) == extent.own_file(stream.number) {
@@ -234,9 +215,7 @@ fn forget_lost(snapshot: &mut Snapshot, finding: &Finding) {
     if snapshot.state[number].counters.head < end {
         let last = finding.ids.as_ref().map(|ids| *ids.end());
         set_counters(&mut snapshot.state, number, |it| {
-            it.max_deleted = it
-                .max_deleted
-                .max(last.unwrap_or(it.last_id).min(it.last_id));
+            it.max_deleted = it.max_deleted.max(last.unwrap_or(it.last_id).min(it.last_id));
         });
     }
 }
@@ -248,8 +227,6 @@ fn changed(finding: Finding) -> Error {
 
 impl fmt::Debug for Repair {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Repair")
-            .field("findings", &self.findings())
-            .finish_non_exhaustive()
+        f.debug_struct("Repair").field("findings", &self.findings()).finish_non_exhaustive()
     }
 }

@@ -14,8 +14,7 @@ use crate::storage::{Directory, find_block};
 pub(super) type Stretch<T> = (Range<u64>, Decoded<T>);
 
 pub(super) fn read(map: &dyn Mapping, bytes: Range<u64>) -> Decoded<&[u8]> {
-    map.read(bytes)
-        .map_err(|_| Malformed("the file is cut short or unreadable"))
+    map.read(bytes).map_err(|_| Malformed("the file is cut short or unreadable"))
 }
 
 /// The checked payload of the frame that starts `bytes`, and where that frame ends.

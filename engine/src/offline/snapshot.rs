@@ -91,11 +91,7 @@ impl Snapshot {
             checked => checked?,
         }
         if let Some((fault, _)) = log.faults.first() {
-            return Err(Error::damaged(
-                &root.join(&fault.file),
-                fault.offset,
-                fault.problem,
-            ));
+            return Err(Error::damaged(&root.join(&fault.file), fault.offset, fault.problem));
         }
         let mut state = load_checkpoint(&directory, &manifest, Sizes::default().block)?;
         let end = replay(&log.ring, &manifest, |effect| state.apply(effect))?;
@@ -183,8 +179,6 @@ impl From<Salvaged> for Snapshot {
 
 impl fmt::Debug for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Snapshot")
-            .field("root", &self.directory.root)
-            .finish_non_exhaustive()
+        f.debug_struct("Snapshot").field("root", &self.directory.root).finish_non_exhaustive()
     }
 }

@@ -31,10 +31,7 @@ impl Listing {
             }
         }
         files.sort_unstable();
-        Ok(Self {
-            files,
-            missing_folders,
-        })
+        Ok(Self { files, missing_folders })
     }
 
     pub fn has(&self, file: FileId) -> bool {
@@ -55,11 +52,7 @@ impl Survey {
         let mut votes = BTreeMap::<[u8; 16], (u64, bool)>::new();
         let mut owners = Vec::new();
         let listing = Listing::read(&**file_system, root)?;
-        for file in listing
-            .files
-            .into_iter()
-            .chain([FileId::Manifest, FileId::Reserve])
-        {
+        for file in listing.files.into_iter().chain([FileId::Manifest, FileId::Reserve]) {
             let owner = header_of(&**file_system, &root.join(file.path()))?.map(|it| it.store);
             if let Some(StoreId(id)) = owner {
                 let (count, has_manifest) = votes.entry(id).or_default();

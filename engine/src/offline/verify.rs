@@ -166,11 +166,7 @@ impl Verifier<'_> {
             let span = piece.span();
             let covered = before.map_or(extent.span.first, |it| it.end);
             let after = before.map_or(Id::MIN, |it| it.last_id);
-            self.check_gap(
-                stream,
-                covered..span.first,
-                between(after, span.first_id.previous()),
-            );
+            self.check_gap(stream, covered..span.first, between(after, span.first_id.previous()));
             match blocks.load(stream, piece)? {
                 Ok(block) => self.check_ids(stream, piece, &block),
                 Err(finding) => self.report(finding),
@@ -232,10 +228,7 @@ impl Verifier<'_> {
     fn check_segment(&mut self, stream: &Stream, segment: &SegmentRef) -> Result<()> {
         let (file, len) = (segment.file(), segment.len);
         let map = self.snapshot.blocks.store.map(file, len);
-        let finding = match (
-            self.check_file(file, len)?,
-            self.snapshot.unless_damaged(map)?,
-        ) {
+        let finding = match (self.check_file(file, len)?, self.snapshot.unless_damaged(map)?) {
             (Some(finding), _) | (_, Err(finding)) => Some(finding),
             (None, Ok(map)) => {
                 let header = self.snapshot.directory.header(file);
@@ -250,20 +243,14 @@ impl Verifier<'_> {
                 fault.map(|(offset, problem)| Finding::new(file, offset, problem))
             }
         };
-        self.outcome
-            .findings
-            .extend(finding.map(|it| it.about(stream)));
+        self.outcome.findings.extend(finding.map(|it| it.about(stream)));
         Ok(())
     }
 
     /// A tail file's live blocks have been read with their streams. This adds the rest.
     fn check_tail(&mut self, file: FileId, len: u64) -> Result<()> {
         let (directory, store) = (&*self.snapshot.directory, &self.snapshot.blocks.store);
-        let in_file = self
-            .outcome
-            .findings
-            .iter()
-            .filter(|it| it.file_id == Some(file));
+        let in_file = self.outcome.findings.iter().filter(|it| it.file_id == Some(file));
         let known: BTreeSet<u64> = in_file.map(|it| it.offset).collect();
         let mut findings = Vec::from_iter(self.check_file(file, len)?);
         // A file that is known to be damaged is replaced whole, so its dead blocks do not matter.
@@ -274,11 +261,7 @@ impl Verifier<'_> {
             for (bytes, header) in scan::blocks(directory, &*map, FILE_HEADER_BYTES..len) {
                 let checked =
                     header.and_then(|_| scan::check_body(directory, &*map, bytes.clone()));
-                findings.extend(
-                    checked
-                        .err()
-                        .map(|it| Finding::new(file, bytes.start, it.0)),
-                );
+                findings.extend(checked.err().map(|it| Finding::new(file, bytes.start, it.0)));
             }
         }
         findings.retain(|it| !known.contains(&it.offset));

@@ -98,10 +98,7 @@ impl Snapshot {
     }
 
     pub(super) fn view<'a>(&'a self, stream: &'a Stream) -> StreamView<'a> {
-        StreamView {
-            snapshot: self,
-            stream,
-        }
+        StreamView { snapshot: self, stream }
     }
 }
 
@@ -176,9 +173,7 @@ impl<'a> StreamView<'a> {
             return Ok(Some(extent.span.last_id));
         }
         let pieces = self.pieces(extent, findings)?;
-        let piece = pieces
-            .iter()
-            .find(|it| it.span().ordinals().contains(&ordinal));
+        let piece = pieces.iter().find(|it| it.span().ordinals().contains(&ordinal));
         let block = piece.map(|it| blocks.load(stream, it)).transpose()?;
         let block = block.and_then(|it| it.map_err(|finding| findings.push(finding)).ok());
         Ok(block.map(|block| block.ids()[block.index_of(ordinal)]))

@@ -94,10 +94,6 @@ impl Admission {
             return Err(Shortage::Disk(bytes + margin));
         }
         let needed = CommitLog::room_needed(bytes) + log_margin;
-        if log.room() < needed {
-            Err(Shortage::Log(needed))
-        } else {
-            Ok(())
-        }
+        if log.room() < needed { Err(Shortage::Log(needed)) } else { Ok(()) }
     }
 }

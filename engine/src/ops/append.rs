@@ -30,11 +30,8 @@ impl Op<'_> {
         fields: PackedFields,
     ) -> Step<Appended> {
         let idempotency = idempotency_of(options, fields)?;
-        let existing = if options.existing_only {
-            Some(self.require(key)?)
-        } else {
-            self.find(key)?
-        };
+        let existing =
+            if options.existing_only { Some(self.require(key)?) } else { self.find(key)? };
         let stream = existing.map(|number| &self.state[number]);
         if let (Some(stream), Some((producer, token))) = (stream, &idempotency)
             && let Some(id) = stream.remembered.get(producer, token)
@@ -45,50 +42,27 @@ impl Op<'_> {
         let counters = stream.map(|stream| stream.counters).unwrap_or_default();
         let id = next_id(options.id, counters.last_id, self.now)?;
         stream.map_or(Ok(()), |stream| self.check_quota(stream))?;
-        let appended_at = options
-            .appended_at
-            .map_or(self.now, |time| to_millis(time).min(self.now));
+        let appended_at =
+            options.appended_at.map_or(self.now, |time| to_millis(time).min(self.now));
         let second = appended_at.div_ceil(1000).max(counters.last_second);
         let mut bytes = fields.bytes() + key.name.len() + EFFECT_BYTES;
-        bytes += idempotency
-            .as_ref()
-            .map_or(0, |(producer, token)| producer.len() + token.len());
+        bytes += idempotency.as_ref().map_or(0, |(producer, token)| producer.len() + token.len());
         if let (Some(stream), Some(trim)) = (existing, options.trim) {
             bytes += tolerate_damage(self.foresee_trim(stream, trim))?;
         }
-        let change = if options.uses_reserve {
-            Change::Freeing
-        } else {
-            Change::Append
-        };
+        let change = if options.uses_reserve { Change::Freeing } else { Change::Append };
         self.admit(change, bytes)?;
 
         let stream = existing.map_or_else(|| self.create_stream(key), Ok)?;
-        self.emit(Effect::Append {
-            stream,
-            ordinal: counters.end,
-            id,
-            second,
-            fields,
-        })?;
+        self.emit(Effect::Append { stream, ordinal: counters.end, id, second, fields })?;
         if let Some((producer, token)) = &idempotency {
-            self.emit(Effect::Remember {
-                stream,
-                producer,
-                key: token,
-                id,
-            })?;
+            self.emit(Effect::Remember { stream, producer, key: token, id })?;
         }
         self.touch(key);
         self.announce(key, 1, || EventKind::Appended { id });
-        let trimmed = options
-            .trim
-            .map_or(Ok(0), |trim| self.trim_after_append(key, stream, trim))?;
-        Ok(Appended {
-            id,
-            duplicate: false,
-            trimmed,
-        })
+        let trimmed =
+            options.trim.map_or(Ok(0), |trim| self.trim_after_append(key, stream, trim))?;
+        Ok(Appended { id, duplicate: false, trimmed })
     }
 
     fn check_entry(&self, fields: PackedFields) -> Result<()> {
@@ -109,29 +83,17 @@ impl Op<'_> {
         self.admit(Change::Small, 0)?;
         self.emit(Effect::SetCounters {
             stream,
-            counters: Counters {
-                duplicates: old.duplicates + 1,
-                ..old
-            },
+            counters: Counters { duplicates: old.duplicates + 1, ..old },
         })?;
         self.announce(key, 0, || EventKind::Duplicate { id });
-        Ok(Appended {
-            id,
-            duplicate: true,
-            trimmed: 0,
-        })
+        Ok(Appended { id, duplicate: true, trimmed: 0 })
     }
 
     /// Creates a stream with a key that is free.
     pub(super) fn create_stream(&mut self, key: &Key) -> Step<u64> {
         let (stream, settings) = (self.state.next_stream, &self.live.settings);
         let window = window_of(settings.idempotency_duration, settings.idempotency_keys)?;
-        self.emit(Effect::CreateStream {
-            stream,
-            database: key.database,
-            key: &key.name,
-            window,
-        })?;
+        self.emit(Effect::CreateStream { stream, database: key.database, key: &key.name, window })?;
         self.touch(key);
         self.announce(key, 0, || EventKind::Created);
         Ok(stream)
@@ -141,41 +103,24 @@ impl Op<'_> {
         let number = self.require(key)?;
         let stream = &self.state[number];
         let old = stream.counters;
-        let max_deleted = options
-            .max_deleted
-            .filter(|id| *id != Id::MIN)
-            .unwrap_or(old.max_deleted);
+        let max_deleted =
+            options.max_deleted.filter(|id| *id != Id::MIN).unwrap_or(old.max_deleted);
         if id < max_deleted.max(old.max_deleted) {
             return Err(Error::BelowMaxDeleted.into());
         }
         if stream.count(self.reader.seek_after(stream, id)?..old.end) > 0 {
             return Err(Error::BelowNewestEntry.into());
         }
-        if options
-            .entries_added
-            .is_some_and(|added| added < stream.len())
-        {
+        if options.entries_added.is_some_and(|added| added < stream.len()) {
             return Err(Error::BelowLength.into());
         }
         self.admit(Change::Small, EFFECT_BYTES)?;
         if id < old.last_id {
-            self.emit(Effect::Rewind {
-                stream: number,
-                end: old.end,
-                id,
-            })?;
+            self.emit(Effect::Rewind { stream: number, end: old.end, id })?;
         }
         let entries_added = options.entries_added.unwrap_or(old.entries_added);
-        let counters = Counters {
-            last_id: id,
-            max_deleted,
-            entries_added,
-            ..old
-        };
-        self.emit(Effect::SetCounters {
-            stream: number,
-            counters,
-        })?;
+        let counters = Counters { last_id: id, max_deleted, entries_added, ..old };
+        self.emit(Effect::SetCounters { stream: number, counters })?;
         self.announce(key, 1, || EventKind::LastIdSet);
         Ok(())
     }
@@ -187,9 +132,7 @@ fn idempotency_of(options: &AppendOptions, fields: PackedFields) -> Result<Optio
         return Ok(None);
     };
     if options.id != NewId::Auto {
-        return Err(Error::InvalidArgument(
-            "an idempotent append needs a generated ID",
-        ));
+        return Err(Error::InvalidArgument("an idempotent append needs a generated ID"));
     }
     let key = key.clone().unwrap_or_else(|| content_key(fields));
     check_names(producer, &key)?;
@@ -204,11 +147,7 @@ fn next_id(wanted: NewId, last: Id, now: Millis) -> Result<Id> {
         NewId::AutoSequence(ms) => Id::new(ms, 0),
         NewId::Exact(id) => id,
     };
-    if id < next {
-        Err(Error::IdTooSmall)
-    } else {
-        Ok(id)
-    }
+    if id < next { Err(Error::IdTooSmall) } else { Ok(id) }
 }
 
 /// An old block that cannot be read holds an append's trim back, but not the append.

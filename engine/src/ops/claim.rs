@@ -24,20 +24,10 @@ impl Op<'_> {
     ) -> Step<Claimed> {
         let stream = &self.state[key.stream];
         let rows = &stream.groups[key.name].rows;
-        let ids: Vec<Id> = ids
-            .iter()
-            .copied()
-            .filter(|id| options.force || rows.get(id).is_some())
-            .collect();
-        let ordinals = self
-            .reader
-            .locate_all(stream, ids.iter().copied().map(Some))?;
-        self.claim_located(
-            key,
-            consumer,
-            &Vec::from_iter(ids.into_iter().zip(ordinals)),
-            options,
-        )
+        let ids: Vec<Id> =
+            ids.iter().copied().filter(|id| options.force || rows.get(id).is_some()).collect();
+        let ordinals = self.reader.locate_all(stream, ids.iter().copied().map(Some))?;
+        self.claim_located(key, consumer, &Vec::from_iter(ids.into_iter().zip(ordinals)), options)
     }
 
     pub fn auto_claim(
@@ -52,10 +42,7 @@ impl Op<'_> {
         let stream = &self.state[key.stream];
         let mut rows = stream.groups[key.name].rows.iter_from(&options.start);
         let mut chosen = Vec::new();
-        for row in rows
-            .by_ref()
-            .take(options.count.saturating_mul(ROWS_PER_CLAIM))
-        {
+        for row in rows.by_ref().take(options.count.saturating_mul(ROWS_PER_CLAIM)) {
             let ordinal = unless_cold(self.reader.locate(stream, row.id))?;
             if ordinal == Some(None) || is_idle(row, millis(options.claim.min_idle), self.now) {
                 chosen.push((row.id, ordinal.flatten()));
@@ -83,11 +70,7 @@ impl Op<'_> {
     ) -> Step<Claimed> {
         let (now, min_idle) = (self.now, millis(options.min_idle));
         // Taking only IDs is no delivery, so a worker can still renew its last attempt.
-        let spent_at = if options.ids_only {
-            u64::MAX
-        } else {
-            self.spent_at(key)
-        };
+        let spent_at = if options.ids_only { u64::MAX } else { self.spent_at(key) };
         let rows = &self.group(key).rows;
         let is_spent = |row: &Row| row.deliveries >= spent_at && is_idle(row, min_idle, now);
         let spent: Vec<(Id, u64)> = located
@@ -101,25 +84,15 @@ impl Op<'_> {
 
         let stream = &self.state[key.stream];
         let group = &stream.groups[key.name];
-        let moves = |id: &Id| {
-            group
-                .rows
-                .get(id)
-                .is_none_or(|row| is_idle(row, min_idle, now))
-        };
+        let moves = |id: &Id| group.rows.get(id).is_none_or(|row| is_idle(row, min_idle, now));
         if !options.ids_only {
-            let moving = located
-                .iter()
-                .filter(|(id, _)| moves(id))
-                .filter_map(|(_, ordinal)| *ordinal);
+            let moving =
+                located.iter().filter(|(id, _)| moves(id)).filter_map(|(_, ordinal)| *ordinal);
             self.reader.check(stream, &runs_of(moving))?;
         }
         let cursor = options.advance_cursor.filter(|id| *id > group.cursor);
         let entries_read = group.entries_read;
-        let effects = located
-            .iter()
-            .filter(|(id, ordinal)| ordinal.is_none() || moves(id))
-            .count();
+        let effects = located.iter().filter(|(id, ordinal)| ordinal.is_none() || moves(id)).count();
         let effects = effects + usize::from(cursor.is_some()) + usize::from(letters.bytes > 0);
         self.admit_delivery(key, consumer, effects, letters.bytes)?;
 
@@ -135,9 +108,8 @@ impl Op<'_> {
         }
         self.see_consumer(key, consumer, false)?;
         let backdated = options.idle.and_then(|idle| now.checked_sub(millis(idle)));
-        let time = backdated
-            .or(options.delivered_at.map(to_millis))
-            .map_or(now, |time| time.min(now));
+        let time =
+            backdated.or(options.delivered_at.map(to_millis)).map_or(now, |time| time.min(now));
         let (mut ids, mut ordinals, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
         // An ID that is given twice is claimed twice, so each is judged afresh.
         for (id, ordinal) in located {
@@ -154,13 +126,7 @@ impl Op<'_> {
                     } else {
                         counted(before)
                     });
-                    self.pend(
-                        key,
-                        Some(consumer),
-                        time,
-                        deliveries.min(MAX_DELIVERIES),
-                        &[id],
-                    )?;
+                    self.pend(key, Some(consumer), time, deliveries.min(MAX_DELIVERIES), &[id])?;
                     ids.push(id);
                     ordinals.extend((!options.ids_only).then_some(ordinal));
                 }
@@ -177,15 +143,7 @@ impl Op<'_> {
                 ids: ids.clone(),
             });
         }
-        let entries = self
-            .reader
-            .view(&self.state[key.stream], runs_of(ordinals.into_iter()));
-        Ok(Claimed {
-            ids,
-            entries,
-            dropped,
-            dead_lettered,
-            held: Vec::from_iter(letters.ids),
-        })
+        let entries = self.reader.view(&self.state[key.stream], runs_of(ordinals.into_iter()));
+        Ok(Claimed { ids, entries, dropped, dead_lettered, held: Vec::from_iter(letters.ids) })
     }
 }

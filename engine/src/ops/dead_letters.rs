@@ -141,12 +141,9 @@ impl Op<'_> {
         source: &DeadLetterSource,
     ) -> Step<()> {
         let source: Vec<_> = source.to_fields().collect();
-        let fields = entry
-            .fields()
-            .chain(source.iter().map(|(name, value)| (*name, &**value)));
+        let fields = entry.fields().chain(source.iter().map(|(name, value)| (*name, &**value)));
         PackedFields::pack(fields, |fields| {
-            self.append_checked(target, &AppendOptions::new(), fields)
-                .map(drop)
+            self.append_checked(target, &AppendOptions::new(), fields).map(drop)
         })
     }
 
@@ -154,11 +151,7 @@ impl Op<'_> {
         if ids.is_empty() {
             return Ok(());
         }
-        self.emit(Effect::Unpend {
-            stream: group.stream,
-            group: group.name,
-            ids: ids.into(),
-        })?;
+        self.emit(Effect::Unpend { stream: group.stream, group: group.name, ids: ids.into() })?;
         self.live.dead_letters += ids.len() as u64;
         self.announce(group.key, ids.len(), || EventKind::DeadLettered {
             group: group.name.clone(),

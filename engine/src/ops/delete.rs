@@ -13,18 +13,15 @@ impl Op<'_> {
         let Some(number) = self.find(key)? else {
             return Ok(vec![Deletion::NotFound; ids.len()]);
         };
-        let ordinals = self
-            .reader
-            .locate_all(&self.state[number], ids.iter().copied().map(Some))?;
+        let ordinals =
+            self.reader.locate_all(&self.state[number], ids.iter().copied().map(Some))?;
         self.admit_deletes(number, ids, references, None)?;
         let mut outcomes = Vec::with_capacity(ids.len());
         for (&id, ordinal) in ids.iter().zip(ordinals) {
             outcomes.push(self.delete_one(key, number, id, ordinal, references)?);
         }
-        let deleted = ids
-            .iter()
-            .zip(&outcomes)
-            .filter(|(_, outcome)| **outcome == Deletion::Deleted);
+        let deleted =
+            ids.iter().zip(&outcomes).filter(|(_, outcome)| **outcome == Deletion::Deleted);
         let deleted: Vec<Id> = deleted.map(|(id, _)| *id).collect();
         self.finish_deletes(key, number, deleted.len(), deleted)?;
         Ok(outcomes)
@@ -48,11 +45,7 @@ impl Op<'_> {
                 outcomes.push(Deletion::NotFound);
                 continue;
             }
-            self.emit(Effect::Unpend {
-                stream,
-                group: name,
-                ids: [id].as_slice().into(),
-            })?;
+            self.emit(Effect::Unpend { stream, group: name, ids: [id].as_slice().into() })?;
             acked.push(id);
             let outcome = self.delete_one(key, stream, id, ordinal, references)?;
             deleted.extend((outcome == Deletion::Deleted).then_some(id));
@@ -104,10 +97,8 @@ impl Op<'_> {
                 return Ok(Deletion::Referenced);
             }
             References::Delete => {
-                let holders = self.state[stream]
-                    .groups
-                    .iter()
-                    .filter(|(_, it)| it.rows.get(&id).is_some());
+                let holders =
+                    self.state[stream].groups.iter().filter(|(_, it)| it.rows.get(&id).is_some());
                 for group in holders.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
                     self.drop_rows(key, stream, &group, &[id])?;
                 }
@@ -118,10 +109,7 @@ impl Op<'_> {
         let Some(ordinal) = ordinal.filter(|it| self.state[stream].is_live(*it)) else {
             return Ok(Deletion::NotFound);
         };
-        self.emit(Effect::Bury {
-            stream,
-            ordinals: ordinal..ordinal + 1,
-        })?;
+        self.emit(Effect::Bury { stream, ordinals: ordinal..ordinal + 1 })?;
         Ok(Deletion::Deleted)
     }
 
@@ -131,10 +119,7 @@ impl Op<'_> {
         };
         let old = self.state[stream].counters;
         if max_deleted > old.max_deleted {
-            self.emit(Effect::SetCounters {
-                stream,
-                counters: Counters { max_deleted, ..old },
-            })?;
+            self.emit(Effect::SetCounters { stream, counters: Counters { max_deleted, ..old } })?;
         }
         self.live.watches.trip(key);
         self.announce(key, changes, || EventKind::Deleted { ids });
@@ -149,11 +134,7 @@ impl Op<'_> {
         group: &Name,
         ids: &[Id],
     ) -> Step<()> {
-        self.emit(Effect::Unpend {
-            stream,
-            group,
-            ids: ids.into(),
-        })?;
+        self.emit(Effect::Unpend { stream, group, ids: ids.into() })?;
         self.announce(key, 0, || EventKind::PendingDropped {
             group: group.clone(),
             ids: ids.to_vec(),

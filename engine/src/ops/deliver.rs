@@ -35,10 +35,7 @@ struct Plan {
 impl Plan {
     /// The effects on pending rows and the cursor.
     fn effects(&self) -> usize {
-        self.again
-            .iter()
-            .filter(|(_, ordinal)| ordinal.is_some())
-            .count()
+        self.again.iter().filter(|(_, ordinal)| ordinal.is_some()).count()
             + 2 * usize::from(self.new.is_some())
             + usize::from(self.letters.bytes > 0)
     }
@@ -62,10 +59,7 @@ fn check_mentions(parts: &[Part]) -> Step<()> {
     if parts.len() > MAX_MENTIONS {
         let mut streams: Vec<u64> = parts.iter().map(|part| part.group.stream).collect();
         streams.sort_unstable();
-        if streams
-            .chunk_by(u64::eq)
-            .any(|mentions| mentions.len() > MAX_MENTIONS)
-        {
+        if streams.chunk_by(u64::eq).any(|mentions| mentions.len() > MAX_MENTIONS) {
             return Err(Error::InvalidArgument("a group read names a key at most 8 times").into());
         }
     }
@@ -123,11 +117,8 @@ impl Op<'_> {
             let is_repeat = parts.len() > 1 && !changed.insert(part.group.stream);
             // So does any read after dead letters, which may have gone to its stream.
             let is_repeat = is_repeat || self.live.dead_letters != letters_before;
-            let plan = if is_repeat {
-                self.plan_read(request, *part).unwrap_or_default()
-            } else {
-                plan
-            };
+            let plan =
+                if is_repeat { self.plan_read(request, *part).unwrap_or_default() } else { plan };
             let deliveries = self.deliver(request, *part, plan)?;
             if deliveries.len() > 0 || part.from != GroupReadFrom::New {
                 found.push((place, deliveries));
@@ -147,10 +138,7 @@ impl Op<'_> {
         }
         self.schedule_claims(request);
         let slot = Slot::new();
-        let arrival = self
-            .live
-            .waiters
-            .add(Waiter::Group(request.clone(), slot.clone()));
+        let arrival = self.live.waiters.add(Waiter::Group(request.clone(), slot.clone()));
         // Its own dead letters may have made room, or entries, before it was waiting.
         if self.live.dead_letters != letters_before {
             for (key, _) in &request.streams {
@@ -165,10 +153,7 @@ impl Op<'_> {
         let Some(min_idle) = request.options.claim.map(millis) else {
             return;
         };
-        let too_recent = self
-            .now
-            .checked_sub(min_idle)
-            .map_or(0, |claimable| claimable + 1);
+        let too_recent = self.now.checked_sub(min_idle).map_or(0, |claimable| claimable + 1);
         for (key, _) in &request.streams {
             let Some(stream) = self.state.find(key) else {
                 continue;
@@ -204,24 +189,15 @@ impl Op<'_> {
         };
         let mut letters = Letters::default();
         if spent_at != u64::MAX {
-            let spent = again.extract_if(.., |(row, ordinal)| {
-                ordinal.is_some() && row.deliveries >= spent_at
-            });
-            let spent: Vec<_> = spent
-                .filter_map(|(row, ordinal)| Some((row.id, ordinal?)))
-                .collect();
+            let spent = again
+                .extract_if(.., |(row, ordinal)| ordinal.is_some() && row.deliveries >= spent_at);
+            let spent: Vec<_> =
+                spent.filter_map(|(row, ordinal)| Some((row.id, ordinal?))).collect();
             letters = self.plan_letters(part.group, &spent)?;
         }
         let (stream, reader) = (&self.state[part.group.stream], &mut self.reader);
-        reader.check(
-            stream,
-            &runs_of(again.iter().filter_map(|(_, ordinal)| *ordinal)),
-        )?;
-        let mut plan = Plan {
-            again,
-            letters,
-            ..Plan::default()
-        };
+        reader.check(stream, &runs_of(again.iter().filter_map(|(_, ordinal)| *ordinal)))?;
+        let mut plan = Plan { again, letters, ..Plan::default() };
         if part.from != GroupReadFrom::New {
             return Ok(plan);
         }
@@ -330,33 +306,16 @@ impl Op<'_> {
         if !plan.letters.ids.is_empty() {
             self.send_letters(key, &mut plan.letters)?;
         }
-        self.see_consumer(
-            key,
-            consumer,
-            is_new_read && (makes_pending || !plan.again.is_empty()),
-        )?;
+        self.see_consumer(key, consumer, is_new_read && (makes_pending || !plan.again.is_empty()))?;
 
-        let live_rows = || {
-            plan.again
-                .iter()
-                .filter(|(_, ordinal)| ordinal.is_some())
-                .map(|(row, _)| row)
-        };
+        let live_rows =
+            || plan.again.iter().filter(|(_, ordinal)| ordinal.is_some()).map(|(row, _)| row);
         for row in live_rows() {
-            self.pend(
-                key,
-                Some(consumer),
-                self.now,
-                counted(row.deliveries),
-                &[row.id],
-            )?;
+            self.pend(key, Some(consumer), self.now, counted(row.deliveries), &[row.id])?;
         }
         if live_rows().next().is_some() {
-            let (group, consumer, ids) = (
-                key.name.clone(),
-                consumer.clone(),
-                live_rows().map(|row| row.id),
-            );
+            let (group, consumer, ids) =
+                (key.name.clone(), consumer.clone(), live_rows().map(|row| row.id));
             if is_new_read {
                 self.announce(key.key, 1, || EventKind::Claimed {
                     group,
@@ -398,9 +357,6 @@ impl Op<'_> {
             idle: elapsed(row.time, self.now),
             deliveries: row.deliveries,
         });
-        Ok(Deliveries::new(
-            again.collect(),
-            self.reader.view(&self.state[key.stream], runs),
-        ))
+        Ok(Deliveries::new(again.collect(), self.reader.view(&self.state[key.stream], runs)))
     }
 }

@@ -13,10 +13,7 @@ pub(crate) struct Subscribers(Vec<Weak<Inbox>>);
 
 impl Subscribers {
     pub fn add(&mut self, capacity: usize, stopped: Option<Error>) -> Arc<Inbox> {
-        let inbox = Arc::new(Inbox {
-            capacity: capacity.max(1),
-            queue: Signal::default(),
-        });
+        let inbox = Arc::new(Inbox { capacity: capacity.max(1), queue: Signal::default() });
         inbox.queue.update(|queue| queue.end = stopped);
         self.0.push(Arc::downgrade(&inbox));
         inbox
@@ -30,10 +27,7 @@ impl Subscribers {
     /// Queues the events of commit `sequence`. Receivers wait for that commit themselves.
     pub(super) fn publish(&mut self, sequence: u64, events: &[Event]) {
         self.0.retain(|inbox| {
-            inbox
-                .upgrade()
-                .inspect(|inbox| inbox.push(sequence, events))
-                .is_some()
+            inbox.upgrade().inspect(|inbox| inbox.push(sequence, events)).is_some()
         });
     }
 
@@ -59,10 +53,7 @@ struct Queue {
 
 impl Queue {
     fn next_sequence(&mut self) -> Option<Result<u64>> {
-        self.items
-            .front()
-            .map(|(sequence, _)| Ok(*sequence))
-            .or_else(|| self.end.clone().map(Err))
+        self.items.front().map(|(sequence, _)| Ok(*sequence)).or_else(|| self.end.clone().map(Err))
     }
 }
 
@@ -92,8 +83,6 @@ impl Inbox {
     /// Takes the next event, which is known to be there.
     pub fn pop(&self) -> Result<Event> {
         let item = self.queue.wait(Wait::No, |queue| queue.items.pop_front());
-        item.ok_or(Error::Internal("a subscriber has no event"))?
-            .1
-            .map_err(Error::Lagged)
+        item.ok_or(Error::Internal("a subscriber has no event"))?.1.map_err(Error::Lagged)
     }
 }

@@ -21,7 +21,7 @@ pub(crate) struct GroupKey<'a> {
 fn check_name(name: &[u8]) -> Step<()> {
     if name.len() > 1024 {
         return Err(
-            Error::InvalidArgument("a group or consumer name is at most 1,024 bytes").into(),
+            Error::InvalidArgument("a group or consumer name is at most 1,024 bytes").into()
         );
     }
     Ok(())
@@ -31,11 +31,7 @@ impl Op<'_> {
     pub fn require_group<'k>(&mut self, key: &'k Key, name: &'k Name) -> Step<GroupKey<'k>> {
         let stream = self.require(key)?;
         if !self.state[stream].groups.contains_key(name) {
-            return Err(Error::NoSuchGroup {
-                key: key.name.clone(),
-                group: name.clone(),
-            }
-            .into());
+            return Err(Error::NoSuchGroup { key: key.name.clone(), group: name.clone() }.into());
         }
         Ok(GroupKey { key, stream, name })
     }
@@ -52,20 +48,15 @@ impl Op<'_> {
         options: &GroupOptions,
     ) -> Step<()> {
         check_name(name)?;
-        let existing = if options.existing_only {
-            Some(self.require(key)?)
-        } else {
-            self.find(key)?
-        };
+        let existing =
+            if options.existing_only { Some(self.require(key)?) } else { self.find(key)? };
         if existing.is_some_and(|stream| self.state[stream].groups.contains_key(name)) {
             return Err(Error::GroupExists.into());
         }
         self.admit(Change::Small, key.name.len() + name.len() + EFFECT_BYTES)?;
         let stream = existing.map_or_else(|| self.create_stream(key), Ok)?;
         self.put_cursor(stream, name, start, options.entries_read)?;
-        self.announce(key, 1, || EventKind::GroupCreated {
-            group: Name::new(name),
-        });
+        self.announce(key, 1, || EventKind::GroupCreated { group: Name::new(name) });
         Ok(())
     }
 
@@ -77,9 +68,7 @@ impl Op<'_> {
     ) -> Step<()> {
         self.admit(Change::Small, group.name.len())?;
         self.put_cursor(group.stream, group.name, start, entries_read)?;
-        self.announce(group.key, 1, || EventKind::CursorSet {
-            group: group.name.clone(),
-        });
+        self.announce(group.key, 1, || EventKind::CursorSet { group: group.name.clone() });
         Ok(())
     }
 
@@ -97,25 +86,15 @@ impl Op<'_> {
             Start::After(id) => id,
         };
         let entries_read = entries_read.map(|read| read.min(counters.entries_added));
-        self.emit(Effect::PutGroup {
-            stream,
-            group,
-            cursor,
-            entries_read,
-        })
+        self.emit(Effect::PutGroup { stream, group, cursor, entries_read })
     }
 
     pub fn destroy_group(&mut self, group: GroupKey) -> Step<()> {
         self.admit(Change::Freeing, 2 * group.name.len())?;
         self.drop_group_policy(group)?;
-        self.emit(Effect::RemoveGroup {
-            stream: group.stream,
-            group: group.name,
-        })?;
+        self.emit(Effect::RemoveGroup { stream: group.stream, group: group.name })?;
         self.wake(group.key, Wake::All);
-        self.announce(group.key, 1, || EventKind::GroupDestroyed {
-            group: group.name.clone(),
-        });
+        self.announce(group.key, 1, || EventKind::GroupDestroyed { group: group.name.clone() });
         Ok(())
     }
 
@@ -130,19 +109,11 @@ impl Op<'_> {
     }
 
     pub fn remove_consumer(&mut self, group: GroupKey, consumer: &Name) -> Step<u64> {
-        let Some(pending) = self
-            .group(group)
-            .consumer(consumer)
-            .map(|it| it.pending.len())
-        else {
+        let Some(pending) = self.group(group).consumer(consumer).map(|it| it.pending.len()) else {
             return Ok(0);
         };
         self.admit(Change::Small, group.name.len() + consumer.len())?;
-        self.emit(Effect::RemoveConsumer {
-            stream: group.stream,
-            group: group.name,
-            consumer,
-        })?;
+        self.emit(Effect::RemoveConsumer { stream: group.stream, group: group.name, consumer })?;
         self.announce(group.key, 1, || EventKind::ConsumerRemoved {
             group: group.name.clone(),
             consumer: consumer.clone(),
@@ -177,11 +148,7 @@ impl Op<'_> {
         is_active: bool,
     ) -> Step<()> {
         let known = self.group(group).consumer(consumer).map(|it| it.active);
-        let active = if is_active {
-            Some(self.now)
-        } else {
-            known.flatten()
-        };
+        let active = if is_active { Some(self.now) } else { known.flatten() };
         let effect = Effect::PutConsumer {
             stream: group.stream,
             group: group.name,
@@ -191,10 +158,7 @@ impl Op<'_> {
         };
         if known.is_some() && !is_active {
             // Left to the next checkpoint, so that an empty poll costs no sync.
-            return self
-                .state
-                .apply(&effect)
-                .map_err(|problem| Stop::Broken(problem.0));
+            return self.state.apply(&effect).map_err(|problem| Stop::Broken(problem.0));
         }
         self.emit(effect)?;
         if known.is_none() {

@@ -13,11 +13,7 @@ impl Op<'_> {
         if let Some(&(_, number)) = self.state.expiries.first().filter(|(at, _)| *at < self.now) {
             return self.find(&self.state[number].key.clone()).map(|_| true);
         }
-        let Some(&(_, number)) = self
-            .state
-            .timers
-            .first()
-            .filter(|(due, _)| *due <= self.now)
+        let Some(&(_, number)) = self.state.timers.first().filter(|(due, _)| *due <= self.now)
         else {
             return Ok(false);
         };
@@ -38,15 +34,9 @@ impl Op<'_> {
 
     /// Puts off the stream whose work has just failed, so that others get their turn.
     pub fn postpone_next(&mut self, delay: Duration) -> Step<()> {
-        if let Some(&(_, number)) = self
-            .state
-            .timers
-            .first()
-            .filter(|(due, _)| *due <= self.now)
-        {
+        if let Some(&(_, number)) = self.state.timers.first().filter(|(due, _)| *due <= self.now) {
             self.state.clear_timer(number);
-            self.state
-                .schedule(number, self.now.saturating_add(millis(delay)));
+            self.state.schedule(number, self.now.saturating_add(millis(delay)));
         }
         Ok(())
     }

@@ -14,35 +14,24 @@ use crate::types::{EventKind, Id, Name};
 
 pub(crate) fn window_of(duration: Duration, keys_per_producer: u32) -> Result<Window> {
     let Ok(seconds @ 1..=86_400) = u32::try_from(duration.as_secs()) else {
-        return Err(Error::InvalidArgument(
-            "idempotency keys last from one second to one day",
-        ));
+        return Err(Error::InvalidArgument("idempotency keys last from one second to one day"));
     };
     if !(1..=10_000).contains(&keys_per_producer) {
-        return Err(Error::InvalidArgument(
-            "a producer has from 1 to 10,000 idempotency keys",
-        ));
+        return Err(Error::InvalidArgument("a producer has from 1 to 10,000 idempotency keys"));
     }
-    Ok(Window {
-        seconds,
-        keys_per_producer,
-    })
+    Ok(Window { seconds, keys_per_producer })
 }
 
 /// The key of an entry that has no other. Summing makes the order of the fields
 /// immaterial. Keys are stored, so this is part of the format.
 pub(super) fn content_key(fields: PackedFields) -> Name {
-    let hashes = fields
-        .pairs()
-        .map(|(name, value)| xxh3_128_with_seed(value, xxh3_64(name)));
+    let hashes = fields.pairs().map(|(name, value)| xxh3_128_with_seed(value, xxh3_64(name)));
     Name::new(hashes.fold(0, u128::wrapping_add).to_le_bytes())
 }
 
 pub(super) fn check_names(producer: &[u8], key: &[u8]) -> Result<()> {
     if producer.is_empty() || key.is_empty() {
-        return Err(Error::InvalidArgument(
-            "a producer and its idempotency key cannot be empty",
-        ));
+        return Err(Error::InvalidArgument("a producer and its idempotency key cannot be empty"));
     }
     Ok(())
 }
@@ -75,38 +64,24 @@ impl Op<'_> {
     ) -> Step<()> {
         check_names(producer, key)?;
         let stream = self.require(stream_key)?;
-        self.reader
-            .locate(&self.state[stream], id)?
-            .ok_or(Error::NoSuchEntry(id))?;
+        self.reader.locate(&self.state[stream], id)?.ok_or(Error::NoSuchEntry(id))?;
         match self.state[stream].remembered.get(producer, key) {
             Some(known) if known == id => return Ok(()),
             Some(_) => return Err(Error::IdempotencyConflict.into()),
             None => {}
         }
         self.admit(Change::Append, producer.len() + key.len())?;
-        self.emit(Effect::Remember {
-            stream,
-            producer,
-            key,
-            id,
-        })?;
+        self.emit(Effect::Remember { stream, producer, key, id })?;
         self.announce(stream_key, 1, || EventKind::IdempotencyRecorded { id });
         Ok(())
     }
 
     pub(super) fn forget_old_keys(&mut self, number: u64) -> Step<()> {
         let stream = &self.state[number];
-        if stream
-            .remembered
-            .oldest()
-            .is_some_and(|oldest| stream.forgets_at(oldest) <= self.now)
-        {
+        if stream.remembered.oldest().is_some_and(|oldest| stream.forgets_at(oldest) <= self.now) {
             let until = self.now - stream.forgets_at(0);
             self.admit(Change::Small, 0)?;
-            self.emit(Effect::Forget {
-                stream: number,
-                until,
-            })?;
+            self.emit(Effect::Forget { stream: number, until })?;
         }
         Ok(())
     }
@@ -114,10 +89,8 @@ impl Op<'_> {
     pub(super) fn schedule_forgetting(&mut self, number: u64) {
         let stream = &self.state[number];
         if let Some(oldest) = stream.remembered.oldest() {
-            self.state.schedule(
-                number,
-                stream.forgets_at(oldest).max(self.now.saturating_add(1000)),
-            );
+            self.state
+                .schedule(number, stream.forgets_at(oldest).max(self.now.saturating_add(1000)));
         }
     }
 }

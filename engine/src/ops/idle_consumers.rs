@@ -19,11 +19,8 @@ impl Op<'_> {
         for (name, consumer) in &idle {
             let group = GroupKey { key, stream, name };
             let owned = self.group(group).consumer(consumer).into_iter();
-            let ids: Vec<Id> = owned
-                .flat_map(|it| it.pending.iter())
-                .take(work_left)
-                .copied()
-                .collect();
+            let ids: Vec<Id> =
+                owned.flat_map(|it| it.pending.iter()).take(work_left).copied().collect();
             self.give_back(group, &ids)?;
             if ids.len() == work_left {
                 self.commit();
@@ -51,10 +48,7 @@ impl Op<'_> {
                 let since = if waiting.contains(&consumer.name) {
                     self.now
                 } else {
-                    consumer
-                        .seen
-                        .max(consumer.waited_until)
-                        .max(self.state.opened_at)
+                    consumer.seen.max(consumer.waited_until).max(self.state.opened_at)
                 };
                 let due = since.saturating_add(limit);
                 if due <= self.now {
@@ -74,9 +68,9 @@ impl Op<'_> {
         let options = ReleaseOptions::new(Release::Fail);
         match self.release(group, ids, &options) {
             // A spent entry that cannot be read stays pending, for a claim to report.
-            Err(Stop::Refused(_)) => self
-                .release_rows(group, ids.to_vec(), Letters::default(), &options)
-                .map(drop),
+            Err(Stop::Refused(_)) => {
+                self.release_rows(group, ids.to_vec(), Letters::default(), &options).map(drop)
+            }
             step => step.map(drop),
         }
     }

@@ -22,16 +22,9 @@ impl Op<'_> {
         let number = self.require(key)?;
         let stream = &self.state[number];
         let (counters, newest) = (stream.counters, stream.newest());
-        let first_entry = newest
-            .map(|_| self.reader.entry(stream, counters.head))
-            .transpose();
-        let last_entry = newest
-            .map(|newest| self.reader.entry(stream, newest))
-            .transpose();
-        let nodes = Nodes {
-            stream,
-            entries: self.live.settings.node_entries,
-        };
+        let first_entry = newest.map(|_| self.reader.entry(stream, counters.head)).transpose();
+        let last_entry = newest.map(|newest| self.reader.entry(stream, newest)).transpose();
+        let nodes = Nodes { stream, entries: self.live.settings.node_entries };
         Ok(StreamInfo {
             len: stream.len(),
             last_id: counters.last_id,
@@ -60,50 +53,25 @@ impl Op<'_> {
         let (stream, now) = (&self.state[number], self.now);
         let details = |(info, group): (GroupInfo, &Group)| {
             let consumer = |it: &Consumer| {
-                let rows = it
-                    .pending
-                    .iter()
-                    .take(count)
-                    .filter_map(|id| group.rows.get(id));
+                let rows = it.pending.iter().take(count).filter_map(|id| group.rows.get(id));
                 ConsumerDetails {
                     info: consumer_info(it, now),
                     pending: rows.map(|row| describe(group, row, now)).collect(),
                 }
             };
-            let pending = group
-                .rows
-                .iter()
-                .take(count)
-                .map(|row| describe(group, row, now))
-                .collect();
-            GroupDetails {
-                info,
-                pending,
-                consumers: group.consumers().map(consumer).collect(),
-            }
+            let pending =
+                group.rows.iter().take(count).map(|row| describe(group, row, now)).collect();
+            GroupDetails { info, pending, consumers: group.consumers().map(consumer).collect() }
         };
-        let groups = infos
-            .into_iter()
-            .zip(stream.groups.values().map(|it| &**it))
-            .map(details)
-            .collect();
-        let entries = self
-            .reader
-            .view(stream, stream.first_runs(stream.ordinals(), count));
-        Ok(StreamDetails {
-            info,
-            entries,
-            groups,
-        })
+        let groups =
+            infos.into_iter().zip(stream.groups.values().map(|it| &**it)).map(details).collect();
+        let entries = self.reader.view(stream, stream.first_runs(stream.ordinals(), count));
+        Ok(StreamDetails { info, entries, groups })
     }
 
     pub fn acked(&mut self, key: &Key) -> Step<u64> {
         let number = self.require(key)?;
-        Ok(self.state[number]
-            .groups
-            .values()
-            .map(|group| group.acked)
-            .sum())
+        Ok(self.state[number].groups.values().map(|group| group.acked).sum())
     }
 
     pub fn stored_bytes(&mut self, key: &Key) -> Step<u64> {
@@ -137,30 +105,17 @@ impl Op<'_> {
         let stream = &self.state[number];
         let mut infos = Vec::new();
         for name in stream.groups.keys() {
-            infos.extend(unless_cold(group_info(
-                &mut self.reader,
-                stream,
-                name,
-                self.now,
-            ))?);
+            infos.extend(unless_cold(group_info(&mut self.reader, stream, name, self.now))?);
         }
         self.reader.settled().map(|()| infos)
     }
 
     pub fn group_info(&mut self, key: GroupKey) -> Step<GroupInfo> {
-        group_info(
-            &mut self.reader,
-            &self.state[key.stream],
-            key.name,
-            self.now,
-        )
+        group_info(&mut self.reader, &self.state[key.stream], key.name, self.now)
     }
 
     pub fn consumers(&self, key: GroupKey) -> Vec<ConsumerInfo> {
-        self.group(key)
-            .consumers()
-            .map(|consumer| consumer_info(consumer, self.now))
-            .collect()
+        self.group(key).consumers().map(|consumer| consumer_info(consumer, self.now)).collect()
     }
 }
 

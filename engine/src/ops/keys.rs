@@ -16,16 +16,10 @@ impl Op<'_> {
     pub fn database_info(&mut self, database: u8) -> Step<DatabaseInfo> {
         self.reserve_all()?;
         let keyspace = self.state.keyspace(database);
-        let mean_expiry = keyspace
-            .expiry_sum
-            .checked_div(keyspace.expiring.into())
-            .unwrap_or(0) as u64;
+        let mean_expiry =
+            keyspace.expiry_sum.checked_div(keyspace.expiring.into()).unwrap_or(0) as u64;
         let mean_time_to_live = Duration::from_millis(mean_expiry.saturating_sub(self.now));
-        Ok(DatabaseInfo {
-            streams: keyspace.len(),
-            expiring: keyspace.expiring,
-            mean_time_to_live,
-        })
+        Ok(DatabaseInfo { streams: keyspace.len(), expiring: keyspace.expiring, mean_time_to_live })
     }
 
     pub fn keys(
@@ -82,29 +76,19 @@ impl Op<'_> {
         if let Some(stream) = replaced {
             self.emit(Effect::RemoveStream { stream })?;
         }
-        self.emit(Effect::Rename {
-            stream,
-            database: to.database,
-            key: &to.name,
-        })?;
+        self.emit(Effect::Rename { stream, database: to.database, key: &to.name })?;
         self.touch(from);
         self.touch(to);
         let is_move = from.database != to.database;
         self.announce(to, 0, || EventKind::Created);
-        self.announce(from, 0, || {
-            if is_move {
-                EventKind::MovedFrom
-            } else {
-                EventKind::RenamedFrom
-            }
-        });
-        self.announce(to, 1, || {
-            if is_move {
-                EventKind::MovedTo
-            } else {
-                EventKind::RenamedTo
-            }
-        });
+        self.announce(
+            from,
+            0,
+            || {
+                if is_move { EventKind::MovedFrom } else { EventKind::RenamedFrom }
+            },
+        );
+        self.announce(to, 1, || if is_move { EventKind::MovedTo } else { EventKind::RenamedTo });
         if replaced.is_some() {
             self.announce(to, 0, || EventKind::Overwritten);
         }
@@ -134,9 +118,7 @@ impl Op<'_> {
             self.touch_database(one, other);
             self.touch_database(other, one);
             self.emit(Effect::SwapDatabases { one, other })?;
-            self.announce(&whole(one), 1, || EventKind::Swapped {
-                other: other.into(),
-            });
+            self.announce(&whole(one), 1, || EventKind::Swapped { other: other.into() });
         }
         Ok(())
     }
@@ -144,15 +126,10 @@ impl Op<'_> {
     /// Touches the watched and awaited keys of `database` that exist there or in `other`.
     fn touch_database(&mut self, database: u8, other: u8) {
         let exists = |key: &Key| {
-            [database, other]
-                .iter()
-                .any(|it| self.state.keyspace(*it).get(&key.name).is_some())
+            [database, other].iter().any(|it| self.state.keyspace(*it).get(&key.name).is_some())
         };
-        let watched = self
-            .live
-            .watches
-            .keys()
-            .filter(|key| key.database == database && exists(key));
+        let watched =
+            self.live.watches.keys().filter(|key| key.database == database && exists(key));
         for key in watched.cloned().collect::<Vec<_>>() {
             self.live.watches.trip(&key);
         }
@@ -178,10 +155,7 @@ impl Op<'_> {
         if at <= self.now {
             self.remove_stream(key, stream)?;
         } else {
-            self.emit(Effect::SetExpiry {
-                stream,
-                at: Some(at),
-            })?;
+            self.emit(Effect::SetExpiry { stream, at: Some(at) })?;
             self.live.watches.trip(key);
             self.announce(key, 1, || EventKind::ExpirySet);
         }
@@ -208,8 +182,5 @@ impl Op<'_> {
 
 /// Stands for a whole database in an event.
 fn whole(database: u8) -> Key {
-    Key {
-        database,
-        name: Name::new(""),
-    }
+    Key { database, name: Name::new("") }
 }

@@ -59,11 +59,7 @@ pub(crate) struct Transaction {
 
 impl Live {
     pub fn new(settings: Settings, sequence: u64) -> Self {
-        Self {
-            settings,
-            sequence,
-            ..Self::default()
-        }
+        Self { settings, sequence, ..Self::default() }
     }
 
     /// Refuses all further operations, and ends every wait.

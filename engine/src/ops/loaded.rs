@@ -36,10 +36,7 @@ impl Loaded {
     }
 
     pub(super) fn block(&self, block: &BlockRef, detail: Detail) -> Option<Result<Arc<Block>>> {
-        self.blocks
-            .get(&block.key())
-            .filter(|(held, _)| *held >= detail)
-            .map(|(_, it)| it.clone())
+        self.blocks.get(&block.key()).filter(|(held, _)| *held >= detail).map(|(_, it)| it.clone())
     }
 
     pub(super) fn want_index(&mut self, segment: &SegmentRef) {
@@ -47,10 +44,7 @@ impl Loaded {
     }
 
     pub(super) fn want_block(&mut self, block: &BlockRef, detail: Detail) {
-        let (_, wanted) = self
-            .wanted_blocks
-            .entry(block.key())
-            .or_insert((*block, detail));
+        let (_, wanted) = self.wanted_blocks.entry(block.key()).or_insert((*block, detail));
         *wanted = detail.max(*wanted);
     }
 
@@ -73,25 +67,18 @@ impl Loaded {
     /// Reads all that is wanted.
     pub fn fetch(&mut self, store: &BlockStore) {
         for (file, segment) in mem::take(&mut self.wanted_indexes) {
-            self.indexes
-                .insert((file, segment.len), store.index(&segment));
+            self.indexes.insert((file, segment.len), store.index(&segment));
         }
         let mut wanted: Vec<_> = self.wanted_blocks.drain().collect();
         wanted.sort_unstable_by_key(|(key, _)| *key);
         for (key, (block, detail)) in wanted {
-            let detail = if self.whole_bytes < WHOLE_BLOCK_BYTES {
-                Detail::Fields
-            } else {
-                detail
-            };
+            let detail = if self.whole_bytes < WHOLE_BLOCK_BYTES { Detail::Fields } else { detail };
             let outcome = match detail {
                 Detail::Checksum => store.check(&block).map(|()| Arc::default()),
-                Detail::Ids => store
-                    .uncached_block(&block)
-                    .map(|it| Arc::new(it.without_fields())),
-                Detail::Fields => store
-                    .block(&block)
-                    .inspect(|it| self.whole_bytes += it.heap_bytes()),
+                Detail::Ids => store.uncached_block(&block).map(|it| Arc::new(it.without_fields())),
+                Detail::Fields => {
+                    store.block(&block).inspect(|it| self.whole_bytes += it.heap_bytes())
+                }
             };
             self.blocks.insert(key, (detail, outcome));
         }

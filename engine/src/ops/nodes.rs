@@ -31,16 +31,8 @@ impl Nodes<'_> {
         if self.entries > 0 {
             return ordinal - (ordinal - counters.node_base) % self.entries;
         }
-        let passed = self
-            .stream
-            .extents
-            .list()
-            .iter()
-            .take_while(|it| it.span.end <= ordinal);
-        passed
-            .filter(|it| it.is_segment())
-            .last()
-            .map_or(counters.head, |it| it.span.end)
+        let passed = self.stream.extents.list().iter().take_while(|it| it.span.end <= ordinal);
+        passed.filter(|it| it.is_segment()).last().map_or(counters.head, |it| it.span.end)
     }
 
     /// How many nodes hold a live entry. It takes one step for each node with a deletion.
@@ -52,19 +44,13 @@ impl Nodes<'_> {
         if entries == 0 {
             let inner = |end| stream.counters.head < end && end <= newest;
             let extents = stream.extents.list().iter();
-            return 1 + extents
-                .filter(|it| it.is_segment() && inner(it.span.end))
-                .count() as u64;
+            return 1 + extents.filter(|it| it.is_segment() && inner(it.span.end)).count() as u64;
         }
         let base = stream.counters.node_base;
         let number = |ordinal: u64| (ordinal - base) / entries;
         let mut count = number(newest) - number(stream.counters.head) + 1;
         let mut from = stream.counters.head;
-        while let Some(gap) = stream
-            .tombstones
-            .run_from(from)
-            .filter(|gap| gap.end <= newest)
-        {
+        while let Some(gap) = stream.tombstones.run_from(from).filter(|gap| gap.end <= newest) {
             count -= (number(gap.end) - number(gap.start - 1)).saturating_sub(1);
             from = base.saturating_add((number(gap.end) + 1).saturating_mul(entries));
         }

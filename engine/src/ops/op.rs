@@ -53,15 +53,7 @@ impl<'a> Op<'a> {
         let transaction = live.transaction.as_ref().filter(|it| it.session == session);
         let (in_transaction, now) = (transaction.is_some(), transaction.map_or(now, |it| it.now));
         let reader = Reader::new(&services.blocks, loaded);
-        Self {
-            state,
-            live,
-            reader,
-            services,
-            session,
-            in_transaction,
-            now,
-        }
+        Self { state, live, reader, services, session, in_transaction, now }
     }
 
     /// The number of the stream that has this key. Every use of a key starts here.
@@ -71,16 +63,8 @@ impl<'a> Op<'a> {
         let Some(number) = self.state.find(key) else {
             return Ok(None);
         };
-        let may_expire = self
-            .state
-            .expiries
-            .first()
-            .is_some_and(|(at, _)| *at < self.now);
-        if may_expire
-            && self.state[number]
-                .expires_at
-                .is_some_and(|at| at < self.now)
-        {
+        let may_expire = self.state.expiries.first().is_some_and(|(at, _)| *at < self.now);
+        if may_expire && self.state[number].expires_at.is_some_and(|at| at < self.now) {
             self.expire(number)?;
             return Ok(None);
         }
@@ -88,8 +72,7 @@ impl<'a> Op<'a> {
     }
 
     pub(super) fn require(&mut self, key: &Key) -> Step<u64> {
-        self.find(key)?
-            .ok_or_else(|| Error::NoSuchStream(key.name.clone()).into())
+        self.find(key)?.ok_or_else(|| Error::NoSuchStream(key.name.clone()).into())
     }
 
     /// Takes a key for this transaction, or stops if another has it.
@@ -137,19 +120,10 @@ impl<'a> Op<'a> {
         if self.reader.must_finish {
             return Ok(());
         }
-        let drafted = self
-            .live
-            .transaction
-            .as_ref()
-            .map_or(0, |open| open.draft.effects.len());
+        let drafted = self.live.transaction.as_ref().map_or(0, |open| open.draft.effects.len());
         let Services { admission, log, .. } = self.services;
         admission
-            .check(
-                change,
-                (bytes + drafted + EFFECT_BYTES) as u64,
-                self.state,
-                log,
-            )
+            .check(change, (bytes + drafted + EFFECT_BYTES) as u64, self.state, log)
             .map_err(Stop::Short)
     }
 
@@ -167,9 +141,7 @@ impl<'a> Op<'a> {
     #[inline]
     fn record(&mut self, effect: &Effect) -> Step<()> {
         effect.encode(&mut self.draft().effects);
-        self.state
-            .apply(effect)
-            .map_err(|problem| Stop::Broken(problem.0))
+        self.state.apply(effect).map_err(|problem| Stop::Broken(problem.0))
     }
 
     #[inline]
@@ -185,11 +157,8 @@ impl<'a> Op<'a> {
     pub(super) fn announce(&mut self, key: &Key, changes: usize, kind: impl FnOnce() -> EventKind) {
         self.live.changes += changes as u64;
         if !self.live.subscribers.is_empty() {
-            let event = Event {
-                database: key.database.into(),
-                key: key.name.clone(),
-                kind: kind(),
-            };
+            let event =
+                Event { database: key.database.into(), key: key.name.clone(), kind: kind() };
             self.draft().events.push(event);
         }
     }
@@ -206,10 +175,7 @@ impl<'a> Op<'a> {
     pub(super) fn wake(&mut self, key: &Key, wake: Wake) {
         if self.live.waiters.is_awaited(key) {
             let ready = &mut self.draft().ready;
-            if !ready
-                .last()
-                .is_some_and(|last| (&last.0, last.1) == (key, wake))
-            {
+            if !ready.last().is_some_and(|last| (&last.0, last.1) == (key, wake)) {
                 ready.push((key.clone(), wake));
             }
         }
@@ -226,8 +192,7 @@ impl<'a> Op<'a> {
             live.draft.effects.shrink_to(KEPT_DRAFT_BYTES);
         }
         if !live.draft.events.is_empty() {
-            live.subscribers
-                .publish(live.sequence, &mem::take(&mut live.draft.events));
+            live.subscribers.publish(live.sequence, &mem::take(&mut live.draft.events));
         }
         self.reader.must_finish = false;
     }

@@ -71,11 +71,7 @@ impl Op<'_> {
 
     pub fn ack(&mut self, key: GroupKey, ids: &[Id]) -> Step<u64> {
         let rows = &self.group(key).rows;
-        let mut ids: Vec<Id> = ids
-            .iter()
-            .copied()
-            .filter(|id| rows.get(id).is_some())
-            .collect();
+        let mut ids: Vec<Id> = ids.iter().copied().filter(|id| rows.get(id).is_some()).collect();
         ids.sort_unstable();
         ids.dedup();
         let count = ids.len();
@@ -87,26 +83,19 @@ impl Op<'_> {
                 ids: ids.as_slice().into(),
             })?;
             self.state.note_acks(key.stream, key.name, count);
-            self.announce(key.key, count, || EventKind::Acked {
-                group: key.name.clone(),
-                ids,
-            });
+            self.announce(key.key, count, || EventKind::Acked { group: key.name.clone(), ids });
         }
         Ok(count as u64)
     }
 
     pub fn pending_summary(&self, key: GroupKey) -> PendingSummary {
         let group = self.group(key);
-        let owners = group
-            .consumers()
-            .filter(|consumer| consumer.pending.len() > 0);
+        let owners = group.consumers().filter(|consumer| consumer.pending.len() > 0);
         PendingSummary {
             count: group.rows.len() as u64,
             first: group.rows.first().map(|row| row.id),
             last: group.rows.last().map(|row| row.id),
-            consumers: owners
-                .map(|it| (it.name.clone(), it.pending.len() as u64))
-                .collect(),
+            consumers: owners.map(|it| (it.name.clone(), it.pending.len() as u64)).collect(),
         }
     }
 
@@ -122,9 +111,7 @@ impl Op<'_> {
                 self.select(group, query, ids.filter_map(|id| group.rows.get(id)))
             }
         };
-        rows.into_iter()
-            .map(|row| describe(group, row, self.now))
-            .collect()
+        rows.into_iter().map(|row| describe(group, row, self.now)).collect()
     }
 
     /// Walks `by_id`, and for each row that is not idle enough takes one step in

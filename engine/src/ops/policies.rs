@@ -40,7 +40,7 @@ impl Op<'_> {
             && *target == group.key.name
         {
             return Err(
-                Error::InvalidArgument("a stream cannot be its own dead-letter target").into(),
+                Error::InvalidArgument("a stream cannot be its own dead-letter target").into()
             );
         }
         let policies = self.state[group.stream].policies.as_ref();
@@ -50,11 +50,7 @@ impl Op<'_> {
         if policy != old {
             let target_bytes = policy.dead_letter.as_ref().map_or(0, |(_, key)| key.len());
             self.admit(Change::Small, group.name.len() + target_bytes)?;
-            self.emit(Effect::SetGroupPolicy {
-                stream: group.stream,
-                group: group.name,
-                policy,
-            })?;
+            self.emit(Effect::SetGroupPolicy { stream: group.stream, group: group.name, policy })?;
             self.wake(group.key, Wake::All);
             self.announce(group.key, 1, || EventKind::PolicySet {
                 group: Some(group.name.clone()),
@@ -99,10 +95,8 @@ impl Op<'_> {
             }
             _ => None,
         };
-        let (number, reopened) = (
-            stream.number,
-            reopens(stream, effect).then(|| stream.key.clone()),
-        );
+        let (number, reopened) =
+            (stream.number, reopens(stream, effect).then(|| stream.key.clone()));
         if let Some(due) = due {
             self.state.schedule_policies(number, due);
         }
@@ -137,9 +131,7 @@ fn reopens(stream: &Stream, effect: &Effect) -> bool {
         _ => return false,
     };
     let limit = stream.group_limit(group, |it| it.max_pending);
-    limit
-        .zip(stream.groups.get(group))
-        .is_some_and(|(limit, group)| {
-            (1..=removed).contains(&limit.saturating_sub(group.rows.len() as u64))
-        })
+    limit.zip(stream.groups.get(group)).is_some_and(|(limit, group)| {
+        (1..=removed).contains(&limit.saturating_sub(group.rows.len() as u64))
+    })
 }

@@ -91,9 +91,7 @@ pub(super) fn lag(
     if place == Place::Before {
         return Ok(Some(stream.len()));
     }
-    let counted = group
-        .entries_read
-        .filter(|_| !has_hole_ahead(stream, group.cursor));
+    let counted = group.entries_read.filter(|_| !has_hole_ahead(stream, group.cursor));
     let read = counted.or_else(|| position(stream, group.cursor, place));
     Ok(read.map(|read| counters.entries_added.saturating_sub(read)))
 }

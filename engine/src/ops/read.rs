@@ -44,11 +44,7 @@ impl Op<'_> {
                 ReadFrom::Newest => self.range(key, IdRange::new(..), 1, true),
                 ReadFrom::End => continue,
             };
-            found.extend(
-                unless_cold(entries)?
-                    .filter(|it| it.len() > 0)
-                    .map(|it| (place, it)),
-            );
+            found.extend(unless_cold(entries)?.filter(|it| it.len() > 0).map(|it| (place, it)));
         }
         self.reader.settled().map(|()| found)
     }
@@ -59,14 +55,9 @@ impl Op<'_> {
             return Ok(Outcome::Ready(found));
         }
         let mut request = request.clone();
-        for (key, from) in request
-            .streams
-            .iter_mut()
-            .filter(|(_, from)| *from == ReadFrom::End)
-        {
+        for (key, from) in request.streams.iter_mut().filter(|(_, from)| *from == ReadFrom::End) {
             *from = ReadFrom::After(
-                self.find(key)?
-                    .map_or(Id::MIN, |it| self.state[it].counters.last_id),
+                self.find(key)?.map_or(Id::MIN, |it| self.state[it].counters.last_id),
             );
         }
         let slot = Slot::new();

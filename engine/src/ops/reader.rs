@@ -35,28 +35,16 @@ struct Position {
 
 impl<'a> Reader<'a> {
     pub fn new(blocks: &'a Arc<BlockStore>, loaded: &'a mut Loaded) -> Self {
-        Self {
-            blocks,
-            loaded,
-            must_finish: false,
-        }
+        Self { blocks, loaded, must_finish: false }
     }
 
     /// Stops the operation if any lookup so far found a block cold.
     pub fn settled(&self) -> Step<()> {
-        if self.loaded.has_wants() {
-            Err(Stop::Cold)
-        } else {
-            Ok(())
-        }
+        if self.loaded.has_wants() { Err(Stop::Cold) } else { Ok(()) }
     }
 
     fn index(&mut self, segment: &SegmentRef) -> Step<Arc<SegmentIndex>> {
-        match self
-            .loaded
-            .index(segment)
-            .or_else(|| self.blocks.cached_index(segment).map(Ok))
-        {
+        match self.loaded.index(segment).or_else(|| self.blocks.cached_index(segment).map(Ok)) {
             Some(index) => Ok(index?),
             None if self.must_finish => Ok(self.blocks.index(segment)?),
             None => {
@@ -67,11 +55,7 @@ impl<'a> Reader<'a> {
     }
 
     fn stored_block(&mut self, block: &BlockRef, detail: Detail) -> Step<Arc<Block>> {
-        match self
-            .loaded
-            .block(block, detail)
-            .or_else(|| self.blocks.cached_block(block).map(Ok))
-        {
+        match self.loaded.block(block, detail).or_else(|| self.blocks.cached_block(block).map(Ok)) {
             Some(block) => Ok(block?),
             None if self.must_finish => Ok(self.blocks.block(block)?),
             None => {
@@ -98,28 +82,21 @@ impl<'a> Reader<'a> {
             Source::Block(block) => block,
             Source::Segment(segment) => match unless_cold(self.index(&segment))? {
                 Some(index) => {
-                    let row = index
-                        .holding(ordinal)
-                        .ok_or_else(|| self.blocks.missing_from(&segment))?;
+                    let row =
+                        index.holding(ordinal).ok_or_else(|| self.blocks.missing_from(&segment))?;
                     BlockRef::in_segment(&segment, row)
                 }
                 None => return Ok((segment.span.ordinals(), None)),
             },
         };
-        Ok((
-            block.row.span.ordinals(),
-            unless_cold(self.stored_block(&block, detail))?,
-        ))
+        Ok((block.row.span.ordinals(), unless_cold(self.stored_block(&block, detail))?))
     }
 
     /// The bounds of segments and blocks often decide without the block itself,
     /// which is also what lets a read or a trim step over a damaged one.
     /// Without `needs_exact`, only the ordinal can be relied on.
     fn position(&mut self, stream: &Stream, id: Id, needs_exact: bool) -> Step<Position> {
-        let inexact = |ordinal| Position {
-            ordinal,
-            is_exact: false,
-        };
+        let inexact = |ordinal| Position { ordinal, is_exact: false };
         if id > stream.counters.last_id {
             return Ok(inexact(stream.counters.end));
         }
@@ -133,11 +110,7 @@ impl<'a> Reader<'a> {
         };
         let found = self.position_in(stream, extent, id, region.start, needs_exact)?;
         let ordinal = found.ordinal.max(region.start).min(region.end);
-        Ok(if region.contains(&found.ordinal) {
-            found
-        } else {
-            inexact(ordinal)
-        })
+        Ok(if region.contains(&found.ordinal) { found } else { inexact(ordinal) })
     }
 
     fn position_in(
@@ -169,10 +142,7 @@ impl<'a> Reader<'a> {
         };
         let found = block.ids().binary_search(&id);
         let index = found.unwrap_or_else(|after| after);
-        Ok(Position {
-            ordinal: block.ordinals().start + index as u64,
-            is_exact: found.is_ok(),
-        })
+        Ok(Position { ordinal: block.ordinals().start + index as u64, is_exact: found.is_ok() })
     }
 
     /// The ordinal that parts the live entries below `id` from the rest.
@@ -182,18 +152,14 @@ impl<'a> Reader<'a> {
 
     /// The ordinal that parts the live entries above `id` from the rest.
     pub fn seek_after(&mut self, stream: &Stream, id: Id) -> Step<u64> {
-        id.next()
-            .map_or(Ok(stream.counters.end), |next| self.seek(stream, next))
+        id.next().map_or(Ok(stream.counters.end), |next| self.seek(stream, next))
     }
 
     pub fn ordinals(&mut self, stream: &Stream, range: IdRange) -> Step<Range<u64>> {
         if range.first > range.last {
             return Ok(stream.counters.end..stream.counters.end);
         }
-        let (start, end) = (
-            self.seek(stream, range.first),
-            self.seek_after(stream, range.last),
-        );
+        let (start, end) = (self.seek(stream, range.first), self.seek_after(stream, range.last));
         Ok(start?..end?)
     }
 
@@ -254,30 +220,14 @@ impl<'a> Reader<'a> {
     }
 
     pub fn id_at(&mut self, stream: &Stream, ordinal: u64) -> Step<Id> {
-        let block = self
-            .block_at(stream, ordinal, Detail::Ids)?
-            .1
-            .ok_or(Stop::Cold)?;
+        let block = self.block_at(stream, ordinal, Detail::Ids)?.1.ok_or(Stop::Cold)?;
         Ok(block.ids()[block.index_of(ordinal)])
     }
 
     pub fn entry(&mut self, stream: &Stream, ordinal: u64) -> Step<Entry> {
-        let block = self
-            .block_at(stream, ordinal, Detail::Fields)?
-            .1
-            .ok_or(Stop::Cold)?;
-        let is_open = stream
-            .extents
-            .holding(ordinal)
-            .is_some_and(|it| stream.extents.is_open(it));
-        Ok(Entry::new(
-            if is_open {
-                excerpt(&block, ordinal..ordinal + 1)
-            } else {
-                block
-            },
-            ordinal,
-        ))
+        let block = self.block_at(stream, ordinal, Detail::Fields)?.1.ok_or(Stop::Cold)?;
+        let is_open = stream.extents.holding(ordinal).is_some_and(|it| stream.extents.is_open(it));
+        Ok(Entry::new(if is_open { excerpt(&block, ordinal..ordinal + 1) } else { block }, ordinal))
     }
 
     /// The IDs of the entries at `runs`, which are to be delivered.
@@ -310,9 +260,7 @@ impl<'a> Reader<'a> {
                 if !held.contains(&ordinal) {
                     (held, block) = self.block_at(stream, ordinal, detail)?;
                 }
-                block
-                    .as_deref()
-                    .inspect(|block| visit(block, ordinal..held.end.min(run.end)));
+                block.as_deref().inspect(|block| visit(block, ordinal..held.end.min(run.end)));
                 ordinal = held.end;
             }
         }
@@ -347,9 +295,9 @@ impl<'a> Reader<'a> {
                     Source::Memory(block) if stream.extents.is_open(extent) => {
                         Source::Memory(excerpt(&block, covered..end))
                     }
-                    stored if sources.len() < VIEW_BLOCKS => self
-                        .resident(&stored, covered)
-                        .map_or(stored, Source::Memory),
+                    stored if sources.len() < VIEW_BLOCKS => {
+                        self.resident(&stored, covered).map_or(stored, Source::Memory)
+                    }
                     source => source,
                 };
                 covered = source.ordinals().end;
@@ -364,10 +312,9 @@ impl<'a> Reader<'a> {
         let block = match source {
             Source::Memory(_) => return None,
             Source::Block(block) => *block,
-            Source::Segment(segment) => BlockRef::in_segment(
-                segment,
-                self.blocks.cached_index(segment)?.holding(ordinal)?,
-            ),
+            Source::Segment(segment) => {
+                BlockRef::in_segment(segment, self.blocks.cached_index(segment)?.holding(ordinal)?)
+            }
         };
         self.loaded
             .block(&block, Detail::Fields)
@@ -378,10 +325,7 @@ impl<'a> Reader<'a> {
 
 impl Position {
     fn by_bounds(span: &Span, id: Id) -> Option<Self> {
-        (id <= span.first_id).then_some(Self {
-            ordinal: span.first,
-            is_exact: id == span.first_id,
-        })
+        (id <= span.first_id).then_some(Self { ordinal: span.first, is_exact: id == span.first_id })
     }
 }
 

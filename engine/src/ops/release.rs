@@ -25,21 +25,11 @@ impl Op<'_> {
                 || deliveries_after(options, deliveries) >= spent_at
         };
         let stream = &self.state[key.stream];
-        let known = |id: &Id| {
-            stream.groups[key.name]
-                .rows
-                .get(id)
-                .map(|row| row.deliveries)
-        };
+        let known = |id: &Id| stream.groups[key.name].rows.get(id).map(|row| row.deliveries);
         // Only an entry that is to be made pending or moved has to be there.
-        let needed = ids
-            .iter()
-            .map(|id| known(id).map_or(options.force, is_spent).then_some(*id));
+        let needed = ids.iter().map(|id| known(id).map_or(options.force, is_spent).then_some(*id));
         let ordinals = self.reader.locate_all(stream, needed)?;
-        let live = ids
-            .iter()
-            .zip(ordinals)
-            .filter_map(|(id, ordinal)| Some((*id, ordinal?)));
+        let live = ids.iter().zip(ordinals).filter_map(|(id, ordinal)| Some((*id, ordinal?)));
         let (mut releasable, mut spent) = (ids.to_vec(), Vec::from_iter(live));
         let forced: BTreeSet<Id> = spent.iter().map(|(id, _)| *id).collect();
         releasable.retain(|id| known(id).is_some() || forced.contains(id));
@@ -63,11 +53,7 @@ impl Op<'_> {
         let gone = BTreeSet::from_iter(&dead_lettered);
         ids.retain(|id| !gone.contains(id));
         for &id in &ids {
-            let before = self
-                .group(key)
-                .rows
-                .get(&id)
-                .map_or(0, |row| row.deliveries);
+            let before = self.group(key).rows.get(&id).map_or(0, |row| row.deliveries);
             self.pend(key, None, 0, deliveries_after(options, before), &[id])?;
         }
         if !ids.is_empty() {
@@ -77,11 +63,7 @@ impl Op<'_> {
                 ids: ids.clone(),
             });
         }
-        Ok(Released {
-            ids,
-            dead_lettered,
-            held: Vec::from_iter(letters.ids),
-        })
+        Ok(Released { ids, dead_lettered, held: Vec::from_iter(letters.ids) })
     }
 }
 

@@ -128,11 +128,7 @@ impl Deliveries {
     /// `entries` holds the live ones of `again`, then the new ones.
     pub(super) fn new(again: Vec<Redelivery>, entries: Entries) -> Self {
         let gone = again.iter().filter(|it| !it.is_live).count();
-        Self {
-            remaining: gone + entries.len(),
-            again: again.into_iter(),
-            entries,
-        }
+        Self { remaining: gone + entries.len(), again: again.into_iter(), entries }
     }
 
     /// See [`Entries::is_resident`].
@@ -150,24 +146,11 @@ impl Iterator for Deliveries {
         let again = self.again.next();
         let (idle, earlier_deliveries) =
             again.map_or((Duration::ZERO, 0), |it| (it.idle, it.deliveries));
-        if let Some(Redelivery {
-            id, is_live: false, ..
-        }) = again
-        {
-            return Some(Ok(Delivery {
-                id,
-                entry: None,
-                idle,
-                earlier_deliveries,
-            }));
+        if let Some(Redelivery { id, is_live: false, .. }) = again {
+            return Some(Ok(Delivery { id, entry: None, idle, earlier_deliveries }));
         }
         let entry = self.entries.next()?;
-        Some(entry.map(|it| Delivery {
-            id: it.id(),
-            entry: Some(it),
-            idle,
-            earlier_deliveries,
-        }))
+        Some(entry.map(|it| Delivery { id: it.id(), entry: Some(it), idle, earlier_deliveries }))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

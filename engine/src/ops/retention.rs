@@ -18,10 +18,7 @@ impl Op<'_> {
             Some(quota)
                 if stream.extents.bytes().stored() >= quota && live_bytes(stream) >= quota =>
             {
-                Err(Error::QuotaReached {
-                    key: stream.key.name.clone(),
-                    quota,
-                })
+                Err(Error::QuotaReached { key: stream.key.name.clone(), quota })
             }
             _ => Ok(()),
         }
@@ -38,9 +35,7 @@ impl Op<'_> {
         stream: &Stream,
         second: u64,
     ) -> Option<Millis> {
-        if stream
-            .limit(|it| it.max_len)
-            .is_some_and(|len| stream.len() > len)
+        if stream.limit(|it| it.max_len).is_some_and(|len| stream.len() > len)
             || (stream.limit(|it| it.max_bytes))
                 .is_some_and(|most| stream.extents.bytes().stored() > most)
         {
@@ -54,10 +49,7 @@ impl Op<'_> {
     pub(super) fn apply_retention(&mut self, key: &Key, stream: u64) -> Step<Option<Millis>> {
         match self.trim_to_limits(key, stream) {
             Err(Stop::Refused(error)) => {
-                tracing::warn!(
-                    "retention of {:?} is put off for a minute: {error}",
-                    key.name
-                );
+                tracing::warn!("retention of {:?} is put off for a minute: {error}", key.name);
                 Ok(Some(self.now.saturating_add(RETRY_MS)))
             }
             step => step,
@@ -78,11 +70,7 @@ impl Op<'_> {
             self.retire(key, stream, Trim::max_len(len))?;
         }
         if let Some(most) = self.state[stream].limit(|it| it.max_bytes) {
-            self.retire(
-                key,
-                stream,
-                Trim::before(first_that_fits(&self.state[stream], most)),
-            )?;
+            self.retire(key, stream, Trim::before(first_that_fits(&self.state[stream], most)))?;
             // New entries count only once they are compressed, or they would push
             // out several times their size. A checkpoint does that.
             let limited = &self.state[stream];
@@ -122,27 +110,15 @@ fn live_share(stream: &Stream, extent: &Extent) -> u64 {
 /// The stored bytes less the dead entries' share, so that every trim and delete lowers it.
 fn live_bytes(stream: &Stream) -> u64 {
     // Without tombstones, only the first extent can hold dead entries.
-    let mixed = if stream.tombstones.count() == 0 {
-        1
-    } else {
-        usize::MAX
-    };
+    let mixed = if stream.tombstones.count() == 0 { 1 } else { usize::MAX };
     let extents = stream.extents.list().iter().take(mixed);
-    let dead: u64 = extents
-        .map(|it| it.bytes().stored() - live_share(stream, it))
-        .sum();
+    let dead: u64 = extents.map(|it| it.bytes().stored() - live_share(stream, it)).sum();
     stream.extents.bytes().stored() - dead
 }
 
 /// The ordinal from which the live entries that are in files take at most `room` bytes.
 fn first_that_fits(stream: &Stream, mut room: u64) -> u64 {
-    for extent in stream
-        .extents
-        .list()
-        .iter()
-        .rev()
-        .filter(|it| !it.is_in_memory())
-    {
+    for extent in stream.extents.list().iter().rev().filter(|it| !it.is_in_memory()) {
         let (span, bytes) = (extent.span, live_share(stream, extent));
         if bytes > room {
             let live = stream.count(span.ordinals());

@@ -34,10 +34,7 @@ impl Op<'_> {
             };
             if was_served || queue == Queue::Plain {
                 heads.extend(
-                    self.live
-                        .waiters
-                        .next_in(key, &queue, arrival)
-                        .map(|next| (next, queue)),
+                    self.live.waiters.next_in(key, &queue, arrival).map(|next| (next, queue)),
                 );
             }
         }

@@ -12,10 +12,7 @@ use crate::types::Name;
 
 impl Op<'_> {
     pub fn watch(&mut self, database: u8, name: &[u8]) -> Step<()> {
-        let key = Key {
-            database,
-            name: Name::new(name),
-        };
+        let key = Key { database, name: Name::new(name) };
         // An expiry that is already due must not trip the watch later.
         self.find(&key)?;
         self.live.watches.add(self.session, key);

@@ -24,18 +24,15 @@ struct Plan {
 
 impl Plan {
     fn effect_bytes(&self) -> usize {
-        let rows = self
-            .rows
-            .iter()
-            .map(|(group, ids)| EFFECT_BYTES + group.len() + size_of_val(&ids[..]));
+        let rows =
+            self.rows.iter().map(|(group, ids)| EFFECT_BYTES + group.len() + size_of_val(&ids[..]));
         size_of_val(&self.holes[..]) * 2 + rows.sum::<usize>()
     }
 }
 
 impl Op<'_> {
     pub fn trim(&mut self, key: &Key, trim: Trim) -> Step<u64> {
-        self.find(key)?
-            .map_or(Ok(0), |stream| self.trim_stream(key, stream, trim, true))
+        self.find(key)?.map_or(Ok(0), |stream| self.trim_stream(key, stream, trim, true))
     }
 
     /// Has the blocks fetched that a trim will need after one more append, since
@@ -59,47 +56,31 @@ impl Op<'_> {
         if plan.head > old_head || !plan.holes.is_empty() {
             self.admit(Change::Freeing, plan.effect_bytes())?;
             if plan.head > old_head {
-                self.emit(Effect::MoveHead {
-                    stream,
-                    head: plan.head,
-                })?;
+                self.emit(Effect::MoveHead { stream, head: plan.head })?;
             }
             for ordinals in plan.holes.drain(..) {
                 let start = ordinals.start.max(self.state[stream].counters.head);
-                self.emit(Effect::Bury {
-                    stream,
-                    ordinals: start..ordinals.end,
-                })?;
+                self.emit(Effect::Bury { stream, ordinals: start..ordinals.end })?;
             }
             let removed = len - self.state[stream].len();
             self.live.watches.trip(key);
-            self.announce(
-                key,
-                if counts_changes { removed as usize } else { 0 },
-                || EventKind::Trimmed { removed },
-            );
+            self.announce(key, if counts_changes { removed as usize } else { 0 }, || {
+                EventKind::Trimmed { removed }
+            });
             for (group, ids) in &plan.rows {
                 self.drop_rows(key, stream, group, ids)?;
             }
         }
-        plan.scan
-            .into_iter()
-            .for_each(|scan| self.state.set_acked_scan(stream, scan));
+        plan.scan.into_iter().for_each(|scan| self.state.set_acked_scan(stream, scan));
         Ok(len - self.state[stream].len())
     }
 
     fn plan_trim(&mut self, number: u64, trim: Trim, incoming: u64) -> Step<Plan> {
         let (stream, reader) = (&self.state[number], &mut self.reader);
         let Range { start: head, end } = stream.ordinals();
-        let nodes = Nodes {
-            stream,
-            entries: self.live.settings.node_entries,
-        };
-        let limit = if trim.approximate {
-            trim.limit.unwrap_or(nodes.default_limit())
-        } else {
-            u64::MAX
-        };
+        let nodes = Nodes { stream, entries: self.live.settings.node_entries };
+        let limit =
+            if trim.approximate { trim.limit.unwrap_or(nodes.default_limit()) } else { u64::MAX };
         // At most `excess` entries go, all of them before `bound`.
         let (excess, bound) = match trim.threshold {
             Threshold::MaxLen(len) => ((stream.len() + incoming).saturating_sub(len), end),
@@ -122,16 +103,8 @@ impl Op<'_> {
             new_head = nodes.start_of(new_head);
         }
         let drops_rows = trim.references == References::Delete && new_head > head;
-        let rows = if drops_rows {
-            rows_before(reader, stream, new_head)?
-        } else {
-            Vec::new()
-        };
-        Ok(Plan {
-            head: new_head,
-            rows,
-            ..Plan::default()
-        })
+        let rows = if drops_rows { rows_before(reader, stream, new_head)? } else { Vec::new() };
+        Ok(Plan { head: new_head, rows, ..Plan::default() })
     }
 }
 
@@ -146,11 +119,7 @@ fn rows_before(reader: &mut Reader, stream: &Stream, head: u64) -> Step<Vec<(Nam
     } else {
         None
     };
-    let oldest = stream
-        .extents
-        .list()
-        .front()
-        .map_or(Id::MIN, |it| it.span.first_id);
+    let oldest = stream.extents.list().front().map_or(Id::MIN, |it| it.span.first_id);
     let mut found = Vec::new();
     for (name, group) in &stream.groups {
         let rows = group
@@ -158,12 +127,8 @@ fn rows_before(reader: &mut Reader, stream: &Stream, head: u64) -> Step<Vec<(Nam
             .iter_from(&oldest)
             .take_while(|row| first_kept.is_none_or(|kept| row.id < kept));
         // A row whose block is damaged goes too, so that a trim can get past damage.
-        let goes = |id: &Id| {
-            matches!(
-                reader.locate(stream, *id),
-                Ok(Some(_)) | Err(Stop::Refused(_))
-            )
-        };
+        let goes =
+            |id: &Id| matches!(reader.locate(stream, *id), Ok(Some(_)) | Err(Stop::Refused(_)));
         let ids: Vec<Id> = rows.map(|row| row.id).filter(goes).collect();
         found.extend((!ids.is_empty()).then(|| (name.clone(), ids)));
     }
@@ -173,12 +138,7 @@ fn rows_before(reader: &mut Reader, stream: &Stream, head: u64) -> Step<Vec<(Nam
 /// Removes up to `budget` entries before `bound` that no group needs. It steps
 /// from one pending ID to the next, so it reads only the blocks that hold those.
 fn plan_acked(reader: &mut Reader, stream: &Stream, mut budget: u64, bound: u64) -> Step<Plan> {
-    let read_by_all = stream
-        .groups
-        .values()
-        .map(|group| group.cursor)
-        .min()
-        .unwrap_or(Id::MAX);
+    let read_by_all = stream.groups.values().map(|group| group.cursor).min().unwrap_or(Id::MAX);
     let bound = bound.min(reader.seek_after(stream, read_by_all)?);
     let mut scan = stream.acked_scan.as_deref().cloned().unwrap_or_default();
     let mut holes = Vec::new();
@@ -186,10 +146,8 @@ fn plan_acked(reader: &mut Reader, stream: &Stream, mut budget: u64, bound: u64)
     scan.freed.sort_unstable();
     scan.freed.dedup();
     let mut still_freed = Vec::new();
-    for id in scan
-        .freed
-        .drain(..)
-        .filter(|id| stream.groups.values().all(|it| it.rows.get(id).is_none()))
+    for id in
+        scan.freed.drain(..).filter(|id| stream.groups.values().all(|it| it.rows.get(id).is_none()))
     {
         match unless_cold(reader.locate(stream, id))?.flatten() {
             Some(ordinal) if budget > 0 && ordinal < bound => {
@@ -203,21 +161,14 @@ fn plan_acked(reader: &mut Reader, stream: &Stream, mut budget: u64, bound: u64)
     scan.freed = still_freed;
 
     while budget > 0 {
-        let next_pending = stream
-            .groups
-            .values()
-            .filter_map(|it| it.rows.iter_from(&scan.floor).next());
-        let pending = next_pending
-            .map(|row| row.id)
-            .min()
-            .filter(|id| *id <= read_by_all);
+        let next_pending =
+            stream.groups.values().filter_map(|it| it.rows.iter_from(&scan.floor).next());
+        let pending = next_pending.map(|row| row.id).min().filter(|id| *id <= read_by_all);
         let start = unless_cold(reader.seek(stream, scan.floor))?;
         let stop = pending.map_or(Ok(Some(bound)), |id| unless_cold(reader.seek(stream, id)))?;
         if let (Some(start), Some(stop)) = (start, stop) {
-            let (start, end) = (
-                stream.skip(start, 0),
-                stream.skip(start, budget).min(stop).min(bound),
-            );
+            let (start, end) =
+                (stream.skip(start, 0), stream.skip(start, budget).min(stop).min(bound));
             if start < end {
                 budget -= stream.count(start..end);
                 holes.push(start..end);
@@ -231,9 +182,5 @@ fn plan_acked(reader: &mut Reader, stream: &Stream, mut budget: u64, bound: u64)
         };
         scan.floor = after;
     }
-    reader.settled().map(|()| Plan {
-        holes,
-        scan: Some(scan),
-        ..Plan::default()
-    })
+    reader.settled().map(|()| Plan { holes, scan: Some(scan), ..Plan::default() })
 }

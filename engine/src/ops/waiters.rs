@@ -51,8 +51,7 @@ impl<T> Slot<T> {
     }
 
     pub(super) fn fill(&self, outcome: Result<T>, sequence: u64) {
-        self.0
-            .update(|slot| *slot = Some(Served { outcome, sequence }));
+        self.0.update(|slot| *slot = Some(Served { outcome, sequence }));
     }
 
     pub fn wait(&self, wait: Wait) {
@@ -84,10 +83,9 @@ impl Waiter {
     fn queue(&self) -> Queue {
         match self {
             Self::Plain(..) => Queue::Plain,
-            Self::Group(read, _) => Queue::Group {
-                name: read.group.clone(),
-                claim: read.options.claim,
-            },
+            Self::Group(read, _) => {
+                Queue::Group { name: read.group.clone(), claim: read.options.claim }
+            }
         }
     }
 
@@ -158,10 +156,7 @@ impl Waiters {
             let Some(queues) = self.by_key.get_mut(&key) else {
                 continue;
             };
-            if queues
-                .get_mut(&queue)
-                .is_some_and(|it| it.remove(&arrival) && it.is_empty())
-            {
+            if queues.get_mut(&queue).is_some_and(|it| it.remove(&arrival) && it.is_empty()) {
                 queues.remove(&queue);
             }
             if queues.is_empty() {
@@ -176,9 +171,7 @@ impl Waiters {
     }
 
     pub(super) fn fail_all(&mut self, reason: &Error) {
-        self.by_arrival
-            .drain()
-            .for_each(|(_, waiter)| waiter.fail(reason.clone()));
+        self.by_arrival.drain().for_each(|(_, waiter)| waiter.fail(reason.clone()));
         self.by_key.clear();
         self.stalled.clear();
     }
@@ -190,11 +183,7 @@ impl Waiters {
 
     /// In order.
     pub(super) fn keys_in(&self, database: u8) -> BTreeSet<Key> {
-        self.by_key
-            .keys()
-            .filter(|key| key.database == database)
-            .cloned()
-            .collect()
+        self.by_key.keys().filter(|key| key.database == database).cloned().collect()
     }
 
     /// The first reader of each of a key's queues.
@@ -229,8 +218,7 @@ impl Waiters {
     pub fn retry_groups(&mut self) {
         let queues = self.by_key.values().flatten();
         let groups = queues.filter(|(queue, _)| **queue != Queue::Plain);
-        self.stalled
-            .extend(groups.filter_map(|(_, arrivals)| arrivals.first()));
+        self.stalled.extend(groups.filter_map(|(_, arrivals)| arrivals.first()));
     }
 
     /// The idle times that a group's readers wait to claim at.
@@ -243,12 +231,7 @@ impl Waiters {
     }
 
     pub(super) fn next_in(&self, key: &Key, queue: &Queue, after: u64) -> Option<u64> {
-        self.by_key
-            .get(key)?
-            .get(queue)?
-            .range(after + 1..)
-            .next()
-            .copied()
+        self.by_key.get(key)?.get(queue)?.range(after + 1..).next().copied()
     }
 
     pub(super) fn report(&self, stats: &mut Stats) {

@@ -19,21 +19,13 @@ struct Watch {
 
 impl Watches {
     pub(super) fn add(&mut self, session: u64, key: Key) {
-        if self
-            .sessions_by_key
-            .entry(key.clone())
-            .or_default()
-            .insert(session)
-        {
+        if self.sessions_by_key.entry(key.clone()).or_default().insert(session) {
             self.by_session.entry(session).or_default().keys.push(key);
         }
     }
 
     pub(super) fn keys_of(&self, session: u64) -> Vec<Key> {
-        self.by_session
-            .get(&session)
-            .map(|watch| watch.keys.clone())
-            .unwrap_or_default()
+        self.by_session.get(&session).map(|watch| watch.keys.clone()).unwrap_or_default()
     }
 
     pub(super) fn keys(&self) -> impl Iterator<Item = &Key> {

@@ -48,23 +48,16 @@ impl Core {
         for folder in FOLDERS {
             create_folders(&*draft.file_system, &draft.root.join(folder))?;
         }
-        let copier = Copier {
-            source,
-            copy: draft,
-            sealed,
-            check_running: &|| self.check_running(),
-        };
+        let copier =
+            Copier { source, copy: draft, sealed, check_running: &|| self.check_running() };
         copier.copy_checkpoint(&manifest, self.config.sizes.block)?;
         // The manifest vouches for every file, so their names must be durable first.
         for folder in FOLDERS.into_iter().chain([""]) {
             draft.sync_folder(folder)?;
         }
         // Commits after the checkpoint are left out. Opening the copy gives it a log.
-        let without_log = Manifest {
-            logs: Vec::new(),
-            log_start: manifest.replay_from,
-            ..manifest
-        };
+        let without_log =
+            Manifest { logs: Vec::new(), log_start: manifest.replay_from, ..manifest };
         ManifestFile::create(draft.clone(), without_log).map_err(|error| match error {
             // That would say that the store has stopped.
             Error::Failed(cause) => Error::clone(&cause),
@@ -90,11 +83,7 @@ fn create_draft(file_system: &dyn FileSystem, path: &Path) -> Result<PathBuf> {
     if parent != "" {
         create_folders(file_system, parent)?;
     }
-    let draft = parent.join(OsString::from_iter([
-        ".".as_ref(),
-        name,
-        ".partial".as_ref(),
-    ]));
+    let draft = parent.join(OsString::from_iter([".".as_ref(), name, ".partial".as_ref()]));
     match file_system.create_dir(&draft) {
         Ok(()) => Ok(draft),
         Err(cause) => Err(Error::io("create", &draft, cause)),

@@ -31,8 +31,7 @@ pub(super) struct Copier<'a> {
 
 impl Copier<'_> {
     pub fn copy_checkpoint(&self, manifest: &Manifest, block_bytes: usize) -> Result<()> {
-        self.copy_and_check(manifest, block_bytes)
-            .map_err(|error| self.blame_original(error))
+        self.copy_and_check(manifest, block_bytes).map_err(|error| self.blame_original(error))
     }
 
     fn copy_and_check(&self, manifest: &Manifest, block_bytes: usize) -> Result<()> {
@@ -44,10 +43,7 @@ impl Copier<'_> {
             read_journal(self.copy, FileId::Pel(pel.number), pel.len, |_| Ok(()))?;
         }
         // The catalog alone says where the entries are, so groups stay out of memory.
-        let catalog = Manifest {
-            pel: None,
-            ..manifest.clone()
-        };
+        let catalog = Manifest { pel: None, ..manifest.clone() };
         let state = load_checkpoint(self.copy, &catalog, block_bytes)?;
         self.require_space(self.segment_bytes(&state))?;
 

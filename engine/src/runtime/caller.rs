@@ -49,10 +49,7 @@ impl Caller {
     }
 
     fn actor(&self) -> Actor {
-        Actor {
-            session: self.session,
-            nonblocking: self.nonblocking.load(Relaxed),
-        }
+        Actor { session: self.session, nonblocking: self.nonblocking.load(Relaxed) }
     }
 
     #[inline]
@@ -65,11 +62,7 @@ impl Caller {
     /// Keeps a result back until `sequence` is done, or notes that for the session's commit.
     #[inline]
     pub fn observe(&self, sequence: u64) -> Result<()> {
-        if self.defer(sequence) {
-            Ok(())
-        } else {
-            self.core().log().wait(sequence)
-        }
+        if self.defer(sequence) { Ok(()) } else { self.core().log().wait(sequence) }
     }
 
     pub fn poll_observe(&self, sequence: u64, waker: &Waker) -> Poll<Result<()>> {

@@ -23,11 +23,7 @@ impl Core {
         // Before the lock too: its holder may be waiting for this thread's transaction.
         self.shared.lock().check_usable(Actor::default())?;
         let mut checkpointer = self.checkpointer.lock();
-        if is_needless() {
-            Ok(())
-        } else {
-            self.run_checkpoint(&mut checkpointer, false)
-        }
+        if is_needless() { Ok(()) } else { self.run_checkpoint(&mut checkpointer, false) }
     }
 
     /// The background thread's step.
@@ -35,10 +31,8 @@ impl Core {
         self.checkpointer.lock().tidy();
         self.checkpoint_unless(|| {
             let shared = self.shared.lock();
-            let (changes, idle) = (
-                &shared.state.changes,
-                shared.checkpoints.last_attempt.elapsed(),
-            );
+            let (changes, idle) =
+                (&shared.state.changes, shared.checkpoints.last_attempt.elapsed());
             let is_due = if shared.checkpoints.is_failing {
                 idle >= CHECKPOINT_PAUSE
             } else {
@@ -112,15 +106,9 @@ impl Core {
 
         // In this order, so that what was written is never missing from both figures.
         self.measure_free_space();
-        self.services
-            .admission
-            .replay_from
-            .store(checkpointer.last().replay_from, Relaxed);
+        self.services.admission.replay_from.store(checkpointer.last().replay_from, Relaxed);
         let mut shared = self.shared.lock();
-        let spare_bytes = self
-            .services
-            .admission
-            .spare_bytes(&shared.state, self.log());
+        let spare_bytes = self.services.admission.spare_bytes(&shared.state, self.log());
         let record = &mut shared.checkpoints;
         (record.last_attempt, record.is_failing) = (Instant::now(), outcome.is_err());
         if outcome.is_ok() {

@@ -35,9 +35,7 @@ impl Default for Config {
 impl Config {
     pub fn check(&self) -> Result<()> {
         if self.checkpoint_interval < Duration::from_millis(1) {
-            return Err(Error::InvalidArgument(
-                "checkpoints are at least a millisecond apart",
-            ));
+            return Err(Error::InvalidArgument("checkpoints are at least a millisecond apart"));
         }
         self.sizes.check()?;
         check_settings(&self.settings)

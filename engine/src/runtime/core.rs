@@ -146,8 +146,7 @@ impl Core {
         });
         let weak = Arc::downgrade(&core);
         core.on_failure(Box::new(move |failure| {
-            weak.upgrade()
-                .inspect(|core| _ = core.stop(failure.clone()));
+            weak.upgrade().inspect(|core| _ = core.stop(failure.clone()));
         }));
         core
     }
@@ -178,12 +177,7 @@ impl Core {
         let mut shared = self.shared.lock();
         loop {
             shared.check_usable(actor)?;
-            let Shared {
-                state,
-                live,
-                is_torn,
-                ..
-            } = &mut *shared;
+            let Shared { state, live, is_torn, .. } = &mut *shared;
             *is_torn = true;
             let mut op = Op::new(state, live, &self.services, &mut loaded, actor.session, now);
             let step = work(&mut op);
@@ -222,11 +216,8 @@ impl Core {
                 loaded.fetch(&self.services.blocks);
             }
             Stop::Short(shortage) => {
-                let in_transaction = shared
-                    .live
-                    .transaction
-                    .as_ref()
-                    .is_some_and(|it| it.session == actor.session);
+                let in_transaction =
+                    shared.live.transaction.as_ref().is_some_and(|it| it.session == actor.session);
                 drop(shared);
                 self.make_room(shortage, !in_transaction)?;
             }
@@ -252,9 +243,7 @@ impl Core {
             self.turn.notify_all();
         }
         if !live.waiters.stalled.is_empty()
-            || state
-                .next_due()
-                .is_some_and(|due| due < shared.housekeeper_due)
+            || state.next_due().is_some_and(|due| due < shared.housekeeper_due)
         {
             self.bells.housekeeper.ring();
         }
@@ -337,9 +326,7 @@ impl Core {
         let mut shared = self.shared.lock();
         self.log().set_policy(settings.fsync);
         if settings.policies != shared.live.settings.policies {
-            shared
-                .state
-                .set_rules(&settings.policies, self.config.clock.now_ms());
+            shared.state.set_rules(&settings.policies, self.config.clock.now_ms());
             shared.live.waiters.retry_groups();
             self.bells.housekeeper.ring();
         }
@@ -348,12 +335,7 @@ impl Core {
     }
 
     pub fn stats(&self) -> Stats {
-        let Services {
-            log,
-            blocks,
-            admission,
-            ..
-        } = &self.services;
+        let Services { log, blocks, admission, .. } = &self.services;
         let shared = self.shared.lock();
         let mut stats = Stats {
             streams: shared.state.streams().len() as u64,
@@ -399,9 +381,7 @@ impl Shared {
     #[inline]
     pub(super) fn check_whole(&self) -> Result<()> {
         if self.is_torn {
-            Err(Error::Failed(Arc::new(Error::Internal(
-                "an operation broke off midway",
-            ))))
+            Err(Error::Failed(Arc::new(Error::Internal("an operation broke off midway"))))
         } else {
             Ok(())
         }

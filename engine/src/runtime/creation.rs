@@ -23,9 +23,7 @@ pub(super) fn open_folder(
         ErrorKind::WouldBlock => Error::Locked(root.to_owned()),
         _ => Error::io("lock", root, cause),
     })?;
-    let names = file_system
-        .list(root)
-        .map_err(|cause| Error::io("list", root, cause))?;
+    let names = file_system.list(root).map_err(|cause| Error::io("list", root, cause))?;
     let has = |wanted: &str| names.iter().any(|name| name == wanted);
     let is_ignored =
         |name: &std::ffi::OsString| name == ManifestFile::DRAFT || name == "lost+found";
@@ -88,10 +86,8 @@ pub(super) fn sync_ancestors(file_system: &dyn FileSystem, root: &Path) -> Resul
         match file_system.sync_dir(folder) {
             // No open can have made a folder in one that it may not use or that cannot be written.
             Err(cause)
-                if matches!(
-                    cause.kind(),
-                    PermissionDenied | InvalidInput | ReadOnlyFilesystem
-                ) => {}
+                if matches!(cause.kind(), PermissionDenied | InvalidInput | ReadOnlyFilesystem) => {
+            }
             synced => synced.map_err(|cause| Error::io("sync", folder, cause))?,
         }
     }

@@ -31,10 +31,8 @@ impl OpenStore {
         config.check()?;
         let sizes = config.sizes;
         let (lock, manifest_file) = open_folder(&config.file_system, root)?;
-        let (directory, manifest) = (
-            manifest_file.directory().clone(),
-            manifest_file.current().clone(),
-        );
+        let (directory, manifest) =
+            (manifest_file.directory().clone(), manifest_file.current().clone());
 
         // Nothing is written or unlinked until all has been read and found sound.
         check_manifest(&directory, &manifest)?;
@@ -42,13 +40,8 @@ impl OpenStore {
         let mut state = load_checkpoint(&directory, &manifest, sizes.block)?;
         let end = replay_log(&ring, &manifest, &mut state)?;
         sweep(&directory, &manifest, &state)?;
-        let log = CommitLog::resume(
-            ring,
-            manifest_file,
-            &end,
-            sizes.log_file,
-            config.settings.fsync,
-        )?;
+        let log =
+            CommitLog::resume(ring, manifest_file, &end, sizes.log_file, config.settings.fsync)?;
 
         let blocks = BlockStore::new(directory, sizes.cache);
         blocks.set_tails(&manifest.tails);
@@ -64,21 +57,12 @@ impl OpenStore {
         };
         let core = Core::new(config.clone(), services, state, end.sequence);
         core.measure_free_space();
-        core.checkpointer
-            .lock()
-            .restore_reserve(core.stats().free_bytes);
+        core.checkpointer.lock().restore_reserve(core.stats().free_bytes);
 
         let mut workers = Workers::default();
-        let started = if config.threads {
-            workers.start(&core)
-        } else {
-            Ok(())
-        };
-        let store = Self {
-            core,
-            running: Mutex::new(Some((workers, lock))),
-            sessions: AtomicU64::new(0),
-        };
+        let started = if config.threads { workers.start(&core) } else { Ok(()) };
+        let store =
+            Self { core, running: Mutex::new(Some((workers, lock))), sessions: AtomicU64::new(0) };
         started.map(|()| store)
     }
 

@@ -47,11 +47,7 @@ fn first_position(directory: &Directory, id: FileId) -> Result<Option<u64>> {
     };
     let mut bytes = Vec::new();
     let len = file.size()?.saturating_sub(FILE_HEADER_BYTES);
-    file.read(
-        FILE_HEADER_BYTES,
-        len.min(LOG_FRAME_BYTES + LogFrame::MAX_PAYLOAD),
-        &mut bytes,
-    )?;
+    file.read(FILE_HEADER_BYTES, len.min(LOG_FRAME_BYTES + LogFrame::MAX_PAYLOAD), &mut bytes)?;
     let position = Decoder::new(&bytes).u64().ok();
     Ok(position.filter(|at| LogFrame::decode(&directory.header(id), *at, &bytes).is_some()))
 }

@@ -17,27 +17,19 @@ pub(crate) fn load_checkpoint(
 ) -> Result<State> {
     let mut state = State::new(manifest.next_stream, block_bytes);
     if let Some(file) = manifest.catalog {
-        read_journal(
-            directory,
-            FileId::Catalog(file.number),
-            file.len,
-            |effect| {
-                state.changes.garbage.clear();
-                state.apply(effect)
-            },
-        )?;
+        read_journal(directory, FileId::Catalog(file.number), file.len, |effect| {
+            state.changes.garbage.clear();
+            state.apply(effect)
+        })?;
     }
     if let Some(file) = manifest.pel {
         // The PEL journal is not told when a stream is removed.
-        read_journal(
-            directory,
-            FileId::Pel(file.number),
-            file.len,
-            |effect| match effect.stream() {
+        read_journal(directory, FileId::Pel(file.number), file.len, |effect| {
+            match effect.stream() {
                 Some(stream) if state.get(stream).is_none() => Ok(()),
                 _ => state.apply(effect),
-            },
-        )?;
+            }
+        })?;
     }
     // Applying marks things as changed, but the journals have all of this.
     state.take_changes();
@@ -63,11 +55,7 @@ pub(super) fn sweep(directory: &Directory, manifest: &Manifest, state: &State) -
     let mut live: BTreeSet<FileId> = BTreeSet::new();
     for stream in state.streams() {
         live.extend(
-            stream
-                .extents
-                .list()
-                .iter()
-                .filter_map(|extent| extent.source(stream.number).file()),
+            stream.extents.list().iter().filter_map(|extent| extent.source(stream.number).file()),
         );
     }
     let listed: BTreeSet<FileId> = manifest.files().map(|(file, _)| file).collect();

@@ -18,13 +18,7 @@ impl Core {
             Shortage::Log(bytes) => self.make_log_room(bytes, may_checkpoint),
             Shortage::Disk(bytes) => self.make_disk_room(bytes, may_checkpoint),
         };
-        made.map_err(|error| {
-            if error.is_out_of_space() {
-                Error::DiskFull
-            } else {
-                error
-            }
-        })
+        made.map_err(|error| if error.is_out_of_space() { Error::DiskFull } else { error })
     }
 
     fn make_log_room(&self, needed: u64, may_checkpoint: bool) -> Result<()> {
@@ -46,9 +40,7 @@ impl Core {
             }
         }
         self.grow_log_unless(
-            sizes
-                .log_file
-                .max(needed.saturating_sub(log.room()) + FILE_HEADER_BYTES),
+            sizes.log_file.max(needed.saturating_sub(log.room()) + FILE_HEADER_BYTES),
             has_room,
         )
     }
@@ -69,11 +61,7 @@ impl Core {
         let grown = self.log().ring.grow(&self.log().manifest, bytes);
         self.measure_free_space();
         grown.map_err(|error| {
-            if matches!(error, Error::Failed(_)) {
-                self.log().fail(error)
-            } else {
-                error
-            }
+            if matches!(error, Error::Failed(_)) { self.log().fail(error) } else { error }
         })
     }
 
@@ -91,17 +79,11 @@ impl Core {
         if may_checkpoint && !has_room() {
             self.checkpoint_unless(|| has_room() || !might_help())?;
         }
-        if has_room() {
-            Ok(())
-        } else {
-            Err(Error::DiskFull)
-        }
+        if has_room() { Ok(()) } else { Err(Error::DiskFull) }
     }
 
     fn spare_bytes(&self) -> u64 {
-        self.services
-            .admission
-            .spare_bytes(&self.shared.lock().state, self.log())
+        self.services.admission.spare_bytes(&self.shared.lock().state, self.log())
     }
 
     /// If it cannot be measured the last figure stands, and writes will tell.

@@ -17,9 +17,7 @@ pub(super) struct Workers(Vec<JoinHandle<()>>);
 
 impl Workers {
     pub fn start(&mut self, core: &Arc<Core>) -> Result<()> {
-        self.spawn(core, "thalweg-write", |core| {
-            core.log().run_writer(|bytes| core.brake(bytes))
-        })?;
+        self.spawn(core, "thalweg-write", |core| core.log().run_writer(|bytes| core.brake(bytes)))?;
         if cfg!(loom) {
             // The others run on timers, which loom cannot model. Its checks make their calls.
             return Ok(());
@@ -39,27 +37,18 @@ impl Workers {
             work(&owned);
             guard.disarm();
         });
-        self.0
-            .push(spawned.map_err(|cause| Error::io("start a thread for", core.path(), cause))?);
+        self.0.push(spawned.map_err(|cause| Error::io("start a thread for", core.path(), cause))?);
         Ok(())
     }
 
     /// Call it once the store refuses operations, which is what ends their loops.
     pub fn join(&mut self, core: &Core) {
         core.log().stop_writer();
-        for bell in [
-            &core.bells.checkpointer,
-            &core.bells.log_keeper,
-            &core.bells.housekeeper,
-        ] {
+        for bell in [&core.bells.checkpointer, &core.bells.log_keeper, &core.bells.housekeeper] {
             bell.ring();
         }
         // A waker that one of these threads calls may drop the last handle.
-        for worker in self
-            .0
-            .drain(..)
-            .filter(|it| it.thread().id() != thread::current().id())
-        {
+        for worker in self.0.drain(..).filter(|it| it.thread().id() != thread::current().id()) {
             // A panic has already stopped the store, and been reported.
             let _ = worker.join();
         }
@@ -89,9 +78,7 @@ fn run_checkpoints(core: &Core) {
     while core.check_running().is_ok() {
         // A failure is logged, shows in the statistics and is tried again.
         let _ = core.checkpoint_if_due();
-        core.bells
-            .checkpointer
-            .wait(core.config.checkpoint_interval.min(CHECKPOINT_PAUSE / 2));
+        core.bells.checkpointer.wait(core.config.checkpoint_interval.min(CHECKPOINT_PAUSE / 2));
     }
 }
 
@@ -133,8 +120,7 @@ impl Core {
                 Ok(false) if stalled.is_none() => break,
                 Ok(_) => {}
                 Err(error) => {
-                    self.execute(Actor::default(), |op| op.postpone_next(TICK))
-                        .0?;
+                    self.execute(Actor::default(), |op| op.postpone_next(TICK)).0?;
                     tracing::warn!("housekeeping is put off: {error}");
                 }
             }
@@ -142,12 +128,7 @@ impl Core {
         let now = self.config.clock.now_ms();
         let mut shared = self.shared.lock();
         let latest = now.saturating_add(TICK.as_millis() as u64);
-        shared.housekeeper_due = shared
-            .state
-            .next_due()
-            .map_or(latest, |due| due.min(latest));
-        Ok(Duration::from_millis(
-            shared.housekeeper_due.saturating_sub(now).max(1),
-        ))
+        shared.housekeeper_due = shared.state.next_due().map_or(latest, |due| due.min(latest));
+        Ok(Duration::from_millis(shared.housekeeper_due.saturating_sub(now).max(1)))
     }
 }

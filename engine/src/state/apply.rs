@@ -26,12 +26,7 @@ impl State {
             None => {}
         }
         match *effect {
-            Effect::CreateStream {
-                stream,
-                database,
-                key,
-                window,
-            } => {
+            Effect::CreateStream { stream, database, key, window } => {
                 let key = self.free_key(database, key)?;
                 if self.streams.contains_key(&stream) {
                     return Err(Malformed("a stream is created twice"));
@@ -48,11 +43,7 @@ impl State {
                 self.keyspaces[slot(key.database)].remove(&key.name);
                 self.discard(stream)?;
             }
-            Effect::Rename {
-                stream,
-                database,
-                key,
-            } => {
+            Effect::Rename { stream, database, key } => {
                 let key = self.free_key(database, key)?;
                 let renamed = self.streams.get_mut(&stream).ok_or(NO_STREAM)?;
                 let old = mem::replace(&mut renamed.key, key);
@@ -78,11 +69,7 @@ impl State {
                 }
             }
             Effect::SetExpiry { stream, at } => self.set_expiry(stream, at)?,
-            Effect::Place {
-                stream,
-                span,
-                location,
-            } => {
+            Effect::Place { stream, span, location } => {
                 let stream = self.streams.get_mut(&stream).ok_or(NO_STREAM)?;
                 stream.place(span, location, &mut self.changes.dead_files)?;
             }
@@ -92,15 +79,8 @@ impl State {
     }
 
     fn free_key(&self, database: u8, name: &[u8]) -> Decoded<Key> {
-        let key = Key {
-            database: known(database)?,
-            name: Name::new(name),
-        };
-        if self.find(&key).is_some() {
-            Err(Malformed("two streams have one key"))
-        } else {
-            Ok(key)
-        }
+        let key = Key { database: known(database)?, name: Name::new(name) };
+        if self.find(&key).is_some() { Err(Malformed("two streams have one key")) } else { Ok(key) }
     }
 
     fn set_expiry(&mut self, number: u64, at: Option<Millis>) -> Decoded<()> {
@@ -118,13 +98,9 @@ impl State {
         self.clear_timer(number);
         let stream = self.streams.remove(&number).ok_or(NO_STREAM)?;
         self.totals.replace(stream.counted, Footprint::default());
-        self.changes.dead_files.extend(
-            stream
-                .extents
-                .list()
-                .iter()
-                .filter_map(|it| it.own_file(number)),
-        );
+        self.changes
+            .dead_files
+            .extend(stream.extents.list().iter().filter_map(|it| it.own_file(number)));
         self.changes.garbage.push(stream);
         Ok(())
     }
@@ -143,13 +119,7 @@ impl State {
         stream.mark_dirty(&mut self.changes.streams);
         let dead_files = &mut self.changes.dead_files;
         match *effect {
-            Effect::Append {
-                ordinal,
-                id,
-                second,
-                fields,
-                ..
-            } => {
+            Effect::Append { ordinal, id, second, fields, .. } => {
                 let counters = &mut stream.counters;
                 if ordinal != counters.end || id <= counters.last_id {
                     return Err(Malformed("an entry is out of order"));
@@ -159,9 +129,7 @@ impl State {
                 }
                 (counters.end, counters.last_id, counters.last_second) = (ordinal + 1, id, second);
                 counters.entries_added = counters.entries_added.saturating_add(1);
-                stream
-                    .extents
-                    .append(ordinal, id, second, fields, self.block_bytes);
+                stream.extents.append(ordinal, id, second, fields, self.block_bytes);
                 self.changes.has_entries = true;
             }
             Effect::MoveHead { head, .. } => stream.move_head(head, dead_files)?,
@@ -170,27 +138,19 @@ impl State {
                 if counters.end < stream.counters.end || counters.node_base > counters.head {
                     return Err(OUT_OF_BOUNDS);
                 }
-                stream.counters = Counters {
-                    head: stream.counters.head,
-                    ..counters
-                };
+                stream.counters = Counters { head: stream.counters.head, ..counters };
                 stream.move_head(counters.head, dead_files)?;
             }
             Effect::Rewind { end, id, .. } => {
                 stream.rewinds.retain(|(earlier, _)| *earlier < end);
-                stream
-                    .rewinds
-                    .iter_mut()
-                    .for_each(|(_, ceiling)| *ceiling = id.min(*ceiling));
+                stream.rewinds.iter_mut().for_each(|(_, ceiling)| *ceiling = id.min(*ceiling));
                 stream.rewinds.push((end, id));
                 stream.acked_scan = None;
             }
             Effect::SetWindow { window, .. } => {
                 (stream.window, stream.remembered) = (window, Default::default());
             }
-            Effect::Remember {
-                producer, key, id, ..
-            } => {
+            Effect::Remember { producer, key, id, .. } => {
                 let next_to_go = (stream.remembered)
                     .remember(producer, key, id, stream.window.keys_per_producer)
                     .ok_or(Malformed("an idempotency key is remembered twice"))?;
@@ -202,17 +162,13 @@ impl State {
             Effect::Forget { until, .. } => stream.remembered.forget(until),
             Effect::RemoveGroup { group, .. } => {
                 stream.acked_scan = None;
-                self.changes
-                    .garbage
-                    .extend(stream.groups.remove(group).map(|it| it as _));
+                self.changes.garbage.extend(stream.groups.remove(group).map(|it| it as _));
             }
             Effect::SetPolicy { ref policy, .. } => {
                 stream.set_policy(policy);
                 self.may_have_policies = true;
             }
-            Effect::SetGroupPolicy {
-                group, ref policy, ..
-            } => {
+            Effect::SetGroupPolicy { group, ref policy, .. } => {
                 stream.set_group_policy(group, policy);
                 self.may_have_policies = true;
             }
@@ -270,9 +226,7 @@ impl Stream {
     }
 
     fn drop_extents(&mut self, dead: Range<u64>, dead_files: &mut BTreeSet<FileId>) {
-        self.extents.remove_within(dead, |extent| {
-            dead_files.extend(extent.own_file(self.number))
-        });
+        self.extents.remove_within(dead, |extent| dead_files.extend(extent.own_file(self.number)));
     }
 
     fn place(
@@ -286,65 +240,38 @@ impl Stream {
         }
         // Trims go on while a checkpoint writes. They may have killed all that it
         // wrote here, or all that a segment had before it grew.
-        let extent = Extent {
-            span,
-            place: Place::Stored(location),
-        };
+        let extent = Extent { span, place: Place::Stored(location) };
         let file = extent.own_file(self.number);
         if self.count(span.ordinals()) == 0 {
             dead_files.extend(file);
             return Ok(());
         }
-        self.extents
-            .replace(extent, |old| dead_files.extend(old.own_file(self.number)));
+        self.extents.replace(extent, |old| dead_files.extend(old.own_file(self.number)));
         file.inspect(|file| _ = dead_files.remove(file));
         Ok(())
     }
 
     fn change_group(&mut self, effect: &Effect) -> Decoded<()> {
         match *effect {
-            Effect::PutGroup {
-                group,
-                cursor,
-                entries_read,
-                ..
-            } => {
+            Effect::PutGroup { group, cursor, entries_read, .. } => {
                 if !self.groups.contains_key(group) {
                     self.groups.insert(Name::new(group), Box::default());
                 }
                 let group = self.dirty_group(group)?;
                 (group.cursor, group.entries_read) = (cursor, entries_read);
             }
-            Effect::PutConsumer {
-                group,
-                consumer,
-                seen,
-                active,
-                ..
-            } => {
-                self.dirty_group(group)?
-                    .put_consumer(consumer, seen, active);
+            Effect::PutConsumer { group, consumer, seen, active, .. } => {
+                self.dirty_group(group)?.put_consumer(consumer, seen, active);
             }
-            Effect::RemoveConsumer {
-                group, consumer, ..
-            } => {
+            Effect::RemoveConsumer { group, consumer, .. } => {
                 self.acked_scan = None;
                 // The journal may hear of a removal before it has heard of the group.
                 if let Ok(group) = self.dirty_group(group) {
                     group.remove_consumer(consumer);
                 }
             }
-            Effect::Pend {
-                group,
-                owner,
-                time,
-                deliveries,
-                turn,
-                ref ids,
-                ..
-            } => {
-                self.dirty_group(group)?
-                    .pend(owner, time, deliveries, turn, ids)?;
+            Effect::Pend { group, owner, time, deliveries, turn, ref ids, .. } => {
+                self.dirty_group(group)?.pend(owner, time, deliveries, turn, ids)?;
             }
             Effect::Unpend { group, ref ids, .. } => {
                 let group = self.dirty_group(group)?;
@@ -359,15 +286,10 @@ impl Stream {
     }
 
     fn dirty_group(&mut self, name: &[u8]) -> Decoded<&mut Group> {
-        let group = self
-            .groups
-            .get_mut(name)
-            .ok_or(Malformed("a record names an unknown group"))?;
+        let group =
+            self.groups.get_mut(name).ok_or(Malformed("a record names an unknown group"))?;
         if !mem::replace(&mut group.is_dirty, true) {
-            self.changes
-                .get_or_insert_default()
-                .groups
-                .push(Name::new(name));
+            self.changes.get_or_insert_default().groups.push(Name::new(name));
         }
         Ok(group)
     }

@@ -27,20 +27,11 @@ impl Extent {
         let span = self.span;
         match self.place {
             Place::Memory(ref block) => Source::Memory(block.clone()),
-            Place::Stored(Location::Segment { len, sealed }) => Source::Segment(SegmentRef {
-                stream,
-                span,
-                len,
-                sealed,
-            }),
-            Place::Stored(Location::Tail {
-                file, offset, len, ..
-            }) => {
-                let row = IndexRow {
-                    span,
-                    offset,
-                    len: len.into(),
-                };
+            Place::Stored(Location::Segment { len, sealed }) => {
+                Source::Segment(SegmentRef { stream, span, len, sealed })
+            }
+            Place::Stored(Location::Tail { file, offset, len, .. }) => {
+                let row = IndexRow { span, offset, len: len.into() };
                 Source::Block(BlockRef {
                     stream,
                     file: FileId::Tail(file),
@@ -61,10 +52,7 @@ impl Extent {
 
     /// The file that this extent has to itself.
     pub fn own_file(&self, stream: u64) -> Option<FileId> {
-        self.is_segment().then_some(FileId::Segment {
-            stream,
-            first: self.span.first,
-        })
+        self.is_segment().then_some(FileId::Segment { stream, first: self.span.first })
     }
 
     pub fn bytes(&self) -> ExtentBytes {
@@ -129,14 +117,11 @@ impl Extents {
 
     /// The extents from the first that reaches past `ordinal`.
     pub fn from(&self, ordinal: u64) -> impl Iterator<Item = &Extent> {
-        self.list
-            .range(self.list.partition_point(|it| it.span.end <= ordinal)..)
+        self.list.range(self.list.partition_point(|it| it.span.end <= ordinal)..)
     }
 
     pub fn holding(&self, ordinal: u64) -> Option<&Extent> {
-        self.from(ordinal)
-            .next()
-            .filter(|it| it.span.first <= ordinal)
+        self.from(ordinal).next().filter(|it| it.span.first <= ordinal)
     }
 
     pub fn is_open(&self, extent: &Extent) -> bool {
@@ -157,10 +142,7 @@ impl Extents {
         fields: PackedFields,
         block_bytes: usize,
     ) {
-        if let Some(Extent {
-            span,
-            place: Place::Memory(block),
-        }) = self.list.back_mut()
+        if let Some(Extent { span, place: Place::Memory(block) }) = self.list.back_mut()
             && self.open == Some(span.first)
             && (span.end == ordinal && span.last_id < id)
         {
@@ -181,10 +163,7 @@ impl Extents {
         self.open = (block.raw_bytes() < block_bytes).then_some(ordinal);
         self.insert(
             self.list.len(),
-            Extent {
-                span: block.span(),
-                place: Place::Memory(Arc::new(block)),
-            },
+            Extent { span: block.span(), place: Place::Memory(Arc::new(block)) },
         );
     }
 
@@ -210,11 +189,7 @@ impl Extents {
     /// Removes the extents that lie wholly within `dead`.
     pub fn remove_within(&mut self, dead: Range<u64>, removed: impl FnMut(Extent)) {
         let start = self.list.partition_point(|it| it.span.first < dead.start);
-        let count = self
-            .list
-            .range(start..)
-            .take_while(|it| it.span.end <= dead.end)
-            .count();
+        let count = self.list.range(start..).take_while(|it| it.span.end <= dead.end).count();
         if count > 0 {
             self.remove(start..start + count, removed);
         }
@@ -222,12 +197,8 @@ impl Extents {
 
     /// Puts `extent` in the place of those that it overlaps.
     pub fn replace(&mut self, extent: Extent, removed: impl FnMut(Extent)) {
-        let start = self
-            .list
-            .partition_point(|it| it.span.end <= extent.span.first);
-        let end = self
-            .list
-            .partition_point(|it| it.span.first < extent.span.end);
+        let start = self.list.partition_point(|it| it.span.end <= extent.span.first);
+        let end = self.list.partition_point(|it| it.span.first < extent.span.end);
         self.remove(start..end, removed);
         self.insert(start, extent);
     }

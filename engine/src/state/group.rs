@@ -34,16 +34,8 @@ impl Row {
     }
 
     fn in_line(&self) -> InLine {
-        let rank = if self.is_released() {
-            0
-        } else {
-            self.time.saturating_add(1)
-        };
-        InLine {
-            rank,
-            turn: self.turn,
-            id: self.id,
-        }
+        let rank = if self.is_released() { 0 } else { self.time.saturating_add(1) };
+        InLine { rank, turn: self.turn, id: self.id }
     }
 
     /// Whether the same effect could have made both rows, `next` right after `self`.
@@ -148,11 +140,7 @@ impl Group {
 
     /// The earliest time of delivery, from `time` on, among the owned rows.
     pub fn first_delivery_from(&self, time: Millis) -> Option<Millis> {
-        let from = InLine {
-            rank: time.saturating_add(1),
-            turn: 0,
-            id: Id::MIN,
-        };
+        let from = InLine { rank: time.saturating_add(1), turn: 0, id: Id::MIN };
         self.line.iter_from(&from).next().map(|it| it.rank - 1)
     }
 
@@ -164,8 +152,7 @@ impl Group {
     pub(super) fn put_consumer(&mut self, name: &[u8], seen: Millis, active: Option<Millis>) {
         let slot = self.slots.get(name).copied().unwrap_or_else(|| {
             let slot = self.free_slots.pop().unwrap_or(self.consumers.len() as u32);
-            self.consumers
-                .resize_with(self.consumers.len().max(slot as usize + 1), || None);
+            self.consumers.resize_with(self.consumers.len().max(slot as usize + 1), || None);
             self.slots.insert(Name::new(name), slot);
             slot
         });
@@ -209,24 +196,15 @@ impl Group {
         ids: &[Id],
     ) -> Decoded<()> {
         let owner = match owner {
-            Some(name) => *self
-                .slots
-                .get(name)
-                .ok_or(Malformed("a pending entry's owner is unknown"))?,
+            Some(name) => {
+                *self.slots.get(name).ok_or(Malformed("a pending entry's owner is unknown"))?
+            }
             None => RELEASED,
         };
         let newest_before = self.rows.last().map(|row| row.id);
         for (&id, turn) in ids.iter().zip(turn..) {
             let is_journaled = self.take_row(id).is_some_and(|old| old.is_journaled);
-            let row = Row {
-                id,
-                time,
-                deliveries,
-                turn,
-                owner,
-                is_dirty: true,
-                is_journaled,
-            };
+            let row = Row { id, time, deliveries, turn, owner, is_dirty: true, is_journaled };
             self.rows.insert(row);
             self.line.insert(row.in_line());
             match self.in_slot_mut(owner) {
@@ -276,10 +254,8 @@ impl Group {
         }
         let mut rows = Vec::new();
         for range in changes.rows {
-            for row in self
-                .rows
-                .iter_mut_from(range.start())
-                .take_while(|row| row.id <= *range.end())
+            for row in
+                self.rows.iter_mut_from(range.start()).take_while(|row| row.id <= *range.end())
             {
                 if mem::take(&mut row.is_dirty) {
                     row.is_journaled = true;

@@ -48,10 +48,7 @@ impl Remembered {
 
     /// The earliest time at which [`forget`](Self::forget) would find something.
     pub fn oldest(&self) -> Option<Millis> {
-        self.producers
-            .values()
-            .filter_map(|it| Some(it.order.front()?.1.ms))
-            .min()
+        self.producers.values().filter_map(|it| Some(it.order.front()?.1.ms)).min()
     }
 
     /// Returns the ID of the producer's key that is next to be forgotten, or
@@ -63,10 +60,8 @@ impl Remembered {
         id: Id,
         keys_per_producer: u32,
     ) -> Option<Id> {
-        let (producer, key) = (
-            self.producers.entry(Name::new(producer)).or_default(),
-            Name::new(key),
-        );
+        let (producer, key) =
+            (self.producers.entry(Name::new(producer)).or_default(), Name::new(key));
         if producer.ids.insert(key.clone(), id).is_some() {
             return None;
         }

@@ -41,9 +41,7 @@ impl State {
         for stream in self.streams() {
             for (name, group) in &stream.groups {
                 let mut writer = GroupWriter::new(stream.number, name, group, &mut out);
-                group
-                    .consumers()
-                    .for_each(|consumer| writer.consumer(consumer));
+                group.consumers().for_each(|consumer| writer.consumer(consumer));
                 writer.rows(group.rows.iter());
             }
         }
@@ -55,11 +53,7 @@ impl Stream {
     fn take_changes(&mut self, records: &mut Records) {
         let (stream, mut changes) = (self.number, self.changes.take().unwrap_or_default());
         self.extents.close();
-        Effect::SetCounters {
-            stream,
-            counters: self.counters,
-        }
-        .encode(&mut records.catalog);
+        Effect::SetCounters { stream, counters: self.counters }.encode(&mut records.catalog);
 
         changes.buried.sort_unstable();
         let mut written = self.counters.head;
@@ -78,18 +72,10 @@ impl Stream {
             };
             let (consumers, removed, rows) = group.take_changes();
             let mut writer = GroupWriter::new(stream, &name, group, &mut records.pel);
-            consumers
-                .iter()
-                .filter_map(|it| group.consumer(it))
-                .for_each(|it| writer.consumer(it));
+            consumers.iter().filter_map(|it| group.consumer(it)).for_each(|it| writer.consumer(it));
             // First, since an ID may have left and come back.
             if !removed.is_empty() {
-                Effect::Unpend {
-                    stream,
-                    group: &name,
-                    ids: removed.into(),
-                }
-                .encode(writer.out);
+                Effect::Unpend { stream, group: &name, ids: removed.into() }.encode(writer.out);
             }
             writer.rows(rows.iter());
         }
@@ -105,38 +91,19 @@ impl Stream {
             window: self.window,
         });
         if self.expires_at.is_some() {
-            put(Effect::SetExpiry {
-                stream,
-                at: self.expires_at,
-            });
+            put(Effect::SetExpiry { stream, at: self.expires_at });
         }
         self.own_policies().for_each(&mut put);
         // Before the counters, which overwrite the count of keys that these raise.
         for (producer, key, id) in self.remembered.iter() {
-            put(Effect::Remember {
-                stream,
-                producer,
-                key,
-                id,
-            });
+            put(Effect::Remember { stream, producer, key, id });
         }
-        self.rewinds
-            .iter()
-            .for_each(|&(end, id)| put(Effect::Rewind { stream, end, id }));
-        put(Effect::SetCounters {
-            stream,
-            counters: self.counters,
-        });
-        self.tombstones
-            .iter()
-            .for_each(|ordinals| put(Effect::Bury { stream, ordinals }));
+        self.rewinds.iter().for_each(|&(end, id)| put(Effect::Rewind { stream, end, id }));
+        put(Effect::SetCounters { stream, counters: self.counters });
+        self.tombstones.iter().for_each(|ordinals| put(Effect::Bury { stream, ordinals }));
         for extent in self.extents.list() {
             if let Place::Stored(location) = extent.place {
-                put(Effect::Place {
-                    stream,
-                    span: extent.span,
-                    location,
-                });
+                put(Effect::Place { stream, span: extent.span, location });
             }
         }
     }
@@ -159,29 +126,13 @@ impl<'a> GroupWriter<'a> {
             entries_read: group.entries_read,
         }
         .encode(out);
-        Self {
-            stream,
-            name,
-            group,
-            out,
-        }
+        Self { stream, name, group, out }
     }
 
     fn consumer(&mut self, consumer: &Consumer) {
-        let Consumer {
-            ref name,
-            seen,
-            active,
-            ..
-        } = *consumer;
-        Effect::PutConsumer {
-            stream: self.stream,
-            group: self.name,
-            consumer: name,
-            seen,
-            active,
-        }
-        .encode(self.out);
+        let Consumer { ref name, seen, active, .. } = *consumer;
+        Effect::PutConsumer { stream: self.stream, group: self.name, consumer: name, seen, active }
+            .encode(self.out);
     }
 
     /// Rows that were delivered together share one effect.
@@ -196,12 +147,7 @@ impl<'a> GroupWriter<'a> {
                 last = next;
             }
             let owner = self.group.owner(first).map(|consumer| &*consumer.name);
-            let Row {
-                time,
-                deliveries,
-                turn,
-                ..
-            } = *first;
+            let Row { time, deliveries, turn, .. } = *first;
             let ids = Cow::Borrowed(&ids[..]);
             Effect::Pend {
                 stream: self.stream,

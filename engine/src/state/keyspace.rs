@@ -75,10 +75,7 @@ impl Keyspace {
             ) => start < end,
             _ => true,
         };
-        is_valid
-            .then(|| self.by_name.range::<Name, _>(range))
-            .into_iter()
-            .flatten()
+        is_valid.then(|| self.by_name.range::<Name, _>(range)).into_iter().flatten()
     }
 
     /// At least `count` keys, if there are so many, and the next cursor.

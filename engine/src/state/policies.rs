@@ -56,8 +56,7 @@ impl Policies {
         group: &[u8],
         pick: impl Fn(&GroupPolicy) -> Option<u64>,
     ) -> Option<(u64, Option<&Name>)> {
-        self.for_group(group)
-            .find_map(|(policy, pattern)| Some((pick(policy)?, pattern)))
+        self.for_group(group).find_map(|(policy, pattern)| Some((pick(policy)?, pattern)))
     }
 
     fn dead_letter(&self, key: &Name, group: &[u8]) -> Option<((u64, Name), Option<&Name>)> {
@@ -144,9 +143,7 @@ impl Stream {
             max_len: policies.for_stream(|it| it.max_len).map(limit),
             references: policies.for_stream(|it| it.references).map(limit),
             quota: policies.for_stream(|it| it.quota).map(limit),
-            groups: groups
-                .map(|name| (name.clone(), self.group_limits(name)))
-                .collect(),
+            groups: groups.map(|name| (name.clone(), self.group_limits(name))).collect(),
         }
     }
 
@@ -168,17 +165,14 @@ impl Stream {
     pub fn own_policies(&self) -> impl Iterator<Item = Effect<'_>> {
         let stream = self.number;
         self.policies.iter().flat_map(move |policies| {
-            let own = (policies.own != StreamPolicy::new()).then(|| Effect::SetPolicy {
-                stream,
-                policy: policies.own.clone(),
-            });
+            let own = (policies.own != StreamPolicy::new())
+                .then(|| Effect::SetPolicy { stream, policy: policies.own.clone() });
             let groups = policies.own_by_group.iter();
-            own.into_iter()
-                .chain(groups.map(move |(group, policy)| Effect::SetGroupPolicy {
-                    stream,
-                    group,
-                    policy: policy.clone(),
-                }))
+            own.into_iter().chain(groups.map(move |(group, policy)| Effect::SetGroupPolicy {
+                stream,
+                group,
+                policy: policy.clone(),
+            }))
         })
     }
 
@@ -191,9 +185,7 @@ impl Stream {
             if *policy == GroupPolicy::new() {
                 policies.own_by_group.remove(group);
             } else {
-                policies
-                    .own_by_group
-                    .insert(Name::new(group), policy.clone());
+                policies.own_by_group.insert(Name::new(group), policy.clone());
             }
         });
     }
@@ -254,9 +246,7 @@ impl State {
 
     /// Notes that a consumer was waiting in a read until `now`.
     pub fn note_wait(&mut self, key: &Key, group: &[u8], consumer: &[u8], now: Millis) {
-        let stream = self
-            .find(key)
-            .and_then(|number| self.streams.get_mut(&number));
+        let stream = self.find(key).and_then(|number| self.streams.get_mut(&number));
         if let Some(group) = stream.and_then(|stream| stream.groups.get_mut(group)) {
             group.note_wait(consumer, now);
         }

@@ -32,10 +32,7 @@ pub(crate) struct Sorted<T> {
 
 impl<T> Default for Sorted<T> {
     fn default() -> Self {
-        Self {
-            chunks: VecDeque::new(),
-            len: 0,
-        }
+        Self { chunks: VecDeque::new(), len: 0 }
     }
 }
 
@@ -60,23 +57,17 @@ impl<T: Keyed> Sorted<T> {
         if self.first()?.key() >= *key {
             return Some((0, 0));
         }
-        let chunk = self
-            .chunks
-            .partition_point(|chunk| chunk.back().is_some_and(|it| it.key() < *key));
-        Some((
-            chunk,
-            self.chunks[chunk].partition_point(|it| it.key() < *key),
-        ))
+        let chunk =
+            self.chunks.partition_point(|chunk| chunk.back().is_some_and(|it| it.key() < *key));
+        Some((chunk, self.chunks[chunk].partition_point(|it| it.key() < *key)))
     }
 
     fn find(&self, key: &T::Key) -> Option<(usize, usize)> {
-        self.seek(key)
-            .filter(|&(chunk, slot)| self.chunks[chunk][slot].key() == *key)
+        self.seek(key).filter(|&(chunk, slot)| self.chunks[chunk][slot].key() == *key)
     }
 
     pub fn get(&self, key: &T::Key) -> Option<&T> {
-        self.find(key)
-            .map(|(chunk, slot)| &self.chunks[chunk][slot])
+        self.find(key).map(|(chunk, slot)| &self.chunks[chunk][slot])
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
@@ -158,12 +149,7 @@ mod tests {
                 (sorted.len(), sorted.first(), sorted.last()),
                 (model.len(), model.first(), model.last())
             );
-            assert!(
-                sorted
-                    .iter_from(&id)
-                    .take(70)
-                    .eq(model.range(id..).take(70))
-            );
+            assert!(sorted.iter_from(&id).take(70).eq(model.range(id..).take(70)));
         }
     }
 }

@@ -116,11 +116,7 @@ impl State {
     }
 
     pub fn clear_timer(&mut self, number: u64) {
-        if let Some(timer) = self
-            .streams
-            .get_mut(&number)
-            .and_then(|stream| stream.timer.take())
-        {
+        if let Some(timer) = self.streams.get_mut(&number).and_then(|stream| stream.timer.take()) {
             self.timers.remove(&(timer, number));
         }
     }
@@ -128,12 +124,7 @@ impl State {
     /// When housekeeping next has work.
     #[inline]
     pub fn next_due(&self) -> Option<Millis> {
-        self.expiries
-            .first()
-            .into_iter()
-            .chain(self.timers.first())
-            .map(|(due, _)| *due)
-            .min()
+        self.expiries.first().into_iter().chain(self.timers.first()).map(|(due, _)| *due).min()
     }
 
     /// Keeps what a trim of acknowledged entries has found.
@@ -154,8 +145,7 @@ impl State {
     pub fn recount(&mut self, number: u64) {
         if let Some(stream) = self.streams.get_mut(&number) {
             let footprint = stream.footprint();
-            self.totals
-                .replace(std::mem::replace(&mut stream.counted, footprint), footprint);
+            self.totals.replace(std::mem::replace(&mut stream.counted, footprint), footprint);
         }
     }
 }

@@ -111,8 +111,7 @@ impl Stream {
     /// The number of live entries among `ordinals`.
     pub fn count(&self, ordinals: Range<u64>) -> u64 {
         let rank = |ordinal: u64| {
-            self.tombstones
-                .rank(ordinal.clamp(self.counters.head, self.counters.end))
+            self.tombstones.rank(ordinal.clamp(self.counters.head, self.counters.end))
         };
         rank(ordinals.end).saturating_sub(rank(ordinals.start))
     }
@@ -124,9 +123,7 @@ impl Stream {
     }
 
     pub fn newest(&self) -> Option<u64> {
-        self.len()
-            .checked_sub(1)
-            .map(|older| self.skip(self.counters.head, older))
+        self.len().checked_sub(1).map(|older| self.skip(self.counters.head, older))
     }
 
     /// The first `count` live entries among `ordinals`, as runs.
@@ -152,14 +149,8 @@ impl Stream {
     /// The ordinals, with rising IDs, in or right after which `id` belongs.
     pub fn region_of(&self, id: Id) -> Range<u64> {
         let at = self.rewinds.partition_point(|(_, ceiling)| *ceiling < id);
-        let start = at
-            .checked_sub(1)
-            .map_or(self.counters.head, |before| self.rewinds[before].0);
-        start
-            ..self
-                .rewinds
-                .get(at)
-                .map_or(self.counters.end, |(end, _)| *end)
+        let start = at.checked_sub(1).map_or(self.counters.head, |before| self.rewinds[before].0);
+        start..self.rewinds.get(at).map_or(self.counters.end, |(end, _)| *end)
     }
 
     /// Whether some group has yet to read or to acknowledge this ID.

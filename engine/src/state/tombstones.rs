@@ -18,11 +18,7 @@ struct Node {
 
 impl Node {
     fn priority(&self) -> u64 {
-        let mixed = self
-            .run
-            .start
-            .wrapping_add(1)
-            .wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mixed = self.run.start.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         (mixed ^ (mixed >> 29)).wrapping_mul(0xbf58_476d_1ce4_e5b9)
     }
 
@@ -89,19 +85,9 @@ impl Tombstones {
         let (before, rest) = split(self.0.take(), &|it| it.end < run.start);
         let (touching, after) = split(rest, &|it| it.start <= run.end);
         let touching = Self(touching);
-        let start = touching
-            .run_from(0)
-            .map_or(run.start, |it| it.start.min(run.start));
-        let end = touching
-            .run_before(u64::MAX)
-            .map_or(run.end, |it| it.end.max(run.end));
-        let node = Box::new(Node {
-            run: start..end,
-            dead: 0,
-            runs: 0,
-            left: None,
-            right: None,
-        });
+        let start = touching.run_from(0).map_or(run.start, |it| it.start.min(run.start));
+        let end = touching.run_before(u64::MAX).map_or(run.end, |it| it.end.max(run.end));
+        let node = Box::new(Node { run: start..end, dead: 0, runs: 0, left: None, right: None });
         self.0 = join(join(before, node.recounted()), after);
         start..end
     }
@@ -117,9 +103,7 @@ impl Tombstones {
     }
 
     pub fn next_live(&self, ordinal: u64) -> u64 {
-        self.run_from(ordinal)
-            .filter(|run| run.start <= ordinal)
-            .map_or(ordinal, |run| run.end)
+        self.run_from(ordinal).filter(|run| run.start <= ordinal).map_or(ordinal, |run| run.end)
     }
 
     /// The first run that reaches past `ordinal`.
@@ -202,17 +186,11 @@ mod tests {
             assert_eq!(tombstones.count(), 500 - live.len() as u64);
             assert_eq!(tombstones.run_count(), tombstones.iter().count() as u64);
             for (rank, &ordinal) in (0..).zip(&live) {
-                assert_eq!(
-                    (tombstones.rank(ordinal), tombstones.select(rank)),
-                    (rank, ordinal)
-                );
+                assert_eq!((tombstones.rank(ordinal), tombstones.select(rank)), (rank, ordinal));
             }
         }
         let head = tombstones.advance(250);
         live.retain(|&ordinal| ordinal >= 250);
-        assert_eq!(
-            (head, tombstones.count()),
-            (live[0], 500 - head - live.len() as u64)
-        );
+        assert_eq!((head, tombstones.count()), (live[0], 500 - head - live.len() as u64));
     }
 }

@@ -29,12 +29,7 @@ pub(crate) struct BlockRef {
 impl BlockRef {
     pub fn in_segment(segment: &SegmentRef, row: &IndexRow) -> Self {
         let file_len = segment.len.max(row.offset + row.len);
-        Self {
-            stream: segment.stream,
-            file: segment.file(),
-            file_len,
-            row: *row,
-        }
+        Self { stream: segment.stream, file: segment.file(), file_len, row: *row }
     }
 
     /// Names the block's contents, which stay the same when it moves between files.
@@ -77,12 +72,7 @@ impl BlockStore {
             misses: 0,
         };
         let loading = std::array::from_fn(|_| Mutex::default());
-        Self {
-            directory,
-            caches: Mutex::new(caches),
-            pins: Arc::default(),
-            loading,
-        }
+        Self { directory, caches: Mutex::new(caches), pins: Arc::default(), loading }
     }
 
     /// The block, if having it takes no I/O.
@@ -108,9 +98,7 @@ impl BlockStore {
     /// Decodes a block that is unlikely to be read again.
     pub fn uncached_block(&self, block: &BlockRef) -> Result<Block> {
         self.with_checked(block, |header, stored| {
-            header
-                .decode_block(stored)
-                .map_err(|problem| self.damaged(block, problem))
+            header.decode_block(stored).map_err(|problem| self.damaged(block, problem))
         })
     }
 
@@ -121,9 +109,7 @@ impl BlockStore {
         reader: impl FnOnce(&BlockHeader, &[u8]) -> Result<T>,
     ) -> Result<T> {
         let IndexRow { span, offset, len } = block.row;
-        let map = self
-            .map(block.file, block.file_len)
-            .map_err(|it| it.affecting(span.ids()))?;
+        let map = self.map(block.file, block.file_len).map_err(|it| it.affecting(span.ids()))?;
         let stored = map.read(offset..offset + len).map_err(|cause| {
             read_error("read", &self.directory.path(block.file), offset, cause)
                 .affecting(span.ids())
@@ -149,9 +135,7 @@ impl BlockStore {
     /// The error for a live entry that a segment's index does not have.
     pub fn missing_from(&self, segment: &SegmentRef) -> Error {
         let problem = Malformed("the segment lacks entries that the catalog gives it");
-        self.directory
-            .damaged(segment.file(), 0, problem)
-            .affecting(segment.span.ids())
+        self.directory.damaged(segment.file(), 0, problem).affecting(segment.span.ids())
     }
 
     /// Caches a block that is already in memory.
@@ -162,11 +146,7 @@ impl BlockStore {
 
     /// The index, if having it takes no I/O.
     pub fn cached_index(&self, segment: &SegmentRef) -> Option<Arc<SegmentIndex>> {
-        self.caches
-            .lock()
-            .indexes
-            .get(&segment.file())
-            .filter(|index| index.covers(segment))
+        self.caches.lock().indexes.get(&segment.file()).filter(|index| index.covers(segment))
     }
 
     pub fn index(&self, segment: &SegmentRef) -> Result<Arc<SegmentIndex>> {
@@ -174,20 +154,12 @@ impl BlockStore {
         if let Some(index) = known.as_ref().filter(|index| index.covers(segment)) {
             return Ok(index.clone());
         }
-        let map = self
-            .map(segment.file(), segment.len)
-            .map_err(|it| it.affecting(segment.span.ids()))?;
-        let index = Arc::new(SegmentIndex::load(
-            &self.directory,
-            segment,
-            &*map,
-            known.as_deref(),
-        )?);
+        let map =
+            self.map(segment.file(), segment.len).map_err(|it| it.affecting(segment.span.ids()))?;
+        let index =
+            Arc::new(SegmentIndex::load(&self.directory, segment, &*map, known.as_deref())?);
         let _evicted =
-            self.caches
-                .lock()
-                .indexes
-                .insert(segment.file(), index.clone(), index.heap_bytes());
+            self.caches.lock().indexes.insert(segment.file(), index.clone(), index.heap_bytes());
         Ok(index)
     }
 
@@ -205,10 +177,8 @@ impl BlockStore {
 
     /// Records how much of each tail file is checkpointed, and so can be mapped.
     pub fn set_tails(&self, tails: &[ListedFile]) {
-        self.caches.lock().tail_lens = tails
-            .iter()
-            .map(|it| (FileId::Tail(it.number), it.len))
-            .collect();
+        self.caches.lock().tail_lens =
+            tails.iter().map(|it| (FileId::Tail(it.number), it.len)).collect();
     }
 
     pub fn pin(&self, files: impl Iterator<Item = FileId>) -> Pins {

@@ -21,12 +21,7 @@ struct Slot<V> {
 
 impl<K: Copy + Eq + Hash, V: Clone> Cache<K, V> {
     pub fn new(budget: usize) -> Self {
-        Self {
-            budget,
-            weight: 0,
-            slots: NumberMap::default(),
-            hand: VecDeque::new(),
-        }
+        Self { budget, weight: 0, slots: NumberMap::default(), hand: VecDeque::new() }
     }
 
     pub fn weight(&self) -> usize {
@@ -47,25 +42,14 @@ impl<K: Copy + Eq + Hash, V: Clone> Cache<K, V> {
         }
         let mut evicted = Vec::new();
         self.weight += weight;
-        match self.slots.insert(
-            key,
-            Slot {
-                value,
-                weight,
-                used: true,
-            },
-        ) {
+        match self.slots.insert(key, Slot { value, weight, used: true }) {
             Some(old) => self.retire(old, &mut evicted),
             None => self.hand.push_back(key),
         }
         while self.weight > self.budget
             && let Some(key) = self.hand.pop_front()
         {
-            if self
-                .slots
-                .get_mut(&key)
-                .is_some_and(|slot| std::mem::take(&mut slot.used))
-            {
+            if self.slots.get_mut(&key).is_some_and(|slot| std::mem::take(&mut slot.used)) {
                 self.hand.push_back(key);
             } else if let Some(slot) = self.slots.remove(&key) {
                 self.retire(slot, &mut evicted);
@@ -103,9 +87,6 @@ mod tests {
             assert_eq!(cache.weight(), 40);
         }
         assert!(cache.insert(100, 100, 41).is_empty());
-        assert_eq!(
-            (cache.get(&100), cache.remove(&3), cache.weight()),
-            (None, Some(3), 30)
-        );
+        assert_eq!((cache.get(&100), cache.remove(&3), cache.weight()), (None, Some(3), 30));
     }
 }

@@ -30,10 +30,7 @@ impl Directory {
     }
 
     pub fn header(&self, file: FileId) -> FileHeader {
-        FileHeader {
-            store: self.store,
-            file,
-        }
+        FileHeader { store: self.store, file }
     }
 
     pub fn damaged(&self, file: FileId, offset: u64, problem: Malformed) -> Error {
@@ -58,9 +55,7 @@ impl Directory {
             file.write(&self.header(id).encode(), 0)?;
             file.sync().map(|()| file)
         };
-        self.create(id)
-            .and_then(fill)
-            .inspect_err(|_| self.discard(id))
+        self.create(id).and_then(fill).inspect_err(|_| self.discard(id))
     }
 
     /// Opens a file that must be this store's, and at least `len` bytes long.
@@ -81,9 +76,7 @@ impl Directory {
 
     pub fn map(&self, file: FileId, len: u64) -> Result<Box<dyn Mapping>> {
         let path = self.path(file);
-        self.file_system
-            .map(&path, len)
-            .map_err(|cause| read_error("map", &path, 0, cause))
+        self.file_system.map(&path, len).map_err(|cause| read_error("map", &path, 0, cause))
     }
 
     /// Unlinks a file that nothing needs. If that fails, the next open tries again.
@@ -99,14 +92,8 @@ impl Directory {
 
     /// Syncs a folder inside the store; `""` is the store's own.
     pub fn sync_folder(&self, folder: &str) -> Result<()> {
-        let path = if folder.is_empty() {
-            self.root.clone()
-        } else {
-            self.root.join(folder)
-        };
-        self.file_system
-            .sync_dir(&path)
-            .map_err(|cause| Error::io("sync", &path, cause))
+        let path = if folder.is_empty() { self.root.clone() } else { self.root.join(folder) };
+        self.file_system.sync_dir(&path).map_err(|cause| Error::io("sync", &path, cause))
     }
 
     /// The files in the store's folders that have a store file's name.
@@ -114,15 +101,9 @@ impl Directory {
         let mut files = Vec::new();
         for folder in FOLDERS {
             let path = self.root.join(folder);
-            let names = self
-                .file_system
-                .list(&path)
-                .map_err(|cause| Error::io("list", &path, cause))?;
-            files.extend(
-                names
-                    .iter()
-                    .filter_map(|name| FileId::parse(folder, name.to_str()?)),
-            );
+            let names =
+                self.file_system.list(&path).map_err(|cause| Error::io("list", &path, cause))?;
+            files.extend(names.iter().filter_map(|name| FileId::parse(folder, name.to_str()?)));
         }
         files.sort_unstable();
         Ok(files)
@@ -175,9 +156,7 @@ impl StoreFile {
     }
 
     pub fn size(&self) -> Result<u64> {
-        self.file
-            .size()
-            .map_err(|cause| Error::io("measure", &self.path, cause))
+        self.file.size().map_err(|cause| Error::io("measure", &self.path, cause))
     }
 
     pub fn header(&self) -> Result<FileHeader> {
@@ -185,10 +164,9 @@ impl StoreFile {
         self.read(0, FILE_HEADER_BYTES, &mut bytes)?;
         FileHeader::decode(&bytes).map_err(|fault| match fault {
             HeaderFault::Malformed(problem) => self.damaged(0, problem.0),
-            HeaderFault::NewerVersion(version) => Error::NewerFormat {
-                path: self.path.clone(),
-                version,
-            },
+            HeaderFault::NewerVersion(version) => {
+                Error::NewerFormat { path: self.path.clone(), version }
+            }
         })
     }
 
@@ -207,15 +185,11 @@ impl StoreFile {
     }
 
     pub fn truncate(&self, len: u64) -> Result<()> {
-        self.file
-            .truncate(len)
-            .map_err(|cause| Error::io("truncate", &self.path, cause))
+        self.file.truncate(len).map_err(|cause| Error::io("truncate", &self.path, cause))
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.file
-            .sync()
-            .map_err(|cause| Error::io("sync", &self.path, cause))
+        self.file.sync().map_err(|cause| Error::io("sync", &self.path, cause))
     }
 }
 

@@ -64,19 +64,9 @@ impl Entries {
         blocks: &Arc<BlockStore>,
     ) -> Self {
         let mut files = sources.iter().filter_map(Source::file).peekable();
-        let disk = files
-            .peek()
-            .is_some()
-            .then(|| (blocks.clone(), blocks.pin(files)));
+        let disk = files.peek().is_some().then(|| (blocks.clone(), blocks.pin(files)));
         let remaining = runs.iter().map(|run| (run.end - run.start) as usize).sum();
-        Self {
-            runs: runs.into(),
-            remaining,
-            sources,
-            disk,
-            front: None,
-            back: None,
-        }
+        Self { runs: runs.into(), remaining, sources, disk, front: None, back: None }
     }
 
     /// Whether all the entries are in memory, so that iterating can neither block nor fail.
@@ -110,20 +100,11 @@ impl Entries {
 
     /// The one block that holds `ordinal`.
     fn resolve(&self, ordinal: u64) -> Result<Source> {
-        let at = self
-            .sources
-            .partition_point(|source| source.ordinals().end <= ordinal);
-        match (
-            self.sources
-                .get(at)
-                .filter(|it| it.ordinals().contains(&ordinal)),
-            &self.disk,
-        ) {
+        let at = self.sources.partition_point(|source| source.ordinals().end <= ordinal);
+        match (self.sources.get(at).filter(|it| it.ordinals().contains(&ordinal)), &self.disk) {
             (Some(Source::Segment(segment)), Some((blocks, _))) => {
                 let index = blocks.index(segment)?;
-                let row = index
-                    .holding(ordinal)
-                    .ok_or_else(|| blocks.missing_from(segment))?;
+                let row = index.holding(ordinal).ok_or_else(|| blocks.missing_from(segment))?;
                 Ok(Source::Block(BlockRef::in_segment(segment, row)))
             }
             (Some(source), _) => Ok(source.clone()),
@@ -144,18 +125,11 @@ impl Entries {
     fn entry(&mut self, ordinal: u64, at_back: bool) -> Result<Entry> {
         self.remaining -= 1;
         let recent = if at_back { &self.back } else { &self.front };
-        if let Some(block) = recent
-            .as_ref()
-            .filter(|block| block.ordinals().contains(&ordinal))
-        {
+        if let Some(block) = recent.as_ref().filter(|block| block.ordinals().contains(&ordinal)) {
             return Ok(Entry::new(block.clone(), ordinal));
         }
         let block = self.load(ordinal)?;
-        *(if at_back {
-            &mut self.back
-        } else {
-            &mut self.front
-        }) = Some(block.clone());
+        *(if at_back { &mut self.back } else { &mut self.front }) = Some(block.clone());
         Ok(Entry::new(block, ordinal))
     }
 }
@@ -196,8 +170,6 @@ impl FusedIterator for Entries {}
 
 impl fmt::Debug for Entries {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Entries")
-            .field("remaining", &self.remaining)
-            .finish_non_exhaustive()
+        f.debug_struct("Entries").field("remaining", &self.remaining).finish_non_exhaustive()
     }
 }

@@ -17,10 +17,7 @@ pub struct Entry {
 impl Entry {
     /// The entry at `ordinal`, which `block` holds.
     pub(crate) fn new(block: Arc<Block>, ordinal: u64) -> Self {
-        Self {
-            index: block.index_of(ordinal),
-            block,
-        }
+        Self { index: block.index_of(ordinal), block }
     }
 
     /// The entry's ID.
@@ -37,9 +34,7 @@ impl Entry {
 
     /// The value of the first field called `name`.
     pub fn get(&self, name: impl AsRef<[u8]>) -> Option<&[u8]> {
-        self.fields()
-            .find(|(field, _)| *field == name.as_ref())
-            .map(|(_, value)| value)
+        self.fields().find(|(field, _)| *field == name.as_ref()).map(|(_, value)| value)
     }
 
     /// Where a [dead letter](crate::GroupPolicy::dead_letter) came from: one source
@@ -93,8 +88,6 @@ impl ExactSizeIterator for Fields<'_> {}
 impl fmt::Debug for Fields<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = |bytes| String::from_utf8_lossy(bytes);
-        f.debug_map()
-            .entries(self.clone().map(|(name, value)| (text(name), text(value))))
-            .finish()
+        f.debug_map().entries(self.clone().map(|(name, value)| (text(name), text(value)))).finish()
     }
 }

@@ -16,11 +16,7 @@ pub(crate) fn append_to_journal(
     writer: &mut FileWriter,
     effects: &[u8],
 ) -> Result<()> {
-    writer.append(&JournalFrame::encode(
-        &directory.header(id),
-        writer.len(),
-        effects,
-    ))?;
+    writer.append(&JournalFrame::encode(&directory.header(id), writer.len(), effects))?;
     writer.append(effects)
 }
 
@@ -41,19 +37,13 @@ pub(crate) fn read_journal(
         let frame = JournalFrame::decode(&bytes).map_err(damaged)?;
         let start = offset + JOURNAL_FRAME_BYTES;
         if start.saturating_add(frame.payload_len) > len {
-            return Err(damaged(Malformed(
-                "a record runs past the end of the journal",
-            )));
+            return Err(damaged(Malformed("a record runs past the end of the journal")));
         }
         file.read(start, frame.payload_len, &mut bytes)?;
-        frame
-            .check(&directory.header(id), offset, &bytes)
-            .map_err(damaged)?;
+        frame.check(&directory.header(id), offset, &bytes).map_err(damaged)?;
         let mut input = Decoder::new(&bytes);
         while !input.is_empty() {
-            Effect::decode(&mut input)
-                .and_then(|effect| apply(&effect))
-                .map_err(damaged)?;
+            Effect::decode(&mut input).and_then(|effect| apply(&effect)).map_err(damaged)?;
         }
         offset = start + frame.payload_len;
     }

@@ -30,42 +30,24 @@ impl ManifestFile {
 
     /// One that will be written without regard to any on disk.
     pub fn unwritten(directory: Arc<Directory>, next_file: u64) -> Self {
-        Self {
-            directory,
-            current: Manifest::default(),
-            next_file,
-        }
+        Self { directory, current: Manifest::default(), next_file }
     }
 
     /// Reads the manifest, which also says which store this is.
     pub fn read(file_system: Arc<dyn FileSystem>, root: &Path) -> Result<Self> {
-        let file = StoreFile::open(
-            &*file_system,
-            root.join(FileId::Manifest.path()),
-            Access::Read,
-        )?;
+        let file =
+            StoreFile::open(&*file_system, root.join(FileId::Manifest.path()), Access::Read)?;
         let (header, size) = (file.header()?, file.size()?);
         if header.file != FileId::Manifest || size > MAX_MANIFEST_BYTES {
             return Err(file.damaged(0, "the file is not a manifest"));
         }
         let mut bytes = Vec::new();
-        file.read(
-            FILE_HEADER_BYTES,
-            size.saturating_sub(FILE_HEADER_BYTES),
-            &mut bytes,
-        )?;
+        file.read(FILE_HEADER_BYTES, size.saturating_sub(FILE_HEADER_BYTES), &mut bytes)?;
         let current = Manifest::decode(&header, &bytes)
             .map_err(|problem| file.damaged(FILE_HEADER_BYTES, problem.0))?;
-        let directory = Arc::new(Directory {
-            file_system,
-            root: root.to_owned(),
-            store: header.store,
-        });
-        Ok(Self {
-            directory,
-            next_file: current.next_file,
-            current,
-        })
+        let directory =
+            Arc::new(Directory { file_system, root: root.to_owned(), store: header.store });
+        Ok(Self { directory, next_file: current.next_file, current })
     }
 
     pub fn directory(&self) -> &Arc<Directory> {
@@ -89,15 +71,8 @@ impl ManifestFile {
     /// store must stop. After any other error the old one stands.
     pub fn replace(&mut self, mut manifest: Manifest) -> Result<()> {
         manifest.next_file = self.next_file;
-        let Directory {
-            file_system,
-            root,
-            store,
-        } = &*self.directory;
-        let (draft, path) = (
-            root.join(Self::DRAFT),
-            self.directory.path(FileId::Manifest),
-        );
+        let Directory { file_system, root, store } = &*self.directory;
+        let (draft, path) = (root.join(Self::DRAFT), self.directory.path(FileId::Manifest));
         let file = StoreFile::open(&**file_system, draft.clone(), Access::Create)?;
         file.write(&manifest.encode(*store), 0)?;
         // Without this sync the rename could survive a power cut, and the bytes not.
@@ -105,9 +80,7 @@ impl ManifestFile {
         // Frees a descriptor for the folder's sync, which must not fail for want of one.
         drop(file);
         let in_doubt = |error| Error::Failed(Arc::new(error));
-        match file_system
-            .rename(&draft, &path)
-            .map_err(|cause| Error::io("replace", &path, cause))
+        match file_system.rename(&draft, &path).map_err(|cause| Error::io("replace", &path, cause))
         {
             Err(error) if error.is_out_of_space() => return Err(error),
             renamed => renamed.map_err(in_doubt)?,

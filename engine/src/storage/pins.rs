@@ -15,13 +15,8 @@ impl PinTable {
         let mut files: Vec<FileId> = files.collect();
         files.dedup();
         let mut counts = self.0.lock();
-        files
-            .iter()
-            .for_each(|file| *counts.entry(*file).or_default() += 1);
-        Pins {
-            table: self.clone(),
-            files,
-        }
+        files.iter().for_each(|file| *counts.entry(*file).or_default() += 1);
+        Pins { table: self.clone(), files }
     }
 
     pub fn is_pinned(&self, file: FileId) -> bool {

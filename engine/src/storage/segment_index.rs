@@ -25,10 +25,7 @@ pub(crate) struct SegmentRef {
 
 impl SegmentRef {
     pub fn file(&self) -> FileId {
-        FileId::Segment {
-            stream: self.stream,
-            first: self.span.first,
-        }
+        FileId::Segment { stream: self.stream, first: self.span.first }
     }
 }
 
@@ -46,9 +43,7 @@ pub(crate) struct SegmentIndex {
 impl SegmentIndex {
     /// Whether the index reaches the end of the segment as `segment` knows it.
     pub fn covers(&self, segment: &SegmentRef) -> bool {
-        self.rows
-            .last()
-            .is_some_and(|row| row.span.end >= segment.span.end)
+        self.rows.last().is_some_and(|row| row.span.end >= segment.span.end)
     }
 
     /// The rows from the first that reaches past `ordinal`.
@@ -57,9 +52,7 @@ impl SegmentIndex {
     }
 
     pub fn holding(&self, ordinal: u64) -> Option<&IndexRow> {
-        self.rows_from(ordinal)
-            .first()
-            .filter(|row| row.span.first <= ordinal)
+        self.rows_from(ordinal).first().filter(|row| row.span.first <= ordinal)
     }
 
     pub fn heap_bytes(&self) -> usize {
@@ -93,14 +86,10 @@ impl SegmentIndex {
     fn read_stored(directory: &Directory, segment: &SegmentRef, map: &dyn Mapping) -> Option<Self> {
         let file = directory.header(segment.file());
         let footer_at = segment.len.checked_sub(FOOTER_BYTES)?;
-        let offset = Footer::decode(&file, map.read(footer_at..segment.len).ok()?)
-            .ok()?
-            .index_offset;
+        let offset =
+            Footer::decode(&file, map.read(footer_at..segment.len).ok()?).ok()?.index_offset;
         let rows = IndexRow::decode_all(&file, offset, map.read(offset..footer_at).ok()?).ok()?;
-        Some(Self {
-            rows,
-            guessed: Vec::new(),
-        })
+        Some(Self { rows, guessed: Vec::new() })
     }
 
     fn scan(
@@ -111,17 +100,11 @@ impl SegmentIndex {
     ) -> io::Result<()> {
         let len = segment.len.min(map.size());
         while !self.covers(segment) {
-            let from = self
-                .rows
-                .last()
-                .map_or(FILE_HEADER_BYTES, |row| row.offset + row.len);
+            let from = self.rows.last().map_or(FILE_HEADER_BYTES, |row| row.offset + row.len);
             let fits = |header: &BlockHeader| {
                 header.stream == segment.stream
                     && (segment.span.first..segment.span.end).contains(&header.span.first)
-                    && self
-                        .rows
-                        .last()
-                        .is_none_or(|last| last.precedes(&header.span))
+                    && self.rows.last().is_none_or(|last| last.precedes(&header.span))
             };
             let Some((offset, header)) = find_block(directory, map, from..len, fits)? else {
                 self.push_unreadable(segment, from..segment.len.max(from), None);
@@ -131,11 +114,7 @@ impl SegmentIndex {
             if offset > from {
                 self.push_unreadable(segment, from..offset, Some(&header.span));
             }
-            self.rows.push(IndexRow {
-                span: header.span,
-                offset,
-                len: header.stored_len(),
-            });
+            self.rows.push(IndexRow { span: header.span, offset, len: header.stored_len() });
         }
         Ok(())
     }
@@ -159,11 +138,7 @@ impl SegmentIndex {
         }
         if span.first < span.end {
             self.guessed.push(span.first);
-            self.rows.push(IndexRow {
-                span,
-                offset: bytes.start,
-                len: bytes.end - bytes.start,
-            });
+            self.rows.push(IndexRow { span, offset: bytes.start, len: bytes.end - bytes.start });
         }
     }
 }

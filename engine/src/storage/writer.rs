@@ -16,11 +16,7 @@ pub(crate) struct FileWriter {
 impl FileWriter {
     /// Starts a new file, which the caller begins with a header.
     pub fn create(directory: &Directory, id: FileId) -> Result<Self> {
-        Ok(Self {
-            file: directory.create(id)?,
-            written: 0,
-            buffer: Vec::new(),
-        })
+        Ok(Self { file: directory.create(id)?, written: 0, buffer: Vec::new() })
     }
 
     /// Goes on from a file's checkpointed length. What lay beyond, from a crash
@@ -30,11 +26,7 @@ impl FileWriter {
         if file.size()? > len {
             file.truncate(len)?;
         }
-        Ok(Self {
-            file,
-            written: len,
-            buffer: Vec::new(),
-        })
+        Ok(Self { file, written: len, buffer: Vec::new() })
     }
 
     /// The file's length once all is written.

@@ -81,18 +81,10 @@ pub enum EventKind {
     /// A consumer read new entries, or its pending ones again. `ids` is empty
     /// for a read of over 65,536 entries that made none of them pending.
     #[non_exhaustive]
-    Delivered {
-        group: Name,
-        consumer: Name,
-        ids: Vec<Id>,
-    },
+    Delivered { group: Name, consumer: Name, ids: Vec<Id> },
     /// A consumer claimed pending entries.
     #[non_exhaustive]
-    Claimed {
-        group: Name,
-        consumer: Name,
-        ids: Vec<Id>,
-    },
+    Claimed { group: Name, consumer: Name, ids: Vec<Id> },
     /// Pending entries were acknowledged.
     #[non_exhaustive]
     Acked { group: Name, ids: Vec<Id> },
@@ -104,11 +96,7 @@ pub enum EventKind {
     PendingDropped { group: Name, ids: Vec<Id> },
     /// Pending entries were acknowledged, and appended to the stream `target`.
     #[non_exhaustive]
-    DeadLettered {
-        group: Name,
-        target: Name,
-        ids: Vec<Id>,
-    },
+    DeadLettered { group: Name, target: Name, ids: Vec<Id> },
     /// The stream's own policy was changed, or that of one of its groups.
     #[non_exhaustive]
     PolicySet { group: Option<Name> },

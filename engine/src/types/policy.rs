@@ -181,11 +181,7 @@ pub struct PolicyRule {
 impl PolicyRule {
     /// A rule for the keys that match `pattern`.
     pub fn new(pattern: impl AsRef<[u8]>) -> Self {
-        Self {
-            keys: Name::new(pattern),
-            stream: StreamPolicy::new(),
-            groups: Vec::new(),
-        }
+        Self { keys: Name::new(pattern), stream: StreamPolicy::new(), groups: Vec::new() }
     }
 
     /// Sets the streams' policy.

@@ -69,12 +69,7 @@ pub struct Trim {
 
 impl Trim {
     fn new(threshold: Threshold) -> Self {
-        Self {
-            threshold,
-            approximate: false,
-            limit: None,
-            references: References::Keep,
-        }
+        Self { threshold, approximate: false, limit: None, references: References::Keep }
     }
 
     /// Keeps the newest `len` entries.
@@ -94,20 +89,13 @@ impl Trim {
     /// Works in whole [nodes](crate::Settings::node_entries), 100 at most, so
     /// that more entries may stay.
     pub fn approximate(self) -> Self {
-        Self {
-            approximate: true,
-            ..self
-        }
+        Self { approximate: true, ..self }
     }
 
     /// Makes the trim approximate, and stops it before the node that would take
     /// it past `entries` removed. `u64::MAX` lifts the limit.
     pub fn limit(self, entries: u64) -> Self {
-        Self {
-            approximate: true,
-            limit: Some(entries),
-            ..self
-        }
+        Self { approximate: true, limit: Some(entries), ..self }
     }
 
     /// Sets what the trim means for groups.
@@ -141,54 +129,36 @@ impl AppendOptions {
 
     /// Fails with [`Error::NoSuchStream`](crate::Error::NoSuchStream) rather than create the stream.
     pub fn existing_only(self) -> Self {
-        Self {
-            existing_only: true,
-            ..self
-        }
+        Self { existing_only: true, ..self }
     }
 
     /// Trims after the append, in the same commit.
     pub fn trim(self, trim: Trim) -> Self {
-        Self {
-            trim: Some(trim),
-            ..self
-        }
+        Self { trim: Some(trim), ..self }
     }
 
     /// Appends nothing if `producer` has lately appended with the same `key`,
     /// and reports the first ID instead. The ID must be [`NewId::Auto`].
     pub fn idempotent(self, producer: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Self {
-        Self {
-            idempotency: Some((Name::new(producer), Some(Name::new(key)))),
-            ..self
-        }
+        Self { idempotency: Some((Name::new(producer), Some(Name::new(key)))), ..self }
     }
 
     /// As [`idempotent`](Self::idempotent), with the entry's fields, in any order, as the key.
     pub fn idempotent_by_content(self, producer: impl AsRef<[u8]>) -> Self {
-        Self {
-            idempotency: Some((Name::new(producer), None)),
-            ..self
-        }
+        Self { idempotency: Some((Name::new(producer), None)), ..self }
     }
 
     /// Takes the room that is kept for trims and deletes, so that the append works on
     /// a full disk as they do. It is meant for small and rare entries, such as the
     /// audit record of a trim: once the reserve is spent, trims fail too.
     pub fn using_reserve(self) -> Self {
-        Self {
-            uses_reserve: true,
-            ..self
-        }
+        Self { uses_reserve: true, ..self }
     }
 
     /// Backdates the entry for retention by age, as an import does. The time is
     /// kept between the stream's previous append and now.
     pub fn appended_at(self, time: SystemTime) -> Self {
-        Self {
-            appended_at: Some(time),
-            ..self
-        }
+        Self { appended_at: Some(time), ..self }
     }
 }
 
@@ -208,18 +178,12 @@ impl LastIdOptions {
 
     /// Sets the count of entries ever added.
     pub fn entries_added(self, count: u64) -> Self {
-        Self {
-            entries_added: Some(count),
-            ..self
-        }
+        Self { entries_added: Some(count), ..self }
     }
 
     /// Sets the highest deleted ID, unless `id` is `0-0`.
     pub fn max_deleted(self, id: Id) -> Self {
-        Self {
-            max_deleted: Some(id),
-            ..self
-        }
+        Self { max_deleted: Some(id), ..self }
     }
 }
 
@@ -282,18 +246,12 @@ impl GroupOptions {
 
     /// Fails with [`Error::NoSuchStream`](crate::Error::NoSuchStream) rather than create the stream.
     pub fn existing_only(self) -> Self {
-        Self {
-            existing_only: true,
-            ..self
-        }
+        Self { existing_only: true, ..self }
     }
 
     /// Sets [`GroupInfo::entries_read`](crate::GroupInfo::entries_read).
     pub fn entries_read(self, count: u64) -> Self {
-        Self {
-            entries_read: Some(count),
-            ..self
-        }
+        Self { entries_read: Some(count), ..self }
     }
 }
 
@@ -324,28 +282,19 @@ impl GroupReadOptions {
 
     /// Reads at most `count` entries from each stream.
     pub fn count(self, count: usize) -> Self {
-        Self {
-            count: Some(count),
-            ..self
-        }
+        Self { count: Some(count), ..self }
     }
 
     /// Does not make new entries pending.
     pub fn no_ack(self) -> Self {
-        Self {
-            no_ack: true,
-            ..self
-        }
+        Self { no_ack: true, ..self }
     }
 
     /// Before new entries, claims released ones and those idle for `min_idle`,
     /// longest idle first. It has no effect from the first stream on that is
     /// read with [`GroupReadFrom::PendingAfter`].
     pub fn claim(self, min_idle: Duration) -> Self {
-        Self {
-            claim: Some(min_idle),
-            ..self
-        }
+        Self { claim: Some(min_idle), ..self }
     }
 }
 
@@ -378,52 +327,32 @@ impl ClaimOptions {
 
     /// Dates the delivery this long ago.
     pub fn idle(self, idle: Duration) -> Self {
-        Self {
-            idle: Some(idle),
-            delivered_at: None,
-            ..self
-        }
+        Self { idle: Some(idle), delivered_at: None, ..self }
     }
 
     /// Dates the delivery at `time`, or now if that is sooner.
     pub fn delivered_at(self, time: SystemTime) -> Self {
-        Self {
-            idle: None,
-            delivered_at: Some(time),
-            ..self
-        }
+        Self { idle: None, delivered_at: Some(time), ..self }
     }
 
     /// Sets the delivery count, rather than add one to it.
     pub fn deliveries(self, count: u64) -> Self {
-        Self {
-            deliveries: Some(count),
-            ..self
-        }
+        Self { deliveries: Some(count), ..self }
     }
 
     /// Also claims live entries that are not pending.
     pub fn force(self) -> Self {
-        Self {
-            force: true,
-            ..self
-        }
+        Self { force: true, ..self }
     }
 
     /// Returns no entries, and does not count a delivery.
     pub fn ids_only(self) -> Self {
-        Self {
-            ids_only: true,
-            ..self
-        }
+        Self { ids_only: true, ..self }
     }
 
     /// Moves the group's cursor to `id`, if that is forward.
     pub fn advance_cursor(self, id: Id) -> Self {
-        Self {
-            advance_cursor: Some(id),
-            ..self
-        }
+        Self { advance_cursor: Some(id), ..self }
     }
 }
 
@@ -439,11 +368,7 @@ pub struct AutoClaimOptions {
 impl AutoClaimOptions {
     /// Claims up to 100 entries that were released or have been idle for `min_idle`.
     pub fn new(min_idle: Duration) -> Self {
-        Self {
-            claim: ClaimOptions::new(min_idle),
-            start: Id::MIN,
-            count: 100,
-        }
+        Self { claim: ClaimOptions::new(min_idle), start: Id::MIN, count: 100 }
     }
 
     /// Starts at this pending ID, such as the last pass's [`next`](crate::AutoClaimed::next).
@@ -458,10 +383,7 @@ impl AutoClaimOptions {
 
     /// Returns no entries, and does not count a delivery.
     pub fn ids_only(self) -> Self {
-        Self {
-            claim: self.claim.ids_only(),
-            ..self
-        }
+        Self { claim: self.claim.ids_only(), ..self }
     }
 }
 
@@ -489,27 +411,17 @@ pub struct ReleaseOptions {
 impl ReleaseOptions {
     /// Releases pending entries for `reason`.
     pub fn new(reason: Release) -> Self {
-        Self {
-            reason,
-            deliveries: None,
-            force: false,
-        }
+        Self { reason, deliveries: None, force: false }
     }
 
     /// Sets the delivery count, whatever the reason.
     pub fn deliveries(self, count: u64) -> Self {
-        Self {
-            deliveries: Some(count),
-            ..self
-        }
+        Self { deliveries: Some(count), ..self }
     }
 
     /// Also releases live entries that are not pending, which makes them so.
     pub fn force(self) -> Self {
-        Self {
-            force: true,
-            ..self
-        }
+        Self { force: true, ..self }
     }
 }
 
@@ -526,20 +438,12 @@ pub struct PendingQuery {
 impl PendingQuery {
     /// The first `count`, by ID.
     pub fn new(count: usize) -> Self {
-        Self {
-            count,
-            range: IdRange::new(..),
-            min_idle: Duration::ZERO,
-            consumer: None,
-        }
+        Self { count, range: IdRange::new(..), min_idle: Duration::ZERO, consumer: None }
     }
 
     /// Only those in `range`.
     pub fn range(self, range: impl RangeBounds<Id>) -> Self {
-        Self {
-            range: IdRange::new(range),
-            ..self
-        }
+        Self { range: IdRange::new(range), ..self }
     }
 
     /// Only those that were released or have been idle this long.
@@ -549,10 +453,7 @@ impl PendingQuery {
 
     /// Only those that this consumer owns.
     pub fn consumer(self, name: impl AsRef<[u8]>) -> Self {
-        Self {
-            consumer: Some(Name::new(name)),
-            ..self
-        }
+        Self { consumer: Some(Name::new(name)), ..self }
     }
 }
 

@@ -13,9 +13,7 @@ pub(crate) fn millis(duration: Duration) -> u64 {
 }
 
 pub(crate) fn to_millis(time: SystemTime) -> Millis {
-    time.duration_since(UNIX_EPOCH)
-        .map_or(0, millis)
-        .min(LATEST)
+    time.duration_since(UNIX_EPOCH).map_or(0, millis).min(LATEST)
 }
 
 pub(crate) fn from_millis(time: Millis) -> SystemTime {

@@ -12,9 +12,7 @@ fn overlong_names_and_repeated_keys_are_refused() {
     let read = |times| {
         let streams = vec![("s", GroupReadFrom::New); times];
         let database = store.database(0).unwrap();
-        database
-            .read_group(group.name(), "c", &streams, &GroupReadOptions::new())
-            .map(drop)
+        database.read_group(group.name(), "c", &streams, &GroupReadOptions::new()).map(drop)
     };
     for refused in [
         stream.create_group([b'g'; 1025], Start::End).map(drop),
@@ -22,10 +20,7 @@ fn overlong_names_and_repeated_keys_are_refused() {
         consumer.read(1, Wait::No).map(drop),
         read(9),
     ] {
-        assert!(
-            matches!(refused, Err(Error::InvalidArgument(_))),
-            "{refused:?}"
-        );
+        assert!(matches!(refused, Err(Error::InvalidArgument(_))), "{refused:?}");
     }
     assert_eq!(group.consumers().unwrap(), []);
     read(8).unwrap();
@@ -41,10 +36,7 @@ fn a_delete_asks_for_log_room_only_for_rows_that_exist() {
     }
     let ids = (1..500).map(|ms| Id::new(ms, 0));
     stream.delete(ids.clone(), References::Delete).unwrap();
-    stream
-        .group("0")
-        .ack_and_delete(ids, References::Delete)
-        .unwrap();
+    stream.group("0").ack_and_delete(ids, References::Delete).unwrap();
     assert!(store.stats().log_bytes <= 64 << 10, "{:?}", store.stats());
 }
 
@@ -59,8 +51,5 @@ fn readers_share_a_large_entry() {
     let stream = store.stream("s");
     let id = stream.append([("big", "x".repeat(1000))]).unwrap();
     let [first, second] = [0; 2].map(|_| stream.get(id).unwrap().unwrap());
-    assert!(std::ptr::eq(
-        first.get("big").unwrap(),
-        second.get("big").unwrap()
-    ));
+    assert!(std::ptr::eq(first.get("big").unwrap(), second.get("big").unwrap()));
 }

@@ -18,12 +18,7 @@ fn a_second_opener_is_refused_until_the_first_closes() {
 fn missing_folders_are_created() {
     let dir = tempfile::tempdir().unwrap();
     let nested = dir.path().join("a/b/c");
-    tiny()
-        .open(&nested)
-        .unwrap()
-        .stream("s")
-        .append([("k", "v")])
-        .unwrap();
+    tiny().open(&nested).unwrap().stream("s").append([("k", "v")]).unwrap();
     assert_eq!(tiny().open(&nested).unwrap().stream("s").len().unwrap(), 1);
 }
 

@@ -8,10 +8,7 @@ use crate::{ids, tiny};
 fn a_nonblocking_session_refuses_a_cold_read_and_changes_nothing() {
     let dir = tempfile::tempdir().unwrap();
     let store = tiny().open(&dir).unwrap();
-    store
-        .stream("s")
-        .create_group("g", Start::Beginning)
-        .unwrap();
+    store.stream("s").create_group("g", Start::Beginning).unwrap();
     for n in 0..500 {
         store.stream("s").append([("n", n.to_string())]).unwrap();
     }
@@ -21,17 +18,8 @@ fn a_nonblocking_session_refuses_a_cold_read_and_changes_nothing() {
     let session = store.session();
     let group = session.stream("s").group("g");
     session.set_nonblocking(true);
-    assert!(matches!(
-        group.consumer("c").read(500, Wait::No),
-        Err(Error::WouldBlock)
-    ));
-    assert_eq!(
-        (
-            group.consumers().unwrap().len(),
-            group.pending_summary().unwrap().count
-        ),
-        (0, 0)
-    );
+    assert!(matches!(group.consumer("c").read(500, Wait::No), Err(Error::WouldBlock)));
+    assert_eq!((group.consumers().unwrap().len(), group.pending_summary().unwrap().count), (0, 0));
     session.set_nonblocking(false);
     assert_eq!(group.consumer("c").read(500, Wait::No).unwrap().len(), 500);
 }
@@ -61,10 +49,7 @@ fn a_transaction_cut_short_by_closing_leaves_nothing() {
     session.stream("a").append([("k", "half")]).unwrap();
     store.close().unwrap();
     assert!(matches!(session.commit().wait(), Err(Error::Closed)));
-    assert_eq!(
-        ids(tiny().open(&dir).unwrap().stream("a").range(..).unwrap()),
-        [kept]
-    );
+    assert_eq!(ids(tiny().open(&dir).unwrap().stream("a").range(..).unwrap()), [kept]);
 }
 
 #[test]
@@ -75,10 +60,7 @@ fn the_store_itself_cannot_be_used_inside_its_transaction() {
         store.transaction(|_| store.stream("a").len()),
         Err(Error::InvalidArgument(_))
     ));
-    assert!(matches!(
-        store.transaction(|_| store.checkpoint()),
-        Err(Error::InvalidArgument(_))
-    ));
+    assert!(matches!(store.transaction(|_| store.checkpoint()), Err(Error::InvalidArgument(_))));
 }
 
 #[test]
@@ -111,15 +93,7 @@ fn concurrent_transactions_are_never_seen_in_part() {
             });
         }
     });
-    assert_eq!(
-        store
-            .stream("b")
-            .range(..)
-            .unwrap()
-            .map(Result::unwrap)
-            .count(),
-        1600
-    );
+    assert_eq!(store.stream("b").range(..).unwrap().map(Result::unwrap).count(), 1600);
     assert!(store.stats().checkpoints.count > 0);
 }
 
@@ -132,18 +106,12 @@ fn a_subscriber_sees_an_event_only_after_its_commit_and_learns_of_gaps() {
     let id = session.stream("s").append([("k", "v")]).unwrap();
     session.stream("s").append([("k", "missed")]).unwrap();
 
-    assert_eq!(
-        events.receive(Wait::Forever).unwrap().unwrap().kind,
-        EventKind::Created
-    );
+    assert_eq!(events.receive(Wait::Forever).unwrap().unwrap().kind, EventKind::Created);
     assert!(store.stats().batches > 0);
     assert!(
         matches!(events.receive(Wait::No).unwrap().unwrap().kind, EventKind::Appended { id: seen, .. } if seen == id)
     );
-    assert!(matches!(
-        events.receive(Wait::Forever),
-        Err(Error::Lagged(1))
-    ));
+    assert!(matches!(events.receive(Wait::Forever), Err(Error::Lagged(1))));
     store.close().unwrap();
     assert!(matches!(events.receive(Wait::Forever), Err(Error::Closed)));
 }

@@ -8,10 +8,7 @@ fn fill(stream: &Stream, milliseconds: std::ops::Range<u64>) -> Vec<Id> {
     let append = |ms: u64| {
         let options = AppendOptions::new().id(NewId::Exact(Id::new(ms, 1)));
         stream
-            .append_with(
-                &options,
-                [("n", (ms * 7919).to_string()), ("side", "buy".into())],
-            )
+            .append_with(&options, [("n", (ms * 7919).to_string()), ("side", "buy".into())])
             .unwrap()
             .id
     };
@@ -38,19 +35,10 @@ fn entries_read_back_both_ways_from_memory_tails_and_segments() {
                 .map(|it| it.unwrap().id())
                 .eq(all.iter().rev().copied())
         );
-        assert_eq!(
-            ids(stream.first(Id::new(777, 0).., 3).unwrap()),
-            all[776..779]
-        );
-        assert_eq!(
-            ids(stream.last(..Id::new(777, 1), 3).unwrap()),
-            all[773..776]
-        );
+        assert_eq!(ids(stream.first(Id::new(777, 0).., 3).unwrap()), all[776..779]);
+        assert_eq!(ids(stream.last(..Id::new(777, 1), 3).unwrap()), all[773..776]);
         assert_eq!(stream.count(all[10]..all[1500]).unwrap(), 1490);
-        assert_eq!(
-            stream.get(all[4]).unwrap().unwrap().get("n"),
-            Some(&b"39595"[..])
-        );
+        assert_eq!(stream.get(all[4]).unwrap().unwrap().get("n"), Some(&b"39595"[..]));
     };
     check(store.stream("s"));
     drop(store);
@@ -84,10 +72,7 @@ fn a_small_stream_has_no_file_of_its_own() {
     }
     drop(store);
     assert_eq!(files_in(&dir.path().join("segments")), 0);
-    assert_eq!(
-        ids(tiny().open(&dir).unwrap().stream("199").range(..).unwrap()).len(),
-        3
-    );
+    assert_eq!(ids(tiny().open(&dir).unwrap().stream("199").range(..).unwrap()).len(), 3);
 }
 
 #[test]
@@ -100,12 +85,7 @@ fn ids_can_be_used_again_after_a_trim_and_a_lowered_last_id() {
     group.consumer("c").read(300, Wait::No).unwrap();
     group.ack(old[100..].iter().copied()).unwrap();
     store.checkpoint().unwrap();
-    assert_eq!(
-        stream
-            .trim(Trim::max_len(0).references(References::Acked))
-            .unwrap(),
-        200
-    );
+    assert_eq!(stream.trim(Trim::max_len(0).references(References::Acked)).unwrap(), 200);
     stream.set_last_id(old[99], &LastIdOptions::new()).unwrap();
     fill(&stream, 101..251);
     drop((stream, group, store));
@@ -143,36 +123,22 @@ fn journals_stay_small_under_a_queue_that_deletes_what_it_finishes() {
     let stream = tiny().open(&dir).unwrap().stream("s");
     assert_eq!(ids(stream.range(..).unwrap()), [stuck]);
     let pending = stream.group("g").pending(&PendingQuery::new(10)).unwrap();
-    assert_eq!(
-        Vec::from_iter(pending.iter().map(|it| (it.id, it.deliveries))),
-        [(stuck, 1)]
-    );
+    assert_eq!(Vec::from_iter(pending.iter().map(|it| (it.id, it.deliveries))), [(stuck, 1)]);
 }
 
 #[test]
 fn an_entry_larger_than_the_whole_log_is_taken_and_the_log_shrinks_back() {
     let dir = tempfile::tempdir().unwrap();
     let store = tiny().open(&dir).unwrap();
-    let value: Vec<u8> = (0..300_000_u32)
-        .map(|n| (n.wrapping_mul(2_654_435_761) >> 24) as u8)
-        .collect();
-    let id = store
-        .stream("s")
-        .append([(&b"big"[..], &value[..])])
-        .unwrap();
+    let value: Vec<u8> =
+        (0..300_000_u32).map(|n| (n.wrapping_mul(2_654_435_761) >> 24) as u8).collect();
+    let id = store.stream("s").append([(&b"big"[..], &value[..])]).unwrap();
     fill(&store.stream("t"), 1..3000);
     store.checkpoint().unwrap();
     assert!(store.stats().log_bytes <= 64 << 10, "{:?}", store.stats());
     drop(store);
     assert_eq!(
-        tiny()
-            .open(&dir)
-            .unwrap()
-            .stream("s")
-            .get(id)
-            .unwrap()
-            .unwrap()
-            .get("big"),
+        tiny().open(&dir).unwrap().stream("s").get(id).unwrap().unwrap().get("big"),
         Some(&value[..])
     );
 }

@@ -25,15 +25,7 @@ fn group_readers_are_served_in_the_order_they_came() {
     let (gone, first, second) = (wait_as("gone"), wait_as("first"), wait_as("second"));
     drop(gone);
     let id = store.stream("s").append([("k", "v")]).unwrap();
-    assert_eq!(
-        first.cancel().unwrap().unwrap()[0]
-            .1
-            .next()
-            .unwrap()
-            .unwrap()
-            .id,
-        id
-    );
+    assert_eq!(first.cancel().unwrap().unwrap()[0].1.next().unwrap().unwrap().id, id);
     assert!(second.cancel().is_none());
     assert_eq!(store.stats().waiting_readers, 0);
 }
@@ -63,10 +55,8 @@ fn a_claiming_reader_wakes_when_an_entry_has_been_idle_long_enough() {
     let id = stream.append([("k", "v")]).unwrap();
     group.consumer("slow").read(1, Wait::No).unwrap();
     let options = GroupReadOptions::new().claim(Duration::from_millis(50));
-    let mut claimed = group
-        .consumer("eager")
-        .read_with(GroupReadFrom::New, &options, Wait::Forever)
-        .unwrap();
+    let mut claimed =
+        group.consumer("eager").read_with(GroupReadFrom::New, &options, Wait::Forever).unwrap();
     let delivery = claimed.next().unwrap().unwrap();
     assert_eq!((delivery.id, delivery.earlier_deliveries), (id, 1));
     assert!(delivery.idle >= Duration::from_millis(50));
@@ -78,22 +68,9 @@ fn expiry_and_closing_end_waits() {
     let store = tiny().open(&dir).unwrap();
     let stream = store.stream("s");
     let group = stream.create_group("g", Start::End).unwrap();
-    stream
-        .expire_at(
-            SystemTime::now() + Duration::from_millis(50),
-            ExpireIf::Always,
-        )
-        .unwrap();
-    assert!(matches!(
-        group.consumer("c").read(1, Wait::Forever),
-        Err(Error::NoSuchStream(_))
-    ));
-    assert!(
-        stream
-            .read(ReadFrom::End, 1, Wait::For(Duration::from_millis(5)))
-            .unwrap()
-            .is_empty()
-    );
+    stream.expire_at(SystemTime::now() + Duration::from_millis(50), ExpireIf::Always).unwrap();
+    assert!(matches!(group.consumer("c").read(1, Wait::Forever), Err(Error::NoSuchStream(_))));
+    assert!(stream.read(ReadFrom::End, 1, Wait::For(Duration::from_millis(5))).unwrap().is_empty());
     thread::scope(|scope| {
         let reader = scope.spawn(|| stream.read(ReadFrom::End, 1, Wait::Forever));
         wait_until(|| store.stats().waiting_readers == 1);

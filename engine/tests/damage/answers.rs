@@ -40,9 +40,8 @@ impl Answers {
     fn ask_stream(&mut self, name: &str, stream: &Stream) {
         self.add(format!("{name} length"), None, stream.len());
         self.add(format!("{name} expiry"), None, stream.expires_at());
-        let info = stream
-            .info()
-            .map(|it| (it.last_id, it.max_deleted, it.entries_added, it.groups));
+        let info =
+            stream.info().map(|it| (it.last_id, it.max_deleted, it.entries_added, it.groups));
         self.add(format!("{name} info"), None, info);
         for (at, entry) in stream.range(..).unwrap().enumerate() {
             self.add(format!("{name} forwards {at}"), None, entry.map(describe));
@@ -53,20 +52,15 @@ impl Answers {
         for id in (1..=stream.len().unwrap() + 8).map(id) {
             let entry = stream.get(id).map(|entry| entry.map(describe));
             self.add(format!("{name} get {id}"), Some(id), entry);
-            self.add(
-                format!("{name} count to {id}"),
-                Some(id),
-                stream.count(..=id),
-            );
+            self.add(format!("{name} count to {id}"), Some(id), stream.count(..=id));
         }
         for group in ["alerts", "late"].map(|name| stream.group(name)) {
             if group.check().is_err() {
                 continue;
             }
             let name = format!("{name} {:?}", group.name());
-            let info = group
-                .info()
-                .map(|it| (it.last_delivered, it.entries_read, it.lag, it.consumers));
+            let info =
+                group.info().map(|it| (it.last_delivered, it.entries_read, it.lag, it.consumers));
             self.add(format!("{name} info"), None, info);
             for row in group.pending(&PendingQuery::new(1000)).unwrap() {
                 self.add(
@@ -85,29 +79,19 @@ impl Answers {
     /// Each answer must be the right one, or an error that names `file`. An error
     /// gives the IDs that cannot be read, and no question about another ID fails.
     pub fn check(&self, right: &Self, file: &Path) {
-        assert!(
-            self.0.keys().eq(right.0.keys()),
-            "streams, entries or pending rows differ"
-        );
+        assert!(self.0.keys().eq(right.0.keys()), "streams, entries or pending rows differ");
         for ((question, answer), right) in self.0.iter().zip(right.0.values()) {
             match &answer.value {
                 Ok(value) => assert_eq!(value, right.value.as_ref().unwrap(), "{question}"),
                 Err(Error::Damaged(damage)) => {
                     assert!(damage.path.ends_with(file), "{question}: {damage}");
-                    let ids = damage
-                        .ids
-                        .as_ref()
-                        .expect("damage to entries has their IDs");
+                    let ids = damage.ids.as_ref().expect("damage to entries has their IDs");
                     assert!(
                         answer.about.is_none_or(|id| ids.contains(&id)),
                         "{question}: {damage}"
                     );
                     let read_anyway = |id: Id| {
-                        let stream = question
-                            .splitn(3, ' ')
-                            .take(2)
-                            .collect::<Vec<_>>()
-                            .join(" ");
+                        let stream = question.splitn(3, ' ').take(2).collect::<Vec<_>>().join(" ");
                         let found = self.0.get(&format!("{stream} get {id}"));
                         found.is_some_and(|it| it.value.as_ref().is_ok_and(|it| it != "None"))
                     };

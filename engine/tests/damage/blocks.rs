@@ -12,9 +12,7 @@ use crate::fixture::{Image, append, damage_of, id, options};
 const BLOCK_HEADER_BYTES: usize = 81;
 
 fn block_offsets(segment: &[u8]) -> Vec<usize> {
-    (0..segment.len())
-        .filter(|at| segment[*at..].starts_with(b"TWBK"))
-        .collect()
+    (0..segment.len()).filter(|at| segment[*at..].starts_with(b"TWBK")).collect()
 }
 
 /// A stream of 60 entries in one segment, with a bit of its second block flipped.
@@ -26,10 +24,7 @@ struct Wounded {
 
 impl Wounded {
     fn at(offset_in_block: usize) -> Self {
-        let (first, options) = (
-            tempfile::tempdir().unwrap(),
-            options().segment_max_bytes(1 << 20),
-        );
+        let (first, options) = (tempfile::tempdir().unwrap(), options().segment_max_bytes(1 << 20));
         let store = options.open(&first).unwrap();
         let ticks = store.stream("ticks");
         append(&ticks, 1..=60, 0);
@@ -47,15 +42,8 @@ impl Wounded {
         let store = options.open(&root).unwrap();
 
         let damage = damage_of(store.stream("ticks").range(..).unwrap().verify());
-        assert_eq!(
-            (damage.path, damage.offset),
-            (root.path().join(path), block as u64)
-        );
-        Self {
-            store,
-            ids: damage.ids.unwrap(),
-            _root: root,
-        }
+        assert_eq!((damage.path, damage.offset), (root.path().join(path), block as u64));
+        Self { store, ids: damage.ids.unwrap(), _root: root }
     }
 
     /// Damage to a header also hides the block's IDs, since an unsealed segment has no index.
@@ -64,10 +52,7 @@ impl Wounded {
     }
 
     fn before(&self) -> Vec<Id> {
-        (1..=60)
-            .map(id)
-            .filter(|id| id < self.ids.start())
-            .collect()
+        (1..=60).map(id).filter(|id| id < self.ids.start()).collect()
     }
 
     fn after(&self) -> Vec<Id> {
@@ -104,26 +89,16 @@ fn a_group_read_that_meets_damage_changes_nothing_and_a_new_cursor_gets_past() {
     for wounded in Wounded::in_header_and_in_body() {
         let group = wounded.store.stream("ticks").group("new");
         let (worker, untouched) = (group.consumer("worker"), group.info().unwrap());
-        assert_eq!(
-            damage_of(worker.read(60, Wait::No)).ids.unwrap(),
-            wounded.ids
-        );
+        assert_eq!(damage_of(worker.read(60, Wait::No)).ids.unwrap(), wounded.ids);
         assert_eq!(group.info().unwrap(), untouched);
 
         let read = |count| {
-            worker
-                .read(count, Wait::No)
-                .unwrap()
-                .iter()
-                .map(|it| it.id())
-                .collect::<Vec<_>>()
+            worker.read(count, Wait::No).unwrap().iter().map(|it| it.id()).collect::<Vec<_>>()
         };
         assert_eq!(read(12), wounded.before());
         assert_eq!(group.info().unwrap().backlog, 48);
         damage_of(worker.read(1, Wait::No));
-        group
-            .set_cursor(Start::After(*wounded.ids.end()), None)
-            .unwrap();
+        group.set_cursor(Start::After(*wounded.ids.end()), None).unwrap();
         assert_eq!(group.info().unwrap().backlog, 36);
         assert_eq!(read(60), wounded.after());
     }
@@ -134,24 +109,14 @@ fn each_kind_of_trim_gets_past_a_damaged_block() {
     for references in [References::Keep, References::Delete] {
         for by_id in [false, true] {
             for wounded in Wounded::in_header_and_in_body() {
-                let (ticks, first_sound) = (
-                    wounded.store.stream("ticks"),
-                    wounded.ids.end().next().unwrap(),
-                );
-                let trim = if by_id {
-                    Trim::min_id(first_sound)
-                } else {
-                    Trim::max_len(36)
-                };
+                let (ticks, first_sound) =
+                    (wounded.store.stream("ticks"), wounded.ids.end().next().unwrap());
+                let trim = if by_id { Trim::min_id(first_sound) } else { Trim::max_len(36) };
                 assert_eq!(ticks.trim(trim.references(references)).unwrap(), 24);
                 assert_eq!(wounded.read(..), wounded.after());
                 let worker = ticks.group("new").consumer("worker");
                 assert_eq!(worker.read(60, Wait::No).unwrap().len(), 36);
-                let pending = if references == References::Keep {
-                    60
-                } else {
-                    36
-                };
+                let pending = if references == References::Keep { 60 } else { 36 };
                 assert_eq!(ticks.group("busy").info().unwrap().pending, pending);
                 ticks.info().unwrap();
             }

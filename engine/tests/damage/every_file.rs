@@ -38,18 +38,13 @@ impl Outcomes {
         let keys = ["ticks", "small"];
         store
             .transaction(|session| {
-                keys.iter()
-                    .for_each(|key| append(&session.stream(key), 301..=340, 0));
+                keys.iter().for_each(|key| append(&session.stream(key), 301..=340, 0));
                 Ok::<_, Error>(())
             })
             .unwrap();
         store.checkpoint().unwrap();
         for key in keys {
-            let ids = store
-                .stream(key)
-                .range(id(301)..)
-                .unwrap()
-                .map(|it| it.unwrap().id());
+            let ids = store.stream(key).range(id(301)..).unwrap().map(|it| it.unwrap().id());
             assert!(ids.eq((301..=340).map(id)));
         }
     }
@@ -57,10 +52,7 @@ impl Outcomes {
 
 fn offline(kind: &str) -> Outcomes {
     let mut outcomes = Outcomes::default();
-    for (own, foreign) in [
-        (&OWN.killed, &FOREIGN.killed),
-        (&OWN.closed, &FOREIGN.closed),
-    ] {
+    for (own, foreign) in [(&OWN.killed, &FOREIGN.killed), (&OWN.closed, &FOREIGN.closed)] {
         for (file, harm) in sample(own, foreign, kind) {
             println!("{harm:?} in {}", file.display());
             let root = own.lay_out();
@@ -71,10 +63,7 @@ fn offline(kind: &str) -> Outcomes {
                 Err(Error::Damaged(damage)) => {
                     assert!(damage.path.ends_with(file), "{damage}");
                     assert!(damage.offset <= own.0[file].len() as u64, "{damage}");
-                    assert!(
-                        Image::of(root.path()) == before,
-                        "a refused open changed the store"
-                    );
+                    assert!(Image::of(root.path()) == before, "a refused open changed the store");
                     outcomes.refused_opens += 1;
                 }
                 Err(other) => panic!("{other}"),

@@ -21,19 +21,10 @@ impl Image {
     pub fn of(root: &Path) -> Self {
         let mut paths = vec![root.join("MANIFEST"), root.join("RESERVE")];
         for folder in ["log", "journals", "segments"] {
-            paths.extend(
-                root.join(folder)
-                    .read_dir()
-                    .unwrap()
-                    .map(|it| it.unwrap().path()),
-            );
+            paths.extend(root.join(folder).read_dir().unwrap().map(|it| it.unwrap().path()));
         }
-        let read = |path: PathBuf| {
-            Some((
-                path.strip_prefix(root).unwrap().into(),
-                fs::read(&path).ok()?,
-            ))
-        };
+        let read =
+            |path: PathBuf| Some((path.strip_prefix(root).unwrap().into(), fs::read(&path).ok()?));
         Self(paths.into_iter().filter_map(read).collect())
     }
 
@@ -51,9 +42,7 @@ impl Image {
     /// The files whose names end with `kind`.
     pub fn files(&self, kind: &str) -> Vec<&Path> {
         let paths = self.0.keys().map(PathBuf::as_path);
-        let found: Vec<_> = paths
-            .filter(|path| path.to_str().unwrap().ends_with(kind))
-            .collect();
+        let found: Vec<_> = paths.filter(|path| path.to_str().unwrap().ends_with(kind)).collect();
         assert!(!found.is_empty(), "the store has no {kind}");
         found
     }
@@ -80,9 +69,7 @@ pub fn append(stream: &Stream, numbers: RangeInclusive<u64>, salt: u64) {
     for number in numbers {
         let price = (number + salt).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let options = AppendOptions::new().id(NewId::Exact(id(number)));
-        stream
-            .append_with(&options, [("price", format!("{price:020}"))])
-            .unwrap();
+        stream.append_with(&options, [("price", format!("{price:020}"))]).unwrap();
     }
 }
 
@@ -118,18 +105,10 @@ impl Fixture {
         store.checkpoint().unwrap();
         work_after_the_checkpoint(&store, salt).unwrap();
         // Damage to the very last commit passes for a torn write, so no answer depends on it.
-        store
-            .database(2)
-            .unwrap()
-            .stream("last")
-            .append([("a", "b")])
-            .unwrap();
+        store.database(2).unwrap().stream("last").append([("a", "b")]).unwrap();
         let killed = Image::of(root.path());
         store.close().unwrap();
-        Self {
-            killed,
-            closed: Image::of(root.path()),
-        }
+        Self { killed, closed: Image::of(root.path()) }
     }
 }
 
@@ -141,10 +120,7 @@ fn work_before_the_checkpoint(store: &Store) -> thalweg::Result<()> {
     group.release([id(25)], Release::Fail)?;
     ticks.delete([id(27), id(70)], References::Keep)?;
     ticks.trim(Trim::max_len(145))?;
-    small.expire_at(
-        SystemTime::UNIX_EPOCH + Duration::from_secs(1 << 40),
-        ExpireIf::Always,
-    )?;
+    small.expire_at(SystemTime::UNIX_EPOCH + Duration::from_secs(1 << 40), ExpireIf::Always)?;
     Ok(())
 }
 

@@ -34,10 +34,9 @@ impl Harm {
     pub fn apply(&self, path: &Path, own: &Image, foreign: &Image) {
         let file = fs::File::options().write(true).open(path).unwrap();
         match *self {
-            Self::Flip { offset, bit } => file.write_all_at(
-                &[fs::read(path).unwrap()[offset] ^ (1 << bit)],
-                offset as u64,
-            ),
+            Self::Flip { offset, bit } => {
+                file.write_all_at(&[fs::read(path).unwrap()[offset] ^ (1 << bit)], offset as u64)
+            }
             Self::Zero { offset, len } => file.write_all_at(&vec![0; len], offset as u64),
             Self::Truncate(len) => file.set_len(len as u64),
             Self::Delete => fs::remove_file(path),
@@ -64,39 +63,20 @@ pub fn sample<'a>(own: &'a Image, foreign: &Image, kind: &str) -> Vec<(&'a Path,
         harms.push((file, harm(file, random.random_range(0..=used))));
     };
     for flip in 0..setting("THALWEG_DAMAGE_FLIPS", 6) {
-        add(&|_, offset| Harm::Flip {
-            offset,
-            bit: flip as u8 % 8,
-        });
+        add(&|_, offset| Harm::Flip { offset, bit: flip as u8 % 8 });
     }
-    add(&|_, offset| Harm::Flip {
-        offset: offset % 48,
-        bit: 0,
-    });
-    add(&|file, offset| Harm::Zero {
-        offset,
-        len: 32.min(own.0[file].len() - offset),
-    });
+    add(&|_, offset| Harm::Flip { offset: offset % 48, bit: 0 });
+    add(&|file, offset| Harm::Zero { offset, len: 32.min(own.0[file].len() - offset) });
     add(&|_, offset| Harm::Truncate(offset));
     add(&|file, _| Harm::Truncate(own.0[file].len() - 1));
     add(&|_, _| Harm::Truncate(0));
     add(&|_, _| Harm::Delete);
     add(&|file, _| {
         let is_there = foreign.0.contains_key(file);
-        Harm::Swap(
-            if is_there {
-                file
-            } else {
-                foreign.files(kind)[0]
-            }
-            .into(),
-        )
+        Harm::Swap(if is_there { file } else { foreign.files(kind)[0] }.into())
     });
     add(&|file, _| {
-        let others = files
-            .iter()
-            .copied()
-            .chain(own.0.keys().map(PathBuf::as_path));
+        let others = files.iter().copied().chain(own.0.keys().map(PathBuf::as_path));
         Harm::Misplace(others.into_iter().find(|it| *it != file).unwrap().into())
     });
     harms

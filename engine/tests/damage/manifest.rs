@@ -17,10 +17,6 @@ fn a_manifest_from_before_the_log_grew_is_refused() {
     let manifest = Path::new("MANIFEST");
     image.0.insert(manifest.into(), early.0[manifest].clone());
     let restored = image.lay_out();
-    assert!(
-        damage_of(options().open(&restored))
-            .path
-            .ends_with(manifest)
-    );
+    assert!(damage_of(options().open(&restored)).path.ends_with(manifest));
     assert!(Image::of(restored.path()) == image);
 }

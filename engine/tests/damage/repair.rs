@@ -28,16 +28,8 @@ fn contents(store: &Store) -> BTreeMap<(u8, Name), Held> {
             let stream = database.stream(&key);
             let groups = stream.groups().unwrap().into_iter().map(|group| {
                 let rows = stream.group(&group.name).pending(&PendingQuery::new(1000));
-                let rows = rows
-                    .unwrap()
-                    .into_iter()
-                    .map(|it| (it.id, it.consumer, it.deliveries));
-                format!(
-                    "{} {} {:?}",
-                    group.name,
-                    group.last_delivered,
-                    Vec::from_iter(rows)
-                )
+                let rows = rows.unwrap().into_iter().map(|it| (it.id, it.consumer, it.deliveries));
+                format!("{} {} {:?}", group.name, group.last_delivered, Vec::from_iter(rows))
             });
             let held = Held {
                 entries: stream.range(..).unwrap().map(Result::unwrap).collect(),
@@ -51,17 +43,11 @@ fn contents(store: &Store) -> BTreeMap<(u8, Name), Held> {
 }
 
 fn verify(root: &Path) -> Vec<Finding> {
-    Snapshot::open(root)
-        .unwrap()
-        .verify(|_, _| {})
-        .unwrap()
-        .findings
+    Snapshot::open(root).unwrap().verify(|_, _| {}).unwrap().findings
 }
 
 fn is_listed(findings: &[Finding], stream: &(u8, Name), id: Id) -> bool {
-    let mut own = findings
-        .iter()
-        .filter(|it| it.stream.as_ref() == Some(stream));
+    let mut own = findings.iter().filter(|it| it.stream.as_ref() == Some(stream));
     own.any(|it| it.ids.as_ref().is_some_and(|ids| ids.contains(&id)))
 }
 
@@ -69,10 +55,7 @@ fn is_listed(findings: &[Finding], stream: &(u8, Name), id: Id) -> bool {
 fn repair_each_harm(kind: &str) -> usize {
     let right = contents(&options().open(OWN.closed.lay_out().path()).unwrap());
     let mut found = 0;
-    for (own, foreign) in [
-        (&OWN.killed, &FOREIGN.killed),
-        (&OWN.closed, &FOREIGN.closed),
-    ] {
+    for (own, foreign) in [(&OWN.killed, &FOREIGN.killed), (&OWN.closed, &FOREIGN.closed)] {
         for (file, harm) in sample(own, foreign, kind) {
             println!("{harm:?} in {}", file.display());
             let root = own.lay_out();
@@ -82,9 +65,7 @@ fn repair_each_harm(kind: &str) -> usize {
 
             let findings = verify(root);
             let copy = damaged.lay_out();
-            let works = options()
-                .open(&copy)
-                .is_ok_and(|it| Answers::of(&it).failures() == 0);
+            let works = options().open(&copy).is_ok_and(|it| Answers::of(&it).failures() == 0);
             assert!(works || !findings.is_empty(), "verify missed it");
             assert!(
                 findings.is_empty() || findings.iter().any(|it| it.file == file),
@@ -106,13 +87,8 @@ fn repair_each_harm(kind: &str) -> usize {
             let quarantine = plan.apply(|_, _| {}).unwrap().quarantine;
             assert_eq!(verify(root), []);
             for (file, bytes) in &damaged.0 {
-                let mut places = [root, &quarantine]
-                    .map(|it| fs::read(it.join(file)))
-                    .into_iter();
-                assert!(
-                    places.any(|it| it.is_ok_and(|it| it == *bytes)),
-                    "{file:?} is gone"
-                );
+                let mut places = [root, &quarantine].map(|it| fs::read(it.join(file))).into_iter();
+                assert!(places.any(|it| it.is_ok_and(|it| it == *bytes)), "{file:?} is gone");
             }
 
             let store = options().open(root).unwrap();
@@ -129,15 +105,9 @@ fn repair_each_harm(kind: &str) -> usize {
                 let lost = before.entries.iter().filter(|it| !now.entries.contains(it));
                 let own = findings.iter().filter(|it| it.stream.as_ref() == Some(key));
                 let listed: u64 = own.clone().map(|it| it.entries).sum();
-                assert!(
-                    is_cut || lost.clone().count() as u64 == listed,
-                    "{findings:?}"
-                );
+                assert!(is_cut || lost.clone().count() as u64 == listed, "{findings:?}");
                 assert!(is_cut || lost.clone().all(|it| is_listed(&findings, key, it.id())));
-                assert!(
-                    own.filter_map(|it| it.ids.as_ref())
-                        .all(|ids| *ids.end() <= now.last_id)
-                );
+                assert!(own.filter_map(|it| it.ids.as_ref()).all(|ids| *ids.end() <= now.last_id));
             }
             append(&store.stream("ticks"), 301..=320, 0);
             store.close().unwrap();

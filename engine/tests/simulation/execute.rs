@@ -71,11 +71,9 @@ impl Handles<'_> {
         Ok(match *op {
             Op::Stream(key, ref op) => on_stream(&self.stream(key), op)?,
             Op::Group(key, name, ref op) => on_group(&self.stream(key).group(name), op)?,
-            Op::Read {
-                database,
-                ref streams,
-                count,
-            } => read_reply(self.database(database).read(streams, count)?)?,
+            Op::Read { database, ref streams, count } => {
+                read_reply(self.database(database).read(streams, count)?)?
+            }
             Op::ReadGroup(ref read) => {
                 let database = self.database(read.database);
                 group_read_reply(database.read_group(
@@ -87,11 +85,7 @@ impl Handles<'_> {
             }
             Op::Keys(database) => keys(&self.database(database))?,
             Op::Remove(database, ref names) => self.database(database).remove(names)?.into(),
-            Op::Rename {
-                from,
-                to,
-                replaces: true,
-            } => self.stream(from).rename(to)?.into(),
+            Op::Rename { from, to, replaces: true } => self.stream(from).rename(to)?.into(),
             Op::Rename { from, to, .. } => self.stream(from).rename_if_free(to)?.into(),
             Op::Move(key, database) => self.stream(key).move_to(database)?.into(),
             Op::Clear(database) => self.database(database).clear()?.into(),
@@ -123,51 +117,34 @@ fn on_stream(stream: &Stream, op: &StreamOp) -> Outcome {
             let appended = stream.append_with(&append_options(append), append.fields.pairs())?;
             list![appended.id, appended.duplicate, appended.trimmed]
         }
-        StreamOp::Range {
-            range,
-            count,
-            from_end: false,
-        } => entries(stream.first(range, count)?)?,
+        StreamOp::Range { range, count, from_end: false } => entries(stream.first(range, count)?)?,
         StreamOp::Range { range, count, .. } => {
             let newest_first = entries(stream.last(range, count)?.rev())?;
             newest_first.items().iter().rev().cloned().collect()
         }
         StreamOp::Count(range) => stream.count(range)?.into(),
         StreamOp::Describe => describe(stream)?,
-        StreamOp::Delete(ref ids, references) => stream
-            .delete(ids.clone(), references)?
-            .into_iter()
-            .collect(),
+        StreamOp::Delete(ref ids, references) => {
+            stream.delete(ids.clone(), references)?.into_iter().collect()
+        }
         StreamOp::Trim(trim) => stream.trim(trim_of(trim))?.into(),
-        StreamOp::SetLastId {
-            id,
-            entries_added,
-            max_deleted,
-        } => {
+        StreamOp::SetLastId { id, entries_added, max_deleted } => {
             let options = LastIdOptions::new()
                 .with(entries_added, LastIdOptions::entries_added)
                 .with(max_deleted, LastIdOptions::max_deleted);
             stream.set_last_id(id, &options)?.into()
         }
-        StreamOp::ConfigureIdempotency { seconds, keys } => stream
-            .configure_idempotency(seconds.map(Duration::from_secs), keys)?
-            .into(),
+        StreamOp::ConfigureIdempotency { seconds, keys } => {
+            stream.configure_idempotency(seconds.map(Duration::from_secs), keys)?.into()
+        }
         StreamOp::RecordIdempotency { producer, key, id } => {
             stream.record_idempotency(producer, key, id)?.into()
         }
-        StreamOp::CreateGroup {
-            name,
-            start,
-            entries_read,
-            existing_only,
-        } => {
+        StreamOp::CreateGroup { name, start, entries_read, existing_only } => {
             let options = GroupOptions::new()
                 .with(entries_read, GroupOptions::entries_read)
                 .when(existing_only, GroupOptions::existing_only);
-            stream
-                .create_group_with(name, start, &options)
-                .map(drop)?
-                .into()
+            stream.create_group_with(name, start, &options).map(drop)?.into()
         }
         StreamOp::Expire(at, condition) => stream.expire_at(time(at), condition)?.into(),
         StreamOp::SetPolicy(Some(policy)) => stream.set_policy(&stream_policy(policy))?.into(),
@@ -179,16 +156,10 @@ fn on_stream(stream: &Stream, op: &StreamOp) -> Outcome {
 fn on_group(group: &Group, op: &GroupOp) -> Outcome {
     Ok(match *op {
         GroupOp::Ack(ref ids) => group.ack(ids.clone())?.into(),
-        GroupOp::AckAndDelete(ref ids, references) => group
-            .ack_and_delete(ids.clone(), references)?
-            .into_iter()
-            .collect(),
-        GroupOp::Release {
-            ref ids,
-            reason,
-            deliveries,
-            force,
-        } => {
+        GroupOp::AckAndDelete(ref ids, references) => {
+            group.ack_and_delete(ids.clone(), references)?.into_iter().collect()
+        }
+        GroupOp::Release { ref ids, reason, deliveries, force } => {
             let options = ReleaseOptions::new(reason)
                 .with(deliveries, ReleaseOptions::deliveries)
                 .when(force, ReleaseOptions::force);
@@ -198,18 +169,10 @@ fn on_group(group: &Group, op: &GroupOp) -> Outcome {
                 .into_iter()
                 .collect()
         }
-        GroupOp::Claim(ref ids, ref claim) => claimed(
-            group
-                .consumer(claim.consumer)
-                .claim(ids.clone(), &claim_options(claim))?,
-        )?,
-        GroupOp::AutoClaim {
-            consumer,
-            min_idle,
-            start,
-            count,
-            ids_only,
-        } => {
+        GroupOp::Claim(ref ids, ref claim) => {
+            claimed(group.consumer(claim.consumer).claim(ids.clone(), &claim_options(claim))?)?
+        }
+        GroupOp::AutoClaim { consumer, min_idle, start, count, ids_only } => {
             let options = AutoClaimOptions::new(Duration::from_millis(min_idle))
                 .start(start)
                 .count(count)
@@ -217,12 +180,7 @@ fn on_group(group: &Group, op: &GroupOp) -> Outcome {
             let pass = group.consumer(consumer).auto_claim(&options)?;
             list![claimed(pass.claimed)?, pass.next]
         }
-        GroupOp::Pending {
-            range,
-            count,
-            min_idle,
-            consumer,
-        } => {
+        GroupOp::Pending { range, count, min_idle, consumer } => {
             let query = PendingQuery::new(count)
                 .range(range)
                 .min_idle(Duration::from_millis(min_idle))
@@ -231,11 +189,8 @@ fn on_group(group: &Group, op: &GroupOp) -> Outcome {
         }
         GroupOp::PendingSummary => {
             let summary = group.pending_summary()?;
-            let owners: Reply = summary
-                .consumers
-                .iter()
-                .map(|(name, count)| list![text(name), *count])
-                .collect();
+            let owners: Reply =
+                summary.consumers.iter().map(|(name, count)| list![text(name), *count]).collect();
             list![summary.count, summary.first, summary.last, owners]
         }
         GroupOp::SetCursor(start, entries_read) => group.set_cursor(start, entries_read)?.into(),
@@ -288,10 +243,7 @@ fn trim_of(trim: op::Trim) -> Trim {
 
 fn stream_policy(policy: op::StreamPolicy) -> StreamPolicy {
     StreamPolicy::new()
-        .with(
-            policy.max_age.map(Duration::from_millis),
-            StreamPolicy::max_age,
-        )
+        .with(policy.max_age.map(Duration::from_millis), StreamPolicy::max_age)
         .with(policy.max_bytes, StreamPolicy::max_bytes)
         .with(policy.max_len, StreamPolicy::max_len)
         .with(policy.references, StreamPolicy::references)
@@ -300,31 +252,18 @@ fn stream_policy(policy: op::StreamPolicy) -> StreamPolicy {
 
 fn group_policy(policy: op::GroupPolicy) -> GroupPolicy {
     GroupPolicy::new()
-        .with(policy.dead_letter, |it, (most, target)| {
-            it.dead_letter(most, target)
-        })
-        .with(
-            policy.consumer_idle.map(Duration::from_millis),
-            GroupPolicy::consumer_idle,
-        )
+        .with(policy.dead_letter, |it, (most, target)| it.dead_letter(most, target))
+        .with(policy.consumer_idle.map(Duration::from_millis), GroupPolicy::consumer_idle)
         .with(policy.max_pending, GroupPolicy::max_pending)
 }
 
 pub fn rule() -> PolicyRule {
-    PolicyRule::new("?")
-        .streams(stream_policy(RULE.0))
-        .groups("*", group_policy(RULE.1))
+    PolicyRule::new("?").streams(stream_policy(RULE.0)).groups("*", group_policy(RULE.1))
 }
 
 /// A limit's value, unless a rule gives it.
 fn own<T: Clone>(limit: &Option<Limit<T>>) -> Option<T> {
-    Some(
-        limit
-            .as_ref()
-            .filter(|it| it.pattern.is_none())?
-            .value
-            .clone(),
-    )
+    Some(limit.as_ref().filter(|it| it.pattern.is_none())?.value.clone())
 }
 
 fn own_millis(limit: &Option<Limit<Duration>>) -> Option<Millis> {
@@ -344,10 +283,7 @@ fn claim_options(claim: &Claim) -> ClaimOptions {
 pub fn read_options(read: &GroupRead) -> GroupReadOptions {
     GroupReadOptions::new()
         .with(read.count, GroupReadOptions::count)
-        .with(
-            read.claim.map(Duration::from_millis),
-            GroupReadOptions::claim,
-        )
+        .with(read.claim.map(Duration::from_millis), GroupReadOptions::claim)
         .when(read.no_ack, GroupReadOptions::no_ack)
 }
 
@@ -369,39 +305,26 @@ fn entry(entry: Entry) -> Reply {
 
 pub fn entries(entries: impl ExactSizeIterator<Item = thalweg::Result<Entry>>) -> Outcome {
     let len = entries.len();
-    let read = entries
-        .map(|it| it.map(entry))
-        .collect::<Result<Reply, _>>()
-        .map_err(Failure::Unread)?;
+    let read =
+        entries.map(|it| it.map(entry)).collect::<Result<Reply, _>>().map_err(Failure::Unread)?;
     assert_eq!(read.items().len(), len);
     Ok(read)
 }
 
 pub fn read_reply(streams: Vec<(usize, Entries)>) -> Outcome {
-    streams
-        .into_iter()
-        .map(|(place, found)| Ok(list![place, entries(found)?]))
-        .collect()
+    streams.into_iter().map(|(place, found)| Ok(list![place, entries(found)?])).collect()
 }
 
 pub fn group_read_reply(streams: Vec<(usize, Deliveries)>) -> Outcome {
     let deliveries = |found: Deliveries| -> Outcome {
         let replies = found.map(|it| {
             it.map(|it| {
-                list![
-                    it.id,
-                    it.entry.map(entry),
-                    it.idle.as_millis() as u64,
-                    it.earlier_deliveries
-                ]
+                list![it.id, it.entry.map(entry), it.idle.as_millis() as u64, it.earlier_deliveries]
             })
         });
         replies.collect::<Result<_, _>>().map_err(Failure::Unread)
     };
-    streams
-        .into_iter()
-        .map(|(place, found)| Ok(list![place, deliveries(found)?]))
-        .collect()
+    streams.into_iter().map(|(place, found)| Ok(list![place, deliveries(found)?])).collect()
 }
 
 fn claimed(claimed: Claimed) -> Outcome {
@@ -451,10 +374,7 @@ fn describe(stream: &Stream) -> Outcome {
             own(&limits.references).map(|it| it as u64),
             own(&limits.quota)
         ],
-        list![
-            info.first_entry.clone().map(entry),
-            info.last_entry.clone().map(entry)
-        ],
+        list![info.first_entry.clone().map(entry), info.last_entry.clone().map(entry)],
         entries(details.entries)?,
         Reply::from_iter(
             details

@@ -33,9 +33,7 @@ const KINDS: &[(u32, Maker)] = &[
     }),
     (10, |it| it.on_stream(|it| StreamOp::Count(it.range()))),
     (10, |it| it.on_stream(|_| StreamOp::Describe)),
-    (30, |it| {
-        it.on_stream(|it| StreamOp::Delete(it.ids(), it.references()))
-    }),
+    (30, |it| it.on_stream(|it| StreamOp::Delete(it.ids(), it.references()))),
     (25, |it| it.on_stream(|it| StreamOp::Trim(it.trim()))),
     (20, |it| it.on_stream(|it| it.set_last_id())),
     (3, |it| {
@@ -62,13 +60,9 @@ const KINDS: &[(u32, Maker)] = &[
     (5, |it| it.on_stream(|it| it.expire())),
     (4, |it| it.on_stream(|_| StreamOp::Persist)),
     (35, |it| it.on_group(|it| GroupOp::Ack(it.ids()))),
-    (20, |it| {
-        it.on_group(|it| GroupOp::AckAndDelete(it.ids(), it.references()))
-    }),
+    (20, |it| it.on_group(|it| GroupOp::AckAndDelete(it.ids(), it.references()))),
     (15, |it| it.on_group(|it| it.release())),
-    (20, |it| {
-        it.on_group(|it| GroupOp::Claim(it.ids(), it.claim()))
-    }),
+    (20, |it| it.on_group(|it| GroupOp::Claim(it.ids(), it.claim()))),
     (12, |it| it.on_group(|it| it.auto_claim())),
     (8, |it| {
         it.on_group(|it| GroupOp::Pending {
@@ -79,44 +73,24 @@ const KINDS: &[(u32, Maker)] = &[
         })
     }),
     (3, |it| it.on_group(|_| GroupOp::PendingSummary)),
-    (6, |it| {
-        it.on_group(|it| GroupOp::SetCursor(it.start(), it.random.maybe(3, 0..30)))
-    }),
-    (4, |it| {
-        it.on_group(|it| GroupOp::CreateConsumer(it.consumer()))
-    }),
-    (6, |it| {
-        it.on_group(|it| GroupOp::RemoveConsumer(it.consumer()))
-    }),
+    (6, |it| it.on_group(|it| GroupOp::SetCursor(it.start(), it.random.maybe(3, 0..30)))),
+    (4, |it| it.on_group(|it| GroupOp::CreateConsumer(it.consumer()))),
+    (6, |it| it.on_group(|it| GroupOp::RemoveConsumer(it.consumer()))),
     (3, |it| it.on_group(|_| GroupOp::Destroy)),
     (15, |it| it.read()),
     (80, |it| Op::ReadGroup(it.group_read())),
     (4, |it| Op::Keys(it.key.0)),
     (3, |it| Op::Remove(it.key.0, it.keys())),
-    (5, |it| Op::Rename {
-        from: it.key,
-        to: it.random.pick(&KEYS),
-        replaces: it.random.one_in(2),
-    }),
+    (5, |it| Op::Rename { from: it.key, to: it.random.pick(&KEYS), replaces: it.random.one_in(2) }),
     (3, |it| Op::Move(it.key, it.numbered_database())),
-    (1, |it| {
-        if it.random.one_in(4) {
-            Op::ClearAll
-        } else {
-            Op::Clear(it.key.0)
-        }
-    }),
+    (1, |it| if it.random.one_in(4) { Op::ClearAll } else { Op::Clear(it.key.0) }),
     (3, |it| Op::Swap(it.key.0, it.numbered_database())),
 ];
 
 /// Only some runs have these, so that the others show what happens without any policy.
 const POLICY_KINDS: &[(u32, Maker)] = &[
-    (25, |it| {
-        it.on_stream(|it| StreamOp::SetPolicy(it.stream_policy()))
-    }),
-    (60, |it| {
-        it.on_group(|it| GroupOp::SetPolicy(it.group_policy()))
-    }),
+    (25, |it| it.on_stream(|it| StreamOp::SetPolicy(it.stream_policy()))),
+    (60, |it| it.on_group(|it| GroupOp::SetPolicy(it.group_policy()))),
     // More of what leads to dead letters.
     (40, |it| {
         it.on_stream(|it| StreamOp::CreateGroup {
@@ -128,9 +102,7 @@ const POLICY_KINDS: &[(u32, Maker)] = &[
     }),
     (120, |it| Op::ReadGroup(it.group_read())),
     (50, |it| it.on_group(|it| it.release())),
-    (30, |it| {
-        it.on_group(|it| GroupOp::Claim(it.ids(), it.claim()))
-    }),
+    (30, |it| it.on_group(|it| GroupOp::Claim(it.ids(), it.claim()))),
     (30, |it| it.on_group(|it| it.auto_claim())),
 ];
 
@@ -143,32 +115,17 @@ pub struct Mix {
 
 impl Mix {
     pub fn new(random: &mut Random) -> Self {
-        let mut weights: Vec<u32> = KINDS
-            .iter()
-            .map(|(weight, _)| weight * random.pick(&[0, 1, 1, 1, 1, 4]))
-            .collect();
+        let mut weights: Vec<u32> =
+            KINDS.iter().map(|(weight, _)| weight * random.pick(&[0, 1, 1, 1, 1, 4])).collect();
         weights[0] = KINDS[0].0;
         let has_policies = random.one_in(3);
-        weights.extend(
-            POLICY_KINDS
-                .iter()
-                .filter(|_| has_policies)
-                .map(|(weight, _)| weight),
-        );
-        Self {
-            weights,
-            has_policies,
-        }
+        weights.extend(POLICY_KINDS.iter().filter(|_| has_policies).map(|(weight, _)| weight));
+        Self { weights, has_policies }
     }
 
     pub fn operation(&self, random: &mut Random, model: &Model) -> Op {
         let mut ticket = random.random_range(0..self.weights.iter().sum::<u32>());
-        let wins = |weight: &u32| {
-            ticket
-                .checked_sub(*weight)
-                .map(|rest| ticket = rest)
-                .is_none()
-        };
+        let wins = |weight: &u32| ticket.checked_sub(*weight).map(|rest| ticket = rest).is_none();
         let kind = self.weights.iter().position(wins).unwrap();
         let (_, make) = KINDS.iter().chain(POLICY_KINDS).nth(kind).unwrap();
         make(&mut Generator::new(random, model))
@@ -181,20 +138,11 @@ pub fn waiting_read(random: &mut Random, model: &Model) -> Op {
     let mut keys = it.keys();
     keys.dedup();
     if it.random.one_in(3) {
-        let from = it
-            .random
-            .pick(&[ReadFrom::End, ReadFrom::End, ReadFrom::Newest]);
+        let from = it.random.pick(&[ReadFrom::End, ReadFrom::End, ReadFrom::Newest]);
         let streams = keys.into_iter().map(|key| (key, from)).collect();
-        return Op::Read {
-            database: it.key.0,
-            streams,
-            count: it.count().max(1),
-        };
+        return Op::Read { database: it.key.0, streams, count: it.count().max(1) };
     }
-    let streams = keys
-        .into_iter()
-        .map(|key| (key, GroupReadFrom::New))
-        .collect();
+    let streams = keys.into_iter().map(|key| (key, GroupReadFrom::New)).collect();
     Op::ReadGroup(GroupRead {
         streams,
         count: it.random.maybe(2, 1..4).map(|count| count as usize),
@@ -217,23 +165,13 @@ impl<'a> Generator<'a> {
         let favoured = random.pick(&[1, 2, 2, 3, usize::MAX]);
         let existing = model.streams.keys().take(favoured).choose(random).copied();
         let key = existing.filter(|_| !random.one_in(25)).unwrap_or_else(|| {
-            let database = if random.one_in(3) {
-                random.pick(&DATABASES)
-            } else {
-                0
-            };
+            let database = if random.one_in(3) { random.pick(&DATABASES) } else { 0 };
             Key(database, random.pick(&KEYS))
         });
         let stream = model.streams.get(&key).map(|stream| &**stream);
         let existing = stream.and_then(|stream| stream.groups.keys().choose(random).copied());
         let group = existing.filter(|_| !random.one_in(30)).unwrap_or(GROUPS[0]);
-        Self {
-            random,
-            now: model.now,
-            key,
-            stream,
-            group,
-        }
+        Self { random, now: model.now, key, stream, group }
     }
 
     fn on_stream(&mut self, make: fn(&mut Self) -> StreamOp) -> Op {
@@ -252,11 +190,7 @@ impl<'a> Generator<'a> {
     }
 
     fn numbered_database(&mut self) -> usize {
-        DATABASES
-            .into_iter()
-            .filter(|it| *it != SYSTEM)
-            .choose(self.random)
-            .unwrap()
+        DATABASES.into_iter().filter(|it| *it != SYSTEM).choose(self.random).unwrap()
     }
 
     fn consumer(&mut self) -> Name {
@@ -269,14 +203,12 @@ impl<'a> Generator<'a> {
 
     fn id(&mut self) -> Id {
         let last = self.last_id();
-        let known = self
-            .stream
-            .and_then(|stream| match stream.groups.get(self.group) {
-                Some(group) if self.random.one_in(2) && !group.pending.is_empty() => {
-                    group.pending.keys().choose(self.random)
-                }
-                _ => stream.entries.keys().choose(self.random),
-            });
+        let known = self.stream.and_then(|stream| match stream.groups.get(self.group) {
+            Some(group) if self.random.one_in(2) && !group.pending.is_empty() => {
+                group.pending.keys().choose(self.random)
+            }
+            _ => stream.entries.keys().choose(self.random),
+        });
         let id = known.copied().unwrap_or(last);
         match self.random.random_range(0..24) {
             0 => id.next().unwrap_or(id),
@@ -297,17 +229,14 @@ impl<'a> Generator<'a> {
                 .map(|(id, _)| *id)
                 .take(self.random.random_range(1..12))
                 .collect(),
-            None => (0..self.random.random_range(1..4))
-                .map(|_| self.id())
-                .collect(),
+            None => (0..self.random.random_range(1..4)).map(|_| self.id()).collect(),
         }
     }
 
     fn range(&mut self) -> IdRange {
         let mut bound = || {
             let id = self.id();
-            self.random
-                .pick(&[Bound::Included(id), Bound::Excluded(id), Bound::Unbounded])
+            self.random.pick(&[Bound::Included(id), Bound::Excluded(id), Bound::Unbounded])
         };
         (bound(), bound())
     }
@@ -321,18 +250,12 @@ impl<'a> Generator<'a> {
     }
 
     fn references(&mut self) -> References {
-        self.random
-            .pick(&[References::Keep, References::Delete, References::Acked])
+        self.random.pick(&[References::Keep, References::Delete, References::Acked])
     }
 
     fn start(&mut self) -> Start {
         let id = self.id();
-        self.random.pick(&[
-            Start::Beginning,
-            Start::Beginning,
-            Start::End,
-            Start::After(id),
-        ])
+        self.random.pick(&[Start::Beginning, Start::Beginning, Start::End, Start::After(id)])
     }
 
     fn append(&mut self) -> Append {
@@ -358,20 +281,10 @@ impl<'a> Generator<'a> {
             )
         });
         // The largest span log files, and some outgrow the whole log.
-        let most = if self.random.one_in(80) {
-            5000
-        } else {
-            self.random.pick(&[8, 30, 30, 200])
-        };
+        let most = if self.random.one_in(80) { 5000 } else { self.random.pick(&[8, 30, 30, 200]) };
         let fields = match idempotency {
-            Some((_, None)) => Fields {
-                seed: self.random.random_range(0..4),
-                bytes: 5,
-            },
-            _ => Fields {
-                seed: self.random.random(),
-                bytes: self.random.random_range(0..most),
-            },
+            Some((_, None)) => Fields { seed: self.random.random_range(0..4), bytes: 5 },
+            _ => Fields { seed: self.random.random(), bytes: self.random.random_range(0..most) },
         };
         Append {
             fields,
@@ -392,23 +305,13 @@ impl<'a> Generator<'a> {
         };
         let approximate = self.random.one_in(3);
         let limit = self.random.maybe(3, 1..12).filter(|_| approximate);
-        Trim {
-            threshold,
-            approximate,
-            limit,
-            references: self.references(),
-        }
+        Trim { threshold, approximate, limit, references: self.references() }
     }
 
     fn set_last_id(&mut self) -> StreamOp {
         // As low as it can go, which after a trim is below entries that are still on disk.
         let lowest = self.stream.map_or(Id::MIN, |it| {
-            it.entries
-                .keys()
-                .copied()
-                .chain([it.max_deleted])
-                .max()
-                .unwrap()
+            it.entries.keys().copied().chain([it.max_deleted]).max().unwrap()
         });
         let (any, ahead) = (self.id(), Id::new(self.now + 3, 1));
         StreamOp::SetLastId {
@@ -423,8 +326,7 @@ impl<'a> Generator<'a> {
         let at = self.now - 1 + self.random.pick(&[0, 1, 2, 30, 2000, 60_000, 60_000]);
         StreamOp::Expire(
             at,
-            self.random
-                .pick(&[Always, Always, Unset, Set, Later, Sooner, SetAndSooner]),
+            self.random.pick(&[Always, Always, Unset, Set, Later, Sooner, SetAndSooner]),
         )
     }
 
@@ -455,9 +357,7 @@ impl<'a> Generator<'a> {
     }
 
     fn release(&mut self) -> GroupOp {
-        let reason = self
-            .random
-            .pick(&[Release::Silent, Release::Fail, Release::Fatal]);
+        let reason = self.random.pick(&[Release::Silent, Release::Fail, Release::Fatal]);
         GroupOp::Release {
             ids: self.ids(),
             reason,
@@ -480,11 +380,7 @@ impl<'a> Generator<'a> {
     }
 
     fn auto_claim(&mut self) -> GroupOp {
-        let start = if self.random.one_in(2) {
-            self.id()
-        } else {
-            Id::MIN
-        };
+        let start = if self.random.one_in(2) { self.id() } else { Id::MIN };
         GroupOp::AutoClaim {
             consumer: self.consumer(),
             min_idle: self.idle(),
@@ -496,43 +392,18 @@ impl<'a> Generator<'a> {
 
     fn read(&mut self) -> Op {
         let id = self.id();
-        let starts = [
-            ReadFrom::After(id),
-            ReadFrom::After(id),
-            ReadFrom::Newest,
-            ReadFrom::End,
-        ];
-        let streams = self
-            .keys()
-            .into_iter()
-            .map(|key| (key, self.random.pick(&starts)))
-            .collect();
-        Op::Read {
-            database: self.key.0,
-            streams,
-            count: self.count(),
-        }
+        let starts = [ReadFrom::After(id), ReadFrom::After(id), ReadFrom::Newest, ReadFrom::End];
+        let streams = self.keys().into_iter().map(|key| (key, self.random.pick(&starts))).collect();
+        Op::Read { database: self.key.0, streams, count: self.count() }
     }
 
     fn group_read(&mut self) -> GroupRead {
-        let history = GroupReadFrom::PendingAfter(if self.random.one_in(2) {
-            self.id()
-        } else {
-            Id::MIN
-        });
+        let history =
+            GroupReadFrom::PendingAfter(if self.random.one_in(2) { self.id() } else { Id::MIN });
         let streams = self
             .keys()
             .into_iter()
-            .map(|key| {
-                (
-                    key,
-                    if self.random.one_in(6) {
-                        history
-                    } else {
-                        GroupReadFrom::New
-                    },
-                )
-            })
+            .map(|key| (key, if self.random.one_in(6) { history } else { GroupReadFrom::New }))
             .collect();
         GroupRead {
             database: self.key.0,

@@ -30,23 +30,13 @@ struct Scene {
 impl Scene {
     fn new(options: &Options) -> Self {
         let disk = Disk::new(Random::seed_from_u64(0), 512);
-        let options = options
-            .clone()
-            .file_system(Arc::new(disk.clone()))
-            .clock(Arc::new(Clock::default()));
-        let store = options
-            .log_file_bytes(2048)
-            .log_max_bytes(8192)
-            .open(STORE)
-            .unwrap();
+        let options =
+            options.clone().file_system(Arc::new(disk.clone())).clock(Arc::new(Clock::default()));
+        let store = options.log_file_bytes(2048).log_max_bytes(8192).open(STORE).unwrap();
         let stream = store.stream("s");
         stream.create_group("g", Start::Beginning).unwrap();
         store.sync().unwrap();
-        Self {
-            store,
-            stream,
-            disk,
-        }
+        Self { store, stream, disk }
     }
 
     fn spawn<T: Send + 'static>(
@@ -58,10 +48,7 @@ impl Scene {
     }
 
     fn assert_synced(&self, text: impl AsRef<[u8]>) {
-        assert!(
-            self.disk.machine().has_synced(text.as_ref()),
-            "a reply came before its sync"
-        );
+        assert!(self.disk.machine().has_synced(text.as_ref()), "a reply came before its sync");
     }
 
     fn append_later(&self, text: &str) -> Result<Commit> {
@@ -72,9 +59,7 @@ impl Scene {
 
     /// Leads the commit, or follows whoever does.
     fn append(&self, text: &str) -> Result<()> {
-        self.stream
-            .append([("text", text)])
-            .map(|_| self.assert_synced(text))
+        self.stream.append([("text", text)]).map(|_| self.assert_synced(text))
     }
 
     /// Leaves the commit to the writer thread.
@@ -89,12 +74,7 @@ impl Scene {
     }
 
     fn start_waiting(&self) -> Waiting<Vec<(usize, Entries)>> {
-        waiting(
-            self.store
-                .database(0)
-                .unwrap()
-                .read_or_wait(&[("s", FROM_START)], 1),
-        )
+        waiting(self.store.database(0).unwrap().read_or_wait(&[("s", FROM_START)], 1))
     }
 
     fn fail_next_sync(&self) {
@@ -111,10 +91,7 @@ fn waiting<T>(attempt: Result<Attempt<T>>) -> Waiting<T> {
 
 /// loom's own stacks are too small for the engine.
 fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
-    loom::thread::Builder::new()
-        .stack_size(1 << 15)
-        .spawn(work)
-        .unwrap()
+    loom::thread::Builder::new().stack_size(1 << 15).spawn(work).unwrap()
 }
 
 fn check(options: Options, play: fn(&Scene)) {
@@ -148,18 +125,11 @@ fn without_writer() -> Options {
 }
 
 fn assert_done_or_closed(outcome: Result<()>) {
-    assert!(
-        matches!(outcome, Ok(()) | Err(Error::Closed)),
-        "{outcome:?}"
-    );
+    assert!(matches!(outcome, Ok(()) | Err(Error::Closed)), "{outcome:?}");
 }
 
 fn assert_failed<T>(outcome: Result<T>) {
-    assert!(
-        matches!(outcome, Err(Error::Failed(_))),
-        "{:?}",
-        outcome.err()
-    );
+    assert!(matches!(outcome, Err(Error::Failed(_))), "{:?}", outcome.err());
 }
 
 #[test]
@@ -167,9 +137,7 @@ fn leaders_and_followers_return_only_after_their_sync() {
     check(without_writer(), |scene| {
         let others = ["second", "third"].map(|text| scene.spawn(move |it| it.append(text)));
         scene.append("first").unwrap();
-        others
-            .into_iter()
-            .for_each(|it| it.join().unwrap().unwrap());
+        others.into_iter().for_each(|it| it.join().unwrap().unwrap());
     });
 }
 
@@ -211,10 +179,7 @@ fn a_sync_covers_its_commits_while_others_write_and_sync() {
 fn a_task_is_not_stranded_by_a_change_of_policy() {
     check(with_writer().fsync(Fsync::No), |scene| {
         let task = scene.spawn(|it| block_on(it.append_later("lax").unwrap()));
-        scene
-            .store
-            .configure(|it| it.fsync = Fsync::Always)
-            .unwrap();
+        scene.store.configure(|it| it.fsync = Fsync::Always).unwrap();
         task.join().unwrap().unwrap();
     });
 }
@@ -286,12 +251,7 @@ fn group_readers_get_one_entry_each_once_the_delivery_is_synced() {
     check(without_writer(), |scene| {
         let readers = ["reader one", "reader two"].map(|name| {
             scene.spawn(move |it| {
-                let entries = it
-                    .stream
-                    .group("g")
-                    .consumer(name)
-                    .read(1, Wait::Forever)
-                    .unwrap();
+                let entries = it.stream.group("g").consumer(name).read(1, Wait::Forever).unwrap();
                 it.assert_synced(entries[0].get("text").unwrap());
                 it.assert_synced(name);
                 entries[0].id()
@@ -315,10 +275,7 @@ fn a_reader_who_cancels_gets_whatever_was_delivered_to_it() {
         let waiting =
             waiting(database.read_group_or_wait("g", "c", &[("s", GroupReadFrom::New)], &options));
         let writer = scene.spawn(|it| it.append("entry"));
-        let served = waiting
-            .cancel()
-            .map(Result::unwrap)
-            .inspect(|_| scene.assert_synced("entry"));
+        let served = waiting.cancel().map(Result::unwrap).inspect(|_| scene.assert_synced("entry"));
         writer.join().unwrap().unwrap();
         let pending = scene.stream.group("g").pending_summary().unwrap().count;
         assert_eq!(pending, u64::from(served.is_some()));
@@ -359,10 +316,8 @@ fn those_who_wait_for_a_transaction_go_on_after_it() {
         let session = scene.store.session();
         session.begin().unwrap();
         session.stream("s").append([("text", "first")]).unwrap();
-        let (checkpoint, reader) = (
-            scene.spawn(|it| it.store.checkpoint()),
-            scene.spawn(|it| it.stream.len()),
-        );
+        let (checkpoint, reader) =
+            (scene.spawn(|it| it.store.checkpoint()), scene.spawn(|it| it.stream.len()));
         session.stream("s").append([("text", "second")]).unwrap();
         drop(session.commit());
         assert_eq!(reader.join().unwrap().unwrap(), 2);

@@ -15,11 +15,7 @@ pub struct History {
 impl History {
     /// Starts from a state that is known to be on disk.
     pub fn new(sequence: u64, model: Model) -> Self {
-        Self {
-            states: vec![(sequence, model)],
-            written: sequence,
-            synced: sequence,
-        }
+        Self { states: vec![(sequence, model)], written: sequence, synced: sequence }
     }
 
     pub fn record(&mut self, sequence: u64, model: &Model) {
@@ -45,15 +41,7 @@ impl History {
             sequence >= acknowledged,
             "commit {acknowledged} was acknowledged, but recovery ends at {sequence}"
         );
-        assert!(
-            sequence <= last,
-            "recovery ends at commit {sequence}, but the last was {last}"
-        );
-        self.states
-            .iter()
-            .rfind(|(at, _)| *at <= sequence)
-            .unwrap()
-            .1
-            .clone()
+        assert!(sequence <= last, "recovery ends at commit {sequence}, but the last was {last}");
+        self.states.iter().rfind(|(at, _)| *at <= sequence).unwrap().1.clone()
     }
 }

@@ -52,11 +52,9 @@ trait Chance: Rng {
 impl Chance for Random {}
 
 fn variable(name: &str) -> Option<u64> {
-    std::env::var(name).ok().map(|value| {
-        value
-            .parse()
-            .unwrap_or_else(|_| panic!("{name} must be a number"))
-    })
+    std::env::var(name)
+        .ok()
+        .map(|value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
 #[test]
@@ -76,10 +74,7 @@ fn recovers_what_was_promised_after_every_crash() {
         tally.retention_trims,
         tally.idle_consumers,
     ];
-    assert!(
-        hard_cases.iter().all(|count| *count >= 5),
-        "the runs have become too tame: {tally:?}"
-    );
+    assert!(hard_cases.iter().all(|count| *count >= 5), "the runs have become too tame: {tally:?}");
 }
 
 #[test]
@@ -110,9 +105,5 @@ fn long_run() {
 #[test]
 #[ignore = "prints each step of the run that THALWEG_SIM_SEED names"]
 fn replay() {
-    Run {
-        is_traced: true,
-        ..Run::default()
-    }
-    .seed(variable("THALWEG_SIM_SEED").unwrap_or(0));
+    Run { is_traced: true, ..Run::default() }.seed(variable("THALWEG_SIM_SEED").unwrap_or(0));
 }

@@ -18,17 +18,12 @@ fn open(disk: &Disk) -> Store {
         .segment_max_bytes(1024)
         .log_file_bytes(2 << 10)
         .log_max_bytes(8 << 10);
-    let options = options
-        .file_system(Arc::new(disk.clone()))
-        .without_threads();
+    let options = options.file_system(Arc::new(disk.clone())).without_threads();
     options.open(STORE).unwrap()
 }
 
 fn append(store: &Store, key: &str, count: u64) {
-    let (stream, options) = (
-        store.stream(key),
-        AppendOptions::new().id(NewId::AutoSequence(1)),
-    );
+    let (stream, options) = (store.stream(key), AppendOptions::new().id(NewId::AutoSequence(1)));
     for number in 0..count {
         let price = format!("{:020}", number.wrapping_mul(0x9e37_79b9_7f4a_7c15));
         stream.append_with(&options, [("price", price)]).unwrap();
@@ -38,9 +33,7 @@ fn append(store: &Store, key: &str, count: u64) {
 fn files(disk: &Disk, folder: &str, kind: &str) -> Vec<String> {
     let names = disk.list(&Path::new(STORE).join(folder)).unwrap();
     let names = names.iter().map(|it| it.to_str().unwrap());
-    let paths = names
-        .filter(|it| it.ends_with(kind))
-        .map(|it| Path::new(folder).join(it));
+    let paths = names.filter(|it| it.ends_with(kind)).map(|it| Path::new(folder).join(it));
     paths.map(|it| it.display().to_string()).collect()
 }
 
@@ -55,10 +48,7 @@ fn damaged(seed: u64, (folder, kind): (&str, &str)) -> (Disk, String) {
     let store = open(&disk);
     append(&store, "ticks", 100);
     append(&store, "small", 3);
-    let group = store
-        .stream("ticks")
-        .create_group("alerts", Start::Beginning)
-        .unwrap();
+    let group = store.stream("ticks").create_group("alerts", Start::Beginning).unwrap();
     group.consumer("first").read(5, Wait::No).unwrap();
     store.checkpoint().unwrap();
     append(&store, "ticks", 10);
@@ -67,9 +57,7 @@ fn damaged(seed: u64, (folder, kind): (&str, &str)) -> (Disk, String) {
     disk.machine().restart(Faults::default());
 
     let segment = files(&disk, "segments", ".seg").remove(0);
-    let file = disk
-        .open(&Path::new(STORE).join(&segment), Access::Write)
-        .unwrap();
+    let file = disk.open(&Path::new(STORE).join(&segment), Access::Write).unwrap();
     file.write_at(b"harm", 400).unwrap();
     file.sync().unwrap();
     if let Some(lost) = files(&disk, folder, kind).first() {
@@ -100,13 +88,8 @@ fn describe(disk: &Disk) -> Vec<String> {
         let stream = store.stream(&key);
         let entries: Vec<_> = stream.range(..).unwrap().map(Result::unwrap).collect();
         let groups = stream.groups().unwrap().into_iter();
-        let groups: Vec<_> = groups
-            .map(|it| (it.name, it.last_delivered, it.pending))
-            .collect();
-        format!(
-            "{key} {} {groups:?} {entries:?}",
-            stream.info().unwrap().last_id
-        )
+        let groups: Vec<_> = groups.map(|it| (it.name, it.last_delivered, it.pending)).collect();
+        format!("{key} {} {groups:?} {entries:?}", stream.info().unwrap().last_id)
     };
     keys.into_iter().map(describe).collect()
 }
@@ -132,11 +115,7 @@ fn a_repair_that_loses_power_at_any_step_ends_the_same_when_run_again() {
             if !is_done {
                 repair(&disk).unwrap();
             }
-            assert_eq!(
-                describe(&disk),
-                expected,
-                "without {lost:?}, at step {step}"
-            );
+            assert_eq!(describe(&disk), expected, "without {lost:?}, at step {step}");
             let kept = |run| bytes_of(&disk, &format!("quarantine/{run}/{segment}"));
             assert!((1..=2).any(|run| kept(run) == original), "at step {step}");
             if is_done {
@@ -170,11 +149,7 @@ fn a_reader_that_a_busy_store_overtakes_at_any_call_sees_no_damage() {
             }
         })));
         let seen = snapshot(&disk);
-        assert_eq!(
-            seen.verify(|_, _| {}).unwrap().findings,
-            [],
-            "at call {call}"
-        );
+        assert_eq!(seen.verify(|_, _| {}).unwrap().findings, [], "at call {call}");
         for stream in seen.streams() {
             let (mut ids, mut removed) = (Vec::new(), 0);
             let read = stream.read(Id::MIN..=Id::MAX, false, |item| {

@@ -23,19 +23,11 @@ pub struct Key(pub usize, pub Name);
 pub enum Op {
     Stream(Key, StreamOp),
     Group(Key, Name, GroupOp),
-    Read {
-        database: usize,
-        streams: Vec<(Name, ReadFrom)>,
-        count: usize,
-    },
+    Read { database: usize, streams: Vec<(Name, ReadFrom)>, count: usize },
     ReadGroup(GroupRead),
     Keys(usize),
     Remove(usize, Vec<Name>),
-    Rename {
-        from: Key,
-        to: Name,
-        replaces: bool,
-    },
+    Rename { from: Key, to: Name, replaces: bool },
     Move(Key, usize),
     Clear(usize),
     ClearAll,
@@ -85,26 +77,10 @@ pub enum StreamOp {
 pub enum GroupOp {
     Ack(Vec<Id>),
     AckAndDelete(Vec<Id>, References),
-    Release {
-        ids: Vec<Id>,
-        reason: Release,
-        deliveries: Option<u64>,
-        force: bool,
-    },
+    Release { ids: Vec<Id>, reason: Release, deliveries: Option<u64>, force: bool },
     Claim(Vec<Id>, Claim),
-    AutoClaim {
-        consumer: Name,
-        min_idle: Millis,
-        start: Id,
-        count: usize,
-        ids_only: bool,
-    },
-    Pending {
-        range: IdRange,
-        count: usize,
-        min_idle: Millis,
-        consumer: Option<Name>,
-    },
+    AutoClaim { consumer: Name, min_idle: Millis, start: Id, count: usize, ids_only: bool },
+    Pending { range: IdRange, count: usize, min_idle: Millis, consumer: Option<Name> },
     PendingSummary,
     SetCursor(Start, Option<u64>),
     CreateConsumer(Name),
@@ -138,11 +114,7 @@ pub const RULE: (StreamPolicy, GroupPolicy) = (
         references: Some(References::Acked),
         quota: None,
     },
-    GroupPolicy {
-        dead_letter: Some((2, "b")),
-        consumer_idle: Some(3000),
-        max_pending: Some(12),
-    },
+    GroupPolicy { dead_letter: Some((2, "b")), consumer_idle: Some(3000), max_pending: Some(12) },
 );
 
 #[derive(Debug, Clone)]
@@ -246,10 +218,6 @@ impl Fields {
     }
 
     pub fn hasher(self) -> DefaultHasher {
-        hash_fields(
-            self.pairs()
-                .iter()
-                .map(|(name, value)| (name.as_bytes(), &value[..])),
-        )
+        hash_fields(self.pairs().iter().map(|(name, value)| (name.as_bytes(), &value[..])))
     }
 }

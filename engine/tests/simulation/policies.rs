@@ -28,16 +28,8 @@ pub struct Feed {
 impl Feed {
     /// The next commit up to `sequence`.
     pub fn next_commit(&mut self, sequence: u64) -> Option<(u64, Vec<Event>)> {
-        self.events.extend(
-            self.subscription
-                .iter_mut()
-                .flat_map(Subscription::take_uncommitted),
-        );
-        let commit = self
-            .events
-            .front()
-            .map(|(it, _)| *it)
-            .filter(|it| *it <= sequence)?;
+        self.events.extend(self.subscription.iter_mut().flat_map(Subscription::take_uncommitted));
+        let commit = self.events.front().map(|(it, _)| *it).filter(|it| *it <= sequence)?;
         let events = std::iter::from_fn(|| self.events.pop_front_if(|(it, _)| *it == commit));
         Some((commit, events.map(|(_, event)| event).collect()))
     }
@@ -48,19 +40,12 @@ impl Process {
     pub fn follow_policies(&mut self, sequence: u64) {
         while let Some((commit, events)) = self.feed.next_commit(sequence) {
             let is_served_read = events.iter().any(|it| {
-                matches!(
-                    it.kind,
-                    EventKind::Delivered { .. } | EventKind::Claimed { .. }
-                )
+                matches!(it.kind, EventKind::Delivered { .. } | EventKind::Claimed { .. })
             });
             // An idle consumer's releases and dead letters come before its removal.
-            let removal = events
-                .iter()
-                .rposition(|it| matches!(it.kind, EventKind::ConsumerRemoved { .. }));
-            for event in events[removal.unwrap_or(0)..]
-                .iter()
-                .filter(|_| !is_served_read)
-            {
+            let removal =
+                events.iter().rposition(|it| matches!(it.kind, EventKind::ConsumerRemoved { .. }));
+            for event in events[removal.unwrap_or(0)..].iter().filter(|_| !is_served_read) {
                 let Some(is_allowed) = self.follow(event) else {
                     continue;
                 };
@@ -76,31 +61,20 @@ impl Process {
     fn follow(&mut self, event: &Event) -> Option<bool> {
         let (model, settings) = (&mut self.model, &self.settings);
         let place = (event.database.min(SYSTEM), &*event.key);
-        let key = *model
-            .streams
-            .keys()
-            .find(|key| (key.0, key.1.as_bytes()) == place)?;
+        let key = *model.streams.keys().find(|key| (key.0, key.1.as_bytes()) == place)?;
         let group_named = |name: &thalweg::Name| -> Option<Name> {
-            model.streams[&key]
-                .groups
-                .keys()
-                .copied()
-                .find(|it| name == it)
+            model.streams[&key].groups.keys().copied().find(|it| name == it)
         };
         Some(match &event.kind {
             EventKind::Trimmed { removed, .. } => {
                 self.world.tally.retention_trims += 1;
                 model.retire(key, *removed, settings)
             }
-            EventKind::ConsumerRemoved {
-                group, consumer, ..
-            } => {
+            EventKind::ConsumerRemoved { group, consumer, .. } => {
                 self.world.tally.idle_consumers += 1;
                 let (group, now) = (group_named(group)?, model.now);
                 let is_waiting =
-                    self.readers
-                        .waiting_consumers()
-                        .contains(&(key, group, consumer.to_string()));
+                    self.readers.waiting_consumers().contains(&(key, group, consumer.to_string()));
                 let was_idle = model.with_outbox(key, group, settings, |stream, outbox| {
                     stream.remove_idle(group, &consumer.to_string(), now, outbox)
                 });
@@ -129,21 +103,14 @@ impl Process {
         if self.is_over() || self.has_met_trouble() || self.world.clock_stepped_back {
             return;
         }
-        for (&key, old) in before
-            .streams
-            .iter()
-            .filter(|(_, it)| it.expires_at.is_none())
-        {
+        for (&key, old) in before.streams.iter().filter(|(_, it)| it.expires_at.is_none()) {
             let new = &self.model.streams[&key];
             let removed = old.len() + (new.entries_added - old.entries_added) - new.len();
             let due = before.over_limits(key, self.model.now - 1000, &self.settings);
             assert!(removed >= due, "{key:?} lost {removed} entries, not {due}");
             for (&name, group) in &new.groups {
-                let is_limited = on(self
-                    .model
-                    .group_policy(key, name, &self.settings)
-                    .consumer_idle)
-                .is_some();
+                let is_limited =
+                    on(self.model.group_policy(key, name, &self.settings).consumer_idle).is_some();
                 for consumer in group.consumers.keys().filter(|_| is_limited) {
                     assert!(
                         waiting.contains(&(key, name, consumer.to_string())),
@@ -160,16 +127,10 @@ fn a_nearly_full_disk_holds_dead_letters_back_but_not_other_claims() {
     let mut world = World::new(0);
     world.disk.machine().restart(Faults::default());
     let options = world.options().settings(Settings::default());
-    let store = options
-        .log_file_bytes(8192)
-        .log_max_bytes(16_384)
-        .open(STORE)
-        .unwrap();
+    let store = options.log_file_bytes(8192).log_max_bytes(16_384).open(STORE).unwrap();
     let stream = store.stream("s");
     let group = stream.create_group("g", Start::End).unwrap();
-    group
-        .set_policy(&GroupPolicy::new().dead_letter(2, "dead"))
-        .unwrap();
+    group.set_policy(&GroupPolicy::new().dead_letter(2, "dead")).unwrap();
     let [spent, fresh] = ["1", "2"].map(|it| stream.append([("n", it)]).unwrap());
     let (consumer, at_once) = (group.consumer("c"), ClaimOptions::new(Duration::ZERO));
     consumer.read(2, Wait::No).unwrap();
@@ -185,8 +146,5 @@ fn a_nearly_full_disk_holds_dead_letters_back_but_not_other_claims() {
     assert_eq!((claimed.held, claimed.ids), (vec![spent], vec![fresh]));
 
     assert!(!is_full_at(None));
-    assert_eq!(
-        consumer.claim([spent], &at_once).unwrap().dead_lettered,
-        [spent]
-    );
+    assert_eq!(consumer.claim([spent], &at_once).unwrap().dead_lettered, [spent]);
 }

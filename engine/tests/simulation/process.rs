@@ -86,20 +86,11 @@ impl Process {
 
     pub fn check_everything(&mut self) {
         let (session, disk) = (self.store.session(), self.world.disk.clone());
-        let streams = self
-            .model
-            .streams
-            .keys()
-            .map(|key| Op::Stream(*key, StreamOp::Describe));
+        let streams = self.model.streams.keys().map(|key| Op::Stream(*key, StreamOp::Describe));
         for op in Vec::from_iter(DATABASES.map(Op::Keys).into_iter().chain(streams)) {
             let found = disk.without_faults(|| Handles::Deferred(&session).execute(&op));
-            let expected = self.model.apply(
-                &op,
-                &Context {
-                    settings: &self.settings,
-                    trimmed: None,
-                },
-            );
+            let expected =
+                self.model.apply(&op, &Context { settings: &self.settings, trimmed: None });
             assert_eq!(
                 Ok(found.unwrap_or_else(|error| panic!("{op:?}: {error:?}"))),
                 expected,
@@ -134,13 +125,8 @@ impl Process {
             Some(Reply::List(appended)) => appended.last(),
             reply => reply,
         };
-        let trimmed = trimmed.and_then(|it| {
-            if let Reply::Number(count) = it {
-                Some(*count)
-            } else {
-                None
-            }
-        });
+        let trimmed =
+            trimmed.and_then(|it| if let Reply::Number(count) = it { Some(*count) } else { None });
         model.apply(op, &Context { settings, trimmed })
     }
 
@@ -182,11 +168,7 @@ impl Process {
     /// Notes the commit that may have followed `before`, and those of the readers that it served.
     pub fn committed(&mut self, before: u64) {
         let is_anyone_waiting = self.readers.is_anyone_waiting();
-        let own = self.sequence().min(if is_anyone_waiting {
-            before + 1
-        } else {
-            u64::MAX
-        });
+        let own = self.sequence().min(if is_anyone_waiting { before + 1 } else { u64::MAX });
         while self.feed.next_commit(own).is_some() {}
         if is_anyone_waiting {
             self.world.history.record(own, &self.model);
@@ -266,9 +248,7 @@ impl Process {
     }
 
     fn acknowledge(&mut self, sequence: u64) {
-        self.world
-            .history
-            .acknowledge(sequence, self.settings.fsync == Fsync::Always);
+        self.world.history.acknowledge(sequence, self.settings.fsync == Fsync::Always);
     }
 
     /// Runs a call that promises, if it succeeds, that every commit so far is on disk.
@@ -286,15 +266,9 @@ impl Process {
     pub fn keep_log(&mut self) {
         trace!(self.world, "the log's turn");
         let (sequence, policy) = (self.sequence(), self.settings.fsync);
-        let phase = if policy == Fsync::EverySecond {
-            Phase::Second
-        } else {
-            Phase::Commit
-        };
+        let phase = if policy == Fsync::EverySecond { Phase::Second } else { Phase::Commit };
         if self.succeeded(self.world.disk.during(phase, || self.store.keep_log())) {
-            self.world
-                .history
-                .acknowledge(sequence, policy != Fsync::No);
+            self.world.history.acknowledge(sequence, policy != Fsync::No);
         }
     }
 
@@ -324,23 +298,17 @@ impl Process {
     /// The engine chooses the moment to forget old idempotency keys, within limits.
     fn follow_forgetting(&mut self, is_punctual: bool) {
         let (now, session) = (self.model.now, self.store.session());
-        let due = self
-            .model
-            .streams
-            .iter()
-            .filter_map(|(key, it)| Some((*key, it.forgetting_due()?)));
+        let due =
+            self.model.streams.iter().filter_map(|(key, it)| Some((*key, it.forgetting_due()?)));
         for (key, due) in Vec::<(Key, Millis)>::from_iter(due.filter(|(_, due)| *due <= now)) {
-            let info = self
-                .world
-                .disk
-                .without_faults(|| Handles::Deferred(&session).stream(key).info());
+            let info =
+                self.world.disk.without_faults(|| Handles::Deferred(&session).stream(key).info());
             let stream = self.model.stream_mut(key).unwrap();
             match info {
                 Ok(info) if info.idempotency.keys != stream.remembered_keys() => stream.forget(now),
-                Ok(_) => assert!(
-                    !is_punctual || now < due + FORGETTING_SLACK,
-                    "{key:?} keeps old keys"
-                ),
+                Ok(_) => {
+                    assert!(!is_punctual || now < due + FORGETTING_SLACK, "{key:?} keeps old keys")
+                }
                 // It has expired since, or the store has stopped.
                 Err(_) => {}
             }

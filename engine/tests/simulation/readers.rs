@@ -29,12 +29,10 @@ struct Waiter {
 type Poller = Box<dyn FnMut() -> Option<Outcome> + Send>;
 
 fn poller<T: Send + 'static>(mut waiting: Waiting<T>, reply: fn(T) -> Outcome) -> Poller {
-    Box::new(
-        move || match Pin::new(&mut waiting).poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(served) => Some(served.map_err(Failure::from).and_then(reply)),
-            Poll::Pending => None,
-        },
-    )
+    Box::new(move || match Pin::new(&mut waiting).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(served) => Some(served.map_err(Failure::from).and_then(reply)),
+        Poll::Pending => None,
+    })
 }
 
 /// To the model, a read that has to wait is one that found nothing.
@@ -65,10 +63,7 @@ impl Readers {
         let mut consumers = Vec::new();
         for waiter in &self.waiters {
             if let Op::ReadGroup(read) = &waiter.read {
-                let keys = read
-                    .streams
-                    .iter()
-                    .map(|(name, _)| Key(read.database, name));
+                let keys = read.streams.iter().map(|(name, _)| Key(read.database, name));
                 consumers.extend(keys.map(|key| (key, read.group, read.consumer.to_owned())));
             }
         }
@@ -76,8 +71,7 @@ impl Readers {
     }
 
     pub fn dismiss_group_readers(&mut self) {
-        self.waiters
-            .retain(|waiter| !matches!(waiter.read, Op::ReadGroup(_)));
+        self.waiters.retain(|waiter| !matches!(waiter.read, Op::ReadGroup(_)));
     }
 }
 
@@ -91,14 +85,9 @@ impl Process {
         let session = self.store.session();
         let handles = Handles::Deferred(&session);
         let (outcome, poll) = match &read {
-            Op::Read {
-                database,
-                streams,
-                count,
-            } => start(
-                handles.database(*database).read_or_wait(streams, *count),
-                read_reply,
-            ),
+            Op::Read { database, streams, count } => {
+                start(handles.database(*database).read_or_wait(streams, *count), read_reply)
+            }
             Op::ReadGroup(it) => {
                 let database = handles.database(it.database);
                 start(
@@ -115,27 +104,14 @@ impl Process {
         };
 
         self.compare(&read, &outcome, false);
-        if let Op::Read {
-            database, streams, ..
-        } = &mut read
-        {
-            for (name, from) in streams
-                .iter_mut()
-                .filter(|(_, from)| *from == ReadFrom::End)
-            {
+        if let Op::Read { database, streams, .. } = &mut read {
+            for (name, from) in streams.iter_mut().filter(|(_, from)| *from == ReadFrom::End) {
                 *from = ReadFrom::After(
-                    self.model
-                        .streams
-                        .get(&Key(*database, name))
-                        .map_or(Id::MIN, |it| it.last_id),
+                    self.model.streams.get(&Key(*database, name)).map_or(Id::MIN, |it| it.last_id),
                 );
             }
         }
-        self.readers.waiters.extend(poll.map(|poll| Waiter {
-            read,
-            poll,
-            session,
-        }));
+        self.readers.waiters.extend(poll.map(|poll| Waiter { read, poll, session }));
         self.committed(before);
     }
 
@@ -159,10 +135,7 @@ impl Process {
                 "{read:?} was woken for nothing"
             );
             if self.compare(&read, &outcome, false)
-                && matches!(
-                    (&read, &outcome),
-                    (Op::ReadGroup(_), Ok(_) | Err(Failure::Unread(_)))
-                )
+                && matches!((&read, &outcome), (Op::ReadGroup(_), Ok(_) | Err(Failure::Unread(_))))
             {
                 self.world.history.record(sequence, &self.model);
             }
@@ -172,12 +145,8 @@ impl Process {
 
     pub fn check_no_reader_is_overlooked(&self) {
         for Waiter { read, .. } in &self.readers.waiters {
-            let answer = Self::predict(
-                &mut self.model.clone(),
-                &self.settings,
-                read,
-                &Ok(Reply::Nil),
-            );
+            let answer =
+                Self::predict(&mut self.model.clone(), &self.settings, read, &Ok(Reply::Nil));
             assert_eq!(answer, Ok(list![]), "{read:?} still waits");
         }
     }
@@ -197,11 +166,7 @@ impl Process {
         let Some((view, expected)) = self.readers.views.pop() else {
             return;
         };
-        match view
-            .verify()
-            .map_err(Failure::Unread)
-            .and_then(|()| entries(view))
-        {
+        match view.verify().map_err(Failure::Unread).and_then(|()| entries(view)) {
             Err(Failure::Unread(error)) => self.excuse(&error),
             found => assert_eq!(found.unwrap(), expected, "a view has changed"),
         }

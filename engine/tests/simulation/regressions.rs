@@ -25,27 +25,14 @@ fn options(disk: &Disk) -> Options {
 fn a_store_survives_in_folders_that_a_killed_open_had_made() {
     for (seed, calls) in (0..8).flat_map(|seed| (0..8).map(move |calls| (seed, calls))) {
         let disk = Disk::new(Random::seed_from_u64(seed), 512);
-        disk.machine().restart(Faults {
-            calls_left: Some(calls),
-            ..Faults::default()
-        });
+        disk.machine().restart(Faults { calls_left: Some(calls), ..Faults::default() });
         options(&disk).open(STORE).unwrap_err();
 
         disk.machine().restart(Faults::default());
-        options(&disk)
-            .open(STORE)
-            .unwrap()
-            .stream("s")
-            .append([("n", "1")])
-            .unwrap();
+        options(&disk).open(STORE).unwrap().stream("s").append([("n", "1")]).unwrap();
         disk.machine().cut_power();
 
-        let len = options(&disk)
-            .open(STORE)
-            .unwrap()
-            .stream("s")
-            .len()
-            .unwrap();
+        let len = options(&disk).open(STORE).unwrap().stream("s").len().unwrap();
         assert_eq!(len, 1, "killed after {calls} calls");
     }
 }
@@ -64,10 +51,7 @@ fn store_with_a_cold_cursor() -> Store {
 
 fn waiting_reader(store: &Store, consumer: &str) -> Waiting<Vec<(usize, Deliveries)>> {
     let (database, streams) = (store.database(0).unwrap(), [("s", GroupReadFrom::New)]);
-    match database
-        .read_group_or_wait("g", consumer, &streams, &GroupReadOptions::new())
-        .unwrap()
-    {
+    match database.read_group_or_wait("g", consumer, &streams, &GroupReadOptions::new()).unwrap() {
         Attempt::Waiting(waiting) => waiting,
         Attempt::Ready(found) => panic!("there was something to read: {found:?}"),
     }
@@ -78,19 +62,11 @@ fn housekeeping_ends_when_a_stalled_reader_finds_nothing() {
     let store = store_with_a_cold_cursor();
     let _readers = ["first", "second"].map(|name| waiting_reader(&store, name));
     // This wakes the stream's readers, and brings them nothing.
-    store
-        .stream("s")
-        .create_group("other", Start::End)
-        .unwrap()
-        .destroy()
-        .unwrap();
+    store.stream("s").create_group("other", Start::End).unwrap().destroy().unwrap();
 
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || sender.send(store.keep_house()));
-    receiver
-        .recv_timeout(Duration::from_secs(60))
-        .unwrap()
-        .unwrap();
+    receiver.recv_timeout(Duration::from_secs(60)).unwrap().unwrap();
 }
 
 #[test]
@@ -98,10 +74,7 @@ fn a_stalled_reader_who_leaves_passes_its_turn_on() {
     let store = store_with_a_cold_cursor();
     let [first, second] = ["first", "second"].map(|name| waiting_reader(&store, name));
     store.stream("s").append([("n", "2")]).unwrap();
-    assert!(
-        first.cancel().is_none(),
-        "the append could serve it after all"
-    );
+    assert!(first.cancel().is_none(), "the append could serve it after all");
 
     store.keep_house().unwrap();
     assert_eq!(second.cancel().unwrap().unwrap()[0].1.len(), 1);

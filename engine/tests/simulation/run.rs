@@ -71,11 +71,7 @@ fn live(mut world: World) -> World {
         Ok(store) if !is_dead => Process::recover(world, store),
         Ok(_) => return world,
         Err(error) => {
-            let cause = if let Error::Failed(cause) = &error {
-                cause
-            } else {
-                &error
-            };
+            let cause = if let Error::Failed(cause) = &error { cause } else { &error };
             assert!(
                 matches!(cause, Error::Io { .. }) && (is_dead || errors > 0),
                 "the store does not open: {error}"
@@ -114,7 +110,5 @@ fn crash(world: &mut World) {
         world.history.cut_power();
     }
     drop(machine);
-    world
-        .clock
-        .set(world.clock.now() + world.random.pick(&[0, 1, 50, 3000]));
+    world.clock.set(world.clock.now() + world.random.pick(&[0, 1, 50, 3000]));
 }

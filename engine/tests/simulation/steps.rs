@@ -50,10 +50,7 @@ impl Process {
     }
 
     fn next_operation(&mut self) -> Op {
-        let model = self
-            .transaction
-            .as_ref()
-            .map_or(&self.model, |(_, model)| model);
+        let model = self.transaction.as_ref().map_or(&self.model, |(_, model)| model);
         self.world.mix.operation(&mut self.world.random, model)
     }
 
@@ -62,11 +59,8 @@ impl Process {
     }
 
     fn operate(&mut self) {
-        let (op, session, may_block) = (
-            self.next_operation(),
-            self.any_session(),
-            !self.world.random.one_in(8),
-        );
+        let (op, session, may_block) =
+            (self.next_operation(), self.any_session(), !self.world.random.one_in(8));
         self.run_deferred(session, &op, may_block);
     }
 
@@ -113,14 +107,7 @@ impl Process {
     }
 
     fn use_views(&mut self) {
-        match self
-            .model
-            .streams
-            .keys()
-            .take(2)
-            .choose(&mut self.world.random)
-            .copied()
-        {
+        match self.model.streams.keys().take(2).choose(&mut self.world.random).copied() {
             Some(key) if self.world.random.one_in(2) => self.hold_view(key),
             _ => self.read_held_view(),
         }
@@ -140,9 +127,7 @@ impl Process {
             5 => {
                 self.settings = self.world.settings();
                 trace!(self.world, "{:?}", self.settings);
-                self.store
-                    .configure(|settings| settings.clone_from(&self.settings))
-                    .unwrap();
+                self.store.configure(|settings| settings.clone_from(&self.settings)).unwrap();
             }
             _ => self.check_everything(),
         }

@@ -35,14 +35,7 @@ const MOST_SEEDS: u64 = 3000;
 
 /// Why the run failed, if it did.
 fn failure(seed: u64, dropped: Option<Site>) -> Option<String> {
-    let panic = catch_unwind(|| {
-        Run {
-            dropped,
-            ..Run::default()
-        }
-        .seed(seed)
-    })
-    .err()?;
+    let panic = catch_unwind(|| Run { dropped, ..Run::default() }.seed(seed)).err()?;
     Some(panic.downcast_ref::<String>().cloned().unwrap_or_default())
 }
 
@@ -52,11 +45,7 @@ fn every_sync_is_missed_when_it_is_dropped() {
     for site in NEEDED {
         let caught = (0..MOST_SEEDS).find_map(|seed| Some((seed, failure(seed, Some(site))?)));
         let (seed, reason) = caught.unwrap_or_else(|| panic!("no run misses {site:?}"));
-        assert_eq!(
-            failure(seed, None),
-            None,
-            "seed {seed} fails with every sync in place"
-        );
+        assert_eq!(failure(seed, None), None, "seed {seed} fails with every sync in place");
         println!("{site:?}: seed {seed}: {reason:.120}");
     }
 }

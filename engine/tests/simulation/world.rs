@@ -110,14 +110,11 @@ impl World {
     pub fn settings(&mut self) -> Settings {
         let mut settings = Settings::default();
         settings.fsync =
-            self.random
-                .pick(&[Fsync::Always, Fsync::Always, Fsync::EverySecond, Fsync::No]);
+            self.random.pick(&[Fsync::Always, Fsync::Always, Fsync::EverySecond, Fsync::No]);
         settings.node_entries = self.random.pick(&[0, 1, 3, 8]);
         settings.idempotency_duration = Duration::from_secs(self.random.pick(&[1, 5, 100]));
         settings.idempotency_keys = self.random.pick(&[1, 3, 100]);
-        settings
-            .policies
-            .extend((self.mix.has_policies && self.random.one_in(2)).then(rule));
+        settings.policies.extend((self.mix.has_policies && self.random.one_in(2)).then(rule));
         settings
     }
 

@@ -7,17 +7,8 @@ use crate::spec::{Category, Spec};
 pub type CommandList = [&'static Spec];
 
 /// Redis's categories for other key types. Rules may name them, so that they carry over.
-pub const EMPTY_CATEGORIES: [&str; 9] = [
-    "set",
-    "sortedset",
-    "list",
-    "hash",
-    "string",
-    "array",
-    "bitmap",
-    "hyperloglog",
-    "geo",
-];
+pub const EMPTY_CATEGORIES: [&str; 9] =
+    ["set", "sortedset", "list", "hash", "string", "array", "bitmap", "hyperloglog", "geo"];
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct CommandRules {
@@ -44,17 +35,11 @@ impl CommandRules {
         let name = String::from_utf8_lossy(name).to_ascii_lowercase();
         if name == "@all" {
             let allowed = vec![allow; commands.len()];
-            *self = Self {
-                allowed,
-                starts_from_all: allow,
-                rules: Vec::new(),
-            };
+            *self = Self { allowed, starts_from_all: allow, rules: Vec::new() };
             return Ok(());
         }
         let category_name = name.strip_prefix('@');
-        let category = Category::ALL
-            .iter()
-            .find(|it| Some(it.name()) == category_name);
+        let category = Category::ALL.iter().find(|it| Some(it.name()) == category_name);
         let is_named = |spec: &Spec| match category {
             Some(category) => spec.is_in(*category),
             None => is_or_is_under(spec.name, &name),
@@ -69,28 +54,19 @@ impl CommandRules {
                 *allowed = allow;
             }
         }
-        self.rules
-            .retain(|(_, earlier)| !is_or_is_under(earlier, &name));
+        self.rules.retain(|(_, earlier)| !is_or_is_under(earlier, &name));
         self.rules.push((allow, name));
         Ok(())
     }
 
     pub fn describe(&self) -> String {
         let sign = |allow| if allow { '+' } else { '-' };
-        let rules = self
-            .rules
-            .iter()
-            .map(|(allow, name)| format!(" {}{name}", sign(*allow)));
-        format!(
-            "{}@all{}",
-            sign(self.starts_from_all),
-            rules.collect::<String>()
-        )
+        let rules = self.rules.iter().map(|(allow, name)| format!(" {}{name}", sign(*allow)));
+        format!("{}@all{}", sign(self.starts_from_all), rules.collect::<String>())
     }
 }
 
 /// Whether `name` is `command` or one of its subcommands.
 fn is_or_is_under(name: &str, command: &str) -> bool {
-    name.strip_prefix(command)
-        .is_some_and(|rest| rest.is_empty() || rest.starts_with('|'))
+    name.strip_prefix(command).is_some_and(|rest| rest.is_empty() || rest.starts_with('|'))
 }

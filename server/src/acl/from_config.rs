@@ -24,10 +24,7 @@ pub struct Roster {
 
 impl Roster {
     pub fn from_config(config: &Config, commands: &CommandList) -> Result<Self, ConfigError> {
-        let password = config
-            .requirepass
-            .as_ref()
-            .map(|secret| secret.expose().as_bytes());
+        let password = config.requirepass.as_ref().map(|secret| secret.expose().as_bytes());
         let mut listed = BTreeMap::new();
         for given in &config.users {
             let name = given.name.as_bytes();
@@ -65,34 +62,26 @@ impl Roster {
                 config.bind
             )));
         }
-        Ok(Self {
-            listed,
-            default,
-            is_protected,
-        })
+        Ok(Self { listed, default, is_protected })
     }
 
     /// Each listed user's name and rules, without its passwords.
     pub fn rights(&self) -> impl Iterator<Item = (String, String)> {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        self.listed
-            .iter()
-            .map(move |(name, user)| (text(name), text(&user.describe_rights())))
+        self.listed.iter().map(move |(name, user)| (text(name), text(&user.describe_rights())))
     }
 }
 
 fn compile(given: &UserConfig, commands: &CommandList) -> Result<User, ConfigError> {
     let rules: Vec<&str> = given.rules.iter().map(|rule| rule.expose()).collect();
     let user = User::default().with_rules(&["on"], commands);
-    let mut user = user
-        .and_then(|user| user.with_rules(&rules, commands))
-        .map_err(|error| {
-            given.rules_origin.error(format!(
-                "user {:?}: {}",
-                given.name,
-                explain(&error, &rules, commands)
-            ))
-        })?;
+    let mut user = user.and_then(|user| user.with_rules(&rules, commands)).map_err(|error| {
+        given.rules_origin.error(format!(
+            "user {:?}: {}",
+            given.name,
+            explain(&error, &rules, commands)
+        ))
+    })?;
     if let Some(password) = &given.password {
         user.add_password(PasswordHash::of(password.expose().as_bytes()));
     }
@@ -106,24 +95,13 @@ fn explain(error: &UserError, rules: &[&str], commands: &CommandList) -> String 
     let rule = rules.get(index).copied().unwrap_or_default();
     // A bad rule after a `>` may be the rest of a password that has a space in it.
     let may_be_secret = !rule.starts_with(['+', '-', '~', '%', '&'])
-        || rules
-            .get(index.wrapping_sub(1))
-            .is_some_and(|before| before.starts_with(['>', '<']));
-    let shown = if may_be_secret {
-        format!("number {}", index + 1)
-    } else {
-        format!("{rule:?}")
-    };
+        || rules.get(index.wrapping_sub(1)).is_some_and(|before| before.starts_with(['>', '<']));
+    let shown = if may_be_secret { format!("number {}", index + 1) } else { format!("{rule:?}") };
     let fix = match error {
         RuleError::UnknownName => {
-            let categories = crate::spec::Category::ALL
-                .iter()
-                .map(|it| format!("@{}", it.name()));
-            let names: Vec<String> = commands
-                .iter()
-                .map(|it| it.name.into())
-                .chain(categories)
-                .collect();
+            let categories = crate::spec::Category::ALL.iter().map(|it| format!("@{}", it.name()));
+            let names: Vec<String> =
+                commands.iter().map(|it| it.name.into()).chain(categories).collect();
             let name = rule.get(1..).unwrap_or_default().to_ascii_lowercase();
             match crate::config::closest(&name, names.iter().map(String::as_str)) {
                 Some(meant) if !may_be_secret => format!("; did you mean {meant:?}?"),

@@ -21,10 +21,7 @@ impl Login {
     pub fn new(users: &Users) -> Self {
         let account = users.default_account().clone();
         let is_authenticated = account.user().is_open();
-        Self {
-            account,
-            is_authenticated,
-        }
+        Self { account, is_authenticated }
     }
 
     pub fn account(&self) -> &Arc<Account> {
@@ -55,10 +52,7 @@ impl Login {
         if !self.is_authenticated() && !spec.has(Flag::NoAuth) {
             return Err(CommandError::new("NOAUTH Authentication required."));
         }
-        self.account
-            .user()
-            .check(spec, id, args)
-            .map_err(|denial| self.refusal(denial, spec))
+        self.account.user().check(spec, id, args).map_err(|denial| self.refusal(denial, spec))
     }
 
     /// Whether the connection may still run a command that `check` let MULTI queue.

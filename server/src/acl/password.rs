@@ -35,10 +35,7 @@ impl PasswordHash {
 
     /// Compares with every one of `hashes`, in a time that does not depend on their bytes.
     pub fn is_among(&self, hashes: &[Self]) -> bool {
-        hashes
-            .iter()
-            .fold(Choice::from(0), |found, hash| found | self.0.ct_eq(&hash.0))
-            .into()
+        hashes.iter().fold(Choice::from(0), |found, hash| found | self.0.ct_eq(&hash.0)).into()
     }
 }
 

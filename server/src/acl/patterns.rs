@@ -11,15 +11,9 @@ pub struct Access {
 }
 
 impl Access {
-    pub const FULL: Self = Self {
-        read: true,
-        write: true,
-    };
+    pub const FULL: Self = Self { read: true, write: true };
     /// What a command needs if it shows only a key's size or existence.
-    pub const ANY: Self = Self {
-        read: false,
-        write: false,
-    };
+    pub const ANY: Self = Self { read: false, write: false };
 
     /// Reads the letters between `%` and `~`.
     pub fn parse(letters: &[u8]) -> Result<Self, RuleError> {
@@ -27,10 +21,7 @@ impl Access {
         if letters.is_empty() || letters.iter().any(|letter| !b"RW".contains(letter)) {
             return Err(RuleError::Syntax);
         }
-        Ok(Self {
-            read: letters.contains(&b'R'),
-            write: letters.contains(&b'W'),
-        })
+        Ok(Self { read: letters.contains(&b'R'), write: letters.contains(&b'W') })
     }
 
     fn covers(self, needed: Self) -> bool {
@@ -63,10 +54,7 @@ pub struct Patterns {
 }
 
 impl Patterns {
-    pub const ALL: Self = Self {
-        all: true,
-        list: Vec::new(),
-    };
+    pub const ALL: Self = Self { all: true, list: Vec::new() };
 
     pub fn allows_all(&self) -> bool {
         self.all
@@ -83,10 +71,7 @@ impl Patterns {
             *self = Self::ALL;
         } else if self.all {
             return Err(redundant);
-        } else if glob
-            .iter()
-            .any(|byte| byte.is_ascii_whitespace() || *byte == 0)
-        {
+        } else if glob.iter().any(|byte| byte.is_ascii_whitespace() || *byte == 0) {
             return Err(RuleError::Syntax);
         } else if let Some(same) = self.list.iter_mut().find(|pattern| pattern.glob == glob) {
             same.access.read |= access.read;
@@ -94,22 +79,14 @@ impl Patterns {
         } else {
             let is_plain = |text: &[u8]| !text.iter().any(|byte| b"*?[\\".contains(byte));
             let is_prefix = glob.strip_suffix(b"*").is_some_and(is_plain);
-            self.list.push(Pattern {
-                glob: glob.to_vec(),
-                is_prefix,
-                access,
-            });
+            self.list.push(Pattern { glob: glob.to_vec(), is_prefix, access });
         }
         Ok(())
     }
 
     #[inline]
     pub fn allows(&self, name: &[u8], needed: Access) -> bool {
-        self.all
-            || self
-                .list
-                .iter()
-                .any(|it| it.access.covers(needed) && it.matches(name))
+        self.all || self.list.iter().any(|it| it.access.covers(needed) && it.matches(name))
     }
 
     /// As in Redis, subscribing to a pattern needs that very pattern, not one that contains it.

@@ -38,8 +38,7 @@ impl Permissions {
             (_, [b'~', glob @ ..]) => self.keys.add(glob, Access::FULL, all_keys)?,
             (_, [b'%', rest @ ..]) => {
                 let tilde = memchr::memchr(b'~', rest).ok_or(RuleError::Syntax)?;
-                self.keys
-                    .add(&rest[tilde + 1..], Access::parse(&rest[..tilde])?, all_keys)?;
+                self.keys.add(&rest[tilde + 1..], Access::parse(&rest[..tilde])?, all_keys)?;
             }
             _ => return Err(RuleError::Syntax),
         }
@@ -58,10 +57,7 @@ impl Permissions {
         }
         if !self.keys.allows_all() {
             for (key, usage) in spec.keys_in(args) {
-                let needed = Access {
-                    read: usage.needs_read(),
-                    write: usage.needs_write(),
-                };
+                let needed = Access { read: usage.needs_read(), write: usage.needs_write() };
                 if !self.keys.allows(key, needed) {
                     return Err(Denial::Key(key));
                 }
@@ -73,9 +69,7 @@ impl Permissions {
             Channels::All | Channels::Patterns => args.skip(1),
         };
         let are_patterns = spec.channels == Channels::Patterns;
-        let refused = channels
-            .iter()
-            .find(|name| !self.allows_channel(name, are_patterns));
+        let refused = channels.iter().find(|name| !self.allows_channel(name, are_patterns));
         refused.map_or(Ok(()), |channel| Err(Denial::Channel(channel)))
     }
 

@@ -60,10 +60,7 @@ impl User {
             (_, [b'!', hex @ ..]) => self.remove_password(PasswordHash::from_hex(hex)?)?,
             (_, [b'(', rules @ .., b')']) => {
                 let mut selector = Permissions::default();
-                for rule in rules
-                    .split(u8::is_ascii_whitespace)
-                    .filter(|rule| !rule.is_empty())
-                {
+                for rule in rules.split(u8::is_ascii_whitespace).filter(|rule| !rule.is_empty()) {
                     selector.apply(rule, commands)?;
                 }
                 self.selectors.push(selector);
@@ -88,8 +85,7 @@ impl User {
 
     fn remove_password(&mut self, hash: PasswordHash) -> Result<(), RuleError> {
         let place = self.passwords.iter().position(|known| *known == hash);
-        self.passwords
-            .remove(place.ok_or(RuleError::NoSuchPassword)?);
+        self.passwords.remove(place.ok_or(RuleError::NoSuchPassword)?);
         Ok(())
     }
 
@@ -133,8 +129,7 @@ impl User {
 
     /// Whether any of the user's key patterns covers `key`.
     pub fn may_see_key(&self, key: &[u8]) -> bool {
-        self.all_permissions()
-            .any(|it| it.allows_key(key, Access::ANY))
+        self.all_permissions().any(|it| it.allows_key(key, Access::ANY))
     }
 
     fn all_permissions(&self) -> impl Iterator<Item = &Permissions> {
@@ -167,21 +162,14 @@ impl User {
     /// Rules that give this user, as ACL LIST words them.
     pub fn describe(&self) -> Vec<u8> {
         let mut rules: Vec<Vec<u8>> = self.flags().into_iter().map(Vec::from).collect();
-        rules.extend(
-            self.password_hashes()
-                .map(|hash| format!("#{hash}").into_bytes()),
-        );
+        rules.extend(self.password_hashes().map(|hash| format!("#{hash}").into_bytes()));
         rules.push(self.describe_rights());
         rules.join(&b' ')
     }
 
     pub(super) fn describe_rights(&self) -> Vec<u8> {
         let mut rules = vec![self.permissions.describe()];
-        rules.extend(
-            self.selectors
-                .iter()
-                .map(|it| [b"(", &it.describe()[..], b")"].concat()),
-        );
+        rules.extend(self.selectors.iter().map(|it| [b"(", &it.describe()[..], b")"].concat()));
         rules.join(&b' ')
     }
 }

@@ -21,11 +21,7 @@ pub struct Account {
 
 impl Account {
     fn new(name: &[u8], user: User) -> Arc<Self> {
-        Arc::new(Self {
-            name: name.to_vec(),
-            user: user.into(),
-            is_removed: false.into(),
-        })
+        Arc::new(Self { name: name.to_vec(), user: user.into(), is_removed: false.into() })
     }
 
     pub fn name(&self) -> &[u8] {
@@ -70,10 +66,7 @@ impl State {
     fn put(&mut self, name: &[u8], user: User) {
         match self.accounts.get(name) {
             Some(account) => account.replace(user),
-            None => drop(
-                self.accounts
-                    .insert(name.to_vec(), Account::new(name, user)),
-            ),
+            None => drop(self.accounts.insert(name.to_vec(), Account::new(name, user))),
         }
     }
 
@@ -86,10 +79,7 @@ impl State {
     }
 
     fn remove(&mut self, name: &[u8]) -> bool {
-        self.accounts
-            .remove(name)
-            .inspect(|account| account.remove())
-            .is_some()
+        self.accounts.remove(name).inspect(|account| account.remove()).is_some()
     }
 }
 
@@ -97,15 +87,8 @@ impl Users {
     pub fn new(roster: Roster, commands: Box<CommandList>) -> Self {
         let default = Account::new(DEFAULT_USER, roster.default.clone());
         let accounts = BTreeMap::from([(DEFAULT_USER.to_vec(), default.clone())]);
-        let state = Mutex::new(State {
-            accounts,
-            roster: roster.clone(),
-        });
-        let users = Self {
-            commands,
-            default,
-            state,
-        };
+        let state = Mutex::new(State { accounts, roster: roster.clone() });
+        let users = Self { commands, default, state };
         users.reload(roster);
         users
     }
@@ -137,24 +120,16 @@ impl Users {
     pub fn authenticate(&self, name: &[u8], password: &[u8]) -> Option<Arc<Account>> {
         // Hashed first, so that an unknown name takes as long as a wrong password.
         let password = PasswordHash::of(password);
-        self.get(name)
-            .filter(|account| account.user().accepts(&password))
+        self.get(name).filter(|account| account.user().accepts(&password))
     }
 
     /// Applies all of `rules` to a user, who need not exist yet, or none of them.
     pub fn set(&self, name: &[u8], rules: &[&[u8]]) -> Result<(), UserError> {
-        if name
-            .iter()
-            .any(|byte| byte.is_ascii_whitespace() || *byte == 0)
-        {
+        if name.iter().any(|byte| byte.is_ascii_whitespace() || *byte == 0) {
             return Err(UserError::BadName);
         }
         let mut state = self.state.lock();
-        let user = state
-            .accounts
-            .get(name)
-            .map(|it| it.user().clone())
-            .unwrap_or_default();
+        let user = state.accounts.get(name).map(|it| it.user().clone()).unwrap_or_default();
         state.put_checked(name, user.with_rules(rules, &self.commands)?)
     }
 

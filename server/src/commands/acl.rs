@@ -29,39 +29,33 @@ const SUBCOMMANDS: &[Command] = &[
         "[category]",
         "Lists the categories, or the commands in one.",
     ),
-    Command::new("acl|deluser", -3, delete_users)
-        .flags(ADMIN)
-        .tips(EVERY_NODE)
-        .docs(
-            "6.0.0",
-            "username [username ...]",
-            "Removes users and closes their connections.",
-        ),
+    Command::new("acl|deluser", -3, delete_users).flags(ADMIN).tips(EVERY_NODE).docs(
+        "6.0.0",
+        "username [username ...]",
+        "Removes users and closes their connections.",
+    ),
     Command::new("acl|dryrun", -4, dry_run).flags(ADMIN).docs(
         "7.0.0",
         "username command [arg [arg ...]]",
         "Says whether a user may run a command.",
     ),
-    Command::new("acl|genpass", -2, generate_password)
-        .flags(ANYONE)
-        .docs("6.0.0", "[bits]", "Makes a random password."),
+    Command::new("acl|genpass", -2, generate_password).flags(ANYONE).docs(
+        "6.0.0",
+        "[bits]",
+        "Makes a random password.",
+    ),
     Command::new("acl|getuser", 3, get_user).flags(ADMIN).docs(
         "6.0.0",
         "username",
         "Describes a user.",
     ),
     Command::help("acl|help", "6.0.0", |ctx, _| ctx.help("ACL", SUBCOMMANDS)),
-    Command::new("acl|list", 2, list)
-        .flags(ADMIN)
-        .docs("6.0.0", "", "Shows every user as rules."),
-    Command::new("acl|setuser", -3, set_user)
-        .flags(ADMIN)
-        .tips(EVERY_NODE)
-        .docs(
-            "6.0.0",
-            "username [rule [rule ...]]",
-            "Creates or changes a user, until a restart.",
-        ),
+    Command::new("acl|list", 2, list).flags(ADMIN).docs("6.0.0", "", "Shows every user as rules."),
+    Command::new("acl|setuser", -3, set_user).flags(ADMIN).tips(EVERY_NODE).docs(
+        "6.0.0",
+        "username [rule [rule ...]]",
+        "Creates or changes a user, until a restart.",
+    ),
     Command::new("acl|users", 2, user_names).flags(ADMIN).docs(
         "6.0.0",
         "",
@@ -94,23 +88,17 @@ fn auth(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 
 fn set_user(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let rules: Vec<&[u8]> = args.skip(3).iter().collect();
-    ctx.server
-        .users
-        .set(args.at(2), &rules)
-        .map_err(|error| match error {
-            UserError::Rule {
-                index,
-                error: RuleError::OpenSelector,
-            } => CommandError::quoting(
-                "ERR Unmatched parenthesis in acl selector starting at '{}'.",
-                &[args.at(3 + index)],
-            ),
-            UserError::Rule { index, error } => CommandError::quoting(
-                "ERR Error in ACL SETUSER modifier '{}': {}",
-                &[args.at(3 + index), error.to_string().as_bytes()],
-            ),
-            error => refusal(error),
-        })?;
+    ctx.server.users.set(args.at(2), &rules).map_err(|error| match error {
+        UserError::Rule { index, error: RuleError::OpenSelector } => CommandError::quoting(
+            "ERR Unmatched parenthesis in acl selector starting at '{}'.",
+            &[args.at(3 + index)],
+        ),
+        UserError::Rule { index, error } => CommandError::quoting(
+            "ERR Error in ACL SETUSER modifier '{}': {}",
+            &[args.at(3 + index), error.to_string().as_bytes()],
+        ),
+        error => refusal(error),
+    })?;
     ctx.server.recheck_access();
     ctx.reply.ok();
     Ok(())
@@ -159,16 +147,13 @@ fn get_user(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 
 fn list(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     let accounts = ctx.server.users.all();
-    let lines = accounts
-        .iter()
-        .map(|it| [b"user", it.name(), &it.user().describe()].join(&b' '));
+    let lines = accounts.iter().map(|it| [b"user", it.name(), &it.user().describe()].join(&b' '));
     ctx.reply.bulks(lines);
     Ok(())
 }
 
 fn user_names(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
-    ctx.reply
-        .bulks(ctx.server.users.all().iter().map(|account| account.name()));
+    ctx.reply.bulks(ctx.server.users.all().iter().map(|account| account.name()));
     Ok(())
 }
 
@@ -179,24 +164,15 @@ fn who_am_i(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
 
 fn categories(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let names: Vec<&str> = match args.len() {
-        2 => Category::ALL
-            .iter()
-            .map(|it| it.name())
-            .chain(EMPTY_CATEGORIES)
-            .collect(),
+        2 => Category::ALL.iter().map(|it| it.name()).chain(EMPTY_CATEGORIES).collect(),
         3 if EMPTY_CATEGORIES.iter().any(|name| args.is(2, name)) => Vec::new(),
         3 => {
-            let category = Category::ALL
-                .iter()
-                .find(|it| args.is(2, it.name()))
-                .ok_or_else(|| {
+            let category =
+                Category::ALL.iter().find(|it| args.is(2, it.name())).ok_or_else(|| {
                     CommandError::quoting("ERR Unknown category '{}'", &[abridged(args.at(2))])
                 })?;
             let commands = ctx.server.users.commands().iter();
-            commands
-                .filter(|spec| spec.is_in(*category))
-                .map(|spec| spec.name)
-                .collect()
+            commands.filter(|spec| spec.is_in(*category)).map(|spec| spec.name).collect()
         }
         _ => return Err(CommandError::subcommand_syntax("ACL", args.at(1))),
     };
@@ -230,17 +206,7 @@ fn dry_run(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         Err(Denial::Channel(channel)) => ("access", channel, "channel"),
     };
     let middle = format!(" has no permissions to {verb} the '");
-    ctx.reply.bulk(
-        [
-            b"User ",
-            name,
-            middle.as_bytes(),
-            object,
-            b"' ",
-            kind.as_bytes(),
-        ]
-        .concat(),
-    );
+    ctx.reply.bulk([b"User ", name, middle.as_bytes(), object, b"' ", kind.as_bytes()].concat());
     Ok(())
 }
 
@@ -259,9 +225,7 @@ fn generate_password(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let mut digits = vec![0; (bits as usize).div_ceil(4)];
     let filled = SystemRandom::new().fill(&mut digits);
     filled.map_err(|_| CommandError::new("ERR the system gave no random bytes"))?;
-    digits
-        .iter_mut()
-        .for_each(|digit| *digit = b"0123456789abcdef"[usize::from(*digit % 16)]);
+    digits.iter_mut().for_each(|digit| *digit = b"0123456789abcdef"[usize::from(*digit % 16)]);
     ctx.reply.bulk(digits);
     Ok(())
 }

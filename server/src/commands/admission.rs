@@ -52,9 +52,7 @@ fn check(ctx: &mut Context<'_>, row: &Row, args: Args<'_>) -> CommandResult {
     }
     ctx.client.login.check(row, row.id, args)?;
     if row.has(Flag::NoMulti) && ctx.client.transaction.is_some() {
-        return Err(CommandError::new(
-            "ERR Command not allowed inside a transaction",
-        ));
+        return Err(CommandError::new("ERR Command not allowed inside a transaction"));
     }
     if !ctx.client.subscriptions.is_empty() && !ctx.reply.is_resp3() && !suits_subscriber(row) {
         return Err(CommandError::formatted(format!(
@@ -67,10 +65,7 @@ fn check(ctx: &mut Context<'_>, row: &Row, args: Args<'_>) -> CommandResult {
 }
 
 fn acts_on_transaction(row: &Row) -> bool {
-    matches!(
-        row.name,
-        "exec" | "discard" | "multi" | "watch" | "quit" | "reset"
-    )
+    matches!(row.name, "exec" | "discard" | "multi" | "watch" | "quit" | "reset")
 }
 
 fn suits_subscriber(row: &Row) -> bool {
@@ -79,12 +74,7 @@ fn suits_subscriber(row: &Row) -> bool {
 
 fn enqueue(ctx: &mut Context<'_>, row: &Row, args: Args<'_>) -> CommandResult {
     let limit = ctx.client.tuning.limits.max_transaction_bytes;
-    if let Some(transaction) = ctx
-        .client
-        .transaction
-        .as_mut()
-        .filter(|open| !open.is_aborted)
-    {
+    if let Some(transaction) = ctx.client.transaction.as_mut().filter(|open| !open.is_aborted) {
         let args = args.to_owned();
         transaction.bytes += args.memory_bytes();
         if transaction.bytes > limit {
@@ -104,9 +94,7 @@ fn reject(ctx: &mut Context<'_>, row: Option<&Row>, error: CommandError) -> Opti
     let mut line = error.into_line(name);
     if name == "exec" {
         let reason = line.strip_prefix(b"ERR ").unwrap_or(&line);
-        line = [b"EXECABORT Transaction discarded because of: ", reason]
-            .concat()
-            .into();
+        line = [b"EXECABORT Transaction discarded because of: ", reason].concat().into();
         ctx.discard_transaction();
     } else if let Some(transaction) = &mut ctx.client.transaction {
         transaction.abort();

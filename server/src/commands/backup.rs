@@ -13,9 +13,8 @@ const BAD_NAME: CommandError = CommandError::new(
     "ERR a backup's name is 1 to 128 letters, digits and . _ - : + and starts with a letter or digit",
 );
 
-pub const COMMANDS: &[Command] = &[Command::new("backup", -2, backup)
-    .flags(&[Admin, NoScript, NoMulti])
-    .docs(
+pub const COMMANDS: &[Command] =
+    &[Command::new("backup", -2, backup).flags(&[Admin, NoScript, NoMulti]).docs(
         "8.8.0",
         "name [LINK]",
         "Copies the store to a new folder under backup-dir, while writes go on.",

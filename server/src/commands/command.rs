@@ -31,9 +31,11 @@ impl Command {
 
     /// The HELP subcommand of a container.
     pub const fn help(name: &'static str, since: &'static str, handler: Handler) -> Self {
-        Self::new(name, 2, handler)
-            .flags(&[Flag::Loading, Flag::Stale])
-            .docs(since, "", "Lists the subcommands.")
+        Self::new(name, 2, handler).flags(&[Flag::Loading, Flag::Stale]).docs(
+            since,
+            "",
+            "Lists the subcommands.",
+        )
     }
 
     pub const fn container(name: &'static str, subcommands: &'static [Command]) -> Self {
@@ -49,11 +51,7 @@ impl Command {
             summary: "",
             syntax: "",
         };
-        Self {
-            spec,
-            handler: None,
-            subcommands,
-        }
+        Self { spec, handler: None, subcommands }
     }
 
     pub const fn flags(mut self, mut flags: &[Flag]) -> Self {

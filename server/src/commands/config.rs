@@ -20,25 +20,17 @@ const SUBCOMMANDS: &[Command] = &[
         "parameter [parameter ...]",
         "Shows the settings that match patterns.",
     ),
-    Command::help("config|help", "5.0.0", |ctx, _| {
-        ctx.help("CONFIG", SUBCOMMANDS)
-    }),
-    Command::new("config|resetstat", 2, reset_statistics)
-        .flags(ADMIN)
-        .tips(EVERY_NODE)
-        .docs(
-            "2.0.0",
-            "",
-            "Sets the command and connection counters to zero.",
-        ),
-    Command::new("config|set", -4, set)
-        .flags(ADMIN)
-        .tips(EVERY_NODE)
-        .docs(
-            "2.0.0",
-            "parameter value [parameter value ...]",
-            "Changes settings, until a restart.",
-        ),
+    Command::help("config|help", "5.0.0", |ctx, _| ctx.help("CONFIG", SUBCOMMANDS)),
+    Command::new("config|resetstat", 2, reset_statistics).flags(ADMIN).tips(EVERY_NODE).docs(
+        "2.0.0",
+        "",
+        "Sets the command and connection counters to zero.",
+    ),
+    Command::new("config|set", -4, set).flags(ADMIN).tips(EVERY_NODE).docs(
+        "2.0.0",
+        "parameter value [parameter value ...]",
+        "Changes settings, until a restart.",
+    ),
 ];
 
 fn get(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
@@ -47,11 +39,7 @@ fn get(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         let lower_case = pattern.to_ascii_lowercase();
         for setting in SETTINGS {
             let name = setting.name.as_bytes();
-            let is_new = || {
-                found
-                    .iter()
-                    .all(|(_, earlier)| earlier.name != setting.name)
-            };
+            let is_new = || found.iter().all(|(_, earlier)| earlier.name != setting.name);
             if glob::matches(&lower_case, name) && is_new() {
                 // As in Redis, an exact name comes back in the client's own case.
                 found.push((if lower_case == name { pattern } else { name }, setting));
@@ -84,10 +72,7 @@ fn set(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         if setting.change != Change::Live {
             return Err(failure(setting, "can't set immutable config"));
         }
-        if changes
-            .iter()
-            .any(|(earlier, _)| earlier.name == setting.name)
-        {
+        if changes.iter().any(|(earlier, _)| earlier.name == setting.name) {
             return Err(failure(setting, "duplicate parameter"));
         }
         changes.push((setting, value));
@@ -98,10 +83,7 @@ fn set(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     server.config.update(|current| {
         let next = with_changes(current, &changes)?;
         if let Some((setting, _)) = changes.iter().find(|(setting, _)| setting.is_secret()) {
-            let password = next
-                .requirepass
-                .as_ref()
-                .map(|secret| secret.expose().as_bytes());
+            let password = next.requirepass.as_ref().map(|secret| secret.expose().as_bytes());
             let changed = server.users.set_default_password(password);
             changed.map_err(|error| failure(setting, &error.to_string()))?;
         }
@@ -119,9 +101,7 @@ fn with_changes(current: &Config, changes: &[(&Setting, &[u8])]) -> CommandResul
     for (setting, value) in changes {
         let text =
             std::str::from_utf8(value).map_err(|_| failure(setting, "argument must be UTF-8"))?;
-        setting
-            .set(&mut next, text)
-            .map_err(|bad| failure(setting, &bad.problem))?;
+        setting.set(&mut next, text).map_err(|bad| failure(setting, &bad.problem))?;
     }
     Ok(next)
 }

@@ -20,26 +20,26 @@ pub const COMMANDS: &[Command] = &[
         .category(Connection)
         .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
         .docs("1.0.0", "[message]", "Checks that the connection works."),
-    Command::new("echo", 2, echo)
-        .flags(&[Loading, Stale, Fast])
-        .category(Connection)
-        .docs("1.0.0", "message", "Sends the message back."),
-    Command::new("hello", -1, hello)
-        .flags(HANDSHAKE)
-        .category(Connection)
-        .docs(
-            "6.0.0",
-            "[protover [AUTH username password] [SETNAME clientname]]",
-            "Chooses the protocol version and describes the server.",
-        ),
-    Command::new("reset", 1, reset)
-        .flags(HANDSHAKE)
-        .category(Connection)
-        .docs("6.2.0", "", "Makes the connection as good as new."),
-    Command::new("quit", -1, quit)
-        .flags(HANDSHAKE)
-        .category(Connection)
-        .docs("1.0.0", "", "Ends the connection after this reply."),
+    Command::new("echo", 2, echo).flags(&[Loading, Stale, Fast]).category(Connection).docs(
+        "1.0.0",
+        "message",
+        "Sends the message back.",
+    ),
+    Command::new("hello", -1, hello).flags(HANDSHAKE).category(Connection).docs(
+        "6.0.0",
+        "[protover [AUTH username password] [SETNAME clientname]]",
+        "Chooses the protocol version and describes the server.",
+    ),
+    Command::new("reset", 1, reset).flags(HANDSHAKE).category(Connection).docs(
+        "6.2.0",
+        "",
+        "Makes the connection as good as new.",
+    ),
+    Command::new("quit", -1, quit).flags(HANDSHAKE).category(Connection).docs(
+        "1.0.0",
+        "",
+        "Ends the connection after this reply.",
+    ),
 ];
 
 fn ping(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
@@ -60,11 +60,7 @@ fn echo(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 
 fn hello(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     const BAD_VERSION: &str = "ERR Protocol version is not an integer or out of range";
-    let protocol = match args
-        .get(1)
-        .map(|arg| integer_or(arg, BAD_VERSION))
-        .transpose()?
-    {
+    let protocol = match args.get(1).map(|arg| integer_or(arg, BAD_VERSION)).transpose()? {
         None => ctx.reply.protocol(),
         Some(2) => Protocol::Resp2,
         Some(3) => Protocol::Resp3,
@@ -80,10 +76,7 @@ fn hello(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
             name = Some(printable_name(options.at(1), b"Client names")?);
             options = options.skip(2);
         } else {
-            return Err(CommandError::quoting(
-                "ERR Syntax error in HELLO option '{}'",
-                &[option],
-            ));
+            return Err(CommandError::quoting("ERR Syntax error in HELLO option '{}'", &[option]));
         }
     }
 

@@ -72,11 +72,7 @@ impl<'a> Context<'a> {
         for subcommand in subcommands {
             let name = subcommand.name[command.len() + 1..].to_uppercase();
             if name != "HELP" {
-                lines.push(
-                    format!("{name} {}", subcommand.syntax)
-                        .trim_end()
-                        .to_owned(),
-                );
+                lines.push(format!("{name} {}", subcommand.syntax).trim_end().to_owned());
                 lines.push(format!("    {}", subcommand.summary));
             }
         }

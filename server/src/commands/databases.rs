@@ -12,10 +12,11 @@ use crate::spec::Flag::{Fast, Loading, ReadOnly, Stale, Write};
 pub const ON_ALL_SHARDS: &[&str] = &["request_policy:all_shards", "response_policy:all_succeeded"];
 
 pub const COMMANDS: &[Command] = &[
-    Command::new("select", 2, select)
-        .flags(&[Loading, Stale, Fast])
-        .category(Connection)
-        .docs("1.0.0", "index", "Chooses one of the 16 databases."),
+    Command::new("select", 2, select).flags(&[Loading, Stale, Fast]).category(Connection).docs(
+        "1.0.0",
+        "index",
+        "Chooses one of the 16 databases.",
+    ),
     Command::new("dbsize", 1, dbsize)
         .flags(&[ReadOnly, Fast])
         .category(Keyspace)
@@ -25,47 +26,29 @@ pub const COMMANDS: &[Command] = &[
         .flags(&[Write, Fast])
         .category(Keyspace)
         .category(Dangerous)
-        .docs(
-            "4.0.0",
-            "index1 index2",
-            "Has two databases trade their streams.",
-        ),
+        .docs("4.0.0", "index1 index2", "Has two databases trade their streams."),
     Command::new("flushdb", -1, flushdb)
         .flags(&[Write])
         .category(Keyspace)
         .category(Dangerous)
         .tips(ON_ALL_SHARDS)
-        .docs(
-            "1.0.0",
-            "[ASYNC|SYNC]",
-            "Removes every stream of the database.",
-        ),
+        .docs("1.0.0", "[ASYNC|SYNC]", "Removes every stream of the database."),
     Command::new("flushall", -1, flushall)
         .flags(&[Write])
         .category(Keyspace)
         .category(Dangerous)
         .tips(ON_ALL_SHARDS)
-        .docs(
-            "1.0.0",
-            "[ASYNC|SYNC]",
-            "Removes every stream of every database.",
-        ),
+        .docs("1.0.0", "[ASYNC|SYNC]", "Removes every stream of every database."),
 ];
 
 pub fn database_index(arg: &[u8]) -> CommandResult<usize> {
     const TOO_WIDE: &str =
         "ERR value is out of range, value must between -2147483648 and 2147483647";
-    existing(
-        integer(arg)?
-            .try_into()
-            .or(Err(CommandError::new(TOO_WIDE)))?,
-    )
+    existing(integer(arg)?.try_into().or(Err(CommandError::new(TOO_WIDE)))?)
 }
 
 fn existing(index: i32) -> CommandResult<usize> {
-    let index = usize::try_from(index)
-        .ok()
-        .filter(|&index| index < Store::DATABASES);
+    let index = usize::try_from(index).ok().filter(|&index| index < Store::DATABASES);
     index.ok_or(CommandError::new("ERR DB index is out of range"))
 }
 

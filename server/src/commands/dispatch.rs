@@ -154,10 +154,7 @@ impl Executor {
             let call = self.unfinished.take().unwrap_or(Call::new(row));
             let progress = self.advance(call, args);
             if progress != Progress::Done {
-                self.client
-                    .executing
-                    .get_or_insert_default()
-                    .push_front(queued);
+                self.client.executing.get_or_insert_default().push_front(queued);
                 return progress;
             }
         }
@@ -171,10 +168,7 @@ impl Executor {
     fn advance(&mut self, mut call: Call, args: Args<'_>) -> Progress {
         let (mark, mut outcome) = match call.stage {
             Stage::Run => {
-                let handler = call
-                    .row
-                    .handler
-                    .unwrap_or(|_, _| Err(CommandError::WrongArity));
+                let handler = call.row.handler.unwrap_or(|_, _| Err(CommandError::WrongArity));
                 (self.reply.mark(), handler(&mut self.context(), args))
             }
             Stage::Verify(mark) => (mark, Ok(())),
@@ -257,20 +251,13 @@ impl Executor {
         if self.client.login.account().is_removed() {
             self.client.handle.kill();
         }
-        for (command, topic) in [
-            ("subscribe", Topic::Channel),
-            ("psubscribe", Topic::Pattern),
-        ] {
+        for (command, topic) in [("subscribe", Topic::Channel), ("psubscribe", Topic::Pattern)] {
             let names = self.client.subscriptions.names(topic).iter();
-            let request: OwnedArgs = [command.as_bytes()]
-                .into_iter()
-                .chain(names.map(AsRef::as_ref))
-                .collect();
+            let request: OwnedArgs =
+                [command.as_bytes()].into_iter().chain(names.map(AsRef::as_ref)).collect();
             if request.args().len() > 1
                 && let Some(row) = table::find(command.as_bytes())
-                && (self.client.login)
-                    .check(row, row.id, request.args())
-                    .is_err()
+                && (self.client.login).check(row, row.id, request.args()).is_err()
             {
                 self.client.handle.kill();
             }
@@ -296,11 +283,7 @@ impl Executor {
 
 impl Drop for Executor {
     fn drop(&mut self) {
-        let Client {
-            handle,
-            subscriptions,
-            ..
-        } = &mut self.client;
+        let Client { handle, subscriptions, .. } = &mut self.client;
         drop(handle.take_blocked());
         self.server.pubsub.unsubscribe_all(handle.id, subscriptions);
     }

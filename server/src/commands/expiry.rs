@@ -24,34 +24,22 @@ enum Since {
 }
 
 pub const COMMANDS: &[Command] = &[
-    change("expire", -3, |ctx, args| {
-        expire(ctx, args, SECONDS, Since::Now)
-    })
-    .docs(
+    change("expire", -3, |ctx, args| expire(ctx, args, SECONDS, Since::Now)).docs(
         "1.0.0",
         "key seconds [NX|XX|GT|LT]",
         "Has a stream removed after some seconds.",
     ),
-    change("pexpire", -3, |ctx, args| {
-        expire(ctx, args, MILLIS, Since::Now)
-    })
-    .docs(
+    change("pexpire", -3, |ctx, args| expire(ctx, args, MILLIS, Since::Now)).docs(
         "2.6.0",
         "key milliseconds [NX|XX|GT|LT]",
         "Has a stream removed after some milliseconds.",
     ),
-    change("expireat", -3, |ctx, args| {
-        expire(ctx, args, SECONDS, Since::Epoch)
-    })
-    .docs(
+    change("expireat", -3, |ctx, args| expire(ctx, args, SECONDS, Since::Epoch)).docs(
         "1.2.0",
         "key unix-time-seconds [NX|XX|GT|LT]",
         "Has a stream removed at a time in seconds.",
     ),
-    change("pexpireat", -3, |ctx, args| {
-        expire(ctx, args, MILLIS, Since::Epoch)
-    })
-    .docs(
+    change("pexpireat", -3, |ctx, args| expire(ctx, args, MILLIS, Since::Epoch)).docs(
         "2.6.0",
         "key unix-time-milliseconds [NX|XX|GT|LT]",
         "Has a stream removed at a time in milliseconds.",
@@ -62,23 +50,13 @@ pub const COMMANDS: &[Command] = &[
         .docs("1.0.0", "key", "Gives the seconds until a stream expires."),
     query("pttl", |ctx, args| ttl(ctx, args, MILLIS, Since::Now))
         .tips(&["nondeterministic_output"])
-        .docs(
-            "2.6.0",
-            "key",
-            "Gives the milliseconds until a stream expires.",
-        ),
-    query("expiretime", |ctx, args| {
-        ttl(ctx, args, SECONDS, Since::Epoch)
-    })
-    .docs(
+        .docs("2.6.0", "key", "Gives the milliseconds until a stream expires."),
+    query("expiretime", |ctx, args| ttl(ctx, args, SECONDS, Since::Epoch)).docs(
         "7.0.0",
         "key",
         "Gives the time, in seconds, when a stream expires.",
     ),
-    query("pexpiretime", |ctx, args| {
-        ttl(ctx, args, MILLIS, Since::Epoch)
-    })
-    .docs(
+    query("pexpiretime", |ctx, args| ttl(ctx, args, MILLIS, Since::Epoch)).docs(
         "7.0.0",
         "key",
         "Gives the time, in milliseconds, when a stream expires.",
@@ -107,10 +85,7 @@ impl Since {
 }
 
 fn unix_millis(time: SystemTime) -> i64 {
-    let millis = time
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default()
-        .as_millis();
+    let millis = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
     millis.try_into().unwrap_or(i64::MAX)
 }
 
@@ -119,10 +94,7 @@ fn expire(ctx: &mut Context<'_>, args: Args<'_>, unit: i64, since: Since) -> Com
     let millis = integer(args.at(2))?.checked_mul(unit);
     let Some(millis) = millis.and_then(|millis| millis.checked_add(since.millis())) else {
         let command = args.at(0).to_ascii_lowercase();
-        return Err(CommandError::quoting(
-            "ERR invalid expire time in '{}' command",
-            &[&command],
-        ));
+        return Err(CommandError::quoting("ERR invalid expire time in '{}' command", &[&command]));
     };
     let time = UNIX_EPOCH + Duration::from_millis(millis.try_into().unwrap_or(0));
     let was_set = if_exists(ctx.stream(args.at(1)).expire_at(time, condition))?;
@@ -133,9 +105,8 @@ fn expire(ctx: &mut Context<'_>, args: Args<'_>, unit: i64, since: Since) -> Com
 fn condition(options: Args<'_>) -> CommandResult<ExpireIf> {
     let mut given = [false; 4];
     for option in options.iter() {
-        let known = [b"NX", b"XX", b"GT", b"LT"]
-            .iter()
-            .position(|name| option.eq_ignore_ascii_case(*name));
+        let known =
+            [b"NX", b"XX", b"GT", b"LT"].iter().position(|name| option.eq_ignore_ascii_case(*name));
         given[known
             .ok_or_else(|| CommandError::quoting("ERR Unsupported option {}", &[option]))?] = true;
     }
@@ -144,9 +115,9 @@ fn condition(options: Args<'_>) -> CommandResult<ExpireIf> {
         [true, ..] => Err(CommandError::new(
             "ERR NX and XX, GT or LT options at the same time are not compatible",
         )),
-        [.., true, true] => Err(CommandError::new(
-            "ERR GT and LT options at the same time are not compatible",
-        )),
+        [.., true, true] => {
+            Err(CommandError::new("ERR GT and LT options at the same time are not compatible"))
+        }
         [.., true, false] => Ok(ExpireIf::Later),
         [_, true, _, true] => Ok(ExpireIf::SetAndSooner),
         [_, false, _, true] => Ok(ExpireIf::Sooner),

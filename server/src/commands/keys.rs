@@ -50,47 +50,27 @@ pub const COMMANDS: &[Command] = &[
         .flags(&[Write])
         .category(Keyspace)
         .keys(&[RENAMED, KeySpec::at(2, &[Overwrite, Update])])
-        .docs(
-            "1.0.0",
-            "key newkey",
-            "Gives a stream another key, replacing what had it.",
-        ),
+        .docs("1.0.0", "key newkey", "Gives a stream another key, replacing what had it."),
     Command::new("renamenx", 3, renamenx)
         .flags(&[Write, Fast])
         .category(Keyspace)
         .keys(&[RENAMED, KeySpec::at(2, &[Overwrite, Insert])])
-        .docs(
-            "1.0.0",
-            "key newkey",
-            "Gives a stream another key, if that is free.",
-        ),
+        .docs("1.0.0", "key newkey", "Gives a stream another key, if that is free."),
     Command::new("move", 3, move_key)
         .flags(&[Write, Fast])
         .category(Keyspace)
         .keys(&[KeySpec::at(1, &[ReadWrite, Access, Update])])
-        .docs(
-            "1.0.0",
-            "key db",
-            "Moves a stream to a database where its key is free.",
-        ),
+        .docs("1.0.0", "key db", "Moves a stream to a database where its key is free."),
     Command::new("keys", 2, keys)
         .flags(&[ReadOnly])
         .category(Keyspace)
         .category(Dangerous)
         .tips(&["request_policy:all_shards", "nondeterministic_output_order"])
-        .docs(
-            "1.0.0",
-            "pattern",
-            "Lists every key that matches a pattern.",
-        ),
+        .docs("1.0.0", "pattern", "Lists every key that matches a pattern."),
     Command::new("scan", -2, scan)
         .flags(&[ReadOnly])
         .category(Keyspace)
-        .tips(&[
-            "nondeterministic_output",
-            "request_policy:special",
-            "response_policy:special",
-        ])
+        .tips(&["nondeterministic_output", "request_policy:special", "response_policy:special"])
         .docs(
             "2.8.0",
             "cursor [MATCH pattern] [COUNT count] [TYPE type]",
@@ -103,11 +83,7 @@ const MEMORY: &[Command] = &[
     Command::new("memory|usage", -3, memory_usage)
         .flags(&[ReadOnly])
         .keys(&[KeySpec::at(2, &[KeyFlag::ReadOnly])])
-        .docs(
-            "4.0.0",
-            "key [SAMPLES count]",
-            "Gives the bytes that a stream has stored.",
-        ),
+        .docs("4.0.0", "key [SAMPLES count]", "Gives the bytes that a stream has stored."),
     Command::help("memory|help", "4.0.0", |ctx, _| ctx.help("MEMORY", MEMORY)),
 ];
 
@@ -133,9 +109,7 @@ fn key_type(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 fn rename(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    ctx.stream(args.at(1))
-        .rename(args.at(2))
-        .map_err(no_such_key)?;
+    ctx.stream(args.at(1)).rename(args.at(2)).map_err(no_such_key)?;
     ctx.reply.ok();
     Ok(())
 }
@@ -164,9 +138,7 @@ pub fn if_exists<T>(outcome: thalweg::Result<T>) -> CommandResult<Option<T>> {
 fn move_key(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let target = database_index(args.at(2))?;
     if target == ctx.client.database {
-        return Err(CommandError::new(
-            "ERR source and destination objects are the same",
-        ));
+        return Err(CommandError::new("ERR source and destination objects are the same"));
     }
     let moved = if_exists(ctx.stream(args.at(1)).move_to(target))?;
     ctx.reply.flag(moved == Some(true));
@@ -194,9 +166,7 @@ fn scan(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         } else if args.is(at, "TYPE") {
             wants_streams = args.is(at + 1, "stream");
         } else if args.is(at, "COUNT") {
-            let positive = u64::try_from(integer(value)?)
-                .ok()
-                .filter(|&count| count > 0);
+            let positive = u64::try_from(integer(value)?).ok().filter(|&count| count > 0);
             count = positive.ok_or(CommandError::SYNTAX)?;
         } else {
             return Err(CommandError::SYNTAX);

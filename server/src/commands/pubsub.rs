@@ -15,70 +15,40 @@ pub const COMMANDS: &[Command] = &[
     Command::new("publish", 3, publish)
         .flags(&[PubSub, Loading, Stale, Fast])
         .channels(Channels::First)
-        .docs(
-            "2.0.0",
-            "channel message",
-            "Sends a message to a channel's subscribers.",
-        ),
-    Command::new("subscribe", -2, |ctx, args| {
-        subscribe(ctx, args, Topic::Channel)
-    })
-    .flags(&[DenyOom, PubSub, NoScript, Loading, Stale])
-    .channels(Channels::All)
-    .docs(
-        "2.0.0",
-        "channel [channel ...]",
-        "Receives the messages of channels.",
-    ),
-    Command::new("psubscribe", -2, |ctx, args| {
-        subscribe(ctx, args, Topic::Pattern)
-    })
-    .flags(&[DenyOom, PubSub, NoScript, Loading, Stale])
-    .channels(Channels::Patterns)
-    .docs(
-        "2.0.0",
-        "pattern [pattern ...]",
-        "Receives the messages of matching channels.",
-    ),
-    Command::new("unsubscribe", -1, |ctx, args| {
-        unsubscribe(ctx, args, Topic::Channel)
-    })
-    .flags(&[PubSub, NoScript, Loading, Stale])
-    .docs(
-        "2.0.0",
-        "[channel [channel ...]]",
-        "Ends subscriptions to channels.",
-    ),
-    Command::new("punsubscribe", -1, |ctx, args| {
-        unsubscribe(ctx, args, Topic::Pattern)
-    })
-    .flags(&[PubSub, NoScript, Loading, Stale])
-    .docs(
-        "2.0.0",
-        "[pattern [pattern ...]]",
-        "Ends subscriptions to patterns.",
-    ),
+        .docs("2.0.0", "channel message", "Sends a message to a channel's subscribers."),
+    Command::new("subscribe", -2, |ctx, args| subscribe(ctx, args, Topic::Channel))
+        .flags(&[DenyOom, PubSub, NoScript, Loading, Stale])
+        .channels(Channels::All)
+        .docs("2.0.0", "channel [channel ...]", "Receives the messages of channels."),
+    Command::new("psubscribe", -2, |ctx, args| subscribe(ctx, args, Topic::Pattern))
+        .flags(&[DenyOom, PubSub, NoScript, Loading, Stale])
+        .channels(Channels::Patterns)
+        .docs("2.0.0", "pattern [pattern ...]", "Receives the messages of matching channels."),
+    Command::new("unsubscribe", -1, |ctx, args| unsubscribe(ctx, args, Topic::Channel))
+        .flags(&[PubSub, NoScript, Loading, Stale])
+        .docs("2.0.0", "[channel [channel ...]]", "Ends subscriptions to channels."),
+    Command::new("punsubscribe", -1, |ctx, args| unsubscribe(ctx, args, Topic::Pattern))
+        .flags(&[PubSub, NoScript, Loading, Stale])
+        .docs("2.0.0", "[pattern [pattern ...]]", "Ends subscriptions to patterns."),
     Command::container("pubsub", PUBSUB).docs("2.8.0", "", "Reports on subscriptions."),
 ];
 
 const PUBSUB: &[Command] = &[
-    Command::new("pubsub|channels", -2, channels)
-        .flags(&[PubSub, Loading, Stale])
-        .docs(
-            "2.8.0",
-            "[pattern]",
-            "Lists the channels that have subscribers.",
-        ),
-    Command::new("pubsub|numsub", -2, numsub)
-        .flags(&[PubSub, Loading, Stale])
-        .docs(
-            "2.8.0",
-            "[channel [channel ...]]",
-            "Counts each channel's subscribers.",
-        ),
-    Command::new("pubsub|numpat", 2, numpat)
-        .flags(&[PubSub, Loading, Stale])
-        .docs("2.8.0", "", "Counts the patterns that have subscribers."),
+    Command::new("pubsub|channels", -2, channels).flags(&[PubSub, Loading, Stale]).docs(
+        "2.8.0",
+        "[pattern]",
+        "Lists the channels that have subscribers.",
+    ),
+    Command::new("pubsub|numsub", -2, numsub).flags(&[PubSub, Loading, Stale]).docs(
+        "2.8.0",
+        "[channel [channel ...]]",
+        "Counts each channel's subscribers.",
+    ),
+    Command::new("pubsub|numpat", 2, numpat).flags(&[PubSub, Loading, Stale]).docs(
+        "2.8.0",
+        "",
+        "Counts the patterns that have subscribers.",
+    ),
     Command::help("pubsub|help", "6.2.0", |ctx, _| ctx.help("PUBSUB", PUBSUB)),
 ];
 
@@ -116,13 +86,7 @@ fn subscribe(ctx: &mut Context<'_>, args: Args<'_>, topic: Topic) -> CommandResu
 
 fn unsubscribe(ctx: &mut Context<'_>, args: Args<'_>, topic: Topic) -> CommandResult {
     let names: Vec<Name> = match args.len() {
-        1 => ctx
-            .client
-            .subscriptions
-            .names(topic)
-            .iter()
-            .cloned()
-            .collect(),
+        1 => ctx.client.subscriptions.names(topic).iter().cloned().collect(),
         _ => args.skip(1).iter().map(Name::new).collect(),
     };
     if names.is_empty() {

@@ -19,18 +19,12 @@ pub const COMMANDS: &[Command] = &[
     Command::new("time", 1, time)
         .flags(&[Loading, Stale, Fast])
         .tips(&["nondeterministic_output"])
-        .docs(
-            "2.6.0",
-            "",
-            "Gives the server's clock, in seconds and microseconds.",
-        ),
-    Command::new("save", 1, save)
-        .flags(&[Admin, NoScript, NoAsyncLoading, NoMulti])
-        .docs(
-            "1.0.0",
-            "",
-            "Makes a checkpoint now. It writes no RDB file.",
-        ),
+        .docs("2.6.0", "", "Gives the server's clock, in seconds and microseconds."),
+    Command::new("save", 1, save).flags(&[Admin, NoScript, NoAsyncLoading, NoMulti]).docs(
+        "1.0.0",
+        "",
+        "Makes a checkpoint now. It writes no RDB file.",
+    ),
     Command::new("shutdown", -1, shutdown)
         .flags(&[Admin, NoScript, Loading, Stale, NoMulti, AllowBusy])
         .docs(
@@ -48,10 +42,8 @@ const FUNCTION: &[Command] = &[
         .category(Scripting)
         .tips(ON_ALL_SHARDS)
         .docs("7.0.0", "[ASYNC|SYNC]", NOTHING_TO_FLUSH),
-    Command::help("function|help", "7.0.0", |ctx, _| {
-        ctx.help("FUNCTION", FUNCTION)
-    })
-    .category(Scripting),
+    Command::help("function|help", "7.0.0", |ctx, _| ctx.help("FUNCTION", FUNCTION))
+        .category(Scripting),
 ];
 
 const SCRIPT: &[Command] = &[
@@ -64,9 +56,7 @@ const SCRIPT: &[Command] = &[
 ];
 
 fn time(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
-    let now = SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default();
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     let parts = [now.as_secs().to_string(), now.subsec_micros().to_string()];
     ctx.reply.bulks(parts.iter());
     Ok(())
@@ -88,11 +78,8 @@ fn save(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
 /// Every form stops in the same safe way. As in Redis, success has no reply.
 fn shutdown(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let has = |option| (1..args.len()).any(|at| args.is(at, option));
-    let is_known = |at| {
-        ["NOSAVE", "SAVE", "NOW", "FORCE", "ABORT"]
-            .iter()
-            .any(|option| args.is(at, option))
-    };
+    let is_known =
+        |at| ["NOSAVE", "SAVE", "NOW", "FORCE", "ABORT"].iter().any(|option| args.is(at, option));
     let has_other_than_abort = (1..args.len()).any(|at| !args.is(at, "ABORT"));
     if !(1..args.len()).all(is_known)
         || (has("SAVE") && has("NOSAVE"))
@@ -112,11 +99,7 @@ fn function_flush(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if args.len() > 3 {
         return Err(CommandError::subcommand_syntax("FUNCTION", args.at(1)));
     }
-    flush_nothing(
-        ctx,
-        args,
-        "ERR FUNCTION FLUSH only supports SYNC|ASYNC option",
-    )
+    flush_nothing(ctx, args, "ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
 }
 
 fn script_flush(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {

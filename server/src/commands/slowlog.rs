@@ -17,21 +17,11 @@ const SUBCOMMANDS: &[Command] = &[
     Command::new("slowlog|get", -2, get)
         .flags(ADMIN)
         .tips(&["request_policy:all_nodes", "nondeterministic_output"])
-        .docs(
-            "2.2.12",
-            "[count]",
-            "Shows the newest slow commands: 10 by default, all for -1.",
-        ),
-    Command::help("slowlog|help", "6.2.0", |ctx, _| {
-        ctx.help("SLOWLOG", SUBCOMMANDS)
-    }),
+        .docs("2.2.12", "[count]", "Shows the newest slow commands: 10 by default, all for -1."),
+    Command::help("slowlog|help", "6.2.0", |ctx, _| ctx.help("SLOWLOG", SUBCOMMANDS)),
     Command::new("slowlog|len", 2, len)
         .flags(ADMIN)
-        .tips(&[
-            "request_policy:all_nodes",
-            "response_policy:agg_sum",
-            "nondeterministic_output",
-        ])
+        .tips(&["request_policy:all_nodes", "response_policy:agg_sum", "nondeterministic_output"])
         .docs("2.2.12", "", "Counts the slow commands that are kept."),
     Command::new("slowlog|reset", 2, reset)
         .flags(ADMIN)
@@ -44,9 +34,7 @@ fn get(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         (2, _) => 10,
         (3, Some(count)) if count >= -1 => usize::try_from(count).unwrap_or(usize::MAX),
         (3, _) => {
-            return Err(CommandError::new(
-                "ERR count should be greater than or equal to -1",
-            ));
+            return Err(CommandError::new("ERR count should be greater than or equal to -1"));
         }
         _ => return Err(CommandError::subcommand_syntax("SLOWLOG", args.at(1))),
     };
@@ -55,13 +43,7 @@ fn get(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     for command in commands {
         ctx.reply.array(6);
         ctx.reply.count(command.id);
-        ctx.reply.count(
-            command
-                .at
-                .duration_since(UNIX_EPOCH)
-                .unwrap_or_default()
-                .as_secs(),
-        );
+        ctx.reply.count(command.at.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs());
         ctx.reply.count(command.took.as_micros());
         ctx.reply.bulks(command.args.args().iter());
         ctx.reply.bulk(command.client_address);

@@ -13,31 +13,30 @@ use crate::spec::{Category, KeyFlag, KeyPosition, KeySpec};
 const CONTROL: &[Flag] = &[NoScript, Loading, Stale, Fast, AllowBusy];
 
 pub const COMMANDS: &[Command] = &[
-    Command::new("multi", 1, multi)
-        .flags(CONTROL)
-        .category(Category::Transaction)
-        .docs("1.2.0", "", "Starts queueing commands for EXEC."),
+    Command::new("multi", 1, multi).flags(CONTROL).category(Category::Transaction).docs(
+        "1.2.0",
+        "",
+        "Starts queueing commands for EXEC.",
+    ),
     Command::new("exec", 1, exec)
         .flags(&[NoScript, Loading, Stale, SkipSlowlog])
         .category(Category::Transaction)
         .docs("1.2.0", "", "Runs the queued commands as one commit."),
-    Command::new("discard", 1, discard)
-        .flags(CONTROL)
-        .category(Category::Transaction)
-        .docs("2.0.0", "", "Drops the queued commands."),
+    Command::new("discard", 1, discard).flags(CONTROL).category(Category::Transaction).docs(
+        "2.0.0",
+        "",
+        "Drops the queued commands.",
+    ),
     Command::new("watch", -2, watch)
         .flags(CONTROL)
         .category(Category::Transaction)
         .keys(&[KeySpec::new(KeyPosition::From(1), &[KeyFlag::ReadOnly])])
-        .docs(
-            "2.2.0",
-            "key [key ...]",
-            "Makes the next EXEC fail if one of the keys changes.",
-        ),
-    Command::new("unwatch", 1, unwatch)
-        .flags(CONTROL)
-        .category(Category::Transaction)
-        .docs("2.2.0", "", "Stops watching keys."),
+        .docs("2.2.0", "key [key ...]", "Makes the next EXEC fail if one of the keys changes."),
+    Command::new("unwatch", 1, unwatch).flags(CONTROL).category(Category::Transaction).docs(
+        "2.2.0",
+        "",
+        "Stops watching keys.",
+    ),
 ];
 
 fn multi(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {

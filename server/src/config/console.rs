@@ -41,10 +41,7 @@ impl Patterns {
     pub(super) fn read(entry: &Entry) -> Result<Self, ConfigError> {
         let patterns = entry.texts()?;
         // `console-write = true` would otherwise quietly mean the key named "true".
-        match patterns
-            .iter()
-            .find(|it| matches!(**it, "" | "true" | "false"))
-        {
+        match patterns.iter().find(|it| matches!(**it, "" | "true" | "false")) {
             Some(text) => Err(BadValue::new("takes patterns")
                 .fix("write it like \"*\" or [\"orders:*\", \"ticks:*\"]")
                 .at(&entry.origin, &entry.key, text)),

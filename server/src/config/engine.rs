@@ -26,23 +26,11 @@ impl Config {
             .settings(self.engine_settings())
             .max_entry_bytes(self.limits.max_entry_bytes);
         options = given(options, storage.block_bytes, Options::block_bytes);
-        options = given(
-            options,
-            storage.segment_max_bytes,
-            Options::segment_max_bytes,
-        );
-        options = given(
-            options,
-            storage.segment_run_bytes,
-            Options::segment_run_bytes,
-        );
+        options = given(options, storage.segment_max_bytes, Options::segment_max_bytes);
+        options = given(options, storage.segment_run_bytes, Options::segment_run_bytes);
         options = given(options, storage.log_file_bytes, Options::log_file_bytes);
         options = given(options, storage.log_max_bytes, Options::log_max_bytes);
         options = given(options, storage.cache_bytes, Options::cache_bytes);
-        given(
-            options,
-            storage.checkpoint_interval,
-            Options::checkpoint_interval,
-        )
+        given(options, storage.checkpoint_interval, Options::checkpoint_interval)
     }
 }

@@ -64,8 +64,7 @@ impl Entry {
             (None, Value::Section(_)) => "settings go at the top, under no heading".to_owned(),
             (None, _) => "remove it, or see --help for the names".to_owned(),
         };
-        self.origin
-            .error(format!("unknown key {:?}; {fix}", self.key))
+        self.origin.error(format!("unknown key {:?}; {fix}", self.key))
     }
 
     fn items(&self) -> &[Value] {
@@ -85,11 +84,7 @@ pub(super) fn read(path: &Path) -> Result<Section, ConfigError> {
         .map_err(|error| Origin::File(path.into()).error(format!("cannot read it: {error}")))?;
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
-    let document = Document {
-        path,
-        text: &text,
-        line_ends,
-    };
+    let document = Document { path, text: &text, line_ends };
     let table = DeTable::parse(&text).map_err(|error| document.syntax_error(&error))?;
     document.section(table.get_ref(), Origin::File(path.into()))
 }
@@ -97,9 +92,7 @@ pub(super) fn read(path: &Path) -> Result<Section, ConfigError> {
 /// Reads UTF-8, with or without a byte-order mark, or UTF-16 as Windows tools write it.
 pub(super) fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?
-        .take(MAX_FILE_BYTES + 1)
-        .read_to_end(&mut bytes)?;
+    std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(io::Error::other("it is larger than 16 MiB"));
     }
@@ -110,12 +103,12 @@ pub(super) fn read_text(path: &Path) -> io::Result<String> {
     match bytes.as_slice() {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => std::str::from_utf8(rest)
-            .map(str::to_owned)
-            .map_err(|error| {
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
+            std::str::from_utf8(rest).map(str::to_owned).map_err(|error| {
                 let line = 1 + memchr::memchr_iter(b'\n', &rest[..error.valid_up_to()]).count();
                 io::Error::other(format!("line {line} is not UTF-8; save the file as UTF-8"))
-            }),
+            })
+        }
     }
 }
 
@@ -142,11 +135,7 @@ impl Document<'_> {
             if entries.iter().any(|entry| entry.key == key) {
                 return Err(origin.error(format!("{key:?} is given twice; remove one")));
             }
-            entries.push(Entry {
-                origin,
-                key,
-                value: self.value(value)?,
-            });
+            entries.push(Entry { origin, key, value: self.value(value)? });
         }
         Ok(Section { origin, entries })
     }
@@ -154,12 +143,9 @@ impl Document<'_> {
     fn value(&self, value: &Spanned<DeValue<'_>>) -> Result<Value, ConfigError> {
         Ok(match value.get_ref() {
             DeValue::String(text) => Value::Text(text.to_string()),
-            DeValue::Array(items) => Value::List(
-                items
-                    .iter()
-                    .map(|item| self.value(item))
-                    .collect::<Result<_, _>>()?,
-            ),
+            DeValue::Array(items) => {
+                Value::List(items.iter().map(|item| self.value(item)).collect::<Result<_, _>>()?)
+            }
             DeValue::Table(table) => {
                 Value::Section(self.section(table, self.origin(value.span().start))?)
             }
@@ -170,12 +156,7 @@ impl Document<'_> {
     /// Never quotes the line: it may hold a password.
     fn syntax_error(&self, error: &toml::de::Error) -> ConfigError {
         let offset = error.span().map_or(0, |span| span.start);
-        let line = self
-            .text
-            .lines()
-            .nth(self.line_index(offset))
-            .unwrap_or_default()
-            .trim();
+        let line = self.text.lines().nth(self.line_index(offset)).unwrap_or_default().trim();
         let fix = match line.split_once('=').map(|(_, value)| value.trim_start()) {
             _ if error.message().contains("duplicate") => "; remove one of the two",
             _ if line.contains(['“', '”', '‘', '’']) => "; use straight quotes",
@@ -186,7 +167,6 @@ impl Document<'_> {
             Some(value) if value.contains('\\') => "; use 'single quotes' around backslashes",
             Some(_) => "",
         };
-        self.origin(offset)
-            .error(format!("{}{fix}", error.message().replace('\n', ", ")))
+        self.origin(offset).error(format!("{}{fix}", error.message().replace('\n', ", ")))
     }
 }

@@ -27,14 +27,13 @@ impl KeyspaceEvents {
     }
 
     pub(super) fn parse(text: &str) -> Result<Self, BadValue> {
-        text.chars()
-            .try_fold(Self(0), |events, flag| match FLAGS.find(flag) {
-                Some(bit) => Ok(Self(events.0 | 1 << bit)),
-                None if flag == 'A' => Ok(Self(events.0 | ALL)),
-                None => Err(BadValue::new(
-                    "Invalid event class character. Use 'Ag$lshzxeKEtmdnocaSTIV'.",
-                )),
-            })
+        text.chars().try_fold(Self(0), |events, flag| match FLAGS.find(flag) {
+            Some(bit) => Ok(Self(events.0 | 1 << bit)),
+            None if flag == 'A' => Ok(Self(events.0 | ALL)),
+            None => {
+                Err(BadValue::new("Invalid event class character. Use 'Ag$lshzxeKEtmdnocaSTIV'."))
+            }
+        })
     }
 }
 
@@ -45,9 +44,6 @@ impl fmt::Display for KeyspaceEvents {
             f.write_str("A")?;
             flags = "KEmSTIV";
         }
-        flags
-            .chars()
-            .filter(|flag| self.has(*flag))
-            .try_for_each(|flag| write!(f, "{flag}"))
+        flags.chars().filter(|flag| self.has(*flag)).try_for_each(|flag| write!(f, "{flag}"))
     }
 }

@@ -15,10 +15,7 @@ pub struct LiveConfig {
 
 impl LiveConfig {
     pub fn new(config: Config) -> Self {
-        Self {
-            current: RwLock::new(config.into()),
-            turn: Mutex::new(()),
-        }
+        Self { current: RwLock::new(config.into()), turn: Mutex::new(()) }
     }
 
     pub fn get(&self) -> Arc<Config> {

@@ -183,10 +183,7 @@ impl Config {
             return conflict("TLS needs both tls-cert-file and tls-key-file".into());
         }
         for (index, (name, port)) in self.ports().enumerate() {
-            let same = self
-                .ports()
-                .take(index)
-                .find(|(_, other)| port != 0 && *other == port);
+            let same = self.ports().take(index).find(|(_, other)| port != 0 && *other == port);
             if let Some((other, _)) = same {
                 return conflict(format!(
                     "{other} and {name} are both {port}; change one, or set it to \"off\""
@@ -198,12 +195,8 @@ impl Config {
     }
 
     fn ports(&self) -> impl Iterator<Item = (&'static str, u16)> {
-        [
-            ("port", self.port),
-            ("tls-port", self.tls.port),
-            ("http-port", self.http_port),
-        ]
-        .into_iter()
-        .filter_map(|(name, port)| Some((name, port?)))
+        [("port", self.port), ("tls-port", self.tls.port), ("http-port", self.http_port)]
+            .into_iter()
+            .filter_map(|(name, port)| Some((name, port?)))
     }
 }

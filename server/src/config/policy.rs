@@ -24,11 +24,8 @@ const KEYS: [&str; 11] = [
 ];
 
 impl Choice for References {
-    const WORDS: &'static [(&'static str, Self)] = &[
-        ("keepref", Self::Keep),
-        ("delref", Self::Delete),
-        ("acked", Self::Acked),
-    ];
+    const WORDS: &'static [(&'static str, Self)] =
+        &[("keepref", Self::Keep), ("delref", Self::Delete), ("acked", Self::Acked)];
 }
 
 /// Policies by key pattern, as the file gives them.
@@ -95,9 +92,7 @@ impl PolicyConfig {
             });
         }
         Ok(Self {
-            rule: PolicyRule::new(keys)
-                .streams(stream)
-                .groups(groups.unwrap_or("*"), group),
+            rule: PolicyRule::new(keys).streams(stream).groups(groups.unwrap_or("*"), group),
             summary: summary.join(", "),
         })
     }
@@ -112,9 +107,7 @@ fn parse<'a, T>(
 }
 
 fn non_empty(text: &str) -> Result<&str, BadValue> {
-    Some(text)
-        .filter(|text| !text.is_empty())
-        .ok_or_else(|| BadValue::new("must not be empty"))
+    Some(text).filter(|text| !text.is_empty()).ok_or_else(|| BadValue::new("must not be empty"))
 }
 
 /// XPOLICY counts milliseconds and other settings count seconds. A wrong guess

@@ -76,19 +76,12 @@ impl Sources {
         })?;
         let flags = SETTINGS.iter().filter_map(|setting| {
             let text = matches.get_one::<String>(setting.name)?.clone();
-            Some(Given {
-                setting,
-                text,
-                origin: Origin::CommandLine,
-            })
+            Some(Given { setting, text, origin: Origin::CommandLine })
         });
         let mut sources = Self {
             flags: flags.collect(),
             variables: Vec::new(),
-            file: matches
-                .get_one("config")
-                .or(matches.get_one("file"))
-                .cloned(),
+            file: matches.get_one("config").or(matches.get_one("file")).cloned(),
             check_only: matches.get_flag("check-config"),
             warnings: Vec::new(),
         };
@@ -133,25 +126,16 @@ impl Sources {
         if key == "CONFIG" {
             self.file.get_or_insert(value.into());
         } else if let Some(setting) = Setting::find(key) {
-            let text = value
-                .into_string()
-                .map_err(|_| origin.error("the value is not UTF-8"))?;
+            let text = value.into_string().map_err(|_| origin.error("the value is not UTF-8"))?;
             if setting.placeholder == "PORT" && text.starts_with("tcp://") {
-                self.warnings.push(format!(
-                    "{origin} is ignored: it is a container service link"
-                ));
+                self.warnings.push(format!("{origin} is ignored: it is a container service link"));
             } else {
-                self.variables.push(Given {
-                    setting,
-                    text,
-                    origin,
-                });
+                self.variables.push(Given { setting, text, origin });
             }
         } else if let Some(setting) = Setting::closest(key) {
             // Not an error: the environment is shared with other programs.
             let meant = setting.variable();
-            self.warnings
-                .push(format!("{origin} is ignored; did you mean {meant}?"));
+            self.warnings.push(format!("{origin} is ignored; did you mean {meant}?"));
         }
         Ok(())
     }
@@ -164,11 +148,7 @@ fn read_tables(top: &Section, config: &mut Config) -> Result<Vec<Given>, ConfigE
         match (entry.key.as_str(), Setting::find(&entry.key)) {
             (_, Some(setting)) => {
                 let (text, origin) = (entry.text()?.to_owned(), entry.origin.clone());
-                settings.push(Given {
-                    setting,
-                    text,
-                    origin,
-                });
+                settings.push(Given { setting, text, origin });
             }
             ("mask", _) => config.console.masks = read_each(entry.sections()?, Mask::read)?,
             ("policy", _) => config.policies = read_each(entry.sections()?, PolicyConfig::read)?,
@@ -186,35 +166,21 @@ fn read_each<T>(
     // In TOML a line added at the end of a file belongs to the last table, which surprises people.
     let mut entries = sections.iter().flat_map(|section| &section.entries);
     if let Some(entry) = entries.find(|entry| Setting::find(&entry.key).is_some()) {
-        let problem = format!(
-            "{} is inside a table; move it above the first [[...]] line",
-            entry.key
-        );
+        let problem =
+            format!("{} is inside a table; move it above the first [[...]] line", entry.key);
         return Err(entry.origin.error(problem));
     }
     sections.into_iter().map(read).collect()
 }
 
 fn apply(values: &[Given], config: &mut Config) -> Result<(), ConfigError> {
-    let mut passwords = values
-        .iter()
-        .filter(|given| given.setting.name.starts_with("requirepass"));
+    let mut passwords = values.iter().filter(|given| given.setting.name.starts_with("requirepass"));
     if let Some(second) = passwords.nth(1) {
-        return Err(second
-            .origin
-            .error("give requirepass or requirepass-file, not both"));
+        return Err(second.origin.error("give requirepass or requirepass-file, not both"));
     }
-    values.iter().try_for_each(
-        |Given {
-             setting,
-             text,
-             origin,
-         }| {
-            setting
-                .set(config, text)
-                .map_err(|bad| bad.at(origin, setting.name, text))
-        },
-    )
+    values.iter().try_for_each(|Given { setting, text, origin }| {
+        setting.set(config, text).map_err(|bad| bad.at(origin, setting.name, text))
+    })
 }
 
 fn command() -> Command {
@@ -231,20 +197,12 @@ fn command() -> Command {
             .help_heading(setting.group)
             .help(help)
     });
-    let file = |id| {
-        Arg::new(id)
-            .value_name("FILE")
-            .value_parser(value_parser!(PathBuf))
-    };
+    let file = |id| Arg::new(id).value_name("FILE").value_parser(value_parser!(PathBuf));
     Command::new("thalweg-server")
         .version(env!("CARGO_PKG_VERSION"))
         .about("Redis Streams on disk. Every setting is optional.")
         .args_override_self(true)
-        .arg(
-            file("file")
-                .help("The same as --config")
-                .conflicts_with("config"),
-        )
+        .arg(file("file").help("The same as --config").conflicts_with("config"))
         .arg(
             file("config")
                 .long("config")
@@ -263,30 +221,20 @@ fn command() -> Command {
 
 /// A default as someone would type it: `64mb` for 67108864.
 fn readable(setting: &Setting, value: String) -> String {
-    let bytes = value
-        .parse::<u64>()
-        .ok()
-        .filter(|_| setting.placeholder == "SIZE");
-    let short = [(30, "gb"), (20, "mb"), (10, "kb")]
-        .into_iter()
-        .find_map(|(shift, unit)| {
-            bytes
-                .filter(|bytes| bytes.trailing_zeros() >= shift)
-                .map(|b| format!("{}{unit}", b >> shift))
-        });
+    let bytes = value.parse::<u64>().ok().filter(|_| setting.placeholder == "SIZE");
+    let short = [(30, "gb"), (20, "mb"), (10, "kb")].into_iter().find_map(|(shift, unit)| {
+        bytes
+            .filter(|bytes| bytes.trailing_zeros() >= shift)
+            .map(|b| format!("{}{unit}", b >> shift))
+    });
     short.unwrap_or(value)
 }
 
 fn one_line(error: &clap::Error) -> String {
     let text = error.to_string();
     let mut lines = text.lines().map(str::trim);
-    let problem = lines
-        .next()
-        .unwrap_or_default()
-        .trim_start_matches("error: ");
-    let tip = lines.find_map(|line| {
-        line.strip_prefix("tip: ")
-            .filter(|tip| tip.contains("similar"))
-    });
+    let problem = lines.next().unwrap_or_default().trim_start_matches("error: ");
+    let tip =
+        lines.find_map(|line| line.strip_prefix("tip: ").filter(|tip| tip.contains("similar")));
     format!("{problem}; {}", tip.unwrap_or("see --help"))
 }

@@ -66,10 +66,7 @@ impl Setting {
 
     /// The environment variable that gives this setting.
     pub(super) fn variable(&self) -> String {
-        format!(
-            "THALWEG_{}",
-            self.name.to_ascii_uppercase().replace('-', "_")
-        )
+        format!("THALWEG_{}", self.name.to_ascii_uppercase().replace('-', "_"))
     }
 }
 
@@ -271,18 +268,14 @@ fn accept_appendonly(_: &mut Config, text: &str) -> Result<(), BadValue> {
     if bool::parse(text)? {
         return Ok(());
     }
-    Err(
-        BadValue::new("every write is logged, so this is always 'yes'")
-            .fix("to sync less often, set appendfsync"),
-    )
+    Err(BadValue::new("every write is logged, so this is always 'yes'")
+        .fix("to sync less often, set appendfsync"))
 }
 
 fn accept_save(_: &mut Config, text: &str) -> Result<(), BadValue> {
     if text.trim().is_empty() {
         return Ok(());
     }
-    Err(
-        BadValue::new("there are no snapshots, so this is always empty")
-            .fix("remove it: every write is already on disk"),
-    )
+    Err(BadValue::new("there are no snapshots, so this is always empty")
+        .fix("remove it: every write is already on disk"))
 }

@@ -8,18 +8,9 @@ fn load(flags: &[&str], variables: &[(&str, &str)], file: &[u8]) -> Result<Confi
     std::fs::write(&path, file).unwrap();
     let start = ["thalweg-server", "--config", path.to_str().unwrap()];
     let arguments = start.iter().chain(flags).map(Into::into);
-    Sources::new(
-        arguments,
-        variables
-            .iter()
-            .map(|(name, value)| (name.into(), value.into())),
-    )
-    .and_then(|sources| sources.load())
-    .map_err(|error| {
-        error
-            .to_string()
-            .replace(&format!("{}/", folder.path().display()), "")
-    })
+    Sources::new(arguments, variables.iter().map(|(name, value)| (name.into(), value.into())))
+        .and_then(|sources| sources.load())
+        .map_err(|error| error.to_string().replace(&format!("{}/", folder.path().display()), ""))
 }
 
 fn shown(config: &Config) -> Vec<String> {
@@ -30,11 +21,7 @@ fn shown(config: &Config) -> Vec<String> {
 fn flags_win_over_variables_and_variables_over_the_file() {
     let config = load(
         &["--port", "1"],
-        &[
-            ("THALWEG_PORT", "2"),
-            ("THALWEG_MAXCLIENTS", "2"),
-            ("THALWEG_REQUIREPASS", ""),
-        ],
+        &[("THALWEG_PORT", "2"), ("THALWEG_MAXCLIENTS", "2"), ("THALWEG_REQUIREPASS", "")],
         b"port = 3\nmaxclients = 3\ntimeout = 3\nrequirepass = 'kept'",
     )
     .unwrap();
@@ -46,18 +33,8 @@ fn flags_win_over_variables_and_variables_over_the_file() {
 
 #[test]
 fn a_redis_command_line_carries_over() {
-    let flags = [
-        "--appendonly",
-        "yes",
-        "--save",
-        "",
-        "--slowlog-log-slower-than",
-        "-1",
-    ];
-    assert_eq!(
-        load(&flags, &[], b"").unwrap().slowlog_log_slower_than,
-        None
-    );
+    let flags = ["--appendonly", "yes", "--save", "", "--slowlog-log-slower-than", "-1"];
+    assert_eq!(load(&flags, &[], b"").unwrap().slowlog_log_slower_than, None);
 }
 
 #[test]
@@ -82,17 +59,10 @@ fn every_shown_value_can_be_set_again() {
 fn encodings_and_line_endings_read_the_same() {
     let text = "# café\nport = 7000\ncache-bytes = \"1 GiB\"\nprotected_mode = false\n";
     let plain = load(&[], &[], text.as_bytes()).unwrap();
-    assert_eq!(
-        (plain.port, plain.storage.cache_bytes),
-        (Some(7000), Some(1 << 30))
-    );
+    assert_eq!((plain.port, plain.storage.cache_bytes), (Some(7000), Some(1 << 30)));
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for file in [
-        windows.as_bytes(),
-        &utf16,
-        text.replace('\n', "\r").as_bytes(),
-    ] {
+    for file in [windows.as_bytes(), &utf16, text.replace('\n', "\r").as_bytes()] {
         assert_eq!(shown(&load(&[], &[], file).unwrap()), shown(&plain));
     }
 }
@@ -100,62 +70,24 @@ fn encodings_and_line_endings_read_the_same() {
 #[test]
 fn mistakes_name_the_file_the_line_and_the_fix() {
     for (file, start, end) in [
-        (
-            "\nprot = 1",
-            "t.toml:2: unknown key \"prot\"",
-            "did you mean \"port\"?",
-        ),
-        (
-            "appendfsync = 'alway'",
-            "t.toml:1: appendfsync = \"alway\"",
-            "did you mean \"always\"?",
-        ),
-        (
-            "\r\n\r\ncache-bytes = '1,5gb'",
-            "t.toml:3: cache-bytes",
-            "64mb or 1.5GiB",
-        ),
-        (
-            "cache-bytes = 64mb",
-            "t.toml:1: ",
-            "put the value in quotes",
-        ),
-        (
-            "port = 1\nbind 127.0.0.1",
-            "t.toml:2: ",
-            "start comments with #",
-        ),
+        ("\nprot = 1", "t.toml:2: unknown key \"prot\"", "did you mean \"port\"?"),
+        ("appendfsync = 'alway'", "t.toml:1: appendfsync = \"alway\"", "did you mean \"always\"?"),
+        ("\r\n\r\ncache-bytes = '1,5gb'", "t.toml:3: cache-bytes", "64mb or 1.5GiB"),
+        ("cache-bytes = 64mb", "t.toml:1: ", "put the value in quotes"),
+        ("port = 1\nbind 127.0.0.1", "t.toml:2: ", "start comments with #"),
         ("port = 1\nport = 2", "t.toml:2: ", "remove one of the two"),
         ("[server]\nport = 1", "t.toml:1: ", "under no heading"),
-        (
-            "[[user]]\nname = 'a'\nport = 1",
-            "t.toml:3: ",
-            "above the first [[...]] line",
-        ),
-        (
-            "[[user]]\nname = 'a'\nrule = ''",
-            "t.toml:3: ",
-            "did you mean \"rules\"?",
-        ),
-        (
-            "port = 1\n[[user]]\nrules = ''",
-            "t.toml:2: a user needs a name",
-            "",
-        ),
+        ("[[user]]\nname = 'a'\nport = 1", "t.toml:3: ", "above the first [[...]] line"),
+        ("[[user]]\nname = 'a'\nrule = ''", "t.toml:3: ", "did you mean \"rules\"?"),
+        ("port = 1\n[[user]]\nrules = ''", "t.toml:2: a user needs a name", ""),
         ("tls-port = 1", "TLS needs both", "tls-key-file"),
         ("http-port = 6379", "port and http-port are both 6379", ""),
     ] {
         let error = load(&[], &[], file.as_bytes()).unwrap_err();
-        assert!(
-            error.starts_with(start) && error.ends_with(end),
-            "{file:?} gave {error}"
-        );
+        assert!(error.starts_with(start) && error.ends_with(end), "{file:?} gave {error}");
     }
     let error = load(&["--prot", "1"], &[], b"").unwrap_err();
-    assert!(
-        error.contains("'--prot'") && !error.contains('\n'),
-        "{error}"
-    );
+    assert!(error.contains("'--prot'") && !error.contains('\n'), "{error}");
 }
 
 #[test]
@@ -163,27 +95,16 @@ fn secrets_are_never_shown() {
     let file = b"requirepass = 'hunter2'\n[[user]]\nname = 'a'\nrules = '>hunter2'";
     let config = load(&[], &[], file).unwrap();
     assert!(!format!("{config:?} {:?}", shown(&config)).contains("hunter2"));
-    for file in [
-        "requirepass = hunter2",
-        "requirepass hunter2",
-        "requirepass = ['hunter2']",
-    ] {
-        assert!(
-            !load(&[], &[], file.as_bytes())
-                .unwrap_err()
-                .contains("hunter2")
-        );
+    for file in ["requirepass = hunter2", "requirepass hunter2", "requirepass = ['hunter2']"] {
+        assert!(!load(&[], &[], file.as_bytes()).unwrap_err().contains("hunter2"));
     }
 }
 
 #[test]
 fn keyspace_flags_read_back_as_in_redis() {
-    for (given, read_back) in [
-        ("KEA", "AKE"),
-        ("Egtocna", "gtanocE"),
-        ("KEAmnoc", "AKEm"),
-        ("", ""),
-    ] {
+    for (given, read_back) in
+        [("KEA", "AKE"), ("Egtocna", "gtanocE"), ("KEAmnoc", "AKEm"), ("", "")]
+    {
         assert_eq!(KeyspaceEvents::parse(given).unwrap().to_string(), read_back);
     }
 }

@@ -18,25 +18,17 @@ pub struct BadValue {
 
 impl BadValue {
     pub(super) fn new(problem: impl Into<String>) -> Self {
-        Self {
-            problem: problem.into(),
-            fix: None,
-        }
+        Self { problem: problem.into(), fix: None }
     }
 
     pub(super) fn fix(self, fix: impl Into<String>) -> Self {
-        Self {
-            fix: Some(fix.into()),
-            ..self
-        }
+        Self { fix: Some(fix.into()), ..self }
     }
 
     /// The whole message for `name = text`, given at `origin`.
     pub(super) fn at(self, origin: &Origin, name: &str, text: &str) -> ConfigError {
-        let problem = self
-            .problem
-            .trim_start_matches("argument(s) ")
-            .trim_start_matches("argument ");
+        let problem =
+            self.problem.trim_start_matches("argument(s) ").trim_start_matches("argument ");
         let fix = self.fix.map(|fix| format!("; {fix}")).unwrap_or_default();
         origin.error(format!("{name} = {text:?}: {problem}{fix}"))
     }
@@ -98,10 +90,8 @@ pub fn duration(text: &str, bare_unit: Duration) -> Result<Duration, BadValue> {
     let mut nanos: u128 = 0;
     loop {
         let (number, tail) = split_number(rest);
-        let (unit, tail) = tail.split_at(
-            tail.find(|c: char| !c.is_alphabetic())
-                .unwrap_or(tail.len()),
-        );
+        let (unit, tail) =
+            tail.split_at(tail.find(|c: char| !c.is_alphabetic()).unwrap_or(tail.len()));
         let unit = match unit {
             "" if number.len() == text.len() => bare_unit.as_nanos(),
             "us" | "µs" | "microsecond" | "microseconds" => SECOND / 1_000_000,
@@ -122,9 +112,7 @@ pub fn duration(text: &str, bare_unit: Duration) -> Result<Duration, BadValue> {
     // The cap keeps `Instant + duration` from overflowing wherever the value is used.
     match u64::try_from(nanos) {
         Ok(short) if nanos <= LONGEST => Ok(Duration::from_nanos(short)),
-        _ => Err(BadValue::new(
-            "argument must be a duration of at most 100 years",
-        )),
+        _ => Err(BadValue::new("argument must be a duration of at most 100 years")),
     }
 }
 
@@ -154,16 +142,12 @@ pub(super) fn within<T: TryFrom<u64>>(
         .and_then(|number| T::try_from(number).ok())
         .ok_or_else(|| {
             let (low, high) = (range.start(), range.end());
-            BadValue::new(format!(
-                "argument must be between {low} and {high} inclusive"
-            ))
+            BadValue::new(format!("argument must be between {low} and {high} inclusive"))
         })
 }
 
 fn split_number(text: &str) -> (&str, &str) {
-    let end = text
-        .find(|c| !matches!(c, '0'..='9' | '.' | '_'))
-        .unwrap_or(text.len());
+    let end = text.find(|c| !matches!(c, '0'..='9' | '.' | '_')).unwrap_or(text.len());
     let (number, rest) = text.split_at(end);
     (number, rest.trim_start())
 }
@@ -195,16 +179,7 @@ mod tests {
         ] {
             assert_eq!(size::<u64>(text, 0..=ANY), Ok(bytes), "{text}");
         }
-        for text in [
-            "",
-            "mb",
-            "-1",
-            "1,5gb",
-            "1.024",
-            "1.2.3mb",
-            "64 megs",
-            "9999999999tb",
-        ] {
+        for text in ["", "mb", "-1", "1,5gb", "1.024", "1.2.3mb", "64 megs", "9999999999tb"] {
             assert!(size::<u64>(text, 0..=ANY).is_err(), "{text}");
         }
     }
@@ -221,16 +196,7 @@ mod tests {
         ] {
             assert_eq!(period(text), Ok(Duration::from_millis(millis)), "{text}");
         }
-        for text in [
-            "",
-            "0",
-            "s",
-            "1h30",
-            "-5s",
-            "1 30",
-            "3 fortnights",
-            "99999999999w",
-        ] {
+        for text in ["", "0", "s", "1h30", "-5s", "1 30", "3 fortnights", "99999999999w"] {
             assert!(period(text).is_err(), "{text}");
         }
     }

@@ -68,14 +68,9 @@ impl UserConfig {
                 _ => return Err(entry.unknown(KEYS)),
             }
         }
-        if user.name.is_empty()
-            || user
-                .name
-                .contains(|c: char| c.is_whitespace() || c.is_control())
+        if user.name.is_empty() || user.name.contains(|c: char| c.is_whitespace() || c.is_control())
         {
-            return Err(user
-                .origin
-                .error("a user needs a name without spaces: name = \"...\""));
+            return Err(user.origin.error("a user needs a name without spaces: name = \"...\""));
         }
         if user.console.needs_view() {
             let problem = "the other console rights add to console-view; give that too";

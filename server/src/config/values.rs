@@ -31,10 +31,7 @@ pub(super) trait Choice: Copy + PartialEq + 'static {
     }
 
     fn word(self) -> &'static str {
-        Self::WORDS
-            .iter()
-            .find(|(_, value)| *value == self)
-            .map_or("", |(word, _)| word)
+        Self::WORDS.iter().find(|(_, value)| *value == self).map_or("", |(word, _)| word)
     }
 }
 
@@ -52,11 +49,8 @@ impl Choice for bool {
 }
 
 impl Choice for Fsync {
-    const WORDS: &'static [(&'static str, Self)] = &[
-        ("everysec", Self::EverySecond),
-        ("always", Self::Always),
-        ("no", Self::No),
-    ];
+    const WORDS: &'static [(&'static str, Self)] =
+        &[("everysec", Self::EverySecond), ("always", Self::Always), ("no", Self::No)];
 }
 
 /// Whether TLS clients must present a certificate, once a CA is configured.
@@ -159,9 +153,7 @@ pub(super) fn address(text: &str) -> Result<IpAddr, BadValue> {
 pub(super) fn port(text: &str) -> Result<Option<u16>, BadValue> {
     match text.trim().to_ascii_lowercase().as_str() {
         "off" | "no" | "false" => Ok(None),
-        text => count(text, 0..=65_535)
-            .map(Some)
-            .map_err(|bad| bad.fix("give a port, or \"off\"")),
+        text => count(text, 0..=65_535).map(Some).map_err(|bad| bad.fix("give a port, or \"off\"")),
     }
 }
 
@@ -175,9 +167,7 @@ pub(super) fn path(text: &str) -> Option<PathBuf> {
 }
 
 pub(super) fn show_path(path: &Option<PathBuf>) -> String {
-    path.as_ref()
-        .map(|path| path.display().to_string())
-        .unwrap_or_default()
+    path.as_ref().map(|path| path.display().to_string()).unwrap_or_default()
 }
 
 pub(super) fn file_mode(text: &str) -> Result<u32, BadValue> {

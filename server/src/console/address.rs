@@ -10,12 +10,8 @@ use serde::{Serialize, Serializer};
 
 use super::problem::Answer;
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'_')
-    .remove(b'.')
-    .remove(b':')
-    .remove(b'*');
+const ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':').remove(b'*');
 
 /// A form can send only text, so a form that changes part of an address carries the rest in this
 /// one field, still encoded.
@@ -28,15 +24,11 @@ pub(super) struct Parameters(Vec<(Vec<u8>, Vec<u8>)>);
 impl Parameters {
     pub fn parse(encoded: &[u8]) -> Self {
         let decode = |part: Option<&[u8]>| {
-            let spaced = part
-                .unwrap_or_default()
-                .iter()
-                .map(|&it| if it == b'+' { b' ' } else { it });
+            let spaced =
+                part.unwrap_or_default().iter().map(|&it| if it == b'+' { b' ' } else { it });
             percent_decode(&Vec::from_iter(spaced)).collect()
         };
-        let pairs = encoded
-            .split(|byte| *byte == b'&')
-            .filter(|pair| !pair.is_empty());
+        let pairs = encoded.split(|byte| *byte == b'&').filter(|pair| !pair.is_empty());
         let pairs = pairs.map(|pair| {
             let mut parts = pair.splitn(2, |byte| *byte == b'=');
             (decode(parts.next()), decode(parts.next()))
@@ -60,10 +52,7 @@ impl fmt::Display for Parameters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, (name, value)) in self.0.iter().enumerate() {
             let separator = if index == 0 { "" } else { "&" };
-            let (name, value) = (
-                percent_encode(name, ESCAPED),
-                percent_encode(value, ESCAPED),
-            );
+            let (name, value) = (percent_encode(name, ESCAPED), percent_encode(value, ESCAPED));
             write!(f, "{separator}{name}={value}")?;
         }
         Ok(())
@@ -79,10 +68,7 @@ pub(super) struct Address {
 
 impl Address {
     pub fn new(path: &str) -> Self {
-        Self {
-            path: path.to_owned(),
-            query: Parameters::default(),
-        }
+        Self { path: path.to_owned(), query: Parameters::default() }
     }
 
     pub fn of(uri: &Uri) -> Self {
@@ -97,9 +83,7 @@ impl Address {
 
     /// A path that could lead to another host becomes `/`, so that any address is safe to redirect to.
     fn local(path: &str, query: &str) -> Self {
-        let is_plain = path
-            .bytes()
-            .all(|it| it.is_ascii_lowercase() || b"/-".contains(&it));
+        let is_plain = path.bytes().all(|it| it.is_ascii_lowercase() || b"/-".contains(&it));
         let is_local = is_plain && path.starts_with('/') && !path.starts_with("//");
         Self {
             path: if is_local { path } else { "/" }.to_owned(),
@@ -113,10 +97,7 @@ impl Address {
 
     /// The same query on another path.
     pub fn at(&self, path: &str) -> Self {
-        Self {
-            query: self.query.clone(),
-            ..Self::new(path)
-        }
+        Self { query: self.query.clone(), ..Self::new(path) }
     }
 
     pub fn with(&self, name: &str, value: impl AsRef<[u8]>) -> Self {
@@ -149,13 +130,7 @@ impl Address {
         let mut query = Parameters::parse(self.query.get(FOLDED)?);
         let typed = self.query.0.iter().filter(|(_, value)| !value.is_empty());
         query.0.extend(typed.cloned());
-        Some(
-            Self {
-                path: self.path.clone(),
-                query,
-            }
-            .without(&[FOLDED]),
-        )
+        Some(Self { path: self.path.clone(), query }.without(&[FOLDED]))
     }
 
     pub fn redirect(&self) -> Answer {

@@ -54,13 +54,7 @@ pub(super) struct Line {
 
 impl Outcome {
     pub fn new(text: String, ids: &[Id]) -> Self {
-        Self {
-            status: Status::Done,
-            lines: vec![Line {
-                text,
-                ids: joined(ids),
-            }],
-        }
+        Self { status: Status::Done, lines: vec![Line { text, ids: joined(ids) }] }
     }
 
     /// Adds a line about entries that met another fate, if any did.
@@ -68,27 +62,18 @@ impl Outcome {
         if !ids.is_empty() {
             self.status = Status::Partial;
             let text = format!("{fate}: {}.", entries(ids.len() as u64));
-            self.lines.push(Line {
-                text,
-                ids: joined(ids),
-            });
+            self.lines.push(Line { text, ids: joined(ids) });
         }
         self
     }
 
     pub fn note(mut self, text: &str) -> Self {
-        self.lines.push(Line {
-            text: text.to_owned(),
-            ids: String::new(),
-        });
+        self.lines.push(Line { text: text.to_owned(), ids: String::new() });
         self
     }
 
     fn failed(text: String) -> Self {
-        Self {
-            status: Status::Failed,
-            ..Self::new(text, &[])
-        }
+        Self { status: Status::Failed, ..Self::new(text, &[]) }
     }
 }
 
@@ -102,10 +87,7 @@ pub(super) fn commit(
     let options = AppendOptions::new().using_reserve();
     store.transaction(|session| {
         let trail = session.system_database();
-        let id = trail
-            .stream(RECORDS)
-            .append_with(&options, record.to_fields())?
-            .id;
+        let id = trail.stream(RECORDS).append_with(&options, record.to_fields())?.id;
         let written = write(session).map_err(Problem::from);
         let json = match &written {
             Ok(outcome) => serde_json::to_vec(outcome),
@@ -134,10 +116,7 @@ pub(super) fn outcome(store: &Store, id: Id) -> thalweg::Result<Outcome> {
     let stored = entry.and_then(|entry| serde_json::from_slice(entry.get("outcome")?).ok());
     Ok(stored.unwrap_or_else(|| Outcome {
         status: Status::Partial,
-        ..Outcome::new(
-            "The write was tried, but its outcome could not be recorded.".into(),
-            &[],
-        )
+        ..Outcome::new("The write was tried, but its outcome could not be recorded.".into(), &[])
     }))
 }
 
@@ -153,9 +132,7 @@ impl Record {
             ("ids", Some(Name::new(joined(&self.ids)))),
             ("reason", Some(Name::new(&self.reason))),
         ];
-        fields
-            .into_iter()
-            .filter_map(|(field, value)| Some((field, value?)))
+        fields.into_iter().filter_map(|(field, value)| Some((field, value?)))
     }
 
     fn from_entry(entry: &Entry) -> Self {
@@ -168,10 +145,7 @@ impl Record {
             group: entry.get("group").map(Name::new),
             action: text("action"),
             detail: text("detail"),
-            ids: text("ids")
-                .split(' ')
-                .filter_map(|id| id.parse().ok())
-                .collect(),
+            ids: text("ids").split(' ').filter_map(|id| id.parse().ok()).collect(),
             reason: text("reason"),
         }
     }

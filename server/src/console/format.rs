@@ -14,20 +14,12 @@ const EARLIEST_PLAUSIBLE_MS: u64 = 100_000_000_000;
 
 pub(super) fn number(value: u64) -> String {
     let digits = value.to_string();
-    let groups = digits
-        .as_bytes()
-        .rchunks(3)
-        .rev()
-        .map(String::from_utf8_lossy);
+    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
     Vec::from_iter(groups).join(",")
 }
 
 pub(super) fn entries(count: u64) -> String {
-    format!(
-        "{} {}",
-        number(count),
-        if count == 1 { "entry" } else { "entries" }
-    )
+    format!("{} {}", number(count), if count == 1 { "entry" } else { "entries" })
 }
 
 pub(super) fn size(bytes: u64) -> String {
@@ -42,16 +34,10 @@ pub(super) fn size(bytes: u64) -> String {
 pub(super) fn span(time: Duration) -> String {
     let units = [(86_400, "d"), (3_600, "h"), (60, "m"), (1, "s")];
     let seconds = time.as_secs();
-    let mut units = units
-        .into_iter()
-        .skip_while(|(length, _)| seconds < *length);
+    let mut units = units.into_iter().skip_while(|(length, _)| seconds < *length);
     match (units.next(), units.next()) {
         (Some((large, first)), Some((small, second))) if seconds % large >= small => {
-            format!(
-                "{}{first} {}{second}",
-                seconds / large,
-                seconds % large / small
-            )
+            format!("{}{first} {}{second}", seconds / large, seconds % large / small)
         }
         (Some((length, unit)), _) => format!("{}{unit}", seconds / length),
         (None, _) => format!("{}ms", time.as_millis()),
@@ -60,9 +46,7 @@ pub(super) fn span(time: Duration) -> String {
 
 /// The time in an ID, in UTC, if it looks like one.
 pub(super) fn time_of(id: Id) -> Option<String> {
-    let ms = i64::try_from(id.ms)
-        .ok()
-        .filter(|_| id.ms >= EARLIEST_PLAUSIBLE_MS)?;
+    let ms = i64::try_from(id.ms).ok().filter(|_| id.ms >= EARLIEST_PLAUSIBLE_MS)?;
     Some(time(Timestamp::from_millisecond(ms).ok()?))
 }
 
@@ -79,10 +63,7 @@ pub(super) struct ShownId {
 
 impl From<Id> for ShownId {
     fn from(id: Id) -> Self {
-        Self {
-            text: id.to_string(),
-            time: time_of(id),
-        }
+        Self { text: id.to_string(), time: time_of(id) }
     }
 }
 
@@ -90,18 +71,10 @@ impl From<Id> for ShownId {
 pub(super) fn typed_position(text: &str) -> Result<(Id, Id), Problem> {
     let within = |ms: u64, length: u64| (Id::new(ms, 0), Id::new(ms + (length - 1), u64::MAX));
     if let Ok(id) = text.parse::<Id>() {
-        return Ok(if text.contains('-') {
-            (id, id)
-        } else {
-            within(id.ms, 1)
-        });
+        return Ok(if text.contains('-') { (id, id) } else { within(id.ms, 1) });
     }
     let text = text.trim_end_matches("UTC").trim_end();
-    let in_utc = || {
-        TimeZone::UTC
-            .to_timestamp(text.parse::<DateTime>().ok()?)
-            .ok()
-    };
+    let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
     let time = text.parse::<Timestamp>().ok().or_else(in_utc).ok_or_else(|| {
         Problem::invalid(
             "That is neither an ID nor a time. Write it like 1767225600000-0 or 2026-01-01 09:30:00.",
@@ -109,10 +82,7 @@ pub(super) fn typed_position(text: &str) -> Result<(Id, Id), Problem> {
     })?;
     // Pages show whole seconds, so a time copied from one must find its entry.
     let length = if text.contains('.') { 1 } else { 1000 };
-    Ok(within(
-        u64::try_from(time.as_millisecond()).unwrap_or(0),
-        length,
-    ))
+    Ok(within(u64::try_from(time.as_millisecond()).unwrap_or(0), length))
 }
 
 /// A length of time, in which a bare number is seconds.
@@ -131,10 +101,7 @@ mod tests {
     #[test]
     fn figures() {
         assert_eq!([0, 999, 1_234_567].map(number), ["0", "999", "1,234,567"]);
-        assert_eq!(
-            [1023, 1536, 1 << 30].map(size),
-            ["1023 B", "1.5 KiB", "1.0 GiB"]
-        );
+        assert_eq!([1023, 1536, 1 << 30].map(size), ["1023 B", "1.5 KiB", "1.0 GiB"]);
         let spans = [250, 59_999, 60_000, 3_725_000].map(Duration::from_millis);
         assert_eq!(spans.map(span), ["250ms", "59s", "1m", "1h 2m"]);
         assert_eq!([Id::new(7, 0), Id::MAX].map(time_of), [None, None]);
@@ -144,17 +111,10 @@ mod tests {
     fn positions() {
         let ms = 1_767_225_600_000;
         let second = (Id::new(ms, 0), Id::new(ms + 999, u64::MAX));
-        for text in [
-            "2026-01-01",
-            "2026-01-01 00:00 UTC",
-            "2026-01-01T07:00:00+07:00",
-        ] {
+        for text in ["2026-01-01", "2026-01-01 00:00 UTC", "2026-01-01T07:00:00+07:00"] {
             assert_eq!(typed_position(text).unwrap(), second, "{text}");
         }
-        assert_eq!(
-            typed_position("5-1").unwrap(),
-            (Id::new(5, 1), Id::new(5, 1))
-        );
+        assert_eq!(typed_position("5-1").unwrap(), (Id::new(5, 1), Id::new(5, 1)));
         assert_eq!(typed_position(&u64::MAX.to_string()).unwrap().1, Id::MAX);
         assert!(typed_position("yesterday").is_err());
     }

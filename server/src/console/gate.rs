@@ -102,10 +102,7 @@ async fn dispatch(
     let (request, body) = request.into_parts();
     let body = axum::body::to_bytes(body, MAX_FORM_BYTES).await;
     let body = body.map_err(|_| {
-        Problem::new(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            "The form is larger than 128 KiB.",
-        )
+        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "The form is larger than 128 KiB.")
     })?;
     let turn = console.workers.clone().acquire_owned().await;
     let work = tokio::task::spawn_blocking(move || {
@@ -156,16 +153,12 @@ impl Console {
 fn check_write(visit: &Visit, admits: Admits) -> Result<(), Problem> {
     origin::check_same_site(visit.headers)?;
     if admits == Admits::Viewers && !visit.viewer.is_admitted() {
-        return Err(Problem::forbidden(
-            "You are not signed in. Reload the page to sign in.",
-        ));
+        return Err(Problem::forbidden("You are not signed in. Reload the page to sign in."));
     }
     let token = visit.form.get("token").unwrap_or_default();
     if token.ct_eq(visit.viewer.form_token.as_bytes()).into() {
         Ok(())
     } else {
-        Err(Problem::forbidden(
-            "The form is out of date. Reload the page and try again.",
-        ))
+        Err(Problem::forbidden("The form is out of date. Reload the page and try again."))
     }
 }

@@ -36,26 +36,10 @@ use gate::{Admits, page, write};
 
 /// Each asset's path, media type and text.
 const ASSETS: [(&str, &str, &str); 4] = [
-    (
-        "/assets/console.css",
-        "text/css; charset=utf-8",
-        include_str!("assets/console.css"),
-    ),
-    (
-        "/assets/console.js",
-        "text/javascript; charset=utf-8",
-        include_str!("assets/console.js"),
-    ),
-    (
-        "/assets/chart.js",
-        "text/javascript; charset=utf-8",
-        include_str!("assets/chart.js"),
-    ),
-    (
-        "/assets/icon.svg",
-        "image/svg+xml",
-        include_str!("assets/icon.svg"),
-    ),
+    ("/assets/console.css", "text/css; charset=utf-8", include_str!("assets/console.css")),
+    ("/assets/console.js", "text/javascript; charset=utf-8", include_str!("assets/console.js")),
+    ("/assets/chart.js", "text/javascript; charset=utf-8", include_str!("assets/chart.js")),
+    ("/assets/icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];
 
 pub fn routes(console: Arc<Console>) -> Router {
@@ -75,19 +59,11 @@ pub fn routes(console: Arc<Console>) -> Router {
         .route("/pending/delete", write(Viewers, actions::ack_and_delete))
         .route("/pending/return", write(Viewers, actions::release))
         .route("/audit", page(Viewers, pages::trail))
-        .route(
-            "/sign-in",
-            page(Anyone, pages::sign_in_form).merge(write(Anyone, pages::sign_in)),
-        )
+        .route("/sign-in", page(Anyone, pages::sign_in_form).merge(write(Anyone, pages::sign_in)))
         .route("/sign-out", write(Viewers, pages::sign_out))
         .fallback(page(Anyone, pages::not_found));
     for (path, media_type, text) in ASSETS {
-        router = router.route(
-            path,
-            get(async move || ([(CONTENT_TYPE, media_type)], text)),
-        );
+        router = router.route(path, get(async move || ([(CONTENT_TYPE, media_type)], text)));
     }
-    router
-        .layer(from_fn_with_state(console.clone(), gate::protect))
-        .with_state(console)
+    router.layer(from_fn_with_state(console.clone(), gate::protect)).with_state(console)
 }

@@ -27,17 +27,9 @@ fn is_own_host(header: &str, config: &Config) -> bool {
     let Some(authority) = authority.filter(|_| !header.contains('@')) else {
         return false;
     };
-    let host = authority
-        .host()
-        .trim_matches(['[', ']'])
-        .trim_end_matches('.');
-    let is_listed = |host: &str| {
-        config
-            .console
-            .hosts
-            .iter()
-            .any(|it| it.eq_ignore_ascii_case(host))
-    };
+    let host = authority.host().trim_matches(['[', ']']).trim_end_matches('.');
+    let is_listed =
+        |host: &str| config.console.hosts.iter().any(|it| it.eq_ignore_ascii_case(host));
     match host.parse::<IpAddr>() {
         Ok(address) => {
             address.to_canonical().is_loopback()
@@ -63,18 +55,13 @@ pub(super) fn check_same_site(headers: &HeaderMap) -> Result<(), Problem> {
     if is_own_site && is_own_origin {
         Ok(())
     } else {
-        Err(Problem::forbidden(
-            "The request came from another site, and was refused.",
-        ))
+        Err(Problem::forbidden("The request came from another site, and was refused."))
     }
 }
 
 /// Whether the browser reached the console over HTTPS, the daemon's or a proxy's.
 pub(super) fn is_secure(headers: &HeaderMap, config: &Config) -> bool {
-    config.http_tls
-        || headers
-            .get(ORIGIN)
-            .is_some_and(|it| it.as_bytes().starts_with(b"https:"))
+    config.http_tls || headers.get(ORIGIN).is_some_and(|it| it.as_bytes().starts_with(b"https:"))
 }
 
 #[cfg(test)]
@@ -85,22 +72,10 @@ mod tests {
     fn a_host_is_loopback_the_bound_address_or_listed() {
         let mut config = Config::default();
         config.console.hosts = vec!["ops.example".into()];
-        for own in [
-            "localhost:1",
-            "LOCALHOST.",
-            "127.0.0.1",
-            "[::1]:80",
-            "Ops.Example:443",
-        ] {
+        for own in ["localhost:1", "LOCALHOST.", "127.0.0.1", "[::1]:80", "Ops.Example:443"] {
             assert!(is_own_host(own, &config), "{own}");
         }
-        for foreign in [
-            "",
-            "localhost.example",
-            "a@localhost",
-            "a.ops.example",
-            "192.0.2.1",
-        ] {
+        for foreign in ["", "localhost.example", "a@localhost", "a.ops.example", "192.0.2.1"] {
             assert!(!is_own_host(foreign, &config), "{foreign}");
         }
         config.bind = [0, 0, 0, 0].into();

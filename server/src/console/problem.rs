@@ -18,10 +18,7 @@ pub(super) struct Problem {
 
 impl Problem {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self {
-            status,
-            message: message.into(),
-        }
+        Self { status, message: message.into() }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {

@@ -21,9 +21,7 @@ impl Templates {
 
     pub fn render(&self, name: &str, values: Value) -> Answer {
         let environment = self.0.as_ref().map_err(Problem::internal)?;
-        let page = environment
-            .get_template(name)
-            .and_then(|it| it.render(values));
+        let page = environment.get_template(name).and_then(|it| it.render(values));
         Ok(Html(page.map_err(Problem::internal)?).into_response())
     }
 }

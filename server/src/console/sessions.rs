@@ -42,10 +42,7 @@ pub(super) struct Sessions {
 
 impl Sessions {
     pub fn new() -> Self {
-        Self {
-            by_secret: Mutex::default(),
-            shared_form_token: secret(),
-        }
+        Self { by_secret: Mutex::default(), shared_form_token: secret() }
     }
 
     /// Starts a session if the password is right, and returns its secret.

@@ -16,19 +16,13 @@ pub(super) struct Run {
 
 /// A value, with its line breaks, tabs and backslashes as they are.
 pub(super) fn runs(bytes: &[u8]) -> Vec<Run> {
-    split(bytes, |character| {
-        is_unseen(character) && !matches!(character, '\n' | '\t')
-    })
+    split(bytes, |character| is_unseen(character) && !matches!(character, '\n' | '\t'))
 }
 
 /// A name on one line, spelt so that no other name reads the same and [`typed_name`] reads it back.
 pub(super) fn spelling(name: &[u8]) -> String {
     let spell = |run: Run| {
-        if run.is_escape {
-            run.text
-        } else {
-            run.text.replace('\\', r"\\")
-        }
+        if run.is_escape { run.text } else { run.text.replace('\\', r"\\") }
     };
     split(name, is_unseen).into_iter().map(spell).collect()
 }
@@ -81,10 +75,7 @@ fn split(bytes: &[u8], needs_escape: impl Fn(char) -> bool) -> Vec<Run> {
     let mut runs: Vec<Run> = Vec::new();
     let mut push = |text: &str, is_escape| match runs.last_mut() {
         Some(last) if last.is_escape == is_escape => last.text.push_str(text),
-        _ => runs.push(Run {
-            text: text.to_owned(),
-            is_escape,
-        }),
+        _ => runs.push(Run { text: text.to_owned(), is_escape }),
     };
     let escaped =
         |bytes: &[u8]| String::from_iter(bytes.iter().map(|byte| format!(r"\x{byte:02x}")));
@@ -121,14 +112,8 @@ mod tests {
 
     #[test]
     fn a_value_keeps_its_backslashes_and_lines() {
-        let run = |text: &str, is_escape| Run {
-            text: text.to_owned(),
-            is_escape,
-        };
-        assert_eq!(
-            runs(b"\\\"\n\0\xff"),
-            [run("\\\"\n", false), run(r"\x00\xff", true)]
-        );
+        let run = |text: &str, is_escape| Run { text: text.to_owned(), is_escape };
+        assert_eq!(runs(b"\\\"\n\0\xff"), [run("\\\"\n", false), run(r"\x00\xff", true)]);
     }
 
     #[test]

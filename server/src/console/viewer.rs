@@ -44,12 +44,7 @@ impl<'a> Viewer<'a> {
         } else {
             (Identity::Stranger, ConsoleRights::default())
         };
-        Self {
-            identity,
-            rights,
-            console: &config.console,
-            form_token,
-        }
+        Self { identity, rights, console: &config.console, form_token }
     }
 
     pub fn is_admitted(&self) -> bool {
@@ -91,19 +86,13 @@ impl<'a> Viewer<'a> {
             Right::Write => "write",
             _ => "read contents",
         };
-        Err(Problem::forbidden(format!(
-            "This needs the “{needed}” right on “{}”.",
-            label(key)
-        )))
+        Err(Problem::forbidden(format!("This needs the “{needed}” right on “{}”.", label(key))))
     }
 
     /// Says which fields of an entry of `key` to hide. A dead letter also keeps the masks of every
     /// stream that it came through, unless the viewer may read that stream unmasked.
     pub fn masks(&self, key: &Name, entry: &Entry) -> impl Fn(&[u8]) -> bool + use<'a> {
-        let sources = entry
-            .dead_letter_sources()
-            .into_iter()
-            .map(|source| source.stream);
+        let sources = entry.dead_letter_sources().into_iter().map(|source| source.stream);
         let mut keys = Vec::from_iter(sources.chain([key.clone()]));
         keys.retain(|key| !self.rights.unmasked.matches(key));
         let masks = self.console.masks.iter();
@@ -116,11 +105,7 @@ impl<'a> Viewer<'a> {
 fn rights_of(name: &[u8], config: &Config) -> ConsoleRights {
     let is_owner =
         name == DEFAULT_USER && (config.requirepass.is_some() || config.users.is_empty());
-    match config
-        .users
-        .iter()
-        .find(|user| user.name.as_bytes() == name)
-    {
+    match config.users.iter().find(|user| user.name.as_bytes() == name) {
         Some(user) => user.console.clone(),
         None if is_owner => unlisted_rights(),
         None => ConsoleRights::default(),

@@ -28,11 +28,7 @@ pub(super) struct Visit<'a> {
 impl Visit<'_> {
     /// The number of the database that the address names.
     pub fn database_index(&self) -> Result<usize, Problem> {
-        let index = self
-            .address
-            .query
-            .text("db")
-            .map_or(Some(0), |text| text.parse().ok());
+        let index = self.address.query.text("db").map_or(Some(0), |text| text.parse().ok());
         (index.filter(|index| *index < Store::DATABASES))
             .ok_or_else(|| Problem::invalid("Databases are numbered from 0 to 15."))
     }
@@ -65,11 +61,8 @@ impl Visit<'_> {
     }
 
     pub fn render(&self, template: &str, values: Value) -> Answer {
-        let sections = [
-            ("Streams", "/streams"),
-            ("Pending", "/pending"),
-            ("Audit trail", "/audit"),
-        ];
+        let sections =
+            [("Streams", "/streams"), ("Pending", "/pending"), ("Audit trail", "/audit")];
         let current = match self.address.path() {
             "/stream" | "/entry" => "/streams",
             path => path,

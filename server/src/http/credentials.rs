@@ -20,8 +20,5 @@ pub(super) fn account(users: &Users, headers: &HeaderMap) -> Option<Arc<Account>
     }
     let pair = BASE64_STANDARD.decode(token.trim()).ok()?;
     let (name, password) = pair.split_at(memchr::memchr(b':', &pair)?);
-    users.authenticate(
-        if name.is_empty() { DEFAULT_USER } else { name },
-        &password[1..],
-    )
+    users.authenticate(if name.is_empty() { DEFAULT_USER } else { name }, &password[1..])
 }

@@ -59,10 +59,7 @@ impl Page {
 /// doubled, and a value that is cut short ends with a digest of the whole.
 pub(super) fn label(name: &str, value: &[u8]) -> String {
     let hex = |bytes: &[u8], prefix: &str| -> String {
-        bytes
-            .iter()
-            .map(|byte| format!("{prefix}{byte:02x}"))
-            .collect()
+        bytes.iter().map(|byte| format!("{prefix}{byte:02x}")).collect()
     };
     let mut text = String::new();
     for chunk in value[..value.len().min(MAX_LABEL_BYTES)].utf8_chunks() {
@@ -79,10 +76,7 @@ pub(super) fn label(name: &str, value: &[u8]) -> String {
         text += "...";
         text += &hex(&digest(&SHA256, value).as_ref()[..8], "");
     }
-    format!(
-        "{name}=\"{}\"",
-        text.replace('\\', r"\\").replace('"', "\\\"")
-    )
+    format!("{name}=\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
 }
 
 #[cfg(test)]

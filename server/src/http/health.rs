@@ -28,17 +28,11 @@ pub(super) fn obstacle(site: &Site) -> Option<&'static str> {
     if server.shutdown.is_requested() {
         return Some("shutting down");
     }
-    storage_obstacle(
-        &server.store.stats(),
-        server.config.get().ready_sync_timeout,
-    )
+    storage_obstacle(&server.store.stats(), server.config.get().ready_sync_timeout)
 }
 
 fn storage_obstacle(stats: &Stats, sync_timeout: Duration) -> Option<&'static str> {
-    if stats
-        .sync_running_for
-        .is_some_and(|time| time > sync_timeout)
-    {
+    if stats.sync_running_for.is_some_and(|time| time > sync_timeout) {
         return Some("a sync is hung");
     }
     stats.disk_full.then_some("the disk is full")

@@ -40,9 +40,7 @@ pub(super) fn spawn(
         TcpListener::from_std(listener)?
     };
     let thread = std::thread::Builder::new().name("http".into());
-    thread
-        .spawn(move || runtime.block_on(accept(listener, tls, routes)))
-        .map(drop)
+    thread.spawn(move || runtime.block_on(accept(listener, tls, routes))).map(drop)
 }
 
 async fn accept(listener: TcpListener, tls: Option<Tls>, routes: Router) {

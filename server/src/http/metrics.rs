@@ -20,15 +20,8 @@ const STREAM_WALK_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) async fn scrape(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
     let Some(account) = credentials::account(&site.users, &headers) else {
-        let challenge = [(
-            header::WWW_AUTHENTICATE,
-            "Basic realm=\"thalweg\", charset=\"UTF-8\"",
-        )];
-        return (
-            StatusCode::UNAUTHORIZED,
-            challenge,
-            "a user and password are needed\n",
-        )
+        let challenge = [(header::WWW_AUTHENTICATE, "Basic realm=\"thalweg\", charset=\"UTF-8\"")];
+        return (StatusCode::UNAUTHORIZED, challenge, "a user and password are needed\n")
             .into_response();
     };
     let viewer = account.user().clone();
@@ -37,17 +30,8 @@ pub(super) async fn scrape(State(site): State<Arc<Site>>, headers: HeaderMap) ->
     }
     let mut page = Page::default();
     let version = label("version", env!("CARGO_PKG_VERSION").as_bytes());
-    page.family(
-        "build_info",
-        "gauge",
-        "The daemon's version.",
-        [(version, 1)],
-    );
-    page.gauge(
-        "ready",
-        "1 if /readyz succeeds.",
-        u8::from(health::obstacle(&site).is_none()),
-    );
+    page.family("build_info", "gauge", "The daemon's version.", [(version, 1)]);
+    page.gauge("ready", "1 if /readyz succeeds.", u8::from(health::obstacle(&site).is_none()));
     if let Some(server) = site.server() {
         let stats = server.store.stats();
         write_clients(&mut page, server, &stats);
@@ -56,23 +40,14 @@ pub(super) async fn scrape(State(site): State<Arc<Site>>, headers: HeaderMap) ->
         write_space(&mut page, &stats);
         let streams =
             tokio::time::timeout(STREAM_WALK_TIMEOUT, walk_streams(&site, server, viewer));
-        streams
-            .await
-            .ok()
-            .flatten()
-            .unwrap_or_default()
-            .write(&mut page);
+        streams.await.ok().flatten().unwrap_or_default().write(&mut page);
     }
     ([(header::CONTENT_TYPE, CONTENT_TYPE)], page.into_text()).into_response()
 }
 
 /// Metrics show what INFO shows, so the same right covers both.
 fn may_run_info(users: &Users, user: &User) -> bool {
-    users
-        .commands()
-        .iter()
-        .position(|spec| spec.name == "info")
-        .is_some_and(|id| user.may_run(id))
+    users.commands().iter().position(|spec| spec.name == "info").is_some_and(|id| user.may_run(id))
 }
 
 async fn walk_streams(site: &Site, server: &Server, viewer: User) -> Option<StreamMetrics> {
@@ -83,9 +58,7 @@ async fn walk_streams(site: &Site, server: &Server, viewer: User) -> Option<Stre
         StreamMetrics::collect(&store, &viewer, max_series)
     });
     let metrics = walk.await.ok()?;
-    metrics
-        .inspect_err(|error| tracing::warn!(%error, "cannot gather stream metrics"))
-        .ok()
+    metrics.inspect_err(|error| tracing::warn!(%error, "cannot gather stream metrics")).ok()
 }
 
 #[rustfmt::skip]
@@ -105,12 +78,7 @@ fn write_clients(page: &mut Page, server: &Server, store: &Stats) {
 fn write_commands(page: &mut Page, server: &Server) {
     let commands = server.users.commands().iter().enumerate();
     let used: Vec<(String, &CommandStats)> = commands
-        .map(|(id, spec)| {
-            (
-                label("command", spec.name.as_bytes()),
-                server.stats.command(id),
-            )
-        })
+        .map(|(id, spec)| (label("command", spec.name.as_bytes()), server.stats.command(id)))
         .filter(|(_, stats)| stats.calls.get() + stats.rejected_calls.get() > 0)
         .collect();
     let mut per_command = |name, help, value: fn(&CommandStats) -> f64| {
@@ -121,29 +89,16 @@ fn write_commands(page: &mut Page, server: &Server) {
             used.iter().map(|(labels, stats)| (labels, value(stats))),
         );
     };
-    per_command("commands_total", "Commands run.", |it| {
-        it.calls.get() as f64
+    per_command("commands_total", "Commands run.", |it| it.calls.get() as f64);
+    per_command("command_errors_total", "Commands that failed or were refused.", |it| {
+        (it.failed_calls.get() + it.rejected_calls.get()) as f64
     });
-    per_command(
-        "command_errors_total",
-        "Commands that failed or were refused.",
-        |it| (it.failed_calls.get() + it.rejected_calls.get()) as f64,
-    );
-    per_command(
-        "command_seconds_total",
-        "Time running commands, without waits.",
-        |it| it.nanoseconds.get() as f64 / 1e9,
-    );
+    per_command("command_seconds_total", "Time running commands, without waits.", |it| {
+        it.nanoseconds.get() as f64 / 1e9
+    });
     let errors = server.stats.errors();
-    let errors = errors
-        .iter()
-        .map(|(code, count)| (label("code", code.as_bytes()), count));
-    page.family(
-        "errors_total",
-        "counter",
-        "Error replies, by their first word.",
-        errors,
-    );
+    let errors = errors.iter().map(|(code, count)| (label("code", code.as_bytes()), count));
+    page.family("errors_total", "counter", "Error replies, by their first word.", errors);
 }
 
 #[rustfmt::skip]
@@ -177,7 +132,5 @@ fn write_space(page: &mut Page, stats: &Stats) {
 }
 
 fn unix_time(time: Option<SystemTime>) -> u64 {
-    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok())
-        .unwrap_or_default()
-        .as_secs()
+    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default().as_secs()
 }

@@ -18,30 +18,14 @@ struct StreamSize {
 }
 
 const STREAM_METRICS: [Metric<StreamSize>; 2] = [
-    ("stream_length", "Entries in the stream.", |it| {
-        it.entries as f64
-    }),
-    (
-        "stream_bytes",
-        "Bytes that the stream's entries take.",
-        |it| it.bytes as f64,
-    ),
+    ("stream_length", "Entries in the stream.", |it| it.entries as f64),
+    ("stream_bytes", "Bytes that the stream's entries take.", |it| it.bytes as f64),
 ];
 
 const GROUP_METRICS: [Metric<GroupInfo>; 4] = [
-    (
-        "group_backlog",
-        "Exact number of entries not yet delivered.",
-        |it| it.backlog as f64,
-    ),
-    (
-        "group_pending",
-        "Entries delivered and not acknowledged.",
-        |it| it.pending as f64,
-    ),
-    ("group_consumers", "Consumers in the group.", |it| {
-        it.consumers as f64
-    }),
+    ("group_backlog", "Exact number of entries not yet delivered.", |it| it.backlog as f64),
+    ("group_pending", "Entries delivered and not acknowledged.", |it| it.pending as f64),
+    ("group_consumers", "Consumers in the group.", |it| it.consumers as f64),
     (
         "group_oldest_pending_age_seconds",
         "Longest time since a pending entry was last delivered.",
@@ -93,10 +77,7 @@ impl StreamMetrics {
         if self.series() + STREAM_METRICS.len() > max_series {
             return Ok(false);
         }
-        let size = StreamSize {
-            entries: stream.len()?,
-            bytes: stream.stored_bytes()?,
-        };
+        let size = StreamSize { entries: stream.len()?, bytes: stream.stored_bytes()? };
         let groups = stream.groups()?;
         let labels = format!("db=\"{database}\",{}", label("stream", stream.key()));
         self.streams.push((labels.clone(), size));
@@ -104,8 +85,7 @@ impl StreamMetrics {
             if self.series() + GROUP_METRICS.len() > max_series {
                 return Ok(false);
             }
-            self.groups
-                .push((format!("{labels},{}", label("group", &group.name)), group));
+            self.groups.push((format!("{labels},{}", label("group", &group.name)), group));
         }
         Ok(true)
     }
@@ -127,11 +107,6 @@ impl StreamMetrics {
 
 fn write_gauges<T>(page: &mut Page, metrics: &[Metric<T>], rows: &[(String, T)]) {
     for (name, help, value) in metrics {
-        page.family(
-            name,
-            "gauge",
-            help,
-            rows.iter().map(|(labels, row)| (labels, value(row))),
-        );
+        page.family(name, "gauge", help, rows.iter().map(|(labels, row)| (labels, value(row))));
     }
 }

@@ -77,11 +77,7 @@ async fn run_on_blocking_thread(mut pipeline: Box<Pipeline>) -> io::Result<(Box<
         pipeline.executor.set_on_network_thread(true);
         (pipeline, pause)
     };
-    if holds_transaction {
-        offload::run_at_once(work).await
-    } else {
-        offload::run(work).await
-    }
+    if holds_transaction { offload::run_at_once(work).await } else { offload::run(work).await }
 }
 
 /// The only way that replies and messages leave: after their commit.
@@ -110,8 +106,7 @@ async fn send_replies(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> 
         link.write(before, input, patience).await?;
         stream_gap(link, gap, input, patience).await?;
     }
-    link.write(&executor.reply.as_bytes()[sent..], input, patience)
-        .await?;
+    link.write(&executor.reply.as_bytes()[sent..], input, patience).await?;
     executor.reply.truncate(0);
     if pipeline.buffer_bytes() > BUSY_BUFFER_BYTES && pipeline.input.unread().is_empty() {
         pipeline.shrink_buffers();
@@ -163,9 +158,7 @@ async fn wait(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> io::Resu
         }
         if pipeline.input.unread().len() > pipeline.limits().request_bytes && is_blocked {
             pipeline.executor.server.stats.input_overflows.add(1);
-            return Err(io::Error::other(
-                "over client-query-buffer-limit while blocked",
-            ));
+            return Err(io::Error::other("over client-query-buffer-limit while blocked"));
         }
         update_profile(link, pipeline);
         let shrink = (pipeline.buffer_bytes()

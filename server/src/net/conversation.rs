@@ -15,10 +15,7 @@ pub struct Conversation {
 
 impl Conversation {
     pub fn new(server: Arc<Server>) -> Result<Self, Box<dyn Error>> {
-        let handle = server
-            .clients
-            .admit(Peer::default())
-            .ok_or("too many clients")?;
+        let handle = server.clients.admit(Peer::default()).ok_or("too many clients")?;
         let mut executor = Executor::new(server, handle)?;
         executor.set_on_network_thread(false);
         let pipeline = Pipeline::new(executor);

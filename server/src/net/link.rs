@@ -52,13 +52,7 @@ pub struct Link<S> {
 
 impl<S: Socket> Link<S> {
     pub fn new(socket: S, server: Arc<Server>, handle: Arc<ClientHandle>) -> Self {
-        Self {
-            socket,
-            server,
-            handle,
-            received_bytes: 0,
-            sent_bytes: 0,
-        }
+        Self { socket, server, handle, received_bytes: 0, sent_bytes: 0 }
     }
 
     /// Waits for input, the end of it, a signal or `deadline`.

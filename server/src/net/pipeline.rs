@@ -37,11 +37,7 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn new(executor: Executor) -> Self {
-        Self {
-            input: Input::new(),
-            executor,
-            decoder: Decoder::default(),
-        }
+        Self { input: Input::new(), executor, decoder: Decoder::default() }
     }
 
     /// Executes the requests that have arrived.
@@ -130,12 +126,7 @@ impl Pipeline {
 
     #[cold]
     fn refuse(&mut self, error: ProtocolError) -> Pause {
-        let Executor {
-            server,
-            client,
-            reply,
-            ..
-        } = &mut self.executor;
+        let Executor { server, client, reply, .. } = &mut self.executor;
         let problem = match (error, client.login.is_authenticated()) {
             (ProtocolError::TooManyArguments(_), false) => {
                 "unauthenticated multibulk length".into()
@@ -146,11 +137,7 @@ impl Pipeline {
         if let ProtocolError::RequestTooLarge(_) = error {
             server.stats.input_overflows.add(1);
         }
-        tracing::debug!(
-            client = client.handle.peer.address,
-            ?error,
-            "protocol error"
-        );
+        tracing::debug!(client = client.handle.peer.address, ?error, "protocol error");
         let line = format!("ERR Protocol error: {problem}");
         server.stats.count_error(line.as_bytes());
         reply.error(line.as_bytes());

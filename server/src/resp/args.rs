@@ -37,8 +37,7 @@ impl<'a> Args<'a> {
     /// Whether an argument is `keyword`, in any case.
     #[inline]
     pub fn is(self, index: usize, keyword: &str) -> bool {
-        self.get(index)
-            .is_some_and(|arg| arg.eq_ignore_ascii_case(keyword.as_bytes()))
+        self.get(index).is_some_and(|arg| arg.eq_ignore_ascii_case(keyword.as_bytes()))
     }
 
     /// The arguments after the first `count`.

@@ -258,12 +258,8 @@ type Step<T = State> = Result<Option<T>, ProtocolError>;
 mod tests {
     use super::*;
 
-    const LIMITS: RequestLimits = RequestLimits {
-        argument_bytes: 200,
-        arguments: 12,
-        inline_bytes: 32,
-        request_bytes: 300,
-    };
+    const LIMITS: RequestLimits =
+        RequestLimits { argument_bytes: 200, arguments: 12, inline_bytes: 32, request_bytes: 300 };
 
     /// The requests in `input` when it arrives `step` bytes at a time.
     fn requests(input: &[u8], step: usize) -> Result<Vec<String>, ProtocolError> {
@@ -285,14 +281,7 @@ mod tests {
              *2\r\n$12\r\nline\r\nbreaks\r\n$123\r\n{long}\r\n*1\r\n$4\r\nPI"
         );
         let last = format!(r#"["line\\r\\nbreaks", "{long}"]"#);
-        let expected = [
-            r#"["ECHO", ""]"#,
-            "[]",
-            "[]",
-            "[]",
-            r#"["PING", "a b"]"#,
-            &last,
-        ];
+        let expected = [r#"["ECHO", ""]"#, "[]", "[]", "[]", r#"["PING", "a b"]"#, &last];
         for step in 1..=input.len() {
             assert_eq!(requests(input.as_bytes(), step).unwrap(), expected);
         }
@@ -328,10 +317,7 @@ mod tests {
 
     #[test]
     fn a_claimed_count_reserves_nothing() {
-        let limits = RequestLimits {
-            arguments: 1 << 30,
-            ..LIMITS
-        };
+        let limits = RequestLimits { arguments: 1 << 30, ..LIMITS };
         let mut decoder = Decoder::default();
         assert_eq!(decoder.decode(b"*1000000000\r\n$9\r\n", &limits), Ok(false));
         assert_eq!(decoder.spans.capacity(), 0);

@@ -17,10 +17,7 @@ pub struct Encoder {
 
 impl Encoder {
     pub fn new(protocol: Protocol) -> Self {
-        Self {
-            bytes: Vec::new(),
-            protocol,
-        }
+        Self { bytes: Vec::new(), protocol }
     }
 
     pub fn protocol(&self) -> Protocol {
@@ -107,20 +104,12 @@ impl Encoder {
 
     /// `$-1` in RESP2.
     pub fn null(&mut self) {
-        self.raw(if self.is_resp3() {
-            b"_\r\n"
-        } else {
-            b"$-1\r\n"
-        });
+        self.raw(if self.is_resp3() { b"_\r\n" } else { b"$-1\r\n" });
     }
 
     /// `*-1` in RESP2.
     pub fn null_array(&mut self) {
-        self.raw(if self.is_resp3() {
-            b"_\r\n"
-        } else {
-            b"*-1\r\n"
-        });
+        self.raw(if self.is_resp3() { b"_\r\n" } else { b"*-1\r\n" });
     }
 
     #[inline]
@@ -285,14 +274,8 @@ mod tests {
             encoder.push(0);
             encoder.text("hi");
         };
-        assert_eq!(
-            encoded(Protocol::Resp2, write),
-            "*2\r\n$-1\r\n*-1\r\n*0\r\n*0\r\n$2\r\nhi\r\n"
-        );
-        assert_eq!(
-            encoded(Protocol::Resp3, write),
-            "%1\r\n_\r\n_\r\n~0\r\n>0\r\n=6\r\ntxt:hi\r\n"
-        );
+        assert_eq!(encoded(Protocol::Resp2, write), "*2\r\n$-1\r\n*-1\r\n*0\r\n*0\r\n$2\r\nhi\r\n");
+        assert_eq!(encoded(Protocol::Resp3, write), "%1\r\n_\r\n_\r\n~0\r\n>0\r\n=6\r\ntxt:hi\r\n");
     }
 
     #[test]
@@ -311,10 +294,7 @@ mod tests {
             encoder.array(800);
             pairs().for_each(|(name, value)| [name, value].iter().for_each(|it| encoder.bulk(it)));
         });
-        assert_eq!(
-            encoded(Protocol::Resp2, |encoder| encoder.bulk_pairs(pairs())),
-            expected
-        );
+        assert_eq!(encoded(Protocol::Resp2, |encoder| encoder.bulk_pairs(pairs())), expected);
     }
 
     #[test]

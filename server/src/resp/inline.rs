@@ -37,10 +37,7 @@ fn quoted<'a>(quote: u8, mut rest: &'a [u8], word: &mut Vec<u8>) -> Option<&'a [
             [b'\\', escape @ ..] if quote == b'"' => unescape(escape)?,
             [b'\\', b'\'', tail @ ..] => (b'\'', tail),
             [byte, tail @ ..] if *byte == quote => {
-                return tail
-                    .first()
-                    .is_none_or(|&next| is_space(next))
-                    .then_some(tail);
+                return tail.first().is_none_or(|&next| is_space(next)).then_some(tail);
             }
             [byte, tail @ ..] => (*byte, tail),
         };

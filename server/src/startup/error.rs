@@ -11,11 +11,7 @@ pub enum StartError {
     #[error(transparent)]
     Config(#[from] ConfigError),
     #[error("cannot listen on {address}: {error}{}", advice(.setting, .error))]
-    Listen {
-        setting: &'static str,
-        address: SocketAddr,
-        error: io::Error,
-    },
+    Listen { setting: &'static str, address: SocketAddr, error: io::Error },
     #[error("cannot listen on {}: {error}", .path.display())]
     UnixSocket { path: PathBuf, error: io::Error },
     #[error("{0}{hint}", hint = way_out(.0))]
@@ -27,11 +23,7 @@ pub enum StartError {
 impl StartError {
     /// 2 for a bad configuration, which a restart will not cure; otherwise 1.
     pub fn exit_code(&self) -> u8 {
-        if matches!(self, Self::Config(_)) {
-            2
-        } else {
-            1
-        }
+        if matches!(self, Self::Config(_)) { 2 } else { 1 }
     }
 }
 

@@ -41,9 +41,7 @@ pub fn run() -> Result<(), StartError> {
         let _ = io::stdout().write_all(checked.summary().as_bytes());
         return Ok(());
     }
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(serve(sources, checked, commands));
     // A blocking task may be stuck on the very disk whose failure ended the run.
     runtime.shutdown_background();
@@ -55,11 +53,7 @@ async fn serve(
     checked: Checked,
     commands: Box<CommandList>,
 ) -> Result<(), StartError> {
-    let Checked {
-        config: loaded,
-        roster,
-        certificates,
-    } = checked;
+    let Checked { config: loaded, roster, certificates } = checked;
     // Caught from the start: by default each would end the process in the middle of recovery.
     let hangups = signal(SignalKind::hangup())?;
     let mut stop = StopSignals::listen()?;
@@ -99,15 +93,7 @@ async fn serve(
         "ready"
     );
 
-    tokio::spawn(
-        Reloader {
-            sources,
-            loaded,
-            server: server.clone(),
-            tls,
-        }
-        .run(hangups),
-    );
+    tokio::spawn(Reloader { sources, loaded, server: server.clone(), tls }.run(hangups));
     Ok(net::run_until_shutdown(server, stop).await?)
 }
 
@@ -134,11 +120,7 @@ fn listen(
     secure: Option<(BoundPort, Tls)>,
 ) -> Result<Option<SocketFile>, StartError> {
     if let Some(port) = plain {
-        tokio::spawn(net::accept_loop(
-            server.clone(),
-            port.listen()?,
-            async |socket| Ok(socket),
-        ));
+        tokio::spawn(net::accept_loop(server.clone(), port.listen()?, async |socket| Ok(socket)));
     }
     if let Some((port, tls)) = secure {
         let handshake = move |socket| tls.clone().accept(socket);
@@ -148,9 +130,7 @@ fn listen(
         return Ok(None);
     };
     let (listener, file) = SocketFile::listen(path, config.unixsocketperm)?;
-    tokio::spawn(net::accept_loop(server.clone(), listener, async |socket| {
-        Ok(socket)
-    }));
+    tokio::spawn(net::accept_loop(server.clone(), listener, async |socket| Ok(socket)));
     Ok(Some(file))
 }
 

@@ -20,11 +20,7 @@ pub(super) struct Checked {
 impl Checked {
     pub fn new(config: Config, commands: &CommandList) -> Result<Self, ConfigError> {
         let roster = Roster::from_config(&config, commands)?;
-        Ok(Self {
-            certificates: Certificates::load(&config)?,
-            roster,
-            config,
-        })
+        Ok(Self { certificates: Certificates::load(&config)?, roster, config })
     }
 
     /// What `--check-config` prints: everything that is not a default, secrets aside.
@@ -38,11 +34,7 @@ impl Checked {
             }
         }
         for (name, rights) in self.roster.rights() {
-            text += &format!(
-                "  user {}: {}\n",
-                name.escape_debug(),
-                rights.escape_debug()
-            );
+            text += &format!("  user {}: {}\n", name.escape_debug(), rights.escape_debug());
         }
         for policy in &self.config.policies {
             text += &format!("  policy: {}\n", policy.summary);
@@ -87,15 +79,9 @@ impl Reloader {
             config.validate()?;
             // Users follow the sources alone: a password from CONFIG SET is no change in them.
             let requirepass = loaded.requirepass.clone();
-            let sourced = Config {
-                requirepass,
-                ..config.clone()
-            };
-            let Checked {
-                roster,
-                certificates,
-                ..
-            } = Checked::new(sourced, server.users.commands())?;
+            let sourced = Config { requirepass, ..config.clone() };
+            let Checked { roster, certificates, .. } =
+                Checked::new(sourced, server.users.commands())?;
             server.reconfigure(&config)?;
             let was_open = server.users.are_open();
             server.users.reload(roster);
@@ -106,10 +92,7 @@ impl Reloader {
                 tls.replace(certificates);
             }
             if !need_restart.is_empty() {
-                tracing::warn!(
-                    settings = need_restart.join(","),
-                    "these changes need a restart"
-                );
+                tracing::warn!(settings = need_restart.join(","), "these changes need a restart");
             }
             Ok::<_, StartError>(config)
         })?;

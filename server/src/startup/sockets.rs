@@ -31,39 +31,19 @@ impl BoundPort {
         let Some(port) = port else { return Ok(None) };
         let address = SocketAddr::new(ip, *port);
         let bind = || {
-            let socket = if ip.is_ipv4() {
-                TcpSocket::new_v4()
-            } else {
-                TcpSocket::new_v6()
-            }?;
+            let socket = if ip.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(true)?;
             socket.bind(address)?;
-            Ok(Self {
-                address: socket.local_addr()?,
-                socket,
-                setting,
-            })
+            Ok(Self { address: socket.local_addr()?, socket, setting })
         };
-        let bound = bind().map_err(|error| StartError::Listen {
-            setting,
-            address,
-            error,
-        })?;
+        let bound = bind().map_err(|error| StartError::Listen { setting, address, error })?;
         *port = bound.address.port();
         Ok(Some(bound))
     }
 
     pub fn listen(self) -> Result<TcpListener, StartError> {
-        let Self {
-            socket,
-            setting,
-            address,
-        } = self;
-        socket.listen(BACKLOG).map_err(|error| StartError::Listen {
-            setting,
-            address,
-            error,
-        })
+        let Self { socket, setting, address } = self;
+        socket.listen(BACKLOG).map_err(|error| StartError::Listen { setting, address, error })
     }
 }
 
@@ -81,10 +61,7 @@ impl SocketFile {
             fs::set_permissions(path, Permissions::from_mode(mode))?;
             Ok((socket.listen(BACKLOG)?, file))
         };
-        listen().map_err(|error| StartError::UnixSocket {
-            path: path.to_owned(),
-            error,
-        })
+        listen().map_err(|error| StartError::UnixSocket { path: path.to_owned(), error })
     }
 }
 
@@ -102,9 +79,7 @@ fn remove_stale_socket(path: &Path) -> io::Result<()> {
         return Ok(());
     };
     if !metadata.file_type().is_socket() {
-        return Err(io::Error::other(
-            "a file that is not a socket is in the way",
-        ));
+        return Err(io::Error::other("a file that is not a socket is in the way"));
     }
     match std::os::unix::net::UnixStream::connect(path) {
         Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => fs::remove_file(path),

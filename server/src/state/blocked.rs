@@ -28,11 +28,7 @@ impl Blocked {
         respond: impl FnOnce(thalweg::Result<T>, &mut Reply) -> CommandResult + Send + 'static,
     ) -> Self {
         Self {
-            read: Box::new(TypedRead {
-                waiting: Some(waiting),
-                served: None,
-                respond,
-            }),
+            read: Box::new(TypedRead { waiting: Some(waiting), served: None, respond }),
             deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
             refusal: None,
             guard: None,

@@ -26,10 +26,7 @@ impl Clients {
     pub(super) fn set_limit(&self, wanted: usize) {
         let limit = descriptors_for_clients(wanted as u64) as usize;
         if self.limit.swap(limit, Ordering::Relaxed) != limit && limit < wanted {
-            tracing::warn!(
-                maxclients = limit,
-                "the limit on open files lowers maxclients"
-            );
+            tracing::warn!(maxclients = limit, "the limit on open files lowers maxclients");
         }
     }
 

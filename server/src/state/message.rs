@@ -13,10 +13,7 @@ pub struct Message {
 
 impl Message {
     pub fn new(channel: impl AsRef<[u8]>, payload: impl AsRef<[u8]>) -> Self {
-        Self {
-            channel: Name::new(channel),
-            payload: Name::new(payload),
-        }
+        Self { channel: Name::new(channel), payload: Name::new(payload) }
     }
 }
 

@@ -82,11 +82,7 @@ impl Server {
             notifications: Notifications::default(),
             stats: Stats::new(),
             shutdown: Shutdown::default(),
-            run_id: format!(
-                "{:032x}{:08x}",
-                rand::random::<u128>(),
-                rand::random::<u32>()
-            ),
+            run_id: format!("{:032x}{:08x}", rand::random::<u128>(), rand::random::<u32>()),
             tuning: Mutex::new(Tuning::new(config)),
         };
         server.apply(config);
@@ -119,8 +115,7 @@ impl Server {
         self.slowlog.configure(config);
         *self.tuning.lock() = Tuning::new(config);
         self.clients.set_limit(config.limits.maxclients);
-        self.pubsub
-            .set_buffer_limit(config.limits.pubsub_buffer_bytes);
+        self.pubsub.set_buffer_limit(config.limits.pubsub_buffer_bytes);
         (self.notifications).configure(&self.store, config.notify_keyspace_events);
         // Idle connections work out their deadlines again.
         self.clients.for_each(ClientHandle::recheck_access);

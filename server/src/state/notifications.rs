@@ -107,9 +107,7 @@ fn messages(
     let channel = |kind, name: &[u8]| [format!("__{kind}@{database}__:").as_bytes(), name].concat();
     let by_key = || Message::new(channel("keyspace", key), event);
     let by_event = || Message::new(channel("keyevent", event.as_bytes()), key);
-    [flags.has('K').then(by_key), flags.has('E').then(by_event)]
-        .into_iter()
-        .flatten()
+    [flags.has('K').then(by_key), flags.has('E').then(by_event)].into_iter().flatten()
 }
 
 /// An event's class in `notify-keyspace-events` and its name, if Redis has it.

@@ -69,11 +69,7 @@ impl Stats {
     pub(super) fn new() -> Self {
         Self {
             started: Instant::now(),
-            last_save: Mutex::new(LastSave {
-                time: SystemTime::now(),
-                changes: 0,
-                saves: 0,
-            }),
+            last_save: Mutex::new(LastSave { time: SystemTime::now(), changes: 0, saves: 0 }),
             connections: Counter::default(),
             rejected_connections: Counter::default(),
             received_bytes: Counter::default(),
@@ -112,12 +108,7 @@ impl Stats {
 
     pub(super) fn reset(&self) {
         let of_commands = self.commands.iter().flat_map(|stats| {
-            [
-                &stats.calls,
-                &stats.nanoseconds,
-                &stats.failed_calls,
-                &stats.rejected_calls,
-            ]
+            [&stats.calls, &stats.nanoseconds, &stats.failed_calls, &stats.rejected_calls]
         });
         let others = [
             &self.connections,

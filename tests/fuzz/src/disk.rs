@@ -29,11 +29,7 @@ impl Disk {
     /// The files as a kill would leave them.
     pub fn copy(&self) -> Self {
         let copy = |bytes: &Bytes| Bytes(Arc::new(Mutex::new(bytes.lock().clone())));
-        let files = self
-            .files()
-            .iter()
-            .map(|(path, it)| (path.clone(), copy(it)))
-            .collect();
+        let files = self.files().iter().map(|(path, it)| (path.clone(), copy(it))).collect();
         Self(Arc::new(Mutex::new(files)))
     }
 
@@ -102,10 +98,7 @@ impl File for Bytes {
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<usize> {
         let bytes = self.lock();
-        std::io::Read::read(
-            &mut bytes.get(offset as usize..).unwrap_or_default(),
-            buffer,
-        )
+        std::io::Read::read(&mut bytes.get(offset as usize..).unwrap_or_default(), buffer)
     }
 
     fn write_at(&self, new: &[u8], offset: u64) -> Result<usize> {

@@ -65,10 +65,7 @@ fn build_store() -> Result<Disk> {
     small.record_idempotency("producer", "key", at(2))?;
     small.delete([at(4)], References::Keep)?;
     small.set_last_id(at(4), &LastIdOptions::new())?;
-    small.expire_at(
-        SystemTime::UNIX_EPOCH + Duration::from_secs(9),
-        ExpireIf::Always,
-    )?;
+    small.expire_at(SystemTime::UNIX_EPOCH + Duration::from_secs(9), ExpireIf::Always)?;
     store.checkpoint()?;
 
     (41..=43).try_for_each(|ms| append(&ticks, ms).map(drop))?;
@@ -91,10 +88,7 @@ pub fn edit_and_use(suffix: &str, mut edits: &[u8]) {
         (new, edits) = rest.split_at(rest.len().min(usize::from(len % 16) + 1));
         let mut bytes = files[usize::from(file) % files.len()].lock();
         let offset = usize::from(u16::from_le_bytes([low, high])) % bytes.len();
-        bytes[offset..]
-            .iter_mut()
-            .zip(new)
-            .for_each(|(old, new)| *old = *new);
+        bytes[offset..].iter_mut().zip(new).for_each(|(old, new)| *old = *new);
     }
     open_and_use(&disk);
 }
@@ -115,32 +109,19 @@ pub fn open_and_use(disk: &Disk) {
 }
 
 fn use_stream(stream: &Stream) {
-    let _ = stream.first(.., 64).map(|entries| {
-        entries
-            .flatten()
-            .map(|it| it.fields().count())
-            .sum::<usize>()
-    });
     let _ = stream
-        .last(Id::new(10, 0)..Id::new(35, 0), 64)
-        .map(|it| it.rev().count());
+        .first(.., 64)
+        .map(|entries| entries.flatten().map(|it| it.fields().count()).sum::<usize>());
+    let _ = stream.last(Id::new(10, 0)..Id::new(35, 0), 64).map(|it| it.rev().count());
     let _ = (stream.details(4), stream.segments(), stream.expires_at());
-    let _ = stream.append_with(
-        &AppendOptions::new().idempotent("producer", "other"),
-        [("a", "b")],
-    );
+    let _ = stream.append_with(&AppendOptions::new().idempotent("producer", "other"), [("a", "b")]);
     for info in stream.groups().unwrap_or_default() {
         let group = stream.group(info.name);
         let consumer = group.consumer("c");
-        let _ = (
-            group.pending_summary(),
-            group.pending(&PendingQuery::new(64)),
-        );
+        let _ = (group.pending_summary(), group.pending(&PendingQuery::new(64)));
         let options = GroupReadOptions::new().count(16).claim(Duration::ZERO);
         for from in [GroupReadFrom::PendingAfter(Id::MIN), GroupReadFrom::New] {
-            let _ = consumer
-                .read_with(from, &options, Wait::No)
-                .map(Iterator::count);
+            let _ = consumer.read_with(from, &options, Wait::No).map(Iterator::count);
         }
         let _ = consumer.auto_claim(&AutoClaimOptions::new(Duration::ZERO));
         let _ = group.ack_and_delete([Id::new(5, 0)], References::Acked);

@@ -29,9 +29,7 @@ static WORDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
 
 /// Administrative commands are left out, because some take the paths of real files.
 static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
-    let rows = table::all()
-        .iter()
-        .filter(|row| row.subcommand_rows().is_empty());
+    let rows = table::all().iter().filter(|row| row.subcommand_rows().is_empty());
     rows.filter(|row| !row.has(Flag::Admin) || row.name.starts_with("acl|"))
         .map(|row| row.name)
         .collect()
@@ -47,10 +45,7 @@ fn encode_line(line: &[u8], out: &mut Encoder) {
         if index % 2 == 1 {
             args.push(part);
         } else {
-            args.extend(
-                part.iter()
-                    .map(|&it| WORDS[usize::from(it) % WORDS.len()].as_bytes()),
-            );
+            args.extend(part.iter().map(|&it| WORDS[usize::from(it) % WORDS.len()].as_bytes()));
         }
     }
     out.bulks(args.into_iter());
@@ -58,19 +53,14 @@ fn encode_line(line: &[u8], out: &mut Encoder) {
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut requests = Encoder::new(Protocol::Resp2);
-    input
-        .split(|&byte| byte == b'\n')
-        .for_each(|line| encode_line(line, &mut requests));
+    input.split(|&byte| byte == b'\n').for_each(|line| encode_line(line, &mut requests));
 
     let (disk, config, specs) = (crashed_store(), Config::default(), table::specs());
     let store = open(&disk).unwrap();
     let users = Users::new(Roster::from_config(&config, &specs).unwrap(), specs);
     let server = Server::new(store.clone(), &config, Arc::new(users));
     let mut replies = Encoder::new(Protocol::Resp2);
-    Conversation::new(server)
-        .unwrap()
-        .exchange(requests.as_bytes(), &mut replies)
-        .unwrap();
+    Conversation::new(server).unwrap().exchange(requests.as_bytes(), &mut replies).unwrap();
 
     store.sync().unwrap();
     open(&disk.copy()).expect("recover from the log");

@@ -11,12 +11,8 @@ const ROOMY: RequestLimits = RequestLimits {
     request_bytes: 1 << 30,
 };
 
-const TIGHT: RequestLimits = RequestLimits {
-    argument_bytes: 24,
-    arguments: 6,
-    inline_bytes: 24,
-    request_bytes: 96,
-};
+const TIGHT: RequestLimits =
+    RequestLimits { argument_bytes: 24, arguments: 6, inline_bytes: 24, request_bytes: 96 };
 
 type Request = Vec<Vec<u8>>;
 
@@ -46,10 +42,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         return;
     };
     let step = usize::from(step % 16) + 1;
-    assert_eq!(
-        decode(input, step, &ROOMY),
-        decode(input, usize::MAX, &ROOMY)
-    );
+    assert_eq!(decode(input, step, &ROOMY), decode(input, usize::MAX, &ROOMY));
     for request in decode(input, step, &TIGHT).0 {
         assert!(request.iter().all(|it| it.len() <= TIGHT.argument_bytes));
         assert!(request.iter().map(Vec::len).sum::<usize>() <= TIGHT.request_bytes);

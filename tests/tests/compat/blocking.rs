@@ -52,12 +52,7 @@ fn a_reader_that_others_keep_beating_still_times_out() {
     reader.send_line("XREADGROUP GROUP g slow BLOCK 300 STREAMS s >");
     let waiter = std::thread::spawn(move || reader.read());
     wait_until("the deadline", || {
-        client.pipeline([
-            "MULTI",
-            "XADD s * k v",
-            "XREADGROUP GROUP g quick STREAMS s >",
-            "EXEC",
-        ]);
+        client.pipeline(["MULTI", "XADD s * k v", "XREADGROUP GROUP g quick STREAMS s >", "EXEC"]);
         waiter.is_finished()
     });
     assert_eq!(waiter.join().unwrap(), Value::NilArray);
@@ -67,10 +62,8 @@ fn a_reader_that_others_keep_beating_still_times_out() {
 #[test]
 fn a_reader_that_disconnects_is_delivered_nothing() {
     let (daemon, mut client) = with_group();
-    let reads = [
-        "XREADGROUP GROUP g gone BLOCK 0 STREAMS s >",
-        "XREAD BLOCK 0 STREAMS s missing $ $",
-    ];
+    let reads =
+        ["XREADGROUP GROUP g gone BLOCK 0 STREAMS s >", "XREAD BLOCK 0 STREAMS s missing $ $"];
     let readers = block_in_turn(&daemon, &reads);
     assert_eq!(client.info("total_blocking_keys").unwrap(), "2");
     drop(readers);
@@ -86,16 +79,9 @@ fn a_reader_that_disconnects_is_delivered_nothing() {
 #[test]
 fn a_claiming_reader_wakes_when_a_later_delivery_has_been_idle_long_enough() {
     let (daemon, mut client) = with_group();
-    let mut readers = block_in_turn(
-        &daemon,
-        &["XREADGROUP GROUP g rescuer BLOCK 0 CLAIM 200 STREAMS s >"],
-    );
-    client.pipeline([
-        "MULTI",
-        "XADD s 1-0 k v",
-        "XREADGROUP GROUP g dead STREAMS s >",
-        "EXEC",
-    ]);
+    let mut readers =
+        block_in_turn(&daemon, &["XREADGROUP GROUP g rescuer BLOCK 0 CLAIM 200 STREAMS s >"]);
+    client.pipeline(["MULTI", "XADD s 1-0 k v", "XREADGROUP GROUP g dead STREAMS s >", "EXEC"]);
     let reply = readers[0].read();
     let entry = first_entry(&reply);
     assert_eq!((entry[0].text(), entry[3].integer()), ("1-0", 1));
@@ -106,18 +92,10 @@ fn a_claiming_reader_wakes_when_a_later_delivery_has_been_idle_long_enough() {
 #[test]
 fn expiry_ends_a_group_read_and_not_a_plain_one() {
     let (daemon, mut client) = with_group();
-    let reads = [
-        "XREADGROUP GROUP g w BLOCK 0 STREAMS s >",
-        "XREAD BLOCK 0 STREAMS s $",
-    ];
+    let reads = ["XREADGROUP GROUP g w BLOCK 0 STREAMS s >", "XREAD BLOCK 0 STREAMS s $"];
     let mut readers = block_in_turn(&daemon, &reads);
     client.ok("PEXPIRE s 20");
-    assert!(
-        readers[0]
-            .read()
-            .error()
-            .starts_with("NOGROUP No such key 's'")
-    );
+    assert!(readers[0].read().error().starts_with("NOGROUP No such key 's'"));
     client.ok("XADD s 1-0 k v");
     assert_eq!(first_entry(&readers[1].read())[0].text(), "1-0");
 }

@@ -73,13 +73,8 @@ impl Server {
 
 fn case_files() -> Vec<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("cases");
-    let files = fs::read_dir(folder)
-        .expect("list the cases")
-        .flatten()
-        .map(|file| file.path());
-    let mut paths: Vec<_> = files
-        .filter(|path| path.extension() == Some("txt".as_ref()))
-        .collect();
+    let files = fs::read_dir(folder).expect("list the cases").flatten().map(|file| file.path());
+    let mut paths: Vec<_> = files.filter(|path| path.extension() == Some("txt".as_ref())).collect();
     assert!(!paths.is_empty(), "no cases found");
     paths.sort();
     paths

@@ -7,11 +7,7 @@ use thalweg_tests::{Daemon, output_of};
 
 fn script(interpreter: &str, name: &str, daemon: &Daemon) -> Command {
     let mut command = Command::new(interpreter);
-    command.arg(
-        Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("clients")
-            .join(name),
-    );
+    command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("clients").join(name));
     command.arg(daemon.port().to_string());
     command
 }
@@ -51,17 +47,9 @@ fn redis_py_passes_its_own_stream_tests() {
     let daemon = Daemon::start(&[]);
     let url = format!("redis://127.0.0.1:{}/0", daemon.port());
     let mut pytest = Command::new("python3");
-    pytest
-        .current_dir(source)
-        .args(["-m", "pytest", "-q", "-k", "test_x"]);
-    pytest.args([
-        "tests/test_commands.py",
-        "tests/test_asyncio/test_commands.py",
-    ]);
-    pytest.args([
-        format!("--redis-url={url}"),
-        format!("--redis-mod-url={url}"),
-    ]);
+    pytest.current_dir(source).args(["-m", "pytest", "-q", "-k", "test_x"]);
+    pytest.args(["tests/test_commands.py", "tests/test_asyncio/test_commands.py"]);
+    pytest.args([format!("--redis-url={url}"), format!("--redis-mod-url={url}")]);
     let report = output_of(&mut pytest);
     assert!(report.contains("168 passed, 19 skipped"), "{report}");
 }
@@ -71,11 +59,7 @@ fn redis_py_passes_its_own_stream_tests() {
 fn a_market_ticker_carries_on_after_a_kill() {
     let redis_cli = |daemon: &Daemon, line: &str| {
         let port = daemon.port().to_string();
-        output_of(
-            Command::new("redis-cli")
-                .args(["-e", "-p", &port])
-                .args(line.split(' ')),
-        )
+        output_of(Command::new("redis-cli").args(["-e", "-p", &port]).args(line.split(' ')))
     };
     let ticker =
         |daemon: &Daemon, step: &str| output_of(script("python3", "ticker.py", daemon).arg(step));
@@ -91,18 +75,8 @@ fn a_market_ticker_carries_on_after_a_kill() {
 
     daemon.restart();
     let stored = daemon.client().ok("XRANGE market:BBCA - +");
-    assert_eq!(
-        stored
-            .items()
-            .iter()
-            .map(|entry| entry[0].text())
-            .collect::<Vec<_>>(),
-        ids
-    );
+    assert_eq!(stored.items().iter().map(|entry| entry[0].text()).collect::<Vec<_>>(), ids);
     let summary = format!("100\n{}\n{}\nworker-1\n100\n", ids[500], ids[599]);
     assert_eq!(redis_cli(&daemon, "XPENDING market:BBCA alerts"), summary);
-    assert_eq!(
-        ticker(&daemon, "resume").lines().collect::<Vec<_>>(),
-        ids[500..]
-    );
+    assert_eq!(ticker(&daemon, "resume").lines().collect::<Vec<_>>(), ids[500..]);
 }

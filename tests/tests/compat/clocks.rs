@@ -7,9 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use thalweg_tests::{Daemon, Value, wait_until};
 
 fn now_ms() -> i64 {
-    let now = SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .expect("a clock after 1970");
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).expect("a clock after 1970");
     now.as_millis() as i64
 }
 
@@ -28,10 +26,7 @@ fn generated_ids_carry_the_time_of_the_append() {
     assert!(before <= ids[0].0 && ids[99].0 <= after, "{ids:?}");
     for pair in ids.windows(2) {
         let [(ms, sequence), next] = [pair[0], pair[1]];
-        assert!(
-            next == (ms, sequence + 1) || (next.0 > ms && next.1 == 0),
-            "{pair:?}"
-        );
+        assert!(next == (ms, sequence + 1) || (next.0 > ms && next.1 == 0), "{pair:?}");
     }
 }
 
@@ -58,11 +53,7 @@ fn an_empty_read_refreshes_idle_but_not_inactive() {
 fn delivery_times_survive_a_kill_to_the_millisecond() {
     let mut daemon = Daemon::start(&[]);
     let mut client = daemon.client();
-    client.pipeline([
-        "XGROUP CREATE s g 0 MKSTREAM",
-        "XADD s 1-1 k a",
-        "XADD s 2-1 k b",
-    ]);
+    client.pipeline(["XGROUP CREATE s g 0 MKSTREAM", "XADD s 1-1 k a", "XADD s 2-1 k b"]);
     let before = now_ms();
     client.ok("XREADGROUP GROUP g w STREAMS s >");
     let after = now_ms();
@@ -71,10 +62,7 @@ fn delivery_times_survive_a_kill_to_the_millisecond() {
     daemon.restart();
     let info = daemon.client().ok("XINFO STREAM s FULL");
     let pending = info.field("groups")[0].field("pending");
-    assert!(
-        (before..=after).contains(&pending[0][2].integer()),
-        "{pending}"
-    );
+    assert!((before..=after).contains(&pending[0][2].integer()), "{pending}");
     assert_eq!(pending[1][2].integer(), 1_700_000_000_123);
 }
 

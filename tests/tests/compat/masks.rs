@@ -74,10 +74,7 @@ fn in_info<'a>(value: &'a mut Value, found: &mut Found<'a>) {
 fn entries_of_read(reply: &mut Value) -> Vec<&mut Value> {
     let lists: Vec<&mut Value> = match reply {
         Value::Map(streams) => streams.iter_mut().map(|(_, entries)| entries).collect(),
-        pairs => children(pairs)
-            .into_iter()
-            .filter_map(|pair| nth(pair, 1))
-            .collect(),
+        pairs => children(pairs).into_iter().filter_map(|pair| nth(pair, 1)).collect(),
     };
     lists.into_iter().flat_map(children).collect()
 }
@@ -86,10 +83,7 @@ fn entries_of_read(reply: &mut Value) -> Vec<&mut Value> {
 fn children(value: &mut Value) -> Vec<&mut Value> {
     match value {
         Value::Array(items) => items.iter_mut().collect(),
-        Value::Map(pairs) => pairs
-            .iter_mut()
-            .flat_map(|(key, value)| [key, value])
-            .collect(),
+        Value::Map(pairs) => pairs.iter_mut().flat_map(|(key, value)| [key, value]).collect(),
         _ => Vec::new(),
     }
 }

@@ -74,23 +74,14 @@ fn entries_cursors_owners_and_counts_survive_a_kill() {
 
     daemon.restart();
     let mut client = daemon.client();
-    assert!(
-        client.ok("XRANGE s - +").items() == entries,
-        "the entries changed"
-    );
+    assert!(client.ok("XRANGE s - +").items() == entries, "the entries changed");
     let after = groups(&mut client);
     assert_eq!(after, before);
     assert_eq!(after[0].field("last-delivered-id").text(), cursor);
     assert_eq!(after[0].field("pel-count").integer(), 500);
     let row = &after[0].field("pending")[0];
-    assert_eq!(
-        (row[0].text(), row[1].text(), row[3].integer()),
-        (claimed.as_str(), "carol", 2)
-    );
-    assert_eq!(
-        client.ok("XREADGROUP GROUP g dave COUNT 1 STREAMS s >")[0][1][0],
-        entries[1000]
-    );
+    assert_eq!((row[0].text(), row[1].text(), row[3].integer()), (claimed.as_str(), "carol", 2));
+    assert_eq!(client.ok("XREADGROUP GROUP g dave COUNT 1 STREAMS s >")[0][1][0], entries[1000]);
 }
 
 #[test]
@@ -103,9 +94,7 @@ fn a_trim_shrinks_the_folder() {
     assert!(full > 12_000 * 256);
 
     assert_eq!(client.ok("XTRIM s MAXLEN 100").integer(), 11_900);
-    wait_until("the space to come back", || {
-        folder_bytes(daemon.dir()) < full - 10_000 * 256
-    });
+    wait_until("the space to come back", || folder_bytes(daemon.dir()) < full - 10_000 * 256);
     daemon.restart();
     assert!(daemon.client().ok("XRANGE s - +").items() == &entries[11_900..]);
 }
@@ -123,9 +112,7 @@ fn a_kill_under_load_keeps_every_acknowledged_transaction_whole() {
                 (0..4).try_for_each(|_| client.try_read().map(|reply| assert!(!reply.is_error())))
             };
             let acknowledged = (1..).take_while(|&number| pair(number).is_ok());
-            acknowledged
-                .inspect(|_| _ = progress.fetch_add(1, Ordering::Relaxed))
-                .count()
+            acknowledged.inspect(|_| _ = progress.fetch_add(1, Ordering::Relaxed)).count()
         };
         let acknowledged = std::thread::scope(|scope| {
             let producers = [0, 1, 2, 3].map(|producer| {
@@ -143,10 +130,7 @@ fn a_kill_under_load_keeps_every_acknowledged_transaction_whole() {
             let [left, right] = ["left", "right"]
                 .map(|side| client.ok(&format!("XRANGE {side}:{round}:{producer} - +")));
             assert_eq!(left, right);
-            assert!(
-                (told..=told + 1).contains(&left.items().len()),
-                "told of {told}: {left}"
-            );
+            assert!((told..=told + 1).contains(&left.items().len()), "told of {told}: {left}");
         }
     }
 }

@@ -4,9 +4,7 @@
 pub fn split(line: &str) -> Vec<String> {
     let unescape = |word: &str| match word {
         "\"\"" => String::new(),
-        _ => ESCAPES.iter().fold(word.to_owned(), |word, (escape, raw)| {
-            word.replace(escape, raw)
-        }),
+        _ => ESCAPES.iter().fold(word.to_owned(), |word, (escape, raw)| word.replace(escape, raw)),
     };
     line.split_whitespace().map(unescape).collect()
 }
@@ -15,9 +13,7 @@ pub fn split(line: &str) -> Vec<String> {
 pub fn join(command: &[String]) -> String {
     let escape = |word: &String| match word.as_str() {
         "" => "\"\"".to_owned(),
-        _ => ESCAPES.iter().fold(word.clone(), |word, (escape, raw)| {
-            word.replace(raw, escape)
-        }),
+        _ => ESCAPES.iter().fold(word.clone(), |word, (escape, raw)| word.replace(raw, escape)),
     };
     command.iter().map(escape).collect::<Vec<_>>().join(" ")
 }

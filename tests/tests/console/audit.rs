@@ -9,13 +9,7 @@ fn every_write_is_recorded_beyond_the_reach_of_clients_and_crashes() {
     let mut site = Site::start("requirepass = 'owner'");
     let owner = site.signed_in("default", "owner");
     for write in WRITES {
-        let commits = || {
-            site.client()
-                .info("commits")
-                .unwrap()
-                .parse::<u64>()
-                .unwrap()
-        };
+        let commits = || site.client().info("commits").unwrap().parse::<u64>().unwrap();
         let before = commits();
         owner.write(write).expect(303, "");
         assert_eq!(commits(), before + 1, "{write:?}");
@@ -27,25 +21,12 @@ fn every_write_is_recorded_beyond_the_reach_of_clients_and_crashes() {
     site.daemon.restart();
 
     let trail = site.signed_in("default", "owner").get("/audit");
-    let actions = [
-        "Trim",
-        "Ack &amp; delete",
-        "Return to group",
-        "Acknowledge",
-        "Sweep",
-        "Claim",
-    ];
+    let actions = ["Trim", "Ack &amp; delete", "Return to group", "Acknowledge", "Sweep", "Claim"];
     assert_eq!(trail.between("<strong>", "</strong>"), actions);
-    for cell in [
-        "<td><bdi>default</bdi>",
-        "<bdi>cleanup</bdi>",
-        "<bdi>orders</bdi>",
-    ] {
+    for cell in ["<td><bdi>default</bdi>", "<bdi>cleanup</bdi>", "<bdi>orders</bdi>"] {
         assert_eq!(trail.body.matches(cell).count(), 6, "{cell}");
     }
-    trail
-        .expect(200, "Claimed 1 of 1 entry")
-        .expect(200, "Removed 1 entry");
+    trail.expect(200, "Claimed 1 of 1 entry").expect(200, "Removed 1 entry");
 }
 
 #[test]
@@ -53,21 +34,13 @@ fn the_trail_is_paged() {
     let site = Site::start("");
     let visitor = site.visitor();
     for n in 0..30 {
-        visitor
-            .write(("/pending/ack", &format!("ids=1&reason=why{n}")))
-            .expect(303, "");
+        visitor.write(("/pending/ack", &format!("ids=1&reason=why{n}"))).expect(303, "");
     }
     let numbers = |range: std::ops::Range<u32>| Vec::from_iter(range.rev().map(|n| n.to_string()));
     let older = visitor.get(&visitor.get("/audit").link("Older").unwrap());
-    assert_eq!(
-        (older.between(">why", "<"), older.link("Older")),
-        (numbers(0..5), None)
-    );
+    assert_eq!((older.between(">why", "<"), older.link("Older")), (numbers(0..5), None));
     let newer = visitor.get(&older.link("Newer").unwrap());
-    assert_eq!(
-        (newer.between(">why", "<"), newer.link("Newer")),
-        (numbers(5..30), None)
-    );
+    assert_eq!((newer.between(">why", "<"), newer.link("Newer")), (numbers(5..30), None));
 }
 
 #[test]
@@ -83,15 +56,9 @@ fn on_a_full_disk_trims_and_acks_work_and_are_recorded() {
     assert!(site.client().run("XADD orders * a b").is_error());
     visitor.get("/streams").expect(200, "The disk is full");
 
-    visitor
-        .follow(&visitor.write(WRITES[2]))
-        .expect(200, "Acknowledged 1 of 1");
-    visitor
-        .follow(&visitor.write(WRITES[4]))
-        .expect(200, "deleted 1 of 1");
-    visitor
-        .follow(&visitor.write(WRITES[5]))
-        .expect(200, "Removed 1 entry");
+    visitor.follow(&visitor.write(WRITES[2])).expect(200, "Acknowledged 1 of 1");
+    visitor.follow(&visitor.write(WRITES[4])).expect(200, "deleted 1 of 1");
+    visitor.follow(&visitor.write(WRITES[5])).expect(200, "Removed 1 entry");
     assert_eq!(site.client().run("XLEN orders").integer(), 1);
     visitor.get("/audit").expect(200, "Removed 1 entry");
 }

@@ -10,34 +10,22 @@ fn keys(page: &Response) -> Vec<String> {
 fn paging_finds_every_sparse_match_in_both_directions() {
     let site = Site::start("");
     let all = Vec::from_iter((0..3000).map(|n| format!("k:{n:04}")));
-    site.client()
-        .pipeline(all.iter().map(|key| format!("XADD {key} * a b")));
+    site.client().pipeline(all.iter().map(|key| format!("XADD {key} * a b")));
     let visitor = site.visitor();
     for (pattern, prefix, suffix) in [("*50", "", "50"), ("k:1*7", "k:1", "7")] {
         let mut pages = vec![visitor.get(&format!("/streams?match={pattern}"))];
         while let Some(next) = pages.last().and_then(|page| page.link("Next")) {
             pages.push(visitor.get(&next));
         }
-        let expected = all
-            .iter()
-            .filter(|key| key.starts_with(prefix) && key.ends_with(suffix));
-        assert_eq!(
-            Vec::from_iter(pages.iter().flat_map(keys)),
-            Vec::from_iter(expected.cloned())
-        );
+        let expected = all.iter().filter(|key| key.starts_with(prefix) && key.ends_with(suffix));
+        assert_eq!(Vec::from_iter(pages.iter().flat_map(keys)), Vec::from_iter(expected.cloned()));
         assert_eq!(pages[0].link("Back"), None);
         for pair in pages.windows(2) {
-            assert_eq!(
-                keys(&visitor.get(&pair[1].link("Back").unwrap())),
-                keys(&pair[0])
-            );
+            assert_eq!(keys(&visitor.get(&pair[1].link("Back").unwrap())), keys(&pair[0]));
         }
     }
     for cursor in ["after=z", "before=a"] {
-        assert_eq!(
-            keys(&visitor.get(&format!("/streams?match=ord*&{cursor}"))),
-            ["orders"]
-        );
+        assert_eq!(keys(&visitor.get(&format!("/streams?match=ord*&{cursor}"))), ["orders"]);
     }
 }
 
@@ -47,15 +35,9 @@ fn a_write_reaches_only_its_own_database() {
     let mut client = site.client();
     client.ok("MOVE orders 15");
     client.ok("XADD orders 1-0 a b");
-    let (visitor, form) = (
-        site.visitor(),
-        "by=MAXLEN&length=0&references=KEEPREF&reason=x",
-    );
+    let (visitor, form) = (site.visitor(), "by=MAXLEN&length=0&references=KEEPREF&reason=x");
     let trim = visitor.post("/stream/trim?db=15&stream=orders", form);
-    visitor
-        .follow(&trim)
-        .expect(200, "Removed 3 entries")
-        .expect(200, "Database 15");
+    visitor.follow(&trim).expect(200, "Removed 3 entries").expect(200, "Database 15");
     assert_eq!(client.run("XLEN orders").integer(), 1);
 }
 
@@ -66,12 +48,8 @@ fn the_warning_counts_the_rows_that_pass_the_filter() {
     client.pipeline((4..=6000).map(|n| format!("XADD orders {n}-0 a b")));
     client.ok("XREADGROUP GROUP billing alive STREAMS orders >");
     let stale = String::from_iter((501..=6000).map(|n| format!("{n} ")));
-    client.ok(&format!(
-        "XCLAIM orders billing dead 0 {stale}IDLE 3600000 JUSTID"
-    ));
-    let page = site
-        .visitor()
-        .get(&format!("/pending?{GROUP}&idle=30m&sort=-id"));
+    client.ok(&format!("XCLAIM orders billing dead 0 {stale}IDLE 3600000 JUSTID"));
+    let page = site.visitor().get(&format!("/pending?{GROUP}&idle=30m&sort=-id"));
     page.expect(200, "oldest 1,000 of 5,503 entries that pass the filter");
     let ids = page.between("data-tick value=\"", "\"");
     assert_eq!((ids.len(), &*ids[0], &*ids[999]), (1000, "1497-0", "1-0"));
@@ -84,32 +62,20 @@ fn a_huge_entry_makes_a_bounded_page() {
     command.push("x".repeat(4 << 20));
     command.extend((0..6000).map(|n| n.to_string()));
     assert!(!site.client().call(&command).is_error());
-    for (address, most) in [
-        ("/stream?stream=orders", 64 << 10),
-        ("/entry?stream=orders&id=9", 1 << 20),
-    ] {
-        assert!(
-            site.visitor()
-                .get(address)
-                .expect(200, "MiB more")
-                .body
-                .len()
-                < most
-        );
+    for (address, most) in
+        [("/stream?stream=orders", 64 << 10), ("/entry?stream=orders&id=9", 1 << 20)]
+    {
+        assert!(site.visitor().get(address).expect(200, "MiB more").body.len() < most);
     }
 }
 
 #[test]
 fn damage_is_shown_in_place_and_can_be_paged_past() {
     let mut site = Site::start("block-bytes = 256\nsegment-run-bytes = 512");
-    site.client()
-        .pipeline((4..=400).map(|n| format!("XADD orders {n}-0 item tea-{n}")));
-    site.client()
-        .ok("XREADGROUP GROUP billing alive STREAMS orders >");
+    site.client().pipeline((4..=400).map(|n| format!("XADD orders {n}-0 item tea-{n}")));
+    site.client().ok("XREADGROUP GROUP billing alive STREAMS orders >");
     assert!(site.daemon.terminate().success());
-    let segment = std::fs::read_dir(site.daemon.dir().join("segments"))
-        .unwrap()
-        .next();
+    let segment = std::fs::read_dir(site.daemon.dir().join("segments")).unwrap().next();
     let path = segment.unwrap().unwrap().path();
     let mut bytes = std::fs::read(&path).unwrap();
     let middle = bytes.len() / 2;
@@ -123,23 +89,14 @@ fn damage_is_shown_in_place_and_can_be_paged_past() {
         pages.push(visitor.get(older.trim_end_matches("#entries")));
     }
     assert!(pages.iter().all(|page| page.status == 200));
-    assert!(
-        pages
-            .iter()
-            .any(|page| page.body.contains("is damaged at offset"))
-    );
+    assert!(pages.iter().any(|page| page.body.contains("is damaged at offset")));
     pages.last().unwrap().expect(200, "4111-1");
 
     // A claim checks the blocks that it delivers.
     let ids = String::from_iter((4..=400).map(|n| format!("{n}+")));
     let form = format!("ids={ids}&consumer=rescuer&min-idle=0&confirm-zero=yes");
-    visitor
-        .write(("/pending/claim", &form))
-        .expect(500, "is damaged");
-    visitor
-        .get("/audit")
-        .expect(200, "outcome failed")
-        .expect(200, "is damaged");
+    visitor.write(("/pending/claim", &form)).expect(500, "is damaged");
+    visitor.get("/audit").expect(200, "outcome failed").expect(200, "is damaged");
 }
 
 #[test]
@@ -164,13 +121,9 @@ fn a_dead_letter_that_is_refused_is_reported_and_stays_pending() {
     client.ok("XPOLICY SET graveyard QUOTA 1");
     client.ok("XPOLICY SETGROUP orders billing MAXDELIVERIES 1 DEADLETTER graveyard");
     let visitor = site.visitor();
-    for (write, outcome) in [
-        (WRITES[0], "Claimed 0 of 1"),
-        (WRITES[3], "Returned 1 of 1"),
-    ] {
+    for (write, outcome) in [(WRITES[0], "Claimed 0 of 1"), (WRITES[3], "Returned 1 of 1")] {
         let page = visitor.follow(&visitor.write(write));
-        page.expect(200, outcome)
-            .expect(200, "refused by the dead-letter stream: 1 entry");
+        page.expect(200, outcome).expect(200, "refused by the dead-letter stream: 1 entry");
     }
     assert_eq!(client.run("XPENDING orders billing")[0].integer(), 3);
 }

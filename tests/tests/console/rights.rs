@@ -15,25 +15,14 @@ fn config(ana: &str) -> String {
 }
 
 fn rights(names: &[&str]) -> String {
-    config(&String::from_iter(
-        names
-            .iter()
-            .map(|name| format!("console-{name} = 'orders*'\n")),
-    ))
+    config(&String::from_iter(names.iter().map(|name| format!("console-{name} = 'orders*'\n"))))
 }
 
 #[test]
 fn a_stranger_sees_and_changes_nothing() {
     let site = Site::start(&rights(&["view"]));
     let stranger = site.visitor().with("Cookie: thalweg-0=0");
-    for path in [
-        "/streams",
-        "/stream",
-        "/stream/activity",
-        "/entry",
-        "/pending",
-        "/audit",
-    ] {
+    for path in ["/streams", "/stream", "/stream/activity", "/entry", "/pending", "/audit"] {
         let response = stranger.get(&format!("{path}?{GROUP}&id=1"));
         stranger.follow(&response).expect(200, "Sign in");
     }
@@ -43,30 +32,19 @@ fn a_stranger_sees_and_changes_nothing() {
         }
     });
     site.client().ok("ACL SETUSER anyone on nopass");
-    for (user, password) in [
-        ("ana", "owner"),
-        ("nobody", "secret"),
-        ("", ""),
-        ("anyone", "x"),
-    ] {
+    for (user, password) in [("ana", "owner"), ("nobody", "secret"), ("", ""), ("anyone", "x")] {
         stranger.sign_in(user, password).expect(403, "is wrong");
     }
     let response = stranger.post("/sign-in?next=//other.example", "user=ana&password=secret");
     assert_eq!(response.header("location"), "/");
-    assert!(
-        response
-            .header("set-cookie")
-            .contains("HttpOnly; SameSite=Lax")
-    );
+    assert!(response.header("set-cookie").contains("HttpOnly; SameSite=Lax"));
 }
 
 #[test]
 fn off_loopback_the_console_is_never_open() {
     let site = Site::start("bind = '0.0.0.0'\nprotected-mode = false");
     let stranger = site.visitor();
-    stranger
-        .follow(&stranger.get("/streams"))
-        .expect(200, "Set one to use the console");
+    stranger.follow(&stranger.get("/streams")).expect(200, "Set one to use the console");
     stranger.sign_in("default", "anything").expect(403, "");
     stranger.write(WRITES[2]).expect(403, "not signed in");
 }
@@ -86,8 +64,7 @@ fn each_write_needs_its_rights() {
             ana.write(*write).expect(403, "“read contents” right");
         }
         let form = format!("ids=1-0&token={}", site.visitor().token());
-        ana.send("POST", &format!("/pending/ack?{GROUP}"), &form)
-            .expect(403, "out of date");
+        ana.send("POST", &format!("/pending/ack?{GROUP}"), &form).expect(403, "out of date");
     });
     for write in &WRITES[2..] {
         ana.write(*write).expect(303, "");
@@ -99,54 +76,35 @@ fn rights_end_at_their_patterns_and_give_no_resp_access() {
     let site = Site::start(&rights(&["view"]));
     site.client().ok("XADD payroll 1-0 salary 9000");
     let owner = site.signed_in("", "owner");
-    let trim = owner.post(
-        "/stream/trim?stream=payroll",
-        "by=MAXLEN&length=9&references=ACKED&reason=x",
-    );
+    let trim =
+        owner.post("/stream/trim?stream=payroll", "by=MAXLEN&length=9&references=ACKED&reason=x");
     owner.follow(&trim).expect(200, "Removed 0");
     let (_, record) = trim.header("location").split_once("done=").unwrap();
 
     let ana = site.signed_in("ana", "secret");
-    for address in [
-        "/streams",
-        "/pending",
-        "/audit",
-        &format!("/stream?stream=orders&done={record}"),
-    ] {
-        ana.get(address)
-            .expect(200, "")
-            .lacks("payroll")
-            .lacks("Removed")
-            .lacks("tea");
+    for address in
+        ["/streams", "/pending", "/audit", &format!("/stream?stream=orders&done={record}")]
+    {
+        ana.get(address).expect(200, "").lacks("payroll").lacks("Removed").lacks("tea");
     }
     for path in ["/stream", "/stream/activity", "/entry"] {
         for key in ["payroll", "missing"] {
-            ana.get(&format!("{path}?stream={key}&id=1-0"))
-                .expect(403, "“view” right");
+            ana.get(&format!("{path}?stream={key}&id=1-0")).expect(403, "“view” right");
         }
     }
-    ana.get("/entry?stream=orders&id=1-0")
-        .expect(403, "“read contents” right");
+    ana.get("/entry?stream=orders&id=1-0").expect(403, "“read contents” right");
 
     let mut client = site.daemon.client();
     client.ok("AUTH ana secret");
     assert!(client.run("XLEN orders").error().starts_with("NOPERM"));
     site.client().ok("ACL SETUSER app on >secret ~* +@all");
-    site.signed_in("app", "secret")
-        .get("/streams")
-        .expect(200, "on any stream")
-        .lacks(">orders<");
+    site.signed_in("app", "secret").get("/streams").expect(200, "on any stream").lacks(">orders<");
 }
 
 #[test]
 fn a_session_ends_with_its_password_or_user_or_on_request() {
     let mut site = Site::start(&rights(&["view"]));
-    for ending in [
-        "ACL SETUSER ana resetpass >new",
-        "ACL SETUSER ana off",
-        "ACL DELUSER ana",
-        "",
-    ] {
+    for ending in ["ACL SETUSER ana resetpass >new", "ACL SETUSER ana off", "ACL DELUSER ana", ""] {
         let ana = site.signed_in("ana", "secret");
         site.reload(&rights(&["view"]));
         ana.get("/streams").expect(200, "orders");
@@ -173,9 +131,7 @@ fn masks_follow_an_entry_through_dead_letter_streams() {
         client.ok(command);
     }
     let first_id = |client: &mut thalweg_tests::Client, key| {
-        client.run(&format!("XRANGE {key} - +"))[0][0]
-            .text()
-            .to_owned()
+        client.run(&format!("XRANGE {key} - +"))[0][0].text().to_owned()
     };
     let id = first_id(&mut client, "dead1");
     client.ok(&format!("XNACK dead1 triage FATAL IDS 1 {id} FORCE"));
@@ -186,10 +142,7 @@ fn masks_follow_an_entry_through_dead_letter_streams() {
         .map(|(key, id)| ["/stream", "/entry"].map(|path| format!("{path}?stream={key}&id={id}")));
     let ana = site.signed_in("ana", "secret");
     for address in pages.as_flattened() {
-        ana.get(address)
-            .expect(200, ">tea<")
-            .expect(200, ">masked<")
-            .lacks("4111-");
+        ana.get(address).expect(200, ">tea<").expect(200, ">masked<").lacks("4111-");
     }
     ana.get("/stream?stream=other").expect(200, "4111-9");
     site.reload(&config(&format!("{everywhere}console-unmasked = 'orders'")));
@@ -201,10 +154,7 @@ fn masks_follow_an_entry_through_dead_letter_streams() {
 #[test]
 fn masks_apply_to_an_open_console() {
     let site = Site::start("[[mask]]\nkeys = '*'\nfields = 'card'");
-    site.visitor()
-        .get("/stream?stream=orders")
-        .expect(200, ">tea<")
-        .lacks("4111-");
+    site.visitor().get("/stream?stream=orders").expect(200, ">tea<").lacks("4111-");
 }
 
 #[test]
@@ -214,25 +164,13 @@ fn a_config_that_cannot_mean_what_it_says_is_refused() {
         (config("console-write = '*'"), "add to console-view"),
         (config("console-view = true"), "takes patterns"),
         ("[[mask]]\nkeys = '*'".to_owned(), "needs both"),
-        (
-            "[[mask]]\nkeys = '*'\nfeilds = '*'".to_owned(),
-            "did you mean \"fields\"",
-        ),
-        (
-            "console-hosts = 'https://a.example'".to_owned(),
-            "no scheme",
-        ),
+        ("[[mask]]\nkeys = '*'\nfeilds = '*'".to_owned(), "did you mean \"fields\""),
+        ("console-hosts = 'https://a.example'".to_owned(), "no scheme"),
     ] {
         std::fs::write(&file, text).unwrap();
-        let output = Command::new(server_binary())
-            .arg("--check-config")
-            .arg(file.path())
-            .output()
-            .unwrap();
+        let output =
+            Command::new(server_binary()).arg("--check-config").arg(file.path()).output().unwrap();
         let message = String::from_utf8_lossy(&output.stderr);
-        assert!(
-            !output.status.success() && message.contains(problem),
-            "{message}"
-        );
+        assert!(!output.status.success() && message.contains(problem), "{message}");
     }
 }

@@ -75,23 +75,14 @@ impl Site {
     #[track_caller]
     pub fn signed_in(&self, user: &str, password: &str) -> Visitor {
         let response = self.visitor().sign_in(user, password);
-        let cookie = response
-            .expect(303, "")
-            .header("set-cookie")
-            .split(';')
-            .next();
-        self.visitor()
-            .with(&format!("Cookie: {}", cookie.unwrap_or_default()))
+        let cookie = response.expect(303, "").header("set-cookie").split(';').next();
+        self.visitor().with(&format!("Cookie: {}", cookie.unwrap_or_default()))
     }
 
     /// Checks that `refused` changes nothing, and leaves no record.
     #[track_caller]
     pub fn assert_unchanged_by(&self, refused: impl FnOnce()) {
-        let changes = || {
-            self.client()
-                .info("rdb_changes_since_last_save")
-                .expect("a count")
-        };
+        let changes = || self.client().info("rdb_changes_since_last_save").expect("a count");
         let before = changes();
         refused();
         assert_eq!(changes(), before);
@@ -126,10 +117,7 @@ impl Visitor {
         if page.status == 303 {
             page = self.follow(&page);
         }
-        let token = page
-            .between("name=\"token\" value=\"", "\"")
-            .into_iter()
-            .next();
+        let token = page.between("name=\"token\" value=\"", "\"").into_iter().next();
         token.expect("a form with a token")
     }
 
@@ -143,30 +131,19 @@ impl Visitor {
 
     /// Posts a write on the group `billing`, with a reason.
     pub fn write(&self, (path, form): (&str, &str)) -> Response {
-        self.post(
-            &format!("{path}?{GROUP}"),
-            &format!("{form}&reason=cleanup"),
-        )
+        self.post(&format!("{path}?{GROUP}"), &format!("{form}&reason=cleanup"))
     }
 
     pub fn send(&self, method: &str, address: &str, body: &str) -> Response {
-        let Self {
-            port,
-            host,
-            headers,
-        } = self;
+        let Self { port, host, headers } = self;
         let mut socket = TcpStream::connect(("127.0.0.1", *port)).expect("connect to the console");
-        socket
-            .set_read_timeout(Some(PATIENCE))
-            .expect("set a time-out");
+        socket.set_read_timeout(Some(PATIENCE)).expect("set a time-out");
         let request = format!(
             "{method} {address} HTTP/1.1\r\nHost: {host}\r\n{headers}Connection: close\r\n\
              Content-Length: {}\r\n\r\n{body}",
             body.len()
         );
-        socket
-            .write_all(request.as_bytes())
-            .expect("send the request");
+        socket.write_all(request.as_bytes()).expect("send the request");
         let mut text = String::new();
         socket.read_to_string(&mut text).expect("read the response");
         let (head, body) = text.split_once("\r\n\r\n").expect("a head and a body");
@@ -211,9 +188,7 @@ impl Response {
     /// Each text that follows `start`, up to `end`.
     pub fn between(&self, start: &str, end: &str) -> Vec<String> {
         let texts = self.body.split(start).skip(1);
-        texts
-            .filter_map(|text| Some(text.split_once(end)?.0.to_owned()))
-            .collect()
+        texts.filter_map(|text| Some(text.split_once(end)?.0.to_owned())).collect()
     }
 
     /// The address of the link with this text.

@@ -19,10 +19,7 @@ fn blocked_reader(daemon: &Daemon, admin: &mut Client) -> (Client, i64) {
 #[track_caller]
 fn assert_has_fields(line: &str, fields: &str) {
     for field in fields.split(' ') {
-        assert!(
-            line.split_whitespace().any(|word| word == field),
-            "no {field} in {line}"
-        );
+        assert!(line.split_whitespace().any(|word| word == field), "no {field} in {line}");
     }
 }
 
@@ -35,12 +32,7 @@ fn hello_switches_protocol_and_reset_undoes_everything() {
         r#"{{"server": "redis", "version": "8.8.0", "proto": 3, "id": {id}, "mode": "standalone", "role": "master", "modules": []}}"#
     );
     expect(&mut client, "HELLO 3 SETNAME worker", &greeting);
-    client.pipeline([
-        "CLIENT SETINFO LIB-NAME lib",
-        "SELECT 3",
-        "WATCH a a b",
-        "SUBSCRIBE c",
-    ]);
+    client.pipeline(["CLIENT SETINFO LIB-NAME lib", "SELECT 3", "WATCH a a b", "SUBSCRIBE c"]);
     let fields = "name=worker lib-name=lib db=3 watch=2 sub=1 flags=P resp=3 cmd=client|info";
     assert_has_fields(client.ok("CLIENT INFO").text(), fields);
     expect(&mut client, "RESET", "+RESET");
@@ -60,10 +52,7 @@ fn the_list_shows_what_other_connections_are_doing() {
     let address = queuer.stream().local_addr().unwrap();
     assert_has_fields(lines[0], &format!("flags=x multi=2 addr={address}"));
     assert_has_fields(lines[1], "flags=b cmd=xreadgroup");
-    assert_eq!(
-        admin.ok("CLIENT LIST TYPE normal").text().lines().count(),
-        3
-    );
+    assert_eq!(admin.ok("CLIENT LIST TYPE normal").text().lines().count(), 3);
 }
 
 #[test]
@@ -74,10 +63,7 @@ fn unblock_takes_effect_before_the_next_command() {
     let unblock = format!("CLIENT UNBLOCK {id} ERROR");
     let replies = admin.pipeline([&unblock, &unblock, "XADD s 1 a b"]);
     assert_eq!(format!("{replies:?}"), r#"[1, 0, "1-0"]"#);
-    assert_eq!(
-        reader.read().error(),
-        "UNBLOCKED client unblocked via CLIENT UNBLOCK"
-    );
+    assert_eq!(reader.read().error(), "UNBLOCKED client unblocked via CLIENT UNBLOCK");
     assert_eq!(admin.ok("XPENDING s g")[0].integer(), 0);
 
     reader.send_line("XREAD BLOCK 0 STREAMS s $");
@@ -101,15 +87,8 @@ fn a_killed_reader_is_delivered_nothing() {
     let daemon = Daemon::start(&[]);
     let mut admin = daemon.client();
     let (mut reader, id) = blocked_reader(&daemon, &mut admin);
-    let replies = admin.pipeline([
-        &format!("CLIENT KILL ID {id}"),
-        "XADD s 1 a b",
-        "CLIENT LIST",
-    ]);
-    assert_eq!(
-        (replies[0].integer(), replies[2].text().lines().count()),
-        (1, 1)
-    );
+    let replies = admin.pipeline([&format!("CLIENT KILL ID {id}"), "XADD s 1 a b", "CLIENT LIST"]);
+    assert_eq!((replies[0].integer(), replies[2].text().lines().count()), (1, 1));
     assert!(reader.is_closed());
     assert_eq!(admin.ok("XPENDING s g")[0].integer(), 0);
 }

@@ -15,10 +15,7 @@ fn a_scan_returns_every_key_that_stays() {
         let page = client.ok(&format!("SCAN {cursor} MATCH kept:* COUNT 100 TYPE stream"));
         seen.extend(page[1].items().iter().map(|key| key.text().to_owned()));
         cursor = page[0].text().parse::<u64>().unwrap();
-        assert!(
-            cursor < 1 << 53,
-            "JavaScript clients keep cursors as numbers"
-        );
+        assert!(cursor < 1 << 53, "JavaScript clients keep cursors as numbers");
         if cursor == 0 {
             break;
         }

@@ -32,10 +32,7 @@ fn under_load_exactly_the_appends_that_ran_are_answered() {
         let mut client = daemon.client();
         thread::spawn(move || {
             let mut answered = 0;
-            while client
-                .try_send_raw("XADD s * a b\r\n".repeat(50).as_bytes())
-                .is_ok()
-            {
+            while client.try_send_raw("XADD s * a b\r\n".repeat(50).as_bytes()).is_ok() {
                 let replies = (0..50).map_while(|_| client.try_read().ok()).count();
                 answered += replies;
                 if replies < 50 {
@@ -49,10 +46,7 @@ fn under_load_exactly_the_appends_that_ran_are_answered() {
     let mut observer = daemon.client();
     wait_until("some load", || observer.ok("XLEN s").integer() > 2000);
     assert!(daemon.terminate().success());
-    let answered: usize = producers
-        .into_iter()
-        .map(|thread| thread.join().unwrap())
-        .sum();
+    let answered: usize = producers.into_iter().map(|thread| thread.join().unwrap()).sum();
     daemon.restart();
     expect(&mut daemon.client(), "XLEN s", &answered.to_string());
 }

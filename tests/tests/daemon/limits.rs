@@ -18,16 +18,10 @@ fn a_request_past_a_limit_is_refused_from_its_header() {
     let largest = "x".repeat(1 << 20);
     assert_eq!(daemon.client().call(&["ECHO", &largest]).text(), largest);
     for (input, named) in [
-        (
-            "*2\r\n$4\r\nECHO\r\n$1048577\r\n".to_owned(),
-            "1048576 bytes (proto-max-bulk-len)",
-        ),
+        ("*2\r\n$4\r\nECHO\r\n$1048577\r\n".to_owned(), "1048576 bytes (proto-max-bulk-len)"),
         ("*101\r\n".to_owned(), "100 (max-arguments)"),
         ("x".repeat(1025), "too big inline request"),
-        (
-            format!("*3\r\n$1048576\r\n{largest}\r\n$1048576\r\n"),
-            "(client-query-buffer-limit)",
-        ),
+        (format!("*3\r\n$1048576\r\n{largest}\r\n$1048576\r\n"), "(client-query-buffer-limit)"),
     ] {
         let mut client = daemon.client();
         client.send_raw(input.as_bytes());
@@ -54,15 +48,8 @@ fn a_claimed_length_reserves_no_memory() {
     let mut admin = daemon.client();
     let virtual_kib = || {
         let status = std::fs::read_to_string(format!("/proc/{}/status", daemon.pid())).unwrap();
-        let line = status
-            .lines()
-            .find(|line| line.starts_with("VmSize"))
-            .unwrap();
-        line.split_whitespace()
-            .nth(1)
-            .unwrap()
-            .parse::<u64>()
-            .unwrap()
+        let line = status.lines().find(|line| line.starts_with("VmSize")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap()
     };
     let before = virtual_kib();
     let mut clients: Vec<_> = (0..50).map(|_| daemon.client()).collect();
@@ -81,23 +68,15 @@ fn a_transaction_past_its_limit_is_aborted() {
     let mut client = daemon.client();
     let append = format!("XADD s * v {}", "x".repeat(40 << 10));
     let replies = client.pipeline(["MULTI", &append, &append, "PING", "EXEC", "EXISTS s"]);
-    assert!(
-        replies[2]
-            .error()
-            .ends_with("65536 bytes (max-transaction-bytes)")
-    );
+    assert!(replies[2].error().ends_with("65536 bytes (max-transaction-bytes)"));
     assert!(replies[4].error().starts_with("EXECABORT"));
     assert_eq!(replies[5].integer(), 0);
 }
 
 #[test]
 fn a_blocked_client_cannot_queue_input_without_end() {
-    let daemon = Daemon::start(&[
-        "--client-query-buffer-limit",
-        "1MiB",
-        "--proto-max-bulk-len",
-        "1MiB",
-    ]);
+    let daemon =
+        Daemon::start(&["--client-query-buffer-limit", "1MiB", "--proto-max-bulk-len", "1MiB"]);
     let (mut admin, mut client) = (daemon.client(), daemon.client());
     client.send_line("XREAD BLOCK 0 STREAMS s $");
     // The daemon may hang up before all of this is sent.
@@ -116,10 +95,7 @@ fn admitted(daemon: &Daemon) -> Option<Client> {
 fn a_client_past_maxclients_is_told_so() {
     let daemon = Daemon::start(&["--maxclients", "2"]);
     let (mut admin, second) = (admitted(&daemon).unwrap(), admitted(&daemon).unwrap());
-    assert_eq!(
-        daemon.client().read().error(),
-        "ERR max number of clients reached"
-    );
+    assert_eq!(daemon.client().read().error(), "ERR max number of clients reached");
     assert_eq!(info_number(&mut admin, "rejected_connections"), 1);
     drop(second);
     wait_for("a free place", || admitted(&daemon));
@@ -135,10 +111,7 @@ fn clients_cannot_take_the_descriptors_that_the_store_needs() {
         *command = limited;
     });
     let mut clients: Vec<_> = (0..128).map_while(|_| admitted(&daemon)).collect();
-    assert_eq!(
-        info_number(&mut clients[0], "maxclients"),
-        clients.len() as u64
-    );
+    assert_eq!(info_number(&mut clients[0], "maxclients"), clients.len() as u64);
     clients[0].ok("XADD s 1 a b");
     expect(&mut clients[0], "SAVE", "+OK");
 }
@@ -150,17 +123,11 @@ fn running_out_of_descriptors_turns_clients_away_and_is_survived() {
 
     let daemon = Daemon::start(&[]);
     let mut admin = admitted(&daemon).unwrap();
-    let (pid, mut scarce) = (
-        Pid::from_raw(daemon.pid() as i32),
-        getrlimit(Resource::Nofile),
-    );
+    let (pid, mut scarce) = (Pid::from_raw(daemon.pid() as i32), getrlimit(Resource::Nofile));
     scarce.current = Some(48);
     let plenty = prlimit(pid, Resource::Nofile, scarce).unwrap();
     let _crowd: Vec<_> = (0..48).map_while(|_| admitted(&daemon)).collect();
-    assert_eq!(
-        daemon.client().read().error(),
-        "ERR max number of clients reached"
-    );
+    assert_eq!(daemon.client().read().error(), "ERR max number of clients reached");
     expect(&mut admin, "XADD s 1 a b", "\"1-0\"");
     prlimit(pid, Resource::Nofile, plenty).unwrap();
     wait_for("a free descriptor", || admitted(&daemon));
@@ -174,9 +141,7 @@ fn the_idle_timeout_spares_blocked_and_subscribed_clients() {
     let mut subscriber = daemon.client();
     subscriber.ok("SUBSCRIBE news");
     assert!(daemon.client().is_closed());
-    daemon
-        .client()
-        .pipeline(["XADD s 1 a b", "PUBLISH news hello"]);
+    daemon.client().pipeline(["XADD s 1 a b", "PUBLISH news hello"]);
     assert_eq!(blocked.read()[0][0].text(), "s");
     assert_eq!(subscriber.read()[2].text(), "hello");
 }

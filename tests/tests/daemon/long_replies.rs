@@ -32,10 +32,7 @@ fn assert_whole(entries: &Value) {
 fn begin(daemon: &Daemon, request: &str) -> Client {
     let mut reader = daemon.client();
     reader.send_raw(request.as_bytes());
-    reader
-        .stream()
-        .peek(&mut [0])
-        .expect("the start of a reply");
+    reader.stream().peek(&mut [0]).expect("the start of a reply");
     reader
 }
 
@@ -43,9 +40,7 @@ fn begin(daemon: &Daemon, request: &str) -> Client {
 fn a_reply_under_way_outlives_its_stream_and_holds_little_memory() {
     let (daemon, mut admin) = with_long_stream(&[]);
     admin.ok("XGROUP CREATE s g 0");
-    let before = admin
-        .info("used_memory")
-        .map(|bytes| bytes.parse::<u64>().unwrap());
+    let before = admin.info("used_memory").map(|bytes| bytes.parse::<u64>().unwrap());
     let mut range = begin(&daemon, "XRANGE s - +\r\nPING\r\n");
     let mut group = begin(&daemon, "XREADGROUP GROUP g c STREAMS s >\r\n");
     if let Some(before) = before {
@@ -76,19 +71,13 @@ fn a_transaction_streams_its_long_replies_after_it_has_ended() {
 #[test]
 fn a_client_that_stops_reading_is_dropped_and_frees_deleted_segments() {
     let (daemon, mut admin) = with_long_stream(&["--client-write-timeout", "1s"]);
-    let segments = || {
-        std::fs::read_dir(daemon.dir().join("segments"))
-            .unwrap()
-            .count()
-    };
+    let segments = || std::fs::read_dir(daemon.dir().join("segments")).unwrap().count();
     assert!(segments() > 0);
     let mut stalled = begin(&daemon, "XRANGE s - +\r\n");
     admin.ok("DEL s");
     wait_for_info(&mut admin, "client_output_buffer_limit_disconnections", 1);
     assert!(stalled.is_closed());
-    wait_until("the segments to go", || {
-        admin.ok("SAVE") == Value::ok() && segments() == 0
-    });
+    wait_until("the segments to go", || admin.ok("SAVE") == Value::ok() && segments() == 0);
 }
 
 #[test]
@@ -103,13 +92,7 @@ fn damage_at_the_end_of_a_long_range_is_an_ordinary_error() {
     std::fs::write(&last, bytes).unwrap();
     daemon.restart();
 
-    let requests = [
-        "XRANGE s - +",
-        "MULTI",
-        "XRANGE s - +",
-        "XRANGE s - + COUNT 1",
-        "EXEC",
-    ];
+    let requests = ["XRANGE s - +", "MULTI", "XRANGE s - +", "XRANGE s - + COUNT 1", "EXEC"];
     let replies = daemon.client().pipeline(requests);
     assert!(replies[0].error().contains("damaged"));
     assert_eq!(replies[4][0], replies[0]);

@@ -27,20 +27,13 @@ fn info_number(client: &mut Client, field: &str) -> u64 {
 
 #[track_caller]
 fn wait_for_info(client: &mut Client, field: &str, value: u64) {
-    wait_until(&format!("{field}:{value}"), || {
-        info_number(client, field) == value
-    });
+    wait_until(&format!("{field}:{value}"), || info_number(client, field) == value);
 }
 
 /// Appends entries `1-0` to `count-0`, each with one value of `bytes` bytes.
 fn fill(client: &mut Client, key: &str, count: usize, bytes: usize) {
     let appends = (1..=count).map(|id| format!("XADD {key} {id} v {}", value_of(id, bytes)));
-    assert!(
-        !client
-            .pipeline(appends)
-            .iter()
-            .any(|reply| reply.is_error())
-    );
+    assert!(!client.pipeline(appends).iter().any(|reply| reply.is_error()));
 }
 
 fn value_of(id: usize, bytes: usize) -> String {

@@ -9,38 +9,14 @@ use crate::expect;
 
 /// Input, and every byte sent back before the connection closes.
 const EXCHANGES: &[(&str, &str)] = &[
-    (
-        "\r\n*0\r\n*-1\r\nPING\nQUIT\r\nPING\r\n",
-        "+PONG\r\n+OK\r\n",
-    ),
-    (
-        "echo a\"b \\x41\"\r\nECHO 'a\\'b'\r\nQUIT\r\n",
-        "$4\r\nab A\r\n$3\r\na'b\r\n+OK\r\n",
-    ),
-    (
-        "PING\r\n*x\r\n",
-        "+PONG\r\n-ERR Protocol error: invalid multibulk length\r\n",
-    ),
-    (
-        "*2147483648\r\n",
-        "-ERR Protocol error: invalid multibulk length\r\n",
-    ),
-    (
-        "*1\r\n$-1\r\n",
-        "-ERR Protocol error: invalid bulk length\r\n",
-    ),
-    (
-        "*1\r\nPING\r\n",
-        "-ERR Protocol error: expected '$', got 'P'\r\n",
-    ),
-    (
-        "*1\r\n\r\n",
-        "-ERR Protocol error: expected '$', got ' '\r\n",
-    ),
-    (
-        "ECHO \"a\"b\r\n",
-        "-ERR Protocol error: unbalanced quotes in request\r\n",
-    ),
+    ("\r\n*0\r\n*-1\r\nPING\nQUIT\r\nPING\r\n", "+PONG\r\n+OK\r\n"),
+    ("echo a\"b \\x41\"\r\nECHO 'a\\'b'\r\nQUIT\r\n", "$4\r\nab A\r\n$3\r\na'b\r\n+OK\r\n"),
+    ("PING\r\n*x\r\n", "+PONG\r\n-ERR Protocol error: invalid multibulk length\r\n"),
+    ("*2147483648\r\n", "-ERR Protocol error: invalid multibulk length\r\n"),
+    ("*1\r\n$-1\r\n", "-ERR Protocol error: invalid bulk length\r\n"),
+    ("*1\r\nPING\r\n", "-ERR Protocol error: expected '$', got 'P'\r\n"),
+    ("*1\r\n\r\n", "-ERR Protocol error: expected '$', got ' '\r\n"),
+    ("ECHO \"a\"b\r\n", "-ERR Protocol error: unbalanced quotes in request\r\n"),
     ("POST / HTTP/1.1\r\n\r\nPING\r\n", ""),
 ];
 
@@ -48,10 +24,7 @@ fn check_exchanges(connect: impl Fn() -> Client) {
     for (input, expected) in EXCHANGES {
         let (mut client, mut output) = (connect(), String::new());
         client.send_raw(input.as_bytes());
-        client
-            .stream()
-            .read_to_string(&mut output)
-            .expect("read to the end");
+        client.stream().read_to_string(&mut output).expect("read to the end");
         assert_eq!(output, *expected, "{input:?}");
     }
 }
@@ -108,10 +81,7 @@ fn a_client_that_closes_its_side_gets_its_replies_and_half_a_request_does_nothin
 fn a_whole_pipeline_may_be_sent_before_any_reply_is_read() {
     let daemon = Daemon::start(&[]);
     let messages: Vec<_> = (0..600).map(|n| crate::value_of(n, 64 << 10)).collect();
-    let requests: Vec<_> = messages
-        .iter()
-        .map(|text| encode_command(&["ECHO", text]))
-        .collect();
+    let requests: Vec<_> = messages.iter().map(|text| encode_command(&["ECHO", text])).collect();
     let mut client = daemon.client();
     client.send_raw(&requests.concat());
     assert!(messages.iter().all(|text| client.read().text() == text));

@@ -10,10 +10,7 @@ const EVENTS: &[(&str, &str)] = &[
     ("XADD s MAXLEN 1 2 a b", "xadd(s) xtrim(s)"),
     ("XADD s 2 a b", ""),
     ("XGROUP CREATE s g 0", "xgroup-create(s)"),
-    (
-        "XREADGROUP GROUP g c STREAMS s >",
-        "xgroup-createconsumer(s)",
-    ),
+    ("XREADGROUP GROUP g c STREAMS s >", "xgroup-createconsumer(s)"),
     ("XACK s g 2", ""),
     ("XGROUP SETID s g 0", "xgroup-setid(s)"),
     ("XGROUP DELCONSUMER s g c", "xgroup-delconsumer(s)"),
@@ -25,10 +22,7 @@ const EVENTS: &[(&str, &str)] = &[
     ("RENAME s t", "new(t) rename_from(s) rename_to(t)"),
     ("XLEN s", "keymiss(s)"),
     ("XADD s 1 a b", "new(s) xadd(s)"),
-    (
-        "RENAME s t",
-        "new(t) rename_from(s) rename_to(t) overwritten(t)",
-    ),
+    ("RENAME s t", "new(t) rename_from(s) rename_to(t) overwritten(t)"),
     ("MOVE t 1", "new(t) move_from(t) move_to(t)"),
     ("SWAPDB 0 1", ""),
     ("EXPIRE t -1", "del(t)"),
@@ -66,9 +60,7 @@ fn expiry_is_announced_with_no_client_at_work_and_other_classes_are_not() {
     let daemon = Daemon::start(&["--notify-keyspace-events", "Kx"]);
     let mut listener = daemon.client().resp3();
     listener.ok("SUBSCRIBE __keyspace@4__:s");
-    daemon
-        .client()
-        .pipeline(["SELECT 4", "XADD s 1 a b", "PEXPIRE s 50"]);
+    daemon.client().pipeline(["SELECT 4", "XADD s 1 a b", "PEXPIRE s 50"]);
     let message = listener.read().to_string();
     assert_eq!(message, r#"push["message", "__keyspace@4__:s", "expired"]"#);
 }
@@ -80,17 +72,8 @@ fn messages_keep_their_order_and_reach_a_blocked_subscriber() {
     listener.ok("SUBSCRIBE news");
     listener.send_line("XREAD BLOCK 0 STREAMS other $");
     client.wait_for_blocked(1);
-    client.pipeline([
-        "PUBLISH news 1",
-        "XADD s * a b",
-        "PUBLISH news 2",
-        "SAVE",
-        "PUBLISH news 3",
-    ]);
-    assert_eq!(
-        [(); 3].map(|()| listener.read()[2].text().to_owned()),
-        ["1", "2", "3"]
-    );
+    client.pipeline(["PUBLISH news 1", "XADD s * a b", "PUBLISH news 2", "SAVE", "PUBLISH news 3"]);
+    assert_eq!([(); 3].map(|()| listener.read()[2].text().to_owned()), ["1", "2", "3"]);
 }
 
 #[test]
@@ -103,8 +86,5 @@ fn a_subscriber_that_stops_reading_is_dropped() {
         (0..1000).take_while(|_| client.call(&["PUBLISH", "news", &message]).integer() == 1);
     assert!((4..1000).contains(&reached.count()));
     wait_for_info(&mut client, "pubsub_channels", 0);
-    assert_eq!(
-        info_number(&mut client, "client_output_buffer_limit_disconnections"),
-        1
-    );
+    assert_eq!(info_number(&mut client, "client_output_buffer_limit_disconnections"), 1);
 }

@@ -4,11 +4,7 @@ use thalweg_tests::{Client, Daemon, Redis, Value};
 
 fn names(client: &mut Client) -> Vec<String> {
     let names = client.ok("COMMAND LIST");
-    names
-        .items()
-        .iter()
-        .map(|name| name.text().to_owned())
-        .collect()
+    names.items().iter().map(|name| name.text().to_owned()).collect()
 }
 
 #[test]
@@ -17,14 +13,7 @@ fn every_command_is_described_and_enforces_its_arity() {
     for mut client in [daemon.client(), daemon.client().resp3()] {
         let count = client.ok("COMMAND COUNT").integer();
         assert_eq!(client.ok("COMMAND").items().len() as i64, count);
-        assert!(
-            !client
-                .ok("COMMAND DOCS")
-                .field("xadd")
-                .field("arguments")
-                .items()
-                .is_empty()
-        );
+        assert!(!client.ok("COMMAND DOCS").field("xadd").field("arguments").items().is_empty());
         for name in names(&mut client) {
             let arity = client.ok(&format!("COMMAND INFO {name}"))[0][1].integer();
             let mut request: Vec<_> = name.split('|').collect();

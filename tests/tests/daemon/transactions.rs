@@ -20,13 +20,8 @@ fn no_one_sees_part_of_a_transaction_that_reads_the_disk() {
             let mut client = daemon.client();
             scope.spawn(move || {
                 for _ in 0..ROUNDS {
-                    let queue = [
-                        "MULTI",
-                        "XADD a * n 1",
-                        "XRANGE cold - +",
-                        "XADD b * n 1",
-                        "EXEC",
-                    ];
+                    let queue =
+                        ["MULTI", "XADD a * n 1", "XRANGE cold - +", "XADD b * n 1", "EXEC"];
                     assert_eq!(client.pipeline(queue)[4][1].items().len(), 200);
                 }
             })
@@ -65,9 +60,7 @@ fn watch_makes_a_read_and_its_write_atomic() {
 #[test]
 fn a_client_that_leaves_before_exec_changes_nothing() {
     let daemon = Daemon::start(&[]);
-    daemon
-        .client()
-        .pipeline(["WATCH s", "MULTI", "XADD s 1 a b"]);
+    daemon.client().pipeline(["WATCH s", "MULTI", "XADD s 1 a b"]);
     let mut client = daemon.client();
     crate::wait_for_info(&mut client, "watching_clients", 0);
     expect(&mut client, "EXISTS s", "0");

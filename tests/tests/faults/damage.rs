@@ -6,14 +6,8 @@ use std::process::Command;
 
 use thalweg_tests::{Daemon, server_binary, wait_until};
 
-const NO_CHECKPOINTS: &[&str] = &[
-    "--checkpoint-interval",
-    "3600s",
-    "--log-file-bytes",
-    "64KiB",
-    "--log-max-bytes",
-    "1MiB",
-];
+const NO_CHECKPOINTS: &[&str] =
+    &["--checkpoint-interval", "3600s", "--log-file-bytes", "64KiB", "--log-max-bytes", "1MiB"];
 
 fn first_file(daemon: &Daemon, folder: &str) -> PathBuf {
     let files = fs::read_dir(daemon.dir().join(folder)).unwrap();
@@ -21,10 +15,7 @@ fn first_file(daemon: &Daemon, folder: &str) -> PathBuf {
 }
 
 fn find(bytes: &[u8], text: &str) -> usize {
-    bytes
-        .windows(text.len())
-        .position(|it| it == text.as_bytes())
-        .unwrap()
+    bytes.windows(text.len()).position(|it| it == text.as_bytes()).unwrap()
 }
 
 fn flip(path: &Path, text: &str) {
@@ -37,11 +28,7 @@ fn flip(path: &Path, text: &str) {
 /// Returns what the daemon printed.
 fn refused_start(daemon: &Daemon) -> String {
     let mut command = Command::new("timeout");
-    command
-        .arg("60")
-        .arg(server_binary())
-        .args(["--port", "0", "--dir"])
-        .arg(daemon.dir());
+    command.arg("60").arg(server_binary()).args(["--port", "0", "--dir"]).arg(daemon.dir());
     let output = command.output().unwrap();
     assert_eq!(output.status.code(), Some(1));
     String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
@@ -56,10 +43,7 @@ fn damage_before_the_last_sync_mark_stops_the_start_and_names_the_way_out() {
     let log = first_file(&daemon, "log");
     flip(&log, "earlier");
     let printed = refused_start(&daemon);
-    assert!(
-        printed.contains(&format!("{} is damaged at offset ", log.display())),
-        "{printed}"
-    );
+    assert!(printed.contains(&format!("{} is damaged at offset ", log.display())), "{printed}");
     assert!(printed.contains("thalweg-tool"), "{printed}");
 }
 
@@ -70,9 +54,7 @@ fn an_idle_daemon_soon_marks_its_last_commit_as_synced() {
     let log = first_file(&daemon, "log");
     wait_until("a frame after the commit", || {
         let bytes = fs::read(&log).unwrap();
-        bytes[find(&bytes, "newest") + 32..]
-            .iter()
-            .any(|byte| *byte != 0)
+        bytes[find(&bytes, "newest") + 32..].iter().any(|byte| *byte != 0)
     });
     daemon.kill();
     flip(&log, "newest");
@@ -93,40 +75,22 @@ fn a_torn_last_write_is_dropped_with_one_warning() {
 
     for warnings in [1, 0] {
         daemon.restart();
-        assert_eq!(
-            daemon.client().ok("XRANGE s - +").to_string(),
-            r#"[["1-0", ["v", "whole"]]]"#
-        );
-        assert_eq!(
-            daemon
-                .log()
-                .matches("dropping a torn write at offset")
-                .count(),
-            warnings
-        );
+        assert_eq!(daemon.client().ok("XRANGE s - +").to_string(), r#"[["1-0", ["v", "whole"]]]"#);
+        assert_eq!(daemon.log().matches("dropping a torn write at offset").count(), warnings);
     }
 }
 
 #[test]
 fn a_missing_tail_file_is_logged_at_the_start_and_fails_only_its_entries() {
     let mut daemon = Daemon::start(NO_CHECKPOINTS);
-    daemon
-        .client()
-        .pipeline(["XADD s 1 a b", "XADD s 2 a b", "XGROUP CREATE s g 0"]);
+    daemon.client().pipeline(["XADD s 1 a b", "XADD s 2 a b", "XGROUP CREATE s g 0"]);
     assert!(daemon.terminate().success());
-    let mut files = fs::read_dir(daemon.dir().join("journals"))
-        .unwrap()
-        .map(|it| it.unwrap().path());
-    let tail = files
-        .find(|path| path.extension().unwrap() == "tail")
-        .unwrap();
+    let mut files =
+        fs::read_dir(daemon.dir().join("journals")).unwrap().map(|it| it.unwrap().path());
+    let tail = files.find(|path| path.extension().unwrap() == "tail").unwrap();
     fs::remove_file(&tail).unwrap();
     daemon.restart();
-    assert!(
-        daemon
-            .log()
-            .contains(&format!("{} is missing", tail.display()))
-    );
+    assert!(daemon.log().contains(&format!("{} is missing", tail.display())));
 
     let mut client = daemon.client();
     client.ok("XADD s 3 a b");

@@ -17,10 +17,7 @@ fn without_descriptors_the_store_refuses_what_needs_one_and_then_recovers() {
     client.ok("PING");
 
     let pid = Pid::from_raw(daemon.pid() as i32);
-    let none = Rlimit {
-        current: Some(3),
-        ..getrlimit(Resource::Nofile)
-    };
+    let none = Rlimit { current: Some(3), ..getrlimit(Resource::Nofile) };
     let plenty = prlimit(pid, Resource::Nofile, none).unwrap();
     let is_refusal = |error: &str| error.contains("Too many open files");
     for command in ["XRANGE ticks - +", "XREADGROUP GROUP g c STREAMS ticks >"] {
@@ -34,9 +31,7 @@ fn without_descriptors_the_store_refuses_what_needs_one_and_then_recovers() {
     ticks.trim_to(&mut client, ticks.live.end - 11);
 
     prlimit(pid, Resource::Nofile, plenty).unwrap();
-    wait_until("appends to resume", || {
-        ticks.try_append(&mut client).is_ok()
-    });
+    wait_until("appends to resume", || ticks.try_append(&mut client).is_ok());
     ticks.check(&mut client);
     assert_eq!(
         client.ok("XREADGROUP GROUP g c COUNT 1 STREAMS ticks >")[0][1][0][0].text(),

@@ -36,13 +36,7 @@ impl Scene {
             Ledger::new(key, 100).append(&mut client, 10);
         }
         client.ok("SAVE");
-        Self {
-            daemon,
-            client,
-            ticks,
-            acked: 0,
-            volume,
-        }
+        Self { daemon, client, ticks, acked: 0, volume }
     }
 
     fn append_until_full(&mut self) {
@@ -58,23 +52,12 @@ impl Scene {
         self.ticks.check(&mut self.client);
         let pending = self.client.ok("XPENDING ticks g")[0].integer();
         assert_eq!(pending as u64, 100 - self.acked);
-        assert_eq!(
-            self.client.ok("XLEN small").integer() as u64,
-            10 - self.acked
-        );
+        assert_eq!(self.client.ok("XLEN small").integer() as u64, 10 - self.acked);
         self.acked += 1;
         for command in ["XACK ticks g", "XDEL small"] {
-            assert_eq!(
-                self.client
-                    .ok(&format!("{command} {}", self.acked))
-                    .integer(),
-                1
-            );
+            assert_eq!(self.client.ok(&format!("{command} {}", self.acked)).integer(), 1);
         }
-        assert_eq!(
-            self.client.ok("DEL doomed").integer(),
-            i64::from(self.acked == 1)
-        );
+        assert_eq!(self.client.ok("DEL doomed").integer(), i64::from(self.acked == 1));
     }
 
     /// `keep_full` runs while the daemon is down.
@@ -92,9 +75,7 @@ impl Scene {
     }
 
     fn expect_appends_to_resume(mut self) {
-        wait_until("appends to resume", || {
-            self.ticks.try_append(&mut self.client).is_ok()
-        });
+        wait_until("appends to resume", || self.ticks.try_append(&mut self.client).is_ok());
         self.ticks.append(&mut self.client, 12);
         self.client.ok("SAVE");
         assert_eq!(self.client.info("disk_full").unwrap(), "0");
@@ -111,9 +92,7 @@ fn filled_by_the_store_and_freed_by_a_trim() {
         // Space was set aside, so checkpoints and deliveries outlast appends.
         scene.client.ok("SAVE");
         scene.client.ok("XGROUP CREATE ticks late 0");
-        scene
-            .client
-            .ok("XREADGROUP GROUP late c COUNT 10 STREAMS ticks >");
+        scene.client.ok("XREADGROUP GROUP late c COUNT 10 STREAMS ticks >");
         scene.carry_on_through_restarts(|_| {});
         scene.ticks.trim_to(&mut scene.client, 12);
         scene.expect_appends_to_resume();
@@ -177,10 +156,7 @@ fn out_of_inodes_until_other_files_go() {
     fs::create_dir(&crowd).unwrap();
     let take_every_inode = |_: &Volume| {
         let mut created = (0..).map(|number: u32| File::create(crowd.join(number.to_string())));
-        assert_eq!(
-            created.find_map(Result::err).unwrap().kind(),
-            std::io::ErrorKind::StorageFull
-        );
+        assert_eq!(created.find_map(Result::err).unwrap().kind(), std::io::ErrorKind::StorageFull);
     };
     take_every_inode(&scene.volume);
     scene.append_until_full();

@@ -16,11 +16,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(key: &str, value_bytes: usize) -> Self {
-        Self {
-            key: key.into(),
-            value_bytes,
-            live: 1..1,
-        }
+        Self { key: key.into(), value_bytes, live: 1..1 }
     }
 
     fn value(&self, number: u64) -> &'static [u8] {
@@ -53,16 +49,12 @@ impl Ledger {
     }
 
     pub fn append_until_refused(&mut self, client: &mut Client) -> String {
-        (0..100_000)
-            .find_map(|_| self.try_append(client).err())
-            .expect("a refusal")
+        (0..100_000).find_map(|_| self.try_append(client).err()).expect("a refusal")
     }
 
     #[track_caller]
     pub fn trim_to(&mut self, client: &mut Client, count: u64) {
-        let removed = client
-            .ok(&format!("XTRIM {} MAXLEN {count}", self.key))
-            .integer();
+        let removed = client.ok(&format!("XTRIM {} MAXLEN {count}", self.key)).integer();
         self.live.start += removed as u64;
         assert_eq!(self.live.end - self.live.start, count);
     }
@@ -71,10 +63,7 @@ impl Ledger {
     #[track_caller]
     pub fn check(&self, client: &mut Client) {
         let entries = client.ok(&format!("XRANGE {} - +", self.key));
-        assert_eq!(
-            entries.items().len() as u64,
-            self.live.end - self.live.start
-        );
+        assert_eq!(entries.items().len() as u64, self.live.end - self.live.start);
         for (number, entry) in self.live.clone().zip(entries.items()) {
             assert_eq!(entry[0].text(), format!("{number}-0"));
             assert!(entry[1][1].bytes() == self.value(number), "entry {number}");

@@ -12,13 +12,7 @@ const ALLOWED_GROWTH: u64 = 32 << 20;
 /// Resident memory that no file backs.
 fn heap_bytes(daemon: &Daemon) -> u64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", daemon.pid())).unwrap();
-    let kib = status
-        .split("RssAnon:")
-        .nth(1)
-        .unwrap()
-        .split_whitespace()
-        .next()
-        .unwrap();
+    let kib = status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap();
     kib.parse::<u64>().unwrap() << 10
 }
 
@@ -36,13 +30,7 @@ fn drain(daemon: &Daemon, requests: &str) -> (usize, u64) {
 fn append_all(client: &mut Client) {
     let value = "x".repeat(VALUE_BYTES);
     for id in 1..=ENTRIES {
-        client.send_raw(&encode_command(&[
-            "XADD",
-            "s",
-            &id.to_string(),
-            "v",
-            &value,
-        ]));
+        client.send_raw(&encode_command(&["XADD", "s", &id.to_string(), "v", &value]));
     }
     assert!((0..ENTRIES).all(|_| !client.read().is_error()));
 }
@@ -51,9 +39,7 @@ fn append_all(client: &mut Client) {
 fn every_way_to_read_a_whole_stream_takes_bounded_memory() {
     let mut daemon = Daemon::start(&["--cache-bytes", "4MiB"]);
     append_all(&mut daemon.client());
-    daemon
-        .client()
-        .pipeline(["XGROUP CREATE s g 0", "XGROUP CREATE s unacked 0"]);
+    daemon.client().pipeline(["XGROUP CREATE s g 0", "XGROUP CREATE s unacked 0"]);
     assert!(daemon.terminate().success());
 
     let ids: Vec<String> = (1..=ENTRIES).map(|id| id.to_string()).collect();
@@ -80,15 +66,9 @@ fn every_way_to_read_a_whole_stream_takes_bounded_memory() {
         daemon.restart();
         let before = heap_bytes(&daemon);
         let (bytes, peak) = drain(&daemon, requests);
-        let (name, growth) = (
-            &requests[..requests.len().min(48)],
-            peak.saturating_sub(before),
-        );
+        let (name, growth) = (&requests[..requests.len().min(48)], peak.saturating_sub(before));
         println!("{name:?}: {} MiB", growth >> 20);
-        assert!(
-            bytes > ENTRIES * VALUE_BYTES,
-            "{name:?} gave only {bytes} bytes"
-        );
+        assert!(bytes > ENTRIES * VALUE_BYTES, "{name:?} gave only {bytes} bytes");
         assert!(growth < ALLOWED_GROWTH, "{name:?} took {growth} bytes");
     }
 }
@@ -101,10 +81,7 @@ fn an_argument_of_the_default_limit_is_stored_and_an_entry_past_its_limit_is_not
     let refusal = client.call(&["XADD", "s", "1", "a", &largest, "b", &more]);
     assert!(refusal.error().ends_with("over the limit of 68157440"));
     assert_eq!(client.ok("EXISTS s").integer(), 0);
-    assert_eq!(
-        client.call(&["XADD", "s", "1", "a", &largest]).text(),
-        "1-0"
-    );
+    assert_eq!(client.call(&["XADD", "s", "1", "a", &largest]).text(), "1-0");
     daemon.restart();
     assert!(daemon.client().ok("XRANGE s - +")[0][1][1].text() == largest);
 }

@@ -40,17 +40,9 @@ fn runnable_commands(client: &mut Client) -> Vec<Row> {
         };
         let mut call: Vec<String> = words.split('|').map(Into::into).collect();
         call.resize(call.len().max(arity.unsigned_abs() as usize), "x".into());
-        rows.push(Row {
-            name: name.into(),
-            call,
-            categories: row[6].to_string(),
-        });
+        rows.push(Row { name: name.into(), call, categories: row[6].to_string() });
     }
-    assert!(
-        rows.len() > 80,
-        "COMMAND lists only {} commands",
-        rows.len()
-    );
+    assert!(rows.len() > 80, "COMMAND lists only {} commands", rows.len());
     rows
 }
 
@@ -63,27 +55,17 @@ fn every_command_in_the_table_is_checked() {
     admin.ok("CONFIG SET requirepass secret auth-timeout 1h");
     let mut stranger = daemon.client();
 
-    for Row {
-        name,
-        call,
-        categories,
-    } in runnable_commands(&mut admin)
-    {
+    for Row { name, call, categories } in runnable_commands(&mut admin) {
         if OPEN.contains(&name.as_str()) {
             continue;
         }
-        assert_contains(
-            &stranger.call(&call).to_string(),
-            "NOAUTH Authentication required.",
-        );
+        assert_contains(&stranger.call(&call).to_string(), "NOAUTH Authentication required.");
         assert_contains(
             &no_commands.call(&call).to_string(),
             &format!("NOPERM User no-commands has no permissions to run the '{name}' command"),
         );
         let names_nothing = name.ends_with("|help")
-            || ["@admin", "@connection"]
-                .iter()
-                .any(|category| categories.contains(category))
+            || ["@admin", "@connection"].iter().any(|category| categories.contains(category))
             || WITHOUT_KEYS_OR_CHANNELS.contains(&name.as_str());
         if !names_nothing {
             let reply = no_keys.call(&call);
@@ -161,10 +143,7 @@ fn a_blocked_reader_that_loses_its_right_is_delivered_nothing() {
     let daemon = Daemon::start(&[]);
     let mut admin = daemon.client();
     admin.ok("XGROUP CREATE s g $ MKSTREAM");
-    let (mut reader, mut worker) = (
-        user(&daemon, "a", "+@all ~s"),
-        user(&daemon, "b", "+@all ~s"),
-    );
+    let (mut reader, mut worker) = (user(&daemon, "a", "+@all ~s"), user(&daemon, "b", "+@all ~s"));
     let mut bystander = user(&daemon, "c", "+@all ~s");
     reader.send_line("XREAD BLOCK 0 STREAMS s $");
     worker.send_line("XREADGROUP GROUP g b BLOCK 0 STREAMS s >");
@@ -172,16 +151,9 @@ fn a_blocked_reader_that_loses_its_right_is_delivered_nothing() {
     admin.wait_for_blocked(3);
 
     // In one batch, so that the append comes before the readers' connections get a turn.
-    admin.pipeline([
-        "ACL SETUSER a resetkeys",
-        "ACL SETUSER b -xreadgroup",
-        "XADD s 1-1 k v",
-    ]);
+    admin.pipeline(["ACL SETUSER a resetkeys", "ACL SETUSER b -xreadgroup", "XADD s 1-1 k v"]);
     assert_eq!(reader.read().error(), NO_KEY);
-    assert_contains(
-        worker.read().error(),
-        "no permissions to run the 'xreadgroup' command",
-    );
+    assert_contains(worker.read().error(), "no permissions to run the 'xreadgroup' command");
     assert_contains(&bystander.read().to_string(), "1-1");
     assert_eq!(admin.run("XPENDING s g")[0].integer(), 0);
 }
@@ -191,12 +163,9 @@ fn channels_are_checked_and_a_subscriber_that_loses_one_is_dropped() {
     let daemon = Daemon::start(&[]);
     let mut app = user(&daemon, "app", "+@all &news:*");
     app.ok("PUBLISH news:1 hello");
-    for refused in [
-        "PUBLISH other x",
-        "SUBSCRIBE news:1 other",
-        "PSUBSCRIBE news:1*",
-        "PSUBSCRIBE *",
-    ] {
+    for refused in
+        ["PUBLISH other x", "SUBSCRIBE news:1 other", "PSUBSCRIBE news:1*", "PSUBSCRIBE *"]
+    {
         assert_eq!(app.run(refused).error(), NO_CHANNEL, "{refused}");
     }
     app.ok("PSUBSCRIBE news:*");
@@ -236,10 +205,7 @@ fn a_bad_rule_changes_nothing_and_users_do_not_outlive_a_restart() {
     assert!(admin.run("ACL SETUSER other on nonsense").is_error());
     assert_eq!(admin.run("ACL LIST"), listed);
     daemon.restart();
-    assert_eq!(
-        daemon.client().run("ACL USERS"),
-        Value::Array(vec![Value::bulk("default")])
-    );
+    assert_eq!(daemon.client().run("ACL USERS"), Value::Array(vec![Value::bulk("default")]));
 }
 
 const CONVERSATION: &str = "\
@@ -325,29 +291,15 @@ fn replies_match_redis() {
 fn every_command_needs_the_rights_that_it_needs_in_redis() {
     let (daemon, redis) = (Daemon::start(&[]), Redis::start(&[]));
     let (mut ours, mut theirs) = (daemon.client(), redis.client());
-    let mut rights = ["+@all", "+@all %R~*", "+@all %W~*"]
-        .map(String::from)
-        .to_vec();
+    let mut rights = ["+@all", "+@all %R~*", "+@all %W~*"].map(String::from).to_vec();
     let categories = ours.ok("ACL CAT");
-    rights.extend(
-        categories
-            .items()
-            .iter()
-            .map(|name| format!("~* &* +@{}", name.text())),
-    );
+    rights.extend(categories.items().iter().map(|name| format!("~* &* +@{}", name.text())));
     let mut calls = runnable_commands(&mut ours);
     calls.retain(|row| !theirs.run(&format!("COMMAND INFO {}", row.name))[0].is_nil());
     for rules in rights {
         let mut lines = vec![format!("ACL SETUSER u reset {rules}")];
-        lines.extend(
-            calls
-                .iter()
-                .map(|row| format!("ACL DRYRUN u {}", row.call.join(" "))),
-        );
-        let replies = ours
-            .pipeline(&lines)
-            .into_iter()
-            .zip(theirs.pipeline(&lines));
+        lines.extend(calls.iter().map(|row| format!("ACL DRYRUN u {}", row.call.join(" "))));
+        let replies = ours.pipeline(&lines).into_iter().zip(theirs.pipeline(&lines));
         for ((our_reply, their_reply), line) in replies.zip(&lines) {
             assert_eq!(our_reply, their_reply, "{line}, with {rules}");
         }

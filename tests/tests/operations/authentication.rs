@@ -12,16 +12,8 @@ fn auth_answers_as_redis_does() {
     let daemon = Daemon::start(&["--requirepass", "secret"]);
     let mut client = daemon.client();
     assert_eq!(client.run("XLEN s").error(), NOAUTH);
-    assert_contains(
-        client.run("HELLO 3").error(),
-        "NOAUTH HELLO must be called with",
-    );
-    for wrong in [
-        "AUTH secre",
-        "AUTH secrets",
-        "AUTH nobody secret",
-        "HELLO 3 AUTH default no",
-    ] {
+    assert_contains(client.run("HELLO 3").error(), "NOAUTH HELLO must be called with");
+    for wrong in ["AUTH secre", "AUTH secrets", "AUTH nobody secret", "HELLO 3 AUTH default no"] {
         assert_eq!(client.run(wrong).error(), WRONGPASS, "{wrong}");
     }
     assert_eq!(client.run("AUTH a b c").error(), "ERR syntax error");
@@ -29,30 +21,17 @@ fn auth_answers_as_redis_does() {
 
     assert_eq!(client.run("AUTH secret"), Value::ok());
     assert_eq!(client.run("AUTH wrong").error(), WRONGPASS);
-    assert_eq!(
-        client.run("XLEN s").integer(),
-        0,
-        "a failed AUTH signs no one out"
-    );
+    assert_eq!(client.run("XLEN s").integer(), 0, "a failed AUTH signs no one out");
     client.ok("RESET");
     assert_eq!(client.run("XLEN s").error(), NOAUTH);
-    assert_eq!(
-        client
-            .run("HELLO 3 AUTH default secret")
-            .field("proto")
-            .integer(),
-        3
-    );
+    assert_eq!(client.run("HELLO 3 AUTH default secret").field("proto").integer(), 3);
     assert_eq!(client.run("XLEN s").integer(), 0);
 }
 
 #[test]
 fn auth_without_a_configured_password_says_so() {
     let daemon = Daemon::start(&[]);
-    assert_contains(
-        daemon.client().run("AUTH x").error(),
-        "without any password configured",
-    );
+    assert_contains(daemon.client().run("AUTH x").error(), "without any password configured");
     daemon.client().ok("AUTH default anything");
 }
 
@@ -73,10 +52,7 @@ fn the_password_can_come_from_a_file_or_the_environment() {
     assert_eq!(daemon.client().run("PING").error(), NOAUTH);
     signed_in(&daemon, "default", "third");
 
-    assert_contains(
-        &files.refusal(&["--requirepass-file", &files.write("empty", "\n")]),
-        "empty",
-    );
+    assert_contains(&files.refusal(&["--requirepass-file", &files.write("empty", "\n")]), "empty");
 }
 
 #[test]
@@ -113,29 +89,10 @@ fn secrets_reach_no_log_or_report() {
         "CONFIG SET requirepass hunter2-new",
         "EXEC",
     ]);
-    let reports = [
-        "SLOWLOG GET -1",
-        "INFO ALL",
-        "CONFIG GET *",
-        "ACL LIST",
-        "CLIENT LIST",
-    ];
-    let mut seen: Vec<String> = reports
-        .iter()
-        .map(|line| client.ok(line).to_string())
-        .collect();
-    assert_contains(
-        &seen[0],
-        r#""maxclients", "99", "(redacted)", "(redacted)""#,
-    );
-    seen.push(
-        get(
-            daemon.named_port("http_port"),
-            "/metrics",
-            Some(":hunter2-new"),
-        )
-        .body,
-    );
+    let reports = ["SLOWLOG GET -1", "INFO ALL", "CONFIG GET *", "ACL LIST", "CLIENT LIST"];
+    let mut seen: Vec<String> = reports.iter().map(|line| client.ok(line).to_string()).collect();
+    assert_contains(&seen[0], r#""maxclients", "99", "(redacted)", "(redacted)""#);
+    seen.push(get(daemon.named_port("http_port"), "/metrics", Some(":hunter2-new")).body);
     seen.push(daemon.log());
     for text in seen {
         assert!(!text.contains("hunter2"), "{text}");
@@ -146,14 +103,8 @@ fn secrets_reach_no_log_or_report() {
 fn a_stranger_gets_small_buffers() {
     let daemon = Daemon::start(&["--requirepass", "secret"]);
     for (frame, error) in [
-        (
-            "*11\r\n",
-            "ERR Protocol error: unauthenticated multibulk length",
-        ),
-        (
-            "*2\r\n$4\r\nAUTH\r\n$16385\r\n",
-            "ERR Protocol error: unauthenticated bulk length",
-        ),
+        ("*11\r\n", "ERR Protocol error: unauthenticated multibulk length"),
+        ("*2\r\n$4\r\nAUTH\r\n$16385\r\n", "ERR Protocol error: unauthenticated bulk length"),
     ] {
         let mut stranger = daemon.client();
         stranger.send_raw(frame.as_bytes());
@@ -162,11 +113,7 @@ fn a_stranger_gets_small_buffers() {
     }
     let large = format!("XADD s * a 1 b 2 c 3 d 4 e {}", "x".repeat(20_000));
     let replies = daemon.client().pipeline(["AUTH secret", &large]);
-    assert!(
-        !replies[1].is_error(),
-        "the limits must lift within a pipeline: {}",
-        replies[1]
-    );
+    assert!(!replies[1].is_error(), "the limits must lift within a pipeline: {}", replies[1]);
 }
 
 #[test]
@@ -175,9 +122,7 @@ fn a_stranger_gets_a_short_deadline_that_talking_does_not_extend() {
     let mut member = signed_in(&daemon, "default", "secret");
     member.ok("CONFIG SET auth-timeout 200ms");
     let (mut silent, mut talkative) = (daemon.client(), daemon.client());
-    thalweg_tests::wait_until("the drop", || {
-        talkative.try_call(&["AUTH", "guess"]).is_err()
-    });
+    thalweg_tests::wait_until("the drop", || talkative.try_call(&["AUTH", "guess"]).is_err());
     assert!(silent.is_closed());
     member.ok("PING");
 }

@@ -5,9 +5,7 @@ use thalweg_tests::{Client, Daemon};
 use crate::support::{Files, assert_contains, reload, signed_in};
 
 fn setting(client: &mut Client, name: &str) -> String {
-    client.ok(&format!("CONFIG GET {name}"))[1]
-        .text()
-        .to_owned()
+    client.ok(&format!("CONFIG GET {name}"))[1].text().to_owned()
 }
 
 fn user_table(name: &str, rules: &str) -> String {
@@ -18,16 +16,9 @@ fn user_table(name: &str, rules: &str) -> String {
 fn flags_variables_and_a_windows_file_combine() {
     let files = Files::new();
     let text = "\u{feff}timeout = '7d'\r\nmaxclients = 1\r\nproto-max-bulk-len = '2mb'\r\n";
-    let flags = [
-        "--config",
-        &files.write("t.toml", text),
-        "--proto-max-bulk-len",
-        "1GiB",
-    ];
+    let flags = ["--config", &files.write("t.toml", text), "--proto-max-bulk-len", "1GiB"];
     let daemon = Daemon::start_with(&files.store(), &flags, |command| {
-        command
-            .env("THALWEG_MAXCLIENTS", "20")
-            .env("THALWEG_PROTO_MAX_BULK_LEN", "3mb");
+        command.env("THALWEG_MAXCLIENTS", "20").env("THALWEG_PROTO_MAX_BULK_LEN", "3mb");
         command.env("THALWEG_MAXCLIENT", "30");
     });
     let mut client = daemon.client();
@@ -42,30 +33,12 @@ fn flags_variables_and_a_windows_file_combine() {
 fn check_config_reads_everything_and_touches_nothing() {
     let files = Files::new();
     let check = |text: &str| files.refusal(&["--check-config", &files.write("t.toml", text)]);
-    assert_contains(
-        &check("\nmaxclient = 1"),
-        "t.toml:2: unknown key \"maxclient\"; did you mean",
-    );
-    assert_contains(
-        &check(&user_table("a", "+@strem")),
-        "t.toml:4: user \"a\": rule \"+@strem\"",
-    );
-    assert_contains(
-        &check(&user_table("a", "+@strem")),
-        "did you mean \"@stream\"?",
-    );
-    assert_contains(
-        &check("[[user]]\nname = 'a'"),
-        "t.toml:1: user \"a\" has no password",
-    );
-    assert_contains(
-        &check(&user_table("a", "").repeat(2)),
-        "t.toml:5: user \"a\" is given twice",
-    );
-    assert_contains(
-        &check("log-file-bytes = '8mb'\nlog-max-bytes = '8mb'"),
-        "log",
-    );
+    assert_contains(&check("\nmaxclient = 1"), "t.toml:2: unknown key \"maxclient\"; did you mean");
+    assert_contains(&check(&user_table("a", "+@strem")), "t.toml:4: user \"a\": rule \"+@strem\"");
+    assert_contains(&check(&user_table("a", "+@strem")), "did you mean \"@stream\"?");
+    assert_contains(&check("[[user]]\nname = 'a'"), "t.toml:1: user \"a\" has no password");
+    assert_contains(&check(&user_table("a", "").repeat(2)), "t.toml:5: user \"a\" is given twice");
+    assert_contains(&check("log-file-bytes = '8mb'\nlog-max-bytes = '8mb'"), "log");
     assert!(!check(&user_table("a", ">correct horse")).contains("horse"));
 
     let good = files.write("t.toml", user_table("a", "+@stream ~*"));
@@ -83,41 +56,22 @@ fn check_config_reads_everything_and_touches_nothing() {
 fn config_set_takes_effect_and_changes_all_or_nothing() {
     let daemon = Daemon::start(&[]);
     let mut client = daemon.client();
-    let carried_over = client
-        .run("CONFIG GET appendonly SAVE data* appendonl?")
-        .to_string();
-    assert_eq!(
-        carried_over,
-        r#"["appendonly", "yes", "SAVE", "", "databases", "16"]"#
-    );
+    let carried_over = client.run("CONFIG GET appendonly SAVE data* appendonl?").to_string();
+    assert_eq!(carried_over, r#"["appendonly", "yes", "SAVE", "", "databases", "16"]"#);
 
     assert_contains(
-        client
-            .run("CONFIG SET appendfsync no stream-idmp-maxsize 0")
-            .error(),
+        client.run("CONFIG SET appendfsync no stream-idmp-maxsize 0").error(),
         "between",
     );
-    assert_contains(
-        client.run("CONFIG SET appendfsync no dir /tmp").error(),
-        "immutable",
-    );
-    assert_contains(
-        client.run("CONFIG SET requirepass-file x").error(),
-        "immutable",
-    );
+    assert_contains(client.run("CONFIG SET appendfsync no dir /tmp").error(), "immutable");
+    assert_contains(client.run("CONFIG SET requirepass-file x").error(), "immutable");
     assert_eq!(setting(&mut client, "appendfsync"), "always");
 
     client.ok("CONFIG SET appendfsync everysec stream-node-max-entries 4 stream-idmp-duration 5m");
     assert_eq!(setting(&mut client, "appendfsync"), "everysec");
     client.pipeline((0..10).map(|n| format!("XADD s * n {n}")));
     assert_eq!(client.run("XTRIM s MAXLEN ~ 5").integer(), 4);
-    assert_eq!(
-        client
-            .run("XINFO STREAM s")
-            .field("idmp-duration")
-            .integer(),
-        300
-    );
+    assert_eq!(client.run("XINFO STREAM s").field("idmp-duration").integer(), 300);
 
     client.ok("CONFIG SET maxclients 1");
     assert_contains(daemon.client().read().error(), "max number of clients");
@@ -131,33 +85,20 @@ fn listing_users_turns_the_default_user_off() {
     let daemon = Daemon::start(&["--config", &files.write("t.toml", user_table("a", "+@all"))]);
     assert_contains(daemon.client().run("PING").error(), "NOAUTH");
     assert_contains(daemon.client().run("AUTH default x").error(), "WRONGPASS");
-    assert_eq!(
-        signed_in(&daemon, "a", "secret").run("ACL WHOAMI").text(),
-        "a"
-    );
+    assert_eq!(signed_in(&daemon, "a", "secret").run("ACL WHOAMI").text(), "a");
 }
 
 #[test]
 fn sighup_reloads_users_and_keeps_the_old_ones_if_the_new_are_bad() {
     let files = Files::new();
     let admin_table = user_table("admin", "+@all ~*");
-    let first = [
-        admin_table.clone(),
-        user_table("app", "+@all ~a"),
-        user_table("old", "+@all"),
-    ];
+    let first = [admin_table.clone(), user_table("app", "+@all ~a"), user_table("old", "+@all")];
     let mut daemon = Daemon::start(&["--config", &files.write("t.toml", first.concat())]);
     let [mut admin, mut app, mut old] =
         ["admin", "app", "old"].map(|it| signed_in(&daemon, it, "secret"));
     admin.ok("ACL SETUSER temporary on >secret");
 
-    files.write(
-        "t.toml",
-        format!(
-            "maxclients = 50\n{admin_table}{}",
-            user_table("app", "+oops")
-        ),
-    );
+    files.write("t.toml", format!("maxclients = 50\n{admin_table}{}", user_table("app", "+oops")));
     reload(&mut daemon, "reload failed");
     assert_contains(&daemon.log(), "t.toml:9");
     assert_ne!(setting(&mut admin, "maxclients"), "50");
@@ -167,12 +108,7 @@ fn sighup_reloads_users_and_keeps_the_old_ones_if_the_new_are_bad() {
 
     files.write(
         "t.toml",
-        [
-            admin_table,
-            user_table("app", "+@all ~b"),
-            user_table("new", ""),
-        ]
-        .concat(),
+        [admin_table, user_table("app", "+@all ~b"), user_table("new", "")].concat(),
     );
     reload(&mut daemon, "configuration reloaded");
     assert_contains(app.read().error(), "NOPERM");
@@ -187,17 +123,12 @@ fn sighup_reloads_users_and_keeps_the_old_ones_if_the_new_are_bad() {
 #[test]
 fn sighup_applies_what_changed_in_the_file_and_names_what_needs_a_restart() {
     let files = Files::new();
-    let path = files.write(
-        "t.toml",
-        "slowlog-max-len = 1\nmaxclients = 50\ntimeout = 100",
-    );
+    let path = files.write("t.toml", "slowlog-max-len = 1\nmaxclients = 50\ntimeout = 100");
     let mut daemon = Daemon::start(&["--config", &path, "--timeout", "300"]);
     let mut client = daemon.client();
     client.ok("CONFIG SET maxclients 60");
-    files.write(
-        "t.toml",
-        "slowlog-max-len = 2\nmaxclients = 50\ntimeout = 200\nbind = '127.0.0.2'",
-    );
+    files
+        .write("t.toml", "slowlog-max-len = 2\nmaxclients = 50\ntimeout = 200\nbind = '127.0.0.2'");
     reload(&mut daemon, "configuration reloaded");
     let values =
         ["slowlog-max-len", "maxclients", "timeout", "bind"].map(|it| setting(&mut client, it));
@@ -209,16 +140,7 @@ fn sighup_applies_what_changed_in_the_file_and_names_what_needs_a_restart() {
 fn the_manual_lists_every_setting() {
     let manual = include_str!("../../../docs/operations.md");
     let daemon = Daemon::start(&[]);
-    for name in daemon
-        .client()
-        .run("CONFIG GET *")
-        .items()
-        .iter()
-        .step_by(2)
-    {
-        assert!(
-            manual.contains(&format!("| `{}` |", name.text())),
-            "{name} is not in the manual"
-        );
+    for name in daemon.client().run("CONFIG GET *").items().iter().step_by(2) {
+        assert!(manual.contains(&format!("| `{}` |", name.text())), "{name} is not in the manual");
     }
 }

@@ -24,29 +24,16 @@ impl Disk {
     fn new() -> Self {
         let files = Files::new();
         let (image, mount) = (files.path("image"), PathBuf::from(files.path("mount")));
-        File::create(&image)
-            .and_then(|file| file.set_len(96 << 20))
-            .expect("create the image");
+        File::create(&image).and_then(|file| file.set_len(96 << 20)).expect("create the image");
         fs::create_dir(&mount).expect("create the mount point");
         output_of(Command::new("mkfs.ext4").args(["-q", "-m", "0", &image]));
-        output_of(
-            Command::new("mount")
-                .args(["-o", "loop", &image])
-                .arg(&mount),
-        );
-        Self {
-            mount,
-            _files: files,
-        }
+        output_of(Command::new("mount").args(["-o", "loop", &image]).arg(&mount));
+        Self { mount, _files: files }
     }
 
     fn start(&self, http_port: u16, port: u16) -> Daemon {
         let ports = [format!("--http-port={http_port}"), port.to_string()];
-        let sizes = [
-            "--log-file-bytes=1mb",
-            "--log-max-bytes=4mb",
-            "--ready-sync-timeout=500ms",
-        ];
+        let sizes = ["--log-file-bytes=1mb", "--log-max-bytes=4mb", "--ready-sync-timeout=500ms"];
         let flags = [&[ports[0].as_str(), "--port", &ports[1]], &sizes[..]].concat();
         Daemon::start_in(&self.mount.join("store"), &flags)
     }
@@ -59,19 +46,13 @@ impl Disk {
 
 impl Drop for Frozen<'_> {
     fn drop(&mut self) {
-        let _ = Command::new("fsfreeze")
-            .arg("--unfreeze")
-            .arg(&self.0.mount)
-            .status();
+        let _ = Command::new("fsfreeze").arg("--unfreeze").arg(&self.0.mount).status();
     }
 }
 
 impl Drop for Disk {
     fn drop(&mut self) {
-        let _ = Command::new("umount")
-            .arg("--lazy")
-            .arg(&self.mount)
-            .status();
+        let _ = Command::new("umount").arg("--lazy").arg(&self.mount).status();
     }
 }
 
@@ -92,14 +73,9 @@ fn readiness_fails_during_recovery_and_no_client_is_accepted() {
     scope(|threads| {
         let frozen = disk.freeze();
         let starting = threads.spawn(|| disk.start(http_port, port));
-        wait_until("the HTTP port", || {
-            TcpStream::connect(("127.0.0.1", http_port)).is_ok()
-        });
+        wait_until("the HTTP port", || TcpStream::connect(("127.0.0.1", http_port)).is_ok());
         wait_for_readiness(http_port, 503, "recovering");
-        assert_eq!(
-            get(http_port, "/metrics", None).metric("thalweg_ready"),
-            Some(0.0)
-        );
+        assert_eq!(get(http_port, "/metrics", None).metric("thalweg_ready"), Some(0.0));
         assert!(Client::try_connect(port).is_err());
         drop(frozen);
         let daemon = starting.join().unwrap();

@@ -14,10 +14,7 @@ fn scrape(daemon: &Daemon, credentials: Option<&str>) -> Response {
 fn health_and_readiness_need_no_credentials() {
     let daemon = Daemon::start(&["--http-port", "0", "--requirepass", "secret"]);
     let status = |path| get(daemon.named_port("http_port"), path, None).status;
-    assert_eq!(
-        ["/healthz", "/readyz", "/metrics"].map(status),
-        [200, 200, 401]
-    );
+    assert_eq!(["/healthz", "/readyz", "/metrics"].map(status), [200, 200, 401]);
 }
 
 #[test]
@@ -51,12 +48,7 @@ fn metrics_tell_the_truth_about_streams_groups_and_commands() {
         ("thalweg_ready", 1),
         ("thalweg_metrics_truncated", 0),
     ] {
-        assert_eq!(
-            page.metric(series),
-            Some(value.into()),
-            "{series} in\n{}",
-            page.body
-        );
+        assert_eq!(page.metric(series), Some(value.into()), "{series} in\n{}", page.body);
     }
     assert!(
         page.metric(&format!("thalweg_group_oldest_pending_age_seconds{group}")) >= Some(3600.0)
@@ -69,11 +61,7 @@ fn metrics_tell_the_truth_about_streams_groups_and_commands() {
         "thalweg_sync_seconds_sum",
         "thalweg_checkpoint_seconds_count",
     ] {
-        assert!(
-            page.metric(series) > Some(0.0),
-            "{series} in\n{}",
-            page.body
-        );
+        assert!(page.metric(series) > Some(0.0), "{series} in\n{}", page.body);
     }
 }
 
@@ -88,10 +76,7 @@ fn any_key_is_one_distinct_series_and_series_are_capped() {
     client.pipeline((0..600).map(|n| format!("XGROUP CREATE s{n} g $ MKSTREAM")));
     let series = |page: &Response| {
         let labelled = page.body.lines().filter(|line| line.contains("stream=\""));
-        labelled
-            .map(|line| line.rsplit_once(' ').unwrap().0)
-            .collect::<HashSet<_>>()
-            .len()
+        labelled.map(|line| line.rsplit_once(' ').unwrap().0).collect::<HashSet<_>>().len()
     };
     let page = scrape(&daemon, None);
     assert_eq!(series(&page), 605 * 2 + 600 * 4);
@@ -106,28 +91,15 @@ fn any_key_is_one_distinct_series_and_series_are_capped() {
 #[test]
 fn once_there_are_users_metrics_need_credentials_and_follow_their_rights() {
     let daemon = Daemon::start(&["--http-port", "0"]);
-    daemon
-        .client()
-        .pipeline(["XADD orders * a b", "XADD payroll * a b"]);
+    daemon.client().pipeline(["XADD orders * a b", "XADD payroll * a b"]);
     user(&daemon, "scraper", "+info %R~orders");
     user(&daemon, "app", "+@stream ~*");
     assert_contains(&scrape(&daemon, None).head, "www-authenticate: basic");
-    for (credentials, status) in [
-        ("scraper:wrong", 401),
-        ("scraper", 401),
-        ("app:secret", 403),
-    ] {
-        assert_eq!(
-            scrape(&daemon, Some(credentials)).status,
-            status,
-            "{credentials}"
-        );
+    for (credentials, status) in [("scraper:wrong", 401), ("scraper", 401), ("app:secret", 403)] {
+        assert_eq!(scrape(&daemon, Some(credentials)).status, status, "{credentials}");
     }
     let page = scrape(&daemon, Some("scraper:secret")).body;
-    assert!(
-        page.contains("orders") && !page.contains("payroll"),
-        "{page}"
-    );
+    assert!(page.contains("orders") && !page.contains("payroll"), "{page}");
 }
 
 #[test]
@@ -136,28 +108,14 @@ fn info_has_a_storage_section() {
     let mut client = daemon.client();
     client.pipeline((0..500).map(|n| format!("XADD s * n {n}")));
     client.ok("SAVE");
-    assert!(
-        client
-            .run("INFO storage")
-            .text()
-            .starts_with("# Storage\r\n")
-    );
+    assert!(client.run("INFO storage").text().starts_with("# Storage\r\n"));
     assert_contains(client.run("INFO").text(), "# Storage");
     wait_until("a cache miss", || {
         client.ok("XRANGE s - +");
         client.info("cache_misses").unwrap() != "0"
     });
-    for field in [
-        "commits",
-        "log_syncs",
-        "checkpoints",
-        "segment_bytes",
-        "disk_free_bytes",
-    ] {
-        assert!(
-            client.info(field).unwrap().parse::<u64>().unwrap() > 0,
-            "{field}"
-        );
+    for field in ["commits", "log_syncs", "checkpoints", "segment_bytes", "disk_free_bytes"] {
+        assert!(client.info(field).unwrap().parse::<u64>().unwrap() > 0, "{field}");
     }
     assert_eq!(client.info("disk_full").unwrap(), "0");
 }
@@ -177,15 +135,9 @@ fn slowlog_keeps_the_newest_commands_abridged() {
     assert_eq!(log.items().len(), 3);
     assert_eq!(log[0][0].integer(), log[1][0].integer() + 1);
     assert_eq!(log[0][3][31].text(), "... (10 more arguments)");
-    assert_eq!(
-        log[1][3][1].text(),
-        format!("{}... (72 more bytes)", "x".repeat(128))
-    );
+    assert_eq!(log[1][3][1].text(), format!("{}... (72 more bytes)", "x".repeat(128)));
     assert_eq!(log[2][3].to_string(), r#"["PING"]"#);
-    assert_eq!(
-        log[2][4].text(),
-        client.stream().local_addr().unwrap().to_string()
-    );
+    assert_eq!(log[2][4].text(), client.stream().local_addr().unwrap().to_string());
     assert_eq!(log[2][5].text(), "tester");
 
     client.ok("CONFIG SET slowlog-log-slower-than -1");

@@ -20,12 +20,8 @@ const BATCH: usize = 50;
 const TICK: Duration = Duration::from_millis(100);
 const SAMPLES: u32 = 40;
 /// Each measure, with how far its peak may rise beyond a tenth and still be called flat.
-const MEASURES: [(&str, u64); 4] = [
-    ("heap KiB", 2048),
-    ("descriptors", 8),
-    ("maps", 16),
-    ("disk KiB", 2048),
-];
+const MEASURES: [(&str, u64); 4] =
+    [("heap KiB", 2048), ("descriptors", 8), ("maps", 16), ("disk KiB", 2048)];
 
 /// Small enough that the log and the cache are full early in the run.
 #[rustfmt::skip]
@@ -59,11 +55,7 @@ impl Soak {
 
     fn produce(&self, stream: &str) {
         let (mut client, mut random) = (self.client(), StdRng::seed_from_u64(7));
-        let trim = if stream == "capped" {
-            "MAXLEN ~ 20000"
-        } else {
-            ""
-        };
+        let trim = if stream == "capped" { "MAXLEN ~ 20000" } else { "" };
         self.repeat(TICK, |_| {
             let mut tick = || {
                 let (price, trade) = (random.random_range(9000..9900), random.random::<u128>());
@@ -78,9 +70,8 @@ impl Soak {
     fn work(&self, stream: &str) {
         let mut client = self.client();
         self.repeat(TICK, |_| {
-            let reply = client.ok(&format!(
-                "XREADGROUP GROUP g worker COUNT 500 BLOCK 500 STREAMS {stream} >"
-            ));
+            let reply = client
+                .ok(&format!("XREADGROUP GROUP g worker COUNT 500 BLOCK 500 STREAMS {stream} >"));
             if !reply.is_nil() {
                 self.acknowledge(&mut client, stream, &reply[0][1]);
             }
@@ -88,21 +79,13 @@ impl Soak {
     }
 
     fn acknowledge(&self, client: &mut Client, stream: &str, entries: &Value) {
-        let ids: Vec<&str> = entries
-            .items()
-            .iter()
-            .map(|entry| entry[0].text())
-            .collect();
+        let ids: Vec<&str> = entries.items().iter().map(|entry| entry[0].text()).collect();
         let (count, ids) = (ids.len(), ids.join(" "));
         let done = match stream {
             _ if count == 0 => 0,
             "queue" => {
                 let outcomes = client.ok(&format!("XACKDEL queue g IDS {count} {ids}"));
-                outcomes
-                    .items()
-                    .iter()
-                    .filter(|outcome| outcome.integer() == 1)
-                    .count() as u64
+                outcomes.items().iter().filter(|outcome| outcome.integer() == 1).count() as u64
             }
             _ => client.ok(&format!("XACK {stream} g {ids}")).integer() as u64,
         };
@@ -141,18 +124,13 @@ impl Soak {
     fn tidy(&self) {
         let (mut client, http_port) = (self.client(), self.daemon.named_port("http_port"));
         self.repeat(10 * TICK, |_| {
-            let now = SystemTime::now()
-                .duration_since(UNIX_EPOCH)
-                .expect("a clock after 1970");
+            let now = SystemTime::now().duration_since(UNIX_EPOCH).expect("a clock after 1970");
             client.ok(&format!("XTRIM aged MINID {}", now.as_millis() - 40_000));
             for stream in STREAMS {
                 let claimed = client.ok(&format!("XAUTOCLAIM {stream} g tidier 2000 0 COUNT 500"));
                 self.acknowledge(&mut client, stream, &claimed[1]);
             }
-            assert_eq!(
-                get(http_port, "/metrics", Some("default:secret")).status,
-                200
-            );
+            assert_eq!(get(http_port, "/metrics", Some("default:secret")).status, 200);
         });
     }
 
@@ -160,17 +138,11 @@ impl Soak {
         let process = format!("/proc/{}", self.daemon.pid());
         let read = |name| fs::read_to_string(format!("{process}/{name}")).expect("read /proc");
         let heap = read("status").lines().find_map(|line| {
-            line.strip_prefix("RssAnon:")?
-                .trim()
-                .trim_end_matches(" kB")
-                .parse()
-                .ok()
+            line.strip_prefix("RssAnon:")?.trim().trim_end_matches(" kB").parse().ok()
         });
         [
             heap.expect("RssAnon in /proc"),
-            fs::read_dir(format!("{process}/fd"))
-                .expect("list descriptors")
-                .count() as u64,
+            fs::read_dir(format!("{process}/fd")).expect("list descriptors").count() as u64,
             read("maps").lines().count() as u64,
             folder_bytes(self.daemon.dir()) / 1024,
         ]
@@ -222,28 +194,16 @@ fn heap_descriptors_maps_and_disk_stay_flat() {
         threads.spawn(|| soak.tidy());
         println!("{:?}", MEASURES.map(|(name, _)| name));
         let sample = |_| soak.peaks_over(Duration::from_secs(seconds) / SAMPLES);
-        (0..SAMPLES)
-            .map(sample)
-            .inspect(|peaks| println!("{peaks:?}"))
-            .collect()
+        (0..SAMPLES).map(sample).inspect(|peaks| println!("{peaks:?}")).collect()
     });
 
     let [appended, acknowledged, connections] =
         [&soak.appended, &soak.acknowledged, &soak.connections].map(|count| count.load(Relaxed));
     println!("{appended} appended, {acknowledged} acknowledged, {connections} connections");
-    let left: i64 = STREAMS
-        .iter()
-        .map(|stream| unfinished(&mut client, stream))
-        .sum();
-    assert_eq!(
-        acknowledged + left as u64,
-        appended,
-        "entries were lost or doubled"
-    );
+    let left: i64 = STREAMS.iter().map(|stream| unfinished(&mut client, stream)).sum();
+    assert_eq!(acknowledged + left as u64, appended, "entries were lost or doubled");
     client.wait_for_blocked(0);
-    wait_until("vanished clients to go", || {
-        client.info("connected_clients").unwrap() == "1"
-    });
+    wait_until("vanished clients to go", || client.info("connected_clients").unwrap() == "1");
 
     // The first quarter is warm-up.
     let quarters: Vec<_> = samples.chunks(samples.len() / 4).collect();
@@ -251,10 +211,7 @@ fn heap_descriptors_maps_and_disk_stay_flat() {
         let peak = |quarter: usize| quarters[quarter].iter().map(|it| it[index]).max().unwrap();
         let (early, late) = (peak(1), peak(3));
         println!("{name}: peak {early} in the second quarter, {late} in the last");
-        assert!(
-            late <= early + early / 10 + slack,
-            "{name} grew from {early} to {late}"
-        );
+        assert!(late <= early + early / 10 + slack, "{name} grew from {early} to {late}");
     }
 }
 

@@ -35,11 +35,7 @@ impl Files {
     /// Runs a daemon that is expected to exit by itself.
     pub fn run(&self, flags: &[&str]) -> Output {
         let mut command = Command::new(server_binary());
-        command
-            .env_clear()
-            .current_dir(&self.0)
-            .args(["--port", "0"])
-            .args(flags);
+        command.env_clear().current_dir(&self.0).args(["--port", "0"]).args(flags);
         command.output().expect("run the daemon")
     }
 
@@ -48,10 +44,7 @@ impl Files {
     pub fn refusal(&self, flags: &[&str]) -> String {
         let output = self.run(flags);
         let text = String::from_utf8_lossy(&output.stderr).into_owned();
-        assert!(
-            !output.status.success() && text.lines().count() == 1,
-            "{flags:?} gave {output:?}"
-        );
+        assert!(!output.status.success() && text.lines().count() == 1, "{flags:?} gave {output:?}");
         text
     }
 }
@@ -79,9 +72,7 @@ pub fn signed_in(daemon: &Daemon, name: &str, password: &str) -> Client {
 /// Creates a user with these rules, and connects as that user.
 #[track_caller]
 pub fn user(daemon: &Daemon, name: &str, rules: &str) -> Client {
-    daemon
-        .client()
-        .ok(&format!("ACL SETUSER {name} reset on >secret {rules}"));
+    daemon.client().ok(&format!("ACL SETUSER {name} reset on >secret {rules}"));
     signed_in(daemon, name, "secret")
 }
 
@@ -102,9 +93,7 @@ impl Response {
 /// A GET on a loopback port, with `name:password` if given.
 pub fn get(port: u16, path: &str, credentials: Option<&str>) -> Response {
     let socket = TcpStream::connect(("127.0.0.1", port)).expect("connect to the HTTP port");
-    socket
-        .set_read_timeout(Some(PATIENCE))
-        .expect("set a time-out");
+    socket.set_read_timeout(Some(PATIENCE)).expect("set a time-out");
     get_over(socket, path, credentials)
 }
 
@@ -115,20 +104,10 @@ pub fn get_over(mut stream: impl Read + Write, path: &str, credentials: Option<&
     let request = format!(
         "GET {path} HTTP/1.1\r\nHost: localhost\r\n{authorization}Connection: close\r\n\r\n"
     );
-    stream
-        .write_all(request.as_bytes())
-        .expect("send the request");
+    stream.write_all(request.as_bytes()).expect("send the request");
     let mut text = String::new();
     stream.read_to_string(&mut text).expect("read the response");
     let (head, body) = text.split_once("\r\n\r\n").expect("a head and a body");
-    let status = head
-        .split(' ')
-        .nth(1)
-        .and_then(|code| code.parse().ok())
-        .expect("a status");
-    Response {
-        status,
-        head: head.to_ascii_lowercase(),
-        body: body.to_owned(),
-    }
+    let status = head.split(' ').nth(1).and_then(|code| code.parse().ok()).expect("a status");
+    Response { status, head: head.to_ascii_lowercase(), body: body.to_owned() }
 }

@@ -30,9 +30,7 @@ struct Identity {
 impl Authority {
     fn new() -> Self {
         let mut params = CertificateParams::default();
-        params
-            .distinguished_name
-            .push(DnType::CommonName, "test authority");
+        params.distinguished_name.push(DnType::CommonName, "test authority");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         let key = KeyPair::generate().expect("make a key");
@@ -43,22 +41,14 @@ impl Authority {
         let key = KeyPair::generate().expect("make a key");
         let mut params = CertificateParams::new(["localhost".to_owned()]).expect("a valid name");
         params.use_authority_key_identifier_extension = true;
-        let certificate = params
-            .signed_by(&key, &self.0)
-            .expect("sign the certificate")
-            .pem();
-        Identity {
-            certificate,
-            key: key.serialize_pem(),
-        }
+        let certificate = params.signed_by(&key, &self.0).expect("sign the certificate").pem();
+        Identity { certificate, key: key.serialize_pem() }
     }
 
     /// Connects, trusting only this authority. The handshake runs at the first use.
     fn connect(&self, port: u16, identity: Option<&Identity>) -> TlsStream {
         let mut roots = RootCertStore::empty();
-        roots
-            .add(self.0.der().clone())
-            .expect("trust the authority");
+        roots.add(self.0.der().clone()).expect("trust the authority");
         #[allow(deprecated, reason = "the provider that the daemon uses")]
         let provider = rustls::crypto::ring::default_provider();
         let builder = ClientConfig::builder_with_provider(provider.into())
@@ -71,20 +61,13 @@ impl Authority {
                 let chain =
                     vec![CertificateDer::from_pem_slice(certificate.as_bytes()).expect("PEM")];
                 let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).expect("PEM");
-                builder
-                    .with_client_auth_cert(chain, key)
-                    .expect("a matching key")
+                builder.with_client_auth_cert(chain, key).expect("a matching key")
             }
         };
         let name = "localhost".try_into().expect("a valid name");
         let socket = TcpStream::connect(("127.0.0.1", port)).expect("connect to the TLS port");
-        socket
-            .set_read_timeout(Some(PATIENCE))
-            .expect("set a time-out");
-        StreamOwned::new(
-            ClientConnection::new(Arc::new(config), name).expect("start TLS"),
-            socket,
-        )
+        socket.set_read_timeout(Some(PATIENCE)).expect("set a time-out");
+        StreamOwned::new(ClientConnection::new(Arc::new(config), name).expect("start TLS"), socket)
     }
 
     fn can_ping(&self, daemon: &Daemon, identity: Option<&Identity>) -> bool {
@@ -97,14 +80,8 @@ impl Authority {
 fn install(files: &Files, identity: &Identity) -> [String; 3] {
     [
         "--tls-port=0".to_owned(),
-        format!(
-            "--tls-cert-file={}",
-            files.write("server.crt", &identity.certificate)
-        ),
-        format!(
-            "--tls-key-file={}",
-            files.write("server.key", &identity.key)
-        ),
+        format!("--tls-cert-file={}", files.write("server.crt", &identity.certificate)),
+        format!("--tls-key-file={}", files.write("server.key", &identity.key)),
     ]
 }
 
@@ -141,11 +118,8 @@ fn a_client_ca_admits_only_its_own_certificates() {
     let ca = files.write("ca.crt", authority.0.pem());
     let (member, outsider) = (authority.issue(), Authority::new().issue());
     for (mode, admits_anonymous) in [("yes", false), ("optional", true)] {
-        let daemon = start(
-            &files,
-            &authority,
-            &["--tls-ca-cert-file", &ca, "--tls-auth-clients", mode],
-        );
+        let daemon =
+            start(&files, &authority, &["--tls-ca-cert-file", &ca, "--tls-auth-clients", mode]);
         assert!(authority.can_ping(&daemon, Some(&member)));
         assert!(!authority.can_ping(&daemon, Some(&outsider)));
         assert_eq!(authority.can_ping(&daemon, None), admits_anonymous);
@@ -204,11 +178,8 @@ except redis.exceptions.NoPermissionError:
     let (ca, client) = (files.write("ca.crt", authority.0.pem()), authority.issue());
     let users =
         "[[user]]\nname = 'app'\npassword = 'secret'\nrules = '~orders +@stream +@connection'";
-    let daemon = start(
-        &files,
-        &authority,
-        &["--tls-ca-cert-file", &ca, &files.write("t.toml", users)],
-    );
+    let daemon =
+        start(&files, &authority, &["--tls-ca-cert-file", &ca, &files.write("t.toml", users)]);
     let printed = output_of(Command::new("python3").args(["-c", PROGRAM]).args([
         daemon.named_port("tls_port").to_string(),
         ca,
@@ -224,10 +195,7 @@ fn the_unix_socket_is_private_survives_a_kill_and_goes_at_exit() {
     let path = files.path("thalweg.sock");
     let mut daemon = Daemon::start(&["--unixsocket", &path]);
     let connect = || Client::over(UnixStream::connect(&path).unwrap());
-    assert_eq!(
-        Path::new(&path).metadata().unwrap().permissions().mode() & 0o777,
-        0o600
-    );
+    assert_eq!(Path::new(&path).metadata().unwrap().permissions().mode() & 0o777, 0o600);
     connect().ok("XADD s * a b");
     assert_contains(
         &files.refusal(&["--maxclients=9", "--unixsocket", &path]),
@@ -239,9 +207,6 @@ fn the_unix_socket_is_private_survives_a_kill_and_goes_at_exit() {
     assert!(!Path::new(&path).exists());
 
     files.write("thalweg.sock", "notes");
-    assert_contains(
-        &files.refusal(&["--maxclients=9", "--unixsocket", &path]),
-        "not a socket",
-    );
+    assert_contains(&files.refusal(&["--maxclients=9", "--unixsocket", &path]), "not a socket");
     assert_eq!(std::fs::read(&path).unwrap(), b"notes");
 }

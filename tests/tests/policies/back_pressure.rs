@@ -17,9 +17,7 @@ fn a_stream_at_its_quota_refuses_appends_until_entries_go() {
     stream.append_with(&once, [("k", "v")]).unwrap();
     let ids = lab.fill("s", 20);
     lab.store.checkpoint().unwrap();
-    stream
-        .set_policy(&StreamPolicy::new().quota(stream.stored_bytes().unwrap()))
-        .unwrap();
+    stream.set_policy(&StreamPolicy::new().quota(stream.stored_bytes().unwrap())).unwrap();
     let append = || stream.append([("v", [7; 100])]);
     let fill_up = || (0..100).take_while(|_| append().is_ok()).count();
 
@@ -31,9 +29,7 @@ fn a_stream_at_its_quota_refuses_appends_until_entries_go() {
     // Neither of these frees a file: all the entries are in one segment.
     stream.trim(Trim::max_len(16)).unwrap();
     assert!((4..=8).contains(&fill_up()));
-    stream
-        .delete(ids[10..15].iter().copied(), References::Keep)
-        .unwrap();
+    stream.delete(ids[10..15].iter().copied(), References::Keep).unwrap();
     assert!((4..=8).contains(&fill_up()));
     stream.set_policy(&StreamPolicy::new().quota(0)).unwrap();
     assert_eq!(fill_up(), 100);
@@ -41,9 +37,7 @@ fn a_stream_at_its_quota_refuses_appends_until_entries_go() {
 
 fn limited_group(lab: &Lab) -> Group {
     let group = lab.group("s");
-    group
-        .set_policy(&GroupPolicy::new().max_pending(3).dead_letter(9, "dead"))
-        .unwrap();
+    group.set_policy(&GroupPolicy::new().max_pending(3).dead_letter(9, "dead")).unwrap();
     group
 }
 
@@ -56,23 +50,13 @@ fn a_group_gets_no_more_than_its_limit_and_others_are_not_held_back() {
     assert_eq!(read(&group, "b", 9), []);
     let no_ack = || {
         let options = GroupReadOptions::new().no_ack();
-        delivered(
-            group
-                .consumer("b")
-                .read_with(GroupReadFrom::New, &options, Wait::No)
-                .unwrap(),
-        )
+        delivered(group.consumer("b").read_with(GroupReadFrom::New, &options, Wait::No).unwrap())
     };
     assert_eq!(no_ack(), []);
-    let other = lab
-        .stream("s")
-        .create_group("other", Start::Beginning)
-        .unwrap();
+    let other = lab.stream("s").create_group("other", Start::Beginning).unwrap();
     assert_eq!(read(&other, "a", 99), ids);
 
-    let claimed = group
-        .consumer("b")
-        .claim([ids[0]], &ClaimOptions::new(Duration::ZERO));
+    let claimed = group.consumer("b").claim([ids[0]], &ClaimOptions::new(Duration::ZERO));
     assert_eq!(claimed.unwrap().ids, [ids[0]]);
     group.ack([ids[0]]).unwrap();
     assert_eq!(no_ack(), ids[3..]);
@@ -89,9 +73,7 @@ fn whatever_makes_room_wakes_a_waiting_reader() {
         |_, group, _| drop(group.reset_policy()),
         |lab, _, id| drop(lab.stream("s").delete([id], References::Delete)),
         |lab, _, _| {
-            let policy = StreamPolicy::new()
-                .max_len(4)
-                .references(References::Delete);
+            let policy = StreamPolicy::new().max_len(4).references(References::Delete);
             lab.stream("s").set_policy(&policy).unwrap();
             lab.pass(SECOND);
         },
@@ -112,9 +94,7 @@ fn whatever_makes_room_wakes_a_waiting_reader() {
 fn a_reader_whose_own_dead_letter_makes_room_does_not_sleep() {
     let lab = Lab::new();
     let (group, ids) = (lab.group("s"), lab.fill("s", 2));
-    group
-        .set_policy(&GroupPolicy::new().max_pending(1).dead_letter(1, "dead"))
-        .unwrap();
+    group.set_policy(&GroupPolicy::new().max_pending(1).dead_letter(1, "dead")).unwrap();
     assert_eq!(read(&group, "a", 9), [ids[0]]);
     let waiting = lab.block("s", "b", &GroupReadOptions::new().claim(Duration::ZERO));
     assert_eq!(served(waiting), [ids[1]]);

@@ -37,22 +37,11 @@ fn get_shows_what_was_set_also_after_a_kill() {
     client.ok("XPOLICY SETGROUP s g MAXDELIVERIES 0");
     client.ok("XPOLICY RESET s");
     let limits = daemon.client().ok("XPOLICY GET s");
-    assert_eq!(
-        limits.field("references").to_string(),
-        r#"["KEEPREF", "default"]"#
-    );
+    assert_eq!(limits.field("references").to_string(), r#"["KEEPREF", "default"]"#);
     assert!(limits.field("groups")[0].field("deadletter")[0].is_nil());
-    assert_eq!(
-        limits.field("groups")[0].field("maxpending")[0].integer(),
-        7
-    );
+    assert_eq!(limits.field("groups")[0].field("maxpending")[0].integer(), 7);
     client.ok("XPOLICY RESET s g");
-    assert!(
-        !client
-            .ok("XPOLICY GET s")
-            .to_string()
-            .contains(r#""group"]"#)
-    );
+    assert!(!client.ok("XPOLICY GET s").to_string().contains(r#""group"]"#));
 }
 
 #[test]
@@ -62,42 +51,21 @@ fn bad_arguments_get_a_clear_error_and_change_nothing() {
     let before = client.ok("XPOLICY GET s");
     for (command, error) in [
         ("XPOLICY SET s MAXLEN 1 MAXAGE", "MAXAGE needs a value"),
-        (
-            "XPOLICY SET s MAXLEN 1 MAXAGE -1",
-            "MAXAGE must be an integer from 0",
-        ),
+        ("XPOLICY SET s MAXLEN 1 MAXAGE -1", "MAXAGE must be an integer from 0"),
         ("XPOLICY SET s QUOTA 1mb", "QUOTA must be an integer"),
-        (
-            "XPOLICY SET s MAXBYTES 9223372036854775808",
-            "MAXBYTES must be an integer",
-        ),
+        ("XPOLICY SET s MAXBYTES 9223372036854775808", "MAXBYTES must be an integer"),
         ("XPOLICY SET s MAXLEN 1 MAXLEN 2", "MAXLEN is given twice"),
         ("XPOLICY SET s ACKED DELREF", "only one of"),
-        (
-            "XPOLICY SET s MAXLEN 1 MAXPENDING 1",
-            "unknown option 'MAXPENDING'",
-        ),
+        ("XPOLICY SET s MAXLEN 1 MAXPENDING 1", "unknown option 'MAXPENDING'"),
         ("XPOLICY SET missing MAXLEN 1", "no such key"),
-        (
-            "XPOLICY SETGROUP s g MAXPENDING 1 MAXDELIVERIES 3",
-            "must be given together",
-        ),
-        (
-            "XPOLICY SETGROUP s g DEADLETTER dead",
-            "must be given together",
-        ),
-        (
-            "XPOLICY SETGROUP s g MAXDELIVERIES 3 DEADLETTER",
-            "DEADLETTER needs a value",
-        ),
+        ("XPOLICY SETGROUP s g MAXPENDING 1 MAXDELIVERIES 3", "must be given together"),
+        ("XPOLICY SETGROUP s g DEADLETTER dead", "must be given together"),
+        ("XPOLICY SETGROUP s g MAXDELIVERIES 3 DEADLETTER", "DEADLETTER needs a value"),
         (
             "XPOLICY SETGROUP s g MAXPENDING 1 MAXDELIVERIES 3 DEADLETTER s",
             "its own dead-letter target",
         ),
-        (
-            "XPOLICY SETGROUP s g CONSUMERIDLE 1.5",
-            "CONSUMERIDLE must be an integer",
-        ),
+        ("XPOLICY SETGROUP s g CONSUMERIDLE 1.5", "CONSUMERIDLE must be an integer"),
         ("XPOLICY SETGROUP s missing MAXPENDING 1", "NOGROUP"),
         ("XPOLICY RESET s g more", "wrong number of arguments"),
         ("XPOLICY GET missing", "no such key"),
@@ -123,15 +91,9 @@ fn a_target_needs_write_access_and_its_source_read_access() {
     app.ok("AUTH app secret");
     for (options, error) in [
         ("s g MAXDELIVERIES 1 DEADLETTER theirs", "NOPERM"),
-        (
-            "s g MAXPENDING 1 deadletter theirs MAXDELIVERIES 1",
-            "NOPERM",
-        ),
+        ("s g MAXPENDING 1 deadletter theirs MAXDELIVERIES 1", "NOPERM"),
         ("s deadletter DEADLETTER theirs MAXDELIVERIES 1", "NOPERM"),
-        (
-            "s g MAXDELIVERIES 1 DEADLETTER mine DEADLETTER theirs",
-            "given twice",
-        ),
+        ("s g MAXDELIVERIES 1 DEADLETTER mine DEADLETTER theirs", "given twice"),
         ("inbox g MAXDELIVERIES 1 DEADLETTER mine", "NOPERM"),
     ] {
         let reply = app.run(&format!("XPOLICY SETGROUP {options}"));
@@ -173,19 +135,13 @@ fn limits_apply_by_themselves_on_the_real_clock() {
     // With checkpoints this rare, size is kept only if retention asks for one.
     let daemon = Daemon::start(&["--checkpoint-interval", "1h"]);
     let mut client = client_with_group(&daemon);
-    for (key, limit) in [
-        ("aged", "MAXAGE 100"),
-        ("long", "MAXLEN 10"),
-        ("big", "MAXBYTES 100"),
-        ("s", "QUOTA 1"),
-    ] {
+    for (key, limit) in
+        [("aged", "MAXAGE 100"), ("long", "MAXLEN 10"), ("big", "MAXBYTES 100"), ("s", "QUOTA 1")]
+    {
         client.pipeline((0..200).map(|n| format!("XADD {key} * n {}", n * 7919)));
         client.ok(&format!("XPOLICY SET {key} {limit}"));
     }
-    assert_eq!(
-        client.run("XADD s * n 0").error(),
-        r#"ERR stream "s" is at its quota of 1 bytes"#
-    );
+    assert_eq!(client.run("XADD s * n 0").error(), r#"ERR stream "s" is at its quota of 1 bytes"#);
     client.ok("XPOLICY SETGROUP s g MAXPENDING 1 CONSUMERIDLE 200");
     let id = client.ok("XREADGROUP GROUP g gone STREAMS s >")[0][1][0][0].clone();
     let mut blocked = daemon.client();
@@ -197,13 +153,8 @@ fn limits_apply_by_themselves_on_the_real_clock() {
             ["aged", "long", "big"].map(|key| client.ok(&format!("XLEN {key}")).integer());
         matches!(lengths, [0, 10, 1..100])
     });
-    wait_until("the idle consumer to go", || {
-        client.ok("XINFO CONSUMERS s g").items().len() == 1
-    });
-    assert_eq!(
-        client.ok("XINFO CONSUMERS s g")[0].field("name").text(),
-        "blocked"
-    );
+    wait_until("the idle consumer to go", || client.ok("XINFO CONSUMERS s g").items().len() == 1);
+    assert_eq!(client.ok("XINFO CONSUMERS s g")[0].field("name").text(), "blocked");
     assert_eq!(client.ok(&format!("XACK s g {}", id.text())).integer(), 1);
     assert_eq!(blocked.read()[0][1].items().len(), 1);
 }
@@ -237,10 +188,6 @@ fn xcount_agrees_with_xrange() {
     for _ in 0..200 {
         let range = format!("s {} {}", bound("-"), bound("+"));
         let expected = client.ok(&format!("XRANGE {range}")).items().len();
-        assert_eq!(
-            client.ok(&format!("XCOUNT {range}")).integer(),
-            expected as i64,
-            "{range}"
-        );
+        assert_eq!(client.ok(&format!("XCOUNT {range}")).integer(), expected as i64, "{range}");
     }
 }

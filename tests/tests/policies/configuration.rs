@@ -15,27 +15,14 @@ fn file_with(text: &str) -> NamedTempFile {
 fn check(text: &str) -> (bool, String) {
     let file = file_with(text);
     let mut command = Command::new(server_binary());
-    let output = command
-        .args(["--check-config", "--config"])
-        .arg(file.path())
-        .output()
-        .unwrap();
-    (
-        output.status.success(),
-        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
-    )
+    let output = command.args(["--check-config", "--config"]).arg(file.path()).output().unwrap();
+    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
 #[test]
 fn the_manuals_example_is_put_in_force_and_sighup_replaces_it_unless_bad() {
     let manual = include_str!("../../../docs/policies.md");
-    let example = manual
-        .split("```toml")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
+    let example = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
     assert!(check(example).1.contains(r#"keys = "orders:*""#));
     let file = file_with(example);
     let mut daemon = Daemon::start(&["--config", file.path().to_str().unwrap()]);
@@ -55,19 +42,15 @@ fn the_manuals_example_is_put_in_force_and_sighup_replaces_it_unless_bad() {
     );
 
     client.pipeline(["XADD orders:eu * k v"; 5]);
-    for (limit, outcome) in [
-        ("max_len = 2", "configuration reloaded"),
-        ("maxlen = -1", "reload failed"),
-    ] {
+    for (limit, outcome) in
+        [("max_len = 2", "configuration reloaded"), ("maxlen = -1", "reload failed")]
+    {
         std::fs::write(&file, format!("[[policy]]\nkeys = '*'\n{limit}")).unwrap();
         daemon.signal(Signal::HUP);
         wait_until(outcome, || daemon.log().contains(outcome));
         wait_until("retention", || client.ok("XLEN orders:eu").integer() == 2);
         let limits = client.ok("XPOLICY GET orders:eu");
-        assert_eq!(
-            ["maxlen", "maxage"].map(|name| limits.field(name)[0].integer()),
-            [2, 0]
-        );
+        assert_eq!(["maxlen", "maxage"].map(|name| limits.field(name)[0].integer()), [2, 0]);
     }
 }
 
@@ -80,23 +63,11 @@ fn a_bad_table_is_refused_with_its_line_and_the_fix() {
         ("keys = 'a'\nmaxagee = '1d'", 3, "did you mean \"maxage\""),
         ("keys = 'a'\nmaxage = 60000", 3, "needs a unit"),
         ("keys = 'a'\nquota = 'lots'", 3, "like 4096, 64mb"),
-        (
-            "keys = 'a'\nreferences = 'ackd'",
-            3,
-            "did you mean \"acked\"",
-        ),
+        ("keys = 'a'\nreferences = 'ackd'", 3, "did you mean \"acked\""),
         ("keys = 'a'\nmax-len = 1\nmaxlen = 2", 3, "given twice"),
         ("keys = 'a'\nmaxdeliveries = 3", 1, "must be given together"),
-        (
-            "keys = 'a*'\nmaxdeliveries = 3\ndeadletter = '{key}'",
-            1,
-            "its own dead-letter target",
-        ),
-        (
-            "keys = 'a'\ngroups = 'g'\nmaxlen = 1",
-            1,
-            "groups selects only",
-        ),
+        ("keys = 'a*'\nmaxdeliveries = 3\ndeadletter = '{key}'", 1, "its own dead-letter target"),
+        ("keys = 'a'\ngroups = 'g'\nmaxlen = 1", 1, "groups selects only"),
     ] {
         let (accepted, said) = check(&format!("[[policy]]\n{lines}\n"));
         assert!(

@@ -6,9 +6,7 @@ use crate::lab::{Lab, SECOND, pending, read, served};
 
 fn group_with_limit(lab: &Lab) -> Group {
     let group = lab.group("s");
-    group
-        .set_policy(&GroupPolicy::new().consumer_idle(10 * SECOND))
-        .unwrap();
+    group.set_policy(&GroupPolicy::new().consumer_idle(10 * SECOND)).unwrap();
     group
 }
 
@@ -27,15 +25,9 @@ fn an_idle_consumer_goes_and_all_its_entries_are_released() {
     assert_eq!(names(&group), ["gone", "polling"]);
     read(&group, "polling", 1);
     lab.pass(SECOND);
-    assert_eq!(
-        (names(&group), pending(&group)),
-        (vec!["polling".into()], ids)
-    );
+    assert_eq!((names(&group), pending(&group)), (vec!["polling".into()], ids));
     let rows = group.pending(&PendingQuery::new(usize::MAX)).unwrap();
-    assert!(
-        rows.iter()
-            .all(|row| row.consumer.is_none() && row.deliveries == 1)
-    );
+    assert!(rows.iter().all(|row| row.consumer.is_none() && row.deliveries == 1));
 
     lab.pass(9 * SECOND);
     assert!(names(&group).is_empty());
@@ -81,19 +73,11 @@ fn time_that_the_store_was_down_does_not_count() {
 fn its_spent_entries_become_dead_letters_that_name_it() {
     let lab = Lab::new();
     let group = group_with_limit(&lab);
-    group
-        .set_policy(&GroupPolicy::new().dead_letter(1, "dead"))
-        .unwrap();
+    group.set_policy(&GroupPolicy::new().dead_letter(1, "dead")).unwrap();
     lab.fill("s", 1);
     read(&group, "gone", 1);
     lab.pass(10 * SECOND);
-    let letter = lab
-        .stream("dead")
-        .range(..)
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap();
+    let letter = lab.stream("dead").range(..).unwrap().next().unwrap().unwrap();
     assert_eq!(letter.dead_letter_sources()[0].consumer, "gone");
     assert!(names(&group).is_empty() && pending(&group).is_empty());
 }

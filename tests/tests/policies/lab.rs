@@ -48,12 +48,7 @@ impl Lab {
             .clock(clock.clone())
             .without_threads();
         let store = options.open(&folder).unwrap();
-        Self {
-            store,
-            folder,
-            options,
-            clock,
-        }
+        Self { store, folder, options, clock }
     }
 
     /// Lets time pass, and does the work that it brings.
@@ -76,20 +71,14 @@ impl Lab {
 
     /// Creates the group `g` at the start of a stream.
     pub fn group(&self, key: &str) -> Group {
-        self.stream(key)
-            .create_group("g", Start::Beginning)
-            .unwrap()
+        self.stream(key).create_group("g", Start::Beginning).unwrap()
     }
 
     /// Appends entries of 100 bytes that do not compress.
     pub fn fill(&self, key: &str, count: usize) -> Vec<Id> {
         let stream = self.stream(key);
         let mut random = StdRng::seed_from_u64(stream.info().map_or(0, |it| it.entries_added));
-        let append = |_| {
-            stream
-                .append([("v", random.random::<[u8; 100]>())])
-                .unwrap()
-        };
+        let append = |_| stream.append([("v", random.random::<[u8; 100]>())]).unwrap();
         (0..count).map(append).collect()
     }
 
@@ -119,10 +108,7 @@ impl Lab {
 /// What a waiting read has been given so far.
 pub fn served(waiting: Waiting<Vec<(usize, Deliveries)>>) -> Vec<Id> {
     let streams = waiting.cancel().map(Result::unwrap).unwrap_or_default();
-    streams
-        .into_iter()
-        .flat_map(|(_, it)| delivered(it))
-        .collect()
+    streams.into_iter().flat_map(|(_, it)| delivered(it)).collect()
 }
 
 pub fn delivered(deliveries: Deliveries) -> Vec<Id> {

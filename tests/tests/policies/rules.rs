@@ -5,9 +5,7 @@ use thalweg::{GroupPolicy, GroupReadOptions, Limit, PolicyRule, References, Star
 use crate::lab::{Lab, SECOND, read, served};
 
 fn configure(lab: &Lab, rules: impl Into<Vec<PolicyRule>>) {
-    lab.store
-        .configure(|settings| settings.policies = rules.into())
-        .unwrap();
+    lab.store.configure(|settings| settings.policies = rules.into()).unwrap();
 }
 
 fn max_len(pattern: &str, len: u64) -> PolicyRule {
@@ -29,22 +27,13 @@ fn each_limit_comes_from_the_stream_or_else_the_first_rule_that_names_it() {
     configure(&lab, [max_len("other", 1), max_len("s*", 3), general]);
     let stream = lab.stream("s");
     lab.fill("s", 1);
-    let limits = || {
-        stream
-            .limits()
-            .map(|it| [it.max_len, it.quota, it.max_bytes].map(shown))
-            .unwrap()
-    };
+    let limits =
+        || stream.limits().map(|it| [it.max_len, it.quota, it.max_bytes].map(shown)).unwrap();
     assert_eq!(limits(), ["3 from s*", "5000 from *", "none"]);
 
     stream.set_policy(&StreamPolicy::new().max_len(0)).unwrap();
-    stream
-        .set_policy(&StreamPolicy::new().max_bytes(7000))
-        .unwrap();
-    assert_eq!(
-        limits(),
-        ["0 from itself", "5000 from *", "7000 from itself"]
-    );
+    stream.set_policy(&StreamPolicy::new().max_bytes(7000)).unwrap();
+    assert_eq!(limits(), ["0 from itself", "5000 from *", "7000 from itself"]);
     lab.fill("s", 11);
     lab.pass(SECOND);
     assert_eq!(stream.len().unwrap(), 12);
@@ -68,10 +57,7 @@ fn rules_follow_keys_and_reach_idle_streams_but_not_the_system_database() {
     lab.pass(SECOND);
     lab.stream("later").rename("log:later").unwrap();
     lab.pass(SECOND);
-    assert_eq!(
-        ["log:idle", "log:later", "left"].map(|key| lab.ids(key).len()),
-        [2, 2, 5]
-    );
+    assert_eq!(["log:idle", "log:later", "left"].map(|key| lab.ids(key).len()), [2, 2, 5]);
     assert_eq!([audit.len().unwrap(), elsewhere.len().unwrap()], [5, 2]);
 
     lab.fill("log:idle", 5);
@@ -103,10 +89,7 @@ fn a_rule_chooses_groups_and_names_a_target_for_each_stream() {
 #[test]
 fn lifting_a_rule_wakes_the_readers_that_it_held_back() {
     let lab = Lab::new();
-    configure(
-        &lab,
-        [PolicyRule::new("*").groups("*", GroupPolicy::new().max_pending(1))],
-    );
+    configure(&lab, [PolicyRule::new("*").groups("*", GroupPolicy::new().max_pending(1))]);
     let (group, ids) = (lab.group("s"), lab.fill("s", 3));
     assert_eq!(read(&group, "a", 9), ids[..1]);
     let waiting = ["b", "c"].map(|name| lab.block("s", name, &GroupReadOptions::new().count(1)));
@@ -119,18 +102,9 @@ fn lifting_a_rule_wakes_the_readers_that_it_held_back() {
 fn own_policies_outlast_compaction_and_a_rename_but_not_their_owner() {
     let mut lab = Lab::new();
     let (group, stream) = (lab.group("s"), lab.stream("s"));
-    let policy = StreamPolicy::new()
-        .max_age(SECOND)
-        .max_bytes(2)
-        .max_len(3)
-        .quota(4);
-    stream
-        .set_policy(&policy.references(References::Delete))
-        .unwrap();
-    let policy = GroupPolicy::new()
-        .dead_letter(5, "dead")
-        .consumer_idle(6 * SECOND)
-        .max_pending(7);
+    let policy = StreamPolicy::new().max_age(SECOND).max_bytes(2).max_len(3).quota(4);
+    stream.set_policy(&policy.references(References::Delete)).unwrap();
+    let policy = GroupPolicy::new().dead_letter(5, "dead").consumer_idle(6 * SECOND).max_pending(7);
     group.set_policy(&policy).unwrap();
     let passing = stream.create_group("passing", Start::End).unwrap();
     passing.set_policy(&policy).unwrap();

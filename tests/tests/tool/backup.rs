@@ -12,11 +12,7 @@ use crate::support::{Store, append, tool};
 
 fn start(store: &Store) -> (Daemon, TempDir) {
     let backups = tempfile::tempdir().unwrap();
-    let flags = [
-        TINY_STORAGE,
-        &["--backup-dir", backups.path().to_str().unwrap()],
-    ]
-    .concat();
+    let flags = [TINY_STORAGE, &["--backup-dir", backups.path().to_str().unwrap()]].concat();
     (Daemon::start_in(store.dir(), &flags), backups)
 }
 
@@ -36,10 +32,7 @@ fn a_backup_is_an_ordinary_store_of_its_own() {
         tool(&dir, "verify DIR", b"").exits(0);
 
         let mut restored = Daemon::start_in(&dir, TINY_STORAGE);
-        assert_eq!(
-            restored.client().ok("XINFO STREAM ticks FULL COUNT 0"),
-            before
-        );
+        assert_eq!(restored.client().ok("XINFO STREAM ticks FULL COUNT 0"), before);
         append(&mut restored.client(), "ticks", 1000..1500);
         restored.client().ok("SAVE");
         append(&mut restored.client(), "ticks", 1500..1510);
@@ -71,12 +64,7 @@ fn backups_amid_writes_and_trims_hold_one_moment() {
         });
         wait_until("trims begin", || acknowledged.load(SeqCst) > 400);
         let mut client = daemon.client();
-        let backup = |n| {
-            (
-                acknowledged.load(SeqCst),
-                client.run(&format!("BACKUP {n}")),
-            )
-        };
+        let backup = |n| (acknowledged.load(SeqCst), client.run(&format!("BACKUP {n}")));
         let outcomes = (0..8).map(backup).unzip();
         is_done.store(true, SeqCst);
         outcomes
@@ -121,16 +109,7 @@ fn it_writes_only_new_folders_under_the_backup_folder() {
     let (daemon, backups) = start(&store);
     let mut client = daemon.client();
     let inside = backups.path().join("absolute").display().to_string();
-    for name in [
-        "",
-        ".",
-        "..",
-        "a/../b",
-        &inside,
-        ".a.partial",
-        "a\0",
-        &"a".repeat(129),
-    ] {
+    for name in ["", ".", "..", "a/../b", &inside, ".a.partial", "a\0", &"a".repeat(129)] {
         assert!(client.call(&["BACKUP", name]).error().contains("name is"));
     }
     assert_eq!(client.run("BACKUP one HARD").error(), "ERR syntax error");
@@ -140,12 +119,7 @@ fn it_writes_only_new_folders_under_the_backup_folder() {
     fs::write(backups.path().join("file"), "kept").unwrap();
     fs::create_dir(backups.path().join(".busy.partial")).unwrap();
     for name in ["one", "file", "busy"] {
-        assert!(
-            client
-                .call(&["BACKUP", name])
-                .error()
-                .contains("cannot create")
-        );
+        assert!(client.call(&["BACKUP", name]).error().contains("cannot create"));
     }
     assert_eq!(backups.path().read_dir().unwrap().count(), 3);
     let restored = Daemon::start_in(&backups.path().join("one"), &[]);

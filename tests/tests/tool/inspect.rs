@@ -9,16 +9,12 @@ use crate::support::{Store, tool};
 fn inspect_alone(bytes: &[u8], code: i32) -> Json {
     let folder = Store::empty();
     fs::write(folder.dir().join("copy"), bytes).unwrap();
-    tool(folder.dir(), "inspect DIR/copy --json", b"")
-        .exits(code)
-        .json()
+    tool(folder.dir(), "inspect DIR/copy --json", b"").exits(code).json()
 }
 
 fn count(report: &Json, part: &str, checksum: &str) -> usize {
     let parts = report["parts"].as_array().unwrap().iter();
-    parts
-        .filter(|it| it["part"] == part && it["checksum"] == checksum)
-        .count()
+    parts.filter(|it| it["part"] == part && it["checksum"] == checksum).count()
 }
 
 #[test]
@@ -33,14 +29,7 @@ fn every_file_is_understood_alone_and_under_another_name() {
         };
         kinds.extend((content > 0).then(|| report["kind"].clone()));
     }
-    for kind in [
-        "manifest",
-        "commit log",
-        "catalog",
-        "PEL journal",
-        "tail journal",
-        "segment",
-    ] {
+    for kind in ["manifest", "commit log", "catalog", "PEL journal", "tail journal", "segment"] {
         assert!(kinds.contains(&json!(kind)), "{kind}");
     }
 }
@@ -54,10 +43,7 @@ fn the_rest_of_a_damaged_segment_is_still_decoded() {
     store.harm(file, &store.parts(file, "header")[0]);
 
     let report = inspect_alone(&fs::read(store.dir().join(file)).unwrap(), 1);
-    assert_eq!(
-        count(&report, "header", "BAD") + count(&report, "block", "BAD"),
-        2
-    );
+    assert_eq!(count(&report, "header", "BAD") + count(&report, "block", "BAD"), 2);
     assert_eq!(count(&report, "block", "ok"), blocks.len() - 1);
     assert_eq!(report["parts"][1]["detail"], "\"ticks\" in database 0");
     assert_eq!(report["index"][2]["block_offset"], blocks[2]["offset"]);
@@ -68,9 +54,7 @@ fn the_rest_of_a_damaged_segment_is_still_decoded() {
 fn a_damaged_log_frame_is_told_from_unused_space() {
     let store = Store::sample();
     let mut logs = store.files(".log").into_iter();
-    let file = logs
-        .rfind(|it| store.parts(it, "commit").len() > 12)
-        .unwrap();
+    let file = logs.rfind(|it| store.parts(it, "commit").len() > 12).unwrap();
     let commits = store.parts(&file, "commit");
     store.harm(&file, &commits[commits.len() - 4]);
     store.tool(&format!("inspect DIR/{file}")).exits(1);
@@ -89,10 +73,7 @@ fn leftovers_of_a_crash_are_not_damage() {
         store.tool(&format!("inspect DIR/{file}")).exits(0);
     }
     fs::write(store.dir().join("segments/000099-000000000000.seg"), "THAL").unwrap();
-    assert_eq!(
-        store.tool("verify DIR --json").exits(0).json()["entries"],
-        613
-    );
+    assert_eq!(store.tool("verify DIR --json").exits(0).json()["entries"], 613);
 }
 
 #[test]
@@ -100,11 +81,7 @@ fn a_stream_shows_its_segments_with_live_and_dead_entries() {
     let store = Store::sample();
     let report = store.tool("inspect DIR ticks --json").exits(0).json();
     let rows = report["segments"].as_array().unwrap();
-    let sum = |column: &str| {
-        rows.iter()
-            .map(|it| it[column].as_u64().unwrap())
-            .sum::<u64>()
-    };
+    let sum = |column: &str| rows.iter().map(|it| it[column].as_u64().unwrap()).sum::<u64>();
     assert_eq!((sum("live"), sum("dead")), (609, 11));
     let files: Vec<_> = rows.iter().filter_map(|it| it["file"].as_str()).collect();
     assert_eq!(files, store.files(".seg"));

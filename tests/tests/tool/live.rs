@@ -24,12 +24,7 @@ fn a_busy_daemon_is_not_taken_for_damage() {
         }
     };
     let read = |_| {
-        let others = [
-            "verify DIR",
-            "ls DIR",
-            "dump DIR capped",
-            "pending DIR capped workers",
-        ];
+        let others = ["verify DIR", "ls DIR", "dump DIR capped", "pending DIR capped workers"];
         let others = others.map(|line| tool(daemon.dir(), line, b""));
         (others, tool(daemon.dir(), "dump DIR kept", b""))
     };

@@ -33,21 +33,13 @@ fn ls_includes_what_is_only_in_the_log() {
         "DB  STREAM  LENGTH  FIRST ID  LAST ID  SEGMENTS  BYTES  RATIO  GROUPS\n \
           2  other        1  7-0       7-0             0   27 B  -           0\n"
     );
-    assert_eq!(
-        store.tool("ls DIR --db 5 --json").json(),
-        json!({"streams": []})
-    );
+    assert_eq!(store.tool("ls DIR --db 5 --json").json(), json!({"streams": []}));
 }
 
 #[test]
 fn dump_takes_ids_times_a_direction_and_a_count() {
     let store = Store::sample();
-    let dump = |options: &str| {
-        store
-            .tool(&format!("dump DIR ticks {options}"))
-            .exits(0)
-            .ids()
-    };
+    let dump = |options: &str| store.tool(&format!("dump DIR ticks {options}")).exits(0).ids();
     assert_eq!(dump("--from - --to +"), Store::ticks());
     assert!(dump("--reverse").into_iter().rev().eq(Store::ticks()));
     assert_eq!(dump("--from 298-1 --to 302"), [299, 301, 302]);
@@ -55,29 +47,16 @@ fn dump_takes_ids_times_a_direction_and_a_count() {
     assert_eq!(dump("--from 1970-01-01T07:00:00.619+07:00"), [619, 620]);
     assert_eq!(dump("--to 1970-01-01T00:00:00.012Z"), [11, 12]);
     assert_eq!(dump("--count 0"), [0; 0]);
-    store
-        .tool("dump DIR ticks --from 2026-01-31")
-        .exits(2)
-        .warns("with its offset");
+    store.tool("dump DIR ticks --from 2026-01-31").exits(2).warns("with its offset");
 }
 
 #[test]
 fn pending_shows_owners_idle_times_and_counts() {
     let store = Store::sample();
-    let report = store
-        .tool("pending DIR ticks alerts --json")
-        .exits(0)
-        .json();
+    let report = store.tool("pending DIR ticks alerts --json").exits(0).json();
     let rows = report["pending"].as_array().unwrap().iter();
     let rows: Vec<_> = rows
-        .map(|it| {
-            json!([
-                it["id"],
-                it["owner"],
-                it["idle_ms"].is_u64(),
-                it["deliveries"]
-            ])
-        })
+        .map(|it| json!([it["id"], it["owner"], it["idle_ms"].is_u64(), it["deliveries"]]))
         .collect();
     assert_eq!(
         rows,
@@ -87,10 +66,7 @@ fn pending_shows_owners_idle_times_and_counts() {
             json!(["15-0", null, false, 1]),
         ]
     );
-    store
-        .tool("pending DIR ticks nobody")
-        .exits(2)
-        .warns("no group \"nobody\"");
+    store.tool("pending DIR ticks nobody").exits(2).warns("no group \"nobody\"");
 }
 
 const READING: [&str; 6] = [
@@ -130,10 +106,7 @@ fn a_closed_pipe_is_quiet_and_keeps_the_exit_code() {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let line = line.replace("DIR", store.dir().to_str().unwrap());
-        let output = Command::new(tool_binary())
-            .args(line.split(' '))
-            .stdout(writer)
-            .output();
+        let output = Command::new(tool_binary()).args(line.split(' ')).stdout(writer).output();
         let output = output.unwrap();
         assert_eq!(String::from_utf8_lossy(&output.stderr), "", "{line}");
         output.status.code()
@@ -154,15 +127,7 @@ fn names_and_values_cannot_act_on_a_terminal() {
     let mut client = daemon.client();
     client.call(&[b"XADD", key, b"1", b"\x07", "\x7f\u{9b}\u{202e}".as_bytes()]);
     client.call(&[b"XGROUP", b"CREATE", key, key, b"0"]);
-    client.call(&[
-        b"XREADGROUP",
-        &b"GROUP"[..],
-        key,
-        key,
-        b"STREAMS",
-        key,
-        b">",
-    ]);
+    client.call(&[b"XREADGROUP", &b"GROUP"[..], key, key, b"STREAMS", key, b">"]);
 
     let (name, log) = (r"\x1b[2J\x00\xc2\x9b\xff", &store.files(".log")[0]);
     for line in [
@@ -187,28 +152,13 @@ fn what_is_not_a_store_is_refused_and_left_alone() {
     let folder = Store::empty();
     fs::write(folder.dir().join("notes.txt"), "mine").unwrap();
     for command in ["ls", "verify", "repair --yes"] {
-        folder
-            .tool(&format!("{command} DIR"))
-            .exits(2)
-            .warns("is not a Thalweg store");
-        folder
-            .tool(&format!("{command} DIR/absent"))
-            .exits(2)
-            .warns("absent");
+        folder.tool(&format!("{command} DIR")).exits(2).warns("is not a Thalweg store");
+        folder.tool(&format!("{command} DIR/absent")).exits(2).warns("absent");
     }
-    folder
-        .tool("load DIR ticks")
-        .exits(2)
-        .warns("is not a Thalweg store");
-    folder
-        .tool("inspect DIR/notes.txt")
-        .exits(2)
-        .warns("not one of a Thalweg store's files");
+    folder.tool("load DIR ticks").exits(2).warns("is not a Thalweg store");
+    folder.tool("inspect DIR/notes.txt").exits(2).warns("not one of a Thalweg store's files");
     assert_eq!(folder.files(""), ["notes.txt"]);
 
     let version = Run::of(&["--version"], b"").exits(0).stdout;
-    assert_eq!(
-        version,
-        format!("thalweg-tool {}\n", env!("CARGO_PKG_VERSION"))
-    );
+    assert_eq!(version, format!("thalweg-tool {}\n", env!("CARGO_PKG_VERSION")));
 }

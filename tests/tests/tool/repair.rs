@@ -16,40 +16,21 @@ fn repair(store: &Store) -> Json {
     assert_eq!(plan["findings"], findings);
     assert!(store.image() == damaged, "the plan changed the store");
 
-    assert_eq!(
-        store.tool("repair DIR --yes --json").exits(0).json()["repaired"],
-        true
-    );
+    assert_eq!(store.tool("repair DIR --yes --json").exits(0).json()["repaired"], true);
     let repaired = store.image();
     for (path, bytes) in &damaged {
-        let places = [
-            path.clone(),
-            std::path::Path::new("quarantine/1").join(path),
-        ];
-        assert!(
-            places.iter().any(|it| repaired.get(it) == Some(bytes)),
-            "{path:?} is gone"
-        );
+        let places = [path.clone(), std::path::Path::new("quarantine/1").join(path)];
+        assert!(places.iter().any(|it| repaired.get(it) == Some(bytes)), "{path:?} is gone");
     }
-    assert_eq!(
-        store.tool("verify DIR --json").exits(0).json()["entries"],
-        plan["kept_entries"]
-    );
+    assert_eq!(store.tool("verify DIR --json").exits(0).json()["entries"], plan["kept_entries"]);
     store.tool("repair DIR --yes").exits(0);
-    assert!(
-        store.image() == repaired,
-        "a second repair changed the store"
-    );
+    assert!(store.image() == repaired, "a second repair changed the store");
     plan
 }
 
 fn ids(client: &mut Client, key: &str) -> Vec<u64> {
     let entries = client.ok(&format!("XRANGE {key} - +"));
-    entries
-        .items()
-        .iter()
-        .map(|it| ms(&json!(it[0].text())))
-        .collect()
+    entries.items().iter().map(|it| ms(&json!(it[0].text()))).collect()
 }
 
 /// All that a client can see of the sample, but for times.
@@ -119,10 +100,7 @@ fn missing_short_and_foreign_files_cost_what_they_held() {
     let path = |at: usize| store.dir().join(&files[at]);
     let span = |at: usize, from: usize| {
         let blocks = store.parts(&files[at], "block");
-        (
-            ms(&blocks[from]["first_id"])..=ms(&blocks[blocks.len() - 1]["last_id"]),
-            blocks,
-        )
+        (ms(&blocks[from]["first_id"])..=ms(&blocks[blocks.len() - 1]["last_id"]), blocks)
     };
     let (missing, short, swapped) = (span(1, 0).0, span(2, 3), span(3, 0).0);
     fs::remove_file(path(1)).unwrap();
@@ -132,11 +110,7 @@ fn missing_short_and_foreign_files_cost_what_they_held() {
     store.remove(".tail");
 
     let mut left = Store::ticks();
-    left.retain(|id| {
-        ![&missing, &short.0, &swapped]
-            .iter()
-            .any(|it| it.contains(id))
-    });
+    left.retain(|id| ![&missing, &short.0, &swapped].iter().any(|it| it.contains(id)));
     assert_eq!(repair(&store)["lost_entries"], 609 - left.len() + 3);
     let daemon = store.start();
     let mut client = daemon.client();
@@ -156,21 +130,11 @@ fn a_corrupt_log_is_cut_and_its_ids_are_not_issued_again() {
     store.harm(&file, &record);
 
     let mut server = Command::new(server_binary());
-    let refusal = server
-        .args(["--port", "0", "--dir"])
-        .arg(store.dir())
-        .output()
-        .unwrap();
+    let refusal = server.args(["--port", "0", "--dir"]).arg(store.dir()).output().unwrap();
     let said = String::from_utf8_lossy(&refusal.stderr);
     assert!(!refusal.status.success());
-    assert!(
-        said.contains(&file) && said.contains("thalweg-tool repair"),
-        "{said}"
-    );
-    assert_eq!(
-        store.tool("dump DIR ticks --from 608").exits(1).ids(),
-        [608, 609]
-    );
+    assert!(said.contains(&file) && said.contains("thalweg-tool repair"), "{said}");
+    assert_eq!(store.tool("dump DIR ticks --from 608").exits(1).ids(), [608, 609]);
 
     let plan = repair(&store);
     let lost = &plan["findings"][1];
@@ -190,12 +154,7 @@ fn a_corrupt_log_is_cut_and_its_ids_are_not_issued_again() {
 #[test]
 fn the_log_makes_up_for_a_lost_manifest_or_journal() {
     let right = everything(&Store::sample());
-    for lost in [
-        &["MANIFEST"][..],
-        &[".catalog"],
-        &[".pel"],
-        &["MANIFEST", ".catalog", ".pel"],
-    ] {
+    for lost in [&["MANIFEST"][..], &[".catalog"], &[".pel"], &["MANIFEST", ".catalog", ".pel"]] {
         let store = Store::sample();
         lost.iter().for_each(|kind| store.remove(kind));
         assert_eq!(store.tool("dump DIR ticks").exits(1).ids(), Store::ticks());
@@ -238,11 +197,7 @@ fn a_lowered_last_id_is_worked_out_from_the_blocks() {
     let mut client = daemon.client();
     append(&mut client, "s", 101..=200);
     client.ok("SAVE");
-    let segment = store
-        .image()
-        .into_iter()
-        .find(|it| it.0.starts_with("segments"))
-        .unwrap();
+    let segment = store.image().into_iter().find(|it| it.0.starts_with("segments")).unwrap();
     for line in ["XTRIM s MAXLEN 0", "XSETID s 150"] {
         client.ok(line);
     }
@@ -250,9 +205,7 @@ fn a_lowered_last_id_is_worked_out_from_the_blocks() {
     daemon.terminate();
     // As if a crash had come before it was unlinked.
     fs::write(store.dir().join(segment.0), segment.1).unwrap();
-    ["MANIFEST", ".catalog", ".log"]
-        .iter()
-        .for_each(|kind| store.remove(kind));
+    ["MANIFEST", ".catalog", ".log"].iter().for_each(|kind| store.remove(kind));
 
     repair(&store);
     let daemon = store.start();
@@ -275,10 +228,7 @@ fn an_old_or_foreign_manifest_is_replaced() {
     assert_eq!(repair(&store)["kept_entries"], 3613);
 
     fs::copy(&manifest, foreign.dir().join("MANIFEST")).unwrap();
-    assert_eq!(
-        repair(&foreign)["findings"][0]["problem"],
-        "the file belongs to another store"
-    );
+    assert_eq!(repair(&foreign)["findings"][0]["problem"], "the file belongs to another store");
     assert!(everything(&foreign) == right);
 }
 
@@ -288,12 +238,7 @@ fn a_deleted_stream_stays_deleted_while_the_catalog_is_sound() {
         let store = Store::sample();
         let mut daemon = store.start();
         let mut client = daemon.client();
-        client.pipeline([
-            "XADD gone 1 a b",
-            "XGROUP CREATE gone g 0",
-            "SAVE",
-            "DEL gone",
-        ]);
+        client.pipeline(["XADD gone 1 a b", "XGROUP CREATE gone g 0", "SAVE", "DEL gone"]);
         // Once the catalog is compacted, only the log and a tail file know of the stream.
         let catalog = store.dir().join(&store.files(".catalog")[0]);
         for id in (4..).take_while(|_| catalog.exists()) {

@@ -35,11 +35,7 @@ impl Run {
         let mut stdin = tempfile::tempfile().unwrap();
         stdin.write_all(input).unwrap();
         stdin.rewind().unwrap();
-        let output = Command::new(tool_binary())
-            .args(arguments)
-            .stdin(stdin)
-            .output()
-            .unwrap();
+        let output = Command::new(tool_binary()).args(arguments).stdin(stdin).output().unwrap();
         Self {
             code: output.status.code().expect("an exit code"),
             stdout: String::from_utf8(output.stdout).unwrap(),
@@ -66,30 +62,19 @@ impl Run {
 
     /// The milliseconds of each ID in a dump.
     pub fn ids(&self) -> Vec<u64> {
-        let entries = self
-            .stdout
-            .lines()
-            .map(|line| serde_json::from_str::<Json>(line).unwrap());
+        let entries = self.stdout.lines().map(|line| serde_json::from_str::<Json>(line).unwrap());
         entries.map(|entry| ms(&entry["id"])).collect()
     }
 }
 
 #[track_caller]
 pub fn ms(id: &Json) -> u64 {
-    id.as_str()
-        .unwrap()
-        .split('-')
-        .next()
-        .unwrap()
-        .parse()
-        .unwrap()
+    id.as_str().unwrap().split('-').next().unwrap().parse().unwrap()
 }
 
 /// Runs `line`, split at spaces, with `DIR` standing for `dir`.
 pub fn tool(dir: &Path, line: &str, input: &[u8]) -> Run {
-    let words = line
-        .split(' ')
-        .map(|word| word.replace("DIR", dir.to_str().unwrap()));
+    let words = line.split(' ').map(|word| word.replace("DIR", dir.to_str().unwrap()));
     Run::of(&words.collect::<Vec<_>>(), input)
 }
 

@@ -33,9 +33,7 @@ impl Check {
             }
             let listing = server.list(database, b"*")?;
             if database >= Store::DATABASES as u64 && !listing.streams.is_empty() {
-                obstacles.push(format!(
-                    "database {database} has streams; Thalweg's last is 15"
-                ));
+                obstacles.push(format!("database {database} has streams; Thalweg's last is 15"));
             }
             streams += listing.streams.len() as u64;
             others.extend(listing.others.into_iter().map(|it| (database, it)));
@@ -69,9 +67,7 @@ impl Check {
 fn unserved_commands(server: &mut Server) -> Result<Vec<(String, u64)>, Failure> {
     let unserved = |(field, figures): (String, String)| {
         let name = field.strip_prefix("cmdstat_")?;
-        let calls = figures
-            .split(',')
-            .find_map(|it| it.strip_prefix("calls="))?;
+        let calls = figures.split(',').find_map(|it| it.strip_prefix("calls="))?;
         let is_served = SERVED.lines().any(|served| served == name);
         (!is_served).then_some((name.to_owned(), calls.parse().ok()?))
     };

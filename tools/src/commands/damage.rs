@@ -25,9 +25,7 @@ pub fn conclude(report: &mut Report, snapshot: &Snapshot, more: Vec<Finding>) ->
 }
 
 pub fn tabulate(report: &mut Report, findings: &[Finding]) {
-    let columns = [
-        "file", "offset", "db", "stream", "first_id", "last_id", "lost", "problem",
-    ];
+    let columns = ["file", "offset", "db", "stream", "first_id", "last_id", "lost", "problem"];
     let mut table = report.table("findings", columns);
     for finding in findings {
         let ((database, key), ids) = (finding.stream.clone().unzip(), finding.ids.as_ref());
@@ -39,9 +37,7 @@ pub fn tabulate(report: &mut Report, findings: &[Finding]) {
             ids.map(|it| *it.start()).into(),
             ids.map(|it| *it.end()).into(),
             // Damage to a journal or the log has a cost that only words can give.
-            Some(finding.entries)
-                .filter(|_| finding.stream.is_some())
-                .into(),
+            Some(finding.entries).filter(|_| finding.stream.is_some()).into(),
             finding.problem.into(),
         ]);
     }

@@ -72,16 +72,10 @@ impl Dump {
         drop(progress);
         if removed > 0 {
             let entries = counted(removed, "entry", "entries");
-            warn(format_args!(
-                "a running daemon removed {entries} before the dump reached them"
-            ));
+            warn(format_args!("a running daemon removed {entries} before the dump reached them"));
         }
         let verdict = damage::conclude(report, &snapshot, Vec::new())?;
-        Ok(if is_damaged {
-            Verdict::Damaged
-        } else {
-            verdict
-        })
+        Ok(if is_damaged { Verdict::Damaged } else { verdict })
     }
 }
 
@@ -96,11 +90,9 @@ fn bound(text: &str, seq: u64) -> Result<Id, String> {
             Ok(time) => {
                 Ok(u64::try_from(time.as_millisecond()).map_or(Id::MIN, |ms| Id::new(ms, seq)))
             }
-            Err(_) => Err(
-                "expected an ID such as 1700000000000-0, or a time with its offset \
+            Err(_) => Err("expected an ID such as 1700000000000-0, or a time with its offset \
                            such as 2026-01-31T09:00:00Z"
-                    .into(),
-            ),
+                .into()),
         },
     }
 }

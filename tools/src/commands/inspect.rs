@@ -92,10 +92,8 @@ impl Inspect {
             ("bytes", Cell::Size(summary.bytes)),
         ]);
         list_holdings(&stream, report);
-        let mut table = report.table(
-            "groups",
-            ["group", "last_delivered_id", "consumers", "pending"],
-        );
+        let mut table =
+            report.table("groups", ["group", "last_delivered_id", "consumers", "pending"]);
         for group in stream.groups() {
             table.push([
                 group.name.clone().into(),
@@ -111,9 +109,8 @@ impl Inspect {
 
 /// Returns how many are damaged.
 fn list_parts(file: &FileView, report: &mut Report) -> u64 {
-    let columns = [
-        "offset", "length", "part", "checksum", "stream", "first_id", "last_id", "detail",
-    ];
+    let columns =
+        ["offset", "length", "part", "checksum", "stream", "first_id", "last_id", "detail"];
     let (mut table, mut damaged) = (report.table("parts", columns), 0);
     file.parts(|part| {
         damaged += u64::from(part.state == PartState::Damaged);
@@ -138,9 +135,7 @@ fn list_parts(file: &FileView, report: &mut Report) -> u64 {
 }
 
 fn list_holdings(stream: &StreamView, report: &mut Report) {
-    let columns = [
-        "file", "kind", "first_id", "last_id", "live", "dead", "bytes",
-    ];
+    let columns = ["file", "kind", "first_id", "last_id", "live", "dead", "bytes"];
     let mut table = report.table("segments", columns);
     for holding in stream.holdings() {
         table.push([

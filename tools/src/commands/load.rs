@@ -68,23 +68,15 @@ impl Load {
     }
 
     fn source_name(&self) -> String {
-        self.path()
-            .map_or("standard input".into(), |it| it.display().to_string())
+        self.path().map_or("standard input".into(), |it| it.display().to_string())
     }
 
     fn bad_line(&self, line: u64, problem: impl Into<String>) -> Failure {
-        Failure::Line {
-            source_name: self.source_name(),
-            line,
-            problem: problem.into(),
-        }
+        Failure::Line { source_name: self.source_name(), line, problem: problem.into() }
     }
 
     fn check_input(&self) -> Result<Checked, Failure> {
-        let unreadable = |cause| Failure::Input {
-            source_name: self.source_name(),
-            cause,
-        };
+        let unreadable = |cause| Failure::Input { source_name: self.source_name(), cause };
         let (mut input, size): (Box<dyn BufRead>, u64) = match self.path() {
             Some(path) => {
                 let file = File::open(path).map_err(unreadable)?;
@@ -108,9 +100,7 @@ impl Load {
             if line.is_empty() {
                 continue;
             }
-            let id = Parsed::from_line(line)
-                .map_err(|problem| self.bad_line(number, problem))?
-                .id;
+            let id = Parsed::from_line(line).map_err(|problem| self.bad_line(number, problem))?.id;
             if id <= last {
                 let problem = format!("the ID {id} is not above {last}, the one before it");
                 return Err(self.bad_line(number, problem));
@@ -124,20 +114,14 @@ impl Load {
             }
         }
         let rewound = copy.rewind().and_then(|()| Ok(copy.into_inner()?));
-        Ok(Checked {
-            lines: rewound.map_err(Failure::Spool)?,
-            count,
-            first,
-        })
+        Ok(Checked { lines: rewound.map_err(Failure::Spool)?, count, first })
     }
 
     /// Opening a store writes to it, so a load that is bound to fail must not get that far.
     fn check_store(&self, key: &Name, input: &Checked) -> Result<(), Failure> {
         // Opening reports whatever is wrong with the folder.
         let snapshot = Snapshot::open(&self.dir).ok();
-        let stream = snapshot
-            .as_ref()
-            .and_then(|it| it.stream(self.naming.db, key));
+        let stream = snapshot.as_ref().and_then(|it| it.stream(self.naming.db, key));
         let last = stream.and_then(|it| it.last_id(SystemTime::now()));
         self.skip_through(input, last.unwrap_or(Id::MIN)).map(drop)
     }

@@ -61,8 +61,7 @@ impl Ls {
 
     fn includes(&self, stream: &StreamView) -> bool {
         let (database, pattern) = (stream.database(), self.pattern.as_ref());
-        self.db
-            .map_or(database != SYSTEM_DATABASE, |db| db == database)
+        self.db.map_or(database != SYSTEM_DATABASE, |db| db == database)
             && pattern.is_none_or(|it| glob::matches(it.as_bytes(), stream.key()))
     }
 }

@@ -73,9 +73,7 @@ fn show(plan: &unstable::Repair, report: &mut Report) {
     )];
     if lost > 0 {
         let lost = counted(lost, "entry", "entries");
-        steps.push(format!(
-            "Lose the {lost} listed above. No ID among them is issued again."
-        ));
+        steps.push(format!("Lose the {lost} listed above. No ID among them is issued again."));
     }
     let rewrite =
         |file: PathBuf| format!("Copy the sound blocks of {} to new files.", file.display());

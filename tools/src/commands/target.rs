@@ -29,15 +29,10 @@ impl Naming {
         key: &OsStr,
     ) -> Result<StreamView<'a>, Failure> {
         let (database, key) = (self.db, self.name(key)?);
-        snapshot
-            .stream(database, &key)
-            .ok_or_else(|| match snapshot.findings().first() {
-                Some(finding) => Failure::MaybeLost {
-                    key,
-                    finding: Box::new(finding.clone()),
-                },
-                None => Failure::NoSuchStream { database, key },
-            })
+        snapshot.stream(database, &key).ok_or_else(|| match snapshot.findings().first() {
+            Some(finding) => Failure::MaybeLost { key, finding: Box::new(finding.clone()) },
+            None => Failure::NoSuchStream { database, key },
+        })
     }
 
     pub fn name(&self, argument: &OsStr) -> Result<Name, Failure> {

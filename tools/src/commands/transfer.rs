@@ -91,9 +91,7 @@ impl Export {
 
 fn conclude(report: &mut Report, summary: Summary) -> Verdict {
     let (total, mut equal) = (summary.streams.len() as u64, 0);
-    let columns = [
-        "db", "stream", "length", "groups", "pending", "result", "reason",
-    ];
+    let columns = ["db", "stream", "length", "groups", "pending", "result", "reason"];
     let mut table = report.table("streams", columns);
     for stream in summary.streams {
         let (result, reason) = match stream.status {

@@ -81,22 +81,16 @@ impl Access {
 
     fn certificates(&self) -> Result<TlsCertificates> {
         let read = |path: &Path| {
-            fs::read(path).map_err(|cause| Failure::Input {
-                source_name: path.display().to_string(),
-                cause,
-            })
+            fs::read(path)
+                .map_err(|cause| Failure::Input { source_name: path.display().to_string(), cause })
         };
         let client_tls = match (&self.cert, &self.key) {
-            (Some(cert), Some(key)) => Some(ClientTlsConfig {
-                client_cert: read(cert)?,
-                client_key: read(key)?,
-            }),
+            (Some(cert), Some(key)) => {
+                Some(ClientTlsConfig { client_cert: read(cert)?, client_key: read(key)? })
+            }
             _ => None,
         };
-        Ok(TlsCertificates {
-            client_tls,
-            root_cert: self.cacert.as_deref().map(read).transpose()?,
-        })
+        Ok(TlsCertificates { client_tls, root_cert: self.cacert.as_deref().map(read).transpose()? })
     }
 }
 
@@ -110,13 +104,8 @@ impl Server {
                 Ok(connection)
             })
             .map_err(|cause| failure(&client, cause))?;
-        let mut server = Self {
-            client,
-            connection,
-            selected: database.unwrap_or(0),
-            version: (0, 0),
-            database,
-        };
+        let mut server =
+            Self { client, connection, selected: database.unwrap_or(0), version: (0, 0), database };
         let info = server.info("server")?;
         let version = info.get("redis_version").map_or("", String::as_str);
         let mut parts = version.split('.').map_while(|it| it.parse().ok());
@@ -187,10 +176,7 @@ pub fn is_absence(failure: &Failure) -> bool {
         return false;
     };
     matches!(cause.code(), Some("WRONGTYPE" | "NOGROUP"))
-        || matches!(
-            cause.detail(),
-            Some("no such key" | "DB index is out of range")
-        )
+        || matches!(cause.detail(), Some("no such key" | "DB index is out of range"))
 }
 
 fn failure(client: &Client, cause: RedisError) -> Failure {

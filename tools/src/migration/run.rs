@@ -87,10 +87,7 @@ impl Migration<'_> {
                 status,
             });
         }
-        Ok(Summary {
-            streams,
-            not_carried,
-        })
+        Ok(Summary { streams, not_carried })
     }
 
     /// The streams to move. What else the source has goes to `left`.
@@ -106,11 +103,7 @@ impl Migration<'_> {
                 let (keys, example) = (counted(others.count, "key", "keys"), &others.example);
                 format!("{keys} of type {kind} in database {database}, such as {example:?}")
             }));
-            for key in listing
-                .streams
-                .into_iter()
-                .map(|name| Key { database, name })
-            {
+            for key in listing.streams.into_iter().map(|name| Key { database, name }) {
                 if key.is_draft() {
                     left.push(format!("{:?}, left by an interrupted move", key.name));
                 } else {
@@ -122,10 +115,7 @@ impl Migration<'_> {
     }
 
     fn destination(&self, key: &Key) -> Key {
-        Key {
-            database: self.only.map_or(key.database, |(_, to)| to),
-            name: key.name.clone(),
-        }
+        Key { database: self.only.map_or(key.database, |(_, to)| to), name: key.name.clone() }
     }
 
     /// The stream as the target can hold it.
@@ -173,11 +163,7 @@ impl Migration<'_> {
             return Ok(Status::Changed(change));
         }
         let was_free = self.target.publish(&to, outline.expires_at)?;
-        Ok(if was_free {
-            Status::Copied
-        } else {
-            Status::Skipped
-        })
+        Ok(if was_free { Status::Copied } else { Status::Skipped })
     }
 
     fn change_since(&mut self, key: &Key, before: &Outline) -> Result<Option<String>> {
@@ -244,24 +230,9 @@ fn losses(outlines: Vec<&Outline>, can_release: bool) -> Vec<String> {
     let release = format!("the release (the consumer {RELEASED_OWNER:?} is now the owner)");
     let idempotency = "the idempotency records";
     [
-        (
-            idempotency,
-            streams(|it| it.has_idempotency),
-            "stream",
-            "streams",
-        ),
-        (
-            "the policies",
-            streams(|it| it.has_policies),
-            "stream",
-            "streams",
-        ),
-        (
-            "the seen and active times",
-            consumers,
-            "consumer",
-            "consumers",
-        ),
+        (idempotency, streams(|it| it.has_idempotency), "stream", "streams"),
+        ("the policies", streams(|it| it.has_policies), "stream", "streams"),
+        ("the seen and active times", consumers, "consumer", "consumers"),
         (&release, adopted, "pending entry", "pending entries"),
     ]
     .into_iter()

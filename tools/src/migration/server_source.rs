@@ -84,9 +84,7 @@ impl Source for Server {
         let (mut next, mut count) = (Some(Id::MIN), 8);
         while let Some(first) = next.take() {
             let mut range = cmd("XRANGE");
-            range
-                .arg(&*key.name)
-                .arg(&[first.to_string(), last.to_string()]);
+            range.arg(&*key.name).arg(&[first.to_string(), last.to_string()]);
             let Some(page) = self.call_if_there(range.arg("COUNT").arg(count))? else {
                 break;
             };

@@ -114,10 +114,7 @@ impl Target for ServerTarget {
                 self.queue("XSETID", key).arg("0-0")
             }
             Step::Append(id, fields) => {
-                self.batch_bytes += fields
-                    .iter()
-                    .map(|it| it.0.len() + it.1.len())
-                    .sum::<usize>();
+                self.batch_bytes += fields.iter().map(|it| it.0.len() + it.1.len()).sum::<usize>();
                 let append = self.queue("XADD", key).arg(id.to_string());
                 (fields.iter()).fold(append, |append, (name, value)| append.arg(name).arg(value))
             }

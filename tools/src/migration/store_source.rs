@@ -22,10 +22,7 @@ impl StoreSource {
         if let Some(finding) = snapshot.findings().first() {
             return Err(unreadable(finding.clone()));
         }
-        Ok(Self {
-            dir: dir.to_owned(),
-            snapshot,
-        })
+        Ok(Self { dir: dir.to_owned(), snapshot })
     }
 
     fn streams(&self) -> impl Iterator<Item = StreamView<'_>> {
@@ -58,10 +55,7 @@ impl Source for StoreSource {
             u64::from(stream.database()) == database && glob::matches(pattern, stream.key())
         };
         let streams = self.streams().filter(is_wanted);
-        Ok(Listing {
-            streams: streams.map(|it| it.key().clone()).collect(),
-            ..Listing::default()
-        })
+        Ok(Listing { streams: streams.map(|it| it.key().clone()).collect(), ..Listing::default() })
     }
 
     fn outline(&mut self, key: &Key) -> Result<Option<Outline>> {

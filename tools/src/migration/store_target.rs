@@ -30,12 +30,7 @@ pub struct StoreTarget {
 impl StoreTarget {
     pub fn open(dir: &Path) -> Result<Self> {
         let store = crate::writable::open(dir, MAX_ENTRY_BYTES)?;
-        Ok(Self {
-            dir: dir.to_owned(),
-            session: store.session(),
-            store,
-            unsynced_bytes: 0,
-        })
+        Ok(Self { dir: dir.to_owned(), session: store.session(), store, unsynced_bytes: 0 })
     }
 
     pub fn close(self) -> Result<()> {
@@ -70,10 +65,7 @@ impl Target for StoreTarget {
 
     fn apply(&mut self, key: &Key, step: Step) -> Result<()> {
         if let Step::Append(_, fields) = step {
-            self.unsynced_bytes += fields
-                .iter()
-                .map(|it| it.0.len() + it.1.len())
-                .sum::<usize>();
+            self.unsynced_bytes += fields.iter().map(|it| it.0.len() + it.1.len()).sum::<usize>();
         }
         self.unsynced_bytes += STEP_BYTES;
         apply(&self.stream(key)?, step)?;
@@ -136,9 +128,7 @@ fn apply(stream: &Stream, step: Step) -> thalweg::Result<()> {
                 ms @ EARLIEST_PLAUSIBLE_MS.. => at(id).appended_at(time(ms)),
                 _ => at(id),
             };
-            stream
-                .append_with(&options, fields.iter().copied())
-                .map(drop)
+            stream.append_with(&options, fields.iter().copied()).map(drop)
         }
         Step::SetCounters(outline) => {
             let counters = LastIdOptions::new()

@@ -30,10 +30,7 @@ pub enum Cell {
 
 impl Cell {
     pub(super) fn is_numeric(&self) -> bool {
-        matches!(
-            self,
-            Self::Number(_) | Self::Size(_) | Self::Ratio(_) | Self::Duration(_)
-        )
+        matches!(self, Self::Number(_) | Self::Size(_) | Self::Ratio(_) | Self::Duration(_))
     }
 }
 

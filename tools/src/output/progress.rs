@@ -39,11 +39,7 @@ impl Progress {
             state.set_len(total);
             state.set_pos(done.min(total));
         });
-        if self
-            .hidden_since
-            .take_if(|it| it.elapsed() >= DELAY)
-            .is_some()
-        {
+        if self.hidden_since.take_if(|it| it.elapsed() >= DELAY).is_some() {
             self.bar.set_draw_target(ProgressDrawTarget::stderr());
         }
     }

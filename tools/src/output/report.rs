@@ -68,9 +68,7 @@ impl Report {
     /// Named values, one to a line.
     pub fn facts(&mut self, facts: impl IntoIterator<Item = (&'static str, Cell)>) {
         if self.is_json {
-            return facts
-                .into_iter()
-                .for_each(|(name, it)| self.datum(name, it));
+            return facts.into_iter().for_each(|(name, it)| self.datum(name, it));
         }
         self.begin("");
         let mut table = Table::default();
@@ -123,12 +121,7 @@ impl Report {
             self.begin(name);
             self.write(|out| write!(out, "["));
         }
-        Rows {
-            report: self,
-            columns,
-            table: Table::default(),
-            is_empty: true,
-        }
+        Rows { report: self, columns, table: Table::default(), is_empty: true }
     }
 
     /// One line of JSON, for a command that prints nothing else.

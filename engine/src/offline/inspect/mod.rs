@@ -94,18 +94,13 @@ impl FileView {
         // First, so that a running daemon can only have added to the file since.
         let store = named.and_then(|id| {
             let root = path.ancestors().find(|it| it.join(id.path()) == path)?;
-            root.join(FileId::Manifest.path())
-                .exists()
-                .then(|| Snapshot::open(root).ok())?
+            root.join(FileId::Manifest.path()).exists().then(|| Snapshot::open(root).ok())?
         });
 
         let file = StoreFile::open(&*file_system, path.to_owned(), Access::Read)?;
         let (size, mut start) = (file.size()?, Vec::new());
         file.read(0, size.min(FILE_HEADER_BYTES), &mut start)?;
-        let expected = store
-            .as_ref()
-            .zip(named)
-            .map(|(it, id)| it.directory.header(id));
+        let expected = store.as_ref().zip(named).map(|(it, id)| it.directory.header(id));
         let (header, header_fault) = match (file.header(), expected) {
             (Ok(header), Some(expected)) if header != expected => {
                 (header, Some("the header is that of another store or file"))
@@ -129,11 +124,7 @@ impl FileView {
                 needed.map_or(Role::Unneeded, |(_, len)| Role::Needed { len, findings })
             }
         };
-        let len = if let Role::Needed { len, .. } = role {
-            len
-        } else {
-            size
-        };
+        let len = if let Role::Needed { len, .. } = role { len } else { size };
         let map = if let FileId::Log(_) = header.file {
             let mut bytes = Vec::new();
             file.read(0, size.min(len).min(MAX_FILE_BYTES), &mut bytes)?;
@@ -143,11 +134,7 @@ impl FileView {
         };
         Ok(Some(Self {
             map,
-            directory: Directory {
-                file_system,
-                root: path.to_owned(),
-                store: header.store,
-            },
+            directory: Directory { file_system, root: path.to_owned(), store: header.store },
             header,
             header_fault,
             size,
@@ -199,8 +186,6 @@ impl FileView {
 
 impl fmt::Debug for FileView {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FileView")
-            .field("path", &self.directory.root)
-            .finish_non_exhaustive()
+        f.debug_struct("FileView").field("path", &self.directory.root).finish_non_exhaustive()
     }
 }

@@ -16,17 +16,14 @@ impl FileView {
     /// Passes on every part of the file, in order.
     pub fn parts(&self, mut visit: impl FnMut(Part)) {
         let (visit, len): (&mut dyn FnMut(Part), _) = (&mut visit, self.map.size());
-        let header = self
-            .header_fault
-            .map_or(Ok("format 1".into()), |it| Err(Malformed(it)));
+        let header = self.header_fault.map_or(Ok("format 1".into()), |it| Err(Malformed(it)));
         visit(self.part("header", 0..FILE_HEADER_BYTES.min(len), header));
         match self.header.file {
             _ if len < FILE_HEADER_BYTES => {}
             FileId::Manifest => self.manifest(visit),
-            FileId::Reserve => visit(unused(
-                FILE_HEADER_BYTES..len,
-                "space held back for a full disk",
-            )),
+            FileId::Reserve => {
+                visit(unused(FILE_HEADER_BYTES..len, "space held back for a full disk"))
+            }
             FileId::Log(_) => self.log(visit),
             FileId::Catalog(_) | FileId::Pel(_) => self.journal(visit),
             FileId::Tail(_) => self.blocks(FILE_HEADER_BYTES..len, visit),
@@ -74,10 +71,7 @@ impl FileView {
                     )),
                 );
                 for (file, len) in it.files() {
-                    add(
-                        "record",
-                        Ok(format!("{}, {len} bytes", file.path().display())),
-                    );
+                    add("record", Ok(format!("{}, {len} bytes", file.path().display())));
                 }
             }
         }
@@ -121,10 +115,8 @@ impl FileView {
                 let was_synced = position.is_none_or(|it| it == start) && frame.synced > start;
                 visit(self.log_gap(end..offset, was_synced));
             }
-            (end, position) = (
-                offset + frame.stored_len(),
-                Some(frame.position + frame.stored_len()),
-            );
+            (end, position) =
+                (offset + frame.stored_len(), Some(frame.position + frame.stored_len()));
             self.log_frame(offset, &frame, bytes, visit);
         }
         if end < len {
@@ -139,11 +131,7 @@ impl FileView {
             _ => was_synced,
         };
         if is_damaged {
-            self.part(
-                "frame",
-                bytes,
-                Err(Malformed("commits that had been synced are unreadable")),
-            )
+            self.part("frame", bytes, Err(Malformed("commits that had been synced are unreadable")))
         } else {
             unused(bytes, "no frame")
         }
@@ -151,11 +139,7 @@ impl FileView {
 
     fn log_frame(&self, offset: u64, frame: &LogFrame, file: &[u8], visit: &mut dyn FnMut(Part)) {
         let (position, epoch, synced) = (frame.position, frame.epoch, frame.synced);
-        let share = if frame.starts_batch && frame.ends_batch {
-            ""
-        } else {
-            "; part of a batch"
-        };
+        let share = if frame.starts_batch && frame.ends_batch { "" } else { "; part of a batch" };
         let detail = format!("position {position}, epoch {epoch}, synced to {synced}{share}");
         visit(self.part("frame", offset..offset + frame.stored_len(), Ok(detail)));
         for (sequence, effects) in commits_in(frame.payload).take_while(|_| frame.starts_batch) {
@@ -177,18 +161,10 @@ impl FileView {
         });
         let detail =
             label.map(|(it, _)| format!("{:?} in database {}", Name::new(it.key), it.database));
-        visit(self.part(
-            "label",
-            FILE_HEADER_BYTES..start.max(FILE_HEADER_BYTES),
-            detail,
-        ));
+        visit(self.part("label", FILE_HEADER_BYTES..start.max(FILE_HEADER_BYTES), detail));
         self.blocks(start..end, visit);
         if let Some((bytes, rows)) = index {
-            visit(self.part(
-                "index",
-                bytes,
-                rows.map(|rows| format!("{} rows", rows.len())),
-            ));
+            visit(self.part("index", bytes, rows.map(|rows| format!("{} rows", rows.len()))));
             visit(self.part("footer", len - FOOTER_BYTES..len, Ok("sealed".into())));
         }
     }
@@ -199,10 +175,7 @@ impl FileView {
             let header = BlockHeader::check(self.header.store, stored)?;
             let (ordinals, raw) = (header.decode_block(stored)?.ordinals(), header.payload_len);
             let count = ordinals.end - ordinals.start;
-            Ok(format!(
-                "{count} entries from ordinal {}, {raw} bytes raw",
-                ordinals.start
-            ))
+            Ok(format!("{count} entries from ordinal {}, {raw} bytes raw", ordinals.start))
         };
         for (bytes, header) in scan::blocks(&self.directory, &*self.map, bytes) {
             visit(match header {
@@ -211,11 +184,9 @@ impl FileView {
                     ids: Some((header.span.first_id, header.span.last_id)),
                     ..self.part("block", bytes.clone(), decode(bytes))
                 },
-                Err(_) => self.part(
-                    "unknown",
-                    bytes,
-                    Err(Malformed("nothing here passes its checksum")),
-                ),
+                Err(_) => {
+                    self.part("unknown", bytes, Err(Malformed("nothing here passes its checksum")))
+                }
             });
         }
     }

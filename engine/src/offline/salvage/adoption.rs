@@ -77,10 +77,7 @@ impl Found {
     ) -> u64 {
         let file = directory.header(FileId::Segment { stream, first });
         if let Ok((label, _)) = scan::label(&file, map) {
-            self.key = Some(Key {
-                database: label.database,
-                name: Name::new(label.key),
-            });
+            self.key = Some(Key { database: label.database, name: Name::new(label.key) });
         }
         let index = scan::index(&file, map, map.size()).and_then(|(_, rows)| rows);
         let (spans, len) = match &index {
@@ -142,11 +139,7 @@ impl Found {
                 });
             }
             // It cannot fail, now that the stream reaches as far.
-            let _ = state.apply(&Effect::Place {
-                stream,
-                span,
-                location,
-            });
+            let _ = state.apply(&Effect::Place { stream, span, location });
         }
     }
 }

@@ -74,17 +74,8 @@ pub(super) fn retire_ids(mender: &mut Mender, dropped: &[Commit], at: &Finding) 
                 let (first, last, count) = lost.entry(stream).or_insert((id, id, 0));
                 (*first, *last, *count) = (id.min(*first), id.max(*last), *count + 1);
             }
-            Effect::CreateStream {
-                stream,
-                database,
-                key,
-                ..
-            }
-            | Effect::Rename {
-                stream,
-                database,
-                key,
-            } => {
+            Effect::CreateStream { stream, database, key, .. }
+            | Effect::Rename { stream, database, key } => {
                 keys.insert(stream, (database, key));
             }
             _ => {}
@@ -95,9 +86,7 @@ pub(super) fn retire_ids(mender: &mut Mender, dropped: &[Commit], at: &Finding) 
         let Some(heir) = mender.heir_of(number, keys.get(&number).copied()) else {
             continue;
         };
-        set_counters(&mut mender.state, heir, |it| {
-            it.last_id = it.last_id.max(last)
-        });
+        set_counters(&mut mender.state, heir, |it| it.last_id = it.last_id.max(last));
         let mut finding = at.clone().about(&mender.state[heir]);
         finding.problem = "these entries follow the damage in the log";
         (finding.ids, finding.entries) = (Some(first..=last), entries);

@@ -32,21 +32,12 @@ pub(super) fn read_pel(
     findings: &mut Vec<Finding>,
 ) -> Result<bool> {
     manifest.pel.map_or(Ok(true), |file| {
-        read(
-            directory,
-            FileId::Pel(file.number),
-            file.len,
-            findings,
-            |effect, _| {
-                // The PEL journal is not told when a stream is removed.
-                if effect
-                    .stream()
-                    .is_some_and(|it| mender.state.get(it).is_some())
-                {
-                    mender.apply(effect);
-                }
-            },
-        )
+        read(directory, FileId::Pel(file.number), file.len, findings, |effect, _| {
+            // The PEL journal is not told when a stream is removed.
+            if effect.stream().is_some_and(|it| mender.state.get(it).is_some()) {
+                mender.apply(effect);
+            }
+        })
     })
 }
 
@@ -98,10 +89,7 @@ pub(super) fn guess_manifest(survey: &Survey) -> Result<Manifest> {
         let Ok(map) = unless_damaged(directory, directory.map(id, u64::MAX))? else {
             continue;
         };
-        let file = ListedFile {
-            number,
-            len: map.size(),
-        };
+        let file = ListedFile { number, len: map.size() };
         let newest = match id {
             FileId::Catalog(_) => &mut manifest.catalog,
             FileId::Pel(_) => &mut manifest.pel,

@@ -48,12 +48,9 @@ impl Mender {
     pub fn apply_catalog(&mut self, effect: &Effect, is_whole_so_far: bool) {
         match *effect {
             // Not through `apply`: a compaction lists streams in no order.
-            Effect::CreateStream {
-                stream,
-                database,
-                key,
-                window,
-            } if !self.seen.contains(&stream) => {
+            Effect::CreateStream { stream, database, key, window }
+                if !self.seen.contains(&stream) =>
+            {
                 self.create(stream, key_of(database, key), window);
                 if is_whole_so_far {
                     self.known_through = self.known_through.max(stream);
@@ -68,9 +65,9 @@ impl Mender {
     /// the first that it provably lacks.
     pub fn locate_checkpoint(&self, commits: &[Commit]) -> (u64, u64) {
         let is_new = |effect: Effect| match effect {
-            Effect::Append {
-                stream, ordinal, ..
-            } => Some(ordinal >= self.state.get(stream)?.counters.end),
+            Effect::Append { stream, ordinal, .. } => {
+                Some(ordinal >= self.state.get(stream)?.counters.end)
+            }
             // One that was created and removed may have left no trace in the catalog.
             Effect::CreateStream { stream, .. } => self.was_known(stream).then_some(false),
             _ => None,
@@ -78,10 +75,7 @@ impl Mender {
         let tell = |commit: &&Commit, new| commit.effects().any(|it| is_new(it) == Some(new));
         let held = commits.iter().rfind(|it| tell(it, false));
         let lacked = commits.iter().find(|it| tell(it, true));
-        (
-            held.map_or(0, |it| it.sequence),
-            lacked.map_or(u64::MAX, |it| it.sequence),
-        )
+        (held.map_or(0, |it| it.sequence), lacked.map_or(u64::MAX, |it| it.sequence))
     }
 
     /// The catalog holds these commits, so a stream of theirs that it lacks was removed.
@@ -153,26 +147,14 @@ impl Mender {
 
     pub fn apply(&mut self, effect: &Effect) {
         match *effect {
-            Effect::CreateStream {
-                stream,
-                database,
-                key,
-                window,
-            } if !self.was_known(stream) => {
+            Effect::CreateStream { stream, database, key, window } if !self.was_known(stream) => {
                 self.create(stream, key_of(database, key), window);
             }
             _ if effect.stream().is_some_and(|it| !self.ensure(it)) => {}
-            Effect::CreateStream {
-                stream,
-                database,
-                key,
-                ..
+            Effect::CreateStream { stream, database, key, .. }
+            | Effect::Rename { stream, database, key } => {
+                self.rename(stream, key_of(database, key))
             }
-            | Effect::Rename {
-                stream,
-                database,
-                key,
-            } => self.rename(stream, key_of(database, key)),
             _ => {
                 if self.state.apply(effect).is_err() {
                     self.force(effect);
@@ -195,16 +177,7 @@ impl Mender {
         self.seen.insert(stream);
         self.vacate(&key);
         let (database, key) = (key.database, &*key.name);
-        if self
-            .state
-            .apply(&Effect::CreateStream {
-                stream,
-                database,
-                key,
-                window,
-            })
-            .is_ok()
-        {
+        if self.state.apply(&Effect::CreateStream { stream, database, key, window }).is_ok() {
             self.take_found(stream);
         }
     }
@@ -214,11 +187,7 @@ impl Mender {
         if self.state[stream].key != key {
             self.vacate(&key);
             let (database, key) = (key.database, &*key.name);
-            let _ = self.state.apply(&Effect::Rename {
-                stream,
-                database,
-                key,
-            });
+            let _ = self.state.apply(&Effect::Rename { stream, database, key });
         }
     }
 
@@ -257,32 +226,19 @@ impl Mender {
                 return bury(state, stream, ordinals.clone());
             }
             Effect::SetCounters { counters, .. } if counters.end < now.end => {
-                let entries_added = counters
-                    .entries_added
-                    .saturating_add(now.end - counters.end);
+                let entries_added = counters.entries_added.saturating_add(now.end - counters.end);
                 let max_deleted = counters.max_deleted.max(now.max_deleted);
                 return set_counters(state, stream, |it| {
-                    *it = Counters {
-                        entries_added,
-                        max_deleted,
-                        ..now
-                    };
+                    *it = Counters { entries_added, max_deleted, ..now };
                 });
             }
             Effect::PutConsumer { group, .. } => ensure_group(state, stream, group),
-            Effect::Pend {
-                group, owner, time, ..
-            } => {
+            Effect::Pend { group, owner, time, .. } => {
                 ensure_group(state, stream, group);
                 if let Some(consumer) = owner {
                     let (seen, active) = (time, Some(time));
-                    let _ = state.apply(&Effect::PutConsumer {
-                        stream,
-                        group,
-                        consumer,
-                        seen,
-                        active,
-                    });
+                    let _ =
+                        state.apply(&Effect::PutConsumer { stream, group, consumer, seen, active });
                 }
             }
             _ => return,
@@ -323,9 +279,7 @@ impl Mender {
                 bury(&mut self.state, number, trimmed);
             }
             mend_order(&mut self.state, blocks, number)?;
-            set_counters(&mut self.state, number, |it| {
-                it.last_id = it.last_id.max(highest)
-            });
+            set_counters(&mut self.state, number, |it| it.last_id = it.last_id.max(highest));
         }
         Ok(())
     }
@@ -357,29 +311,19 @@ impl Mender {
 /// An unknown database counts as the first.
 fn key_of(database: u8, name: &[u8]) -> Key {
     let is_known = usize::from(database) < DATABASES || database == SYSTEM_DATABASE;
-    Key {
-        database: if is_known { database } else { 0 },
-        name: Name::new(name),
-    }
+    Key { database: if is_known { database } else { 0 }, name: Name::new(name) }
 }
 
 fn default_window() -> Window {
     let settings = Settings::default();
     let window = window_of(settings.idempotency_duration, settings.idempotency_keys);
-    window.unwrap_or(Window {
-        seconds: 1,
-        keys_per_producer: 1,
-    })
+    window.unwrap_or(Window { seconds: 1, keys_per_producer: 1 })
 }
 
 /// A group whose cursor is lost starts over, which delivers entries again rather than never.
 fn ensure_group(state: &mut State, stream: u64, group: &[u8]) {
     if !state[stream].groups.contains_key(group) {
-        let _ = state.apply(&Effect::PutGroup {
-            stream,
-            group,
-            cursor: Id::MIN,
-            entries_read: None,
-        });
+        let _ =
+            state.apply(&Effect::PutGroup { stream, group, cursor: Id::MIN, entries_read: None });
     }
 }

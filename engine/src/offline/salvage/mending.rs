@@ -50,19 +50,11 @@ pub(in crate::offline) fn mend_order(
     let stream = &state[number];
     let (extents, mut rewinds) = (stream.extents.list(), stream.rewinds.clone());
     let (mut dead, mut ceiling) = (Vec::new(), Id::MAX);
-    let highest = extents
-        .iter()
-        .map(|it| it.span.last_id)
-        .max()
-        .unwrap_or_default();
+    let highest = extents.iter().map(|it| it.span.last_id).max().unwrap_or_default();
     for (at, extent) in extents.iter().enumerate().rev() {
         let span = extent.span;
-        let is_recorded = |until: u64| {
-            stream
-                .rewinds
-                .iter()
-                .any(|(end, _)| span.first < *end && *end <= until)
-        };
+        let is_recorded =
+            |until: u64| stream.rewinds.iter().any(|(end, _)| span.first < *end && *end <= until);
         if let Some(next) = extents.get(at + 1).map(|next| next.span)
             && span.last_id >= next.first_id
             && !is_recorded(next.first)

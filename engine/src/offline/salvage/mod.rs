@@ -93,10 +93,7 @@ pub(super) fn salvage(
         mender.replay(commit, held, groups_held, new_from);
     }
 
-    let sequence = kept
-        .last()
-        .map_or(0, |it| it.sequence)
-        .max(manifest.sequence);
+    let sequence = kept.last().map_or(0, |it| it.sequence).max(manifest.sequence);
     let mut consequences = Vec::new();
     if rebuilds {
         mender.settle(&Blocks::new(&directory, &manifest), is_catalog_whole)?;
@@ -197,10 +194,7 @@ fn trusted_manifest(survey: &Survey, findings: &mut Vec<Finding>) -> Result<Opti
         }
     };
     findings.extend(log.faults.into_iter().map(|(finding, _)| finding));
-    Ok(Some(Trusted {
-        manifest,
-        log_break,
-    }))
+    Ok(Some(Trusted { manifest, log_break }))
 }
 
 /// A limit that outlives the change that lifted it would destroy what repair has kept.

@@ -47,9 +47,7 @@ impl Folder {
     }
 
     pub fn sync(&mut self) {
-        self.unsynced
-            .drain(..)
-            .for_each(|change| change.apply(&mut self.durable));
+        self.unsynced.drain(..).for_each(|change| change.apply(&mut self.durable));
     }
 
     /// Each unsynced change is kept or undone, whatever becomes of the others.

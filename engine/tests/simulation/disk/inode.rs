@@ -64,11 +64,7 @@ impl Inode {
                     if self.durable.len() < start + bytes.len() && random.random_bool(0.5) {
                         self.durable.resize(start + bytes.len(), filler);
                     }
-                    let step = if by_sector {
-                        sector
-                    } else {
-                        bytes.len().max(1)
-                    };
+                    let step = if by_sector { sector } else { bytes.len().max(1) };
                     for (offset, part) in (start..).step_by(step).zip(bytes.chunks(step)) {
                         if random.random_bool(share) {
                             put(&mut self.durable, offset, part);

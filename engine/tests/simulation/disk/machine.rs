@@ -77,9 +77,7 @@ impl Machine {
     }
 
     pub fn cut_power(&mut self) {
-        self.folders
-            .iter_mut()
-            .for_each(|folder| folder.cut_power(&mut self.random));
+        self.folders.iter_mut().for_each(|folder| folder.cut_power(&mut self.random));
         let mut is_linked = vec![false; self.inodes.len()];
         for node in self.folders.iter().flat_map(|folder| folder.names.values()) {
             if let Node::File(number) = node {
@@ -134,9 +132,7 @@ impl Machine {
     /// Whether some file holds these bytes in a way that no power cut can undo.
     #[cfg(loom)]
     pub fn has_synced(&self, bytes: &[u8]) -> bool {
-        self.inodes
-            .iter()
-            .any(|inode| inode.durable.windows(bytes.len()).any(|it| it == bytes))
+        self.inodes.iter().any(|inode| inode.durable.windows(bytes.len()).any(|it| it == bytes))
     }
 
     /// How many of `len` bytes a read or write transfers.
@@ -165,11 +161,7 @@ impl Machine {
             *free -= (offset + len).saturating_sub(inode.cached.len());
         }
         let is_rewrite = inode.cached.get(offset..offset + len) == Some(&bytes[..len]);
-        self.last_change = if is_rewrite {
-            LastChange::Rewrite
-        } else {
-            LastChange::Other
-        };
+        self.last_change = if is_rewrite { LastChange::Rewrite } else { LastChange::Other };
         if !(is_rewrite && self.phase == Phase::Open && self.dropped == Some(Site::TailRewrite)) {
             inode.write(offset, &bytes[..len], self.sector);
         }
@@ -186,16 +178,14 @@ impl Machine {
     }
 
     pub(super) fn find(&self, path: &str) -> io::Result<Node> {
-        path.split('/')
-            .filter(|name| !name.is_empty())
-            .try_fold(Node::Folder(0), |node, name| match node {
-                Node::Folder(number) => self.folders[number]
-                    .names
-                    .get(name)
-                    .copied()
-                    .ok_or(ErrorKind::NotFound.into()),
+        path.split('/').filter(|name| !name.is_empty()).try_fold(Node::Folder(0), |node, name| {
+            match node {
+                Node::Folder(number) => {
+                    self.folders[number].names.get(name).copied().ok_or(ErrorKind::NotFound.into())
+                }
                 Node::File(_) => Err(ErrorKind::NotADirectory.into()),
-            })
+            }
+        })
     }
 
     pub(super) fn file(&self, path: &str) -> io::Result<usize> {

@@ -37,10 +37,7 @@ pub struct Disk {
 impl Disk {
     /// Writes tear at multiples of `sector` bytes.
     pub fn new(random: Random, sector: usize) -> Self {
-        Self {
-            machine: Arc::new(Mutex::new(Machine::new(random, sector))),
-            hook: Arc::default(),
-        }
+        Self { machine: Arc::new(Mutex::new(Machine::new(random, sector))), hook: Arc::default() }
     }
 
     pub fn machine(&self) -> MutexGuard<'_, Machine> {
@@ -107,20 +104,13 @@ impl FileSystem for Disk {
             }
             Err(_) if creates => {
                 let ((folder, name), inode) = (split(path), machine.inodes.len());
-                machine
-                    .folder(folder)?
-                    .change(None, Some((name, Node::File(inode))));
+                machine.folder(folder)?.change(None, Some((name, Node::File(inode))));
                 machine.inodes.push(Inode::default());
                 inode
             }
             found => found?,
         };
-        Ok(Box::new(OpenFile {
-            disk: self.clone(),
-            path: text(path).to_owned(),
-            inode,
-            access,
-        }))
+        Ok(Box::new(OpenFile { disk: self.clone(), path: text(path).to_owned(), inode, access }))
     }
 
     fn map(&self, path: &Path, len: u64) -> io::Result<Box<dyn Mapping>> {
@@ -128,11 +118,7 @@ impl FileSystem for Disk {
         let inode = machine.file(text(path))?;
         let cached = &machine.inodes[inode].cached;
         let bytes = cached[..cached.len().min(len as usize)].to_vec();
-        Ok(Box::new(Map {
-            disk: self.clone(),
-            inode,
-            bytes,
-        }))
+        Ok(Box::new(Map { disk: self.clone(), inode, bytes }))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -152,10 +138,8 @@ impl FileSystem for Disk {
 
     fn remove(&self, path: &Path) -> io::Result<()> {
         let mut machine = self.call(Call::Barrier, text(path))?;
-        let (len, (folder, name)) = (
-            machine.inodes[machine.file(text(path))?].cached.len(),
-            split(path),
-        );
+        let (len, (folder, name)) =
+            (machine.inodes[machine.file(text(path))?].cached.len(), split(path));
         machine.give_back(len);
         machine.folder(folder)?.change(Some(name), None);
         Ok(())
@@ -186,19 +170,11 @@ impl FileSystem for Disk {
 
     fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
         let mut machine = self.call(Call::Read, text(path))?;
-        Ok(machine
-            .folder(text(path))?
-            .names
-            .keys()
-            .map(OsString::from)
-            .collect())
+        Ok(machine.folder(text(path))?.names.keys().map(OsString::from).collect())
     }
 
     fn free_bytes(&self, path: &Path) -> io::Result<u64> {
-        Ok(self
-            .call(Call::Read, text(path))?
-            .free_bytes
-            .map_or(1 << 40, |free| free as u64))
+        Ok(self.call(Call::Read, text(path))?.free_bytes.map_or(1 << 40, |free| free as u64))
     }
 
     fn lock(&self, path: &Path) -> io::Result<Box<dyn Send + Sync>> {
@@ -216,18 +192,13 @@ struct OpenFile {
 
 impl File for OpenFile {
     fn size(&self) -> io::Result<u64> {
-        Ok(self.disk.call(Call::Read, &self.path)?.inodes[self.inode]
-            .cached
-            .len() as u64)
+        Ok(self.disk.call(Call::Read, &self.path)?.inodes[self.inode].cached.len() as u64)
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let mut machine = self.disk.call(Call::Read, &self.path)?;
         let wanted = machine.transfer(buffer.len())?;
-        let rest = machine.inodes[self.inode]
-            .cached
-            .get(offset as usize..)
-            .unwrap_or_default();
+        let rest = machine.inodes[self.inode].cached.get(offset as usize..).unwrap_or_default();
         let len = wanted.min(rest.len());
         buffer[..len].copy_from_slice(&rest[..len]);
         Ok(len)
@@ -235,16 +206,12 @@ impl File for OpenFile {
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
         assert_ne!(self.access, Access::Read);
-        self.disk
-            .call(Call::Write, &self.path)?
-            .write(self.inode, offset as usize, bytes)
+        self.disk.call(Call::Write, &self.path)?.write(self.inode, offset as usize, bytes)
     }
 
     fn truncate(&self, len: u64) -> io::Result<()> {
         assert_ne!(self.access, Access::Read);
-        self.disk
-            .call(Call::Write, &self.path)?
-            .truncate(self.inode, len as usize);
+        self.disk.call(Call::Write, &self.path)?.truncate(self.inode, len as usize);
         Ok(())
     }
 
@@ -252,12 +219,7 @@ impl File for OpenFile {
         let machine = &mut *self.disk.enter(&self.path);
         let admitted = machine.admit_sync(&self.path);
         let inode = &mut machine.inodes[self.inode];
-        let site = Site::of_file(
-            &self.path,
-            inode.is_new(),
-            machine.phase,
-            machine.last_change,
-        );
+        let site = Site::of_file(&self.path, inode.is_new(), machine.phase, machine.last_change);
         match admitted {
             Ok(()) if machine.dropped != Some(site) => inode.sync(),
             Err(_) if !machine.is_dead => {
@@ -281,9 +243,7 @@ impl Mapping for Map {
     }
 
     fn read(&self, range: Range<u64>) -> io::Result<&[u8]> {
-        let is_intact = self.disk.machine().inodes[self.inode]
-            .cached
-            .starts_with(&self.bytes);
+        let is_intact = self.disk.machine().inodes[self.inode].cached.starts_with(&self.bytes);
         assert!(is_intact, "mapped bytes were changed or truncated");
         self.bytes
             .get(range.start as usize..range.end as usize)

@@ -40,13 +40,7 @@ impl Pending {
     }
 
     fn describe(&self, id: Id, now: Millis) -> Reply {
-        list![
-            id,
-            self.owner,
-            self.time,
-            now.saturating_sub(self.time),
-            self.deliveries
-        ]
+        list![id, self.owner, self.time, now.saturating_sub(self.time), self.deliveries]
     }
 }
 
@@ -55,12 +49,7 @@ impl Group {
         self.turns += 1;
         self.pending.insert(
             id,
-            Pending {
-                owner,
-                time,
-                deliveries: deliveries.min(MAX_DELIVERIES),
-                turn: self.turns,
-            },
+            Pending { owner, time, deliveries: deliveries.min(MAX_DELIVERIES), turn: self.turns },
         );
     }
 
@@ -70,10 +59,7 @@ impl Group {
     }
 
     fn owned_by(&self, consumer: Name) -> impl Iterator<Item = Id> {
-        self.pending
-            .iter()
-            .filter(move |(_, it)| it.owner == Some(consumer))
-            .map(|(id, _)| *id)
+        self.pending.iter().filter(move |(_, it)| it.owner == Some(consumer)).map(|(id, _)| *id)
     }
 }
 
@@ -101,11 +87,9 @@ impl Stream {
     ) -> Answer {
         let group = self.groups.get_mut(name).ok_or(Refusal::NoSuchGroup)?;
         Ok(match *op {
-            GroupOp::Ack(ref ids) => ids
-                .iter()
-                .filter_map(|id| group.pending.remove(id))
-                .count()
-                .into(),
+            GroupOp::Ack(ref ids) => {
+                ids.iter().filter_map(|id| group.pending.remove(id)).count().into()
+            }
             GroupOp::AckAndDelete(ref ids, references) => {
                 let finish = |id: &Id| match self.group(name).pending.remove(id) {
                     None => Deletion::NotFound,
@@ -116,20 +100,11 @@ impl Stream {
                 };
                 ids.iter().map(finish).collect()
             }
-            GroupOp::Release {
-                ref ids,
-                reason,
-                deliveries,
-                force,
-            } => self.release(name, ids, (reason, deliveries, force), outbox),
+            GroupOp::Release { ref ids, reason, deliveries, force } => {
+                self.release(name, ids, (reason, deliveries, force), outbox)
+            }
             GroupOp::Claim(ref ids, ref claim) => self.claim(name, ids, claim, now, outbox),
-            GroupOp::AutoClaim {
-                consumer,
-                min_idle,
-                start,
-                count,
-                ids_only,
-            } => {
+            GroupOp::AutoClaim { consumer, min_idle, start, count, ids_only } => {
                 let mut rows = group.pending.range(start..);
                 let is_taken = |(id, it): &(&Id, &Pending)| {
                     !self.entries.contains_key(id) || it.is_idle(min_idle, now)
@@ -146,24 +121,14 @@ impl Stream {
                     self.claim(
                         name,
                         &ids,
-                        &Claim {
-                            consumer,
-                            min_idle,
-                            ids_only,
-                            ..Claim::default()
-                        },
+                        &Claim { consumer, min_idle, ids_only, ..Claim::default() },
                         now,
                         outbox
                     ),
                     next
                 ]
             }
-            GroupOp::Pending {
-                range,
-                count,
-                min_idle,
-                consumer,
-            } => {
+            GroupOp::Pending { range, count, min_idle, consumer } => {
                 let is_listed = |(id, it): &(&Id, &Pending)| {
                     range.contains(*id)
                         && it.is_idle(min_idle, now)
@@ -178,10 +143,8 @@ impl Stream {
                     .collect()
             }
             GroupOp::PendingSummary => {
-                let counts = group
-                    .consumers
-                    .keys()
-                    .map(|name| (*name, group.owned_by(name).count()));
+                let counts =
+                    group.consumers.keys().map(|name| (*name, group.owned_by(name).count()));
                 let owners: Reply = counts
                     .filter(|(_, count)| *count > 0)
                     .map(|(name, count)| list![name, count])
@@ -202,11 +165,7 @@ impl Stream {
             }
             GroupOp::RemoveConsumer(consumer) => {
                 group.consumers.remove(consumer);
-                group
-                    .pending
-                    .extract_if(.., |_, it| it.owner == Some(consumer))
-                    .count()
-                    .into()
+                group.pending.extract_if(.., |_, it| it.owner == Some(consumer)).count().into()
             }
             GroupOp::Destroy | GroupOp::SetPolicy(_) => unreachable!("the stream does that"),
         })
@@ -221,11 +180,7 @@ impl Stream {
     ) -> Reply {
         let before = |stream: &Self, id: &Id| {
             let forced = (force && stream.entries.contains_key(id)).then_some(0);
-            stream.groups[name]
-                .pending
-                .get(id)
-                .map(|it| it.deliveries)
-                .or(forced)
+            stream.groups[name].pending.get(id).map(|it| it.deliveries).or(forced)
         };
         let after = |before: u64| {
             deliveries.unwrap_or(match reason {
@@ -246,11 +201,8 @@ impl Stream {
             self.group(name).pend(*id, None, 0, deliveries);
             Some(*id)
         };
-        let released: Reply = ids
-            .iter()
-            .filter(|id| !sent.contains(id))
-            .filter_map(release)
-            .collect();
+        let released: Reply =
+            ids.iter().filter(|id| !sent.contains(id)).filter_map(release).collect();
         list![released, Reply::from_iter(sent), Reply::from_iter(held)]
     }
 
@@ -295,12 +247,7 @@ impl Stream {
         let group = self.groups.get_mut(name).unwrap();
         group.cursor = group.cursor.max(claim.advance_cursor.unwrap_or_default());
         group.see(claim.consumer, now);
-        let time = claim
-            .idle
-            .map(|idle| now - idle)
-            .or(claim.delivered_at)
-            .unwrap_or(now)
-            .min(now);
+        let time = claim.idle.map(|idle| now - idle).or(claim.delivered_at).unwrap_or(now).min(now);
         let (mut claimed, mut dropped) = (Vec::new(), Vec::new());
         for &id in ids.iter().filter(|id| !sent.contains(id)) {
             let known = group.pending.get(&id).copied();
@@ -308,21 +255,13 @@ impl Stream {
                 dropped.extend(group.pending.remove(&id).map(|_| id));
             } else if known.map_or(claim.force, may_take) {
                 let counted = known.map_or(1, |it| it.deliveries) + u64::from(!claim.ids_only);
-                group.pend(
-                    id,
-                    Some(claim.consumer),
-                    time,
-                    claim.deliveries.unwrap_or(counted),
-                );
+                group.pend(id, Some(claim.consumer), time, claim.deliveries.unwrap_or(counted));
                 group.consumers.insert(claim.consumer, Some(now));
                 claimed.push(id);
             }
         }
-        let entries: Reply = claimed
-            .iter()
-            .filter(|_| !claim.ids_only)
-            .map(|id| self.entry(*id))
-            .collect();
+        let entries: Reply =
+            claimed.iter().filter(|_| !claim.ids_only).map(|id| self.entry(*id)).collect();
         list![
             Reply::from_iter(claimed),
             entries,
@@ -369,30 +308,19 @@ impl Stream {
                 continue;
             }
             if entry.is_some() {
-                self.group(name)
-                    .pend(id, Some(consumer), now, before.deliveries + 1);
+                self.group(name).pend(id, Some(consumer), now, before.deliveries + 1);
             }
-            deliveries.push(list![
-                id,
-                entry,
-                now.saturating_sub(before.time),
-                before.deliveries
-            ]);
+            deliveries.push(list![id, entry, now.saturating_sub(before.time), before.deliveries]);
         }
         if from != GroupReadFrom::New {
             return deliveries;
         }
         let mut is_active = !deliveries.is_empty();
-        let unread = self
-            .entries
-            .keys()
-            .copied()
-            .filter(|id| *id > self.groups[name].cursor);
+        let unread = self.entries.keys().copied().filter(|id| *id > self.groups[name].cursor);
         for id in Vec::from_iter(unread.take(room.min(count - deliveries.len()))) {
             let group = &self.groups[name];
-            let counted = self
-                .trusted_count(group)
-                .filter(|_| Some(group.cursor) >= self.first_id());
+            let counted =
+                self.trusted_count(group).filter(|_| Some(group.cursor) >= self.first_id());
             let entries_read = counted.map(|read| read + 1).or(self.added_up_to(id));
             let group = self.group(name);
             (group.cursor, group.entries_read) = (id, entries_read);
@@ -433,38 +361,22 @@ impl Stream {
     }
 
     fn lag(&self, group: &Group) -> Option<u64> {
-        if self
-            .first_id()
-            .is_none_or(|first| group.cursor < first && self.max_deleted < first)
-        {
+        if self.first_id().is_none_or(|first| group.cursor < first && self.max_deleted < first) {
             return Some(self.len());
         }
-        let read = self
-            .trusted_count(group)
-            .or(self.added_up_to(group.cursor))?;
+        let read = self.trusted_count(group).or(self.added_up_to(group.cursor))?;
         Some(self.entries_added.saturating_sub(read))
     }
 
     pub(super) fn describe_group(&self, name: Name, now: Millis) -> Reply {
         let group = &self.groups[name];
         let backlog = self.entries.keys().filter(|id| **id > group.cursor).count();
-        let released = group
-            .pending
-            .values()
-            .filter(|it| it.owner.is_none())
-            .count();
+        let released = group.pending.values().filter(|it| it.owner.is_none()).count();
         let consumer = |(name, active): (&Name, &Option<Millis>)| {
             list![*name, *active, Reply::from_iter(group.owned_by(name))]
         };
         list![
-            list![
-                name,
-                group.cursor,
-                group.entries_read,
-                self.lag(group),
-                backlog,
-                released
-            ],
+            list![name, group.cursor, group.entries_read, self.lag(group), backlog, released],
             Reply::from_iter(group.pending.iter().map(|(id, it)| it.describe(*id, now))),
             Reply::from_iter(group.consumers.iter().map(consumer)),
             group.policy.describe(),

@@ -36,27 +36,18 @@ impl Model {
     pub fn set_time(&mut self, now: Millis) -> bool {
         let before = self.streams.len();
         self.now = now;
-        self.streams
-            .retain(|_, stream| stream.expires_at.is_none_or(|at| at >= now));
+        self.streams.retain(|_, stream| stream.expires_at.is_none_or(|at| at >= now));
         self.streams.len() < before
     }
 
     /// No consumer has been idle for longer than the store has been open.
     pub fn restart_idle_times(&mut self) {
-        let groups = self
-            .streams
-            .values_mut()
-            .flat_map(|it| Arc::make_mut(it).groups.values_mut());
-        groups
-            .flat_map(|it| it.seen.values_mut())
-            .for_each(|seen| *seen = self.now);
+        let groups = self.streams.values_mut().flat_map(|it| Arc::make_mut(it).groups.values_mut());
+        groups.flat_map(|it| it.seen.values_mut()).for_each(|seen| *seen = self.now);
     }
 
     pub fn stream_mut(&mut self, key: Key) -> Result<&mut Stream, Refusal> {
-        self.streams
-            .get_mut(&key)
-            .map(Arc::make_mut)
-            .ok_or(Refusal::NoSuchStream)
+        self.streams.get_mut(&key).map(Arc::make_mut).ok_or(Refusal::NoSuchStream)
     }
 
     pub fn apply(&mut self, op: &Op, context: &Context) -> Answer {
@@ -64,10 +55,7 @@ impl Model {
         Ok(match *op {
             Op::Stream(key, ref op) => return self.on_stream(key, op, context),
             Op::Group(key, name, GroupOp::Destroy) => {
-                self.stream_mut(key)?
-                    .groups
-                    .remove(name)
-                    .ok_or(Refusal::NoSuchGroup)?;
+                self.stream_mut(key)?.groups.remove(name).ok_or(Refusal::NoSuchGroup)?;
                 Reply::Nil
             }
             Op::Group(key, name, GroupOp::SetPolicy(change)) => {
@@ -88,11 +76,7 @@ impl Model {
                     stream.on_group(name, op, now, outbox)
                 })?
             }
-            Op::Read {
-                database,
-                ref streams,
-                count,
-            } => self.read(database, streams, count),
+            Op::Read { database, ref streams, count } => self.read(database, streams, count),
             Op::ReadGroup(ref read) => self.read_group(read, context.settings)?,
             Op::Keys(database) => {
                 let streams = || self.streams.iter().filter(|(key, _)| key.0 == database);
@@ -105,11 +89,9 @@ impl Model {
                 .filter_map(|name| self.streams.remove(&Key(database, name)))
                 .count()
                 .into(),
-            Op::Rename {
-                from,
-                to,
-                replaces: true,
-            } => self.rename(from, Key(from.0, to), true).map(drop)?.into(),
+            Op::Rename { from, to, replaces: true } => {
+                self.rename(from, Key(from.0, to), true).map(drop)?.into()
+            }
             Op::Rename { from, to, .. } => self.rename(from, Key(from.0, to), false)?.into(),
             Op::Move(from, database) => self.rename(from, Key(database, from.1), false)?.into(),
             Op::Clear(database) => {
@@ -131,9 +113,8 @@ impl Model {
                     }
                 };
                 let streams = std::mem::take(&mut self.streams).into_iter();
-                self.streams = streams
-                    .map(|(key, stream)| (Key(swapped(key.0), key.1), stream))
-                    .collect();
+                self.streams =
+                    streams.map(|(key, stream)| (Key(swapped(key.0), key.1), stream)).collect();
                 Reply::Nil
             }
         })
@@ -172,11 +153,7 @@ impl Model {
     }
 
     fn rename(&mut self, from: Key, to: Key, replaces: bool) -> Result<bool, Refusal> {
-        let stream = self
-            .streams
-            .get(&from)
-            .ok_or(Refusal::NoSuchStream)?
-            .clone();
+        let stream = self.streams.get(&from).ok_or(Refusal::NoSuchStream)?.clone();
         let moves = from != to && (replaces || !self.streams.contains_key(&to));
         if moves {
             self.streams.remove(&from);
@@ -200,10 +177,8 @@ impl Model {
 
     fn read_group(&mut self, read: &GroupRead, settings: &Settings) -> Answer {
         for (name, _) in &read.streams {
-            let stream = self
-                .streams
-                .get(&Key(read.database, name))
-                .ok_or(Refusal::NoSuchStream)?;
+            let stream =
+                self.streams.get(&Key(read.database, name)).ok_or(Refusal::NoSuchStream)?;
             stream.groups.get(read.group).ok_or(Refusal::NoSuchGroup)?;
         }
         let (now, mut claim, mut found) = (self.now, read.claim, Vec::new());

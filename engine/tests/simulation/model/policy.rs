@@ -22,13 +22,7 @@ impl StreamPolicy {
 
     pub(super) fn describe(self) -> Reply {
         let references = self.references.map(|it| it as u64);
-        list![
-            self.max_age,
-            self.max_bytes,
-            self.max_len,
-            references,
-            self.quota
-        ]
+        list![self.max_age, self.max_bytes, self.max_len, references, self.quota]
     }
 
     /// The only quotas used are one byte, and more than any stream reaches.
@@ -48,12 +42,7 @@ impl GroupPolicy {
 
     pub(super) fn describe(self) -> Reply {
         let (most, target) = self.dead_letter.unzip();
-        list![
-            most,
-            target.filter(|_| most > Some(0)),
-            self.consumer_idle,
-            self.max_pending
-        ]
+        list![most, target.filter(|_| most > Some(0)), self.consumer_idle, self.max_pending]
     }
 }
 
@@ -92,9 +81,8 @@ impl Outbox {
             return false;
         };
         let pending = &mut source.groups.get_mut(self.group).unwrap().pending;
-        let (owner, deliveries) = pending
-            .get(&id)
-            .map_or((None, 0), |it| (it.owner, it.deliveries));
+        let (owner, deliveries) =
+            pending.get(&id).map_or((None, 0), |it| (it.owner, it.deliveries));
         let mut fields = source.entries[&id].fields.clone();
         for (name, value) in [
             ("dead-letter-stream", self.key.1),
@@ -105,9 +93,7 @@ impl Outbox {
         ] {
             (name.as_bytes(), value.as_bytes()).hash(&mut fields);
         }
-        let is_taken = target
-            .add(fields, NewId::Auto, self.now, self.now, *policy)
-            .is_ok();
+        let is_taken = target.add(fields, NewId::Auto, self.now, self.now, *policy).is_ok();
         if is_taken {
             pending.remove(&id);
             self.has_sent = true;
@@ -120,11 +106,7 @@ impl Outbox {
         let (mut sent, mut held) = (Vec::new(), Vec::new());
         for id in spent {
             if !sent.contains(&id) && !held.contains(&id) {
-                if self.send(source, id) {
-                    sent.push(id)
-                } else {
-                    held.push(id)
-                }
+                if self.send(source, id) { sent.push(id) } else { held.push(id) }
             }
         }
         held.sort();
@@ -134,30 +116,15 @@ impl Outbox {
 
 impl Model {
     pub fn policy(&self, key: Key, settings: &Settings) -> StreamPolicy {
-        let own = self
-            .streams
-            .get(&key)
-            .map(|it| it.policy)
-            .unwrap_or_default();
-        if is_ruled(key, settings) {
-            own.or(RULE.0)
-        } else {
-            own
-        }
+        let own = self.streams.get(&key).map(|it| it.policy).unwrap_or_default();
+        if is_ruled(key, settings) { own.or(RULE.0) } else { own }
     }
 
     pub fn group_policy(&self, key: Key, group: Name, settings: &Settings) -> GroupPolicy {
         let group = self.streams.get(&key).and_then(|it| it.groups.get(group));
         let own = group.map(|it| it.policy).unwrap_or_default();
         let dead_letter = RULE.1.dead_letter.filter(|(_, target)| *target != key.1);
-        if is_ruled(key, settings) {
-            own.or(GroupPolicy {
-                dead_letter,
-                ..RULE.1
-            })
-        } else {
-            own
-        }
+        if is_ruled(key, settings) { own.or(GroupPolicy { dead_letter, ..RULE.1 }) } else { own }
     }
 
     /// Runs `work` on a stream that exists, under the policy of one of its groups.
@@ -172,20 +139,9 @@ impl Model {
         let target = policy.dead_letter.map(|(_, name)| Key(key.0, name));
         let target = target.filter(|it| *it != key).map(|target| {
             let stream = self.streams.get(&target).map(|it| Stream::clone(it));
-            (
-                target,
-                stream.unwrap_or_else(|| Stream::new(settings)),
-                self.policy(target, settings),
-            )
+            (target, stream.unwrap_or_else(|| Stream::new(settings)), self.policy(target, settings))
         });
-        let mut outbox = Outbox {
-            policy,
-            key,
-            group,
-            now: self.now,
-            target,
-            has_sent: false,
-        };
+        let mut outbox = Outbox { policy, key, group, now: self.now, target, has_sent: false };
         let result = work(self.stream_mut(key).unwrap(), &mut outbox);
         if let Some((target, stream, _)) = outbox.target.filter(|_| outbox.has_sent) {
             self.streams.insert(target, Arc::new(stream));

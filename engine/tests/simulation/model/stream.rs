@@ -46,10 +46,7 @@ enum Token {
 impl Stream {
     pub(super) fn new(settings: &Settings) -> Self {
         Self {
-            window: (
-                settings.idempotency_duration.as_secs(),
-                settings.idempotency_keys,
-            ),
+            window: (settings.idempotency_duration.as_secs(), settings.idempotency_keys),
             ..Self::default()
         }
     }
@@ -59,45 +56,22 @@ impl Stream {
     }
 
     pub fn entry(&self, id: Id) -> Option<Reply> {
-        self.entries
-            .get(&id)
-            .map(|it| Reply::Entry(id, it.fields.finish()))
+        self.entries.get(&id).map(|it| Reply::Entry(id, it.fields.finish()))
     }
 
     pub(super) fn range(&self, range: IdRange, count: usize, from_end: bool) -> Reply {
-        let found: Vec<_> = self
-            .entries
-            .iter()
-            .filter(|(id, _)| range.contains(*id))
-            .collect();
-        let skipped = if from_end {
-            found.len().saturating_sub(count)
-        } else {
-            0
-        };
-        found
-            .into_iter()
-            .skip(skipped)
-            .take(count)
-            .map(|(id, _)| self.entry(*id))
-            .collect()
+        let found: Vec<_> = self.entries.iter().filter(|(id, _)| range.contains(*id)).collect();
+        let skipped = if from_end { found.len().saturating_sub(count) } else { 0 };
+        found.into_iter().skip(skipped).take(count).map(|(id, _)| self.entry(*id)).collect()
     }
 
     /// Answers the operations that change nothing.
     pub(super) fn look(&self, op: &StreamOp, now: Millis) -> Option<Reply> {
         match *op {
-            StreamOp::Range {
-                range,
-                count,
-                from_end,
-            } => Some(self.range(range, count, from_end)),
-            StreamOp::Count(range) => Some(
-                self.entries
-                    .keys()
-                    .filter(|id| range.contains(*id))
-                    .count()
-                    .into(),
-            ),
+            StreamOp::Range { range, count, from_end } => Some(self.range(range, count, from_end)),
+            StreamOp::Count(range) => {
+                Some(self.entries.keys().filter(|id| range.contains(*id)).count().into())
+            }
             StreamOp::Describe => Some(self.describe(now)),
             _ => None,
         }
@@ -105,19 +79,10 @@ impl Stream {
 
     fn describe(&self, now: Millis) -> Reply {
         let entries = self.range((Unbounded, Unbounded), usize::MAX, false);
-        let ends = list![
-            entries.items().first().cloned(),
-            entries.items().last().cloned()
-        ];
+        let ends = list![entries.items().first().cloned(), entries.items().last().cloned()];
         let (seconds, keys) = self.window;
         list![
-            list![
-                self.len(),
-                self.last_id,
-                self.max_deleted,
-                self.entries_added,
-                self.expires_at
-            ],
+            list![self.len(), self.last_id, self.max_deleted, self.entries_added, self.expires_at],
             list![
                 seconds,
                 u64::from(keys),
@@ -129,11 +94,7 @@ impl Stream {
             self.policy.describe(),
             ends,
             entries,
-            Reply::from_iter(
-                self.groups
-                    .keys()
-                    .map(|name| self.describe_group(name, now))
-            ),
+            Reply::from_iter(self.groups.keys().map(|name| self.describe_group(name, now))),
         ]
     }
 
@@ -150,16 +111,11 @@ impl Stream {
                 ids.iter().map(|id| self.delete(*id, references)).collect()
             }
             StreamOp::Trim(trim) => self.trim(trim, context).into(),
-            StreamOp::SetLastId {
-                id,
-                entries_added,
-                max_deleted,
-            } => self.set_last_id(id, entries_added, max_deleted)?.into(),
+            StreamOp::SetLastId { id, entries_added, max_deleted } => {
+                self.set_last_id(id, entries_added, max_deleted)?.into()
+            }
             StreamOp::ConfigureIdempotency { seconds, keys } => {
-                let window = (
-                    seconds.unwrap_or(self.window.0),
-                    keys.unwrap_or(self.window.1),
-                );
+                let window = (seconds.unwrap_or(self.window.0), keys.unwrap_or(self.window.1));
                 if std::mem::replace(&mut self.window, window) != window {
                     self.remembered.clear();
                 }
@@ -174,12 +130,7 @@ impl Stream {
                 }
                 Reply::Nil
             }
-            StreamOp::CreateGroup {
-                name,
-                start,
-                entries_read,
-                ..
-            } => {
+            StreamOp::CreateGroup { name, start, entries_read, .. } => {
                 if self.groups.contains_key(name) {
                     return Err(Refusal::GroupExists);
                 }
@@ -228,21 +179,11 @@ impl Stream {
             self.duplicates += 1;
             return Ok(list![id, true, 0_u64]);
         }
-        let id = self.add(
-            fields,
-            append.id,
-            append.appended_at.unwrap_or(now),
-            now,
-            policy,
-        )?;
+        let id = self.add(fields, append.id, append.appended_at.unwrap_or(now), now, policy)?;
         if let Some((producer, token)) = token {
             self.remember(producer, token, id);
         }
-        Ok(list![
-            id,
-            false,
-            append.trim.map_or(0, |trim| self.trim(trim, context))
-        ])
+        Ok(list![id, false, append.trim.map_or(0, |trim| self.trim(trim, context))])
     }
 
     pub(super) fn add(
@@ -275,15 +216,11 @@ impl Stream {
     }
 
     fn is_needed(&self, id: Id) -> bool {
-        self.groups
-            .values()
-            .any(|group| group.cursor < id || group.pending.contains_key(&id))
+        self.groups.values().any(|group| group.cursor < id || group.pending.contains_key(&id))
     }
 
     fn drop_references(&mut self, id: Id) {
-        self.groups
-            .values_mut()
-            .for_each(|group| _ = group.pending.remove(&id));
+        self.groups.values_mut().for_each(|group| _ = group.pending.remove(&id));
     }
 
     pub(super) fn delete(&mut self, id: Id, references: References) -> Deletion {
@@ -308,22 +245,16 @@ impl Stream {
     fn trim(&mut self, trim: Trim, context: &Context) -> u64 {
         let candidates = self.removable(trim.references).into_iter();
         let mut doomed: Vec<Id> = match trim.threshold {
-            Threshold::MaxLen(len) => candidates
-                .take(self.len().saturating_sub(len) as usize)
-                .collect(),
+            Threshold::MaxLen(len) => {
+                candidates.take(self.len().saturating_sub(len) as usize).collect()
+            }
             Threshold::MinId(min) => candidates.take_while(|id| *id < min).collect(),
         };
         if trim.approximate {
             let (node, trimmed) = (context.settings.node_entries, context.trimmed.unwrap_or(0));
-            let limit = trim
-                .limit
-                .unwrap_or(if node == 0 { 10_000 } else { 100 * node });
+            let limit = trim.limit.unwrap_or(if node == 0 { 10_000 } else { 100 * node });
             let most = limit.min(doomed.len() as u64);
-            let least = if node == 0 {
-                0
-            } else {
-                most.saturating_sub(node)
-            };
+            let least = if node == 0 { 0 } else { most.saturating_sub(node) };
             doomed.truncate(trimmed.clamp(least, most) as usize);
         }
         self.remove(&doomed, trim.references)
@@ -356,18 +287,12 @@ impl Stream {
         }
         self.last_id = id;
         self.entries_added = entries_added.unwrap_or(self.entries_added);
-        self.max_deleted = max_deleted
-            .filter(|id| *id != Id::MIN)
-            .unwrap_or(self.max_deleted);
+        self.max_deleted = max_deleted.filter(|id| *id != Id::MIN).unwrap_or(self.max_deleted);
         Ok(())
     }
 
     fn recall(&self, producer: Name, token: Token) -> Option<Id> {
-        self.remembered
-            .get(producer)?
-            .iter()
-            .find(|(known, _)| *known == token)
-            .map(|(_, id)| *id)
+        self.remembered.get(producer)?.iter().find(|(known, _)| *known == token).map(|(_, id)| *id)
     }
 
     fn remember(&mut self, producer: Name, token: Token, id: Id) {
@@ -385,12 +310,8 @@ impl Stream {
 
     /// When the first idempotency key may be forgotten.
     pub fn forgetting_due(&self) -> Option<Millis> {
-        let oldest = self
-            .remembered
-            .values()
-            .filter_map(|keys| keys.front())
-            .map(|(_, id)| id.ms)
-            .min()?;
+        let oldest =
+            self.remembered.values().filter_map(|keys| keys.front()).map(|(_, id)| id.ms).min()?;
         Some(oldest.saturating_add(self.window.0 * 1000))
     }
 

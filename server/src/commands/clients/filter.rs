@@ -19,10 +19,7 @@ impl Kind {
             b"normal" => Ok(Self::Normal),
             b"pubsub" => Ok(Self::Subscriber),
             b"master" | b"replica" | b"slave" => Ok(Self::Replication),
-            _ => Err(CommandError::quoting(
-                "ERR Unknown client type '{}'",
-                &[name],
-            )),
+            _ => Err(CommandError::quoting("ERR Unknown client type '{}'", &[name])),
         }
     }
 
@@ -85,12 +82,8 @@ impl<'a> Filter<'a> {
             && self.id.is_none_or(|id| id == client.id)
             && self.kind.is_none_or(|kind| kind == Kind::of(client))
             && self.user.is_none_or(|user| user == client.profile().user)
-            && self
-                .address
-                .is_none_or(|address| address == peer.address.as_bytes())
-            && self
-                .local_address
-                .is_none_or(|address| address == peer.local_address.as_bytes())
+            && self.address.is_none_or(|address| address == peer.address.as_bytes())
+            && self.local_address.is_none_or(|address| address == peer.local_address.as_bytes())
             && client.connected_at.elapsed().as_secs() >= self.min_age_seconds
     }
 }

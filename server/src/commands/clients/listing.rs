@@ -18,11 +18,7 @@ pub fn list(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if args.len() > 3 && args.is(2, "ID") {
         for id in args.skip(3).iter() {
             let id = u64::try_from(integer_or(id, "ERR Invalid client ID")?).ok();
-            lines.extend(
-                id.and_then(|id| ctx.server.clients.get(id))
-                    .as_deref()
-                    .map(line),
-            );
+            lines.extend(id.and_then(|id| ctx.server.clients.get(id)).as_deref().map(line));
         }
     } else {
         let kind = match args.len() {
@@ -59,10 +55,7 @@ fn line(client: &ClientHandle) -> String {
         (is_blocked, 'b'),
         (peer.is_unix, 'U'),
     ];
-    let flags: String = flags
-        .iter()
-        .filter_map(|&(is_set, flag)| is_set.then_some(flag))
-        .collect();
+    let flags: String = flags.iter().filter_map(|&(is_set, flag)| is_set.then_some(flag)).collect();
     let memory =
         profile.input_capacity + profile.reply_capacity + profile.queued_bytes + message_bytes;
     let fields: &[(&str, &dyn std::fmt::Display)] = &[
@@ -101,9 +94,6 @@ fn line(client: &ClientHandle) -> String {
         ("tot-net-out", &profile.sent_bytes),
         ("tot-cmds", &profile.commands),
     ];
-    let fields: Vec<_> = fields
-        .iter()
-        .map(|(name, value)| format!("{name}={value}"))
-        .collect();
+    let fields: Vec<_> = fields.iter().map(|(name, value)| format!("{name}={value}")).collect();
     fields.join(" ") + "\n"
 }

@@ -15,13 +15,7 @@ const ON_ALL_NODES: &[&str] = &["request_policy:all_nodes", "response_policy:all
 const LONGEST_NAME_BYTES: usize = 16 << 10;
 
 pub const COMMANDS: &[Command] =
-    &[
-        Command::container("client", CLIENT).docs(
-            "2.4.0",
-            "",
-            "Describes and manages connections.",
-        ),
-    ];
+    &[Command::container("client", CLIENT).docs("2.4.0", "", "Describes and manages connections.")];
 
 const CLIENT: &[Command] = &[
     row("client|id", 2, id).docs("5.0.0", "", "Gives this connection's number."),
@@ -36,17 +30,16 @@ const CLIENT: &[Command] = &[
         "<LIB-NAME libname|LIB-VER libver>",
         "Records which library this connection uses.",
     ),
-    row("client|info", 2, listing::info)
-        .tips(&["nondeterministic_output"])
-        .docs("6.2.0", "", "Describes this connection."),
-    row("client|list", -2, listing::list)
-        .flags(&[Admin])
-        .tips(&["nondeterministic_output"])
-        .docs(
-            "2.4.0",
-            "[TYPE <NORMAL|PUBSUB>] [ID client-id [client-id ...]]",
-            "Describes every connection.",
-        ),
+    row("client|info", 2, listing::info).tips(&["nondeterministic_output"]).docs(
+        "6.2.0",
+        "",
+        "Describes this connection.",
+    ),
+    row("client|list", -2, listing::list).flags(&[Admin]).tips(&["nondeterministic_output"]).docs(
+        "2.4.0",
+        "[TYPE <NORMAL|PUBSUB>] [ID client-id [client-id ...]]",
+        "Describes every connection.",
+    ),
     row("client|kill", -3, kill).flags(&[Admin]).docs(
         "2.4.0",
         "[ip:port] [ID client-id] [TYPE <NORMAL|PUBSUB>] [USER username] [ADDR ip:port] \
@@ -102,10 +95,7 @@ fn setinfo(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     } else if args.is(2, "LIB-VER") {
         &mut profile.library_version
     } else {
-        return Err(CommandError::quoting(
-            "ERR Unrecognized option '{}'",
-            &[args.at(2)],
-        ));
+        return Err(CommandError::quoting("ERR Unrecognized option '{}'", &[args.at(2)]));
     };
     *field = printable_name(args.at(3), args.at(2))?;
     ctx.reply.ok();
@@ -136,17 +126,12 @@ fn unblock(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     } else if args.len() == 3 || args.is(3, "TIMEOUT") {
         None
     } else if args.is(3, "ERROR") {
-        Some(CommandError::new(
-            "UNBLOCKED client unblocked via CLIENT UNBLOCK",
-        ))
+        Some(CommandError::new("UNBLOCKED client unblocked via CLIENT UNBLOCK"))
     } else {
-        return Err(CommandError::new(
-            "ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR",
-        ));
+        return Err(CommandError::new("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR"));
     };
     let id = u64::try_from(integer(args.at(2))?).ok();
     let client = id.and_then(|id| ctx.server.clients.get(id));
-    ctx.reply
-        .flag(client.is_some_and(|client| client.unblock(refusal)));
+    ctx.reply.flag(client.is_some_and(|client| client.unblock(refusal)));
     Ok(())
 }

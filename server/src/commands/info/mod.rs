@@ -15,16 +15,8 @@ use crate::spec::{Category, Flag};
 pub const COMMANDS: &[Command] = &[Command::new("info", -1, info)
     .flags(&[Flag::Loading, Flag::Stale])
     .category(Category::Dangerous)
-    .tips(&[
-        "nondeterministic_output",
-        "request_policy:all_shards",
-        "response_policy:special",
-    ])
-    .docs(
-        "1.0.0",
-        "[section [section ...]]",
-        "Reports the server's state and statistics.",
-    )];
+    .tips(&["nondeterministic_output", "request_policy:all_shards", "response_policy:special"])
+    .docs("1.0.0", "[section [section ...]]", "Reports the server's state and statistics.")];
 
 type Section = fn(&mut Report<'_>) -> CommandResult;
 

@@ -11,9 +11,7 @@ pub fn server(report: &mut Report<'_>) -> CommandResult {
     let system = rustix::system::uname();
     let os =
         [system.sysname(), system.release(), system.machine()].map(|part| part.to_string_lossy());
-    let now = SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default();
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     let uptime = server.stats.started.elapsed().as_secs();
     report.field("redis_version", REDIS_VERSION);
     report.field("thalweg_version", env!("CARGO_PKG_VERSION"));
@@ -73,12 +71,7 @@ fn kernel_bytes(lines: &str, label: &str) -> Option<u64> {
 }
 
 fn human(bytes: u64) -> String {
-    let units = [
-        ('T', 1u64 << 40),
-        ('G', 1 << 30),
-        ('M', 1 << 20),
-        ('K', 1 << 10),
-    ];
+    let units = [('T', 1u64 << 40), ('G', 1 << 30), ('M', 1 << 20), ('K', 1 << 10)];
     match units.into_iter().find(|&(_, size)| bytes >= size) {
         Some((unit, size)) => format!("{:.2}{unit}", bytes as f64 / size as f64),
         None => format!("{bytes}B"),

@@ -35,10 +35,7 @@ pub fn persistence(report: &mut Report<'_>) -> CommandResult {
     let saved = last.time.duration_since(UNIX_EPOCH).unwrap_or_default();
     report.field("loading", 0);
     report.field("async_loading", 0);
-    report.field(
-        "rdb_changes_since_last_save",
-        store.changes.saturating_sub(last.changes),
-    );
+    report.field("rdb_changes_since_last_save", store.changes.saturating_sub(last.changes));
     report.field("rdb_bgsave_in_progress", 0);
     report.field("rdb_last_save_time", saved.as_secs());
     report.field("rdb_last_bgsave_status", status(store.checkpoint_failing));
@@ -56,10 +53,7 @@ pub fn stats(report: &mut Report<'_>) -> CommandResult {
     let slow_clients = stats.write_timeouts.get() + pubsub.dropped.get();
     report.field("total_connections_received", stats.connections.get());
     report.field("total_commands_processed", stats.total_commands());
-    report.field(
-        "instantaneous_ops_per_sec",
-        stats.commands_last_second.get(),
-    );
+    report.field("instantaneous_ops_per_sec", stats.commands_last_second.get());
     report.field("total_net_input_bytes", stats.received_bytes.get());
     report.field("total_net_output_bytes", stats.sent_bytes.get());
     report.field("rejected_connections", stats.rejected_connections.get());
@@ -68,10 +62,7 @@ pub fn stats(report: &mut Report<'_>) -> CommandResult {
     report.field("pubsub_channels", pubsub.count(Topic::Channel));
     report.field("pubsub_patterns", pubsub.count(Topic::Pattern));
     report.field("total_error_replies", stats.errors().values().sum::<u64>());
-    report.field(
-        "client_query_buffer_limit_disconnections",
-        stats.input_overflows.get(),
-    );
+    report.field("client_query_buffer_limit_disconnections", stats.input_overflows.get());
     report.field("client_output_buffer_limit_disconnections", slow_clients);
     Ok(())
 }
@@ -101,10 +92,7 @@ pub fn commandstats(report: &mut Report<'_>) -> CommandResult {
 
 pub fn errorstats(report: &mut Report<'_>) -> CommandResult {
     for (code, count) in report.ctx.server.stats.errors() {
-        report.field(
-            format_args!("errorstat_{code}"),
-            format_args!("count={count}"),
-        );
+        report.field(format_args!("errorstat_{code}"), format_args!("count={count}"));
     }
     Ok(())
 }
@@ -117,11 +105,8 @@ pub fn cluster(report: &mut Report<'_>) -> CommandResult {
 pub fn keyspace(report: &mut Report<'_>) -> CommandResult {
     for (index, database) in report.ctx.databases.iter().enumerate() {
         let info = database.info()?;
-        let (keys, expires, ttl) = (
-            info.streams,
-            info.expiring,
-            info.mean_time_to_live.as_millis(),
-        );
+        let (keys, expires, ttl) =
+            (info.streams, info.expiring, info.mean_time_to_live.as_millis());
         if keys > 0 {
             let counts = format_args!("keys={keys},expires={expires},avg_ttl={ttl},subexpiry=0");
             report.field(format_args!("db{index}"), counts);

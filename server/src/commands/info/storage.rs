@@ -11,22 +11,13 @@ pub fn storage(report: &mut Report<'_>) -> CommandResult {
     report.field("commits", store.commits);
     report.field("commit_batches", store.batches);
     report.field("logged_bytes", store.logged_bytes);
-    for (name, timing) in [
-        ("log_syncs", store.syncs),
-        ("checkpoints", store.checkpoints),
-    ] {
+    for (name, timing) in [("log_syncs", store.syncs), ("checkpoints", store.checkpoints)] {
         report.field(name, timing.count);
         report.field(format_args!("{name}_total_usec"), timing.total.as_micros());
-        report.field(
-            format_args!("{name}_longest_usec"),
-            timing.longest.as_micros(),
-        );
+        report.field(format_args!("{name}_longest_usec"), timing.longest.as_micros());
         report.field(format_args!("{name}_last_usec"), timing.last.as_micros());
     }
-    report.field(
-        "log_sync_running_usec",
-        store.sync_running_for.unwrap_or_default().as_micros(),
-    );
+    report.field("log_sync_running_usec", store.sync_running_for.unwrap_or_default().as_micros());
     report.field("last_checkpoint_time", unix_seconds(store.last_checkpoint));
     report.field("checkpoint_failing", u8::from(store.checkpoint_failing));
     report.field("last_backup_time", unix_seconds(store.last_backup));

@@ -11,16 +11,9 @@ pub fn info(out: &mut Encoder, row: &Row) {
     out.integer(row.arity.into());
     let flags = Flag::ALL.iter().filter(|&&flag| row.has(flag));
     status_set(out, flags.map(|flag| flag.name()));
-    key_range(row.keys)
-        .into_iter()
-        .for_each(|at| out.integer(at));
-    let categories = Category::ALL
-        .iter()
-        .filter(|&&category| row.is_in(category));
-    status_set(
-        out,
-        categories.map(|category| format!("@{}", category.name())),
-    );
+    key_range(row.keys).into_iter().for_each(|at| out.integer(at));
+    let categories = Category::ALL.iter().filter(|&&category| row.is_in(category));
+    status_set(out, categories.map(|category| format!("@{}", category.name())));
     out.set(row.tips.len());
     row.tips.iter().for_each(|tip| out.bulk(tip));
     out.set(row.keys.len());
@@ -124,10 +117,7 @@ fn argument_list(out: &mut Encoder, arguments: &[Argument], row: &Row) {
             Shape::OneOf(parts) => ("oneof", Some(parts)),
             Shape::Block(parts) => ("block", Some(parts)),
         };
-        let flags = [
-            (argument.is_optional, "optional"),
-            (argument.is_repeated, "multiple"),
-        ];
+        let flags = [(argument.is_optional, "optional"), (argument.is_repeated, "multiple")];
         let flags = flags.iter().filter(|flag| flag.0).map(|flag| flag.1);
         let has_flags = flags.clone().next().is_some();
         let extras = [kind == "key", argument.token.is_some(), has_flags];

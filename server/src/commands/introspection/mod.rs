@@ -45,10 +45,8 @@ const COMMAND: &[Command] = &[
         REQUEST,
         "Finds the keys in a request, and what it does to each.",
     ),
-    Command::help("command|help", "5.0.0", |ctx, _| {
-        ctx.help("COMMAND", COMMAND)
-    })
-    .category(Category::Connection),
+    Command::help("command|help", "5.0.0", |ctx, _| ctx.help("COMMAND", COMMAND))
+        .category(Category::Connection),
 ];
 
 const fn row(name: &'static str, arity: i32, handler: Handler) -> Command {
@@ -65,9 +63,7 @@ fn count(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
 fn asked_for(names: Args<'_>) -> CommandResult<Vec<Option<&'static Row>>> {
     // A description is a thousand times the size of its name.
     if names.len() > 4096 {
-        return Err(CommandError::new(
-            "ERR too many command names: the limit is 4096",
-        ));
+        return Err(CommandError::new("ERR too many command names: the limit is 4096"));
     }
     if names.is_empty() {
         return Ok(table::top_level().map(Some).collect());
@@ -99,9 +95,7 @@ fn list(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if is_filtered && args.is(3, "MODULE") {
         rows.clear();
     } else if is_filtered && args.is(3, "ACLCAT") {
-        let category = Category::ALL
-            .iter()
-            .find(|category| args.is(4, category.name()));
+        let category = Category::ALL.iter().find(|category| args.is(4, category.name()));
         rows.retain(|row| category.is_some_and(|&category| row.is_in(category)));
     } else if is_filtered && args.is(3, "PATTERN") {
         let pattern = args.at(4).to_ascii_lowercase();

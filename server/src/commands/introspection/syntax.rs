@@ -25,12 +25,7 @@ pub enum Shape {
 
 impl Argument {
     fn new(token: Option<&'static str>, shape: Shape) -> Self {
-        Self {
-            token,
-            shape,
-            is_optional: false,
-            is_repeated: false,
-        }
+        Self { token, shape, is_optional: false, is_repeated: false }
     }
 
     pub fn name(&self) -> String {
@@ -70,10 +65,7 @@ fn sequence(words: &mut Peekable<impl Iterator<Item = &'static str>>) -> Vec<Arg
                     let start = arguments.len().saturating_sub(choices[0].len());
                     together(arguments.split_off(start))
                 } else if choices.len() > 1 {
-                    Argument::new(
-                        None,
-                        Shape::OneOf(choices.into_iter().map(together).collect()),
-                    )
+                    Argument::new(None, Shape::OneOf(choices.into_iter().map(together).collect()))
                 } else {
                     together(choices.remove(0))
                 };
@@ -100,10 +92,9 @@ fn together(mut parts: Vec<Argument>) -> Argument {
         _ => None,
     };
     match parts.as_slice() {
-        [only] if only.token.is_none() && !only.is_optional => Argument {
-            token,
-            ..parts.remove(0)
-        },
+        [only] if only.token.is_none() && !only.is_optional => {
+            Argument { token, ..parts.remove(0) }
+        }
         _ => Argument::new(token, Shape::Block(parts)),
     }
 }
@@ -122,17 +113,10 @@ mod tests {
                 Shape::OneOf(parts) => draw(parts, "|"),
                 Shape::Block(parts) => draw(parts, " "),
             };
-            let repeat = if argument.is_repeated {
-                format!(" [{body} ...]")
-            } else {
-                String::new()
-            };
+            let repeat =
+                if argument.is_repeated { format!(" [{body} ...]") } else { String::new() };
             let text = format!("{} {body}{repeat}", argument.token.unwrap_or_default());
-            if argument.is_optional {
-                format!("[{}]", text.trim())
-            } else {
-                text.trim().to_owned()
-            }
+            if argument.is_optional { format!("[{}]", text.trim()) } else { text.trim().to_owned() }
         };
         arguments.iter().map(one).collect::<Vec<_>>().join(joint)
     }
@@ -140,10 +124,7 @@ mod tests {
     #[test]
     fn every_syntax_line_survives_parsing() {
         for row in table::all() {
-            assert_eq!(
-                draw(&parse(row.syntax), " "),
-                row.syntax.replace(['<', '>'], "")
-            );
+            assert_eq!(draw(&parse(row.syntax), " "), row.syntax.replace(['<', '>'], ""));
         }
     }
 

@@ -14,10 +14,7 @@ use crate::resp::Args;
 
 pub fn xadd(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let (options, fields) = parse_append(args.skip(2))?;
-    match context
-        .stream(args.at(1))
-        .append_with(&options, fields.pairs())
-    {
+    match context.stream(args.at(1)).append_with(&options, fields.pairs()) {
         Ok(appended) => encode::id(context.reply, appended.id),
         Err(thalweg::Error::NoSuchStream(_)) => context.reply.null(),
         Err(error) => return Err(in_redis_words(error)),
@@ -64,9 +61,7 @@ fn parse_append(mut rest: Args<'_>) -> CommandResult<(AppendOptions, Args<'_>)> 
         return Err(CommandError::WrongArity);
     }
     if id == NewId::Exact(Id::MIN) {
-        return Err(CommandError::new(
-            "ERR The ID specified in XADD must be greater than 0-0",
-        ));
+        return Err(CommandError::new("ERR The ID specified in XADD must be greater than 0-0"));
     }
     Ok((options.id(id), fields))
 }
@@ -76,20 +71,13 @@ fn take_idempotency(
     args: Args<'_>,
 ) -> CommandResult<(AppendOptions, Args<'_>)> {
     if args.is(0, "IDMPAUTO") {
-        let producer = non_empty(
-            args.at(1),
-            "ERR syntax error, IDMPAUTO requires a non-empty producer ID",
-        )?;
+        let producer =
+            non_empty(args.at(1), "ERR syntax error, IDMPAUTO requires a non-empty producer ID")?;
         return Ok((options.idempotent_by_content(producer), args.skip(2)));
     }
-    let producer = non_empty(
-        args.at(1),
-        "ERR syntax error, IDMP requires a non-empty producer ID",
-    )?;
-    let key = non_empty(
-        args.at(2),
-        "ERR syntax error, IDMP requires a non-empty idempotent ID",
-    )?;
+    let producer =
+        non_empty(args.at(1), "ERR syntax error, IDMP requires a non-empty producer ID")?;
+    let key = non_empty(args.at(2), "ERR syntax error, IDMP requires a non-empty idempotent ID")?;
     Ok((options.idempotent(producer, key), args.skip(3)))
 }
 
@@ -114,10 +102,7 @@ pub fn xsetid(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         };
         rest = rest.skip(2);
     }
-    context
-        .stream(args.at(1))
-        .set_last_id(id, &options)
-        .map_err(in_redis_words)?;
+    context.stream(args.at(1)).set_last_id(id, &options).map_err(in_redis_words)?;
     context.reply.ok();
     Ok(())
 }
@@ -127,9 +112,7 @@ pub fn xcfgset(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let (seconds, keys) =
         stream_first(&stream, parse_idempotency_window(args.skip(2))).map_err(in_redis_words)?;
     let duration = seconds.map(|seconds| Duration::from_secs(seconds.into()));
-    stream
-        .configure_idempotency(duration, keys)
-        .map_err(in_redis_words)?;
+    stream.configure_idempotency(duration, keys).map_err(in_redis_words)?;
     context.reply.ok();
     Ok(())
 }
@@ -137,9 +120,7 @@ pub fn xcfgset(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 /// The seconds and the number of keys, where given.
 fn parse_idempotency_window(mut rest: Args<'_>) -> CommandResult<(Option<u32>, Option<u32>)> {
     if rest.is_empty() {
-        return Err(CommandError::new(
-            "ERR At least one parameter must be specified",
-        ));
+        return Err(CommandError::new("ERR At least one parameter must be specified"));
     }
     let (mut seconds, mut keys) = (None, None);
     while !rest.is_empty() {
@@ -152,13 +133,9 @@ fn parse_idempotency_window(mut rest: Args<'_>) -> CommandResult<(Option<u32>, O
             return Err(CommandError::SYNTAX);
         };
         if slot.is_some() {
-            return Err(CommandError::formatted(format!(
-                "ERR {name} specified multiple times"
-            )));
+            return Err(CommandError::formatted(format!("ERR {name} specified multiple times")));
         }
-        *slot = u32::try_from(integer(value)?)
-            .ok()
-            .filter(|value| (1..=max).contains(value));
+        *slot = u32::try_from(integer(value)?).ok().filter(|value| (1..=max).contains(value));
         if slot.is_none() {
             return Err(CommandError::formatted(format!(
                 "ERR {name} must be between 1 and {max} {unit}"
@@ -173,10 +150,7 @@ pub fn xidmprecord(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let id = ids::exact(args.at(4))?;
     let producer = non_empty(args.at(2), "ERR producer ID must be non-empty")?;
     let key = non_empty(args.at(3), "ERR idempotent ID must be non-empty")?;
-    context
-        .stream(args.at(1))
-        .record_idempotency(producer, key, id)
-        .map_err(in_redis_words)?;
+    context.stream(args.at(1)).record_idempotency(producer, key, id).map_err(in_redis_words)?;
     context.reply.ok();
     Ok(())
 }

@@ -14,9 +14,7 @@ pub fn references(args: Args<'_>) -> Option<References> {
         ("DELREF", References::Delete),
         ("ACKED", References::Acked),
     ];
-    policies
-        .into_iter()
-        .find_map(|(name, policy)| args.is(0, name).then_some(policy))
+    policies.into_iter().find_map(|(name, policy)| args.is(0, name).then_some(policy))
 }
 
 /// An integer; a negative one gives the error `if_negative`.
@@ -31,9 +29,7 @@ pub fn count(arg: &[u8]) -> CommandResult<usize> {
 
 /// An integer above zero.
 pub fn positive(arg: &[u8]) -> Option<usize> {
-    usize::try_from(parse_integer(arg)?)
-        .ok()
-        .filter(|&number| number > 0)
+    usize::try_from(parse_integer(arg)?).ok().filter(|&number| number > 0)
 }
 
 /// Milliseconds, where a negative number means zero.
@@ -43,11 +39,7 @@ pub fn duration(ms: i64) -> Duration {
 
 /// The argument itself, unless it is empty.
 pub fn non_empty<'a>(arg: &'a [u8], if_empty: &'static str) -> CommandResult<&'a [u8]> {
-    if arg.is_empty() {
-        Err(CommandError::new(if_empty))
-    } else {
-        Ok(arg)
-    }
+    if arg.is_empty() { Err(CommandError::new(if_empty)) } else { Ok(arg) }
 }
 
 /// Splits what follows IDS into the `n id ...` block and the rest. The errors

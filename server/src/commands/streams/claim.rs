@@ -17,15 +17,9 @@ pub fn xclaim(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let group = context.stream(args.at(1)).group(args.at(2));
     let no_group = |error| no_key_or_group(error, args.at(1), args.at(2));
     let request = group_first(&group, ClaimRequest::parse(args.skip(4))).map_err(no_group)?;
-    let claimed = group
-        .consumer(args.at(3))
-        .claim(request.ids, &request.options);
-    write_claimed(
-        context.reply,
-        claimed.map_err(|error| no_group(error.into()))?,
-        request.ids_only,
-    )
-    .map(drop)
+    let claimed = group.consumer(args.at(3)).claim(request.ids, &request.options);
+    write_claimed(context.reply, claimed.map_err(|error| no_group(error.into()))?, request.ids_only)
+        .map(drop)
 }
 
 struct ClaimRequest {
@@ -38,11 +32,7 @@ impl ClaimRequest {
     /// The options start at the first argument that is not an ID.
     fn parse(args: Args<'_>) -> CommandResult<Self> {
         let min_idle = integer_or(args.at(0), "ERR Invalid min-idle-time argument for XCLAIM")?;
-        let ids: Vec<Id> = args
-            .skip(1)
-            .iter()
-            .map_while(|arg| ids::exact(arg).ok())
-            .collect();
+        let ids: Vec<Id> = args.skip(1).iter().map_while(|arg| ids::exact(arg).ok()).collect();
         let mut options = ClaimOptions::new(arguments::duration(min_idle));
         let (mut ids_only, mut deliveries) = (false, None);
         let mut rest = args.skip(1 + ids.len());
@@ -63,10 +53,8 @@ impl ClaimRequest {
                         ms => options.delivered_at(UNIX_EPOCH + arguments::duration(ms)),
                     };
             } else if rest.is(0, "RETRYCOUNT") && has_value {
-                let count = integer_or(
-                    rest.at(1),
-                    "ERR Invalid RETRYCOUNT option argument for XCLAIM",
-                )?;
+                let count =
+                    integer_or(rest.at(1), "ERR Invalid RETRYCOUNT option argument for XCLAIM")?;
                 deliveries = u64::try_from(count).ok();
             } else if rest.is(0, "LASTID") && has_value {
                 options = options.advance_cursor(ids::exact(rest.at(1))?);
@@ -81,19 +69,12 @@ impl ClaimRequest {
         if let Some(count) = deliveries {
             options = options.deliveries(count);
         }
-        Ok(Self {
-            ids,
-            options,
-            ids_only,
-        })
+        Ok(Self { ids, options, ids_only })
     }
 }
 
 pub fn xautoclaim(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let min_idle = integer_or(
-        args.at(4),
-        "ERR Invalid min-idle-time argument for XAUTOCLAIM",
-    )?;
+    let min_idle = integer_or(args.at(4), "ERR Invalid min-idle-time argument for XAUTOCLAIM")?;
     let mut options =
         AutoClaimOptions::new(arguments::duration(min_idle)).start(ids::range_start(args.at(5))?);
     let mut ids_only = false;
@@ -110,10 +91,7 @@ pub fn xautoclaim(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
             return Err(CommandError::SYNTAX);
         }
     }
-    let consumer = context
-        .stream(args.at(1))
-        .group(args.at(2))
-        .consumer(args.at(3));
+    let consumer = context.stream(args.at(1)).group(args.at(2)).consumer(args.at(3));
     let pass = consumer
         .auto_claim(&options)
         .map_err(|error| no_key_or_group(error, args.at(1), args.at(2)))?;

@@ -13,12 +13,7 @@ pub fn xdel(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let outcome = stream_first(&stream, ids::all_exact(args.skip(2)))
         .and_then(|ids| Ok(stream.delete(ids, References::Keep)?));
     let deletions = unless_missing(outcome)?.unwrap_or_default();
-    context.reply.count(
-        deletions
-            .iter()
-            .filter(|&&each| each == Deletion::Deleted)
-            .count(),
-    );
+    context.reply.count(deletions.iter().filter(|&&each| each == Deletion::Deleted).count());
     Ok(())
 }
 

@@ -48,10 +48,7 @@ pub fn milliseconds(out: &mut Encoder, duration: Option<Duration>) {
 
 /// Unix time in milliseconds, or -1.
 pub fn time(out: &mut Encoder, time: Option<SystemTime>) {
-    milliseconds(
-        out,
-        time.map(|time| time.duration_since(UNIX_EPOCH).unwrap_or_default()),
-    );
+    milliseconds(out, time.map(|time| time.duration_since(UNIX_EPOCH).unwrap_or_default()));
 }
 
 /// An array of entries, oldest first.
@@ -79,11 +76,7 @@ impl<const REVERSED: bool> LongReply for EntryRun<REVERSED> {
 
     #[inline]
     fn write_next(&mut self, out: &mut Encoder) -> CommandResult<bool> {
-        let next = if REVERSED {
-            self.0.next_back()
-        } else {
-            self.0.next()
-        };
+        let next = if REVERSED { self.0.next_back() } else { self.0.next() };
         let Some(next) = next else { return Ok(false) };
         entry(out, &next?);
         Ok(true)

@@ -37,10 +37,9 @@ pub fn stream_first<T>(stream: &Stream, parsed: CommandResult<T>) -> CommandResu
 /// Words a missing key or group as the commands on pending entries do.
 pub fn no_key_or_group(error: impl Into<CommandError>, key: &[u8], group: &[u8]) -> CommandError {
     match error.into() {
-        CommandError::Engine(error) if is_missing(&error) => CommandError::quoting(
-            "NOGROUP No such key '{}' or consumer group '{}'",
-            &[key, group],
-        ),
+        CommandError::Engine(error) if is_missing(&error) => {
+            CommandError::quoting("NOGROUP No such key '{}' or consumer group '{}'", &[key, group])
+        }
         other => other,
     }
 }

@@ -20,9 +20,7 @@ pub fn create(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if let Some(count) = entries_read {
         options = options.entries_read(count);
     }
-    stream
-        .create_group_with(args.at(3), start.map_err(worded)?, &options)
-        .map_err(worded)?;
+    stream.create_group_with(args.at(3), start.map_err(worded)?, &options).map_err(worded)?;
     context.reply.ok();
     Ok(())
 }
@@ -30,13 +28,8 @@ pub fn create(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 pub fn set_id(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let (_, entries_read) = parse_options(args, false)?;
     let group = context.stream(args.at(2)).group(args.at(3));
-    let start = group_first(
-        &group,
-        parse_start(args, args.len() <= 7, ids::exact_or_extreme),
-    );
-    group
-        .set_cursor(start.map_err(worded)?, entries_read)
-        .map_err(worded)?;
+    let start = group_first(&group, parse_start(args, args.len() <= 7, ids::exact_or_extreme));
+    group.set_cursor(start.map_err(worded)?, entries_read).map_err(worded)?;
     context.reply.ok();
     Ok(())
 }
@@ -52,17 +45,13 @@ pub fn destroy(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 
 pub fn create_consumer(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let group = context.stream(args.at(2)).group(args.at(3));
-    context
-        .reply
-        .flag(group.consumer(args.at(4)).create().map_err(worded)?);
+    context.reply.flag(group.consumer(args.at(4)).create().map_err(worded)?);
     Ok(())
 }
 
 pub fn delete_consumer(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let group = context.stream(args.at(2)).group(args.at(3));
-    context
-        .reply
-        .count(group.consumer(args.at(4)).remove().map_err(worded)?);
+    context.reply.count(group.consumer(args.at(4)).remove().map_err(worded)?);
     Ok(())
 }
 
@@ -95,9 +84,7 @@ fn parse_options(args: Args<'_>, may_make_stream: bool) -> CommandResult<(bool, 
         } else if rest.is(0, "ENTRIESREAD") && rest.len() > 1 {
             let count = integer(rest.at(1))?;
             if count < -1 {
-                return Err(CommandError::new(
-                    "ERR value for ENTRIESREAD must be positive or -1",
-                ));
+                return Err(CommandError::new("ERR value for ENTRIESREAD must be positive or -1"));
             }
             (entries_read, rest) = (u64::try_from(count).ok(), rest.skip(2));
         } else {

@@ -91,9 +91,7 @@ fn split(arg: &[u8]) -> CommandResult<(u64, Option<&[u8]>)> {
 
 #[inline]
 fn number(text: &[u8]) -> CommandResult<u64> {
-    digits(text)
-        .or_else(|| padded_or_signed(text))
-        .ok_or(INVALID)
+    digits(text).or_else(|| padded_or_signed(text)).ok_or(INVALID)
 }
 
 #[inline]

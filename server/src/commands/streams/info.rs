@@ -18,20 +18,16 @@ const COUNTERS: usize = 13;
 pub fn stream(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let stream = context.stream(args.at(2));
     match stream_first(&stream, parse_full(args)).map_err(in_redis_words)? {
-        Some(count) => write_details(
-            context.reply,
-            stream.details(count).map_err(in_redis_words)?,
-        )?,
+        Some(count) => {
+            write_details(context.reply, stream.details(count).map_err(in_redis_words)?)?
+        }
         None => write_stream(context.reply, &stream.info().map_err(in_redis_words)?),
     }
     Ok(())
 }
 
 pub fn groups(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let groups = context
-        .stream(args.at(2))
-        .groups()
-        .map_err(in_redis_words)?;
+    let groups = context.stream(args.at(2)).groups().map_err(in_redis_words)?;
     let out: &mut Encoder = context.reply;
     out.array(groups.len());
     for group in &groups {
@@ -96,16 +92,8 @@ fn write_stream(out: &mut Encoder, info: &StreamInfo) {
     out.map(COUNTERS + 3);
     write_counters(out, info);
     field(out, "groups").count(info.groups);
-    encode::or_null(
-        field(out, "first-entry"),
-        info.first_entry.as_ref(),
-        encode::entry,
-    );
-    encode::or_null(
-        field(out, "last-entry"),
-        info.last_entry.as_ref(),
-        encode::entry,
-    );
+    encode::or_null(field(out, "first-entry"), info.first_entry.as_ref(), encode::entry);
+    encode::or_null(field(out, "last-entry"), info.last_entry.as_ref(), encode::entry);
 }
 
 fn write_details(reply: &mut Reply, details: StreamDetails) -> CommandResult {
@@ -114,10 +102,7 @@ fn write_details(reply: &mut Reply, details: StreamDetails) -> CommandResult {
     reply.bulk("entries");
     encode::entries(reply, details.entries)?;
     field(reply, "groups").array(details.groups.len());
-    details
-        .groups
-        .iter()
-        .for_each(|group| write_group_details(reply, group));
+    details.groups.iter().for_each(|group| write_group_details(reply, group));
     Ok(())
 }
 
@@ -141,11 +126,7 @@ fn write_counters(out: &mut Encoder, info: &StreamInfo) {
 
 fn write_position(out: &mut Encoder, group: &GroupInfo) {
     encode::id(field(out, "last-delivered-id"), group.last_delivered);
-    encode::or_null(
-        field(out, "entries-read"),
-        group.entries_read,
-        Encoder::count,
-    );
+    encode::or_null(field(out, "entries-read"), group.entries_read, Encoder::count);
     encode::or_null(field(out, "lag"), group.lag, Encoder::count);
 }
 
@@ -157,10 +138,7 @@ fn write_group_details(out: &mut Encoder, group: &GroupDetails) {
     field(out, "nacked-count").count(group.info.released);
     write_pending(field(out, "pending"), &group.pending, true);
     field(out, "consumers").array(group.consumers.len());
-    group
-        .consumers
-        .iter()
-        .for_each(|consumer| write_consumer_details(out, consumer));
+    group.consumers.iter().for_each(|consumer| write_consumer_details(out, consumer));
 }
 
 fn write_consumer_details(out: &mut Encoder, consumer: &ConsumerDetails) {

@@ -165,19 +165,11 @@ const XGROUP: &[Command] = &[
     on_streams("xgroup|create", -5, group::create)
         .flags(&[Write, DenyOom])
         .keys(&[KeySpec::at(2, &[ReadWrite, Insert])])
-        .docs(
-            "5.0.0",
-            "key group <id|$> [MKSTREAM] [ENTRIESREAD entries-read]",
-            "Adds a group.",
-        ),
+        .docs("5.0.0", "key group <id|$> [MKSTREAM] [ENTRIESREAD entries-read]", "Adds a group."),
     on_streams("xgroup|setid", -5, group::set_id)
         .flags(&[Write])
         .keys(&[KeySpec::at(2, &[ReadWrite, Update])])
-        .docs(
-            "5.0.0",
-            "key group <id|$> [ENTRIESREAD entries-read]",
-            "Moves a group's cursor.",
-        ),
+        .docs("5.0.0", "key group <id|$> [ENTRIESREAD entries-read]", "Moves a group's cursor."),
     on_streams("xgroup|destroy", 4, group::destroy)
         .flags(&[Write])
         .keys(&[KeySpec::at(2, &[ReadWrite, Delete])])
@@ -189,14 +181,12 @@ const XGROUP: &[Command] = &[
     on_streams("xgroup|delconsumer", 5, group::delete_consumer)
         .flags(&[Write])
         .keys(&[KeySpec::at(2, &[ReadWrite, Delete])])
-        .docs(
-            "5.0.0",
-            "key group consumer",
-            "Drops a consumer and its pending list.",
-        ),
-    on_streams("xgroup|help", 2, group::help)
-        .flags(&[Loading, Stale])
-        .docs("5.0.0", "", "Lists the subcommands."),
+        .docs("5.0.0", "key group consumer", "Drops a consumer and its pending list."),
+    on_streams("xgroup|help", 2, group::help).flags(&[Loading, Stale]).docs(
+        "5.0.0",
+        "",
+        "Lists the subcommands.",
+    ),
 ];
 
 const XINFO: &[Command] = &[
@@ -213,7 +203,9 @@ const XINFO: &[Command] = &[
         .keys(&[KeySpec::at(2, READ)])
         .tips(NONDETERMINISTIC)
         .docs("5.0.0", "key group", "Lists a group's consumers."),
-    on_streams("xinfo|help", 2, info::help)
-        .flags(&[Loading, Stale])
-        .docs("5.0.0", "", "Lists the subcommands."),
+    on_streams("xinfo|help", 2, info::help).flags(&[Loading, Stale]).docs(
+        "5.0.0",
+        "",
+        "Lists the subcommands.",
+    ),
 ];

@@ -26,11 +26,7 @@ pub fn xnack(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 fn parse_release(args: Args<'_>) -> CommandResult<(Vec<Id>, ReleaseOptions)> {
-    let modes = [
-        ("SILENT", Release::Silent),
-        ("FAIL", Release::Fail),
-        ("FATAL", Release::Fatal),
-    ];
+    let modes = [("SILENT", Release::Silent), ("FAIL", Release::Fail), ("FATAL", Release::Fatal)];
     let (_, reason) = modes
         .into_iter()
         .find(|(name, _)| args.is(0, name))
@@ -56,10 +52,7 @@ fn parse_release(args: Args<'_>) -> CommandResult<(Vec<Id>, ReleaseOptions)> {
         } else if rest.is(0, "FORCE") {
             (options, rest) = (options.force(), rest.skip(1));
         } else {
-            return Err(CommandError::quoting(
-                "ERR Unrecognized XNACK option '{}'",
-                &[rest.at(0)],
-            ));
+            return Err(CommandError::quoting("ERR Unrecognized XNACK option '{}'", &[rest.at(0)]));
         }
     }
     let listed = listed.ok_or(CommandError::new("ERR syntax error, expected IDS keyword"))?;
@@ -73,9 +66,7 @@ pub fn xpending(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         0 => write_summary(context.reply, &group.pending_summary().map_err(no_group)?),
         3..=6 => write_rows(
             context.reply,
-            &group
-                .pending(&parse_query(args.skip(3))?)
-                .map_err(no_group)?,
+            &group.pending(&parse_query(args.skip(3))?).map_err(no_group)?,
         ),
         _ => return Err(CommandError::SYNTAX),
     }

@@ -39,10 +39,7 @@ pub fn reset(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 pub fn get(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let limits = context
-        .stream(args.at(2))
-        .limits()
-        .map_err(in_redis_words)?;
+    let limits = context.stream(args.at(2)).limits().map_err(in_redis_words)?;
     let out: &mut Encoder = context.reply;
     out.map(6);
     let mut report = Report { out, own: "stream" };
@@ -75,9 +72,7 @@ fn encode_group(out: &mut Encoder, name: &[u8], limits: &GroupLimits) {
     out.bulk(name);
     let mut report = Report { out, own: "group" };
     report.number("maxdeliveries", &limits.max_deliveries);
-    report.limit("deadletter", &limits.dead_letter, |out, key| {
-        out.bulk_or_null(key)
-    });
+    report.limit("deadletter", &limits.dead_letter, |out, key| out.bulk_or_null(key));
     report.time("consumeridle", &limits.consumer_idle);
     report.number("maxpending", &limits.max_pending);
 }
@@ -107,15 +102,11 @@ impl Report<'_> {
     }
 
     fn number(&mut self, name: &str, limit: &Option<Limit<u64>>) {
-        self.limit(name, limit, |out, number| {
-            out.count(number.copied().unwrap_or(0))
-        });
+        self.limit(name, limit, |out, number| out.count(number.copied().unwrap_or(0)));
     }
 
     fn time(&mut self, name: &str, limit: &Option<Limit<Duration>>) {
-        self.limit(name, limit, |out, time| {
-            out.count(time.map_or(0, Duration::as_millis))
-        });
+        self.limit(name, limit, |out, time| out.count(time.map_or(0, Duration::as_millis)));
     }
 }
 
@@ -141,11 +132,7 @@ fn parse_stream_policy(mut rest: Args<'_>) -> CommandResult<StreamPolicy> {
         take_number(rest, options)?;
         rest = rest.skip(2);
     }
-    let policy = with(
-        StreamPolicy::new(),
-        age.map(Duration::from_millis),
-        StreamPolicy::max_age,
-    );
+    let policy = with(StreamPolicy::new(), age.map(Duration::from_millis), StreamPolicy::max_age);
     let policy = with(policy, bytes, StreamPolicy::max_bytes);
     let policy = with(policy, len, StreamPolicy::max_len);
     let policy = with(policy, references, StreamPolicy::references);
@@ -180,11 +167,7 @@ fn parse_group_policy(mut rest: Args<'_>) -> CommandResult<GroupPolicy> {
             ));
         }
     };
-    let policy = with(
-        policy,
-        idle.map(Duration::from_millis),
-        GroupPolicy::consumer_idle,
-    );
+    let policy = with(policy, idle.map(Duration::from_millis), GroupPolicy::consumer_idle);
     Ok(with(policy, pending, GroupPolicy::max_pending))
 }
 
@@ -205,14 +188,9 @@ fn take_number<const N: usize>(
         ));
     };
     let number = parse_integer(value_of(args, name, slot.is_some())?);
-    let number = number
-        .and_then(|number| u64::try_from(number).ok())
-        .ok_or_else(|| {
-            CommandError::formatted(format!(
-                "ERR {name} must be an integer from 0 to {}",
-                i64::MAX
-            ))
-        })?;
+    let number = number.and_then(|number| u64::try_from(number).ok()).ok_or_else(|| {
+        CommandError::formatted(format!("ERR {name} must be an integer from 0 to {}", i64::MAX))
+    })?;
     *slot = Some(number);
     Ok(())
 }
@@ -223,7 +201,5 @@ fn value_of<'a>(args: Args<'a>, name: &str, is_repeat: bool) -> CommandResult<&'
         None => "needs a value",
         Some(value) => return Ok(value),
     };
-    Err(CommandError::formatted(format!(
-        "ERR syntax error, {name} {problem}"
-    )))
+    Err(CommandError::formatted(format!("ERR syntax error, {name} {problem}")))
 }

@@ -17,11 +17,7 @@ pub fn xread(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     }
     let database = context.database();
     let Some(timeout) = request.block.filter(|_| context.may_block()) else {
-        return write_entries(
-            context.reply,
-            request.keys,
-            database.read(&streams, request.count)?,
-        );
+        return write_entries(context.reply, request.keys, database.read(&streams, request.count)?);
     };
     match database.read_or_wait(&streams, request.count)? {
         Attempt::Ready(found) => write_entries(context.reply, request.keys, found),
@@ -50,11 +46,7 @@ pub fn xreadgroup(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
             Err(bad_position) => {
                 // Redis looks for each stream's group before it reads that stream's ID.
                 for key in request.keys.take(streams.len() + 1).iter() {
-                    database
-                        .stream(key)
-                        .group(group)
-                        .check()
-                        .map_err(no_group)?;
+                    database.stream(key).group(group).check().map_err(no_group)?;
                 }
                 return Err(bad_position);
             }
@@ -67,22 +59,15 @@ pub fn xreadgroup(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let mut claiming_streams = 0;
     if let Some(min_idle) = request.claim {
         options = options.claim(min_idle);
-        claiming_streams = streams
-            .iter()
-            .take_while(|(_, from)| *from == GroupReadFrom::New)
-            .count();
+        claiming_streams =
+            streams.iter().take_while(|(_, from)| *from == GroupReadFrom::New).count();
     }
 
     let Some(timeout) = request.block.filter(|_| context.may_block()) else {
-        let found = database
-            .read_group(group, consumer, &streams, &options)
-            .map_err(no_group)?;
+        let found = database.read_group(group, consumer, &streams, &options).map_err(no_group)?;
         return write_deliveries(context.reply, request.keys, claiming_streams, found);
     };
-    match database
-        .read_group_or_wait(group, consumer, &streams, &options)
-        .map_err(no_group)?
-    {
+    match database.read_group_or_wait(group, consumer, &streams, &options).map_err(no_group)? {
         Attempt::Ready(found) => {
             write_deliveries(context.reply, request.keys, claiming_streams, found)
         }
@@ -136,9 +121,7 @@ fn missing_group(error: Error, group: &[u8]) -> CommandError {
 }
 
 fn write_entries(reply: &mut Reply, keys: Args<'_>, found: Vec<(usize, Entries)>) -> CommandResult {
-    write_streams(reply, keys, found, |reply, _, entries| {
-        encode::entries(reply, entries)
-    })
+    write_streams(reply, keys, found, |reply, _, entries| encode::entries(reply, entries))
 }
 
 /// The entries of the first `claiming_streams` keys come with their idle time and delivery count.
@@ -150,10 +133,7 @@ fn write_deliveries(
 ) -> CommandResult {
     write_streams(reply, keys, found, |reply, place, deliveries| {
         reply.array(deliveries.len());
-        reply.long(DeliveryRun {
-            deliveries,
-            with_history: place < claiming_streams,
-        })
+        reply.long(DeliveryRun { deliveries, with_history: place < claiming_streams })
     })
 }
 

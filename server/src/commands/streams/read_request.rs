@@ -78,14 +78,9 @@ impl<'a> ReadRequest<'a> {
             Ok(2)
         } else if args.is(0, "CLAIM") && has_value {
             group_only("CLAIM")?;
-            let ms = integer_or(
-                args.at(1),
-                "ERR min-idle-time is not an integer or out of range",
-            )?;
+            let ms = integer_or(args.at(1), "ERR min-idle-time is not an integer or out of range")?;
             if ms < 0 {
-                return Err(CommandError::new(
-                    "ERR min-idle-time must be a positive integer",
-                ));
+                return Err(CommandError::new("ERR min-idle-time must be a positive integer"));
             }
             self.claim = Some(arguments::duration(ms));
             Ok(2)
@@ -105,9 +100,7 @@ fn parse_timeout(arg: &[u8]) -> CommandResult<Option<Duration>> {
         0 => return Ok(None),
         ms => arguments::duration(ms),
     };
-    let now = SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default();
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     if i64::try_from((now + timeout).as_millis()).is_err() {
         return Err(CommandError::new("ERR timeout is out of range"));
     }

@@ -40,10 +40,8 @@ impl TrimClause {
         let taken = if has_value && (args.is(0, "MAXLEN") || args.is(0, "MINID")) {
             self.take_threshold(args)?
         } else if has_value && args.is(0, "LIMIT") {
-            self.limit = Some(arguments::unsigned(
-                args.at(1),
-                "ERR The LIMIT argument must be >= 0.",
-            )?);
+            self.limit =
+                Some(arguments::unsigned(args.at(1), "ERR The LIMIT argument must be >= 0.")?);
             2
         } else if let (None, Some(references)) = (self.references, arguments::references(args)) {
             self.references = Some(references);

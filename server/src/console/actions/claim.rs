@@ -28,9 +28,7 @@ impl Handover {
         visit.stream(Right::Read)?;
         let consumer = typed_name(visit.form.get("consumer").unwrap_or_default().trim_ascii());
         if consumer.is_empty() || consumer.len() > MAX_CONSUMER_BYTES {
-            return Err(Problem::invalid(
-                "Name the consumer, in at most 1,024 bytes.",
-            ));
+            return Err(Problem::invalid("Name the consumer, in at most 1,024 bytes."));
         }
         let min_idle = typed_span(&visit.form.text("min-idle").unwrap_or_default())?;
         if min_idle.as_millis() == 0 && visit.form.get("confirm-zero") != Some(b"yes") {
@@ -43,27 +41,17 @@ impl Handover {
     }
 
     fn detail(&self) -> String {
-        format!(
-            "to “{}”, minimum idle {}",
-            label(&self.consumer),
-            span(self.min_idle)
-        )
+        format!("to “{}”, minimum idle {}", label(&self.consumer), span(self.min_idle))
     }
 
     fn outcome(&self, count: String, claimed: &Claimed) -> Outcome {
-        Outcome::new(
-            format!("Claimed {count} for “{}”.", label(&self.consumer)),
-            &claimed.ids,
-        )
-        .apart(&claimed.dead_lettered, DEAD_LETTERED)
-        .apart(
-            &claimed.held,
-            "Left pending, out of deliveries but refused by the dead-letter stream",
-        )
-        .apart(
-            &claimed.dropped,
-            "Dropped from the pending list, gone from the stream",
-        )
+        Outcome::new(format!("Claimed {count} for “{}”.", label(&self.consumer)), &claimed.ids)
+            .apart(&claimed.dead_lettered, DEAD_LETTERED)
+            .apart(
+                &claimed.held,
+                "Left pending, out of deliveries but refused by the dead-letter stream",
+            )
+            .apart(&claimed.dropped, "Dropped from the pending list, gone from the stream")
     }
 }
 
@@ -74,22 +62,12 @@ pub fn claim(visit: &Visit) -> Answer {
     let page = write.on_group(|group| {
         let (mut busy, settled) = split_pending(group, &ids)?;
         let options = ClaimOptions::new(to.min_idle);
-        let claimed = group
-            .consumer(&to.consumer)
-            .claim(ids.iter().copied(), &options)?;
-        let met = [
-            &claimed.ids,
-            &claimed.dead_lettered,
-            &claimed.held,
-            &claimed.dropped,
-        ];
+        let claimed = group.consumer(&to.consumer).claim(ids.iter().copied(), &options)?;
+        let met = [&claimed.ids, &claimed.dead_lettered, &claimed.held, &claimed.dropped];
         busy.retain(|id| !met.iter().any(|ids| ids.contains(id)));
         let count = share(&claimed.ids, &ids);
         let interlock = format!("Left alone, idle for less than {}", span(to.min_idle));
-        Ok(to
-            .outcome(count, &claimed)
-            .apart(&busy, &interlock)
-            .apart(&settled, SETTLED))
+        Ok(to.outcome(count, &claimed).apart(&busy, &interlock).apart(&settled, SETTLED))
     })?;
     page.redirect()
 }
@@ -97,23 +75,14 @@ pub fn claim(visit: &Visit) -> Answer {
 pub fn sweep(visit: &Visit) -> Answer {
     let write = Write::new(visit, "Sweep")?;
     let to = Handover::read(visit)?;
-    let count = visit
-        .form
-        .text("count")
-        .and_then(|count| count.parse().ok());
+    let count = visit.form.text("count").and_then(|count| count.parse().ok());
     let count = (count.filter(|count| (1..=MAX_IDS).contains(count)))
         .ok_or_else(|| Problem::invalid("A sweep claims from 1 to 1,000 entries."))?;
-    let start = visit
-        .form
-        .text("cursor")
-        .map_or(Ok(Id::MIN), |cursor| cursor.parse());
+    let start = visit.form.text("cursor").map_or(Ok(Id::MIN), |cursor| cursor.parse());
     let start = start.map_err(|_| Problem::invalid("The sweep's cursor is not an ID."))?;
 
     let mut next = None;
-    let write = write.describe(
-        format!("{}, at most {count}, from {start}", to.detail()),
-        &[],
-    );
+    let write = write.describe(format!("{}, at most {count}, from {start}", to.detail()), &[]);
     let page = write.on_group(|group| {
         let options = AutoClaimOptions::new(to.min_idle).start(start).count(count);
         let pass = group.consumer(&to.consumer).auto_claim(&options)?;
@@ -128,10 +97,7 @@ pub fn sweep(visit: &Visit) -> Answer {
         }))
     })?;
     match next {
-        Some(next) => page
-            .with("cursor", next.to_string())
-            .with("to", &to.consumer)
-            .redirect(),
+        Some(next) => page.with("cursor", next.to_string()).with("to", &to.consumer).redirect(),
         None => page.without(&["cursor", "to"]).redirect(),
     }
 }

@@ -10,9 +10,7 @@ pub(super) const MAX_IDS: usize = 1000;
 
 /// The ticked IDs, in order and each once.
 pub(super) fn ids(form: &Parameters) -> Result<Vec<Id>, Problem> {
-    let text = form
-        .text("ids")
-        .ok_or_else(|| Problem::invalid("Tick at least one entry."))?;
+    let text = form.text("ids").ok_or_else(|| Problem::invalid("Tick at least one entry."))?;
     let ids: Result<Vec<Id>, _> = text.split_ascii_whitespace().map(str::parse).collect();
     let mut ids = ids.map_err(|_| Problem::invalid("One of the IDs is not an ID."))?;
     ids.sort_unstable();
@@ -29,9 +27,7 @@ pub(super) fn choice<T: Copy>(
     field: &str,
     choices: &[(&'static str, T)],
 ) -> Result<(&'static str, T), Problem> {
-    let chosen = choices
-        .iter()
-        .find(|(word, _)| form.get(field) == Some(word.as_bytes()));
+    let chosen = choices.iter().find(|(word, _)| form.get(field) == Some(word.as_bytes()));
     chosen.copied().ok_or_else(|| {
         let words = Vec::from_iter(choices.iter().map(|(word, _)| *word));
         Problem::invalid(format!("Choose one of {}.", words.join(", ")))

@@ -33,29 +33,16 @@ pub fn ack_and_delete(visit: &Visit) -> Answer {
         let deleted = met(Deletion::Deleted);
         let text = format!("Acknowledged and deleted {}.", share(&deleted, &ids));
         Ok(Outcome::new(text, &deleted)
-            .apart(
-                &met(Deletion::Referenced),
-                "Acknowledged, but kept for another group",
-            )
-            .apart(
-                &met(Deletion::NotFound),
-                "No longer pending, so not deleted",
-            ))
+            .apart(&met(Deletion::Referenced), "Acknowledged, but kept for another group")
+            .apart(&met(Deletion::NotFound), "No longer pending, so not deleted"))
     })?;
     page.redirect()
 }
 
 pub fn release(visit: &Visit) -> Answer {
     let write = Write::new(visit, "Return to group")?;
-    let modes = [
-        ("FAIL", Release::Fail),
-        ("SILENT", Release::Silent),
-        ("FATAL", Release::Fatal),
-    ];
-    let (ids, (word, mode)) = (
-        form::ids(&visit.form)?,
-        form::choice(&visit.form, "mode", &modes)?,
-    );
+    let modes = [("FAIL", Release::Fail), ("SILENT", Release::Silent), ("FATAL", Release::Fatal)];
+    let (ids, (word, mode)) = (form::ids(&visit.form)?, form::choice(&visit.form, "mode", &modes)?);
     let page = write.describe(word.to_owned(), &ids).on_group(|group| {
         let (pending, settled) = split_pending(group, &ids)?;
         let released = group.release_with(pending, &ReleaseOptions::new(mode))?;

@@ -18,21 +18,15 @@ pub fn trim(visit: &Visit) -> Answer {
     let (_, threshold) = form::choice(&visit.form, "by", &thresholds)?;
     let (detail, trim) = threshold(&visit.form)?;
     let (word, references) = form::references(&visit.form)?;
-    let page = write
-        .describe(format!("{detail}, {word}"), &[])
-        .on_stream(|stream| {
-            let removed = stream.trim(trim.references(references))?;
-            let text = format!(
-                "Removed {}, leaving {}.",
-                entries(removed),
-                number(stream.len()?)
-            );
-            let outcome = Outcome::new(text, &[]);
-            Ok(match references {
-                References::Acked => outcome.note("Any entry that a group still needs was kept."),
-                _ => outcome,
-            })
-        })?;
+    let page = write.describe(format!("{detail}, {word}"), &[]).on_stream(|stream| {
+        let removed = stream.trim(trim.references(references))?;
+        let text = format!("Removed {}, leaving {}.", entries(removed), number(stream.len()?));
+        let outcome = Outcome::new(text, &[]);
+        Ok(match references {
+            References::Acked => outcome.note("Any entry that a group still needs was kept."),
+            _ => outcome,
+        })
+    })?;
     page.without(&["at"]).redirect()
 }
 
@@ -40,10 +34,7 @@ fn by_length(form: &Parameters) -> Result<(String, Trim), Problem> {
     let length = form.text("length").and_then(|text| text.parse().ok());
     let length =
         length.ok_or_else(|| Problem::invalid("Say how many entries to keep, in digits."))?;
-    Ok((
-        format!("keep the newest {}", number(length)),
-        Trim::max_len(length),
-    ))
+    Ok((format!("keep the newest {}", number(length)), Trim::max_len(length)))
 }
 
 fn by_position(form: &Parameters) -> Result<(String, Trim), Problem> {

@@ -27,26 +27,14 @@ impl<'a> Write<'a> {
             action: action.to_owned(),
             detail: String::new(),
             ids: Vec::new(),
-            reason: visit
-                .form
-                .text("reason")
-                .unwrap_or_default()
-                .trim()
-                .to_owned(),
+            reason: visit.form.text("reason").unwrap_or_default().trim().to_owned(),
         };
-        Ok(Self {
-            visit,
-            record,
-            needs_reason: visit.config.console.guarded,
-        })
+        Ok(Self { visit, record, needs_reason: visit.config.console.guarded })
     }
 
     /// For a write that removes entries, and so needs a reason in any mode.
     pub fn destructive(self) -> Self {
-        Self {
-            needs_reason: true,
-            ..self
-        }
+        Self { needs_reason: true, ..self }
     }
 
     pub fn describe(mut self, detail: String, ids: &[Id]) -> Self {
@@ -81,20 +69,12 @@ impl<'a> Write<'a> {
         page: &str,
         work: impl FnOnce(&Stream) -> thalweg::Result<Outcome>,
     ) -> Result<Address, Problem> {
-        let Self {
-            visit,
-            record,
-            needs_reason,
-        } = self;
+        let Self { visit, record, needs_reason } = self;
         if needs_reason && record.reason.is_empty() {
-            return Err(Problem::invalid(
-                "Give a reason. It goes in the audit trail.",
-            ));
+            return Err(Problem::invalid("Give a reason. It goes in the audit trail."));
         }
         if record.reason.chars().count() > MAX_REASON_CHARACTERS {
-            return Err(Problem::invalid(
-                "A reason can have at most 500 characters.",
-            ));
+            return Err(Problem::invalid("A reason can have at most 500 characters."));
         }
         let id = audit::commit(&visit.server.store, &record, |session| {
             work(&session.database(record.database)?.stream(&record.stream))

@@ -20,16 +20,8 @@ struct Allowance {
     total_bytes: usize,
 }
 
-const IN_A_LIST: Allowance = Allowance {
-    fields: 24,
-    value_bytes: 240,
-    total_bytes: 4 << 10,
-};
-const ALONE: Allowance = Allowance {
-    fields: 2000,
-    value_bytes: 256 << 10,
-    total_bytes: 512 << 10,
-};
+const IN_A_LIST: Allowance = Allowance { fields: 24, value_bytes: 240, total_bytes: 4 << 10 };
+const ALONE: Allowance = Allowance { fields: 2000, value_bytes: 256 << 10, total_bytes: 512 << 10 };
 
 /// The entries from the address's position backwards.
 pub(super) fn page(visit: &Visit) -> Result<Value, Problem> {
@@ -70,11 +62,7 @@ pub(super) fn page(visit: &Visit) -> Result<Value, Problem> {
 /// One entry on a page of its own.
 pub fn entry(visit: &Visit) -> Answer {
     let stream = visit.stream(Right::Read)?;
-    let id = visit
-        .address
-        .query
-        .text("id")
-        .and_then(|text| text.parse().ok());
+    let id = visit.address.query.text("id").and_then(|text| text.parse().ok());
     let id = id.ok_or_else(|| Problem::invalid("The address names no ID."))?;
     let entry = stream.get(id)?.ok_or_else(|| {
         Problem::not_found(format!(

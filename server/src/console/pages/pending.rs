@@ -33,9 +33,7 @@ const COLUMNS: [(&str, &str, Order); 4] = [
     ("id", "ID", |a, b| a.id.cmp(&b.id)),
     ("owner", "Owner", |a, b| a.consumer.cmp(&b.consumer)),
     ("idle", "Idle", |a, b| a.idle.cmp(&b.idle)),
-    ("deliveries", "Deliveries", |a, b| {
-        a.deliveries.cmp(&b.deliveries)
-    }),
+    ("deliveries", "Deliveries", |a, b| a.deliveries.cmp(&b.deliveries)),
 ];
 
 pub fn pending(visit: &Visit) -> Answer {
@@ -71,9 +69,8 @@ fn chosen_stream(visit: &Visit) -> Result<Value, Problem> {
     let stream = visit.stream(Right::View)?;
     let chosen = visit.address.query.get("group");
     let names = stream.limits()?.groups.into_iter().map(|(name, _)| name);
-    let names = names
-        .enumerate()
-        .filter(|(index, name)| *index < MAX_LISTED || chosen == Some(name));
+    let names =
+        names.enumerate().filter(|(index, name)| *index < MAX_LISTED || chosen == Some(name));
     let tabs = Vec::from_iter(names.map(|(_, name)| {
         context! {
             name => label(&name),
@@ -130,9 +127,7 @@ fn actions(visit: &Visit, stream: &Stream, group: &Group) -> thalweg::Result<Val
 
 fn table(visit: &Visit, stream: &Stream, group: &Group, pending: u64) -> Result<Value, Problem> {
     let query = &visit.address.query;
-    let min_idle = query
-        .text("idle")
-        .map_or(Ok(Duration::ZERO), |text| typed_span(&text))?;
+    let min_idle = query.text("idle").map_or(Ok(Duration::ZERO), |text| typed_span(&text))?;
     let mut rows = group.pending(&PendingQuery::new(MAX_ROWS).min_idle(min_idle))?;
     let passing = match rows.get(MAX_ROWS - 1) {
         None => rows.len() as u64,
@@ -142,17 +137,9 @@ fn table(visit: &Visit, stream: &Stream, group: &Group, pending: u64) -> Result<
 
     let sort = query.text("sort").unwrap_or_default();
     let is_descending = sort.starts_with('-');
-    let sorted = COLUMNS
-        .iter()
-        .find(|(name, ..)| *name == sort.trim_start_matches('-'));
+    let sorted = COLUMNS.iter().find(|(name, ..)| *name == sort.trim_start_matches('-'));
     let (sorted, _, order) = sorted.unwrap_or(&COLUMNS[0]);
-    rows.sort_by(|a, b| {
-        if is_descending {
-            order(b, a)
-        } else {
-            order(a, b)
-        }
-    });
+    rows.sort_by(|a, b| if is_descending { order(b, a) } else { order(a, b) });
     let columns = COLUMNS.map(|(name, heading, _)| {
         let is_sorted = name == *sorted;
         let sign = if is_sorted && !is_descending { "-" } else { "" };

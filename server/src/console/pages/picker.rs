@@ -20,10 +20,7 @@ pub(super) fn picker(visit: &Visit, describe: impl Fn(&Stream) -> Value) -> Resu
     let store = &visit.server.store;
     let databases = (0..Store::DATABASES).map(|index| {
         // A count would tell of streams that the viewer may not see.
-        let database = store
-            .database(index)
-            .ok()
-            .filter(|_| visit.viewer.views_everything());
+        let database = store.database(index).ok().filter(|_| visit.viewer.views_everything());
         context! { index, streams => database.and_then(|it| it.info().ok()).map(|it| it.streams) }
     });
     let here = visit.here();
@@ -39,9 +36,7 @@ pub(super) fn picker(visit: &Visit, describe: impl Fn(&Stream) -> Value) -> Resu
 
 fn page(visit: &Visit, describe: impl Fn(&Stream) -> Value) -> Result<Value, Problem> {
     if visit.viewer.views_nothing() {
-        return Err(Problem::forbidden(
-            "You do not have the “view” right on any stream.",
-        ));
+        return Err(Problem::forbidden("You do not have the “view” right on any stream."));
     }
     let search = Search::new(visit)?;
     let cursor = |name| visit.address.query.get(name).map(Name::new);
@@ -59,30 +54,16 @@ fn page(visit: &Visit, describe: impl Fn(&Stream) -> Value) -> Result<Value, Pro
     let here = visit.here().without(&["after", "before"]);
     let (mut back, mut next) = (None, None);
     if let Some((first, last)) = keys.first().zip(keys.last()) {
-        back = search
-            .before(Some(first.clone()), 1)?
-            .pop()
-            .map(|_| here.with("before", first));
-        next = search
-            .after(Some(last.clone()), 1)?
-            .pop()
-            .map(|_| here.with("after", last));
+        back = search.before(Some(first.clone()), 1)?.pop().map(|_| here.with("before", first));
+        next = search.after(Some(last.clone()), 1)?.pop().map(|_| here.with("after", last));
     }
-    let rows = keys
-        .iter()
-        .map(|key| describe(&search.database.stream(key)));
+    let rows = keys.iter().map(|key| describe(&search.database.stream(key)));
     Ok(context! { rows => Vec::from_iter(rows), back, next })
 }
 
 /// The pattern that the address gives; `*` if there is none.
 pub(super) fn pattern<'a>(visit: &'a Visit) -> Result<&'a [u8], Problem> {
-    match visit
-        .address
-        .query
-        .get("match")
-        .unwrap_or_default()
-        .trim_ascii()
-    {
+    match visit.address.query.get("match").unwrap_or_default().trim_ascii() {
         [] => Ok(b"*"),
         pattern if pattern.len() <= MAX_PATTERN_BYTES => Ok(pattern),
         _ => Err(Problem::invalid("A pattern can have at most 256 bytes.")),
@@ -101,10 +82,7 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     fn new(visit: &'a Visit) -> Result<Self, Problem> {
         let pattern = pattern(visit)?;
-        let prefix = pattern
-            .split(|byte| br"*?[\".contains(byte))
-            .next()
-            .unwrap_or_default();
+        let prefix = pattern.split(|byte| br"*?[\".contains(byte)).next().unwrap_or_default();
         let end = prefix.iter().rposition(|byte| *byte < u8::MAX);
         Ok(Self {
             database: visit.database()?,
@@ -125,9 +103,7 @@ impl<'a> Search<'a> {
         while found.len() < count {
             let from = cursor.filter(|cursor| *cursor >= self.start);
             let from = from.map_or_else(|| Included(self.start.clone()), Excluded);
-            let mut keys = self
-                .database
-                .first_keys((from, Unbounded), KEYS_PER_FETCH)?;
+            let mut keys = self.database.first_keys((from, Unbounded), KEYS_PER_FETCH)?;
             keys.retain(|key| key.starts_with(&self.start));
             let Some(last) = keys.last() else { break };
             cursor = Some(last.clone());
@@ -143,9 +119,7 @@ impl<'a> Search<'a> {
         while found.len() < count {
             let until = cursor.into_iter().chain(self.end.clone()).min();
             let until: Bound<Name> = until.map_or(Unbounded, Excluded);
-            let mut keys = self
-                .database
-                .last_keys((Unbounded, until), KEYS_PER_FETCH)?;
+            let mut keys = self.database.last_keys((Unbounded, until), KEYS_PER_FETCH)?;
             keys.retain(|key| key.starts_with(&self.start));
             let Some(first) = keys.first() else { break };
             cursor = Some(first.clone());

@@ -9,22 +9,14 @@ use crate::console::text::label;
 /// A row for each limit that is on, in the stream and in its first `groups` groups.
 pub(super) fn in_force(limits: &StreamLimits, groups: usize) -> Vec<Value> {
     let mut rows = Vec::from_iter([
-        row(None, &limits.max_age, |age| {
-            format!("Keep entries for {}", span(age))
-        }),
-        row(None, &limits.max_bytes, |bytes| {
-            format!("Keep the newest {}", size(bytes))
-        }),
-        row(None, &limits.max_len, |len| {
-            format!("Keep the newest {}", entries(len))
-        }),
+        row(None, &limits.max_age, |age| format!("Keep entries for {}", span(age))),
+        row(None, &limits.max_bytes, |bytes| format!("Keep the newest {}", size(bytes))),
+        row(None, &limits.max_len, |len| format!("Keep the newest {}", entries(len))),
         row(None, &limits.references, |references| match references {
             References::Acked => "Retention spares what a group still needs".to_owned(),
             _ => "Retention also clears pending lists".to_owned(),
         }),
-        row(None, &limits.quota, |bytes| {
-            format!("Refuse appends at {}", size(bytes))
-        }),
+        row(None, &limits.quota, |bytes| format!("Refuse appends at {}", size(bytes))),
     ]);
     for (name, limits) in limits.groups.iter().take(groups) {
         rows.extend(of_group(name, limits));
@@ -33,11 +25,7 @@ pub(super) fn in_force(limits: &StreamLimits, groups: usize) -> Vec<Value> {
 }
 
 fn of_group(name: &Name, limits: &GroupLimits) -> [Option<Value>; 3] {
-    let target = limits
-        .dead_letter
-        .as_ref()
-        .map(|it| label(&it.value))
-        .unwrap_or_default();
+    let target = limits.dead_letter.as_ref().map(|it| label(&it.value)).unwrap_or_default();
     [
         row(Some(name), &limits.max_deliveries, |most| {
             format!("Move to “{target}” after delivery {}", number(most))

@@ -20,9 +20,7 @@ pub fn stream(visit: &Visit) -> Answer {
     let stream = visit.stream(Right::View)?;
     let limits = stream.limits()?;
     let here = visit.here();
-    let expiry = stream
-        .expires_at()?
-        .and_then(|at| Timestamp::try_from(at).ok());
+    let expiry = stream.expires_at()?.and_then(|at| Timestamp::try_from(at).ok());
     let values = context! {
         name => label(stream.key()),
         database => visit.database_index()?,

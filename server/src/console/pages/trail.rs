@@ -29,12 +29,7 @@ pub fn trail(visit: &Visit) -> Answer {
 
 /// The outcome of the write that led to this page of `stream`, if one did.
 pub(super) fn notice(visit: &Visit, stream: &Stream) -> Result<Option<Outcome>, Problem> {
-    let Some(id) = visit
-        .address
-        .query
-        .text("done")
-        .and_then(|it| it.parse().ok())
-    else {
+    let Some(id) = visit.address.query.text("done").and_then(|it| it.parse().ok()) else {
         return Ok(None);
     };
     let (store, database) = (&visit.server.store, visit.database_index()?);

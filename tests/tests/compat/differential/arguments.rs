@@ -63,11 +63,7 @@ impl<'a> Commands<'a> {
     pub fn ids_to_delete(&mut self) -> Vec<String> {
         let kept_from_ms = self.kept_from_ms;
         let spare = |id: String| {
-            if milliseconds(&id) < kept_from_ms {
-                id
-            } else {
-                "5-5".into()
-            }
+            if milliseconds(&id) < kept_from_ms { id } else { "5-5".into() }
         };
         self.ids().into_iter().map(spare).collect()
     }
@@ -83,11 +79,7 @@ impl<'a> Commands<'a> {
     }
 
     fn pending_id(&mut self) -> String {
-        let start = if self.rng.random_bool(0.3) {
-            "-".into()
-        } else {
-            self.near_id()
-        };
+        let start = if self.rng.random_bool(0.3) { "-".into() } else { self.near_id() };
         let found = self.first_id_of(&format!("XPENDING {} {} {start} + 1", self.key, self.group));
         found.unwrap_or_else(|| self.near_id())
     }
@@ -97,11 +89,7 @@ impl<'a> Commands<'a> {
     }
 
     pub fn live_id(&mut self) -> Option<String> {
-        let end = if self.rng.random_bool(0.15) {
-            "+".into()
-        } else {
-            self.near_id()
-        };
+        let end = if self.rng.random_bool(0.15) { "+".into() } else { self.near_id() };
         self.first_id_of(&format!("XREVRANGE {} {end} - COUNT 1", self.key))
     }
 
@@ -115,11 +103,7 @@ impl<'a> Commands<'a> {
     /// An ID in or just around the stream's range, sometimes without its sequence number.
     pub fn near_id(&mut self) -> String {
         let last = self.last_ms.clamp(FUTURE_MS, FUTURE_MS + 1_000_000);
-        let first = if self.first_ms < FUTURE_MS {
-            last - 5
-        } else {
-            self.first_ms.min(last)
-        };
+        let first = if self.first_ms < FUTURE_MS { last - 5 } else { self.first_ms.min(last) };
         let ms = self.rng.random_range(first - 2..=last + 1);
         match self.rng.random_range(0..4) {
             3 => ms.to_string(),
@@ -162,11 +146,7 @@ impl<'a> Commands<'a> {
     }
 
     pub fn maybe(&mut self, probability: f64, text: &str) -> String {
-        if self.rng.random_bool(probability) {
-            text.into()
-        } else {
-            String::new()
-        }
+        if self.rng.random_bool(probability) { text.into() } else { String::new() }
     }
 
     pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -179,8 +159,5 @@ impl<'a> Commands<'a> {
 }
 
 pub fn milliseconds(id: &str) -> u64 {
-    id.split('-')
-        .next()
-        .and_then(|ms| ms.parse().ok())
-        .expect("an entry ID")
+    id.split('-').next().and_then(|ms| ms.parse().ok()).expect("an entry ID")
 }

@@ -32,18 +32,12 @@ impl<'a> Commands<'a> {
             (25, Self::inspect_keys),
             (2 * destructiveness, Self::change_keys),
         ];
-        let chosen = makers
-            .choose_weighted(self.rng, |maker| maker.0)
-            .expect("positive weights");
+        let chosen = makers.choose_weighted(self.rng, |maker| maker.0).expect("positive weights");
         chosen.1(self)
     }
 
     pub fn blocking_read(&mut self) -> String {
-        if self.rng.random_bool(0.4) {
-            self.read("BLOCK 0")
-        } else {
-            self.read_group("BLOCK 0")
-        }
+        if self.rng.random_bool(0.4) { self.read("BLOCK 0") } else { self.read_group("BLOCK 0") }
     }
 
     fn append(&mut self) -> String {
@@ -57,10 +51,7 @@ impl<'a> Commands<'a> {
 
     fn append_with(&mut self, trim: &str) -> String {
         let key = self.key;
-        let next_ms = self
-            .last_ms
-            .max(FUTURE_MS)
-            .saturating_add(self.rng.random_range(0..3));
+        let next_ms = self.last_ms.max(FUTURE_MS).saturating_add(self.rng.random_range(0..3));
         let id = match self.rng.random_range(0..100) {
             0..30 => format!("{next_ms}-{}", self.rng.random_range(0..3)),
             30..55 => format!("{next_ms}-*"),
@@ -68,21 +59,13 @@ impl<'a> Commands<'a> {
             62..78 => "*".into(),
             // When such an append fails, Redis counts its producer until the next sweep.
             78..93 if self.last_ms == u64::MAX => "*".into(),
-            78..86 => format!(
-                "IDMP {} i{} *",
-                self.pick(&["p", "q"]),
-                self.rng.random_range(0..8)
-            ),
+            78..86 => format!("IDMP {} i{} *", self.pick(&["p", "q"]), self.rng.random_range(0..8)),
             86..93 => format!("IDMPAUTO {} *", self.pick(&["p", "q"])),
             93..95 => format!("{next_ms}-{}", u64::MAX - self.rng.random_range(0..2)),
             95..97 => self.pick(&["0", "0-*", "0-1", "1", "2-5"]).into(),
             _ => self.near_id(),
         };
-        format!(
-            "XADD {key} {} {trim} {id} {}",
-            self.maybe(0.05, "NOMKSTREAM"),
-            self.fields()
-        )
+        format!("XADD {key} {} {trim} {id} {}", self.maybe(0.05, "NOMKSTREAM"), self.fields())
     }
 
     fn fields(&mut self) -> String {
@@ -92,16 +75,9 @@ impl<'a> Commands<'a> {
                 self.rng.random_range(9000..9999),
                 self.rng.random::<u8>()
             ),
-            10..15 => self
-                .pick(&["a 1 b 2", "b 2 a 1", "a 1 a 1", "a 1", "ab c", "a bc"])
-                .into(),
+            10..15 => self.pick(&["a 1 b 2", "b 2 a 1", "a 1 a 1", "a 1", "ab c", "a bc"]).into(),
             15..19 => self
-                .pick(&[
-                    "\"\" \"\"",
-                    "n -0 m 007",
-                    "n -5 m 18446744073709551616",
-                    "\\0\\r\\n é\\s",
-                ])
+                .pick(&["\"\" \"\"", "n -0 m 007", "n -5 m 18446744073709551616", "\\0\\r\\n é\\s"])
                 .into(),
             _ => format!("body {}", "xyz".repeat(self.rng.random_range(1..400))),
         }
@@ -129,10 +105,7 @@ impl<'a> Commands<'a> {
             format!("MINID ~ {}", self.live_id().unwrap_or_else(|| "0".into()))
         } else {
             let id = Some(self.near_id()).filter(|id| milliseconds(id) < self.kept_from_ms);
-            format!(
-                "MINID {operator} {}",
-                id.unwrap_or_else(|| self.kept_from_ms.to_string())
-            )
+            format!("MINID {operator} {}", id.unwrap_or_else(|| self.kept_from_ms.to_string()))
         };
         let policy =
             Some(self.policy()).filter(|&policy| policy != "ACKED" || self.nodes == Nodes::Single);
@@ -167,11 +140,7 @@ impl<'a> Commands<'a> {
     fn read_group(&mut self, block: &str) -> String {
         let streams = self.streams(&[">", ">", ">", ">", ">", "0"], 0.1);
         // Redis serves a blocked CLAIM reader from a timer once a row is idle enough.
-        let min_idle = if block.is_empty() {
-            self.min_idle()
-        } else {
-            100 * HOUR_MS
-        };
+        let min_idle = if block.is_empty() { self.min_idle() } else { 100 * HOUR_MS };
         let claim = self.maybe(0.3, &format!("CLAIM {min_idle}"));
         let (consumer, count, no_ack) = (self.consumer(), self.count(), self.maybe(0.1, "NOACK"));
         format!(
@@ -186,11 +155,7 @@ impl<'a> Commands<'a> {
             keys.push(self.any_key());
         }
         let mut position = |_| {
-            if self.rng.random_bool(explicit) {
-                self.near_id()
-            } else {
-                self.pick(markers).into()
-            }
+            if self.rng.random_bool(explicit) { self.near_id() } else { self.pick(markers).into() }
         };
         let positions: Vec<String> = keys.iter().map(&mut position).collect();
         format!("STREAMS {} {}", keys.join(" "), positions.join(" "))
@@ -205,10 +170,7 @@ impl<'a> Commands<'a> {
         let (key, group) = (self.key, self.group);
         let mode = self.pick(&["SILENT", "FAIL", "FATAL"]);
         let (retries, force) = (self.retry_count(), self.maybe(0.3, "FORCE"));
-        format!(
-            "XNACK {key} {group} {mode} {} {retries} {force}",
-            ids_block(&self.ids())
-        )
+        format!("XNACK {key} {group} {mode} {} {retries} {force}", ids_block(&self.ids()))
     }
 
     fn claim(&mut self) -> String {
@@ -216,10 +178,9 @@ impl<'a> Commands<'a> {
         let time = match self.rng.random_range(0..10) {
             0..2 => format!("IDLE {}", self.rng.random_range(0..3) * 2 * HOUR_MS),
             // Well before any idle time that `min_idle` gives, or in the future.
-            2 => format!(
-                "TIME {}",
-                self.pick(&["1700000000000", "1700003600000", "9000000000000"])
-            ),
+            2 => {
+                format!("TIME {}", self.pick(&["1700000000000", "1700003600000", "9000000000000"]))
+            }
             _ => String::new(),
         };
         let last_id = format!("LASTID {}", self.near_id());
@@ -231,10 +192,7 @@ impl<'a> Commands<'a> {
             self.maybe(0.1, &last_id),
         ];
         let (consumer, min_idle, ids) = (self.consumer(), self.min_idle(), self.ids().join(" "));
-        format!(
-            "XCLAIM {key} {group} {consumer} {min_idle} {ids} {}",
-            options.join(" ")
-        )
+        format!("XCLAIM {key} {group} {consumer} {min_idle} {ids} {}", options.join(" "))
     }
 
     fn auto_claim(&mut self) -> String {
@@ -255,11 +213,7 @@ impl<'a> Commands<'a> {
 
     fn manage_group(&mut self) -> String {
         let (key, group) = (self.key, self.group);
-        let start = if self.rng.random() {
-            self.near_id()
-        } else {
-            self.pick(&["0", "$"]).into()
-        };
+        let start = if self.rng.random() { self.near_id() } else { self.pick(&["0", "$"]).into() };
         let entries_read = format!("ENTRIESREAD {}", self.rng.random_range(-1..40));
         let entries_read = self.maybe(0.3, &entries_read);
         match self.rng.random_range(0..30) {
@@ -287,10 +241,7 @@ impl<'a> Commands<'a> {
     fn configure(&mut self) -> String {
         let key = self.key;
         match self.rng.random_range(0..10) {
-            0 => format!(
-                "XCFGSET {key} IDMP-MAXSIZE {}",
-                self.pick(&["1", "3", "100"])
-            ),
+            0 => format!("XCFGSET {key} IDMP-MAXSIZE {}", self.pick(&["1", "3", "100"])),
             1 => format!(
                 "XCFGSET {key} IDMP-DURATION {} IDMP-MAXSIZE 3",
                 self.pick(&["100", "86400"])
@@ -301,10 +252,7 @@ impl<'a> Commands<'a> {
                 format!("XIDMPRECORD {key} p i{} {id}", self.rng.random_range(0..8))
             }
             _ => {
-                let id = self
-                    .last_ms
-                    .saturating_sub(self.rng.random_range(0..6))
-                    .saturating_add(2);
+                let id = self.last_ms.saturating_sub(self.rng.random_range(0..6)).saturating_add(2);
                 let added = format!("ENTRIESADDED {}", self.rng.random_range(0..200));
                 let deleted = format!("MAXDELETEDID {}", self.near_id());
                 format!(
@@ -326,33 +274,12 @@ impl<'a> Commands<'a> {
             2 => "DBSIZE".into(),
             3..8 => format!(
                 "{} {key}",
-                self.pick(&[
-                    "TYPE",
-                    "TTL",
-                    "PTTL",
-                    "EXPIRETIME",
-                    "PEXPIRETIME",
-                    "PERSIST"
-                ])
+                self.pick(&["TYPE", "TTL", "PTTL", "EXPIRETIME", "PEXPIRETIME", "PERSIST"])
             ),
-            8 => format!(
-                "EXPIRE {key} {} {}",
-                hours * 3600,
-                self.pick(&["", "NX", "XX"])
-            ),
-            9 => format!(
-                "PEXPIRE {key} {} {}",
-                hours * HOUR_MS,
-                self.pick(&["", "NX", "XX"])
-            ),
-            10 => format!(
-                "EXPIREAT {key} {} {condition}",
-                FUTURE_MS / 1000 + hours * 3600
-            ),
-            _ => format!(
-                "PEXPIREAT {key} {} {condition}",
-                FUTURE_MS + hours * HOUR_MS
-            ),
+            8 => format!("EXPIRE {key} {} {}", hours * 3600, self.pick(&["", "NX", "XX"])),
+            9 => format!("PEXPIRE {key} {} {}", hours * HOUR_MS, self.pick(&["", "NX", "XX"])),
+            10 => format!("EXPIREAT {key} {} {condition}", FUTURE_MS / 1000 + hours * 3600),
+            _ => format!("PEXPIREAT {key} {} {condition}", FUTURE_MS + hours * HOUR_MS),
         }
     }
 
@@ -366,9 +293,7 @@ impl<'a> Commands<'a> {
             8..11 => format!("MOVE {key} {}", self.rng.random_range(0..2)),
             11..13 => format!("SWAPDB 0 {}", self.rng.random_range(0..2)),
             13 => format!("{} {key} -1", self.pick(&["EXPIRE", "PEXPIREAT"])),
-            14 => self
-                .pick(&["FLUSHDB", "FLUSHDB ASYNC", "FLUSHALL SYNC"])
-                .into(),
+            14 => self.pick(&["FLUSHDB", "FLUSHDB ASYNC", "FLUSHALL SYNC"]).into(),
             _ => format!("XADD {key} {0}-{0} f v", u64::MAX - 1),
         }
     }

@@ -42,11 +42,7 @@ pub fn difference(command: &[String], ours: &Value, theirs: &Value) -> Option<St
 }
 
 fn excerpts(ours: &str, theirs: &str) -> String {
-    let same = ours
-        .chars()
-        .zip(theirs.chars())
-        .take_while(|(a, b)| a == b)
-        .count();
+    let same = ours.chars().zip(theirs.chars()).take_while(|(a, b)| a == b).count();
     let excerpt =
         |text: &str| String::from_iter(text.chars().skip(same.saturating_sub(150)).take(300));
     format!("Thalweg: {}\n  Redis: {}", excerpt(ours), excerpt(theirs))
@@ -56,12 +52,8 @@ fn excerpts(ours: &str, theirs: &str) -> String {
 fn only_clock_values_are_forgiven() {
     let command = crate::script::split("XPENDING s g - + 1");
     let row = |idle, count| {
-        let fields = vec![
-            Value::bulk("1-0"),
-            Value::bulk("w"),
-            Value::Integer(idle),
-            Value::Integer(count),
-        ];
+        let fields =
+            vec![Value::bulk("1-0"), Value::bulk("w"), Value::Integer(idle), Value::Integer(count)];
         Value::Array(vec![Value::Array(fields)])
     };
     let agree = |ours, theirs| difference(&command, &ours, &theirs).is_none();

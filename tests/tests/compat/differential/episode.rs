@@ -90,11 +90,7 @@ impl Episode<'_> {
     fn random_command(&mut self, writer: usize) {
         // Damage, and the stale view inside a transaction, could both remove a newest entry.
         let careful = self.nodes == Nodes::Small;
-        let destructiveness = if careful && self.in_transaction {
-            0
-        } else {
-            self.destructiveness
-        };
+        let destructiveness = if careful && self.in_transaction { 0 } else { self.destructiveness };
         let mut commands = Commands::new(&mut self.rng, &mut self.oracle, self.nodes);
         let (future_append, line) = (commands.future_append(), commands.any(destructiveness));
         let mut command = script::split(&line);
@@ -138,11 +134,7 @@ impl Episode<'_> {
                 _ => self.random_command(writer),
             }
         }
-        let end = if self.rng.random_bool(0.9) {
-            "EXEC"
-        } else {
-            "DISCARD"
-        };
+        let end = if self.rng.random_bool(0.9) { "EXEC" } else { "DISCARD" };
         self.run(writer, end);
         self.in_transaction = false;
     }
@@ -150,17 +142,12 @@ impl Episode<'_> {
     fn block_or_unblock(&mut self) {
         let reader = self.rng.random_range(READERS);
         if self.servers.is_blocked(reader) {
-            let reason = if self.rng.random() {
-                "TIMEOUT"
-            } else {
-                "ERROR"
-            };
+            let reason = if self.rng.random() { "TIMEOUT" } else { "ERROR" };
             return self.servers.unblock(&mut self.log, reader, reason);
         }
         self.run(reader, &format!("SELECT {}", self.database));
         let line = Commands::new(&mut self.rng, &mut self.oracle, self.nodes).blocking_read();
-        self.servers
-            .start_blocking(&mut self.log, reader, script::split(&line));
+        self.servers.start_blocking(&mut self.log, reader, script::split(&line));
     }
 
     fn let_a_key_expire(&mut self, writer: usize) {
@@ -212,12 +199,8 @@ impl Episode<'_> {
             self.log.note("!restart".into());
         }
         self.daemon.restart();
-        self.servers = Servers::connect(
-            self.daemon.port(),
-            self.redis.port(),
-            READERS.end,
-            &self.settings,
-        );
+        self.servers =
+            Servers::connect(self.daemon.port(), self.redis.port(), READERS.end, &self.settings);
         self.audit();
     }
 }

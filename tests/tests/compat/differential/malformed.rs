@@ -37,23 +37,14 @@ pub fn damage(rng: &mut impl Rng, command: Vec<String>) -> Vec<String> {
     if rng.random_bool(0.2) {
         damaged[0].make_ascii_lowercase();
     }
-    if depends_on_the_clock(&damaged) || exhausts_memory(&damaged) {
-        command
-    } else {
-        damaged
-    }
+    if depends_on_the_clock(&damaged) || exhausts_memory(&damaged) { command } else { damaged }
 }
 
 fn depends_on_the_clock(command: &[String]) -> bool {
-    let is_short = |word: &String| {
-        word.parse()
-            .is_ok_and(|ms: i64| (1..3_600_000).contains(&ms))
-    };
+    let is_short = |word: &String| word.parse().is_ok_and(|ms: i64| (1..3_600_000).contains(&ms));
     let short_at = |index| command.get(index).is_some_and(is_short);
     let follows = |option: &str| {
-        command
-            .windows(2)
-            .any(|pair| pair[0].eq_ignore_ascii_case(option) && is_short(&pair[1]))
+        command.windows(2).any(|pair| pair[0].eq_ignore_ascii_case(option) && is_short(&pair[1]))
     };
     match command[0].to_ascii_uppercase().as_str() {
         "XCLAIM" | "XAUTOCLAIM" => short_at(4) || follows("IDLE"),
@@ -68,9 +59,7 @@ fn depends_on_the_clock(command: &[String]) -> bool {
 fn exhausts_memory(command: &[String]) -> bool {
     let is_huge = |pair: &[String]| {
         pair[0].eq_ignore_ascii_case("COUNT")
-            && pair[1]
-                .parse()
-                .is_ok_and(|count: i64| (1 << 20..1 << 59).contains(&count))
+            && pair[1].parse().is_ok_and(|count: i64| (1 << 20..1 << 59).contains(&count))
     };
     command[0].eq_ignore_ascii_case("XAUTOCLAIM") && command.windows(2).any(is_huge)
 }

@@ -18,13 +18,7 @@ use thalweg_tests::Redis;
 #[ignore = "needs redis-server 8.8"]
 fn thalweg_answers_random_commands_as_redis_does() {
     let redis = Redis::start(&["--stream-node-max-bytes", "0"]);
-    assert!(
-        redis
-            .client()
-            .info("redis_version")
-            .unwrap()
-            .starts_with("8.8.")
-    );
+    assert!(redis.client().info("redis_version").unwrap().starts_with("8.8."));
     let (mut compared, mut failed) = (0, Vec::new());
     for seed in seeds() {
         match catch_unwind(AssertUnwindSafe(|| episode::run(seed, &redis))) {
@@ -34,10 +28,7 @@ fn thalweg_answers_random_commands_as_redis_does() {
     }
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");
     assert!(compared > 0);
-    println!(
-        "seeds {:?}: {compared} commands with no difference",
-        seeds()
-    );
+    println!("seeds {:?}: {compared} commands with no difference", seeds());
 }
 
 fn seeds() -> Range<u64> {

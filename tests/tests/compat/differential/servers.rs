@@ -29,11 +29,7 @@ pub struct Transcript {
 
 impl Transcript {
     pub fn new(seed: u64) -> Self {
-        Self {
-            seed,
-            lines: Vec::new(),
-            compared: 0,
-        }
+        Self { seed, lines: Vec::new(), compared: 0 }
     }
 
     pub fn note(&mut self, line: String) {
@@ -44,17 +40,10 @@ impl Transcript {
 impl Drop for Transcript {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let path = format!(
-                "{}/differential-{}.txt",
-                env!("CARGO_TARGET_TMPDIR"),
-                self.seed
-            );
+            let path = format!("{}/differential-{}.txt", env!("CARGO_TARGET_TMPDIR"), self.seed);
             let _ = std::fs::write(&path, self.lines.join("\n"));
             let recent = self.lines[self.lines.len().saturating_sub(6)..].join("\n");
-            eprintln!(
-                "seed {} failed after:\n{recent}\nThe whole episode is in {path}",
-                self.seed
-            );
+            eprintln!("seed {} failed after:\n{recent}\nThe whole episode is in {path}", self.seed);
         }
     }
 }
@@ -75,14 +64,7 @@ impl Servers {
             });
             let [our_id, their_id] =
                 [&mut ours, &mut theirs].map(|client| client.ok("CLIENT ID").integer());
-            Twin {
-                ours,
-                theirs,
-                our_id,
-                their_id,
-                blocked_in: None,
-                queued: Vec::new(),
-            }
+            Twin { ours, theirs, our_id, their_id, blocked_in: None, queued: Vec::new() }
         };
         let (mut control, mut subscriber) = (twin(0), twin(0));
         for client in [&mut control.ours, &mut control.theirs] {
@@ -91,11 +73,7 @@ impl Servers {
         for client in [&mut subscriber.ours, &mut subscriber.theirs] {
             client.ok("PSUBSCRIBE __keyevent@*");
         }
-        Self {
-            twins: (0..clients).map(twin).collect(),
-            control,
-            subscriber,
-        }
+        Self { twins: (0..clients).map(twin).collect(), control, subscriber }
     }
 
     pub fn is_blocked(&self, client: usize) -> bool {
@@ -139,12 +117,8 @@ impl Servers {
     pub fn unblock(&mut self, log: &mut Transcript, client: usize, reason: &str) {
         log.note(format!("!unblock {client} {reason}"));
         let twin = &self.twins[client];
-        self.control
-            .ours
-            .ok(&format!("CLIENT UNBLOCK {} {reason}", twin.our_id));
-        self.control
-            .theirs
-            .ok(&format!("CLIENT UNBLOCK {} {reason}", twin.their_id));
+        self.control.ours.ok(&format!("CLIENT UNBLOCK {} {reason}", twin.our_id));
+        self.control.theirs.ok(&format!("CLIENT UNBLOCK {} {reason}", twin.their_id));
         self.finish_blocked(log, client);
     }
 
@@ -158,11 +132,7 @@ impl Servers {
                 return;
             }
             let got = self.subscriber.ours.try_read();
-            assert_eq!(
-                got.ok(),
-                Some(expected),
-                "Thalweg's keyspace event is on the left"
-            );
+            assert_eq!(got.ok(), Some(expected), "Thalweg's keyspace event is on the left");
         }
     }
 
@@ -173,10 +143,7 @@ impl Servers {
     }
 
     fn finish_blocked(&mut self, log: &mut Transcript, client: usize) {
-        let command = self.twins[client]
-            .blocked_in
-            .take()
-            .expect("a blocked client");
+        let command = self.twins[client].blocked_in.take().expect("a blocked client");
         log.note(format!("@{client} ? {}", script::join(&command)));
         self.compare_reply(log, client, command);
     }
@@ -218,10 +185,7 @@ impl Servers {
 }
 
 fn blocks_client(control: &mut Client, id: i64) -> bool {
-    control
-        .ok(&format!("CLIENT LIST ID {id}"))
-        .text()
-        .contains(" flags=b")
+    control.ok(&format!("CLIENT LIST ID {id}")).text().contains(" flags=b")
 }
 
 fn has_input(stream: &mut TcpStream) -> bool {

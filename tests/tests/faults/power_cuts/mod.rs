@@ -32,9 +32,7 @@ fn setting(name: &str, default: u64) -> u64 {
 fn freeze(daemon: &mut Daemon) {
     daemon.signal(Signal::STOP);
     wait_until("every thread to stop", || {
-        let mut threads = fs::read_dir(format!("/proc/{}/task", daemon.pid()))
-            .unwrap()
-            .flatten();
+        let mut threads = fs::read_dir(format!("/proc/{}/task", daemon.pid())).unwrap().flatten();
         threads.all(|it| {
             fs::read_to_string(it.path().join("stat")).is_ok_and(|stat| stat.contains(") T "))
         })
@@ -73,21 +71,15 @@ fn cut_repeatedly(format: Format, policy: &str) -> Tally {
         )
     };
     let mut daemon = start(0);
-    let mut writers: Vec<_> = (0..4)
-        .map(|it| Writer::new(&mut daemon.client(), seed * 4 + it))
-        .collect();
+    let mut writers: Vec<_> =
+        (0..4).map(|it| Writer::new(&mut daemon.client(), seed * 4 + it)).collect();
     if policy != "always" {
         daemon.client().ok("SAVE");
     }
 
     let mut tally = Tally::default();
     while tally.cuts < setting("THALWEG_POWER_CUTS", 4) {
-        let shown = cut_under_load(
-            daemon,
-            &volume,
-            &mut writers,
-            random.random_range(100..2500),
-        );
+        let shown = cut_under_load(daemon, &volume, &mut writers, random.random_range(100..2500));
         volume.remount();
         tally.cuts += 1;
         daemon = start(tally.cuts);

@@ -67,17 +67,11 @@ impl Books {
     /// What the daemon has.
     pub fn read(client: &mut Client, Keys { orders, copies }: &Keys) -> Self {
         let rows = client.ok(&format!("XPENDING {orders} g - + 1000000"));
-        let row = |row: &Value| {
-            (
-                number_of(&row[0]),
-                (row[1].text().parse().unwrap(), row[3].integer()),
-            )
-        };
+        let row =
+            |row: &Value| (number_of(&row[0]), (row[1].text().parse().unwrap(), row[3].integer()));
         Self {
             last_id: number_of(
-                client
-                    .ok(&format!("XINFO STREAM {orders}"))
-                    .field("last-generated-id"),
+                client.ok(&format!("XINFO STREAM {orders}")).field("last-generated-id"),
             ),
             cursor: number_of(
                 client.ok(&format!("XINFO GROUPS {orders}"))[0].field("last-delivered-id"),
@@ -92,10 +86,7 @@ impl Books {
         let consumer = random.random_range(0..3);
         let pending = self.pending.keys().copied().take(20).choose(random);
         match (random.random_range(0..100), pending) {
-            (0..10, _) => Change::Deliver {
-                consumer,
-                count: random.random_range(1..8),
-            },
+            (0..10, _) => Change::Deliver { consumer, count: random.random_range(1..8) },
             (10..48, Some(id)) => Change::Ack(id),
             (48..53, Some(id)) if self.orders.contains(&id) => Change::Claim { consumer, id },
             (53..57, _) => Change::Delete(self.last_id.saturating_sub(random.random_range(0..50))),

@@ -61,23 +61,17 @@ pub fn fill_released(client: &mut Client) {
 
 /// `rest` follows the URL's port.
 pub fn import(store: &Store, port: u16, rest: &str) -> Run {
-    store.tool(&format!(
-        "import DIR --json --from redis://127.0.0.1:{port}{rest}"
-    ))
+    store.tool(&format!("import DIR --json --from redis://127.0.0.1:{port}{rest}"))
 }
 
 pub fn export(store: &Store, port: u16, rest: &str) -> Run {
-    store.tool(&format!(
-        "export DIR --json --to redis://127.0.0.1:{port}{rest}"
-    ))
+    store.tool(&format!("export DIR --json --to redis://127.0.0.1:{port}{rest}"))
 }
 
 pub fn results(run: &Run) -> Vec<String> {
     let report = run.json();
     let streams = report["streams"].as_array().unwrap().iter();
-    streams
-        .map(|it| it["result"].as_str().unwrap().into())
-        .collect()
+    streams.map(|it| it["result"].as_str().unwrap().into()).collect()
 }
 
 /// Every stream's expiry and XINFO STREAM FULL, but for consumer times, node
@@ -90,14 +84,7 @@ pub fn describe(client: &mut Client) -> Vec<Value> {
 
 /// Leaves out the expiry, and the fields whose names start with one of `more`.
 pub fn describe_without(client: &mut Client, more: &[&str]) -> Vec<Value> {
-    let lost = [
-        "seen-time",
-        "active-time",
-        "radix-",
-        "idmp-",
-        "pids-",
-        "iids-",
-    ];
+    let lost = ["seen-time", "active-time", "radix-", "idmp-", "pids-", "iids-"];
     let masks = [&lost, more].concat();
     let mut streams = Vec::new();
     for database in [9, 0] {
@@ -105,14 +92,8 @@ pub fn describe_without(client: &mut Client, more: &[&str]) -> Vec<Value> {
         let mut keys = client.ok("KEYS *").items().to_vec();
         keys.sort();
         for key in keys {
-            let info = client.call(&[
-                b"XINFO",
-                &b"STREAM"[..],
-                key.bytes(),
-                b"FULL",
-                b"COUNT",
-                b"0",
-            ]);
+            let info =
+                client.call(&[b"XINFO", &b"STREAM"[..], key.bytes(), b"FULL", b"COUNT", b"0"]);
             if !info.is_error() {
                 streams.extend([key, masked(&info, &masks)]);
             }

@@ -19,29 +19,18 @@ fn a_round_trip_keeps_everything_and_a_rerun_skips_it() {
     fill(&mut origin.client());
     fill_released(&mut origin.client());
     for result in ["copied", "skipped"] {
-        assert_eq!(
-            results(&import(&store, origin.port(), "").exits(0)),
-            [result; STREAMS]
-        );
+        assert_eq!(results(&import(&store, origin.port(), "").exits(0)), [result; STREAMS]);
         let image = store.image();
-        assert_eq!(
-            results(&export(&store, back.port(), "").exits(0)),
-            [result; STREAMS]
-        );
+        assert_eq!(results(&export(&store, back.port(), "").exits(0)), [result; STREAMS]);
         assert!(store.image() == image);
     }
     assert_eq!(describe(&mut back.client()), describe(&mut origin.client()));
     store.tool("verify DIR").exits(0);
 
     let daemon = store.start();
-    import(&store, origin.port(), "")
-        .exits(2)
-        .warns("holds the store");
+    import(&store, origin.port(), "").exits(2).warns("holds the store");
     export(&store, back.port(), "").exits(0);
-    for line in [
-        "XREADGROUP GROUP billing ana STREAMS orders 0",
-        "XADD empty 1-* a b",
-    ] {
+    for line in ["XREADGROUP GROUP billing ana STREAMS orders 0", "XADD empty 1-* a b"] {
         assert_eq!(daemon.client().ok(line), origin.client().ok(line));
     }
 }
@@ -57,16 +46,10 @@ fn an_unrelated_stream_is_left_alone() {
     client.ok("XADD b:thalweg-unfinished 1 side server");
     drop(daemon);
     let before = (describe(&mut client), store.tool("dump DIR a").stdout);
-    assert_eq!(
-        results(&export(&store, server.port(), "").exits(1)),
-        ["conflict"; 2]
-    );
+    assert_eq!(results(&export(&store, server.port(), "").exits(1)), ["conflict"; 2]);
     let report = import(&store, server.port(), "").exits(1).json();
     assert_eq!(report["streams"][0]["reason"], "not overwritten: entries");
-    assert_eq!(
-        (describe(&mut client), store.tool("dump DIR a").stdout),
-        before
-    );
+    assert_eq!((describe(&mut client), store.tool("dump DIR a").stdout), before);
 }
 
 #[test]
@@ -77,19 +60,13 @@ fn an_interrupted_move_shows_no_partial_stream_and_is_redone() {
     import(&store, relay(origin.port(), "XRANGE", 4, || false), "").exits(2);
     store.tool("dump DIR b").exits(2);
     assert!(!store.tool("dump DIR b:thalweg-unfinished").ids().is_empty());
-    assert_eq!(
-        results(&import(&store, origin.port(), "").exits(0)),
-        ["skipped", "copied"]
-    );
+    assert_eq!(results(&import(&store, origin.port(), "").exits(0)), ["skipped", "copied"]);
     store.tool("dump DIR b:thalweg-unfinished").exits(2);
 
     export(&store, relay(back.port(), "XADD", 2500, || false), "").exits(2);
     assert_eq!(back.client().ok("EXISTS b").integer(), 0);
     assert_eq!(back.client().ok("EXISTS b:thalweg-unfinished").integer(), 1);
-    assert_eq!(
-        results(&export(&store, back.port(), "").exits(0)),
-        ["skipped", "copied"]
-    );
+    assert_eq!(results(&export(&store, back.port(), "").exits(0)), ["skipped", "copied"]);
     assert_eq!(describe(&mut back.client()), describe(&mut origin.client()));
 }
 
@@ -103,14 +80,9 @@ fn a_stream_that_changes_is_reported_and_redone() {
             append(&mut client, "s", 1..=3);
             client.ok("XGROUP CREATE s g 0");
             client.ok("XREADGROUP GROUP g ana STREAMS s >");
-            let port = relay(origin.port(), "XRANGE", nth, move || {
-                !client.ok(change).is_nil()
-            });
+            let port = relay(origin.port(), "XRANGE", nth, move || !client.ok(change).is_nil());
             assert_eq!(results(&import(&store, port, "").exits(1)), ["changed"]);
-            assert_eq!(
-                results(&import(&store, origin.port(), "").exits(0)),
-                ["copied"]
-            );
+            assert_eq!(results(&import(&store, origin.port(), "").exits(0)), ["copied"]);
         }
     }
 }
@@ -150,17 +122,10 @@ fn a_pattern_and_a_database_select_streams() {
 #[test]
 fn an_entry_is_as_old_as_its_id_where_that_is_a_time() {
     let (origin, store) = (Daemon::start(&[]), Store::empty());
-    let now = SystemTime::now()
-        .duration_since(UNIX_EPOCH)
-        .unwrap()
-        .as_millis() as u64;
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_millis() as u64;
     let mut client = origin.client();
     append(&mut client, "counted", 1..=2);
-    append(
-        &mut client,
-        "timed",
-        [now - 7_200_000, now - 60_000].into_iter(),
-    );
+    append(&mut client, "timed", [now - 7_200_000, now - 60_000].into_iter());
     client.ok("XGROUP CREATE timed g 0");
     client.ok("XREADGROUP GROUP g ana STREAMS timed >");
     import(&store, origin.port(), "").exits(0);
@@ -195,10 +160,7 @@ fn tls_and_passwords_work_and_no_error_shows_the_password() {
     ]);
     server.client().pipeline(["AUTH se@cret", "XADD s 1 a b"]);
     let port = server.named_port("tls_port");
-    let (trust, identify) = (
-        format!(" --cacert {cert}"),
-        format!(" --cert {cert} --key {key}"),
-    );
+    let (trust, identify) = (format!(" --cacert {cert}"), format!(" --cert {cert} --key {key}"));
     let right = format!("rediss://:se%40cret@127.0.0.1:{port}");
     for from in [
         format!("{right}{trust}"),
@@ -211,9 +173,7 @@ fn tls_and_passwords_work_and_no_error_shows_the_password() {
         assert!(!run.stderr.contains("cret"), "{}", run.stderr);
         assert!(store.image().is_empty());
     }
-    store
-        .tool(&format!("import DIR --from {right}{trust}{identify}"))
-        .exits(0);
+    store.tool(&format!("import DIR --from {right}{trust}{identify}")).exits(0);
     assert_eq!(store.tool("dump DIR s").ids(), [1]);
 }
 
@@ -225,9 +185,5 @@ fn check_knows_the_commands_that_the_daemon_has() {
     names.sort_unstable();
     let known = include_str!("../../../../tools/src/commands/served_commands.txt");
     assert_eq!(Vec::from_iter(known.lines()), names);
-    Run::of(
-        &["check", &format!("redis://127.0.0.1:{}", daemon.port())],
-        b"",
-    )
-    .exits(0);
+    Run::of(&["check", &format!("redis://127.0.0.1:{}", daemon.port())], b"").exits(0);
 }

@@ -53,9 +53,7 @@ fn redis_6_is_a_source_but_no_target() {
     );
     let expiry = daemon.client().ok("PEXPIRETIME orders").integer();
     assert!(expiry.abs_diff(4_102_444_800_123) < 1000);
-    export(&store, origin.port(), "")
-        .exits(2)
-        .warns("Redis 7.0 or later");
+    export(&store, origin.port(), "").exits(2).warns("Redis 7.0 or later");
 }
 
 #[test]
@@ -102,14 +100,6 @@ fn check_lists_what_would_not_be_served() {
         {"unserved_command": "client|no-evict", "calls": 1},
     ]);
     assert_eq!((&report["keys"], &report["commands"]), (&keys, &commands));
-    assert!(
-        report["obstacles"][0]
-            .as_str()
-            .unwrap()
-            .contains("database 17")
-    );
-    assert_eq!(
-        results(&import(&Store::empty(), redis.port(), "").exits(1))[STREAMS],
-        "refused"
-    );
+    assert!(report["obstacles"][0].as_str().unwrap().contains("database 17"));
+    assert_eq!(results(&import(&Store::empty(), redis.port(), "").exits(1))[STREAMS], "refused");
 }
