@@ -11,7 +11,8 @@ pub enum Varying {
     Seconds,
     /// Redis's can be negative, where Thalweg's is 0.
     Lag,
-    /// Redis still counts a node that an ACKED trim has emptied.
+    /// Redis still counts its first node when a trim has emptied it without being due to take
+    /// all of it: an ACKED trim, or a MINID below the node's deleted last entry.
     Nodes,
     /// Describes Redis's internal layout.
     Layout,

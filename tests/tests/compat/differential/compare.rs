@@ -32,7 +32,7 @@ pub fn difference(command: &[String], ours: &Value, theirs: &Value) -> Option<St
             Varying::Milliseconds if within(CLOCK_TOLERANCE_MS) => our_number,
             Varying::Seconds if within(CLOCK_TOLERANCE_MS / 1000) => our_number,
             Varying::Lag => their_number.max(0),
-            Varying::Nodes if (our_number, their_number) == (0, 1) => our_number,
+            Varying::Nodes if their_number == our_number + 1 => our_number,
             Varying::Layout => our_number,
             _ => their_number,
         };
