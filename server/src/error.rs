@@ -37,7 +37,8 @@ impl CommandError {
     }
 
     /// Fills each `{}` of `template` with the next of `values`, which stay
-    /// bytes. As in Redis, a value ends at its first NUL.
+    /// bytes. As in Redis, a value ends at its first NUL, and the text
+    /// before any last line breaks.
     pub fn quoting(template: &str, values: &[&[u8]]) -> Self {
         let mut values = values.iter();
         let mut pieces = template.split("{}");
@@ -47,6 +48,7 @@ impl CommandError {
             text.extend(value.iter().take_while(|&&byte| byte != 0));
             text.extend(piece.as_bytes());
         }
+        while text.pop_if(|byte| matches!(byte, b'\r' | b'\n')).is_some() {}
         Self::Text(Cow::Owned(text))
     }
 
