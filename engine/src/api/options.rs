@@ -97,7 +97,7 @@ impl Options {
     }
 
     /// Sets the largest entry, counting its fields' names and values: at most
-    /// 512 MiB, by default 128 MiB.
+    /// 512 MiB, by default 128 MiB. The system database always takes 1 MiB.
     pub fn max_entry_bytes(mut self, bytes: usize) -> Self {
         self.config.sizes.max_entry = bytes;
         self

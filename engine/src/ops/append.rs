@@ -6,7 +6,7 @@ use super::op::{EFFECT_BYTES, Op};
 use super::step::{Step, Stop};
 use crate::error::{Error, Result};
 use crate::format::{Counters, Effect, PackedFields};
-use crate::state::Key;
+use crate::state::{Key, SYSTEM_DATABASE};
 use crate::types::time::{Millis, to_millis};
 use crate::types::{AppendOptions, Appended, EventKind, Id, LastIdOptions, Name, NewId, Trim};
 
@@ -17,7 +17,7 @@ impl Op<'_> {
         options: &AppendOptions,
         fields: PackedFields,
     ) -> Step<Appended> {
-        self.check_entry(fields)?;
+        self.check_entry(key, fields)?;
         self.append_checked(key, options, fields)
     }
 
@@ -65,8 +65,10 @@ impl Op<'_> {
         Ok(Appended { id, duplicate: false, trimmed })
     }
 
-    fn check_entry(&self, fields: PackedFields) -> Result<()> {
-        let (bytes, limit) = (fields.bytes(), self.services.max_entry_bytes);
+    fn check_entry(&self, key: &Key, fields: PackedFields) -> Result<()> {
+        // A low limit on users' entries must not keep a program from its own records.
+        let floor = if key.database == SYSTEM_DATABASE { 1 << 20 } else { 0 };
+        let (bytes, limit) = (fields.bytes(), self.services.max_entry_bytes.max(floor));
         match fields.count {
             0 => Err(Error::InvalidArgument("an entry needs at least one field")),
             _ if bytes > limit => Err(Error::EntryTooLarge { bytes, limit }),

@@ -53,3 +53,12 @@ fn readers_share_a_large_entry() {
     let [first, second] = [0; 2].map(|_| stream.get(id).unwrap().unwrap());
     assert!(std::ptr::eq(first.get("big").unwrap(), second.get("big").unwrap()));
 }
+
+#[test]
+fn a_low_entry_limit_spares_the_system_database() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = tiny().max_entry_bytes(100).open(&dir).unwrap();
+    let fields = || [("ids", "1-1 ".repeat(100))];
+    assert!(matches!(store.stream("s").append(fields()), Err(Error::EntryTooLarge { .. })));
+    store.system_database().stream("s").append(fields()).unwrap();
+}

@@ -33,6 +33,7 @@ use axum::routing::get;
 
 pub use gate::Console;
 use gate::{Admits, page, write};
+pub use origin::names_own_host;
 
 /// Each asset's path, media type and text.
 const ASSETS: [(&str, &str, &str); 4] = [

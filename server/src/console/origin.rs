@@ -12,14 +12,18 @@ use crate::config::Config;
 /// Anyone can point a name of theirs at this address, and a browser would then let their pages read
 /// the console. The port is not checked, since tunnels and proxies change it.
 pub(super) fn check_host(headers: &HeaderMap, config: &Config) -> Result<(), Problem> {
-    let host = headers.get(HOST).and_then(|host| host.to_str().ok());
-    if host.is_some_and(|host| is_own_host(host, config)) {
+    if names_own_host(headers, config) {
         return Ok(());
     }
     Err(Problem::new(
         StatusCode::MISDIRECTED_REQUEST,
         "The console does not answer to this host name. If it should, add the name to console-hosts.",
     ))
+}
+
+pub fn names_own_host(headers: &HeaderMap, config: &Config) -> bool {
+    let host = headers.get(HOST).and_then(|host| host.to_str().ok());
+    host.is_some_and(|host| is_own_host(host, config))
 }
 
 fn is_own_host(header: &str, config: &Config) -> bool {

@@ -36,7 +36,7 @@ impl<'a> Viewer<'a> {
     pub fn of(headers: &HeaderMap, sessions: &Sessions, users: &Users, config: &'a Config) -> Self {
         let mut form_token = sessions.shared_form_token.clone();
         let (identity, rights) = if users.are_open() && !config.is_exposed() {
-            (Identity::Anonymous, unlisted_rights())
+            (Identity::Anonymous, rights_of(DEFAULT_USER, config))
         } else if let Some(session) = sessions.find(headers, config) {
             let name = session.account.name();
             form_token = session.form_token;
@@ -94,7 +94,7 @@ impl<'a> Viewer<'a> {
     pub fn masks(&self, key: &Name, entry: &Entry) -> impl Fn(&[u8]) -> bool + use<'a> {
         let sources = entry.dead_letter_sources().into_iter().map(|source| source.stream);
         let mut keys = Vec::from_iter(sources.chain([key.clone()]));
-        keys.retain(|key| !self.rights.unmasked.matches(key));
+        keys.retain(|key| !(self.may(Right::Read, key) && self.rights.unmasked.matches(key)));
         let masks = self.console.masks.iter();
         let masks =
             Vec::from_iter(masks.filter(|mask| keys.iter().any(|key| mask.keys.matches(key))));

@@ -13,12 +13,22 @@ use super::site::Site;
 use super::stream_metrics::StreamMetrics;
 use super::{credentials, health};
 use crate::acl::{User, Users};
+use crate::console;
 use crate::state::{CommandStats, Server};
 
 /// Well inside Prometheus's default of 10 seconds for the whole scrape.
 const STREAM_WALK_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) async fn scrape(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
+    // On loopback with no password, only the host name keeps other sites' pages out.
+    if let Some(config) = site.server().map(|server| server.config.get())
+        && site.users.are_open()
+        && !config.is_exposed()
+        && !console::names_own_host(&headers, &config)
+    {
+        let advice = "add this host name to console-hosts\n";
+        return (StatusCode::MISDIRECTED_REQUEST, advice).into_response();
+    }
     let Some(account) = credentials::account(&site.users, &headers) else {
         let challenge = [(header::WWW_AUTHENTICATE, "Basic realm=\"thalweg\", charset=\"UTF-8\"")];
         return (StatusCode::UNAUTHORIZED, challenge, "a user and password are needed\n")

@@ -8,7 +8,7 @@ fn a_foreign_host_gets_no_console_but_still_gets_health() {
     let mut visitor = site.visitor();
     let token = visitor.token();
     visitor.host = "other.example";
-    for path in ["/", "/streams", "/sign-in", "/assets/console.js", "/missing"] {
+    for path in ["/", "/streams", "/sign-in", "/assets/console.js", "/missing", "/metrics"] {
         visitor.get(path).expect(421, "console-hosts").lacks("orders");
     }
     let (ack, form) = (format!("/pending/ack?{GROUP}"), format!("token={token}&ids=1-0"));

@@ -174,3 +174,24 @@ fn a_config_that_cannot_mean_what_it_says_is_refused() {
         assert!(!output.status.success() && message.contains(problem), "{message}");
     }
 }
+
+#[test]
+fn an_open_console_keeps_to_the_rights_of_a_listed_default_user() {
+    let mut site = Site::start("");
+    let visitor = site.visitor();
+    let form = format!("ids=1-0&token={}", visitor.token());
+    site.reload("[[user]]\nname = 'default'\nrules = 'nopass ~* +@all'\nconsole-view = '*'");
+    visitor.get("/stream?stream=orders").expect(200, "orders").lacks(">tea<");
+    site.assert_unchanged_by(|| {
+        visitor.send("POST", &format!("/pending/ack?{GROUP}"), &form).expect(403, "“write” right");
+    });
+}
+
+#[test]
+fn a_mask_lifts_only_for_a_source_that_the_user_may_read() {
+    let ana = "console-view = 'dead'\nconsole-read = 'dead'\nconsole-unmasked = '*'";
+    let site = Site::start(&config(ana));
+    site.client().ok("XPOLICY SETGROUP orders billing MAXDELIVERIES 9 DEADLETTER dead");
+    site.client().ok("XNACK orders billing FATAL IDS 1 1-0");
+    site.signed_in("ana", "secret").get("/stream?stream=dead").expect(200, ">tea<").lacks("4111-");
+}

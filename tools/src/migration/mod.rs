@@ -1,6 +1,6 @@
 //! Moves streams between a store and a Redis server, in either direction.
 //!
-//! Each side is a [`Source`] that can be read and a [`Target`] that can be written,
+//! Each side is a `Source` that can be read and a `Target` that can be written,
 //! so the order of a copy and the comparison after it are written once.
 
 mod comparison;

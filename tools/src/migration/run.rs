@@ -200,7 +200,11 @@ impl Migration<'_> {
         Ok(match (change, mismatch) {
             (Some(change), _) => {
                 // A stale copy would be a conflict for the next run.
-                if is_as_written {
+                // It is read again, since clients may have written to it during the comparison.
+                let fitted = self.fitted(outline);
+                if is_as_written
+                    && copies.outline(&to)?.is_some_and(|it| difference(&fitted, &it).is_none())
+                {
                     self.target.remove(&to)?;
                 }
                 Status::Changed(change)
