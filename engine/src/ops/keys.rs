@@ -8,7 +8,7 @@ use super::op::{EFFECT_BYTES, Op};
 use super::step::Step;
 use super::waiters::Wake;
 use crate::format::Effect;
-use crate::state::{DATABASES, Key};
+use crate::state::{DATABASES, Key, SYSTEM_DATABASE};
 use crate::types::time::{from_millis, to_millis};
 use crate::types::{DatabaseInfo, EventKind, ExpireIf, Name};
 
@@ -118,6 +118,10 @@ impl Op<'_> {
             self.touch_database(one, other);
             self.touch_database(other, one);
             self.emit(Effect::SwapDatabases { one, other })?;
+            if one == SYSTEM_DATABASE {
+                // Rules apply to numbered databases only.
+                self.state.set_rules(&self.live.settings.policies, self.now);
+            }
             self.announce(&whole(one), 1, || EventKind::Swapped { other: other.into() });
         }
         Ok(())

@@ -140,3 +140,17 @@ fn own_policies_outlast_compaction_and_a_rename_but_not_their_owner() {
     lab.fill("renamed", 1);
     assert_eq!(lab.stream("renamed").limits().unwrap(), Default::default());
 }
+
+#[test]
+fn rules_follow_a_swap_with_the_system_database() {
+    let lab = Lab::new();
+    configure(&lab, [max_len("*", 2)]);
+    let system = lab.store.system_database();
+    lab.fill("s", 5);
+    for _ in 0..5 {
+        system.stream("s").append([("k", "v")]).unwrap();
+    }
+    system.swap(0).unwrap();
+    lab.pass(SECOND);
+    assert_eq!((lab.ids("s").len(), system.stream("s").len().unwrap()), (2, 5));
+}
