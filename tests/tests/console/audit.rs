@@ -1,5 +1,6 @@
 //! The audit trail.
 
+use thalweg::{AppendOptions, Id, NewId, Store};
 use thalweg_tests::{Format, Volume, wait_until};
 
 use crate::support::{Site, WRITES};
@@ -27,6 +28,38 @@ fn every_write_is_recorded_beyond_the_reach_of_clients_and_crashes() {
         assert_eq!(trail.body.matches(cell).count(), 6, "{cell}");
     }
     trail.expect(200, "Claimed 1 of 1 entry").expect(200, "Removed 1 entry");
+}
+
+#[test]
+fn a_trail_in_format_1_is_shown() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(&folder).unwrap();
+    let trail = store.system_database();
+    for (number, status) in (1..).zip(["done", "partial", "failed"]) {
+        let at = AppendOptions::new().id(NewId::Exact(Id::new(number, 0)));
+        let record = [
+            ("user", "old-user"),
+            ("database", "7"),
+            ("stream", "old-stream"),
+            ("group", "old-group"),
+            ("action", "Claim"),
+            ("detail", "old-detail"),
+            ("ids", "41-0 42-0"),
+            ("reason", "old-reason"),
+        ];
+        trail.stream("console:audit").append_with(&at, record).unwrap();
+        let lines = format!(r#"[{{"text":"old-{status}","ids":"43-0"}}]"#);
+        let outcome = [("outcome", format!(r#"{{"status":"{status}","lines":{lines}}}"#))];
+        trail.stream("console:audit:outcomes").append_with(&at, outcome).unwrap();
+    }
+    store.close().unwrap();
+
+    let site = Site::start_in(folder.path(), "");
+    let page = site.visitor().get("/audit");
+    let record = ["old-user", "db=7", "old-stream", "old-group", "old-detail", "old-reason"];
+    for text in record.into_iter().chain(["old-done", "old-partial", "old-failed"]) {
+        page.expect(200, text);
+    }
 }
 
 #[test]

@@ -1,0 +1,240 @@
+//! Stores in format 1 must open for good.
+//!
+//! `stores/` has one store twice, as the first release wrote it: `closed` cleanly,
+//! and `killed` just before that last checkpoint replaced the manifest. Both hold
+//! what `contents.txt` lists. **Never change or regenerate those files.** A new
+//! format gets stores of its own: `THALWEG_KEEP_STORES=FOLDER` keeps the
+//! generator's output.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod contents;
+mod engine;
+mod generator;
+mod machine;
+mod reader;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tempfile::TempDir;
+use thalweg::unstable::Snapshot;
+use thalweg::{AppendOptions, GroupReadFrom, GroupReadOptions, Options, Store, StreamPolicy, Wait};
+
+use self::contents::Contents;
+use self::engine::contents_of;
+use self::generator::{CASTS, END_MS, generate, id};
+use self::machine::{ManualClock, copy_folder};
+use self::reader::Census;
+
+const CONTENTS: &str = include_str!("stores/contents.txt");
+const STORES: [&str; 2] = ["closed", "killed"];
+
+/// Of the pending entries of `billing`: the released one, then by time and turn.
+const DELIVERY_ORDER: [u64; 8] = [2, 3, 7, 6, 4, 5, 9, 10];
+
+fn committed(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format_1/stores").join(name)
+}
+
+fn copies() -> [TempDir; 2] {
+    STORES.map(|name| {
+        let copy = tempfile::tempdir().unwrap();
+        copy_folder(&committed(name), copy.path());
+        copy
+    })
+}
+
+/// The defaults, on the day that the stores were left.
+fn options() -> Options {
+    Options::new().clock(Arc::new(ManualClock::at(END_MS)))
+}
+
+#[track_caller]
+fn assert_lists(contents: &Contents, expected: &str) {
+    let text = contents.to_string();
+    for (index, (line, expected)) in text.lines().zip(expected.lines()).enumerate() {
+        assert_eq!(line, expected, "line {} of contents.txt", index + 1);
+    }
+    assert_eq!(text.lines().count(), expected.lines().count());
+}
+
+/// In seconds, from the tick's own field.
+fn append_time(ts: &[u8]) -> u64 {
+    str::from_utf8(ts).unwrap().parse::<u64>().unwrap().div_ceil(1000)
+}
+
+#[test]
+fn the_stores_open_with_all_their_contents() {
+    for copy in copies() {
+        assert_lists(&contents_of(&options().open(&copy).unwrap()), CONTENTS);
+    }
+}
+
+#[test]
+fn the_stores_verify() {
+    for copy in copies() {
+        let verified = Snapshot::open(copy.path()).unwrap().verify(|_, _| {}).unwrap();
+        assert!(verified.findings.is_empty(), "{:?}", verified.findings);
+        assert_eq!(verified.entries as usize, CONTENTS.matches("\n  entry ").count());
+    }
+}
+
+#[test]
+fn the_stores_take_more_entries() {
+    let append = |store: &Store| {
+        let session = store.session();
+        // Enough to be added to the open segment.
+        for _ in 0..300 {
+            session.stream("ticks").append([("padding", [b'x'; 1000])]).unwrap();
+        }
+        session.stream("new").append([("n", "1")]).unwrap();
+        session.commit().wait().unwrap();
+    };
+    for copy in copies() {
+        let store = options().open(&copy).unwrap();
+        append(&store);
+        let before = contents_of(&store).to_string();
+        assert_eq!(
+            before.matches("\n  entry ").count(),
+            CONTENTS.matches("\n  entry ").count() + 301
+        );
+        store.close().unwrap();
+        assert_lists(&contents_of(&options().open(&copy).unwrap()), &before);
+    }
+}
+
+#[test]
+fn retention_goes_by_the_stored_append_times() {
+    for copy in copies() {
+        let store = options().without_threads().open(&copy).unwrap();
+        let ticks = store.stream("ticks");
+        let time =
+            |tick: thalweg::Result<thalweg::Entry>| append_time(tick.unwrap().get("ts").unwrap());
+        let times = Vec::from_iter(ticks.range(..).unwrap().map(time));
+        for cut in BTreeSet::from_iter(&times) {
+            let age = Duration::from_millis(END_MS - cut * 1000 - 1);
+            ticks.set_policy(&StreamPolicy::new().max_age(age)).unwrap();
+            store.keep_house().unwrap();
+            let younger = times.iter().filter(|time| *time > cut).count();
+            assert_eq!(ticks.len().unwrap(), younger as u64, "after {cut}");
+        }
+    }
+}
+
+#[test]
+fn retries_are_still_recognised() {
+    for copy in copies() {
+        let store = options().open(&copy).unwrap();
+        for payments in CASTS.map(|cast| store.stream(cast.key("payments"))) {
+            let retry = |options: AppendOptions| {
+                let fields = [("currency", "IDR"), ("amount", "12")];
+                let appended = payments.append_with(&options, fields).unwrap();
+                appended.duplicate.then_some(appended.id)
+            };
+            let keyed = |producer, key| retry(AppendOptions::new().idempotent(producer, key));
+            let newest = payments.last(.., 3).unwrap().map(|entry| Some(entry.unwrap().id()));
+            let by_content = retry(AppendOptions::new().idempotent_by_content("bank"));
+            let retried = [keyed("shop", "first"), keyed("shop", "second"), by_content];
+            assert_eq!(Vec::from_iter(newest), retried);
+            let gone =
+                [keyed("kiosk", "forgotten"), keyed("shop", "evicted"), keyed("shop", "reset")];
+            assert_eq!(gone, [None; 3]);
+        }
+    }
+}
+
+#[test]
+fn claims_follow_the_stored_order_of_delivery() {
+    for copy in copies() {
+        let store = options().open(&copy).unwrap();
+        for orders in CASTS.map(|cast| store.stream(cast.key("orders"))) {
+            let heir = orders.group("billing").consumer("heir");
+            let claim = GroupReadOptions::new().claim(Duration::ZERO);
+            let read = heir.read_with(GroupReadFrom::New, &claim, Wait::No).unwrap();
+            let claimed = read.map(Result::unwrap).filter(|it| it.earlier_deliveries > 0);
+            let live = DELIVERY_ORDER.map(id).into_iter().filter(|it| *it != id(3));
+            assert_eq!(Vec::from_iter(claimed.map(|it| it.id)), Vec::from_iter(live));
+        }
+    }
+}
+
+fn check_against_the_manual(root: &Path) {
+    let contents = reader::read(root, &mut Census::default());
+    assert_lists(&contents, CONTENTS);
+    for tick in &contents.0[&(0, b"ticks".to_vec())].entries {
+        assert_eq!(tick.append_time, Some(append_time(&tick.fields[2].1)));
+    }
+    for cast in CASTS {
+        let orders = &contents.0[&(0, cast.key("orders").into_bytes())];
+        let mut pending = Vec::from_iter(&orders.groups[&b"billing"[..]].pending);
+        pending.sort_by_key(|(_, row)| (row.delivered, row.turn));
+        assert_eq!(Vec::from_iter(pending.iter().map(|((ms, _), _)| *ms)), DELIVERY_ORDER);
+    }
+}
+
+#[test]
+fn the_manual_describes_the_stores() {
+    STORES.iter().for_each(|name| check_against_the_manual(&committed(name)));
+}
+
+#[test]
+fn the_engine_still_writes_what_the_manual_describes() {
+    let scratch = tempfile::tempdir().unwrap();
+    let folder =
+        std::env::var_os("THALWEG_KEEP_STORES").map_or(scratch.path().into(), PathBuf::from);
+    generate(&folder).unwrap();
+    assert_eq!(std::fs::read_to_string(folder.join("contents.txt")).unwrap(), CONTENTS);
+    STORES.iter().for_each(|name| check_against_the_manual(&folder.join(name)));
+}
+
+/// Such as "effect 1 in L", for each tag and place in the manual's table.
+fn documented_effects() -> BTreeSet<String> {
+    let manual = include_str!("../../../docs/format.md");
+    let section = manual.split("\n## ").find(|it| it.starts_with("Effects")).unwrap();
+    let rows = section.lines().filter_map(|line| {
+        let cells = Vec::from_iter(line.trim_matches('|').split('|').map(str::trim));
+        Some((cells[0].parse::<u8>().ok()?, *cells.last()?))
+    });
+    rows.flat_map(|(tag, places)| places.split(' ').map(move |it| format!("effect {tag} in {it}")))
+        .collect()
+}
+
+#[test]
+fn the_killed_store_has_every_kind_of_file_and_record() {
+    let mut expected = documented_effects();
+    expected.extend((1..=7).map(|kind| format!("file of kind {kind}")));
+    expected.extend(
+        [
+            "bytes past a valid length",
+            "empty batch",
+            "batch of several commits",
+            "batch of several frames",
+            "new epoch",
+            "stale frame",
+            "raw block",
+            "zstd block",
+            "shared field names",
+            "block with several append times",
+            "open segment",
+            "sealed segment",
+            "dead ordinals between blocks",
+        ]
+        .map(String::from),
+    );
+    let mut census = Census::default();
+    reader::read(&committed("killed"), &mut census);
+    assert_eq!(Vec::from_iter(expected.symmetric_difference(&census.0)), [""; 0]);
+    assert!(committed("killed").join("MANIFEST.new").exists());
+}
+
+#[test]
+fn the_manual_lists_every_tag_that_the_engine_knows() {
+    let source = include_str!("../../src/format/effect_codec.rs");
+    let tags = source.lines().filter_map(|line| line.split_once(": u8 = ")?.1.strip_suffix(';'));
+    let documented = documented_effects();
+    let documented = documented.iter().map(|effect| effect.split(' ').nth(1).unwrap());
+    assert_eq!(BTreeSet::from_iter(tags), BTreeSet::from_iter(documented));
+}

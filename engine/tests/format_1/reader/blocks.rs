@@ -1,0 +1,115 @@
+//! The sections "Block" and "Segment".
+
+use super::Census;
+use super::file::{File, HEADER};
+use super::values::{Input, Span, crc};
+use crate::contents::{Bytes, Entry};
+
+const BLOCK_HEADER: u64 = 81;
+const FOOTER: u64 = 16;
+
+pub struct Block {
+    pub span: Span,
+    pub stored_length: u64,
+    /// Of the payload's first part.
+    pub fields_length: u64,
+    pub entries: Vec<Entry>,
+}
+
+pub fn read_block(file: &File, offset: u64, stream: u64, census: &mut Census) -> Block {
+    let mut input = file.at(offset);
+    let covered = &input.0[..77];
+    assert_eq!((input.take(4), input.fixed(8)), (&b"TWBK"[..], stream));
+    let (ordinal, count) = (input.fixed(8), input.fixed(4));
+    let [first, last] = [(); 2].map(|()| (input.fixed(8), input.fixed(8)));
+    let [last_time, encoding, payload_length, body_length, body_crc, header_crc] =
+        [8, 1, 4, 4, 4, 4].map(|width| input.fixed(width));
+    let body = input.take(body_length);
+    assert_eq!((body_crc, header_crc), (crc(&[body]), crc(&[file.store_id(), covered])));
+
+    let payload = match encoding {
+        0 => body.to_vec(),
+        1 => zstd::decode_all(body).unwrap(),
+        _ => panic!("unknown encoding {encoding}"),
+    };
+    census.note(["raw block", "zstd block"][encoding as usize]);
+    assert_eq!(payload.len() as u64, payload_length);
+    let mut input = Input(&payload);
+    let fields = read_fields(&mut input, count, census);
+    let fields_length = payload_length - input.0.len() as u64;
+    let (ids, times) = (input.ids(count), read_times(input, census));
+    assert_eq!(times.len() as u64, count);
+    assert_eq!((ids[0], ids.last(), times.last()), (first, Some(&last), Some(&last_time)));
+    let entry = |((id, fields), time)| Entry { id, fields, append_time: Some(time) };
+    let entries = ids.into_iter().zip(fields).zip(times).map(entry).collect();
+    let span = Span { ordinals: ordinal..ordinal + count, first, last, last_time };
+    Block { span, stored_length: BLOCK_HEADER + body_length, fields_length, entries }
+}
+
+fn read_fields(input: &mut Input, count: u64, census: &mut Census) -> Vec<Vec<(Bytes, Bytes)>> {
+    let mut names = Vec::new();
+    let mut fields = Vec::new();
+    for _ in 0..count {
+        match input.list(Input::bytes) {
+            own if own.is_empty() => census.note("shared field names"),
+            own => names = own,
+        }
+        fields.push(names.iter().map(|name| (name.clone(), input.bytes())).collect());
+    }
+    fields
+}
+
+fn read_times(mut input: Input, census: &mut Census) -> Vec<u64> {
+    let mut times = Vec::new();
+    while !input.is_empty() {
+        if !times.is_empty() {
+            census.note("block with several append times");
+        }
+        let (run, time) = (input.varint(), input.varint());
+        times.extend((0..run).map(|_| time));
+    }
+    times
+}
+
+pub fn read_segment(file: &File, stream: u64, is_sealed: bool, census: &mut Census) -> Vec<Block> {
+    let mut offset = HEADER;
+    let mut label = file.frame(&mut offset);
+    let (database, _key) = (label.varint(), label.bytes());
+    assert!(label.is_empty() && (database < 16 || database == 255));
+
+    let end = if is_sealed { read_footer(file) } else { file.len() };
+    let (mut blocks, mut rows) = (Vec::<Block>::new(), Vec::new());
+    while offset < end {
+        let block = read_block(file, offset, stream, census);
+        if let Some(Block { span: previous, .. }) = blocks.last() {
+            assert!(previous.ordinals.end <= block.span.ordinals.start);
+            assert!(previous.last < block.span.first);
+            if previous.ordinals.end < block.span.ordinals.start {
+                census.note("dead ordinals between blocks");
+            }
+        }
+        rows.push((block.span.clone(), offset, block.stored_length));
+        offset += block.stored_length;
+        blocks.push(block);
+    }
+    assert_eq!(offset, end);
+    if is_sealed {
+        let mut index = file.frame(&mut offset);
+        for row in rows {
+            assert_eq!((index.span(), index.varint(), index.varint()), row);
+        }
+        assert!(index.is_empty() && offset + FOOTER == file.len());
+    }
+    census.note(if is_sealed { "sealed segment" } else { "open segment" });
+    blocks
+}
+
+/// The offset of the index.
+fn read_footer(file: &File) -> u64 {
+    let mut footer = file.at(file.len() - FOOTER);
+    let covered = &footer.0[..12];
+    assert_eq!(footer.take(4), b"TWIX");
+    let index = footer.fixed(8);
+    assert_eq!(footer.fixed(4), file.placed_checksum(index, &[covered]));
+    index
+}

@@ -1,0 +1,87 @@
+//! The section "Commit log".
+
+use super::Census;
+use super::file::{File, HEADER, Manifest};
+use super::values::Input;
+use crate::contents::Bytes;
+
+const FRAME_HEADER: u64 = 32;
+
+struct Frame<'a> {
+    synced: u64,
+    epoch: u64,
+    is_first: bool,
+    is_last: bool,
+    payload: &'a [u8],
+}
+
+/// The effects of each commit after the checkpoint.
+pub fn replay(manifest: &Manifest, files: &[File], census: &mut Census) -> Vec<Bytes> {
+    let (mut position, mut epoch) = (manifest.replay_from, manifest.epoch);
+    let (mut batch, mut commits) = (Vec::new(), Vec::new());
+    let mut start = manifest.first_position;
+    if files.iter().any(|file| (1..start).contains(&file.at(HEADER).fixed(8))) {
+        census.note("stale frame");
+    }
+    for file in files {
+        let end = start + file.len() - HEADER;
+        while position < end {
+            if end - position <= FRAME_HEADER {
+                position = end;
+                break;
+            }
+            let frame = frame_at(file, HEADER + position - start, position);
+            let Some(frame) = frame.filter(|frame| frame.epoch >= epoch) else {
+                return commits;
+            };
+            assert!(frame.synced <= position);
+            assert_eq!(frame.is_first, batch.is_empty());
+            if !frame.is_first {
+                assert_eq!(frame.epoch, epoch);
+                census.note("batch of several frames");
+            }
+            if frame.epoch > epoch {
+                census.note("new epoch");
+            }
+            epoch = frame.epoch;
+            batch.extend(frame.payload);
+            if frame.is_last {
+                read_batch(Input(&batch), manifest.last_commit, &mut commits, census);
+                batch.clear();
+            }
+            position += FRAME_HEADER + (frame.payload.len() as u64).next_multiple_of(8);
+        }
+        start = end;
+    }
+    commits
+}
+
+fn frame_at(file: &File, offset: u64, position: u64) -> Option<Frame<'_>> {
+    let mut input = file.at(offset);
+    let covered = &input.0[8..28];
+    let [own_position, synced, epoch, word, checksum] = [8, 8, 8, 4, 4].map(|it| input.fixed(it));
+    let length = (word & ((1 << 30) - 1)) as usize;
+    let (payload, padding) = input.0.get(..length.next_multiple_of(8))?.split_at(length);
+    if own_position != position || checksum != file.placed_checksum(position, &[covered, payload]) {
+        return None;
+    }
+    assert!(padding.iter().all(|byte| *byte == 0));
+    Some(Frame { synced, epoch, is_first: word >> 30 & 1 == 1, is_last: word >> 31 == 1, payload })
+}
+
+fn read_batch(mut batch: Input, checkpoint: u64, commits: &mut Vec<Bytes>, census: &mut Census) {
+    let before = commits.len();
+    if batch.is_empty() {
+        census.note("empty batch");
+    }
+    while !batch.is_empty() {
+        let (sequence, effects) = (batch.varint(), batch.bytes());
+        if sequence > checkpoint {
+            commits.push(effects);
+            assert_eq!(sequence, checkpoint + commits.len() as u64);
+        }
+    }
+    if commits.len() > before + 1 {
+        census.note("batch of several commits");
+    }
+}

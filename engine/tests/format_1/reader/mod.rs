@@ -1,0 +1,122 @@
+//! A reader that follows `docs/format.md` and shares no code with the engine.
+//! It panics on anything that the page does not lead it to expect.
+
+mod blocks;
+mod effects;
+mod file;
+mod log;
+mod values;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use self::blocks::{read_block, read_segment};
+use self::effects::{Place, Stream, Streams};
+use self::file::{File, HEADER, Kind, Listed, Manifest};
+use self::values::Input;
+use crate::contents::{self, Contents, NODE_ENTRIES};
+
+/// The kinds of file, block and record that were met.
+#[derive(Default)]
+pub struct Census(pub BTreeSet<String>);
+
+impl Census {
+    fn note(&mut self, kind: impl Into<String>) {
+        self.0.insert(kind.into());
+    }
+}
+
+pub fn read(root: &Path, census: &mut Census) -> Contents {
+    let mut reader = Reader { root, census, streams: Streams::new() };
+    let manifest = Manifest::read(&reader.open(Kind::Manifest, 0, 0));
+    let reserve = reader.open(Kind::Reserve, 0, 0);
+    assert!(reserve.at(HEADER).0.iter().all(|byte| *byte == 0));
+
+    manifest.catalog.iter().for_each(|file| reader.read_journal(Kind::Catalog, *file, 'C'));
+    manifest.pel.iter().for_each(|file| reader.read_journal(Kind::Pel, *file, 'P'));
+    assert!(reader.streams.keys().all(|number| *number < manifest.next_stream));
+
+    let logs = Vec::from_iter(manifest.logs.iter().map(|file| reader.listed(Kind::Log, *file)));
+    for commit in log::replay(&manifest, &logs, reader.census) {
+        reader.apply(Input(&commit), 'L');
+    }
+    let streams = std::mem::take(&mut reader.streams).into_iter().map(|(number, mut stream)| {
+        reader.read_placed_entries(number, &mut stream, &manifest.tails);
+        ((stream.database, stream.key.clone()), finish(stream))
+    });
+    Contents(streams.collect())
+}
+
+struct Reader<'a> {
+    root: &'a Path,
+    census: &'a mut Census,
+    streams: Streams,
+}
+
+impl Reader<'_> {
+    fn open(&mut self, kind: Kind, number: u64, first: u64) -> File {
+        self.census.note(format!("file of kind {}", kind as u16));
+        File::open(self.root, kind, number, first)
+    }
+
+    fn listed(&mut self, kind: Kind, (number, length): Listed) -> File {
+        let file = self.open(kind, number, 0);
+        if file.len() > length {
+            self.census.note("bytes past a valid length");
+        }
+        file.up_to(length)
+    }
+
+    fn read_journal(&mut self, kind: Kind, listed: Listed, place: char) {
+        let (file, mut offset) = (self.listed(kind, listed), HEADER);
+        while offset < file.len() {
+            self.apply(file.frame(&mut offset), place);
+        }
+    }
+
+    fn apply(&mut self, mut input: Input, place: char) {
+        while !input.is_empty() {
+            let tag = effects::apply(&mut self.streams, &mut input, place == 'P');
+            self.census.note(format!("effect {tag} in {place}"));
+        }
+    }
+
+    fn read_placed_entries(&mut self, number: u64, stream: &mut Stream, tails: &[Listed]) {
+        for (span, place) in std::mem::take(&mut stream.placements) {
+            if !span.ordinals.clone().any(|ordinal| stream.is_live(ordinal)) {
+                continue;
+            }
+            let blocks = match place {
+                Place::Segment { length, is_sealed } => {
+                    let file = self.open(Kind::Segment, number, span.ordinals.start);
+                    read_segment(&file.up_to(length), number, is_sealed, self.census)
+                }
+                Place::Tail { file, offset, stored_length, fields_length } => {
+                    let listed = tails.iter().find(|(number, _)| *number == file).unwrap();
+                    let file = self.listed(Kind::Tail, *listed);
+                    let block = read_block(&file, offset, number, self.census);
+                    assert_eq!(block.stored_length, stored_length);
+                    assert_eq!(block.fields_length, fields_length);
+                    vec![block]
+                }
+            };
+            assert_eq!(blocks[0].span.through(&blocks[blocks.len() - 1].span), span);
+            for block in blocks {
+                stream.entries.extend(block.span.ordinals.zip(block.entries));
+            }
+        }
+    }
+}
+
+fn finish(mut stream: Stream) -> contents::Stream {
+    let live = Vec::from_iter((0..stream.next_ordinal).filter(|it| stream.is_live(*it)));
+    let nodes = BTreeSet::from_iter(live.iter().map(|it| (it - stream.node_base) / NODE_ENTRIES));
+    let mut plain = stream.plain;
+    plain.nodes = nodes.len() as u64;
+    plain.entries = live.iter().map(|ordinal| stream.entries.remove(ordinal).unwrap()).collect();
+    plain.idempotency.remembered = stream.keys.values().map(|keys| keys.len() as u64).sum();
+    for (name, group) in &mut plain.groups {
+        group.policy = stream.group_policies.remove(name).unwrap_or_default();
+    }
+    plain
+}
