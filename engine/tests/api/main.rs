@@ -2,6 +2,9 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod failures;
+#[path = "../support/hooked_disk.rs"]
+mod hooked_disk;
 mod limits;
 mod opening;
 mod sessions;

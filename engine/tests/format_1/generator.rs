@@ -5,8 +5,8 @@
 
 use std::fs;
 use std::ops::Range;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, UNIX_EPOCH};
 
 use thalweg::unstable::Clock;
@@ -16,7 +16,8 @@ use thalweg::{
 };
 
 use crate::engine::contents_of;
-use crate::machine::{Interrupter, ManualClock, copy_folder};
+use crate::hooked_disk::{Call, HookedDisk};
+use crate::machine::{ManualClock, copy_folder};
 
 const START_MS: u64 = 1_700_000_000_000;
 /// No earlier than the last change, and before anything falls due.
@@ -30,7 +31,7 @@ pub const CASTS: [Cast; 2] = [
 
 /// Writes `closed`, `killed` and `contents.txt` into `folder`.
 pub fn generate(folder: &Path) -> Result<()> {
-    let (clock, disk) = (Arc::new(ManualClock::at(START_MS)), Arc::new(Interrupter::default()));
+    let (clock, kill) = (Arc::new(ManualClock::at(START_MS)), Arc::new(Mutex::new(None)));
     let options = Options::new()
         .block_bytes(256)
         .segment_run_bytes(512)
@@ -38,7 +39,7 @@ pub fn generate(folder: &Path) -> Result<()> {
         .log_file_bytes(2 << 10)
         .log_max_bytes(32 << 10)
         .clock(clock.clone())
-        .file_system(disk.clone())
+        .file_system(Arc::new(copying_before_a_rename(kill.clone())))
         .without_threads();
     let first_run = tempfile::tempdir().unwrap();
     let store = options.open(&first_run)?;
@@ -66,8 +67,18 @@ pub fn generate(folder: &Path) -> Result<()> {
     assert!(clock.now_ms() <= END_MS);
 
     fs::write(folder.join("contents.txt"), contents_of(&store).to_string()).unwrap();
-    disk.copy_at_next_rename(folder.join("killed"));
+    *kill.lock().unwrap() = Some(folder.join("killed"));
     store.close()
+}
+
+/// Once `target` is set, copies the store there just before its manifest is next replaced.
+fn copying_before_a_rename(target: Arc<Mutex<Option<PathBuf>>>) -> HookedDisk {
+    HookedDisk::new(move |call, path| {
+        if let Some(target) = target.lock().unwrap().take_if(|_| call == Call::Rename) {
+            copy_folder(path.parent().unwrap(), &target);
+        }
+        Ok(())
+    })
 }
 
 fn tick_id(number: u64) -> Id {

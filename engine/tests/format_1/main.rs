@@ -11,6 +11,8 @@
 mod contents;
 mod engine;
 mod generator;
+#[path = "../support/hooked_disk.rs"]
+mod hooked_disk;
 mod machine;
 mod reader;
 

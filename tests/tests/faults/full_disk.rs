@@ -164,3 +164,23 @@ fn out_of_inodes_until_other_files_go() {
     fs::remove_dir_all(&crowd).unwrap();
     scene.expect_appends_to_resume();
 }
+
+#[test]
+#[ignore = "needs root, to mount a file system"]
+fn a_backup_that_does_not_fit_leaves_nothing() {
+    let shelf = Volume::new(Format::Ext4);
+    shelf.leave_free(FILLER, 2 << 20);
+    let backups = shelf.path().join("backups");
+    let daemon = Daemon::start(&["--backup-dir", backups.to_str().unwrap()]);
+    let (mut client, mut ticks) = (daemon.client(), Ledger::new("ticks", ENTRY_BYTES));
+    ticks.append(&mut client, 100);
+
+    let refusal = client.run("BACKUP monday");
+    assert!(refusal.error().contains("cannot fit the backup"), "{refusal}");
+    assert_eq!(backups.read_dir().unwrap().count(), 0);
+    ticks.append(&mut client, 1);
+
+    fs::remove_file(shelf.path().join(FILLER)).unwrap();
+    client.ok("BACKUP monday");
+    ticks.check(&mut Daemon::start_in(&backups.join("monday"), &[]).client());
+}

@@ -48,6 +48,15 @@ fn everything(store: &Store) -> String {
     format!("{:?}", daemon.client().pipeline(lines))
 }
 
+/// The log file and the row of `inspect` for the batch that starts with `id`.
+fn log_record(store: &Store, id: &str) -> (String, Json) {
+    let mut records = store.files(".log").into_iter().flat_map(|file| {
+        let records = store.parts(&file, "record").into_iter();
+        records.map(move |it| (file.clone(), it))
+    });
+    records.find(|it| it.1["first_id"] == id).unwrap()
+}
+
 fn warns(plan: &Json, words: &str) -> bool {
     plan["warnings"].to_string().contains(words)
 }
@@ -78,6 +87,41 @@ fn a_bad_block_costs_only_its_own_entries() {
     let daemon = store.start();
     assert_eq!(ids(&mut daemon.client(), "ticks"), left);
     assert_eq!(daemon.client().ok("XPENDING ticks alerts")[0].integer(), 3);
+}
+
+#[test]
+fn a_plan_that_loses_changes_names_the_limits_that_they_may_have_lifted() {
+    let store = Store::sample();
+    let daemon = store.start();
+    let mut client = daemon.client();
+    client.ok("EXPIRE small 86400");
+    client.ok("XPOLICY SET ticks MAXLEN 1000");
+    append(&mut client, "unlimited", 1..=1);
+    client.ok("XPOLICY SET unlimited MAXLEN 0");
+    client.ok("SAVE");
+    append(&mut client, "ticks", 700..=700);
+    client.ok("PERSIST small");
+    client.ok("XPOLICY SET ticks MAXLEN 0");
+    drop(daemon);
+    let named = |plan: &Json| {
+        let warnings = plan["warnings"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
+        let mut keys = Vec::from_iter(
+            warnings.filter_map(|it| Some(it.split_once(" in database 0 has an expiry")?.0.into())),
+        );
+        keys.sort();
+        keys
+    };
+
+    let (file, record) = log_record(&store, "700-0");
+    store.harm(&file, &record);
+    let warned: Vec<String> = named(&repair(&store));
+    assert_eq!(warned, ["\"small\"", "\"ticks\""]);
+    assert!(store.start().client().ok("TTL small").integer() > 0);
+
+    // The limits still stand, but a bad block hides no change.
+    let file = &store.files(".seg").into_iter().find(|it| it.starts_with("segments")).unwrap();
+    store.harm(file, &store.parts(file, "block")[4]);
+    assert_eq!(named(&store.tool("repair DIR --json").exits(1).json()), [""; 0]);
 }
 
 #[test]
@@ -122,11 +166,7 @@ fn missing_short_and_foreign_files_cost_what_they_held() {
 #[test]
 fn a_corrupt_log_is_cut_and_its_ids_are_not_issued_again() {
     let store = Store::sample();
-    let records = store.files(".log").into_iter().flat_map(|file| {
-        let records = store.parts(&file, "record").into_iter();
-        records.map(move |it| (file.clone(), it))
-    });
-    let (file, record) = { records }.find(|it| it.1["first_id"] == "610-0").unwrap();
+    let (file, record) = log_record(&store, "610-0");
     store.harm(&file, &record);
 
     let mut server = Command::new(server_binary());
