@@ -124,6 +124,11 @@ impl<'a> StreamView<'a> {
         is_current.then_some(self.stream.counters.last_id)
     }
 
+    /// For how many seconds it remembers idempotency keys, and how many for each producer.
+    pub fn idempotency_window(&self) -> (u64, u64) {
+        (self.stream.window.seconds.into(), self.stream.window.keys_per_producer.into())
+    }
+
     /// Whether it remembers any key of an idempotent append.
     pub fn has_idempotency_keys(&self) -> bool {
         self.stream.remembered.key_count() > 0

@@ -42,7 +42,8 @@ pub struct Outline {
     pub entries_added: u64,
     pub expires_at: Option<u64>,
     pub groups: BTreeMap<Name, Group>,
-    /// These two are never carried, only reported.
+    /// These three are never carried, only reported. The window is seconds and keys per producer.
+    pub idempotency_window: Option<(u64, u64)>,
     pub has_idempotency: bool,
     pub has_policies: bool,
 }

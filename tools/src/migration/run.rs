@@ -14,6 +14,9 @@ use super::copy::{RELEASED_OWNER, adopt_released, build};
 use super::model::{Key, Outline, Source, Target};
 use crate::output::{Progress, counted};
 
+/// The idempotency window of a new stream, in Thalweg and in Redis.
+const DEFAULT_WINDOW: (u64, u64) = (100, 100);
+
 pub struct Migration<'a> {
     pub source: &'a mut dyn Source,
     pub target: &'a mut dyn Target,
@@ -233,8 +236,10 @@ fn losses(outlines: Vec<&Outline>, can_release: bool) -> Vec<String> {
     let adopted = rows.filter(|it| !can_release && it.owner.is_none()).count();
     let release = format!("the release (the consumer {RELEASED_OWNER:?} is now the owner)");
     let idempotency = "the idempotency records";
+    let windows = streams(|it| it.idempotency_window.is_some_and(|it| it != DEFAULT_WINDOW));
     [
         (idempotency, streams(|it| it.has_idempotency), "stream", "streams"),
+        ("the idempotency settings (XCFGSET)", windows, "stream", "streams"),
         ("the policies", streams(|it| it.has_policies), "stream", "streams"),
         ("the seen and active times", consumers, "consumer", "consumers"),
         (&release, adopted, "pending entry", "pending entries"),

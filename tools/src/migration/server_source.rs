@@ -67,6 +67,7 @@ impl Source for Server {
         // Redis 6.2 lacks the counters. They start as they would after its own upgrade.
         let length = info.field("length")?.number()?;
         let max_deleted = info.optional("max-deleted-entry-id")?;
+        let seconds = info.optional_number("idmp-duration")?;
         Ok(Some(Outline {
             length,
             last_id: info.field("last-generated-id")?.id()?,
@@ -74,6 +75,7 @@ impl Source for Server {
             entries_added: info.optional_number("entries-added")?.unwrap_or(length),
             expires_at: self.expires_at(key)?,
             groups,
+            idempotency_window: seconds.zip(info.optional_number("idmp-maxsize")?),
             has_idempotency: info.optional_number("iids-tracked")?.unwrap_or(0) > 0,
             has_policies: false,
         }))

@@ -70,6 +70,7 @@ impl Source for StoreSource {
             entries_added: summary.entries_added,
             expires_at: summary.expires_at,
             groups: (stream.groups().map(|it| (it.name.clone(), group(it)))).collect(),
+            idempotency_window: Some(stream.idempotency_window()),
             has_idempotency: stream.has_idempotency_keys(),
             has_policies: stream.has_own_policies(),
         }))

@@ -7,7 +7,8 @@ mod relay;
 use std::fs;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use thalweg_tests::{Daemon, free_port, wait_until};
+use serde_json::json;
+use thalweg_tests::{Client, Daemon, free_port, wait_until};
 
 use self::fixture::{STREAMS, describe, export, fill, fill_released, import, results};
 use self::relay::relay;
@@ -85,6 +86,35 @@ fn a_stream_that_changes_is_reported_and_redone() {
             assert_eq!(results(&import(&store, origin.port(), "").exits(0)), ["copied"]);
         }
     }
+}
+
+#[test]
+fn a_stale_copy_is_removed_unless_a_client_has_written_to_it() {
+    for (during_the_comparison, length) in [("PING", 0), ("XADD s 7 only here", 4)] {
+        let (store, back) = (Store::empty(), Daemon::start(&[]));
+        let daemon = store.start();
+        let (mut source, mut target) = (daemon.client(), back.client());
+        append(&mut source, "s", 1..=3);
+        let port = relay(back.port(), "RENAMENX", 1, move || !source.ok("XADD s 9 a b").is_nil());
+        let port = relay(port, "XRANGE", 1, move || !target.ok(during_the_comparison).is_nil());
+        assert_eq!(results(&export(&store, port, "").exits(1)), ["changed"]);
+        assert_eq!(back.client().ok("XLEN s").integer(), length);
+    }
+}
+
+#[test]
+fn idempotency_settings_are_listed_as_omitted() {
+    let (origin, store) = (Daemon::start(&[]), Store::empty());
+    let fill = |client: &mut Client| {
+        ["usual", "longer", "larger"].iter().for_each(|key| append(client, key, 1..=1));
+        client.ok("XCFGSET longer IDMP-DURATION 3600");
+        client.ok("XCFGSET larger IDMP-MAXSIZE 5000");
+    };
+    let omitted = json!(["the idempotency settings (XCFGSET) of 2 streams"]);
+    fill(&mut origin.client());
+    assert_eq!(import(&Store::empty(), origin.port(), "").exits(0).json()["omitted"], omitted);
+    fill(&mut store.start().client());
+    assert_eq!(export(&store, Daemon::start(&[]).port(), "").exits(0).json()["omitted"], omitted);
 }
 
 #[test]

@@ -20,6 +20,7 @@ fn redis_to_thalweg_to_redis() {
     fill(&mut client);
     fill_released(&mut client);
     client.ok("XADD drained IDMP shop order-7 * a b");
+    client.ok("XCFGSET orders IDMP-DURATION 3600");
     client.ok("XSETID empty 0-9 ENTRIESADDED 12 MAXDELETEDID 0-4");
     client.ok("SET greeting hello");
     let run = import(&store, origin.port(), "").exits(0);
@@ -27,6 +28,7 @@ fn redis_to_thalweg_to_redis() {
     let omitted = json!([
         "1 key of type string in database 0, such as \"greeting\"",
         "the idempotency records of 1 stream",
+        "the idempotency settings (XCFGSET) of 1 stream",
         "the seen and active times of 5 consumers",
     ]);
     assert_eq!(run.json()["omitted"], omitted);
