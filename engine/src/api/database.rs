@@ -43,6 +43,29 @@ impl Database {
         self.clone().into_stream(key)
     }
 
+    /// Hints that the streams with these keys are about to be appended to.
+    ///
+    /// It changes no result. Among thousands of streams, appends mostly wait for
+    /// the processor's cache, and this fills it for several at once. Give a few
+    /// dozen keys at a time. Where the hint would gain nothing, `keys` is not read.
+    ///
+    /// ```
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let session = thalweg::Store::open(&folder)?.session();
+    /// let market = session.database(0)?;
+    /// let ticks = [("BBCA", "9530"), ("TLKM", "2710")];
+    /// market.prefetch(ticks.iter().map(|(symbol, _)| symbol));
+    /// for (symbol, price) in ticks {
+    ///     market.stream(symbol).append([("price", price)])?;
+    /// }
+    /// session.commit().wait()
+    /// # }
+    /// ```
+    pub fn prefetch(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) {
+        self.caller.core().prefetch(self.index, keys.into_iter());
+    }
+
     /// Counts the streams.
     pub fn info(&self) -> Result<DatabaseInfo> {
         self.caller.run(|op| op.database_info(self.index))

@@ -137,6 +137,16 @@ impl Block {
         }
     }
 
+    /// Reads a little of each place that the next push will touch. The result means nothing.
+    #[inline]
+    pub fn glance(&self) -> u64 {
+        let byte = |byte: Option<&u8>| byte.copied().map_or(0, u64::from);
+        let names = self.names.last().map_or(&[][..], |it| self.slice(it.start, it.end));
+        (byte(names.first()) ^ byte(names.last()) ^ byte(self.data.last()))
+            ^ self.ids.last().map_or(0, |id| id.seq)
+            ^ self.rows.last().map_or(0, |row| row.end.into())
+    }
+
     /// Adds the entries of `other` at these ordinals.
     pub fn push_from(&mut self, other: &Block, ordinals: Range<u64>) {
         for index in other.index_of(ordinals.start)..other.index_of(ordinals.end) {

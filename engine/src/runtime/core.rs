@@ -12,7 +12,7 @@ use crate::checkpoint::Checkpointer;
 use crate::error::{Error, Result};
 use crate::log::{CommitLog, FailureNotice};
 use crate::ops::{Inbox, Live, Loaded, Op, Services, Step, Stop};
-use crate::state::State;
+use crate::state::{PREFETCHED_KEYS, State};
 use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::types::time::Millis;
 use crate::types::{Settings, Stats, Timing};
@@ -307,6 +307,15 @@ impl Core {
             }
         }
         live.waiters.remove(arrival);
+    }
+
+    pub fn prefetch(&self, database: u8, keys: impl Iterator<Item = impl AsRef<[u8]>>) {
+        if self.shared.lock().state.gains_from_prefetch(database) {
+            // The caller's code must not run under the lock.
+            let keys: Vec<_> = keys.take(PREFETCHED_KEYS).collect();
+            let keys: Vec<&[u8]> = keys.iter().map(AsRef::as_ref).collect();
+            self.shared.lock().state.prefetch(database, &keys);
+        }
     }
 
     pub fn subscribe(&self, capacity: usize) -> Arc<Inbox> {

@@ -189,8 +189,7 @@ fn known(database: u8) -> Decoded<u8> {
 impl Stream {
     #[inline]
     fn mark_dirty(&mut self, dirty_streams: &mut Vec<u64>) {
-        if self.changes.is_none() {
-            self.changes = Some(Box::default());
+        if !mem::replace(&mut self.is_dirty, true) {
             dirty_streams.push(self.number);
         }
     }

@@ -51,9 +51,11 @@ impl State {
 
 impl Stream {
     fn take_changes(&mut self, records: &mut Records) {
-        let (stream, mut changes) = (self.number, self.changes.take().unwrap_or_default());
+        let stream = self.number;
+        self.is_dirty = false;
         self.extents.close();
         Effect::SetCounters { stream, counters: self.counters }.encode(&mut records.catalog);
+        let Some(mut changes) = self.changes.take() else { return };
 
         changes.buried.sort_unstable();
         let mut written = self.counters.head;

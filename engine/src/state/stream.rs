@@ -34,6 +34,8 @@ pub(crate) struct Stream {
     pub policies: Option<Box<Policies>>,
     /// When housekeeping will next look at the stream.
     pub(super) timer: Option<Millis>,
+    /// Whether the next checkpoint knows that it has to look at the stream.
+    pub(super) is_dirty: bool,
     pub(super) changes: Option<Box<StreamChanges>>,
     /// What the store's totals count for this stream.
     pub(super) counted: Footprint,
@@ -91,6 +93,7 @@ impl Stream {
             acked_scan: None,
             policies: None,
             timer: None,
+            is_dirty: false,
             changes: None,
             counted: Footprint::default(),
         }

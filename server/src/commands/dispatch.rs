@@ -110,6 +110,11 @@ impl Executor {
         self.session.set_nonblocking(on_network_thread);
     }
 
+    /// The database that the client has selected.
+    pub fn database(&self) -> &Database {
+        &self.databases[self.client.database]
+    }
+
     /// The wait for everything that the replies so far could show.
     pub fn commit(&self) -> Commit {
         self.session.commit()

@@ -1,5 +1,6 @@
 //! Turns a connection's received bytes into replies, without touching its socket.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::input::Input;
@@ -8,6 +9,10 @@ use crate::resp::{Decoder, ProtocolError, RequestLimits};
 
 /// How long one connection runs before the others get a turn.
 const TIME_SLICE: Duration = Duration::from_millis(1);
+
+const LOOK_AHEAD_REQUESTS: usize = 32;
+/// Less input is hardly a pipeline, and more would be decoded over and over as it arrives.
+const LOOK_AHEAD_BYTES: RangeInclusive<usize> = 512..=64 << 10;
 
 /// Enough for `HELLO 3 AUTH user password SETNAME name`, and little more.
 const UNAUTHENTICATED_LIMITS: RequestLimits = RequestLimits {
@@ -46,7 +51,12 @@ impl Pipeline {
     /// changes thread is never copied.
     pub fn run(&mut self) -> Pause {
         let slice_end = self.executor.begin_batch() + TIME_SLICE;
+        let mut requests = 0;
         let pause = loop {
+            if requests % LOOK_AHEAD_REQUESTS == 0 {
+                self.look_ahead();
+            }
+            requests += 1;
             if let Some(pause) = self.run_one() {
                 break pause;
             }
@@ -62,6 +72,16 @@ impl Pipeline {
             self.input.read_little();
         }
         pause
+    }
+
+    /// Tells the engine which keys the next requests will use.
+    fn look_ahead(&self) {
+        let unread = self.input.unread();
+        if unread.len() >= *LOOK_AHEAD_BYTES.start() && self.executor.client.login.is_authenticated() {
+            let (ahead, limits) = (&unread[..unread.len().min(*LOOK_AHEAD_BYTES.end())], self.limits());
+            let keys = Decoder::second_arguments(ahead, &limits).take(LOOK_AHEAD_REQUESTS);
+            self.executor.database().prefetch(keys);
+        }
     }
 
     #[inline]

@@ -108,6 +108,22 @@ impl Decoder {
         }
     }
 
+    /// The second argument, which as a rule is a key, of each whole array request in `input`.
+    pub fn second_arguments<'a>(
+        input: &'a [u8],
+        limits: &RequestLimits,
+    ) -> impl Iterator<Item = &'a [u8]> {
+        let (mut decoder, mut rest) = (Self::default(), input);
+        std::iter::from_fn(move || {
+            if !(rest.starts_with(b"*") && decoder.decode(rest, limits) == Ok(true)) {
+                return None;
+            }
+            let argument = decoder.spans.get(1).and_then(|span| rest.get(span.clone()));
+            rest = rest.get(decoder.finish()..)?;
+            Some(argument.unwrap_or_default())
+        })
+    }
+
     /// Forgets the complete request, and returns its length in the input.
     #[inline]
     pub fn finish(&mut self) -> usize {

@@ -1,0 +1,51 @@
+//! Brings what an append needs into the processor's cache, for many streams at once.
+//!
+//! An append follows six pointers from a key to the end of a block. Among
+//! thousands of streams each is a cache miss that must wait for the one before.
+//! Taking one step for every stream before the next step lets the misses overlap.
+
+use std::hint::black_box;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::extents::Place;
+use super::store::State;
+
+/// More streams than this at once would push each other out of the cache.
+pub(crate) const PREFETCHED_KEYS: usize = 64;
+/// Fewer streams than this stay in the cache by themselves.
+const MANY_STREAMS: u64 = 512;
+
+type Batch<T> = SmallVec<[T; PREFETCHED_KEYS]>;
+
+impl State {
+    pub fn gains_from_prefetch(&self, database: u8) -> bool {
+        self.keyspace(database).len() >= MANY_STREAMS
+    }
+
+    pub fn prefetch(&self, database: u8, keys: &[&[u8]]) {
+        let keyspace = self.keyspace(database);
+        let numbers: Batch<_> = keys.iter().filter_map(|key| keyspace.get(key)).collect();
+        let streams: Batch<_> = numbers.iter().filter_map(|number| self.get(*number)).collect();
+        for stream in &streams {
+            let counters = &stream.counters;
+            black_box((counters.last_id, counters.end, counters.entries_added));
+            black_box((stream.is_dirty, stream.policies.is_some(), stream.extents.bytes().memory));
+        }
+        let extents: Batch<_> = streams.iter().filter_map(|it| it.extents.list().back()).collect();
+        for extent in &extents {
+            black_box((extent.span.first, extent.span.last_id, extent.is_in_memory()));
+        }
+        let blocks = extents.iter().filter_map(|extent| match &extent.place {
+            Place::Memory(block) => Some(block),
+            Place::Stored(_) => None,
+        });
+        for block in blocks.clone() {
+            black_box((Arc::strong_count(block), block.heap_bytes()));
+        }
+        for block in blocks {
+            black_box(block.glance());
+        }
+    }
+}
