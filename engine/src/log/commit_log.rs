@@ -10,25 +10,17 @@ use std::sync::atomic::Ordering;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
+use super::queue::{FailureNotice, Mark, Queue};
 use super::replay::LogEnd;
 use super::ring::Ring;
 use crate::error::{Error, Result};
 use crate::format::{LOG_FRAME_BYTES, LogFrame, Put};
 use crate::storage::ManifestFile;
 use crate::sync::{AtomicU64, Condvar, Mutex, MutexGuard};
-use crate::types::{Fsync, Stats, Timing};
+use crate::types::{Fsync, Stats};
 
 /// A buffer that one huge commit has stretched past this is given back.
 const KEPT_BUFFER_BYTES: usize = 4 << 20;
-
-/// A batch boundary: the last commit before it, and its position.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Mark {
-    pub sequence: u64,
-    pub position: u64,
-}
-
-pub(crate) type FailureNotice = Box<dyn FnOnce(&Error) + Send>;
 
 pub(crate) struct CommitLog {
     pub ring: Ring,
@@ -46,42 +38,6 @@ pub(crate) struct CommitLog {
     claimed: AtomicU64,
 }
 
-struct Queue {
-    commits: Vec<u8>,
-    last_sequence: u64,
-    written: Mark,
-    synced: Mark,
-    /// No commit beyond this position is vouched for by a later frame.
-    vouched: u64,
-    /// Where the last batch that held commits ends.
-    commits_end: u64,
-    policy: Fsync,
-    /// When the leader began, and the size of its batch.
-    leader: Option<(Instant, usize)>,
-    /// The leader's buffers, kept between batches.
-    buffers: (Vec<u8>, Vec<u8>),
-    blocked_threads: usize,
-    tasks: Vec<(u64, Waker)>,
-    writer_sleeps: bool,
-    writer_stops: bool,
-    failure: Option<Error>,
-    failure_notices: Vec<FailureNotice>,
-    batches: u64,
-    logged_bytes: u64,
-    syncs: Timing,
-    syncing_since: Option<Instant>,
-}
-
-impl Queue {
-    fn done(&self) -> u64 {
-        if self.policy == Fsync::Always { self.synced.sequence } else { self.written.sequence }
-    }
-
-    fn has_work_for_writer(&self) -> bool {
-        !self.tasks.is_empty() && self.leader.is_none() && self.done() < self.last_sequence
-    }
-}
-
 impl CommitLog {
     /// Goes on from where replay ended, under a new epoch.
     pub fn resume(
@@ -95,33 +51,12 @@ impl CommitLog {
         ring.rewrite(end.synced..end.position)?;
         ring.sync(end.synced..end.position)?;
         let mark = Mark { sequence: end.sequence, position: end.position };
-        let queue = Queue {
-            commits: Vec::new(),
-            last_sequence: mark.sequence,
-            written: mark,
-            synced: mark,
-            vouched: mark.position,
-            commits_end: mark.position,
-            policy,
-            leader: None,
-            buffers: Default::default(),
-            blocked_threads: 0,
-            tasks: Vec::new(),
-            writer_sleeps: false,
-            writer_stops: false,
-            failure: None,
-            failure_notices: Vec::new(),
-            batches: 0,
-            logged_bytes: 0,
-            syncs: Timing::default(),
-            syncing_since: None,
-        };
         let log = Self {
             ring,
             manifest: Mutex::new(manifest),
             epoch: end.epoch.saturating_add(1),
             file_bytes,
-            queue: Mutex::new(queue),
+            queue: Mutex::new(Queue::new(mark, policy)),
             progress: Condvar::default(),
             work: Condvar::default(),
             done: AtomicU64::new(mark.sequence),
@@ -170,8 +105,7 @@ impl CommitLog {
     }
 
     pub fn backlog_bytes(&self) -> usize {
-        let queue = self.queue.lock();
-        queue.commits.len() + queue.leader.map_or(0, |(_, bytes)| bytes)
+        self.queue.lock().backlog_bytes()
     }
 
     pub fn written(&self) -> Mark {
@@ -453,12 +387,7 @@ impl CommitLog {
     }
 
     pub fn report(&self, stats: &mut Stats) {
-        let queue = self.queue.lock();
-        (stats.batches, stats.logged_bytes, stats.syncs) =
-            (queue.batches, queue.logged_bytes, queue.syncs);
-        let since =
-            queue.leader.map(|(since, _)| since).into_iter().chain(queue.syncing_since).min();
-        stats.sync_running_for = since.map(|since| since.elapsed());
+        self.queue.lock().report(stats);
         stats.log_bytes = self.ring.capacity();
     }
 }
