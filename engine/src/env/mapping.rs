@@ -5,6 +5,7 @@
 use std::fs;
 use std::io;
 use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 
 use memmap2::{Mmap, MmapOptions};
 
@@ -14,13 +15,25 @@ pub(super) struct FileMap(Mmap);
 
 /// Maps the first `len` bytes of `file`, or all of a shorter one.
 pub(super) fn map(file: &fs::File, len: u64) -> io::Result<FileMap> {
+    // The map keeps this lock after the descriptor is closed. Where locks fail, so does `exclude_maps`.
+    if fs2::FileExt::try_lock_shared(file).is_err_and(|it| it.kind() == io::ErrorKind::WouldBlock)
+        && file.metadata()?.nlink() == 0
+    {
+        return Err(io::ErrorKind::NotFound.into());
+    }
     let len = usize::try_from(len.min(file.metadata()?.len())).map_err(io::Error::other)?;
     // SAFETY: a map is sound while its bytes neither change nor are truncated.
     // The engine maps only a file's checkpointed length, and writes and truncates
-    // only beyond it; an unlinked file lives on under its maps; and the folder
-    // lock keeps other stores out. A program that edits the files regardless
-    // breaks the stated terms of use.
+    // only beyond it; an unlinked file is shrunk only after `exclude_maps`; and
+    // the folder lock keeps other stores out. A program that edits the files
+    // regardless breaks the stated terms of use.
     unsafe { MmapOptions::new().len(len).map(file) }.map(FileMap)
+}
+
+/// Whether no process has mapped the unlinked `file`, and none can until it is closed.
+pub(super) fn exclude_maps(file: &fs::File) -> bool {
+    // Elsewhere a map does not keep its lock.
+    cfg!(target_os = "linux") && fs2::FileExt::try_lock_exclusive(file).is_ok()
 }
 
 impl FileMap {

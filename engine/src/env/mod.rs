@@ -2,6 +2,7 @@
 
 mod mapping;
 mod os;
+mod removal;
 
 use std::ffi::OsString;
 use std::fmt::Debug;

@@ -7,7 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::SystemTime;
 
-use super::{Access, Clock, File, FileSystem, Mapping, mapping};
+use super::{Access, Clock, File, FileSystem, Mapping, mapping, removal};
 use crate::types::time;
 
 /// The operating system's clock.
@@ -45,7 +45,7 @@ impl FileSystem for OsFileSystem {
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        fs::remove_file(path)
+        removal::remove(path)
     }
 
     fn create_dir(&self, path: &Path) -> io::Result<()> {
