@@ -174,10 +174,14 @@ impl Checkpointer {
         for job in &cut.jobs {
             if let Some(segment) = &job.segment {
                 let mut segments = SegmentWriter::new(output, &self.blocks, job.stream, segment)?;
-                packer.pack(job, |block| segments.write(output, block))?;
+                packer.pack(job, |block| {
+                    self.give_way(cut);
+                    segments.write(output, block)
+                })?;
                 segments.finish(output)?;
             } else {
                 packer.pack(job, |block| {
+                    self.give_way(cut);
                     block.map_or(Ok(()), |block| tails.write(output, job.stream, block))
                 })?;
             }
@@ -189,6 +193,14 @@ impl Checkpointer {
         });
         self.stuck_tails.append(&mut packer.unreadable);
         Ok(files)
+    }
+
+    /// A thread that wakes on this one's core would otherwise wait out its time
+    /// slice. Under heavy writes it is the checkpoint that must not be late.
+    fn give_way(&self, cut: &Cut) {
+        if self.log.claimed().saturating_sub(cut.written.position) < self.sizes.log_max / 64 {
+            std::thread::yield_now();
+        }
     }
 
     fn commit(&mut self, cut: &Cut, replay_from: u64, journals: Manifest) -> Result<()> {
@@ -222,8 +234,9 @@ impl Checkpointer {
 
     /// Unlinks the files that nothing needs. Call it only once the state has been
     /// told of the last placements, or it could still send a read to one of them.
-    pub fn tidy(&mut self) {
-        self.unneeded.retain(|file| !self.blocks.try_discard(*file));
+    /// Once `must_stop` says so, the rest is left for the next call.
+    pub fn tidy(&mut self, must_stop: impl Fn() -> bool) {
+        self.unneeded.retain(|file| must_stop() || !self.blocks.try_discard(*file));
     }
 
     /// After a checkpoint has run out of space, frees what can be freed without

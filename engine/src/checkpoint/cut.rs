@@ -10,6 +10,8 @@ use crate::storage::{SegmentRef, Source};
 
 /// Small tail blocks are merged once a stream has this many in a row.
 const MAX_SMALL_BLOCKS: usize = 8;
+/// And once it has two, if on average they are smaller than this: hardly more than their bookkeeping.
+const TINY_BLOCK_BYTES: u64 = 256;
 /// Each segment that a checkpoint touches costs a sync. When many streams have a
 /// run ready at once, the rest wait in the tail journal for a later checkpoint.
 const MAX_SEGMENTS_FROM_TAILS: usize = 64;
@@ -99,7 +101,9 @@ fn tail_job_len(stream: &Stream, sizes: &Sizes, may_copy: bool) -> usize {
         }
         (small, bytes) = (small + 1, bytes + raw_len);
     }
-    let merges = may_copy && (small >= MAX_SMALL_BLOCKS || bytes >= sizes.small_block());
+    let are_tiny = small >= 2 && bytes < (small + new) as u64 * TINY_BLOCK_BYTES;
+    let merges =
+        may_copy && (are_tiny || small >= MAX_SMALL_BLOCKS || bytes >= sizes.small_block());
     new + if merges { small } else { 0 }
 }
 

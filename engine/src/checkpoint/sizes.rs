@@ -80,7 +80,9 @@ impl Sizes {
     }
 
     /// A checkpoint starts when the log holds this much, and has the rest to finish in.
-    pub fn checkpoint_trigger(&self) -> u64 {
-        self.log_max / 8 * 3
+    /// Its cost follows the streams that changed too, so with many it waits for more.
+    pub fn checkpoint_trigger(&self, changed_streams: usize) -> u64 {
+        let eighth = self.log_max / 8;
+        3 * eighth + (changed_streams as u64 * 2048).min(2 * eighth)
     }
 }

@@ -10,6 +10,8 @@ use crate::types::time::from_millis;
 
 /// Placements are published this many at a time, so that others get the lock in between.
 const PLACEMENTS_PER_TURN: usize = 256;
+/// Unlinking gets this long before it gives way to a checkpoint, so that it keeps up.
+const TIDYING_MS: u64 = 50;
 /// The pause after a failed checkpoint, and between those that only free segments.
 pub(super) const CHECKPOINT_PAUSE: Duration = Duration::from_secs(1);
 
@@ -28,7 +30,7 @@ impl Core {
 
     /// The background thread's step.
     pub(super) fn checkpoint_if_due(&self) -> Result<()> {
-        self.checkpointer.lock().tidy();
+        self.tidy(&mut self.checkpointer.lock());
         self.checkpoint_unless(|| {
             let shared = self.shared.lock();
             let (changes, idle) =
@@ -36,7 +38,7 @@ impl Core {
             let is_due = if shared.checkpoints.is_failing {
                 idle >= CHECKPOINT_PAUSE
             } else {
-                self.is_log_filling()
+                self.log_wants_checkpoint(&shared.state)
                     || (idle >= CHECKPOINT_PAUSE
                         && (changes.is_urgent
                             || !(changes.dead_files.is_empty() && changes.garbage.is_empty())))
@@ -44,6 +46,12 @@ impl Core {
             };
             !is_due
         })
+    }
+
+    /// A huge trim's files take seconds to free, which a filling log cannot wait for.
+    fn tidy(&self, checkpointer: &mut Checkpointer) {
+        let turn_end = self.config.clock.now_ms().saturating_add(TIDYING_MS);
+        checkpointer.tidy(|| self.is_log_filling() && self.config.clock.now_ms() > turn_end);
     }
 
     pub(super) fn run_checkpoint(
@@ -102,11 +110,12 @@ impl Core {
             }
         });
         drop(cut);
-        checkpointer.tidy();
 
         // In this order, so that what was written is never missing from both figures.
         self.measure_free_space();
         self.services.admission.replay_from.store(checkpointer.last().replay_from, Relaxed);
+        self.tidy(checkpointer);
+        self.measure_free_space();
         let mut shared = self.shared.lock();
         let spare_bytes = self.services.admission.spare_bytes(&shared.state, self.log());
         let record = &mut shared.checkpoints;

@@ -247,7 +247,7 @@ impl Core {
         {
             self.bells.housekeeper.ring();
         }
-        if self.is_log_filling() && !shared.checkpoints.is_failing {
+        if self.log_wants_checkpoint(state) && !shared.checkpoints.is_failing {
             self.bells.checkpointer.ring();
         }
         if self.log_should_grow() {
@@ -257,7 +257,13 @@ impl Core {
 
     #[inline]
     pub(super) fn is_log_filling(&self) -> bool {
-        self.services.admission.replay_bytes(self.log()) > self.config.sizes.checkpoint_trigger()
+        self.services.admission.replay_bytes(self.log()) > self.config.sizes.checkpoint_trigger(0)
+    }
+
+    #[inline]
+    pub(super) fn log_wants_checkpoint(&self, state: &State) -> bool {
+        let trigger = self.config.sizes.checkpoint_trigger(state.changes.streams.len());
+        self.services.admission.replay_bytes(self.log()) > trigger
     }
 
     /// Whether the log is in its last file, and may have another.

@@ -142,3 +142,24 @@ fn an_entry_larger_than_the_whole_log_is_taken_and_the_log_shrinks_back() {
         Some(&value[..])
     );
 }
+
+#[test]
+fn a_prefetch_reads_its_keys_only_among_many_streams_and_changes_nothing() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = tiny().open(&dir).unwrap();
+    let database = store.database(0).unwrap();
+    let lengths_seen = || {
+        let mut lengths = Vec::new();
+        let keys = ["0", "599", "missing"].into_iter();
+        database.prefetch(keys.inspect(|key| lengths.push(store.stream(key).len().unwrap())));
+        lengths
+    };
+    assert_eq!(lengths_seen(), []);
+    for key in 0..600 {
+        fill(&store.stream(key.to_string()), 1..3);
+    }
+    let changes = store.stats().changes;
+    assert_eq!(lengths_seen(), [2, 2, 0]);
+    assert_eq!(store.stats().changes, changes);
+    assert!(!store.stream("missing").exists().unwrap());
+}

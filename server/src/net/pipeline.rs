@@ -77,8 +77,11 @@ impl Pipeline {
     /// Tells the engine which keys the next requests will use.
     fn look_ahead(&self) {
         let unread = self.input.unread();
-        if unread.len() >= *LOOK_AHEAD_BYTES.start() && self.executor.client.login.is_authenticated() {
-            let (ahead, limits) = (&unread[..unread.len().min(*LOOK_AHEAD_BYTES.end())], self.limits());
+        if unread.len() >= *LOOK_AHEAD_BYTES.start()
+            && self.executor.client.login.is_authenticated()
+        {
+            let (ahead, limits) =
+                (&unread[..unread.len().min(*LOOK_AHEAD_BYTES.end())], self.limits());
             let keys = Decoder::second_arguments(ahead, &limits).take(LOOK_AHEAD_REQUESTS);
             self.executor.database().prefetch(keys);
         }

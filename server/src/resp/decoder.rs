@@ -338,4 +338,14 @@ mod tests {
         assert_eq!(decoder.decode(b"*1000000000\r\n$9\r\n", &limits), Ok(false));
         assert_eq!(decoder.spans.capacity(), 0);
     }
+
+    #[test]
+    fn looking_ahead_gives_the_keys_of_whole_requests() {
+        let input =
+            b"*2\r\n$4\r\nXLEN\r\n$1\r\na\r\n*1\r\n$4\r\nPING\r\n*2\r\n$3\r\nDEL\r\n$2\r\nbc\r\n";
+        let keys = |len| Decoder::second_arguments(&input[..len], &LIMITS).collect::<Vec<_>>();
+        assert_eq!(keys(input.len()), [&b"a"[..], b"", b"bc"]);
+        assert_eq!(keys(input.len() - 1), [&b"a"[..], b""]);
+        assert!(keys(20).is_empty());
+    }
 }
