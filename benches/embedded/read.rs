@@ -62,7 +62,7 @@ fn work(workers: &Group, count: usize) -> Result<()> {
     let consumer = workers.consumer("worker");
     let mut entries = consumer.read(count, Wait::No)?;
     if entries.is_empty() {
-        workers.set_cursor(Start::Beginning, None)?;
+        workers.set_cursor(Start::Beginning)?;
         entries = consumer.read(count, Wait::No)?;
     }
     let acknowledged = workers.ack(entries.iter().map(Entry::id))?;

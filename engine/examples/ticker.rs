@@ -15,10 +15,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let dir = std::env::args_os().nth(1).map_or(scratch.path().into(), PathBuf::from);
     let store = Store::open(dir)?;
     let ticks = store.stream("market:BBCA");
-    let alerts = match ticks.create_group("alerts", Start::Beginning) {
-        Err(thalweg::Error::GroupExists) => ticks.group("alerts"),
-        created => created?,
-    };
+    let alerts = ticks.ensure_group("alerts", Start::Beginning)?;
 
     let producer = thread::spawn({
         let ticks = ticks.clone();
@@ -57,6 +54,6 @@ fn produce(ticks: &Stream) -> thalweg::Result<()> {
 }
 
 fn jump(tick: &Entry) -> Option<i64> {
-    let number = |name| str::from_utf8(tick.get(name)?).ok()?.parse::<i64>().ok();
+    let number = |name| tick.get_str(name)?.parse::<i64>().ok();
     Some(number("price")? - number("prevPrice")?)
 }

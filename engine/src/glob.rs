@@ -1,4 +1,14 @@
-//! Redis's glob patterns, over bytes: `*`, `?`, `[a-z]`, `[^a]` and `\`.
+//! Redis's glob patterns, as [`PolicyRule`](crate::PolicyRule)s use them.
+//!
+//! They work on bytes and tell upper case from lower. Every pattern is valid.
+//!
+//! | Element | Matches |
+//! |---|---|
+//! | `*` | any bytes, or none |
+//! | `?` | any one byte |
+//! | `[abc]`, `[a-z]` | one of these bytes |
+//! | `[^abc]` | any other byte |
+//! | `\*` | the byte after the backslash |
 
 /// Whether `pattern` matches all of `text`.
 ///

@@ -1,6 +1,7 @@
 //! Operations of one consumer.
 
-use super::{Attempt, Group};
+use super::reading::delivered_entries;
+use super::{Attempt, Group, Reading};
 use crate::error::Result;
 use crate::ops::{AutoClaimed, Claimed, Deliveries, GroupRead};
 use crate::storage::Entry;
@@ -26,15 +27,42 @@ impl Consumer {
         &self.name
     }
 
+    /// The consumer's group, which acknowledges and releases what it has read.
+    pub fn group(&self) -> &Group {
+        &self.group
+    }
+
     /// Reads up to `count` entries that the group has not yet delivered, waiting
     /// for the first if there is none. The result is empty if the wait runs out.
     pub fn read(&self, count: usize, wait: Wait) -> Result<Vec<Entry>> {
         let options = GroupReadOptions::new().count(count);
-        let deliveries = self.read_with(GroupReadFrom::New, &options, wait)?;
-        deliveries.filter_map(|delivery| delivery.map(|it| it.entry).transpose()).collect()
+        delivered_entries(self.read_with(GroupReadFrom::New, &options, wait)?)
+    }
+
+    /// As [`read`](Self::read) with [`Wait::Forever`], for async code.
+    pub fn read_async(&self, count: usize) -> Reading {
+        let request = self.request(GroupReadFrom::New, GroupReadOptions::new().count(count));
+        Reading::group(&self.group.stream.caller, &request)
     }
 
     /// Reads new, claimable or already pending entries.
+    ///
+    /// After a restart, a consumer finds what it had read and not acknowledged:
+    ///
+    /// ```
+    /// use thalweg::{GroupReadFrom, GroupReadOptions, Id, Start, Wait};
+    ///
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let jobs = thalweg::Store::open(&folder)?.stream("jobs");
+    /// let worker = jobs.ensure_group("workers", Start::Beginning)?.consumer("worker-1");
+    /// let unfinished = GroupReadFrom::PendingAfter(Id::MIN);
+    /// for job in worker.read_with(unfinished, &GroupReadOptions::new(), Wait::No)? {
+    ///     worker.group().ack([job?.id])?;
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn read_with(
         &self,
         from: GroupReadFrom,
@@ -42,12 +70,7 @@ impl Consumer {
         wait: Wait,
     ) -> Result<Deliveries> {
         let stream = &self.group.stream;
-        let request = GroupRead {
-            group: self.group.name().clone(),
-            consumer: self.name.clone(),
-            streams: vec![(stream.key.clone(), from)],
-            options: options.clone(),
-        };
+        let request = self.request(from, options.clone());
         let mut streams = match wait {
             Wait::No => stream.caller.run(|op| op.read_group(&request))?,
             _ => {
@@ -55,6 +78,15 @@ impl Consumer {
             }
         };
         Ok(streams.pop().map(|(_, deliveries)| deliveries).unwrap_or_default())
+    }
+
+    fn request(&self, from: GroupReadFrom, options: GroupReadOptions) -> GroupRead {
+        GroupRead {
+            group: self.group.name().clone(),
+            consumer: self.name.clone(),
+            streams: vec![(self.group.stream.key.clone(), from)],
+            options,
+        }
     }
 
     /// Takes over these pending entries. IDs whose entries are gone stop being pending.
@@ -69,6 +101,27 @@ impl Consumer {
 
     /// Makes one bounded pass over the group's pending entries, by ID, and takes
     /// over those that have been idle long enough.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use thalweg::{AutoClaimOptions, Start};
+    ///
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let jobs = thalweg::Store::open(&folder)?.stream("jobs");
+    /// # let rescuer = jobs.ensure_group("workers", Start::Beginning)?.consumer("worker-2");
+    /// let mut options = AutoClaimOptions::new(Duration::from_secs(60));
+    /// loop {
+    ///     let pass = rescuer.auto_claim(&options)?;
+    ///     for job in pass.claimed.entries {
+    ///         rescuer.group().ack([job?.id()])?;
+    ///     }
+    ///     let Some(next) = pass.next else { break };
+    ///     options = options.start(next);
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn auto_claim(&self, options: &AutoClaimOptions) -> Result<AutoClaimed> {
         self.group.run(|op, group| op.auto_claim(group, &self.name, options))
     }

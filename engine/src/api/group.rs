@@ -4,8 +4,8 @@ use super::{Consumer, Stream};
 use crate::error::Result;
 use crate::ops::{GroupKey, Op, Released, Step};
 use crate::types::{
-    ConsumerInfo, Deletion, GroupInfo, GroupLimits, GroupPolicy, Id, Name, PendingEntry,
-    PendingQuery, PendingSummary, References, Release, ReleaseOptions, Start,
+    ConsumerInfo, CursorOptions, Deletion, GroupInfo, GroupLimits, GroupPolicy, Id, Name,
+    PendingEntry, PendingQuery, PendingSummary, References, Release, ReleaseOptions, Start,
 };
 
 /// A consumer group: a cursor in a stream, and the entries that were delivered
@@ -34,6 +34,11 @@ impl Group {
     /// The group's name.
     pub fn name(&self) -> &Name {
         &self.name
+    }
+
+    /// The group's stream.
+    pub fn stream(&self) -> &Stream {
+        &self.stream
     }
 
     /// Succeeds if the group exists, and otherwise says what is missing.
@@ -98,14 +103,19 @@ impl Group {
         self.run(|op, group| Ok(op.consumers(group)))
     }
 
-    /// Moves the cursor and sets [`GroupInfo::entries_read`]. Pending entries stay pending.
-    pub fn set_cursor(&self, start: Start, entries_read: Option<u64>) -> Result<()> {
-        self.run(|op, group| op.set_cursor(group, start, entries_read))
+    /// Moves the cursor. Pending entries stay pending.
+    pub fn set_cursor(&self, start: Start) -> Result<()> {
+        self.set_cursor_with(start, &CursorOptions::new())
+    }
+
+    /// Moves the cursor, with options.
+    pub fn set_cursor_with(&self, start: Start, options: &CursorOptions) -> Result<()> {
+        self.run(|op, group| op.set_cursor(group, start, options.entries_read))
     }
 
     /// Changes the limits that `policy` names, in the group's own policy. That is
     /// stored with the group, and wins over [`Settings::policies`](crate::Settings::policies).
-    pub fn set_policy(&self, policy: &GroupPolicy) -> Result<()> {
+    pub fn update_policy(&self, policy: &GroupPolicy) -> Result<()> {
         self.run(|op, group| op.set_group_policy(group, Some(policy)))
     }
 

@@ -49,9 +49,9 @@ impl Options {
         self
     }
 
-    /// Sets everything that can also change later, [`fsync`](Self::fsync) included.
-    pub fn settings(mut self, settings: Settings) -> Self {
-        self.config.settings = settings;
+    /// Changes the settings that the store starts with, as [`Store::configure`] can later.
+    pub fn configure(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(&mut self.config.settings);
         self
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Commit, Database, Stream};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::runtime::Caller;
 use crate::state::SYSTEM_DATABASE;
 
@@ -61,17 +61,38 @@ impl Session {
 
     /// Sets whether an operation that would read the disk, wait for room in the
     /// log or wait for another session's transaction fails with
-    /// [`Error::WouldBlock`](crate::Error::WouldBlock) instead. It has then
-    /// changed nothing, and can be repeated on a thread that may block.
+    /// [`Error::WouldBlock`] instead. It has then changed nothing, and can be
+    /// repeated on a thread that may block.
+    ///
+    /// Fetching the entries that a read has found may still read the disk: see
+    /// [`Entries::is_resident`](crate::Entries::is_resident).
     pub fn set_nonblocking(&self, nonblocking: bool) {
         self.caller.set_nonblocking(nonblocking);
     }
 
     /// Makes the next [`begin`](Self::begin) fail if, before it, anyone changes
-    /// this key's entries, name or expiry. The work of groups does not count.
-    pub fn watch(&self, database: usize, key: impl AsRef<[u8]>) -> Result<()> {
-        let database = Database::check_index(database)?;
-        self.caller.run(|op| op.watch(database, key.as_ref()))
+    /// the entries, name or expiry at `stream`'s key. The work of groups does not count.
+    ///
+    /// ```
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let store = thalweg::Store::open(&folder)?;
+    /// let session = store.session();
+    /// let account = session.stream("account:7");
+    /// session.watch(&account)?;
+    /// if account.is_empty()? {
+    ///     session.begin()?; // `Error::Conflict` if someone else has appended
+    ///     account.append([("event", "opened")])?;
+    /// }
+    /// session.commit().wait()?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn watch(&self, stream: &Stream) -> Result<()> {
+        if !Arc::ptr_eq(self.caller.core(), stream.caller.core()) {
+            return Err(Error::InvalidArgument("the stream belongs to another store"));
+        }
+        self.caller.run(|op| op.watch(&stream.key))
     }
 
     /// Ends all watches.
@@ -81,7 +102,7 @@ impl Session {
 
     /// Begins a [transaction](crate::Store::transaction), which lasts until
     /// [`commit`](Self::commit), and ends all watches. If a watched key has
-    /// changed it fails with [`Error::Conflict`](crate::Error::Conflict).
+    /// changed it fails with [`Error::Conflict`].
     /// Reads in a transaction never wait for entries.
     pub fn begin(&self) -> Result<()> {
         self.caller.begin(None)

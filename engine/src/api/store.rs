@@ -8,7 +8,7 @@ use super::{Database, Options, Session, Stream, Subscription};
 use crate::error::{Error, Result};
 use crate::runtime::{Caller, Core, OpenStore, Sealed};
 use crate::state::{DATABASES, SYSTEM_DATABASE};
-use crate::types::{Settings, Stats};
+use crate::types::{BackupOptions, Settings, Stats};
 
 /// A folder of streams. Clones share it, from any thread, and it closes when
 /// the last of them and the last handle got from them is dropped.
@@ -45,7 +45,10 @@ impl Store {
     }
 
     /// One more database, for a program's own records such as an audit trail.
-    /// No number reaches it, and [`Session::clear_all`] leaves it alone.
+    /// No number reaches it, and neither [`Session::clear_all`] nor
+    /// [`Settings::policies`] touches it.
+    ///
+    /// Keys that start with `console:` or `thalweg:` are kept for Thalweg's own programs.
     pub fn system_database(&self) -> Database {
         Database::new(self.caller.clone(), SYSTEM_DATABASE)
     }
@@ -138,13 +141,13 @@ impl Store {
     /// # }
     /// ```
     pub fn backup(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.core().backup(path.as_ref(), Sealed::Copy)
+        self.backup_with(path, &BackupOptions::new())
     }
 
-    /// As [`backup`](Self::backup), but hard-links the sealed segments. `path` must
-    /// be on the store's file system, and the backup shares that disk's fate.
-    pub fn backup_linked(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.core().backup(path.as_ref(), Sealed::Link)
+    /// Makes a [backup](Self::backup), with options.
+    pub fn backup_with(&self, path: impl AsRef<Path>, options: &BackupOptions) -> Result<()> {
+        let sealed = if options.link_segments { Sealed::Link } else { Sealed::Copy };
+        self.core().backup(path.as_ref(), sealed)
     }
 
     /// Calls `notice` once, on a thread of its own, if the store stops with [`Error::Failed`].

@@ -2,24 +2,25 @@
 
 use std::ops::RangeBounds;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use super::{Attempt, Database, Group};
-use crate::error::Result;
+use super::reading::entries_of;
+use super::{Attempt, Database, Group, Reading};
+use crate::error::{Error, Result};
 use crate::format::PackedFields;
 use crate::ops::{Key, PlainRead, StreamDetails, StreamInfo};
 use crate::runtime::Caller;
 use crate::storage::{Entries, Entry};
 use crate::types::{
     AppendOptions, Appended, Deletion, ExpireIf, GroupInfo, GroupOptions, Id, IdRange,
-    LastIdOptions, Name, ReadFrom, References, SegmentInfo, Start, StreamLimits, StreamPolicy,
-    Trim, Wait,
+    IdempotencyOptions, LastIdOptions, Name, ReadFrom, References, SegmentInfo, Start,
+    StreamLimits, StreamPolicy, StreamStats, Trim, Wait,
 };
 
 /// A key, and whichever stream has it at the time of each call.
 ///
 /// A missing stream reads as empty, and an append creates it. Calls that report
-/// or set its properties fail with [`Error::NoSuchStream`](crate::Error::NoSuchStream).
+/// or set its properties fail with [`Error::NoSuchStream`].
 #[derive(Debug, Clone)]
 pub struct Stream {
     pub(super) caller: Arc<Caller>,
@@ -119,13 +120,37 @@ impl Stream {
 
     /// Reads up to `count` entries, waiting for the first if there is none. The
     /// result is empty if the wait runs out.
+    ///
+    /// To follow a stream without a gap, read on from the last ID:
+    ///
+    /// ```
+    /// use thalweg::{Id, ReadFrom, Wait};
+    ///
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let ticks = thalweg::Store::open(&folder)?.stream("ticks");
+    /// # ticks.append([("price", "9530")])?;
+    /// let mut seen = Id::MIN;
+    /// while let batch @ [.., last] = &ticks.read(ReadFrom::After(seen), 100, Wait::No)?[..] {
+    ///     println!("{} more ticks", batch.len());
+    ///     seen = last.id();
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn read(&self, from: ReadFrom, count: usize, wait: Wait) -> Result<Vec<Entry>> {
         let request = PlainRead { streams: vec![(self.key.clone(), from)], count };
         let streams = match wait {
             Wait::No => self.caller.run(|op| op.read(&request))?,
             _ => Attempt::run(&self.caller, |op| op.read_or_wait(&request))?.finish(wait)?,
         };
-        streams.into_iter().flat_map(|(_, entries)| entries).collect()
+        entries_of(streams)
+    }
+
+    /// As [`read`](Self::read) with [`Wait::Forever`], for async code.
+    pub fn read_async(&self, from: ReadFrom, count: usize) -> Reading {
+        let request = PlainRead { streams: vec![(self.key.clone(), from)], count };
+        Reading::plain(&self.caller, &request)
     }
 
     /// Deletes entries by ID, and says what became of each.
@@ -151,13 +176,9 @@ impl Stream {
     }
 
     /// Sets how long idempotency keys are remembered, or how many for each
-    /// producer, within the limits of [`Settings`](crate::Settings). Any change
-    /// forgets them all.
-    pub fn configure_idempotency(
-        &self,
-        duration: Option<Duration>,
-        keys_per_producer: Option<u32>,
-    ) -> Result<()> {
+    /// producer. Any change forgets them all.
+    pub fn configure_idempotency(&self, options: &IdempotencyOptions) -> Result<()> {
+        let IdempotencyOptions { duration, keys_per_producer } = *options;
         self.caller.run(|op| op.configure_idempotency(&self.key, duration, keys_per_producer))
     }
 
@@ -179,7 +200,16 @@ impl Stream {
         Group::new(self.clone(), Name::new(name))
     }
 
-    /// Creates a group, and the stream if need be.
+    /// The group of this name, which is created at `start` if it does not exist.
+    /// One that does keeps its cursor, so a program can call this whenever it starts.
+    pub fn ensure_group(&self, name: impl AsRef<[u8]>, start: Start) -> Result<Group> {
+        match self.create_group(&name, start) {
+            Err(Error::GroupExists) => Ok(self.group(name)),
+            created => created,
+        }
+    }
+
+    /// Creates a group, and the stream if need be, or fails with [`Error::GroupExists`].
     pub fn create_group(&self, name: impl AsRef<[u8]>, start: Start) -> Result<Group> {
         self.create_group_with(name, start, &GroupOptions::new())
     }
@@ -199,18 +229,13 @@ impl Stream {
     pub fn groups(&self) -> Result<Vec<GroupInfo>> {
         self.caller.run(|op| op.groups(&self.key))
     }
-
-    /// How many entries the groups have acknowledged, in all, since the store was opened.
-    pub fn acked(&self) -> Result<u64> {
-        self.caller.run(|op| op.acked(&self.key))
-    }
 }
 
 /// Policies.
 impl Stream {
     /// Changes the limits that `policy` names, in the stream's own policy. That is
     /// stored with the stream, and wins over [`Settings::policies`](crate::Settings::policies).
-    pub fn set_policy(&self, policy: &StreamPolicy) -> Result<()> {
+    pub fn update_policy(&self, policy: &StreamPolicy) -> Result<()> {
         self.caller.run(|op| op.set_policy(&self.key, Some(policy)))
     }
 
@@ -248,6 +273,11 @@ impl Stream {
         self.caller.run(|op| op.stream_details(&self.key, count))
     }
 
+    /// The stream's figures since the store was opened.
+    pub fn stats(&self) -> Result<StreamStats> {
+        self.caller.run(|op| op.stream_stats(&self.key))
+    }
+
     /// The bytes that the entries take: compressed, but for those appended since
     /// the last checkpoint, and with dead ones that share a file with live ones.
     pub fn stored_bytes(&self) -> Result<u64> {
@@ -264,7 +294,8 @@ impl Stream {
         Ok(self.caller.run(|op| op.remove(std::slice::from_ref(&self.key)))? > 0)
     }
 
-    /// Gives the stream another key, replacing any stream that has it.
+    /// Gives the stream another key, replacing any stream that has it. This
+    /// handle stays with the old key.
     pub fn rename(&self, key: impl AsRef<[u8]>) -> Result<()> {
         let target = Key { name: Name::new(key), ..self.key };
         self.caller.run(|op| op.rename(&self.key, &target, true)).map(drop)

@@ -28,9 +28,7 @@ impl<T> Attempt<T> {
     ) -> Result<Self> {
         Ok(match caller.run(read)? {
             Outcome::Ready(found) => Self::Ready(found),
-            Outcome::Queued(ticket) => {
-                Self::Waiting(Waiting { caller: caller.clone(), ticket, served: None })
-            }
+            Outcome::Queued(ticket) => Self::Waiting(Waiting::new(caller.clone(), ticket)),
         })
     }
 
@@ -62,6 +60,10 @@ pub struct Waiting<T> {
 }
 
 impl<T> Waiting<T> {
+    pub(super) fn new(caller: Arc<Caller>, ticket: Ticket<T>) -> Self {
+        Self { caller, ticket, served: None }
+    }
+
     /// Blocks until the reader is served, or returns `None` when the wait runs out.
     pub fn wait(self, wait: Wait) -> Option<Result<T>> {
         if self.served.is_none() {

@@ -15,6 +15,7 @@ use crate::storage::Source;
 use crate::types::time::{Millis, elapsed, from_millis};
 use crate::types::{
     ConsumerDetails, ConsumerInfo, GroupDetails, GroupInfo, IdempotencyInfo, Name, SegmentInfo,
+    StreamStats,
 };
 
 impl Op<'_> {
@@ -69,9 +70,9 @@ impl Op<'_> {
         Ok(StreamDetails { info, entries, groups })
     }
 
-    pub fn acked(&mut self, key: &Key) -> Step<u64> {
+    pub fn stream_stats(&mut self, key: &Key) -> Step<StreamStats> {
         let number = self.require(key)?;
-        Ok(self.state[number].groups.values().map(|group| group.acked).sum())
+        Ok(StreamStats { acked: self.state[number].groups.values().map(|group| group.acked).sum() })
     }
 
     pub fn stored_bytes(&mut self, key: &Key) -> Step<u64> {

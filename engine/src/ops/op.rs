@@ -12,7 +12,7 @@ use super::waiters::Wake;
 use crate::error::Error;
 use crate::format::Effect;
 use crate::log::CommitLog;
-use crate::state::{Key, State};
+use crate::state::{Key, SYSTEM_DATABASE, State};
 use crate::storage::BlockStore;
 use crate::types::time::Millis;
 use crate::types::{Event, EventKind};
@@ -157,8 +157,8 @@ impl<'a> Op<'a> {
     pub(super) fn announce(&mut self, key: &Key, changes: usize, kind: impl FnOnce() -> EventKind) {
         self.live.changes += changes as u64;
         if !self.live.subscribers.is_empty() {
-            let event =
-                Event { database: key.database.into(), key: key.name.clone(), kind: kind() };
+            let database = (key.database != SYSTEM_DATABASE).then_some(key.database.into());
+            let event = Event { database, key: key.name.clone(), kind: kind() };
             self.draft().events.push(event);
         }
     }

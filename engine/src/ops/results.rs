@@ -1,5 +1,6 @@
 //! The results that carry entries.
 
+use std::iter::FusedIterator;
 use std::time::{Duration, SystemTime};
 
 use crate::error::Result;
@@ -159,3 +160,5 @@ impl Iterator for Deliveries {
 }
 
 impl ExactSizeIterator for Deliveries {}
+
+impl FusedIterator for Deliveries {}

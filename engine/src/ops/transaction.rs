@@ -8,14 +8,12 @@ use super::op::Op;
 use super::step::{Shortage, Step, Stop};
 use crate::error::Error;
 use crate::state::Key;
-use crate::types::Name;
 
 impl Op<'_> {
-    pub fn watch(&mut self, database: u8, name: &[u8]) -> Step<()> {
-        let key = Key { database, name: Name::new(name) };
+    pub fn watch(&mut self, key: &Key) -> Step<()> {
         // An expiry that is already due must not trip the watch later.
-        self.find(&key)?;
-        self.live.watches.add(self.session, key);
+        self.find(key)?;
+        self.live.watches.add(self.session, key.clone());
         Ok(())
     }
 

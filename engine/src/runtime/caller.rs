@@ -59,6 +59,11 @@ impl Caller {
         self.observe(sequence).and(outcome)
     }
 
+    /// The caller must observe the commit that comes with the outcome before it shows that.
+    pub fn run_unobserved<T>(&self, work: impl FnMut(&mut Op) -> Step<T>) -> (Result<T>, u64) {
+        self.core().execute(self.actor(), work)
+    }
+
     /// Keeps a result back until `sequence` is done, or notes that for the session's commit.
     #[inline]
     pub fn observe(&self, sequence: u64) -> Result<()> {

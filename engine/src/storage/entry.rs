@@ -37,6 +37,11 @@ impl Entry {
         self.fields().find(|(field, _)| *field == name.as_ref()).map(|(_, value)| value)
     }
 
+    /// As [`get`](Self::get), as text; `None` also if the value is not UTF-8.
+    pub fn get_str(&self, name: impl AsRef<[u8]>) -> Option<&str> {
+        str::from_utf8(self.get(name)?).ok()
+    }
+
     /// Where a [dead letter](crate::GroupPolicy::dead_letter) came from: one source
     /// for each time it was moved, the latest first. Other entries have none.
     ///

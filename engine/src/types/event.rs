@@ -6,8 +6,9 @@ use super::{Id, Name};
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Event {
-    /// The database that changed.
-    pub database: usize,
+    /// The number of the database that changed; `None` for the
+    /// [system database](crate::Store::system_database).
+    pub database: Option<usize>,
     /// The key that changed; empty when the whole database did.
     pub key: Name,
     /// What happened.

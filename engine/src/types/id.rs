@@ -1,6 +1,7 @@
-//! Entry IDs.
+//! Entry IDs, and ranges of them.
 
 use std::fmt;
+use std::ops::{Bound, RangeBounds};
 use std::str::FromStr;
 
 /// An entry's ID, written `ms-seq`. IDs rise along a stream.
@@ -75,5 +76,33 @@ impl FromStr for Id {
             (Ok(ms), Ok(seq)) => Ok(Self::new(ms, seq)),
             _ => Err(ParseIdError),
         }
+    }
+}
+
+/// An inclusive range of IDs; empty when `first` is above `last`.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct IdRange {
+    pub first: Id,
+    pub last: Id,
+}
+
+impl IdRange {
+    pub fn new(range: impl RangeBounds<Id>) -> Self {
+        let first = match range.start_bound() {
+            Bound::Included(id) => Some(*id),
+            Bound::Excluded(id) => id.next(),
+            Bound::Unbounded => Some(Id::MIN),
+        };
+        let last = match range.end_bound() {
+            Bound::Included(id) => Some(*id),
+            Bound::Excluded(id) => id.previous(),
+            Bound::Unbounded => Some(Id::MAX),
+        };
+        let (first, last) = first.zip(last).unwrap_or((Id::MAX, Id::MIN));
+        Self { first, last }
+    }
+
+    pub fn after(id: Id) -> Self {
+        Self::new((Bound::Excluded(id), Bound::Unbounded))
     }
 }

@@ -1,30 +1,39 @@
 //! Plain values that cross the public API.
 
+mod append;
+mod backup;
 mod dead_letter;
 mod event;
+mod expiry;
+mod group;
 mod id;
 mod info;
 mod name;
+mod pending;
 mod policy;
-mod request;
+mod read;
 mod settings;
 mod stats;
 pub(crate) mod time;
+mod trim;
 
+pub use append::{AppendOptions, IdempotencyOptions, LastIdOptions, NewId};
+pub use backup::BackupOptions;
 pub use dead_letter::DeadLetterSource;
 pub use event::{Event, EventKind};
+pub use expiry::ExpireIf;
+pub use group::{CursorOptions, GroupOptions, Start};
+pub(crate) use id::IdRange;
 pub use id::{Id, ParseIdError};
 pub use info::{
     Appended, ConsumerDetails, ConsumerInfo, DatabaseInfo, Deletion, GroupDetails, GroupInfo,
     IdempotencyInfo, PendingEntry, PendingSummary, SegmentInfo,
 };
 pub use name::Name;
+pub use pending::{AutoClaimOptions, ClaimOptions, PendingQuery, Release, ReleaseOptions};
 pub use policy::{GroupLimits, GroupPolicy, Limit, PolicyRule, StreamLimits, StreamPolicy};
-pub use request::{
-    AppendOptions, AutoClaimOptions, ClaimOptions, ExpireIf, GroupOptions, GroupReadFrom,
-    GroupReadOptions, LastIdOptions, NewId, PendingQuery, ReadFrom, References, Release,
-    ReleaseOptions, Start, Trim, Wait,
-};
-pub(crate) use request::{IdRange, Threshold};
+pub use read::{GroupReadFrom, GroupReadOptions, ReadFrom, Wait};
 pub use settings::{Fsync, Settings};
-pub use stats::{Stats, Timing};
+pub use stats::{Stats, StreamStats, Timing};
+pub(crate) use trim::Threshold;
+pub use trim::{References, Trim};

@@ -18,7 +18,7 @@ use super::{Name, References};
 /// # let ticks = thalweg::Store::open(&folder)?.stream("ticks");
 /// ticks.append([("price", "9530")])?;
 /// let day = Duration::from_secs(86_400);
-/// ticks.set_policy(&StreamPolicy::new().max_age(day).references(References::Acked))?;
+/// ticks.update_policy(&StreamPolicy::new().max_age(day).references(References::Acked))?;
 /// assert_eq!(ticks.limits()?.max_age.map(|limit| limit.value), Some(day));
 /// # Ok(())
 /// # }
@@ -92,7 +92,7 @@ impl StreamPolicy {
 /// # let folder = tempfile::tempdir().unwrap();
 /// # let store = thalweg::Store::open(&folder)?;
 /// let billing = store.stream("orders").create_group("billing", Start::End)?;
-/// billing.set_policy(&GroupPolicy::new().dead_letter(5, "orders:dead"))?;
+/// billing.update_policy(&GroupPolicy::new().dead_letter(5, "orders:dead"))?;
 ///
 /// let id = store.stream("orders").append([("item", "tea")])?;
 /// billing.consumer("worker-1").read(1, Wait::No)?;

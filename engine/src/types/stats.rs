@@ -1,4 +1,4 @@
-//! Statistics of a whole store.
+//! Statistics, which are not stored.
 
 use std::time::{Duration, SystemTime};
 
@@ -59,6 +59,15 @@ pub struct Stats {
     pub awaited_keys: u64,
     /// Keys that group readers wait on.
     pub group_awaited_keys: u64,
+}
+
+/// A stream's figures at one moment. Counts start at zero when the store is
+/// opened; what is stored is in [`StreamInfo`](crate::StreamInfo).
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct StreamStats {
+    /// Entries acknowledged by the groups that it has now.
+    pub acked: u64,
 }
 
 /// How often something ran, and for how long.

@@ -1,6 +1,6 @@
 use std::fs;
 
-use thalweg::{Error, Options, Store};
+use thalweg::{Entry, Error, Options, Start, Store, Wait};
 
 use crate::tiny;
 
@@ -56,4 +56,18 @@ fn a_manifest_older_than_the_log_is_damage() {
     fs::write(dir.path().join("MANIFEST"), stale).unwrap();
     assert!(matches!(options.open(&dir), Err(Error::Damaged(_))));
     assert_eq!(crate::files_in(&dir.path().join("segments")), segments);
+}
+
+#[test]
+fn a_group_that_is_ensured_at_each_start_keeps_its_cursor() {
+    let dir = tempfile::tempdir().unwrap();
+    for _ in 0..2 {
+        let stream = tiny().open(&dir).unwrap().stream("s");
+        let id = stream.append([("k", "v")]).unwrap();
+        let group = stream.ensure_group("g", Start::Beginning).unwrap();
+        let read = group.consumer("c").read(9, Wait::No).unwrap();
+        assert_eq!(Vec::from_iter(read.iter().map(Entry::id)), [id]);
+        group.ack([id]).unwrap();
+        assert_eq!(stream.stats().unwrap().acked, 1);
+    }
 }

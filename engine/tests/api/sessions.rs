@@ -68,10 +68,35 @@ fn a_changed_key_trips_its_watch_once() {
     let dir = tempfile::tempdir().unwrap();
     let store = tiny().open(&dir).unwrap();
     let session = store.session();
-    session.watch(0, "a").unwrap();
+    session.watch(&session.stream("a")).unwrap();
     store.stream("a").append([("k", "v")]).unwrap();
     assert!(matches!(session.begin(), Err(Error::Conflict)));
     session.begin().unwrap();
+}
+
+#[test]
+fn a_watch_reaches_the_system_database_but_no_other_store() {
+    let (dir, other_dir) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let (store, other) = (tiny().open(&dir).unwrap(), tiny().open(&other_dir).unwrap());
+    let session = store.session();
+    assert!(matches!(session.watch(&other.stream("a")), Err(Error::InvalidArgument(_))));
+    let records = store.system_database().stream("a");
+    session.watch(&records).unwrap();
+    records.append([("k", "v")]).unwrap();
+    assert!(matches!(session.begin(), Err(Error::Conflict)));
+}
+
+#[test]
+fn events_give_the_system_database_no_number() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = tiny().open(&dir).unwrap();
+    for (database, number) in
+        [(store.database(15).unwrap(), Some(15)), (store.system_database(), None)]
+    {
+        let mut events = store.subscribe(8);
+        database.stream("a").append([("k", "v")]).unwrap();
+        assert_eq!(events.receive(Wait::No).unwrap().unwrap().database, number);
+    }
 }
 
 #[test]

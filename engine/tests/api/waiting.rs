@@ -41,7 +41,7 @@ fn a_reader_whose_entries_are_cold_is_served_in_the_background() {
     thread::scope(|scope| {
         let reader = scope.spawn(|| group.consumer("c").read(1, Wait::Forever));
         wait_until(|| store.stats().waiting_readers == 1);
-        group.set_cursor(Start::Beginning, None).unwrap();
+        group.set_cursor(Start::Beginning).unwrap();
         stream.append([("k", "new")]).unwrap();
         assert_eq!(reader.join().unwrap().unwrap()[0].id(), first);
     });

@@ -98,7 +98,7 @@ fn a_group_read_that_meets_damage_changes_nothing_and_a_new_cursor_gets_past() {
         assert_eq!(read(12), wounded.before());
         assert_eq!(group.info().unwrap().backlog, 48);
         damage_of(worker.read(1, Wait::No));
-        group.set_cursor(Start::After(*wounded.ids.end()), None).unwrap();
+        group.set_cursor(Start::After(*wounded.ids.end())).unwrap();
         assert_eq!(group.info().unwrap().backlog, 36);
         assert_eq!(read(60), wounded.after());
     }

@@ -3,10 +3,10 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use thalweg::{
-    AppendOptions, AutoClaimOptions, ClaimOptions, Claimed, Database, Deliveries, Entries, Entry,
-    Error, Group, GroupDetails, GroupLimits, GroupOptions, GroupPolicy, GroupReadOptions,
-    LastIdOptions, Limit, Name, PendingEntry, PendingQuery, PolicyRule, ReleaseOptions, Session,
-    Store, Stream, StreamPolicy, Trim,
+    AppendOptions, AutoClaimOptions, ClaimOptions, Claimed, CursorOptions, Database, Deliveries,
+    Entries, Entry, Error, Group, GroupDetails, GroupLimits, GroupOptions, GroupPolicy,
+    GroupReadOptions, IdempotencyOptions, LastIdOptions, Limit, Name, PendingEntry, PendingQuery,
+    PolicyRule, ReleaseOptions, Session, Store, Stream, StreamPolicy, Trim,
 };
 
 use crate::op::{
@@ -135,7 +135,10 @@ fn on_stream(stream: &Stream, op: &StreamOp) -> Outcome {
             stream.set_last_id(id, &options)?.into()
         }
         StreamOp::ConfigureIdempotency { seconds, keys } => {
-            stream.configure_idempotency(seconds.map(Duration::from_secs), keys)?.into()
+            let options = IdempotencyOptions::new()
+                .with(seconds.map(Duration::from_secs), IdempotencyOptions::duration)
+                .with(keys, IdempotencyOptions::keys_per_producer);
+            stream.configure_idempotency(&options)?.into()
         }
         StreamOp::RecordIdempotency { producer, key, id } => {
             stream.record_idempotency(producer, key, id)?.into()
@@ -147,7 +150,7 @@ fn on_stream(stream: &Stream, op: &StreamOp) -> Outcome {
             stream.create_group_with(name, start, &options).map(drop)?.into()
         }
         StreamOp::Expire(at, condition) => stream.expire_at(time(at), condition)?.into(),
-        StreamOp::SetPolicy(Some(policy)) => stream.set_policy(&stream_policy(policy))?.into(),
+        StreamOp::SetPolicy(Some(policy)) => stream.update_policy(&stream_policy(policy))?.into(),
         StreamOp::SetPolicy(None) => stream.reset_policy()?.into(),
         StreamOp::Persist => stream.persist()?.into(),
     })
@@ -193,10 +196,13 @@ fn on_group(group: &Group, op: &GroupOp) -> Outcome {
                 summary.consumers.iter().map(|(name, count)| list![text(name), *count]).collect();
             list![summary.count, summary.first, summary.last, owners]
         }
-        GroupOp::SetCursor(start, entries_read) => group.set_cursor(start, entries_read)?.into(),
+        GroupOp::SetCursor(start, entries_read) => {
+            let options = CursorOptions::new().with(entries_read, CursorOptions::entries_read);
+            group.set_cursor_with(start, &options)?.into()
+        }
         GroupOp::CreateConsumer(name) => group.consumer(name).create()?.into(),
         GroupOp::RemoveConsumer(name) => group.consumer(name).remove()?.into(),
-        GroupOp::SetPolicy(Some(policy)) => group.set_policy(&group_policy(policy))?.into(),
+        GroupOp::SetPolicy(Some(policy)) => group.update_policy(&group_policy(policy))?.into(),
         GroupOp::SetPolicy(None) => group.reset_policy()?.into(),
         GroupOp::Destroy => group.destroy()?.into(),
     })

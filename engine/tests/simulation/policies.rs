@@ -60,7 +60,7 @@ impl Process {
     /// Says whether the event was allowed, if it is of a kind that policies cause.
     fn follow(&mut self, event: &Event) -> Option<bool> {
         let (model, settings) = (&mut self.model, &self.settings);
-        let place = (event.database.min(SYSTEM), &*event.key);
+        let place = (event.database.unwrap_or(SYSTEM), &*event.key);
         let key = *model.streams.keys().find(|key| (key.0, key.1.as_bytes()) == place)?;
         let group_named = |name: &thalweg::Name| -> Option<Name> {
             model.streams[&key].groups.keys().copied().find(|it| name == it)
@@ -126,11 +126,11 @@ impl Process {
 fn a_nearly_full_disk_holds_dead_letters_back_but_not_other_claims() {
     let mut world = World::new(0);
     world.disk.machine().restart(Faults::default());
-    let options = world.options().settings(Settings::default());
+    let options = world.options().configure(|it| *it = Settings::default());
     let store = options.log_file_bytes(8192).log_max_bytes(16_384).open(STORE).unwrap();
     let stream = store.stream("s");
     let group = stream.create_group("g", Start::End).unwrap();
-    group.set_policy(&GroupPolicy::new().dead_letter(2, "dead")).unwrap();
+    group.update_policy(&GroupPolicy::new().dead_letter(2, "dead")).unwrap();
     let [spent, fresh] = ["1", "2"].map(|it| stream.append([("n", it)]).unwrap());
     let (consumer, at_once) = (group.consumer("c"), ClaimOptions::new(Duration::ZERO));
     consumer.read(2, Wait::No).unwrap();

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use thalweg::{
-    AppendOptions, Attempt, Deliveries, GroupReadFrom, GroupReadOptions, NewId, Options,
-    References, Start, Store, Waiting,
+    AppendOptions, Attempt, Deliveries, GroupReadFrom, GroupReadOptions, IdempotencyOptions, NewId,
+    Options, References, Start, Store, Waiting,
 };
 
 use crate::Random;
@@ -90,7 +90,7 @@ fn an_old_idempotency_key_is_forgotten_once_an_eviction_uncovers_it() {
         stream.append_with(&options, [("n", "1")]).unwrap().id
     };
     let (old, young) = (append(1), append(1 << 50));
-    stream.configure_idempotency(None, Some(2)).unwrap();
+    stream.configure_idempotency(&IdempotencyOptions::new().keys_per_producer(2)).unwrap();
     for (key, id) in [("evicted", young), ("old", old), ("kept", young)] {
         stream.record_idempotency("producer", key, id).unwrap();
         store.keep_house().unwrap();

@@ -98,7 +98,7 @@ impl World {
             .file_system(Arc::new(self.disk.clone()))
             .clock(self.clock.clone())
             .without_threads()
-            .settings(self.settings())
+            .configure(|it| *it = self.settings())
             .block_bytes(self.random.pick(&[64, 128, 512]))
             .segment_run_bytes(self.random.pick(&[64, 256, 1024, 8192]))
             .segment_max_bytes(self.random.pick(&[256, 700, 4096]))

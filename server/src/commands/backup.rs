@@ -1,5 +1,7 @@
 //! BACKUP: a copy of the store, under the configured folder.
 
+use thalweg::BackupOptions;
+
 use super::command::Command;
 use super::context::Context;
 use crate::error::{CommandError, CommandResult};
@@ -29,11 +31,11 @@ fn backup(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let folder = config.backup_dir.as_ref().ok_or(NO_FOLDER)?;
     let path = folder.join(plain_name(args.at(1)).ok_or(BAD_NAME)?);
     ctx.leave_network_thread()?;
-    let outcome = if is_linked {
-        ctx.server.store.backup_linked(&path)
-    } else {
-        ctx.server.store.backup(&path)
-    };
+    let mut options = BackupOptions::new();
+    if is_linked {
+        options = options.link_segments();
+    }
+    let outcome = ctx.server.store.backup_with(&path, &options);
     outcome.inspect_err(|error| tracing::warn!("a backup failed: {error}"))?;
     tracing::info!("wrote the backup {}", path.display());
     ctx.reply.ok();

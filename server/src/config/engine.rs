@@ -23,7 +23,7 @@ impl Config {
         }
         let storage = &self.storage;
         let mut options = Options::new()
-            .settings(self.engine_settings())
+            .configure(|settings| *settings = self.engine_settings())
             .max_entry_bytes(self.limits.max_entry_bytes);
         options = given(options, storage.block_bytes, Options::block_bytes);
         options = given(options, storage.segment_max_bytes, Options::segment_max_bytes);

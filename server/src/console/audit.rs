@@ -84,7 +84,7 @@ pub(super) fn commit(
     write: impl FnOnce(&Session) -> thalweg::Result<Outcome>,
 ) -> Result<Id, Problem> {
     // A trim is the way out of a full disk, so its record must not need free space.
-    let options = AppendOptions::new().using_reserve();
+    let options = AppendOptions::new().use_reserve();
     store.transaction(|session| {
         let trail = session.system_database();
         let id = trail.stream(RECORDS).append_with(&options, record.to_fields())?.id;

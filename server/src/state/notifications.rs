@@ -84,9 +84,9 @@ impl Feed {
             Ok(event) => {
                 if let Some((class, name)) = describe(&event.kind)
                     && self.flags.has(class)
-                    && event.database < Store::DATABASES
+                    && let Some(database) = event.database
                 {
-                    messages(self.flags, name, event.database, &event.key)
+                    messages(self.flags, name, database, &event.key)
                         .for_each(|message| pubsub.publish(message));
                 }
             }

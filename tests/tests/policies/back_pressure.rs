@@ -17,7 +17,7 @@ fn a_stream_at_its_quota_refuses_appends_until_entries_go() {
     stream.append_with(&once, [("k", "v")]).unwrap();
     let ids = lab.fill("s", 20);
     lab.store.checkpoint().unwrap();
-    stream.set_policy(&StreamPolicy::new().quota(stream.stored_bytes().unwrap())).unwrap();
+    stream.update_policy(&StreamPolicy::new().quota(stream.stored_bytes().unwrap())).unwrap();
     let append = || stream.append([("v", [7; 100])]);
     let fill_up = || (0..100).take_while(|_| append().is_ok()).count();
 
@@ -31,13 +31,13 @@ fn a_stream_at_its_quota_refuses_appends_until_entries_go() {
     assert!((4..=8).contains(&fill_up()));
     stream.delete(ids[10..15].iter().copied(), References::Keep).unwrap();
     assert!((4..=8).contains(&fill_up()));
-    stream.set_policy(&StreamPolicy::new().quota(0)).unwrap();
+    stream.update_policy(&StreamPolicy::new().quota(0)).unwrap();
     assert_eq!(fill_up(), 100);
 }
 
 fn limited_group(lab: &Lab) -> Group {
     let group = lab.group("s");
-    group.set_policy(&GroupPolicy::new().max_pending(3).dead_letter(9, "dead")).unwrap();
+    group.update_policy(&GroupPolicy::new().max_pending(3).dead_letter(9, "dead")).unwrap();
     group
 }
 
@@ -69,12 +69,12 @@ fn whatever_makes_room_wakes_a_waiting_reader() {
         |_, group, id| drop(group.ack_and_delete([id], References::Keep)),
         |_, group, id| drop(group.release([id], Release::Fatal)),
         |_, group, _| drop(group.consumer("a").remove()),
-        |_, group, _| drop(group.set_policy(&GroupPolicy::new().max_pending(4))),
+        |_, group, _| drop(group.update_policy(&GroupPolicy::new().max_pending(4))),
         |_, group, _| drop(group.reset_policy()),
         |lab, _, id| drop(lab.stream("s").delete([id], References::Delete)),
         |lab, _, _| {
             let policy = StreamPolicy::new().max_len(4).references(References::Delete);
-            lab.stream("s").set_policy(&policy).unwrap();
+            lab.stream("s").update_policy(&policy).unwrap();
             lab.pass(SECOND);
         },
     ];
@@ -94,7 +94,7 @@ fn whatever_makes_room_wakes_a_waiting_reader() {
 fn a_reader_whose_own_dead_letter_makes_room_does_not_sleep() {
     let lab = Lab::new();
     let (group, ids) = (lab.group("s"), lab.fill("s", 2));
-    group.set_policy(&GroupPolicy::new().max_pending(1).dead_letter(1, "dead")).unwrap();
+    group.update_policy(&GroupPolicy::new().max_pending(1).dead_letter(1, "dead")).unwrap();
     assert_eq!(read(&group, "a", 9), [ids[0]]);
     let waiting = lab.block("s", "b", &GroupReadOptions::new().claim(Duration::ZERO));
     assert_eq!(served(waiting), [ids[1]]);

@@ -12,7 +12,7 @@ use crate::lab::{Lab, SECOND, delivered, pending, read, served};
 /// Three entries pending under `first`; the first two have had both their deliveries.
 fn two_spent(lab: &Lab) -> (Group, Vec<Id>) {
     let (ids, group) = (lab.fill("s", 3), lab.group("s"));
-    group.set_policy(&GroupPolicy::new().dead_letter(2, "dead")).unwrap();
+    group.update_policy(&GroupPolicy::new().dead_letter(2, "dead")).unwrap();
     read(&group, "first", 3);
     assert_eq!(history(&group, 2), ids[..2]);
     (group, ids)
@@ -72,7 +72,7 @@ fn every_way_of_delivering_again_moves_a_spent_entry_in_one_commit() {
 fn a_letter_has_the_original_fields_and_then_its_source() {
     let lab = Lab::new();
     let group = lab.group("s");
-    group.set_policy(&GroupPolicy::new().dead_letter(9, "dead")).unwrap();
+    group.update_policy(&GroupPolicy::new().dead_letter(9, "dead")).unwrap();
     let own = [("a", "1"), ("dead-letter-stream", "forged"), ("a", "2")];
     let id = lab.stream("s").append(own).unwrap();
     read(&group, "worker", 1);
@@ -97,7 +97,7 @@ fn a_letter_has_the_original_fields_and_then_its_source() {
     );
 
     let review = lab.group("dead");
-    review.set_policy(&GroupPolicy::new().dead_letter(1, "buried")).unwrap();
+    review.update_policy(&GroupPolicy::new().dead_letter(1, "buried")).unwrap();
     review.release(read(&review, "human", 1), Release::Fail).unwrap();
     let letter = lab.stream("buried").range(..).unwrap().next().unwrap().unwrap();
     let sources = letter.dead_letter_sources();
@@ -133,7 +133,7 @@ fn naming_an_entry_twice_neither_doubles_its_letter_nor_passes_the_limit() {
 fn a_refused_letter_stays_pending_and_holds_no_other_entry_back() {
     let obstacles: [[fn(&Lab); 2]; 2] = [
         [
-            |lab| lab.stream("dead").set_policy(&StreamPolicy::new().quota(1)).unwrap(),
+            |lab| lab.stream("dead").update_policy(&StreamPolicy::new().quota(1)).unwrap(),
             |lab| assert!(lab.stream("dead").remove().unwrap()),
         ],
         [
@@ -165,7 +165,7 @@ fn a_target_that_fills_midway_takes_what_fits() {
     let lab = Lab::new();
     let (group, ids) = two_spent(&lab);
     lab.group("dead");
-    lab.stream("dead").set_policy(&StreamPolicy::new().quota(1)).unwrap();
+    lab.stream("dead").update_policy(&StreamPolicy::new().quota(1)).unwrap();
     let claimed = group.consumer("next").claim(ids.clone(), &at_once()).unwrap();
     assert_eq!((claimed.dead_lettered, claimed.held), (vec![ids[0]], vec![ids[1]]));
 }
@@ -174,7 +174,7 @@ fn a_target_that_fills_midway_takes_what_fits() {
 fn a_stream_is_never_its_own_target() {
     let lab = Lab::new();
     let (group, ids) = two_spent(&lab);
-    let refused = group.set_policy(&GroupPolicy::new().dead_letter(1, "s").max_pending(1));
+    let refused = group.update_policy(&GroupPolicy::new().dead_letter(1, "s").max_pending(1));
     assert!(matches!(refused, Err(Error::InvalidArgument(_))));
     assert_eq!(group.limits().unwrap().max_pending, None);
 
@@ -199,7 +199,7 @@ fn an_entry_that_is_gone_makes_no_letter() {
 fn an_entry_of_the_largest_size_can_be_moved() {
     let lab = Lab::new();
     let group = lab.group("s");
-    group.set_policy(&GroupPolicy::new().dead_letter(1, "dead")).unwrap();
+    group.update_policy(&GroupPolicy::new().dead_letter(1, "dead")).unwrap();
     let id = lab.stream("s").append([("v", [0; 996])]).unwrap();
     group.release(read(&group, "c", 1), Release::Fail).unwrap();
     assert_eq!(dead(&lab), [id]);
@@ -226,7 +226,7 @@ fn more_letters_than_one_commit_takes_go_in_the_next() {
         |tx: &thalweg::Session| (0..10_500).map(|_| tx.stream("s").append([("k", "v")])).collect();
     let ids: Vec<Id> = lab.store.transaction(append).unwrap();
     read(&group, "first", usize::MAX);
-    group.set_policy(&GroupPolicy::new().dead_letter(1, "dead")).unwrap();
+    group.update_policy(&GroupPolicy::new().dead_letter(1, "dead")).unwrap();
     lab.reopen_after(SECOND);
     let group = lab.stream("s").group("g");
     assert_eq!((history(&group, 1), pending(&group).len()), (vec![], 500));

@@ -6,7 +6,7 @@ use crate::lab::{Lab, SECOND, pending, read, served};
 
 fn group_with_limit(lab: &Lab) -> Group {
     let group = lab.group("s");
-    group.set_policy(&GroupPolicy::new().consumer_idle(10 * SECOND)).unwrap();
+    group.update_policy(&GroupPolicy::new().consumer_idle(10 * SECOND)).unwrap();
     group
 }
 
@@ -73,7 +73,7 @@ fn time_that_the_store_was_down_does_not_count() {
 fn its_spent_entries_become_dead_letters_that_name_it() {
     let lab = Lab::new();
     let group = group_with_limit(&lab);
-    group.set_policy(&GroupPolicy::new().dead_letter(1, "dead")).unwrap();
+    group.update_policy(&GroupPolicy::new().dead_letter(1, "dead")).unwrap();
     lab.fill("s", 1);
     read(&group, "gone", 1);
     lab.pass(10 * SECOND);

@@ -59,7 +59,7 @@ impl Lab {
 
     /// Keeps the store closed for `time`. Earlier handles stop working.
     pub fn reopen_after(&mut self, time: Duration) {
-        let options = self.options.clone().settings(self.store.settings());
+        let options = self.options.clone().configure(|it| *it = self.store.settings());
         self.store.close().unwrap();
         self.clock.0.fetch_add(time.as_millis() as u64, Relaxed);
         self.store = options.open(&self.folder).unwrap();

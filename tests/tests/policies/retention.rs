@@ -18,7 +18,7 @@ fn age_counts_from_the_append_whatever_the_id_and_is_never_early() {
         stream.append_with(&options, [("k", "v")]).unwrap().id
     };
     let ancient = append(1);
-    stream.set_policy(&StreamPolicy::new().max_age(10 * SECOND)).unwrap();
+    stream.update_policy(&StreamPolicy::new().max_age(10 * SECOND)).unwrap();
     lab.pass(1500 * MS);
     let far_ahead = append(u64::MAX / 2);
 
@@ -44,7 +44,7 @@ fn age_finds_its_place_in_stored_blocks_after_a_restart_and_frees_their_files() 
         ids.extend(lab.fill("s", 7));
         lab.pass(SECOND);
     }
-    lab.stream("s").set_policy(&StreamPolicy::new().max_age(100 * SECOND)).unwrap();
+    lab.stream("s").update_policy(&StreamPolicy::new().max_age(100 * SECOND)).unwrap();
     lab.reopen_after(59 * SECOND);
     let segments = lab.folder.path().join("segments");
     assert!(folder_bytes(&segments) > 28_000);
@@ -62,7 +62,7 @@ fn a_stream_that_is_not_due_is_left_alone() {
     let ids = lab.fill("s", 100);
     let group = lab.group("s");
     let policy = StreamPolicy::new().max_age(SECOND).max_len(5).references(References::Acked);
-    lab.stream("s").set_policy(&policy).unwrap();
+    lab.stream("s").update_policy(&policy).unwrap();
     read(&group, "c", 50);
     lab.reopen_after(SECOND);
     lab.pass(SECOND);
@@ -77,7 +77,7 @@ fn a_stream_that_is_not_due_is_left_alone() {
 fn length_is_kept_until_the_limit_is_turned_off() {
     let lab = Lab::new();
     let ids = lab.fill("s", 30);
-    lab.stream("s").set_policy(&StreamPolicy::new().max_len(10)).unwrap();
+    lab.stream("s").update_policy(&StreamPolicy::new().max_len(10)).unwrap();
     lab.pass(MS);
     assert_eq!(lab.ids("s"), ids[20..]);
     let ids = lab.fill("s", 15);
@@ -85,7 +85,7 @@ fn length_is_kept_until_the_limit_is_turned_off() {
     assert_eq!(lab.ids("s"), ids[5..]);
 
     lab.fill("s", 15);
-    lab.stream("s").set_policy(&StreamPolicy::new().max_len(0)).unwrap();
+    lab.stream("s").update_policy(&StreamPolicy::new().max_len(0)).unwrap();
     lab.pass(SECOND);
     assert_eq!(lab.ids("s").len(), 25);
 }
@@ -95,7 +95,7 @@ fn size_keeps_the_newest_entries_that_fit() {
     let lab = Lab::new();
     let stream = lab.stream("s");
     lab.fill("s", 1);
-    stream.set_policy(&StreamPolicy::new().max_bytes(20_000)).unwrap();
+    stream.update_policy(&StreamPolicy::new().max_bytes(20_000)).unwrap();
     for _ in 0..3 {
         let ids = lab.fill("s", 300);
         lab.pass(SECOND);
@@ -117,7 +117,7 @@ fn size_does_not_count_bytes_that_compression_will_save() {
     for _ in 0..100 {
         stream.append([("v", [b'a'; 900])]).unwrap();
     }
-    stream.set_policy(&StreamPolicy::new().max_bytes(30_000)).unwrap();
+    stream.update_policy(&StreamPolicy::new().max_bytes(30_000)).unwrap();
     lab.pass(SECOND);
     lab.store.checkpoint().unwrap();
     lab.pass(SECOND);
@@ -136,7 +136,7 @@ fn acked_retention_keeps_what_any_group_needs_until_it_does_not() {
         let (group, stream) = (lab.group("s"), lab.stream("s"));
         let slow = stream.create_group("slow", Start::After(ids[9])).unwrap();
         lab.store.checkpoint().unwrap();
-        stream.set_policy(&limit.references(References::Acked)).unwrap();
+        stream.update_policy(&limit.references(References::Acked)).unwrap();
         let after_a_while = || {
             lab.pass(5 * SECOND);
             lab.ids("s")
@@ -150,7 +150,7 @@ fn acked_retention_keeps_what_any_group_needs_until_it_does_not() {
         assert_eq!(after_a_while(), [&ids[..1], &ids[30..]].concat());
         group.ack([ids[0]]).unwrap();
         assert_eq!(after_a_while(), ids[30..]);
-        group.set_cursor(Start::After(ids[34]), None).unwrap();
+        group.set_cursor(Start::After(ids[34])).unwrap();
         assert_eq!(after_a_while(), ids[35..]);
     }
 }
@@ -161,7 +161,9 @@ fn references_say_whether_removed_entries_stay_pending() {
         let lab = Lab::new();
         let (ids, group) = (lab.fill("s", 5), lab.group("s"));
         read(&group, "c", 5);
-        lab.stream("s").set_policy(&StreamPolicy::new().max_len(2).references(references)).unwrap();
+        lab.stream("s")
+            .update_policy(&StreamPolicy::new().max_len(2).references(references))
+            .unwrap();
         lab.pass(SECOND);
         assert_eq!(lab.ids("s"), ids[3..]);
         assert_eq!(pending(&group), ids[first_pending..]);
@@ -177,7 +179,7 @@ fn the_largest_limits_remove_nothing() {
         .max_bytes(u64::MAX)
         .quota(u64::MAX);
     lab.fill("s", 1);
-    lab.stream("s").set_policy(&policy).unwrap();
+    lab.stream("s").update_policy(&policy).unwrap();
     lab.fill("s", 20);
     lab.store.checkpoint().unwrap();
     lab.pass(1_000_000 * SECOND);
@@ -190,7 +192,7 @@ fn a_damaged_block_goes_once_all_of_it_is_old() {
     let ids = lab.fill("s", 30);
     lab.pass(5 * SECOND);
     let young = lab.fill("s", 30);
-    lab.stream("s").set_policy(&StreamPolicy::new().max_age(10 * SECOND)).unwrap();
+    lab.stream("s").update_policy(&StreamPolicy::new().max_age(10 * SECOND)).unwrap();
     lab.store.close().unwrap();
     let segments = lab.folder.path().join("segments").read_dir().unwrap();
     let first = segments.map(|file| file.unwrap().path()).min().unwrap();

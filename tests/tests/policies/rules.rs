@@ -31,8 +31,8 @@ fn each_limit_comes_from_the_stream_or_else_the_first_rule_that_names_it() {
         || stream.limits().map(|it| [it.max_len, it.quota, it.max_bytes].map(shown)).unwrap();
     assert_eq!(limits(), ["3 from s*", "5000 from *", "none"]);
 
-    stream.set_policy(&StreamPolicy::new().max_len(0)).unwrap();
-    stream.set_policy(&StreamPolicy::new().max_bytes(7000)).unwrap();
+    stream.update_policy(&StreamPolicy::new().max_len(0)).unwrap();
+    stream.update_policy(&StreamPolicy::new().max_bytes(7000)).unwrap();
     assert_eq!(limits(), ["0 from itself", "5000 from *", "7000 from itself"]);
     lab.fill("s", 11);
     lab.pass(SECOND);
@@ -103,11 +103,11 @@ fn own_policies_outlast_compaction_and_a_rename_but_not_their_owner() {
     let mut lab = Lab::new();
     let (group, stream) = (lab.group("s"), lab.stream("s"));
     let policy = StreamPolicy::new().max_age(SECOND).max_bytes(2).max_len(3).quota(4);
-    stream.set_policy(&policy.references(References::Delete)).unwrap();
+    stream.update_policy(&policy.references(References::Delete)).unwrap();
     let policy = GroupPolicy::new().dead_letter(5, "dead").consumer_idle(6 * SECOND).max_pending(7);
-    group.set_policy(&policy).unwrap();
+    group.update_policy(&policy).unwrap();
     let passing = stream.create_group("passing", Start::End).unwrap();
-    passing.set_policy(&policy).unwrap();
+    passing.update_policy(&policy).unwrap();
     passing.destroy().unwrap();
     let passing = stream.create_group("passing", Start::End).unwrap();
     assert_eq!(passing.limits().unwrap(), Default::default());

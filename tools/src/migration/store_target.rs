@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use thalweg::{
-    AppendOptions, ClaimOptions, Error, ExpireIf, Id, LastIdOptions, NewId, Release,
+    AppendOptions, ClaimOptions, CursorOptions, Error, ExpireIf, Id, LastIdOptions, NewId, Release,
     ReleaseOptions, Session, Start, Store, Stream, Trim,
 };
 
@@ -137,7 +137,11 @@ fn apply(stream: &Stream, step: Step) -> thalweg::Result<()> {
             stream.set_last_id(outline.last_id, &counters)
         }
         Step::SetCursor(name, group) => {
-            (stream.group(name)).set_cursor(Start::After(group.cursor), group.entries_read)
+            let options = group
+                .entries_read
+                .into_iter()
+                .fold(CursorOptions::new(), CursorOptions::entries_read);
+            (stream.group(name)).set_cursor_with(Start::After(group.cursor), &options)
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use thalweg::{AppendOptions, Id, LastIdOptions, NewId};
+use thalweg::{AppendOptions, Id, IdempotencyOptions, LastIdOptions, NewId};
 
 use super::arguments::{non_empty, unsigned};
 use super::errors::{in_redis_words, stream_first};
@@ -111,8 +111,14 @@ pub fn xcfgset(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let stream = context.stream(args.at(1));
     let (seconds, keys) =
         stream_first(&stream, parse_idempotency_window(args.skip(2))).map_err(in_redis_words)?;
-    let duration = seconds.map(|seconds| Duration::from_secs(seconds.into()));
-    stream.configure_idempotency(duration, keys).map_err(in_redis_words)?;
+    let mut options = IdempotencyOptions::new();
+    if let Some(seconds) = seconds {
+        options = options.duration(Duration::from_secs(seconds.into()));
+    }
+    if let Some(keys) = keys {
+        options = options.keys_per_producer(keys);
+    }
+    stream.configure_idempotency(&options).map_err(in_redis_words)?;
     context.reply.ok();
     Ok(())
 }

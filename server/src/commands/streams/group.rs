@@ -1,6 +1,6 @@
 //! XGROUP.
 
-use thalweg::{Error, GroupOptions, Id, Start};
+use thalweg::{CursorOptions, Error, GroupOptions, Id, Start};
 
 use super::errors::{group_first, in_redis_words, stream_first};
 use super::ids;
@@ -29,7 +29,8 @@ pub fn set_id(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let (_, entries_read) = parse_options(args, false)?;
     let group = context.stream(args.at(2)).group(args.at(3));
     let start = group_first(&group, parse_start(args, args.len() <= 7, ids::exact_or_extreme));
-    group.set_cursor(start.map_err(worded)?, entries_read).map_err(worded)?;
+    let options = entries_read.into_iter().fold(CursorOptions::new(), CursorOptions::entries_read);
+    group.set_cursor_with(start.map_err(worded)?, &options).map_err(worded)?;
     context.reply.ok();
     Ok(())
 }

@@ -13,7 +13,7 @@ use crate::resp::{Args, Encoder, parse_integer};
 pub fn set(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let policy = parse_stream_policy(args.skip(3))?;
     let stream = context.stream(args.at(2));
-    stream.set_policy(&policy).map_err(in_redis_words)?;
+    stream.update_policy(&policy).map_err(in_redis_words)?;
     context.reply.ok();
     Ok(())
 }
@@ -21,7 +21,7 @@ pub fn set(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 pub fn set_group(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let policy = parse_group_policy(args.skip(4))?;
     let group = context.stream(args.at(2)).group(args.at(3));
-    group.set_policy(&policy).map_err(in_redis_words)?;
+    group.update_policy(&policy).map_err(in_redis_words)?;
     context.reply.ok();
     Ok(())
 }

@@ -47,9 +47,9 @@ pub fn activity(visit: &Visit) -> Answer {
     let (info, groups) = (stream.info()?, stream.groups()?);
     let counters = serde_json::json!({
         "length": info.len,
-    "stored": size(info.stored_bytes),
-    "appended": info.entries_added,
-        "acked": stream.acked()?,
+        "stored": size(info.stored_bytes),
+        "appended": info.entries_added,
+        "acked": stream.stats()?.acked,
         "backlog": groups.iter().map(|group| group.backlog).sum::<u64>(),
     });
     Ok(([(CONTENT_TYPE, "application/json")], counters.to_string()).into_response())
