@@ -65,13 +65,15 @@
 //! errors and of `Debug` output may change.
 
 #![deny(missing_docs)]
-#![cfg_attr(not(feature = "unstable"), warn(missing_debug_implementations, unnameable_types))]
+#![warn(missing_debug_implementations, unnameable_types)]
 
 // Top down: a module uses only those in the groups below its own.
 mod api;
 #[cfg(feature = "unstable")]
+#[allow(missing_debug_implementations, reason = "not promised")]
 mod block_codec;
 #[cfg(feature = "unstable")]
+#[allow(missing_debug_implementations, reason = "not promised")]
 mod offline;
 
 #[cfg(feature = "unstable")]
