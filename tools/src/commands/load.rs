@@ -14,11 +14,10 @@ use super::target::Naming;
 use crate::entry_line::Parsed;
 use crate::outcome::{Failure, Outcome, Verdict};
 use crate::output::{Progress, Report, counted};
+use crate::writable::{MAX_ENTRY_BYTES, Writable};
 
-/// The engine's limit on an entry. No line within it can hold a larger one.
-const MAX_LINE_BYTES: usize = 512 << 20;
-/// How much is appended between two waits for the disk.
-const BATCH_BYTES: usize = 1 << 20;
+/// No line within this can hold an entry that is too large.
+const MAX_LINE_BYTES: usize = MAX_ENTRY_BYTES;
 
 #[derive(Args)]
 pub struct Load {
@@ -141,16 +140,15 @@ impl Load {
     }
 
     fn append(&self, key: &Name, input: &Checked) -> Result<u64, Failure> {
-        let store = crate::writable::open(&self.dir, MAX_LINE_BYTES)?;
-        let session = store.session();
-        let stream = session.database(self.naming.db.into())?.stream(key);
+        let mut writable = Writable::open(&self.dir)?;
+        let stream = writable.session.database(self.naming.db.into())?.stream(key);
         let last = match stream.info() {
             Err(thalweg::Error::NoSuchStream(_)) => Id::MIN,
             info => self.skip_through(input, info?.last_id)?,
         };
 
         let mut progress = Progress::entries("loading");
-        let (mut loaded, mut unsynced) = (0, 0);
+        let mut loaded = 0;
         for (done, line) in (0..).zip(BufReader::new(&input.lines).split(b'\n')) {
             let line = line.map_err(Failure::Spool)?;
             let entry =
@@ -158,16 +156,14 @@ impl Load {
             if entry.id > last {
                 let options = AppendOptions::new().id(NewId::Exact(entry.id));
                 stream.append_with(&options, entry.fields())?;
-                (loaded, unsynced) = (loaded + 1, unsynced + line.len());
-            }
-            if unsynced >= BATCH_BYTES {
-                session.commit().wait()?;
-                unsynced = 0;
-                progress.set(done, input.count);
+                loaded += 1;
+                if writable.wrote(line.len())? {
+                    progress.set(done, input.count);
+                }
             }
         }
-        session.commit().wait()?;
-        store.close()?;
+        writable.flush()?;
+        writable.store.close()?;
         Ok(loaded)
     }
 }

@@ -5,40 +5,35 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use thalweg::{
     AppendOptions, ClaimOptions, CursorOptions, Error, ExpireIf, Id, LastIdOptions, NewId, Release,
-    ReleaseOptions, Session, Start, Store, Stream, Trim,
+    ReleaseOptions, Start, Store, Stream, Trim,
 };
 
 use super::Result;
 use super::model::{Key, Pending, Source, Step, Target, UNFINISHED};
 use super::store_source::StoreSource;
+use crate::writable::Writable;
 
-/// The engine's limit on an entry.
-const MAX_ENTRY_BYTES: usize = 512 << 20;
-/// How much is written between two waits for the disk, counting each step as [`STEP_BYTES`] more.
-const BATCH_BYTES: usize = 1 << 20;
+/// What each step counts towards a batch, beside its fields.
 const STEP_BYTES: usize = 32;
 /// The start of the year 2000. A lower ID is a counter, not a time.
 const EARLIEST_PLAUSIBLE_MS: u64 = 946_684_800_000;
 
 pub struct StoreTarget {
     dir: PathBuf,
-    store: Store,
-    session: Session,
-    unsynced_bytes: usize,
+    writable: Writable,
 }
 
 impl StoreTarget {
     pub fn open(dir: &Path) -> Result<Self> {
-        let store = crate::writable::open(dir, MAX_ENTRY_BYTES)?;
-        Ok(Self { dir: dir.to_owned(), session: store.session(), store, unsynced_bytes: 0 })
+        Ok(Self { dir: dir.to_owned(), writable: Writable::open(dir)? })
     }
 
     pub fn close(self) -> Result<()> {
-        Ok(self.store.close()?)
+        Ok(self.writable.store.close()?)
     }
 
     fn stream(&self, key: &Key) -> Result<Stream> {
-        let database = self.session.database(key.database as usize)?;
+        let database = self.writable.session.database(key.database as usize)?;
         Ok(database.stream(&key.name))
     }
 }
@@ -64,21 +59,18 @@ impl Target for StoreTarget {
     }
 
     fn apply(&mut self, key: &Key, step: Step) -> Result<()> {
-        if let Step::Append(_, fields) = step {
-            self.unsynced_bytes += fields.iter().map(|it| it.0.len() + it.1.len()).sum::<usize>();
-        }
-        self.unsynced_bytes += STEP_BYTES;
+        let field_bytes = match step {
+            Step::Append(_, fields) => fields.iter().map(|it| it.0.len() + it.1.len()).sum(),
+            _ => 0,
+        };
         apply(&self.stream(key)?, step)?;
-        if self.unsynced_bytes >= BATCH_BYTES {
-            self.unsynced_bytes = 0;
-            self.session.commit().wait()?;
-        }
+        self.writable.wrote(STEP_BYTES + field_bytes)?;
         Ok(())
     }
 
     fn publish(&mut self, key: &Key, expires_at: Option<u64>) -> Result<bool> {
         let (draft, published) = (self.stream(&key.draft())?, self.stream(key)?);
-        self.session.begin()?;
+        self.writable.session.begin()?;
         // A transaction has no rollback, so the mark goes only once the rename has worked.
         let outcome = draft.rename_if_free(&key.name).and_then(|was_free| {
             if was_free {
@@ -90,19 +82,19 @@ impl Target for StoreTarget {
             draft.remove().map(|_| was_free)
         });
         // Not waited for: a crash before the next wait only leaves the stream unfinished.
-        drop(self.session.commit());
+        drop(self.writable.session.commit());
         Ok(outcome?)
     }
 
     fn remove(&mut self, key: &Key) -> Result<()> {
         self.stream(key)?.remove()?;
-        Ok(self.session.commit().wait()?)
+        Ok(self.writable.flush()?)
     }
 
     fn reader(&mut self) -> Result<Box<dyn Source>> {
         // So that the comparison reads the files that the entries will stay in.
-        self.session.commit().wait()?;
-        self.store.checkpoint()?;
+        self.writable.flush()?;
+        self.writable.store.checkpoint()?;
         Ok(Box::new(StoreSource::open(&self.dir)?))
     }
 }
