@@ -1,37 +1,44 @@
 //! The Thalweg daemon: Redis Streams on disk, served to Redis clients.
 //!
 //! This library exists for the daemon's binary, its fuzzers and its
-//! benchmarks. It is not an API: any release may change it.
+//! benchmarks. It is not an API: any release may change it. To embed
+//! Thalweg, use the [`thalweg`] crate.
 
-// Each module uses only those listed after it.
-pub mod startup;
+// Each module uses only those in the groups below its own.
+#[doc(hidden)]
+pub mod fuzzing;
+mod startup;
 
 mod http;
-pub mod net;
+mod net;
 
 mod console;
 
-pub mod commands;
+mod commands;
 
 mod client;
 
-pub mod state;
+mod state;
 
-pub mod acl;
-pub mod slowlog;
+mod acl;
+mod slowlog;
 mod tls;
 
-pub mod error;
-pub mod reply;
-pub mod spec;
+mod reply;
 
-pub mod config;
-pub mod logging;
+mod error;
+mod spec;
 
+mod logging;
+
+mod config;
+
+mod clock;
 #[doc(hidden)]
 pub mod resp;
 
-use thalweg::glob;
+#[doc(hidden)]
+pub use startup::main;
 
 /// The Redis release whose replies the daemon gives.
 const REDIS_VERSION: &str = "8.8.0";

@@ -9,6 +9,7 @@ macro_rules! named_enum {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum $name { $($(#[$note])* $variant,)* }
 
+        #[allow(dead_code, reason = "not every such enum is kept in a set")]
         impl $name {
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 

@@ -1,7 +1,8 @@
 //! Lists of key or channel patterns.
 
+use thalweg::glob;
+
 use super::rule_error::RuleError;
-use crate::glob;
 
 /// Reading, writing, both or neither.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

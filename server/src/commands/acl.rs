@@ -1,24 +1,19 @@
-//! AUTH and ACL.
+//! The ACL command.
 
 use ring::rand::{SecureRandom, SystemRandom};
 
 use super::command::Command;
 use super::context::Context;
-use crate::acl::{DEFAULT_USER, Denial, EMPTY_CATEGORIES, Permissions, RuleError, UserError};
+use crate::acl::{Denial, EMPTY_CATEGORIES, Permissions, RuleError, UserError};
 use crate::error::{CommandError, CommandResult, abridged, integer};
 use crate::reply::Reply;
 use crate::resp::Args;
 use crate::spec::Category;
-use crate::spec::Flag::{self, Admin, AllowBusy, Fast, Loading, NoAuth, NoScript, Stale};
+use crate::spec::Flag::{self, Admin, Loading, NoScript, Stale};
 
 const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
 const ANYONE: &[Flag] = &[NoScript, Loading, Stale];
 const EVERY_NODE: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
-
-pub const AUTH: &[Command] = &[Command::new("auth", -2, auth)
-    .flags(&[NoScript, Loading, Stale, Fast, NoAuth, AllowBusy])
-    .category(Category::Connection)
-    .docs("1.0.0", "[username] password", "Signs the connection in.")];
 
 pub const COMMANDS: &[Command] =
     &[Command::container("acl", SUBCOMMANDS).docs("6.0.0", "", "Manages users and their rights.")];
@@ -49,7 +44,7 @@ const SUBCOMMANDS: &[Command] = &[
         "username",
         "Describes a user.",
     ),
-    Command::help("acl|help", "6.0.0", |ctx, _| ctx.help("ACL", SUBCOMMANDS)),
+    Command::help("acl|help", "6.0.0"),
     Command::new("acl|list", 2, list).flags(ADMIN).docs("6.0.0", "", "Shows every user as rules."),
     Command::new("acl|setuser", -3, set_user).flags(ADMIN).tips(EVERY_NODE).docs(
         "6.0.0",
@@ -67,24 +62,6 @@ const SUBCOMMANDS: &[Command] = &[
         "Names the connection's user.",
     ),
 ];
-
-fn auth(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let users = &ctx.server.users;
-    let (name, password) = match args.len() {
-        2 if users.default_account().user().takes_any_password() => {
-            return Err(CommandError::new(
-                "ERR AUTH <password> called without any password configured for the default \
-                 user. Are you sure your configuration is correct?",
-            ));
-        }
-        2 => (DEFAULT_USER, args.at(1)),
-        3 => (args.at(1), args.at(2)),
-        _ => return Err(CommandError::SYNTAX),
-    };
-    ctx.client.login.authenticate(users, name, password)?;
-    ctx.reply.ok();
-    Ok(())
-}
 
 fn set_user(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let rules: Vec<&[u8]> = args.skip(3).iter().collect();

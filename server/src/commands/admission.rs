@@ -1,7 +1,7 @@
 //! The checks that a request passes before it runs or is queued, in Redis's order.
 
 use super::context::Context;
-use super::table::{self, Row};
+use super::table::{Row, Table};
 use crate::client::Queued;
 use crate::error::{CommandError, CommandResult, abridged};
 use crate::resp::Args;
@@ -10,7 +10,7 @@ use crate::spec::Flag;
 /// Returns the command to run now; otherwise the request has been dealt with.
 #[inline]
 pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static Row> {
-    let row = match resolve(args) {
+    let row = match resolve(ctx.table, args) {
         Ok(row) => row,
         Err(_) if args.is(0, "POST") || args.is(0, "Host:") => {
             // A web page can make a browser post commands to a local port.
@@ -32,10 +32,10 @@ pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static Row> {
 
 /// The row that `args` name, whatever their number.
 #[inline]
-pub fn resolve(args: Args<'_>) -> CommandResult<&'static Row> {
-    let row = table::find(args.at(0)).ok_or_else(|| unknown_command(args))?;
+pub fn resolve(table: &Table, args: Args<'_>) -> CommandResult<&'static Row> {
+    let row = table.find(args.at(0)).ok_or_else(|| unknown_command(args))?;
     match args.get(1) {
-        Some(name) if !row.subcommands.is_empty() => row.find_subcommand(name).ok_or_else(|| {
+        Some(name) if row.subcommands > 0 => table.find_subcommand(row, name).ok_or_else(|| {
             CommandError::quoting(
                 "ERR unknown subcommand '{}'. Try {} HELP.",
                 &[abridged(name), row.name.to_uppercase().as_bytes()],

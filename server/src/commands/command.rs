@@ -1,6 +1,4 @@
-//! One row of the command table.
-
-use std::ops::Deref;
+//! A command as its area declares it: a description and a handler.
 
 use super::context::Context;
 use crate::error::CommandResult;
@@ -30,12 +28,10 @@ impl Command {
     }
 
     /// The HELP subcommand of a container.
-    pub const fn help(name: &'static str, since: &'static str, handler: Handler) -> Self {
-        Self::new(name, 2, handler).flags(&[Flag::Loading, Flag::Stale]).docs(
-            since,
-            "",
-            "Lists the subcommands.",
-        )
+    pub const fn help(name: &'static str, since: &'static str) -> Self {
+        Self::new(name, 2, |ctx, args| ctx.help(args.at(0)))
+            .flags(&[Flag::Loading, Flag::Stale])
+            .docs(since, "", "Lists the subcommands.")
     }
 
     pub const fn container(name: &'static str, subcommands: &'static [Command]) -> Self {
@@ -98,13 +94,5 @@ impl Command {
         self.spec.syntax = syntax;
         self.spec.summary = summary;
         self
-    }
-}
-
-impl Deref for Command {
-    type Target = Spec;
-
-    fn deref(&self) -> &Spec {
-        &self.spec
     }
 }

@@ -1,10 +1,11 @@
 //! CONFIG.
 
+use thalweg::glob;
+
 use super::command::Command;
 use super::context::Context;
 use crate::config::{Change, Config, SETTINGS, Setting};
 use crate::error::{CommandError, CommandResult, abridged};
-use crate::glob;
 use crate::resp::Args;
 use crate::spec::Flag::{self, Admin, Loading, NoScript, Stale};
 
@@ -20,7 +21,7 @@ const SUBCOMMANDS: &[Command] = &[
         "parameter [parameter ...]",
         "Shows the settings that match patterns.",
     ),
-    Command::help("config|help", "5.0.0", |ctx, _| ctx.help("CONFIG", SUBCOMMANDS)),
+    Command::help("config|help", "5.0.0"),
     Command::new("config|resetstat", 2, reset_statistics).flags(ADMIN).tips(EVERY_NODE).docs(
         "2.0.0",
         "",

@@ -1,19 +1,19 @@
 //! What a handler works with.
 
-use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
 use thalweg::{Database, Session, Stream, Waiting};
 
+use super::table::Table;
 use crate::client::Client;
-use crate::error::CommandResult;
+use crate::error::{CommandError, CommandResult};
 use crate::reply::Reply;
-use crate::spec::Spec;
 use crate::state::{Blocked, Server};
 
 pub struct Context<'a> {
     pub server: &'a Arc<Server>,
+    pub table: &'a Table,
     pub session: &'a Session,
     /// The session's databases, by number.
     pub databases: &'a [Database],
@@ -62,22 +62,19 @@ impl<'a> Context<'a> {
         (self.client.handle).block(Blocked::new(waiting, timeout, respond));
     }
 
-    /// Answers HELP with the syntax and summary of each of `subcommands`.
-    pub fn help(
-        &mut self,
-        command: &str,
-        subcommands: &[impl Deref<Target = Spec>],
-    ) -> CommandResult {
+    /// Answers HELP with the syntax and summary of each of the command's subcommands.
+    pub fn help(&mut self, command: &[u8]) -> CommandResult {
+        let container = self.table.find(command).ok_or(CommandError::SYNTAX)?;
         let mut lines = Vec::new();
-        for subcommand in subcommands {
-            let name = subcommand.name[command.len() + 1..].to_uppercase();
+        for subcommand in self.table.subcommands(container) {
+            let name = subcommand.name[container.name.len() + 1..].to_uppercase();
             if name != "HELP" {
                 lines.push(format!("{name} {}", subcommand.syntax).trim_end().to_owned());
                 lines.push(format!("    {}", subcommand.summary));
             }
         }
         let lines: Vec<_> = lines.iter().map(String::as_str).collect();
-        self.reply.help(command, &lines);
+        self.reply.help(&container.name.to_uppercase(), &lines);
         Ok(())
     }
 

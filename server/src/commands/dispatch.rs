@@ -7,9 +7,10 @@ use thalweg::{Commit, Database, Session, Store};
 
 use super::admission::admit;
 use super::context::Context;
-use super::table::{self, Row};
+use super::registry::Registry;
+use super::table::Row;
 use crate::client::Client;
-use crate::error::{CommandError, CommandResult};
+use crate::error::CommandResult;
 use crate::reply::{Mark, Reply};
 use crate::resp::{Args, OwnedArgs};
 use crate::spec::Flag;
@@ -54,6 +55,7 @@ pub struct Executor {
     pub server: Arc<Server>,
     pub client: Client,
     pub reply: Reply,
+    registry: &'static Registry,
     session: Session,
     databases: Vec<Database>,
     unfinished: Option<Call>,
@@ -71,6 +73,7 @@ impl Executor {
         let last_command = handle.profile().last_command;
         Ok(Self {
             databases: databases.collect::<thalweg::Result<_>>()?,
+            registry: Registry::get(),
             session,
             client: Client::new(&server, handle),
             reply: Reply::default(),
@@ -148,7 +151,7 @@ impl Executor {
     fn run_transaction(&mut self) -> Progress {
         while let Some(queued) = (self.client.executing.as_mut()).and_then(|rest| rest.pop_front())
         {
-            let (row, args) = (&table::all()[queued.id], queued.args.args());
+            let (row, args) = (&self.registry.table.all()[queued.id], queued.args.args());
             if self.unfinished.is_none()
                 && let Err(error) = self.client.login.check_queued(row, row.id, args)
             {
@@ -173,7 +176,7 @@ impl Executor {
     fn advance(&mut self, mut call: Call, args: Args<'_>) -> Progress {
         let (mark, mut outcome) = match call.stage {
             Stage::Run => {
-                let handler = call.row.handler.unwrap_or(|_, _| Err(CommandError::WrongArity));
+                let handler = self.registry.handler(call.row);
                 (self.reply.mark(), handler(&mut self.context(), args))
             }
             Stage::Verify(mark) => (mark, Ok(())),
@@ -261,7 +264,7 @@ impl Executor {
             let request: OwnedArgs =
                 [command.as_bytes()].into_iter().chain(names.map(AsRef::as_ref)).collect();
             if request.args().len() > 1
-                && let Some(row) = table::find(command.as_bytes())
+                && let Some(row) = self.registry.table.find(command.as_bytes())
                 && (self.client.login).check(row, row.id, request.args()).is_err()
             {
                 self.client.handle.kill();
@@ -278,6 +281,7 @@ impl Executor {
     fn context(&mut self) -> Context<'_> {
         Context {
             server: &self.server,
+            table: &self.registry.table,
             session: &self.session,
             databases: &self.databases,
             client: &mut self.client,

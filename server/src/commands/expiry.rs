@@ -7,6 +7,7 @@ use thalweg::ExpireIf;
 use super::command::{Command, Handler};
 use super::context::Context;
 use super::keys::if_exists;
+use crate::clock::unix_time;
 use crate::error::{CommandError, CommandResult, integer};
 use crate::resp::Args;
 use crate::spec::Category::Keyspace;
@@ -85,7 +86,7 @@ impl Since {
 }
 
 fn unix_millis(time: SystemTime) -> i64 {
-    let millis = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+    let millis = unix_time(time).as_millis();
     millis.try_into().unwrap_or(i64::MAX)
 }
 

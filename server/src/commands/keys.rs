@@ -1,12 +1,11 @@
 //! Commands that find, remove and rename keys.
 
-use thalweg::Name;
+use thalweg::{Name, glob};
 
 use super::command::Command;
 use super::context::Context;
 use super::databases::database_index;
 use crate::error::{CommandError, CommandResult, integer};
-use crate::glob;
 use crate::resp::Args;
 use crate::spec::Category::{Dangerous, Keyspace};
 use crate::spec::Flag::{Fast, ReadOnly, Write};
@@ -84,7 +83,7 @@ const MEMORY: &[Command] = &[
         .flags(&[ReadOnly])
         .keys(&[KeySpec::at(2, &[KeyFlag::ReadOnly])])
         .docs("4.0.0", "key [SAMPLES count]", "Gives the bytes that a stream has stored."),
-    Command::help("memory|help", "4.0.0", |ctx, _| ctx.help("MEMORY", MEMORY)),
+    Command::help("memory|help", "4.0.0"),
 ];
 
 fn del(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {

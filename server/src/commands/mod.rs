@@ -1,12 +1,11 @@
 //! The commands: their table, their dispatch, and a module of handlers for each area.
 
-mod admission;
-mod command;
-mod context;
+// Top down: dispatch, the areas, and what their handlers work with.
 mod dispatch;
-pub mod table;
+mod registry;
 
 mod acl;
+mod auth;
 mod backup;
 mod clients;
 mod config;
@@ -22,4 +21,10 @@ mod slowlog;
 mod streams;
 mod transactions;
 
+mod admission;
+mod command;
+mod context;
+mod table;
+
 pub use dispatch::{Executor, Progress};
+pub use registry::Registry;

@@ -1,11 +1,10 @@
 //! Publishing and subscribing.
 
-use thalweg::Name;
+use thalweg::{Name, glob};
 
 use super::command::Command;
 use super::context::Context;
 use crate::error::{CommandError, CommandResult};
-use crate::glob;
 use crate::resp::Args;
 use crate::spec::Channels;
 use crate::spec::Flag::{DenyOom, Fast, Loading, NoScript, PubSub, Stale};
@@ -49,7 +48,7 @@ const PUBSUB: &[Command] = &[
         "",
         "Counts the patterns that have subscribers.",
     ),
-    Command::help("pubsub|help", "6.2.0", |ctx, _| ctx.help("PUBSUB", PUBSUB)),
+    Command::help("pubsub|help", "6.2.0"),
 ];
 
 /// A message often says that an entry is there to read. So it waits for the

@@ -1,10 +1,11 @@
 //! Commands on the daemon itself.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use super::command::Command;
 use super::context::Context;
 use super::databases::{ON_ALL_SHARDS, is_flush_mode};
+use crate::clock::unix_time;
 use crate::error::{CommandError, CommandResult};
 use crate::resp::Args;
 use crate::spec::Category::Scripting;
@@ -42,8 +43,7 @@ const FUNCTION: &[Command] = &[
         .category(Scripting)
         .tips(ON_ALL_SHARDS)
         .docs("7.0.0", "[ASYNC|SYNC]", NOTHING_TO_FLUSH),
-    Command::help("function|help", "7.0.0", |ctx, _| ctx.help("FUNCTION", FUNCTION))
-        .category(Scripting),
+    Command::help("function|help", "7.0.0").category(Scripting),
 ];
 
 const SCRIPT: &[Command] = &[
@@ -52,11 +52,11 @@ const SCRIPT: &[Command] = &[
         .category(Scripting)
         .tips(&["request_policy:all_nodes", "response_policy:all_succeeded"])
         .docs("2.6.0", "[ASYNC|SYNC]", NOTHING_TO_FLUSH),
-    Command::help("script|help", "5.0.0", |ctx, _| ctx.help("SCRIPT", SCRIPT)).category(Scripting),
+    Command::help("script|help", "5.0.0").category(Scripting),
 ];
 
 fn time(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    let now = unix_time(SystemTime::now());
     let parts = [now.as_secs().to_string(), now.subsec_micros().to_string()];
     ctx.reply.bulks(parts.iter());
     Ok(())

@@ -1,9 +1,8 @@
 //! SLOWLOG.
 
-use std::time::UNIX_EPOCH;
-
 use super::command::Command;
 use super::context::Context;
+use crate::clock::unix_time;
 use crate::error::{CommandError, CommandResult};
 use crate::resp::{Args, parse_integer};
 use crate::spec::Flag::{self, Admin, Loading, Stale};
@@ -18,7 +17,7 @@ const SUBCOMMANDS: &[Command] = &[
         .flags(ADMIN)
         .tips(&["request_policy:all_nodes", "nondeterministic_output"])
         .docs("2.2.12", "[count]", "Shows the newest slow commands: 10 by default, all for -1."),
-    Command::help("slowlog|help", "6.2.0", |ctx, _| ctx.help("SLOWLOG", SUBCOMMANDS)),
+    Command::help("slowlog|help", "6.2.0"),
     Command::new("slowlog|len", 2, len)
         .flags(ADMIN)
         .tips(&["request_policy:all_nodes", "response_policy:agg_sum", "nondeterministic_output"])
@@ -43,7 +42,7 @@ fn get(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     for command in commands {
         ctx.reply.array(6);
         ctx.reply.count(command.id);
-        ctx.reply.count(command.at.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs());
+        ctx.reply.count(unix_time(command.at).as_secs());
         ctx.reply.count(command.took.as_micros());
         ctx.reply.bulks(command.args.args().iter());
         ctx.reply.bulk(command.client_address);

@@ -2,10 +2,11 @@
 
 use std::net::IpAddr;
 
+use thalweg::glob;
+
 use super::error::ConfigError;
 use super::file::{Entry, Section};
 use super::units::BadValue;
-use crate::glob;
 
 #[derive(Clone, Debug, Default)]
 pub struct ConsoleConfig {

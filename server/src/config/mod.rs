@@ -3,6 +3,7 @@
 //! [`SETTINGS`] is the one list of them: flags, `--help`, variables, file keys and `CONFIG` all
 //! read it. To add a setting, add a field to [`Config`] and a row to that table.
 
+mod command_line;
 mod console;
 mod engine;
 mod error;
@@ -20,14 +21,13 @@ mod values;
 #[cfg(test)]
 mod tests;
 
-pub use console::{ConsoleConfig, ConsoleRights, Mask, Patterns};
+pub use console::{ConsoleConfig, ConsoleRights, Patterns};
 pub use error::{ConfigError, Origin, closest};
 pub use keyspace_events::KeyspaceEvents;
 pub use live::LiveConfig;
-pub use model::{Config, Limits, StorageConfig, TlsConfig};
-pub use policy::PolicyConfig;
+pub use model::{Config, Limits};
 pub use sources::Sources;
 pub use table::{Change, SETTINGS, Setting};
-pub use units::{BadValue, duration};
+pub use units::duration;
 pub use user::UserConfig;
-pub use values::{ClientCertificates, LogFormat, LogLevel, Secret};
+pub use values::{ClientCertificates, LogFormat, LogLevel};

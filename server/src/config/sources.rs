@@ -3,8 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Arg, ArgAction, Command, value_parser};
-
+use super::command_line;
 use super::console::Mask;
 use super::error::{ConfigError, Origin};
 use super::file::{self, Section};
@@ -15,30 +14,6 @@ use super::user::UserConfig;
 
 /// The file's `[[table]]` names.
 const TABLES: [&str; 3] = ["user", "policy", "mask"];
-
-const AFTER_HELP: &str = "\
-Every setting can also be a variable (THALWEG_HTTP_PORT=9121) or a line of the TOML file
-(http-port = 9121). Flags win over variables, and variables over the file.
-Sizes read like 64mb or 1GiB; times like 250ms, 30s or 7d, and a bare number is seconds.
-
-Examples:
-  thalweg-server                    then: redis-cli XADD ticks '*' price 9530
-  thalweg-server --http-port 9121   then open the console: http://localhost:9121
-  thalweg-server --dir /var/lib/thalweg --bind 0.0.0.0 --requirepass-file password.txt
-  thalweg-server --config thalweg.toml --check-config
-
-Users go in the file, with Redis's ACL rules:
-  [[user]]
-  name = \"orders\"
-  password-file = \"orders.password\"
-  rules = \"~orders:* +@stream +@connection\"
-
-So do retention, dead letters and other policies, by key pattern:
-  [[policy]]
-  keys = \"orders:*\"
-  maxage = \"7d\"
-
-SIGHUP reads the file and the certificates again. SIGTERM and Ctrl-C stop cleanly.";
 
 /// One value for one setting.
 struct Given {
@@ -68,12 +43,7 @@ impl Sources {
         arguments: impl IntoIterator<Item = OsString>,
         environment: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, ConfigError> {
-        let matches = command().try_get_matches_from(arguments).map_err(|error| {
-            if !error.use_stderr() {
-                error.exit();
-            }
-            Origin::CommandLine.error(one_line(&error))
-        })?;
+        let matches = command_line::parse(arguments)?;
         let flags = SETTINGS.iter().filter_map(|setting| {
             let text = matches.get_one::<String>(setting.name)?.clone();
             Some(Given { setting, text, origin: Origin::CommandLine })
@@ -181,60 +151,4 @@ fn apply(values: &[Given], config: &mut Config) -> Result<(), ConfigError> {
     values.iter().try_for_each(|Given { setting, text, origin }| {
         setting.set(config, text).map_err(|bad| bad.at(origin, setting.name, text))
     })
-}
-
-fn command() -> Command {
-    let defaults = Config::default();
-    let flags = SETTINGS.iter().map(|setting| {
-        let help = match setting.get(&defaults) {
-            default if default.is_empty() => setting.help.to_owned(),
-            default => format!("{} [default: {}]", setting.help, readable(setting, default)),
-        };
-        Arg::new(setting.name)
-            .long(setting.name)
-            .value_name(setting.placeholder)
-            .allow_negative_numbers(true)
-            .help_heading(setting.group)
-            .help(help)
-    });
-    let file = |id| Arg::new(id).value_name("FILE").value_parser(value_parser!(PathBuf));
-    Command::new("thalweg-server")
-        .version(env!("CARGO_PKG_VERSION"))
-        .about("Redis Streams on disk. Every setting is optional.")
-        .args_override_self(true)
-        .arg(file("file").help("The same as --config").conflicts_with("config"))
-        .arg(
-            file("config")
-                .long("config")
-                .short('c')
-                .help("Read settings, users and policies from this TOML file"),
-        )
-        .arg(
-            Arg::new("check-config")
-                .long("check-config")
-                .action(ArgAction::SetTrue)
-                .help("Check settings, users and certificates, then exit"),
-        )
-        .args(flags)
-        .after_help(AFTER_HELP)
-}
-
-/// A default as someone would type it: `64mb` for 67108864.
-fn readable(setting: &Setting, value: String) -> String {
-    let bytes = value.parse::<u64>().ok().filter(|_| setting.placeholder == "SIZE");
-    let short = [(30, "gb"), (20, "mb"), (10, "kb")].into_iter().find_map(|(shift, unit)| {
-        bytes
-            .filter(|bytes| bytes.trailing_zeros() >= shift)
-            .map(|b| format!("{}{unit}", b >> shift))
-    });
-    short.unwrap_or(value)
-}
-
-fn one_line(error: &clap::Error) -> String {
-    let text = error.to_string();
-    let mut lines = text.lines().map(str::trim);
-    let problem = lines.next().unwrap_or_default().trim_start_matches("error: ");
-    let tip =
-        lines.find_map(|line| line.strip_prefix("tip: ").filter(|tip| tip.contains("similar")));
-    format!("{problem}; {}", tip.unwrap_or("see --help"))
 }

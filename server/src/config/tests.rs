@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use super::values::Secret;
 use super::*;
 
 fn load(flags: &[&str], variables: &[(&str, &str)], file: &[u8]) -> Result<Config, String> {

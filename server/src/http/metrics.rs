@@ -1,7 +1,7 @@
 //! `/metrics`.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
@@ -13,6 +13,7 @@ use super::site::Site;
 use super::stream_metrics::StreamMetrics;
 use super::{credentials, health};
 use crate::acl::{User, Users};
+use crate::clock::unix_seconds;
 use crate::console;
 use crate::state::{CommandStats, Server};
 
@@ -121,7 +122,7 @@ fn write_commits(page: &mut Page, stats: &Stats) {
     page.gauge("longest_sync_seconds", "The longest sync since the start.", syncs.longest.as_secs_f64());
     page.gauge("sync_running_seconds", "Age of the write or sync under way.", sync_running);
     page.summary("checkpoint_seconds", "Checkpoints.", checkpoints.total.as_secs_f64(), checkpoints.count);
-    page.gauge("last_checkpoint_timestamp_seconds", "When the last one ended, or 0.", unix_time(stats.last_checkpoint));
+    page.gauge("last_checkpoint_timestamp_seconds", "When the last one ended, or 0.", unix_seconds(stats.last_checkpoint));
     page.gauge("checkpoint_failing", "1 if the last checkpoint failed.", u8::from(stats.checkpoint_failing));
     page.gauge("replay_bytes", "Commit log that a restart would replay.", stats.replay_bytes);
 }
@@ -139,8 +140,4 @@ fn write_space(page: &mut Page, stats: &Stats) {
     page.gauge("cache_bytes", "Memory held by cached blocks and indexes.", stats.cache_bytes);
     page.counter("cache_hits_total", "Blocks found in the cache.", stats.cache_hits);
     page.counter("cache_misses_total", "Blocks read from their files.", stats.cache_misses);
-}
-
-fn unix_time(time: Option<SystemTime>) -> u64 {
-    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default().as_secs()
 }

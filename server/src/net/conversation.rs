@@ -1,4 +1,4 @@
-//! A connection without a socket or a runtime, for fuzzers and benchmarks.
+//! A connection without a socket or a runtime, for the fuzzer.
 
 use std::error::Error;
 use std::sync::Arc;

@@ -13,6 +13,6 @@ mod link;
 mod offload;
 mod pipeline;
 
-pub use accept::{Listener, accept_loop};
+pub use accept::accept_loop;
 pub use conversation::Conversation;
 pub use lifecycle::{StopSignals, run_until_shutdown};

@@ -5,6 +5,7 @@ mod reload;
 mod sockets;
 
 use std::io::{self, Write};
+use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,12 +13,12 @@ use thalweg::{Fsync, Store};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
-pub use error::StartError;
+use error::StartError;
 use reload::{Checked, Reloader};
 use sockets::{BoundPort, SocketFile};
 
 use crate::acl::{CommandList, Users};
-use crate::commands::table;
+use crate::commands::Registry;
 use crate::config::{Config, Sources};
 use crate::http::{self, Site};
 use crate::logging;
@@ -28,9 +29,20 @@ use crate::tls::Tls;
 const RECOVERY_REPORT_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Does what this process's arguments and environment say, until it is told to stop.
-pub fn run() -> Result<(), StartError> {
+pub fn main() -> ExitCode {
+    let Err(error) = run() else {
+        return ExitCode::SUCCESS;
+    };
+    if !logging::report_as_json(&error) {
+        // With standard error gone there is no one left to tell.
+        let _ = writeln!(io::stderr(), "thalweg-server: {error}");
+    }
+    ExitCode::from(error.exit_code())
+}
+
+fn run() -> Result<(), StartError> {
     let sources = Sources::from_process()?;
-    let commands = table::specs();
+    let commands = Registry::get().table.specs();
     let checked = Checked::new(sources.load()?, &commands)?;
     logging::init(&checked.config);
     for warning in sources.warnings() {

@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::sync::Notify;
 
-use super::handle::{ClientHandle, Peer};
+use super::handle::ClientHandle;
+use super::profile::Peer;
 
 /// Descriptors that clients may not take from the store and the listeners.
 const RESERVED_DESCRIPTORS: u64 = 160;

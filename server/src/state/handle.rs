@@ -9,74 +9,8 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::blocked::{Blocked, Guard};
 use super::message::Delivery;
+use super::profile::{Peer, Profile};
 use crate::error::CommandError;
-use crate::resp::Protocol;
-
-/// The two ends of a connection, as CLIENT LIST shows them.
-#[derive(Clone, Debug, Default)]
-pub struct Peer {
-    pub address: String,
-    pub local_address: String,
-    pub descriptor: i32,
-    pub is_unix: bool,
-}
-
-/// What a connection last said of itself.
-#[derive(Clone, Debug)]
-pub struct Profile {
-    pub name: String,
-    pub library_name: String,
-    pub library_version: String,
-    pub user: Vec<u8>,
-    pub protocol: Protocol,
-    pub database: usize,
-    pub channels: usize,
-    pub patterns: usize,
-    /// How many commands wait for EXEC, if MULTI has been sent.
-    pub queued: Option<usize>,
-    pub queued_bytes: usize,
-    pub watched: usize,
-    pub last_command: &'static str,
-    pub last_active: Instant,
-    pub commands: u64,
-    pub received_bytes: u64,
-    pub sent_bytes: u64,
-    pub input_bytes: usize,
-    pub input_capacity: usize,
-    pub reply_bytes: usize,
-    pub reply_capacity: usize,
-}
-
-impl Profile {
-    fn new(now: Instant) -> Self {
-        Self {
-            name: String::new(),
-            library_name: String::new(),
-            library_version: String::new(),
-            user: Vec::new(),
-            protocol: Protocol::Resp2,
-            database: 0,
-            channels: 0,
-            patterns: 0,
-            queued: None,
-            queued_bytes: 0,
-            watched: 0,
-            last_command: "NULL",
-            last_active: now,
-            commands: 0,
-            received_bytes: 0,
-            sent_bytes: 0,
-            input_bytes: 0,
-            input_capacity: 0,
-            reply_bytes: 0,
-            reply_capacity: 0,
-        }
-    }
-
-    pub fn is_subscribed(&self) -> bool {
-        self.channels + self.patterns > 0
-    }
-}
 
 /// Why a waiting connection should wake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

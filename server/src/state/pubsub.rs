@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
-use thalweg::Name;
+use thalweg::{Name, glob};
 
 use super::handle::ClientHandle;
 use super::message::{Delivery, Message};
 use super::stats::Counter;
-use crate::glob;
 use crate::resp::Encoder;
 
 /// The two kinds of thing that can be subscribed to.

@@ -5,16 +5,11 @@
 
 #![no_main]
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use thalweg_fuzz::{crashed_store, open};
-use thalweg_server::acl::{Roster, Users};
-use thalweg_server::commands::table;
-use thalweg_server::config::Config;
-use thalweg_server::net::Conversation;
+use thalweg_server::fuzzing::{command_names, converse};
 use thalweg_server::resp::{Encoder, Protocol};
-use thalweg_server::spec::Flag;
-use thalweg_server::state::Server;
 
 static WORDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     "ticks small none g c * - + > $ ~ = 0 1 2 3 -1 100 0-0 0-1 5-* (7 20-0 41 1000000 \
@@ -27,13 +22,7 @@ static WORDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
         .collect()
 });
 
-/// Administrative commands are left out, because some take the paths of real files.
-static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| {
-    let rows = table::all().iter().filter(|row| row.subcommand_rows().is_empty());
-    rows.filter(|row| !row.has(Flag::Admin) || row.name.starts_with("acl|"))
-        .map(|row| row.name)
-        .collect()
-});
+static NAMES: LazyLock<Vec<&str>> = LazyLock::new(command_names);
 
 fn encode_line(line: &[u8], out: &mut Encoder) {
     let Some((&name, rest)) = line.split_first() else {
@@ -55,12 +44,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut requests = Encoder::new(Protocol::Resp2);
     input.split(|&byte| byte == b'\n').for_each(|line| encode_line(line, &mut requests));
 
-    let (disk, config, specs) = (crashed_store(), Config::default(), table::specs());
+    let disk = crashed_store();
     let store = open(&disk).unwrap();
-    let users = Users::new(Roster::from_config(&config, &specs).unwrap(), specs);
-    let server = Server::new(store.clone(), &config, Arc::new(users));
-    let mut replies = Encoder::new(Protocol::Resp2);
-    Conversation::new(server).unwrap().exchange(requests.as_bytes(), &mut replies).unwrap();
+    converse(store.clone(), requests.as_bytes()).unwrap();
 
     store.sync().unwrap();
     open(&disk.copy()).expect("recover from the log");

@@ -51,7 +51,7 @@ const CLIENT: &[Command] = &[
         "client-id [TIMEOUT|ERROR]",
         "Ends another connection's blocked read.",
     ),
-    Command::help("client|help", "5.0.0", |ctx, _| ctx.help("CLIENT", CLIENT)).category(Connection),
+    Command::help("client|help", "5.0.0").category(Connection),
 ];
 
 const fn row(name: &'static str, arity: i32, handler: Handler) -> Command {

@@ -1,10 +1,11 @@
 //! The INFO command. A field of Redis's that would have no true value is left out.
 
 mod process;
+mod report;
 mod sections;
 mod storage;
 
-use std::fmt::{Display, Write};
+use report::Report;
 
 use super::command::Command;
 use super::context::Context;
@@ -35,20 +36,6 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Cluster", sections::cluster),
     ("Keyspace", sections::keyspace),
 ];
-
-/// What a section reads, and the text that it adds to.
-pub struct Report<'a> {
-    pub ctx: &'a Context<'a>,
-    pub store: &'a thalweg::Stats,
-    text: String,
-}
-
-impl Report<'_> {
-    pub fn field(&mut self, name: impl Display, value: impl Display) {
-        // Writing to a string cannot fail.
-        let _ = write!(self.text, "{name}:{value}\r\n");
-    }
-}
 
 fn info(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let asks = |name: &str| (1..args.len()).any(|at| args.is(at, name));

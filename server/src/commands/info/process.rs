@@ -1,9 +1,10 @@
 //! The sections of INFO that describe the process.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
-use super::Report;
+use super::report::Report;
 use crate::REDIS_VERSION;
+use crate::clock::unix_time;
 use crate::error::CommandResult;
 
 pub fn server(report: &mut Report<'_>) -> CommandResult {
@@ -11,7 +12,7 @@ pub fn server(report: &mut Report<'_>) -> CommandResult {
     let system = rustix::system::uname();
     let os =
         [system.sysname(), system.release(), system.machine()].map(|part| part.to_string_lossy());
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    let now = unix_time(SystemTime::now());
     let uptime = server.stats.started.elapsed().as_secs();
     report.field("redis_version", REDIS_VERSION);
     report.field("thalweg_version", env!("CARGO_PKG_VERSION"));

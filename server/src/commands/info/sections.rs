@@ -1,9 +1,7 @@
 //! The sections of INFO that count clients, commands and keys.
 
-use std::time::UNIX_EPOCH;
-
-use super::Report;
-use crate::commands::table;
+use super::report::Report;
+use crate::clock::unix_time;
 use crate::error::CommandResult;
 use crate::state::Topic;
 
@@ -32,7 +30,7 @@ pub fn clients(report: &mut Report<'_>) -> CommandResult {
 pub fn persistence(report: &mut Report<'_>) -> CommandResult {
     let (last, store) = (*report.ctx.server.stats.last_save.lock(), report.store);
     let status = |is_failing| if is_failing { "err" } else { "ok" };
-    let saved = last.time.duration_since(UNIX_EPOCH).unwrap_or_default();
+    let saved = unix_time(last.time);
     report.field("loading", 0);
     report.field("async_loading", 0);
     report.field("rdb_changes_since_last_save", store.changes.saturating_sub(last.changes));
@@ -74,7 +72,7 @@ pub fn replication(report: &mut Report<'_>) -> CommandResult {
 }
 
 pub fn commandstats(report: &mut Report<'_>) -> CommandResult {
-    for row in table::all() {
+    for row in report.ctx.table.all() {
         let stats = report.ctx.server.stats.command(row.id);
         let (calls, micros) = (stats.calls.get(), stats.nanoseconds.get() / 1000);
         let (rejected, failed) = (stats.rejected_calls.get(), stats.failed_calls.get());

@@ -1,8 +1,7 @@
 //! The section of INFO that describes the store.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
-use super::Report;
+use super::report::Report;
+use crate::clock::unix_seconds;
 use crate::error::CommandResult;
 
 pub fn storage(report: &mut Report<'_>) -> CommandResult {
@@ -33,10 +32,4 @@ pub fn storage(report: &mut Report<'_>) -> CommandResult {
     report.field("dead_letters", store.dead_letters);
     report.field("dead_letters_held", store.dead_letters_held);
     Ok(())
-}
-
-/// 0 stands for never.
-fn unix_seconds(time: Option<SystemTime>) -> u64 {
-    let since_epoch = time.and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    since_epoch.unwrap_or_default().as_secs()
 }

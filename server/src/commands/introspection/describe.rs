@@ -1,11 +1,11 @@
 //! A row of the table, in the shapes of COMMAND INFO and COMMAND DOCS.
 
 use super::syntax::{self, Argument, Shape};
-use crate::commands::table::Row;
+use crate::commands::table::{Row, Table};
 use crate::resp::Encoder;
 use crate::spec::{Category, Flag, KeyPosition, KeySpec};
 
-pub fn info(out: &mut Encoder, row: &Row) {
+pub fn info(out: &mut Encoder, table: &Table, row: &Row) {
     out.array(10);
     out.bulk(row.name);
     out.integer(row.arity.into());
@@ -18,11 +18,11 @@ pub fn info(out: &mut Encoder, row: &Row) {
     row.tips.iter().for_each(|tip| out.bulk(tip));
     out.set(row.keys.len());
     row.keys.iter().for_each(|spec| key_spec(out, spec));
-    match row.subcommands.len() {
+    match row.subcommands {
         0 => out.set(0),
         len => out.array(len),
     }
-    row.subcommand_rows().iter().for_each(|row| info(out, row));
+    table.subcommands(row).iter().for_each(|row| info(out, table, row));
 }
 
 pub fn key_flags(out: &mut Encoder, spec: &KeySpec) {
@@ -86,10 +86,10 @@ fn method(out: &mut Encoder, step: &str, kind: &str, parameters: usize) {
     out.map(parameters);
 }
 
-pub fn docs<'a>(out: &mut Encoder, rows: impl ExactSizeIterator<Item = &'a Row>) {
+pub fn docs<'a>(out: &mut Encoder, table: &Table, rows: impl ExactSizeIterator<Item = &'a Row>) {
     out.map(rows.len());
     for row in rows {
-        let (arguments, subcommands) = (syntax::parse(row.syntax), row.subcommand_rows());
+        let (arguments, subcommands) = (syntax::parse(row.syntax), table.subcommands(row));
         out.bulk(row.name);
         out.map(3 + usize::from(!arguments.is_empty()) + usize::from(!subcommands.is_empty()));
         pair(out, "summary", row.summary);
@@ -100,7 +100,7 @@ pub fn docs<'a>(out: &mut Encoder, rows: impl ExactSizeIterator<Item = &'a Row>)
         }
         if !subcommands.is_empty() {
             out.bulk("subcommands");
-            docs(out, subcommands.iter());
+            docs(out, table, subcommands.iter());
         }
     }
 }

@@ -3,12 +3,13 @@
 mod describe;
 mod syntax;
 
+use thalweg::glob;
+
 use super::admission::resolve;
 use super::command::{Command, Handler};
 use super::context::Context;
-use super::table::{self, Row};
+use super::table::{Row, Table};
 use crate::error::{CommandError, CommandResult};
-use crate::glob;
 use crate::resp::Args;
 use crate::spec::Flag::{Loading, Stale};
 use crate::spec::{Category, KeySpec};
@@ -45,8 +46,7 @@ const COMMAND: &[Command] = &[
         REQUEST,
         "Finds the keys in a request, and what it does to each.",
     ),
-    Command::help("command|help", "5.0.0", |ctx, _| ctx.help("COMMAND", COMMAND))
-        .category(Category::Connection),
+    Command::help("command|help", "5.0.0").category(Category::Connection),
 ];
 
 const fn row(name: &'static str, arity: i32, handler: Handler) -> Command {
@@ -55,28 +55,28 @@ const fn row(name: &'static str, arity: i32, handler: Handler) -> Command {
 }
 
 fn count(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
-    ctx.reply.count(table::top_level().count());
+    ctx.reply.count(ctx.table.top_level().count());
     Ok(())
 }
 
 /// The rows that `names` ask for, or every command if there are none.
-fn asked_for(names: Args<'_>) -> CommandResult<Vec<Option<&'static Row>>> {
+fn asked_for(table: &Table, names: Args<'_>) -> CommandResult<Vec<Option<&'static Row>>> {
     // A description is a thousand times the size of its name.
     if names.len() > 4096 {
         return Err(CommandError::new("ERR too many command names: the limit is 4096"));
     }
     if names.is_empty() {
-        return Ok(table::top_level().map(Some).collect());
+        return Ok(table.top_level().map(Some).collect());
     }
-    Ok(names.iter().map(table::named).collect())
+    Ok(names.iter().map(|name| table.named(name)).collect())
 }
 
 fn info(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let rows = asked_for(args.skip(2))?;
+    let rows = asked_for(ctx.table, args.skip(2))?;
     ctx.reply.array(rows.len());
     for row in rows {
         match row {
-            Some(row) => describe::info(ctx.reply, row),
+            Some(row) => describe::info(ctx.reply, ctx.table, row),
             None => ctx.reply.null(),
         }
     }
@@ -84,13 +84,13 @@ fn info(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 fn docs(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let rows: Vec<_> = asked_for(args.skip(2))?.into_iter().flatten().collect();
-    describe::docs(ctx.reply, rows.into_iter());
+    let rows: Vec<_> = asked_for(ctx.table, args.skip(2))?.into_iter().flatten().collect();
+    describe::docs(ctx.reply, ctx.table, rows.into_iter());
     Ok(())
 }
 
 fn list(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let mut rows: Vec<_> = table::all().iter().collect();
+    let mut rows: Vec<_> = ctx.table.all().iter().collect();
     let is_filtered = args.len() == 5 && args.is(2, "FILTERBY");
     if is_filtered && args.is(3, "MODULE") {
         rows.clear();
@@ -108,13 +108,13 @@ fn list(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 fn getkeys(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let keys = keys_of(args.skip(2))?;
+    let keys = keys_of(ctx.table, args.skip(2))?;
     ctx.reply.bulks(keys.iter().map(|(key, _)| key));
     Ok(())
 }
 
 fn getkeysandflags(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let keys = keys_of(args.skip(2))?;
+    let keys = keys_of(ctx.table, args.skip(2))?;
     ctx.reply.array(keys.len());
     for (key, spec) in keys {
         ctx.reply.array(2);
@@ -124,8 +124,12 @@ fn getkeysandflags(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     Ok(())
 }
 
-fn keys_of(request: Args<'_>) -> CommandResult<Vec<(&[u8], &'static KeySpec)>> {
-    let row = resolve(request).or(Err(CommandError::new("ERR Invalid command specified")))?;
+fn keys_of<'a>(
+    table: &Table,
+    request: Args<'a>,
+) -> CommandResult<Vec<(&'a [u8], &'static KeySpec)>> {
+    let row =
+        resolve(table, request).or(Err(CommandError::new("ERR Invalid command specified")))?;
     let keys: Vec<_> = row.keys_in(request).collect();
     Err(CommandError::new(if row.keys.is_empty() {
         "ERR The command has no key arguments"

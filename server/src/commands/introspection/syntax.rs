@@ -102,7 +102,7 @@ fn together(mut parts: Vec<Argument>) -> Argument {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::commands::table;
+    use crate::commands::Registry;
 
     /// The line that redis-cli would draw.
     fn draw(arguments: &[Argument], joint: &str) -> String {
@@ -123,7 +123,7 @@ mod tests {
 
     #[test]
     fn every_syntax_line_survives_parsing() {
-        for row in table::all() {
+        for row in Registry::get().table.all() {
             assert_eq!(draw(&parse(row.syntax), " "), row.syntax.replace(['<', '>'], ""));
         }
     }

@@ -158,7 +158,7 @@ const XPOLICY: &[Command] = &[
             "key",
             "Shows the limits in force on a stream and its groups, and where each comes from.",
         ),
-    Command::help("xpolicy|help", "8.8.0", policy::help).category(Category::Stream),
+    Command::help("xpolicy|help", "8.8.0").category(Category::Stream),
 ];
 
 const XGROUP: &[Command] = &[

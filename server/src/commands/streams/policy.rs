@@ -62,10 +62,6 @@ pub fn get(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     Ok(())
 }
 
-pub fn help(context: &mut Context<'_>, _: Args<'_>) -> CommandResult {
-    context.help("XPOLICY", super::XPOLICY)
-}
-
 fn encode_group(out: &mut Encoder, name: &[u8], limits: &GroupLimits) {
     out.map(5);
     out.bulk("name");

@@ -1,8 +1,9 @@
 //! The grammar that XREAD and XREADGROUP share.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use super::arguments;
+use crate::clock::unix_time;
 use crate::error::{CommandError, CommandResult, integer_or};
 use crate::resp::Args;
 
@@ -100,7 +101,7 @@ fn parse_timeout(arg: &[u8]) -> CommandResult<Option<Duration>> {
         0 => return Ok(None),
         ms => arguments::duration(ms),
     };
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    let now = unix_time(SystemTime::now());
     if i64::try_from((now + timeout).as_millis()).is_err() {
         return Err(CommandError::new("ERR timeout is out of range"));
     }

@@ -3,13 +3,12 @@
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
 use minijinja::{Value, context};
-use thalweg::{Database, Name, Store, Stream};
+use thalweg::{Database, Name, Store, Stream, glob};
 
 use super::PAGE_ROWS;
 use crate::console::problem::{Part, Problem};
 use crate::console::viewer::Right;
 use crate::console::visit::Visit;
-use crate::glob;
 
 /// Keys are fetched this many at a time, so that a long search never holds the store for long.
 const KEYS_PER_FETCH: usize = 512;

@@ -3,7 +3,7 @@
 use std::ops::Bound::{Excluded, Unbounded};
 
 use minijinja::{Value, context};
-use thalweg::{Id, Stream};
+use thalweg::{Id, Stream, glob};
 
 use super::PAGE_ROWS;
 use super::picker::pattern;
@@ -14,7 +14,6 @@ use crate::console::problem::{Answer, Part, Problem};
 use crate::console::text::{label, runs};
 use crate::console::viewer::Right;
 use crate::console::visit::Visit;
-use crate::glob;
 
 pub fn trail(visit: &Visit) -> Answer {
     let query = &visit.address.query;

@@ -1,0 +1,107 @@
+//! Gathers every area's commands into the table, and keeps their handlers.
+
+use std::sync::LazyLock;
+
+use super::command::{Command, Handler};
+use super::table::{Row, Table};
+use super::{
+    acl, auth, backup, clients, config, connection, databases, expiry, info, introspection, keys,
+    pubsub, server, slowlog, streams, transactions,
+};
+use crate::error::CommandError;
+use crate::state::MAX_COMMANDS;
+
+/// Every area's commands, under the name of their group in COMMAND DOCS.
+/// Earlier ones are found sooner.
+const AREAS: &[(&str, &[Command])] = &[
+    ("stream", streams::COMMANDS),
+    ("connection", connection::COMMANDS),
+    ("transactions", transactions::COMMANDS),
+    ("generic", keys::COMMANDS),
+    ("generic", expiry::COMMANDS),
+    ("pubsub", pubsub::COMMANDS),
+    ("connection", clients::COMMANDS),
+    ("server", databases::COMMANDS),
+    ("server", info::COMMANDS),
+    ("server", introspection::COMMANDS),
+    ("server", server::COMMANDS),
+    ("server", backup::COMMANDS),
+    ("connection", auth::COMMANDS),
+    ("server", acl::COMMANDS),
+    ("server", config::COMMANDS),
+    ("server", slowlog::COMMANDS),
+];
+
+const _: () = assert!(row_count() <= MAX_COMMANDS, "raise MAX_COMMANDS");
+
+const fn row_count() -> usize {
+    let (mut count, mut areas) = (0, AREAS);
+    while let [(_, area), later_areas @ ..] = areas {
+        let mut commands = *area;
+        while let [command, later @ ..] = commands {
+            count += 1 + command.subcommands.len();
+            commands = later;
+        }
+        areas = later_areas;
+    }
+    count
+}
+
+pub struct Registry {
+    pub table: Table,
+    /// By the IDs of the rows.
+    handlers: Box<[Handler]>,
+}
+
+impl Registry {
+    pub fn get() -> &'static Self {
+        static REGISTRY: LazyLock<Registry> = LazyLock::new(Registry::new);
+        &REGISTRY
+    }
+
+    fn new() -> Self {
+        let (mut rows, mut handlers) = (Vec::new(), Vec::new());
+        for (group, command) in commands() {
+            let (spec, subcommands) = (&command.spec, command.subcommands.len());
+            rows.push(Row { id: rows.len(), group, spec, subcommands });
+            handlers.push(command.handler.unwrap_or(|_, _| Err(CommandError::WrongArity)));
+        }
+        Self { table: Table::new(rows.leak()), handlers: handlers.into() }
+    }
+
+    #[inline]
+    pub(super) fn handler(&self, row: &Row) -> Handler {
+        self.handlers[row.id]
+    }
+}
+
+/// Each with its group, and followed by its subcommands.
+fn commands() -> impl Iterator<Item = (&'static str, &'static Command)> {
+    AREAS.iter().flat_map(|&(group, area)| {
+        let families = area.iter().flat_map(|it| std::iter::once(it).chain(it.subcommands));
+        families.map(move |command| (group, command))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_row_is_complete_and_found_by_its_name() {
+        let table = &Registry::get().table;
+        for (row, (_, command)) in table.all().iter().zip(commands()) {
+            let name = row.name.to_uppercase();
+            let found = match name.split_once('|') {
+                Some((container, own)) => table
+                    .find(container.as_bytes())
+                    .and_then(|container| table.find_subcommand(container, own.as_bytes())),
+                None => table.find(name.as_bytes()),
+            };
+            assert_eq!(found.map(|found| found.id), Some(row.id), "{name}");
+            assert_eq!(row.name, name.to_lowercase());
+            assert!(!row.summary.is_empty() && !row.since.is_empty(), "{name}");
+            assert!(command.handler.is_some() || row.arity == -2, "{name}");
+        }
+    }
+}
