@@ -115,7 +115,7 @@ pub enum Error {
     Internal(&'static str),
 
     /// Another process, or another [`Store`](crate::Store), has the folder open.
-    #[error("{} is in use by another process", .0.display())]
+    #[error("{} is in use: another process, or this one, has the store open", .0.display())]
     Locked(PathBuf),
 
     /// The folder holds something other than a store.

@@ -5,15 +5,17 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use thalweg::{Error, Start, Store, Wait};
+use thalweg::{BackupOptions, Error, Start, Store, Wait};
 
 use crate::hooked_disk::{Call, HookedDisk};
 use crate::{files_in, ids, tiny};
 
 #[test]
 fn a_backup_that_runs_out_of_space_leaves_nothing_and_the_store_goes_on() {
-    let backups: [fn(&Store, &Path) -> thalweg::Result<()>; 2] =
-        [|store, path| store.backup(path), |store, path| store.backup_linked(path)];
+    let backups: [fn(&Store, &Path) -> thalweg::Result<()>; 2] = [
+        |store, path| store.backup(path),
+        |store, path| store.backup_with(path, &BackupOptions::new().link_segments()),
+    ];
     for back_up in backups {
         let (dir, shelf) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let (copy, draft) = (shelf.path().join("copy"), shelf.path().join(".copy.partial"));

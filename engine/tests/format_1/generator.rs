@@ -11,8 +11,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use thalweg::unstable::Clock;
 use thalweg::{
-    AppendOptions, ClaimOptions, ExpireIf, GroupPolicy, Id, LastIdOptions, NewId, Options,
-    References, Release, Result, Start, Store, Stream, StreamPolicy, Trim, Wait,
+    AppendOptions, ClaimOptions, ExpireIf, GroupPolicy, Id, IdempotencyOptions, LastIdOptions,
+    NewId, Options, References, Release, Result, Start, Store, Stream, StreamPolicy, Trim, Wait,
 };
 
 use crate::engine::contents_of;
@@ -144,7 +144,7 @@ impl Cast {
         billing.consumer("ann").read(7, Wait::No)?;
         billing.consumer("leaver").read(1, Wait::No)?;
         let doomed = orders.create_group("reborn", Start::Beginning)?;
-        doomed.set_policy(&GroupPolicy::new().max_pending(9))?;
+        doomed.update_policy(&GroupPolicy::new().max_pending(9))?;
         doomed.consumer("forgotten").read(2, Wait::No).map(drop)
     }
 
@@ -212,15 +212,15 @@ impl Cast {
         let limits = StreamPolicy::new().max_age(DAY * 30).max_bytes(1 << 40).max_len(500);
         let jobs = self.stream(store, "jobs");
         fill(&jobs, [1, 2])?;
-        jobs.set_policy(&limits.quota(1 << 41).references(References::Acked))?;
+        jobs.update_policy(&limits.quota(1 << 41).references(References::Acked))?;
         let off = StreamPolicy::new().max_len(0).references(References::Delete);
-        self.stream(store, "edges").set_policy(&off)?;
+        self.stream(store, "edges").update_policy(&off)?;
         self.stream(store, "refilled")
-            .set_policy(&StreamPolicy::new().references(References::Keep))?;
+            .update_policy(&StreamPolicy::new().references(References::Keep))?;
 
         let workers = jobs.create_group("workers", Start::Beginning)?;
         let limits = GroupPolicy::new().consumer_idle(DAY * 7).max_pending(50);
-        workers.set_policy(&limits.dead_letter(3, self.key("dead")))?;
+        workers.update_policy(&limits.dead_letter(3, self.key("dead")))?;
         workers.consumer("ann").read(2, Wait::No)?;
         workers.release([id(1)], Release::Fatal).map(drop)
     }
@@ -233,7 +233,8 @@ impl Cast {
         };
         let most_of_the_window = self.window.as_millis() as u64 / 5 * 3;
         pay("shop", "reset")?;
-        payments.configure_idempotency(Some(self.window), Some(2))?;
+        let window = IdempotencyOptions::new().duration(self.window).keys_per_producer(2);
+        payments.configure_idempotency(&window)?;
         pay("kiosk", "forgotten")?;
         clock.advance(most_of_the_window);
         for key in ["evicted", "first", "second", "second"] {

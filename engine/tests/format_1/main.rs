@@ -118,7 +118,7 @@ fn retention_goes_by_the_stored_append_times() {
         let times = Vec::from_iter(ticks.range(..).unwrap().map(time));
         for cut in BTreeSet::from_iter(&times) {
             let age = Duration::from_millis(END_MS - cut * 1000 - 1);
-            ticks.set_policy(&StreamPolicy::new().max_age(age)).unwrap();
+            ticks.update_policy(&StreamPolicy::new().max_age(age)).unwrap();
             store.keep_house().unwrap();
             let younger = times.iter().filter(|time| *time > cut).count();
             assert_eq!(ticks.len().unwrap(), younger as u64, "after {cut}");
