@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::format::{Counters, Effect, PackedFields};
 use crate::state::{Key, SYSTEM_DATABASE};
 use crate::types::time::{Millis, to_millis};
-use crate::types::{AppendOptions, Appended, EventKind, Id, LastIdOptions, Name, NewId, Trim};
+use crate::types::{AppendOptions, Appended, EventKind, Id, LastIdOptions, Name, NewId};
 
 impl Op<'_> {
     pub fn append(
@@ -60,8 +60,12 @@ impl Op<'_> {
         }
         self.touch(key);
         self.announce(key, 1, || EventKind::Appended { id });
-        let trimmed =
-            options.trim.map_or(Ok(0), |trim| self.trim_after_append(key, stream, trim))?;
+        let trimmed = match options.trim {
+            Some(trim) if self.may_trim(stream, trim) => {
+                tolerate_damage(self.trim_stream(key, stream, trim, false))?
+            }
+            _ => 0,
+        };
         Ok(Appended { id, duplicate: false, trimmed })
     }
 
@@ -74,10 +78,6 @@ impl Op<'_> {
             _ if bytes > limit => Err(Error::EntryTooLarge { bytes, limit }),
             _ => Ok(()),
         }
-    }
-
-    fn trim_after_append(&mut self, key: &Key, stream: u64, trim: Trim) -> Step<u64> {
-        tolerate_damage(self.trim_stream(key, stream, trim, false))
     }
 
     fn repeat(&mut self, key: &Key, stream: u64, id: Id) -> Step<Appended> {
@@ -129,6 +129,7 @@ impl Op<'_> {
 }
 
 /// The producer and its key.
+#[inline]
 fn idempotency_of(options: &AppendOptions, fields: PackedFields) -> Result<Option<(Name, Name)>> {
     let Some((producer, key)) = &options.idempotency else {
         return Ok(None);

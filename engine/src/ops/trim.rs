@@ -44,6 +44,18 @@ impl Op<'_> {
         Ok(self.plan_trim(stream, trim, 1)?.effect_bytes())
     }
 
+    /// False where a trim surely removes nothing, as after most appends to a capped stream.
+    #[inline]
+    pub(super) fn may_trim(&self, stream: u64, trim: Trim) -> bool {
+        let (Threshold::MaxLen(len), References::Keep) = (trim.threshold, trim.references) else {
+            return true;
+        };
+        let stream = &self.state[stream];
+        let (head, excess) = (stream.counters.head, stream.len().saturating_sub(len));
+        let nodes = Nodes { stream, entries: self.live.settings.node_entries };
+        excess > 0 && (!trim.approximate || nodes.start_of(stream.skip(head, excess)) > head)
+    }
+
     pub(super) fn trim_stream(
         &mut self,
         key: &Key,

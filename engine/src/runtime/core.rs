@@ -378,7 +378,9 @@ impl Core {
 impl Shared {
     #[inline]
     pub(super) fn check_usable(&self, actor: Actor) -> Result<()> {
-        self.live.stopped.clone().map_or(Ok(()), Err)?;
+        if let Some(reason) = &self.live.stopped {
+            return Err(reason.clone());
+        }
         self.check_whole()?;
         match &self.live.transaction {
             Some(open)

@@ -60,7 +60,8 @@ impl<'a> Args<'a> {
     /// The arguments two at a time; an odd one at the end is left out.
     #[inline]
     pub fn pairs(self) -> impl ExactSizeIterator<Item = (&'a [u8], &'a [u8])> + Clone {
-        (0..self.len() / 2).map(move |pair| (self.at(2 * pair), self.at(2 * pair + 1)))
+        let at = move |span: &Range<usize>| self.bytes.get(span.clone()).unwrap_or_default();
+        self.spans.as_chunks().0.iter().map(move |[first, second]| (at(first), at(second)))
     }
 
     pub fn to_owned(self) -> OwnedArgs {

@@ -151,11 +151,9 @@ impl Decoder {
 
     /// Takes every argument that has wholly arrived.
     #[inline]
-    fn arguments(&mut self, input: &[u8], left: usize, limits: &RequestLimits) -> Step {
-        for after in (0..left).rev() {
-            if self.short_argument(input, limits) {
-                continue;
-            }
+    fn arguments(&mut self, input: &[u8], mut left: usize, limits: &RequestLimits) -> Step {
+        while let Some(after) = (left - self.short_arguments(input, left, limits)).checked_sub(1) {
+            left = after;
             let Some(len) = self.length(input, limits)? else {
                 self.state = State::Arguments(after + 1);
                 return Ok(None);
@@ -167,25 +165,32 @@ impl Decoder {
         Ok(Some(State::Complete))
     }
 
-    /// The usual case in one step: a length of one or two digits, within the
-    /// limits, whose bytes are all here.
+    /// Takes up to `most` of the usual arguments, and counts them: those with a
+    /// length of one or two digits, within the limits, whose bytes are all here.
     #[inline]
-    fn short_argument(&mut self, input: &[u8], limits: &RequestLimits) -> bool {
+    fn short_arguments(&mut self, input: &[u8], most: usize, limits: &RequestLimits) -> usize {
         let digit = |byte: u8| usize::from(byte - b'0');
-        let (len, header) = match input.get(self.position..).and_then(<[u8]>::first_chunk) {
-            Some(&[b'$', ones @ b'0'..=b'9', b'\r', _]) => (digit(ones), 4),
-            Some(&[b'$', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r']) => {
-                (10 * digit(tens) + digit(ones), 5)
+        let last_end = input.len().saturating_sub(2).min(limits.request_bytes);
+        let (mut position, mut taken) = (self.position, 0);
+        while taken < most {
+            let (len, header) = match input.get(position..).and_then(<[u8]>::first_chunk) {
+                Some(&[b'$', ones @ b'0'..=b'9', b'\r', _]) => (digit(ones), 4),
+                Some(&[b'$', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r']) => {
+                    (10 * digit(tens) + digit(ones), 5)
+                }
+                _ => break,
+            };
+            let (start, end) = (position + header, position + header + len);
+            if end > last_end || len > limits.argument_bytes {
+                break;
             }
-            _ => return false,
-        };
-        let (start, end) = (self.position + header, self.position + header + len);
-        if end + 2 > input.len() || len > limits.argument_bytes || end > limits.request_bytes {
-            return false;
+            self.spans.push(start..end);
+            (position, taken) = (end + 2, taken + 1);
         }
-        self.spans.push(start..end);
-        (self.position, self.searched) = (end + 2, 0);
-        true
+        if taken > 0 {
+            (self.position, self.searched) = (position, 0);
+        }
+        taken
     }
 
     fn length(&mut self, input: &[u8], limits: &RequestLimits) -> Step<usize> {
