@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::format::{BlockEncoder, Decoded, Effect, FileId, ListedFile, Location, Manifest};
 use crate::log::{CommitLog, Mark};
 use crate::state::State;
-use crate::storage::BlockStore;
+use crate::storage::{BlockStore, Pace};
 
 pub(crate) struct Checkpointer {
     log: Arc<CommitLog>,
@@ -234,9 +234,10 @@ impl Checkpointer {
 
     /// Unlinks the files that nothing needs. Call it only once the state has been
     /// told of the last placements, or it could still send a read to one of them.
-    /// Once `must_stop` says so, the rest is left for the next call.
-    pub fn tidy(&mut self, must_stop: impl Fn() -> bool) {
-        self.unneeded.retain(|file| must_stop() || !self.blocks.try_discard(*file));
+    /// Once `pace` gives none, the rest is left for the next call. Says whether any file went.
+    pub fn tidy(&mut self, pace: impl Fn() -> Option<Pace>) -> bool {
+        let goes = |file: &mut FileId| pace().is_some_and(|it| self.blocks.try_discard(it, *file));
+        self.unneeded.extract_if(.., goes).count() > 0
     }
 
     /// After a checkpoint has run out of space, frees what can be freed without
@@ -245,7 +246,9 @@ impl Checkpointer {
     pub fn free_space(&mut self) -> bool {
         let mut has_freed = false;
         for files in [&mut self.doomed, &mut self.empty_tails] {
-            has_freed |= files.extract_if(.., |file| self.blocks.try_discard(*file)).count() > 0;
+            has_freed |=
+                files.extract_if(.., |file| self.blocks.try_discard(Pace::AtOnce, *file)).count()
+                    > 0;
         }
         if self.has_reserve {
             self.log.ring.directory().discard(FileId::Reserve);

@@ -15,13 +15,14 @@ pub(super) struct FileMap(Mmap);
 
 /// Maps the first `len` bytes of `file`, or all of a shorter one.
 pub(super) fn map(file: &fs::File, len: u64) -> io::Result<FileMap> {
-    // The map keeps this lock after the descriptor is closed. Where locks fail, so does `exclude_maps`.
-    if fs2::FileExt::try_lock_shared(file).is_err_and(|it| it.kind() == io::ErrorKind::WouldBlock)
-        && file.metadata()?.nlink() == 0
-    {
+    // The map keeps this lock after the descriptor is closed: see `exclude_maps`.
+    let is_excluded =
+        fs2::FileExt::try_lock_shared(file).is_err_and(|it| it.kind() == io::ErrorKind::WouldBlock);
+    let metadata = file.metadata()?;
+    if metadata.nlink() == 0 && (is_excluded || metadata.len() < len) {
         return Err(io::ErrorKind::NotFound.into());
     }
-    let len = usize::try_from(len.min(file.metadata()?.len())).map_err(io::Error::other)?;
+    let len = usize::try_from(len.min(metadata.len())).map_err(io::Error::other)?;
     // SAFETY: a map is sound while its bytes neither change nor are truncated.
     // The engine maps only a file's checkpointed length, and writes and truncates
     // only beyond it; an unlinked file is shrunk only after `exclude_maps`; and
@@ -31,9 +32,14 @@ pub(super) fn map(file: &fs::File, len: u64) -> io::Result<FileMap> {
 }
 
 /// Whether no process has mapped the unlinked `file`, and none can until it is closed.
-pub(super) fn exclude_maps(file: &fs::File) -> bool {
-    // Elsewhere a map does not keep its lock.
-    cfg!(target_os = "linux") && fs2::FileExt::try_lock_exclusive(file).is_ok()
+///
+/// On some file systems, overlayfs for one, a map does not keep its lock. So
+/// `probe`, a map of the same file, must first be seen to keep this one out.
+pub(super) fn exclude_maps(file: &fs::File, probe: FileMap) -> bool {
+    let locks = || fs2::FileExt::try_lock_exclusive(file).is_ok();
+    let maps_keep_locks = !locks();
+    drop(probe);
+    maps_keep_locks && locks()
 }
 
 impl FileMap {

@@ -45,6 +45,10 @@ pub trait FileSystem: Debug + Send + Sync {
     }
     /// Unlinks a file.
     fn remove(&self, path: &Path) -> io::Result<()>;
+    /// Unlinks a file, taking its time so that other work gets the disk meanwhile.
+    fn remove_gently(&self, path: &Path) -> io::Result<()> {
+        self.remove(path)
+    }
     /// Creates one folder, private to its owner.
     fn create_dir(&self, path: &Path) -> io::Result<()>;
     /// Removes an empty folder, where the file system can.

@@ -45,7 +45,11 @@ impl FileSystem for OsFileSystem {
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        removal::remove(path)
+        fs::remove_file(path)
+    }
+
+    fn remove_gently(&self, path: &Path) -> io::Result<()> {
+        removal::remove_gently(path)
     }
 
     fn create_dir(&self, path: &Path) -> io::Result<()> {

@@ -11,28 +11,34 @@ use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use super::mapping;
+use super::mapping::{self, FileMap};
 
 const STEP_BYTES: u64 = 2 << 20;
 /// After each step the disk gets as long as the step took, within these bounds.
 const PAUSES: (Duration, Duration) = (Duration::from_micros(300), Duration::from_millis(5));
 
 /// Unlinks a file, and frees a large one in steps if nothing else has it.
-pub(super) fn remove(path: &Path) -> io::Result<()> {
-    let is_large = fs::symlink_metadata(path).is_ok_and(|it| it.len() > STEP_BYTES);
-    let file = is_large.then(|| fs::OpenOptions::new().write(true).open(path));
+pub(super) fn remove_gently(path: &Path) -> io::Result<()> {
+    // Another link is a backup's.
+    let is_large_and_ours =
+        fs::symlink_metadata(path).is_ok_and(|it| it.len() > STEP_BYTES && it.nlink() == 1);
+    let held = is_large_and_ours.then(|| hold(path));
     fs::remove_file(path)?;
-    if let Some(Ok(file)) = file {
+    if let Some(Ok((file, probe))) = held {
         // Whatever this leaves is freed as the file closes.
-        let _ = shrink(&file);
+        let _ = shrink(&file, probe);
     }
     Ok(())
 }
 
-fn shrink(file: &fs::File) -> io::Result<()> {
+fn hold(path: &Path) -> io::Result<(fs::File, FileMap)> {
+    let probe = mapping::map(&fs::File::open(path)?, 1)?;
+    Ok((fs::OpenOptions::new().write(true).open(path)?, probe))
+}
+
+fn shrink(file: &fs::File, probe: FileMap) -> io::Result<()> {
     let metadata = file.metadata()?;
-    // Another link is a backup's.
-    if metadata.nlink() > 0 || !mapping::exclude_maps(file) {
+    if metadata.nlink() > 0 || !mapping::exclude_maps(file, probe) {
         return Ok(());
     }
     // The header stays, so a file that a power cut brings back is still known as a leftover.
@@ -59,13 +65,18 @@ mod tests {
     }
 
     #[test]
-    #[cfg(target_os = "linux")]
-    fn a_file_that_nothing_else_has_shrinks() {
+    fn a_file_that_nothing_else_has_shrinks_where_maps_keep_their_locks() {
         let (_folder, path) = large_file();
         let witness = fs::File::open(&path).unwrap();
-        remove(&path).unwrap();
+        let map = mapping::map(&fs::File::open(&path).unwrap(), LEN).unwrap();
+        let keeps_lock = fs2::FileExt::try_lock_exclusive(&fs::File::open(&path).unwrap()).is_err();
+        drop(map);
+        remove_gently(&path).unwrap();
         assert!(!path.exists());
-        assert_eq!(witness.metadata().unwrap().len(), STEP_BYTES);
+        assert_eq!(witness.metadata().unwrap().len(), if keeps_lock { STEP_BYTES } else { LEN });
+        // A reader that had opened the file must not take the stub for damage.
+        let refusal = mapping::map(&witness, LEN).err().map(|it| it.kind());
+        assert_eq!(refusal, keeps_lock.then_some(io::ErrorKind::NotFound));
     }
 
     #[test]
@@ -73,7 +84,7 @@ mod tests {
         let (folder, path) = large_file();
         let backup = folder.path().join("backup");
         fs::hard_link(&path, &backup).unwrap();
-        remove(&path).unwrap();
+        remove_gently(&path).unwrap();
         assert_eq!(fs::read(&backup).unwrap(), vec![7; LEN as usize]);
     }
 
@@ -81,7 +92,7 @@ mod tests {
     fn a_mapped_file_stays_whole() {
         let (_folder, path) = large_file();
         let map = mapping::map(&fs::File::open(&path).unwrap(), LEN).unwrap();
-        remove(&path).unwrap();
+        remove_gently(&path).unwrap();
         assert_eq!(map.read(LEN - 1..LEN).unwrap(), [7]);
     }
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::core::{Actor, Core, FailOnPanic};
 use crate::checkpoint::Checkpointer;
 use crate::error::{Error, Result};
+use crate::storage::Pace;
 use crate::types::time::from_millis;
 
 /// Placements are published this many at a time, so that others get the lock in between.
@@ -48,10 +49,23 @@ impl Core {
         })
     }
 
-    /// A huge trim's files take seconds to free, which a filling log cannot wait for.
-    fn tidy(&self, checkpointer: &mut Checkpointer) {
+    /// Unlinks the files that nothing needs, and says whether there were any. A huge
+    /// trim's take seconds, so while others wait for a checkpoint it makes haste, then stops.
+    pub(super) fn tidy(&self, checkpointer: &mut Checkpointer) -> bool {
         let turn_end = self.config.clock.now_ms().saturating_add(TIDYING_MS);
-        checkpointer.tidy(|| self.is_log_filling() && self.config.clock.now_ms() > turn_end);
+        let has_freed = checkpointer.tidy(|| {
+            if self.check_running().is_err() {
+                Some(Pace::AtOnce)
+            } else if self.room_seekers.load(Relaxed) > 0 || self.is_log_filling() {
+                (self.config.clock.now_ms() <= turn_end).then_some(Pace::AtOnce)
+            } else {
+                Some(Pace::Gently)
+            }
+        });
+        if has_freed {
+            self.measure_free_space();
+        }
+        has_freed
     }
 
     pub(super) fn run_checkpoint(
@@ -115,7 +129,6 @@ impl Core {
         self.measure_free_space();
         self.services.admission.replay_from.store(checkpointer.last().replay_from, Relaxed);
         self.tidy(checkpointer);
-        self.measure_free_space();
         let mut shared = self.shared.lock();
         let spare_bytes = self.services.admission.spare_bytes(&shared.state, self.log());
         let record = &mut shared.checkpoints;

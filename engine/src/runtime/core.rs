@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_channel::{Receiver, Sender};
@@ -30,6 +30,8 @@ pub(crate) struct Core {
     /// Held while the settings change, so that one change cannot undo another.
     configuring: Mutex<()>,
     pub(super) bells: Bells,
+    /// How many operations are waiting for room in the log or on the disk.
+    pub(super) room_seekers: AtomicUsize,
 }
 
 /// What the state lock guards.
@@ -143,6 +145,7 @@ impl Core {
             growing: Mutex::new(()),
             configuring: Mutex::new(()),
             bells: Bells::default(),
+            room_seekers: AtomicUsize::new(0),
         });
         let weak = Arc::downgrade(&core);
         core.on_failure(Box::new(move |failure| {

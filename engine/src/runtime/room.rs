@@ -14,10 +14,12 @@ const BRAKING_TIME: Duration = Duration::from_millis(50);
 impl Core {
     /// Succeeds when the change is worth trying again.
     pub(super) fn make_room(&self, shortage: Shortage, may_checkpoint: bool) -> Result<()> {
+        self.room_seekers.fetch_add(1, Relaxed);
         let made = match shortage {
             Shortage::Log(bytes) => self.make_log_room(bytes, may_checkpoint),
             Shortage::Disk(bytes) => self.make_disk_room(bytes, may_checkpoint),
         };
+        self.room_seekers.fetch_sub(1, Relaxed);
         made.map_err(|error| if error.is_out_of_space() { Error::DiskFull } else { error })
     }
 
@@ -78,6 +80,7 @@ impl Core {
         };
         if may_checkpoint && !has_room() {
             self.checkpoint_unless(|| has_room() || !might_help())?;
+            while !has_room() && self.tidy(&mut self.checkpointer.lock()) {}
         }
         if has_room() { Ok(()) } else { Err(Error::DiskFull) }
     }

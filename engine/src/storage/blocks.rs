@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::cache::Cache;
-use super::directory::{Directory, read_error};
+use super::directory::{Directory, Pace, read_error};
 use super::number_map::NumberMap;
 use super::pins::{PinTable, Pins};
 use super::segment_index::{SegmentIndex, SegmentRef};
@@ -186,13 +186,13 @@ impl BlockStore {
     }
 
     /// Unlinks a file that the state no longer refers to, unless a read has it pinned.
-    pub fn try_discard(&self, file: FileId) -> bool {
+    pub fn try_discard(&self, pace: Pace, file: FileId) -> bool {
         if self.pins.is_pinned(file) {
             return false;
         }
         // A map would keep the file's space in use.
         self.forget(file);
-        self.directory.discard(file);
+        self.directory.discard_at(pace, file);
         true
     }
 

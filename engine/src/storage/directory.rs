@@ -10,6 +10,14 @@ use crate::format::{
     FILE_HEADER_BYTES, FOLDERS, FileHeader, FileId, HeaderFault, Malformed, StoreId,
 };
 
+/// How a file's space is freed.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Pace {
+    AtOnce,
+    /// Slowly enough that the log's syncs hardly wait.
+    Gently,
+}
+
 /// Small writes leave small pages in the cache, which later overwrites sync fastest.
 static ZEROS: [u8; 64 << 10] = [0; _];
 
@@ -81,8 +89,16 @@ impl Directory {
 
     /// Unlinks a file that nothing needs. If that fails, the next open tries again.
     pub fn discard(&self, file: FileId) {
+        self.discard_at(Pace::AtOnce, file);
+    }
+
+    pub fn discard_at(&self, pace: Pace, file: FileId) {
         let path = self.path(file);
-        match self.file_system.remove(&path) {
+        let removed = match pace {
+            Pace::AtOnce => self.file_system.remove(&path),
+            Pace::Gently => self.file_system.remove_gently(&path),
+        };
+        match removed {
             Err(cause) if cause.kind() != ErrorKind::NotFound => {
                 tracing::warn!("{}", Error::io("remove", &path, cause));
             }

@@ -13,7 +13,7 @@ mod segment_index;
 mod writer;
 
 pub(crate) use blocks::{BlockKey, BlockRef, BlockStore};
-pub(crate) use directory::{Directory, StoreFile};
+pub(crate) use directory::{Directory, Pace, StoreFile};
 pub use entries::Entries;
 pub(crate) use entries::Source;
 pub use entry::{Entry, Fields};
