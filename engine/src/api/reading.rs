@@ -15,6 +15,10 @@ use crate::storage::{Entries, Entry};
 /// The future of [`Stream::read_async`](crate::Stream::read_async) and
 /// [`Consumer::read_async`](crate::Consumer::read_async). It works on any runtime.
 ///
+/// Only the waits for new entries and for the commit are asynchronous. The call
+/// itself blocks while it reads the disk or waits for another's transaction, and a
+/// poll while it reads the disk: see [`Session::set_nonblocking`](crate::Session::set_nonblocking).
+///
 /// The read starts with the call, not with the first poll. If this is dropped
 /// after a group has delivered to it, those entries stay pending. So await it by
 /// reference under a timeout or a `select!`, and then [`cancel`](Self::cancel) it:

@@ -104,6 +104,9 @@ impl Session {
     /// [`commit`](Self::commit), and ends all watches. If a watched key has
     /// changed it fails with [`Error::Conflict`].
     /// Reads in a transaction never wait for entries.
+    ///
+    /// Do not await before the commit: a task on the same thread that used one of
+    /// the transaction's keys would block it for good.
     pub fn begin(&self) -> Result<()> {
         self.caller.begin(None)
     }

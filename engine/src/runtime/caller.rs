@@ -61,7 +61,10 @@ impl Caller {
 
     /// The caller must observe the commit that comes with the outcome before it shows that.
     pub fn run_unobserved<T>(&self, work: impl FnMut(&mut Op) -> Step<T>) -> (Result<T>, u64) {
-        self.core().execute(self.actor(), work)
+        let (outcome, sequence) = self.core().execute(self.actor(), work);
+        // A session may commit before the caller gets to that.
+        self.defer(sequence);
+        (outcome, sequence)
     }
 
     /// Keeps a result back until `sequence` is done, or notes that for the session's commit.

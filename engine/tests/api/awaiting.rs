@@ -58,6 +58,19 @@ fn a_session_waits_for_what_its_awaited_read_has_shown() {
 }
 
 #[test]
+fn a_commit_covers_a_delivery_that_has_yet_to_be_awaited() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = tiny().open(&dir).unwrap();
+    store.stream("s").create_group("g", Start::End).unwrap();
+    let id = store.stream("s").append([("k", "v")]).unwrap();
+    let (reader, other) = (store.session(), store.session());
+    let reading = reader.stream("s").group("g").consumer("c").read_async(1);
+    other.stream("s").len().unwrap();
+    assert_eq!(reader.commit().sequence(), other.commit().sequence());
+    assert_eq!(ids(block_on(reading)), [id]);
+}
+
+#[test]
 fn cancelling_returns_what_was_delivered() {
     let dir = tempfile::tempdir().unwrap();
     let store = tiny().open(&dir).unwrap();
