@@ -31,14 +31,18 @@ pub enum EventKind {
     /// The stream's expiry time was taken away.
     Persisted,
     /// The stream left this key for another.
+    #[non_exhaustive]
     RenamedFrom,
     /// A stream arrived from another key.
+    #[non_exhaustive]
     RenamedTo,
     /// The stream that had this key was replaced by a renamed one.
     Overwritten,
     /// The stream left this database for another.
+    #[non_exhaustive]
     MovedFrom,
     /// A stream arrived from another database.
+    #[non_exhaustive]
     MovedTo,
     /// Every stream of the database was removed.
     Cleared,

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use super::{Id, Name};
 
 /// The outcome of an append.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Appended {
     /// The entry's ID; for a duplicate, the ID that it got the first time.
@@ -29,7 +29,7 @@ pub enum Deletion {
 }
 
 /// A database's size.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DatabaseInfo {
     /// The number of streams.
@@ -41,7 +41,7 @@ pub struct DatabaseInfo {
 }
 
 /// A stream's idempotency window and counters.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct IdempotencyInfo {
     /// How long a key is remembered, counted from its entry's ID.

@@ -21,7 +21,7 @@ pub fn contents_of(store: &Store) -> Contents {
 
 fn describe(stream: &thalweg::Stream) -> Stream {
     let details = stream.details(usize::MAX).unwrap();
-    let (info, window) = (&details.info, details.info.idempotency);
+    let (info, window) = (&details.info, &details.info.idempotency);
     let group = |it: &GroupDetails| (it.info.name.to_vec(), describe_group(stream, it));
     Stream {
         expiry: info.expires_at.map(unix_millis),

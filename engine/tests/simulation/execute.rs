@@ -356,7 +356,7 @@ fn pending(it: &PendingEntry) -> Reply {
 fn describe(stream: &Stream) -> Outcome {
     let details = stream.details(usize::MAX)?;
     let limits = stream.limits()?;
-    let (info, keys) = (&details.info, details.info.idempotency);
+    let (info, keys) = (&details.info, &details.info.idempotency);
     Ok(list![
         list![
             info.len,
