@@ -9,6 +9,7 @@ mod group;
 mod idempotency;
 mod journaling;
 mod keyspace;
+mod limits;
 mod policies;
 mod prefetch;
 mod sorted;
