@@ -139,15 +139,21 @@ impl<'a> Decoder<'a> {
         self.array().map(u64::from_le_bytes)
     }
 
-    #[inline]
+    /// Decoding a block is mostly this, and a call would keep the position out of registers.
+    #[inline(always)]
     pub fn varint(&mut self) -> Decoded<u64> {
         match self.u8()? {
             small @ ..0x80 => Ok(u64::from(small)),
-            first => self.long_varint(first),
+            first => {
+                let value;
+                (value, *self) = self.clone().long_varint(first)?;
+                Ok(value)
+            }
         }
     }
 
-    fn long_varint(&mut self, first: u8) -> Decoded<u64> {
+    #[inline(never)]
+    fn long_varint(mut self, first: u8) -> Decoded<(u64, Self)> {
         let mut value = u64::from(first & 0x7f);
         for shift in (7..64).step_by(7) {
             let byte = self.u8()?;
@@ -156,7 +162,7 @@ impl<'a> Decoder<'a> {
             }
             value |= u64::from(byte & 0x7f) << shift;
             if byte < 0x80 {
-                return Ok(value);
+                return Ok((value, self));
             }
         }
         Err(Malformed("a number is too long"))
@@ -167,6 +173,7 @@ impl<'a> Decoder<'a> {
         bounded(self.varint()?)
     }
 
+    #[inline]
     pub fn narrow<T: TryFrom<u64>>(&mut self) -> Decoded<T> {
         T::try_from(self.varint()?).map_err(|_| Malformed("a number is out of range"))
     }
@@ -182,7 +189,7 @@ impl<'a> Decoder<'a> {
         self.flag()?.then(|| self.varint()).transpose()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self) -> Decoded<&'a [u8]> {
         let len = self.varint()?;
         self.take(len)

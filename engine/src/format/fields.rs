@@ -72,7 +72,7 @@ impl<'a> PackedFields<'a> {
 }
 
 /// Steps over `count` strings and returns their bytes, lengths included.
-#[inline]
+#[inline(always)]
 pub(super) fn strings<'a>(input: &mut Decoder<'a>, count: usize) -> Decoded<&'a [u8]> {
     let start = input.rest();
     for _ in 0..count {

@@ -1,6 +1,6 @@
 //! What an open store has besides its stored state: sessions, readers and listeners.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::thread::ThreadId;
 
 use super::events::Subscribers;
@@ -52,7 +52,7 @@ pub(crate) struct Transaction {
     pub thread: Option<ThreadId>,
     /// Time stands still, so that nothing expires midway.
     pub(super) now: Millis,
-    pub(super) keys: HashSet<Key>,
+    pub(super) keys: BTreeSet<Key>,
     pub(super) has_all_keys: bool,
     pub(super) draft: Draft,
 }

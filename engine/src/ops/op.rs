@@ -20,7 +20,7 @@ use crate::types::{Event, EventKind};
 /// An estimate for effects that hold a few numbers and names.
 pub(super) const EFFECT_BYTES: usize = 96;
 /// A draft that one huge commit has stretched past this is given back.
-const KEPT_DRAFT_BYTES: usize = 1 << 20;
+const KEPT_DRAFT_BYTES: usize = 4 << 20;
 
 /// What operations use that is not under the state lock.
 pub(crate) struct Services {

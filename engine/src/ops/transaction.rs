@@ -1,6 +1,7 @@
 //! Beginning and ending transactions, and the watches that guard them.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
+use std::mem;
 use std::thread::ThreadId;
 
 use super::live::{Draft, Transaction};
@@ -37,13 +38,18 @@ impl Op<'_> {
         if self.live.watches.end(self.session) {
             return Err(Error::Conflict.into());
         }
+        // The buffer comes back at the end, so one batch grows it for the next.
+        let mut draft = Draft::default();
+        if self.live.draft.effects.is_empty() {
+            mem::swap(&mut draft.effects, &mut self.live.draft.effects);
+        }
         self.live.transaction = Some(Transaction {
             session: self.session,
             thread,
             now: self.now,
-            keys: HashSet::from_iter(watched),
+            keys: BTreeSet::from_iter(watched),
             has_all_keys: false,
-            draft: Draft::default(),
+            draft,
         });
         Ok(())
     }
