@@ -76,9 +76,10 @@ pub mod case {
     pub const LARGE: &str = "large";
 
     pub const QUIET: &str = "Quiet";
-    pub const DISTURBANCES: [&str; 3] = [COLD_REPLAY, CHECKPOINT, TRIM];
+    pub const DISTURBANCES: [&str; 4] = [COLD_REPLAY, CHECKPOINT, WIDE_CHECKPOINT, TRIM];
     pub const COLD_REPLAY: &str = "Cold replay";
     pub const CHECKPOINT: &str = "Checkpoint";
+    pub const WIDE_CHECKPOINT: &str = "Checkpoint of 10,000 streams";
     pub const TRIM: &str = "Large trim";
 
     pub const APPEND: &str = "append";

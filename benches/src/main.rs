@@ -68,6 +68,7 @@ fn measure(cli: &Cli, results: &mut Results) -> Result<Vec<String>> {
             Ok(measured) => results.merge(measured),
             Err(error) => {
                 eprintln!("  failed: {error:#}");
+                results.figures.retain(|loaded| loaded.key.row != row);
                 failed.push(row.name());
             }
         }

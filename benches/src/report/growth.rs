@@ -8,6 +8,9 @@ use crate::results::{Metric, Results};
 
 const GROWTH_WITHIN: f64 = 1.5;
 const DISTURBED_P99_WITHIN: f64 = 3.0;
+/// For a hundred times the readers or pending entries. The larger store misses more caches.
+const COST_WITHIN: f64 = 3.0;
+const IDLE_CPU_SHARE: f64 = 0.005;
 const SLOWEST_REPLY_SECONDS: f64 = 0.5;
 
 pub fn tables(results: &Results) -> Vec<Table> {
@@ -121,7 +124,14 @@ impl<'a> BySize<'a> {
         let [small, large] = sizes(results, row).map(|size| format!("{} {noun}", size.count()));
         let table = Table::new(
             title,
-            &["Measure", &format!("Thalweg, {small}"), &large, "Ratio", &format!("Redis, {large}")],
+            &[
+                "Measure",
+                &format!("Thalweg, {small}"),
+                &large,
+                "Ratio",
+                &format!("Redis, {large}"),
+                "Target",
+            ],
         );
         Self { results, row, table }
     }
@@ -129,12 +139,15 @@ impl<'a> BySize<'a> {
     fn line(&mut self, label: impl Into<String>, name: &str, metric: Metric) {
         let [small, large] = [case::SMALL, case::LARGE]
             .map(|size| Case::new(self.results, self.row, case::at(size, name)));
+        let cost = large.get(Thalweg, metric);
         // The ratio of two figures that are both next to nothing is noise.
-        let ratio = match metric {
-            Metric::IdleCpu => String::new(),
-            _ => {
-                format::times(format::ratio(large.get(Thalweg, metric), small.get(Thalweg, metric)))
-            }
+        let (ratio, target) = if metric == Metric::IdleCpu {
+            let target = format!("≤ {}", format::value(metric, Some(IDLE_CPU_SHARE)));
+            (String::new(), format::verdict(&target, cost.map(|it| it <= IDLE_CPU_SHARE)))
+        } else {
+            let ratio = format::ratio(cost, small.get(Thalweg, metric));
+            let met = ratio.map(|it| it <= COST_WITHIN);
+            (format::times(ratio), format::verdict(&format!("within {COST_WITHIN}x"), met))
         };
         self.table.line(
             label,
@@ -143,6 +156,7 @@ impl<'a> BySize<'a> {
                 large.show(Thalweg, metric),
                 ratio,
                 large.show(Redis, metric),
+                target,
             ],
         );
     }

@@ -42,8 +42,7 @@ pub fn run(workload: Workload, lab: &Lab, sheet: &mut Sheet) -> Result<()> {
         let server = lab.start(peer, Setup { fsync, access, ..Setup::default() })?;
         let mut driver = steps::appenders(&server, &Feed::endless(shape), clients, pipeline)?;
         let warm_up = driver.run_for(lab.warm_up())?;
-        // Without pipelining the log fills slowly, and only the 10-second timer starts a checkpoint.
-        let length = lab.run_length() * if pipeline == 1 { 4 } else { 1 };
+        let length = if pipeline == 1 { lab.long_run_length() } else { lab.run_length() };
         let run = Run::of(&server, || driver.run_for(length))?;
         steps::check_stored(&server, shape, warm_up.appended + run.tally.appended)?;
         sheet.record_run(steps::access_case(access), peer, &run);

@@ -21,7 +21,7 @@ pub fn run(lab: &Lab, sheet: &mut Sheet) -> Result<()> {
             .with(1, |number| Worker::blocking(shape.name, number))?
             .with_paced(1, ENTRIES_PER_SECOND, producer)?;
         let warm_up = driver.run_for(lab.warm_up())?;
-        let run = Run::of(&server, || driver.run_for(lab.run_length()))?;
+        let run = Run::of(&server, || driver.run_for(lab.long_run_length()))?;
 
         ensure!(run.tally.read == run.tally.appended, "{peer} did not deliver every entry");
         steps::check_stored(&server, shape, warm_up.appended + run.tally.appended)?;

@@ -10,7 +10,6 @@ use crate::catalog::case;
 use crate::load::{Feed, Latencies, Shape};
 use crate::peer::Peer;
 use crate::results::Metric;
-use crate::server::usage;
 
 /// A count and not a time, so that both stores are killed with the same work to recover.
 const APPENDS_PER_ROUND: u64 = 1_000_000;
@@ -24,6 +23,8 @@ pub fn run(lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result<()> {
     for (size, ticks) in sizes {
         let stocked = shelf.get(lab, Peer::Thalweg, ticks)?;
         sheet.record(size, Peer::Thalweg, Metric::Count, stocked.length as f64);
+        // As the loading left it: a restart would hide what builds up.
+        sheet.record(size, Peer::Thalweg, Metric::Heap, stocked.footprint.heap_bytes as f64);
     }
     for round in 0..lab.rounds {
         for (size, ticks) in sizes {
@@ -52,7 +53,6 @@ fn measure(
     let run = Run::of(server, || driver.run_out())?;
     *length += run.tally.appended;
     sheet.record_cost(size, peer, &run);
-    sheet.record(size, peer, Metric::Heap, usage::heap_bytes(server.pid()?)? as f64);
 
     sheet.record(size, peer, Metric::Start, server.crash_and_restart()?.as_secs_f64());
     steps::check_stored(server, Shape::TICKS, *length)?;

@@ -7,13 +7,14 @@ use anyhow::{Result, anyhow, ensure};
 use super::sheet::Sheet;
 use super::shelf::{HUNDRED_MILLION, Shelf, Stocked};
 use super::{Lab, steps};
-use crate::catalog::case::{CHECKPOINT, COLD_REPLAY, QUIET, TRIM};
+use crate::catalog::case::{CHECKPOINT, COLD_REPLAY, QUIET, TRIM, WIDE_CHECKPOINT};
 use crate::load::{Driver, Feed, Latencies, PacedAppender, Shape};
 use crate::peer::Peer;
 use crate::results::Metric;
 use crate::server::{Server, folder, usage};
 
 const BYSTANDER: Shape = Shape { name: "ticks:bystander", ..Shape::TICKS };
+const WIDE: Shape = Shape { name: "wide", streams: 10_000, ..Shape::TICKS };
 const BYSTANDERS: usize = 4;
 const REQUESTS_PER_SECOND: u32 = 4_000;
 /// A large checkpoint, but too little log for the daemon to start it before we ask.
@@ -83,9 +84,11 @@ pub fn run(lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result<()> {
         read_bytes += usage::disk_read_bytes(server.pid()?)? - read_before;
 
         let mut admin = server.admin()?;
-        *length +=
-            steps::fill(server, Shape::TICKS, lab.scaled(TICKS_PER_CHECKPOINT, 100))?.appended;
+        let ticks = lab.scaled(TICKS_PER_CHECKPOINT, 100);
+        *length += steps::fill(server, Shape::TICKS, ticks)?.appended;
         bystanders.during(CHECKPOINT, server, || admin.call("SAVE").map(drop))?;
+        steps::fill(server, WIDE, ticks)?;
+        bystanders.during(WIDE_CHECKPOINT, server, || admin.call("SAVE").map(drop))?;
 
         let disk_before = folder::disk_bytes(&server.data())?;
         *length -= trimmed_per_round;
@@ -98,6 +101,9 @@ pub fn run(lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result<()> {
     }
 
     ensure!(read_bytes > 0, "the cold replay read nothing from the disk");
+    // Less may all lie in a segment that is still in use.
+    let is_large = trimmed_per_round >= 1_000_000;
+    ensure!(freed_bytes > 0 || !is_large, "the trims freed nothing while they were timed");
     steps::check_stored(server, Shape::TICKS, *length)?;
     steps::check_stored(server, BYSTANDER, bystanders.appended)?;
     for (case, latencies) in &bystanders.pooled {

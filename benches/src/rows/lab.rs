@@ -110,6 +110,11 @@ impl Lab {
         Duration::from_secs_f64(self.settings.seconds)
     }
 
+    /// For loads that fill the log so slowly that only the 10-second timer starts a checkpoint.
+    pub fn long_run_length(&self) -> Duration {
+        4 * self.run_length()
+    }
+
     pub fn warm_up(&self) -> Duration {
         self.run_length() / 15
     }
