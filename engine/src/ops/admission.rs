@@ -38,7 +38,8 @@ impl Admission {
         Self {
             log_file_bytes,
             copied_tail_bytes,
-            free_bytes: AtomicU64::new(0),
+            // Until it has been measured, writes will tell.
+            free_bytes: AtomicU64::new(i64::MAX as u64),
             replay_from: AtomicU64::new(replay_from),
         }
     }

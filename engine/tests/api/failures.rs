@@ -99,3 +99,15 @@ fn a_failure_notice_has_a_thread_of_its_own_and_can_close_the_store() {
     register();
     expect_notice_apart_from(thread::current().id()).unwrap();
 }
+
+#[test]
+fn a_disk_whose_free_space_is_unknown_takes_appends() {
+    let dir = tempfile::tempdir().unwrap();
+    let disk = HookedDisk::new(|call, _| match call {
+        Call::Measure => Err(ErrorKind::Unsupported.into()),
+        _ => Ok(()),
+    });
+    let store = tiny().file_system(Arc::new(disk)).open(&dir).unwrap();
+    store.stream("s").append([("k", "v")]).unwrap();
+    assert!(!store.stats().disk_full);
+}

@@ -12,6 +12,7 @@ pub enum Call {
     Create,
     Write,
     Sync,
+    Measure,
     Rename,
 }
 
@@ -78,6 +79,7 @@ impl FileSystem for HookedDisk {
     }
 
     fn free_bytes(&self, path: &Path) -> io::Result<u64> {
+        self.0(Call::Measure, path)?;
         OsFileSystem.free_bytes(path)
     }
 
