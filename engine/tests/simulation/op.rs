@@ -192,6 +192,9 @@ impl Op {
         match self {
             Self::Rename { .. } | Self::Move(..) | Self::Swap(..) => true,
             Self::Group(_, _, GroupOp::RemoveConsumer(_) | GroupOp::SetCursor(..)) => true,
+            Self::Group(_, _, GroupOp::Claim(_, claim)) => {
+                claim.idle.or(claim.delivered_at).is_some()
+            }
             Self::Stream(_, StreamOp::CreateGroup { .. }) => in_transaction,
             _ => false,
         }

@@ -169,6 +169,10 @@ impl Process {
             {
                 process.step_in_checkpoint(path);
             }
+            if !may_stay_open {
+                // Only a process that is over still has one, and it writes nothing more.
+                process.transaction = None;
+            }
         })));
         let outcome = disk.during(Phase::Checkpoint, || store.checkpoint());
         disk.set_hook(None);
