@@ -27,9 +27,11 @@ fn build(package: &str, binary: &str) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
     cargo.args(["build", "--message-format=json-render-diagnostics"]);
-    cargo.args(["--package", package, "--bin", binary]);
-    if !cfg!(debug_assertions) {
-        cargo.arg("--release");
+    if cfg!(debug_assertions) {
+        // This unifies features as `cargo test --workspace` has, so that little is compiled again.
+        cargo.args(["--workspace", "--bins", "--tests"]);
+    } else {
+        cargo.args(["--release", "--package", package, "--bin", binary]);
     }
     // Some build scripts watch the variables that Cargo sets for a test, and would run again.
     for (name, _) in env::vars_os() {
@@ -41,7 +43,9 @@ fn build(package: &str, binary: &str) -> PathBuf {
     output_of(&mut cargo)
         .lines()
         .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok())
-        .filter(|message| message["target"]["name"] == binary)
+        .filter(|message| {
+            message["target"]["name"] == binary && message["profile"]["test"] == false
+        })
         .find_map(|message| message["executable"].as_str().map(PathBuf::from))
         .unwrap_or_else(|| panic!("cargo built no executable named {binary}"))
 }
