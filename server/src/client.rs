@@ -7,6 +7,7 @@ use std::time::Instant;
 use thalweg::Name;
 
 use crate::acl::Login;
+use crate::read_ahead::ReadAhead;
 use crate::resp::OwnedArgs;
 use crate::state::{ClientHandle, Message, Server, Subscriptions, Tuning};
 
@@ -28,6 +29,7 @@ pub struct Client {
     pub subscriptions: Subscriptions,
     /// Messages to publish once the work before them is committed.
     pub outbox: Vec<Message>,
+    pub read_ahead: ReadAhead,
     pub is_blocked: bool,
     pub on_network_thread: bool,
     /// Whether the connection ends once its replies are sent.
@@ -47,6 +49,7 @@ impl Client {
             watched: BTreeSet::new(),
             subscriptions: Subscriptions::default(),
             outbox: Vec::new(),
+            read_ahead: ReadAhead::default(),
             is_blocked: false,
             on_network_thread: true,
             is_closing: false,

@@ -24,6 +24,7 @@ mod acl;
 mod slowlog;
 mod tls;
 
+mod read_ahead;
 mod reply;
 
 mod error;

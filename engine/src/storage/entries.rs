@@ -147,6 +147,21 @@ impl Iterator for Entries {
         }
     }
 
+    /// Reads no block for the entries that it skips.
+    fn nth(&mut self, mut skipped: usize) -> Option<Result<Entry>> {
+        while skipped > 0 {
+            let run = self.runs.front_mut()?;
+            let passed = (run.end - run.start).min(skipped as u64);
+            run.start += passed;
+            if run.is_empty() {
+                self.runs.pop_front();
+            }
+            skipped -= passed as usize;
+            self.remaining -= passed as usize;
+        }
+        self.next()
+    }
+
     fn size_hint(&self) -> (usize, Option<usize>) {
         (self.remaining, Some(self.remaining))
     }

@@ -163,3 +163,19 @@ fn a_prefetch_reads_its_keys_only_among_many_streams_and_changes_nothing() {
     assert_eq!(store.stats().changes, changes);
     assert!(!store.stream("missing").exists().unwrap());
 }
+
+#[test]
+fn skipping_entries_steps_over_deleted_ones() {
+    let dir = tempfile::tempdir().unwrap();
+    let stream = tiny().open(&dir).unwrap().stream("s");
+    let mut live = fill(&stream, 1..40);
+    let deleted: Vec<Id> = live.extract_if(.., |id| id.ms % 7 < 2).collect();
+    stream.delete(deleted, References::Keep).unwrap();
+    for skipped in 0..live.len() + 2 {
+        let mut entries = stream.range(..).unwrap();
+        assert_eq!(entries.nth(skipped).map(|it| it.unwrap().id()), live.get(skipped).copied());
+        let rest = live.get(skipped + 1..).unwrap_or_default();
+        assert_eq!(entries.len(), rest.len());
+        assert_eq!(ids(entries), rest);
+    }
+}

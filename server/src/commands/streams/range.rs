@@ -3,6 +3,7 @@
 use super::{arguments, encode, ids};
 use crate::commands::context::Context;
 use crate::error::{CommandError, CommandResult};
+use crate::read_ahead;
 use crate::resp::Args;
 
 pub fn xlen(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
@@ -23,7 +24,14 @@ pub fn xrange(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let stream = context.stream(args.at(1));
     match parse_count(args.skip(4))? {
         0 if stream.exists()? => context.reply.null_array(),
-        count => encode::entries(context.reply, stream.first(range, count)?)?,
+        count => {
+            let page = stream.first(range.clone(), count)?;
+            if context.client.read_ahead.wants_next(args.at(1), *range.start(), count, &page) {
+                let database = context.server.store.database(context.client.database)?;
+                read_ahead::fetch_next(database.stream(args.at(1)), range, count);
+            }
+            encode::entries(context.reply, page)?;
+        }
     }
     Ok(())
 }
