@@ -82,6 +82,52 @@ impl Stream {
         self.caller.run(|op| op.count(&self.key, range))
     }
 
+    /// The number of entries in `range` that some group has yet to read or to
+    /// acknowledge, which a trim with [`References::Acked`] would spare.
+    ///
+    /// Long pending lists are counted in parts, so only in a transaction is the
+    /// result that of one moment.
+    ///
+    /// ```
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let orders = thalweg::Store::open(&folder)?.stream("orders");
+    /// orders.append([("item", "tea")])?;
+    /// orders.create_group("billing", thalweg::Start::End)?;
+    /// orders.append([("item", "rice")])?;
+    /// assert_eq!(orders.count_needed(..)?, 1);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn count_needed(&self, range: impl RangeBounds<Id>) -> Result<u64> {
+        let (mut range, mut total) = (IdRange::new(range), 0);
+        loop {
+            let (count, next) = self.caller.run(|op| op.count_needed(&self.key, range))?;
+            total += count;
+            match next {
+                Some(next) => range.first = next,
+                None => return Ok(total),
+            }
+        }
+    }
+
+    /// The ID of the entry that has `newer` entries after it, without reading those.
+    ///
+    /// ```
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let ticks = thalweg::Store::open(&folder)?.stream("ticks");
+    /// let opening = ticks.append([("price", "9530")])?;
+    /// ticks.append([("price", "9535")])?;
+    /// assert_eq!(ticks.id_from_end(1)?, Some(opening));
+    /// assert_eq!(ticks.id_from_end(2)?, None);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn id_from_end(&self, newer: u64) -> Result<Option<Id>> {
+        self.caller.run(|op| op.id_from_end(&self.key, newer))
+    }
+
     /// The entry with this ID.
     pub fn get(&self, id: Id) -> Result<Option<Entry>> {
         self.range(id..=id)?.next().transpose()
@@ -273,7 +319,7 @@ impl Stream {
         self.caller.run(|op| op.stream_details(&self.key, count))
     }
 
-    /// The stream's figures since the store was opened.
+    /// The stream's figures, for a monitor that asks often.
     pub fn stats(&self) -> Result<StreamStats> {
         self.caller.run(|op| op.stream_stats(&self.key))
     }

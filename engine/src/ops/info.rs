@@ -72,7 +72,12 @@ impl Op<'_> {
 
     pub fn stream_stats(&mut self, key: &Key) -> Step<StreamStats> {
         let number = self.require(key)?;
-        Ok(StreamStats { acked: self.state[number].groups.values().map(|group| group.acked).sum() })
+        let stream = &self.state[number];
+        Ok(StreamStats {
+            acked: stream.groups.values().map(|group| group.acked).sum(),
+            entries_added: stream.counters.entries_added,
+            groups: stream.groups.len() as u64,
+        })
     }
 
     pub fn stored_bytes(&mut self, key: &Key) -> Step<u64> {

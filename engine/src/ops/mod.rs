@@ -20,6 +20,7 @@ mod info;
 mod keys;
 mod live;
 mod loaded;
+mod needed;
 mod nodes;
 mod op;
 mod pending;

@@ -16,6 +16,16 @@ impl Op<'_> {
         Ok(stream.count(self.reader.ordinals(stream, range)?))
     }
 
+    pub fn id_from_end(&mut self, key: &Key, newer: u64) -> Step<Option<Id>> {
+        let Some(number) = self.find(key)? else {
+            return Ok(None);
+        };
+        let stream = &self.state[number];
+        let older = stream.len().checked_sub(newer.saturating_add(1));
+        let ordinal = older.map(|older| stream.skip(stream.counters.head, older));
+        ordinal.map(|ordinal| self.reader.id_at(stream, ordinal)).transpose()
+    }
+
     pub fn range(
         &mut self,
         key: &Key,

@@ -61,13 +61,17 @@ pub struct Stats {
     pub group_awaited_keys: u64,
 }
 
-/// A stream's figures at one moment. Counts start at zero when the store is
-/// opened; what is stored is in [`StreamInfo`](crate::StreamInfo).
+/// A stream's figures at one moment. Unlike [`StreamInfo`](crate::StreamInfo),
+/// they take no read of an entry.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct StreamStats {
-    /// Entries acknowledged by the groups that it has now.
+    /// Entries acknowledged by the groups that it has now, since the store was opened.
     pub acked: u64,
+    /// Entries ever appended.
+    pub entries_added: u64,
+    /// The number of groups.
+    pub groups: u64,
 }
 
 /// How often something ran, and for how long.

@@ -7,6 +7,7 @@ mod failures;
 #[path = "../support/hooked_disk.rs"]
 mod hooked_disk;
 mod limits;
+mod needed;
 mod opening;
 mod sessions;
 mod storage;

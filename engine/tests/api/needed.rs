@@ -1,0 +1,43 @@
+//! Counts of what a delete would spare, against what the delete then does.
+
+use rand::prelude::*;
+use thalweg::{Deletion, Id, References, Start, Trim, Wait};
+
+use crate::{ids, tiny};
+
+#[test]
+fn a_count_foretells_what_a_delete_spares() {
+    for seed in 0..4 {
+        let (mut random, folder) = (StdRng::seed_from_u64(seed), tempfile::tempdir().unwrap());
+        let store = tiny().open(&folder).unwrap();
+        let stream = store.stream("orders");
+        let all = Vec::from_iter((0..3000).map(|_| stream.append([("item", "tea")]).unwrap()));
+        assert_eq!(stream.count_needed(..).unwrap(), 0);
+        let groups = ["billing", "shipping"].map(|name| {
+            let group = stream.create_group(name, Start::Beginning).unwrap();
+            group.consumer("worker").read(random.random_range(2500..3000), Wait::No).unwrap();
+            group.ack(all.iter().copied().filter(|_| random.random_bool(0.6))).unwrap();
+            group
+        });
+        let deleted = all.iter().copied().filter(|_| random.random_bool(0.1));
+        stream.delete(deleted, References::Keep).unwrap();
+
+        let live = ids(stream.range(..).unwrap());
+        for (newer, id) in (0..).zip(live.iter().rev()).step_by(97) {
+            assert_eq!(stream.id_from_end(newer).unwrap(), Some(*id));
+        }
+        assert_eq!(stream.id_from_end(live.len() as u64).unwrap(), None);
+
+        let needed = groups[0].needed_after_ack(live[..200].to_vec()).unwrap();
+        let fates = groups[0].ack_and_delete(live[..200].to_vec(), References::Acked).unwrap();
+        for (id, fate) in live.iter().zip(fates).filter(|(_, fate)| *fate != Deletion::NotFound) {
+            assert_eq!(needed.contains(id), fate == Deletion::Referenced, "{id}");
+        }
+
+        for bound in [all[1500], all[2990], Id::MAX] {
+            let needed = stream.count_needed(..bound).unwrap();
+            stream.trim(Trim::min_id(bound).references(References::Acked)).unwrap();
+            assert_eq!(stream.count(..bound).unwrap(), needed, "seed {seed}");
+        }
+    }
+}
