@@ -13,7 +13,7 @@
 /// Whether `pattern` matches all of `text`.
 ///
 /// Only the latest `*` is ever retried, so no pattern costs more than the
-/// product of the two lengths.
+/// product of the two lengths. See [`cost_per_byte`] for a closer bound.
 ///
 /// ```
 /// assert!(thalweg::glob::matches(b"orders:*", b"orders:eu"));
@@ -42,9 +42,51 @@ pub fn matches(mut pattern: &[u8], mut text: &[u8]) -> bool {
     }
 }
 
+/// The bytes that `pattern` spells out at its start. Every match begins with them.
+///
+/// ```
+/// assert_eq!(thalweg::glob::prefix(b"orders:*:eu"), b"orders:");
+/// ```
+pub fn prefix(pattern: &[u8]) -> &[u8] {
+    &pattern[..pattern.iter().take_while(|byte| !b"*?[\\".contains(byte)).count()]
+}
+
+/// How many bytes of `pattern` [`matches()`] may look at for one byte of a text. A program
+/// that takes patterns from strangers can refuse those for which this is high.
+///
+/// It is the length of the longest part that starts with a `*` and runs up to the next,
+/// or of the longest class if that is more.
+///
+/// ```
+/// assert_eq!(thalweg::glob::cost_per_byte(b"orders:*:eu:*"), 5);
+/// ```
+pub fn cost_per_byte(mut pattern: &[u8]) -> usize {
+    let (mut most, mut retried) = (0, 0);
+    loop {
+        let stars = pattern.iter().take_while(|byte| **byte == b'*').count();
+        let rest = first_element(&pattern[stars..], 0).map_or(&[][..], |(_, rest)| rest);
+        let taken = pattern.len() - rest.len();
+        if stars > 0 {
+            retried = taken;
+        } else if retried > 0 {
+            retried += taken;
+        }
+        most = most.max(taken).max(retried);
+        if rest.is_empty() {
+            return most;
+        }
+        pattern = rest;
+    }
+}
+
 /// The rest of `pattern`, if its first element matches `byte`.
 fn take_one(pattern: &[u8], byte: u8) -> Option<&[u8]> {
-    let (matched, rest) = match pattern {
+    first_element(pattern, byte).and_then(|(matched, rest)| matched.then_some(rest))
+}
+
+/// Whether the first element of `pattern` matches `byte`, and what follows that element.
+fn first_element(pattern: &[u8], byte: u8) -> Option<(bool, &[u8])> {
+    Some(match pattern {
         [] => return None,
         [b'?', rest @ ..] => (true, rest),
         [b'[', b'^', class @ ..] => {
@@ -53,8 +95,7 @@ fn take_one(pattern: &[u8], byte: u8) -> Option<&[u8]> {
         }
         [b'[', class @ ..] => take_class(class, byte),
         [b'\\', literal, rest @ ..] | [literal, rest @ ..] => (*literal == byte, rest),
-    };
-    matched.then_some(rest)
+    })
 }
 
 /// A class that is never closed runs to the end of the pattern.
@@ -94,6 +135,20 @@ mod tests {
         ] {
             assert!(matches(pattern.as_bytes(), matching.as_bytes()), "{pattern}");
             assert!(!matches(pattern.as_bytes(), other.as_bytes()), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn the_cost_is_that_of_the_part_that_is_retried() {
+        for (pattern, cost) in [
+            ("", 0),
+            ("a long key", 1),
+            ("a[bcd]e", 5),
+            ("a*b*c*", 2),
+            ("a***b", 4),
+            (r"*a\*b[*]c*d", 9),
+        ] {
+            assert_eq!(cost_per_byte(pattern.as_bytes()), cost, "{pattern}");
         }
     }
 

@@ -222,6 +222,11 @@ impl Block {
         self.data.len()
     }
 
+    /// About what a clone takes, which leaves out the room for more entries.
+    pub fn copy_bytes(&self) -> usize {
+        self.data.len() + self.ids.len() * (size_of::<Id>() + size_of::<Row>())
+    }
+
     pub fn heap_bytes(&self) -> usize {
         size_of::<Self>()
             + self.data.capacity()

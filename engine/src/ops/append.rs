@@ -62,7 +62,8 @@ impl Op<'_> {
         self.announce(key, 1, || EventKind::Appended { id });
         let trimmed = match options.trim {
             Some(trim) if self.may_trim(stream, trim) => {
-                tolerate_damage(self.trim_stream(key, stream, trim, false))?
+                let trimmed = self.trim_stream(key, stream, trim, false);
+                tolerate_damage(self.reader.foreseen(trimmed))?
             }
             _ => 0,
         };

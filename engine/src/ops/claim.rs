@@ -13,6 +13,8 @@ use crate::types::{AutoClaimOptions, ClaimOptions, EventKind, Id, Name};
 
 /// A pass examines at most this many rows for each that it may claim.
 const ROWS_PER_CLAIM: usize = 10;
+/// However many it may claim, a pass ends once it has left this many rows alone.
+const MAX_ROWS_PASSED_OVER: usize = 100_000;
 
 impl Op<'_> {
     pub fn claim(
@@ -41,14 +43,16 @@ impl Op<'_> {
         }
         let stream = &self.state[key.stream];
         let mut rows = stream.groups[key.name].rows.iter_from(&options.start);
-        let mut chosen = Vec::new();
+        let (mut chosen, mut passed_over) = (Vec::new(), 0);
         for row in rows.by_ref().take(options.count.saturating_mul(ROWS_PER_CLAIM)) {
             let ordinal = unless_cold(self.reader.locate(stream, row.id))?;
             if ordinal == Some(None) || is_idle(row, millis(options.claim.min_idle), self.now) {
                 chosen.push((row.id, ordinal.flatten()));
-                if chosen.len() == options.count {
-                    break;
-                }
+            } else {
+                passed_over += 1;
+            }
+            if chosen.len() == options.count || passed_over == MAX_ROWS_PASSED_OVER {
+                break;
             }
         }
         let next = rows.next().map(|row| row.id);
@@ -143,7 +147,7 @@ impl Op<'_> {
                 ids: ids.clone(),
             });
         }
-        let entries = self.reader.view(&self.state[key.stream], runs_of(ordinals.into_iter()));
+        let entries = self.view(key.stream, runs_of(ordinals.into_iter()));
         Ok(Claimed { ids, entries, dropped, dead_lettered, held: Vec::from_iter(letters.ids) })
     }
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use super::admission::Change;
 use super::groups::GroupKey;
 use super::op::{EFFECT_BYTES, Op};
-use super::step::{Shortage, Step, Stop, unless_cold};
+use super::step::{Shortage, Step, Stop};
 use crate::format::{Effect, MAX_ENTRY_BYTES, PackedFields};
 use crate::state::Key;
 use crate::storage::Entry;
@@ -54,15 +54,23 @@ impl Op<'_> {
         let Some(target) = self.open_target(group)? else {
             return Ok(letters);
         };
+        self.reader.settled()?;
+        // After the first effect it is too late to fetch, and scattered entries each bring
+        // a whole block. Either way, the entries that are not at hand wait for the next operation.
+        let may_fetch =
+            !self.reader.must_finish && self.reader.loaded.whole_bytes() < MAX_LETTER_BYTES;
         let (mut bytes, mut cold) = (0, 0);
         for (id, ordinal) in spent.into_iter().take(MAX_LETTERS) {
             if bytes >= MAX_LETTER_BYTES || cold == MAX_COLD_ENTRIES {
                 break;
             }
-            let Some(entry) = unless_cold(self.reader.entry(&self.state[group.stream], ordinal))?
-            else {
-                cold += 1;
-                continue;
+            let entry = match self.reader.entry(&self.state[group.stream], ordinal) {
+                Ok(entry) => entry,
+                Err(stop) if matches!(stop, Stop::Cold) || self.reader.must_finish => {
+                    cold += 1;
+                    continue;
+                }
+                Err(stop) => return Err(stop),
             };
             let source = self.source_of(group, id);
             let names = source.stream.len() + source.group.len() + source.consumer.len();
@@ -72,6 +80,9 @@ impl Op<'_> {
                 bytes += size + EFFECT_BYTES;
                 letters.ready.push((entry, source));
             }
+        }
+        if !may_fetch {
+            self.reader.loaded.forget_wants();
         }
         self.reader.settled()?;
         bytes += target.name.len() + group.name.len() + EFFECT_BYTES;

@@ -2,6 +2,7 @@
 
 use super::admission::Change;
 use super::groups::GroupKey;
+use super::holders::Holders;
 use super::op::{EFFECT_BYTES, Op};
 use super::step::Step;
 use crate::format::{Counters, Effect};
@@ -15,10 +16,10 @@ impl Op<'_> {
         };
         let ordinals =
             self.reader.locate_all(&self.state[number], ids.iter().copied().map(Some))?;
-        self.admit_deletes(number, ids, references, None)?;
+        let mut holders = self.admit_deletes(number, ids, references, None)?;
         let mut outcomes = Vec::with_capacity(ids.len());
         for (&id, ordinal) in ids.iter().zip(ordinals) {
-            outcomes.push(self.delete_one(key, number, id, ordinal, references)?);
+            outcomes.push(self.delete_one(key, number, (id, ordinal), references, &mut holders)?);
         }
         let deleted =
             ids.iter().zip(&outcomes).filter(|(_, outcome)| **outcome == Deletion::Deleted);
@@ -37,7 +38,7 @@ impl Op<'_> {
         let rows = &self.state[stream].groups[name].rows;
         let pending = ids.iter().map(|id| rows.get(id).map(|row| row.id));
         let ordinals = self.reader.locate_all(&self.state[stream], pending)?;
-        self.admit_deletes(stream, ids, references, Some(name))?;
+        let mut holders = self.admit_deletes(stream, ids, references, Some(name))?;
         let (mut outcomes, mut acked, mut deleted) =
             (Vec::with_capacity(ids.len()), Vec::new(), Vec::new());
         for (&id, ordinal) in ids.iter().zip(ordinals) {
@@ -47,7 +48,7 @@ impl Op<'_> {
             }
             self.emit(Effect::Unpend { stream, group: name, ids: [id].as_slice().into() })?;
             acked.push(id);
-            let outcome = self.delete_one(key, stream, id, ordinal, references)?;
+            let outcome = self.delete_one(key, stream, (id, ordinal), references, &mut holders)?;
             deleted.extend((outcome == Deletion::Deleted).then_some(id));
             outcomes.push(if outcome == Deletion::Referenced {
                 outcome
@@ -73,33 +74,35 @@ impl Op<'_> {
         ids: &[Id],
         references: References,
         acker: Option<&Name>,
-    ) -> Step<()> {
+    ) -> Step<Holders> {
+        let stream = &self.state[stream];
+        let holders = Holders::find(stream, ids, references, acker);
+        let row_bytes = |group: &Name| group.len() + EFFECT_BYTES / 3;
         let mut bytes = ids.len() * (EFFECT_BYTES / 4);
-        for (name, group) in &self.state[stream].groups {
-            if references == References::Delete || acker == Some(name) {
-                let rows = ids.iter().filter(|id| group.rows.get(id).is_some()).count();
-                bytes += rows * (name.len() + EFFECT_BYTES / 3);
-            }
+        if references == References::Delete {
+            bytes += holders.rows().map(row_bytes).sum::<usize>();
         }
-        self.admit(Change::Freeing, bytes)
+        if let Some(name) = acker {
+            let rows = &stream.groups[name].rows;
+            let acked = ids.iter().filter(|id| rows.get(id).is_some()).count();
+            bytes += acked.min(rows.len()) * row_bytes(name);
+        }
+        self.admit(Change::Freeing, bytes).map(|()| holders)
     }
 
+    /// The ID comes with its entry's ordinal, unless that is gone.
     fn delete_one(
         &mut self,
         key: &Key,
         stream: u64,
-        id: Id,
-        ordinal: Option<u64>,
+        (id, ordinal): (Id, Option<u64>),
         references: References,
+        holders: &mut Holders,
     ) -> Step<Deletion> {
         match references {
-            References::Acked if self.state[stream].is_referenced(id) => {
-                return Ok(Deletion::Referenced);
-            }
+            References::Acked if holders.need(id) => return Ok(Deletion::Referenced),
             References::Delete => {
-                let holders =
-                    self.state[stream].groups.iter().filter(|(_, it)| it.rows.get(&id).is_some());
-                for group in holders.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+                for group in holders.take(id) {
                     self.drop_rows(key, stream, &group, &[id])?;
                 }
             }

@@ -5,13 +5,13 @@ use std::ops::Range;
 use super::dead_letters::Letters;
 use super::dead_letters::MAX_LETTERS;
 use super::groups::GroupKey;
+use super::mentions::Part;
 use super::op::Op;
 use super::pending::{counted, runs_of};
 use super::progress::{NewEntries, entries_read_after};
 use super::results::{Deliveries, Redelivery};
 use super::step::{Step, unless_cold};
 use super::waiters::{GroupRead, Outcome, Slot, Ticket, Waiter, Wake};
-use crate::error::Error;
 use crate::format::Effect;
 use crate::state::Row;
 use crate::types::time::{Millis, elapsed, millis};
@@ -40,91 +40,65 @@ impl Plan {
             + usize::from(self.letters.bytes > 0)
     }
 
-    fn payload_bytes(&self) -> usize {
-        size_of_val(&self.new_ids[..]) + self.letters.bytes
+    fn payload_bytes(&self, request: &GroupRead) -> usize {
+        let pended = if request.options.no_ack { 0 } else { size_of_val(&self.new_ids[..]) };
+        pended + self.letters.bytes
     }
-}
-
-/// One stream of a group read.
-#[derive(Clone, Copy)]
-struct Part<'a> {
-    group: GroupKey<'a>,
-    from: GroupReadFrom,
-    claim_idle_ms: Option<u64>,
-}
-
-/// Each mention of a key is planned in full, under the state lock.
-fn check_mentions(parts: &[Part]) -> Step<()> {
-    const MAX_MENTIONS: usize = 8;
-    if parts.len() > MAX_MENTIONS {
-        let mut streams: Vec<u64> = parts.iter().map(|part| part.group.stream).collect();
-        streams.sort_unstable();
-        if streams.chunk_by(u64::eq).any(|mentions| mentions.len() > MAX_MENTIONS) {
-            return Err(Error::InvalidArgument("a group read names a key at most 8 times").into());
-        }
-    }
-    Ok(())
 }
 
 /// Spent rows do not count towards a read's limit. This passes one more of them
-/// than a command can send, which shows that some are left, and every other row.
-fn few_spent(spent_at: u64) -> impl FnMut(&&Row) -> bool {
+/// than `reads` can send, which shows that some are left, and every other row.
+fn few_spent(spent_at: u64, reads: usize) -> impl FnMut(&&Row) -> bool {
     let mut spent = 0;
     move |row| {
         spent += usize::from(row.deliveries >= spent_at);
-        row.deliveries < spent_at || spent <= MAX_LETTERS + 1
+        row.deliveries < spent_at || spent <= reads * (MAX_LETTERS + 1)
     }
 }
 
 impl Op<'_> {
     pub fn read_group(&mut self, request: &GroupRead) -> Step<Vec<(usize, Deliveries)>> {
-        let mut claim_idle_ms = request.options.claim.map(millis);
-        let mut parts = Vec::with_capacity(request.streams.len());
-        for (key, from) in &request.streams {
-            claim_idle_ms = claim_idle_ms.filter(|_| *from == GroupReadFrom::New);
-            parts.push(Part {
-                group: self.require_group(key, &request.group)?,
-                from: *from,
-                claim_idle_ms,
-            });
-        }
-
-        check_mentions(&parts)?;
-
-        // A stream that is planned again below can no longer wait for its target.
-        for part in parts.iter().skip(1) {
-            self.open_target(part.group)?;
+        let parts = self.parts_of(request)?;
+        if parts.iter().any(|part| part.follows_change) {
+            self.reader.keep_blocks();
         }
 
         // Every stream is planned before any is changed, so that a cold or damaged
-        // block in one stops the whole read.
+        // block in one stops the whole read. Where a key is given again, this plan
+        // covers all the reads up to that one, and only serves to fetch their blocks.
         let plans = parts
             .iter()
-            .map(|part| unless_cold(self.plan_read(request, *part)))
+            .map(|part| unless_cold(self.plan_read(request, *part, part.mention)))
             .collect::<Step<Vec<_>>>()?;
         self.reader.settled()?;
         let effects = plans.iter().flatten().map(Plan::effects).sum();
-        let payload = plans.iter().flatten().map(Plan::payload_bytes).sum();
+        let payload = plans.iter().flatten().map(|plan| plan.payload_bytes(request)).sum();
         for part in &parts {
             self.admit_delivery(part.group, &request.consumer, effects, payload)?;
         }
 
         let mut found = Vec::new();
-        let mut changed = std::collections::BTreeSet::new();
-        let letters_before = self.live.dead_letters;
-        for (place, (part, plan)) in parts.iter().zip(plans.into_iter().flatten()).enumerate() {
-            // A key that is given twice is read twice, and the second read sees the first.
-            let is_repeat = parts.len() > 1 && !changed.insert(part.group.stream);
-            // So does any read after dead letters, which may have gone to its stream.
-            let is_repeat = is_repeat || self.live.dead_letters != letters_before;
-            let plan =
-                if is_repeat { self.plan_read(request, *part).unwrap_or_default() } else { plan };
+        for (place, (part, mut plan)) in parts.iter().zip(plans.into_iter().flatten()).enumerate() {
+            if part.follows_change {
+                let replanned = self.plan_read(request, *part, 1);
+                plan = self.reader.foreseen(replanned)?;
+            }
             let deliveries = self.deliver(request, *part, plan)?;
             if deliveries.len() > 0 || part.from != GroupReadFrom::New {
                 found.push((place, deliveries));
             }
         }
         Ok(found)
+    }
+
+    /// Whether the read would deliver anything, or send a dead letter.
+    pub(super) fn would_deliver(&mut self, request: &GroupRead) -> Step<bool> {
+        for part in self.parts_of(request)? {
+            if self.plan_read(request, part, 1)?.effects() > 0 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub fn read_group_or_wait(
@@ -175,15 +149,17 @@ impl Op<'_> {
         }
     }
 
-    fn plan_read(&mut self, request: &GroupRead, part: Part) -> Step<Plan> {
-        let count = request.options.count.unwrap_or(usize::MAX);
+    /// With several `reads`, the plan is not for delivery. It uses every block that
+    /// so many reads of the stream, one after another, could need.
+    fn plan_read(&mut self, request: &GroupRead, part: Part, reads: usize) -> Step<Plan> {
+        let count = request.options.count.unwrap_or(usize::MAX).saturating_mul(reads);
         let spent_at = self.spent_at(part.group);
         let mut again = match (part.from, part.claim_idle_ms) {
             (GroupReadFrom::PendingAfter(after), _) => {
-                self.own_rows(request, part.group, after, count, spent_at)?
+                self.own_rows(request, part.group, after, count, spent_at, reads)?
             }
             (GroupReadFrom::New, Some(min_idle)) => {
-                self.claimable_rows(part.group, min_idle, count, spent_at)?
+                self.claimable_rows(part.group, min_idle, count, spent_at, reads)?
             }
             (GroupReadFrom::New, None) => Vec::new(),
         };
@@ -205,7 +181,10 @@ impl Op<'_> {
         let group = &stream.groups[part.group.name];
         let mut count = count - plan.again.len();
         if let Some(limit) = stream.group_limit(part.group.name, |it| it.max_pending) {
-            match limit.saturating_sub(group.rows.len() as u64) {
+            // Each read's dead letters may make room for the next.
+            let may_empty = reads > 1 && spent_at != u64::MAX;
+            let room = limit.saturating_sub(group.rows.len() as u64);
+            match if may_empty { limit.saturating_mul(reads as u64) } else { room } {
                 0 => return Ok(plan),
                 _ if request.options.no_ack => {}
                 room => count = count.min(room.try_into().unwrap_or(usize::MAX)),
@@ -217,8 +196,8 @@ impl Op<'_> {
             return Ok(plan);
         };
         let count = stream.count(first.start..last.end);
-        if request.options.no_ack && (self.live.subscribers.is_empty() || count > MAX_ANNOUNCED_IDS)
-        {
+        let is_announced = !self.live.subscribers.is_empty() && count <= MAX_ANNOUNCED_IDS;
+        if request.options.no_ack && !is_announced && reads == 1 {
             reader.check(stream, &plan.new_runs)?;
         } else {
             plan.new_ids = reader.ids(stream, &plan.new_runs)?;
@@ -246,6 +225,7 @@ impl Op<'_> {
         after: Id,
         mut count: usize,
         spent_at: u64,
+        reads: usize,
     ) -> Step<Vec<(Row, Option<u64>)>> {
         let stream = &self.state[key.stream];
         let group = &stream.groups[key.name];
@@ -258,7 +238,7 @@ impl Op<'_> {
             .pending
             .iter_from(&first)
             .filter_map(|id| group.rows.get(id))
-            .filter(few_spent(spent_at))
+            .filter(few_spent(spent_at, reads))
         {
             if count == 0 {
                 break;
@@ -276,13 +256,14 @@ impl Op<'_> {
         min_idle: u64,
         mut count: usize,
         spent_at: u64,
+        reads: usize,
     ) -> Step<Vec<(Row, Option<u64>)>> {
         let stream = &self.state[key.stream];
         let mut rows = Vec::new();
         for row in stream.groups[key.name]
             .in_line()
             .take_while(|row| self.now.saturating_sub(row.time) >= min_idle)
-            .filter(few_spent(spent_at))
+            .filter(few_spent(spent_at, reads))
         {
             if count == 0 {
                 break;
@@ -357,6 +338,6 @@ impl Op<'_> {
             idle: elapsed(row.time, self.now),
             deliveries: row.deliveries,
         });
-        Ok(Deliveries::new(again.collect(), self.reader.view(&self.state[key.stream], runs)))
+        Ok(Deliveries::new(again.collect(), self.view(key.stream, runs)))
     }
 }

@@ -66,7 +66,7 @@ impl Op<'_> {
         };
         let groups =
             infos.into_iter().zip(stream.groups.values().map(|it| &**it)).map(details).collect();
-        let entries = self.reader.view(stream, stream.first_runs(stream.ordinals(), count));
+        let entries = self.view(number, stream.first_runs(stream.ordinals(), count));
         Ok(StreamDetails { info, entries, groups })
     }
 

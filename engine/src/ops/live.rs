@@ -54,6 +54,8 @@ pub(crate) struct Transaction {
     pub(super) now: Millis,
     pub(super) keys: BTreeSet<Key>,
     pub(super) has_all_keys: bool,
+    /// How many more bytes of cached blocks its views may hold.
+    pub(super) view_room: usize,
     pub(super) draft: Draft,
 }
 

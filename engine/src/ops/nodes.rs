@@ -24,10 +24,12 @@ impl Nodes<'_> {
 
     /// Where the node with `ordinal` starts. The end of the stream starts one too.
     pub fn start_of(&self, ordinal: u64) -> u64 {
+        if ordinal == self.stream.counters.end { ordinal } else { self.start_of_entry(ordinal) }
+    }
+
+    /// Where the node starts that has the entry at `ordinal`, or that will have it.
+    pub fn start_of_entry(&self, ordinal: u64) -> u64 {
         let counters = &self.stream.counters;
-        if ordinal == counters.end {
-            return ordinal;
-        }
         if self.entries > 0 {
             return ordinal - (ordinal - counters.node_base) % self.entries;
         }
@@ -35,7 +37,7 @@ impl Nodes<'_> {
         passed.filter(|it| it.is_segment()).last().map_or(counters.head, |it| it.span.end)
     }
 
-    /// How many nodes hold a live entry. It takes one step for each node with a deletion.
+    /// How many nodes hold a live entry. It takes a step for each gap as long as a node.
     pub fn count(&self) -> u64 {
         let (stream, entries) = (self.stream, self.entries);
         let Some(newest) = stream.newest() else {
@@ -49,11 +51,11 @@ impl Nodes<'_> {
         let base = stream.counters.node_base;
         let number = |ordinal: u64| (ordinal - base) / entries;
         let mut count = number(newest) - number(stream.counters.head) + 1;
-        let mut from = stream.counters.head;
-        while let Some(gap) = stream.tombstones.run_from(from).filter(|gap| gap.end <= newest) {
-            count -= (number(gap.end) - number(gap.start - 1)).saturating_sub(1);
-            from = base.saturating_add((number(gap.end) + 1).saturating_mul(entries));
-        }
+        stream.tombstones.for_each_long_run(entries, |gap| {
+            if gap.end <= newest {
+                count -= (number(gap.end) - number(gap.start - 1)).saturating_sub(1);
+            }
+        });
         count
     }
 }

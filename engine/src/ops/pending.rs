@@ -140,8 +140,11 @@ impl Op<'_> {
                 found.push(row);
             } else if let Some(row) = in_line.next().filter(|row| passes(row)) {
                 idle.extend(is_asked_for(row).then_some((row.id, row)));
+                if idle.len() > query.count {
+                    idle.pop_last();
+                }
             } else {
-                return idle.into_values().take(query.count).collect();
+                return idle.into_values().collect();
             }
         }
         found

@@ -1,11 +1,22 @@
 //! Reads without a group.
 
+use std::ops::Range;
+
+use super::mentions::MAX_MENTIONS;
 use super::op::Op;
 use super::step::{Step, unless_cold};
 use super::waiters::{Outcome, PlainRead, Slot, Ticket, Waiter};
+use super::wide_waits::LowestIds;
+use crate::error::Error;
 use crate::state::Key;
 use crate::storage::Entries;
 use crate::types::{Id, IdRange, ReadFrom};
+
+/// A transaction's views tend to live until it ends, and could keep any number of blocks
+/// alive that the cache has let go. Past this many bytes they refer to the files instead.
+pub(super) const TRANSACTION_VIEW_BYTES: usize = 16 << 20;
+/// Once a read's views take this much, it must be for different streams.
+const REPEATED_VIEW_BYTES: usize = 32 << 20;
 
 impl Op<'_> {
     pub fn count(&mut self, key: &Key, range: IdRange) -> Step<u64> {
@@ -43,18 +54,37 @@ impl Op<'_> {
         } else {
             stream.first_runs(ordinals, count)
         };
-        Ok(self.reader.view(stream, runs))
+        Ok(self.view(number, runs))
+    }
+
+    /// A view of a stream's live entries at `runs`.
+    pub(super) fn view(&mut self, stream: u64, runs: Vec<Range<u64>>) -> Entries {
+        let mut unlimited = usize::MAX;
+        let room = match &mut self.live.transaction {
+            Some(open) if self.in_transaction => &mut open.view_room,
+            _ => &mut unlimited,
+        };
+        self.reader.view(&self.state[stream], runs, room)
     }
 
     pub fn read(&mut self, request: &PlainRead) -> Step<Vec<(usize, Entries)>> {
-        let mut found = Vec::new();
+        let (mut found, mut room) = (Vec::new(), Some(REPEATED_VIEW_BYTES));
         for (place, (key, from)) in request.streams.iter().enumerate() {
             let entries = match *from {
                 ReadFrom::After(id) => self.range(key, IdRange::after(id), request.count, false),
                 ReadFrom::Newest => self.range(key, IdRange::new(..), 1, true),
                 ReadFrom::End => continue,
             };
-            found.extend(unless_cold(entries)?.filter(|it| it.len() > 0).map(|it| (place, it)));
+            let Some(entries) = unless_cold(entries)?.filter(|it| it.len() > 0) else {
+                continue;
+            };
+            if let Some(left) = room {
+                room = left.checked_sub(entries.memory_bytes());
+                if room.is_none() {
+                    check_mentions(request)?;
+                }
+            }
+            found.push((place, entries));
         }
         self.reader.settled().map(|()| found)
     }
@@ -70,8 +100,17 @@ impl Op<'_> {
                 self.find(key)?.map_or(Id::MIN, |it| self.state[it].counters.last_id),
             );
         }
-        let slot = Slot::new();
-        let arrival = self.live.waiters.add(Waiter::Plain(request, slot.clone()));
+        let (lowest, slot) = (LowestIds::of(&request), Slot::new());
+        let arrival = self.live.waiters.add(Waiter::Plain(request, lowest, slot.clone()));
         Ok(Outcome::Queued(Ticket { arrival, slot }))
     }
+}
+
+fn check_mentions(request: &PlainRead) -> Result<(), Error> {
+    let mut keys: Vec<&Key> = request.streams.iter().map(|(key, _)| key).collect();
+    keys.sort_unstable();
+    if keys.chunk_by(|one, other| one == other).any(|mentions| mentions.len() > MAX_MENTIONS) {
+        return Err(Error::InvalidArgument("a read this large names a key at most 8 times"));
+    }
+    Ok(())
 }

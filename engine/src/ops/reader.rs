@@ -1,14 +1,17 @@
 //! Finds entries by ID or ordinal, from what is in memory.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::loaded::{Detail, Loaded};
+use super::loaded::{Detail, Found, Loaded};
 use super::step::{Step, Stop, unless_cold};
 use crate::error::Error;
 use crate::format::{Block, Span};
 use crate::state::{Extent, Stream};
-use crate::storage::{BlockRef, BlockStore, Entries, Entry, SegmentIndex, SegmentRef, Source};
+use crate::storage::{
+    BlockRef, BlockStore, CachedBlocks, Entries, Entry, SegmentIndex, SegmentRef, Source,
+};
 use crate::types::{Id, IdRange};
 
 /// A view holds on to at most this many cached blocks, and reads the rest later.
@@ -17,11 +20,12 @@ const VIEW_BLOCKS: usize = 64;
 const READ_AHEAD_BLOCKS: usize = 4;
 
 pub(super) struct Reader<'a> {
-    blocks: &'a Arc<BlockStore>,
+    blocks: CachedBlocks<'a>,
     pub loaded: &'a mut Loaded,
-    /// Set once the operation has had an effect, and so cannot be run again. It
-    /// has asked for all that it foresaw; anything else is read on the spot.
+    /// Set once the operation has had an effect, and so cannot be run again.
     pub must_finish: bool,
+    /// Whether what is found in the shared cache is kept in `loaded`.
+    keeps_blocks: bool,
 }
 
 /// Where an ID falls in a stream.
@@ -35,7 +39,26 @@ struct Position {
 
 impl<'a> Reader<'a> {
     pub fn new(blocks: &'a Arc<BlockStore>, loaded: &'a mut Loaded) -> Self {
-        Self { blocks, loaded, must_finish: false }
+        Self { blocks: CachedBlocks::new(blocks), loaded, must_finish: false, keeps_blocks: false }
+    }
+
+    /// Keeps every block and index that is used from now on. An operation that will
+    /// need them again after its first effect calls this, because other threads may
+    /// push them out of the cache meanwhile.
+    pub fn keep_blocks(&mut self) {
+        self.keeps_blocks = true;
+    }
+
+    /// For the outcome of a step that ran after the first effect, when it is too late
+    /// to go to the disk. The operation should have asked for its blocks beforehand.
+    pub fn foreseen<T>(&mut self, step: Step<T>) -> Step<T> {
+        if let Err(Stop::Cold) = step {
+            self.loaded.forget_wants();
+            return Err(
+                Error::Internal("an operation needs a block that it did not ask for").into()
+            );
+        }
+        step
     }
 
     /// Stops the operation if any lookup so far found a block cold.
@@ -44,25 +67,48 @@ impl<'a> Reader<'a> {
     }
 
     fn index(&mut self, segment: &SegmentRef) -> Step<Arc<SegmentIndex>> {
-        match self.loaded.index(segment).or_else(|| self.blocks.cached_index(segment).map(Ok)) {
-            Some(index) => Ok(index?),
-            None if self.must_finish => Ok(self.blocks.index(segment)?),
-            None => {
-                self.loaded.want_index(segment);
-                Err(Stop::Cold)
-            }
+        if let Some(index) = self.loaded.index(segment) {
+            return Ok(index?);
         }
+        let Some(index) = self.blocks.index(segment) else {
+            self.loaded.want_index(segment);
+            return Err(Stop::Cold);
+        };
+        if self.keeps_blocks {
+            self.loaded.keep_index(segment, index.clone());
+        }
+        Ok(index)
+    }
+
+    /// The block, unless it is cold. This does not ask for it.
+    fn block_at_hand(&mut self, at: &BlockRef, detail: Detail) -> Step<Option<Arc<Block>>> {
+        if let Some(block) = self.loaded.block(at, detail) {
+            return Ok(Some(block?));
+        }
+        let cached = self.blocks.block(at);
+        if self.keeps_blocks
+            && let Some(block) = &cached
+        {
+            self.loaded.keep_block(at, block.clone());
+        }
+        Ok(cached)
     }
 
     fn stored_block(&mut self, block: &BlockRef, detail: Detail) -> Step<Arc<Block>> {
-        match self.loaded.block(block, detail).or_else(|| self.blocks.cached_block(block).map(Ok)) {
-            Some(block) => Ok(block?),
-            None if self.must_finish => Ok(self.blocks.block(block)?),
-            None => {
-                self.loaded.want_block(block, detail);
-                Err(Stop::Cold)
-            }
+        self.block_at_hand(block, detail)?.ok_or_else(|| {
+            self.loaded.want_block(block, detail);
+            Stop::Cold
+        })
+    }
+
+    fn search(&mut self, block: &BlockRef, id: Id) -> Step<Found> {
+        if let Some(block) = self.block_at_hand(block, Detail::Ids)? {
+            return Ok(block.ids().binary_search(&id));
         }
+        self.loaded.found(block, id).ok_or_else(|| {
+            self.loaded.want_search(block, id);
+            Stop::Cold
+        })
     }
 
     /// The ordinals of the block that holds a live ordinal, and the block, unless it is cold.
@@ -124,9 +170,9 @@ impl<'a> Reader<'a> {
         if let Some(found) = Position::by_bounds(&extent.span, id) {
             return Ok(found);
         }
-        let block = match extent.source(stream.number) {
-            Source::Memory(block) => block,
-            Source::Block(block) => self.stored_block(&block, Detail::Ids)?,
+        let (first, found) = match extent.source(stream.number) {
+            Source::Memory(block) => (extent.span.first, block.ids().binary_search(&id)),
+            Source::Block(block) => (extent.span.first, self.search(&block, id)?),
             Source::Segment(segment) => {
                 let index = self.index(&segment)?;
                 let rows = index.rows_from(head);
@@ -137,12 +183,11 @@ impl<'a> Reader<'a> {
                 {
                     return Ok(found);
                 }
-                self.stored_block(&BlockRef::in_segment(&segment, row), Detail::Ids)?
+                (row.span.first, self.search(&BlockRef::in_segment(&segment, row), id)?)
             }
         };
-        let found = block.ids().binary_search(&id);
         let index = found.unwrap_or_else(|after| after);
-        Ok(Position { ordinal: block.ordinals().start + index as u64, is_exact: found.is_ok() })
+        Ok(Position { ordinal: first + index as u64, is_exact: found.is_ok() })
     }
 
     /// The ordinal that parts the live entries below `id` from the rest.
@@ -226,8 +271,7 @@ impl<'a> Reader<'a> {
 
     pub fn entry(&mut self, stream: &Stream, ordinal: u64) -> Step<Entry> {
         let block = self.block_at(stream, ordinal, Detail::Fields)?.1.ok_or(Stop::Cold)?;
-        let is_open = stream.extents.holding(ordinal).is_some_and(|it| stream.extents.is_open(it));
-        Ok(Entry::new(if is_open { excerpt(&block, ordinal..ordinal + 1) } else { block }, ordinal))
+        Ok(Entry::new(block, ordinal))
     }
 
     /// The IDs of the entries at `runs`, which are to be delivered.
@@ -280,31 +324,32 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A view of the live entries at `runs`. It reads nothing now.
-    pub fn view(&mut self, stream: &Stream, runs: Vec<Range<u64>>) -> Entries {
-        let mut sorted = runs.clone();
-        sorted.sort_unstable_by_key(|run| run.start);
-        let end = sorted.iter().map(|run| run.end).max().unwrap_or(0);
-        let (mut sources, mut covered) = (Vec::new(), 0);
-        for run in sorted {
+    /// A view of the live entries at `runs`. It reads nothing now, and shares the blocks
+    /// that are in memory. Cached ones are held only while there is `room`, in bytes.
+    pub fn view(&self, stream: &Stream, runs: Vec<Range<u64>>, room: &mut usize) -> Entries {
+        let mut sorted = Cow::from(&runs);
+        if !runs.is_sorted_by_key(|run| run.start) {
+            sorted.to_mut().sort_unstable_by_key(|run| run.start);
+        }
+        let (mut sources, mut covered) = (Vec::with_capacity(runs.len().min(1)), 0);
+        for run in sorted.iter() {
             covered = run.start.max(covered);
             while covered < run.end
                 && let Some(extent) = stream.extents.holding(covered)
             {
-                let source = match extent.source(stream.number) {
-                    Source::Memory(block) if stream.extents.is_open(extent) => {
-                        Source::Memory(excerpt(&block, covered..end))
-                    }
-                    stored if sources.len() < VIEW_BLOCKS => {
-                        self.resident(&stored, covered).map_or(stored, Source::Memory)
-                    }
-                    source => source,
-                };
+                let mut source = extent.source(stream.number);
+                if sources.len() < VIEW_BLOCKS
+                    && *room > 0
+                    && let Some(block) = self.resident(&source, covered)
+                {
+                    *room = room.saturating_sub(block.heap_bytes());
+                    source = Source::Memory(block);
+                }
                 covered = source.ordinals().end;
                 sources.push(source);
             }
         }
-        Entries::new(runs, sources, self.blocks)
+        self.blocks.view(runs, sources)
     }
 
     /// The stored block that holds `ordinal`, if it is in memory anyway.
@@ -313,13 +358,13 @@ impl<'a> Reader<'a> {
             Source::Memory(_) => return None,
             Source::Block(block) => *block,
             Source::Segment(segment) => {
-                BlockRef::in_segment(segment, self.blocks.cached_index(segment)?.holding(ordinal)?)
+                BlockRef::in_segment(segment, self.blocks.index(segment)?.holding(ordinal)?)
             }
         };
         self.loaded
             .block(&block, Detail::Fields)
             .and_then(Result::ok)
-            .or_else(|| self.blocks.cached_block(&block))
+            .or_else(|| self.blocks.block(&block))
     }
 }
 
@@ -327,12 +372,4 @@ impl Position {
     fn by_bounds(span: &Span, id: Id) -> Option<Self> {
         (id <= span.first_id).then_some(Self { ordinal: span.first, is_exact: id == span.first_id })
     }
-}
-
-/// Copies some entries of the block that appends go into. Sharing it would make
-/// the next append copy all of it.
-fn excerpt(block: &Block, ordinals: Range<u64>) -> Arc<Block> {
-    let mut excerpt = Block::new(ordinals.start);
-    excerpt.push_from(block, ordinals);
-    Arc::new(excerpt)
 }

@@ -136,6 +136,11 @@ impl Deliveries {
     pub fn is_resident(&self) -> bool {
         self.entries.is_resident()
     }
+
+    /// See [`Entries::memory_bytes`]. Each entry that was already pending adds a little.
+    pub fn memory_bytes(&self) -> usize {
+        self.entries.memory_bytes() + size_of_val(self.again.as_slice())
+    }
 }
 
 impl Iterator for Deliveries {

@@ -1,6 +1,7 @@
 //! Serves waiting readers, in the order they came, right after the commit that
 //! they waited for. Their deliveries so share its sync.
 
+use std::collections::BTreeSet;
 use std::mem;
 
 use super::op::Op;
@@ -12,8 +13,13 @@ impl Op<'_> {
     pub(super) fn serve_ready(&mut self) -> Step<()> {
         // A delivery can make its key ready again, for readers that claim.
         while !self.live.draft.ready.is_empty() {
-            for (key, wake) in mem::take(&mut self.live.draft.ready) {
-                self.serve_key(&key, wake)?;
+            let ready = mem::take(&mut self.live.draft.ready);
+            // A transaction may have made the same keys ready over and over.
+            let mut tried = BTreeSet::new();
+            for (key, wake) in &ready {
+                if ready.len() == 1 || tried.insert((key, *wake == Wake::All)) {
+                    self.serve_key(key, *wake)?;
+                }
             }
         }
         Ok(())
@@ -22,7 +28,9 @@ impl Op<'_> {
     fn serve_key(&mut self, key: &Key, wake: Wake) -> Step<()> {
         let mut heads = self.live.waiters.heads(key, wake);
         while let Some((arrival, queue)) = heads.pop_first() {
-            let was_served = match self.serve(arrival) {
+            let tried =
+                self.may_serve(arrival, key).and_then(|may| Ok(may && self.serve(arrival)?));
+            let was_served = match tried {
                 Err(broken @ Stop::Broken(_)) => return Err(broken),
                 Err(_) => {
                     self.commit();
@@ -52,7 +60,7 @@ impl Op<'_> {
     /// Runs a waiting reader's read again, and says whether its wait is over.
     fn serve(&mut self, arrival: u64) -> Step<bool> {
         match self.live.waiters.get(arrival).as_deref() {
-            Some(Waiter::Plain(request, slot)) => {
+            Some(Waiter::Plain(request, _, slot)) => {
                 let step = self.read(request);
                 self.answer(arrival, slot, step)
             }

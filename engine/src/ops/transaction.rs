@@ -6,6 +6,7 @@ use std::thread::ThreadId;
 
 use super::live::{Draft, Transaction};
 use super::op::Op;
+use super::read::TRANSACTION_VIEW_BYTES;
 use super::step::{Shortage, Step, Stop};
 use crate::error::Error;
 use crate::state::Key;
@@ -49,6 +50,7 @@ impl Op<'_> {
             now: self.now,
             keys: BTreeSet::from_iter(watched),
             has_all_keys: false,
+            view_room: TRANSACTION_VIEW_BYTES,
             draft,
         });
         Ok(())

@@ -41,6 +41,7 @@ impl Op<'_> {
         if matches!(trim.threshold, Threshold::MaxLen(_)) && trim.references == References::Keep {
             return Ok(0);
         }
+        self.reader.keep_blocks();
         Ok(self.plan_trim(stream, trim, 1)?.effect_bytes())
     }
 
@@ -102,6 +103,7 @@ impl Op<'_> {
         // A limit counts whole nodes, even where only a part of one would go.
         let within_limit = match limit {
             u64::MAX => end,
+            _ if incoming > 0 && limit == stream.len() => nodes.start_of_entry(end),
             _ => nodes.start_of(stream.skip(head, limit)),
         };
         if excess == 0 || bound.min(within_limit) <= head {

@@ -6,6 +6,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::results::Deliveries;
+use super::wide_waits::LowestIds;
 use crate::error::{Error, Result};
 use crate::state::Key;
 use crate::storage::{Entries, NumberMap};
@@ -68,14 +69,14 @@ impl<T> Slot<T> {
 }
 
 pub(super) enum Waiter {
-    Plain(PlainRead, Arc<Slot<Vec<(usize, Entries)>>>),
+    Plain(PlainRead, LowestIds, Arc<Slot<Vec<(usize, Entries)>>>),
     Group(GroupRead, Arc<Slot<Vec<(usize, Deliveries)>>>),
 }
 
 impl Waiter {
     pub fn keys(&self) -> Vec<Key> {
         match self {
-            Self::Plain(read, _) => read.streams.iter().map(|(key, _)| key.clone()).collect(),
+            Self::Plain(read, ..) => read.streams.iter().map(|(key, _)| key.clone()).collect(),
             Self::Group(read, _) => read.streams.iter().map(|(key, _)| key.clone()).collect(),
         }
     }
@@ -91,7 +92,7 @@ impl Waiter {
 
     fn fail(&self, error: Error) {
         match self {
-            Self::Plain(_, slot) => slot.fill(Err(error), 0),
+            Self::Plain(.., slot) => slot.fill(Err(error), 0),
             Self::Group(_, slot) => slot.fill(Err(error), 0),
         }
     }

@@ -124,11 +124,7 @@ impl Extents {
         self.from(ordinal).next().filter(|it| it.span.first <= ordinal)
     }
 
-    pub fn is_open(&self, extent: &Extent) -> bool {
-        self.open == Some(extent.span.first)
-    }
-
-    /// Has the next append start a new block, so that the last can be shared.
+    /// Has the next append start a new block, so that the last never changes again.
     pub fn close(&mut self) {
         self.open = None;
     }
@@ -145,13 +141,13 @@ impl Extents {
         if let Some(Extent { span, place: Place::Memory(block) }) = self.list.back_mut()
             && self.open == Some(span.first)
             && (span.end == ordinal && span.last_id < id)
+            && may_change(block, block_bytes)
         {
             let block = Arc::make_mut(block);
             let before = block.raw_bytes();
             block.push(id, second, fields);
             self.bytes.memory += (block.raw_bytes() - before) as u64;
             (span.end, span.last_id, span.last_second) = (ordinal + 1, id, second);
-            // Readers share a full block, where each would copy from an open one.
             self.open = self.open.filter(|_| block.raw_bytes() < block_bytes);
             return;
         }
@@ -202,4 +198,12 @@ impl Extents {
         self.remove(start..end, removed);
         self.insert(start, extent);
     }
+}
+
+/// Views share the open block, so an append that finds it shared has to copy it or
+/// start another. It copies only a small one: that keeps blocks from being tiny behind a
+/// reader who follows the stream, and leaves no view with a large block to itself.
+#[inline]
+fn may_change(block: &Arc<Block>, block_bytes: usize) -> bool {
+    Arc::strong_count(block) == 1 || block.copy_bytes() <= block_bytes / 16
 }

@@ -156,11 +156,6 @@ impl Stream {
         start..self.rewinds.get(at).map_or(self.counters.end, |(end, _)| *end)
     }
 
-    /// Whether some group has yet to read or to acknowledge this ID.
-    pub fn is_referenced(&self, id: Id) -> bool {
-        self.groups.values().any(|group| group.needs(id))
-    }
-
     /// When an idempotency key whose entry has these milliseconds is forgotten.
     pub fn forgets_at(&self, id_ms: Millis) -> Millis {
         id_ms.saturating_add(u64::from(self.window.seconds) * 1000)

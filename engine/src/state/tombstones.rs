@@ -12,6 +12,8 @@ struct Node {
     /// The ordinals and the runs in this subtree.
     dead: u64,
     runs: u64,
+    /// The length of the longest run in this subtree.
+    longest: u64,
     left: Tree,
     right: Tree,
 }
@@ -25,6 +27,8 @@ impl Node {
     fn recounted(mut self: Box<Self>) -> Tree {
         self.dead = dead(&self.left) + (self.run.end - self.run.start) + dead(&self.right);
         self.runs = runs(&self.left) + 1 + runs(&self.right);
+        self.longest =
+            (self.run.end - self.run.start).max(longest(&self.left).max(longest(&self.right)));
         Some(self)
     }
 }
@@ -35,6 +39,20 @@ fn dead(tree: &Tree) -> u64 {
 
 fn runs(tree: &Tree) -> u64 {
     tree.as_ref().map_or(0, |node| node.runs)
+}
+
+fn longest(tree: &Tree) -> u64 {
+    tree.as_ref().map_or(0, |node| node.longest)
+}
+
+fn visit_long_runs(tree: &Tree, min_len: u64, visit: &mut impl FnMut(&Range<u64>)) {
+    if let Some(node) = tree.as_ref().filter(|node| node.longest >= min_len) {
+        visit_long_runs(&node.left, min_len, visit);
+        if node.run.end - node.run.start >= min_len {
+            visit(&node.run);
+        }
+        visit_long_runs(&node.right, min_len, visit);
+    }
 }
 
 fn split(tree: Tree, goes_left: &impl Fn(&Range<u64>) -> bool) -> (Tree, Tree) {
@@ -87,7 +105,14 @@ impl Tombstones {
         let touching = Self(touching);
         let start = touching.run_from(0).map_or(run.start, |it| it.start.min(run.start));
         let end = touching.run_before(u64::MAX).map_or(run.end, |it| it.end.max(run.end));
-        let node = Box::new(Node { run: start..end, dead: 0, runs: 0, left: None, right: None });
+        let node = Box::new(Node {
+            run: start..end,
+            dead: 0,
+            runs: 0,
+            longest: 0,
+            left: None,
+            right: None,
+        });
         self.0 = join(join(before, node.recounted()), after);
         start..end
     }
@@ -134,6 +159,11 @@ impl Tombstones {
 
     pub fn iter(&self) -> impl Iterator<Item = Range<u64>> {
         std::iter::successors(self.run_from(0), |run| self.run_from(run.end))
+    }
+
+    /// Visits the runs of at least `min_len` ordinals, and skips subtrees that have none.
+    pub fn for_each_long_run(&self, min_len: u64, mut visit: impl FnMut(&Range<u64>)) {
+        visit_long_runs(&self.0, min_len, &mut visit);
     }
 
     /// How many of the ordinals below `ordinal` have no tombstone.
@@ -185,6 +215,9 @@ mod tests {
             assert!(live.contains(&merged.end) && !live.iter().any(|it| merged.contains(it)));
             assert_eq!(tombstones.count(), 500 - live.len() as u64);
             assert_eq!(tombstones.run_count(), tombstones.iter().count() as u64);
+            let mut long = Vec::new();
+            tombstones.for_each_long_run(4, |run| long.push(run.clone()));
+            assert!(tombstones.iter().filter(|run| run.end - run.start >= 4).eq(long));
             for (rank, &ordinal) in (0..).zip(&live) {
                 assert_eq!((tombstones.rank(ordinal), tombstones.select(rank)), (rank, ordinal));
             }

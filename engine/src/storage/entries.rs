@@ -74,6 +74,24 @@ impl Entries {
         self.disk.is_none()
     }
 
+    /// The heap memory that this view has to itself. It follows the number of files,
+    /// blocks and gaps that the entries span, and leaves out the blocks, which are shared.
+    ///
+    /// ```
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let stream = thalweg::Store::open(&folder)?.stream("photos");
+    /// stream.append([("image", vec![0; 1 << 20])])?;
+    /// assert!(stream.range(..)?.memory_bytes() < 1024);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn memory_bytes(&self) -> usize {
+        let pins = if self.is_resident() { 0 } else { size_of::<FileId>() };
+        self.runs.capacity() * size_of::<Range<u64>>()
+            + self.sources.capacity() * (size_of::<Source>() + pins)
+    }
+
     /// Checks the checksum of every block still to be read, in bounded memory.
     /// A caller that cannot take back what it has passed on does this first.
     pub fn verify(&self) -> Result<()> {

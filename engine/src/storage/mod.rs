@@ -2,6 +2,7 @@
 
 mod blocks;
 mod cache;
+mod cached_blocks;
 mod directory;
 mod entries;
 mod entry;
@@ -13,6 +14,7 @@ mod segment_index;
 mod writer;
 
 pub(crate) use blocks::{BlockKey, BlockRef, BlockStore};
+pub(crate) use cached_blocks::CachedBlocks;
 pub(crate) use directory::{Directory, Pace, StoreFile};
 pub use entries::Entries;
 pub(crate) use entries::Source;

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod awaiting;
+mod cost;
 mod failures;
 #[path = "../support/hooked_disk.rs"]
 mod hooked_disk;

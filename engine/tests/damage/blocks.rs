@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use tempfile::TempDir;
-use thalweg::{Id, References, Start, Store, Trim, Wait};
+use thalweg::{GroupReadFrom, GroupReadOptions, Id, References, Start, Store, Trim, Wait};
 
 use crate::answers::Answers;
 use crate::every_file::{OWN, RIGHT};
@@ -101,6 +101,23 @@ fn a_group_read_that_meets_damage_changes_nothing_and_a_new_cursor_gets_past() {
         group.set_cursor(Start::After(*wounded.ids.end())).unwrap();
         assert_eq!(group.info().unwrap().backlog, 36);
         assert_eq!(read(60), wounded.after());
+    }
+}
+
+#[test]
+fn damage_that_only_a_repeated_key_reaches_fails_the_whole_group_read() {
+    for wounded in Wounded::in_header_and_in_body() {
+        let group = wounded.store.stream("ticks").group("new");
+        let (database, untouched) = (wounded.store.database(0).unwrap(), group.info().unwrap());
+        let read_twice = |count| {
+            let options = GroupReadOptions::new().count(count);
+            database.read_group("new", "worker", &[("ticks", GroupReadFrom::New); 2], &options)
+        };
+        assert_eq!(damage_of(read_twice(12)).ids.unwrap(), wounded.ids);
+        assert_eq!(group.info().unwrap(), untouched);
+
+        let deliveries = read_twice(6).unwrap().into_iter().flat_map(|(_, it)| it);
+        assert_eq!(Vec::from_iter(deliveries.map(|it| it.unwrap().id)), wounded.before());
     }
 }
 

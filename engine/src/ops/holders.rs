@@ -1,0 +1,56 @@
+//! Which groups still need the entries that a delete names.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::state::Stream;
+use crate::types::{Id, Name, References};
+
+/// Found once for a whole delete. Asking every group about every ID would take
+/// the product of the two numbers, however little is pending.
+#[derive(Default)]
+pub(super) struct Holders {
+    /// The lowest cursor, if there is a group.
+    read_by_all: Option<Id>,
+    /// The groups that have each ID pending, by name.
+    groups: BTreeMap<Id, Vec<Name>>,
+}
+
+impl Holders {
+    /// The rows of `acker` are left out, because it acknowledges each ID before the delete.
+    pub fn find(stream: &Stream, ids: &[Id], references: References, acker: Option<&Name>) -> Self {
+        let mut holders = Self::default();
+        if references == References::Keep {
+            return holders;
+        }
+        holders.read_by_all = stream.groups.values().map(|group| group.cursor).min();
+        let mut distinct: Option<BTreeSet<Id>> = None;
+        for (name, group) in &stream.groups {
+            if Some(name) == acker || group.rows.len() == 0 {
+                continue;
+            }
+            let ids = distinct.get_or_insert_with(|| ids.iter().copied().collect());
+            let hold = |id| holders.groups.entry(id).or_default().push(name.clone());
+            if group.rows.len() < ids.len() {
+                group.rows.iter().map(|row| row.id).filter(|id| ids.contains(id)).for_each(hold);
+            } else {
+                ids.iter().copied().filter(|id| group.rows.get(id).is_some()).for_each(hold);
+            }
+        }
+        holders
+    }
+
+    /// Whether some group has yet to read or to acknowledge this ID.
+    pub fn need(&self, id: Id) -> bool {
+        self.read_by_all.is_some_and(|cursor| cursor < id) || self.groups.contains_key(&id)
+    }
+
+    /// The group of every pending row.
+    pub fn rows(&self) -> impl Iterator<Item = &Name> {
+        self.groups.values().flatten()
+    }
+
+    /// The groups that have this ID pending, for a caller that removes their rows.
+    pub fn take(&mut self, id: Id) -> Vec<Name> {
+        self.groups.remove(&id).unwrap_or_default()
+    }
+}
