@@ -308,6 +308,25 @@ impl Stream {
         self.caller.run(|op| Ok(op.find(&self.key)?.is_some()))
     }
 
+    /// Sends subscribers [`EventKind::Missed`](crate::EventKind::Missed) if no stream has this
+    /// key, in order with the events of changes. Reads never do so by themselves.
+    ///
+    /// ```
+    /// use thalweg::{EventKind, Store, Wait};
+    ///
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// let store = Store::open(&folder)?;
+    /// let mut events = store.subscribe(16);
+    /// store.stream("orders").report_if_missing()?;
+    /// assert_eq!(events.receive(Wait::No)?.map(|event| event.kind), Some(EventKind::Missed));
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn report_if_missing(&self) -> Result<()> {
+        self.caller.run(|op| op.report_if_missing(&self.key))
+    }
+
     /// Describes the stream.
     pub fn info(&self) -> Result<StreamInfo> {
         self.caller.run(|op| op.stream_info(&self.key))

@@ -71,6 +71,13 @@ impl<'a> Op<'a> {
         Ok(Some(number))
     }
 
+    pub fn report_if_missing(&mut self, key: &Key) -> Step<()> {
+        if self.find(key)?.is_none() {
+            self.announce(key, 0, || EventKind::Missed);
+        }
+        Ok(())
+    }
+
     pub(super) fn require(&mut self, key: &Key) -> Step<u64> {
         self.find(key)?.ok_or_else(|| Error::NoSuchStream(key.name.clone()).into())
     }

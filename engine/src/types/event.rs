@@ -26,6 +26,9 @@ pub enum EventKind {
     Removed,
     /// The stream was removed because its time was up.
     Expired,
+    /// A reader [reported](crate::Stream::report_if_missing) that no stream had the key. Nothing
+    /// changed.
+    Missed,
     /// The stream was given an expiry time.
     ExpirySet,
     /// The stream's expiry time was taken away.

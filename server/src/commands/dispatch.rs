@@ -7,14 +7,14 @@ use thalweg::{Commit, Database, Session, Store};
 
 use super::admission::admit;
 use super::context::Context;
+use super::misses;
 use super::registry::Registry;
 use super::table::Row;
 use crate::client::Client;
 use crate::error::CommandResult;
 use crate::reply::{Mark, Reply};
 use crate::resp::{Args, OwnedArgs};
-use crate::spec::Flag;
-use crate::state::{ClientHandle, Server, Topic};
+use crate::state::{Blocked, ClientHandle, Server, Topic};
 
 /// How far a request got. Unless it is done, pass it to [`Executor::run`] again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -174,13 +174,19 @@ impl Executor {
 
     #[inline]
     fn advance(&mut self, mut call: Call, args: Args<'_>) -> Progress {
+        // Redis runs a blocked command again when it is served, but not when it times out.
+        let mut has_run = true;
         let (mark, mut outcome) = match call.stage {
             Stage::Run => {
                 let handler = self.registry.handler(call.row);
                 (self.reply.mark(), handler(&mut self.context(), args))
             }
             Stage::Verify(mark) => (mark, Ok(())),
-            Stage::Blocked => (self.reply.mark(), self.end_wait(call.row, args)),
+            Stage::Blocked => {
+                let mut blocked = self.client.handle.take_blocked();
+                has_run = blocked.as_mut().is_some_and(Blocked::was_served);
+                (self.reply.mark(), self.end_wait(blocked, call.row, args))
+            }
         };
         let may_wait = !self.client.on_network_thread;
         if outcome.is_ok() && !self.reply.is_verified() && may_wait {
@@ -190,11 +196,17 @@ impl Executor {
         call.spent += self.clock.saturating_duration_since(began);
         let (stage, progress) = match outcome {
             Ok(()) if self.client.is_blocked => {
+                self.report_misses(call.row, args, None);
                 self.guard_wait(call.row, args);
                 (Stage::Blocked, Progress::Blocked)
             }
             Ok(()) if !self.reply.is_verified() => (Stage::Verify(mark), Progress::NeedsThread),
-            Ok(()) => return self.record(call, args),
+            Ok(()) => {
+                if has_run {
+                    self.report_misses(call.row, args, None);
+                }
+                return self.record(call, args);
+            }
             Err(error) if error.would_block() && !may_wait => {
                 self.reply.rewind(mark);
                 (Stage::Run, Progress::NeedsThread)
@@ -202,7 +214,9 @@ impl Executor {
             Err(error) => {
                 self.reply.rewind(mark);
                 self.server.stats.command(call.row.id).failed_calls.add(1);
-                self.context().send_error(&error.into_line(call.row.name));
+                let line = error.into_line(call.row.name);
+                self.report_misses(call.row, args, Some(&line));
+                self.context().send_error(&line);
                 return self.record(call, args);
             }
         };
@@ -217,9 +231,9 @@ impl Executor {
         (self.client.handle).guard_wait(Box::new(move || login.check(row, row.id, args.args())));
     }
 
-    fn end_wait(&mut self, row: &Row, args: Args<'_>) -> CommandResult {
+    fn end_wait(&mut self, blocked: Option<Blocked>, row: &Row, args: Args<'_>) -> CommandResult {
         self.client.is_blocked = false;
-        let Some(blocked) = self.client.handle.take_blocked() else {
+        let Some(blocked) = blocked else {
             // The connection was told to close, and gets no answer.
             return Ok(());
         };
@@ -238,19 +252,13 @@ impl Executor {
             let (address, name) = (handle.peer.address.clone(), handle.profile().name.clone());
             (self.server.slowlog).record(call.row, args, call.spent, address, name);
         }
-        if self.client.tuning.notifies_misses && call.row.has(Flag::ReadOnly) {
-            self.notify_misses(call.row, args);
-        }
         Progress::Done
     }
 
-    fn notify_misses(&mut self, row: &Row, args: Args<'_>) {
-        let database = self.client.database;
-        for (key, _) in row.keys_in(args) {
-            if matches!(self.databases[database].stream(key).exists(), Ok(false)) {
-                let messages = self.server.notifications.key_missed(database, key);
-                self.client.outbox.extend(messages);
-            }
+    #[inline]
+    fn report_misses(&self, row: &Row, args: Args<'_>, error: Option<&[u8]>) {
+        if self.client.tuning.notifies_misses {
+            misses::report(self.database(), row, args, error);
         }
     }
 

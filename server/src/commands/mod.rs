@@ -2,6 +2,7 @@
 
 // Top down: dispatch, the areas, and what their handlers work with.
 mod dispatch;
+mod misses;
 mod registry;
 
 mod acl;

@@ -160,7 +160,7 @@ impl Pipeline {
         if let ProtocolError::RequestTooLarge(_) = error {
             server.stats.input_overflows.add(1);
         }
-        tracing::debug!(client = client.handle.peer.address, ?error, "protocol error");
+        tracing::debug!(client = client.handle.peer.address, %error, "protocol error");
         let line = format!("ERR Protocol error: {problem}");
         server.stats.count_error(line.as_bytes());
         reply.error(line.as_bytes());

@@ -56,6 +56,12 @@ impl Blocked {
         }
     }
 
+    /// Leaves the queue, and says whether the engine had served the read.
+    pub fn was_served(&mut self) -> bool {
+        self.read.cancel();
+        self.read.is_served()
+    }
+
     pub fn respond(mut self, reply: &mut Reply) -> CommandResult {
         self.read.cancel();
         self.refusal.map_or_else(|| self.read.respond(reply), Err)
@@ -66,6 +72,7 @@ impl Blocked {
 trait Read: Send {
     fn poll_over(&mut self, context: &mut Context<'_>) -> Poll<()>;
     fn cancel(&mut self) -> bool;
+    fn is_served(&self) -> bool;
     fn respond(self: Box<Self>, reply: &mut Reply) -> CommandResult;
 }
 
@@ -92,6 +99,10 @@ where
             self.served = waiting.cancel();
             self.served.is_none()
         })
+    }
+
+    fn is_served(&self) -> bool {
+        self.served.is_some()
     }
 
     fn respond(self: Box<Self>, reply: &mut Reply) -> CommandResult {

@@ -71,11 +71,6 @@ impl Notifications {
         })
         .await
     }
-
-    /// The messages for a read of a key that does not exist.
-    pub fn key_missed(&self, database: usize, key: &[u8]) -> impl Iterator<Item = Message> + use<> {
-        messages(self.feed.lock().flags, "keymiss", database, key)
-    }
 }
 
 impl Feed {
@@ -116,6 +111,7 @@ fn describe(kind: &EventKind) -> Option<(char, &'static str)> {
         EventKind::Created => ('n', "new"),
         EventKind::Overwritten => ('o', "overwritten"),
         EventKind::Expired => ('x', "expired"),
+        EventKind::Missed => ('m', "keymiss"),
         EventKind::Removed => ('g', "del"),
         EventKind::ExpirySet => ('g', "expire"),
         EventKind::Persisted => ('g', "persist"),

@@ -5,6 +5,7 @@ mod cases;
 mod clients;
 mod clocks;
 mod differential;
+mod events;
 mod masks;
 mod persistence;
 mod script;

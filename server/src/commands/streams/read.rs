@@ -1,6 +1,8 @@
 //! XREAD and XREADGROUP.
 
-use thalweg::{Attempt, Deliveries, Entries, Error, GroupReadFrom, GroupReadOptions, Id, ReadFrom};
+use thalweg::{
+    Attempt, Database, Deliveries, Entries, Error, GroupReadFrom, GroupReadOptions, Id, ReadFrom,
+};
 
 use super::read_request::{ReadCommand, ReadRequest};
 use super::{encode, ids};
@@ -80,6 +82,26 @@ pub fn xreadgroup(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
             Ok(())
         }
     }
+}
+
+/// The keys that a failed XREAD got to, if it failed on a position.
+pub fn keys_up_to_bad_position(args: Args<'_>) -> Vec<&[u8]> {
+    let Ok(request) = ReadRequest::parse(ReadCommand::Plain, args) else {
+        return Vec::new();
+    };
+    let bad = request.positions.iter().position(|position| plain_position(position).is_err());
+    request.keys.take(bad.map_or(0, |place| place + 1)).iter().collect()
+}
+
+/// The keys that an XREADGROUP got to before it found that one lacks the group.
+pub fn keys_up_to_missing_group<'a>(database: &Database, args: Args<'a>) -> Vec<&'a [u8]> {
+    let Ok(ReadRequest { keys, group_and_consumer: Some((group, _)), .. }) =
+        ReadRequest::parse(ReadCommand::Group, args)
+    else {
+        return Vec::new();
+    };
+    let bad = keys.iter().position(|key| database.stream(key).group(group).check().is_err());
+    keys.take(bad.map_or(0, |place| place + 1)).iter().collect()
 }
 
 fn plain_position(arg: &[u8]) -> CommandResult<ReadFrom> {

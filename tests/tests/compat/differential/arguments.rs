@@ -4,8 +4,10 @@
 //! idempotency record expires, and durations are zero or whole hours.
 
 use rand::prelude::*;
-use thalweg_tests::{Client, Value};
+use thalweg_tests::{Client, Value, encode_command};
 
+/// The channel whose messages come before and after the events of a question to Redis.
+pub const ASIDE: &str = "__keyevent@aside";
 pub const KEYS: [&str; 4] = ["a", "b", "c", "odd\\r\\n\\0key"];
 pub const FUTURE_MS: u64 = 9_000_000_000_000;
 pub const HOUR_MS: u64 = 3_600_000;
@@ -153,8 +155,13 @@ impl<'a> Commands<'a> {
         choices[self.rng.random_range(0..choices.len())]
     }
 
+    /// Only Redis gets these questions, so they are fenced off in its stream of events.
     pub fn ask(&mut self, line: &str) -> Value {
-        self.oracle.call(&crate::script::split(line))
+        let fence = encode_command(&["PUBLISH", ASIDE, ""]);
+        let question = encode_command(&crate::script::split(line));
+        self.oracle.send_raw(&[&fence[..], &question, &fence].concat());
+        let [_, answer, _] = std::array::from_fn(|_| self.oracle.read());
+        answer
     }
 }
 

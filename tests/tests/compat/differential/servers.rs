@@ -5,6 +5,7 @@ use std::net::TcpStream;
 
 use thalweg_tests::{Client, Value, wait_for, wait_until};
 
+use super::arguments::ASIDE;
 use super::compare::difference;
 use crate::script;
 
@@ -53,6 +54,7 @@ pub struct Servers {
     twins: Vec<Twin>,
     control: Twin,
     subscriber: Twin,
+    with_misses: bool,
 }
 
 impl Servers {
@@ -68,12 +70,12 @@ impl Servers {
         };
         let (mut control, mut subscriber) = (twin(0), twin(0));
         for client in [&mut control.ours, &mut control.theirs] {
-            client.ok(&format!("CONFIG SET notify-keyspace-events EAn {settings}"));
+            client.ok(&format!("CONFIG SET notify-keyspace-events EAnom {settings}"));
         }
         for client in [&mut subscriber.ours, &mut subscriber.theirs] {
             client.ok("PSUBSCRIBE __keyevent@*");
         }
-        Self { twins: (0..clients).map(twin).collect(), control, subscriber }
+        Self { twins: (0..clients).map(twin).collect(), control, subscriber, with_misses: true }
     }
 
     pub fn is_blocked(&self, client: usize) -> bool {
@@ -89,6 +91,7 @@ impl Servers {
                 self.finish_blocked(log, client);
             }
         }
+        self.choose_events();
     }
 
     /// Starts a command that may block. If it blocks in Redis, it must in Thalweg.
@@ -111,6 +114,7 @@ impl Servers {
             );
             blocks_client(&mut self.control.ours, twin.our_id)
         });
+        self.choose_events();
     }
 
     /// Ends a blocked read, which Thalweg must not have served.
@@ -120,16 +124,40 @@ impl Servers {
         self.control.ours.ok(&format!("CLIENT UNBLOCK {} {reason}", twin.our_id));
         self.control.theirs.ok(&format!("CLIENT UNBLOCK {} {reason}", twin.their_id));
         self.finish_blocked(log, client);
+        self.choose_events();
+    }
+
+    /// Leaves `keymiss` out while an XREAD is blocked on several keys: Redis repeats its misses
+    /// whenever one of the others changes, which is a documented difference.
+    fn choose_events(&mut self) {
+        let awaits_several_keys = |command: &Vec<String>| {
+            command[0] == "XREAD" && command[command.len() - 3] != "STREAMS"
+        };
+        let mut blocked = self.twins.iter().filter_map(|twin| twin.blocked_in.as_ref());
+        let with_misses = !blocked.any(awaits_several_keys);
+        if std::mem::replace(&mut self.with_misses, with_misses) != with_misses {
+            let flags = if with_misses { "EAnom" } else { "EAno" };
+            for client in [&mut self.control.ours, &mut self.control.theirs] {
+                client.ok(&format!("CONFIG SET notify-keyspace-events {flags}"));
+            }
+        }
     }
 
     /// Compares the keyspace events since the last call. A surplus one shows in the next call.
     pub fn compare_events(&mut self) {
         const MARK: &str = "__keyevent@mark";
         self.control.theirs.ok(&format!("PUBLISH {MARK} end"));
+        let mut is_aside = false;
         loop {
             let expected = self.subscriber.theirs.read();
-            if expected[2].text() == MARK {
-                return;
+            match expected[2].text() {
+                MARK => return,
+                ASIDE => {
+                    is_aside = !is_aside;
+                    continue;
+                }
+                channel if is_aside && channel.ends_with(":keymiss") => continue,
+                _ => {}
             }
             let got = self.subscriber.ours.try_read();
             assert_eq!(got.ok(), Some(expected), "Thalweg's keyspace event is on the left");

@@ -1,0 +1,35 @@
+//! Which keys a command reports in `keymiss` events, if they are missing.
+//!
+//! Redis raises one whenever it looks a key up for reading. So the events follow neither a
+//! command's flags nor its key specifications, but where its lookups come among its checks of
+//! arguments. All of that is kept here, so that handlers pay nothing while the events are off.
+
+use thalweg::Database;
+
+use super::streams::{keys_up_to_bad_position, keys_up_to_missing_group};
+use super::table::Row;
+use crate::resp::Args;
+use crate::spec::Flag;
+
+/// Reports the missing keys of a command that has run. `error` is its error line, if it failed.
+pub fn report(database: &Database, row: &Row, args: Args<'_>, error: Option<&[u8]>) {
+    let named = || row.keys_in(args).map(|(key, _)| key);
+    let lacks_group = error.is_some_and(|line| line.starts_with(b"NOGROUP"));
+    let looked_up: Vec<&[u8]> = match row.name {
+        // These look before they read their other arguments.
+        "xack" | "xackdel" | "xclaim" | "xautoclaim" => named().collect(),
+        "xinfo|stream" | "xinfo|groups" | "xinfo|consumers" => named().collect(),
+        // Once to resolve the positions, and again to read.
+        "xread" if error.is_none() => named().chain(named()).collect(),
+        "xread" => keys_up_to_bad_position(args),
+        "xreadgroup" if lacks_group => keys_up_to_missing_group(database, args),
+        "memory|usage" => Vec::new(),
+        _ if row.has(Flag::ReadOnly) && (error.is_none() || lacks_group) => named().collect(),
+        _ => Vec::new(),
+    };
+    for key in looked_up {
+        // The command has its answer. This fails only if a transaction has taken the key since
+        // then, or the store has stopped, and neither should turn that answer into an error.
+        let _ = database.stream(key).report_if_missing();
+    }
+}
