@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use thalweg::Name;
 
-use crate::acl::Login;
+use crate::acl::{Login, SignIn};
 use crate::read_ahead::ReadAhead;
 use crate::resp::OwnedArgs;
 use crate::state::{ClientHandle, Message, Server, Subscriptions, Tuning};
@@ -15,6 +15,7 @@ pub struct Client {
     /// The part that other connections can see and signal.
     pub handle: Arc<ClientHandle>,
     pub login: Login,
+    pub sign_in: SignIn,
     /// When the time to authenticate began to run.
     pub anonymous_since: Instant,
     pub database: usize,
@@ -41,6 +42,7 @@ impl Client {
         Self {
             handle,
             login: Login::new(&server.users),
+            sign_in: SignIn::default(),
             anonymous_since: Instant::now(),
             database: 0,
             tuning: server.tuning(),

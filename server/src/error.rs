@@ -16,6 +16,10 @@ pub enum CommandError {
     /// Dispatch knows the command's name and fills it in.
     #[error("ERR wrong number of arguments")]
     WrongArity,
+    /// A password may not be checked yet. Dispatch waits for its turn and runs the command again,
+    /// except inside EXEC, where nothing may wait.
+    #[error("ERR too many wrong passwords from this address; authenticate outside MULTI")]
+    Throttled,
     /// `WouldBlock` among these makes dispatch run the command again on a
     /// thread that may wait.
     #[error(transparent)]
@@ -69,6 +73,7 @@ impl CommandError {
         let text = match self {
             Self::Text(text) => return text,
             Self::WrongArity => format!("ERR wrong number of arguments for '{command}' command"),
+            Self::Throttled => self.to_string(),
             Self::Engine(error) => format!("ERR {error}"),
         };
         Cow::Owned(text.into_bytes())

@@ -37,13 +37,9 @@ impl Login {
         self.is_authenticated || self.account.user().is_open()
     }
 
-    /// Changes user. A failure leaves the connection as it was.
-    pub fn authenticate(&mut self, users: &Users, name: &[u8], password: &[u8]) -> CommandResult {
-        self.account = users.authenticate(name, password).ok_or(CommandError::new(
-            "WRONGPASS invalid username-password pair or user is disabled.",
-        ))?;
-        self.is_authenticated = true;
-        Ok(())
+    /// Changes to an account whose password has been checked.
+    pub fn switch_to(&mut self, account: Arc<Account>) {
+        *self = Self { account, is_authenticated: true };
     }
 
     /// Whether the connection may run a command now.

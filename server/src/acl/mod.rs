@@ -10,6 +10,8 @@ mod password;
 mod patterns;
 mod permissions;
 mod rule_error;
+mod sign_in;
+mod throttle;
 mod user;
 mod users;
 
@@ -19,5 +21,7 @@ pub use login::Login;
 pub use password::PasswordHash;
 pub use permissions::{Denial, Permissions};
 pub use rule_error::{RuleError, UserError};
+pub use sign_in::SignIn;
+pub use throttle::{Crowded, Source};
 pub use user::User;
 pub use users::{Account, Users};

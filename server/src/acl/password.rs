@@ -7,7 +7,7 @@ use subtle::{Choice, ConstantTimeEq};
 
 use super::rule_error::RuleError;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct PasswordHash([u8; 32]);
 
 impl PasswordHash {

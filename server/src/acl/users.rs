@@ -10,6 +10,7 @@ use super::command_rules::CommandList;
 use super::from_config::{DEFAULT_USER, Roster};
 use super::password::PasswordHash;
 use super::rule_error::UserError;
+use super::throttle::{Attempt, Source, Throttle};
 use super::user::User;
 
 /// A named user, shared with its connections so that a change reaches them at once.
@@ -54,6 +55,7 @@ pub struct Users {
     commands: Box<CommandList>,
     default: Arc<Account>,
     state: Mutex<State>,
+    throttle: Arc<Throttle>,
 }
 
 struct State {
@@ -88,7 +90,7 @@ impl Users {
         let default = Account::new(DEFAULT_USER, roster.default.clone());
         let accounts = BTreeMap::from([(DEFAULT_USER.to_vec(), default.clone())]);
         let state = Mutex::new(State { accounts, roster: roster.clone() });
-        let users = Self { commands, default, state };
+        let users = Self { commands, default, state, throttle: Arc::default() };
         users.reload(roster);
         users
     }
@@ -116,11 +118,25 @@ impl Users {
         self.state.lock().accounts.len() == 1 && self.default.user().is_open()
     }
 
-    /// The account that this name and password open.
-    pub fn authenticate(&self, name: &[u8], password: &[u8]) -> Option<Arc<Account>> {
+    /// Finds the account that this name and password open. Every password from a client is checked
+    /// here, so that guesses are slowed whichever port they come through.
+    pub fn authenticate(
+        self: &Arc<Self>,
+        source: Source,
+        name: &[u8],
+        password: &[u8],
+    ) -> Attempt<Arc<Account>> {
         // Hashed first, so that an unknown name takes as long as a wrong password.
         let password = PasswordHash::of(password);
-        self.get(name).filter(|account| account.user().accepts(&password))
+        let (users, own_name) = (self.clone(), name.to_vec());
+        self.throttle.attempt(source, name, &password, move || {
+            users.get(&own_name).filter(|account| account.user().accepts(&password))
+        })
+    }
+
+    /// How many names and passwords have been refused.
+    pub fn failed_attempts(&self) -> u64 {
+        self.throttle.failures()
     }
 
     /// Applies all of `rules` to a user, who need not exist yet, or none of them.

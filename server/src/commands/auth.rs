@@ -26,7 +26,18 @@ fn auth(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         3 => (args.at(1), args.at(2)),
         _ => return Err(CommandError::SYNTAX),
     };
-    ctx.client.login.authenticate(users, name, password)?;
+    sign_in(ctx, name, password)?;
     ctx.reply.ok();
+    Ok(())
+}
+
+/// Changes the connection's user. A failure leaves the connection as it was.
+pub fn sign_in(ctx: &mut Context<'_>, name: &[u8], password: &[u8]) -> CommandResult {
+    let (users, source) = (&ctx.server.users, ctx.client.handle.peer.source);
+    let checked = ctx.client.sign_in.check(users, source, name, password);
+    if !ctx.may_block() {
+        ctx.client.sign_in.give_up();
+    }
+    ctx.client.login.switch_to(checked?);
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::auth::sign_in;
 use super::clients::printable_name;
 use super::command::Command;
 use super::context::Context;
@@ -81,7 +82,7 @@ fn hello(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     }
 
     if let Some((user, password)) = credentials {
-        (ctx.client.login).authenticate(&ctx.server.users, user, password)?;
+        sign_in(ctx, user, password)?;
     }
     if !ctx.client.login.is_authenticated() {
         return Err(CommandError::new(

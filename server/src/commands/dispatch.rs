@@ -22,7 +22,7 @@ pub enum Progress {
     Done,
     /// It must go on where it may wait for the disk.
     NeedsThread,
-    /// It must go on once its wait for entries is over.
+    /// It must go on once its wait, for entries or for its turn to sign in, is over.
     Blocked,
 }
 
@@ -211,6 +211,7 @@ impl Executor {
                 self.reply.rewind(mark);
                 (Stage::Run, Progress::NeedsThread)
             }
+            Err(_) if self.client.sign_in.is_waiting() => (Stage::Run, Progress::Blocked),
             Err(error) => {
                 self.reply.rewind(mark);
                 self.server.stats.command(call.row.id).failed_calls.add(1);

@@ -119,8 +119,8 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             unixsocket = values::path(text) => show_path(value);
         "unixsocketperm" MODE, Restart, "Permissions of the Unix socket, in octal",
             unixsocketperm = values::file_mode(text)? => format!("{value:o}");
-        "tcp-keepalive" TIME, Live, "Probe silent peers after this long; 0 never does",
-            tcp_keepalive = units::duration(text, SECOND)? => show_seconds(*value);
+        "tcp-keepalive" TIME, Live, "Probe a peer that is silent this long, and drop it after as long again; 0 never does",
+            tcp_keepalive = keepalive(text)? => show_seconds(*value);
     }
     "Access" {
         "requirepass" PASSWORD, Live, "Password of the default user; other users are set in the file",
@@ -253,6 +253,12 @@ fn slow_threshold(text: &str) -> Result<Option<Duration>, BadValue> {
         "-1" | "off" => Ok(None),
         text => units::duration(text, Duration::from_micros(1)).map(Some),
     }
+}
+
+/// The kernel takes whole seconds, up to about nine hours.
+fn keepalive(text: &str) -> Result<Duration, BadValue> {
+    let time = units::duration(text, SECOND)?;
+    Ok(if time.is_zero() { time } else { Duration::from_secs(time.as_secs().clamp(1, 32_767)) })
 }
 
 fn idmp_duration(text: &str) -> Result<Duration, BadValue> {

@@ -13,12 +13,13 @@ use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 
 use super::address::{Address, Parameters};
-use super::origin;
 use super::problem::{Answer, Problem};
 use super::render::Templates;
 use super::sessions::Sessions;
 use super::viewer::Viewer;
 use super::visit::Visit;
+use super::{credentials, origin};
+use crate::acl::Account;
 use crate::state::Server;
 
 /// Further requests wait, so that they cannot pile up threads on a stuck store.
@@ -61,6 +62,8 @@ impl Default for Console {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Admits {
     Anyone,
+    /// Anyone, once the password in their form has been checked.
+    SigningIn,
     /// Those who have signed in, or everyone while the console is open.
     Viewers,
 }
@@ -104,10 +107,17 @@ async fn dispatch(
     let body = body.map_err(|_| {
         Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "The form is larger than 128 KiB.")
     })?;
+    let account = match admits {
+        Admits::SigningIn => {
+            let form = Parameters::parse(&body);
+            credentials::account(&console.server()?.users, &request, &form).await?
+        }
+        _ => None,
+    };
     let turn = console.workers.clone().acquire_owned().await;
     let work = tokio::task::spawn_blocking(move || {
         let _turn = turn;
-        console.answer(admits, handler, &request, &body)
+        console.answer(admits, handler, &request, &body, account)
     });
     work.await.map_err(Problem::internal)?
 }
@@ -123,13 +133,21 @@ impl Console {
         (self.server.get()).ok_or_else(|| Problem::new(StatusCode::SERVICE_UNAVAILABLE, recovering))
     }
 
-    fn answer(&self, admits: Admits, handler: Handler, request: &Parts, body: &Bytes) -> Answer {
+    fn answer(
+        &self,
+        admits: Admits,
+        handler: Handler,
+        request: &Parts,
+        body: &Bytes,
+        account: Option<Arc<Account>>,
+    ) -> Answer {
         let server = self.server()?;
         let config = server.config.get();
         let visit = Visit {
             viewer: Viewer::of(&request.headers, &self.sessions, &server.users, &config),
             address: Address::of(&request.uri),
             form: Parameters::parse(body),
+            account,
             headers: &request.headers,
             sessions: &self.sessions,
             templates: &self.templates,

@@ -18,6 +18,7 @@ mod sessions;
 mod viewer;
 
 mod address;
+mod credentials;
 mod format;
 
 mod problem;
@@ -44,7 +45,7 @@ const ASSETS: [(&str, &str, &str); 4] = [
 ];
 
 pub fn routes(console: Arc<Console>) -> Router {
-    use Admits::{Anyone, Viewers};
+    use Admits::{Anyone, SigningIn, Viewers};
 
     let mut router = Router::new()
         .route("/", get(async || Redirect::to("/streams")))
@@ -60,7 +61,10 @@ pub fn routes(console: Arc<Console>) -> Router {
         .route("/pending/delete", write(Viewers, actions::ack_and_delete))
         .route("/pending/return", write(Viewers, actions::release))
         .route("/audit", page(Viewers, pages::trail))
-        .route("/sign-in", page(Anyone, pages::sign_in_form).merge(write(Anyone, pages::sign_in)))
+        .route(
+            "/sign-in",
+            page(Anyone, pages::sign_in_form).merge(write(SigningIn, pages::sign_in)),
+        )
         .route("/sign-out", write(Viewers, pages::sign_out))
         .fallback(page(Anyone, pages::not_found));
     for (path, media_type, text) in ASSETS {

@@ -8,7 +8,7 @@ use axum::http::HeaderMap;
 use axum::http::header::COOKIE;
 use parking_lot::Mutex;
 
-use crate::acl::{Account, PasswordHash, Users};
+use crate::acl::{Account, PasswordHash};
 use crate::config::Config;
 
 const LIFETIME: Duration = Duration::from_secs(12 * 3600);
@@ -45,10 +45,11 @@ impl Sessions {
         Self { by_secret: Mutex::default(), shared_form_token: secret() }
     }
 
-    /// Starts a session if the password is right, and returns its secret.
-    pub fn start(&self, users: &Users, name: &[u8], password: &[u8]) -> Option<String> {
+    /// Starts a session for an account that `password` has opened, and returns its secret.
+    pub fn start(&self, account: &Arc<Account>, password: &[u8]) -> Option<String> {
+        let name = account.name();
         let session = Session {
-            account: users.authenticate(name, password)?,
+            account: account.clone(),
             form_token: secret(),
             password: PasswordHash::of(password),
             started: Instant::now(),

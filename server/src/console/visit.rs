@@ -1,5 +1,7 @@
 //! One request, with everything that a page or an action needs to answer it.
 
+use std::sync::Arc;
+
 use axum::http::HeaderMap;
 use axum::response::IntoResponse;
 use minijinja::{Value, context};
@@ -11,6 +13,7 @@ use super::render::Templates;
 use super::sessions::Sessions;
 use super::text::label;
 use super::viewer::{Right, Viewer};
+use crate::acl::Account;
 use crate::config::Config;
 use crate::state::Server;
 
@@ -18,6 +21,8 @@ pub(super) struct Visit<'a> {
     pub viewer: Viewer<'a>,
     pub address: Address,
     pub form: Parameters,
+    /// The account that a sign-in form's user and password open.
+    pub account: Option<Arc<Account>>,
     pub headers: &'a HeaderMap,
     pub sessions: &'a Sessions,
     pub templates: &'a Templates,

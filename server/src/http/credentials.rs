@@ -6,19 +6,34 @@ use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use tokio::sync::Semaphore;
 
-use crate::acl::{Account, DEFAULT_USER, Users};
+use crate::acl::{Account, Crowded, DEFAULT_USER, Source, Users};
+
+/// Requests that wait their turn hold connections, most of which must stay free for others.
+static WAITING: Semaphore = Semaphore::const_new(32);
 
 /// The account that a request acts as. It needs credentials once there is a password or a user.
-pub(super) fn account(users: &Users, headers: &HeaderMap) -> Option<Arc<Account>> {
+pub(super) async fn account(
+    users: &Arc<Users>,
+    source: Source,
+    headers: &HeaderMap,
+) -> Result<Option<Arc<Account>>, Crowded> {
     if users.are_open() {
-        return Some(users.default_account().clone());
+        return Ok(Some(users.default_account().clone()));
     }
+    let Some((name, password)) = name_and_password(headers) else {
+        return Ok(None);
+    };
+    users.authenticate(source, &name, &password).outcome(&WAITING).await
+}
+
+fn name_and_password(headers: &HeaderMap) -> Option<(Vec<u8>, Vec<u8>)> {
     let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     if !scheme.eq_ignore_ascii_case("basic") {
         return None;
     }
     let pair = BASE64_STANDARD.decode(token.trim()).ok()?;
     let (name, password) = pair.split_at(memchr::memchr(b':', &pair)?);
-    users.authenticate(if name.is_empty() { DEFAULT_USER } else { name }, &password[1..])
+    Some((if name.is_empty() { DEFAULT_USER } else { name }.to_vec(), password[1..].to_vec()))
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use axum::Router;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -14,6 +15,7 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
+use crate::acl::Source;
 use crate::tls::Tls;
 
 /// Further connections wait in the kernel, so this port cannot take the store's descriptors.
@@ -46,23 +48,24 @@ pub(super) fn spawn(
 async fn accept(listener: TcpListener, tls: Option<Tls>, routes: Router) {
     let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(slot) = slots.clone().acquire_owned().await {
-        let socket = match listener.accept().await {
-            Ok((socket, _)) => socket,
+        let (socket, address) = match listener.accept().await {
+            Ok(accepted) => accepted,
             Err(error) => {
                 tracing::debug!(%error, "cannot accept an HTTP connection");
                 sleep(ACCEPT_RETRY).await;
                 continue;
             }
         };
-        let (tls, routes) = (tls.clone(), routes.clone());
+        let (tls, routes, source) = (tls.clone(), routes.clone(), address.ip().into());
         tokio::spawn(async move {
             let served = async {
                 socket.set_nodelay(true)?;
                 match tls {
                     Some(tls) => {
-                        serve(timeout(HEADER_TIMEOUT, tls.accept(socket)).await??, routes).await
+                        serve(timeout(HEADER_TIMEOUT, tls.accept(socket)).await??, source, routes)
+                            .await
                     }
-                    None => serve(socket, routes).await,
+                    None => serve(socket, source, routes).await,
                 }
             };
             if let Err(error) = served.await {
@@ -73,12 +76,22 @@ async fn accept(listener: TcpListener, tls: Option<Tls>, routes: Router) {
     }
 }
 
-async fn serve(socket: impl AsyncRead + AsyncWrite + Unpin, routes: Router) -> io::Result<()> {
+/// Every request carries its [`Source`] as an extension.
+async fn serve(
+    socket: impl AsyncRead + AsyncWrite + Unpin,
+    source: Source,
+    routes: Router,
+) -> io::Result<()> {
+    let routes = TowerToHyperService::new(routes);
+    let service = service_fn(move |mut request| {
+        request.extensions_mut().insert(source);
+        routes.call(request)
+    });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIMEOUT)
         .max_buf_size(MAX_HEADER_BYTES)
-        .serve_connection(TokioIo::new(socket), TowerToHyperService::new(routes));
+        .serve_connection(TokioIo::new(socket), service);
     let mut connection = pin!(connection);
     let outcome = match timeout(LIFETIME, connection.as_mut()).await {
         Ok(outcome) => outcome,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::State;
+use axum::extract::{Extension, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use thalweg::Stats;
@@ -12,7 +12,7 @@ use super::exposition::{CONTENT_TYPE, Page, label};
 use super::site::Site;
 use super::stream_metrics::StreamMetrics;
 use super::{credentials, health};
-use crate::acl::{User, Users};
+use crate::acl::{Source, User, Users};
 use crate::clock::unix_seconds;
 use crate::console;
 use crate::state::{CommandStats, Server};
@@ -20,7 +20,11 @@ use crate::state::{CommandStats, Server};
 /// Well inside Prometheus's default of 10 seconds for the whole scrape.
 const STREAM_WALK_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) async fn scrape(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
+pub(super) async fn scrape(
+    State(site): State<Arc<Site>>,
+    Extension(source): Extension<Source>,
+    headers: HeaderMap,
+) -> Response {
     // On loopback with no password, only the host name keeps other sites' pages out.
     if let Some(config) = site.server().map(|server| server.config.get())
         && site.users.are_open()
@@ -30,7 +34,12 @@ pub(super) async fn scrape(State(site): State<Arc<Site>>, headers: HeaderMap) ->
         let advice = "add this host name to console-hosts\n";
         return (StatusCode::MISDIRECTED_REQUEST, advice).into_response();
     }
-    let Some(account) = credentials::account(&site.users, &headers) else {
+    let Ok(account) = credentials::account(&site.users, source, &headers).await else {
+        let advice = "too many wrong passwords from this address; try again\n";
+        return (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "1")], advice)
+            .into_response();
+    };
+    let Some(account) = account else {
         let challenge = [(header::WWW_AUTHENTICATE, "Basic realm=\"thalweg\", charset=\"UTF-8\"")];
         return (StatusCode::UNAUTHORIZED, challenge, "a user and password are needed\n")
             .into_response();
@@ -81,6 +90,7 @@ fn write_clients(page: &mut Page, server: &Server, store: &Stats) {
     page.gauge("blocked_clients", "Readers waiting for entries.", store.waiting_readers);
     page.counter("connections_total", "Connections accepted.", stats.connections.get());
     page.counter("rejected_connections_total", "Connections over the limit.", stats.rejected_connections.get());
+    page.counter("auth_failures_total", "Wrong names or passwords, on any port.", server.users.failed_attempts());
     page.counter("write_timeouts_total", "Clients dropped for not reading.", stats.write_timeouts.get());
     page.counter("received_bytes_total", "Bytes read from clients.", stats.received_bytes.get());
     page.counter("sent_bytes_total", "Bytes written to clients.", stats.sent_bytes.get());

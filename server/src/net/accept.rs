@@ -13,6 +13,7 @@ use tokio::time::{sleep, timeout};
 
 use super::connection;
 use super::link::Socket;
+use crate::acl::Source;
 use crate::state::{ClientHandle, Peer, Server, Tuning};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
@@ -37,20 +38,25 @@ impl Listener for TcpListener {
     fn prepare(stream: &TcpStream, tuning: &Tuning) -> io::Result<Peer> {
         stream.set_nodelay(true)?;
         if !tuning.tcp_keepalive.is_zero() {
-            // The kernel takes whole seconds, up to about nine hours.
-            let seconds = tuning.tcp_keepalive.as_secs().clamp(1, 32_767);
-            let probes = TcpKeepalive::new()
-                .with_time(Duration::from_secs(seconds))
-                .with_interval(Duration::from_secs(seconds.div_ceil(3)));
-            SockRef::from(stream).set_tcp_keepalive(&probes)?;
+            probe_when_silent(stream, tuning.tcp_keepalive)?;
         }
+        let address = stream.peer_addr()?;
         Ok(Peer {
-            address: stream.peer_addr()?.to_string(),
+            address: address.to_string(),
             local_address: stream.local_addr()?.to_string(),
             descriptor: stream.as_raw_fd(),
             is_unix: false,
+            source: address.ip().into(),
         })
     }
+}
+
+/// As in Redis, a peer that has vanished is dropped after twice `silence`, in whole seconds.
+fn probe_when_silent(socket: &impl AsFd, silence: Duration) -> io::Result<()> {
+    const PROBES: u32 = 3;
+    let interval = Duration::from_secs((silence / PROBES).as_secs().max(1));
+    let probes = TcpKeepalive::new().with_time(silence).with_interval(interval);
+    SockRef::from(socket).set_tcp_keepalive(&probes.with_retries(PROBES))
 }
 
 impl Listener for UnixListener {
@@ -68,6 +74,7 @@ impl Listener for UnixListener {
             address,
             descriptor: stream.as_raw_fd(),
             is_unix: true,
+            source: Source::UnixSocket,
         })
     }
 }
@@ -162,5 +169,24 @@ impl Seat {
 impl Drop for Seat {
     fn drop(&mut self) {
         self.server.clients.remove(self.handle.id);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use socket2::{Domain, Socket, Type};
+
+    use super::*;
+
+    #[test]
+    fn a_vanished_peer_is_dropped_after_twice_the_keepalive_time() {
+        for (seconds, dropped_after) in [(300, 600), (100, 199), (1, 4), (32_767, 65_533)] {
+            let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+            probe_when_silent(&socket, Duration::from_secs(seconds)).unwrap();
+            let probing =
+                socket.tcp_keepalive_interval().unwrap() * socket.tcp_keepalive_retries().unwrap();
+            assert!(socket.keepalive().unwrap());
+            assert_eq!((socket.tcp_keepalive_time().unwrap() + probing).as_secs(), dropped_after);
+        }
     }
 }

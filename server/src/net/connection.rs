@@ -146,7 +146,8 @@ async fn stream_gap(
 /// connection should end. A blocked client's socket is still read, so that one
 /// that has gone leaves the queue of readers at once.
 async fn wait(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> io::Result<bool> {
-    let is_blocked = pipeline.executor.client.is_blocked;
+    let is_signing_in = pipeline.executor.client.sign_in.is_waiting();
+    let is_blocked = pipeline.executor.client.is_blocked || is_signing_in;
     loop {
         let give_up = give_up_time(&pipeline.executor);
         if pipeline.input.is_fresh && !is_blocked {
@@ -165,7 +166,12 @@ async fn wait(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> io::Resu
             > IDLE_BUFFER_BYTES + 2 * pipeline.input.unread().len())
         .then(|| Instant::now() + IDLE_BUFFER_TIME);
         let deadline = give_up.into_iter().chain(shrink).min();
-        match link.wait(&mut pipeline.input, deadline).await? {
+        let wake = tokio::select! {
+            biased;
+            () = pipeline.executor.client.sign_in.wait(), if is_signing_in => return Ok(true),
+            wake = link.wait(&mut pipeline.input, deadline) => wake?,
+        };
+        match wake {
             Wake::Input => {}
             Wake::Deadline if deadline == give_up => return Ok(is_blocked),
             Wake::Deadline => pipeline.shrink_buffers(),
@@ -187,6 +193,9 @@ fn give_up_time(executor: &Executor) -> Option<Instant> {
         |start: Instant, limit: Duration| start.checked_add(limit).filter(|_| !limit.is_zero());
     if client.is_blocked {
         client.handle.blocked_until().flatten()
+    } else if client.sign_in.is_waiting() {
+        // Or else guessers ahead of it in the queue could lock a user out.
+        None
     } else if !client.login.is_authenticated() {
         after(client.anonymous_since, client.tuning.limits.auth_timeout)
     } else if client.subscriptions.is_empty() {

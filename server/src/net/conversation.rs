@@ -23,8 +23,8 @@ impl Conversation {
     }
 
     /// Adds the replies to `input` to `output`, and says whether the connection
-    /// is still open. A blocked read times out at once. Nothing waits for a
-    /// commit, so the replies promise no durability.
+    /// is still open. A blocked read times out at once, and a delayed sign-in ends
+    /// the connection. Nothing waits for a commit, so the replies promise no durability.
     pub fn exchange(&mut self, input: &[u8], output: &mut Encoder) -> Result<bool, Box<dyn Error>> {
         self.pipeline.input.extend(input);
         loop {
@@ -40,7 +40,7 @@ impl Conversation {
             }
             output.raw(&reply.as_bytes()[copied..]);
             reply.truncate(0);
-            if matches!(pause, Pause::NeedsInput | Pause::Close) {
+            if matches!(pause, Pause::NeedsInput | Pause::Close) || client.sign_in.is_waiting() {
                 return Ok(pause == Pause::NeedsInput);
             }
         }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use crate::acl::Source;
 use crate::resp::Protocol;
 
 /// The two ends of a connection, as CLIENT LIST shows them.
@@ -11,6 +12,7 @@ pub struct Peer {
     pub local_address: String,
     pub descriptor: i32,
     pub is_unix: bool,
+    pub source: Source,
 }
 
 /// What a connection last said of itself.

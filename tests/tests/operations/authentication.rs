@@ -1,9 +1,10 @@
 //! Passwords, and what a connection can do without one.
 
-use thalweg_tests::{Daemon, Value};
+use thalweg_tests::{Daemon, Value, wait_until};
 
-use crate::support::{Files, assert_contains, get, reload, signed_in};
+use crate::support::{Files, assert_contains, get, post, reload, signed_in};
 
+const FAILURES: &str = "thalweg_auth_failures_total";
 const NOAUTH: &str = "NOAUTH Authentication required.";
 const WRONGPASS: &str = "WRONGPASS invalid username-password pair or user is disabled.";
 
@@ -122,7 +123,84 @@ fn a_stranger_gets_a_short_deadline_that_talking_does_not_extend() {
     let mut member = signed_in(&daemon, "default", "secret");
     member.ok("CONFIG SET auth-timeout 200ms");
     let (mut silent, mut talkative) = (daemon.client(), daemon.client());
-    thalweg_tests::wait_until("the drop", || talkative.try_call(&["AUTH", "guess"]).is_err());
+    wait_until("the drop", || talkative.try_call(&["AUTH", "guess"]).is_err());
     assert!(silent.is_closed());
     member.ok("PING");
+}
+
+/// The pauses themselves are tested beside the throttle, on a simulated clock.
+#[test]
+fn wrong_passwords_on_every_port_are_counted_together_and_lock_no_one_out() {
+    let daemon = Daemon::start(&["--requirepass", "secret", "--http-port", "0"]);
+    let http = daemon.named_port("http_port");
+    let mut member = signed_in(&daemon, "default", "secret");
+    member.ok("ACL SETUSER other on >secret +info");
+    let failures = || get(http, "/metrics", Some("other:secret")).metric(FAILURES);
+
+    for round in 0..2 {
+        assert_eq!(daemon.client().run(&format!("AUTH a{round}")).error(), WRONGPASS);
+        assert_eq!(
+            daemon.client().run(&format!("HELLO 3 AUTH default b{round}")).error(),
+            WRONGPASS
+        );
+        assert_eq!(get(http, "/metrics", Some(&format!("default:c{round}"))).status, 401);
+        assert_eq!(console_sign_in(http, &format!("d{round}")), 403);
+    }
+    assert_eq!(failures(), Some(8.0));
+    assert_eq!(daemon.log().matches("slowing sign-ins").count(), 1);
+
+    // At one check a second, these would keep the queue busy for far longer than the test runs.
+    let guessers = Vec::from_iter((0..200).map(|guess| {
+        let mut guesser = daemon.client();
+        guesser.send_line(&format!("AUTH e{guess}"));
+        guesser
+    }));
+    let in_transaction = || {
+        let mut replies =
+            signed_in(&daemon, "other", "secret").pipeline(["MULTI", "AUTH secret", "EXEC"]);
+        replies.remove(2)[0].clone()
+    };
+    member.ok("ACL SETUSER other +@transaction");
+    wait_until("the guessers to queue", || {
+        member.ok("CLIENT LIST").text().matches("cmd=auth").count() >= 100
+    });
+    assert_contains(in_transaction().error(), "too many wrong passwords");
+    assert!(failures() < Some(200.0));
+
+    let mut owner = daemon.client();
+    owner.send_raw(b"AUTH secret\r\nPING\r\n");
+    drop(guessers);
+    assert_eq!([owner.read(), owner.read()].map(|it| it.text().to_owned()), ["OK", "PONG"]);
+    assert_eq!(get(http, "/metrics", Some("default:secret")).status, 200);
+    assert_eq!(console_sign_in(http, "secret"), 303);
+}
+
+#[test]
+fn a_sign_in_that_waits_its_turn_outlasts_the_deadline_and_does_not_delay_a_stop() {
+    let mut daemon = Daemon::start(&["--requirepass", "secret"]);
+    let mut member = signed_in(&daemon, "default", "secret");
+    member.pipeline((0..6).map(|guess| format!("AUTH a{guess}")));
+    let mut queue = |password: &str| {
+        let mut client = daemon.client();
+        client.ok("RESET");
+        let address = format!("addr={} ", client.stream().local_addr().unwrap());
+        client.send_line(&format!("AUTH {password}"));
+        wait_until("the attempt", || {
+            let clients = member.ok("CLIENT LIST");
+            clients.text().lines().any(|it| it.contains(&address) && it.contains("cmd=auth"))
+        });
+        client
+    };
+    let [_ahead @ .., mut owner] = ["b", "c", "d", "secret"].map(&mut queue);
+    let _behind = Vec::from_iter((0..100).map(|guess| queue(&format!("e{guess}"))));
+    member.ok("CONFIG SET auth-timeout 1ms");
+    assert_eq!(owner.read(), Value::ok());
+    assert!(daemon.terminate().success());
+}
+
+/// Fills in the console's form for the default user, and gives the status of the answer.
+fn console_sign_in(port: u16, password: &str) -> u16 {
+    let page = get(port, "/sign-in", None).body;
+    let token = page.split("name=\"token\" value=\"").nth(1).and_then(|it| it.split('"').next());
+    post(port, "/sign-in", &format!("token={}&password={password}", token.expect("a token"))).status
 }

@@ -92,18 +92,36 @@ impl Response {
 
 /// A GET on a loopback port, with `name:password` if given.
 pub fn get(port: u16, path: &str, credentials: Option<&str>) -> Response {
-    let socket = TcpStream::connect(("127.0.0.1", port)).expect("connect to the HTTP port");
-    socket.set_read_timeout(Some(PATIENCE)).expect("set a time-out");
-    get_over(socket, path, credentials)
+    get_over(connect(port), path, credentials)
 }
 
-pub fn get_over(mut stream: impl Read + Write, path: &str, credentials: Option<&str>) -> Response {
+/// Posts a form as a page of the same site would.
+pub fn post(port: u16, path: &str, form: &str) -> Response {
+    let request = format!(
+        "POST {path} HTTP/1.1\r\nHost: localhost\r\nOrigin: http://localhost\r\n\
+         Content-Length: {}\r\nConnection: close\r\n\r\n{form}",
+        form.len()
+    );
+    exchange(connect(port), &request)
+}
+
+fn connect(port: u16) -> TcpStream {
+    let socket = TcpStream::connect(("127.0.0.1", port)).expect("connect to the HTTP port");
+    socket.set_read_timeout(Some(PATIENCE)).expect("set a time-out");
+    socket
+}
+
+pub fn get_over(stream: impl Read + Write, path: &str, credentials: Option<&str>) -> Response {
     let authorization = credentials
         .map(|pair| format!("Authorization: Basic {}\r\n", BASE64_STANDARD.encode(pair)))
         .unwrap_or_default();
     let request = format!(
         "GET {path} HTTP/1.1\r\nHost: localhost\r\n{authorization}Connection: close\r\n\r\n"
     );
+    exchange(stream, &request)
+}
+
+fn exchange(mut stream: impl Read + Write, request: &str) -> Response {
     stream.write_all(request.as_bytes()).expect("send the request");
     let mut text = String::new();
     stream.read_to_string(&mut text).expect("read the response");

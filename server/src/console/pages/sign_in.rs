@@ -5,7 +5,6 @@ use axum::http::header::SET_COOKIE;
 use axum::response::IntoResponse;
 use minijinja::context;
 
-use crate::acl::DEFAULT_USER;
 use crate::console::address::Address;
 use crate::console::problem::Answer;
 use crate::console::visit::Visit;
@@ -19,10 +18,9 @@ pub fn sign_in_form(visit: &Visit) -> Answer {
 }
 
 pub fn sign_in(visit: &Visit) -> Answer {
-    let name = visit.form.text("user");
-    let name = name.as_ref().map_or(DEFAULT_USER, |name| name.as_bytes());
     let password = visit.form.get("password").unwrap_or_default();
-    let Some(secret) = visit.sessions.start(&visit.server.users, name, password) else {
+    let Some(secret) = visit.account.as_ref().and_then(|it| visit.sessions.start(it, password))
+    else {
         // Without the name, since people type passwords there by mistake.
         tracing::warn!("a console sign-in failed");
         return Ok((StatusCode::FORBIDDEN, form(visit, true)?).into_response());
