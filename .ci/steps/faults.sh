@@ -3,10 +3,13 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-if ! command -v xfs_io mkfs.xfs >/dev/null || ! command -v mkfs.ext4 >/dev/null; then
-    apt-get update --quiet
-    apt-get install --yes --quiet --no-install-recommends e2fsprogs xfsprogs
-fi
+for program in xfs_io mkfs.xfs mkfs.ext4 mkfs.btrfs bindfs; do
+    if ! command -v "$program" >/dev/null; then
+        apt-get update --quiet
+        apt-get install --yes --quiet --no-install-recommends bindfs btrfs-progs e2fsprogs xfsprogs
+        break
+    fi
+done
 
 # The fuzz targets are outside the workspace, where cargo fmt does not look.
 rustfmt --check --edition 2024 tests/fuzz/src/lib.rs tests/fuzz/targets/*.rs

@@ -119,8 +119,16 @@ pub enum Error {
     Locked(PathBuf),
 
     /// The folder holds something other than a store.
-    #[error("{} is not empty and is not a Thalweg store", .0.display())]
+    #[error("{} is not empty and is not a Thalweg store: choose a new or empty folder", .0.display())]
     NotAStore(PathBuf),
+
+    /// The folder has no store, but has this RDB or AOF file, or folder of them.
+    #[error(
+        "{} is Redis's data, which Thalweg cannot open: serve it with Redis, and copy its streams \
+         to a new folder with `thalweg-tool import NEW_DIR --from redis://HOST:PORT`",
+        .0.display()
+    )]
+    RedisData(PathBuf),
 
     /// A later release wrote this file.
     #[error("{} has format version {version}, which needs a newer Thalweg", path.display())]

@@ -1,5 +1,6 @@
 //! How a store is opened.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
@@ -33,7 +34,9 @@ impl Options {
     }
 
     /// Opens the store in `dir`, recovering it if it was not closed. A missing
-    /// or empty folder becomes a new store.
+    /// or empty folder becomes a new store. So does one that holds only hidden
+    /// files, configuration files, what a new volume comes with (`lost+found`) and
+    /// what [`beside`](Self::beside) names, all of which are left alone.
     pub fn open(&self, dir: impl AsRef<Path>) -> Result<Store> {
         OpenStore::open(dir.as_ref(), &self.config).map(Store::new)
     }
@@ -41,6 +44,22 @@ impl Options {
     /// Fails as [`open`](Self::open) would if an option is out of its range.
     pub fn check(&self) -> Result<()> {
         self.config.check()
+    }
+
+    /// Lets a new store be made in a folder that already has a file or folder called `name`.
+    ///
+    /// ```
+    /// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// # let folder = tempfile::tempdir()?;
+    /// std::fs::write(folder.path().join("notes.txt"), "mine")?;
+    /// assert!(thalweg::Store::open(&folder).is_err());
+    /// let store = thalweg::Options::new().beside("notes.txt").open(&folder)?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn beside(mut self, name: impl Into<OsString>) -> Self {
+        self.config.expected_names.push(name.into());
+        self
     }
 
     /// Sets when the commit log is synced.

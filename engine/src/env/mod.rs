@@ -4,6 +4,7 @@ mod mapping;
 mod os;
 mod removal;
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fmt::Debug;
 use std::io;
@@ -60,9 +61,10 @@ pub trait FileSystem: Debug + Send + Sync {
     fn sync_dir(&self, path: &Path) -> io::Result<()>;
     /// The names in a folder.
     fn list(&self, path: &Path) -> io::Result<Vec<OsString>>;
-    /// The space left on the folder's file system.
+    /// The space left on the folder's file system, or an error if that is unknown.
     fn free_bytes(&self, path: &Path) -> io::Result<u64>;
-    /// Locks a folder until the result is dropped, or fails with [`io::ErrorKind::WouldBlock`].
+    /// Locks a folder or an existing file until the result is dropped, or fails
+    /// with [`io::ErrorKind::WouldBlock`].
     fn lock(&self, path: &Path) -> io::Result<Box<dyn Send + Sync>>;
 }
 
@@ -81,10 +83,14 @@ pub trait File: Send + Sync {
     fn sync(&self) -> io::Result<()>;
 }
 
-/// A read-only map of the start of a file.
+/// A read-only map of the start of a file, or a reader where maps cannot report errors.
 pub trait Mapping: Send + Sync {
     /// The number of bytes mapped.
     fn size(&self) -> u64;
-    /// Bytes of the file, or [`io::ErrorKind::UnexpectedEof`] if it lacks them.
-    fn read(&self, range: Range<u64>) -> io::Result<&[u8]>;
+    /// Bytes of the file, or [`io::ErrorKind::UnexpectedEof`] if they are missing or unreadable.
+    fn read(&self, range: Range<u64>) -> io::Result<Cow<'_, [u8]>>;
+    /// Whether it keeps the file open.
+    fn holds_descriptor(&self) -> bool {
+        false
+    }
 }

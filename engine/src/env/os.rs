@@ -33,7 +33,7 @@ impl FileSystem for OsFileSystem {
     }
 
     fn map(&self, path: &Path, len: u64) -> io::Result<Box<dyn Mapping>> {
-        Ok(Box::new(mapping::map(&fs::File::open(path)?, len)?))
+        mapping::map(fs::File::open(path)?, len)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -69,20 +69,27 @@ impl FileSystem for OsFileSystem {
     }
 
     fn free_bytes(&self, path: &Path) -> io::Result<u64> {
-        fs2::available_space(path)
+        let space = fs2::statvfs(path)?;
+        // ramfs and many FUSE file systems keep no count, and report every figure as zero.
+        if space.total_space() == 0 && space.available_space() == 0 {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+        Ok(space.available_space())
     }
 
     fn lock(&self, path: &Path) -> io::Result<Box<dyn Send + Sync>> {
-        // Locking the folder itself leaves no file behind, and works on a full disk.
-        let folder = fs::File::open(path)?;
-        fs2::FileExt::try_lock_exclusive(&folder)?;
-        Ok(Box::new(FolderLock(folder)))
+        // NFS grants an exclusive lock only on a file that is open for writing. A
+        // folder, or a file on a read-only mount, can be opened only for reading.
+        let writable = fs::OpenOptions::new().write(true).open(path);
+        let file = writable.or_else(|_| fs::File::open(path))?;
+        fs2::FileExt::try_lock_exclusive(&file)?;
+        Ok(Box::new(Lock(file)))
     }
 }
 
-struct FolderLock(fs::File);
+struct Lock(fs::File);
 
-impl Drop for FolderLock {
+impl Drop for Lock {
     fn drop(&mut self) {
         // Closing is not enough while a child process that is starting shares the descriptor.
         let _ = fs2::FileExt::unlock(&self.0);

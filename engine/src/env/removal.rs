@@ -11,7 +11,7 @@ use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use super::mapping::{self, FileMap};
+use super::{Mapping, mapping};
 
 const STEP_BYTES: u64 = 2 << 20;
 /// After each step the disk gets as long as the step took, within these bounds.
@@ -31,12 +31,12 @@ pub(super) fn remove_gently(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-fn hold(path: &Path) -> io::Result<(fs::File, FileMap)> {
-    let probe = mapping::map(&fs::File::open(path)?, 1)?;
+fn hold(path: &Path) -> io::Result<(fs::File, Box<dyn Mapping>)> {
+    let probe = mapping::map(fs::File::open(path)?, 1)?;
     Ok((fs::OpenOptions::new().write(true).open(path)?, probe))
 }
 
-fn shrink(file: &fs::File, probe: FileMap) -> io::Result<()> {
+fn shrink(file: &fs::File, probe: Box<dyn Mapping>) -> io::Result<()> {
     let metadata = file.metadata()?;
     if metadata.nlink() > 0 || !mapping::exclude_maps(file, probe) {
         return Ok(());
@@ -53,7 +53,6 @@ fn shrink(file: &fs::File, probe: FileMap) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::env::Mapping;
 
     const LEN: u64 = 3 * STEP_BYTES + 1;
 
@@ -68,14 +67,14 @@ mod tests {
     fn a_file_that_nothing_else_has_shrinks_where_maps_keep_their_locks() {
         let (_folder, path) = large_file();
         let witness = fs::File::open(&path).unwrap();
-        let map = mapping::map(&fs::File::open(&path).unwrap(), LEN).unwrap();
+        let map = mapping::map(fs::File::open(&path).unwrap(), LEN).unwrap();
         let keeps_lock = fs2::FileExt::try_lock_exclusive(&fs::File::open(&path).unwrap()).is_err();
         drop(map);
         remove_gently(&path).unwrap();
         assert!(!path.exists());
         assert_eq!(witness.metadata().unwrap().len(), if keeps_lock { STEP_BYTES } else { LEN });
         // A reader that had opened the file must not take the stub for damage.
-        let refusal = mapping::map(&witness, LEN).err().map(|it| it.kind());
+        let refusal = mapping::map(witness, LEN).err().map(|it| it.kind());
         assert_eq!(refusal, keeps_lock.then_some(io::ErrorKind::NotFound));
     }
 
@@ -91,8 +90,8 @@ mod tests {
     #[test]
     fn a_mapped_file_stays_whole() {
         let (_folder, path) = large_file();
-        let map = mapping::map(&fs::File::open(&path).unwrap(), LEN).unwrap();
+        let map = mapping::map(fs::File::open(&path).unwrap(), LEN).unwrap();
         remove_gently(&path).unwrap();
-        assert_eq!(map.read(LEN - 1..LEN).unwrap(), [7]);
+        assert_eq!(*map.read(LEN - 1..LEN).unwrap(), [7]);
     }
 }

@@ -1,6 +1,7 @@
 //! The commit log, copied into memory. A running daemon reuses its files, and
 //! copying them takes far less time than replaying them.
 
+use std::borrow::Cow;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
@@ -77,9 +78,9 @@ impl Mapping for Copied {
         self.0.len() as u64
     }
 
-    fn read(&self, range: Range<u64>) -> io::Result<&[u8]> {
+    fn read(&self, range: Range<u64>) -> io::Result<Cow<'_, [u8]>> {
         let bytes = self.0.get(range.start as usize..range.end as usize);
-        bytes.ok_or(io::ErrorKind::UnexpectedEof.into())
+        bytes.map(Cow::Borrowed).ok_or(io::ErrorKind::UnexpectedEof.into())
     }
 }
 

@@ -10,7 +10,6 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -26,7 +25,7 @@ use crate::env::{FileSystem, OsFileSystem};
 use crate::error::{Error, Result};
 use crate::format::{FOLDERS, FileId, Manifest};
 use crate::state::{Extent, Stream};
-use crate::storage::ManifestFile;
+use crate::storage::{ManifestFile, StoreLock};
 use crate::sync::Mutex;
 
 /// A plan to repair a store, which holds the store's lock until it is dropped.
@@ -37,7 +36,7 @@ pub struct Repair {
     /// Segments and tail files whose sound, live blocks move elsewhere.
     rewritten: BTreeSet<FileId>,
     quarantined: Vec<FileId>,
-    _lock: Box<dyn Send + Sync>,
+    lock: StoreLock,
 }
 
 /// What [`Repair::apply`] did.
@@ -60,10 +59,7 @@ impl Repair {
         root: &Path,
         progress: impl FnMut(u64, u64),
     ) -> Result<Self> {
-        let lock = file_system.lock(root).map_err(|cause| match cause.kind() {
-            ErrorKind::WouldBlock => Error::Locked(root.to_owned()),
-            _ => Error::io("lock", root, cause),
-        })?;
+        let lock = StoreLock::acquire(&file_system, root)?;
         let mut snapshot = Snapshot::open_on(file_system, root)?;
         let verification = snapshot.verify(progress)?;
         verification.findings.iter().for_each(|it| forget_lost(&mut snapshot, it));
@@ -79,7 +75,7 @@ impl Repair {
         let listing = snapshot.listing()?;
         let mut quarantined = listing.files.clone();
         quarantined.retain(|file| !kept.contains(file));
-        Ok(Self { snapshot, verification, listing, rewritten, quarantined, _lock: lock })
+        Ok(Self { snapshot, verification, listing, rewritten, quarantined, lock })
     }
 
     /// The damage, with the entries that each piece costs. Without any there is nothing to do.
@@ -111,6 +107,7 @@ impl Repair {
 
     /// Carries the plan out. `progress` is told the bytes copied so far and in all.
     pub fn apply(mut self, mut progress: impl FnMut(u64, u64)) -> Result<Repaired> {
+        self.lock.complete()?;
         let directory = self.snapshot.directory.clone();
         let quarantine = Quarantine::create(&directory)?;
         quarantine.keep(&[&self.quarantined[..], &[FileId::Manifest]].concat())?;

@@ -1,5 +1,6 @@
 //! Finds the sound parts of one file, however much around them is damaged.
 
+use std::borrow::Cow;
 use std::iter;
 use std::ops::Range;
 
@@ -8,12 +9,14 @@ use crate::format::{
     BlockHeader, Decoded, Decoder, Effect, FILE_HEADER_BYTES, FOOTER_BYTES, FileHeader, Footer,
     IndexRow, JOURNAL_FRAME_BYTES, JournalFrame, LogFrame, Malformed, SegmentLabel,
 };
+use crate::state::Key;
 use crate::storage::{Directory, find_block};
+use crate::types::Name;
 
 /// Some bytes of a file, and what they hold or why they cannot be read.
 pub(super) type Stretch<T> = (Range<u64>, Decoded<T>);
 
-pub(super) fn read(map: &dyn Mapping, bytes: Range<u64>) -> Decoded<&[u8]> {
+pub(super) fn read(map: &dyn Mapping, bytes: Range<u64>) -> Decoded<Cow<'_, [u8]>> {
     map.read(bytes).map_err(|_| Malformed("the file is cut short or unreadable"))
 }
 
@@ -22,25 +25,29 @@ fn frame<'a>(
     file: &FileHeader,
     map: &'a dyn Mapping,
     bytes: Range<u64>,
-) -> Decoded<(&'a [u8], u64)> {
+) -> Decoded<(Cow<'a, [u8]>, u64)> {
     let start = bytes.start + JOURNAL_FRAME_BYTES;
-    let frame = JournalFrame::decode(read(map, bytes.start..start)?)?;
+    let frame = JournalFrame::decode(&read(map, bytes.start..start)?)?;
     let end = start.saturating_add(frame.payload_len);
     if end > bytes.end {
         return Err(Malformed("a record runs past the end of the file"));
     }
     let payload = read(map, start..end)?;
-    frame.check(file, bytes.start, payload)?;
+    frame.check(file, bytes.start, &payload)?;
     Ok((payload, end))
 }
 
 /// The payloads of a journal's frames, up to the end of the map.
-pub(super) fn journal(file: FileHeader, map: &dyn Mapping) -> impl Iterator<Item = Stretch<&[u8]>> {
+pub(super) fn journal(
+    file: FileHeader,
+    map: &dyn Mapping,
+) -> impl Iterator<Item = Stretch<Cow<'_, [u8]>>> {
     let (mut offset, len) = (FILE_HEADER_BYTES, map.size());
     iter::from_fn(move || {
         let start = Some(offset).filter(|it| *it < len)?;
         let found = frame(&file, map, start..len);
-        offset = found.map_or_else(|_| next_frame(&file, map, start).unwrap_or(len), |it| it.1);
+        offset =
+            found.as_ref().map_or_else(|_| next_frame(&file, map, start).unwrap_or(len), |it| it.1);
         Some((start..offset, found.map(|it| it.0)))
     })
 }
@@ -115,16 +122,14 @@ pub(super) fn check_body(
     map: &dyn Mapping,
     bytes: Range<u64>,
 ) -> Decoded<()> {
-    BlockHeader::check(directory.store, read(map, bytes)?).map(drop)
+    BlockHeader::check(directory.store, &read(map, bytes)?).map(drop)
 }
 
-/// A segment's label, and where its blocks start.
-pub(super) fn label<'a>(
-    file: &FileHeader,
-    map: &'a dyn Mapping,
-) -> Decoded<(SegmentLabel<'a>, u64)> {
+/// The key in a segment's label, and where its blocks start.
+pub(super) fn label(file: &FileHeader, map: &dyn Mapping) -> Decoded<(Key, u64)> {
     let (payload, end) = frame(file, map, FILE_HEADER_BYTES..map.size())?;
-    Ok((SegmentLabel::decode(payload)?, end))
+    let label = SegmentLabel::decode(&payload)?;
+    Ok((Key { database: label.database, name: Name::new(label.key) }, end))
 }
 
 /// The index of a sealed segment of `len` bytes, or why there is no footer to find it by.
@@ -134,8 +139,8 @@ pub(super) fn index(
     len: u64,
 ) -> Decoded<Stretch<Vec<IndexRow>>> {
     let end = len.saturating_sub(FOOTER_BYTES);
-    let start = Footer::decode(file, read(map, end..len)?)?.index_offset;
-    let rows = read(map, start..end).and_then(|bytes| IndexRow::decode_all(file, start, bytes));
+    let start = Footer::decode(file, &read(map, end..len)?)?.index_offset;
+    let rows = read(map, start..end).and_then(|bytes| IndexRow::decode_all(file, start, &bytes));
     let rows = rows.map_err(|_| Malformed("the segment's index fails its checksum"));
     Ok((start.min(end)..end, rows))
 }

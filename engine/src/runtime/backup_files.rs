@@ -75,7 +75,7 @@ impl Copier<'_> {
 
     /// The disk may be the store's own, which a doomed backup should not fill.
     fn require_space(&self, bytes: u64) -> Result<()> {
-        if self.copy.free_bytes()? < bytes {
+        if self.copy.free_bytes().is_some_and(|free| free < bytes) {
             let cause = ErrorKind::StorageFull.into();
             return Err(Error::io("fit the backup in", &self.copy.root, cause));
         }

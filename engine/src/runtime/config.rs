@@ -1,5 +1,6 @@
 //! Everything that a store is opened with.
 
+use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +15,8 @@ pub(crate) struct Config {
     pub settings: Settings,
     pub sizes: Sizes,
     pub checkpoint_interval: Duration,
+    /// Names that do not keep a folder from becoming a store.
+    pub expected_names: Vec<OsString>,
     pub file_system: Arc<dyn FileSystem>,
     pub clock: Arc<dyn Clock>,
     pub threads: bool,
@@ -25,6 +28,7 @@ impl Default for Config {
             settings: Settings::default(),
             sizes: Sizes::default(),
             checkpoint_interval: Duration::from_secs(10),
+            expected_names: Vec::new(),
             file_system: Arc::new(OsFileSystem),
             clock: Arc::new(SystemClock),
             threads: true,

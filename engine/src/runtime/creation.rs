@@ -6,33 +6,26 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use super::config::Config;
+use super::vacancy::check_vacant;
 use crate::env::FileSystem;
 use crate::error::{Error, Result};
 use crate::format::{FOLDERS, FileId, Manifest, StoreId};
-use crate::storage::{Directory, ManifestFile};
-
-pub(super) type FolderLock = Box<dyn Send + Sync>;
+use crate::storage::{Directory, ManifestFile, StoreLock};
 
 /// Locks the folder, creating it if need be, and reads or writes its manifest.
-pub(super) fn open_folder(
-    file_system: &Arc<dyn FileSystem>,
-    root: &Path,
-) -> Result<(FolderLock, ManifestFile)> {
+pub(super) fn open_folder(root: &Path, config: &Config) -> Result<(StoreLock, ManifestFile)> {
+    let file_system = &config.file_system;
     create_folders(&**file_system, root)?;
-    let lock = file_system.lock(root).map_err(|cause| match cause.kind() {
-        ErrorKind::WouldBlock => Error::Locked(root.to_owned()),
-        _ => Error::io("lock", root, cause),
-    })?;
-    let names = file_system.list(root).map_err(|cause| Error::io("list", root, cause))?;
-    let has = |wanted: &str| names.iter().any(|name| name == wanted);
-    let is_ignored =
-        |name: &std::ffi::OsString| name == ManifestFile::DRAFT || name == "lost+found";
+    let mut lock = StoreLock::acquire(file_system, root)?;
+    // A folder that is refused is left without a lock file.
+    let was_store = holds_store(root, config)?;
+    lock.complete()?;
 
-    // The manifest is a store's first file, so folders without it are never
-    // those of a creation that was cut short.
-    let manifest = if has(&FileId::Manifest.name()) || has(FOLDERS[1]) && has(FOLDERS[2]) {
+    // Until the lock was complete, a process on another mount could have made a store.
+    let manifest = if was_store || holds_store(root, config)? {
         ManifestFile::read(file_system.clone(), root)?
-    } else if names.iter().all(is_ignored) {
+    } else {
         sync_ancestors(&**file_system, root)?;
         let directory = Directory {
             file_system: file_system.clone(),
@@ -40,8 +33,6 @@ pub(super) fn open_folder(
             store: random_id(),
         };
         ManifestFile::create(Arc::new(directory), Manifest::default())?
-    } else {
-        return Err(Error::NotAStore(root.to_owned()));
     };
 
     // The last run may have stopped between renaming the manifest and syncing
@@ -54,6 +45,18 @@ pub(super) fn open_folder(
         manifest.directory().sync_folder("")?;
     }
     Ok((lock, manifest))
+}
+
+/// Fails if the folder has no store, and is no place for a new one.
+fn holds_store(root: &Path, config: &Config) -> Result<bool> {
+    let names = config.file_system.list(root).map_err(|cause| Error::io("list", root, cause))?;
+    let has = |wanted: &str| names.iter().any(|name| name == wanted);
+    // The manifest is written before the folders are made, so folders without it
+    // are never those of a creation that was cut short.
+    if has(&FileId::Manifest.name()) || has(FOLDERS[1]) && has(FOLDERS[2]) {
+        return Ok(true);
+    }
+    check_vacant(root, &names, &config.expected_names).map(|()| false)
 }
 
 pub(super) fn create_folders(file_system: &dyn FileSystem, path: &Path) -> Result<()> {

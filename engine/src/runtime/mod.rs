@@ -11,6 +11,7 @@ mod open_store;
 mod provenance;
 mod recovery;
 mod room;
+mod vacancy;
 mod workers;
 
 pub(crate) use self::core::Core;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::config::Config;
 use super::core::Core;
-use super::creation::{FolderLock, open_folder};
+use super::creation::open_folder;
 use super::provenance::check_manifest;
 use super::recovery::{load_checkpoint, replay_log, sweep};
 use super::workers::Workers;
@@ -14,7 +14,7 @@ use crate::env::Access;
 use crate::error::{Error, Result};
 use crate::log::{CommitLog, Ring};
 use crate::ops::{Admission, Services};
-use crate::storage::BlockStore;
+use crate::storage::{BlockStore, StoreLock};
 use crate::sync::Mutex;
 
 /// What the handles share. The threads share only the [`Core`], so dropping the
@@ -22,7 +22,7 @@ use crate::sync::Mutex;
 pub(crate) struct OpenStore {
     pub(super) core: Arc<Core>,
     /// Until the store is closed.
-    running: Mutex<Option<(Workers, FolderLock)>>,
+    running: Mutex<Option<(Workers, StoreLock)>>,
     sessions: AtomicU64,
 }
 
@@ -30,7 +30,7 @@ impl OpenStore {
     pub fn open(root: &Path, config: &Config) -> Result<Self> {
         config.check()?;
         let sizes = config.sizes;
-        let (lock, manifest_file) = open_folder(&config.file_system, root)?;
+        let (lock, manifest_file) = open_folder(root, config)?;
         let (directory, manifest) =
             (manifest_file.directory().clone(), manifest_file.current().clone());
 

@@ -91,7 +91,7 @@ impl Core {
 
     /// If it cannot be measured the last figure stands, and writes will tell.
     pub(super) fn measure_free_space(&self) {
-        if let Ok(bytes) = self.log().ring.directory().free_bytes() {
+        if let Some(bytes) = self.log().ring.directory().free_bytes() {
             self.services.admission.free_bytes.store(bytes, Relaxed);
         }
     }

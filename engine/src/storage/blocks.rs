@@ -15,6 +15,8 @@ use crate::types::Stats;
 
 /// Maps hold no descriptor, so this only bounds address space and kernel memory.
 const MAX_MAPS: usize = 1024;
+/// Where files are read rather than mapped, each takes one of the process's descriptors.
+const MAX_OPEN_FILES: usize = 32;
 
 /// One block of a segment or tail file.
 #[derive(Debug, Clone, Copy)]
@@ -114,12 +116,12 @@ impl BlockStore {
             read_error("read", &self.directory.path(block.file), offset, cause)
                 .affecting(span.ids())
         })?;
-        let header = BlockHeader::check(self.directory.store, stored)
+        let header = BlockHeader::check(self.directory.store, &stored)
             .map_err(|problem| self.damaged(block, problem))?;
         if header.stream != block.stream || header.span != span {
             return Err(self.damaged(block, Malformed("another block lies where this one should")));
         }
-        reader(&header, stored)
+        reader(&header, &stored)
     }
 
     pub fn check(&self, block: &BlockRef) -> Result<()> {
@@ -171,7 +173,8 @@ impl BlockStore {
         let len = len.max(caches.tail_lens.get(&file).copied().unwrap_or(0));
         drop(caches);
         let map: Arc<dyn Mapping> = self.directory.map(file, len)?.into();
-        let _evicted = self.caches.lock().maps.insert(file, map.clone(), 1);
+        let weight = if map.holds_descriptor() { MAX_MAPS / MAX_OPEN_FILES } else { 1 };
+        let _evicted = self.caches.lock().maps.insert(file, map.clone(), weight);
         Ok(map)
     }
 

@@ -125,10 +125,9 @@ impl Directory {
         Ok(files)
     }
 
-    pub fn free_bytes(&self) -> Result<u64> {
-        self.file_system
-            .free_bytes(&self.root)
-            .map_err(|cause| Error::io("measure", &self.root, cause))
+    /// `None` if the file system does not say, which is not the same as full.
+    pub fn free_bytes(&self) -> Option<u64> {
+        self.file_system.free_bytes(&self.root).ok()
     }
 }
 

@@ -7,6 +7,7 @@ mod directory;
 mod entries;
 mod entry;
 mod journal;
+mod lock;
 mod manifest;
 mod number_map;
 mod pins;
@@ -20,6 +21,7 @@ pub use entries::Entries;
 pub(crate) use entries::Source;
 pub use entry::{Entry, Fields};
 pub(crate) use journal::{append_to_journal, read_journal};
+pub(crate) use lock::StoreLock;
 pub(crate) use manifest::ManifestFile;
 pub(crate) use number_map::NumberMap;
 #[cfg(feature = "unstable")]

@@ -1,5 +1,6 @@
 //! A segment's sparse index: read from its footer, or rebuilt from its blocks.
 
+use std::borrow::Cow;
 use std::io;
 
 use super::directory::{Directory, read_error};
@@ -87,8 +88,8 @@ impl SegmentIndex {
         let file = directory.header(segment.file());
         let footer_at = segment.len.checked_sub(FOOTER_BYTES)?;
         let offset =
-            Footer::decode(&file, map.read(footer_at..segment.len).ok()?).ok()?.index_offset;
-        let rows = IndexRow::decode_all(&file, offset, map.read(offset..footer_at).ok()?).ok()?;
+            Footer::decode(&file, &map.read(footer_at..segment.len).ok()?).ok()?.index_offset;
+        let rows = IndexRow::decode_all(&file, offset, &map.read(offset..footer_at).ok()?).ok()?;
         Some(Self { rows, guessed: Vec::new() })
     }
 
@@ -154,7 +155,7 @@ pub(crate) fn find_block(
     let (mut start, mut reach) = (bytes.start, 1);
     while start + BLOCK_HEADER_BYTES <= bytes.end {
         let window = match map.read(start..bytes.end.min(start + reach - 1 + BLOCK_HEADER_BYTES)) {
-            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => &[],
+            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Cow::default(),
             window => window?,
         };
         let found = (start..)

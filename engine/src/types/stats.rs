@@ -43,7 +43,7 @@ pub struct Stats {
     pub segment_bytes: u64,
     /// The size of the catalog, PEL and tail journals, at the last checkpoint.
     pub journal_bytes: u64,
-    /// Free space on the store's file system.
+    /// Free space on the store's file system, or `i64::MAX` if it does not report any size.
     pub free_bytes: u64,
     /// Whether appends are being refused for lack of space.
     pub disk_full: bool,

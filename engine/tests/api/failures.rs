@@ -101,7 +101,7 @@ fn a_failure_notice_has_a_thread_of_its_own_and_can_close_the_store() {
 }
 
 #[test]
-fn a_disk_whose_free_space_is_unknown_takes_appends() {
+fn a_disk_whose_free_space_is_unknown_takes_appends_and_backups() {
     let dir = tempfile::tempdir().unwrap();
     let disk = HookedDisk::new(|call, _| match call {
         Call::Measure => Err(ErrorKind::Unsupported.into()),
@@ -110,4 +110,5 @@ fn a_disk_whose_free_space_is_unknown_takes_appends() {
     let store = tiny().file_system(Arc::new(disk)).open(&dir).unwrap();
     store.stream("s").append([("k", "v")]).unwrap();
     assert!(!store.stats().disk_full);
+    store.backup(dir.path().join("copy")).unwrap();
 }

@@ -31,6 +31,35 @@ fn a_folder_that_holds_something_else_is_left_untouched() {
 }
 
 #[test]
+fn what_a_new_volume_holds_is_left_beside_the_store() {
+    let dir = tempfile::tempdir().unwrap();
+    let folders = [".snapshot", "lost+found", "..data", "System Volume Information", "#recycle"];
+    let files = ["thalweg.toml", "redis.conf", "server.PEM", ".DS_Store"];
+    folders.iter().for_each(|it| fs::create_dir(dir.path().join(it)).unwrap());
+    files.iter().for_each(|it| fs::write(dir.path().join(it), "mine").unwrap());
+    tiny().open(&dir).unwrap().stream("s").append([("k", "v")]).unwrap();
+    assert_eq!(tiny().open(&dir).unwrap().stream("s").len().unwrap(), 1);
+    assert!(folders.iter().all(|it| dir.path().join(it).is_dir()));
+    assert!(files.iter().all(|it| fs::read(dir.path().join(it)).unwrap() == b"mine"));
+}
+
+#[test]
+fn redis_data_is_named_unless_it_lies_beside_a_store() {
+    for name in ["dump.rdb", "appendonly.aof", "appendonlydir"] {
+        let (dir, store) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        tiny().open(&store).unwrap();
+        for folder in [&dir, &store] {
+            fs::write(folder.path().join("README"), "").unwrap();
+            fs::write(folder.path().join(name), "").unwrap();
+        }
+        let refusal = Store::open(&dir);
+        assert!(matches!(refusal, Err(Error::RedisData(path)) if path == dir.path().join(name)));
+        assert_eq!(crate::files_in(dir.path()), 2);
+        tiny().open(&store).unwrap();
+    }
+}
+
+#[test]
 fn options_out_of_range_are_refused() {
     let dir = tempfile::tempdir().unwrap();
     for options in [

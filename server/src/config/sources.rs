@@ -1,7 +1,7 @@
 //! Gathers flags, variables and the file into one [`Config`].
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::command_line;
 use super::console::Mask;
@@ -61,6 +61,11 @@ impl Sources {
             }
         }
         Ok(sources)
+    }
+
+    /// The config file, if one was given.
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
     }
 
     /// Whether `--check-config` was given.

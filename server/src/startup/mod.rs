@@ -1,6 +1,7 @@
 //! From the command line to a serving daemon.
 
 mod error;
+mod folder;
 mod reload;
 mod sockets;
 
@@ -84,7 +85,7 @@ async fn serve(
     }
 
     let store = tokio::select! {
-        store = recover(&config) => store?,
+        store = recover(&config, &sources) => store?,
         () = stop.next() => {
             tracing::info!("stopped during recovery, which the next start does again");
             return Ok(());
@@ -110,8 +111,10 @@ async fn serve(
 }
 
 /// Opens the store on a thread of its own, and says so now and then if that takes long.
-async fn recover(config: &Config) -> Result<Store, StartError> {
-    let (options, dir) = (config.engine_options(), config.dir.clone());
+async fn recover(config: &Config, sources: &Sources) -> Result<Store, StartError> {
+    let names = folder::own_names(config, sources.file());
+    let options = names.into_iter().fold(config.engine_options(), thalweg::Options::beside);
+    let dir = config.dir.clone();
     let (sender, mut opened) = oneshot::channel();
     let thread = std::thread::Builder::new().name("recovery".into());
     thread.spawn(move || drop(sender.send(options.open(dir))))?;

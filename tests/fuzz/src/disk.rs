@@ -1,5 +1,6 @@
 //! A file system in memory.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{ErrorKind, Result};
@@ -130,8 +131,8 @@ impl Mapping for Map {
         self.0.len() as u64
     }
 
-    fn read(&self, range: Range<u64>) -> Result<&[u8]> {
+    fn read(&self, range: Range<u64>) -> Result<Cow<'_, [u8]>> {
         let bytes = self.0.get(range.start as usize..range.end as usize);
-        Ok(bytes.ok_or(ErrorKind::UnexpectedEof)?)
+        Ok(bytes.ok_or(ErrorKind::UnexpectedEof)?.into())
     }
 }

@@ -9,3 +9,4 @@ mod full_disk;
 mod ledger;
 mod memory;
 mod power_cuts;
+mod volumes;

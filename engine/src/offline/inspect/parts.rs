@@ -10,7 +10,6 @@ use crate::format::{
 use crate::offline::describe::{describe, ids_of};
 use crate::offline::history::commits_in;
 use crate::offline::scan;
-use crate::types::Name;
 
 impl FileView {
     /// Passes on every part of the file, in order.
@@ -60,7 +59,7 @@ impl FileView {
         let bytes = FILE_HEADER_BYTES..self.map.size();
         let body = scan::read(&*self.map, bytes.clone());
         let mut add = |kind, detail| visit(self.part(kind, bytes.clone(), detail));
-        match body.and_then(|body| Manifest::decode(&self.header, body)) {
+        match body.and_then(|body| Manifest::decode(&self.header, &body)) {
             Err(problem) => add("frame", Err(problem)),
             Ok(it) => {
                 let (commit, from, epoch) = (it.sequence, it.replay_from, it.epoch);
@@ -80,8 +79,12 @@ impl FileView {
     fn journal(&self, visit: &mut dyn FnMut(Part)) {
         for (bytes, payload) in scan::journal(self.header, &*self.map) {
             let start = bytes.start + JOURNAL_FRAME_BYTES;
-            visit(self.part("frame", bytes, payload.map(|_| String::new())));
-            self.records(start, payload.unwrap_or_default(), visit);
+            visit(self.part(
+                "frame",
+                bytes,
+                payload.as_ref().map(|_| String::new()).map_err(|it| *it),
+            ));
+            self.records(start, &payload.unwrap_or_default(), visit);
         }
     }
 
@@ -108,7 +111,7 @@ impl FileView {
             Err(problem) => return visit(self.part("frame", FILE_HEADER_BYTES..len, Err(problem))),
         };
         let (mut end, mut position) = (FILE_HEADER_BYTES, None);
-        for (offset, frame) in scan::log(self.header, bytes) {
+        for (offset, frame) in scan::log(self.header, &bytes) {
             if offset > end {
                 // A frame from the same turn of the ring says that the gap had been synced.
                 let start = frame.position.saturating_sub(offset - end);
@@ -117,7 +120,7 @@ impl FileView {
             }
             (end, position) =
                 (offset + frame.stored_len(), Some(frame.position + frame.stored_len()));
-            self.log_frame(offset, &frame, bytes, visit);
+            self.log_frame(offset, &frame, &bytes, visit);
         }
         if end < len {
             visit(self.log_gap(end..len, false));
@@ -155,12 +158,11 @@ impl FileView {
         let index = scan::index(&self.header, &*self.map, len).ok();
         let end = index.as_ref().map_or(len, |(bytes, _)| bytes.start);
         let label = scan::label(&self.header, &*self.map);
-        let start = label.map(|(_, end)| end).unwrap_or_else(|_| {
+        let start = label.as_ref().map(|(_, end)| *end).unwrap_or_else(|_| {
             let first = scan::blocks(&self.directory, &*self.map, FILE_HEADER_BYTES..end).next();
             first.map_or(end, |(bytes, _)| bytes.end)
         });
-        let detail =
-            label.map(|(it, _)| format!("{:?} in database {}", Name::new(it.key), it.database));
+        let detail = label.map(|(it, _)| format!("{:?} in database {}", it.name, it.database));
         visit(self.part("label", FILE_HEADER_BYTES..start.max(FILE_HEADER_BYTES), detail));
         self.blocks(start..end, visit);
         if let Some((bytes, rows)) = index {
@@ -172,8 +174,8 @@ impl FileView {
     fn blocks(&self, bytes: Range<u64>, visit: &mut dyn FnMut(Part)) {
         let decode = |bytes: Range<u64>| {
             let stored = scan::read(&*self.map, bytes)?;
-            let header = BlockHeader::check(self.header.store, stored)?;
-            let (ordinals, raw) = (header.decode_block(stored)?.ordinals(), header.payload_len);
+            let header = BlockHeader::check(self.header.store, &stored)?;
+            let (ordinals, raw) = (header.decode_block(&stored)?.ordinals(), header.payload_len);
             let count = ordinals.end - ordinals.start;
             Ok(format!("{count} entries from ordinal {}, {raw} bytes raw", ordinals.start))
         };

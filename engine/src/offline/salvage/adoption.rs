@@ -11,7 +11,7 @@ use crate::offline::scan;
 use crate::offline::survey::Survey;
 use crate::state::{Extent, Key, Place, State};
 use crate::storage::Directory;
-use crate::types::{Id, Name};
+use crate::types::Id;
 
 /// What the files hold of one stream.
 #[derive(Default)]
@@ -76,8 +76,8 @@ impl Found {
         first: u64,
     ) -> u64 {
         let file = directory.header(FileId::Segment { stream, first });
-        if let Ok((label, _)) = scan::label(&file, map) {
-            self.key = Some(Key { database: label.database, name: Name::new(label.key) });
+        if let Ok((key, _)) = scan::label(&file, map) {
+            self.key = Some(key);
         }
         let index = scan::index(&file, map, map.size()).and_then(|(_, rows)| rows);
         let (spans, len) = match &index {

@@ -58,7 +58,8 @@ fn read(
     for (bytes, payload) in scan::journal(directory.header(id), &*map) {
         let applied = payload.and_then(|payload| {
             let is_whole = findings.len() == before;
-            scan::effects(payload).try_for_each(|(_, effect)| effect.map(|it| apply(&it, is_whole)))
+            scan::effects(&payload)
+                .try_for_each(|(_, effect)| effect.map(|it| apply(&it, is_whole)))
         });
         findings.extend(applied.err().map(|it| Finding::new(id, bytes.start, it.0)));
     }

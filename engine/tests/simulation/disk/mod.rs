@@ -5,6 +5,7 @@ mod inode;
 mod machine;
 mod sites;
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
@@ -178,7 +179,7 @@ impl FileSystem for Disk {
     }
 
     fn lock(&self, path: &Path) -> io::Result<Box<dyn Send + Sync>> {
-        self.call(Call::Read, text(path))?.folder(text(path))?;
+        self.call(Call::Read, text(path))?.find(text(path))?;
         Ok(Box::new(()))
     }
 }
@@ -242,11 +243,12 @@ impl Mapping for Map {
         self.bytes.len() as u64
     }
 
-    fn read(&self, range: Range<u64>) -> io::Result<&[u8]> {
+    fn read(&self, range: Range<u64>) -> io::Result<Cow<'_, [u8]>> {
         let is_intact = self.disk.machine().inodes[self.inode].cached.starts_with(&self.bytes);
         assert!(is_intact, "mapped bytes were changed or truncated");
         self.bytes
             .get(range.start as usize..range.end as usize)
+            .map(Cow::Borrowed)
             .ok_or(ErrorKind::UnexpectedEof.into())
     }
 }
