@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::env::{Access, FileSystem};
+use crate::env::FileSystem;
 use crate::error::Result;
 use crate::format::{
     BlockHeader, Decoder, Effect, FileHeader, FileId, Footer, IndexRow, LogFrame, Manifest, StoreId,
@@ -37,7 +37,7 @@ pub fn decode_as_everything(bytes: &[u8]) {
 /// Adds a commit to the log of a store that is not open, whatever `effects` holds.
 pub fn append_commit(file_system: Arc<dyn FileSystem>, root: &Path, effects: &[u8]) -> Result<()> {
     let manifest = ManifestFile::read(file_system, root)?;
-    let ring = Ring::open(manifest.directory().clone(), manifest.current(), Access::Write)?;
+    let ring = Ring::open(manifest.directory().clone(), manifest.current(), 4096)?;
     let end = replay(&ring, manifest.current(), |_| Ok(()))?;
     let log = CommitLog::resume(ring, manifest, &end, 4096, Fsync::Always)?;
     log.wait(log.push(effects))

@@ -14,6 +14,7 @@ use crate::output_of;
 pub enum Format {
     Ext4,
     Xfs,
+    Btrfs,
 }
 
 /// Unmounted and detached when dropped. Drop whatever runs on it first.
@@ -35,7 +36,8 @@ impl Volume {
         // No blocks are reserved for root, whom the tests run as.
         let mkfs: &[&str] = match format {
             Format::Ext4 => &["mkfs.ext4", "-q", "-m0", "-b4096", "-N2048"],
-            Format::Xfs => &["mkfs.xfs", "-q"],
+            Format::Xfs => &["mkfs.xfs", "-q", "-mreflink=1"],
+            Format::Btrfs => &["mkfs.btrfs", "-q"],
         };
         output_of(Command::new(mkfs[0]).args(&mkfs[1..]).arg(&image));
         let volume = Self { image, mount, _scratch: scratch };

@@ -12,7 +12,6 @@ use super::packing::Packer;
 use super::segments::SegmentWriter;
 use super::sizes::Sizes;
 use super::tails::TailWriter;
-use crate::env::Access;
 use crate::error::{Error, Result};
 use crate::format::{BlockEncoder, Decoded, Effect, FileId, ListedFile, Location, Manifest};
 use crate::log::{CommitLog, Mark};
@@ -38,7 +37,6 @@ pub(crate) struct Checkpointer {
     /// Tail files that hold a live block that cannot be read.
     stuck_tails: BTreeSet<FileId>,
     failure: Option<Error>,
-    has_reserve: bool,
 }
 
 /// The state at one commit.
@@ -61,8 +59,6 @@ pub(crate) struct Placements(Vec<Placement>);
 impl Checkpointer {
     pub fn new(log: Arc<CommitLog>, blocks: Arc<BlockStore>, sizes: Sizes) -> Self {
         let last = log.manifest.lock().current().clone();
-        let has_reserve =
-            log.ring.directory().open(FileId::Reserve, sizes.reserve_file(), Access::Read).is_ok();
         Self {
             log,
             blocks,
@@ -76,7 +72,6 @@ impl Checkpointer {
             unneeded: Vec::new(),
             stuck_tails: BTreeSet::new(),
             failure: None,
-            has_reserve,
         }
     }
 
@@ -250,19 +245,7 @@ impl Checkpointer {
                 files.extract_if(.., |file| self.blocks.try_discard(Pace::AtOnce, *file)).count()
                     > 0;
         }
-        if self.has_reserve {
-            self.log.ring.directory().discard(FileId::Reserve);
-        }
-        mem::take(&mut self.has_reserve) || has_freed
-    }
-
-    /// Holds some space back again, if there is plenty to spare.
-    pub fn restore_reserve(&mut self, spare_bytes: u64) {
-        let len = self.sizes.reserve_file();
-        if !self.has_reserve && !self.is_failing() && spare_bytes > 4 * len {
-            self.has_reserve =
-                self.log.ring.directory().create_filled(FileId::Reserve, len).is_ok();
-        }
+        self.log.ring.reserves.release_for_checkpoint() || has_freed
     }
 }
 

@@ -74,11 +74,6 @@ impl Sizes {
         2 * self.tail_file()
     }
 
-    /// The size of the file that holds space back for a checkpoint on a full disk.
-    pub(super) fn reserve_file(&self) -> u64 {
-        self.log_file / 4
-    }
-
     /// A checkpoint starts when the log holds this much, and has the rest to finish in.
     /// Its cost follows the streams that changed too, so with many it waits for more.
     pub fn checkpoint_trigger(&self, changed_streams: usize) -> u64 {

@@ -81,6 +81,18 @@ pub trait File: Send + Sync {
     /// Makes the file's bytes and length durable. After a failure, bytes that
     /// were not written may still read back, and a second sync may succeed.
     fn sync(&self) -> io::Result<()>;
+    /// Gives an empty file `len` bytes of zeros that take up space without being written.
+    fn allocate(&self, _len: u64) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+    /// Frees the space of some bytes, which then read as zeros. The length stays.
+    fn punch_hole(&self, _range: Range<u64>) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+    /// Drops the file's synced pages from the cache, so that the next reads come from the disk.
+    fn drop_cache(&self) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 }
 
 /// A read-only map of the start of a file, or a reader where maps cannot report errors.

@@ -7,6 +7,9 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::SystemTime;
 
+#[cfg(target_os = "linux")]
+use rustix::fs::{Advice, FallocateFlags, fadvise, fallocate};
+
 use super::{Access, Clock, File, FileSystem, Mapping, mapping, removal};
 use crate::types::time;
 
@@ -115,5 +118,21 @@ impl File for fs::File {
 
     fn sync(&self) -> io::Result<()> {
         self.sync_data()
+    }
+
+    #[cfg(target_os = "linux")]
+    fn allocate(&self, len: u64) -> io::Result<()> {
+        Ok(fallocate(self, FallocateFlags::empty(), 0, len)?)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn punch_hole(&self, range: std::ops::Range<u64>) -> io::Result<()> {
+        let mode = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        Ok(fallocate(self, mode, range.start, range.end - range.start)?)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn drop_cache(&self) -> io::Result<()> {
+        Ok(fadvise(self, 0, None, Advice::DontNeed)?)
     }
 }

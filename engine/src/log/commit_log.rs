@@ -6,7 +6,7 @@
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -26,6 +26,8 @@ pub(crate) struct CommitLog {
     pub ring: Ring,
     pub manifest: Mutex<ManifestFile>,
     pub epoch: u64,
+    /// Whether the disk has a frame of this epoch.
+    has_epoch: AtomicBool,
     file_bytes: u64,
     queue: Mutex<Queue>,
     /// Tells blocked threads that a leader has finished.
@@ -55,6 +57,7 @@ impl CommitLog {
             ring,
             manifest: Mutex::new(manifest),
             epoch: end.epoch.saturating_add(1),
+            has_epoch: AtomicBool::new(false),
             file_bytes,
             queue: Mutex::new(Queue::new(mark, policy)),
             progress: Condvar::default(),
@@ -62,10 +65,38 @@ impl CommitLog {
             done: AtomicU64::new(mark.sequence),
             claimed: AtomicU64::new(mark.position),
         };
-        // An empty frame of the new epoch, synced before any commit follows it,
-        // buries the torn tail for good: replay refuses older epochs after it.
-        log.lead(log.queue.lock(), true, true).failure.clone().map_or(Ok(()), Err)?;
+        log.start_epoch()?;
+        if !log.has_epoch() {
+            tracing::error!(
+                "the disk has no space for the commit log: serving only reads until it has some"
+            );
+        }
         Ok(log)
+    }
+
+    #[inline]
+    fn has_epoch(&self) -> bool {
+        self.has_epoch.load(Ordering::Acquire)
+    }
+
+    /// Writes and syncs the first frame of this epoch, which is empty, unless that is
+    /// done or the disk has no space for it. No commit is admitted before then: the
+    /// frame buries the torn tail for good, since replay refuses older epochs after it.
+    pub fn start_epoch(&self) -> Result<()> {
+        if self.has_epoch() {
+            return Ok(());
+        }
+        let mut queue = self.queue.lock();
+        // A thread that leads now is making the same attempt.
+        while queue.leader.is_some() {
+            queue = self.follow(queue);
+        }
+        if !self.has_epoch() && queue.failure.is_none() {
+            let before = queue.synced.position;
+            queue = self.lead(queue, true, true);
+            self.has_epoch.fetch_or(queue.synced.position > before, Ordering::Release);
+        }
+        queue.failure.clone().map_or(Ok(()), Err)
     }
 
     /// Queues a commit, and returns its sequence number. The caller holds the
@@ -102,6 +133,21 @@ impl CommitLog {
     /// The bytes of the ring that are neither written nor spoken for.
     pub fn room(&self) -> u64 {
         self.ring.end().saturating_sub(self.claimed())
+    }
+
+    /// The bytes beyond what has queued that the disk has space to overwrite.
+    #[inline]
+    pub fn overwritable_bytes(&self) -> u64 {
+        if self.has_epoch() {
+            self.ring.overwrite_limit().saturating_sub(self.claimed())
+        } else {
+            0
+        }
+    }
+
+    /// Takes a new measurement of the disk's free space into account.
+    pub fn set_free_bytes(&self, bytes: u64) {
+        self.ring.set_free_bytes(bytes, || self.written().position);
     }
 
     pub fn backlog_bytes(&self) -> usize {
@@ -143,12 +189,18 @@ impl CommitLog {
                 let sync = queue.policy == Fsync::Always;
                 queue = self.lead(queue, sync, false);
             } else {
-                queue.blocked_threads += 1;
-                queue = self.progress.wait(queue);
-                queue.blocked_threads -= 1;
+                queue = self.follow(queue);
             }
         }
         Ok(queue)
+    }
+
+    /// Sleeps until a leader has finished.
+    fn follow<'a>(&'a self, mut queue: MutexGuard<'a, Queue>) -> MutexGuard<'a, Queue> {
+        queue.blocked_threads += 1;
+        queue = self.progress.wait(queue);
+        queue.blocked_threads -= 1;
+        queue
     }
 
     /// As [`wait`](Self::wait), with the writer thread doing the work.
@@ -233,6 +285,7 @@ impl CommitLog {
     /// Has a frame vouch for the last synced commits, if none does yet. Damage
     /// to them is then reported, rather than taken for a torn write.
     pub fn vouch(&self) -> Result<()> {
+        self.start_epoch()?;
         let queue = self.queue.lock();
         let is_needed =
             queue.vouched < queue.commits_end && queue.commits_end <= queue.synced.position;
@@ -264,6 +317,11 @@ impl CommitLog {
         let writes = even_empty || !batch.is_empty();
         let written =
             if writes { self.write_batch(&batch, start, synced, &mut frame) } else { Ok(start) };
+        let written = match written {
+            // No commit depends on an empty frame, so it can wait until there is space.
+            Err(error) if batch.is_empty() && error.is_out_of_space() => Ok(start),
+            written => written,
+        };
         let sync_started = Instant::now();
         let outcome = written
             .and_then(|end| if sync { self.ring.sync(synced..end).map(|()| end) } else { Ok(end) });
@@ -278,7 +336,7 @@ impl CommitLog {
                 queue.synced = queue.written;
                 queue.syncs.record(sync_started.elapsed());
             }
-            if writes {
+            if position > start {
                 queue.vouched = synced;
             }
             if !batch.is_empty() {

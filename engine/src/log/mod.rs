@@ -1,6 +1,7 @@
 //! The commit log: one for the whole store, written a batch at a time.
 
 mod commit_log;
+mod overwriting;
 mod queue;
 mod replay;
 mod ring;

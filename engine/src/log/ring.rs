@@ -1,18 +1,19 @@
 //! The log's files.
 //!
 //! The log is an endless run of positions, laid over a ring of files that were
-//! written with zeros beforehand. Overwriting them needs no disk space and syncs
-//! faster than appending. The manifest lists a file before any frame goes into
-//! it, so a file that goes missing is always noticed.
+//! written with zeros beforehand. Overwriting them syncs faster than appending, and
+//! usually needs no disk space: `overwriting.rs` has the exception. The manifest lists
+//! a file before any frame goes into it, so a file that goes missing is always noticed.
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::overwriting::OverwriteLimit;
 use crate::env::Access;
 use crate::error::{Error, Result};
 use crate::format::{FILE_HEADER_BYTES, FileId, LOG_FRAME_BYTES, ListedFile, LogFrame, Manifest};
-use crate::storage::{Directory, ManifestFile, StoreFile};
+use crate::storage::{Directory, ManifestFile, Reserves, StoreFile};
 use crate::sync::Mutex;
 
 pub(crate) const MAX_FILE_BYTES: u64 = 1 << 30;
@@ -38,6 +39,8 @@ impl LogFile {
 
 pub(crate) struct Ring {
     directory: Arc<Directory>,
+    pub reserves: Reserves,
+    pub(super) overwrite_limit: OverwriteLimit,
     files: Mutex<Vec<LogFile>>,
     /// Copies of the ring's bounds, for admission to read without a lock.
     start: AtomicU64,
@@ -48,20 +51,24 @@ pub(crate) struct Ring {
 }
 
 impl Ring {
-    pub fn open(directory: Arc<Directory>, manifest: &Manifest, access: Access) -> Result<Self> {
-        let open =
-            |it: &ListedFile| directory.open(FileId::Log(it.number), it.len, access).map(Arc::new);
+    pub fn open(directory: Arc<Directory>, manifest: &Manifest, file_bytes: u64) -> Result<Self> {
+        let open = |it: &ListedFile| {
+            directory.open(FileId::Log(it.number), it.len, Access::Write).map(Arc::new)
+        };
         let files = manifest.logs.iter().map(open).collect::<Result<Vec<_>>>()?;
-        Ok(Self::over(directory, manifest, files))
+        let reserves = Reserves::open(directory.clone(), file_bytes);
+        Ok(Self { reserves, ..Self::over(directory, manifest, files) })
     }
 
-    /// A ring of `files`, one for each that the manifest lists.
+    /// A ring of `files`, one for each that the manifest lists, without reserves.
     pub fn over(
         directory: Arc<Directory>,
         manifest: &Manifest,
         files: impl IntoIterator<Item = Arc<StoreFile>>,
     ) -> Self {
         let ring = Self {
+            reserves: Reserves::none(directory.clone()),
+            overwrite_limit: OverwriteLimit::default(),
             directory,
             files: Mutex::default(),
             start: AtomicU64::default(),
@@ -179,12 +186,12 @@ impl Ring {
         frame.payload = &frame.payload[..frame.payload.len().min(room as usize)];
         buffer.clear();
         frame.encode(&self.directory.header(file.id), buffer);
-        file.file.write(buffer, file.offset(frame.position))?;
+        self.overwrite(&file, buffer, frame.position)?;
         Ok(Some(frame))
     }
 
     /// The files that hold some of `positions`, each with its share.
-    fn parts(&self, positions: Range<u64>) -> Vec<(LogFile, Range<u64>)> {
+    pub(super) fn parts(&self, positions: Range<u64>) -> Vec<(LogFile, Range<u64>)> {
         let share = |it: &LogFile| {
             positions.start.max(it.positions.start)..positions.end.min(it.positions.end)
         };
@@ -198,16 +205,5 @@ impl Ring {
             *failure = self.parts(positions).iter().try_for_each(|(it, _)| it.file.sync()).err();
         }
         failure.clone().map_or(Ok(()), Err)
-    }
-
-    /// Writes the bytes at `positions` again. After a failed sync they may be in
-    /// the page cache, marked clean, and not on the disk.
-    pub(super) fn rewrite(&self, positions: Range<u64>) -> Result<()> {
-        let mut bytes = Vec::new();
-        for (it, share) in self.parts(positions) {
-            it.file.read(it.offset(share.start), share.end - share.start, &mut bytes)?;
-            it.file.write(&bytes, it.offset(share.start))?;
-        }
-        Ok(())
     }
 }

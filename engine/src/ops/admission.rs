@@ -2,7 +2,8 @@
 //!
 //! Space is set aside for everything that the next checkpoint may write. As room
 //! runs out, appends are refused first, then deliveries. Changes that free space
-//! need room only in the commit log, whose files already exist.
+//! need room only in the commit log, whose files already exist, and on a
+//! copy-on-write file system the space to overwrite that room.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -68,6 +69,7 @@ impl Admission {
     /// Whether even a small append would be refused.
     pub fn is_disk_full(&self, state: &State, log: &CommitLog) -> bool {
         self.spare_bytes(state, log) < self.append_margin() + self.log_file_bytes / 64
+            || log.overwritable_bytes() < self.log_margin()
     }
 
     /// The room in the log that appends and deliveries leave for the rest.
@@ -95,6 +97,9 @@ impl Admission {
             return Err(Shortage::Disk(bytes + margin));
         }
         let needed = CommitLog::room_needed(bytes) + log_margin;
+        if log.overwritable_bytes() < needed {
+            return Err(Shortage::Overwrite(needed));
+        }
         if log.room() < needed { Err(Shortage::Log(needed)) } else { Ok(()) }
     }
 }

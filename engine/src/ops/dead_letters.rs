@@ -88,7 +88,7 @@ impl Op<'_> {
         bytes += target.name.len() + group.name.len() + EFFECT_BYTES;
         match self.admit(Change::Append, bytes) {
             // The rest of the operation may still have room.
-            Err(Stop::Short(Shortage::Disk(_))) => letters.ready.clear(),
+            Err(Stop::Short(Shortage::Disk(_) | Shortage::Overwrite(_))) => letters.ready.clear(),
             admitted => {
                 (letters.bytes, letters.target) = admitted.map(|()| (bytes, Some(target)))?
             }

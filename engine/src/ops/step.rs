@@ -24,6 +24,8 @@ pub(crate) enum Shortage {
     Log(u64),
     /// The disk needs this much free space beyond what a checkpoint may take.
     Disk(u64),
+    /// The disk needs the space to overwrite this much of the log, as a copy-on-write one does.
+    Overwrite(u64),
 }
 
 impl From<Error> for Stop {

@@ -138,7 +138,7 @@ impl Core {
             record.last_completed = Some(from_millis(self.config.clock.now_ms()));
             record.journal_bytes = checkpointer.last().journals().map(|(_, len)| len).sum();
             drop(shared);
-            checkpointer.restore_reserve(spare_bytes);
+            self.log().ring.reserves.restore(spare_bytes);
         }
         outcome
     }

@@ -10,7 +10,6 @@ use super::creation::open_folder;
 use super::provenance::check_manifest;
 use super::recovery::{load_checkpoint, replay_log, sweep};
 use super::workers::Workers;
-use crate::env::Access;
 use crate::error::{Error, Result};
 use crate::log::{CommitLog, Ring};
 use crate::ops::{Admission, Services};
@@ -36,7 +35,7 @@ impl OpenStore {
 
         // Nothing is written or unlinked until all has been read and found sound.
         check_manifest(&directory, &manifest)?;
-        let ring = Ring::open(directory.clone(), &manifest, Access::Write)?;
+        let ring = Ring::open(directory.clone(), &manifest, sizes.log_file)?;
         let mut state = load_checkpoint(&directory, &manifest, sizes.block)?;
         let end = replay_log(&ring, &manifest, &mut state)?;
         sweep(&directory, &manifest, &state)?;
@@ -57,7 +56,7 @@ impl OpenStore {
         };
         let core = Core::new(config.clone(), services, state, end.sequence);
         core.measure_free_space();
-        core.checkpointer.lock().restore_reserve(core.stats().free_bytes);
+        core.log().ring.reserves.restore(core.stats().free_bytes);
 
         let mut workers = Workers::default();
         let started = if config.threads { workers.start(&core) } else { Ok(()) };

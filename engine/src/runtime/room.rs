@@ -17,6 +17,7 @@ impl Core {
         self.room_seekers.fetch_add(1, Relaxed);
         let made = match shortage {
             Shortage::Log(bytes) => self.make_log_room(bytes, may_checkpoint),
+            Shortage::Overwrite(bytes) => self.find_space_to_overwrite(bytes),
             Shortage::Disk(bytes) => self.make_disk_room(bytes, may_checkpoint),
         };
         self.room_seekers.fetch_sub(1, Relaxed);
@@ -85,15 +86,23 @@ impl Core {
         if has_room() { Ok(()) } else { Err(Error::DiskFull) }
     }
 
+    fn find_space_to_overwrite(&self, needed: u64) -> Result<()> {
+        self.log().start_epoch()?;
+        self.measure_free_space();
+        if self.log().overwritable_bytes() >= needed { Ok(()) } else { Err(Error::DiskFull) }
+    }
+
     fn spare_bytes(&self) -> u64 {
         self.services.admission.spare_bytes(&self.shared.lock().state, self.log())
     }
 
     /// If it cannot be measured the last figure stands, and writes will tell.
     pub(super) fn measure_free_space(&self) {
+        let free_bytes = &self.services.admission.free_bytes;
         if let Some(bytes) = self.log().ring.directory().free_bytes() {
-            self.services.admission.free_bytes.store(bytes, Relaxed);
+            free_bytes.store(bytes, Relaxed);
         }
+        self.log().set_free_bytes(free_bytes.load(Relaxed));
     }
 
     /// How long the writer pauses before a batch, so that a checkpoint that has

@@ -1,6 +1,7 @@
 //! The store's folder and its open files, with errors that name the file.
 
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -51,14 +52,14 @@ impl Directory {
     }
 
     /// Creates a file of `len` bytes, a header and then zeros, and syncs it. Its
-    /// blocks are then allocated, so overwriting them needs no space and syncs quickly.
+    /// blocks are then allocated, so overwriting them in place needs no space and syncs quickly.
     pub fn create_filled(&self, id: FileId, len: u64) -> Result<StoreFile> {
         let fill = |file: StoreFile| {
             for offset in (0..len).step_by(ZEROS.len()) {
                 if offset > 0 && offset.is_multiple_of(FILL_STEP_BYTES) {
                     file.sync()?;
                 }
-                file.write(&ZEROS[..ZEROS.len().min((len - offset) as usize)], offset)?;
+                file.write_zeros(offset..len)?;
             }
             file.write(&self.header(id).encode(), 0)?;
             file.sync().map(|()| file)
@@ -201,6 +202,37 @@ impl StoreFile {
 
     pub fn truncate(&self, len: u64) -> Result<()> {
         self.file.truncate(len).map_err(|cause| Error::io("truncate", &self.path, cause))
+    }
+
+    /// Makes an empty file take up `len` bytes. Blocks that are allocated but never
+    /// written are not compressed away, and XFS does not share them with a reflinked copy.
+    pub fn allocate(&self, len: u64) -> Result<()> {
+        match self.file.allocate(len) {
+            Err(cause) if cause.kind() == ErrorKind::Unsupported => {
+                (0..len).step_by(ZEROS.len()).try_for_each(|offset| self.write_zeros(offset..len))
+            }
+            allocated => allocated.map_err(|cause| Error::io("allocate", &self.path, cause)),
+        }
+    }
+
+    /// Writes zeros over the start of `range`, as many as [`ZEROS`] has.
+    fn write_zeros(&self, range: Range<u64>) -> Result<()> {
+        self.write(&ZEROS[..ZEROS.len().min((range.end - range.start) as usize)], range.start)
+    }
+
+    pub fn punch_hole(&self, range: Range<u64>) -> Result<()> {
+        self.file.punch_hole(range).map_err(|cause| Error::io("free part of", &self.path, cause))
+    }
+
+    /// Syncs the file, and says whether the disk itself is then known to have `bytes` at `offset`.
+    pub fn is_on_disk(&self, bytes: &[u8], offset: u64) -> Result<bool> {
+        self.sync()?;
+        if self.file.drop_cache().is_err() {
+            return Ok(false);
+        }
+        let mut stored = Vec::new();
+        self.read(offset, bytes.len() as u64, &mut stored)?;
+        Ok(stored == bytes)
     }
 
     pub fn sync(&self) -> Result<()> {

@@ -11,6 +11,7 @@ mod lock;
 mod manifest;
 mod number_map;
 mod pins;
+mod reserves;
 mod segment_index;
 mod writer;
 
@@ -25,6 +26,7 @@ pub(crate) use lock::StoreLock;
 pub(crate) use manifest::ManifestFile;
 pub(crate) use number_map::NumberMap;
 #[cfg(feature = "unstable")]
+pub(crate) use reserves::Reserves;
 pub(crate) use segment_index::find_block;
 pub(crate) use segment_index::{SegmentIndex, SegmentRef};
 pub(crate) use writer::FileWriter;

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod awaiting;
+mod copy_on_write;
 mod cost;
 mod failures;
 #[path = "../support/hooked_disk.rs"]

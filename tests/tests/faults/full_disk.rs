@@ -1,8 +1,9 @@
 //! A full disk refuses appends, and nothing else.
 
 use std::fs::{self, File};
+use std::process::Command;
 
-use thalweg_tests::{Client, Daemon, Format, Volume, wait_until};
+use thalweg_tests::{Client, Daemon, Format, Volume, output_of, wait_until};
 
 use crate::ledger::Ledger;
 
@@ -10,6 +11,7 @@ const DISK_FULL: &str = "ERR the disk is full: trim or delete streams, or add sp
 const ENTRY_BYTES: usize = 64 << 10;
 const SMALL_LOG: &[&str] = &["--log-file-bytes", "1MiB", "--log-max-bytes", "6MiB"];
 const FILLER: &str = "filler";
+const COPY: &str = "copy";
 const FORMATS: [Format; 2] = [Format::Ext4, Format::Xfs];
 
 /// A daemon with a backlog in segments and 100 entries pending.
@@ -41,6 +43,14 @@ impl Scene {
 
     fn append_until_full(&mut self) {
         assert_eq!(self.ticks.append_until_refused(&mut self.client), DISK_FULL);
+    }
+
+    /// Makes a copy that shares the store's blocks, so that overwriting them needs space.
+    fn reflink(&self) {
+        let copy = self.volume.path().join(COPY);
+        output_of(
+            Command::new("cp").args(["-r", "--reflink=always"]).args([self.daemon.dir(), &copy]),
+        );
     }
 
     fn restart(&mut self) {
@@ -108,7 +118,10 @@ fn filled_by_another_file(format: Format) -> Scene {
     scene.client.run("SAVE");
     scene.volume.fill(FILLER);
     scene.carry_on_through_restarts(|volume| volume.fill(FILLER));
-    assert_eq!(scene.client.info("disk_full").unwrap(), "1");
+    // btrfs frees overwritten blocks in its own time, so a small append may fit again by now.
+    if format != Format::Btrfs {
+        assert_eq!(scene.client.info("disk_full").unwrap(), "1");
+    }
     scene
 }
 
@@ -125,6 +138,69 @@ fn filled_by_another_file_and_freed_by_a_trim() {
 #[ignore = "needs root and xfsprogs"]
 fn filled_by_another_file_that_then_goes() {
     let scene = filled_by_another_file(Format::Ext4);
+    fs::remove_file(scene.volume.path().join(FILLER)).unwrap();
+    scene.expect_appends_to_resume();
+}
+
+#[test]
+#[ignore = "needs root and btrfs-progs"]
+fn btrfs_filled_by_the_store_or_another_file_and_freed_by_a_trim() {
+    let mut by_the_store = Scene::new(Format::Btrfs);
+    by_the_store.append_until_full();
+    by_the_store.carry_on_through_restarts(|_| {});
+    for mut scene in [by_the_store, filled_by_another_file(Format::Btrfs)] {
+        scene.ticks.trim_to(&mut scene.client, 12);
+        scene.expect_appends_to_resume();
+    }
+}
+
+#[test]
+#[ignore = "needs root and xfsprogs"]
+fn reflinked_on_xfs_filled_and_freed_by_a_trim() {
+    let mut scene = Scene::new(Format::Xfs);
+    // The trim can free only what the copy does not share: these, and not the log.
+    let mut later = Ledger::new("later", ENTRY_BYTES);
+    later.append(&mut scene.client, 130);
+    scene.client.ok("SAVE");
+    scene.reflink();
+    fs::remove_dir_all(scene.volume.path().join(COPY).join("segments")).unwrap();
+    scene.volume.fill(FILLER);
+    scene.append_until_full();
+    scene.client.run("SAVE");
+    scene.volume.fill(FILLER);
+    scene.carry_on_through_restarts(|volume| volume.fill(FILLER));
+    later.trim_to(&mut scene.client, 0);
+    scene.expect_appends_to_resume();
+}
+
+#[test]
+#[ignore = "needs root and xfsprogs"]
+fn reflinked_on_xfs_while_stopped_it_starts_and_takes_a_trim() {
+    let mut scene = Scene::new(Format::Xfs);
+    assert!(scene.daemon.terminate().success());
+    scene.reflink();
+    scene.volume.fill(FILLER);
+    scene.restart();
+    scene.read_ack_and_delete();
+    scene.ticks.trim_to(&mut scene.client, 12);
+    scene.restart();
+    scene.read_ack_and_delete();
+    fs::remove_dir_all(scene.volume.path().join(COPY)).unwrap();
+    scene.expect_appends_to_resume();
+}
+
+/// btrfs shares even the reserves with a copy, so the store has nothing to free.
+#[test]
+#[ignore = "needs root and btrfs-progs"]
+fn reflinked_on_btrfs_it_serves_reads_until_there_is_space() {
+    let mut scene = Scene::new(Format::Btrfs);
+    scene.ticks.append(&mut scene.client, 1);
+    scene.daemon.kill();
+    scene.reflink();
+    scene.volume.fill(FILLER);
+    scene.restart();
+    scene.ticks.check(&mut scene.client);
+    scene.append_until_full();
     fs::remove_file(scene.volume.path().join(FILLER)).unwrap();
     scene.expect_appends_to_resume();
 }
