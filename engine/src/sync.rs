@@ -65,11 +65,16 @@ struct Watched<T> {
     thread_waits: bool,
 }
 
-impl<T> Signal<T> {
-    /// Changes the value and wakes the consumer.
-    pub fn update(&self, change: impl FnOnce(&mut T)) {
+/// Something whose consumer can be told to look at it again.
+pub(crate) trait Notify: Send + Sync {
+    /// This runs the consumer's waker, which may call the store or panic. The
+    /// caller must therefore hold none of the store's locks.
+    fn notify(&self);
+}
+
+impl<T: Send> Notify for Signal<T> {
+    fn notify(&self) {
         let mut inner = self.inner.lock();
-        change(&mut inner.value);
         let waker = inner.waker.take();
         let thread_waits = std::mem::take(&mut inner.thread_waits);
         drop(inner);
@@ -79,6 +84,13 @@ impl<T> Signal<T> {
         if let Some(waker) = waker {
             waker.wake();
         }
+    }
+}
+
+impl<T> Signal<T> {
+    /// Changes the value. The consumer sleeps on until [`notify`](Notify::notify).
+    pub fn update(&self, change: impl FnOnce(&mut T)) {
+        change(&mut self.inner.lock().value);
     }
 
     /// Looks at the value until `look` finds something or the wait runs out.
@@ -103,7 +115,7 @@ impl<T> Signal<T> {
         }
     }
 
-    /// Looks at the value; if `look` finds nothing, the next update wakes `waker`.
+    /// Looks at the value; if `look` finds nothing, the next notification wakes `waker`.
     pub fn poll<R>(
         &self,
         waker: &Waker,

@@ -64,6 +64,13 @@ impl CommandError {
         )
     }
 
+    /// The answer to an EXEC that runs none of its commands, for this reason.
+    pub fn aborting_exec(self) -> Self {
+        let line = self.into_line("exec");
+        let reason = line.strip_prefix(b"ERR ").unwrap_or(&line);
+        Self::Text([b"EXECABORT Transaction discarded because of: ", reason].concat().into())
+    }
+
     pub fn would_block(&self) -> bool {
         matches!(self, Self::Engine(thalweg::Error::WouldBlock))
     }

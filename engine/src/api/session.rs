@@ -28,7 +28,8 @@ use crate::state::SYSTEM_DATABASE;
 /// ```
 ///
 /// Dropping a session commits its open transaction and ends its watches. Its
-/// handles then wait for durability, as a store's do.
+/// handles then wait for durability, as a store's do. If a panic drops it, the
+/// transaction is [abandoned](Self::abandon) instead.
 #[derive(Debug)]
 pub struct Session {
     caller: Arc<Caller>,
@@ -108,11 +109,26 @@ impl Session {
     /// Do not await before the commit: a task on the same thread that used one of
     /// the transaction's keys would block it for good.
     pub fn begin(&self) -> Result<()> {
-        self.caller.begin(None)
+        self.caller.begin(None, None)
+    }
+
+    /// As [`begin`](Self::begin), but first waits for room to append about `bytes`,
+    /// and fails as an append of that size would. A transaction cannot be rolled back,
+    /// so this is how it avoids meeting a full disk after its first change.
+    pub fn begin_with_room(&self, bytes: usize) -> Result<()> {
+        self.caller.begin(None, Some(bytes))
+    }
+
+    /// Ends the open transaction, if any, and commits nothing of it.
+    ///
+    /// This is a last resort. Changes cannot be undone in memory, so if the transaction
+    /// has made any, the store stops with [`Error::Failed`] until it is opened again.
+    pub fn abandon(&self) {
+        self.caller.abandon();
     }
 
     pub(super) fn begin_on_this_thread(&self) -> Result<()> {
-        self.caller.begin(Some(std::thread::current().id()))
+        self.caller.begin(Some(std::thread::current().id()), None)
     }
 
     /// Ends the transaction, if one is open, and returns the wait for everything

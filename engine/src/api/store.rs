@@ -62,7 +62,8 @@ impl Store {
     ///
     /// The transaction reads its own writes, no one sees part of it, and a crash
     /// keeps all of it or none. There is no rollback: what `work` has done is
-    /// committed even if it then fails. Transactions take turns and hold back
+    /// committed even if it then returns an error. If it panics, the transaction is
+    /// [abandoned](Session::abandon) and none of it is committed. Transactions take turns and hold back
     /// checkpoints, so keep them short. Inside `work`, handles that do not come
     /// from its session give an error.
     ///

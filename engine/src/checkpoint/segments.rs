@@ -47,8 +47,7 @@ impl<'a> SegmentWriter<'a> {
         let Some(Packed { span, stored, .. }) = block else {
             return self.close(output, true);
         };
-        // IDs rise within a segment, so one that was lowered starts another.
-        if self.current.as_ref().is_some_and(|it| it.span.last_id >= span.first_id) {
+        if self.current.as_ref().is_some_and(|it| !it.span.may_precede(&span)) {
             self.close(output, true)?;
         }
         let mut filling = self.current.take().map_or_else(|| self.create(output, span), Ok)?;

@@ -17,6 +17,12 @@ pub use os::{OsFileSystem, SystemClock};
 pub trait Clock: Debug + Send + Sync {
     /// Milliseconds since the Unix epoch. It may step either way.
     fn now_ms(&self) -> u64;
+
+    /// Milliseconds since some fixed moment, which never step. By default
+    /// the wall clock is taken never to step either.
+    fn monotonic_ms(&self) -> u64 {
+        self.now_ms()
+    }
 }
 
 /// How a file is opened.

@@ -5,7 +5,8 @@ use std::fs;
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::Path;
-use std::time::SystemTime;
+use std::sync::LazyLock;
+use std::time::{Instant, SystemTime};
 
 #[cfg(target_os = "linux")]
 use rustix::fs::{Advice, FallocateFlags, fadvise, fallocate};
@@ -20,6 +21,11 @@ pub struct SystemClock;
 impl Clock for SystemClock {
     fn now_ms(&self) -> u64 {
         time::to_millis(SystemTime::now())
+    }
+
+    fn monotonic_ms(&self) -> u64 {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        time::millis(START.elapsed())
     }
 }
 

@@ -17,7 +17,7 @@ pub(crate) struct Span {
     pub end: u64,
     pub first_id: Id,
     pub last_id: Id,
-    /// When the last entry was appended, in Unix seconds, rounded up.
+    /// When the last entry was appended, in Unix seconds, rounded up. No other has a later time.
     pub last_second: u64,
 }
 
@@ -32,7 +32,13 @@ impl Span {
 
     /// Whether one block could hold this span and then `next`.
     pub fn runs_into(&self, next: &Span) -> bool {
-        self.end == next.first && self.last_id < next.first_id
+        self.end == next.first && self.may_precede(next)
+    }
+
+    /// Whether one segment could hold this span and, some time later, `next`. Searches
+    /// by ID and by append time rely on neither falling within a block or a segment.
+    pub fn may_precede(&self, next: &Span) -> bool {
+        self.last_id < next.first_id && self.last_second <= next.last_second
     }
 
     /// This span, stretched to the end of `later`.

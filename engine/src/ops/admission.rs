@@ -27,6 +27,7 @@ pub(super) enum Change {
 #[derive(Debug)]
 pub(crate) struct Admission {
     log_file_bytes: u64,
+    log_max_bytes: u64,
     /// The most that one checkpoint copies out of tail files.
     copied_tail_bytes: u64,
     pub free_bytes: AtomicU64,
@@ -35,9 +36,15 @@ pub(crate) struct Admission {
 }
 
 impl Admission {
-    pub fn new(log_file_bytes: u64, copied_tail_bytes: u64, replay_from: u64) -> Self {
+    pub fn new(
+        log_file_bytes: u64,
+        log_max_bytes: u64,
+        copied_tail_bytes: u64,
+        replay_from: u64,
+    ) -> Self {
         Self {
             log_file_bytes,
+            log_max_bytes,
             copied_tail_bytes,
             // Until it has been measured, writes will tell.
             free_bytes: AtomicU64::new(i64::MAX as u64),
@@ -47,6 +54,10 @@ impl Admission {
 
     pub fn replay_bytes(&self, log: &CommitLog) -> u64 {
         log.claimed().saturating_sub(self.replay_from.load(Relaxed))
+    }
+
+    pub fn is_log_over_limit(&self, log: &CommitLog) -> bool {
+        self.replay_bytes(log) > self.log_max_bytes
     }
 
     /// The free space that is left once the next checkpoint has written all that it may.

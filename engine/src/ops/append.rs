@@ -1,6 +1,7 @@
 //! Appends, and the IDs that they get.
 
 use super::admission::Change;
+use super::aging::append_second;
 use super::idempotency::{check_names, content_key, window_of};
 use super::op::{EFFECT_BYTES, Op};
 use super::step::{Step, Stop};
@@ -44,7 +45,7 @@ impl Op<'_> {
         stream.map_or(Ok(()), |stream| self.check_quota(stream))?;
         let appended_at =
             options.appended_at.map_or(self.now, |time| to_millis(time).min(self.now));
-        let second = appended_at.div_ceil(1000).max(counters.last_second);
+        let second = append_second(appended_at, counters.last_second, self.now);
         let mut bytes = fields.bytes() + key.name.len() + EFFECT_BYTES;
         bytes += idempotency.as_ref().map_or(0, |(producer, token)| producer.len() + token.len());
         if let (Some(stream), Some(trim)) = (existing, options.trim) {
@@ -157,10 +158,7 @@ fn next_id(wanted: NewId, last: Id, now: Millis) -> Result<Id> {
 /// An old block that cannot be read holds an append's trim back, but not the append.
 fn tolerate_damage<T: Default>(step: Step<T>) -> Step<T> {
     match step {
-        Err(Stop::Refused(error)) => {
-            tracing::debug!("an append's trim was skipped: {error}");
-            Ok(T::default())
-        }
+        Err(Stop::Refused(_)) => Ok(T::default()),
         step => step,
     }
 }

@@ -124,6 +124,7 @@ impl Op<'_> {
         if max_deleted > old.max_deleted {
             self.emit(Effect::SetCounters { stream, counters: Counters { max_deleted, ..old } })?;
         }
+        self.state.note_deletes(stream, &ids);
         self.live.watches.trip(key);
         self.announce(key, changes, || EventKind::Deleted { ids });
         Ok(())

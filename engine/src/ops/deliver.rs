@@ -178,18 +178,18 @@ impl Op<'_> {
             return Ok(plan);
         }
 
-        let group = &stream.groups[part.group.name];
         let mut count = count - plan.again.len();
-        if let Some(limit) = stream.group_limit(part.group.name, |it| it.max_pending) {
+        if let Some((limit, room)) = self.pending_room(part.group)? {
             // Each read's dead letters may make room for the next.
             let may_empty = reads > 1 && spent_at != u64::MAX;
-            let room = limit.saturating_sub(group.rows.len() as u64);
             match if may_empty { limit.saturating_mul(reads as u64) } else { room } {
                 0 => return Ok(plan),
                 _ if request.options.no_ack => {}
                 room => count = count.min(room.try_into().unwrap_or(usize::MAX)),
             }
         }
+        let (stream, reader) = (&self.state[part.group.stream], &mut self.reader);
+        let group = &stream.groups[part.group.name];
         let unread = reader.seek_after(stream, group.cursor)?;
         plan.new_runs = stream.first_runs(unread..stream.counters.end, count);
         let (Some(first), Some(last)) = (plan.new_runs.first(), plan.new_runs.last()) else {

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 use std::task::{Poll, Waker};
 
+use super::deferred::Deferred;
 use crate::error::{Error, Result};
-use crate::sync::Signal;
+use crate::sync::{Notify, Signal};
 use crate::types::{Event, Wait};
 
 #[derive(Default)]
@@ -25,15 +26,17 @@ impl Subscribers {
     }
 
     /// Queues the events of commit `sequence`. Receivers wait for that commit themselves.
-    pub(super) fn publish(&mut self, sequence: u64, events: &[Event]) {
+    pub(super) fn publish(&mut self, sequence: u64, events: &[Event], deferred: &mut Deferred) {
         self.0.retain(|inbox| {
-            inbox.upgrade().inspect(|inbox| inbox.push(sequence, events)).is_some()
+            let inbox = inbox.upgrade().inspect(|inbox| inbox.push(sequence, events));
+            inbox.map(|inbox| deferred.wake(inbox)).is_some()
         });
     }
 
-    pub(super) fn end_all(&mut self, reason: &Error) {
+    pub(super) fn end_all(&mut self, reason: &Error, deferred: &mut Deferred) {
         for inbox in self.0.drain(..).filter_map(|inbox| inbox.upgrade()) {
             inbox.queue.update(|queue| queue.end = Some(reason.clone()));
+            deferred.wake(inbox);
         }
     }
 }
@@ -54,6 +57,12 @@ struct Queue {
 impl Queue {
     fn next_sequence(&mut self) -> Option<Result<u64>> {
         self.items.front().map(|(sequence, _)| Ok(*sequence)).or_else(|| self.end.clone().map(Err))
+    }
+}
+
+impl Notify for Inbox {
+    fn notify(&self) {
+        self.queue.notify();
     }
 }
 

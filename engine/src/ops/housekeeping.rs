@@ -5,11 +5,13 @@ use std::time::Duration;
 use super::op::Op;
 use super::step::Step;
 use super::waiters::Wake;
-use crate::types::time::millis;
+use crate::env::Clock;
+use crate::types::time::{Millis, millis};
 
 impl Op<'_> {
     /// Does the work of one stream whose time has come, and says whether there was one.
-    pub fn tend_next(&mut self) -> Step<bool> {
+    pub fn tend_next(&mut self, clock: &dyn Clock) -> Step<bool> {
+        self.read_clock(clock);
         if let Some(&(_, number)) = self.state.expiries.first().filter(|(at, _)| *at < self.now) {
             return self.find(&self.state[number].key.clone()).map(|_| true);
         }
@@ -30,6 +32,27 @@ impl Op<'_> {
         }
         self.wake(&key, Wake::Claimers);
         Ok(true)
+    }
+
+    /// The time that housekeeping acts on must be the very reading that was checked for a step.
+    fn read_clock(&mut self, clock: &dyn Clock) {
+        let step;
+        (self.now, step) = self.live.clock_watch.observe(clock);
+        let Some(step) = step else { return };
+        self.live.deferred.warn(step.to_string());
+        // Timers and idle times that the other clock gave mean nothing on this one.
+        self.state.expire_timers(self.now);
+        self.state.idle_since = self.believed_now();
+    }
+
+    /// The time by which things are removed for their age. See [`ClockWatch`](super::ClockWatch).
+    pub(super) fn believed_now(&self) -> Millis {
+        self.now.saturating_sub(self.live.clock_watch.lead_ms())
+    }
+
+    /// What the wall clock will say when the believed time is `believed`.
+    pub(super) fn wall_time_of(&self, believed: Millis) -> Millis {
+        believed.saturating_add(self.live.clock_watch.lead_ms())
     }
 
     /// Puts off the stream whose work has just failed, so that others get their turn.

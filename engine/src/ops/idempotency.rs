@@ -78,8 +78,9 @@ impl Op<'_> {
 
     pub(super) fn forget_old_keys(&mut self, number: u64) -> Step<()> {
         let stream = &self.state[number];
-        if stream.remembered.oldest().is_some_and(|oldest| stream.forgets_at(oldest) <= self.now) {
-            let until = self.now - stream.forgets_at(0);
+        let now = self.believed_now();
+        if stream.remembered.oldest().is_some_and(|oldest| stream.forgets_at(oldest) <= now) {
+            let until = now - stream.forgets_at(0);
             self.admit(Change::Small, 0)?;
             self.emit(Effect::Forget { stream: number, until })?;
         }
@@ -89,8 +90,8 @@ impl Op<'_> {
     pub(super) fn schedule_forgetting(&mut self, number: u64) {
         let stream = &self.state[number];
         if let Some(oldest) = stream.remembered.oldest() {
-            self.state
-                .schedule(number, stream.forgets_at(oldest).max(self.now.saturating_add(1000)));
+            let due = self.wall_time_of(stream.forgets_at(oldest));
+            self.state.schedule(number, due.max(self.now.saturating_add(1000)));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Removes the consumers that have been idle for too long.
 
+use super::aging::is_future;
 use super::dead_letters::Letters;
 use super::groups::GroupKey;
 use super::op::Op;
@@ -43,14 +44,15 @@ impl Op<'_> {
             };
             let waiting = self.live.waiters.consumers_of(key, name);
             for consumer in group.consumers() {
-                // No one could read while the store was closed, and a crash may
-                // have lost the latest times at which consumers were seen.
                 let since = if waiting.contains(&consumer.name) {
                     self.now
                 } else {
-                    consumer.seen.max(consumer.waited_until).max(self.state.opened_at)
+                    let times = [consumer.seen, consumer.waited_until].into_iter();
+                    times
+                        .filter(|it| !is_future(*it, self.now))
+                        .fold(self.state.idle_since, u64::max)
                 };
-                let due = since.saturating_add(limit);
+                let due = self.wall_time_of(since.saturating_add(limit));
                 if due <= self.now {
                     idle.push((name.clone(), consumer.name.clone()));
                 } else {

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::thread::ThreadId;
 
+use super::clock_watch::ClockWatch;
+use super::deferred::Deferred;
 use super::events::Subscribers;
 use super::waiters::{Waiters, Wake};
 use super::watches::Watches;
@@ -24,6 +26,8 @@ pub(crate) struct Live {
     pub waiters: Waiters,
     pub watches: Watches,
     pub subscribers: Subscribers,
+    pub deferred: Deferred,
+    pub(super) clock_watch: ClockWatch,
     /// The commit being made outside any transaction.
     pub(super) draft: Draft,
     pub(super) commits: u64,
@@ -50,6 +54,8 @@ pub(crate) struct Transaction {
     pub session: u64,
     /// The thread that is inside `Store::transaction`, and must not wait for it.
     pub thread: Option<ThreadId>,
+    /// Why the log had no room when it began, if it had none. It may then not grow the log.
+    pub shortage: Option<Error>,
     /// Time stands still, so that nothing expires midway.
     pub(super) now: Millis,
     pub(super) keys: BTreeSet<Key>,
@@ -60,14 +66,14 @@ pub(crate) struct Transaction {
 }
 
 impl Live {
-    pub fn new(settings: Settings, sequence: u64) -> Self {
-        Self { settings, sequence, ..Self::default() }
+    pub fn new(settings: Settings, sequence: u64, clock_watch: ClockWatch) -> Self {
+        Self { settings, sequence, clock_watch, ..Self::default() }
     }
 
     /// Refuses all further operations, and ends every wait.
     pub fn stop(&mut self, reason: Error) {
-        self.waiters.fail_all(&reason);
-        self.subscribers.end_all(&reason);
+        self.waiters.fail_all(&reason, &mut self.deferred);
+        self.subscribers.end_all(&reason, &mut self.deferred);
         self.transaction = None;
         self.stopped = Some(reason);
     }

@@ -6,9 +6,12 @@
 //! obstacle is gone: so nothing waits for the disk while holding the lock.
 
 mod admission;
+mod aging;
 mod append;
 mod claim;
+mod clock_watch;
 mod dead_letters;
+mod deferred;
 mod delete;
 mod deliver;
 mod events;
@@ -26,6 +29,7 @@ mod needed;
 mod nodes;
 mod op;
 mod pending;
+mod pending_limit;
 mod policies;
 mod progress;
 mod read;
@@ -42,6 +46,7 @@ mod watches;
 mod wide_waits;
 
 pub(crate) use admission::Admission;
+pub(crate) use clock_watch::ClockWatch;
 pub(crate) use events::Inbox;
 pub(crate) use groups::GroupKey;
 pub(crate) use idempotency::window_of;

@@ -152,7 +152,7 @@ impl<'a> Op<'a> {
     }
 
     #[inline]
-    fn draft(&mut self) -> &mut Draft {
+    pub(super) fn draft(&mut self) -> &mut Draft {
         match &mut self.live.transaction {
             Some(open) if self.in_transaction => &mut open.draft,
             _ => &mut self.live.draft,
@@ -199,15 +199,29 @@ impl<'a> Op<'a> {
             live.draft.effects.shrink_to(KEPT_DRAFT_BYTES);
         }
         if !live.draft.events.is_empty() {
-            live.subscribers.publish(live.sequence, &mem::take(&mut live.draft.events));
+            let events = mem::take(&mut live.draft.events);
+            live.subscribers.publish(live.sequence, &events, &mut live.deferred);
         }
         self.reader.must_finish = false;
+    }
+
+    /// An operation that stops after its first effect has changed the state halfway.
+    /// That cannot be undone and must not be committed, so it fails the store.
+    #[inline]
+    pub(super) fn all_or_nothing<T>(&self, step: Step<T>) -> Step<T> {
+        match step {
+            Err(stop) if self.reader.must_finish && !matches!(stop, Stop::Broken(_)) => {
+                Err(Stop::Broken("an operation stopped after its first effect"))
+            }
+            step => step,
+        }
     }
 
     /// Ends the attempt. Outside a transaction that commits it, and serves the
     /// readers who were waiting for it.
     #[inline]
     pub fn finish<T>(mut self, step: Step<T>) -> Step<T> {
+        let step = self.all_or_nothing(step);
         if self.in_transaction || matches!(step, Err(Stop::Broken(_))) {
             return step;
         }

@@ -3,6 +3,7 @@
 use super::admission::Change;
 use super::groups::GroupKey;
 use super::op::Op;
+use super::pending_limit::has_limited_rows;
 use super::step::Step;
 use super::waiters::Wake;
 use crate::error::Error;
@@ -95,8 +96,8 @@ impl Op<'_> {
             }
             _ => None,
         };
-        let (number, reopened) =
-            (stream.number, reopens(stream, effect).then(|| stream.key.clone()));
+        let is_reopened = self.live.waiters.is_awaited(&stream.key) && reopens(stream, effect);
+        let (number, reopened) = (stream.number, is_reopened.then(|| stream.key.clone()));
         if let Some(due) = due {
             self.state.schedule_policies(number, due);
         }
@@ -128,10 +129,11 @@ fn reopens(stream: &Stream, effect: &Effect) -> bool {
     let (group, removed) = match *effect {
         Effect::Unpend { group, ref ids, .. } => (group, ids.len() as u64),
         Effect::RemoveConsumer { group, .. } => (group, u64::MAX),
+        Effect::MoveHead { .. } | Effect::Bury { .. } => return has_limited_rows(stream),
         _ => return false,
     };
     let limit = stream.group_limit(group, |it| it.max_pending);
     limit.zip(stream.groups.get(group)).is_some_and(|(limit, group)| {
-        (1..=removed).contains(&limit.saturating_sub(group.rows.len() as u64))
+        (1..=removed).contains(&limit.saturating_sub(group.deliverable_rows()))
     })
 }

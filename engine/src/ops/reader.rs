@@ -227,19 +227,16 @@ impl<'a> Reader<'a> {
         self.settled().map(|()| ordinals)
     }
 
-    /// The ordinal that parts the live entries appended by `cutoff`, in Unix seconds,
-    /// from the rest, and the second of the entry there, live or dead. A block that
-    /// cannot be read is taken to be as young as its last entry.
+    /// The first entry of `extent`, live or dead, that was appended after `cutoff` in
+    /// Unix seconds: its ordinal and its second. The extent's last entry must be such.
+    /// A block that cannot be read is taken to be as young as its last entry.
     pub fn seek_second(
         &mut self,
         stream: &Stream,
+        extent: &Extent,
         cutoff: Option<u64>,
-    ) -> Step<(u64, Option<u64>)> {
+    ) -> Step<(u64, u64)> {
         let is_old = |span: &Span| Some(span.last_second) <= cutoff;
-        let list = stream.extents.list();
-        let Some(extent) = list.get(list.partition_point(|it| is_old(&it.span))) else {
-            return Ok((stream.counters.end, None));
-        };
         let (span, block) = match extent.source(stream.number) {
             Source::Memory(block) => (extent.span, Ok(block)),
             Source::Block(block) => (extent.span, self.stored_block(&block, Detail::Ids)),
@@ -257,9 +254,9 @@ impl<'a> Reader<'a> {
         match block {
             Ok(block) => {
                 let ordinal = cutoff.map_or(span.first, |cutoff| block.seek_second(cutoff));
-                Ok((ordinal, Some(block.second(block.index_of(ordinal)))))
+                Ok((ordinal, block.second(block.index_of(ordinal))))
             }
-            Err(Stop::Refused(Error::Damaged(_))) => Ok((span.first, Some(span.last_second))),
+            Err(Stop::Refused(Error::Damaged(_))) => Ok((span.first, span.last_second)),
             Err(stop) => Err(stop),
         }
     }

@@ -1,5 +1,6 @@
 //! Retention by length, age and size, and the quota.
 
+use super::aging::aged_at;
 use super::op::Op;
 use super::step::{Step, Stop};
 use crate::error::Error;
@@ -42,14 +43,16 @@ impl Op<'_> {
             return Some(self.next_second());
         }
         let age = stream.limit(|it| it.max_age_ms)?;
-        Some(expiry(second, age).max(self.next_second()))
+        Some(aged_at(second, age).max(self.next_second()))
     }
 
     /// Trims the stream to its limits, and returns when time alone will pass one again.
     pub(super) fn apply_retention(&mut self, key: &Key, stream: u64) -> Step<Option<Millis>> {
         match self.trim_to_limits(key, stream) {
             Err(Stop::Refused(error)) => {
-                tracing::warn!("retention of {:?} is put off for a minute: {error}", key.name);
+                let warning =
+                    format!("retention of {:?} is put off for a minute: {error}", key.name);
+                self.live.deferred.warn(warning);
                 Ok(Some(self.now.saturating_add(RETRY_MS)))
             }
             step => step,
@@ -61,10 +64,9 @@ impl Op<'_> {
     fn trim_to_limits(&mut self, key: &Key, stream: u64) -> Step<Option<Millis>> {
         let mut due = None;
         if let Some(age) = self.state[stream].limit(|it| it.max_age_ms) {
-            let cutoff = self.now.checked_sub(age).map(|time| time / 1000);
-            let (ordinal, second) = self.reader.seek_second(&self.state[stream], cutoff)?;
+            let (ordinal, next) = self.find_aged(stream, age)?;
             self.retire(key, stream, Trim::before(ordinal))?;
-            due = second.map(|second| expiry(second, age));
+            due = next.map(|next| self.wall_time_of(next));
         }
         if let Some(len) = self.state[stream].limit(|it| it.max_len) {
             self.retire(key, stream, Trim::max_len(len))?;
@@ -88,11 +90,6 @@ impl Op<'_> {
         self.commit();
         Ok(())
     }
-}
-
-/// When an entry that was appended in `second` is `age` old for certain.
-fn expiry(second: u64, age: u64) -> Millis {
-    second.saturating_mul(1000).saturating_add(age)
 }
 
 /// `amount * part / whole`, rounded down.

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::mem;
+use std::sync::Arc;
 
 use super::op::Op;
 use super::step::{Step, Stop};
@@ -73,8 +74,13 @@ impl Op<'_> {
         }
     }
 
-    fn answer<T>(&mut self, arrival: u64, slot: &Slot<Vec<T>>, step: Step<Vec<T>>) -> Step<bool> {
-        let outcome = match step {
+    fn answer<T: Send + 'static>(
+        &mut self,
+        arrival: u64,
+        slot: &Arc<Slot<Vec<T>>>,
+        step: Step<Vec<T>>,
+    ) -> Step<bool> {
+        let outcome = match self.all_or_nothing(step) {
             Ok(found) => Ok(found),
             Err(Stop::Refused(error)) => Err(error),
             Err(stop) => return Err(stop),
@@ -85,7 +91,7 @@ impl Op<'_> {
             return Ok(false);
         }
         self.live.waiters.remove(arrival);
-        slot.fill(outcome, self.live.sequence);
+        slot.fill(outcome, self.live.sequence, &mut self.live.deferred);
         Ok(true)
     }
 }

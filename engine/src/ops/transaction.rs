@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::mem;
 use std::thread::ThreadId;
 
+use super::admission::Change;
 use super::live::{Draft, Transaction};
-use super::op::Op;
+use super::op::{Op, Services};
 use super::read::TRANSACTION_VIEW_BYTES;
 use super::step::{Shortage, Step, Stop};
 use crate::error::Error;
@@ -19,19 +20,37 @@ impl Op<'_> {
         Ok(())
     }
 
-    /// A transaction holds checkpoints back, so once begun it cannot wait for one
-    /// to make room. With `needs_room` it waits beforehand.
-    pub fn begin(&mut self, thread: Option<ThreadId>, needs_room: bool) -> Step<()> {
+    /// Stops unless a transaction that appends about `bytes` could begin now. It will
+    /// hold checkpoints back, so it must wait beforehand for any that would make room.
+    pub fn admit_transaction(&mut self, bytes: Option<usize>) -> Step<()> {
+        self.take_turn()?;
+        let Services { admission, log, .. } = self.services;
+        // Were it let in on the room that is left over, it could grow the log in its
+        // turn, and so could the next, without end while checkpoints fail.
+        if admission.is_log_over_limit(log) {
+            return Err(Stop::Short(Shortage::LogOverLimit));
+        }
+        let room = 2 * admission.log_margin();
+        if log.room() < room {
+            return Err(Stop::Short(Shortage::Log(room)));
+        }
+        // No disk holds more than this, and the sums that follow cannot overflow.
+        bytes.map_or(Ok(()), |bytes| self.admit(Change::Append, bytes.min(usize::MAX / 4)))
+    }
+
+    fn take_turn(&self) -> Step<()> {
         if self.in_transaction {
             return Err(Error::InvalidArgument("the session is already in a transaction").into());
         }
         if self.live.transaction.is_some() || self.live.checkpoint_waits {
             return Err(Stop::Reserved);
         }
-        let room = 2 * self.services.admission.log_margin();
-        if needs_room && self.services.log.room() < room {
-            return Err(Stop::Short(Shortage::Log(room)));
-        }
+        Ok(())
+    }
+
+    /// `shortage` is why the transaction was not admitted, if it begins regardless.
+    pub fn begin(&mut self, thread: Option<ThreadId>, shortage: Option<&Error>) -> Step<()> {
+        self.take_turn()?;
         let watched = self.live.watches.keys_of(self.session);
         for key in &watched {
             self.find(key)?;
@@ -47,12 +66,23 @@ impl Op<'_> {
         self.live.transaction = Some(Transaction {
             session: self.session,
             thread,
+            shortage: shortage.cloned(),
             now: self.now,
             keys: BTreeSet::from_iter(watched),
             has_all_keys: false,
             view_room: TRANSACTION_VIEW_BYTES,
             draft,
         });
+        Ok(())
+    }
+
+    /// Ends the transaction without a commit. Its effects are in the state and cannot
+    /// be undone, so if it has any the store must stop. Recovery then leaves them out.
+    pub fn abandon_transaction(&mut self) -> Step<()> {
+        if self.in_transaction && !self.draft().effects.is_empty() {
+            return Err(Stop::Broken("a transaction was abandoned halfway"));
+        }
+        self.end_transaction();
         Ok(())
     }
 

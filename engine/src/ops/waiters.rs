@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
+use super::deferred::Deferred;
 use super::results::Deliveries;
 use super::wide_waits::LowestIds;
 use crate::error::{Error, Result};
 use crate::state::Key;
 use crate::storage::{Entries, NumberMap};
-use crate::sync::Signal;
+use crate::sync::{Notify, Signal};
 use crate::types::{GroupReadFrom, GroupReadOptions, Name, ReadFrom, Stats, Wait};
 
 #[derive(Clone)]
@@ -46,13 +47,23 @@ pub(crate) struct Served<T> {
 
 pub(crate) struct Slot<T>(Signal<Option<Served<T>>>);
 
+impl<T: Send> Notify for Slot<T> {
+    fn notify(&self) {
+        self.0.notify();
+    }
+}
+
 impl<T> Slot<T> {
     pub(super) fn new() -> Arc<Self> {
         Arc::new(Self(Signal::default()))
     }
 
-    pub(super) fn fill(&self, outcome: Result<T>, sequence: u64) {
+    pub(super) fn fill(self: &Arc<Self>, outcome: Result<T>, sequence: u64, deferred: &mut Deferred)
+    where
+        T: Send + 'static,
+    {
         self.0.update(|slot| *slot = Some(Served { outcome, sequence }));
+        deferred.wake(self.clone());
     }
 
     pub fn wait(&self, wait: Wait) {
@@ -90,10 +101,10 @@ impl Waiter {
         }
     }
 
-    fn fail(&self, error: Error) {
+    fn fail(&self, error: Error, deferred: &mut Deferred) {
         match self {
-            Self::Plain(.., slot) => slot.fill(Err(error), 0),
-            Self::Group(_, slot) => slot.fill(Err(error), 0),
+            Self::Plain(.., slot) => slot.fill(Err(error), 0, deferred),
+            Self::Group(_, slot) => slot.fill(Err(error), 0, deferred),
         }
     }
 }
@@ -166,13 +177,13 @@ impl Waiters {
         }
     }
 
-    pub fn fail(&mut self, arrival: u64, error: Error) {
-        self.get(arrival).inspect(|waiter| waiter.fail(error));
+    pub fn fail(&mut self, arrival: u64, error: Error, deferred: &mut Deferred) {
+        self.get(arrival).inspect(|waiter| waiter.fail(error, deferred));
         self.remove(arrival);
     }
 
-    pub(super) fn fail_all(&mut self, reason: &Error) {
-        self.by_arrival.drain().for_each(|(_, waiter)| waiter.fail(reason.clone()));
+    pub(super) fn fail_all(&mut self, reason: &Error, deferred: &mut Deferred) {
+        self.by_arrival.drain().for_each(|(_, waiter)| waiter.fail(reason.clone(), deferred));
         self.by_key.clear();
         self.stalled.clear();
     }

@@ -19,6 +19,8 @@ pub(crate) struct Caller {
     defers: AtomicBool,
     nonblocking: AtomicBool,
     in_transaction: AtomicBool,
+    /// Whether the thread was already unwinding when the transaction began.
+    began_in_panic: AtomicBool,
     /// The newest commit that a deferred operation has made or seen.
     observed: AtomicU64,
 }
@@ -39,6 +41,7 @@ impl Caller {
             defers: AtomicBool::new(session != 0),
             nonblocking: AtomicBool::new(false),
             in_transaction: AtomicBool::new(false),
+            began_in_panic: AtomicBool::new(false),
             observed: AtomicU64::new(0),
         })
     }
@@ -98,29 +101,52 @@ impl Caller {
         self.core().shared.lock().live.watches.end(self.session);
     }
 
-    pub fn begin(&self, thread: Option<ThreadId>) -> Result<()> {
-        match self.run(|op| op.begin(thread, true)) {
-            // Without room it can still read, and each change will be refused in its turn.
-            Err(Error::DiskFull | Error::Io { .. }) => self.run(|op| op.begin(thread, false)),
+    /// With `appended_bytes`, the transaction does not begin unless there is room for them.
+    pub fn begin(&self, thread: Option<ThreadId>, appended_bytes: Option<usize>) -> Result<()> {
+        let begun = self.run(|op| {
+            op.admit_transaction(appended_bytes)?;
+            op.begin(thread, None)
+        });
+        match begun {
+            // Without room it can still read, and free space with what is left of the log.
+            Err(shortage @ (Error::DiskFull | Error::Io { .. } | Error::Damaged(_)))
+                if appended_bytes.is_none() =>
+            {
+                self.run(|op| op.begin(thread, Some(&shortage)))
+            }
             begun => begun,
         }?;
+        self.began_in_panic.store(std::thread::panicking(), Relaxed);
         self.in_transaction.store(true, Relaxed);
         Ok(())
     }
 
+    pub fn abandon(&self) {
+        self.end_transaction(|op| op.abandon_transaction());
+    }
+
     /// Ends any transaction, and returns the commit to wait for.
     pub fn commit(&self) -> u64 {
-        if self.in_transaction.load(Relaxed) && self.in_transaction.swap(false, Relaxed) {
-            let ended = self.run(|op| {
-                op.end_transaction();
-                Ok(())
-            });
-            if ended.is_err() {
-                // The store has stopped. No commit has this number, so the wait reports why.
-                self.observed.store(u64::MAX, Relaxed);
-            }
-        }
+        self.end_transaction(|op| {
+            op.end_transaction();
+            Ok(())
+        });
         self.observed.load(Relaxed)
+    }
+
+    #[inline]
+    fn end_transaction(&self, end: fn(&mut Op) -> Step<()>) {
+        if !(self.in_transaction.load(Relaxed) && self.in_transaction.swap(false, Relaxed)) {
+            return;
+        }
+        // A panic may have cut the transaction short. This covers a commit made by a
+        // destructor too, but not a transaction that a destructor runs from start to end.
+        let is_cut_short = std::thread::panicking() && !self.began_in_panic.load(Relaxed);
+        let ended = self.run(|op| if is_cut_short { op.abandon_transaction() } else { end(op) });
+        if ended.is_err() {
+            // The store has stopped. No commit has this number, so the wait reports why.
+            self.observed.store(u64::MAX, Relaxed);
+        }
     }
 
     pub fn end_session(&self) {

@@ -52,12 +52,12 @@ impl Core {
     /// Unlinks the files that nothing needs, and says whether there were any. A huge
     /// trim's take seconds, so while others wait for a checkpoint it makes haste, then stops.
     pub(super) fn tidy(&self, checkpointer: &mut Checkpointer) -> bool {
-        let turn_end = self.config.clock.now_ms().saturating_add(TIDYING_MS);
+        let turn_end = self.config.clock.monotonic_ms().saturating_add(TIDYING_MS);
         let has_freed = checkpointer.tidy(|| {
             if self.check_running().is_err() {
                 Some(Pace::AtOnce)
             } else if self.room_seekers.load(Relaxed) > 0 || self.is_log_filling() {
-                (self.config.clock.now_ms() <= turn_end).then_some(Pace::AtOnce)
+                (self.config.clock.monotonic_ms() <= turn_end).then_some(Pace::AtOnce)
             } else {
                 Some(Pace::Gently)
             }

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant, SystemTime};
 use crossbeam_channel::{Receiver, Sender};
 
 use super::config::{Config, check_settings};
+use super::room::Remedy;
 use crate::checkpoint::Checkpointer;
 use crate::error::{Error, Result};
 use crate::log::{CommitLog, FailureNotice};
-use crate::ops::{Inbox, Live, Loaded, Op, Services, Step, Stop};
+use crate::ops::{ClockWatch, Inbox, Live, Loaded, Op, Services, Step, Stop};
 use crate::state::{PREFETCHED_KEYS, State};
 use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::types::time::Millis;
@@ -108,6 +109,16 @@ impl Drop for FailOnPanic<'_> {
     }
 }
 
+/// Releases the state lock, then does what had to wait for that.
+#[inline]
+pub(super) fn unlock(mut shared: MutexGuard<'_, Shared>) {
+    if !shared.live.deferred.is_empty() {
+        let deferred = std::mem::take(&mut shared.live.deferred);
+        drop(shared);
+        deferred.run();
+    }
+}
+
 impl Core {
     pub(super) fn new(
         config: Config,
@@ -124,9 +135,9 @@ impl Core {
             is_failing: false,
             journal_bytes: checkpointer.last().journals().map(|(_, len)| len).sum(),
         };
-        state.opened_at = config.clock.now_ms();
-        state.set_rules(&config.settings.policies, state.opened_at);
-        let live = Live::new(config.settings.clone(), sequence);
+        state.idle_since = config.clock.now_ms();
+        state.set_rules(&config.settings.policies, state.idle_since);
+        let live = Live::new(config.settings.clone(), sequence, ClockWatch::new(&*config.clock));
         let shared = Shared {
             state,
             live,
@@ -189,7 +200,10 @@ impl Core {
             *sequence = live.sequence;
             self.ring_bells(&shared);
             shared = match step {
-                Ok(value) => return Ok(value),
+                Ok(value) => {
+                    unlock(shared);
+                    return Ok(value);
+                }
                 Err(stop) => self.overcome(stop, actor, shared, &mut loaded)?,
             };
             now = self.config.clock.now_ms();
@@ -206,23 +220,35 @@ impl Core {
         loaded: &mut Loaded,
     ) -> Result<MutexGuard<'a, Shared>> {
         match stop {
-            Stop::Refused(error) => return Err(error),
+            Stop::Refused(error) => {
+                unlock(shared);
+                return Err(error);
+            }
             Stop::Broken(problem) => {
-                drop(shared);
+                unlock(shared);
                 return Err(self.log().fail(Error::Internal(problem)));
             }
-            _ if actor.nonblocking => return Err(Error::WouldBlock),
-            Stop::Reserved => return Ok(self.wait_for_turn(shared)),
+            _ if actor.nonblocking => {
+                unlock(shared);
+                return Err(Error::WouldBlock);
+            }
+            Stop::Reserved if shared.live.deferred.is_empty() => {
+                return Ok(self.wait_for_turn(shared));
+            }
+            // Those whom this attempt served must not wait for the transaction too.
+            Stop::Reserved => unlock(shared),
             Stop::Cold => {
                 let _pins = self.services.blocks.pin(loaded.wanted_files());
-                drop(shared);
+                unlock(shared);
                 loaded.fetch(&self.services.blocks);
             }
             Stop::Short(shortage) => {
-                let in_transaction =
-                    shared.live.transaction.as_ref().is_some_and(|it| it.session == actor.session);
-                drop(shared);
-                self.make_room(shortage, !in_transaction)?;
+                let own = shared.live.transaction.as_ref().filter(|it| it.session == actor.session);
+                let remedy = own.map_or(Remedy::Checkpoint, |it| {
+                    it.shortage.clone().map_or(Remedy::PassLimit, Remedy::Refuse)
+                });
+                unlock(shared);
+                self.make_room(shortage, remedy)?;
             }
         }
         Ok(self.shared.lock())
@@ -282,6 +308,7 @@ impl Core {
         let had_transaction = shared.live.transaction.is_some();
         shared.live.stop(reason);
         self.turn.notify_all();
+        unlock(shared);
         had_transaction
     }
 
@@ -341,8 +368,9 @@ impl Core {
         let mut settings = self.settings();
         change(&mut settings);
         check_settings(&settings)?;
-        let mut shared = self.shared.lock();
+        // This may wake tasks, so it comes before the state lock.
         self.log().set_policy(settings.fsync);
+        let mut shared = self.shared.lock();
         if settings.policies != shared.live.settings.policies {
             shared.state.set_rules(&settings.policies, self.config.clock.now_ms());
             shared.live.waiters.retry_groups();

@@ -49,6 +49,7 @@ impl OpenStore {
             blocks: Arc::new(blocks),
             admission: Admission::new(
                 sizes.log_file,
+                sizes.log_max,
                 sizes.copied_tail_bytes(),
                 manifest.replay_from,
             ),

@@ -11,20 +11,36 @@ use crate::ops::Shortage;
 /// As the log nears its limit, writers are slowed so that what is left would last this long.
 const BRAKING_TIME: Duration = Duration::from_millis(50);
 
+/// What a change may resort to when the log is at its limit, or the disk is full.
+pub(super) enum Remedy {
+    /// A lone operation waits for a checkpoint.
+    Checkpoint,
+    /// A transaction holds checkpoints back, so it cannot wait for one. If it began
+    /// within the log's limit it may pass that, as any commit too large to fit does.
+    PassLimit,
+    /// A transaction that began without room is refused for the reason found then.
+    Refuse(Error),
+}
+
 impl Core {
     /// Succeeds when the change is worth trying again.
-    pub(super) fn make_room(&self, shortage: Shortage, may_checkpoint: bool) -> Result<()> {
+    pub(super) fn make_room(&self, shortage: Shortage, remedy: Remedy) -> Result<()> {
         self.room_seekers.fetch_add(1, Relaxed);
         let made = match shortage {
-            Shortage::Log(bytes) => self.make_log_room(bytes, may_checkpoint),
+            Shortage::Log(bytes) => self.make_log_room(bytes, remedy),
+            Shortage::LogOverLimit => {
+                self.checkpoint_unless(|| !self.services.admission.is_log_over_limit(self.log()))
+            }
             Shortage::Overwrite(bytes) => self.find_space_to_overwrite(bytes),
-            Shortage::Disk(bytes) => self.make_disk_room(bytes, may_checkpoint),
+            Shortage::Disk(bytes) => {
+                self.make_disk_room(bytes, matches!(remedy, Remedy::Checkpoint))
+            }
         };
         self.room_seekers.fetch_sub(1, Relaxed);
         made.map_err(|error| if error.is_out_of_space() { Error::DiskFull } else { error })
     }
 
-    fn make_log_room(&self, needed: u64, may_checkpoint: bool) -> Result<()> {
+    fn make_log_room(&self, needed: u64, remedy: Remedy) -> Result<()> {
         let (log, sizes) = (self.log(), &self.config.sizes);
         let has_room = || log.room() >= needed;
         let is_at_limit = || log.ring.capacity() + sizes.log_file > sizes.log_max;
@@ -33,14 +49,18 @@ impl Core {
             Err(error @ (Error::Failed(_) | Error::Closed)) => return Err(error),
             _ => {}
         }
-        if may_checkpoint {
-            let before = self.shared.lock().live.sequence;
-            self.checkpoint_unless(has_room)?;
-            let others_took_it =
-                self.shared.lock().live.sequence != before && needed < log.ring.capacity() / 4;
-            if others_took_it {
-                return Ok(());
+        match remedy {
+            Remedy::Checkpoint => {
+                let before = self.shared.lock().live.sequence;
+                self.checkpoint_unless(has_room)?;
+                let others_took_it =
+                    self.shared.lock().live.sequence != before && needed < log.ring.capacity() / 4;
+                if others_took_it {
+                    return Ok(());
+                }
             }
+            Remedy::PassLimit => {}
+            Remedy::Refuse(reason) => return Err(reason),
         }
         self.grow_log_unless(
             sizes.log_file.max(needed.saturating_sub(log.room()) + FILE_HEADER_BYTES),

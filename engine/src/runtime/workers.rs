@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::checkpointing::CHECKPOINT_PAUSE;
-use super::core::{Actor, Core, FailOnPanic};
+use super::core::{Actor, Core, FailOnPanic, unlock};
 use crate::error::{Error, Result};
 use crate::sync::thread::{self, JoinHandle};
 use crate::types::Fsync;
@@ -114,9 +114,12 @@ impl Core {
                 && let (Err(error), _) =
                     self.execute(Actor::default(), |op| op.serve_stalled(arrival))
             {
-                self.shared.lock().live.waiters.fail(arrival, error);
+                let mut shared = self.shared.lock();
+                let live = &mut shared.live;
+                live.waiters.fail(arrival, error, &mut live.deferred);
+                unlock(shared);
             }
-            match self.execute(Actor::default(), |op| op.tend_next()).0 {
+            match self.execute(Actor::default(), |op| op.tend_next(&*self.config.clock)).0 {
                 Ok(false) if stalled.is_none() => break,
                 Ok(_) => {}
                 Err(error) => {

@@ -140,7 +140,7 @@ impl Extents {
     ) {
         if let Some(Extent { span, place: Place::Memory(block) }) = self.list.back_mut()
             && self.open == Some(span.first)
-            && (span.end == ordinal && span.last_id < id)
+            && (span.end == ordinal && span.last_id < id && span.last_second <= second)
             && may_change(block, block_bytes)
         {
             let block = Arc::make_mut(block);

@@ -20,6 +20,8 @@ pub(crate) struct Row {
     pub deliveries: u64,
     /// Orders the rows that share a time.
     pub turn: u64,
+    /// Whether its entry is known to be gone. This is not stored.
+    pub is_dangling: bool,
     /// A slot of `consumers`, or [`RELEASED`].
     owner: u32,
     /// Whether it has changed since the last checkpoint.
@@ -86,6 +88,10 @@ pub(crate) struct Group {
     pub entries_read: Option<u64>,
     pub rows: Sorted<Row>,
     pub released: u64,
+    /// How many rows are marked as dangling.
+    pub dangling: u64,
+    /// What those marks cover, once a limit on pending entries has needed them.
+    pub census: Option<Census>,
     pub next_turn: u64,
     /// Entries acknowledged since the store was opened. This is not stored.
     pub acked: u64,
@@ -95,6 +101,14 @@ pub(crate) struct Group {
     free_slots: Vec<u32>,
     pub(super) is_dirty: bool,
     changes: GroupChanges,
+}
+
+/// Every row whose entry was gone when the stream had this head is marked as dangling.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Census {
+    pub head: u64,
+    /// All the rows below this ID are marked.
+    pub floor: Id,
 }
 
 /// Where to look for what has changed since the last checkpoint.
@@ -147,6 +161,18 @@ impl Group {
     /// Whether the group has yet to read or to acknowledge this ID.
     pub fn needs(&self, id: Id) -> bool {
         self.cursor < id || self.rows.get(&id).is_some()
+    }
+
+    /// The rows that count towards a limit on pending entries.
+    pub fn deliverable_rows(&self) -> u64 {
+        self.rows.len() as u64 - self.dangling
+    }
+
+    pub(super) fn mark_dangling(&mut self, id: Id, is_dangling: bool) {
+        if let Some(row) = self.rows.iter_mut_from(&id).next().filter(|row| row.id == id) {
+            self.dangling -= u64::from(mem::replace(&mut row.is_dangling, is_dangling));
+            self.dangling += u64::from(is_dangling);
+        }
     }
 
     pub(super) fn put_consumer(&mut self, name: &[u8], seen: Millis, active: Option<Millis>) {
@@ -203,8 +229,22 @@ impl Group {
         };
         let newest_before = self.rows.last().map(|row| row.id);
         for (&id, turn) in ids.iter().zip(turn..) {
-            let is_journaled = self.take_row(id).is_some_and(|old| old.is_journaled);
-            let row = Row { id, time, deliveries, turn, owner, is_dirty: true, is_journaled };
+            let (is_journaled, is_dangling) =
+                self.take_row(id).map_or((false, false), |old| (old.is_journaled, old.is_dangling));
+            let row = Row {
+                id,
+                time,
+                deliveries,
+                turn,
+                is_dangling,
+                owner,
+                is_dirty: true,
+                is_journaled,
+            };
+            self.dangling += u64::from(is_dangling);
+            if let Some(census) = self.census.as_mut().filter(|_| !is_dangling) {
+                census.floor = census.floor.min(id);
+            }
             self.rows.insert(row);
             self.line.insert(row.in_line());
             match self.in_slot_mut(owner) {
@@ -233,6 +273,7 @@ impl Group {
         let row = self.rows.remove(&id)?;
         self.line.remove(&row.in_line());
         self.released -= u64::from(row.is_released());
+        self.dangling -= u64::from(row.is_dangling);
         if let Some(consumer) = self.in_slot_mut(row.owner) {
             consumer.pending.remove(&id);
         }

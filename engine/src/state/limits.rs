@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::group::Census;
 use super::keyspace::{Key, SYSTEM_DATABASE};
-use super::policies::Policies;
+use super::policies::{Policies, Undated};
 use super::store::State;
 use super::stream::Stream;
 use crate::format::Effect;
 use crate::glob;
 use crate::types::time::Millis;
 use crate::types::{
-    GroupLimits, GroupPolicy, Limit, Name, PolicyRule, References, StreamLimits, StreamPolicy,
+    GroupLimits, GroupPolicy, Id, Limit, Name, PolicyRule, References, StreamLimits, StreamPolicy,
 };
 
-/// In a rule's dead-letter target, this stands for the stream's key.
 fn limit<T>((value, pattern): (T, Option<&Name>)) -> Limit<T> {
     let pattern = pattern.cloned();
     Limit { value, pattern }
@@ -163,8 +163,37 @@ impl State {
         }
     }
 
-    fn policies_mut(&mut self, number: u64) -> Option<&mut Policies> {
+    pub fn set_undated(&mut self, number: u64, undated: Undated) {
+        if let Some(policies) = self.policies_mut(number) {
+            policies.undated = Some(undated);
+        }
+    }
+
+    pub(super) fn policies_mut(&mut self, number: u64) -> Option<&mut Policies> {
         self.streams.get_mut(&number)?.policies.as_deref_mut()
+    }
+
+    /// Notes which of a group's rows have no entry, and what that finding covers.
+    pub fn mark_dangling(
+        &mut self,
+        number: u64,
+        group: &[u8],
+        verdicts: &[(Id, bool)],
+        census: Option<Census>,
+    ) {
+        if let Some(group) = self.streams.get_mut(&number).and_then(|it| it.groups.get_mut(group)) {
+            verdicts.iter().for_each(|&(id, is_dangling)| group.mark_dangling(id, is_dangling));
+            group.census = census;
+        }
+    }
+
+    /// Marks the rows of entries that were just deleted, in the groups that keep such marks.
+    pub fn note_deletes(&mut self, number: u64, ids: &[Id]) {
+        let groups =
+            self.streams.get_mut(&number).into_iter().flat_map(|it| it.groups.values_mut());
+        for group in groups.filter(|group| group.census.is_some()) {
+            ids.iter().for_each(|id| group.mark_dangling(*id, true));
+        }
     }
 
     /// Notes that a consumer was waiting in a read until `now`.

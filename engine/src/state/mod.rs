@@ -18,8 +18,9 @@ mod stream;
 mod tombstones;
 
 pub(crate) use extents::{Extent, Place};
-pub(crate) use group::{Consumer, Group, Row};
+pub(crate) use group::{Census, Consumer, Group, Row};
 pub(crate) use keyspace::{DATABASES, Key, SYSTEM_DATABASE};
+pub(crate) use policies::Undated;
 pub(crate) use prefetch::PREFETCHED_KEYS;
 pub(crate) use store::State;
 pub(crate) use stream::{AckedScan, Stream};

@@ -7,6 +7,7 @@ use crate::glob;
 use crate::types::time::Millis;
 use crate::types::{GroupPolicy, Name, PolicyRule, StreamPolicy};
 
+/// In a rule's dead-letter target, this stands for the stream's key.
 const KEY_PLACEHOLDER: &[u8] = b"{key}";
 
 /// For each limit the stream's or group's own value wins, then the first rule that names it.
@@ -18,6 +19,17 @@ pub(crate) struct Policies {
     pub(super) rules: Vec<Arc<PolicyRule>>,
     /// When housekeeping must next apply them. This is not stored.
     pub due: Option<Millis>,
+    /// This is not stored either.
+    pub undated: Option<Undated>,
+}
+
+/// A stream's last entries, found with append times in the future.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Undated {
+    /// The ordinal after the last.
+    pub end: u64,
+    /// When retention found them, which is after they were appended.
+    pub since: Millis,
 }
 
 impl Policies {

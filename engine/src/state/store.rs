@@ -25,8 +25,10 @@ pub(crate) struct State {
     pub(super) rules: Vec<Arc<PolicyRule>>,
     /// While this is false, no effect needs to be checked against policies.
     pub may_have_policies: bool,
-    /// When recovery ended.
-    pub opened_at: Millis,
+    /// No consumer counts as idle since before this: the end of recovery, or the clock's
+    /// last step. No one could read while the store was closed, a crash may have lost the
+    /// latest times at which consumers were seen, and a step makes those times meaningless.
+    pub idle_since: Millis,
     pub changes: Changes,
     /// As of each stream's last checkpoint.
     pub totals: Footprint,
@@ -76,7 +78,7 @@ impl State {
             timers: BTreeSet::new(),
             rules: Vec::new(),
             may_have_policies: false,
-            opened_at: 0,
+            idle_since: 0,
             changes: Changes::default(),
             totals: Footprint::default(),
             block_bytes,
@@ -112,6 +114,17 @@ impl State {
                 self.timers.remove(&(timer, number));
             }
             self.timers.insert((due, number));
+        }
+    }
+
+    /// Has housekeeping look at every stream that has a timer, and apply its policies.
+    pub fn expire_timers(&mut self, now: Millis) {
+        for (_, number) in self.timers.clone() {
+            self.schedule(number, now);
+            self.schedule_policies(number, now);
+            if let Some(policies) = self.policies_mut(number) {
+                policies.undated = None;
+            }
         }
     }
 

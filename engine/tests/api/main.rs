@@ -13,7 +13,9 @@ mod needed;
 mod opening;
 mod sessions;
 mod storage;
+mod transactions;
 mod waiting;
+mod wakers;
 
 use std::path::Path;
 use std::time::{Duration, Instant};

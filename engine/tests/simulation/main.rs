@@ -8,6 +8,7 @@
 //! `execute` and in `model`. New state goes into both descriptions of a stream.
 #![allow(clippy::unwrap_used, reason = "a panic is how a run fails")]
 
+mod clock_steps;
 mod disk;
 mod execute;
 mod generate;
@@ -25,6 +26,7 @@ mod reply;
 mod run;
 mod steps;
 mod teeth;
+mod transactions;
 mod world;
 
 use std::ops::Range;
@@ -73,6 +75,10 @@ fn recovers_what_was_promised_after_every_crash() {
         tally.dead_letters,
         tally.retention_trims,
         tally.idle_consumers,
+        tally.panics,
+        tally.clock_steps_ahead,
+        tally.clock_steps_back,
+        tally.transactions_without_room,
     ];
     assert!(hard_cases.iter().all(|count| *count >= 5), "the runs have become too tame: {tally:?}");
 }

@@ -72,7 +72,7 @@ impl Process {
             }
             EventKind::ConsumerRemoved { group, consumer, .. } => {
                 self.world.tally.idle_consumers += 1;
-                let (group, now) = (group_named(group)?, model.now);
+                let (group, now) = (group_named(group)?, model.believed_now());
                 let is_waiting =
                     self.readers.waiting_consumers().contains(&(key, group, consumer.to_string()));
                 let was_idle = model.with_outbox(key, group, settings, |stream, outbox| {
@@ -98,7 +98,7 @@ impl Process {
     pub fn settle_policies(&mut self) {
         let before = self.model.clone();
         let waiting = self.readers.waiting_consumers();
-        self.set_time(before.now + SETTLING_TIME);
+        self.pass(SETTLING_TIME);
         self.keep_house();
         if self.is_over() || self.has_met_trouble() || self.world.clock_stepped_back {
             return;
@@ -106,9 +106,10 @@ impl Process {
         for (&key, old) in before.streams.iter().filter(|(_, it)| it.expires_at.is_none()) {
             let new = &self.model.streams[&key];
             let removed = old.len() + (new.entries_added - old.entries_added) - new.len();
-            let due = before.over_limits(key, self.model.now - 1000, &self.settings);
+            let due = before.overdue(key, SETTLING_TIME - 1000, &self.settings);
             assert!(removed >= due, "{key:?} lost {removed} entries, not {due}");
-            for (&name, group) in &new.groups {
+            // A consumer that was seen by a clock that is not believed looks active.
+            for (&name, group) in new.groups.iter().filter(|_| before.clock_lead == 0) {
                 let is_limited =
                     on(self.model.group_policy(key, name, &self.settings).consumer_idle).is_some();
                 for consumer in group.consumers.keys().filter(|_| is_limited) {

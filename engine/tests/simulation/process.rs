@@ -30,6 +30,8 @@ pub struct Process {
     pub owes_expiry: bool,
     /// Set once the store has said that it has stopped.
     has_failed: bool,
+    /// Set once a panic has stopped the store.
+    pub has_panicked: bool,
     opened_at: u64,
 }
 
@@ -48,12 +50,14 @@ impl Process {
             feed: Feed::default(),
             owes_expiry: false,
             has_failed: false,
+            has_panicked: false,
             world,
             store,
             sessions,
             opened_at,
         };
         process.follow_forgetting(false);
+        process.model.clock_lead = 0;
         process.model.set_time(process.world.clock.now());
         if process.world.mix.has_policies {
             process.feed.subscription = Some(process.store.subscribe(usize::MAX));
@@ -71,7 +75,7 @@ impl Process {
     }
 
     pub fn is_over(&self) -> bool {
-        self.has_failed || self.world.disk.machine().is_dead
+        self.has_failed || self.has_panicked || self.world.disk.machine().is_dead
     }
 
     pub fn has_met_trouble(&self) -> bool {
@@ -106,6 +110,7 @@ impl Process {
         trace!(self.world, "  error: {error}");
         match error {
             Error::WouldBlock => {}
+            Error::Internal(_) if self.has_panicked => {}
             Error::Io { .. } | Error::DiskFull if self.has_met_trouble() => {}
             Error::Failed(cause) => {
                 self.has_failed = true;
@@ -272,9 +277,14 @@ impl Process {
         }
     }
 
-    pub fn set_time(&mut self, now: Millis) {
+    pub fn pass(&mut self, time: Millis) {
+        self.world.clock.pass(time);
+        self.follow_clock();
+    }
+
+    pub fn follow_clock(&mut self) {
+        let now = self.world.clock.now();
         trace!(self.world, "the time is {now}");
-        self.world.clock.set(now);
         self.owes_expiry |= self.model.set_time(now);
         self.record();
     }
@@ -297,7 +307,7 @@ impl Process {
 
     /// The engine chooses the moment to forget old idempotency keys, within limits.
     fn follow_forgetting(&mut self, is_punctual: bool) {
-        let (now, session) = (self.model.now, self.store.session());
+        let (now, session) = (self.model.believed_now(), self.store.session());
         let due =
             self.model.streams.iter().filter_map(|(key, it)| Some((*key, it.forgetting_due()?)));
         for (key, due) in Vec::<(Key, Millis)>::from_iter(due.filter(|(_, due)| *due <= now)) {

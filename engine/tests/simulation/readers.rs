@@ -52,6 +52,10 @@ impl Readers {
         !self.waiters.is_empty()
     }
 
+    pub fn dismiss_all(&mut self) {
+        self.waiters.clear();
+    }
+
     pub fn dismiss_first(&mut self) {
         if self.is_anyone_waiting() {
             self.waiters.remove(0);

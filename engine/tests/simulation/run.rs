@@ -110,5 +110,5 @@ fn crash(world: &mut World) {
         world.history.cut_power();
     }
     drop(machine);
-    world.clock.set(world.clock.now() + world.random.pick(&[0, 1, 50, 3000]));
+    world.clock.pass(world.random.pick(&[0, 1, 50, 3000]));
 }

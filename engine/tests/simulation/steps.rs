@@ -49,7 +49,7 @@ impl Process {
         self
     }
 
-    fn next_operation(&mut self) -> Op {
+    pub fn next_operation(&mut self) -> Op {
         let model = self.transaction.as_ref().map_or(&self.model, |(_, model)| model);
         self.world.mix.operation(&mut self.world.random, model)
     }
@@ -88,6 +88,7 @@ impl Process {
     /// There is one thread, so nothing here may wait for the transaction to end.
     fn step_in_transaction(&mut self, may_write_log: bool) {
         match self.world.random.random_range(0..10) {
+            _ if may_write_log && self.world.random.one_in(60) => self.panic_in_transaction(),
             0 | 1 => {
                 let waits = may_write_log && self.world.random.one_in(2);
                 self.end_transaction(waits);
@@ -103,7 +104,7 @@ impl Process {
 
     fn pass_time(&mut self) {
         let step = self.world.random.pick(&[1, 1, 1, 20, 20, 700, 4000]);
-        self.set_time(self.model.now + step);
+        self.pass(step);
     }
 
     fn use_views(&mut self) {
@@ -114,8 +115,9 @@ impl Process {
     }
 
     fn change_surroundings(&mut self) {
-        match self.world.random.random_range(0..8) {
-            0 => self.step_clock_back(),
+        match self.world.random.random_range(0..12) {
+            0 | 8 | 9 => self.step_clock(),
+            10 => self.transact_without_checkpoints(),
             // No model can foresee which dead letters a nearly full disk holds back.
             1 if !self.world.mix.has_policies => {
                 let free = self.world.random.pick(&[0, 200, 2000, 6000, 12_000]);
@@ -130,17 +132,6 @@ impl Process {
                 self.store.configure(|settings| settings.clone_from(&self.settings)).unwrap();
             }
             _ => self.check_everything(),
-        }
-    }
-
-    /// Expiries are made durable first. Otherwise a stream may rightly come back.
-    fn step_clock_back(&mut self) {
-        self.readers.dismiss_group_readers();
-        self.keep_house();
-        if !self.is_over() && self.make_durable(Phase::Sync, Store::sync) {
-            let step = self.world.random.pick(&[1, 30, 3000]);
-            self.world.clock_stepped_back = true;
-            self.set_time(self.model.now - step);
         }
     }
 

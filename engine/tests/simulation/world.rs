@@ -25,7 +25,10 @@ pub struct World {
     pub is_traced: bool,
     /// Whether the disk has been nearly full in this life.
     pub is_short_of_space: bool,
+    /// Whether a step back has left times in the near future, which may delay timed work.
     pub clock_stepped_back: bool,
+    /// The size of a log file, and the log's limit, in this life.
+    pub log_sizes: (u64, u64),
 }
 
 macro_rules! trace {
@@ -52,24 +55,41 @@ pub struct Tally {
     pub dead_letters: u64,
     pub retention_trims: u64,
     pub idle_consumers: u64,
+    pub panics: u64,
+    pub clock_steps_ahead: u64,
+    pub clock_steps_back: u64,
+    pub transactions_without_room: u64,
 }
 
 #[derive(Debug, Default)]
-pub struct Clock(AtomicU64);
+pub struct Clock {
+    wall: AtomicU64,
+    monotonic: AtomicU64,
+}
 
 impl Clock {
     pub fn now(&self) -> Millis {
-        self.0.load(Relaxed)
+        self.wall.load(Relaxed)
     }
 
-    pub fn set(&self, now: Millis) {
-        self.0.store(now, Relaxed);
+    pub fn pass(&self, time: Millis) {
+        self.wall.fetch_add(time, Relaxed);
+        self.monotonic.fetch_add(time, Relaxed);
+    }
+
+    /// Moves the wall clock alone.
+    pub fn step(&self, by: i64) {
+        self.wall.store(self.now().strict_add_signed(by), Relaxed);
     }
 }
 
 impl thalweg::unstable::Clock for Clock {
     fn now_ms(&self) -> u64 {
         self.now()
+    }
+
+    fn monotonic_ms(&self) -> u64 {
+        self.monotonic.load(Relaxed)
     }
 }
 
@@ -79,13 +99,14 @@ impl World {
         let sector = random.pick(&[8, 32, 128, 512, 4096]);
         Self {
             disk: Disk::new(Random::from_rng(&mut random), sector),
-            clock: Arc::new(Clock(AtomicU64::new(1_000_000))),
+            clock: Arc::new(Clock { wall: AtomicU64::new(1_000_000), ..Clock::default() }),
             history: History::new(0, Model::default()),
             mix: Mix::new(&mut random),
             tally: Tally::default(),
             is_traced: false,
             is_short_of_space: false,
             clock_stepped_back: false,
+            log_sizes: (0, 0),
             random,
         }
     }
@@ -94,6 +115,7 @@ impl World {
     /// No option is stored, so each open has its own.
     pub fn options(&mut self) -> Options {
         let log_file = self.random.pick(&[1024, 1024, 2048, 4096]);
+        self.log_sizes = (log_file, log_file * self.random.random_range(2..6));
         Options::new()
             .file_system(Arc::new(self.disk.clone()))
             .clock(self.clock.clone())
@@ -103,7 +125,7 @@ impl World {
             .segment_run_bytes(self.random.pick(&[64, 256, 1024, 8192]))
             .segment_max_bytes(self.random.pick(&[256, 700, 4096]))
             .log_file_bytes(log_file)
-            .log_max_bytes(log_file * self.random.random_range(2..6))
+            .log_max_bytes(self.log_sizes.1)
             .cache_bytes(self.random.pick(&[0, 2048, 1 << 20]))
     }
 
@@ -132,6 +154,7 @@ impl World {
             dies_after_rename: random.one_in(6),
             syncs_left: random.maybe(6, 0..20),
             error_rate: random.pick(&[0.0, 0.0, 0.0, 0.01, 0.05]),
+            fails_checkpoints: false,
             spares_log: random.one_in(2),
             spares_reads: random.one_in(2),
             short_rate: random.pick(&[0.0, 0.0, 0.2]),

@@ -91,10 +91,8 @@ fn enqueue(ctx: &mut Context<'_>, row: &Row, args: Args<'_>) -> CommandResult {
 #[cold]
 fn reject(ctx: &mut Context<'_>, row: Option<&Row>, error: CommandError) -> Option<&'static Row> {
     let name = row.map_or("", |row| row.name);
-    let mut line = error.into_line(name);
+    let line = if name == "exec" { error.aborting_exec() } else { error }.into_line(name);
     if name == "exec" {
-        let reason = line.strip_prefix(b"ERR ").unwrap_or(&line);
-        line = [b"EXECABORT Transaction discarded because of: ", reason].concat().into();
         ctx.discard_transaction();
     } else if let Some(transaction) = &mut ctx.client.transaction {
         transaction.abort();

@@ -301,6 +301,8 @@ impl Executor {
 
 impl Drop for Executor {
     fn drop(&mut self) {
+        // Every EXEC that runs to its end commits. A panic or a shutdown may leave half of one.
+        self.session.abandon();
         let Client { handle, subscriptions, .. } = &mut self.client;
         drop(handle.take_blocked());
         self.server.pubsub.unsubscribe_all(handle.id, subscriptions);

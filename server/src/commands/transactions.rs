@@ -4,10 +4,13 @@
 
 use super::command::Command;
 use super::context::Context;
+use super::table::Row;
 use crate::client::Transaction;
 use crate::error::{CommandError, CommandResult};
 use crate::resp::Args;
-use crate::spec::Flag::{self, AllowBusy, Fast, Loading, NoScript, SkipSlowlog, Stale};
+use crate::spec::Flag::{
+    self, AllowBusy, DenyOom, Fast, Loading, NoScript, SkipSlowlog, Stale, Write,
+};
 use crate::spec::{Category, KeyFlag, KeyPosition, KeySpec};
 
 const CONTROL: &[Flag] = &[NoScript, Loading, Stale, Fast, AllowBusy];
@@ -57,7 +60,11 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
             "EXECABORT Transaction discarded because of previous errors.",
         ));
     }
-    match ctx.session.begin() {
+    let begun = match appended_bytes(ctx, &transaction) {
+        0 => ctx.session.begin(),
+        bytes => ctx.session.begin_with_room(bytes),
+    };
+    match begun {
         Ok(()) => {
             ctx.reply.array(transaction.queue.len());
             ctx.client.executing = Some(transaction.queue);
@@ -69,11 +76,20 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
         }
         Err(error) => {
             ctx.unwatch();
-            return Err(error.into());
+            return Err(CommandError::from(error).aborting_exec());
         }
     }
     ctx.client.watched.clear();
     Ok(())
+}
+
+/// About how much the queued commands will add to the store. Finding room for all of it
+/// first keeps a full disk from refusing an XADD beside an XACK that went through.
+fn appended_bytes(ctx: &Context<'_>, transaction: &Transaction) -> usize {
+    const COMMAND_BYTES: usize = 96;
+    let grows = |row: &Row| row.has(Write) && row.has(DenyOom);
+    let queue = transaction.queue.iter().filter(|queued| grows(&ctx.table.all()[queued.id]));
+    queue.map(|it| COMMAND_BYTES + it.args.args().iter().map(<[u8]>::len).sum::<usize>()).sum()
 }
 
 fn discard(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {

@@ -5,6 +5,7 @@
 
 mod damage;
 mod descriptors;
+mod failing_checkpoints;
 mod full_disk;
 mod ledger;
 mod memory;

@@ -99,3 +99,50 @@ fn a_reader_whose_own_dead_letter_makes_room_does_not_sleep() {
     let waiting = lab.block("s", "b", &GroupReadOptions::new().claim(Duration::ZERO));
     assert_eq!(served(waiting), [ids[1]]);
 }
+
+#[test]
+fn rows_whose_entries_are_gone_do_not_hold_a_group_back() {
+    let removals: [fn(&Lab, &[Id]); 4] = [
+        |lab, _| _ = lab.stream("s").trim(Trim::max_len(7)).unwrap(),
+        |lab, ids| _ = lab.stream("s").delete(ids.iter().copied(), References::Keep).unwrap(),
+        |lab, _| {
+            lab.stream("s").update_policy(&StreamPolicy::new().max_age(10 * SECOND)).unwrap();
+            lab.pass(5 * SECOND);
+        },
+        |lab, ids| {
+            let other = lab.stream("s").create_group("other", Start::Beginning).unwrap();
+            read(&other, "c", 3);
+            other.ack_and_delete(ids.iter().copied(), References::Keep).unwrap();
+        },
+    ];
+    for (remove, reopens) in removals.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let mut lab = Lab::new();
+        let (group, mut ids) = (limited_group(&lab), lab.fill("s", 3));
+        lab.pass(5 * SECOND);
+        ids.extend(lab.fill("s", 7));
+        assert_eq!(read(&group, "a", 9), ids[..3]);
+        let waiting = (!reopens).then(|| lab.block("s", "b", &GroupReadOptions::new()));
+        remove(&lab, &ids[..3]);
+        if reopens {
+            lab.reopen_after(Duration::ZERO);
+        }
+        let group = lab.stream("s").group("g");
+        assert_eq!(waiting.map_or_else(|| read(&group, "b", 9), served), ids[3..6]);
+        assert_eq!((read(&group, "b", 9), pending(&group)), (vec![], ids[..6].to_vec()));
+    }
+}
+
+#[test]
+fn a_row_deleted_between_live_ones_makes_room_for_exactly_one_entry() {
+    let mut lab = Lab::new();
+    let (group, ids) = (limited_group(&lab), lab.fill("s", 10));
+    read(&group, "a", 9);
+    lab.stream("s").delete([ids[1]], References::Keep).unwrap();
+    assert_eq!(read(&group, "a", 9), [ids[3]]);
+    lab.stream("s").delete([ids[2]], References::Keep).unwrap();
+    lab.reopen_after(Duration::ZERO);
+    let group = lab.stream("s").group("g");
+    assert_eq!(read(&group, "a", 9), [ids[4]]);
+    group.ack([ids[1]]).unwrap();
+    assert_eq!(read(&group, "a", 9), []);
+}

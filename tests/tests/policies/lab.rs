@@ -1,7 +1,7 @@
 //! A store with tiny files and no threads, whose clock moves only when told to.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use rand::rngs::StdRng;
@@ -15,11 +15,16 @@ use thalweg::{
 
 pub const SECOND: Duration = Duration::from_secs(1);
 
+/// The true time, and how far the wall clock is off.
 #[derive(Debug)]
-struct Dial(AtomicU64);
+struct Dial(AtomicU64, AtomicI64);
 
 impl Clock for Dial {
     fn now_ms(&self) -> u64 {
+        self.monotonic_ms().strict_add_signed(self.1.load(Relaxed))
+    }
+
+    fn monotonic_ms(&self) -> u64 {
         self.0.load(Relaxed)
     }
 }
@@ -35,7 +40,7 @@ impl Lab {
     /// The clock starts on a whole second.
     pub fn new() -> Self {
         let folder = TempDir::new().unwrap();
-        let clock = Arc::new(Dial(AtomicU64::new(1_700_000_000_000)));
+        let clock = Arc::new(Dial(AtomicU64::new(1_700_000_000_000), AtomicI64::new(0)));
         let options = Options::new()
             .fsync(Fsync::No)
             .block_bytes(256)
@@ -55,6 +60,11 @@ impl Lab {
     pub fn pass(&self, time: Duration) {
         self.clock.0.fetch_add(time.as_millis() as u64, Relaxed);
         self.store.keep_house().unwrap();
+    }
+
+    /// Sets the wall clock this many seconds ahead of the true time, or behind it.
+    pub fn set_clock_error(&self, seconds: i64) {
+        self.clock.1.store(seconds * 1000, Relaxed);
     }
 
     /// Keeps the store closed for `time`. Earlier handles stop working.

@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod back_pressure;
+mod clock_steps;
 mod commands;
 mod configuration;
 mod dead_letters;

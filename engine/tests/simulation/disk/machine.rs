@@ -29,6 +29,8 @@ pub struct Faults {
     pub syncs_left: Option<u64>,
     /// The share of calls that fail with EIO or ENOSPC.
     pub error_rate: f64,
+    /// Whether every change to a journal or a segment fails, and so every checkpoint.
+    pub fails_checkpoints: bool,
     /// Keeps errors off the log, where they stop the store, so that retries get their turn.
     pub spares_log: bool,
     pub spares_reads: bool,
@@ -104,6 +106,11 @@ impl Machine {
         }
         if self.is_dead {
             return Err(io::Error::other("the process is dead"));
+        }
+        let is_checkpoints = path.contains("/journals") || path.contains("/segments");
+        if faults.fails_checkpoints && is_checkpoints && call != Call::Read {
+            self.errors += 1;
+            return Err(ErrorKind::PermissionDenied.into());
         }
         let is_spared = (faults.spares_reads && call == Call::Read)
             || (faults.spares_log && path.ends_with(".log"));

@@ -282,8 +282,9 @@ impl Stream {
         let (name, consumer, count) = (read.group, read.consumer, read.count.unwrap_or(usize::MAX));
         self.group(name).see(consumer, now);
         let group = &self.groups[name];
+        let deliverable = group.pending.keys().filter(|id| self.entries.contains_key(id)).count();
         let room = match on(outbox.policy.max_pending)
-            .map(|most| (most as usize).saturating_sub(group.pending.len()))
+            .map(|most| (most as usize).saturating_sub(deliverable))
         {
             Some(room) if room == 0 || !read.no_ack => room,
             _ => usize::MAX,

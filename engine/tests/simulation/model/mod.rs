@@ -20,6 +20,8 @@ use crate::reply::{Answer, Refusal, Reply, list};
 #[derive(Debug, Clone, Default)]
 pub struct Model {
     pub now: Millis,
+    /// How far `now` has stepped ahead of the time by which things are removed for their age.
+    pub clock_lead: Millis,
     pub streams: BTreeMap<Key, Arc<Stream>>,
 }
 
@@ -35,15 +37,25 @@ impl Model {
     /// Says whether a stream expired. The store may notice that later, but must never show one.
     pub fn set_time(&mut self, now: Millis) -> bool {
         let before = self.streams.len();
+        if now < self.now {
+            let entries =
+                self.streams.values_mut().flat_map(|it| Arc::make_mut(it).entries.values_mut());
+            entries.for_each(|entry| entry.appended_by = entry.appended_by.min(now));
+        }
         self.now = now;
         self.streams.retain(|_, stream| stream.expires_at.is_none_or(|at| at >= now));
         self.streams.len() < before
     }
 
-    /// No consumer has been idle for longer than the store has been open.
+    pub fn believed_now(&self) -> Millis {
+        self.now - self.clock_lead
+    }
+
+    /// No consumer has been idle since before the store was opened, or the clock stepped.
     pub fn restart_idle_times(&mut self) {
+        let now = self.believed_now();
         let groups = self.streams.values_mut().flat_map(|it| Arc::make_mut(it).groups.values_mut());
-        groups.flat_map(|it| it.seen.values_mut()).for_each(|seen| *seen = self.now);
+        groups.flat_map(|it| it.seen.values_mut()).for_each(|seen| *seen = now);
     }
 
     pub fn stream_mut(&mut self, key: Key) -> Result<&mut Stream, Refusal> {

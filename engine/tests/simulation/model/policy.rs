@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use thalweg::{Id, NewId, References, Settings};
 
+use super::stream::Stored;
 use super::{Model, Stream};
 use crate::op::{GroupPolicy, Key, Millis, Name, RULE, SYSTEM, StreamPolicy};
 use crate::reply::{Reply, list};
@@ -149,16 +150,30 @@ impl Model {
         result
     }
 
-    /// How many entries retention by age and length removes from a stream at `time`.
-    pub fn over_limits(&self, key: Key, time: Millis, settings: &Settings) -> u64 {
+    /// How many entries retention removes from a stream, if `old` counts those that go by age.
+    fn over_limits(
+        &self,
+        key: Key,
+        settings: &Settings,
+        old: impl FnOnce(Vec<&Stored>, Millis) -> usize,
+    ) -> u64 {
         let (stream, policy) = (&self.streams[&key], self.policy(key, settings));
         let candidates = stream.removable(policy.references.unwrap_or_default());
-        let is_old = |id: &&Id| {
-            on(policy.max_age).is_some_and(|age| stream.entries[*id].second * 1000 + age <= time)
-        };
+        let entries = candidates.iter().map(|id| &stream.entries[id]).collect();
+        let old = on(policy.max_age).map_or(0, |age| old(entries, age)) as u64;
         let excess = on(policy.max_len).map_or(0, |len| stream.len().saturating_sub(len));
-        let old = candidates.iter().take_while(is_old).count() as u64;
         old.max(excess.min(candidates.len() as u64))
+    }
+
+    /// How many entries must be gone once `time` has passed. One with a time in the
+    /// future must go with the next that is old.
+    pub fn overdue(&self, key: Key, time: Millis, settings: &Settings) -> u64 {
+        self.over_limits(key, settings, |mut entries, age| {
+            let is_old = |it: &Stored| it.second * 1000 + age <= self.believed_now() + time;
+            let is_future = |it: &Stored| it.second * 1000 > self.now + 2 * time + 2000;
+            entries.truncate(entries.iter().take_while(|it| is_old(it) || is_future(it)).count());
+            entries.iter().rposition(|it| is_old(it)).map_or(0, |last| last + 1)
+        })
     }
 
     /// Follows a trim by retention, and says whether the policy allows it. The model
@@ -166,8 +181,10 @@ impl Model {
     pub fn retire(&mut self, key: Key, count: u64, settings: &Settings) -> bool {
         let policy = self.policy(key, settings);
         let references: References = policy.references.unwrap_or_default();
-        let is_over =
-            on(policy.max_bytes).is_some() || count <= self.over_limits(key, self.now, settings);
+        let allowed = self.over_limits(key, settings, |entries, age| {
+            entries.iter().take_while(|it| it.appended_by + age <= self.believed_now()).count()
+        });
+        let is_over = on(policy.max_bytes).is_some() || count <= allowed;
         let stream = self.stream_mut(key).unwrap();
         let mut doomed = stream.removable(references);
         doomed.truncate(count as usize);

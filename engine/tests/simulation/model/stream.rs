@@ -35,6 +35,8 @@ pub struct Stored {
     pub fields: DefaultHasher,
     /// When it was appended, rounded up.
     pub second: u64,
+    /// The same, or the lowest time that the clock has shown since. Its age counts from no earlier.
+    pub appended_by: Millis,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -207,9 +209,12 @@ impl Stream {
         if policy.refuses(self) {
             return Err(Refusal::QuotaReached);
         }
-        let second = at.min(now).div_ceil(1000).max(self.last_second);
+        let second = match self.last_second {
+            future if future * 1000 > now + 2000 => now.div_ceil(1000),
+            last => at.min(now).div_ceil(1000).max(last),
+        };
         self.last_second = second;
-        self.entries.insert(id, Stored { fields, second });
+        self.entries.insert(id, Stored { fields, second, appended_by: second * 1000 });
         self.last_id = id;
         self.entries_added += 1;
         Ok(id)
