@@ -87,8 +87,8 @@ pub trait File: Send + Sync {
     /// Makes the file's bytes and length durable. After a failure, bytes that
     /// were not written may still read back, and a second sync may succeed.
     fn sync(&self) -> io::Result<()>;
-    /// Gives an empty file `len` bytes of zeros that take up space without being written.
-    fn allocate(&self, _len: u64) -> io::Result<()> {
+    /// Extends the file by `range`, with zeros that take up space without being written.
+    fn allocate(&self, _range: Range<u64>) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
     /// Frees the space of some bytes, which then read as zeros. The length stays.

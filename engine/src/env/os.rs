@@ -127,8 +127,8 @@ impl File for fs::File {
     }
 
     #[cfg(target_os = "linux")]
-    fn allocate(&self, len: u64) -> io::Result<()> {
-        Ok(fallocate(self, FallocateFlags::empty(), 0, len)?)
+    fn allocate(&self, range: std::ops::Range<u64>) -> io::Result<()> {
+        Ok(fallocate(self, FallocateFlags::empty(), range.start, range.end - range.start)?)
     }
 
     #[cfg(target_os = "linux")]

@@ -204,12 +204,13 @@ impl StoreFile {
         self.file.truncate(len).map_err(|cause| Error::io("truncate", &self.path, cause))
     }
 
-    /// Makes an empty file take up `len` bytes. Blocks that are allocated but never
+    /// Extends the file by `range`, taking up space. Blocks that are allocated but never
     /// written are not compressed away, and XFS does not share them with a reflinked copy.
-    pub fn allocate(&self, len: u64) -> Result<()> {
-        match self.file.allocate(len) {
+    pub fn allocate(&self, range: Range<u64>) -> Result<()> {
+        match self.file.allocate(range.clone()) {
             Err(cause) if cause.kind() == ErrorKind::Unsupported => {
-                (0..len).step_by(ZEROS.len()).try_for_each(|offset| self.write_zeros(offset..len))
+                let end = range.end;
+                range.step_by(ZEROS.len()).try_for_each(|offset| self.write_zeros(offset..end))
             }
             allocated => allocated.map_err(|cause| Error::io("allocate", &self.path, cause)),
         }

@@ -40,7 +40,7 @@ impl Reserves {
             checkpoint_bytes,
             has_checkpoint_reserve: AtomicBool::new(found.is_ok()),
             // Twice the room that admission keeps in the log for acknowledgements and trims.
-            log_bytes: log_file_bytes / 2,
+            log_bytes: (log_file_bytes / 2).next_multiple_of(STEPS),
             log_bytes_left: AtomicU64::new(left.unwrap_or(0)),
             ..Self::none(directory)
         }
@@ -87,9 +87,7 @@ impl Reserves {
     /// Makes the reserves that are missing, if there is plenty of space to spare.
     pub fn restore(&self, spare_bytes: u64) {
         if !self.is_log_reserve_whole.load(Relaxed) && spare_bytes > PLENTY * self.log_bytes {
-            let made = open_log_reserve(&self.directory, Access::Create)
-                .and_then(|file| file.allocate(self.log_bytes))
-                .is_ok();
+            let made = self.create_log_reserve().is_ok();
             self.log_bytes_left.store(if made { self.log_bytes } else { 0 }, Relaxed);
             self.is_log_reserve_whole.store(made, Relaxed);
         }
@@ -102,9 +100,16 @@ impl Reserves {
         }
     }
 
+    fn create_log_reserve(&self) -> Result<()> {
+        let file = open_log_reserve(&self.directory, Access::Create)?;
+        // btrfs frees an extent only once all of it is unused, so each step gets its own.
+        let step = self.log_bytes / STEPS;
+        (0..STEPS).try_for_each(|number| file.allocate(number * step..(number + 1) * step))
+    }
+
     fn create_checkpoint_reserve(&self) -> Result<()> {
         let file = self.directory.create(FileId::Reserve)?;
-        file.allocate(self.checkpoint_bytes)?;
+        file.allocate(0..self.checkpoint_bytes)?;
         file.write(&self.directory.header(FileId::Reserve).encode(), 0)?;
         file.sync()
     }

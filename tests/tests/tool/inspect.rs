@@ -20,7 +20,10 @@ fn count(report: &Json, part: &str, checksum: &str) -> usize {
 #[test]
 fn every_file_is_understood_alone_and_under_another_name() {
     let mut kinds = Vec::new();
-    for (path, bytes) in Store::sample().image() {
+    let mut files = Store::sample().image();
+    // These two have no header, and nothing to decode.
+    files.retain(|path, _| path != "LOCK" && path != "LOG-RESERVE");
+    for (path, bytes) in files {
         let report = inspect_alone(&bytes, 0);
         assert_eq!(report["file"], path.to_str().unwrap());
         let content = match report["kind"].as_str().unwrap() {
