@@ -1,7 +1,7 @@
 //! Deleting entries by ID.
 
 use super::admission::Change;
-use super::groups::GroupKey;
+use super::groups::{GroupKey, check_row_changes};
 use super::holders::Holders;
 use super::op::{EFFECT_BYTES, Op};
 use super::step::Step;
@@ -84,8 +84,9 @@ impl Op<'_> {
         }
         if let Some(name) = acker {
             let rows = &stream.groups[name].rows;
-            let acked = ids.iter().filter(|id| rows.get(id).is_some()).count();
-            bytes += acked.min(rows.len()) * row_bytes(name);
+            let acked = ids.iter().filter(|id| rows.get(id).is_some()).count().min(rows.len());
+            check_row_changes(acked, name.len())?;
+            bytes += acked * row_bytes(name);
         }
         self.admit(Change::Freeing, bytes).map(|()| holders)
     }

@@ -259,9 +259,9 @@ impl Op<'_> {
         reads: usize,
     ) -> Step<Vec<(Row, Option<u64>)>> {
         let stream = &self.state[key.stream];
-        let mut rows = Vec::new();
+        let (mut rows, mut dangling) = (Vec::new(), Vec::new());
         for row in stream.groups[key.name]
-            .in_line()
+            .claimable()
             .take_while(|row| self.now.saturating_sub(row.time) >= min_idle)
             .filter(few_spent(spent_at, reads))
         {
@@ -270,12 +270,15 @@ impl Op<'_> {
             }
             // A row whose entry is gone is passed over, and stays pending.
             match unless_cold(self.reader.locate(stream, row.id))? {
-                Some(None) => {}
+                Some(None) => dangling.push(row.id),
                 ordinal => {
                     count -= usize::from(row.deliveries < spent_at);
                     rows.push((*row, ordinal.flatten()));
                 }
             }
+        }
+        if !dangling.is_empty() {
+            self.state.sideline(key.stream, key.name, &dangling);
         }
         self.reader.settled().map(|()| rows)
     }

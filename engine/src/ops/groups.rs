@@ -27,6 +27,15 @@ fn check_name(name: &[u8]) -> Step<()> {
     Ok(())
 }
 
+/// For the same reason, long names on many rows would make a small request a huge commit.
+pub(super) fn check_row_changes(rows: usize, name_bytes: usize) -> Step<()> {
+    if name_bytes > 256 && rows > 16_384 {
+        let limit = "with names of over 256 bytes, one call changes at most 16,384 pending entries";
+        return Err(Error::InvalidArgument(limit).into());
+    }
+    Ok(())
+}
+
 impl Op<'_> {
     pub fn require_group<'k>(&mut self, key: &'k Key, name: &'k Name) -> Step<GroupKey<'k>> {
         let stream = self.require(key)?;
@@ -131,6 +140,7 @@ impl Op<'_> {
         payload: usize,
     ) -> Step<()> {
         check_name(consumer)?;
+        check_row_changes(effects, group.name.len() + consumer.len())?;
         let bytes =
             (effects + 2) * (group.name.len() + consumer.len() + EFFECT_BYTES / 2) + payload;
         match effects {

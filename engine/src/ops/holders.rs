@@ -29,11 +29,8 @@ impl Holders {
                 continue;
             }
             let ids = distinct.get_or_insert_with(|| ids.iter().copied().collect());
-            let hold = |id| holders.groups.entry(id).or_default().push(name.clone());
-            if group.rows.len() < ids.len() {
-                group.rows.iter().map(|row| row.id).filter(|id| ids.contains(id)).for_each(hold);
-            } else {
-                ids.iter().copied().filter(|id| group.rows.get(id).is_some()).for_each(hold);
+            for id in group.pending_among(ids) {
+                holders.groups.entry(id).or_default().push(name.clone());
             }
         }
         holders

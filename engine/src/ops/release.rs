@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::admission::Change;
 use super::dead_letters::Letters;
-use super::groups::GroupKey;
+use super::groups::{GroupKey, check_row_changes};
 use super::op::{EFFECT_BYTES, Op};
 use super::pending::MAX_DELIVERIES;
 use super::results::Released;
@@ -46,6 +46,7 @@ impl Op<'_> {
         mut letters: Letters,
         options: &ReleaseOptions,
     ) -> Step<Released> {
+        check_row_changes(ids.len(), key.name.len())?;
         let bytes = ids.len() * (key.name.len() + EFFECT_BYTES / 2);
         self.admit(Change::Small, bytes + letters.bytes)?;
 

@@ -130,6 +130,8 @@ pub(crate) struct Waiters {
     arrivals: u64,
     by_arrival: NumberMap<u64, Arc<Waiter>>,
     by_key: HashMap<Key, BTreeMap<Queue, BTreeSet<u64>>>,
+    /// How many of those keys have a group reader.
+    group_keys: u64,
     /// Readers whom a commit could not serve without waiting. Housekeeping serves them.
     pub stalled: BTreeSet<u64>,
 }
@@ -139,12 +141,10 @@ impl Waiters {
     pub(super) fn add(&mut self, waiter: Waiter) -> u64 {
         self.arrivals += 1;
         for key in waiter.keys() {
-            self.by_key
-                .entry(key)
-                .or_default()
-                .entry(waiter.queue())
-                .or_default()
-                .insert(self.arrivals);
+            let queues = self.by_key.entry(key).or_default();
+            let had_group = has_group(queues);
+            queues.entry(waiter.queue()).or_default().insert(self.arrivals);
+            self.group_keys += u64::from(has_group(queues) && !had_group);
         }
         self.by_arrival.insert(self.arrivals, Arc::new(waiter));
         self.arrivals
@@ -170,6 +170,7 @@ impl Waiters {
             };
             if queues.get_mut(&queue).is_some_and(|it| it.remove(&arrival) && it.is_empty()) {
                 queues.remove(&queue);
+                self.group_keys -= u64::from(queue != Queue::Plain && !has_group(queues));
             }
             if queues.is_empty() {
                 self.by_key.remove(&key);
@@ -185,6 +186,7 @@ impl Waiters {
     pub(super) fn fail_all(&mut self, reason: &Error, deferred: &mut Deferred) {
         self.by_arrival.drain().for_each(|(_, waiter)| waiter.fail(reason.clone(), deferred));
         self.by_key.clear();
+        self.group_keys = 0;
         self.stalled.clear();
     }
 
@@ -247,10 +249,13 @@ impl Waiters {
     }
 
     pub(super) fn report(&self, stats: &mut Stats) {
-        let has_group =
-            |queues: &&BTreeMap<Queue, _>| queues.keys().any(|queue| *queue != Queue::Plain);
         stats.waiting_readers = self.by_arrival.len() as u64;
         stats.awaited_keys = self.by_key.len() as u64;
-        stats.group_awaited_keys = self.by_key.values().filter(has_group).count() as u64;
+        stats.group_awaited_keys = self.group_keys;
     }
+}
+
+/// The queue of plain readers sorts first.
+fn has_group(queues: &BTreeMap<Queue, BTreeSet<u64>>) -> bool {
+    queues.last_key_value().is_some_and(|(queue, _)| *queue != Queue::Plain)
 }

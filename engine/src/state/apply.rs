@@ -145,7 +145,7 @@ impl State {
                 stream.rewinds.retain(|(earlier, _)| *earlier < end);
                 stream.rewinds.iter_mut().for_each(|(_, ceiling)| *ceiling = id.min(*ceiling));
                 stream.rewinds.push((end, id));
-                stream.groups.values_mut().for_each(|group| group.census = None);
+                stream.groups.values_mut().for_each(|group| group.forget_dangling());
                 stream.acked_scan = None;
             }
             Effect::SetWindow { window, .. } => {

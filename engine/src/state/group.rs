@@ -1,8 +1,8 @@
 //! A consumer group: its cursor, its consumers, and its pending rows in three orders.
 
-use std::collections::BTreeMap;
-use std::mem;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
+use std::{iter, mem};
 
 use super::sorted::{Keyed, Sorted};
 use crate::format::{Decoded, Malformed};
@@ -96,6 +96,9 @@ pub(crate) struct Group {
     /// Entries acknowledged since the store was opened. This is not stored.
     pub acked: u64,
     line: Sorted<InLine>,
+    /// The places of rows that a claim has found to dangle for good. They are kept out of
+    /// `line`, or every later claim would have to pass them again.
+    sidelined: Sorted<InLine>,
     slots: BTreeMap<Name, u32>,
     consumers: Vec<Option<Consumer>>,
     free_slots: Vec<u32>,
@@ -149,18 +152,50 @@ impl Group {
 
     /// The rows in delivery order: released ones first, then the longest idle.
     pub fn in_line(&self) -> impl Iterator<Item = &Row> {
+        let (mut line, mut sidelined) =
+            (self.line.iter().peekable(), self.sidelined.iter().peekable());
+        let merged = iter::from_fn(move || {
+            sidelined.next_if(|it| line.peek().is_none_or(|next| it < next)).or_else(|| line.next())
+        });
+        merged.filter_map(|it| self.rows.get(&it.id))
+    }
+
+    /// The same, without the rows that are known to have no entry.
+    pub fn claimable(&self) -> impl Iterator<Item = &Row> {
         self.line.iter().filter_map(|it| self.rows.get(&it.id))
+    }
+
+    pub(super) fn sideline(&mut self, id: Id) {
+        if let Some(place) = self.rows.get(&id).and_then(|row| self.line.remove(&row.in_line())) {
+            self.sidelined.insert(place);
+        }
+    }
+
+    /// Forgets which rows dangle, because new entries may now be given their IDs.
+    pub(super) fn forget_dangling(&mut self) {
+        self.census = None;
+        mem::take(&mut self.sidelined).iter().for_each(|place| self.line.insert(*place));
     }
 
     /// The earliest time of delivery, from `time` on, among the owned rows.
     pub fn first_delivery_from(&self, time: Millis) -> Option<Millis> {
         let from = InLine { rank: time.saturating_add(1), turn: 0, id: Id::MIN };
-        self.line.iter_from(&from).next().map(|it| it.rank - 1)
+        let firsts = [&self.line, &self.sidelined].map(|line| line.iter_from(&from).next());
+        firsts.into_iter().flatten().map(|it| it.rank - 1).min()
     }
 
     /// Whether the group has yet to read or to acknowledge this ID.
     pub fn needs(&self, id: Id) -> bool {
         self.cursor < id || self.rows.get(&id).is_some()
+    }
+
+    /// Those of `ids` that are pending. It walks the shorter of the two lists.
+    pub fn pending_among(&self, ids: &BTreeSet<Id>) -> Vec<Id> {
+        if self.rows.len() < ids.len() {
+            self.rows.iter().map(|row| row.id).filter(|id| ids.contains(id)).collect()
+        } else {
+            ids.iter().copied().filter(|id| self.rows.get(id).is_some()).collect()
+        }
     }
 
     /// The rows that count towards a limit on pending entries.
@@ -271,7 +306,7 @@ impl Group {
 
     fn take_row(&mut self, id: Id) -> Option<Row> {
         let row = self.rows.remove(&id)?;
-        self.line.remove(&row.in_line());
+        self.line.remove(&row.in_line()).or_else(|| self.sidelined.remove(&row.in_line()));
         self.released -= u64::from(row.is_released());
         self.dangling -= u64::from(row.is_dangling);
         if let Some(consumer) = self.in_slot_mut(row.owner) {

@@ -1,5 +1,6 @@
 //! The limits that policies put on streams and groups, and when they are next applied.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -187,12 +188,24 @@ impl State {
         }
     }
 
+    /// Has claims skip rows whose entries are gone, unless an append could still use their IDs.
+    pub fn sideline(&mut self, number: u64, group: &[u8], ids: &[Id]) {
+        if let Some(stream) = self.streams.get_mut(&number)
+            && let Some(group) = stream.groups.get_mut(group)
+        {
+            let last_id = stream.counters.last_id;
+            ids.iter().filter(|id| **id <= last_id).for_each(|id| group.sideline(*id));
+        }
+    }
+
     /// Marks the rows of entries that were just deleted, in the groups that keep such marks.
     pub fn note_deletes(&mut self, number: u64, ids: &[Id]) {
         let groups =
             self.streams.get_mut(&number).into_iter().flat_map(|it| it.groups.values_mut());
+        let mut deleted: Option<BTreeSet<Id>> = None;
         for group in groups.filter(|group| group.census.is_some()) {
-            ids.iter().for_each(|id| group.mark_dangling(*id, true));
+            let deleted = deleted.get_or_insert_with(|| ids.iter().copied().collect());
+            group.pending_among(deleted).into_iter().for_each(|id| group.mark_dangling(id, true));
         }
     }
 

@@ -6,8 +6,9 @@ use std::time::Duration;
 use rand::prelude::*;
 use tempfile::TempDir;
 use thalweg::{
-    AppendOptions, Attempt, AutoClaimOptions, Error, Fsync, GroupPolicy, GroupReadFrom,
-    GroupReadOptions, Id, NewId, Options, ReadFrom, References, Start, Store, Stream, Trim, Wait,
+    AppendOptions, Attempt, AutoClaimOptions, Deletion, Error, Fsync, GroupPolicy, GroupReadFrom,
+    GroupReadOptions, Id, LastIdOptions, NewId, Options, PendingQuery, ReadFrom, References, Start,
+    Store, Stream, Trim, Wait,
 };
 
 use crate::{ids, tiny};
@@ -197,6 +198,42 @@ fn an_append_does_not_pay_for_the_other_keys_of_a_reader_that_goes_on_waiting() 
 }
 
 #[test]
+fn claims_pass_a_row_without_an_entry_once_until_its_id_can_be_used_again() {
+    let (store, _dir) = open(Options::new());
+    let stream = store.stream("s");
+    append(&stream, 1..=100);
+    let group = stream.create_group("g", Start::Beginning).unwrap();
+    group.consumer("c").read(100, Wait::No).unwrap();
+    store.checkpoint().unwrap();
+    group.ack([id(1)]).unwrap();
+    stream.delete((2..=100).map(id), References::Keep).unwrap();
+    let claim = || {
+        let options = GroupReadOptions::new().claim(Duration::ZERO);
+        let streams = [("s", GroupReadFrom::New)];
+        let found = store.database(0).unwrap().read_group("g", "d", &streams, &options).unwrap();
+        Vec::from_iter(found.into_iter().flat_map(|(_, it)| it).map(|it| it.unwrap().id))
+    };
+    let lookups = [0; 2].map(|_| {
+        let hits = store.stats().cache_hits;
+        assert_eq!(claim(), []);
+        store.stats().cache_hits - hits
+    });
+    assert_eq!(lookups, [99, 0]);
+    assert_eq!(group.pending(&PendingQuery::new(100)).unwrap().len(), 99);
+    assert!(group.info().unwrap().longest_idle.is_some());
+
+    // The delete's record of its highest ID would forbid the rewind, and a trim leaves none.
+    append(&stream, 101..=102);
+    group.consumer("c").read(2, Wait::No).unwrap();
+    stream.trim(Trim::max_len(0)).unwrap();
+    assert_eq!(claim(), []);
+    stream.set_last_id(id(100), &LastIdOptions::new()).unwrap();
+    assert_eq!(claim(), []);
+    append(&stream, 101..=101);
+    assert_eq!(claim(), [id(101)]);
+}
+
+#[test]
 fn a_pass_that_finds_nothing_to_claim_ends_however_many_it_may_claim() {
     let (store, _dir) = open(Options::new());
     let stream = store.session().stream("s");
@@ -206,4 +243,26 @@ fn a_pass_that_finds_nothing_to_claim_ends_however_many_it_may_claim() {
     let pass = |min_idle| consumer.auto_claim(&AutoClaimOptions::new(min_idle).count(1 << 40));
     assert_eq!(pass(Duration::from_secs(3600)).unwrap().next, Some(id(100_001)));
     assert_eq!(pass(Duration::ZERO).unwrap().claimed.ids.len(), 100_010);
+}
+
+#[test]
+fn a_delete_of_scattered_ids_keeps_no_more_of_each_block_than_where_they_fall() {
+    let (store, _dir) = open(Options::new().cache_bytes(0));
+    let stream = store.session().stream("s");
+    // These are the blocks that an operation keeps whole. The IDs of the rest take 3 MiB.
+    for ms in 1..=1100 {
+        let options = AppendOptions::new().id(NewId::Exact(id(ms)));
+        stream.append_with(&options, [("v", [0; 4096])]).unwrap();
+    }
+    append(&stream, 1101..=200_000);
+    store.checkpoint().unwrap();
+    let present = (1..=1100).step_by(3).chain((1500..200_000).step_by(499)).map(id);
+    let ids = Vec::from_iter(present.flat_map(|id| [id, Id::new(id.ms, 1)]));
+
+    let heap = allocation_counter::measure(|| {
+        let outcomes = stream.delete(ids.iter().copied(), References::Keep).unwrap();
+        assert!(outcomes.chunks(2).all(|it| it == [Deletion::Deleted, Deletion::NotFound]));
+    });
+    assert!(heap.bytes_max < 11 << 19, "{heap:?}");
+    assert!(ids.iter().step_by(50).all(|id| stream.get(*id).unwrap().is_none()));
 }
