@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use data_encoding::HEXLOWER;
 use ring::digest::{SHA256, digest};
 use subtle::{Choice, ConstantTimeEq};
 
@@ -18,19 +19,8 @@ impl PasswordHash {
     }
 
     pub fn from_hex(hex: &[u8]) -> Result<Self, RuleError> {
-        let digit = |digit| match digit {
-            b'0'..=b'9' => Ok(digit - b'0'),
-            b'a'..=b'f' => Ok(digit - b'a' + 10),
-            _ => Err(RuleError::BadHash),
-        };
-        let mut hash = [0; 32];
-        if hex.len() != 2 * hash.len() {
-            return Err(RuleError::BadHash);
-        }
-        for (byte, [high, low]) in hash.iter_mut().zip(hex.as_chunks().0) {
-            *byte = digit(*high)? << 4 | digit(*low)?;
-        }
-        Ok(Self(hash))
+        let hash = HEXLOWER.decode(hex).ok().and_then(|bytes| bytes.try_into().ok());
+        hash.map(Self).ok_or(RuleError::BadHash)
     }
 
     /// Compares with every one of `hashes`, in a time that does not depend on their bytes.
@@ -41,6 +31,6 @@ impl PasswordHash {
 
 impl fmt::Display for PasswordHash {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+        HEXLOWER.encode_write(&self.0, f)
     }
 }

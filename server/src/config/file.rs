@@ -1,8 +1,10 @@
 //! Reads the TOML file into keys and values that remember their lines.
 
+use std::char::REPLACEMENT_CHARACTER;
 use std::io::{self, Read};
 use std::path::Path;
 
+use encoding_rs::UTF_8;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -96,19 +98,15 @@ pub(super) fn read_text(path: &Path) -> io::Result<String> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(io::Error::other("it is larger than 16 MiB"));
     }
-    let utf16 = |bytes: &[u8], decode: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(decode).collect();
-        String::from_utf16(&units).map_err(io::Error::other)
-    };
-    match bytes.as_slice() {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
-            std::str::from_utf8(rest).map(str::to_owned).map_err(|error| {
-                let line = 1 + memchr::memchr_iter(b'\n', &rest[..error.valid_up_to()]).count();
-                io::Error::other(format!("line {line} is not UTF-8; save the file as UTF-8"))
-            })
+    let (text, encoding, has_errors) = UTF_8.decode(&bytes);
+    // Unix editors end a UTF-16 file with a one-byte newline, which is half a character.
+    let text = if encoding == UTF_8 { &text } else { text.trim_end_matches(REPLACEMENT_CHARACTER) };
+    match text.split_once(REPLACEMENT_CHARACTER) {
+        Some((before, _)) if has_errors => {
+            let line = 1 + before.matches('\n').count();
+            Err(io::Error::other(format!("line {line} is not UTF-8; save the file as UTF-8")))
         }
+        _ => Ok(text.to_owned()),
     }
 }
 

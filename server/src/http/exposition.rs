@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use data_encoding::HEXLOWER;
 use ring::digest::{SHA256, digest};
 
 pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -58,23 +59,21 @@ impl Page {
 /// different values must stay different: control and stray bytes become `\xNN`, a backslash is
 /// doubled, and a value that is cut short ends with a digest of the whole.
 pub(super) fn label(name: &str, value: &[u8]) -> String {
-    let hex = |bytes: &[u8], prefix: &str| -> String {
-        bytes.iter().map(|byte| format!("{prefix}{byte:02x}")).collect()
-    };
+    let hex = |bytes: &[u8]| String::from_iter(bytes.iter().map(|byte| format!(r"\x{byte:02x}")));
     let mut text = String::new();
     for chunk in value[..value.len().min(MAX_LABEL_BYTES)].utf8_chunks() {
         for c in chunk.valid().chars() {
             match c {
                 '\\' => text += r"\\",
-                c if c.is_control() => text += &hex(c.encode_utf8(&mut [0; 4]).as_bytes(), r"\x"),
+                c if c.is_control() => text += &hex(c.encode_utf8(&mut [0; 4]).as_bytes()),
                 c => text.push(c),
             }
         }
-        text += &hex(chunk.invalid(), r"\x");
+        text += &hex(chunk.invalid());
     }
     if value.len() > MAX_LABEL_BYTES {
         text += "...";
-        text += &hex(&digest(&SHA256, value).as_ref()[..8], "");
+        text += &HEXLOWER.encode(&digest(&SHA256, value).as_ref()[..8]);
     }
     format!("{name}=\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""))
 }

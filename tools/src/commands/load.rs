@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use clap::Args;
+use encoding_rs::{Encoding, UTF_8};
 use thalweg::unstable::Snapshot;
 use thalweg::{AppendOptions, Id, Name, NewId};
 
@@ -171,11 +172,12 @@ impl Load {
 /// A line without its ending, surrounding space and byte-order mark. Any line
 /// may have a mark, since files get joined with `cat`.
 fn content(line: &[u8]) -> Result<&[u8], &'static str> {
-    match line {
-        _ if line.len() > MAX_LINE_BYTES => Err("the line is longer than 512 MiB"),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, ..] | [0, b'{', ..] => {
-            Err("the text is UTF-16; save it as UTF-8")
-        }
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => Ok(rest.trim_ascii()),
+    let (encoding, mark_bytes) = Encoding::for_bom(line).unwrap_or((UTF_8, 0));
+    if line.len() > MAX_LINE_BYTES {
+        Err("the line is longer than 512 MiB")
+    } else if encoding != UTF_8 || matches!(line, [b'{', 0, ..] | [0, b'{', ..]) {
+        Err("the text is UTF-16; save it as UTF-8")
+    } else {
+        Ok(line[mark_bytes..].trim_ascii())
     }
 }
