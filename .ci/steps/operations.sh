@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# ACL replies beside Redis, TLS through redis-py, and readiness on a mounted image (as root).
+# ACL replies beside Redis, TLS through redis-py and openssl, and readiness on a mounted image (as root).
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 

@@ -61,7 +61,7 @@ pub enum Failure {
     #[error("cannot keep a copy of the input in the temporary folder (set TMPDIR): {0}")]
     Spool(io::Error),
 
-    #[error("{address}: {cause}")]
+    #[error("{address}: {}", crate::migration::in_plain_words(.cause))]
     Server { address: String, cause: redis::RedisError },
 
     #[error("the server's reply is not {0}")]

@@ -1,12 +1,12 @@
 //! A record, in words.
 
-use crate::format::Effect;
-use crate::types::{Id, Name};
+use crate::format::{Effect, Location};
+use crate::types::{Id, Name, References};
 
 /// Names are cut to this many bytes.
 const SHOWN_BYTES: usize = 200;
 
-/// Records that hold names get those quoted. The debug form serves for the others.
+/// The record's kind and what it says, with names quoted.
 pub(super) fn describe(effect: &Effect) -> String {
     let name = |bytes: &[u8]| match bytes.split_at_checked(SHOWN_BYTES) {
         Some((start, [_, ..])) => format!("{:?}...", Name::new(start)),
@@ -29,7 +29,16 @@ pub(super) fn describe(effect: &Effect) -> String {
             it.head, it.end, it.last_id, it.entries_added
         ),
         Effect::Place { span, location, .. } => {
-            format!("Place ordinals {:?} in {location:?}", span.ordinals())
+            let place = match location {
+                Location::Segment { len, sealed: true } => {
+                    format!("a sealed segment of {len} bytes")
+                }
+                Location::Segment { len, .. } => format!("an open segment of {len} bytes"),
+                Location::Tail { file, offset, len, .. } => {
+                    format!("tail file {file}, {len} bytes at offset {offset}")
+                }
+            };
+            format!("Place ordinals {:?} in {place}", span.ordinals())
         }
         Effect::Remember { producer, key, .. } => {
             format!("Remember {} from {}", name(key), name(producer))
@@ -47,8 +56,50 @@ pub(super) fn describe(effect: &Effect) -> String {
             format!("Pend {} in {group} for {owner}: delivery {deliveries}", ids.len())
         }
         Effect::Unpend { ref ids, .. } => format!("Unpend {} in {group}", ids.len()),
-        _ => format!("{effect:?}"),
+        Effect::RemoveStream { .. } => "RemoveStream".into(),
+        Effect::ClearDatabase { database } => format!("ClearDatabase {database}"),
+        Effect::SwapDatabases { one, other } => format!("SwapDatabases {one} and {other}"),
+        Effect::SetExpiry { at: Some(at), .. } => format!("SetExpiry to {at} ms after the epoch"),
+        Effect::SetExpiry { at: None, .. } => "SetExpiry to never".into(),
+        Effect::MoveHead { head, .. } => format!("MoveHead to ordinal {head}"),
+        Effect::Bury { ref ordinals, .. } => format!("Bury ordinals {ordinals:?}"),
+        Effect::Rewind { end, id, .. } => format!("Rewind the last ID to {id} at ordinal {end}"),
+        Effect::SetWindow { window: it, .. } => {
+            format!(
+                "SetWindow: {} seconds, {} keys for each producer",
+                it.seconds, it.keys_per_producer
+            )
+        }
+        Effect::Forget { until, .. } => format!("Forget keys up to {until} ms after the epoch"),
+        Effect::SetPolicy { policy: ref it, .. } => {
+            let references = it.references.map_or("", |references| match references {
+                References::Keep => " KEEPREF",
+                References::Delete => " DELREF",
+                References::Acked => " ACKED",
+            });
+            let limits = limits([
+                ("MAXAGE", it.max_age_ms),
+                ("MAXBYTES", it.max_bytes),
+                ("MAXLEN", it.max_len),
+                ("QUOTA", it.quota),
+            ]);
+            format!("SetPolicy{limits}{references}")
+        }
+        Effect::SetGroupPolicy { group, policy: ref it, .. } => {
+            let limits =
+                limits([("CONSUMERIDLE", it.consumer_idle_ms), ("MAXPENDING", it.max_pending)]);
+            let dead_letter = it
+                .dead_letter
+                .as_ref()
+                .map(|(most, target)| format!(" MAXDELIVERIES {most} DEADLETTER {}", name(target)));
+            format!("SetGroupPolicy {}{limits}{}", name(group), dead_letter.unwrap_or_default())
+        }
     }
+}
+
+/// The limits that are set, in XPOLICY's words, each after a space.
+fn limits<const N: usize>(limits: [(&str, Option<u64>); N]) -> String {
+    limits.into_iter().filter_map(|(word, value)| Some(format!(" {word} {}", value?))).collect()
 }
 
 /// The lowest and highest IDs that a record names.
@@ -60,5 +111,23 @@ pub(super) fn ids_of(effect: &Effect) -> Option<(Id, Id)> {
             Some((*ids.iter().min()?, *ids.iter().max()?))
         }
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::types::{GroupPolicy, StreamPolicy};
+
+    #[test]
+    fn records_read_as_words() {
+        let policy = StreamPolicy::new().max_len(5).references(References::Acked);
+        assert_eq!(describe(&Effect::SetPolicy { stream: 1, policy }), "SetPolicy MAXLEN 5 ACKED");
+        let policy = GroupPolicy::new().dead_letter(3, "dead");
+        assert_eq!(
+            describe(&Effect::SetGroupPolicy { stream: 1, group: b"g", policy }),
+            r#"SetGroupPolicy "g" MAXDELIVERIES 3 DEADLETTER "dead""#
+        );
+        assert_eq!(describe(&Effect::SetExpiry { stream: 1, at: None }), "SetExpiry to never");
     }
 }

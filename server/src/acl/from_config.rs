@@ -65,6 +65,41 @@ impl Roster {
         Ok(Self { listed, default, is_protected })
     }
 
+    /// Rules that are valid, but that leave open what they seem to close.
+    pub fn loopholes(&self, config: &Config, commands: &CommandList) -> Vec<String> {
+        let mut found = Vec::new();
+        if self.default.is_open() && self.listed.keys().any(|name| name != DEFAULT_USER) {
+            found.push(
+                "the default user is nopass, so clients need not sign in as any other".into(),
+            );
+        }
+        for given in &config.users {
+            let Some(user) = self.listed.get(given.name.as_bytes()) else { continue };
+            let mut note =
+                |text| found.push(format!("{}: user {:?} {text}", given.rules_origin, given.name));
+            let may_run = |name| {
+                commands.iter().position(|it| it.name == name).is_some_and(|id| user.may_run(id))
+            };
+            let has_rule = |test: fn(&str) -> bool| given.rules.iter().any(|it| test(it.expose()));
+            if user.takes_any_password() {
+                if has_rule(|rule| rule.starts_with(['>', '#'])) {
+                    note("takes any password: nopass undoes the passwords before it");
+                }
+            } else if user.accepts(&PasswordHash::of(b"")) {
+                note("has an empty password");
+            }
+            if has_rule(|rule| rule.eq_ignore_ascii_case("+@connection"))
+                && may_run("client|kill")
+                && !may_run("acl|setuser")
+            {
+                note(
+                    "can disconnect any client: +@connection includes CLIENT KILL, so follow it with -@dangerous",
+                );
+            }
+        }
+        found
+    }
+
     /// Each listed user's name and rules, without its passwords.
     pub fn rights(&self) -> impl Iterator<Item = (String, String)> {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();

@@ -47,7 +47,7 @@ fn get(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
             }
         }
     }
-    let config = ctx.server.config.get();
+    let config = ctx.server.config_in_force();
     ctx.reply.map(found.len());
     for (name, setting) in found {
         ctx.reply.bulk(name);

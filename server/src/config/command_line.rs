@@ -24,7 +24,7 @@ Users go in the file, with Redis's ACL rules:
   [[user]]
   name = \"orders\"
   password-file = \"orders.password\"
-  rules = \"~orders:* +@stream +@connection\"
+  rules = \"~orders:* +@stream -xpolicy +@transaction +@connection -@dangerous\"
 
 So do retention, dead letters and other policies, by key pattern:
   [[policy]]

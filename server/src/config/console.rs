@@ -39,6 +39,12 @@ impl Patterns {
         self.0.is_empty()
     }
 
+    /// A pattern that looks like several written as one, and so probably matches nothing.
+    pub fn run_together(&self) -> Option<&str> {
+        let is_list = |it: &&str| it.contains(',') || it.trim() != *it || it.contains("* ");
+        self.0.iter().map(String::as_str).find(is_list)
+    }
+
     pub(super) fn read(entry: &Entry) -> Result<Self, ConfigError> {
         let patterns = entry.texts()?;
         // `console-write = true` would otherwise quietly mean the key named "true".

@@ -18,19 +18,16 @@ impl Config {
 
     /// How to open the store.
     pub fn engine_options(&self) -> Options {
-        fn given<T>(options: Options, value: Option<T>, set: fn(Options, T) -> Options) -> Options {
-            value.into_iter().fold(options, set)
-        }
         let storage = &self.storage;
-        let mut options = Options::new()
+        Options::new()
             .configure(|settings| *settings = self.engine_settings())
-            .max_entry_bytes(self.limits.max_entry_bytes);
-        options = given(options, storage.block_bytes, Options::block_bytes);
-        options = given(options, storage.segment_max_bytes, Options::segment_max_bytes);
-        options = given(options, storage.segment_run_bytes, Options::segment_run_bytes);
-        options = given(options, storage.log_file_bytes, Options::log_file_bytes);
-        options = given(options, storage.log_max_bytes, Options::log_max_bytes);
-        options = given(options, storage.cache_bytes, Options::cache_bytes);
-        given(options, storage.checkpoint_interval, Options::checkpoint_interval)
+            .max_entry_bytes(self.limits.max_entry_bytes)
+            .block_bytes(storage.block_bytes)
+            .segment_max_bytes(storage.segment_max_bytes)
+            .segment_run_bytes(storage.segment_run_bytes)
+            .log_file_bytes(storage.log_file_bytes)
+            .log_max_bytes(storage.log_max_bytes)
+            .cache_bytes(storage.cache_bytes)
+            .checkpoint_interval(storage.checkpoint_interval)
     }
 }

@@ -50,6 +50,9 @@ impl Config {
         }
         if previous.requirepass == next.requirepass {
             merged.requirepass.clone_from(&self.requirepass);
+            if self.requirepass != next.requirepass {
+                merged.requirepass_file = None;
+            }
         }
         (merged, need_restart)
     }

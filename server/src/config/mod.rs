@@ -1,4 +1,5 @@
 //! Settings, from flags, `THALWEG_*` variables and a TOML file, in that order of precedence.
+//! `THALWEG_DEFAULT_*` variables yield to all three.
 //!
 //! [`SETTINGS`] is the one list of them: flags, `--help`, variables, file keys and `CONFIG` all
 //! read it. To add a setting, add a field to [`Config`] and a row to that table.
@@ -30,4 +31,4 @@ pub use sources::Sources;
 pub use table::{Change, SETTINGS, Setting};
 pub use units::duration;
 pub use user::UserConfig;
-pub use values::{ClientCertificates, LogFormat, LogLevel};
+pub use values::{ClientCertificates, LogFormat, LogLevel, Secret};

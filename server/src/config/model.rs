@@ -7,11 +7,11 @@ use std::time::Duration;
 use thalweg::Fsync;
 
 use super::console::ConsoleConfig;
-use super::error::ConfigError;
+use super::error::{ConfigError, Origin};
 use super::keyspace_events::KeyspaceEvents;
 use super::policy::PolicyConfig;
 use super::user::UserConfig;
-use super::values::{ClientCertificates, LogFormat, LogLevel, Secret};
+use super::values::{Choice, ClientCertificates, LogFormat, LogLevel, Secret};
 
 /// Everything that the daemon can be told. [`SETTINGS`](super::SETTINGS) describes each value.
 #[derive(Clone, Debug)]
@@ -52,18 +52,35 @@ pub struct Config {
     pub slowlog_max_len: usize,
     pub loglevel: LogLevel,
     pub log_format: LogFormat,
+
+    /// Settings that protect the daemon but were given empty, as an unset shell variable does.
+    pub left_empty: Vec<(Origin, &'static str)>,
 }
 
-/// The engine's storage options. `None` leaves the engine's default.
-#[derive(Clone, Copy, Debug, Default)]
+/// The engine's storage options.
+#[derive(Clone, Copy, Debug)]
 pub struct StorageConfig {
-    pub block_bytes: Option<usize>,
-    pub segment_max_bytes: Option<u64>,
-    pub segment_run_bytes: Option<u64>,
-    pub log_file_bytes: Option<u64>,
-    pub log_max_bytes: Option<u64>,
-    pub cache_bytes: Option<usize>,
-    pub checkpoint_interval: Option<Duration>,
+    pub block_bytes: usize,
+    pub segment_max_bytes: u64,
+    pub segment_run_bytes: u64,
+    pub log_file_bytes: u64,
+    pub log_max_bytes: u64,
+    pub cache_bytes: usize,
+    pub checkpoint_interval: Duration,
+}
+
+impl Default for StorageConfig {
+    fn default() -> Self {
+        Self {
+            block_bytes: 32 << 10,
+            segment_max_bytes: 128 << 20,
+            segment_run_bytes: 256 << 10,
+            log_file_bytes: 4 << 20,
+            log_max_bytes: 56 << 20,
+            cache_bytes: 32 << 20,
+            checkpoint_interval: Duration::from_secs(10),
+        }
+    }
 }
 
 /// The TLS port and the files behind it.
@@ -73,7 +90,18 @@ pub struct TlsConfig {
     pub cert_file: Option<PathBuf>,
     pub key_file: Option<PathBuf>,
     pub ca_cert_file: Option<PathBuf>,
-    pub auth_clients: ClientCertificates,
+    /// As it was given, if it was.
+    pub auth_clients: Option<ClientCertificates>,
+}
+
+impl TlsConfig {
+    /// Unless told otherwise, naming a CA is what asks for client certificates.
+    pub fn client_certificates(&self) -> ClientCertificates {
+        self.auth_clients.unwrap_or(match self.ca_cert_file {
+            Some(_) => ClientCertificates::Required,
+            None => ClientCertificates::Ignored,
+        })
+    }
 }
 
 /// What one client may ask of the daemon.
@@ -141,7 +169,7 @@ impl Default for Config {
                 cert_file: None,
                 key_file: None,
                 ca_cert_file: None,
-                auth_clients: ClientCertificates::Required,
+                auth_clients: None,
             },
             protected_mode: true,
             requirepass: None,
@@ -158,6 +186,7 @@ impl Default for Config {
             slowlog_max_len: 128,
             loglevel: LogLevel::Notice,
             log_format: LogFormat::Text,
+            left_empty: Vec::new(),
         }
     }
 }
@@ -181,6 +210,17 @@ impl Config {
         }
         if self.uses_tls() && (self.tls.cert_file.is_none() || self.tls.key_file.is_none()) {
             return conflict("TLS needs both tls-cert-file and tls-key-file".into());
+        }
+        let clients = self.tls.client_certificates();
+        if self.uses_tls()
+            && clients != ClientCertificates::Ignored
+            && self.tls.ca_cert_file.is_none()
+        {
+            return conflict(format!(
+                "tls-auth-clients is {}, but there is no CA to check clients against; set \
+                 tls-ca-cert-file, or set tls-auth-clients to no",
+                clients.word()
+            ));
         }
         for (index, (name, port)) in self.ports().enumerate() {
             let same = self.ports().take(index).find(|(_, other)| port != 0 && *other == port);

@@ -15,6 +15,9 @@ use super::user::UserConfig;
 /// The file's `[[table]]` names.
 const TABLES: [&str; 3] = ["user", "policy", "mask"];
 
+/// An empty value turns these off, which is rarely what was meant.
+const PROTECTIONS: [&str; 3] = ["requirepass", "requirepass-file", "tls-ca-cert-file"];
+
 /// One value for one setting.
 struct Given {
     setting: &'static Setting,
@@ -27,6 +30,9 @@ struct Given {
 pub struct Sources {
     flags: Vec<Given>,
     variables: Vec<Given>,
+    /// From `THALWEG_DEFAULT_*` variables, with which an image or a package sets its defaults.
+    defaults: Vec<Given>,
+    empty_variables: Vec<Given>,
     file: Option<PathBuf>,
     check_only: bool,
     warnings: Vec<String>,
@@ -51,6 +57,8 @@ impl Sources {
         let mut sources = Self {
             flags: flags.collect(),
             variables: Vec::new(),
+            defaults: Vec::new(),
+            empty_variables: Vec::new(),
             file: matches.get_one("config").or(matches.get_one("file")).cloned(),
             check_only: matches.get_flag("check-config"),
             warnings: Vec::new(),
@@ -81,36 +89,51 @@ impl Sources {
     /// Reads the file and any password files, as they are now.
     pub fn load(&self) -> Result<Config, ConfigError> {
         let mut config = Config::default();
-        if let Some(path) = &self.file {
-            let settings = read_tables(&file::read(path)?, &mut config)?;
-            apply(&settings, &mut config)?;
+        let file = match &self.file {
+            Some(path) => read_tables(&file::read(path)?, &mut config)?,
+            None => Vec::new(),
+        };
+        for values in [&self.defaults, &file, &self.variables, &self.flags] {
+            apply(values, &mut config)?;
         }
-        apply(&self.variables, &mut config)?;
-        apply(&self.flags, &mut config)?;
+        config.left_empty = (file.iter().chain(&self.empty_variables).chain(&self.flags))
+            .filter(|given| given.text.is_empty() && PROTECTIONS.contains(&given.setting.name))
+            .map(|given| (given.origin.clone(), given.setting.name))
+            .collect();
         config.validate()?;
         Ok(config)
     }
 
     fn read_variable(&mut self, name: &str, value: OsString) -> Result<(), ConfigError> {
-        // Templates leave variables empty to mean "not set"; an empty one must not, say,
-        // remove the file's password.
-        let Some(key) = name.strip_prefix("THALWEG_").filter(|_| !value.is_empty()) else {
+        let Some(key) = name.strip_prefix("THALWEG_") else {
             return Ok(());
         };
         let origin = Origin::Variable(name.escape_debug().to_string());
-        if key == "CONFIG" {
+        let (key, values) = match key.strip_prefix("DEFAULT_") {
+            Some(key) => (key, &mut self.defaults),
+            None => (key, &mut self.variables),
+        };
+        if value.is_empty() {
+            // Templates leave variables empty to mean "not set"; an empty one must not, say,
+            // remove the file's password.
+            let given =
+                Setting::find(key).map(|setting| Given { setting, text: String::new(), origin });
+            self.empty_variables.extend(given);
+        } else if name == "THALWEG_CONFIG" {
             self.file.get_or_insert(value.into());
         } else if let Some(setting) = Setting::find(key) {
             let text = value.into_string().map_err(|_| origin.error("the value is not UTF-8"))?;
             if setting.placeholder == "PORT" && text.starts_with("tcp://") {
                 self.warnings.push(format!("{origin} is ignored: it is a container service link"));
             } else {
-                self.variables.push(Given { setting, text, origin });
+                values.push(Given { setting, text, origin });
             }
         } else if let Some(setting) = Setting::closest(key) {
             // Not an error: the environment is shared with other programs.
             let meant = setting.variable();
             self.warnings.push(format!("{origin} is ignored; did you mean {meant}?"));
+        } else if ["PASS", "AUTH", "TLS", "SSL"].iter().any(|word| key.contains(word)) {
+            self.warnings.push(format!("{origin} is ignored; --help lists the settings"));
         }
         Ok(())
     }

@@ -141,8 +141,8 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             tls.key_file = values::path(text) => show_path(value);
         "tls-ca-cert-file" FILE, Reload, "Ask clients for a certificate signed by a CA in this PEM file",
             tls.ca_cert_file = values::path(text) => show_path(value);
-        "tls-auth-clients" MODE, Reload, "With a CA, whether that certificate is needed: yes, optional or no",
-            tls.auth_clients = Choice::parse(text)? => value.word();
+        "tls-auth-clients" MODE, Reload, "Whether that certificate is needed: yes, optional or no; yes once there is a CA",
+            tls.auth_clients = Some(Choice::parse(text)?) => value.map_or("", Choice::word);
     }
     "Console" {
         "console-read-only" YES_NO, Reload, "Refuse every write from the web console",
@@ -205,20 +205,19 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
     }
     "Storage" {
         "cache-bytes" SIZE, Restart, "Memory for decoded blocks and segment indexes",
-            storage.cache_bytes = Some(size(text, 0..=ANY)?) => show_optional(*value);
+            storage.cache_bytes = size(text, 0..=ANY)? => value;
         "block-bytes" SIZE, Restart, "Entries compressed and checksummed together, before compression",
-            storage.block_bytes = Some(size(text, 64..=16 * MIB)?) => show_optional(*value);
+            storage.block_bytes = size(text, 64..=16 * MIB)? => value;
         "segment-max-bytes" SIZE, Restart, "Largest segment file",
-            storage.segment_max_bytes = Some(size(text, 256..=ANY)?) => show_optional(*value);
+            storage.segment_max_bytes = size(text, 256..=ANY)? => value;
         "segment-run-bytes" SIZE, Restart, "New entries that a stream gathers before they move to its segment",
-            storage.segment_run_bytes = Some(size(text, 64..=GIB)?) => show_optional(*value);
+            storage.segment_run_bytes = size(text, 64..=GIB)? => value;
         "log-file-bytes" SIZE, Restart, "Size of each commit log file",
-            storage.log_file_bytes = Some(size(text, KIB..=GIB)?) => show_optional(*value);
+            storage.log_file_bytes = size(text, KIB..=GIB)? => value;
         "log-max-bytes" SIZE, Restart, "Size of the whole commit log, which bounds the work of a restart",
-            storage.log_max_bytes = Some(size(text, 2 * KIB..=ANY)?) => show_optional(*value);
+            storage.log_max_bytes = size(text, 2 * KIB..=ANY)? => value;
         "checkpoint-interval" TIME, Restart, "Longest time between checkpoints while there are changes",
-            storage.checkpoint_interval = Some(period(text)?)
-                => value.map(show_seconds).unwrap_or_default();
+            storage.checkpoint_interval = period(text)? => show_seconds(*value);
     }
     "Accepted so that a Redis command line carries over" {
         "appendonly" YES, Live, "Only yes: every write is logged",
@@ -229,10 +228,6 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             { |_, text| count::<u8>(text, 16..=16).map(drop), |_| "16".to_owned() };
     }
 };
-
-fn show_optional(bytes: Option<impl ToString>) -> String {
-    bytes.map(|bytes| bytes.to_string()).unwrap_or_default()
-}
 
 fn set_password(config: &mut Config, text: &str) -> Result<(), BadValue> {
     config.requirepass = (!text.is_empty()).then(|| Secret::new(text));

@@ -1,6 +1,5 @@
 use std::time::Duration;
 
-use super::values::Secret;
 use super::*;
 
 fn load(flags: &[&str], variables: &[(&str, &str)], file: &[u8]) -> Result<Config, String> {
@@ -60,12 +59,34 @@ fn every_shown_value_can_be_set_again() {
 fn encodings_and_line_endings_read_the_same() {
     let text = "# café\nport = 7000\ncache-bytes = \"1 GiB\"\nprotected_mode = false\n";
     let plain = load(&[], &[], text.as_bytes()).unwrap();
-    assert_eq!((plain.port, plain.storage.cache_bytes), (Some(7000), Some(1 << 30)));
+    assert_eq!((plain.port, plain.storage.cache_bytes), (Some(7000), 1 << 30));
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for file in [windows.as_bytes(), &utf16, text.replace('\n', "\r").as_bytes()] {
+    let big_endian: Vec<u8> = windows.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    let with_stray_newline = [&utf16[..], b"\n"].concat();
+    for file in [
+        windows.as_bytes(),
+        &utf16,
+        &big_endian,
+        &with_stray_newline,
+        text.replace('\n', "\r").as_bytes(),
+    ] {
         assert_eq!(shown(&load(&[], &[], file).unwrap()), shown(&plain));
     }
+}
+
+#[test]
+fn text_that_is_not_unicode_is_refused_with_its_line() {
+    for file in [&b"port = 1\n# caf\xe9\n"[..], b"\n# caf\xe9", b"\xff\xfe\n\0#\0\0\xd8a\0"] {
+        let error = load(&[], &[], file).unwrap_err();
+        assert!(error.ends_with("line 2 is not UTF-8; save the file as UTF-8"), "{error}");
+    }
+}
+
+#[test]
+fn the_defaults_are_those_of_the_engine() {
+    let (ours, engines) = (Config::default().engine_options(), thalweg::Options::new());
+    assert_eq!(format!("{ours:?}"), format!("{engines:?}"));
 }
 
 #[test]
@@ -82,6 +103,11 @@ fn mistakes_name_the_file_the_line_and_the_fix() {
         ("[[user]]\nname = 'a'\nrule = ''", "t.toml:3: ", "did you mean \"rules\"?"),
         ("port = 1\n[[user]]\nrules = ''", "t.toml:2: a user needs a name", ""),
         ("tls-port = 1", "TLS needs both", "tls-key-file"),
+        (
+            "tls-auth-clients = 'yes'\ntls-port = 1\ntls-cert-file = 'a'\ntls-key-file = 'b'",
+            "tls-auth-clients is yes",
+            "to no",
+        ),
         ("http-port = 6379", "port and http-port are both 6379", ""),
     ] {
         let error = load(&[], &[], file.as_bytes()).unwrap_err();

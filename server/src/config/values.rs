@@ -53,7 +53,7 @@ impl Choice for Fsync {
         &[("everysec", Self::EverySecond), ("always", Self::Always), ("no", Self::No)];
 }
 
-/// Whether TLS clients must present a certificate, once a CA is configured.
+/// Whether TLS clients must present a certificate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClientCertificates {
     Required,
@@ -107,7 +107,7 @@ impl Choice for LogFormat {
 }
 
 /// Text that must not be printed: it has no `Display`, and its `Debug` hides it.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Secret(String);
 
 impl Secret {

@@ -3,6 +3,7 @@
 mod error;
 mod folder;
 mod reload;
+mod risks;
 mod sockets;
 
 use std::io::{self, Write};
@@ -46,7 +47,7 @@ fn run() -> Result<(), StartError> {
     let commands = Registry::get().table.specs();
     let checked = Checked::new(sources.load()?, &commands)?;
     logging::init(&checked.config);
-    for warning in sources.warnings() {
+    for warning in sources.warnings().iter().chain(&checked.risks) {
         tracing::warn!("{warning}");
     }
     if sources.check_only() {
@@ -66,7 +67,7 @@ async fn serve(
     checked: Checked,
     commands: Box<CommandList>,
 ) -> Result<(), StartError> {
-    let Checked { config: loaded, roster, certificates } = checked;
+    let Checked { config: loaded, roster, certificates, .. } = checked;
     // Caught from the start: by default each would end the process in the middle of recovery.
     let hangups = signal(SignalKind::hangup())?;
     let mut stop = StopSignals::listen()?;
@@ -97,12 +98,12 @@ async fn serve(
     warn_of_risks(&loaded, &config, &server.users);
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
-        dir = ?config.dir,
+        dir = config.dir.to_string_lossy().as_ref(),
         bind = %config.bind,
         port = config.port,
         tls_port = config.tls.port,
         http_port = config.http_port,
-        unixsocket = config.unixsocket.as_ref().map(tracing::field::debug),
+        unixsocket = config.unixsocket.as_ref().map(|path| path.to_string_lossy()).as_deref(),
         "ready"
     );
 

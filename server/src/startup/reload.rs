@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::signal::unix::Signal;
 
 use super::error::StartError;
+use super::risks;
 use crate::acl::{CommandList, Roster};
 use crate::config::{Config, ConfigError, SETTINGS, Sources};
 use crate::state::Server;
@@ -15,12 +16,15 @@ pub(super) struct Checked {
     pub config: Config,
     pub roster: Roster,
     pub certificates: Option<Certificates>,
+    /// What is allowed, but deserves a warning.
+    pub risks: Vec<String>,
 }
 
 impl Checked {
     pub fn new(config: Config, commands: &CommandList) -> Result<Self, ConfigError> {
         let roster = Roster::from_config(&config, commands)?;
-        Ok(Self { certificates: Certificates::load(&config)?, roster, config })
+        let risks = [risks::of(&config), roster.loopholes(&config, commands)].concat();
+        Ok(Self { certificates: Certificates::load(&config)?, roster, config, risks })
     }
 
     /// What `--check-config` prints: everything that is not a default, secrets aside.
@@ -80,7 +84,7 @@ impl Reloader {
             // Users follow the sources alone: a password from CONFIG SET is no change in them.
             let requirepass = loaded.requirepass.clone();
             let sourced = Config { requirepass, ..config.clone() };
-            let Checked { roster, certificates, .. } =
+            let Checked { roster, certificates, risks, .. } =
                 Checked::new(sourced, server.users.commands())?;
             server.reconfigure(&config)?;
             let was_open = server.users.are_open();
@@ -91,6 +95,10 @@ impl Reloader {
             if let (Some(tls), Some(certificates)) = (&self.tls, certificates) {
                 tls.replace(certificates);
             }
+            if running.tls.ca_cert_file.is_some() && config.tls.ca_cert_file.is_none() {
+                tracing::warn!("the configuration no longer asks clients for a certificate");
+            }
+            risks.iter().for_each(|risk| tracing::warn!("{risk}"));
             if !need_restart.is_empty() {
                 tracing::warn!(settings = need_restart.join(","), "these changes need a restart");
             }

@@ -32,7 +32,7 @@ pub use shutdown::Shutdown;
 pub use stats::{CommandStats, MAX_COMMANDS, Stats};
 
 use crate::acl::Users;
-use crate::config::{Config, Limits, LiveConfig};
+use crate::config::{Config, Limits, LiveConfig, Secret};
 use crate::logging;
 use crate::slowlog::SlowLog;
 
@@ -98,6 +98,18 @@ impl Server {
         logging::set_level(config.loglevel);
         self.apply(config);
         Ok(())
+    }
+
+    /// The configuration as CONFIG GET shows it: what holds now, where that is not what was asked.
+    pub fn config_in_force(&self) -> Config {
+        let mut config = Config::clone(&self.config.get());
+        config.dir = std::path::absolute(&config.dir).unwrap_or(config.dir);
+        config.limits.maxclients = self.clients.limit();
+        config.tls.auth_clients = Some(config.tls.client_certificates());
+        // The default user's table and ACL SETUSER can also give it a password, or take it away.
+        let has_password = self.users.default_account().user().password_hashes().len() > 0;
+        config.requirepass = has_password.then(Secret::default);
+        config
     }
 
     /// Call after a change of users, so that it reaches waiting connections.

@@ -144,3 +144,76 @@ fn the_manual_lists_every_setting() {
         assert!(manual.contains(&format!("| `{}` |", name.text())), "{name} is not in the manual");
     }
 }
+
+#[test]
+fn config_get_shows_the_values_in_force() {
+    let files = Files::new();
+    let flags = ["--tcp-keepalive=500ms", "--maxclients=4000000000"];
+    let daemon = Daemon::start_with("store".as_ref(), &flags, |command| {
+        command.current_dir(files.path(""));
+    });
+    let mut client = daemon.client();
+    assert_eq!(setting(&mut client, "cache-bytes"), "33554432");
+    assert_eq!(setting(&mut client, "checkpoint-interval"), "10");
+    assert_eq!(setting(&mut client, "tcp-keepalive"), "1");
+    assert_eq!(setting(&mut client, "tls-auth-clients"), "no");
+    assert_eq!(Some(setting(&mut client, "maxclients")), client.info("maxclients"));
+    assert_eq!(
+        setting(&mut client, "dir"),
+        files.store().canonicalize().unwrap().to_str().unwrap()
+    );
+
+    // Only what the manual gives no default is empty.
+    let manual = include_str!("../../../docs/operations.md");
+    for pair in client.ok("CONFIG GET *").items().chunks(2) {
+        let has_none = manual.contains(&format!("| `{}` | none |", pair[0].text()));
+        assert_eq!(pair[1].text().is_empty(), has_none, "{}", pair[0]);
+    }
+    client.ok("ACL SETUSER default >secret");
+    assert_eq!(setting(&mut client, "requirepass"), "(redacted)");
+}
+
+#[test]
+fn a_reload_does_not_claim_a_password_file_that_config_set_has_replaced() {
+    let files = Files::new();
+    let mut daemon = Daemon::start(&["--requirepass-file", &files.write("password", "first")]);
+    let mut client = signed_in(&daemon, "default", "first");
+    client.ok("CONFIG SET requirepass second");
+    reload(&mut daemon, "configuration reloaded");
+    assert_eq!(setting(&mut client, "requirepass-file"), "");
+}
+
+#[test]
+fn settings_that_protect_less_than_they_seem_to_draw_a_warning() {
+    let files = Files::new();
+    let warnings = |file: &str, flags: &[&str]| {
+        let output =
+            files.run(&[&["--check-config", &files.write("t.toml", file)], flags].concat());
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    };
+    let with_rules = |name, rules| format!("[[user]]\nname = '{name}'\nrules = '{rules}'\n");
+    for (file, warning) in [
+        ("tls-cert-file = 'a'\ntls-key-file = 'b'", "no effect without tls-port"),
+        ("tls-auth-clients = 'yes'", "no effect without tls-port"),
+        ("tls-ca-cert-file = ''", "t.toml:1: tls-ca-cert-file is empty"),
+        ("requirepass-file = ''", "t.toml:1: requirepass-file is empty"),
+        ("[[mask]]\nkeys = '*'\nfields = 'card*, email'", "as one pattern"),
+        (&with_rules("a", ">secret nopass"), "t.toml:3: user \"a\" takes any password"),
+        (&with_rules("a", "> +@stream"), "has an empty password"),
+        (&with_rules("a", ">secret +@connection"), "includes CLIENT KILL"),
+        (&(with_rules("default", "nopass +@all") + &user_table("a", "")), "default user is nopass"),
+    ] {
+        assert_contains(&warnings(file, &[]), warning);
+    }
+    assert_contains(&warnings("requirepass = 'a'", &["--requirepass="]), "sets no password");
+    assert_eq!(warnings("requirepass = ''", &["--requirepass=a"]), "");
+
+    let mut daemon = Daemon::start_with(&files.store(), &[&files.write("t.toml", "")], |command| {
+        command.env("THALWEG_REQUIREPASS", "").env("THALWEG_PASSWORD", "secret");
+    });
+    assert_contains(&daemon.log(), "THALWEG_REQUIREPASS: requirepass is empty");
+    assert_contains(&daemon.log(), "THALWEG_PASSWORD is ignored");
+    files.write("t.toml", "tls-cert-file = 'a'");
+    reload(&mut daemon, "no effect without tls-port");
+}

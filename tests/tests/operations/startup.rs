@@ -100,4 +100,5 @@ fn json_logs_are_one_object_a_line() {
     let log = daemon.log();
     let lines: Vec<_> = log.lines().map(parse).collect();
     assert!(lines.iter().any(|line| line["message"] == "ready" && line["port"] == daemon.port()));
+    assert!(lines.iter().any(|line| line["dir"].as_str() == daemon.dir().to_str()));
 }

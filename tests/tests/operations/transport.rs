@@ -13,7 +13,7 @@ use rcgen::{
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
-use thalweg_tests::{Client, Daemon, PATIENCE, output_of};
+use thalweg_tests::{Client, Daemon, PATIENCE, output_of, tool_binary, wait_until};
 
 use crate::support::{Files, assert_contains, get_over, reload};
 
@@ -154,8 +154,94 @@ fn bad_certificate_files_are_named() {
     let refusal = || files.refusal(&["--check-config", &flags[0], &flags[1], &flags[2]]);
     files.write("server.key", &identity.certificate);
     assert_contains(&refusal(), "server.key: it holds no PEM private key");
+    files.write("server.key", &identity.key);
+    files.write("server.crt", "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n");
+    assert_contains(&refusal(), "server.crt: the certificate is damaged");
     files.write("server.crt", &identity.certificate[..100]);
     assert_contains(&refusal(), "server.crt: its PEM is malformed");
+}
+
+#[test]
+fn client_checks_without_a_ca_are_refused_at_the_start_and_on_a_reload() {
+    let (files, authority) = (Files::new(), Authority::new());
+    let flags = install(&files, &authority.issue());
+    for mode in ["--tls-auth-clients=yes", "--tls-auth-clients=optional"] {
+        for ports in [["--tls-port=0", "--http-tls=no"], ["--http-port=0", "--http-tls=yes"]] {
+            let refusal = files.refusal(&[ports[0], ports[1], &flags[1], &flags[2], mode]);
+            assert_contains(&refusal, "set tls-ca-cert-file");
+        }
+    }
+
+    let ca = format!("tls-ca-cert-file = '{}'", files.write("ca.crt", authority.0.pem()));
+    let mut daemon = start(&files, &authority, &[&files.write("t.toml", ca), "--http-port=0"]);
+    assert_contains(&daemon.log(), " port takes clients without TLS or a certificate");
+    assert_contains(&daemon.log(), "http-port takes clients without TLS or a certificate");
+    assert_eq!(daemon.client().ok("CONFIG GET tls-auth-clients")[1].text(), "yes");
+    files.write("t.toml", "tls-auth-clients = 'yes'");
+    reload(&mut daemon, "reload failed");
+    assert!(!authority.can_ping(&daemon, None));
+    files.write("t.toml", "");
+    reload(&mut daemon, "no longer asks clients for a certificate");
+}
+
+#[test]
+fn both_ends_say_in_plain_words_why_a_handshake_failed() {
+    let (files, authority) = (Files::new(), Authority::new());
+    let ca = files.write("ca.crt", authority.0.pem());
+    let daemon = start(&files, &authority, &["--tls-ca-cert-file", &ca, "--loglevel=verbose"]);
+    let port = daemon.named_port("tls_port");
+    let logs = |words| wait_until(words, || daemon.log().contains(words));
+    assert!(!authority.can_ping(&daemon, Some(&Authority::new().issue())));
+    logs("the client's certificate was not signed by a CA in tls-ca-cert-file");
+    assert!(Client::connect(port).try_call(&["PING"]).is_err());
+    logs("the client does not speak TLS");
+
+    let other = files.write("other.crt", Authority::new().0.pem());
+    let key = files.path("server.key");
+    for (host, flags, words) in [
+        ("localhost", &["--cacert", &other][..], "not from a trusted authority"),
+        ("127.0.0.1", &["--cacert", &ca], "for another host"),
+        ("localhost", &["--cacert", &key], "--cacert holds no whole PEM certificate"),
+        ("localhost", &["--cert", &ca, "--key", &key], "--key is not the key of --cert"),
+    ] {
+        let mut import = Command::new(tool_binary());
+        import.arg("import").arg(files.store()).arg(format!("--from=rediss://{host}:{port}"));
+        let output = import.args(flags).output().unwrap();
+        assert_contains(&String::from_utf8_lossy(&output.stderr), words);
+    }
+}
+
+#[test]
+#[ignore = "needs openssl"]
+fn files_from_openssl_that_cannot_be_used_get_a_remedy() {
+    let files = Files::new();
+    let flags = install(&files, &Authority::new().issue());
+    let openssl = |line: &str| {
+        output_of(Command::new("openssl").args(line.split(' ')).current_dir(files.path("")))
+    };
+    let check = ["--check-config", &flags[0], &flags[1], &flags[2]];
+    let request = |key: &str| {
+        openssl(&format!("req -x509 -subj /CN=a -out server.crt -keyout server.key -newkey {key}"))
+    };
+    for key in ["rsa:2048", "ec -pkeyopt ec_paramgen_curve:P-384", "ed25519"] {
+        request(&format!("{key} -nodes"));
+        assert!(files.run(&check).status.success(), "{key}");
+    }
+    for (key, remedy) in [
+        ("ec -pkeyopt ec_paramgen_curve:P-521 -nodes", "ECDSA on P-256 or P-384"),
+        ("rsa:1024 -nodes", "RSA of 2048 to 4096 bits"),
+        ("ed25519 -passout pass:secret", "has a passphrase"),
+        ("ed25519 -nodes -outform der", "convert a DER one"),
+    ] {
+        request(key);
+        assert_contains(&files.refusal(&check), remedy);
+    }
+
+    // From OpenSSL 3.2 on, version 1 has to be asked for.
+    let version_1 = if openssl("version").as_str() < "OpenSSL 3.2" { "" } else { " -x509v1" };
+    files.write("empty.cnf", "[req]\ndistinguished_name = req\n");
+    request(&format!("ed25519 -nodes -config empty.cnf{version_1}"));
+    assert_contains(&files.refusal(&check), "server.crt: the certificate is not X.509 version 3");
 }
 
 #[test]

@@ -10,9 +10,11 @@ use redis::{
     Client, ClientTlsConfig, Cmd, Connection, ConnectionAddr, IntoConnectionInfo, Pipeline,
     ProtocolVersion, RedisError, TlsCertificates, Value, cmd,
 };
+use rustls::crypto::CryptoProvider;
 
 use super::Result;
 use super::reply::Reply;
+use super::tls_errors::{check_authorities, check_identity};
 use crate::outcome::Failure;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -67,9 +69,10 @@ impl Access {
         let client = if matches!(info.addr(), ConnectionAddr::TcpTls { .. }) {
             #[allow(deprecated, reason = "the daemon's provider, which builds quickly")]
             let provider = rustls::crypto::ring::default_provider();
+            let certificates = self.certificates(&provider)?;
             // It fails only if one is installed already.
             let _ = provider.install_default();
-            Client::build_with_tls(info, self.certificates()?)
+            Client::build_with_tls(info, certificates)
                 .map_err(|cause| Failure::Usage(format!("cannot use the certificates: {cause}")))?
         } else if self.cacert.is_some() || self.cert.is_some() {
             return Err(Failure::Usage("certificates need a rediss:// URL".into()));
@@ -79,7 +82,7 @@ impl Access {
         Server::connect(client, database)
     }
 
-    fn certificates(&self) -> Result<TlsCertificates> {
+    fn certificates(&self, provider: &CryptoProvider) -> Result<TlsCertificates> {
         let read = |path: &Path| {
             fs::read(path)
                 .map_err(|cause| Failure::Input { source_name: path.display().to_string(), cause })
@@ -90,7 +93,11 @@ impl Access {
             }
             _ => None,
         };
-        Ok(TlsCertificates { client_tls, root_cert: self.cacert.as_deref().map(read).transpose()? })
+        let root_cert = self.cacert.as_deref().map(read).transpose()?;
+        let usage = |problem: &str| Failure::Usage(problem.into());
+        client_tls.iter().try_for_each(|it| check_identity(it, provider)).map_err(usage)?;
+        root_cert.iter().try_for_each(|it| check_authorities(it)).map_err(usage)?;
+        Ok(TlsCertificates { client_tls, root_cert })
     }
 }
 

@@ -13,6 +13,7 @@ mod server_source;
 mod server_target;
 mod store_source;
 mod store_target;
+mod tls_errors;
 
 pub use connection::{Access, Server};
 pub use model::{OtherKeys, Source};
@@ -20,5 +21,6 @@ pub use run::{Migration, Status, Summary};
 pub use server_target::ServerTarget;
 pub use store_source::StoreSource;
 pub use store_target::StoreTarget;
+pub use tls_errors::in_plain_words;
 
 type Result<T> = std::result::Result<T, crate::outcome::Failure>;

@@ -1,5 +1,7 @@
 //! The daemon's certificate, shared by the TLS port and HTTPS, and replaceable while they run.
 
+mod explain;
+
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -15,6 +17,9 @@ use tokio_rustls::server::TlsStream;
 
 use crate::config::{ClientCertificates, Config, ConfigError, Origin};
 
+const UNSUPPORTED_KEY: &str = "this key is damaged or of an unsupported kind; use RSA of 2048 to \
+                               4096 bits, ECDSA on P-256 or P-384, or Ed25519";
+
 /// A certificate, its key and the clients' CA, read and checked.
 pub struct Certificates(TlsAcceptor);
 
@@ -29,33 +34,34 @@ impl Certificates {
         };
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let clients = tls.client_certificates();
         let verifier = match &tls.ca_cert_file {
-            Some(ca_file) if tls.auth_clients != ClientCertificates::Ignored => {
+            Some(ca_file) if clients != ClientCertificates::Ignored => {
                 let mut roots = RootCertStore::empty();
                 for certificate in read_certificates(ca_file)? {
-                    roots.add(certificate).map_err(|error| bad_file(ca_file, error))?;
+                    roots.add(certificate).map_err(|error| bad_certificate(ca_file, &error))?;
                 }
                 let mut verifier =
                     WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
-                if tls.auth_clients == ClientCertificates::Optional {
+                if clients == ClientCertificates::Optional {
                     verifier = verifier.allow_unauthenticated();
                 }
                 verifier.build().map_err(|error| bad_file(ca_file, error))?
             }
             _ => WebPkiClientVerifier::no_client_auth(),
         };
-        let chain = read_certificates(cert_file)?;
-        let key = PrivateKeyDer::from_pem_slice(&read(key_file)?)
-            .map_err(|error| bad_pem(key_file, &error, "private key without a passphrase"))?;
+        let (chain, key) = (read_certificates(cert_file)?, read_key(key_file)?);
         let server = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .and_then(|it| it.with_client_cert_verifier(verifier).with_single_cert(chain, key))
             .map_err(|error| match error {
                 rustls::Error::InconsistentKeys(_) => {
-                    bad_file(key_file, format!("this is not the key of {}", cert_file.display()))
+                    let cert_file = cert_file.display();
+                    let problem = format!("this is not the key of {cert_file}, whose first certificate must be the server's own");
+                    bad_file(key_file, problem)
                 }
-                rustls::Error::InvalidCertificate(_) => bad_file(cert_file, error),
-                _ => bad_file(key_file, error),
+                rustls::Error::InvalidCertificate(_) => bad_certificate(cert_file, &error),
+                _ => bad_file(key_file, UNSUPPORTED_KEY),
             })?;
         Ok(Some(Self(Arc::new(server).into())))
     }
@@ -78,29 +84,50 @@ impl Tls {
     /// Runs the server's side of a handshake, for as long as the caller allows.
     pub async fn accept(self, socket: TcpStream) -> io::Result<TlsStream<TcpStream>> {
         let acceptor = self.0.read().0.clone();
-        acceptor.accept(socket).await
+        acceptor.accept(socket).await.map_err(|error| {
+            match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+                Some(cause) => io::Error::new(error.kind(), explain::handshake(cause)),
+                None => error,
+            }
+        })
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, ConfigError> {
+fn read(path: &Path) -> Result<String, ConfigError> {
     let bytes =
         std::fs::read(path).map_err(|error| bad_file(path, format!("cannot read it: {error}")))?;
-    Ok(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes).to_vec())
+    // PEM itself is ASCII, so whatever does not decode lies in the comments around it.
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, ConfigError> {
-    CertificateDer::pem_slice_iter(&read(path)?)
+    let wanted = "certificate; convert a DER one with `openssl x509 -inform der`";
+    CertificateDer::pem_slice_iter(read(path)?.as_bytes())
         .collect::<Result<Vec<_>, _>>()
         .and_then(|found| if found.is_empty() { Err(pem::Error::NoItemsFound) } else { Ok(found) })
-        .map_err(|error| bad_pem(path, &error, "certificate"))
+        .map_err(|error| bad_pem(path, &error, wanted))
+}
+
+fn read_key(path: &Path) -> Result<PrivateKeyDer<'static>, ConfigError> {
+    let text = read(path)?;
+    PrivateKeyDer::from_pem_slice(text.as_bytes()).map_err(|error| {
+        if text.contains("ENCRYPTED") {
+            return bad_file(path, "the key has a passphrase; remove it with `openssl pkey`");
+        }
+        bad_pem(path, &error, "private key; convert a DER one with `openssl pkey -inform der`")
+    })
 }
 
 /// Leaves the parser's own message out: it quotes the file, which may hold a key.
 fn bad_pem(path: &Path, error: &pem::Error, wanted: &str) -> ConfigError {
     match error {
         pem::Error::NoItemsFound => bad_file(path, format!("it holds no PEM {wanted}")),
-        _ => bad_file(path, "its PEM is malformed or cut short"),
+        _ => bad_file(path, "its PEM is malformed or cut short; copy the file again"),
     }
+}
+
+fn bad_certificate(path: &Path, error: &rustls::Error) -> ConfigError {
+    bad_file(path, format!("the certificate {}", explain::certificate(error)))
 }
 
 fn bad_file(path: &Path, problem: impl ToString) -> ConfigError {

@@ -1,0 +1,54 @@
+//! Settings that are valid, but that protect less than they seem to.
+//!
+//! They are warnings rather than errors because each has a legitimate use. A setting that cannot
+//! do what it says at all is refused, in [`Config::validate`].
+
+use crate::config::{ClientCertificates, Config};
+
+/// One line for each risk in `config`, users' rules aside.
+pub(super) fn of(config: &Config) -> Vec<String> {
+    let mut risks = Vec::from_iter(tls_risks(config).map(String::from));
+    for (origin, name) in &config.left_empty {
+        if name.starts_with("requirepass") && config.requirepass.is_none() {
+            risks.push(format!("{origin}: {name} is empty, so it sets no password"));
+        } else if *name == "tls-ca-cert-file" && config.tls.ca_cert_file.is_none() {
+            risks.push(format!("{origin}: {name} is empty, so clients need no certificate"));
+        }
+    }
+    let patterns = config.console.masks.iter().flat_map(|mask| [&mask.keys, &mask.fields]);
+    for pattern in patterns.filter_map(|patterns| patterns.run_together()) {
+        risks.push(format!(
+            "a mask has {pattern:?} as one pattern, spaces and commas included; write several as \
+             [\"card*\", \"email\"]"
+        ));
+    }
+    risks
+}
+
+fn tls_risks(config: &Config) -> impl Iterator<Item = &'static str> {
+    let tls = &config.tls;
+    let wants_certificates = tls.client_certificates() == ClientCertificates::Required;
+    let is_asked_for = wants_certificates
+        || tls.cert_file.is_some()
+        || tls.key_file.is_some()
+        || tls.ca_cert_file.is_some();
+    // On loopback, a plain port beside an encrypted one gives nothing away, unless it also gets
+    // round the check of client certificates.
+    let plain_ports_matter = config.uses_tls() && (wants_certificates || config.is_exposed());
+    [
+        (
+            is_asked_for && !config.uses_tls(),
+            "the TLS settings have no effect without tls-port, or http-tls and http-port",
+        ),
+        (
+            plain_ports_matter && config.port.is_some(),
+            "port takes clients without TLS or a certificate; set it to off to require them",
+        ),
+        (
+            plain_ports_matter && config.http_port.is_some() && !config.http_tls,
+            "http-port takes clients without TLS or a certificate; set http-tls to require them",
+        ),
+    ]
+    .into_iter()
+    .filter_map(|(applies, risk)| applies.then_some(risk))
+}
