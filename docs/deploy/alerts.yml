@@ -3,8 +3,18 @@ groups:
   - name: thalweg
     rules:
       - alert: ThalwegDown
-        expr: up{job="thalweg"} == 0
+        # Service discovery may drop a dead target altogether.
+        expr: up{job="thalweg"} == 0 or absent(up{job="thalweg"})
         for: 1m
+        labels: { severity: page }
+      - alert: ThalwegRestarting
+        # Scrapes see a crash loop in one of three ways: uptime falls back, it never grows, or the
+        # daemon dies during recovery and never reports one.
+        expr: >
+          resets(thalweg_uptime_seconds[30m]) >= 3
+          or max_over_time(thalweg_uptime_seconds[3m]) < 90
+          or changes(up{job="thalweg"}[30m]) >= 6
+        for: 5m
         labels: { severity: page }
       - alert: ThalwegNotReady
         expr: thalweg_ready == 0
@@ -35,7 +45,10 @@ groups:
         for: 5m
         labels: { severity: ticket }
       - alert: ThalwegRefusedAccess
-        expr: rate(thalweg_errors_total{code=~"WRONGPASS|NOPERM"}[5m]) > 1
+        # Guesses are slowed to one a second, so their threshold lies well below that.
+        expr: >
+          rate(thalweg_auth_failures_total[5m]) > 0.2
+          or rate(thalweg_errors_total{code="NOPERM"}[5m]) > 1
         for: 10m
         labels: { severity: ticket }
       - alert: ThalwegMetricsTruncated

@@ -13,9 +13,14 @@ fn script(interpreter: &str, name: &str, daemon: &Daemon) -> Command {
 }
 
 /// Each script produces 20 jobs, lets one worker die holding 5, and has another finish them all.
+/// It has only the rights of the sample application user, which so are shown to be enough.
 fn check_worker(interpreter: &str, name: &str) {
+    let mut sample = include_str!("../../../docs/deploy/thalweg.toml").split('"');
+    let rules = sample.find_map(|text| text.strip_prefix("~orders:*")).expect("the sample's rules");
     let daemon = Daemon::start(&[]);
+    daemon.client().ok(&format!("ACL SETUSER default reset on nopass ~jobs {rules}"));
     output_of(&mut script(interpreter, name, &daemon));
+    assert_eq!(daemon.client().info("errorstat_NOPERM"), None);
     let groups = daemon.client().ok("XINFO GROUPS jobs");
     let counts =
         ["consumers", "pending", "entries-read"].map(|name| groups[0].field(name).integer());

@@ -3,6 +3,7 @@
 mod acl;
 mod authentication;
 mod configuration;
+mod deployment;
 mod disk;
 mod monitoring;
 mod soak;

@@ -1,0 +1,215 @@
+# For `promtool test rules`: each shipped alert stays quiet in health, and fires on its fault.
+rule_files: [../../docs/deploy/alerts.yml]
+evaluation_interval: 15s
+tests:
+  - name: the daemon stops
+    interval: 1m
+    input_series:
+      - series: up{job="thalweg",instance="a"}
+        values: 1x10 0x10
+    alert_rule_test:
+      - { alertname: ThalwegDown, eval_time: 10m, exp_alerts: [] }
+      - alertname: ThalwegDown
+        eval_time: 13m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: page }]
+      - { alertname: ThalwegRestarting, eval_time: 20m, exp_alerts: [] }
+
+  - name: the target disappears
+    interval: 1m
+    input_series:
+      - series: up{job="thalweg",instance="a"}
+        values: 1x5 stale
+    alert_rule_test:
+      - { alertname: ThalwegDown, eval_time: 5m, exp_alerts: [] }
+      - alertname: ThalwegDown
+        eval_time: 8m
+        exp_alerts: [exp_labels: { job: thalweg, severity: page }]
+
+  - name: it exits every 45 seconds and is restarted between two scrapes
+    interval: 15s
+    input_series:
+      - series: up{job="thalweg",instance="a"}
+        values: 1x60
+      - series: thalweg_uptime_seconds{job="thalweg",instance="a"}
+        values: >-
+          10 25 40 10 25 40 10 25 40 10 25 40 10 25 40 10 25 40
+          10 25 40 10 25 40 10 25 40 10 25 40 10 25 40 10 25 40
+          10 25 40 10 25 40 10 25 40 10 25 40 10 25 40 10 25 40
+    alert_rule_test:
+      - { alertname: ThalwegDown, eval_time: 8m, exp_alerts: [] }
+      - alertname: ThalwegRestarting
+        eval_time: 6m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: page }]
+
+  - name: every scrape meets the same point of the loop
+    interval: 45s
+    input_series:
+      - series: up{job="thalweg",instance="a"}
+        values: 1x20
+      - series: thalweg_uptime_seconds{job="thalweg",instance="a"}
+        values: 20x20
+    alert_rule_test:
+      - alertname: ThalwegRestarting
+        eval_time: 6m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: page }]
+
+  - name: it exits every five minutes
+    interval: 1m
+    input_series:
+      - series: up{job="thalweg",instance="a"}
+        values: 1x30
+      - series: thalweg_uptime_seconds{job="thalweg",instance="a"}
+        values: 30+60x4 30+60x4 30+60x4 30+60x4 30+60x4 30+60x4
+    alert_rule_test:
+      - { alertname: ThalwegRestarting, eval_time: 12m, exp_alerts: [] }
+      - alertname: ThalwegRestarting
+        eval_time: 22m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: page }]
+
+  - name: it exits during recovery
+    interval: 15s
+    input_series:
+      - series: up{job="thalweg",instance="a"}
+        values: >-
+          1 1 0 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0
+          1 1 0 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0
+          1 1 0 1 1 0 1 1 0 1 1 0 1 1 0 1 1 0
+    alert_rule_test:
+      - { alertname: ThalwegDown, eval_time: 10m, exp_alerts: [] }
+      - alertname: ThalwegRestarting
+        eval_time: 10m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: page }]
+
+  - name: one planned restart
+    interval: 1m
+    input_series:
+      - series: up{job="thalweg",instance="a"}
+        values: 1x9 0 1x30
+      - series: thalweg_uptime_seconds{job="thalweg",instance="a"}
+        values: 9000+60x9 stale 5+60x30
+    alert_rule_test:
+      - { alertname: ThalwegRestarting, eval_time: 12m, exp_alerts: [] }
+      - { alertname: ThalwegRestarting, eval_time: 17m, exp_alerts: [] }
+      - { alertname: ThalwegRestarting, eval_time: 35m, exp_alerts: [] }
+
+  - name: it is not ready
+    interval: 1m
+    input_series:
+      - series: thalweg_ready{job="thalweg",instance="a"}
+        values: 1x10 0x10
+    alert_rule_test:
+      - { alertname: ThalwegNotReady, eval_time: 10m, exp_alerts: [] }
+      - alertname: ThalwegNotReady
+        eval_time: 13m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: page }]
+
+  - name: the disk fills within four hours
+    interval: 1m
+    input_series:
+      - series: thalweg_disk_free_bytes{job="thalweg",instance="a"}
+        values: 100000x60 100000-1000x90
+    alert_rule_test:
+      - { alertname: ThalwegDiskFilling, eval_time: 60m, exp_alerts: [] }
+      - alertname: ThalwegDiskFilling
+        eval_time: 110m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: page }]
+
+  - name: the disk fills over weeks
+    interval: 1m
+    input_series:
+      - series: thalweg_disk_free_bytes{job="thalweg",instance="a"}
+        values: 100000-5x120
+    alert_rule_test:
+      - { alertname: ThalwegDiskFilling, eval_time: 110m, exp_alerts: [] }
+
+  - name: checkpoints fail once, then for good
+    interval: 1m
+    input_series:
+      - series: thalweg_checkpoint_failing{job="thalweg",instance="a"}
+        values: 0 1 0x8 1x10
+    alert_rule_test:
+      - { alertname: ThalwegCheckpointFailing, eval_time: 4m, exp_alerts: [] }
+      - alertname: ThalwegCheckpointFailing
+        eval_time: 15m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: page }]
+
+  - name: syncs go from 1 ms to 100 ms
+    interval: 1m
+    input_series:
+      - series: thalweg_sync_seconds_count{job="thalweg",instance="a"}
+        values: 0+100x60
+      - series: thalweg_sync_seconds_sum{job="thalweg",instance="a"}
+        values: 0+0.1x29 3+10x30
+    alert_rule_test:
+      - { alertname: ThalwegSlowSyncs, eval_time: 29m, exp_alerts: [] }
+      - alertname: ThalwegSlowSyncs
+        eval_time: 50m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: ticket }]
+
+  - name: a backlog shrinks, then grows
+    interval: 1m
+    input_series:
+      - series: thalweg_group_backlog{job="thalweg",instance="a",db="0",stream="s",group="g"}
+        values: 90000-1000x39 50000+1000x40
+    alert_rule_test:
+      - { alertname: ThalwegBacklogGrowing, eval_time: 39m, exp_alerts: [] }
+      - alertname: ThalwegBacklogGrowing
+        eval_time: 70m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, db: 0, stream: s, group: g, severity: ticket }]
+
+  - name: an entry stays pending
+    interval: 1m
+    input_series:
+      - series: thalweg_group_oldest_pending_age_seconds{job="thalweg",instance="a",db="0",stream="s",group="g"}
+        values: 0+60x30
+    alert_rule_test:
+      - { alertname: ThalwegStuckEntries, eval_time: 15m, exp_alerts: [] }
+      - alertname: ThalwegStuckEntries
+        eval_time: 25m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, db: 0, stream: s, group: g, severity: ticket }]
+
+  - name: clients near the limit
+    interval: 1m
+    input_series:
+      - series: thalweg_connected_clients{job="thalweg",instance="a"}
+        values: 70x10 90x10
+      - series: thalweg_max_clients{job="thalweg",instance="a"}
+        values: 100x21
+    alert_rule_test:
+      - { alertname: ThalwegClientsNearLimit, eval_time: 10m, exp_alerts: [] }
+      - alertname: ThalwegClientsNearLimit
+        eval_time: 20m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: ticket }]
+
+  - name: typing mistakes, then guesses at the slowed rate
+    interval: 1m
+    input_series:
+      - series: thalweg_auth_failures_total{job="thalweg",instance="a"}
+        values: 0+1x19 20+55x20
+    alert_rule_test:
+      - { alertname: ThalwegRefusedAccess, eval_time: 19m, exp_alerts: [] }
+      - alertname: ThalwegRefusedAccess
+        eval_time: 35m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: ticket }]
+
+  - name: a client lacks a right
+    interval: 1m
+    input_series:
+      - series: thalweg_errors_total{job="thalweg",instance="a",code="NOPERM"}
+        values: 0+1x19 20+600x20
+    alert_rule_test:
+      - { alertname: ThalwegRefusedAccess, eval_time: 19m, exp_alerts: [] }
+      - alertname: ThalwegRefusedAccess
+        eval_time: 35m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, code: NOPERM, severity: ticket }]
+
+  - name: series are left out
+    interval: 1m
+    input_series:
+      - series: thalweg_metrics_truncated{job="thalweg",instance="a"}
+        values: 0x35 1x40
+    alert_rule_test:
+      - { alertname: ThalwegMetricsTruncated, eval_time: 35m, exp_alerts: [] }
+      - alertname: ThalwegMetricsTruncated
+        eval_time: 70m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: ticket }]
