@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::{Attempt, Stream};
 use crate::error::{Error, Result};
-use crate::ops::{Deliveries, GroupRead, Key, PlainRead};
-use crate::runtime::Caller;
+use crate::ops::{DbKey, Deliveries, GroupRead, PlainRead};
+use crate::runtime::SessionState;
 use crate::state::DATABASES;
 use crate::storage::Entries;
 use crate::types::{DatabaseInfo, GroupReadFrom, GroupReadOptions, Name, ReadFrom};
@@ -14,16 +14,16 @@ use crate::types::{DatabaseInfo, GroupReadFrom, GroupReadOptions, Name, ReadFrom
 /// One of a store's sets of keys.
 #[derive(Debug, Clone)]
 pub struct Database {
-    caller: Arc<Caller>,
+    caller: Arc<SessionState>,
     index: u8,
 }
 
 impl Database {
-    pub(super) fn new(caller: Arc<Caller>, index: u8) -> Self {
+    pub(super) fn new(caller: Arc<SessionState>, index: u8) -> Self {
         Self { caller, index }
     }
 
-    pub(super) fn numbered(caller: Arc<Caller>, index: usize) -> Result<Self> {
+    pub(super) fn numbered(caller: Arc<SessionState>, index: usize) -> Result<Self> {
         Ok(Self::new(caller, Self::check_index(index)?))
     }
 
@@ -35,7 +35,7 @@ impl Database {
     }
 
     pub(super) fn into_stream(self, key: impl AsRef<[u8]>) -> Stream {
-        Stream::new(self.caller, Key { database: self.index, name: Name::new(key) })
+        Stream::new(self.caller, DbKey { database: self.index, name: Name::new(key) })
     }
 
     /// The stream with this key. It need not exist yet.
@@ -98,7 +98,7 @@ impl Database {
 
     /// Removes these streams in one commit, and counts those that existed.
     pub fn remove(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<u64> {
-        let keys: Vec<Key> = keys.into_iter().map(|key| self.key(key)).collect();
+        let keys: Vec<DbKey> = keys.into_iter().map(|key| self.key(key)).collect();
         self.caller.run(|op| op.remove(&keys))
     }
 
@@ -160,8 +160,8 @@ impl Database {
         Attempt::run(&self.caller, |op| op.read_group_or_wait(&request))
     }
 
-    fn key(&self, name: impl AsRef<[u8]>) -> Key {
-        Key { database: self.index, name: Name::new(name) }
+    fn key(&self, name: impl AsRef<[u8]>) -> DbKey {
+        DbKey { database: self.index, name: Name::new(name) }
     }
 
     fn plain_read(&self, streams: &[(impl AsRef<[u8]>, ReadFrom)], count: usize) -> PlainRead {

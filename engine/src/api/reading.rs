@@ -9,7 +9,7 @@ use std::{fmt, mem};
 use super::Waiting;
 use crate::error::Result;
 use crate::ops::{Deliveries, GroupRead, Op, Outcome, PlainRead, Step};
-use crate::runtime::Caller;
+use crate::runtime::SessionState;
 use crate::storage::{Entries, Entry};
 
 /// The future of [`Stream::read_async`](crate::Stream::read_async) and
@@ -36,7 +36,7 @@ use crate::storage::{Entries, Entry};
 /// ```
 #[must_use = "the read has started, and its entries are lost to the caller unless it is awaited"]
 pub struct Reading {
-    caller: Arc<Caller>,
+    caller: Arc<SessionState>,
     /// The newest commit that the first attempt saw.
     sequence: u64,
     state: State,
@@ -49,16 +49,16 @@ enum State {
 }
 
 impl Reading {
-    pub(super) fn plain(caller: &Arc<Caller>, request: &PlainRead) -> Self {
+    pub(super) fn plain(caller: &Arc<SessionState>, request: &PlainRead) -> Self {
         Self::start(caller, |op| op.read_or_wait(request), entries_of, State::Plain)
     }
 
-    pub(super) fn group(caller: &Arc<Caller>, request: &GroupRead) -> Self {
+    pub(super) fn group(caller: &Arc<SessionState>, request: &GroupRead) -> Self {
         Self::start(caller, |op| op.read_group_or_wait(request), deliveries_of, State::Group)
     }
 
     fn start<T>(
-        caller: &Arc<Caller>,
+        caller: &Arc<SessionState>,
         read: impl FnMut(&mut Op) -> Step<Outcome<T>>,
         collect: fn(T) -> Result<Vec<Entry>>,
         queued: fn(Waiting<T>) -> State,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Commit, Database, Stream};
 use crate::error::{Error, Result};
-use crate::runtime::Caller;
+use crate::runtime::SessionState;
 use crate::state::SYSTEM_DATABASE;
 
 /// A line of operations that return before they are durable.
@@ -32,11 +32,11 @@ use crate::state::SYSTEM_DATABASE;
 /// transaction is [abandoned](Self::abandon) instead.
 #[derive(Debug)]
 pub struct Session {
-    caller: Arc<Caller>,
+    caller: Arc<SessionState>,
 }
 
 impl Session {
-    pub(super) fn new(caller: Arc<Caller>) -> Self {
+    pub(super) fn new(caller: Arc<SessionState>) -> Self {
         Self { caller }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Database, Options, Session, Stream, Subscription};
 use crate::error::{Error, Result};
-use crate::runtime::{Caller, Core, OpenStore, Sealed};
+use crate::runtime::{Core, OpenStore, Sealed, SessionState};
 use crate::state::{DATABASES, SYSTEM_DATABASE};
 use crate::types::{BackupOptions, Settings, Stats};
 
@@ -14,7 +14,7 @@ use crate::types::{BackupOptions, Settings, Stats};
 /// the last of them and the last handle got from them is dropped.
 #[derive(Clone)]
 pub struct Store {
-    caller: Arc<Caller>,
+    caller: Arc<SessionState>,
 }
 
 impl Store {
@@ -22,7 +22,7 @@ impl Store {
     pub const DATABASES: usize = DATABASES;
 
     pub(super) fn new(store: OpenStore) -> Self {
-        Self { caller: Caller::durable(Arc::new(store)) }
+        Self { caller: SessionState::durable(Arc::new(store)) }
     }
 
     /// Opens the store in `dir` with the default [`Options`].

@@ -8,8 +8,8 @@ use super::reading::entries_of;
 use super::{Attempt, Database, Group, Reading};
 use crate::error::{Error, Result};
 use crate::format::PackedFields;
-use crate::ops::{Key, PlainRead, StreamDetails, StreamInfo};
-use crate::runtime::Caller;
+use crate::ops::{DbKey, PlainRead, StreamDetails, StreamInfo};
+use crate::runtime::SessionState;
 use crate::storage::{Entries, Entry};
 use crate::types::{
     AppendOptions, Appended, Deletion, ExpireIf, GroupInfo, GroupOptions, Id, IdRange,
@@ -23,13 +23,13 @@ use crate::types::{
 /// or set its properties fail with [`Error::NoSuchStream`].
 #[derive(Debug, Clone)]
 pub struct Stream {
-    pub(super) caller: Arc<Caller>,
-    pub(super) key: Key,
+    pub(super) caller: Arc<SessionState>,
+    pub(super) key: DbKey,
 }
 
 /// Entries.
 impl Stream {
-    pub(super) fn new(caller: Arc<Caller>, key: Key) -> Self {
+    pub(super) fn new(caller: Arc<SessionState>, key: DbKey) -> Self {
         Self { caller, key }
     }
 
@@ -362,19 +362,19 @@ impl Stream {
     /// Gives the stream another key, replacing any stream that has it. This
     /// handle stays with the old key.
     pub fn rename(&self, key: impl AsRef<[u8]>) -> Result<()> {
-        let target = Key { name: Name::new(key), ..self.key };
+        let target = DbKey { name: Name::new(key), ..self.key };
         self.caller.run(|op| op.rename(&self.key, &target, true)).map(drop)
     }
 
     /// Gives the stream another key if that is free, and says whether it was.
     pub fn rename_if_free(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        let target = Key { name: Name::new(key), ..self.key };
+        let target = DbKey { name: Name::new(key), ..self.key };
         self.caller.run(|op| op.rename(&self.key, &target, false))
     }
 
     /// Moves the stream to another database if its key is free there, and says whether it was.
     pub fn move_to(&self, database: usize) -> Result<bool> {
-        let target = Key { database: Database::check_index(database)?, ..self.key.clone() };
+        let target = DbKey { database: Database::check_index(database)?, ..self.key.clone() };
         self.caller.run(|op| op.rename(&self.key, &target, false))
     }
 

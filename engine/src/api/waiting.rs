@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 
 use crate::error::Result;
 use crate::ops::{Op, Outcome, Served, Step, Ticket};
-use crate::runtime::Caller;
+use crate::runtime::SessionState;
 use crate::types::Wait;
 
 /// The outcome of a read that may have to wait.
@@ -23,7 +23,7 @@ pub enum Attempt<T> {
 
 impl<T> Attempt<T> {
     pub(super) fn run(
-        caller: &Arc<Caller>,
+        caller: &Arc<SessionState>,
         read: impl FnMut(&mut Op) -> Step<Outcome<T>>,
     ) -> Result<Self> {
         Ok(match caller.run(read)? {
@@ -53,14 +53,14 @@ impl<T> Attempt<T> {
 /// [`Error::Closed`](crate::Error::Closed).
 #[must_use = "dropping this leaves the queue"]
 pub struct Waiting<T> {
-    caller: Arc<Caller>,
+    caller: Arc<SessionState>,
     ticket: Ticket<T>,
     /// Taken from the ticket, and kept until its commit is done.
     served: Option<Served<T>>,
 }
 
 impl<T> Waiting<T> {
-    pub(super) fn new(caller: Arc<Caller>, ticket: Ticket<T>) -> Self {
+    pub(super) fn new(caller: Arc<SessionState>, ticket: Ticket<T>) -> Self {
         Self { caller, ticket, served: None }
     }
 

@@ -14,7 +14,7 @@ use super::sizes::Sizes;
 use super::tails::TailWriter;
 use crate::error::{Error, Result};
 use crate::format::{BlockEncoder, Decoded, Effect, FileId, ListedFile, Location, Manifest};
-use crate::log::{CommitLog, Mark};
+use crate::log::{BatchBoundary, CommitLog};
 use crate::state::State;
 use crate::storage::{BlockStore, Pace};
 
@@ -43,7 +43,7 @@ pub(crate) struct Checkpointer {
 pub(crate) struct Cut {
     sequence: u64,
     /// A batch boundary at or before it.
-    written: Mark,
+    written: BatchBoundary,
     next_stream: u64,
     jobs: Vec<Job>,
     /// Tail files that the jobs leave empty.
@@ -230,7 +230,7 @@ impl Checkpointer {
     /// Unlinks the files that nothing needs. Call it only once the state has been
     /// told of the last placements, or it could still send a read to one of them.
     /// Once `pace` gives none, the rest is left for the next call. Says whether any file went.
-    pub fn tidy(&mut self, pace: impl Fn() -> Option<Pace>) -> bool {
+    pub fn unlink_obsolete(&mut self, pace: impl Fn() -> Option<Pace>) -> bool {
         let goes = |file: &mut FileId| pace().is_some_and(|it| self.blocks.try_discard(it, *file));
         self.unneeded.extract_if(.., goes).count() > 0
     }

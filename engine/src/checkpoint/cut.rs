@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::sizes::Sizes;
 use crate::format::{ListedFile, Location};
-use crate::state::{Extent, Key, Place, State, Stream};
+use crate::state::{DbKey, Extent, Place, State, Stream};
 use crate::storage::{SegmentRef, Source};
 
 /// Small tail blocks are merged once a stream has this many in a row.
@@ -27,7 +27,7 @@ pub(super) struct Job {
 }
 
 pub(super) struct SegmentJob {
-    pub key: Key,
+    pub key: DbKey,
     /// The unsealed segment that the blocks follow.
     pub open: Option<SegmentRef>,
     pub target_bytes: u64,

@@ -86,7 +86,7 @@ struct Names {
 
 /// An entry's values in `data`, and the index of its names.
 #[derive(Debug, Clone, Copy)]
-struct Row {
+struct EntrySlot {
     names: u32,
     start: u32,
     end: u32,
@@ -102,7 +102,7 @@ pub(crate) struct Block {
     /// The entries, exactly as they are stored.
     data: Vec<u8>,
     names: SmallVec<[Names; 1]>,
-    rows: Vec<Row>,
+    slots: Vec<EntrySlot>,
 }
 
 impl Block {
@@ -117,7 +117,7 @@ impl Block {
         Self {
             ids: Vec::with_capacity(entries),
             data: Vec::with_capacity(fields.names.len() + entries * entry_bytes),
-            rows: Vec::with_capacity(entries),
+            slots: Vec::with_capacity(entries),
             ..Self::new(first)
         }
     }
@@ -135,7 +135,7 @@ impl Block {
             self.names.push(Names { count: fields.count as u32, start, end });
         }
         let (start, end) = self.extend(fields.values);
-        self.rows.push(Row { names: self.names.len() as u32 - 1, start, end });
+        self.slots.push(EntrySlot { names: self.names.len() as u32 - 1, start, end });
         self.ids.push(id);
         match self.seconds.last_mut() {
             Some((end, last)) if *last == second => *end += 1,
@@ -145,12 +145,12 @@ impl Block {
 
     /// Reads a little of each place that the next push will touch. The result means nothing.
     #[inline]
-    pub fn glance(&self) -> u64 {
+    pub fn touch_for_append(&self) -> u64 {
         let byte = |byte: Option<&u8>| byte.copied().map_or(0, u64::from);
         let names = self.names.last().map_or(&[][..], |it| self.slice(it.start, it.end));
         (byte(names.first()) ^ byte(names.last()) ^ byte(self.data.last()))
             ^ self.ids.last().map_or(0, |id| id.seq)
-            ^ self.rows.last().map_or(0, |row| row.end.into())
+            ^ self.slots.last().map_or(0, |slot| slot.end.into())
     }
 
     /// Adds the entries of `other` at these ordinals.
@@ -203,12 +203,12 @@ impl Block {
 
     #[inline]
     pub fn fields(&self, index: usize) -> PackedFields<'_> {
-        let row = self.rows[index];
-        let names = self.names[row.names as usize];
+        let slot = self.slots[index];
+        let names = self.names[slot.names as usize];
         PackedFields {
             count: names.count as usize,
             names: self.slice(names.start, names.end),
-            values: self.slice(row.start, row.end),
+            values: self.slice(slot.start, slot.end),
         }
     }
 
@@ -230,14 +230,14 @@ impl Block {
 
     /// About what a clone takes, which leaves out the room for more entries.
     pub fn copy_bytes(&self) -> usize {
-        self.data.len() + self.ids.len() * (size_of::<Id>() + size_of::<Row>())
+        self.data.len() + self.ids.len() * (size_of::<Id>() + size_of::<EntrySlot>())
     }
 
     pub fn heap_bytes(&self) -> usize {
         size_of::<Self>()
             + self.data.capacity()
             + self.ids.capacity() * size_of::<Id>()
-            + self.rows.capacity() * size_of::<Row>()
+            + self.slots.capacity() * size_of::<EntrySlot>()
             + self.names.capacity() * size_of::<Names>()
             + self.seconds.capacity() * size_of::<(u32, u64)>()
     }
@@ -258,7 +258,7 @@ impl Block {
         let mut input = Decoder::new(&payload);
         let offset = |input: &Decoder| (payload.len() - input.rest().len()) as u32;
         let count = input.room_for(span.end - span.first, 4)?;
-        let mut block = Self { rows: Vec::with_capacity(count), ..Self::new(span.first) };
+        let mut block = Self { slots: Vec::with_capacity(count), ..Self::new(span.first) };
         for _ in 0..count {
             let count: u32 = input.narrow()?;
             if count > 0 {
@@ -270,7 +270,7 @@ impl Block {
                 block.names.last().ok_or(Malformed("a block's first entry has no names"))?;
             let start = offset(&input);
             strings(&mut input, names.count as usize)?;
-            block.rows.push(Row {
+            block.slots.push(EntrySlot {
                 names: block.names.len() as u32 - 1,
                 start,
                 end: offset(&input),

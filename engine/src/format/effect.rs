@@ -17,7 +17,7 @@ pub(crate) enum Effect<'a> {
         stream: u64,
         database: u8,
         key: &'a [u8],
-        window: Window,
+        window: IdempotencyWindow,
     },
     RemoveStream {
         stream: u64,
@@ -53,7 +53,7 @@ pub(crate) enum Effect<'a> {
         head: u64,
     },
     /// Kills the entries at these ordinals.
-    Bury {
+    AddTombstones {
         stream: u64,
         ordinals: Range<u64>,
     },
@@ -77,16 +77,16 @@ pub(crate) enum Effect<'a> {
     /// Also forgets every idempotency key.
     SetWindow {
         stream: u64,
-        window: Window,
+        window: IdempotencyWindow,
     },
-    Remember {
+    PutIdempotencyKey {
         stream: u64,
         producer: &'a [u8],
         key: &'a [u8],
         id: Id,
     },
     /// Forgets each producer's oldest keys while their IDs are no later than `until`.
-    Forget {
+    ExpireIdempotencyKeys {
         stream: u64,
         until: Millis,
     },
@@ -117,7 +117,7 @@ pub(crate) enum Effect<'a> {
         consumer: &'a [u8],
     },
     /// Adds or replaces pending rows. They take the turns from `turn` on.
-    Pend {
+    PutPending {
         stream: u64,
         group: &'a [u8],
         owner: Option<&'a [u8]>,
@@ -126,7 +126,7 @@ pub(crate) enum Effect<'a> {
         turn: u64,
         ids: Cow<'a, [Id]>,
     },
-    Unpend {
+    RemovePending {
         stream: u64,
         group: &'a [u8],
         ids: Cow<'a, [Id]>,
@@ -164,7 +164,7 @@ pub(crate) struct Counters {
 
 /// How much a stream remembers of idempotent appends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Window {
+pub(crate) struct IdempotencyWindow {
     pub seconds: u32,
     pub keys_per_producer: u32,
 }
@@ -196,19 +196,19 @@ impl Effect<'_> {
             | Self::SetExpiry { stream, .. }
             | Self::Append { stream, .. }
             | Self::MoveHead { stream, .. }
-            | Self::Bury { stream, .. }
+            | Self::AddTombstones { stream, .. }
             | Self::SetCounters { stream, .. }
             | Self::Rewind { stream, .. }
             | Self::Place { stream, .. }
             | Self::SetWindow { stream, .. }
-            | Self::Remember { stream, .. }
-            | Self::Forget { stream, .. }
+            | Self::PutIdempotencyKey { stream, .. }
+            | Self::ExpireIdempotencyKeys { stream, .. }
             | Self::PutGroup { stream, .. }
             | Self::RemoveGroup { stream, .. }
             | Self::PutConsumer { stream, .. }
             | Self::RemoveConsumer { stream, .. }
-            | Self::Pend { stream, .. }
-            | Self::Unpend { stream, .. }
+            | Self::PutPending { stream, .. }
+            | Self::RemovePending { stream, .. }
             | Self::SetPolicy { stream, .. }
             | Self::SetGroupPolicy { stream, .. } => Some(stream),
         }
@@ -222,8 +222,8 @@ impl Effect<'_> {
             | Self::RemoveGroup { group, .. }
             | Self::PutConsumer { group, .. }
             | Self::RemoveConsumer { group, .. }
-            | Self::Pend { group, .. }
-            | Self::Unpend { group, .. } => Some(group),
+            | Self::PutPending { group, .. }
+            | Self::RemovePending { group, .. } => Some(group),
             _ => None,
         }
     }
@@ -240,20 +240,20 @@ impl Effect<'_> {
             | Self::SetExpiry { .. }
             | Self::Rewind { .. }
             | Self::SetWindow { .. }
-            | Self::Remember { .. }
-            | Self::Forget { .. }
+            | Self::PutIdempotencyKey { .. }
+            | Self::ExpireIdempotencyKeys { .. }
             | Self::SetPolicy { .. }
             | Self::SetGroupPolicy { .. } => Some(Journal::Catalog),
             Self::RemoveGroup { .. } | Self::RemoveConsumer { .. } => Some(Journal::Pel),
             Self::Append { .. }
             | Self::MoveHead { .. }
-            | Self::Bury { .. }
+            | Self::AddTombstones { .. }
             | Self::SetCounters { .. }
             | Self::Place { .. }
             | Self::PutGroup { .. }
             | Self::PutConsumer { .. }
-            | Self::Pend { .. }
-            | Self::Unpend { .. } => None,
+            | Self::PutPending { .. }
+            | Self::RemovePending { .. } => None,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::block::Span;
 use super::codec::{Decoded, Decoder, Malformed, Put};
-use super::effect::{Counters, Effect, Location, Window};
+use super::effect::{Counters, Effect, IdempotencyWindow, Location};
 use super::fields::PackedFields;
 use crate::types::{GroupPolicy, Id, StreamPolicy};
 
@@ -16,20 +16,20 @@ const SWAP_DATABASES: u8 = 5;
 const SET_EXPIRY: u8 = 6;
 const APPEND: u8 = 16;
 const MOVE_HEAD: u8 = 17;
-const BURY: u8 = 18;
+const ADD_TOMBSTONES: u8 = 18;
 const SET_COUNTERS: u8 = 19;
 const REWIND: u8 = 20;
 const PLACE_SEGMENT: u8 = 21;
 const PLACE_TAIL: u8 = 22;
 const SET_WINDOW: u8 = 32;
-const REMEMBER: u8 = 33;
-const FORGET: u8 = 34;
+const PUT_IDEMPOTENCY_KEY: u8 = 33;
+const EXPIRE_IDEMPOTENCY_KEYS: u8 = 34;
 const PUT_GROUP: u8 = 48;
 const REMOVE_GROUP: u8 = 49;
 const PUT_CONSUMER: u8 = 50;
 const REMOVE_CONSUMER: u8 = 51;
-const PEND: u8 = 52;
-const UNPEND: u8 = 53;
+const PUT_PENDING: u8 = 52;
+const REMOVE_PENDING: u8 = 53;
 const SET_POLICY: u8 = 64;
 const SET_GROUP_POLICY: u8 = 65;
 
@@ -80,9 +80,9 @@ impl<'a> Effect<'a> {
                 out.put_varint(head);
                 MOVE_HEAD
             }
-            Self::Bury { ref ordinals, .. } => {
+            Self::AddTombstones { ref ordinals, .. } => {
                 out.put_varints([ordinals.start, ordinals.end - ordinals.start]);
-                BURY
+                ADD_TOMBSTONES
             }
             Self::SetCounters { ref counters, .. } => {
                 counters.encode(out);
@@ -110,15 +110,15 @@ impl<'a> Effect<'a> {
                 window.encode(out);
                 SET_WINDOW
             }
-            Self::Remember { producer, key, id, .. } => {
+            Self::PutIdempotencyKey { producer, key, id, .. } => {
                 out.put_bytes(producer);
                 out.put_bytes(key);
                 out.put_id(id);
-                REMEMBER
+                PUT_IDEMPOTENCY_KEY
             }
-            Self::Forget { until, .. } => {
+            Self::ExpireIdempotencyKeys { until, .. } => {
                 out.put_varint(until);
-                FORGET
+                EXPIRE_IDEMPOTENCY_KEYS
             }
             Self::PutGroup { group, cursor, entries_read, .. } => {
                 out.put_bytes(group);
@@ -142,19 +142,19 @@ impl<'a> Effect<'a> {
                 out.put_bytes(consumer);
                 REMOVE_CONSUMER
             }
-            Self::Pend { group, owner, time, deliveries, turn, ref ids, .. } => {
+            Self::PutPending { group, owner, time, deliveries, turn, ref ids, .. } => {
                 out.put_bytes(group);
                 out.put_varint(owner.is_some().into());
                 owner.inspect(|owner| out.put_bytes(owner));
                 out.put_varints([time, deliveries, turn, ids.len() as u64]);
                 out.put_ids(ids);
-                PEND
+                PUT_PENDING
             }
-            Self::Unpend { group, ref ids, .. } => {
+            Self::RemovePending { group, ref ids, .. } => {
                 out.put_bytes(group);
                 out.put_varint(ids.len() as u64);
                 out.put_ids(ids);
-                UNPEND
+                REMOVE_PENDING
             }
             Self::SetPolicy { ref policy, .. } => {
                 policy.encode(out);
@@ -176,7 +176,12 @@ impl<'a> Effect<'a> {
                     return Err(Malformed("a key is of an unknown kind"));
                 }
                 let (database, key) = (input.narrow()?, input.bytes()?);
-                Self::CreateStream { stream, database, key, window: Window::decode(input)? }
+                Self::CreateStream {
+                    stream,
+                    database,
+                    key,
+                    window: IdempotencyWindow::decode(input)?,
+                }
             }
             REMOVE_STREAM => Self::RemoveStream { stream },
             RENAME => Self::Rename { stream, database: input.narrow()?, key: input.bytes()? },
@@ -191,9 +196,9 @@ impl<'a> Effect<'a> {
                 fields: PackedFields::decode(input)?,
             },
             MOVE_HEAD => Self::MoveHead { stream, head: input.quantity()? },
-            BURY => {
+            ADD_TOMBSTONES => {
                 let first = input.quantity()?;
-                Self::Bury { stream, ordinals: first..first + input.quantity()? }
+                Self::AddTombstones { stream, ordinals: first..first + input.quantity()? }
             }
             SET_COUNTERS => Self::SetCounters { stream, counters: Counters::decode(input)? },
             REWIND => Self::Rewind { stream, end: input.quantity()?, id: input.id()? },
@@ -212,14 +217,16 @@ impl<'a> Effect<'a> {
                     raw_len: input.narrow()?,
                 },
             },
-            SET_WINDOW => Self::SetWindow { stream, window: Window::decode(input)? },
-            REMEMBER => Self::Remember {
+            SET_WINDOW => Self::SetWindow { stream, window: IdempotencyWindow::decode(input)? },
+            PUT_IDEMPOTENCY_KEY => Self::PutIdempotencyKey {
                 stream,
                 producer: input.bytes()?,
                 key: input.bytes()?,
                 id: input.id()?,
             },
-            FORGET => Self::Forget { stream, until: input.varint()? },
+            EXPIRE_IDEMPOTENCY_KEYS => {
+                Self::ExpireIdempotencyKeys { stream, until: input.varint()? }
+            }
             PUT_GROUP => Self::PutGroup {
                 stream,
                 group: input.bytes()?,
@@ -237,7 +244,7 @@ impl<'a> Effect<'a> {
             REMOVE_CONSUMER => {
                 Self::RemoveConsumer { stream, group: input.bytes()?, consumer: input.bytes()? }
             }
-            PEND => Self::Pend {
+            PUT_PENDING => Self::PutPending {
                 stream,
                 group: input.bytes()?,
                 owner: input.flag()?.then(|| input.bytes()).transpose()?,
@@ -246,7 +253,9 @@ impl<'a> Effect<'a> {
                 turn: input.quantity()?,
                 ids: counted_ids(input)?,
             },
-            UNPEND => Self::Unpend { stream, group: input.bytes()?, ids: counted_ids(input)? },
+            REMOVE_PENDING => {
+                Self::RemovePending { stream, group: input.bytes()?, ids: counted_ids(input)? }
+            }
             SET_POLICY => Self::SetPolicy { stream, policy: StreamPolicy::decode(input)? },
             SET_GROUP_POLICY => Self::SetGroupPolicy {
                 stream,
@@ -263,7 +272,7 @@ fn counted_ids(input: &mut Decoder) -> Decoded<Cow<'static, [Id]>> {
     input.ids(count).map(Cow::Owned)
 }
 
-impl Window {
+impl IdempotencyWindow {
     fn encode(self, out: &mut Vec<u8>) {
         out.put_varints([self.seconds.into(), self.keys_per_producer.into()]);
     }

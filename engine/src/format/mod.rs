@@ -15,7 +15,7 @@ mod stored_block;
 
 pub(crate) use block::{Block, Span};
 pub(crate) use codec::{Decoded, Decoder, Malformed, Put};
-pub(crate) use effect::{Counters, Effect, Journal, Location, Window};
+pub(crate) use effect::{Counters, Effect, IdempotencyWindow, Journal, Location};
 pub(crate) use fields::{MAX_ENTRY_BYTES, PackedFields, Pairs};
 pub(crate) use file::{FILE_HEADER_BYTES, FOLDERS, FileHeader, FileId, HeaderFault, StoreId};
 pub(crate) use journal_frame::{JOURNAL_FRAME_BYTES, JournalFrame};

@@ -10,9 +10,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use super::queue::{FailureNotice, Mark, Queue};
 use super::replay::LogEnd;
 use super::ring::Ring;
+use super::write_queue::{BatchBoundary, FailureNotice, WriteQueue};
 use crate::error::{Error, Result};
 use crate::format::{LOG_FRAME_BYTES, LogFrame, Put};
 use crate::storage::ManifestFile;
@@ -29,7 +29,7 @@ pub(crate) struct CommitLog {
     /// Whether the disk has a frame of this epoch.
     has_epoch: AtomicBool,
     file_bytes: u64,
-    queue: Mutex<Queue>,
+    queue: Mutex<WriteQueue>,
     /// Tells blocked threads that a leader has finished.
     progress: Condvar,
     /// Tells the writer thread that a task waits.
@@ -52,14 +52,14 @@ impl CommitLog {
         // What was replayed is about to be shown, so it must be on the disk first.
         ring.rewrite(end.synced..end.position)?;
         ring.sync(end.synced..end.position)?;
-        let mark = Mark { sequence: end.sequence, position: end.position };
+        let mark = BatchBoundary { sequence: end.sequence, position: end.position };
         let log = Self {
             ring,
             manifest: Mutex::new(manifest),
             epoch: end.epoch.saturating_add(1),
             has_epoch: AtomicBool::new(false),
             file_bytes,
-            queue: Mutex::new(Queue::new(mark, policy)),
+            queue: Mutex::new(WriteQueue::new(mark, policy)),
             progress: Condvar::default(),
             work: Condvar::default(),
             done: AtomicU64::new(mark.sequence),
@@ -118,7 +118,7 @@ impl CommitLog {
         bytes + bytes / 12 + 6 * LOG_FRAME_BYTES
     }
 
-    fn update_claim(&self, queue: &Queue) {
+    fn update_claim(&self, queue: &WriteQueue) {
         let in_flight = queue.leader.map_or(0, |(_, bytes)| Self::room_needed(bytes as u64));
         let claimed =
             queue.written.position + in_flight + Self::room_needed(queue.commits.len() as u64);
@@ -154,7 +154,7 @@ impl CommitLog {
         self.queue.lock().backlog_bytes()
     }
 
-    pub fn written(&self) -> Mark {
+    pub fn written(&self) -> BatchBoundary {
         self.queue.lock().written
     }
 
@@ -178,7 +178,10 @@ impl CommitLog {
     }
 
     /// Leads, or follows a leader, until `is_reached`.
-    fn drive(&self, is_reached: impl Fn(&Queue) -> bool) -> Result<MutexGuard<'_, Queue>> {
+    fn drive(
+        &self,
+        is_reached: impl Fn(&WriteQueue) -> bool,
+    ) -> Result<MutexGuard<'_, WriteQueue>> {
         let mut queue = self.queue.lock();
         while !is_reached(&queue) {
             if let Some(failure) = &queue.failure {
@@ -196,7 +199,7 @@ impl CommitLog {
     }
 
     /// Sleeps until a leader has finished.
-    fn follow<'a>(&'a self, mut queue: MutexGuard<'a, Queue>) -> MutexGuard<'a, Queue> {
+    fn follow<'a>(&'a self, mut queue: MutexGuard<'a, WriteQueue>) -> MutexGuard<'a, WriteQueue> {
         queue.blocked_threads += 1;
         queue = self.progress.wait(queue);
         queue.blocked_threads -= 1;
@@ -228,11 +231,11 @@ impl CommitLog {
     }
 
     /// The writer thread. Before each batch it pauses for what `brake` says of its size.
-    pub fn run_writer(&self, brake: impl Fn(usize) -> Duration) {
+    pub fn run_writer(&self, throttle: impl Fn(usize) -> Duration) {
         let mut queue = self.queue.lock();
         while !queue.writer_stops {
             if queue.has_work_for_writer() {
-                let pause = brake(queue.commits.len());
+                let pause = throttle(queue.commits.len());
                 if !pause.is_zero() {
                     drop(queue);
                     std::thread::sleep(pause);
@@ -261,7 +264,7 @@ impl CommitLog {
     }
 
     /// Syncs every commit so far, whatever the policy. Others can write meanwhile.
-    pub fn sync(&self) -> Result<Mark> {
+    pub fn sync(&self) -> Result<BatchBoundary> {
         let last = self.queue.lock().last_sequence;
         let mut queue = self.drive(|queue| queue.written.sequence >= last)?;
         let (from, to) = (queue.synced, queue.written);
@@ -284,11 +287,11 @@ impl CommitLog {
 
     /// Has a frame vouch for the last synced commits, if none does yet. Damage
     /// to them is then reported, rather than taken for a torn write.
-    pub fn vouch(&self) -> Result<()> {
+    pub fn write_sync_marker(&self) -> Result<()> {
         self.start_epoch()?;
         let queue = self.queue.lock();
         let is_needed =
-            queue.vouched < queue.commits_end && queue.commits_end <= queue.synced.position;
+            queue.marked_synced < queue.commits_end && queue.commits_end <= queue.synced.position;
         if is_needed
             && queue.leader.is_none()
             && queue.commits.is_empty()
@@ -302,10 +305,10 @@ impl CommitLog {
     /// Writes all that has queued as one batch. No other thread may be leading.
     fn lead<'a>(
         &'a self,
-        mut queue: MutexGuard<'a, Queue>,
+        mut queue: MutexGuard<'a, WriteQueue>,
         sync: bool,
         even_empty: bool,
-    ) -> MutexGuard<'a, Queue> {
+    ) -> MutexGuard<'a, WriteQueue> {
         let (mut batch, mut frame) = mem::take(&mut queue.buffers);
         mem::swap(&mut batch, &mut queue.commits);
         queue.leader = Some((Instant::now(), batch.len()));
@@ -331,13 +334,13 @@ impl CommitLog {
         let mut queue = self.queue.lock();
         queue.leader = None;
         if let Ok(position) = outcome {
-            queue.written = Mark { sequence, position };
+            queue.written = BatchBoundary { sequence, position };
             if sync {
                 queue.synced = queue.written;
                 queue.syncs.record(sync_started.elapsed());
             }
             if position > start {
-                queue.vouched = synced;
+                queue.marked_synced = synced;
             }
             if !batch.is_empty() {
                 queue.commits_end = position;
@@ -384,7 +387,7 @@ impl CommitLog {
     }
 
     /// Wakes all who can now go on.
-    fn announce<'a>(&'a self, mut queue: MutexGuard<'a, Queue>) -> MutexGuard<'a, Queue> {
+    fn announce<'a>(&'a self, mut queue: MutexGuard<'a, WriteQueue>) -> MutexGuard<'a, WriteQueue> {
         let (done, has_failed) = (queue.done(), queue.failure.is_some());
         self.done.store(done, Ordering::Release);
         let tasks: Vec<_> =

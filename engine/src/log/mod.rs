@@ -2,13 +2,13 @@
 
 mod commit_log;
 mod overwriting;
-mod queue;
 mod replay;
 mod ring;
+mod write_queue;
 
 pub(crate) use commit_log::CommitLog;
-pub(crate) use queue::{FailureNotice, Mark};
 pub(crate) use replay::{LogEnd, replay};
 #[cfg(feature = "unstable")]
 pub(crate) use ring::MAX_FILE_BYTES;
 pub(crate) use ring::Ring;
+pub(crate) use write_queue::{BatchBoundary, FailureNotice};

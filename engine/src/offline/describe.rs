@@ -40,8 +40,8 @@ pub(super) fn describe(effect: &Effect) -> String {
             };
             format!("Place ordinals {:?} in {place}", span.ordinals())
         }
-        Effect::Remember { producer, key, .. } => {
-            format!("Remember {} from {}", name(key), name(producer))
+        Effect::PutIdempotencyKey { producer, key, .. } => {
+            format!("PutIdempotencyKey {} from {}", name(key), name(producer))
         }
         Effect::PutGroup { cursor, .. } => format!("PutGroup {group}: cursor {cursor}"),
         Effect::RemoveGroup { .. } => format!("RemoveGroup {group}"),
@@ -51,18 +51,20 @@ pub(super) fn describe(effect: &Effect) -> String {
         Effect::RemoveConsumer { consumer, .. } => {
             format!("RemoveConsumer {} from {group}", name(consumer))
         }
-        Effect::Pend { owner, deliveries, ref ids, .. } => {
+        Effect::PutPending { owner, deliveries, ref ids, .. } => {
             let owner = owner.map_or("no one".into(), name);
-            format!("Pend {} in {group} for {owner}: delivery {deliveries}", ids.len())
+            format!("PutPending {} in {group} for {owner}: delivery {deliveries}", ids.len())
         }
-        Effect::Unpend { ref ids, .. } => format!("Unpend {} in {group}", ids.len()),
+        Effect::RemovePending { ref ids, .. } => format!("RemovePending {} in {group}", ids.len()),
         Effect::RemoveStream { .. } => "RemoveStream".into(),
         Effect::ClearDatabase { database } => format!("ClearDatabase {database}"),
         Effect::SwapDatabases { one, other } => format!("SwapDatabases {one} and {other}"),
         Effect::SetExpiry { at: Some(at), .. } => format!("SetExpiry to {at} ms after the epoch"),
         Effect::SetExpiry { at: None, .. } => "SetExpiry to never".into(),
         Effect::MoveHead { head, .. } => format!("MoveHead to ordinal {head}"),
-        Effect::Bury { ref ordinals, .. } => format!("Bury ordinals {ordinals:?}"),
+        Effect::AddTombstones { ref ordinals, .. } => {
+            format!("AddTombstones ordinals {ordinals:?}")
+        }
         Effect::Rewind { end, id, .. } => format!("Rewind the last ID to {id} at ordinal {end}"),
         Effect::SetWindow { window: it, .. } => {
             format!(
@@ -70,7 +72,9 @@ pub(super) fn describe(effect: &Effect) -> String {
                 it.seconds, it.keys_per_producer
             )
         }
-        Effect::Forget { until, .. } => format!("Forget keys up to {until} ms after the epoch"),
+        Effect::ExpireIdempotencyKeys { until, .. } => {
+            format!("ExpireIdempotencyKeys up to {until} ms after the epoch")
+        }
         Effect::SetPolicy { policy: ref it, .. } => {
             let references = it.references.map_or("", |references| match references {
                 References::Keep => " KEEPREF",
@@ -105,9 +109,9 @@ fn limits<const N: usize>(limits: [(&str, Option<u64>); N]) -> String {
 /// The lowest and highest IDs that a record names.
 pub(super) fn ids_of(effect: &Effect) -> Option<(Id, Id)> {
     match effect {
-        Effect::Append { id, .. } | Effect::Remember { id, .. } => Some((*id, *id)),
+        Effect::Append { id, .. } | Effect::PutIdempotencyKey { id, .. } => Some((*id, *id)),
         Effect::Place { span, .. } => Some((span.first_id, span.last_id)),
-        Effect::Pend { ids, .. } | Effect::Unpend { ids, .. } => {
+        Effect::PutPending { ids, .. } | Effect::RemovePending { ids, .. } => {
             Some((*ids.iter().min()?, *ids.iter().max()?))
         }
         _ => None,

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use super::blocks::Piece;
 use super::finding::Finding;
 use super::quarantine::Quarantine;
-use super::salvage::{bury, mend_order, set_counters};
+use super::salvage::{add_tombstones, mend_order, set_counters};
 use super::snapshot::Snapshot;
 use super::survey::Listing;
 use super::verify::Verification;
@@ -207,7 +207,7 @@ fn forget_lost(snapshot: &mut Snapshot, finding: &Finding) {
         return;
     };
     let end = ordinals.end;
-    bury(&mut snapshot.state, number, ordinals);
+    add_tombstones(&mut snapshot.state, number, ordinals);
     // Groups work their lag out from counters unless this says that there is a hole.
     if snapshot.state[number].counters.head < end {
         let last = finding.ids.as_ref().map(|ids| *ids.end());

@@ -9,7 +9,7 @@ use crate::format::{
     BlockHeader, Decoded, Decoder, Effect, FILE_HEADER_BYTES, FOOTER_BYTES, FileHeader, Footer,
     IndexRow, JOURNAL_FRAME_BYTES, JournalFrame, LogFrame, Malformed, SegmentLabel,
 };
-use crate::state::Key;
+use crate::state::DbKey;
 use crate::storage::{Directory, find_block};
 use crate::types::Name;
 
@@ -126,10 +126,10 @@ pub(super) fn check_body(
 }
 
 /// The key in a segment's label, and where its blocks start.
-pub(super) fn label(file: &FileHeader, map: &dyn Mapping) -> Decoded<(Key, u64)> {
+pub(super) fn label(file: &FileHeader, map: &dyn Mapping) -> Decoded<(DbKey, u64)> {
     let (payload, end) = frame(file, map, FILE_HEADER_BYTES..map.size())?;
     let label = SegmentLabel::decode(&payload)?;
-    Ok((Key { database: label.database, name: Name::new(label.key) }, end))
+    Ok((DbKey { database: label.database, name: Name::new(label.key) }, end))
 }
 
 /// The index of a sealed segment of `len` bytes, or why there is no footer to find it by.

@@ -9,7 +9,7 @@ use super::snapshot::Snapshot;
 use crate::error::Result;
 use crate::format::Location;
 use crate::ops::describe_pending;
-use crate::state::{DATABASES, Extent, Group, Key, Place, SYSTEM_DATABASE, Stream};
+use crate::state::{DATABASES, DbKey, Extent, Group, Place, SYSTEM_DATABASE, Stream};
 use crate::types::time::to_millis;
 use crate::types::{Id, Name, PendingEntry};
 
@@ -93,7 +93,7 @@ impl Snapshot {
             return None;
         }
         let name = Name::new(key);
-        let number = self.state.find(&Key { database, name })?;
+        let number = self.state.find(&DbKey { database, name })?;
         Some(self.view(&self.state[number]))
     }
 
@@ -131,7 +131,7 @@ impl<'a> StreamView<'a> {
 
     /// Whether it remembers any key of an idempotent append.
     pub fn has_idempotency_keys(&self) -> bool {
-        self.stream.remembered.key_count() > 0
+        self.stream.idempotency_keys.key_count() > 0
     }
 
     /// Whether a policy is stored with it, or with one of its groups.

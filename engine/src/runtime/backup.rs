@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::backup_files::{Copier, Sealed};
-use super::core::{Actor, Core};
+use super::core::Core;
 use super::creation::{create_folders, sync_ancestors};
+use super::shared::Requester;
 use crate::env::FileSystem;
 use crate::error::{Error, Result};
 use crate::format::{FOLDERS, Manifest};
@@ -17,7 +18,7 @@ use crate::types::time::from_millis;
 impl Core {
     pub fn backup(&self, path: &Path, sealed: Sealed) -> Result<()> {
         // The checkpoint would wait for ever on a transaction of this thread.
-        self.shared.lock().check_usable(Actor::default())?;
+        self.shared.lock().check_usable(Requester::default())?;
         let source = self.log().ring.directory();
         let file_system = &*source.file_system;
         // Under its own name, a backup that had only just begun would open as an empty store.

@@ -3,7 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::core::{Actor, Core, FailOnPanic};
+use super::core::Core;
+use super::failure::FailOnPanic;
+use super::shared::Requester;
 use crate::checkpoint::Checkpointer;
 use crate::error::{Error, Result};
 use crate::storage::Pace;
@@ -12,7 +14,7 @@ use crate::types::time::from_millis;
 /// Placements are published this many at a time, so that others get the lock in between.
 const PLACEMENTS_PER_TURN: usize = 256;
 /// Unlinking gets this long before it gives way to a checkpoint, so that it keeps up.
-const TIDYING_MS: u64 = 50;
+const UNLINK_TURN_MS: u64 = 50;
 /// The pause after a failed checkpoint, and between those that only free segments.
 pub(super) const CHECKPOINT_PAUSE: Duration = Duration::from_secs(1);
 
@@ -24,14 +26,14 @@ impl Core {
     /// Waits for any checkpoint under way, then makes one unless that has made it needless.
     pub(super) fn checkpoint_unless(&self, is_needless: impl FnOnce() -> bool) -> Result<()> {
         // Before the lock too: its holder may be waiting for this thread's transaction.
-        self.shared.lock().check_usable(Actor::default())?;
+        self.shared.lock().check_usable(Requester::default())?;
         let mut checkpointer = self.checkpointer.lock();
         if is_needless() { Ok(()) } else { self.run_checkpoint(&mut checkpointer, false) }
     }
 
     /// The background thread's step.
     pub(super) fn checkpoint_if_due(&self) -> Result<()> {
-        self.tidy(&mut self.checkpointer.lock());
+        self.unlink_obsolete(&mut self.checkpointer.lock());
         self.checkpoint_unless(|| {
             let shared = self.shared.lock();
             let (changes, idle) =
@@ -51,12 +53,12 @@ impl Core {
 
     /// Unlinks the files that nothing needs, and says whether there were any. A huge
     /// trim's take seconds, so while others wait for a checkpoint it makes haste, then stops.
-    pub(super) fn tidy(&self, checkpointer: &mut Checkpointer) -> bool {
-        let turn_end = self.config.clock.monotonic_ms().saturating_add(TIDYING_MS);
-        let has_freed = checkpointer.tidy(|| {
+    pub(super) fn unlink_obsolete(&self, checkpointer: &mut Checkpointer) -> bool {
+        let turn_end = self.config.clock.monotonic_ms().saturating_add(UNLINK_TURN_MS);
+        let has_freed = checkpointer.unlink_obsolete(|| {
             if self.check_running().is_err() {
                 Some(Pace::AtOnce)
-            } else if self.room_seekers.load(Relaxed) > 0 || self.is_log_filling() {
+            } else if self.blocked_writers.load(Relaxed) > 0 || self.is_log_filling() {
                 (self.config.clock.monotonic_ms() <= turn_end).then_some(Pace::AtOnce)
             } else {
                 Some(Pace::Gently)
@@ -97,20 +99,20 @@ impl Core {
         let cut = {
             // An open transaction has changed the state, but is not yet in the log.
             let mut shared = self.shared.lock();
-            while shared.live.transaction.is_some() {
-                shared.live.checkpoint_waits = true;
+            while shared.volatile.transaction.is_some() {
+                shared.volatile.checkpoint_waits = true;
                 shared = self.wait_for_turn(shared);
             }
-            if std::mem::take(&mut shared.live.checkpoint_waits) {
+            if std::mem::take(&mut shared.volatile.checkpoint_waits) {
                 self.turn.notify_all();
             }
-            match &shared.live.stopped {
+            match &shared.volatile.stopped {
                 Some(Error::Closed) if is_closing => {}
                 Some(reason) => return Err(reason.clone()),
                 None => {}
             }
-            shared.check_whole()?;
-            let sequence = shared.live.sequence;
+            shared.check_not_poisoned()?;
+            let sequence = shared.volatile.sequence;
             checkpointer.capture(&mut shared.state, sequence)
         };
 
@@ -128,7 +130,7 @@ impl Core {
         // In this order, so that what was written is never missing from both figures.
         self.measure_free_space();
         self.services.admission.replay_from.store(checkpointer.last().replay_from, Relaxed);
-        self.tidy(checkpointer);
+        self.unlink_obsolete(checkpointer);
         let mut shared = self.shared.lock();
         let spare_bytes = self.services.admission.spare_bytes(&shared.state, self.log());
         let record = &mut shared.checkpoints;

@@ -87,7 +87,7 @@ impl OpenStore {
             // Half a transaction is in the state, so that must not be written.
             if had_transaction || core.run_checkpoint(&mut checkpointer, true).is_err() {
                 // The log has everything. This marks all of it as whole.
-                log.vouch()?;
+                log.write_sync_marker()?;
                 log.sync()?;
             }
             log.check_failure()

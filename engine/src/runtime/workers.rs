@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::checkpointing::CHECKPOINT_PAUSE;
-use super::core::{Actor, Core, FailOnPanic, unlock};
-use crate::error::{Error, Result};
 use crate::sync::thread::{self, JoinHandle};
+
+use super::checkpointing::CHECKPOINT_PAUSE;
+use super::core::Core;
+use super::failure::FailOnPanic;
+use super::shared::{Requester, unlock};
+use crate::error::{Error, Result};
 use crate::types::Fsync;
 
 /// No worker sleeps longer than this, so a step of the clock is soon noticed.
@@ -17,7 +20,9 @@ pub(super) struct Workers(Vec<JoinHandle<()>>);
 
 impl Workers {
     pub fn start(&mut self, core: &Arc<Core>) -> Result<()> {
-        self.spawn(core, "thalweg-write", |core| core.log().run_writer(|bytes| core.brake(bytes)))?;
+        self.spawn(core, "thalweg-write", |core| {
+            core.log().run_writer(|bytes| core.throttle(bytes))
+        })?;
         if cfg!(loom) {
             // The others run on timers, which loom cannot model. Its checks make their calls.
             return Ok(());
@@ -44,8 +49,10 @@ impl Workers {
     /// Call it once the store refuses operations, which is what ends their loops.
     pub fn join(&mut self, core: &Core) {
         core.log().stop_writer();
-        for bell in [&core.bells.checkpointer, &core.bells.log_keeper, &core.bells.housekeeper] {
-            bell.ring();
+        for notifier in
+            [&core.notifiers.checkpointer, &core.notifiers.log_keeper, &core.notifiers.housekeeper]
+        {
+            notifier.notify();
         }
         // A waker that one of these threads calls may drop the last handle.
         for worker in self.0.drain(..).filter(|it| it.thread().id() != thread::current().id()) {
@@ -63,7 +70,7 @@ fn keep_log(core: &Core) {
     while core.check_running().is_ok() {
         let left = TICK.saturating_sub(last_tick.elapsed());
         match core.grow_log_ahead() {
-            Ok(()) => core.bells.log_keeper.wait(left),
+            Ok(()) => core.notifiers.log_keeper.wait(left),
             Err(_) => std::thread::sleep(left.min(TICK / 10)),
         }
         if last_tick.elapsed() >= TICK {
@@ -78,13 +85,13 @@ fn run_checkpoints(core: &Core) {
     while core.check_running().is_ok() {
         // A failure is logged, shows in the statistics and is tried again.
         let _ = core.checkpoint_if_due();
-        core.bells.checkpointer.wait(core.config.checkpoint_interval.min(CHECKPOINT_PAUSE / 2));
+        core.notifiers.checkpointer.wait(core.config.checkpoint_interval.min(CHECKPOINT_PAUSE / 2));
     }
 }
 
 fn keep_house(core: &Core) {
     while let Ok(pause) = core.keep_house() {
-        core.bells.housekeeper.wait(pause);
+        core.notifiers.housekeeper.wait(pause);
     }
 }
 
@@ -103,27 +110,28 @@ impl Core {
             Fsync::EverySecond => self.log().sync().map(drop),
             _ => self.log().flush(),
         }?;
-        self.log().vouch()
+        self.log().write_sync_marker()
     }
 
     /// Does the timed work that is due, and returns how long until there is more.
     pub fn keep_house(&self) -> Result<Duration> {
         loop {
-            let stalled = self.shared.lock().live.waiters.stalled.first().copied();
+            let stalled = self.shared.lock().volatile.waiters.stalled.first().copied();
             if let Some(arrival) = stalled
                 && let (Err(error), _) =
-                    self.execute(Actor::default(), |op| op.serve_stalled(arrival))
+                    self.execute(Requester::default(), |op| op.serve_stalled(arrival))
             {
                 let mut shared = self.shared.lock();
-                let live = &mut shared.live;
-                live.waiters.fail(arrival, error, &mut live.deferred);
+                let volatile = &mut shared.volatile;
+                volatile.waiters.fail(arrival, error, &mut volatile.deferred);
                 unlock(shared);
             }
-            match self.execute(Actor::default(), |op| op.tend_next(&*self.config.clock)).0 {
+            match self.execute(Requester::default(), |op| op.run_next_timer(&*self.config.clock)).0
+            {
                 Ok(false) if stalled.is_none() => break,
                 Ok(_) => {}
                 Err(error) => {
-                    self.execute(Actor::default(), |op| op.postpone_next(TICK)).0?;
+                    self.execute(Requester::default(), |op| op.postpone_next_timer(TICK)).0?;
                     tracing::warn!("housekeeping is put off: {error}");
                 }
             }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::extents::{Extent, Place};
 use super::group::Group;
-use super::keyspace::{DATABASES, Key, SYSTEM_DATABASE};
+use super::keyspace::{DATABASES, DbKey, SYSTEM_DATABASE};
 use super::store::{State, slot};
 use super::stream::{Footprint, Stream};
 use crate::format::{Counters, Decoded, Effect, FileId, Journal, Location, Malformed, Span};
@@ -78,8 +78,8 @@ impl State {
         Ok(())
     }
 
-    fn free_key(&self, database: u8, name: &[u8]) -> Decoded<Key> {
-        let key = Key { database: known(database)?, name: Name::new(name) };
+    fn free_key(&self, database: u8, name: &[u8]) -> Decoded<DbKey> {
+        let key = DbKey { database: known(database)?, name: Name::new(name) };
         if self.find(&key).is_some() { Err(Malformed("two streams have one key")) } else { Ok(key) }
     }
 
@@ -133,7 +133,9 @@ impl State {
                 self.changes.has_entries = true;
             }
             Effect::MoveHead { head, .. } => stream.move_head(head, dead_files)?,
-            Effect::Bury { ref ordinals, .. } => stream.bury(ordinals.clone(), dead_files)?,
+            Effect::AddTombstones { ref ordinals, .. } => {
+                stream.add_tombstones(ordinals.clone(), dead_files)?
+            }
             Effect::SetCounters { counters, .. } => {
                 if counters.end < stream.counters.end || counters.node_base > counters.head {
                     return Err(OUT_OF_BOUNDS);
@@ -149,10 +151,10 @@ impl State {
                 stream.acked_scan = None;
             }
             Effect::SetWindow { window, .. } => {
-                (stream.window, stream.remembered) = (window, Default::default());
+                (stream.window, stream.idempotency_keys) = (window, Default::default());
             }
-            Effect::Remember { producer, key, id, .. } => {
-                let next_to_go = (stream.remembered)
+            Effect::PutIdempotencyKey { producer, key, id, .. } => {
+                let next_to_go = (stream.idempotency_keys)
                     .remember(producer, key, id, stream.window.keys_per_producer)
                     .ok_or(Malformed("an idempotency key is remembered twice"))?;
                 stream.counters.keys_added += 1;
@@ -160,7 +162,7 @@ impl State {
                 // On a whole second, so that a busy stream is swept once a second.
                 self.schedule(number, due.saturating_add(1000) / 1000 * 1000);
             }
-            Effect::Forget { until, .. } => stream.remembered.forget(until),
+            Effect::ExpireIdempotencyKeys { until, .. } => stream.idempotency_keys.forget(until),
             Effect::RemoveGroup { group, .. } => {
                 stream.acked_scan = None;
                 self.changes.garbage.extend(stream.groups.remove(group).map(|it| it as _));
@@ -206,7 +208,11 @@ impl Stream {
         Ok(())
     }
 
-    fn bury(&mut self, ordinals: Range<u64>, dead_files: &mut BTreeSet<FileId>) -> Decoded<()> {
+    fn add_tombstones(
+        &mut self,
+        ordinals: Range<u64>,
+        dead_files: &mut BTreeSet<FileId>,
+    ) -> Decoded<()> {
         if ordinals.is_empty()
             || ordinals.start < self.counters.head
             || ordinals.end > self.counters.end
@@ -217,9 +223,9 @@ impl Stream {
             return self.move_head(ordinals.end, dead_files);
         }
         let run = self.tombstones.insert(ordinals);
-        let buried = &mut self.changes.get_or_insert_default().buried;
-        if !buried.last().is_some_and(|last| run.contains(last)) {
-            buried.push(run.start);
+        let tombstoned = &mut self.changes.get_or_insert_default().tombstoned;
+        if !tombstoned.last().is_some_and(|last| run.contains(last)) {
+            tombstoned.push(run.start);
         }
         self.drop_extents(run, dead_files);
         Ok(())
@@ -270,12 +276,12 @@ impl Stream {
                     group.remove_consumer(consumer);
                 }
             }
-            Effect::Pend { group, owner, time, deliveries, turn, ref ids, .. } => {
-                self.dirty_group(group)?.pend(owner, time, deliveries, turn, ids)?;
+            Effect::PutPending { group, owner, time, deliveries, turn, ref ids, .. } => {
+                self.dirty_group(group)?.put_pending(owner, time, deliveries, turn, ids)?;
             }
-            Effect::Unpend { group, ref ids, .. } => {
+            Effect::RemovePending { group, ref ids, .. } => {
                 let group = self.dirty_group(group)?;
-                ids.iter().for_each(|id| group.unpend(*id));
+                ids.iter().for_each(|id| group.remove_pending(*id));
                 if let Some(scan) = &mut self.acked_scan {
                     scan.note_freed(ids);
                 }

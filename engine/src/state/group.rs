@@ -13,7 +13,7 @@ const RELEASED: u32 = u32::MAX;
 
 /// A pending entry.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Row {
+pub(crate) struct PendingRow {
     pub id: Id,
     /// When it was last delivered; 0 once released.
     pub time: Millis,
@@ -30,24 +30,24 @@ pub(crate) struct Row {
     is_journaled: bool,
 }
 
-impl Row {
+impl PendingRow {
     pub fn is_released(&self) -> bool {
         self.owner == RELEASED
     }
 
-    fn in_line(&self) -> InLine {
+    fn delivery_order(&self) -> DeliveryOrder {
         let rank = if self.is_released() { 0 } else { self.time.saturating_add(1) };
-        InLine { rank, turn: self.turn, id: self.id }
+        DeliveryOrder { rank, turn: self.turn, id: self.id }
     }
 
     /// Whether the same effect could have made both rows, `next` right after `self`.
-    pub(super) fn is_followed_by(&self, next: &Row) -> bool {
+    pub(super) fn is_followed_by(&self, next: &PendingRow) -> bool {
         (self.owner, self.time, self.deliveries, self.turn + 1)
             == (next.owner, next.time, next.deliveries, next.turn)
     }
 }
 
-impl Keyed for Row {
+impl Keyed for PendingRow {
     type Key = Id;
 
     fn key(&self) -> Id {
@@ -57,13 +57,13 @@ impl Keyed for Row {
 
 /// A row's place in delivery order: released rows first, then by time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct InLine {
+struct DeliveryOrder {
     rank: u64,
     turn: u64,
     id: Id,
 }
 
-impl Keyed for InLine {
+impl Keyed for DeliveryOrder {
     type Key = Self;
 
     fn key(&self) -> Self {
@@ -86,7 +86,7 @@ pub(crate) struct Consumer {
 pub(crate) struct Group {
     pub cursor: Id,
     pub entries_read: Option<u64>,
-    pub rows: Sorted<Row>,
+    pub rows: Sorted<PendingRow>,
     pub released: u64,
     /// How many rows are marked as dangling.
     pub dangling: u64,
@@ -95,10 +95,10 @@ pub(crate) struct Group {
     pub next_turn: u64,
     /// Entries acknowledged since the store was opened. This is not stored.
     pub acked: u64,
-    line: Sorted<InLine>,
+    by_delivery: Sorted<DeliveryOrder>,
     /// The places of rows that a claim has found to dangle for good. They are kept out of
     /// `line`, or every later claim would have to pass them again.
-    sidelined: Sorted<InLine>,
+    sidelined: Sorted<DeliveryOrder>,
     slots: BTreeMap<Name, u32>,
     consumers: Vec<Option<Consumer>>,
     free_slots: Vec<u32>,
@@ -129,7 +129,7 @@ impl Group {
         self.in_slot(*self.slots.get(name)?)
     }
 
-    pub fn owner(&self, row: &Row) -> Option<&Consumer> {
+    pub fn owner(&self, row: &PendingRow) -> Option<&Consumer> {
         self.in_slot(row.owner)
     }
 
@@ -151,22 +151,26 @@ impl Group {
     }
 
     /// The rows in delivery order: released ones first, then the longest idle.
-    pub fn in_line(&self) -> impl Iterator<Item = &Row> {
-        let (mut line, mut sidelined) =
-            (self.line.iter().peekable(), self.sidelined.iter().peekable());
+    pub fn in_delivery_order(&self) -> impl Iterator<Item = &PendingRow> {
+        let (mut by_delivery, mut sidelined) =
+            (self.by_delivery.iter().peekable(), self.sidelined.iter().peekable());
         let merged = iter::from_fn(move || {
-            sidelined.next_if(|it| line.peek().is_none_or(|next| it < next)).or_else(|| line.next())
+            sidelined
+                .next_if(|it| by_delivery.peek().is_none_or(|next| it < next))
+                .or_else(|| by_delivery.next())
         });
         merged.filter_map(|it| self.rows.get(&it.id))
     }
 
     /// The same, without the rows that are known to have no entry.
-    pub fn claimable(&self) -> impl Iterator<Item = &Row> {
-        self.line.iter().filter_map(|it| self.rows.get(&it.id))
+    pub fn claimable(&self) -> impl Iterator<Item = &PendingRow> {
+        self.by_delivery.iter().filter_map(|it| self.rows.get(&it.id))
     }
 
     pub(super) fn sideline(&mut self, id: Id) {
-        if let Some(place) = self.rows.get(&id).and_then(|row| self.line.remove(&row.in_line())) {
+        if let Some(place) =
+            self.rows.get(&id).and_then(|row| self.by_delivery.remove(&row.delivery_order()))
+        {
             self.sidelined.insert(place);
         }
     }
@@ -174,13 +178,14 @@ impl Group {
     /// Forgets which rows dangle, because new entries may now be given their IDs.
     pub(super) fn forget_dangling(&mut self) {
         self.census = None;
-        mem::take(&mut self.sidelined).iter().for_each(|place| self.line.insert(*place));
+        mem::take(&mut self.sidelined).iter().for_each(|place| self.by_delivery.insert(*place));
     }
 
     /// The earliest time of delivery, from `time` on, among the owned rows.
     pub fn first_delivery_from(&self, time: Millis) -> Option<Millis> {
-        let from = InLine { rank: time.saturating_add(1), turn: 0, id: Id::MIN };
-        let firsts = [&self.line, &self.sidelined].map(|line| line.iter_from(&from).next());
+        let from = DeliveryOrder { rank: time.saturating_add(1), turn: 0, id: Id::MIN };
+        let firsts = [&self.by_delivery, &self.sidelined]
+            .map(|by_delivery| by_delivery.iter_from(&from).next());
         firsts.into_iter().flatten().map(|it| it.rank - 1).min()
     }
 
@@ -244,11 +249,11 @@ impl Group {
         };
         self.free_slots.push(slot);
         if let Some(consumer) = self.consumers[slot as usize].take() {
-            consumer.pending.iter().for_each(|id| self.unpend(*id));
+            consumer.pending.iter().for_each(|id| self.remove_pending(*id));
         }
     }
 
-    pub(super) fn pend(
+    pub(super) fn put_pending(
         &mut self,
         owner: Option<&[u8]>,
         time: Millis,
@@ -266,7 +271,7 @@ impl Group {
         for (&id, turn) in ids.iter().zip(turn..) {
             let (is_journaled, is_dangling) =
                 self.take_row(id).map_or((false, false), |old| (old.is_journaled, old.is_dangling));
-            let row = Row {
+            let row = PendingRow {
                 id,
                 time,
                 deliveries,
@@ -281,7 +286,7 @@ impl Group {
                 census.floor = census.floor.min(id);
             }
             self.rows.insert(row);
-            self.line.insert(row.in_line());
+            self.by_delivery.insert(row.delivery_order());
             match self.in_slot_mut(owner) {
                 Some(consumer) => consumer.pending.insert(id),
                 None => self.released += 1,
@@ -298,15 +303,17 @@ impl Group {
         Ok(())
     }
 
-    pub(super) fn unpend(&mut self, id: Id) {
+    pub(super) fn remove_pending(&mut self, id: Id) {
         if self.take_row(id).is_some_and(|row| row.is_journaled) {
             self.changes.removed.push(id);
         }
     }
 
-    fn take_row(&mut self, id: Id) -> Option<Row> {
+    fn take_row(&mut self, id: Id) -> Option<PendingRow> {
         let row = self.rows.remove(&id)?;
-        self.line.remove(&row.in_line()).or_else(|| self.sidelined.remove(&row.in_line()));
+        self.by_delivery
+            .remove(&row.delivery_order())
+            .or_else(|| self.sidelined.remove(&row.delivery_order()));
         self.released -= u64::from(row.is_released());
         self.dangling -= u64::from(row.is_dangling);
         if let Some(consumer) = self.in_slot_mut(row.owner) {
@@ -317,7 +324,7 @@ impl Group {
 
     /// Marks the group clean, and returns the consumers, the removed IDs and the
     /// rows that the journal must be told of.
-    pub(super) fn take_changes(&mut self) -> (Vec<Name>, Vec<Id>, Vec<Row>) {
+    pub(super) fn take_changes(&mut self) -> (Vec<Name>, Vec<Id>, Vec<PendingRow>) {
         self.is_dirty = false;
         let changes = mem::take(&mut self.changes);
         let mut consumers = Vec::new();

@@ -6,7 +6,7 @@ use crate::types::time::Millis;
 use crate::types::{Id, Name};
 
 #[derive(Debug, Default)]
-pub(crate) struct Remembered {
+pub(crate) struct IdempotencyKeys {
     producers: BTreeMap<Name, Producer>,
     keys: u64,
 }
@@ -26,7 +26,7 @@ impl Producer {
     }
 }
 
-impl Remembered {
+impl IdempotencyKeys {
     pub fn get(&self, producer: &[u8], key: &[u8]) -> Option<Id> {
         self.producers.get(producer)?.ids.get(key).copied()
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::mem;
 
 use super::extents::Place;
-use super::group::{Consumer, Group, Row};
+use super::group::{Consumer, Group, PendingRow};
 use super::store::{Records, State};
 use super::stream::Stream;
 use crate::format::Effect;
@@ -57,14 +57,14 @@ impl Stream {
         Effect::SetCounters { stream, counters: self.counters }.encode(&mut records.catalog);
         let Some(mut changes) = self.changes.take() else { return };
 
-        changes.buried.sort_unstable();
+        changes.tombstoned.sort_unstable();
         let mut written = self.counters.head;
-        for ordinal in changes.buried {
+        for ordinal in changes.tombstoned {
             if ordinal >= written
                 && let Some(ordinals) = self.tombstones.run_from(ordinal)
             {
                 written = ordinals.end;
-                Effect::Bury { stream, ordinals }.encode(&mut records.catalog);
+                Effect::AddTombstones { stream, ordinals }.encode(&mut records.catalog);
             }
         }
 
@@ -77,7 +77,8 @@ impl Stream {
             consumers.iter().filter_map(|it| group.consumer(it)).for_each(|it| writer.consumer(it));
             // First, since an ID may have left and come back.
             if !removed.is_empty() {
-                Effect::Unpend { stream, group: &name, ids: removed.into() }.encode(writer.out);
+                Effect::RemovePending { stream, group: &name, ids: removed.into() }
+                    .encode(writer.out);
             }
             writer.rows(rows.iter());
         }
@@ -97,12 +98,12 @@ impl Stream {
         }
         self.own_policies().for_each(&mut put);
         // Before the counters, which overwrite the count of keys that these raise.
-        for (producer, key, id) in self.remembered.iter() {
-            put(Effect::Remember { stream, producer, key, id });
+        for (producer, key, id) in self.idempotency_keys.iter() {
+            put(Effect::PutIdempotencyKey { stream, producer, key, id });
         }
         self.rewinds.iter().for_each(|&(end, id)| put(Effect::Rewind { stream, end, id }));
         put(Effect::SetCounters { stream, counters: self.counters });
-        self.tombstones.iter().for_each(|ordinals| put(Effect::Bury { stream, ordinals }));
+        self.tombstones.iter().for_each(|ordinals| put(Effect::AddTombstones { stream, ordinals }));
         for extent in self.extents.list() {
             if let Place::Stored(location) = extent.place {
                 put(Effect::Place { stream, span: extent.span, location });
@@ -138,7 +139,7 @@ impl<'a> GroupWriter<'a> {
     }
 
     /// Rows that were delivered together share one effect.
-    fn rows<'r>(&mut self, rows: impl Iterator<Item = &'r Row>) {
+    fn rows<'r>(&mut self, rows: impl Iterator<Item = &'r PendingRow>) {
         let (mut rows, mut ids) = (rows.peekable(), Vec::new());
         while let Some(first) = rows.next() {
             ids.clear();
@@ -149,9 +150,9 @@ impl<'a> GroupWriter<'a> {
                 last = next;
             }
             let owner = self.group.owner(first).map(|consumer| &*consumer.name);
-            let Row { time, deliveries, turn, .. } = *first;
+            let PendingRow { time, deliveries, turn, .. } = *first;
             let ids = Cow::Borrowed(&ids[..]);
-            Effect::Pend {
+            Effect::PutPending {
                 stream: self.stream,
                 group: self.name,
                 owner,

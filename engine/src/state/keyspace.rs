@@ -11,7 +11,7 @@ pub(crate) const DATABASES: usize = 16;
 pub(crate) const SYSTEM_DATABASE: u8 = u8::MAX;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Key {
+pub(crate) struct DbKey {
     pub database: u8,
     pub name: Name,
 }

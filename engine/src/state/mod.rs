@@ -6,20 +6,23 @@
 mod apply;
 mod extents;
 mod group;
+mod hints;
 mod idempotency;
 mod journaling;
 mod keyspace;
 mod limits;
 mod policies;
 mod prefetch;
+mod rules;
 mod sorted;
 mod store;
 mod stream;
+mod timers;
 mod tombstones;
 
 pub(crate) use extents::{Extent, Place};
-pub(crate) use group::{Census, Consumer, Group, Row};
-pub(crate) use keyspace::{DATABASES, Key, SYSTEM_DATABASE};
+pub(crate) use group::{Census, Consumer, Group, PendingRow};
+pub(crate) use keyspace::{DATABASES, DbKey, SYSTEM_DATABASE};
 pub(crate) use policies::Undated;
 pub(crate) use prefetch::PREFETCHED_KEYS;
 pub(crate) use store::State;

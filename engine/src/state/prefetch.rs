@@ -45,7 +45,7 @@ impl State {
             black_box((Arc::strong_count(block), block.heap_bytes()));
         }
         for block in blocks {
-            black_box(block.glance());
+            black_box(block.touch_for_append());
         }
     }
 }

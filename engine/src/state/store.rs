@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Index;
 use std::sync::Arc;
 
-use super::keyspace::{DATABASES, Key, Keyspace};
-use super::stream::{AckedScan, Footprint, Stream};
+use super::keyspace::{DATABASES, DbKey, Keyspace};
+use super::stream::{Footprint, Stream};
 use crate::format::FileId;
 use crate::storage::NumberMap;
 use crate::types::PolicyRule;
@@ -91,7 +91,7 @@ impl State {
     }
 
     #[inline]
-    pub fn find(&self, key: &Key) -> Option<u64> {
+    pub fn find(&self, key: &DbKey) -> Option<u64> {
         self.keyspace(key.database).get(&key.name)
     }
 
@@ -102,56 +102,6 @@ impl State {
     /// In no particular order, but the same in every run.
     pub fn streams(&self) -> impl ExactSizeIterator<Item = &Stream> {
         self.streams.values().map(|stream| &**stream)
-    }
-
-    /// Has housekeeping look at the stream no later than `due`.
-    pub fn schedule(&mut self, number: u64, due: Millis) {
-        let Some(stream) = self.streams.get_mut(&number) else {
-            return;
-        };
-        if stream.timer.is_none_or(|timer| due < timer) {
-            if let Some(timer) = stream.timer.replace(due) {
-                self.timers.remove(&(timer, number));
-            }
-            self.timers.insert((due, number));
-        }
-    }
-
-    /// Has housekeeping look at every stream that has a timer, and apply its policies.
-    pub fn expire_timers(&mut self, now: Millis) {
-        for (_, number) in self.timers.clone() {
-            self.schedule(number, now);
-            self.schedule_policies(number, now);
-            if let Some(policies) = self.policies_mut(number) {
-                policies.undated = None;
-            }
-        }
-    }
-
-    pub fn clear_timer(&mut self, number: u64) {
-        if let Some(timer) = self.streams.get_mut(&number).and_then(|stream| stream.timer.take()) {
-            self.timers.remove(&(timer, number));
-        }
-    }
-
-    /// When housekeeping next has work.
-    #[inline]
-    pub fn next_due(&self) -> Option<Millis> {
-        self.expiries.first().into_iter().chain(self.timers.first()).map(|(due, _)| *due).min()
-    }
-
-    /// Keeps what a trim of acknowledged entries has found.
-    pub fn set_acked_scan(&mut self, number: u64, scan: AckedScan) {
-        if let Some(stream) = self.streams.get_mut(&number) {
-            **stream.acked_scan.get_or_insert_default() = scan;
-        }
-    }
-
-    pub fn note_acks(&mut self, number: u64, group: &[u8], count: usize) {
-        let stream = self.streams.get_mut(&number);
-        if let Some(group) = stream.and_then(|stream| stream.groups.get_mut(group)) {
-            group.acked += count as u64;
-        }
     }
 
     /// Brings a stream's share of the totals up to date.

@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use super::extents::Extents;
 use super::group::Group;
-use super::idempotency::Remembered;
-use super::keyspace::Key;
+use super::idempotency::IdempotencyKeys;
+use super::keyspace::DbKey;
 use super::policies::Policies;
 use super::tombstones::Tombstones;
-use crate::format::{Counters, Window};
+use crate::format::{Counters, IdempotencyWindow};
 use crate::types::time::Millis;
 use crate::types::{Id, Name};
 
@@ -19,7 +19,7 @@ use crate::types::{Id, Name};
 pub(crate) struct Stream {
     /// Never reused, so it can name files.
     pub number: u64,
-    pub key: Key,
+    pub key: DbKey,
     pub expires_at: Option<Millis>,
     pub counters: Counters,
     pub tombstones: Tombstones,
@@ -27,8 +27,8 @@ pub(crate) struct Stream {
     /// Each `(end, id)` says that no live entry before ordinal `end` has an ID
     /// above `id`. Dead ones may, so stored IDs rise only between two of these.
     pub rewinds: Vec<(u64, Id)>,
-    pub window: Window,
-    pub remembered: Remembered,
+    pub window: IdempotencyWindow,
+    pub idempotency_keys: IdempotencyKeys,
     pub groups: BTreeMap<Name, Box<Group>>,
     pub acked_scan: Option<Box<AckedScan>>,
     pub policies: Option<Box<Policies>>,
@@ -45,7 +45,7 @@ pub(crate) struct Stream {
 #[derive(Debug, Default)]
 pub(super) struct StreamChanges {
     /// An ordinal in each run of tombstones that has grown.
-    pub buried: Vec<u64>,
+    pub tombstoned: Vec<u64>,
     pub groups: Vec<Name>,
 }
 
@@ -78,7 +78,7 @@ impl AckedScan {
 }
 
 impl Stream {
-    pub(super) fn new(number: u64, key: Key, window: Window) -> Self {
+    pub(super) fn new(number: u64, key: DbKey, window: IdempotencyWindow) -> Self {
         Self {
             number,
             key,
@@ -88,7 +88,7 @@ impl Stream {
             extents: Extents::default(),
             rewinds: Vec::new(),
             window,
-            remembered: Remembered::default(),
+            idempotency_keys: IdempotencyKeys::default(),
             groups: BTreeMap::new(),
             acked_scan: None,
             policies: None,
@@ -164,7 +164,7 @@ impl Stream {
     pub(super) fn footprint(&self) -> Footprint {
         let (extents, bytes) = (self.extents.list().len() as u64, self.extents.bytes());
         let records =
-            extents + self.remembered.key_count() + self.own_policies().count() as u64 + 2;
+            extents + self.idempotency_keys.key_count() + self.own_policies().count() as u64 + 2;
         let group = |it: &Group| 32 * (1 + it.consumer_count()) + 4 * it.rows.len() as u64;
         Footprint {
             catalog: self.key.name.len() as u64 + 40 * records + 8 * self.tombstones.run_count(),

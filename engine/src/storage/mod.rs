@@ -25,8 +25,8 @@ pub(crate) use journal::{append_to_journal, read_journal};
 pub(crate) use lock::StoreLock;
 pub(crate) use manifest::ManifestFile;
 pub(crate) use number_map::NumberMap;
-#[cfg(feature = "unstable")]
 pub(crate) use reserves::Reserves;
+#[cfg(feature = "unstable")]
 pub(crate) use segment_index::find_block;
 pub(crate) use segment_index::{SegmentIndex, SegmentRef};
 pub(crate) use writer::FileWriter;

@@ -9,7 +9,7 @@ use crate::format::{BlockHeader, Effect, FILE_HEADER_BYTES, FileId, Location, Ma
 use crate::offline::finding::{Finding, unless_damaged};
 use crate::offline::scan;
 use crate::offline::survey::Survey;
-use crate::state::{Extent, Key, Place, State};
+use crate::state::{DbKey, Extent, Place, State};
 use crate::storage::Directory;
 use crate::types::Id;
 
@@ -17,7 +17,7 @@ use crate::types::Id;
 #[derive(Default)]
 pub(super) struct Found {
     /// From the label of its newest segment.
-    pub key: Option<Key>,
+    pub key: Option<DbKey>,
     /// In any block's header, even that of a damaged block.
     pub highest: Id,
     /// Segments in order, then tail blocks from the oldest.

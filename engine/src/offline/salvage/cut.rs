@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::mender::Mender;
 use super::mending::set_counters;
+use super::rebuilder::Rebuilder;
 use crate::format::Effect;
 use crate::offline::finding::Finding;
 use crate::offline::history::Commit;
@@ -64,7 +64,11 @@ pub(super) fn describe(last_kept: u64, dropped: &[Commit]) -> String {
 
 /// Raises last IDs past the entries that are dropped, which clients may have seen.
 /// Returns a finding for each stream that loses some.
-pub(super) fn retire_ids(mender: &mut Mender, dropped: &[Commit], at: &Finding) -> Vec<Finding> {
+pub(super) fn retire_ids(
+    rebuilder: &mut Rebuilder,
+    dropped: &[Commit],
+    at: &Finding,
+) -> Vec<Finding> {
     let mut lost = BTreeMap::<u64, (Id, Id, u64)>::new();
     // The key that each stream had in the end. A stream that now has it answers for its IDs.
     let mut keys = BTreeMap::new();
@@ -83,11 +87,11 @@ pub(super) fn retire_ids(mender: &mut Mender, dropped: &[Commit], at: &Finding) 
     }
     let mut findings = Vec::new();
     for (number, (first, last, entries)) in lost {
-        let Some(heir) = mender.heir_of(number, keys.get(&number).copied()) else {
+        let Some(heir) = rebuilder.heir_of(number, keys.get(&number).copied()) else {
             continue;
         };
-        set_counters(&mut mender.state, heir, |it| it.last_id = it.last_id.max(last));
-        let mut finding = at.clone().about(&mender.state[heir]);
+        set_counters(&mut rebuilder.state, heir, |it| it.last_id = it.last_id.max(last));
+        let mut finding = at.clone().about(&rebuilder.state[heir]);
         finding.problem = "these entries follow the damage in the log";
         (finding.ids, finding.entries) = (Some(first..=last), entries);
         findings.push(finding);

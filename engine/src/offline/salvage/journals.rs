@@ -1,6 +1,6 @@
 //! Reads what is left of the catalog and the PEL journal, and finds them without a manifest.
 
-use super::mender::Mender;
+use super::rebuilder::Rebuilder;
 use crate::env::Access;
 use crate::error::Result;
 use crate::format::{Effect, FileId, ListedFile, Manifest};
@@ -13,13 +13,13 @@ use crate::storage::Directory;
 pub(super) fn read_catalog(
     directory: &Directory,
     manifest: &Manifest,
-    mender: &mut Mender,
+    rebuilder: &mut Rebuilder,
     findings: &mut Vec<Finding>,
 ) -> Result<bool> {
     manifest.catalog.map_or(Ok(true), |file| {
         let id = FileId::Catalog(file.number);
         read(directory, id, file.len, findings, |effect, is_whole| {
-            mender.apply_catalog(effect, is_whole);
+            rebuilder.apply_catalog(effect, is_whole);
         })
     })
 }
@@ -28,14 +28,14 @@ pub(super) fn read_catalog(
 pub(super) fn read_pel(
     directory: &Directory,
     manifest: &Manifest,
-    mender: &mut Mender,
+    rebuilder: &mut Rebuilder,
     findings: &mut Vec<Finding>,
 ) -> Result<bool> {
     manifest.pel.map_or(Ok(true), |file| {
         read(directory, FileId::Pel(file.number), file.len, findings, |effect, _| {
             // The PEL journal is not told when a stream is removed.
-            if effect.stream().is_some_and(|it| mender.state.get(it).is_some()) {
-                mender.apply(effect);
+            if effect.stream().is_some_and(|it| rebuilder.state.get(it).is_some()) {
+                rebuilder.apply(effect);
             }
         })
     })

@@ -31,10 +31,10 @@ pub(super) fn extend_to(state: &mut State, stream: u64, end: u64) -> bool {
 }
 
 /// Kills those of `ordinals` that the stream has.
-pub(in crate::offline) fn bury(state: &mut State, stream: u64, ordinals: Range<u64>) {
+pub(in crate::offline) fn add_tombstones(state: &mut State, stream: u64, ordinals: Range<u64>) {
     let ordinals = overlap(ordinals, &state[stream].ordinals());
     if !ordinals.is_empty() {
-        let _ = state.apply(&Effect::Bury { stream, ordinals });
+        let _ = state.apply(&Effect::AddTombstones { stream, ordinals });
     }
 }
 
@@ -75,7 +75,7 @@ pub(in crate::offline) fn mend_order(
         }
         blocks.release(stream, extent);
     }
-    dead.into_iter().for_each(|it| bury(state, number, it));
+    dead.into_iter().for_each(|it| add_tombstones(state, number, it));
     rewinds.sort_unstable();
     for (end, id) in rewinds {
         let stream = number;

@@ -8,20 +8,20 @@
 //! | the manifest | the newest journals are taken, and then as for the catalog |
 //!
 //! Replaying history over a later state is safe because most effects set a value,
-//! so the last one wins. `mender` deals with those that do not.
+//! so the last one wins. `rebuilder` deals with those that do not.
 
 mod adoption;
 mod cut;
 mod journals;
-mod mender;
 mod mending;
+mod rebuilder;
 
 use std::path::Path;
 use std::sync::Arc;
 
-pub(super) use mending::{bury, mend_order, set_counters};
+pub(super) use mending::{add_tombstones, mend_order, set_counters};
 
-use self::mender::Mender;
+use self::rebuilder::Rebuilder;
 use super::blocks::Blocks;
 use super::finding::{Finding, unless_damaged};
 use super::history::{Commit, History};
@@ -70,34 +70,34 @@ pub(super) fn salvage(
     let history = History::read(&survey)?;
     let (kept, dropped) = cut::split(&history.commits, checkpoint);
 
-    let mut mender = Mender::new(manifest.next_stream);
+    let mut rebuilder = Rebuilder::new(manifest.next_stream);
     let is_catalog_whole =
-        journals::read_catalog(&directory, &manifest, &mut mender, &mut findings)?
+        journals::read_catalog(&directory, &manifest, &mut rebuilder, &mut findings)?
             && (checkpoint.is_some() || manifest.catalog.is_some());
     let rebuilds = !is_catalog_whole || checkpoint.is_none();
     let (held, new_from) = match (checkpoint, is_catalog_whole) {
         (Some(checkpoint), true) => (checkpoint, checkpoint + 1),
         (Some(checkpoint), false) => (0, checkpoint + 1),
-        (None, true) => mender.locate_checkpoint(kept),
+        (None, true) => rebuilder.locate_checkpoint(kept),
         (None, false) => (0, u64::MAX),
     };
-    mender.note_held(&kept[..kept.partition_point(|it| it.sequence <= held)]);
+    rebuilder.note_held(&kept[..kept.partition_point(|it| it.sequence <= held)]);
     let replayed = cut::unbroken_through(kept, new_from);
     if rebuilds {
         let found = adoption::find_blocks(&survey, &manifest, &mut findings)?;
-        mender.adopt(found, replayed);
+        rebuilder.adopt(found, replayed);
     }
-    let is_pel_whole = journals::read_pel(&directory, &manifest, &mut mender, &mut findings)?;
+    let is_pel_whole = journals::read_pel(&directory, &manifest, &mut rebuilder, &mut findings)?;
     let groups_held = if rebuilds || !is_pel_whole { 0 } else { held };
     for commit in replayed {
-        mender.replay(commit, held, groups_held, new_from);
+        rebuilder.replay(commit, held, groups_held, new_from);
     }
 
     let sequence = kept.last().map_or(0, |it| it.sequence).max(manifest.sequence);
     let mut consequences = Vec::new();
     if rebuilds {
-        mender.settle(&Blocks::new(&directory, &manifest), is_catalog_whole)?;
-        consequences.extend(mender.describe_rebuild(is_catalog_whole));
+        rebuilder.settle(&Blocks::new(&directory, &manifest), is_catalog_whole)?;
+        consequences.extend(rebuilder.describe_rebuild(is_catalog_whole));
     }
     if checkpoint.is_none() {
         consequences.extend(cut::describe_gaps(replayed));
@@ -116,10 +116,10 @@ pub(super) fn salvage(
     {
         has_lost_changes = true;
         consequences.push(cut::describe(sequence, dropped));
-        findings.extend(cut::retire_ids(&mut mender, dropped, &at));
+        findings.extend(cut::retire_ids(&mut rebuilder, dropped, &at));
     }
     if has_lost_changes {
-        consequences.extend(mender.state.streams().filter_map(describe_standing_limit));
+        consequences.extend(rebuilder.state.streams().filter_map(describe_standing_limit));
     }
     if findings.is_empty() {
         findings.push(Finding::from_error(&directory, refusal)?);
@@ -134,7 +134,7 @@ pub(super) fn salvage(
             torn: None,
         },
         manifest,
-        state: mender.state,
+        state: rebuilder.state,
         findings,
         consequences,
     })

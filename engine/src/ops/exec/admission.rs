@@ -1,0 +1,127 @@
+//! Decides whether there is room for a change.
+//!
+//! Space is set aside for everything that the next checkpoint may write. As room
+//! runs out, appends are refused first, then deliveries. Changes that free space
+//! need room only in the commit log, whose files already exist, and on a
+//! copy-on-write file system the space to overwrite that room.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::step::{Shortage, Step};
+use crate::error::{Error, Result};
+use crate::log::CommitLog;
+use crate::state::State;
+
+/// A stream's new entries cost this much beyond their bytes: a block header and catalog records.
+const STREAM_OVERHEAD_BYTES: u64 = 256;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::ops) enum Change {
+    Append,
+    Delivery,
+    /// Acknowledgements, and other changes that take next to no space.
+    Small,
+    /// Trims and deletes, and the appends that record them.
+    Freeing,
+}
+
+#[derive(Debug)]
+pub(crate) struct Admission {
+    log_file_bytes: u64,
+    log_max_bytes: u64,
+    /// The most that one checkpoint copies out of tail files.
+    copied_tail_bytes: u64,
+    pub free_bytes: AtomicU64,
+    /// The log position of the last checkpoint.
+    pub replay_from: AtomicU64,
+}
+
+impl Admission {
+    pub fn new(
+        log_file_bytes: u64,
+        log_max_bytes: u64,
+        copied_tail_bytes: u64,
+        replay_from: u64,
+    ) -> Self {
+        Self {
+            log_file_bytes,
+            log_max_bytes,
+            copied_tail_bytes,
+            // Until it has been measured, writes will tell.
+            free_bytes: AtomicU64::new(i64::MAX as u64),
+            replay_from: AtomicU64::new(replay_from),
+        }
+    }
+
+    pub fn replay_bytes(&self, log: &CommitLog) -> u64 {
+        log.claimed().saturating_sub(self.replay_from.load(Relaxed))
+    }
+
+    pub fn is_log_over_limit(&self, log: &CommitLog) -> bool {
+        self.replay_bytes(log) > self.log_max_bytes
+    }
+
+    /// The free space that is left once the next checkpoint has written all that it may.
+    #[inline]
+    pub fn spare_bytes(&self, state: &State, log: &CommitLog) -> u64 {
+        let entries =
+            self.replay_bytes(log) + state.changes.streams.len() as u64 * STREAM_OVERHEAD_BYTES;
+        // The totals are rough, hence the factor.
+        let compactions =
+            2 * (state.totals.catalog + state.totals.pel + state.changes.copied_bytes());
+        let reserved = entries + compactions + state.totals.tails.min(self.copied_tail_bytes);
+        self.free_bytes.load(Relaxed).saturating_sub(reserved)
+    }
+
+    /// The spare space that appends leave for everything else.
+    pub fn append_margin(&self) -> u64 {
+        self.log_file_bytes / 2
+    }
+
+    /// Whether even a small append would be refused.
+    pub fn is_disk_full(&self, state: &State, log: &CommitLog) -> bool {
+        self.spare_bytes(state, log) < self.append_margin() + self.log_file_bytes / 64
+            || log.overwritable_bytes() < self.log_margin()
+    }
+
+    /// The room in the log that appends and deliveries leave for the rest.
+    pub fn log_margin(&self) -> u64 {
+        self.log_file_bytes / 4
+    }
+
+    #[inline]
+    pub(in crate::ops) fn check(
+        &self,
+        change: Change,
+        bytes: u64,
+        state: &State,
+        log: &CommitLog,
+    ) -> Result<(), Shortage> {
+        let (log_margin, disk_margin) = match change {
+            Change::Append => (self.log_margin(), Some(self.append_margin())),
+            Change::Delivery => (self.log_margin(), Some(self.append_margin() / 4)),
+            Change::Small => (self.log_margin() / 2, None),
+            Change::Freeing => (0, None),
+        };
+        if let Some(margin) = disk_margin
+            && self.spare_bytes(state, log) < bytes + margin
+        {
+            return Err(Shortage::Disk(bytes + margin));
+        }
+        let needed = CommitLog::room_needed(bytes) + log_margin;
+        if log.overwritable_bytes() < needed {
+            return Err(Shortage::Overwrite(needed));
+        }
+        if log.room() < needed { Err(Shortage::Log(needed)) } else { Ok(()) }
+    }
+}
+
+/// Names are logged with every pending row that changes, so long names on many
+/// rows would make a small request a huge commit.
+pub(in crate::ops) fn check_row_changes(rows: usize, name_bytes: usize) -> Step<()> {
+    if name_bytes > 256 && rows > 16_384 {
+        let limit = "with names of over 256 bytes, one call changes at most 16,384 pending entries";
+        return Err(Error::InvalidArgument(limit).into());
+    }
+    Ok(())
+}

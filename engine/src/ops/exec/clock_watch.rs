@@ -1,0 +1,151 @@
+//! Notices steps of the wall clock, by comparing it with the monotonic clock.
+//!
+//! A step forward makes everything look old at once, and what is removed for its age
+//! cannot be brought back. So such work goes by the clock as it was before the step,
+//! until the new time has lasted long enough to be believed. A step back only makes
+//! things look young, and is believed at once.
+
+use std::fmt;
+
+use super::op::Op;
+use crate::env::Clock;
+use crate::types::time::Millis;
+
+/// A smaller change in the difference between the two clocks counts as drift.
+const TOLERANCE_MS: u64 = 1000;
+/// How long a step forward must last before it is believed.
+const PROBATION_MS: u64 = 60 * 60 * 1000;
+
+#[derive(Default)]
+pub(crate) struct ClockWatch {
+    /// The believed wall clock, minus the monotonic clock.
+    offset: i64,
+    doubted: Option<Doubted>,
+}
+
+/// A step forward that is not yet believed.
+#[derive(Clone, Copy)]
+struct Doubted {
+    offset: i64,
+    /// When it was first seen, by the monotonic clock.
+    since: u64,
+}
+
+/// What the wall clock has done since it was last looked at.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum ClockStep {
+    Ahead {
+        by_ms: u64,
+    },
+    Back {
+        by_ms: u64,
+    },
+    /// It has come back from a step forward that was never believed.
+    Returned,
+    /// It has stayed ahead for the whole probation.
+    Believed,
+}
+
+impl ClockWatch {
+    pub fn new(clock: &dyn Clock) -> Self {
+        Self { offset: Reading::take(clock).offset(), doubted: None }
+    }
+
+    /// Returns the wall clock's time, and its step if it has made one.
+    pub(super) fn observe(&mut self, clock: &dyn Clock) -> (Millis, Option<ClockStep>) {
+        let reading = Reading::take(clock);
+        let offset = reading.offset();
+        let by_ms = offset.abs_diff(self.offset);
+        let step = match self.doubted {
+            doubted if by_ms <= TOLERANCE_MS => doubted.map(|_| ClockStep::Returned),
+            _ if offset < self.offset => Some(ClockStep::Back { by_ms }),
+            Some(Doubted { offset: seen, since }) if seen.abs_diff(offset) <= TOLERANCE_MS => {
+                if reading.monotonic.saturating_sub(since) < PROBATION_MS {
+                    self.doubted = Some(Doubted { offset, since });
+                    return (reading.wall, None);
+                }
+                Some(ClockStep::Believed)
+            }
+            _ => {
+                self.doubted = Some(Doubted { offset, since: reading.monotonic });
+                return (reading.wall, Some(ClockStep::Ahead { by_ms }));
+            }
+        };
+        *self = Self { offset, doubted: None };
+        (reading.wall, step)
+    }
+
+    /// How far the wall clock is ahead of the time that is believed.
+    pub(super) fn lead_ms(&self) -> u64 {
+        self.doubted.map_or(0, |it| it.offset.abs_diff(self.offset))
+    }
+}
+
+/// Both clocks at one moment.
+struct Reading {
+    wall: Millis,
+    monotonic: u64,
+}
+
+impl Reading {
+    fn take(clock: &dyn Clock) -> Self {
+        loop {
+            let (before, wall) = (clock.monotonic_ms(), clock.now_ms());
+            // A thread that was suspended between the two readings would see a step.
+            if clock.monotonic_ms().abs_diff(before) <= TOLERANCE_MS / 10 {
+                return Self { wall, monotonic: before };
+            }
+        }
+    }
+
+    fn offset(&self) -> i64 {
+        self.wall.wrapping_sub(self.monotonic).cast_signed()
+    }
+}
+
+impl fmt::Display for ClockStep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ahead { by_ms } => write!(
+                f,
+                "the wall clock has stepped {} s ahead: for {} minutes, or until it is put back, \
+                 retention and other clean-up go by the time as it was",
+                by_ms / 1000,
+                PROBATION_MS / 60_000
+            ),
+            Self::Back { by_ms } => write!(f, "the wall clock has stepped {} s back", by_ms / 1000),
+            Self::Returned => f.write_str("the wall clock has been put back"),
+            Self::Believed => {
+                f.write_str("the wall clock has stayed ahead: retention now goes by its time")
+            }
+        }
+    }
+}
+
+impl Op<'_> {
+    /// The time that housekeeping acts on must be the very reading that was checked for a step.
+    pub(in crate::ops) fn read_clock(&mut self, clock: &dyn Clock) {
+        let step;
+        (self.now, step) = self.volatile.clock_watch.observe(clock);
+        let Some(step) = step else { return };
+        self.volatile.deferred.warn(step.to_string());
+        // Timers and idle times that the other clock gave mean nothing on this one.
+        self.state.expire_timers(self.now);
+        self.state.idle_since = self.believed_now();
+    }
+
+    /// The time by which things are removed for their age.
+    pub(in crate::ops) fn believed_now(&self) -> Millis {
+        self.now.saturating_sub(self.volatile.clock_watch.lead_ms())
+    }
+
+    /// What the wall clock will say when the believed time is `believed`.
+    pub(in crate::ops) fn wall_time_of(&self, believed: Millis) -> Millis {
+        believed.saturating_add(self.volatile.clock_watch.lead_ms())
+    }
+
+    /// Work is put off until then, so that a busy stream is trimmed once a second.
+    pub(in crate::ops) fn next_second(&self) -> Millis {
+        self.now.saturating_add(1000) / 1000 * 1000
+    }
+}

@@ -1,0 +1,33 @@
+//! Work that arises under the state lock, and must not be done there.
+
+use std::sync::Arc;
+
+use crate::sync::Notify;
+
+/// A waker is the user's code and a log line is I/O, so both wait for the unlock.
+#[derive(Default)]
+pub(crate) struct Deferred {
+    wakeups: Vec<Arc<dyn Notify>>,
+    warnings: Vec<String>,
+}
+
+impl Deferred {
+    pub(in crate::ops) fn wake(&mut self, consumer: Arc<dyn Notify>) {
+        self.wakeups.push(consumer);
+    }
+
+    pub(in crate::ops) fn warn(&mut self, warning: String) {
+        self.warnings.push(warning);
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.wakeups.is_empty() && self.warnings.is_empty()
+    }
+
+    /// Call this once the state lock has been released.
+    pub fn run(self) {
+        self.wakeups.iter().for_each(|consumer| consumer.notify());
+        self.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    }
+}

@@ -1,0 +1,142 @@
+//! What an operation has had fetched from disk between its attempts.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::format::{Block, FileId};
+use crate::storage::{BlockKey, BlockRef, BlockStore, NumberMap, SegmentIndex, SegmentRef};
+use crate::types::Id;
+
+/// Past this, an operation keeps of each block only the detail that it asked for.
+const WHOLE_BLOCK_BYTES: usize = 4 << 20;
+
+/// How much of a block is needed. Each includes those before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Detail {
+    Checksum,
+    Ids,
+    Fields,
+}
+
+/// The index of an ID in a block, or the index that it would have.
+pub(super) type Found = std::result::Result<usize, usize>;
+
+struct Want {
+    block: BlockRef,
+    detail: Detail,
+    /// IDs to look for in the block.
+    sought: Vec<Id>,
+}
+
+/// Holding the results here, and not only in the shared cache, lets an operation
+/// finish however small that cache is. Failures are held too: they matter only
+/// if the next attempt still needs the block.
+#[derive(Default)]
+pub(crate) struct FetchedBlocks {
+    wanted_indexes: NumberMap<FileId, SegmentRef>,
+    wanted_blocks: NumberMap<BlockKey, Want>,
+    indexes: NumberMap<(FileId, u64), Result<Arc<SegmentIndex>>>,
+    blocks: NumberMap<BlockKey, (Detail, Result<Arc<Block>>)>,
+    /// What searches found in blocks whose IDs were not kept. IDs that are scattered
+    /// over a long stream would otherwise hold all of that stream's IDs in memory.
+    found: BTreeMap<(BlockKey, Id), Found>,
+    whole_bytes: usize,
+}
+
+impl FetchedBlocks {
+    pub(super) fn index(&self, segment: &SegmentRef) -> Option<Result<Arc<SegmentIndex>>> {
+        self.indexes.get(&(segment.file(), segment.len)).cloned()
+    }
+
+    pub(super) fn block(&self, block: &BlockRef, detail: Detail) -> Option<Result<Arc<Block>>> {
+        self.blocks.get(&block.key()).filter(|(held, _)| *held >= detail).map(|(_, it)| it.clone())
+    }
+
+    pub(in crate::ops) fn found(&self, block: &BlockRef, id: Id) -> Option<Found> {
+        self.found.get(&(block.key(), id)).copied()
+    }
+
+    pub(super) fn keep_index(&mut self, segment: &SegmentRef, index: Arc<SegmentIndex>) {
+        self.indexes.insert((segment.file(), segment.len), Ok(index));
+    }
+
+    pub(super) fn keep_block(&mut self, at: &BlockRef, block: Arc<Block>) {
+        self.blocks.insert(at.key(), (Detail::Fields, Ok(block)));
+    }
+
+    pub(super) fn want_index(&mut self, segment: &SegmentRef) {
+        self.wanted_indexes.insert(segment.file(), *segment);
+    }
+
+    pub(super) fn want_block(&mut self, block: &BlockRef, detail: Detail) {
+        let want = self.want(block);
+        want.detail = detail.max(want.detail);
+    }
+
+    pub(super) fn want_search(&mut self, block: &BlockRef, id: Id) {
+        self.want(block).sought.push(id);
+    }
+
+    fn want(&mut self, block: &BlockRef) -> &mut Want {
+        let least = Want { block: *block, detail: Detail::Checksum, sought: Vec::new() };
+        self.wanted_blocks.entry(block.key()).or_insert(least)
+    }
+
+    /// The size of the blocks that were fetched with their fields.
+    pub(in crate::ops) fn whole_bytes(&self) -> usize {
+        self.whole_bytes
+    }
+
+    pub(super) fn has_wants(&self) -> bool {
+        !self.wanted_indexes.is_empty() || !self.wanted_blocks.is_empty()
+    }
+
+    pub(in crate::ops) fn forget_wants(&mut self) {
+        self.wanted_indexes.clear();
+        self.wanted_blocks.clear();
+    }
+
+    pub fn wanted_files(&self) -> impl Iterator<Item = FileId> {
+        self.wanted_indexes
+            .keys()
+            .copied()
+            .chain(self.wanted_blocks.values().map(|want| want.block.file))
+    }
+
+    /// Reads all that is wanted.
+    pub fn fetch(&mut self, store: &BlockStore) {
+        for (file, segment) in mem::take(&mut self.wanted_indexes) {
+            self.indexes.insert((file, segment.len), store.index(&segment));
+        }
+        let mut wanted: Vec<_> = self.wanted_blocks.drain().collect();
+        wanted.sort_unstable_by_key(|(key, _)| *key);
+        let nothing = Arc::<Block>::default();
+        for (key, Want { block, detail, sought }) in wanted {
+            let detail = match detail {
+                _ if self.whole_bytes < WHOLE_BLOCK_BYTES => Detail::Fields,
+                // An operation that comes back to search a block again could go on doing so.
+                Detail::Checksum if self.blocks.contains_key(&key) => Detail::Ids,
+                asked_for => asked_for,
+            };
+            let outcome = match detail {
+                Detail::Checksum if sought.is_empty() => {
+                    store.check(&block).map(|()| nothing.clone())
+                }
+                Detail::Checksum => store.uncached_block(&block).map(|it| {
+                    let search = |id| ((key, id), it.ids().binary_search(&id));
+                    self.found.extend(sought.into_iter().map(search));
+                    nothing.clone()
+                }),
+                Detail::Ids => store.uncached_block(&block).map(|it| Arc::new(it.without_fields())),
+                Detail::Fields => {
+                    store.block(&block).inspect(|it| self.whole_bytes += it.heap_bytes())
+                }
+            };
+            // A failure is the answer at every level of detail.
+            let detail = if outcome.is_ok() { detail } else { Detail::Fields };
+            self.blocks.insert(key, (detail, outcome));
+        }
+    }
+}

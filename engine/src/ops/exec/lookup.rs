@@ -1,0 +1,88 @@
+//! Finds keys and groups for an operation, and locks them for its transaction.
+
+use super::op::Op;
+use super::step::{Step, Stop};
+use crate::error::Error;
+use crate::format::Effect;
+use crate::state::{DbKey, Group};
+use crate::types::{EventKind, Name};
+
+/// A group that is known to exist.
+#[derive(Clone, Copy)]
+pub(crate) struct GroupKey<'a> {
+    pub(in crate::ops) key: &'a DbKey,
+    pub(in crate::ops) stream: u64,
+    pub(in crate::ops) name: &'a Name,
+}
+
+impl Op<'_> {
+    /// The number of the stream that has this key. Every use of a key starts here.
+    #[inline]
+    pub fn find(&mut self, key: &DbKey) -> Step<Option<u64>> {
+        self.lock_key(key)?;
+        let Some(number) = self.state.find(key) else {
+            return Ok(None);
+        };
+        let may_expire = self.state.expiries.first().is_some_and(|(at, _)| *at < self.now);
+        if may_expire && self.state[number].expires_at.is_some_and(|at| at < self.now) {
+            self.expire(number)?;
+            return Ok(None);
+        }
+        Ok(Some(number))
+    }
+
+    pub(in crate::ops) fn require(&mut self, key: &DbKey) -> Step<u64> {
+        self.find(key)?.ok_or_else(|| Error::NoSuchStream(key.name.clone()).into())
+    }
+
+    /// Takes a key for this transaction, or stops if another has it.
+    #[inline]
+    pub(in crate::ops) fn lock_key(&mut self, key: &DbKey) -> Step<()> {
+        match &mut self.volatile.transaction {
+            Some(open) if !open.has_all_keys && !open.keys.contains(key) => {
+                if self.in_transaction {
+                    open.keys.insert(key.clone());
+                }
+                Ok(())
+            }
+            Some(_) if !self.in_transaction => Err(Stop::KeyLocked),
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes every key, for an operation on whole databases, and removes the expired streams.
+    pub(in crate::ops) fn lock_all_keys(&mut self) -> Step<()> {
+        match &mut self.volatile.transaction {
+            Some(open) if self.in_transaction => open.has_all_keys = true,
+            Some(_) => return Err(Stop::KeyLocked),
+            None => {}
+        }
+        while let Some(&(_, number)) = self.state.expiries.first().filter(|(at, _)| *at < self.now)
+        {
+            self.expire(number)?;
+        }
+        Ok(())
+    }
+
+    /// An expiry stands on its own, so the operation that meets it can still be run again.
+    fn expire(&mut self, stream: u64) -> Step<()> {
+        let key = self.state[stream].key.clone();
+        self.record(&Effect::RemoveStream { stream })?;
+        self.volatile.expired += 1;
+        self.touch(&key);
+        self.announce(&key, 0, || EventKind::Expired);
+        Ok(())
+    }
+
+    pub fn require_group<'k>(&mut self, key: &'k DbKey, name: &'k Name) -> Step<GroupKey<'k>> {
+        let stream = self.require(key)?;
+        if !self.state[stream].groups.contains_key(name) {
+            return Err(Error::NoSuchGroup { key: key.name.clone(), group: name.clone() }.into());
+        }
+        Ok(GroupKey { key, stream, name })
+    }
+
+    pub(in crate::ops) fn group(&self, group: GroupKey) -> &Group {
+        &self.state[group.stream].groups[group.name]
+    }
+}

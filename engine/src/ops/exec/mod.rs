@@ -1,0 +1,40 @@
+//! The machinery that runs an operation. It knows no command.
+//!
+//! An operation is a method of [`Op`], and runs under the state lock in three steps:
+//!
+//! 1. It looks up its keys, and asks the reader for every block that it will need.
+//! 2. It calls `admit` with the size of its effects.
+//! 3. It calls `emit` for each effect.
+//!
+//! In the first two steps it may stop with a [`Stop`], and is run again from the start
+//! once the obstacle is gone. That is why nothing waits for the disk under the lock.
+//! After its first effect it must run to its end.
+
+mod admission;
+mod clock_watch;
+mod deferred;
+mod fetched_blocks;
+mod lookup;
+mod op;
+mod reader;
+mod step;
+mod subscribers;
+mod transaction;
+mod volatile;
+mod waiters;
+mod watches;
+
+pub(crate) use admission::Admission;
+pub(super) use admission::{Change, check_row_changes};
+pub(crate) use clock_watch::ClockWatch;
+pub(crate) use fetched_blocks::FetchedBlocks;
+pub(crate) use lookup::GroupKey;
+pub(super) use op::EFFECT_BYTES;
+pub(crate) use op::{Op, Services};
+pub(super) use reader::Reader;
+pub(super) use step::unless_cold;
+pub(crate) use step::{Shortage, Step, Stop};
+pub(crate) use subscribers::Inbox;
+pub(crate) use volatile::Volatile;
+pub(super) use waiters::{FEW_KEYS, LowestIds, Slot, WaitQueue, Waiter, Wake};
+pub(crate) use waiters::{GroupRead, Outcome, PlainRead, Served, Ticket};

@@ -1,0 +1,372 @@
+//! Finds entries by ID or ordinal, from what is in memory.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::fetched_blocks::{Detail, FetchedBlocks, Found};
+use super::step::{Step, Stop, unless_cold};
+use crate::error::{Error, Result};
+use crate::format::{Block, Span};
+use crate::state::{Extent, Stream};
+use crate::storage::{
+    BlockRef, BlockStore, CachedBlocks, Entries, Entry, SegmentIndex, SegmentRef, Source,
+};
+use crate::types::{Id, IdRange};
+
+/// A view holds on to at most this many cached blocks, and reads the rest later.
+const VIEW_BLOCKS: usize = 64;
+/// Blocks fetched beyond what a cold group read needs, for the reads that will follow.
+const READ_AHEAD_BLOCKS: usize = 4;
+
+pub(in crate::ops) struct Reader<'a> {
+    blocks: CachedBlocks<'a>,
+    pub fetched: &'a mut FetchedBlocks,
+    /// Set once the operation has had an effect, and so cannot be run again.
+    pub has_effects: bool,
+    /// Whether what is found in the shared cache is kept in `loaded`.
+    keeps_blocks: bool,
+}
+
+/// Where an ID falls in a stream.
+#[derive(Clone, Copy)]
+struct Position {
+    /// Live entries before this have lower IDs, and those from it on do not.
+    ordinal: u64,
+    /// Whether the entry there, live or dead, has the very ID.
+    is_exact: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(blocks: &'a Arc<BlockStore>, fetched: &'a mut FetchedBlocks) -> Self {
+        Self { blocks: CachedBlocks::new(blocks), fetched, has_effects: false, keeps_blocks: false }
+    }
+
+    /// Keeps every block and index that is used from now on. An operation that will
+    /// need them again after its first effect calls this, because other threads may
+    /// push them out of the cache meanwhile.
+    pub fn keep_blocks(&mut self) {
+        self.keeps_blocks = true;
+    }
+
+    /// For the outcome of a step that ran after the first effect, when it is too late
+    /// to go to the disk. The operation should have asked for its blocks beforehand.
+    pub fn expect_fetched<T>(&mut self, step: Step<T>) -> Step<T> {
+        if let Err(Stop::Cold) = step {
+            self.fetched.forget_wants();
+            return Err(
+                Error::Internal("an operation needs a block that it did not ask for").into()
+            );
+        }
+        step
+    }
+
+    /// Stops the operation if any lookup so far found a block cold.
+    pub fn check_all_fetched(&self) -> Step<()> {
+        if self.fetched.has_wants() { Err(Stop::Cold) } else { Ok(()) }
+    }
+
+    fn index(&mut self, segment: &SegmentRef) -> Step<Arc<SegmentIndex>> {
+        if let Some(index) = self.fetched.index(segment) {
+            return Ok(index?);
+        }
+        let Some(index) = self.blocks.index(segment) else {
+            self.fetched.want_index(segment);
+            return Err(Stop::Cold);
+        };
+        if self.keeps_blocks {
+            self.fetched.keep_index(segment, index.clone());
+        }
+        Ok(index)
+    }
+
+    /// The block, unless it is cold. This does not ask for it.
+    fn block_at_hand(&mut self, at: &BlockRef, detail: Detail) -> Step<Option<Arc<Block>>> {
+        if let Some(block) = self.fetched.block(at, detail) {
+            return Ok(Some(block?));
+        }
+        let cached = self.blocks.block(at);
+        if self.keeps_blocks
+            && let Some(block) = &cached
+        {
+            self.fetched.keep_block(at, block.clone());
+        }
+        Ok(cached)
+    }
+
+    fn stored_block(&mut self, block: &BlockRef, detail: Detail) -> Step<Arc<Block>> {
+        self.block_at_hand(block, detail)?.ok_or_else(|| {
+            self.fetched.want_block(block, detail);
+            Stop::Cold
+        })
+    }
+
+    fn search(&mut self, block: &BlockRef, id: Id) -> Step<Found> {
+        if let Some(block) = self.block_at_hand(block, Detail::Ids)? {
+            return Ok(block.ids().binary_search(&id));
+        }
+        self.fetched.found(block, id).ok_or_else(|| {
+            self.fetched.want_search(block, id);
+            Stop::Cold
+        })
+    }
+
+    /// The ordinals of the block that holds a live ordinal, and the block, unless it is cold.
+    /// If even its bounds are cold, those of its whole segment are given.
+    fn block_at(
+        &mut self,
+        stream: &Stream,
+        ordinal: u64,
+        detail: Detail,
+    ) -> Step<(Range<u64>, Option<Arc<Block>>)> {
+        let extent = stream
+            .extents
+            .holding(ordinal)
+            .ok_or(Error::Internal("a live entry is stored nowhere"))?;
+        let block = match extent.source(stream.number) {
+            Source::Memory(block) => return Ok((block.ordinals(), Some(block))),
+            Source::Block(block) => block,
+            Source::Segment(segment) => match unless_cold(self.index(&segment))? {
+                Some(index) => {
+                    let row =
+                        index.holding(ordinal).ok_or_else(|| self.blocks.missing_from(&segment))?;
+                    BlockRef::in_segment(&segment, row)
+                }
+                None => return Ok((segment.span.ordinals(), None)),
+            },
+        };
+        Ok((block.row.span.ordinals(), unless_cold(self.stored_block(&block, detail))?))
+    }
+
+    /// The bounds of segments and blocks often decide without the block itself,
+    /// which is also what lets a read or a trim step over a damaged one.
+    /// Without `needs_exact`, only the ordinal can be relied on.
+    fn position(&mut self, stream: &Stream, id: Id, needs_exact: bool) -> Step<Position> {
+        let inexact = |ordinal| Position { ordinal, is_exact: false };
+        if id > stream.counters.last_id {
+            return Ok(inexact(stream.counters.end));
+        }
+        let region = stream.region_of(id);
+        let list = stream.extents.list();
+        let at = list.partition_point(|it| {
+            it.span.end <= region.start || (it.span.first < region.end && it.span.last_id < id)
+        });
+        let Some(extent) = list.get(at).filter(|it| it.span.first < region.end) else {
+            return Ok(inexact(region.end));
+        };
+        let found = self.position_in(stream, extent, id, region.start, needs_exact)?;
+        let ordinal = found.ordinal.max(region.start).min(region.end);
+        Ok(if region.contains(&found.ordinal) { found } else { inexact(ordinal) })
+    }
+
+    fn position_in(
+        &mut self,
+        stream: &Stream,
+        extent: &Extent,
+        id: Id,
+        head: u64,
+        needs_exact: bool,
+    ) -> Step<Position> {
+        if let Some(found) = Position::by_bounds(&extent.span, id) {
+            return Ok(found);
+        }
+        let (first, found) = match extent.source(stream.number) {
+            Source::Memory(block) => (extent.span.first, block.ids().binary_search(&id)),
+            Source::Block(block) => (extent.span.first, self.search(&block, id)?),
+            Source::Segment(segment) => {
+                let index = self.index(&segment)?;
+                let rows = index.rows_from(head);
+                let row = rows.get(rows.partition_point(|row| row.span.last_id < id));
+                let row = row.ok_or_else(|| self.blocks.missing_from(&segment))?;
+                if let Some(found) = Position::by_bounds(&row.span, id)
+                    && !(needs_exact && found.is_exact && index.guessed.contains(&row.span.first))
+                {
+                    return Ok(found);
+                }
+                (row.span.first, self.search(&BlockRef::in_segment(&segment, row), id)?)
+            }
+        };
+        let index = found.unwrap_or_else(|after| after);
+        Ok(Position { ordinal: first + index as u64, is_exact: found.is_ok() })
+    }
+
+    /// The ordinal that parts the live entries below `id` from the rest.
+    pub fn seek(&mut self, stream: &Stream, id: Id) -> Step<u64> {
+        Ok(self.position(stream, id, false)?.ordinal)
+    }
+
+    /// The ordinal that parts the live entries above `id` from the rest.
+    pub fn seek_after(&mut self, stream: &Stream, id: Id) -> Step<u64> {
+        id.next().map_or(Ok(stream.counters.end), |next| self.seek(stream, next))
+    }
+
+    pub fn ordinals(&mut self, stream: &Stream, range: IdRange) -> Step<Range<u64>> {
+        if range.first > range.last {
+            return Ok(stream.counters.end..stream.counters.end);
+        }
+        let (start, end) = (self.seek(stream, range.first), self.seek_after(stream, range.last));
+        Ok(start?..end?)
+    }
+
+    /// The ordinal of the live entry with this ID.
+    pub fn locate(&mut self, stream: &Stream, id: Id) -> Step<Option<u64>> {
+        let Position { ordinal, is_exact } = self.position(stream, id, true)?;
+        Ok((is_exact && stream.is_live(ordinal)).then_some(ordinal))
+    }
+
+    pub fn locate_all(
+        &mut self,
+        stream: &Stream,
+        ids: impl Iterator<Item = Option<Id>>,
+    ) -> Step<Vec<Option<u64>>> {
+        let locate = |id: Option<Id>| match id {
+            Some(id) => Ok(unless_cold(self.locate(stream, id))?.flatten()),
+            None => Ok(None),
+        };
+        let ordinals = ids.map(locate).collect::<Step<_>>()?;
+        self.check_all_fetched().map(|()| ordinals)
+    }
+
+    /// The first entry of `extent`, live or dead, that was appended after `cutoff` in
+    /// Unix seconds: its ordinal and its second. The extent's last entry must be such.
+    /// A block that cannot be read is taken to be as young as its last entry.
+    pub fn seek_second(
+        &mut self,
+        stream: &Stream,
+        extent: &Extent,
+        cutoff: Option<u64>,
+    ) -> Step<(u64, u64)> {
+        let is_old = |span: &Span| Some(span.last_second) <= cutoff;
+        let (span, block) = match extent.source(stream.number) {
+            Source::Memory(block) => (extent.span, Ok(block)),
+            Source::Block(block) => (extent.span, self.stored_block(&block, Detail::Ids)),
+            Source::Segment(segment) => match self.index(&segment) {
+                Ok(index) => {
+                    let rows = index.rows_from(stream.counters.head);
+                    let row = rows.get(rows.partition_point(|row| is_old(&row.span)));
+                    let row = row.ok_or_else(|| self.blocks.missing_from(&segment))?;
+                    let block = BlockRef::in_segment(&segment, row);
+                    (row.span, self.stored_block(&block, Detail::Ids))
+                }
+                Err(stop) => (extent.span, Err(stop)),
+            },
+        };
+        match block {
+            Ok(block) => {
+                let ordinal = cutoff.map_or(span.first, |cutoff| block.seek_second(cutoff));
+                Ok((ordinal, block.second(block.index_of(ordinal))))
+            }
+            Err(Stop::Refused(Error::Damaged(_))) => Ok((span.first, span.last_second)),
+            Err(stop) => Err(stop),
+        }
+    }
+
+    pub fn id_at(&mut self, stream: &Stream, ordinal: u64) -> Step<Id> {
+        let block = self.block_at(stream, ordinal, Detail::Ids)?.1.ok_or(Stop::Cold)?;
+        Ok(block.ids()[block.index_of(ordinal)])
+    }
+
+    pub fn entry(&mut self, stream: &Stream, ordinal: u64) -> Step<Entry> {
+        let block = self.block_at(stream, ordinal, Detail::Fields)?.1.ok_or(Stop::Cold)?;
+        Ok(Entry::new(block, ordinal))
+    }
+
+    /// The IDs of the entries at `runs`, which are to be delivered.
+    pub fn ids(&mut self, stream: &Stream, runs: &[Range<u64>]) -> Step<Vec<Id>> {
+        let mut ids = Vec::new();
+        self.walk(stream, runs, Detail::Ids, |block, part| {
+            ids.extend_from_slice(
+                &block.ids()[block.index_of(part.start)..block.index_of(part.end)],
+            );
+        })?;
+        Ok(ids)
+    }
+
+    /// Makes sure that the entries at `runs` can be read, before a delivery commits to them.
+    pub fn check(&mut self, stream: &Stream, runs: &[Range<u64>]) -> Step<()> {
+        self.walk(stream, runs, Detail::Checksum, |_, _| {})
+    }
+
+    fn walk(
+        &mut self,
+        stream: &Stream,
+        runs: &[Range<u64>],
+        detail: Detail,
+        mut visit: impl FnMut(&Block, Range<u64>),
+    ) -> Step<()> {
+        let (mut held, mut block) = (0..0, None);
+        for run in runs {
+            let mut ordinal = run.start;
+            while ordinal < run.end {
+                if !held.contains(&ordinal) {
+                    (held, block) = self.block_at(stream, ordinal, detail)?;
+                }
+                block.as_deref().inspect(|block| visit(block, ordinal..held.end.min(run.end)));
+                ordinal = held.end;
+            }
+        }
+        if self.fetched.has_wants() {
+            self.read_ahead(stream, held.end);
+        }
+        self.check_all_fetched()
+    }
+
+    fn read_ahead(&mut self, stream: &Stream, mut ordinal: u64) {
+        for _ in 0..READ_AHEAD_BLOCKS {
+            let Ok((held, _)) = self.block_at(stream, stream.skip(ordinal, 0), Detail::Checksum)
+            else {
+                return;
+            };
+            ordinal = held.end;
+        }
+    }
+
+    /// A view of the live entries at `runs`. It reads nothing now, and shares the blocks
+    /// that are in memory. Cached ones are held only while there is `room`, in bytes.
+    pub fn view(&self, stream: &Stream, runs: Vec<Range<u64>>, room: &mut usize) -> Entries {
+        let mut sorted = Cow::from(&runs);
+        if !runs.is_sorted_by_key(|run| run.start) {
+            sorted.to_mut().sort_unstable_by_key(|run| run.start);
+        }
+        let (mut sources, mut covered) = (Vec::with_capacity(runs.len().min(1)), 0);
+        for run in sorted.iter() {
+            covered = run.start.max(covered);
+            while covered < run.end
+                && let Some(extent) = stream.extents.holding(covered)
+            {
+                let mut source = extent.source(stream.number);
+                if sources.len() < VIEW_BLOCKS
+                    && *room > 0
+                    && let Some(block) = self.resident(&source, covered)
+                {
+                    *room = room.saturating_sub(block.heap_bytes());
+                    source = Source::Memory(block);
+                }
+                covered = source.ordinals().end;
+                sources.push(source);
+            }
+        }
+        self.blocks.view(runs, sources)
+    }
+
+    /// The stored block that holds `ordinal`, if it is in memory anyway.
+    fn resident(&self, source: &Source, ordinal: u64) -> Option<Arc<Block>> {
+        let block = match source {
+            Source::Memory(_) => return None,
+            Source::Block(block) => *block,
+            Source::Segment(segment) => {
+                BlockRef::in_segment(segment, self.blocks.index(segment)?.holding(ordinal)?)
+            }
+        };
+        self.fetched
+            .block(&block, Detail::Fields)
+            .and_then(Result::ok)
+            .or_else(|| self.blocks.block(&block))
+    }
+}
+
+impl Position {
+    fn by_bounds(span: &Span, id: Id) -> Option<Self> {
+        (id <= span.first_id).then_some(Self { ordinal: span.first, is_exact: id == span.first_id })
+    }
+}

@@ -1,0 +1,294 @@
+//! The readers that wait for entries, queued by key.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use super::deferred::Deferred;
+use crate::error::{Error, Result};
+use crate::ops::results::Deliveries;
+use crate::state::DbKey;
+use crate::storage::{Entries, NumberMap};
+use crate::sync::{Notify, Signal};
+use crate::types::{GroupReadFrom, GroupReadOptions, Id, Name, ReadFrom, Stats, Wait};
+
+#[derive(Clone)]
+pub(crate) struct PlainRead {
+    pub streams: Vec<(DbKey, ReadFrom)>,
+    pub count: usize,
+}
+
+#[derive(Clone)]
+pub(crate) struct GroupRead {
+    pub group: Name,
+    pub consumer: Name,
+    pub streams: Vec<(DbKey, GroupReadFrom)>,
+    pub options: GroupReadOptions,
+}
+
+pub(crate) enum Outcome<T> {
+    Ready(T),
+    Queued(Ticket<T>),
+}
+
+/// A waiting reader's end of the hand-off.
+pub(crate) struct Ticket<T> {
+    pub arrival: u64,
+    pub slot: Arc<Slot<T>>,
+}
+
+pub(crate) struct Served<T> {
+    pub outcome: Result<T>,
+    /// The newest commit that the outcome can show.
+    pub sequence: u64,
+}
+
+pub(crate) struct Slot<T>(Signal<Option<Served<T>>>);
+
+impl<T: Send> Notify for Slot<T> {
+    fn notify(&self) {
+        self.0.notify();
+    }
+}
+
+impl<T> Slot<T> {
+    pub(in crate::ops) fn new() -> Arc<Self> {
+        Arc::new(Self(Signal::default()))
+    }
+
+    pub(in crate::ops) fn fill(
+        self: &Arc<Self>,
+        outcome: Result<T>,
+        sequence: u64,
+        deferred: &mut Deferred,
+    ) where
+        T: Send + 'static,
+    {
+        self.0.update(|slot| *slot = Some(Served { outcome, sequence }));
+        deferred.wake(self.clone());
+    }
+
+    pub fn wait(&self, wait: Wait) {
+        self.0.wait(wait, |slot| slot.as_ref().map(drop));
+    }
+
+    pub fn take(&self) -> Option<Served<T>> {
+        self.0.wait(Wait::No, Option::take)
+    }
+
+    pub fn poll(&self, waker: &Waker) -> Poll<Served<T>> {
+        self.0.poll(waker, Option::take)
+    }
+}
+
+pub(in crate::ops) enum Waiter {
+    Plain(PlainRead, LowestIds, Arc<Slot<Vec<(usize, Entries)>>>),
+    Group(GroupRead, Arc<Slot<Vec<(usize, Deliveries)>>>),
+}
+
+impl Waiter {
+    pub fn keys(&self) -> Vec<DbKey> {
+        match self {
+            Self::Plain(read, ..) => read.streams.iter().map(|(key, _)| key.clone()).collect(),
+            Self::Group(read, _) => read.streams.iter().map(|(key, _)| key.clone()).collect(),
+        }
+    }
+
+    fn queue(&self) -> WaitQueue {
+        match self {
+            Self::Plain(..) => WaitQueue::Plain,
+            Self::Group(read, _) => {
+                WaitQueue::Group { name: read.group.clone(), claim: read.options.claim }
+            }
+        }
+    }
+
+    fn fail(&self, error: Error, deferred: &mut Deferred) {
+        match self {
+            Self::Plain(.., slot) => slot.fill(Err(error), 0, deferred),
+            Self::Group(_, slot) => slot.fill(Err(error), 0, deferred),
+        }
+    }
+}
+
+/// Group readers in one queue want the same: if there is nothing for the first,
+/// there is nothing for the rest, and they are left alone.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::ops) enum WaitQueue {
+    Plain,
+    Group { name: Name, claim: Option<Duration> },
+}
+
+/// Which readers of a key a change may concern.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::ops) enum Wake {
+    All,
+    /// Only those that claim pending entries.
+    Claimers,
+}
+
+#[derive(Default)]
+pub(crate) struct Waiters {
+    arrivals: u64,
+    by_arrival: NumberMap<u64, Arc<Waiter>>,
+    by_key: HashMap<DbKey, BTreeMap<WaitQueue, BTreeSet<u64>>>,
+    /// How many of those keys have a group reader.
+    group_keys: u64,
+    /// Readers whom a commit could not serve without waiting. Housekeeping serves them.
+    pub stalled: BTreeSet<u64>,
+}
+
+impl Waiters {
+    /// Returns the reader's number in the order of arrival.
+    pub(in crate::ops) fn add(&mut self, waiter: Waiter) -> u64 {
+        self.arrivals += 1;
+        for key in waiter.keys() {
+            let queues = self.by_key.entry(key).or_default();
+            let had_group = has_group(queues);
+            queues.entry(waiter.queue()).or_default().insert(self.arrivals);
+            self.group_keys += u64::from(has_group(queues) && !had_group);
+        }
+        self.by_arrival.insert(self.arrivals, Arc::new(waiter));
+        self.arrivals
+    }
+
+    pub(in crate::ops) fn get(&self, arrival: u64) -> Option<Arc<Waiter>> {
+        self.by_arrival.get(&arrival).cloned()
+    }
+
+    pub fn remove(&mut self, arrival: u64) {
+        let Some(waiter) = self.by_arrival.remove(&arrival) else {
+            return;
+        };
+        let queue = waiter.queue();
+        let held_others_up = self.stalled.remove(&arrival) && queue != WaitQueue::Plain;
+        for key in waiter.keys() {
+            if held_others_up {
+                // No commit has tried the next in line, and none may come to do so.
+                self.stalled.extend(self.next_in(&key, &queue, arrival));
+            }
+            let Some(queues) = self.by_key.get_mut(&key) else {
+                continue;
+            };
+            if queues.get_mut(&queue).is_some_and(|it| it.remove(&arrival) && it.is_empty()) {
+                queues.remove(&queue);
+                self.group_keys -= u64::from(queue != WaitQueue::Plain && !has_group(queues));
+            }
+            if queues.is_empty() {
+                self.by_key.remove(&key);
+            }
+        }
+    }
+
+    pub fn fail(&mut self, arrival: u64, error: Error, deferred: &mut Deferred) {
+        self.get(arrival).inspect(|waiter| waiter.fail(error, deferred));
+        self.remove(arrival);
+    }
+
+    pub(super) fn fail_all(&mut self, reason: &Error, deferred: &mut Deferred) {
+        self.by_arrival.drain().for_each(|(_, waiter)| waiter.fail(reason.clone(), deferred));
+        self.by_key.clear();
+        self.group_keys = 0;
+        self.stalled.clear();
+    }
+
+    #[inline]
+    pub(in crate::ops) fn is_awaited(&self, key: &DbKey) -> bool {
+        !self.by_key.is_empty() && self.by_key.contains_key(key)
+    }
+
+    /// In order.
+    pub(in crate::ops) fn keys_in(&self, database: u8) -> BTreeSet<DbKey> {
+        self.by_key.keys().filter(|key| key.database == database).cloned().collect()
+    }
+
+    /// The first reader of each of a key's queues.
+    pub(in crate::ops) fn heads(&self, key: &DbKey, wake: Wake) -> BTreeMap<u64, WaitQueue> {
+        let queues = self.by_key.get(key).into_iter().flatten();
+        queues
+            .filter(|(queue, _)| {
+                wake == Wake::All || matches!(queue, WaitQueue::Group { claim: Some(_), .. })
+            })
+            .filter_map(|(queue, arrivals)| Some((*arrivals.first()?, queue.clone())))
+            .collect()
+    }
+
+    /// The consumers of a group that wait on its stream.
+    pub(in crate::ops) fn consumers_of(&self, key: &DbKey, group: &Name) -> BTreeSet<&Name> {
+        let queues = self.by_key.get(key).into_iter().flatten();
+        queues
+            .filter(|(queue, _)| matches!(queue, WaitQueue::Group { name, .. } if name == group))
+            .flat_map(|(_, arrivals)| arrivals)
+            .filter_map(|arrival| Some(&self.group_read(*arrival)?.consumer))
+            .collect()
+    }
+
+    pub fn group_read(&self, arrival: u64) -> Option<&GroupRead> {
+        match &**self.by_arrival.get(&arrival)? {
+            Waiter::Group(read, _) => Some(read),
+            Waiter::Plain(..) => None,
+        }
+    }
+
+    /// Has housekeeping try the first reader of every group again, and so those behind it.
+    pub fn retry_groups(&mut self) {
+        let queues = self.by_key.values().flatten();
+        let groups = queues.filter(|(queue, _)| **queue != WaitQueue::Plain);
+        self.stalled.extend(groups.filter_map(|(_, arrivals)| arrivals.first()));
+    }
+
+    /// The idle times that a group's readers wait to claim at.
+    pub(in crate::ops) fn min_idles(
+        &self,
+        key: &DbKey,
+        group: &Name,
+    ) -> impl Iterator<Item = Duration> {
+        let queues = self.by_key.get(key).into_iter().flat_map(BTreeMap::keys);
+        queues.filter_map(move |queue| match queue {
+            WaitQueue::Group { name, claim } if name == group => *claim,
+            _ => None,
+        })
+    }
+
+    pub(in crate::ops) fn next_in(
+        &self,
+        key: &DbKey,
+        queue: &WaitQueue,
+        after: u64,
+    ) -> Option<u64> {
+        self.by_key.get(key)?.get(queue)?.range(after + 1..).next().copied()
+    }
+
+    pub(super) fn report(&self, stats: &mut Stats) {
+        stats.waiting_readers = self.by_arrival.len() as u64;
+        stats.awaited_keys = self.by_key.len() as u64;
+        stats.group_awaited_keys = self.group_keys;
+    }
+}
+
+/// The queue of plain readers sorts first.
+fn has_group(queues: &BTreeMap<WaitQueue, BTreeSet<u64>>) -> bool {
+    queues.last_key_value().is_some_and(|(queue, _)| *queue != WaitQueue::Plain)
+}
+
+/// A reader that names more keys than this is first tried on the one that has changed.
+pub(in crate::ops) const FEW_KEYS: usize = 16;
+
+/// For each key of a waiting read, the lowest ID that the read wants entries after.
+/// It is empty for a read of few keys.
+#[derive(Default)]
+pub(in crate::ops) struct LowestIds(pub HashMap<DbKey, Id>);
+
+impl LowestIds {
+    pub fn of(request: &PlainRead) -> Self {
+        let mut lowest = HashMap::new();
+        if request.streams.len() > FEW_KEYS {
+            for (key, from) in &request.streams {
+                let id = if let ReadFrom::After(id) = *from { id } else { Id::MIN };
+                lowest.entry(key.clone()).and_modify(|it: &mut Id| *it = id.min(*it)).or_insert(id);
+            }
+        }
+        Self(lowest)
+    }
+}

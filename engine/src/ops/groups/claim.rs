@@ -1,0 +1,157 @@
+//! Claims: taking over pending entries by ID, or in one pass over the list.
+
+use super::pending::{MAX_DELIVERIES, counted, is_idle, runs_of};
+use crate::error::Error;
+use crate::format::Effect;
+use crate::ops::exec::{GroupKey, Op, Step, unless_cold};
+use crate::ops::results::{AutoClaimed, Claimed};
+use crate::state::PendingRow;
+use crate::types::time::{millis, to_millis};
+use crate::types::{AutoClaimOptions, ClaimOptions, EventKind, Id, Name};
+
+/// A pass examines at most this many rows for each that it may claim.
+const ROWS_PER_CLAIM: usize = 10;
+/// However many it may claim, a pass ends once it has left this many rows alone.
+const MAX_ROWS_PASSED_OVER: usize = 100_000;
+
+impl Op<'_> {
+    pub fn claim(
+        &mut self,
+        key: GroupKey,
+        consumer: &Name,
+        ids: &[Id],
+        options: &ClaimOptions,
+    ) -> Step<Claimed> {
+        let stream = &self.state[key.stream];
+        let rows = &stream.groups[key.name].rows;
+        let ids: Vec<Id> =
+            ids.iter().copied().filter(|id| options.force || rows.get(id).is_some()).collect();
+        let ordinals = self.reader.locate_all(stream, ids.iter().copied().map(Some))?;
+        self.claim_located(key, consumer, &Vec::from_iter(ids.into_iter().zip(ordinals)), options)
+    }
+
+    pub fn auto_claim(
+        &mut self,
+        key: GroupKey,
+        consumer: &Name,
+        options: &AutoClaimOptions,
+    ) -> Step<AutoClaimed> {
+        if options.count == 0 {
+            return Err(Error::InvalidArgument("a pass must be allowed at least one claim").into());
+        }
+        let stream = &self.state[key.stream];
+        let mut rows = stream.groups[key.name].rows.iter_from(&options.start);
+        let (mut chosen, mut passed_over) = (Vec::new(), 0);
+        for row in rows.by_ref().take(options.count.saturating_mul(ROWS_PER_CLAIM)) {
+            let ordinal = unless_cold(self.reader.locate(stream, row.id))?;
+            if ordinal == Some(None) || is_idle(row, millis(options.claim.min_idle), self.now) {
+                chosen.push((row.id, ordinal.flatten()));
+            } else {
+                passed_over += 1;
+            }
+            if chosen.len() == options.count || passed_over == MAX_ROWS_PASSED_OVER {
+                break;
+            }
+        }
+        let next = rows.next().map(|row| row.id);
+        drop(rows);
+        self.reader.check_all_fetched()?;
+        Ok(AutoClaimed {
+            claimed: self.claim_located(key, consumer, &chosen, &options.claim)?,
+            next,
+        })
+    }
+
+    /// Claims IDs, each given with its entry's ordinal unless that is gone.
+    fn claim_located(
+        &mut self,
+        key: GroupKey,
+        consumer: &Name,
+        located: &[(Id, Option<u64>)],
+        options: &ClaimOptions,
+    ) -> Step<Claimed> {
+        let (now, min_idle) = (self.now, millis(options.min_idle));
+        // Taking only IDs is no delivery, so a worker can still renew its last attempt.
+        let spent_at = if options.ids_only { u64::MAX } else { self.spent_at(key) };
+        let rows = &self.group(key).rows;
+        let is_spent = |row: &PendingRow| row.deliveries >= spent_at && is_idle(row, min_idle, now);
+        let spent: Vec<(Id, u64)> = located
+            .iter()
+            .filter(|(id, _)| spent_at != u64::MAX && rows.get(id).is_some_and(is_spent))
+            .filter_map(|(id, ordinal)| Some((*id, (*ordinal)?)))
+            .collect();
+        let mut letters = self.plan_dead_letters(key, &spent)?;
+        let mut located = located.to_vec();
+        located.retain(|(id, _)| !letters.ids.contains(id));
+
+        let stream = &self.state[key.stream];
+        let group = &stream.groups[key.name];
+        let moves = |id: &Id| group.rows.get(id).is_none_or(|row| is_idle(row, min_idle, now));
+        if !options.ids_only {
+            let moving =
+                located.iter().filter(|(id, _)| moves(id)).filter_map(|(_, ordinal)| *ordinal);
+            self.reader.check(stream, &runs_of(moving))?;
+        }
+        let cursor = options.advance_cursor.filter(|id| *id > group.cursor);
+        let entries_read = group.entries_read;
+        let effects = located.iter().filter(|(id, ordinal)| ordinal.is_none() || moves(id)).count();
+        let effects = effects + usize::from(cursor.is_some()) + usize::from(letters.bytes > 0);
+        self.admit_delivery(key, consumer, effects, letters.bytes)?;
+
+        let dead_lettered = self.send_dead_letters(key, &mut letters)?;
+        if let Some(cursor) = cursor {
+            self.emit(Effect::PutGroup {
+                stream: key.stream,
+                group: key.name,
+                cursor,
+                entries_read,
+            })?;
+            self.volatile.changes += 1;
+        }
+        self.touch_consumer(key, consumer, false)?;
+        let backdated = options.idle.and_then(|idle| now.checked_sub(millis(idle)));
+        let time =
+            backdated.or(options.delivered_at.map(to_millis)).map_or(now, |time| time.min(now));
+        let (mut ids, mut ordinals, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
+        // An ID that is given twice is claimed twice, so each is judged afresh.
+        for (id, ordinal) in located {
+            match (self.group(key).rows.get(&id).copied(), ordinal) {
+                (Some(_), None) => {
+                    self.drop_rows(key.key, key.stream, key.name, &[id])?;
+                    dropped.push(id);
+                }
+                (Some(row), _) if row.deliveries >= spent_at => {}
+                (row, Some(ordinal)) if row.is_none_or(|row| is_idle(&row, min_idle, now)) => {
+                    let before = row.map_or(1, |row| row.deliveries);
+                    let deliveries = options.deliveries.unwrap_or(if options.ids_only {
+                        before
+                    } else {
+                        counted(before)
+                    });
+                    self.put_pending(
+                        key,
+                        Some(consumer),
+                        time,
+                        deliveries.min(MAX_DELIVERIES),
+                        &[id],
+                    )?;
+                    ids.push(id);
+                    ordinals.extend((!options.ids_only).then_some(ordinal));
+                }
+                _ => {}
+            }
+        }
+        self.volatile.changes += dropped.len() as u64;
+        if !ids.is_empty() {
+            self.touch_consumer(key, consumer, true)?;
+            self.schedule_claims_of(key, time);
+            self.announce(key.key, ids.len(), || EventKind::Claimed {
+                group: key.name.clone(),
+                consumer: consumer.clone(),
+                ids: ids.clone(),
+            });
+        }
+        let entries = self.view(key.stream, runs_of(ordinals.into_iter()));
+        Ok(Claimed { ids, entries, dropped, dead_lettered, held: Vec::from_iter(letters.ids) })
+    }
+}

@@ -1,0 +1,348 @@
+//! Group reads: new entries, a consumer's own pending ones, and idle ones claimed on the way.
+
+use std::ops::Range;
+
+use super::dead_letters::{DeadLetters, MAX_LETTERS};
+use super::mentions::Part;
+use super::pending::{counted, runs_of};
+use super::progress::{NewEntries, entries_read_after};
+use crate::format::Effect;
+use crate::ops::exec::{
+    GroupKey, GroupRead, Op, Outcome, Slot, Step, Ticket, Waiter, Wake, unless_cold,
+};
+use crate::ops::results::{Deliveries, Redelivery};
+use crate::state::PendingRow;
+use crate::types::time::{Millis, elapsed, millis};
+use crate::types::{EventKind, GroupReadFrom, Id};
+
+/// A read that makes nothing pending must not need memory for each of its entries.
+const MAX_ANNOUNCED_IDS: u64 = 1 << 16;
+
+/// What a read will deliver from one stream.
+#[derive(Default)]
+struct Plan {
+    /// Rows that are already pending, each with its entry's ordinal unless that is gone.
+    again: Vec<(PendingRow, Option<u64>)>,
+    letters: DeadLetters,
+    new: Option<NewEntries>,
+    new_runs: Vec<Range<u64>>,
+    /// Left empty for a read that makes nothing pending, unless someone listens.
+    new_ids: Vec<Id>,
+}
+
+impl Plan {
+    /// The effects on pending rows and the cursor.
+    fn effects(&self) -> usize {
+        self.again.iter().filter(|(_, ordinal)| ordinal.is_some()).count()
+            + 2 * usize::from(self.new.is_some())
+            + usize::from(self.letters.bytes > 0)
+    }
+
+    fn payload_bytes(&self, request: &GroupRead) -> usize {
+        let pended = if request.options.no_ack { 0 } else { size_of_val(&self.new_ids[..]) };
+        pended + self.letters.bytes
+    }
+}
+
+/// Spent rows do not count towards a read's limit. This passes one more of them
+/// than `reads` can send, which shows that some are left, and every other row.
+fn few_spent(spent_at: u64, reads: usize) -> impl FnMut(&&PendingRow) -> bool {
+    let mut spent = 0;
+    move |row| {
+        spent += usize::from(row.deliveries >= spent_at);
+        row.deliveries < spent_at || spent <= reads * (MAX_LETTERS + 1)
+    }
+}
+
+impl Op<'_> {
+    pub fn read_group(&mut self, request: &GroupRead) -> Step<Vec<(usize, Deliveries)>> {
+        let parts = self.parts_of(request)?;
+        if parts.iter().any(|part| part.follows_change) {
+            self.reader.keep_blocks();
+        }
+
+        // Every stream is planned before any is changed, so that a cold or damaged
+        // block in one stops the whole read. Where a key is given again, this plan
+        // covers all the reads up to that one, and only serves to fetch their blocks.
+        let plans = parts
+            .iter()
+            .map(|part| unless_cold(self.plan_read(request, *part, part.mention)))
+            .collect::<Step<Vec<_>>>()?;
+        self.reader.check_all_fetched()?;
+        let effects = plans.iter().flatten().map(Plan::effects).sum();
+        let payload = plans.iter().flatten().map(|plan| plan.payload_bytes(request)).sum();
+        for part in &parts {
+            self.admit_delivery(part.group, &request.consumer, effects, payload)?;
+        }
+
+        let mut found = Vec::new();
+        for (place, (part, mut plan)) in parts.iter().zip(plans.into_iter().flatten()).enumerate() {
+            if part.follows_change {
+                let replanned = self.plan_read(request, *part, 1);
+                plan = self.reader.expect_fetched(replanned)?;
+            }
+            let deliveries = self.deliver(request, *part, plan)?;
+            if deliveries.len() > 0 || part.from != GroupReadFrom::New {
+                found.push((place, deliveries));
+            }
+        }
+        Ok(found)
+    }
+
+    /// Whether the read would deliver anything, or send a dead letter.
+    pub(in crate::ops) fn would_deliver(&mut self, request: &GroupRead) -> Step<bool> {
+        for part in self.parts_of(request)? {
+            if self.plan_read(request, part, 1)?.effects() > 0 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub fn read_group_or_wait(
+        &mut self,
+        request: &GroupRead,
+    ) -> Step<Outcome<Vec<(usize, Deliveries)>>> {
+        let letters_before = self.volatile.dead_letters;
+        let found = self.read_group(request)?;
+        if !found.is_empty() || self.in_transaction || request.options.count == Some(0) {
+            return Ok(Outcome::Ready(found));
+        }
+        self.schedule_claims(request);
+        let slot = Slot::new();
+        let arrival = self.volatile.waiters.add(Waiter::Group(request.clone(), slot.clone()));
+        // Its own dead letters may have made room, or entries, before it was waiting.
+        if self.volatile.dead_letters != letters_before {
+            for (key, _) in &request.streams {
+                self.wake(key, Wake::All);
+            }
+        }
+        Ok(Outcome::Queued(Ticket { arrival, slot }))
+    }
+
+    /// Has housekeeping wake a reader that claims when the next row has been idle long enough.
+    pub(in crate::ops) fn schedule_claims(&mut self, request: &GroupRead) {
+        let Some(min_idle) = request.options.claim.map(millis) else {
+            return;
+        };
+        let too_recent = self.now.checked_sub(min_idle).map_or(0, |claimable| claimable + 1);
+        for (key, _) in &request.streams {
+            let Some(stream) = self.state.find(key) else {
+                continue;
+            };
+            let group = self.state[stream].groups.get(&request.group);
+            if let Some(time) = group.and_then(|group| group.first_delivery_from(too_recent)) {
+                self.state.schedule(stream, time.saturating_add(min_idle));
+            }
+        }
+    }
+
+    /// The same for readers who already wait, when a row is delivered at `time`.
+    /// As in Redis, backdating a row past a reader's idle time does not wake it.
+    pub(super) fn schedule_claims_of(&mut self, key: GroupKey, time: Millis) {
+        let min_idles = self.volatile.waiters.min_idles(key.key, key.name);
+        let due = min_idles.map(|min_idle| time.saturating_add(millis(min_idle)));
+        if let Some(soonest) = due.filter(|due| *due >= self.now).min() {
+            self.state.schedule(key.stream, soonest);
+        }
+    }
+
+    /// With several `reads`, the plan is not for delivery. It uses every block that
+    /// so many reads of the stream, one after another, could need.
+    fn plan_read(&mut self, request: &GroupRead, part: Part, reads: usize) -> Step<Plan> {
+        let count = request.options.count.unwrap_or(usize::MAX).saturating_mul(reads);
+        let spent_at = self.spent_at(part.group);
+        let mut again = match (part.from, part.claim_idle_ms) {
+            (GroupReadFrom::PendingAfter(after), _) => {
+                self.own_rows(request, part.group, after, count, spent_at, reads)?
+            }
+            (GroupReadFrom::New, Some(min_idle)) => {
+                self.claimable_rows(part.group, min_idle, count, spent_at, reads)?
+            }
+            (GroupReadFrom::New, None) => Vec::new(),
+        };
+        let mut letters = DeadLetters::default();
+        if spent_at != u64::MAX {
+            let spent = again
+                .extract_if(.., |(row, ordinal)| ordinal.is_some() && row.deliveries >= spent_at);
+            let spent: Vec<_> =
+                spent.filter_map(|(row, ordinal)| Some((row.id, ordinal?))).collect();
+            letters = self.plan_dead_letters(part.group, &spent)?;
+        }
+        let (stream, reader) = (&self.state[part.group.stream], &mut self.reader);
+        reader.check(stream, &runs_of(again.iter().filter_map(|(_, ordinal)| *ordinal)))?;
+        let mut plan = Plan { again, letters, ..Plan::default() };
+        if part.from != GroupReadFrom::New {
+            return Ok(plan);
+        }
+
+        let mut count = count - plan.again.len();
+        if let Some((limit, room)) = self.pending_room(part.group)? {
+            // Each read's dead letters may make room for the next.
+            let may_empty = reads > 1 && spent_at != u64::MAX;
+            match if may_empty { limit.saturating_mul(reads as u64) } else { room } {
+                0 => return Ok(plan),
+                _ if request.options.no_ack => {}
+                room => count = count.min(room.try_into().unwrap_or(usize::MAX)),
+            }
+        }
+        let (stream, reader) = (&self.state[part.group.stream], &mut self.reader);
+        let group = &stream.groups[part.group.name];
+        let unread = reader.seek_after(stream, group.cursor)?;
+        plan.new_runs = stream.first_runs(unread..stream.counters.end, count);
+        let (Some(first), Some(last)) = (plan.new_runs.first(), plan.new_runs.last()) else {
+            return Ok(plan);
+        };
+        let count = stream.count(first.start..last.end);
+        let is_announced = !self.volatile.subscribers.is_empty() && count <= MAX_ANNOUNCED_IDS;
+        if request.options.no_ack && !is_announced && reads == 1 {
+            reader.check(stream, &plan.new_runs)?;
+        } else {
+            plan.new_ids = reader.ids(stream, &plan.new_runs)?;
+        }
+        plan.new = Some(NewEntries {
+            count,
+            first_ordinal: first.start,
+            first_id: plan
+                .new_ids
+                .first()
+                .map_or_else(|| reader.id_at(stream, first.start), |id| Ok(*id))?,
+            last_id: plan
+                .new_ids
+                .last()
+                .map_or_else(|| reader.id_at(stream, last.end - 1), |id| Ok(*id))?,
+        });
+        Ok(plan)
+    }
+
+    /// Spent rows come on top of `count`, so that a short read means that no more are left.
+    fn own_rows(
+        &mut self,
+        request: &GroupRead,
+        key: GroupKey,
+        after: Id,
+        mut count: usize,
+        spent_at: u64,
+        reads: usize,
+    ) -> Step<Vec<(PendingRow, Option<u64>)>> {
+        let stream = &self.state[key.stream];
+        let group = &stream.groups[key.name];
+        let (Some(consumer), Some(first)) = (group.consumer(&request.consumer), after.next())
+        else {
+            return Ok(Vec::new());
+        };
+        let mut rows = Vec::new();
+        for row in consumer
+            .pending
+            .iter_from(&first)
+            .filter_map(|id| group.rows.get(id))
+            .filter(few_spent(spent_at, reads))
+        {
+            if count == 0 {
+                break;
+            }
+            let ordinal = unless_cold(self.reader.locate(stream, row.id))?;
+            count -= usize::from(ordinal == Some(None) || row.deliveries < spent_at);
+            rows.push((*row, ordinal.flatten()));
+        }
+        self.reader.check_all_fetched().map(|()| rows)
+    }
+
+    fn claimable_rows(
+        &mut self,
+        key: GroupKey,
+        min_idle: u64,
+        mut count: usize,
+        spent_at: u64,
+        reads: usize,
+    ) -> Step<Vec<(PendingRow, Option<u64>)>> {
+        let stream = &self.state[key.stream];
+        let (mut rows, mut dangling) = (Vec::new(), Vec::new());
+        for row in stream.groups[key.name]
+            .claimable()
+            .take_while(|row| self.now.saturating_sub(row.time) >= min_idle)
+            .filter(few_spent(spent_at, reads))
+        {
+            if count == 0 {
+                break;
+            }
+            // A row whose entry is gone is passed over, and stays pending.
+            match unless_cold(self.reader.locate(stream, row.id))? {
+                Some(None) => dangling.push(row.id),
+                ordinal => {
+                    count -= usize::from(row.deliveries < spent_at);
+                    rows.push((*row, ordinal.flatten()));
+                }
+            }
+        }
+        if !dangling.is_empty() {
+            self.state.sideline(key.stream, key.name, &dangling);
+        }
+        self.reader.check_all_fetched().map(|()| rows)
+    }
+
+    fn deliver(&mut self, request: &GroupRead, part: Part, mut plan: Plan) -> Step<Deliveries> {
+        let (key, consumer) = (part.group, &request.consumer);
+        let is_new_read = part.from == GroupReadFrom::New;
+        let makes_pending = plan.new.is_some() && !request.options.no_ack;
+        if !plan.letters.ids.is_empty() {
+            self.send_dead_letters(key, &mut plan.letters)?;
+        }
+        self.touch_consumer(
+            key,
+            consumer,
+            is_new_read && (makes_pending || !plan.again.is_empty()),
+        )?;
+
+        let live_rows =
+            || plan.again.iter().filter(|(_, ordinal)| ordinal.is_some()).map(|(row, _)| row);
+        for row in live_rows() {
+            self.put_pending(key, Some(consumer), self.now, counted(row.deliveries), &[row.id])?;
+        }
+        if live_rows().next().is_some() {
+            let (group, consumer, ids) =
+                (key.name.clone(), consumer.clone(), live_rows().map(|row| row.id));
+            if is_new_read {
+                self.announce(key.key, 1, || EventKind::Claimed {
+                    group,
+                    consumer,
+                    ids: ids.collect(),
+                });
+            } else {
+                self.announce(key.key, 0, || EventKind::Delivered {
+                    group,
+                    consumer,
+                    ids: ids.collect(),
+                });
+            }
+        }
+        if let Some(new) = plan.new {
+            let entries_read = entries_read_after(&self.state[key.stream], self.group(key), new);
+            self.emit(Effect::PutGroup {
+                stream: key.stream,
+                group: key.name,
+                cursor: new.last_id,
+                entries_read,
+            })?;
+            if makes_pending {
+                self.put_pending(key, Some(consumer), self.now, 1, &plan.new_ids)?;
+                self.schedule_claims_of(key, self.now);
+            }
+            self.announce(key.key, 1, || EventKind::Delivered {
+                group: key.name.clone(),
+                consumer: consumer.clone(),
+                ids: plan.new_ids,
+            });
+        }
+
+        let mut runs = runs_of(plan.again.iter().filter_map(|(_, ordinal)| *ordinal));
+        runs.extend(plan.new_runs);
+        let again = plan.again.iter().map(|(row, ordinal)| Redelivery {
+            id: row.id,
+            is_live: ordinal.is_some(),
+            idle: elapsed(row.time, self.now),
+            deliveries: row.deliveries,
+        });
+        Ok(Deliveries::new(again.collect(), self.view(key.stream, runs)))
+    }
+}

@@ -1,0 +1,82 @@
+//! Descriptions of groups and consumers.
+
+use super::pending::describe_pending;
+use super::progress::lag;
+use crate::ops::exec::{GroupKey, Op, Reader, Step, unless_cold};
+use crate::ops::results::StreamDetails;
+use crate::state::{Consumer, DbKey, Group, Stream};
+use crate::types::time::{Millis, elapsed, from_millis};
+use crate::types::{ConsumerDetails, ConsumerInfo, GroupDetails, GroupInfo, Name};
+
+impl Op<'_> {
+    pub fn stream_details(&mut self, key: &DbKey, count: usize) -> Step<StreamDetails> {
+        let (info, infos) = (self.stream_info(key)?, self.groups(key)?);
+        let number = self.require(key)?;
+        let (stream, now) = (&self.state[number], self.now);
+        let details = |(info, group): (GroupInfo, &Group)| {
+            let consumer = |it: &Consumer| {
+                let rows = it.pending.iter().take(count).filter_map(|id| group.rows.get(id));
+                ConsumerDetails {
+                    info: consumer_info(it, now),
+                    pending: rows.map(|row| describe_pending(group, row, now)).collect(),
+                }
+            };
+            let pending = group
+                .rows
+                .iter()
+                .take(count)
+                .map(|row| describe_pending(group, row, now))
+                .collect();
+            GroupDetails { info, pending, consumers: group.consumers().map(consumer).collect() }
+        };
+        let groups =
+            infos.into_iter().zip(stream.groups.values().map(|it| &**it)).map(details).collect();
+        let entries = self.view(number, stream.first_runs(stream.ordinals(), count));
+        Ok(StreamDetails { info, entries, groups })
+    }
+
+    pub fn groups(&mut self, key: &DbKey) -> Step<Vec<GroupInfo>> {
+        let number = self.require(key)?;
+        let stream = &self.state[number];
+        let mut infos = Vec::new();
+        for name in stream.groups.keys() {
+            infos.extend(unless_cold(group_info(&mut self.reader, stream, name, self.now))?);
+        }
+        self.reader.check_all_fetched().map(|()| infos)
+    }
+
+    pub fn group_info(&mut self, key: GroupKey) -> Step<GroupInfo> {
+        group_info(&mut self.reader, &self.state[key.stream], key.name, self.now)
+    }
+
+    pub fn consumers(&self, key: GroupKey) -> Vec<ConsumerInfo> {
+        self.group(key).consumers().map(|consumer| consumer_info(consumer, self.now)).collect()
+    }
+}
+
+fn group_info(reader: &mut Reader, stream: &Stream, name: &Name, now: Millis) -> Step<GroupInfo> {
+    let group = &stream.groups[name];
+    let unread = reader.seek_after(stream, group.cursor)?;
+    Ok(GroupInfo {
+        name: name.clone(),
+        consumers: group.consumer_count(),
+        pending: group.rows.len() as u64,
+        released: group.released,
+        longest_idle: group.first_delivery_from(0).map(|time| elapsed(time, now)),
+        last_delivered: group.cursor,
+        entries_read: group.entries_read,
+        lag: lag(reader, stream, group, unread)?,
+        backlog: stream.count(unread..stream.counters.end),
+    })
+}
+
+fn consumer_info(consumer: &Consumer, now: Millis) -> ConsumerInfo {
+    ConsumerInfo {
+        name: consumer.name.clone(),
+        pending: consumer.pending.len() as u64,
+        seen_at: from_millis(consumer.seen),
+        idle: elapsed(consumer.seen, now),
+        active_at: consumer.active.map(from_millis),
+        inactive: consumer.active.map(|active| elapsed(active, now)),
+    }
+}

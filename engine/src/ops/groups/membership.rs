@@ -1,0 +1,150 @@
+//! Creating and removing groups and consumers, and moving cursors.
+
+use crate::error::Error;
+use crate::format::Effect;
+use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step, Stop, Wake, check_row_changes};
+use crate::state::DbKey;
+use crate::types::{EventKind, GroupOptions, Id, Name, Start};
+
+/// Names are logged with every pending row that changes.
+fn check_name(name: &[u8]) -> Step<()> {
+    if name.len() > 1024 {
+        return Err(
+            Error::InvalidArgument("a group or consumer name is at most 1,024 bytes").into()
+        );
+    }
+    Ok(())
+}
+
+impl Op<'_> {
+    pub fn create_group(
+        &mut self,
+        key: &DbKey,
+        name: &[u8],
+        start: Start,
+        options: &GroupOptions,
+    ) -> Step<()> {
+        check_name(name)?;
+        let existing =
+            if options.existing_only { Some(self.require(key)?) } else { self.find(key)? };
+        if existing.is_some_and(|stream| self.state[stream].groups.contains_key(name)) {
+            return Err(Error::GroupExists.into());
+        }
+        self.admit(Change::Small, key.name.len() + name.len() + EFFECT_BYTES)?;
+        let stream = existing.map_or_else(|| self.create_stream(key), Ok)?;
+        self.put_cursor(stream, name, start, options.entries_read)?;
+        self.announce(key, 1, || EventKind::GroupCreated { group: Name::new(name) });
+        Ok(())
+    }
+
+    pub fn set_cursor(
+        &mut self,
+        group: GroupKey,
+        start: Start,
+        entries_read: Option<u64>,
+    ) -> Step<()> {
+        self.admit(Change::Small, group.name.len())?;
+        self.put_cursor(group.stream, group.name, start, entries_read)?;
+        self.announce(group.key, 1, || EventKind::CursorSet { group: group.name.clone() });
+        Ok(())
+    }
+
+    fn put_cursor(
+        &mut self,
+        stream: u64,
+        group: &[u8],
+        start: Start,
+        entries_read: Option<u64>,
+    ) -> Step<()> {
+        let counters = self.state[stream].counters;
+        let cursor = match start {
+            Start::Beginning => Id::MIN,
+            Start::End => counters.last_id,
+            Start::After(id) => id,
+        };
+        let entries_read = entries_read.map(|read| read.min(counters.entries_added));
+        self.emit(Effect::PutGroup { stream, group, cursor, entries_read })
+    }
+
+    pub fn destroy_group(&mut self, group: GroupKey) -> Step<()> {
+        self.admit(Change::Freeing, 2 * group.name.len())?;
+        self.drop_group_policy(group)?;
+        self.emit(Effect::RemoveGroup { stream: group.stream, group: group.name })?;
+        self.wake(group.key, Wake::All);
+        self.announce(group.key, 1, || EventKind::GroupDestroyed { group: group.name.clone() });
+        Ok(())
+    }
+
+    pub fn create_consumer(&mut self, group: GroupKey, consumer: &Name) -> Step<bool> {
+        check_name(consumer)?;
+        let is_new = self.group(group).consumer(consumer).is_none();
+        if is_new {
+            self.admit(Change::Small, group.name.len() + consumer.len())?;
+            self.touch_consumer(group, consumer, false)?;
+        }
+        Ok(is_new)
+    }
+
+    pub fn remove_consumer(&mut self, group: GroupKey, consumer: &Name) -> Step<u64> {
+        let Some(pending) = self.group(group).consumer(consumer).map(|it| it.pending.len()) else {
+            return Ok(0);
+        };
+        self.admit(Change::Small, group.name.len() + consumer.len())?;
+        self.emit(Effect::RemoveConsumer { stream: group.stream, group: group.name, consumer })?;
+        self.announce(group.key, 1, || EventKind::ConsumerRemoved {
+            group: group.name.clone(),
+            consumer: consumer.clone(),
+        });
+        Ok(pending as u64)
+    }
+
+    /// Stops unless there is room for a read or claim that has `effects` effects,
+    /// with `payload` bytes of IDs and dead letters in them. An empty poll needs none.
+    pub(super) fn admit_delivery(
+        &mut self,
+        group: GroupKey,
+        consumer: &Name,
+        effects: usize,
+        payload: usize,
+    ) -> Step<()> {
+        check_name(consumer)?;
+        check_row_changes(effects, group.name.len() + consumer.len())?;
+        let bytes =
+            (effects + 2) * (group.name.len() + consumer.len() + EFFECT_BYTES / 2) + payload;
+        match effects {
+            0 if self.group(group).consumer(consumer).is_some() => Ok(()),
+            0 => self.admit(Change::Small, bytes),
+            _ => self.admit(Change::Delivery, bytes),
+        }
+    }
+
+    /// Notes that a consumer tried to read or claim, and whether it took an entry.
+    pub(super) fn touch_consumer(
+        &mut self,
+        group: GroupKey,
+        consumer: &Name,
+        is_active: bool,
+    ) -> Step<()> {
+        let known = self.group(group).consumer(consumer).map(|it| it.active);
+        let active = if is_active { Some(self.now) } else { known.flatten() };
+        let effect = Effect::PutConsumer {
+            stream: group.stream,
+            group: group.name,
+            consumer,
+            seen: self.now,
+            active,
+        };
+        if known.is_some() && !is_active {
+            // Left to the next checkpoint, so that an empty poll costs no sync.
+            return self.state.apply(&effect).map_err(|problem| Stop::Poisoned(problem.0));
+        }
+        self.emit(effect)?;
+        if known.is_none() {
+            self.announce(group.key, 1, || EventKind::ConsumerCreated {
+                group: group.name.clone(),
+                consumer: consumer.clone(),
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,17 @@
+//! Consumer groups: deliveries, pending entries, claims and dead letters.
+
+mod claim;
+mod dead_letters;
+mod deliver;
+mod info;
+mod membership;
+mod mentions;
+mod pending;
+mod pending_limit;
+mod progress;
+mod release;
+
+pub(super) use dead_letters::DeadLetters;
+#[cfg(feature = "unstable")]
+pub(crate) use pending::describe_pending;
+pub(super) use pending_limit::has_limited_rows;

@@ -1,0 +1,72 @@
+//! The limit on a group's pending entries.
+//!
+//! An ID stays pending when its entry is trimmed or deleted. No reader can be given that
+//! entry again, so such a dangling row must not count, or it would stall the group for good.
+
+use crate::ops::exec::{GroupKey, Op, Step, Stop, unless_cold};
+use crate::state::{Census, Stream};
+use crate::types::Id;
+
+impl Op<'_> {
+    /// The group's limit, if it has one, and how many more entries it may make pending.
+    pub(super) fn pending_room(&mut self, key: GroupKey) -> Step<Option<(u64, u64)>> {
+        let Some(limit) = self.state[key.stream].group_limit(key.name, |it| it.max_pending) else {
+            return Ok(None);
+        };
+        // A read that is planned again has looked already, and can no longer fetch blocks.
+        if !self.reader.has_effects {
+            self.find_dangling_rows(key)?;
+        }
+        Ok(Some((limit, limit.saturating_sub(self.group(key).deliverable_rows()))))
+    }
+
+    /// Brings the group's marks of dangling rows up to date. Deletes mark rows as they go,
+    /// so after the first look this only has to follow the stream's head.
+    fn find_dangling_rows(&mut self, key: GroupKey) -> Step<()> {
+        let stream = &self.state[key.stream];
+        let (group, head) = (&stream.groups[key.name], stream.counters.head);
+        let floor = match group.census {
+            Some(census) if census.head == head => return Ok(()),
+            census => census.map_or(Id::MIN, |it| it.floor),
+        };
+        let looks_at_all = group.census.is_none() && has_gaps(stream, key);
+        let (mut verdicts, mut first_live) = (Vec::new(), None);
+        for row in group.rows.iter_from(&floor) {
+            let is_dangling = match unless_cold(self.reader.locate(stream, row.id)) {
+                Ok(found) => found == Some(None),
+                // An entry in a damaged block is still there, for a repair to bring back.
+                Err(Stop::Refused(_)) => false,
+                Err(stop) => return Err(stop),
+            };
+            if is_dangling != row.is_dangling {
+                verdicts.push((row.id, is_dangling));
+            }
+            if !is_dangling {
+                first_live.get_or_insert(row.id);
+                if !looks_at_all {
+                    break;
+                }
+            }
+        }
+        self.reader.check_all_fetched()?;
+        // The ID of a row above the stream's last may yet be given to a new entry.
+        let is_final = group.rows.last().is_none_or(|row| row.id <= stream.counters.last_id);
+        let census = Census { head, floor: first_live.unwrap_or(Id::MAX) };
+        self.state.mark_dangling(key.stream, key.name, &verdicts, is_final.then_some(census));
+        Ok(())
+    }
+}
+
+/// Whether a row after the first live one could dangle, or could be marked so in error.
+fn has_gaps(stream: &Stream, key: GroupKey) -> bool {
+    let group = &stream.groups[key.name];
+    stream.tombstones.count() > 0
+        || group.dangling > 0
+        || group.rows.last().is_some_and(|row| row.id > stream.counters.last_id)
+}
+
+/// Whether entries that leave the stream may make room in one of its groups.
+pub(in crate::ops) fn has_limited_rows(stream: &Stream) -> bool {
+    let mut groups = stream.groups.iter().filter(|(_, group)| group.rows.len() > 0);
+    groups.any(|(name, _)| stream.group_limit(name, |it| it.max_pending).is_some())
+}

@@ -1,0 +1,74 @@
+//! Releases: giving pending entries back to their group.
+
+use std::collections::BTreeSet;
+
+use super::dead_letters::DeadLetters;
+use super::pending::MAX_DELIVERIES;
+use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step, Wake, check_row_changes};
+use crate::ops::results::Released;
+use crate::types::{EventKind, Id, Release, ReleaseOptions};
+
+impl Op<'_> {
+    pub fn release(
+        &mut self,
+        key: GroupKey,
+        ids: &[Id],
+        options: &ReleaseOptions,
+    ) -> Step<Released> {
+        let spent_at = self.spent_at(key);
+        let is_spent = |deliveries| {
+            (options.reason == Release::Fatal && spent_at != u64::MAX)
+                || deliveries_after(options, deliveries) >= spent_at
+        };
+        let stream = &self.state[key.stream];
+        let known = |id: &Id| stream.groups[key.name].rows.get(id).map(|row| row.deliveries);
+        // Only an entry that is to be made pending or moved has to be there.
+        let needed = ids.iter().map(|id| known(id).map_or(options.force, is_spent).then_some(*id));
+        let ordinals = self.reader.locate_all(stream, needed)?;
+        let live = ids.iter().zip(ordinals).filter_map(|(id, ordinal)| Some((*id, ordinal?)));
+        let (mut releasable, mut spent) = (ids.to_vec(), Vec::from_iter(live));
+        let forced: BTreeSet<Id> = spent.iter().map(|(id, _)| *id).collect();
+        releasable.retain(|id| known(id).is_some() || forced.contains(id));
+        spent.retain(|(id, _)| is_spent(known(id).unwrap_or(0)));
+        let letters = self.plan_dead_letters(key, &spent)?;
+        self.release_rows(key, releasable, letters, options)
+    }
+
+    /// Sends `letters`, and releases the rest of `ids`, making them pending if need be.
+    pub(in crate::ops) fn release_rows(
+        &mut self,
+        key: GroupKey,
+        mut ids: Vec<Id>,
+        mut letters: DeadLetters,
+        options: &ReleaseOptions,
+    ) -> Step<Released> {
+        check_row_changes(ids.len(), key.name.len())?;
+        let bytes = ids.len() * (key.name.len() + EFFECT_BYTES / 2);
+        self.admit(Change::Small, bytes + letters.bytes)?;
+
+        let dead_lettered = self.send_dead_letters(key, &mut letters)?;
+        let gone = BTreeSet::from_iter(&dead_lettered);
+        ids.retain(|id| !gone.contains(id));
+        for &id in &ids {
+            let before = self.group(key).rows.get(&id).map_or(0, |row| row.deliveries);
+            self.put_pending(key, None, 0, deliveries_after(options, before), &[id])?;
+        }
+        if !ids.is_empty() {
+            self.wake(key.key, Wake::All);
+            self.announce(key.key, ids.len(), || EventKind::Released {
+                group: key.name.clone(),
+                ids: ids.clone(),
+            });
+        }
+        Ok(Released { ids, dead_lettered, held: Vec::from_iter(letters.ids) })
+    }
+}
+
+fn deliveries_after(options: &ReleaseOptions, before: u64) -> u64 {
+    let by_reason = match options.reason {
+        Release::Silent => before.saturating_sub(1),
+        Release::Fail => before,
+        Release::Fatal => MAX_DELIVERIES,
+    };
+    options.deliveries.unwrap_or(by_reason).min(MAX_DELIVERIES)
+}

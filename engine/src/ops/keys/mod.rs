@@ -1,0 +1,5 @@
+//! What can be done to a key of any type, and to whole databases.
+
+mod databases;
+mod expiry;
+mod names;

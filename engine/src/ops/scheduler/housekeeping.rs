@@ -1,0 +1,43 @@
+//! The work that time brings: expiry, forgetting idempotency keys, policies, and claims that fall due.
+
+use std::time::Duration;
+
+use crate::env::Clock;
+use crate::ops::exec::{Op, Step, Wake};
+use crate::types::time::millis;
+
+impl Op<'_> {
+    /// Does the work of one stream whose time has come, and says whether there was one.
+    pub fn run_next_timer(&mut self, clock: &dyn Clock) -> Step<bool> {
+        self.read_clock(clock);
+        if let Some(&(_, number)) = self.state.expiries.first().filter(|(at, _)| *at < self.now) {
+            return self.find(&self.state[number].key.clone()).map(|_| true);
+        }
+        let Some(&(_, number)) = self.state.timers.first().filter(|(due, _)| *due <= self.now)
+        else {
+            return Ok(false);
+        };
+        let key = self.state[number].key.clone();
+        self.lock_key(&key)?;
+        self.forget_old_keys(number)?;
+        self.apply_policies(&key, number)?;
+
+        // Only now: an attempt that stops above must find the timer again.
+        self.state.clear_timer(number);
+        self.schedule_forgetting(number);
+        if let Some(due) = self.policies_due(number) {
+            self.state.schedule(number, due);
+        }
+        self.wake(&key, Wake::Claimers);
+        Ok(true)
+    }
+
+    /// Puts off the stream whose work has just failed, so that others get their turn.
+    pub fn postpone_next_timer(&mut self, delay: Duration) -> Step<()> {
+        if let Some(&(_, number)) = self.state.timers.first().filter(|(due, _)| *due <= self.now) {
+            self.state.clear_timer(number);
+            self.state.schedule(number, self.now.saturating_add(millis(delay)));
+        }
+        Ok(())
+    }
+}

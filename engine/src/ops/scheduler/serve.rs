@@ -1,0 +1,114 @@
+//! Serves waiting readers, in the order they came, right after the commit that
+//! they waited for. Their deliveries so share its sync.
+
+use std::collections::BTreeSet;
+use std::mem;
+use std::sync::Arc;
+
+use crate::ops::exec::{Op, Slot, Step, Stop, WaitQueue, Waiter, Wake};
+use crate::state::DbKey;
+
+impl Op<'_> {
+    /// Ends the attempt. Outside a transaction that commits it, and serves the
+    /// readers who were waiting for it.
+    #[inline]
+    pub fn finish<T>(mut self, step: Step<T>) -> Step<T> {
+        let step = self.all_or_nothing(step);
+        if self.in_transaction || matches!(step, Err(Stop::Poisoned(_))) {
+            return step;
+        }
+        self.commit();
+        if self.volatile.open_commit.ready.is_empty() {
+            return step;
+        }
+        // What this attempt wants from the disk must not make the readers' attempts look cold.
+        let own = mem::take(self.reader.fetched);
+        let served = self.serve_ready();
+        *self.reader.fetched = own;
+        served.and(step)
+    }
+
+    pub(super) fn serve_ready(&mut self) -> Step<()> {
+        // A delivery can make its key ready again, for readers that claim.
+        while !self.volatile.open_commit.ready.is_empty() {
+            let ready = mem::take(&mut self.volatile.open_commit.ready);
+            // A transaction may have made the same keys ready over and over.
+            let mut tried = BTreeSet::new();
+            for (key, wake) in &ready {
+                if ready.len() == 1 || tried.insert((key, *wake == Wake::All)) {
+                    self.serve_key(key, *wake)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn serve_key(&mut self, key: &DbKey, wake: Wake) -> Step<()> {
+        let mut heads = self.volatile.waiters.heads(key, wake);
+        while let Some((arrival, queue)) = heads.pop_first() {
+            let tried =
+                self.may_serve(arrival, key).and_then(|may| Ok(may && self.serve(arrival)?));
+            let was_served = match tried {
+                Err(broken @ Stop::Poisoned(_)) => return Err(broken),
+                Err(_) => {
+                    self.commit();
+                    self.reader.fetched.forget_wants();
+                    self.volatile.waiters.stalled.insert(arrival);
+                    false
+                }
+                Ok(was_served) => was_served,
+            };
+            if was_served || queue == WaitQueue::Plain {
+                heads.extend(
+                    self.volatile.waiters.next_in(key, &queue, arrival).map(|next| (next, queue)),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Serves a reader who stalled. It wakes no one if it finds nothing: they, or it
+    /// itself, could stall on the same cold block again, for ever.
+    pub fn serve_stalled(&mut self, arrival: u64) -> Step<()> {
+        self.serve(arrival)?;
+        self.volatile.waiters.stalled.remove(&arrival);
+        Ok(())
+    }
+
+    /// Runs a waiting reader's read again, and says whether its wait is over.
+    fn serve(&mut self, arrival: u64) -> Step<bool> {
+        match self.volatile.waiters.get(arrival).as_deref() {
+            Some(Waiter::Plain(request, _, slot)) => {
+                let step = self.read(request);
+                self.answer(arrival, slot, step)
+            }
+            Some(Waiter::Group(request, slot)) => {
+                let step = self.read_group(request);
+                self.schedule_claims(request);
+                self.answer(arrival, slot, step)
+            }
+            None => Ok(true),
+        }
+    }
+
+    fn answer<T: Send + 'static>(
+        &mut self,
+        arrival: u64,
+        slot: &Arc<Slot<Vec<T>>>,
+        step: Step<Vec<T>>,
+    ) -> Step<bool> {
+        let outcome = match self.all_or_nothing(step) {
+            Ok(found) => Ok(found),
+            Err(Stop::Refused(error)) => Err(error),
+            Err(stop) => return Err(stop),
+        };
+        self.commit();
+        self.reader.fetched.forget_wants();
+        if outcome.as_ref().is_ok_and(Vec::is_empty) {
+            return Ok(false);
+        }
+        self.volatile.waiters.remove(arrival);
+        slot.fill(outcome, self.volatile.sequence, &mut self.volatile.deferred);
+        Ok(true)
+    }
+}

@@ -1,0 +1,37 @@
+//! Readers that wait on many keys at once.
+//!
+//! A change to a key need not end the wait: the reader may want later IDs, or its group may
+//! be full. Running its whole read each time would make every append pay for all its keys.
+
+use crate::ops::exec::{FEW_KEYS, GroupRead, Op, Step, Stop, Waiter};
+use crate::state::DbKey;
+use crate::types::{GroupReadFrom, IdRange};
+
+impl Op<'_> {
+    /// False if a change to `key` has surely brought nothing for a waiting reader.
+    pub(super) fn may_serve(&mut self, arrival: u64, key: &DbKey) -> Step<bool> {
+        let has_news = match self.volatile.waiters.get(arrival).as_deref() {
+            Some(Waiter::Plain(_, lowest, _)) => match lowest.0.get(key) {
+                Some(after) => self.count(key, IdRange::after(*after)).map(|count| count > 0),
+                None => Ok(true),
+            },
+            Some(Waiter::Group(request, _)) if request.streams.len() > FEW_KEYS => {
+                let narrowed = GroupRead {
+                    group: request.group.clone(),
+                    consumer: request.consumer.clone(),
+                    // Only reads of new entries ever wait.
+                    streams: vec![(key.clone(), GroupReadFrom::New)],
+                    options: request.options.clone(),
+                };
+                self.schedule_claims(&narrowed);
+                self.would_deliver(&narrowed)
+            }
+            _ => Ok(true),
+        };
+        match has_news {
+            // The whole read meets the same error, and answers with it.
+            Err(Stop::Refused(_)) => Ok(true),
+            step => step,
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Entries: appending, reading, deleting and trimming them.
+
+mod append;
+mod append_times;
+mod delete;
+mod holders;
+mod idempotency;
+mod info;
+mod needed;
+mod nodes;
+mod quota;
+mod read;
+mod trim;
+
+pub(super) use append_times::{aged_at, is_future};
+pub(crate) use idempotency::window_of;
+pub(super) use quota::{live_bytes, live_share, share};
+pub(super) use read::MAX_MENTIONS;

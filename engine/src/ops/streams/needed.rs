@@ -1,0 +1,52 @@
+//! Which entries the groups still need: what a delete or a trim with `ACKED` would spare.
+
+use std::iter::successors;
+
+use crate::ops::exec::{GroupKey, Op, Step};
+use crate::state::DbKey;
+use crate::types::{Id, IdRange, Name};
+
+/// One operation looks in a pending list about this many times, so that a long
+/// count never holds the state lock for long.
+const LOOKUPS: usize = 1024;
+
+impl Op<'_> {
+    /// Counts the needed entries in the first part of `range`. If a part is left,
+    /// it also gives the ID to go on from.
+    pub fn count_needed(&mut self, key: &DbKey, range: IdRange) -> Step<(u64, Option<Id>)> {
+        let Some(number) = self.find(key)? else {
+            return Ok((0, None));
+        };
+        let stream = &self.state[number];
+        let Some(read_by_all) = stream.groups.values().map(|group| group.cursor).min() else {
+            return Ok((0, None));
+        };
+        let pending_from = |from: Id| {
+            let rows = stream.groups.values().filter_map(|it| it.rows.iter_from(&from).next());
+            rows.map(|row| row.id).min().filter(|id| *id <= range.last.min(read_by_all))
+        };
+        let mut pending = successors(pending_from(range.first), |id| pending_from(id.next()?));
+        let part = pending.by_ref().take(LOOKUPS.div_ceil(stream.groups.len()));
+        // A pending ID whose entry is gone needs nothing.
+        let ordinals = self.reader.locate_all(stream, part.map(Some))?;
+        let live = ordinals.into_iter().flatten().count() as u64;
+        if let Some(next) = pending.next() {
+            return Ok((live, Some(next)));
+        }
+        let unread = IdRange::after(read_by_all);
+        let unread =
+            IdRange { first: unread.first.max(range.first), last: unread.last.min(range.last) };
+        Ok((live + stream.count(self.reader.ordinals(stream, unread)?), None))
+    }
+
+    pub fn needed_after_ack(&self, key: GroupKey, ids: &[Id]) -> Vec<Id> {
+        let groups = &self.state[key.stream].groups;
+        let is_needed = |id: &Id| {
+            let is_acker = |name: &Name| name == key.name;
+            (groups.iter()).any(
+                |(name, group)| if is_acker(name) { group.cursor < *id } else { group.needs(*id) },
+            )
+        };
+        ids.iter().copied().filter(is_needed).collect()
+    }
+}

@@ -1,0 +1,41 @@
+//! The bytes that a stream's live entries take, and the quota on them.
+
+use crate::error::{Error, Result};
+use crate::ops::exec::Op;
+use crate::state::{Extent, Stream};
+
+impl Op<'_> {
+    /// Fails if the stream is at its quota.
+    #[inline]
+    pub(in crate::ops) fn check_quota(&self, stream: &Stream) -> Result<(), Error> {
+        match stream.limit(|it| it.quota) {
+            Some(quota)
+                if stream.extents.bytes().stored() >= quota && live_bytes(stream) >= quota =>
+            {
+                Err(Error::QuotaReached { key: stream.key.name.clone(), quota })
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// `amount * part / whole`, rounded down.
+pub(in crate::ops) fn share(amount: u64, part: u64, whole: u64) -> u64 {
+    (u128::from(amount) * u128::from(part) / u128::from(whole.max(1))) as u64
+}
+
+/// An extent's bytes, less those of its dead entries, taking all to be of one size.
+pub(in crate::ops) fn live_share(stream: &Stream, extent: &Extent) -> u64 {
+    let span = extent.span;
+    let (bytes, entries) = (extent.bytes().stored(), span.end - span.first);
+    bytes - share(bytes, entries - stream.count(span.ordinals()), entries)
+}
+
+/// The stored bytes less the dead entries' share, so that every trim and delete lowers it.
+pub(in crate::ops) fn live_bytes(stream: &Stream) -> u64 {
+    // Without tombstones, only the first extent can hold dead entries.
+    let mixed = if stream.tombstones.count() == 0 { 1 } else { usize::MAX };
+    let extents = stream.extents.list().iter().take(mixed);
+    let dead: u64 = extents.map(|it| it.bytes().stored() - live_share(stream, it)).sum();
+    stream.extents.bytes().stored() - dead
+}

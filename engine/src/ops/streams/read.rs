@@ -1,0 +1,102 @@
+//! Reads without a group.
+
+use crate::error::{Error, Result};
+use crate::ops::exec::{
+    LowestIds, Op, Outcome, PlainRead, Slot, Step, Ticket, Waiter, unless_cold,
+};
+use crate::state::DbKey;
+use crate::storage::Entries;
+use crate::types::{Id, IdRange, ReadFrom};
+
+/// Once a read's views take this much, it must be for different streams.
+const REPEATED_VIEW_BYTES: usize = 32 << 20;
+
+impl Op<'_> {
+    pub fn count(&mut self, key: &DbKey, range: IdRange) -> Step<u64> {
+        let Some(number) = self.find(key)? else {
+            return Ok(0);
+        };
+        let stream = &self.state[number];
+        Ok(stream.count(self.reader.ordinals(stream, range)?))
+    }
+
+    pub fn id_from_end(&mut self, key: &DbKey, newer: u64) -> Step<Option<Id>> {
+        let Some(number) = self.find(key)? else {
+            return Ok(None);
+        };
+        let stream = &self.state[number];
+        let older = stream.len().checked_sub(newer.saturating_add(1));
+        let ordinal = older.map(|older| stream.skip(stream.counters.head, older));
+        ordinal.map(|ordinal| self.reader.id_at(stream, ordinal)).transpose()
+    }
+
+    pub fn range(
+        &mut self,
+        key: &DbKey,
+        range: IdRange,
+        count: usize,
+        from_end: bool,
+    ) -> Step<Entries> {
+        let Some(number) = self.find(key)? else {
+            return Ok(Entries::default());
+        };
+        let stream = &self.state[number];
+        let ordinals = self.reader.ordinals(stream, range)?;
+        let runs = if from_end {
+            stream.last_runs(ordinals, count)
+        } else {
+            stream.first_runs(ordinals, count)
+        };
+        Ok(self.view(number, runs))
+    }
+
+    pub fn read(&mut self, request: &PlainRead) -> Step<Vec<(usize, Entries)>> {
+        let (mut found, mut room) = (Vec::new(), Some(REPEATED_VIEW_BYTES));
+        for (place, (key, from)) in request.streams.iter().enumerate() {
+            let entries = match *from {
+                ReadFrom::After(id) => self.range(key, IdRange::after(id), request.count, false),
+                ReadFrom::Newest => self.range(key, IdRange::new(..), 1, true),
+                ReadFrom::End => continue,
+            };
+            let Some(entries) = unless_cold(entries)?.filter(|it| it.len() > 0) else {
+                continue;
+            };
+            if let Some(left) = room {
+                room = left.checked_sub(entries.memory_bytes());
+                if room.is_none() {
+                    check_mentions(request)?;
+                }
+            }
+            found.push((place, entries));
+        }
+        self.reader.check_all_fetched().map(|()| found)
+    }
+
+    pub fn read_or_wait(&mut self, request: &PlainRead) -> Step<Outcome<Vec<(usize, Entries)>>> {
+        let found = self.read(request)?;
+        if !found.is_empty() || self.in_transaction || request.count == 0 {
+            return Ok(Outcome::Ready(found));
+        }
+        let mut request = request.clone();
+        for (key, from) in request.streams.iter_mut().filter(|(_, from)| *from == ReadFrom::End) {
+            *from = ReadFrom::After(
+                self.find(key)?.map_or(Id::MIN, |it| self.state[it].counters.last_id),
+            );
+        }
+        let (lowest, slot) = (LowestIds::of(&request), Slot::new());
+        let arrival = self.volatile.waiters.add(Waiter::Plain(request, lowest, slot.clone()));
+        Ok(Outcome::Queued(Ticket { arrival, slot }))
+    }
+}
+
+fn check_mentions(request: &PlainRead) -> Result<(), Error> {
+    let mut keys: Vec<&DbKey> = request.streams.iter().map(|(key, _)| key).collect();
+    keys.sort_unstable();
+    if keys.chunk_by(|one, other| one == other).any(|mentions| mentions.len() > MAX_MENTIONS) {
+        return Err(Error::InvalidArgument("a read this large names a key at most 8 times"));
+    }
+    Ok(())
+}
+
+/// Each mention of a key takes a few bytes of a request, and may cost as much as its whole stream.
+pub(in crate::ops) const MAX_MENTIONS: usize = 8;

@@ -1,0 +1,197 @@
+//! Trims: which of the oldest entries go.
+
+use std::ops::Range;
+
+use super::nodes::Nodes;
+use crate::format::Effect;
+use crate::ops::exec::{Change, EFFECT_BYTES, Op, Reader, Step, Stop, unless_cold};
+use crate::state::{AckedScan, DbKey, Stream};
+use crate::types::{EventKind, Id, Name, References, Threshold, Trim};
+
+#[derive(Default)]
+struct Plan {
+    /// Every entry before this goes.
+    head: u64,
+    /// So do these, which lie beyond entries that a group still needs.
+    holes: Vec<Range<u64>>,
+    /// The pending rows that go with them, by group.
+    rows: Vec<(Name, Vec<Id>)>,
+    scan: Option<AckedScan>,
+}
+
+impl Plan {
+    fn effect_bytes(&self) -> usize {
+        let rows =
+            self.rows.iter().map(|(group, ids)| EFFECT_BYTES + group.len() + size_of_val(&ids[..]));
+        size_of_val(&self.holes[..]) * 2 + rows.sum::<usize>()
+    }
+}
+
+impl Op<'_> {
+    pub fn trim(&mut self, key: &DbKey, trim: Trim) -> Step<u64> {
+        self.find(key)?.map_or(Ok(0), |stream| self.trim_stream(key, stream, trim, true))
+    }
+
+    /// Has the blocks fetched that a trim will need after one more append, since
+    /// by then the operation cannot stop for them. Returns the size of its effects.
+    pub(super) fn prefetch_for_trim(&mut self, stream: u64, trim: Trim) -> Step<usize> {
+        if matches!(trim.threshold, Threshold::MaxLen(_)) && trim.references == References::Keep {
+            return Ok(0);
+        }
+        self.reader.keep_blocks();
+        Ok(self.plan_trim(stream, trim, 1)?.effect_bytes())
+    }
+
+    /// False where a trim surely removes nothing, as after most appends to a capped stream.
+    #[inline]
+    pub(super) fn may_trim(&self, stream: u64, trim: Trim) -> bool {
+        let (Threshold::MaxLen(len), References::Keep) = (trim.threshold, trim.references) else {
+            return true;
+        };
+        let stream = &self.state[stream];
+        let (head, excess) = (stream.counters.head, stream.len().saturating_sub(len));
+        let nodes = Nodes { stream, entries: self.volatile.settings.node_entries };
+        excess > 0 && (!trim.approximate || nodes.start_of(stream.skip(head, excess)) > head)
+    }
+
+    pub(in crate::ops) fn trim_stream(
+        &mut self,
+        key: &DbKey,
+        stream: u64,
+        trim: Trim,
+        counts_changes: bool,
+    ) -> Step<u64> {
+        let mut plan = self.plan_trim(stream, trim, 0)?;
+        let (len, old_head) = (self.state[stream].len(), self.state[stream].counters.head);
+        if plan.head > old_head || !plan.holes.is_empty() {
+            self.admit(Change::Freeing, plan.effect_bytes())?;
+            if plan.head > old_head {
+                self.emit(Effect::MoveHead { stream, head: plan.head })?;
+            }
+            for ordinals in plan.holes.drain(..) {
+                let start = ordinals.start.max(self.state[stream].counters.head);
+                self.emit(Effect::AddTombstones { stream, ordinals: start..ordinals.end })?;
+            }
+            let removed = len - self.state[stream].len();
+            self.volatile.watches.trip(key);
+            self.announce(key, if counts_changes { removed as usize } else { 0 }, || {
+                EventKind::Trimmed { removed }
+            });
+            for (group, ids) in &plan.rows {
+                self.drop_rows(key, stream, group, ids)?;
+            }
+        }
+        plan.scan.into_iter().for_each(|scan| self.state.set_acked_scan(stream, scan));
+        Ok(len - self.state[stream].len())
+    }
+
+    fn plan_trim(&mut self, number: u64, trim: Trim, incoming: u64) -> Step<Plan> {
+        let (stream, reader) = (&self.state[number], &mut self.reader);
+        let Range { start: head, end } = stream.ordinals();
+        let nodes = Nodes { stream, entries: self.volatile.settings.node_entries };
+        let limit =
+            if trim.approximate { trim.limit.unwrap_or(nodes.default_limit()) } else { u64::MAX };
+        // At most `excess` entries go, all of them before `bound`.
+        let (excess, bound) = match trim.threshold {
+            Threshold::MaxLen(len) => ((stream.len() + incoming).saturating_sub(len), end),
+            Threshold::MinId(id) => (u64::MAX, reader.seek(stream, id)?),
+            Threshold::Before(ordinal) => (u64::MAX, ordinal),
+        };
+        // A limit counts whole nodes, even where only a part of one would go.
+        let within_limit = match limit {
+            u64::MAX => end,
+            _ if incoming > 0 && limit == stream.len() => nodes.start_of_entry(end),
+            _ => nodes.start_of(stream.skip(head, limit)),
+        };
+        if excess == 0 || bound.min(within_limit) <= head {
+            return Ok(Plan::default());
+        }
+        if trim.references == References::Acked && !stream.groups.is_empty() {
+            return plan_acked(reader, stream, excess.min(limit), bound);
+        }
+        let mut new_head = bound.min(stream.skip(head, excess)).min(within_limit);
+        if trim.approximate && trim.references == References::Keep {
+            new_head = nodes.start_of(new_head);
+        }
+        let drops_rows = trim.references == References::Delete && new_head > head;
+        let rows = if drops_rows { rows_before(reader, stream, new_head)? } else { Vec::new() };
+        Ok(Plan { head: new_head, rows, ..Plan::default() })
+    }
+}
+
+/// The pending rows of the live entries before `head`, by group.
+fn rows_before(reader: &mut Reader, stream: &Stream, head: u64) -> Step<Vec<(Name, Vec<Id>)>> {
+    if stream.groups.values().all(|group| group.rows.len() == 0) {
+        return Ok(Vec::new());
+    }
+    let first_kept = stream.skip(head, 0);
+    let first_kept = if first_kept < stream.counters.end {
+        Some(reader.id_at(stream, first_kept)?)
+    } else {
+        None
+    };
+    let oldest = stream.extents.list().front().map_or(Id::MIN, |it| it.span.first_id);
+    let mut found = Vec::new();
+    for (name, group) in &stream.groups {
+        let rows = group
+            .rows
+            .iter_from(&oldest)
+            .take_while(|row| first_kept.is_none_or(|kept| row.id < kept));
+        // A row whose block is damaged goes too, so that a trim can get past damage.
+        let goes =
+            |id: &Id| matches!(reader.locate(stream, *id), Ok(Some(_)) | Err(Stop::Refused(_)));
+        let ids: Vec<Id> = rows.map(|row| row.id).filter(goes).collect();
+        found.extend((!ids.is_empty()).then(|| (name.clone(), ids)));
+    }
+    reader.check_all_fetched().map(|()| found)
+}
+
+/// Removes up to `budget` entries before `bound` that no group needs. It steps
+/// from one pending ID to the next, so it reads only the blocks that hold those.
+fn plan_acked(reader: &mut Reader, stream: &Stream, mut budget: u64, bound: u64) -> Step<Plan> {
+    let read_by_all = stream.groups.values().map(|group| group.cursor).min().unwrap_or(Id::MAX);
+    let bound = bound.min(reader.seek_after(stream, read_by_all)?);
+    let mut scan = stream.acked_scan.as_deref().cloned().unwrap_or_default();
+    let mut holes = Vec::new();
+
+    scan.freed.sort_unstable();
+    scan.freed.dedup();
+    let mut still_freed = Vec::new();
+    for id in
+        scan.freed.drain(..).filter(|id| stream.groups.values().all(|it| it.rows.get(id).is_none()))
+    {
+        match unless_cold(reader.locate(stream, id))?.flatten() {
+            Some(ordinal) if budget > 0 && ordinal < bound => {
+                holes.push(ordinal..ordinal + 1);
+                budget -= 1;
+            }
+            Some(_) => still_freed.push(id),
+            None => {}
+        }
+    }
+    scan.freed = still_freed;
+
+    while budget > 0 {
+        let next_pending =
+            stream.groups.values().filter_map(|it| it.rows.iter_from(&scan.floor).next());
+        let pending = next_pending.map(|row| row.id).min().filter(|id| *id <= read_by_all);
+        let start = unless_cold(reader.seek(stream, scan.floor))?;
+        let stop = pending.map_or(Ok(Some(bound)), |id| unless_cold(reader.seek(stream, id)))?;
+        if let (Some(start), Some(stop)) = (start, stop) {
+            let (start, end) =
+                (stream.skip(start, 0), stream.skip(start, budget).min(stop).min(bound));
+            if start < end {
+                budget -= stream.count(start..end);
+                holes.push(start..end);
+            }
+            if end < stop {
+                break;
+            }
+        }
+        let Some(after) = pending.and_then(Id::next) else {
+            break;
+        };
+        scan.floor = after;
+    }
+    reader.check_all_fetched().map(|()| Plan { holes, scan: Some(scan), ..Plan::default() })
+}

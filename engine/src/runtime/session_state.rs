@@ -1,0 +1,172 @@
+//! Whom a handle works for: the store, which waits for each commit, or a session.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::task::{Poll, Waker};
+use std::thread::ThreadId;
+
+use super::core::Core;
+use super::open_store::OpenStore;
+use super::shared::Requester;
+use crate::error::{Error, Result};
+use crate::ops::{Op, Step};
+
+pub(crate) struct SessionState {
+    store: Arc<OpenStore>,
+    /// 0 for the store's own handles.
+    session: u64,
+    /// Whether the wait for durability is left to `commit`.
+    defers: AtomicBool,
+    nonblocking: AtomicBool,
+    in_transaction: AtomicBool,
+    /// Whether the thread was already unwinding when the transaction began.
+    began_in_panic: AtomicBool,
+    /// The newest commit that a deferred operation has made or seen.
+    observed: AtomicU64,
+}
+
+impl SessionState {
+    pub fn durable(store: Arc<OpenStore>) -> Arc<Self> {
+        Self::new(store, 0)
+    }
+
+    pub fn new_session(&self) -> Arc<Self> {
+        Self::new(self.store.clone(), self.store.new_session_number())
+    }
+
+    fn new(store: Arc<OpenStore>, session: u64) -> Arc<Self> {
+        Arc::new(Self {
+            store,
+            session,
+            defers: AtomicBool::new(session != 0),
+            nonblocking: AtomicBool::new(false),
+            in_transaction: AtomicBool::new(false),
+            began_in_panic: AtomicBool::new(false),
+            observed: AtomicU64::new(0),
+        })
+    }
+
+    #[inline]
+    pub fn core(&self) -> &Arc<Core> {
+        &self.store.core
+    }
+
+    fn requester(&self) -> Requester {
+        Requester { session: self.session, nonblocking: self.nonblocking.load(Relaxed) }
+    }
+
+    #[inline]
+    pub fn run<T>(&self, work: impl FnMut(&mut Op) -> Step<T>) -> Result<T> {
+        let (outcome, sequence) = self.core().execute(self.requester(), work);
+        // An error can show the state too, so it waits like any other result.
+        self.observe(sequence).and(outcome)
+    }
+
+    /// The caller must observe the commit that comes with the outcome before it shows that.
+    pub fn run_unobserved<T>(&self, work: impl FnMut(&mut Op) -> Step<T>) -> (Result<T>, u64) {
+        let (outcome, sequence) = self.core().execute(self.requester(), work);
+        // A session may commit before the caller gets to that.
+        self.defer(sequence);
+        (outcome, sequence)
+    }
+
+    /// Keeps a result back until `sequence` is done, or notes that for the session's commit.
+    #[inline]
+    pub fn observe(&self, sequence: u64) -> Result<()> {
+        if self.defer(sequence) { Ok(()) } else { self.core().log().wait(sequence) }
+    }
+
+    pub fn poll_observe(&self, sequence: u64, waker: &Waker) -> Poll<Result<()>> {
+        if self.defer(sequence) {
+            Poll::Ready(Ok(()))
+        } else {
+            self.core().log().poll(sequence, waker)
+        }
+    }
+
+    #[inline]
+    fn defer(&self, sequence: u64) -> bool {
+        let defers = self.defers.load(Relaxed);
+        if defers {
+            self.observed.fetch_max(sequence, Relaxed);
+        }
+        defers
+    }
+
+    pub fn set_nonblocking(&self, nonblocking: bool) {
+        self.nonblocking.store(nonblocking, Relaxed);
+    }
+
+    pub fn unwatch(&self) {
+        self.core().shared.lock().volatile.watches.end(self.session);
+    }
+
+    /// With `appended_bytes`, the transaction does not begin unless there is room for them.
+    pub fn begin(&self, thread: Option<ThreadId>, appended_bytes: Option<usize>) -> Result<()> {
+        let begun = self.run(|op| {
+            op.admit_transaction(appended_bytes)?;
+            op.begin(thread, None)
+        });
+        match begun {
+            // Without room it can still read, and free space with what is left of the log.
+            Err(shortage @ (Error::DiskFull | Error::Io { .. } | Error::Damaged(_)))
+                if appended_bytes.is_none() =>
+            {
+                self.run(|op| op.begin(thread, Some(&shortage)))
+            }
+            begun => begun,
+        }?;
+        self.began_in_panic.store(std::thread::panicking(), Relaxed);
+        self.in_transaction.store(true, Relaxed);
+        Ok(())
+    }
+
+    pub fn abandon(&self) {
+        self.end_transaction(|op| op.abandon_transaction());
+    }
+
+    /// Ends any transaction, and returns the commit to wait for.
+    pub fn commit(&self) -> u64 {
+        self.end_transaction(|op| {
+            op.end_transaction();
+            Ok(())
+        });
+        self.observed.load(Relaxed)
+    }
+
+    #[inline]
+    fn end_transaction(&self, end: fn(&mut Op) -> Step<()>) {
+        if !(self.in_transaction.load(Relaxed) && self.in_transaction.swap(false, Relaxed)) {
+            return;
+        }
+        // A panic may have cut the transaction short. This covers a commit made by a
+        // destructor too, but not a transaction that a destructor runs from start to end.
+        let is_cut_short = std::thread::panicking() && !self.began_in_panic.load(Relaxed);
+        let ended = self.run(|op| if is_cut_short { op.abandon_transaction() } else { end(op) });
+        if ended.is_err() {
+            // The store has stopped. No commit has this number, so the wait reports why.
+            self.observed.store(u64::MAX, Relaxed);
+        }
+    }
+
+    pub fn end_session(&self) {
+        self.commit();
+        self.unwatch();
+        self.set_nonblocking(false);
+        self.defers.store(false, Relaxed);
+    }
+
+    pub fn close_store(&self) -> Result<()> {
+        self.store.close()
+    }
+}
+
+impl fmt::Debug for SessionState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Caller")
+            .field("store", &self.core().path())
+            .field("session", &self.session)
+            .finish()
+    }
+}

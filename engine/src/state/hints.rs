@@ -1,0 +1,77 @@
+//! What operations note in the state without an effect. None of it is stored: it can
+//! be worked out again, or it counts only since the store was opened.
+
+use std::collections::BTreeSet;
+
+use super::group::Census;
+use super::keyspace::DbKey;
+use super::policies::Undated;
+use super::store::State;
+use super::stream::AckedScan;
+use crate::types::Id;
+use crate::types::time::Millis;
+
+impl State {
+    /// Keeps what a trim of acknowledged entries has found.
+    pub fn set_acked_scan(&mut self, number: u64, scan: AckedScan) {
+        if let Some(stream) = self.streams.get_mut(&number) {
+            **stream.acked_scan.get_or_insert_default() = scan;
+        }
+    }
+
+    pub fn note_acks(&mut self, number: u64, group: &[u8], count: usize) {
+        let stream = self.streams.get_mut(&number);
+        if let Some(group) = stream.and_then(|stream| stream.groups.get_mut(group)) {
+            group.acked += count as u64;
+        }
+    }
+
+    pub fn set_undated(&mut self, number: u64, undated: Undated) {
+        if let Some(policies) = self.policies_mut(number) {
+            policies.undated = Some(undated);
+        }
+    }
+
+    /// Notes which of a group's rows have no entry, and what that finding covers.
+    pub fn mark_dangling(
+        &mut self,
+        number: u64,
+        group: &[u8],
+        verdicts: &[(Id, bool)],
+        census: Option<Census>,
+    ) {
+        if let Some(group) = self.streams.get_mut(&number).and_then(|it| it.groups.get_mut(group)) {
+            verdicts.iter().for_each(|&(id, is_dangling)| group.mark_dangling(id, is_dangling));
+            group.census = census;
+        }
+    }
+
+    /// Has claims skip rows whose entries are gone, unless an append could still use their IDs.
+    pub fn sideline(&mut self, number: u64, group: &[u8], ids: &[Id]) {
+        if let Some(stream) = self.streams.get_mut(&number)
+            && let Some(group) = stream.groups.get_mut(group)
+        {
+            let last_id = stream.counters.last_id;
+            ids.iter().filter(|id| **id <= last_id).for_each(|id| group.sideline(*id));
+        }
+    }
+
+    /// Marks the rows of entries that were just deleted, in the groups that keep such marks.
+    pub fn note_deletes(&mut self, number: u64, ids: &[Id]) {
+        let groups =
+            self.streams.get_mut(&number).into_iter().flat_map(|it| it.groups.values_mut());
+        let mut deleted: Option<BTreeSet<Id>> = None;
+        for group in groups.filter(|group| group.census.is_some()) {
+            let deleted = deleted.get_or_insert_with(|| ids.iter().copied().collect());
+            group.pending_among(deleted).into_iter().for_each(|id| group.mark_dangling(id, true));
+        }
+    }
+
+    /// Notes that a consumer was waiting in a read until `now`.
+    pub fn note_wait(&mut self, key: &DbKey, group: &[u8], consumer: &[u8], now: Millis) {
+        let stream = self.find(key).and_then(|number| self.streams.get_mut(&number));
+        if let Some(group) = stream.and_then(|stream| stream.groups.get_mut(group)) {
+            group.note_wait(consumer, now);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Changes which policies bear on a stream: its own, and the rules that match its key.
+
+use std::sync::Arc;
+
+use super::keyspace::{DbKey, SYSTEM_DATABASE};
+use super::policies::Policies;
+use super::store::State;
+use super::stream::Stream;
+use crate::format::Effect;
+use crate::glob;
+use crate::types::time::Millis;
+use crate::types::{GroupPolicy, Name, PolicyRule, StreamPolicy};
+
+impl Stream {
+    /// The effects that give the stream and its groups their own policies.
+    pub fn own_policies(&self) -> impl Iterator<Item = Effect<'_>> {
+        let stream = self.number;
+        self.policies.iter().flat_map(move |policies| {
+            let own = (policies.own != StreamPolicy::new())
+                .then(|| Effect::SetPolicy { stream, policy: policies.own.clone() });
+            let groups = policies.own_by_group.iter();
+            own.into_iter().chain(groups.map(move |(group, policy)| Effect::SetGroupPolicy {
+                stream,
+                group,
+                policy: policy.clone(),
+            }))
+        })
+    }
+
+    pub(super) fn set_policy(&mut self, policy: &StreamPolicy) {
+        self.change_policies(|policies| policies.own = policy.clone());
+    }
+
+    pub(super) fn set_group_policy(&mut self, group: &[u8], policy: &GroupPolicy) {
+        self.change_policies(|policies| {
+            if *policy == GroupPolicy::new() {
+                policies.own_by_group.remove(group);
+            } else {
+                policies.own_by_group.insert(Name::new(group), policy.clone());
+            }
+        });
+    }
+
+    /// Finds the rules for the stream's key.
+    pub(super) fn match_rules(&mut self, rules: &[Arc<PolicyRule>]) {
+        let rules = rules.iter().filter(|rule| applies_to(rule, &self.key));
+        let rules: Vec<_> = rules.cloned().collect();
+        if self.policies.is_some() || !rules.is_empty() {
+            self.change_policies(|policies| policies.rules = rules);
+        }
+    }
+
+    fn change_policies(&mut self, change: impl FnOnce(&mut Policies)) {
+        change(self.policies.get_or_insert_default());
+        self.policies.take_if(|policies| policies.is_empty());
+    }
+}
+
+fn applies_to(rule: &PolicyRule, key: &DbKey) -> bool {
+    key.database != SYSTEM_DATABASE && glob::matches(&rule.keys, &key.name)
+}
+
+impl State {
+    /// Puts `rules` in force, and has housekeeping look at every stream that has a policy.
+    pub fn set_rules(&mut self, rules: &[PolicyRule], now: Millis) {
+        self.rules = rules.iter().cloned().map(Arc::new).collect();
+        let mut limited = Vec::new();
+        for stream in self.streams.values_mut() {
+            stream.match_rules(&self.rules);
+            limited.extend(stream.policies.is_some().then_some(stream.number));
+        }
+        self.may_have_policies = !(rules.is_empty() && limited.is_empty());
+        for number in limited {
+            self.schedule_policies(number, now);
+        }
+    }
+}

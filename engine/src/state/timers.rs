@@ -1,0 +1,63 @@
+//! When housekeeping must next look at each stream. Timers are not stored.
+
+use super::policies::Policies;
+use super::store::State;
+use crate::types::time::Millis;
+
+impl State {
+    /// Has housekeeping look at the stream no later than `due`.
+    pub fn schedule(&mut self, number: u64, due: Millis) {
+        let Some(stream) = self.streams.get_mut(&number) else {
+            return;
+        };
+        if stream.timer.is_none_or(|timer| due < timer) {
+            if let Some(timer) = stream.timer.replace(due) {
+                self.timers.remove(&(timer, number));
+            }
+            self.timers.insert((due, number));
+        }
+    }
+
+    /// Has housekeeping look at every stream that has a timer, and apply its policies.
+    pub fn expire_timers(&mut self, now: Millis) {
+        for (_, number) in self.timers.clone() {
+            self.schedule(number, now);
+            self.schedule_policies(number, now);
+            if let Some(policies) = self.policies_mut(number) {
+                policies.undated = None;
+            }
+        }
+    }
+
+    pub fn clear_timer(&mut self, number: u64) {
+        if let Some(timer) = self.streams.get_mut(&number).and_then(|stream| stream.timer.take()) {
+            self.timers.remove(&(timer, number));
+        }
+    }
+
+    /// When housekeeping next has work.
+    #[inline]
+    pub fn next_due(&self) -> Option<Millis> {
+        self.expiries.first().into_iter().chain(self.timers.first()).map(|(due, _)| *due).min()
+    }
+
+    /// Has housekeeping apply the stream's policies no later than `due`.
+    pub fn schedule_policies(&mut self, number: u64, due: Millis) {
+        if let Some(policies) = self.policies_mut(number) {
+            let due = policies.due.map_or(due, |set| set.min(due));
+            policies.due = Some(due);
+            self.schedule(number, due);
+        }
+    }
+
+    /// Notes that the policies have been applied, and when they next need to be.
+    pub fn reschedule_policies(&mut self, number: u64, due: Option<Millis>) {
+        if let Some(policies) = self.policies_mut(number) {
+            policies.due = due;
+        }
+    }
+
+    pub(super) fn policies_mut(&mut self, number: u64) -> Option<&mut Policies> {
+        self.streams.get_mut(&number)?.policies.as_deref_mut()
+    }
+}
