@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -34,6 +36,8 @@ def page(tab):
     tab.remove_listener("pageerror", on_error)
     tab.remove_listener("console", on_message)
     tab.goto("about:blank")
+    tab.unroute_all()
+    tab.set_viewport_size({"width": 1280, "height": 720})
     tab.context.clear_cookies()
     assert not faults
 
@@ -59,6 +63,30 @@ def start(tmp_path, page):
 
     yield start
     # A chart must not go on polling a port that the daemon has given up.
-    page.goto("about:blank")
-    for daemon in daemons:
-        daemon.stop()
+    try:
+        page.goto("about:blank")
+    finally:
+        for daemon in daemons:
+            daemon.stop()
+
+
+@pytest.fixture(scope="session")
+def spare_tab(tab):
+    return tab.context.new_page()
+
+
+@pytest.fixture
+def second_tab(spare_tab):
+    yield spare_tab
+    spare_tab.goto("about:blank")
+
+
+@pytest.fixture(scope="session")
+def tls(tmp_path_factory):
+    """The settings that serve the console over HTTPS."""
+    folder = tmp_path_factory.mktemp("tls")
+    key, certificate = folder / "key.pem", folder / "certificate.pem"
+    command = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+    files = ["-subj", "/CN=console test", "-keyout", key, "-out", certificate]
+    subprocess.run(command.split() + files, check=True, capture_output=True)
+    return f'http-tls = true\ntls-key-file = "{key}"\ntls-cert-file = "{certificate}"\n'

@@ -1,8 +1,10 @@
 """Starts the daemon that THALWEG_TEST_SERVER names, and the Chromium on PATH."""
 
+import contextlib
 import os
 import re
 import shutil
+import signal
 import subprocess
 import time
 
@@ -35,9 +37,15 @@ def launch_chromium(playwright):
 class Daemon:
     def __init__(self, folder, config="", scheme="http", **credentials):
         (folder / "thalweg.toml").write_text(config)
-        self.store, log = folder / "store", folder / "log"
-        command = [os.environ["THALWEG_TEST_SERVER"], folder / "thalweg.toml"]
-        command += ["--dir", self.store, "--port", "0", "--http-port", "0"]
+        self.folder, self.scheme, self.credentials = folder, scheme, credentials
+        self.http_port = "0"
+        self.start()
+
+    def start(self):
+        """After a stop, the console comes back at the same address."""
+        log = self.folder / "log"
+        command = [os.environ["THALWEG_TEST_SERVER"], self.folder / "thalweg.toml"]
+        command += ["--dir", self.folder / "store", "--port", "0", "--http-port", self.http_port]
         command += ["--log-file-bytes", "1mb"]
         with log.open("w") as output:
             self.process = subprocess.Popen(command, stdout=output, stderr=output)
@@ -48,8 +56,9 @@ class Daemon:
                 self.stop()
                 raise AssertionError(log.read_text())
             time.sleep(0.02)
-        self.url = f"{scheme}://127.0.0.1:{ports[2]}"
-        self.client = redis.Redis("127.0.0.1", int(ports[1]), **credentials)
+        self.http_port = ports[2]
+        self.url = f"{self.scheme}://127.0.0.1:{ports[2]}"
+        self.client = redis.Redis("127.0.0.1", int(ports[1]), **self.credentials)
 
     def run(self, *lines):
         """Runs commands, each a line or a list of arguments, and gives the last reply."""
@@ -67,6 +76,22 @@ class Daemon:
             row["message_id"].decode(): (row["consumer"].decode(), row["times_delivered"])
             for row in rows
         }
+
+    def entries(self):
+        """Each ID that is in `orders` or pending in `billing`, with all that a write can change."""
+        live = [each.decode() for each, _ in self.client.xrange("orders")]
+        pending = self.pending()
+        ids = sorted({*live, *pending}, key=lambda each: int(each.split("-")[0]))
+        return {each: (each in live, pending.get(each)) for each in ids}
+
+    @contextlib.contextmanager
+    def paused(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def stop(self):
         self.process.kill()

@@ -1,4 +1,4 @@
-"""Pictures of each page, light and dark, with realistic data: screenshots.py FOLDER."""
+"""Pictures of each page, light and dark, with realistic data: screenshots.py FOLDER [WIDTH]."""
 
 import json
 import random
@@ -10,7 +10,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from harness import Daemon, launch_chromium
-from steps import button, confirm, open_dialog, sign_in
+from steps import button, confirm, open_dialog, preview, sign_in
 
 CONFIG = """
 requirepass = "owner"
@@ -94,6 +94,7 @@ def tour(page, daemon, folder):
     shoot("pending")
     for action in ("Ack & delete", "Return to group", "Sweep to a consumer"):
         dialog = open_dialog(page, action)
+        preview(page).wait_for()
         shoot(action.split()[0].lower())
         button(dialog, "Cancel").click()
     dialog = open_dialog(page, "Claim")
@@ -102,7 +103,7 @@ def tour(page, daemon, folder):
     shoot("claim")
     daemon.run(f"XACK orders:eu billing {stuck[1]}")
     confirm(page)
-    shoot("outcome")
+    shoot("outcome", full_page=True)
     for name, query in [("streams", ""), ("audit", ""), ("entry", f"&id={stuck[0]}")]:
         page.goto(f"{daemon.url}/{name}?stream=orders:eu{query}")
         shoot(name)
@@ -113,11 +114,10 @@ def tour(page, daemon, folder):
         daemon.client.xack("orders:eu", "billing", *list(daemon.pending(stream="orders:eu"))[-20:])
         page.wait_for_timeout(800)
     shoot("stream", full_page=True)
-    open_dialog(page, "Trim")
+    dialog = open_dialog(page, "Trim")
+    dialog.get_by_label("Entries to keep").fill("1000")
+    preview(page).wait_for()
     shoot("trim")
-    page.set_viewport_size({"width": 420, "height": 1100})
-    page.goto(daemon.url + PENDING)
-    shoot("narrow")
 
 
 if __name__ == "__main__":
@@ -126,7 +126,8 @@ if __name__ == "__main__":
         daemon = Daemon(Path(scratch), CONFIG, password="owner")
         try:
             browser = launch_chromium(playwright)
-            page = browser.new_page(viewport={"width": 1280, "height": 800})
+            width = int(sys.argv[2]) if len(sys.argv) > 2 else 1280
+            page = browser.new_page(viewport={"width": width, "height": 800})
             tour(page, daemon, Path(sys.argv[1]))
             browser.close()
         finally:

@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 PENDING = "/pending?stream=orders&group=billing"
+STREAM = "/stream?stream=orders"
 
 
 def button(scope, name):
@@ -34,16 +35,40 @@ def open_dialog(page, action, *ids):
 def confirm(page, *phrases):
     """Submits the open dialog, and expects an outcome that holds each phrase."""
     with page.expect_navigation():
-        page.locator("dialog[open] [type=submit]").click()
+        submit(page).click()
+    expect(page.locator("#outcome")).to_be_focused()
     for phrase in phrases:
         expect(page.locator("#outcome")).to_contain_text(phrase)
 
 
 def expect_stopped_at(page, field):
-    page.locator("dialog[open] [type=submit]").click()
+    submit(page).click()
     expect(page.locator(f"dialog[open] [name={field}]:invalid")).to_be_focused()
 
 
 def sign_in(page, user, password="secret"):
     page.get_by_label("User").fill(user)
     enter(page, "Password", password)
+
+
+def submit(page):
+    return page.locator("dialog[open] [type=submit]")
+
+
+def preview(page):
+    """What the open dialog says that it acts on, once that is up to date."""
+    return page.locator("dialog[open] [data-preview][aria-busy=false]")
+
+
+def named(page):
+    expect(preview(page)).to_be_visible()
+    return preview(page).locator(".id").all_inner_texts()
+
+
+def refused(page, reason):
+    submit(page).click()
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text(reason)
+
+
+def ticked(page):
+    return [tick.input_value() for tick in page.locator("[data-tick]:checked").all()]

@@ -1,7 +1,6 @@
 """Who may see and do what."""
 
 import http.server
-import subprocess
 import threading
 
 import pytest
@@ -151,15 +150,43 @@ def test_a_form_on_another_site_is_refused_even_with_the_token(page, start):
     assert len(daemon.pending()) == 6
 
 
-def test_https_uses_the_daemons_certificate(page, start, tmp_path):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    command = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
-    files = ["-subj", "/CN=console test", "-keyout", key, "-out", certificate]
-    subprocess.run(command.split() + files, check=True, capture_output=True)
-    tls = f'http-tls = true\ntls-key-file = "{key}"\ntls-cert-file = "{certificate}"\n'
+def test_https_uses_the_daemons_certificate(page, start, tls):
     daemon = start(tls + USERS, scheme="https", password="owner")
     assert page.goto(daemon.url + PENDING).security_details()["subjectName"] == "console test"
     sign_in(page, "", "owner")
     assert [cookie["secure"] for cookie in page.context.cookies()] == [True]
     open_dialog(page, "Acknowledge", "1-0")
     confirm(page, "Acknowledged 1 of 1")
+
+
+def test_a_second_tab_signs_in_without_disturbing_the_first(page, second_tab, start):
+    daemon = start(USERS, password="owner")
+    page.goto(daemon.url + PENDING)
+    second_tab.goto(daemon.url + "/audit")
+    sign_in(page, "operator")
+    sign_in(second_tab, "operator")
+    expect(second_tab.get_by_role("heading")).to_have_text("Audit trail")
+    open_dialog(page, "Acknowledge", "1-0")
+    confirm(page, "Acknowledged 1 of 1")
+    # The second of these signs out of a session that has ended.
+    for tab in (page, second_tab):
+        with tab.expect_navigation():
+            button(tab, "Sign out").click()
+        expect(tab.get_by_role("heading")).to_have_text("Sign in")
+    sign_in(page, "operator")
+    sign_in(second_tab, "viewer")
+    expect(second_tab.locator(".account bdi")).to_have_text("viewer")
+
+
+def test_forms_from_before_a_restart_sign_out_and_in(page, enter_as):
+    daemon = enter_as("operator")
+    daemon.stop()
+    daemon.start()
+    with page.expect_navigation():
+        button(page, "Sign out").click()
+    expect(page.get_by_role("heading")).to_have_text("Sign in")
+    page.goto(daemon.url + PENDING)
+    daemon.stop()
+    daemon.start()
+    sign_in(page, "operator")
+    assert page.url == daemon.url + PENDING

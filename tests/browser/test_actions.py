@@ -3,7 +3,18 @@
 import pytest
 from playwright.sync_api import expect
 
-from steps import PENDING, button, column, confirm, enter, expect_stopped_at, follow, open_dialog
+from steps import (
+    PENDING,
+    button,
+    column,
+    confirm,
+    enter,
+    expect_stopped_at,
+    follow,
+    named,
+    open_dialog,
+    preview,
+)
 
 
 def test_a_claim_says_why_some_entries_did_not_move(page, start):
@@ -142,6 +153,7 @@ def test_trims_are_done_and_recorded(page, start):
     expect_stopped_at(page, "reason")
     dialog.get_by_label("Reason").fill("first")
     confirm(page, "Removed 0 entries, leaving 6")
+    expect(page.locator("#outcome")).to_contain_class("partial")
 
     dialog = open_dialog(page, "Trim")
     dialog.get_by_label("Everything from").check()
@@ -161,3 +173,49 @@ def test_trims_are_done_and_recorded(page, start):
     expect(column(page, "#trail", 5)).to_have_text(["second", "first"])
     enter(page, "Key pattern", "ticks:*")
     expect(page.get_by_text("No records")).to_be_visible()
+
+
+def test_a_row_whose_entry_is_gone_is_marked_and_reported_as_such(page, start):
+    daemon = start()
+    add_second_group(daemon)
+    daemon.run("XDEL orders 2-0")
+    page.goto(daemon.url + PENDING)
+    expect(page.locator("#pending .id:has(.tag)")).to_have_text(["2-0 gone"])
+    open_dialog(page, "Ack & delete", "1-0", "2-0").get_by_label("Reason").fill("a test order")
+    expect(preview(page).locator(".fate")).to_have_text(
+        ["Will stay: a group needs it", "Will only be acknowledged"]
+    )
+    confirm(page, "deleted 0 of 2", "another group: 1 entry", "already gone from the stream: 1")
+
+
+def test_a_continued_sweep_keeps_its_settings(page, start):
+    daemon = start()
+    daemon.run("XCLAIM orders billing alive 0 2-0 IDLE 120000 JUSTID")
+    page.goto(daemon.url + PENDING)
+    dialog = open_dialog(page, "Sweep to a consumer")
+    dialog.locator("[name=consumer]").fill(" pad ")
+    dialog.get_by_label("Minimum idle time").fill("3599.5")
+    dialog.get_by_label("Most entries").fill("1")
+    outcome = r"Claimed 1 entry for “\x20pad\x20”, with an interlock of 59m 59.5s"
+    confirm(page, outcome, "Sweep again")
+    open_dialog(page, "Sweep to a consumer")
+    assert named(page) == ["3-0"]
+    confirm(page, outcome)
+    owners = [owner for owner, _ in daemon.pending().values()]
+    assert owners == [" pad ", "alive", " pad ", "dead", "alive", "alive"]
+
+
+def test_a_row_that_is_out_of_deliveries_says_where_a_claim_moves_it(page, start):
+    daemon = start()
+    daemon.run(
+        "XCLAIM orders billing dead 0 1-0 IDLE 3600000 RETRYCOUNT 7 JUSTID",
+        "XPOLICY SETGROUP orders billing MAXDELIVERIES 3 DEADLETTER graveyard",
+    )
+    page.goto(daemon.url + PENDING)
+    expect(page.locator("#spent")).to_contain_text("A claim moves such an entry to graveyard")
+    assert "retries" not in page.content()
+    open_dialog(page, "Claim", "1-0").locator("[name=consumer]").fill("rescuer")
+    expect(preview(page)).to_contain_text("Will be a dead letter")
+    confirm(page, "Moved to the dead-letter stream: 1 entry")
+    page.locator("#outcome").get_by_role("link", name="graveyard").click()
+    expect(page.locator("#entries")).to_contain_text("tea-1")

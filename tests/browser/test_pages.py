@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from steps import PENDING, button, column, confirm, enter, follow, open_dialog
+from steps import PENDING, button, column, confirm, enter, follow, open_dialog, preview
 
 
 def test_streams_are_paged_and_narrowed(page, start):
@@ -26,6 +26,7 @@ def test_streams_are_paged_and_narrowed(page, start):
     expect(page.get_by_text("No stream matches")).to_be_visible()
     page.locator("summary").click()
     follow(page, "Database 15 1")
+    enter(page, "Key pattern", "")
     follow(page, "moved")
     expect(page.locator("#entries tbody tr")).to_have_count(1)
 
@@ -48,29 +49,20 @@ def test_a_stream_shows_its_entries_groups_policies_and_segments(page, start):
     expect(shown).to_have_text(ids[:54:-1])
     follow(page, "Older")
     expect(shown).to_have_text(ids[54:29:-1])
+    expect(page.get_by_label("ID or time", exact=True)).to_have_value("")
     follow(page, "Newer")
     expect(shown).to_have_text(ids[:54:-1])
     enter(page, "ID or time", "2026-01-01 00:00:40")
     expect(shown.first).to_have_text(ids[40])
+    for time, newest in [("2026-01-01", 79), ("2026-01-01 7:00 +07:00", 59)]:
+        enter(page, "ID or time", time)
+        expect(shown.first).to_have_text(ids[newest])
     enter(page, "ID or time", "soon")
     expect(page.get_by_role("alert")).to_contain_text("neither an ID nor a time")
     enter(page, "ID or time", "2-0")
     expect(shown).to_have_text(["2-0", "1-0"])
     follow(page, "2-0")
     expect(column(page, "#fields", 2)).to_have_text(["tea-2", "4111-2"])
-
-
-def test_the_chart_follows_appends_acks_and_backlog(page, start):
-    daemon = start()
-    page.goto(daemon.url + "/stream?stream=orders")
-    expect(page.locator("[data-series=acked] [data-latest]")).to_have_text("0")
-    daemon.run(*["XADD orders * a b"] * 30, "XACK orders billing 1-0 2-0 3-0 4-0 5-0 6-0")
-    expect(page.locator("[data-series=backlog] [data-latest]")).to_have_text("30")
-    expect(page.locator("[data-length]")).to_have_text("36")
-    for series in ("appended", "acked"):
-        panel = page.locator(f"[data-series={series}]")
-        expect(panel).to_contain_text(re.compile(r"peak [\d.]*[1-9]"))
-        assert len(panel.locator("polyline").get_attribute("points").split()) > 1
 
 
 def test_a_link_opens_on_a_stream_that_the_picker_has_not_reached(page, start):
@@ -128,12 +120,34 @@ def test_a_long_pending_list_is_worked_in_passes(page, start):
     )
     page.goto(daemon.url + PENDING)
     expect(page.locator("#cut")).to_contain_text("the oldest 1,000 of 1,203 entries")
-    expect(page.locator("#cut")).to_contain_text("raise the idle filter, or work in passes")
     page.locator("[data-ticks-all]").check()
     page.locator("[data-opens=ack]").click()
     confirm(page, "Acknowledged 1,000 of 1,000 entries")
     expect(page.locator("#pending tbody tr")).to_have_count(203)
     expect(page.locator("#cut")).to_have_count(0)
+
+
+def test_pages_and_filters_reach_every_pending_row(page, start):
+    daemon = start()
+    daemon.run(
+        *(f"XADD orders {n}-0 a b" for n in range(7, 1501)),
+        "XREADGROUP GROUP billing alive STREAMS orders >",
+        "XCLAIM orders billing crasher 0 1400-0 RETRYCOUNT 30",
+    )
+    page.goto(daemon.url + PENDING)
+    shown = column(page, "#pending", 2)
+    expect(page.locator("#suspects")).to_contain_text("Of the 1,500 pending, 1 entry was delivered")
+    page.locator(".toolbar").get_by_text("Next entries").click()
+    expect(page.locator("#cut")).to_contain_text("1,001 to 1,500 of 1,500 entries")
+    expect(shown.last).to_have_text("1500-0")
+    page.locator("#suspects a").click()
+    expect(shown).to_have_text(["1400-0"])
+    enter(page, "Deliveries at least", "31")
+    expect(page.get_by_text("No entry passes the filter")).to_be_visible()
+    follow(page, "crasher")
+    expect(shown).to_have_text(["1400-0"])
+    enter(page, "Owner", "dead")
+    expect(shown).to_have_text(["1-0", "2-0", "3-0", "4-0"])
 
 
 def test_names_and_values_stay_text(page, start):
@@ -147,6 +161,7 @@ def test_names_and_values_stay_text(page, start):
         ["XCLAIM", name, name, "other", "0", "1-0", "IDLE", "900000", "JUSTID"],
     )
     page.goto(daemon.url)
+    enter(page, "Key pattern", r"*\xff\x00?")
     follow(page, shown)
     enter(page, "ID or time", "1-0")
     expect(page.locator("#entries dl")).to_have_text(f"{shown} {markup}\\xfe")
@@ -179,8 +194,10 @@ def test_the_keyboard_is_enough(page, start):
     tab_to(page.get_by_label("Tick 1-0"), "Tab")
     page.keyboard.press("Space")
     tab_to(button(page, "Acknowledge"), "Shift+Tab")
-    for key in ("Enter", "Escape", "Enter", "Enter"):
+    for key in ("Enter", "Escape", "Enter"):
         page.keyboard.press(key)
+    expect(preview(page)).to_contain_text("1-0")
+    page.keyboard.press("Enter")
     expect(page.locator("#outcome")).to_be_focused()
     assert "1-0" not in daemon.pending()
 

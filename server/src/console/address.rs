@@ -46,6 +46,10 @@ impl Parameters {
         let value = self.get(name)?.trim_ascii();
         (!value.is_empty()).then(|| String::from_utf8_lossy(value))
     }
+
+    pub fn is_ticked(&self, checkbox: &str) -> bool {
+        self.get(checkbox) == Some(b"yes")
+    }
 }
 
 impl fmt::Display for Parameters {

@@ -7,7 +7,7 @@
 use std::ops::RangeBounds;
 
 use serde::{Deserialize, Serialize};
-use thalweg::{AppendOptions, Entry, Id, Name, NewId, Session, Store};
+use thalweg::{AppendOptions, Entry, Id, Name, NewId, Session};
 
 use super::format::entries;
 use super::problem::Problem;
@@ -50,25 +50,43 @@ pub(super) struct Line {
     pub text: String,
     /// The IDs that it is about, with spaces between them.
     pub ids: String,
+    /// Where those entries went.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<Link>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Link {
+    pub text: String,
+    pub href: String,
 }
 
 impl Outcome {
     pub fn new(text: String, ids: &[Id]) -> Self {
-        Self { status: Status::Done, lines: vec![Line { text, ids: joined(ids) }] }
+        Self { status: Status::Done, lines: vec![Line { text, ids: joined(ids), link: None }] }
+    }
+
+    /// For a write that did not fail, but did not do what it was made for either.
+    pub fn partial(text: String) -> Self {
+        Self { status: Status::Partial, ..Self::new(text, &[]) }
     }
 
     /// Adds a line about entries that met another fate, if any did.
-    pub fn apart(mut self, ids: &[Id], fate: &str) -> Self {
+    pub fn apart(self, ids: &[Id], fate: &str) -> Self {
+        self.apart_with_link(ids, fate, None)
+    }
+
+    pub fn apart_with_link(mut self, ids: &[Id], fate: &str, link: Option<Link>) -> Self {
         if !ids.is_empty() {
             self.status = Status::Partial;
             let text = format!("{fate}: {}.", entries(ids.len() as u64));
-            self.lines.push(Line { text, ids: joined(ids) });
+            self.lines.push(Line { text, ids: joined(ids), link });
         }
         self
     }
 
     pub fn note(mut self, text: &str) -> Self {
-        self.lines.push(Line { text: text.to_owned(), ids: String::new() });
+        self.lines.push(Line { text: text.to_owned(), ids: String::new(), link: None });
         self
     }
 
@@ -77,47 +95,42 @@ impl Outcome {
     }
 }
 
-/// Does `write` and records it, in one commit. Returns the record's ID.
-pub(super) fn commit(
-    store: &Store,
+/// Does `write` and records it, in the transaction that `session` has open. Returns the record's ID.
+pub(super) fn record(
+    session: &Session,
     record: &Record,
-    write: impl FnOnce(&Session) -> thalweg::Result<Outcome>,
+    write: impl FnOnce() -> thalweg::Result<Outcome>,
 ) -> Result<Id, Problem> {
     // A trim is the way out of a full disk, so its record must not need free space.
     let options = AppendOptions::new().use_reserve();
-    store.transaction(|session| {
-        let trail = session.system_database();
-        let id = trail.stream(RECORDS).append_with(&options, record.to_fields())?.id;
-        let written = write(session).map_err(Problem::from);
-        let json = match &written {
-            Ok(outcome) => serde_json::to_vec(outcome),
-            Err(problem) => serde_json::to_vec(&Outcome::failed(problem.message.clone())),
-        };
-        let fields = [("outcome", json.map_err(Problem::internal)?)];
-        let options = options.clone().id(NewId::Exact(id));
-        if let Err(error) = trail.stream(OUTCOMES).append_with(&options, fields) {
-            tracing::warn!(%error, record = %id, "cannot record the outcome of a console write");
-        }
-        written.map(|_| id)
-    })
+    let trail = session.system_database();
+    let id = trail.stream(RECORDS).append_with(&options, record.to_fields())?.id;
+    let written = write().map_err(Problem::from);
+    let json = match &written {
+        Ok(outcome) => serde_json::to_vec(outcome),
+        Err(problem) => serde_json::to_vec(&Outcome::failed(problem.message.clone())),
+    };
+    let fields = [("outcome", json.map_err(Problem::internal)?)];
+    if let Err(error) = trail.stream(OUTCOMES).append_with(&options.id(NewId::Exact(id)), fields) {
+        tracing::warn!(%error, record = %id, "cannot record the outcome of a console write");
+    }
+    written.map(|_| id)
 }
 
 /// The records in `range`, oldest first.
 pub(super) fn records(
-    store: &Store,
+    store: &Session,
     range: impl RangeBounds<Id>,
 ) -> thalweg::Result<impl DoubleEndedIterator<Item = thalweg::Result<(Id, Record)>>> {
     let entries = store.system_database().stream(RECORDS).range(range)?;
     Ok(entries.map(|entry| entry.map(|entry| (entry.id(), Record::from_entry(&entry)))))
 }
 
-pub(super) fn outcome(store: &Store, id: Id) -> thalweg::Result<Outcome> {
+pub(super) fn outcome(store: &Session, id: Id) -> thalweg::Result<Outcome> {
     let entry = store.system_database().stream(OUTCOMES).get(id)?;
     let stored = entry.and_then(|entry| serde_json::from_slice(entry.get("outcome")?).ok());
-    Ok(stored.unwrap_or_else(|| Outcome {
-        status: Status::Partial,
-        ..Outcome::new("The write was tried, but its outcome could not be recorded.".into(), &[])
-    }))
+    let unknown = "The write was tried, but its outcome could not be recorded.";
+    Ok(stored.unwrap_or_else(|| Outcome::partial(unknown.to_owned())))
 }
 
 impl Record {

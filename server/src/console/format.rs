@@ -1,13 +1,9 @@
-//! Numbers, sizes and times as pages write them, and as people type them.
+//! Numbers, sizes and times as pages write them.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
 use thalweg::Id;
-
-use super::problem::Problem;
 
 /// Clients may choose IDs. One from before 1973 is taken for a counter, not a time.
 const EARLIEST_PLAUSIBLE_MS: u64 = 100_000_000_000;
@@ -30,18 +26,34 @@ pub(super) fn size(bytes: u64) -> String {
     }
 }
 
-/// The two largest units, such as `3h 5m`.
+/// A time that has passed, in its two largest units, such as `3h 5m`.
 pub(super) fn span(time: Duration) -> String {
-    let units = [(86_400, "d"), (3_600, "h"), (60, "m"), (1, "s")];
-    let seconds = time.as_secs();
-    let mut units = units.into_iter().skip_while(|(length, _)| seconds < *length);
-    match (units.next(), units.next()) {
-        (Some((large, first)), Some((small, second))) if seconds % large >= small => {
-            format!("{}{first} {}{second}", seconds / large, seconds % large / small)
-        }
-        (Some((length, unit)), _) => format!("{}{unit}", seconds / length),
-        (None, _) => format!("{}ms", time.as_millis()),
+    let shown = if time.as_secs() == 0 { time } else { Duration::from_secs(time.as_secs()) };
+    Vec::from_iter(span_parts(shown).into_iter().take(2)).join(" ")
+}
+
+/// A time that someone has set, with nothing left out, such as `1d 30m` or `1.9s`.
+pub(super) fn exact_span(time: Duration) -> String {
+    span_parts(time).join(" ")
+}
+
+fn span_parts(time: Duration) -> Vec<String> {
+    let mut ms = time.as_millis();
+    if ms < 1000 {
+        return vec![format!("{ms}ms")];
     }
+    let mut parts = Vec::new();
+    for (length, unit) in [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m")] {
+        parts.extend((ms >= length).then(|| format!("{}{unit}", ms / length)));
+        ms %= length;
+    }
+    parts.extend((ms > 0).then(|| format!("{}s", ms as f64 / 1000.0)));
+    parts
+}
+
+/// An ID in a sentence, with its time if it looks like one.
+pub(super) fn id_and_time(id: Id) -> String {
+    time_of(id).map_or_else(|| id.to_string(), |time| format!("{id} ({time} UTC)"))
 }
 
 /// The time in an ID, in UTC, if it looks like one.
@@ -67,33 +79,6 @@ impl From<Id> for ShownId {
     }
 }
 
-/// The first and last ID that an ID or a time stands for. A time with no offset is in UTC.
-pub(super) fn typed_position(text: &str) -> Result<(Id, Id), Problem> {
-    let within = |ms: u64, length: u64| (Id::new(ms, 0), Id::new(ms + (length - 1), u64::MAX));
-    if let Ok(id) = text.parse::<Id>() {
-        return Ok(if text.contains('-') { (id, id) } else { within(id.ms, 1) });
-    }
-    let text = text.trim_end_matches("UTC").trim_end();
-    let in_utc = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    let time = text.parse::<Timestamp>().ok().or_else(in_utc).ok_or_else(|| {
-        Problem::invalid(
-            "That is neither an ID nor a time. Write it like 1767225600000-0 or 2026-01-01 09:30:00.",
-        )
-    })?;
-    // Pages show whole seconds, so a time copied from one must find its entry.
-    let length = if text.contains('.') { 1 } else { 1000 };
-    Ok(within(u64::try_from(time.as_millisecond()).unwrap_or(0), length))
-}
-
-/// A length of time, in which a bare number is seconds.
-pub(super) fn typed_span(text: &str) -> Result<Duration, Problem> {
-    crate::config::duration(text, Duration::from_secs(1)).map_err(|_| {
-        Problem::invalid(
-            "The minimum idle time must be a number of seconds, or like 90s, 5m or 2h.",
-        )
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -108,14 +93,9 @@ mod tests {
     }
 
     #[test]
-    fn positions() {
-        let ms = 1_767_225_600_000;
-        let second = (Id::new(ms, 0), Id::new(ms + 999, u64::MAX));
-        for text in ["2026-01-01", "2026-01-01 00:00 UTC", "2026-01-01T07:00:00+07:00"] {
-            assert_eq!(typed_position(text).unwrap(), second, "{text}");
-        }
-        assert_eq!(typed_position("5-1").unwrap(), (Id::new(5, 1), Id::new(5, 1)));
-        assert_eq!(typed_position(&u64::MAX.to_string()).unwrap().1, Id::MAX);
-        assert!(typed_position("yesterday").is_err());
+    fn a_setting_is_shown_whole() {
+        let spans = [0, 1900, 88_200_000, 90_061_001].map(Duration::from_millis);
+        assert_eq!(spans.map(exact_span), ["0ms", "1.9s", "1d 30m", "1d 1h 1m 1.001s"]);
+        assert_eq!(spans.map(span), ["0ms", "1s", "1d 30m", "1d 1h"]);
     }
 }

@@ -68,7 +68,7 @@ pub(super) enum Admits {
     Viewers,
 }
 
-type Handler = fn(&Visit) -> Answer;
+pub(super) type Handler = fn(&Visit) -> Answer;
 
 pub(super) fn page(admits: Admits, handler: Handler) -> MethodRouter<Arc<Console>> {
     get(move |State(console), request| dispatch(console, admits, handler, request))
@@ -151,11 +151,12 @@ impl Console {
             headers: &request.headers,
             sessions: &self.sessions,
             templates: &self.templates,
+            store: server.store.session(),
             server,
             config: &config,
         };
         let answer = if request.method == Method::POST {
-            check_write(&visit, admits).and_then(|()| handler(&visit))
+            answer_post(&visit, admits, handler)
         } else if let Some(address) = visit.address.unfolded() {
             address.redirect()
         } else if admits == Admits::Viewers && !visit.viewer.is_admitted() {
@@ -164,19 +165,27 @@ impl Console {
         } else {
             handler(&visit)
         };
+        // A page's many reads share this one wait for what they saw to be durable.
+        let answer = visit.store.commit().wait().map_err(Problem::from).and(answer);
         answer.or_else(|problem| visit.explain(&problem))
     }
 }
 
-fn check_write(visit: &Visit, admits: Admits) -> Result<(), Problem> {
-    origin::check_same_site(visit.headers)?;
-    if admits == Admits::Viewers && !visit.viewer.is_admitted() {
-        return Err(Problem::forbidden("You are not signed in. Reload the page to sign in."));
-    }
+fn answer_post(visit: &Visit, admits: Admits, handler: Handler) -> Answer {
+    let is_vouched_for = origin::check_same_site(visit.headers)?;
     let token = visit.form.get("token").unwrap_or_default();
-    if token.ct_eq(visit.viewer.form_token.as_bytes()).into() {
-        Ok(())
-    } else {
-        Err(Problem::forbidden("The form is out of date. Reload the page and try again."))
+    let has_token = bool::from(token.ct_eq(visit.viewer.form_token.as_bytes()));
+    match admits {
+        // A restart or another tab outdates the token of a form that signs in or out. The token
+        // only has to show that the form is the console's own, and a browser's word does as well.
+        Admits::Anyone | Admits::SigningIn if has_token || is_vouched_for => handler(visit),
+        Admits::Anyone | Admits::SigningIn => visit.address.at("/sign-in").redirect(),
+        Admits::Viewers if !visit.viewer.is_admitted() => {
+            Err(Problem::forbidden("You are not signed in. Reload the page to sign in."))
+        }
+        Admits::Viewers if has_token => handler(visit),
+        Admits::Viewers => {
+            Err(Problem::forbidden("The form is out of date. Reload the page and try again."))
+        }
     }
 }

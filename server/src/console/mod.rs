@@ -14,12 +14,14 @@ mod visit;
 mod audit;
 mod origin;
 mod render;
+mod rows;
 mod sessions;
 mod viewer;
 
 mod address;
 mod credentials;
 mod format;
+mod typed;
 
 mod problem;
 mod text;
@@ -32,16 +34,32 @@ use axum::middleware::from_fn_with_state;
 use axum::response::Redirect;
 use axum::routing::get;
 
+use actions::{claim, delete, settle, trim};
 pub use gate::Console;
-use gate::{Admits, page, write};
+use gate::{Admits, Handler, page, write};
 pub use origin::names_own_host;
 
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+
 /// Each asset's path, media type and text.
-const ASSETS: [(&str, &str, &str); 4] = [
+const ASSETS: [(&str, &str, &str); 7] = [
     ("/assets/console.css", "text/css; charset=utf-8", include_str!("assets/console.css")),
-    ("/assets/console.js", "text/javascript; charset=utf-8", include_str!("assets/console.js")),
-    ("/assets/chart.js", "text/javascript; charset=utf-8", include_str!("assets/chart.js")),
+    ("/assets/console.js", SCRIPT, include_str!("assets/console.js")),
+    ("/assets/chart.js", SCRIPT, include_str!("assets/chart.js")),
+    ("/assets/dialogs.js", SCRIPT, include_str!("assets/dialogs.js")),
+    ("/assets/dom.js", SCRIPT, include_str!("assets/dom.js")),
+    ("/assets/ticks.js", SCRIPT, include_str!("assets/ticks.js")),
     ("/assets/icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
+];
+
+/// Each action's path, its write, and the preview that its dialog shows first.
+const ACTIONS: [(&str, Handler, Handler); 6] = [
+    ("/pending/claim", claim::claim, claim::preview),
+    ("/pending/sweep", claim::sweep, claim::preview_sweep),
+    ("/pending/ack", settle::ack, settle::preview),
+    ("/pending/return", settle::release, settle::preview),
+    ("/pending/delete", delete::ack_and_delete, delete::preview),
+    ("/stream/trim", trim::trim, trim::preview),
 ];
 
 pub fn routes(console: Arc<Console>) -> Router {
@@ -52,21 +70,19 @@ pub fn routes(console: Arc<Console>) -> Router {
         .route("/streams", page(Viewers, pages::streams))
         .route("/stream", page(Viewers, pages::stream))
         .route("/stream/activity", page(Viewers, pages::activity))
-        .route("/stream/trim", write(Viewers, actions::trim))
         .route("/entry", page(Viewers, pages::entry))
         .route("/pending", page(Viewers, pages::pending))
-        .route("/pending/claim", write(Viewers, actions::claim))
-        .route("/pending/sweep", write(Viewers, actions::sweep))
-        .route("/pending/ack", write(Viewers, actions::ack))
-        .route("/pending/delete", write(Viewers, actions::ack_and_delete))
-        .route("/pending/return", write(Viewers, actions::release))
         .route("/audit", page(Viewers, pages::trail))
         .route(
             "/sign-in",
             page(Anyone, pages::sign_in_form).merge(write(SigningIn, pages::sign_in)),
         )
-        .route("/sign-out", write(Viewers, pages::sign_out))
+        .route("/sign-out", page(Anyone, pages::sign_in_form).merge(write(Anyone, pages::sign_out)))
         .fallback(page(Anyone, pages::not_found));
+    for (path, action, preview) in ACTIONS {
+        router = router.route(path, write(Viewers, action));
+        router = router.route(&format!("{path}/preview"), write(Viewers, preview));
+    }
     for (path, media_type, text) in ASSETS {
         router = router.route(path, get(async move || ([(CONTENT_TYPE, media_type)], text)));
     }

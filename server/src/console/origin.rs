@@ -45,9 +45,9 @@ fn is_own_host(header: &str, config: &Config) -> bool {
     }
 }
 
-/// Refuses a write that the browser says another site asked for. The form's token covers browsers
-/// that say nothing.
-pub(super) fn check_same_site(headers: &HeaderMap) -> Result<(), Problem> {
+/// Refuses a write that the browser says another site asked for, and says whether the browser named
+/// the console itself. The form's token covers browsers that say nothing.
+pub(super) fn check_same_site(headers: &HeaderMap) -> Result<bool, Problem> {
     let is_own_site = (headers.get("sec-fetch-site")).is_none_or(|site| site == "same-origin");
     let is_own_origin = headers.get(ORIGIN).is_none_or(|origin| {
         let authority = origin.to_str().ok().and_then(|it| it.split_once("://"));
@@ -57,7 +57,7 @@ pub(super) fn check_same_site(headers: &HeaderMap) -> Result<(), Problem> {
         })
     });
     if is_own_site && is_own_origin {
-        Ok(())
+        Ok(headers.contains_key(ORIGIN))
     } else {
         Err(Problem::forbidden("The request came from another site, and was refused."))
     }

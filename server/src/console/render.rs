@@ -20,9 +20,12 @@ impl Templates {
     }
 
     pub fn render(&self, name: &str, values: Value) -> Answer {
+        Ok(Html(self.text(name, values)?).into_response())
+    }
+
+    pub fn text(&self, name: &str, values: Value) -> Result<String, Problem> {
         let environment = self.0.as_ref().map_err(Problem::internal)?;
-        let page = environment.get_template(name).and_then(|it| it.render(values));
-        Ok(Html(page.map_err(Problem::internal)?).into_response())
+        environment.get_template(name).and_then(|it| it.render(values)).map_err(Problem::internal)
     }
 }
 
@@ -43,9 +46,13 @@ fn compile() -> Result<Environment<'static>, minijinja::Error> {
         "parts",
         "pending",
         "pending-actions",
+        "pending-table",
+        "preview",
         "problem",
         "sign-in",
         "stream",
+        "stream-activity",
+        "stream-groups",
         "streams"
     ];
     for (name, source) in sources {

@@ -24,7 +24,15 @@ pub(super) fn spelling(name: &[u8]) -> String {
     let spell = |run: Run| {
         if run.is_escape { run.text } else { run.text.replace('\\', r"\\") }
     };
-    split(name, is_unseen).into_iter().map(spell).collect()
+    let spelt: String = split(name, is_unseen_in_name).into_iter().map(spell).collect();
+    // A page shows a space only where it stands alone between two words.
+    let words = Vec::from_iter(spelt.split(' '));
+    let mut name = String::from(words[0]);
+    for pair in words.windows(2) {
+        name += if pair.contains(&"") { r"\x20" } else { " " };
+        name += pair[1];
+    }
+    name
 }
 
 /// A name for display: its spelling, cut short if it is very long.
@@ -44,22 +52,49 @@ pub(super) fn start_of(bytes: &[u8], limit: usize) -> &[u8] {
 }
 
 /// The name that someone typed, in which `\xNN` is a byte and `\\` a backslash.
-pub(super) fn typed_name(mut typed: &[u8]) -> Vec<u8> {
+pub(super) fn typed_name(typed: &[u8]) -> Vec<u8> {
+    unescape(typed, b"")
+}
+
+/// The glob that someone typed, in which `\xNN` matches that byte, whatever it means in a glob.
+pub(super) fn typed_pattern(typed: &[u8]) -> Vec<u8> {
+    unescape(typed, br"\*?[]^-")
+}
+
+/// An escape that stands for one of the `special` bytes keeps a backslash before it.
+fn unescape(mut typed: &[u8], special: &[u8]) -> Vec<u8> {
     let digit = |digit: &u8| char::from(*digit).to_digit(16);
-    let mut name = Vec::new();
+    let mut bytes = Vec::new();
     loop {
-        let (byte, rest) = match typed {
-            [] => return name,
+        let (byte, is_escape, rest) = match typed {
+            [] => return bytes,
             [b'\\', b'x', high, low, rest @ ..]
                 if let Some((high, low)) = digit(high).zip(digit(low)) =>
             {
-                ((high << 4 | low) as u8, rest)
+                ((high << 4 | low) as u8, true, rest)
             }
-            [b'\\', byte @ b'\\', rest @ ..] | [byte, rest @ ..] => (*byte, rest),
+            [b'\\', b'\\', rest @ ..] => (b'\\', true, rest),
+            [byte, rest @ ..] => (*byte, false, rest),
         };
-        name.push(byte);
+        if is_escape && special.contains(&byte) {
+            bytes.push(b'\\');
+        }
+        bytes.push(byte);
         typed = rest;
     }
+}
+
+/// Joiners, selectors, fillers and unusual spaces belong in a value's text, but would let two names
+/// look the same.
+fn is_unseen_in_name(character: char) -> bool {
+    is_unseen(character)
+        || (character.is_whitespace() && character != ' ')
+        || matches!(character,
+            '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}'
+            | '\u{200c}' | '\u{200d}' | '\u{2800}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}'
+            | '\u{ffa0}' | '\u{fff0}'..='\u{fffb}' | '\u{1bca0}'..='\u{1bca3}'
+            | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}'
+        )
 }
 
 fn is_unseen(character: char) -> bool {
@@ -108,6 +143,28 @@ mod tests {
         }
         assert_eq!(spelling(b"caf\xc3\xa9\\\xff\n"), r"café\\\xff\x0a");
         assert_eq!(typed_name(br"a\b\xzz\"), br"a\b\xzz\");
+    }
+
+    #[test]
+    fn names_that_differ_do_not_look_alike() {
+        for (name, spelt) in [
+            ("a b", "a b"),
+            (" pad ", r"\x20pad\x20"),
+            ("a  b", r"a\x20\x20b"),
+            ("a\u{a0}b", r"a\xc2\xa0b"),
+            ("a\u{200d}b", r"a\xe2\x80\x8db"),
+        ] {
+            assert_eq!(spelling(name.as_bytes()), spelt);
+            assert_eq!(typed_name(spelt.as_bytes()), name.as_bytes());
+        }
+    }
+
+    #[test]
+    fn an_escape_in_a_pattern_matches_only_its_byte() {
+        let matches = |typed: &[u8], key: &[u8]| thalweg::glob::matches(&typed_pattern(typed), key);
+        assert!(matches(br"a\xff*", b"a\xffb") && matches(br"[\x00-\x1f]", b"\n"));
+        assert!(matches(br"\x2a", b"*") && !matches(br"\x2a", b"a"));
+        assert!(matches(br"\\x41\*", br"\x41*") && !matches(br"\\x41\*", br"\x41b"));
     }
 
     #[test]

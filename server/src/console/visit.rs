@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use axum::http::HeaderMap;
 use axum::response::IntoResponse;
+use jiff::Timestamp;
 use minijinja::{Value, context};
-use thalweg::{Database, Name, Store, Stream};
+use thalweg::{Database, Error, Group, Name, Session, Store, Stream};
 
 use super::address::{Address, Parameters};
+use super::format::time;
 use super::problem::{Answer, Problem};
 use super::render::Templates;
 use super::sessions::Sessions;
@@ -26,6 +28,8 @@ pub(super) struct Visit<'a> {
     pub headers: &'a HeaderMap,
     pub sessions: &'a Sessions,
     pub templates: &'a Templates,
+    /// For reads. The gate waits for them to be durable before it answers.
+    pub store: Session,
     pub server: &'a Server,
     pub config: &'a Config,
 }
@@ -39,7 +43,7 @@ impl Visit<'_> {
     }
 
     pub fn database(&self) -> Result<Database, Problem> {
-        Ok(self.server.store.database(self.database_index()?)?)
+        Ok(self.store.database(self.database_index()?)?)
     }
 
     /// The stream that the address names, if the viewer has `right` on it.
@@ -49,8 +53,24 @@ impl Visit<'_> {
         Ok(self.database()?.stream(key))
     }
 
+    /// As [`stream`](Self::stream), where a missing one must not read as empty.
+    pub fn existing_stream(&self, right: Right) -> Result<Stream, Problem> {
+        let stream = self.stream(right)?;
+        match stream.exists()? {
+            true => Ok(stream),
+            false => Err(Error::NoSuchStream(stream.key().clone()).into()),
+        }
+    }
+
+    /// The group that the address names, if it exists and the viewer has `right` on its stream.
+    pub fn group(&self, right: Right) -> Result<Group, Problem> {
+        let group = self.stream(right)?.group(self.name("group")?);
+        group.check()?;
+        Ok(group)
+    }
+
     /// A name that the address must give.
-    pub fn name(&self, parameter: &str) -> Result<Name, Problem> {
+    fn name(&self, parameter: &str) -> Result<Name, Problem> {
         let name = self.address.query.get(parameter).map(Name::new);
         name.ok_or_else(|| Problem::invalid(format!("The address names no {parameter}.")))
     }
@@ -77,6 +97,7 @@ impl Visit<'_> {
         });
         let site = context! {
             sections,
+            time => time(Timestamp::now()),
             is_admitted => self.viewer.is_admitted(),
             user => self.viewer.user().map(|name| label(name)),
             token => self.viewer.form_token,

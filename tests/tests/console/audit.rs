@@ -72,6 +72,12 @@ fn the_trail_is_paged() {
     let numbers = |range: std::ops::Range<u32>| Vec::from_iter(range.rev().map(|n| n.to_string()));
     let older = visitor.get(&visitor.get("/audit").link("Older").unwrap());
     assert_eq!((older.between(">why", "<"), older.link("Older")), (numbers(0..5), None));
+    let today = &visitor.get("/audit").between("UTC\" title=\"", "</td>")[0];
+    let (_, today) = today.split_once('>').unwrap();
+    for time in [&today[..10], &today[..16]] {
+        visitor.get(&format!("/audit?at={}", time.replace(' ', "+"))).expect(200, ">why29<");
+    }
+    older.expect(200, "name=\"at\" value=\"\"").expect(200, "name=\"keep\" value=\"\"");
     let newer = visitor.get(&older.link("Newer").unwrap());
     assert_eq!((newer.between(">why", "<"), newer.link("Newer")), (numbers(5..30), None));
 }

@@ -2,6 +2,8 @@
 
 mod audit;
 mod browser;
+mod cost;
+mod named;
 mod pages;
 mod requests;
 mod rights;

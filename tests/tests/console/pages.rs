@@ -97,6 +97,14 @@ fn damage_is_shown_in_place_and_can_be_paged_past() {
     let form = format!("ids={ids}&consumer=rescuer&min-idle=0&confirm-zero=yes");
     visitor.write(("/pending/claim", &form)).expect(500, "is damaged");
     visitor.get("/audit").expect(200, "outcome failed").expect(200, "is damaged");
+
+    // A trim that would end in the damaged block keeps all of it, and a longer one gets past it.
+    for length in (0..400).step_by(5) {
+        let form = format!("by=MAXLEN&length={length}&references=KEEPREF");
+        visitor.preview(("/stream/trim", &form), "will be deleted");
+    }
+    let trim = visitor.write(("/stream/trim", "by=MAXLEN&length=9&references=KEEPREF"));
+    visitor.follow(&trim).expect(200, "Removed 391 entries, leaving 9");
 }
 
 #[test]
@@ -126,4 +134,33 @@ fn a_dead_letter_that_is_refused_is_reported_and_stays_pending() {
         page.expect(200, outcome).expect(200, "refused by the dead-letter stream: 1 entry");
     }
     assert_eq!(client.run("XPENDING orders billing")[0].integer(), 3);
+}
+
+#[test]
+fn an_empty_list_says_what_its_viewer_can_do_about_it() {
+    let ana = "[[user]]\nname = 'ana'\npassword = 'secret'\nconsole-view = 'payroll*'";
+    let mut site = Site::start("");
+    let hint = site.visitor().get("/streams?db=3").between("<code id=\"hint\">", "<");
+    let port = site.daemon.port();
+    assert_eq!(hint, [format!("redis-cli -p {port} -n 3 XADD ticks '*' price 9530")]);
+    site.reload(&format!("requirepass = 'owner'\n{ana}"));
+    for path in ["/streams", "/pending"] {
+        site.signed_in("ana", "secret").get(path).expect(200, "that you may view").lacks("XADD");
+    }
+}
+
+#[test]
+fn figures_are_shown_as_they_are_meant() {
+    let site = Site::start("");
+    let mut client = site.client();
+    client.ok("XNACK orders billing FATAL IDS 1 1-0");
+    client.ok("XNACK orders billing SILENT IDS 1 1-0");
+    client.ok("XPOLICY SET orders MAXAGE 88201500");
+    let visitor = site.visitor();
+    visitor.get(&format!("/pending?{GROUP}")).expect(200, ">fatal<").lacks("9,223");
+    visitor.get("/stream?stream=orders").expect(200, "Keep entries for 1d 30m 1.5s");
+    let claim = visitor.write(("/pending/claim", "ids=2-0&consumer=a&min-idle=1.9"));
+    visitor.follow(&claim).expect(200, "an interlock of 1.9s");
+    let sweep = visitor.write(("/pending/sweep", "count=1&consumer=a&min-idle=9d&cursor=2"));
+    visitor.follow(&sweep).expect(200, "Claimed 0 entries").expect(200, "outcome partial");
 }

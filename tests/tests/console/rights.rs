@@ -29,6 +29,7 @@ fn a_stranger_sees_and_changes_nothing() {
     site.assert_unchanged_by(|| {
         for write in WRITES {
             stranger.write(write).expect(403, "not signed in");
+            stranger.write((&format!("{}/preview", write.0), write.1)).expect(403, "not signed in");
         }
     });
     site.client().ok("ACL SETUSER anyone on nopass");
@@ -56,6 +57,7 @@ fn each_write_needs_its_rights() {
     site.assert_unchanged_by(|| {
         for write in WRITES {
             ana.write(write).expect(403, "“write” right");
+            ana.write((&format!("{}/preview", write.0), write.1)).expect(403, "“write” right");
         }
     });
     site.reload(&rights(&["view", "write"]));
@@ -115,6 +117,18 @@ fn a_session_ends_with_its_password_or_user_or_on_request() {
         ana.get("/streams").expect(303, "");
         site.reload(&rights(&["view"]));
     }
+}
+
+#[test]
+fn an_outdated_form_without_an_origin_leads_to_the_sign_in_form() {
+    let site = Site::start(&rights(&["view"]));
+    let stranger = site.visitor();
+    for path in ["/sign-in?next=/audit", "/sign-out"] {
+        let response = stranger.send("POST", path, "token=old&user=ana&password=secret");
+        stranger.follow(&response).expect(200, "<h1>Sign in");
+    }
+    let foreign = site.visitor().with("Origin: http://other.example");
+    foreign.send("POST", "/sign-in", "user=ana&password=secret").expect(403, "another site");
 }
 
 #[test]

@@ -134,6 +134,15 @@ impl Visitor {
         self.post(&format!("{path}?{GROUP}"), &format!("{form}&reason=cleanup"))
     }
 
+    /// Asks for a write's preview, and gives its hidden fields as more of the form.
+    #[track_caller]
+    pub fn preview(&self, (path, form): (&str, &str), text: &str) -> String {
+        let preview = self.write((&format!("{path}/preview"), form));
+        let fields = preview.expect(200, text).between("type=\"hidden\" name=\"", "\">");
+        let fields = fields.iter().map(|it| it.replace("\" value=\"", "=").replace(' ', "+"));
+        Vec::from_iter(fields).join("&")
+    }
+
     pub fn send(&self, method: &str, address: &str, body: &str) -> Response {
         let Self { port, host, headers } = self;
         let mut socket = TcpStream::connect(("127.0.0.1", *port)).expect("connect to the console");

@@ -1,20 +1,27 @@
 //! Giving pending entries to a consumer: those that were ticked, or those that one pass finds.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use thalweg::{AutoClaimOptions, ClaimOptions, Claimed, Id};
+use thalweg::{ClaimOptions, Group, Id, PendingEntry, PendingQuery};
 
 use super::form::{self, MAX_IDS};
-use super::outcomes::{DEAD_LETTERED, SETTLED, share, split_pending};
+use super::outcomes::{SETTLED, share, split_pending, with_dead_letters};
+use super::preview::Preview;
 use super::write::Write;
-use crate::console::audit::Outcome;
-use crate::console::format::{entries, span, typed_span};
+use crate::console::address::Parameters;
+use crate::console::audit::{Outcome, joined};
+use crate::console::format::{entries, exact_span};
 use crate::console::problem::{Answer, Problem};
+use crate::console::rows::{DeadLetterPolicy, is_gone};
 use crate::console::text::{label, typed_name};
+use crate::console::typed;
 use crate::console::viewer::Right;
 use crate::console::visit::Visit;
 
 const MAX_CONSUMER_BYTES: usize = 1024;
+/// A pass examines this many rows for each that it may take, as `XAUTOCLAIM` does.
+const ROWS_PER_CLAIM: usize = 10;
 
 /// The new owner, and the interlock that protects entries which someone is still working on.
 struct Handover {
@@ -26,12 +33,13 @@ impl Handover {
     fn read(visit: &Visit) -> Result<Self, Problem> {
         // A claim hands the entries' contents to a consumer of the viewer's choosing.
         visit.stream(Right::Read)?;
-        let consumer = typed_name(visit.form.get("consumer").unwrap_or_default().trim_ascii());
-        if consumer.is_empty() || consumer.len() > MAX_CONSUMER_BYTES {
+        let typed = visit.form.get("consumer").unwrap_or_default();
+        let consumer = typed_name(typed);
+        if typed.trim_ascii().is_empty() || consumer.len() > MAX_CONSUMER_BYTES {
             return Err(Problem::invalid("Name the consumer, in at most 1,024 bytes."));
         }
-        let min_idle = typed_span(&visit.form.text("min-idle").unwrap_or_default())?;
-        if min_idle.as_millis() == 0 && visit.form.get("confirm-zero") != Some(b"yes") {
+        let min_idle = min_idle(&visit.form)?;
+        if min_idle.is_zero() && !visit.form.is_ticked("confirm-zero") {
             return Err(Problem::invalid(
                 "A minimum idle time of zero takes entries from consumers that are working on \
                  them. Confirm that you mean it.",
@@ -41,63 +49,149 @@ impl Handover {
     }
 
     fn detail(&self) -> String {
-        format!("to “{}”, minimum idle {}", label(&self.consumer), span(self.min_idle))
+        format!("to “{}”, minimum idle {}", label(&self.consumer), exact_span(self.min_idle))
     }
 
-    fn outcome(&self, count: String, claimed: &Claimed) -> Outcome {
-        Outcome::new(format!("Claimed {count} for “{}”.", label(&self.consumer)), &claimed.ids)
-            .apart(&claimed.dead_lettered, DEAD_LETTERED)
-            .apart(
-                &claimed.held,
-                "Left pending, out of deliveries but refused by the dead-letter stream",
-            )
+    /// Claims `ids`, and also says whether any was dropped. `count` words how many were claimed.
+    fn claim(
+        &self,
+        visit: &Visit,
+        group: &Group,
+        ids: &[Id],
+        count: impl Fn(&[Id]) -> String,
+    ) -> thalweg::Result<(Outcome, bool)> {
+        let (mut busy, settled) = split_pending(group, ids)?;
+        let policy = DeadLetterPolicy::of(group)?;
+        let options = ClaimOptions::new(self.min_idle);
+        let claimed = group.consumer(&self.consumer).claim(ids.iter().copied(), &options)?;
+        let met = [&claimed.ids, &claimed.dead_lettered, &claimed.held, &claimed.dropped];
+        let met = BTreeSet::from_iter(met.into_iter().flatten());
+        busy.retain(|id| !met.contains(id));
+
+        let (consumer, min_idle) = (label(&self.consumer), exact_span(self.min_idle));
+        let interlock = match self.min_idle.is_zero() {
+            true => "the interlock off".to_owned(),
+            false => format!("an interlock of {min_idle}"),
+        };
+        let text = format!("Claimed {} for “{consumer}”, with {interlock}.", count(&claimed.ids));
+        let outcome = match claimed.ids.is_empty() {
+            true => Outcome::partial(text),
+            false => Outcome::new(text, &claimed.ids),
+        };
+        let held = "Left pending, out of deliveries but refused by the dead-letter stream";
+        let outcome = with_dead_letters(outcome, &claimed.dead_lettered, visit, policy)
+            .apart(&claimed.held, held)
             .apart(&claimed.dropped, "Dropped from the pending list, gone from the stream")
+            .apart(&busy, &format!("Left alone, idle for less than {min_idle}"))
+            .apart(&settled, SETTLED);
+        Ok((outcome, !claimed.dropped.is_empty()))
     }
+}
+
+fn min_idle(form: &Parameters) -> Result<Duration, Problem> {
+    typed::min_idle(&form.text("min-idle").unwrap_or_default())
+}
+
+fn is_claimable(row: &PendingEntry, min_idle: Duration) -> bool {
+    row.consumer.is_none() || row.idle >= min_idle
+}
+
+fn preview_of(group: &Group, ids: &[Id], min_idle: Duration) -> thalweg::Result<Preview> {
+    Preview::of_rows(group, ids, |row, shown| {
+        if shown.is_gone {
+            "Will be dropped"
+        } else if !is_claimable(row, min_idle) {
+            "Not idle long enough"
+        } else if shown.is_spent {
+            "Will be a dead letter"
+        } else {
+            "Will be claimed"
+        }
+    })
+}
+
+pub fn preview(visit: &Visit) -> Answer {
+    let group = visit.group(Right::Write)?;
+    preview_of(&group, &form::ids(&visit.form)?, min_idle(&visit.form)?)?.render(visit)
 }
 
 pub fn claim(visit: &Visit) -> Answer {
     let write = Write::new(visit, "Claim")?;
     let (to, ids) = (Handover::read(visit)?, form::ids(&visit.form)?);
-    let write = write.describe(to.detail(), &ids);
-    let page = write.on_group(|group| {
-        let (mut busy, settled) = split_pending(group, &ids)?;
-        let options = ClaimOptions::new(to.min_idle);
-        let claimed = group.consumer(&to.consumer).claim(ids.iter().copied(), &options)?;
-        let met = [&claimed.ids, &claimed.dead_lettered, &claimed.held, &claimed.dropped];
-        busy.retain(|id| !met.iter().any(|ids| ids.contains(id)));
-        let count = share(&claimed.ids, &ids);
-        let interlock = format!("Left alone, idle for less than {}", span(to.min_idle));
-        Ok(to.outcome(count, &claimed).apart(&busy, &interlock).apart(&settled, SETTLED))
+    let page = write.on_group(|group, recorder| {
+        recorder.record(to.detail(), &ids, || {
+            Ok(to.claim(visit, group, &ids, |claimed| share(claimed, &ids))?.0)
+        })
     })?;
     page.redirect()
 }
 
+/// One bounded pass over the pending list.
+struct Pass {
+    start: Id,
+    count: usize,
+}
+
+impl Pass {
+    fn read(form: &Parameters) -> Result<Self, Problem> {
+        let count = form.text("count").and_then(|count| count.parse().ok());
+        let count = (count.filter(|count| (1..=MAX_IDS).contains(count)))
+            .ok_or_else(|| Problem::invalid("A sweep claims from 1 to 1,000 entries."))?;
+        Ok(Self { start: form::id(form, "cursor")?.unwrap_or(Id::MIN), count })
+    }
+
+    /// The rows that are idle long enough or whose entries are gone, and where the next pass starts.
+    fn find(&self, group: &Group, min_idle: Duration) -> thalweg::Result<(Vec<Id>, Option<Id>)> {
+        let examined = self.count * ROWS_PER_CLAIM;
+        let rows = group.pending(&PendingQuery::new(examined + 1).range(self.start..))?;
+        let mut rows = rows.iter();
+        let found = (rows.by_ref().take(examined))
+            .filter(|row| is_claimable(row, min_idle) || is_gone(group.stream(), row.id));
+        let ids = found.take(self.count).map(|row| row.id).collect();
+        Ok((ids, rows.next().map(|row| row.id)))
+    }
+}
+
+pub fn preview_sweep(visit: &Visit) -> Answer {
+    let (group, min_idle) = (visit.group(Right::Write)?, min_idle(&visit.form)?);
+    let (ids, next) = Pass::read(&visit.form)?.find(&group, min_idle)?;
+    let mut fields = vec![("ids", joined(&ids))];
+    fields.extend(next.map(|next| ("next", next.to_string())));
+    let headline = format!("This pass takes {}.", entries(ids.len() as u64));
+    Preview { headline, fields, ..preview_of(&group, &ids, min_idle)? }.render(visit)
+}
+
 pub fn sweep(visit: &Visit) -> Answer {
     let write = Write::new(visit, "Sweep")?;
-    let to = Handover::read(visit)?;
-    let count = visit.form.text("count").and_then(|count| count.parse().ok());
-    let count = (count.filter(|count| (1..=MAX_IDS).contains(count)))
-        .ok_or_else(|| Problem::invalid("A sweep claims from 1 to 1,000 entries."))?;
-    let start = visit.form.text("cursor").map_or(Ok(Id::MIN), |cursor| cursor.parse());
-    let start = start.map_err(|_| Problem::invalid("The sweep's cursor is not an ID."))?;
-
-    let mut next = None;
-    let write = write.describe(format!("{}, at most {count}, from {start}", to.detail()), &[]);
-    let page = write.on_group(|group| {
-        let options = AutoClaimOptions::new(to.min_idle).start(start).count(count);
-        let pass = group.consumer(&to.consumer).auto_claim(&options)?;
-        next = pass.next;
-        let mut outcome = to.outcome(entries(pass.claimed.ids.len() as u64), &pass.claimed);
-        if pass.claimed.dropped.is_empty() {
-            outcome = outcome.note("None dropped: no entry that it met was gone.");
-        }
-        Ok(outcome.note(&match next {
-            Some(next) => format!("More is left. Sweep again to go on from {next}."),
-            None => "The pass reached the end of the pending list.".to_owned(),
-        }))
+    let (to, pass) = (Handover::read(visit)?, Pass::read(&visit.form)?);
+    // A dialog sends the rows that it listed, and the pass takes no other.
+    let listed = visit.form.get("ids").map(|_| form::any_ids(&visit.form)).transpose()?;
+    let mut next = form::id(&visit.form, "next")?;
+    let page = write.on_group(|group, recorder| {
+        let ids;
+        (ids, next) = match listed {
+            Some(listed) => (listed, next),
+            None => pass.find(group, to.min_idle)?,
+        };
+        let detail = format!("{}, at most {}, from {}", to.detail(), pass.count, pass.start);
+        recorder.record(detail, &ids, || {
+            let (mut outcome, has_dropped) =
+                to.claim(visit, group, &ids, |claimed| entries(claimed.len() as u64))?;
+            if !has_dropped {
+                outcome = outcome.note("None dropped: no entry that it met was gone.");
+            }
+            Ok(outcome.note(&match next {
+                Some(next) => format!("More is left. Sweep again to go on from {next}."),
+                None => "The pass reached the end of the pending list.".to_owned(),
+            }))
+        })
     })?;
+    // The next pass opens with these settings: a longer interlock must not fall back to the default.
+    let page = (page.with("to", &to.consumer))
+        .with("interlock", to.min_idle.as_secs_f64().to_string())
+        .with("count", pass.count.to_string());
     match next {
-        Some(next) => page.with("cursor", next.to_string()).with("to", &to.consumer).redirect(),
-        None => page.without(&["cursor", "to"]).redirect(),
+        Some(next) => page.with("cursor", next.to_string()).redirect(),
+        None => page.without(&["cursor"]).redirect(),
     }
 }

@@ -10,7 +10,13 @@ pub(super) const MAX_IDS: usize = 1000;
 
 /// The ticked IDs, in order and each once.
 pub(super) fn ids(form: &Parameters) -> Result<Vec<Id>, Problem> {
-    let text = form.text("ids").ok_or_else(|| Problem::invalid("Tick at least one entry."))?;
+    let ids = Some(any_ids(form)?).filter(|ids| !ids.is_empty());
+    ids.ok_or_else(|| Problem::invalid("Tick at least one entry."))
+}
+
+/// As [`ids`], where there may be none.
+pub(super) fn any_ids(form: &Parameters) -> Result<Vec<Id>, Problem> {
+    let text = form.text("ids").unwrap_or_default();
     let ids: Result<Vec<Id>, _> = text.split_ascii_whitespace().map(str::parse).collect();
     let mut ids = ids.map_err(|_| Problem::invalid("One of the IDs is not an ID."))?;
     ids.sort_unstable();
@@ -19,6 +25,12 @@ pub(super) fn ids(form: &Parameters) -> Result<Vec<Id>, Problem> {
         return Err(Problem::invalid("An action takes at most 1,000 entries."));
     }
     Ok(ids)
+}
+
+/// The ID in a field that may be left out.
+pub(super) fn id(form: &Parameters, field: &str) -> Result<Option<Id>, Problem> {
+    let id = form.text(field).map(|text| text.parse()).transpose();
+    id.map_err(|_| Problem::invalid(format!("The form's “{field}” is not an ID.")))
 }
 
 /// The choice that a field names by its word, with that word.

@@ -1,13 +1,14 @@
 //! The console's writes. Each is checked, done and recorded by a [`Write`](write::Write).
+//!
+//! Each also has a [`Preview`](preview::Preview), which its dialog shows before it can be confirmed.
 
-mod claim;
-mod settle;
-mod trim;
+pub(super) mod claim;
+pub(super) mod delete;
+pub(super) mod settle;
+pub(super) mod trim;
 
-mod form;
 mod outcomes;
+mod preview;
 mod write;
 
-pub(super) use claim::{claim, sweep};
-pub(super) use settle::{ack, ack_and_delete, release};
-pub(super) use trim::trim;
+mod form;

@@ -1,11 +1,14 @@
 //! What the outcomes of several actions share.
 
-use thalweg::{Group, Id, PendingQuery};
+use thalweg::{Group, Id};
 
+use crate::console::audit::{Link, Outcome};
 use crate::console::format::{entries, number};
+use crate::console::rows::{self, DeadLetterPolicy};
+use crate::console::text::label;
+use crate::console::visit::Visit;
 
 pub(super) const SETTLED: &str = "No longer pending";
-pub(super) const DEAD_LETTERED: &str = "Moved to the dead-letter stream";
 
 /// Such as `2 of 5 entries`.
 pub(super) fn share(done: &[Id], named: &[Id]) -> String {
@@ -16,8 +19,21 @@ pub(super) fn share(done: &[Id], named: &[Id]) -> String {
 pub(super) fn split_pending(group: &Group, ids: &[Id]) -> thalweg::Result<(Vec<Id>, Vec<Id>)> {
     let (mut pending, mut settled) = (Vec::new(), Vec::new());
     for &id in ids {
-        let rows = group.pending(&PendingQuery::new(1).range(id..=id))?;
-        if rows.is_empty() { &mut settled } else { &mut pending }.push(id);
+        if rows::find(group, id)?.is_some() { &mut pending } else { &mut settled }.push(id);
     }
     Ok((pending, settled))
+}
+
+/// Adds the line about the entries that became dead letters, with a link to where they went.
+pub(super) fn with_dead_letters(
+    outcome: Outcome,
+    ids: &[Id],
+    visit: &Visit,
+    policy: Option<DeadLetterPolicy>,
+) -> Outcome {
+    let link = policy.map(|DeadLetterPolicy { target, .. }| Link {
+        text: label(&target),
+        href: visit.link("/stream").with("stream", &target).to_string(),
+    });
+    outcome.apart_with_link(ids, "Moved to the dead-letter stream", link)
 }

@@ -1,6 +1,6 @@
 //! The one way from a form to a change in the store.
 
-use thalweg::{Group, Id, Name, Stream};
+use thalweg::{Group, Id, Session, Stream};
 
 use crate::console::address::Address;
 use crate::console::audit::{self, Outcome, Record};
@@ -15,6 +15,29 @@ pub(super) struct Write<'a> {
     visit: &'a Visit<'a>,
     record: Record,
     needs_reason: bool,
+}
+
+/// The audit trail, inside a write's transaction. An action may read the stream and refuse before
+/// it uses this, and nothing is then recorded.
+pub(super) struct Recorder<'a> {
+    session: &'a Session,
+    record: &'a mut Record,
+}
+
+/// The ID of a write's record, which only a [`Recorder`] gives.
+pub(super) struct Recorded(Id);
+
+impl Recorder<'_> {
+    /// Records the write, makes the `change`, and records what came of it.
+    pub fn record(
+        self,
+        detail: String,
+        ids: &[Id],
+        change: impl FnOnce() -> thalweg::Result<Outcome>,
+    ) -> Result<Recorded, Problem> {
+        (self.record.detail, self.record.ids) = (detail, ids.to_vec());
+        audit::record(self.session, self.record, change).map(Recorded)
+    }
 }
 
 impl<'a> Write<'a> {
@@ -37,47 +60,40 @@ impl<'a> Write<'a> {
         Self { needs_reason: true, ..self }
     }
 
-    pub fn describe(mut self, detail: String, ids: &[Id]) -> Self {
-        (self.record.detail, self.record.ids) = (detail, ids.to_vec());
-        self
-    }
-
-    /// Changes the stream, and gives the address of the page that shows the outcome.
+    /// Runs `work` in a transaction, and gives the address of the page that shows the outcome.
     pub fn on_stream(
         self,
-        work: impl FnOnce(&Stream) -> thalweg::Result<Outcome>,
+        work: impl FnOnce(&Stream, Recorder) -> Result<Recorded, Problem>,
     ) -> Result<Address, Problem> {
-        if !self.visit.stream(Right::Write)?.exists()? {
-            return Err(thalweg::Error::NoSuchStream(self.record.stream).into());
-        }
+        self.visit.existing_stream(Right::Write)?;
         self.commit("/stream", work)
     }
 
     /// As [`on_stream`](Self::on_stream), for the group that the address names.
     pub fn on_group(
         mut self,
-        work: impl FnOnce(&Group) -> thalweg::Result<Outcome>,
+        work: impl FnOnce(&Group, Recorder) -> Result<Recorded, Problem>,
     ) -> Result<Address, Problem> {
-        let name: Name = self.visit.name("group")?;
-        self.visit.stream(Right::Write)?.group(&name).check()?;
+        let name = self.visit.group(Right::Write)?.name().clone();
         self.record.group = Some(name.clone());
-        self.commit("/pending", |stream| work(&stream.group(name)))
+        self.commit("/pending", |stream, recorder| work(&stream.group(name), recorder))
     }
 
     fn commit(
         self,
         page: &str,
-        work: impl FnOnce(&Stream) -> thalweg::Result<Outcome>,
+        work: impl FnOnce(&Stream, Recorder) -> Result<Recorded, Problem>,
     ) -> Result<Address, Problem> {
-        let Self { visit, record, needs_reason } = self;
+        let Self { visit, mut record, needs_reason } = self;
         if needs_reason && record.reason.is_empty() {
             return Err(Problem::invalid("Give a reason. It goes in the audit trail."));
         }
         if record.reason.chars().count() > MAX_REASON_CHARACTERS {
             return Err(Problem::invalid("A reason can have at most 500 characters."));
         }
-        let id = audit::commit(&visit.server.store, &record, |session| {
-            work(&session.database(record.database)?.stream(&record.stream))
+        let Recorded(id) = visit.server.store.transaction(|session| {
+            let stream = session.database(record.database)?.stream(&record.stream);
+            work(&stream, Recorder { session, record: &mut record })
         })?;
         tracing::info!(
             user = record.user.as_ref().map(tracing::field::debug),

@@ -5,8 +5,8 @@ use std::ops::Bound::{Excluded, Unbounded};
 use minijinja::{Value, context};
 use thalweg::{Entry, Id, Stream};
 
-use super::PAGE_ROWS;
-use crate::console::format::{ShownId, typed_position};
+use super::{PAGE_ROWS, paged_to, top};
+use crate::console::format::ShownId;
 use crate::console::problem::{Answer, Problem};
 use crate::console::text::{label, runs, start_of};
 use crate::console::viewer::Right;
@@ -26,11 +26,8 @@ const ALONE: Allowance = Allowance { fields: 2000, value_bytes: 256 << 10, total
 /// The entries from the address's position backwards.
 pub(super) fn page(visit: &Visit) -> Result<Value, Problem> {
     let stream = visit.stream(Right::Read)?;
-    let top = match visit.address.query.text("at") {
-        Some(text) => typed_position(&text)?.1,
-        None => Id::MAX,
-    };
-    let link = |id: Id| visit.here().with("at", id.to_string());
+    let top = top(visit)?;
+    let link = |id: Id| paged_to(visit, id);
     let (mut rows, mut bottom, mut damage) = (Vec::new(), None, None);
     for entry in stream.last(..=top, PAGE_ROWS)?.rev() {
         match entry {
@@ -74,7 +71,7 @@ pub fn entry(visit: &Visit) -> Answer {
         name => label(stream.key()),
         entry => describe(visit, &stream, &entry, ALONE),
         streams_href => visit.link("/streams"),
-        context_href => stream_href.with("at", id.to_string()),
+        context_href => stream_href.with("top", id.to_string()),
         stream_href,
     };
     visit.render("entry", values)

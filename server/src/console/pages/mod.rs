@@ -6,9 +6,14 @@ mod stream;
 mod streams;
 
 mod entries;
+mod pending_table;
 mod picker;
 mod policies;
 mod trail;
+
+mod groups;
+
+use thalweg::Id;
 
 pub(super) use entries::entry;
 pub(super) use pending::pending;
@@ -17,11 +22,25 @@ pub(super) use stream::{activity, stream};
 pub(super) use streams::streams;
 pub(super) use trail::trail;
 
+use super::address::Address;
 use super::problem::{Answer, Problem};
+use super::typed;
 use super::visit::Visit;
 
 /// The rows on one page of streams, entries or audit records.
 const PAGE_ROWS: usize = 25;
+
+/// Where a list that is newest first starts: at the cursor of a link, or at what someone typed.
+fn top(visit: &Visit) -> Result<Id, Problem> {
+    let query = &visit.address.query;
+    let text = query.text("top").or_else(|| query.text("at"));
+    text.map_or(Ok(Id::MAX), |text| Ok(typed::position(&text)?.1))
+}
+
+/// The same list from `id` down. The cursor has its own parameter, so that it fills no input box.
+fn paged_to(visit: &Visit, id: Id) -> Address {
+    visit.here().without(&["at"]).with("top", id.to_string())
+}
 
 pub(super) fn not_found(_: &Visit) -> Answer {
     Err(Problem::not_found("There is no page at this address."))

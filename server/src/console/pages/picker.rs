@@ -1,5 +1,6 @@
 //! One page of the streams that match a pattern and that the viewer may see.
 
+use std::net::Ipv4Addr;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
 use minijinja::{Value, context};
@@ -7,6 +8,7 @@ use thalweg::{Database, Name, Store, Stream, glob};
 
 use super::PAGE_ROWS;
 use crate::console::problem::{Part, Problem};
+use crate::console::text::typed_pattern;
 use crate::console::viewer::Right;
 use crate::console::visit::Visit;
 
@@ -16,21 +18,47 @@ const MAX_PATTERN_BYTES: usize = 256;
 
 /// The picker's controls and its page, with a row for each stream as `describe` gives it.
 pub(super) fn picker(visit: &Visit, describe: impl Fn(&Stream) -> Value) -> Result<Value, Problem> {
-    let store = &visit.server.store;
+    let (store, here) = (&visit.store, visit.here());
     let databases = (0..Store::DATABASES).map(|index| {
         // A count would tell of streams that the viewer may not see.
         let database = store.database(index).ok().filter(|_| visit.viewer.views_everything());
-        context! { index, streams => database.and_then(|it| it.info().ok()).map(|it| it.streams) }
+        context! {
+            index,
+            href => here.only(&["match"]).with("db", index.to_string()),
+            streams => database.and_then(|it| it.info().ok()).map(|it| it.streams),
+        }
     });
-    let here = visit.here();
     Ok(context! {
         database => visit.database_index()?,
         databases => Vec::from_iter(databases),
         pattern => here.query.text("match").unwrap_or_default(),
         path => here.path(),
         keep => here.without(&["match", "after", "before"]).folded(),
+        sees_all => visit.viewer.views_everything(),
+        client => client_command(visit)?,
         page => Part::from(page(visit, describe)),
     })
+}
+
+/// The start of a shell command that reaches this daemon's chosen database.
+fn client_command(visit: &Visit) -> Result<String, Problem> {
+    let config = visit.config;
+    let mut words = vec!["redis-cli".to_owned()];
+    let is_local = config.bind.is_unspecified() || config.bind == Ipv4Addr::LOCALHOST;
+    let host = if is_local { String::new() } else { format!("-h {} ", config.bind) };
+    words.extend(match (config.port, &config.unixsocket, config.tls.port) {
+        (Some(port), ..) => Some(format!("{host}-p {port}")),
+        (_, Some(path), _) => Some(format!("-s {}", quoted(&path.to_string_lossy()))),
+        (.., port) => port.map(|port| format!("{host}-p {port} --tls")),
+    });
+    let database = visit.database_index()?;
+    words.extend((database > 0).then(|| format!("-n {database}")));
+    words.extend((!visit.server.users.are_open()).then(|| "--askpass".to_owned()));
+    Ok(words.join(" "))
+}
+
+fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 fn page(visit: &Visit, describe: impl Fn(&Stream) -> Value) -> Result<Value, Problem> {
@@ -61,10 +89,10 @@ fn page(visit: &Visit, describe: impl Fn(&Stream) -> Value) -> Result<Value, Pro
 }
 
 /// The pattern that the address gives; `*` if there is none.
-pub(super) fn pattern<'a>(visit: &'a Visit) -> Result<&'a [u8], Problem> {
+pub(super) fn pattern(visit: &Visit) -> Result<Vec<u8>, Problem> {
     match visit.address.query.get("match").unwrap_or_default().trim_ascii() {
-        [] => Ok(b"*"),
-        pattern if pattern.len() <= MAX_PATTERN_BYTES => Ok(pattern),
+        [] => Ok(b"*".to_vec()),
+        pattern if pattern.len() <= MAX_PATTERN_BYTES => Ok(typed_pattern(pattern)),
         _ => Err(Problem::invalid("A pattern can have at most 256 bytes.")),
     }
 }
@@ -72,7 +100,7 @@ pub(super) fn pattern<'a>(visit: &'a Visit) -> Result<&'a [u8], Problem> {
 struct Search<'a> {
     visit: &'a Visit<'a>,
     database: Database,
-    pattern: &'a [u8],
+    pattern: Vec<u8>,
     /// The keys that start with the pattern's literal prefix: no other can match.
     start: Name,
     end: Option<Name>,
@@ -93,7 +121,7 @@ impl<'a> Search<'a> {
     }
 
     fn accepts(&self, key: &Name) -> bool {
-        glob::matches(self.pattern, key) && self.visit.viewer.may(Right::View, key)
+        glob::matches(&self.pattern, key) && self.visit.viewer.may(Right::View, key)
     }
 
     /// The first `count` matches after `cursor`.

@@ -3,13 +3,13 @@
 use minijinja::{Value, context};
 use thalweg::{GroupLimits, Limit, Name, References, StreamLimits};
 
-use crate::console::format::{entries, number, size, span};
+use crate::console::format::{entries, exact_span, number, size};
 use crate::console::text::label;
 
 /// A row for each limit that is on, in the stream and in its first `groups` groups.
 pub(super) fn in_force(limits: &StreamLimits, groups: usize) -> Vec<Value> {
     let mut rows = Vec::from_iter([
-        row(None, &limits.max_age, |age| format!("Keep entries for {}", span(age))),
+        row(None, &limits.max_age, |age| format!("Keep entries for {}", exact_span(age))),
         row(None, &limits.max_bytes, |bytes| format!("Keep the newest {}", size(bytes))),
         row(None, &limits.max_len, |len| format!("Keep the newest {}", entries(len))),
         row(None, &limits.references, |references| match references {
@@ -31,7 +31,7 @@ fn of_group(name: &Name, limits: &GroupLimits) -> [Option<Value>; 3] {
             format!("Move to “{target}” after delivery {}", number(most))
         }),
         row(Some(name), &limits.consumer_idle, |idle| {
-            format!("Remove consumers idle for {}", span(idle))
+            format!("Remove consumers idle for {}", exact_span(idle))
         }),
         row(Some(name), &limits.max_pending, |most| {
             format!("Deliver nothing new at {} pending", number(most))

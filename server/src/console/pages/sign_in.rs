@@ -18,6 +18,12 @@ pub fn sign_in_form(visit: &Visit) -> Answer {
 }
 
 pub fn sign_in(visit: &Visit) -> Answer {
+    // Another tab has signed in meanwhile, and a new session would outdate its forms.
+    if let Some((account, user)) = visit.account.as_ref().zip(visit.viewer.user())
+        && account.name() == &**user
+    {
+        return destination(visit).redirect();
+    }
     let password = visit.form.get("password").unwrap_or_default();
     let Some(secret) = visit.account.as_ref().and_then(|it| visit.sessions.start(it, password))
     else {
@@ -48,7 +54,7 @@ fn form(visit: &Visit, has_failed: bool) -> Answer {
         has_failed,
         has_no_users => visit.server.users.are_open(),
         user => visit.form.text("user").unwrap_or_default(),
-        action => visit.address,
+        action => visit.address.at("/sign-in"),
     };
     visit.render("sign-in", values)
 }

@@ -4,23 +4,22 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use jiff::Timestamp;
 use minijinja::{Value, context};
-use thalweg::Stream;
+use thalweg::{GroupInfo, Stream};
 
+use super::groups::{self, MAX_DESCRIBED, MAX_LISTED};
 use super::{entries, policies, trail};
 use crate::console::format::{size, span, time};
-use crate::console::problem::{Answer, Part};
+use crate::console::problem::{Answer, Part, Problem};
 use crate::console::text::label;
 use crate::console::viewer::Right;
 use crate::console::visit::Visit;
 
-/// The most groups, consumers and segments that the page lists, of each.
-const MAX_LISTED: usize = 200;
-
 pub fn stream(visit: &Visit) -> Answer {
-    let stream = visit.stream(Right::View)?;
-    let limits = stream.limits()?;
+    let stream = visit.existing_stream(Right::View)?;
     let here = visit.here();
     let expiry = stream.expires_at()?.and_then(|at| Timestamp::try_from(at).ok());
+    let policies = groups::limits(&stream).map(|limits| policies::in_force(&limits, MAX_LISTED));
+    let groups = groups::groups(&stream).and_then(|all| describe_groups(visit, &stream, &all));
     let values = context! {
         name => label(stream.key()),
         database => visit.database_index()?,
@@ -28,49 +27,56 @@ pub fn stream(visit: &Visit) -> Answer {
         bytes => stream.stored_bytes()?,
         expires => expiry.map(time),
         notice => trail::notice(visit, &stream)?,
-        groups => Part::from(groups(visit, &stream)),
+        groups => Part::from(groups),
         entries => Part::from(entries::page(visit)),
-        policies => policies::in_force(&limits, MAX_LISTED),
+        policies => Part::from(policies),
         segments => Part::from(segments(&stream)),
         position => here.query.text("at").unwrap_or_default(),
-        keep => here.without(&["at"]).folded(),
+        is_paged => here.query.get("top").is_some(),
+        keep => here.without(&["at", "top"]).folded(),
         streams_href => visit.link("/streams"),
         activity_href => here.only(&["db", "stream"]).at("/stream/activity"),
-        trim_href => visit.viewer.may(Right::Write, stream.key()).then(|| here.at("/stream/trim")),
+        trim_query => visit.viewer.may(Right::Write, stream.key()).then(|| here.folded()),
     };
     visit.render("stream", values)
 }
 
-/// The counters that the chart polls. It works out rates from their changes.
+/// What the page polls: the counters from whose changes the chart works out rates, and the tables
+/// of groups and consumers. The backlog is the sum of the same rows, so the two always agree.
 pub fn activity(visit: &Visit) -> Answer {
     let stream = visit.stream(Right::View)?;
-    let (info, groups) = (stream.info()?, stream.groups()?);
+    let (stats, groups) = (stream.stats()?, groups::groups(&stream));
+    let backlog = groups.as_ref().ok().map(|all| all.iter().map(|it| it.backlog).sum::<u64>());
+    let groups = Part::from(groups.and_then(|all| describe_groups(visit, &stream, &all)));
     let counters = serde_json::json!({
-        "length": info.len,
-        "stored": size(info.stored_bytes),
-        "appended": info.entries_added,
-        "acked": stream.stats()?.acked,
-        "backlog": groups.iter().map(|group| group.backlog).sum::<u64>(),
+        "length": stream.len()?,
+        "stored": size(stream.stored_bytes()?),
+        "appended": stats.entries_added,
+        "acked": stats.acked,
+        "backlog": backlog,
+        "time": time(Timestamp::now()),
+        "tables": visit.templates.text("stream-activity", context! { groups })?,
     });
     Ok(([(CONTENT_TYPE, "application/json")], counters.to_string()).into_response())
 }
 
-fn groups(visit: &Visit, stream: &Stream) -> thalweg::Result<Value> {
-    let groups = stream.groups()?;
+fn describe_groups(visit: &Visit, stream: &Stream, groups: &[GroupInfo]) -> Result<Value, Problem> {
     let (mut rows, mut consumers) = (Vec::new(), Vec::new());
     for group in groups.iter().take(MAX_LISTED) {
         let name = label(&group.name);
-        let members = stream.group(&group.name).consumers()?.into_iter();
-        let members = members.take(MAX_LISTED - consumers.len()).map(|consumer| {
-            context! {
-                name => label(&consumer.name),
-                group => name,
-                pending => consumer.pending,
-                idle => span(consumer.idle),
-                inactive => consumer.inactive.map(span),
-            }
-        });
-        consumers.extend(members);
+        if consumers.len() < MAX_LISTED && (1..=MAX_DESCRIBED).contains(&group.consumers) {
+            let members = stream.group(&group.name).consumers()?.into_iter();
+            let members = members.take(MAX_LISTED - consumers.len()).map(|consumer| {
+                context! {
+                    name => label(&consumer.name),
+                    group => name,
+                    pending => consumer.pending,
+                    idle => span(consumer.idle),
+                    inactive => consumer.inactive.map(span),
+                }
+            });
+            consumers.extend(members);
+        }
         rows.push(context! {
             name,
             href => visit.link("/pending").with("stream", stream.key()).with("group", &group.name),

@@ -3,9 +3,10 @@
 use minijinja::{Value, context};
 use thalweg::Stream;
 
+use super::groups::groups;
 use super::picker::picker;
 use crate::console::format::span;
-use crate::console::problem::{Answer, Part};
+use crate::console::problem::{Answer, Part, Problem};
 use crate::console::text::label;
 use crate::console::visit::Visit;
 
@@ -15,17 +16,17 @@ pub fn streams(visit: &Visit) -> Answer {
             name => label(stream.key()),
             href => visit.link("/stream").with("stream", stream.key()),
             pending_href => visit.link("/pending").with("stream", stream.key()),
-            figures => Part::from(figures(stream)),
+            length => stream.len().ok(),
+            bytes => stream.stored_bytes().ok(),
+            figures => Part::from(group_figures(stream)),
         }
     })?;
     visit.render("streams", context! { picker })
 }
 
-fn figures(stream: &Stream) -> thalweg::Result<Value> {
-    let groups = stream.groups()?;
+fn group_figures(stream: &Stream) -> Result<Value, Problem> {
+    let groups = groups(stream)?;
     Ok(context! {
-        length => stream.len()?,
-        bytes => stream.stored_bytes()?,
         groups => groups.len(),
         backlog => groups.iter().map(|group| group.backlog).sum::<u64>(),
         pending => groups.iter().map(|group| group.pending).sum::<u64>(),

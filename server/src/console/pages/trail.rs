@@ -5,11 +5,11 @@ use std::ops::Bound::{Excluded, Unbounded};
 use minijinja::{Value, context};
 use thalweg::{Id, Stream, glob};
 
-use super::PAGE_ROWS;
 use super::picker::pattern;
+use super::{PAGE_ROWS, paged_to, top};
 use crate::console::address::Address;
 use crate::console::audit::{self, Outcome, Record};
-use crate::console::format::{ShownId, typed_position};
+use crate::console::format::ShownId;
 use crate::console::problem::{Answer, Part, Problem};
 use crate::console::text::{label, runs};
 use crate::console::viewer::Right;
@@ -31,7 +31,7 @@ pub(super) fn notice(visit: &Visit, stream: &Stream) -> Result<Option<Outcome>, 
     let Some(id) = visit.address.query.text("done").and_then(|it| it.parse().ok()) else {
         return Ok(None);
     };
-    let (store, database) = (&visit.server.store, visit.database_index()?);
+    let (store, database) = (&visit.store, visit.database_index()?);
     let record = audit::records(store, id..=id)?.next().transpose()?;
     // The viewer's rights were checked for this stream, and for no other.
     let record = record.filter(|(_, it)| it.stream == *stream.key() && it.database == database);
@@ -39,14 +39,11 @@ pub(super) fn notice(visit: &Visit, stream: &Stream) -> Result<Option<Outcome>, 
 }
 
 fn page(visit: &Visit) -> Result<Value, Problem> {
-    let (store, pattern) = (&visit.server.store, pattern(visit)?);
-    let top = match visit.address.query.text("at") {
-        Some(text) => typed_position(&text)?.1,
-        None => Id::MAX,
-    };
+    let (store, pattern) = (&visit.store, pattern(visit)?);
+    let top = top(visit)?;
     let is_shown = |found: &thalweg::Result<(Id, Record)>| match found {
         Ok((_, it)) => {
-            glob::matches(pattern, &it.stream) && visit.viewer.may(Right::View, &it.stream)
+            glob::matches(&pattern, &it.stream) && visit.viewer.may(Right::View, &it.stream)
         }
         Err(_) => true,
     };
@@ -57,7 +54,7 @@ fn page(visit: &Visit) -> Result<Value, Problem> {
     });
     let rows: Vec<Value> = rows.collect::<thalweg::Result<_>>()?;
     let newer = audit::records(store, (Excluded(top), Unbounded))?.filter(is_shown);
-    let link = |(id, _): (Id, Record)| visit.here().with("at", id.to_string());
+    let link = |(id, _): (Id, Record)| paged_to(visit, id);
     Ok(context! {
         rows,
         older => older.next().transpose()?.map(link),

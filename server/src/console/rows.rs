@@ -1,0 +1,72 @@
+//! Pending rows as the table and the dialogs show them.
+
+use serde::Serialize;
+use thalweg::{Group, Id, Name, PendingEntry, PendingQuery, Stream};
+
+use super::format::span;
+use super::text::label;
+
+/// From this many deliveries on, an entry is likely to be what makes its consumers fail.
+pub(super) const SUSPECT_DELIVERIES: u64 = 5;
+/// `XNACK FATAL` leaves a count of `i64::MAX`, which `SILENT` can then lower. No count of real
+/// deliveries comes anywhere near.
+const FATAL_DELIVERIES: u64 = 1 << 62;
+
+/// A group's dead-letter policy.
+pub(super) struct DeadLetterPolicy {
+    pub target: Name,
+    pub deliveries: u64,
+}
+
+impl DeadLetterPolicy {
+    pub fn of(group: &Group) -> thalweg::Result<Option<Self>> {
+        let limits = group.limits()?;
+        let policy = limits.dead_letter.zip(limits.max_deliveries);
+        Ok(policy.map(|(target, most)| Self { target: target.value, deliveries: most.value }))
+    }
+
+    /// Whether a claim would move this row's entry to the target.
+    pub fn takes(&self, row: &PendingEntry) -> bool {
+        row.deliveries >= self.deliveries
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct ShownRow {
+    id: String,
+    owner: Option<String>,
+    idle: String,
+    deliveries: u64,
+    is_fatal: bool,
+    is_suspect: bool,
+    /// It is out of deliveries, so a claim moves it to the dead-letter stream.
+    pub is_spent: bool,
+    /// Its entry has been trimmed or deleted.
+    pub is_gone: bool,
+}
+
+impl ShownRow {
+    pub fn new(group: &Group, row: &PendingEntry, policy: Option<&DeadLetterPolicy>) -> Self {
+        let is_gone = is_gone(group.stream(), row.id);
+        Self {
+            id: row.id.to_string(),
+            owner: row.consumer.as_ref().map(|name| label(name)),
+            idle: span(row.idle),
+            deliveries: row.deliveries,
+            is_fatal: row.deliveries >= FATAL_DELIVERIES,
+            is_suspect: row.deliveries >= SUSPECT_DELIVERIES,
+            is_spent: !is_gone && policy.is_some_and(|policy| policy.takes(row)),
+            is_gone,
+        }
+    }
+}
+
+/// An entry that cannot be read, because of damage, is not gone.
+pub(super) fn is_gone(stream: &Stream, id: Id) -> bool {
+    matches!(stream.count(id..=id), Ok(0))
+}
+
+/// The row with this ID, if it is pending.
+pub(super) fn find(group: &Group, id: Id) -> thalweg::Result<Option<PendingEntry>> {
+    Ok(group.pending(&PendingQuery::new(1).range(id..=id))?.pop())
+}
