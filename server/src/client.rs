@@ -25,6 +25,8 @@ pub struct Client {
     pub transaction: Option<Transaction>,
     /// What EXEC has still to run, while the engine's transaction is open.
     pub executing: Option<VecDeque<Queued>>,
+    /// Once its replies take more memory than this, EXEC runs no command with a long reply.
+    pub reply_allowance: usize,
     /// The databases and keys that WATCH has named. The engine does the watching.
     pub watched: BTreeSet<(usize, Name)>,
     pub subscriptions: Subscriptions,
@@ -48,6 +50,7 @@ impl Client {
             tuning: server.tuning(),
             transaction: None,
             executing: None,
+            reply_allowance: 0,
             watched: BTreeSet::new(),
             subscriptions: Subscriptions::default(),
             outbox: Vec::new(),

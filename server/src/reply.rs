@@ -1,6 +1,7 @@
 //! A connection's unsent replies: encoded bytes, with gaps where a reply is
 //! too long to hold or needs the disk.
 
+use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 
 use crate::error::CommandResult;
@@ -15,6 +16,9 @@ pub trait LongReply: Send + 'static {
     /// Whether the rest can be written without touching the disk.
     fn is_resident(&self) -> bool;
 
+    /// The heap memory that it holds until it is written.
+    fn memory_bytes(&self) -> usize;
+
     /// Finds any damage in the rest, while it can still be an ordinary error.
     fn verify(&mut self) -> CommandResult;
 
@@ -23,17 +27,20 @@ pub trait LongReply: Send + 'static {
 }
 
 /// The part of a long reply that was not written in place.
-pub struct Gap {
+struct Gap {
     /// Where it belongs among the encoded bytes.
-    pub offset: usize,
-    pub protocol: Protocol,
+    offset: usize,
+    protocol: Protocol,
+    /// The memory of this gap and all those before it.
+    total_bytes: usize,
     source: Box<dyn LongReply>,
 }
 
 impl Gap {
     /// Encodes values until `out` holds `bytes`, and says whether any may be
     /// left. May read the disk.
-    pub fn fill(&mut self, out: &mut Encoder, bytes: usize) -> CommandResult<bool> {
+    fn fill(&mut self, out: &mut Encoder, bytes: usize) -> CommandResult<bool> {
+        out.set_protocol(self.protocol);
         fill(&mut *self.source, out, bytes)
     }
 }
@@ -73,13 +80,28 @@ impl Reply {
     /// the command counts as done, and streamed when its turn comes.
     pub fn long(&mut self, mut source: impl LongReply) -> CommandResult {
         if !source.is_resident() || fill(&mut source, &mut self.encoder, BUFFER_BYTES)? {
-            self.gaps.push(Gap {
-                offset: self.encoder.len(),
-                protocol: self.encoder.protocol(),
-                source: Box::new(source),
-            });
+            self.push_gap(Box::new(source));
         }
         Ok(())
+    }
+
+    fn push_gap(&mut self, source: Box<dyn LongReply>) {
+        let own_bytes = size_of::<Gap>() + size_of_val(&*source) + source.memory_bytes();
+        self.gaps.push(Gap {
+            offset: self.encoder.len(),
+            protocol: self.encoder.protocol(),
+            total_bytes: self.gap_bytes() + own_bytes,
+            source,
+        });
+    }
+
+    fn gap_bytes(&self) -> usize {
+        self.gaps.last().map_or(0, |gap| gap.total_bytes)
+    }
+
+    /// The encoded bytes, and what the gaps hold.
+    pub fn memory_bytes(&self) -> usize {
+        self.encoder.len() + self.gap_bytes()
     }
 
     /// The reply to a HELP subcommand, which adds its own entry to `lines`.
@@ -110,16 +132,14 @@ impl Reply {
     pub fn verify(&mut self) -> CommandResult {
         let gaps = self.gaps.split_off(self.verified);
         let start = gaps.first().map_or(self.len(), |gap| gap.offset);
-        let between_gaps = self.as_bytes()[start..].to_vec();
-        self.encoder.truncate(start);
+        let between_gaps = self.encoder.split_off(start);
         let mut copied = 0;
         for mut gap in gaps {
             self.encoder.raw(&between_gaps[copied..gap.offset - start]);
             copied = gap.offset - start;
             if gap.fill(&mut self.encoder, BUFFER_BYTES)? {
                 gap.source.verify()?;
-                gap.offset = self.encoder.len();
-                self.gaps.push(gap);
+                self.push_gap(gap.source);
             }
         }
         self.encoder.raw(&between_gaps[copied..]);
@@ -132,9 +152,44 @@ impl Reply {
         self.encoder.len() >= BUFFER_BYTES || !self.gaps.is_empty()
     }
 
-    pub fn take_gaps(&mut self) -> Vec<Gap> {
+    /// Takes everything from the first gap on, and leaves the bytes before it.
+    pub fn split_at_gap(&mut self) -> Option<Remainder> {
+        let start = self.gaps.first()?.offset;
+        let bytes = self.encoder.split_off(start);
         self.verified = 0;
-        std::mem::take(&mut self.gaps)
+        Some(Remainder { bytes, start, written: 0, gaps: std::mem::take(&mut self.gaps).into() })
+    }
+}
+
+/// The end of a [`Reply`] with gaps, which is encoded a chunk at a time as it is sent.
+pub struct Remainder {
+    bytes: Vec<u8>,
+    /// Where the bytes began in the reply, which the gaps' offsets count from.
+    start: usize,
+    /// How many of the bytes have been passed on.
+    written: usize,
+    gaps: VecDeque<Gap>,
+}
+
+impl Remainder {
+    /// Adds to `out` until it holds `bytes`, and says whether more may be left. May read the disk.
+    pub fn fill(&mut self, out: &mut Encoder, bytes: usize) -> CommandResult<bool> {
+        while out.len() < bytes {
+            let next_gap =
+                self.gaps.front().map_or(self.bytes.len(), |gap| gap.offset - self.start);
+            if self.written < next_gap {
+                let part = (next_gap - self.written).min(bytes - out.len());
+                out.raw(&self.bytes[self.written..][..part]);
+                self.written += part;
+            } else if let Some(gap) = self.gaps.front_mut() {
+                if !gap.fill(out, bytes)? {
+                    self.gaps.pop_front();
+                }
+            } else {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 
@@ -170,6 +225,10 @@ mod tests {
             false
         }
 
+        fn memory_bytes(&self) -> usize {
+            0
+        }
+
         fn verify(&mut self) -> CommandResult {
             if self.damaged {
                 return Err(CommandError::new("ERR damaged"));
@@ -198,18 +257,26 @@ mod tests {
         assert!(!reply.is_verified());
         reply.verify().unwrap();
         assert_eq!(reply.as_bytes(), b":0\r\n:1\r\n:2\r\n:3\r\n:4\r\n:5\r\n");
-        assert!(reply.take_gaps().is_empty());
+        assert!(reply.split_at_gap().is_none());
     }
 
     #[test]
     fn a_long_gap_stays_open_past_the_buffer() {
         let mut reply = Reply::default();
-        reply.long(sound(0..i64::MAX)).unwrap();
+        reply.long(sound(0..200_000)).unwrap();
         reply.ok();
+        reply.long(sound(7..8)).unwrap();
+        reply.integer(8);
         reply.verify().unwrap();
         assert!(reply.is_verified() && reply.len() < BUFFER_BYTES + 32);
-        let offset = reply.take_gaps()[0].offset;
-        assert_eq!(&reply.as_bytes()[offset..], b"+OK\r\n");
+        let mut remainder = reply.split_at_gap().unwrap();
+        for chunk_end in (BUFFER_BYTES..).step_by(3) {
+            if !remainder.fill(&mut reply, chunk_end).unwrap() {
+                break;
+            }
+        }
+        let numbers: String = (0..200_000).map(|value| format!(":{value}\r\n")).collect();
+        assert!(reply.as_bytes() == format!("{numbers}+OK\r\n:7\r\n:8\r\n").as_bytes());
     }
 
     #[test]

@@ -113,6 +113,15 @@ impl Daemon {
         self.process.id()
     }
 
+    /// A size from the process's status, such as `RssAnon` or `VmHWM`.
+    pub fn memory_bytes(&self, field: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid()));
+        let status = status.expect("read the daemon's status");
+        let line = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        let kib = line.and_then(|line| line.split_whitespace().next()?.parse::<u64>().ok());
+        kib.expect(field) << 10
+    }
+
     /// The store's folder.
     pub fn dir(&self) -> &Path {
         &self.dir

@@ -1,5 +1,7 @@
 //! Lists of key or channel patterns.
 
+use std::collections::BTreeMap;
+
 use thalweg::glob;
 
 use super::rule_error::RuleError;
@@ -52,10 +54,12 @@ impl Pattern {
 pub struct Patterns {
     all: bool,
     list: Vec<Pattern>,
+    /// Where each pattern is in the list.
+    places: BTreeMap<Vec<u8>, usize>,
 }
 
 impl Patterns {
-    pub const ALL: Self = Self { all: true, list: Vec::new() };
+    pub const ALL: Self = Self { all: true, list: Vec::new(), places: BTreeMap::new() };
 
     pub fn allows_all(&self) -> bool {
         self.all
@@ -74,12 +78,13 @@ impl Patterns {
             return Err(redundant);
         } else if glob.iter().any(|byte| byte.is_ascii_whitespace() || *byte == 0) {
             return Err(RuleError::Syntax);
-        } else if let Some(same) = self.list.iter_mut().find(|pattern| pattern.glob == glob) {
+        } else if let Some(same) = self.places.get(glob).map(|place| &mut self.list[*place]) {
             same.access.read |= access.read;
             same.access.write |= access.write;
         } else {
             let is_plain = |text: &[u8]| !text.iter().any(|byte| b"*?[\\".contains(byte));
             let is_prefix = glob.strip_suffix(b"*").is_some_and(is_plain);
+            self.places.insert(glob.to_vec(), self.list.len());
             self.list.push(Pattern { glob: glob.to_vec(), is_prefix, access });
         }
         Ok(())
@@ -92,7 +97,7 @@ impl Patterns {
 
     /// As in Redis, subscribing to a pattern needs that very pattern, not one that contains it.
     pub fn allows_pattern(&self, glob: &[u8]) -> bool {
-        self.all || self.list.iter().any(|pattern| pattern.glob == glob)
+        self.all || self.places.contains_key(glob)
     }
 
     /// The rules that give this list, where `sigil` is `~` or `&`.

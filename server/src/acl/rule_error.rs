@@ -14,6 +14,8 @@ pub enum RuleError {
     BadHash,
     #[error("The password you are trying to remove from the user does not exist")]
     NoSuchPassword,
+    #[error("A user has at most {0} passwords")]
+    TooManyPasswords(usize),
     #[error(
         "Adding a pattern after the * pattern (or the 'all{0}' flag) is not valid and does not \
          have any effect. Try 'reset{0}' to start with an empty list of {1}"

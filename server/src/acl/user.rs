@@ -10,6 +10,9 @@ use super::rule_error::{RuleError, UserError};
 use crate::resp::Args;
 use crate::spec::Spec;
 
+/// Each sign-in, and each rule about a password, compares with all of them.
+const MAX_PASSWORDS: usize = 1024;
+
 /// A new user is off and may do nothing.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct User {
@@ -54,6 +57,9 @@ impl User {
             (b"skip-sanitize-payload", _) => self.skip_sanitize_payload = true,
             (b"clearselectors", _) => self.selectors.clear(),
             (b"reset", _) => *self = Self::default(),
+            (_, [b'>' | b'#', ..]) if self.passwords.len() >= MAX_PASSWORDS => {
+                return Err(RuleError::TooManyPasswords(MAX_PASSWORDS));
+            }
             (_, [b'>', password @ ..]) => self.add_password(PasswordHash::of(password)),
             (_, [b'#', hex @ ..]) => self.add_password(PasswordHash::from_hex(hex)?),
             (_, [b'<', password @ ..]) => self.remove_password(PasswordHash::of(password))?,

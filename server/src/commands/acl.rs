@@ -19,7 +19,7 @@ pub const COMMANDS: &[Command] =
     &[Command::container("acl", SUBCOMMANDS).docs("6.0.0", "", "Manages users and their rights.")];
 
 const SUBCOMMANDS: &[Command] = &[
-    Command::new("acl|cat", -2, categories).flags(ANYONE).docs(
+    Command::new("acl|cat", -2, categories).long_reply().flags(ANYONE).docs(
         "6.0.0",
         "[category]",
         "Lists the categories, or the commands in one.",
@@ -34,29 +34,33 @@ const SUBCOMMANDS: &[Command] = &[
         "username command [arg [arg ...]]",
         "Says whether a user may run a command.",
     ),
-    Command::new("acl|genpass", -2, generate_password).flags(ANYONE).docs(
+    Command::new("acl|genpass", -2, generate_password).long_reply().flags(ANYONE).docs(
         "6.0.0",
         "[bits]",
         "Makes a random password.",
     ),
-    Command::new("acl|getuser", 3, get_user).flags(ADMIN).docs(
+    Command::new("acl|getuser", 3, get_user).long_reply().flags(ADMIN).docs(
         "6.0.0",
         "username",
         "Describes a user.",
     ),
     Command::help("acl|help", "6.0.0"),
-    Command::new("acl|list", 2, list).flags(ADMIN).docs("6.0.0", "", "Shows every user as rules."),
+    Command::new("acl|list", 2, list).long_reply().flags(ADMIN).docs(
+        "6.0.0",
+        "",
+        "Shows every user as rules.",
+    ),
     Command::new("acl|setuser", -3, set_user).flags(ADMIN).tips(EVERY_NODE).docs(
         "6.0.0",
         "username [rule [rule ...]]",
         "Creates or changes a user, until a restart.",
     ),
-    Command::new("acl|users", 2, user_names).flags(ADMIN).docs(
+    Command::new("acl|users", 2, user_names).long_reply().flags(ADMIN).docs(
         "6.0.0",
         "",
         "Lists the users' names.",
     ),
-    Command::new("acl|whoami", 2, who_am_i).flags(ANYONE).docs(
+    Command::new("acl|whoami", 2, who_am_i).long_reply().flags(ANYONE).docs(
         "6.0.0",
         "",
         "Names the connection's user.",

@@ -31,6 +31,7 @@ impl Command {
     pub const fn help(name: &'static str, since: &'static str) -> Self {
         Self::new(name, 2, |ctx, args| ctx.help(args.at(0)))
             .flags(&[Flag::Loading, Flag::Stale])
+            .long_reply()
             .docs(since, "", "Lists the subcommands.")
     }
 
@@ -42,6 +43,7 @@ impl Command {
             categories: 0,
             keys: &[],
             channels: Channels::None,
+            has_long_reply: false,
             tips: &[],
             since: "",
             summary: "",
@@ -71,6 +73,13 @@ impl Command {
 
     pub const fn channels(mut self, channels: Channels) -> Self {
         self.spec.channels = channels;
+        self
+    }
+
+    /// For a command whose reply can be far longer than its request. A transaction whose
+    /// replies are too large goes on without it, so later commands must not depend on it.
+    pub const fn long_reply(mut self) -> Self {
+        self.spec.has_long_reply = true;
         self
     }
 

@@ -4,6 +4,7 @@ use thalweg::glob;
 
 use super::command::Command;
 use super::context::Context;
+use super::patterns;
 use crate::config::{Change, Config, SETTINGS, Setting};
 use crate::error::{CommandError, CommandResult, abridged};
 use crate::resp::Args;
@@ -16,7 +17,7 @@ pub const COMMANDS: &[Command] =
     &[Command::container("config", SUBCOMMANDS).docs("2.0.0", "", "Reads and changes settings.")];
 
 const SUBCOMMANDS: &[Command] = &[
-    Command::new("config|get", -3, get).flags(ADMIN).docs(
+    Command::new("config|get", -3, get).long_reply().flags(ADMIN).docs(
         "2.0.0",
         "parameter [parameter ...]",
         "Shows the settings that match patterns.",
@@ -36,15 +37,13 @@ const SUBCOMMANDS: &[Command] = &[
 
 fn get(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let mut found: Vec<(&[u8], &Setting)> = Vec::new();
+    let mut others = Vec::from_iter(SETTINGS);
     for pattern in args.skip(2).iter() {
-        let lower_case = pattern.to_ascii_lowercase();
-        for setting in SETTINGS {
+        let lower_case = patterns::checked(pattern)?.to_ascii_lowercase();
+        for setting in others.extract_if(.., |it| glob::matches(&lower_case, it.name.as_bytes())) {
+            // As in Redis, an exact name comes back in the client's own case.
             let name = setting.name.as_bytes();
-            let is_new = || found.iter().all(|(_, earlier)| earlier.name != setting.name);
-            if glob::matches(&lower_case, name) && is_new() {
-                // As in Redis, an exact name comes back in the client's own case.
-                found.push((if lower_case == name { pattern } else { name }, setting));
-            }
+            found.push((if lower_case == name { pattern } else { name }, setting));
         }
     }
     let config = ctx.server.config_in_force();

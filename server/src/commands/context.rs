@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use thalweg::{Database, Session, Stream, Waiting};
+use thalweg::{Database, Name, Session, Stream, Waiting, glob};
 
 use super::table::Table;
 use crate::client::Client;
@@ -46,6 +46,26 @@ impl<'a> Context<'a> {
     /// False inside EXEC, where a read with BLOCK answers at once.
     pub fn may_block(&self) -> bool {
         self.client.executing.is_none()
+    }
+
+    /// Counts work that a reply does not show towards the limit on a transaction's replies.
+    fn charge(&mut self, bytes: usize) {
+        self.client.reply_allowance = self.client.reply_allowance.saturating_sub(bytes);
+    }
+
+    /// Notes that pending entries were delivered again. One EXEC could do that to the
+    /// same ones without end, and its commit holds a record with both names each time.
+    pub fn charge_redeliveries(&mut self, count: usize, group: &[u8], consumer: &[u8]) {
+        const RECORD_BYTES: usize = 64;
+        self.charge(count.saturating_mul(RECORD_BYTES + group.len() + consumer.len()));
+    }
+
+    /// The names that match `pattern`. The others are charged for, or one EXEC could
+    /// search without end for nothing.
+    pub fn matching(&mut self, pattern: &[u8], mut names: Vec<Name>) -> Vec<Name> {
+        let others = names.extract_if(.., |name| !glob::matches(pattern, name));
+        self.charge(others.map(|name| size_of::<Name>() + name.len()).sum());
+        names
     }
 
     /// Suspends the connection; the handler then returns `Ok` without writing.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use thalweg::{Commit, Database, Session, Store};
 
-use super::admission::admit;
+use super::admission::{admit, admit_queued};
 use super::context::Context;
 use super::misses;
 use super::registry::Registry;
@@ -16,11 +16,14 @@ use crate::reply::{Mark, Reply};
 use crate::resp::{Args, OwnedArgs};
 use crate::state::{Blocked, ClientHandle, Server, Topic};
 
+/// An EXEC that takes longer than this goes on away from the network thread.
+const LONG_TRANSACTION: Duration = Duration::from_millis(10);
+
 /// How far a request got. Unless it is done, pass it to [`Executor::run`] again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
     Done,
-    /// It must go on where it may wait for the disk.
+    /// It must go on where it may wait for the disk, or take long.
     NeedsThread,
     /// It must go on once its wait, for entries or for its turn to sign in, is over.
     Blocked,
@@ -149,18 +152,24 @@ impl Executor {
 
     /// Runs what EXEC has let through, then ends the engine's transaction.
     fn run_transaction(&mut self) -> Progress {
+        let turn_end = self.clock + LONG_TRANSACTION;
         while let Some(queued) = (self.client.executing.as_mut()).and_then(|rest| rest.pop_front())
         {
             let (row, args) = (&self.registry.table.all()[queued.id], queued.args.args());
             if self.unfinished.is_none()
-                && let Err(error) = self.client.login.check_queued(row, row.id, args)
+                && let Err(error) = admit_queued(&self.context(), row, args)
             {
                 self.server.stats.command(row.id).rejected_calls.add(1);
                 self.context().send_error(&error.into_line(row.name));
                 continue;
             }
             let call = self.unfinished.take().unwrap_or(Call::new(row));
-            let progress = self.advance(call, args);
+            let progress = if self.client.on_network_thread && self.clock > turn_end {
+                self.unfinished = Some(call);
+                Progress::NeedsThread
+            } else {
+                self.advance(call, args)
+            };
             if progress != Progress::Done {
                 self.client.executing.get_or_insert_default().push_front(queued);
                 return progress;

@@ -1,10 +1,13 @@
 //! Commands that find, remove and rename keys.
 
+use std::ops::Bound;
+
 use thalweg::{Name, glob};
 
 use super::command::Command;
 use super::context::Context;
 use super::databases::database_index;
+use super::patterns;
 use crate::error::{CommandError, CommandResult, integer};
 use crate::resp::Args;
 use crate::spec::Category::{Dangerous, Keyspace};
@@ -13,8 +16,8 @@ use crate::spec::KeyFlag::{self, Access, Delete, Insert, Overwrite, ReadWrite, R
 use crate::spec::{KeyPosition, KeySpec};
 
 /// More keys than this are listed away from the network thread.
-const MANY_KEYS: u64 = 2000;
-/// So is matching with a longer pattern, whose cost has no small bound.
+const MANY_KEYS: usize = 2000;
+/// So is matching with a longer pattern.
 const LONG_PATTERN_BYTES: usize = 256;
 
 const PER_SHARD: &[&str] = &["request_policy:multi_shard", "response_policy:agg_sum"];
@@ -61,12 +64,14 @@ pub const COMMANDS: &[Command] = &[
         .keys(&[KeySpec::at(1, &[ReadWrite, Access, Update])])
         .docs("1.0.0", "key db", "Moves a stream to a database where its key is free."),
     Command::new("keys", 2, keys)
+        .long_reply()
         .flags(&[ReadOnly])
         .category(Keyspace)
         .category(Dangerous)
         .tips(&["request_policy:all_shards", "nondeterministic_output_order"])
         .docs("1.0.0", "pattern", "Lists every key that matches a pattern."),
     Command::new("scan", -2, scan)
+        .long_reply()
         .flags(&[ReadOnly])
         .category(Keyspace)
         .tips(&["nondeterministic_output", "request_policy:special", "response_policy:special"])
@@ -145,12 +150,26 @@ fn move_key(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 fn keys(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    if ctx.database().info()?.streams > MANY_KEYS || args.at(1).len() > LONG_PATTERN_BYTES {
+    let pattern = patterns::checked(args.at(1))?;
+    if pattern.len() > LONG_PATTERN_BYTES {
         ctx.leave_network_thread()?;
     }
-    let keys = ctx.database().first_keys(.., usize::MAX)?;
-    write_matching(ctx, keys, args.at(1));
+    let candidates = starting_with(glob::prefix(pattern));
+    let mut keys = ctx.database().first_keys(candidates.clone(), MANY_KEYS + 1)?;
+    if keys.len() > MANY_KEYS {
+        ctx.leave_network_thread()?;
+        keys = ctx.database().first_keys(candidates, usize::MAX)?;
+    }
+    let keys = ctx.matching(pattern, keys);
+    ctx.reply.bulks(keys.iter());
     Ok(())
+}
+
+fn starting_with(prefix: &[u8]) -> (Bound<Name>, Bound<Name>) {
+    let end = prefix.iter().rposition(|byte| *byte < u8::MAX).map_or(Bound::Unbounded, |last| {
+        Bound::Excluded(Name::new([&prefix[..last], &[prefix[last] + 1]].concat()))
+    });
+    (Bound::Included(Name::new(prefix)), end)
 }
 
 fn scan(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
@@ -161,11 +180,11 @@ fn scan(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     for at in (2..args.len()).step_by(2) {
         let value = args.get(at + 1).ok_or(CommandError::SYNTAX)?;
         if args.is(at, "MATCH") {
-            pattern = value;
+            pattern = patterns::checked(value)?;
         } else if args.is(at, "TYPE") {
             wants_streams = args.is(at + 1, "stream");
         } else if args.is(at, "COUNT") {
-            let positive = u64::try_from(integer(value)?).ok().filter(|&count| count > 0);
+            let positive = usize::try_from(integer(value)?).ok().filter(|&count| count > 0);
             count = positive.ok_or(CommandError::SYNTAX)?;
         } else {
             return Err(CommandError::SYNTAX);
@@ -174,20 +193,18 @@ fn scan(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if count > MANY_KEYS || pattern.len() > LONG_PATTERN_BYTES {
         ctx.leave_network_thread()?;
     }
-    let (next, keys) = if wants_streams {
-        (ctx.database()).scan(cursor, count.try_into().unwrap_or(usize::MAX))?
-    } else {
-        (0, Vec::new())
-    };
+    let (mut next, mut keys) = (if wants_streams { cursor } else { 0 }, Vec::new());
+    // A large count is taken in parts, so that others get the state lock in between.
+    while wants_streams && count > 0 {
+        let part;
+        (next, part) = ctx.database().scan(next, count.min(MANY_KEYS))?;
+        count = if next == 0 { 0 } else { count.saturating_sub(part.len()) };
+        keys.extend(ctx.matching(pattern, part));
+    }
     ctx.reply.array(2);
     ctx.reply.bulk(next.to_string());
-    write_matching(ctx, keys, pattern);
-    Ok(())
-}
-
-fn write_matching(ctx: &mut Context<'_>, mut keys: Vec<Name>, pattern: &[u8]) {
-    keys.retain(|key| glob::matches(pattern, key));
     ctx.reply.bulks(keys.iter());
+    Ok(())
 }
 
 fn memory_usage(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {

@@ -25,6 +25,7 @@ mod transactions;
 mod admission;
 mod command;
 mod context;
+mod patterns;
 mod table;
 
 pub use dispatch::{Executor, Progress};

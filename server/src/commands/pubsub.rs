@@ -1,9 +1,10 @@
 //! Publishing and subscribing.
 
-use thalweg::{Name, glob};
+use thalweg::Name;
 
 use super::command::Command;
 use super::context::Context;
+use super::patterns;
 use crate::error::{CommandError, CommandResult};
 use crate::resp::Args;
 use crate::spec::Channels;
@@ -33,11 +34,10 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 const PUBSUB: &[Command] = &[
-    Command::new("pubsub|channels", -2, channels).flags(&[PubSub, Loading, Stale]).docs(
-        "2.8.0",
-        "[pattern]",
-        "Lists the channels that have subscribers.",
-    ),
+    Command::new("pubsub|channels", -2, channels)
+        .long_reply()
+        .flags(&[PubSub, Loading, Stale])
+        .docs("2.8.0", "[pattern]", "Lists the channels that have subscribers."),
     Command::new("pubsub|numsub", -2, numsub).flags(&[PubSub, Loading, Stale]).docs(
         "2.8.0",
         "[channel [channel ...]]",
@@ -70,6 +70,9 @@ fn publish(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 fn subscribe(ctx: &mut Context<'_>, args: Args<'_>, topic: Topic) -> CommandResult {
+    if topic == Topic::Pattern {
+        args.skip(1).iter().try_for_each(|pattern| patterns::checked(pattern).map(drop))?;
+    }
     for name in args.skip(1).iter() {
         let client = &mut *ctx.client;
         (ctx.server.pubsub).subscribe(
@@ -110,8 +113,8 @@ fn channels(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if args.len() > 3 {
         return Err(CommandError::subcommand_syntax("PUBSUB", args.at(1)));
     }
-    let mut channels = ctx.server.pubsub.channels();
-    channels.retain(|channel| glob::matches(args.get(2).unwrap_or(b"*"), channel));
+    let pattern = patterns::checked(args.get(2).unwrap_or(b"*"))?;
+    let channels = ctx.matching(pattern, ctx.server.pubsub.channels());
     ctx.reply.bulks(channels.iter());
     Ok(())
 }

@@ -14,6 +14,7 @@ pub const COMMANDS: &[Command] =
 
 const SUBCOMMANDS: &[Command] = &[
     Command::new("slowlog|get", -2, get)
+        .long_reply()
         .flags(ADMIN)
         .tips(&["request_policy:all_nodes", "nondeterministic_output"])
         .docs("2.2.12", "[count]", "Shows the newest slow commands: 10 by default, all for -1."),

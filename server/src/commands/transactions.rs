@@ -68,6 +68,8 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
         Ok(()) => {
             ctx.reply.array(transaction.queue.len());
             ctx.client.executing = Some(transaction.queue);
+            let limit = ctx.client.tuning.limits.max_transaction_reply_bytes;
+            ctx.client.reply_allowance = ctx.reply.memory_bytes().saturating_add(limit);
         }
         Err(thalweg::Error::Conflict) => ctx.reply.null_array(),
         Err(thalweg::Error::WouldBlock) => {

@@ -119,6 +119,8 @@ pub struct Limits {
     pub client_query_buffer_limit: usize,
     /// Bytes queued between `MULTI` and `EXEC`.
     pub max_transaction_bytes: usize,
+    /// Memory that the replies of one `EXEC` may take.
+    pub max_transaction_reply_bytes: usize,
     /// Bytes of messages that may wait for one subscriber.
     pub pubsub_buffer_bytes: usize,
     pub maxclients: usize,
@@ -139,6 +141,7 @@ impl Default for Limits {
             max_inline_bytes: 64 << 10,
             client_query_buffer_limit: 256 << 20,
             max_transaction_bytes: 256 << 20,
+            max_transaction_reply_bytes: 64 << 20,
             pubsub_buffer_bytes: 32 << 20,
             maxclients: 10_000,
             client_write_timeout: Duration::from_secs(60),

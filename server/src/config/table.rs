@@ -196,6 +196,8 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             limits.client_query_buffer_limit = size(text, MIB..=ANY)? => value;
         "max-transaction-bytes" SIZE, Live, "Most bytes queued between MULTI and EXEC",
             limits.max_transaction_bytes = size(text, KIB..=ANY)? => value;
+        "max-transaction-reply-bytes" SIZE, Live, "Most memory for the replies of one EXEC",
+            limits.max_transaction_reply_bytes = size(text, KIB..=ANY)? => value;
         "pubsub-buffer-bytes" SIZE, Live, "Drop a subscriber that is this far behind",
             limits.pubsub_buffer_bytes = size(text, KIB..=ANY)? => value;
         "client-write-timeout" TIME, Live, "Drop a client that takes none of its reply for this long",

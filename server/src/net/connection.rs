@@ -11,7 +11,7 @@ use super::link::{Link, Patience, Socket, Wake};
 use super::offload;
 use super::pipeline::{Pause, Pipeline};
 use crate::commands::Executor;
-use crate::reply::Gap;
+use crate::reply::Remainder;
 use crate::resp::Encoder;
 use crate::state::{Attention, ClientHandle, Server};
 
@@ -99,36 +99,33 @@ async fn send_replies(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> 
         server.pubsub.publish(message);
     }
 
-    let mut sent = 0;
-    for gap in executor.reply.take_gaps() {
-        let before = &executor.reply.as_bytes()[sent..gap.offset];
-        sent = gap.offset;
-        link.write(before, input, patience).await?;
-        stream_gap(link, gap, input, patience).await?;
-    }
-    link.write(&executor.reply.as_bytes()[sent..], input, patience).await?;
+    let remainder = executor.reply.split_at_gap();
+    link.write(executor.reply.as_bytes(), input, patience).await?;
     executor.reply.truncate(0);
+    if let Some(remainder) = remainder {
+        stream_remainder(link, remainder, input, patience).await?;
+    }
     if pipeline.buffer_bytes() > BUSY_BUFFER_BYTES && pipeline.input.unread().is_empty() {
         pipeline.shrink_buffers();
     }
     Ok(())
 }
 
-/// The gap has been verified, and its reply begun: a failure now can only
+/// The gaps have been verified, and their replies begun: a failure now can only
 /// close the connection.
-async fn stream_gap(
+async fn stream_remainder(
     link: &mut Link<impl Socket>,
-    mut gap: Gap,
+    mut remainder: Remainder,
     input: &mut Input,
     patience: Patience,
 ) -> io::Result<()> {
-    let mut chunk = Encoder::new(gap.protocol);
+    let mut chunk = Encoder::default();
     loop {
         let filled;
-        (gap, chunk, filled) = offload::run(move || {
+        (remainder, chunk, filled) = offload::run(move || {
             chunk.truncate(0);
-            let filled = gap.fill(&mut chunk, CHUNK_BYTES);
-            (gap, chunk, filled)
+            let filled = remainder.fill(&mut chunk, CHUNK_BYTES);
+            (remainder, chunk, filled)
         })
         .await?;
         let has_more = filled.map_err(|error| {

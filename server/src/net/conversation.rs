@@ -31,15 +31,12 @@ impl Conversation {
             let pause = self.pipeline.run();
             let Executor { reply, client, .. } = &mut self.pipeline.executor;
             client.outbox.clear();
-            let mut copied = 0;
-            for mut gap in reply.take_gaps() {
-                output.raw(&reply.as_bytes()[copied..gap.offset]);
-                copied = gap.offset;
-                output.set_protocol(gap.protocol);
-                gap.fill(output, usize::MAX)?;
-            }
-            output.raw(&reply.as_bytes()[copied..]);
+            let remainder = reply.split_at_gap();
+            output.raw(reply.as_bytes());
             reply.truncate(0);
+            if let Some(mut remainder) = remainder {
+                remainder.fill(output, usize::MAX)?;
+            }
             if matches!(pause, Pause::NeedsInput | Pause::Close) || client.sign_in.is_waiting() {
                 return Ok(pause == Pause::NeedsInput);
             }

@@ -185,6 +185,11 @@ impl Encoder {
         self.bytes.capacity()
     }
 
+    /// Removes the bytes from `start` on, and returns them.
+    pub fn split_off(&mut self, start: usize) -> Vec<u8> {
+        self.bytes.split_off(start)
+    }
+
     pub fn truncate(&mut self, len: usize) {
         self.bytes.truncate(len);
     }

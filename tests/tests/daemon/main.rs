@@ -1,11 +1,13 @@
 //! The daemon around the commands: framing, connections, limits and shutdown.
 
 mod clients;
+mod cost;
 mod info;
 mod keys;
 mod lifecycle;
 mod limits;
 mod long_replies;
+mod proportion;
 mod protocol;
 mod pubsub;
 mod table;

@@ -11,9 +11,7 @@ const ALLOWED_GROWTH: u64 = 32 << 20;
 
 /// Resident memory that no file backs.
 fn heap_bytes(daemon: &Daemon) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", daemon.pid())).unwrap();
-    let kib = status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap();
-    kib.parse::<u64>().unwrap() << 10
+    daemon.memory_bytes("RssAnon")
 }
 
 /// Reads and discards the replies to `requests`. Returns their size and the peak of the heap.
@@ -70,6 +68,28 @@ fn every_way_to_read_a_whole_stream_takes_bounded_memory() {
         println!("{name:?}: {} MiB", growth >> 20);
         assert!(bytes > ENTRIES * VALUE_BYTES, "{name:?} gave only {bytes} bytes");
         assert!(growth < ALLOWED_GROWTH, "{name:?} took {growth} bytes");
+    }
+}
+
+/// Each request asks for 3 GB. The daemon has run it by the time that its entries start to come.
+#[test]
+fn naming_a_small_stream_over_and_over_takes_memory_only_for_the_request() {
+    const TIMES: usize = 100_000;
+    let read = [vec!["XREAD", "STREAMS"], vec!["k"; TIMES], vec!["0"; TIMES]].concat();
+    let ranges = encode_command(&["XRANGE", "k", "-", "+"]).repeat(TIMES);
+    for (request, acknowledged) in
+        [(encode_command(&read), 0), ([b"MULTI\r\n", &ranges[..], b"EXEC\r\n"].concat(), TIMES + 1)]
+    {
+        let daemon = Daemon::start(&[]);
+        let mut client = daemon.client();
+        client.pipeline((0..30).map(|_| format!("XADD k * v {}", "x".repeat(1000))));
+        let before = daemon.memory_bytes("VmHWM");
+        client.send_raw(&request);
+        assert!((0..acknowledged).all(|_| !client.read().is_error()));
+        client.stream().read_exact(&mut vec![0; 8 << 20]).unwrap();
+        let growth = daemon.memory_bytes("VmHWM") - before;
+        println!("{} MiB", growth >> 20);
+        assert!(growth < 80 << 20, "{growth}");
     }
 }
 

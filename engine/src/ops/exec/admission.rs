@@ -7,8 +7,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::step::{Shortage, Step};
-use crate::error::{Error, Result};
+use super::step::Shortage;
+use crate::error::Result;
 use crate::log::CommitLog;
 use crate::state::State;
 
@@ -114,14 +114,4 @@ impl Admission {
         }
         if log.room() < needed { Err(Shortage::Log(needed)) } else { Ok(()) }
     }
-}
-
-/// Names are logged with every pending row that changes, so long names on many
-/// rows would make a small request a huge commit.
-pub(in crate::ops) fn check_row_changes(rows: usize, name_bytes: usize) -> Step<()> {
-    if name_bytes > 256 && rows > 16_384 {
-        let limit = "with names of over 256 bytes, one call changes at most 16,384 pending entries";
-        return Err(Error::InvalidArgument(limit).into());
-    }
-    Ok(())
 }

@@ -25,7 +25,7 @@ mod waiters;
 mod watches;
 
 pub(crate) use admission::Admission;
-pub(super) use admission::{Change, check_row_changes};
+pub(super) use admission::Change;
 pub(crate) use clock_watch::ClockWatch;
 pub(crate) use fetched_blocks::FetchedBlocks;
 pub(crate) use lookup::GroupKey;

@@ -10,6 +10,7 @@ use super::reader::Reader;
 use super::step::{Step, Stop};
 use super::volatile::{OpenCommit, Volatile};
 use super::waiters::Wake;
+use crate::error::Error;
 use crate::format::Effect;
 use crate::log::CommitLog;
 use crate::state::{DbKey, SYSTEM_DATABASE, State};
@@ -69,12 +70,35 @@ impl<'a> Op<'a> {
         if self.reader.has_effects {
             return Ok(());
         }
-        let uncommitted =
-            self.volatile.transaction.as_ref().map_or(0, |open| open.open_commit.effects.len());
+        let uncommitted = self.uncommitted_bytes();
         let Services { admission, log, .. } = self.services;
         admission
             .check(change, (bytes + uncommitted + EFFECT_BYTES) as u64, self.state, log)
             .map_err(Stop::NoSpace)
+    }
+
+    /// The size of the open transaction's effects, if there is one.
+    #[inline]
+    fn uncommitted_bytes(&self) -> usize {
+        self.volatile.transaction.as_ref().map_or(0, |open| open.open_commit.effects.len())
+    }
+
+    /// Names are logged with every pending row that changes, so long names on many
+    /// rows would make a small request, or a transaction of them, a huge commit.
+    #[inline]
+    pub(in crate::ops) fn check_row_changes(&self, rows: usize, name_bytes: usize) -> Step<()> {
+        let limit = match rows {
+            _ if name_bytes <= 256 => return Ok(()),
+            16_385.. => {
+                "with names of over 256 bytes, one call changes at most 16,384 pending entries"
+            }
+            17.. if self.in_transaction && self.uncommitted_bytes() > 32 << 20 => {
+                "with names of over 256 bytes, a call in a transaction of over 32 MiB changes at \
+                 most 16 pending entries"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::InvalidArgument(limit).into())
     }
 
     /// A view of a stream's live entries at `runs`.

@@ -2,7 +2,7 @@
 
 use crate::error::Error;
 use crate::format::Effect;
-use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step, Stop, Wake, check_row_changes};
+use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step, Stop, Wake};
 use crate::state::DbKey;
 use crate::types::{EventKind, GroupOptions, Id, Name, Start};
 
@@ -108,7 +108,7 @@ impl Op<'_> {
         payload: usize,
     ) -> Step<()> {
         check_name(consumer)?;
-        check_row_changes(effects, group.name.len() + consumer.len())?;
+        self.check_row_changes(effects, group.name.len() + consumer.len())?;
         let bytes =
             (effects + 2) * (group.name.len() + consumer.len() + EFFECT_BYTES / 2) + payload;
         match effects {

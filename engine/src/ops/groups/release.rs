@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::dead_letters::DeadLetters;
 use super::pending::MAX_DELIVERIES;
-use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step, Wake, check_row_changes};
+use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step, Wake};
 use crate::ops::results::Released;
 use crate::types::{EventKind, Id, Release, ReleaseOptions};
 
@@ -42,7 +42,7 @@ impl Op<'_> {
         mut letters: DeadLetters,
         options: &ReleaseOptions,
     ) -> Step<Released> {
-        check_row_changes(ids.len(), key.name.len())?;
+        self.check_row_changes(ids.len(), key.name.len())?;
         let bytes = ids.len() * (key.name.len() + EFFECT_BYTES / 2);
         self.admit(Change::Small, bytes + letters.bytes)?;
 

@@ -2,7 +2,7 @@
 
 use super::holders::Holders;
 use crate::format::{Counters, Effect};
-use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step, check_row_changes};
+use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step};
 use crate::state::DbKey;
 use crate::types::{Deletion, EventKind, Id, Name, References};
 
@@ -87,7 +87,7 @@ impl Op<'_> {
         if let Some(name) = acker {
             let rows = &stream.groups[name].rows;
             let acked = ids.iter().filter(|id| rows.get(id).is_some()).count().min(rows.len());
-            check_row_changes(acked, name.len())?;
+            self.check_row_changes(acked, name.len())?;
             bytes += acked * row_bytes(name);
         }
         self.admit(Change::Freeing, bytes).map(|()| holders)

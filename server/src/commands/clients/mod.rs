@@ -19,7 +19,11 @@ pub const COMMANDS: &[Command] =
 
 const CLIENT: &[Command] = &[
     row("client|id", 2, id).docs("5.0.0", "", "Gives this connection's number."),
-    row("client|getname", 2, getname).docs("2.6.9", "", "Gives this connection's name."),
+    row("client|getname", 2, getname).long_reply().docs(
+        "2.6.9",
+        "",
+        "Gives this connection's name.",
+    ),
     row("client|setname", 3, setname).tips(ON_ALL_NODES).docs(
         "2.6.9",
         "connection-name",
@@ -30,16 +34,20 @@ const CLIENT: &[Command] = &[
         "<LIB-NAME libname|LIB-VER libver>",
         "Records which library this connection uses.",
     ),
-    row("client|info", 2, listing::info).tips(&["nondeterministic_output"]).docs(
+    row("client|info", 2, listing::info).long_reply().tips(&["nondeterministic_output"]).docs(
         "6.2.0",
         "",
         "Describes this connection.",
     ),
-    row("client|list", -2, listing::list).flags(&[Admin]).tips(&["nondeterministic_output"]).docs(
-        "2.4.0",
-        "[TYPE <NORMAL|PUBSUB>] [ID client-id [client-id ...]]",
-        "Describes every connection.",
-    ),
+    row("client|list", -2, listing::list)
+        .long_reply()
+        .flags(&[Admin])
+        .tips(&["nondeterministic_output"])
+        .docs(
+            "2.4.0",
+            "[TYPE <NORMAL|PUBSUB>] [ID client-id [client-id ...]]",
+            "Describes every connection.",
+        ),
     row("client|kill", -3, kill).flags(&[Admin]).docs(
         "2.4.0",
         "[ip:port] [ID client-id] [TYPE <NORMAL|PUBSUB>] [USER username] [ADDR ip:port] \

@@ -14,6 +14,7 @@ use crate::resp::Args;
 use crate::spec::{Category, Flag};
 
 pub const COMMANDS: &[Command] = &[Command::new("info", -1, info)
+    .long_reply()
     .flags(&[Flag::Loading, Flag::Stale])
     .category(Category::Dangerous)
     .tips(&["nondeterministic_output", "request_policy:all_shards", "response_policy:special"])

@@ -8,6 +8,7 @@ use thalweg::glob;
 use super::admission::resolve;
 use super::command::{Command, Handler};
 use super::context::Context;
+use super::patterns;
 use super::table::{Row, Table};
 use crate::error::{CommandError, CommandResult};
 use crate::resp::Args;
@@ -19,23 +20,24 @@ const NAMES: &str = "[command-name [command-name ...]]";
 const REQUEST: &str = "command [arg [arg ...]]";
 
 pub const COMMANDS: &[Command] = &[row("command", -1, info)
+    .long_reply()
     .tips(UNORDERED)
     .subcommands(COMMAND)
     .docs("2.8.13", "", "Describes every command.")];
 
 const COMMAND: &[Command] = &[
     row("command|count", 2, count).docs("2.8.13", "", "Counts the commands."),
-    row("command|info", -2, info).tips(UNORDERED).docs(
+    row("command|info", -2, info).long_reply().tips(UNORDERED).docs(
         "2.8.13",
         NAMES,
         "Gives commands' arity, flags and key positions.",
     ),
-    row("command|docs", -2, docs).tips(UNORDERED).docs(
+    row("command|docs", -2, docs).long_reply().tips(UNORDERED).docs(
         "7.0.0",
         NAMES,
         "Gives commands' summaries and arguments.",
     ),
-    row("command|list", -2, list).tips(UNORDERED).docs(
+    row("command|list", -2, list).long_reply().tips(UNORDERED).docs(
         "7.0.0",
         "[FILTERBY <MODULE module-name|ACLCAT category|PATTERN pattern>]",
         "Lists the names of commands.",
@@ -98,7 +100,7 @@ fn list(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         let category = Category::ALL.iter().find(|category| args.is(4, category.name()));
         rows.retain(|row| category.is_some_and(|&category| row.is_in(category)));
     } else if is_filtered && args.is(3, "PATTERN") {
-        let pattern = args.at(4).to_ascii_lowercase();
+        let pattern = patterns::checked(args.at(4))?.to_ascii_lowercase();
         rows.retain(|row| glob::matches(&pattern, row.name.as_bytes()));
     } else if args.len() != 2 {
         return Err(CommandError::SYNTAX);

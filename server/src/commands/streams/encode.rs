@@ -70,6 +70,10 @@ impl<const REVERSED: bool> LongReply for EntryRun<REVERSED> {
         self.0.is_resident()
     }
 
+    fn memory_bytes(&self) -> usize {
+        self.0.memory_bytes()
+    }
+
     fn verify(&mut self) -> CommandResult {
         Ok(self.0.verify()?)
     }

@@ -64,18 +64,22 @@ pub const COMMANDS: &[Command] = &[
         .keys(READS)
         .docs("8.8.0", "key start end", "Counts the entries in a range of IDs."),
     on_streams("xrange", -4, range::xrange)
+        .long_reply()
         .flags(&[ReadOnly])
         .keys(READS)
         .docs("5.0.0", "key start end [COUNT count]", "Returns the entries in a range of IDs, oldest first."),
     on_streams("xrevrange", -4, range::xrevrange)
+        .long_reply()
         .flags(&[ReadOnly])
         .keys(READS)
         .docs("5.0.0", "key end start [COUNT count]", "Returns the entries in a range of IDs, newest first."),
     on_streams("xread", -4, read::xread)
+        .long_reply()
         .flags(&[ReadOnly, Blocking, MovableKeys])
         .keys(&[KeySpec::new(AfterStreams(1), READ)])
         .docs("5.0.0", "[COUNT count] [BLOCK milliseconds] STREAMS key [key ...] id [id ...]", "Returns the entries after given IDs, optionally waiting for some."),
     on_streams("xreadgroup", -7, read::xreadgroup)
+        .long_reply()
         .flags(&[Write, Blocking, MovableKeys])
         .keys(&[KeySpec::new(AfterStreams(4), READ)])
         .docs("5.0.0", "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] [NOACK] STREAMS key [key ...] id [id ...]", "Delivers new or pending entries to a consumer, optionally waiting for some."),
@@ -88,6 +92,7 @@ pub const COMMANDS: &[Command] = &[
         .keys(UPDATES)
         .docs("8.8.0", "key group <SILENT|FAIL|FATAL> IDS numids id [id ...] [RETRYCOUNT count] [FORCE]", "Gives pending entries back, for any consumer to claim."),
     on_streams("xpending", -3, pending::xpending)
+        .long_reply()
         .flags(&[ReadOnly])
         .keys(READS)
         .tips(NONDETERMINISTIC)
@@ -98,6 +103,7 @@ pub const COMMANDS: &[Command] = &[
         .tips(NONDETERMINISTIC)
         .docs("5.0.0", "key group consumer min-idle-time id [id ...] [IDLE ms] [TIME unix-time-milliseconds] [RETRYCOUNT count] [FORCE] [JUSTID] [LASTID lastid]", "Hands the named pending entries to a consumer."),
     on_streams("xautoclaim", -6, claim::xautoclaim)
+        .long_reply()
         .flags(&[Write, Fast])
         .keys(DELETES)
         .tips(NONDETERMINISTIC)
@@ -153,6 +159,7 @@ const XPOLICY: &[Command] = &[
             "Forgets a stream's or a group's own policy, so that the configured ones apply.",
         ),
     on_streams("xpolicy|get", 3, policy::get)
+        .long_reply()
         .flags(&[ReadOnly])
         .keys(&[KeySpec::at(2, READ)])
         .docs(
@@ -184,7 +191,7 @@ const XGROUP: &[Command] = &[
         .flags(&[Write])
         .keys(&[KeySpec::at(2, &[ReadWrite, Delete])])
         .docs("5.0.0", "key group consumer", "Drops a consumer and its pending list."),
-    on_streams("xgroup|help", 2, group::help).flags(&[Loading, Stale]).docs(
+    on_streams("xgroup|help", 2, group::help).long_reply().flags(&[Loading, Stale]).docs(
         "5.0.0",
         "",
         "Lists the subcommands.",
@@ -193,19 +200,22 @@ const XGROUP: &[Command] = &[
 
 const XINFO: &[Command] = &[
     on_streams("xinfo|stream", -3, info::stream)
+        .long_reply()
         .flags(&[ReadOnly])
         .keys(&[KeySpec::at(2, READ)])
         .docs("5.0.0", "key [FULL [COUNT count]]", "Describes a stream."),
     on_streams("xinfo|groups", 3, info::groups)
+        .long_reply()
         .flags(&[ReadOnly])
         .keys(&[KeySpec::at(2, READ)])
         .docs("5.0.0", "key", "Lists a stream's groups."),
     on_streams("xinfo|consumers", 4, info::consumers)
+        .long_reply()
         .flags(&[ReadOnly])
         .keys(&[KeySpec::at(2, READ)])
         .tips(NONDETERMINISTIC)
         .docs("5.0.0", "key group", "Lists a group's consumers."),
-    on_streams("xinfo|help", 2, info::help).flags(&[Loading, Stale]).docs(
+    on_streams("xinfo|help", 2, info::help).long_reply().flags(&[Loading, Stale]).docs(
         "5.0.0",
         "",
         "Lists the subcommands.",

@@ -1,0 +1,20 @@
+//! Glob patterns that clients send.
+
+use thalweg::glob;
+
+use crate::error::{CommandError, CommandResult};
+
+/// Matching can take this many steps for each byte of a name. Without a limit, a long
+/// pattern and a long name would keep a thread busy for the product of their lengths.
+const MAX_COST_PER_BYTE: usize = 256;
+
+/// The pattern, unless it is too costly to match.
+pub fn checked(pattern: &[u8]) -> CommandResult<&[u8]> {
+    if glob::cost_per_byte(pattern) > MAX_COST_PER_BYTE {
+        return Err(CommandError::formatted(format!(
+            "ERR pattern too complex: the limit is {MAX_COST_PER_BYTE} bytes for a class, and from \
+             a * to the next"
+        )));
+    }
+    Ok(pattern)
+}

@@ -1,0 +1,185 @@
+//! For each command, the requests that ask the most of it, and the stores that they meet.
+
+/// Lines that fill the store, and a request. All are [templates](super::template). A line
+/// with a number is run once for each. A request starts with `-` if its widest form is refused.
+pub type Case = (&'static [&'static [&'static str]], &'static str);
+
+const KEYS: &[&str] = &["XADD k# 1 f v"];
+const LONG_KEY: &[&str] = &["XADD {a} 1 f v"];
+const ENTRIES: &[&str] = &["XADD s # f v"];
+/// Eight kilobytes in the block that appends go into.
+const OPEN_BLOCK: &[&str] = &["XADD open 1 a <xx> b <xx> c <xx> d <xx>"];
+const STORED: &[&str] = &["SAVE"];
+/// Every other entry is deleted: those whose last digit is even.
+const GAPS: &[&str] = &["XADD s # f v", "XDEL s #0 #2 #4 #6 #8"];
+const GROUP: &[&str] = &["XGROUP CREATE s g 0 MKSTREAM"];
+const PENDING: &[&str] =
+    &["XADD s # f v", "XGROUP CREATE s g 0", "XREADGROUP GROUP g c STREAMS s >"];
+const TRIMMED: &[&str] = &["XTRIM s MAXLEN 0"];
+const GROUPS: &[&str] = &["XGROUP CREATE s g# $ MKSTREAM"];
+const CONSUMERS: &[&str] = &["XGROUP CREATECONSUMER s g c#"];
+const KEYED_GROUPS: &[&str] = &["XGROUP CREATE k# g $ MKSTREAM"];
+/// A reader that waits on every key, and that an append does not satisfy.
+const WIDE_READER: &[&str] = &["XREAD BLOCK 0 STREAMS [k#] [99999999999999]"];
+const CHANNELS: &[&str] = &["SUBSCRIBE c#"];
+const USERS: &[&str] = &["ACL SETUSER u#"];
+const LARGE_USER: &[&str] = &["ACL SETUSER large ~{key}"];
+const NAMED_CLIENT: &[&str] = &["CLIENT SETNAME <nnnnnnnnnnnnnnnn>"];
+const SLOW: &[&str] = &["CONFIG SET slowlog-log-slower-than 0", "EXISTS # <a> <b> <c>"];
+
+/// Each of these takes a step for every group, as the manual says, and so is measured
+/// only alone. It must not take those steps for every ID.
+pub const WALKS: &[Case] = &[
+    (&[ENTRIES, GROUPS], "XDELEX s ACKED IDS % [#]"),
+    (&[ENTRIES, GROUPS], "XDELEX s DELREF IDS % [#]"),
+    (&[PENDING, GROUPS], "XACKDEL s g ACKED IDS % [#]"),
+];
+
+pub const CASES: &[Case] = &[
+    (&[], "XADD s * [f v]"),
+    (&[], "XADD s IDMPAUTO p# * [f# v]"),
+    (&[PENDING, STORED], "XADD s MINID # 99999-* f v"),
+    (&[PENDING], "XADD s ACKED MAXLEN 1 * f v"),
+    (&[WIDE_READER], "XADD k# * f v"),
+    (&[ENTRIES], "XSETID s 99999-# [ENTRIESADDED 99999]"),
+    (&[ENTRIES], "XCFGSET s IDMP-DURATION #"),
+    (&[ENTRIES, STORED], "XIDMPRECORD s p i# #"),
+    (&[GAPS], "XLEN s"),
+    (&[GAPS, STORED], "XCOUNT s # +"),
+    (&[OPEN_BLOCK], "XRANGE open - + [COUNT 999999999999]"),
+    (&[GAPS, STORED], "XRANGE s # + COUNT 1"),
+    (&[OPEN_BLOCK], "XREVRANGE open + - [COUNT 999999999999]"),
+    (&[GAPS, STORED], "XREVRANGE s # - COUNT 1"),
+    (&[OPEN_BLOCK], "XREAD STREAMS [open] [0]"),
+    (&[GAPS, STORED], "XREAD COUNT 1 STREAMS [s] [#]"),
+    (&[], "XREAD BLOCK 1 STREAMS [k#] [$]"),
+    (&[KEYED_GROUPS], "XREADGROUP GROUP g c BLOCK 1 STREAMS [k#] [>]"),
+    (&[ENTRIES, GROUP, STORED], "-XREADGROUP GROUP g c COUNT 1 STREAMS [s] [>]"),
+    (&[PENDING], "XREADGROUP GROUP g c STREAMS s 0"),
+    (&[PENDING], "XREADGROUP GROUP g d COUNT 999999999999 CLAIM 9999999 STREAMS s >"),
+    (&[PENDING, TRIMMED], "XREADGROUP GROUP g d COUNT 1 CLAIM 0 STREAMS s >"),
+    (&[PENDING], "XACK s g [#]"),
+    (&[PENDING], "XNACK s g FAIL IDS % [#] FORCE"),
+    (&[PENDING], "XPENDING s g"),
+    (&[PENDING], "XPENDING s g - + 999999999999"),
+    (&[PENDING], "XPENDING s g IDLE 9999999 - + 999999999999 c"),
+    (&[PENDING, STORED], "XCLAIM s g d 0 [#]"),
+    (&[PENDING], "-XCLAIM s g <d> 0 [#] JUSTID"),
+    (&[PENDING, STORED], "XAUTOCLAIM s g d 9999999 # COUNT 1"),
+    (&[PENDING], "XAUTOCLAIM s g d 0 0 COUNT 999999999999 JUSTID"),
+    (&[ENTRIES, STORED], "XDEL s [#]"),
+    (&[PENDING, STORED], "XDELEX s DELREF IDS % [#]"),
+    (&[PENDING, STORED], "XACKDEL s g ACKED IDS % [#]"),
+    (&[PENDING, STORED], "XTRIM s MINID # DELREF"),
+    (&[PENDING], "XTRIM s MAXLEN 0 ACKED"),
+    (&[ENTRIES], "XGROUP CREATE s g# 0 MKSTREAM"),
+    (&[PENDING], "XGROUP SETID s g #"),
+    (&[GROUPS], "XGROUP DESTROY s g#"),
+    (&[GROUP], "XGROUP CREATECONSUMER s g c#"),
+    (&[PENDING, CONSUMERS], "XGROUP DELCONSUMER s g c#"),
+    (&[GAPS, GROUPS], "XINFO STREAM s"),
+    (&[OPEN_BLOCK], "XINFO STREAM open"),
+    (&[PENDING, CONSUMERS], "XINFO STREAM s FULL COUNT 0"),
+    (&[GROUPS], "XINFO GROUPS s"),
+    (&[GROUP, CONSUMERS], "XINFO CONSUMERS s g"),
+    (&[ENTRIES], "XPOLICY SET s MAXLEN 99999#"),
+    (&[GROUPS], "XPOLICY SETGROUP s g# MAXPENDING 1"),
+    (&[GROUPS], "XPOLICY RESET s g#"),
+    (&[GROUPS], "XPOLICY GET s"),
+    // Keys and databases.
+    (&[KEYS], "DEL [k#]"),
+    (&[KEYS], "UNLINK [k#]"),
+    (&[KEYS], "EXISTS [k#]"),
+    (&[KEYS], "TYPE k#"),
+    (&[KEYS], "RENAME k# r#"),
+    (&[KEYS], "RENAMENX k# r#"),
+    (&[KEYS], "MOVE k# 1"),
+    (&[KEYS], "KEYS *"),
+    (&[KEYS], "KEYS *nothing"),
+    (&[KEYS], "KEYS k#"),
+    (&[LONG_KEY], "-KEYS *{a}b"),
+    (&[KEYS], "SCAN 0 [COUNT 999999999999] MATCH *nothing"),
+    (&[LONG_KEY], "-SCAN 0 MATCH *{a}b"),
+    (&[ENTRIES], "MEMORY USAGE s [SAMPLES 0]"),
+    (&[KEYS], "EXPIRE k# 9999 [NX]"),
+    (&[KEYS], "PEXPIRE k# 9999999 [NX]"),
+    (&[KEYS], "EXPIREAT k# 99999999999 [NX]"),
+    (&[KEYS], "PEXPIREAT k# 99999999999999 [NX]"),
+    (&[KEYS], "TTL k#"),
+    (&[KEYS], "PTTL k#"),
+    (&[KEYS], "EXPIRETIME k#"),
+    (&[KEYS], "PEXPIRETIME k#"),
+    (&[KEYS], "PERSIST k#"),
+    (&[], "SELECT 1"),
+    (&[KEYS], "DBSIZE"),
+    (&[ENTRIES], "SWAPDB 0 1"),
+    (&[KEYS], "FLUSHDB"),
+    (&[KEYS], "FLUSHALL"),
+    // Transactions and connections.
+    (&[], "MULTI"),
+    (&[], "-EXEC"),
+    (&[], "-DISCARD"),
+    (&[], "WATCH [k#]"),
+    (&[], "UNWATCH"),
+    (&[], "PING {a}"),
+    (&[], "ECHO {a}"),
+    (&[], "AUTH default {a}"),
+    (&[], "HELLO 2 [SETNAME n#]"),
+    (&[], "RESET"),
+    (&[], "QUIT [a]"),
+    (&[], "CLIENT ID"),
+    (&[], "CLIENT GETNAME"),
+    (&[], "-CLIENT SETNAME {nnnnnnnnnnnnnnnn}"),
+    (&[], "-CLIENT SETINFO LIB-NAME {nnnnnnnnnnnnnnnn}"),
+    (&[], "CLIENT INFO"),
+    (&[NAMED_CLIENT], "CLIENT LIST"),
+    (&[NAMED_CLIENT], "-CLIENT LIST ID [1]"),
+    (&[], "CLIENT KILL [ID 99999#]"),
+    (&[], "CLIENT UNBLOCK 99999#"),
+    // Publishing.
+    (&[CHANNELS], "PUBLISH c# {a}"),
+    (&[], "SUBSCRIBE [c#]"),
+    (&[], "PSUBSCRIBE [p#*]"),
+    (&[], "-PSUBSCRIBE *{a}b"),
+    (&[CHANNELS], "UNSUBSCRIBE [c#]"),
+    (&[CHANNELS], "PUNSUBSCRIBE [p#*]"),
+    (&[CHANNELS], "PUBSUB CHANNELS"),
+    (&[CHANNELS], "PUBSUB CHANNELS *nothing"),
+    (&[CHANNELS], "-PUBSUB CHANNELS {*}b"),
+    (&[CHANNELS], "PUBSUB NUMSUB [c#]"),
+    (&[CHANNELS], "PUBSUB NUMPAT"),
+    // The daemon itself.
+    (&[KEYS], "INFO [all]"),
+    (&[WIDE_READER], "INFO cluster"),
+    (&[], "TIME"),
+    (&[KEYS], "SAVE"),
+    (&[], "-BACKUP b [LINK]"),
+    (&[], "-SHUTDOWN [ABORT]"),
+    (&[], "FUNCTION FLUSH"),
+    (&[], "SCRIPT FLUSH"),
+    (&[], "CONFIG GET [*]"),
+    (&[], "-CONFIG GET {*}b"),
+    (&[], "-CONFIG SET [timeout 0]"),
+    (&[], "CONFIG RESETSTAT"),
+    (&[SLOW], "SLOWLOG GET -1"),
+    (&[SLOW], "SLOWLOG LEN"),
+    (&[SLOW], "SLOWLOG RESET"),
+    (&[], "COMMAND"),
+    (&[], "COMMAND COUNT"),
+    (&[], "COMMAND INFO client acl"),
+    (&[], "COMMAND DOCS"),
+    (&[], "COMMAND LIST"),
+    (&[], "-COMMAND LIST FILTERBY PATTERN {*}b"),
+    (&[], "COMMAND GETKEYS DEL [k#]"),
+    (&[], "COMMAND GETKEYSANDFLAGS XREAD STREAMS [k#] [0]"),
+    (&[], "ACL SETUSER u# [~k#* &c#]"),
+    (&[], "-ACL SETUSER u# [>a# >b# >c#]"),
+    (&[USERS], "ACL DELUSER [u#]"),
+    (&[], "ACL DRYRUN default DEL [k#]"),
+    (&[LARGE_USER], "ACL GETUSER large"),
+    (&[USERS], "ACL LIST"),
+    (&[USERS], "ACL USERS"),
+    (&[], "ACL CAT slow"),
+    (&[], "ACL GENPASS 4096"),
+    (&[], "ACL WHOAMI"),
+];
