@@ -40,10 +40,9 @@ fn period(text: &str) -> Option<(Timestamp, u64)> {
     };
     let zone = zone.trim().to_uppercase();
     let zone = zone.trim_start_matches("UTC").trim_start();
-    let zone = match zone.split_at_checked(1) {
-        None => "Z".to_owned(),
-        Some((sign, offset)) => format!("{sign}{}", padded(offset, ":")),
-    };
+    let zone = if zone.is_empty() { "Z" } else { zone };
+    let (sign, offset) = zone.split_at_checked(1)?;
+    let zone = format!("{sign}{}", padded(offset, ":"));
     let clock = if clock.is_empty() { "00" } else { &clock };
     Some((format!("{}T{clock}{zone}", padded(date, "-")).parse().ok()?, length_ms))
 }
