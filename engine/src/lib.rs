@@ -98,8 +98,8 @@ pub mod glob;
 mod types;
 
 pub use api::{
-    Attempt, Commit, Consumer, Database, Group, Options, Reading, Session, Store, Stream,
-    Subscription, Waiting,
+    Attempt, Batch, BatchResults, BatchStep, Commit, Committing, Consumer, Database, Group,
+    Options, Reading, Session, Store, Stream, Subscription, Waiting,
 };
 pub use error::{Damage, Error, Result};
 pub use ops::{AutoClaimed, Claimed, Deliveries, Delivery, Released, StreamDetails, StreamInfo};

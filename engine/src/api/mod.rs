@@ -1,5 +1,7 @@
 //! The public handles. They turn arguments into operations and hold no semantics.
 
+mod batch;
+mod batch_results;
 mod commit;
 mod consumer;
 mod database;
@@ -12,6 +14,8 @@ mod stream;
 mod subscription;
 mod waiting;
 
+pub use batch::Batch;
+pub use batch_results::{BatchResults, BatchStep, Committing};
 pub use commit::Commit;
 pub use consumer::Consumer;
 pub use database::Database;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Commit, Database, Stream};
+use super::{Batch, Commit, Database, Stream};
 use crate::error::{Error, Result};
 use crate::runtime::SessionState;
 use crate::state::SYSTEM_DATABASE;
@@ -53,6 +53,13 @@ impl Session {
     /// The [system database](crate::Store::system_database).
     pub fn system_database(&self) -> Database {
         Database::new(self.caller.clone(), SYSTEM_DATABASE)
+    }
+
+    /// Starts a [`Batch`] whose commit is one of this session's operations: it returns
+    /// before it is durable, can be [non-blocking](Self::set_nonblocking), and is part
+    /// of the session's transaction if one is open.
+    pub fn batch(&self) -> Batch {
+        Batch::new(self.caller.clone())
     }
 
     /// Removes every stream of every numbered database.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Database, Options, Session, Stream, Subscription};
+use super::{Batch, Database, Options, Session, Stream, Subscription};
 use crate::error::{Error, Result};
 use crate::runtime::{Core, OpenStore, Sealed, SessionState};
 use crate::state::{DATABASES, SYSTEM_DATABASE};
@@ -53,12 +53,21 @@ impl Store {
         Database::new(self.caller.clone(), SYSTEM_DATABASE)
     }
 
+    /// Starts a [`Batch`]: writes that are made together, or not at all.
+    pub fn batch(&self) -> Batch {
+        Batch::new(self.caller.clone())
+    }
+
     /// Starts a session, whose operations share one wait for durability.
     pub fn session(&self) -> Session {
         Session::new(self.caller.new_session())
     }
 
     /// Runs `work` as a transaction, and waits once for its commit.
+    ///
+    /// **Prefer a [`Batch`]**, which an error leaves without effect and which takes
+    /// any handle. A transaction is for writes that depend on what it has just read
+    /// or written, and for the operations that a batch lacks.
     ///
     /// The transaction reads its own writes, no one sees part of it, and a crash
     /// keeps all of it or none. There is no rollback: what `work` has done is

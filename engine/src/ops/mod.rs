@@ -5,6 +5,7 @@
 
 mod scheduler;
 
+mod batch;
 mod policies;
 
 mod groups;
@@ -17,6 +18,7 @@ mod exec;
 
 mod results;
 
+pub(crate) use batch::{BatchOp, BatchOutput};
 pub(crate) use exec::{
     Admission, ClockWatch, FetchedBlocks, GroupKey, GroupRead, Inbox, Op, Outcome, PlainRead,
     Served, Services, Shortage, Step, Stop, Ticket, Volatile,

@@ -94,6 +94,10 @@ impl SessionState {
         defers
     }
 
+    pub fn is_in_transaction(&self) -> bool {
+        self.in_transaction.load(Relaxed)
+    }
+
     pub fn set_nonblocking(&self, nonblocking: bool) {
         self.nonblocking.store(nonblocking, Relaxed);
     }

@@ -61,6 +61,12 @@ fn applies_to(rule: &PolicyRule, key: &DbKey) -> bool {
 }
 
 impl State {
+    /// The quota that the rules would give a stream that was created with this key.
+    pub fn quota_of_new_stream(&self, key: &DbKey) -> Option<u64> {
+        let mut rules = self.rules.iter().filter(|rule| applies_to(rule, key));
+        rules.find_map(|rule| rule.stream.quota).filter(|quota| *quota > 0)
+    }
+
     /// Puts `rules` in force, and has housekeeping look at every stream that has a policy.
     pub fn set_rules(&mut self, rules: &[PolicyRule], now: Millis) {
         self.rules = rules.iter().cloned().map(Arc::new).collect();

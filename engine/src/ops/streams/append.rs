@@ -1,5 +1,7 @@
 //! Appends, and the IDs that they get.
 
+use std::collections::HashMap;
+
 use super::append_times::append_second;
 use super::idempotency::{check_names, content_key, window_of};
 use crate::error::{Error, Result};
@@ -8,6 +10,27 @@ use crate::ops::exec::{Change, EFFECT_BYTES, Op, Step, Stop};
 use crate::state::{DbKey, SYSTEM_DATABASE};
 use crate::types::time::{Millis, to_millis};
 use crate::types::{AppendOptions, Appended, EventKind, Id, LastIdOptions, Name, NewId};
+
+/// An append that has passed its checks.
+pub(in crate::ops) struct AppendPlan {
+    /// The stream that had the key when the plan was made.
+    existing: Option<u64>,
+    pub id: Id,
+    pub is_duplicate: bool,
+    /// The producer and its key.
+    pub idempotency: Option<(Name, Name)>,
+    pub change: Change,
+    pub bytes: usize,
+}
+
+/// The appends to one stream that a batch has planned, and that the state does not show yet.
+#[derive(Default)]
+pub(in crate::ops) struct EarlierAppends {
+    pub last_id: Id,
+    /// What they add to the stream's size.
+    pub bytes: u64,
+    pub idempotency_keys: HashMap<(Name, Name), Id>,
+}
 
 impl Op<'_> {
     pub fn append(
@@ -28,31 +51,79 @@ impl Op<'_> {
         options: &AppendOptions,
         fields: PackedFields,
     ) -> Step<Appended> {
+        let plan = self.plan_append(key, options, fields, None)?;
+        let trim_bytes = self.prefetch_for_append(&plan, options)?;
+        self.admit(plan.change, plan.bytes + trim_bytes)?;
+        self.apply_append(key, options, fields, plan.existing, plan)
+    }
+
+    /// Makes every check of an append but those of its size and of room, and chooses its ID.
+    /// `earlier` is what the same batch will have appended to the stream by then, if anything.
+    #[inline(always)]
+    pub(in crate::ops) fn plan_append(
+        &mut self,
+        key: &DbKey,
+        options: &AppendOptions,
+        fields: PackedFields,
+        earlier: Option<&EarlierAppends>,
+    ) -> Step<AppendPlan> {
         let idempotency = idempotency_of(options, fields)?;
-        let existing =
-            if options.existing_only { Some(self.require(key)?) } else { self.find(key)? };
+        let must_exist = options.existing_only && earlier.is_none();
+        let existing = if must_exist { Some(self.require(key)?) } else { self.find(key)? };
         let stream = existing.map(|number| &self.state[number]);
-        if let (Some(stream), Some((producer, token))) = (stream, &idempotency)
-            && let Some(id) = stream.idempotency_keys.get(producer, token)
+        if let Some(names @ (producer, token)) = &idempotency
+            && let Some(id) = (stream.and_then(|it| it.idempotency_keys.get(producer, token)))
+                .or_else(|| earlier?.idempotency_keys.get(names).copied())
         {
-            return self.repeat(key, stream.number, id);
+            let (change, bytes) = (Change::Small, 0);
+            return Ok(AppendPlan { existing, id, is_duplicate: true, idempotency, change, bytes });
         }
 
-        let counters = stream.map(|stream| stream.counters).unwrap_or_default();
-        let id = next_id(options.id, counters.last_id, self.now)?;
-        stream.map_or(Ok(()), |stream| self.check_quota(stream))?;
+        let last_id = earlier.map(|it| it.last_id).or(stream.map(|it| it.counters.last_id));
+        let id = next_id(options.id, last_id.unwrap_or(Id::MIN), self.now)?;
+        match earlier {
+            Some(earlier) => self.check_quota_after(key, stream, earlier.bytes)?,
+            None => stream.map_or(Ok(()), |stream| self.check_quota(stream))?,
+        }
+        let mut bytes = fields.bytes() + key.name.len() + EFFECT_BYTES;
+        bytes += idempotency.as_ref().map_or(0, |(producer, token)| producer.len() + token.len());
+        let change = if options.uses_reserve { Change::Freeing } else { Change::Append };
+        Ok(AppendPlan { existing, id, is_duplicate: false, idempotency, change, bytes })
+    }
+
+    /// Has the blocks fetched that the append's trim will need, and returns the size of its effects.
+    #[inline]
+    pub(in crate::ops) fn prefetch_for_append(
+        &mut self,
+        plan: &AppendPlan,
+        options: &AppendOptions,
+    ) -> Step<usize> {
+        match (plan.existing, options.trim) {
+            (Some(stream), Some(trim)) if !plan.is_duplicate => {
+                tolerate_damage(self.prefetch_for_trim(stream, trim, 1))
+            }
+            _ => Ok(0),
+        }
+    }
+
+    /// Carries out a plan that has been admitted. `existing` is the stream that has the key now.
+    #[inline(always)]
+    pub(in crate::ops) fn apply_append(
+        &mut self,
+        key: &DbKey,
+        options: &AppendOptions,
+        fields: PackedFields,
+        existing: Option<u64>,
+        AppendPlan { id, is_duplicate, idempotency, .. }: AppendPlan,
+    ) -> Step<Appended> {
+        let stream = existing.map_or_else(|| self.create_stream(key), Ok)?;
+        if is_duplicate {
+            return self.repeat(key, stream, id);
+        }
+        let counters = self.state[stream].counters;
         let appended_at =
             options.appended_at.map_or(self.now, |time| to_millis(time).min(self.now));
         let second = append_second(appended_at, counters.last_second, self.now);
-        let mut bytes = fields.bytes() + key.name.len() + EFFECT_BYTES;
-        bytes += idempotency.as_ref().map_or(0, |(producer, token)| producer.len() + token.len());
-        if let (Some(stream), Some(trim)) = (existing, options.trim) {
-            bytes += tolerate_damage(self.prefetch_for_trim(stream, trim))?;
-        }
-        let change = if options.uses_reserve { Change::Freeing } else { Change::Append };
-        self.admit(change, bytes)?;
-
-        let stream = existing.map_or_else(|| self.create_stream(key), Ok)?;
         self.emit(Effect::Append { stream, ordinal: counters.end, id, second, fields })?;
         if let Some((producer, token)) = &idempotency {
             self.emit(Effect::PutIdempotencyKey { stream, producer, key: token, id })?;
@@ -69,7 +140,7 @@ impl Op<'_> {
         Ok(Appended { id, duplicate: false, trimmed })
     }
 
-    fn check_entry(&self, key: &DbKey, fields: PackedFields) -> Result<()> {
+    pub(in crate::ops) fn check_entry(&self, key: &DbKey, fields: PackedFields) -> Result<()> {
         // A low limit on users' entries must not keep a program from its own records.
         let floor = if key.database == SYSTEM_DATABASE { 1 << 20 } else { 0 };
         let (bytes, limit) = (fields.bytes(), self.services.max_entry_bytes.max(floor));
@@ -82,7 +153,6 @@ impl Op<'_> {
 
     fn repeat(&mut self, key: &DbKey, stream: u64, id: Id) -> Step<Appended> {
         let old = self.state[stream].counters;
-        self.admit(Change::Small, 0)?;
         self.emit(Effect::SetCounters {
             stream,
             counters: Counters { duplicates: old.duplicates + 1, ..old },

@@ -77,6 +77,33 @@ impl Op<'_> {
         references: References,
         acker: Option<&Name>,
     ) -> Step<Holders> {
+        let (holders, bytes) = self.size_deletes(stream, ids, references, acker)?;
+        self.admit(Change::Freeing, bytes).map(|()| holders)
+    }
+
+    /// For a batch: checks a delete, has its blocks fetched and kept, and returns the size of
+    /// its effects. The lone operation cannot stop after this, whatever is removed meanwhile.
+    pub(in crate::ops) fn prefetch_for_deletes(
+        &mut self,
+        stream: u64,
+        ids: &[Id],
+        references: References,
+        acker: Option<&Name>,
+    ) -> Step<usize> {
+        let rows = acker.map(|name| &self.state[stream].groups[name].rows);
+        let sought = ids.iter().filter(|id| rows.is_none_or(|rows| rows.get(id).is_some()));
+        self.reader.keep_blocks();
+        self.reader.locate_all(&self.state[stream], sought.copied().map(Some))?;
+        Ok(self.size_deletes(stream, ids, references, acker)?.1)
+    }
+
+    fn size_deletes(
+        &self,
+        stream: u64,
+        ids: &[Id],
+        references: References,
+        acker: Option<&Name>,
+    ) -> Step<(Holders, usize)> {
         let stream = &self.state[stream];
         let holders = Holders::find(stream, ids, references, acker);
         let row_bytes = |group: &Name| group.len() + EFFECT_BYTES / 3;
@@ -90,7 +117,7 @@ impl Op<'_> {
             self.check_row_changes(acked, name.len())?;
             bytes += acked * row_bytes(name);
         }
-        self.admit(Change::Freeing, bytes).map(|()| holders)
+        Ok((holders, bytes))
     }
 
     /// The ID comes with its entry's ordinal, unless that is gone.

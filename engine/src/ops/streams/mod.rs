@@ -12,6 +12,7 @@ mod quota;
 mod read;
 mod trim;
 
+pub(super) use append::{AppendPlan, EarlierAppends};
 pub(super) use append_times::{aged_at, is_future};
 pub(crate) use idempotency::window_of;
 pub(super) use quota::{live_bytes, live_share, share};

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::ops::exec::Op;
-use crate::state::{Extent, Stream};
+use crate::state::{DbKey, Extent, Stream};
 
 impl Op<'_> {
     /// Fails if the stream is at its quota.
@@ -15,6 +15,29 @@ impl Op<'_> {
                 Err(Error::QuotaReached { key: stream.key.name.clone(), quota })
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Fails if `added` more bytes would put the key's stream, which they may create, at its quota.
+    pub(super) fn check_quota_after(
+        &self,
+        key: &DbKey,
+        stream: Option<&Stream>,
+        added: u64,
+    ) -> Result<()> {
+        let quota = match stream {
+            Some(stream) => stream.limit(|it| it.quota),
+            None => self.state.quota_of_new_stream(key),
+        };
+        let is_reached = |quota: &u64| {
+            let room = quota.saturating_sub(added);
+            stream.map_or(room == 0, |it| {
+                it.extents.bytes().stored() >= room && live_bytes(it) >= room
+            })
+        };
+        match quota.filter(is_reached) {
+            Some(quota) => Err(Error::QuotaReached { key: key.name.clone(), quota }),
+            None => Ok(()),
         }
     }
 }

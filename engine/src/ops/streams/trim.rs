@@ -32,14 +32,19 @@ impl Op<'_> {
         self.find(key)?.map_or(Ok(0), |stream| self.trim_stream(key, stream, trim, true))
     }
 
-    /// Has the blocks fetched that a trim will need after one more append, since
+    /// Has the blocks fetched that a trim will need after `incoming` more appends, since
     /// by then the operation cannot stop for them. Returns the size of its effects.
-    pub(super) fn prefetch_for_trim(&mut self, stream: u64, trim: Trim) -> Step<usize> {
+    pub(in crate::ops) fn prefetch_for_trim(
+        &mut self,
+        stream: u64,
+        trim: Trim,
+        incoming: u64,
+    ) -> Step<usize> {
         if matches!(trim.threshold, Threshold::MaxLen(_)) && trim.references == References::Keep {
             return Ok(0);
         }
         self.reader.keep_blocks();
-        Ok(self.plan_trim(stream, trim, 1)?.effect_bytes())
+        Ok(self.plan_trim(stream, trim, incoming)?.effect_bytes())
     }
 
     /// False where a trim surely removes nothing, as after most appends to a capped stream.

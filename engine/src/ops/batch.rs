@@ -1,0 +1,205 @@
+//! Batches: several writes as one operation, so that all of them happen or none does.
+//!
+//! Effects cannot be undone, so a batch goes over its steps twice. The first pass makes each
+//! step's checks and has its blocks fetched. The batch is then admitted as a whole, and the
+//! second pass has the effects.
+//!
+//! The first pass sees the state as it was before the batch. Appends are the only steps that
+//! can make a later one invalid, so they are planned there, each against those before it.
+//! The other steps only remove things, and no removal makes a later step fail or need another
+//! block. A new kind of step must keep that true, or be planned as appends are.
+
+use std::collections::HashMap;
+
+use super::exec::{Change, EFFECT_BYTES, Op, Step, unless_cold};
+use super::streams::{AppendPlan, EarlierAppends};
+use crate::error::Error;
+use crate::format::PackedFields;
+use crate::state::DbKey;
+use crate::types::{AppendOptions, Appended, Deletion, Id, Name, References, Trim};
+
+/// One step of a batch, without its key.
+pub(crate) enum BatchOp {
+    Append { options: AppendOptions, fields: OwnedFields },
+    Ack { group: Name, ids: Vec<Id> },
+    AckAndDelete { group: Name, ids: Vec<Id>, references: References },
+    Delete { ids: Vec<Id>, references: References },
+    Trim(Trim),
+}
+
+/// What a step returns.
+#[derive(Debug, Clone)]
+pub(crate) enum BatchOutput {
+    Appended(Appended),
+    Count(u64),
+    Deletions(Vec<Deletion>),
+}
+
+/// An entry's fields, kept until its batch is committed.
+pub(crate) struct OwnedFields {
+    count: usize,
+    /// The names, then the values.
+    bytes: Vec<u8>,
+    names_len: usize,
+}
+
+impl OwnedFields {
+    fn packed(&self) -> PackedFields<'_> {
+        let (names, values) = self.bytes.split_at(self.names_len);
+        PackedFields { count: self.count, names, values }
+    }
+}
+
+impl BatchOp {
+    pub fn append(options: &AppendOptions, fields: PackedFields) -> Self {
+        let PackedFields { count, names, values } = fields;
+        let fields = OwnedFields { count, bytes: [names, values].concat(), names_len: names.len() };
+        Self::Append { options: options.clone(), fields }
+    }
+
+    /// Whether it has a trim whose work depends on what the groups have pending.
+    fn trims_by_references(&self) -> bool {
+        let trim = match self {
+            Self::Append { options, .. } => options.trim,
+            Self::Trim(trim) => Some(*trim),
+            _ => None,
+        };
+        trim.is_some_and(|trim| trim.references != References::Keep)
+    }
+}
+
+/// What the steps that have been checked will do to one stream.
+#[derive(Default)]
+struct Projection<'a> {
+    appends: Option<EarlierAppends>,
+    /// The field names of the last append.
+    names: &'a [u8],
+}
+
+impl<'a> Projection<'a> {
+    fn add(&mut self, plan: &AppendPlan, fields: PackedFields<'a>) {
+        if plan.is_duplicate {
+            return;
+        }
+        let appends = self.appends.get_or_insert_default();
+        appends.last_id = plan.id;
+        // Entries that have the same names store them once.
+        let shares_names = std::mem::replace(&mut self.names, fields.names) == fields.names;
+        appends.bytes += if shares_names { fields.values.len() } else { fields.bytes() } as u64;
+        appends.idempotency_keys.extend(plan.idempotency.clone().map(|names| (names, plan.id)));
+    }
+}
+
+/// A step that has passed its checks.
+struct Checked {
+    change: Change,
+    bytes: usize,
+    plan: Option<AppendPlan>,
+}
+
+impl Op<'_> {
+    pub fn batch(&mut self, steps: &[(DbKey, BatchOp)]) -> Step<Vec<BatchOutput>> {
+        let checked = self.check_batch(steps)?;
+        // The step that leaves the most room for others sets the terms for all.
+        let strictest = [Change::Append, Change::Small, Change::Freeing]
+            .into_iter()
+            .find(|change| checked.iter().any(|it| it.change == *change));
+        if let Some(change) = strictest {
+            self.admit(change, checked.iter().map(|it| it.bytes + EFFECT_BYTES).sum())?;
+        }
+        let steps = steps.iter().zip(checked);
+        steps.map(|((key, step), checked)| self.apply_step(key, step, checked.plan)).collect()
+    }
+
+    fn check_batch(&mut self, steps: &[(DbKey, BatchOp)]) -> Step<Vec<Checked>> {
+        let mut projections: HashMap<&DbKey, Projection> = HashMap::new();
+        let mut checked = Vec::with_capacity(steps.len());
+        for (key, step) in steps {
+            // Which blocks such a trim reads depends on every change before it, so they can
+            // be fetched beforehand only if there is none.
+            if step.trims_by_references() && projections.contains_key(key) {
+                let rule = "in a batch, a trim with `References::Acked` or `References::Delete` \
+                            must be the first step on its stream";
+                return Err(Error::InvalidArgument(rule).into());
+            }
+            let projection = projections.entry(key).or_default();
+            checked.extend(unless_cold(self.check_step(key, step, projection))?);
+        }
+        self.reader.check_all_fetched().map(|()| checked)
+    }
+
+    fn check_step<'a>(
+        &mut self,
+        key: &DbKey,
+        step: &'a BatchOp,
+        projection: &mut Projection<'a>,
+    ) -> Step<Checked> {
+        let is_created = projection.appends.is_some();
+        let (change, bytes) = match step {
+            BatchOp::Append { options, fields } => {
+                let fields = fields.packed();
+                self.check_entry(key, fields)?;
+                let plan = self.plan_append(key, options, fields, projection.appends.as_ref())?;
+                projection.add(&plan, fields);
+                let bytes = plan.bytes + self.prefetch_for_append(&plan, options)?;
+                return Ok(Checked { change: plan.change, bytes, plan: Some(plan) });
+            }
+            BatchOp::Ack { group, ids } => {
+                self.check_group(key, group, is_created)?;
+                (Change::Small, group.len() + size_of_val(&ids[..]))
+            }
+            BatchOp::AckAndDelete { group, ids, references } => {
+                let stream = self.check_group(key, group, is_created)?;
+                (Change::Freeing, self.prefetch_for_deletes(stream, ids, *references, Some(group))?)
+            }
+            BatchOp::Delete { ids, references } => match self.find(key)? {
+                Some(stream) => {
+                    (Change::Freeing, self.prefetch_for_deletes(stream, ids, *references, None)?)
+                }
+                // It may yet delete what the batch appends, at a tombstone for each ID.
+                None => (Change::Freeing, ids.len() * (EFFECT_BYTES / 4)),
+            },
+            BatchOp::Trim(trim) => match self.find(key)? {
+                Some(stream) => (Change::Freeing, self.prefetch_for_trim(stream, *trim, 0)?),
+                None => (Change::Freeing, 0),
+            },
+        };
+        Ok(Checked { change, bytes, plan: None })
+    }
+
+    /// Returns the number of the group's stream. One that the batch creates has no groups.
+    fn check_group(&mut self, key: &DbKey, group: &Name, is_created: bool) -> Step<u64> {
+        if is_created && self.find(key)?.is_none() {
+            return Err(Error::NoSuchGroup { key: key.name.clone(), group: group.clone() }.into());
+        }
+        Ok(self.require_group(key, group)?.stream)
+    }
+
+    fn apply_step(
+        &mut self,
+        key: &DbKey,
+        step: &BatchOp,
+        plan: Option<AppendPlan>,
+    ) -> Step<BatchOutput> {
+        Ok(match step {
+            BatchOp::Append { options, fields } => {
+                let plan = plan.ok_or(Error::Internal("an append of a batch has no plan"))?;
+                let existing = self.find(key)?;
+                let appended = self.apply_append(key, options, fields.packed(), existing, plan)?;
+                BatchOutput::Appended(appended)
+            }
+            BatchOp::Ack { group, ids } => {
+                let group = self.require_group(key, group)?;
+                BatchOutput::Count(self.ack(group, ids)?)
+            }
+            BatchOp::AckAndDelete { group, ids, references } => {
+                let group = self.require_group(key, group)?;
+                BatchOutput::Deletions(self.ack_and_delete(group, ids, *references)?)
+            }
+            BatchOp::Delete { ids, references } => {
+                BatchOutput::Deletions(self.delete(key, ids, *references)?)
+            }
+            BatchOp::Trim(trim) => BatchOutput::Count(self.trim(key, *trim)?),
+        })
+    }
+}
