@@ -37,6 +37,28 @@ pub enum Error {
     #[error("the stream has no entry {0}")]
     NoSuchEntry(Id),
 
+    /// An entry lacks a field that a getter such as [`Entry::parse`](crate::Entry::parse) needs.
+    #[error("entry {id} has no field {field:?}")]
+    #[non_exhaustive]
+    MissingField {
+        /// The entry's ID.
+        id: Id,
+        /// The field's name.
+        field: Name,
+    },
+
+    /// A field's value is not of the type that a getter asked for.
+    #[error("field {field:?} of entry {id} is invalid: {reason}")]
+    #[non_exhaustive]
+    InvalidField {
+        /// The entry's ID.
+        id: Id,
+        /// The field's name.
+        field: Name,
+        /// The type that was asked for, and what its parser said.
+        reason: Box<str>,
+    },
+
     /// An appended ID must be above the stream's last ID, and so above `0-0`.
     #[error("the ID must be above the stream's last ID")]
     IdTooSmall,

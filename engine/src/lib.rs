@@ -5,58 +5,71 @@
 //! entries among its [`Consumer`]s and remembers each until it is acknowledged.
 //!
 //! ```
-//! use thalweg::{Start, Store, Wait};
+//! use thalweg::{Start, Store, Wait, fields};
 //!
 //! # fn main() -> thalweg::Result<()> {
 //! # let folder = tempfile::tempdir().unwrap();
 //! let store = Store::open(&folder)?;
-//! let ticks = store.stream("market:BBCA");
-//! let id = ticks.append([("price", "9530")])?; // durable on return
+//! let (orders, invoices) = (store.stream("orders"), store.stream("invoices"));
+//! orders.append(fields! { "item" => "tea", "quantity" => 2 })?; // durable on return
 //!
-//! let alerts = ticks.ensure_group("alerts", Start::Beginning)?;
-//! for entry in alerts.consumer("worker-1").read(100, Wait::No)? {
-//!     assert_eq!((entry.id(), entry.get_str("price")), (id, Some("9530")));
-//!     alerts.ack([entry.id()])?;
+//! let billing = orders.ensure_group("billing", Start::Beginning)?;
+//! let mut batch = store.batch();
+//! for order in billing.consumer("worker-1").read(100, Wait::No)? {
+//!     let cents = 450 * order.parse::<u64>("quantity")?;
+//!     batch.append(&invoices, fields! { "order" => order.id(), "cents" => cents });
+//!     batch.ack(&billing, [order.id()]);
 //! }
+//! batch.commit()?; // the invoices and the acknowledgements, or neither
+//! # assert_eq!((invoices.len()?, billing.pending_summary()?.count), (1, 0));
 //! # Ok(())
 //! # }
 //! ```
 //!
+//! A [`Batch`] makes several writes as one commit, and changes nothing if one of them
+//! is refused or if it is dropped. [`fields!`] writes values of mixed types, and
+//! [`Entry::parse`] reads them.
+//!
 //! # Durability
 //!
-//! Handles that come from a [`Store`] are durable on return: under the default
-//! [`Fsync`] policy, no power cut loses anything that a call has done or shown.
+//! Handles and batches that come from a [`Store`] are durable on return: under the
+//! default [`Fsync`] policy, no power cut loses anything that a call has done or shown.
 //! Calls from many threads share one sync.
 //!
-//! Handles that come from a [`Session`] return at once, and one [`Commit`]
-//! waits for them all. Sessions are also the way to run transactions.
+//! Those that come from a [`Session`] return at once, and one [`Commit`] waits for
+//! them all. Sessions also run [transactions](Store::transaction), for writes that
+//! depend on what was just read.
 //!
 //! # Async code
 //!
-//! The crate has no runtime, and its futures work on any. Give each task a
-//! session, and await its commit before acting on a result:
+//! The crate has no runtime, and its futures work on any. Reads and batches can be
+//! awaited, and are durable when they are ready:
 //!
 //! ```
+//! use thalweg::fields;
+//!
 //! # async fn example(store: thalweg::Store) -> thalweg::Result<()> {
-//! let session = store.session();
-//! let worker = session.stream("jobs").group("workers").consumer("worker-1");
+//! let (workers, done) = (store.stream("jobs").group("workers"), store.stream("done"));
+//! let worker = workers.consumer("worker-1");
 //! loop {
-//!     let jobs = worker.read_async(100).await?;
-//!     session.commit().await?; // the delivery is durable
-//!     for job in jobs {
-//!         session.stream("done").append([("job", job.id().to_string())])?;
-//!         worker.group().ack([job.id()])?;
+//!     let mut batch = store.batch();
+//!     for job in worker.read_async(100).await? {
+//!         batch.append(&done, fields! { "job" => job.id() });
+//!         batch.ack(&workers, [job.id()]);
 //!     }
-//!     session.commit().await?; // one sync for the whole batch
+//!     batch.commit_async().await?; // one sync for all of them
 //! #   break Ok(());
 //! }
 //! # }
 //! ```
 //!
-//! A session's call still blocks if it needs entries that are not in memory, room
-//! in the log or a key that a transaction holds; [`Session::set_nonblocking`] makes
-//! that an error. Opening, closing, [`Store::transaction`], backups and long scans
-//! belong on a thread that may block. In a task, [`Session::begin`] starts a transaction.
+//! A store's other calls block until they are durable. In a task, make them on a
+//! session's handles, and await its [commit](Session::commit) before acting on a result.
+//!
+//! Any call still blocks if it needs entries that are not in memory, room in the log
+//! or a key that a transaction holds; [`Session::set_nonblocking`] makes that an error.
+//! Opening, closing, [`Store::transaction`], backups and long scans belong on a thread
+//! that may block. In a task, [`Session::begin`] starts a transaction.
 //!
 //! # Stability
 //!
@@ -99,7 +112,7 @@ mod types;
 
 pub use api::{
     Attempt, Batch, BatchResults, BatchStep, Commit, Committing, Consumer, Database, Group,
-    Options, Reading, Session, Store, Stream, Subscription, Waiting,
+    GroupReading, Options, Reading, Session, Store, Stream, Subscription, Waiting,
 };
 pub use error::{Damage, Error, Result};
 pub use ops::{AutoClaimed, Claimed, Deliveries, Delivery, Released, StreamDetails, StreamInfo};
@@ -107,7 +120,7 @@ pub use storage::{Entries, Entry, Fields};
 pub use types::{
     AppendOptions, Appended, AutoClaimOptions, BackupOptions, ClaimOptions, ConsumerDetails,
     ConsumerInfo, CursorOptions, DatabaseInfo, DeadLetterSource, Deletion, Event, EventKind,
-    ExpireIf, Fsync, GroupDetails, GroupInfo, GroupLimits, GroupOptions, GroupPolicy,
+    ExpireIf, FieldValue, Fsync, GroupDetails, GroupInfo, GroupLimits, GroupOptions, GroupPolicy,
     GroupReadFrom, GroupReadOptions, Id, IdempotencyInfo, IdempotencyOptions, LastIdOptions, Limit,
     Name, NewId, ParseIdError, PendingEntry, PendingQuery, PendingSummary, PolicyRule, ReadFrom,
     References, Release, ReleaseOptions, SegmentInfo, Settings, Start, Stats, StreamLimits,

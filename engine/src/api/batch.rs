@@ -21,7 +21,7 @@ use crate::types::{AppendOptions, Appended, Deletion, Id, References, Trim};
 /// A worker can so write its results and acknowledge their jobs at once:
 ///
 /// ```
-/// use thalweg::{Start, Store, Wait};
+/// use thalweg::{Start, Store, Wait, fields};
 ///
 /// # fn main() -> thalweg::Result<()> {
 /// # let folder = tempfile::tempdir().unwrap();
@@ -32,7 +32,7 @@ use crate::types::{AppendOptions, Appended, Deletion, Id, References, Trim};
 ///
 /// for order in billing.consumer("worker-1").read(100, Wait::No)? {
 ///     let mut batch = store.batch();
-///     let invoice = batch.append(&invoices, [("order", order.id().to_string())]);
+///     let invoice = batch.append(&invoices, fields! { "order" => order.id(), "cents" => 450 });
 ///     batch.ack(&billing, [order.id()]);
 ///     let results = batch.commit()?;
 ///     println!("order {} has invoice {}", order.id(), results[invoice]);

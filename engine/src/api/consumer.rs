@@ -1,7 +1,7 @@
 //! Operations of one consumer.
 
-use super::reading::delivered_entries;
-use super::{Attempt, Group, Reading};
+use super::reading::{delivered_entries, deliveries_of};
+use super::{Attempt, Group, GroupReading, Reading};
 use crate::error::Result;
 use crate::ops::{AutoClaimed, Claimed, Deliveries, GroupRead};
 use crate::storage::Entry;
@@ -41,8 +41,8 @@ impl Consumer {
 
     /// As [`read`](Self::read) with [`Wait::Forever`], for async code.
     pub fn read_async(&self, count: usize) -> Reading {
-        let request = self.request(GroupReadFrom::New, GroupReadOptions::new().count(count));
-        Reading::group(&self.group.stream.caller, &request)
+        let options = GroupReadOptions::new().count(count);
+        Reading::group(self.read_async_with(GroupReadFrom::New, &options))
     }
 
     /// Reads new, claimable or already pending entries.
@@ -71,13 +71,34 @@ impl Consumer {
     ) -> Result<Deliveries> {
         let stream = &self.group.stream;
         let request = self.request(from, options.clone());
-        let mut streams = match wait {
+        let streams = match wait {
             Wait::No => stream.caller.run(|op| op.read_group(&request))?,
             _ => {
                 Attempt::run(&stream.caller, |op| op.read_group_or_wait(&request))?.finish(wait)?
             }
         };
-        Ok(streams.pop().map(|(_, deliveries)| deliveries).unwrap_or_default())
+        Ok(deliveries_of(streams))
+    }
+
+    /// As [`read_with`](Self::read_with) with [`Wait::Forever`], for async code.
+    ///
+    /// This worker also takes over the jobs that others have left for a minute:
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use thalweg::{GroupReadFrom, GroupReadOptions};
+    ///
+    /// # async fn example(worker: thalweg::Consumer) -> thalweg::Result<()> {
+    /// let options = GroupReadOptions::new().count(100).claim(Duration::from_secs(60));
+    /// for job in worker.read_async_with(GroupReadFrom::New, &options).await? {
+    ///     let job = job?;
+    ///     println!("{} was tried {} times before", job.id, job.earlier_deliveries);
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn read_async_with(&self, from: GroupReadFrom, options: &GroupReadOptions) -> GroupReading {
+        GroupReading::new(&self.group.stream.caller, &self.request(from, options.clone()))
     }
 
     fn request(&self, from: GroupReadFrom, options: GroupReadOptions) -> GroupRead {

@@ -21,7 +21,7 @@ pub use consumer::Consumer;
 pub use database::Database;
 pub use group::Group;
 pub use options::Options;
-pub use reading::Reading;
+pub use reading::{GroupReading, Reading};
 pub use session::Session;
 pub use store::Store;
 pub use stream::Stream;

@@ -35,54 +35,29 @@ use crate::storage::{Entries, Entry};
 /// # }
 /// ```
 #[must_use = "the read has started, and its entries are lost to the caller unless it is awaited"]
-pub struct Reading {
-    caller: Arc<SessionState>,
-    /// The newest commit that the first attempt saw.
-    sequence: u64,
-    state: State,
-}
+pub struct Reading(Source);
 
-enum State {
-    Over(Result<Vec<Entry>>),
-    Plain(Waiting<Vec<(usize, Entries)>>),
-    Group(Waiting<Vec<(usize, Deliveries)>>),
+enum Source {
+    Plain(Started<Entries>),
+    Group(GroupReading),
 }
 
 impl Reading {
     pub(super) fn plain(caller: &Arc<SessionState>, request: &PlainRead) -> Self {
-        Self::start(caller, |op| op.read_or_wait(request), entries_of, State::Plain)
+        Self(Source::Plain(Started::new(caller, |op| op.read_or_wait(request))))
     }
 
-    pub(super) fn group(caller: &Arc<SessionState>, request: &GroupRead) -> Self {
-        Self::start(caller, |op| op.read_group_or_wait(request), deliveries_of, State::Group)
-    }
-
-    fn start<T>(
-        caller: &Arc<SessionState>,
-        read: impl FnMut(&mut Op) -> Step<Outcome<T>>,
-        collect: fn(T) -> Result<Vec<Entry>>,
-        queued: fn(Waiting<T>) -> State,
-    ) -> Self {
-        let (outcome, sequence) = caller.run_unobserved(read);
-        let state = match outcome {
-            Ok(Outcome::Ready(found)) => State::Over(collect(found)),
-            Ok(Outcome::Queued(ticket)) => queued(Waiting::new(caller.clone(), ticket)),
-            Err(error) => State::Over(Err(error)),
-        };
-        Self { caller: caller.clone(), sequence, state }
+    pub(super) fn group(reading: GroupReading) -> Self {
+        Self(Source::Group(reading))
     }
 
     /// Ends the read, and returns the entries that it had been given, if any.
     /// Unless the handle is a session's, this blocks until their commit is done.
     pub fn cancel(self) -> Result<Vec<Entry>> {
-        let entries = match self.state {
-            State::Over(entries) => entries,
-            State::Plain(waiting) => waiting.cancel().map_or(Ok(Vec::new()), |it| entries_of(it?)),
-            State::Group(waiting) => {
-                waiting.cancel().map_or(Ok(Vec::new()), |it| deliveries_of(it?))
-            }
-        };
-        self.caller.observe(self.sequence).and(entries)
+        match self.0 {
+            Source::Plain(read) => entries_of(read.cancel()?),
+            Source::Group(read) => delivered_entries(read.cancel()?),
+        }
     }
 }
 
@@ -90,11 +65,9 @@ impl Future for Reading {
     type Output = Result<Vec<Entry>>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        ready!(self.caller.poll_observe(self.sequence, context.waker()))?;
-        match &mut self.state {
-            State::Over(entries) => Poll::Ready(mem::replace(entries, Ok(Vec::new()))),
-            State::Plain(waiting) => Pin::new(waiting).poll(context).map(|it| entries_of(it?)),
-            State::Group(waiting) => Pin::new(waiting).poll(context).map(|it| deliveries_of(it?)),
+        match &mut self.0 {
+            Source::Plain(read) => read.poll(context).map(|it| entries_of(it?)),
+            Source::Group(read) => Pin::new(read).poll(context).map(|it| delivered_entries(it?)),
         }
     }
 }
@@ -105,12 +78,90 @@ impl fmt::Debug for Reading {
     }
 }
 
-pub(super) fn entries_of(streams: Vec<(usize, Entries)>) -> Result<Vec<Entry>> {
+/// The future of [`Consumer::read_async_with`](crate::Consumer::read_async_with). It starts,
+/// blocks and is cancelled as a [`Reading`] is, and gives [`Deliveries`].
+#[must_use = "the read has started, and its entries are lost to the caller unless it is awaited"]
+pub struct GroupReading(Started<Deliveries>);
+
+impl GroupReading {
+    pub(super) fn new(caller: &Arc<SessionState>, request: &GroupRead) -> Self {
+        Self(Started::new(caller, |op| op.read_group_or_wait(request)))
+    }
+
+    /// Ends the read, and returns what had been delivered to it, if anything.
+    /// Unless the handle is a session's, this blocks until that commit is done.
+    pub fn cancel(self) -> Result<Deliveries> {
+        self.0.cancel().map(deliveries_of)
+    }
+}
+
+impl Future for GroupReading {
+    type Output = Result<Deliveries>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        self.0.poll(context).map_ok(deliveries_of)
+    }
+}
+
+impl fmt::Debug for GroupReading {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GroupReading").finish_non_exhaustive()
+    }
+}
+
+/// What a read found in each stream that had anything, by the stream's place in the request.
+type Found<T> = Vec<(usize, T)>;
+
+/// A read that has had its first attempt, and has not waited for that attempt's commit.
+struct Started<T> {
+    caller: Arc<SessionState>,
+    /// The newest commit that the first attempt saw.
+    sequence: u64,
+    state: State<T>,
+}
+
+enum State<T> {
+    Over(Result<Found<T>>),
+    Queued(Waiting<Found<T>>),
+}
+
+impl<T> Started<T> {
+    fn new(
+        caller: &Arc<SessionState>,
+        read: impl FnMut(&mut Op) -> Step<Outcome<Found<T>>>,
+    ) -> Self {
+        let (outcome, sequence) = caller.run_unobserved(read);
+        let state = match outcome {
+            Ok(Outcome::Ready(found)) => State::Over(Ok(found)),
+            Ok(Outcome::Queued(ticket)) => State::Queued(Waiting::new(caller.clone(), ticket)),
+            Err(error) => State::Over(Err(error)),
+        };
+        Self { caller: caller.clone(), sequence, state }
+    }
+
+    fn cancel(self) -> Result<Found<T>> {
+        let found = match self.state {
+            State::Over(found) => found,
+            State::Queued(waiting) => waiting.cancel().unwrap_or(Ok(Vec::new())),
+        };
+        self.caller.observe(self.sequence).and(found)
+    }
+
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<Found<T>>> {
+        ready!(self.caller.poll_observe(self.sequence, context.waker()))?;
+        match &mut self.state {
+            State::Over(found) => Poll::Ready(mem::replace(found, Ok(Vec::new()))),
+            State::Queued(waiting) => Pin::new(waiting).poll(context),
+        }
+    }
+}
+
+pub(super) fn entries_of(streams: Found<Entries>) -> Result<Vec<Entry>> {
     streams.into_iter().flat_map(|(_, entries)| entries).collect()
 }
 
-fn deliveries_of(mut streams: Vec<(usize, Deliveries)>) -> Result<Vec<Entry>> {
-    delivered_entries(streams.pop().unwrap_or_default().1)
+pub(super) fn deliveries_of(mut streams: Found<Deliveries>) -> Deliveries {
+    streams.pop().unwrap_or_default().1
 }
 
 pub(super) fn delivered_entries(deliveries: Deliveries) -> Result<Vec<Entry>> {

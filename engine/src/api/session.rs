@@ -20,7 +20,7 @@ use crate::state::SYSTEM_DATABASE;
 /// let session = store.session();
 /// let ticks = session.stream("ticks");
 /// for price in 0..1000 {
-///     ticks.append([("price", price.to_string())])?;
+///     ticks.append(thalweg::fields! { "price" => price })?;
 /// }
 /// session.commit().wait()?; // one sync; async code can `.await` it instead
 /// # Ok(())

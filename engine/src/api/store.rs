@@ -82,7 +82,7 @@ impl Store {
     /// # let store = thalweg::Store::open(&folder)?;
     /// store.transaction(|tx| {
     ///     let order = tx.stream("orders").append([("item", "tea")])?;
-    ///     tx.stream("invoices").append([("order", order.to_string())])
+    ///     tx.stream("invoices").append(thalweg::fields! { "order" => order })
     /// })?;
     /// # Ok(())
     /// # }

@@ -33,7 +33,8 @@ impl Stream {
         Self { caller, key }
     }
 
-    /// Appends an entry of one field or more, and returns its new ID.
+    /// Appends an entry of one field or more, and returns its new ID. For values of
+    /// mixed types, see [`fields!`](crate::fields).
     pub fn append(
         &self,
         fields: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>,

@@ -1,10 +1,13 @@
 //! One entry, as readers see it.
 
+use std::any::type_name;
 use std::fmt;
+use std::str::FromStr;
 use std::sync::Arc;
 
+use crate::error::{Error, Result};
 use crate::format::{Block, PackedFields, Pairs};
-use crate::types::{DeadLetterSource, Id};
+use crate::types::{DeadLetterSource, Id, Name};
 
 /// An entry: an ID and its fields. It shares the decoded block that it came
 /// from, so cloning is cheap, and keeping it keeps that block in memory.
@@ -40,6 +43,85 @@ impl Entry {
     /// As [`get`](Self::get), as text; `None` also if the value is not UTF-8.
     pub fn get_str(&self, name: impl AsRef<[u8]>) -> Option<&str> {
         str::from_utf8(self.get(name)?).ok()
+    }
+
+    /// As [`get`](Self::get), for a field that must be there: fails with [`Error::MissingField`].
+    pub fn bytes(&self, name: impl AsRef<[u8]>) -> Result<&[u8]> {
+        self.get(&name).ok_or_else(|| Error::MissingField { id: self.id(), field: Name::new(name) })
+    }
+
+    /// As [`bytes`](Self::bytes), as text: fails with [`Error::InvalidField`] unless it is UTF-8.
+    pub fn text(&self, name: impl AsRef<[u8]>) -> Result<&str> {
+        str::from_utf8(self.bytes(&name)?).map_err(|cause| self.invalid(name, "text", cause))
+    }
+
+    /// The value of the first field called `name`, as a number, a `bool`, an [`Id`] or any
+    /// other type that parses from text. It fails with [`Error::MissingField`] or
+    /// [`Error::InvalidField`], which name the entry and the field.
+    ///
+    /// ```
+    /// use thalweg::{Error, fields};
+    ///
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let orders = thalweg::Store::open(&folder)?.stream("orders");
+    /// let id = orders.append(fields! { "item" => "tea", "quantity" => 2 })?;
+    /// let order = orders.get(id)?.expect("it was just appended");
+    /// let quantity: u32 = order.parse("quantity")?;
+    /// let discount: f64 = order.parse_optional("discount")?.unwrap_or(0.0);
+    /// assert_eq!((quantity, discount), (2, 0.0));
+    /// assert!(matches!(order.parse::<u32>("item"), Err(Error::InvalidField { .. })));
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn parse<T: FromStr<Err: fmt::Display>>(&self, name: impl AsRef<[u8]>) -> Result<T> {
+        self.text(&name)?.parse().map_err(|cause| self.invalid(name, type_name::<T>(), cause))
+    }
+
+    /// As [`parse`](Self::parse), for a field that may be missing. One that is there must be valid.
+    pub fn parse_optional<T: FromStr<Err: fmt::Display>>(
+        &self,
+        name: impl AsRef<[u8]>,
+    ) -> Result<Option<T>> {
+        self.get(&name).map(|_| self.parse(name)).transpose()
+    }
+
+    fn invalid(&self, name: impl AsRef<[u8]>, expected: &str, cause: impl fmt::Display) -> Error {
+        let reason = format!("expected {expected} ({cause})").into();
+        Error::InvalidField { id: self.id(), field: Name::new(name), reason }
+    }
+
+    /// The fields that a [dead letter](crate::GroupPolicy::dead_letter) was first appended with:
+    /// all but those of its [sources](Self::dead_letter_sources), however often it was moved.
+    /// For any other entry these are all its fields.
+    ///
+    /// ```
+    /// use thalweg::{GroupPolicy, References, Release, Start, Wait};
+    ///
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let store = thalweg::Store::open(&folder)?;
+    /// let (orders, failed) = (store.stream("orders"), store.stream("failed"));
+    /// # let billing = orders.create_group("billing", Start::End)?;
+    /// # billing.update_policy(&GroupPolicy::new().dead_letter(3, "failed"))?;
+    /// # let id = orders.append([("item", "tea")])?;
+    /// # billing.consumer("worker-1").read(1, Wait::No)?;
+    /// # billing.release([id], Release::Fatal)?;
+    /// // Submits the failed orders again, as new entries.
+    /// let mut batch = store.batch();
+    /// for letter in failed.first(.., 100)? {
+    ///     let letter = letter?;
+    ///     batch.append(&orders, letter.original_fields());
+    ///     batch.delete(&failed, [letter.id()], References::Keep);
+    /// }
+    /// batch.commit()?;
+    /// # assert_eq!((orders.len()?, failed.len()?), (2, 0));
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn original_fields(&self) -> Fields<'_> {
+        let count = DeadLetterSource::own_fields_in(&Vec::from_iter(self.fields()));
+        Fields(PackedFields { count, ..self.packed() }.pairs())
     }
 
     /// Where a [dead letter](crate::GroupPolicy::dead_letter) came from: one source

@@ -40,6 +40,13 @@ impl DeadLetterSource {
         ])
     }
 
+    /// How many of an entry's fields are its own, and come before its sources.
+    pub(crate) fn own_fields_in(fields: &[(&[u8], &[u8])]) -> usize {
+        // The first field is always the entry's own, whatever it is called.
+        let sources = Self::all_in(fields.get(1..).unwrap_or_default());
+        fields.len() - sources.len() * FIELDS.len()
+    }
+
     /// The sources that an entry's fields end with, the last first.
     pub(crate) fn all_in(fields: &[(&[u8], &[u8])]) -> Vec<Self> {
         let trailers = fields.rchunks_exact(FIELDS.len());

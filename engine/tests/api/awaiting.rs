@@ -2,12 +2,15 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
+use std::time::Duration;
 
-use thalweg::{Entry, Error, Fsync, Id, ReadFrom, Start};
+use thalweg::{
+    Deliveries, Entry, Error, Fsync, GroupReadFrom, GroupReadOptions, Id, ReadFrom, Release, Start,
+};
 
 use crate::tiny;
 
-fn block_on<F: Future>(future: F) -> F::Output {
+pub fn block_on<F: Future>(future: F) -> F::Output {
     struct Unpark(Thread);
     impl Wake for Unpark {
         fn wake(self: Arc<Self>) {
@@ -94,4 +97,32 @@ fn an_awaited_read_reports_errors() {
     let reading = store.stream("s").read_async(ReadFrom::End, 1);
     store.close().unwrap();
     assert!(matches!(block_on(reading), Err(Error::Closed)));
+}
+
+#[test]
+fn an_awaited_read_takes_the_options_of_a_blocking_one() {
+    let dir = tempfile::tempdir().unwrap();
+    let stream = tiny().open(&dir).unwrap().stream("s");
+    let group = stream.create_group("g", Start::End).unwrap();
+    let read = |from, options| group.consumer("c").read_async_with(from, &options);
+    let tries = |deliveries: thalweg::Result<Deliveries>| {
+        let deliveries = deliveries.unwrap().map(Result::unwrap);
+        Vec::from_iter(deliveries.map(|it| (it.id, it.earlier_deliveries)))
+    };
+    let (new, all) = (GroupReadFrom::New, GroupReadOptions::new);
+    let history = || read(GroupReadFrom::PendingAfter(Id::MIN), all());
+
+    let reading = read(new, all().no_ack());
+    let unacked = stream.append([("k", "v")]).unwrap();
+    assert_eq!(tries(block_on(reading)), [(unacked, 0)]);
+    assert_eq!(tries(block_on(history())), []);
+
+    let reading = read(new, all());
+    let id = stream.append([("k", "v")]).unwrap();
+    assert_eq!(tries(reading.cancel()), [(id, 0)]);
+
+    let claiming = read(new, all().claim(Duration::from_secs(3600)));
+    group.release([id], Release::Fail).unwrap();
+    assert_eq!(tries(block_on(claiming)), [(id, 1)]);
+    assert_eq!(tries(block_on(history())), [(id, 2)]);
 }

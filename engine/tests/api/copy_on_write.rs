@@ -244,3 +244,22 @@ fn a_commit_that_is_only_in_the_page_cache_is_never_served() {
     assert!(matches!(scene.open(), Err(Error::Io { action: "write", .. })));
     scene.check(&scene.open().unwrap());
 }
+
+#[test]
+fn a_batch_is_admitted_as_a_whole() {
+    let (scene, store) = Scene::new();
+    scene.set_free(1 << 20);
+    store.checkpoint().unwrap();
+    let (stream, group) = (store.stream("s"), store.stream("s").group("g"));
+    let finish = |results| {
+        let mut batch = store.batch();
+        batch.ack(&group, scene.ids.clone());
+        (0..results).for_each(|_| _ = batch.append(&stream, [("v", [0; 4000])]));
+        batch.commit()
+    };
+    assert!(matches!(finish(500), Err(Error::DiskFull)));
+    scene.check(&store);
+    assert_eq!(group.pending_summary().unwrap().count, 500);
+    finish(1).unwrap();
+    assert_eq!((stream.len().unwrap(), group.pending_summary().unwrap().count), (501, 0));
+}

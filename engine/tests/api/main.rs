@@ -3,9 +3,11 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod awaiting;
+mod batches;
 mod copy_on_write;
 mod cost;
 mod failures;
+mod fields;
 #[path = "../support/hooked_disk.rs"]
 mod hooked_disk;
 mod limits;

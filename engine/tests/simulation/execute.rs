@@ -41,6 +41,7 @@ impl From<Error> for Failure {
             Error::IdempotencyConflict => Refusal::IdempotencyConflict,
             Error::QuotaReached { .. } => Refusal::QuotaReached,
             Error::InvalidArgument(why) if why.contains("dead-letter") => Refusal::OwnTarget,
+            Error::InvalidArgument(why) if why.contains("first step") => Refusal::LateTrim,
             fault => return Self::Fault(fault),
         })
     }
@@ -83,6 +84,7 @@ impl Handles<'_> {
                     &read_options(read),
                 )?)?
             }
+            Op::Batch(ref steps) => self.batch(steps)?,
             Op::Keys(database) => keys(&self.database(database))?,
             Op::Remove(database, ref names) => self.database(database).remove(names)?.into(),
             Op::Rename { from, to, replaces: true } => self.stream(from).rename(to)?.into(),
@@ -224,7 +226,7 @@ trait Optional: Sized {
 
 impl<T> Optional for T {}
 
-fn append_options(append: &Append) -> AppendOptions {
+pub fn append_options(append: &Append) -> AppendOptions {
     AppendOptions::new()
         .id(append.id)
         .when(append.existing_only, AppendOptions::existing_only)
@@ -236,7 +238,7 @@ fn append_options(append: &Append) -> AppendOptions {
         })
 }
 
-fn trim_of(trim: op::Trim) -> Trim {
+pub fn trim_of(trim: op::Trim) -> Trim {
     let exact = match trim.threshold {
         Threshold::MaxLen(len) => Trim::max_len(len),
         Threshold::MinId(id) => Trim::min_id(id),

@@ -4,9 +4,9 @@ use std::ops::Bound;
 
 use rand::Rng;
 use rand::seq::IteratorRandom;
-use thalweg::{ExpireIf, GroupReadFrom, Id, NewId, ReadFrom, References, Release, Start};
+use thalweg::{ExpireIf, GroupReadFrom, Id, NewId, ReadFrom, References, Release, Settings, Start};
 
-use crate::model::{Model, Stream};
+use crate::model::{Context, Model, Stream};
 use crate::op::{
     Append, Claim, DATABASES, Fields, GroupOp, GroupPolicy, GroupRead, IdRange, Key, Millis, Name,
     Op, SYSTEM, StreamOp, StreamPolicy, Threshold, Trim,
@@ -77,6 +77,7 @@ const KINDS: &[(u32, Maker)] = &[
     (4, |it| it.on_group(|it| GroupOp::CreateConsumer(it.consumer()))),
     (6, |it| it.on_group(|it| GroupOp::RemoveConsumer(it.consumer()))),
     (3, |it| it.on_group(|_| GroupOp::Destroy)),
+    (50, |it| it.batch()),
     (15, |it| it.read()),
     (80, |it| Op::ReadGroup(it.group_read())),
     (4, |it| Op::Keys(it.key.0)),
@@ -153,6 +154,7 @@ pub fn waiting_read(random: &mut Random, model: &Model) -> Op {
 /// Makes one operation, about one stream and one of its groups.
 struct Generator<'a> {
     random: &'a mut Random,
+    model: &'a Model,
     now: Millis,
     key: Key,
     stream: Option<&'a Stream>,
@@ -171,7 +173,7 @@ impl<'a> Generator<'a> {
         let stream = model.streams.get(&key).map(|stream| &**stream);
         let existing = stream.and_then(|stream| stream.groups.keys().choose(random).copied());
         let group = existing.filter(|_| !random.one_in(30)).unwrap_or(GROUPS[0]);
-        Self { random, now: model.now, key, stream, group }
+        Self { random, model, now: model.now, key, stream, group }
     }
 
     fn on_stream(&mut self, make: fn(&mut Self) -> StreamOp) -> Op {
@@ -306,6 +308,39 @@ impl<'a> Generator<'a> {
         let approximate = self.random.one_in(3);
         let limit = self.random.maybe(3, 1..12).filter(|_| approximate);
         Trim { threshold, approximate, limit, references: self.references() }
+    }
+
+    /// Most steps are made for the state that those before them leave, so that they use
+    /// each other's entries. The rest are made for the state before, and may clash.
+    fn batch(&mut self) -> Op {
+        let (mut ahead, mut steps) = (self.model.clone(), Vec::new());
+        for _ in 0..self.random.pick(&[0, 2, 2, 3, 5, 9]) {
+            let model = if self.random.one_in(5) { self.model } else { &ahead };
+            let step = Generator::new(self.random, model).batch_step(steps.is_empty());
+            let _ = ahead.apply(&step, &Context { settings: &Settings::default(), trimmed: None });
+            steps.push(step);
+        }
+        Op::Batch(steps)
+    }
+
+    fn batch_step(&mut self, is_first: bool) -> Op {
+        let mut trim = Trim { approximate: false, limit: None, ..self.trim() };
+        if !is_first && !self.random.one_in(6) {
+            trim.references = References::Keep;
+        }
+        let has_group = self.stream.is_some_and(|it| it.groups.contains_key(self.group));
+        let kinds = if has_group || self.random.one_in(10) { 11 } else { 7 };
+        match self.random.random_range(0..kinds) {
+            0..4 => {
+                let append =
+                    Append { trim: self.random.one_in(6).then_some(trim), ..self.append() };
+                Op::Stream(self.key, StreamOp::Append(append))
+            }
+            4 => Op::Stream(self.key, StreamOp::Trim(trim)),
+            5 | 6 => self.on_stream(|it| StreamOp::Delete(it.ids(), it.references())),
+            7 | 8 => self.on_group(|it| GroupOp::Ack(it.ids())),
+            _ => self.on_group(|it| GroupOp::AckAndDelete(it.ids(), it.references())),
+        }
     }
 
     fn set_last_id(&mut self) -> StreamOp {

@@ -8,6 +8,7 @@
 //! `execute` and in `model`. New state goes into both descriptions of a stream.
 #![allow(clippy::unwrap_used, reason = "a panic is how a run fails")]
 
+mod batches;
 mod clock_steps;
 mod disk;
 mod execute;
@@ -76,6 +77,8 @@ fn recovers_what_was_promised_after_every_crash() {
         tally.retention_trims,
         tally.idle_consumers,
         tally.panics,
+        tally.batches,
+        tally.batches_refused,
         tally.clock_steps_ahead,
         tally.clock_steps_back,
         tally.transactions_without_room,

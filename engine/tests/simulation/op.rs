@@ -23,11 +23,21 @@ pub struct Key(pub usize, pub Name);
 pub enum Op {
     Stream(Key, StreamOp),
     Group(Key, Name, GroupOp),
-    Read { database: usize, streams: Vec<(Name, ReadFrom)>, count: usize },
+    Read {
+        database: usize,
+        streams: Vec<(Name, ReadFrom)>,
+        count: usize,
+    },
     ReadGroup(GroupRead),
+    /// Appends, acknowledgements, deletes and exact trims, all or none.
+    Batch(Vec<Op>),
     Keys(usize),
     Remove(usize, Vec<Name>),
-    Rename { from: Key, to: Name, replaces: bool },
+    Rename {
+        from: Key,
+        to: Name,
+        replaces: bool,
+    },
     Move(Key, usize),
     Clear(usize),
     ClearAll,
@@ -183,7 +193,11 @@ impl Op {
 
     /// Whether it goes on past a block that it cannot read, with a result that no model can foresee.
     pub fn steps_over_damage(&self) -> bool {
-        self.trim().is_some() || matches!(self, Self::ReadGroup(read) if read.streams.len() > 1)
+        match self {
+            Self::Batch(steps) => steps.iter().any(Self::steps_over_damage),
+            Self::ReadGroup(read) => read.streams.len() > 1,
+            _ => self.trim().is_some(),
+        }
     }
 
     /// Whether it can leave a waiting group reader with entries and no wake-up, as in

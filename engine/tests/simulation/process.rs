@@ -139,6 +139,10 @@ impl Process {
     pub fn compare(&mut self, op: &Op, outcome: &Outcome, in_transaction: bool) -> bool {
         trace!(self.world, "{op:?}\n  -> {outcome:?}");
         self.world.tally.operations += 1;
+        if let Op::Batch(_) = op {
+            self.world.tally.batches += u64::from(outcome.is_ok());
+            self.world.tally.batches_refused += u64::from(outcome.is_err());
+        }
         if let Err(Failure::Fault(error) | Failure::Unread(error)) = outcome {
             self.excuse(error);
         }

@@ -31,6 +31,8 @@ pub enum Refusal {
     IdempotencyConflict,
     QuotaReached,
     OwnTarget,
+    /// A trim that goes by references came after another step of its batch on the same stream.
+    LateTrim,
 }
 
 pub type Answer = Result<Reply, Refusal>;

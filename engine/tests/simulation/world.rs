@@ -56,6 +56,8 @@ pub struct Tally {
     pub retention_trims: u64,
     pub idle_consumers: u64,
     pub panics: u64,
+    pub batches: u64,
+    pub batches_refused: u64,
     pub clock_steps_ahead: u64,
     pub clock_steps_back: u64,
     pub transactions_without_room: u64,

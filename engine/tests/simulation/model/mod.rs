@@ -1,6 +1,7 @@
 //! What a store should hold and answer, in plain maps. It knows nothing of files,
 //! blocks or ordinals, and shares no code with the engine.
 
+mod batch;
 mod group;
 mod policy;
 mod stream;
@@ -90,6 +91,7 @@ impl Model {
             }
             Op::Read { database, ref streams, count } => self.read(database, streams, count),
             Op::ReadGroup(ref read) => self.read_group(read, context.settings)?,
+            Op::Batch(ref steps) => self.batch(steps, context)?,
             Op::Keys(database) => {
                 let streams = || self.streams.iter().filter(|(key, _)| key.0 == database);
                 let names: Reply = streams().map(|(key, _)| key.1).collect();

@@ -27,7 +27,7 @@ pub struct Stream {
     /// Each producer's keys, oldest first.
     remembered: BTreeMap<Name, VecDeque<(Token, Id)>>,
     keys_added: u64,
-    duplicates: u64,
+    pub(super) duplicates: u64,
 }
 
 #[derive(Debug, Clone)]
@@ -307,6 +307,10 @@ impl Stream {
             keys.pop_front();
         }
         self.keys_added += 1;
+    }
+
+    pub(super) fn lift_key_limit(&mut self) {
+        self.window.1 = u32::MAX;
     }
 
     pub fn remembered_keys(&self) -> u64 {
