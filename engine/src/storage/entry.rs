@@ -75,7 +75,7 @@ impl Entry {
     /// # }
     /// ```
     pub fn parse<T: FromStr<Err: fmt::Display>>(&self, name: impl AsRef<[u8]>) -> Result<T> {
-        self.text(&name)?.parse().map_err(|cause| self.invalid(name, type_name::<T>(), cause))
+        self.text(&name)?.parse().map_err(|cause| self.invalid(name, short_name::<T>(), cause))
     }
 
     /// As [`parse`](Self::parse), for a field that may be missing. One that is there must be valid.
@@ -136,6 +136,12 @@ impl Entry {
     pub(crate) fn packed(&self) -> PackedFields<'_> {
         self.block.fields(self.index)
     }
+}
+
+/// A type's name without its parameters, and without its path, which may be private.
+fn short_name<T>() -> &'static str {
+    let path = type_name::<T>().split('<').next().unwrap_or_default();
+    path.rsplit("::").next().unwrap_or(path)
 }
 
 impl PartialEq for Entry {

@@ -47,6 +47,8 @@ fn a_getters_error_names_the_entry_and_the_field() {
         matches!(&error, Error::MissingField { id, field, .. } if *id == entry.id() && *field == "price")
     );
     assert_eq!(entry.parse_optional::<u8>("price").unwrap(), None);
+    let error = entry.parse::<Ipv4Addr>("quantity").unwrap_err();
+    assert!(error.to_string().contains("expected Ipv4Addr"), "{error}");
 
     for (name, error) in [
         ("quantity", entry.parse::<u8>("quantity").unwrap_err()),
