@@ -1,4 +1,4 @@
-use thalweg::{Error, GroupReadFrom, GroupReadOptions, Id, References, Start, Wait};
+use thalweg::{Error, GroupPolicy, GroupReadFrom, GroupReadOptions, Id, References, Start, Wait};
 
 use crate::tiny;
 
@@ -61,4 +61,22 @@ fn a_low_entry_limit_spares_the_system_database() {
     let fields = || [("ids", "1-1 ".repeat(100))];
     assert!(matches!(store.stream("s").append(fields()), Err(Error::EntryTooLarge { .. })));
     store.system_database().stream("s").append(fields()).unwrap();
+}
+
+#[test]
+fn a_key_that_is_read_twice_under_a_pending_limit_has_all_its_blocks_fetched() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = tiny().cache_bytes(0).open(&dir).unwrap();
+    let stream = store.stream("s");
+    (0..100).for_each(|_| _ = stream.append([("k", [b'v'; 300])]).unwrap());
+    let group = stream.create_group("g", Start::Beginning).unwrap();
+    group.update_policy(&GroupPolicy::new().max_pending(40)).unwrap();
+    group.consumer("c").read(20, Wait::No).unwrap();
+    // The first read delivers what is already pending, and leaves the room to the second.
+    group.set_cursor(Start::Beginning).unwrap();
+    store.checkpoint().unwrap();
+
+    let streams = [("s", GroupReadFrom::New); 2];
+    let found = store.database(0).unwrap().read_group("g", "c", &streams, &GroupReadOptions::new());
+    assert_eq!(Vec::from_iter(found.unwrap().iter().map(|(_, it)| it.len())), [20, 20]);
 }

@@ -178,9 +178,10 @@ impl Op<'_> {
 
         let mut count = count - plan.again.len();
         if let Some((limit, room)) = self.pending_room(part.group)? {
-            // Each read's dead letters may make room for the next.
-            let may_empty = reads > 1 && spent_at != u64::MAX;
-            match if may_empty { limit.saturating_mul(reads as u64) } else { room } {
+            // A read may leave room for the next: by its dead letters, or by delivering
+            // entries that were already pending, as it does after the cursor has moved back.
+            let may_go_on = reads > 1 && (room > 0 || spent_at != u64::MAX);
+            match if may_go_on { limit.saturating_mul(reads as u64) } else { room } {
                 0 => return Ok(plan),
                 _ if request.options.no_ack => {}
                 room => count = count.min(room.try_into().unwrap_or(usize::MAX)),
