@@ -35,7 +35,9 @@ use crate::storage::{Entries, Entry};
 /// # }
 /// ```
 #[must_use = "the read has started, and its entries are lost to the caller unless it is awaited"]
-pub struct Reading(Source);
+pub struct Reading {
+    source: Source,
+}
 
 enum Source {
     Plain(Started<Entries>),
@@ -44,17 +46,17 @@ enum Source {
 
 impl Reading {
     pub(super) fn plain(caller: &Arc<SessionState>, request: &PlainRead) -> Self {
-        Self(Source::Plain(Started::new(caller, |op| op.read_or_wait(request))))
+        Self { source: Source::Plain(Started::new(caller, |op| op.read_or_wait(request))) }
     }
 
     pub(super) fn group(reading: GroupReading) -> Self {
-        Self(Source::Group(reading))
+        Self { source: Source::Group(reading) }
     }
 
     /// Ends the read, and returns the entries that it had been given, if any.
     /// Unless the handle is a session's, this blocks until their commit is done.
     pub fn cancel(self) -> Result<Vec<Entry>> {
-        match self.0 {
+        match self.source {
             Source::Plain(read) => entries_of(read.cancel()?),
             Source::Group(read) => delivered_entries(read.cancel()?),
         }
@@ -65,7 +67,7 @@ impl Future for Reading {
     type Output = Result<Vec<Entry>>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        match &mut self.0 {
+        match &mut self.source {
             Source::Plain(read) => read.poll(context).map(|it| entries_of(it?)),
             Source::Group(read) => Pin::new(read).poll(context).map(|it| delivered_entries(it?)),
         }

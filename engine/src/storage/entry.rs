@@ -74,15 +74,18 @@ impl Entry {
     /// # Ok(())
     /// # }
     /// ```
-    pub fn parse<T: FromStr<Err: fmt::Display>>(&self, name: impl AsRef<[u8]>) -> Result<T> {
+    pub fn parse<T: FromStr>(&self, name: impl AsRef<[u8]>) -> Result<T>
+    where
+        T::Err: fmt::Display,
+    {
         self.text(&name)?.parse().map_err(|cause| self.invalid(name, short_name::<T>(), cause))
     }
 
     /// As [`parse`](Self::parse), for a field that may be missing. One that is there must be valid.
-    pub fn parse_optional<T: FromStr<Err: fmt::Display>>(
-        &self,
-        name: impl AsRef<[u8]>,
-    ) -> Result<Option<T>> {
+    pub fn parse_optional<T: FromStr>(&self, name: impl AsRef<[u8]>) -> Result<Option<T>>
+    where
+        T::Err: fmt::Display,
+    {
         self.get(&name).map(|_| self.parse(name)).transpose()
     }
 
