@@ -100,6 +100,7 @@ mod log;
 mod state;
 
 mod storage;
+mod watermark;
 
 mod env;
 mod format;

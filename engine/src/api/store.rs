@@ -191,6 +191,14 @@ impl Store {
     pub fn keep_house(&self) -> Result<()> {
         self.core().keep_house().map(drop)
     }
+
+    /// Holds back the durability watermark: commits after `limit` are written and synced
+    /// as usual, but are not [done](crate::Commit::is_done) until the limit is raised.
+    /// `u64::MAX` lifts the limit. A commit that is already done stays done.
+    #[cfg(feature = "unstable")]
+    pub fn limit_watermark(&self, limit: u64) {
+        self.core().log().limit_watermark(limit);
+    }
 }
 
 impl fmt::Debug for Store {

@@ -1,47 +1,45 @@
-//! Group commit: the hand-off between those who commit and whoever writes.
+//! The commit log's state, and its life from opening to closing or failure.
 //!
-//! Commits queue up in a buffer. One thread at a time leads: it takes all that
-//! has queued, writes once and syncs once. A thread that blocks on a commit
-//! leads if no one else does; the writer thread leads for tasks that await one.
+//! Commits queue up in a buffer. One thread at a time is the leader: it takes all that
+//! has queued, writes once and syncs once (`group_commit.rs`). It then reports to the
+//! watermark, which is what callers wait for (`waiting.rs`).
 
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::replay::LogEnd;
 use super::ring::Ring;
 use super::write_queue::{BatchBoundary, FailureNotice, WriteQueue};
 use crate::error::{Error, Result};
-use crate::format::{LOG_FRAME_BYTES, LogFrame, Put};
+use crate::format::{LOG_FRAME_BYTES, Put};
 use crate::storage::ManifestFile;
-use crate::sync::{AtomicU64, Condvar, Mutex, MutexGuard};
+use crate::sync::{AtomicU64, Condvar, Mutex};
 use crate::types::{Fsync, Stats};
-
-/// A buffer that one huge commit has stretched past this is given back.
-const KEPT_BUFFER_BYTES: usize = 4 << 20;
 
 pub(crate) struct CommitLog {
     pub ring: Ring,
     pub manifest: Mutex<ManifestFile>,
+    /// Rises each time the store is opened, and is written in every frame.
     pub epoch: u64,
     /// Whether the disk has a frame of this epoch.
     has_epoch: AtomicBool,
-    file_bytes: u64,
-    queue: Mutex<WriteQueue>,
-    /// Tells blocked threads that a leader has finished.
-    progress: Condvar,
-    /// Tells the writer thread that a task waits.
-    work: Condvar,
-    /// A copy of the last commit that is done, to read without the lock.
-    done: AtomicU64,
+    /// The size of a new log file.
+    pub(super) file_bytes: u64,
+    pub(super) queue: Mutex<WriteQueue>,
+    /// Tells blocked threads that a leader has finished or the watermark has moved.
+    pub(super) progress: Condvar,
+    /// Tells the writer thread that a task waits for a commit to be written.
+    pub(super) work: Condvar,
+    /// A copy of the watermark, to read without the lock.
+    pub(super) watermark_copy: AtomicU64,
     /// The log reaches no further than this once all that has queued is written.
     claimed: AtomicU64,
 }
 
 impl CommitLog {
-    /// Goes on from where replay ended, under a new epoch.
+    /// Continues the log from where replay ended, under a new epoch.
     pub fn resume(
         ring: Ring,
         manifest: ManifestFile,
@@ -52,18 +50,18 @@ impl CommitLog {
         // What was replayed is about to be shown, so it must be on the disk first.
         ring.rewrite(end.synced..end.position)?;
         ring.sync(end.synced..end.position)?;
-        let mark = BatchBoundary { sequence: end.sequence, position: end.position };
+        let start = BatchBoundary { sequence: end.sequence, position: end.position };
         let log = Self {
             ring,
             manifest: Mutex::new(manifest),
             epoch: end.epoch.saturating_add(1),
             has_epoch: AtomicBool::new(false),
             file_bytes,
-            queue: Mutex::new(WriteQueue::new(mark, policy)),
+            queue: Mutex::new(WriteQueue::new(start, policy)),
             progress: Condvar::default(),
             work: Condvar::default(),
-            done: AtomicU64::new(mark.sequence),
-            claimed: AtomicU64::new(mark.position),
+            watermark_copy: AtomicU64::new(start.sequence),
+            claimed: AtomicU64::new(start.position),
         };
         log.start_epoch()?;
         if !log.has_epoch() {
@@ -80,14 +78,15 @@ impl CommitLog {
     }
 
     /// Writes and syncs the first frame of this epoch, which is empty, unless that is
-    /// done or the disk has no space for it. No commit is admitted before then: the
-    /// frame buries the torn tail for good, since replay refuses older epochs after it.
+    /// done or the disk has no space for it. No commit is admitted before then. Replay
+    /// refuses frames of older epochs after this one, so the remains of a torn tail can
+    /// never be mistaken for commits.
     pub fn start_epoch(&self) -> Result<()> {
         if self.has_epoch() {
             return Ok(());
         }
         let mut queue = self.queue.lock();
-        // A thread that leads now is making the same attempt.
+        // No commit has been admitted yet, so any leader is writing this same frame.
         while queue.leader.is_some() {
             queue = self.follow(queue);
         }
@@ -107,35 +106,37 @@ impl CommitLog {
         let sequence = queue.last_sequence;
         queue.commits.put_varints([sequence, effects.len() as u64]);
         queue.commits.extend_from_slice(effects);
-        self.update_claim(&queue);
+        self.update_claimed(&queue);
         sequence
     }
 
-    /// The most that a batch of `bytes` takes, with the empty frame that may follow it.
+    /// The most log space that a batch of `bytes` can take, including the sync marker
+    /// that may follow it.
     #[inline]
     pub fn room_needed(bytes: u64) -> u64 {
         // Log files are at least 1 KiB, and a batch loses under two frame headers in each.
         bytes + bytes / 12 + 6 * LOG_FRAME_BYTES
     }
 
-    fn update_claim(&self, queue: &WriteQueue) {
+    pub(super) fn update_claimed(&self, queue: &WriteQueue) {
         let in_flight = queue.leader.map_or(0, |(_, bytes)| Self::room_needed(bytes as u64));
         let claimed =
             queue.written.position + in_flight + Self::room_needed(queue.commits.len() as u64);
         self.claimed.store(claimed, Ordering::Relaxed);
     }
 
-    /// A position that what has queued will not pass.
+    /// An upper bound on the log's end once every queued commit is written.
     pub fn claimed(&self) -> u64 {
         self.claimed.load(Ordering::Relaxed)
     }
 
-    /// The bytes of the ring that are neither written nor spoken for.
+    /// The bytes of the ring that are neither written nor claimed by queued commits.
     pub fn room(&self) -> u64 {
         self.ring.end().saturating_sub(self.claimed())
     }
 
-    /// The bytes beyond what has queued that the disk has space to overwrite.
+    /// How many more bytes, after the queued commits, the disk has space to write.
+    /// This is unlimited unless overwriting needs space; see `overwriting.rs`.
     #[inline]
     pub fn overwritable_bytes(&self) -> u64 {
         if self.has_epoch() {
@@ -164,109 +165,17 @@ impl CommitLog {
         drop(self.announce(queue));
     }
 
-    pub fn is_done(&self, sequence: u64) -> bool {
-        self.done.load(Ordering::Acquire) >= sequence
-    }
-
-    /// Blocks until the commit is as durable as the policy promises.
-    pub fn wait(&self, sequence: u64) -> Result<()> {
-        if self.is_done(sequence) {
-            Ok(())
-        } else {
-            self.drive(|queue| queue.done() >= sequence).map(drop)
-        }
-    }
-
-    /// Leads, or follows a leader, until `is_reached`.
-    fn drive(
-        &self,
-        is_reached: impl Fn(&WriteQueue) -> bool,
-    ) -> Result<MutexGuard<'_, WriteQueue>> {
-        let mut queue = self.queue.lock();
-        while !is_reached(&queue) {
-            if let Some(failure) = &queue.failure {
-                return Err(failure.clone());
-            }
-            // With nothing left to do, only the store's closing can end the wait.
-            if queue.leader.is_none() && queue.done() < queue.last_sequence {
-                let sync = queue.policy == Fsync::Always;
-                queue = self.lead(queue, sync, false);
-            } else {
-                queue = self.follow(queue);
-            }
-        }
-        Ok(queue)
-    }
-
-    /// Sleeps until a leader has finished.
-    fn follow<'a>(&'a self, mut queue: MutexGuard<'a, WriteQueue>) -> MutexGuard<'a, WriteQueue> {
-        queue.blocked_threads += 1;
-        queue = self.progress.wait(queue);
-        queue.blocked_threads -= 1;
-        queue
-    }
-
-    /// As [`wait`](Self::wait), with the writer thread doing the work.
-    pub fn poll(&self, sequence: u64, waker: &Waker) -> Poll<Result<()>> {
-        if self.is_done(sequence) {
-            return Poll::Ready(Ok(()));
-        }
-        let mut queue = self.queue.lock();
-        if queue.done() >= sequence {
-            return Poll::Ready(Ok(()));
-        }
-        if let Some(failure) = &queue.failure {
-            return Poll::Ready(Err(failure.clone()));
-        }
-        if !queue.tasks.last().is_some_and(|(at, known)| *at == sequence && known.will_wake(waker))
-        {
-            queue.tasks.push((sequence, waker.clone()));
-        }
-        let wake_writer = queue.has_work_for_writer() && mem::take(&mut queue.writer_sleeps);
-        drop(queue);
-        if wake_writer {
-            self.work.notify_all();
-        }
-        Poll::Pending
-    }
-
-    /// The writer thread. Before each batch it pauses for what `brake` says of its size.
-    pub fn run_writer(&self, throttle: impl Fn(usize) -> Duration) {
-        let mut queue = self.queue.lock();
-        while !queue.writer_stops {
-            if queue.has_work_for_writer() {
-                let pause = throttle(queue.commits.len());
-                if !pause.is_zero() {
-                    drop(queue);
-                    std::thread::sleep(pause);
-                    queue = self.queue.lock();
-                }
-            }
-            if queue.has_work_for_writer() {
-                let sync = queue.policy == Fsync::Always;
-                queue = self.lead(queue, sync, false);
-            } else if !queue.writer_stops {
-                queue.writer_sleeps = true;
-                queue = self.work.wait(queue);
-            }
-        }
-    }
-
-    pub fn stop_writer(&self) {
-        self.queue.lock().writer_stops = true;
-        self.work.notify_all();
-    }
-
     /// Writes every commit so far, and syncs them if the policy is `always`.
+    /// It does not wait for the watermark.
     pub fn flush(&self) -> Result<()> {
         let last = self.queue.lock().last_sequence;
-        self.wait(last)
+        self.lead_or_follow_until(last, |queue| queue.locally_durable() >= last).map(drop)
     }
 
     /// Syncs every commit so far, whatever the policy. Others can write meanwhile.
     pub fn sync(&self) -> Result<BatchBoundary> {
         let last = self.queue.lock().last_sequence;
-        let mut queue = self.drive(|queue| queue.written.sequence >= last)?;
+        let mut queue = self.lead_or_follow_until(last, |queue| queue.written.sequence >= last)?;
         let (from, to) = (queue.synced, queue.written);
         if from.position == to.position {
             return Ok(from);
@@ -285,13 +194,13 @@ impl CommitLog {
         Ok(to)
     }
 
-    /// Has a frame vouch for the last synced commits, if none does yet. Damage
-    /// to them is then reported, rather than taken for a torn write.
+    /// Writes an empty frame that records the synced position, unless a frame already
+    /// does. Recovery can then tell corruption of the last commits from a torn write.
     pub fn write_sync_marker(&self) -> Result<()> {
         self.start_epoch()?;
         let queue = self.queue.lock();
         let is_needed =
-            queue.marked_synced < queue.commits_end && queue.commits_end <= queue.synced.position;
+            queue.recorded_synced < queue.commits_end && queue.commits_end <= queue.synced.position;
         if is_needed
             && queue.leader.is_none()
             && queue.commits.is_empty()
@@ -302,112 +211,8 @@ impl CommitLog {
         Ok(())
     }
 
-    /// Writes all that has queued as one batch. No other thread may be leading.
-    fn lead<'a>(
-        &'a self,
-        mut queue: MutexGuard<'a, WriteQueue>,
-        sync: bool,
-        even_empty: bool,
-    ) -> MutexGuard<'a, WriteQueue> {
-        let (mut batch, mut frame) = mem::take(&mut queue.buffers);
-        mem::swap(&mut batch, &mut queue.commits);
-        queue.leader = Some((Instant::now(), batch.len()));
-        let (sequence, start, synced) =
-            (queue.last_sequence, queue.written.position, queue.synced.position);
-        self.update_claim(&queue);
-        drop(queue);
-
-        let writes = even_empty || !batch.is_empty();
-        let written =
-            if writes { self.write_batch(&batch, start, synced, &mut frame) } else { Ok(start) };
-        let written = match written {
-            // No commit depends on an empty frame, so it can wait until there is space.
-            Err(error) if batch.is_empty() && error.is_out_of_space() => Ok(start),
-            written => written,
-        };
-        let sync_started = Instant::now();
-        let outcome = written
-            .and_then(|end| if sync { self.ring.sync(synced..end).map(|()| end) } else { Ok(end) });
-        // The failure is recorded before the lead is given up, so that no one tries again.
-        let outcome = outcome.map_err(|cause| self.fail(cause));
-
-        let mut queue = self.queue.lock();
-        queue.leader = None;
-        if let Ok(position) = outcome {
-            queue.written = BatchBoundary { sequence, position };
-            if sync {
-                queue.synced = queue.written;
-                queue.syncs.record(sync_started.elapsed());
-            }
-            if position > start {
-                queue.marked_synced = synced;
-            }
-            if !batch.is_empty() {
-                queue.commits_end = position;
-                queue.batches += 1;
-                queue.logged_bytes += batch.len() as u64;
-            }
-        }
-        batch.clear();
-        batch.shrink_to(KEPT_BUFFER_BYTES);
-        queue.buffers = (batch, frame);
-        self.update_claim(&queue);
-        self.announce(queue)
-    }
-
-    /// Returns the position after the batch.
-    fn write_batch(
-        &self,
-        batch: &[u8],
-        position: u64,
-        synced: u64,
-        buffer: &mut Vec<u8>,
-    ) -> Result<u64> {
-        let mut next = LogFrame {
-            position,
-            synced,
-            epoch: self.epoch,
-            starts_batch: true,
-            ends_batch: true,
-            payload: batch,
-        };
-        loop {
-            let Some(frame) = self.ring.write(next, buffer)? else {
-                // Admission makes room beforehand; this is for a commit that outgrew its estimate.
-                self.ring.grow(&self.manifest, self.file_bytes)?;
-                continue;
-            };
-            next.position = frame.position + frame.stored_len();
-            if frame.ends_batch {
-                return Ok(next.position);
-            }
-            next.starts_batch = false;
-            next.payload = &next.payload[frame.payload.len()..];
-        }
-    }
-
-    /// Wakes all who can now go on.
-    fn announce<'a>(&'a self, mut queue: MutexGuard<'a, WriteQueue>) -> MutexGuard<'a, WriteQueue> {
-        let (done, has_failed) = (queue.done(), queue.failure.is_some());
-        self.done.store(done, Ordering::Release);
-        let tasks: Vec<_> =
-            queue.tasks.extract_if(.., |(sequence, _)| has_failed || *sequence <= done).collect();
-        if queue.blocked_threads > 0 {
-            self.progress.notify_all();
-        }
-        if queue.has_work_for_writer() && mem::take(&mut queue.writer_sleeps) {
-            self.work.notify_all();
-        }
-        if tasks.is_empty() {
-            return queue;
-        }
-        drop(queue);
-        tasks.into_iter().for_each(|(_, waker)| waker.wake());
-        self.queue.lock()
-    }
-
     /// Stops the log for good, and returns the error that everyone gets from now
-    /// on. The caller must not hold the state lock, which the notices take.
+    /// on. The caller must not hold the state lock, because the failure notices take it.
     pub fn fail(&self, cause: Error) -> Error {
         let mut queue = self.queue.lock();
         if let Some(failure) = &queue.failure {
@@ -423,7 +228,7 @@ impl CommitLog {
         failure
     }
 
-    /// Has every later wait for a commit that is not done end with [`Error::Closed`].
+    /// Ends every wait for a commit that is not done with [`Error::Closed`], now and later.
     pub fn close(&self) {
         let mut queue = self.queue.lock();
         queue.failure.get_or_insert(Error::Closed);
@@ -435,6 +240,7 @@ impl CommitLog {
         self.queue.lock().failure.clone().map_or(Ok(()), Err)
     }
 
+    /// Calls `notice` when the log fails, or at once if it has. Closing is not a failure.
     pub fn on_failure(&self, notice: FailureNotice) {
         let mut queue = self.queue.lock();
         match queue.failure.clone() {

@@ -1,9 +1,11 @@
 //! The commit log: one for the whole store, written a batch at a time.
 
 mod commit_log;
+mod group_commit;
 mod overwriting;
 mod replay;
 mod ring;
+mod waiting;
 mod write_queue;
 
 pub(crate) use commit_log::CommitLog;

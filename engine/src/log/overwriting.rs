@@ -63,7 +63,7 @@ impl Ring {
             return outcome;
         }
         // The rest of the ring was written in advance only so that overwriting it would
-        // need no space. Here that has proved useless, so its blocks are the first to go.
+        // need no space. That does not work on this disk, so its blocks are freed first.
         let mut unused = self.parts(position + bytes.len() as u64..self.end());
         while is_refusal(&outcome) {
             let has_freed = std::iter::from_fn(|| unused.pop()).any(|(it, at)| punch_hole(&it, at));
@@ -78,7 +78,8 @@ impl Ring {
 
     /// Writes the bytes at `positions` again. After a failed sync they may be in the
     /// page cache, marked clean, and not on the disk. Where there is no space for that,
-    /// it is enough to see that the disk has them, and the reserves are kept for trims.
+    /// it checks instead that the disk has them. The reserved space is not used for this,
+    /// because trims need it to free the disk.
     pub(super) fn rewrite(&self, positions: Range<u64>) -> Result<()> {
         let mut bytes = Vec::new();
         for (it, share) in self.parts(positions.clone()) {

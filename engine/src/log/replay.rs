@@ -1,12 +1,12 @@
 //! Reads the log back, and tells a torn tail from damage.
 //!
-//! Unsynced pages reach the disk in any order, so sound frames may follow the
-//! first unsound one. Each frame records how far the log was synced when it was
-//! written, which decides:
+//! Unsynced pages reach the disk in any order, so valid frames may follow the
+//! first invalid one. Each frame records how far the log was synced when it was
+//! written, and that decides what an invalid frame means:
 //!
 //! | After the last whole batch | Verdict |
 //! |---|---|
-//! | nothing that was written there | the end |
+//! | no frame was written there | the end |
 //! | a later frame says that place was synced | damage: the open stops |
 //! | anything else | a torn tail: dropped, with a warning |
 
@@ -44,7 +44,7 @@ pub(crate) fn replay(
     let Manifest { sequence, replay_from, epoch, .. } = *manifest;
     let end = LogEnd { sequence, position: replay_from, synced: replay_from, epoch, torn: None };
     let mut replay =
-        Replay { ring, end, checkpoint: sequence, epoch, batch: Vec::new(), stop: None };
+        Replay { ring, end, checkpoint: sequence, epoch, batch: Vec::new(), gap: None };
     let mut bytes = Vec::new();
     let mut reported = Instant::now();
     for file in ring.files().iter().filter(|file| file.positions.end > replay_from) {
@@ -69,25 +69,26 @@ pub(crate) fn replay(
 struct Replay<'a> {
     ring: &'a Ring,
     end: LogEnd,
+    /// The last commit that the checkpoint holds.
     checkpoint: u64,
     /// The epoch of the last frame that was accepted.
     epoch: u64,
-    /// The frames so far of a batch that has more.
+    /// The payload read so far of a batch that spans several frames.
     batch: Vec<u8>,
-    /// The first place that lacks a sound frame.
-    stop: Option<Stop>,
+    /// The first place that lacks a valid frame. After it, replay only looks for signs of damage.
+    gap: Option<Gap>,
 }
 
 #[derive(Clone, Copy)]
-struct Stop {
+struct Gap {
     position: u64,
     file: FileId,
     offset: u64,
 }
 
 impl Replay<'_> {
-    /// A file that has since been reused would pass for an empty one, and what it
-    /// held would be lost without a word.
+    /// Refuses a manifest that is older than the log. A file that was reused after the
+    /// manifest was written would look empty, and its commits would be silently lost.
     fn check_not_reused(&self, file: &LogFile, bytes: &[u8]) -> Result<()> {
         let directory = self.ring.directory();
         let position = Decoder::new(bytes).u64().unwrap_or(0);
@@ -116,7 +117,7 @@ impl Replay<'_> {
         while file.takes_frame_at(position) {
             let rest = &bytes[(position - start) as usize..];
             let is_claimed = LogFrame::claims(position, rest);
-            let Some(stop) = self.stop else {
+            let Some(gap) = self.gap else {
                 let (offset, frame) =
                     (file.offset(position), LogFrame::decode(&header, position, rest));
                 match frame.filter(|frame| is_claimed && self.continues(frame)) {
@@ -126,8 +127,9 @@ impl Replay<'_> {
                         position += frame.stored_len();
                     }
                     None => {
-                        self.stop = Some(Stop { position, file: file.id, offset });
-                        // Zeros claim position 0, and an older epoch's tail was reported in its time.
+                        self.gap = Some(Gap { position, file: file.id, offset });
+                        // Unwritten zeros look like the start of a frame at position 0. A torn
+                        // tail from an older epoch was already reported by an earlier open.
                         let is_torn =
                             frame.map_or(is_claimed && position > 0, |it| it.epoch >= self.epoch);
                         self.end.torn =
@@ -139,11 +141,11 @@ impl Replay<'_> {
             if is_claimed && let Some(frame) = LogFrame::decode(&header, position, rest) {
                 self.end.epoch = self.end.epoch.max(frame.epoch);
                 if frame.epoch >= self.epoch {
-                    if frame.synced > stop.position {
+                    if frame.synced > gap.position {
                         let problem = Malformed("commits that had been synced are unreadable");
-                        return Err(directory.damaged(stop.file, stop.offset, problem));
+                        return Err(directory.damaged(gap.file, gap.offset, problem));
                     }
-                    self.end.torn = Some((stop.file, stop.offset));
+                    self.end.torn = Some((gap.file, gap.offset));
                 }
             }
             position += LogFrame::ALIGNMENT;

@@ -46,7 +46,7 @@ pub(crate) struct Ring {
     start: AtomicU64,
     end: AtomicU64,
     /// Held through a sync, with the first failure. The kernel reports a failure
-    /// only once, so a second sync beside or after it could falsely succeed.
+    /// only once, so a concurrent or later sync could falsely succeed.
     syncing: Mutex<Option<Error>>,
 }
 
@@ -79,7 +79,8 @@ impl Ring {
         ring
     }
 
-    /// Follows a manifest that is now durable. `added` are files that the ring lacks.
+    /// Arranges the files as `manifest` lists them, which must be durable. `added` are
+    /// the files that the ring does not have open yet.
     fn lay_out(
         &self,
         manifest: &Manifest,
@@ -190,7 +191,7 @@ impl Ring {
         Ok(Some(frame))
     }
 
-    /// The files that hold some of `positions`, each with its share.
+    /// The files that hold some of `positions`, each with the part that it holds.
     pub(super) fn parts(&self, positions: Range<u64>) -> Vec<(LogFile, Range<u64>)> {
         let share = |it: &LogFile| {
             positions.start.max(it.positions.start)..positions.end.min(it.positions.end)

@@ -1,10 +1,10 @@
-//! What the commit log's lock guards: the commits that wait, and who waits for them.
+//! What the commit log's lock guards: the queued commits, the log's progress and the watermark.
 
-use std::task::Waker;
 use std::time::Instant;
 
 use crate::error::Error;
 use crate::types::{Fsync, Stats, Timing};
+use crate::watermark::Watermark;
 
 /// A batch boundary: the last commit before it, and its position.
 #[derive(Debug, Clone, Copy)]
@@ -16,12 +16,14 @@ pub(crate) struct BatchBoundary {
 pub(crate) type FailureNotice = Box<dyn FnOnce(&Error) + Send>;
 
 pub(super) struct WriteQueue {
+    /// The encoded commits that no leader has taken yet.
     pub commits: Vec<u8>,
+    /// The newest commit that has been queued.
     pub last_sequence: u64,
     pub written: BatchBoundary,
     pub synced: BatchBoundary,
-    /// No commit beyond this position is vouched for by a later frame.
-    pub marked_synced: u64,
+    /// The synced position that the newest frame records.
+    pub recorded_synced: u64,
     /// Where the last batch that held commits ends.
     pub commits_end: u64,
     pub policy: Fsync,
@@ -29,33 +31,36 @@ pub(super) struct WriteQueue {
     pub leader: Option<(Instant, usize)>,
     /// The leader's buffers, kept between batches.
     pub buffers: (Vec<u8>, Vec<u8>),
+    pub watermark: Watermark,
+    /// The threads asleep in `CommitLog::follow`.
     pub blocked_threads: usize,
-    pub tasks: Vec<(u64, Waker)>,
     pub writer_sleeps: bool,
     pub writer_stops: bool,
+    /// Why the log has stopped, which is [`Error::Closed`] after a normal close.
     pub failure: Option<Error>,
     pub failure_notices: Vec<FailureNotice>,
     pub batches: u64,
     pub logged_bytes: u64,
     pub syncs: Timing,
+    /// When a sync that runs outside a batch began.
     pub syncing_since: Option<Instant>,
 }
 
 impl WriteQueue {
-    /// For a log that is written and synced up to `mark`.
-    pub fn new(mark: BatchBoundary, policy: Fsync) -> Self {
+    /// For a log that is written and synced up to `end`.
+    pub fn new(end: BatchBoundary, policy: Fsync) -> Self {
         Self {
             commits: Vec::new(),
-            last_sequence: mark.sequence,
-            written: mark,
-            synced: mark,
-            marked_synced: mark.position,
-            commits_end: mark.position,
+            last_sequence: end.sequence,
+            written: end,
+            synced: end,
+            recorded_synced: end.position,
+            commits_end: end.position,
             policy,
             leader: None,
             buffers: Default::default(),
+            watermark: Watermark::new(end.sequence),
             blocked_threads: 0,
-            tasks: Vec::new(),
             writer_sleeps: false,
             writer_stops: false,
             failure: None,
@@ -67,15 +72,18 @@ impl WriteQueue {
         }
     }
 
-    pub fn done(&self) -> u64 {
+    /// The newest commit that is as durable on this machine as the policy promises.
+    pub fn locally_durable(&self) -> u64 {
         if self.policy == Fsync::Always { self.synced.sequence } else { self.written.sequence }
     }
 
     pub fn has_work_for_writer(&self) -> bool {
-        !self.tasks.is_empty() && self.leader.is_none() && self.done() < self.last_sequence
+        self.leader.is_none()
+            && self.locally_durable() < self.last_sequence
+            && self.watermark.awaits_local()
     }
 
-    /// The leader's batch and what has queued behind it.
+    /// The bytes of the leader's batch and of what has queued behind it.
     pub fn backlog_bytes(&self) -> usize {
         self.commits.len() + self.leader.map_or(0, |(_, bytes)| bytes)
     }

@@ -18,6 +18,7 @@ mod storage;
 mod transactions;
 mod waiting;
 mod wakers;
+mod watermark;
 
 use std::path::Path;
 use std::time::{Duration, Instant};

@@ -4,7 +4,7 @@
 //! `RUSTFLAGS="--cfg loom" cargo test -p thalweg --test simulation hand_offs`
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use loom::future::block_on;
 use loom::thread::JoinHandle;
@@ -181,6 +181,39 @@ fn a_task_is_not_stranded_by_a_change_of_policy() {
         let task = scene.spawn(|it| block_on(it.append_later("lax").unwrap()));
         scene.store.configure(|it| it.fsync = Fsync::Always).unwrap();
         task.join().unwrap().unwrap();
+    });
+}
+
+#[test]
+fn a_held_watermark_keeps_threads_and_tasks_waiting_until_it_is_raised() {
+    fn play(scene: &Scene, wait: fn(Commit) -> Result<()>) {
+        scene.store.limit_watermark(0);
+        let commit = scene.append_later("held").unwrap();
+        let (sequence, is_raised) = (commit.sequence(), Arc::new(AtomicBool::new(false)));
+        let seen = is_raised.clone();
+        let waiter = scene.spawn(move |it| {
+            wait(commit).unwrap();
+            assert!(seen.load(Relaxed), "a reply passed the watermark");
+            it.assert_synced("held");
+        });
+        // This lets the waiter run before the limit is raised.
+        scene.store.limit_watermark(sequence - 1);
+        is_raised.store(true, Relaxed);
+        scene.store.limit_watermark(sequence);
+        waiter.join().unwrap();
+    }
+    check(without_writer(), |scene| play(scene, Commit::wait));
+    check(with_writer(), |scene| play(scene, block_on));
+}
+
+#[test]
+fn closing_ends_the_wait_for_a_held_watermark() {
+    check(without_writer(), |scene| {
+        scene.store.limit_watermark(0);
+        let commit = scene.append_later("held").unwrap();
+        let thread = scene.spawn(|_| commit.wait());
+        scene.store.close().unwrap();
+        assert!(matches!(thread.join().unwrap(), Err(Error::Closed)));
     });
 }
 
