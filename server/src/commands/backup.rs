@@ -35,7 +35,7 @@ fn backup(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if is_linked {
         options = options.link_segments();
     }
-    let outcome = ctx.server.store.backup_with(&path, &options);
+    let outcome = ctx.store.backup_with(&path, &options);
     outcome.inspect_err(|error| tracing::warn!("a backup failed: {error}"))?;
     tracing::info!("wrote the backup {}", path.display());
     ctx.reply.ok();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use thalweg::{Database, Name, Session, Stream, Waiting, glob};
+use thalweg::{Database, Name, Session, Store, Stream, Waiting, glob};
 
 use super::table::Table;
 use crate::client::Client;
@@ -14,6 +14,8 @@ use crate::state::{Blocked, Server};
 pub struct Context<'a> {
     pub server: &'a Arc<Server>,
     pub table: &'a Table,
+    /// The store that the session belongs to.
+    pub store: &'a Store,
     pub session: &'a Session,
     /// The session's databases, by number.
     pub databases: &'a [Database],

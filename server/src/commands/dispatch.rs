@@ -59,6 +59,7 @@ pub struct Executor {
     pub client: Client,
     pub reply: Reply,
     registry: &'static Registry,
+    store: Store,
     session: Session,
     databases: Vec<Database>,
     unfinished: Option<Call>,
@@ -70,13 +71,15 @@ pub struct Executor {
 
 impl Executor {
     pub fn new(server: Arc<Server>, handle: Arc<ClientHandle>) -> thalweg::Result<Self> {
-        let session = server.store.session();
+        let store = server.store.get()?;
+        let session = store.session();
         session.set_nonblocking(true);
         let databases = (0..Store::DATABASES).map(|index| session.database(index));
         let last_command = handle.profile().last_command;
         Ok(Self {
             databases: databases.collect::<thalweg::Result<_>>()?,
             registry: Registry::get(),
+            store,
             session,
             client: Client::new(&server, handle),
             reply: Reply::default(),
@@ -300,6 +303,7 @@ impl Executor {
         Context {
             server: &self.server,
             table: &self.registry.table,
+            store: &self.store,
             session: &self.session,
             databases: &self.databases,
             client: &mut self.client,

@@ -65,8 +65,8 @@ fn time(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
 fn save(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     ctx.leave_network_thread()?;
     // Read first: a change made during the checkpoint may not be in it.
-    let changes = ctx.server.store.stats().changes;
-    ctx.server.store.checkpoint()?;
+    let changes = ctx.store.stats().changes;
+    ctx.store.checkpoint()?;
     let mut last = ctx.server.stats.last_save.lock();
     last.time = SystemTime::now();
     last.changes = last.changes.max(changes);

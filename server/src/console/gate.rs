@@ -129,8 +129,7 @@ impl Console {
     }
 
     fn server(&self) -> Result<&Arc<Server>, Problem> {
-        let recovering = "The store is recovering. Reload in a moment.";
-        (self.server.get()).ok_or_else(|| Problem::new(StatusCode::SERVICE_UNAVAILABLE, recovering))
+        self.server.get().ok_or_else(recovering)
     }
 
     fn answer(
@@ -143,6 +142,7 @@ impl Console {
     ) -> Answer {
         let server = self.server()?;
         let config = server.config.get();
+        let open_store = server.store.get().map_err(|_| recovering())?;
         let visit = Visit {
             viewer: Viewer::of(&request.headers, &self.sessions, &server.users, &config),
             address: Address::of(&request.uri),
@@ -151,7 +151,8 @@ impl Console {
             headers: &request.headers,
             sessions: &self.sessions,
             templates: &self.templates,
-            store: server.store.session(),
+            store: open_store.session(),
+            open_store,
             server,
             config: &config,
         };
@@ -169,6 +170,10 @@ impl Console {
         let answer = visit.store.commit().wait().map_err(Problem::from).and(answer);
         answer.or_else(|problem| visit.explain(&problem))
     }
+}
+
+fn recovering() -> Problem {
+    Problem::new(StatusCode::SERVICE_UNAVAILABLE, "The store is recovering. Reload in a moment.")
 }
 
 fn answer_post(visit: &Visit, admits: Admits, handler: Handler) -> Answer {

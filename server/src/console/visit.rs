@@ -30,6 +30,8 @@ pub(super) struct Visit<'a> {
     pub templates: &'a Templates,
     /// For reads. The gate waits for them to be durable before it answers.
     pub store: Session,
+    /// The store that the session belongs to, for writes and statistics.
+    pub open_store: Store,
     pub server: &'a Server,
     pub config: &'a Config,
 }
@@ -103,7 +105,7 @@ impl Visit<'_> {
             token => self.viewer.form_token,
             is_read_only => self.config.console.read_only,
             is_guarded => self.config.console.guarded,
-            is_disk_full => self.viewer.is_admitted() && self.server.store.stats().disk_full,
+            is_disk_full => self.viewer.is_admitted() && self.open_store.stats().disk_full,
         };
         self.templates.render(template, context! { site, ..values })
     }

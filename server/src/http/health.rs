@@ -28,7 +28,10 @@ pub(super) fn obstacle(site: &Site) -> Option<&'static str> {
     if server.shutdown.is_requested() {
         return Some("shutting down");
     }
-    storage_obstacle(&server.store.stats(), server.config.get().ready_sync_timeout)
+    let Ok(store) = server.store.get() else {
+        return Some("recovering");
+    };
+    storage_obstacle(&store.stats(), server.config.get().ready_sync_timeout)
 }
 
 fn storage_obstacle(stats: &Stats, sync_timeout: Duration) -> Option<&'static str> {

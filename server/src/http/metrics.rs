@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::extract::{Extension, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use thalweg::Stats;
+use thalweg::{Stats, Store};
 
 use super::exposition::{CONTENT_TYPE, Page, label};
 use super::site::Site;
@@ -52,14 +52,16 @@ pub(super) async fn scrape(
     let version = label("version", env!("CARGO_PKG_VERSION").as_bytes());
     page.family("build_info", "gauge", "The daemon's version.", [(version, 1)]);
     page.gauge("ready", "1 if /readyz succeeds.", u8::from(health::obstacle(&site).is_none()));
-    if let Some(server) = site.server() {
-        let stats = server.store.stats();
+    if let Some(server) = site.server()
+        && let Ok(store) = server.store.get()
+    {
+        let stats = store.stats();
         write_clients(&mut page, server, &stats);
         write_commands(&mut page, server);
         write_commits(&mut page, &stats);
         write_space(&mut page, &stats);
         let streams =
-            tokio::time::timeout(STREAM_WALK_TIMEOUT, walk_streams(&site, server, viewer));
+            tokio::time::timeout(STREAM_WALK_TIMEOUT, walk_streams(&site, server, store, viewer));
         streams.await.ok().flatten().unwrap_or_default().write(&mut page);
     }
     ([(header::CONTENT_TYPE, CONTENT_TYPE)], page.into_text()).into_response()
@@ -70,9 +72,14 @@ fn may_run_info(users: &Users, user: &User) -> bool {
     users.commands().iter().position(|spec| spec.name == "info").is_some_and(|id| user.may_run(id))
 }
 
-async fn walk_streams(site: &Site, server: &Server, viewer: User) -> Option<StreamMetrics> {
+async fn walk_streams(
+    site: &Site,
+    server: &Server,
+    store: Store,
+    viewer: User,
+) -> Option<StreamMetrics> {
     let turn = site.stream_walk.clone().lock_owned().await;
-    let (store, max_series) = (server.store.clone(), server.config.get().metrics_max_series);
+    let max_series = server.config.get().metrics_max_series;
     let walk = tokio::task::spawn_blocking(move || {
         let _turn = turn;
         StreamMetrics::collect(&store, &viewer, max_series)

@@ -1,6 +1,7 @@
 //! Takes new connections, within the limits on clients and descriptors.
 
 use std::fs::File;
+use std::future::poll_fn;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
@@ -103,6 +104,13 @@ pub async fn accept_loop<L, F, S>(
         match accepted {
             Ok(stream) => {
                 is_failing = false;
+                // While the store is being replaced this client waits here, and later ones
+                // wait in the listener's backlog.
+                tokio::select! {
+                    biased;
+                    () = server.store.opened() => {}
+                    () = server.shutdown.requested() => return,
+                }
                 if let Some(seat) = admit::<L>(&server, &stream) {
                     tokio::spawn(seat.serve(upgrade(stream)));
                 }
@@ -156,6 +164,7 @@ impl Seat {
             upgraded = handshake => upgraded,
             () = sleep(limit), if !limit.is_zero() => Err(io::ErrorKind::TimedOut.into()),
             () = self.server.shutdown.requested() => return,
+            () = poll_fn(|context| self.handle.poll_killed(context)) => return,
         };
         match upgraded {
             Ok(socket) => connection::serve(self.server.clone(), self.handle.clone(), socket).await,

@@ -87,7 +87,13 @@ async fn send_replies(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> 
         read_ahead_bytes: pipeline.limits().request_bytes,
     };
     let (input, executor) = (&mut pipeline.input, &mut pipeline.executor);
-    if let Err(failure) = executor.server.committer.wait(executor.commit()).await {
+    let committed = executor.server.committer.wait(executor.commit()).await;
+    if executor.client.handle.is_killed() && !executor.server.store.is_open() {
+        // An error would say that a command did not happen, and any other reply that it did.
+        // Neither is known until the next store is open.
+        return Err(io::Error::other("the store is being replaced"));
+    }
+    if let Err(failure) = committed {
         let mut refusal = Encoder::default();
         refusal.error(format!("ERR {failure}").as_bytes());
         link.write(refusal.as_bytes(), input, patience).await?;

@@ -8,11 +8,9 @@ mod accept;
 mod connection;
 mod conversation;
 mod input;
-mod lifecycle;
 mod link;
 mod offload;
 mod pipeline;
 
 pub use accept::accept_loop;
 pub use conversation::Conversation;
-pub use lifecycle::{StopSignals, run_until_shutdown};

@@ -2,20 +2,24 @@
 
 mod error;
 mod folder;
+mod lifecycle;
+mod opening;
 mod reload;
+mod replacement;
 mod risks;
 mod sockets;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use thalweg::{Fsync, Store};
+use thalweg::Fsync;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::oneshot;
+use tokio::sync::mpsc;
 
 use error::StartError;
+use lifecycle::{Lifecycle, StopSignals};
+use opening::open_store;
 use reload::{Checked, Reloader};
 use sockets::{BoundPort, SocketFile};
 
@@ -24,11 +28,9 @@ use crate::commands::Registry;
 use crate::config::{Config, Sources};
 use crate::http::{self, Site};
 use crate::logging;
-use crate::net::{self, StopSignals};
+use crate::net;
 use crate::state::Server;
 use crate::tls::Tls;
-
-const RECOVERY_REPORT_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Does what this process's arguments and environment say, until it is told to stop.
 pub fn main() -> ExitCode {
@@ -71,6 +73,8 @@ async fn serve(
     // Caught from the start: by default each would end the process in the middle of recovery.
     let hangups = signal(SignalKind::hangup())?;
     let mut stop = StopSignals::listen()?;
+    let (requests, replacements) = mpsc::channel(1);
+    replacement::listen_for_tests(requests)?;
 
     let mut config = loaded.clone();
     let plain_port = BoundPort::bind("port", config.bind, &mut config.port)?;
@@ -86,7 +90,7 @@ async fn serve(
     }
 
     let store = tokio::select! {
-        store = recover(&config, &sources) => store?,
+        store = open_store(&config, sources.file()) => store?,
         () = stop.next() => {
             tracing::info!("stopped during recovery, which the next start does again");
             return Ok(());
@@ -107,25 +111,9 @@ async fn serve(
         "ready"
     );
 
+    let config_file = sources.file().map(Into::into);
     tokio::spawn(Reloader { sources, loaded, server: server.clone(), tls }.run(hangups));
-    Ok(net::run_until_shutdown(server, stop).await?)
-}
-
-/// Opens the store on a thread of its own, and says so now and then if that takes long.
-async fn recover(config: &Config, sources: &Sources) -> Result<Store, StartError> {
-    let names = folder::own_names(config, sources.file());
-    let options = names.into_iter().fold(config.engine_options(), thalweg::Options::beside);
-    let dir = config.dir.clone();
-    let (sender, mut opened) = oneshot::channel();
-    let thread = std::thread::Builder::new().name("recovery".into());
-    thread.spawn(move || drop(sender.send(options.open(dir))))?;
-    let started = Instant::now();
-    loop {
-        match tokio::time::timeout(RECOVERY_REPORT_INTERVAL, &mut opened).await {
-            Ok(store) => return Ok(store.map_err(io::Error::other)??),
-            Err(_) => tracing::info!(seconds = started.elapsed().as_secs(), "still recovering"),
-        }
-    }
+    Lifecycle { server, signals: stop, replacements, config_file }.run().await
 }
 
 /// Starts to accept Redis clients.

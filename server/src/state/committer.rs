@@ -57,6 +57,12 @@ impl Committer {
         .await
     }
 
+    /// Forgets the commits and the failure of a store that has been closed. Nothing may be
+    /// waiting, and [`run`](Self::run) must have been cancelled.
+    pub fn reset(&self) {
+        *self.round.lock() = Round::default();
+    }
+
     /// Serves [`wait`](Self::wait). Never ends.
     pub async fn run(&self) {
         let mut connections = Vec::new();

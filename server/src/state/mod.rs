@@ -13,6 +13,7 @@ mod profile;
 mod pubsub;
 mod shutdown;
 mod stats;
+mod store_slot;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,6 +31,7 @@ pub use profile::Peer;
 pub use pubsub::{PubSub, Subscriptions, Topic};
 pub use shutdown::Shutdown;
 pub use stats::{CommandStats, MAX_COMMANDS, Stats};
+pub use store_slot::StoreSlot;
 
 use crate::acl::Users;
 use crate::config::{Config, Limits, LiveConfig, Secret};
@@ -37,7 +39,7 @@ use crate::logging;
 use crate::slowlog::SlowLog;
 
 pub struct Server {
-    pub store: Store,
+    pub store: StoreSlot,
     pub config: LiveConfig,
     pub users: Arc<Users>,
     pub slowlog: SlowLog,
@@ -74,7 +76,7 @@ impl Tuning {
 impl Server {
     pub fn new(store: Store, config: &Config, users: Arc<Users>) -> Arc<Self> {
         let server = Self {
-            store,
+            store: StoreSlot::default(),
             config: LiveConfig::new(config.clone()),
             users,
             slowlog: SlowLog::default(),
@@ -87,14 +89,40 @@ impl Server {
             run_id: format!("{:032x}{:08x}", rand::random::<u128>(), rand::random::<u32>()),
             tuning: Mutex::new(Tuning::new(config)),
         };
+        server.store.replace(Some(store));
         server.apply(config);
         Arc::new(server)
+    }
+
+    /// Lets go of the store. New connections wait until the next one is attached.
+    pub fn detach_store(&self) {
+        self.store.replace(None);
+        self.notifications.unsubscribe();
+    }
+
+    /// Serves `store` in place of the one that was detached. This may wait for the disk.
+    pub fn attach_store(&self, store: Store) -> thalweg::Result<()> {
+        // The settings may have changed while the store was opening. Taking a turn as a
+        // change of settings does means that none can fall between the two stores.
+        self.config.update(|config| {
+            store.configure(|settings| *settings = config.engine_settings())?;
+            self.notifications.unsubscribe();
+            self.notifications.configure(&store, config.notify_keyspace_events);
+            self.stats.forget_store();
+            self.store.replace(Some(store));
+            Ok(config.clone())
+        })
     }
 
     /// Puts the settings of `config` that can change in force, users aside.
     /// Call it inside [`LiveConfig::update`], where it may wait for the disk.
     pub fn reconfigure(&self, config: &Config) -> thalweg::Result<()> {
-        (self.store).configure(|settings| *settings = config.engine_settings())?;
+        let configure = |store: Store| store.configure(|it| *it = config.engine_settings());
+        match self.store.get().and_then(configure) {
+            // The store is being replaced, and the next one gets these settings when it is attached.
+            Err(thalweg::Error::Closed) => {}
+            configured => configured?,
+        }
         logging::set_level(config.loglevel);
         self.apply(config);
         Ok(())
@@ -130,7 +158,9 @@ impl Server {
         *self.tuning.lock() = Tuning::new(config);
         self.clients.set_limit(config.limits.maxclients);
         self.pubsub.set_buffer_limit(config.limits.pubsub_buffer_bytes);
-        (self.notifications).configure(&self.store, config.notify_keyspace_events);
+        if let Ok(store) = self.store.get() {
+            self.notifications.configure(&store, config.notify_keyspace_events);
+        }
         // Idle connections work out their deadlines again.
         self.clients.for_each(ClientHandle::recheck_access);
     }
@@ -139,7 +169,7 @@ impl Server {
     pub fn reset_stats(&self) {
         self.stats.reset();
         self.pubsub.dropped.set(0);
-        let expired = self.store.stats().expired_streams;
+        let expired = self.store.get().map_or(0, |store| store.stats().expired_streams);
         self.stats.expired_before_reset.set(expired);
     }
 

@@ -43,6 +43,11 @@ impl Notifications {
         }
     }
 
+    /// Drops the subscription, so that the next [`configure`](Self::configure) makes a new one.
+    pub(super) fn unsubscribe(&self) {
+        self.feed.lock().subscription = None;
+    }
+
     /// Publishes every event that is committed. A connection calls this before
     /// it replies, so that whoever subscribes after the reply hears nothing old.
     pub fn publish_committed(&self, pubsub: &PubSub) {

@@ -106,6 +106,12 @@ impl Stats {
         self.errors.lock().clone()
     }
 
+    /// Clears the copies of a store's counters, since the next store counts from zero.
+    pub(super) fn forget_store(&self) {
+        self.expired_before_reset.set(0);
+        self.last_save.lock().changes = 0;
+    }
+
     pub(super) fn reset(&self) {
         let of_commands = self.commands.iter().flat_map(|stats| {
             [&stats.calls, &stats.nanoseconds, &stats.failed_calls, &stats.rejected_calls]

@@ -6,6 +6,7 @@ mod configuration;
 mod deployment;
 mod disk;
 mod monitoring;
+mod replacement;
 mod soak;
 mod startup;
 mod support;

@@ -15,6 +15,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use thalweg_tests::{Client, Daemon, PATIENCE, output_of, tool_binary, wait_until};
 
+use crate::replacement;
 use crate::support::{Files, assert_contains, get_over, reload};
 
 type TlsStream = StreamOwned<ClientConnection, TcpStream>;
@@ -110,6 +111,20 @@ fn plain_text_and_silence_on_the_tls_port_are_dropped() {
     let port = daemon.named_port("tls_port");
     assert!(Client::connect(port).try_call(&["PING"]).is_err());
     assert!(Client::connect(port).is_closed());
+}
+
+#[test]
+fn an_unfinished_handshake_does_not_hold_up_a_replacement_of_the_store() {
+    let (files, authority) = (Files::new(), Authority::new());
+    let flags = install(&files, &authority.issue());
+    let flags = [&flags.each_ref().map(String::as_str)[..], &["--auth-timeout", "1h"]].concat();
+    let mut daemon = replacement::start(&files, &flags);
+    let (mut silent, mut plain) = (Client::connect(daemon.named_port("tls_port")), daemon.client());
+    wait_until("both clients", || plain.info("connected_clients").as_deref() == Some("2"));
+    replacement::close(&mut daemon);
+    assert!(silent.is_closed());
+    replacement::reopen(&mut daemon);
+    assert!(authority.can_ping(&daemon, None));
 }
 
 #[test]

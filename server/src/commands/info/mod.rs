@@ -43,7 +43,7 @@ fn info(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let wants_all = asks("all") || asks("everything");
     let wants_default = args.len() == 1 || asks("default");
     ctx.client.update_profile();
-    let store = &ctx.server.store.stats();
+    let store = &ctx.store.stats();
     let text = String::new();
     let mut report = Report { ctx, store, text };
     for &(name, section) in SECTIONS {

@@ -27,7 +27,7 @@ pub fn xrange(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         count => {
             let page = stream.first(range.clone(), count)?;
             if context.client.read_ahead.wants_next(args.at(1), *range.start(), count, &page) {
-                let database = context.server.store.database(context.client.database)?;
+                let database = context.store.database(context.client.database)?;
                 read_ahead::fetch_next(database.stream(args.at(1)), range, count);
             }
             encode::entries(context.reply, page)?;

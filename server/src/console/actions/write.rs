@@ -91,7 +91,7 @@ impl<'a> Write<'a> {
         if record.reason.chars().count() > MAX_REASON_CHARACTERS {
             return Err(Problem::invalid("A reason can have at most 500 characters."));
         }
-        let Recorded(id) = visit.server.store.transaction(|session| {
+        let Recorded(id) = visit.open_store.transaction(|session| {
             let stream = session.database(record.database)?.stream(&record.stream);
             work(&stream, Recorder { session, record: &mut record })
         })?;
