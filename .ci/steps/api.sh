@@ -18,7 +18,7 @@ elif ! diff --unified=0 engine/public-api.txt "$target/public-api.txt"; then
 fi
 
 # A workspace build turns the feature on for every package, so the compiler would let these pass.
-if grep -rnwE 'unstable|without_threads|keep_log|keep_house|take_uncommitted|limit_watermark' server/Cargo.toml server/src; then
+if grep -rnwE 'unstable|without_threads|keep_log|keep_house|take_uncommitted|limit_watermark|take_commits|apply_commit' server/Cargo.toml server/src; then
     echo "The daemon must keep to the engine's public API." >&2
     exit 1
 fi

@@ -19,6 +19,19 @@ pub enum Error {
     #[error("no stream has the key {0:?}")]
     NoSuchStream(Name),
 
+    /// The key holds nothing. Calls on a [`Stream`](crate::Stream) give
+    /// [`NoSuchStream`](Self::NoSuchStream) instead.
+    #[error("no such key: {0:?}")]
+    NoSuchKey(Name),
+
+    /// The key holds a value of another [type](crate::KeyType) than the call needs.
+    #[error("key {key:?} holds another type of value")]
+    #[non_exhaustive]
+    WrongType {
+        /// The key.
+        key: Name,
+    },
+
     /// The stream exists, but not the group.
     #[error("stream {key:?} has no group {group:?}")]
     #[non_exhaustive]

@@ -113,7 +113,7 @@ mod types;
 
 pub use api::{
     Attempt, Batch, BatchResults, BatchStep, Commit, Committing, Consumer, Database, Group,
-    GroupReading, Options, Reading, Session, Store, Stream, Subscription, Waiting,
+    GroupReading, Key, Options, Reading, Session, Store, Stream, Subscription, Waiting,
 };
 pub use error::{Damage, Error, Result};
 pub use ops::{AutoClaimed, Claimed, Deliveries, Delivery, Released, StreamDetails, StreamInfo};
@@ -122,10 +122,10 @@ pub use types::{
     AppendOptions, Appended, AutoClaimOptions, BackupOptions, ClaimOptions, ConsumerDetails,
     ConsumerInfo, CursorOptions, DatabaseInfo, DeadLetterSource, Deletion, Event, EventKind,
     ExpireIf, FieldValue, Fsync, GroupDetails, GroupInfo, GroupLimits, GroupOptions, GroupPolicy,
-    GroupReadFrom, GroupReadOptions, Id, IdempotencyInfo, IdempotencyOptions, LastIdOptions, Limit,
-    Name, NewId, ParseIdError, PendingEntry, PendingQuery, PendingSummary, PolicyRule, ReadFrom,
-    References, Release, ReleaseOptions, SegmentInfo, Settings, Start, Stats, StreamLimits,
-    StreamPolicy, StreamStats, Timing, Trim, Wait,
+    GroupReadFrom, GroupReadOptions, Id, IdempotencyInfo, IdempotencyOptions, KeyType,
+    LastIdOptions, Limit, Name, NewId, ParseIdError, PendingEntry, PendingQuery, PendingSummary,
+    PolicyRule, ReadFrom, References, Release, ReleaseOptions, SegmentInfo, Settings, Start, Stats,
+    StreamLimits, StreamPolicy, StreamStats, Timing, Trim, Wait,
 };
 
 /// What Thalweg's own tool, tests and benchmarks need. Any release may change it.

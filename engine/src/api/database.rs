@@ -3,7 +3,7 @@
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
-use super::{Attempt, Stream};
+use super::{Attempt, Key, Stream};
 use crate::error::{Error, Result};
 use crate::ops::{DbKey, Deliveries, GroupRead, PlainRead};
 use crate::runtime::SessionState;
@@ -41,6 +41,11 @@ impl Database {
     /// The stream with this key. It need not exist yet.
     pub fn stream(&self, key: impl AsRef<[u8]>) -> Stream {
         self.clone().into_stream(key)
+    }
+
+    /// The key with this name, whatever it holds. It need not hold anything.
+    pub fn key(&self, name: impl AsRef<[u8]>) -> Key {
+        Key { caller: self.caller.clone(), key: self.db_key(name) }
     }
 
     /// Hints that the streams with these keys are about to be appended to.
@@ -98,7 +103,7 @@ impl Database {
 
     /// Removes these streams in one commit, and counts those that existed.
     pub fn remove(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<u64> {
-        let keys: Vec<DbKey> = keys.into_iter().map(|key| self.key(key)).collect();
+        let keys: Vec<DbKey> = keys.into_iter().map(|key| self.db_key(key)).collect();
         self.caller.run(|op| op.remove(&keys))
     }
 
@@ -160,12 +165,12 @@ impl Database {
         Attempt::run(&self.caller, |op| op.read_group_or_wait(&request))
     }
 
-    fn key(&self, name: impl AsRef<[u8]>) -> DbKey {
+    fn db_key(&self, name: impl AsRef<[u8]>) -> DbKey {
         DbKey { database: self.index, name: Name::new(name) }
     }
 
     fn plain_read(&self, streams: &[(impl AsRef<[u8]>, ReadFrom)], count: usize) -> PlainRead {
-        let streams = streams.iter().map(|(key, from)| (self.key(key), *from)).collect();
+        let streams = streams.iter().map(|(key, from)| (self.db_key(key), *from)).collect();
         PlainRead { streams, count }
     }
 
@@ -179,7 +184,7 @@ impl Database {
         GroupRead {
             group: Name::new(group),
             consumer: Name::new(consumer),
-            streams: streams.iter().map(|(key, from)| (self.key(key), *from)).collect(),
+            streams: streams.iter().map(|(key, from)| (self.db_key(key), *from)).collect(),
             options: options.clone(),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Batch, Commit, Database, Stream};
+use super::{Batch, Commit, Database, Key, Stream};
 use crate::error::{Error, Result};
 use crate::runtime::SessionState;
 use crate::state::SYSTEM_DATABASE;
@@ -43,6 +43,11 @@ impl Session {
     /// The stream with this key in database 0. It need not exist yet.
     pub fn stream(&self, key: impl AsRef<[u8]>) -> Stream {
         Database::new(self.caller.clone(), 0).into_stream(key)
+    }
+
+    /// The key with this name in database 0, whatever it holds.
+    pub fn key(&self, name: impl AsRef<[u8]>) -> Key {
+        Database::new(self.caller.clone(), 0).key(name)
     }
 
     /// The database numbered `index`.
@@ -97,10 +102,15 @@ impl Session {
     /// # }
     /// ```
     pub fn watch(&self, stream: &Stream) -> Result<()> {
-        if !Arc::ptr_eq(self.caller.core(), stream.caller.core()) {
-            return Err(Error::InvalidArgument("the stream belongs to another store"));
+        self.watch_key(&Key { caller: stream.caller.clone(), key: stream.key.clone() })
+    }
+
+    /// As [`watch`](Self::watch), whatever the key holds.
+    pub fn watch_key(&self, key: &Key) -> Result<()> {
+        if !Arc::ptr_eq(self.caller.core(), key.caller.core()) {
+            return Err(Error::InvalidArgument("the key belongs to another store"));
         }
-        self.caller.run(|op| op.watch(&stream.key))
+        self.caller.run(|op| op.watch(&key.key))
     }
 
     /// Ends all watches.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Batch, Database, Options, Session, Stream, Subscription};
+use super::{Batch, Database, Key, Options, Session, Stream, Subscription};
 use crate::error::{Error, Result};
 use crate::runtime::{Core, OpenStore, Sealed, SessionState};
 use crate::state::{DATABASES, SYSTEM_DATABASE};
@@ -37,6 +37,11 @@ impl Store {
     /// The stream with this key in database 0. It need not exist yet.
     pub fn stream(&self, key: impl AsRef<[u8]>) -> Stream {
         Database::new(self.caller.clone(), 0).into_stream(key)
+    }
+
+    /// The key with this name in database 0, whatever it holds.
+    pub fn key(&self, name: impl AsRef<[u8]>) -> Key {
+        Database::new(self.caller.clone(), 0).key(name)
     }
 
     /// The database numbered `index`, which is below [`Store::DATABASES`].
@@ -184,6 +189,19 @@ impl Store {
     pub fn keep_log(&self) -> Result<()> {
         self.core().write_out_log()?;
         self.core().grow_log_ahead()
+    }
+
+    /// The encoded effects of each commit since the last call. The first call gives none.
+    #[cfg(feature = "unstable")]
+    pub fn take_commits(&self) -> Vec<Vec<u8>> {
+        self.core().take_commits()
+    }
+
+    /// Applies a commit that [`take_commits`](Self::take_commits) gave for another store,
+    /// whose earlier commits this one has all applied.
+    #[cfg(feature = "unstable")]
+    pub fn apply_commit(&self, commit: &[u8]) -> Result<()> {
+        self.caller.run(|op| op.apply_commit(commit))
     }
 
     /// Does the timed work that is due, for a store [without threads](Options::without_threads).

@@ -8,7 +8,7 @@ use super::reading::entries_of;
 use super::{Attempt, Database, Group, Reading};
 use crate::error::{Error, Result};
 use crate::format::PackedFields;
-use crate::ops::{DbKey, PlainRead, StreamDetails, StreamInfo};
+use crate::ops::{DbKey, Op, PlainRead, Step, StreamDetails, StreamInfo};
 use crate::runtime::SessionState;
 use crate::storage::{Entries, Entry};
 use crate::types::{
@@ -299,6 +299,11 @@ impl Stream {
 
 /// The stream as a whole.
 impl Stream {
+    /// Does what any key can do, provided that this one holds a stream.
+    fn run_on_key<T>(&self, work: impl Fn(&mut Op) -> Step<T>) -> Result<T> {
+        self.caller.run(|op| op.require_stream(&self.key).and_then(|_| work(op)))
+    }
+
     /// The key.
     pub fn key(&self) -> &Name {
         &self.key.name
@@ -306,26 +311,7 @@ impl Stream {
 
     /// Whether a stream has this key. It may be empty.
     pub fn exists(&self) -> Result<bool> {
-        self.caller.run(|op| Ok(op.find(&self.key)?.is_some()))
-    }
-
-    /// Sends subscribers [`EventKind::Missed`](crate::EventKind::Missed) if no stream has this
-    /// key, in order with the events of changes. Reads never do so by themselves.
-    ///
-    /// ```
-    /// use thalweg::{EventKind, Store, Wait};
-    ///
-    /// # fn main() -> thalweg::Result<()> {
-    /// # let folder = tempfile::tempdir().unwrap();
-    /// let store = Store::open(&folder)?;
-    /// let mut events = store.subscribe(16);
-    /// store.stream("orders").report_if_missing()?;
-    /// assert_eq!(events.receive(Wait::No)?.map(|event| event.kind), Some(EventKind::Missed));
-    /// # Ok(())
-    /// # }
-    /// ```
-    pub fn report_if_missing(&self) -> Result<()> {
-        self.caller.run(|op| op.report_if_missing(&self.key))
+        self.caller.run(|op| Ok(op.find_stream(&self.key)?.is_some()))
     }
 
     /// Describes the stream.
@@ -357,40 +343,43 @@ impl Stream {
 
     /// Removes the stream with its groups, and says whether it existed.
     pub fn remove(&self) -> Result<bool> {
-        Ok(self.caller.run(|op| op.remove(std::slice::from_ref(&self.key)))? > 0)
+        match self.run_on_key(|op| op.remove(std::slice::from_ref(&self.key))) {
+            Err(Error::NoSuchStream(_)) => Ok(false),
+            removed => removed.map(|count| count > 0),
+        }
     }
 
     /// Gives the stream another key, replacing any stream that has it. This
     /// handle stays with the old key.
     pub fn rename(&self, key: impl AsRef<[u8]>) -> Result<()> {
         let target = DbKey { name: Name::new(key), ..self.key };
-        self.caller.run(|op| op.rename(&self.key, &target, true)).map(drop)
+        self.run_on_key(|op| op.rename(&self.key, &target, true)).map(drop)
     }
 
     /// Gives the stream another key if that is free, and says whether it was.
     pub fn rename_if_free(&self, key: impl AsRef<[u8]>) -> Result<bool> {
         let target = DbKey { name: Name::new(key), ..self.key };
-        self.caller.run(|op| op.rename(&self.key, &target, false))
+        self.run_on_key(|op| op.rename(&self.key, &target, false))
     }
 
     /// Moves the stream to another database if its key is free there, and says whether it was.
     pub fn move_to(&self, database: usize) -> Result<bool> {
         let target = DbKey { database: Database::check_index(database)?, ..self.key.clone() };
-        self.caller.run(|op| op.rename(&self.key, &target, false))
+        self.run_on_key(|op| op.rename(&self.key, &target, false))
     }
 
     /// Has the stream removed at `time`, which may be past, and says whether `condition` held.
     pub fn expire_at(&self, time: SystemTime, condition: ExpireIf) -> Result<bool> {
-        self.caller.run(|op| op.expire_at(&self.key, time, condition))
+        self.run_on_key(|op| op.expire_at(&self.key, time, condition))
     }
 
     /// When the stream will be removed, if ever.
     pub fn expires_at(&self) -> Result<Option<SystemTime>> {
-        self.caller.run(|op| op.expires_at(&self.key))
+        self.run_on_key(|op| op.expires_at(&self.key))
     }
 
     /// Takes the expiry time away, and says whether there was one.
     pub fn persist(&self) -> Result<bool> {
-        self.caller.run(|op| op.persist(&self.key))
+        self.run_on_key(|op| op.persist(&self.key))
     }
 }

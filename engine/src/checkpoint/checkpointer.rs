@@ -1,21 +1,22 @@
-//! The three phases of a checkpoint, and what carries over when one fails.
+//! The phases of a checkpoint, and what carries over when one fails.
 
-use std::any::Any;
 use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
 
-use super::cut::{Job, plan_new_entries, plan_tail_compaction};
-use super::journals::{Compaction, JournalWriter};
-use super::output::{Output, Placement};
+use super::capture::{Capture, Cut};
+use super::output::Output;
 use super::packing::Packer;
+use super::placements::Placements;
+use super::plan::plan_jobs;
 use super::segments::SegmentWriter;
 use super::sizes::Sizes;
+use super::tail_compaction::TailUse;
 use super::tails::TailWriter;
+use super::turns::{Turn, Turns};
 use crate::error::{Error, Result};
-use crate::format::{BlockEncoder, Decoded, Effect, FileId, ListedFile, Location, Manifest};
-use crate::log::{BatchBoundary, CommitLog};
-use crate::state::State;
+use crate::format::{BlockEncoder, FileId, ListedFile, Manifest};
+use crate::log::CommitLog;
 use crate::storage::{BlockStore, Pace};
 
 pub(crate) struct Checkpointer {
@@ -24,37 +25,17 @@ pub(crate) struct Checkpointer {
     sizes: Sizes,
     /// The last checkpoint. The log may have grown since.
     last: Manifest,
-    catalog: JournalWriter,
-    pel: JournalWriter,
-    /// Streams that may have entries that no checkpoint has placed.
-    streams: BTreeSet<u64>,
+    capture: Capture,
     /// Segments that the last durable checkpoint needs and the state does not.
-    doomed: BTreeSet<FileId>,
+    dead_segments: BTreeSet<FileId>,
     /// Tail files that the last cut found empty, while space was short.
     empty_tails: BTreeSet<FileId>,
     /// Files that only reads still need.
     unneeded: Vec<FileId>,
     /// Tail files that hold a live block that cannot be read.
-    stuck_tails: BTreeSet<FileId>,
+    unreadable_tails: BTreeSet<FileId>,
     failure: Option<Error>,
 }
-
-/// The state at one commit.
-pub(crate) struct Cut {
-    sequence: u64,
-    /// A batch boundary at or before it.
-    written: BatchBoundary,
-    next_stream: u64,
-    jobs: Vec<Job>,
-    /// Tail files that the jobs leave empty.
-    victims: BTreeSet<u64>,
-    catalog: Option<Compaction>,
-    pel: Option<Compaction>,
-    _garbage: Vec<Box<dyn Send + Any>>,
-}
-
-/// Where a durable checkpoint has put entries.
-pub(crate) struct Placements(Vec<Placement>);
 
 impl Checkpointer {
     pub fn new(log: Arc<CommitLog>, blocks: Arc<BlockStore>, sizes: Sizes) -> Self {
@@ -64,13 +45,11 @@ impl Checkpointer {
             blocks,
             sizes,
             last,
-            catalog: JournalWriter::new(FileId::Catalog),
-            pel: JournalWriter::new(FileId::Pel),
-            streams: BTreeSet::new(),
-            doomed: BTreeSet::new(),
+            capture: Capture::new(sizes),
+            dead_segments: BTreeSet::new(),
             empty_tails: BTreeSet::new(),
             unneeded: Vec::new(),
-            stuck_tails: BTreeSet::new(),
+            unreadable_tails: BTreeSet::new(),
             failure: None,
         }
     }
@@ -83,116 +62,129 @@ impl Checkpointer {
         &self.last
     }
 
-    /// Call it under the state lock, between two commits.
-    pub fn capture(&mut self, state: &mut State, sequence: u64) -> Cut {
-        let (records, streams) = state.take_changes();
-        self.catalog.add_changes(records.catalog);
-        self.pel.add_changes(records.pel);
-        self.streams.extend(streams);
-        self.doomed.append(&mut state.changes.dead_files);
-
-        // Short of space, write as little as possible. After any other failure
-        // start both journals afresh, in case one of them was the cause.
-        let may_copy = !self.failure.as_ref().is_some_and(Error::is_out_of_space);
-        let must_compact = may_copy && self.is_failing();
-        let (totals, slack) = (state.totals, self.sizes.journal_slack());
-        let catalog = (must_compact
-            || (may_copy && self.catalog.is_mostly_dead(self.last.catalog, totals.catalog, slack)))
-        .then(|| self.catalog.compaction(state.describe_catalog(), totals.catalog));
-        let pel = (must_compact
-            || (may_copy && self.pel.is_mostly_dead(self.last.pel, totals.pel, slack)))
-        .then(|| self.pel.compaction(state.describe_groups(), totals.pel));
-
-        let mut jobs = plan_new_entries(state, &self.streams, &self.sizes, may_copy);
-        let may_copy_from = |file| may_copy && !self.stuck_tails.contains(&FileId::Tail(file));
-        let victims =
-            plan_tail_compaction(state, &self.last.tails, &mut jobs, &self.sizes, may_copy_from);
-        // With nothing to be copied out of them, the victims are empty already.
-        let empty = victims.iter().filter(|_| !may_copy);
-        self.empty_tails = empty.map(|file| FileId::Tail(*file)).collect();
-        let (written, _garbage) = (self.log.written(), mem::take(&mut state.changes.garbage));
-        Cut {
-            sequence,
-            written,
-            next_stream: state.next_stream,
-            jobs,
-            victims,
-            catalog,
-            pel,
-            _garbage,
-        }
+    /// Whether a journal's compaction is waiting for more checkpoints.
+    pub fn is_compacting(&self) -> bool {
+        self.capture.is_compacting()
     }
 
-    /// Makes the cut durable. If that fails nothing is lost, and the next cut includes this one.
-    pub fn write(&mut self, cut: &Cut) -> Result<Placements> {
-        // Under the lax policies the log may lag. Its end would then be lost to a
-        // power cut, while the files below say that later commits had happened.
-        let synced = self.log.sync()?;
-        let replay_from =
-            if synced.sequence == cut.sequence { synced } else { cut.written }.position;
-
+    /// Makes a checkpoint. If that fails nothing is lost, and the next includes its work.
+    /// The `last` one before the store closes completes any compaction.
+    pub fn run(&mut self, turns: &mut impl Turns, is_last: bool) -> Result<Placements> {
         let log = self.log.clone();
         let mut output = Output::new(log.ring.directory(), &log.manifest);
-        match self
-            .write_files(cut, &mut output)
-            .and_then(|next| self.commit(cut, replay_from, next))
-        {
-            Ok(()) => Ok(Placements(output.placements)),
+        let cut = self.take_cut(turns, &mut output, is_last);
+        turns.allow_transactions();
+        match cut.and_then(|cut| self.write(cut, &mut output)) {
+            Ok(()) => Ok(Placements::new(output.placements, mem::take(&mut self.capture.staged))),
+            Err(Error::Closed) => Err(Error::Closed),
             Err(error @ Error::Failed(_)) => Err(log.fail(error)),
             Err(error) => {
-                let created = mem::take(&mut output.created);
+                let (directory, created) = (output.directory, mem::take(&mut output.created));
                 drop(output);
-                created.into_iter().for_each(|file| log.ring.directory().discard(file));
+                created.into_iter().for_each(|file| directory.discard(file));
+                self.capture.catalog.abandon_draft(directory);
+                self.capture.pel.abandon_draft(directory);
                 self.failure = Some(error.clone());
                 Err(error)
             }
         }
     }
 
-    /// Returns the journals that the next manifest lists.
-    fn write_files(&mut self, cut: &Cut, output: &mut Output) -> Result<Manifest> {
-        let tails = self.write_blocks(cut, output)?;
-        let mut placements = Vec::new();
-        output.placements.iter().for_each(|it| it.effect().encode(&mut placements));
-        let catalog =
-            self.catalog.write(output, self.last.catalog, cut.catalog.as_ref(), &placements)?;
-        let pel = self.pel.write(output, self.last.pel, cut.pel.as_ref(), &[])?;
+    /// After running out of space, a checkpoint writes as little as it can.
+    fn may_copy(&self) -> bool {
+        !self.failure.as_ref().is_some_and(Error::is_out_of_space)
+    }
+
+    fn take_cut(
+        &mut self,
+        turns: &mut impl Turns,
+        output: &mut Output,
+        is_last: bool,
+    ) -> Result<Cut> {
+        let has_draft = self.capture.catalog.draft.is_some();
+        self.capture.evacuated.clear();
+        let ((totals, tail_bytes), busy_turns) =
+            self.capture.drain(turns, |Turn { state, .. }| {
+                // A failed checkpoint has abandoned the draft, but could not tell the state.
+                state.catalog_copy.take_if(|_| !has_draft);
+                (state.totals, state.files.tail_bytes.clone())
+            })?;
+        if self.may_copy() {
+            // A journal may have caused the last failure, so this checkpoint uses neither.
+            self.capture.start_compactions(&self.last, totals, self.is_failing());
+            // A compaction must outpace the changes that make a journal grow.
+            let share = self.sizes.compaction_turns() + 2 * busy_turns;
+            let most_turns = if is_last || self.is_failing() { u64::MAX } else { share };
+            self.capture.compact(turns, output, most_turns)?;
+
+            let tails = TailUse { files: &self.last.tails, live_bytes: &tail_bytes };
+            let is_readable = |file| !self.unreadable_tails.contains(&FileId::Tail(file));
+            self.capture.evacuated = tails.choose_evacuated(&self.sizes, is_readable);
+            self.capture.stage_evacuees(turns)?;
+        }
+        self.capture.cut(turns, &self.log)
+    }
+
+    fn write(&mut self, mut cut: Cut, output: &mut Output) -> Result<()> {
+        self.dead_segments.append(&mut cut.dead_segments);
+        // Under the lax policies the log may lag. Its end would then be lost to a
+        // power cut, while the files below say that later commits had happened.
+        let synced = self.log.sync()?;
+        let replay_from =
+            if synced.sequence == cut.sequence { synced } else { cut.written }.position;
+
+        let tails = self.write_blocks(&cut, output)?;
+        let (mut placements, mut draft_placements) = (Vec::new(), Vec::new());
+        for placement in &output.placements {
+            placement.effect().encode(&mut placements);
+            if placement.stream < cut.copied_below {
+                placement.effect().encode(&mut draft_placements);
+            }
+        }
+        let Capture { catalog, pel, .. } = &mut self.capture;
+        let catalog = catalog.write(output, self.last.catalog, &placements, &draft_placements)?;
+        let pel = pel.write(output, self.last.pel, &[], &[])?;
         output.sync()?;
-        Ok(Manifest { catalog, pel, tails, ..Manifest::default() })
+        self.commit(&cut, replay_from, Manifest { catalog, pel, tails, ..Manifest::default() })
     }
 
     fn write_blocks(&mut self, cut: &Cut, output: &mut Output) -> Result<Vec<ListedFile>> {
+        let jobs = plan_jobs(&self.capture.staged, &self.sizes, self.may_copy());
+        let in_use = TailUse { files: &self.last.tails, live_bytes: &cut.tail_bytes };
+        let emptied = in_use.emptied_by(&jobs, &self.sizes);
+        // If nothing is copied out of them, these files are empty already.
+        let empty = emptied.iter().filter(|_| !self.may_copy());
+        self.empty_tails = empty.map(|file| FileId::Tail(*file)).collect();
+
         let mut packer =
             Packer::new(&self.blocks, &self.sizes, BlockEncoder::new(output.directory.store));
-        let mut tails =
-            TailWriter::new(self.last.tails.clone(), &cut.victims, self.sizes.tail_file());
-        for job in &cut.jobs {
-            if let Some(segment) = &job.segment {
+        let mut tails = TailWriter::new(self.last.tails.clone(), &emptied, self.sizes.tail_file());
+        for job in &jobs {
+            if let Some(segment) = job.segment {
                 let mut segments = SegmentWriter::new(output, &self.blocks, job.stream, segment)?;
                 packer.pack(job, |block| {
-                    self.give_way(cut);
+                    self.yield_unless_behind(cut);
                     segments.write(output, block)
                 })?;
                 segments.finish(output)?;
             } else {
                 packer.pack(job, |block| {
-                    self.give_way(cut);
+                    self.yield_unless_behind(cut);
                     block.map_or(Ok(()), |block| tails.write(output, job.stream, block))
                 })?;
             }
         }
         let mut files = tails.finish(output)?;
         files.retain(|it| {
-            !cut.victims.contains(&it.number)
-                || packer.unreadable.contains(&FileId::Tail(it.number))
+            !emptied.contains(&it.number) || packer.unreadable.contains(&FileId::Tail(it.number))
         });
-        self.stuck_tails.append(&mut packer.unreadable);
+        self.unreadable_tails.append(&mut packer.unreadable);
         Ok(files)
     }
 
     /// A thread that wakes on this one's core would otherwise wait out its time
     /// slice. Under heavy writes it is the checkpoint that must not be late.
-    fn give_way(&self, cut: &Cut) {
+    fn yield_unless_behind(&self, cut: &Cut) {
         if self.log.claimed().saturating_sub(cut.written.position) < self.sizes.log_max / 64 {
             std::thread::yield_now();
         }
@@ -201,14 +193,14 @@ impl Checkpointer {
     fn commit(&mut self, cut: &Cut, replay_from: u64, journals: Manifest) -> Result<()> {
         let mut manifest = self.log.manifest.lock();
         let Manifest { log_start, ref logs, .. } = *manifest.current();
-        let (sequence, epoch, next_stream) = (cut.sequence, self.log.epoch, cut.next_stream);
+        let (sequence, epoch, next_object) = (cut.sequence, self.log.epoch, cut.next_object);
         let next = Manifest {
             sequence,
             replay_from,
             epoch,
             log_start,
             logs: logs.clone(),
-            next_stream,
+            next_object,
             ..journals
         };
         self.log.ring.release(&mut manifest, next, self.sizes.log_max)?;
@@ -217,12 +209,11 @@ impl Checkpointer {
         let listed: BTreeSet<FileId> = self.last.journals().map(|(file, _)| file).collect();
         self.unneeded
             .extend(old.journals().map(|(file, _)| file).filter(|file| !listed.contains(file)));
-        self.unneeded.extend(mem::take(&mut self.doomed));
-        self.stuck_tails.retain(|file| listed.contains(file));
+        self.unneeded.extend(mem::take(&mut self.dead_segments));
+        self.unreadable_tails.retain(|file| listed.contains(file));
         self.blocks.set_tails(&self.last.tails);
-        self.catalog.settle();
-        self.pel.settle();
-        self.streams.clear();
+        self.capture.catalog.settle();
+        self.capture.pel.settle();
         self.failure = None;
         Ok(())
     }
@@ -240,33 +231,11 @@ impl Checkpointer {
     /// that emptied these files, so no recovery will read those either.
     pub fn free_space(&mut self) -> bool {
         let mut has_freed = false;
-        for files in [&mut self.doomed, &mut self.empty_tails] {
+        for files in [&mut self.dead_segments, &mut self.empty_tails] {
             has_freed |=
                 files.extract_if(.., |file| self.blocks.try_discard(Pace::AtOnce, *file)).count()
                     > 0;
         }
         self.log.ring.reserves.release_for_checkpoint() || has_freed
-    }
-}
-
-impl Placement {
-    fn effect(&self) -> Effect<'static> {
-        Effect::Place { stream: self.stream, span: self.span, location: self.location }
-    }
-}
-
-impl Placements {
-    /// Tells the state of up to `count` of them, and says whether any are left.
-    pub fn publish(&mut self, state: &mut State, count: usize) -> Decoded<bool> {
-        for placement in self.0.drain(self.0.len().saturating_sub(count)..) {
-            let Placement { stream, span, location } = placement;
-            if state.get(stream).is_some() {
-                state.apply(&placement.effect())?;
-                state.recount(stream);
-            } else if let Location::Segment { .. } = location {
-                state.changes.dead_files.insert(FileId::Segment { stream, first: span.first });
-            }
-        }
-        Ok(!self.0.is_empty())
     }
 }

@@ -2,21 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use super::placements::Placement;
 use crate::error::{Error, Result};
-use crate::format::{FileId, Location, Span};
+use crate::format::FileId;
 use crate::storage::{Directory, FileWriter, ManifestFile, StoreFile};
 use crate::sync::Mutex;
 
 /// Files are synced in groups, since the first sync does much of the work of the
 /// rest. This bounds the descriptors that they hold meanwhile.
 const SYNC_GROUP: usize = 16;
-
-/// Where the checkpoint put some entries.
-pub(super) struct Placement {
-    pub stream: u64,
-    pub span: Span,
-    pub location: Location,
-}
 
 pub(super) struct Output<'a> {
     pub directory: &'a Directory,
@@ -40,7 +34,7 @@ impl<'a> Output<'a> {
     /// Starts a file with `header`.
     pub fn create(&mut self, id: FileId, header: &[u8]) -> Result<FileWriter> {
         self.created.push(id);
-        let mut writer = FileWriter::create(self.directory, id)?;
+        let mut writer = FileWriter::new(self.directory.create(id)?);
         writer.append(header).map(|()| writer)
     }
 
@@ -49,6 +43,20 @@ impl<'a> Output<'a> {
         let number = self.manifest.lock().new_file_number();
         let id = kind(number);
         Ok((number, self.create(id, &self.directory.header(id).encode())?))
+    }
+
+    /// Starts a journal under a new number, but with a draft's name.
+    pub fn create_draft(&mut self, kind: fn(u64) -> FileId) -> Result<(u64, FileWriter)> {
+        let number = self.manifest.lock().new_file_number();
+        let mut writer = FileWriter::new(self.directory.create_draft(kind(number))?);
+        writer.append(&self.directory.header(kind(number)).encode())?;
+        Ok((number, writer))
+    }
+
+    /// Gives a draft that has been synced its final name.
+    pub fn adopt_draft(&mut self, id: FileId) -> Result<()> {
+        self.created.push(id);
+        self.directory.rename_draft(id)
     }
 
     /// Goes on with a file of blocks. One that is damaged is left as it is, so

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::cut::Job;
+use super::plan::Job;
 use super::sizes::Sizes;
 use crate::error::Result;
 use crate::format::{Block, BlockEncoder, FileId, Span};
@@ -37,7 +37,7 @@ impl<'a> Packer<'a> {
         mut write: impl FnMut(Option<Packed>) -> Result<()>,
     ) -> Result<()> {
         let mut merged: Option<Arc<Block>> = None;
-        for extent in &job.extents {
+        for extent in job.extents {
             let raw_len = extent.bytes().loose();
             let block = match extent.source(job.stream) {
                 Source::Memory(block) => Some(block),

@@ -3,16 +3,16 @@
 
 use std::collections::BTreeSet;
 
-use super::cut::SegmentJob;
-use super::journals::{Compaction, JournalWriter};
-use super::output::{Output, Placement};
+use super::journals::append;
+use super::output::Output;
 use super::packing::Packed;
 use super::segments::SegmentWriter;
 use super::sizes::Sizes;
+use super::staging::SegmentJob;
 use super::tails::TailWriter;
 use crate::error::{Error, Result};
-use crate::format::{Block, BlockEncoder, Effect, FileId, ListedFile, Manifest};
-use crate::state::{State, Stream};
+use crate::format::{Block, BlockEncoder, FileId, ListedFile, Manifest};
+use crate::state::{Budget, PelCopy, State, Stream};
 use crate::storage::{BlockStore, Directory, ManifestFile};
 use crate::sync::Mutex;
 
@@ -24,7 +24,7 @@ pub(crate) struct Rewriter<'a> {
 }
 
 /// How a stream's new segments are to be made.
-pub(crate) struct Job(SegmentJob);
+pub(crate) struct SegmentTarget(SegmentJob);
 
 /// New segments for one run of a stream's blocks.
 pub(crate) struct Segments<'a>(SegmentWriter<'a>);
@@ -39,9 +39,9 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    pub fn job(stream: &Stream) -> Job {
-        Job(SegmentJob {
-            key: stream.key.clone(),
+    pub fn job(stream: &Stream) -> SegmentTarget {
+        SegmentTarget(SegmentJob {
+            key: stream.key().clone(),
             open: None,
             target_bytes: Sizes::default().segment_target(stream.extents.bytes().stored()),
         })
@@ -51,7 +51,7 @@ impl<'a> Rewriter<'a> {
         &mut self,
         blocks: &'j BlockStore,
         stream: u64,
-        job: &'j Job,
+        job: &'j SegmentTarget,
     ) -> Result<Segments<'j>> {
         SegmentWriter::new(&mut self.output, blocks, stream, &job.0).map(Segments)
     }
@@ -83,22 +83,22 @@ impl<'a> Rewriter<'a> {
         mut tails: Vec<ListedFile>,
     ) -> Result<(Manifest, Vec<FileId>)> {
         tails.extend(self.tails.finish(&mut self.output)?);
-        for &Placement { stream, span, location } in &self.output.placements {
-            let placed = state.apply(&Effect::Place { stream, span, location });
-            placed.map_err(|problem| Error::Internal(problem.0))?;
+        for placement in &self.output.placements {
+            state.apply(&placement.effect()).map_err(|problem| Error::Internal(problem.0))?;
         }
         // A repair without a manifest trusts the newest catalog, so that is written last.
-        let mut write = |kind, effects| {
+        let mut write = |kind, records: &[u8]| {
             self.output.sync()?;
-            JournalWriter::new(kind).write(
-                &mut self.output,
-                None,
-                Some(&Compaction { effects }),
-                &[],
-            )
+            append(&mut self.output, kind, None, [records])
         };
-        let pel = write(FileId::Pel as fn(u64) -> FileId, state.describe_groups())?;
-        let catalog = write(FileId::Catalog, state.describe_catalog())?;
+        // The PEL's copy leaves out rows with undrained changes.
+        state.drain_changes(&mut Budget::unlimited(), |_| {});
+        let mut groups = Vec::new();
+        PelCopy::default().advance(state, &mut Budget::unlimited(), &mut groups);
+        let pel = write(FileId::Pel as fn(u64) -> FileId, &groups)?;
+        state.copy_catalog(&mut Budget::unlimited());
+        let catalog =
+            write(FileId::Catalog, &state.catalog_copy.take().unwrap_or_default().records)?;
         self.output.sync()?;
         let journals = Manifest { catalog, pel, tails, ..Manifest::default() };
         Ok((journals, self.output.created))

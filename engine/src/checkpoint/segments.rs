@@ -1,8 +1,9 @@
 //! Appends blocks to one stream's segments, and seals those that are full.
 
-use super::cut::SegmentJob;
-use super::output::{Output, Placement};
+use super::output::Output;
 use super::packing::Packed;
+use super::placements::Placement;
+use super::staging::SegmentJob;
 use crate::error::{Error, Result};
 use crate::format::{FileId, IndexRow, Location, SegmentLabel, Span};
 use crate::storage::{BlockStore, FileWriter, SegmentRef};

@@ -69,6 +69,17 @@ impl Sizes {
         self.log_file / 4
     }
 
+    /// What a checkpoint may do in one turn at the state lock: a millisecond or two by
+    /// default. It follows the log's files, so that tiny stores in tests take many turns.
+    pub fn turn_budget(&self) -> u64 {
+        (self.log_file / 64).min(1 << 16)
+    }
+
+    /// The turns that each checkpoint gives to a journal's compaction, at least.
+    pub(super) fn compaction_turns(&self) -> u64 {
+        (self.log_file >> 12).clamp(2, 16)
+    }
+
     /// The most that one checkpoint copies out of tail files, to segments and to newer ones.
     pub fn copied_tail_bytes(&self) -> u64 {
         2 * self.tail_file()

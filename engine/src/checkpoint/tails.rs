@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::output::{Output, Placement};
+use super::output::Output;
 use super::packing::Packed;
+use super::placements::Placement;
 use crate::error::Result;
 use crate::format::{FileId, ListedFile, Location};
 use crate::storage::FileWriter;
@@ -16,11 +17,11 @@ pub(super) struct TailWriter {
 }
 
 impl TailWriter {
-    /// Nothing is added to the `victims`, which are being emptied.
-    pub fn new(files: Vec<ListedFile>, victims: &BTreeSet<u64>, file_bytes: u64) -> Self {
+    /// Nothing is added to the `emptied` files, which are about to go.
+    pub fn new(files: Vec<ListedFile>, emptied: &BTreeSet<u64>, file_bytes: u64) -> Self {
         let may_resume = files
             .last()
-            .is_some_and(|last| last.len < file_bytes && !victims.contains(&last.number));
+            .is_some_and(|last| last.len < file_bytes && !emptied.contains(&last.number));
         Self { files, may_resume, current: None, file_bytes }
     }
 

@@ -23,6 +23,11 @@ pub trait Clock: Debug + Send + Sync {
     fn monotonic_ms(&self) -> u64 {
         self.now_ms()
     }
+
+    /// Lets other threads run for about this long.
+    fn sleep(&self, time: std::time::Duration) {
+        std::thread::sleep(time);
+    }
 }
 
 /// How a file is opened.

@@ -32,6 +32,11 @@ pub(crate) trait Put {
     }
 
     /// Writes IDs as differences, which wrap, so that any order works.
+    fn put_counted_ids(&mut self, ids: &[Id]) {
+        self.put_varint(ids.len() as u64);
+        self.put_ids(ids);
+    }
+
     fn put_ids(&mut self, ids: &[Id]) {
         let mut previous = Id::MIN;
         for &id in ids {
@@ -202,6 +207,11 @@ impl<'a> Decoder<'a> {
     /// Checks a claimed number of items against the bytes left, before anything is allocated.
     pub fn room_for(&self, count: u64, item_bytes: u64) -> Decoded<usize> {
         if count > self.0.len() as u64 / item_bytes { Err(CUT_SHORT) } else { Ok(count as usize) }
+    }
+
+    pub fn counted_ids(&mut self) -> Decoded<Vec<Id>> {
+        let count = self.varint()?;
+        self.ids(count)
     }
 
     pub fn ids(&mut self, count: u64) -> Decoded<Vec<Id>> {

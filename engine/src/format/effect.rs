@@ -1,13 +1,15 @@
 //! Effects: the records of the commit log, the catalog and the PEL journal.
 //!
 //! An effect is a change with every ID, ordinal and time already decided, so
-//! applying it consults neither the clock nor a block.
+//! applying it consults neither the clock nor a block. A commit's effects also say
+//! enough about their cause for its events to follow from them alone.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use super::block::Span;
 use super::fields::PackedFields;
+use super::notice::Notice;
 use crate::types::time::Millis;
 use crate::types::{GroupPolicy, Id, StreamPolicy};
 
@@ -19,12 +21,13 @@ pub(crate) enum Effect<'a> {
         key: &'a [u8],
         window: IdempotencyWindow,
     },
-    RemoveStream {
-        stream: u64,
+    RemoveKey {
+        object: u64,
+        cause: KeyRemoval,
     },
-    /// Gives a stream a key that is free.
+    /// Gives an object a key that is free.
     Rename {
-        stream: u64,
+        object: u64,
         database: u8,
         key: &'a [u8],
     },
@@ -36,7 +39,7 @@ pub(crate) enum Effect<'a> {
         other: u8,
     },
     SetExpiry {
-        stream: u64,
+        object: u64,
         at: Option<Millis>,
     },
 
@@ -125,11 +128,14 @@ pub(crate) enum Effect<'a> {
         deliveries: u64,
         turn: u64,
         ids: Cow<'a, [Id]>,
+        /// Whether this is a whole delivery of new entries.
+        is_delivery: bool,
     },
     RemovePending {
         stream: u64,
         group: &'a [u8],
         ids: Cow<'a, [Id]>,
+        cause: PendingRemoval<'a>,
     },
 
     /// Replaces the stream's own policy.
@@ -142,6 +148,32 @@ pub(crate) enum Effect<'a> {
         stream: u64,
         group: &'a [u8],
         policy: GroupPolicy,
+    },
+
+    /// Changes nothing, but says what the effects before it amount to.
+    Notice {
+        object: u64,
+        notice: Notice<'a>,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum KeyRemoval {
+    Deleted,
+    Expired,
+    /// It makes way for another object.
+    Replaced,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum PendingRemoval<'a> {
+    /// In the PEL journal, and in a log of format 1.
+    Unknown,
+    Acked,
+    /// Their entries are gone.
+    Dropped,
+    DeadLettered {
+        target: &'a [u8],
     },
 }
 
@@ -186,14 +218,15 @@ pub(crate) enum Journal {
 }
 
 impl Effect<'_> {
-    /// The stream that the effect changes, if it is about one.
-    pub fn stream(&self) -> Option<u64> {
+    /// The number of the object that the effect is about, unless it is about whole databases.
+    pub fn object(&self) -> Option<u64> {
         match *self {
             Self::ClearDatabase { .. } | Self::SwapDatabases { .. } => None,
+            Self::RemoveKey { object, .. }
+            | Self::Rename { object, .. }
+            | Self::SetExpiry { object, .. }
+            | Self::Notice { object, .. } => Some(object),
             Self::CreateStream { stream, .. }
-            | Self::RemoveStream { stream }
-            | Self::Rename { stream, .. }
-            | Self::SetExpiry { stream, .. }
             | Self::Append { stream, .. }
             | Self::MoveHead { stream, .. }
             | Self::AddTombstones { stream, .. }
@@ -228,12 +261,20 @@ impl Effect<'_> {
         }
     }
 
+    /// How many pending rows the effect names.
+    pub fn row_count(&self) -> usize {
+        match self {
+            Self::PutPending { ids, .. } | Self::RemovePending { ids, .. } => ids.len(),
+            _ => 0,
+        }
+    }
+
     /// The journal that takes this effect as it is. The others come too often
     /// for that: a checkpoint writes only the state that they left.
     pub fn copied_to(&self) -> Option<Journal> {
         match self {
             Self::CreateStream { .. }
-            | Self::RemoveStream { .. }
+            | Self::RemoveKey { .. }
             | Self::Rename { .. }
             | Self::ClearDatabase { .. }
             | Self::SwapDatabases { .. }
@@ -253,7 +294,8 @@ impl Effect<'_> {
             | Self::PutGroup { .. }
             | Self::PutConsumer { .. }
             | Self::PutPending { .. }
-            | Self::RemovePending { .. } => None,
+            | Self::RemovePending { .. }
+            | Self::Notice { .. } => None,
         }
     }
 }

@@ -1,19 +1,20 @@
-//! Effects, to and from bytes: a tag, the stream's number (0 if none), then the rest.
-
-use std::borrow::Cow;
+//! Effects, to and from bytes: a tag, the object's number (0 if none), then the rest.
 
 use super::block::Span;
 use super::codec::{Decoded, Decoder, Malformed, Put};
-use super::effect::{Counters, Effect, IdempotencyWindow, Location};
+use super::effect::{Counters, Effect, IdempotencyWindow, KeyRemoval, Location, PendingRemoval};
 use super::fields::PackedFields;
-use crate::types::{GroupPolicy, Id, StreamPolicy};
+use super::notice::Notice;
+use crate::types::{GroupPolicy, StreamPolicy};
 
 const CREATE_STREAM: u8 = 1;
-const REMOVE_STREAM: u8 = 2;
+const DELETE_KEY: u8 = 2;
 const RENAME: u8 = 3;
 const CLEAR_DATABASE: u8 = 4;
 const SWAP_DATABASES: u8 = 5;
 const SET_EXPIRY: u8 = 6;
+const EXPIRE_KEY: u8 = 7;
+const REPLACE_KEY: u8 = 8;
 const APPEND: u8 = 16;
 const MOVE_HEAD: u8 = 17;
 const ADD_TOMBSTONES: u8 = 18;
@@ -30,6 +31,10 @@ const PUT_CONSUMER: u8 = 50;
 const REMOVE_CONSUMER: u8 = 51;
 const PUT_PENDING: u8 = 52;
 const REMOVE_PENDING: u8 = 53;
+const DELIVER: u8 = 54;
+const ACK: u8 = 55;
+const DROP_PENDING: u8 = 56;
+const DEAD_LETTER: u8 = 57;
 const SET_POLICY: u8 = 64;
 const SET_GROUP_POLICY: u8 = 65;
 
@@ -40,7 +45,7 @@ impl<'a> Effect<'a> {
     pub fn encode(&self, out: &mut Vec<u8>) {
         let tag_at = out.len();
         out.push(0);
-        out.put_varint(self.stream().unwrap_or(0));
+        out.put_varint(self.object().unwrap_or(0));
         out[tag_at] = self.encode_body(out);
     }
 
@@ -53,7 +58,11 @@ impl<'a> Effect<'a> {
                 window.encode(out);
                 CREATE_STREAM
             }
-            Self::RemoveStream { .. } => REMOVE_STREAM,
+            Self::RemoveKey { cause, .. } => match cause {
+                KeyRemoval::Deleted => DELETE_KEY,
+                KeyRemoval::Expired => EXPIRE_KEY,
+                KeyRemoval::Replaced => REPLACE_KEY,
+            },
             Self::Rename { database, key, .. } => {
                 out.put_varint(database.into());
                 out.put_bytes(key);
@@ -142,20 +151,30 @@ impl<'a> Effect<'a> {
                 out.put_bytes(consumer);
                 REMOVE_CONSUMER
             }
-            Self::PutPending { group, owner, time, deliveries, turn, ref ids, .. } => {
+            Self::PutPending {
+                group, owner, time, deliveries, turn, ref ids, is_delivery, ..
+            } => {
                 out.put_bytes(group);
                 out.put_varint(owner.is_some().into());
                 owner.inspect(|owner| out.put_bytes(owner));
-                out.put_varints([time, deliveries, turn, ids.len() as u64]);
-                out.put_ids(ids);
-                PUT_PENDING
+                out.put_varints([time, deliveries, turn]);
+                out.put_counted_ids(ids);
+                if is_delivery { DELIVER } else { PUT_PENDING }
             }
-            Self::RemovePending { group, ref ids, .. } => {
+            Self::RemovePending { group, ref ids, cause, .. } => {
                 out.put_bytes(group);
-                out.put_varint(ids.len() as u64);
-                out.put_ids(ids);
-                REMOVE_PENDING
+                out.put_counted_ids(ids);
+                match cause {
+                    PendingRemoval::Unknown => REMOVE_PENDING,
+                    PendingRemoval::Acked => ACK,
+                    PendingRemoval::Dropped => DROP_PENDING,
+                    PendingRemoval::DeadLettered { target } => {
+                        out.put_bytes(target);
+                        DEAD_LETTER
+                    }
+                }
             }
+            Self::Notice { ref notice, .. } => notice.encode(out),
             Self::SetPolicy { ref policy, .. } => {
                 policy.encode(out);
                 SET_POLICY
@@ -169,7 +188,8 @@ impl<'a> Effect<'a> {
     }
 
     pub fn decode(input: &mut Decoder<'a>) -> Decoded<Self> {
-        let (tag, stream) = (input.u8()?, input.quantity()?);
+        let (tag, object) = (input.u8()?, input.quantity()?);
+        let stream = object;
         Ok(match tag {
             CREATE_STREAM => {
                 if input.varint()? != KIND_STREAM {
@@ -183,11 +203,13 @@ impl<'a> Effect<'a> {
                     window: IdempotencyWindow::decode(input)?,
                 }
             }
-            REMOVE_STREAM => Self::RemoveStream { stream },
-            RENAME => Self::Rename { stream, database: input.narrow()?, key: input.bytes()? },
+            DELETE_KEY => Self::RemoveKey { object, cause: KeyRemoval::Deleted },
+            EXPIRE_KEY => Self::RemoveKey { object, cause: KeyRemoval::Expired },
+            REPLACE_KEY => Self::RemoveKey { object, cause: KeyRemoval::Replaced },
+            RENAME => Self::Rename { object, database: input.narrow()?, key: input.bytes()? },
             CLEAR_DATABASE => Self::ClearDatabase { database: input.narrow()? },
             SWAP_DATABASES => Self::SwapDatabases { one: input.narrow()?, other: input.narrow()? },
-            SET_EXPIRY => Self::SetExpiry { stream, at: input.optional()? },
+            SET_EXPIRY => Self::SetExpiry { object, at: input.optional()? },
             APPEND => Self::Append {
                 stream,
                 ordinal: input.quantity()?,
@@ -244,32 +266,36 @@ impl<'a> Effect<'a> {
             REMOVE_CONSUMER => {
                 Self::RemoveConsumer { stream, group: input.bytes()?, consumer: input.bytes()? }
             }
-            PUT_PENDING => Self::PutPending {
+            PUT_PENDING | DELIVER => Self::PutPending {
                 stream,
                 group: input.bytes()?,
                 owner: input.flag()?.then(|| input.bytes()).transpose()?,
                 time: input.varint()?,
                 deliveries: input.varint()?,
                 turn: input.quantity()?,
-                ids: counted_ids(input)?,
+                ids: input.counted_ids()?.into(),
+                is_delivery: tag == DELIVER,
             },
-            REMOVE_PENDING => {
-                Self::RemovePending { stream, group: input.bytes()?, ids: counted_ids(input)? }
-            }
+            REMOVE_PENDING | ACK | DROP_PENDING | DEAD_LETTER => Self::RemovePending {
+                stream,
+                group: input.bytes()?,
+                ids: input.counted_ids()?.into(),
+                cause: match tag {
+                    ACK => PendingRemoval::Acked,
+                    DROP_PENDING => PendingRemoval::Dropped,
+                    DEAD_LETTER => PendingRemoval::DeadLettered { target: input.bytes()? },
+                    _ => PendingRemoval::Unknown,
+                },
+            },
             SET_POLICY => Self::SetPolicy { stream, policy: StreamPolicy::decode(input)? },
             SET_GROUP_POLICY => Self::SetGroupPolicy {
                 stream,
                 group: input.bytes()?,
                 policy: GroupPolicy::decode(input)?,
             },
-            _ => return Err(Malformed("a record is of an unknown kind")),
+            _ => Self::Notice { object, notice: Notice::decode(tag, input)? },
         })
     }
-}
-
-fn counted_ids(input: &mut Decoder) -> Decoded<Cow<'static, [Id]>> {
-    let count = input.varint()?;
-    input.ids(count).map(Cow::Owned)
 }
 
 impl IdempotencyWindow {

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use super::codec::{Decoded, Decoder, Malformed, Put, checksum};
 
 const MAGIC: [u8; 8] = *b"THALWEG\0";
-const VERSION: u16 = 1;
+/// The format that this release writes. It reads all earlier ones too.
+pub(crate) const FORMAT_VERSION: u16 = 2;
 pub(crate) const FILE_HEADER_BYTES: u64 = 48;
 
 /// The folders inside a store.
@@ -57,6 +58,12 @@ impl FileId {
     /// The path inside the store.
     pub fn path(self) -> PathBuf {
         PathBuf::from(self.folder()).join(self.name())
+    }
+
+    /// The path of a journal while a compaction writes it. There is one for each kind.
+    pub fn draft_path(self) -> PathBuf {
+        let kind = self.path().extension().unwrap_or_default().to_owned();
+        PathBuf::from(self.folder()).join(kind).with_extension("new")
     }
 
     /// The file that has exactly this name in one of the [`FOLDERS`].
@@ -142,7 +149,7 @@ impl FileHeader {
     pub fn encode(&self) -> Vec<u8> {
         let (kind, number, first) = self.file.to_numbers();
         let mut out = MAGIC.to_vec();
-        out.extend_from_slice(&VERSION.to_le_bytes());
+        out.extend_from_slice(&FORMAT_VERSION.to_le_bytes());
         out.extend_from_slice(&kind.to_le_bytes());
         out.extend_from_slice(&self.store.0);
         out.put_u64(number);
@@ -162,13 +169,19 @@ impl FileHeader {
             return Err(Malformed("the file's header fails its checksum").into());
         }
         match u16::from_le_bytes(input.array()?) {
-            VERSION => {}
+            1..=FORMAT_VERSION => {}
             0 => return Err(Malformed("the file has no format version").into()),
             newer => return Err(HeaderFault::NewerVersion(newer)),
         }
         let kind = u16::from_le_bytes(input.array()?);
         let store = StoreId(input.array()?);
         Ok(Self { store, file: FileId::from_numbers(kind, input.u64()?, input.u64()?)? })
+    }
+
+    /// The format version in a header that has been found sound.
+    pub fn version(bytes: &[u8]) -> u16 {
+        let version = bytes.get(MAGIC.len()..).and_then(|rest| rest.first_chunk());
+        version.map_or(0, |bytes| u16::from_le_bytes(*bytes))
     }
 
     /// What a header that fails its checksum was most likely meant to say: the sound

@@ -23,7 +23,7 @@ pub(crate) struct Manifest {
     /// The position of the first log file's first frame.
     pub log_start: u64,
     pub next_file: u64,
-    pub next_stream: u64,
+    pub next_object: u64,
     /// In the order they are written, those not yet reached included.
     pub logs: Vec<ListedFile>,
     pub catalog: Option<ListedFile>,
@@ -48,8 +48,8 @@ impl Manifest {
     /// The whole file.
     pub fn encode(&self, store: StoreId) -> Vec<u8> {
         let mut out = Vec::new();
-        let Self { sequence, replay_from, epoch, log_start, next_file, next_stream, .. } = *self;
-        for number in [sequence, replay_from, epoch, log_start, next_file, next_stream] {
+        let Self { sequence, replay_from, epoch, log_start, next_file, next_object, .. } = *self;
+        for number in [sequence, replay_from, epoch, log_start, next_file, next_object] {
             out.put_varint(number);
         }
         for files in [&self.logs, self.catalog.as_slice(), self.pel.as_slice(), &self.tails] {
@@ -74,7 +74,7 @@ impl Manifest {
             epoch: input.quantity()?,
             log_start: input.quantity()?,
             next_file: input.quantity()?,
-            next_stream: input.quantity()?,
+            next_object: input.quantity()?,
             logs: decode_files(&mut input)?,
             catalog: decode_files(&mut input)?.pop(),
             pel: decode_files(&mut input)?.pop(),

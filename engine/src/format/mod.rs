@@ -9,17 +9,23 @@ mod file;
 mod journal_frame;
 mod log_frame;
 mod manifest;
+mod notice;
 mod policy_codec;
 mod segment;
 mod stored_block;
 
 pub(crate) use block::{Block, Span};
 pub(crate) use codec::{Decoded, Decoder, Malformed, Put};
-pub(crate) use effect::{Counters, Effect, IdempotencyWindow, Journal, Location};
+pub(crate) use effect::{
+    Counters, Effect, IdempotencyWindow, Journal, KeyRemoval, Location, PendingRemoval,
+};
 pub(crate) use fields::{MAX_ENTRY_BYTES, PackedFields, Pairs};
-pub(crate) use file::{FILE_HEADER_BYTES, FOLDERS, FileHeader, FileId, HeaderFault, StoreId};
+pub(crate) use file::{
+    FILE_HEADER_BYTES, FOLDERS, FORMAT_VERSION, FileHeader, FileId, HeaderFault, StoreId,
+};
 pub(crate) use journal_frame::{JOURNAL_FRAME_BYTES, JournalFrame};
 pub(crate) use log_frame::{LOG_FRAME_BYTES, LogFrame};
 pub(crate) use manifest::{ListedFile, Manifest};
+pub(crate) use notice::Notice;
 pub(crate) use segment::{FOOTER_BYTES, Footer, IndexRow, SegmentLabel};
 pub(crate) use stored_block::{BLOCK_HEADER_BYTES, BLOCK_MAGIC, BlockEncoder, BlockHeader};

@@ -41,7 +41,7 @@ impl Blocks {
 
     /// Maps the extent's file, which then stays readable if a daemon unlinks it.
     pub fn hold(&self, stream: &Stream, extent: &Extent) -> Result<()> {
-        match extent.source(stream.number) {
+        match extent.source(stream.number()) {
             Source::Memory(_) => Ok(()),
             Source::Block(block) => self.store.map(block.file, block.file_len).map(drop),
             Source::Segment(it) => self.store.map(it.file(), it.len).map(drop),
@@ -50,7 +50,7 @@ impl Blocks {
 
     /// Unmaps a segment that has been read, so that memory does not grow with the store.
     pub fn release(&self, stream: &Stream, extent: &Extent) {
-        if let Some(file) = extent.own_file(stream.number) {
+        if let Some(file) = extent.own_file(stream.number()) {
             self.store.forget(file);
         }
     }
@@ -58,7 +58,7 @@ impl Blocks {
     /// The extent's blocks, in order. A finding means that its file is missing.
     pub fn pieces(&self, stream: &Stream, extent: &Extent) -> Result<Result<Vec<Piece>, Finding>> {
         let pieces = self.hold(stream, extent).and_then(|()| {
-            Ok(match extent.source(stream.number) {
+            Ok(match extent.source(stream.number()) {
                 Source::Memory(block) => vec![Piece::Logged(block)],
                 Source::Block(block) => vec![Piece::Stored(block)],
                 Source::Segment(segment) => {

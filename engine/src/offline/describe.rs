@@ -1,6 +1,6 @@
 //! A record, in words.
 
-use crate::format::{Effect, Location};
+use crate::format::{Effect, KeyRemoval, Location, Notice, PendingRemoval};
 use crate::types::{Id, Name, References};
 
 /// Names are cut to this many bytes.
@@ -55,8 +55,36 @@ pub(super) fn describe(effect: &Effect) -> String {
             let owner = owner.map_or("no one".into(), name);
             format!("PutPending {} in {group} for {owner}: delivery {deliveries}", ids.len())
         }
-        Effect::RemovePending { ref ids, .. } => format!("RemovePending {} in {group}", ids.len()),
-        Effect::RemoveStream { .. } => "RemoveStream".into(),
+        Effect::RemovePending { ref ids, cause, .. } => {
+            let cause = match cause {
+                PendingRemoval::Unknown => String::new(),
+                PendingRemoval::Acked => ": acknowledged".into(),
+                PendingRemoval::Dropped => ": their entries are gone".into(),
+                PendingRemoval::DeadLettered { target } => format!(": moved to {}", name(target)),
+            };
+            format!("RemovePending {} in {group}{cause}", ids.len())
+        }
+        Effect::RemoveKey { cause: KeyRemoval::Deleted, .. } => "RemoveKey".into(),
+        Effect::RemoveKey { cause: KeyRemoval::Expired, .. } => "RemoveKey: expired".into(),
+        Effect::RemoveKey { cause: KeyRemoval::Replaced, .. } => "RemoveKey: replaced".into(),
+        Effect::Notice { ref notice, .. } => match *notice {
+            Notice::Overwritten => "Notice: overwrote another key".into(),
+            Notice::Duplicate { id } => format!("Notice: a repeat of {id}"),
+            Notice::Trimmed { removed } => format!("Notice: {removed} trimmed"),
+            Notice::Deleted { ref ids } => format!("Notice: {} deleted", ids.len()),
+            Notice::LastIdSet => "Notice: the last ID was set".into(),
+            Notice::IdempotencyRecorded { id } => format!("Notice: a key was recorded for {id}"),
+            Notice::CursorSet { group } => format!("Notice: the cursor of {} was set", name(group)),
+            Notice::Delivered { group, consumer, ref ids } => {
+                format!("Notice: {} delivered to {} in {}", ids.len(), name(consumer), name(group))
+            }
+            Notice::Claimed { group, consumer, ref ids } => {
+                format!("Notice: {} claimed by {} in {}", ids.len(), name(consumer), name(group))
+            }
+            Notice::Released { group, ref ids } => {
+                format!("Notice: {} released in {}", ids.len(), name(group))
+            }
+        },
         Effect::ClearDatabase { database } => format!("ClearDatabase {database}"),
         Effect::SwapDatabases { one, other } => format!("SwapDatabases {one} and {other}"),
         Effect::SetExpiry { at: Some(at), .. } => format!("SetExpiry to {at} ms after the epoch"),
@@ -132,6 +160,6 @@ mod tests {
             describe(&Effect::SetGroupPolicy { stream: 1, group: b"g", policy }),
             r#"SetGroupPolicy "g" MAXDELIVERIES 3 DEADLETTER "dead""#
         );
-        assert_eq!(describe(&Effect::SetExpiry { stream: 1, at: None }), "SetExpiry to never");
+        assert_eq!(describe(&Effect::SetExpiry { object: 1, at: None }), "SetExpiry to never");
     }
 }

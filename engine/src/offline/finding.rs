@@ -66,13 +66,13 @@ impl Finding {
     }
 
     pub(super) fn about(mut self, stream: &Stream) -> Self {
-        self.stream = Some((stream.key.database, stream.key.name.clone()));
+        self.stream = Some((stream.key().database, stream.key().name.clone()));
         self
     }
 
     pub(super) fn losing(mut self, stream: &Stream, ordinals: Range<u64>) -> Self {
         self.entries = stream.count(ordinals.clone());
-        self.lost = Some((stream.number, ordinals));
+        self.lost = Some((stream.number(), ordinals));
         self.about(stream)
     }
 

@@ -127,7 +127,7 @@ impl Reading<'_> {
 
     /// Ordinals stay the same when entries move, so a later snapshot can stand in.
     fn follow(&mut self, view: StreamView, missing: Finding, ordinals: &Range<u64>) -> Result<()> {
-        let number = view.stream.number;
+        let number = view.stream.number();
         let is_needed =
             |by: &Snapshot| missing.file_id.is_none_or(|file| by.needs(file, number, ordinals));
         let newer = match self.newer.take().filter(|it| !is_needed(it)) {
@@ -139,7 +139,7 @@ impl Reading<'_> {
             self.emit(Item::Damage(missing));
             return Ok(());
         }
-        let stream = newer.state.get(number);
+        let stream = newer.state.stream(number);
         let left = stream.map_or(0, |it| it.count(ordinals.clone()));
         let removed = view.stream.count(ordinals.clone()).saturating_sub(left);
         if removed > 0 {

@@ -101,8 +101,8 @@ impl Repair {
 
     /// The numbers of streams and of live entries that the repaired store has.
     pub fn remainder(&self) -> (u64, u64) {
-        let streams = self.snapshot.state.streams();
-        (streams.len() as u64, streams.map(Stream::len).sum())
+        let state = &self.snapshot.state;
+        (state.object_count(), state.streams().map(Stream::len).sum())
     }
 
     /// Carries the plan out. `progress` is told the bytes copied so far and in all.
@@ -139,7 +139,7 @@ impl Repair {
             epoch: end.epoch.saturating_add(1),
             log_start,
             replay_from: log_start,
-            next_stream: self.snapshot.state.next_stream,
+            next_object: self.snapshot.state.next_object,
             ..journals
         })?;
 
@@ -153,7 +153,7 @@ impl Repair {
     /// The extents that are only in the log, or in a damaged file.
     fn moving<'a>(&'a self, stream: &'a Stream) -> impl Iterator<Item = &'a Extent> {
         stream.extents.list().iter().filter(|extent| {
-            let file = extent.source(stream.number).file();
+            let file = extent.source(stream.number()).file();
             file.is_none_or(|file| self.rewritten.contains(&file))
         })
     }
@@ -172,25 +172,25 @@ impl Repair {
         let runs = stored.map(|it| (vec![it], it.is_segment()));
         for (extents, to_segment) in runs.chain([(logged, has_run)]) {
             let job = Rewriter::job(stream);
-            let mut segments = rewriter.segments(&blocks.store, stream.number, &job)?;
+            let mut segments = rewriter.segments(&blocks.store, stream.number(), &job)?;
             for extent in extents {
                 let pieces = blocks.pieces(stream, extent)?.map_err(changed)?;
                 let is_live = |piece: &&Piece| stream.count(piece.span().ordinals()) > 0;
                 for piece in pieces.iter().filter(is_live) {
                     let block = blocks.load(stream, piece)?.map_err(changed)?;
                     let name =
-                        FileId::Segment { stream: stream.number, first: block.ordinals().start };
+                        FileId::Segment { stream: stream.number(), first: block.ordinals().start };
                     // A segment is named for its first block, and the damaged one
                     // must keep its name until the manifest is replaced.
-                    if !to_segment || Some(name) == extent.own_file(stream.number) {
-                        rewriter.write_to_tail(stream.number, &block)?;
+                    if !to_segment || Some(name) == extent.own_file(stream.number()) {
+                        rewriter.write_to_tail(stream.number(), &block)?;
                         continue;
                     }
                     // A leftover of this name shares its bytes with the quarantine.
                     if self.quarantined.binary_search(&name).is_ok() {
                         quarantine.remove_original(name)?;
                     }
-                    rewriter.write_to_segment(&mut segments, stream.number, &block)?;
+                    rewriter.write_to_segment(&mut segments, stream.number(), &block)?;
                 }
                 blocks.release(stream, extent);
                 advance(extent.bytes().stored());

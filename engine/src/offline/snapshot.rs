@@ -148,7 +148,7 @@ impl Snapshot {
 
     /// Whether some of these entries are to be read from `file`.
     pub(super) fn needs(&self, file: FileId, stream: u64, ordinals: &Range<u64>) -> bool {
-        self.state.get(stream).is_some_and(|it| {
+        self.state.stream(stream).is_some_and(|it| {
             let extents = it.extents.from(ordinals.start);
             extents
                 .take_while(|extent| extent.span.first < ordinals.end)
@@ -164,7 +164,7 @@ impl Snapshot {
 impl From<Salvaged> for Snapshot {
     fn from(mut loaded: Salvaged) -> Self {
         // No checkpoint will come for these.
-        loaded.state.changes = Default::default();
+        loaded.state.forget_records();
         Self {
             blocks: Blocks::new(&loaded.directory, &loaded.manifest),
             directory: loaded.directory,

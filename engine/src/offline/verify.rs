@@ -67,7 +67,7 @@ impl Snapshot {
     pub(super) fn files(&self) -> impl Iterator<Item = (FileId, u64)> {
         let segments = self.state.streams().flat_map(|stream| {
             let extents = stream.extents.list().iter();
-            extents.filter_map(|it| Some((it.own_file(stream.number)?, it.bytes().segments)))
+            extents.filter_map(|it| Some((it.own_file(stream.number())?, it.bytes().segments)))
         });
         self.manifest.files().chain(segments)
     }
@@ -152,7 +152,7 @@ impl Verifier<'_> {
 
     fn check_extent(&mut self, stream: &Stream, extent: &Extent) -> Result<()> {
         let (blocks, done) = (&self.snapshot.blocks, self.done);
-        let source = extent.source(stream.number);
+        let source = extent.source(stream.number());
         let pieces = match blocks.pieces(stream, extent)? {
             Ok(pieces) => pieces,
             Err(missing) => {
@@ -212,7 +212,7 @@ impl Verifier<'_> {
             }
             finding.ids = Some(first..=last);
             self.report(finding);
-            self.outcome.disordered.insert(stream.number);
+            self.outcome.disordered.insert(stream.number());
         }
         self.previous = last;
     }

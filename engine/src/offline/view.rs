@@ -83,7 +83,7 @@ impl Snapshot {
     /// Every stream, by database and then by key.
     pub fn streams(&self) -> Vec<StreamView<'_>> {
         let mut streams: Vec<_> = self.state.streams().map(|it| self.view(it)).collect();
-        streams.sort_unstable_by_key(|view| &view.stream.key);
+        streams.sort_unstable_by_key(|view| view.stream.key());
         streams
     }
 
@@ -105,12 +105,12 @@ impl Snapshot {
 impl<'a> StreamView<'a> {
     /// The database's index; 255 for the system's.
     pub fn database(&self) -> u8 {
-        self.stream.key.database
+        self.stream.key().database
     }
 
     /// The stream's key.
     pub fn key(&self) -> &'a Name {
-        &self.stream.key.name
+        &self.stream.key().name
     }
 
     /// The number of live entries.
@@ -120,7 +120,7 @@ impl<'a> StreamView<'a> {
 
     /// The ID that the next entry must be above, unless the stream has expired by `now`.
     pub fn last_id(&self, now: SystemTime) -> Option<Id> {
-        let is_current = self.stream.expires_at.is_none_or(|at| at >= to_millis(now));
+        let is_current = self.stream.header.expires_at.is_none_or(|at| at >= to_millis(now));
         is_current.then_some(self.stream.counters.last_id)
     }
 
@@ -151,13 +151,13 @@ impl<'a> StreamView<'a> {
         let extents = stream.extents.list();
         let oldest = Some(stream.counters.head).filter(|_| stream.len() > 0);
         Ok(Summary {
-            number: stream.number,
+            number: stream.number(),
             first_entry: self.id_at(oldest, &mut findings)?,
             last_entry: self.id_at(stream.newest(), &mut findings)?,
             last_id: stream.counters.last_id,
             entries_added: stream.counters.entries_added,
             max_deleted: stream.counters.max_deleted,
-            expires_at: stream.expires_at,
+            expires_at: stream.header.expires_at,
             segments: extents.iter().filter(|it| it.is_segment()).count() as u64,
             bytes: stream.extents.bytes().stored(),
             compression: self.compression(&mut findings)?,
@@ -228,7 +228,7 @@ impl<'a> StreamView<'a> {
                     Place::Stored(Location::Segment { sealed: true, .. }) => "sealed",
                     Place::Stored(Location::Segment { sealed: false, .. }) => "open",
                 },
-                file: extent.source(self.stream.number).file().map(|it| it.path()),
+                file: extent.source(self.stream.number()).file().map(|it| it.path()),
                 first_id: extent.span.first_id,
                 last_id: extent.span.last_id,
                 live,

@@ -152,14 +152,14 @@ impl Op<'_> {
                 let stream = self.check_group(key, group, is_created)?;
                 (Change::Freeing, self.prefetch_for_deletes(stream, ids, *references, Some(group))?)
             }
-            BatchOp::Delete { ids, references } => match self.find(key)? {
+            BatchOp::Delete { ids, references } => match self.find_stream(key)? {
                 Some(stream) => {
                     (Change::Freeing, self.prefetch_for_deletes(stream, ids, *references, None)?)
                 }
                 // It may yet delete what the batch appends, at a tombstone for each ID.
                 None => (Change::Freeing, ids.len() * (EFFECT_BYTES / 4)),
             },
-            BatchOp::Trim(trim) => match self.find(key)? {
+            BatchOp::Trim(trim) => match self.find_stream(key)? {
                 Some(stream) => (Change::Freeing, self.prefetch_for_trim(stream, *trim, 0)?),
                 None => (Change::Freeing, 0),
             },
@@ -169,7 +169,7 @@ impl Op<'_> {
 
     /// Returns the number of the group's stream. One that the batch creates has no groups.
     fn check_group(&mut self, key: &DbKey, group: &Name, is_created: bool) -> Step<u64> {
-        if is_created && self.find(key)?.is_none() {
+        if is_created && self.find_stream(key)?.is_none() {
             return Err(Error::NoSuchGroup { key: key.name.clone(), group: group.clone() }.into());
         }
         Ok(self.require_group(key, group)?.stream)
@@ -184,7 +184,7 @@ impl Op<'_> {
         Ok(match step {
             BatchOp::Append { options, fields } => {
                 let plan = plan.ok_or(Error::Internal("an append of a batch has no plan"))?;
-                let existing = self.find(key)?;
+                let existing = self.find_stream(key)?;
                 let appended = self.apply_append(key, options, fields.packed(), existing, plan)?;
                 BatchOutput::Appended(appended)
             }

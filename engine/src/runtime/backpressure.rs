@@ -31,7 +31,7 @@ impl Core {
 
     #[inline]
     pub(super) fn log_wants_checkpoint(&self, state: &State) -> bool {
-        let trigger = self.config.sizes.checkpoint_trigger(state.changes.streams.len());
+        let trigger = self.config.sizes.checkpoint_trigger(state.changes.dirty.len());
         self.services.admission.replay_bytes(self.log()) > trigger
     }
 
@@ -114,7 +114,7 @@ impl Core {
         let might_help = || {
             let shared = self.shared.lock();
             let changes = &shared.state.changes;
-            !changes.dead_files.is_empty()
+            !shared.state.files.dead_segments.is_empty()
                 || ((changes.has_entries || !changes.garbage.is_empty())
                     && !shared.checkpoints.is_failing)
         };

@@ -135,5 +135,5 @@ impl Copier<'_> {
 
 fn sources(stream: &Stream) -> impl Iterator<Item = Source> {
     let extents = stream.extents.list().iter();
-    extents.map(|extent| extent.source(stream.number))
+    extents.map(|extent| extent.source(stream.number()))
 }

@@ -1,4 +1,4 @@
-//! When checkpoints run, and their turns at the state lock.
+//! When checkpoints run, and what follows each.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -6,13 +6,12 @@ use std::time::{Duration, Instant};
 use super::core::Core;
 use super::failure::FailOnPanic;
 use super::shared::Requester;
+use super::turns::CheckpointTurns;
 use crate::checkpoint::Checkpointer;
 use crate::error::{Error, Result};
 use crate::storage::Pace;
 use crate::types::time::from_millis;
 
-/// Placements are published this many at a time, so that others get the lock in between.
-const PLACEMENTS_PER_TURN: usize = 256;
 /// Unlinking gets this long before it gives way to a checkpoint, so that it keeps up.
 const UNLINK_TURN_MS: u64 = 50;
 /// The pause after a failed checkpoint, and between those that only free segments.
@@ -36,16 +35,16 @@ impl Core {
         self.unlink_obsolete(&mut self.checkpointer.lock());
         self.checkpoint_unless(|| {
             let shared = self.shared.lock();
-            let (changes, idle) =
-                (&shared.state.changes, shared.checkpoints.last_attempt.elapsed());
-            let is_due = if shared.checkpoints.is_failing {
+            let (state, record) = (&shared.state, &shared.checkpoints);
+            let idle = record.last_attempt.elapsed();
+            let frees_space = record.is_compacting
+                || !(state.files.dead_segments.is_empty() && state.changes.garbage.is_empty());
+            let is_due = if record.is_failing {
                 idle >= CHECKPOINT_PAUSE
             } else {
-                self.log_wants_checkpoint(&shared.state)
-                    || (idle >= CHECKPOINT_PAUSE
-                        && (changes.is_urgent
-                            || !(changes.dead_files.is_empty() && changes.garbage.is_empty())))
-                    || (idle >= self.config.checkpoint_interval && !changes.is_empty())
+                self.log_wants_checkpoint(state)
+                    || (idle >= CHECKPOINT_PAUSE && (state.changes.is_urgent || frees_space))
+                    || (idle >= self.config.checkpoint_interval && state.has_changes())
             };
             !is_due
         })
@@ -96,36 +95,18 @@ impl Core {
 
     fn try_checkpoint(&self, checkpointer: &mut Checkpointer, is_closing: bool) -> Result<()> {
         let started = Instant::now();
-        let cut = {
-            // An open transaction has changed the state, but is not yet in the log.
-            let mut shared = self.shared.lock();
-            while shared.volatile.transaction.is_some() {
-                shared.volatile.checkpoint_waits = true;
-                shared = self.wait_for_turn(shared);
-            }
-            if std::mem::take(&mut shared.volatile.checkpoint_waits) {
-                self.turn.notify_all();
-            }
-            match &shared.volatile.stopped {
-                Some(Error::Closed) if is_closing => {}
-                Some(reason) => return Err(reason.clone()),
-                None => {}
-            }
-            shared.check_not_poisoned()?;
-            let sequence = shared.volatile.sequence;
-            checkpointer.capture(&mut shared.state, sequence)
-        };
-
-        let outcome = checkpointer.write(&cut).and_then(|mut placements| {
-            loop {
-                let published =
-                    placements.publish(&mut self.shared.lock().state, PLACEMENTS_PER_TURN);
-                if !published.map_err(|problem| self.log().fail(Error::Internal(problem.0)))? {
-                    return Ok(());
+        let mut turns = CheckpointTurns::new(self, is_closing);
+        let outcome = match checkpointer.run(&mut turns, is_closing) {
+            Err(stopped @ (Error::Closed | Error::Failed(_))) => return Err(stopped),
+            Err(error) => Err(error),
+            Ok(mut placements) => loop {
+                match turns.take_regardless(|turn| placements.publish(turn.state, turn.budget)) {
+                    Ok(false) => {}
+                    Ok(true) => break Ok(()),
+                    Err(problem) => return Err(self.log().fail(Error::Internal(problem.0))),
                 }
-            }
-        });
-        drop(cut);
+            },
+        };
 
         // In this order, so that what was written is never missing from both figures.
         self.measure_free_space();
@@ -135,6 +116,7 @@ impl Core {
         let spare_bytes = self.services.admission.spare_bytes(&shared.state, self.log());
         let record = &mut shared.checkpoints;
         (record.last_attempt, record.is_failing) = (Instant::now(), outcome.is_err());
+        record.is_compacting = checkpointer.is_compacting();
         if outcome.is_ok() {
             record.timing.record(started.elapsed());
             record.last_completed = Some(from_millis(self.config.clock.now_ms()));

@@ -47,6 +47,7 @@ impl Core {
             last_attempt: Instant::now(),
             last_completed: None,
             is_failing: false,
+            is_compacting: false,
             journal_bytes: checkpointer.last().journals().map(|(_, len)| len).sum(),
         };
         state.idle_since = config.clock.now_ms();
@@ -117,6 +118,11 @@ impl Core {
     pub fn subscribe(&self, capacity: usize) -> Arc<Inbox> {
         let volatile = &mut self.shared.lock().volatile;
         volatile.subscribers.add(capacity, volatile.stopped.clone())
+    }
+
+    #[cfg(feature = "unstable")]
+    pub fn take_commits(&self) -> Vec<Vec<u8>> {
+        self.shared.lock().volatile.tapped_commits.replace(Vec::new()).unwrap_or_default()
     }
 
     pub fn settings(&self) -> Settings {

@@ -16,6 +16,8 @@ mod recovery;
 mod session_state;
 mod shared;
 mod statistics;
+mod turns;
+mod upgrade;
 mod vacancy;
 mod workers;
 

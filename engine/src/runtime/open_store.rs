@@ -9,6 +9,7 @@ use super::core::Core;
 use super::creation::open_folder;
 use super::provenance::check_manifest;
 use super::recovery::{load_checkpoint, replay_log, sweep};
+use super::upgrade::upgrade;
 use super::workers::Workers;
 use crate::error::{Error, Result};
 use crate::log::{CommitLog, Ring};
@@ -29,7 +30,7 @@ impl OpenStore {
     pub fn open(root: &Path, config: &Config) -> Result<Self> {
         config.check()?;
         let sizes = config.sizes;
-        let (lock, manifest_file) = open_folder(root, config)?;
+        let (lock, mut manifest_file) = open_folder(root, config)?;
         let (directory, manifest) =
             (manifest_file.directory().clone(), manifest_file.current().clone());
 
@@ -39,6 +40,7 @@ impl OpenStore {
         let mut state = load_checkpoint(&directory, &manifest, sizes.block)?;
         let end = replay_log(&ring, &manifest, &mut state)?;
         sweep(&directory, &manifest, &state)?;
+        upgrade(&mut manifest_file, &ring.reserves)?;
         let log =
             CommitLog::resume(ring, manifest_file, &end, sizes.log_file, config.settings.fsync)?;
 

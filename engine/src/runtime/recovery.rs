@@ -6,7 +6,7 @@ use crate::env::Access;
 use crate::error::{Error, Result};
 use crate::format::{FileId, Manifest};
 use crate::log::{LogEnd, Ring, replay};
-use crate::state::State;
+use crate::state::{Budget, State};
 use crate::storage::{Directory, StoreFile, read_journal};
 
 /// The state at the checkpoint that `manifest` describes. Writes nothing.
@@ -15,25 +15,26 @@ pub(crate) fn load_checkpoint(
     manifest: &Manifest,
     block_bytes: usize,
 ) -> Result<State> {
-    let mut state = State::new(manifest.next_stream, block_bytes);
+    let mut state = State::new(manifest.next_object, block_bytes);
     if let Some(file) = manifest.catalog {
         read_journal(directory, FileId::Catalog(file.number), file.len, |effect| {
             state.changes.garbage.clear();
+            state.changes.removed.clear();
             state.apply(effect)
         })?;
     }
     if let Some(file) = manifest.pel {
         // The PEL journal is not told when a stream is removed.
         read_journal(directory, FileId::Pel(file.number), file.len, |effect| {
-            match effect.stream() {
-                Some(stream) if state.get(stream).is_none() => Ok(()),
+            match effect.object() {
+                Some(stream) if state.stream(stream).is_none() => Ok(()),
                 _ => state.apply(effect),
             }
         })?;
     }
     // Applying marks things as changed, but the journals have all of this.
-    state.take_changes();
-    state.changes = Default::default();
+    state.drain_changes(&mut Budget::unlimited(), |_| {});
+    state.forget_records();
     Ok(state)
 }
 
@@ -55,12 +56,12 @@ pub(super) fn sweep(directory: &Directory, manifest: &Manifest, state: &State) -
     let mut live: BTreeSet<FileId> = BTreeSet::new();
     for stream in state.streams() {
         live.extend(
-            stream.extents.list().iter().filter_map(|extent| extent.source(stream.number).file()),
+            stream.extents.list().iter().filter_map(|extent| extent.source(stream.number()).file()),
         );
     }
     let listed: BTreeSet<FileId> = manifest.files().map(|(file, _)| file).collect();
     for file in directory.list()? {
-        if live.remove(&file) || listed.contains(&file) || state.changes.dead_files.contains(&file)
+        if live.remove(&file) || listed.contains(&file) || state.files.dead_segments.contains(&file)
         {
             continue;
         }
@@ -73,6 +74,8 @@ pub(super) fn sweep(directory: &Directory, manifest: &Manifest, state: &State) -
             );
         }
     }
+    // A compaction does not resume after a restart.
+    [FileId::Catalog(0), FileId::Pel(0)].into_iter().for_each(|it| directory.discard_draft(it));
     for file in live {
         tracing::error!(
             "{} is missing: reads that need it will fail",

@@ -28,6 +28,7 @@ pub(super) struct CheckpointRecord {
     pub last_attempt: Instant,
     pub last_completed: Option<SystemTime>,
     pub is_failing: bool,
+    pub is_compacting: bool,
     pub journal_bytes: u64,
 }
 

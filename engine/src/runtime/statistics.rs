@@ -11,7 +11,7 @@ impl Core {
         let Services { log, blocks, admission, .. } = &self.services;
         let shared = self.shared.lock();
         let mut stats = Stats {
-            streams: shared.state.streams().len() as u64,
+            streams: shared.state.object_count(),
             checkpoints: shared.checkpoints.timing,
             last_checkpoint: shared.checkpoints.last_completed,
             last_backup: shared.last_backup,

@@ -55,6 +55,14 @@ impl Extent {
         self.is_segment().then_some(FileId::Segment { stream, first: self.span.first })
     }
 
+    /// The number of the tail file that holds this extent, if one does.
+    pub fn tail_file(&self) -> Option<u64> {
+        match self.place {
+            Place::Stored(Location::Tail { file, .. }) => Some(file),
+            _ => None,
+        }
+    }
+
     pub fn bytes(&self) -> ExtentBytes {
         let mut bytes = ExtentBytes::default();
         match self.place {

@@ -1,9 +1,10 @@
 //! A consumer group: its cursor, its consumers, and its pending rows in three orders.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::RangeInclusive;
+use std::ops::Bound;
 use std::{iter, mem};
 
+use super::group_changes::GroupChanges;
 use super::sorted::{Keyed, Sorted};
 use crate::format::{Decoded, Malformed};
 use crate::types::time::Millis;
@@ -25,9 +26,9 @@ pub(crate) struct PendingRow {
     /// A slot of `consumers`, or [`RELEASED`].
     owner: u32,
     /// Whether it has changed since the last checkpoint.
-    is_dirty: bool,
+    pub(super) is_dirty: bool,
     /// Whether the PEL journal has a row with this ID.
-    is_journaled: bool,
+    pub(super) is_journaled: bool,
 }
 
 impl PendingRow {
@@ -79,7 +80,7 @@ pub(crate) struct Consumer {
     /// When it last gave up waiting in a read. This is not stored.
     pub waited_until: Millis,
     pub pending: Sorted<Id>,
-    is_dirty: bool,
+    pub(super) is_dirty: bool,
 }
 
 #[derive(Debug, Default)]
@@ -103,7 +104,7 @@ pub(crate) struct Group {
     consumers: Vec<Option<Consumer>>,
     free_slots: Vec<u32>,
     pub(super) is_dirty: bool,
-    changes: GroupChanges,
+    pub(super) changes: GroupChanges,
 }
 
 /// Every row whose entry was gone when the stream had this head is marked as dangling.
@@ -112,16 +113,6 @@ pub(crate) struct Census {
     pub head: u64,
     /// All the rows below this ID are marked.
     pub floor: Id,
-}
-
-/// Where to look for what has changed since the last checkpoint.
-#[derive(Debug, Default)]
-struct GroupChanges {
-    consumers: Vec<u32>,
-    /// Every dirty row is within one of these.
-    rows: Vec<RangeInclusive<Id>>,
-    /// Rows that are gone, and that the journal has.
-    removed: Vec<Id>,
 }
 
 impl Group {
@@ -137,7 +128,7 @@ impl Group {
         self.consumers.get(slot as usize)?.as_ref()
     }
 
-    fn in_slot_mut(&mut self, slot: u32) -> Option<&mut Consumer> {
+    pub(super) fn in_slot_mut(&mut self, slot: u32) -> Option<&mut Consumer> {
         self.consumers.get_mut(slot as usize)?.as_mut()
     }
 
@@ -148,6 +139,13 @@ impl Group {
     /// By name.
     pub fn consumers(&self) -> impl Iterator<Item = &Consumer> {
         self.slots.values().filter_map(|slot| self.in_slot(*slot))
+    }
+
+    /// By name, from after `name`.
+    pub(super) fn consumers_after(&self, name: Option<&Name>) -> impl Iterator<Item = &Consumer> {
+        let start = name.map_or(Bound::Unbounded, Bound::Excluded);
+        let slots = self.slots.range::<Name, _>((start, Bound::Unbounded));
+        slots.filter_map(|(_, slot)| self.in_slot(*slot))
     }
 
     /// The rows in delivery order: released ones first, then the longest idle.
@@ -231,9 +229,7 @@ impl Group {
             is_dirty: false,
         });
         (consumer.seen, consumer.active) = (seen, active);
-        if !mem::replace(&mut consumer.is_dirty, true) {
-            self.changes.consumers.push(slot);
-        }
+        self.mark_consumer_dirty(slot);
     }
 
     pub(super) fn note_wait(&mut self, name: &[u8], until: Millis) {
@@ -267,6 +263,8 @@ impl Group {
             }
             None => RELEASED,
         };
+        // A journal that is being compacted may not have heard of the owner yet.
+        self.mark_consumer_dirty(owner);
         let newest_before = self.rows.last().map(|row| row.id);
         for (&id, turn) in ids.iter().zip(turn..) {
             let (is_journaled, is_dangling) =
@@ -292,11 +290,11 @@ impl Group {
                 None => self.released += 1,
             }
             // New deliveries come after every row, so one range covers any number of them.
-            match self.changes.rows.last_mut() {
+            match self.changes.rows.back_mut() {
                 Some(last) if newest_before <= Some(*last.end()) && *last.end() < id => {
                     *last = *last.start()..=id
                 }
-                _ => self.changes.rows.push(id..=id),
+                _ => self.changes.rows.push_back(id..=id),
             }
         }
         self.next_turn = self.next_turn.max(turn + ids.len() as u64);
@@ -320,32 +318,5 @@ impl Group {
             consumer.pending.remove(&id);
         }
         Some(row)
-    }
-
-    /// Marks the group clean, and returns the consumers, the removed IDs and the
-    /// rows that the journal must be told of.
-    pub(super) fn take_changes(&mut self) -> (Vec<Name>, Vec<Id>, Vec<PendingRow>) {
-        self.is_dirty = false;
-        let changes = mem::take(&mut self.changes);
-        let mut consumers = Vec::new();
-        for slot in changes.consumers {
-            if let Some(consumer) = self.in_slot_mut(slot)
-                && mem::take(&mut consumer.is_dirty)
-            {
-                consumers.push(consumer.name.clone());
-            }
-        }
-        let mut rows = Vec::new();
-        for range in changes.rows {
-            for row in
-                self.rows.iter_mut_from(range.start()).take_while(|row| row.id <= *range.end())
-            {
-                if mem::take(&mut row.is_dirty) {
-                    row.is_journaled = true;
-                    rows.push(*row);
-                }
-            }
-        }
-        (consumers, changes.removed, rows)
     }
 }

@@ -14,13 +14,13 @@ use crate::types::time::Millis;
 impl State {
     /// Keeps what a trim of acknowledged entries has found.
     pub fn set_acked_scan(&mut self, number: u64, scan: AckedScan) {
-        if let Some(stream) = self.streams.get_mut(&number) {
+        if let Some(stream) = self.objects.stream_mut(number) {
             **stream.acked_scan.get_or_insert_default() = scan;
         }
     }
 
     pub fn note_acks(&mut self, number: u64, group: &[u8], count: usize) {
-        let stream = self.streams.get_mut(&number);
+        let stream = self.objects.stream_mut(number);
         if let Some(group) = stream.and_then(|stream| stream.groups.get_mut(group)) {
             group.acked += count as u64;
         }
@@ -40,7 +40,8 @@ impl State {
         verdicts: &[(Id, bool)],
         census: Option<Census>,
     ) {
-        if let Some(group) = self.streams.get_mut(&number).and_then(|it| it.groups.get_mut(group)) {
+        if let Some(group) = self.objects.stream_mut(number).and_then(|it| it.groups.get_mut(group))
+        {
             verdicts.iter().for_each(|&(id, is_dangling)| group.mark_dangling(id, is_dangling));
             group.census = census;
         }
@@ -48,7 +49,7 @@ impl State {
 
     /// Has claims skip rows whose entries are gone, unless an append could still use their IDs.
     pub fn sideline(&mut self, number: u64, group: &[u8], ids: &[Id]) {
-        if let Some(stream) = self.streams.get_mut(&number)
+        if let Some(stream) = self.objects.stream_mut(number)
             && let Some(group) = stream.groups.get_mut(group)
         {
             let last_id = stream.counters.last_id;
@@ -59,7 +60,7 @@ impl State {
     /// Marks the rows of entries that were just deleted, in the groups that keep such marks.
     pub fn note_deletes(&mut self, number: u64, ids: &[Id]) {
         let groups =
-            self.streams.get_mut(&number).into_iter().flat_map(|it| it.groups.values_mut());
+            self.objects.stream_mut(number).into_iter().flat_map(|it| it.groups.values_mut());
         let mut deleted: Option<BTreeSet<Id>> = None;
         for group in groups.filter(|group| group.census.is_some()) {
             let deleted = deleted.get_or_insert_with(|| ids.iter().copied().collect());
@@ -69,7 +70,7 @@ impl State {
 
     /// Notes that a consumer was waiting in a read until `now`.
     pub fn note_wait(&mut self, key: &DbKey, group: &[u8], consumer: &[u8], now: Millis) {
-        let stream = self.find(key).and_then(|number| self.streams.get_mut(&number));
+        let stream = self.find(key).and_then(|number| self.objects.stream_mut(number));
         if let Some(group) = stream.and_then(|stream| stream.groups.get_mut(group)) {
             group.note_wait(consumer, now);
         }

@@ -1,6 +1,7 @@
 //! The idempotency keys that a stream remembers.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ops::Bound;
 
 use crate::types::time::Millis;
 use crate::types::{Id, Name};
@@ -39,11 +40,14 @@ impl IdempotencyKeys {
         self.keys
     }
 
-    /// Each producer, key and ID, with a producer's keys oldest first.
-    pub fn iter(&self) -> impl Iterator<Item = (&Name, &Name, Id)> {
-        self.producers
-            .iter()
-            .flat_map(|(name, it)| it.order.iter().map(move |(key, id)| (name, key, *id)))
+    /// The producers by name from after `name`, each with its keys and their IDs, oldest first.
+    pub(super) fn producers_after<'a>(
+        &'a self,
+        name: Option<&Name>,
+    ) -> impl Iterator<Item = (&'a Name, &'a VecDeque<(Name, Id)>)> + use<'a> {
+        let start = name.map_or(Bound::Unbounded, Bound::Excluded);
+        let producers = self.producers.range::<Name, _>((start, Bound::Unbounded));
+        producers.map(|(name, producer)| (name, &producer.order))
     }
 
     /// The earliest time at which [`forget`](Self::forget) would find something.

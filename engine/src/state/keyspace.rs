@@ -1,8 +1,9 @@
 //! The keys of one database.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ops::Bound;
 
+use super::incremental_map::IncrementalMap;
 use crate::types::Name;
 use crate::types::time::Millis;
 
@@ -18,40 +19,40 @@ pub(crate) struct DbKey {
 
 #[derive(Debug, Default)]
 pub(crate) struct Keyspace {
-    streams: HashMap<Name, u64>,
+    numbers: IncrementalMap<Name, u64>,
     by_name: BTreeSet<Name>,
     /// The order of a scan. It depends on nothing but the key, so a number can be a cursor.
     by_hash: BTreeSet<(u32, Name)>,
-    /// How many streams have an expiry time, and the sum of those times.
+    /// How many keys have an expiry time, and the sum of those times.
     pub expiring: u64,
     pub expiry_sum: u128,
 }
 
 impl Keyspace {
     pub fn len(&self) -> u64 {
-        self.streams.len() as u64
+        self.numbers.len() as u64
     }
 
     #[inline]
     pub fn get(&self, name: &[u8]) -> Option<u64> {
-        self.streams.get(name).copied()
+        self.numbers.get(name).copied()
     }
 
-    /// The streams' numbers, in rising order.
+    /// The objects' numbers, in rising order.
     pub fn numbers(&self) -> Vec<u64> {
-        let mut numbers: Vec<u64> = self.streams.values().copied().collect();
+        let mut numbers: Vec<u64> = self.numbers.values().copied().collect();
         numbers.sort_unstable();
         numbers
     }
 
-    pub fn insert(&mut self, name: &Name, stream: u64) {
-        self.streams.insert(name.clone(), stream);
+    pub fn insert(&mut self, name: &Name, number: u64) {
+        self.numbers.insert(name.clone(), number);
         self.by_name.insert(name.clone());
         self.by_hash.insert((crc32fast::hash(name), name.clone()));
     }
 
     pub fn remove(&mut self, name: &Name) {
-        self.streams.remove(name);
+        self.numbers.remove(name);
         self.by_name.remove(name);
         self.by_hash.remove(&(crc32fast::hash(name), name.clone()));
     }

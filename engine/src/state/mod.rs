@@ -1,16 +1,25 @@
-//! A store's state in memory, and the one function that changes it.
+//! A store's state in memory, and the one function that changes it: [`State::apply`].
 //!
-//! Its size follows the number of streams, segments, pending rows and tombstone
+//! Its size follows the number of keys, segments, pending rows and tombstone
 //! runs. Of the entries it holds only those since the last checkpoint.
 
 mod apply;
+mod apply_stream;
+mod budget;
+mod catalog_copy;
+mod changes;
 mod extents;
+mod files;
 mod group;
+mod group_changes;
+mod group_writer;
 mod hints;
 mod idempotency;
-mod journaling;
+mod incremental_map;
 mod keyspace;
 mod limits;
+mod object;
+mod pel_copy;
 mod policies;
 mod prefetch;
 mod rules;
@@ -20,9 +29,15 @@ mod stream;
 mod timers;
 mod tombstones;
 
-pub(crate) use extents::{Extent, Place};
+pub(crate) use budget::Budget;
+pub(crate) use changes::Records;
+#[cfg(feature = "unstable")]
+pub(crate) use extents::Place;
+pub(crate) use extents::{Extent, ExtentBytes};
 pub(crate) use group::{Census, Consumer, Group, PendingRow};
 pub(crate) use keyspace::{DATABASES, DbKey, SYSTEM_DATABASE};
+pub(crate) use object::{Footprint, Object};
+pub(crate) use pel_copy::PelCopy;
 pub(crate) use policies::Undated;
 pub(crate) use prefetch::PREFETCHED_KEYS;
 pub(crate) use store::State;

@@ -27,11 +27,15 @@ impl State {
     pub fn prefetch(&self, database: u8, keys: &[&[u8]]) {
         let keyspace = self.keyspace(database);
         let numbers: Batch<_> = keys.iter().filter_map(|key| keyspace.get(key)).collect();
-        let streams: Batch<_> = numbers.iter().filter_map(|number| self.get(*number)).collect();
+        let streams: Batch<_> = numbers.iter().filter_map(|number| self.stream(*number)).collect();
         for stream in &streams {
             let counters = &stream.counters;
             black_box((counters.last_id, counters.end, counters.entries_added));
-            black_box((stream.is_dirty, stream.policies.is_some(), stream.extents.bytes().memory));
+            black_box((
+                stream.is_dirty(),
+                stream.policies.is_some(),
+                stream.extents.bytes().memory,
+            ));
         }
         let extents: Batch<_> = streams.iter().filter_map(|it| it.extents.list().back()).collect();
         for extent in &extents {

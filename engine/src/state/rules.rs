@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::keyspace::{DbKey, SYSTEM_DATABASE};
+use super::object::Object;
 use super::policies::Policies;
 use super::store::State;
 use super::stream::Stream;
@@ -14,7 +15,7 @@ use crate::types::{GroupPolicy, Name, PolicyRule, StreamPolicy};
 impl Stream {
     /// The effects that give the stream and its groups their own policies.
     pub fn own_policies(&self) -> impl Iterator<Item = Effect<'_>> {
-        let stream = self.number;
+        let stream = self.number();
         self.policies.iter().flat_map(move |policies| {
             let own = (policies.own != StreamPolicy::new())
                 .then(|| Effect::SetPolicy { stream, policy: policies.own.clone() });
@@ -42,8 +43,8 @@ impl Stream {
     }
 
     /// Finds the rules for the stream's key.
-    pub(super) fn match_rules(&mut self, rules: &[Arc<PolicyRule>]) {
-        let rules = rules.iter().filter(|rule| applies_to(rule, &self.key));
+    fn match_rules(&mut self, rules: &[Arc<PolicyRule>]) {
+        let rules = rules.iter().filter(|rule| applies_to(rule, self.key()));
         let rules: Vec<_> = rules.cloned().collect();
         if self.policies.is_some() || !rules.is_empty() {
             self.change_policies(|policies| policies.rules = rules);
@@ -53,6 +54,15 @@ impl Stream {
     fn change_policies(&mut self, change: impl FnOnce(&mut Policies)) {
         change(self.policies.get_or_insert_default());
         self.policies.take_if(|policies| policies.is_empty());
+    }
+}
+
+impl Object {
+    /// Only streams have policies.
+    pub(super) fn match_rules(&mut self, rules: &[Arc<PolicyRule>]) {
+        if let Some(stream) = self.as_stream_mut() {
+            stream.match_rules(rules);
+        }
     }
 }
 
@@ -71,9 +81,9 @@ impl State {
     pub fn set_rules(&mut self, rules: &[PolicyRule], now: Millis) {
         self.rules = rules.iter().cloned().map(Arc::new).collect();
         let mut limited = Vec::new();
-        for stream in self.streams.values_mut() {
+        for stream in self.objects.streams_mut() {
             stream.match_rules(&self.rules);
-            limited.extend(stream.policies.is_some().then_some(stream.number));
+            limited.extend(stream.policies.is_some().then_some(stream.number()));
         }
         self.may_have_policies = !(rules.is_empty() && limited.is_empty());
         for number in limited {

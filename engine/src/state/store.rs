@@ -1,23 +1,27 @@
-//! All streams, with the indexes that span them.
+//! All objects, with the indexes that span them.
 
 use std::collections::BTreeSet;
 use std::ops::Index;
 use std::sync::Arc;
 
+use super::catalog_copy::CatalogCopy;
+use super::changes::Changes;
+use super::files::FileUse;
+use super::incremental_map::IncrementalMap;
 use super::keyspace::{DATABASES, DbKey, Keyspace};
-use super::stream::{Footprint, Stream};
-use crate::format::FileId;
-use crate::storage::NumberMap;
+use super::object::{Footprint, Header, Object};
+use super::stream::Stream;
+use crate::storage::NumberHashing;
 use crate::types::PolicyRule;
 use crate::types::time::Millis;
 
 #[derive(Debug)]
 pub(crate) struct State {
-    pub(super) streams: NumberMap<u64, Box<Stream>>,
+    pub(super) objects: Objects,
     /// The numbered databases, then the system's.
     pub(super) keyspaces: [Keyspace; DATABASES + 1],
-    pub next_stream: u64,
-    /// Streams by when they expire.
+    pub next_object: u64,
+    /// Objects by when they expire.
     pub expiries: BTreeSet<(Millis, u64)>,
     /// Streams by when housekeeping has other work on them. This is not stored.
     pub timers: BTreeSet<(Millis, u64)>,
@@ -30,56 +34,72 @@ pub(crate) struct State {
     /// latest times at which consumers were seen, and a step makes those times meaningless.
     pub idle_since: Millis,
     pub changes: Changes,
-    /// As of each stream's last checkpoint.
+    pub files: FileUse,
+    /// Present while the catalog is being compacted.
+    pub catalog_copy: Option<CatalogCopy>,
+    /// As of each object's last checkpoint.
     pub totals: Footprint,
     pub(super) block_bytes: usize,
 }
 
-/// What the next checkpoint has to deal with.
+/// The objects by number.
 #[derive(Debug, Default)]
-pub(crate) struct Changes {
-    /// The effects that journals take as they are.
-    pub(super) copied: Records,
-    pub streams: Vec<u64>,
-    /// Whether some entry is on disk only in the commit log.
-    pub has_entries: bool,
-    /// Whether retention by size waits for those entries to be compressed.
-    pub is_urgent: bool,
-    /// Segments that no stream needs any more.
-    pub dead_files: BTreeSet<FileId>,
-    /// Freeing a huge stream takes long, so it is not done under the state lock.
-    pub garbage: Vec<Box<dyn Send + std::any::Any>>,
+pub(super) struct Objects {
+    by_number: IncrementalMap<u64, Object, NumberHashing>,
+    /// An order in which background work can stop and go on, whatever changes meanwhile.
+    order: BTreeSet<u64>,
 }
 
-impl Changes {
-    pub fn is_empty(&self) -> bool {
-        self.streams.is_empty() && self.copied.catalog.is_empty() && self.dead_files.is_empty()
+impl Objects {
+    pub fn insert(&mut self, object: Object) {
+        let number = object.header().number;
+        self.order.insert(number);
+        self.by_number.insert(number, object);
     }
 
-    pub fn copied_bytes(&self) -> u64 {
-        (self.copied.catalog.len() + self.copied.pel.len()) as u64
+    pub fn remove(&mut self, number: u64) -> Option<Object> {
+        self.order.remove(&number);
+        self.by_number.remove(&number)
     }
-}
 
-/// Encoded effects, for each journal.
-#[derive(Debug, Default)]
-pub(crate) struct Records {
-    pub catalog: Vec<u8>,
-    pub pel: Vec<u8>,
+    #[inline]
+    pub fn get(&self, number: u64) -> Option<&Object> {
+        self.by_number.get(&number)
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, number: u64) -> Option<&mut Object> {
+        self.by_number.get_mut(&number)
+    }
+
+    #[inline]
+    pub fn stream_mut(&mut self, number: u64) -> Option<&mut Stream> {
+        self.get_mut(number)?.as_stream_mut()
+    }
+
+    pub fn streams_mut(&mut self) -> impl Iterator<Item = &mut Stream> {
+        self.by_number.values_mut().filter_map(Object::as_stream_mut)
+    }
+
+    pub fn from(&self, number: u64) -> impl Iterator<Item = &Object> {
+        self.order.range(number..).filter_map(|number| self.get(*number))
+    }
 }
 
 impl State {
-    pub fn new(next_stream: u64, block_bytes: usize) -> Self {
+    pub fn new(next_object: u64, block_bytes: usize) -> Self {
         Self {
-            streams: NumberMap::default(),
+            objects: Objects::default(),
             keyspaces: Default::default(),
-            next_stream: next_stream.max(1),
+            next_object: next_object.max(1),
             expiries: BTreeSet::new(),
             timers: BTreeSet::new(),
             rules: Vec::new(),
             may_have_policies: false,
             idle_since: 0,
             changes: Changes::default(),
+            files: FileUse::default(),
+            catalog_copy: None,
             totals: Footprint::default(),
             block_bytes,
         }
@@ -90,36 +110,46 @@ impl State {
         &self.keyspaces[slot(database)]
     }
 
+    /// The number of the object that has this key, even if it has expired.
     #[inline]
     pub fn find(&self, key: &DbKey) -> Option<u64> {
         self.keyspace(key.database).get(&key.name)
     }
 
-    pub fn get(&self, number: u64) -> Option<&Stream> {
-        self.streams.get(&number).map(|stream| &**stream)
+    #[inline]
+    pub fn object(&self, number: u64) -> Option<&Object> {
+        self.objects.get(number)
+    }
+
+    /// For a number that was looked up under the same hold of the state lock.
+    pub fn header(&self, number: u64) -> &Header {
+        self.object(number).expect("the number is an object's").header()
+    }
+
+    #[inline]
+    pub fn stream(&self, number: u64) -> Option<&Stream> {
+        self.object(number)?.as_stream()
+    }
+
+    pub fn object_count(&self) -> u64 {
+        self.objects.by_number.len() as u64
     }
 
     /// In no particular order, but the same in every run.
-    pub fn streams(&self) -> impl ExactSizeIterator<Item = &Stream> {
-        self.streams.values().map(|stream| &**stream)
+    pub fn streams(&self) -> impl Iterator<Item = &Stream> {
+        self.objects.by_number.values().filter_map(Object::as_stream)
+    }
+
+    /// In order of their numbers, from `number` on.
+    pub fn streams_from(&self, number: u64) -> impl Iterator<Item = &Stream> {
+        self.objects.from(number).filter_map(Object::as_stream)
     }
 
     /// Brings a stream's share of the totals up to date.
     pub fn recount(&mut self, number: u64) {
-        if let Some(stream) = self.streams.get_mut(&number) {
-            let footprint = stream.footprint();
-            self.totals.replace(std::mem::replace(&mut stream.counted, footprint), footprint);
+        if let Some(stream) = self.objects.stream_mut(number) {
+            stream.recount(&mut self.totals);
         }
-    }
-}
-
-impl Footprint {
-    pub(super) fn replace(&mut self, old: Self, new: Self) {
-        let swap = |total: &mut u64, old, new| *total = total.wrapping_sub(old).wrapping_add(new);
-        swap(&mut self.catalog, old.catalog, new.catalog);
-        swap(&mut self.pel, old.pel, new.pel);
-        swap(&mut self.tails, old.tails, new.tails);
-        swap(&mut self.segments, old.segments, new.segments);
     }
 }
 
@@ -128,12 +158,12 @@ pub(super) fn slot(database: u8) -> usize {
     usize::from(database).min(DATABASES)
 }
 
-/// For a number that was looked up under the same hold of the state lock.
+/// For a number that a lookup of a stream gave under the same hold of the state lock.
 impl Index<u64> for State {
     type Output = Stream;
 
     #[inline]
     fn index(&self, number: u64) -> &Stream {
-        &self.streams[&number]
+        self.stream(number).expect("the number is a stream's")
     }
 }

@@ -1,12 +1,14 @@
 //! One stream: which of its ordinals are live, and where they are.
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::ops::Range;
 
 use super::extents::Extents;
 use super::group::Group;
 use super::idempotency::IdempotencyKeys;
 use super::keyspace::DbKey;
+use super::object::{Footprint, Header};
 use super::policies::Policies;
 use super::tombstones::Tombstones;
 use crate::format::{Counters, IdempotencyWindow};
@@ -17,10 +19,7 @@ use crate::types::{Id, Name};
 /// from `counters.head` to `counters.end` that have no tombstone.
 #[derive(Debug)]
 pub(crate) struct Stream {
-    /// Never reused, so it can name files.
-    pub number: u64,
-    pub key: DbKey,
-    pub expires_at: Option<Millis>,
+    pub header: Header,
     pub counters: Counters,
     pub tombstones: Tombstones,
     pub extents: Extents,
@@ -34,11 +33,7 @@ pub(crate) struct Stream {
     pub policies: Option<Box<Policies>>,
     /// When housekeeping will next look at the stream.
     pub(super) timer: Option<Millis>,
-    /// Whether the next checkpoint knows that it has to look at the stream.
-    pub(super) is_dirty: bool,
     pub(super) changes: Option<Box<StreamChanges>>,
-    /// What the store's totals count for this stream.
-    pub(super) counted: Footprint,
 }
 
 /// Where to look for what has changed since the last checkpoint.
@@ -47,15 +42,6 @@ pub(super) struct StreamChanges {
     /// An ordinal in each run of tombstones that has grown.
     pub tombstoned: Vec<u64>,
     pub groups: Vec<Name>,
-}
-
-/// Roughly what live state takes in each kind of file.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Footprint {
-    pub catalog: u64,
-    pub pel: u64,
-    pub tails: u64,
-    pub segments: u64,
 }
 
 /// What earlier trims of acknowledged entries have found, so that the next need
@@ -78,11 +64,9 @@ impl AckedScan {
 }
 
 impl Stream {
-    pub(super) fn new(number: u64, key: DbKey, window: IdempotencyWindow) -> Self {
+    pub(super) fn new(header: Header, window: IdempotencyWindow) -> Self {
         Self {
-            number,
-            key,
-            expires_at: None,
+            header,
             counters: Counters::default(),
             tombstones: Tombstones::default(),
             extents: Extents::default(),
@@ -93,10 +77,18 @@ impl Stream {
             acked_scan: None,
             policies: None,
             timer: None,
-            is_dirty: false,
             changes: None,
-            counted: Footprint::default(),
         }
+    }
+
+    #[inline]
+    pub fn number(&self) -> u64 {
+        self.header.number
+    }
+
+    #[inline]
+    pub fn key(&self) -> &DbKey {
+        &self.header.key
     }
 
     pub fn ordinals(&self) -> Range<u64> {
@@ -161,13 +153,18 @@ impl Stream {
         id_ms.saturating_add(u64::from(self.window.seconds) * 1000)
     }
 
-    pub(super) fn footprint(&self) -> Footprint {
+    pub(super) fn recount(&mut self, totals: &mut Footprint) {
+        let footprint = self.footprint();
+        totals.replace(mem::replace(&mut self.header.counted, footprint), footprint);
+    }
+
+    fn footprint(&self) -> Footprint {
         let (extents, bytes) = (self.extents.list().len() as u64, self.extents.bytes());
         let records =
             extents + self.idempotency_keys.key_count() + self.own_policies().count() as u64 + 2;
         let group = |it: &Group| 32 * (1 + it.consumer_count()) + 4 * it.rows.len() as u64;
         Footprint {
-            catalog: self.key.name.len() as u64 + 40 * records + 8 * self.tombstones.run_count(),
+            catalog: self.key().name.len() as u64 + 40 * records + 8 * self.tombstones.run_count(),
             pel: self.groups.values().map(|it| group(it)).sum(),
             tails: bytes.tails,
             segments: bytes.segments,

@@ -7,7 +7,7 @@ use crate::types::time::Millis;
 impl State {
     /// Has housekeeping look at the stream no later than `due`.
     pub fn schedule(&mut self, number: u64, due: Millis) {
-        let Some(stream) = self.streams.get_mut(&number) else {
+        let Some(stream) = self.objects.stream_mut(number) else {
             return;
         };
         if stream.timer.is_none_or(|timer| due < timer) {
@@ -30,7 +30,8 @@ impl State {
     }
 
     pub fn clear_timer(&mut self, number: u64) {
-        if let Some(timer) = self.streams.get_mut(&number).and_then(|stream| stream.timer.take()) {
+        if let Some(timer) = self.objects.stream_mut(number).and_then(|stream| stream.timer.take())
+        {
             self.timers.remove(&(timer, number));
         }
     }
@@ -58,6 +59,6 @@ impl State {
     }
 
     pub(super) fn policies_mut(&mut self, number: u64) -> Option<&mut Policies> {
-        self.streams.get_mut(&number)?.policies.as_deref_mut()
+        self.objects.stream_mut(number)?.policies.as_deref_mut()
     }
 }

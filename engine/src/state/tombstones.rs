@@ -157,7 +157,8 @@ impl Tombstones {
         found.cloned()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Range<u64>> {
+    #[cfg(test)]
+    fn iter(&self) -> impl Iterator<Item = Range<u64>> {
         std::iter::successors(self.run_from(0), |run| self.run_from(run.end))
     }
 

@@ -51,6 +51,21 @@ impl Directory {
         StoreFile::open(&*self.file_system, self.path(file), Access::Create)
     }
 
+    /// As [`create`](Self::create), under the file's [draft path](FileId::draft_path).
+    pub fn create_draft(&self, file: FileId) -> Result<StoreFile> {
+        StoreFile::open(&*self.file_system, self.root.join(file.draft_path()), Access::Create)
+    }
+
+    pub fn rename_draft(&self, file: FileId) -> Result<()> {
+        let (draft, path) = (self.root.join(file.draft_path()), self.path(file));
+        self.file_system.rename(&draft, &path).map_err(|cause| Error::io("rename", &draft, cause))
+    }
+
+    /// Unlinks the draft of this kind of file, if there is one.
+    pub fn discard_draft(&self, file: FileId) {
+        self.unlink(Pace::AtOnce, &self.root.join(file.draft_path()));
+    }
+
     /// Creates a file of `len` bytes, a header and then zeros, and syncs it. Its
     /// blocks are then allocated, so overwriting them in place needs no space and syncs quickly.
     pub fn create_filled(&self, id: FileId, len: u64) -> Result<StoreFile> {
@@ -94,14 +109,17 @@ impl Directory {
     }
 
     pub fn discard_at(&self, pace: Pace, file: FileId) {
-        let path = self.path(file);
+        self.unlink(pace, &self.path(file));
+    }
+
+    fn unlink(&self, pace: Pace, path: &Path) {
         let removed = match pace {
-            Pace::AtOnce => self.file_system.remove(&path),
-            Pace::Gently => self.file_system.remove_gently(&path),
+            Pace::AtOnce => self.file_system.remove(path),
+            Pace::Gently => self.file_system.remove_gently(path),
         };
         match removed {
             Err(cause) if cause.kind() != ErrorKind::NotFound => {
-                tracing::warn!("{}", Error::io("remove", &path, cause));
+                tracing::warn!("{}", Error::io("remove", path, cause));
             }
             _ => {}
         }

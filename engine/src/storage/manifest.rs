@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::directory::{Directory, StoreFile};
 use crate::env::{Access, FileSystem};
 use crate::error::{Error, Result};
-use crate::format::{FILE_HEADER_BYTES, FileId, Manifest};
+use crate::format::{FILE_HEADER_BYTES, FORMAT_VERSION, FileHeader, FileId, Manifest};
 
 /// Far more than any store's list of files needs.
 const MAX_MANIFEST_BYTES: u64 = 64 << 20;
@@ -16,6 +16,7 @@ pub(crate) struct ManifestFile {
     directory: Arc<Directory>,
     current: Manifest,
     next_file: u64,
+    version: u16,
 }
 
 impl ManifestFile {
@@ -30,7 +31,7 @@ impl ManifestFile {
 
     /// One that will be written without regard to any on disk.
     pub fn unwritten(directory: Arc<Directory>, next_file: u64) -> Self {
-        Self { directory, current: Manifest::default(), next_file }
+        Self { directory, current: Manifest::default(), next_file, version: FORMAT_VERSION }
     }
 
     /// Reads the manifest, which also says which store this is.
@@ -42,12 +43,13 @@ impl ManifestFile {
             return Err(file.damaged(0, "the file is not a manifest"));
         }
         let mut bytes = Vec::new();
-        file.read(FILE_HEADER_BYTES, size.saturating_sub(FILE_HEADER_BYTES), &mut bytes)?;
-        let current = Manifest::decode(&header, &bytes)
+        file.read(0, size.max(FILE_HEADER_BYTES), &mut bytes)?;
+        let version = FileHeader::version(&bytes);
+        let current = Manifest::decode(&header, &bytes[FILE_HEADER_BYTES as usize..])
             .map_err(|problem| file.damaged(FILE_HEADER_BYTES, problem.0))?;
         let directory =
             Arc::new(Directory { file_system, root: root.to_owned(), store: header.store });
-        Ok(Self { directory, next_file: current.next_file, current })
+        Ok(Self { directory, next_file: current.next_file, current, version })
     }
 
     pub fn directory(&self) -> &Arc<Directory> {
@@ -56,6 +58,11 @@ impl ManifestFile {
 
     pub fn current(&self) -> &Manifest {
         &self.current
+    }
+
+    /// The store's format version.
+    pub fn version(&self) -> u16 {
+        self.version
     }
 
     /// A number that no listed file has had.
@@ -86,7 +93,7 @@ impl ManifestFile {
             renamed => renamed.map_err(in_doubt)?,
         }
         self.sync_rename().map_err(in_doubt)?;
-        self.current = manifest;
+        (self.current, self.version) = (manifest, FORMAT_VERSION);
         Ok(())
     }
 

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
 
 /// Faster than the default map, and the same in every run. Not for keys that clients choose.
-pub(crate) type NumberMap<K, V> = HashMap<K, V, BuildHasherDefault<NumberHasher>>;
+pub(crate) type NumberMap<K, V> = HashMap<K, V, NumberHashing>;
+
+pub(crate) type NumberHashing = BuildHasherDefault<NumberHasher>;
 
 #[derive(Default)]
 pub(crate) struct NumberHasher(u64);

@@ -14,9 +14,9 @@ pub(crate) struct FileWriter {
 }
 
 impl FileWriter {
-    /// Starts a new file, which the caller begins with a header.
-    pub fn create(directory: &Directory, id: FileId) -> Result<Self> {
-        Ok(Self { file: directory.create(id)?, written: 0, buffer: Vec::new() })
+    /// Starts on an empty file, which the caller begins with a header.
+    pub fn new(file: StoreFile) -> Self {
+        Self { file, written: 0, buffer: Vec::new() }
     }
 
     /// Goes on from a file's checkpointed length. What lay beyond, from a crash
@@ -52,6 +52,11 @@ impl FileWriter {
         self.written = self.len();
         self.buffer.clear();
         Ok(())
+    }
+
+    pub fn sync(&mut self) -> Result<()> {
+        self.flush()?;
+        self.file.sync()
     }
 
     /// Writes what is buffered, and returns the file, which is yet to be synced.

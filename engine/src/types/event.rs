@@ -26,7 +26,7 @@ pub enum EventKind {
     Removed,
     /// The stream was removed because its time was up.
     Expired,
-    /// A reader [reported](crate::Stream::report_if_missing) that no stream had the key. Nothing
+    /// A reader [reported](crate::Key::report_if_missing) that the key held nothing. Nothing
     /// changed.
     Missed,
     /// The stream was given an expiry time.

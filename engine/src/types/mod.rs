@@ -9,6 +9,7 @@ mod field;
 mod group;
 mod id;
 mod info;
+mod key_type;
 mod name;
 mod pending;
 mod policy;
@@ -31,6 +32,7 @@ pub use info::{
     Appended, ConsumerDetails, ConsumerInfo, DatabaseInfo, Deletion, GroupDetails, GroupInfo,
     IdempotencyInfo, PendingEntry, PendingSummary, SegmentInfo,
 };
+pub use key_type::KeyType;
 pub use name::Name;
 pub use pending::{AutoClaimOptions, ClaimOptions, PendingQuery, Release, ReleaseOptions};
 pub use policy::{GroupLimits, GroupPolicy, Limit, PolicyRule, StreamLimits, StreamPolicy};

@@ -10,9 +10,11 @@ mod failures;
 mod fields;
 #[path = "../support/hooked_disk.rs"]
 mod hooked_disk;
+mod keys;
 mod limits;
 mod needed;
 mod opening;
+mod pauses;
 mod sessions;
 mod storage;
 mod transactions;

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use thalweg::{Database, GroupDetails, Limit, References, Store};
 
-use crate::contents::{
+use super::contents::{
     Consumer, Contents, Entry, Group, GroupPolicy, Id, Idempotency, NODE_ENTRIES, Pending, Stream,
     StreamPolicy,
 };

@@ -74,7 +74,8 @@ pub fn generate(folder: &Path) -> Result<()> {
 /// Once `target` is set, copies the store there just before its manifest is next replaced.
 fn copying_before_a_rename(target: Arc<Mutex<Option<PathBuf>>>) -> HookedDisk {
     HookedDisk::new(move |call, path| {
-        if let Some(target) = target.lock().unwrap().take_if(|_| call == Call::Rename) {
+        let is_manifest = call == Call::Rename && path.ends_with("MANIFEST");
+        if let Some(target) = target.lock().unwrap().take_if(|_| is_manifest) {
             copy_folder(path.parent().unwrap(), &target);
         }
         Ok(())
@@ -105,7 +106,7 @@ pub fn id(ms: u64) -> Id {
     Id::new(ms, 0)
 }
 
-fn fill(stream: &Stream, ids: impl IntoIterator<Item = u64>) -> Result<()> {
+pub fn fill(stream: &Stream, ids: impl IntoIterator<Item = u64>) -> Result<()> {
     let append = |ms| stream.append_with(&exactly(id(ms)), [("n", ms.to_string())]).map(drop);
     ids.into_iter().try_for_each(append)
 }

@@ -8,6 +8,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod causes;
 mod contents;
 mod engine;
 mod generator;
@@ -192,10 +193,13 @@ fn the_engine_still_writes_what_the_manual_describes() {
     STORES.iter().for_each(|name| check_against_the_manual(&folder.join(name)));
 }
 
-/// Such as "effect 1 in L", for each tag and place in the manual's table.
-fn documented_effects() -> BTreeSet<String> {
+/// The sections of the manual that list the effects of format 1, and those that format 2 adds.
+const EFFECTS: [&str; 2] = ["Effects\n", "Effects that record a cause\n"];
+
+/// Such as "effect 1 in L", for each tag and place in a section's table.
+fn documented_effects(heading: &str) -> BTreeSet<String> {
     let manual = include_str!("../../../docs/format.md");
-    let section = manual.split("\n## ").find(|it| it.starts_with("Effects")).unwrap();
+    let section = manual.split("\n## ").find(|it| it.starts_with(heading)).unwrap();
     let rows = section.lines().filter_map(|line| {
         let cells = Vec::from_iter(line.trim_matches('|').split('|').map(str::trim));
         Some((cells[0].parse::<u8>().ok()?, *cells.last()?))
@@ -206,7 +210,7 @@ fn documented_effects() -> BTreeSet<String> {
 
 #[test]
 fn the_killed_store_has_every_kind_of_file_and_record() {
-    let mut expected = documented_effects();
+    let mut expected = documented_effects(EFFECTS[0]);
     expected.extend((1..=7).map(|kind| format!("file of kind {kind}")));
     expected.extend(
         [
@@ -234,9 +238,25 @@ fn the_killed_store_has_every_kind_of_file_and_record() {
 
 #[test]
 fn the_manual_lists_every_tag_that_the_engine_knows() {
-    let source = include_str!("../../src/format/effect_codec.rs");
+    let source = concat!(
+        include_str!("../../src/format/effect_codec.rs"),
+        include_str!("../../src/format/notice.rs")
+    );
     let tags = source.lines().filter_map(|line| line.split_once(": u8 = ")?.1.strip_suffix(';'));
-    let documented = documented_effects();
+    let documented = Vec::from_iter(EFFECTS.into_iter().flat_map(documented_effects));
     let documented = documented.iter().map(|effect| effect.split(' ').nth(1).unwrap());
     assert_eq!(BTreeSet::from_iter(tags), BTreeSet::from_iter(documented));
+}
+
+#[test]
+fn the_manual_describes_every_effect_that_format_2_adds() {
+    let [copy, _] = copies();
+    let clock = Arc::new(ManualClock::at(END_MS));
+    let store = Options::new().clock(clock.clone()).without_threads().open(&copy).unwrap();
+    causes::record_each(&store, &clock).unwrap();
+
+    let mut census = Census::default();
+    let read = reader::read(copy.path(), &mut census);
+    assert_lists(&read, &contents_of(&store).to_string());
+    assert_eq!(Vec::from_iter(documented_effects(EFFECTS[1]).difference(&census.0)), [""; 0]);
 }

@@ -13,7 +13,7 @@ use crate::op::{
 };
 use crate::{Chance, Random};
 
-const KEYS: [Name; 4] = ["a", "b", "", "a key that is too long to be stored inline"];
+pub const KEYS: [Name; 4] = ["a", "b", "", "a key that is too long to be stored inline"];
 const GROUPS: [Name; 2] = ["g", "another group, with a name of some length"];
 const CONSUMERS: [Name; 3] = ["x", "y", "a consumer with a long name"];
 const PRODUCERS: [Name; 2] = ["p", "q"];

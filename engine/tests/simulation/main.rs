@@ -16,6 +16,7 @@ mod generate;
 #[cfg(loom)]
 mod hand_offs;
 mod history;
+mod mirror;
 mod model;
 mod offline;
 mod op;
@@ -28,6 +29,7 @@ mod run;
 mod steps;
 mod teeth;
 mod transactions;
+mod upgrade;
 mod world;
 
 use std::ops::Range;
@@ -70,6 +72,8 @@ fn recovers_what_was_promised_after_every_crash() {
         tally.crashes_in_recovery,
         tally.crashes_in_checkpoints,
         tally.steps_in_checkpoints,
+        tally.steps_between_turns,
+        tally.compactions_left_unfinished,
         tally.readers_served,
         tally.io_errors,
         tally.checkpoints_retried,

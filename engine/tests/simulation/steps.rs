@@ -7,7 +7,7 @@ use rand::seq::IteratorRandom;
 use thalweg::Store;
 
 use crate::Chance;
-use crate::disk::Phase;
+use crate::disk::{PAUSE, Phase};
 use crate::generate::waiting_read;
 use crate::op::Op;
 use crate::process::Process;
@@ -135,9 +135,9 @@ impl Process {
         }
     }
 
-    /// Other clients get a turn before any of the checkpoint's I/O calls, as they do
-    /// when it has its own thread.
-    fn checkpoint(mut self) -> Self {
+    /// Other clients run before any of the checkpoint's I/O calls, and between its turns at
+    /// the state lock, as they do when it has its own thread.
+    pub fn checkpoint(mut self) -> Self {
         trace!(self.world, "checkpoint");
         let (store, disk, sequence) =
             (self.store.clone(), self.world.disk.clone(), self.sequence());
@@ -154,6 +154,9 @@ impl Process {
                 return;
             };
             let mut process = shared.lock().unwrap();
+            // The cut may be still to come, and it waits for an open transaction too.
+            let is_journal_draft = path.contains("/journals/") && path.ends_with(".new");
+            let may_stay_open = may_stay_open && path != PAUSE && !is_journal_draft;
             while !process.is_over()
                 && (process.world.random.one_in(rarity)
                     || (process.transaction.is_some() && !may_stay_open))
@@ -172,6 +175,7 @@ impl Process {
         if process.succeeded(outcome) {
             process.world.history.acknowledge(sequence, true);
             process.world.tally.checkpoints_retried += u64::from(was_failing);
+            process.world.tally.compactions_left_unfinished += u64::from(disk.has_journal_draft());
         }
         process.world.tally.crashes_in_checkpoints += u64::from(disk.machine().is_dead);
         process
@@ -179,8 +183,10 @@ impl Process {
 
     fn step_in_checkpoint(&mut self, path: &str) {
         self.world.tally.steps_in_checkpoints += 1;
+        self.world.tally.steps_between_turns += u64::from(path == PAUSE);
         // Elsewhere the checkpoint holds the log's or the manifest's lock.
-        let may_write_log = path.contains("/journals") || path.contains("/segments");
+        let may_write_log =
+            path == PAUSE || path.contains("/journals") || path.contains("/segments");
         if self.transaction.is_some() {
             return self.step_in_transaction(may_write_log);
         }

@@ -49,6 +49,8 @@ pub struct Tally {
     pub crashes_in_checkpoints: u64,
     pub operations: u64,
     pub steps_in_checkpoints: u64,
+    pub steps_between_turns: u64,
+    pub compactions_left_unfinished: u64,
     pub readers_served: u64,
     pub io_errors: u64,
     pub checkpoints_retried: u64,
@@ -63,13 +65,19 @@ pub struct Tally {
     pub transactions_without_room: u64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Clock {
     wall: AtomicU64,
     monotonic: AtomicU64,
+    /// Its hook runs whenever the engine sleeps.
+    disk: Disk,
 }
 
 impl Clock {
+    pub fn new(now: Millis, disk: &Disk) -> Arc<Self> {
+        Arc::new(Self { wall: now.into(), monotonic: 0.into(), disk: disk.clone() })
+    }
+
     pub fn now(&self) -> Millis {
         self.wall.load(Relaxed)
     }
@@ -93,15 +101,20 @@ impl thalweg::unstable::Clock for Clock {
     fn monotonic_ms(&self) -> u64 {
         self.monotonic.load(Relaxed)
     }
+
+    fn sleep(&self, _: Duration) {
+        self.disk.pause();
+    }
 }
 
 impl World {
     pub fn new(seed: u64) -> Self {
         let mut random = Random::seed_from_u64(seed);
         let sector = random.pick(&[8, 32, 128, 512, 4096]);
+        let disk = Disk::new(Random::from_rng(&mut random), sector);
         Self {
-            disk: Disk::new(Random::from_rng(&mut random), sector),
-            clock: Arc::new(Clock { wall: AtomicU64::new(1_000_000), ..Clock::default() }),
+            clock: Clock::new(1_000_000, &disk),
+            disk,
             history: History::new(0, Model::default()),
             mix: Mix::new(&mut random),
             tally: Tally::default(),

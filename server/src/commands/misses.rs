@@ -30,6 +30,6 @@ pub fn report(database: &Database, row: &Row, args: Args<'_>, error: Option<&[u8
     for key in looked_up {
         // The command has its answer. This fails only if a transaction has taken the key since
         // then, or the store has stopped, and neither should turn that answer into an error.
-        let _ = database.stream(key).report_if_missing();
+        let _ = database.key(key).report_if_missing();
     }
 }

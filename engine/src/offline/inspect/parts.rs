@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::{FileView, Part, PartState, Role};
 use crate::format::{
-    BlockHeader, Decoded, FILE_HEADER_BYTES, FOOTER_BYTES, FileId, JOURNAL_FRAME_BYTES, LogFrame,
-    Malformed, Manifest,
+    BlockHeader, Decoded, FILE_HEADER_BYTES, FOOTER_BYTES, FileHeader, FileId, JOURNAL_FRAME_BYTES,
+    LogFrame, Malformed, Manifest,
 };
 use crate::offline::describe::{describe, ids_of};
 use crate::offline::history::commits_in;
@@ -15,7 +15,11 @@ impl FileView {
     /// Passes on every part of the file, in order.
     pub fn parts(&self, mut visit: impl FnMut(Part)) {
         let (visit, len): (&mut dyn FnMut(Part), _) = (&mut visit, self.map.size());
-        let header = self.header_fault.map_or(Ok("format 1".into()), |it| Err(Malformed(it)));
+        let header = match self.header_fault {
+            Some(fault) => Err(Malformed(fault)),
+            None => scan::read(&*self.map, 0..FILE_HEADER_BYTES)
+                .map(|bytes| format!("format {}", FileHeader::version(&bytes))),
+        };
         visit(self.part("header", 0..FILE_HEADER_BYTES.min(len), header));
         match self.header.file {
             _ if len < FILE_HEADER_BYTES => {}
@@ -92,7 +96,7 @@ impl FileView {
         for (len, effect) in scan::effects(payload) {
             let known = effect.as_ref().ok();
             visit(Part {
-                stream: known.and_then(|it| it.stream()),
+                stream: known.and_then(|it| it.object()),
                 ids: known.and_then(ids_of),
                 ..self.part(
                     "record",

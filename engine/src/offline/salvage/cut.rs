@@ -48,9 +48,9 @@ pub(super) fn describe(last_kept: u64, dropped: &[Commit]) -> String {
     let Some(last) = dropped.last() else {
         return format!("{cut} Any later commits are unreadable and lost; their IDs are unknown.");
     };
-    let is_append = |effect: &Effect| matches!(effect, Effect::Append { .. });
+    let is_other = |it: &Effect| !matches!(it, Effect::Append { .. } | Effect::Notice { .. });
     let effects = dropped.iter().flat_map(Commit::effects);
-    let others = effects.filter(|it| !is_append(it)).count();
+    let others = effects.filter(is_other).count();
     format!(
         "{cut} Commits {} to {} are lost: {} unreadable, and {} readable, which hold the \
          entries listed and {others} other changes (deliveries, acknowledgements, trims and \
@@ -79,7 +79,7 @@ pub(super) fn retire_ids(
                 (*first, *last, *count) = (id.min(*first), id.max(*last), *count + 1);
             }
             Effect::CreateStream { stream, database, key, .. }
-            | Effect::Rename { stream, database, key } => {
+            | Effect::Rename { object: stream, database, key } => {
                 keys.insert(stream, (database, key));
             }
             _ => {}

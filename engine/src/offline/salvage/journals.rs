@@ -34,7 +34,7 @@ pub(super) fn read_pel(
     manifest.pel.map_or(Ok(true), |file| {
         read(directory, FileId::Pel(file.number), file.len, findings, |effect, _| {
             // The PEL journal is not told when a stream is removed.
-            if effect.stream().is_some_and(|it| rebuilder.state.get(it).is_some()) {
+            if effect.object().is_some_and(|it| rebuilder.state.stream(it).is_some()) {
                 rebuilder.apply(effect);
             }
         })

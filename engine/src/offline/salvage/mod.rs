@@ -70,7 +70,7 @@ pub(super) fn salvage(
     let history = History::read(&survey)?;
     let (kept, dropped) = cut::split(&history.commits, checkpoint);
 
-    let mut rebuilder = Rebuilder::new(manifest.next_stream);
+    let mut rebuilder = Rebuilder::new(manifest.next_object);
     let is_catalog_whole =
         journals::read_catalog(&directory, &manifest, &mut rebuilder, &mut findings)?
             && (checkpoint.is_some() || manifest.catalog.is_some());
@@ -200,11 +200,12 @@ fn trusted_manifest(survey: &Survey, findings: &mut Vec<Finding>) -> Result<Opti
 /// A limit that outlives the change that lifted it would destroy what repair has kept.
 fn describe_standing_limit(stream: &Stream) -> Option<String> {
     let retention = stream.limit(|it| it.max_age_ms.max(it.max_len).max(it.max_bytes));
-    (stream.expires_at.is_some() || retention.is_some()).then(|| {
+    (stream.header.expires_at.is_some() || retention.is_some()).then(|| {
         format!(
             "{:?} in database {} has an expiry time or a retention limit, which a lost change \
              may have lifted. The next start applies it: dump the stream first if in doubt.",
-            stream.key.name, stream.key.database
+            stream.key().name,
+            stream.key().database
         )
     })
 }

@@ -8,7 +8,7 @@ use super::adoption::Found;
 use super::mending::{add_tombstones, extend_to, mend_order, set_counters};
 use crate::checkpoint::Sizes;
 use crate::error::Result;
-use crate::format::{Counters, Effect, IdempotencyWindow};
+use crate::format::{Counters, Effect, IdempotencyWindow, KeyRemoval};
 use crate::offline::blocks::Blocks;
 use crate::offline::history::Commit;
 use crate::ops::window_of;
@@ -30,9 +30,9 @@ pub(super) struct Rebuilder {
 }
 
 impl Rebuilder {
-    pub fn new(next_stream: u64) -> Self {
+    pub fn new(next_object: u64) -> Self {
         Self {
-            state: State::new(next_stream, Sizes::default().block),
+            state: State::new(next_object, Sizes::default().block),
             seen: BTreeSet::new(),
             known_through: 0,
             unnamed: BTreeSet::new(),
@@ -58,7 +58,7 @@ impl Rebuilder {
             }
             _ => self.apply(effect),
         }
-        self.state.changes = Default::default();
+        self.state.forget_records();
     }
 
     /// Without a manifest: the last commit that the catalog provably holds, and
@@ -66,7 +66,7 @@ impl Rebuilder {
     pub fn locate_checkpoint(&self, commits: &[Commit]) -> (u64, u64) {
         let is_new = |effect: Effect| match effect {
             Effect::Append { stream, ordinal, .. } => {
-                Some(ordinal >= self.state.get(stream)?.counters.end)
+                Some(ordinal >= self.state.stream(stream)?.counters.end)
             }
             // One that was created and removed may have left no trace in the catalog.
             Effect::CreateStream { stream, .. } => self.was_known(stream).then_some(false),
@@ -81,7 +81,7 @@ impl Rebuilder {
     /// The catalog holds these commits, so a stream of theirs that it lacks was removed.
     pub fn note_held(&mut self, commits: &[Commit]) {
         let effects = commits.iter().flat_map(Commit::effects);
-        let streams = effects.filter_map(|effect| effect.stream());
+        let streams = effects.filter_map(|effect| effect.object());
         self.known_through = streams.fold(self.known_through, u64::max);
     }
 
@@ -90,17 +90,17 @@ impl Rebuilder {
         let mut streams: BTreeSet<u64> = found.keys().copied().collect();
         let mut created = BTreeSet::new();
         for effect in commits.iter().flat_map(Commit::effects) {
-            streams.extend(effect.stream());
+            streams.extend(effect.object());
             if let Effect::CreateStream { stream, .. } = effect {
                 created.insert(stream);
             }
         }
         // Numbers name files, so none that is on disk may be given out again.
         let after_all = streams.last().map_or(0, |last| last.saturating_add(1));
-        self.state.next_stream = self.state.next_stream.max(after_all);
+        self.state.next_object = self.state.next_object.max(after_all);
         self.found = found;
         for stream in streams {
-            if self.state.get(stream).is_some() {
+            if self.state.stream(stream).is_some() {
                 self.take_found(stream);
             } else if !created.contains(&stream) {
                 self.ensure(stream);
@@ -133,7 +133,10 @@ impl Rebuilder {
                     let mut streams = self.state.keyspace(database).numbers();
                     streams.retain(|it| self.replayed.contains(it));
                     for stream in streams {
-                        self.apply(&Effect::RemoveStream { stream });
+                        self.apply(&Effect::RemoveKey {
+                            object: stream,
+                            cause: KeyRemoval::Deleted,
+                        });
                     }
                 }
                 Effect::CreateStream { stream, .. } => {
@@ -150,9 +153,9 @@ impl Rebuilder {
             Effect::CreateStream { stream, database, key, window } if !self.was_known(stream) => {
                 self.create(stream, key_of(database, key), window);
             }
-            _ if effect.stream().is_some_and(|it| !self.ensure(it)) => {}
+            _ if effect.object().is_some_and(|it| !self.ensure(it)) => {}
             Effect::CreateStream { stream, database, key, .. }
-            | Effect::Rename { stream, database, key } => {
+            | Effect::Rename { object: stream, database, key } => {
                 self.rename(stream, key_of(database, key))
             }
             _ => {
@@ -170,7 +173,7 @@ impl Rebuilder {
             self.unnamed.insert(stream);
             self.create(stream, key, default_window());
         }
-        self.state.get(stream).is_some()
+        self.state.stream(stream).is_some()
     }
 
     fn create(&mut self, stream: u64, key: DbKey, window: IdempotencyWindow) {
@@ -184,10 +187,10 @@ impl Rebuilder {
 
     fn rename(&mut self, stream: u64, key: DbKey) {
         self.unnamed.remove(&stream);
-        if self.state[stream].key != key {
+        if *self.state[stream].key() != key {
             self.vacate(&key);
             let (database, key) = (key.database, &*key.name);
-            let _ = self.state.apply(&Effect::Rename { stream, database, key });
+            let _ = self.state.apply(&Effect::Rename { object: stream, database, key });
         }
     }
 
@@ -209,7 +212,7 @@ impl Rebuilder {
 
     /// Applies what is still news in an effect that the state refused.
     fn force(&mut self, effect: &Effect) {
-        let (state, Some(stream)) = (&mut self.state, effect.stream()) else {
+        let (state, Some(stream)) = (&mut self.state, effect.object()) else {
             return;
         };
         let now = state[stream].counters;
@@ -262,7 +265,7 @@ impl Rebuilder {
     /// Ends a rebuild: every stream is consistent, and past every ID that is known of.
     pub fn settle(&mut self, blocks: &Blocks, is_catalog_whole: bool) -> Result<()> {
         let now = to_millis(SystemTime::now());
-        let numbers: Vec<u64> = self.state.streams().map(|it| it.number).collect();
+        let numbers: Vec<u64> = self.state.streams().map(|it| it.number()).collect();
         for number in numbers {
             let stream = &self.state[number];
             let mut highest = self.found.get(&number).map_or(Id::MIN, |it| it.highest);
@@ -295,13 +298,13 @@ impl Rebuilder {
              idempotency records may be gone."
                 .to_owned()
         }];
-        let unnamed = self.unnamed.iter().filter_map(|it| self.state.get(*it));
+        let unnamed = self.unnamed.iter().filter_map(|it| self.state.stream(*it));
         sentences.extend(unnamed.map(|stream| {
-            let DbKey { database, name } = &stream.key;
+            let DbKey { database, name } = stream.key();
             format!(
                 "The key of stream number {} is unknown, and it may have been deleted. It is \
                  called {name:?}, in database {database}.",
-                stream.number
+                stream.number()
             )
         }));
         sentences

@@ -65,10 +65,10 @@ impl Admission {
     #[inline]
     pub fn spare_bytes(&self, state: &State, log: &CommitLog) -> u64 {
         let entries =
-            self.replay_bytes(log) + state.changes.streams.len() as u64 * STREAM_OVERHEAD_BYTES;
+            self.replay_bytes(log) + state.changes.dirty.len() as u64 * STREAM_OVERHEAD_BYTES;
         // The totals are rough, hence the factor.
         let compactions =
-            2 * (state.totals.catalog + state.totals.pel + state.changes.copied_bytes());
+            2 * (state.totals.catalog + state.totals.pel + state.changes.record_bytes());
         let reserved = entries + compactions + state.totals.tails.min(self.copied_tail_bytes);
         self.free_bytes.load(Relaxed).saturating_sub(reserved)
     }

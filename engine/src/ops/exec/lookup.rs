@@ -3,9 +3,9 @@
 use super::op::Op;
 use super::step::{Step, Stop};
 use crate::error::Error;
-use crate::format::Effect;
+use crate::format::{Effect, KeyRemoval};
 use crate::state::{DbKey, Group};
-use crate::types::{EventKind, Name};
+use crate::types::Name;
 
 /// A group that is known to exist.
 #[derive(Clone, Copy)]
@@ -16,23 +16,38 @@ pub(crate) struct GroupKey<'a> {
 }
 
 impl Op<'_> {
-    /// The number of the stream that has this key. Every use of a key starts here.
+    /// The number of the object that has this key. Every use of a key starts here.
     #[inline]
-    pub fn find(&mut self, key: &DbKey) -> Step<Option<u64>> {
+    pub fn find_key(&mut self, key: &DbKey) -> Step<Option<u64>> {
         self.lock_key(key)?;
         let Some(number) = self.state.find(key) else {
             return Ok(None);
         };
         let may_expire = self.state.expiries.first().is_some_and(|(at, _)| *at < self.now);
-        if may_expire && self.state[number].expires_at.is_some_and(|at| at < self.now) {
+        if may_expire && self.state.header(number).expires_at.is_some_and(|at| at < self.now) {
             self.expire(number)?;
             return Ok(None);
         }
         Ok(Some(number))
     }
 
-    pub(in crate::ops) fn require(&mut self, key: &DbKey) -> Step<u64> {
-        self.find(key)?.ok_or_else(|| Error::NoSuchStream(key.name.clone()).into())
+    pub(in crate::ops) fn require_key(&mut self, key: &DbKey) -> Step<u64> {
+        self.find_key(key)?.ok_or_else(|| Error::NoSuchKey(key.name.clone()).into())
+    }
+
+    /// As [`find_key`](Self::find_key), but an object of another type is an error.
+    #[inline]
+    pub fn find_stream(&mut self, key: &DbKey) -> Step<Option<u64>> {
+        match self.find_key(key)? {
+            Some(number) if self.state.stream(number).is_none() => {
+                Err(Error::WrongType { key: key.name.clone() }.into())
+            }
+            found => Ok(found),
+        }
+    }
+
+    pub fn require_stream(&mut self, key: &DbKey) -> Step<u64> {
+        self.find_stream(key)?.ok_or_else(|| Error::NoSuchStream(key.name.clone()).into())
     }
 
     /// Takes a key for this transaction, or stops if another has it.
@@ -50,7 +65,7 @@ impl Op<'_> {
         }
     }
 
-    /// Takes every key, for an operation on whole databases, and removes the expired streams.
+    /// Takes every key, for an operation on whole databases, and removes the expired ones.
     pub(in crate::ops) fn lock_all_keys(&mut self) -> Step<()> {
         match &mut self.volatile.transaction {
             Some(open) if self.in_transaction => open.has_all_keys = true,
@@ -65,17 +80,12 @@ impl Op<'_> {
     }
 
     /// An expiry stands on its own, so the operation that meets it can still be run again.
-    fn expire(&mut self, stream: u64) -> Step<()> {
-        let key = self.state[stream].key.clone();
-        self.record(&Effect::RemoveStream { stream })?;
-        self.volatile.expired += 1;
-        self.touch(&key);
-        self.announce(&key, 0, || EventKind::Expired);
-        Ok(())
+    fn expire(&mut self, object: u64) -> Step<()> {
+        self.record(&Effect::RemoveKey { object, cause: KeyRemoval::Expired })
     }
 
     pub fn require_group<'k>(&mut self, key: &'k DbKey, name: &'k Name) -> Step<GroupKey<'k>> {
-        let stream = self.require(key)?;
+        let stream = self.require_stream(key)?;
         if !self.state[stream].groups.contains_key(name) {
             return Err(Error::NoSuchGroup { key: key.name.clone(), group: name.clone() }.into());
         }

@@ -13,15 +13,20 @@
 mod admission;
 mod clock_watch;
 mod deferred;
+mod events;
 mod fetched_blocks;
+#[cfg(feature = "unstable")]
+mod foreign_commits;
 mod lookup;
 mod op;
 mod reader;
 mod step;
 mod subscribers;
+mod timers;
 mod transaction;
 mod volatile;
 mod waiters;
+mod wakeups;
 mod watches;
 
 pub(crate) use admission::Admission;
@@ -35,6 +40,7 @@ pub(super) use reader::Reader;
 pub(super) use step::unless_cold;
 pub(crate) use step::{Shortage, Step, Stop};
 pub(crate) use subscribers::Inbox;
+pub(super) use timers::aged_at;
 pub(crate) use volatile::Volatile;
 pub(super) use waiters::{FEW_KEYS, LowestIds, Slot, WaitQueue, Waiter, Wake};
 pub(crate) use waiters::{GroupRead, Outcome, PlainRead, Served, Ticket};

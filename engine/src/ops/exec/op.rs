@@ -1,4 +1,4 @@
-//! One attempt at an operation: how it finds streams, has effects and commits them.
+//! One attempt at an operation: how it has effects, and commits them.
 
 use std::mem;
 use std::ops::Range;
@@ -9,18 +9,16 @@ use super::fetched_blocks::FetchedBlocks;
 use super::reader::Reader;
 use super::step::{Step, Stop};
 use super::volatile::{OpenCommit, Volatile};
-use super::waiters::Wake;
 use crate::error::Error;
-use crate::format::Effect;
+use crate::format::{Effect, KeyRemoval, Notice, PendingRemoval};
 use crate::log::CommitLog;
-use crate::state::{DbKey, SYSTEM_DATABASE, State};
+use crate::state::State;
 use crate::storage::{BlockStore, Entries};
 use crate::types::time::Millis;
-use crate::types::{Event, EventKind};
 
 /// An estimate for effects that hold a few numbers and names.
 pub(in crate::ops) const EFFECT_BYTES: usize = 96;
-/// A draft that one huge commit has stretched past this is given back.
+/// A buffer that one huge commit has stretched past this is given back.
 const KEPT_BUFFER_BYTES: usize = 4 << 20;
 
 /// What operations use that is not under the state lock.
@@ -57,13 +55,6 @@ impl<'a> Op<'a> {
         Self { state, volatile, reader, services, session, in_transaction, now }
     }
 
-    pub fn report_if_missing(&mut self, key: &DbKey) -> Step<()> {
-        if self.find(key)?.is_none() {
-            self.announce(key, 0, || EventKind::Missed);
-        }
-        Ok(())
-    }
-
     /// Stops unless there is room for effects of about `bytes`. Call it before the first.
     #[inline]
     pub(in crate::ops) fn admit(&mut self, change: Change, bytes: usize) -> Step<()> {
@@ -88,7 +79,7 @@ impl<'a> Op<'a> {
     #[inline]
     pub(in crate::ops) fn check_row_changes(&self, rows: usize, name_bytes: usize) -> Step<()> {
         let limit = match rows {
-            _ if name_bytes <= 256 => return Ok(()),
+            _ if name_bytes <= 256 || self.reader.has_effects => return Ok(()),
             16_385.. => {
                 "with names of over 256 bytes, one call changes at most 16,384 pending entries"
             }
@@ -115,17 +106,59 @@ impl<'a> Op<'a> {
     #[inline]
     pub(in crate::ops) fn emit(&mut self, effect: Effect) -> Step<()> {
         self.reader.has_effects = true;
-        self.record(&effect)?;
+        self.record(&effect)
+    }
+
+    pub(in crate::ops) fn emit_notice(&mut self, object: u64, notice: Notice) -> Step<()> {
+        self.emit(Effect::Notice { object, notice })
+    }
+
+    /// Every effect comes by here, and all its consequences follow from it alone. So a
+    /// commit that was made elsewhere has the same ones here as it had there.
+    #[inline]
+    pub(super) fn record(&mut self, effect: &Effect) -> Step<()> {
+        effect.encode(&mut self.open_commit().effects);
+        // These need the state as it was: the key that is removed, say.
+        if !self.volatile.subscribers.is_empty() {
+            self.raise_events(effect);
+        }
+        if !(self.volatile.watches.is_empty() && self.volatile.waiters.is_empty()) {
+            self.alert_observers(effect);
+        }
+        self.state.apply(effect).map_err(|problem| Stop::Poisoned(problem.0))?;
+        self.keep_counts(effect);
         if self.state.may_have_policies {
-            self.heed_policies(&effect);
+            self.set_policy_timers(effect);
+        }
+        if !self.volatile.waiters.is_empty() {
+            self.alert_group_readers(effect);
         }
         Ok(())
     }
 
+    /// Updates the figures that are not stored.
     #[inline]
-    pub(super) fn record(&mut self, effect: &Effect) -> Step<()> {
-        effect.encode(&mut self.open_commit().effects);
-        self.state.apply(effect).map_err(|problem| Stop::Poisoned(problem.0))
+    fn keep_counts(&mut self, effect: &Effect) {
+        match *effect {
+            Effect::RemoveKey { cause: KeyRemoval::Expired, .. } => self.volatile.expired += 1,
+            Effect::RemovePending { stream, group, ref ids, cause } => match cause {
+                PendingRemoval::Acked => self.state.note_acks(stream, group, ids.len()),
+                PendingRemoval::DeadLettered { .. } => {
+                    self.volatile.dead_letters += ids.len() as u64
+                }
+                PendingRemoval::Unknown | PendingRemoval::Dropped => {}
+            },
+            Effect::Notice { object, notice: Notice::Deleted { ref ids } } => {
+                self.state.note_deletes(object, ids);
+            }
+            _ => {}
+        }
+    }
+
+    /// Adds to the statistic of changes, which Redis counts by command and not by effect.
+    #[inline]
+    pub(in crate::ops) fn count_changes(&mut self, changes: usize) {
+        self.volatile.changes += changes as u64;
     }
 
     #[inline]
@@ -136,40 +169,6 @@ impl<'a> Op<'a> {
         }
     }
 
-    /// Tells subscribers, and counts `changes` towards the statistic of that name.
-    #[inline]
-    pub(in crate::ops) fn announce(
-        &mut self,
-        key: &DbKey,
-        changes: usize,
-        kind: impl FnOnce() -> EventKind,
-    ) {
-        self.volatile.changes += changes as u64;
-        if !self.volatile.subscribers.is_empty() {
-            let database = (key.database != SYSTEM_DATABASE).then_some(key.database.into());
-            let event = Event { database, key: key.name.clone(), kind: kind() };
-            self.open_commit().events.push(event);
-        }
-    }
-
-    /// Notes that a key's entries, name or expiry changed, for those who watch or await it.
-    #[inline]
-    pub(in crate::ops) fn touch(&mut self, key: &DbKey) {
-        self.volatile.watches.trip(key);
-        self.wake(key, Wake::All);
-    }
-
-    /// Has a key's waiting readers try again once this commit is made.
-    #[inline]
-    pub(in crate::ops) fn wake(&mut self, key: &DbKey, wake: Wake) {
-        if self.volatile.waiters.is_awaited(key) {
-            let ready = &mut self.open_commit().ready;
-            if !ready.last().is_some_and(|last| (&last.0, last.1) == (key, wake)) {
-                ready.push((key.clone(), wake));
-            }
-        }
-    }
-
     /// Queues the effects so far as one commit, and publishes its events.
     #[inline]
     pub(in crate::ops) fn commit(&mut self) {
@@ -177,6 +176,10 @@ impl<'a> Op<'a> {
         if !volatile.open_commit.effects.is_empty() {
             volatile.sequence = self.services.log.push(&volatile.open_commit.effects);
             volatile.commits += 1;
+            #[cfg(feature = "unstable")]
+            if let Some(tap) = &mut volatile.tapped_commits {
+                tap.push(volatile.open_commit.effects.clone());
+            }
             volatile.open_commit.effects.clear();
             volatile.open_commit.effects.shrink_to(KEPT_BUFFER_BYTES);
         }

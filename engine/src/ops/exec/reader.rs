@@ -123,7 +123,7 @@ impl<'a> Reader<'a> {
             .extents
             .holding(ordinal)
             .ok_or(Error::Internal("a live entry is stored nowhere"))?;
-        let block = match extent.source(stream.number) {
+        let block = match extent.source(stream.number()) {
             Source::Memory(block) => return Ok((block.ordinals(), Some(block))),
             Source::Block(block) => block,
             Source::Segment(segment) => match unless_cold(self.index(&segment))? {
@@ -170,7 +170,7 @@ impl<'a> Reader<'a> {
         if let Some(found) = Position::by_bounds(&extent.span, id) {
             return Ok(found);
         }
-        let (first, found) = match extent.source(stream.number) {
+        let (first, found) = match extent.source(stream.number()) {
             Source::Memory(block) => (extent.span.first, block.ids().binary_search(&id)),
             Source::Block(block) => (extent.span.first, self.search(&block, id)?),
             Source::Segment(segment) => {
@@ -237,7 +237,7 @@ impl<'a> Reader<'a> {
         cutoff: Option<u64>,
     ) -> Step<(u64, u64)> {
         let is_old = |span: &Span| Some(span.last_second) <= cutoff;
-        let (span, block) = match extent.source(stream.number) {
+        let (span, block) = match extent.source(stream.number()) {
             Source::Memory(block) => (extent.span, Ok(block)),
             Source::Block(block) => (extent.span, self.stored_block(&block, Detail::Ids)),
             Source::Segment(segment) => match self.index(&segment) {
@@ -334,7 +334,7 @@ impl<'a> Reader<'a> {
             while covered < run.end
                 && let Some(extent) = stream.extents.holding(covered)
             {
-                let mut source = extent.source(stream.number);
+                let mut source = extent.source(stream.number());
                 if sources.len() < VIEW_BLOCKS
                     && *room > 0
                     && let Some(block) = self.resident(&source, covered)

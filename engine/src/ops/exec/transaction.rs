@@ -14,7 +14,7 @@ use crate::state::DbKey;
 impl Op<'_> {
     pub fn watch(&mut self, key: &DbKey) -> Step<()> {
         // An expiry that is already due must not trip the watch later.
-        self.find(key)?;
+        self.find_key(key)?;
         self.volatile.watches.add(self.session, key.clone());
         Ok(())
     }
@@ -52,7 +52,7 @@ impl Op<'_> {
         self.take_turn()?;
         let watched = self.volatile.watches.keys_of(self.session);
         for key in &watched {
-            self.find(key)?;
+            self.find_key(key)?;
         }
         if self.volatile.watches.end(self.session) {
             return Err(Error::Conflict.into());

@@ -27,6 +27,9 @@ pub(crate) struct Volatile {
     pub watches: Watches,
     pub subscribers: Subscribers,
     pub deferred: Deferred,
+    /// The commits since a test last took them, if it has asked to.
+    #[cfg(feature = "unstable")]
+    pub tapped_commits: Option<Vec<Vec<u8>>>,
     pub(super) clock_watch: ClockWatch,
     /// The commit being made outside any transaction.
     pub(in crate::ops) open_commit: OpenCommit,

@@ -194,12 +194,17 @@ impl Waiters {
     }
 
     #[inline]
-    pub(in crate::ops) fn is_awaited(&self, key: &DbKey) -> bool {
+    pub(super) fn is_awaited(&self, key: &DbKey) -> bool {
         !self.by_key.is_empty() && self.by_key.contains_key(key)
     }
 
+    #[inline]
+    pub(in crate::ops) fn is_empty(&self) -> bool {
+        self.by_key.is_empty()
+    }
+
     /// In order.
-    pub(in crate::ops) fn keys_in(&self, database: u8) -> BTreeSet<DbKey> {
+    pub(super) fn keys_in(&self, database: u8) -> BTreeSet<DbKey> {
         self.by_key.keys().filter(|key| key.database == database).cloned().collect()
     }
 
@@ -239,14 +244,10 @@ impl Waiters {
     }
 
     /// The idle times that a group's readers wait to claim at.
-    pub(in crate::ops) fn min_idles(
-        &self,
-        key: &DbKey,
-        group: &Name,
-    ) -> impl Iterator<Item = Duration> {
+    pub(super) fn min_idles(&self, key: &DbKey, group: &[u8]) -> impl Iterator<Item = Duration> {
         let queues = self.by_key.get(key).into_iter().flat_map(BTreeMap::keys);
         queues.filter_map(move |queue| match queue {
-            WaitQueue::Group { name, claim } if name == group => *claim,
+            WaitQueue::Group { name, claim } if **name == *group => *claim,
             _ => None,
         })
     }

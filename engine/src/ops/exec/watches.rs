@@ -33,7 +33,12 @@ impl Watches {
     }
 
     #[inline]
-    pub(in crate::ops) fn trip(&mut self, key: &DbKey) {
+    pub(in crate::ops) fn is_empty(&self) -> bool {
+        self.sessions_by_key.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn trip(&mut self, key: &DbKey) {
         if self.sessions_by_key.is_empty() {
             return;
         }

@@ -1,13 +1,15 @@
 //! Claims: taking over pending entries by ID, or in one pass over the list.
 
+use std::borrow::Cow;
+
 use super::pending::{MAX_DELIVERIES, counted, is_idle, runs_of};
 use crate::error::Error;
-use crate::format::Effect;
+use crate::format::{Effect, Notice};
 use crate::ops::exec::{GroupKey, Op, Step, unless_cold};
 use crate::ops::results::{AutoClaimed, Claimed};
 use crate::state::PendingRow;
 use crate::types::time::{millis, to_millis};
-use crate::types::{AutoClaimOptions, ClaimOptions, EventKind, Id, Name};
+use crate::types::{AutoClaimOptions, ClaimOptions, Id, Name};
 
 /// A pass examines at most this many rows for each that it may claim.
 const ROWS_PER_CLAIM: usize = 10;
@@ -106,7 +108,7 @@ impl Op<'_> {
                 cursor,
                 entries_read,
             })?;
-            self.volatile.changes += 1;
+            self.count_changes(1);
         }
         self.touch_consumer(key, consumer, false)?;
         let backdated = options.idle.and_then(|idle| now.checked_sub(millis(idle)));
@@ -117,7 +119,7 @@ impl Op<'_> {
         for (id, ordinal) in located {
             match (self.group(key).rows.get(&id).copied(), ordinal) {
                 (Some(_), None) => {
-                    self.drop_rows(key.key, key.stream, key.name, &[id])?;
+                    self.drop_rows(key.stream, key.name, &[id])?;
                     dropped.push(id);
                 }
                 (Some(row), _) if row.deliveries >= spent_at => {}
@@ -133,7 +135,7 @@ impl Op<'_> {
                         Some(consumer),
                         time,
                         deliveries.min(MAX_DELIVERIES),
-                        &[id],
+                        id,
                     )?;
                     ids.push(id);
                     ordinals.extend((!options.ids_only).then_some(ordinal));
@@ -141,15 +143,11 @@ impl Op<'_> {
                 _ => {}
             }
         }
-        self.volatile.changes += dropped.len() as u64;
+        self.count_changes(ids.len() + dropped.len());
         if !ids.is_empty() {
             self.touch_consumer(key, consumer, true)?;
-            self.schedule_claims_of(key, time);
-            self.announce(key.key, ids.len(), || EventKind::Claimed {
-                group: key.name.clone(),
-                consumer: consumer.clone(),
-                ids: ids.clone(),
-            });
+            let notice = Notice::Claimed { group: key.name, consumer, ids: Cow::Borrowed(&ids) };
+            self.emit_notice(key.stream, notice)?;
         }
         let entries = self.view(key.stream, runs_of(ordinals.into_iter()));
         Ok(Claimed { ids, entries, dropped, dead_lettered, held: Vec::from_iter(letters.ids) })

@@ -5,11 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::format::{Effect, MAX_ENTRY_BYTES, PackedFields};
+use crate::format::{Effect, MAX_ENTRY_BYTES, PackedFields, PendingRemoval};
 use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Shortage, Step, Stop};
 use crate::state::DbKey;
 use crate::storage::Entry;
-use crate::types::{AppendOptions, DeadLetterSource, EventKind, Id, Name};
+use crate::types::{AppendOptions, DeadLetterSource, Id, Name};
 
 /// One operation sends at most this many letters, and stops once they have this
 /// many bytes. The rest stay pending for the next.
@@ -105,7 +105,7 @@ impl Op<'_> {
             return Ok(None);
         };
         let target = DbKey { name, ..*group.key };
-        let found = self.find(&target)?;
+        let found = self.find_stream(&target)?;
         let has_room = found.is_none_or(|stream| self.check_quota(&self.state[stream]).is_ok());
         Ok(has_room.then_some(target))
     }
@@ -141,10 +141,6 @@ impl Op<'_> {
                 letters.ids.remove(&source.id);
             }
             self.acknowledge_letters(group, target.name, &sent)?;
-            if !sent.is_empty() && !letters.ids.is_empty() {
-                // So that a reader that waits to claim goes on with the rest.
-                self.state.schedule(group.stream, self.next_second());
-            }
         }
         self.volatile.dead_letters_held += letters.ids.len() as u64;
         Ok(sent)
@@ -167,17 +163,8 @@ impl Op<'_> {
         if ids.is_empty() {
             return Ok(());
         }
-        self.emit(Effect::RemovePending {
-            stream: group.stream,
-            group: group.name,
-            ids: ids.into(),
-        })?;
-        self.volatile.dead_letters += ids.len() as u64;
-        self.announce(group.key, ids.len(), || EventKind::DeadLettered {
-            group: group.name.clone(),
-            target,
-            ids: ids.to_vec(),
-        });
-        Ok(())
+        self.count_changes(ids.len());
+        let (ids, cause) = (ids.into(), PendingRemoval::DeadLettered { target: &target });
+        self.emit(Effect::RemovePending { stream: group.stream, group: group.name, ids, cause })
     }
 }

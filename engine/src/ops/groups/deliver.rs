@@ -6,14 +6,14 @@ use super::dead_letters::{DeadLetters, MAX_LETTERS};
 use super::mentions::Part;
 use super::pending::{counted, runs_of};
 use super::progress::{NewEntries, entries_read_after};
-use crate::format::Effect;
+use crate::format::{Effect, Notice};
 use crate::ops::exec::{
     GroupKey, GroupRead, Op, Outcome, Slot, Step, Ticket, Waiter, Wake, unless_cold,
 };
 use crate::ops::results::{Deliveries, Redelivery};
 use crate::state::PendingRow;
-use crate::types::time::{Millis, elapsed, millis};
-use crate::types::{EventKind, GroupReadFrom, Id};
+use crate::types::time::{elapsed, millis};
+use crate::types::{GroupReadFrom, Id};
 
 /// A read that makes nothing pending must not need memory for each of its entries.
 const MAX_ANNOUNCED_IDS: u64 = 1 << 16;
@@ -26,7 +26,7 @@ struct Plan {
     letters: DeadLetters,
     new: Option<NewEntries>,
     new_runs: Vec<Range<u64>>,
-    /// Left empty for a read that makes nothing pending, unless someone listens.
+    /// Left empty for a huge read that makes nothing pending.
     new_ids: Vec<Id>,
 }
 
@@ -38,9 +38,8 @@ impl Plan {
             + usize::from(self.letters.bytes > 0)
     }
 
-    fn payload_bytes(&self, request: &GroupRead) -> usize {
-        let pended = if request.options.no_ack { 0 } else { size_of_val(&self.new_ids[..]) };
-        pended + self.letters.bytes
+    fn payload_bytes(&self) -> usize {
+        size_of_val(&self.new_ids[..]) + self.letters.bytes
     }
 }
 
@@ -70,7 +69,7 @@ impl Op<'_> {
             .collect::<Step<Vec<_>>>()?;
         self.reader.check_all_fetched()?;
         let effects = plans.iter().flatten().map(Plan::effects).sum();
-        let payload = plans.iter().flatten().map(|plan| plan.payload_bytes(request)).sum();
+        let payload = plans.iter().flatten().map(Plan::payload_bytes).sum();
         for part in &parts {
             self.admit_delivery(part.group, &request.consumer, effects, payload)?;
         }
@@ -137,16 +136,6 @@ impl Op<'_> {
         }
     }
 
-    /// The same for readers who already wait, when a row is delivered at `time`.
-    /// As in Redis, backdating a row past a reader's idle time does not wake it.
-    pub(super) fn schedule_claims_of(&mut self, key: GroupKey, time: Millis) {
-        let min_idles = self.volatile.waiters.min_idles(key.key, key.name);
-        let due = min_idles.map(|min_idle| time.saturating_add(millis(min_idle)));
-        if let Some(soonest) = due.filter(|due| *due >= self.now).min() {
-            self.state.schedule(key.stream, soonest);
-        }
-    }
-
     /// With several `reads`, the plan is not for delivery. It uses every block that
     /// so many reads of the stream, one after another, could need.
     fn plan_read(&mut self, request: &GroupRead, part: Part, reads: usize) -> Step<Plan> {
@@ -195,8 +184,7 @@ impl Op<'_> {
             return Ok(plan);
         };
         let count = stream.count(first.start..last.end);
-        let is_announced = !self.volatile.subscribers.is_empty() && count <= MAX_ANNOUNCED_IDS;
-        if request.options.no_ack && !is_announced && reads == 1 {
+        if request.options.no_ack && count > MAX_ANNOUNCED_IDS && reads == 1 {
             reader.check(stream, &plan.new_runs)?;
         } else {
             plan.new_ids = reader.ids(stream, &plan.new_runs)?;
@@ -298,42 +286,37 @@ impl Op<'_> {
         let live_rows =
             || plan.again.iter().filter(|(_, ordinal)| ordinal.is_some()).map(|(row, _)| row);
         for row in live_rows() {
-            self.put_pending(key, Some(consumer), self.now, counted(row.deliveries), &[row.id])?;
+            self.put_pending(key, Some(consumer), self.now, counted(row.deliveries), row.id)?;
         }
+        let (stream, group) = (key.stream, &**key.name);
         if live_rows().next().is_some() {
-            let (group, consumer, ids) =
-                (key.name.clone(), consumer.clone(), live_rows().map(|row| row.id));
+            let ids = live_rows().map(|row| row.id).collect();
             if is_new_read {
-                self.announce(key.key, 1, || EventKind::Claimed {
-                    group,
-                    consumer,
-                    ids: ids.collect(),
-                });
+                self.emit_notice(stream, Notice::Claimed { group, consumer, ids })?;
+                self.count_changes(1);
             } else {
-                self.announce(key.key, 0, || EventKind::Delivered {
-                    group,
-                    consumer,
-                    ids: ids.collect(),
-                });
+                self.emit_notice(stream, Notice::Delivered { group, consumer, ids })?;
             }
         }
         if let Some(new) = plan.new {
             let entries_read = entries_read_after(&self.state[key.stream], self.group(key), new);
-            self.emit(Effect::PutGroup {
-                stream: key.stream,
-                group: key.name,
-                cursor: new.last_id,
-                entries_read,
-            })?;
+            self.emit(Effect::PutGroup { stream, group, cursor: new.last_id, entries_read })?;
+            let ids = plan.new_ids.into();
             if makes_pending {
-                self.put_pending(key, Some(consumer), self.now, 1, &plan.new_ids)?;
-                self.schedule_claims_of(key, self.now);
+                self.emit(Effect::PutPending {
+                    stream,
+                    group,
+                    owner: Some(consumer),
+                    time: self.now,
+                    deliveries: 1,
+                    turn: self.group(key).next_turn,
+                    ids,
+                    is_delivery: true,
+                })?;
+            } else {
+                self.emit_notice(stream, Notice::Delivered { group, consumer, ids })?;
             }
-            self.announce(key.key, 1, || EventKind::Delivered {
-                group: key.name.clone(),
-                consumer: consumer.clone(),
-                ids: plan.new_ids,
-            });
+            self.count_changes(1);
         }
 
         let mut runs = runs_of(plan.again.iter().filter_map(|(_, ordinal)| *ordinal));

@@ -11,7 +11,7 @@ use crate::types::{ConsumerDetails, ConsumerInfo, GroupDetails, GroupInfo, Name}
 impl Op<'_> {
     pub fn stream_details(&mut self, key: &DbKey, count: usize) -> Step<StreamDetails> {
         let (info, infos) = (self.stream_info(key)?, self.groups(key)?);
-        let number = self.require(key)?;
+        let number = self.require_stream(key)?;
         let (stream, now) = (&self.state[number], self.now);
         let details = |(info, group): (GroupInfo, &Group)| {
             let consumer = |it: &Consumer| {
@@ -36,7 +36,7 @@ impl Op<'_> {
     }
 
     pub fn groups(&mut self, key: &DbKey) -> Step<Vec<GroupInfo>> {
-        let number = self.require(key)?;
+        let number = self.require_stream(key)?;
         let stream = &self.state[number];
         let mut infos = Vec::new();
         for name in stream.groups.keys() {

@@ -1,10 +1,10 @@
 //! Creating and removing groups and consumers, and moving cursors.
 
 use crate::error::Error;
-use crate::format::Effect;
-use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step, Stop, Wake};
+use crate::format::{Effect, Notice};
+use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step, Stop};
 use crate::state::DbKey;
-use crate::types::{EventKind, GroupOptions, Id, Name, Start};
+use crate::types::{GroupOptions, GroupPolicy, Id, Name, Start};
 
 /// Names are logged with every pending row that changes.
 fn check_name(name: &[u8]) -> Step<()> {
@@ -25,15 +25,18 @@ impl Op<'_> {
         options: &GroupOptions,
     ) -> Step<()> {
         check_name(name)?;
-        let existing =
-            if options.existing_only { Some(self.require(key)?) } else { self.find(key)? };
+        let existing = if options.existing_only {
+            Some(self.require_stream(key)?)
+        } else {
+            self.find_stream(key)?
+        };
         if existing.is_some_and(|stream| self.state[stream].groups.contains_key(name)) {
             return Err(Error::GroupExists.into());
         }
         self.admit(Change::Small, key.name.len() + name.len() + EFFECT_BYTES)?;
         let stream = existing.map_or_else(|| self.create_stream(key), Ok)?;
         self.put_cursor(stream, name, start, options.entries_read)?;
-        self.announce(key, 1, || EventKind::GroupCreated { group: Name::new(name) });
+        self.count_changes(1);
         Ok(())
     }
 
@@ -45,8 +48,8 @@ impl Op<'_> {
     ) -> Step<()> {
         self.admit(Change::Small, group.name.len())?;
         self.put_cursor(group.stream, group.name, start, entries_read)?;
-        self.announce(group.key, 1, || EventKind::CursorSet { group: group.name.clone() });
-        Ok(())
+        self.count_changes(1);
+        self.emit_notice(group.stream, Notice::CursorSet { group: group.name })
     }
 
     fn put_cursor(
@@ -68,11 +71,22 @@ impl Op<'_> {
 
     pub fn destroy_group(&mut self, group: GroupKey) -> Step<()> {
         self.admit(Change::Freeing, 2 * group.name.len())?;
-        self.drop_group_policy(group)?;
         self.emit(Effect::RemoveGroup { stream: group.stream, group: group.name })?;
-        self.wake(group.key, Wake::All);
-        self.announce(group.key, 1, || EventKind::GroupDestroyed { group: group.name.clone() });
-        Ok(())
+        self.count_changes(1);
+        self.drop_group_policy(group)
+    }
+
+    /// A group's policy is in the catalog, which is not told when the group goes.
+    fn drop_group_policy(&mut self, group: GroupKey) -> Step<()> {
+        let policies = self.state[group.stream].policies.as_ref();
+        if !policies.is_some_and(|it| it.own_by_group.contains_key(group.name)) {
+            return Ok(());
+        }
+        self.emit(Effect::SetGroupPolicy {
+            stream: group.stream,
+            group: group.name,
+            policy: GroupPolicy::new(),
+        })
     }
 
     pub fn create_consumer(&mut self, group: GroupKey, consumer: &Name) -> Step<bool> {
@@ -91,10 +105,7 @@ impl Op<'_> {
         };
         self.admit(Change::Small, group.name.len() + consumer.len())?;
         self.emit(Effect::RemoveConsumer { stream: group.stream, group: group.name, consumer })?;
-        self.announce(group.key, 1, || EventKind::ConsumerRemoved {
-            group: group.name.clone(),
-            consumer: consumer.clone(),
-        });
+        self.count_changes(1);
         Ok(pending as u64)
     }
 
@@ -138,13 +149,7 @@ impl Op<'_> {
             // Left to the next checkpoint, so that an empty poll costs no sync.
             return self.state.apply(&effect).map_err(|problem| Stop::Poisoned(problem.0));
         }
-        self.emit(effect)?;
-        if known.is_none() {
-            self.announce(group.key, 1, || EventKind::ConsumerCreated {
-                group: group.name.clone(),
-                consumer: consumer.clone(),
-            });
-        }
-        Ok(())
+        self.count_changes(known.is_none().into());
+        self.emit(effect)
     }
 }

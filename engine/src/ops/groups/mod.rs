@@ -14,4 +14,3 @@ mod release;
 pub(super) use dead_letters::DeadLetters;
 #[cfg(feature = "unstable")]
 pub(crate) use pending::describe_pending;
-pub(super) use pending_limit::has_limited_rows;

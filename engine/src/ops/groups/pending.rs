@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::format::Effect;
+use crate::format::{Effect, PendingRemoval};
 use crate::ops::exec::{Change, GroupKey, Op, Step};
 use crate::state::{Group, PendingRow};
 use crate::types::time::{Millis, elapsed, from_millis, millis};
-use crate::types::{EventKind, Id, Name, PendingEntry, PendingQuery, PendingSummary};
+use crate::types::{Id, Name, PendingEntry, PendingQuery, PendingSummary};
 
 /// The highest delivery count, which marks an entry that can never succeed.
 pub(super) const MAX_DELIVERIES: u64 = i64::MAX as u64;
@@ -45,24 +45,24 @@ pub(crate) fn describe_pending(group: &Group, row: &PendingRow, now: Millis) -> 
 }
 
 impl Op<'_> {
-    /// Makes `ids` pending under `owner`, or released.
+    /// Makes one ID pending under `owner`, or released.
     pub(super) fn put_pending(
         &mut self,
         key: GroupKey,
         owner: Option<&Name>,
         time: Millis,
         deliveries: u64,
-        ids: &[Id],
+        id: Id,
     ) -> Step<()> {
-        let (owner, turn) = (owner.map(|name| &**name), self.group(key).next_turn);
         self.emit(Effect::PutPending {
             stream: key.stream,
             group: key.name,
-            owner,
+            owner: owner.map(|name| &**name),
             time,
             deliveries,
-            turn,
-            ids: ids.into(),
+            turn: self.group(key).next_turn,
+            ids: [id].as_slice().into(),
+            is_delivery: false,
         })
     }
 
@@ -74,13 +74,9 @@ impl Op<'_> {
         let count = ids.len();
         if count > 0 {
             self.admit(Change::Small, key.name.len() + size_of_val(&ids[..]))?;
-            self.emit(Effect::RemovePending {
-                stream: key.stream,
-                group: key.name,
-                ids: ids.as_slice().into(),
-            })?;
-            self.state.note_acks(key.stream, key.name, count);
-            self.announce(key.key, count, || EventKind::Acked { group: key.name.clone(), ids });
+            let (ids, cause) = (ids.into(), PendingRemoval::Acked);
+            self.emit(Effect::RemovePending { stream: key.stream, group: key.name, ids, cause })?;
+            self.count_changes(count);
         }
         Ok(count as u64)
     }

@@ -64,9 +64,3 @@ fn has_gaps(stream: &Stream, key: GroupKey) -> bool {
         || group.dangling > 0
         || group.rows.last().is_some_and(|row| row.id > stream.counters.last_id)
 }
-
-/// Whether entries that leave the stream may make room in one of its groups.
-pub(in crate::ops) fn has_limited_rows(stream: &Stream) -> bool {
-    let mut groups = stream.groups.iter().filter(|(_, group)| group.rows.len() > 0);
-    groups.any(|(name, _)| stream.group_limit(name, |it| it.max_pending).is_some())
-}

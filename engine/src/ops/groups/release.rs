@@ -1,12 +1,14 @@
 //! Releases: giving pending entries back to their group.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::dead_letters::DeadLetters;
 use super::pending::MAX_DELIVERIES;
-use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step, Wake};
+use crate::format::Notice;
+use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step};
 use crate::ops::results::Released;
-use crate::types::{EventKind, Id, Release, ReleaseOptions};
+use crate::types::{Id, Release, ReleaseOptions};
 
 impl Op<'_> {
     pub fn release(
@@ -51,14 +53,12 @@ impl Op<'_> {
         ids.retain(|id| !gone.contains(id));
         for &id in &ids {
             let before = self.group(key).rows.get(&id).map_or(0, |row| row.deliveries);
-            self.put_pending(key, None, 0, deliveries_after(options, before), &[id])?;
+            self.put_pending(key, None, 0, deliveries_after(options, before), id)?;
         }
         if !ids.is_empty() {
-            self.wake(key.key, Wake::All);
-            self.announce(key.key, ids.len(), || EventKind::Released {
-                group: key.name.clone(),
-                ids: ids.clone(),
-            });
+            let notice = Notice::Released { group: key.name, ids: Cow::Borrowed(&ids) };
+            self.emit_notice(key.stream, notice)?;
+            self.count_changes(ids.len());
         }
         Ok(Released { ids, dead_lettered, held: Vec::from_iter(letters.ids) })
     }

@@ -4,9 +4,9 @@ use std::ops::Bound;
 use std::time::Duration;
 
 use crate::format::Effect;
-use crate::ops::exec::{Change, Op, Step, Wake};
-use crate::state::{DATABASES, DbKey, SYSTEM_DATABASE};
-use crate::types::{DatabaseInfo, EventKind, Name};
+use crate::ops::exec::{Change, Op, Step};
+use crate::state::DATABASES;
+use crate::types::{DatabaseInfo, Name};
 
 impl Op<'_> {
     pub fn database_info(&mut self, database: u8) -> Step<DatabaseInfo> {
@@ -46,12 +46,11 @@ impl Op<'_> {
 
     pub fn clear(&mut self, database: u8) -> Step<()> {
         self.lock_all_keys()?;
-        let streams = self.state.keyspace(database).len();
-        if streams > 0 {
+        let keys = self.state.keyspace(database).len();
+        if keys > 0 {
             self.admit(Change::Freeing, 0)?;
-            self.touch_database(database, database);
             self.emit(Effect::ClearDatabase { database })?;
-            self.announce(&whole(database), streams as usize, || EventKind::Cleared);
+            self.count_changes(keys as usize);
         }
         Ok(())
     }
@@ -60,35 +59,9 @@ impl Op<'_> {
         self.lock_all_keys()?;
         if one != other {
             self.admit(Change::Small, 0)?;
-            self.touch_database(one, other);
-            self.touch_database(other, one);
             self.emit(Effect::SwapDatabases { one, other })?;
-            if one == SYSTEM_DATABASE {
-                // Rules apply to numbered databases only.
-                self.state.set_rules(&self.volatile.settings.policies, self.now);
-            }
-            self.announce(&whole(one), 1, || EventKind::Swapped { other: other.into() });
+            self.count_changes(1);
         }
         Ok(())
     }
-
-    /// Touches the watched and awaited keys of `database` that exist there or in `other`.
-    fn touch_database(&mut self, database: u8, other: u8) {
-        let exists = |key: &DbKey| {
-            [database, other].iter().any(|it| self.state.keyspace(*it).get(&key.name).is_some())
-        };
-        let watched =
-            self.volatile.watches.keys().filter(|key| key.database == database && exists(key));
-        for key in watched.cloned().collect::<Vec<_>>() {
-            self.volatile.watches.trip(&key);
-        }
-        for key in self.volatile.waiters.keys_in(database) {
-            self.wake(&key, Wake::All);
-        }
-    }
-}
-
-/// Stands for a whole database in an event.
-fn whole(database: u8) -> DbKey {
-    DbKey { database, name: Name::new("") }
 }

@@ -2,16 +2,16 @@
 
 use std::time::SystemTime;
 
-use crate::format::Effect;
+use crate::format::{Effect, KeyRemoval};
 use crate::ops::exec::{Change, Op, Step};
 use crate::state::DbKey;
+use crate::types::ExpireIf;
 use crate::types::time::{from_millis, to_millis};
-use crate::types::{EventKind, ExpireIf};
 
 impl Op<'_> {
     pub fn expire_at(&mut self, key: &DbKey, time: SystemTime, condition: ExpireIf) -> Step<bool> {
-        let (stream, at) = (self.require(key)?, to_millis(time));
-        let holds = match (condition, self.state[stream].expires_at) {
+        let (object, at) = (self.require_key(key)?, to_millis(time));
+        let holds = match (condition, self.state.header(object).expires_at) {
             (ExpireIf::Always, _)
             | (ExpireIf::Unset | ExpireIf::Sooner, None)
             | (ExpireIf::Set, Some(_)) => true,
@@ -23,30 +23,28 @@ impl Op<'_> {
             return Ok(false);
         }
         self.admit(Change::Freeing, 0)?;
-        if at <= self.now {
-            self.remove_stream(key, stream)?;
+        self.emit(if at <= self.now {
+            Effect::RemoveKey { object, cause: KeyRemoval::Deleted }
         } else {
-            self.emit(Effect::SetExpiry { stream, at: Some(at) })?;
-            self.volatile.watches.trip(key);
-            self.announce(key, 1, || EventKind::ExpirySet);
-        }
+            Effect::SetExpiry { object, at: Some(at) }
+        })?;
+        self.count_changes(1);
         Ok(true)
     }
 
     pub fn expires_at(&mut self, key: &DbKey) -> Step<Option<SystemTime>> {
-        let stream = self.require(key)?;
-        Ok(self.state[stream].expires_at.map(from_millis))
+        let object = self.require_key(key)?;
+        Ok(self.state.header(object).expires_at.map(from_millis))
     }
 
     pub fn persist(&mut self, key: &DbKey) -> Step<bool> {
-        let stream = self.require(key)?;
-        if self.state[stream].expires_at.is_none() {
+        let object = self.require_key(key)?;
+        if self.state.header(object).expires_at.is_none() {
             return Ok(false);
         }
         self.admit(Change::Small, 0)?;
-        self.emit(Effect::SetExpiry { stream, at: None })?;
-        self.volatile.watches.trip(key);
-        self.announce(key, 1, || EventKind::Persisted);
+        self.emit(Effect::SetExpiry { object, at: None })?;
+        self.count_changes(1);
         Ok(true)
     }
 }

@@ -1,7 +1,7 @@
 //! Retention by length, age and size.
 
 use crate::ops::exec::{Op, Step, Stop};
-use crate::ops::streams::{aged_at, live_bytes, live_share, share};
+use crate::ops::streams::{live_bytes, live_share, share};
 use crate::state::{DbKey, Stream};
 use crate::types::Trim;
 use crate::types::time::Millis;
@@ -10,25 +10,9 @@ use crate::types::time::Millis;
 const RETRY_MS: u64 = 60_000;
 
 impl Op<'_> {
-    /// When an entry that was just appended in `second` gives retention work, if it does.
-    pub(super) fn retention_due_after_append(
-        &self,
-        stream: &Stream,
-        second: u64,
-    ) -> Option<Millis> {
-        if stream.limit(|it| it.max_len).is_some_and(|len| stream.len() > len)
-            || (stream.limit(|it| it.max_bytes))
-                .is_some_and(|most| stream.extents.bytes().stored() > most)
-        {
-            return Some(self.next_second());
-        }
-        let age = stream.limit(|it| it.max_age_ms)?;
-        Some(aged_at(second, age).max(self.next_second()))
-    }
-
     /// Trims the stream to its limits, and returns when time alone will pass one again.
     pub(super) fn apply_retention(&mut self, key: &DbKey, stream: u64) -> Step<Option<Millis>> {
-        match self.trim_to_limits(key, stream) {
+        match self.trim_to_limits(stream) {
             Err(Stop::Refused(error)) => {
                 let warning =
                     format!("retention of {:?} is put off for a minute: {error}", key.name);
@@ -41,22 +25,18 @@ impl Op<'_> {
 
     /// Age goes first: with references that hold entries back, the other two
     /// would otherwise remove young entries in the place of old ones.
-    fn trim_to_limits(&mut self, key: &DbKey, stream: u64) -> Step<Option<Millis>> {
+    fn trim_to_limits(&mut self, stream: u64) -> Step<Option<Millis>> {
         let mut due = None;
         if let Some(age) = self.state[stream].limit(|it| it.max_age_ms) {
             let (ordinal, next) = self.find_aged(stream, age)?;
-            self.trim_by_policy(key, stream, Trim::before(ordinal))?;
+            self.trim_by_policy(stream, Trim::before(ordinal))?;
             due = next.map(|next| self.wall_time_of(next));
         }
         if let Some(len) = self.state[stream].limit(|it| it.max_len) {
-            self.trim_by_policy(key, stream, Trim::max_len(len))?;
+            self.trim_by_policy(stream, Trim::max_len(len))?;
         }
         if let Some(most) = self.state[stream].limit(|it| it.max_bytes) {
-            self.trim_by_policy(
-                key,
-                stream,
-                Trim::before(first_that_fits(&self.state[stream], most)),
-            )?;
+            self.trim_by_policy(stream, Trim::before(first_that_fits(&self.state[stream], most)))?;
             // New entries count only once they are compressed, or they would push
             // out several times their size. A checkpoint does that.
             let limited = &self.state[stream];
@@ -68,9 +48,10 @@ impl Op<'_> {
         Ok(due)
     }
 
-    fn trim_by_policy(&mut self, key: &DbKey, stream: u64, trim: Trim) -> Step<()> {
+    fn trim_by_policy(&mut self, stream: u64, trim: Trim) -> Step<()> {
         let trim = trim.references(self.state[stream].retention_references());
-        self.trim_stream(key, stream, trim, true)?;
+        let removed = self.trim_stream(stream, trim)?;
+        self.count_changes(removed as usize);
         self.commit();
         Ok(())
     }

@@ -11,13 +11,13 @@ impl Op<'_> {
     pub fn run_next_timer(&mut self, clock: &dyn Clock) -> Step<bool> {
         self.read_clock(clock);
         if let Some(&(_, number)) = self.state.expiries.first().filter(|(at, _)| *at < self.now) {
-            return self.find(&self.state[number].key.clone()).map(|_| true);
+            return self.find_key(&self.state.header(number).key.clone()).map(|_| true);
         }
         let Some(&(_, number)) = self.state.timers.first().filter(|(due, _)| *due <= self.now)
         else {
             return Ok(false);
         };
-        let key = self.state[number].key.clone();
+        let key = self.state[number].key().clone();
         self.lock_key(&key)?;
         self.forget_old_keys(number)?;
         self.apply_policies(&key, number)?;

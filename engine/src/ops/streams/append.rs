@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use super::append_times::append_second;
 use super::idempotency::{check_names, content_key, window_of};
 use crate::error::{Error, Result};
-use crate::format::{Counters, Effect, PackedFields};
+use crate::format::{Counters, Effect, Notice, PackedFields};
 use crate::ops::exec::{Change, EFFECT_BYTES, Op, Step, Stop};
 use crate::state::{DbKey, SYSTEM_DATABASE};
 use crate::types::time::{Millis, to_millis};
-use crate::types::{AppendOptions, Appended, EventKind, Id, LastIdOptions, Name, NewId};
+use crate::types::{AppendOptions, Appended, Id, LastIdOptions, Name, NewId};
 
 /// An append that has passed its checks.
 pub(in crate::ops) struct AppendPlan {
@@ -69,7 +69,8 @@ impl Op<'_> {
     ) -> Step<AppendPlan> {
         let idempotency = idempotency_of(options, fields)?;
         let must_exist = options.existing_only && earlier.is_none();
-        let existing = if must_exist { Some(self.require(key)?) } else { self.find(key)? };
+        let existing =
+            if must_exist { Some(self.require_stream(key)?) } else { self.find_stream(key)? };
         let stream = existing.map(|number| &self.state[number]);
         if let Some(names @ (producer, token)) = &idempotency
             && let Some(id) = (stream.and_then(|it| it.idempotency_keys.get(producer, token)))
@@ -118,7 +119,7 @@ impl Op<'_> {
     ) -> Step<Appended> {
         let stream = existing.map_or_else(|| self.create_stream(key), Ok)?;
         if is_duplicate {
-            return self.repeat(key, stream, id);
+            return self.repeat(stream, id);
         }
         let counters = self.state[stream].counters;
         let appended_at =
@@ -128,11 +129,10 @@ impl Op<'_> {
         if let Some((producer, token)) = &idempotency {
             self.emit(Effect::PutIdempotencyKey { stream, producer, key: token, id })?;
         }
-        self.touch(key);
-        self.announce(key, 1, || EventKind::Appended { id });
+        self.count_changes(1);
         let trimmed = match options.trim {
             Some(trim) if self.may_trim(stream, trim) => {
-                let trimmed = self.trim_stream(key, stream, trim, false);
+                let trimmed = self.trim_stream(stream, trim);
                 tolerate_damage(self.reader.expect_fetched(trimmed))?
             }
             _ => 0,
@@ -151,28 +151,26 @@ impl Op<'_> {
         }
     }
 
-    fn repeat(&mut self, key: &DbKey, stream: u64, id: Id) -> Step<Appended> {
+    fn repeat(&mut self, stream: u64, id: Id) -> Step<Appended> {
         let old = self.state[stream].counters;
         self.emit(Effect::SetCounters {
             stream,
             counters: Counters { duplicates: old.duplicates + 1, ..old },
         })?;
-        self.announce(key, 0, || EventKind::Duplicate { id });
+        self.emit_notice(stream, Notice::Duplicate { id })?;
         Ok(Appended { id, duplicate: true, trimmed: 0 })
     }
 
     /// Creates a stream with a key that is free.
     pub(in crate::ops) fn create_stream(&mut self, key: &DbKey) -> Step<u64> {
-        let (stream, settings) = (self.state.next_stream, &self.volatile.settings);
+        let (stream, settings) = (self.state.next_object, &self.volatile.settings);
         let window = window_of(settings.idempotency_duration, settings.idempotency_keys)?;
         self.emit(Effect::CreateStream { stream, database: key.database, key: &key.name, window })?;
-        self.touch(key);
-        self.announce(key, 0, || EventKind::Created);
         Ok(stream)
     }
 
     pub fn set_last_id(&mut self, key: &DbKey, id: Id, options: &LastIdOptions) -> Step<()> {
-        let number = self.require(key)?;
+        let number = self.require_stream(key)?;
         let stream = &self.state[number];
         let old = stream.counters;
         let max_deleted =
@@ -193,8 +191,8 @@ impl Op<'_> {
         let entries_added = options.entries_added.unwrap_or(old.entries_added);
         let counters = Counters { last_id: id, max_deleted, entries_added, ..old };
         self.emit(Effect::SetCounters { stream: number, counters })?;
-        self.announce(key, 1, || EventKind::LastIdSet);
-        Ok(())
+        self.count_changes(1);
+        self.emit_notice(number, Notice::LastIdSet)
     }
 }
 

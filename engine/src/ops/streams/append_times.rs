@@ -4,7 +4,7 @@
 //! clock that was ahead gave it, and later entries must not inherit it. Such an entry's
 //! age is unknown, but it is at least that of any entry appended after it.
 
-use crate::ops::exec::{Op, Step};
+use crate::ops::exec::{Op, Step, aged_at};
 use crate::state::Undated;
 use crate::types::time::Millis;
 
@@ -26,11 +26,6 @@ pub(super) fn append_second(appended_at: Millis, last_second: u64, now: Millis) 
     } else {
         appended_at.div_ceil(1000).max(last_second)
     }
-}
-
-/// When an entry that was appended in `second` is `age` old for certain.
-pub(in crate::ops) fn aged_at(second: u64, age: u64) -> Millis {
-    second.saturating_mul(1000).saturating_add(age)
 }
 
 impl Op<'_> {

@@ -1,10 +1,12 @@
 //! Deleting entries by ID.
 
+use std::collections::HashSet;
+
 use super::holders::Holders;
-use crate::format::{Counters, Effect};
+use crate::format::{Counters, Effect, Notice, PendingRemoval};
 use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step};
 use crate::state::DbKey;
-use crate::types::{Deletion, EventKind, Id, Name, References};
+use crate::types::{Deletion, Id, Name, References};
 
 impl Op<'_> {
     pub fn delete(
@@ -13,7 +15,7 @@ impl Op<'_> {
         ids: &[Id],
         references: References,
     ) -> Step<Vec<Deletion>> {
-        let Some(number) = self.find(key)? else {
+        let Some(number) = self.find_stream(key)? else {
             return Ok(vec![Deletion::NotFound; ids.len()]);
         };
         let ordinals =
@@ -21,12 +23,13 @@ impl Op<'_> {
         let mut holders = self.admit_deletes(number, ids, references, None)?;
         let mut outcomes = Vec::with_capacity(ids.len());
         for (&id, ordinal) in ids.iter().zip(ordinals) {
-            outcomes.push(self.delete_one(key, number, (id, ordinal), references, &mut holders)?);
+            outcomes.push(self.delete_one(number, (id, ordinal), references, &mut holders)?);
         }
         let deleted =
             ids.iter().zip(&outcomes).filter(|(_, outcome)| **outcome == Deletion::Deleted);
         let deleted: Vec<Id> = deleted.map(|(id, _)| *id).collect();
-        self.finish_deletes(key, number, deleted.len(), deleted)?;
+        self.count_changes(deleted.len());
+        self.finish_deletes(number, deleted)?;
         Ok(outcomes)
     }
 
@@ -36,21 +39,21 @@ impl Op<'_> {
         ids: &[Id],
         references: References,
     ) -> Step<Vec<Deletion>> {
-        let GroupKey { key, stream, name } = group;
+        let GroupKey { stream, name, .. } = group;
         let rows = &self.state[stream].groups[name].rows;
         let pending = ids.iter().map(|id| rows.get(id).map(|row| row.id));
         let ordinals = self.reader.locate_all(&self.state[stream], pending)?;
         let mut holders = self.admit_deletes(stream, ids, references, Some(name))?;
         let (mut outcomes, mut acked, mut deleted) =
             (Vec::with_capacity(ids.len()), Vec::new(), Vec::new());
+        let mut seen = HashSet::new();
         for (&id, ordinal) in ids.iter().zip(ordinals) {
-            if self.group(group).rows.get(&id).is_none() {
+            if self.group(group).rows.get(&id).is_none() || !seen.insert(id) {
                 outcomes.push(Deletion::NotFound);
                 continue;
             }
-            self.emit(Effect::RemovePending { stream, group: name, ids: [id].as_slice().into() })?;
             acked.push(id);
-            let outcome = self.delete_one(key, stream, (id, ordinal), references, &mut holders)?;
+            let outcome = self.delete_one(stream, (id, ordinal), references, &mut holders)?;
             deleted.extend((outcome == Deletion::Deleted).then_some(id));
             outcomes.push(if outcome == Deletion::Referenced {
                 outcome
@@ -59,13 +62,11 @@ impl Op<'_> {
             });
         }
         if !acked.is_empty() {
-            self.state.note_acks(stream, name, acked.len());
-            self.announce(key, acked.len(), || EventKind::Acked {
-                group: name.clone(),
-                ids: acked,
-            });
+            self.count_changes(acked.len());
+            let (ids, cause) = (acked.into(), PendingRemoval::Acked);
+            self.emit(Effect::RemovePending { stream, group: name, ids, cause })?;
         }
-        self.finish_deletes(key, stream, 0, deleted)?;
+        self.finish_deletes(stream, deleted)?;
         Ok(outcomes)
     }
 
@@ -114,8 +115,7 @@ impl Op<'_> {
         if let Some(name) = acker {
             let rows = &stream.groups[name].rows;
             let acked = ids.iter().filter(|id| rows.get(id).is_some()).count().min(rows.len());
-            self.check_row_changes(acked, name.len())?;
-            bytes += acked * row_bytes(name);
+            bytes += row_bytes(name) + acked * size_of::<Id>();
         }
         Ok((holders, bytes))
     }
@@ -123,7 +123,6 @@ impl Op<'_> {
     /// The ID comes with its entry's ordinal, unless that is gone.
     fn delete_one(
         &mut self,
-        key: &DbKey,
         stream: u64,
         (id, ordinal): (Id, Option<u64>),
         references: References,
@@ -133,7 +132,7 @@ impl Op<'_> {
             References::Acked if holders.need(id) => return Ok(Deletion::Referenced),
             References::Delete => {
                 for group in holders.take(id) {
-                    self.drop_rows(key, stream, &group, &[id])?;
+                    self.drop_rows(stream, &group, &[id])?;
                 }
             }
             _ => {}
@@ -146,13 +145,7 @@ impl Op<'_> {
         Ok(Deletion::Deleted)
     }
 
-    fn finish_deletes(
-        &mut self,
-        key: &DbKey,
-        stream: u64,
-        changes: usize,
-        ids: Vec<Id>,
-    ) -> Step<()> {
+    fn finish_deletes(&mut self, stream: u64, ids: Vec<Id>) -> Step<()> {
         let Some(&max_deleted) = ids.iter().max() else {
             return Ok(());
         };
@@ -160,25 +153,12 @@ impl Op<'_> {
         if max_deleted > old.max_deleted {
             self.emit(Effect::SetCounters { stream, counters: Counters { max_deleted, ..old } })?;
         }
-        self.state.note_deletes(stream, &ids);
-        self.volatile.watches.trip(key);
-        self.announce(key, changes, || EventKind::Deleted { ids });
-        Ok(())
+        self.emit_notice(stream, Notice::Deleted { ids: ids.into() })
     }
 
     /// Removes pending rows because their entries are gone.
-    pub(in crate::ops) fn drop_rows(
-        &mut self,
-        key: &DbKey,
-        stream: u64,
-        group: &Name,
-        ids: &[Id],
-    ) -> Step<()> {
-        self.emit(Effect::RemovePending { stream, group, ids: ids.into() })?;
-        self.announce(key, 0, || EventKind::PendingDropped {
-            group: group.clone(),
-            ids: ids.to_vec(),
-        });
-        Ok(())
+    pub(in crate::ops) fn drop_rows(&mut self, stream: u64, group: &Name, ids: &[Id]) -> Step<()> {
+        let (ids, cause) = (ids.into(), PendingRemoval::Dropped);
+        self.emit(Effect::RemovePending { stream, group, ids, cause })
     }
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use crate::error::{Error, Result};
-use crate::format::{Effect, IdempotencyWindow, PackedFields};
+use crate::format::{Effect, IdempotencyWindow, Notice, PackedFields};
 use crate::ops::exec::{Change, Op, Step};
 use crate::state::DbKey;
-use crate::types::{EventKind, Id, Name};
+use crate::types::{Id, Name};
 
 pub(crate) fn window_of(duration: Duration, keys_per_producer: u32) -> Result<IdempotencyWindow> {
     let Ok(seconds @ 1..=86_400) = u32::try_from(duration.as_secs()) else {
@@ -41,14 +41,14 @@ impl Op<'_> {
         duration: Option<Duration>,
         keys: Option<u32>,
     ) -> Step<()> {
-        let stream = self.require(key)?;
+        let stream = self.require_stream(key)?;
         let old = self.state[stream].window;
         let duration = duration.unwrap_or(Duration::from_secs(old.seconds.into()));
         let window = window_of(duration, keys.unwrap_or(old.keys_per_producer))?;
         if window != old {
             self.admit(Change::Small, 0)?;
             self.emit(Effect::SetWindow { stream, window })?;
-            self.announce(key, 1, || EventKind::IdempotencyConfigured);
+            self.count_changes(1);
         }
         Ok(())
     }
@@ -61,7 +61,7 @@ impl Op<'_> {
         id: Id,
     ) -> Step<()> {
         check_names(producer, key)?;
-        let stream = self.require(stream_key)?;
+        let stream = self.require_stream(stream_key)?;
         self.reader.locate(&self.state[stream], id)?.ok_or(Error::NoSuchEntry(id))?;
         match self.state[stream].idempotency_keys.get(producer, key) {
             Some(known) if known == id => return Ok(()),
@@ -70,8 +70,8 @@ impl Op<'_> {
         }
         self.admit(Change::Append, producer.len() + key.len())?;
         self.emit(Effect::PutIdempotencyKey { stream, producer, key, id })?;
-        self.announce(stream_key, 1, || EventKind::IdempotencyRecorded { id });
-        Ok(())
+        self.count_changes(1);
+        self.emit_notice(stream, Notice::IdempotencyRecorded { id })
     }
 
     pub(in crate::ops) fn forget_old_keys(&mut self, number: u64) -> Step<()> {

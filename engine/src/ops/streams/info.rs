@@ -12,7 +12,7 @@ use crate::types::{IdempotencyInfo, SegmentInfo, StreamStats};
 
 impl Op<'_> {
     pub fn stream_info(&mut self, key: &DbKey) -> Step<StreamInfo> {
-        let number = self.require(key)?;
+        let number = self.require_stream(key)?;
         let stream = &self.state[number];
         let (counters, newest) = (stream.counters, stream.newest());
         let first_entry = newest.map(|_| self.reader.entry(stream, counters.head)).transpose();
@@ -26,7 +26,7 @@ impl Op<'_> {
             nodes: nodes.count(),
             groups: stream.groups.len() as u64,
             stored_bytes: stream.extents.bytes().stored(),
-            expires_at: stream.expires_at.map(from_millis),
+            expires_at: stream.header.expires_at.map(from_millis),
             idempotency: IdempotencyInfo {
                 duration: Duration::from_secs(stream.window.seconds.into()),
                 keys_per_producer: stream.window.keys_per_producer,
@@ -41,7 +41,7 @@ impl Op<'_> {
     }
 
     pub fn stream_stats(&mut self, key: &DbKey) -> Step<StreamStats> {
-        let number = self.require(key)?;
+        let number = self.require_stream(key)?;
         let stream = &self.state[number];
         Ok(StreamStats {
             acked: stream.groups.values().map(|group| group.acked).sum(),
@@ -51,12 +51,12 @@ impl Op<'_> {
     }
 
     pub fn stored_bytes(&mut self, key: &DbKey) -> Step<u64> {
-        let number = self.require(key)?;
+        let number = self.require_stream(key)?;
         Ok(self.state[number].extents.bytes().stored())
     }
 
     pub fn segments(&mut self, key: &DbKey) -> Step<Vec<SegmentInfo>> {
-        let number = self.require(key)?;
+        let number = self.require_stream(key)?;
         let stream = &self.state[number];
         let segments = stream.extents.list().iter().filter_map(|extent| {
             let Source::Segment(segment) = extent.source(number) else {

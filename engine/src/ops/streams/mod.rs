@@ -13,7 +13,7 @@ mod read;
 mod trim;
 
 pub(super) use append::{AppendPlan, EarlierAppends};
-pub(super) use append_times::{aged_at, is_future};
+pub(super) use append_times::is_future;
 pub(crate) use idempotency::window_of;
 pub(super) use quota::{live_bytes, live_share, share};
 pub(super) use read::MAX_MENTIONS;

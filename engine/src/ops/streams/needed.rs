@@ -14,7 +14,7 @@ impl Op<'_> {
     /// Counts the needed entries in the first part of `range`. If a part is left,
     /// it also gives the ID to go on from.
     pub fn count_needed(&mut self, key: &DbKey, range: IdRange) -> Step<(u64, Option<Id>)> {
-        let Some(number) = self.find(key)? else {
+        let Some(number) = self.find_stream(key)? else {
             return Ok((0, None));
         };
         let stream = &self.state[number];

@@ -13,7 +13,7 @@ const REPEATED_VIEW_BYTES: usize = 32 << 20;
 
 impl Op<'_> {
     pub fn count(&mut self, key: &DbKey, range: IdRange) -> Step<u64> {
-        let Some(number) = self.find(key)? else {
+        let Some(number) = self.find_stream(key)? else {
             return Ok(0);
         };
         let stream = &self.state[number];
@@ -21,7 +21,7 @@ impl Op<'_> {
     }
 
     pub fn id_from_end(&mut self, key: &DbKey, newer: u64) -> Step<Option<Id>> {
-        let Some(number) = self.find(key)? else {
+        let Some(number) = self.find_stream(key)? else {
             return Ok(None);
         };
         let stream = &self.state[number];
@@ -37,7 +37,7 @@ impl Op<'_> {
         count: usize,
         from_end: bool,
     ) -> Step<Entries> {
-        let Some(number) = self.find(key)? else {
+        let Some(number) = self.find_stream(key)? else {
             return Ok(Entries::default());
         };
         let stream = &self.state[number];
@@ -80,7 +80,7 @@ impl Op<'_> {
         let mut request = request.clone();
         for (key, from) in request.streams.iter_mut().filter(|(_, from)| *from == ReadFrom::End) {
             *from = ReadFrom::After(
-                self.find(key)?.map_or(Id::MIN, |it| self.state[it].counters.last_id),
+                self.find_stream(key)?.map_or(Id::MIN, |it| self.state[it].counters.last_id),
             );
         }
         let (lowest, slot) = (LowestIds::of(&request), Slot::new());

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::nodes::Nodes;
-use crate::format::Effect;
+use crate::format::{Effect, Notice};
 use crate::ops::exec::{Change, EFFECT_BYTES, Op, Reader, Step, Stop, unless_cold};
 use crate::state::{AckedScan, DbKey, Stream};
-use crate::types::{EventKind, Id, Name, References, Threshold, Trim};
+use crate::types::{Id, Name, References, Threshold, Trim};
 
 #[derive(Default)]
 struct Plan {
@@ -29,7 +29,10 @@ impl Plan {
 
 impl Op<'_> {
     pub fn trim(&mut self, key: &DbKey, trim: Trim) -> Step<u64> {
-        self.find(key)?.map_or(Ok(0), |stream| self.trim_stream(key, stream, trim, true))
+        let removed =
+            self.find_stream(key)?.map_or(Ok(0), |stream| self.trim_stream(stream, trim))?;
+        self.count_changes(removed as usize);
+        Ok(removed)
     }
 
     /// Has the blocks fetched that a trim will need after `incoming` more appends, since
@@ -59,31 +62,26 @@ impl Op<'_> {
         excess > 0 && (!trim.approximate || nodes.start_of(stream.skip(head, excess)) > head)
     }
 
-    pub(in crate::ops) fn trim_stream(
-        &mut self,
-        key: &DbKey,
-        stream: u64,
-        trim: Trim,
-        counts_changes: bool,
-    ) -> Step<u64> {
-        let mut plan = self.plan_trim(stream, trim, 0)?;
+    /// Returns how many entries went. Counting them as changes is left to the caller.
+    pub(in crate::ops) fn trim_stream(&mut self, stream: u64, trim: Trim) -> Step<u64> {
+        let plan = self.plan_trim(stream, trim, 0)?;
         let (len, old_head) = (self.state[stream].len(), self.state[stream].counters.head);
         if plan.head > old_head || !plan.holes.is_empty() {
             self.admit(Change::Freeing, plan.effect_bytes())?;
             if plan.head > old_head {
                 self.emit(Effect::MoveHead { stream, head: plan.head })?;
             }
-            for ordinals in plan.holes.drain(..) {
+            for ordinals in &plan.holes {
                 let start = ordinals.start.max(self.state[stream].counters.head);
                 self.emit(Effect::AddTombstones { stream, ordinals: start..ordinals.end })?;
             }
-            let removed = len - self.state[stream].len();
-            self.volatile.watches.trip(key);
-            self.announce(key, if counts_changes { removed as usize } else { 0 }, || {
-                EventKind::Trimmed { removed }
-            });
+            // A plan has either a new head, which speaks for itself, or holes.
+            if !plan.holes.is_empty() {
+                let removed = len - self.state[stream].len();
+                self.emit_notice(stream, Notice::Trimmed { removed })?;
+            }
             for (group, ids) in &plan.rows {
-                self.drop_rows(key, stream, group, ids)?;
+                self.drop_rows(stream, group, ids)?;
             }
         }
         plan.scan.into_iter().for_each(|scan| self.state.set_acked_scan(stream, scan));

@@ -17,7 +17,7 @@ pub struct Stream {
     pub head: u64,
     pub next_ordinal: u64,
     pub node_base: u64,
-    pub buried: BTreeSet<u64>,
+    pub tombstones: BTreeSet<u64>,
     pub placements: Vec<(Span, Place)>,
     /// By ordinal.
     pub entries: BTreeMap<u64, Entry>,
@@ -43,7 +43,7 @@ pub fn apply(streams: &mut Streams, input: &mut Input, is_pel_journal: bool) -> 
             stream.set_window(input);
             assert!(streams.insert(number, stream).is_none());
         }
-        2 => drop(streams.remove(&number).unwrap()),
+        2 | 7 | 8 => drop(streams.remove(&number).unwrap()),
         4 => {
             let database = input.varint();
             streams.retain(|_, stream| stream.database != database);
@@ -65,9 +65,27 @@ pub fn apply(streams: &mut Streams, input: &mut Input, is_pel_journal: bool) -> 
     tag
 }
 
+fn skip_notice(tag: u64, input: &mut Input) {
+    let names = match tag {
+        86 | 89 => 1,
+        87 | 88 => 2,
+        _ => 0,
+    };
+    (0..names).for_each(|_| drop(input.bytes()));
+    match tag {
+        81 | 85 => drop(input.id()),
+        82 => drop(input.varint()),
+        83 | 87..=89 => {
+            let count = input.varint();
+            input.ids(count);
+        }
+        _ => {}
+    }
+}
+
 impl Stream {
     pub fn is_live(&self, ordinal: u64) -> bool {
-        (self.head..self.next_ordinal).contains(&ordinal) && !self.buried.contains(&ordinal)
+        (self.head..self.next_ordinal).contains(&ordinal) && !self.tombstones.contains(&ordinal)
     }
 
     fn apply(&mut self, tag: u64, input: &mut Input) {
@@ -76,7 +94,7 @@ impl Stream {
             6 => self.plain.expiry = input.optional(),
             16 => self.append(input),
             17 => self.head = input.varint(),
-            18 => self.buried.extend(input.run()),
+            18 => self.tombstones.extend(input.run()),
             19 => self.set_counters(input),
             // This reader walks entries by ordinal, so it needs no help to seek.
             20 => drop((input.varint(), input.id())),
@@ -84,9 +102,10 @@ impl Stream {
             32 => self.set_window(input),
             33 => self.remember_key(input),
             34 => self.forget_keys(input.varint()),
-            48..=53 => self.apply_to_group(tag, input),
+            48..=57 => self.apply_to_group(tag, input),
             64 => self.set_policy(input),
             65 => self.set_group_policy(input),
+            80..=89 => skip_notice(tag, input),
             _ => panic!("unknown tag {tag}"),
         }
     }
@@ -166,7 +185,7 @@ impl Stream {
                 group.consumers.remove(&name);
                 group.pending.retain(|_, row| row.owner.as_ref() != Some(&name));
             }
-            52 => {
+            52 | 54 => {
                 let owner = input.flag().then(|| input.bytes());
                 let [delivered, deliveries, first_turn, count] = [(); 4].map(|()| input.varint());
                 for (id, turn) in input.ids(count).into_iter().zip(first_turn..) {
@@ -178,6 +197,9 @@ impl Stream {
                 let count = input.varint();
                 for id in input.ids(count) {
                     group.pending.remove(&id);
+                }
+                if tag == 57 {
+                    input.bytes();
                 }
             }
         }

@@ -38,8 +38,11 @@ impl File {
         let bytes = fs::read(root.join(&name)).expect(&name);
         let mut header = Input(&bytes);
         assert_eq!(header.take(8), b"THALWEG\0", "{name}");
-        assert_eq!((header.fixed(2), header.fixed(2)), (1, kind as u64), "{name}");
-        assert_eq!(header.take(16), &fs::read(root.join("MANIFEST")).unwrap()[12..28], "{name}");
+        let manifest = fs::read(root.join("MANIFEST")).unwrap();
+        let (version, store_version) = (header.fixed(2), Input(&manifest[8..]).fixed(2));
+        assert!(1 <= version && version <= store_version && store_version <= 2, "{name}");
+        assert_eq!(header.fixed(2), kind as u64, "{name}");
+        assert_eq!(header.take(16), &manifest[12..28], "{name}");
         assert_eq!((header.fixed(8), header.fixed(8)), (number, first), "{name}");
         assert_eq!(header.fixed(4), crc(&[&bytes[..44]]), "{name}");
         Self { bytes, name }

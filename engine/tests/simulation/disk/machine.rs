@@ -78,6 +78,11 @@ impl Machine {
         self.last_change = LastChange::Other;
     }
 
+    pub fn sync_all(&mut self) {
+        self.folders.iter_mut().for_each(Folder::sync);
+        self.inodes.iter_mut().for_each(Inode::sync);
+    }
+
     pub fn cut_power(&mut self) {
         self.folders.iter_mut().for_each(|folder| folder.cut_power(&mut self.random));
         let mut is_linked = vec![false; self.inodes.len()];

@@ -26,6 +26,9 @@ use crate::Random;
 /// The store makes both folders itself.
 pub const STORE: &str = "/data/store";
 
+/// What the hook gets for a path when a checkpoint pauses between two turns at the state lock.
+pub const PAUSE: &str = "";
+
 /// Runs before each call, with its path. It may use the store.
 type Hook = Box<dyn FnMut(&str) + Send>;
 
@@ -61,6 +64,16 @@ impl Disk {
         let outcome = work();
         self.machine().faults = faults;
         outcome
+    }
+
+    pub fn pause(&self) {
+        drop(self.enter(PAUSE));
+    }
+
+    /// Whether a compaction has left a journal for a later checkpoint to complete.
+    pub fn has_journal_draft(&self) -> bool {
+        let has = |name| self.machine().find(&format!("{STORE}/journals/{name}.new")).is_ok();
+        has("catalog") || has("pel")
     }
 
     /// Gives the hook its turn. It is out of its place meanwhile, so its own calls pass it by.
@@ -133,7 +146,8 @@ impl FileSystem for Disk {
         }
         machine.folder(folder)?.change(Some(old), Some((new, node)));
         machine.last_change = LastChange::Rename;
-        machine.is_dead = machine.faults.dies_after_rename && machine.phase == Phase::Checkpoint;
+        let is_checkpoints = machine.phase == Phase::Checkpoint && new == "MANIFEST";
+        machine.is_dead = machine.faults.dies_after_rename && is_checkpoints;
         Ok(())
     }
 

@@ -53,6 +53,8 @@ pub enum Site {
     Tail,
     Catalog,
     Pel,
+    /// The journal that a compaction is writing.
+    JournalDraft,
     SegmentFolder,
     JournalFolder,
     ManifestDraft,
@@ -79,6 +81,7 @@ impl Site {
             "tail" => Self::Tail,
             "catalog" => Self::Catalog,
             "pel" => Self::Pel,
+            "new" if path.contains("/journals/") => Self::JournalDraft,
             "new" => Self::ManifestDraft,
             "RESERVE" => Self::Reserve,
             _ => panic!("the engine syncs {path}, which needs a site"),

@@ -1,0 +1,73 @@
+//! Copies slices of the state into the drafts of journals that are being compacted.
+
+use std::mem;
+
+use super::capture::Capture;
+use super::journals::JournalWriter;
+use super::output::Output;
+use super::turns::Turns;
+use crate::error::Result;
+use crate::format::Manifest;
+use crate::state::{Budget, Footprint, PelCopy, State};
+
+impl Capture {
+    pub fn is_compacting(&self) -> bool {
+        self.catalog.draft.is_some() || self.pel.draft.is_some()
+    }
+
+    /// Starts a compaction of each journal that is mostly dead, or of both if `is_forced`.
+    /// `totals` must come from a turn that left the state clean, and whose records are filed.
+    pub fn start_compactions(&mut self, last: &Manifest, totals: Footprint, is_forced: bool) {
+        let slack = self.sizes.journal_slack();
+        let is_due = |journal: &JournalWriter, file, estimate| {
+            journal.draft.is_none() && (is_forced || journal.is_mostly_dead(file, estimate, slack))
+        };
+        if is_due(&self.catalog, last.catalog, totals.catalog) {
+            self.catalog.start_draft(totals.catalog);
+        }
+        if is_due(&self.pel, last.pel, totals.pel) {
+            self.pel.start_draft(totals.pel);
+            self.pel_copy = PelCopy::default();
+        }
+    }
+
+    /// Gives each compaction that is under way up to `most_turns` turns.
+    pub fn compact(
+        &mut self,
+        turns: &mut impl Turns,
+        output: &mut Output,
+        most_turns: u64,
+    ) -> Result<()> {
+        advance(&mut self.catalog, turns, output, most_turns, |state, budget, records| {
+            let before = state.catalog_copy.as_ref().map_or(0, |copy| copy.records.len());
+            let is_complete = state.copy_catalog(budget);
+            let taken = state.catalog_copy.as_mut().map(|copy| mem::take(&mut copy.records));
+            *records = taken.unwrap_or_default();
+            (is_complete, records.len() - before)
+        })?;
+        advance(&mut self.pel, turns, output, most_turns, |state, budget, records| {
+            (self.pel_copy.advance(state, budget, records), records.len())
+        })
+    }
+}
+
+/// `copy` gives the next records, whether they are the last, and how many of their bytes
+/// are the slice rather than changes that came before it.
+fn advance(
+    journal: &mut JournalWriter,
+    turns: &mut impl Turns,
+    output: &mut Output,
+    most_turns: u64,
+    mut copy: impl FnMut(&mut State, &mut Budget, &mut Vec<u8>) -> (bool, usize),
+) -> Result<()> {
+    for _ in 0..most_turns {
+        let Some(draft) = journal.draft.as_mut().filter(|draft| !draft.is_complete) else { break };
+        let mut records = Vec::new();
+        let (is_complete, bytes) =
+            turns.take(|turn| copy(turn.state, turn.budget, &mut records))?;
+        draft.is_complete = is_complete;
+        draft.copied_bytes += bytes as u64;
+        journal.write_draft(output, &records)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! Tells the state where a checkpoint has put its entries.
+
+use std::collections::BTreeMap;
+
+use super::staging::Staged;
+use crate::format::{Decoded, Effect, FileId, Location, Span};
+use crate::state::{Budget, State};
+
+/// Where the checkpoint put some entries.
+pub(super) struct Placement {
+    pub stream: u64,
+    pub span: Span,
+    pub location: Location,
+}
+
+impl Placement {
+    pub fn effect(&self) -> Effect<'static> {
+        Effect::Place { stream: self.stream, span: self.span, location: self.location }
+    }
+}
+
+/// The placements of a checkpoint that is durable.
+pub(crate) struct Placements {
+    list: Vec<Placement>,
+    /// These hold the blocks that the state lets go, so that none is freed under its lock.
+    _staged: BTreeMap<u64, Staged>,
+}
+
+impl Placements {
+    pub(super) fn new(list: Vec<Placement>, staged: BTreeMap<u64, Staged>) -> Self {
+        Self { list, _staged: staged }
+    }
+
+    /// Tells the state of as many as the budget allows, and says whether that was all.
+    pub fn publish(&mut self, state: &mut State, budget: &mut Budget) -> Decoded<bool> {
+        let count = budget.spend_on(self.list.len(), Budget::OBJECT);
+        for placement in self.list.drain(self.list.len() - count..) {
+            let Placement { stream, span, location } = placement;
+            if state.stream(stream).is_some() {
+                state.apply(&placement.effect())?;
+                state.recount(stream);
+            } else if let Location::Segment { .. } = location {
+                state.files.dead_segments.insert(FileId::Segment { stream, first: span.first });
+            }
+        }
+        Ok(self.list.is_empty())
+    }
+}

@@ -1,0 +1,69 @@
+//! Decides, outside the state lock, which blocks a checkpoint writes and where.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::sizes::Sizes;
+use super::staging::{SegmentJob, Staged};
+use crate::state::Extent;
+
+/// Each segment that a checkpoint touches costs a sync. When many streams have a
+/// run ready at once, the rest wait in the tail journal for a later checkpoint.
+const MAX_SEGMENTS_FROM_TAILS: usize = 64;
+
+/// Blocks of one stream to be written, in order of ordinals.
+pub(super) struct Job<'a> {
+    pub stream: u64,
+    pub extents: &'a [Extent],
+    /// Without it, the blocks go to the tail journal.
+    pub segment: Option<&'a SegmentJob>,
+    /// Whether the new blocks are likely to be read soon.
+    pub is_read: bool,
+}
+
+/// Gives a place to every staged block that needs one. Without `may_copy`, no
+/// block that is already stored is written again.
+pub(super) fn plan_jobs<'a>(
+    staged: &'a BTreeMap<u64, Staged>,
+    sizes: &Sizes,
+    may_copy: bool,
+) -> Vec<Job<'a>> {
+    let promoted = choose_promoted(staged, sizes, may_copy);
+    let (mut jobs, mut evacuations) = (Vec::with_capacity(staged.len()), Vec::new());
+    for (&stream, it) in staged {
+        let segment = it.segment.as_deref().filter(|_| promoted.contains(&stream));
+        let count = match segment {
+            Some(_) => it.last_extents.len(),
+            None if may_copy => it.merged_count,
+            None => it.new_count,
+        };
+        let extents = &it.last_extents[it.last_extents.len() - count..];
+        let rewritten_from = extents.first().map_or(u64::MAX, |first| first.span.first);
+        let left = it.evacuees.partition_point(|it| it.span.first < rewritten_from);
+        if count > 0 {
+            jobs.push(Job { stream, extents, segment, is_read: it.has_groups });
+        }
+        if left > 0 && may_copy {
+            let extents = &it.evacuees[..left];
+            evacuations.push(Job { stream, extents, segment: None, is_read: false });
+        }
+    }
+    jobs.append(&mut evacuations);
+    jobs
+}
+
+/// The streams whose blocks go to a segment now, those with the most first.
+fn choose_promoted(staged: &BTreeMap<u64, Staged>, sizes: &Sizes, may_copy: bool) -> BTreeSet<u64> {
+    let is_ready = |it: &Staged| it.segment.is_some() && (may_copy || it.bytes.tails == 0);
+    let mut ready = Vec::from_iter(staged.iter().filter(|(_, it)| is_ready(it)));
+    ready.sort_by_key(|(_, it)| Reverse(it.bytes.loose()));
+    let (mut promoted, mut copied) = (BTreeSet::new(), 0);
+    for (&stream, Staged { bytes, .. }) in ready {
+        let fits = promoted.len() < MAX_SEGMENTS_FROM_TAILS && copied < sizes.tail_file();
+        if fits || bytes.memory >= sizes.segment_run {
+            promoted.insert(stream);
+            copied += bytes.tails;
+        }
+    }
+    promoted
+}

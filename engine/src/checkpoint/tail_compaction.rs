@@ -1,0 +1,62 @@
+//! Compacts the tail journal once it is mostly dead, by emptying its emptiest files.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::plan::Job;
+use super::sizes::Sizes;
+use crate::format::ListedFile;
+
+/// The tail files that a manifest lists, with the size of the live blocks in each.
+pub(super) struct TailUse<'a> {
+    pub files: &'a [ListedFile],
+    pub live_bytes: &'a BTreeMap<u64, u64>,
+}
+
+impl TailUse<'_> {
+    fn live(&self, file: &ListedFile) -> u64 {
+        self.live_bytes.get(&file.number).copied().unwrap_or(0)
+    }
+
+    fn is_mostly_dead(&self, sizes: &Sizes) -> bool {
+        let total: u64 = self.files.iter().map(|file| file.len).sum();
+        total > 2 * self.live_bytes.values().sum::<u64>() + sizes.journal_slack()
+    }
+
+    /// The files whose live blocks this checkpoint should move elsewhere.
+    pub fn choose_evacuated(
+        &self,
+        sizes: &Sizes,
+        is_readable: impl Fn(u64) -> bool,
+    ) -> BTreeSet<u64> {
+        let (mut chosen, mut copied) = (BTreeSet::new(), 0);
+        if !self.is_mostly_dead(sizes) {
+            return chosen;
+        }
+        let is_sparse = |file: &&ListedFile| (1..file.len.div_ceil(2)).contains(&self.live(file));
+        let mut sparse = Vec::from_iter(self.files.iter().filter(is_sparse));
+        sparse.sort_by_key(|file| self.live(file));
+        for file in sparse {
+            if is_readable(file.number) && copied < sizes.tail_file() / 2 {
+                chosen.insert(file.number);
+                copied += self.live(file);
+            }
+        }
+        chosen
+    }
+
+    /// The files that can go, because they have no live block once `jobs` are written.
+    pub fn emptied_by(&self, jobs: &[Job], sizes: &Sizes) -> BTreeSet<u64> {
+        if !self.is_mostly_dead(sizes) {
+            return BTreeSet::new();
+        }
+        let mut moved = BTreeMap::<u64, u64>::new();
+        for extent in jobs.iter().flat_map(|job| job.extents) {
+            if let Some(file) = extent.tail_file() {
+                *moved.entry(file).or_default() += extent.bytes().tails;
+            }
+        }
+        let is_emptied =
+            |file: &&ListedFile| self.live(file) == moved.get(&file.number).copied().unwrap_or(0);
+        self.files.iter().filter(is_emptied).map(|file| file.number).collect()
+    }
+}

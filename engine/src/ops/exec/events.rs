@@ -1,0 +1,133 @@
+//! The events that each effect raises.
+
+use std::borrow::Cow;
+
+use super::op::Op;
+use super::step::Step;
+use crate::format::{Effect, KeyRemoval, Notice, PendingRemoval};
+use crate::state::{DbKey, Object, SYSTEM_DATABASE, Stream};
+use crate::types::{Event, EventKind, Name};
+
+impl Op<'_> {
+    /// Call it before the effect is applied.
+    pub(super) fn raise_events(&mut self, effect: &Effect) {
+        let whole = |database| DbKey { database, name: Name::new("") };
+        match *effect {
+            Effect::CreateStream { database, key, .. } => {
+                self.raise(DbKey { database, name: Name::new(key) }, EventKind::Created);
+            }
+            Effect::ClearDatabase { database } => self.raise(whole(database), EventKind::Cleared),
+            Effect::SwapDatabases { one, other } => {
+                self.raise(whole(one), EventKind::Swapped { other: other.into() });
+            }
+            Effect::Rename { object, database, key } => {
+                let Some(from) = self.state.object(object).map(|it| it.header().key.clone()) else {
+                    return;
+                };
+                let to = DbKey { database, name: Name::new(key) };
+                let (left, arrived) = if from.database == database {
+                    (EventKind::RenamedFrom, EventKind::RenamedTo)
+                } else {
+                    (EventKind::MovedFrom, EventKind::MovedTo)
+                };
+                self.raise(to.clone(), EventKind::Created);
+                self.raise(from, left);
+                self.raise(to, arrived);
+            }
+            _ => {
+                if let Some(object) = effect.object().and_then(|it| self.state.object(it))
+                    && let Some(kind) = event_of(effect, object)
+                {
+                    self.raise(object.header().key.clone(), kind);
+                }
+            }
+        }
+    }
+
+    /// A miss is the one event that no effect causes, and it stays on this store.
+    pub fn report_if_missing(&mut self, key: &DbKey) -> Step<()> {
+        if self.find_key(key)?.is_none() && !self.volatile.subscribers.is_empty() {
+            self.raise(key.clone(), EventKind::Missed);
+        }
+        Ok(())
+    }
+
+    fn raise(&mut self, key: DbKey, kind: EventKind) {
+        let database = (key.database != SYSTEM_DATABASE).then_some(key.database.into());
+        self.open_commit().events.push(Event { database, key: key.name, kind });
+    }
+}
+
+/// The event for an effect on `object`, which keeps its key.
+fn event_of(effect: &Effect, object: &Object) -> Option<EventKind> {
+    match *effect {
+        Effect::RemoveKey { cause: KeyRemoval::Deleted, .. } => Some(EventKind::Removed),
+        Effect::RemoveKey { cause: KeyRemoval::Expired, .. } => Some(EventKind::Expired),
+        Effect::SetExpiry { at: Some(_), .. } => Some(EventKind::ExpirySet),
+        Effect::SetExpiry { at: None, .. } => Some(EventKind::Persisted),
+        Effect::Notice { ref notice, .. } => Some(noticed(notice)),
+        _ => stream_event_of(effect, object.as_stream()?),
+    }
+}
+
+fn stream_event_of(effect: &Effect, stream: &Stream) -> Option<EventKind> {
+    Some(match *effect {
+        Effect::Append { id, .. } => EventKind::Appended { id },
+        Effect::MoveHead { head, .. } => EventKind::Trimmed { removed: stream.count(0..head) },
+        Effect::SetWindow { .. } => EventKind::IdempotencyConfigured,
+        Effect::PutGroup { group, .. } if !stream.groups.contains_key(group) => {
+            EventKind::GroupCreated { group: Name::new(group) }
+        }
+        Effect::RemoveGroup { group, .. } => EventKind::GroupDestroyed { group: Name::new(group) },
+        Effect::PutConsumer { group, consumer, .. }
+            if stream.groups.get(group)?.consumer(consumer).is_none() =>
+        {
+            EventKind::ConsumerCreated { group: Name::new(group), consumer: Name::new(consumer) }
+        }
+        Effect::RemoveConsumer { group, consumer, .. } => {
+            EventKind::ConsumerRemoved { group: Name::new(group), consumer: Name::new(consumer) }
+        }
+        Effect::PutPending { group, owner: Some(consumer), ref ids, is_delivery: true, .. } => {
+            noticed(&Notice::Delivered { group, consumer, ids: Cow::Borrowed(ids) })
+        }
+        Effect::RemovePending { group, ref ids, cause, .. } => {
+            let (group, ids) = (Name::new(group), ids.to_vec());
+            match cause {
+                PendingRemoval::Acked => EventKind::Acked { group, ids },
+                PendingRemoval::Dropped => EventKind::PendingDropped { group, ids },
+                PendingRemoval::DeadLettered { target } => {
+                    EventKind::DeadLettered { group, target: Name::new(target), ids }
+                }
+                PendingRemoval::Unknown => return None,
+            }
+        }
+        Effect::SetPolicy { .. } => EventKind::PolicySet { group: None },
+        // The policy of a group that has just been destroyed goes without a word.
+        Effect::SetGroupPolicy { group, .. } if stream.groups.contains_key(group) => {
+            EventKind::PolicySet { group: Some(Name::new(group)) }
+        }
+        _ => return None,
+    })
+}
+
+fn noticed(notice: &Notice) -> EventKind {
+    let name = Name::new;
+    match *notice {
+        Notice::Overwritten => EventKind::Overwritten,
+        Notice::Duplicate { id } => EventKind::Duplicate { id },
+        Notice::Trimmed { removed } => EventKind::Trimmed { removed },
+        Notice::Deleted { ref ids } => EventKind::Deleted { ids: ids.to_vec() },
+        Notice::LastIdSet => EventKind::LastIdSet,
+        Notice::IdempotencyRecorded { id } => EventKind::IdempotencyRecorded { id },
+        Notice::CursorSet { group } => EventKind::CursorSet { group: name(group) },
+        Notice::Delivered { group, consumer, ref ids } => {
+            EventKind::Delivered { group: name(group), consumer: name(consumer), ids: ids.to_vec() }
+        }
+        Notice::Claimed { group, consumer, ref ids } => {
+            EventKind::Claimed { group: name(group), consumer: name(consumer), ids: ids.to_vec() }
+        }
+        Notice::Released { group, ref ids } => {
+            EventKind::Released { group: name(group), ids: ids.to_vec() }
+        }
+    }
+}

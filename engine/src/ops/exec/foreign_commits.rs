@@ -1,0 +1,21 @@
+//! Applies a commit that another store has made.
+
+use super::admission::Change;
+use super::op::Op;
+use super::step::{Step, Stop};
+use crate::format::{Decoder, Effect};
+
+impl Op<'_> {
+    /// `commit` is encoded effects. They must follow directly on this store's state.
+    pub fn apply_commit(&mut self, commit: &[u8]) -> Step<()> {
+        if self.volatile.transaction.is_some() {
+            return Err(Stop::KeyLocked);
+        }
+        self.admit(Change::Freeing, commit.len())?;
+        let mut input = Decoder::new(commit);
+        while !input.is_empty() {
+            self.emit(Effect::decode(&mut input).map_err(|problem| Stop::Poisoned(problem.0))?)?;
+        }
+        Ok(())
+    }
+}

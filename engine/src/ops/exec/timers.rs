@@ -1,0 +1,59 @@
+//! The timers that each effect sets for a stream's policies, so that no stream is ever polled.
+
+use super::op::Op;
+use crate::format::Effect;
+use crate::state::{SYSTEM_DATABASE, Stream};
+use crate::types::References;
+use crate::types::time::Millis;
+
+impl Op<'_> {
+    /// Call it after the effect is applied.
+    pub(super) fn set_policy_timers(&mut self, effect: &Effect) {
+        if let Effect::SwapDatabases { one, other } = *effect
+            && one.max(other) == SYSTEM_DATABASE
+        {
+            // Rules apply only to numbered databases, so they now match other streams.
+            return self.state.set_rules(&self.volatile.settings.policies, self.now);
+        }
+        let stream = effect.object().and_then(|number| self.state.stream(number));
+        let Some(stream) = stream.filter(|stream| stream.policies.is_some()) else {
+            return;
+        };
+        let due = match *effect {
+            Effect::Append { second, .. } => self.retention_due_after_append(stream, second),
+            Effect::Rename { .. } | Effect::SetPolicy { .. } | Effect::SetGroupPolicy { .. } => {
+                Some(self.now)
+            }
+            Effect::PutConsumer { group, .. } => stream
+                .group_limit(group, |it| it.consumer_idle_ms)
+                .map(|idle| self.now.saturating_add(idle)),
+            Effect::PutGroup { .. }
+            | Effect::RemoveGroup { .. }
+            | Effect::RemoveConsumer { .. }
+            | Effect::RemovePending { .. } => {
+                (stream.retention_references() == References::Acked).then(|| self.next_second())
+            }
+            _ => None,
+        };
+        if let Some(due) = due {
+            self.state.schedule_policies(stream.number(), due);
+        }
+    }
+
+    /// When an entry that was just appended in `second` gives retention work, if it does.
+    fn retention_due_after_append(&self, stream: &Stream, second: u64) -> Option<Millis> {
+        if stream.limit(|it| it.max_len).is_some_and(|len| stream.len() > len)
+            || (stream.limit(|it| it.max_bytes))
+                .is_some_and(|most| stream.extents.bytes().stored() > most)
+        {
+            return Some(self.next_second());
+        }
+        let age = stream.limit(|it| it.max_age_ms)?;
+        Some(aged_at(second, age).max(self.next_second()))
+    }
+}
+
+/// When an entry that was appended in `second` is `age` old for certain.
+pub(in crate::ops) fn aged_at(second: u64, age: u64) -> Millis {
+    second.saturating_mul(1000).saturating_add(age)
+}

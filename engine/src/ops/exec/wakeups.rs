@@ -1,0 +1,126 @@
+//! The watches that each effect trips, and the waiting readers that it wakes.
+
+use super::op::Op;
+use super::waiters::Wake;
+use crate::format::{Effect, Notice, PendingRemoval};
+use crate::state::{DbKey, Stream};
+use crate::types::Name;
+use crate::types::time::millis;
+
+impl Op<'_> {
+    /// Call it before the effect is applied.
+    pub(super) fn alert_observers(&mut self, effect: &Effect) {
+        let (trips, wakes) = match *effect {
+            Effect::ClearDatabase { database } => return self.touch_database(database, database),
+            Effect::SwapDatabases { one, other } => {
+                self.touch_database(one, other);
+                return self.touch_database(other, one);
+            }
+            Effect::CreateStream { .. }
+            | Effect::RemoveKey { .. }
+            | Effect::Rename { .. }
+            | Effect::Append { .. } => (true, true),
+            Effect::SetExpiry { .. } | Effect::MoveHead { .. } | Effect::AddTombstones { .. } => {
+                (true, false)
+            }
+            Effect::RemoveGroup { .. }
+            | Effect::SetGroupPolicy { .. }
+            | Effect::Notice { notice: Notice::Released { .. }, .. } => (false, true),
+            _ => return,
+        };
+        let old_key = effect.object().and_then(|it| self.state.object(it));
+        let old_key = old_key.map(|object| object.header().key.clone());
+        let new_key = match *effect {
+            Effect::CreateStream { database, key, .. } | Effect::Rename { database, key, .. } => {
+                Some(DbKey { database, name: Name::new(key) })
+            }
+            _ => None,
+        };
+        for key in old_key.iter().chain(&new_key) {
+            if trips {
+                self.volatile.watches.trip(key);
+            }
+            if wakes {
+                self.wake(key, Wake::All);
+            }
+        }
+    }
+
+    /// Trips the watches on keys of `database` that exist there or in `other`, and wakes its readers.
+    fn touch_database(&mut self, database: u8, other: u8) {
+        let exists = |key: &DbKey| {
+            [database, other].iter().any(|it| self.state.keyspace(*it).get(&key.name).is_some())
+        };
+        let watched =
+            self.volatile.watches.keys().filter(|key| key.database == database && exists(key));
+        for key in watched.cloned().collect::<Vec<_>>() {
+            self.volatile.watches.trip(&key);
+        }
+        for key in self.volatile.waiters.keys_in(database) {
+            self.wake(&key, Wake::All);
+        }
+    }
+
+    /// Call it after the effect is applied. It wakes the readers of a group that has room
+    /// again, and sets the timer for readers that wait to claim.
+    pub(super) fn alert_group_readers(&mut self, effect: &Effect) {
+        if matches!(effect, Effect::Append { .. }) {
+            return;
+        }
+        let stream = effect.object().and_then(|number| self.state.stream(number));
+        let Some(stream) = stream.filter(|it| self.volatile.waiters.is_awaited(it.key())) else {
+            return;
+        };
+        let due = match *effect {
+            // As in Redis, backdating a row past a reader's idle time does not wake it.
+            Effect::PutPending { group, owner: Some(_), time, .. } => {
+                let min_idles = self.volatile.waiters.min_idles(stream.key(), group);
+                let due = min_idles.map(|min_idle| time.saturating_add(millis(min_idle)));
+                due.filter(|due| *due >= self.now).min()
+            }
+            // One operation sends only so many dead letters, and a claim goes on with the rest.
+            Effect::RemovePending { cause: PendingRemoval::DeadLettered { .. }, .. } => {
+                Some(self.next_second())
+            }
+            _ => None,
+        };
+        let number = stream.number();
+        if stream.policies.is_some() && reopens(stream, effect) {
+            self.wake(&stream.key().clone(), Wake::All);
+        }
+        if let Some(due) = due {
+            self.state.schedule(number, due);
+        }
+    }
+
+    /// Has a key's waiting readers try again once this commit is made.
+    #[inline]
+    pub(in crate::ops) fn wake(&mut self, key: &DbKey, wake: Wake) {
+        if self.volatile.waiters.is_awaited(key) {
+            let ready = &mut self.open_commit().ready;
+            if !ready.last().is_some_and(|last| (&last.0, last.1) == (key, wake)) {
+                ready.push((key.clone(), wake));
+            }
+        }
+    }
+}
+
+/// Whether an effect may have taken a group from its limit of pending entries to below it.
+fn reopens(stream: &Stream, effect: &Effect) -> bool {
+    let (group, removed) = match *effect {
+        Effect::RemovePending { group, ref ids, .. } => (group, ids.len() as u64),
+        Effect::RemoveConsumer { group, .. } => (group, u64::MAX),
+        Effect::MoveHead { .. } | Effect::AddTombstones { .. } => return has_limited_rows(stream),
+        _ => return false,
+    };
+    let limit = stream.group_limit(group, |it| it.max_pending);
+    limit.zip(stream.groups.get(group)).is_some_and(|(limit, group)| {
+        (1..=removed).contains(&limit.saturating_sub(group.deliverable_rows()))
+    })
+}
+
+/// Whether entries that leave the stream may make room in one of its groups.
+fn has_limited_rows(stream: &Stream) -> bool {
+    let mut groups = stream.groups.iter().filter(|(_, group)| group.rows.len() > 0);
+    groups.any(|(name, _)| stream.group_limit(name, |it| it.max_pending).is_some())
+}

@@ -1,0 +1,191 @@
+//! Applies the effects that change a stream: its entries, its groups and its policies.
+
+use std::mem;
+use std::ops::Range;
+
+use super::budget::Budget;
+use super::extents::{Extent, Place};
+use super::files::FileUse;
+use super::group::Group;
+use super::store::State;
+use super::stream::Stream;
+use crate::format::{Counters, Decoded, Effect, Location, Malformed, Span};
+use crate::types::Name;
+
+const NO_STREAM: Malformed = Malformed("a record names an unknown stream");
+const OUT_OF_BOUNDS: Malformed = Malformed("a record names entries that its stream lacks");
+
+impl State {
+    #[inline]
+    pub(super) fn change_stream(&mut self, effect: &Effect) -> Decoded<()> {
+        let number = effect.object().ok_or(NO_STREAM)?;
+        let stream = self.objects.stream_mut(number).ok_or(NO_STREAM)?;
+        let files = &mut self.files;
+        // A checkpoint makes this effect, and has put it in the catalog already.
+        if let Effect::Place { span, location, .. } = *effect {
+            return stream.place(span, location, files);
+        }
+        self.changes.mark_dirty(&mut stream.header);
+        match *effect {
+            Effect::Append { ordinal, id, second, fields, .. } => {
+                let counters = &mut stream.counters;
+                if ordinal != counters.end || id <= counters.last_id {
+                    return Err(Malformed("an entry is out of order"));
+                }
+                if counters.head == ordinal {
+                    counters.node_base = ordinal;
+                }
+                (counters.end, counters.last_id, counters.last_second) = (ordinal + 1, id, second);
+                counters.entries_added = counters.entries_added.saturating_add(1);
+                stream.extents.append(ordinal, id, second, fields, self.block_bytes);
+                self.changes.has_entries = true;
+            }
+            Effect::MoveHead { head, .. } => stream.move_head(head, files)?,
+            Effect::AddTombstones { ref ordinals, .. } => {
+                stream.add_tombstones(ordinals.clone(), files)?;
+                self.changes.total_cost += Budget::RECORD;
+            }
+            Effect::SetCounters { counters, .. } => {
+                if counters.end < stream.counters.end || counters.node_base > counters.head {
+                    return Err(OUT_OF_BOUNDS);
+                }
+                stream.counters = Counters { head: stream.counters.head, ..counters };
+                stream.move_head(counters.head, files)?;
+            }
+            Effect::Rewind { end, id, .. } => {
+                stream.rewinds.retain(|(earlier, _)| *earlier < end);
+                stream.rewinds.iter_mut().for_each(|(_, ceiling)| *ceiling = id.min(*ceiling));
+                stream.rewinds.push((end, id));
+                stream.groups.values_mut().for_each(|group| group.forget_dangling());
+                stream.acked_scan = None;
+            }
+            Effect::SetWindow { window, .. } => {
+                (stream.window, stream.idempotency_keys) = (window, Default::default());
+            }
+            Effect::PutIdempotencyKey { producer, key, id, .. } => {
+                let next_to_go = (stream.idempotency_keys)
+                    .remember(producer, key, id, stream.window.keys_per_producer)
+                    .ok_or(Malformed("an idempotency key is remembered twice"))?;
+                stream.counters.keys_added += 1;
+                let due = stream.forgets_at(next_to_go.ms);
+                // On a whole second, so that a busy stream is swept once a second.
+                self.schedule(number, due.saturating_add(1000) / 1000 * 1000);
+            }
+            Effect::ExpireIdempotencyKeys { until, .. } => stream.idempotency_keys.forget(until),
+            Effect::RemoveGroup { group, .. } => {
+                stream.acked_scan = None;
+                self.changes.garbage.extend(stream.groups.remove(group).map(|it| it as _));
+            }
+            Effect::SetPolicy { ref policy, .. } => {
+                stream.set_policy(policy);
+                self.may_have_policies = true;
+            }
+            Effect::SetGroupPolicy { group, ref policy, .. } => {
+                stream.set_group_policy(group, policy);
+                self.may_have_policies = true;
+            }
+            _ => {
+                stream.change_group(effect)?;
+                self.changes.total_cost += 2 * Budget::RECORD + effect.row_count() as u64;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Stream {
+    fn move_head(&mut self, head: u64, files: &mut FileUse) -> Decoded<()> {
+        if head < self.counters.head || head > self.counters.end {
+            return Err(OUT_OF_BOUNDS);
+        }
+        let head = self.tombstones.advance(head);
+        self.counters.head = head;
+        self.rewinds.retain(|(end, _)| *end > head);
+        self.drop_extents(0..head, files);
+        Ok(())
+    }
+
+    fn add_tombstones(&mut self, ordinals: Range<u64>, files: &mut FileUse) -> Decoded<()> {
+        if ordinals.is_empty()
+            || ordinals.start < self.counters.head
+            || ordinals.end > self.counters.end
+        {
+            return Err(OUT_OF_BOUNDS);
+        }
+        if ordinals.start == self.counters.head {
+            return self.move_head(ordinals.end, files);
+        }
+        let run = self.tombstones.insert(ordinals);
+        let tombstoned = &mut self.changes.get_or_insert_default().tombstoned;
+        if !tombstoned.last().is_some_and(|last| run.contains(last)) {
+            tombstoned.push(run.start);
+        }
+        self.drop_extents(run, files);
+        Ok(())
+    }
+
+    fn drop_extents(&mut self, dead: Range<u64>, files: &mut FileUse) {
+        let number = self.number();
+        self.extents.remove_within(dead, |extent| files.release(number, &extent));
+    }
+
+    fn place(&mut self, span: Span, location: Location, files: &mut FileUse) -> Decoded<()> {
+        if span.end > self.counters.end {
+            return Err(OUT_OF_BOUNDS);
+        }
+        // Trims go on while a checkpoint writes. They may have killed all that it
+        // wrote here, or all that a segment had before it grew.
+        let (number, extent) = (self.number(), Extent { span, place: Place::Stored(location) });
+        if self.count(span.ordinals()) == 0 {
+            files.dead_segments.extend(extent.own_file(number));
+            return Ok(());
+        }
+        // In this order, because a segment that has grown replaces itself.
+        self.extents.replace(extent.clone(), |old| files.release(number, &old));
+        files.acquire(number, &extent);
+        Ok(())
+    }
+
+    fn change_group(&mut self, effect: &Effect) -> Decoded<()> {
+        match *effect {
+            Effect::PutGroup { group, cursor, entries_read, .. } => {
+                if !self.groups.contains_key(group) {
+                    self.groups.insert(Name::new(group), Box::default());
+                }
+                let group = self.dirty_group(group)?;
+                (group.cursor, group.entries_read) = (cursor, entries_read);
+            }
+            Effect::PutConsumer { group, consumer, seen, active, .. } => {
+                self.dirty_group(group)?.put_consumer(consumer, seen, active);
+            }
+            Effect::RemoveConsumer { group, consumer, .. } => {
+                self.acked_scan = None;
+                // The journal may hear of a removal before it has heard of the group.
+                if let Ok(group) = self.dirty_group(group) {
+                    group.remove_consumer(consumer);
+                }
+            }
+            Effect::PutPending { group, owner, time, deliveries, turn, ref ids, .. } => {
+                self.dirty_group(group)?.put_pending(owner, time, deliveries, turn, ids)?;
+            }
+            Effect::RemovePending { group, ref ids, .. } => {
+                let group = self.dirty_group(group)?;
+                ids.iter().for_each(|id| group.remove_pending(*id));
+                if let Some(scan) = &mut self.acked_scan {
+                    scan.note_freed(ids);
+                }
+            }
+            _ => return Err(Malformed("a record is not about a group")),
+        }
+        Ok(())
+    }
+
+    fn dirty_group(&mut self, name: &[u8]) -> Decoded<&mut Group> {
+        let group =
+            self.groups.get_mut(name).ok_or(Malformed("a record names an unknown group"))?;
+        if !mem::replace(&mut group.is_dirty, true) {
+            self.changes.get_or_insert_default().groups.push(Name::new(name));
+        }
+        Ok(group)
+    }
+}

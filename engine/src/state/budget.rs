@@ -1,0 +1,47 @@
+//! How much background work may do in one turn at the state lock.
+
+/// Work is counted, not timed, so that a simulation repeats exactly.
+/// The unit is the handling of one pending row, about 20 ns.
+#[derive(Debug)]
+pub(crate) struct Budget(u64);
+
+impl Budget {
+    /// The cost of visiting an object, which mostly waits for the processor's cache.
+    pub const OBJECT: u64 = 32;
+    /// The cost of any other record.
+    pub const RECORD: u64 = 8;
+
+    pub fn new(units: u64) -> Self {
+        Self(units)
+    }
+
+    pub fn unlimited() -> Self {
+        Self(u64::MAX)
+    }
+
+    pub fn add(&mut self, units: u64) {
+        self.0 = self.0.saturating_add(units);
+    }
+
+    pub fn spend(&mut self, units: u64) {
+        self.0 = self.0.saturating_sub(units);
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.0 == 0
+    }
+
+    /// Spends `units` if anything is left. The last step may so overdraw, but every turn gets one.
+    pub fn try_spend(&mut self, units: u64) -> bool {
+        let has_any = !self.is_spent();
+        self.spend(units);
+        has_any
+    }
+
+    /// Spends what it can on `count` steps of `units` each, and returns how many that is.
+    pub fn spend_on(&mut self, count: usize, units: u64) -> usize {
+        let count = (count as u64).min(self.0.div_ceil(units));
+        self.spend(count.saturating_mul(units));
+        count as usize
+    }
+}

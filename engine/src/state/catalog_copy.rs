@@ -1,0 +1,156 @@
+//! Copies the state into a new catalog, a slice at a time, while it goes on changing.
+//!
+//! Objects are copied in order of their numbers. From the moment that an object's copy
+//! begins, every record that the old catalog gets about it goes to the new one too. The
+//! new catalog is so the true history of a growing part of the store, and in the end of all.
+
+use super::budget::Budget;
+use super::extents::Place;
+use super::object::{Header, Object};
+use super::store::{Objects, State};
+use super::stream::Stream;
+use crate::format::Effect;
+use crate::types::Name;
+
+#[derive(Debug, Default)]
+pub(crate) struct CatalogCopy {
+    /// What is to be appended to the new catalog.
+    pub records: Vec<u8>,
+    /// The copy of every object below this number has begun.
+    next: u64,
+    /// How far the last of those has got, unless it is complete.
+    unfinished: Option<Part>,
+}
+
+/// A stream's parts of unbounded size, in the order they are copied.
+#[derive(Debug)]
+enum Part {
+    IdempotencyKeys { after_producer: Option<Name> },
+    Tombstones { from: u64 },
+    Extents { from: u64 },
+}
+
+impl CatalogCopy {
+    /// The objects below this number are in the new catalog.
+    pub fn reached(&self) -> u64 {
+        self.next
+    }
+
+    pub(super) fn follow_records(&mut self, object: u64, records: &[u8]) {
+        if object < self.next {
+            self.records.extend_from_slice(records);
+        }
+    }
+
+    pub(super) fn follow(&mut self, effect: &Effect) {
+        let is_copied = match (effect, &self.unfinished) {
+            // A producer's keys have an order, so none may arrive ahead of the others.
+            (
+                Effect::PutIdempotencyKey { stream, producer, .. },
+                Some(Part::IdempotencyKeys { after_producer }),
+            ) if stream + 1 == self.next => Some(*producer) <= after_producer.as_deref(),
+            _ => effect.object().is_none_or(|object| object < self.next),
+        };
+        if is_copied {
+            effect.encode(&mut self.records);
+        }
+    }
+
+    fn advance(&mut self, objects: &Objects, budget: &mut Budget) -> bool {
+        if let Some(part) = self.unfinished.take()
+            && let Some(Object::Stream(stream)) = objects.get(self.next - 1)
+        {
+            self.unfinished = copy_parts(stream, part, budget, &mut self.records);
+        }
+        for Object::Stream(stream) in objects.from(self.next) {
+            if budget.is_spent() {
+                return false;
+            }
+            copy_header(stream, &mut self.records);
+            let first = Part::IdempotencyKeys { after_producer: None };
+            self.unfinished = copy_parts(stream, first, budget, &mut self.records);
+            self.next = stream.number() + 1;
+            budget.spend(Budget::OBJECT);
+        }
+        if self.unfinished.is_none() {
+            self.next = u64::MAX;
+        }
+        self.unfinished.is_none()
+    }
+}
+
+impl State {
+    /// Goes on with [`catalog_copy`](Self::catalog_copy), starting one if there is
+    /// none, and says whether it is complete. Entries in memory are left to a checkpoint.
+    pub fn copy_catalog(&mut self, budget: &mut Budget) -> bool {
+        self.catalog_copy.get_or_insert_default().advance(&self.objects, budget)
+    }
+}
+
+fn copy_header(stream: &Stream, out: &mut Vec<u8>) {
+    let Header { number, ref key, expires_at, .. } = stream.header;
+    let (database, window) = (key.database, stream.window);
+    Effect::CreateStream { stream: number, database, key: &key.name, window }.encode(out);
+    if expires_at.is_some() {
+        Effect::SetExpiry { object: number, at: expires_at }.encode(out);
+    }
+    stream.own_policies().for_each(|effect| effect.encode(out));
+    for &(end, id) in &stream.rewinds {
+        Effect::Rewind { stream: number, end, id }.encode(out);
+    }
+}
+
+/// Copies from `part` on. Returns where to go on if the budget runs out.
+fn copy_parts(
+    source: &Stream,
+    mut part: Part,
+    budget: &mut Budget,
+    out: &mut Vec<u8>,
+) -> Option<Part> {
+    let stream = source.number();
+    if let Part::IdempotencyKeys { after_producer } = &part {
+        let mut last = after_producer.as_ref();
+        let mut producers = source.idempotency_keys.producers_after(last);
+        part = loop {
+            match producers.next() {
+                None => break Part::Tombstones { from: 0 },
+                Some(_) if budget.is_spent() => {
+                    break Part::IdempotencyKeys { after_producer: last.cloned() };
+                }
+                Some((producer, keys)) => {
+                    for &(ref key, id) in keys {
+                        Effect::PutIdempotencyKey { stream, producer, key, id }.encode(out);
+                    }
+                    budget.spend(keys.len() as u64 * Budget::RECORD);
+                    last = Some(producer);
+                }
+            }
+        };
+    }
+    // Every slice has the counters here. They overwrite the count that the keys above
+    // have raised, and they must cover the ordinals that the records below name.
+    Effect::SetCounters { stream, counters: source.counters }.encode(out);
+
+    while let Part::Tombstones { from } = part {
+        part = match source.tombstones.run_from(from) {
+            None => Part::Extents { from: 0 },
+            Some(_) if !budget.try_spend(Budget::RECORD) => break,
+            Some(ordinals) => {
+                let from = ordinals.end;
+                Effect::AddTombstones { stream, ordinals }.encode(out);
+                Part::Tombstones { from }
+            }
+        };
+    }
+
+    let Part::Extents { from } = part else { return Some(part) };
+    for extent in source.extents.from(from) {
+        if let Place::Stored(location) = extent.place {
+            if !budget.try_spend(Budget::RECORD) {
+                return Some(Part::Extents { from: extent.span.first });
+            }
+            Effect::Place { stream, span: extent.span, location }.encode(out);
+        }
+    }
+    None
+}

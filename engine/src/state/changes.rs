@@ -1,0 +1,141 @@
+//! What has changed since the journals were last brought up to date.
+//!
+//! A checkpoint drains these changes into journal records, a bounded number at a time,
+//! while clients go on making more. An object that changes again is simply drained again:
+//! its records set values, so the last one wins. Once nothing is left, the records
+//! describe the state at exactly that commit.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::mem;
+
+use super::budget::Budget;
+use super::group_writer::GroupWriter;
+use super::object::Header;
+use super::store::State;
+use super::stream::Stream;
+use crate::format::Effect;
+
+#[derive(Debug, Default)]
+pub(crate) struct Changes {
+    /// In the order in which they happened.
+    pub records: Records,
+    /// The objects with changes that are not yet records, in the order they first changed.
+    pub dirty: VecDeque<u64>,
+    /// The objects that have been removed.
+    pub removed: Vec<u64>,
+    /// What draining all changes ever made costs, in the units of a [`Budget`].
+    pub total_cost: u64,
+    /// Whether some entry is on disk only in the commit log.
+    pub has_entries: bool,
+    /// Whether retention by size waits for those entries to be compressed.
+    pub is_urgent: bool,
+    /// Freeing a huge value takes long, so a checkpoint does it outside the state lock.
+    pub garbage: Vec<Box<dyn Send + Any>>,
+}
+
+/// Encoded effects, for each journal.
+#[derive(Debug, Default)]
+pub(crate) struct Records {
+    pub catalog: Vec<u8>,
+    pub pel: Vec<u8>,
+}
+
+impl Changes {
+    pub fn record_bytes(&self) -> u64 {
+        (self.records.catalog.len() + self.records.pel.len()) as u64
+    }
+
+    #[inline]
+    pub(super) fn mark_dirty(&mut self, header: &mut Header) {
+        if !mem::replace(&mut header.is_dirty, true) {
+            self.dirty.push_back(header.number);
+            self.total_cost += Budget::OBJECT;
+        }
+    }
+}
+
+impl State {
+    pub fn has_changes(&self) -> bool {
+        let Changes { dirty, records, .. } = &self.changes;
+        !(dirty.is_empty() && records.catalog.is_empty() && self.files.dead_segments.is_empty())
+    }
+
+    /// Drops what waits for a checkpoint, but for the undrained changes. This is for a state
+    /// that was just read from the journals, or that no checkpoint will write.
+    pub fn forget_records(&mut self) {
+        let dirty = mem::take(&mut self.changes.dirty);
+        self.changes = Changes { dirty, ..Changes::default() };
+        self.files.dead_segments.clear();
+    }
+
+    /// Turns changes into records, and says whether none is left. `drained` is given each
+    /// stream that is now clean. Where its new entries go is for the checkpoint to add.
+    pub fn drain_changes(&mut self, budget: &mut Budget, mut drained: impl FnMut(&Stream)) -> bool {
+        let Changes { records, dirty, .. } = &mut self.changes;
+        while let Some(&number) = dirty.front() {
+            if budget.is_spent() {
+                return false;
+            }
+            if let Some(stream) = self.objects.stream_mut(number) {
+                let start = records.catalog.len();
+                let is_clean = stream.drain_changes(records, budget);
+                if let Some(copy) = &mut self.catalog_copy {
+                    copy.follow_records(number, &records.catalog[start..]);
+                }
+                if !is_clean {
+                    return false;
+                }
+                stream.recount(&mut self.totals);
+                drained(stream);
+            }
+            budget.spend(Budget::OBJECT);
+            dirty.pop_front();
+        }
+        true
+    }
+}
+
+impl Stream {
+    pub fn is_dirty(&self) -> bool {
+        self.header.is_dirty
+    }
+
+    fn drain_changes(&mut self, records: &mut Records, budget: &mut Budget) -> bool {
+        let stream = self.number();
+        Effect::SetCounters { stream, counters: self.counters }.encode(&mut records.catalog);
+        if let Some(changes) = &mut self.changes {
+            let count = budget.spend_on(changes.tombstoned.len(), Budget::RECORD);
+            let mut tombstoned = changes.tombstoned.split_off(changes.tombstoned.len() - count);
+            tombstoned.sort_unstable();
+            let mut written = self.counters.head;
+            for ordinal in tombstoned {
+                if ordinal >= written
+                    && let Some(ordinals) = self.tombstones.run_from(ordinal)
+                {
+                    written = ordinals.end;
+                    Effect::AddTombstones { stream, ordinals }.encode(&mut records.catalog);
+                }
+            }
+
+            while let Some(name) = changes.groups.last().filter(|_| !budget.is_spent()) {
+                if let Some(group) = self.groups.get_mut(name) {
+                    let drained = group.drain_changes(budget);
+                    GroupWriter::new(stream, name, group, &mut records.pel).changes(&drained);
+                    if group.is_dirty {
+                        return false;
+                    }
+                }
+                budget.spend(Budget::RECORD);
+                changes.groups.pop();
+            }
+            if !(changes.tombstoned.is_empty() && changes.groups.is_empty()) {
+                return false;
+            }
+        }
+        // The checkpoint is about to share the last block, so later appends start another.
+        self.extents.close();
+        (self.changes, self.header.is_dirty) = (None, false);
+        true
+    }
+}

@@ -1,0 +1,74 @@
+//! What has changed in a group since the PEL journal was last brought up to date.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::ops::RangeInclusive;
+
+use super::budget::Budget;
+use super::group::{Group, PendingRow};
+use crate::types::{Id, Name};
+
+/// Where to look for the changes.
+#[derive(Debug, Default)]
+pub(super) struct GroupChanges {
+    /// The slots of consumers.
+    pub consumers: Vec<u32>,
+    /// Every dirty row is within one of these.
+    pub rows: VecDeque<RangeInclusive<Id>>,
+    /// Rows that are gone, and that the journal has.
+    pub removed: Vec<Id>,
+}
+
+/// What the journal must be told of, in this order.
+#[derive(Default)]
+pub(super) struct DrainedChanges {
+    pub consumers: Vec<Name>,
+    pub removed: Vec<Id>,
+    pub rows: Vec<PendingRow>,
+}
+
+impl Group {
+    pub(super) fn mark_consumer_dirty(&mut self, slot: u32) {
+        if self.in_slot_mut(slot).is_some_and(|it| !mem::replace(&mut it.is_dirty, true)) {
+            self.changes.consumers.push(slot);
+        }
+    }
+
+    /// Takes as many changes as the budget allows, and marks the group clean if that is all.
+    /// A kind of change gets any of the budget only once the kinds before it are drained.
+    pub(super) fn drain_changes(&mut self, budget: &mut Budget) -> DrainedChanges {
+        let mut drained = DrainedChanges::default();
+        let count = budget.spend_on(self.changes.consumers.len(), Budget::RECORD);
+        for slot in self.changes.consumers.split_off(self.changes.consumers.len() - count) {
+            if let Some(consumer) = self.in_slot_mut(slot)
+                && mem::take(&mut consumer.is_dirty)
+            {
+                drained.consumers.push(consumer.name.clone());
+            }
+        }
+
+        let GroupChanges { consumers, rows, removed } = &mut self.changes;
+        let count = budget.spend_on(removed.len(), 1);
+        drained.removed = removed.split_off(removed.len() - count);
+
+        while let Some(range) = rows.pop_front_if(|_| !budget.is_spent()) {
+            for row in self.rows.iter_mut_from(range.start()).take_while(|it| it.id <= *range.end())
+            {
+                if !budget.try_spend(1) {
+                    rows.push_front(row.id..=*range.end());
+                    break;
+                }
+                if mem::take(&mut row.is_dirty) {
+                    row.is_journaled = true;
+                    drained.rows.push(*row);
+                }
+            }
+            budget.spend(Budget::RECORD);
+        }
+
+        if consumers.is_empty() && removed.is_empty() && rows.is_empty() {
+            (self.changes, self.is_dirty) = (GroupChanges::default(), false);
+        }
+        drained
+    }
+}

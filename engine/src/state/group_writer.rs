@@ -1,0 +1,79 @@
+//! Describes a group as effects, for the PEL journal.
+
+use std::borrow::Cow;
+
+use super::group::{Consumer, Group, PendingRow};
+use super::group_changes::DrainedChanges;
+use crate::format::{Effect, PendingRemoval};
+use crate::types::Name;
+
+pub(super) struct GroupWriter<'a> {
+    stream: u64,
+    name: &'a Name,
+    group: &'a Group,
+    out: &'a mut Vec<u8>,
+}
+
+impl<'a> GroupWriter<'a> {
+    /// Starts with the group itself.
+    pub fn new(stream: u64, name: &'a Name, group: &'a Group, out: &'a mut Vec<u8>) -> Self {
+        Effect::PutGroup {
+            stream,
+            group: name,
+            cursor: group.cursor,
+            entries_read: group.entries_read,
+        }
+        .encode(out);
+        Self { stream, name, group, out }
+    }
+
+    pub fn changes(&mut self, changes: &DrainedChanges) {
+        let group = self.group;
+        changes
+            .consumers
+            .iter()
+            .filter_map(|it| group.consumer(it))
+            .for_each(|it| self.consumer(it));
+        // Removals come first, since an ID may have left and come back.
+        if !changes.removed.is_empty() {
+            let (ids, cause) = (Cow::Borrowed(&changes.removed[..]), PendingRemoval::Unknown);
+            Effect::RemovePending { stream: self.stream, group: self.name, ids, cause }
+                .encode(self.out);
+        }
+        self.rows(changes.rows.iter());
+    }
+
+    pub fn consumer(&mut self, consumer: &Consumer) {
+        let Consumer { ref name, seen, active, .. } = *consumer;
+        Effect::PutConsumer { stream: self.stream, group: self.name, consumer: name, seen, active }
+            .encode(self.out);
+    }
+
+    /// Rows that were delivered together share one effect.
+    pub fn rows<'r>(&mut self, rows: impl Iterator<Item = &'r PendingRow>) {
+        let (mut rows, mut ids) = (rows.peekable(), Vec::new());
+        while let Some(first) = rows.next() {
+            ids.clear();
+            ids.push(first.id);
+            let mut last = first;
+            while let Some(next) = rows.next_if(|next| last.is_followed_by(next)) {
+                ids.push(next.id);
+                last = next;
+            }
+            let owner = self.group.owner(first).map(|consumer| &*consumer.name);
+            let PendingRow { time, deliveries, turn, .. } = *first;
+            let ids = Cow::Borrowed(&ids[..]);
+            Effect::PutPending {
+                stream: self.stream,
+                group: self.name,
+                owner,
+                time,
+                deliveries,
+                turn,
+                ids,
+                is_delivery: false,
+            }
+            .encode(self.out);
+        }
+    }
+}

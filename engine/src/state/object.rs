@@ -1,0 +1,85 @@
+//! Objects: what keys hold. Each has a header that is the same for every type, and a typed value.
+
+use super::keyspace::DbKey;
+use super::stream::Stream;
+use crate::types::KeyType;
+use crate::types::time::Millis;
+
+/// Each value embeds its [`Header`], so that an object is one allocation of its type's size.
+#[derive(Debug)]
+pub(crate) enum Object {
+    Stream(Box<Stream>),
+}
+
+/// What every object has.
+#[derive(Debug)]
+pub(crate) struct Header {
+    /// Effects and file names use this, since it survives a rename and is never reused.
+    pub number: u64,
+    pub key: DbKey,
+    pub expires_at: Option<Millis>,
+    /// Whether it is in the list of objects that the next checkpoint will look at.
+    pub(super) is_dirty: bool,
+    /// What the store's totals count for it.
+    pub(super) counted: Footprint,
+}
+
+/// Roughly what live state takes in each kind of file.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Footprint {
+    pub catalog: u64,
+    pub pel: u64,
+    pub tails: u64,
+    pub segments: u64,
+}
+
+impl Header {
+    pub(super) fn new(number: u64, key: DbKey) -> Self {
+        Self { number, key, expires_at: None, is_dirty: false, counted: Footprint::default() }
+    }
+}
+
+impl Object {
+    #[inline]
+    pub fn header(&self) -> &Header {
+        match self {
+            Self::Stream(stream) => &stream.header,
+        }
+    }
+
+    pub(super) fn header_mut(&mut self) -> &mut Header {
+        match self {
+            Self::Stream(stream) => &mut stream.header,
+        }
+    }
+
+    pub fn key_type(&self) -> KeyType {
+        match self {
+            Self::Stream(_) => KeyType::Stream,
+        }
+    }
+
+    #[inline]
+    pub fn as_stream(&self) -> Option<&Stream> {
+        match self {
+            Self::Stream(stream) => Some(stream),
+        }
+    }
+
+    #[inline]
+    pub(super) fn as_stream_mut(&mut self) -> Option<&mut Stream> {
+        match self {
+            Self::Stream(stream) => Some(stream),
+        }
+    }
+}
+
+impl Footprint {
+    pub(super) fn replace(&mut self, old: Self, new: Self) {
+        let swap = |total: &mut u64, old, new| *total = total.wrapping_sub(old).wrapping_add(new);
+        swap(&mut self.catalog, old.catalog, new.catalog);
+        swap(&mut self.pel, old.pel, new.pel);
+        swap(&mut self.tails, old.tails, new.tails);
+        swap(&mut self.segments, old.segments, new.segments);
+    }
+}

@@ -1,0 +1,44 @@
+//! Operations that write each of the effects that format 2 adds.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use thalweg::unstable::Clock;
+use thalweg::{
+    AppendOptions, ClaimOptions, ExpireIf, GroupPolicy, GroupReadFrom, GroupReadOptions, Id,
+    LastIdOptions, References, Release, Result, Start, Store, Trim, Wait,
+};
+
+use crate::generator::{fill, id};
+use crate::machine::ManualClock;
+
+pub fn record_each(store: &Store, clock: &ManualClock) -> Result<()> {
+    for key in ["replaced", "replacing", "expired"] {
+        fill(&store.stream(key), [1])?;
+    }
+    store.key("replacing").rename("replaced")?;
+    let soon = UNIX_EPOCH + Duration::from_millis(clock.now_ms() + 1);
+    store.key("expired").expire_at(soon, ExpireIf::Always)?;
+    clock.advance(2);
+    assert!(!store.key("expired").exists()?);
+
+    let stream = store.stream("causes");
+    fill(&stream, 1..=9)?;
+    let group = stream.create_group("g", Start::Beginning)?;
+    let (consumer, at_once) = (group.consumer("c"), ClaimOptions::new(Duration::ZERO));
+    consumer.read(6, Wait::No)?;
+    consumer.read_with(GroupReadFrom::New, &GroupReadOptions::new().no_ack().count(1), Wait::No)?;
+    group.ack([id(2)])?;
+    stream.trim(Trim::min_id(id(3)).references(References::Acked))?;
+    stream.delete([id(3)], References::Keep)?;
+    consumer.claim([id(3), id(4)], &at_once)?;
+    group.release([id(5)], Release::Fail)?;
+    group.update_policy(&GroupPolicy::new().dead_letter(2, "dead"))?;
+    group.release([id(6)], Release::Fatal)?;
+    group.set_cursor(Start::End)?;
+    stream.set_last_id(Id::new(10, 0), &LastIdOptions::new())?;
+
+    let once = AppendOptions::new().idempotent("producer", "key");
+    let appended = stream.append_with(&once, [("n", "1")])?;
+    stream.append_with(&once, [("n", "1")])?;
+    stream.record_idempotency("producer", "another key", appended.id)
+}
