@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use thalweg::Store;
 
-use crate::acl::{Roster, Users};
+use crate::acl::{ConfiguredUsers, Users};
 use crate::commands::Registry;
 use crate::config::Config;
 use crate::net::Conversation;
+use crate::protocol::spec::Flag;
 use crate::resp::{Encoder, Protocol};
-use crate::spec::Flag;
 use crate::state::Server;
 
 /// Names such as `xadd` and `xgroup|create`. Administrative commands other than
@@ -25,7 +25,7 @@ pub fn command_names() -> Vec<&'static str> {
 /// Runs `requests` as one client of a daemon with the default settings, and returns the replies.
 pub fn converse(store: Store, requests: &[u8]) -> Result<Encoder, Box<dyn Error>> {
     let (config, specs) = (Config::default(), Registry::get().table.specs());
-    let users = Users::new(Roster::from_config(&config, &specs)?, specs);
+    let users = Users::new(ConfiguredUsers::from_config(&config, &specs)?, specs);
     let server = Server::new(store, &config, Arc::new(users));
     let mut replies = Encoder::new(Protocol::Resp2);
     Conversation::new(server)?.exchange(requests, &mut replies)?;

@@ -21,20 +21,13 @@ mod client;
 mod state;
 
 mod acl;
-mod slowlog;
 mod tls;
 
-mod read_ahead;
-mod reply;
-
-mod error;
-mod spec;
-
-mod logging;
+mod process;
+mod protocol;
 
 mod config;
 
-mod clock;
 #[doc(hidden)]
 pub mod resp;
 

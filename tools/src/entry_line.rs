@@ -43,7 +43,8 @@ pub struct Parsed {
 struct Pair(Value, Value);
 
 impl Parsed {
-    /// The error is for a person, and leaves naming the line to the caller.
+    /// Parses one line. The error is a message for the user, to which the caller adds the line
+    /// number.
     pub fn from_line(line: &[u8]) -> Result<Self, String> {
         match line.first() {
             Some(b'{') => {}
@@ -82,7 +83,7 @@ fn id<'de, D: Deserializer<'de>>(input: D) -> Result<Id, D::Error> {
     }
 }
 
-/// The reading half of [`Bytes`].
+/// Deserializes what [`Bytes`] serializes.
 struct Value(Vec<u8>);
 
 impl<'de> Deserialize<'de> for Value {

@@ -1,12 +1,12 @@
 //! `thalweg-tool`: looks into a store's files, checks them and repairs them.
 
+mod batched_store;
 mod cli;
 mod commands;
 mod entry_line;
 mod migration;
 mod outcome;
 mod output;
-mod writable;
 
 use std::process::ExitCode;
 

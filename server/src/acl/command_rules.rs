@@ -1,18 +1,19 @@
 //! The `+command` and `-@category` rules.
 
 use super::rule_error::RuleError;
-use crate::spec::{Category, Spec};
+use crate::protocol::spec::{Category, Spec};
 
 /// Every command and subcommand. A command's place in the list is its ID.
 pub type CommandList = [&'static Spec];
 
-/// Redis's categories for other key types. Rules may name them, so that they carry over.
+/// Redis's categories for other key types. Rules may name them, so that rules written for Redis
+/// still load.
 pub const EMPTY_CATEGORIES: [&str; 9] =
     ["set", "sortedset", "list", "hash", "string", "array", "bitmap", "hyperloglog", "geo"];
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct CommandRules {
-    /// By command ID. Commands past the end are refused.
+    /// Whether each command is allowed, by command ID. An ID past the end is refused.
     allowed: Vec<bool>,
     starts_from_all: bool,
     /// The rules since the last `+@all` or `-@all`, kept to be shown again.

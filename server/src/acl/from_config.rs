@@ -13,16 +13,16 @@ pub const DEFAULT_USER: &[u8] = b"default";
 
 /// A configuration's users, checked and ready to be put in force.
 #[derive(Clone)]
-pub struct Roster {
-    /// Those with a `[[user]]` table.
+pub struct ConfiguredUsers {
+    /// The users that have a `[[user]]` table.
     pub(super) listed: BTreeMap<Vec<u8>, User>,
     /// The default user, listed or not.
     pub(super) default: User,
-    /// Whether the default user must never be open.
+    /// Whether the default user must never be usable without a password.
     pub(super) is_protected: bool,
 }
 
-impl Roster {
+impl ConfiguredUsers {
     pub fn from_config(config: &Config, commands: &CommandList) -> Result<Self, ConfigError> {
         let password = config.requirepass.as_ref().map(|secret| secret.expose().as_bytes());
         let mut listed = BTreeMap::new();
@@ -65,7 +65,7 @@ impl Roster {
         Ok(Self { listed, default, is_protected })
     }
 
-    /// Rules that are valid, but that leave open what they seem to close.
+    /// Warnings about rules that are valid, but that still allow something they appear to forbid.
     pub fn loopholes(&self, config: &Config, commands: &CommandList) -> Vec<String> {
         let mut found = Vec::new();
         if self.default.is_open() && self.listed.keys().any(|name| name != DEFAULT_USER) {
@@ -134,7 +134,8 @@ fn explain(error: &UserError, rules: &[&str], commands: &CommandList) -> String 
     let shown = if may_be_secret { format!("number {}", index + 1) } else { format!("{rule:?}") };
     let fix = match error {
         RuleError::UnknownName => {
-            let categories = crate::spec::Category::ALL.iter().map(|it| format!("@{}", it.name()));
+            let categories =
+                crate::protocol::spec::Category::ALL.iter().map(|it| format!("@{}", it.name()));
             let names: Vec<String> =
                 commands.iter().map(|it| it.name.into()).chain(categories).collect();
             let name = rule.get(1..).unwrap_or_default().to_ascii_lowercase();

@@ -1,12 +1,12 @@
-//! Who a connection is.
+//! The user that a connection acts as.
 
 use std::sync::Arc;
 
 use super::permissions::Denial;
 use super::users::{Account, Users};
-use crate::error::{CommandError, CommandResult};
+use crate::protocol::error::{CommandError, CommandResult};
+use crate::protocol::spec::{Flag, Spec};
 use crate::resp::Args;
-use crate::spec::{Flag, Spec};
 
 /// A connection's user: the default one until it authenticates as another.
 #[derive(Clone)]
@@ -37,7 +37,7 @@ impl Login {
         self.is_authenticated || self.account.user().is_open()
     }
 
-    /// Changes to an account whose password has been checked.
+    /// Switches the connection to an account whose password has been checked.
     pub fn switch_to(&mut self, account: Arc<Account>) {
         *self = Self { account, is_authenticated: true };
     }

@@ -1,7 +1,7 @@
 //! Users and what they may do, in Redis's ACL rule syntax.
 //!
-//! This module sees commands only as [`Spec`](crate::spec::Spec)s, so a command is checked by what
-//! its row in the command table says, and by nothing that a handler must remember to do.
+//! This module sees commands only as [`Spec`](crate::protocol::spec::Spec)s, so every check follows from the
+//! command table. Handlers make no checks of their own, and so cannot forget one.
 
 mod command_rules;
 mod from_config;
@@ -16,12 +16,12 @@ mod user;
 mod users;
 
 pub use command_rules::{CommandList, EMPTY_CATEGORIES};
-pub use from_config::{DEFAULT_USER, Roster};
+pub use from_config::{ConfiguredUsers, DEFAULT_USER};
 pub use login::Login;
 pub use password::PasswordHash;
 pub use permissions::{Denial, Permissions};
 pub use rule_error::{RuleError, UserError};
 pub use sign_in::SignIn;
-pub use throttle::{Crowded, Source};
+pub use throttle::{QueueFull, Source};
 pub use user::User;
 pub use users::{Account, Users};

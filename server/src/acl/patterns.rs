@@ -35,7 +35,8 @@ impl Access {
 #[derive(Clone, PartialEq, Eq)]
 struct Pattern {
     glob: Vec<u8>,
-    /// Whether it is plain text and a final `*`. Most are, and they skip the glob matcher.
+    /// Whether it is plain text and a final `*`. Most patterns are, and they are matched without
+    /// the glob matcher.
     is_prefix: bool,
     access: Access,
 }

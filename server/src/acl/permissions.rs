@@ -3,10 +3,11 @@
 use super::command_rules::{CommandList, CommandRules};
 use super::patterns::{Access, Patterns};
 use super::rule_error::RuleError;
+use crate::protocol::spec::{Channels, Flag, Spec};
 use crate::resp::Args;
-use crate::spec::{Channels, Flag, Spec};
 
-/// What a user lacks to run a command. Later variants got further through the check.
+/// What a user lacks to run a command. The variants are in the order of the checks, so a greater
+/// one means that more checks passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Denial<'a> {
     Command,

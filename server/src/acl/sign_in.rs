@@ -1,11 +1,11 @@
-//! A connection's AUTH, which may have to wait its turn.
+//! A connection's AUTH, which the throttle may delay.
 
 use std::sync::Arc;
 
 use super::password::PasswordHash;
-use super::throttle::{Attempt, Source};
+use super::throttle::{AuthAttempt, Source};
 use super::users::{Account, Users};
-use crate::error::{CommandError, CommandResult};
+use crate::protocol::error::{CommandError, CommandResult};
 
 /// Keeps a delayed attempt from one run of its command to the next.
 #[derive(Default)]
@@ -15,7 +15,7 @@ pub struct SignIn {
 
 struct Delayed {
     credentials: (Vec<u8>, PasswordHash),
-    attempt: Attempt<Arc<Account>>,
+    attempt: AuthAttempt<Arc<Account>>,
 }
 
 impl SignIn {
@@ -34,7 +34,7 @@ impl SignIn {
             _ => users.authenticate(source, name, password),
         };
         match attempt {
-            Attempt::Checked(account) => account.ok_or(CommandError::new(
+            AuthAttempt::Checked(account) => account.ok_or(CommandError::new(
                 "WRONGPASS invalid username-password pair or user is disabled.",
             )),
             attempt => {
@@ -45,15 +45,15 @@ impl SignIn {
     }
 
     pub fn is_waiting(&self) -> bool {
-        matches!(self.delayed, Some(Delayed { attempt: Attempt::Delayed(_), .. }))
+        matches!(self.delayed, Some(Delayed { attempt: AuthAttempt::Delayed(_), .. }))
     }
 
     /// Waits until the password has been checked. If cancelled, it keeps its place in the queue.
     pub async fn wait(&mut self) {
         if let Some(Delayed { attempt, .. }) = &mut self.delayed
-            && let Attempt::Delayed(outcome) = attempt
+            && let AuthAttempt::Delayed(outcome) = attempt
         {
-            *attempt = Attempt::Checked(outcome.await);
+            *attempt = AuthAttempt::Checked(outcome.await);
         }
     }
 

@@ -21,7 +21,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::password::PasswordHash;
 
-/// Failures that cost nothing, for people who mistype.
+/// This many failures cause no delay, so that a typing mistake is not punished.
 const FREE_FAILURES: u32 = 5;
 /// The pause after the next failure. It doubles with each further one, up to [`LONGEST_PAUSE`].
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -29,9 +29,10 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// A record is forgotten after this long without a failure. Success does not clear it, or a busy
 /// application would keep clearing the record of a guesser at the same address.
 const FORGET_AFTER: Duration = Duration::from_secs(300);
-/// One more source displaces the one that has been quiet for longest.
+/// The most sources that are tracked. Beyond it, the one whose last failure is oldest is evicted.
 const MAX_SOURCES: usize = 4096;
-/// A source's further names share one record, so that inventing names gains nothing.
+/// The most user names that are tracked for one source. Further names share one record, so a
+/// guesser gains nothing by inventing names.
 const MAX_NAMES: usize = 8;
 
 /// Where an attempt comes from.
@@ -63,7 +64,7 @@ impl fmt::Display for Source {
 }
 
 /// The outcome of an attempt, which is `None` for a wrong name or password.
-pub enum Attempt<T> {
+pub enum AuthAttempt<T> {
     Checked(Option<T>),
     /// Dropping the future gives up the attempt's place in the queue.
     Delayed(Pin<Box<dyn Future<Output = Option<T>> + Send>>),
@@ -71,15 +72,15 @@ pub enum Attempt<T> {
 
 /// Too many attempts are waiting already. The password was not checked.
 #[derive(Debug)]
-pub struct Crowded;
+pub struct QueueFull;
 
-impl<T> Attempt<T> {
-    /// Waits for the outcome, for callers who can spare only so many `places` for waiting.
-    pub async fn outcome(self, places: &Semaphore) -> Result<Option<T>, Crowded> {
+impl<T> AuthAttempt<T> {
+    /// Waits for the outcome. A delayed attempt takes one of `places`, and fails if none is free.
+    pub async fn outcome(self, places: &Semaphore) -> Result<Option<T>, QueueFull> {
         match self {
             Self::Checked(outcome) => Ok(outcome),
             Self::Delayed(outcome) => {
-                let _place = places.try_acquire().map_err(|_| Crowded)?;
+                let _place = places.try_acquire().map_err(|_| QueueFull)?;
                 Ok(outcome.await)
             }
         }
@@ -109,20 +110,22 @@ impl Throttle {
         name: &[u8],
         password: &PasswordHash,
         check: impl FnOnce() -> Option<T> + Send + 'static,
-    ) -> Attempt<T> {
+    ) -> AuthAttempt<T> {
         let credentials = self.hasher.hash_one((name, password));
         let guess = Guess { source, name: self.hasher.hash_one(name), credentials };
-        // Held until a failure is recorded, so that two threads cannot both take one turn.
+        // Held until a failure is recorded, so that two threads cannot both check a password
+        // without the delay.
         let mut records = self.records.lock();
         let Some(record) = records.find(guess) else {
-            return Attempt::Checked(self.judge(&mut records, guess, check()));
+            return AuthAttempt::Checked(self.judge(&mut records, guess, check()));
         };
         let (throttle, queue, pause) = (self.clone(), record.queue.clone(), record.pause());
 
-        // A client that keeps sending an old password learns nothing new. It is slowed, but takes
-        // no turn, so that it does not hold up the clients beside it that have the new one.
+        // A client that keeps sending an old password learns nothing new. It is delayed but does
+        // not join the queue, so it does not hold up clients at the same address that have the new
+        // password.
         if record.last_wrong == guess.credentials && !pause.is_zero() {
-            return Attempt::Delayed(Box::pin(async move {
+            return AuthAttempt::Delayed(Box::pin(async move {
                 sleep(pause).await;
                 throttle.judge(&mut throttle.records.lock(), guess, check())
             }));
@@ -130,9 +133,14 @@ impl Throttle {
         if let Ok(mut next_turn) = queue.try_lock()
             && *next_turn <= Instant::now()
         {
-            return Attempt::Checked(self.take_turn(&mut records, &mut next_turn, guess, check()));
+            return AuthAttempt::Checked(self.take_turn(
+                &mut records,
+                &mut next_turn,
+                guess,
+                check(),
+            ));
         }
-        Attempt::Delayed(Box::pin(async move {
+        AuthAttempt::Delayed(Box::pin(async move {
             let mut next_turn = queue.lock().await;
             if *next_turn > Instant::now() {
                 sleep_until(*next_turn).await;
@@ -167,7 +175,7 @@ impl Throttle {
             record.failures = record.failures.saturating_add(1);
             (record.last_failure, record.last_wrong) = (Instant::now(), guess.credentials);
             if record.failures == FREE_FAILURES + 1 {
-                // Without the name, since people type passwords there by mistake.
+                // The user name is not logged, since people type passwords there by mistake.
                 tracing::warn!(source = %guess.source, "slowing sign-ins after wrong passwords");
             }
         }

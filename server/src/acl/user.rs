@@ -7,10 +7,11 @@ use super::password::PasswordHash;
 use super::patterns::Access;
 use super::permissions::{Denial, Permissions};
 use super::rule_error::{RuleError, UserError};
+use crate::protocol::spec::Spec;
 use crate::resp::Args;
-use crate::spec::Spec;
 
-/// Each sign-in, and each rule about a password, compares with all of them.
+/// A user's passwords are limited because every sign-in and every password rule compares with all
+/// of them.
 const MAX_PASSWORDS: usize = 1024;
 
 /// A new user is off and may do nothing.
@@ -76,7 +77,7 @@ impl User {
         Ok(())
     }
 
-    /// Makes `password` the only one, or with `None` lets any do.
+    /// Makes `password` the only one, or with `None` accepts any password.
     pub(super) fn set_password(&mut self, password: Option<&[u8]>) {
         self.any_password = password.is_none();
         self.passwords = password.map(PasswordHash::of).into_iter().collect();
@@ -103,7 +104,7 @@ impl User {
         self.any_password
     }
 
-    /// Whether anyone can be this user.
+    /// Whether anyone can sign in as this user, with no password.
     pub(super) fn is_open(&self) -> bool {
         self.enabled && self.any_password
     }

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use super::command_rules::CommandList;
-use super::from_config::{DEFAULT_USER, Roster};
+use super::from_config::{ConfiguredUsers, DEFAULT_USER};
 use super::password::PasswordHash;
 use super::rule_error::UserError;
-use super::throttle::{Attempt, Source, Throttle};
+use super::throttle::{AuthAttempt, Source, Throttle};
 use super::user::User;
 
 /// A named user, shared with its connections so that a change reaches them at once.
@@ -43,7 +43,8 @@ impl Account {
         *self.user.write() = user;
     }
 
-    /// Takes every right too, so that nothing runs between now and the closing of its connections.
+    /// Marks the account as removed. It also loses every permission, so that its connections can
+    /// run nothing before they are closed.
     fn remove(&self) {
         self.replace(User::default());
         self.is_removed.store(true, Ordering::Release);
@@ -61,7 +62,7 @@ pub struct Users {
 struct State {
     accounts: BTreeMap<Vec<u8>, Arc<Account>>,
     /// What the configuration last asked for.
-    roster: Roster,
+    configured: ConfiguredUsers,
 }
 
 impl State {
@@ -73,7 +74,7 @@ impl State {
     }
 
     fn put_checked(&mut self, name: &[u8], user: User) -> Result<(), UserError> {
-        if name == DEFAULT_USER && self.roster.is_protected && user.is_open() {
+        if name == DEFAULT_USER && self.configured.is_protected && user.is_open() {
             return Err(UserError::Unprotected);
         }
         self.put(name, user);
@@ -86,12 +87,12 @@ impl State {
 }
 
 impl Users {
-    pub fn new(roster: Roster, commands: Box<CommandList>) -> Self {
-        let default = Account::new(DEFAULT_USER, roster.default.clone());
+    pub fn new(configured: ConfiguredUsers, commands: Box<CommandList>) -> Self {
+        let default = Account::new(DEFAULT_USER, configured.default.clone());
         let accounts = BTreeMap::from([(DEFAULT_USER.to_vec(), default.clone())]);
-        let state = Mutex::new(State { accounts, roster: roster.clone() });
+        let state = Mutex::new(State { accounts, configured: configured.clone() });
         let users = Self { commands, default, state, throttle: Arc::default() };
-        users.reload(roster);
+        users.reload(configured);
         users
     }
 
@@ -125,7 +126,7 @@ impl Users {
         source: Source,
         name: &[u8],
         password: &[u8],
-    ) -> Attempt<Arc<Account>> {
+    ) -> AuthAttempt<Arc<Account>> {
         // Hashed first, so that an unknown name takes as long as a wrong password.
         let password = PasswordHash::of(password);
         let (users, own_name) = (self.clone(), name.to_vec());
@@ -149,7 +150,7 @@ impl Users {
         state.put_checked(name, user.with_rules(rules, &self.commands)?)
     }
 
-    /// Gives the default user this password alone, or with `None` lets any do.
+    /// Gives the default user this password alone, or with `None` accepts any password.
     pub fn set_default_password(&self, password: Option<&[u8]>) -> Result<(), UserError> {
         let mut state = self.state.lock();
         let mut user = self.default.user().clone();
@@ -166,22 +167,22 @@ impl Users {
         Ok(names.iter().filter(|name| state.remove(name)).count())
     }
 
-    /// Puts the users that `roster` lists in force and removes those that it no longer lists.
+    /// Puts the users that `configured` lists in force and removes those that it no longer lists.
     ///
     /// Users that only ACL SETUSER knows are left alone, and so is an unlisted default user whose
     /// configuration is unchanged: renewing a certificate must not undo a run-time password.
-    pub fn reload(&self, roster: Roster) {
+    pub fn reload(&self, configured: ConfiguredUsers) {
         let mut state = self.state.lock();
-        let previous = std::mem::replace(&mut state.roster, roster.clone());
+        let previous = std::mem::replace(&mut state.configured, configured.clone());
         for name in previous.listed.keys() {
-            if name != DEFAULT_USER && !roster.listed.contains_key(name) {
+            if name != DEFAULT_USER && !configured.listed.contains_key(name) {
                 state.remove(name);
             }
         }
-        if roster.default != previous.default {
-            state.put(DEFAULT_USER, roster.default);
+        if configured.default != previous.default {
+            state.put(DEFAULT_USER, configured.default);
         }
-        for (name, user) in roster.listed {
+        for (name, user) in configured.listed {
             state.put(&name, user);
         }
     }

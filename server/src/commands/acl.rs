@@ -5,11 +5,11 @@ use ring::rand::{SecureRandom, SystemRandom};
 use super::command::Command;
 use super::context::Context;
 use crate::acl::{Denial, EMPTY_CATEGORIES, Permissions, RuleError, UserError};
-use crate::error::{CommandError, CommandResult, abridged, integer};
-use crate::reply::Reply;
+use crate::protocol::error::{CommandError, CommandResult, abridged, integer};
+use crate::protocol::reply::Reply;
+use crate::protocol::spec::Category;
+use crate::protocol::spec::Flag::{self, Admin, Loading, NoScript, Stale};
 use crate::resp::Args;
-use crate::spec::Category;
-use crate::spec::Flag::{self, Admin, Loading, NoScript, Stale};
 
 const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
 const ANYONE: &[Flag] = &[NoScript, Loading, Stale];

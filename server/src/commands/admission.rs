@@ -1,15 +1,15 @@
 //! The checks that a request passes before it runs or is queued, in Redis's order.
 
 use super::context::Context;
-use super::table::{Row, Table};
+use super::table::{CommandRow, Table};
 use crate::client::Queued;
-use crate::error::{CommandError, CommandResult, abridged};
+use crate::protocol::error::{CommandError, CommandResult, abridged};
+use crate::protocol::spec::Flag;
 use crate::resp::Args;
-use crate::spec::Flag;
 
 /// Returns the command to run now; otherwise the request has been dealt with.
 #[inline]
-pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static Row> {
+pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static CommandRow> {
     let row = match resolve(ctx.table, args) {
         Ok(row) => row,
         Err(_) if args.is(0, "POST") || args.is(0, "Host:") => {
@@ -30,9 +30,9 @@ pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static Row> {
     enqueue(ctx, row, args).map_or_else(|error| reject(ctx, Some(row), error), |()| None)
 }
 
-/// The row that `args` name, whatever their number.
+/// The command that `args` name, without checking the number of arguments.
 #[inline]
-pub fn resolve(table: &Table, args: Args<'_>) -> CommandResult<&'static Row> {
+pub fn resolve(table: &Table, args: Args<'_>) -> CommandResult<&'static CommandRow> {
     let row = table.find(args.at(0)).ok_or_else(|| unknown_command(args))?;
     match args.get(1) {
         Some(name) if row.subcommands > 0 => table.find_subcommand(row, name).ok_or_else(|| {
@@ -46,7 +46,7 @@ pub fn resolve(table: &Table, args: Args<'_>) -> CommandResult<&'static Row> {
 }
 
 #[inline]
-fn check(ctx: &mut Context<'_>, row: &Row, args: Args<'_>) -> CommandResult {
+fn check(ctx: &mut Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResult {
     if !row.accepts(args.len()) {
         return Err(CommandError::WrongArity);
     }
@@ -67,10 +67,10 @@ fn check(ctx: &mut Context<'_>, row: &Row, args: Args<'_>) -> CommandResult {
 /// The checks that a queued command passes when EXEC gets to it. No reply can leave
 /// before the transaction's commit, so all of them are in memory at once.
 #[inline]
-pub fn admit_queued(ctx: &Context<'_>, row: &Row, args: Args<'_>) -> CommandResult {
+pub fn admit_queued(ctx: &Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResult {
     ctx.client.login.check_queued(row, row.id, args)?;
     if row.has_long_reply && ctx.reply.memory_bytes() > ctx.client.reply_allowance {
-        let limit = ctx.client.tuning.limits.max_transaction_reply_bytes;
+        let limit = ctx.client.settings.limits.max_transaction_reply_bytes;
         return Err(CommandError::formatted(format!(
             "ERR transaction's replies too large: the limit is {limit} bytes \
              (max-transaction-reply-bytes)"
@@ -79,16 +79,16 @@ pub fn admit_queued(ctx: &Context<'_>, row: &Row, args: Args<'_>) -> CommandResu
     Ok(())
 }
 
-fn acts_on_transaction(row: &Row) -> bool {
+fn acts_on_transaction(row: &CommandRow) -> bool {
     matches!(row.name, "exec" | "discard" | "multi" | "watch" | "quit" | "reset")
 }
 
-fn suits_subscriber(row: &Row) -> bool {
+fn suits_subscriber(row: &CommandRow) -> bool {
     row.name.ends_with("subscribe") || matches!(row.name, "ping" | "quit" | "reset")
 }
 
-fn enqueue(ctx: &mut Context<'_>, row: &Row, args: Args<'_>) -> CommandResult {
-    let limit = ctx.client.tuning.limits.max_transaction_bytes;
+fn enqueue(ctx: &mut Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResult {
+    let limit = ctx.client.settings.limits.max_transaction_bytes;
     if let Some(transaction) = ctx.client.transaction.as_mut().filter(|open| !open.is_aborted) {
         let args = args.to_owned();
         transaction.bytes += args.memory_bytes();
@@ -104,7 +104,11 @@ fn enqueue(ctx: &mut Context<'_>, row: &Row, args: Args<'_>) -> CommandResult {
 }
 
 #[cold]
-fn reject(ctx: &mut Context<'_>, row: Option<&Row>, error: CommandError) -> Option<&'static Row> {
+fn reject(
+    ctx: &mut Context<'_>,
+    row: Option<&CommandRow>,
+    error: CommandError,
+) -> Option<&'static CommandRow> {
     let name = row.map_or("", |row| row.name);
     let line = if name == "exec" { error.aborting_exec() } else { error }.into_line(name);
     if name == "exec" {

@@ -3,10 +3,10 @@
 use super::command::Command;
 use super::context::Context;
 use crate::acl::DEFAULT_USER;
-use crate::error::{CommandError, CommandResult};
+use crate::protocol::error::{CommandError, CommandResult};
+use crate::protocol::spec::Category;
+use crate::protocol::spec::Flag::{AllowBusy, Fast, Loading, NoAuth, NoScript, Stale};
 use crate::resp::Args;
-use crate::spec::Category;
-use crate::spec::Flag::{AllowBusy, Fast, Loading, NoAuth, NoScript, Stale};
 
 pub const COMMANDS: &[Command] = &[Command::new("auth", -2, auth)
     .flags(&[NoScript, Loading, Stale, Fast, NoAuth, AllowBusy])

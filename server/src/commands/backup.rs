@@ -4,9 +4,9 @@ use thalweg::BackupOptions;
 
 use super::command::Command;
 use super::context::Context;
-use crate::error::{CommandError, CommandResult};
+use crate::protocol::error::{CommandError, CommandResult};
+use crate::protocol::spec::Flag::{Admin, NoMulti, NoScript};
 use crate::resp::Args;
-use crate::spec::Flag::{Admin, NoMulti, NoScript};
 
 const MAX_NAME_BYTES: usize = 128;
 const NO_FOLDER: CommandError =

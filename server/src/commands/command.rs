@@ -1,9 +1,9 @@
 //! A command as its area declares it: a description and a handler.
 
 use super::context::Context;
-use crate::error::CommandResult;
+use crate::protocol::error::CommandResult;
+use crate::protocol::spec::{Category, Channels, Flag, KeySpec, Spec};
 use crate::resp::Args;
-use crate::spec::{Category, Channels, Flag, KeySpec, Spec};
 
 /// Runs a command whose arity and permissions have been checked.
 ///

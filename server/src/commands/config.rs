@@ -6,9 +6,9 @@ use super::command::Command;
 use super::context::Context;
 use super::patterns;
 use crate::config::{Change, Config, SETTINGS, Setting};
-use crate::error::{CommandError, CommandResult, abridged};
+use crate::protocol::error::{CommandError, CommandResult, abridged};
+use crate::protocol::spec::Flag::{self, Admin, Loading, NoScript, Stale};
 use crate::resp::Args;
-use crate::spec::Flag::{self, Admin, Loading, NoScript, Stale};
 
 const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
 const EVERY_NODE: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];

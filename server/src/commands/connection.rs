@@ -8,10 +8,10 @@ use super::command::Command;
 use super::context::Context;
 use crate::REDIS_VERSION;
 use crate::acl::Login;
-use crate::error::{CommandError, CommandResult, integer_or};
+use crate::protocol::error::{CommandError, CommandResult, integer_or};
+use crate::protocol::spec::Category::Connection;
+use crate::protocol::spec::Flag::{self, AllowBusy, Fast, Loading, NoAuth, NoScript, Stale};
 use crate::resp::{Args, Protocol};
-use crate::spec::Category::Connection;
-use crate::spec::Flag::{self, AllowBusy, Fast, Loading, NoAuth, NoScript, Stale};
 
 const HANDSHAKE: &[Flag] = &[NoScript, Loading, Stale, Fast, NoAuth, AllowBusy];
 
@@ -116,7 +116,8 @@ fn reset(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     set_protocol(ctx, Protocol::Resp2);
     let client = &mut *ctx.client;
     (ctx.server.pubsub).unsubscribe_all(client.handle.id, &mut client.subscriptions);
-    // Only giving up a login restarts the time to authenticate.
+    // `auth-timeout` restarts only for a client that was authenticated, so that repeating RESET
+    // cannot extend it.
     if client.login.is_authenticated() {
         client.anonymous_since = Instant::now();
     }

@@ -7,8 +7,8 @@ use thalweg::{Database, Name, Session, Store, Stream, Waiting, glob};
 
 use super::table::Table;
 use crate::client::Client;
-use crate::error::{CommandError, CommandResult};
-use crate::reply::Reply;
+use crate::protocol::error::{CommandError, CommandResult};
+use crate::protocol::reply::Reply;
 use crate::state::{Blocked, Server};
 
 pub struct Context<'a> {
@@ -50,20 +50,22 @@ impl<'a> Context<'a> {
         self.client.executing.is_none()
     }
 
-    /// Counts work that a reply does not show towards the limit on a transaction's replies.
+    /// Counts `bytes` towards the limit on a transaction's replies, for work that is costly
+    /// although its reply is short.
     fn charge(&mut self, bytes: usize) {
         self.client.reply_allowance = self.client.reply_allowance.saturating_sub(bytes);
     }
 
-    /// Notes that pending entries were delivered again. One EXEC could do that to the
-    /// same ones without end, and its commit holds a record with both names each time.
+    /// Counts redeliveries towards the limit on a transaction's replies. One EXEC could redeliver
+    /// the same entries any number of times, and each time adds a record with the group's and the
+    /// consumer's names to its commit.
     pub fn charge_redeliveries(&mut self, count: usize, group: &[u8], consumer: &[u8]) {
         const RECORD_BYTES: usize = 64;
         self.charge(count.saturating_mul(RECORD_BYTES + group.len() + consumer.len()));
     }
 
-    /// The names that match `pattern`. The others are charged for, or one EXEC could
-    /// search without end for nothing.
+    /// The names that match `pattern`. The others count towards the limit on a transaction's
+    /// replies. Otherwise one EXEC could run any number of searches that match nothing.
     pub fn matching(&mut self, pattern: &[u8], mut names: Vec<Name>) -> Vec<Name> {
         let others = names.extract_if(.., |name| !glob::matches(pattern, name));
         self.charge(others.map(|name| size_of::<Name>() + name.len()).sum());

@@ -4,10 +4,10 @@ use thalweg::Store;
 
 use super::command::Command;
 use super::context::Context;
-use crate::error::{CommandError, CommandResult, integer};
+use crate::protocol::error::{CommandError, CommandResult, integer};
+use crate::protocol::spec::Category::{Connection, Dangerous, Keyspace};
+use crate::protocol::spec::Flag::{Fast, Loading, ReadOnly, Stale, Write};
 use crate::resp::{Args, parse_integer};
-use crate::spec::Category::{Connection, Dangerous, Keyspace};
-use crate::spec::Flag::{Fast, Loading, ReadOnly, Stale, Write};
 
 pub const ON_ALL_SHARDS: &[&str] = &["request_policy:all_shards", "response_policy:all_succeeded"];
 

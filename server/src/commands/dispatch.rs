@@ -9,10 +9,10 @@ use super::admission::{admit, admit_queued};
 use super::context::Context;
 use super::misses;
 use super::registry::Registry;
-use super::table::Row;
+use super::table::CommandRow;
 use crate::client::Client;
-use crate::error::CommandResult;
-use crate::reply::{Mark, Reply};
+use crate::protocol::error::CommandResult;
+use crate::protocol::reply::{Reply, ReplyPosition};
 use crate::resp::{Args, OwnedArgs};
 use crate::state::{Blocked, ClientHandle, Server, Topic};
 
@@ -32,7 +32,7 @@ pub enum Progress {
 /// A command that has begun.
 #[derive(Clone, Copy)]
 struct Call {
-    row: &'static Row,
+    row: &'static CommandRow,
     stage: Stage,
     /// Time already spent on it, waits aside.
     spent: Duration,
@@ -41,13 +41,14 @@ struct Call {
 #[derive(Clone, Copy)]
 enum Stage {
     Run,
-    /// Its reply, which starts at the mark, has gaps that may hide damage.
-    Verify(Mark),
+    /// The command has run. Its reply starts at this position, and has gaps that must still be
+    /// checked for corruption.
+    Verify(ReplyPosition),
     Blocked,
 }
 
 impl Call {
-    fn new(row: &'static Row) -> Self {
+    fn new(row: &'static CommandRow) -> Self {
         let (stage, spent) = (Stage::Run, Duration::ZERO);
         Self { row, stage, spent }
     }
@@ -93,7 +94,7 @@ impl Executor {
 
     /// Call before a run of requests. Returns the time.
     pub fn begin_batch(&mut self) -> Instant {
-        self.client.tuning = self.server.tuning();
+        self.client.settings = self.server.settings();
         self.clock = Instant::now();
         self.clock
     }
@@ -153,7 +154,7 @@ impl Executor {
         self.run_transaction()
     }
 
-    /// Runs what EXEC has let through, then ends the engine's transaction.
+    /// Runs the commands that EXEC has released from the queue, then ends the engine's transaction.
     fn run_transaction(&mut self) -> Progress {
         let turn_end = self.clock + LONG_TRANSACTION;
         while let Some(queued) = (self.client.executing.as_mut()).and_then(|rest| rest.pop_front())
@@ -188,16 +189,16 @@ impl Executor {
     fn advance(&mut self, mut call: Call, args: Args<'_>) -> Progress {
         // Redis runs a blocked command again when it is served, but not when it times out.
         let mut has_run = true;
-        let (mark, mut outcome) = match call.stage {
+        let (position, mut outcome) = match call.stage {
             Stage::Run => {
                 let handler = self.registry.handler(call.row);
-                (self.reply.mark(), handler(&mut self.context(), args))
+                (self.reply.position(), handler(&mut self.context(), args))
             }
-            Stage::Verify(mark) => (mark, Ok(())),
+            Stage::Verify(position) => (position, Ok(())),
             Stage::Blocked => {
                 let mut blocked = self.client.handle.take_blocked();
                 has_run = blocked.as_mut().is_some_and(Blocked::was_served);
-                (self.reply.mark(), self.end_wait(blocked, call.row, args))
+                (self.reply.position(), self.end_wait(blocked, call.row, args))
             }
         };
         let may_wait = !self.client.on_network_thread;
@@ -212,7 +213,7 @@ impl Executor {
                 self.guard_wait(call.row, args);
                 (Stage::Blocked, Progress::Blocked)
             }
-            Ok(()) if !self.reply.is_verified() => (Stage::Verify(mark), Progress::NeedsThread),
+            Ok(()) if !self.reply.is_verified() => (Stage::Verify(position), Progress::NeedsThread),
             Ok(()) => {
                 if has_run {
                     self.report_misses(call.row, args, None);
@@ -220,12 +221,12 @@ impl Executor {
                 return self.record(call, args);
             }
             Err(error) if error.would_block() && !may_wait => {
-                self.reply.rewind(mark);
+                self.reply.rewind(position);
                 (Stage::Run, Progress::NeedsThread)
             }
             Err(_) if self.client.sign_in.is_waiting() => (Stage::Run, Progress::Blocked),
             Err(error) => {
-                self.reply.rewind(mark);
+                self.reply.rewind(position);
                 self.server.stats.command(call.row.id).failed_calls.add(1);
                 let line = error.into_line(call.row.name);
                 self.report_misses(call.row, args, Some(&line));
@@ -237,14 +238,20 @@ impl Executor {
         progress
     }
 
-    /// Lets whoever changes a user end this wait at once. Left to this
-    /// connection's next turn, a group could deliver to it meanwhile.
-    fn guard_wait(&self, row: &'static Row, args: Args<'_>) {
+    /// Attaches a permission check to the blocked read, so that a change to the user ends the wait
+    /// at once. If the check waited until this connection next ran, a group could deliver entries
+    /// to it in the meantime.
+    fn guard_wait(&self, row: &'static CommandRow, args: Args<'_>) {
         let (login, args) = (self.client.login.clone(), args.to_owned());
         (self.client.handle).guard_wait(Box::new(move || login.check(row, row.id, args.args())));
     }
 
-    fn end_wait(&mut self, blocked: Option<Blocked>, row: &Row, args: Args<'_>) -> CommandResult {
+    fn end_wait(
+        &mut self,
+        blocked: Option<Blocked>,
+        row: &CommandRow,
+        args: Args<'_>,
+    ) -> CommandResult {
         self.client.is_blocked = false;
         let Some(blocked) = blocked else {
             // The connection was told to close, and gets no answer.
@@ -269,8 +276,8 @@ impl Executor {
     }
 
     #[inline]
-    fn report_misses(&self, row: &Row, args: Args<'_>, error: Option<&[u8]>) {
-        if self.client.tuning.notifies_misses {
+    fn report_misses(&self, row: &CommandRow, args: Args<'_>, error: Option<&[u8]>) {
+        if self.client.settings.notifies_misses {
             misses::report(self.database(), row, args, error);
         }
     }

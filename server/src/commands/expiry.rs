@@ -7,11 +7,11 @@ use thalweg::ExpireIf;
 use super::command::{Command, Handler};
 use super::context::Context;
 use super::keys::if_exists;
-use crate::clock::unix_time;
-use crate::error::{CommandError, CommandResult, integer};
+use crate::process::clock::unix_time;
+use crate::protocol::error::{CommandError, CommandResult, integer};
+use crate::protocol::spec::Category::Keyspace;
+use crate::protocol::spec::{Flag, KeyFlag, KeySpec};
 use crate::resp::Args;
-use crate::spec::Category::Keyspace;
-use crate::spec::{Flag, KeyFlag, KeySpec};
 
 /// Units, in milliseconds.
 const SECONDS: i64 = 1000;

@@ -8,16 +8,18 @@ use super::command::Command;
 use super::context::Context;
 use super::databases::database_index;
 use super::patterns;
-use crate::error::{CommandError, CommandResult, integer};
+use crate::protocol::error::{CommandError, CommandResult, integer};
+use crate::protocol::spec::Category::{Dangerous, Keyspace};
+use crate::protocol::spec::Flag::{Fast, ReadOnly, Write};
+use crate::protocol::spec::KeyFlag::{
+    self, Access, Delete, Insert, Overwrite, ReadWrite, Remove, Update,
+};
+use crate::protocol::spec::{KeyPosition, KeySpec};
 use crate::resp::Args;
-use crate::spec::Category::{Dangerous, Keyspace};
-use crate::spec::Flag::{Fast, ReadOnly, Write};
-use crate::spec::KeyFlag::{self, Access, Delete, Insert, Overwrite, ReadWrite, Remove, Update};
-use crate::spec::{KeyPosition, KeySpec};
 
 /// More keys than this are listed away from the network thread.
 const MANY_KEYS: usize = 2000;
-/// So is matching with a longer pattern.
+/// A longer pattern is matched away from the network thread.
 const LONG_PATTERN_BYTES: usize = 256;
 
 const PER_SHARD: &[&str] = &["request_policy:multi_shard", "response_policy:agg_sum"];

@@ -7,19 +7,19 @@
 use thalweg::Database;
 
 use super::streams::{keys_up_to_bad_position, keys_up_to_missing_group};
-use super::table::Row;
+use super::table::CommandRow;
+use crate::protocol::spec::Flag;
 use crate::resp::Args;
-use crate::spec::Flag;
 
 /// Reports the missing keys of a command that has run. `error` is its error line, if it failed.
-pub fn report(database: &Database, row: &Row, args: Args<'_>, error: Option<&[u8]>) {
+pub fn report(database: &Database, row: &CommandRow, args: Args<'_>, error: Option<&[u8]>) {
     let named = || row.keys_in(args).map(|(key, _)| key);
     let lacks_group = error.is_some_and(|line| line.starts_with(b"NOGROUP"));
     let looked_up: Vec<&[u8]> = match row.name {
-        // These look before they read their other arguments.
+        // These look the key up before they parse their other arguments.
         "xack" | "xackdel" | "xclaim" | "xautoclaim" => named().collect(),
         "xinfo|stream" | "xinfo|groups" | "xinfo|consumers" => named().collect(),
-        // Once to resolve the positions, and again to read.
+        // Redis looks each key up twice: to resolve its position, and to read.
         "xread" if error.is_none() => named().chain(named()).collect(),
         "xread" => keys_up_to_bad_position(args),
         "xreadgroup" if lacks_group => keys_up_to_missing_group(database, args),

@@ -2,7 +2,7 @@
 
 use thalweg::glob;
 
-use crate::error::{CommandError, CommandResult};
+use crate::protocol::error::{CommandError, CommandResult};
 
 /// Matching can take this many steps for each byte of a name. Without a limit, a long
 /// pattern and a long name would keep a thread busy for the product of their lengths.

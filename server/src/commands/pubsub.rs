@@ -5,10 +5,10 @@ use thalweg::Name;
 use super::command::Command;
 use super::context::Context;
 use super::patterns;
-use crate::error::{CommandError, CommandResult};
+use crate::protocol::error::{CommandError, CommandResult};
+use crate::protocol::spec::Channels;
+use crate::protocol::spec::Flag::{DenyOom, Fast, Loading, NoScript, PubSub, Stale};
 use crate::resp::Args;
-use crate::spec::Channels;
-use crate::spec::Flag::{DenyOom, Fast, Loading, NoScript, PubSub, Stale};
 use crate::state::{Message, Topic};
 
 pub const COMMANDS: &[Command] = &[

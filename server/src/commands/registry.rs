@@ -3,16 +3,16 @@
 use std::sync::LazyLock;
 
 use super::command::{Command, Handler};
-use super::table::{Row, Table};
+use super::table::{CommandRow, Table};
 use super::{
     acl, auth, backup, clients, config, connection, databases, expiry, info, introspection, keys,
     pubsub, server, slowlog, streams, transactions,
 };
-use crate::error::CommandError;
+use crate::protocol::error::CommandError;
 use crate::state::MAX_COMMANDS;
 
-/// Every area's commands, under the name of their group in COMMAND DOCS.
-/// Earlier ones are found sooner.
+/// Every area's commands, under the name of their group in COMMAND DOCS. Lookups try them in this
+/// order, so the most used come first.
 const AREAS: &[(&str, &[Command])] = &[
     ("stream", streams::COMMANDS),
     ("connection", connection::COMMANDS),
@@ -49,7 +49,7 @@ const fn row_count() -> usize {
 
 pub struct Registry {
     pub table: Table,
-    /// By the IDs of the rows.
+    /// The handlers, by command ID.
     handlers: Box<[Handler]>,
 }
 
@@ -63,14 +63,14 @@ impl Registry {
         let (mut rows, mut handlers) = (Vec::new(), Vec::new());
         for (group, command) in commands() {
             let (spec, subcommands) = (&command.spec, command.subcommands.len());
-            rows.push(Row { id: rows.len(), group, spec, subcommands });
+            rows.push(CommandRow { id: rows.len(), group, spec, subcommands });
             handlers.push(command.handler.unwrap_or(|_, _| Err(CommandError::WrongArity)));
         }
         Self { table: Table::new(rows.leak()), handlers: handlers.into() }
     }
 
     #[inline]
-    pub(super) fn handler(&self, row: &Row) -> Handler {
+    pub(super) fn handler(&self, row: &CommandRow) -> Handler {
         self.handlers[row.id]
     }
 }

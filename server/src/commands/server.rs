@@ -5,13 +5,13 @@ use std::time::SystemTime;
 use super::command::Command;
 use super::context::Context;
 use super::databases::{ON_ALL_SHARDS, is_flush_mode};
-use crate::clock::unix_time;
-use crate::error::{CommandError, CommandResult};
-use crate::resp::Args;
-use crate::spec::Category::Scripting;
-use crate::spec::Flag::{
+use crate::process::clock::unix_time;
+use crate::protocol::error::{CommandError, CommandResult};
+use crate::protocol::spec::Category::Scripting;
+use crate::protocol::spec::Flag::{
     Admin, AllowBusy, Fast, Loading, NoAsyncLoading, NoMulti, NoScript, Stale, Write,
 };
+use crate::resp::Args;
 
 const NO_SCRIPTS: &str = "Only FLUSH, for test harnesses: there is no scripting.";
 const NOTHING_TO_FLUSH: &str = "Answers OK: there is nothing to flush.";

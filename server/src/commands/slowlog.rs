@@ -2,10 +2,10 @@
 
 use super::command::Command;
 use super::context::Context;
-use crate::clock::unix_time;
-use crate::error::{CommandError, CommandResult};
+use crate::process::clock::unix_time;
+use crate::protocol::error::{CommandError, CommandResult};
+use crate::protocol::spec::Flag::{self, Admin, Loading, Stale};
 use crate::resp::{Args, parse_integer};
-use crate::spec::Flag::{self, Admin, Loading, Stale};
 
 const ADMIN: &[Flag] = &[Admin, Loading, Stale];
 

@@ -4,14 +4,14 @@
 
 use super::command::Command;
 use super::context::Context;
-use super::table::Row;
+use super::table::CommandRow;
 use crate::client::Transaction;
-use crate::error::{CommandError, CommandResult};
-use crate::resp::Args;
-use crate::spec::Flag::{
+use crate::protocol::error::{CommandError, CommandResult};
+use crate::protocol::spec::Flag::{
     self, AllowBusy, DenyOom, Fast, Loading, NoScript, SkipSlowlog, Stale, Write,
 };
-use crate::spec::{Category, KeyFlag, KeyPosition, KeySpec};
+use crate::protocol::spec::{Category, KeyFlag, KeyPosition, KeySpec};
+use crate::resp::Args;
 
 const CONTROL: &[Flag] = &[NoScript, Loading, Stale, Fast, AllowBusy];
 
@@ -68,7 +68,7 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
         Ok(()) => {
             ctx.reply.array(transaction.queue.len());
             ctx.client.executing = Some(transaction.queue);
-            let limit = ctx.client.tuning.limits.max_transaction_reply_bytes;
+            let limit = ctx.client.settings.limits.max_transaction_reply_bytes;
             ctx.client.reply_allowance = ctx.reply.memory_bytes().saturating_add(limit);
         }
         Err(thalweg::Error::Conflict) => ctx.reply.null_array(),
@@ -85,11 +85,12 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     Ok(())
 }
 
-/// About how much the queued commands will add to the store. Finding room for all of it
-/// first keeps a full disk from refusing an XADD beside an XACK that went through.
+/// About how much the queued commands will add to the store. EXEC checks for that much space before
+/// it starts. Otherwise a full disk could refuse an XADD after an XACK of the same transaction had
+/// succeeded.
 fn appended_bytes(ctx: &Context<'_>, transaction: &Transaction) -> usize {
     const COMMAND_BYTES: usize = 96;
-    let grows = |row: &Row| row.has(Write) && row.has(DenyOom);
+    let grows = |row: &CommandRow| row.has(Write) && row.has(DenyOom);
     let queue = transaction.queue.iter().filter(|queued| grows(&ctx.table.all()[queued.id]));
     queue.map(|it| COMMAND_BYTES + it.args.args().iter().map(<[u8]>::len).sum::<usize>()).sum()
 }

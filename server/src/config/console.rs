@@ -20,9 +20,9 @@ pub struct ConsoleConfig {
 
 /// Glob patterns, of which any one may match.
 #[derive(Clone, Debug, Default)]
-pub struct Patterns(Vec<String>);
+pub struct Globs(Vec<String>);
 
-impl Patterns {
+impl Globs {
     pub fn everything() -> Self {
         Self(vec!["*".to_owned()])
     }
@@ -60,10 +60,10 @@ impl Patterns {
 /// The keys on which a user has each console right.
 #[derive(Clone, Debug, Default)]
 pub struct ConsoleRights {
-    pub view: Patterns,
-    pub read: Patterns,
-    pub unmasked: Patterns,
-    pub write: Patterns,
+    pub view: Globs,
+    pub read: Globs,
+    pub unmasked: Globs,
+    pub write: Globs,
 }
 
 impl ConsoleRights {
@@ -76,8 +76,8 @@ impl ConsoleRights {
 /// Fields whose values the console hides.
 #[derive(Clone, Debug, Default)]
 pub struct Mask {
-    pub keys: Patterns,
-    pub fields: Patterns,
+    pub keys: Globs,
+    pub fields: Globs,
 }
 
 impl Mask {
@@ -85,8 +85,8 @@ impl Mask {
         let mut mask = Self::default();
         for entry in &section.entries {
             match entry.key.as_str() {
-                "keys" => mask.keys = Patterns::read(entry)?,
-                "fields" => mask.fields = Patterns::read(entry)?,
+                "keys" => mask.keys = Globs::read(entry)?,
+                "fields" => mask.fields = Globs::read(entry)?,
                 _ => return Err(entry.unknown(["keys", "fields"])),
             }
         }

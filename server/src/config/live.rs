@@ -9,7 +9,8 @@ use super::table::{Change, SETTINGS};
 
 pub struct LiveConfig {
     current: RwLock<Arc<Config>>,
-    /// Changes take turns; readers never wait for one to be applied.
+    /// Serializes updates. It is separate from `current`, so that readers do not wait while an
+    /// update is applied.
     turn: Mutex<()>,
 }
 

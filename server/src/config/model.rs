@@ -53,7 +53,8 @@ pub struct Config {
     pub loglevel: LogLevel,
     pub log_format: LogFormat,
 
-    /// Settings that protect the daemon but were given empty, as an unset shell variable does.
+    /// Settings that protect the daemon but were given an empty value, as happens with an unset
+    /// shell variable.
     pub left_empty: Vec<(Origin, &'static str)>,
 }
 
@@ -90,12 +91,12 @@ pub struct TlsConfig {
     pub cert_file: Option<PathBuf>,
     pub key_file: Option<PathBuf>,
     pub ca_cert_file: Option<PathBuf>,
-    /// As it was given, if it was.
+    /// The value that was configured, if any.
     pub auth_clients: Option<ClientCertificates>,
 }
 
 impl TlsConfig {
-    /// Unless told otherwise, naming a CA is what asks for client certificates.
+    /// Whether clients must present a certificate. By default they must if a CA is configured.
     pub fn client_certificates(&self) -> ClientCertificates {
         self.auth_clients.unwrap_or(match self.ca_cert_file {
             Some(_) => ClientCertificates::Required,

@@ -44,7 +44,8 @@ impl PolicyConfig {
         for entry in &section.entries {
             let number = || parse(entry, |text| count(text, 0..=ANY));
             let bytes = || parse(entry, |text| size(text, 0..=ANY));
-            // XPOLICY's words, which read as well with dashes: max-age, dead-letter.
+            // The keys are XPOLICY's option names, and may be written with dashes: max-age,
+            // dead-letter.
             match entry.key.replace('-', "").as_str() {
                 "keys" => keys = Some(parse(entry, non_empty)?),
                 "maxage" => stream = stream.max_age(parse(entry, time)?),

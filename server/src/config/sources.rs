@@ -19,7 +19,7 @@ const TABLES: [&str; 3] = ["user", "policy", "mask"];
 const PROTECTIONS: [&str; 3] = ["requirepass", "requirepass-file", "tls-ca-cert-file"];
 
 /// One value for one setting.
-struct Given {
+struct GivenValue {
     setting: &'static Setting,
     text: String,
     origin: Origin,
@@ -28,11 +28,11 @@ struct Given {
 /// Where the configuration comes from. Kept for the life of the process, so that a reload
 /// gives flags and variables the same precedence again.
 pub struct Sources {
-    flags: Vec<Given>,
-    variables: Vec<Given>,
+    flags: Vec<GivenValue>,
+    variables: Vec<GivenValue>,
     /// From `THALWEG_DEFAULT_*` variables, with which an image or a package sets its defaults.
-    defaults: Vec<Given>,
-    empty_variables: Vec<Given>,
+    defaults: Vec<GivenValue>,
+    empty_variables: Vec<GivenValue>,
     file: Option<PathBuf>,
     check_only: bool,
     warnings: Vec<String>,
@@ -52,7 +52,7 @@ impl Sources {
         let matches = command_line::parse(arguments)?;
         let flags = SETTINGS.iter().filter_map(|setting| {
             let text = matches.get_one::<String>(setting.name)?.clone();
-            Some(Given { setting, text, origin: Origin::CommandLine })
+            Some(GivenValue { setting, text, origin: Origin::CommandLine })
         });
         let mut sources = Self {
             flags: flags.collect(),
@@ -116,8 +116,11 @@ impl Sources {
         if value.is_empty() {
             // Templates leave variables empty to mean "not set"; an empty one must not, say,
             // remove the file's password.
-            let given =
-                Setting::find(key).map(|setting| Given { setting, text: String::new(), origin });
+            let given = Setting::find(key).map(|setting| GivenValue {
+                setting,
+                text: String::new(),
+                origin,
+            });
             self.empty_variables.extend(given);
         } else if name == "THALWEG_CONFIG" {
             self.file.get_or_insert(value.into());
@@ -126,7 +129,7 @@ impl Sources {
             if setting.placeholder == "PORT" && text.starts_with("tcp://") {
                 self.warnings.push(format!("{origin} is ignored: it is a container service link"));
             } else {
-                values.push(Given { setting, text, origin });
+                values.push(GivenValue { setting, text, origin });
             }
         } else if let Some(setting) = Setting::closest(key) {
             // Not an error: the environment is shared with other programs.
@@ -140,13 +143,13 @@ impl Sources {
 }
 
 /// Reads the file's tables into `config` and returns its plain settings.
-fn read_tables(top: &Section, config: &mut Config) -> Result<Vec<Given>, ConfigError> {
+fn read_tables(top: &Section, config: &mut Config) -> Result<Vec<GivenValue>, ConfigError> {
     let mut settings = Vec::new();
     for entry in &top.entries {
         match (entry.key.as_str(), Setting::find(&entry.key)) {
             (_, Some(setting)) => {
                 let (text, origin) = (entry.text()?.to_owned(), entry.origin.clone());
-                settings.push(Given { setting, text, origin });
+                settings.push(GivenValue { setting, text, origin });
             }
             ("mask", _) => config.console.masks = read_each(entry.sections()?, Mask::read)?,
             ("policy", _) => config.policies = read_each(entry.sections()?, PolicyConfig::read)?,
@@ -171,12 +174,12 @@ fn read_each<T>(
     sections.into_iter().map(read).collect()
 }
 
-fn apply(values: &[Given], config: &mut Config) -> Result<(), ConfigError> {
+fn apply(values: &[GivenValue], config: &mut Config) -> Result<(), ConfigError> {
     let mut passwords = values.iter().filter(|given| given.setting.name.starts_with("requirepass"));
     if let Some(second) = passwords.nth(1) {
         return Err(second.origin.error("give requirepass or requirepass-file, not both"));
     }
-    values.iter().try_for_each(|Given { setting, text, origin }| {
+    values.iter().try_for_each(|GivenValue { setting, text, origin }| {
         setting.set(config, text).map_err(|bad| bad.at(origin, setting.name, text))
     })
 }

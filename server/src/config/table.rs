@@ -59,7 +59,8 @@ impl Setting {
         self.placeholder == "PASSWORD"
     }
 
-    /// Copies the value, if it is a field of its own. The password is not.
+    /// Copies this setting's value between configurations. It does nothing for a setting that is
+    /// not a plain field, such as the password.
     pub(super) fn copy(&self, from: &Config, to: &mut Config) {
         (self.copy)(from, to);
     }

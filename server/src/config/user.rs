@@ -1,6 +1,6 @@
 //! The `[[user]]` tables of the file.
 
-use super::console::{ConsoleRights, Patterns};
+use super::console::{ConsoleRights, Globs};
 use super::error::{ConfigError, Origin};
 use super::file::Section;
 use super::values::Secret;
@@ -61,10 +61,10 @@ impl UserConfig {
                     user.rules = rules.map(Secret::new).collect();
                     user.rules_origin = at.clone();
                 }
-                "console-view" => user.console.view = Patterns::read(entry)?,
-                "console-read" => user.console.read = Patterns::read(entry)?,
-                "console-unmasked" => user.console.unmasked = Patterns::read(entry)?,
-                "console-write" => user.console.write = Patterns::read(entry)?,
+                "console-view" => user.console.view = Globs::read(entry)?,
+                "console-read" => user.console.read = Globs::read(entry)?,
+                "console-unmasked" => user.console.unmasked = Globs::read(entry)?,
+                "console-write" => user.console.write = Globs::read(entry)?,
                 _ => return Err(entry.unknown(KEYS)),
             }
         }

@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 use super::address::Parameters;
 use super::origin;
 use super::problem::Problem;
-use crate::acl::{Account, Crowded, DEFAULT_USER, Source, Users};
+use crate::acl::{Account, DEFAULT_USER, QueueFull, Source, Users};
 
 /// Requests that wait their turn hold connections, most of which must stay free for others.
 static WAITING: Semaphore = Semaphore::const_new(32);
@@ -29,7 +29,7 @@ pub(super) async fn account(
     let name = form.text("user");
     let name = name.as_ref().map_or(DEFAULT_USER, |name| name.as_bytes());
     let attempt = users.authenticate(source, name, form.get("password").unwrap_or_default());
-    attempt.outcome(&WAITING).await.map_err(|Crowded| {
+    attempt.outcome(&WAITING).await.map_err(|QueueFull| {
         let advice = "Too many wrong passwords have come from your address. Try again in a moment.";
         Problem::new(StatusCode::TOO_MANY_REQUESTS, advice)
     })

@@ -7,7 +7,7 @@ use super::problem::Problem;
 use super::sessions::Sessions;
 use super::text::label;
 use crate::acl::{DEFAULT_USER, Users};
-use crate::config::{Config, ConsoleConfig, ConsoleRights, Patterns};
+use crate::config::{Config, ConsoleConfig, ConsoleRights, Globs};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Right {
@@ -116,9 +116,9 @@ fn rights_of(name: &[u8], config: &Config) -> ConsoleRights {
 /// not have any.
 fn unlisted_rights() -> ConsoleRights {
     ConsoleRights {
-        view: Patterns::everything(),
-        read: Patterns::everything(),
-        unmasked: Patterns::default(),
-        write: Patterns::everything(),
+        view: Globs::everything(),
+        read: Globs::everything(),
+        unmasked: Globs::default(),
+        write: Globs::everything(),
     }
 }

@@ -8,9 +8,10 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use tokio::sync::Semaphore;
 
-use crate::acl::{Account, Crowded, DEFAULT_USER, Source, Users};
+use crate::acl::{Account, DEFAULT_USER, QueueFull, Source, Users};
 
-/// Requests that wait their turn hold connections, most of which must stay free for others.
+/// Limits the requests that the password throttle is delaying. Each holds a connection, and most
+/// connections must stay free for other clients.
 static WAITING: Semaphore = Semaphore::const_new(32);
 
 /// The account that a request acts as. It needs credentials once there is a password or a user.
@@ -18,7 +19,7 @@ pub(super) async fn account(
     users: &Arc<Users>,
     source: Source,
     headers: &HeaderMap,
-) -> Result<Option<Arc<Account>>, Crowded> {
+) -> Result<Option<Arc<Account>>, QueueFull> {
     if users.are_open() {
         return Ok(Some(users.default_account().clone()));
     }

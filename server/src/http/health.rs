@@ -7,22 +7,22 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use thalweg::Stats;
 
-use super::site::Site;
+use super::http_state::HttpState;
 
 pub(super) async fn alive() -> &'static str {
     "ok\n"
 }
 
-pub(super) async fn ready(State(site): State<Arc<Site>>) -> (StatusCode, String) {
-    match obstacle(&site) {
+pub(super) async fn ready(State(http_state): State<Arc<HttpState>>) -> (StatusCode, String) {
+    match obstacle(&http_state) {
         None => (StatusCode::OK, "ready\n".to_owned()),
         Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("{reason}\n")),
     }
 }
 
 /// Why the daemon should get no traffic now, if there is a reason.
-pub(super) fn obstacle(site: &Site) -> Option<&'static str> {
-    let Some(server) = site.server() else {
+pub(super) fn obstacle(http_state: &HttpState) -> Option<&'static str> {
+    let Some(server) = http_state.server() else {
         return Some("recovering");
     };
     if server.shutdown.is_requested() {

@@ -9,32 +9,33 @@ use axum::response::{IntoResponse, Response};
 use thalweg::{Stats, Store};
 
 use super::exposition::{CONTENT_TYPE, Page, label};
-use super::site::Site;
+use super::http_state::HttpState;
 use super::stream_metrics::StreamMetrics;
 use super::{credentials, health};
 use crate::acl::{Source, User, Users};
-use crate::clock::unix_seconds;
 use crate::console;
+use crate::process::clock::unix_seconds;
 use crate::state::{CommandStats, Server};
 
 /// Well inside Prometheus's default of 10 seconds for the whole scrape.
 const STREAM_WALK_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) async fn scrape(
-    State(site): State<Arc<Site>>,
+    State(http_state): State<Arc<HttpState>>,
     Extension(source): Extension<Source>,
     headers: HeaderMap,
 ) -> Response {
-    // On loopback with no password, only the host name keeps other sites' pages out.
-    if let Some(config) = site.server().map(|server| server.config.get())
-        && site.users.are_open()
+    // On loopback with no password, checking the Host header is the only defence against DNS
+    // rebinding by a web page.
+    if let Some(config) = http_state.server().map(|server| server.config.get())
+        && http_state.users.are_open()
         && !config.is_exposed()
         && !console::names_own_host(&headers, &config)
     {
         let advice = "add this host name to console-hosts\n";
         return (StatusCode::MISDIRECTED_REQUEST, advice).into_response();
     }
-    let Ok(account) = credentials::account(&site.users, source, &headers).await else {
+    let Ok(account) = credentials::account(&http_state.users, source, &headers).await else {
         let advice = "too many wrong passwords from this address; try again\n";
         return (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "1")], advice)
             .into_response();
@@ -45,14 +46,18 @@ pub(super) async fn scrape(
             .into_response();
     };
     let viewer = account.user().clone();
-    if !may_run_info(&site.users, &viewer) {
+    if !may_run_info(&http_state.users, &viewer) {
         return (StatusCode::FORBIDDEN, "this user needs the rule +info\n").into_response();
     }
     let mut page = Page::default();
     let version = label("version", env!("CARGO_PKG_VERSION").as_bytes());
     page.family("build_info", "gauge", "The daemon's version.", [(version, 1)]);
-    page.gauge("ready", "1 if /readyz succeeds.", u8::from(health::obstacle(&site).is_none()));
-    if let Some(server) = site.server()
+    page.gauge(
+        "ready",
+        "1 if /readyz succeeds.",
+        u8::from(health::obstacle(&http_state).is_none()),
+    );
+    if let Some(server) = http_state.server()
         && let Ok(store) = server.store.get()
     {
         let stats = store.stats();
@@ -60,8 +65,10 @@ pub(super) async fn scrape(
         write_commands(&mut page, server);
         write_commits(&mut page, &stats);
         write_space(&mut page, &stats);
-        let streams =
-            tokio::time::timeout(STREAM_WALK_TIMEOUT, walk_streams(&site, server, store, viewer));
+        let streams = tokio::time::timeout(
+            STREAM_WALK_TIMEOUT,
+            walk_streams(&http_state, server, store, viewer),
+        );
         streams.await.ok().flatten().unwrap_or_default().write(&mut page);
     }
     ([(header::CONTENT_TYPE, CONTENT_TYPE)], page.into_text()).into_response()
@@ -73,12 +80,12 @@ fn may_run_info(users: &Users, user: &User) -> bool {
 }
 
 async fn walk_streams(
-    site: &Site,
+    http_state: &HttpState,
     server: &Server,
     store: Store,
     viewer: User,
 ) -> Option<StreamMetrics> {
-    let turn = site.stream_walk.clone().lock_owned().await;
+    let turn = http_state.stream_walk.clone().lock_owned().await;
     let max_series = server.config.get().metrics_max_series;
     let walk = tokio::task::spawn_blocking(move || {
         let _turn = turn;

@@ -7,9 +7,9 @@
 mod credentials;
 mod exposition;
 mod health;
+mod http_state;
 mod listener;
 mod metrics;
-mod site;
 mod stream_metrics;
 
 use std::io;
@@ -19,18 +19,22 @@ use std::sync::Arc;
 use axum::Router;
 use axum::routing::get;
 
-pub use site::Site;
+pub use http_state::HttpState;
 
 use crate::console;
 use crate::tls::Tls;
 
 /// Serves `listener` until the process ends; over TLS if that is given.
-pub fn spawn(listener: TcpListener, tls: Option<Tls>, site: Arc<Site>) -> io::Result<()> {
-    let console = console::routes(site.console.clone());
-    listener::spawn(listener, tls, routes().with_state(site).merge(console))
+pub fn spawn(
+    listener: TcpListener,
+    tls: Option<Tls>,
+    http_state: Arc<HttpState>,
+) -> io::Result<()> {
+    let console = console::routes(http_state.console.clone());
+    listener::spawn(listener, tls, routes().with_state(http_state).merge(console))
 }
 
-fn routes() -> Router<Arc<Site>> {
+fn routes() -> Router<Arc<HttpState>> {
     Router::new()
         .route("/healthz", get(health::alive))
         .route("/readyz", get(health::ready))

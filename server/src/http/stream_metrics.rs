@@ -7,7 +7,7 @@ use thalweg::{Error, GroupInfo, Name, Store, Stream};
 use super::exposition::{Page, label};
 use crate::acl::User;
 
-/// Keys fetched at a time, so that a scrape holds up no one for long.
+/// Keys fetched at a time, so that a scrape holds the store's lock only briefly.
 const KEYS_PER_STEP: usize = 256;
 
 type Metric<T> = (&'static str, &'static str, fn(&T) -> f64);
@@ -45,7 +45,7 @@ impl StreamMetrics {
     /// Walks the streams that `viewer` has a key pattern for, until `max_series` is reached.
     pub fn collect(store: &Store, viewer: &User, max_series: usize) -> thalweg::Result<Self> {
         let mut metrics = Self::default();
-        // A session whose commit is never awaited: figures must not wait for a sync.
+        // This session's commit is never awaited, so that metrics do not wait for a sync.
         let session = store.session();
         for index in 0..Store::DATABASES {
             let database = session.database(index)?;

@@ -13,9 +13,9 @@ use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use tokio::time::{sleep, timeout};
 
 use super::connection;
-use super::link::Socket;
+use super::transport::Socket;
 use crate::acl::Source;
-use crate::state::{ClientHandle, Peer, Server, Tuning};
+use crate::state::{ClientHandle, ConnectionSettings, Peer, Server};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
@@ -26,7 +26,7 @@ pub trait Listener: Send + Sync + 'static {
     fn next(&self) -> impl Future<Output = io::Result<Self::Stream>> + Send;
 
     /// Sets a new connection's socket options, and describes it.
-    fn prepare(stream: &Self::Stream, tuning: &Tuning) -> io::Result<Peer>;
+    fn prepare(stream: &Self::Stream, settings: &ConnectionSettings) -> io::Result<Peer>;
 }
 
 impl Listener for TcpListener {
@@ -36,10 +36,10 @@ impl Listener for TcpListener {
         Ok(self.accept().await?.0)
     }
 
-    fn prepare(stream: &TcpStream, tuning: &Tuning) -> io::Result<Peer> {
+    fn prepare(stream: &TcpStream, settings: &ConnectionSettings) -> io::Result<Peer> {
         stream.set_nodelay(true)?;
-        if !tuning.tcp_keepalive.is_zero() {
-            probe_when_silent(stream, tuning.tcp_keepalive)?;
+        if !settings.tcp_keepalive.is_zero() {
+            probe_when_silent(stream, settings.tcp_keepalive)?;
         }
         let address = stream.peer_addr()?;
         Ok(Peer {
@@ -67,7 +67,7 @@ impl Listener for UnixListener {
         Ok(self.accept().await?.0)
     }
 
-    fn prepare(stream: &UnixStream, _: &Tuning) -> io::Result<Peer> {
+    fn prepare(stream: &UnixStream, _: &ConnectionSettings) -> io::Result<Peer> {
         let local = stream.local_addr()?;
         let address = format!("{}:0", local.as_pathname().unwrap_or("".as_ref()).display());
         Ok(Peer {
@@ -91,8 +91,8 @@ pub async fn accept_loop<L, F, S>(
     F: Future<Output = io::Result<S>> + Send + 'static,
     S: Socket,
 {
-    // With no descriptor to accept on, clients would hang in the backlog. This
-    // one is given up for a moment to tell them why.
+    // With no descriptor to accept on, clients would hang in the backlog. This spare descriptor is
+    // closed for a moment, so that a client can be accepted and told why it is refused.
     let mut spare = File::open("/dev/null").ok();
     let mut is_failing = false;
     loop {
@@ -111,8 +111,8 @@ pub async fn accept_loop<L, F, S>(
                     () = server.store.opened() => {}
                     () = server.shutdown.requested() => return,
                 }
-                if let Some(seat) = admit::<L>(&server, &stream) {
-                    tokio::spawn(seat.serve(upgrade(stream)));
+                if let Some(slot) = admit::<L>(&server, &stream) {
+                    tokio::spawn(slot.serve(upgrade(stream)));
                 }
             }
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
@@ -132,33 +132,33 @@ pub async fn accept_loop<L, F, S>(
     }
 }
 
-fn admit<L: Listener>(server: &Arc<Server>, stream: &L::Stream) -> Option<Seat> {
+fn admit<L: Listener>(server: &Arc<Server>, stream: &L::Stream) -> Option<ClientSlot> {
     // This fails only if the client has already gone.
-    let peer = L::prepare(stream, &server.tuning()).ok()?;
+    let peer = L::prepare(stream, &server.settings()).ok()?;
     let Some(handle) = server.clients.admit(peer) else {
         turn_away(server, stream);
         return None;
     };
     server.stats.connections.add(1);
     let server = server.clone();
-    Some(Seat { server, handle })
+    Some(ClientSlot { server, handle })
 }
 
 fn turn_away(server: &Server, stream: &impl AsFd) {
     server.stats.rejected_connections.add(1);
-    // A courtesy: the connection closes whether or not this arrives.
+    // This is best effort: the connection closes whether or not the message arrives.
     let _ = SockRef::from(stream).send(b"-ERR max number of clients reached\r\n");
 }
 
-/// A place among the clients, given up however the connection's task ends.
-struct Seat {
+/// A connection's place in the list of clients. It is released however the connection's task ends.
+struct ClientSlot {
     server: Arc<Server>,
     handle: Arc<ClientHandle>,
 }
 
-impl Seat {
+impl ClientSlot {
     async fn serve(self, handshake: impl Future<Output = io::Result<impl Socket>>) {
-        let limit = self.server.tuning().limits.auth_timeout;
+        let limit = self.server.settings().limits.auth_timeout;
         let upgraded = tokio::select! {
             biased;
             upgraded = handshake => upgraded,
@@ -175,7 +175,7 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for ClientSlot {
     fn drop(&mut self) {
         self.server.clients.remove(self.handle.id);
     }

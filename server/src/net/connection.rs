@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use tokio::task::yield_now;
 
 use super::input::Input;
-use super::link::{Link, Patience, Socket, Wake};
 use super::offload;
 use super::pipeline::{Pause, Pipeline};
+use super::transport::{Socket, Transport, Wake, WriteLimits};
 use crate::commands::Executor;
-use crate::reply::Remainder;
+use crate::protocol::reply::Remainder;
 use crate::resp::Encoder;
-use crate::state::{Attention, ClientHandle, Server};
+use crate::state::{ClientEvent, ClientHandle, Server};
 
 /// How much of a long reply is encoded at a time.
 const CHUNK_BYTES: usize = 256 << 10;
@@ -26,13 +26,13 @@ const BUSY_BUFFER_BYTES: usize = 4 << 20;
 
 /// Serves a client until either side ends the connection.
 pub async fn serve(server: Arc<Server>, handle: Arc<ClientHandle>, socket: impl Socket) {
-    let mut link = Link::new(socket, server.clone(), handle.clone());
+    let mut transport = Transport::new(socket, server.clone(), handle.clone());
     let outcome = match Executor::new(server, handle.clone()) {
-        Ok(executor) => converse(&mut link, Box::new(Pipeline::new(executor))).await,
+        Ok(executor) => converse(&mut transport, Box::new(Pipeline::new(executor))).await,
         Err(error) => Err(io::Error::other(error)),
     };
     match outcome {
-        Ok(Ending { linger }) => link.close(linger && !handle.is_killed()).await,
+        Ok(Ending { linger }) => transport.close(linger && !handle.is_killed()).await,
         Err(error) => tracing::debug!(client = handle.peer.address, %error, "connection lost"),
     }
 }
@@ -42,7 +42,10 @@ struct Ending {
     linger: bool,
 }
 
-async fn converse(link: &mut Link<impl Socket>, mut pipeline: Box<Pipeline>) -> io::Result<Ending> {
+async fn converse(
+    transport: &mut Transport<impl Socket>,
+    mut pipeline: Box<Pipeline>,
+) -> io::Result<Ending> {
     loop {
         let mut pause = pipeline.run();
         if pause == Pause::NeedsThread {
@@ -52,7 +55,7 @@ async fn converse(link: &mut Link<impl Socket>, mut pipeline: Box<Pipeline>) -> 
             yield_now().await;
             continue;
         }
-        send_replies(link, &mut pipeline).await?;
+        send_replies(transport, &mut pipeline).await?;
         match pause {
             Pause::Close => {
                 let executor = &pipeline.executor;
@@ -60,7 +63,7 @@ async fn converse(link: &mut Link<impl Socket>, mut pipeline: Box<Pipeline>) -> 
                 return Ok(Ending { linger });
             }
             Pause::NeedsInput | Pause::Blocked => {
-                if !wait(link, &mut pipeline).await? {
+                if !wait(transport, &mut pipeline).await? {
                     return Ok(Ending { linger: false });
                 }
             }
@@ -80,10 +83,14 @@ async fn run_on_blocking_thread(mut pipeline: Box<Pipeline>) -> io::Result<(Box<
     if holds_transaction { offload::run_at_once(work).await } else { offload::run(work).await }
 }
 
-/// The only way that replies and messages leave: after their commit.
-async fn send_replies(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> io::Result<()> {
-    let patience = Patience {
-        stall: pipeline.executor.client.tuning.limits.client_write_timeout,
+/// Waits for the commit, then sends the replies. All replies and messages leave through here, so
+/// none can show anything that is not durable.
+async fn send_replies(
+    transport: &mut Transport<impl Socket>,
+    pipeline: &mut Pipeline,
+) -> io::Result<()> {
+    let limits = WriteLimits {
+        stall: pipeline.executor.client.settings.limits.client_write_timeout,
         read_ahead_bytes: pipeline.limits().request_bytes,
     };
     let (input, executor) = (&mut pipeline.input, &mut pipeline.executor);
@@ -96,7 +103,7 @@ async fn send_replies(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> 
     if let Err(failure) = committed {
         let mut refusal = Encoder::default();
         refusal.error(format!("ERR {failure}").as_bytes());
-        link.write(refusal.as_bytes(), input, patience).await?;
+        transport.write(refusal.as_bytes(), input, limits).await?;
         return Err(io::Error::other(failure));
     }
     let server = &executor.server;
@@ -106,10 +113,10 @@ async fn send_replies(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> 
     }
 
     let remainder = executor.reply.split_at_gap();
-    link.write(executor.reply.as_bytes(), input, patience).await?;
+    transport.write(executor.reply.as_bytes(), input, limits).await?;
     executor.reply.truncate(0);
     if let Some(remainder) = remainder {
-        stream_remainder(link, remainder, input, patience).await?;
+        stream_remainder(transport, remainder, input, limits).await?;
     }
     if pipeline.buffer_bytes() > BUSY_BUFFER_BYTES && pipeline.input.unread().is_empty() {
         pipeline.shrink_buffers();
@@ -117,13 +124,13 @@ async fn send_replies(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> 
     Ok(())
 }
 
-/// The gaps have been verified, and their replies begun: a failure now can only
-/// close the connection.
+/// Encodes and sends the rest of a long reply. Part of it has been sent already, so a failure
+/// cannot be reported as an error and closes the connection instead.
 async fn stream_remainder(
-    link: &mut Link<impl Socket>,
+    transport: &mut Transport<impl Socket>,
     mut remainder: Remainder,
     input: &mut Input,
-    patience: Patience,
+    limits: WriteLimits,
 ) -> io::Result<()> {
     let mut chunk = Encoder::default();
     loop {
@@ -138,7 +145,7 @@ async fn stream_remainder(
             tracing::error!(%error, "a long reply failed midway");
             io::Error::other(error)
         })?;
-        link.write(chunk.as_bytes(), input, patience).await?;
+        transport.write(chunk.as_bytes(), input, limits).await?;
         if !has_more {
             return Ok(());
         }
@@ -148,7 +155,7 @@ async fn stream_remainder(
 /// Waits until there is something to execute, or returns false if the
 /// connection should end. A blocked client's socket is still read, so that one
 /// that has gone leaves the queue of readers at once.
-async fn wait(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> io::Result<bool> {
+async fn wait(transport: &mut Transport<impl Socket>, pipeline: &mut Pipeline) -> io::Result<bool> {
     let is_signing_in = pipeline.executor.client.sign_in.is_waiting();
     let is_blocked = pipeline.executor.client.is_blocked || is_signing_in;
     loop {
@@ -164,7 +171,7 @@ async fn wait(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> io::Resu
             pipeline.executor.server.stats.input_overflows.add(1);
             return Err(io::Error::other("over client-query-buffer-limit while blocked"));
         }
-        update_profile(link, pipeline);
+        update_profile(transport, pipeline);
         let shrink = (pipeline.buffer_bytes()
             > IDLE_BUFFER_BYTES + 2 * pipeline.input.unread().len())
         .then(|| Instant::now() + IDLE_BUFFER_TIME);
@@ -172,18 +179,18 @@ async fn wait(link: &mut Link<impl Socket>, pipeline: &mut Pipeline) -> io::Resu
         let wake = tokio::select! {
             biased;
             () = pipeline.executor.client.sign_in.wait(), if is_signing_in => return Ok(true),
-            wake = link.wait(&mut pipeline.input, deadline) => wake?,
+            wake = transport.wait(&mut pipeline.input, deadline) => wake?,
         };
         match wake {
             Wake::Input => {}
             Wake::Deadline if deadline == give_up => return Ok(is_blocked),
             Wake::Deadline => pipeline.shrink_buffers(),
-            Wake::Attention(Attention::Unblocked) => return Ok(true),
-            Wake::Attention(Attention::Close) => return Ok(false),
-            Wake::Attention(Attention::Recheck) => pipeline.recheck_access(),
-            Wake::Attention(Attention::Messages) => {
+            Wake::Event(ClientEvent::Unblocked) => return Ok(true),
+            Wake::Event(ClientEvent::Close) => return Ok(false),
+            Wake::Event(ClientEvent::Recheck) => pipeline.recheck_access(),
+            Wake::Event(ClientEvent::Messages) => {
                 pipeline.executor.write_messages();
-                send_replies(link, pipeline).await?;
+                send_replies(transport, pipeline).await?;
             }
         }
     }
@@ -197,21 +204,22 @@ fn give_up_time(executor: &Executor) -> Option<Instant> {
     if client.is_blocked {
         client.handle.blocked_until().flatten()
     } else if client.sign_in.is_waiting() {
-        // Or else guessers ahead of it in the queue could lock a user out.
+        // A delayed sign-in never times out. If it did, guessers ahead of it in the throttle's
+        // queue could lock a user out.
         None
     } else if !client.login.is_authenticated() {
-        after(client.anonymous_since, client.tuning.limits.auth_timeout)
+        after(client.anonymous_since, client.settings.limits.auth_timeout)
     } else if client.subscriptions.is_empty() {
-        after(executor.clock(), client.tuning.limits.timeout)
+        after(executor.clock(), client.settings.limits.timeout)
     } else {
         None
     }
 }
 
-fn update_profile(link: &Link<impl Socket>, pipeline: &Pipeline) {
+fn update_profile(transport: &Transport<impl Socket>, pipeline: &Pipeline) {
     let mut profile = pipeline.executor.client.handle.profile();
-    profile.received_bytes = link.received_bytes;
-    profile.sent_bytes = link.sent_bytes;
+    profile.received_bytes = transport.received_bytes;
+    profile.sent_bytes = transport.sent_bytes;
     profile.input_bytes = pipeline.input.unread().len();
     profile.input_capacity = pipeline.input.capacity();
     profile.reply_capacity = pipeline.executor.reply.capacity();

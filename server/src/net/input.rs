@@ -51,7 +51,8 @@ impl Input {
         self.bytes.capacity()
     }
 
-    /// Undoes the growth of reads, for a client that has not earned it.
+    /// Makes the next read as small as the first, so that an unauthenticated client cannot grow the
+    /// buffer.
     pub fn read_little(&mut self) {
         self.read_bytes = SMALLEST_READ_BYTES;
     }
@@ -69,7 +70,8 @@ impl Input {
         socket: &mut (impl AsyncRead + Unpin),
         context: &mut Context<'_>,
     ) -> Poll<io::Result<usize>> {
-        // Moving no more than was consumed keeps a long backlog linear.
+        // Compact only when it moves no more bytes than were consumed. Otherwise a long backlog
+        // would be copied over and over, at quadratic cost.
         if self.consumed >= self.unread().len() {
             self.compact();
         }

@@ -8,9 +8,9 @@ mod accept;
 mod connection;
 mod conversation;
 mod input;
-mod link;
 mod offload;
 mod pipeline;
+mod transport;
 
 pub use accept::accept_loop;
 pub use conversation::Conversation;

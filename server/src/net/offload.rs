@@ -1,4 +1,4 @@
-//! The way from the network thread to one that may wait for the disk.
+//! Moves work from the network thread to a thread that may wait for the disk.
 
 use std::io;
 
@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 /// [`run_at_once`].
 static THREADS: Semaphore = Semaphore::const_new(64);
 
-/// Runs `work` on a blocking thread, when its turn comes.
+/// Runs `work` on a blocking thread, once one is free.
 pub async fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
     let _turn = THREADS.acquire().await.map_err(io::Error::other)?;
     run_at_once(work).await

@@ -11,7 +11,8 @@ use crate::resp::{Decoder, ProtocolError, RequestLimits};
 const TIME_SLICE: Duration = Duration::from_millis(1);
 
 const LOOK_AHEAD_REQUESTS: usize = 32;
-/// Less input is hardly a pipeline, and more would be decoded over and over as it arrives.
+/// The amounts of unread input for which keys are prefetched. Less holds too few requests to gain
+/// from it, and more would be decoded repeatedly as it arrives.
 const LOOK_AHEAD_BYTES: RangeInclusive<usize> = 512..=64 << 10;
 
 /// Enough for `HELLO 3 AUTH user password SETNAME name`, and little more.
@@ -124,7 +125,7 @@ impl Pipeline {
         if !client.login.is_authenticated() {
             return UNAUTHENTICATED_LIMITS;
         }
-        let limits = &client.tuning.limits;
+        let limits = &client.settings.limits;
         RequestLimits {
             argument_bytes: limits.proto_max_bulk_len,
             arguments: limits.max_arguments,
@@ -134,7 +135,7 @@ impl Pipeline {
     }
 
     pub fn recheck_access(&mut self) {
-        self.executor.client.tuning = self.executor.server.tuning();
+        self.executor.client.settings = self.executor.server.settings();
         self.executor.recheck_access();
     }
 

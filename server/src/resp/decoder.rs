@@ -6,7 +6,7 @@ use super::args::{Args, OwnedArgs};
 use super::inline;
 use super::number::parse_integer;
 
-/// Spans kept between requests; a larger list is freed.
+/// The list of argument positions keeps this capacity between requests. A larger one is freed.
 const KEPT_SPANS: usize = 1024;
 
 /// The most that one request may ask for.
@@ -77,8 +77,8 @@ pub struct Decoder {
 impl Decoder {
     /// Decodes further, and says whether the request is complete.
     ///
-    /// `input` starts at the request's first byte, and each call's extends the
-    /// last's until [`finish`](Self::finish).
+    /// `input` starts at the request's first byte, and must extend the previous call's input until
+    /// [`finish`](Self::finish).
     pub fn decode(&mut self, input: &[u8], limits: &RequestLimits) -> Result<bool, ProtocolError> {
         loop {
             let next = match self.state {
@@ -165,8 +165,8 @@ impl Decoder {
         Ok(Some(State::Complete))
     }
 
-    /// Takes up to `most` of the usual arguments, and counts them: those with a
-    /// length of one or two digits, within the limits, whose bytes are all here.
+    /// The fast path. Takes up to `most` arguments and returns how many it took. It handles only
+    /// those with a length of one or two digits, within the limits, whose bytes are all here.
     #[inline]
     fn short_arguments(&mut self, input: &[u8], most: usize, limits: &RequestLimits) -> usize {
         let digit = |byte: u8| usize::from(byte - b'0');
@@ -222,7 +222,7 @@ impl Decoder {
         Some(State::Arguments(after))
     }
 
-    /// Passes a line such as `$12`, and gives its number if that is well formed.
+    /// Consumes a line such as `$12`, and returns its number if that is well formed.
     fn header(
         &mut self,
         input: &[u8],

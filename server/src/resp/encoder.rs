@@ -198,7 +198,7 @@ impl Encoder {
         self.bytes.shrink_to(capacity);
     }
 
-    /// A line break inside would let a client's own text forge a reply.
+    /// Line breaks inside `text` become spaces. Otherwise text from a client could forge a reply.
     fn line(&mut self, kind: u8, text: &[u8]) {
         let one_line = text.iter().map(|&byte| match byte {
             b'\r' | b'\n' => b' ',

@@ -20,15 +20,15 @@ use tokio::sync::mpsc;
 use error::StartError;
 use lifecycle::{Lifecycle, StopSignals};
 use opening::open_store;
-use reload::{Checked, Reloader};
+use reload::{CheckedConfig, Reloader};
 use sockets::{BoundPort, SocketFile};
 
 use crate::acl::{CommandList, Users};
 use crate::commands::Registry;
 use crate::config::{Config, Sources};
-use crate::http::{self, Site};
-use crate::logging;
+use crate::http::{self, HttpState};
 use crate::net;
+use crate::process::logging;
 use crate::state::Server;
 use crate::tls::Tls;
 
@@ -47,7 +47,7 @@ pub fn main() -> ExitCode {
 fn run() -> Result<(), StartError> {
     let sources = Sources::from_process()?;
     let commands = Registry::get().table.specs();
-    let checked = Checked::new(sources.load()?, &commands)?;
+    let checked = CheckedConfig::new(sources.load()?, &commands)?;
     logging::init(&checked.config);
     for warning in sources.warnings().iter().chain(&checked.risks) {
         tracing::warn!("{warning}");
@@ -66,11 +66,12 @@ fn run() -> Result<(), StartError> {
 
 async fn serve(
     sources: Sources,
-    checked: Checked,
+    checked: CheckedConfig,
     commands: Box<CommandList>,
 ) -> Result<(), StartError> {
-    let Checked { config: loaded, roster, certificates, .. } = checked;
-    // Caught from the start: by default each would end the process in the middle of recovery.
+    let CheckedConfig { config: loaded, configured, certificates, .. } = checked;
+    // These signals are handled from the start, because by default each would end the process in
+    // the middle of recovery.
     let hangups = signal(SignalKind::hangup())?;
     let mut stop = StopSignals::listen()?;
     let (requests, replacements) = mpsc::channel(1);
@@ -81,12 +82,12 @@ async fn serve(
     let tls_port = BoundPort::bind("tls-port", config.bind, &mut config.tls.port)?;
     let http_port = BoundPort::bind("http-port", config.bind, &mut config.http_port)?;
 
-    let users = Arc::new(Users::new(roster, commands));
+    let users = Arc::new(Users::new(configured, commands));
     let tls = certificates.map(Tls::new);
-    let site = Arc::new(Site::new(users.clone()));
+    let http_state = Arc::new(HttpState::new(users.clone()));
     if let Some(port) = http_port {
         let tls = tls.clone().filter(|_| config.http_tls);
-        http::spawn(port.listen()?.into_std()?, tls, site.clone())?;
+        http::spawn(port.listen()?.into_std()?, tls, http_state.clone())?;
     }
 
     let store = tokio::select! {
@@ -98,7 +99,7 @@ async fn serve(
     };
     let server = Server::new(store, &config, users);
     let _socket_file = listen(&server, &config, plain_port, tls_port.zip(tls.clone()))?;
-    site.open(server.clone());
+    http_state.open(server.clone());
     warn_of_risks(&loaded, &config, &server.users);
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),

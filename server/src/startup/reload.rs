@@ -6,25 +6,25 @@ use tokio::signal::unix::Signal;
 
 use super::error::StartError;
 use super::risks;
-use crate::acl::{CommandList, Roster};
+use crate::acl::{CommandList, ConfiguredUsers};
 use crate::config::{Config, ConfigError, SETTINGS, Sources};
 use crate::state::Server;
 use crate::tls::{Certificates, Tls};
 
 /// A configuration with everything that it names read and checked.
-pub(super) struct Checked {
+pub(super) struct CheckedConfig {
     pub config: Config,
-    pub roster: Roster,
+    pub configured: ConfiguredUsers,
     pub certificates: Option<Certificates>,
     /// What is allowed, but deserves a warning.
     pub risks: Vec<String>,
 }
 
-impl Checked {
+impl CheckedConfig {
     pub fn new(config: Config, commands: &CommandList) -> Result<Self, ConfigError> {
-        let roster = Roster::from_config(&config, commands)?;
-        let risks = [risks::of(&config), roster.loopholes(&config, commands)].concat();
-        Ok(Self { certificates: Certificates::load(&config)?, roster, config, risks })
+        let configured = ConfiguredUsers::from_config(&config, commands)?;
+        let risks = [risks::of(&config), configured.loopholes(&config, commands)].concat();
+        Ok(Self { certificates: Certificates::load(&config)?, configured, config, risks })
     }
 
     /// What `--check-config` prints: everything that is not a default, secrets aside.
@@ -37,7 +37,7 @@ impl Checked {
                 text += &format!("  {} = {value:?}\n", setting.name);
             }
         }
-        for (name, rights) in self.roster.rights() {
+        for (name, rights) in self.configured.rights() {
             text += &format!("  user {}: {}\n", name.escape_debug(), rights.escape_debug());
         }
         for policy in &self.config.policies {
@@ -84,11 +84,11 @@ impl Reloader {
             // Users follow the sources alone: a password from CONFIG SET is no change in them.
             let requirepass = loaded.requirepass.clone();
             let sourced = Config { requirepass, ..config.clone() };
-            let Checked { roster, certificates, risks, .. } =
-                Checked::new(sourced, server.users.commands())?;
+            let CheckedConfig { configured, certificates, risks, .. } =
+                CheckedConfig::new(sourced, server.users.commands())?;
             server.reconfigure(&config)?;
             let was_open = server.users.are_open();
-            server.users.reload(roster);
+            server.users.reload(configured);
             if server.users.are_open() && !was_open {
                 tracing::warn!("the configuration no longer has a password or users");
             }

@@ -6,19 +6,20 @@ use std::time::{Duration, Instant};
 
 use thalweg::Waiting;
 
-use crate::error::{CommandError, CommandResult};
-use crate::reply::Reply;
+use crate::protocol::error::{CommandError, CommandResult};
+use crate::protocol::reply::Reply;
 
 /// Fails once the client may no longer make the read that it waits in.
-pub type Guard = Box<dyn Fn() -> CommandResult + Send>;
+pub type AccessCheck = Box<dyn Fn() -> CommandResult + Send>;
 
-/// A place in the engine's queue of readers, and how to word what it yields.
+/// A blocked read: its place in the engine's queue of readers, and the function that encodes its
+/// result.
 pub struct Blocked {
     read: Box<dyn Read>,
     pub deadline: Option<Instant>,
-    /// The answer of a wait that was ended early, if not a null array.
+    /// The error to send if the wait was ended early. Without one, the reply is a null array.
     refusal: Option<CommandError>,
-    pub(super) guard: Option<Guard>,
+    pub(super) guard: Option<AccessCheck>,
 }
 
 impl Blocked {
@@ -68,7 +69,7 @@ impl Blocked {
     }
 }
 
-/// Hides the type of what is read.
+/// Erases the result's type, which differs between commands.
 trait Read: Send {
     fn poll_over(&mut self, context: &mut Context<'_>) -> Poll<()>;
     fn cancel(&mut self) -> bool;

@@ -63,7 +63,7 @@ impl Clients {
         handle.filter(|handle| !handle.is_killed())
     }
 
-    /// Visits the clients, oldest first, but for those already killed.
+    /// Visits the clients, oldest first, skipping those that have been killed.
     pub fn for_each(&self, mut visit: impl FnMut(&ClientHandle)) {
         let handles: Vec<_> = self.open.lock().values().cloned().collect();
         for handle in handles.iter().filter(|handle| !handle.is_killed()) {

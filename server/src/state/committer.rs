@@ -1,4 +1,4 @@
-//! Gathers the connections' waits for the disk into one.
+//! Group commit for connections: all that wait for the disk share one sync.
 //!
 //! Without pipelining, hand-offs between threads cost more than the sync. So
 //! the network thread lets every ready connection run, then writes and syncs a
@@ -20,13 +20,13 @@ const INLINE_TIME: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
 pub struct Committer {
-    round: Mutex<Round>,
+    waiters: Mutex<Waiters>,
     wanted: Notify,
 }
 
 /// The waits that the next sync will end.
 #[derive(Default)]
-struct Round {
+struct Waiters {
     newest: Option<Commit>,
     connections: Vec<Waker>,
     failure: Option<Error>,
@@ -39,19 +39,19 @@ impl Committer {
             if commit.is_done() {
                 return Poll::Ready(Ok(()));
             }
-            let mut round = self.round.lock();
-            if let Some(failure) = &round.failure {
+            let mut waiters = self.waiters.lock();
+            if let Some(failure) = &waiters.failure {
                 return Poll::Ready(Err(failure.clone()));
             }
-            match round.newest.as_ref().map(Commit::sequence) {
+            match waiters.newest.as_ref().map(Commit::sequence) {
                 Some(newest) if newest >= commit.sequence() => {}
-                Some(_) => round.newest = Some(commit.clone()),
+                Some(_) => waiters.newest = Some(commit.clone()),
                 None => {
-                    round.newest = Some(commit.clone());
+                    waiters.newest = Some(commit.clone());
                     self.wanted.notify_one();
                 }
             }
-            round.connections.push(context.waker().clone());
+            waiters.connections.push(context.waker().clone());
             Poll::Pending
         })
         .await
@@ -60,7 +60,7 @@ impl Committer {
     /// Forgets the commits and the failure of a store that has been closed. Nothing may be
     /// waiting, and [`run`](Self::run) must have been cancelled.
     pub fn reset(&self) {
-        *self.round.lock() = Round::default();
+        *self.waiters.lock() = Waiters::default();
     }
 
     /// Serves [`wait`](Self::wait). Never ends.
@@ -69,12 +69,13 @@ impl Committer {
         let mut disk_is_fast = true;
         loop {
             self.wanted.notified().await;
-            // This polls the sockets and resumes behind every connection that is ready.
+            // Yielding polls the sockets and lets every ready connection run first, so that their
+            // commits join this batch.
             tokio::task::yield_now().await;
             let newest = {
-                let mut round = self.round.lock();
-                std::mem::swap(&mut connections, &mut round.connections);
-                round.newest.take()
+                let mut waiters = self.waiters.lock();
+                std::mem::swap(&mut connections, &mut waiters.connections);
+                waiters.newest.take()
             };
             let Some(commit) = newest else { continue };
             let started = Instant::now();
@@ -85,7 +86,7 @@ impl Committer {
             };
             disk_is_fast = started.elapsed() < INLINE_TIME;
             if let Err(failure) = outcome {
-                self.round.lock().failure = Some(failure);
+                self.waiters.lock().failure = Some(failure);
             }
             connections.drain(..).for_each(Waker::wake);
         }

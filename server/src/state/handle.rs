@@ -7,14 +7,14 @@ use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::blocked::{Blocked, Guard};
+use super::blocked::{AccessCheck, Blocked};
 use super::message::Delivery;
 use super::profile::{Peer, Profile};
-use crate::error::CommandError;
+use crate::protocol::error::CommandError;
 
 /// Why a waiting connection should wake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Attention {
+pub enum ClientEvent {
     /// Its blocked read is over.
     Unblocked,
     /// It has been killed, or the daemon is stopping.
@@ -31,7 +31,7 @@ pub struct ClientHandle {
     profile: Mutex<Profile>,
     /// No further command may start.
     stopping: AtomicBool,
-    /// Nor may the connection wait for the client to read.
+    /// The connection must also not wait for the client to read its replies.
     killed: AtomicBool,
     mailbox: Mutex<Mailbox>,
 }
@@ -39,8 +39,8 @@ pub struct ClientHandle {
 #[derive(Default)]
 struct Mailbox {
     waker: Option<Waker>,
-    /// Kept here so that KILL and UNBLOCK take effect before their caller's
-    /// next command can deliver to this client.
+    /// The blocked read, if any. It is kept here so that KILL and UNBLOCK take effect before their
+    /// caller's next command can deliver to this client.
     blocked: Option<Blocked>,
     recheck: bool,
     deliveries: Vec<Delivery>,
@@ -107,7 +107,8 @@ impl ClientHandle {
         self.killed.load(Ordering::Relaxed)
     }
 
-    /// Ends a wait that is no longer allowed, and has the connection check the rest.
+    /// Ends a blocked read that is no longer allowed, and asks the connection to check its user and
+    /// its subscriptions again.
     pub fn recheck_access(&self) {
         let mut mailbox = self.mailbox.lock();
         mailbox.blocked.iter_mut().for_each(Blocked::recheck);
@@ -119,7 +120,7 @@ impl ClientHandle {
         self.mailbox.lock().blocked = Some(blocked);
     }
 
-    pub fn guard_wait(&self, guard: Guard) {
+    pub fn guard_wait(&self, guard: AccessCheck) {
         if let Some(blocked) = &mut self.mailbox.lock().blocked {
             blocked.guard = Some(guard);
             // The user may have changed since the command was admitted.
@@ -168,16 +169,16 @@ impl ClientHandle {
         (mailbox.deliveries.len(), mailbox.delivery_bytes)
     }
 
-    pub fn poll_attention(&self, context: &mut Context<'_>) -> Poll<Attention> {
+    pub fn poll_event(&self, context: &mut Context<'_>) -> Poll<ClientEvent> {
         let mut mailbox = self.mailbox.lock();
         if (mailbox.blocked.as_mut()).is_some_and(|blocked| blocked.poll_over(context).is_ready()) {
-            Poll::Ready(Attention::Unblocked)
+            Poll::Ready(ClientEvent::Unblocked)
         } else if self.is_stopping() {
-            Poll::Ready(Attention::Close)
+            Poll::Ready(ClientEvent::Close)
         } else if std::mem::take(&mut mailbox.recheck) {
-            Poll::Ready(Attention::Recheck)
+            Poll::Ready(ClientEvent::Recheck)
         } else if !mailbox.deliveries.is_empty() {
-            Poll::Ready(Attention::Messages)
+            Poll::Ready(ClientEvent::Messages)
         } else {
             mailbox.wake_later(context);
             Poll::Pending

@@ -12,6 +12,7 @@ mod notifications;
 mod profile;
 mod pubsub;
 mod shutdown;
+mod slowlog;
 mod stats;
 mod store_slot;
 
@@ -24,19 +25,19 @@ use thalweg::Store;
 pub use blocked::Blocked;
 pub use clients::Clients;
 pub use committer::Committer;
-pub use handle::{Attention, ClientHandle};
+pub use handle::{ClientEvent, ClientHandle};
 pub use message::Message;
 pub use notifications::Notifications;
 pub use profile::Peer;
 pub use pubsub::{PubSub, Subscriptions, Topic};
 pub use shutdown::Shutdown;
+pub use slowlog::SlowLog;
 pub use stats::{CommandStats, MAX_COMMANDS, Stats};
 pub use store_slot::StoreSlot;
 
 use crate::acl::Users;
 use crate::config::{Config, Limits, LiveConfig, Secret};
-use crate::logging;
-use crate::slowlog::SlowLog;
+use crate::process::logging;
 
 pub struct Server {
     pub store: StoreSlot,
@@ -51,18 +52,18 @@ pub struct Server {
     pub shutdown: Shutdown,
     /// Tells this run of the daemon from every other.
     pub run_id: String,
-    tuning: Mutex<Tuning>,
+    settings: Mutex<ConnectionSettings>,
 }
 
 /// The settings that connections read, once for each batch of commands.
 #[derive(Clone, Copy, Debug)]
-pub struct Tuning {
+pub struct ConnectionSettings {
     pub limits: Limits,
     pub tcp_keepalive: Duration,
     pub notifies_misses: bool,
 }
 
-impl Tuning {
+impl ConnectionSettings {
     fn new(config: &Config) -> Self {
         let events = config.notify_keyspace_events;
         Self {
@@ -87,7 +88,7 @@ impl Server {
             stats: Stats::new(),
             shutdown: Shutdown::default(),
             run_id: format!("{:032x}{:08x}", rand::random::<u128>(), rand::random::<u32>()),
-            tuning: Mutex::new(Tuning::new(config)),
+            settings: Mutex::new(ConnectionSettings::new(config)),
         };
         server.store.replace(Some(store));
         server.apply(config);
@@ -102,8 +103,8 @@ impl Server {
 
     /// Serves `store` in place of the one that was detached. This may wait for the disk.
     pub fn attach_store(&self, store: Store) -> thalweg::Result<()> {
-        // The settings may have changed while the store was opening. Taking a turn as a
-        // change of settings does means that none can fall between the two stores.
+        // The settings may have changed while the store was opening. Attaching it inside `update`
+        // keeps any further change from missing it.
         self.config.update(|config| {
             store.configure(|settings| *settings = config.engine_settings())?;
             self.notifications.unsubscribe();
@@ -128,7 +129,8 @@ impl Server {
         Ok(())
     }
 
-    /// The configuration as CONFIG GET shows it: what holds now, where that is not what was asked.
+    /// The configuration as CONFIG GET shows it: with the effective value wherever that differs
+    /// from the configured one.
     pub fn config_in_force(&self) -> Config {
         let mut config = Config::clone(&self.config.get());
         config.dir = std::path::absolute(&config.dir).unwrap_or(config.dir);
@@ -155,7 +157,7 @@ impl Server {
 
     fn apply(&self, config: &Config) {
         self.slowlog.configure(config);
-        *self.tuning.lock() = Tuning::new(config);
+        *self.settings.lock() = ConnectionSettings::new(config);
         self.clients.set_limit(config.limits.maxclients);
         self.pubsub.set_buffer_limit(config.limits.pubsub_buffer_bytes);
         if let Ok(store) = self.store.get() {
@@ -173,7 +175,7 @@ impl Server {
         self.stats.expired_before_reset.set(expired);
     }
 
-    pub fn tuning(&self) -> Tuning {
-        *self.tuning.lock()
+    pub fn settings(&self) -> ConnectionSettings {
+        *self.settings.lock()
     }
 }

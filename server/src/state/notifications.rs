@@ -17,7 +17,7 @@ const BACKLOG_EVENTS: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Notifications {
-    /// Spares every batch of commands the lock while notifications are off.
+    /// Lets a batch of commands skip the lock while notifications are off.
     enabled: AtomicBool,
     feed: Mutex<Feed>,
 }

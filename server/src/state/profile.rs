@@ -15,7 +15,7 @@ pub struct Peer {
     pub source: Source,
 }
 
-/// What a connection last said of itself.
+/// A copy of a connection's state, which the connection updates after each batch of commands.
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub name: String,

@@ -44,8 +44,8 @@ impl Subscriptions {
         }
     }
 
-    /// Writes the messages that wait for `client`. One that was overtaken by an
-    /// UNSUBSCRIBE is dropped: a RESP2 client would take it for a reply.
+    /// Writes the messages that wait for `client`. A message is dropped if the client has
+    /// unsubscribed since it was queued, because a RESP2 client would take it for a reply.
     pub fn write_messages(&self, client: &ClientHandle, out: &mut Encoder) {
         for delivery in client.take_deliveries() {
             let is_wanted = match &delivery.pattern {
@@ -62,12 +62,12 @@ impl Subscriptions {
 type Subscribers = BTreeMap<Name, BTreeMap<u64, Arc<ClientHandle>>>;
 
 #[derive(Default)]
-struct Directory {
+struct SubscriberIndex {
     channels: Subscribers,
     patterns: Subscribers,
 }
 
-impl Directory {
+impl SubscriberIndex {
     fn of(&mut self, topic: Topic) -> &mut Subscribers {
         match topic {
             Topic::Channel => &mut self.channels,
@@ -89,7 +89,7 @@ impl Directory {
 
 #[derive(Default)]
 pub struct PubSub {
-    directory: Mutex<Directory>,
+    index: Mutex<SubscriberIndex>,
     buffer_limit_bytes: AtomicUsize,
     /// Subscribers that were disconnected for falling behind.
     pub dropped: Counter,
@@ -108,18 +108,18 @@ impl PubSub {
         name: Name,
     ) {
         own.names(topic).insert(name.clone());
-        let mut directory = self.directory.lock();
-        let subscribers = directory.of(topic).entry(name).or_default();
+        let mut index = self.index.lock();
+        let subscribers = index.of(topic).entry(name).or_default();
         subscribers.insert(client.id, client.clone());
     }
 
     pub fn unsubscribe(&self, id: u64, own: &mut Subscriptions, topic: Topic, name: &[u8]) {
         own.names(topic).remove(name);
-        let mut directory = self.directory.lock();
-        if let Some(subscribers) = directory.of(topic).get_mut(name) {
+        let mut index = self.index.lock();
+        if let Some(subscribers) = index.of(topic).get_mut(name) {
             subscribers.remove(&id);
             if subscribers.is_empty() {
-                directory.of(topic).remove(name);
+                index.of(topic).remove(name);
             }
         }
     }
@@ -134,13 +134,13 @@ impl PubSub {
 
     /// How many subscriptions a message to `channel` would reach.
     pub fn audience_size(&self, channel: &[u8]) -> usize {
-        self.directory.lock().audience(channel).count()
+        self.index.lock().audience(channel).count()
     }
 
     pub fn publish(&self, message: Message) {
         let limit_bytes = self.buffer_limit_bytes.load(Ordering::Relaxed);
         let message = Arc::new(message);
-        for (client, pattern) in self.directory.lock().audience(&message.channel) {
+        for (client, pattern) in self.index.lock().audience(&message.channel) {
             let (message, pattern) = (message.clone(), pattern.cloned());
             if !client.deliver(Delivery { message, pattern }, limit_bytes) {
                 tracing::warn!(
@@ -155,15 +155,15 @@ impl PubSub {
 
     /// How many channels, or patterns, have a subscriber.
     pub fn count(&self, topic: Topic) -> usize {
-        self.directory.lock().of(topic).len()
+        self.index.lock().of(topic).len()
     }
 
     pub fn channels(&self) -> Vec<Name> {
-        self.directory.lock().channels.keys().cloned().collect()
+        self.index.lock().channels.keys().cloned().collect()
     }
 
     /// How many clients are subscribed to `channel` by name.
     pub fn subscribers(&self, channel: &[u8]) -> usize {
-        (self.directory.lock().channels.get(channel)).map_or(0, BTreeMap::len)
+        (self.index.lock().channels.get(channel)).map_or(0, BTreeMap::len)
     }
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use clap::Args;
 use thalweg::Store;
 
-use crate::migration::{Access, OtherKeys, Server, Source};
+use crate::migration::{OtherKeys, Server, Source, TlsOptions};
 use crate::outcome::{Failure, Outcome, Verdict};
 use crate::output::{Report, counted};
 
@@ -17,12 +17,12 @@ pub struct Check {
     /// The server to look at; nothing is written to it
     url: String,
     #[command(flatten)]
-    access: Access,
+    tls: TlsOptions,
 }
 
 impl Check {
     pub fn run(&self, report: &mut Report) -> Outcome {
-        let mut server = self.access.connect(&self.url)?;
+        let mut server = self.tls.connect(&self.url)?;
         let commands = unserved_commands(&mut server)?;
         let mut obstacles = obstacles(&mut server)?;
         let (mut streams, mut others) = (0, Vec::new());
@@ -63,7 +63,7 @@ impl Check {
     }
 }
 
-/// With their numbers of calls, the most used first.
+/// The commands that are not served, with their numbers of calls, the most used first.
 fn unserved_commands(server: &mut Server) -> Result<Vec<(String, u64)>, Failure> {
     let unserved = |(field, figures): (String, String)| {
         let name = field.strip_prefix("cmdstat_")?;

@@ -1,4 +1,4 @@
-//! How commands tell of damage.
+//! How commands report damage.
 
 use thalweg::unstable::{Finding, Snapshot};
 
@@ -36,7 +36,7 @@ pub fn tabulate(report: &mut Report, findings: &[Finding]) {
             key.into(),
             ids.map(|it| *it.start()).into(),
             ids.map(|it| *it.end()).into(),
-            // Damage to a journal or the log has a cost that only words can give.
+            // Damage to a journal or the log has no count of entries. The last column describes it.
             Some(finding.entries).filter(|_| finding.stream.is_some()).into(),
             finding.problem.into(),
         ]);

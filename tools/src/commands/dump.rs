@@ -9,7 +9,7 @@ use thalweg::Id;
 use thalweg::unstable::{Item, Snapshot};
 
 use super::damage;
-use super::target::Naming;
+use super::target::NameOptions;
 use crate::entry_line::Dumped;
 use crate::outcome::{Outcome, Verdict};
 use crate::output::{Progress, Report, counted, warn};
@@ -33,19 +33,19 @@ pub struct Dump {
     #[arg(long, value_name = "N")]
     count: Option<u64>,
     #[command(flatten)]
-    naming: Naming,
+    names: NameOptions,
 }
 
 impl Dump {
     pub fn run(&self, report: &mut Report) -> Outcome {
         let snapshot = Snapshot::open(&self.dir)?;
-        let stream = self.naming.stream(&snapshot, &self.stream)?;
+        let stream = self.names.stream(&snapshot, &self.stream)?;
         let ids = self.from.unwrap_or(Id::MIN)..=self.to.unwrap_or(Id::MAX);
         if ids.is_empty() {
             warn("--from is above --to; it is the lower bound, also with --reverse");
         }
         let most = self.count.unwrap_or(u64::MAX).min(stream.length());
-        // A bar would be torn up by the entries that scroll past it.
+        // There is no progress bar when entries go to the terminal, since they would garble it.
         let shows_progress = !io::stdout().is_terminal();
         let mut progress = Progress::entries("dumping");
         let (mut printed, mut removed, mut is_damaged) = (0, 0, false);

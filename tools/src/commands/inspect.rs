@@ -1,4 +1,4 @@
-//! `inspect`: the parts of one file, or the places of one stream.
+//! `inspect`: the parts of one file, or where one stream is stored.
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
@@ -7,7 +7,7 @@ use clap::Args;
 use thalweg::unstable::{FileView, PartState, Snapshot, StreamView};
 
 use super::damage;
-use super::target::Naming;
+use super::target::NameOptions;
 use crate::outcome::{Failure, Outcome, Verdict};
 use crate::output::{Cell, Report, counted};
 
@@ -19,7 +19,7 @@ pub struct Inspect {
     /// The stream whose segments and groups to show
     stream: Option<OsString>,
     #[command(flatten)]
-    naming: Naming,
+    names: NameOptions,
 }
 
 impl Inspect {
@@ -77,7 +77,7 @@ impl Inspect {
 
     fn stream(&self, key: &OsStr, report: &mut Report) -> Outcome {
         let snapshot = Snapshot::open(&self.path)?;
-        let stream = self.naming.stream(&snapshot, key)?;
+        let stream = self.names.stream(&snapshot, key)?;
         let summary = stream.summary()?;
         report.facts([
             ("stream", stream.key().clone().into()),

@@ -11,13 +11,13 @@ use encoding_rs::{Encoding, UTF_8};
 use thalweg::unstable::Snapshot;
 use thalweg::{AppendOptions, Id, Name, NewId};
 
-use super::target::Naming;
+use super::target::NameOptions;
+use crate::batched_store::{BatchedStore, MAX_ENTRY_BYTES};
 use crate::entry_line::Parsed;
 use crate::outcome::{Failure, Outcome, Verdict};
 use crate::output::{Progress, Report, counted};
-use crate::writable::{MAX_ENTRY_BYTES, Writable};
 
-/// No line within this can hold an entry that is too large.
+/// An entry is never larger than its line, so a line within this limit always fits the store.
 const MAX_LINE_BYTES: usize = MAX_ENTRY_BYTES;
 
 #[derive(Args)]
@@ -32,11 +32,11 @@ pub struct Load {
     #[arg(long)]
     resume: bool,
     #[command(flatten)]
-    naming: Naming,
+    names: NameOptions,
 }
 
-/// Input that has been read to its end and found sound.
-struct Checked {
+/// Input that has been read to its end and found valid.
+struct CheckedInput {
     /// A private copy, which cannot change between the check and the load.
     lines: File,
     count: u64,
@@ -46,8 +46,8 @@ struct Checked {
 
 impl Load {
     pub fn run(&self, report: &mut Report) -> Outcome {
-        let key = self.naming.name(&self.stream)?;
-        if self.naming.db > 15 {
+        let key = self.names.name(&self.stream)?;
+        if self.names.db > 15 {
             return Err(Failure::Usage("--db must be from 0 to 15".into()));
         }
         let input = self.check_input()?;
@@ -75,7 +75,7 @@ impl Load {
         Failure::Line { source_name: self.source_name(), line, problem: problem.into() }
     }
 
-    fn check_input(&self) -> Result<Checked, Failure> {
+    fn check_input(&self) -> Result<CheckedInput, Failure> {
         let unreadable = |cause| Failure::Input { source_name: self.source_name(), cause };
         let (mut input, size): (Box<dyn BufRead>, u64) = match self.path() {
             Some(path) => {
@@ -114,20 +114,20 @@ impl Load {
             }
         }
         let rewound = copy.rewind().and_then(|()| Ok(copy.into_inner()?));
-        Ok(Checked { lines: rewound.map_err(Failure::Spool)?, count, first })
+        Ok(CheckedInput { lines: rewound.map_err(Failure::Spool)?, count, first })
     }
 
     /// Opening a store writes to it, so a load that is bound to fail must not get that far.
-    fn check_store(&self, key: &Name, input: &Checked) -> Result<(), Failure> {
+    fn check_store(&self, key: &Name, input: &CheckedInput) -> Result<(), Failure> {
         // Opening reports whatever is wrong with the folder.
         let snapshot = Snapshot::open(&self.dir).ok();
-        let stream = snapshot.as_ref().and_then(|it| it.stream(self.naming.db, key));
+        let stream = snapshot.as_ref().and_then(|it| it.stream(self.names.db, key));
         let last = stream.and_then(|it| it.last_id(SystemTime::now()));
         self.skip_through(input, last.unwrap_or(Id::MIN)).map(drop)
     }
 
     /// The ID up to which lines are skipped, given the stream's last.
-    fn skip_through(&self, input: &Checked, last: Id) -> Result<Id, Failure> {
+    fn skip_through(&self, input: &CheckedInput, last: Id) -> Result<Id, Failure> {
         match input.first {
             Some((line, id)) if id <= last && !self.resume => {
                 let problem = format!(
@@ -140,9 +140,9 @@ impl Load {
         }
     }
 
-    fn append(&self, key: &Name, input: &Checked) -> Result<u64, Failure> {
-        let mut writable = Writable::open(&self.dir)?;
-        let stream = writable.session.database(self.naming.db.into())?.stream(key);
+    fn append(&self, key: &Name, input: &CheckedInput) -> Result<u64, Failure> {
+        let mut batched_store = BatchedStore::open(&self.dir)?;
+        let stream = batched_store.session.database(self.names.db.into())?.stream(key);
         let last = match stream.info() {
             Err(thalweg::Error::NoSuchStream(_)) => Id::MIN,
             info => self.skip_through(input, info?.last_id)?,
@@ -158,13 +158,13 @@ impl Load {
                 let options = AppendOptions::new().id(NewId::Exact(entry.id));
                 stream.append_with(&options, entry.fields())?;
                 loaded += 1;
-                if writable.wrote(line.len())? {
+                if batched_store.wrote(line.len())? {
                     progress.set(done, input.count);
                 }
             }
         }
-        writable.flush()?;
-        writable.store.close()?;
+        batched_store.flush()?;
+        batched_store.store.close()?;
         Ok(loaded)
     }
 }

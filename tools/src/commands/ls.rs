@@ -12,7 +12,7 @@ use super::damage;
 use crate::outcome::Outcome;
 use crate::output::{Cell, Report};
 
-/// It holds the console's audit trail, and is listed only when asked for.
+/// The system database holds the console's audit trail, and is listed only when asked for.
 const SYSTEM_DATABASE: u8 = 255;
 
 #[derive(Args)]

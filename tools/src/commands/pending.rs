@@ -8,7 +8,7 @@ use clap::Args;
 use thalweg::unstable::Snapshot;
 
 use super::damage;
-use super::target::Naming;
+use super::target::NameOptions;
 use crate::outcome::{Failure, Outcome};
 use crate::output::Report;
 
@@ -21,14 +21,14 @@ pub struct Pending {
     /// The group's name
     group: OsString,
     #[command(flatten)]
-    naming: Naming,
+    names: NameOptions,
 }
 
 impl Pending {
     pub fn run(&self, report: &mut Report) -> Outcome {
         let snapshot = Snapshot::open(&self.dir)?;
-        let stream = self.naming.stream(&snapshot, &self.stream)?;
-        let name = self.naming.name(&self.group)?;
+        let stream = self.names.stream(&snapshot, &self.stream)?;
+        let name = self.names.name(&self.group)?;
         let Some(group) = stream.groups().find(|group| *group.name == name) else {
             damage::conclude(report, &snapshot, Vec::new())?;
             let key = stream.key().clone();

@@ -12,7 +12,7 @@ use crate::output::unescape;
 
 /// How the names on a command line are to be read.
 #[derive(Args)]
-pub struct Naming {
+pub struct NameOptions {
     /// The stream's database
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub db: u8,
@@ -22,7 +22,7 @@ pub struct Naming {
     escaped: bool,
 }
 
-impl Naming {
+impl NameOptions {
     pub fn stream<'a>(
         &self,
         snapshot: &'a Snapshot,

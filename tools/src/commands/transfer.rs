@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use crate::migration::{
-    Access, Migration, ServerTarget, Status, StoreSource, StoreTarget, Summary,
+    Migration, ServerTarget, Status, StoreSource, StoreTarget, Summary, TlsOptions,
 };
 use crate::outcome::{Outcome, Verdict};
 use crate::output::{Cell, Report, counted};
@@ -22,7 +22,7 @@ pub struct Import {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    access: Access,
+    tls: TlsOptions,
 }
 
 #[derive(Args)]
@@ -35,7 +35,7 @@ pub struct Export {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    access: Access,
+    tls: TlsOptions,
 }
 
 #[derive(Args)]
@@ -57,8 +57,8 @@ impl Selection {
 
 impl Import {
     pub fn run(&self, report: &mut Report) -> Outcome {
-        // First, so that a mistyped URL leaves no store behind.
-        let mut server = self.access.connect(&self.from)?;
+        // Connect first, so that a mistyped URL leaves no store behind.
+        let mut server = self.tls.connect(&self.from)?;
         server.require_version("import", (6, 2))?;
         let databases = self.selection.databases(server.database);
         let mut store = StoreTarget::open(&self.dir)?;
@@ -77,7 +77,7 @@ impl Import {
 impl Export {
     pub fn run(&self, report: &mut Report) -> Outcome {
         let mut store = StoreSource::open(&self.dir)?;
-        let server = self.access.connect(&self.to)?;
+        let server = self.tls.connect(&self.to)?;
         server.require_version("export", (7, 0))?;
         let migration = Migration {
             only: self.selection.databases(server.database),

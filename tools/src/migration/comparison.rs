@@ -5,13 +5,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use thalweg::Id;
 
 use super::Result;
-use super::model::{Group, Key, Outline, Source};
+use super::model::{Group, Key, Source, StreamMetadata};
 
 /// Redis 6.2 tells only the time that a key has left, so two readings can differ.
 const EXPIRY_TOLERANCE_MS: u64 = 1000;
 
-/// The first part in which the outlines differ.
-pub fn difference(one: &Outline, other: &Outline) -> Option<String> {
+/// The first part in which two streams' metadata differ.
+pub fn difference(one: &StreamMetadata, other: &StreamMetadata) -> Option<String> {
     let expire_together = match (one.expires_at, other.expires_at) {
         (Some(one), Some(other)) => one.abs_diff(other) <= EXPIRY_TOLERANCE_MS,
         (one, other) => one == other,

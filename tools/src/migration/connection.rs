@@ -19,16 +19,17 @@ use crate::outcome::Failure;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(300);
-/// redis-cli reads it too. It keeps a password out of the list of processes.
+/// The environment variable for the password, as in redis-cli. It keeps the password out of the
+/// list of processes.
 const PASSWORD_VARIABLE: &str = "REDISCLI_AUTH";
 
-/// What a connection needs besides its URL.
+/// The TLS files for a connection.
 #[derive(Args)]
 #[command(
     after_help = "A URL is redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE], or rediss://... for TLS.\n\
                   Without a password in it, that in REDISCLI_AUTH is used."
 )]
-pub struct Access {
+pub struct TlsOptions {
     /// Trust the authorities in this PEM file [default: the system's]
     #[arg(long, value_name = "FILE")]
     cacert: Option<PathBuf>,
@@ -44,13 +45,13 @@ pub struct Server {
     client: Client,
     connection: Connection,
     selected: u64,
-    /// The major and minor version of Redis that it is, or stands in for.
+    /// The major and minor version of Redis that the server is, or is compatible with.
     pub version: (u32, u32),
     /// The database that the URL names, if it names one.
     pub database: Option<u64>,
 }
 
-impl Access {
+impl TlsOptions {
     /// No error repeats the URL, which may hold a password.
     pub fn connect(&self, url: &str) -> Result<Server> {
         let unusable = |cause| Failure::Usage(format!("cannot use the server's URL: {cause}"));
@@ -70,7 +71,7 @@ impl Access {
             #[allow(deprecated, reason = "the daemon's provider, which builds quickly")]
             let provider = rustls::crypto::ring::default_provider();
             let certificates = self.certificates(&provider)?;
-            // It fails only if one is installed already.
+            // This fails only if a crypto provider is installed already.
             let _ = provider.install_default();
             Client::build_with_tls(info, certificates)
                 .map_err(|cause| Failure::Usage(format!("cannot use the certificates: {cause}")))?

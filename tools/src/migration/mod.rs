@@ -15,7 +15,7 @@ mod store_source;
 mod store_target;
 mod tls_errors;
 
-pub use connection::{Access, Server};
+pub use connection::{Server, TlsOptions};
 pub use model::{OtherKeys, Source};
 pub use run::{Migration, Status, Summary};
 pub use server_target::ServerTarget;

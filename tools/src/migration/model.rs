@@ -6,11 +6,12 @@ use thalweg::{Id, Name};
 
 use super::Result;
 
-/// Ends the key of a stream that is being built, and names the group that marks it as ours.
+/// A stream is built under a temporary key, its draft, which ends with this suffix. The draft also
+/// has a group of this name, which shows that this tool made it.
 pub const UNFINISHED: &str = "thalweg-unfinished";
 
 pub type Fields<'a> = [(&'a [u8], &'a [u8])];
-pub type Visit<'a> = &'a mut dyn FnMut(Id, &Fields) -> Result<()>;
+pub type EntryVisitor<'a> = &'a mut dyn FnMut(Id, &Fields) -> Result<()>;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
@@ -19,7 +20,8 @@ pub struct Key {
 }
 
 impl Key {
-    /// Where the stream is built. It is a suffix so that users' key patterns cover it.
+    /// The temporary key under which the stream is built. It starts with the real key, so that ACL
+    /// patterns for that key cover it too.
     pub fn draft(&self) -> Self {
         Self {
             database: self.database,
@@ -33,16 +35,17 @@ impl Key {
     }
 }
 
-/// All of a stream but its entries. Times are in milliseconds since the Unix epoch.
+/// Everything about a stream except its entries. Times are in milliseconds since the Unix epoch.
 #[derive(Debug, Clone)]
-pub struct Outline {
+pub struct StreamMetadata {
     pub length: u64,
     pub last_id: Id,
     pub max_deleted: Id,
     pub entries_added: u64,
     pub expires_at: Option<u64>,
     pub groups: BTreeMap<Name, Group>,
-    /// These three are never carried, only reported. The window is seconds and keys per producer.
+    /// This field and the next two are not copied, only reported as lost. The window is a number of
+    /// seconds and a number of keys per producer.
     pub idempotency_window: Option<(u64, u64)>,
     pub has_idempotency: bool,
     pub has_policies: bool,
@@ -58,7 +61,7 @@ pub struct Group {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Pending {
-    /// `None` once released.
+    /// The consumer that owns the entry, or `None` if it was released to the group.
     pub owner: Option<Name>,
     pub delivered_at: u64,
     pub deliveries: u64,
@@ -68,7 +71,7 @@ pub struct Pending {
 #[derive(Default)]
 pub struct Listing {
     pub streams: BTreeSet<Name>,
-    /// By type.
+    /// The keys that are not streams, by type.
     pub others: BTreeMap<String, OtherKeys>,
 }
 
@@ -85,10 +88,10 @@ pub trait Source {
     fn list(&mut self, database: u64, pattern: &[u8]) -> Result<Listing>;
 
     /// `None` if the key has no stream.
-    fn outline(&mut self, key: &Key) -> Result<Option<Outline>>;
+    fn metadata(&mut self, key: &Key) -> Result<Option<StreamMetadata>>;
 
     /// Visits the entries up to `last`, oldest first, holding a page at a time.
-    fn entries(&mut self, key: &Key, last: Id, visit: Visit) -> Result<()>;
+    fn entries(&mut self, key: &Key, last: Id, visit: EntryVisitor) -> Result<()>;
 
     /// Makes later calls see the changes so far.
     fn refresh(&mut self) -> Result<()> {
@@ -98,16 +101,16 @@ pub trait Source {
 
 /// One change to a stream that is being built.
 pub enum Step<'a> {
-    /// At `0-0`, and with the stream if need be.
+    /// Creates a group at `0-0`, and the stream too if it does not exist.
     CreateGroup(&'a [u8]),
     CreateConsumer(&'a Name, &'a Name),
     AppendPlaceholder(Id),
     /// Makes a live entry pending in a group.
-    Pend(&'a Name, Id, &'a Pending),
+    MakePending(&'a Name, Id, &'a Pending),
     /// Trims every entry, leaving it pending, and lowers the last ID to `0-0`.
     Rewind,
     Append(Id, &'a Fields<'a>),
-    SetCounters(&'a Outline),
+    SetCounters(&'a StreamMetadata),
     SetCursor(&'a Name, &'a Group),
 }
 
@@ -127,8 +130,8 @@ pub trait Target {
     /// The step may be held back until the next call of another method.
     fn apply(&mut self, key: &Key, step: Step) -> Result<()>;
 
-    /// Atomically makes the key's draft its stream, or drops the draft if the key is taken.
-    /// Says whether it was free.
+    /// Atomically renames the draft to the key, or removes the draft if the key is taken. Returns
+    /// whether the key was free.
     fn publish(&mut self, key: &Key, expires_at: Option<u64>) -> Result<bool>;
 
     fn remove(&mut self, key: &Key) -> Result<()>;

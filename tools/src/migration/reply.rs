@@ -1,4 +1,4 @@
-//! Takes a server's RESP2 replies apart.
+//! Parses a server's RESP2 replies.
 
 use std::str::FromStr;
 

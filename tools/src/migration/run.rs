@@ -11,7 +11,7 @@ use thalweg::Name;
 use super::Result;
 use super::comparison::{difference, digest};
 use super::copy::{RELEASED_OWNER, adopt_released, build};
-use super::model::{Key, Outline, Source, Target};
+use super::model::{Key, Source, StreamMetadata, Target};
 use crate::output::{Progress, counted};
 
 /// The idempotency window of a new stream, in Thalweg and in Redis.
@@ -21,7 +21,8 @@ pub struct Migration<'a> {
     pub source: &'a mut dyn Source,
     pub target: &'a mut dyn Target,
     pub pattern: &'a [u8],
-    /// One database of the source and its number on the target; else all, as numbered.
+    /// One database of the source, and its number on the target. With `None`, every database is
+    /// moved and keeps its number.
     pub only: Option<(u64, u64)>,
 }
 
@@ -55,7 +56,7 @@ pub struct Summary {
 }
 
 /// What the first pass did with a stream, and the stream as it was then.
-type Attempt = (Status, Option<Outline>);
+type FirstPass = (Status, Option<StreamMetadata>);
 
 impl Migration<'_> {
     pub fn run(mut self) -> Result<Summary> {
@@ -76,15 +77,15 @@ impl Migration<'_> {
 
         let mut copies = self.target.reader()?;
         let mut streams = Vec::new();
-        for (key, (mut status, outline)) in attempts {
-            if let (Status::Copied | Status::Skipped, Some(outline)) = (&status, &outline) {
-                status = self.compare(&mut *copies, &key, outline, status)?;
+        for (key, (mut status, metadata)) in attempts {
+            if let (Status::Copied | Status::Skipped, Some(metadata)) = (&status, &metadata) {
+                status = self.compare(&mut *copies, &key, metadata, status)?;
             }
-            let groups = outline.iter().flat_map(|it| it.groups.values());
+            let groups = metadata.iter().flat_map(|it| it.groups.values());
             streams.push(Moved {
                 database: key.database,
                 key: key.name,
-                length: outline.as_ref().map_or(0, |it| it.length),
+                length: metadata.as_ref().map_or(0, |it| it.length),
                 groups: groups.clone().count() as u64,
                 pending: groups.map(|it| it.pending.len() as u64).sum(),
                 status,
@@ -93,7 +94,7 @@ impl Migration<'_> {
         Ok(Summary { streams, not_carried })
     }
 
-    /// The streams to move. What else the source has goes to `left`.
+    /// The streams to move. Everything else in the source is recorded in `left`.
     fn list(&mut self, left: &mut Vec<String>) -> Result<BTreeSet<Key>> {
         let mut keys = BTreeSet::new();
         for database in self.source.databases()? {
@@ -122,23 +123,23 @@ impl Migration<'_> {
     }
 
     /// The stream as the target can hold it.
-    fn fitted(&self, outline: &Outline) -> Outline {
-        let mut fitted = outline.clone();
+    fn fitted(&self, metadata: &StreamMetadata) -> StreamMetadata {
+        let mut fitted = metadata.clone();
         if !self.target.can_release() {
             adopt_released(&mut fitted);
         }
         fitted
     }
 
-    fn carry(&mut self, from: &Key) -> Result<Attempt> {
-        let Some(outline) = self.source.outline(from)? else {
+    fn carry(&mut self, from: &Key) -> Result<FirstPass> {
+        let Some(metadata) = self.source.metadata(from)? else {
             return Ok((Status::Changed("it is gone".into()), None));
         };
-        let status = self.copy(from, &outline)?;
-        Ok((status, Some(outline)))
+        let status = self.copy(from, &metadata)?;
+        Ok((status, Some(metadata)))
     }
 
-    fn copy(&mut self, from: &Key, outline: &Outline) -> Result<Status> {
+    fn copy(&mut self, from: &Key, metadata: &StreamMetadata) -> Result<Status> {
         let to = self.destination(from);
         let draft = to.draft();
         if !self.target.has_database(to.database)? {
@@ -153,24 +154,24 @@ impl Migration<'_> {
         if self.target.has(&draft)? {
             return Ok(Status::Conflict(format!("{:?} is taken", draft.name)));
         }
-        let (fitted, mut progress) = (self.fitted(outline), Progress::entries("copying"));
+        let (fitted, mut progress) = (self.fitted(metadata), Progress::entries("copying"));
         let count = build(
             (self.source, from),
             (self.target, &draft),
             &fitted,
-            show(&mut progress, outline),
+            show(&mut progress, metadata),
         )?;
-        let miscount = || (count != outline.length).then(|| "length".into());
-        if let Some(change) = self.change_since(from, outline)?.or_else(miscount) {
+        let miscount = || (count != metadata.length).then(|| "length".into());
+        if let Some(change) = self.change_since(from, metadata)?.or_else(miscount) {
             self.target.remove(&draft)?;
             return Ok(Status::Changed(change));
         }
-        let was_free = self.target.publish(&to, outline.expires_at)?;
+        let was_free = self.target.publish(&to, metadata.expires_at)?;
         Ok(if was_free { Status::Copied } else { Status::Skipped })
     }
 
-    fn change_since(&mut self, key: &Key, before: &Outline) -> Result<Option<String>> {
-        let now = self.source.outline(key)?;
+    fn change_since(&mut self, key: &Key, before: &StreamMetadata) -> Result<Option<String>> {
+        let now = self.source.metadata(key)?;
         Ok(now.map_or(Some("it is gone".into()), |now| difference(before, &now)))
     }
 
@@ -179,24 +180,24 @@ impl Migration<'_> {
         &mut self,
         copies: &mut dyn Source,
         from: &Key,
-        outline: &Outline,
+        metadata: &StreamMetadata,
         status: Status,
     ) -> Result<Status> {
         let to = self.destination(from);
-        let mut mismatch = match copies.outline(&to)? {
-            Some(copy) => difference(&self.fitted(outline), &copy),
+        let mut mismatch = match copies.metadata(&to)? {
+            Some(copy) => difference(&self.fitted(metadata), &copy),
             None => Some("the key holds no stream".into()),
         };
         let is_as_written = status == Status::Copied && mismatch.is_none();
         if mismatch.is_none() {
-            let (mut progress, last) = (Progress::entries("comparing"), outline.last_id);
-            let original = digest(self.source, from, last, show(&mut progress, outline))?;
-            let copy = digest(copies, &to, last, show(&mut progress, outline))?;
+            let (mut progress, last) = (Progress::entries("comparing"), metadata.last_id);
+            let original = digest(self.source, from, last, show(&mut progress, metadata))?;
+            let copy = digest(copies, &to, last, show(&mut progress, metadata))?;
             mismatch = (original != copy).then(|| "entries".into());
         }
-        let now = self.source.outline(from)?;
-        let change = match now.map(|now| difference(outline, &now)) {
-            // The copy may be all that is left of it.
+        let now = self.source.metadata(from)?;
+        let change = match now.map(|now| difference(metadata, &now)) {
+            // The source's stream is gone. The copy is kept, since it may be the only one left.
             None => return Ok(Status::Changed("it is gone".into())),
             Some(change) => change,
         };
@@ -204,9 +205,9 @@ impl Migration<'_> {
             (Some(change), _) => {
                 // A stale copy would be a conflict for the next run.
                 // It is read again, since clients may have written to it during the comparison.
-                let fitted = self.fitted(outline);
+                let fitted = self.fitted(metadata);
                 if is_as_written
-                    && copies.outline(&to)?.is_some_and(|it| difference(&fitted, &it).is_none())
+                    && copies.metadata(&to)?.is_some_and(|it| difference(&fitted, &it).is_none())
                 {
                     self.target.remove(&to)?;
                 }
@@ -219,18 +220,19 @@ impl Migration<'_> {
     }
 }
 
-fn show(progress: &mut Progress, outline: &Outline) -> impl FnMut(u64) {
+fn show(progress: &mut Progress, metadata: &StreamMetadata) -> impl FnMut(u64) {
     move |done| {
         if done.is_multiple_of(1024) {
-            progress.set(done, outline.length);
+            progress.set(done, metadata.length);
         }
     }
 }
 
-/// What these streams have that their copies cannot.
-fn losses(outlines: Vec<&Outline>, can_release: bool) -> Vec<String> {
-    let streams = |has: fn(&Outline) -> bool| outlines.iter().filter(|it| has(it)).count();
-    let groups = || outlines.iter().flat_map(|it| it.groups.values());
+/// Describes what these streams have that the target cannot hold.
+fn losses(all_metadata: Vec<&StreamMetadata>, can_release: bool) -> Vec<String> {
+    let streams =
+        |has: fn(&StreamMetadata) -> bool| all_metadata.iter().filter(|it| has(it)).count();
+    let groups = || all_metadata.iter().flat_map(|it| it.groups.values());
     let consumers = groups().map(|it| it.consumers.len()).sum();
     let rows = groups().flat_map(|it| it.pending.values());
     let adopted = rows.filter(|it| !can_release && it.owner.is_none()).count();

@@ -7,7 +7,7 @@ use thalweg::{Id, Name};
 
 use super::Result;
 use super::connection::Server;
-use super::model::{Group, Key, Listing, OtherKeys, Outline, Pending, Source, Visit};
+use super::model::{EntryVisitor, Group, Key, Listing, OtherKeys, Pending, Source, StreamMetadata};
 use super::reply::Reply;
 
 /// The most keys, entries or pending entries in one reply.
@@ -52,7 +52,7 @@ impl Source for Server {
         }
     }
 
-    fn outline(&mut self, key: &Key) -> Result<Option<Outline>> {
+    fn metadata(&mut self, key: &Key) -> Result<Option<StreamMetadata>> {
         self.select(key.database)?;
         let mut describe = cmd("XINFO");
         describe.arg("STREAM").arg(&*key.name);
@@ -64,11 +64,12 @@ impl Source for Server {
             let name = group.field("name")?.name()?;
             groups.insert(name.clone(), self.group(key, &name, group)?);
         }
-        // Redis 6.2 lacks the counters. They start as they would after its own upgrade.
+        // Redis 6.2 lacks the counters. They get the values that Redis gives them when it loads a
+        // 6.2 file.
         let length = info.field("length")?.number()?;
         let max_deleted = info.optional("max-deleted-entry-id")?;
         let seconds = info.optional_number("idmp-duration")?;
-        Ok(Some(Outline {
+        Ok(Some(StreamMetadata {
             length,
             last_id: info.field("last-generated-id")?.id()?,
             max_deleted: max_deleted.map_or(Ok(Id::MIN), Reply::id)?,
@@ -81,7 +82,7 @@ impl Source for Server {
         }))
     }
 
-    fn entries(&mut self, key: &Key, last: Id, visit: Visit) -> Result<()> {
+    fn entries(&mut self, key: &Key, last: Id, visit: EntryVisitor) -> Result<()> {
         self.select(key.database)?;
         let (mut next, mut count) = (Some(Id::MIN), 8);
         while let Some(first) = next.take() {
@@ -108,9 +109,9 @@ impl Source for Server {
 }
 
 /// One row of XPENDING.
-struct Row {
+struct PendingRow {
     id: Id,
-    /// -1 once released.
+    /// The idle time, or -1 if the entry was released to the group.
     idle_ms: i64,
     deliveries: u64,
 }
@@ -208,7 +209,7 @@ impl Server {
         group: &Name,
         first: Id,
         owner: Option<&Name>,
-    ) -> Result<Vec<Row>> {
+    ) -> Result<Vec<PendingRow>> {
         let mut list = cmd("XPENDING");
         list.arg(&*key.name).arg(&**group).arg(first.to_string());
         list.arg("+").arg(PAGE).arg(owner.map(|it| &**it));
@@ -216,7 +217,7 @@ impl Server {
             return Ok(Vec::new());
         };
         let parse = |row: Reply| {
-            Ok(Row {
+            Ok(PendingRow {
                 id: row.at(0)?.id()?,
                 idle_ms: row.at(2)?.integer()?,
                 deliveries: row.at(3)?.number()?,

@@ -38,7 +38,7 @@ impl ServerTarget {
         self.server.call_all(&batch).map(drop)
     }
 
-    /// The server, with every step sent and the key's database selected.
+    /// Sends the buffered steps, selects the key's database and returns the server.
     fn settled(&mut self, key: &Key) -> Result<&mut Server> {
         self.flush()?;
         self.server.select(key.database)?;
@@ -95,8 +95,8 @@ impl Target for ServerTarget {
             Step::AppendPlaceholder(id) => {
                 self.queue("XADD", key).arg(id.to_string()).arg(&["", ""])
             }
-            Step::Pend(group, id, row) => {
-                let pend = match &row.owner {
+            Step::MakePending(group, id, row) => {
+                let make_pending = match &row.owner {
                     Some(owner) => {
                         let claim = self.queue("XCLAIM", key).arg(&**group).arg(&**owner);
                         claim.arg(0).arg(id.to_string());
@@ -107,7 +107,7 @@ impl Target for ServerTarget {
                         release.arg(&["FAIL", "IDS", "1"]).arg(id.to_string())
                     }
                 };
-                pend.arg(&["FORCE", "RETRYCOUNT"]).arg(row.deliveries)
+                make_pending.arg(&["FORCE", "RETRYCOUNT"]).arg(row.deliveries)
             }
             Step::Rewind => {
                 self.queue("XTRIM", key).arg(&["MAXLEN", "0"]);
@@ -118,10 +118,10 @@ impl Target for ServerTarget {
                 let append = self.queue("XADD", key).arg(id.to_string());
                 (fields.iter()).fold(append, |append, (name, value)| append.arg(name).arg(value))
             }
-            Step::SetCounters(outline) => {
-                let set = self.queue("XSETID", key).arg(outline.last_id.to_string());
-                set.arg("ENTRIESADDED").arg(outline.entries_added);
-                set.arg("MAXDELETEDID").arg(outline.max_deleted.to_string())
+            Step::SetCounters(metadata) => {
+                let set = self.queue("XSETID", key).arg(metadata.last_id.to_string());
+                set.arg("ENTRIESADDED").arg(metadata.entries_added);
+                set.arg("MAXDELETEDID").arg(metadata.max_deleted.to_string())
             }
             Step::SetCursor(name, group) => {
                 let entries_read = group.entries_read.map_or(-1, u64::cast_signed);
@@ -140,7 +140,7 @@ impl Target for ServerTarget {
         let (draft, mut finish) = (key.draft().name, pipe());
         finish.atomic().cmd("XGROUP").arg("DESTROY");
         finish.arg(&*draft).arg(UNFINISHED).ignore();
-        // On the draft, since the key may turn out to be someone else's.
+        // The expiry is set on the draft, because another client may have taken the final key.
         if let Some(time) = expires_at {
             finish.cmd("PEXPIREAT").arg(&*draft).arg(time).ignore();
         }

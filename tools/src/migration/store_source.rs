@@ -8,7 +8,7 @@ use thalweg::unstable::{Finding, GroupView, Item, Snapshot, StreamView};
 use thalweg::{Id, PendingEntry, Store, glob};
 
 use super::Result;
-use super::model::{Group, Key, Listing, Outline, Pending, Source, Visit};
+use super::model::{EntryVisitor, Group, Key, Listing, Pending, Source, StreamMetadata};
 use crate::outcome::Failure;
 
 pub struct StoreSource {
@@ -58,12 +58,12 @@ impl Source for StoreSource {
         Ok(Listing { streams: streams.map(|it| it.key().clone()).collect(), ..Listing::default() })
     }
 
-    fn outline(&mut self, key: &Key) -> Result<Option<Outline>> {
+    fn metadata(&mut self, key: &Key) -> Result<Option<StreamMetadata>> {
         let Some(stream) = self.stream(key) else {
             return Ok(None);
         };
         let summary = stream.summary()?;
-        Ok(Some(Outline {
+        Ok(Some(StreamMetadata {
             length: stream.length(),
             last_id: summary.last_id,
             max_deleted: summary.max_deleted,
@@ -76,7 +76,7 @@ impl Source for StoreSource {
         }))
     }
 
-    fn entries(&mut self, key: &Key, last: Id, visit: Visit) -> Result<()> {
+    fn entries(&mut self, key: &Key, last: Id, visit: EntryVisitor) -> Result<()> {
         let Some(stream) = self.stream(key) else {
             return Ok(());
         };
@@ -85,7 +85,8 @@ impl Source for StoreSource {
             outcome = match item {
                 Item::Entry(entry) => visit(entry.id(), &Vec::from_iter(entry.fields())),
                 Item::Damage(finding) => Err(unreadable(finding)),
-                // The count then falls short, which reports the stream as changed.
+                // A running daemon removed these entries. The count then falls short, so the stream
+                // is reported as changed.
                 Item::Removed(_) => Ok(()),
             };
             outcome.is_ok()

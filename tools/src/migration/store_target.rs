@@ -11,7 +11,7 @@ use thalweg::{
 use super::Result;
 use super::model::{Key, Pending, Source, Step, Target, UNFINISHED};
 use super::store_source::StoreSource;
-use crate::writable::Writable;
+use crate::batched_store::BatchedStore;
 
 /// What each step counts towards a batch, beside its fields.
 const STEP_BYTES: usize = 32;
@@ -20,20 +20,20 @@ const EARLIEST_PLAUSIBLE_MS: u64 = 946_684_800_000;
 
 pub struct StoreTarget {
     dir: PathBuf,
-    writable: Writable,
+    batched_store: BatchedStore,
 }
 
 impl StoreTarget {
     pub fn open(dir: &Path) -> Result<Self> {
-        Ok(Self { dir: dir.to_owned(), writable: Writable::open(dir)? })
+        Ok(Self { dir: dir.to_owned(), batched_store: BatchedStore::open(dir)? })
     }
 
     pub fn close(self) -> Result<()> {
-        Ok(self.writable.store.close()?)
+        Ok(self.batched_store.store.close()?)
     }
 
     fn stream(&self, key: &Key) -> Result<Stream> {
-        let database = self.writable.session.database(key.database as usize)?;
+        let database = self.batched_store.session.database(key.database as usize)?;
         Ok(database.stream(&key.name))
     }
 }
@@ -64,14 +64,15 @@ impl Target for StoreTarget {
             _ => 0,
         };
         apply(&self.stream(key)?, step)?;
-        self.writable.wrote(STEP_BYTES + field_bytes)?;
+        self.batched_store.wrote(STEP_BYTES + field_bytes)?;
         Ok(())
     }
 
     fn publish(&mut self, key: &Key, expires_at: Option<u64>) -> Result<bool> {
         let (draft, published) = (self.stream(&key.draft())?, self.stream(key)?);
-        self.writable.session.begin()?;
-        // A transaction has no rollback, so the mark goes only once the rename has worked.
+        self.batched_store.session.begin()?;
+        // A transaction has no rollback, so the group that marks a draft is destroyed only after
+        // the rename has succeeded.
         let outcome = draft.rename_if_free(&key.name).and_then(|was_free| {
             if was_free {
                 published.group(UNFINISHED).destroy()?;
@@ -81,20 +82,22 @@ impl Target for StoreTarget {
             }
             draft.remove().map(|_| was_free)
         });
-        // Not waited for: a crash before the next wait only leaves the stream unfinished.
-        drop(self.writable.session.commit());
+        // The commit is not waited for: a crash before the next wait only leaves the stream
+        // unfinished.
+        drop(self.batched_store.session.commit());
         Ok(outcome?)
     }
 
     fn remove(&mut self, key: &Key) -> Result<()> {
         self.stream(key)?.remove()?;
-        Ok(self.writable.flush()?)
+        Ok(self.batched_store.flush()?)
     }
 
     fn reader(&mut self) -> Result<Box<dyn Source>> {
-        // So that the comparison reads the files that the entries will stay in.
-        self.writable.flush()?;
-        self.writable.store.checkpoint()?;
+        // A checkpoint comes first, so that the comparison reads the entries from their final
+        // files.
+        self.batched_store.flush()?;
+        self.batched_store.store.checkpoint()?;
         Ok(Box::new(StoreSource::open(&self.dir)?))
     }
 }
@@ -104,12 +107,13 @@ fn apply(stream: &Stream, step: Step) -> thalweg::Result<()> {
     match step {
         Step::CreateGroup(name) => stream.create_group(name, Start::Beginning).map(drop),
         Step::CreateConsumer(group, name) => stream.group(group).consumer(name).create().map(drop),
-        // Append times never fall, so a later one would hold back those of the real entries.
+        // A stream's append times never decrease. A placeholder gets the earliest time, so that the
+        // real entries can keep their own.
         Step::AppendPlaceholder(id) => {
             let options = at(id).appended_at(UNIX_EPOCH);
             stream.append_with(&options, [("", "")]).map(drop)
         }
-        Step::Pend(group, id, row) => pend(&stream.group(group), id, row),
+        Step::MakePending(group, id, row) => make_pending(&stream.group(group), id, row),
         Step::Rewind => {
             stream.trim(Trim::max_len(0))?;
             stream.set_last_id(Id::MIN, &LastIdOptions::new())
@@ -122,11 +126,11 @@ fn apply(stream: &Stream, step: Step) -> thalweg::Result<()> {
             };
             stream.append_with(&options, fields.iter().copied()).map(drop)
         }
-        Step::SetCounters(outline) => {
+        Step::SetCounters(metadata) => {
             let counters = LastIdOptions::new()
-                .entries_added(outline.entries_added)
-                .max_deleted(outline.max_deleted);
-            stream.set_last_id(outline.last_id, &counters)
+                .entries_added(metadata.entries_added)
+                .max_deleted(metadata.max_deleted);
+            stream.set_last_id(metadata.last_id, &counters)
         }
         Step::SetCursor(name, group) => {
             let options = group
@@ -138,7 +142,7 @@ fn apply(stream: &Stream, step: Step) -> thalweg::Result<()> {
     }
 }
 
-fn pend(group: &thalweg::Group, id: Id, row: &Pending) -> thalweg::Result<()> {
+fn make_pending(group: &thalweg::Group, id: Id, row: &Pending) -> thalweg::Result<()> {
     let Some(owner) = &row.owner else {
         let release = ReleaseOptions::new(Release::Fail).deliveries(row.deliveries);
         return group.release_with([id], &release.force()).map(drop);

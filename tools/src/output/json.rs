@@ -21,14 +21,15 @@ impl Serialize for Bytes<'_> {
 }
 
 pub(super) fn write(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    let mut serializer = serde_json::Serializer::with_formatter(out, Harmless);
+    let mut serializer = serde_json::Serializer::with_formatter(out, TerminalSafe);
     Ok(value.serialize(&mut serializer)?)
 }
 
-/// JSON itself escapes only the controls below the space.
-struct Harmless;
+/// A formatter that escapes every character that a terminal might act on. JSON itself escapes only
+/// the control characters below the space.
+struct TerminalSafe;
 
-impl Formatter for Harmless {
+impl Formatter for TerminalSafe {
     fn write_string_fragment<W: Write + ?Sized>(
         &mut self,
         out: &mut W,

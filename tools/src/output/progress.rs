@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-/// Work that ends sooner shows no bar.
+/// The bar appears only once the work has taken this long.
 const DELAY: Duration = Duration::from_millis(300);
 
 pub struct Progress {

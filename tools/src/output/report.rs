@@ -19,7 +19,7 @@ pub struct Report {
 }
 
 /// A table that is being filled.
-pub struct Rows<'a, const N: usize> {
+pub struct TableWriter<'a, const N: usize> {
     report: &'a mut Report,
     columns: [&'static str; N],
     table: Table,
@@ -82,7 +82,7 @@ impl Report {
         self.write(|out| table.flush(out));
     }
 
-    /// A value for scripts only, which people get from a [`Self::sentence`].
+    /// A value that appears only in JSON. The text output gives it in a [`Self::sentence`].
     pub fn datum(&mut self, name: &'static str, value: impl Into<Cell>) {
         if self.is_json {
             self.begin(name);
@@ -90,7 +90,7 @@ impl Report {
         }
     }
 
-    /// A paragraph for people only.
+    /// A paragraph that appears only in the text output.
     pub fn sentence(&mut self, words: &str) {
         if !self.is_json {
             self.begin("");
@@ -111,17 +111,17 @@ impl Report {
         }
     }
 
-    /// Starts a table, or an array of objects. People do not see an empty one.
+    /// Starts a table, or an array of objects. The text output leaves out an empty table.
     pub fn table<const N: usize>(
         &mut self,
         name: &'static str,
         columns: [&'static str; N],
-    ) -> Rows<'_, N> {
+    ) -> TableWriter<'_, N> {
         if self.is_json {
             self.begin(name);
             self.write(|out| write!(out, "["));
         }
-        Rows { report: self, columns, table: Table::default(), is_empty: true }
+        TableWriter { report: self, columns, table: Table::default(), is_empty: true }
     }
 
     /// One line of JSON, for a command that prints nothing else.
@@ -129,7 +129,7 @@ impl Report {
         self.write(|out| json::write(out, value).and_then(|()| out.write_all(b"\n")));
     }
 
-    /// Shows all so far, before slow work or a warning.
+    /// Flushes the output. Call it before slow work or a warning.
     pub fn flush(&mut self) {
         self.write(|out| out.flush());
     }
@@ -145,7 +145,7 @@ impl Report {
     }
 }
 
-impl<const N: usize> Rows<'_, N> {
+impl<const N: usize> TableWriter<'_, N> {
     /// Returns whether anyone is still reading.
     pub fn push(&mut self, cells: [Cell; N]) -> bool {
         let is_first = std::mem::take(&mut self.is_empty);
@@ -166,7 +166,7 @@ impl<const N: usize> Rows<'_, N> {
     }
 }
 
-impl<const N: usize> Drop for Rows<'_, N> {
+impl<const N: usize> Drop for TableWriter<'_, N> {
     fn drop(&mut self) {
         if self.report.is_json {
             self.report.write(|out| write!(out, "]"));
@@ -176,7 +176,8 @@ impl<const N: usize> Drop for Rows<'_, N> {
     }
 }
 
-/// A JSON name as people read it. Their values carry their own unit.
+/// Turns a JSON name into a label for the text output. The `_ms` suffix is dropped, because values
+/// are printed there with their unit.
 fn label(name: &str) -> String {
     name.trim_end_matches("_ms").replace('_', " ")
 }

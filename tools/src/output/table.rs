@@ -6,7 +6,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Cell;
 
-/// Rows that are held back to measure them. Later ones can only widen a column.
+/// This many rows are buffered to work out the column widths. Later batches can only widen a
+/// column.
 const BATCH_ROWS: usize = 2000;
 /// One huge name overflows its column, rather than padding every other row.
 const MAX_WIDTH: usize = 80;

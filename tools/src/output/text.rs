@@ -1,4 +1,4 @@
-//! Keeps users' bytes from acting on a terminal.
+//! Escapes users' bytes, so that a terminal cannot interpret them as control sequences.
 
 use std::fmt::Write;
 
@@ -22,7 +22,7 @@ pub(super) fn escape(bytes: &[u8]) -> String {
     out
 }
 
-/// A message as one harmless line. Names in it may have been escaped already.
+/// A message as one line without control characters. Names in it may have been escaped already.
 pub(super) fn escape_controls(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for character in text.chars() {

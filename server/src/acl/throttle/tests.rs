@@ -4,18 +4,18 @@ use tokio::task::JoinSet;
 
 use super::*;
 
-fn attempt(throttle: &Arc<Throttle>, address: &str, name: &str, password: &str) -> Attempt<()> {
+fn attempt(throttle: &Arc<Throttle>, address: &str, name: &str, password: &str) -> AuthAttempt<()> {
     let (source, is_right) = (address.parse::<IpAddr>().unwrap().into(), password == "right");
     let password = PasswordHash::of(password.as_bytes());
     throttle.attempt(source, name.as_bytes(), &password, move || is_right.then_some(()))
 }
 
-async fn succeeds(attempt: Attempt<()>) -> bool {
+async fn succeeds(attempt: AuthAttempt<()>) -> bool {
     attempt.outcome(&Semaphore::new(1)).await.unwrap().is_some()
 }
 
-fn is_delayed(attempt: Attempt<()>) -> bool {
-    matches!(attempt, Attempt::Delayed(_))
+fn is_delayed(attempt: AuthAttempt<()>) -> bool {
+    matches!(attempt, AuthAttempt::Delayed(_))
 }
 
 async fn guessed_at(address: &str) -> Arc<Throttle> {

@@ -1,7 +1,7 @@
 //! Which connections CLIENT KILL and CLIENT LIST mean.
 
 use crate::commands::context::Context;
-use crate::error::{CommandError, CommandResult, integer_or};
+use crate::protocol::error::{CommandError, CommandResult, integer_or};
 use crate::resp::{Args, parse_integer};
 use crate::state::ClientHandle;
 
@@ -9,7 +9,7 @@ use crate::state::ClientHandle;
 pub enum Kind {
     Normal,
     Subscriber,
-    /// A valid name that no connection here has.
+    /// A client type that Redis knows, but that no connection here can have.
     Replication,
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::filter::Kind;
 use crate::commands::context::Context;
-use crate::error::{CommandError, CommandResult, integer_or};
+use crate::protocol::error::{CommandError, CommandResult, integer_or};
 use crate::resp::Args;
 use crate::state::ClientHandle;
 
@@ -46,7 +46,7 @@ pub fn list(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     Ok(())
 }
 
-/// A profile is otherwise as old as its connection's last batch of commands.
+/// Updates the caller's own profile, which would otherwise be as old as its last batch of commands.
 fn describe_caller(ctx: &Context<'_>, command: &'static str) {
     ctx.client.update_profile();
     let mut profile = ctx.client.handle.profile();

@@ -5,13 +5,13 @@ mod listing;
 
 use super::command::{Command, Handler};
 use super::context::Context;
-use crate::error::{CommandError, CommandResult, integer};
+use crate::protocol::error::{CommandError, CommandResult, integer};
+use crate::protocol::spec::Category::Connection;
+use crate::protocol::spec::Flag::{Admin, Loading, NoScript, Stale};
 use crate::resp::Args;
-use crate::spec::Category::Connection;
-use crate::spec::Flag::{Admin, Loading, NoScript, Stale};
 
 const ON_ALL_NODES: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
-/// Names are kept, and shown for every client in one reply.
+/// Names are limited because CLIENT LIST shows every client's in one reply.
 const LONGEST_NAME_BYTES: usize = 16 << 10;
 
 pub const COMMANDS: &[Command] =

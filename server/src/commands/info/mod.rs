@@ -5,13 +5,13 @@ mod report;
 mod sections;
 mod storage;
 
-use report::Report;
+use report::InfoReport;
 
 use super::command::Command;
 use super::context::Context;
-use crate::error::CommandResult;
+use crate::protocol::error::CommandResult;
+use crate::protocol::spec::{Category, Flag};
 use crate::resp::Args;
-use crate::spec::{Category, Flag};
 
 pub const COMMANDS: &[Command] = &[Command::new("info", -1, info)
     .long_reply()
@@ -20,7 +20,7 @@ pub const COMMANDS: &[Command] = &[Command::new("info", -1, info)
     .tips(&["nondeterministic_output", "request_policy:all_shards", "response_policy:special"])
     .docs("1.0.0", "[section [section ...]]", "Reports the server's state and statistics.")];
 
-type Section = fn(&mut Report<'_>) -> CommandResult;
+type Section = fn(&mut InfoReport<'_>) -> CommandResult;
 
 const SECTIONS: &[(&str, Section)] = &[
     ("Server", process::server),
@@ -45,7 +45,7 @@ fn info(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     ctx.client.update_profile();
     let store = &ctx.store.stats();
     let text = String::new();
-    let mut report = Report { ctx, store, text };
+    let mut report = InfoReport { ctx, store, text };
     for &(name, section) in SECTIONS {
         if wants_all || asks(name) || (wants_default && name != "Commandstats") {
             let gap = if report.text.is_empty() { "" } else { "\r\n" };

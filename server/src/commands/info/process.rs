@@ -2,12 +2,12 @@
 
 use std::time::SystemTime;
 
-use super::report::Report;
+use super::report::InfoReport;
 use crate::REDIS_VERSION;
-use crate::clock::unix_time;
-use crate::error::CommandResult;
+use crate::process::clock::unix_time;
+use crate::protocol::error::CommandResult;
 
-pub fn server(report: &mut Report<'_>) -> CommandResult {
+pub fn server(report: &mut InfoReport<'_>) -> CommandResult {
     let server = report.ctx.server;
     let system = rustix::system::uname();
     let os =
@@ -33,7 +33,7 @@ pub fn server(report: &mut Report<'_>) -> CommandResult {
 
 /// `used_memory` is the resident memory that no file backs. Mapped segments,
 /// which the kernel can take back, count only in `used_memory_rss`.
-pub fn memory(report: &mut Report<'_>) -> CommandResult {
+pub fn memory(report: &mut InfoReport<'_>) -> CommandResult {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let machine = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
     for (name, bytes) in [
@@ -51,7 +51,7 @@ pub fn memory(report: &mut Report<'_>) -> CommandResult {
     Ok(())
 }
 
-pub fn cpu(report: &mut Report<'_>) -> CommandResult {
+pub fn cpu(report: &mut InfoReport<'_>) -> CommandResult {
     let stat = std::fs::read_to_string("/proc/self/stat").unwrap_or_default();
     // The program's name, in brackets, may itself hold spaces.
     let after_name = stat.rsplit(')').next().unwrap_or_default();

@@ -1,11 +1,11 @@
 //! The sections of INFO that count clients, commands and keys.
 
-use super::report::Report;
-use crate::clock::unix_time;
-use crate::error::CommandResult;
+use super::report::InfoReport;
+use crate::process::clock::unix_time;
+use crate::protocol::error::CommandResult;
 use crate::state::Topic;
 
-pub fn clients(report: &mut Report<'_>) -> CommandResult {
+pub fn clients(report: &mut InfoReport<'_>) -> CommandResult {
     let (clients, store) = (&report.ctx.server.clients, report.store);
     let [mut connected, mut timed, mut subscribed, mut watching] = [0; 4];
     clients.for_each(|client| {
@@ -27,7 +27,7 @@ pub fn clients(report: &mut Report<'_>) -> CommandResult {
 }
 
 /// Checkpoints stand for RDB saves, and the commit log for the AOF.
-pub fn persistence(report: &mut Report<'_>) -> CommandResult {
+pub fn persistence(report: &mut InfoReport<'_>) -> CommandResult {
     let (last, store) = (*report.ctx.server.stats.last_save.lock(), report.store);
     let status = |is_failing| if is_failing { "err" } else { "ok" };
     let saved = unix_time(last.time);
@@ -45,7 +45,7 @@ pub fn persistence(report: &mut Report<'_>) -> CommandResult {
     Ok(())
 }
 
-pub fn stats(report: &mut Report<'_>) -> CommandResult {
+pub fn stats(report: &mut InfoReport<'_>) -> CommandResult {
     let (stats, pubsub) = (&report.ctx.server.stats, &report.ctx.server.pubsub);
     let expired = (report.store.expired_streams).saturating_sub(stats.expired_before_reset.get());
     let slow_clients = stats.write_timeouts.get() + pubsub.dropped.get();
@@ -65,13 +65,13 @@ pub fn stats(report: &mut Report<'_>) -> CommandResult {
     Ok(())
 }
 
-pub fn replication(report: &mut Report<'_>) -> CommandResult {
+pub fn replication(report: &mut InfoReport<'_>) -> CommandResult {
     report.field("role", "master");
     report.field("connected_slaves", 0);
     Ok(())
 }
 
-pub fn commandstats(report: &mut Report<'_>) -> CommandResult {
+pub fn commandstats(report: &mut InfoReport<'_>) -> CommandResult {
     for row in report.ctx.table.all() {
         let stats = report.ctx.server.stats.command(row.id);
         let (calls, micros) = (stats.calls.get(), stats.nanoseconds.get() / 1000);
@@ -88,19 +88,19 @@ pub fn commandstats(report: &mut Report<'_>) -> CommandResult {
     Ok(())
 }
 
-pub fn errorstats(report: &mut Report<'_>) -> CommandResult {
+pub fn errorstats(report: &mut InfoReport<'_>) -> CommandResult {
     for (code, count) in report.ctx.server.stats.errors() {
         report.field(format_args!("errorstat_{code}"), format_args!("count={count}"));
     }
     Ok(())
 }
 
-pub fn cluster(report: &mut Report<'_>) -> CommandResult {
+pub fn cluster(report: &mut InfoReport<'_>) -> CommandResult {
     report.field("cluster_enabled", 0);
     Ok(())
 }
 
-pub fn keyspace(report: &mut Report<'_>) -> CommandResult {
+pub fn keyspace(report: &mut InfoReport<'_>) -> CommandResult {
     for (index, database) in report.ctx.databases.iter().enumerate() {
         let info = database.info()?;
         let (keys, expires, ttl) =

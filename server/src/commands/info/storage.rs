@@ -1,10 +1,10 @@
 //! The section of INFO that describes the store.
 
-use super::report::Report;
-use crate::clock::unix_seconds;
-use crate::error::CommandResult;
+use super::report::InfoReport;
+use crate::process::clock::unix_seconds;
+use crate::protocol::error::CommandResult;
 
-pub fn storage(report: &mut Report<'_>) -> CommandResult {
+pub fn storage(report: &mut InfoReport<'_>) -> CommandResult {
     let store = report.store;
     report.field("streams", store.streams);
     report.field("commits", store.commits);

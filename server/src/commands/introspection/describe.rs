@@ -1,11 +1,11 @@
 //! A row of the table, in the shapes of COMMAND INFO and COMMAND DOCS.
 
 use super::syntax::{self, Argument, Shape};
-use crate::commands::table::{Row, Table};
+use crate::commands::table::{CommandRow, Table};
+use crate::protocol::spec::{Category, Flag, KeyPosition, KeySpec};
 use crate::resp::Encoder;
-use crate::spec::{Category, Flag, KeyPosition, KeySpec};
 
-pub fn info(out: &mut Encoder, table: &Table, row: &Row) {
+pub fn info(out: &mut Encoder, table: &Table, row: &CommandRow) {
     out.array(10);
     out.bulk(row.name);
     out.integer(row.arity.into());
@@ -86,7 +86,11 @@ fn method(out: &mut Encoder, step: &str, kind: &str, parameters: usize) {
     out.map(parameters);
 }
 
-pub fn docs<'a>(out: &mut Encoder, table: &Table, rows: impl ExactSizeIterator<Item = &'a Row>) {
+pub fn docs<'a>(
+    out: &mut Encoder,
+    table: &Table,
+    rows: impl ExactSizeIterator<Item = &'a CommandRow>,
+) {
     out.map(rows.len());
     for row in rows {
         let (arguments, subcommands) = (syntax::parse(row.syntax), table.subcommands(row));
@@ -105,7 +109,7 @@ pub fn docs<'a>(out: &mut Encoder, table: &Table, rows: impl ExactSizeIterator<I
     }
 }
 
-fn argument_list(out: &mut Encoder, arguments: &[Argument], row: &Row) {
+fn argument_list(out: &mut Encoder, arguments: &[Argument], row: &CommandRow) {
     out.bulk("arguments");
     out.array(arguments.len());
     for argument in arguments {

@@ -9,11 +9,11 @@ use super::admission::resolve;
 use super::command::{Command, Handler};
 use super::context::Context;
 use super::patterns;
-use super::table::{Row, Table};
-use crate::error::{CommandError, CommandResult};
+use super::table::{CommandRow, Table};
+use crate::protocol::error::{CommandError, CommandResult};
+use crate::protocol::spec::Flag::{Loading, Stale};
+use crate::protocol::spec::{Category, KeySpec};
 use crate::resp::Args;
-use crate::spec::Flag::{Loading, Stale};
-use crate::spec::{Category, KeySpec};
 
 const UNORDERED: &[&str] = &["nondeterministic_output_order"];
 const NAMES: &str = "[command-name [command-name ...]]";
@@ -62,8 +62,9 @@ fn count(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
 }
 
 /// The rows that `names` ask for, or every command if there are none.
-fn asked_for(table: &Table, names: Args<'_>) -> CommandResult<Vec<Option<&'static Row>>> {
-    // A description is a thousand times the size of its name.
+fn asked_for(table: &Table, names: Args<'_>) -> CommandResult<Vec<Option<&'static CommandRow>>> {
+    // A description can be a thousand times the size of the name that asks for it, so the number of
+    // names is limited.
     if names.len() > 4096 {
         return Err(CommandError::new("ERR too many command names: the limit is 4096"));
     }

@@ -9,7 +9,7 @@ use super::errors::{in_redis_words, stream_first};
 use super::trim::TrimClause;
 use super::{encode, ids};
 use crate::commands::context::Context;
-use crate::error::{CommandError, CommandResult, integer};
+use crate::protocol::error::{CommandError, CommandResult, integer};
 use crate::resp::Args;
 
 pub fn xadd(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
@@ -22,7 +22,8 @@ pub fn xadd(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     Ok(())
 }
 
-/// Reads options up to the first argument that is none, which is the ID. The fields follow.
+/// Reads options up to the first argument that is not an option, which is the ID. The fields
+/// follow.
 #[inline]
 fn parse_append(mut rest: Args<'_>) -> CommandResult<(AppendOptions, Args<'_>)> {
     let mut options = AppendOptions::new();

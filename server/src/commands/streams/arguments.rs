@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use thalweg::References;
 
-use crate::error::{CommandError, CommandResult, integer};
+use crate::protocol::error::{CommandError, CommandResult, integer};
 use crate::resp::{Args, parse_integer};
 
 /// The deletion policy that the first argument names.

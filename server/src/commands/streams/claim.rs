@@ -7,8 +7,8 @@ use thalweg::{AutoClaimOptions, ClaimOptions, Claimed, Id};
 use super::errors::{group_first, no_key_or_group};
 use super::{arguments, encode, ids};
 use crate::commands::context::Context;
-use crate::error::{CommandError, CommandResult, integer_or};
-use crate::reply::Reply;
+use crate::protocol::error::{CommandError, CommandResult, integer_or};
+use crate::protocol::reply::Reply;
 use crate::resp::Args;
 
 const MAX_AUTO_CLAIM_COUNT: u64 = i64::MAX as u64 / 16;

@@ -5,7 +5,7 @@ use thalweg::{Deletion, References};
 use super::errors::{group_first, stream_first, unless_missing};
 use super::{arguments, ids};
 use crate::commands::context::Context;
-use crate::error::{CommandError, CommandResult};
+use crate::protocol::error::{CommandError, CommandResult};
 use crate::resp::{Args, Encoder};
 
 pub fn xdel(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {

@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use thalweg::{Entries, Entry, Id};
 
-use crate::error::CommandResult;
-use crate::reply::{LongReply, Reply};
+use crate::protocol::error::CommandResult;
+use crate::protocol::reply::{LongReply, Reply};
 use crate::resp::Encoder;
 
 #[inline]
@@ -30,7 +30,7 @@ pub fn fields(out: &mut Encoder, entry: &Entry) {
     out.bulk_pairs(entry.fields());
 }
 
-/// What `write` makes of the value, or null.
+/// Writes the value with `write`, or a null if there is none.
 pub fn or_null<T>(out: &mut Encoder, value: Option<T>, write: impl FnOnce(&mut Encoder, T)) {
     match value {
         Some(value) => write(out, value),

@@ -2,7 +2,7 @@
 
 use thalweg::{Error, Group, Stream};
 
-use crate::error::{CommandError, CommandResult};
+use crate::protocol::error::{CommandError, CommandResult};
 
 /// Whether the key or the group is missing.
 pub fn is_missing(error: &Error) -> bool {
@@ -34,7 +34,7 @@ pub fn stream_first<T>(stream: &Stream, parsed: CommandResult<T>) -> CommandResu
     parsed
 }
 
-/// Words a missing key or group as the commands on pending entries do.
+/// The error text that the commands on pending entries give for a missing key or group.
 pub fn no_key_or_group(error: impl Into<CommandError>, key: &[u8], group: &[u8]) -> CommandError {
     match error.into() {
         CommandError::Engine(error) if is_missing(&error) => {

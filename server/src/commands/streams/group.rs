@@ -5,7 +5,7 @@ use thalweg::{CursorOptions, Error, GroupOptions, Id, Start};
 use super::errors::{group_first, in_redis_words, stream_first};
 use super::ids;
 use crate::commands::context::Context;
-use crate::error::{CommandError, CommandResult, integer};
+use crate::protocol::error::{CommandError, CommandResult, integer};
 use crate::resp::Args;
 
 pub fn create(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {

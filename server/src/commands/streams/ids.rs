@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use thalweg::{Id, NewId};
 
-use crate::error::{CommandError, CommandResult};
+use crate::protocol::error::{CommandError, CommandResult};
 use crate::resp::{Args, parse_integer};
 
 const INVALID: CommandError =

@@ -7,8 +7,8 @@ use thalweg::{
 use super::encode;
 use super::errors::{in_redis_words, stream_first};
 use crate::commands::context::Context;
-use crate::error::{CommandError, CommandResult, integer};
-use crate::reply::Reply;
+use crate::protocol::error::{CommandError, CommandResult, integer};
+use crate::protocol::reply::Reply;
 use crate::resp::{Args, Encoder};
 
 const DEFAULT_FULL_COUNT: usize = 10;
@@ -110,7 +110,7 @@ fn write_counters(out: &mut Encoder, info: &StreamInfo) {
     let first_id = info.first_entry.as_ref().map_or(Id::MIN, Entry::id);
     field(out, "length").count(info.len);
     field(out, "radix-tree-keys").count(info.nodes);
-    // There is no tree. This is a root with a leaf for each node.
+    // Thalweg has no radix tree. It reports the size of one with a root and a leaf for each node.
     field(out, "radix-tree-nodes").count(info.nodes + 1);
     encode::id(field(out, "last-generated-id"), info.last_id);
     encode::id(field(out, "max-deleted-entry-id"), info.max_deleted);

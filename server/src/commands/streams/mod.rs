@@ -22,10 +22,12 @@ mod read_request;
 pub use read::{keys_up_to_bad_position, keys_up_to_missing_group};
 
 use super::command::{Command, Handler};
-use crate::spec::Flag::{Blocking, DenyOom, Fast, Loading, MovableKeys, ReadOnly, Stale, Write};
-use crate::spec::KeyFlag::{self, Access, Delete, Insert, ReadWrite, Update};
-use crate::spec::KeyPosition::{AfterStreams, OptionValue};
-use crate::spec::{Category, KeySpec};
+use crate::protocol::spec::Flag::{
+    Blocking, DenyOom, Fast, Loading, MovableKeys, ReadOnly, Stale, Write,
+};
+use crate::protocol::spec::KeyFlag::{self, Access, Delete, Insert, ReadWrite, Update};
+use crate::protocol::spec::KeyPosition::{AfterStreams, OptionValue};
+use crate::protocol::spec::{Category, KeySpec};
 
 const READ: &[KeyFlag] = &[KeyFlag::ReadOnly, Access];
 const READS: &[KeySpec] = &[KeySpec::at(1, READ)];

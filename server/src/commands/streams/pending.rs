@@ -5,7 +5,7 @@ use thalweg::{Id, PendingEntry, PendingQuery, PendingSummary, Release, ReleaseOp
 use super::errors::{group_first, no_key_or_group, unless_missing};
 use super::{arguments, encode, ids};
 use crate::commands::context::Context;
-use crate::error::{CommandError, CommandResult, integer, integer_or};
+use crate::protocol::error::{CommandError, CommandResult, integer, integer_or};
 use crate::resp::{Args, Encoder};
 
 pub fn xack(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {

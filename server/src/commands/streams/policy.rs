@@ -7,7 +7,7 @@ use thalweg::{GroupLimits, GroupPolicy, Limit, References, StreamPolicy};
 use super::arguments;
 use super::errors::in_redis_words;
 use crate::commands::context::Context;
-use crate::error::{CommandError, CommandResult, abridged};
+use crate::protocol::error::{CommandError, CommandResult, abridged};
 use crate::resp::{Args, Encoder, parse_integer};
 
 pub fn set(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
@@ -42,7 +42,7 @@ pub fn get(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let limits = context.stream(args.at(2)).limits().map_err(in_redis_words)?;
     let out: &mut Encoder = context.reply;
     out.map(6);
-    let mut report = Report { out, own: "stream" };
+    let mut report = LimitWriter { out, own: "stream" };
     report.time("maxage", &limits.max_age);
     report.number("maxbytes", &limits.max_bytes);
     report.number("maxlen", &limits.max_len);
@@ -66,7 +66,7 @@ fn encode_group(out: &mut Encoder, name: &[u8], limits: &GroupLimits) {
     out.map(5);
     out.bulk("name");
     out.bulk(name);
-    let mut report = Report { out, own: "group" };
+    let mut report = LimitWriter { out, own: "group" };
     report.number("maxdeliveries", &limits.max_deliveries);
     report.limit("deadletter", &limits.dead_letter, |out, key| out.bulk_or_null(key));
     report.time("consumeridle", &limits.consumer_idle);
@@ -74,13 +74,13 @@ fn encode_group(out: &mut Encoder, name: &[u8], limits: &GroupLimits) {
 }
 
 /// Writes limits, each as its name and then its value with its origin.
-struct Report<'a> {
+struct LimitWriter<'a> {
     out: &'a mut Encoder,
     /// The origin of a limit that was set by command.
     own: &'static str,
 }
 
-impl Report<'_> {
+impl LimitWriter<'_> {
     fn limit<T>(
         &mut self,
         name: &str,

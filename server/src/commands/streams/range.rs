@@ -1,9 +1,9 @@
 //! XLEN, XCOUNT, XRANGE and XREVRANGE.
 
 use super::{arguments, encode, ids};
+use crate::client::read_ahead;
 use crate::commands::context::Context;
-use crate::error::{CommandError, CommandResult};
-use crate::read_ahead;
+use crate::protocol::error::{CommandError, CommandResult};
 use crate::resp::Args;
 
 pub fn xlen(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {

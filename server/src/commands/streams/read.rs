@@ -7,8 +7,8 @@ use thalweg::{
 use super::read_request::{ReadCommand, ReadRequest};
 use super::{encode, ids};
 use crate::commands::context::Context;
-use crate::error::{CommandError, CommandResult};
-use crate::reply::{LongReply, Reply};
+use crate::protocol::error::{CommandError, CommandResult};
+use crate::protocol::reply::{LongReply, Reply};
 use crate::resp::{Args, Encoder};
 
 pub fn xread(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {

@@ -3,8 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use super::arguments;
-use crate::clock::unix_time;
-use crate::error::{CommandError, CommandResult, integer_or};
+use crate::process::clock::unix_time;
+use crate::protocol::error::{CommandError, CommandResult, integer_or};
 use crate::resp::Args;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

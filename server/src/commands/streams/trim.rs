@@ -4,7 +4,7 @@ use thalweg::{References, Trim};
 
 use super::{arguments, ids};
 use crate::commands::context::Context;
-use crate::error::{CommandError, CommandResult};
+use crate::protocol::error::{CommandError, CommandResult};
 use crate::resp::Args;
 
 pub fn xtrim(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {

@@ -8,7 +8,7 @@ use crate::acl::Users;
 use crate::console::Console;
 use crate::state::Server;
 
-pub struct Site {
+pub struct HttpState {
     pub(super) users: Arc<Users>,
     pub(super) console: Arc<Console>,
     server: OnceLock<Arc<Server>>,
@@ -16,7 +16,7 @@ pub struct Site {
     pub(super) stream_walk: Arc<Mutex<()>>,
 }
 
-impl Site {
+impl HttpState {
     pub fn new(users: Arc<Users>) -> Self {
         Self {
             users,

@@ -16,12 +16,12 @@ pub enum CommandError {
     /// Dispatch knows the command's name and fills it in.
     #[error("ERR wrong number of arguments")]
     WrongArity,
-    /// A password may not be checked yet. Dispatch waits for its turn and runs the command again,
-    /// except inside EXEC, where nothing may wait.
+    /// The client has sent too many wrong passwords, so this one cannot be checked yet. Dispatch
+    /// waits and runs the command again, except inside EXEC, where nothing may wait.
     #[error("ERR too many wrong passwords from this address; authenticate outside MULTI")]
     Throttled,
-    /// `WouldBlock` among these makes dispatch run the command again on a
-    /// thread that may wait.
+    /// An error from the engine. `WouldBlock` makes dispatch run the command again on a thread that
+    /// may wait.
     #[error(transparent)]
     Engine(#[from] thalweg::Error),
 }
@@ -40,9 +40,8 @@ impl CommandError {
         Self::Text(Cow::Owned(text.into_bytes()))
     }
 
-    /// Fills each `{}` of `template` with the next of `values`, which stay
-    /// bytes. As in Redis, a value ends at its first NUL, and the text
-    /// before any last line breaks.
+    /// Fills each `{}` of `template` with the next of `values`, which stay bytes. As in Redis, a
+    /// value is cut at its first NUL, and trailing line breaks are removed from the result.
     pub fn quoting(template: &str, values: &[&[u8]]) -> Self {
         let mut values = values.iter();
         let mut pieces = template.split("{}");

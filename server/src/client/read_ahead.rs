@@ -1,4 +1,5 @@
-//! Reads the next page from disk while a client that pages through a stream takes in this one.
+//! Read-ahead for a client that pages through a stream with XRANGE: the next page is loaded from
+//! disk while the client receives the current one.
 
 use std::ops::RangeInclusive;
 
@@ -6,19 +7,21 @@ use thalweg::{Entries, Entry, Id, Name, Stream};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
-/// A smaller page gains less than the hand-off costs.
+/// The page sizes that get read-ahead. For a smaller page, handing the work to another thread costs
+/// more than it saves.
 const PAGE_ENTRIES: RangeInclusive<usize> = 100..=10_000;
-/// Reading one entry in so many loads every block of small ones.
+/// Only every `STRIDE`th entry is read. With small entries that still loads every block.
 const STRIDE: usize = 20;
-/// A small share of the cache.
+/// The most that one read-ahead loads, so that it takes only a small share of the cache.
 const MAX_BYTES: usize = 1 << 20;
-/// Reading ahead hides whether pages are still cold, so it lapses after this many.
+/// Read-ahead stops this many pages after the last cache miss. While it runs every page is a cache
+/// hit, so stopping is the only way to learn whether it is still needed.
 const PAGES_PER_MISS: u32 = 64;
 
-/// So few that they never keep a command from a thread.
+/// Limits concurrent read-aheads, so that they never use up the threads that commands need.
 static THREADS: Semaphore = Semaphore::const_new(2);
 
-/// What one connection's last pages say about its next.
+/// Detects that a connection is paging forward through entries that are not cached.
 #[derive(Default)]
 pub struct ReadAhead {
     /// The last page's key and start.
@@ -27,7 +30,8 @@ pub struct ReadAhead {
 }
 
 impl ReadAhead {
-    /// Notes a page of at most `count` entries from `start`, and says whether to read on.
+    /// Notes a page of at most `count` entries from `start`, and returns whether to read the next
+    /// page ahead.
     pub fn wants_next(&mut self, key: &[u8], start: Id, count: usize, page: &Entries) -> bool {
         PAGE_ENTRIES.contains(&count)
             && page.len() == count
@@ -53,7 +57,7 @@ pub fn fetch_next(stream: Stream, range: RangeInclusive<Id>, count: usize) {
         return;
     };
     runtime.spawn_blocking(move || {
-        // An error is for the command that meets it to report.
+        // Errors are ignored here. The command that reads this page will meet and report them.
         let both_pages = stream.first(range, 2 * count).unwrap_or_default();
         let mut bytes = 0;
         for entry in both_pages.skip(count + STRIDE - 1).step_by(STRIDE).map_while(Result::ok) {

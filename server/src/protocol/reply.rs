@@ -1,10 +1,11 @@
-//! A connection's unsent replies: encoded bytes, with gaps where a reply is
-//! too long to hold or needs the disk.
+//! A connection's unsent replies: encoded bytes, with gaps. A gap stands for values that are too
+//! many to hold in memory, or that must be read from disk. They are encoded only when the socket is
+//! ready for them.
 
 use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 
-use crate::error::CommandResult;
+use super::error::CommandResult;
 use crate::resp::{Encoder, Protocol};
 
 /// How much is encoded ahead of the socket. Past this, a long reply is
@@ -19,7 +20,8 @@ pub trait LongReply: Send + 'static {
     /// The heap memory that it holds until it is written.
     fn memory_bytes(&self) -> usize;
 
-    /// Finds any damage in the rest, while it can still be an ordinary error.
+    /// Checks the remaining values for corruption. This runs before any of the reply is sent, so
+    /// that the client can still get an ordinary error.
     fn verify(&mut self) -> CommandResult;
 
     /// Writes the next value. Returns false, having written nothing, at the end.
@@ -59,7 +61,7 @@ where
 
 /// A position in a [`Reply`], to go back to if a command fails.
 #[derive(Clone, Copy, Debug)]
-pub struct Mark {
+pub struct ReplyPosition {
     bytes: usize,
     gaps: usize,
 }
@@ -76,8 +78,8 @@ pub struct Reply {
 impl Reply {
     /// Adds the values of `source`; the caller writes any header first.
     ///
-    /// A short, resident run is encoded at once. Any other is verified before
-    /// the command counts as done, and streamed when its turn comes.
+    /// Values that are few and in memory are encoded at once. Otherwise they become a gap, which is
+    /// verified before the command counts as done and encoded as it is sent.
     pub fn long(&mut self, mut source: impl LongReply) -> CommandResult {
         if !source.is_resident() || fill(&mut source, &mut self.encoder, BUFFER_BYTES)? {
             self.push_gap(Box::new(source));
@@ -113,13 +115,13 @@ impl Reply {
         }
     }
 
-    pub fn mark(&self) -> Mark {
-        Mark { bytes: self.encoder.len(), gaps: self.gaps.len() }
+    pub fn position(&self) -> ReplyPosition {
+        ReplyPosition { bytes: self.encoder.len(), gaps: self.gaps.len() }
     }
 
-    pub fn rewind(&mut self, mark: Mark) {
-        self.encoder.truncate(mark.bytes);
-        self.gaps.truncate(mark.gaps);
+    pub fn rewind(&mut self, position: ReplyPosition) {
+        self.encoder.truncate(position.bytes);
+        self.gaps.truncate(position.gaps);
     }
 
     #[inline]
@@ -212,7 +214,7 @@ mod tests {
     use std::ops::Range;
 
     use super::*;
-    use crate::error::CommandError;
+    use crate::protocol::error::CommandError;
 
     /// Integers that are on disk, and perhaps damaged there.
     struct Stored {
@@ -283,10 +285,10 @@ mod tests {
     fn damage_past_the_buffer_fails_only_its_command() {
         let mut reply = Reply::default();
         reply.ok();
-        let (mark, values, damaged) = (reply.mark(), 0..i64::MAX, true);
+        let (position, values, damaged) = (reply.position(), 0..i64::MAX, true);
         reply.long(Stored { values, damaged }).unwrap();
         assert!(reply.verify().is_err());
-        reply.rewind(mark);
+        reply.rewind(position);
         assert!(reply.is_verified() && !reply.is_full());
         assert_eq!(reply.as_bytes(), b"+OK\r\n");
     }

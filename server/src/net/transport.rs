@@ -11,7 +11,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{sleep, sleep_until, timeout};
 
 use super::input::Input;
-use crate::state::{Attention, ClientHandle, Server};
+use crate::state::{ClientEvent, ClientHandle, Server};
 
 /// A client must move this much within `client-write-timeout`, so that a
 /// trickle cannot hold a reply's memory and files for ever.
@@ -30,19 +30,19 @@ impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Socket for S {}
 pub enum Wake {
     Input,
     Deadline,
-    Attention(Attention),
+    Event(ClientEvent),
 }
 
-/// How much a write puts up with from a client that is not reading.
+/// The limits on a write to a client that is not reading.
 #[derive(Clone, Copy, Debug)]
-pub struct Patience {
+pub struct WriteLimits {
     pub stall: Duration,
     /// Clients may send a whole pipeline before they read any of it. Taking
     /// their input meanwhile, up to this much, keeps both sides from waiting.
     pub read_ahead_bytes: usize,
 }
 
-pub struct Link<S> {
+pub struct Transport<S> {
     socket: S,
     server: Arc<Server>,
     handle: Arc<ClientHandle>,
@@ -50,7 +50,7 @@ pub struct Link<S> {
     pub sent_bytes: u64,
 }
 
-impl<S: Socket> Link<S> {
+impl<S: Socket> Transport<S> {
     pub fn new(socket: S, server: Arc<Server>, handle: Arc<ClientHandle>) -> Self {
         Self { socket, server, handle, received_bytes: 0, sent_bytes: 0 }
     }
@@ -59,8 +59,8 @@ impl<S: Socket> Link<S> {
     pub async fn wait(&mut self, input: &mut Input, deadline: Option<Instant>) -> io::Result<Wake> {
         let mut timer = pin!(deadline.map(|deadline| sleep_until(deadline.into())));
         poll_fn(|context| {
-            if let Poll::Ready(attention) = self.handle.poll_attention(context) {
-                return Poll::Ready(Ok(Wake::Attention(attention)));
+            if let Poll::Ready(event) = self.handle.poll_event(context) {
+                return Poll::Ready(Ok(Wake::Event(event)));
             }
             if (timer.as_mut().as_pin_mut()).is_some_and(|timer| timer.poll(context).is_ready()) {
                 return Poll::Ready(Ok(Wake::Deadline));
@@ -75,7 +75,7 @@ impl<S: Socket> Link<S> {
         &mut self,
         mut bytes: &[u8],
         input: &mut Input,
-        patience: Patience,
+        limits: WriteLimits,
     ) -> io::Result<()> {
         let mut timer = pin!(None);
         let mut moved = 0;
@@ -86,7 +86,7 @@ impl<S: Socket> Link<S> {
             }
             moved += unsent - bytes.len();
             while !input.has_ended
-                && input.unread().len() < patience.read_ahead_bytes
+                && input.unread().len() < limits.read_ahead_bytes
                 && let Poll::Ready(received) = self.poll_read(input, context)
             {
                 // Only reading counts as progress, or a trickle of requests could pin files.
@@ -95,8 +95,8 @@ impl<S: Socket> Link<S> {
             if self.handle.poll_killed(context).is_ready() {
                 return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
             }
-            if !patience.stall.is_zero() && (timer.is_none() || moved >= PROGRESS_BYTES) {
-                timer.set(Some(sleep(patience.stall)));
+            if !limits.stall.is_zero() && (timer.is_none() || moved >= PROGRESS_BYTES) {
+                timer.set(Some(sleep(limits.stall)));
                 moved = 0;
             }
             ready!(

@@ -1,36 +1,39 @@
 //! The state of one connection that only its own commands touch.
 
+pub mod read_ahead;
+
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
 use thalweg::Name;
 
+use read_ahead::ReadAhead;
+
 use crate::acl::{Login, SignIn};
-use crate::read_ahead::ReadAhead;
 use crate::resp::OwnedArgs;
-use crate::state::{ClientHandle, Message, Server, Subscriptions, Tuning};
+use crate::state::{ClientHandle, ConnectionSettings, Message, Server, Subscriptions};
 
 pub struct Client {
     /// The part that other connections can see and signal.
     pub handle: Arc<ClientHandle>,
     pub login: Login,
     pub sign_in: SignIn,
-    /// When the time to authenticate began to run.
+    /// When the connection last became unauthenticated. `auth-timeout` counts from here.
     pub anonymous_since: Instant,
     pub database: usize,
     /// The server's settings when the current batch of commands began.
-    pub tuning: Tuning,
+    pub settings: ConnectionSettings,
     /// Present between MULTI and EXEC.
     pub transaction: Option<Transaction>,
-    /// What EXEC has still to run, while the engine's transaction is open.
+    /// The commands that EXEC has not run yet. Present while the engine's transaction is open.
     pub executing: Option<VecDeque<Queued>>,
     /// Once its replies take more memory than this, EXEC runs no command with a long reply.
     pub reply_allowance: usize,
     /// The databases and keys that WATCH has named. The engine does the watching.
     pub watched: BTreeSet<(usize, Name)>,
     pub subscriptions: Subscriptions,
-    /// Messages to publish once the work before them is committed.
+    /// Messages from PUBLISH, held until this connection's earlier commands are committed.
     pub outbox: Vec<Message>,
     pub read_ahead: ReadAhead,
     pub is_blocked: bool,
@@ -47,7 +50,7 @@ impl Client {
             sign_in: SignIn::default(),
             anonymous_since: Instant::now(),
             database: 0,
-            tuning: server.tuning(),
+            settings: server.settings(),
             transaction: None,
             executing: None,
             reply_allowance: 0,
@@ -61,7 +64,7 @@ impl Client {
         }
     }
 
-    /// Brings up to date what CLIENT LIST shows of this state.
+    /// Copies this state to the profile, where CLIENT LIST reads it.
     pub fn update_profile(&self) {
         let mut profile = self.handle.profile();
         if profile.user != self.login.user_name() {

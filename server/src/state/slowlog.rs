@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 
 use crate::config::{Config, Setting};
+use crate::protocol::spec::{Flag, Spec};
 use crate::resp::{Args, OwnedArgs};
-use crate::spec::{Flag, Spec};
 
 const MAX_ARGUMENTS: usize = 32;
 const MAX_ARGUMENT_BYTES: usize = 128;
@@ -18,7 +18,7 @@ pub struct SlowCommand {
     pub id: u64,
     pub at: SystemTime,
     pub took: Duration,
-    /// Abridged, and without secrets.
+    /// The arguments, shortened and with secrets removed.
     pub args: OwnedArgs,
     pub client_address: String,
     pub client_name: String,
@@ -107,7 +107,8 @@ fn abridge(spec: &Spec, args: Args<'_>) -> OwnedArgs {
     shown.chain(note).collect()
 }
 
-/// Errs towards hiding: a mistyped command holds the same password as a correct one.
+/// When in doubt an argument counts as secret, because a mistyped command holds the same password
+/// as a correct one.
 fn may_be_secret(spec: &Spec, args: Args<'_>, index: usize) -> bool {
     let is_plain_setting = |name| {
         let setting = std::str::from_utf8(name).ok().and_then(Setting::find);

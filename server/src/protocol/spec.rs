@@ -25,7 +25,7 @@ macro_rules! named_enum {
 }
 
 named_enum! {
-    /// Redis's command flags. Those without a note are only reported.
+    /// Redis's command flags. Those without a comment here only appear in COMMAND INFO.
     Flag {
         Write = "write",
         ReadOnly = "readonly",
@@ -175,7 +175,7 @@ pub enum Channels {
 pub struct Spec {
     /// Lower case; a subcommand's is `container|subcommand`.
     pub name: &'static str,
-    /// The argument count, name included, or its minimum negated.
+    /// The number of arguments, including the name. As in Redis, `-n` means at least `n`.
     pub arity: i32,
     pub flags: u32,
     pub categories: u32,
@@ -197,7 +197,7 @@ impl Spec {
         self.flags & flag.bit() != 0
     }
 
-    /// Whether the row names `category` or its flags imply it.
+    /// Whether the command is in `category`, explicitly or because of its flags.
     pub const fn is_in(&self, category: Category) -> bool {
         self.categories & category.bit() != 0
             || match category {
