@@ -45,6 +45,8 @@ pub enum Row {
     Growth,
     /// Other clients' latency during a cold replay, a checkpoint and a large trim
     Interference,
+    /// Other clients' latency while a million streams or 10 million pending entries are rewritten
+    Compaction,
     /// 4 GiB on disk in a 512 MiB cgroup (needs the right to make one)
     Confined,
 }
@@ -81,6 +83,9 @@ pub mod case {
     pub const CHECKPOINT: &str = "Checkpoint";
     pub const WIDE_CHECKPOINT: &str = "Checkpoint of 10,000 streams";
     pub const TRIM: &str = "Large trim";
+
+    pub const MANY_STREAMS: &str = "streams";
+    pub const MANY_PENDING: &str = "pending entries";
 
     pub const APPEND: &str = "append";
     pub const REPLAY: &str = "replay";

@@ -24,7 +24,7 @@ fn tables(output: &Output) -> String {
 fn every_row_passes_its_checks_and_fills_its_table() {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let measured = tables(&benchmark(folder.path(), "--skip confined --save results.json"));
-    assert_eq!(measured.matches("\n### ").count(), 10, "{measured}");
+    assert_eq!(measured.matches("\n### ").count(), 11, "{measured}");
     // Only Thalweg has checkpoints, and redis-benchmark reports no CPU.
     let gaps = measured.lines().filter(|line| line.contains('–'));
     let gaps: Vec<_> = gaps.filter_map(|line| line.split('|').nth(1)).map(str::trim).collect();

@@ -14,7 +14,13 @@ const IDLE_CPU_SHARE: f64 = 0.005;
 const SLOWEST_REPLY_SECONDS: f64 = 0.5;
 
 pub fn tables(results: &Results) -> Vec<Table> {
-    vec![growth(results), interference(results), blocked(results), pending(results)]
+    vec![
+        growth(results),
+        interference(results),
+        compaction(results),
+        blocked(results),
+        pending(results),
+    ]
 }
 
 fn sizes(results: &Results, row: Row) -> [Case<'_>; 2] {
@@ -84,6 +90,19 @@ fn interference(results: &Results) -> Table {
         );
         table
             .line(label, cells(&case).chain([format::times(ratio), format::verdict(&target, met)]));
+    }
+    table
+}
+
+fn compaction(results: &Results) -> Table {
+    let header = ["State", "Requests, Thalweg / Redis", "p50", "p99", "Slowest", "Against Redis's"];
+    let mut table = Table::new("Latency while the state is rewritten", &header);
+    for name in [case::MANY_STREAMS, case::MANY_PENDING] {
+        let case = Case::new(results, Row::Compaction, name);
+        let cells = [Metric::Requests, Metric::P50, Metric::P99, Metric::Slowest];
+        let cells = cells.map(|metric| case.show_both(metric)).into_iter();
+        let ratio = format::times(case.against(Redis, Metric::Slowest));
+        table.line(format!("{} {name}", case.count()), cells.chain([ratio]));
     }
     table
 }

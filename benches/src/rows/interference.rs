@@ -2,60 +2,21 @@
 
 use std::thread;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 
+use super::bystanders::Bystanders;
 use super::sheet::Sheet;
 use super::shelf::{HUNDRED_MILLION, Shelf, Stocked};
 use super::{Lab, steps};
 use crate::catalog::case::{CHECKPOINT, COLD_REPLAY, QUIET, TRIM, WIDE_CHECKPOINT};
-use crate::load::{Driver, Feed, Latencies, PacedAppender, Shape};
+use crate::load::Shape;
 use crate::peer::Peer;
 use crate::results::Metric;
-use crate::server::{Server, folder, usage};
+use crate::server::{folder, usage};
 
-const BYSTANDER: Shape = Shape { name: "ticks:bystander", ..Shape::TICKS };
 const WIDE: Shape = Shape { name: "wide", streams: 10_000, ..Shape::TICKS };
-const BYSTANDERS: usize = 4;
-const REQUESTS_PER_SECOND: u32 = 4_000;
 /// A large checkpoint, but too little log for the daemon to start it before we ask.
 const TICKS_PER_CHECKPOINT: u64 = 150_000;
-
-/// Light producers on another stream. A checkpoint is too brief for a p99 of its own, so
-/// latencies are pooled over the rounds.
-#[derive(Default)]
-struct Bystanders {
-    pooled: Vec<(&'static str, Latencies)>,
-    appended: u64,
-}
-
-impl Bystanders {
-    /// Sends requests for as long as `work` runs, and no longer: quiet time would dilute the p99.
-    fn during(
-        &mut self,
-        case: &'static str,
-        server: &Server,
-        work: impl FnOnce() -> Result<()> + Send,
-    ) -> Result<()> {
-        let feed = Feed::endless(BYSTANDER);
-        let producer = |_| PacedAppender { feed: feed.clone(), followed: false };
-        let mut driver = Driver::new(server.endpoint())?.with_paced(
-            BYSTANDERS,
-            REQUESTS_PER_SECOND,
-            producer,
-        )?;
-        let tally = thread::scope(|scope| {
-            let work = scope.spawn(work);
-            let tally = driver.run_until(|_| work.is_finished());
-            work.join().map_err(|_| anyhow!("the disturbance panicked"))?.and(tally)
-        })?;
-        self.appended += tally.appended;
-        match self.pooled.iter_mut().find(|(name, _)| *name == case) {
-            Some((_, pooled)) => pooled.absorb(&tally.requests)?,
-            None => self.pooled.push((case, tally.requests)),
-        }
-        Ok(())
-    }
-}
 
 pub fn run(lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result<()> {
     let peer = Peer::Thalweg;
@@ -105,10 +66,7 @@ pub fn run(lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result<()> {
     let is_large = trimmed_per_round >= 1_000_000;
     ensure!(freed_bytes > 0 || !is_large, "the trims freed nothing while they were timed");
     steps::check_stored(server, Shape::TICKS, *length)?;
-    steps::check_stored(server, BYSTANDER, bystanders.appended)?;
-    for (case, latencies) in &bystanders.pooled {
-        sheet.record_latencies(case, peer, latencies);
-    }
+    bystanders.record(server, sheet)?;
     sheet.record(COLD_REPLAY, peer, Metric::DiskRead, read_bytes as f64);
     sheet.record(TRIM, peer, Metric::Count, (trimmed_per_round * u64::from(lab.rounds)) as f64);
     sheet.record(TRIM, peer, Metric::Disk, freed_bytes as f64);

@@ -3,6 +3,8 @@
 
 mod append;
 mod blocked;
+mod bystanders;
+mod compaction;
 mod confined;
 mod cross_check;
 mod delivery;
@@ -65,6 +67,7 @@ fn dispatch(row: Row, lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result
         Row::Blocked => blocked::run(lab, sheet),
         Row::Growth => growth::run(lab, shelf, sheet),
         Row::Interference => interference::run(lab, shelf, sheet),
+        Row::Compaction => compaction::run(lab, sheet),
         Row::Confined => confined::run(lab, sheet),
     }
 }
