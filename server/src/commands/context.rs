@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use thalweg::{Database, Name, Session, Store, Stream, Waiting, glob};
+use thalweg::{Database, Key, Name, Session, Store, Stream, Waiting, glob};
 
 use super::table::Table;
 use crate::client::Client;
@@ -28,6 +28,12 @@ impl<'a> Context<'a> {
     #[inline]
     pub fn database(&self) -> &'a Database {
         &self.databases[self.client.database]
+    }
+
+    /// A key of the selected database, for commands that work on any type.
+    #[inline]
+    pub fn key(&self, name: &[u8]) -> Key {
+        self.database().key(name)
     }
 
     #[inline]

@@ -98,7 +98,7 @@ fn expire(ctx: &mut Context<'_>, args: Args<'_>, unit: i64, since: Since) -> Com
         return Err(CommandError::quoting("ERR invalid expire time in '{}' command", &[&command]));
     };
     let time = UNIX_EPOCH + Duration::from_millis(millis.try_into().unwrap_or(0));
-    let was_set = if_exists(ctx.stream(args.at(1)).expire_at(time, condition))?;
+    let was_set = if_exists(ctx.key(args.at(1)).expire_at(time, condition))?;
     ctx.reply.flag(was_set == Some(true));
     Ok(())
 }
@@ -128,7 +128,7 @@ fn condition(options: Args<'_>) -> CommandResult<ExpireIf> {
 }
 
 fn ttl(ctx: &mut Context<'_>, args: Args<'_>, unit: i64, since: Since) -> CommandResult {
-    let answer = match if_exists(ctx.stream(args.at(1)).expires_at())? {
+    let answer = match if_exists(ctx.key(args.at(1)).expires_at())? {
         None => -2,
         Some(None) => -1,
         Some(Some(time)) => {
@@ -141,7 +141,7 @@ fn ttl(ctx: &mut Context<'_>, args: Args<'_>, unit: i64, since: Since) -> Comman
 }
 
 fn persist(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let had_expiry = if_exists(ctx.stream(args.at(1)).persist())?;
+    let had_expiry = if_exists(ctx.key(args.at(1)).persist())?;
     ctx.reply.flag(had_expiry == Some(true));
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use thalweg::{Name, glob};
+use thalweg::{KeyType, Name, glob};
 
 use super::command::Command;
 use super::context::Context;
@@ -102,33 +102,37 @@ fn del(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 fn exists(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let mut found = 0;
     for key in args.skip(1).iter() {
-        found += i64::from(ctx.stream(key).exists()?);
+        found += i64::from(ctx.key(key).exists()?);
     }
     ctx.reply.integer(found);
     Ok(())
 }
 
 fn key_type(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let exists = ctx.stream(args.at(1)).exists()?;
-    ctx.reply.status(if exists { "stream" } else { "none" });
+    let name = match ctx.key(args.at(1)).key_type()? {
+        None => "none",
+        Some(KeyType::Stream) => "stream",
+        Some(_) => return Err(CommandError::new("ERR the key has a type that is not served")),
+    };
+    ctx.reply.status(name);
     Ok(())
 }
 
 fn rename(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    ctx.stream(args.at(1)).rename(args.at(2)).map_err(no_such_key)?;
+    ctx.key(args.at(1)).rename(args.at(2)).map_err(no_such_key)?;
     ctx.reply.ok();
     Ok(())
 }
 
 fn renamenx(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let renamed = ctx.stream(args.at(1)).rename_if_free(args.at(2));
+    let renamed = ctx.key(args.at(1)).rename_if_free(args.at(2));
     ctx.reply.flag(renamed.map_err(no_such_key)?);
     Ok(())
 }
 
 fn no_such_key(error: thalweg::Error) -> CommandError {
     match error {
-        thalweg::Error::NoSuchStream(_) => CommandError::NO_SUCH_KEY,
+        thalweg::Error::NoSuchKey(_) => CommandError::NO_SUCH_KEY,
         other => other.into(),
     }
 }
@@ -136,7 +140,7 @@ fn no_such_key(error: thalweg::Error) -> CommandError {
 /// `None` in place of the error for a key that does not exist.
 pub fn if_exists<T>(outcome: thalweg::Result<T>) -> CommandResult<Option<T>> {
     match outcome {
-        Err(thalweg::Error::NoSuchStream(_)) => Ok(None),
+        Err(thalweg::Error::NoSuchKey(_) | thalweg::Error::NoSuchStream(_)) => Ok(None),
         other => Ok(Some(other?)),
     }
 }
@@ -146,7 +150,7 @@ fn move_key(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if target == ctx.client.database {
         return Err(CommandError::new("ERR source and destination objects are the same"));
     }
-    let moved = if_exists(ctx.stream(args.at(1)).move_to(target))?;
+    let moved = if_exists(ctx.key(args.at(1)).move_to(target))?;
     ctx.reply.flag(moved == Some(true));
     Ok(())
 }

@@ -110,7 +110,7 @@ fn watch(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         return Err(CommandError::new("ERR WATCH inside MULTI is not allowed"));
     }
     for key in args.skip(1).iter() {
-        ctx.session.watch(&ctx.stream(key))?;
+        ctx.session.watch_key(&ctx.key(key))?;
         (ctx.client.watched).insert((ctx.client.database, thalweg::Name::new(key)));
     }
     ctx.reply.ok();
