@@ -60,20 +60,20 @@ use crate::types::{AppendOptions, Appended, Deletion, Id, References, Trim};
 /// for a batch than millions.
 #[must_use = "a batch changes nothing until it is committed"]
 pub struct Batch {
-    caller: Arc<SessionState>,
+    session: Arc<SessionState>,
     /// Tells this batch's steps from those of any other.
     number: u64,
     steps: Vec<(DbKey, BatchOp)>,
     /// Whom the handles work for, where that is not `caller`.
-    lenders: Vec<Arc<SessionState>>,
+    other_sessions: Vec<Arc<SessionState>>,
 }
 
 /// Steps.
 impl Batch {
-    pub(super) fn new(caller: Arc<SessionState>) -> Self {
+    pub(super) fn new(session: Arc<SessionState>) -> Self {
         static BATCHES: AtomicU64 = AtomicU64::new(0);
         let number = BATCHES.fetch_add(1, Relaxed);
-        Self { caller, number, steps: Vec::new(), lenders: Vec::new() }
+        Self { session, number, steps: Vec::new(), other_sessions: Vec::new() }
     }
 
     /// Adds a [`Stream::append`].
@@ -151,9 +151,9 @@ impl Batch {
         step: BatchOp,
         pick: fn(&BatchOutput) -> Option<&T>,
     ) -> BatchStep<T> {
-        let is_same = |caller| Arc::ptr_eq(caller, &stream.caller);
-        if !is_same(&self.caller) && !self.lenders.last().is_some_and(is_same) {
-            self.lenders.push(stream.caller.clone());
+        let is_same = |session| Arc::ptr_eq(session, &stream.session);
+        if !is_same(&self.session) && !self.other_sessions.last().is_some_and(is_same) {
+            self.other_sessions.push(stream.session.clone());
         }
         self.steps.push((stream.key.clone(), step));
         BatchStep::new(self.number, self.steps.len() - 1, pick)
@@ -168,7 +168,7 @@ impl Batch {
     /// [session's](crate::Session::batch) returns at once, as its other operations do.
     pub fn commit(self) -> Result<BatchResults> {
         self.check_handles()?;
-        let outputs = self.caller.run(|op| op.batch(&self.steps))?;
+        let outputs = self.session.run(|op| op.batch(&self.steps))?;
         Ok(BatchResults::new(self.number, outputs))
     }
 
@@ -185,22 +185,22 @@ impl Batch {
     /// ```
     pub fn commit_async(self) -> Committing {
         let (outputs, sequence) = match self.check_handles() {
-            Ok(()) => self.caller.run_unobserved(|op| op.batch(&self.steps)),
+            Ok(()) => self.session.run_unobserved(|op| op.batch(&self.steps)),
             Err(error) => (Err(error), 0),
         };
         let results = outputs.map(|outputs| BatchResults::new(self.number, outputs));
-        Committing::new(self.caller, sequence, results)
+        Committing::new(self.session, sequence, results)
     }
 
     fn check_handles(&self) -> Result<()> {
-        for lender in &self.lenders {
-            if !Arc::ptr_eq(lender.core(), self.caller.core()) {
+        for other_session in &self.other_sessions {
+            if !Arc::ptr_eq(other_session.core(), self.session.core()) {
                 return Err(Error::InvalidArgument(
                     "a handle in the batch belongs to another store",
                 ));
             }
             // The batch would wait for that transaction, which is most likely this thread's own.
-            if lender.is_in_transaction() {
+            if other_session.is_in_transaction() {
                 return Err(Error::InvalidArgument(
                     "a handle in the batch belongs to an open transaction: \
                      start the batch from that transaction's session",

@@ -106,7 +106,7 @@ impl<T> Index<BatchStep<T>> for BatchResults {
 /// gives the wait.
 #[must_use = "the batch may have been refused, and is not known to be durable until this is awaited"]
 pub struct Committing {
-    caller: Arc<SessionState>,
+    session: Arc<SessionState>,
     /// The newest commit that the batch made or saw.
     sequence: u64,
     results: Result<BatchResults>,
@@ -114,11 +114,11 @@ pub struct Committing {
 
 impl Committing {
     pub(super) fn new(
-        caller: Arc<SessionState>,
+        session: Arc<SessionState>,
         sequence: u64,
         results: Result<BatchResults>,
     ) -> Self {
-        Self { caller, sequence, results }
+        Self { session, sequence, results }
     }
 }
 
@@ -127,7 +127,7 @@ impl Future for Committing {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         // A refusal can show the state too, so it waits like any other result.
-        ready!(self.caller.poll_observe(self.sequence, context.waker()))?;
+        ready!(self.session.poll_observe(self.sequence, context.waker()))?;
         let spent = Err(Error::InvalidArgument("the batch's results have already been taken"));
         Poll::Ready(mem::replace(&mut self.results, spent))
     }

@@ -72,9 +72,9 @@ impl Consumer {
         let stream = &self.group.stream;
         let request = self.request(from, options.clone());
         let streams = match wait {
-            Wait::No => stream.caller.run(|op| op.read_group(&request))?,
+            Wait::No => stream.session.run(|op| op.read_group(&request))?,
             _ => {
-                Attempt::run(&stream.caller, |op| op.read_group_or_wait(&request))?.finish(wait)?
+                Attempt::run(&stream.session, |op| op.read_group_or_wait(&request))?.finish(wait)?
             }
         };
         Ok(deliveries_of(streams))
@@ -98,7 +98,7 @@ impl Consumer {
     /// # }
     /// ```
     pub fn read_async_with(&self, from: GroupReadFrom, options: &GroupReadOptions) -> GroupReading {
-        GroupReading::new(&self.group.stream.caller, &self.request(from, options.clone()))
+        GroupReading::new(&self.group.stream.session, &self.request(from, options.clone()))
     }
 
     fn request(&self, from: GroupReadFrom, options: GroupReadOptions) -> GroupRead {

@@ -14,17 +14,17 @@ use crate::types::{DatabaseInfo, GroupReadFrom, GroupReadOptions, Name, ReadFrom
 /// One of a store's sets of keys.
 #[derive(Debug, Clone)]
 pub struct Database {
-    caller: Arc<SessionState>,
+    session: Arc<SessionState>,
     index: u8,
 }
 
 impl Database {
-    pub(super) fn new(caller: Arc<SessionState>, index: u8) -> Self {
-        Self { caller, index }
+    pub(super) fn new(session: Arc<SessionState>, index: u8) -> Self {
+        Self { session, index }
     }
 
-    pub(super) fn numbered(caller: Arc<SessionState>, index: usize) -> Result<Self> {
-        Ok(Self::new(caller, Self::check_index(index)?))
+    pub(super) fn numbered(session: Arc<SessionState>, index: usize) -> Result<Self> {
+        Ok(Self::new(session, Self::check_index(index)?))
     }
 
     pub(super) fn check_index(index: usize) -> Result<u8> {
@@ -35,7 +35,7 @@ impl Database {
     }
 
     pub(super) fn into_stream(self, key: impl AsRef<[u8]>) -> Stream {
-        Stream::new(self.caller, DbKey { database: self.index, name: Name::new(key) })
+        Stream::new(self.session, DbKey { database: self.index, name: Name::new(key) })
     }
 
     /// The stream with this key. It need not exist yet.
@@ -45,7 +45,7 @@ impl Database {
 
     /// The key with this name, whatever it holds. It need not hold anything.
     pub fn key(&self, name: impl AsRef<[u8]>) -> Key {
-        Key { caller: self.caller.clone(), key: self.db_key(name) }
+        Key { session: self.session.clone(), key: self.db_key(name) }
     }
 
     /// Hints that the streams with these keys are about to be appended to.
@@ -68,12 +68,12 @@ impl Database {
     /// # }
     /// ```
     pub fn prefetch(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) {
-        self.caller.core().prefetch(self.index, keys.into_iter());
+        self.session.core().prefetch(self.index, keys.into_iter());
     }
 
     /// Counts the streams.
     pub fn info(&self) -> Result<DatabaseInfo> {
-        self.caller.run(|op| op.database_info(self.index))
+        self.session.run(|op| op.database_info(self.index))
     }
 
     /// The first `count` keys in `range`, in byte order.
@@ -92,30 +92,30 @@ impl Database {
         count: usize,
         from_end: bool,
     ) -> Result<Vec<Name>> {
-        self.caller.run(|op| op.keys(self.index, range, count, from_end))
+        self.session.run(|op| op.keys(self.index, range, count, from_end))
     }
 
     /// About `count` keys from `cursor` on, and the next cursor. A scan starts
     /// and ends at cursor 0, and returns once each key that exists throughout.
     pub fn scan(&self, cursor: u64, count: usize) -> Result<(u64, Vec<Name>)> {
-        self.caller.run(|op| op.scan(self.index, cursor, count))
+        self.session.run(|op| op.scan(self.index, cursor, count))
     }
 
     /// Removes these streams in one commit, and counts those that existed.
     pub fn remove(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<u64> {
         let keys: Vec<DbKey> = keys.into_iter().map(|key| self.db_key(key)).collect();
-        self.caller.run(|op| op.remove(&keys))
+        self.session.run(|op| op.remove(&keys))
     }
 
     /// Removes every stream.
     pub fn clear(&self) -> Result<()> {
-        self.caller.run(|op| op.clear(self.index))
+        self.session.run(|op| op.clear(self.index))
     }
 
     /// Trades all streams with the database numbered `other`.
     pub fn swap(&self, other: usize) -> Result<()> {
         let other = Self::check_index(other)?;
-        self.caller.run(|op| op.swap(self.index, other))
+        self.session.run(|op| op.swap(self.index, other))
     }
 
     /// Reads up to `count` entries from each of several streams at one moment.
@@ -126,7 +126,7 @@ impl Database {
         count: usize,
     ) -> Result<Vec<(usize, Entries)>> {
         let request = self.plain_read(streams, count);
-        self.caller.run(|op| op.read(&request))
+        self.session.run(|op| op.read(&request))
     }
 
     /// As [`read`](Self::read), but joins the waiting readers if there is nothing.
@@ -136,7 +136,7 @@ impl Database {
         count: usize,
     ) -> Result<Attempt<Vec<(usize, Entries)>>> {
         let request = self.plain_read(streams, count);
-        Attempt::run(&self.caller, |op| op.read_or_wait(&request))
+        Attempt::run(&self.session, |op| op.read_or_wait(&request))
     }
 
     /// Reads as `consumer` of `group` from several streams, in one commit. Each
@@ -150,7 +150,7 @@ impl Database {
         options: &GroupReadOptions,
     ) -> Result<Vec<(usize, Deliveries)>> {
         let request = self.group_read(group, consumer, streams, options);
-        self.caller.run(|op| op.read_group(&request))
+        self.session.run(|op| op.read_group(&request))
     }
 
     /// As [`read_group`](Self::read_group), but joins the waiting readers if there is nothing.
@@ -162,7 +162,7 @@ impl Database {
         options: &GroupReadOptions,
     ) -> Result<Attempt<Vec<(usize, Deliveries)>>> {
         let request = self.group_read(group, consumer, streams, options);
-        Attempt::run(&self.caller, |op| op.read_group_or_wait(&request))
+        Attempt::run(&self.session, |op| op.read_group_or_wait(&request))
     }
 
     fn db_key(&self, name: impl AsRef<[u8]>) -> DbKey {

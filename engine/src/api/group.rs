@@ -25,7 +25,7 @@ impl Group {
     }
 
     pub(super) fn run<T>(&self, work: impl Fn(&mut Op, GroupKey) -> Step<T>) -> Result<T> {
-        self.stream.caller.run(|op| {
+        self.stream.session.run(|op| {
             let group = op.require_group(&self.stream.key, &self.name)?;
             work(op, group)
         })

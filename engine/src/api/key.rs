@@ -32,7 +32,7 @@ use crate::types::{ExpireIf, KeyType, Name};
 /// ```
 #[derive(Debug, Clone)]
 pub struct Key {
-    pub(super) caller: Arc<SessionState>,
+    pub(super) session: Arc<SessionState>,
     pub(super) key: DbKey,
 }
 
@@ -44,7 +44,7 @@ impl Key {
 
     /// The type of what the key holds, if it holds anything.
     pub fn key_type(&self) -> Result<Option<KeyType>> {
-        self.caller.run(|op| op.key_type(&self.key))
+        self.session.run(|op| op.key_type(&self.key))
     }
 
     /// Whether the key holds anything.
@@ -68,45 +68,45 @@ impl Key {
     /// # }
     /// ```
     pub fn report_if_missing(&self) -> Result<()> {
-        self.caller.run(|op| op.report_if_missing(&self.key))
+        self.session.run(|op| op.report_if_missing(&self.key))
     }
 
     /// Removes what the key holds, and says whether there was anything.
     pub fn remove(&self) -> Result<bool> {
-        Ok(self.caller.run(|op| op.remove(std::slice::from_ref(&self.key)))? > 0)
+        Ok(self.session.run(|op| op.remove(std::slice::from_ref(&self.key)))? > 0)
     }
 
     /// Moves the value and its expiry to the key `name`, replacing whatever that holds.
     /// This handle stays with the old key.
     pub fn rename(&self, name: impl AsRef<[u8]>) -> Result<()> {
         let target = DbKey { name: Name::new(name), ..self.key };
-        self.caller.run(|op| op.rename(&self.key, &target, true)).map(drop)
+        self.session.run(|op| op.rename(&self.key, &target, true)).map(drop)
     }
 
     /// As [`rename`](Self::rename), but only if that key is free. Says whether it was.
     pub fn rename_if_free(&self, name: impl AsRef<[u8]>) -> Result<bool> {
         let target = DbKey { name: Name::new(name), ..self.key };
-        self.caller.run(|op| op.rename(&self.key, &target, false))
+        self.session.run(|op| op.rename(&self.key, &target, false))
     }
 
     /// Moves the value to another database if this key is free there, and says whether it was.
     pub fn move_to(&self, database: usize) -> Result<bool> {
         let target = DbKey { database: Database::check_index(database)?, ..self.key.clone() };
-        self.caller.run(|op| op.rename(&self.key, &target, false))
+        self.session.run(|op| op.rename(&self.key, &target, false))
     }
 
     /// Has the key removed at `time`, which may be past, and says whether `condition` held.
     pub fn expire_at(&self, time: SystemTime, condition: ExpireIf) -> Result<bool> {
-        self.caller.run(|op| op.expire_at(&self.key, time, condition))
+        self.session.run(|op| op.expire_at(&self.key, time, condition))
     }
 
     /// When the key will be removed, if ever.
     pub fn expires_at(&self) -> Result<Option<SystemTime>> {
-        self.caller.run(|op| op.expires_at(&self.key))
+        self.session.run(|op| op.expires_at(&self.key))
     }
 
     /// Takes the expiry time away, and says whether there was one.
     pub fn persist(&self) -> Result<bool> {
-        self.caller.run(|op| op.persist(&self.key))
+        self.session.run(|op| op.persist(&self.key))
     }
 }

@@ -45,8 +45,8 @@ enum Source {
 }
 
 impl Reading {
-    pub(super) fn plain(caller: &Arc<SessionState>, request: &PlainRead) -> Self {
-        Self { source: Source::Plain(Started::new(caller, |op| op.read_or_wait(request))) }
+    pub(super) fn plain(session: &Arc<SessionState>, request: &PlainRead) -> Self {
+        Self { source: Source::Plain(Started::new(session, |op| op.read_or_wait(request))) }
     }
 
     pub(super) fn group(reading: GroupReading) -> Self {
@@ -86,8 +86,8 @@ impl fmt::Debug for Reading {
 pub struct GroupReading(Started<Deliveries>);
 
 impl GroupReading {
-    pub(super) fn new(caller: &Arc<SessionState>, request: &GroupRead) -> Self {
-        Self(Started::new(caller, |op| op.read_group_or_wait(request)))
+    pub(super) fn new(session: &Arc<SessionState>, request: &GroupRead) -> Self {
+        Self(Started::new(session, |op| op.read_group_or_wait(request)))
     }
 
     /// Ends the read, and returns what had been delivered to it, if anything.
@@ -116,7 +116,7 @@ type Found<T> = Vec<(usize, T)>;
 
 /// A read that has had its first attempt, and has not waited for that attempt's commit.
 struct Started<T> {
-    caller: Arc<SessionState>,
+    session: Arc<SessionState>,
     /// The newest commit that the first attempt saw.
     sequence: u64,
     state: State<T>,
@@ -129,16 +129,16 @@ enum State<T> {
 
 impl<T> Started<T> {
     fn new(
-        caller: &Arc<SessionState>,
+        session: &Arc<SessionState>,
         read: impl FnMut(&mut Op) -> Step<Outcome<Found<T>>>,
     ) -> Self {
-        let (outcome, sequence) = caller.run_unobserved(read);
+        let (outcome, sequence) = session.run_unobserved(read);
         let state = match outcome {
             Ok(Outcome::Ready(found)) => State::Over(Ok(found)),
-            Ok(Outcome::Queued(ticket)) => State::Queued(Waiting::new(caller.clone(), ticket)),
+            Ok(Outcome::Queued(ticket)) => State::Queued(Waiting::new(session.clone(), ticket)),
             Err(error) => State::Over(Err(error)),
         };
-        Self { caller: caller.clone(), sequence, state }
+        Self { session: session.clone(), sequence, state }
     }
 
     fn cancel(self) -> Result<Found<T>> {
@@ -146,11 +146,11 @@ impl<T> Started<T> {
             State::Over(found) => found,
             State::Queued(waiting) => waiting.cancel().unwrap_or(Ok(Vec::new())),
         };
-        self.caller.observe(self.sequence).and(found)
+        self.session.observe(self.sequence).and(found)
     }
 
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<Found<T>>> {
-        ready!(self.caller.poll_observe(self.sequence, context.waker()))?;
+        ready!(self.session.poll_observe(self.sequence, context.waker()))?;
         match &mut self.state {
             State::Over(found) => Poll::Ready(mem::replace(found, Ok(Vec::new()))),
             State::Queued(waiting) => Pin::new(waiting).poll(context),

@@ -32,44 +32,44 @@ use crate::state::SYSTEM_DATABASE;
 /// transaction is [abandoned](Self::abandon) instead.
 #[derive(Debug)]
 pub struct Session {
-    caller: Arc<SessionState>,
+    session: Arc<SessionState>,
 }
 
 impl Session {
-    pub(super) fn new(caller: Arc<SessionState>) -> Self {
-        Self { caller }
+    pub(super) fn new(session: Arc<SessionState>) -> Self {
+        Self { session }
     }
 
     /// The stream with this key in database 0. It need not exist yet.
     pub fn stream(&self, key: impl AsRef<[u8]>) -> Stream {
-        Database::new(self.caller.clone(), 0).into_stream(key)
+        Database::new(self.session.clone(), 0).into_stream(key)
     }
 
     /// The key with this name in database 0, whatever it holds.
     pub fn key(&self, name: impl AsRef<[u8]>) -> Key {
-        Database::new(self.caller.clone(), 0).key(name)
+        Database::new(self.session.clone(), 0).key(name)
     }
 
     /// The database numbered `index`.
     pub fn database(&self, index: usize) -> Result<Database> {
-        Database::numbered(self.caller.clone(), index)
+        Database::numbered(self.session.clone(), index)
     }
 
     /// The [system database](crate::Store::system_database).
     pub fn system_database(&self) -> Database {
-        Database::new(self.caller.clone(), SYSTEM_DATABASE)
+        Database::new(self.session.clone(), SYSTEM_DATABASE)
     }
 
     /// Starts a [`Batch`] whose commit is one of this session's operations: it returns
     /// before it is durable, can be [non-blocking](Self::set_nonblocking), and is part
     /// of the session's transaction if one is open.
     pub fn batch(&self) -> Batch {
-        Batch::new(self.caller.clone())
+        Batch::new(self.session.clone())
     }
 
     /// Removes every stream of every numbered database.
     pub fn clear_all(&self) -> Result<()> {
-        self.caller.run(|op| op.clear_all())
+        self.session.run(|op| op.clear_all())
     }
 
     /// Sets whether an operation that would read the disk, wait for room in the
@@ -80,7 +80,7 @@ impl Session {
     /// Fetching the entries that a read has found may still read the disk: see
     /// [`Entries::is_resident`](crate::Entries::is_resident).
     pub fn set_nonblocking(&self, nonblocking: bool) {
-        self.caller.set_nonblocking(nonblocking);
+        self.session.set_nonblocking(nonblocking);
     }
 
     /// Makes the next [`begin`](Self::begin) fail if, before it, anyone changes
@@ -102,20 +102,20 @@ impl Session {
     /// # }
     /// ```
     pub fn watch(&self, stream: &Stream) -> Result<()> {
-        self.watch_key(&Key { caller: stream.caller.clone(), key: stream.key.clone() })
+        self.watch_key(&Key { session: stream.session.clone(), key: stream.key.clone() })
     }
 
     /// As [`watch`](Self::watch), whatever the key holds.
     pub fn watch_key(&self, key: &Key) -> Result<()> {
-        if !Arc::ptr_eq(self.caller.core(), key.caller.core()) {
+        if !Arc::ptr_eq(self.session.core(), key.session.core()) {
             return Err(Error::InvalidArgument("the key belongs to another store"));
         }
-        self.caller.run(|op| op.watch(&key.key))
+        self.session.run(|op| op.watch(&key.key))
     }
 
     /// Ends all watches.
     pub fn unwatch(&self) {
-        self.caller.unwatch();
+        self.session.unwatch();
     }
 
     /// Begins a [transaction](crate::Store::transaction), which lasts until
@@ -126,14 +126,14 @@ impl Session {
     /// Do not await before the commit: a task on the same thread that used one of
     /// the transaction's keys would block it for good.
     pub fn begin(&self) -> Result<()> {
-        self.caller.begin(None, None)
+        self.session.begin(None, None)
     }
 
     /// As [`begin`](Self::begin), but first waits for room to append about `bytes`,
     /// and fails as an append of that size would. A transaction cannot be rolled back,
     /// so this is how it avoids meeting a full disk after its first change.
     pub fn begin_with_room(&self, bytes: usize) -> Result<()> {
-        self.caller.begin(None, Some(bytes))
+        self.session.begin(None, Some(bytes))
     }
 
     /// Ends the open transaction, if any, and commits nothing of it.
@@ -141,23 +141,23 @@ impl Session {
     /// This is a last resort. Changes cannot be undone in memory, so if the transaction
     /// has made any, the store stops with [`Error::Failed`] until it is opened again.
     pub fn abandon(&self) {
-        self.caller.abandon();
+        self.session.abandon();
     }
 
     pub(super) fn begin_on_this_thread(&self) -> Result<()> {
-        self.caller.begin(Some(std::thread::current().id()), None)
+        self.session.begin(Some(std::thread::current().id()), None)
     }
 
     /// Ends the transaction, if one is open, and returns the wait for everything
     /// that this session has done or seen. It never blocks.
     pub fn commit(&self) -> Commit {
-        let sequence = self.caller.commit();
-        Commit::new(self.caller.core().log().clone(), sequence)
+        let sequence = self.session.commit();
+        Commit::new(self.session.core().log().clone(), sequence)
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.caller.end_session();
+        self.session.end_session();
     }
 }

@@ -14,7 +14,7 @@ use crate::types::{BackupOptions, Settings, Stats};
 /// the last of them and the last handle got from them is dropped.
 #[derive(Clone)]
 pub struct Store {
-    caller: Arc<SessionState>,
+    session: Arc<SessionState>,
 }
 
 impl Store {
@@ -22,7 +22,7 @@ impl Store {
     pub const DATABASES: usize = DATABASES;
 
     pub(super) fn new(store: OpenStore) -> Self {
-        Self { caller: SessionState::durable(Arc::new(store)) }
+        Self { session: SessionState::durable(Arc::new(store)) }
     }
 
     /// Opens the store in `dir` with the default [`Options`].
@@ -31,22 +31,22 @@ impl Store {
     }
 
     fn core(&self) -> &Arc<Core> {
-        self.caller.core()
+        self.session.core()
     }
 
     /// The stream with this key in database 0. It need not exist yet.
     pub fn stream(&self, key: impl AsRef<[u8]>) -> Stream {
-        Database::new(self.caller.clone(), 0).into_stream(key)
+        Database::new(self.session.clone(), 0).into_stream(key)
     }
 
     /// The key with this name in database 0, whatever it holds.
     pub fn key(&self, name: impl AsRef<[u8]>) -> Key {
-        Database::new(self.caller.clone(), 0).key(name)
+        Database::new(self.session.clone(), 0).key(name)
     }
 
     /// The database numbered `index`, which is below [`Store::DATABASES`].
     pub fn database(&self, index: usize) -> Result<Database> {
-        Database::numbered(self.caller.clone(), index)
+        Database::numbered(self.session.clone(), index)
     }
 
     /// One more database, for a program's own records such as an audit trail.
@@ -55,17 +55,17 @@ impl Store {
     ///
     /// Keys that start with `console:` or `thalweg:` are kept for Thalweg's own programs.
     pub fn system_database(&self) -> Database {
-        Database::new(self.caller.clone(), SYSTEM_DATABASE)
+        Database::new(self.session.clone(), SYSTEM_DATABASE)
     }
 
     /// Starts a [`Batch`]: writes that are made together, or not at all.
     pub fn batch(&self) -> Batch {
-        Batch::new(self.caller.clone())
+        Batch::new(self.session.clone())
     }
 
     /// Starts a session, whose operations share one wait for durability.
     pub fn session(&self) -> Session {
-        Session::new(self.caller.new_session())
+        Session::new(self.session.new_session())
     }
 
     /// Runs `work` as a transaction, and waits once for its commit.
@@ -180,7 +180,7 @@ impl Store {
     /// waiting readers with [`Error::Closed`], checkpoints and unlocks the folder.
     /// Dropping the last handle does the same, but can only log an error.
     pub fn close(&self) -> Result<()> {
-        self.caller.close_store()
+        self.session.close_store()
     }
 
     /// Does a second's work of the thread that keeps the log, for a store
@@ -201,7 +201,7 @@ impl Store {
     /// whose earlier commits this one has all applied.
     #[cfg(feature = "unstable")]
     pub fn apply_commit(&self, commit: &[u8]) -> Result<()> {
-        self.caller.run(|op| op.apply_commit(commit))
+        self.session.run(|op| op.apply_commit(commit))
     }
 
     /// Does the timed work that is due, for a store [without threads](Options::without_threads).

@@ -23,14 +23,14 @@ use crate::types::{
 /// or set its properties fail with [`Error::NoSuchStream`].
 #[derive(Debug, Clone)]
 pub struct Stream {
-    pub(super) caller: Arc<SessionState>,
+    pub(super) session: Arc<SessionState>,
     pub(super) key: DbKey,
 }
 
 /// Entries.
 impl Stream {
-    pub(super) fn new(caller: Arc<SessionState>, key: DbKey) -> Self {
-        Self { caller, key }
+    pub(super) fn new(session: Arc<SessionState>, key: DbKey) -> Self {
+        Self { session, key }
     }
 
     /// Appends an entry of one field or more, and returns its new ID. For values of
@@ -63,7 +63,7 @@ impl Stream {
         fields: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>,
     ) -> Result<Appended> {
         PackedFields::pack(fields, |fields| {
-            self.caller.run(|op| op.append(&self.key, options, fields))
+            self.session.run(|op| op.append(&self.key, options, fields))
         })
     }
 
@@ -80,7 +80,7 @@ impl Stream {
     /// The exact number of entries in `range`, without reading those between its ends.
     pub fn count(&self, range: impl RangeBounds<Id>) -> Result<u64> {
         let range = IdRange::new(range);
-        self.caller.run(|op| op.count(&self.key, range))
+        self.session.run(|op| op.count(&self.key, range))
     }
 
     /// The number of entries in `range` that some group has yet to read or to
@@ -103,7 +103,7 @@ impl Stream {
     pub fn count_needed(&self, range: impl RangeBounds<Id>) -> Result<u64> {
         let (mut range, mut total) = (IdRange::new(range), 0);
         loop {
-            let (count, next) = self.caller.run(|op| op.count_needed(&self.key, range))?;
+            let (count, next) = self.session.run(|op| op.count_needed(&self.key, range))?;
             total += count;
             match next {
                 Some(next) => range.first = next,
@@ -126,7 +126,7 @@ impl Stream {
     /// # }
     /// ```
     pub fn id_from_end(&self, newer: u64) -> Result<Option<Id>> {
-        self.caller.run(|op| op.id_from_end(&self.key, newer))
+        self.session.run(|op| op.id_from_end(&self.key, newer))
     }
 
     /// The entry with this ID.
@@ -156,13 +156,13 @@ impl Stream {
     /// The first `count` entries in `range`.
     pub fn first(&self, range: impl RangeBounds<Id>, count: usize) -> Result<Entries> {
         let range = IdRange::new(range);
-        self.caller.run(|op| op.range(&self.key, range, count, false))
+        self.session.run(|op| op.range(&self.key, range, count, false))
     }
 
     /// The last `count` entries in `range`, oldest first.
     pub fn last(&self, range: impl RangeBounds<Id>, count: usize) -> Result<Entries> {
         let range = IdRange::new(range);
-        self.caller.run(|op| op.range(&self.key, range, count, true))
+        self.session.run(|op| op.range(&self.key, range, count, true))
     }
 
     /// Reads up to `count` entries, waiting for the first if there is none. The
@@ -188,8 +188,8 @@ impl Stream {
     pub fn read(&self, from: ReadFrom, count: usize, wait: Wait) -> Result<Vec<Entry>> {
         let request = PlainRead { streams: vec![(self.key.clone(), from)], count };
         let streams = match wait {
-            Wait::No => self.caller.run(|op| op.read(&request))?,
-            _ => Attempt::run(&self.caller, |op| op.read_or_wait(&request))?.finish(wait)?,
+            Wait::No => self.session.run(|op| op.read(&request))?,
+            _ => Attempt::run(&self.session, |op| op.read_or_wait(&request))?.finish(wait)?,
         };
         entries_of(streams)
     }
@@ -197,7 +197,7 @@ impl Stream {
     /// As [`read`](Self::read) with [`Wait::Forever`], for async code.
     pub fn read_async(&self, from: ReadFrom, count: usize) -> Reading {
         let request = PlainRead { streams: vec![(self.key.clone(), from)], count };
-        Reading::plain(&self.caller, &request)
+        Reading::plain(&self.session, &request)
     }
 
     /// Deletes entries by ID, and says what became of each.
@@ -207,26 +207,26 @@ impl Stream {
         references: References,
     ) -> Result<Vec<Deletion>> {
         let ids = Vec::from_iter(ids);
-        self.caller.run(|op| op.delete(&self.key, &ids, references))
+        self.session.run(|op| op.delete(&self.key, &ids, references))
     }
 
     /// Removes the oldest entries, and counts them. Disk space comes back at the
     /// next checkpoint, a segment at a time.
     pub fn trim(&self, trim: Trim) -> Result<u64> {
-        self.caller.run(|op| op.trim(&self.key, trim))
+        self.session.run(|op| op.trim(&self.key, trim))
     }
 
     /// Sets the ID that appends must exceed. It can be lowered as far as the
     /// newest entry and the highest deleted ID.
     pub fn set_last_id(&self, id: Id, options: &LastIdOptions) -> Result<()> {
-        self.caller.run(|op| op.set_last_id(&self.key, id, options))
+        self.session.run(|op| op.set_last_id(&self.key, id, options))
     }
 
     /// Sets how long idempotency keys are remembered, or how many for each
     /// producer. Any change forgets them all.
     pub fn configure_idempotency(&self, options: &IdempotencyOptions) -> Result<()> {
         let IdempotencyOptions { duration, keys_per_producer } = *options;
-        self.caller.run(|op| op.configure_idempotency(&self.key, duration, keys_per_producer))
+        self.session.run(|op| op.configure_idempotency(&self.key, duration, keys_per_producer))
     }
 
     /// Remembers that `producer` appended the live entry `id` with `key`.
@@ -236,7 +236,7 @@ impl Stream {
         key: impl AsRef<[u8]>,
         id: Id,
     ) -> Result<()> {
-        self.caller.run(|op| op.record_idempotency(&self.key, producer.as_ref(), key.as_ref(), id))
+        self.session.run(|op| op.record_idempotency(&self.key, producer.as_ref(), key.as_ref(), id))
     }
 }
 
@@ -268,13 +268,13 @@ impl Stream {
         start: Start,
         options: &GroupOptions,
     ) -> Result<Group> {
-        self.caller.run(|op| op.create_group(&self.key, name.as_ref(), start, options))?;
+        self.session.run(|op| op.create_group(&self.key, name.as_ref(), start, options))?;
         Ok(self.group(name))
     }
 
     /// Describes the groups, by name.
     pub fn groups(&self) -> Result<Vec<GroupInfo>> {
-        self.caller.run(|op| op.groups(&self.key))
+        self.session.run(|op| op.groups(&self.key))
     }
 }
 
@@ -283,17 +283,17 @@ impl Stream {
     /// Changes the limits that `policy` names, in the stream's own policy. That is
     /// stored with the stream, and wins over [`Settings::policies`](crate::Settings::policies).
     pub fn update_policy(&self, policy: &StreamPolicy) -> Result<()> {
-        self.caller.run(|op| op.set_policy(&self.key, Some(policy)))
+        self.session.run(|op| op.set_policy(&self.key, Some(policy)))
     }
 
     /// Forgets the stream's own policy, but not those of its groups.
     pub fn reset_policy(&self) -> Result<()> {
-        self.caller.run(|op| op.set_policy(&self.key, None))
+        self.session.run(|op| op.set_policy(&self.key, None))
     }
 
     /// The limits in force, and where each comes from.
     pub fn limits(&self) -> Result<StreamLimits> {
-        self.caller.run(|op| op.limits(&self.key))
+        self.session.run(|op| op.limits(&self.key))
     }
 }
 
@@ -301,7 +301,7 @@ impl Stream {
 impl Stream {
     /// Does what any key can do, provided that this one holds a stream.
     fn run_on_key<T>(&self, work: impl Fn(&mut Op) -> Step<T>) -> Result<T> {
-        self.caller.run(|op| op.require_stream(&self.key).and_then(|_| work(op)))
+        self.session.run(|op| op.require_stream(&self.key).and_then(|_| work(op)))
     }
 
     /// The key.
@@ -311,34 +311,34 @@ impl Stream {
 
     /// Whether a stream has this key. It may be empty.
     pub fn exists(&self) -> Result<bool> {
-        self.caller.run(|op| Ok(op.find_stream(&self.key)?.is_some()))
+        self.session.run(|op| Ok(op.find_stream(&self.key)?.is_some()))
     }
 
     /// Describes the stream.
     pub fn info(&self) -> Result<StreamInfo> {
-        self.caller.run(|op| op.stream_info(&self.key))
+        self.session.run(|op| op.stream_info(&self.key))
     }
 
     /// Describes the stream with its groups and consumers, at one moment. The
     /// entries and each list of pending entries stop at `count`.
     pub fn details(&self, count: usize) -> Result<StreamDetails> {
-        self.caller.run(|op| op.stream_details(&self.key, count))
+        self.session.run(|op| op.stream_details(&self.key, count))
     }
 
     /// The stream's figures, for a monitor that asks often.
     pub fn stats(&self) -> Result<StreamStats> {
-        self.caller.run(|op| op.stream_stats(&self.key))
+        self.session.run(|op| op.stream_stats(&self.key))
     }
 
     /// The bytes that the entries take: compressed, but for those appended since
     /// the last checkpoint, and with dead ones that share a file with live ones.
     pub fn stored_bytes(&self) -> Result<u64> {
-        self.caller.run(|op| op.stored_bytes(&self.key))
+        self.session.run(|op| op.stored_bytes(&self.key))
     }
 
     /// The stream's segment files, oldest first. A small stream has none.
     pub fn segments(&self) -> Result<Vec<SegmentInfo>> {
-        self.caller.run(|op| op.segments(&self.key))
+        self.session.run(|op| op.segments(&self.key))
     }
 
     /// Removes the stream with its groups, and says whether it existed.

@@ -23,12 +23,12 @@ pub enum Attempt<T> {
 
 impl<T> Attempt<T> {
     pub(super) fn run(
-        caller: &Arc<SessionState>,
+        session: &Arc<SessionState>,
         read: impl FnMut(&mut Op) -> Step<Outcome<T>>,
     ) -> Result<Self> {
-        Ok(match caller.run(read)? {
+        Ok(match session.run(read)? {
             Outcome::Ready(found) => Self::Ready(found),
-            Outcome::Queued(ticket) => Self::Waiting(Waiting::new(caller.clone(), ticket)),
+            Outcome::Queued(ticket) => Self::Waiting(Waiting::new(session.clone(), ticket)),
         })
     }
 
@@ -53,15 +53,15 @@ impl<T> Attempt<T> {
 /// [`Error::Closed`](crate::Error::Closed).
 #[must_use = "dropping this leaves the queue"]
 pub struct Waiting<T> {
-    caller: Arc<SessionState>,
+    session: Arc<SessionState>,
     ticket: Ticket<T>,
     /// Taken from the ticket, and kept until its commit is done.
     served: Option<Served<T>>,
 }
 
 impl<T> Waiting<T> {
-    pub(super) fn new(caller: Arc<SessionState>, ticket: Ticket<T>) -> Self {
-        Self { caller, ticket, served: None }
+    pub(super) fn new(session: Arc<SessionState>, ticket: Ticket<T>) -> Self {
+        Self { session, ticket, served: None }
     }
 
     /// Blocks until the reader is served, or returns `None` when the wait runs out.
@@ -74,9 +74,9 @@ impl<T> Waiting<T> {
 
     /// Leaves the queue, and returns what the reader was served before it could.
     pub fn cancel(mut self) -> Option<Result<T>> {
-        self.caller.core().stop_waiting(self.ticket.arrival);
+        self.session.core().stop_waiting(self.ticket.arrival);
         let served = self.served.take().or_else(|| self.ticket.slot.take())?;
-        Some(self.caller.observe(served.sequence).and(served.outcome))
+        Some(self.session.observe(served.sequence).and(served.outcome))
     }
 }
 
@@ -90,7 +90,7 @@ impl<T> Future for Waiting<T> {
             Some(served) => served,
             None => ready!(self.ticket.slot.poll(context.waker())),
         };
-        match self.caller.poll_observe(served.sequence, context.waker()) {
+        match self.session.poll_observe(served.sequence, context.waker()) {
             Poll::Ready(durable) => Poll::Ready(durable.and(served.outcome)),
             Poll::Pending => {
                 self.served = Some(served);
@@ -102,7 +102,7 @@ impl<T> Future for Waiting<T> {
 
 impl<T> Drop for Waiting<T> {
     fn drop(&mut self) {
-        self.caller.core().stop_waiting(self.ticket.arrival);
+        self.session.core().stop_waiting(self.ticket.arrival);
     }
 }
 

@@ -116,7 +116,7 @@ impl Capture {
 
     /// Stages the unchanged streams that have blocks in the files being emptied.
     /// Those that have changed are staged as they are drained.
-    pub fn stage_evacuees(&mut self, turns: &mut impl Turns) -> Result<()> {
+    pub fn stage_evacuated_streams(&mut self, turns: &mut impl Turns) -> Result<()> {
         let mut next = (!self.evacuated.is_empty()).then_some(0);
         while let Some(from) = next {
             let mut staged = Vec::new();

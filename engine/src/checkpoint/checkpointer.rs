@@ -120,7 +120,7 @@ impl Checkpointer {
             let tails = TailUse { files: &self.last.tails, live_bytes: &tail_bytes };
             let is_readable = |file| !self.unreadable_tails.contains(&FileId::Tail(file));
             self.capture.evacuated = tails.choose_evacuated(&self.sizes, is_readable);
-            self.capture.stage_evacuees(turns)?;
+            self.capture.stage_evacuated_streams(turns)?;
         }
         self.capture.cut(turns, &self.log)
     }

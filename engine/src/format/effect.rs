@@ -119,14 +119,14 @@ pub(crate) enum Effect<'a> {
         group: &'a [u8],
         consumer: &'a [u8],
     },
-    /// Adds or replaces pending rows. They take the turns from `turn` on.
+    /// Adds or replaces pending rows. They get consecutive order numbers, starting at `order`.
     PutPending {
         stream: u64,
         group: &'a [u8],
         owner: Option<&'a [u8]>,
         time: Millis,
         deliveries: u64,
-        turn: u64,
+        order: u64,
         ids: Cow<'a, [Id]>,
         /// Whether this is a whole delivery of new entries.
         is_delivery: bool,

@@ -152,12 +152,19 @@ impl<'a> Effect<'a> {
                 REMOVE_CONSUMER
             }
             Self::PutPending {
-                group, owner, time, deliveries, turn, ref ids, is_delivery, ..
+                group,
+                owner,
+                time,
+                deliveries,
+                order,
+                ref ids,
+                is_delivery,
+                ..
             } => {
                 out.put_bytes(group);
                 out.put_varint(owner.is_some().into());
                 owner.inspect(|owner| out.put_bytes(owner));
-                out.put_varints([time, deliveries, turn]);
+                out.put_varints([time, deliveries, order]);
                 out.put_counted_ids(ids);
                 if is_delivery { DELIVER } else { PUT_PENDING }
             }
@@ -272,7 +279,7 @@ impl<'a> Effect<'a> {
                 owner: input.flag()?.then(|| input.bytes()).transpose()?,
                 time: input.varint()?,
                 deliveries: input.varint()?,
-                turn: input.quantity()?,
+                order: input.quantity()?,
                 ids: input.counted_ids()?.into(),
                 is_delivery: tag == DELIVER,
             },

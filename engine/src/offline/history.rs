@@ -49,7 +49,7 @@ impl History {
         let (mut history, mut batch, mut end) = (Self::default(), None::<Vec<u8>>, 0);
         for frame in frames {
             history.position = history.position.max(frame.position + frame.stored_len());
-            // Part of a torn tail, which a later epoch has buried.
+            // Part of a torn tail, which a later epoch has superseded.
             if frame.epoch < history.epoch {
                 continue;
             }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use super::blocks::Piece;
 use super::finding::Finding;
 use super::quarantine::Quarantine;
-use super::salvage::{add_tombstones, mend_order, set_counters};
+use super::salvage::{add_tombstones, restore_id_order, set_counters};
 use super::snapshot::Snapshot;
 use super::survey::Listing;
 use super::verify::Verification;
@@ -64,7 +64,7 @@ impl Repair {
         let verification = snapshot.verify(progress)?;
         verification.findings.iter().for_each(|it| forget_lost(&mut snapshot, it));
         for &stream in &verification.disordered {
-            mend_order(&mut snapshot.state, &snapshot.blocks, stream)?;
+            restore_id_order(&mut snapshot.state, &snapshot.blocks, stream)?;
         }
 
         let holds_blocks = |file: &FileId| matches!(file, FileId::Segment { .. } | FileId::Tail(_));

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use super::blocks::Blocks;
 use super::finding::{Finding, unless_damaged};
 use super::log_copy::LogCopy;
-use super::salvage::{Salvaged, check_provenance, salvage};
+use super::salvage::{Salvaged, check_manifest_if_possible, salvage};
 use super::survey::Listing;
 use crate::checkpoint::Sizes;
 use crate::env::{FileSystem, OsFileSystem};
@@ -85,7 +85,7 @@ impl Snapshot {
         if read_manifest()?.current().log_start != manifest.log_start {
             return Ok(None);
         }
-        match check_provenance(&directory, &manifest) {
+        match check_manifest_if_possible(&directory, &manifest) {
             // A manifest that has just been replaced is bound to look old.
             Err(_) if *read_manifest()?.current() != manifest => {}
             checked => checked?,

@@ -21,8 +21,8 @@ pub(crate) struct Core {
     pub(super) config: Config,
     pub(super) services: Services,
     pub(super) shared: Mutex<Shared>,
-    /// Tells those who wait that a transaction or a checkpoint has had its turn.
-    pub(super) turn: Condvar,
+    /// Signalled when a transaction ends, or a checkpoint stops holding transactions back.
+    pub(super) unlocked: Condvar,
     pub(super) checkpointer: Mutex<Checkpointer>,
     /// Held while a log file is added.
     pub(super) growing: Mutex<()>,
@@ -57,7 +57,7 @@ impl Core {
         let shared = Shared {
             state,
             volatile,
-            turn_waiters: 0,
+            unlock_waiters: 0,
             is_poisoned: false,
             housekeeper_due: 0,
             checkpoints,
@@ -67,7 +67,7 @@ impl Core {
             config,
             services,
             shared: Mutex::new(shared),
-            turn: Condvar::default(),
+            unlocked: Condvar::default(),
             checkpointer: Mutex::new(checkpointer),
             growing: Mutex::new(()),
             configuring: Mutex::new(()),
@@ -130,7 +130,7 @@ impl Core {
     }
 
     pub fn configure(&self, change: impl FnOnce(&mut Settings)) -> Result<()> {
-        let _turn = self.configuring.lock();
+        let _guard = self.configuring.lock();
         let mut settings = self.settings();
         change(&mut settings);
         check_settings(&settings)?;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::config::Config;
-use super::vacancy::check_vacant;
+use super::folder_check::check_fit_for_new_store;
 use crate::env::FileSystem;
 use crate::error::{Error, Result};
 use crate::format::{FOLDERS, FileId, Manifest, StoreId};
@@ -56,7 +56,7 @@ fn holds_store(root: &Path, config: &Config) -> Result<bool> {
     if has(&FileId::Manifest.name()) || has(FOLDERS[1]) && has(FOLDERS[2]) {
         return Ok(true);
     }
-    check_vacant(root, &names, &config.expected_names).map(|()| false)
+    check_fit_for_new_store(root, &names, &config.expected_names).map(|()| false)
 }
 
 pub(super) fn create_folders(file_system: &dyn FileSystem, path: &Path) -> Result<()> {

@@ -49,7 +49,7 @@ impl Core {
                     unlock(shared);
                     return Ok(value);
                 }
-                Err(stop) => self.clear_obstacle(stop, requester, shared, &mut fetched)?,
+                Err(stop) => self.resolve_stop(stop, requester, shared, &mut fetched)?,
             };
             now = self.config.clock.now_ms();
         }
@@ -57,7 +57,7 @@ impl Core {
 
     /// Lets go of the state lock while it deals with what stopped an attempt.
     #[cold]
-    fn clear_obstacle<'a>(
+    fn resolve_stop<'a>(
         &'a self,
         stop: Stop,
         requester: Requester,
@@ -78,7 +78,7 @@ impl Core {
                 return Err(Error::WouldBlock);
             }
             Stop::KeyLocked if shared.volatile.deferred.is_empty() => {
-                return Ok(self.wait_for_turn(shared));
+                return Ok(self.wait_for_unlock(shared));
             }
             // Those whom this attempt served must not wait for the transaction too.
             Stop::KeyLocked => unlock(shared),
@@ -103,13 +103,13 @@ impl Core {
         Ok(self.shared.lock())
     }
 
-    pub(super) fn wait_for_turn<'a>(
+    pub(super) fn wait_for_unlock<'a>(
         &self,
         mut shared: MutexGuard<'a, Shared>,
     ) -> MutexGuard<'a, Shared> {
-        shared.turn_waiters += 1;
-        shared = self.turn.wait(shared);
-        shared.turn_waiters -= 1;
+        shared.unlock_waiters += 1;
+        shared = self.unlocked.wait(shared);
+        shared.unlock_waiters -= 1;
         shared
     }
 
@@ -117,8 +117,8 @@ impl Core {
     #[inline]
     fn notify_workers(&self, shared: &Shared) {
         let Shared { state, volatile, .. } = shared;
-        if shared.turn_waiters > 0 && volatile.transaction.is_none() {
-            self.turn.notify_all();
+        if shared.unlock_waiters > 0 && volatile.transaction.is_none() {
+            self.unlocked.notify_all();
         }
         if !volatile.waiters.stalled.is_empty()
             || state.next_due().is_some_and(|due| due < shared.housekeeper_due)

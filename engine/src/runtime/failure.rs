@@ -26,7 +26,7 @@ impl Core {
         let mut shared = self.shared.lock();
         let had_transaction = shared.volatile.transaction.is_some();
         shared.volatile.stop(reason);
-        self.turn.notify_all();
+        self.unlocked.notify_all();
         unlock(shared);
         had_transaction
     }

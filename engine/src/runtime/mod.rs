@@ -9,16 +9,16 @@ mod core;
 mod creation;
 mod execute;
 mod failure;
+mod folder_check;
+mod manifest_check;
 mod notifier;
 mod open_store;
-mod provenance;
 mod recovery;
 mod session_state;
 mod shared;
 mod statistics;
 mod turns;
 mod upgrade;
-mod vacancy;
 mod workers;
 
 pub(crate) use self::core::Core;
@@ -27,4 +27,4 @@ pub(crate) use config::Config;
 pub(crate) use open_store::OpenStore;
 pub(crate) use session_state::SessionState;
 #[cfg(feature = "unstable")]
-pub(crate) use {provenance::check_manifest, recovery::load_checkpoint};
+pub(crate) use {manifest_check::check_manifest, recovery::load_checkpoint};

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::config::Config;
 use super::core::Core;
 use super::creation::open_folder;
-use super::provenance::check_manifest;
+use super::manifest_check::check_manifest;
 use super::recovery::{load_checkpoint, replay_log, sweep};
 use super::upgrade::upgrade;
 use super::workers::Workers;

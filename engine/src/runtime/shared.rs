@@ -14,7 +14,7 @@ use crate::types::time::Millis;
 pub(super) struct Shared {
     pub state: State,
     pub volatile: Volatile,
-    pub turn_waiters: usize,
+    pub unlock_waiters: usize,
     /// Set while an operation runs. Finding it set means that one panicked midway.
     pub is_poisoned: bool,
     /// When the housekeeper will wake by itself.

@@ -39,7 +39,7 @@ impl<'a> CheckpointTurns<'a> {
         if self.excludes_transactions {
             shared.volatile.checkpoint_waits = true;
             while shared.volatile.transaction.is_some() {
-                shared = self.core.wait_for_turn(shared);
+                shared = self.core.wait_for_unlock(shared);
             }
         }
         shared
@@ -77,7 +77,7 @@ impl Turns for CheckpointTurns<'_> {
     fn allow_transactions(&mut self) {
         if mem::take(&mut self.excludes_transactions) {
             self.core.shared.lock().volatile.checkpoint_waits = false;
-            self.core.turn.notify_all();
+            self.core.unlocked.notify_all();
         }
     }
 }

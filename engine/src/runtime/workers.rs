@@ -29,7 +29,7 @@ impl Workers {
         }
         self.spawn(core, "thalweg-log", keep_log)?;
         self.spawn(core, "thalweg-checkpt", run_checkpoints)?;
-        self.spawn(core, "thalweg-house", keep_house)
+        self.spawn(core, "thalweg-house", run_housekeeping)
     }
 
     fn spawn(&mut self, core: &Arc<Core>, name: &str, work: fn(&Core)) -> Result<()> {
@@ -89,7 +89,7 @@ fn run_checkpoints(core: &Core) {
     }
 }
 
-fn keep_house(core: &Core) {
+fn run_housekeeping(core: &Core) {
     while let Ok(pause) = core.keep_house() {
         core.notifiers.housekeeper.wait(pause);
     }

@@ -165,8 +165,8 @@ impl Stream {
                     group.remove_consumer(consumer);
                 }
             }
-            Effect::PutPending { group, owner, time, deliveries, turn, ref ids, .. } => {
-                self.dirty_group(group)?.put_pending(owner, time, deliveries, turn, ids)?;
+            Effect::PutPending { group, owner, time, deliveries, order, ref ids, .. } => {
+                self.dirty_group(group)?.put_pending(owner, time, deliveries, order, ids)?;
             }
             Effect::RemovePending { group, ref ids, .. } => {
                 let group = self.dirty_group(group)?;

@@ -20,7 +20,7 @@ pub(crate) struct PendingRow {
     pub time: Millis,
     pub deliveries: u64,
     /// Orders the rows that share a time.
-    pub turn: u64,
+    pub order: u64,
     /// Whether its entry is known to be gone. This is not stored.
     pub is_dangling: bool,
     /// A slot of `consumers`, or [`RELEASED`].
@@ -38,13 +38,13 @@ impl PendingRow {
 
     fn delivery_order(&self) -> DeliveryOrder {
         let rank = if self.is_released() { 0 } else { self.time.saturating_add(1) };
-        DeliveryOrder { rank, turn: self.turn, id: self.id }
+        DeliveryOrder { rank, order: self.order, id: self.id }
     }
 
     /// Whether the same effect could have made both rows, `next` right after `self`.
     pub(super) fn is_followed_by(&self, next: &PendingRow) -> bool {
-        (self.owner, self.time, self.deliveries, self.turn + 1)
-            == (next.owner, next.time, next.deliveries, next.turn)
+        (self.owner, self.time, self.deliveries, self.order + 1)
+            == (next.owner, next.time, next.deliveries, next.order)
     }
 }
 
@@ -60,7 +60,7 @@ impl Keyed for PendingRow {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct DeliveryOrder {
     rank: u64,
-    turn: u64,
+    order: u64,
     id: Id,
 }
 
@@ -92,14 +92,14 @@ pub(crate) struct Group {
     /// How many rows are marked as dangling.
     pub dangling: u64,
     /// What those marks cover, once a limit on pending entries has needed them.
-    pub census: Option<Census>,
-    pub next_turn: u64,
+    pub dangling_scan: Option<DanglingScan>,
+    pub next_order: u64,
     /// Entries acknowledged since the store was opened. This is not stored.
     pub acked: u64,
     by_delivery: Sorted<DeliveryOrder>,
     /// The places of rows that a claim has found to dangle for good. They are kept out of
     /// `line`, or every later claim would have to pass them again.
-    sidelined: Sorted<DeliveryOrder>,
+    unclaimable: Sorted<DeliveryOrder>,
     slots: BTreeMap<Name, u32>,
     consumers: Vec<Option<Consumer>>,
     free_slots: Vec<u32>,
@@ -109,7 +109,7 @@ pub(crate) struct Group {
 
 /// Every row whose entry was gone when the stream had this head is marked as dangling.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Census {
+pub(crate) struct DanglingScan {
     pub head: u64,
     /// All the rows below this ID are marked.
     pub floor: Id,
@@ -150,10 +150,10 @@ impl Group {
 
     /// The rows in delivery order: released ones first, then the longest idle.
     pub fn in_delivery_order(&self) -> impl Iterator<Item = &PendingRow> {
-        let (mut by_delivery, mut sidelined) =
-            (self.by_delivery.iter().peekable(), self.sidelined.iter().peekable());
+        let (mut by_delivery, mut unclaimable) =
+            (self.by_delivery.iter().peekable(), self.unclaimable.iter().peekable());
         let merged = iter::from_fn(move || {
-            sidelined
+            unclaimable
                 .next_if(|it| by_delivery.peek().is_none_or(|next| it < next))
                 .or_else(|| by_delivery.next())
         });
@@ -165,24 +165,24 @@ impl Group {
         self.by_delivery.iter().filter_map(|it| self.rows.get(&it.id))
     }
 
-    pub(super) fn sideline(&mut self, id: Id) {
+    pub(super) fn mark_unclaimable(&mut self, id: Id) {
         if let Some(place) =
             self.rows.get(&id).and_then(|row| self.by_delivery.remove(&row.delivery_order()))
         {
-            self.sidelined.insert(place);
+            self.unclaimable.insert(place);
         }
     }
 
     /// Forgets which rows dangle, because new entries may now be given their IDs.
     pub(super) fn forget_dangling(&mut self) {
-        self.census = None;
-        mem::take(&mut self.sidelined).iter().for_each(|place| self.by_delivery.insert(*place));
+        self.dangling_scan = None;
+        mem::take(&mut self.unclaimable).iter().for_each(|place| self.by_delivery.insert(*place));
     }
 
     /// The earliest time of delivery, from `time` on, among the owned rows.
     pub fn first_delivery_from(&self, time: Millis) -> Option<Millis> {
-        let from = DeliveryOrder { rank: time.saturating_add(1), turn: 0, id: Id::MIN };
-        let firsts = [&self.by_delivery, &self.sidelined]
+        let from = DeliveryOrder { rank: time.saturating_add(1), order: 0, id: Id::MIN };
+        let firsts = [&self.by_delivery, &self.unclaimable]
             .map(|by_delivery| by_delivery.iter_from(&from).next());
         firsts.into_iter().flatten().map(|it| it.rank - 1).min()
     }
@@ -254,7 +254,7 @@ impl Group {
         owner: Option<&[u8]>,
         time: Millis,
         deliveries: u64,
-        turn: u64,
+        order: u64,
         ids: &[Id],
     ) -> Decoded<()> {
         let owner = match owner {
@@ -266,22 +266,22 @@ impl Group {
         // A journal that is being compacted may not have heard of the owner yet.
         self.mark_consumer_dirty(owner);
         let newest_before = self.rows.last().map(|row| row.id);
-        for (&id, turn) in ids.iter().zip(turn..) {
+        for (&id, order) in ids.iter().zip(order..) {
             let (is_journaled, is_dangling) =
                 self.take_row(id).map_or((false, false), |old| (old.is_journaled, old.is_dangling));
             let row = PendingRow {
                 id,
                 time,
                 deliveries,
-                turn,
+                order,
                 is_dangling,
                 owner,
                 is_dirty: true,
                 is_journaled,
             };
             self.dangling += u64::from(is_dangling);
-            if let Some(census) = self.census.as_mut().filter(|_| !is_dangling) {
-                census.floor = census.floor.min(id);
+            if let Some(dangling_scan) = self.dangling_scan.as_mut().filter(|_| !is_dangling) {
+                dangling_scan.floor = dangling_scan.floor.min(id);
             }
             self.rows.insert(row);
             self.by_delivery.insert(row.delivery_order());
@@ -297,7 +297,7 @@ impl Group {
                 _ => self.changes.rows.push_back(id..=id),
             }
         }
-        self.next_turn = self.next_turn.max(turn + ids.len() as u64);
+        self.next_order = self.next_order.max(order + ids.len() as u64);
         Ok(())
     }
 
@@ -311,7 +311,7 @@ impl Group {
         let row = self.rows.remove(&id)?;
         self.by_delivery
             .remove(&row.delivery_order())
-            .or_else(|| self.sidelined.remove(&row.delivery_order()));
+            .or_else(|| self.unclaimable.remove(&row.delivery_order()));
         self.released -= u64::from(row.is_released());
         self.dangling -= u64::from(row.is_dangling);
         if let Some(consumer) = self.in_slot_mut(row.owner) {

@@ -61,7 +61,7 @@ impl<'a> GroupWriter<'a> {
                 last = next;
             }
             let owner = self.group.owner(first).map(|consumer| &*consumer.name);
-            let PendingRow { time, deliveries, turn, .. } = *first;
+            let PendingRow { time, deliveries, order, .. } = *first;
             let ids = Cow::Borrowed(&ids[..]);
             Effect::PutPending {
                 stream: self.stream,
@@ -69,7 +69,7 @@ impl<'a> GroupWriter<'a> {
                 owner,
                 time,
                 deliveries,
-                turn,
+                order,
                 ids,
                 is_delivery: false,
             }

@@ -3,9 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use super::group::Census;
+use super::group::DanglingScan;
 use super::keyspace::DbKey;
-use super::policies::Undated;
+use super::policies::FutureDated;
 use super::store::State;
 use super::stream::AckedScan;
 use crate::types::Id;
@@ -26,9 +26,9 @@ impl State {
         }
     }
 
-    pub fn set_undated(&mut self, number: u64, undated: Undated) {
+    pub fn set_future_dated(&mut self, number: u64, future_dated: FutureDated) {
         if let Some(policies) = self.policies_mut(number) {
-            policies.undated = Some(undated);
+            policies.future_dated = Some(future_dated);
         }
     }
 
@@ -38,22 +38,22 @@ impl State {
         number: u64,
         group: &[u8],
         verdicts: &[(Id, bool)],
-        census: Option<Census>,
+        dangling_scan: Option<DanglingScan>,
     ) {
         if let Some(group) = self.objects.stream_mut(number).and_then(|it| it.groups.get_mut(group))
         {
             verdicts.iter().for_each(|&(id, is_dangling)| group.mark_dangling(id, is_dangling));
-            group.census = census;
+            group.dangling_scan = dangling_scan;
         }
     }
 
     /// Has claims skip rows whose entries are gone, unless an append could still use their IDs.
-    pub fn sideline(&mut self, number: u64, group: &[u8], ids: &[Id]) {
+    pub fn mark_unclaimable(&mut self, number: u64, group: &[u8], ids: &[Id]) {
         if let Some(stream) = self.objects.stream_mut(number)
             && let Some(group) = stream.groups.get_mut(group)
         {
             let last_id = stream.counters.last_id;
-            ids.iter().filter(|id| **id <= last_id).for_each(|id| group.sideline(*id));
+            ids.iter().filter(|id| **id <= last_id).for_each(|id| group.mark_unclaimable(*id));
         }
     }
 
@@ -62,7 +62,7 @@ impl State {
         let groups =
             self.objects.stream_mut(number).into_iter().flat_map(|it| it.groups.values_mut());
         let mut deleted: Option<BTreeSet<Id>> = None;
-        for group in groups.filter(|group| group.census.is_some()) {
+        for group in groups.filter(|group| group.dangling_scan.is_some()) {
             let deleted = deleted.get_or_insert_with(|| ids.iter().copied().collect());
             group.pending_among(deleted).into_iter().for_each(|id| group.mark_dangling(id, true));
         }

@@ -34,11 +34,11 @@ pub(crate) use changes::Records;
 #[cfg(feature = "unstable")]
 pub(crate) use extents::Place;
 pub(crate) use extents::{Extent, ExtentBytes};
-pub(crate) use group::{Census, Consumer, Group, PendingRow};
+pub(crate) use group::{Consumer, DanglingScan, Group, PendingRow};
 pub(crate) use keyspace::{DATABASES, DbKey, SYSTEM_DATABASE};
 pub(crate) use object::{Footprint, Object};
 pub(crate) use pel_copy::PelCopy;
-pub(crate) use policies::Undated;
+pub(crate) use policies::FutureDated;
 pub(crate) use prefetch::PREFETCHED_KEYS;
 pub(crate) use store::State;
 pub(crate) use stream::{AckedScan, Stream};

@@ -20,12 +20,12 @@ pub(crate) struct Policies {
     /// When housekeeping must next apply them. This is not stored.
     pub due: Option<Millis>,
     /// This is not stored either.
-    pub undated: Option<Undated>,
+    pub future_dated: Option<FutureDated>,
 }
 
 /// A stream's last entries, found with append times in the future.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Undated {
+pub(crate) struct FutureDated {
     /// The ordinal after the last.
     pub end: u64,
     /// When retention found them, which is after they were appended.

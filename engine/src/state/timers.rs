@@ -24,7 +24,7 @@ impl State {
             self.schedule(number, now);
             self.schedule_policies(number, now);
             if let Some(policies) = self.policies_mut(number) {
-                policies.undated = None;
+                policies.future_dated = None;
             }
         }
     }

@@ -87,7 +87,7 @@ impl BlockStore {
 
     pub fn block(&self, block: &BlockRef) -> Result<Arc<Block>> {
         let stripe = (block.stream ^ block.row.offset) as usize % self.loading.len();
-        let _turn = self.loading[stripe].lock();
+        let _guard = self.loading[stripe].lock();
         if let Some(found) = self.cached_block(block) {
             return Ok(found);
         }

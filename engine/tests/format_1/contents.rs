@@ -79,7 +79,7 @@ pub struct Pending {
     pub delivered: u64,
     pub deliveries: u64,
     /// Not printed, since the engine's API does not give it.
-    pub turn: Option<u64>,
+    pub order: Option<u64>,
 }
 
 fn id((ms, sequence): Id) -> String {

@@ -84,7 +84,7 @@ fn describe_group(stream: &thalweg::Stream, details: &GroupDetails) -> Group {
     let pending = details.pending.iter().map(|row| {
         let owner = row.consumer.as_ref().map(|name| name.to_vec());
         let delivered = unix_millis(row.delivered_at);
-        (id(row.id), Pending { owner, delivered, deliveries: row.deliveries, turn: None })
+        (id(row.id), Pending { owner, delivered, deliveries: row.deliveries, order: None })
     });
     Group {
         cursor: id(details.info.last_delivered),

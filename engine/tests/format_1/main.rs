@@ -30,12 +30,12 @@ use self::contents::Contents;
 use self::engine::contents_of;
 use self::generator::{CASTS, END_MS, generate, id};
 use self::machine::{ManualClock, copy_folder};
-use self::reader::Census;
+use self::reader::Coverage;
 
 const CONTENTS: &str = include_str!("stores/contents.txt");
 const STORES: [&str; 2] = ["closed", "killed"];
 
-/// Of the pending entries of `billing`: the released one, then by time and turn.
+/// Of the pending entries of `billing`: the released one, then by time and order.
 const DELIVERY_ORDER: [u64; 8] = [2, 3, 7, 6, 4, 5, 9, 10];
 
 fn committed(name: &str) -> PathBuf {
@@ -165,7 +165,7 @@ fn claims_follow_the_stored_order_of_delivery() {
 }
 
 fn check_against_the_manual(root: &Path) {
-    let contents = reader::read(root, &mut Census::default());
+    let contents = reader::read(root, &mut Coverage::default());
     assert_lists(&contents, CONTENTS);
     for tick in &contents.0[&(0, b"ticks".to_vec())].entries {
         assert_eq!(tick.append_time, Some(append_time(&tick.fields[2].1)));
@@ -173,7 +173,7 @@ fn check_against_the_manual(root: &Path) {
     for cast in CASTS {
         let orders = &contents.0[&(0, cast.key("orders").into_bytes())];
         let mut pending = Vec::from_iter(&orders.groups[&b"billing"[..]].pending);
-        pending.sort_by_key(|(_, row)| (row.delivered, row.turn));
+        pending.sort_by_key(|(_, row)| (row.delivered, row.order));
         assert_eq!(Vec::from_iter(pending.iter().map(|((ms, _), _)| *ms)), DELIVERY_ORDER);
     }
 }
@@ -230,9 +230,9 @@ fn the_killed_store_has_every_kind_of_file_and_record() {
         ]
         .map(String::from),
     );
-    let mut census = Census::default();
-    reader::read(&committed("killed"), &mut census);
-    assert_eq!(Vec::from_iter(expected.symmetric_difference(&census.0)), [""; 0]);
+    let mut coverage = Coverage::default();
+    reader::read(&committed("killed"), &mut coverage);
+    assert_eq!(Vec::from_iter(expected.symmetric_difference(&coverage.0)), [""; 0]);
     assert!(committed("killed").join("MANIFEST.new").exists());
 }
 
@@ -255,8 +255,8 @@ fn the_manual_describes_every_effect_that_format_2_adds() {
     let store = Options::new().clock(clock.clone()).without_threads().open(&copy).unwrap();
     causes::record_each(&store, &clock).unwrap();
 
-    let mut census = Census::default();
-    let read = reader::read(copy.path(), &mut census);
+    let mut coverage = Coverage::default();
+    let read = reader::read(copy.path(), &mut coverage);
     assert_lists(&read, &contents_of(&store).to_string());
-    assert_eq!(Vec::from_iter(documented_effects(EFFECTS[1]).difference(&census.0)), [""; 0]);
+    assert_eq!(Vec::from_iter(documented_effects(EFFECTS[1]).difference(&coverage.0)), [""; 0]);
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::mending::{extend_to, set_counters};
+use super::fixups::{extend_to, set_counters};
 use crate::env::Mapping;
 use crate::error::Result;
 use crate::format::{BlockHeader, Effect, FILE_HEADER_BYTES, FileId, Location, Manifest, Span};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::mending::set_counters;
+use super::fixups::set_counters;
 use super::rebuilder::Rebuilder;
 use crate::format::Effect;
 use crate::offline::finding::Finding;
@@ -20,8 +20,8 @@ pub(super) fn split(commits: &[Commit], checkpoint: Option<u64>) -> (&[Commit], 
         return (commits, &[]);
     };
     let start = commits.partition_point(|it| it.sequence <= checkpoint);
-    let in_turn = commits[start..].iter().zip(checkpoint + 1..);
-    let count = in_turn.take_while(|(it, due)| it.sequence == *due).count();
+    let in_sequence = commits[start..].iter().zip(checkpoint + 1..);
+    let count = in_sequence.take_while(|(it, due)| it.sequence == *due).count();
     commits.split_at(start + count)
 }
 
@@ -87,7 +87,7 @@ pub(super) fn retire_ids(
     }
     let mut findings = Vec::new();
     for (number, (first, last, entries)) in lost {
-        let Some(heir) = rebuilder.heir_of(number, keys.get(&number).copied()) else {
+        let Some(heir) = rebuilder.successor_of(number, keys.get(&number).copied()) else {
             continue;
         };
         set_counters(&mut rebuilder.state, heir, |it| it.last_id = it.last_id.max(last));

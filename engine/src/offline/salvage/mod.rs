@@ -12,14 +12,14 @@
 
 mod adoption;
 mod cut;
+mod fixups;
 mod journals;
-mod mending;
 mod rebuilder;
 
 use std::path::Path;
 use std::sync::Arc;
 
-pub(super) use mending::{add_tombstones, mend_order, set_counters};
+pub(super) use fixups::{add_tombstones, restore_id_order, set_counters};
 
 use self::rebuilder::Rebuilder;
 use super::blocks::Blocks;
@@ -147,7 +147,7 @@ fn is_bridged(kept: &[Commit], position: u64) -> bool {
 
 /// Recovery's check that the manifest is the folder's own and its latest, where the
 /// folders that it looks in exist.
-pub(super) fn check_provenance(directory: &Directory, manifest: &Manifest) -> Result<()> {
+pub(super) fn check_manifest_if_possible(directory: &Directory, manifest: &Manifest) -> Result<()> {
     let listing = Listing::read(&*directory.file_system, &directory.root)?;
     if listing.missing_folders.is_empty() {
         check_manifest(directory, manifest)?;
@@ -165,7 +165,7 @@ fn trusted_manifest(survey: &Survey, findings: &mut Vec<Finding>) -> Result<Opti
         } else if journals::is_superseded(&manifest, survey) {
             "the manifest is older than the journals"
         } else {
-            return check_provenance(directory, &manifest).map(|()| manifest);
+            return check_manifest_if_possible(directory, &manifest).map(|()| manifest);
         };
         Err(directory.damaged(FileId::Manifest, 0, Malformed(problem)))
     });

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use super::adoption::Found;
-use super::mending::{add_tombstones, extend_to, mend_order, set_counters};
+use super::fixups::{add_tombstones, extend_to, restore_id_order, set_counters};
 use crate::checkpoint::Sizes;
 use crate::error::Result;
 use crate::format::{Counters, Effect, IdempotencyWindow, KeyRemoval};
@@ -251,7 +251,7 @@ impl Rebuilder {
     }
 
     /// The stream that must not give out the IDs of `stream`, whose last key was `key`.
-    pub fn heir_of(&mut self, stream: u64, key: Option<(u8, &[u8])>) -> Option<u64> {
+    pub fn successor_of(&mut self, stream: u64, key: Option<(u8, &[u8])>) -> Option<u64> {
         if let Some(key) = key.filter(|_| !self.was_known(stream)) {
             let key = key_of(key.0, key.1);
             if let Some(holder) = self.state.find(&key) {
@@ -281,7 +281,7 @@ impl Rebuilder {
                 let trimmed = 0..first.unwrap_or(stream.counters.end);
                 add_tombstones(&mut self.state, number, trimmed);
             }
-            mend_order(&mut self.state, blocks, number)?;
+            restore_id_order(&mut self.state, blocks, number)?;
             set_counters(&mut self.state, number, |it| it.last_id = it.last_id.max(highest));
         }
         Ok(())

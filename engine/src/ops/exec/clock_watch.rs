@@ -20,12 +20,12 @@ const PROBATION_MS: u64 = 60 * 60 * 1000;
 pub(crate) struct ClockWatch {
     /// The believed wall clock, minus the monotonic clock.
     offset: i64,
-    doubted: Option<Doubted>,
+    unconfirmed: Option<UnconfirmedStep>,
 }
 
 /// A step forward that is not yet believed.
 #[derive(Clone, Copy)]
-struct Doubted {
+struct UnconfirmedStep {
     offset: i64,
     /// When it was first seen, by the monotonic clock.
     since: u64,
@@ -48,7 +48,7 @@ pub(super) enum ClockStep {
 
 impl ClockWatch {
     pub fn new(clock: &dyn Clock) -> Self {
-        Self { offset: Reading::take(clock).offset(), doubted: None }
+        Self { offset: Reading::take(clock).offset(), unconfirmed: None }
     }
 
     /// Returns the wall clock's time, and its step if it has made one.
@@ -56,28 +56,30 @@ impl ClockWatch {
         let reading = Reading::take(clock);
         let offset = reading.offset();
         let by_ms = offset.abs_diff(self.offset);
-        let step = match self.doubted {
-            doubted if by_ms <= TOLERANCE_MS => doubted.map(|_| ClockStep::Returned),
+        let step = match self.unconfirmed {
+            unconfirmed if by_ms <= TOLERANCE_MS => unconfirmed.map(|_| ClockStep::Returned),
             _ if offset < self.offset => Some(ClockStep::Back { by_ms }),
-            Some(Doubted { offset: seen, since }) if seen.abs_diff(offset) <= TOLERANCE_MS => {
+            Some(UnconfirmedStep { offset: seen, since })
+                if seen.abs_diff(offset) <= TOLERANCE_MS =>
+            {
                 if reading.monotonic.saturating_sub(since) < PROBATION_MS {
-                    self.doubted = Some(Doubted { offset, since });
+                    self.unconfirmed = Some(UnconfirmedStep { offset, since });
                     return (reading.wall, None);
                 }
                 Some(ClockStep::Believed)
             }
             _ => {
-                self.doubted = Some(Doubted { offset, since: reading.monotonic });
+                self.unconfirmed = Some(UnconfirmedStep { offset, since: reading.monotonic });
                 return (reading.wall, Some(ClockStep::Ahead { by_ms }));
             }
         };
-        *self = Self { offset, doubted: None };
+        *self = Self { offset, unconfirmed: None };
         (reading.wall, step)
     }
 
     /// How far the wall clock is ahead of the time that is believed.
     pub(super) fn lead_ms(&self) -> u64 {
-        self.doubted.map_or(0, |it| it.offset.abs_diff(self.offset))
+        self.unconfirmed.map_or(0, |it| it.offset.abs_diff(self.offset))
     }
 }
 

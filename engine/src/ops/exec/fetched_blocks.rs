@@ -23,7 +23,7 @@ pub(super) enum Detail {
 /// The index of an ID in a block, or the index that it would have.
 pub(super) type Found = std::result::Result<usize, usize>;
 
-struct Want {
+struct FetchRequest {
     block: BlockRef,
     detail: Detail,
     /// IDs to look for in the block.
@@ -36,7 +36,7 @@ struct Want {
 #[derive(Default)]
 pub(crate) struct FetchedBlocks {
     wanted_indexes: NumberMap<FileId, SegmentRef>,
-    wanted_blocks: NumberMap<BlockKey, Want>,
+    wanted_blocks: NumberMap<BlockKey, FetchRequest>,
     indexes: NumberMap<(FileId, u64), Result<Arc<SegmentIndex>>>,
     blocks: NumberMap<BlockKey, (Detail, Result<Arc<Block>>)>,
     /// What searches found in blocks whose IDs were not kept. IDs that are scattered
@@ -79,8 +79,8 @@ impl FetchedBlocks {
         self.want(block).sought.push(id);
     }
 
-    fn want(&mut self, block: &BlockRef) -> &mut Want {
-        let least = Want { block: *block, detail: Detail::Checksum, sought: Vec::new() };
+    fn want(&mut self, block: &BlockRef) -> &mut FetchRequest {
+        let least = FetchRequest { block: *block, detail: Detail::Checksum, sought: Vec::new() };
         self.wanted_blocks.entry(block.key()).or_insert(least)
     }
 
@@ -113,7 +113,7 @@ impl FetchedBlocks {
         let mut wanted: Vec<_> = self.wanted_blocks.drain().collect();
         wanted.sort_unstable_by_key(|(key, _)| *key);
         let nothing = Arc::<Block>::default();
-        for (key, Want { block, detail, sought }) in wanted {
+        for (key, FetchRequest { block, detail, sought }) in wanted {
             let detail = match detail {
                 _ if self.whole_bytes < WHOLE_BLOCK_BYTES => Detail::Fields,
                 // An operation that comes back to search a block again could go on doing so.

@@ -123,7 +123,7 @@ impl<'a> Op<'a> {
             self.raise_events(effect);
         }
         if !(self.volatile.watches.is_empty() && self.volatile.waiters.is_empty()) {
-            self.alert_observers(effect);
+            self.notify_watches_and_waiters(effect);
         }
         self.state.apply(effect).map_err(|problem| Stop::Poisoned(problem.0))?;
         self.keep_counts(effect);

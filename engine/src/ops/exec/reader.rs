@@ -81,7 +81,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The block, unless it is cold. This does not ask for it.
-    fn block_at_hand(&mut self, at: &BlockRef, detail: Detail) -> Step<Option<Arc<Block>>> {
+    fn block_if_in_memory(&mut self, at: &BlockRef, detail: Detail) -> Step<Option<Arc<Block>>> {
         if let Some(block) = self.fetched.block(at, detail) {
             return Ok(Some(block?));
         }
@@ -95,14 +95,14 @@ impl<'a> Reader<'a> {
     }
 
     fn stored_block(&mut self, block: &BlockRef, detail: Detail) -> Step<Arc<Block>> {
-        self.block_at_hand(block, detail)?.ok_or_else(|| {
+        self.block_if_in_memory(block, detail)?.ok_or_else(|| {
             self.fetched.want_block(block, detail);
             Stop::Cold
         })
     }
 
     fn search(&mut self, block: &BlockRef, id: Id) -> Step<Found> {
-        if let Some(block) = self.block_at_hand(block, Detail::Ids)? {
+        if let Some(block) = self.block_if_in_memory(block, Detail::Ids)? {
             return Ok(block.ids().binary_search(&id));
         }
         self.fetched.found(block, id).ok_or_else(|| {

@@ -22,7 +22,7 @@ impl Op<'_> {
     /// Stops unless a transaction that appends about `bytes` could begin now. It will
     /// hold checkpoints back, so it must wait beforehand for any that would make room.
     pub fn admit_transaction(&mut self, bytes: Option<usize>) -> Step<()> {
-        self.take_turn()?;
+        self.check_can_begin()?;
         let Services { admission, log, .. } = self.services;
         // Were it let in on the room that is left over, it could grow the log in its
         // turn, and so could the next, without end while checkpoints fail.
@@ -37,7 +37,7 @@ impl Op<'_> {
         bytes.map_or(Ok(()), |bytes| self.admit(Change::Append, bytes.min(usize::MAX / 4)))
     }
 
-    fn take_turn(&self) -> Step<()> {
+    fn check_can_begin(&self) -> Step<()> {
         if self.in_transaction {
             return Err(Error::InvalidArgument("the session is already in a transaction").into());
         }
@@ -49,7 +49,7 @@ impl Op<'_> {
 
     /// `shortage` is why the transaction was not admitted, if it begins regardless.
     pub fn begin(&mut self, thread: Option<ThreadId>, shortage: Option<&Error>) -> Step<()> {
-        self.take_turn()?;
+        self.check_can_begin()?;
         let watched = self.volatile.watches.keys_of(self.session);
         for key in &watched {
             self.find_key(key)?;

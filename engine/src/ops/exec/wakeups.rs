@@ -9,7 +9,7 @@ use crate::types::time::millis;
 
 impl Op<'_> {
     /// Call it before the effect is applied.
-    pub(super) fn alert_observers(&mut self, effect: &Effect) {
+    pub(super) fn notify_watches_and_waiters(&mut self, effect: &Effect) {
         let (trips, wakes) = match *effect {
             Effect::ClearDatabase { database } => return self.touch_database(database, database),
             Effect::SwapDatabases { one, other } => {

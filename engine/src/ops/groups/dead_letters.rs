@@ -133,20 +133,20 @@ impl Op<'_> {
         let mut sent = Vec::new();
         if let Some(target) = letters.target.take() {
             for (entry, source) in letters.ready.drain(..) {
-                match self.append_letter(&target, &entry, &source) {
+                match self.append_dead_letter(&target, &entry, &source) {
                     Ok(()) => sent.push(source.id),
                     Err(Stop::Refused(_)) => break,
                     Err(stop) => return Err(stop),
                 }
                 letters.ids.remove(&source.id);
             }
-            self.acknowledge_letters(group, target.name, &sent)?;
+            self.acknowledge_dead_letters(group, target.name, &sent)?;
         }
         self.volatile.dead_letters_held += letters.ids.len() as u64;
         Ok(sent)
     }
 
-    fn append_letter(
+    fn append_dead_letter(
         &mut self,
         target: &DbKey,
         entry: &Entry,
@@ -159,7 +159,7 @@ impl Op<'_> {
         })
     }
 
-    fn acknowledge_letters(&mut self, group: GroupKey, target: Name, ids: &[Id]) -> Step<()> {
+    fn acknowledge_dead_letters(&mut self, group: GroupKey, target: Name, ids: &[Id]) -> Step<()> {
         if ids.is_empty() {
             return Ok(());
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::dead_letters::{DeadLetters, MAX_LETTERS};
-use super::mentions::Part;
+use super::multi_key_reads::Part;
 use super::pending::{counted, runs_of};
 use super::progress::{NewEntries, entries_read_after};
 use crate::format::{Effect, Notice};
@@ -16,7 +16,7 @@ use crate::types::time::{elapsed, millis};
 use crate::types::{GroupReadFrom, Id};
 
 /// A read that makes nothing pending must not need memory for each of its entries.
-const MAX_ANNOUNCED_IDS: u64 = 1 << 16;
+const MAX_LISTED_NO_ACK_IDS: u64 = 1 << 16;
 
 /// What a read will deliver from one stream.
 #[derive(Default)]
@@ -45,7 +45,7 @@ impl Plan {
 
 /// Spent rows do not count towards a read's limit. This passes one more of them
 /// than `reads` can send, which shows that some are left, and every other row.
-fn few_spent(spent_at: u64, reads: usize) -> impl FnMut(&&PendingRow) -> bool {
+fn limit_spent_rows(spent_at: u64, reads: usize) -> impl FnMut(&&PendingRow) -> bool {
     let mut spent = 0;
     move |row| {
         spent += usize::from(row.deliveries >= spent_at);
@@ -65,7 +65,7 @@ impl Op<'_> {
         // covers all the reads up to that one, and only serves to fetch their blocks.
         let plans = parts
             .iter()
-            .map(|part| unless_cold(self.plan_read(request, *part, part.mention)))
+            .map(|part| unless_cold(self.plan_read(request, *part, part.occurrence)))
             .collect::<Step<Vec<_>>>()?;
         self.reader.check_all_fetched()?;
         let effects = plans.iter().flatten().map(Plan::effects).sum();
@@ -184,7 +184,7 @@ impl Op<'_> {
             return Ok(plan);
         };
         let count = stream.count(first.start..last.end);
-        if request.options.no_ack && count > MAX_ANNOUNCED_IDS && reads == 1 {
+        if request.options.no_ack && count > MAX_LISTED_NO_ACK_IDS && reads == 1 {
             reader.check(stream, &plan.new_runs)?;
         } else {
             plan.new_ids = reader.ids(stream, &plan.new_runs)?;
@@ -225,7 +225,7 @@ impl Op<'_> {
             .pending
             .iter_from(&first)
             .filter_map(|id| group.rows.get(id))
-            .filter(few_spent(spent_at, reads))
+            .filter(limit_spent_rows(spent_at, reads))
         {
             if count == 0 {
                 break;
@@ -250,7 +250,7 @@ impl Op<'_> {
         for row in stream.groups[key.name]
             .claimable()
             .take_while(|row| self.now.saturating_sub(row.time) >= min_idle)
-            .filter(few_spent(spent_at, reads))
+            .filter(limit_spent_rows(spent_at, reads))
         {
             if count == 0 {
                 break;
@@ -265,7 +265,7 @@ impl Op<'_> {
             }
         }
         if !dangling.is_empty() {
-            self.state.sideline(key.stream, key.name, &dangling);
+            self.state.mark_unclaimable(key.stream, key.name, &dangling);
         }
         self.reader.check_all_fetched().map(|()| rows)
     }
@@ -309,7 +309,7 @@ impl Op<'_> {
                     owner: Some(consumer),
                     time: self.now,
                     deliveries: 1,
-                    turn: self.group(key).next_turn,
+                    order: self.group(key).next_order,
                     ids,
                     is_delivery: true,
                 })?;

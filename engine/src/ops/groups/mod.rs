@@ -5,7 +5,7 @@ mod dead_letters;
 mod deliver;
 mod info;
 mod membership;
-mod mentions;
+mod multi_key_reads;
 mod pending;
 mod pending_limit;
 mod progress;

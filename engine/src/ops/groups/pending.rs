@@ -60,7 +60,7 @@ impl Op<'_> {
             owner: owner.map(|name| &**name),
             time,
             deliveries,
-            turn: self.group(key).next_turn,
+            order: self.group(key).next_order,
             ids: [id].as_slice().into(),
             is_delivery: false,
         })

@@ -4,7 +4,7 @@
 //! entry again, so such a dangling row must not count, or it would stall the group for good.
 
 use crate::ops::exec::{GroupKey, Op, Step, Stop, unless_cold};
-use crate::state::{Census, Stream};
+use crate::state::{DanglingScan, Stream};
 use crate::types::Id;
 
 impl Op<'_> {
@@ -25,11 +25,11 @@ impl Op<'_> {
     fn find_dangling_rows(&mut self, key: GroupKey) -> Step<()> {
         let stream = &self.state[key.stream];
         let (group, head) = (&stream.groups[key.name], stream.counters.head);
-        let floor = match group.census {
-            Some(census) if census.head == head => return Ok(()),
-            census => census.map_or(Id::MIN, |it| it.floor),
+        let floor = match group.dangling_scan {
+            Some(dangling_scan) if dangling_scan.head == head => return Ok(()),
+            dangling_scan => dangling_scan.map_or(Id::MIN, |it| it.floor),
         };
-        let looks_at_all = group.census.is_none() && has_gaps(stream, key);
+        let looks_at_all = group.dangling_scan.is_none() && has_gaps(stream, key);
         let (mut verdicts, mut first_live) = (Vec::new(), None);
         for row in group.rows.iter_from(&floor) {
             let is_dangling = match unless_cold(self.reader.locate(stream, row.id)) {
@@ -51,8 +51,13 @@ impl Op<'_> {
         self.reader.check_all_fetched()?;
         // The ID of a row above the stream's last may yet be given to a new entry.
         let is_final = group.rows.last().is_none_or(|row| row.id <= stream.counters.last_id);
-        let census = Census { head, floor: first_live.unwrap_or(Id::MAX) };
-        self.state.mark_dangling(key.stream, key.name, &verdicts, is_final.then_some(census));
+        let dangling_scan = DanglingScan { head, floor: first_live.unwrap_or(Id::MAX) };
+        self.state.mark_dangling(
+            key.stream,
+            key.name,
+            &verdicts,
+            is_final.then_some(dangling_scan),
+        );
         Ok(())
     }
 }

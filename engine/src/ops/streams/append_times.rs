@@ -5,7 +5,7 @@
 //! age is unknown, but it is at least that of any entry appended after it.
 
 use crate::ops::exec::{Op, Step, aged_at};
-use crate::state::Undated;
+use crate::state::FutureDated;
 use crate::types::time::Millis;
 
 /// A time this far ahead of now is still rounding, or another thread's reading of the clock.
@@ -38,34 +38,35 @@ impl Op<'_> {
     ) -> Step<(u64, Option<Millis>)> {
         let (now, believed) = (self.now, self.believed_now());
         let cutoff = believed.checked_sub(age).map(|time| time / 1000);
-        let is_undated = |second: u64| is_future(second.saturating_mul(1000), now);
+        let is_future_dated = |second: u64| is_future(second.saturating_mul(1000), now);
         let stream = &self.state[number];
-        let (mut aged, mut follows_undated) = (stream.counters.head, false);
+        let (mut aged, mut follows_future_dated) = (stream.counters.head, false);
         // No entry of an extent has a later time than its last, so most need not be read.
         for extent in stream.extents.list() {
             if Some(extent.span.last_second) <= cutoff {
-                (aged, follows_undated) = (extent.span.end, false);
-            } else if !(follows_undated && is_undated(extent.span.last_second)) {
+                (aged, follows_future_dated) = (extent.span.end, false);
+            } else if !(follows_future_dated && is_future_dated(extent.span.last_second)) {
                 let (ordinal, second) = self.reader.seek_second(stream, extent, cutoff)?;
                 if ordinal > extent.span.first {
                     aged = aged.max(ordinal);
                 }
-                if !is_undated(second) {
+                if !is_future_dated(second) {
                     return Ok((aged, Some(aged_at(second, age))));
                 }
-                follows_undated = true;
+                follows_future_dated = true;
             }
         }
-        if !follows_undated {
+        if !follows_future_dated {
             return Ok((aged, None));
         }
 
         // No later entry dates the last ones, so they age from when they were first found.
         let end = stream.counters.end;
-        let known = stream.policies.as_ref().and_then(|it| it.undated);
-        let undated = known.filter(|it| it.end == end).unwrap_or(Undated { end, since: now });
-        self.state.set_undated(number, undated);
-        let due = undated.since.saturating_add(age);
+        let known = stream.policies.as_ref().and_then(|it| it.future_dated);
+        let future_dated =
+            known.filter(|it| it.end == end).unwrap_or(FutureDated { end, since: now });
+        self.state.set_future_dated(number, future_dated);
+        let due = future_dated.since.saturating_add(age);
         Ok(if due <= believed { (end, None) } else { (aged, Some(due)) })
     }
 }

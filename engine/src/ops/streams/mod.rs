@@ -16,4 +16,4 @@ pub(super) use append::{AppendPlan, EarlierAppends};
 pub(super) use append_times::is_future;
 pub(crate) use idempotency::window_of;
 pub(super) use quota::{live_bytes, live_share, share};
-pub(super) use read::MAX_MENTIONS;
+pub(super) use read::MAX_KEY_REPEATS;

@@ -64,7 +64,7 @@ impl Op<'_> {
             if let Some(left) = room {
                 room = left.checked_sub(entries.memory_bytes());
                 if room.is_none() {
-                    check_mentions(request)?;
+                    check_key_repeats(request)?;
                 }
             }
             found.push((place, entries));
@@ -89,14 +89,14 @@ impl Op<'_> {
     }
 }
 
-fn check_mentions(request: &PlainRead) -> Result<(), Error> {
+fn check_key_repeats(request: &PlainRead) -> Result<(), Error> {
     let mut keys: Vec<&DbKey> = request.streams.iter().map(|(key, _)| key).collect();
     keys.sort_unstable();
-    if keys.chunk_by(|one, other| one == other).any(|mentions| mentions.len() > MAX_MENTIONS) {
+    if keys.chunk_by(|one, other| one == other).any(|mentions| mentions.len() > MAX_KEY_REPEATS) {
         return Err(Error::InvalidArgument("a read this large names a key at most 8 times"));
     }
     Ok(())
 }
 
 /// Each mention of a key takes a few bytes of a request, and may cost as much as its whole stream.
-pub(in crate::ops) const MAX_MENTIONS: usize = 8;
+pub(in crate::ops) const MAX_KEY_REPEATS: usize = 8;

@@ -1,6 +1,6 @@
 //! The sections "Block" and "Segment".
 
-use super::Census;
+use super::Coverage;
 use super::file::{File, HEADER};
 use super::values::{Input, Span, crc};
 use crate::contents::{Bytes, Entry};
@@ -16,7 +16,7 @@ pub struct Block {
     pub entries: Vec<Entry>,
 }
 
-pub fn read_block(file: &File, offset: u64, stream: u64, census: &mut Census) -> Block {
+pub fn read_block(file: &File, offset: u64, stream: u64, coverage: &mut Coverage) -> Block {
     let mut input = file.at(offset);
     let covered = &input.0[..77];
     assert_eq!((input.take(4), input.fixed(8)), (&b"TWBK"[..], stream));
@@ -32,12 +32,12 @@ pub fn read_block(file: &File, offset: u64, stream: u64, census: &mut Census) ->
         1 => zstd::decode_all(body).unwrap(),
         _ => panic!("unknown encoding {encoding}"),
     };
-    census.note(["raw block", "zstd block"][encoding as usize]);
+    coverage.note(["raw block", "zstd block"][encoding as usize]);
     assert_eq!(payload.len() as u64, payload_length);
     let mut input = Input(&payload);
-    let fields = read_fields(&mut input, count, census);
+    let fields = read_fields(&mut input, count, coverage);
     let fields_length = payload_length - input.0.len() as u64;
-    let (ids, times) = (input.ids(count), read_times(input, census));
+    let (ids, times) = (input.ids(count), read_times(input, coverage));
     assert_eq!(times.len() as u64, count);
     assert_eq!((ids[0], ids.last(), times.last()), (first, Some(&last), Some(&last_time)));
     let entry = |((id, fields), time)| Entry { id, fields, append_time: Some(time) };
@@ -46,12 +46,12 @@ pub fn read_block(file: &File, offset: u64, stream: u64, census: &mut Census) ->
     Block { span, stored_length: BLOCK_HEADER + body_length, fields_length, entries }
 }
 
-fn read_fields(input: &mut Input, count: u64, census: &mut Census) -> Vec<Vec<(Bytes, Bytes)>> {
+fn read_fields(input: &mut Input, count: u64, coverage: &mut Coverage) -> Vec<Vec<(Bytes, Bytes)>> {
     let mut names = Vec::new();
     let mut fields = Vec::new();
     for _ in 0..count {
         match input.list(Input::bytes) {
-            own if own.is_empty() => census.note("shared field names"),
+            own if own.is_empty() => coverage.note("shared field names"),
             own => names = own,
         }
         fields.push(names.iter().map(|name| (name.clone(), input.bytes())).collect());
@@ -59,11 +59,11 @@ fn read_fields(input: &mut Input, count: u64, census: &mut Census) -> Vec<Vec<(B
     fields
 }
 
-fn read_times(mut input: Input, census: &mut Census) -> Vec<u64> {
+fn read_times(mut input: Input, coverage: &mut Coverage) -> Vec<u64> {
     let mut times = Vec::new();
     while !input.is_empty() {
         if !times.is_empty() {
-            census.note("block with several append times");
+            coverage.note("block with several append times");
         }
         let (run, time) = (input.varint(), input.varint());
         times.extend((0..run).map(|_| time));
@@ -71,7 +71,12 @@ fn read_times(mut input: Input, census: &mut Census) -> Vec<u64> {
     times
 }
 
-pub fn read_segment(file: &File, stream: u64, is_sealed: bool, census: &mut Census) -> Vec<Block> {
+pub fn read_segment(
+    file: &File,
+    stream: u64,
+    is_sealed: bool,
+    coverage: &mut Coverage,
+) -> Vec<Block> {
     let mut offset = HEADER;
     let mut label = file.frame(&mut offset);
     let (database, _key) = (label.varint(), label.bytes());
@@ -80,12 +85,12 @@ pub fn read_segment(file: &File, stream: u64, is_sealed: bool, census: &mut Cens
     let end = if is_sealed { read_footer(file) } else { file.len() };
     let (mut blocks, mut rows) = (Vec::<Block>::new(), Vec::new());
     while offset < end {
-        let block = read_block(file, offset, stream, census);
+        let block = read_block(file, offset, stream, coverage);
         if let Some(Block { span: previous, .. }) = blocks.last() {
             assert!(previous.ordinals.end <= block.span.ordinals.start);
             assert!(previous.last < block.span.first);
             if previous.ordinals.end < block.span.ordinals.start {
-                census.note("dead ordinals between blocks");
+                coverage.note("dead ordinals between blocks");
             }
         }
         rows.push((block.span.clone(), offset, block.stored_length));
@@ -100,7 +105,7 @@ pub fn read_segment(file: &File, stream: u64, is_sealed: bool, census: &mut Cens
         }
         assert!(index.is_empty() && offset + FOOTER == file.len());
     }
-    census.note(if is_sealed { "sealed segment" } else { "open segment" });
+    coverage.note(if is_sealed { "sealed segment" } else { "open segment" });
     blocks
 }
 

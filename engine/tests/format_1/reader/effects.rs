@@ -187,10 +187,10 @@ impl Stream {
             }
             52 | 54 => {
                 let owner = input.flag().then(|| input.bytes());
-                let [delivered, deliveries, first_turn, count] = [(); 4].map(|()| input.varint());
-                for (id, turn) in input.ids(count).into_iter().zip(first_turn..) {
-                    let (owner, turn) = (owner.clone(), Some(turn));
-                    group.pending.insert(id, Pending { owner, delivered, deliveries, turn });
+                let [delivered, deliveries, first_order, count] = [(); 4].map(|()| input.varint());
+                for (id, order) in input.ids(count).into_iter().zip(first_order..) {
+                    let (owner, order) = (owner.clone(), Some(order));
+                    group.pending.insert(id, Pending { owner, delivered, deliveries, order });
                 }
             }
             _ => {

@@ -1,6 +1,6 @@
 //! The section "Commit log".
 
-use super::Census;
+use super::Coverage;
 use super::file::{File, HEADER, Manifest};
 use super::values::Input;
 use crate::contents::Bytes;
@@ -16,12 +16,12 @@ struct Frame<'a> {
 }
 
 /// The effects of each commit after the checkpoint.
-pub fn replay(manifest: &Manifest, files: &[File], census: &mut Census) -> Vec<Bytes> {
+pub fn replay(manifest: &Manifest, files: &[File], coverage: &mut Coverage) -> Vec<Bytes> {
     let (mut position, mut epoch) = (manifest.replay_from, manifest.epoch);
     let (mut batch, mut commits) = (Vec::new(), Vec::new());
     let mut start = manifest.first_position;
     if files.iter().any(|file| (1..start).contains(&file.at(HEADER).fixed(8))) {
-        census.note("stale frame");
+        coverage.note("stale frame");
     }
     for file in files {
         let end = start + file.len() - HEADER;
@@ -38,15 +38,15 @@ pub fn replay(manifest: &Manifest, files: &[File], census: &mut Census) -> Vec<B
             assert_eq!(frame.is_first, batch.is_empty());
             if !frame.is_first {
                 assert_eq!(frame.epoch, epoch);
-                census.note("batch of several frames");
+                coverage.note("batch of several frames");
             }
             if frame.epoch > epoch {
-                census.note("new epoch");
+                coverage.note("new epoch");
             }
             epoch = frame.epoch;
             batch.extend(frame.payload);
             if frame.is_last {
-                read_batch(Input(&batch), manifest.last_commit, &mut commits, census);
+                read_batch(Input(&batch), manifest.last_commit, &mut commits, coverage);
                 batch.clear();
             }
             position += FRAME_HEADER + (frame.payload.len() as u64).next_multiple_of(8);
@@ -69,10 +69,15 @@ fn frame_at(file: &File, offset: u64, position: u64) -> Option<Frame<'_>> {
     Some(Frame { synced, epoch, is_first: word >> 30 & 1 == 1, is_last: word >> 31 == 1, payload })
 }
 
-fn read_batch(mut batch: Input, checkpoint: u64, commits: &mut Vec<Bytes>, census: &mut Census) {
+fn read_batch(
+    mut batch: Input,
+    checkpoint: u64,
+    commits: &mut Vec<Bytes>,
+    coverage: &mut Coverage,
+) {
     let before = commits.len();
     if batch.is_empty() {
-        census.note("empty batch");
+        coverage.note("empty batch");
     }
     while !batch.is_empty() {
         let (sequence, effects) = (batch.varint(), batch.bytes());
@@ -82,6 +87,6 @@ fn read_batch(mut batch: Input, checkpoint: u64, commits: &mut Vec<Bytes>, censu
         }
     }
     if commits.len() > before + 1 {
-        census.note("batch of several commits");
+        coverage.note("batch of several commits");
     }
 }

@@ -18,16 +18,16 @@ use crate::contents::{self, Contents, NODE_ENTRIES};
 
 /// The kinds of file, block and record that were met.
 #[derive(Default)]
-pub struct Census(pub BTreeSet<String>);
+pub struct Coverage(pub BTreeSet<String>);
 
-impl Census {
+impl Coverage {
     fn note(&mut self, kind: impl Into<String>) {
         self.0.insert(kind.into());
     }
 }
 
-pub fn read(root: &Path, census: &mut Census) -> Contents {
-    let mut reader = Reader { root, census, streams: Streams::new() };
+pub fn read(root: &Path, coverage: &mut Coverage) -> Contents {
+    let mut reader = Reader { root, coverage, streams: Streams::new() };
     let manifest = Manifest::read(&reader.open(Kind::Manifest, 0, 0));
     let reserve = reader.open(Kind::Reserve, 0, 0);
     assert!(reserve.at(HEADER).0.iter().all(|byte| *byte == 0));
@@ -37,7 +37,7 @@ pub fn read(root: &Path, census: &mut Census) -> Contents {
     assert!(reader.streams.keys().all(|number| *number < manifest.next_stream));
 
     let logs = Vec::from_iter(manifest.logs.iter().map(|file| reader.listed(Kind::Log, *file)));
-    for commit in log::replay(&manifest, &logs, reader.census) {
+    for commit in log::replay(&manifest, &logs, reader.coverage) {
         reader.apply(Input(&commit), 'L');
     }
     let streams = std::mem::take(&mut reader.streams).into_iter().map(|(number, mut stream)| {
@@ -49,20 +49,20 @@ pub fn read(root: &Path, census: &mut Census) -> Contents {
 
 struct Reader<'a> {
     root: &'a Path,
-    census: &'a mut Census,
+    coverage: &'a mut Coverage,
     streams: Streams,
 }
 
 impl Reader<'_> {
     fn open(&mut self, kind: Kind, number: u64, first: u64) -> File {
-        self.census.note(format!("file of kind {}", kind as u16));
+        self.coverage.note(format!("file of kind {}", kind as u16));
         File::open(self.root, kind, number, first)
     }
 
     fn listed(&mut self, kind: Kind, (number, length): Listed) -> File {
         let file = self.open(kind, number, 0);
         if file.len() > length {
-            self.census.note("bytes past a valid length");
+            self.coverage.note("bytes past a valid length");
         }
         file.up_to(length)
     }
@@ -77,7 +77,7 @@ impl Reader<'_> {
     fn apply(&mut self, mut input: Input, place: char) {
         while !input.is_empty() {
             let tag = effects::apply(&mut self.streams, &mut input, place == 'P');
-            self.census.note(format!("effect {tag} in {place}"));
+            self.coverage.note(format!("effect {tag} in {place}"));
         }
     }
 
@@ -89,12 +89,12 @@ impl Reader<'_> {
             let blocks = match place {
                 Place::Segment { length, is_sealed } => {
                     let file = self.open(Kind::Segment, number, span.ordinals.start);
-                    read_segment(&file.up_to(length), number, is_sealed, self.census)
+                    read_segment(&file.up_to(length), number, is_sealed, self.coverage)
                 }
                 Place::Tail { file, offset, stored_length, fields_length } => {
                     let listed = tails.iter().find(|(number, _)| *number == file).unwrap();
                     let file = self.listed(Kind::Tail, *listed);
-                    let block = read_block(&file, offset, number, self.census);
+                    let block = read_block(&file, offset, number, self.coverage);
                     assert_eq!(block.stored_length, stored_length);
                     assert_eq!(block.fields_length, fields_length);
                     vec![block]

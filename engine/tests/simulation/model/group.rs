@@ -22,7 +22,7 @@ pub struct Group {
     /// Each consumer was seen at this time or later, as far as the idle limit goes.
     pub seen: BTreeMap<Name, Millis>,
     pub policy: GroupPolicy,
-    turns: u64,
+    last_order: u64,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -31,7 +31,7 @@ pub struct Pending {
     time: Millis,
     pub deliveries: u64,
     /// Orders the entries that were delivered at the same time.
-    turn: u64,
+    order: u64,
 }
 
 impl Pending {
@@ -46,10 +46,15 @@ impl Pending {
 
 impl Group {
     fn pend(&mut self, id: Id, owner: Option<Name>, time: Millis, deliveries: u64) {
-        self.turns += 1;
+        self.last_order += 1;
         self.pending.insert(
             id,
-            Pending { owner, time, deliveries: deliveries.min(MAX_DELIVERIES), turn: self.turns },
+            Pending {
+                owner,
+                time,
+                deliveries: deliveries.min(MAX_DELIVERIES),
+                order: self.last_order,
+            },
         );
     }
 
@@ -296,7 +301,7 @@ impl Stream {
             again.extend(group.pending.keys().filter(|id| {
                 self.entries.contains_key(id) && group.pending[id].is_idle(min_idle, now)
             }));
-            again.sort_by_key(|id| (group.pending[id].time, group.pending[id].turn));
+            again.sort_by_key(|id| (group.pending[id].time, group.pending[id].order));
         }
         let mut deliveries = Vec::new();
         for id in again {

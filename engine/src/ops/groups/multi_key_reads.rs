@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::Error;
 use crate::ops::exec::{GroupKey, GroupRead, Op, Step};
-use crate::ops::streams::MAX_MENTIONS;
+use crate::ops::streams::MAX_KEY_REPEATS;
 use crate::types::GroupReadFrom;
 use crate::types::time::millis;
 
@@ -15,7 +15,7 @@ pub(super) struct Part<'a> {
     pub from: GroupReadFrom,
     pub claim_idle_ms: Option<u64>,
     /// How many parts read this stream, up to and including this one.
-    pub mention: usize,
+    pub occurrence: usize,
     /// Whether an earlier part may change the stream, by reading it too or by
     /// sending dead letters to it. This part must then see that change.
     pub follows_change: bool,
@@ -32,27 +32,27 @@ impl Op<'_> {
                 group,
                 from: *from,
                 claim_idle_ms,
-                mention: 1,
+                occurrence: 1,
                 follows_change: false,
             });
         }
         if parts.len() > 1 {
-            self.relate(&mut parts)?;
+            self.mark_dependent_parts(&mut parts)?;
         }
         Ok(parts)
     }
 
-    fn relate(&mut self, parts: &mut [Part]) -> Step<()> {
-        let (mut mentions, mut targets) = (BTreeMap::new(), BTreeSet::new());
+    fn mark_dependent_parts(&mut self, parts: &mut [Part]) -> Step<()> {
+        let (mut occurrences, mut targets) = (BTreeMap::new(), BTreeSet::new());
         for part in parts {
-            part.mention =
-                *mentions.entry(part.group.stream).and_modify(|it| *it += 1).or_insert(1);
-            if part.mention > MAX_MENTIONS {
+            part.occurrence =
+                *occurrences.entry(part.group.stream).and_modify(|it| *it += 1).or_insert(1);
+            if part.occurrence > MAX_KEY_REPEATS {
                 return Err(
                     Error::InvalidArgument("a group read names a key at most 8 times").into()
                 );
             }
-            part.follows_change = part.mention > 1 || targets.contains(part.group.key);
+            part.follows_change = part.occurrence > 1 || targets.contains(part.group.key);
             // This also takes the target's key, which cannot be waited for after the first effect.
             targets.extend(self.open_target(part.group)?);
         }

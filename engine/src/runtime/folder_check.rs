@@ -26,7 +26,11 @@ const CONFIGURATION_EXTENSIONS: [&str; 8] =
     ["toml", "conf", "acl", "env", "pem", "crt", "cer", "key"];
 
 /// `names` are those in `root`, and `expected` those that the caller keeps there.
-pub(super) fn check_vacant(root: &Path, names: &[OsString], expected: &[OsString]) -> Result<()> {
+pub(super) fn check_fit_for_new_store(
+    root: &Path,
+    names: &[OsString],
+    expected: &[OsString],
+) -> Result<()> {
     let mut others = names.iter().filter(|name| !is_harmless(name) && !expected.contains(name));
     if let Some(name) = others.clone().filter(|name| is_redis_data(name)).min() {
         return Err(Error::RedisData(root.join(name)));

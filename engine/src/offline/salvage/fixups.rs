@@ -42,7 +42,7 @@ pub(in crate::offline) fn add_tombstones(state: &mut State, stream: u64, ordinal
 ///
 /// Stored IDs fall only where the last ID was lowered, which needs every higher
 /// entry to be dead. So a fall proves both, even if their records are lost.
-pub(in crate::offline) fn mend_order(
+pub(in crate::offline) fn restore_id_order(
     state: &mut State,
     blocks: &Blocks,
     number: u64,

@@ -11,7 +11,7 @@ use crate::storage::{Directory, StoreFile};
 pub(crate) fn check_manifest(directory: &Directory, manifest: &Manifest) -> Result<()> {
     let files = directory.list()?;
     let refusal = |problem| Err(directory.damaged(FileId::Manifest, 0, Malformed(problem)));
-    if is_outvoted(directory, &files) {
+    if files_name_another_store(directory, &files) {
         return refusal("the file belongs to another store");
     }
     // A log file is listed before it is written to, and unlisted only once it lies before the start.
@@ -26,17 +26,17 @@ pub(crate) fn check_manifest(directory: &Directory, manifest: &Manifest) -> Resu
 }
 
 /// Whether several files name another store, and none names the manifest's.
-fn is_outvoted(directory: &Directory, files: &[FileId]) -> bool {
-    let mut strangers = 0;
+fn files_name_another_store(directory: &Directory, files: &[FileId]) -> bool {
+    let mut foreign_files = 0;
     for id in files.iter().chain([&FileId::Reserve]) {
         let file = StoreFile::open(&*directory.file_system, directory.path(*id), Access::Read);
         match file.and_then(|file| file.header()) {
             Ok(header) if header.store == directory.store => return false,
-            Ok(_) => strangers += 1,
+            Ok(_) => foreign_files += 1,
             Err(_) => {}
         }
     }
-    strangers > 1
+    foreign_files > 1
 }
 
 /// The position of a log file's first frame, if that is sound.
