@@ -63,7 +63,13 @@ impl Core {
         let (log, sizes) = (self.log(), &self.config.sizes);
         let has_room = || log.room() >= needed;
         let is_at_limit = || log.ring.capacity() + sizes.log_file > sizes.log_max;
-        match self.grow_log_unless(sizes.log_file, || has_room() || is_at_limit()) {
+        // All the files at once, because each retry repeats the checks of a large operation.
+        let is_grown = || has_room() || is_at_limit();
+        let mut grown = Ok(());
+        while grown.is_ok() && !is_grown() {
+            grown = self.grow_log_unless(sizes.log_file, is_grown);
+        }
+        match grown {
             Ok(()) if has_room() || !is_at_limit() => return Ok(()),
             Err(error @ (Error::Failed(_) | Error::Closed)) => return Err(error),
             _ => {}

@@ -18,15 +18,19 @@ impl State {
         }
     }
 
-    /// Has housekeeping look at every stream that has a timer, and apply its policies.
-    pub fn expire_timers(&mut self, now: Millis) {
-        for (_, number) in self.timers.clone() {
+    /// Makes the timers of up to `count` streams due now, from the stream number `from` on,
+    /// and has their policies applied. Returns where to go on, unless no stream is left.
+    pub fn expire_timers(&mut self, from: u64, count: usize, now: Millis) -> Option<u64> {
+        let streams = self.streams_from(from).take(count);
+        let streams = Vec::from_iter(streams.map(|it| (it.number(), it.timer.is_some())));
+        for &(number, _) in streams.iter().filter(|(_, has_timer)| *has_timer) {
             self.schedule(number, now);
             self.schedule_policies(number, now);
             if let Some(policies) = self.policies_mut(number) {
                 policies.future_dated = None;
             }
         }
+        streams.last().map(|(number, _)| number + 1)
     }
 
     pub fn clear_timer(&mut self, number: u64) {

@@ -15,12 +15,16 @@ use crate::types::time::Millis;
 const TOLERANCE_MS: u64 = 1000;
 /// How long a step forward must last before it is believed.
 const PROBATION_MS: u64 = 60 * 60 * 1000;
+/// After a step, one turn at the state lock resets the timers of this many streams.
+const STREAMS_PER_TURN: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct ClockWatch {
     /// The believed wall clock, minus the monotonic clock.
     offset: i64,
     unconfirmed: Option<UnconfirmedStep>,
+    /// After a step, the number of the first stream whose timer may still go by the old clock.
+    stale_timers_from: Option<u64>,
 }
 
 /// A step forward that is not yet believed.
@@ -48,7 +52,7 @@ pub(super) enum ClockStep {
 
 impl ClockWatch {
     pub fn new(clock: &dyn Clock) -> Self {
-        Self { offset: Reading::take(clock).offset(), unconfirmed: None }
+        Self { offset: Reading::take(clock).offset(), ..Self::default() }
     }
 
     /// Returns the wall clock's time, and its step if it has made one.
@@ -73,7 +77,7 @@ impl ClockWatch {
                 return (reading.wall, Some(ClockStep::Ahead { by_ms }));
             }
         };
-        *self = Self { offset, unconfirmed: None };
+        (self.offset, self.unconfirmed) = (offset, None);
         (reading.wall, step)
     }
 
@@ -132,8 +136,16 @@ impl Op<'_> {
         let Some(step) = step else { return };
         self.volatile.deferred.warn(step.to_string());
         // Timers and idle times that the other clock gave mean nothing on this one.
-        self.state.expire_timers(self.now);
+        self.volatile.clock_watch.stale_timers_from = Some(0);
         self.state.idle_since = self.believed_now();
+    }
+
+    /// Resets some of the timers that were set before the clock's last step. Says whether any
+    /// may be left.
+    pub(in crate::ops) fn reset_stale_timers(&mut self) -> bool {
+        let from = &mut self.volatile.clock_watch.stale_timers_from;
+        *from = from.and_then(|from| self.state.expire_timers(from, STREAMS_PER_TURN, self.now));
+        from.is_some()
     }
 
     /// The time by which things are removed for their age.

@@ -10,6 +10,9 @@ impl Op<'_> {
     /// Does the work of one stream whose time has come, and says whether there was one.
     pub fn run_next_timer(&mut self, clock: &dyn Clock) -> Step<bool> {
         self.read_clock(clock);
+        if self.reset_stale_timers() {
+            return Ok(true);
+        }
         if let Some(&(_, number)) = self.state.expiries.first().filter(|(at, _)| *at < self.now) {
             return self.find_key(&self.state.header(number).key.clone()).map(|_| true);
         }
