@@ -1,13 +1,13 @@
 //! Batches: several writes as one operation, so that all of them happen or none does.
 //!
-//! Effects cannot be undone, so a batch goes over its steps twice. The first pass makes each
-//! step's checks and has its blocks fetched. The batch is then admitted as a whole, and the
-//! second pass has the effects.
+//! Effects cannot be undone, so a batch goes over its steps twice. The first pass validates
+//! each step and fetches the blocks that it needs. Admission control then checks that there is
+//! room for the whole batch, and the second pass emits the effects.
 //!
-//! The first pass sees the state as it was before the batch. Appends are the only steps that
-//! can make a later one invalid, so they are planned there, each against those before it.
-//! The other steps only remove things, and no removal makes a later step fail or need another
-//! block. A new kind of step must keep that true, or be planned as appends are.
+//! The first pass sees the state as it was before the batch. An append is the only step that
+//! can make a later step invalid, so the first pass plans each append against the appends
+//! before it. The other steps only remove things, and no removal makes a later step fail or
+//! need another block. A new kind of step must keep that true, or be planned as appends are.
 
 use std::collections::HashMap;
 
@@ -100,7 +100,8 @@ struct Checked {
 impl Op<'_> {
     pub fn batch(&mut self, steps: &[(DbKey, BatchOp)]) -> Step<Vec<BatchOutput>> {
         let checked = self.check_batch(steps)?;
-        // The step that leaves the most room for others sets the terms for all.
+        // The whole batch is admitted as its strictest kind of change, which is the kind that
+        // must leave the most free space.
         let strictest = [Change::Append, Change::Small, Change::Freeing]
             .into_iter()
             .find(|change| checked.iter().any(|it| it.change == *change));
@@ -115,8 +116,8 @@ impl Op<'_> {
         let mut projections: HashMap<&DbKey, Projection> = HashMap::new();
         let mut checked = Vec::with_capacity(steps.len());
         for (key, step) in steps {
-            // Which blocks such a trim reads depends on every change before it, so they can
-            // be fetched beforehand only if there is none.
+            // The blocks that such a trim reads depend on every earlier change to its stream.
+            // They can be fetched in advance only if the batch makes no such change.
             if step.trims_by_references() && projections.contains_key(key) {
                 let rule = "in a batch, a trim with `References::Acked` or `References::Delete` \
                             must be the first step on its stream";
@@ -156,7 +157,8 @@ impl Op<'_> {
                 Some(stream) => {
                     (Change::Freeing, self.prefetch_for_deletes(stream, ids, *references, None)?)
                 }
-                // It may yet delete what the batch appends, at a tombstone for each ID.
+                // The stream does not exist yet, but the step may delete entries that this
+                // batch appends. Allow for one tombstone per ID.
                 None => (Change::Freeing, ids.len() * (EFFECT_BYTES / 4)),
             },
             BatchOp::Trim(trim) => match self.find_stream(key)? {
@@ -167,7 +169,8 @@ impl Op<'_> {
         Ok(Checked { change, bytes, plan: None })
     }
 
-    /// Returns the number of the group's stream. One that the batch creates has no groups.
+    /// Checks that the group exists, and returns the number of its stream. A stream that the
+    /// batch itself creates has no groups.
     fn check_group(&mut self, key: &DbKey, group: &Name, is_created: bool) -> Step<u64> {
         if is_created && self.find_stream(key)?.is_none() {
             return Err(Error::NoSuchGroup { key: key.name.clone(), group: group.clone() }.into());

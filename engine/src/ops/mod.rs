@@ -1,7 +1,8 @@
 //! Operations: what each call on a store means.
 //!
-//! A module imports only from those in the groups below its own. To add an operation,
-//! read [`exec`], then put it with the kind of thing that it changes.
+//! The modules below are listed in layers, and each imports only from the layers under its own.
+//! To add an operation, read [`exec`], then put the operation in the module for the kind of
+//! thing that it changes.
 
 mod scheduler;
 

@@ -126,7 +126,7 @@ pub struct Deliveries {
 }
 
 impl Deliveries {
-    /// `entries` holds the live ones of `again`, then the new ones.
+    /// `entries` holds the entries of `again` that still exist, followed by the new entries.
     pub(super) fn new(again: Vec<Redelivery>, entries: Entries) -> Self {
         let gone = again.iter().filter(|it| !it.is_live).count();
         Self { remaining: gone + entries.len(), again: again.into_iter(), entries }

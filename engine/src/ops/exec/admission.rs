@@ -1,9 +1,9 @@
-//! Decides whether there is room for a change.
+//! Admission control: decides whether the disk and the log have room for a change.
 //!
-//! Space is set aside for everything that the next checkpoint may write. As room
-//! runs out, appends are refused first, then deliveries. Changes that free space
-//! need room only in the commit log, whose files already exist, and on a
-//! copy-on-write file system the space to overwrite that room.
+//! Space is set aside for everything that the next checkpoint may write. As room runs out,
+//! appends are refused first, then deliveries. Changes that free space need room only in the
+//! commit log, whose files are preallocated. On a copy-on-write file system, overwriting those
+//! files takes free space too, so that is also checked.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -47,7 +47,8 @@ impl Admission {
             log_file_bytes,
             log_max_bytes,
             copied_tail_bytes,
-            // Until it has been measured, writes will tell.
+            // Assume plenty until free space has been measured. If that is wrong, a write
+            // reports it.
             free_bytes: AtomicU64::new(i64::MAX as u64),
             replay_from: AtomicU64::new(replay_from),
         }
@@ -66,14 +67,14 @@ impl Admission {
     pub fn spare_bytes(&self, state: &State, log: &CommitLog) -> u64 {
         let entries =
             self.replay_bytes(log) + state.changes.dirty.len() as u64 * STREAM_OVERHEAD_BYTES;
-        // The totals are rough, hence the factor.
+        // The totals are estimates, so reserve twice as much for compacting the journals.
         let compactions =
             2 * (state.totals.catalog + state.totals.pel + state.changes.record_bytes());
         let reserved = entries + compactions + state.totals.tails.min(self.copied_tail_bytes);
         self.free_bytes.load(Relaxed).saturating_sub(reserved)
     }
 
-    /// The spare space that appends leave for everything else.
+    /// The spare disk space that an append must leave, so that other changes can still be made.
     pub fn append_margin(&self) -> u64 {
         self.log_file_bytes / 2
     }
@@ -84,7 +85,8 @@ impl Admission {
             || log.overwritable_bytes() < self.log_margin()
     }
 
-    /// The room in the log that appends and deliveries leave for the rest.
+    /// The room in the log that appends and deliveries must leave, so that acknowledgements,
+    /// trims and deletes can still be made.
     pub fn log_margin(&self) -> u64 {
         self.log_file_bytes / 4
     }

@@ -1,9 +1,9 @@
 //! Notices steps of the wall clock, by comparing it with the monotonic clock.
 //!
-//! A step forward makes everything look old at once, and what is removed for its age
-//! cannot be brought back. So such work goes by the clock as it was before the step,
-//! until the new time has lasted long enough to be believed. A step back only makes
-//! things look young, and is believed at once.
+//! A step forward makes everything look old at once, and data that is removed for its age
+//! cannot be brought back. So removal by age uses the *believed* time, which is the clock as it
+//! ran before the step, until the new time has lasted for [`PROBATION_MS`]. A step back only
+//! makes things look younger, so it is believed at once.
 
 use std::fmt;
 
@@ -97,7 +97,8 @@ impl Reading {
     fn take(clock: &dyn Clock) -> Self {
         loop {
             let (before, wall) = (clock.monotonic_ms(), clock.now_ms());
-            // A thread that was suspended between the two readings would see a step.
+            // If the thread was suspended between the two readings, the delay would look like a
+            // step of the clock. In that case, read both again.
             if clock.monotonic_ms().abs_diff(before) <= TOLERANCE_MS / 10 {
                 return Self { wall, monotonic: before };
             }
@@ -129,13 +130,14 @@ impl fmt::Display for ClockStep {
 }
 
 impl Op<'_> {
-    /// The time that housekeeping acts on must be the very reading that was checked for a step.
+    /// Reads the clock, checks it for a step, and makes that reading the operation's time. If
+    /// housekeeping used a separate reading, a step between the two would go unnoticed.
     pub(in crate::ops) fn read_clock(&mut self, clock: &dyn Clock) {
         let step;
         (self.now, step) = self.volatile.clock_watch.observe(clock);
         let Some(step) = step else { return };
         self.volatile.deferred.warn(step.to_string());
-        // Timers and idle times that the other clock gave mean nothing on this one.
+        // Timers and idle times were computed before the step, so they are no longer valid.
         self.volatile.clock_watch.stale_timers_from = Some(0);
         self.state.idle_since = self.believed_now();
     }
@@ -158,7 +160,8 @@ impl Op<'_> {
         believed.saturating_add(self.volatile.clock_watch.lead_ms())
     }
 
-    /// Work is put off until then, so that a busy stream is trimmed once a second.
+    /// The start of the next whole second. Timed work is put off until then, so that a busy
+    /// stream is trimmed once a second rather than after every append.
     pub(in crate::ops) fn next_second(&self) -> Millis {
         self.now.saturating_add(1000) / 1000 * 1000
     }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::sync::Notify;
 
-/// A waker is the user's code and a log line is I/O, so both wait for the unlock.
+/// Wake-ups and warnings that are held until the state lock is released, because a waker runs
+/// the user's code and logging does I/O.
 #[derive(Default)]
 pub(crate) struct Deferred {
     wakeups: Vec<Arc<dyn Notify>>,

@@ -9,7 +9,8 @@ use crate::state::{DbKey, Object, SYSTEM_DATABASE, Stream};
 use crate::types::{Event, EventKind, Name};
 
 impl Op<'_> {
-    /// Call it before the effect is applied.
+    /// Adds the effect's events to the open commit. Call this before the effect is applied,
+    /// because the events describe the state as it was.
     pub(super) fn raise_events(&mut self, effect: &Effect) {
         let whole = |database| DbKey { database, name: Name::new("") };
         match *effect {
@@ -44,7 +45,8 @@ impl Op<'_> {
         }
     }
 
-    /// A miss is the one event that no effect causes, and it stays on this store.
+    /// Raises a `Missed` event if the key does not exist. This is the only event that no effect
+    /// causes, so it is not logged and only this store's subscribers see it.
     pub fn report_if_missing(&mut self, key: &DbKey) -> Step<()> {
         if self.find_key(key)?.is_none() && !self.volatile.subscribers.is_empty() {
             self.raise(key.clone(), EventKind::Missed);
@@ -58,7 +60,7 @@ impl Op<'_> {
     }
 }
 
-/// The event for an effect on `object`, which keeps its key.
+/// The event for an effect that does not give `object` a new key.
 fn event_of(effect: &Effect, object: &Object) -> Option<EventKind> {
     match *effect {
         Effect::RemoveKey { cause: KeyRemoval::Deleted, .. } => Some(EventKind::Removed),
@@ -102,7 +104,7 @@ fn stream_event_of(effect: &Effect, stream: &Stream) -> Option<EventKind> {
             }
         }
         Effect::SetPolicy { .. } => EventKind::PolicySet { group: None },
-        // The policy of a group that has just been destroyed goes without a word.
+        // Destroying a group also clears its policy, and that raises no event of its own.
         Effect::SetGroupPolicy { group, .. } if stream.groups.contains_key(group) => {
             EventKind::PolicySet { group: Some(Name::new(group)) }
         }

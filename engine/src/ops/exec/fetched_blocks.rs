@@ -1,4 +1,5 @@
-//! What an operation has had fetched from disk between its attempts.
+//! The blocks and segment indexes that are read from disk for an operation, between its
+//! attempts and outside the state lock.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -9,10 +10,11 @@ use crate::format::{Block, FileId};
 use crate::storage::{BlockKey, BlockRef, BlockStore, NumberMap, SegmentIndex, SegmentRef};
 use crate::types::Id;
 
-/// Past this, an operation keeps of each block only the detail that it asked for.
+/// Once an operation holds this many bytes of whole blocks, it keeps of each further block only
+/// the [`Detail`] that it asked for.
 const WHOLE_BLOCK_BYTES: usize = 4 << 20;
 
-/// How much of a block is needed. Each includes those before it.
+/// How much of a block an operation needs. Each level includes the levels before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Detail {
     Checksum,
@@ -30,17 +32,19 @@ struct FetchRequest {
     sought: Vec<Id>,
 }
 
-/// Holding the results here, and not only in the shared cache, lets an operation
-/// finish however small that cache is. Failures are held too: they matter only
-/// if the next attempt still needs the block.
+/// What an operation has asked to have fetched, and the results.
+///
+/// The shared cache could evict a block before the next attempt uses it. Holding the results
+/// here as well lets an operation finish however small that cache is. Read errors are held too,
+/// and are reported only if the next attempt still needs the block.
 #[derive(Default)]
 pub(crate) struct FetchedBlocks {
     wanted_indexes: NumberMap<FileId, SegmentRef>,
     wanted_blocks: NumberMap<BlockKey, FetchRequest>,
     indexes: NumberMap<(FileId, u64), Result<Arc<SegmentIndex>>>,
     blocks: NumberMap<BlockKey, (Detail, Result<Arc<Block>>)>,
-    /// What searches found in blocks whose IDs were not kept. IDs that are scattered
-    /// over a long stream would otherwise hold all of that stream's IDs in memory.
+    /// The results of searching blocks whose IDs were not kept. Without this, looking up IDs
+    /// that are scattered over a long stream would hold all of that stream's IDs in memory.
     found: BTreeMap<(BlockKey, Id), Found>,
     whole_bytes: usize,
 }
@@ -105,7 +109,7 @@ impl FetchedBlocks {
             .chain(self.wanted_blocks.values().map(|want| want.block.file))
     }
 
-    /// Reads all that is wanted.
+    /// Reads every index and block that was requested. Call this without the state lock.
     pub fn fetch(&mut self, store: &BlockStore) {
         for (file, segment) in mem::take(&mut self.wanted_indexes) {
             self.indexes.insert((file, segment.len), store.index(&segment));
@@ -116,7 +120,8 @@ impl FetchedBlocks {
         for (key, FetchRequest { block, detail, sought }) in wanted {
             let detail = match detail {
                 _ if self.whole_bytes < WHOLE_BLOCK_BYTES => Detail::Fields,
-                // An operation that comes back to search a block again could go on doing so.
+                // This block was fetched before, and the operation may keep coming back to
+                // search it. Keep its IDs this time.
                 Detail::Checksum if self.blocks.contains_key(&key) => Detail::Ids,
                 asked_for => asked_for,
             };
@@ -134,7 +139,8 @@ impl FetchedBlocks {
                     store.block(&block).inspect(|it| self.whole_bytes += it.heap_bytes())
                 }
             };
-            // A failure is the answer at every level of detail.
+            // Record an error at the highest level of detail, so that any later request for the
+            // block finds the error and does not fetch it again.
             let detail = if outcome.is_ok() { detail } else { Detail::Fields };
             self.blocks.insert(key, (detail, outcome));
         }

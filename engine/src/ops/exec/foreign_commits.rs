@@ -6,7 +6,8 @@ use super::step::{Step, Stop};
 use crate::format::{Decoder, Effect};
 
 impl Op<'_> {
-    /// `commit` is encoded effects. They must follow directly on this store's state.
+    /// Applies `commit`, which holds encoded effects. This store's state must be the one that
+    /// the other store had just before it made the commit.
     pub fn apply_commit(&mut self, commit: &[u8]) -> Step<()> {
         if self.volatile.transaction.is_some() {
             return Err(Stop::KeyLocked);

@@ -16,7 +16,8 @@ pub(crate) struct GroupKey<'a> {
 }
 
 impl Op<'_> {
-    /// The number of the object that has this key. Every use of a key starts here.
+    /// The number of the object that has this key. Every use of a key starts here, so this is
+    /// where a key is locked for a transaction, and removed if it has expired.
     #[inline]
     pub fn find_key(&mut self, key: &DbKey) -> Step<Option<u64>> {
         self.lock_key(key)?;
@@ -50,7 +51,8 @@ impl Op<'_> {
         self.find_stream(key)?.ok_or_else(|| Error::NoSuchStream(key.name.clone()).into())
     }
 
-    /// Takes a key for this transaction, or stops if another has it.
+    /// Locks a key for this session's transaction, if it is in one. Stops the operation if
+    /// another session's transaction has locked the key.
     #[inline]
     pub(in crate::ops) fn lock_key(&mut self, key: &DbKey) -> Step<()> {
         match &mut self.volatile.transaction {
@@ -65,7 +67,8 @@ impl Op<'_> {
         }
     }
 
-    /// Takes every key, for an operation on whole databases, and removes the expired ones.
+    /// Locks every key, for an operation on whole databases, and removes the keys that have
+    /// expired.
     pub(in crate::ops) fn lock_all_keys(&mut self) -> Step<()> {
         match &mut self.volatile.transaction {
             Some(open) if self.in_transaction => open.has_all_keys = true,
@@ -79,7 +82,8 @@ impl Op<'_> {
         Ok(())
     }
 
-    /// An expiry stands on its own, so the operation that meets it can still be run again.
+    /// Removes an expired key. The removal is valid whatever the operation does next, so it
+    /// does not count as the operation's first effect, and the operation can still be retried.
     fn expire(&mut self, object: u64) -> Step<()> {
         self.record(&Effect::RemoveKey { object, cause: KeyRemoval::Expired })
     }

@@ -1,4 +1,4 @@
-//! The machinery that runs an operation. It knows no command.
+//! The machinery that runs an operation. It contains no logic for any particular command.
 //!
 //! An operation is a method of [`Op`], and runs under the state lock in three steps:
 //!
@@ -6,9 +6,10 @@
 //! 2. It calls `admit` with the size of its effects.
 //! 3. It calls `emit` for each effect.
 //!
-//! In the first two steps it may stop with a [`Stop`], and is run again from the start
-//! once the obstacle is gone. That is why nothing waits for the disk under the lock.
-//! After its first effect it must run to its end.
+//! In the first two steps it may stop with a [`Stop`]. The runtime then releases the state
+//! lock, deals with the cause, such as by reading a block, and runs the operation again from
+//! the start. Each run is an *attempt*. This is why nothing waits for the disk under the lock.
+//! Effects cannot be undone, so after its first effect an operation must run to its end.
 
 mod admission;
 mod clock_watch;

@@ -1,4 +1,4 @@
-//! One attempt at an operation: how it has effects, and commits them.
+//! One attempt at an operation: how it emits effects and commits them.
 
 use std::mem;
 use std::ops::Range;
@@ -18,10 +18,10 @@ use crate::types::time::Millis;
 
 /// An estimate for effects that hold a few numbers and names.
 pub(in crate::ops) const EFFECT_BYTES: usize = 96;
-/// A buffer that one huge commit has stretched past this is given back.
+/// After a huge commit, the buffer of effects is shrunk back to this capacity.
 const KEPT_BUFFER_BYTES: usize = 4 << 20;
 
-/// What operations use that is not under the state lock.
+/// The parts of the store that operations use and that the state lock does not protect.
 pub(crate) struct Services {
     pub log: Arc<CommitLog>,
     pub blocks: Arc<BlockStore>,
@@ -55,7 +55,8 @@ impl<'a> Op<'a> {
         Self { state, volatile, reader, services, session, in_transaction, now }
     }
 
-    /// Stops unless there is room for effects of about `bytes`. Call it before the first.
+    /// Stops the operation unless there is room for about `bytes` of effects. Call this before
+    /// the first effect. After that the operation cannot stop, so nothing is checked.
     #[inline]
     pub(in crate::ops) fn admit(&mut self, change: Change, bytes: usize) -> Step<()> {
         if self.reader.has_effects {
@@ -74,8 +75,10 @@ impl<'a> Op<'a> {
         self.volatile.transaction.as_ref().map_or(0, |open| open.open_commit.effects.len())
     }
 
-    /// Names are logged with every pending row that changes, so long names on many
-    /// rows would make a small request, or a transaction of them, a huge commit.
+    /// Limits how many pending rows one call may change when the names are long.
+    ///
+    /// The group's and the consumer's names are logged with every row that changes. Without a
+    /// limit, a small request, or a transaction of them, could make a huge commit.
     #[inline]
     pub(in crate::ops) fn check_row_changes(&self, rows: usize, name_bytes: usize) -> Step<()> {
         let limit = match rows {
@@ -113,12 +116,16 @@ impl<'a> Op<'a> {
         self.emit(Effect::Notice { object, notice })
     }
 
-    /// Every effect comes by here, and all its consequences follow from it alone. So a
-    /// commit that was made elsewhere has the same ones here as it had there.
+    /// Adds an effect to the open commit and applies it.
+    ///
+    /// Every logged effect passes through here, and its events, wake-ups and timers are derived
+    /// from the effect alone. A commit from another store therefore has the same consequences
+    /// here as it had there.
     #[inline]
     pub(super) fn record(&mut self, effect: &Effect) -> Step<()> {
         effect.encode(&mut self.open_commit().effects);
-        // These need the state as it was: the key that is removed, say.
+        // Events and watches need the state from before the effect, such as the name of a key
+        // that it removes.
         if !self.volatile.subscribers.is_empty() {
             self.raise_events(effect);
         }
@@ -190,8 +197,8 @@ impl<'a> Op<'a> {
         self.reader.has_effects = false;
     }
 
-    /// An operation that stops after its first effect has changed the state halfway.
-    /// That cannot be undone and must not be committed, so it fails the store.
+    /// Poisons the store if the operation stopped after its first effect. The state is then
+    /// half changed, which can be neither undone nor committed.
     #[inline]
     pub(in crate::ops) fn all_or_nothing<T>(&self, step: Step<T>) -> Step<T> {
         match step {

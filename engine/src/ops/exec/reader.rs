@@ -1,4 +1,7 @@
-//! Finds entries by ID or ordinal, from what is in memory.
+//! Finds entries by ID or ordinal without doing I/O.
+//!
+//! A block or index that is not in memory is *cold*. The reader records a request for it and
+//! stops the operation with [`Stop::Cold`], so that it can be fetched outside the state lock.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -24,7 +27,7 @@ pub(in crate::ops) struct Reader<'a> {
     pub fetched: &'a mut FetchedBlocks,
     /// Set once the operation has had an effect, and so cannot be run again.
     pub has_effects: bool,
-    /// Whether what is found in the shared cache is kept in `loaded`.
+    /// Whether blocks that are found in the shared cache are also held in `fetched`.
     keeps_blocks: bool,
 }
 
@@ -33,7 +36,7 @@ pub(in crate::ops) struct Reader<'a> {
 struct Position {
     /// Live entries before this have lower IDs, and those from it on do not.
     ordinal: u64,
-    /// Whether the entry there, live or dead, has the very ID.
+    /// Whether the entry at `ordinal`, live or dead, has exactly that ID.
     is_exact: bool,
 }
 
@@ -49,8 +52,9 @@ impl<'a> Reader<'a> {
         self.keeps_blocks = true;
     }
 
-    /// For the outcome of a step that ran after the first effect, when it is too late
-    /// to go to the disk. The operation should have asked for its blocks beforehand.
+    /// Turns [`Stop::Cold`] into an internal error, for a step that ran after the first effect.
+    /// It is then too late to read from disk: the operation should have asked for its blocks
+    /// earlier.
     pub fn expect_fetched<T>(&mut self, step: Step<T>) -> Step<T> {
         if let Err(Stop::Cold) = step {
             self.fetched.forget_wants();
@@ -80,7 +84,7 @@ impl<'a> Reader<'a> {
         Ok(index)
     }
 
-    /// The block, unless it is cold. This does not ask for it.
+    /// The block, if it is in memory. A cold block is not requested.
     fn block_if_in_memory(&mut self, at: &BlockRef, detail: Detail) -> Step<Option<Arc<Block>>> {
         if let Some(block) = self.fetched.block(at, detail) {
             return Ok(Some(block?));
@@ -111,8 +115,9 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// The ordinals of the block that holds a live ordinal, and the block, unless it is cold.
-    /// If even its bounds are cold, those of its whole segment are given.
+    /// Finds the block that holds a live ordinal. Returns the block's range of ordinals, and
+    /// the block itself unless it is cold. If the segment's index is cold too, the block's
+    /// range is unknown, so the range of the whole segment is returned.
     fn block_at(
         &mut self,
         stream: &Stream,
@@ -138,9 +143,11 @@ impl<'a> Reader<'a> {
         Ok((block.row.span.ordinals(), unless_cold(self.stored_block(&block, detail))?))
     }
 
-    /// The bounds of segments and blocks often decide without the block itself,
-    /// which is also what lets a read or a trim step over a damaged one.
-    /// Without `needs_exact`, only the ordinal can be relied on.
+    /// Finds where `id` falls in the stream.
+    ///
+    /// The first and last IDs of segments and blocks often give the answer without reading a
+    /// block. That also lets a read or a trim step over a damaged block. Unless `needs_exact`
+    /// is set, only the result's `ordinal` is reliable.
     fn position(&mut self, stream: &Stream, id: Id, needs_exact: bool) -> Step<Position> {
         let inexact = |ordinal| Position { ordinal, is_exact: false };
         if id > stream.counters.last_id {
@@ -190,12 +197,12 @@ impl<'a> Reader<'a> {
         Ok(Position { ordinal: first + index as u64, is_exact: found.is_ok() })
     }
 
-    /// The ordinal that parts the live entries below `id` from the rest.
+    /// The ordinal that separates the live entries below `id` from those at or above it.
     pub fn seek(&mut self, stream: &Stream, id: Id) -> Step<u64> {
         Ok(self.position(stream, id, false)?.ordinal)
     }
 
-    /// The ordinal that parts the live entries above `id` from the rest.
+    /// The ordinal that separates the live entries at or below `id` from those above it.
     pub fn seek_after(&mut self, stream: &Stream, id: Id) -> Step<u64> {
         id.next().map_or(Ok(stream.counters.end), |next| self.seek(stream, next))
     }
@@ -227,9 +234,12 @@ impl<'a> Reader<'a> {
         self.check_all_fetched().map(|()| ordinals)
     }
 
-    /// The first entry of `extent`, live or dead, that was appended after `cutoff` in
-    /// Unix seconds: its ordinal and its second. The extent's last entry must be such.
-    /// A block that cannot be read is taken to be as young as its last entry.
+    /// Finds the first entry of `extent`, live or dead, that was appended after `cutoff`, which
+    /// is in Unix seconds. Returns its ordinal and its append time. The extent's last entry
+    /// must have been appended after `cutoff`.
+    ///
+    /// In a damaged block, every entry is assumed to be as young as the last one, so that
+    /// retention removes nothing early.
     pub fn seek_second(
         &mut self,
         stream: &Stream,
@@ -282,7 +292,8 @@ impl<'a> Reader<'a> {
         Ok(ids)
     }
 
-    /// Makes sure that the entries at `runs` can be read, before a delivery commits to them.
+    /// Checks that the entries at `runs` can be read, so that a delivery is not committed for
+    /// entries in a damaged block.
     pub fn check(&mut self, stream: &Stream, runs: &[Range<u64>]) -> Step<()> {
         self.walk(stream, runs, Detail::Checksum, |_, _| {})
     }
@@ -349,7 +360,7 @@ impl<'a> Reader<'a> {
         self.blocks.view(runs, sources)
     }
 
-    /// The stored block that holds `ordinal`, if it is in memory anyway.
+    /// The on-disk block that holds `ordinal`, if a copy of it is already in memory.
     fn resident(&self, source: &Source, ordinal: u64) -> Option<Arc<Block>> {
         let block = match source {
             Source::Memory(_) => return None,

@@ -1,4 +1,4 @@
-//! Why an operation stops short.
+//! The reasons why an attempt at an operation can stop before it completes.
 
 use crate::error::{Error, Result};
 
@@ -6,15 +6,17 @@ pub(crate) type Step<T> = Result<T, Stop>;
 
 #[derive(Debug)]
 pub(crate) enum Stop {
-    /// The operation's answer.
+    /// The operation failed, and this error goes to the caller.
     Refused(Error),
-    /// It needs blocks that are not in memory; the reader has noted which.
+    /// It needs blocks that are not in memory. The reader has recorded which ones.
     Cold,
-    /// It must wait for a transaction or a checkpoint to have had its turn.
+    /// It must wait for another session's transaction to end or, to begin a transaction, for a
+    /// checkpoint that is holding transactions back.
     KeyLocked,
     /// There is no room for its effects.
     NoSpace(Shortage),
-    /// An effect did not fit the state, so the store must stop.
+    /// The state can no longer be trusted, for example because an effect did not fit it. The
+    /// store must stop.
     Poisoned(&'static str),
 }
 
@@ -26,7 +28,8 @@ pub(crate) enum Shortage {
     LogOverLimit,
     /// The disk needs this much free space beyond what a checkpoint may take.
     Disk(u64),
-    /// The disk needs the space to overwrite this much of the log, as a copy-on-write one does.
+    /// A copy-on-write file system needs the free space to overwrite this many bytes of the
+    /// log.
     Overwrite(u64),
 }
 
@@ -36,8 +39,8 @@ impl From<Error> for Stop {
     }
 }
 
-/// Lets a loop go on past a cold block, so that one trip to the disk fetches all
-/// that it needs. The loop must end with `Reader::check_all_fetched`.
+/// Turns [`Stop::Cold`] into `None`, so that a loop can go on and request all the blocks that
+/// it needs in one attempt. The loop must be followed by `Reader::check_all_fetched`.
 pub(in crate::ops) fn unless_cold<T>(step: Step<T>) -> Step<Option<T>> {
     match step {
         Ok(found) => Ok(Some(found)),

@@ -25,7 +25,8 @@ impl Subscribers {
         self.0.is_empty()
     }
 
-    /// Queues the events of commit `sequence`. Receivers wait for that commit themselves.
+    /// Queues the events of commit `sequence`. That commit may not be durable yet, so each
+    /// receiver waits for it before returning an event.
     pub(super) fn publish(&mut self, sequence: u64, events: &[Event], deferred: &mut Deferred) {
         self.0.retain(|inbox| {
             let inbox = inbox.upgrade().inspect(|inbox| inbox.push(sequence, events));
@@ -49,7 +50,8 @@ pub(crate) struct Inbox {
 
 #[derive(Default)]
 struct EventQueue {
-    /// Each with its commit; an error counts events that did not fit.
+    /// Each event with the sequence number of its commit. An `Err` stands for that many events
+    /// that were dropped because the queue was full.
     items: VecDeque<(u64, Result<Event, u64>)>,
     end: Option<Error>,
 }
@@ -80,7 +82,7 @@ impl Inbox {
         });
     }
 
-    /// The commit of the next event.
+    /// Waits for an event, and returns the sequence number of its commit without taking it.
     pub fn wait_for_next(&self, wait: Wait) -> Result<Option<u64>> {
         self.queue.wait(wait, EventQueue::next_sequence).transpose()
     }

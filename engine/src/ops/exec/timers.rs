@@ -7,12 +7,14 @@ use crate::types::References;
 use crate::types::time::Millis;
 
 impl Op<'_> {
-    /// Call it after the effect is applied.
+    /// Schedules the policy work that the effect may cause. Call this after the effect is
+    /// applied.
     pub(super) fn set_policy_timers(&mut self, effect: &Effect) {
         if let Effect::SwapDatabases { one, other } = *effect
             && one.max(other) == SYSTEM_DATABASE
         {
-            // Rules apply only to numbered databases, so they now match other streams.
+            // Rules do not apply to the system database, so a swap with it changes which
+            // streams they match.
             return self.state.set_rules(&self.volatile.settings.policies, self.now);
         }
         let stream = effect.object().and_then(|number| self.state.stream(number));
@@ -40,7 +42,8 @@ impl Op<'_> {
         }
     }
 
-    /// When an entry that was just appended in `second` gives retention work, if it does.
+    /// When retention must next run because of an entry that was just appended in `second`, if
+    /// ever.
     fn retention_due_after_append(&self, stream: &Stream, second: u64) -> Option<Millis> {
         if stream.limit(|it| it.max_len).is_some_and(|len| stream.len() > len)
             || (stream.limit(|it| it.max_bytes))
@@ -53,7 +56,8 @@ impl Op<'_> {
     }
 }
 
-/// When an entry that was appended in `second` is `age` old for certain.
+/// The time by which an entry with the append time `second` is certainly `age` milliseconds
+/// old. Append times are rounded up, so this is never early.
 pub(in crate::ops) fn aged_at(second: u64, age: u64) -> Millis {
     second.saturating_mul(1000).saturating_add(age)
 }

@@ -13,19 +13,23 @@ use crate::state::DbKey;
 
 impl Op<'_> {
     pub fn watch(&mut self, key: &DbKey) -> Step<()> {
-        // An expiry that is already due must not trip the watch later.
+        // Remove the key now if it has already expired. Otherwise its later removal would count
+        // as a change to the watched key.
         self.find_key(key)?;
         self.volatile.watches.add(self.session, key.clone());
         Ok(())
     }
 
-    /// Stops unless a transaction that appends about `bytes` could begin now. It will
-    /// hold checkpoints back, so it must wait beforehand for any that would make room.
+    /// Stops unless there is room for a transaction that appends about `bytes`.
+    ///
+    /// No checkpoint can complete while a transaction is open. So if a checkpoint is needed to
+    /// make room, the transaction must wait for it before it begins.
     pub fn admit_transaction(&mut self, bytes: Option<usize>) -> Step<()> {
         self.check_can_begin()?;
         let Services { admission, log, .. } = self.services;
-        // Were it let in on the room that is left over, it could grow the log in its
-        // turn, and so could the next, without end while checkpoints fail.
+        // A transaction may grow the log past its limit. If the next one were admitted because
+        // some room was left, it could grow the log again, and the log would grow without bound
+        // for as long as checkpoints fail.
         if admission.is_log_over_limit(log) {
             return Err(Stop::NoSpace(Shortage::LogOverLimit));
         }
@@ -33,7 +37,7 @@ impl Op<'_> {
         if log.room() < room {
             return Err(Stop::NoSpace(Shortage::Log(room)));
         }
-        // No disk holds more than this, and the sums that follow cannot overflow.
+        // Cap the size so that the sums in `admit` cannot overflow. No disk is that large.
         bytes.map_or(Ok(()), |bytes| self.admit(Change::Append, bytes.min(usize::MAX / 4)))
     }
 
@@ -47,7 +51,8 @@ impl Op<'_> {
         Ok(())
     }
 
-    /// `shortage` is why the transaction was not admitted, if it begins regardless.
+    /// Begins a transaction, unless a watched key has changed. If the transaction begins
+    /// although it was not admitted, `shortage` is the reason that it was refused.
     pub fn begin(&mut self, thread: Option<ThreadId>, shortage: Option<&Error>) -> Step<()> {
         self.check_can_begin()?;
         let watched = self.volatile.watches.keys_of(self.session);
@@ -57,7 +62,8 @@ impl Op<'_> {
         if self.volatile.watches.end(self.session) {
             return Err(Error::Conflict.into());
         }
-        // The buffer comes back at the end, so one batch grows it for the next.
+        // Reuse the shared buffer of effects. It is handed back when the transaction ends, so
+        // the next transaction does not have to grow a new one.
         let mut open_commit = OpenCommit::default();
         if self.volatile.open_commit.effects.is_empty() {
             mem::swap(&mut open_commit.effects, &mut self.volatile.open_commit.effects);
@@ -75,8 +81,11 @@ impl Op<'_> {
         Ok(())
     }
 
-    /// Ends the transaction without a commit. Its effects are in the state and cannot
-    /// be undone, so if it has any the store must stop. Recovery then leaves them out.
+    /// Ends the transaction without a commit.
+    ///
+    /// Its effects are already applied to the state and cannot be undone, so if it has any, the
+    /// store must stop. They never reached the log, so recovery restores the state without
+    /// them.
     pub fn abandon_transaction(&mut self) -> Step<()> {
         if self.in_transaction && !self.open_commit().effects.is_empty() {
             return Err(Stop::Poisoned("a transaction was abandoned halfway"));
@@ -94,6 +103,8 @@ impl Op<'_> {
     }
 }
 
-/// A transaction's views tend to live until it ends, and could keep any number of blocks
-/// alive that the cache has let go. Past this many bytes they refer to the files instead.
+/// The most bytes of cached blocks that a transaction's views may hold.
+///
+/// The views tend to live until the transaction ends, and could otherwise keep any number of
+/// evicted blocks in memory. Past this limit, views refer to the files instead.
 const TRANSACTION_VIEW_BYTES: usize = 16 << 20;

@@ -1,4 +1,5 @@
-//! What an open store has besides its stored state: sessions, readers and listeners.
+//! The state of an open store that is never written to disk: the open transaction, watches,
+//! waiting readers and subscribers.
 
 use std::collections::BTreeSet;
 use std::thread::ThreadId;
@@ -16,12 +17,13 @@ use crate::types::{Event, Settings, Stats};
 #[derive(Default)]
 pub(crate) struct Volatile {
     pub settings: Settings,
-    /// The last commit.
+    /// The sequence number of the last commit.
     pub sequence: u64,
     /// Why operations are refused, once the store has closed or failed.
     pub stopped: Option<Error>,
     pub transaction: Option<Transaction>,
-    /// A checkpoint waits for the open transaction, so no other may begin.
+    /// Whether a checkpoint is waiting for the open transaction to end. No other may begin
+    /// meanwhile, or the checkpoint could starve.
     pub checkpoint_waits: bool,
     pub waiters: Waiters,
     pub watches: Watches,
@@ -40,7 +42,7 @@ pub(crate) struct Volatile {
     pub(in crate::ops) dead_letters_held: u64,
 }
 
-/// A commit in the making. Its effects are already applied.
+/// A commit that is being built. Its effects are already applied to the state.
 #[derive(Default)]
 pub(in crate::ops) struct OpenCommit {
     pub effects: Vec<u8>,
@@ -49,17 +51,21 @@ pub(in crate::ops) struct OpenCommit {
     pub ready: Vec<(DbKey, Wake)>,
 }
 
-/// The one open transaction. It takes the state lock for each operation, as anyone
-/// does, and keeps others off the keys that it has used until it commits. Since
-/// transactions take turns and a lone operation holds nothing while it waits,
-/// there can be no deadlock.
+/// The open transaction. There is at most one.
+///
+/// It takes the state lock separately for each operation, as any other caller does, and locks
+/// each key that it uses until it commits. Deadlock is impossible, because transactions run one
+/// at a time and an operation outside one holds no lock while it waits.
 pub(crate) struct Transaction {
     pub session: u64,
-    /// The thread that is inside `Store::transaction`, and must not wait for it.
+    /// The thread that is inside `Store::transaction`. If that thread waited for this
+    /// transaction to end, it would deadlock.
     pub thread: Option<ThreadId>,
-    /// Why the log had no room when it began, if it had none. It may then not grow the log.
+    /// Why admission refused the transaction, if it began regardless. Such a transaction may
+    /// not grow the log.
     pub shortage: Option<Error>,
-    /// Time stands still, so that nothing expires midway.
+    /// The time at which it began. All its operations use this time, so that no key expires
+    /// midway.
     pub(in crate::ops) now: Millis,
     pub(in crate::ops) keys: BTreeSet<DbKey>,
     pub(super) has_all_keys: bool,

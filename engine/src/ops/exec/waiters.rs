@@ -32,7 +32,8 @@ pub(crate) enum Outcome<T> {
     Queued(Ticket<T>),
 }
 
-/// A waiting reader's end of the hand-off.
+/// What a waiting reader holds: its number in the order of arrival, and the slot where its
+/// result will be put.
 pub(crate) struct Ticket<T> {
     pub arrival: u64,
     pub slot: Arc<Slot<T>>,
@@ -40,7 +41,8 @@ pub(crate) struct Ticket<T> {
 
 pub(crate) struct Served<T> {
     pub outcome: Result<T>,
-    /// The newest commit that the outcome can show.
+    /// The newest commit that the outcome may reflect. The reader waits for that commit before
+    /// it returns the outcome.
     pub sequence: u64,
 }
 
@@ -112,8 +114,10 @@ impl Waiter {
     }
 }
 
-/// Group readers in one queue want the same: if there is nothing for the first,
-/// there is nothing for the rest, and they are left alone.
+/// Identifies one of a key's queues of waiting readers.
+///
+/// All the group readers in a queue want the same entries. If there is nothing for the first,
+/// there is nothing for the rest, so they are not tried.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::ops) enum WaitQueue {
     Plain,
@@ -135,7 +139,8 @@ pub(crate) struct Waiters {
     by_key: HashMap<DbKey, BTreeMap<WaitQueue, BTreeSet<u64>>>,
     /// How many of those keys have a group reader.
     group_keys: u64,
-    /// Readers whom a commit could not serve without waiting. Housekeeping serves them.
+    /// Readers that could not be served right after a commit, because their read had to wait
+    /// for a block, a lock or space. Housekeeping retries them.
     pub stalled: BTreeSet<u64>,
 }
 
@@ -165,7 +170,8 @@ impl Waiters {
         let held_others_up = self.stalled.remove(&arrival) && queue != WaitQueue::Plain;
         for key in waiter.keys() {
             if held_others_up {
-                // No commit has tried the next in line, and none may come to do so.
+                // The next reader in the queue was not tried while this one was stalled, and
+                // there may be no further commit to wake it. Have housekeeping try it.
                 self.stalled.extend(self.next_in(&key, &queue, arrival));
             }
             let Some(queues) = self.by_key.get_mut(&key) else {
@@ -203,7 +209,7 @@ impl Waiters {
         self.by_key.is_empty()
     }
 
-    /// In order.
+    /// The keys of `database` that readers wait on, in sorted order.
     pub(super) fn keys_in(&self, database: u8) -> BTreeSet<DbKey> {
         self.by_key.keys().filter(|key| key.database == database).cloned().collect()
     }
@@ -236,14 +242,15 @@ impl Waiters {
         }
     }
 
-    /// Has housekeeping try the first reader of every group again, and so those behind it.
+    /// Has housekeeping retry the first reader in every group's queue. The readers behind it
+    /// are tried in their turn.
     pub fn retry_groups(&mut self) {
         let queues = self.by_key.values().flatten();
         let groups = queues.filter(|(queue, _)| **queue != WaitQueue::Plain);
         self.stalled.extend(groups.filter_map(|(_, arrivals)| arrivals.first()));
     }
 
-    /// The idle times that a group's readers wait to claim at.
+    /// The minimum idle times of the group's waiting readers that also claim pending entries.
     pub(super) fn min_idles(&self, key: &DbKey, group: &[u8]) -> impl Iterator<Item = Duration> {
         let queues = self.by_key.get(key).into_iter().flat_map(BTreeMap::keys);
         queues.filter_map(move |queue| match queue {
@@ -268,16 +275,18 @@ impl Waiters {
     }
 }
 
-/// The queue of plain readers sorts first.
+/// Whether any of the queues is a group's. The queue of plain readers sorts first, so it is
+/// enough to look at the last.
 fn has_group(queues: &BTreeMap<WaitQueue, BTreeSet<u64>>) -> bool {
     queues.last_key_value().is_some_and(|(queue, _)| *queue != WaitQueue::Plain)
 }
 
-/// A reader that names more keys than this is first tried on the one that has changed.
+/// If a reader waits on more keys than this, the key that changed is checked alone before the
+/// whole read is run again.
 pub(in crate::ops) const FEW_KEYS: usize = 16;
 
-/// For each key of a waiting read, the lowest ID that the read wants entries after.
-/// It is empty for a read of few keys.
+/// For each key of a waiting read, the lowest ID after which the read wants entries. It is
+/// empty unless the read has more than [`FEW_KEYS`] keys.
 #[derive(Default)]
 pub(in crate::ops) struct LowestIds(pub HashMap<DbKey, Id>);
 

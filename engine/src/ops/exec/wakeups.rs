@@ -1,4 +1,4 @@
-//! The watches that each effect trips, and the waiting readers that it wakes.
+//! Which watches each effect invalidates ("trips"), and which waiting readers it wakes.
 
 use super::op::Op;
 use super::waiters::Wake;
@@ -8,7 +8,8 @@ use crate::types::Name;
 use crate::types::time::millis;
 
 impl Op<'_> {
-    /// Call it before the effect is applied.
+    /// Call this before the effect is applied, while a key that it removes or renames can still
+    /// be found.
     pub(super) fn notify_watches_and_waiters(&mut self, effect: &Effect) {
         let (trips, wakes) = match *effect {
             Effect::ClearDatabase { database } => return self.touch_database(database, database),
@@ -46,7 +47,8 @@ impl Op<'_> {
         }
     }
 
-    /// Trips the watches on keys of `database` that exist there or in `other`, and wakes its readers.
+    /// Handles a clear or a swap of `database`. Trips the watches on its keys that exist either
+    /// there or in `other`, and wakes all its waiting readers.
     fn touch_database(&mut self, database: u8, other: u8) {
         let exists = |key: &DbKey| {
             [database, other].iter().any(|it| self.state.keyspace(*it).get(&key.name).is_some())
@@ -61,8 +63,8 @@ impl Op<'_> {
         }
     }
 
-    /// Call it after the effect is applied. It wakes the readers of a group that has room
-    /// again, and sets the timer for readers that wait to claim.
+    /// Wakes the readers of a group that has dropped below its limit of pending entries, and
+    /// sets the timer for readers that wait to claim. Call this after the effect is applied.
     pub(super) fn alert_group_readers(&mut self, effect: &Effect) {
         if matches!(effect, Effect::Append { .. }) {
             return;
@@ -78,7 +80,8 @@ impl Op<'_> {
                 let due = min_idles.map(|min_idle| time.saturating_add(millis(min_idle)));
                 due.filter(|due| *due >= self.now).min()
             }
-            // One operation sends only so many dead letters, and a claim goes on with the rest.
+            // One operation sends a limited number of dead letters. Wake the claiming readers
+            // soon, so that they send the rest.
             Effect::RemovePending { cause: PendingRemoval::DeadLettered { .. }, .. } => {
                 Some(self.next_second())
             }
@@ -119,7 +122,8 @@ fn reopens(stream: &Stream, effect: &Effect) -> bool {
     })
 }
 
-/// Whether entries that leave the stream may make room in one of its groups.
+/// Whether any group has both pending rows and a limit on them. If so, removing entries from
+/// the stream may take that group below its limit.
 fn has_limited_rows(stream: &Stream) -> bool {
     let mut groups = stream.groups.iter().filter(|(_, group)| group.rows.len() > 0);
     groups.any(|(name, _)| stream.group_limit(name, |it| it.max_pending).is_some())

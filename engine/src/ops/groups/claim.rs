@@ -13,7 +13,7 @@ use crate::types::{AutoClaimOptions, ClaimOptions, Id, Name};
 
 /// A pass examines at most this many rows for each that it may claim.
 const ROWS_PER_CLAIM: usize = 10;
-/// However many it may claim, a pass ends once it has left this many rows alone.
+/// A pass also ends once it has skipped this many rows, however many it may claim.
 const MAX_ROWS_PASSED_OVER: usize = 100_000;
 
 impl Op<'_> {
@@ -64,7 +64,8 @@ impl Op<'_> {
         })
     }
 
-    /// Claims IDs, each given with its entry's ordinal unless that is gone.
+    /// Claims the given IDs. Each comes with its entry's ordinal, or `None` if the entry is
+    /// gone.
     fn claim_located(
         &mut self,
         key: GroupKey,
@@ -73,7 +74,8 @@ impl Op<'_> {
         options: &ClaimOptions,
     ) -> Step<Claimed> {
         let (now, min_idle) = (self.now, millis(options.min_idle));
-        // Taking only IDs is no delivery, so a worker can still renew its last attempt.
+        // A claim of IDs only does not count as a delivery, so it sends no dead letters. A
+        // worker can therefore still renew its claim during its last allowed attempt.
         let spent_at = if options.ids_only { u64::MAX } else { self.spent_at(key) };
         let rows = &self.group(key).rows;
         let is_spent = |row: &PendingRow| row.deliveries >= spent_at && is_idle(row, min_idle, now);
@@ -115,7 +117,7 @@ impl Op<'_> {
         let time =
             backdated.or(options.delivered_at.map(to_millis)).map_or(now, |time| time.min(now));
         let (mut ids, mut ordinals, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
-        // An ID that is given twice is claimed twice, so each is judged afresh.
+        // An ID that is given twice is claimed twice, so look its row up again each time.
         for (id, ordinal) in located {
             match (self.group(key).rows.get(&id).copied(), ordinal) {
                 (Some(_), None) => {

@@ -1,7 +1,11 @@
 //! Dead letters: entries that a group has delivered as often as it may.
 //!
-//! An operation plans its letters before its first effect and sends them in its
-//! own commit, so a crash finds each either pending or in the target.
+//! A pending entry that has reached the group's limit of deliveries is *spent*. The next
+//! operation that would deliver it moves it to the dead-letter stream, the *target*, instead.
+//!
+//! An operation plans its dead letters before its first effect. It appends them to the target
+//! and removes their pending rows in one commit, so after a crash each entry is either still
+//! pending or in the target, never both or neither.
 
 use std::collections::BTreeSet;
 
@@ -11,19 +15,22 @@ use crate::state::DbKey;
 use crate::storage::Entry;
 use crate::types::{AppendOptions, DeadLetterSource, Id, Name};
 
-/// One operation sends at most this many letters, and stops once they have this
-/// many bytes. The rest stay pending for the next.
+/// One operation sends at most this many dead letters, and also stops once they total
+/// `MAX_LETTER_BYTES`. The rest stay pending for a later operation.
 pub(super) const MAX_LETTERS: usize = 10_000;
 const MAX_LETTER_BYTES: usize = 64 << 20;
-/// An attempt asks for at most this many cold entries, whose sizes it cannot know.
+/// An attempt requests at most this many cold entries, because it cannot know their sizes
+/// before they are read.
 const MAX_COLD_ENTRIES: usize = 256;
-/// The names and numbers in the fields that say where a letter came from, at most.
+/// An upper bound on the size of the field names and numbers that record a dead letter's
+/// source.
 const SOURCE_BYTES: usize = 192;
 
 /// The spent entries that an operation has met.
 #[derive(Default)]
 pub(in crate::ops) struct DeadLetters {
-    /// All of them. None may be delivered, whether or not it can be sent.
+    /// The IDs of all the spent entries. None may be delivered, even if it cannot be sent to
+    /// the target.
     pub ids: BTreeSet<Id>,
     /// The size of the effects that will send them.
     pub bytes: usize,
@@ -32,15 +39,18 @@ pub(in crate::ops) struct DeadLetters {
 }
 
 impl Op<'_> {
-    /// A row with this many deliveries is spent. Without a policy, none can have so many.
+    /// The delivery count at which a row is spent. Without a dead-letter policy this is
+    /// `u64::MAX`, which no row can reach.
     #[inline]
     pub(super) fn spent_at(&self, group: GroupKey) -> u64 {
         let limit = self.state[group.stream].dead_letter(group.name);
-        // A count that marks a fatal failure is spent under any limit.
+        // A fatal release sets the count to `i64::MAX`. Cap the limit so that such a row is
+        // always spent.
         limit.map_or(u64::MAX, |(most, _)| most.min(i64::MAX as u64))
     }
 
-    /// Fetches the spent entries, each given with its ordinal, as far as the target has room.
+    /// Reads the spent entries and prepares their dead letters, if the target can take them.
+    /// `spent` pairs each ID with its ordinal.
     pub(super) fn plan_dead_letters(
         &mut self,
         group: GroupKey,
@@ -56,8 +66,9 @@ impl Op<'_> {
             return Ok(letters);
         };
         self.reader.check_all_fetched()?;
-        // After the first effect it is too late to fetch, and scattered entries each bring
-        // a whole block. Either way, the entries that are not at hand wait for the next operation.
+        // Fetching is not allowed after the first effect. It also stops at a limit in bytes,
+        // because each scattered entry brings in a whole block. In both cases, the entries that
+        // are not in memory are left for a later operation.
         let may_fetch =
             !self.reader.has_effects && self.reader.fetched.whole_bytes() < MAX_LETTER_BYTES;
         let (mut bytes, mut cold) = (0, 0);
@@ -76,7 +87,8 @@ impl Op<'_> {
             let source = self.source_of(group, id);
             let names = source.stream.len() + source.group.len() + source.consumer.len();
             let size = entry.packed().bytes() + names + SOURCE_BYTES;
-            // The configured limit is not applied, since the entry itself has passed it.
+            // Only the format's limit on size applies here. The original entry has already
+            // passed the configured limit.
             if size <= MAX_ENTRY_BYTES {
                 bytes += size + EFFECT_BYTES;
                 letters.ready.push((entry, source));
@@ -88,7 +100,8 @@ impl Op<'_> {
         self.reader.check_all_fetched()?;
         bytes += target.name.len() + group.name.len() + EFFECT_BYTES;
         match self.admit(Change::Append, bytes) {
-            // The rest of the operation may still have room.
+            // There is no disk space for the dead letters. Leave them pending, because the rest
+            // of the operation may still fit.
             Err(Stop::NoSpace(Shortage::Disk(_) | Shortage::Overwrite(_))) => letters.ready.clear(),
             admitted => {
                 (letters.bytes, letters.target) = admitted.map(|()| (bytes, Some(target)))?
@@ -97,7 +110,8 @@ impl Op<'_> {
         Ok(letters)
     }
 
-    /// The group's dead-letter key, unless it is known to refuse appends.
+    /// Looks up and locks the key of the group's dead-letter stream. Returns `None` if the
+    /// group has no usable target, or the target is at its quota.
     pub(super) fn open_target(&mut self, group: GroupKey) -> Step<Option<DbKey>> {
         let limit = self.state[group.stream].dead_letter(group.name);
         // A rename can make a stream its own target.
@@ -123,8 +137,8 @@ impl Op<'_> {
         }
     }
 
-    /// Appends the letters to their target and acknowledges them. Returns the IDs
-    /// that went, and leaves in `letters.ids` those that did not.
+    /// Appends the dead letters to their target and removes their pending rows. Returns the IDs
+    /// that were sent, and leaves the others in `letters.ids`.
     pub(super) fn send_dead_letters(
         &mut self,
         group: GroupKey,

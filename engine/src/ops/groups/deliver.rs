@@ -15,7 +15,8 @@ use crate::state::PendingRow;
 use crate::types::time::{elapsed, millis};
 use crate::types::{GroupReadFrom, Id};
 
-/// A read that makes nothing pending must not need memory for each of its entries.
+/// A `NOACK` read of more entries than this does not list their IDs. It makes nothing pending,
+/// so its memory use must not grow with the number of entries.
 const MAX_LISTED_NO_ACK_IDS: u64 = 1 << 16;
 
 /// What a read will deliver from one stream.
@@ -26,12 +27,12 @@ struct Plan {
     letters: DeadLetters,
     new: Option<NewEntries>,
     new_runs: Vec<Range<u64>>,
-    /// Left empty for a huge read that makes nothing pending.
+    /// The IDs of the new entries. This is left empty past [`MAX_LISTED_NO_ACK_IDS`].
     new_ids: Vec<Id>,
 }
 
 impl Plan {
-    /// The effects on pending rows and the cursor.
+    /// The number of effects that the plan will have on pending rows and the cursor.
     fn effects(&self) -> usize {
         self.again.iter().filter(|(_, ordinal)| ordinal.is_some()).count()
             + 2 * usize::from(self.new.is_some())
@@ -43,8 +44,11 @@ impl Plan {
     }
 }
 
-/// Spent rows do not count towards a read's limit. This passes one more of them
-/// than `reads` can send, which shows that some are left, and every other row.
+/// A filter that bounds how many spent rows a read collects, since they do not count towards
+/// its `count`.
+///
+/// It passes every row that is not spent. For each of `reads`, it passes one more spent row
+/// than can be sent as dead letters, and the extra row shows that some are left.
 fn limit_spent_rows(spent_at: u64, reads: usize) -> impl FnMut(&&PendingRow) -> bool {
     let mut spent = 0;
     move |row| {
@@ -60,9 +64,10 @@ impl Op<'_> {
             self.reader.keep_blocks();
         }
 
-        // Every stream is planned before any is changed, so that a cold or damaged
-        // block in one stops the whole read. Where a key is given again, this plan
-        // covers all the reads up to that one, and only serves to fetch their blocks.
+        // Plan every stream before changing any, so that a cold or damaged block in one of them
+        // stops the read before it has an effect. If a key is repeated, its later plans cover
+        // all the reads of that key so far. They serve only to fetch blocks, and the read is
+        // planned again below.
         let plans = parts
             .iter()
             .map(|part| unless_cold(self.plan_read(request, *part, part.occurrence)))
@@ -110,7 +115,8 @@ impl Op<'_> {
         self.schedule_claims(request);
         let slot = Slot::new();
         let arrival = self.volatile.waiters.add(Waiter::Group(request.clone(), slot.clone()));
-        // Its own dead letters may have made room, or entries, before it was waiting.
+        // This read's own dead letters may have made room in the group, or added entries to a
+        // stream that it reads. It was not yet queued then, so wake it now.
         if self.volatile.dead_letters != letters_before {
             for (key, _) in &request.streams {
                 self.wake(key, Wake::All);
@@ -119,7 +125,8 @@ impl Op<'_> {
         Ok(Outcome::Queued(Ticket { arrival, slot }))
     }
 
-    /// Has housekeeping wake a reader that claims when the next row has been idle long enough.
+    /// Sets a timer that wakes a claiming reader when the next pending row has been idle long
+    /// enough.
     pub(in crate::ops) fn schedule_claims(&mut self, request: &GroupRead) {
         let Some(min_idle) = request.options.claim.map(millis) else {
             return;
@@ -136,8 +143,10 @@ impl Op<'_> {
         }
     }
 
-    /// With several `reads`, the plan is not for delivery. It uses every block that
-    /// so many reads of the stream, one after another, could need.
+    /// Plans what a read will deliver from one stream.
+    ///
+    /// If `reads` is more than 1, the plan must not be delivered. Its purpose is then to
+    /// request every block that so many consecutive reads of the stream could need.
     fn plan_read(&mut self, request: &GroupRead, part: Part, reads: usize) -> Step<Plan> {
         let count = request.options.count.unwrap_or(usize::MAX).saturating_mul(reads);
         let spent_at = self.spent_at(part.group);
@@ -167,8 +176,10 @@ impl Op<'_> {
 
         let mut count = count - plan.again.len();
         if let Some((limit, room)) = self.pending_room(part.group)? {
-            // A read may leave room for the next: by its dead letters, or by delivering
-            // entries that were already pending, as it does after the cursor has moved back.
+            // With a repeated key, one read may leave room under the pending limit for the
+            // next. It may send dead letters, or deliver entries that were already pending, as
+            // happens after the cursor is moved back. So fetch for the most that all the reads
+            // could deliver.
             let may_go_on = reads > 1 && (room > 0 || spent_at != u64::MAX);
             match if may_go_on { limit.saturating_mul(reads as u64) } else { room } {
                 0 => return Ok(plan),
@@ -204,7 +215,9 @@ impl Op<'_> {
         Ok(plan)
     }
 
-    /// Spent rows come on top of `count`, so that a short read means that no more are left.
+    /// The consumer's own pending rows after the ID `after`. Spent rows do not count towards
+    /// `count`, so a read that returns fewer entries than it asked for means that no more are
+    /// left.
     fn own_rows(
         &mut self,
         request: &GroupRead,

@@ -6,7 +6,7 @@ use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step, Stop};
 use crate::state::DbKey;
 use crate::types::{GroupOptions, GroupPolicy, Id, Name, Start};
 
-/// Names are logged with every pending row that changes.
+/// Limits the length of a name, because names are logged with every pending row that changes.
 fn check_name(name: &[u8]) -> Step<()> {
     if name.len() > 1024 {
         return Err(
@@ -76,7 +76,9 @@ impl Op<'_> {
         self.drop_group_policy(group)
     }
 
-    /// A group's policy is in the catalog, which is not told when the group goes.
+    /// Clears a destroyed group's policy. The policy is stored in the catalog, while the
+    /// group's removal is recorded in the PEL journal, so the catalog needs an effect of its
+    /// own.
     fn drop_group_policy(&mut self, group: GroupKey) -> Step<()> {
         let policies = self.state[group.stream].policies.as_ref();
         if !policies.is_some_and(|it| it.own_by_group.contains_key(group.name)) {
@@ -109,8 +111,9 @@ impl Op<'_> {
         Ok(pending as u64)
     }
 
-    /// Stops unless there is room for a read or claim that has `effects` effects,
-    /// with `payload` bytes of IDs and dead letters in them. An empty poll needs none.
+    /// Stops unless there is room for a read or claim with `effects` effects, which hold
+    /// `payload` bytes of IDs and dead letters. A known consumer's read that finds nothing
+    /// needs no room.
     pub(super) fn admit_delivery(
         &mut self,
         group: GroupKey,
@@ -146,7 +149,9 @@ impl Op<'_> {
             active,
         };
         if known.is_some() && !is_active {
-            // Left to the next checkpoint, so that an empty poll costs no sync.
+            // Only the time at which the consumer was last seen changes. Apply that without
+            // logging it, so that an empty poll costs no sync. The next checkpoint stores it,
+            // and a crash before then loses only that time.
             return self.state.apply(&effect).map_err(|problem| Stop::Poisoned(problem.0));
         }
         self.count_changes(known.is_none().into());

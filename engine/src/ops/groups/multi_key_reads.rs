@@ -53,7 +53,8 @@ impl Op<'_> {
                 );
             }
             part.follows_change = part.occurrence > 1 || targets.contains(part.group.key);
-            // This also takes the target's key, which cannot be waited for after the first effect.
+            // This also locks the target's key. Waiting for that lock would be impossible after
+            // the first effect.
             targets.extend(self.open_target(part.group)?);
         }
         Ok(())

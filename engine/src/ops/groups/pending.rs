@@ -17,7 +17,7 @@ pub(super) fn counted(deliveries: u64) -> u64 {
     deliveries.saturating_add(1).min(MAX_DELIVERIES)
 }
 
-/// Joins ordinals that follow each other, and keeps their order.
+/// Merges consecutive ordinals into ranges, keeping their order.
 pub(super) fn runs_of(ordinals: impl Iterator<Item = u64>) -> Vec<Range<u64>> {
     let mut runs: Vec<Range<u64>> = Vec::new();
     for ordinal in ordinals {
@@ -45,7 +45,7 @@ pub(crate) fn describe_pending(group: &Group, row: &PendingRow, now: Millis) -> 
 }
 
 impl Op<'_> {
-    /// Makes one ID pending under `owner`, or released.
+    /// Makes one ID pending under `owner`. Without an owner, the row is marked as released.
     pub(super) fn put_pending(
         &mut self,
         key: GroupKey,
@@ -107,9 +107,12 @@ impl Op<'_> {
         rows.into_iter().map(|row| describe_pending(group, row, self.now)).collect()
     }
 
-    /// Walks `by_id`, and for each row that is not idle enough takes one step in
-    /// delivery order too. That walk ends at the first such row, so a query that
-    /// few rows pass costs little however many are pending.
+    /// Selects the rows that match `query`, in ID order.
+    ///
+    /// It walks `by_id`, and each time it meets a row that is not idle enough, it also takes
+    /// one step through the rows in delivery order. That second walk yields the idle rows
+    /// first, so when it meets a row that is not idle enough, it has seen every match. A query
+    /// that few rows match is therefore cheap, however many are pending.
     fn select<'g>(
         &self,
         group: &'g Group,

@@ -1,7 +1,8 @@
 //! The limit on a group's pending entries.
 //!
-//! An ID stays pending when its entry is trimmed or deleted. No reader can be given that
-//! entry again, so such a dangling row must not count, or it would stall the group for good.
+//! An ID stays pending when its entry is trimmed or deleted, and its row is then *dangling*. No
+//! reader can be given that entry again, so the row must not count towards the limit. Otherwise
+//! it could stall the group for good.
 
 use crate::ops::exec::{GroupKey, Op, Step, Stop, unless_cold};
 use crate::state::{DanglingScan, Stream};
@@ -13,15 +14,17 @@ impl Op<'_> {
         let Some(limit) = self.state[key.stream].group_limit(key.name, |it| it.max_pending) else {
             return Ok(None);
         };
-        // A read that is planned again has looked already, and can no longer fetch blocks.
+        // A read that is planned again after an effect has already done this scan, and can no
+        // longer fetch blocks.
         if !self.reader.has_effects {
             self.find_dangling_rows(key)?;
         }
         Ok(Some((limit, limit.saturating_sub(self.group(key).deliverable_rows()))))
     }
 
-    /// Brings the group's marks of dangling rows up to date. Deletes mark rows as they go,
-    /// so after the first look this only has to follow the stream's head.
+    /// Updates which of the group's rows are marked as dangling. Deletes mark rows themselves,
+    /// so after the first scan this only has to catch up with trims, which move the stream's
+    /// head.
     fn find_dangling_rows(&mut self, key: GroupKey) -> Step<()> {
         let stream = &self.state[key.stream];
         let (group, head) = (&stream.groups[key.name], stream.counters.head);
@@ -49,7 +52,8 @@ impl Op<'_> {
             }
         }
         self.reader.check_all_fetched()?;
-        // The ID of a row above the stream's last may yet be given to a new entry.
+        // A row whose ID is above the stream's last ID stops dangling if a new entry gets that
+        // ID. While there is such a row, the scan's result cannot be reused.
         let is_final = group.rows.last().is_none_or(|row| row.id <= stream.counters.last_id);
         let dangling_scan = DanglingScan { head, floor: first_live.unwrap_or(Id::MAX) };
         self.state.mark_dangling(
@@ -62,7 +66,8 @@ impl Op<'_> {
     }
 }
 
-/// Whether a row after the first live one could dangle, or could be marked so in error.
+/// Whether the scan must go past the first row with a live entry, because a later row could be
+/// dangling or could be wrongly marked as dangling.
 fn has_gaps(stream: &Stream, key: GroupKey) -> bool {
     let group = &stream.groups[key.name];
     stream.tombstones.count() > 0

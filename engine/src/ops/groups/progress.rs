@@ -1,13 +1,14 @@
 //! A group's `entries-read` and `lag`, by Redis's rules.
 //!
-//! Redis has no ordinals, so it estimates both from counters and gives up where
-//! a deletion makes that unsafe. Clients expect the same answers, gaps included.
+//! Redis has no ordinals, so it estimates both values from counters, and reports them as
+//! unknown where a deletion makes the estimate unsafe. Clients expect the same answers,
+//! including the unknown ones.
 
 use crate::ops::exec::{Reader, Step};
 use crate::state::{Group, Stream};
 use crate::types::Id;
 
-/// What a group read is about to deliver of new entries.
+/// The new entries that a group read is about to deliver.
 #[derive(Clone, Copy)]
 pub(super) struct NewEntries {
     pub count: u64,
@@ -16,12 +17,13 @@ pub(super) struct NewEntries {
     pub last_id: Id,
 }
 
-/// Where an ID lies against the oldest entry.
+/// Where an ID lies relative to the stream's oldest entry.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Before,
     At,
-    /// Or a deletion among the live entries makes the place useless.
+    /// After the oldest entry. Also used when a deletion among the live entries means that no
+    /// count can be derived from the place.
     After,
 }
 
@@ -44,8 +46,8 @@ fn position(stream: &Stream, id: Id, place: Place) -> Option<u64> {
     }
 }
 
-/// The rule applies entry by entry, but only the first and the last can change
-/// whether the count is known.
+/// The group's `entries-read` after it has been delivered `new`. Redis updates the value entry
+/// by entry, but only the first and the last entry can change whether it is known.
 pub(super) fn entries_read_after(stream: &Stream, group: &Group, new: NewEntries) -> Option<u64> {
     let is_oldest = new.first_ordinal == stream.counters.head;
     let after_first = match group.entries_read {
@@ -77,7 +79,8 @@ pub(super) fn lag(
         return Ok(Some(0));
     }
     let counters = &stream.counters;
-    // Counting first spares the cursor's block, which may be cold or damaged.
+    // Count first, to avoid reading the cursor's block where possible. It may be cold or
+    // damaged.
     let is_cursor_oldest = stream.count(counters.head..unread) == 1
         && reader.locate(stream, group.cursor)? == Some(counters.head);
     let is_near_oldest = unread <= counters.head || is_cursor_oldest;

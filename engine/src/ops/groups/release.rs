@@ -24,7 +24,8 @@ impl Op<'_> {
         };
         let stream = &self.state[key.stream];
         let known = |id: &Id| stream.groups[key.name].rows.get(id).map(|row| row.deliveries);
-        // Only an entry that is to be made pending or moved has to be there.
+        // Look up only the entries that will be forced into the pending list or sent as dead
+        // letters. The others can be released whether or not they still exist.
         let needed = ids.iter().map(|id| known(id).map_or(options.force, is_spent).then_some(*id));
         let ordinals = self.reader.locate_all(stream, needed)?;
         let live = ids.iter().zip(ordinals).filter_map(|(id, ordinal)| Some((*id, ordinal?)));

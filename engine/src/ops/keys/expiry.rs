@@ -1,4 +1,4 @@
-//! Expiry times. Keys are removed when a lookup or housekeeping finds their time up.
+//! Expiry times. An expired key is removed when a lookup or housekeeping next finds it.
 
 use std::time::SystemTime;
 

@@ -11,7 +11,7 @@ use crate::types::{Id, Name, Release, ReleaseOptions};
 const WORK_PER_TURN: usize = 1000;
 
 impl Op<'_> {
-    /// Returns when the next consumer may have been idle for too long.
+    /// Removes the stream's idle consumers, and returns when this must next run.
     pub(super) fn remove_idle_consumers(
         &mut self,
         key: &DbKey,
@@ -36,7 +36,8 @@ impl Op<'_> {
         Ok(due)
     }
 
-    /// Each idle consumer with its group, and when the next may be one.
+    /// Returns each idle consumer as a `(group, consumer)` pair, and the earliest time at which
+    /// another could become idle.
     fn find_idle_consumers(&self, key: &DbKey, number: u64) -> (Vec<(Name, Name)>, Option<Millis>) {
         let stream = &self.state[number];
         let (mut idle, mut next_due) = (Vec::new(), None);
@@ -71,7 +72,8 @@ impl Op<'_> {
         }
         let options = ReleaseOptions::new(Release::Fail);
         match self.release(group, ids, &options) {
-            // A spent entry that cannot be read stays pending, for a claim to report.
+            // A spent entry could not be read, so it cannot be sent as a dead letter. Release
+            // the rows without sending any. A later claim will report the error.
             Err(Stop::Refused(_)) => {
                 self.release_rows(group, ids.to_vec(), DeadLetters::default(), &options).map(drop)
             }

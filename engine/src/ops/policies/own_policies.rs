@@ -16,7 +16,8 @@ impl Op<'_> {
         self.state[group.stream].group_limits(group.name)
     }
 
-    /// Changes what `change` names; without one, forgets the stream's own policy.
+    /// Sets the limits that `change` names and keeps the others. `None` clears the stream's own
+    /// policy.
     pub fn set_policy(&mut self, key: &DbKey, change: Option<&StreamPolicy>) -> Step<()> {
         let stream = self.require_stream(key)?;
         let policies = self.state[stream].policies.as_ref();
@@ -30,7 +31,8 @@ impl Op<'_> {
         Ok(())
     }
 
-    /// Changes what `change` names; without one, forgets the group's own policy.
+    /// Sets the limits that `change` names and keeps the others. `None` clears the group's own
+    /// policy.
     pub fn set_group_policy(&mut self, group: GroupKey, change: Option<&GroupPolicy>) -> Step<()> {
         if let Some((1.., target)) = change.and_then(|it| it.dead_letter.as_ref())
             && *target == group.key.name
@@ -52,8 +54,10 @@ impl Op<'_> {
         Ok(())
     }
 
-    /// Applies a stream's policies, if they are due. Each part commits by itself,
-    /// so the next may still stop, and finds nothing to do if it is run again.
+    /// Applies a stream's policies, if they are due.
+    ///
+    /// Each part commits separately, so a later part may still stop the attempt. When the
+    /// attempt is retried, the parts that were committed find nothing left to do.
     pub(in crate::ops) fn apply_policies(&mut self, key: &DbKey, stream: u64) -> Step<()> {
         if self.policies_due(stream).is_some_and(|due| due <= self.now) {
             self.commit();

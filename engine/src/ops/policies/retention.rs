@@ -10,7 +10,8 @@ use crate::types::time::Millis;
 const RETRY_MS: u64 = 60_000;
 
 impl Op<'_> {
-    /// Trims the stream to its limits, and returns when time alone will pass one again.
+    /// Trims the stream to its limits. Returns when retention must run again even if the stream
+    /// does not change.
     pub(super) fn apply_retention(&mut self, key: &DbKey, stream: u64) -> Step<Option<Millis>> {
         match self.trim_to_limits(stream) {
             Err(Stop::Refused(error)) => {
@@ -23,8 +24,8 @@ impl Op<'_> {
         }
     }
 
-    /// Age goes first: with references that hold entries back, the other two
-    /// would otherwise remove young entries in the place of old ones.
+    /// Applies the limit on age first. When groups hold some entries back, the limits on length
+    /// and size would otherwise remove young entries to make up for old ones.
     fn trim_to_limits(&mut self, stream: u64) -> Step<Option<Millis>> {
         let mut due = None;
         if let Some(age) = self.state[stream].limit(|it| it.max_age_ms) {
@@ -37,8 +38,9 @@ impl Op<'_> {
         }
         if let Some(most) = self.state[stream].limit(|it| it.max_bytes) {
             self.trim_by_policy(stream, Trim::before(first_that_fits(&self.state[stream], most)))?;
-            // New entries count only once they are compressed, or they would push
-            // out several times their size. A checkpoint does that.
+            // Entries in memory count towards the limit only once a checkpoint has compressed
+            // them. At their raw size they would push out several times as much stored data. So
+            // ask for an early checkpoint, and look again after it.
             let limited = &self.state[stream];
             if limited.extents.bytes().memory > 0 && live_bytes(limited) > most {
                 self.state.changes.is_urgent = true;

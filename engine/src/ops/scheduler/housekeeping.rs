@@ -1,4 +1,5 @@
-//! The work that time brings: expiry, forgetting idempotency keys, policies, and claims that fall due.
+//! Timed work: expiring keys, forgetting idempotency keys, applying policies, and waking
+//! readers whose claims fall due.
 
 use std::time::Duration;
 
@@ -25,7 +26,8 @@ impl Op<'_> {
         self.forget_old_keys(number)?;
         self.apply_policies(&key, number)?;
 
-        // Only now: an attempt that stops above must find the timer again.
+        // Clear the timer only now. If the attempt stops above, its retry must find the timer
+        // still set.
         self.state.clear_timer(number);
         self.schedule_forgetting(number);
         if let Some(due) = self.policies_due(number) {
@@ -35,7 +37,8 @@ impl Op<'_> {
         Ok(true)
     }
 
-    /// Puts off the stream whose work has just failed, so that others get their turn.
+    /// Postpones the stream whose timed work has just failed, so that it does not block the
+    /// others.
     pub fn postpone_next_timer(&mut self, delay: Duration) -> Step<()> {
         if let Some(&(_, number)) = self.state.timers.first().filter(|(due, _)| *due <= self.now) {
             self.state.clear_timer(number);

@@ -1,14 +1,16 @@
 //! Readers that wait on many keys at once.
 //!
-//! A change to a key need not end the wait: the reader may want later IDs, or its group may
-//! be full. Running its whole read each time would make every append pay for all its keys.
+//! A change to a key need not end the wait: the reader may want later IDs, or its group may be
+//! at its limit of pending entries. Running the whole read after each change would make the
+//! cost of an append grow with the number of keys that the reader waits on.
 
 use crate::ops::exec::{FEW_KEYS, GroupRead, Op, Step, Stop, Waiter};
 use crate::state::DbKey;
 use crate::types::{GroupReadFrom, IdRange};
 
 impl Op<'_> {
-    /// False if a change to `key` has surely brought nothing for a waiting reader.
+    /// Returns false if the change to `key` certainly gives this waiting reader nothing to
+    /// read.
     pub(super) fn may_serve(&mut self, arrival: u64, key: &DbKey) -> Step<bool> {
         let has_news = match self.volatile.waiters.get(arrival).as_deref() {
             Some(Waiter::Plain(_, lowest, _)) => match lowest.0.get(key) {
@@ -29,7 +31,7 @@ impl Op<'_> {
             _ => Ok(true),
         };
         match has_news {
-            // The whole read meets the same error, and answers with it.
+            // Let the whole read run. It will meet the same error and return it to the reader.
             Err(Stop::Refused(_)) => Ok(true),
             step => step,
         }

@@ -1,5 +1,5 @@
-//! Serves waiting readers, in the order they came, right after the commit that
-//! they waited for. Their deliveries so share its sync.
+//! Serves waiting readers in order of arrival, right after the commit that they waited for.
+//! Their deliveries can then be made durable by the same sync as that commit.
 
 use std::collections::BTreeSet;
 use std::mem;
@@ -9,8 +9,8 @@ use crate::ops::exec::{Op, Slot, Step, Stop, WaitQueue, Waiter, Wake};
 use crate::state::DbKey;
 
 impl Op<'_> {
-    /// Ends the attempt. Outside a transaction that commits it, and serves the
-    /// readers who were waiting for it.
+    /// Ends the attempt. Outside a transaction, this commits its effects and serves the readers
+    /// that were waiting for them.
     #[inline]
     pub fn finish<T>(mut self, step: Step<T>) -> Step<T> {
         let step = self.all_or_nothing(step);
@@ -21,7 +21,8 @@ impl Op<'_> {
         if self.volatile.open_commit.ready.is_empty() {
             return step;
         }
-        // What this attempt wants from the disk must not make the readers' attempts look cold.
+        // Set this attempt's fetch requests aside. Otherwise the readers' attempts would see
+        // them and stop as if their own blocks were cold.
         let own = mem::take(self.reader.fetched);
         let served = self.serve_ready();
         *self.reader.fetched = own;
@@ -67,8 +68,9 @@ impl Op<'_> {
         Ok(())
     }
 
-    /// Serves a reader who stalled. It wakes no one if it finds nothing: they, or it
-    /// itself, could stall on the same cold block again, for ever.
+    /// Retries a stalled reader. If it finds nothing, it wakes no other reader. A reader that
+    /// it woke, or this reader itself, could stall on the same cold block again, and that could
+    /// repeat for ever.
     pub fn serve_stalled(&mut self, arrival: u64) -> Step<()> {
         self.serve(arrival)?;
         self.volatile.waiters.stalled.remove(&arrival);

@@ -57,8 +57,9 @@ impl Op<'_> {
         self.apply_append(key, options, fields, plan.existing, plan)
     }
 
-    /// Makes every check of an append but those of its size and of room, and chooses its ID.
-    /// `earlier` is what the same batch will have appended to the stream by then, if anything.
+    /// Validates an append and chooses its ID. The caller checks the entry's size and the free
+    /// space. `earlier` describes the appends to this stream that come before it in the same
+    /// batch.
     #[inline(always)]
     pub(in crate::ops) fn plan_append(
         &mut self,
@@ -92,7 +93,8 @@ impl Op<'_> {
         Ok(AppendPlan { existing, id, is_duplicate: false, idempotency, change, bytes })
     }
 
-    /// Has the blocks fetched that the append's trim will need, and returns the size of its effects.
+    /// Requests the blocks that the append's trim will need, and returns the size of the trim's
+    /// effects.
     #[inline]
     pub(in crate::ops) fn prefetch_for_append(
         &mut self,
@@ -141,7 +143,8 @@ impl Op<'_> {
     }
 
     pub(in crate::ops) fn check_entry(&self, key: &DbKey, fields: PackedFields) -> Result<()> {
-        // A low limit on users' entries must not keep a program from its own records.
+        // The system database always allows entries of 1 MiB, so that a low limit meant for
+        // users' entries does not stop a program from storing its own records.
         let floor = if key.database == SYSTEM_DATABASE { 1 << 20 } else { 0 };
         let (bytes, limit) = (fields.bytes(), self.services.max_entry_bytes.max(floor));
         match fields.count {
@@ -221,7 +224,8 @@ fn next_id(wanted: NewId, last: Id, now: Millis) -> Result<Id> {
     if id < next { Err(Error::IdTooSmall) } else { Ok(id) }
 }
 
-/// An old block that cannot be read holds an append's trim back, but not the append.
+/// Ignores an error from an append's trim. An unreadable old block may prevent the trim, but it
+/// must not make the append fail.
 fn tolerate_damage<T: Default>(step: Step<T>) -> Step<T> {
     match step {
         Err(Stop::Refused(_)) => Ok(T::default()),

@@ -1,14 +1,16 @@
 //! Append times, and which entries they show to be old.
 //!
-//! Append times rise along a stream, except after one that lies in the future: a
-//! clock that was ahead gave it, and later entries must not inherit it. Such an entry's
-//! age is unknown, but it is at least that of any entry appended after it.
+//! Append times never decrease along a stream, with one exception. An entry that was appended
+//! while the clock was ahead is *future-dated*, and later entries must not inherit its time.
+//! The age of such an entry is unknown, but it is at least as old as any entry appended after
+//! it.
 
 use crate::ops::exec::{Op, Step, aged_at};
 use crate::state::FutureDated;
 use crate::types::time::Millis;
 
-/// A time this far ahead of now is still rounding, or another thread's reading of the clock.
+/// A time at most this far ahead of now does not count as future-dated. Rounding up, or another
+/// thread's later reading of the clock, can explain it.
 const SLACK_MS: u64 = 2000;
 
 /// Whether `time` can only have come from a clock that was ahead of this one.
@@ -21,7 +23,8 @@ pub(in crate::ops) fn is_future(time: Millis, now: Millis) -> bool {
 #[inline]
 pub(super) fn append_second(appended_at: Millis, last_second: u64, now: Millis) -> u64 {
     if is_future(last_second.saturating_mul(1000), now) {
-        // It vouches for the age of the entries before it, so it cannot be backdated.
+        // This entry's time will bound the age of the future-dated entries before it.
+        // Backdating it would make them look older than they are.
         now.div_ceil(1000)
     } else {
         appended_at.div_ceil(1000).max(last_second)
@@ -29,8 +32,8 @@ pub(super) fn append_second(appended_at: Millis, last_second: u64, now: Millis) 
 }
 
 impl Op<'_> {
-    /// The ordinal before which every entry is at least `age` old, and the believed
-    /// time at which the next will be.
+    /// Returns the ordinal before which every entry is at least `age` milliseconds old, and the
+    /// believed time at which the next entry will reach that age.
     pub(in crate::ops) fn find_aged(
         &mut self,
         number: u64,
@@ -41,7 +44,7 @@ impl Op<'_> {
         let is_future_dated = |second: u64| is_future(second.saturating_mul(1000), now);
         let stream = &self.state[number];
         let (mut aged, mut follows_future_dated) = (stream.counters.head, false);
-        // No entry of an extent has a later time than its last, so most need not be read.
+        // An extent's last entry has its latest append time, so most extents need not be read.
         for extent in stream.extents.list() {
             if Some(extent.span.last_second) <= cutoff {
                 (aged, follows_future_dated) = (extent.span.end, false);
@@ -60,7 +63,8 @@ impl Op<'_> {
             return Ok((aged, None));
         }
 
-        // No later entry dates the last ones, so they age from when they were first found.
+        // The stream ends with future-dated entries, so no later entry bounds their age. Count
+        // it from when retention first found them.
         let end = stream.counters.end;
         let known = stream.policies.as_ref().and_then(|it| it.future_dated);
         let future_dated =

@@ -82,8 +82,8 @@ impl Op<'_> {
         self.admit(Change::Freeing, bytes).map(|()| holders)
     }
 
-    /// For a batch: checks a delete, has its blocks fetched and kept, and returns the size of
-    /// its effects. The lone operation cannot stop after this, whatever is removed meanwhile.
+    /// Prepares a delete in a batch: fetches and holds its blocks, and returns the size of its
+    /// effects. After this the delete cannot stop, whatever the batch's earlier steps remove.
     pub(in crate::ops) fn prefetch_for_deletes(
         &mut self,
         stream: u64,
@@ -120,7 +120,8 @@ impl Op<'_> {
         Ok((holders, bytes))
     }
 
-    /// The ID comes with its entry's ordinal, unless that is gone.
+    /// Deletes one entry. `ordinal` is `None` if the ID had no live entry when it was looked
+    /// up.
     fn delete_one(
         &mut self,
         stream: u64,
@@ -137,7 +138,8 @@ impl Op<'_> {
             }
             _ => {}
         }
-        // An ID that is given twice was live when it was located.
+        // Check again that the entry is live: if the ID was given twice, it has been deleted
+        // since it was looked up.
         let Some(ordinal) = ordinal.filter(|it| self.state[stream].is_live(*it)) else {
             return Ok(Deletion::NotFound);
         };

@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::state::Stream;
 use crate::types::{Id, Name, References};
 
-/// Found once for a whole delete. Asking every group about every ID would take
-/// the product of the two numbers, however little is pending.
+/// The groups that still need each ID of a delete.
+///
+/// This is computed once for the whole delete. Asking every group about every ID would cost
+/// groups times IDs lookups, however few entries are pending.
 #[derive(Default)]
 pub(super) struct Holders {
-    /// The lowest cursor, if there is a group.
+    /// The lowest cursor of any group. Every group has read the IDs up to it.
     read_by_all: Option<Id>,
     /// The groups that have each ID pending, by name.
     groups: BTreeMap<Id, Vec<Name>>,

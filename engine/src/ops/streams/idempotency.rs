@@ -20,8 +20,9 @@ pub(crate) fn window_of(duration: Duration, keys_per_producer: u32) -> Result<Id
     Ok(IdempotencyWindow { seconds, keys_per_producer })
 }
 
-/// The key of an entry that has no other. Summing makes the order of the fields
-/// immaterial. Keys are stored, so this is part of the format.
+/// Derives an idempotency key from an entry's fields. The fields' hashes are summed, so their
+/// order does not matter. These keys are stored, so this function is part of the on-disk
+/// format.
 pub(super) fn content_key(fields: PackedFields) -> Name {
     let hashes = fields.pairs().map(|(name, value)| xxh3_128_with_seed(value, xxh3_64(name)));
     Name::new(hashes.fold(0, u128::wrapping_add).to_le_bytes())

@@ -6,13 +6,13 @@ use crate::ops::exec::{GroupKey, Op, Step};
 use crate::state::DbKey;
 use crate::types::{Id, IdRange, Name};
 
-/// One operation looks in a pending list about this many times, so that a long
-/// count never holds the state lock for long.
+/// One operation does about this many lookups in pending lists, so that counting a large range
+/// never holds the state lock for long.
 const LOOKUPS: usize = 1024;
 
 impl Op<'_> {
-    /// Counts the needed entries in the first part of `range`. If a part is left,
-    /// it also gives the ID to go on from.
+    /// Counts the entries that groups still need, from the start of `range`. If it stops before
+    /// the end of the range, it also returns the ID to continue from.
     pub fn count_needed(&mut self, key: &DbKey, range: IdRange) -> Step<(u64, Option<Id>)> {
         let Some(number) = self.find_stream(key)? else {
             return Ok((0, None));
@@ -27,7 +27,7 @@ impl Op<'_> {
         };
         let mut pending = successors(pending_from(range.first), |id| pending_from(id.next()?));
         let part = pending.by_ref().take(LOOKUPS.div_ceil(stream.groups.len()));
-        // A pending ID whose entry is gone needs nothing.
+        // A pending ID whose entry is gone is not counted.
         let ordinals = self.reader.locate_all(stream, part.map(Some))?;
         let live = ordinals.into_iter().flatten().count() as u64;
         if let Some(next) = pending.next() {

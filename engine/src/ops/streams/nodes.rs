@@ -1,4 +1,5 @@
-//! Nodes: the runs of entries by which approximate trims go.
+//! Nodes: the runs of entries that an approximate trim removes whole. They imitate the nodes of
+//! Redis's radix tree, and are computed from ordinals rather than stored.
 
 use crate::state::Stream;
 
@@ -9,7 +10,7 @@ const DEFAULT_LIMIT_WITHOUT_NODES: u64 = 10_000;
 /// A stream as approximate trims see it.
 pub(super) struct Nodes<'a> {
     pub stream: &'a Stream,
-    /// At 0, each segment is a node.
+    /// The number of entries in a node. If it is 0, each segment is a node.
     pub entries: u64,
 }
 
@@ -22,12 +23,14 @@ impl Nodes<'_> {
         }
     }
 
-    /// Where the node with `ordinal` starts. The end of the stream starts one too.
+    /// The first ordinal of the node that holds `ordinal`. The end of the stream also counts as
+    /// the start of a node, so that a trim can remove everything.
     pub fn start_of(&self, ordinal: u64) -> u64 {
         if ordinal == self.stream.counters.end { ordinal } else { self.start_of_entry(ordinal) }
     }
 
-    /// Where the node starts that has the entry at `ordinal`, or that will have it.
+    /// The first ordinal of the node that holds the entry at `ordinal`, or will once it is
+    /// appended.
     pub fn start_of_entry(&self, ordinal: u64) -> u64 {
         let counters = &self.stream.counters;
         if self.entries > 0 {
@@ -37,7 +40,8 @@ impl Nodes<'_> {
         passed.filter(|it| it.is_segment()).last().map_or(counters.head, |it| it.span.end)
     }
 
-    /// How many nodes hold a live entry. It takes a step for each gap as long as a node.
+    /// How many nodes hold a live entry. The cost grows with the number of tombstone runs that
+    /// are at least a node long.
     pub fn count(&self) -> u64 {
         let (stream, entries) = (self.stream, self.entries);
         let Some(newest) = stream.newest() else {

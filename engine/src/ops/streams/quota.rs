@@ -18,7 +18,8 @@ impl Op<'_> {
         }
     }
 
-    /// Fails if `added` more bytes would put the key's stream, which they may create, at its quota.
+    /// Fails if the key's stream would be at its quota with `added` more bytes. `stream` is
+    /// `None` if the stream has yet to be created.
     pub(super) fn check_quota_after(
         &self,
         key: &DbKey,
@@ -47,14 +48,16 @@ pub(in crate::ops) fn share(amount: u64, part: u64, whole: u64) -> u64 {
     (u128::from(amount) * u128::from(part) / u128::from(whole.max(1))) as u64
 }
 
-/// An extent's bytes, less those of its dead entries, taking all to be of one size.
+/// Estimates the bytes of an extent's live entries, assuming that all its entries have the same
+/// size.
 pub(in crate::ops) fn live_share(stream: &Stream, extent: &Extent) -> u64 {
     let span = extent.span;
     let (bytes, entries) = (extent.bytes().stored(), span.end - span.first);
     bytes - share(bytes, entries - stream.count(span.ordinals()), entries)
 }
 
-/// The stored bytes less the dead entries' share, so that every trim and delete lowers it.
+/// Estimates the bytes of a stream's live entries. Unlike the stored size, this falls with
+/// every trim and delete, even one that frees no file.
 pub(in crate::ops) fn live_bytes(stream: &Stream) -> u64 {
     // Without tombstones, only the first extent can hold dead entries.
     let mixed = if stream.tombstones.count() == 0 { 1 } else { usize::MAX };

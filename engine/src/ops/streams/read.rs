@@ -8,7 +8,8 @@ use crate::state::DbKey;
 use crate::storage::Entries;
 use crate::types::{Id, IdRange, ReadFrom};
 
-/// Once a read's views take this much, it must be for different streams.
+/// Once a read's views take this much memory, the read may not name a key more than
+/// [`MAX_KEY_REPEATS`] times.
 const REPEATED_VIEW_BYTES: usize = 32 << 20;
 
 impl Op<'_> {
@@ -98,5 +99,6 @@ fn check_key_repeats(request: &PlainRead) -> Result<(), Error> {
     Ok(())
 }
 
-/// Each mention of a key takes a few bytes of a request, and may cost as much as its whole stream.
+/// How often a read may name one key. Each repeat adds only a few bytes to the request, but may
+/// cost as much as reading the whole stream.
 pub(in crate::ops) const MAX_KEY_REPEATS: usize = 8;

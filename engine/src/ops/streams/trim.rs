@@ -10,11 +10,11 @@ use crate::types::{Id, Name, References, Threshold, Trim};
 
 #[derive(Default)]
 struct Plan {
-    /// Every entry before this goes.
+    /// The new head. Every entry before it is removed.
     head: u64,
-    /// So do these, which lie beyond entries that a group still needs.
+    /// Further ranges to remove, which may lie beyond entries that a group still needs.
     holes: Vec<Range<u64>>,
-    /// The pending rows that go with them, by group.
+    /// The pending rows to remove with those entries, by group.
     rows: Vec<(Name, Vec<Id>)>,
     scan: Option<AckedScan>,
 }
@@ -35,8 +35,9 @@ impl Op<'_> {
         Ok(removed)
     }
 
-    /// Has the blocks fetched that a trim will need after `incoming` more appends, since
-    /// by then the operation cannot stop for them. Returns the size of its effects.
+    /// Requests the blocks that a trim will need after `incoming` more appends, because after
+    /// those appends the operation can no longer stop to fetch. Returns the size of the trim's
+    /// effects.
     pub(in crate::ops) fn prefetch_for_trim(
         &mut self,
         stream: u64,
@@ -50,7 +51,8 @@ impl Op<'_> {
         Ok(self.plan_trim(stream, trim, incoming)?.effect_bytes())
     }
 
-    /// False where a trim surely removes nothing, as after most appends to a capped stream.
+    /// A quick check that returns false if the trim certainly removes nothing, as after most
+    /// appends to a capped stream.
     #[inline]
     pub(super) fn may_trim(&self, stream: u64, trim: Trim) -> bool {
         let (Threshold::MaxLen(len), References::Keep) = (trim.threshold, trim.references) else {
@@ -62,7 +64,7 @@ impl Op<'_> {
         excess > 0 && (!trim.approximate || nodes.start_of(stream.skip(head, excess)) > head)
     }
 
-    /// Returns how many entries went. Counting them as changes is left to the caller.
+    /// Returns how many entries were removed. The caller adds them to the count of changes.
     pub(in crate::ops) fn trim_stream(&mut self, stream: u64, trim: Trim) -> Step<u64> {
         let plan = self.plan_trim(stream, trim, 0)?;
         let (len, old_head) = (self.state[stream].len(), self.state[stream].counters.head);
@@ -75,7 +77,8 @@ impl Op<'_> {
                 let start = ordinals.start.max(self.state[stream].counters.head);
                 self.emit(Effect::AddTombstones { stream, ordinals: start..ordinals.end })?;
             }
-            // A plan has either a new head, which speaks for itself, or holes.
+            // A plan has either a new head or holes. `MoveHead` raises the `Trimmed` event by
+            // itself, but tombstones do not, so holes need a notice.
             if !plan.holes.is_empty() {
                 let removed = len - self.state[stream].len();
                 self.emit_notice(stream, Notice::Trimmed { removed })?;
@@ -140,7 +143,7 @@ fn rows_before(reader: &mut Reader, stream: &Stream, head: u64) -> Step<Vec<(Nam
             .rows
             .iter_from(&oldest)
             .take_while(|row| first_kept.is_none_or(|kept| row.id < kept));
-        // A row whose block is damaged goes too, so that a trim can get past damage.
+        // A row whose block is damaged is removed too, so that a trim can get past damage.
         let goes =
             |id: &Id| matches!(reader.locate(stream, *id), Ok(Some(_)) | Err(Stop::Refused(_)));
         let ids: Vec<Id> = rows.map(|row| row.id).filter(goes).collect();
@@ -149,8 +152,8 @@ fn rows_before(reader: &mut Reader, stream: &Stream, head: u64) -> Step<Vec<(Nam
     reader.check_all_fetched().map(|()| found)
 }
 
-/// Removes up to `budget` entries before `bound` that no group needs. It steps
-/// from one pending ID to the next, so it reads only the blocks that hold those.
+/// Plans the removal of up to `budget` entries before `bound` that no group needs. It steps
+/// from one pending ID to the next, so it reads only the blocks that hold those IDs.
 fn plan_acked(reader: &mut Reader, stream: &Stream, mut budget: u64, bound: u64) -> Step<Plan> {
     let read_by_all = stream.groups.values().map(|group| group.cursor).min().unwrap_or(Id::MAX);
     let bound = bound.min(reader.seek_after(stream, read_by_all)?);
