@@ -1,5 +1,6 @@
-//! Applies effects, whether an operation has just made them or they come from a file.
-//! Those that change a key are here, and those that change a value are with its type.
+//! Applies effects to the state, whether an operation has just emitted them or they were read
+//! from a file. Effects on keys are handled here. Effects on a value are handled in the file
+//! for its type, such as `apply_stream.rs`.
 
 use std::mem;
 
@@ -108,7 +109,8 @@ impl State {
         Ok(())
     }
 
-    /// Removes all of an object but its key.
+    /// Removes an object and everything that refers to it, except its entry in the keyspace.
+    /// The caller removes that.
     fn discard(&mut self, number: u64) -> Decoded<()> {
         self.set_expiry(number, None)?;
         self.clear_timer(number);

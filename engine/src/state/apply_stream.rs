@@ -21,7 +21,8 @@ impl State {
         let number = effect.object().ok_or(NO_STREAM)?;
         let stream = self.objects.stream_mut(number).ok_or(NO_STREAM)?;
         let files = &mut self.files;
-        // A checkpoint makes this effect, and has put it in the catalog already.
+        // This effect does not make the stream dirty, because the checkpoint that emits it has
+        // already written it to the catalog.
         if let Effect::Place { span, location, .. } = *effect {
             return stream.place(span, location, files);
         }
@@ -68,7 +69,8 @@ impl State {
                     .ok_or(Malformed("an idempotency key is remembered twice"))?;
                 stream.counters.keys_added += 1;
                 let due = stream.forgets_at(next_to_go.ms);
-                // On a whole second, so that a busy stream is swept once a second.
+                // Round up to a whole second, so that a busy stream's keys are expired only
+                // once a second.
                 self.schedule(number, due.saturating_add(1000) / 1000 * 1000);
             }
             Effect::ExpireIdempotencyKeys { until, .. } => stream.idempotency_keys.forget(until),
@@ -133,14 +135,15 @@ impl Stream {
         if span.end > self.counters.end {
             return Err(OUT_OF_BOUNDS);
         }
-        // Trims go on while a checkpoint writes. They may have killed all that it
-        // wrote here, or all that a segment had before it grew.
+        // Trims continue while a checkpoint writes. They may have removed every entry that it
+        // wrote here, or every entry that a segment held before the checkpoint extended it.
         let (number, extent) = (self.number(), Extent { span, place: Place::Stored(location) });
         if self.count(span.ordinals()) == 0 {
             files.dead_segments.extend(extent.own_file(number));
             return Ok(());
         }
-        // In this order, because a segment that has grown replaces itself.
+        // Release before acquiring. A segment that has grown replaces its own older extent, and
+        // in the other order its file would end up marked as dead and be unlinked.
         self.extents.replace(extent.clone(), |old| files.release(number, &old));
         files.acquire(number, &extent);
         Ok(())
@@ -160,7 +163,9 @@ impl Stream {
             }
             Effect::RemoveConsumer { group, consumer, .. } => {
                 self.acked_scan = None;
-                // The journal may hear of a removal before it has heard of the group.
+                // A consumer's removal is copied to the PEL journal at once, but its group is
+                // written only when changes are drained. So a replay may meet the removal
+                // before the group.
                 if let Ok(group) = self.dirty_group(group) {
                     group.remove_consumer(consumer);
                 }

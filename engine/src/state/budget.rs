@@ -1,4 +1,5 @@
-//! How much background work may do in one turn at the state lock.
+//! How much work a background job may do in one *turn*, which is one bounded hold of the state
+//! lock.
 
 /// Work is counted, not timed, so that a simulation repeats exactly.
 /// The unit is the handling of one pending row, about 20 ns.
@@ -6,7 +7,7 @@
 pub(crate) struct Budget(u64);
 
 impl Budget {
-    /// The cost of visiting an object, which mostly waits for the processor's cache.
+    /// The cost of visiting an object, which is mostly CPU cache misses.
     pub const OBJECT: u64 = 32;
     /// The cost of any other record.
     pub const RECORD: u64 = 8;
@@ -31,14 +32,16 @@ impl Budget {
         self.0 == 0
     }
 
-    /// Spends `units` if anything is left. The last step may so overdraw, but every turn gets one.
+    /// Spends `units` and returns true, unless the budget is already used up. The last step may
+    /// overspend, which guarantees that every turn makes progress.
     pub fn try_spend(&mut self, units: u64) -> bool {
         let has_any = !self.is_spent();
         self.spend(units);
         has_any
     }
 
-    /// Spends what it can on `count` steps of `units` each, and returns how many that is.
+    /// Pays for as many as it can of `count` steps that cost `units` each, and returns how
+    /// many.
     pub fn spend_on(&mut self, count: usize, units: u64) -> usize {
         let count = (count as u64).min(self.0.div_ceil(units));
         self.spend(count.saturating_mul(units));

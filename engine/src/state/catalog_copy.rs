@@ -1,8 +1,9 @@
-//! Copies the state into a new catalog, a slice at a time, while it goes on changing.
+//! Compacts the catalog by copying the state into a new one, a slice at a time, while clients
+//! go on changing the state.
 //!
-//! Objects are copied in order of their numbers. From the moment that an object's copy
-//! begins, every record that the old catalog gets about it goes to the new one too. The
-//! new catalog is so the true history of a growing part of the store, and in the end of all.
+//! Objects are copied in order of their numbers. Once an object's copy has begun, every record
+//! about it that goes to the old catalog goes to the new one too. The new catalog is therefore
+//! always a valid history of the objects reached so far, and in the end of the whole store.
 
 use super::budget::Budget;
 use super::extents::Place;
@@ -18,7 +19,7 @@ pub(crate) struct CatalogCopy {
     pub records: Vec<u8>,
     /// The copy of every object below this number has begun.
     next: u64,
-    /// How far the last of those has got, unless it is complete.
+    /// Where to resume in the last object that was begun, if its copy is incomplete.
     unfinished: Option<Part>,
 }
 
@@ -44,7 +45,8 @@ impl CatalogCopy {
 
     pub(super) fn follow(&mut self, effect: &Effect) {
         let is_copied = match (effect, &self.unfinished) {
-            // A producer's keys have an order, so none may arrive ahead of the others.
+            // A producer's keys must be replayed oldest first. If the copy has not reached this
+            // producer yet, skip the new key: it will be copied with the older ones.
             (
                 Effect::PutIdempotencyKey { stream, producer, .. },
                 Some(Part::IdempotencyKeys { after_producer }),
@@ -80,8 +82,9 @@ impl CatalogCopy {
 }
 
 impl State {
-    /// Goes on with [`catalog_copy`](Self::catalog_copy), starting one if there is
-    /// none, and says whether it is complete. Entries in memory are left to a checkpoint.
+    /// Copies the next slice into [`catalog_copy`](Self::catalog_copy), starting a copy if
+    /// there is none, and returns whether it is complete. Entries that are still in memory are
+    /// not copied, because a checkpoint records them once it has written them.
     pub fn copy_catalog(&mut self, budget: &mut Budget) -> bool {
         self.catalog_copy.get_or_insert_default().advance(&self.objects, budget)
     }
@@ -127,8 +130,9 @@ fn copy_parts(
             }
         };
     }
-    // Every slice has the counters here. They overwrite the count that the keys above
-    // have raised, and they must cover the ordinals that the records below name.
+    // Write the counters in every slice, at this point. Replaying the idempotency keys above
+    // raises `keys_added`, which this resets. The records below may name ordinals that were
+    // appended since the last slice, which are valid only once the counters cover them.
     Effect::SetCounters { stream, counters: source.counters }.encode(out);
 
     while let Part::Tombstones { from } = part {

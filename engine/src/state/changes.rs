@@ -1,9 +1,9 @@
 //! What has changed since the journals were last brought up to date.
 //!
-//! A checkpoint drains these changes into journal records, a bounded number at a time,
-//! while clients go on making more. An object that changes again is simply drained again:
-//! its records set values, so the last one wins. Once nothing is left, the records
-//! describe the state at exactly that commit.
+//! A checkpoint *drains* these changes: it turns them into journal records, a bounded number at
+//! a time, while clients go on making more. An object that changes again is drained again. Its
+//! records set absolute values, so the last one wins. Once nothing is left to drain, the
+//! records describe the state exactly as of the latest commit.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -18,19 +18,21 @@ use crate::format::Effect;
 
 #[derive(Debug, Default)]
 pub(crate) struct Changes {
-    /// In the order in which they happened.
+    /// The records that wait to be written to the journals, in the order they were made.
     pub records: Records,
     /// The objects with changes that are not yet records, in the order they first changed.
     pub dirty: VecDeque<u64>,
     /// The objects that have been removed.
     pub removed: Vec<u64>,
-    /// What draining all changes ever made costs, in the units of a [`Budget`].
+    /// The total cost of draining every change made so far, in [`Budget`] units. It only grows,
+    /// so a checkpoint can tell how much work clients added between two of its turns.
     pub total_cost: u64,
     /// Whether some entry is on disk only in the commit log.
     pub has_entries: bool,
     /// Whether retention by size waits for those entries to be compressed.
     pub is_urgent: bool,
-    /// Freeing a huge value takes long, so a checkpoint does it outside the state lock.
+    /// Removed values that have yet to be dropped. Freeing a huge value is slow, so a
+    /// checkpoint does it outside the state lock.
     pub garbage: Vec<Box<dyn Send + Any>>,
 }
 
@@ -61,16 +63,18 @@ impl State {
         !(dirty.is_empty() && records.catalog.is_empty() && self.files.dead_segments.is_empty())
     }
 
-    /// Drops what waits for a checkpoint, but for the undrained changes. This is for a state
-    /// that was just read from the journals, or that no checkpoint will write.
+    /// Discards everything that waits for a checkpoint, except the list of dirty objects. Use
+    /// it on a state that was just read from the journals, or that no checkpoint will write.
     pub fn forget_records(&mut self) {
         let dirty = mem::take(&mut self.changes.dirty);
         self.changes = Changes { dirty, ..Changes::default() };
         self.files.dead_segments.clear();
     }
 
-    /// Turns changes into records, and says whether none is left. `drained` is given each
-    /// stream that is now clean. Where its new entries go is for the checkpoint to add.
+    /// Turns changes into journal records within `budget`, and returns whether none is left.
+    ///
+    /// `drained` is called with each stream that has become clean. The records do not say where
+    /// the stream's new entries are stored: the checkpoint adds that once it has written them.
     pub fn drain_changes(&mut self, budget: &mut Budget, mut drained: impl FnMut(&Stream)) -> bool {
         let Changes { records, dirty, .. } = &mut self.changes;
         while let Some(&number) = dirty.front() {
@@ -133,7 +137,8 @@ impl Stream {
                 return false;
             }
         }
-        // The checkpoint is about to share the last block, so later appends start another.
+        // The checkpoint is about to write the last block, so later appends must start a new
+        // one.
         self.extents.close();
         (self.changes, self.header.is_dirty) = (None, false);
         true

@@ -50,7 +50,7 @@ impl Extent {
         matches!(self.place, Place::Memory(_))
     }
 
-    /// The file that this extent has to itself.
+    /// The segment file, if this extent is a segment. Tail files are shared between streams.
     pub fn own_file(&self, stream: u64) -> Option<FileId> {
         self.is_segment().then_some(FileId::Segment { stream, first: self.span.first })
     }
@@ -104,13 +104,14 @@ impl ExtentBytes {
     }
 }
 
-/// In order of ordinals, without overlap. An extent with no live entry is dropped,
-/// so there may be gaps.
+/// A stream's extents, in order of ordinals and without overlap. An extent with no live entry
+/// is dropped, so there may be gaps.
 #[derive(Debug, Default)]
 pub(crate) struct Extents {
     list: VecDeque<Extent>,
     bytes: ExtentBytes,
-    /// The first ordinal of the block that appends go into, unless it was closed.
+    /// The first ordinal of the block that appends go into, or `None` if the next append must
+    /// start a new block.
     open: Option<u64>,
 }
 
@@ -159,7 +160,7 @@ impl Extents {
             self.open = self.open.filter(|_| block.raw_bytes() < block_bytes);
             return;
         }
-        // The last block is the best guess at the size of the next, and growing costs copies.
+        // Size the new block like the previous one, to avoid reallocating as it fills.
         let last = self.list.back().filter(|it| !it.is_segment());
         let expected = last.map_or(0, |it| (it.span.end - it.span.first) as usize);
         let mut block = Block::with_room(ordinal, expected, fields, block_bytes);
@@ -174,7 +175,8 @@ impl Extents {
     fn insert(&mut self, at: usize, extent: Extent) {
         self.bytes.combine(extent.bytes(), u64::wrapping_add);
         if self.list.len() == self.list.capacity() {
-            // Most streams have very few extents, and there may be very many streams.
+            // Grow in small steps, because most streams have very few extents and there may be
+            // very many streams.
             self.list.reserve_exact(1 + self.list.len() / 2);
         }
         self.list.insert(at, extent);
@@ -208,9 +210,12 @@ impl Extents {
     }
 }
 
-/// Views share the open block, so an append that finds it shared has to copy it or
-/// start another. It copies only a small one: that keeps blocks from being tiny behind a
-/// reader who follows the stream, and leaves no view with a large block to itself.
+/// Whether an append may add to the open block rather than start a new one.
+///
+/// Readers' views share the open block, and a shared block must be copied before it is changed.
+/// That is done only if the block is small. Never copying would produce tiny blocks whenever a
+/// reader follows the stream, and always copying would leave each view with a large private
+/// copy.
 #[inline]
 fn may_change(block: &Arc<Block>, block_bytes: usize) -> bool {
     Arc::strong_count(block) == 1 || block.copy_bytes() <= block_bytes / 16

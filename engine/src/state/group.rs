@@ -1,4 +1,5 @@
-//! A consumer group: its cursor, its consumers, and its pending rows in three orders.
+//! A consumer group: its cursor, its consumers, and its pending rows. The rows are indexed by
+//! ID, by delivery time and by consumer.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
@@ -12,18 +13,19 @@ use crate::types::{Id, Name};
 
 const RELEASED: u32 = u32::MAX;
 
-/// A pending entry.
+/// One row of a group's pending entries list (PEL): an entry that was delivered and has not
+/// been acknowledged.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct PendingRow {
     pub id: Id,
     /// When it was last delivered; 0 once released.
     pub time: Millis,
     pub deliveries: u64,
-    /// Orders the rows that share a time.
+    /// Breaks ties in delivery order between rows that have the same `time`.
     pub order: u64,
     /// Whether its entry is known to be gone. This is not stored.
     pub is_dangling: bool,
-    /// A slot of `consumers`, or [`RELEASED`].
+    /// The owner's index in `Group::consumers`, or [`RELEASED`].
     owner: u32,
     /// Whether it has changed since the last checkpoint.
     pub(super) is_dirty: bool,
@@ -41,7 +43,7 @@ impl PendingRow {
         DeliveryOrder { rank, order: self.order, id: self.id }
     }
 
-    /// Whether the same effect could have made both rows, `next` right after `self`.
+    /// Whether `next` can follow this row in a single `PutPending` effect.
     pub(super) fn is_followed_by(&self, next: &PendingRow) -> bool {
         (self.owner, self.time, self.deliveries, self.order + 1)
             == (next.owner, next.time, next.deliveries, next.order)
@@ -91,14 +93,15 @@ pub(crate) struct Group {
     pub released: u64,
     /// How many rows are marked as dangling.
     pub dangling: u64,
-    /// What those marks cover, once a limit on pending entries has needed them.
+    /// How far the rows have been checked for missing entries. Only a limit on pending entries
+    /// needs this.
     pub dangling_scan: Option<DanglingScan>,
     pub next_order: u64,
     /// Entries acknowledged since the store was opened. This is not stored.
     pub acked: u64,
     by_delivery: Sorted<DeliveryOrder>,
-    /// The places of rows that a claim has found to dangle for good. They are kept out of
-    /// `line`, or every later claim would have to pass them again.
+    /// The rows that a claim has found to be permanently dangling. They are moved here from
+    /// `by_delivery`, so that later claims do not have to skip them again.
     unclaimable: Sorted<DeliveryOrder>,
     slots: BTreeMap<Name, u32>,
     consumers: Vec<Option<Consumer>>,
@@ -107,11 +110,12 @@ pub(crate) struct Group {
     pub(super) changes: GroupChanges,
 }
 
-/// Every row whose entry was gone when the stream had this head is marked as dangling.
+/// The result of a scan for dangling rows: every row whose entry was gone when the stream's
+/// head was `head` has been marked.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct DanglingScan {
     pub head: u64,
-    /// All the rows below this ID are marked.
+    /// Every row below this ID is marked as dangling, so the next scan starts here.
     pub floor: Id,
 }
 
@@ -179,7 +183,7 @@ impl Group {
         mem::take(&mut self.unclaimable).iter().for_each(|place| self.by_delivery.insert(*place));
     }
 
-    /// The earliest time of delivery, from `time` on, among the owned rows.
+    /// The earliest delivery time at or after `time`, among the rows that are not released.
     pub fn first_delivery_from(&self, time: Millis) -> Option<Millis> {
         let from = DeliveryOrder { rank: time.saturating_add(1), order: 0, id: Id::MIN };
         let firsts = [&self.by_delivery, &self.unclaimable]
@@ -263,7 +267,8 @@ impl Group {
             }
             None => RELEASED,
         };
-        // A journal that is being compacted may not have heard of the owner yet.
+        // Write the owner to the journal along with its rows. A compaction in progress may not
+        // have copied the owner yet, and replay rejects a row whose owner is unknown.
         self.mark_consumer_dirty(owner);
         let newest_before = self.rows.last().map(|row| row.id);
         for (&id, order) in ids.iter().zip(order..) {
@@ -289,7 +294,8 @@ impl Group {
                 Some(consumer) => consumer.pending.insert(id),
                 None => self.released += 1,
             }
-            // New deliveries come after every row, so one range covers any number of them.
+            // Newly delivered IDs are above every existing row, so they can extend the last
+            // dirty range instead of adding one each.
             match self.changes.rows.back_mut() {
                 Some(last) if newest_before <= Some(*last.end()) && *last.end() < id => {
                     *last = *last.start()..=id

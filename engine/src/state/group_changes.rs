@@ -8,18 +8,19 @@ use super::budget::Budget;
 use super::group::{Group, PendingRow};
 use crate::types::{Id, Name};
 
-/// Where to look for the changes.
+/// Which of a group's consumers and rows may be dirty, so that a checkpoint need not scan them
+/// all.
 #[derive(Debug, Default)]
 pub(super) struct GroupChanges {
     /// The slots of consumers.
     pub consumers: Vec<u32>,
     /// Every dirty row is within one of these.
     pub rows: VecDeque<RangeInclusive<Id>>,
-    /// Rows that are gone, and that the journal has.
+    /// The IDs of removed rows that the journal still lists.
     pub removed: Vec<Id>,
 }
 
-/// What the journal must be told of, in this order.
+/// The changes to write to the journal. They must be written in the order of these fields.
 #[derive(Default)]
 pub(super) struct DrainedChanges {
     pub consumers: Vec<Name>,
@@ -34,8 +35,11 @@ impl Group {
         }
     }
 
-    /// Takes as many changes as the budget allows, and marks the group clean if that is all.
-    /// A kind of change gets any of the budget only once the kinds before it are drained.
+    /// Takes as many changes as the budget allows, and marks the group clean if none is left.
+    ///
+    /// Consumers are drained first, then removals, then rows, and each kind starts only when
+    /// the one before is finished. So a row never reaches the journal before its owner, or
+    /// before an earlier removal of the same ID.
     pub(super) fn drain_changes(&mut self, budget: &mut Budget) -> DrainedChanges {
         let mut drained = DrainedChanges::default();
         let count = budget.spend_on(self.changes.consumers.len(), Budget::RECORD);

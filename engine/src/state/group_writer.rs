@@ -15,7 +15,7 @@ pub(super) struct GroupWriter<'a> {
 }
 
 impl<'a> GroupWriter<'a> {
-    /// Starts with the group itself.
+    /// Writes the group's own record, which must precede those of its consumers and rows.
     pub fn new(stream: u64, name: &'a Name, group: &'a Group, out: &'a mut Vec<u8>) -> Self {
         Effect::PutGroup {
             stream,
@@ -34,7 +34,8 @@ impl<'a> GroupWriter<'a> {
             .iter()
             .filter_map(|it| group.consumer(it))
             .for_each(|it| self.consumer(it));
-        // Removals come first, since an ID may have left and come back.
+        // Write removals before rows, because an ID may have been removed and then made pending
+        // again.
         if !changes.removed.is_empty() {
             let (ids, cause) = (Cow::Borrowed(&changes.removed[..]), PendingRemoval::Unknown);
             Effect::RemovePending { stream: self.stream, group: self.name, ids, cause }

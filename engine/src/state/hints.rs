@@ -1,5 +1,5 @@
-//! What operations note in the state without an effect. None of it is stored: it can
-//! be worked out again, or it counts only since the store was opened.
+//! Cached findings and statistics that operations record in the state without an effect. None
+//! of it is stored: it can be computed again, or it only counts from when the store was opened.
 
 use std::collections::BTreeSet;
 
@@ -32,7 +32,7 @@ impl State {
         }
     }
 
-    /// Notes which of a group's rows have no entry, and what that finding covers.
+    /// Records which of a group's rows are dangling, and how far the scan that found them got.
     pub fn mark_dangling(
         &mut self,
         number: u64,
@@ -57,7 +57,8 @@ impl State {
         }
     }
 
-    /// Marks the rows of entries that were just deleted, in the groups that keep such marks.
+    /// Marks the rows of entries that were just deleted as dangling, in the groups that track
+    /// dangling rows.
     pub fn note_deletes(&mut self, number: u64, ids: &[Id]) {
         let groups =
             self.objects.stream_mut(number).into_iter().flat_map(|it| it.groups.values_mut());

@@ -8,15 +8,17 @@ use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::mem;
 
-/// How many entries are moved at a time. A smaller map grows at once.
+/// How many entries one step moves to the new table. A map with no more entries than this is
+/// rehashed all at once.
 const STEP_ENTRIES: usize = 2048;
-/// A step follows this many inserts, so the move ends long before the new table is full.
+/// One step runs after every this many inserts, so the move ends long before the new table is
+/// full.
 const STEP_INSERTS: usize = 64;
 
 #[derive(Debug)]
 pub(super) struct IncrementalMap<K, V, S = RandomState> {
     table: HashMap<K, V, S>,
-    /// The entries that have yet to move from the table before.
+    /// The previous table, with the entries that have yet to be moved.
     outgrown: HashMap<K, V, S>,
     inserts: usize,
 }

@@ -21,7 +21,8 @@ pub(crate) struct DbKey {
 pub(crate) struct Keyspace {
     numbers: IncrementalMap<Name, u64>,
     by_name: BTreeSet<Name>,
-    /// The order of a scan. It depends on nothing but the key, so a number can be a cursor.
+    /// The keys in scan order, which is by hash. A key's position depends only on the key, so a
+    /// hash is a valid cursor however the keyspace changes.
     by_hash: BTreeSet<(u32, Name)>,
     /// How many keys have an expiry time, and the sum of those times.
     pub expiring: u64,

@@ -41,7 +41,7 @@ impl Stream {
         (found.0 > 0).then_some(found)
     }
 
-    /// What retention means for groups.
+    /// How retention treats entries that groups still need.
     pub fn retention_references(&self) -> References {
         let found = (self.policies.as_ref()).and_then(|it| it.for_stream(|it| it.references));
         found.map(|(references, _)| references).unwrap_or_default()

@@ -1,7 +1,7 @@
 //! A store's state in memory, and the one function that changes it: [`State::apply`].
 //!
-//! Its size follows the number of keys, segments, pending rows and tombstone
-//! runs. Of the entries it holds only those since the last checkpoint.
+//! Its size grows with the number of keys, segments, pending rows and tombstone runs. The only
+//! entries that it holds are those appended since the last checkpoint.
 
 mod apply;
 mod apply_stream;

@@ -14,17 +14,18 @@ pub(crate) enum Object {
 /// What every object has.
 #[derive(Debug)]
 pub(crate) struct Header {
-    /// Effects and file names use this, since it survives a rename and is never reused.
+    /// Identifies the object in effects and file names. Unlike the key, it survives a rename
+    /// and is never reused.
     pub number: u64,
     pub key: DbKey,
     pub expires_at: Option<Millis>,
     /// Whether it is in the list of objects that the next checkpoint will look at.
     pub(super) is_dirty: bool,
-    /// What the store's totals count for it.
+    /// What this object currently contributes to `State::totals`.
     pub(super) counted: Footprint,
 }
 
-/// Roughly what live state takes in each kind of file.
+/// An estimate of the bytes that live data takes in each kind of file.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Footprint {
     pub catalog: u64,

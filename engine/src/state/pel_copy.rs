@@ -1,9 +1,12 @@
-//! Copies the groups into a new PEL journal, a slice at a time, while they go on changing.
+//! Compacts the PEL journal by copying the groups into a new one, a slice at a time, while
+//! clients go on changing them.
 //!
-//! Unlike the catalog's, this journal's records each stand on their own. So the new journal
-//! simply gets every record that the old one does, and the slices add what has not changed.
-//! A copy must start from a state with no undrained changes: a row that was left over could
-//! otherwise reach the new journal without its owner.
+//! Unlike the catalog's records, this journal's records do not depend on earlier ones. So the
+//! new journal gets every record that the old one gets, and the slices add whatever has not
+//! changed.
+//!
+//! A copy must start from a state with no undrained changes. Otherwise a row that was already
+//! dirty could reach the new journal before its owner does.
 
 use super::budget::Budget;
 use super::group::Group;
@@ -76,7 +79,9 @@ fn copy(group: &Group, part: Part, budget: &mut Budget, writer: &mut GroupWriter
     };
     let mut rows = group.rows.iter_from(&from).peekable();
     let slice = std::iter::from_fn(|| rows.next_if(|_| budget.try_spend(1)));
-    // A dirty row may be acknowledged before it is drained, and no record would then remove it.
+    // Skip dirty rows, which are written when they are drained. A dirty row may not be marked
+    // as journaled yet. If it were copied here and then acknowledged, no removal would be
+    // recorded, and it would be pending again after a restart.
     writer.rows(slice.filter(|row| !row.is_dirty));
     rows.peek().map(|row| Part::Rows { from: row.id })
 }

@@ -1,4 +1,4 @@
-//! The policies that bear on a stream: its own, its groups', and the rules that match its key.
+//! The policies that apply to a stream: its own, its groups', and the rules that match its key.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,25 +10,29 @@ use crate::types::{GroupPolicy, Name, PolicyRule, StreamPolicy};
 /// In a rule's dead-letter target, this stands for the stream's key.
 const KEY_PLACEHOLDER: &[u8] = b"{key}";
 
-/// For each limit the stream's or group's own value wins, then the first rule that names it.
+/// For each limit, the stream's or group's own value takes precedence. Otherwise the first
+/// matching rule that sets the limit applies.
 #[derive(Debug, Default)]
 pub(crate) struct Policies {
     pub own: StreamPolicy,
-    /// Kept here and in the catalog, so that a group with none pays nothing.
+    /// The groups' own policies. They are kept here and in the catalog rather than with each
+    /// group, so that a group without one uses no space for it.
     pub own_by_group: BTreeMap<Name, GroupPolicy>,
     pub(super) rules: Vec<Arc<PolicyRule>>,
     /// When housekeeping must next apply them. This is not stored.
     pub due: Option<Millis>,
-    /// This is not stored either.
+    /// The future-dated entries that retention last found. This is not stored.
     pub future_dated: Option<FutureDated>,
 }
 
-/// A stream's last entries, found with append times in the future.
+/// A run of entries at the end of a stream whose append times lie in the future, so that their
+/// true age is unknown.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct FutureDated {
-    /// The ordinal after the last.
+    /// The ordinal after the last of these entries.
     pub end: u64,
-    /// When retention found them, which is after they were appended.
+    /// When retention first found them. They were appended before this, so their age is counted
+    /// from here.
     pub since: Millis,
 }
 
@@ -44,7 +48,8 @@ impl Policies {
         pick(&self.own).map(|own| (own, None)).or_else(from_rules)
     }
 
-    /// The policies of a group, strongest first, each with its rule's key pattern.
+    /// The policies that apply to a group, in order of precedence. One that comes from a rule
+    /// is paired with that rule's key pattern.
     fn for_group(&self, group: &[u8]) -> impl Iterator<Item = (&GroupPolicy, Option<&Name>)> {
         let from_rules = self.rules.iter().flat_map(move |rule| {
             (rule.groups.iter())

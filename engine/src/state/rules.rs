@@ -1,4 +1,4 @@
-//! Changes which policies bear on a stream: its own, and the rules that match its key.
+//! Changes which policies apply to a stream: its own, and the rules that match its key.
 
 use std::sync::Arc;
 

@@ -25,7 +25,7 @@ impl Keyed for Id {
 
 #[derive(Debug)]
 pub(crate) struct Sorted<T> {
-    /// None is empty.
+    /// No chunk is ever empty.
     chunks: VecDeque<VecDeque<T>>,
     len: usize,
 }

@@ -29,15 +29,18 @@ pub(crate) struct State {
     pub(super) rules: Vec<Arc<PolicyRule>>,
     /// While this is false, no effect needs to be checked against policies.
     pub may_have_policies: bool,
-    /// No consumer counts as idle since before this: the end of recovery, or the clock's
-    /// last step. No one could read while the store was closed, a crash may have lost the
-    /// latest times at which consumers were seen, and a step makes those times meaningless.
+    /// The earliest time from which a consumer can count as idle: the end of recovery, or the
+    /// last step of the clock.
+    ///
+    /// Earlier times are unreliable. No consumer could read while the store was closed, a crash
+    /// may have lost the latest times at which consumers were seen, and a step of the clock
+    /// makes those times meaningless.
     pub idle_since: Millis,
     pub changes: Changes,
     pub files: FileUse,
     /// Present while the catalog is being compacted.
     pub catalog_copy: Option<CatalogCopy>,
-    /// As of each object's last checkpoint.
+    /// The sum of the objects' footprints, each as of the last checkpoint that looked at it.
     pub totals: Footprint,
     pub(super) block_bytes: usize,
 }
@@ -46,7 +49,8 @@ pub(crate) struct State {
 #[derive(Debug, Default)]
 pub(super) struct Objects {
     by_number: IncrementalMap<u64, Object, NumberHashing>,
-    /// An order in which background work can stop and go on, whatever changes meanwhile.
+    /// The numbers in sorted order, so that background work can stop at a number and resume
+    /// there, whatever changes meanwhile.
     order: BTreeSet<u64>,
 }
 
@@ -121,7 +125,8 @@ impl State {
         self.objects.get(number)
     }
 
-    /// For a number that was looked up under the same hold of the state lock.
+    /// Panics if there is no such object, so the state lock must have been held since the
+    /// number was looked up.
     pub fn header(&self, number: u64) -> &Header {
         self.object(number).expect("the number is an object's").header()
     }
@@ -158,7 +163,8 @@ pub(super) fn slot(database: u8) -> usize {
     usize::from(database).min(DATABASES)
 }
 
-/// For a number that a lookup of a stream gave under the same hold of the state lock.
+/// Panics if there is no such stream, so the state lock must have been held since the number
+/// was looked up.
 impl Index<u64> for State {
     type Output = Stream;
 

@@ -23,8 +23,10 @@ pub(crate) struct Stream {
     pub counters: Counters,
     pub tombstones: Tombstones,
     pub extents: Extents,
-    /// Each `(end, id)` says that no live entry before ordinal `end` has an ID
-    /// above `id`. Dead ones may, so stored IDs rise only between two of these.
+    /// The points at which the stream's last ID was lowered, as `XSETID` can do.
+    ///
+    /// Each `(end, id)` says that no live entry before ordinal `end` has an ID above `id`. Dead
+    /// entries may, so stored IDs are in rising order only between two such points.
     pub rewinds: Vec<(u64, Id)>,
     pub window: IdempotencyWindow,
     pub idempotency_keys: IdempotencyKeys,
@@ -36,7 +38,7 @@ pub(crate) struct Stream {
     pub(super) changes: Option<Box<StreamChanges>>,
 }
 
-/// Where to look for what has changed since the last checkpoint.
+/// Which tombstones and groups have changed since the last checkpoint.
 #[derive(Debug, Default)]
 pub(super) struct StreamChanges {
     /// An ordinal in each run of tombstones that has grown.
@@ -44,8 +46,8 @@ pub(super) struct StreamChanges {
     pub groups: Vec<Name>,
 }
 
-/// What earlier trims of acknowledged entries have found, so that the next need
-/// not look again: each live entry below `floor` is pending, or is in `freed`.
+/// Where earlier trims of acknowledged entries got to, so that the next trim need not scan from
+/// the start. Every live entry below `floor` is either still pending or listed in `freed`.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct AckedScan {
     pub floor: Id,
@@ -111,7 +113,8 @@ impl Stream {
         rank(ordinals.end).saturating_sub(rank(ordinals.start))
     }
 
-    /// The ordinal of the live entry that has `skipped` others from `start` before it, or the end.
+    /// The ordinal that is reached by skipping `skipped` live entries from `start`. It is that
+    /// of a live entry, or the end of the stream if there are too few.
     pub fn skip(&self, start: u64, skipped: u64) -> u64 {
         let rank = self.tombstones.rank(start) + skipped.min(self.counters.end);
         self.tombstones.select(rank).min(self.counters.end)
@@ -141,14 +144,15 @@ impl Stream {
         self.first_runs(self.skip(ordinals.start, older)..ordinals.end, count)
     }
 
-    /// The ordinals, with rising IDs, in or right after which `id` belongs.
+    /// The range of ordinals to search for `id`. It lies between two rewinds, so its stored IDs
+    /// are in rising order, and `id` belongs in it or right after it.
     pub fn region_of(&self, id: Id) -> Range<u64> {
         let at = self.rewinds.partition_point(|(_, ceiling)| *ceiling < id);
         let start = at.checked_sub(1).map_or(self.counters.head, |before| self.rewinds[before].0);
         start..self.rewinds.get(at).map_or(self.counters.end, |(end, _)| *end)
     }
 
-    /// When an idempotency key whose entry has these milliseconds is forgotten.
+    /// When an idempotency key expires, given the milliseconds part of its entry's ID.
     pub fn forgets_at(&self, id_ms: Millis) -> Millis {
         id_ms.saturating_add(u64::from(self.window.seconds) * 1000)
     }

@@ -9,7 +9,7 @@ type Tree = Option<Box<Node>>;
 #[derive(Debug)]
 struct Node {
     run: Range<u64>,
-    /// The ordinals and the runs in this subtree.
+    /// The number of dead ordinals in this subtree. `runs` is the number of runs in it.
     dead: u64,
     runs: u64,
     /// The length of the longest run in this subtree.
@@ -84,7 +84,7 @@ fn join(left: Tree, right: Tree) -> Tree {
     }
 }
 
-/// Runs never touch: between two there is a live ordinal.
+/// Adjacent runs are merged, so there is always a live ordinal between two runs.
 #[derive(Debug, Default)]
 pub(crate) struct Tombstones(Tree);
 
