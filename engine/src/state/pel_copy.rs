@@ -1,9 +1,9 @@
 //! Compacts the PEL journal by copying the groups into a new one, a slice at a time, while
 //! clients go on changing them.
 //!
-//! Unlike the catalog's records, this journal's records do not depend on earlier ones. So the
-//! new journal gets every record that the old one gets, and the slices add whatever has not
-//! changed.
+//! Unlike the catalog's records, this journal's records need no earlier history, because
+//! drained rows are preceded by their group and their owners. So the new journal gets every
+//! record that the old one gets, and the slices add whatever has not changed.
 //!
 //! A copy must start from a state with no undrained changes. Otherwise a row that was already
 //! dirty could reach the new journal before its owner does.

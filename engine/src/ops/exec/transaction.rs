@@ -22,8 +22,8 @@ impl Op<'_> {
 
     /// Stops unless there is room for a transaction that appends about `bytes`.
     ///
-    /// No checkpoint can complete while a transaction is open. So if a checkpoint is needed to
-    /// make room, the transaction must wait for it before it begins.
+    /// An open transaction holds checkpoints back. So if a checkpoint is needed to make room,
+    /// the transaction must wait for it before it begins.
     pub fn admit_transaction(&mut self, bytes: Option<usize>) -> Step<()> {
         self.check_can_begin()?;
         let Services { admission, log, .. } = self.services;

@@ -242,8 +242,8 @@ impl Waiters {
         }
     }
 
-    /// Has housekeeping retry the first reader in every group's queue. The readers behind it
-    /// are tried in their turn.
+    /// Has housekeeping retry the first reader in every group's queue. Once that reader has
+    /// been served, the next is tried.
     pub fn retry_groups(&mut self) {
         let queues = self.by_key.values().flatten();
         let groups = queues.filter(|(queue, _)| **queue != WaitQueue::Plain);
