@@ -1,4 +1,4 @@
-//! Ways in for the fuzz targets, which cannot name the decoders.
+//! Entry points for the fuzz targets, which cannot reach the private decoders.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,7 +12,8 @@ use crate::log::{CommitLog, Ring, replay};
 use crate::storage::ManifestFile;
 use crate::types::Fsync;
 
-/// Gives `bytes` to every decoder, and panics if what one accepts does not survive encoding.
+/// Gives `bytes` to every decoder. Panics if an accepted block is inconsistent, or an accepted
+/// effect does not survive a round trip through its encoding.
 pub fn decode_as_everything(bytes: &[u8]) {
     let (store, file) = (StoreId([0; 16]), FileId::Manifest);
     let header = FileHeader { store, file };

@@ -1,6 +1,6 @@
 //! Redis's glob patterns, as [`PolicyRule`](crate::PolicyRule)s use them.
 //!
-//! They work on bytes and tell upper case from lower. Every pattern is valid.
+//! They work on bytes and are case-sensitive. Every pattern is valid.
 //!
 //! | Element | Matches |
 //! |---|---|
@@ -51,8 +51,8 @@ pub fn prefix(pattern: &[u8]) -> &[u8] {
     &pattern[..pattern.iter().take_while(|byte| !b"*?[\\".contains(byte)).count()]
 }
 
-/// How many bytes of `pattern` [`matches()`] may look at for one byte of a text. A program
-/// that takes patterns from strangers can refuse those for which this is high.
+/// How many bytes of `pattern` [`matches()`] may look at for one byte of a text. A program that
+/// takes untrusted patterns can refuse those for which this is high.
 ///
 /// It is the length of the longest part that starts with a `*` and runs up to the next,
 /// or of the longest class if that is more.
@@ -98,7 +98,8 @@ fn first_element(pattern: &[u8], byte: u8) -> Option<(bool, &[u8])> {
     })
 }
 
-/// A class that is never closed runs to the end of the pattern.
+/// Returns whether `byte` is in the class, and the pattern after the class. A class that is
+/// never closed runs to the end of the pattern.
 fn take_class(mut class: &[u8], byte: u8) -> (bool, &[u8]) {
     let mut member = false;
     loop {

@@ -80,7 +80,7 @@
 #![deny(missing_docs)]
 #![warn(missing_debug_implementations, unnameable_types)]
 
-// Top down: a module uses only those in the groups below its own.
+// The modules are listed in layers, from the top down. Each uses only the layers below its own.
 mod api;
 #[cfg(feature = "unstable")]
 #[allow(missing_debug_implementations, reason = "not promised")]

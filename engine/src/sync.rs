@@ -1,5 +1,5 @@
-//! Locks, atomics and threads for hand-offs. Under `--cfg loom` they are loom's,
-//! so that model checks run the real code.
+//! The locks, atomics and threads that threads use to hand work to each other. Under `--cfg
+//! loom` they are loom's, so that model checks run the real code.
 
 use std::sync::PoisonError;
 use std::task::Waker;
@@ -51,7 +51,7 @@ impl Condvar {
     }
 }
 
-/// A value with one consumer, who may be a blocked thread or a task.
+/// A value that one consumer waits on. The consumer may be a blocked thread or an async task.
 #[derive(Default)]
 pub(crate) struct Signal<T> {
     inner: Mutex<Watched<T>>,
@@ -65,7 +65,7 @@ struct Watched<T> {
     thread_waits: bool,
 }
 
-/// Something whose consumer can be told to look at it again.
+/// Wakes a consumer so that it checks its value again.
 pub(crate) trait Notify: Send + Sync {
     /// This runs the consumer's waker, which may call the store or panic. The
     /// caller must therefore hold none of the store's locks.
@@ -88,12 +88,14 @@ impl<T: Send> Notify for Signal<T> {
 }
 
 impl<T> Signal<T> {
-    /// Changes the value. The consumer sleeps on until [`notify`](Notify::notify).
+    /// Changes the value without waking the consumer. Call [`notify`](Notify::notify) for that,
+    /// once the store's locks are released.
     pub fn update(&self, change: impl FnOnce(&mut T)) {
         change(&mut self.inner.lock().value);
     }
 
-    /// Looks at the value until `look` finds something or the wait runs out.
+    /// Calls `look` on the value now and after each notification, until it returns `Some` or
+    /// the wait runs out.
     pub fn wait<R>(&self, wait: Wait, mut look: impl FnMut(&mut T) -> Option<R>) -> Option<R> {
         let deadline = match wait {
             Wait::For(time) => Instant::now().checked_add(time),

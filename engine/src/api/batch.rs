@@ -18,7 +18,7 @@ use crate::types::{AppendOptions, Appended, Deletion, Id, References, Trim};
 /// was. The steps then run in order, as one commit: no reader and no crash sees a part of
 /// them. If any step would be refused, the commit returns that error and changes nothing.
 ///
-/// A worker can so write its results and acknowledge their jobs at once:
+/// For example, a worker can write its results and acknowledge their jobs atomically:
 ///
 /// ```
 /// use thalweg::{Start, Store, Wait, fields};
@@ -42,8 +42,9 @@ use crate::types::{AppendOptions, Appended, Deletion, Id, References, Trim};
 /// # }
 /// ```
 ///
-/// Steps take any handle of the batch's store, whether it came from the [`Store`](crate::Store)
-/// or from a [`Session`](crate::Session). One of another store fails the commit.
+/// Steps accept any handle of the batch's store, whether it came from the
+/// [`Store`](crate::Store) or from a [`Session`](crate::Session). A handle of another store
+/// makes the commit fail.
 ///
 /// # Differences from separate calls
 ///
@@ -61,10 +62,11 @@ use crate::types::{AppendOptions, Appended, Deletion, Id, References, Trim};
 #[must_use = "a batch changes nothing until it is committed"]
 pub struct Batch {
     session: Arc<SessionState>,
-    /// Tells this batch's steps from those of any other.
+    /// Identifies this batch, so that a [`BatchStep`] cannot index another batch's results.
     number: u64,
     steps: Vec<(DbKey, BatchOp)>,
-    /// Whom the handles work for, where that is not `caller`.
+    /// The sessions of the steps' handles, where they differ from `session`. They are checked
+    /// at the commit.
     other_sessions: Vec<Arc<SessionState>>,
 }
 
@@ -100,8 +102,8 @@ impl Batch {
 
     /// Adds a [`Group::ack`].
     ///
-    /// As there, an ID that is no longer pending is not an error. If another consumer may have
-    /// claimed and finished the same job, make the batch's appends
+    /// As with that call, an ID that is no longer pending is not an error. If another consumer
+    /// may have claimed and finished the same job, make the batch's appends
     /// [idempotent](AppendOptions::idempotent), with the job's ID as the key.
     pub fn ack(&mut self, group: &Group, ids: impl IntoIterator<Item = Id>) -> BatchStep<u64> {
         let step = BatchOp::Ack { group: group.name().clone(), ids: Vec::from_iter(ids) };
@@ -199,7 +201,8 @@ impl Batch {
                     "a handle in the batch belongs to another store",
                 ));
             }
-            // The batch would wait for that transaction, which is most likely this thread's own.
+            // Refuse rather than risk a deadlock: the batch would wait for that transaction,
+            // which is most likely this thread's own.
             if other_session.is_in_transaction() {
                 return Err(Error::InvalidArgument(
                     "a handle in the batch belongs to an open transaction: \

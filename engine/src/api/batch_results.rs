@@ -1,4 +1,4 @@
-//! What the steps of a batch return, and the wait for it.
+//! The results of a batch's steps, and the future that waits for them to be durable.
 
 use std::future::Future;
 use std::ops::Index;
@@ -102,8 +102,8 @@ impl<T> Index<BatchStep<T>> for BatchResults {
 /// are not in memory, room in the log or a key that a transaction holds: see
 /// [`Session::set_nonblocking`](crate::Session::set_nonblocking).
 ///
-/// For a session's batch this is ready at once, and [`Session::commit`](crate::Session::commit)
-/// gives the wait.
+/// For a session's batch this is ready at once. Use [`Session::commit`](crate::Session::commit)
+/// to wait for durability.
 #[must_use = "the batch may have been refused, and is not known to be durable until this is awaited"]
 pub struct Committing {
     session: Arc<SessionState>,
@@ -126,7 +126,8 @@ impl Future for Committing {
     type Output = Result<BatchResults>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        // A refusal can show the state too, so it waits like any other result.
+        // An error can also reveal state that is not yet durable, so it waits like any other
+        // result.
         ready!(self.session.poll_observe(self.sequence, context.waker()))?;
         let spent = Err(Error::InvalidArgument("the batch's results have already been taken"));
         Poll::Ready(mem::replace(&mut self.results, spent))

@@ -9,12 +9,12 @@ use std::task::{Context, Poll};
 use crate::error::Result;
 use crate::log::CommitLog;
 
-/// The wait until a [`Session`](crate::Session)'s work is as durable as the
-/// [`Fsync`](crate::Fsync) policy promises. Block on it with [`wait`](Self::wait),
-/// or `.await` it on any runtime.
+/// A handle for waiting until a [`Session`](crate::Session)'s work is as durable as the
+/// [`Fsync`](crate::Fsync) policy promises. The commit is then *done*. Block on it with
+/// [`wait`](Self::wait), or `.await` it on any runtime.
 ///
-/// Dropping it undoes nothing: the work is written with the next batch, within
-/// a second. Closing the store completes it.
+/// Dropping it undoes nothing: the work goes out with the next write to the log, within a
+/// second. Closing the store completes it.
 #[derive(Clone)]
 #[must_use = "nothing is known to be durable until the commit is waited for"]
 pub struct Commit {
@@ -44,8 +44,9 @@ impl Commit {
         self.sequence
     }
 
-    /// The bytes of all commits that are not yet written. An event loop can use
-    /// it to [`wait`](Self::wait) for a small batch and await a large one.
+    /// The size of all the commits that are not yet written. An event loop can use it to
+    /// choose: block in [`wait`](Self::wait) if the backlog is small, and await the commit if
+    /// it is large.
     pub fn backlog_bytes(&self) -> usize {
         self.log.backlog_bytes()
     }

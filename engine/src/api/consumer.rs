@@ -152,7 +152,8 @@ impl Consumer {
         self.group.run(|op, group| op.create_consumer(group, &self.name))
     }
 
-    /// Removes the consumer, and counts its pending entries, which stop being pending.
+    /// Removes the consumer, and returns how many pending entries it had. They stop being
+    /// pending.
     pub fn remove(&self) -> Result<u64> {
         self.group.run(|op, group| op.remove_consumer(group, &self.name))
     }

@@ -50,9 +50,9 @@ impl Database {
 
     /// Hints that the streams with these keys are about to be appended to.
     ///
-    /// It changes no result. Among thousands of streams, appends mostly wait for
-    /// the processor's cache, and this fills it for several at once. Give a few
-    /// dozen keys at a time. Where the hint would gain nothing, `keys` is not read.
+    /// It changes no result. With thousands of streams, an append spends most of its time on
+    /// CPU cache misses, and this loads the cache for several streams at once. Give a few dozen
+    /// keys at a time. If the hint would gain nothing, `keys` is not read.
     ///
     /// ```
     /// # fn main() -> thalweg::Result<()> {
@@ -95,8 +95,8 @@ impl Database {
         self.session.run(|op| op.keys(self.index, range, count, from_end))
     }
 
-    /// About `count` keys from `cursor` on, and the next cursor. A scan starts
-    /// and ends at cursor 0, and returns once each key that exists throughout.
+    /// Returns about `count` keys from `cursor` on, and the next cursor. A scan starts and ends
+    /// at cursor 0. Every key that exists throughout the scan is returned exactly once.
     pub fn scan(&self, cursor: u64, count: usize) -> Result<(u64, Vec<Name>)> {
         self.session.run(|op| op.scan(self.index, cursor, count))
     }
@@ -112,14 +112,14 @@ impl Database {
         self.session.run(|op| op.clear(self.index))
     }
 
-    /// Trades all streams with the database numbered `other`.
+    /// Swaps all streams with those of the database numbered `other`.
     pub fn swap(&self, other: usize) -> Result<()> {
         let other = Self::check_index(other)?;
         self.session.run(|op| op.swap(self.index, other))
     }
 
-    /// Reads up to `count` entries from each of several streams at one moment.
-    /// Each stream that has some is returned with its place in `streams`.
+    /// Reads up to `count` entries from each of several streams at one moment. Each stream that
+    /// has some is returned with its index in `streams`.
     pub fn read(
         &self,
         streams: &[(impl AsRef<[u8]>, ReadFrom)],
@@ -139,9 +139,9 @@ impl Database {
         Attempt::run(&self.session, |op| op.read_or_wait(&request))
     }
 
-    /// Reads as `consumer` of `group` from several streams, in one commit. Each
-    /// stream that delivered something, or whose pending entries were asked for,
-    /// is returned with its place in `streams`.
+    /// Reads as `consumer` of `group` from several streams, in one commit. Each stream that
+    /// delivered something, or whose pending entries were asked for, is returned with its index
+    /// in `streams`.
     pub fn read_group(
         &self,
         group: impl AsRef<[u8]>,

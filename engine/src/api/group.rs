@@ -75,8 +75,8 @@ impl Group {
         self.run(|op, group| Ok(op.needed_after_ack(group, &ids)))
     }
 
-    /// Takes pending entries from their owners, so that any consumer can claim
-    /// them at once, and counts them, with any that become dead letters instead.
+    /// Takes pending entries from their owners, so that any consumer can claim them at once.
+    /// Returns how many were released, including any that became dead letters instead.
     pub fn release(&self, ids: impl IntoIterator<Item = Id>, reason: Release) -> Result<u64> {
         Ok(self.release_with(ids, &ReleaseOptions::new(reason))?.count())
     }
@@ -121,8 +121,9 @@ impl Group {
         self.run(|op, group| op.set_cursor(group, start, options.entries_read))
     }
 
-    /// Changes the limits that `policy` names, in the group's own policy. That is
-    /// stored with the group, and wins over [`Settings::policies`](crate::Settings::policies).
+    /// Sets the limits that `policy` names in the group's own policy, and keeps the others. The
+    /// group's own policy is stored with it, and takes precedence over
+    /// [`Settings::policies`](crate::Settings::policies).
     pub fn update_policy(&self, policy: &GroupPolicy) -> Result<()> {
         self.run(|op, group| op.set_group_policy(group, Some(policy)))
     }

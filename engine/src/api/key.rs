@@ -95,7 +95,8 @@ impl Key {
         self.session.run(|op| op.rename(&self.key, &target, false))
     }
 
-    /// Has the key removed at `time`, which may be past, and says whether `condition` held.
+    /// Sets the key to expire at `time` if `condition` holds, and says whether it did. A time
+    /// in the past removes the key at once.
     pub fn expire_at(&self, time: SystemTime, condition: ExpireIf) -> Result<bool> {
         self.session.run(|op| op.expire_at(&self.key, time, condition))
     }

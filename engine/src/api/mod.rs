@@ -1,4 +1,5 @@
-//! The public handles. They turn arguments into operations and hold no semantics.
+//! The public handles. They only turn arguments into operations: what each call means is
+//! defined in `ops`.
 
 mod batch;
 mod batch_results;

@@ -122,8 +122,8 @@ impl Options {
         self
     }
 
-    /// Sets the longest time from a change to the checkpoint that covers it: at
-    /// least a millisecond, by default 10 seconds. A filling log brings one sooner.
+    /// Sets the longest time from a change to the checkpoint that covers it: at least a
+    /// millisecond, by default 10 seconds. A checkpoint runs sooner if the log is filling up.
     pub fn checkpoint_interval(mut self, interval: Duration) -> Self {
         self.config.checkpoint_interval = interval;
         self
@@ -145,9 +145,9 @@ impl Options {
         self
     }
 
-    /// Starts no threads. The caller stands in for them with
-    /// [`Store::checkpoint`], [`Store::keep_log`] and [`Store::keep_house`], and
-    /// must wait for commits rather than await them.
+    /// Starts no background threads. The caller does their work by calling
+    /// [`Store::checkpoint`], [`Store::keep_log`] and [`Store::keep_house`], and must block on
+    /// commits rather than await them.
     pub fn without_threads(mut self) -> Self {
         self.config.threads = false;
         self

@@ -15,9 +15,9 @@ use crate::storage::{Entries, Entry};
 /// The future of [`Stream::read_async`](crate::Stream::read_async) and
 /// [`Consumer::read_async`](crate::Consumer::read_async). It works on any runtime.
 ///
-/// Only the waits for new entries and for the commit are asynchronous. The call
-/// itself blocks while it reads the disk or waits for another's transaction, and a
-/// poll while it reads the disk: see [`Session::set_nonblocking`](crate::Session::set_nonblocking).
+/// Only the waits for new entries and for the commit are asynchronous. The call itself blocks
+/// while it reads the disk or waits for another session's transaction. Polling also blocks
+/// while it reads the disk. See [`Session::set_nonblocking`](crate::Session::set_nonblocking).
 ///
 /// The read starts with the call, not with the first poll. If this is dropped
 /// after a group has delivered to it, those entries stay pending. So await it by
@@ -114,7 +114,8 @@ impl fmt::Debug for GroupReading {
 /// What a read found in each stream that had anything, by the stream's place in the request.
 type Found<T> = Vec<(usize, T)>;
 
-/// A read that has had its first attempt, and has not waited for that attempt's commit.
+/// A read that has run once. The commit that it saw may not be durable yet, so its result must
+/// wait for that commit.
 struct Started<T> {
     session: Arc<SessionState>,
     /// The newest commit that the first attempt saw.

@@ -7,7 +7,8 @@ use crate::error::{Error, Result};
 use crate::runtime::SessionState;
 use crate::state::SYSTEM_DATABASE;
 
-/// A line of operations that return before they are durable.
+/// A sequence of operations that return before they are durable, and share one wait for
+/// durability.
 ///
 /// The handles that a session gives out do not wait for the commit log. Call
 /// [`commit`](Self::commit) and wait for it before acting on any result, even of
@@ -83,8 +84,8 @@ impl Session {
         self.session.set_nonblocking(nonblocking);
     }
 
-    /// Makes the next [`begin`](Self::begin) fail if, before it, anyone changes
-    /// the entries, name or expiry at `stream`'s key. The work of groups does not count.
+    /// Makes the next [`begin`](Self::begin) fail if anyone changes the entries, name or expiry
+    /// at `stream`'s key before then. Changes to its consumer groups do not count.
     ///
     /// ```
     /// # fn main() -> thalweg::Result<()> {
@@ -129,9 +130,9 @@ impl Session {
         self.session.begin(None, None)
     }
 
-    /// As [`begin`](Self::begin), but first waits for room to append about `bytes`,
-    /// and fails as an append of that size would. A transaction cannot be rolled back,
-    /// so this is how it avoids meeting a full disk after its first change.
+    /// As [`begin`](Self::begin), but first waits for room to append about `bytes`, and fails
+    /// as an append of that size would. A transaction cannot be rolled back, so use this to
+    /// avoid running out of disk space after its first change.
     pub fn begin_with_room(&self, bytes: usize) -> Result<()> {
         self.session.begin(None, Some(bytes))
     }
@@ -148,8 +149,8 @@ impl Session {
         self.session.begin(Some(std::thread::current().id()), None)
     }
 
-    /// Ends the transaction, if one is open, and returns the wait for everything
-    /// that this session has done or seen. It never blocks.
+    /// Ends the transaction, if one is open. Returns a [`Commit`] that waits until everything
+    /// this session has done or seen is durable. This call itself never blocks.
     pub fn commit(&self) -> Commit {
         let sequence = self.session.commit();
         Commit::new(self.session.core().log().clone(), sequence)

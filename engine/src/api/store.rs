@@ -10,8 +10,8 @@ use crate::runtime::{Core, OpenStore, Sealed, SessionState};
 use crate::state::{DATABASES, SYSTEM_DATABASE};
 use crate::types::{BackupOptions, Settings, Stats};
 
-/// A folder of streams. Clones share it, from any thread, and it closes when
-/// the last of them and the last handle got from them is dropped.
+/// A folder of streams. Clones share the store and can be used from any thread. It closes when
+/// every clone, and every handle obtained from one, has been dropped.
 #[derive(Clone)]
 pub struct Store {
     session: Arc<SessionState>,
@@ -49,9 +49,8 @@ impl Store {
         Database::numbered(self.session.clone(), index)
     }
 
-    /// One more database, for a program's own records such as an audit trail.
-    /// No number reaches it, and neither [`Session::clear_all`] nor
-    /// [`Settings::policies`] touches it.
+    /// An extra database, for a program's own records such as an audit trail. It has no number,
+    /// and neither [`Session::clear_all`] nor [`Settings::policies`] affects it.
     ///
     /// Keys that start with `console:` or `thalweg:` are kept for Thalweg's own programs.
     pub fn system_database(&self) -> Database {
@@ -70,16 +69,15 @@ impl Store {
 
     /// Runs `work` as a transaction, and waits once for its commit.
     ///
-    /// **Prefer a [`Batch`]**, which an error leaves without effect and which takes
-    /// any handle. A transaction is for writes that depend on what it has just read
-    /// or written, and for the operations that a batch lacks.
+    /// **Prefer a [`Batch`]**, which changes nothing if it fails and accepts any handle. A
+    /// transaction is for writes that depend on what it has just read or written, and for the
+    /// operations that a batch lacks.
     ///
-    /// The transaction reads its own writes, no one sees part of it, and a crash
-    /// keeps all of it or none. There is no rollback: what `work` has done is
-    /// committed even if it then returns an error. If it panics, the transaction is
-    /// [abandoned](Session::abandon) and none of it is committed. Transactions take turns and hold back
-    /// checkpoints, so keep them short. Inside `work`, handles that do not come
-    /// from its session give an error.
+    /// The transaction reads its own writes, no one sees part of it, and a crash keeps all of
+    /// it or none. There is no rollback: what `work` has done is committed even if it then
+    /// returns an error. If it panics, the transaction is [abandoned](Session::abandon) and
+    /// none of it is committed. Transactions run one at a time and hold back checkpoints, so
+    /// keep them short. Inside `work`, handles that do not come from its session give an error.
     ///
     /// ```
     /// # fn main() -> thalweg::Result<()> {
@@ -119,7 +117,7 @@ impl Store {
         self.core().configure(change)
     }
 
-    /// The store's figures. This never waits for the disk.
+    /// The store's statistics. This never waits for the disk.
     pub fn stats(&self) -> Stats {
         self.core().stats()
     }
@@ -168,7 +166,8 @@ impl Store {
     /// Calls `notice` once, on a thread of its own, if the store stops with [`Error::Failed`].
     pub fn on_failure(&self, notice: impl FnOnce(&Error) + Send + 'static) {
         self.core().on_failure(Box::new(move |failure| {
-            // The failing thread may hold locks that `notice` needs to close the store.
+            // Use a new thread, because the failing thread may hold locks that `notice` would
+            // need in order to close the store.
             let failure = failure.clone();
             if let Err(error) = std::thread::Builder::new().spawn(move || notice(&failure)) {
                 tracing::error!("cannot report the store's failure: {error}");
@@ -183,8 +182,8 @@ impl Store {
         self.session.close_store()
     }
 
-    /// Does a second's work of the thread that keeps the log, for a store
-    /// [without threads](Options::without_threads).
+    /// Does what the log's background thread does each second, for a store [without
+    /// threads](Options::without_threads).
     #[cfg(feature = "unstable")]
     pub fn keep_log(&self) -> Result<()> {
         self.core().write_out_log()?;

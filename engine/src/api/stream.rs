@@ -86,8 +86,8 @@ impl Stream {
     /// The number of entries in `range` that some group has yet to read or to
     /// acknowledge, which a trim with [`References::Acked`] would spare.
     ///
-    /// Long pending lists are counted in parts, so only in a transaction is the
-    /// result that of one moment.
+    /// Long pending lists are counted in parts, and other calls can run between the parts. For
+    /// a count as of one moment, call this in a transaction.
     ///
     /// ```
     /// # fn main() -> thalweg::Result<()> {
@@ -280,8 +280,9 @@ impl Stream {
 
 /// Policies.
 impl Stream {
-    /// Changes the limits that `policy` names, in the stream's own policy. That is
-    /// stored with the stream, and wins over [`Settings::policies`](crate::Settings::policies).
+    /// Sets the limits that `policy` names in the stream's own policy, and keeps the others.
+    /// The stream's own policy is stored with it, and takes precedence over
+    /// [`Settings::policies`](crate::Settings::policies).
     pub fn update_policy(&self, policy: &StreamPolicy) -> Result<()> {
         self.session.run(|op| op.set_policy(&self.key, Some(policy)))
     }
@@ -299,7 +300,7 @@ impl Stream {
 
 /// The stream as a whole.
 impl Stream {
-    /// Does what any key can do, provided that this one holds a stream.
+    /// Runs an operation that works on any key, after checking that this key holds a stream.
     fn run_on_key<T>(&self, work: impl Fn(&mut Op) -> Step<T>) -> Result<T> {
         self.session.run(|op| op.require_stream(&self.key).and_then(|_| work(op)))
     }
@@ -325,13 +326,14 @@ impl Stream {
         self.session.run(|op| op.stream_details(&self.key, count))
     }
 
-    /// The stream's figures, for a monitor that asks often.
+    /// The stream's statistics, which are cheap enough for a monitor to ask for often.
     pub fn stats(&self) -> Result<StreamStats> {
         self.session.run(|op| op.stream_stats(&self.key))
     }
 
-    /// The bytes that the entries take: compressed, but for those appended since
-    /// the last checkpoint, and with dead ones that share a file with live ones.
+    /// The bytes that the entries take. Entries count at their compressed size, except those
+    /// appended since the last checkpoint. Trimmed and deleted entries still count while they
+    /// share a file with live ones.
     pub fn stored_bytes(&self) -> Result<u64> {
         self.session.run(|op| op.stored_bytes(&self.key))
     }
@@ -368,7 +370,8 @@ impl Stream {
         self.run_on_key(|op| op.rename(&self.key, &target, false))
     }
 
-    /// Has the stream removed at `time`, which may be past, and says whether `condition` held.
+    /// Sets the stream to expire at `time` if `condition` holds, and says whether it did. A
+    /// time in the past removes the stream at once.
     pub fn expire_at(&self, time: SystemTime, condition: ExpireIf) -> Result<bool> {
         self.run_on_key(|op| op.expire_at(&self.key, time, condition))
     }

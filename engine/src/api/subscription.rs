@@ -55,7 +55,8 @@ impl Subscription {
         self.inbox.pop().map(Some)
     }
 
-    /// For simulations: takes the queued events, each with its commit, without waiting for those.
+    /// For simulations: takes the queued events, each with its commit's sequence number,
+    /// without waiting for those commits to be durable.
     #[cfg(feature = "unstable")]
     pub fn take_uncommitted(&mut self) -> Vec<(u64, Event)> {
         let next = || Some((self.inbox.wait_for_next(Wait::No).ok()??, self.inbox.pop().ok()?));

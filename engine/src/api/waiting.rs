@@ -55,7 +55,8 @@ impl<T> Attempt<T> {
 pub struct Waiting<T> {
     session: Arc<SessionState>,
     ticket: Ticket<T>,
-    /// Taken from the ticket, and kept until its commit is done.
+    /// The result, once it has been taken from the ticket. It is held here until its commit is
+    /// done.
     served: Option<Served<T>>,
 }
 
@@ -72,7 +73,7 @@ impl<T> Waiting<T> {
         self.cancel()
     }
 
-    /// Leaves the queue, and returns what the reader was served before it could.
+    /// Leaves the queue. If the reader had already been served, returns that result.
     pub fn cancel(mut self) -> Option<Result<T>> {
         self.session.core().stop_waiting(self.ticket.arrival);
         let served = self.served.take().or_else(|| self.ticket.slot.take())?;

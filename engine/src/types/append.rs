@@ -1,4 +1,4 @@
-//! The arguments of appends, and of the calls that set what appends are checked against.
+//! The options of appends, and of the calls that set a stream's last ID and idempotency window.
 
 use std::time::{Duration, SystemTime};
 
@@ -61,16 +61,16 @@ impl AppendOptions {
         Self { idempotency: Some((Name::new(producer), None)), ..self }
     }
 
-    /// Takes the room that is kept for trims and deletes, so that the append works on
-    /// a full disk as they do. It is meant for small and rare entries, such as the
-    /// audit record of a trim: once the reserve is spent, trims fail too. A
+    /// Lets the append use the space that is reserved for trims and deletes, so that it works
+    /// on a full disk as they do. It is meant for small and rare entries, such as the audit
+    /// record of a trim: once the reserve is used up, trims fail too. A
     /// [quota](crate::StreamPolicy::quota) still applies.
     pub fn use_reserve(self) -> Self {
         Self { uses_reserve: true, ..self }
     }
 
-    /// Backdates the entry for retention by age, as an import does. The time is
-    /// kept between the stream's previous append and now.
+    /// Backdates the entry for retention by age, as an import does. The time is clamped to lie
+    /// between the stream's previous append and now.
     pub fn appended_at(self, time: SystemTime) -> Self {
         Self { appended_at: Some(time), ..self }
     }

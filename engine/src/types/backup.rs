@@ -13,8 +13,8 @@ impl BackupOptions {
         Self::default()
     }
 
-    /// Hard-links the sealed segments rather than copy them. The backup must then
-    /// be on the store's file system, and shares that disk's fate.
+    /// Hard-links the sealed segments rather than copy them. The backup must then be on the
+    /// store's file system, so it does not protect against the loss of that disk.
     pub fn link_segments(self) -> Self {
         Self { link_segments: true }
     }

@@ -4,7 +4,8 @@ use std::str::FromStr;
 
 use super::{Id, Name};
 
-/// They follow the entry's own fields, in this order.
+/// The names of the fields that record a dead letter's source. They follow the entry's own
+/// fields, in this order.
 const FIELDS: [&[u8]; 5] = [
     b"dead-letter-stream",
     b"dead-letter-id",
@@ -47,7 +48,8 @@ impl DeadLetterSource {
         fields.len() - sources.len() * FIELDS.len()
     }
 
-    /// The sources that an entry's fields end with, the last first.
+    /// Parses the sources at the end of an entry's fields, most recent first. An entry has
+    /// several if it became a dead letter more than once.
     pub(crate) fn all_in(fields: &[(&[u8], &[u8])]) -> Vec<Self> {
         let trailers = fields.rchunks_exact(FIELDS.len());
         trailers.map_while(Self::from_fields).collect()

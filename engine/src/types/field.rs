@@ -118,7 +118,7 @@ macro_rules! from_borrowed {
     )*};
 }
 
-// A loop over a slice of `&str` gives `&&str`.
+// `&str` is listed as well as `str`, because a loop over a slice of `&str` yields `&&str`.
 from_borrowed!(str, &str, String, [u8], Vec<u8>, Name);
 
 macro_rules! from_displayed {

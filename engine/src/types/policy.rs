@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::{Name, References};
 
-/// Limits on a stream. One that is not named is left as it is, and zero turns one off.
+/// Limits on a stream. A limit that the policy does not set is left as it is, and zero turns a
+/// limit off.
 ///
 /// Retention removes the oldest entries within a few seconds of a limit being
 /// passed, whether or not the stream is in use.
@@ -34,19 +35,20 @@ pub struct StreamPolicy {
 }
 
 impl StreamPolicy {
-    /// Names no limit.
+    /// A policy that sets no limit.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Removes entries this long after they were appended, whatever their IDs. None goes early.
+    /// Removes entries this long after they were appended, whatever their IDs. No entry is
+    /// removed early.
     pub fn max_age(mut self, age: Duration) -> Self {
         self.max_age_ms = Some(millis_rounded_up(age));
         self
     }
 
-    /// Keeps the newest entries that take this many bytes once compressed. The
-    /// files can be larger by the dead part of a segment.
+    /// Keeps the newest entries that take this many bytes once compressed. The files can be
+    /// larger, because a segment keeps its trimmed entries until its space is reclaimed.
     pub fn max_bytes(mut self, bytes: u64) -> Self {
         self.max_bytes = Some(bytes);
         self
@@ -58,7 +60,8 @@ impl StreamPolicy {
         self
     }
 
-    /// Sets what retention means for groups. The default is [`References::Keep`].
+    /// Sets how retention treats entries that groups still need. The default is
+    /// [`References::Keep`].
     pub fn references(mut self, references: References) -> Self {
         self.references = Some(references);
         self
@@ -71,7 +74,7 @@ impl StreamPolicy {
         self
     }
 
-    /// This policy, with `older` for what it does not name.
+    /// This policy, with the limits that it does not set taken from `older`.
     pub(crate) fn over(&self, older: &Self) -> Self {
         Self {
             max_age_ms: self.max_age_ms.or(older.max_age_ms),
@@ -83,7 +86,8 @@ impl StreamPolicy {
     }
 }
 
-/// Limits on a group. One that is not named is left as it is, and zero turns one off.
+/// Limits on a group. A limit that the policy does not set is left as it is, and zero turns a
+/// limit off.
 ///
 /// ```
 /// use thalweg::{GroupPolicy, Release, Start, Wait};
@@ -104,22 +108,22 @@ impl StreamPolicy {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[must_use]
 pub struct GroupPolicy {
-    /// The most deliveries, and the target's key.
+    /// The maximum number of deliveries, and the key of the dead-letter stream.
     pub(crate) dead_letter: Option<(u64, Name)>,
     pub(crate) consumer_idle_ms: Option<u64>,
     pub(crate) max_pending: Option<u64>,
 }
 
 impl GroupPolicy {
-    /// Names no limit.
+    /// A policy that sets no limit.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Delivers no entry more than `max_deliveries` times. The claim, read or
-    /// release that finds one spent appends it to `target`, in the same database,
-    /// and acknowledges it, in one commit. If `target` refuses it, it stays pending.
-    /// See [`Entry::dead_letter_sources`](crate::Entry::dead_letter_sources).
+    /// Delivers no entry more than `max_deliveries` times. When a claim, read or release finds
+    /// an entry that has reached the limit, it appends the entry to the stream `target` in the
+    /// same database and acknowledges it, in one commit. If `target` refuses the entry, it
+    /// stays pending. See [`Entry::dead_letter_sources`](crate::Entry::dead_letter_sources).
     pub fn dead_letter(mut self, max_deliveries: u64, target: impl AsRef<[u8]>) -> Self {
         self.dead_letter = Some((max_deliveries, Name::new(target)));
         self
@@ -139,7 +143,7 @@ impl GroupPolicy {
         self
     }
 
-    /// This policy, with `older` for what it does not name.
+    /// This policy, with the limits that it does not set taken from `older`.
     pub(crate) fn over(&self, older: &Self) -> Self {
         Self {
             dead_letter: self.dead_letter.clone().or(older.dead_letter.clone()),
@@ -210,7 +214,8 @@ pub struct Limit<T> {
     pub pattern: Option<Name>,
 }
 
-/// What is in force on a stream. See [`StreamPolicy`]; `None` is a limit that nothing names.
+/// The limits in force on a stream. See [`StreamPolicy`]. A limit is `None` if no policy or
+/// rule sets it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StreamLimits {
@@ -220,7 +225,7 @@ pub struct StreamLimits {
     pub max_bytes: Option<Limit<u64>>,
     /// Retention by length.
     pub max_len: Option<Limit<u64>>,
-    /// What retention means for groups.
+    /// How retention treats entries that groups still need.
     pub references: Option<Limit<References>>,
     /// The size at which appends are refused.
     pub quota: Option<Limit<u64>>,
@@ -228,13 +233,14 @@ pub struct StreamLimits {
     pub groups: Vec<(Name, GroupLimits)>,
 }
 
-/// What is in force on a group. See [`GroupPolicy`]; `None` is a limit that nothing names.
+/// The limits in force on a group. See [`GroupPolicy`]. A limit is `None` if no policy or rule
+/// sets it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct GroupLimits {
     /// How often an entry may be delivered.
     pub max_deliveries: Option<Limit<u64>>,
-    /// The key that spent entries go to; `None` unless `max_deliveries` is on.
+    /// The key of the dead-letter stream; `None` unless `max_deliveries` is on.
     pub dead_letter: Option<Limit<Name>>,
     /// How long a consumer may be idle.
     pub consumer_idle: Option<Limit<Duration>>,

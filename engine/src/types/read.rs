@@ -63,9 +63,9 @@ impl GroupReadOptions {
         Self { no_ack: true, ..self }
     }
 
-    /// Before new entries, claims released ones and those idle for `min_idle`,
-    /// longest idle first. It has no effect from the first stream on that is
-    /// read with [`GroupReadFrom::PendingAfter`].
+    /// Before reading new entries, claims released ones and those idle for `min_idle`, longest
+    /// idle first. In a read of several streams, nothing is claimed from the first stream that
+    /// is read with [`GroupReadFrom::PendingAfter`], or from any after it.
     pub fn claim(self, min_idle: Duration) -> Self {
         Self { claim: Some(min_idle), ..self }
     }

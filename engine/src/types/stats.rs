@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-/// A store's figures at one moment. Counts start at zero when it is opened.
+/// A store's statistics at one moment. Counts start at zero when it is opened.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Stats {
@@ -17,7 +17,7 @@ pub struct Stats {
     pub expired_streams: u64,
     /// Entries moved to dead-letter streams.
     pub dead_letters: u64,
-    /// How often an entry that was due to be moved had to stay pending.
+    /// How often an entry that was due to move to a dead-letter stream had to stay pending.
     pub dead_letters_held: u64,
     /// Writes to the commit log, each holding one commit or more.
     pub batches: u64,
@@ -61,8 +61,8 @@ pub struct Stats {
     pub group_awaited_keys: u64,
 }
 
-/// A stream's figures at one moment. Unlike [`StreamInfo`](crate::StreamInfo),
-/// they take no read of an entry.
+/// A stream's statistics at one moment. Unlike [`StreamInfo`](crate::StreamInfo), they do not
+/// require reading any entry.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct StreamStats {

@@ -58,8 +58,8 @@ impl Trim {
         Self::new(Threshold::Before(ordinal))
     }
 
-    /// Works in whole [nodes](crate::Settings::node_entries), 100 at most, so
-    /// that more entries may stay.
+    /// Removes only whole [nodes](crate::Settings::node_entries), and at most 100 of them, so
+    /// more entries may stay than the threshold asks for.
     pub fn approximate(self) -> Self {
         Self { approximate: true, ..self }
     }
@@ -70,7 +70,7 @@ impl Trim {
         Self { approximate: true, limit: Some(entries), ..self }
     }
 
-    /// Sets what the trim means for groups.
+    /// Sets how the trim treats entries that groups still refer to.
     pub fn references(self, references: References) -> Self {
         Self { references, ..self }
     }
