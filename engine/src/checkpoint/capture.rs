@@ -1,8 +1,10 @@
 //! Gathers what a checkpoint writes, without ever holding the state lock for long.
 //!
-//! Changes are drained in turns while clients make more, until a turn finds none left.
-//! What has been gathered is then the state at exactly one commit: the cut. All of it is
-//! kept until a checkpoint succeeds, so one that fails costs the next nothing but time.
+//! A turn is one short hold of the state lock. Each turn drains some changes into journal
+//! records, while clients make more between turns. When a turn finds no change left, what has
+//! been gathered is the state at exactly one commit, which is called the cut. Draining removes
+//! the changes from the state, so everything gathered is kept here until a checkpoint succeeds.
+//! A checkpoint that fails therefore loses nothing, and the next one writes its data.
 
 use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,6 +19,7 @@ use crate::format::FileId;
 use crate::log::{BatchBoundary, CommitLog};
 use crate::state::{Budget, PelCopy, Records};
 
+/// Everything that has been gathered since the last successful checkpoint.
 pub(super) struct Capture {
     pub sizes: Sizes,
     pub catalog: JournalWriter,
@@ -24,24 +27,28 @@ pub(super) struct Capture {
     pub pel_copy: PelCopy,
     /// The streams that have blocks to write.
     pub staged: BTreeMap<u64, Staged>,
-    /// The tail files that this checkpoint empties.
+    /// The tail files whose live blocks this checkpoint moves elsewhere, so that the files can
+    /// be unlinked.
     pub evacuated: BTreeSet<u64>,
 }
 
-/// What only the last turn can know.
+/// The facts about the checkpoint's commit, which are read in the last turn.
 pub(super) struct Cut {
     pub sequence: u64,
-    /// A batch boundary at or before it.
+    /// How far the log had been written. This is a batch boundary at or before `sequence`.
     pub written: BatchBoundary,
     pub next_object: u64,
     pub dead_segments: BTreeSet<FileId>,
     pub tail_bytes: BTreeMap<u64, u64>,
-    /// The objects below this number are in the catalog's draft.
+    /// The objects numbered below this have been copied, at least in part, into the catalog's
+    /// draft, so the draft needs their placements too.
     pub copied_below: u64,
+    /// Removed values. They are held here so that they are freed outside the state lock.
     _garbage: Vec<Box<dyn Send + Any>>,
 }
 
-/// What one turn takes out of the state, to be filed once the lock is released.
+/// What one turn takes out of the state. It is added to the [`Capture`] after the lock is
+/// released, to keep the turn short.
 #[derive(Default)]
 struct Drained {
     records: Records,
@@ -62,8 +69,8 @@ impl Capture {
         }
     }
 
-    /// Drains changes until none is left, and calls `finish` in that same turn.
-    /// Also returns how many turns came before.
+    /// Drains changes until none is left, and calls `finish` in that same turn, before any
+    /// client can make another. Returns its result and the number of turns before that one.
     pub fn drain<T>(
         &mut self,
         turns: &mut impl Turns,
@@ -73,8 +80,10 @@ impl Capture {
         loop {
             let mut drained = Drained::default();
             let outcome = turns.take(|turn| {
-                // A turn also pays for what clients did since the last, so the draining
-                // ends however busy they are, and a pause follows only their own work.
+                // The budget grows by the cost of the changes that clients made since the last
+                // turn. Otherwise busy clients could add changes faster than they are drained,
+                // and the loop would never end. The extra time under the lock is proportional
+                // to their recent work, not to the size of the store.
                 let cost = turn.state.changes.total_cost;
                 turn.budget.add(cost - cost_before.replace(cost).unwrap_or(cost));
                 let is_clean = turn.state.drain_changes(turn.budget, |stream| {
@@ -88,7 +97,7 @@ impl Capture {
                 }
                 is_clean.then(|| finish(turn))
             })?;
-            self.file(drained);
+            self.add_drained(drained);
             match outcome {
                 Some(outcome) => return Ok((outcome, earlier_turns)),
                 None => earlier_turns += 1,
@@ -96,7 +105,7 @@ impl Capture {
         }
     }
 
-    fn file(&mut self, mut drained: Drained) {
+    fn add_drained(&mut self, mut drained: Drained) {
         if let Some(draft) = &mut self.catalog.draft {
             draft.records.append(&mut drained.catalog_draft);
         }
@@ -114,8 +123,8 @@ impl Capture {
         }
     }
 
-    /// Stages the unchanged streams that have blocks in the files being emptied.
-    /// Those that have changed are staged as they are drained.
+    /// Stages the unchanged streams that have blocks in the tail files being emptied. Changed
+    /// streams are skipped, because they are staged when they are drained.
     pub fn stage_evacuated_streams(&mut self, turns: &mut impl Turns) -> Result<()> {
         let mut next = (!self.evacuated.is_empty()).then_some(0);
         while let Some(from) = next {
@@ -131,11 +140,12 @@ impl Capture {
                 }
                 None
             })?;
-            self.file(Drained { staged, ..Drained::default() });
+            self.add_drained(Drained { staged, ..Drained::default() });
         }
         Ok(())
     }
 
+    /// Drains the remaining changes while no transaction is open, and takes the cut.
     pub fn cut(&mut self, turns: &mut impl Turns, log: &CommitLog) -> Result<Cut> {
         let keeps_copying = self.catalog.draft.as_ref().is_some_and(|draft| !draft.is_complete);
         turns.exclude_transactions();

@@ -23,14 +23,18 @@ pub(crate) struct Checkpointer {
     log: Arc<CommitLog>,
     blocks: Arc<BlockStore>,
     sizes: Sizes,
-    /// The last checkpoint. The log may have grown since.
+    /// The manifest that the last checkpoint wrote. Log files may have been added since, so its
+    /// list of those can be out of date.
     last: Manifest,
     capture: Capture,
-    /// Segments that the last durable checkpoint needs and the state does not.
+    /// Segments with no live entry left. The last durable checkpoint still refers to them, so
+    /// they are normally unlinked only after the next one.
     dead_segments: BTreeSet<FileId>,
-    /// Tail files that the last cut found empty, while space was short.
+    /// Tail files that had no live block at the last cut. They are recorded only after a
+    /// checkpoint has run out of space, for [`Self::free_space`].
     empty_tails: BTreeSet<FileId>,
-    /// Files that only reads still need.
+    /// Files that no checkpoint refers to any more. Each is unlinked once no reader has it
+    /// pinned.
     unneeded: Vec<FileId>,
     /// Tail files that hold a live block that cannot be read.
     unreadable_tails: BTreeSet<FileId>,
@@ -67,8 +71,9 @@ impl Checkpointer {
         self.capture.is_compacting()
     }
 
-    /// Makes a checkpoint. If that fails nothing is lost, and the next includes its work.
-    /// The `last` one before the store closes completes any compaction.
+    /// Makes a checkpoint. If that fails nothing is lost, and the next one includes its work.
+    /// `is_last` says that the store is closing. A compaction does not resume after a restart,
+    /// so the last checkpoint runs it to the end.
     pub fn run(&mut self, turns: &mut impl Turns, is_last: bool) -> Result<Placements> {
         let log = self.log.clone();
         let mut output = Output::new(log.ring.directory(), &log.manifest);
@@ -90,7 +95,8 @@ impl Checkpointer {
         }
     }
 
-    /// After running out of space, a checkpoint writes as little as it can.
+    /// Whether this checkpoint may rewrite data that is already stored, in order to compact or
+    /// merge it. After running out of space, a checkpoint writes as little as it can.
     fn may_copy(&self) -> bool {
         !self.failure.as_ref().is_some_and(Error::is_out_of_space)
     }
@@ -105,14 +111,17 @@ impl Checkpointer {
         self.capture.evacuated.clear();
         let ((totals, tail_bytes), busy_turns) =
             self.capture.drain(turns, |Turn { state, .. }| {
-                // A failed checkpoint has abandoned the draft, but could not tell the state.
+                // A checkpoint that fails abandons its draft without taking the state lock, so
+                // the state may still be copying records for that draft.
                 state.catalog_copy.take_if(|_| !has_draft);
                 (state.totals, state.files.tail_bytes.clone())
             })?;
         if self.may_copy() {
-            // A journal may have caused the last failure, so this checkpoint uses neither.
+            // A damaged journal may have caused the last failure. So after a failure both
+            // journals are replaced by new ones, rather than appended to.
             self.capture.start_compactions(&self.last, totals, self.is_failing());
-            // A compaction must outpace the changes that make a journal grow.
+            // Journals grow faster when clients are busy, so the compaction gets extra turns in
+            // proportion to those that the draining took. Otherwise it could fall behind.
             let share = self.sizes.compaction_turns() + 2 * busy_turns;
             let most_turns = if is_last || self.is_failing() { u64::MAX } else { share };
             self.capture.compact(turns, output, most_turns)?;
@@ -127,8 +136,9 @@ impl Checkpointer {
 
     fn write(&mut self, mut cut: Cut, output: &mut Output) -> Result<()> {
         self.dead_segments.append(&mut cut.dead_segments);
-        // Under the lax policies the log may lag. Its end would then be lost to a
-        // power cut, while the files below say that later commits had happened.
+        // The log is synced first. Unless the fsync policy is `always`, it may not be durable
+        // up to the cut. If the files below were written first, a power cut could lose the end
+        // of the log, while those files held the results of the lost commits.
         let synced = self.log.sync()?;
         let replay_from =
             if synced.sequence == cut.sequence { synced } else { cut.written }.position;
@@ -144,6 +154,9 @@ impl Checkpointer {
         let Capture { catalog, pel, .. } = &mut self.capture;
         let catalog = catalog.write(output, self.last.catalog, &placements, &draft_placements)?;
         let pel = pel.write(output, self.last.pel, &[], &[])?;
+        // The files are synced before the manifest lists them. The new manifest also releases
+        // the log that holds the same commits, so in the other order a power cut could leave
+        // those commits in neither place.
         output.sync()?;
         self.commit(&cut, replay_from, Manifest { catalog, pel, tails, ..Manifest::default() })
     }
@@ -152,7 +165,8 @@ impl Checkpointer {
         let jobs = plan_jobs(&self.capture.staged, &self.sizes, self.may_copy());
         let in_use = TailUse { files: &self.last.tails, live_bytes: &cut.tail_bytes };
         let emptied = in_use.emptied_by(&jobs, &self.sizes);
-        // If nothing is copied out of them, these files are empty already.
+        // When nothing is copied, `emptied` holds only files that have no live block even now.
+        // Those can be unlinked even if this checkpoint fails.
         let empty = emptied.iter().filter(|_| !self.may_copy());
         self.empty_tails = empty.map(|file| FileId::Tail(*file)).collect();
 
@@ -182,14 +196,17 @@ impl Checkpointer {
         Ok(files)
     }
 
-    /// A thread that wakes on this one's core would otherwise wait out its time
-    /// slice. Under heavy writes it is the checkpoint that must not be late.
+    /// Yields the processor between blocks, so that a client's thread that wakes on this core
+    /// does not have to wait for the end of this thread's time slice. It does not yield once
+    /// the log has grown much since the cut, because writers stall if the checkpoint is late.
     fn yield_unless_behind(&self, cut: &Cut) {
         if self.log.claimed().saturating_sub(cut.written.position) < self.sizes.log_max / 64 {
             std::thread::yield_now();
         }
     }
 
+    /// Replaces the manifest, which makes the checkpoint durable. Only then are the old files
+    /// queued for unlinking: after a crash before that, recovery would still need them.
     fn commit(&mut self, cut: &Cut, replay_from: u64, journals: Manifest) -> Result<()> {
         let mut manifest = self.log.manifest.lock();
         let Manifest { log_start, ref logs, .. } = *manifest.current();
@@ -212,23 +229,30 @@ impl Checkpointer {
         self.unneeded.extend(mem::take(&mut self.dead_segments));
         self.unreadable_tails.retain(|file| listed.contains(file));
         self.blocks.set_tails(&self.last.tails);
-        self.capture.catalog.settle();
-        self.capture.pel.settle();
+        self.capture.catalog.clear_records();
+        self.capture.pel.clear_records();
         self.failure = None;
         Ok(())
     }
 
-    /// Unlinks the files that nothing needs. Call it only once the state has been
-    /// told of the last placements, or it could still send a read to one of them.
-    /// Once `pace` gives none, the rest is left for the next call. Says whether any file went.
+    /// Unlinks the files that nothing needs, and returns whether there were any. Call it only
+    /// after the last placements have been published. Until then the state has the blocks' old
+    /// locations, and could send a read to an unlinked file.
+    ///
+    /// `pace` is asked before each file. If it returns `None`, the file is left for the next
+    /// call.
     pub fn unlink_obsolete(&mut self, pace: impl Fn() -> Option<Pace>) -> bool {
         let goes = |file: &mut FileId| pace().is_some_and(|it| self.blocks.try_discard(it, *file));
         self.unneeded.extract_if(.., goes).count() > 0
     }
 
-    /// After a checkpoint has run out of space, frees what can be freed without
-    /// one, and says whether there was anything. The log is synced past the trims
-    /// that emptied these files, so no recovery will read those either.
+    /// After a checkpoint has run out of space, frees what can be freed without one, and
+    /// returns whether there was anything.
+    ///
+    /// The manifest on disk still refers to these files. Unlinking them is safe only because
+    /// the log has been synced past the trims that emptied them: recovery replays those trims,
+    /// and so never reads the files. Before that sync, a crash would bring the entries back to
+    /// life without their files.
     pub fn free_space(&mut self) -> bool {
         let mut has_freed = false;
         for files in [&mut self.dead_segments, &mut self.empty_tails] {

@@ -16,7 +16,10 @@ impl Capture {
     }
 
     /// Starts a compaction of each journal that is mostly dead, or of both if `is_forced`.
-    /// `totals` must come from a turn that left the state clean, and whose records are filed.
+    ///
+    /// Call it right after a drain, with the `totals` of that drain's last turn. A new PEL
+    /// draft must not receive changes from before it was started, because a pending row could
+    /// then reach it without the consumer that owns the row.
     pub fn start_compactions(&mut self, last: &Manifest, totals: Footprint, is_forced: bool) {
         let slack = self.sizes.journal_slack();
         let is_due = |journal: &JournalWriter, file, estimate| {
@@ -51,8 +54,11 @@ impl Capture {
     }
 }
 
-/// `copy` gives the next records, whether they are the last, and how many of their bytes
-/// are the slice rather than changes that came before it.
+/// Copies up to `most_turns` slices into the journal's draft.
+///
+/// `copy` puts the next records in the buffer. It returns whether the copy is complete, and how
+/// many of the bytes belong to the slice. The other bytes are records of changes that clients
+/// made since the previous slice.
 fn advance(
     journal: &mut JournalWriter,
     turns: &mut impl Turns,

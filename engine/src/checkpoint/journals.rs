@@ -1,8 +1,9 @@
 //! Appends to the catalog or the PEL journal, and replaces it once it is mostly dead.
 //!
-//! A compaction may span many checkpoints. Meanwhile the old journal stays the one that
-//! counts, and the new one is a draft under a name that recovery ignores. The checkpoint
-//! that finds the draft complete gives it its final name and lists it.
+//! A compaction may span many checkpoints. Meanwhile the manifest goes on listing the old
+//! journal, and the new one is a draft under a name that recovery ignores, so a crash loses
+//! only the work of copying. The checkpoint that finds the draft complete gives it its final
+//! name and lists it in the manifest.
 
 use std::mem;
 
@@ -13,10 +14,10 @@ use crate::storage::{Directory, FileWriter, append_to_journal};
 
 pub(super) struct JournalWriter {
     kind: fn(u64) -> FileId,
-    /// Records that are not yet in the journal. They pile up while checkpoints fail.
+    /// Records that are not yet in the journal. They are kept until a checkpoint succeeds.
     records: Vec<u8>,
     pub draft: Option<Draft>,
-    /// How much larger than the state's estimate the last compaction turned out.
+    /// The factor by which the last compaction's output exceeded the state's estimate of it.
     underestimate: u64,
 }
 
@@ -27,10 +28,11 @@ pub(super) struct Draft {
     pub records: Vec<u8>,
     /// Whether it describes the whole state, once the next cut's records are added.
     pub is_complete: bool,
-    /// Its number and its file, once there is something to write.
+    /// The draft's file number and its writer. The file is created at the first write.
     file: Option<(u64, FileWriter)>,
-    /// The size that the state estimated for it, and the size of the slices so far.
+    /// The state's estimate of the journal's live bytes, when the compaction began.
     estimate: u64,
+    /// The total size of the slices that have been copied so far.
     pub copied_bytes: u64,
 }
 
@@ -77,8 +79,8 @@ impl JournalWriter {
         Ok(())
     }
 
-    /// Brings the journal up to the cut, and returns the file for the manifest to list.
-    /// `extra` follows the records in the journal, and `draft_extra` in the draft.
+    /// Brings the journal up to the cut, and returns the file for the manifest to list. `extra`
+    /// is appended to the journal after its records, and `draft_extra` to the draft.
     pub fn write(
         &mut self,
         output: &mut Output,
@@ -88,13 +90,18 @@ impl JournalWriter {
     ) -> Result<Option<ListedFile>> {
         self.write_draft(output, draft_extra)?;
         if let Some((_, writer)) = self.draft.as_mut().and_then(|draft| draft.file.as_mut()) {
-            // Syncing as it grows spares the disk a burst at the end. A complete draft must
-            // be synced before its rename, because a repair trusts any journal by its name.
+            // The draft is synced at every checkpoint, so that the disk does not get all of it
+            // in one burst at the end. A complete draft must also be synced before it is
+            // renamed. A repair that has no manifest takes the newest journal by name, so if
+            // the rename survived a power cut and the bytes did not, it would lose the missing
+            // records.
             writer.sync()?;
         }
         match &self.draft {
             Some(draft) if draft.is_complete => {
-                // Without this, a journal of long names would look dead right after its compaction.
+                // The estimate assumes short names. Without this correction, a journal with
+                // long ones would look mostly dead right after its compaction, and be compacted
+                // again.
                 self.underestimate = draft.copied_bytes.div_ceil(draft.estimate.max(1)).max(1);
                 let listed = draft
                     .file
@@ -108,8 +115,9 @@ impl JournalWriter {
         }
     }
 
-    /// The manifest now lists what was written.
-    pub fn settle(&mut self) {
+    /// Drops the records, once a durable manifest covers them. If they were dropped earlier and
+    /// the checkpoint failed, the next one could not write them again.
+    pub fn clear_records(&mut self) {
         self.records = Vec::new();
     }
 }

@@ -8,8 +8,8 @@ use crate::format::FileId;
 use crate::storage::{Directory, FileWriter, ManifestFile, StoreFile};
 use crate::sync::Mutex;
 
-/// Files are synced in groups, since the first sync does much of the work of the
-/// rest. This bounds the descriptors that they hold meanwhile.
+/// Files are synced in groups of this many, because on most file systems the first sync does
+/// much of the work for the rest. The limit bounds the number of open descriptors.
 const SYNC_GROUP: usize = 16;
 
 pub(super) struct Output<'a> {
@@ -59,8 +59,9 @@ impl<'a> Output<'a> {
         self.directory.rename_draft(id)
     }
 
-    /// Goes on with a file of blocks. One that is damaged is left as it is, so
-    /// that it fails the reads that need it and not every checkpoint.
+    /// Reopens a segment or tail file to append to it. If the file is damaged, this leaves it
+    /// alone and returns `None`. The damage then fails only the reads that need the file,
+    /// rather than every checkpoint.
     pub fn resume(&mut self, id: FileId, len: u64) -> Result<Option<FileWriter>> {
         match FileWriter::resume(self.directory, id, len) {
             Err(error @ (Error::Damaged(_) | Error::NewerFormat { .. })) => {
@@ -71,7 +72,7 @@ impl<'a> Output<'a> {
         }
     }
 
-    /// Returns the file's length.
+    /// Flushes the file, queues it to be synced, and returns its length.
     pub fn finish(&mut self, writer: FileWriter) -> Result<u64> {
         let len = writer.len();
         self.unsynced.push(writer.finish()?);

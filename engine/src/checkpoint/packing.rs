@@ -30,7 +30,8 @@ impl<'a> Packer<'a> {
         Self { blocks, sizes, encoder, buffer: Vec::new(), unreadable: BTreeSet::new() }
     }
 
-    /// Passes each block to `write`, and `None` for each that has to stay where it is.
+    /// Passes each of the job's blocks to `write`, in order. It passes `None` in place of a
+    /// block that cannot be moved, as when it is unreadable.
     pub fn pack(
         &mut self,
         job: &Job,
@@ -104,7 +105,8 @@ impl<'a> Packer<'a> {
     ) -> Result<()> {
         let Some(block) = block else { return Ok(()) };
         self.buffer.clear();
-        // A small block will be merged, and compressing it would cost more than it saves till then.
+        // A small tail block is left uncompressed. It will soon be merged with others, and
+        // until then compressing it would cost more than it saves.
         let compress =
             job.segment.is_some() || block.raw_bytes() as u64 >= self.sizes.small_block();
         self.encoder.encode(job.stream, &block, compress, &mut self.buffer);
@@ -113,7 +115,8 @@ impl<'a> Packer<'a> {
             raw_len: block.raw_bytes() as u32,
             stored: &self.buffer,
         }))?;
-        // Groups that keep up are about to need the last block, which the stream lets go of.
+        // The stream drops its in-memory blocks after the checkpoint. A consumer group that is
+        // keeping up will soon read the last of them, so that one is put in the cache.
         if job.is_read
             && job.extents.last().is_some_and(|last| last.span.end == block.ordinals().end)
         {

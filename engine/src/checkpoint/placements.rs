@@ -22,7 +22,8 @@ impl Placement {
 /// The placements of a checkpoint that is durable.
 pub(crate) struct Placements {
     list: Vec<Placement>,
-    /// These hold the blocks that the state lets go, so that none is freed under its lock.
+    /// Holds a reference to each in-memory block that the placements replace. The blocks are
+    /// then freed when this is dropped, rather than under the state lock.
     _staged: BTreeMap<u64, Staged>,
 }
 
@@ -31,7 +32,8 @@ impl Placements {
         Self { list, _staged: staged }
     }
 
-    /// Tells the state of as many as the budget allows, and says whether that was all.
+    /// Applies as many placements to the state as the budget allows, and returns whether all
+    /// have now been applied.
     pub fn publish(&mut self, state: &mut State, budget: &mut Budget) -> Decoded<bool> {
         let count = budget.spend_on(self.list.len(), Budget::OBJECT);
         for placement in self.list.drain(self.list.len() - count..) {
@@ -40,6 +42,7 @@ impl Placements {
                 state.apply(&placement.effect())?;
                 state.recount(stream);
             } else if let Location::Segment { .. } = location {
+                // The stream was removed after the cut, so nothing else will release this file.
                 state.files.dead_segments.insert(FileId::Segment { stream, first: span.first });
             }
         }

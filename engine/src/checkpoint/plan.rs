@@ -7,21 +7,22 @@ use super::sizes::Sizes;
 use super::staging::{SegmentJob, Staged};
 use crate::state::Extent;
 
-/// Each segment that a checkpoint touches costs a sync. When many streams have a
-/// run ready at once, the rest wait in the tail journal for a later checkpoint.
+/// Each segment that a checkpoint writes to costs a sync, so their number is limited. When more
+/// streams than this have enough blocks for a segment, the rest stay in the tail journal until
+/// a later checkpoint. A stream with enough in memory alone is exempt.
 const MAX_SEGMENTS_FROM_TAILS: usize = 64;
 
 /// Blocks of one stream to be written, in order of ordinals.
 pub(super) struct Job<'a> {
     pub stream: u64,
     pub extents: &'a [Extent],
-    /// Without it, the blocks go to the tail journal.
+    /// The segment to append to. If this is `None`, the blocks go to the tail journal.
     pub segment: Option<&'a SegmentJob>,
     /// Whether the new blocks are likely to be read soon.
     pub is_read: bool,
 }
 
-/// Gives a place to every staged block that needs one. Without `may_copy`, no
+/// Chooses a destination for every staged block that needs one. If `may_copy` is false, no
 /// block that is already stored is written again.
 pub(super) fn plan_jobs<'a>(
     staged: &'a BTreeMap<u64, Staged>,
@@ -52,7 +53,8 @@ pub(super) fn plan_jobs<'a>(
     jobs
 }
 
-/// The streams whose blocks go to a segment now, those with the most first.
+/// Chooses the streams whose blocks go to a segment in this checkpoint. Streams with the most
+/// bytes outside their segments have priority.
 fn choose_promoted(staged: &BTreeMap<u64, Staged>, sizes: &Sizes, may_copy: bool) -> BTreeSet<u64> {
     let is_ready = |it: &Staged| it.segment.is_some() && (may_copy || it.bytes.tails == 0);
     let mut ready = Vec::from_iter(staged.iter().filter(|(_, it)| is_ready(it)));

@@ -1,5 +1,5 @@
-//! A checkpoint that starts from nothing: new homes for some blocks, and whole
-//! new journals. A repair ends with one.
+//! Writes the checkpoint that ends a repair. Unlike an ordinary one it appends to no existing
+//! file: it copies some blocks to new files, and writes both journals anew.
 
 use std::collections::BTreeSet;
 
@@ -75,8 +75,9 @@ impl<'a> Rewriter<'a> {
         self.tails.write(&mut self.output, stream, packed)
     }
 
-    /// Tells `state` where the blocks went, and makes all of it durable. Returns
-    /// the journals for a manifest, `tails` among them, and the files that are new.
+    /// Tells `state` where the blocks went, writes it to new journals, and syncs everything.
+    /// Returns a manifest that lists only the journals, `tails` included, and the IDs of the
+    /// new files.
     pub fn finish(
         mut self,
         state: &mut State,
@@ -86,12 +87,15 @@ impl<'a> Rewriter<'a> {
         for placement in &self.output.placements {
             state.apply(&placement.effect()).map_err(|problem| Error::Internal(problem.0))?;
         }
-        // A repair without a manifest trusts the newest catalog, so that is written last.
+        // A repair that has no manifest trusts the newest catalog. So the catalog is written
+        // last, after everything else is synced. Otherwise a crash here could make the next
+        // repair pick a catalog whose blocks or groups never reached the disk.
         let mut write = |kind, records: &[u8]| {
             self.output.sync()?;
             append(&mut self.output, kind, None, [records])
         };
-        // The PEL's copy leaves out rows with undrained changes.
+        // `PelCopy` skips pending rows whose changes have not been drained, so drain them
+        // first.
         state.drain_changes(&mut Budget::unlimited(), |_| {});
         let mut groups = Vec::new();
         PelCopy::default().advance(state, &mut Budget::unlimited(), &mut groups);

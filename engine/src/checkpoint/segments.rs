@@ -12,10 +12,10 @@ pub(super) struct SegmentWriter<'a> {
     blocks: &'a BlockStore,
     stream: u64,
     job: &'a SegmentJob,
-    current: Option<Filling>,
+    current: Option<OpenSegment>,
 }
 
-struct Filling {
+struct OpenSegment {
     writer: FileWriter,
     span: Span,
     /// The segment as earlier checkpoints left it.
@@ -32,7 +32,7 @@ impl<'a> SegmentWriter<'a> {
     ) -> Result<Self> {
         let mut current = None;
         if let Some(open) = job.open {
-            let filling = |writer| Filling {
+            let filling = |writer| OpenSegment {
                 writer,
                 span: open.span,
                 before: Some(open),
@@ -43,7 +43,8 @@ impl<'a> SegmentWriter<'a> {
         Ok(Self { blocks, stream, job, current })
     }
 
-    /// `None` stands for a block that stays elsewhere, which no segment may span.
+    /// Appends a block. `None` means that the stream's next block stays in another file. A
+    /// segment cannot have such a hole in its range, so the current one is sealed.
     pub fn write(&mut self, output: &mut Output, block: Option<Packed>) -> Result<()> {
         let Some(Packed { span, stored, .. }) = block else {
             return self.close(output, true);
@@ -68,11 +69,11 @@ impl<'a> SegmentWriter<'a> {
         FileId::Segment { stream: self.stream, first: span.first }
     }
 
-    fn create(&self, output: &mut Output, span: Span) -> Result<Filling> {
+    fn create(&self, output: &mut Output, span: Span) -> Result<OpenSegment> {
         let label = SegmentLabel { database: self.job.key.database, key: &self.job.key.name };
         let file = self.file(&span);
         let writer = output.create(file, &label.encode(&output.directory.header(file)))?;
-        Ok(Filling { writer, span, before: None, new_rows: Vec::new() })
+        Ok(OpenSegment { writer, span, before: None, new_rows: Vec::new() })
     }
 
     pub fn finish(mut self, output: &mut Output) -> Result<()> {
@@ -89,8 +90,9 @@ impl<'a> SegmentWriter<'a> {
         Ok(())
     }
 
-    /// Returns false if damage hides the earlier blocks. Readers then scan the segment.
-    fn seal(&self, output: &Output, filling: &mut Filling) -> Result<bool> {
+    /// Appends the index and the footer. Returns false, and appends nothing, if damage keeps it
+    /// from indexing the earlier blocks. The segment then stays unsealed, and readers scan it.
+    fn seal(&self, output: &Output, filling: &mut OpenSegment) -> Result<bool> {
         let mut rows = match filling.before.map(|before| self.blocks.index(&before)).transpose() {
             Err(Error::Damaged(_)) => return Ok(false),
             Ok(Some(index)) if !index.guessed.is_empty() => return Ok(false),

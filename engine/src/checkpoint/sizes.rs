@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::format::MAX_ENTRY_BYTES;
 
-/// In bytes. `Options` describes each.
+/// All sizes are in bytes. `Options` documents each of them.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Sizes {
     pub block: usize,
@@ -49,8 +49,9 @@ impl Sizes {
         })
     }
 
-    /// A segment is sealed at a quarter of its stream's size, so that a trim can
-    /// give back all but about that share.
+    /// The size at which a segment is sealed: a quarter of its stream's size, within bounds. A
+    /// trim frees only whole segments, so about that share of the stream can stay on disk as
+    /// dead entries.
     pub(super) fn segment_target(&self, stream_bytes: u64) -> u64 {
         (stream_bytes / 4).max(1 << 20).min(self.segment_max)
     }
@@ -69,24 +70,27 @@ impl Sizes {
         self.log_file / 4
     }
 
-    /// What a checkpoint may do in one turn at the state lock: a millisecond or two by
-    /// default. It follows the log's files, so that tiny stores in tests take many turns.
+    /// The work that a checkpoint may do in one hold of the state lock, in `Budget` units. By
+    /// default it takes a millisecond or two. It scales with the size of a log file, so that
+    /// the tiny stores in tests need many turns too.
     pub fn turn_budget(&self) -> u64 {
         (self.log_file / 64).min(1 << 16)
     }
 
-    /// The turns that each checkpoint gives to a journal's compaction, at least.
+    /// The least number of turns that each checkpoint gives to a journal's compaction.
     pub(super) fn compaction_turns(&self) -> u64 {
         (self.log_file >> 12).clamp(2, 16)
     }
 
-    /// The most that one checkpoint copies out of tail files, to segments and to newer ones.
+    /// The most bytes that one checkpoint copies out of tail files, whether to segments or to
+    /// newer tail files.
     pub fn copied_tail_bytes(&self) -> u64 {
         2 * self.tail_file()
     }
 
-    /// A checkpoint starts when the log holds this much, and has the rest to finish in.
-    /// Its cost follows the streams that changed too, so with many it waits for more.
+    /// A checkpoint starts when the log holds this many bytes. The rest of the log takes the
+    /// writes that arrive while it runs. A checkpoint costs more when many streams have
+    /// changed, so the threshold then rises, to spread that cost over more commits.
     pub fn checkpoint_trigger(&self, changed_streams: usize) -> u64 {
         let eighth = self.log_max / 8;
         3 * eighth + (changed_streams as u64 * 2048).min(2 * eighth)

@@ -8,18 +8,20 @@ use crate::storage::{SegmentRef, Source};
 
 /// Small tail blocks are merged once a stream has this many in a row.
 const MAX_SMALL_BLOCKS: usize = 8;
-/// And once it has two, if on average they are smaller than this: hardly more than their bookkeeping.
+/// As few as two small blocks are merged if their average size is below this, since such a
+/// block is hardly larger than its header and its catalog record.
 const TINY_BLOCK_BYTES: u64 = 256;
 
-/// What a checkpoint knows of one stream. It stays true until the stream changes,
-/// and the stream is then staged again.
+/// A snapshot of what a checkpoint needs from one stream. It is valid until the stream changes,
+/// and a stream that changes before the cut is staged again.
 pub(super) struct Staged {
-    /// The stream's last extents: all that any plan could write.
+    /// The stream's last extents. The plan writes some suffix of these.
     pub last_extents: Vec<Extent>,
-    /// How many of those are in memory, and how many to write if small ones may be merged.
+    /// How many of `last_extents` are only in memory, and so must be written.
     pub new_count: usize,
+    /// How many of them to write if small tail blocks may be merged with the new ones.
     pub merged_count: usize,
-    /// Present if the stream has enough outside its segments to add to one.
+    /// Present if the stream has enough bytes outside its segments to be worth moving to one.
     pub segment: Option<Box<SegmentJob>>,
     pub bytes: ExtentBytes,
     pub has_groups: bool,
@@ -34,7 +36,8 @@ pub(super) struct SegmentJob {
     pub target_bytes: u64,
 }
 
-/// `None` if the stream has nothing to write. `evacuated` are the tail files being emptied.
+/// Stages a stream, or returns `None` if it has nothing to write. `evacuated` holds the numbers
+/// of the tail files that are being emptied.
 pub(super) fn stage(stream: &Stream, evacuated: &BTreeSet<u64>, sizes: &Sizes) -> Option<Staged> {
     let (list, bytes) = (stream.extents.list(), stream.extents.bytes());
     let mut evacuees = Vec::new();
@@ -64,8 +67,10 @@ pub(super) fn stage(stream: &Stream, evacuated: &BTreeSet<u64>, sizes: &Sizes) -
     Some(Staged { last_extents, new_count, merged_count, segment, bytes, has_groups, evacuees })
 }
 
-/// How many small tail blocks before the stream's `new` ones to merge with those: all
-/// of them once they are many or add up to a useful size, and otherwise none.
+/// Counts the small tail blocks to merge with the stream's last `new` blocks, which are in
+/// memory. The whole run of small blocks before those is merged if it is long, if its blocks
+/// are tiny, or if the result has a useful size. Otherwise none is, which avoids rewriting the
+/// same entries at every checkpoint.
 fn small_to_merge(stream: &Stream, new: usize, sizes: &Sizes) -> usize {
     let list = stream.extents.list();
     let (mut small, mut bytes) = (0, stream.extents.bytes().memory);

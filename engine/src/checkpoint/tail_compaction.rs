@@ -1,4 +1,5 @@
-//! Compacts the tail journal once it is mostly dead, by emptying its emptiest files.
+//! Compacts the tail journal once it is mostly dead. The live blocks are moved out of the files
+//! that have the fewest live bytes, and those files are then unlinked.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -44,7 +45,7 @@ impl TailUse<'_> {
         chosen
     }
 
-    /// The files that can go, because they have no live block once `jobs` are written.
+    /// The files that can be unlinked, because they have no live block once `jobs` are written.
     pub fn emptied_by(&self, jobs: &[Job], sizes: &Sizes) -> BTreeSet<u64> {
         if !self.is_mostly_dead(sizes) {
             return BTreeSet::new();

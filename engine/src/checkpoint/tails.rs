@@ -17,7 +17,7 @@ pub(super) struct TailWriter {
 }
 
 impl TailWriter {
-    /// Nothing is added to the `emptied` files, which are about to go.
+    /// Nothing is appended to the `emptied` files, because they are about to be unlinked.
     pub fn new(files: Vec<ListedFile>, emptied: &BTreeSet<u64>, file_bytes: u64) -> Self {
         let may_resume = files
             .last()

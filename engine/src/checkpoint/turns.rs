@@ -1,4 +1,5 @@
-//! How a checkpoint reaches the state: in short turns, between which clients get the lock.
+//! A checkpoint's access to the state. It works in turns: short holds of the state lock,
+//! between which clients get the lock.
 
 use crate::error::Result;
 use crate::state::{Budget, State};
@@ -7,8 +8,9 @@ pub(crate) trait Turns {
     /// Runs `work` under the state lock. It fails if the store has stopped.
     fn take<T>(&mut self, work: impl FnOnce(Turn<'_>) -> T) -> Result<T>;
 
-    /// Has every later turn wait until no transaction is open. An open one has changed
-    /// the state but is not yet in the log, so no cut may be taken then.
+    /// Makes every later turn wait until no transaction is open, and keeps new ones from
+    /// beginning. An open transaction has changed the state but is not yet in the log. A cut
+    /// taken then would store part of a transaction, and a crash would break its atomicity.
     fn exclude_transactions(&mut self);
 
     fn allow_transactions(&mut self);
@@ -17,6 +19,6 @@ pub(crate) trait Turns {
 pub(crate) struct Turn<'a> {
     pub state: &'a mut State,
     pub budget: &'a mut Budget,
-    /// The last commit.
+    /// The sequence number of the last commit.
     pub sequence: u64,
 }

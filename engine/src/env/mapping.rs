@@ -28,10 +28,13 @@ static CAN_POPULATE: LazyLock<bool> = LazyLock::new(|| {
 
 /// Gives access to the first `len` bytes of `file`, or all of a shorter one.
 pub(super) fn map(file: fs::File, len: u64) -> io::Result<Box<dyn Mapping>> {
-    // The result keeps this lock, even if it closes the descriptor: see `exclude_maps`.
+    // The shared lock tells `exclude_maps` that the file is in use. A map keeps the lock even
+    // after the descriptor is closed.
     let is_excluded =
         fs2::FileExt::try_lock_shared(&file).is_err_and(|it| it.kind() == ErrorKind::WouldBlock);
     let metadata = file.metadata()?;
+    // A file that has been unlinked may be shrinking. It is reported as missing, so that the
+    // caller does not take its short length for damage.
     if metadata.nlink() == 0 && (is_excluded || metadata.len() < len) {
         return Err(ErrorKind::NotFound.into());
     }
@@ -51,8 +54,9 @@ pub(super) fn map(file: fs::File, len: u64) -> io::Result<Box<dyn Mapping>> {
 
 /// Whether no process has mapped the unlinked `file`, and none can until it is closed.
 ///
-/// On some file systems, overlayfs for one, a map does not keep its lock. So
-/// `probe`, a map of the same file, must first be seen to keep this one out.
+/// The test is an exclusive lock, which fails while any map holds its shared lock. But on some
+/// file systems, such as overlayfs, a map does not keep its lock. So this first checks that
+/// `probe`, a map of the same file, does block the exclusive lock.
 pub(super) fn exclude_maps(file: &fs::File, probe: Box<dyn Mapping>) -> bool {
     let locks = || fs2::FileExt::try_lock_exclusive(file).is_ok();
     let maps_keep_locks = !locks();

@@ -18,8 +18,8 @@ pub trait Clock: Debug + Send + Sync {
     /// Milliseconds since the Unix epoch. It may step either way.
     fn now_ms(&self) -> u64;
 
-    /// Milliseconds since some fixed moment, which never step. By default
-    /// the wall clock is taken never to step either.
+    /// Milliseconds since some fixed moment, from a clock that never steps. The default
+    /// implementation uses the wall clock, and so assumes that it does not step.
     fn monotonic_ms(&self) -> u64 {
         self.now_ms()
     }
@@ -57,7 +57,8 @@ pub trait FileSystem: Debug + Send + Sync {
     }
     /// Unlinks a file.
     fn remove(&self, path: &Path) -> io::Result<()>;
-    /// Unlinks a file, taking its time so that other work gets the disk meanwhile.
+    /// Unlinks a file, and may free its space in steps with pauses, so that other I/O is not
+    /// delayed.
     fn remove_gently(&self, path: &Path) -> io::Result<()> {
         self.remove(path)
     }

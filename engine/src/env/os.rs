@@ -100,7 +100,8 @@ struct Lock(fs::File);
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        // Closing is not enough while a child process that is starting shares the descriptor.
+        // The lock is released explicitly. A child process shares the descriptor between its
+        // fork and its exec, and closing the file would leave the lock held during that time.
         let _ = fs2::FileExt::unlock(&self.0);
     }
 }

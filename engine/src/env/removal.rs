@@ -17,15 +17,16 @@ const STEP_BYTES: u64 = 2 << 20;
 /// After each step the disk gets as long as the step took, within these bounds.
 const PAUSES: (Duration, Duration) = (Duration::from_micros(300), Duration::from_millis(5));
 
-/// Unlinks a file, and frees a large one in steps if nothing else has it.
+/// Unlinks a file. A large one is freed in steps, unless it has another link or is mapped.
 pub(super) fn remove_gently(path: &Path) -> io::Result<()> {
-    // Another link is a backup's.
+    // A file with a second link is shared, as with a backup. Truncating it would destroy that
+    // copy.
     let is_large_and_ours =
         fs::symlink_metadata(path).is_ok_and(|it| it.len() > STEP_BYTES && it.nlink() == 1);
     let held = is_large_and_ours.then(|| hold(path));
     fs::remove_file(path)?;
     if let Some(Ok((file, probe))) = held {
-        // Whatever this leaves is freed as the file closes.
+        // An error can be ignored: whatever space is left is freed when the file is closed.
         let _ = shrink(&file, probe);
     }
     Ok(())
@@ -41,7 +42,9 @@ fn shrink(file: &fs::File, probe: Box<dyn Mapping>) -> io::Result<()> {
     if metadata.nlink() > 0 || !mapping::exclude_maps(file, probe) {
         return Ok(());
     }
-    // The header stays, so a file that a power cut brings back is still known as a leftover.
+    // The first step's worth of the file is kept, and with it the header. The unlink has not
+    // been synced, so a power cut can bring the file back. Recovery then recognizes it by that
+    // header as a leftover, and unlinks it again.
     for steps in (1..metadata.len().div_ceil(STEP_BYTES)).rev() {
         let started = Instant::now();
         file.set_len(steps * STEP_BYTES)?;

@@ -35,13 +35,14 @@ impl Span {
         self.end == next.first && self.may_precede(next)
     }
 
-    /// Whether one segment could hold this span and, some time later, `next`. Searches
-    /// by ID and by append time rely on neither falling within a block or a segment.
+    /// Whether one segment could hold this span and, somewhere after it, `next`. IDs must rise
+    /// and append times must not go back within a block or a segment, because searches by ID
+    /// and by time rely on that order.
     pub fn may_precede(&self, next: &Span) -> bool {
         self.last_id < next.first_id && self.last_second <= next.last_second
     }
 
-    /// This span, stretched to the end of `later`.
+    /// This span, extended to the end of `later`.
     pub fn through(&self, later: &Span) -> Span {
         Span { first: self.first, first_id: self.first_id, ..*later }
     }
@@ -97,7 +98,8 @@ struct EntrySlot {
 pub(crate) struct Block {
     first: u64,
     ids: Vec<Id>,
-    /// Runs of append times: the index after each run, and its second.
+    /// The append times, run-length encoded: the index after each run, and the run's Unix
+    /// second.
     seconds: SmallVec<[(u32, u64); 2]>,
     /// The entries, exactly as they are stored.
     data: Vec<u8>,
@@ -143,7 +145,9 @@ impl Block {
         }
     }
 
-    /// Reads a little of each place that the next push will touch. The result means nothing.
+    /// Loads the memory that the next [`push`](Self::push) will touch into the processor's
+    /// cache. The result has no meaning. It exists so that the compiler cannot remove the
+    /// loads.
     #[inline]
     pub fn touch_for_append(&self) -> u64 {
         let byte = |byte: Option<&u8>| byte.copied().map_or(0, u64::from);
@@ -171,7 +175,7 @@ impl Block {
         &self.data[start as usize..end as usize]
     }
 
-    /// A copy that knows its IDs and times, but has no fields to give.
+    /// A copy with only the IDs and append times. Its fields must not be asked for.
     pub fn without_fields(&self) -> Self {
         Self { ids: self.ids.clone(), seconds: self.seconds.clone(), ..Self::new(self.first) }
     }
@@ -217,7 +221,7 @@ impl Block {
         self.seconds[self.seconds.partition_point(|run| run.0 as usize <= index)].1
     }
 
-    /// The ordinal that parts the entries appended by `second` from the later ones.
+    /// The ordinal of the first entry that was appended after `second`, or the block's end.
     pub fn seek_second(&self, second: u64) -> u64 {
         let passed = self.seconds.iter().take_while(|run| run.1 <= second);
         self.first + passed.last().map_or(0, |run| u64::from(run.0))
@@ -228,7 +232,7 @@ impl Block {
         self.data.len()
     }
 
-    /// About what a clone takes, which leaves out the room for more entries.
+    /// The approximate size of a clone, which does not copy the spare capacity.
     pub fn copy_bytes(&self) -> usize {
         self.data.len() + self.ids.len() * (size_of::<Id>() + size_of::<EntrySlot>())
     }

@@ -31,12 +31,14 @@ pub(crate) trait Put {
         self.put_varint(id.seq);
     }
 
-    /// Writes IDs as differences, which wrap, so that any order works.
+    /// Writes the number of IDs, and then the IDs.
     fn put_counted_ids(&mut self, ids: &[Id]) {
         self.put_varint(ids.len() as u64);
         self.put_ids(ids);
     }
 
+    /// Writes each ID as its difference from the one before. The subtraction wraps, so the IDs
+    /// may be in any order.
     fn put_ids(&mut self, ids: &[Id]) {
         let mut previous = Id::MIN;
         for &id in ids {
@@ -69,7 +71,8 @@ impl Put for Vec<u8> {
         self.push(value as u8);
     }
 
-    /// Writing into room made beforehand spares a check and a store of the length for each byte.
+    /// Grows the vector once for the longest encoding, and truncates it afterwards. That avoids
+    /// a capacity check and a length update for each byte.
     #[inline]
     fn put_varints<const N: usize>(&mut self, values: [u64; N]) {
         let mut at = self.len();
@@ -144,7 +147,8 @@ impl<'a> Decoder<'a> {
         self.array().map(u64::from_le_bytes)
     }
 
-    /// Decoding a block is mostly this, and a call would keep the position out of registers.
+    /// This is always inlined because it dominates the decoding of a block, and a call would
+    /// force the decoder's position out of registers and into memory.
     #[inline(always)]
     pub fn varint(&mut self) -> Decoded<u64> {
         match self.u8()? {
@@ -173,7 +177,8 @@ impl<'a> Decoder<'a> {
         Err(Malformed("a number is too long"))
     }
 
-    /// An ordinal, size or counter, small enough that sums of a few cannot overflow.
+    /// Reads an ordinal, size or counter. It must be below 2^60, so that adding a few cannot
+    /// overflow.
     pub fn quantity(&mut self) -> Decoded<u64> {
         bounded(self.varint()?)
     }

@@ -1,8 +1,8 @@
 //! Effects: the records of the commit log, the catalog and the PEL journal.
 //!
-//! An effect is a change with every ID, ordinal and time already decided, so
-//! applying it consults neither the clock nor a block. A commit's effects also say
-//! enough about their cause for its events to follow from them alone.
+//! An effect is a change with every ID, ordinal and time already decided, so applying it needs
+//! neither the clock nor a block. A commit's effects also record enough about their cause that
+//! its events can be derived from the effects alone.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -25,7 +25,7 @@ pub(crate) enum Effect<'a> {
         object: u64,
         cause: KeyRemoval,
     },
-    /// Gives an object a key that is free.
+    /// Gives an object a new key, which no other object may have.
     Rename {
         object: u64,
         database: u8,
@@ -50,12 +50,12 @@ pub(crate) enum Effect<'a> {
         second: u64,
         fields: PackedFields<'a>,
     },
-    /// Kills every entry before `head`.
+    /// Trims every entry before the ordinal `head`.
     MoveHead {
         stream: u64,
         head: u64,
     },
-    /// Kills the entries at these ordinals.
+    /// Deletes the entries at these ordinals.
     AddTombstones {
         stream: u64,
         ordinals: Range<u64>,
@@ -70,14 +70,15 @@ pub(crate) enum Effect<'a> {
         end: u64,
         id: Id,
     },
-    /// The entries of `span` are now stored there, in place of wherever they were.
+    /// The entries of `span` are now stored at `location`, which replaces their earlier
+    /// location.
     Place {
         stream: u64,
         span: Span,
         location: Location,
     },
 
-    /// Also forgets every idempotency key.
+    /// Sets the idempotency window, and forgets every idempotency key.
     SetWindow {
         stream: u64,
         window: IdempotencyWindow,
@@ -113,13 +114,14 @@ pub(crate) enum Effect<'a> {
         seen: Millis,
         active: Option<Millis>,
     },
-    /// Also removes the pending rows that it owns.
+    /// Removes the consumer and the pending rows that it owns.
     RemoveConsumer {
         stream: u64,
         group: &'a [u8],
         consumer: &'a [u8],
     },
     /// Adds or replaces pending rows. They get consecutive order numbers, starting at `order`.
+    /// Those numbers order the rows that have the same delivery time.
     PutPending {
         stream: u64,
         group: &'a [u8],
@@ -150,7 +152,7 @@ pub(crate) enum Effect<'a> {
         policy: GroupPolicy,
     },
 
-    /// Changes nothing, but says what the effects before it amount to.
+    /// Changes nothing. It records which event the effects before it should raise.
     Notice {
         object: u64,
         notice: Notice<'a>,
@@ -161,30 +163,31 @@ pub(crate) enum Effect<'a> {
 pub(crate) enum KeyRemoval {
     Deleted,
     Expired,
-    /// It makes way for another object.
+    /// Another object is about to take its key.
     Replaced,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum PendingRemoval<'a> {
-    /// In the PEL journal, and in a log of format 1.
+    /// The cause is not recorded, as in the PEL journal and in a log of format 1.
     Unknown,
     Acked,
-    /// Their entries are gone.
+    /// The rows' stream entries have been trimmed or deleted.
     Dropped,
     DeadLettered {
         target: &'a [u8],
     },
 }
 
-/// Everything about a stream that an append moves.
+/// A stream's counters and bounds, which the catalog stores as one record.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Counters {
     /// The ordinal of the oldest live entry, or `end`.
     pub head: u64,
     /// The ordinal of the next append.
     pub end: u64,
-    /// Nodes are counted from here: the first append since the stream was last empty.
+    /// The ordinal of the first append since the stream was last empty. Redis's storage nodes,
+    /// which Thalweg only counts, are reckoned from here.
     pub node_base: u64,
     pub last_second: u64,
     pub last_id: Id,
@@ -269,8 +272,9 @@ impl Effect<'_> {
         }
     }
 
-    /// The journal that takes this effect as it is. The others come too often
-    /// for that: a checkpoint writes only the state that they left.
+    /// The journal to which this effect is copied unchanged, if there is one. Most other
+    /// effects are too frequent for that, so a checkpoint writes only the state that results
+    /// from them.
     pub fn copied_to(&self) -> Option<Journal> {
         match self {
             Self::CreateStream { .. }

@@ -19,7 +19,8 @@ pub(crate) struct PackedFields<'a> {
 }
 
 impl<'a> PackedFields<'a> {
-    /// Packs `fields` and lends them to `borrower`, without allocating as a rule.
+    /// Packs `fields` and lends them to `borrower`. It reuses per-thread buffers, so it usually
+    /// does not allocate.
     #[inline]
     pub fn pack<T>(
         fields: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>,

@@ -60,7 +60,8 @@ impl FileId {
         PathBuf::from(self.folder()).join(self.name())
     }
 
-    /// The path of a journal while a compaction writes it. There is one for each kind.
+    /// The temporary path of a journal while a compaction writes it. It has no file number, so
+    /// there is only one such path for each kind of journal.
     pub fn draft_path(self) -> PathBuf {
         let kind = self.path().extension().unwrap_or_default().to_owned();
         PathBuf::from(self.folder()).join(kind).with_extension("new")
@@ -178,14 +179,15 @@ impl FileHeader {
         Ok(Self { store, file: FileId::from_numbers(kind, input.u64()?, input.u64()?)? })
     }
 
-    /// The format version in a header that has been found sound.
+    /// The format version in a header that [`decode`](Self::decode) has accepted.
     pub fn version(bytes: &[u8]) -> u16 {
         let version = bytes.get(MAGIC.len()..).and_then(|rest| rest.first_chunk());
         version.map_or(0, |bytes| u16::from_le_bytes(*bytes))
     }
 
-    /// What a header that fails its checksum was most likely meant to say: the sound
-    /// one that is a bit away, or else the store that it names and the file's own name.
+    /// Guesses the contents of a header that fails its checksum. If flipping one bit makes it
+    /// valid, that is the answer. Otherwise the store's ID is taken from the bytes as they are,
+    /// and the file's identity from its name, `named`.
     #[cfg(feature = "unstable")]
     pub fn guess(bytes: &[u8], named: Option<FileId>) -> Option<Self> {
         let flipped = |bit: usize| {
@@ -199,7 +201,8 @@ impl FileHeader {
         })
     }
 
-    /// The checksum of some bytes of this file, which no other file's bytes pass.
+    /// The checksum of `parts` at `offset` of this file. It also covers the store's ID, the
+    /// file's identity and the offset, so that valid bytes in the wrong place fail the check.
     pub(super) fn checksum(&self, offset: u64, parts: [&[u8]; 2]) -> u32 {
         let (kind, number, first) = self.file.to_numbers();
         let mut place = [0; 26];

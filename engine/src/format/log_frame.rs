@@ -10,12 +10,13 @@ const LAST: u32 = 1 << 31;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct LogFrame<'a> {
-    /// Where the frame lies in the endless log. It tells a frame from one that
-    /// an earlier use of the same file left behind.
+    /// The frame's byte position in the log as a whole, which keeps rising as files are reused.
+    /// It distinguishes a current frame from one left by an earlier use of the same file.
     pub position: u64,
     /// How far the log had been synced when the frame was written.
     pub synced: u64,
-    /// Rises with each open, which tells a frame from one in a torn tail.
+    /// A number that rises each time the store is opened. It distinguishes new frames from
+    /// those that an earlier run left beyond a torn write.
     pub epoch: u64,
     pub starts_batch: bool,
     pub ends_batch: bool,
@@ -25,7 +26,7 @@ pub(crate) struct LogFrame<'a> {
 impl<'a> LogFrame<'a> {
     /// Frames start at multiples of this, so that a scan can find them after damage.
     pub const ALIGNMENT: u64 = 8;
-    /// Bounds the buffer in which frames are put together.
+    /// The largest payload of one frame. It bounds the buffer in which frames are assembled.
     pub const MAX_PAYLOAD: u64 = 1 << 20;
 
     /// The frame's size, padding included.
@@ -52,10 +53,12 @@ impl<'a> LogFrame<'a> {
         bytes.starts_with(&position.to_le_bytes())
     }
 
-    /// The sound frame that starts `bytes`, whatever its position.
+    /// Decodes the frame at the start of `bytes` if it is valid, at whatever position it
+    /// states.
     #[cfg(feature = "unstable")]
     pub fn recognize(file: &FileHeader, bytes: &'a [u8]) -> Option<Self> {
-        // Zeros are most of an unused file, and no frame's epoch.
+        // An unused file is mostly zeros, and no frame has epoch 0, so this rejects most
+        // offsets without a checksum.
         if bytes.get(16..24)? == [0; 8] {
             return None;
         }
@@ -66,8 +69,9 @@ impl<'a> LogFrame<'a> {
         is_plausible.then(|| Self::decode(file, position, bytes))?
     }
 
-    /// The frame that starts `bytes`, if it passes its checksum as one written at
-    /// `position`. Its own copy of that number is left to [`claims`](Self::claims).
+    /// Decodes the frame at the start of `bytes`, if it passes its checksum as a frame written
+    /// at `position`. The position that is stored in the frame is not compared here:
+    /// [`claims`](Self::claims) does that.
     pub fn decode(file: &FileHeader, position: u64, bytes: &'a [u8]) -> Option<Self> {
         let mut input = Decoder::new(bytes.get(8..)?);
         let (synced, epoch) = (input.u64().ok()?, input.u64().ok()?);

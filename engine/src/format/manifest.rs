@@ -5,7 +5,7 @@ use super::file::{FILE_HEADER_BYTES, FileHeader, FileId, StoreId};
 use super::journal_frame::{JOURNAL_FRAME_BYTES, JournalFrame};
 use super::log_frame::{LOG_FRAME_BYTES, LogFrame};
 
-/// A file, and how many of its bytes count. Any beyond are leftovers.
+/// A file and its valid length. Any bytes beyond that are from an unfinished checkpoint.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct ListedFile {
     pub number: u64,
@@ -18,13 +18,13 @@ pub(crate) struct Manifest {
     pub sequence: u64,
     /// Where replay starts: a batch boundary at or before the next commit.
     pub replay_from: u64,
-    /// The log's epoch there.
+    /// The log's epoch when the checkpoint was made.
     pub epoch: u64,
     /// The position of the first log file's first frame.
     pub log_start: u64,
     pub next_file: u64,
     pub next_object: u64,
-    /// In the order they are written, those not yet reached included.
+    /// The log's files in the order they are written, including those that are not yet in use.
     pub logs: Vec<ListedFile>,
     pub catalog: Option<ListedFile>,
     pub pel: Option<ListedFile>,

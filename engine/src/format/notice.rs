@@ -1,7 +1,7 @@
-//! Notices: records of what an operation did, where its other effects do not tell.
+//! Notices: records that say what an operation did, when its other effects do not show that.
 //!
-//! A delete logs ordinals and a claim logs one row at a time, but subscribers are given
-//! one event with IDs. Whoever applies the commit must raise that same event, without
+//! For example, a delete logs ordinals and a claim logs one row at a time, but subscribers get
+//! one event with IDs. Whoever applies the commit must be able to raise that same event without
 //! reading a block.
 
 use std::borrow::Cow;

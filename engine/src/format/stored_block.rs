@@ -1,4 +1,5 @@
-//! A block as it lies in a segment or tail file: a checked header, then a checked body.
+//! A block as it is stored in a segment or tail file: a header and a body, each with a
+//! checksum.
 
 use std::cell::RefCell;
 
@@ -17,7 +18,8 @@ pub(crate) const BLOCK_HEADER_BYTES: u64 = 81;
 const RAW: u8 = 0;
 const ZSTD: u8 = 1;
 const ZSTD_LEVEL: i32 = 1;
-/// zstd needs four bytes for every 128 KiB that it yields.
+/// zstd needs at least four bytes of input for every 128 KiB of output. A header that claims a
+/// higher ratio is refused before any memory is allocated.
 const MAX_ZSTD_RATIO: u64 = 32 << 10;
 const MAX_PAYLOAD_BYTES: u64 = 2 * MAX_ENTRY_BYTES as u64;
 

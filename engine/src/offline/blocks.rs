@@ -9,7 +9,7 @@ use crate::format::{Block, IndexRow, Manifest};
 use crate::state::{Extent, Stream};
 use crate::storage::{BlockRef, BlockStore, Directory, Source};
 
-/// Room for a few indexes. No block is cached, since none is read twice.
+/// Enough cache for a few indexes. Blocks are not cached, since none is read twice.
 const CACHE_BYTES: usize = 8 << 20;
 
 /// One block, in memory or in a file.
@@ -55,7 +55,7 @@ impl Blocks {
         }
     }
 
-    /// The extent's blocks, in order. A finding means that its file is missing.
+    /// The extent's blocks, in order, or a finding if its file is missing.
     pub fn pieces(&self, stream: &Stream, extent: &Extent) -> Result<Result<Vec<Piece>, Finding>> {
         let pieces = self.hold(stream, extent).and_then(|()| {
             Ok(match extent.source(stream.number()) {

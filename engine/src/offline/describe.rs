@@ -1,4 +1,4 @@
-//! A record, in words.
+//! Describes a record as text for people to read.
 
 use crate::format::{Effect, KeyRemoval, Location, Notice, PendingRemoval};
 use crate::types::{Id, Name, References};

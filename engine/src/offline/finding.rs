@@ -1,4 +1,4 @@
-//! One piece of damage, and the entries that it costs.
+//! One instance of damage, and the entries that are lost to it.
 
 use std::fmt;
 use std::ops::{Range, RangeInclusive};
@@ -36,7 +36,7 @@ impl Finding {
         Self { offset, file_id: Some(file), ..Self::at_path(file.path(), problem) }
     }
 
-    /// For what is not the fault of one file.
+    /// A finding that is not tied to one of the store's files, such as a missing folder.
     pub(super) fn at_path(path: impl Into<PathBuf>, problem: &'static str) -> Self {
         Self {
             file: path.into(),
@@ -76,7 +76,8 @@ impl Finding {
         self.about(stream)
     }
 
-    /// Adds the finding to `findings`, as part of the last one if it continues that.
+    /// Adds the finding to `findings`. It is merged into the last one if it reports the same
+    /// problem in the same file, for the ordinals that come next.
     pub(super) fn add_to(self, findings: &mut Vec<Self>) {
         if let Some(last) = findings.last_mut()
             && (last.file_id, last.problem) == (self.file_id, self.problem)
@@ -106,7 +107,8 @@ impl fmt::Display for Finding {
     }
 }
 
-/// Tells damage, which is a finding, from other errors, which end the work.
+/// Turns damage into the inner error, a finding, after which the work can go on. Any other
+/// error is returned as the outer one, and ends the work.
 pub(super) fn unless_damaged<T>(
     directory: &Directory,
     outcome: Result<T>,

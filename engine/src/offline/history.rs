@@ -1,5 +1,5 @@
-//! Every commit that the log's files still hold. Files are overwritten only when
-//! their turn comes again, so this reaches back well before the last checkpoint.
+//! Reads every commit that the log's files still hold. A released file is overwritten only when
+//! the ring comes round to it again, so this can reach back well before the last checkpoint.
 
 use std::iter;
 
@@ -12,7 +12,7 @@ use crate::log::MAX_FILE_BYTES;
 
 pub(super) struct Commit {
     pub sequence: u64,
-    /// Where its batch ends.
+    /// The log position at which the commit's batch ends.
     pub position: u64,
     effects: Vec<u8>,
 }
@@ -27,7 +27,7 @@ impl Commit {
 pub(super) struct History {
     /// In order, perhaps with gaps.
     pub commits: Vec<Commit>,
-    /// The highest that any frame has.
+    /// The highest epoch of any frame.
     pub epoch: u64,
     /// Where the last frame ends, torn ones included.
     pub position: u64,
@@ -49,11 +49,13 @@ impl History {
         let (mut history, mut batch, mut end) = (Self::default(), None::<Vec<u8>>, 0);
         for frame in frames {
             history.position = history.position.max(frame.position + frame.stored_len());
-            // Part of a torn tail, which a later epoch has superseded.
+            // An epoch that goes back marks a frame from beyond a torn write. Recovery dropped
+            // it, and the store went on under a later epoch.
             if frame.epoch < history.epoch {
                 continue;
             }
-            // The last bytes of a file may be too few for a frame.
+            // A small gap is allowed, because the writer skips the end of a file when no frame
+            // fits there.
             let follows = frame.epoch == history.epoch && frame.position <= end + LOG_FRAME_BYTES;
             if frame.starts_batch || !follows {
                 batch = frame.starts_batch.then(Vec::new);

@@ -1,5 +1,5 @@
-//! The commit log, copied into memory. A running daemon reuses its files, and
-//! copying them takes far less time than replaying them.
+//! A copy of the commit log in memory. A running daemon may reuse the log's files at any time.
+//! Copying them is much quicker than replaying them, so it is less likely to be overtaken.
 
 use std::borrow::Cow;
 use std::io;
@@ -16,8 +16,8 @@ use crate::storage::{Directory, StoreFile};
 pub(super) struct LogCopy {
     /// Bytes that a file lacks read as zeros.
     pub ring: Ring,
-    /// Files that would stop recovery, each with the positions at which the log
-    /// may only seem to end because of it.
+    /// The faults in log files that would make recovery fail. Each comes with a range of log
+    /// positions: if replay ends in that range, the fault may have hidden later commits.
     pub faults: Vec<(Finding, Range<u64>)>,
     starts: Vec<(FileId, u64)>,
 }

@@ -1,10 +1,10 @@
-//! Works on a store's files without opening the store: what the offline tool is made of.
+//! Works on a store's files without opening the store. The offline tool is built on this.
 //!
-//! A [`Snapshot`] of a sound store is what recovery would load. Of a damaged one
-//! it is what `salvage` can make of the files, so the reading commands show what
-//! a [`Repair`] would keep. Only [`Repair::apply`] writes.
+//! For an undamaged store, a [`Snapshot`] is the state that recovery would load. For a damaged
+//! one it is what `salvage` can rebuild from the files, so the reading commands show what a
+//! [`Repair`] would keep. Only [`Repair::apply`] writes.
 
-// Top down.
+// The modules are listed in layers, from the highest to the lowest.
 mod inspect;
 mod repair;
 

@@ -38,8 +38,9 @@ impl<'a> Quarantine<'a> {
         Ok(Self { store, folder })
     }
 
-    /// Gives each file a durable second name here. Once a new manifest stands, the
-    /// next start would take the first for a leftover and unlink it.
+    /// Links or copies each file into the quarantine, durably. This must be done before the
+    /// manifest is replaced. After that, the next open would unlink the originals as leftovers,
+    /// and a crash in between would leave no copy of them.
     pub fn keep(&self, files: &[FileId]) -> Result<()> {
         for &file in files {
             let (from, to) = (self.store.path(file), self.folder.path(file));
@@ -64,7 +65,7 @@ impl<'a> Quarantine<'a> {
         copy.sync()
     }
 
-    /// Removes the first name of a file that has been kept.
+    /// Unlinks the store's own copy of a file that is already in the quarantine.
     pub fn remove_original(&self, file: FileId) -> Result<()> {
         let path = self.store.path(file);
         match self.store.file_system.remove(&path) {
@@ -76,7 +77,7 @@ impl<'a> Quarantine<'a> {
     }
 }
 
-/// Returns false if it exists.
+/// Creates a folder. Returns false if it already exists.
 fn create_folder(store: &Directory, path: &Path) -> Result<bool> {
     match store.file_system.create_dir(path) {
         Ok(()) => Ok(true),

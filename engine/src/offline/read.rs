@@ -1,4 +1,5 @@
-//! Reads a snapshot's entries, stepping over damage and after a daemon that moves them.
+//! Reads a snapshot's entries. It skips damaged blocks, and follows entries that a running
+//! daemon has moved to other files.
 
 use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
@@ -13,7 +14,8 @@ use crate::state::Extent;
 use crate::storage::Entry;
 use crate::types::Id;
 
-/// Files that are mapped before the first entry is read: fewer than the cache of maps holds.
+/// Up to this many files are mapped before the first entry is read, so that they stay readable
+/// if a daemon unlinks them. It must be less than the capacity of the cache of maps.
 const HELD_FILES: usize = 512;
 
 /// What reading a stream meets.
@@ -23,7 +25,8 @@ pub enum Item {
     Entry(Entry),
     /// Entries that cannot be read.
     Damage(Finding),
-    /// So many entries were trimmed or deleted, by a running daemon, before they were reached.
+    /// This many entries were trimmed or deleted by a running daemon before the read reached
+    /// them.
     Removed(u64),
 }
 
@@ -79,7 +82,7 @@ impl Reading<'_> {
         let blocks = &view.snapshot.blocks;
         let extents = self.select(view, ordinals, view.stream.extents.list(), |it| it.span);
         for extent in extents.iter().take(HELD_FILES) {
-            // Reading the extent meets the same error.
+            // An error can be ignored here, because reading the extent will report it.
             let _ = blocks.hold(view.stream, extent);
         }
         for extent in extents {
@@ -125,7 +128,9 @@ impl Reading<'_> {
         Ok(())
     }
 
-    /// Ordinals stay the same when entries move, so a later snapshot can stand in.
+    /// Handles a missing file, which a running daemon may have unlinked after moving or
+    /// trimming its entries. Ordinals do not change when entries move, so the same range is
+    /// read from a newer snapshot. It is damage only if that snapshot needs the file too.
     fn follow(&mut self, view: StreamView, missing: Finding, ordinals: &Range<u64>) -> Result<()> {
         let number = view.stream.number();
         let is_needed =

@@ -3,10 +3,15 @@
 //! Nothing that the old store needs is changed before the new manifest is renamed
 //! into place, so a repair that stops earlier can simply be run again:
 //!
-//! 1. link every file that will go into the quarantine;
-//! 2. write the blocks that need a new home, then new journals, under new names;
-//! 3. replace the manifest;
-//! 4. unlink the files of step 1.
+//! 1. Give each file that will be removed a link in the quarantine. If this came after step 3,
+//!    a crash between the two would let the next open unlink those files as leftovers.
+//!
+//! 2. Write the blocks that have to move, and then new journals, all under new names.
+//!
+//! 3. Replace the manifest.
+//!
+//! 4. Unlink the files of step 1. If this came before step 3, a crash would leave the old
+//!    manifest without its files.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -78,7 +83,8 @@ impl Repair {
         Ok(Self { snapshot, verification, listing, rewritten, quarantined, lock })
     }
 
-    /// The damage, with the entries that each piece costs. Without any there is nothing to do.
+    /// The damage that was found, with the entries that are lost to it. If there is none, there
+    /// is nothing to repair.
     pub fn findings(&self) -> &[Finding] {
         &self.verification.findings
     }
@@ -130,10 +136,12 @@ impl Repair {
         tails.retain(|it| !self.rewritten.contains(&FileId::Tail(it.number)));
         let (journals, created) = rewriter.finish(&mut self.snapshot.state, tails)?;
         let (old, end) = (&self.snapshot.manifest, self.snapshot.end);
-        // Past every old frame, or an old log file that outlives a crash would seem newer.
+        // The new log starts past every old frame. If an old log file survived a crash with
+        // frames beyond the new start, the next open would refuse the manifest as older than
+        // the log.
         let ring_end = old.log_start + old.logs.iter().map(|it| it.len).sum::<u64>();
         let log_start = ring_end.max(end.position);
-        // It lists no log file, as a new store's does: the next open makes one.
+        // Like a new store's manifest, this one lists no log file. The next open creates one.
         manifest.lock().replace(Manifest {
             sequence: end.sequence,
             epoch: end.epoch.saturating_add(1),
@@ -180,13 +188,15 @@ impl Repair {
                     let block = blocks.load(stream, piece)?.map_err(changed)?;
                     let name =
                         FileId::Segment { stream: stream.number(), first: block.ordinals().start };
-                    // A segment is named for its first block, and the damaged one
-                    // must keep its name until the manifest is replaced.
+                    // A segment is named after its first ordinal, so one that started with this
+                    // block would overwrite the damaged segment. That must stay until the
+                    // manifest is replaced, so the block goes to the tail journal instead.
                     if !to_segment || Some(name) == extent.own_file(stream.number()) {
                         rewriter.write_to_tail(stream.number(), &block)?;
                         continue;
                     }
-                    // A leftover of this name shares its bytes with the quarantine.
+                    // A leftover file of this name may be hard-linked into the quarantine. It
+                    // is unlinked first, or creating the segment would truncate that copy too.
                     if self.quarantined.binary_search(&name).is_ok() {
                         quarantine.remove_original(name)?;
                     }
@@ -201,14 +211,15 @@ impl Repair {
     }
 }
 
-/// Kills the entries that a finding costs, as a delete would.
+/// Deletes the entries that a finding reports as lost.
 fn forget_lost(snapshot: &mut Snapshot, finding: &Finding) {
     let Some((number, ordinals)) = finding.lost.clone().filter(|_| finding.entries > 0) else {
         return;
     };
     let end = ordinals.end;
     add_tombstones(&mut snapshot.state, number, ordinals);
-    // Groups work their lag out from counters unless this says that there is a hole.
+    // A group's lag is computed from counters, unless `max_deleted` shows that there is a hole
+    // in the stream. So it is raised, as a delete would raise it.
     if snapshot.state[number].counters.head < end {
         let last = finding.ids.as_ref().map(|ids| *ids.end());
         set_counters(&mut snapshot.state, number, |it| {
@@ -217,7 +228,7 @@ fn forget_lost(snapshot: &mut Snapshot, finding: &Finding) {
     }
 }
 
-/// The plan found this block sound.
+/// The error for a block that was readable when the repair was planned, and no longer is.
 fn changed(finding: Finding) -> Error {
     Error::damaged(&finding.file, finding.offset, finding.problem)
 }

@@ -52,14 +52,16 @@ pub(super) fn journal(
     })
 }
 
-/// Frames have no magic number, but their checksum includes their offset.
+/// Finds the next valid frame after damage, by trying every offset. Frames have no magic
+/// number, but their checksum covers their offset, so a false match is very unlikely.
 fn next_frame(file: &FileHeader, map: &dyn Mapping, after: u64) -> Option<u64> {
     let rest = read(map, after..map.size()).ok()?;
     let is_frame = |skipped: u64| -> Decoded<()> {
         let mut input = Decoder::new(&rest[skipped as usize..]);
         let frame = JournalFrame::decode(input.take(JOURNAL_FRAME_BYTES)?)?;
         let payload = input.take(frame.payload_len)?;
-        // Far cheaper than the checksum, and it turns down nearly every offset.
+        // Decoding one effect is far cheaper than the checksum, and rejects nearly every
+        // offset.
         Effect::decode(&mut Decoder::new(payload))?;
         frame.check(file, after + skipped, payload)
     };
@@ -80,8 +82,8 @@ pub(super) fn effects(payload: &[u8]) -> impl Iterator<Item = (u64, Decoded<Effe
     })
 }
 
-/// The sound frames in all the bytes of a log file, with their offsets. After the
-/// newest come those that an earlier turn of the ring left.
+/// The valid frames in a whole log file, with their offsets. Log files are reused, so the
+/// newest frames may be followed by older ones from the file's previous use.
 pub(super) fn log(file: FileHeader, bytes: &[u8]) -> impl Iterator<Item = (u64, LogFrame<'_>)> {
     let mut offset = FILE_HEADER_BYTES;
     iter::from_fn(move || {
@@ -132,7 +134,8 @@ pub(super) fn label(file: &FileHeader, map: &dyn Mapping) -> Decoded<(DbKey, u64
     Ok((DbKey { database: label.database, name: Name::new(label.key) }, end))
 }
 
-/// The index of a sealed segment of `len` bytes, or why there is no footer to find it by.
+/// The index of a sealed segment of `len` bytes. The outer error means that the footer is
+/// unreadable, and the inner one that the index itself is.
 pub(super) fn index(
     file: &FileHeader,
     map: &dyn Mapping,

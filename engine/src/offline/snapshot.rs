@@ -1,8 +1,8 @@
 //! A store's state at one commit, loaded without writing or locking anything.
 //!
-//! A running daemon replaces the manifest, reuses log files and unlinks journals
-//! meanwhile. Each of those can look like damage, but never twice in the same
-//! place. So damage counts only once a second attempt has met it again.
+//! A running daemon may replace the manifest, reuse log files and unlink journals while they
+//! are being read. Each of those can look like damage, but not twice in the same place. So
+//! damage is believed only when a second attempt finds the same damage.
 
 use std::fmt;
 use std::ops::Range;
@@ -50,7 +50,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Loads the store in `root`. Damage is no error: see [`Self::findings`].
+    /// Loads the store in `root`. Damage does not make this fail: see [`Self::findings`].
     pub fn open(root: &Path) -> Result<Self> {
         Self::open_on(Arc::new(OsFileSystem), root)
     }
@@ -75,18 +75,21 @@ impl Snapshot {
         Err(Error::io("read", root, cause))
     }
 
-    /// Does what recovery does. `None` if a checkpoint got in the way.
+    /// Loads the state as recovery would. Returns `None` if a concurrent checkpoint released
+    /// log files during the copy, and the caller should try again.
     fn recover(file_system: &Arc<dyn FileSystem>, root: &Path) -> Result<Option<Self>> {
         let read_manifest = || ManifestFile::read(file_system.clone(), root);
         let file = read_manifest()?;
         let (directory, manifest) = (file.directory().clone(), file.current().clone());
         let log = LogCopy::take(&directory, &manifest)?;
-        // No log file is reused or unlinked until a manifest has moved the log's start.
+        // A log file is reused or unlinked only after a new manifest has moved the log's start.
+        // If the start has not moved, the copy is therefore intact.
         if read_manifest()?.current().log_start != manifest.log_start {
             return Ok(None);
         }
         match check_manifest_if_possible(&directory, &manifest) {
-            // A manifest that has just been replaced is bound to look old.
+            // The check can fail just because a daemon has replaced the manifest since it was
+            // read. That is not damage.
             Err(_) if *read_manifest()?.current() != manifest => {}
             checked => checked?,
         }
@@ -116,12 +119,14 @@ impl Snapshot {
         &self.consequences
     }
 
-    /// Drops the findings about files that a running daemon has since finished with.
+    /// Drops the findings about missing files that the store no longer needs. A running daemon
+    /// has unlinked those since the snapshot was taken.
     pub fn confirm(&self, mut findings: Vec<Finding>) -> Result<Vec<Finding>> {
         if findings.is_empty() {
             return Ok(findings);
         }
-        // Before the reload, which then knows of whatever had unlinked a file.
+        // The folders are listed before the reload. The newer snapshot then includes every
+        // change that led to the unlinking of a file that the listing lacks.
         let listing = self.listing()?;
         let missing = |finding: &Finding| finding.file_id.filter(|file| !listing.has(*file));
         if findings.iter().any(|it| missing(it).is_some()) {
@@ -163,7 +168,7 @@ impl Snapshot {
 
 impl From<Salvaged> for Snapshot {
     fn from(mut loaded: Salvaged) -> Self {
-        // No checkpoint will come for these.
+        // A snapshot never makes a checkpoint, so the records that wait for one are dropped.
         loaded.state.forget_records();
         Self {
             blocks: Blocks::new(&loaded.directory, &loaded.manifest),

@@ -1,4 +1,4 @@
-//! What is in a store's folder, taking no manifest's word for it.
+//! Finds out what is in a store's folder, without relying on the manifest.
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
@@ -40,9 +40,9 @@ impl Listing {
 }
 
 pub(super) struct Survey {
-    /// For the store that most of the files belong to.
+    /// The folder, with the store ID that most of the files' headers have.
     pub directory: Arc<Directory>,
-    /// Those that are not provably another store's.
+    /// The files, except those whose valid header names another store.
     pub files: Vec<FileId>,
 }
 

@@ -1,7 +1,7 @@
 //! Checks every block, index and header against the state after replay.
 //!
-//! That state decides what is needed. A file that it does not need, and bytes past
-//! a valid length, are leftovers of a crash or the work of a running daemon.
+//! Only what that state needs is checked. Other files, and bytes past a file's valid length,
+//! are left over from a crash or are being written by a running daemon.
 
 use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
@@ -22,7 +22,7 @@ use crate::types::Id;
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Verification {
-    /// All the damage, that of [`Snapshot::findings`] included.
+    /// All the damage that was found, including [`Snapshot::findings`].
     pub findings: Vec<Finding>,
     /// Things that are unusual, but are not damage.
     pub notes: Vec<String>,
@@ -63,7 +63,7 @@ impl Snapshot {
         Ok(outcome)
     }
 
-    /// Every file that the store needs but the manifest, with its valid length.
+    /// Every file that the store needs, except the manifest, with its valid length.
     pub(super) fn files(&self) -> impl Iterator<Item = (FileId, u64)> {
         let segments = self.state.streams().flat_map(|stream| {
             let extents = stream.extents.list().iter();
@@ -74,7 +74,8 @@ impl Snapshot {
 
     fn check_folders(&self, outcome: &mut Verification) -> Result<()> {
         let listing = self.listing()?;
-        // A new store gets its folders just before its first log file.
+        // A new store's folders are created just before its first log file, so they may be
+        // missing as long as the manifest lists no log file.
         if !self.manifest.logs.is_empty() {
             let missing = listing.missing_folders.iter();
             let findings = missing.map(|it| Finding::at_path(it, "the folder is missing"));
@@ -217,14 +218,14 @@ impl Verifier<'_> {
         self.previous = last;
     }
 
-    /// The header and length of a file of blocks.
+    /// Checks the header and the length of a segment or tail file.
     fn check_file(&self, file: FileId, len: u64) -> Result<Option<Finding>> {
         let opened = self.snapshot.directory.open(file, len, Access::Read);
         Ok(self.snapshot.unless_damaged(opened)?.err())
     }
 
-    /// All of a segment that is not a block. Only the first fault is reported,
-    /// since a foreign or short file has them all.
+    /// Checks a segment's header, length, label and index. Only the first fault is reported,
+    /// since a truncated file or one from another store would fail several checks.
     fn check_segment(&mut self, stream: &Stream, segment: &SegmentRef) -> Result<()> {
         let (file, len) = (segment.file(), segment.len);
         let map = self.snapshot.blocks.store.map(file, len);
@@ -247,7 +248,8 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    /// A tail file's live blocks have been read with their streams. This adds the rest.
+    /// Checks a tail file's header, length and dead blocks. Its live blocks have already been
+    /// checked with their streams.
     fn check_tail(&mut self, file: FileId, len: u64) -> Result<()> {
         let (directory, store) = (&*self.snapshot.directory, &self.snapshot.blocks.store);
         let in_file = self.outcome.findings.iter().filter(|it| it.file_id == Some(file));

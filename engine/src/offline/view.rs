@@ -13,7 +13,8 @@ use crate::state::{DATABASES, DbKey, Extent, Group, Place, SYSTEM_DATABASE, Stre
 use crate::types::time::to_millis;
 use crate::types::{Id, Name, PendingEntry};
 
-/// A compression ratio comes from so many of a stream's extents, and of each one's blocks.
+/// The compression ratio is estimated from at most this many of a stream's extents, and this
+/// many blocks of each.
 const SAMPLES: usize = 8;
 
 /// One stream of a [`Snapshot`].
@@ -31,7 +32,7 @@ pub struct Summary {
     pub number: u64,
     /// The oldest live entry, unless there is none or it cannot be read.
     pub first_entry: Option<Id>,
-    /// The newest, likewise.
+    /// The newest live entry, unless there is none or it cannot be read.
     pub last_entry: Option<Id>,
     /// New IDs must be above this.
     pub last_id: Id,
@@ -43,9 +44,9 @@ pub struct Summary {
     pub expires_at: Option<u64>,
     /// The number of segment files.
     pub segments: u64,
-    /// In segments, tail files and the commit log.
+    /// Its size in segments, tail files and the commit log.
     pub bytes: u64,
-    /// Of a sample of its stored blocks, if it has any.
+    /// The compression ratio of a sample of its stored blocks, if it has any.
     pub compression: Option<f64>,
     /// Damage that was met on the way, yet to be [confirmed](Snapshot::confirm).
     pub findings: Vec<Finding>,
@@ -139,7 +140,7 @@ impl<'a> StreamView<'a> {
         self.stream.own_policies().next().is_some()
     }
 
-    /// By name.
+    /// The stream's groups, in order of name.
     pub fn groups(&self) -> impl ExactSizeIterator<Item = GroupView<'a>> + use<'a> {
         let groups = self.stream.groups.iter();
         groups.map(|(name, group)| GroupView { name, group })
@@ -216,7 +217,8 @@ impl<'a> StreamView<'a> {
         Ok((packed > 0).then(|| raw as f64 / packed as f64))
     }
 
-    /// Where the entries are, oldest first. Those only in the commit log come as one.
+    /// Where the entries are, oldest first. Neighbouring extents in the same file are reported
+    /// together, and so are those that are only in the commit log.
     pub fn holdings(&self) -> Vec<Holding> {
         let mut holdings: Vec<Holding> = Vec::new();
         for extent in self.stream.extents.list() {

@@ -1,4 +1,4 @@
-//! Makes room for a change: by adding to the log, or by a checkpoint.
+//! Makes room for a write that does not fit, by growing the log or by running a checkpoint.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -12,14 +12,16 @@ use crate::state::State;
 /// As the log nears its limit, writers are slowed so that what is left would last this long.
 const THROTTLE_TIME: Duration = Duration::from_millis(50);
 
-/// What a change may resort to when the log is at its limit, or the disk is full.
+/// What a write may do when the log is at its size limit, or the disk is full.
 pub(super) enum Remedy {
-    /// A lone operation waits for a checkpoint.
+    /// An operation outside any transaction waits for a checkpoint.
     Checkpoint,
-    /// A transaction holds checkpoints back, so it cannot wait for one. If it began
-    /// within the log's limit it may pass that, as any commit too large to fit does.
+    /// A checkpoint waits for the open transaction, so the transaction would deadlock if it
+    /// waited for a checkpoint. If it began within the log's limit it may grow the log past
+    /// that limit, as may any commit that is too large to fit.
     PassLimit,
-    /// A transaction that began without room is refused for the reason found then.
+    /// The transaction began although there was no room. Its write fails with the error that
+    /// was found then.
     Refuse(Error),
 }
 
@@ -35,14 +37,16 @@ impl Core {
         self.services.admission.replay_bytes(self.log()) > trigger
     }
 
-    /// Whether the log is in its last file, and may have another.
+    /// Whether the log has less than three quarters of a file left, and its size limit allows
+    /// another file.
     #[inline]
     pub(super) fn log_should_grow(&self) -> bool {
         let (log, sizes) = (self.log(), &self.config.sizes);
         log.room() < sizes.log_file / 4 * 3 && log.ring.capacity() + sizes.log_file <= sizes.log_max
     }
 
-    /// Succeeds when the change is worth trying again.
+    /// Tries to relieve the shortage. `Ok` means that the write is worth retrying, although
+    /// other writers may take the room first.
     pub(super) fn make_room(&self, shortage: Shortage, remedy: Remedy) -> Result<()> {
         self.blocked_writers.fetch_add(1, Relaxed);
         let made = match shortage {
@@ -116,7 +120,8 @@ impl Core {
     fn make_disk_room(&self, needed: u64, may_checkpoint: bool) -> Result<()> {
         self.measure_free_space();
         let has_room = || self.spare_bytes() >= needed;
-        // A checkpoint unlinks dead segments, and writes less than was set aside for it.
+        // A checkpoint can free space in two ways: it unlinks dead segments, and it usually
+        // writes less than the admission check has set aside for it.
         let might_help = || {
             let shared = self.shared.lock();
             let changes = &shared.state.changes;
@@ -141,7 +146,8 @@ impl Core {
         self.services.admission.spare_bytes(&self.shared.lock().state, self.log())
     }
 
-    /// If it cannot be measured the last figure stands, and writes will tell.
+    /// If the free space cannot be measured, the previous figure is kept. A full disk then
+    /// shows up as a failed write.
     pub(super) fn measure_free_space(&self) {
         let free_bytes = &self.services.admission.free_bytes;
         if let Some(bytes) = self.log().ring.directory().free_bytes() {

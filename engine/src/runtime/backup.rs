@@ -17,11 +17,13 @@ use crate::types::time::from_millis;
 
 impl Core {
     pub fn backup(&self, path: &Path, sealed: Sealed) -> Result<()> {
-        // The checkpoint would wait for ever on a transaction of this thread.
+        // If this thread has a transaction open, the checkpoint below would deadlock on it.
         self.shared.lock().check_usable(Requester::default())?;
         let source = self.log().ring.directory();
         let file_system = &*source.file_system;
-        // Under its own name, a backup that had only just begun would open as an empty store.
+        // The backup is written under a temporary name and renamed when it is complete.
+        // Otherwise a crash soon after the start would leave a folder that opens as an empty
+        // store.
         let draft = Arc::new(Directory {
             root: create_draft(file_system, path)?,
             ..Directory::clone(source)
@@ -41,8 +43,10 @@ impl Core {
         let (manifest, _pins) = {
             let mut checkpointer = self.checkpointer.lock();
             self.run_checkpoint(&mut checkpointer, false)?;
-            // Only the holder of this lock unlinks files. The state is no guide to
-            // which the checkpoint needs, since it may have dropped some already.
+            // Only the holder of the checkpointer's lock unlinks files, so none can vanish
+            // before it is pinned. Every file in the folders is pinned, because the state
+            // cannot say which ones the checkpoint needs: a trim since the cut may have dropped
+            // some.
             let pins = self.services.blocks.pin(source.list()?.into_iter());
             (checkpointer.last().clone(), pins)
         };
@@ -52,7 +56,8 @@ impl Core {
         let copier =
             Copier { source, copy: draft, sealed, check_running: &|| self.check_running() };
         copier.copy_checkpoint(&manifest, self.config.sizes.block)?;
-        // The manifest vouches for every file, so their names must be durable first.
+        // The folders are synced before the manifest is written. Otherwise a power cut could
+        // leave a manifest that refers to files whose names were lost.
         for folder in FOLDERS.into_iter().chain([""]) {
             draft.sync_folder(folder)?;
         }
@@ -60,7 +65,8 @@ impl Core {
         let without_log =
             Manifest { logs: Vec::new(), log_start: manifest.replay_from, ..manifest };
         ManifestFile::create(draft.clone(), without_log).map_err(|error| match error {
-            // That would say that the store has stopped.
+            // `Failed` would tell the caller that the store has stopped, but only the backup
+            // has failed.
             Error::Failed(cause) => Error::clone(&cause),
             other => other,
         })?;
@@ -91,10 +97,11 @@ fn create_draft(file_system: &dyn FileSystem, path: &Path) -> Result<PathBuf> {
     }
 }
 
-/// Gives back the space of a failed backup, as far as it can.
+/// Deletes what a failed backup has written, as far as it can.
 fn remove_draft(draft: &Directory) {
     let file_system = &draft.file_system;
-    // The root comes first, so that the manifest never outlives a file that it lists.
+    // The manifest is in the root, so the root is emptied first. If this is interrupted, no
+    // manifest is left that lists a deleted file.
     let folders = [""].into_iter().chain(FOLDERS);
     for folder in folders.map(|it| draft.root.join(it)) {
         for name in file_system.list(&folder).unwrap_or_default() {

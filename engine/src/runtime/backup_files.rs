@@ -10,8 +10,8 @@ use crate::format::{FileId, Manifest};
 use crate::state::{State, Stream};
 use crate::storage::{BlockRef, BlockStore, Directory, SegmentRef, Source, read_journal};
 
-/// A copy is synced each time it has grown by this much. A commit's sync may have
-/// to queue behind whatever the disk is given at once.
+/// A copy is synced each time it has grown by this much. One large sync would keep the disk
+/// busy, and the commit log's syncs would wait behind it.
 const STEP_BYTES: u64 = 1 << 20;
 
 /// What a backup does with sealed segments, the only files that never change.
@@ -42,7 +42,8 @@ impl Copier<'_> {
         if let Some(pel) = manifest.pel {
             read_journal(self.copy, FileId::Pel(pel.number), pel.len, |_| Ok(()))?;
         }
-        // The catalog alone says where the entries are, so groups stay out of memory.
+        // Only the catalog is needed to find the entries. The PEL journal is not loaded, so
+        // that the backup does not hold a second copy of the groups in memory.
         let catalog = Manifest { pel: None, ..manifest.clone() };
         let state = load_checkpoint(self.copy, &catalog, block_bytes)?;
         self.require_space(self.segment_bytes(&state))?;
@@ -73,7 +74,8 @@ impl Copier<'_> {
         state.streams().flat_map(sources).map(copied).sum()
     }
 
-    /// The disk may be the store's own, which a doomed backup should not fill.
+    /// Fails early if `bytes` will not fit. The backup may be on the store's own disk, and
+    /// should not fill it only to fail.
     fn require_space(&self, bytes: u64) -> Result<()> {
         if self.copy.free_bytes().is_some_and(|free| free < bytes) {
             let cause = ErrorKind::StorageFull.into();
@@ -99,7 +101,8 @@ impl Copier<'_> {
             self.copy_file(file, segment.len)?;
         }
         for row in &blocks.index(segment)?.rows {
-            // Damage to entries that are gone is no reason to go without a backup.
+            // Blocks with no live entry are not checked. Nothing reads them, so damage there
+            // should not fail the backup.
             if stream.count(row.span.ordinals()) > 0 {
                 blocks.check(&BlockRef::in_segment(segment, row))?;
             }
@@ -122,7 +125,8 @@ impl Copier<'_> {
         Ok(())
     }
 
-    /// Damage in a copy that has just been written came from the store's own file.
+    /// Makes a damage report name the store's file rather than its copy. The copy has only just
+    /// been written, so the damage is taken to come from the original.
     fn blame_original(&self, mut error: Error) -> Error {
         if let Error::Damaged(damage) = &mut error
             && let Ok(file) = damage.path.strip_prefix(&self.copy.root)

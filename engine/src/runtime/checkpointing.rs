@@ -12,9 +12,11 @@ use crate::error::{Error, Result};
 use crate::storage::Pace;
 use crate::types::time::from_millis;
 
-/// Unlinking gets this long before it gives way to a checkpoint, so that it keeps up.
-const UNLINK_TURN_MS: u64 = 50;
-/// The pause after a failed checkpoint, and between those that only free segments.
+/// When a checkpoint is waiting, unlinking still gets this much time first. Without it,
+/// obsolete files would pile up under constant load.
+const UNLINK_SLICE_MS: u64 = 50;
+/// The least time after a failed checkpoint before the next. It also spaces the checkpoints
+/// that run early in order to free space or to continue a compaction.
 pub(super) const CHECKPOINT_PAUSE: Duration = Duration::from_secs(1);
 
 impl Core {
@@ -22,15 +24,19 @@ impl Core {
         self.checkpoint_unless(|| false)
     }
 
-    /// Waits for any checkpoint under way, then makes one unless that has made it needless.
+    /// Waits for any checkpoint under way, and then makes one unless `is_needless` returns
+    /// true.
     pub(super) fn checkpoint_unless(&self, is_needless: impl FnOnce() -> bool) -> Result<()> {
-        // Before the lock too: its holder may be waiting for this thread's transaction.
+        // This is checked before taking the checkpointer's lock. If this thread has a
+        // transaction open, the lock's holder may be waiting for it, and the two would
+        // deadlock.
         self.shared.lock().check_usable(Requester::default())?;
         let mut checkpointer = self.checkpointer.lock();
         if is_needless() { Ok(()) } else { self.run_checkpoint(&mut checkpointer, false) }
     }
 
-    /// The background thread's step.
+    /// One iteration of the background thread: unlinks obsolete files, and makes a checkpoint
+    /// if one is due.
     pub(super) fn checkpoint_if_due(&self) -> Result<()> {
         self.unlink_obsolete(&mut self.checkpointer.lock());
         self.checkpoint_unless(|| {
@@ -50,15 +56,19 @@ impl Core {
         })
     }
 
-    /// Unlinks the files that nothing needs, and says whether there were any. A huge
-    /// trim's take seconds, so while others wait for a checkpoint it makes haste, then stops.
+    /// Unlinks the files that nothing needs, and returns whether there were any.
+    ///
+    /// Unlinking normally pauses so as not to delay the log's syncs, and after a huge trim that
+    /// takes seconds. So if writers are blocked or a checkpoint is due, it unlinks without
+    /// pausing for [`UNLINK_SLICE_MS`], and leaves the rest for later. Once the store has
+    /// stopped, it unlinks everything without pausing.
     pub(super) fn unlink_obsolete(&self, checkpointer: &mut Checkpointer) -> bool {
-        let turn_end = self.config.clock.monotonic_ms().saturating_add(UNLINK_TURN_MS);
+        let slice_end = self.config.clock.monotonic_ms().saturating_add(UNLINK_SLICE_MS);
         let has_freed = checkpointer.unlink_obsolete(|| {
             if self.check_running().is_err() {
                 Some(Pace::AtOnce)
             } else if self.blocked_writers.load(Relaxed) > 0 || self.is_log_filling() {
-                (self.config.clock.monotonic_ms() <= turn_end).then_some(Pace::AtOnce)
+                (self.config.clock.monotonic_ms() <= slice_end).then_some(Pace::AtOnce)
             } else {
                 Some(Pace::Gently)
             }
@@ -100,7 +110,8 @@ impl Core {
             Err(stopped @ (Error::Closed | Error::Failed(_))) => return Err(stopped),
             Err(error) => Err(error),
             Ok(mut placements) => loop {
-                match turns.take_regardless(|turn| placements.publish(turn.state, turn.budget)) {
+                match turns.take_even_if_stopped(|turn| placements.publish(turn.state, turn.budget))
+                {
                     Ok(false) => {}
                     Ok(true) => break Ok(()),
                     Err(problem) => return Err(self.log().fail(Error::Internal(problem.0))),
@@ -108,7 +119,10 @@ impl Core {
             },
         };
 
-        // In this order, so that what was written is never missing from both figures.
+        // Admission subtracts the log after `replay_from` from the free space, as an estimate
+        // of what the next checkpoint will write. If `replay_from` moved before the free space
+        // was measured, the bytes just written would for a moment be counted in neither figure,
+        // and too many writes could be admitted.
         self.measure_free_space();
         self.services.admission.replay_from.store(checkpointer.last().replay_from, Relaxed);
         self.unlink_obsolete(checkpointer);

@@ -15,7 +15,7 @@ pub(crate) struct Config {
     pub settings: Settings,
     pub sizes: Sizes,
     pub checkpoint_interval: Duration,
-    /// Names that do not keep a folder from becoming a store.
+    /// File names that may already be in the folder when a new store is created there.
     pub expected_names: Vec<OsString>,
     pub file_system: Arc<dyn FileSystem>,
     pub clock: Arc<dyn Clock>,

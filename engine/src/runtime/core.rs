@@ -134,7 +134,7 @@ impl Core {
         let mut settings = self.settings();
         change(&mut settings);
         check_settings(&settings)?;
-        // This may wake tasks, so it comes before the state lock.
+        // This may call wakers, which must not run under the state lock, so it is done first.
         self.log().set_policy(settings.fsync);
         let mut shared = self.shared.lock();
         if settings.policies != shared.volatile.settings.policies {

@@ -18,7 +18,8 @@ pub(super) fn open_folder(root: &Path, config: &Config) -> Result<(StoreLock, Ma
     let file_system = &config.file_system;
     create_folders(&**file_system, root)?;
     let mut lock = StoreLock::acquire(file_system, root)?;
-    // A folder that is refused is left without a lock file.
+    // The folder is checked before the lock file is created, so that a wrong path is left as it
+    // was found.
     let was_store = holds_store(root, config)?;
     lock.complete()?;
 
@@ -35,8 +36,10 @@ pub(super) fn open_folder(root: &Path, config: &Config) -> Result<(StoreLock, Ma
         ManifestFile::create(Arc::new(directory), Manifest::default())?
     };
 
-    // The last run may have stopped between renaming the manifest and syncing
-    // that. Nothing may be reused or unlinked on its word until it is durable.
+    // The last run may have stopped after renaming the manifest but before syncing the folder.
+    // This run will reuse and unlink files that the new manifest has released. If a power cut
+    // then brought the old manifest back, those files would be lost, so the rename is made
+    // durable first.
     manifest.directory().sync_folder("")?;
     if manifest.current().logs.is_empty() {
         for folder in FOLDERS {
@@ -47,12 +50,14 @@ pub(super) fn open_folder(root: &Path, config: &Config) -> Result<(StoreLock, Ma
     Ok((lock, manifest))
 }
 
-/// Fails if the folder has no store, and is no place for a new one.
+/// Returns whether the folder holds a store. Fails if it does not, and its contents make it
+/// unsuitable for a new one.
 fn holds_store(root: &Path, config: &Config) -> Result<bool> {
     let names = config.file_system.list(root).map_err(|cause| Error::io("list", root, cause))?;
     let has = |wanted: &str| names.iter().any(|name| name == wanted);
-    // The manifest is written before the folders are made, so folders without it
-    // are never those of a creation that was cut short.
+    // A new store's manifest is written before its folders are made. Folders without a manifest
+    // are therefore a damaged store, never an interrupted creation, and a new store must not be
+    // created over them.
     if has(&FileId::Manifest.name()) || has(FOLDERS[1]) && has(FOLDERS[2]) {
         return Ok(true);
     }
@@ -80,14 +85,15 @@ fn create_folder(file_system: &dyn FileSystem, path: &Path) -> Result<()> {
     }
 }
 
-/// Makes the way to a new store durable. Any folder on it may be new: an earlier
-/// open may have made it, and been killed before it could sync that.
+/// Syncs every ancestor of `root`, so that a power cut cannot lose the path to the store. Any
+/// of them may be new: an earlier open may have created it and been killed before syncing.
 pub(super) fn sync_ancestors(file_system: &dyn FileSystem, root: &Path) -> Result<()> {
     use ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
     for folder in root.ancestors().skip(1) {
         let folder = if folder == "" { Path::new(".") } else { folder };
         match file_system.sync_dir(folder) {
-            // No open can have made a folder in one that it may not use or that cannot be written.
+            // If this folder cannot be opened or synced, or is read-only, no earlier open can
+            // have created anything in it, so there is nothing to sync.
             Err(cause)
                 if matches!(cause.kind(), PermissionDenied | InvalidInput | ReadOnlyFilesystem) => {
             }

@@ -1,4 +1,5 @@
-//! Runs operations under the state lock, and clears their obstacles outside it.
+//! Runs operations under the state lock. When one has to wait for a block, a transaction or
+//! space, the waiting is done without the lock, and the operation is then retried.
 
 use super::backpressure::Remedy;
 use super::core::Core;
@@ -9,7 +10,8 @@ use crate::ops::{FetchedBlocks, Op, Step, Stop};
 use crate::sync::MutexGuard;
 
 impl Core {
-    /// Runs an operation to its end. Also returns the newest commit that it can have seen.
+    /// Runs an operation, retrying it until it succeeds or fails. Also returns the sequence
+    /// number of the newest commit that it can have seen.
     #[inline]
     pub(super) fn execute<T>(
         &self,
@@ -80,7 +82,9 @@ impl Core {
             Stop::KeyLocked if shared.volatile.deferred.is_empty() => {
                 return Ok(self.wait_for_unlock(shared));
             }
-            // Those whom this attempt served must not wait for the transaction too.
+            // This attempt has deferred work, such as waking readers that it served. That is
+            // done now, and the operation is retried, so that those readers do not wait for the
+            // transaction too.
             Stop::KeyLocked => unlock(shared),
             Stop::Cold => {
                 let _pins = self.services.blocks.pin(fetched.wanted_files());
@@ -113,7 +117,7 @@ impl Core {
         shared
     }
 
-    /// Wakes whoever an operation has made work for.
+    /// Wakes the threads that have work to do because of the operation that just ran.
     #[inline]
     fn notify_workers(&self, shared: &Shared) {
         let Shared { state, volatile, .. } = shared;

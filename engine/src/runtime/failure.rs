@@ -21,7 +21,7 @@ impl Drop for FailOnPanic<'_> {
 }
 
 impl Core {
-    /// Refuses all further operations, and says whether a transaction was cut short.
+    /// Refuses all further operations, and returns whether a transaction was still open.
     pub(super) fn stop(&self, reason: Error) -> bool {
         let mut shared = self.shared.lock();
         let had_transaction = shared.volatile.transaction.is_some();

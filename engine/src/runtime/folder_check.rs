@@ -25,7 +25,8 @@ const VOLUME_NAMES: [&str; 9] = [
 const CONFIGURATION_EXTENSIONS: [&str; 8] =
     ["toml", "conf", "acl", "env", "pem", "crt", "cer", "key"];
 
-/// `names` are those in `root`, and `expected` those that the caller keeps there.
+/// Fails if the folder holds anything that suggests a wrong path. `names` lists the folder, and
+/// `expected` the names that the caller has said it keeps there.
 pub(super) fn check_fit_for_new_store(
     root: &Path,
     names: &[OsString],

@@ -1,5 +1,6 @@
-//! Checks that a sound manifest is this folder's own, and its latest. What it
-//! does not list is taken for leftovers, so a wrong one would destroy data.
+//! Checks that a manifest with a valid checksum belongs to this store and is its latest.
+//! Recovery unlinks the files that the manifest does not account for, so a manifest from
+//! another store or from an old copy would destroy data.
 
 use crate::env::Access;
 use crate::error::{Error, Result};
@@ -14,7 +15,9 @@ pub(crate) fn check_manifest(directory: &Directory, manifest: &Manifest) -> Resu
     if files_name_another_store(directory, &files) {
         return refusal("the file belongs to another store");
     }
-    // A log file is listed before it is written to, and unlisted only once it lies before the start.
+    // A log file is listed in the manifest before frames are written to it, and is dropped from
+    // the list only when all its frames are before `log_start`. So an unlisted file with a
+    // later frame proves that a newer manifest once existed.
     for file in files {
         if matches!(file, FileId::Log(number) if manifest.logs.iter().all(|it| it.number != number))
             && first_position(directory, file)?.is_some_and(|at| at >= manifest.log_start)
@@ -25,7 +28,7 @@ pub(crate) fn check_manifest(directory: &Directory, manifest: &Manifest) -> Resu
     Ok(())
 }
 
-/// Whether several files name another store, and none names the manifest's.
+/// Whether the headers of at least two files name another store, and none names the manifest's.
 fn files_name_another_store(directory: &Directory, files: &[FileId]) -> bool {
     let mut foreign_files = 0;
     for id in files.iter().chain([&FileId::Reserve]) {
@@ -39,7 +42,7 @@ fn files_name_another_store(directory: &Directory, files: &[FileId]) -> bool {
     foreign_files > 1
 }
 
-/// The position of a log file's first frame, if that is sound.
+/// The position of a log file's first frame, if that frame passes its checksum.
 fn first_position(directory: &Directory, id: FileId) -> Result<Option<u64>> {
     let file = match directory.open(id, FILE_HEADER_BYTES, Access::Read) {
         Err(Error::Damaged(_) | Error::NewerFormat { .. }) => return Ok(None),

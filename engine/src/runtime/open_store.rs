@@ -21,7 +21,7 @@ use crate::sync::Mutex;
 /// last handle closes the store.
 pub(crate) struct OpenStore {
     pub(super) core: Arc<Core>,
-    /// Until the store is closed.
+    /// The background threads and the store's lock. This is `None` once the store is closed.
     running: Mutex<Option<(Workers, StoreLock)>>,
     sessions: AtomicU64,
 }
@@ -34,12 +34,16 @@ impl OpenStore {
         let (directory, manifest) =
             (manifest_file.directory().clone(), manifest_file.current().clone());
 
-        // Nothing is written or unlinked until all has been read and found sound.
+        // Nothing is written or unlinked until everything has been read and checked. A damaged
+        // store is thus left as it was found, for a repair to work on.
         check_manifest(&directory, &manifest)?;
         let ring = Ring::open(directory.clone(), &manifest, sizes.log_file)?;
         let mut state = load_checkpoint(&directory, &manifest, sizes.block)?;
         let end = replay_log(&ring, &manifest, &mut state)?;
         sweep(&directory, &manifest, &state)?;
+        // The upgrade comes before the log takes any commit. Otherwise a crash could leave
+        // newer records under an old manifest, and an earlier release would take them for
+        // damage.
         upgrade(&mut manifest_file, &ring.reserves)?;
         let log =
             CommitLog::resume(ring, manifest_file, &end, sizes.log_file, config.settings.fsync)?;
@@ -86,9 +90,12 @@ impl OpenStore {
         let _growing = core.growing.lock();
         let closed = log.check_failure().and_then(|()| {
             log.sync()?;
-            // Half a transaction is in the state, so that must not be written.
+            // If a transaction was open, the state holds changes that were never committed, so
+            // no checkpoint may be made of it.
             if had_transaction || core.run_checkpoint(&mut checkpointer, true).is_err() {
-                // The log has everything. This marks all of it as whole.
+                // Without a checkpoint, the next open replays the log. The marker records that
+                // all of it was synced, so that recovery reports damage to the last commits
+                // rather than dropping them as a torn write.
                 log.write_sync_marker()?;
                 log.sync()?;
             }

@@ -24,7 +24,8 @@ pub(crate) fn load_checkpoint(
         })?;
     }
     if let Some(file) = manifest.pel {
-        // The PEL journal is not told when a stream is removed.
+        // A stream's removal is recorded only in the catalog, so the PEL journal may still have
+        // records of streams that no longer exist.
         read_journal(directory, FileId::Pel(file.number), file.len, |effect| {
             match effect.object() {
                 Some(stream) if state.stream(stream).is_none() => Ok(()),
@@ -32,7 +33,8 @@ pub(crate) fn load_checkpoint(
             }
         })?;
     }
-    // Applying marks things as changed, but the journals have all of this.
+    // Applying the records has marked everything as changed. The journals already hold all of
+    // it, so the marks are cleared, or the next checkpoint would write it again.
     state.drain_changes(&mut Budget::unlimited(), |_| {});
     state.forget_records();
     Ok(state)
@@ -85,7 +87,8 @@ pub(super) fn sweep(directory: &Directory, manifest: &Manifest, state: &State) -
     Ok(())
 }
 
-/// Whether an unlisted file has this store's header, or a torn one.
+/// Whether an unlisted file is this store's to unlink: it has the right header, or a damaged
+/// one such as a crash during its creation leaves.
 fn is_leftover(directory: &Directory, id: FileId) -> bool {
     let file = StoreFile::open(&*directory.file_system, directory.path(id), Access::Read);
     match file.and_then(|file| file.header()) {

@@ -1,4 +1,5 @@
-//! Whom a handle works for: the store, which waits for each commit, or a session.
+//! The state that a set of handles shares. The store's own handles wait for each commit to be
+//! durable. A session's handles return at once, and the session waits when it commits.
 
 use std::fmt;
 use std::sync::Arc;
@@ -59,19 +60,23 @@ impl SessionState {
     #[inline]
     pub fn run<T>(&self, work: impl FnMut(&mut Op) -> Step<T>) -> Result<T> {
         let (outcome, sequence) = self.core().execute(self.requester(), work);
-        // An error can show the state too, so it waits like any other result.
+        // An error can reveal state that is not yet durable, such as that a key exists, so it
+        // waits like any other result.
         self.observe(sequence).and(outcome)
     }
 
-    /// The caller must observe the commit that comes with the outcome before it shows that.
+    /// Like [`Self::run`], but does not wait for durability. The caller must pass the returned
+    /// sequence number to [`Self::observe`] before it reveals the outcome.
     pub fn run_unobserved<T>(&self, work: impl FnMut(&mut Op) -> Step<T>) -> (Result<T>, u64) {
         let (outcome, sequence) = self.core().execute(self.requester(), work);
-        // A session may commit before the caller gets to that.
+        // The session may commit before the caller observes the number, and that commit must
+        // cover this operation.
         self.defer(sequence);
         (outcome, sequence)
     }
 
-    /// Keeps a result back until `sequence` is done, or notes that for the session's commit.
+    /// Waits until the watermark reaches `sequence`, so that no result is shown that a crash
+    /// could undo. A session only records the number, and waits for it when it commits.
     #[inline]
     pub fn observe(&self, sequence: u64) -> Result<()> {
         if self.defer(sequence) { Ok(()) } else { self.core().log().wait(sequence) }
@@ -113,7 +118,8 @@ impl SessionState {
             op.begin(thread, None)
         });
         match begun {
-            // Without room it can still read, and free space with what is left of the log.
+            // A transaction without room may still begin. It can read, and it can use the log's
+            // remaining margin for writes that free space, such as trims.
             Err(shortage @ (Error::DiskFull | Error::Io { .. } | Error::Damaged(_)))
                 if appended_bytes.is_none() =>
             {
@@ -144,12 +150,14 @@ impl SessionState {
         if !(self.in_transaction.load(Relaxed) && self.in_transaction.swap(false, Relaxed)) {
             return;
         }
-        // A panic may have cut the transaction short. This covers a commit made by a
-        // destructor too, but not a transaction that a destructor runs from start to end.
+        // If the thread began to panic during the transaction, only part of it may have run, so
+        // it must not be committed, not even by a destructor. A transaction that a destructor
+        // begins and ends during unwinding is whole, and commits as usual.
         let is_cut_short = std::thread::panicking() && !self.began_in_panic.load(Relaxed);
         let ended = self.run(|op| if is_cut_short { op.abandon_transaction() } else { end(op) });
         if ended.is_err() {
-            // The store has stopped. No commit has this number, so the wait reports why.
+            // The store has stopped. No commit will ever have this number, so the caller's wait
+            // for it fails with the reason for the stop.
             self.observed.store(u64::MAX, Relaxed);
         }
     }

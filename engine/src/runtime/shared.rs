@@ -70,7 +70,8 @@ impl Shared {
     }
 }
 
-/// Releases the state lock, then does what had to wait for that.
+/// Releases the state lock, and then runs the work that must not be done under it, such as
+/// calling wakers and logging.
 #[inline]
 pub(super) fn unlock(mut shared: MutexGuard<'_, Shared>) {
     if !shared.volatile.deferred.is_empty() {

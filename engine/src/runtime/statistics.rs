@@ -1,4 +1,4 @@
-//! Gathers a store's figures.
+//! Gathers a store's statistics.
 
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -1,4 +1,4 @@
-//! A checkpoint's turns at the state lock.
+//! Gives a checkpoint its turns: short holds of the state lock, with pauses for clients.
 
 use std::mem;
 use std::time::{Duration, Instant};
@@ -24,14 +24,17 @@ impl<'a> CheckpointTurns<'a> {
     }
 
     /// As [`Turns::take`], but also on a store that has stopped.
-    pub fn take_regardless<T>(&mut self, work: impl FnOnce(Turn<'_>) -> T) -> T {
+    ///
+    /// A durable checkpoint must be published in full. Otherwise the state could still refer to
+    /// files that are about to be unlinked.
+    pub fn take_even_if_stopped<T>(&mut self, work: impl FnOnce(Turn<'_>) -> T) -> T {
         let shared = self.lock();
         self.run(shared, work)
     }
 
     fn lock(&mut self) -> MutexGuard<'a, Shared> {
-        // The lock is not fair. Without a pause this thread would take it again before
-        // a client had even woken, and its turns would add up to one long hold.
+        // The lock is not fair. Without a pause, this thread would take it again before a
+        // waiting client had woken, and its turns would add up to one long hold.
         if let Some(turn) = self.last_turn.take().filter(|_| !self.is_closing) {
             self.core.config.clock.sleep(turn / 3);
         }

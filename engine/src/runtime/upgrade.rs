@@ -1,8 +1,10 @@
 //! Takes a store from an earlier format to this one.
 //!
-//! Each format only adds to the one before, so no file has to be rewritten. The manifest's
-//! version is the store's. Raising it is one atomic rename, and makes earlier releases
-//! refuse the store, so it must be durable before any newer record is written.
+//! Each format only adds to the one before, so no file has to be rewritten. The version in the
+//! manifest's header is the version of the whole store. Raising it takes one atomic rename, and
+//! makes earlier releases refuse the store. That must be durable before any newer record is
+//! written. Otherwise, after a crash, an earlier release could open the store and take the
+//! newer records for damage.
 
 use crate::error::Result;
 use crate::format::FORMAT_VERSION;

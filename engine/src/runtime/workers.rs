@@ -24,7 +24,8 @@ impl Workers {
             core.log().run_writer(|bytes| core.throttle(bytes))
         })?;
         if cfg!(loom) {
-            // The others run on timers, which loom cannot model. Its checks make their calls.
+            // The other threads run on timers, which loom cannot model. The loom tests call
+            // those threads' functions directly.
             return Ok(());
         }
         self.spawn(core, "thalweg-log", keep_log)?;
@@ -46,7 +47,8 @@ impl Workers {
         Ok(())
     }
 
-    /// Call it once the store refuses operations, which is what ends their loops.
+    /// Waits for the threads to exit. Stop the store first, because that is what ends their
+    /// loops.
     pub fn join(&mut self, core: &Core) {
         core.log().stop_writer();
         for notifier in
@@ -54,7 +56,8 @@ impl Workers {
         {
             notifier.notify();
         }
-        // A waker that one of these threads calls may drop the last handle.
+        // The current thread is skipped, as it cannot join itself. A worker gets here when a
+        // waker that it calls drops the store's last handle.
         for worker in self.0.drain(..).filter(|it| it.thread().id() != thread::current().id()) {
             // A panic has already stopped the store, and been reported.
             let _ = worker.join();
@@ -62,9 +65,9 @@ impl Workers {
     }
 }
 
-/// Adds log files ahead of need, and once a second writes what no one waits for.
-/// Errors are reported to those whom they concern: a failed write stops the
-/// store, and a log that cannot grow refuses the change that needs it to.
+/// Adds log files before they are needed, and once a second writes out the commits that no
+/// client is waiting for. Errors are ignored here because they surface elsewhere: a failed
+/// write stops the store, and if the log cannot grow, the write that needs the room fails.
 fn keep_log(core: &Core) {
     let mut last_tick = Instant::now();
     while core.check_running().is_ok() {
@@ -97,14 +100,16 @@ fn run_housekeeping(core: &Core) {
 
 impl Core {
     pub fn grow_log_ahead(&self) -> Result<()> {
-        // Before the lock too: waiting out another thread's file would delay the next sync.
+        // This is also checked before taking the lock. Another thread may hold that while it
+        // fills a new file, and waiting for it would delay this thread's next periodic sync.
         if !self.log_should_grow() {
             return Ok(());
         }
         self.grow_log_unless(self.config.sizes.log_file, || !self.log_should_grow())
     }
 
-    /// The log's work of each second.
+    /// Runs once a second. It writes the queued commits, syncs them if the policy is
+    /// `everysec`, and records the synced position in the log.
     pub fn write_out_log(&self) -> Result<()> {
         match self.settings().fsync {
             Fsync::EverySecond => self.log().sync().map(drop),

@@ -15,7 +15,7 @@ use crate::types::Stats;
 
 /// Maps hold no descriptor, so this only bounds address space and kernel memory.
 const MAX_MAPS: usize = 1024;
-/// Where files are read rather than mapped, each takes one of the process's descriptors.
+/// The limit where files are read rather than mapped. Each then holds a file descriptor.
 const MAX_OPEN_FILES: usize = 32;
 
 /// One block of a segment or tail file.
@@ -34,7 +34,8 @@ impl BlockRef {
         Self { stream: segment.stream, file: segment.file(), file_len, row: *row }
     }
 
-    /// Names the block's contents, which stay the same when it moves between files.
+    /// The cache key. It identifies the block's contents rather than its location, so a cached
+    /// block stays valid when a checkpoint moves it to another file.
     pub fn key(&self) -> BlockKey {
         block_key(self.stream, &self.row.span)
     }
@@ -50,7 +51,8 @@ pub(crate) struct BlockStore {
     directory: Arc<Directory>,
     caches: Mutex<Caches>,
     pins: Arc<PinTable>,
-    /// Readers that miss the same block take turns, so that only the first decodes it.
+    /// Striped locks. Readers that miss the same block queue on one, so that only the first
+    /// decodes it.
     loading: [Mutex<()>; 64],
 }
 
@@ -77,7 +79,7 @@ impl BlockStore {
         Self { directory, caches: Mutex::new(caches), pins: Arc::default(), loading }
     }
 
-    /// The block, if having it takes no I/O.
+    /// The block, if it is in the cache. This does no I/O.
     pub fn cached_block(&self, block: &BlockRef) -> Option<Arc<Block>> {
         let mut caches = self.caches.lock();
         let found = caches.blocks.get(&block.key());
@@ -146,7 +148,8 @@ impl BlockStore {
         let _evicted = self.caches.lock().blocks.insert(key, block, weight);
     }
 
-    /// The index, if having it takes no I/O.
+    /// The segment's index, if the cache has one that covers the whole segment. This does no
+    /// I/O.
     pub fn cached_index(&self, segment: &SegmentRef) -> Option<Arc<SegmentIndex>> {
         self.caches.lock().indexes.get(&segment.file()).filter(|index| index.covers(segment))
     }
@@ -193,7 +196,8 @@ impl BlockStore {
         if self.pins.is_pinned(file) {
             return false;
         }
-        // A map would keep the file's space in use.
+        // The cached map is dropped first, because an unlinked file keeps its space while it is
+        // mapped.
         self.forget(file);
         self.directory.discard_at(pace, file);
         true

@@ -1,4 +1,4 @@
-//! A cache with a budget, which evicts by the clock algorithm.
+//! A cache with a limit on the total weight of its values. It evicts by the CLOCK algorithm.
 
 use std::collections::VecDeque;
 use std::hash::Hash;
@@ -9,7 +9,7 @@ pub(super) struct Cache<K, V> {
     budget: usize,
     weight: usize,
     slots: NumberMap<K, Slot<V>>,
-    /// Every key once, oldest first.
+    /// Each key exactly once, in the order in which eviction will consider them.
     hand: VecDeque<K>,
 }
 

@@ -15,15 +15,16 @@ use crate::format::{
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Pace {
     AtOnce,
-    /// Slowly enough that the log's syncs hardly wait.
+    /// In steps with pauses between them, so that the log's syncs are hardly delayed.
     Gently,
 }
 
-/// Small writes leave small pages in the cache, which later overwrites sync fastest.
+/// Zeros are written in pieces of this size. Large writes can put large folios in the page
+/// cache, which make the sync after a small overwrite slower.
 static ZEROS: [u8; 64 << 10] = [0; _];
 
-/// A file is synced each time this much of it is filled. A commit's sync may have
-/// to queue behind whatever the disk is given at once.
+/// A file is synced each time this much of it has been filled. One large sync would keep the
+/// disk busy, and the commit log's syncs would wait behind it.
 const FILL_STEP_BYTES: u64 = 256 << 10;
 
 #[derive(Debug, Clone)]
@@ -150,7 +151,8 @@ impl Directory {
     }
 }
 
-/// A file that should exist and should have the bytes is damaged if it does not.
+/// Converts an error from reading a file that the store needs. A missing file or missing bytes
+/// count as damage, and anything else as an I/O error.
 pub(super) fn read_error(
     action: &'static str,
     path: &Path,
@@ -222,8 +224,9 @@ impl StoreFile {
         self.file.truncate(len).map_err(|cause| Error::io("truncate", &self.path, cause))
     }
 
-    /// Extends the file by `range`, taking up space. Blocks that are allocated but never
-    /// written are not compressed away, and XFS does not share them with a reflinked copy.
+    /// Extends the file by `range`, and reserves disk space for it. Allocating is preferred to
+    /// writing zeros: a compressing file system cannot shrink unwritten blocks, and XFS does
+    /// not share them with a reflinked copy.
     pub fn allocate(&self, range: Range<u64>) -> Result<()> {
         match self.file.allocate(range.clone()) {
             Err(cause) if cause.kind() == ErrorKind::Unsupported => {
@@ -234,7 +237,7 @@ impl StoreFile {
         }
     }
 
-    /// Writes zeros over the start of `range`, as many as [`ZEROS`] has.
+    /// Writes zeros at the start of `range`, up to the length of [`ZEROS`].
     fn write_zeros(&self, range: Range<u64>) -> Result<()> {
         self.write(&ZEROS[..ZEROS.len().min((range.end - range.start) as usize)], range.start)
     }
@@ -243,7 +246,9 @@ impl StoreFile {
         self.file.punch_hole(range).map_err(|cause| Error::io("free part of", &self.path, cause))
     }
 
-    /// Syncs the file, and says whether the disk itself is then known to have `bytes` at `offset`.
+    /// Returns whether the disk is known to hold `bytes` at `offset`. It syncs the file, drops
+    /// it from the page cache and reads it back, because after a failed sync the cache can hold
+    /// bytes that the disk does not.
     pub fn is_on_disk(&self, bytes: &[u8], offset: u64) -> Result<bool> {
         self.sync()?;
         if self.file.drop_cache().is_err() {

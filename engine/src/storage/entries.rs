@@ -57,7 +57,7 @@ pub struct Entries {
 }
 
 impl Entries {
-    /// The entries at `runs` of ordinals, all of which `sources` hold.
+    /// A view of the entries whose ordinals are in `runs`. `sources` must hold all of them.
     pub(crate) fn new(
         runs: Vec<Range<u64>>,
         sources: Vec<Source>,
@@ -74,8 +74,8 @@ impl Entries {
         self.disk.is_none()
     }
 
-    /// The heap memory that this view has to itself. It follows the number of files,
-    /// blocks and gaps that the entries span, and leaves out the blocks, which are shared.
+    /// The heap memory that this view has to itself. It grows with the number of files, blocks
+    /// and gaps that the entries span. The blocks themselves are shared, and are not counted.
     ///
     /// ```
     /// # fn main() -> thalweg::Result<()> {
@@ -92,8 +92,9 @@ impl Entries {
             + self.sources.capacity() * (size_of::<Source>() + pins)
     }
 
-    /// Checks the checksum of every block still to be read, in bounded memory.
-    /// A caller that cannot take back what it has passed on does this first.
+    /// Checks the checksum of every block still to be read, in bounded memory. Call it first if
+    /// an error halfway through would come too late, as when entries are sent to a client while
+    /// they are read.
     pub fn verify(&self) -> Result<()> {
         let Some((blocks, _)) = &self.disk else {
             return Ok(());

@@ -1,4 +1,5 @@
-//! The catalog and the PEL journal: effects in checked frames, one for each checkpoint.
+//! Reads and writes the catalog and the PEL journal. Each is a sequence of checksummed frames
+//! that hold effects.
 
 use super::directory::Directory;
 use super::writer::FileWriter;
@@ -20,8 +21,8 @@ pub(crate) fn append_to_journal(
     writer.append(effects)
 }
 
-/// Passes every effect in the journal's first `len` bytes to `apply`. All of
-/// those were synced, so any fault among them is damage.
+/// Passes every effect in the journal's first `len` bytes to `apply`. Those bytes were synced
+/// before the manifest listed them, so a bad frame is damage and never a torn write.
 pub(crate) fn read_journal(
     directory: &Directory,
     id: FileId,

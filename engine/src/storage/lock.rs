@@ -17,7 +17,8 @@ type Guard = Box<dyn Send + Sync>;
 pub(crate) struct StoreLock {
     file_system: Arc<dyn FileSystem>,
     root: PathBuf,
-    // Released before the folder, so that whoever gets that lock next gets this one too.
+    // Fields are dropped in order, so this is released before the folder's lock. A process that
+    // then gets the folder's lock will not find the file still locked.
     file: Option<Guard>,
     _folder: Guard,
 }

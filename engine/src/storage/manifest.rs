@@ -29,7 +29,8 @@ impl ManifestFile {
         file.replace(manifest).map(|()| file)
     }
 
-    /// One that will be written without regard to any on disk.
+    /// A manifest that is not read from disk. The first [`replace`](Self::replace) overwrites
+    /// whatever is there.
     pub fn unwritten(directory: Arc<Directory>, next_file: u64) -> Self {
         Self { directory, current: Manifest::default(), next_file, version: FORMAT_VERSION }
     }
@@ -71,8 +72,9 @@ impl ManifestFile {
         self.next_file
     }
 
-    /// Makes `manifest` the durable one. Every file that it lists must already
-    /// be durable, name and bytes.
+    /// Replaces the manifest atomically and durably. Every file that `manifest` lists must
+    /// already be synced, and so must its folder. Otherwise a power cut could leave a manifest
+    /// that lists missing data.
     ///
     /// After [`Error::Failed`] either manifest may be the one on disk, so the
     /// store must stop. After any other error the old one stands.
@@ -82,9 +84,11 @@ impl ManifestFile {
         let (draft, path) = (root.join(Self::DRAFT), self.directory.path(FileId::Manifest));
         let file = StoreFile::open(&**file_system, draft.clone(), Access::Create)?;
         file.write(&manifest.encode(*store), 0)?;
-        // Without this sync the rename could survive a power cut, and the bytes not.
+        // Without this sync, a power cut could keep the rename but lose the bytes. That would
+        // destroy the old manifest and leave no valid new one.
         file.sync()?;
-        // Frees a descriptor for the folder's sync, which must not fail for want of one.
+        // Closing the file frees a descriptor for the folder's sync below. If that sync failed
+        // for lack of one, the store would have to stop.
         drop(file);
         let in_doubt = |error| Error::Failed(Arc::new(error));
         match file_system.rename(&draft, &path).map_err(|cause| Error::io("replace", &path, cause))
@@ -97,7 +101,8 @@ impl ManifestFile {
         Ok(())
     }
 
-    /// A sync that could not open the folder has not been tried, so it can be tried again.
+    /// Syncs the folder, retrying while the process is out of descriptors. Retrying a failed
+    /// fsync is unsafe, but here the folder could not be opened, so no fsync has been made.
     fn sync_rename(&self) -> Result<()> {
         const OUT_OF_DESCRIPTORS: [i32; 2] = [23, 24];
         let mut tries_left = 1000;

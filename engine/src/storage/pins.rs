@@ -10,7 +10,8 @@ use crate::sync::Mutex;
 pub(crate) struct PinTable(Mutex<NumberMap<FileId, usize>>);
 
 impl PinTable {
-    /// Call it under the state lock, while the state still refers to the files.
+    /// Call it under the state lock, while the state still refers to the files. After the lock
+    /// is released, a checkpoint could unlink them before they were pinned.
     pub fn pin(self: &Arc<Self>, files: impl Iterator<Item = FileId>) -> Pins {
         let mut files: Vec<FileId> = files.collect();
         files.dedup();

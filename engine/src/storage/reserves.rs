@@ -1,6 +1,6 @@
 //! Files that hold disk space back, to be given up when the disk is full.
 //!
-//! Checkpoints and the commit log have one each. With only one, a checkpoint that
+//! Checkpoints and the commit log have a reserve each. If they shared one, a checkpoint that
 //! cannot finish would use up the space that a trim needs for its commit.
 
 use std::sync::Arc;
@@ -12,8 +12,9 @@ use crate::error::Result;
 use crate::format::FileId;
 
 const LOG_RESERVE: &str = "LOG-RESERVE";
-/// The log's reserve goes in steps, because whatever filled the disk may take what is freed.
-/// Admission keeps the last quarter for trims, so a step must be much less than that.
+/// The log's reserve is released in this many steps, because whatever filled the disk may also
+/// take the space that is freed. Admission keeps the last quarter of the reserve for trims, so
+/// a step must be much smaller than a quarter.
 const STEPS: u64 = 16;
 /// A reserve is made only while the disk has this many times its size to spare.
 const PLENTY: u64 = 4;
@@ -25,8 +26,9 @@ pub(crate) struct Reserves {
     has_checkpoint_reserve: AtomicBool,
     log_bytes: u64,
     log_bytes_left: AtomicU64,
-    /// Whether this process made the log's reserve, and has given none of it up. One
-    /// from before may be a sparse copy, or share its blocks with a snapshot.
+    /// Whether this process created the log's reserve, and has released none of it. A reserve
+    /// from an earlier run may hold no space of its own: it may be a sparse copy, or share its
+    /// blocks with a snapshot.
     is_log_reserve_whole: AtomicBool,
 }
 

@@ -30,14 +30,16 @@ impl SegmentRef {
     }
 }
 
-/// One row for each block. Ordinals between two rows were dead before they were written.
+/// A segment's index, with one row for each block. Ordinals that fall between two rows belong
+/// to entries that were trimmed or deleted before they could be written.
 ///
-/// Bytes in which no block could be found get a row too, for all the ordinals
-/// and IDs that they might hold, so that reading those fails and reading others works.
+/// A damaged stretch in which no block can be found gets a row too, which covers every ordinal
+/// and ID that the stretch might hold. Reads of those entries then fail, and other reads work.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct SegmentIndex {
     pub rows: Vec<IndexRow>,
-    /// The first ordinals of those rows. Their IDs are bounds, and may be no entry's.
+    /// The first ordinal of each row that stands for a damaged stretch. The IDs in such a row
+    /// are only bounds, and need not be the IDs of real entries.
     pub guessed: Vec<u64>,
 }
 
@@ -60,7 +62,8 @@ impl SegmentIndex {
         size_of::<Self>() + self.rows.capacity() * size_of::<IndexRow>()
     }
 
-    /// Loads the index. `known` is that of the segment when it was shorter.
+    /// Loads the index. `known` is an index from when the segment was shorter, if there is one.
+    /// Only the blocks after it are then scanned.
     pub(super) fn load(
         directory: &Directory,
         segment: &SegmentRef,
@@ -111,7 +114,8 @@ impl SegmentIndex {
                 self.push_unreadable(segment, from..segment.len.max(from), None);
                 break;
             };
-            // The label precedes the first block, so that one is never right at `from`.
+            // Skipped bytes may be damaged blocks. They may also be just the segment's label,
+            // which precedes the first block, and then no row is added.
             if offset > from {
                 self.push_unreadable(segment, from..offset, Some(&header.span));
             }
@@ -120,7 +124,8 @@ impl SegmentIndex {
         Ok(())
     }
 
-    /// Adds a row for whatever lies between the last row and `next`, if anything can.
+    /// Adds a row for the unreadable `bytes`, if any ordinals are missing between the last row
+    /// and `next`, or the end of the segment.
     fn push_unreadable(
         &mut self,
         segment: &SegmentRef,
@@ -144,7 +149,7 @@ impl SegmentIndex {
     }
 }
 
-/// The first sound block header within `bytes` that `fits`.
+/// Finds the first block header within `bytes` that passes its checksum and satisfies `fits`.
 pub(crate) fn find_block(
     directory: &Directory,
     map: &dyn Mapping,

@@ -19,8 +19,8 @@ impl FileWriter {
         Self { file, written: 0, buffer: Vec::new() }
     }
 
-    /// Goes on from a file's checkpointed length. What lay beyond, from a crash
-    /// or a failed sync, is cut off rather than trusted.
+    /// Reopens a file to append at its checkpointed length. Any bytes beyond that are from a
+    /// checkpoint that crashed or failed. They may not be on the disk, so they are truncated.
     pub fn resume(directory: &Directory, id: FileId, len: u64) -> Result<Self> {
         let file = directory.open(id, len, Access::Write)?;
         if file.size()? > len {
@@ -29,7 +29,7 @@ impl FileWriter {
         Ok(Self { file, written: len, buffer: Vec::new() })
     }
 
-    /// The file's length once all is written.
+    /// The file's length, including the bytes that are still buffered.
     pub fn len(&self) -> u64 {
         self.written + self.buffer.len() as u64
     }

@@ -1,4 +1,4 @@
-//! Takes one file apart, inside its store or alone.
+//! Breaks one file down into its parts. The file may be inside its store or on its own.
 
 mod parts;
 
@@ -29,7 +29,7 @@ pub struct FileView {
     role: Role,
 }
 
-/// What the store around a file says of it.
+/// Whether the file is inside a store, and whether that store needs it.
 enum Role {
     Alone,
     /// A leftover, or a file that a checkpoint is writing.
@@ -43,9 +43,9 @@ enum Role {
 /// Whether some bytes pass their checks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PartState {
-    /// They do.
+    /// They pass their checks.
     Sound,
-    /// They do not, and should.
+    /// They fail their checks.
     Damaged,
     /// The store does not need them.
     Unused,
@@ -91,7 +91,8 @@ impl FileView {
         let path = &*path.canonicalize().map_err(unreadable)?;
         let name = path.file_name().and_then(|it| it.to_str());
         let named = name.and_then(FileId::from_name);
-        // First, so that a running daemon can only have added to the file since.
+        // The store is loaded before the file is read. A running daemon can then only have
+        // appended to the file, so it cannot seem shorter than its valid length.
         let store = named.and_then(|id| {
             let root = path.ancestors().find(|it| it.join(id.path()) == path)?;
             root.join(FileId::Manifest.path()).exists().then(|| Snapshot::open(root).ok())?

@@ -117,7 +117,8 @@ impl FileView {
         let (mut end, mut position) = (FILE_HEADER_BYTES, None);
         for (offset, frame) in scan::log(self.header, &bytes) {
             if offset > end {
-                // A frame from the same turn of the ring says that the gap had been synced.
+                // The gap held synced commits if this frame is from the same use of the file as
+                // the one before, and records a synced position past the gap's start.
                 let start = frame.position.saturating_sub(offset - end);
                 let was_synced = position.is_none_or(|it| it == start) && frame.synced > start;
                 visit(self.log_gap(end..offset, was_synced));
@@ -133,7 +134,8 @@ impl FileView {
 
     fn log_gap(&self, bytes: Range<u64>, was_synced: bool) -> Part {
         let is_damaged = match &self.role {
-            // Only its store knows which frames a checkpoint has made needless.
+            // A gap before the last checkpoint does no harm. Only the store's manifest says
+            // where that is, so the store's findings decide.
             Role::Needed { findings, .. } => findings.iter().any(|it| bytes.contains(&it.offset)),
             _ => was_synced,
         };

@@ -1,4 +1,5 @@
-//! Finds streams' blocks on disk, for a catalog that may not know of them all.
+//! Scans segments and tail files for blocks, so that streams can adopt those that a damaged or
+//! outdated catalog does not list.
 
 use std::collections::BTreeMap;
 
@@ -16,9 +17,9 @@ use crate::types::Id;
 /// What the files hold of one stream.
 #[derive(Default)]
 pub(super) struct Found {
-    /// From the label of its newest segment.
+    /// The stream's key, from the label of its newest segment.
     pub key: Option<DbKey>,
-    /// In any block's header, even that of a damaged block.
+    /// The highest ID in any block's header, even if the block's body is damaged.
     pub highest: Id,
     /// Segments in order, then tail blocks from the oldest.
     places: Vec<(Span, Location)>,
@@ -57,7 +58,8 @@ pub(super) fn find_blocks(
                 len: header.stored_len() as u32,
                 raw_len: header.payload_len,
             };
-            // The log, or an older copy, may have the entries of one that is damaged.
+            // A damaged block is not adopted, because the log or an older copy may still have
+            // its entries.
             if scan::check_body(directory, &*map, bytes).is_ok() {
                 found.places.push((header.span, location));
             }
@@ -67,7 +69,7 @@ pub(super) fn find_blocks(
 }
 
 impl Found {
-    /// Returns how much of the file is of use.
+    /// Records what a segment holds, and returns the length of its usable part.
     fn add_segment(
         &mut self,
         directory: &Directory,
@@ -89,11 +91,14 @@ impl Found {
         };
         let mut span = oldest.through(newest);
         if span.first > first {
-            // The first block is unreadable. A lower guess could pass for a lowered last ID.
+            // The first block is unreadable, so its first ID is unknown. The highest possible
+            // ID is assumed. A lower one could overlap the previous segment's IDs, and
+            // `restore_id_order` would take that for an XSETID and delete entries.
             (span.first, span.first_id) = (first, span.first_id.previous().unwrap_or_default());
         }
         self.highest = self.highest.max(span.last_id);
-        // One that starts inside another is a copy, from a repair that was interrupted.
+        // A segment that starts inside the previous one is a copy that an interrupted repair
+        // left.
         if self.places.last().is_none_or(|(it, _)| it.end <= first) {
             let sealed = index.is_ok();
             self.places.push((span, Location::Segment { len, sealed }));
@@ -101,7 +106,8 @@ impl Found {
         len
     }
 
-    /// The blocks up to the last sound one, and where that ends.
+    /// Scans a segment that has no usable index. Returns the spans of its blocks up to the last
+    /// valid one, and the offset at which that one ends.
     fn scan_segment(
         &mut self,
         directory: &Directory,
@@ -115,7 +121,8 @@ impl Found {
             .collect();
         let ids = blocks.iter().map(|(_, span)| span.last_id);
         self.highest = ids.fold(self.highest, Id::max);
-        // A crash may have torn the last ones, whose entries the log still has.
+        // A crash may have torn the last blocks. They are left out, so that their entries are
+        // replayed from the log.
         let is_torn = |it: &mut (std::ops::Range<u64>, Span)| {
             scan::check_body(directory, map, it.0.clone()).is_err()
         };
@@ -124,7 +131,8 @@ impl Found {
         (blocks.into_iter().map(|(_, span)| span).collect(), len)
     }
 
-    /// Gives the stream each place that is newer than what the catalog says.
+    /// Gives the stream each location that was found, if it is newer than the one in the
+    /// catalog.
     pub fn place(&self, state: &mut State, stream: u64) {
         for &(span, location) in &self.places {
             let extents = state[stream].extents.from(span.first);
@@ -138,13 +146,15 @@ impl Found {
                     (counters.last_id, counters.last_second) = (span.last_id, span.last_second);
                 });
             }
-            // It cannot fail, now that the stream reaches as far.
+            // This cannot fail, because the stream's ordinals have been extended to cover the
+            // span.
             let _ = state.apply(&Effect::Place { stream, span, location });
         }
     }
 }
 
-/// Entries only ever move to a later place in the tail journal, and from there to a segment.
+/// Whether `new` is a more recent location than that of `old`. Entries only ever move to a
+/// later place in the tail journal, and from there to a segment, which only grows.
 fn supersedes(span: &Span, new: Location, old: &Extent) -> bool {
     let order = |location| match location {
         Location::Tail { file, offset, .. } => (0, file, offset),

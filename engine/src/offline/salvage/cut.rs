@@ -1,4 +1,4 @@
-//! Where a damaged log is cut, and what that costs.
+//! Decides where a damaged log is truncated, and reports what is lost with the rest.
 
 use std::collections::BTreeMap;
 
@@ -13,8 +13,9 @@ fn gaps(commits: &[Commit]) -> impl DoubleEndedIterator<Item = usize> {
     (1..commits.len()).filter(|at| commits[at - 1].sequence + 1 != commits[*at].sequence)
 }
 
-/// The commits up to the first that is missing after the checkpoint, and the rest.
-/// Without a checkpoint no gap can be told from one in old history, so all are kept.
+/// Splits the commits at the first gap after the checkpoint, into those to keep and those to
+/// drop. If the checkpoint is unknown, a gap that matters cannot be told from a harmless one
+/// before the checkpoint, so all are kept.
 pub(super) fn split(commits: &[Commit], checkpoint: Option<u64>) -> (&[Commit], &[Commit]) {
     let Some(checkpoint) = checkpoint else {
         return (commits, &[]);
@@ -25,8 +26,8 @@ pub(super) fn split(commits: &[Commit], checkpoint: Option<u64>) -> (&[Commit], 
     commits.split_at(start + count)
 }
 
-/// The commits from the last gap before `sequence` on. Older ones would set
-/// values that the missing commits may have changed.
+/// The commits that follow the last gap at or before `sequence`. Replaying older ones could
+/// restore stale values, which the missing commits had changed.
 pub(super) fn unbroken_through(commits: &[Commit], sequence: u64) -> &[Commit] {
     let is_known = sequence != u64::MAX;
     let gap = gaps(commits).rfind(|at| is_known && commits[*at].sequence <= sequence);
@@ -62,15 +63,16 @@ pub(super) fn describe(last_kept: u64, dropped: &[Commit]) -> String {
     )
 }
 
-/// Raises last IDs past the entries that are dropped, which clients may have seen.
-/// Returns a finding for each stream that loses some.
+/// Raises each stream's last ID past its dropped entries. Clients may have seen those IDs, so
+/// they must not be given to new entries. Returns a finding for each stream that loses entries.
 pub(super) fn retire_ids(
     rebuilder: &mut Rebuilder,
     dropped: &[Commit],
     at: &Finding,
 ) -> Vec<Finding> {
     let mut lost = BTreeMap::<u64, (Id, Id, u64)>::new();
-    // The key that each stream had in the end. A stream that now has it answers for its IDs.
+    // The last key that each stream had in the dropped commits. If another stream has that key
+    // in the salvaged state, it is that stream's last ID that must be raised.
     let mut keys = BTreeMap::new();
     for effect in dropped.iter().flat_map(Commit::effects) {
         match effect {

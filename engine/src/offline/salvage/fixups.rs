@@ -20,7 +20,7 @@ pub(in crate::offline) fn set_counters(
     let _ = state.apply(&Effect::SetCounters { stream, counters });
 }
 
-/// Has the stream's ordinals reach `end`, and says whether they did not.
+/// Extends the stream's ordinals to `end`, and returns whether they were short of it.
 pub(super) fn extend_to(state: &mut State, stream: u64, end: u64) -> bool {
     let added = end.saturating_sub(state[stream].counters.end);
     set_counters(state, stream, |counters| {
@@ -30,7 +30,7 @@ pub(super) fn extend_to(state: &mut State, stream: u64, end: u64) -> bool {
     added > 0
 }
 
-/// Kills those of `ordinals` that the stream has.
+/// Deletes the entries at `ordinals`, ignoring any that are outside the stream.
 pub(in crate::offline) fn add_tombstones(state: &mut State, stream: u64, ordinals: Range<u64>) {
     let ordinals = overlap(ordinals, &state[stream].ordinals());
     if !ordinals.is_empty() {
@@ -40,8 +40,9 @@ pub(in crate::offline) fn add_tombstones(state: &mut State, stream: u64, ordinal
 
 /// Makes live IDs rise, and raises the last ID to the highest that is stored.
 ///
-/// Stored IDs fall only where the last ID was lowered, which needs every higher
-/// entry to be dead. So a fall proves both, even if their records are lost.
+/// Stored IDs can go down only where XSETID lowered the last ID, and that is allowed only when
+/// every higher entry has been deleted. So a drop in IDs proves that both happened, even if
+/// their records are lost.
 pub(in crate::offline) fn restore_id_order(
     state: &mut State,
     blocks: &Blocks,

@@ -33,7 +33,8 @@ pub(super) fn read_pel(
 ) -> Result<bool> {
     manifest.pel.map_or(Ok(true), |file| {
         read(directory, FileId::Pel(file.number), file.len, findings, |effect, _| {
-            // The PEL journal is not told when a stream is removed.
+            // A stream's removal is recorded only in the catalog, so the PEL journal may still
+            // have records of streams that no longer exist.
             if effect.object().is_some_and(|it| rebuilder.state.stream(it).is_some()) {
                 rebuilder.apply(effect);
             }
@@ -41,7 +42,8 @@ pub(super) fn read_pel(
     })
 }
 
-/// Passes on each sound record, and whether all before it were sound too.
+/// Passes each readable record to `apply`, with whether all records before it were readable
+/// too. Returns whether the whole journal was.
 fn read(
     directory: &Directory,
     id: FileId,
@@ -99,7 +101,10 @@ pub(super) fn guess_manifest(survey: &Survey) -> Result<Manifest> {
                 continue;
             }
         };
-        // A compaction's first frame is the whole state; without it, a crash cut that short.
+        // A journal without a valid first frame was cut short by a crash, so an older one is
+        // preferred. A repair, like a compaction in format 1, writes the whole state as that
+        // one frame under the final name. A compaction in format 2 gets its name only when it
+        // is complete.
         let first = scan::journal(directory.header(id), &*map).next();
         if newest.is_none() || first.is_some_and(|(_, payload)| payload.is_ok()) {
             *newest = Some(file);

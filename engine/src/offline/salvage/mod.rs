@@ -1,4 +1,4 @@
-//! Makes the most of a store that recovery refuses. Writes nothing.
+//! Rebuilds as much state as it can from a store that recovery refuses. Writes nothing.
 //!
 //! | Damaged | What is done |
 //! |---|---|
@@ -96,7 +96,7 @@ pub(super) fn salvage(
     let sequence = kept.last().map_or(0, |it| it.sequence).max(manifest.sequence);
     let mut consequences = Vec::new();
     if rebuilds {
-        rebuilder.settle(&Blocks::new(&directory, &manifest), is_catalog_whole)?;
+        rebuilder.finish(&Blocks::new(&directory, &manifest), is_catalog_whole)?;
         consequences.extend(rebuilder.describe_rebuild(is_catalog_whole));
     }
     if checkpoint.is_none() {
@@ -140,13 +140,14 @@ pub(super) fn salvage(
     })
 }
 
-/// Whether the commits go on past damage without a gap, as they do if it held none.
+/// Whether the kept commits continue past the damage at `position`. They have no gap, so the
+/// damaged bytes then held no commit that is needed.
 fn is_bridged(kept: &[Commit], position: u64) -> bool {
     kept.last().is_some_and(|last| last.position > position)
 }
 
-/// Recovery's check that the manifest is the folder's own and its latest, where the
-/// folders that it looks in exist.
+/// Runs recovery's check that the manifest is this store's own and its latest. The check lists
+/// the store's folders, so it is skipped if one is missing.
 pub(super) fn check_manifest_if_possible(directory: &Directory, manifest: &Manifest) -> Result<()> {
     let listing = Listing::read(&*directory.file_system, &directory.root)?;
     if listing.missing_folders.is_empty() {
@@ -197,7 +198,8 @@ fn trusted_manifest(survey: &Survey, findings: &mut Vec<Finding>) -> Result<Opti
     Ok(Some(Trusted { manifest, log_break }))
 }
 
-/// A limit that outlives the change that lifted it would destroy what repair has kept.
+/// Warns of a stream that has an expiry or a retention limit. If the change that removed the
+/// limit was lost, the next open would apply it and delete entries that the repair has saved.
 fn describe_standing_limit(stream: &Stream) -> Option<String> {
     let retention = stream.limit(|it| it.max_age_ms.max(it.max_len).max(it.max_bytes));
     (stream.header.expires_at.is_some() || retention.is_some()).then(|| {

@@ -20,9 +20,10 @@ pub(super) struct Rebuilder {
     pub state: State,
     /// Every stream that has existed. One that is not in the state has been removed.
     seen: BTreeSet<u64>,
-    /// The catalog's undamaged start tells of every stream up to this number.
+    /// Every stream up to this number is accounted for by the undamaged start of the catalog.
+    /// If such a stream is not in the state, it was removed.
     known_through: u64,
-    /// Streams whose key comes from no record.
+    /// Streams whose real key is unknown, and which have been given a made-up one.
     unnamed: BTreeSet<u64>,
     /// Streams whose creation has been replayed from the log.
     replayed: BTreeSet<u64>,
@@ -47,7 +48,8 @@ impl Rebuilder {
 
     pub fn apply_catalog(&mut self, effect: &Effect, is_whole_so_far: bool) {
         match *effect {
-            // Not through `apply`: a compaction lists streams in no order.
+            // This bypasses `apply`, which would take a stream below `known_through` for a
+            // removed one. A compaction in format 1 lists streams in no particular order.
             Effect::CreateStream { stream, database, key, window }
                 if !self.seen.contains(&stream) =>
             {
@@ -61,8 +63,8 @@ impl Rebuilder {
         self.state.forget_records();
     }
 
-    /// Without a manifest: the last commit that the catalog provably holds, and
-    /// the first that it provably lacks.
+    /// Brackets the checkpoint when there is no manifest. Returns the last commit that the
+    /// catalog provably holds, and the first that it provably lacks.
     pub fn locate_checkpoint(&self, commits: &[Commit]) -> (u64, u64) {
         let is_new = |effect: Effect| match effect {
             Effect::Append { stream, ordinal, .. } => {
@@ -78,14 +80,16 @@ impl Rebuilder {
         (held.map_or(0, |it| it.sequence), lacked.map_or(u64::MAX, |it| it.sequence))
     }
 
-    /// The catalog holds these commits, so a stream of theirs that it lacks was removed.
+    /// Notes commits that the catalog is known to include. A stream that they mention and that
+    /// the catalog lacks must have been removed.
     pub fn note_held(&mut self, commits: &[Commit]) {
         let effects = commits.iter().flat_map(Commit::effects);
         let streams = effects.filter_map(|effect| effect.object());
         self.known_through = streams.fold(self.known_through, u64::max);
     }
 
-    /// Takes in the blocks on disk, and starts the streams that only they or `commits` tell of.
+    /// Adopts the blocks that were found on disk. It creates the streams that those blocks or
+    /// `commits` mention, unless the catalog knows them or `commits` will create them.
     pub fn adopt(&mut self, found: BTreeMap<u64, Found>, commits: &[Commit]) {
         let mut streams: BTreeSet<u64> = found.keys().copied().collect();
         let mut created = BTreeSet::new();
@@ -95,7 +99,8 @@ impl Rebuilder {
                 created.insert(stream);
             }
         }
-        // Numbers name files, so none that is on disk may be given out again.
+        // Segments are named after their stream's number, so no number that is on disk may be
+        // reused.
         let after_all = streams.last().map_or(0, |last| last.saturating_add(1));
         self.state.next_object = self.state.next_object.max(after_all);
         self.found = found;
@@ -118,8 +123,9 @@ impl Rebuilder {
         }
     }
 
-    /// The catalog holds the commits up to `held`, and the PEL journal those up to
-    /// `groups_held`. Commits from `new_from` on are in neither; others may be.
+    /// Replays the effects of a commit that the journals may lack. The catalog includes the
+    /// commits up to `held`, and the PEL journal those up to `groups_held`. Neither includes
+    /// those from `new_from` on. It is unknown whether they include the commits in between.
     pub fn replay(&mut self, commit: &Commit, held: u64, groups_held: u64, new_from: u64) {
         for effect in commit.effects() {
             let is_about_group = effect.group().is_some();
@@ -127,7 +133,10 @@ impl Rebuilder {
                 continue;
             }
             match effect {
-                // These two name no stream, so a second time they would hit the wrong ones.
+                // The catalog may already include this commit. These two effects name databases
+                // rather than streams, so applying them twice would affect the wrong streams. A
+                // swap is skipped, and a clear removes only the streams that this replay
+                // created.
                 Effect::SwapDatabases { .. } if commit.sequence < new_from => {}
                 Effect::ClearDatabase { database } if commit.sequence < new_from => {
                     let mut streams = self.state.keyspace(database).numbers();
@@ -166,7 +175,8 @@ impl Rebuilder {
         }
     }
 
-    /// Starts a stream whose creation is lost. Returns false if it has been removed.
+    /// Creates the stream under a made-up key if the record of its creation is lost. Returns
+    /// false if the stream is known to have been removed.
     fn ensure(&mut self, stream: u64) -> bool {
         if !self.was_known(stream) {
             let key = self.free_key(key_of(0, format!("recovered-{stream}").as_bytes()));
@@ -194,7 +204,9 @@ impl Rebuilder {
         }
     }
 
-    /// The holder of a key that another takes was removed or renamed. It may be the latter.
+    /// Frees a key that another stream is about to take. A lost record either removed or
+    /// renamed the current holder. In case it was a rename, the holder is kept under a made-up
+    /// key.
     fn vacate(&mut self, key: &DbKey) {
         if let Some(holder) = self.state.find(key) {
             let name = [&*key.name, format!(":recovered-{holder}").as_bytes()].concat();
@@ -210,7 +222,8 @@ impl Rebuilder {
         key
     }
 
-    /// Applies what is still news in an effect that the state refused.
+    /// Handles an effect that the state refused. It fills in what lost records would have set
+    /// up, such as ordinals or a group, and applies whatever part of the effect is new.
     fn force(&mut self, effect: &Effect) {
         let (state, Some(stream)) = (&mut self.state, effect.object()) else {
             return;
@@ -246,11 +259,12 @@ impl Rebuilder {
             }
             _ => return,
         }
-        // If it is still refused, the state is already past it.
+        // If the effect is still refused, the state already includes it.
         let _ = state.apply(effect);
     }
 
-    /// The stream that must not give out the IDs of `stream`, whose last key was `key`.
+    /// The stream that must not reuse the IDs that `stream` gave out. That is `stream` itself,
+    /// unless its creation was dropped and another stream now has its last key, `key`.
     pub fn successor_of(&mut self, stream: u64, key: Option<(u8, &[u8])>) -> Option<u64> {
         if let Some(key) = key.filter(|_| !self.was_known(stream)) {
             let key = key_of(key.0, key.1);
@@ -262,8 +276,9 @@ impl Rebuilder {
         self.ensure(stream).then_some(stream)
     }
 
-    /// Ends a rebuild: every stream is consistent, and past every ID that is known of.
-    pub fn settle(&mut self, blocks: &Blocks, is_catalog_whole: bool) -> Result<()> {
+    /// Ends a rebuild. It makes every stream consistent, and raises its last ID to the highest
+    /// one that is known to have been used.
+    pub fn finish(&mut self, blocks: &Blocks, is_catalog_whole: bool) -> Result<()> {
         let now = to_millis(SystemTime::now());
         let numbers: Vec<u64> = self.state.streams().map(|it| it.number()).collect();
         for number in numbers {
@@ -271,12 +286,14 @@ impl Rebuilder {
             let mut highest = self.found.get(&number).map_or(Id::MIN, |it| it.highest);
             if !is_catalog_whole {
                 for group in stream.groups.values() {
-                    // A cursor may have been set far ahead by hand.
+                    // A cursor in the future is ignored. XGROUP SETID can set any value, so it
+                    // is no evidence of an entry.
                     let cursor = Some(group.cursor).filter(|it| it.ms <= now);
                     let pending = group.rows.last().map(|row| row.id);
                     highest = highest.max(cursor.max(pending).unwrap_or_default());
                 }
-                // Trims unlink from the front, so what precedes the first file was trimmed.
+                // Trims remove files from the front of a stream, so the entries before its
+                // first remaining file are taken to have been trimmed.
                 let first = stream.extents.list().front().map(|it| it.span.first);
                 let trimmed = 0..first.unwrap_or(stream.counters.end);
                 add_tombstones(&mut self.state, number, trimmed);
@@ -323,7 +340,8 @@ fn default_window() -> IdempotencyWindow {
     window.unwrap_or(IdempotencyWindow { seconds: 1, keys_per_producer: 1 })
 }
 
-/// A group whose cursor is lost starts over, which delivers entries again rather than never.
+/// Creates the group if its record is lost. Its cursor starts at the beginning, because
+/// delivering entries twice is better than never delivering them.
 fn ensure_group(state: &mut State, stream: u64, group: &[u8]) {
     if !state[stream].groups.contains_key(group) {
         let _ =
