@@ -22,6 +22,6 @@ pub use password::PasswordHash;
 pub use permissions::{Denial, Permissions};
 pub use rule_error::{RuleError, UserError};
 pub use sign_in::SignIn;
-pub use throttle::{QueueFull, Source};
+pub use throttle::Source;
 pub use user::User;
 pub use users::{Account, Users};

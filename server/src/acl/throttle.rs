@@ -16,8 +16,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::password::PasswordHash;
 
@@ -26,6 +25,10 @@ const FREE_FAILURES: u32 = 5;
 /// The pause after the next failure. It doubles with each further one, up to [`LONGEST_PAUSE`].
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// No attempt waits longer for its turn. Otherwise a guesser with many connections could keep a
+/// user at the same address waiting until its client gave up, which is a lockout by another name.
+/// The price is that each further connection buys the guesser one more guess in this time.
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
 /// A record is forgotten after this long without a failure. Success does not clear it, or a busy
 /// application would keep clearing the record of a guesser at the same address.
 const FORGET_AFTER: Duration = Duration::from_secs(300);
@@ -70,19 +73,11 @@ pub enum AuthAttempt<T> {
     Delayed(Pin<Box<dyn Future<Output = Option<T>> + Send>>),
 }
 
-/// Too many attempts are waiting already. The password was not checked.
-#[derive(Debug)]
-pub struct QueueFull;
-
 impl<T> AuthAttempt<T> {
-    /// Waits for the outcome. A delayed attempt takes one of `places`, and fails if none is free.
-    pub async fn outcome(self, places: &Semaphore) -> Result<Option<T>, QueueFull> {
+    pub async fn outcome(self) -> Option<T> {
         match self {
-            Self::Checked(outcome) => Ok(outcome),
-            Self::Delayed(outcome) => {
-                let _place = places.try_acquire().map_err(|_| QueueFull)?;
-                Ok(outcome.await)
-            }
+            Self::Checked(outcome) => outcome,
+            Self::Delayed(outcome) => outcome.await,
         }
     }
 }
@@ -141,11 +136,19 @@ impl Throttle {
             ));
         }
         AuthAttempt::Delayed(Box::pin(async move {
-            let mut next_turn = queue.lock().await;
-            if *next_turn > Instant::now() {
-                sleep_until(*next_turn).await;
+            let turn = async {
+                let next_turn = queue.lock().await;
+                if *next_turn > Instant::now() {
+                    sleep_until(*next_turn).await;
+                }
+                next_turn
+            };
+            let turn = timeout(LONGEST_WAIT, turn).await;
+            let records = &mut throttle.records.lock();
+            match turn {
+                Ok(mut next_turn) => throttle.take_turn(records, &mut next_turn, guess, check()),
+                Err(_) => throttle.judge(records, guess, check()),
             }
-            throttle.take_turn(&mut throttle.records.lock(), &mut next_turn, guess, check())
         }))
     }
 

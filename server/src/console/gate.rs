@@ -110,7 +110,7 @@ async fn dispatch(
     let account = match admits {
         Admits::SigningIn => {
             let form = Parameters::parse(&body);
-            credentials::account(&console.server()?.users, &request, &form).await?
+            credentials::account(&console.server()?.users, &request, &form).await
         }
         _ => None,
     };

@@ -6,27 +6,20 @@ use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use tokio::sync::Semaphore;
 
-use crate::acl::{Account, DEFAULT_USER, QueueFull, Source, Users};
-
-/// Limits the requests that the password throttle is delaying. Each holds a connection, and most
-/// connections must stay free for other clients.
-static WAITING: Semaphore = Semaphore::const_new(32);
+use crate::acl::{Account, DEFAULT_USER, Source, Users};
 
 /// The account that a request acts as. It needs credentials once there is a password or a user.
 pub(super) async fn account(
     users: &Arc<Users>,
     source: Source,
     headers: &HeaderMap,
-) -> Result<Option<Arc<Account>>, QueueFull> {
+) -> Option<Arc<Account>> {
     if users.are_open() {
-        return Ok(Some(users.default_account().clone()));
+        return Some(users.default_account().clone());
     }
-    let Some((name, password)) = name_and_password(headers) else {
-        return Ok(None);
-    };
-    users.authenticate(source, &name, &password).outcome(&WAITING).await
+    let (name, password) = name_and_password(headers)?;
+    users.authenticate(source, &name, &password).outcome().await
 }
 
 fn name_and_password(headers: &HeaderMap) -> Option<(Vec<u8>, Vec<u8>)> {

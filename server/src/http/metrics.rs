@@ -35,12 +35,7 @@ pub(super) async fn scrape(
         let advice = "add this host name to console-hosts\n";
         return (StatusCode::MISDIRECTED_REQUEST, advice).into_response();
     }
-    let Ok(account) = credentials::account(&http_state.users, source, &headers).await else {
-        let advice = "too many wrong passwords from this address; try again\n";
-        return (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "1")], advice)
-            .into_response();
-    };
-    let Some(account) = account else {
+    let Some(account) = credentials::account(&http_state.users, source, &headers).await else {
         let challenge = [(header::WWW_AUTHENTICATE, "Basic realm=\"thalweg\", charset=\"UTF-8\"")];
         return (StatusCode::UNAUTHORIZED, challenge, "a user and password are needed\n")
             .into_response();

@@ -134,6 +134,7 @@ fn wrong_passwords_on_every_port_are_counted_together_and_lock_no_one_out() {
     let daemon = Daemon::start(&["--requirepass", "secret", "--http-port", "0"]);
     let http = daemon.named_port("http_port");
     let mut member = signed_in(&daemon, "default", "secret");
+    member.ok("CONFIG SET auth-timeout 600s");
     member.ok("ACL SETUSER other on >secret +info");
     let failures = || get(http, "/metrics", Some("other:secret")).metric(FAILURES);
 
@@ -149,10 +150,10 @@ fn wrong_passwords_on_every_port_are_counted_together_and_lock_no_one_out() {
     assert_eq!(failures(), Some(8.0));
     assert_eq!(daemon.log().matches("slowing sign-ins").count(), 1);
 
-    // At one check a second, these would keep the queue busy for far longer than the test runs.
+    // With a hundred guesses each, these keep the queue busy for far longer than the test runs.
     let guessers = Vec::from_iter((0..200).map(|guess| {
         let mut guesser = daemon.client();
-        guesser.send_line(&format!("AUTH e{guess}"));
+        (0..100).for_each(|round| guesser.send_line(&format!("AUTH e{guess}-{round}")));
         guesser
     }));
     let in_transaction = || {
@@ -165,14 +166,14 @@ fn wrong_passwords_on_every_port_are_counted_together_and_lock_no_one_out() {
         member.ok("CLIENT LIST").text().matches("cmd=auth").count() >= 100
     });
     assert_contains(in_transaction().error(), "too many wrong passwords");
-    assert!(failures() < Some(200.0));
 
     let mut owner = daemon.client();
     owner.send_raw(b"AUTH secret\r\nPING\r\n");
-    drop(guessers);
     assert_eq!([owner.read(), owner.read()].map(|it| it.text().to_owned()), ["OK", "PONG"]);
     assert_eq!(get(http, "/metrics", Some("default:secret")).status, 200);
     assert_eq!(console_sign_in(http, "secret"), 303);
+    assert!(failures() < Some(10_000.0));
+    drop(guessers);
 }
 
 #[test]

@@ -11,7 +11,7 @@ fn attempt(throttle: &Arc<Throttle>, address: &str, name: &str, password: &str) 
 }
 
 async fn succeeds(attempt: AuthAttempt<()>) -> bool {
-    attempt.outcome(&Semaphore::new(1)).await.unwrap().is_some()
+    attempt.outcome().await.is_some()
 }
 
 fn is_delayed(attempt: AuthAttempt<()>) -> bool {
@@ -45,7 +45,7 @@ async fn pauses_double_up_to_a_second_and_are_forgotten() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn parallel_guesses_take_turns_and_a_right_password_keeps_its_place() {
+async fn parallel_guesses_take_turns_but_cannot_keep_a_right_password_waiting() {
     let throttle = guessed_at("192.0.2.1").await;
     let start = Instant::now();
     let mut attempts = JoinSet::new();
@@ -55,8 +55,9 @@ async fn parallel_guesses_take_turns_and_a_right_password_keeps_its_place() {
         attempts.spawn(async move { (succeeds(attempt).await, start.elapsed().as_secs()) });
     }
     let outcomes = attempts.join_all().await;
-    assert_eq!(outcomes[49], (true, 50));
-    assert_eq!(outcomes[99], (false, 99));
+    assert_eq!(outcomes[..2], [(false, 1), (false, 2)]);
+    assert!(outcomes[2..].iter().all(|(_, seconds)| *seconds == LONGEST_WAIT.as_secs()));
+    assert_eq!(outcomes.iter().filter(|(is_right, _)| *is_right).count(), 1);
 }
 
 #[tokio::test(start_paused = true)]
@@ -110,11 +111,4 @@ async fn invented_names_and_addresses_take_bounded_memory_and_clear_nothing_rece
     let records = throttle.records.lock();
     assert_eq!(records.0.len(), MAX_SOURCES);
     assert_eq!(records.0.values().map(Vec::len).max(), Some(MAX_NAMES + 1));
-}
-
-#[tokio::test(start_paused = true)]
-async fn only_an_attempt_that_must_wait_needs_a_place() {
-    let (throttle, none) = (guessed_at("192.0.2.1").await, Semaphore::new(0));
-    assert!(attempt(&throttle, "192.0.2.1", "admin", "right").outcome(&none).await.is_err());
-    assert!(attempt(&throttle, "192.0.2.2", "admin", "right").outcome(&none).await.is_ok());
 }
