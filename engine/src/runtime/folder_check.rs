@@ -45,6 +45,13 @@ fn is_harmless(name: &OsStr) -> bool {
         || name.as_encoded_bytes().starts_with(b".")
         || is_any(name, &VOLUME_NAMES)
         || has_extension(name, &CONFIGURATION_EXTENSIONS)
+        || is_daemons_output(name)
+}
+
+/// Other logs are not accepted, because a folder of logs is just such a wrong path.
+fn is_daemons_output(name: &OsStr) -> bool {
+    let is_ours = name.as_encoded_bytes().starts_with(b"thalweg") || name == "nohup.out";
+    is_ours && has_extension(name, &["log", "out", "err", "pid"])
 }
 
 fn is_redis_data(name: &OsStr) -> bool {

@@ -34,7 +34,7 @@ fn a_folder_that_holds_something_else_is_left_untouched() {
 fn what_a_new_volume_holds_is_left_beside_the_store() {
     let dir = tempfile::tempdir().unwrap();
     let folders = [".snapshot", "lost+found", "..data", "System Volume Information", "#recycle"];
-    let files = ["thalweg.toml", "redis.conf", "server.PEM", ".DS_Store"];
+    let files = ["thalweg.toml", "redis.conf", "server.PEM", ".DS_Store", "thalweg.log"];
     folders.iter().for_each(|it| fs::create_dir(dir.path().join(it)).unwrap());
     files.iter().for_each(|it| fs::write(dir.path().join(it), "mine").unwrap());
     tiny().open(&dir).unwrap().stream("s").append([("k", "v")]).unwrap();
