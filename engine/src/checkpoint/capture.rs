@@ -148,6 +148,8 @@ impl Capture {
     /// Drains the remaining changes while no transaction is open, and takes the cut.
     pub fn cut(&mut self, turns: &mut impl Turns, log: &CommitLog) -> Result<Cut> {
         let keeps_copying = self.catalog.draft.as_ref().is_some_and(|draft| !draft.is_complete);
+        // Transactions wait during the last drain, so first take what has piled up.
+        self.drain(turns, |_| ())?;
         turns.exclude_transactions();
         let cut = self.drain(turns, |Turn { state, sequence, .. }| {
             (state.changes.has_entries, state.changes.is_urgent) = (false, false);

@@ -152,6 +152,11 @@ impl Checkpointer {
             }
         }
         let Capture { catalog, pel, .. } = &mut self.capture;
+        if catalog.draft.as_ref().is_some_and(|draft| draft.is_complete) {
+            // Once it has its final name, a repair that finds no manifest will trust it. The
+            // blocks that it names must be durable by then.
+            output.sync()?;
+        }
         let catalog = catalog.write(output, self.last.catalog, &placements, &draft_placements)?;
         let pel = pel.write(output, self.last.pel, &[], &[])?;
         // The files are synced before the manifest lists them. The new manifest also releases

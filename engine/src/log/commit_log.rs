@@ -73,7 +73,7 @@ impl CommitLog {
     }
 
     #[inline]
-    fn has_epoch(&self) -> bool {
+    pub fn has_epoch(&self) -> bool {
         self.has_epoch.load(Ordering::Acquire)
     }
 
@@ -81,9 +81,17 @@ impl CommitLog {
     /// done or the disk has no space for it. No commit is admitted before then. Replay
     /// refuses frames of older epochs after this one, so the remains of a torn tail can
     /// never be mistaken for commits.
+    ///
+    /// A store in an earlier format is upgraded first, since commits may need this one.
     pub fn start_epoch(&self) -> Result<()> {
         if self.has_epoch() {
             return Ok(());
+        }
+        let upgraded = self.manifest.lock().upgrade(&self.ring.reserves);
+        match upgraded {
+            Ok(true) => {}
+            Err(error @ Error::Failed(_)) => return Err(self.fail(error)),
+            no_space_or_error => return no_space_or_error.map(drop),
         }
         let mut queue = self.queue.lock();
         // No commit has been admitted yet, so any leader is writing this same frame.

@@ -11,7 +11,7 @@ use crate::format::Location;
 use crate::ops::describe_pending;
 use crate::state::{DATABASES, DbKey, Extent, Group, Place, SYSTEM_DATABASE, Stream};
 use crate::types::time::to_millis;
-use crate::types::{Id, Name, PendingEntry};
+use crate::types::{Id, Name, PendingEntry, StreamPolicy};
 
 /// The compression ratio is estimated from at most this many of a stream's extents, and this
 /// many blocks of each.
@@ -137,7 +137,8 @@ impl<'a> StreamView<'a> {
 
     /// Whether a policy is stored with it, or with one of its groups.
     pub fn has_own_policies(&self) -> bool {
-        self.stream.own_policies().next().is_some()
+        let policies = self.stream.policies.as_ref();
+        policies.is_some_and(|it| it.own != StreamPolicy::new() || !it.own_by_group.is_empty())
     }
 
     /// The stream's groups, in order of name.

@@ -18,7 +18,6 @@ mod session_state;
 mod shared;
 mod statistics;
 mod turns;
-mod upgrade;
 mod workers;
 
 pub(crate) use self::core::Core;

@@ -9,7 +9,6 @@ use super::core::Core;
 use super::creation::open_folder;
 use super::manifest_check::check_manifest;
 use super::recovery::{load_checkpoint, replay_log, sweep};
-use super::upgrade::upgrade;
 use super::workers::Workers;
 use crate::error::{Error, Result};
 use crate::log::{CommitLog, Ring};
@@ -30,7 +29,7 @@ impl OpenStore {
     pub fn open(root: &Path, config: &Config) -> Result<Self> {
         config.check()?;
         let sizes = config.sizes;
-        let (lock, mut manifest_file) = open_folder(root, config)?;
+        let (lock, manifest_file) = open_folder(root, config)?;
         let (directory, manifest) =
             (manifest_file.directory().clone(), manifest_file.current().clone());
 
@@ -41,10 +40,6 @@ impl OpenStore {
         let mut state = load_checkpoint(&directory, &manifest, sizes.block)?;
         let end = replay_log(&ring, &manifest, &mut state)?;
         sweep(&directory, &manifest, &state)?;
-        // The upgrade comes before the log takes any commit. Otherwise a crash could leave
-        // newer records under an old manifest, and an earlier release would take them for
-        // damage.
-        upgrade(&mut manifest_file, &ring.reserves)?;
         let log =
             CommitLog::resume(ring, manifest_file, &end, sizes.log_file, config.settings.fsync)?;
 

@@ -176,7 +176,7 @@ impl SessionState {
 
 impl fmt::Debug for SessionState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Caller")
+        f.debug_struct("SessionState")
             .field("store", &self.core().path())
             .field("session", &self.session)
             .finish()

@@ -76,7 +76,10 @@ impl State {
             Effect::ExpireIdempotencyKeys { until, .. } => stream.idempotency_keys.forget(until),
             Effect::RemoveGroup { group, .. } => {
                 stream.acked_scan = None;
-                self.changes.garbage.extend(stream.groups.remove(group).map(|it| it as _));
+                if let Some(group) = stream.groups.remove(group) {
+                    stream.group_bytes -= group.counted_bytes;
+                    self.changes.garbage.push(group);
+                }
             }
             Effect::SetPolicy { ref policy, .. } => {
                 stream.set_policy(policy);

@@ -11,7 +11,7 @@ use super::object::{Header, Object};
 use super::store::{Objects, State};
 use super::stream::Stream;
 use crate::format::Effect;
-use crate::types::Name;
+use crate::types::{Name, StreamPolicy};
 
 #[derive(Debug, Default)]
 pub(crate) struct CatalogCopy {
@@ -27,6 +27,7 @@ pub(crate) struct CatalogCopy {
 #[derive(Debug)]
 enum Part {
     IdempotencyKeys { after_producer: Option<Name> },
+    GroupPolicies { from: Name },
     Tombstones { from: u64 },
     Extents { from: u64 },
 }
@@ -72,7 +73,7 @@ impl CatalogCopy {
             let first = Part::IdempotencyKeys { after_producer: None };
             self.unfinished = copy_parts(stream, first, budget, &mut self.records);
             self.next = stream.number() + 1;
-            budget.spend(Budget::OBJECT);
+            budget.spend(Budget::OBJECT + stream.rewinds.len() as u64);
         }
         if self.unfinished.is_none() {
             self.next = u64::MAX;
@@ -97,7 +98,10 @@ fn copy_header(stream: &Stream, out: &mut Vec<u8>) {
     if expires_at.is_some() {
         Effect::SetExpiry { object: number, at: expires_at }.encode(out);
     }
-    stream.own_policies().for_each(|effect| effect.encode(out));
+    let policy = stream.policies.as_ref().map(|it| it.own.clone());
+    if let Some(policy) = policy.filter(|it| *it != StreamPolicy::new()) {
+        Effect::SetPolicy { stream: number, policy }.encode(out);
+    }
     for &(end, id) in &stream.rewinds {
         Effect::Rewind { stream: number, end, id }.encode(out);
     }
@@ -116,7 +120,7 @@ fn copy_parts(
         let mut producers = source.idempotency_keys.producers_after(last);
         part = loop {
             match producers.next() {
-                None => break Part::Tombstones { from: 0 },
+                None => break Part::GroupPolicies { from: Name::new("") },
                 Some(_) if budget.is_spent() => {
                     break Part::IdempotencyKeys { after_producer: last.cloned() };
                 }
@@ -134,6 +138,17 @@ fn copy_parts(
     // raises `keys_added`, which this resets. The records below may name ordinals that were
     // appended since the last slice, which are valid only once the counters cover them.
     Effect::SetCounters { stream, counters: source.counters }.encode(out);
+
+    if let Part::GroupPolicies { from } = part {
+        let policies = source.policies.iter();
+        for (group, policy) in policies.flat_map(|it| it.own_by_group.range::<Name, _>(&from..)) {
+            if !budget.try_spend(Budget::RECORD) {
+                return Some(Part::GroupPolicies { from: group.clone() });
+            }
+            Effect::SetGroupPolicy { stream, group, policy: policy.clone() }.encode(out);
+        }
+        part = Part::Tombstones { from: 0 };
+    }
 
     while let Part::Tombstones { from } = part {
         part = match source.tombstones.run_from(from) {

@@ -108,6 +108,8 @@ pub(crate) struct Group {
     free_slots: Vec<u32>,
     pub(super) is_dirty: bool,
     pub(super) changes: GroupChanges,
+    /// An estimate of its size in the PEL journal, as of the last time that it was drained.
+    pub(super) counted_bytes: u64,
 }
 
 /// The result of a scan for dangling rows: every row whose entry was gone when the stream's

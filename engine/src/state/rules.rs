@@ -7,27 +7,11 @@ use super::object::Object;
 use super::policies::Policies;
 use super::store::State;
 use super::stream::Stream;
-use crate::format::Effect;
 use crate::glob;
 use crate::types::time::Millis;
 use crate::types::{GroupPolicy, Name, PolicyRule, StreamPolicy};
 
 impl Stream {
-    /// The effects that give the stream and its groups their own policies.
-    pub fn own_policies(&self) -> impl Iterator<Item = Effect<'_>> {
-        let stream = self.number();
-        self.policies.iter().flat_map(move |policies| {
-            let own = (policies.own != StreamPolicy::new())
-                .then(|| Effect::SetPolicy { stream, policy: policies.own.clone() });
-            let groups = policies.own_by_group.iter();
-            own.into_iter().chain(groups.map(move |(group, policy)| Effect::SetGroupPolicy {
-                stream,
-                group,
-                policy: policy.clone(),
-            }))
-        })
-    }
-
     pub(super) fn set_policy(&mut self, policy: &StreamPolicy) {
         self.change_policies(|policies| policies.own = policy.clone());
     }

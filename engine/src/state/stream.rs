@@ -31,6 +31,8 @@ pub(crate) struct Stream {
     pub window: IdempotencyWindow,
     pub idempotency_keys: IdempotencyKeys,
     pub groups: BTreeMap<Name, Box<Group>>,
+    /// The sum of the groups' `counted_bytes`, so that no recount has to visit them all.
+    pub(super) group_bytes: u64,
     pub acked_scan: Option<Box<AckedScan>>,
     pub policies: Option<Box<Policies>>,
     /// When housekeeping will next look at the stream.
@@ -76,6 +78,7 @@ impl Stream {
             window,
             idempotency_keys: IdempotencyKeys::default(),
             groups: BTreeMap::new(),
+            group_bytes: 0,
             acked_scan: None,
             policies: None,
             timer: None,
@@ -164,12 +167,11 @@ impl Stream {
 
     fn footprint(&self) -> Footprint {
         let (extents, bytes) = (self.extents.list().len() as u64, self.extents.bytes());
-        let records =
-            extents + self.idempotency_keys.key_count() + self.own_policies().count() as u64 + 2;
-        let group = |it: &Group| 32 * (1 + it.consumer_count()) + 4 * it.rows.len() as u64;
+        let policies = self.policies.as_ref().map_or(0, |it| 1 + it.own_by_group.len() as u64);
+        let records = extents + self.idempotency_keys.key_count() + policies + 2;
         Footprint {
             catalog: self.key().name.len() as u64 + 40 * records + 8 * self.tombstones.run_count(),
-            pel: self.groups.values().map(|it| group(it)).sum(),
+            pel: self.group_bytes,
             tails: bytes.tails,
             segments: bytes.segments,
         }

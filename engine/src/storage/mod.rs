@@ -13,6 +13,7 @@ mod number_map;
 mod pins;
 mod reserves;
 mod segment_index;
+mod upgrade;
 mod writer;
 
 pub(crate) use blocks::{BlockKey, BlockRef, BlockStore};

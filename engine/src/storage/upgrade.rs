@@ -6,26 +6,31 @@
 //! written. Otherwise, after a crash, an earlier release could open the store and take the
 //! newer records for damage.
 
+use super::manifest::ManifestFile;
+use super::reserves::Reserves;
 use crate::error::Result;
 use crate::format::FORMAT_VERSION;
-use crate::storage::{ManifestFile, Reserves};
 
-pub(super) fn upgrade(manifest: &mut ManifestFile, reserves: &Reserves) -> Result<()> {
-    let found = manifest.version();
-    if found == FORMAT_VERSION {
-        return Ok(());
-    }
-    let unchanged = manifest.current().clone();
-    match manifest.replace(unchanged.clone()) {
-        Err(error) if error.is_out_of_space() && reserves.release_for_checkpoint() => {
-            manifest.replace(unchanged)
+impl ManifestFile {
+    /// Returns whether the store is now in this format. It is not if the disk has no space.
+    pub fn upgrade(&mut self, reserves: &Reserves) -> Result<bool> {
+        let found = self.version();
+        if found == FORMAT_VERSION {
+            return Ok(true);
         }
-        outcome => outcome,
-    }?;
-    tracing::info!(
-        "upgraded {} from format {found} to format {FORMAT_VERSION}: earlier releases can no \
-         longer open it",
-        manifest.directory().root.display()
-    );
-    Ok(())
+        while let Err(error) = self.replace(self.current().clone()) {
+            if !error.is_out_of_space() {
+                return Err(error);
+            }
+            if !reserves.release_for_checkpoint() {
+                return Ok(false);
+            }
+        }
+        tracing::info!(
+            "upgraded {} from format {found} to format {FORMAT_VERSION}: earlier releases can no \
+             longer open it",
+            self.directory().root.display()
+        );
+        Ok(true)
+    }
 }

@@ -9,7 +9,8 @@ use std::{fmt, thread};
 
 use thalweg::unstable::Clock;
 use thalweg::{
-    AppendOptions, ClaimOptions, Id, Options, PendingQuery, References, Session, Start, Store, Wait,
+    AppendOptions, ClaimOptions, GroupPolicy, Id, Options, PendingQuery, References, Session,
+    Start, Store, Wait,
 };
 
 use crate::hooked_disk::{Call, HookedDisk};
@@ -59,7 +60,7 @@ fn make_pending(session: &Session) {
 /// Makes `ITEMS` of one thing, or half as many.
 type Fill = fn(&Session);
 
-const SHAPES: [(&str, Fill); 7] = [
+const SHAPES: [(&str, Fill); 8] = [
     ("streams", |session| {
         (0..ITEMS).for_each(|n| _ = session.stream(n.to_string()).append([("n", "1")]).unwrap())
     }),
@@ -80,6 +81,12 @@ const SHAPES: [(&str, Fill); 7] = [
         for n in 0..ITEMS {
             let once = AppendOptions::new().idempotent((n / 64).to_string(), n.to_string());
             session.stream("s").append_with(&once, [("n", "1")]).unwrap();
+        }
+    }),
+    ("group policies", |session| {
+        for n in 0..ITEMS {
+            let group = session.stream("s").create_group(n.to_string(), Start::End).unwrap();
+            group.update_policy(&GroupPolicy::new().max_pending(5)).unwrap();
         }
     }),
     ("producers", |session| {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use rand::SeedableRng;
 use thalweg::unstable::{Access, FileSystem, Snapshot};
-use thalweg::{Options, Store};
+use thalweg::{Error, Options, Store, Trim};
 
 use self::engine::contents_of;
 use crate::Random;
@@ -139,12 +139,17 @@ fn a_store_on_a_full_disk_is_upgraded() {
 }
 
 #[test]
-fn an_upgrade_without_any_space_fails_and_loses_nothing() {
+fn a_store_with_no_space_for_its_upgrade_serves_reads_until_it_has() {
     let disk = disk_with("closed", 0);
     disk.remove(&Path::new(STORE).join("RESERVE")).unwrap();
     disk.machine().free_bytes = Some(0);
-    assert!(open(&disk).unwrap_err().to_string().contains("no storage space"));
+    let store = open(&disk).unwrap();
+    assert!(contents_of(&store).to_string() == CONTENTS, "the contents differ");
+    let ticks = store.stream("ticks");
+    assert!(matches!(ticks.trim(Trim::max_len(1)), Err(Error::DiskFull)));
     assert_eq!(version(&disk), 1);
-    disk.machine().free_bytes = Some(512);
-    assert_opens_whole(&disk, "with one block free");
+
+    disk.machine().free_bytes = None;
+    ticks.trim(Trim::max_len(1)).unwrap();
+    assert_eq!(version(&disk), 2);
 }
