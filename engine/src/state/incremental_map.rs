@@ -34,17 +34,23 @@ impl<K: Hash + Eq, V, S: BuildHasher + Default> IncrementalMap<K, V, S> {
         self.table.len() + self.outgrown.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<&V>
     where
         K: Borrow<Q>,
     {
-        self.table.get(key).or_else(|| self.outgrown.get(key))
+        match self.table.get(key) {
+            None if !self.outgrown.is_empty() => self.outgrown.get(key),
+            found => found,
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
-        self.table.get_mut(key).or_else(|| self.outgrown.get_mut(key))
+        match self.table.get_mut(key) {
+            None if !self.outgrown.is_empty() => self.outgrown.get_mut(key),
+            found => found,
+        }
     }
 
     /// Adds an entry whose key is not yet present.

@@ -168,7 +168,7 @@ pub(super) fn slot(database: u8) -> usize {
 impl Index<u64> for State {
     type Output = Stream;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, number: u64) -> &Stream {
         self.stream(number).expect("the number is a stream's")
     }

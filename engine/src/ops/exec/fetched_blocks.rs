@@ -37,8 +37,13 @@ struct FetchRequest {
 /// The shared cache could evict a block before the next attempt uses it. Holding the results
 /// here as well lets an operation finish however small that cache is. Read errors are held too,
 /// and are reported only if the next attempt still needs the block.
+///
+/// Every operation has one and most never use it, so the contents are made on first use.
 #[derive(Default)]
-pub(crate) struct FetchedBlocks {
+pub(crate) struct FetchedBlocks(Option<Box<Contents>>);
+
+#[derive(Default)]
+struct Contents {
     wanted_indexes: NumberMap<FileId, SegmentRef>,
     wanted_blocks: NumberMap<BlockKey, FetchRequest>,
     indexes: NumberMap<(FileId, u64), Result<Arc<SegmentIndex>>>,
@@ -51,27 +56,28 @@ pub(crate) struct FetchedBlocks {
 
 impl FetchedBlocks {
     pub(super) fn index(&self, segment: &SegmentRef) -> Option<Result<Arc<SegmentIndex>>> {
-        self.indexes.get(&(segment.file(), segment.len)).cloned()
+        self.0.as_ref()?.indexes.get(&(segment.file(), segment.len)).cloned()
     }
 
     pub(super) fn block(&self, block: &BlockRef, detail: Detail) -> Option<Result<Arc<Block>>> {
-        self.blocks.get(&block.key()).filter(|(held, _)| *held >= detail).map(|(_, it)| it.clone())
+        let (held, outcome) = self.0.as_ref()?.blocks.get(&block.key())?;
+        (*held >= detail).then(|| outcome.clone())
     }
 
     pub(in crate::ops) fn found(&self, block: &BlockRef, id: Id) -> Option<Found> {
-        self.found.get(&(block.key(), id)).copied()
+        self.0.as_ref()?.found.get(&(block.key(), id)).copied()
     }
 
     pub(super) fn keep_index(&mut self, segment: &SegmentRef, index: Arc<SegmentIndex>) {
-        self.indexes.insert((segment.file(), segment.len), Ok(index));
+        self.contents().indexes.insert((segment.file(), segment.len), Ok(index));
     }
 
     pub(super) fn keep_block(&mut self, at: &BlockRef, block: Arc<Block>) {
-        self.blocks.insert(at.key(), (Detail::Fields, Ok(block)));
+        self.contents().blocks.insert(at.key(), (Detail::Fields, Ok(block)));
     }
 
     pub(super) fn want_index(&mut self, segment: &SegmentRef) {
-        self.wanted_indexes.insert(segment.file(), *segment);
+        self.contents().wanted_indexes.insert(segment.file(), *segment);
     }
 
     pub(super) fn want_block(&mut self, block: &BlockRef, detail: Detail) {
@@ -85,32 +91,48 @@ impl FetchedBlocks {
 
     fn want(&mut self, block: &BlockRef) -> &mut FetchRequest {
         let least = FetchRequest { block: *block, detail: Detail::Checksum, sought: Vec::new() };
-        self.wanted_blocks.entry(block.key()).or_insert(least)
+        self.contents().wanted_blocks.entry(block.key()).or_insert(least)
     }
 
     /// The size of the blocks that were fetched with their fields.
     pub(in crate::ops) fn whole_bytes(&self) -> usize {
-        self.whole_bytes
+        self.0.as_ref().map_or(0, |it| it.whole_bytes)
     }
 
     pub(super) fn has_wants(&self) -> bool {
-        !self.wanted_indexes.is_empty() || !self.wanted_blocks.is_empty()
+        self.0
+            .as_ref()
+            .is_some_and(|it| !it.wanted_indexes.is_empty() || !it.wanted_blocks.is_empty())
     }
 
     pub(in crate::ops) fn forget_wants(&mut self) {
-        self.wanted_indexes.clear();
-        self.wanted_blocks.clear();
+        if let Some(contents) = &mut self.0 {
+            contents.wanted_indexes.clear();
+            contents.wanted_blocks.clear();
+        }
     }
 
     pub fn wanted_files(&self) -> impl Iterator<Item = FileId> {
-        self.wanted_indexes
-            .keys()
-            .copied()
-            .chain(self.wanted_blocks.values().map(|want| want.block.file))
+        self.0.iter().flat_map(|it| {
+            it.wanted_indexes
+                .keys()
+                .copied()
+                .chain(it.wanted_blocks.values().map(|want| want.block.file))
+        })
     }
 
     /// Reads every index and block that was requested. Call this without the state lock.
     pub fn fetch(&mut self, store: &BlockStore) {
+        self.contents().fetch(store);
+    }
+
+    fn contents(&mut self) -> &mut Contents {
+        self.0.get_or_insert_default()
+    }
+}
+
+impl Contents {
+    fn fetch(&mut self, store: &BlockStore) {
         for (file, segment) in mem::take(&mut self.wanted_indexes) {
             self.indexes.insert((file, segment.len), store.index(&segment));
         }

@@ -18,7 +18,7 @@ pub(crate) struct GroupKey<'a> {
 impl Op<'_> {
     /// The number of the object that has this key. Every use of a key starts here, so this is
     /// where a key is locked for a transaction, and removed if it has expired.
-    #[inline]
+    #[inline(always)]
     pub fn find_key(&mut self, key: &DbKey) -> Step<Option<u64>> {
         self.lock_key(key)?;
         let Some(number) = self.state.find(key) else {
