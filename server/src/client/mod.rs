@@ -1,6 +1,7 @@
 //! The state of one connection that only its own commands touch.
 
 pub mod read_ahead;
+pub mod reply_limit;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use std::time::Instant;
 use thalweg::Name;
 
 use read_ahead::ReadAhead;
+use reply_limit::ReplyLimit;
 
 use crate::acl::{Login, SignIn};
 use crate::resp::OwnedArgs;
@@ -28,8 +30,8 @@ pub struct Client {
     pub transaction: Option<Transaction>,
     /// The commands that EXEC has not run yet. Present while the engine's transaction is open.
     pub executing: Option<VecDeque<Queued>>,
-    /// Once its replies take more memory than this, EXEC runs no command with a long reply.
-    pub reply_allowance: usize,
+    /// The limit on the replies of the EXEC that is running, unless it must now run to its end.
+    pub reply_limit: Option<ReplyLimit>,
     /// The databases and keys that WATCH has named. The engine does the watching.
     pub watched: BTreeSet<(usize, Name)>,
     pub subscriptions: Subscriptions,
@@ -53,7 +55,7 @@ impl Client {
             settings: server.settings(),
             transaction: None,
             executing: None,
-            reply_allowance: 0,
+            reply_limit: None,
             watched: BTreeSet::new(),
             subscriptions: Subscriptions::default(),
             outbox: Vec::new(),

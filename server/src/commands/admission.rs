@@ -64,21 +64,6 @@ fn check(ctx: &mut Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResu
     Ok(())
 }
 
-/// The checks that a queued command passes when EXEC gets to it. No reply can leave
-/// before the transaction's commit, so all of them are in memory at once.
-#[inline]
-pub fn admit_queued(ctx: &Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResult {
-    ctx.client.login.check_queued(row, row.id, args)?;
-    if row.has_long_reply && ctx.reply.memory_bytes() > ctx.client.reply_allowance {
-        let limit = ctx.client.settings.limits.max_transaction_reply_bytes;
-        return Err(CommandError::formatted(format!(
-            "ERR transaction's replies too large: the limit is {limit} bytes \
-             (max-transaction-reply-bytes)"
-        )));
-    }
-    Ok(())
-}
-
 fn acts_on_transaction(row: &CommandRow) -> bool {
     matches!(row.name, "exec" | "discard" | "multi" | "watch" | "quit" | "reset")
 }

@@ -76,8 +76,8 @@ impl Command {
         self
     }
 
-    /// For a command whose reply can be far longer than its request. A transaction whose
-    /// replies are too large goes on without it, so later commands must not depend on it.
+    /// For a command whose reply can be far longer than its request, and that changes nothing.
+    /// These are the commands that the limit on a transaction's replies can stop.
     pub const fn long_reply(mut self) -> Self {
         self.spec.has_long_reply = true;
         self

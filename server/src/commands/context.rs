@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use thalweg::{Database, Key, Name, Session, Store, Stream, Waiting, glob};
+use thalweg::{Database, Key, Session, Store, Stream, Waiting};
 
 use super::table::Table;
 use crate::client::Client;
@@ -54,28 +54,6 @@ impl<'a> Context<'a> {
     /// False inside EXEC, where a read with BLOCK answers at once.
     pub fn may_block(&self) -> bool {
         self.client.executing.is_none()
-    }
-
-    /// Counts `bytes` towards the limit on a transaction's replies, for work that is costly
-    /// although its reply is short.
-    fn charge(&mut self, bytes: usize) {
-        self.client.reply_allowance = self.client.reply_allowance.saturating_sub(bytes);
-    }
-
-    /// Counts redeliveries towards the limit on a transaction's replies. One EXEC could redeliver
-    /// the same entries any number of times, and each time adds a record with the group's and the
-    /// consumer's names to its commit.
-    pub fn charge_redeliveries(&mut self, count: usize, group: &[u8], consumer: &[u8]) {
-        const RECORD_BYTES: usize = 64;
-        self.charge(count.saturating_mul(RECORD_BYTES + group.len() + consumer.len()));
-    }
-
-    /// The names that match `pattern`. The others count towards the limit on a transaction's
-    /// replies. Otherwise one EXEC could run any number of searches that match nothing.
-    pub fn matching(&mut self, pattern: &[u8], mut names: Vec<Name>) -> Vec<Name> {
-        let others = names.extract_if(.., |name| !glob::matches(pattern, name));
-        self.charge(others.map(|name| size_of::<Name>() + name.len()).sum());
-        names
     }
 
     /// Suspends the connection; the handler then returns `Ok` without writing.

@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 
 use thalweg::{Commit, Database, Session, Store};
 
-use super::admission::{admit, admit_queued};
+use super::admission::admit;
 use super::context::Context;
 use super::misses;
 use super::registry::Registry;
 use super::table::CommandRow;
 use crate::client::Client;
+use crate::client::reply_limit::Verdict;
 use crate::protocol::error::CommandResult;
 use crate::protocol::reply::{Reply, ReplyPosition};
 use crate::resp::{Args, OwnedArgs};
@@ -161,7 +162,7 @@ impl Executor {
         {
             let (row, args) = (&self.registry.table.all()[queued.id], queued.args.args());
             if self.unfinished.is_none()
-                && let Err(error) = admit_queued(&self.context(), row, args)
+                && let Err(error) = self.admit_queued(row, args)
             {
                 self.server.stats.command(row.id).rejected_calls.add(1);
                 self.context().send_error(&error.into_line(row.name));
@@ -183,6 +184,24 @@ impl Executor {
         // The connection waits for this with the rest of its batch.
         drop(self.session.commit());
         Progress::Done
+    }
+
+    /// The checks that a queued command passes when EXEC gets to it. If they abort the
+    /// transaction, its queue and its reply are dropped, so that the error is all that EXEC sends.
+    #[inline]
+    fn admit_queued(&mut self, row: &CommandRow, args: Args<'_>) -> CommandResult {
+        self.client.login.check_queued(row, row.id, args)?;
+        match self.client.reply_limit.as_ref().map(|limit| limit.judge(row, &self.reply)) {
+            None | Some(Verdict::Run) => {}
+            Some(Verdict::RunToEnd) => self.client.reply_limit = None,
+            Some(Verdict::Refuse(error)) => return Err(error),
+            Some(Verdict::Abort(start, error)) => {
+                self.client.executing = None;
+                self.reply.rewind(start);
+                return Err(error);
+            }
+        }
+        Ok(())
     }
 
     #[inline]

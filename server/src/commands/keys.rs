@@ -166,7 +166,7 @@ fn keys(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         ctx.leave_network_thread()?;
         keys = ctx.database().first_keys(candidates, usize::MAX)?;
     }
-    let keys = ctx.matching(pattern, keys);
+    let keys = patterns::matching(pattern, keys);
     ctx.reply.bulks(keys.iter());
     Ok(())
 }
@@ -205,7 +205,7 @@ fn scan(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         let part;
         (next, part) = ctx.database().scan(next, count.min(MANY_KEYS))?;
         count = if next == 0 { 0 } else { count.saturating_sub(part.len()) };
-        keys.extend(ctx.matching(pattern, part));
+        keys.extend(patterns::matching(pattern, part));
     }
     ctx.reply.array(2);
     ctx.reply.bulk(next.to_string());

@@ -1,6 +1,6 @@
 //! Glob patterns that clients send.
 
-use thalweg::glob;
+use thalweg::{Name, glob};
 
 use crate::protocol::error::{CommandError, CommandResult};
 
@@ -17,4 +17,10 @@ pub fn checked(pattern: &[u8]) -> CommandResult<&[u8]> {
         )));
     }
     Ok(pattern)
+}
+
+/// The names that match `pattern`.
+pub fn matching(pattern: &[u8], mut names: Vec<Name>) -> Vec<Name> {
+    names.retain(|name| glob::matches(pattern, name));
+    names
 }

@@ -114,7 +114,7 @@ fn channels(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         return Err(CommandError::subcommand_syntax("PUBSUB", args.at(1)));
     }
     let pattern = patterns::checked(args.get(2).unwrap_or(b"*"))?;
-    let channels = ctx.matching(pattern, ctx.server.pubsub.channels());
+    let channels = patterns::matching(pattern, ctx.server.pubsub.channels());
     ctx.reply.bulks(channels.iter());
     Ok(())
 }

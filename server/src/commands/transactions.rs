@@ -6,6 +6,7 @@ use super::command::Command;
 use super::context::Context;
 use super::table::CommandRow;
 use crate::client::Transaction;
+use crate::client::reply_limit::ReplyLimit;
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::Flag::{
     self, AllowBusy, DenyOom, Fast, Loading, NoScript, SkipSlowlog, Stale, Write,
@@ -66,10 +67,11 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     };
     match begun {
         Ok(()) => {
+            let limit = ctx.client.settings.limits.max_transaction_reply_bytes;
+            let has_writes = transaction.queue.iter().any(|it| ctx.table.all()[it.id].has(Write));
+            ctx.client.reply_limit = Some(ReplyLimit::new(limit, ctx.reply, has_writes));
             ctx.reply.array(transaction.queue.len());
             ctx.client.executing = Some(transaction.queue);
-            let limit = ctx.client.settings.limits.max_transaction_reply_bytes;
-            ctx.client.reply_allowance = ctx.reply.memory_bytes().saturating_add(limit);
         }
         Err(thalweg::Error::Conflict) => ctx.reply.null_array(),
         Err(thalweg::Error::WouldBlock) => {

@@ -142,7 +142,7 @@ impl Default for Limits {
             max_inline_bytes: 64 << 10,
             client_query_buffer_limit: 256 << 20,
             max_transaction_bytes: 256 << 20,
-            max_transaction_reply_bytes: 64 << 20,
+            max_transaction_reply_bytes: 256 << 20,
             pubsub_buffer_bytes: 32 << 20,
             maxclients: 10_000,
             client_write_timeout: Duration::from_secs(60),

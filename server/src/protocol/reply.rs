@@ -122,6 +122,7 @@ impl Reply {
     pub fn rewind(&mut self, position: ReplyPosition) {
         self.encoder.truncate(position.bytes);
         self.gaps.truncate(position.gaps);
+        self.verified = self.verified.min(position.gaps);
     }
 
     #[inline]

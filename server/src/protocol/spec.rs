@@ -181,7 +181,8 @@ pub struct Spec {
     pub categories: u32,
     pub keys: &'static [KeySpec],
     pub channels: Channels,
-    /// Whether a short request can get a long reply. EXEC limits what those add up to.
+    /// Whether it only reads, and a short request can get a long reply. EXEC limits what those
+    /// add up to.
     pub has_long_reply: bool,
     pub tips: &'static [&'static str],
     /// The Redis version that introduced it.

@@ -1,55 +1,110 @@
 //! The limits that keep a request's cost in proportion, and what stays as it was below them.
 
-use thalweg_tests::{Daemon, Value, encode_command, wait_until};
+use thalweg_tests::{Client, Daemon, Value, encode_command, wait_until};
 
-use crate::{expect, fill, info_number};
+use crate::{expect, fill};
 
-#[test]
-fn past_the_limit_on_its_replies_a_transaction_goes_on_without_its_long_ones() {
-    let daemon = Daemon::start(&["--max-transaction-reply-bytes", "64KiB"]);
-    let mut client = daemon.client();
-    fill(&mut client, "s", 5, 8 << 10);
-    client.ok("XGROUP CREATE s g 0");
-    let replies = client.pipeline([
-        "MULTI",
-        "XRANGE s - +",
-        "XRANGE s - +",
-        "XRANGE s - +",
-        "XREADGROUP GROUP g c STREAMS s >",
-        "XLEN s",
-        "SELECT 1",
-        "XADD other 1 f v",
-        "EXEC",
-    ]);
-    let replies = replies[8].items();
-    assert_eq!((replies[0].items().len(), replies[1].items().len()), (5, 5));
-    for refused in &replies[2..4] {
-        assert!(refused.error().ends_with("65536 bytes (max-transaction-reply-bytes)"));
-    }
-    assert_eq!(replies[4].integer(), 5);
-    expect(&mut client, "XLEN other", "1");
-    client.ok("SELECT 0");
-    assert_eq!(client.ok("XPENDING s g")[0].integer(), 0);
-    assert_eq!(client.pipeline(["MULTI", "XRANGE s - +", "EXEC"])[2][0].items().len(), 5);
+const SMALL_REPLY_LIMIT: &[&str] = &["--max-transaction-reply-bytes", "64KiB"];
+const PAST_THE_LIMIT: &str =
+    "transaction's replies too large: the limit is 65536 bytes (max-transaction-reply-bytes)";
+
+/// Runs the lines as a transaction, and returns EXEC's reply.
+fn exec(client: &mut Client, lines: &[impl AsRef<str>]) -> Value {
+    client.pipeline(["MULTI"].into_iter().chain(lines.iter().map(AsRef::as_ref)));
+    client.run("EXEC")
 }
 
 #[test]
-fn a_transaction_cannot_log_long_names_over_and_over_for_the_same_entries() {
+fn past_the_reply_limit_a_transaction_without_writes_goes_on_without_its_long_reads() {
+    let daemon = Daemon::start(SMALL_REPLY_LIMIT);
+    let mut client = daemon.client();
+    fill(&mut client, "s", 5, 8 << 10);
+    let read = "XRANGE s - +";
+    let replies = exec(&mut client, &["SELECT 0", read, read, read, "XLEN s"]);
+    assert_eq!((replies[1].items().len(), replies[2].items().len()), (5, 5));
+    assert_eq!(replies[3].error(), format!("ERR {PAST_THE_LIMIT}"));
+    assert_eq!(replies[4].integer(), 5);
+    assert_eq!(exec(&mut client, &[read])[0].items().len(), 5);
+}
+
+#[test]
+fn past_the_reply_limit_a_transaction_that_has_not_yet_written_is_aborted() {
+    let daemon = Daemon::start(SMALL_REPLY_LIMIT);
+    let mut client = daemon.client();
+    fill(&mut client, "s", 5, 8 << 10);
+    // This one's reply does not fit the buffer, so the abort has a view to drop.
+    fill(&mut client, "long", 300, 8 << 10);
+    client.ok("XGROUP CREATE s g 0");
+    for write in ["XTRIM s MAXLEN 0", "XREADGROUP GROUP g c STREAMS s >", "XAUTOCLAIM s g c 0 0"] {
+        let lines = ["MULTI", "XLEN s", "XRANGE long - +", "XRANGE s - +", write, "EXEC", "XLEN s"];
+        let replies = client.pipeline(lines);
+        let aborted = format!("EXECABORT Transaction discarded because of: {PAST_THE_LIMIT}");
+        assert_eq!((replies[5].error(), replies[6].integer()), (aborted.as_str(), 5));
+        assert!(daemon.client().ok("XINFO CONSUMERS s g").items().is_empty());
+    }
+}
+
+#[test]
+fn past_the_reply_limit_a_transaction_that_has_changed_something_runs_whole() {
+    let daemon = Daemon::start(SMALL_REPLY_LIMIT);
+    let mut client = daemon.client();
+    for change in ["XADD other * f v", "XREADGROUP GROUP g c STREAMS s >", "PUBLISH news hello"] {
+        fill(&mut client, "s", 5, 8 << 10);
+        client.ok("XGROUP CREATE s g 0");
+        let read = "XRANGE s - +";
+        let replies = exec(&mut client, &[change, read, read, read, read, "DEL s"]);
+        assert!((1..=4).all(|at| replies[at].items().len() == 5), "{change}");
+        assert_eq!(replies[5].integer(), 1);
+    }
+}
+
+#[test]
+fn a_transaction_reads_and_trims_after_describing_a_huge_entry() {
+    let daemon = Daemon::start(&[]);
+    let mut client = daemon.client();
+    client.call(&[b"XADD", &b"big"[..], b"1", b"f", &vec![b'x'; 35 << 20]]);
+    fill(&mut client, "q", 3, 8);
+    let replies = exec(&mut client, &["XINFO STREAM big", "XRANGE q - +", "XTRIM q MAXLEN 0"]);
+    assert_eq!((replies[1].items().len(), replies[2].integer()), (3, 3));
+}
+
+#[test]
+fn a_transaction_describes_reads_and_deletes_thousands_of_streams() {
+    let daemon = Daemon::start(&[]);
+    let mut client = daemon.client();
+    let value = "v".repeat(16_000);
+    client.pipeline((0..2500).map(|key| format!("XADD k{key} 1 f {value}")));
+    let drain = |key| ["XINFO STREAM #", "XRANGE # - +", "DEL #"].map(|it| it.replace('#', key));
+    let keys = Vec::from_iter((0..2500).map(|key| format!("k{key}")));
+    let replies = exec(&mut client, &Vec::from_iter(keys.iter().flat_map(|key| drain(key))));
+    assert_eq!(replies.items().len(), 7500);
+    for replies in replies.items().chunks(3) {
+        let (first, last, read) = (&replies[0][29], &replies[0][31], &replies[1][0]);
+        assert!([first, last, read].iter().all(|entry| entry[1][1].text() == value));
+        assert_eq!(replies[2].integer(), 1);
+    }
+}
+
+#[test]
+fn the_entries_of_a_description_do_not_count_towards_the_reply_limit() {
     let daemon = Daemon::start(&["--max-transaction-reply-bytes", "4MiB"]);
     let mut client = daemon.client();
-    fill(&mut client, "s", 1000, 8);
-    client.pipeline(["XGROUP CREATE s g 0", "XREADGROUP GROUP g c STREAMS s >"]);
-    let (name, ids) = ("n".repeat(1000), (1..=1000).map(|id| format!(" {id}")).collect::<String>());
-    for (line, most_mib) in [
-        (format!("XCLAIM s g {name} 0{ids} JUSTID"), 34),
-        (format!("XAUTOCLAIM s g {name} 0 0 COUNT 1000 JUSTID"), 6),
-        (format!("XREADGROUP GROUP g {name} STREAMS s 0"), 6),
-    ] {
-        let before = info_number(&mut client, "logged_bytes");
-        let replies = client.pipeline([&["MULTI"], &[line.as_str(); 50][..], &["EXEC"]].concat());
-        assert!(!replies[51][0].is_error() && replies[51][49].is_error());
-        assert!(info_number(&mut client, "logged_bytes") - before < most_mib << 20);
-    }
+    fill(&mut client, "s", 3, 64 << 10);
+    let alone = client.ok("XINFO STREAM s");
+    let replies = exec(&mut client, &[&["XINFO STREAM s"; 100][..], &["DEL s"]].concat());
+    assert!(replies.items()[..100].iter().all(|reply| *reply == alone));
+}
+
+#[test]
+fn names_that_did_not_match_do_not_count_towards_the_reply_limit() {
+    let daemon = Daemon::start(SMALL_REPLY_LIMIT);
+    let mut client = daemon.client();
+    client.pipeline((0..30_000).map(|key| format!("XADD key:{key:08} 1 f v")));
+    let mut lines = Vec::from_iter((0..50).map(|key| format!("KEYS *:{key:08}")));
+    lines.extend(["XRANGE key:00000001 - +".into(), "DEL key:00000001".into()]);
+    let replies = exec(&mut client, &lines);
+    assert!((0..=50).all(|at| replies[at].items().len() == 1));
+    assert_eq!(replies[51].integer(), 1);
 }
 
 #[test]

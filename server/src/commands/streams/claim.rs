@@ -95,7 +95,6 @@ pub fn xautoclaim(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let pass = consumer
         .auto_claim(&options)
         .map_err(|error| no_key_or_group(error, args.at(1), args.at(2)))?;
-    context.charge_redeliveries(pass.claimed.ids.len(), args.at(2), args.at(3));
     context.reply.array(3);
     encode::id(context.reply, pass.next.unwrap_or(Id::MIN));
     let dropped = write_claimed(context.reply, pass.claimed, ids_only)?;

@@ -54,6 +54,11 @@ pub fn time(out: &mut Encoder, time: Option<SystemTime>) {
 /// An array of entries, oldest first.
 pub fn entries(reply: &mut Reply, entries: Entries) -> CommandResult {
     reply.array(entries.len());
+    bare_entries(reply, entries)
+}
+
+/// Entries, oldest first, with no array around them.
+pub fn bare_entries(reply: &mut Reply, entries: Entries) -> CommandResult {
     reply.long(EntryRun::<false>(entries))
 }
 

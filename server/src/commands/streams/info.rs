@@ -1,7 +1,8 @@
 //! XINFO. Some clients fail on a field that they do not know, so the fields are exactly Redis's.
 
 use thalweg::{
-    ConsumerDetails, Entry, GroupDetails, GroupInfo, Id, PendingEntry, StreamDetails, StreamInfo,
+    ConsumerDetails, Entry, GroupDetails, GroupInfo, Id, PendingEntry, Stream, StreamDetails,
+    StreamInfo,
 };
 
 use super::encode;
@@ -21,7 +22,7 @@ pub fn stream(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         Some(count) => {
             write_details(context.reply, stream.details(count).map_err(in_redis_words)?)?
         }
-        None => write_stream(context.reply, &stream.info().map_err(in_redis_words)?),
+        None => write_stream(context, &stream)?,
     }
     Ok(())
 }
@@ -88,12 +89,25 @@ fn field<'a>(out: &'a mut Encoder, name: &str) -> &'a mut Encoder {
     out
 }
 
-fn write_stream(out: &mut Encoder, info: &StreamInfo) {
-    out.map(COUNTERS + 3);
-    write_counters(out, info);
-    field(out, "groups").count(info.groups);
-    encode::or_null(field(out, "first-entry"), info.first_entry.as_ref(), encode::entry);
-    encode::or_null(field(out, "last-entry"), info.last_entry.as_ref(), encode::entry);
+fn write_stream(context: &mut Context<'_>, stream: &Stream) -> CommandResult {
+    let info = stream.info().map_err(in_redis_words)?;
+    // A transaction may describe a stream any number of times, so once its replies fill the buffer
+    // the entries are kept as views. It has the key locked, so a second read finds the same ones.
+    let as_views = context.client.executing.is_some() && context.reply.is_full();
+    let reply = &mut *context.reply;
+    reply.map(COUNTERS + 3);
+    write_counters(reply, &info);
+    field(reply, "groups").count(info.groups);
+    for (name, entry) in [("first-entry", &info.first_entry), ("last-entry", &info.last_entry)] {
+        reply.bulk(name);
+        match entry {
+            Some(entry) if as_views => {
+                encode::bare_entries(reply, stream.first(entry.id()..=entry.id(), 1)?)?;
+            }
+            _ => encode::or_null(reply, entry.as_ref(), encode::entry),
+        }
+    }
+    Ok(())
 }
 
 fn write_details(reply: &mut Reply, details: StreamDetails) -> CommandResult {

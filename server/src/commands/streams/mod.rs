@@ -81,7 +81,6 @@ pub const COMMANDS: &[Command] = &[
         .keys(&[KeySpec::new(AfterStreams(1), READ)])
         .docs("5.0.0", "[COUNT count] [BLOCK milliseconds] STREAMS key [key ...] id [id ...]", "Returns the entries after given IDs, optionally waiting for some."),
     on_streams("xreadgroup", -7, read::xreadgroup)
-        .long_reply()
         .flags(&[Write, Blocking, MovableKeys])
         .keys(&[KeySpec::new(AfterStreams(4), READ)])
         .docs("5.0.0", "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] [NOACK] STREAMS key [key ...] id [id ...]", "Delivers new or pending entries to a consumer, optionally waiting for some."),
@@ -105,7 +104,6 @@ pub const COMMANDS: &[Command] = &[
         .tips(NONDETERMINISTIC)
         .docs("5.0.0", "key group consumer min-idle-time id [id ...] [IDLE ms] [TIME unix-time-milliseconds] [RETRYCOUNT count] [FORCE] [JUSTID] [LASTID lastid]", "Hands the named pending entries to a consumer."),
     on_streams("xautoclaim", -6, claim::xautoclaim)
-        .long_reply()
         .flags(&[Write, Fast])
         .keys(DELETES)
         .tips(NONDETERMINISTIC)

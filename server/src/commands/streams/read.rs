@@ -67,10 +67,6 @@ pub fn xreadgroup(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 
     let Some(timeout) = request.block.filter(|_| context.may_block()) else {
         let found = database.read_group(group, consumer, &streams, &options).map_err(no_group)?;
-        let repeats =
-            |place: usize| place < claiming_streams || streams[place].1 != GroupReadFrom::New;
-        let repeated = found.iter().filter(|(place, _)| repeats(*place)).map(|(_, it)| it.len());
-        context.charge_redeliveries(repeated.sum(), group, consumer);
         return write_deliveries(context.reply, request.keys, claiming_streams, found);
     };
     match database.read_group_or_wait(group, consumer, &streams, &options).map_err(no_group)? {

@@ -27,12 +27,23 @@ const LARGE_USER: &[&str] = &["ACL SETUSER large ~{key}"];
 const NAMED_CLIENT: &[&str] = &["CLIENT SETNAME <nnnnnnnnnnnnnnnn>"];
 const SLOW: &[&str] = &["CONFIG SET slowlog-log-slower-than 0", "EXISTS # <a> <b> <c>"];
 
-/// Each of these takes a step for every group, as the manual says, and so is measured
-/// only alone. It must not take those steps for every ID.
-pub const WALKS: &[Case] = &[
+/// Cases that are measured only alone, because the manual says that a transaction of them costs
+/// their number times the size of the store.
+pub const ALONE: &[Case] = &[
+    // These take a step for every group. They must not take those steps for every ID.
     (&[ENTRIES, GROUPS], "XDELEX s ACKED IDS % [#]"),
     (&[ENTRIES, GROUPS], "XDELEX s DELREF IDS % [#]"),
     (&[PENDING, GROUPS], "XACKDEL s g ACKED IDS % [#]"),
+    // These take a step for every name.
+    (&[KEYS], "KEYS *nothing"),
+    (&[KEYS], "SCAN 0 [COUNT 999999999999] MATCH *nothing"),
+    (&[CHANNELS], "PUBSUB CHANNELS *nothing"),
+    (&[LONG_KEY], "-KEYS *{a}b"),
+    (&[LONG_KEY], "-SCAN 0 MATCH *{a}b"),
+    (&[CHANNELS], "-PUBSUB CHANNELS {*}b"),
+    // These are writes with long replies, and a transaction that has written runs to its end.
+    (&[PENDING], "XREADGROUP GROUP g c STREAMS s 0"),
+    (&[PENDING], "XAUTOCLAIM s g d 0 0 COUNT 999999999999 JUSTID"),
 ];
 
 pub const CASES: &[Case] = &[
@@ -55,7 +66,6 @@ pub const CASES: &[Case] = &[
     (&[], "XREAD BLOCK 1 STREAMS [k#] [$]"),
     (&[KEYED_GROUPS], "XREADGROUP GROUP g c BLOCK 1 STREAMS [k#] [>]"),
     (&[ENTRIES, GROUP, STORED], "-XREADGROUP GROUP g c COUNT 1 STREAMS [s] [>]"),
-    (&[PENDING], "XREADGROUP GROUP g c STREAMS s 0"),
     (&[PENDING], "XREADGROUP GROUP g d COUNT 999999999999 CLAIM 9999999 STREAMS s >"),
     (&[PENDING, TRIMMED], "XREADGROUP GROUP g d COUNT 1 CLAIM 0 STREAMS s >"),
     (&[PENDING], "XACK s g [#]"),
@@ -66,7 +76,6 @@ pub const CASES: &[Case] = &[
     (&[PENDING, STORED], "XCLAIM s g d 0 [#]"),
     (&[PENDING], "-XCLAIM s g <d> 0 [#] JUSTID"),
     (&[PENDING, STORED], "XAUTOCLAIM s g d 9999999 # COUNT 1"),
-    (&[PENDING], "XAUTOCLAIM s g d 0 0 COUNT 999999999999 JUSTID"),
     (&[ENTRIES, STORED], "XDEL s [#]"),
     (&[PENDING, STORED], "XDELEX s DELREF IDS % [#]"),
     (&[PENDING, STORED], "XACKDEL s g ACKED IDS % [#]"),
@@ -95,11 +104,7 @@ pub const CASES: &[Case] = &[
     (&[KEYS], "RENAMENX k# r#"),
     (&[KEYS], "MOVE k# 1"),
     (&[KEYS], "KEYS *"),
-    (&[KEYS], "KEYS *nothing"),
     (&[KEYS], "KEYS k#"),
-    (&[LONG_KEY], "-KEYS *{a}b"),
-    (&[KEYS], "SCAN 0 [COUNT 999999999999] MATCH *nothing"),
-    (&[LONG_KEY], "-SCAN 0 MATCH *{a}b"),
     (&[ENTRIES], "MEMORY USAGE s [SAMPLES 0]"),
     (&[KEYS], "EXPIRE k# 9999 [NX]"),
     (&[KEYS], "PEXPIRE k# 9999999 [NX]"),
@@ -144,8 +149,6 @@ pub const CASES: &[Case] = &[
     (&[CHANNELS], "UNSUBSCRIBE [c#]"),
     (&[CHANNELS], "PUNSUBSCRIBE [p#*]"),
     (&[CHANNELS], "PUBSUB CHANNELS"),
-    (&[CHANNELS], "PUBSUB CHANNELS *nothing"),
-    (&[CHANNELS], "-PUBSUB CHANNELS {*}b"),
     (&[CHANNELS], "PUBSUB NUMSUB [c#]"),
     (&[CHANNELS], "PUBSUB NUMPAT"),
     // The daemon itself.

@@ -15,7 +15,7 @@ use std::io::Read;
 
 use thalweg_tests::{Client, Daemon, encode_command};
 
-use cases::{CASES, Case, WALKS};
+use cases::{ALONE, CASES, Case};
 
 const FLAGS: &[&str] =
     &["--appendfsync", "no", "--log-file-bytes", "1MiB", "--max-transaction-reply-bytes", "2MiB"];
@@ -86,7 +86,7 @@ fn measure(case @ &(setup, request): &Case, size: usize) -> [Cost; 2] {
     let _connections = prepare(&daemon, &setup.concat(), size);
     let peak = daemon.memory_bytes("VmHWM");
     let line = request.trim_start_matches('-');
-    let queued = template::repeated(line, if WALKS.contains(case) { 0 } else { size / 2 }, size);
+    let queued = template::repeated(line, if ALONE.contains(case) { 0 } else { size / 2 }, size);
     let transaction = [encode_command(&["MULTI"]), queued, encode_command(&["EXEC"])].concat();
     [transaction, template::widened(line, size)].map(|it| exchange(&daemon, &it, peak))
 }
@@ -141,18 +141,19 @@ fn is_on_streams((_, request): &Case) -> bool {
 #[test]
 fn every_command_has_a_case() {
     let mut commands = commands();
-    commands.retain(|it| !it.ends_with(" HELP") && !CASES.iter().any(|case| is_case_of(it, case)));
+    let has_case = |command: &str| CASES.iter().chain(ALONE).any(|case| is_case_of(command, case));
+    commands.retain(|it| !it.ends_with(" HELP") && !has_case(it));
     assert!(commands.is_empty(), "add these to the cases: {commands:?}");
 }
 
 #[test]
 fn stream_commands_cost_in_proportion() {
-    check(CASES.iter().chain(WALKS).copied().filter(is_on_streams));
+    check(CASES.iter().chain(ALONE).copied().filter(is_on_streams));
 }
 
 #[test]
 fn other_commands_cost_in_proportion() {
     let helps = commands().into_iter().filter(|command| command.ends_with(" HELP"));
     let helps = helps.map(|command| (&[][..], &*command.leak()));
-    check(CASES.iter().copied().filter(|case| !is_on_streams(case)).chain(helps));
+    check(CASES.iter().chain(ALONE).copied().filter(|case| !is_on_streams(case)).chain(helps));
 }
