@@ -6,7 +6,8 @@ use std::sync::Arc;
 use crate::env::FileSystem;
 use crate::error::Result;
 use crate::format::{
-    BlockHeader, Decoder, Effect, FileHeader, FileId, Footer, IndexRow, LogFrame, Manifest, StoreId,
+    BlockHeader, CommitDecoder, CommitEncoder, FileHeader, FileId, Footer, IndexRow, LogFrame,
+    Manifest, StoreId,
 };
 use crate::log::{CommitLog, Ring, replay};
 use crate::storage::ManifestFile;
@@ -28,11 +29,10 @@ pub fn decode_as_everything(bytes: &[u8]) {
             assert_eq!(fields.pairs().count(), fields.count);
         }
     }
-    if let Ok(effect) = Effect::decode(&mut Decoder::new(bytes)) {
-        let mut encoded = Vec::new();
-        effect.encode(&mut encoded);
-        assert_eq!(Effect::decode(&mut Decoder::new(&encoded)), Ok(effect));
-    }
+    let effects = Vec::from_iter(CommitDecoder::new(bytes).map_while(|effect| effect.ok()));
+    let mut encoder = CommitEncoder::default();
+    effects.iter().for_each(|effect| encoder.push(effect));
+    assert!(CommitDecoder::new(encoder.bytes()).eq(effects.into_iter().map(Ok)));
 }
 
 /// Adds a commit to the log of a store that is not open, whatever `effects` holds.

@@ -29,7 +29,7 @@ const PUT_GROUP: u8 = 48;
 const REMOVE_GROUP: u8 = 49;
 const PUT_CONSUMER: u8 = 50;
 const REMOVE_CONSUMER: u8 = 51;
-const PUT_PENDING: u8 = 52;
+pub(super) const PUT_PENDING: u8 = 52;
 const REMOVE_PENDING: u8 = 53;
 const DELIVER: u8 = 54;
 const ACK: u8 = 55;
@@ -273,16 +273,9 @@ impl<'a> Effect<'a> {
             REMOVE_CONSUMER => {
                 Self::RemoveConsumer { stream, group: input.bytes()?, consumer: input.bytes()? }
             }
-            PUT_PENDING | DELIVER => Self::PutPending {
-                stream,
-                group: input.bytes()?,
-                owner: input.flag()?.then(|| input.bytes()).transpose()?,
-                time: input.varint()?,
-                deliveries: input.varint()?,
-                order: input.quantity()?,
-                ids: input.counted_ids()?.into(),
-                is_delivery: tag == DELIVER,
-            },
+            PUT_PENDING | DELIVER => {
+                PendingNames::decode(input)?.decode_rows(stream, tag == DELIVER, input)?
+            }
             REMOVE_PENDING | ACK | DROP_PENDING | DEAD_LETTER => Self::RemovePending {
                 stream,
                 group: input.bytes()?,
@@ -301,6 +294,38 @@ impl<'a> Effect<'a> {
                 policy: GroupPolicy::decode(input)?,
             },
             _ => Self::Notice { object, notice: Notice::decode(tag, input)? },
+        })
+    }
+}
+
+/// The names that start an [`Effect::PutPending`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct PendingNames<'a> {
+    pub group: &'a [u8],
+    pub owner: Option<&'a [u8]>,
+}
+
+impl<'a> PendingNames<'a> {
+    pub fn decode(input: &mut Decoder<'a>) -> Decoded<Self> {
+        Ok(Self { group: input.bytes()?, owner: input.flag()?.then(|| input.bytes()).transpose()? })
+    }
+
+    /// Decodes the rest of the effect.
+    pub fn decode_rows(
+        self,
+        stream: u64,
+        is_delivery: bool,
+        input: &mut Decoder,
+    ) -> Decoded<Effect<'a>> {
+        Ok(Effect::PutPending {
+            stream,
+            group: self.group,
+            owner: self.owner,
+            time: input.varint()?,
+            deliveries: input.varint()?,
+            order: input.quantity()?,
+            ids: input.counted_ids()?.into(),
+            is_delivery,
         })
     }
 }

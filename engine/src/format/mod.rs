@@ -2,6 +2,7 @@
 
 mod block;
 mod codec;
+mod commit;
 mod effect;
 mod effect_codec;
 mod fields;
@@ -16,6 +17,7 @@ mod stored_block;
 
 pub(crate) use block::{Block, Span};
 pub(crate) use codec::{Decoded, Decoder, Malformed, Put};
+pub(crate) use commit::{CommitDecoder, CommitEncoder};
 pub(crate) use effect::{
     Counters, Effect, IdempotencyWindow, Journal, KeyRemoval, Location, PendingRemoval,
 };

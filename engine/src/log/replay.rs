@@ -15,7 +15,8 @@ use std::time::{Duration, Instant};
 use super::ring::{LogFile, Ring};
 use crate::error::Result;
 use crate::format::{
-    Decoded, Decoder, Effect, FILE_HEADER_BYTES, FileId, LogFrame, Malformed, Manifest,
+    CommitDecoder, Decoded, Decoder, Effect, FILE_HEADER_BYTES, FileId, LogFrame, Malformed,
+    Manifest,
 };
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
@@ -176,15 +177,14 @@ impl Replay<'_> {
         let mut commits = Decoder::new(&self.batch);
         while !commits.is_empty() {
             let (sequence, effects) = commits.commit()?;
-            let mut effects = Decoder::new(effects);
             if sequence <= self.checkpoint && self.end.sequence == self.checkpoint {
                 continue;
             }
             if sequence != self.end.sequence + 1 {
                 return Err(Malformed("a commit is out of sequence"));
             }
-            while !effects.is_empty() {
-                apply(&Effect::decode(&mut effects)?)?;
+            for effect in CommitDecoder::new(effects) {
+                apply(&effect?)?;
             }
             self.end.sequence = sequence;
         }

@@ -6,8 +6,9 @@ use std::ops::Range;
 
 use crate::env::Mapping;
 use crate::format::{
-    BlockHeader, Decoded, Decoder, Effect, FILE_HEADER_BYTES, FOOTER_BYTES, FileHeader, Footer,
-    IndexRow, JOURNAL_FRAME_BYTES, JournalFrame, LogFrame, Malformed, SegmentLabel,
+    BlockHeader, CommitDecoder, Decoded, Decoder, Effect, FILE_HEADER_BYTES, FOOTER_BYTES,
+    FileHeader, Footer, IndexRow, JOURNAL_FRAME_BYTES, JournalFrame, LogFrame, Malformed,
+    SegmentLabel,
 };
 use crate::state::DbKey;
 use crate::storage::{Directory, find_block};
@@ -71,14 +72,11 @@ fn next_frame(file: &FileHeader, map: &dyn Mapping, after: u64) -> Option<u64> {
 
 /// The effects in a checked payload, each with its size. An error is the last item.
 pub(super) fn effects(payload: &[u8]) -> impl Iterator<Item = (u64, Decoded<Effect<'_>>)> {
-    let mut input = Decoder::new(payload);
+    let mut effects = CommitDecoder::new(payload);
     iter::from_fn(move || {
-        let before = Some(input.rest().len()).filter(|len| *len > 0)?;
-        let effect = Effect::decode(&mut input);
-        if effect.is_err() {
-            input = Decoder::new(&[]);
-        }
-        Some(((before - input.rest().len()) as u64, effect))
+        let before = effects.bytes_left();
+        let effect = effects.next()?;
+        Some(((before - effects.bytes_left()) as u64, effect))
     })
 }
 

@@ -31,7 +31,9 @@ pub fn record_each(store: &Store, clock: &ManualClock) -> Result<()> {
     stream.trim(Trim::min_id(id(3)).references(References::Acked))?;
     stream.delete([id(3)], References::Keep)?;
     consumer.claim([id(3), id(4)], &at_once)?;
+    group.consumer("d").claim([id(4), id(5)], &at_once)?;
     group.release([id(5)], Release::Fail)?;
+    group.release([id(4), id(5)], Release::Silent)?;
     group.update_policy(&GroupPolicy::new().dead_letter(2, "dead"))?;
     group.release([id(6)], Release::Fatal)?;
     group.set_cursor(Start::End)?;

@@ -194,7 +194,7 @@ fn the_engine_still_writes_what_the_manual_describes() {
 }
 
 /// The sections of the manual that list the effects of format 1, and those that format 2 adds.
-const EFFECTS: [&str; 2] = ["Effects\n", "Effects that record a cause\n"];
+const EFFECTS: [&str; 3] = ["Effects\n", "Effects that record a cause\n", "Repeated names\n"];
 
 /// Such as "effect 1 in L", for each tag and place in a section's table.
 fn documented_effects(heading: &str) -> BTreeSet<String> {
@@ -240,6 +240,7 @@ fn the_killed_store_has_every_kind_of_file_and_record() {
 fn the_manual_lists_every_tag_that_the_engine_knows() {
     let source = concat!(
         include_str!("../../src/format/effect_codec.rs"),
+        include_str!("../../src/format/commit.rs"),
         include_str!("../../src/format/notice.rs")
     );
     let tags = source.lines().filter_map(|line| line.split_once(": u8 = ")?.1.strip_suffix(';'));
@@ -258,5 +259,6 @@ fn the_manual_describes_every_effect_that_format_2_adds() {
     let mut coverage = Coverage::default();
     let read = reader::read(copy.path(), &mut coverage);
     assert_lists(&read, &contents_of(&store).to_string());
-    assert_eq!(Vec::from_iter(documented_effects(EFFECTS[1]).difference(&coverage.0)), [""; 0]);
+    let added = BTreeSet::from_iter(EFFECTS[1..].iter().flat_map(|it| documented_effects(it)));
+    assert_eq!(Vec::from_iter(added.difference(&coverage.0)), [""; 0]);
 }

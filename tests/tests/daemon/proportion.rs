@@ -2,7 +2,7 @@
 
 use thalweg_tests::{Client, Daemon, Value, encode_command, wait_until};
 
-use crate::{expect, fill};
+use crate::{expect, fill, info_number};
 
 const SMALL_REPLY_LIMIT: &[&str] = &["--max-transaction-reply-bytes", "64KiB"];
 const PAST_THE_LIMIT: &str =
@@ -105,6 +105,53 @@ fn names_that_did_not_match_do_not_count_towards_the_reply_limit() {
     let replies = exec(&mut client, &lines);
     assert!((0..=50).all(|at| replies[at].items().len() == 1));
     assert_eq!(replies[51].integer(), 1);
+}
+
+#[test]
+fn long_names_are_logged_once_however_many_entries_a_command_changes() {
+    const ROWS: usize = 20_000;
+    let daemon = Daemon::start(&[]);
+    let mut client = daemon.client();
+    let [g, h, c, d] = ["g", "h", "c", "d"].map(|name| name.repeat(1000));
+    let ids = String::from_iter((1..=ROWS).map(|id| format!(" {id}")));
+    let odd_ids = String::from_iter((1..=ROWS).step_by(2).map(|id| format!(" {id}")));
+    for (line, left) in [
+        (format!("XREADGROUP GROUP {g} {c} STREAMS s 0"), ROWS),
+        (format!("XCLAIM s {g} {d} 0{ids}"), ROWS),
+        (format!("XAUTOCLAIM s {g} {d} 0 0 COUNT {ROWS}"), ROWS),
+        (format!("XNACK s {g} FAIL IDS {ROWS}{ids}"), ROWS),
+        (format!("XDELEX s DELREF IDS {ROWS}{ids}"), 0),
+        (format!("XACKDEL s {g} DELREF IDS {ROWS}{ids}"), 0),
+    ] {
+        client.ok("DEL s");
+        fill(&mut client, "s", ROWS, 8);
+        for group in [&g, &h] {
+            client.ok(&format!("XGROUP CREATE s {group} 0"));
+            client.ok(&format!("XREADGROUP GROUP {group} {c} STREAMS s >"));
+        }
+        // Neighbouring rows now differ in their delivery counts.
+        client.ok(&format!("XCLAIM s {g} {c} 0{odd_ids}"));
+        let before = info_number(&mut client, "logged_bytes");
+        client.ok(&line);
+        let logged = info_number(&mut client, "logged_bytes") - before;
+        assert!((ROWS..40 * ROWS).contains(&(logged as usize)), "{logged}: {}", &line[..10]);
+        let pending = [&g, &h].map(|it| client.ok(&format!("XPENDING s {it}"))[0].integer());
+        assert_eq!(pending.map(|count| count as usize), [left; 2]);
+    }
+}
+
+#[test]
+fn a_large_transaction_releases_entries_of_a_group_with_a_long_name() {
+    let daemon = Daemon::start(&[]);
+    let mut client = daemon.client();
+    let group = "g".repeat(257);
+    fill(&mut client, "s", 17, 8);
+    client.ok(&format!("XGROUP CREATE s {group} 0"));
+    client.ok(&format!("XREADGROUP GROUP {group} c STREAMS s >"));
+    let mut lines = vec![format!("XADD out * f {}", "v".repeat(1 << 20)); 33];
+    let ids = String::from_iter((1..=17).map(|id| format!(" {id}")));
+    lines.push(format!("XNACK s {group} FAIL IDS 17{ids}"));
+    assert_eq!(exec(&mut client, &lines)[33].integer(), 17);
 }
 
 #[test]

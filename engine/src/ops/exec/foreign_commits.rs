@@ -3,7 +3,7 @@
 use super::admission::Change;
 use super::op::Op;
 use super::step::{Step, Stop};
-use crate::format::{Decoder, Effect};
+use crate::format::CommitDecoder;
 
 impl Op<'_> {
     /// Applies `commit`, which holds encoded effects. This store's state must be the one that
@@ -13,9 +13,8 @@ impl Op<'_> {
             return Err(Stop::KeyLocked);
         }
         self.admit(Change::Freeing, commit.len())?;
-        let mut input = Decoder::new(commit);
-        while !input.is_empty() {
-            self.emit(Effect::decode(&mut input).map_err(|problem| Stop::Poisoned(problem.0))?)?;
+        for effect in CommitDecoder::new(commit) {
+            self.emit(effect.map_err(|problem| Stop::Poisoned(problem.0))?)?;
         }
         Ok(())
     }

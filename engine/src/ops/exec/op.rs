@@ -9,7 +9,6 @@ use super::fetched_blocks::FetchedBlocks;
 use super::reader::Reader;
 use super::step::{Step, Stop};
 use super::volatile::{OpenCommit, Volatile};
-use crate::error::Error;
 use crate::format::{Effect, KeyRemoval, Notice, PendingRemoval};
 use crate::log::CommitLog;
 use crate::state::State;
@@ -72,27 +71,7 @@ impl<'a> Op<'a> {
     /// The size of the open transaction's effects, if there is one.
     #[inline]
     fn uncommitted_bytes(&self) -> usize {
-        self.volatile.transaction.as_ref().map_or(0, |open| open.open_commit.effects.len())
-    }
-
-    /// Limits how many pending rows one call may change when the names are long.
-    ///
-    /// The group's and the consumer's names are logged with every row that changes. Without a
-    /// limit, a small request, or a transaction of them, could make a huge commit.
-    #[inline]
-    pub(in crate::ops) fn check_row_changes(&self, rows: usize, name_bytes: usize) -> Step<()> {
-        let limit = match rows {
-            _ if name_bytes <= 256 || self.reader.has_effects => return Ok(()),
-            16_385.. => {
-                "with names of over 256 bytes, one call changes at most 16,384 pending entries"
-            }
-            17.. if self.in_transaction && self.uncommitted_bytes() > 32 << 20 => {
-                "with names of over 256 bytes, a call in a transaction of over 32 MiB changes at \
-                 most 16 pending entries"
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::InvalidArgument(limit).into())
+        self.volatile.transaction.as_ref().map_or(0, |open| open.open_commit.effects.bytes().len())
     }
 
     /// A view of a stream's live entries at `runs`.
@@ -123,7 +102,7 @@ impl<'a> Op<'a> {
     /// here as it had there.
     #[inline]
     pub(super) fn record(&mut self, effect: &Effect) -> Step<()> {
-        effect.encode(&mut self.open_commit().effects);
+        self.open_commit().effects.push(effect);
         // Events and watches need the state from before the effect, such as the name of a key
         // that it removes.
         if !self.volatile.subscribers.is_empty() {
@@ -181,14 +160,13 @@ impl<'a> Op<'a> {
     pub(in crate::ops) fn commit(&mut self) {
         let volatile = &mut *self.volatile;
         if !volatile.open_commit.effects.is_empty() {
-            volatile.sequence = self.services.log.push(&volatile.open_commit.effects);
+            volatile.sequence = self.services.log.push(volatile.open_commit.effects.bytes());
             volatile.commits += 1;
             #[cfg(feature = "unstable")]
             if let Some(tap) = &mut volatile.tapped_commits {
-                tap.push(volatile.open_commit.effects.clone());
+                tap.push(volatile.open_commit.effects.bytes().to_vec());
             }
-            volatile.open_commit.effects.clear();
-            volatile.open_commit.effects.shrink_to(KEPT_BUFFER_BYTES);
+            volatile.open_commit.effects.reset(KEPT_BUFFER_BYTES);
         }
         if !volatile.open_commit.events.is_empty() {
             let events = mem::take(&mut volatile.open_commit.events);

@@ -10,6 +10,7 @@ use super::subscribers::Subscribers;
 use super::waiters::{Waiters, Wake};
 use super::watches::Watches;
 use crate::error::Error;
+use crate::format::CommitEncoder;
 use crate::state::DbKey;
 use crate::types::time::Millis;
 use crate::types::{Event, Settings, Stats};
@@ -45,7 +46,7 @@ pub(crate) struct Volatile {
 /// A commit that is being built. Its effects are already applied to the state.
 #[derive(Default)]
 pub(in crate::ops) struct OpenCommit {
-    pub effects: Vec<u8>,
+    pub effects: CommitEncoder,
     pub events: Vec<Event>,
     /// Keys whose waiting readers may now be served.
     pub ready: Vec<(DbKey, Wake)>,

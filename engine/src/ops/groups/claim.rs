@@ -1,7 +1,9 @@
 //! Claims: taking over pending entries by ID, or in one pass over the list.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
+use super::membership::delivery_bytes;
 use super::pending::{MAX_DELIVERIES, counted, is_idle, runs_of};
 use crate::error::Error;
 use crate::format::{Effect, Notice};
@@ -100,7 +102,8 @@ impl Op<'_> {
         let entries_read = group.entries_read;
         let effects = located.iter().filter(|(id, ordinal)| ordinal.is_none() || moves(id)).count();
         let effects = effects + usize::from(cursor.is_some()) + usize::from(letters.bytes > 0);
-        self.admit_delivery(key, consumer, effects, letters.bytes)?;
+        let bytes = delivery_bytes(key, consumer, effects) + letters.bytes;
+        self.admit_delivery(key, consumer, effects, bytes)?;
 
         let dead_lettered = self.send_dead_letters(key, &mut letters)?;
         if let Some(cursor) = cursor {
@@ -117,13 +120,11 @@ impl Op<'_> {
         let time =
             backdated.or(options.delivered_at.map(to_millis)).map_or(now, |time| time.min(now));
         let (mut ids, mut ordinals, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
+        let mut gone = HashSet::new();
         // An ID that is given twice is claimed twice, so look its row up again each time.
         for (id, ordinal) in located {
             match (self.group(key).rows.get(&id).copied(), ordinal) {
-                (Some(_), None) => {
-                    self.drop_rows(key.stream, key.name, &[id])?;
-                    dropped.push(id);
-                }
+                (Some(_), None) => dropped.extend(gone.insert(id).then_some(id)),
                 (Some(row), _) if row.deliveries >= spent_at => {}
                 (row, Some(ordinal)) if row.is_none_or(|row| is_idle(&row, min_idle, now)) => {
                     let before = row.map_or(1, |row| row.deliveries);
@@ -144,6 +145,9 @@ impl Op<'_> {
                 }
                 _ => {}
             }
+        }
+        if !dropped.is_empty() {
+            self.drop_rows(key.stream, key.name, &dropped)?;
         }
         self.count_changes(ids.len() + dropped.len());
         if !ids.is_empty() {

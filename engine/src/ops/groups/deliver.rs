@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::dead_letters::{DeadLetters, MAX_LETTERS};
+use super::membership::delivery_bytes;
 use super::multi_key_reads::Part;
 use super::pending::{counted, runs_of};
 use super::progress::{NewEntries, entries_read_after};
@@ -74,9 +75,12 @@ impl Op<'_> {
             .collect::<Step<Vec<_>>>()?;
         self.reader.check_all_fetched()?;
         let effects = plans.iter().flatten().map(Plan::effects).sum();
-        let payload = plans.iter().flatten().map(Plan::payload_bytes).sum();
+        let bytes = parts.iter().zip(plans.iter().flatten()).map(|(part, plan)| {
+            delivery_bytes(part.group, &request.consumer, plan.effects()) + plan.payload_bytes()
+        });
+        let bytes = bytes.sum();
         for part in &parts {
-            self.admit_delivery(part.group, &request.consumer, effects, payload)?;
+            self.admit_delivery(part.group, &request.consumer, effects, bytes)?;
         }
 
         let mut found = Vec::new();

@@ -111,20 +111,16 @@ impl Op<'_> {
         Ok(pending as u64)
     }
 
-    /// Stops unless there is room for a read or claim with `effects` effects, which hold
-    /// `payload` bytes of IDs and dead letters. A known consumer's read that finds nothing
-    /// needs no room.
+    /// Stops unless there is room for a read or claim that logs about `bytes` and has `effects`
+    /// effects on rows and cursors. A known consumer's read that finds nothing needs no room.
     pub(super) fn admit_delivery(
         &mut self,
         group: GroupKey,
         consumer: &Name,
         effects: usize,
-        payload: usize,
+        bytes: usize,
     ) -> Step<()> {
         check_name(consumer)?;
-        self.check_row_changes(effects, group.name.len() + consumer.len())?;
-        let bytes =
-            (effects + 2) * (group.name.len() + consumer.len() + EFFECT_BYTES / 2) + payload;
         match effects {
             0 if self.group(group).consumer(consumer).is_some() => Ok(()),
             0 => self.admit(Change::Small, bytes),
@@ -157,4 +153,14 @@ impl Op<'_> {
         self.count_changes(known.is_none().into());
         self.emit(effect)
     }
+}
+
+/// About how much a read or claim with `effects` effects logs for one stream, without its IDs and
+/// dead letters.
+pub(super) fn delivery_bytes(group: GroupKey, consumer: &Name, effects: usize) -> usize {
+    // However many rows change, only the first of them repeats the names.
+    const MOST_EFFECTS_WITH_NAMES: usize = 7;
+    let effects = effects + 2;
+    effects * (EFFECT_BYTES / 2)
+        + effects.min(MOST_EFFECTS_WITH_NAMES) * (group.name.len() + consumer.len())
 }

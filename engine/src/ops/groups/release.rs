@@ -45,8 +45,8 @@ impl Op<'_> {
         mut letters: DeadLetters,
         options: &ReleaseOptions,
     ) -> Step<Released> {
-        self.check_row_changes(ids.len(), key.name.len())?;
-        let bytes = ids.len() * (key.name.len() + EFFECT_BYTES / 2);
+        // The group is named by the first row and by the notice.
+        let bytes = ids.len() * (EFFECT_BYTES / 2) + ids.len().min(2) * key.name.len();
         self.admit(Change::Small, bytes + letters.bytes)?;
 
         let dead_lettered = self.send_dead_letters(key, &mut letters)?;

@@ -25,6 +25,7 @@ impl Op<'_> {
         for (&id, ordinal) in ids.iter().zip(ordinals) {
             outcomes.push(self.delete_one(number, (id, ordinal), references, &mut holders)?);
         }
+        self.drop_held_rows(number, holders)?;
         let deleted =
             ids.iter().zip(&outcomes).filter(|(_, outcome)| **outcome == Deletion::Deleted);
         let deleted: Vec<Id> = deleted.map(|(id, _)| *id).collect();
@@ -61,6 +62,7 @@ impl Op<'_> {
                 Deletion::Deleted
             });
         }
+        self.drop_held_rows(stream, holders)?;
         if !acked.is_empty() {
             self.count_changes(acked.len());
             let (ids, cause) = (acked.into(), PendingRemoval::Acked);
@@ -107,15 +109,14 @@ impl Op<'_> {
     ) -> Step<(Holders, usize)> {
         let stream = &self.state[stream];
         let holders = Holders::find(stream, ids, references, acker);
-        let row_bytes = |group: &Name| group.len() + EFFECT_BYTES / 3;
         let mut bytes = ids.len() * (EFFECT_BYTES / 4);
         if references == References::Delete {
-            bytes += holders.rows().map(row_bytes).sum::<usize>();
+            bytes += holders.removal_bytes();
         }
         if let Some(name) = acker {
             let rows = &stream.groups[name].rows;
             let acked = ids.iter().filter(|id| rows.get(id).is_some()).count().min(rows.len());
-            bytes += row_bytes(name) + acked * size_of::<Id>();
+            bytes += name.len() + EFFECT_BYTES / 3 + acked * size_of::<Id>();
         }
         Ok((holders, bytes))
     }
@@ -131,11 +132,7 @@ impl Op<'_> {
     ) -> Step<Deletion> {
         match references {
             References::Acked if holders.need(id) => return Ok(Deletion::Referenced),
-            References::Delete => {
-                for group in holders.take(id) {
-                    self.drop_rows(stream, &group, &[id])?;
-                }
-            }
+            References::Delete => holders.drop_rows(id),
             _ => {}
         }
         // Check again that the entry is live: if the ID was given twice, it has been deleted
@@ -145,6 +142,15 @@ impl Op<'_> {
         };
         self.emit(Effect::AddTombstones { stream, ordinals: ordinal..ordinal + 1 })?;
         Ok(Deletion::Deleted)
+    }
+
+    /// Removes the rows of the deleted entries with one effect for each group, so that a group's
+    /// name is logged once.
+    fn drop_held_rows(&mut self, stream: u64, holders: Holders) -> Step<()> {
+        holders
+            .into_dropped()
+            .iter()
+            .try_for_each(|(group, ids)| self.drop_rows(stream, group, ids))
     }
 
     fn finish_deletes(&mut self, stream: u64, ids: Vec<Id>) -> Step<()> {

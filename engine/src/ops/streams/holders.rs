@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::ops::exec::EFFECT_BYTES;
 use crate::state::Stream;
 use crate::types::{Id, Name, References};
 
@@ -15,6 +16,10 @@ pub(super) struct Holders {
     read_by_all: Option<Id>,
     /// The groups that have each ID pending, by name.
     groups: BTreeMap<Id, Vec<Name>>,
+    /// The rows that the delete has dropped so far, by group.
+    dropped: BTreeMap<Name, Vec<Id>>,
+    /// About how much it takes to log the removal of every row.
+    removal_bytes: usize,
 }
 
 impl Holders {
@@ -31,8 +36,13 @@ impl Holders {
                 continue;
             }
             let ids = distinct.get_or_insert_with(|| ids.iter().copied().collect());
+            let mut rows = 0;
             for id in group.pending_among(ids) {
                 holders.groups.entry(id).or_default().push(name.clone());
+                rows += 1;
+            }
+            if rows > 0 {
+                holders.removal_bytes += name.len() + rows * (EFFECT_BYTES / 3);
             }
         }
         holders
@@ -43,13 +53,19 @@ impl Holders {
         self.read_by_all.is_some_and(|cursor| cursor < id) || self.groups.contains_key(&id)
     }
 
-    /// The group of every pending row.
-    pub fn rows(&self) -> impl Iterator<Item = &Name> {
-        self.groups.values().flatten()
+    pub fn removal_bytes(&self) -> usize {
+        self.removal_bytes
     }
 
-    /// The groups that have this ID pending, for a caller that removes their rows.
-    pub fn take(&mut self, id: Id) -> Vec<Name> {
-        self.groups.remove(&id).unwrap_or_default()
+    /// Notes that every group's row for this ID is to be removed.
+    pub fn drop_rows(&mut self, id: Id) {
+        for group in self.groups.remove(&id).unwrap_or_default() {
+            self.dropped.entry(group).or_default().push(id);
+        }
+    }
+
+    /// The rows to remove, by group.
+    pub fn into_dropped(self) -> BTreeMap<Name, Vec<Id>> {
+        self.dropped
     }
 }

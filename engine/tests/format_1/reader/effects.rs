@@ -32,10 +32,27 @@ pub enum Place {
     Tail { file: u64, offset: u64, stored_length: u64, fields_length: u64 },
 }
 
+/// The group and the owner of a commit's last *put pending*.
+pub type LastNames = Option<(Bytes, Option<Bytes>)>;
+
 /// Applies the next effect, and returns its tag.
-pub fn apply(streams: &mut Streams, input: &mut Input, is_pel_journal: bool) -> u64 {
+pub fn apply(
+    streams: &mut Streams,
+    input: &mut Input,
+    last_names: &mut LastNames,
+    is_pel_journal: bool,
+) -> u64 {
     let (tag, number) = (input.fixed(1), input.varint());
+    if tag == 52 {
+        let mut names = Input(input.0);
+        *last_names = Some((names.bytes(), names.flag().then(|| names.bytes())));
+    }
     match tag {
+        58 => {
+            let (group, owner) = last_names.clone().unwrap();
+            let groups = &mut streams.get_mut(&number).unwrap().plain.groups;
+            put_pending(groups.get_mut(&group).unwrap(), owner, input);
+        }
         1 => {
             assert_eq!(input.varint(), 1, "the kind of key");
             let mut stream =
@@ -63,6 +80,14 @@ pub fn apply(streams: &mut Streams, input: &mut Input, is_pel_journal: bool) -> 
         },
     }
     tag
+}
+
+fn put_pending(group: &mut contents::Group, owner: Option<Bytes>, input: &mut Input) {
+    let [delivered, deliveries, first_order, count] = [(); 4].map(|()| input.varint());
+    for (id, order) in input.ids(count).into_iter().zip(first_order..) {
+        let (owner, order) = (owner.clone(), Some(order));
+        group.pending.insert(id, Pending { owner, delivered, deliveries, order });
+    }
 }
 
 fn skip_notice(tag: u64, input: &mut Input) {
@@ -185,14 +210,7 @@ impl Stream {
                 group.consumers.remove(&name);
                 group.pending.retain(|_, row| row.owner.as_ref() != Some(&name));
             }
-            52 | 54 => {
-                let owner = input.flag().then(|| input.bytes());
-                let [delivered, deliveries, first_order, count] = [(); 4].map(|()| input.varint());
-                for (id, order) in input.ids(count).into_iter().zip(first_order..) {
-                    let (owner, order) = (owner.clone(), Some(order));
-                    group.pending.insert(id, Pending { owner, delivered, deliveries, order });
-                }
-            }
+            52 | 54 => put_pending(group, input.flag().then(|| input.bytes()), input),
             _ => {
                 let count = input.varint();
                 for id in input.ids(count) {

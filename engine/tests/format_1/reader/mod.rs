@@ -75,8 +75,9 @@ impl Reader<'_> {
     }
 
     fn apply(&mut self, mut input: Input, place: char) {
+        let mut last_names = None;
         while !input.is_empty() {
-            let tag = effects::apply(&mut self.streams, &mut input, place == 'P');
+            let tag = effects::apply(&mut self.streams, &mut input, &mut last_names, place == 'P');
             self.coverage.note(format!("effect {tag} in {place}"));
         }
     }

@@ -15,6 +15,18 @@ const GAPS: &[&str] = &["XADD s # f v", "XDEL s #0 #2 #4 #6 #8"];
 const GROUP: &[&str] = &["XGROUP CREATE s g 0 MKSTREAM"];
 const PENDING: &[&str] =
     &["XADD s # f v", "XGROUP CREATE s g 0", "XREADGROUP GROUP g c STREAMS s >"];
+/// Four groups whose names, like their consumer's, are 1,000 bytes long.
+const LONG_NAMES: &[&str] = &[
+    "XADD s # f v",
+    "XGROUP CREATE s <g> 0",
+    "XREADGROUP GROUP <g> <c> STREAMS s >",
+    "XGROUP CREATE s <h> 0",
+    "XREADGROUP GROUP <h> <c> STREAMS s >",
+    "XGROUP CREATE s <i> 0",
+    "XREADGROUP GROUP <i> <c> STREAMS s >",
+    "XGROUP CREATE s <j> 0",
+    "XREADGROUP GROUP <j> <c> STREAMS s >",
+];
 const TRIMMED: &[&str] = &["XTRIM s MAXLEN 0"];
 const GROUPS: &[&str] = &["XGROUP CREATE s g# $ MKSTREAM"];
 const CONSUMERS: &[&str] = &["XGROUP CREATECONSUMER s g c#"];
@@ -34,6 +46,8 @@ pub const ALONE: &[Case] = &[
     (&[ENTRIES, GROUPS], "XDELEX s ACKED IDS % [#]"),
     (&[ENTRIES, GROUPS], "XDELEX s DELREF IDS % [#]"),
     (&[PENDING, GROUPS], "XACKDEL s g ACKED IDS % [#]"),
+    (&[LONG_NAMES], "XDELEX s DELREF IDS % [#]"),
+    (&[LONG_NAMES], "XACKDEL s <g> DELREF IDS % [#]"),
     // These take a step for every name.
     (&[KEYS], "KEYS *nothing"),
     (&[KEYS], "SCAN 0 [COUNT 999999999999] MATCH *nothing"),
@@ -44,6 +58,8 @@ pub const ALONE: &[Case] = &[
     // These are writes with long replies, and a transaction that has written runs to its end.
     (&[PENDING], "XREADGROUP GROUP g c STREAMS s 0"),
     (&[PENDING], "XAUTOCLAIM s g d 0 0 COUNT 999999999999 JUSTID"),
+    (&[LONG_NAMES], "XREADGROUP GROUP <g> <c> STREAMS s 0"),
+    (&[LONG_NAMES], "XAUTOCLAIM s <g> <d> 0 0 COUNT 999999999999 JUSTID"),
 ];
 
 pub const CASES: &[Case] = &[
@@ -74,11 +90,13 @@ pub const CASES: &[Case] = &[
     (&[PENDING], "XPENDING s g - + 999999999999"),
     (&[PENDING], "XPENDING s g IDLE 9999999 - + 999999999999 c"),
     (&[PENDING, STORED], "XCLAIM s g d 0 [#]"),
-    (&[PENDING], "-XCLAIM s g <d> 0 [#] JUSTID"),
+    (&[PENDING], "XCLAIM s g <d> 0 [#] JUSTID"),
     (&[PENDING, STORED], "XAUTOCLAIM s g d 9999999 # COUNT 1"),
     (&[ENTRIES, STORED], "XDEL s [#]"),
     (&[PENDING, STORED], "XDELEX s DELREF IDS % [#]"),
     (&[PENDING, STORED], "XACKDEL s g ACKED IDS % [#]"),
+    (&[LONG_NAMES], "XNACK s <g> FAIL IDS % [#]"),
+    (&[LONG_NAMES, TRIMMED], "XCLAIM s <g> <d> 0 [#]"),
     (&[PENDING, STORED], "XTRIM s MINID # DELREF"),
     (&[PENDING], "XTRIM s MAXLEN 0 ACKED"),
     (&[ENTRIES], "XGROUP CREATE s g# 0 MKSTREAM"),

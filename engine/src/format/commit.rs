@@ -1,0 +1,161 @@
+//! The effects of one commit, to and from bytes.
+//!
+//! A claim, a release or a redelivery has one effect for each pending row, and each of those names
+//! the same group and consumer. The names can be far longer than the rest, so a commit leaves them
+//! out wherever they repeat.
+
+use super::codec::{Decoded, Decoder, Malformed, Put};
+use super::effect::Effect;
+use super::effect_codec::{PUT_PENDING, PendingNames};
+
+/// A `PUT_PENDING` without its names, which are those of the commit's last `PUT_PENDING`.
+const PUT_MORE_PENDING: u8 = 58;
+
+/// The encoded effects of a commit that is being built.
+#[derive(Default)]
+pub(crate) struct CommitEncoder {
+    bytes: Vec<u8>,
+    /// Where the last `PUT_PENDING` starts.
+    last_put: Option<usize>,
+}
+
+impl CommitEncoder {
+    #[inline]
+    pub fn push(&mut self, effect: &Effect) {
+        if let Effect::PutPending {
+            stream,
+            group,
+            owner,
+            time,
+            deliveries,
+            order,
+            ref ids,
+            is_delivery: false,
+        } = *effect
+        {
+            if self.last_names() == Some(PendingNames { group, owner }) {
+                self.bytes.push(PUT_MORE_PENDING);
+                self.bytes.put_varints([stream, time, deliveries, order]);
+                self.bytes.put_counted_ids(ids);
+                return;
+            }
+            self.last_put = Some(self.bytes.len());
+        }
+        effect.encode(&mut self.bytes);
+    }
+
+    fn last_names(&self) -> Option<PendingNames<'_>> {
+        let mut input = Decoder::new(&self.bytes[self.last_put?..]);
+        let (_tag, _stream) = (input.u8().ok()?, input.varint().ok()?);
+        PendingNames::decode(&mut input).ok()
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    /// Starts the next commit, keeping at most `capacity` bytes of memory.
+    #[inline]
+    pub fn reset(&mut self, capacity: usize) {
+        self.bytes.clear();
+        self.bytes.shrink_to(capacity);
+        self.last_put = None;
+    }
+}
+
+/// The effects of a commit, in order. An error is the last item.
+pub(crate) struct CommitDecoder<'a> {
+    input: Decoder<'a>,
+    last_names: Option<PendingNames<'a>>,
+}
+
+impl<'a> CommitDecoder<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { input: Decoder::new(bytes), last_names: None }
+    }
+
+    /// How many bytes are not yet decoded.
+    #[cfg(feature = "unstable")]
+    pub fn bytes_left(&self) -> usize {
+        self.input.rest().len()
+    }
+
+    #[inline]
+    fn decode(&mut self, tag: u8) -> Decoded<Effect<'a>> {
+        let input = &mut self.input;
+        if tag == PUT_MORE_PENDING {
+            let names = self.last_names.ok_or(Malformed("pending entries have no group"))?;
+            let (_tag, stream) = (input.u8()?, input.quantity()?);
+            return names.decode_rows(stream, false, input);
+        }
+        let effect = Effect::decode(input)?;
+        if let (PUT_PENDING, &Effect::PutPending { group, owner, .. }) = (tag, &effect) {
+            self.last_names = Some(PendingNames { group, owner });
+        }
+        Ok(effect)
+    }
+}
+
+impl<'a> Iterator for CommitDecoder<'a> {
+    type Item = Decoded<Effect<'a>>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let effect = self.decode(*self.input.rest().first()?);
+        if effect.is_err() {
+            self.input = Decoder::new(&[]);
+        }
+        Some(effect)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::types::Id;
+
+    fn put<'a>(group: &'a [u8], owner: Option<&'a [u8]>, is_delivery: bool) -> Effect<'a> {
+        let (stream, time, deliveries, order, ids) = (1, 2, 3, 4, vec![Id::new(5, 6)].into());
+        Effect::PutPending { stream, group, owner, time, deliveries, order, ids, is_delivery }
+    }
+
+    #[test]
+    fn every_sequence_of_names_round_trips() {
+        let effects = [
+            put(b"g", Some(b"c"), false),
+            put(b"g", Some(b""), false),
+            put(b"g", None, false),
+            put(b"h", Some(b"c"), false),
+            put(b"h", Some(b"c"), true),
+            Effect::MoveHead { stream: 1, head: 2 },
+        ];
+        let mut encoder = CommitEncoder::default();
+        for choice in 0..6_usize.pow(4) {
+            let commit = [1, 6, 36, 216].map(|place| effects[choice / place % 6].clone());
+            encoder.reset(0);
+            commit.iter().for_each(|effect| encoder.push(effect));
+            assert_eq!(
+                CommitDecoder::new(encoder.bytes()).collect::<Result<Vec<_>, _>>(),
+                Ok(commit.to_vec())
+            );
+        }
+    }
+
+    #[test]
+    fn repeated_names_are_left_out_and_cannot_start_a_commit() {
+        let (effect, mut encoder) =
+            (put(b"group", Some(b"owner"), false), CommitEncoder::default());
+        encoder.push(&effect);
+        let first_bytes = encoder.bytes().len();
+        encoder.push(&effect);
+        let second = &encoder.bytes()[first_bytes..];
+        assert_eq!(second, [PUT_MORE_PENDING, 1, 2, 3, 4, 1, 5, 6]);
+        assert!(matches!(Vec::from_iter(CommitDecoder::new(second))[..], [Err(_)]));
+    }
+}
