@@ -138,7 +138,9 @@ def test_dead_letters_are_warned_of_and_counted_apart(page, start):
         dialog = open_dialog(page, action, *ids)
         expect(dialog).to_contain_text("reached 3 moves to graveyard")
         if action == "Return to group":
+            expect(preview(page)).to_contain_text("Will be returned")
             dialog.locator("[value=FATAL]").check()
+            expect(preview(page)).to_contain_text("Will be a dead letter")
         else:
             dialog.locator("[name=consumer]").fill("rescuer")
         confirm(page, done, "Moved to the dead-letter stream: 1 entry")

@@ -1,6 +1,6 @@
 //! Operations on one stream.
 
-use std::ops::RangeBounds;
+use std::ops::{RangeBounds, RangeInclusive};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -110,6 +110,40 @@ impl Stream {
                 None => return Ok(total),
             }
         }
+    }
+
+    /// The IDs in `range` that some group has yet to read or to acknowledge, whether or not they
+    /// have entries. They come in order: each pending ID alone, then the unread IDs as one run.
+    ///
+    /// They are found in parts, as in [`count_needed`](Self::count_needed).
+    ///
+    /// ```
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let orders = thalweg::Store::open(&folder)?.stream("orders");
+    /// let tea = orders.append([("item", "tea")])?;
+    /// let billing = orders.create_group("billing", thalweg::Start::Beginning)?;
+    /// billing.consumer("worker").read(1, thalweg::Wait::No)?;
+    /// assert_eq!(orders.needed_ids(..=tea).next().transpose()?, Some(tea..=tea));
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn needed_ids(
+        &self,
+        range: impl RangeBounds<Id>,
+    ) -> impl Iterator<Item = Result<RangeInclusive<Id>>> {
+        let mut rest = Some(IdRange::new(range));
+        let parts = std::iter::from_fn(move || {
+            let range = rest.take()?;
+            Some(match self.session.run(|op| op.needed_ids(&self.key, range)) {
+                Ok((runs, next)) => {
+                    rest = next.map(|first| IdRange { first, ..range });
+                    runs.into_iter().map(Ok).collect()
+                }
+                Err(error) => vec![Err(error)],
+            })
+        });
+        parts.flatten()
     }
 
     /// The ID of the entry that has `newer` entries after it, without reading those.

@@ -72,6 +72,8 @@ pub struct StreamStats {
     pub entries_added: u64,
     /// The number of groups.
     pub groups: u64,
+    /// Tells this stream from any other that has had its key in this store. A rename keeps it.
+    pub number: u64,
 }
 
 /// How often something ran, and for how long.

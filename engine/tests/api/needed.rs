@@ -36,6 +36,8 @@ fn a_count_foretells_what_a_delete_spares() {
 
         for bound in [all[1500], all[2990], Id::MAX] {
             let needed = stream.count_needed(..bound).unwrap();
+            let runs = stream.needed_ids(..bound).map(|ids| stream.count(ids.unwrap()).unwrap());
+            assert_eq!(runs.sum::<u64>(), needed, "seed {seed}");
             stream.trim(Trim::min_id(bound).references(References::Acked)).unwrap();
             assert_eq!(stream.count(..bound).unwrap(), needed, "seed {seed}");
         }

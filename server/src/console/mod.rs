@@ -56,8 +56,8 @@ const ASSETS: [(&str, &str, &str); 7] = [
 const ACTIONS: [(&str, Handler, Handler); 6] = [
     ("/pending/claim", claim::claim, claim::preview),
     ("/pending/sweep", claim::sweep, claim::preview_sweep),
-    ("/pending/ack", settle::ack, settle::preview),
-    ("/pending/return", settle::release, settle::preview),
+    ("/pending/ack", settle::ack, settle::preview_ack),
+    ("/pending/return", settle::release, settle::preview_release),
     ("/pending/delete", delete::ack_and_delete, delete::preview),
     ("/stream/trim", trim::trim, trim::preview),
 ];

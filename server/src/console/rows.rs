@@ -1,7 +1,7 @@
 //! Pending rows as the table and the dialogs show them.
 
 use serde::Serialize;
-use thalweg::{Group, Id, Name, PendingEntry, PendingQuery, Stream};
+use thalweg::{Group, Id, Name, PendingEntry, PendingQuery, Release, Stream};
 
 use super::format::span;
 use super::text::label;
@@ -28,6 +28,15 @@ impl DeadLetterPolicy {
     /// Whether a claim would move this row's entry to the target.
     pub fn takes(&self, row: &PendingEntry) -> bool {
         row.deliveries >= self.deliveries
+    }
+
+    /// Whether returning this row to its group would move its entry to the target.
+    pub fn takes_returned(&self, row: &PendingEntry, mode: Release) -> bool {
+        match mode {
+            Release::Fatal => true,
+            Release::Silent => row.deliveries.saturating_sub(1) >= self.deliveries,
+            _ => self.takes(row),
+        }
     }
 }
 

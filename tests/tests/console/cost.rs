@@ -41,7 +41,7 @@ fn a_long_pending_list_is_examined_in_parts_that_reach_its_end() {
 
     // Nothing is idle this long, and the pass gives up after ten rows for each that it may take.
     let sweep = ("/pending/sweep", "count=100&consumer=a&min-idle=9d");
-    assert_eq!(visitor.preview(sweep, "takes 0 entries"), "ids=&next=1001-0");
+    assert!(visitor.preview(sweep, "takes 0 entries").contains("&ids=&next=1001-0&"));
     let trim = ("/stream/trim", "by=MAXLEN&length=3&references=ACKED");
     visitor.preview(trim, "spares 51,000 entries");
     assert_replies_are_bounded(&site);

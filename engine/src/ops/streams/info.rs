@@ -47,6 +47,7 @@ impl Op<'_> {
             acked: stream.groups.values().map(|group| group.acked).sum(),
             entries_added: stream.counters.entries_added,
             groups: stream.groups.len() as u64,
+            number,
         })
     }
 

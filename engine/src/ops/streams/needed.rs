@@ -1,14 +1,30 @@
 //! Which entries the groups still need: what a delete or a trim with `ACKED` would spare.
 
 use std::iter::successors;
+use std::ops::RangeInclusive;
 
 use crate::ops::exec::{GroupKey, Op, Step};
-use crate::state::DbKey;
+use crate::state::{DbKey, Stream};
 use crate::types::{Id, IdRange, Name};
 
 /// One operation does about this many lookups in pending lists, so that counting a large range
 /// never holds the state lock for long.
 const LOOKUPS: usize = 1024;
+
+/// What groups need of `range`: the pending IDs among those that all have read, in order, and then
+/// the IDs that some group has yet to read. Returns `None` if the stream has no groups.
+fn needed_in(stream: &Stream, range: IdRange) -> Option<(impl Iterator<Item = Id>, IdRange)> {
+    let read_by_all = stream.groups.values().map(|group| group.cursor).min()?;
+    let pending_from = move |from: Id| {
+        let rows = stream.groups.values().filter_map(|it| it.rows.iter_from(&from).next());
+        rows.map(|row| row.id).min().filter(|id| *id <= range.last.min(read_by_all))
+    };
+    let pending = successors(pending_from(range.first), move |id| pending_from(id.next()?));
+    let unread = IdRange::after(read_by_all);
+    let unread =
+        IdRange { first: unread.first.max(range.first), last: unread.last.min(range.last) };
+    Some((pending, unread))
+}
 
 impl Op<'_> {
     /// Counts the entries that groups still need, from the start of `range`. If it stops before
@@ -18,14 +34,9 @@ impl Op<'_> {
             return Ok((0, None));
         };
         let stream = &self.state[number];
-        let Some(read_by_all) = stream.groups.values().map(|group| group.cursor).min() else {
+        let Some((mut pending, unread)) = needed_in(stream, range) else {
             return Ok((0, None));
         };
-        let pending_from = |from: Id| {
-            let rows = stream.groups.values().filter_map(|it| it.rows.iter_from(&from).next());
-            rows.map(|row| row.id).min().filter(|id| *id <= range.last.min(read_by_all))
-        };
-        let mut pending = successors(pending_from(range.first), |id| pending_from(id.next()?));
         let part = pending.by_ref().take(LOOKUPS.div_ceil(stream.groups.len()));
         // A pending ID whose entry is gone is not counted.
         let ordinals = self.reader.locate_all(stream, part.map(Some))?;
@@ -33,10 +44,29 @@ impl Op<'_> {
         if let Some(next) = pending.next() {
             return Ok((live, Some(next)));
         }
-        let unread = IdRange::after(read_by_all);
-        let unread =
-            IdRange { first: unread.first.max(range.first), last: unread.last.min(range.last) };
         Ok((live + stream.count(self.reader.ordinals(stream, unread)?), None))
+    }
+
+    /// The first few runs of IDs in `range` that groups still need, and the ID to continue from.
+    pub fn needed_ids(
+        &mut self,
+        key: &DbKey,
+        range: IdRange,
+    ) -> Step<(Vec<RangeInclusive<Id>>, Option<Id>)> {
+        let Some(number) = self.find_stream(key)? else {
+            return Ok((Vec::new(), None));
+        };
+        let stream = &self.state[number];
+        let Some((mut pending, unread)) = needed_in(stream, range) else {
+            return Ok((Vec::new(), None));
+        };
+        let part = pending.by_ref().take(LOOKUPS.div_ceil(stream.groups.len()));
+        let mut runs = Vec::from_iter(part.map(|id| id..=id));
+        let next = pending.next();
+        if next.is_none() && unread.first <= unread.last {
+            runs.push(unread.first..=unread.last);
+        }
+        Ok((runs, next))
     }
 
     pub fn needed_after_ack(&self, key: GroupKey, ids: &[Id]) -> Vec<Id> {

@@ -1,12 +1,12 @@
 //! Giving pending entries to a consumer: those that were ticked, or those that one pass finds.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use thalweg::{ClaimOptions, Group, Id, PendingEntry, PendingQuery};
 
+use super::fates::{Fate, Fates};
 use super::form::{self, MAX_IDS};
-use super::outcomes::{SETTLED, share, split_pending, with_dead_letters};
+use super::outcomes::{SETTLED, share, with_dead_letters};
 use super::preview::Preview;
 use super::write::Write;
 use crate::console::address::Parameters;
@@ -52,21 +52,26 @@ impl Handover {
         format!("to “{}”, minimum idle {}", label(&self.consumer), exact_span(self.min_idle))
     }
 
-    /// Claims `ids`, and also says whether any was dropped. `count` words how many were claimed.
+    /// What a claim of `ids` would do now, unless that is worse than the form's preview said.
+    fn agreed_fates(&self, visit: &Visit, group: &Group, ids: &[Id]) -> Result<Fates, Problem> {
+        let fates = fates_of(group, ids, self.min_idle)?;
+        fates.check(&visit.form).map(|()| fates)
+    }
+
+    /// Makes the claim, and also says whether any ID was dropped. `count` words how many were claimed.
     fn claim(
         &self,
         visit: &Visit,
         group: &Group,
-        ids: &[Id],
+        fates: &Fates,
         count: impl Fn(&[Id]) -> String,
     ) -> thalweg::Result<(Outcome, bool)> {
-        let (mut busy, settled) = split_pending(group, ids)?;
+        // Busy rows are left out, or one that became idle just after the check could be a dead letter.
+        let ids = fates.ids(&[Fate::Claimed, Fate::DeadLettered, Fate::Dropped]);
+        let (busy, settled) = (fates.ids(&[Fate::Busy]), fates.ids(&[Fate::Settled]));
         let policy = DeadLetterPolicy::of(group)?;
         let options = ClaimOptions::new(self.min_idle);
-        let claimed = group.consumer(&self.consumer).claim(ids.iter().copied(), &options)?;
-        let met = [&claimed.ids, &claimed.dead_lettered, &claimed.held, &claimed.dropped];
-        let met = BTreeSet::from_iter(met.into_iter().flatten());
-        busy.retain(|id| !met.contains(id));
+        let claimed = group.consumer(&self.consumer).claim(ids, &options)?;
 
         let (consumer, min_idle) = (label(&self.consumer), exact_span(self.min_idle));
         let interlock = match self.min_idle.is_zero() {
@@ -96,31 +101,33 @@ fn is_claimable(row: &PendingEntry, min_idle: Duration) -> bool {
     row.consumer.is_none() || row.idle >= min_idle
 }
 
-fn preview_of(group: &Group, ids: &[Id], min_idle: Duration) -> thalweg::Result<Preview> {
-    Preview::of_rows(group, ids, |row, shown| {
+fn fates_of(group: &Group, ids: &[Id], min_idle: Duration) -> thalweg::Result<Fates> {
+    Fates::of(group, ids, |row, shown| {
         if shown.is_gone {
-            "Will be dropped"
+            Fate::Dropped
         } else if !is_claimable(row, min_idle) {
-            "Not idle long enough"
+            Fate::Busy
         } else if shown.is_spent {
-            "Will be a dead letter"
+            Fate::DeadLettered
         } else {
-            "Will be claimed"
+            Fate::Claimed
         }
     })
 }
 
 pub fn preview(visit: &Visit) -> Answer {
     let group = visit.group(Right::Write)?;
-    preview_of(&group, &form::ids(&visit.form)?, min_idle(&visit.form)?)?.render(visit)
+    let (ids, min_idle) = (form::ids(&visit.form)?, min_idle(&visit.form)?);
+    Preview::of(group.stream())?.listing(&fates_of(&group, &ids, min_idle)?).render(visit)
 }
 
 pub fn claim(visit: &Visit) -> Answer {
     let write = Write::new(visit, "Claim")?;
     let (to, ids) = (Handover::read(visit)?, form::ids(&visit.form)?);
     let page = write.on_group(|group, recorder| {
+        let fates = to.agreed_fates(visit, group, &ids)?;
         recorder.record(to.detail(), &ids, || {
-            Ok(to.claim(visit, group, &ids, |claimed| share(claimed, &ids))?.0)
+            Ok(to.claim(visit, group, &fates, |claimed| share(claimed, &ids))?.0)
         })
     })?;
     page.redirect()
@@ -154,11 +161,12 @@ impl Pass {
 
 pub fn preview_sweep(visit: &Visit) -> Answer {
     let (group, min_idle) = (visit.group(Right::Write)?, min_idle(&visit.form)?);
+    let mut preview = Preview::of(group.stream())?;
     let (ids, next) = Pass::read(&visit.form)?.find(&group, min_idle)?;
-    let mut fields = vec![("ids", joined(&ids))];
-    fields.extend(next.map(|next| ("next", next.to_string())));
-    let headline = format!("This pass takes {}.", entries(ids.len() as u64));
-    Preview { headline, fields, ..preview_of(&group, &ids, min_idle)? }.render(visit)
+    preview.fields.push(("ids", joined(&ids)));
+    preview.fields.extend(next.map(|next| ("next", next.to_string())));
+    preview.headline = format!("This pass takes {}.", entries(ids.len() as u64));
+    preview.listing(&fates_of(&group, &ids, min_idle)?).render(visit)
 }
 
 pub fn sweep(visit: &Visit) -> Answer {
@@ -173,10 +181,11 @@ pub fn sweep(visit: &Visit) -> Answer {
             Some(listed) => (listed, next),
             None => pass.find(group, to.min_idle)?,
         };
+        let fates = to.agreed_fates(visit, group, &ids)?;
         let detail = format!("{}, at most {}, from {}", to.detail(), pass.count, pass.start);
         recorder.record(detail, &ids, || {
             let (mut outcome, has_dropped) =
-                to.claim(visit, group, &ids, |claimed| entries(claimed.len() as u64))?;
+                to.claim(visit, group, &fates, |claimed| entries(claimed.len() as u64))?;
             if !has_dropped {
                 outcome = outcome.note("None dropped: no entry that it met was gone.");
             }

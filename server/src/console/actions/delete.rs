@@ -2,72 +2,60 @@
 
 use thalweg::{Group, Id, References};
 
+use super::fates::{Fate, Fates};
 use super::form;
-use super::outcomes::{share, split_pending};
+use super::outcomes::share;
 use super::preview::{Preview, Toll};
 use super::write::Write;
 use crate::console::audit::Outcome;
 use crate::console::format::entries;
 use crate::console::problem::Answer;
-use crate::console::rows::is_gone;
 use crate::console::viewer::Right;
 use crate::console::visit::Visit;
 
-/// The ticked IDs by what would become of them, each list in order.
-struct Fates {
-    deleted: Vec<Id>,
-    /// Kept, because a group still needs them.
-    spared: Vec<Id>,
-    /// Pending, with their entries already trimmed or deleted.
-    gone: Vec<Id>,
-    /// No longer pending.
-    settled: Vec<Id>,
+/// What a delete of the ticked IDs would do.
+struct Plan {
+    fates: Fates,
+    toll: Toll,
     /// How many are deleted although a group still needs them.
     needed: u64,
 }
 
-impl Fates {
+impl Plan {
     fn of(group: &Group, ids: &[Id], references: References) -> thalweg::Result<Self> {
-        let (pending, settled) = split_pending(group, ids)?;
-        let (gone, mut deleted): (Vec<Id>, Vec<Id>) =
-            pending.into_iter().partition(|id| is_gone(group.stream(), *id));
         // Each ID is looked for in every group, so asking for one at a time keeps each step short.
         let mut needed = Vec::new();
-        for &id in &deleted {
+        for &id in ids {
             needed.extend(group.needed_after_ack([id])?);
         }
-        if references == References::Acked {
-            deleted.retain(|id| needed.binary_search(id).is_err());
-            return Ok(Self { deleted, spared: needed, gone, settled, needed: 0 });
-        }
-        Ok(Self { deleted, spared: Vec::new(), gone, settled, needed: needed.len() as u64 })
-    }
-
-    fn toll(&self, group: &Group) -> thalweg::Result<Toll> {
-        let (deleted, spared) = (self.deleted.len() as u64, self.spared.len() as u64);
-        Ok(Toll { deleted, spared, left: group.stream().len()?.saturating_sub(deleted) })
+        let is_needed = |id: &Id| needed.binary_search(id).is_ok();
+        let fates = Fates::of(group, ids, |row, shown| {
+            if shown.is_gone {
+                Fate::Acknowledged
+            } else if references == References::Acked && is_needed(&row.id) {
+                Fate::Spared
+            } else {
+                Fate::Deleted
+            }
+        })?;
+        let deleted = fates.ids(&[Fate::Deleted]);
+        let needed = deleted.iter().filter(|id| is_needed(id)).count() as u64;
+        let (deleted, spared) = (deleted.len() as u64, fates.ids(&[Fate::Spared]).len() as u64);
+        let toll = Toll { deleted, spared, left: group.stream().len()?.saturating_sub(deleted) };
+        Ok(Self { fates, toll, needed })
     }
 }
 
 pub fn preview(visit: &Visit) -> Answer {
     let group = visit.group(Right::Write)?;
     let (ids, (_, references)) = (form::ids(&visit.form)?, form::references(&visit.form)?);
-    let fates = Fates::of(&group, &ids, references)?;
-    let mut preview = Preview::of_rows(&group, &ids, |row, shown| {
-        if shown.is_gone {
-            "Will only be acknowledged"
-        } else if fates.spared.binary_search(&row.id).is_ok() {
-            "Will stay: a group needs it"
-        } else {
-            "Will be deleted"
-        }
-    })?;
-    if fates.needed > 0 {
-        let needed = entries(fates.needed);
+    let mut preview = Preview::of(group.stream())?;
+    let Plan { fates, toll, needed } = Plan::of(&group, &ids, references)?;
+    if needed > 0 {
+        let needed = entries(needed);
         preview.warnings.push(format!("A group has yet to read or acknowledge {needed} of these."));
     }
-    let toll = fates.toll(&group)?;
-    Preview { headline: toll.headline(), toll: Some(toll), ..preview }.render(visit)
+    Preview { headline: toll.headline(), toll: Some(toll), ..preview.listing(&fates) }.render(visit)
 }
 
 pub fn ack_and_delete(visit: &Visit) -> Answer {
@@ -75,20 +63,23 @@ pub fn ack_and_delete(visit: &Visit) -> Answer {
     let (ids, (word, references)) = (form::ids(&visit.form)?, form::references(&visit.form)?);
     let page = write.on_group(|group, recorder| {
         // The transaction has the stream to itself, so these fates are the ones that come about.
-        let fates = Fates::of(group, &ids, references)?;
-        fates.toll(group)?.check(&visit.form, true)?;
+        let Plan { fates, toll, .. } = Plan::of(group, &ids, references)?;
+        toll.check(&visit.form, true)?;
+        fates.check(&visit.form)?;
+        let [deleted, spared, gone, settled] =
+            [Fate::Deleted, Fate::Spared, Fate::Acknowledged, Fate::Settled]
+                .map(|fate| fates.ids(&[fate]));
         // A cursor that was set back makes this group need an entry that it has acknowledged.
         let cursor = group.info().map_or(Id::MAX, |info| info.last_delivered);
-        let (read, unread) =
-            fates.spared.split_at(fates.spared.partition_point(|id| *id <= cursor));
+        let (read, unread) = spared.split_at(spared.partition_point(|id| *id <= cursor));
         recorder.record(word.to_owned(), &ids, || {
             group.ack_and_delete(ids.iter().copied(), references)?;
-            let text = format!("Acknowledged and deleted {}.", share(&fates.deleted, &ids));
-            Ok(Outcome::new(text, &fates.deleted)
+            let text = format!("Acknowledged and deleted {}.", share(&deleted, &ids));
+            Ok(Outcome::new(text, &deleted)
                 .apart(read, "Acknowledged, but kept for another group")
                 .apart(unread, "Acknowledged, but kept because this group has yet to read that far")
-                .apart(&fates.gone, "Acknowledged, and already gone from the stream")
-                .apart(&fates.settled, "No longer pending, so not deleted"))
+                .apart(&gone, "Acknowledged, and already gone from the stream")
+                .apart(&settled, "No longer pending, so not deleted"))
         })
     })?;
     page.redirect()

@@ -7,6 +7,7 @@ pub(super) mod delete;
 pub(super) mod settle;
 pub(super) mod trim;
 
+mod fates;
 mod outcomes;
 mod preview;
 mod write;

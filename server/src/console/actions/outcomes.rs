@@ -1,10 +1,10 @@
 //! What the outcomes of several actions share.
 
-use thalweg::{Group, Id};
+use thalweg::Id;
 
 use crate::console::audit::{Link, Outcome};
 use crate::console::format::{entries, number};
-use crate::console::rows::{self, DeadLetterPolicy};
+use crate::console::rows::DeadLetterPolicy;
 use crate::console::text::label;
 use crate::console::visit::Visit;
 
@@ -13,15 +13,6 @@ pub(super) const SETTLED: &str = "No longer pending";
 /// Such as `2 of 5 entries`.
 pub(super) fn share(done: &[Id], named: &[Id]) -> String {
     format!("{} of {}", number(done.len() as u64), entries(named.len() as u64))
-}
-
-/// Those of `ids` that are pending, and those that are not.
-pub(super) fn split_pending(group: &Group, ids: &[Id]) -> thalweg::Result<(Vec<Id>, Vec<Id>)> {
-    let (mut pending, mut settled) = (Vec::new(), Vec::new());
-    for &id in ids {
-        if rows::find(group, id)?.is_some() { &mut pending } else { &mut settled }.push(id);
-    }
-    Ok((pending, settled))
 }
 
 /// Adds the line about the entries that became dead letters, with a link to where they went.

@@ -1,18 +1,22 @@
 //! What a write would act on, as its dialog shows it, and the check that it destroys no more.
 //!
 //! A preview puts what it named into hidden fields of the dialog's form. The write is held to
-//! those, however long the dialog stays open and whatever happens to the stream meanwhile.
+//! those, however long the dialog stays open and whatever happens to the stream meanwhile: the stream's
+//! number, and the [`Fates`] of listed entries or the extent of a trim. Each is checked in the
+//! write's transaction, so nothing can change between the check and the write.
 
 use axum::http::StatusCode;
 use minijinja::{Value, context};
 use serde::Serialize;
-use thalweg::{Group, Id, PendingEntry};
+use thalweg::Stream;
 
+use super::fates::{FatedRow, Fates};
 use crate::console::address::Parameters;
 use crate::console::format::{entries, number};
 use crate::console::problem::{Answer, Problem};
-use crate::console::rows::{self, DeadLetterPolicy, ShownRow};
 use crate::console::visit::Visit;
+
+const STREAM_FIELD: &str = "stream-number";
 
 #[derive(Default, Serialize)]
 pub(super) struct Preview {
@@ -26,27 +30,45 @@ pub(super) struct Preview {
 }
 
 impl Preview {
-    /// Lists `ids` as they are now. `fate` says what the write would do with a pending one.
-    pub fn of_rows(
-        group: &Group,
-        ids: &[Id],
-        fate: impl Fn(&PendingEntry, &ShownRow) -> &'static str,
-    ) -> thalweg::Result<Self> {
-        let policy = DeadLetterPolicy::of(group)?;
-        let describe = |id: &Id| {
-            let pending = rows::find(group, *id)?.map(|row| {
-                let shown = ShownRow::new(group, &row, policy.as_ref());
-                context! { fate => fate(&row, &shown), row => shown }
-            });
-            Ok(context! { id => id.to_string(), pending })
+    /// Call this before reading what to show. If the stream is replaced between the two, the write
+    /// is then refused.
+    pub fn of(stream: &Stream) -> thalweg::Result<Self> {
+        let fields = vec![(STREAM_FIELD, stream.stats()?.number.to_string())];
+        Ok(Self { fields, ..Self::default() })
+    }
+
+    /// Lists the entries, each with its fate.
+    pub fn listing(mut self, fates: &Fates) -> Self {
+        let describe = |FatedRow { id, row, fate }: &FatedRow| {
+            context! { id => id.to_string(), row, fate => fate.text() }
         };
-        let rows = ids.iter().map(describe).collect::<thalweg::Result<_>>()?;
-        Ok(Self { rows, ..Self::default() })
+        self.rows = fates.0.iter().map(describe).collect();
+        self.fields.push(fates.field());
+        self
     }
 
     pub fn render(self, visit: &Visit) -> Answer {
         visit.templates.render("preview", Value::from_serialize(self))
     }
+}
+
+/// Refuses a write to a stream that took the key after the form's preview. Its IDs may be the same,
+/// but its entries are not the ones that were shown.
+pub(super) fn check_stream(stream: &Stream, form: &Parameters) -> Result<(), Problem> {
+    match form.text(STREAM_FIELD) {
+        Some(shown) if shown != stream.stats()?.number.to_string() => {
+            Err(changed("another stream has taken this key"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The refusal of a write that its preview no longer describes. The dialog then asks for a new one.
+pub(super) fn changed(how: &str) -> Problem {
+    Problem::new(
+        StatusCode::CONFLICT,
+        format!("Nothing was changed: {how}. Check the new preview."),
+    )
 }
 
 /// What a delete would take from its stream.
@@ -74,13 +96,7 @@ impl Toll {
             && !form.is_ticked("allow-more")
         {
             let (now, counted) = (entries(self.deleted), number(counted));
-            return Err(Problem::new(
-                StatusCode::CONFLICT,
-                format!(
-                    "Nothing was deleted: {now} would go now, where you were shown {counted}. \
-                     Check the new count."
-                ),
-            ));
+            return Err(changed(&format!("{now} would go now, where you were shown {counted}")));
         }
         let is_confirmed = form.is_ticked("confirm-empty") || (counted.is_none() && names_all);
         if self.deleted > 0 && self.left == 0 && !is_confirmed {

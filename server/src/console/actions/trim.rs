@@ -5,11 +5,13 @@
 
 use std::ops::Bound::{Excluded, Unbounded};
 
+use data_encoding::HEXLOWER;
 use jiff::Timestamp;
+use ring::digest::{Context, SHA256};
 use thalweg::{Entries, Error, Id, References, Stream, Trim};
 
 use super::form;
-use super::preview::{Preview, Toll};
+use super::preview::{Preview, Toll, changed};
 use super::write::Write;
 use crate::console::address::Parameters;
 use crate::console::audit::Outcome;
@@ -99,6 +101,21 @@ fn id_from_end(stream: &Stream, newer: u64) -> thalweg::Result<Id> {
     Ok(id.unwrap_or(Id::MIN))
 }
 
+/// A digest of the IDs up to `last` that groups need, which may be too many to put in a form.
+///
+/// While it stays the same, every entry that a trim spared is still spared. It covers IDs rather
+/// than entries, so appends do not change it, and nor does a trim of the head that keeps pending IDs.
+fn digest_of_needed(stream: &Stream, last: Id) -> thalweg::Result<String> {
+    let mut digest = Context::new(&SHA256);
+    for ids in stream.needed_ids(..=last) {
+        let (first, last) = ids?.into_inner();
+        for part in [first.ms, first.seq, last.ms, last.seq] {
+            digest.update(&part.to_be_bytes());
+        }
+    }
+    Ok(HEXLOWER.encode(digest.finish().as_ref()))
+}
+
 pub fn preview(visit: &Visit) -> Answer {
     let stream = visit.existing_stream(Right::Write)?;
     let Some(keep) = Keep::read(&visit.form)? else {
@@ -107,8 +124,14 @@ pub fn preview(visit: &Visit) -> Answer {
         return Preview { headline, notes, ..Preview::default() }.render(visit);
     };
     let (_, references) = form::references(&visit.form)?;
+    let Preview { mut fields, .. } = Preview::of(&stream)?;
     let cut = Cut::of(&stream, keep)?;
+    // The digest comes first, so that an acknowledgement during the count makes it out of date.
+    let needed = (references == References::Acked).then(|| digest_of_needed(&stream, cut.last));
+    let needed = needed.transpose()?;
     let toll = cut.toll(&stream, references)?;
+    fields.push(("through", cut.last.to_string()));
+    fields.extend(needed.filter(|_| toll.spared > 0).map(|digest| ("spared", digest)));
 
     let (mut notes, mut warnings) = (Vec::new(), Vec::new());
     if toll.deleted > 0 {
@@ -133,7 +156,7 @@ pub fn preview(visit: &Visit) -> Answer {
         let needed = entries(needed);
         warnings.push(format!("A group has yet to read or acknowledge {needed} of these."));
     }
-    let (headline, fields) = (toll.headline(), vec![("through", cut.last.to_string())]);
+    let headline = toll.headline();
     Preview { headline, notes, warnings, fields, toll: Some(toll), rows: Vec::new() }.render(visit)
 }
 
@@ -153,6 +176,13 @@ pub fn trim(visit: &Visit) -> Answer {
         }
         let toll = cut.toll(stream, references)?;
         toll.check(&visit.form, keep == Keep::Newest(0))?;
+        if let Some(shown) = visit.form.text("spared")
+            && toll.deleted > 0
+            && !visit.form.is_ticked("allow-more")
+            && shown != digest_of_needed(stream, through)?
+        {
+            return Err(changed("the groups no longer need the same entries"));
+        }
         recorder.record(format!("{}, {word}", keep.detail()), &[], || {
             let removed = stream.trim(cut.trim().references(references))?;
             let text = format!("Removed {}, leaving {}.", entries(removed), number(stream.len()?));

@@ -2,6 +2,7 @@
 
 use thalweg::{Group, Id, Session, Stream};
 
+use super::preview::check_stream;
 use crate::console::address::Address;
 use crate::console::audit::{self, Outcome, Record};
 use crate::console::problem::Problem;
@@ -93,6 +94,7 @@ impl<'a> Write<'a> {
         }
         let Recorded(id) = visit.open_store.transaction(|session| {
             let stream = session.database(record.database)?.stream(&record.stream);
+            check_stream(&stream, &visit.form)?;
             work(&stream, Recorder { session, record: &mut record })
         })?;
         tracing::info!(

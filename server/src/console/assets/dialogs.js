@@ -5,7 +5,7 @@ import { all, problemIn } from "./dom.js";
 import { tickedIds } from "./ticks.js";
 
 /** The fields that decide what a write acts on. */
-const PREVIEWED = ["by", "length", "position", "references", "min-idle", "count", "cursor"];
+const PREVIEWED = ["by", "length", "position", "references", "mode", "min-idle", "count", "cursor"];
 const TYPING_PAUSE_MS = 200;
 /** Longer than a double click, whose second half must not confirm a preview that no one has read. */
 const RECOUNT_PAUSE_MS = 600;
