@@ -25,6 +25,7 @@ pub(crate) struct CommitLog {
     pub epoch: u64,
     /// Whether the disk has a frame of this epoch.
     has_epoch: AtomicBool,
+    is_upgraded: AtomicBool,
     /// The size of a new log file.
     pub(super) file_bytes: u64,
     pub(super) queue: Mutex<WriteQueue>,
@@ -56,6 +57,7 @@ impl CommitLog {
             manifest: Mutex::new(manifest),
             epoch: end.epoch.saturating_add(1),
             has_epoch: AtomicBool::new(false),
+            is_upgraded: AtomicBool::new(false),
             file_bytes,
             queue: Mutex::new(WriteQueue::new(start, policy)),
             progress: Condvar::default(),
@@ -73,8 +75,13 @@ impl CommitLog {
     }
 
     #[inline]
-    pub fn has_epoch(&self) -> bool {
+    fn has_epoch(&self) -> bool {
         self.has_epoch.load(Ordering::Acquire)
+    }
+
+    /// Whether the store is in this release's format. Only a full disk delays that.
+    pub fn is_upgraded(&self) -> bool {
+        self.is_upgraded.load(Ordering::Acquire)
     }
 
     /// Writes and syncs the first frame of this epoch, which is empty, unless that is
@@ -89,7 +96,7 @@ impl CommitLog {
         }
         let upgraded = self.manifest.lock().upgrade(&self.ring.reserves);
         match upgraded {
-            Ok(true) => {}
+            Ok(true) => self.is_upgraded.store(true, Ordering::Release),
             Err(error @ Error::Failed(_)) => return Err(self.fail(error)),
             no_space_or_error => return no_space_or_error.map(drop),
         }

@@ -164,6 +164,15 @@ fn claims_follow_the_stored_order_of_delivery() {
     }
 }
 
+/// The format versions in the headers of all files at or under `path`.
+fn versions_in(path: &Path) -> BTreeSet<u8> {
+    if path.is_dir() {
+        return path.read_dir().unwrap().flat_map(|it| versions_in(&it.unwrap().path())).collect();
+    }
+    let bytes = std::fs::read(path).unwrap();
+    bytes.strip_prefix(b"THALWEG\0").map(|rest| rest[0]).into_iter().collect()
+}
+
 fn check_against_the_manual(root: &Path) {
     let contents = reader::read(root, &mut Coverage::default());
     assert_lists(&contents, CONTENTS);
@@ -181,6 +190,7 @@ fn check_against_the_manual(root: &Path) {
 #[test]
 fn the_manual_describes_the_stores() {
     STORES.iter().for_each(|name| check_against_the_manual(&committed(name)));
+    assert_eq!(STORES.map(|name| versions_in(&committed(name))), [[1], [1]].map(BTreeSet::from));
 }
 
 #[test]
@@ -191,6 +201,7 @@ fn the_engine_still_writes_what_the_manual_describes() {
     generate(&folder).unwrap();
     assert_eq!(std::fs::read_to_string(folder.join("contents.txt")).unwrap(), CONTENTS);
     STORES.iter().for_each(|name| check_against_the_manual(&folder.join(name)));
+    assert_eq!(STORES.map(|name| versions_in(&folder.join(name))), [[2], [2]].map(BTreeSet::from));
 }
 
 /// The sections of the manual that list the effects of format 1, and those that format 2 adds.
@@ -259,6 +270,8 @@ fn the_manual_describes_every_effect_that_format_2_adds() {
     let mut coverage = Coverage::default();
     let read = reader::read(copy.path(), &mut coverage);
     assert_lists(&read, &contents_of(&store).to_string());
+    store.checkpoint().unwrap();
+    assert_lists(&reader::read(copy.path(), &mut coverage), &read.to_string());
     let added = BTreeSet::from_iter(EFFECTS[1..].iter().flat_map(|it| documented_effects(it)));
     assert_eq!(Vec::from_iter(added.difference(&coverage.0)), [""; 0]);
 }

@@ -31,7 +31,7 @@ impl Scene {
     fn new(options: &Options) -> Self {
         let disk = Disk::new(Random::seed_from_u64(0), 512);
         let options =
-            options.clone().file_system(Arc::new(disk.clone())).clock(Arc::new(Clock::default()));
+            options.clone().file_system(Arc::new(disk.clone())).clock(Clock::new(0, &disk));
         let store = options.log_file_bytes(2048).log_max_bytes(8192).open(STORE).unwrap();
         let stream = store.stream("s");
         stream.create_group("g", Start::Beginning).unwrap();

@@ -85,9 +85,9 @@ impl Op<'_> {
     /// Removes an expired key. The removal is valid whatever the operation does next, so it
     /// does not count as the operation's first effect, and the operation can still be retried.
     fn expire(&mut self, object: u64) -> Step<()> {
-        // An expiry needs no admission, so on a full disk it can come before the log's epoch
-        // has started. The store may then still be in format 1, which has only deletions.
-        let is_upgraded = self.services.log.has_epoch();
+        // An expiry needs no admission, so on a full disk it can come before the upgrade
+        // from format 1, which has only deletions.
+        let is_upgraded = self.services.log.is_upgraded();
         let cause = if is_upgraded { KeyRemoval::Expired } else { KeyRemoval::Deleted };
         self.record(&Effect::RemoveKey { object, cause })
     }

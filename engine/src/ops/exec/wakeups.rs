@@ -82,6 +82,7 @@ impl Op<'_> {
             }
             // One operation sends a limited number of dead letters. Wake the claiming readers
             // soon, so that they send the rest.
+            // The effect does not say whether any are left, so the readers may wake for nothing.
             Effect::RemovePending { cause: PendingRemoval::DeadLettered { .. }, .. } => {
                 Some(self.next_second())
             }
