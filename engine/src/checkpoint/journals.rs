@@ -12,6 +12,10 @@ use crate::error::Result;
 use crate::format::{FileId, ListedFile};
 use crate::storage::{Directory, FileWriter, append_to_journal};
 
+/// A draft is synced each time it has grown by this much. The log's syncs share the disk, and
+/// would otherwise wait behind one sync of the whole draft.
+const DRAFT_SYNC_BYTES: u64 = 2 << 20;
+
 pub(super) struct JournalWriter {
     kind: fn(u64) -> FileId,
     /// Records that are not yet in the journal. They are kept until a checkpoint succeeds.
@@ -74,7 +78,11 @@ impl JournalWriter {
                 Some(file) => file,
                 none => none.insert(output.create_draft(self.kind)?),
             };
+            let before = writer.len();
             append_to_journal(output.directory, (self.kind)(*number), writer, records)?;
+            if writer.len() / DRAFT_SYNC_BYTES > before / DRAFT_SYNC_BYTES {
+                writer.sync()?;
+            }
         }
         Ok(())
     }
