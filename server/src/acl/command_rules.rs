@@ -8,8 +8,7 @@ pub type CommandList = [&'static Spec];
 
 /// Redis's categories for other key types. Rules may name them, so that rules written for Redis
 /// still load.
-pub const EMPTY_CATEGORIES: [&str; 9] =
-    ["set", "sortedset", "list", "hash", "string", "array", "bitmap", "hyperloglog", "geo"];
+pub const EMPTY_CATEGORIES: [&str; 4] = ["array", "bitmap", "hyperloglog", "geo"];
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct CommandRules {

@@ -1,6 +1,6 @@
 //! What the command table says about a command, apart from how to run it.
 
-use crate::resp::Args;
+use crate::resp::{Args, parse_integer};
 
 /// Declares an enum whose variants have names on the wire, in reply order.
 macro_rules! named_enum {
@@ -42,6 +42,8 @@ named_enum! {
         Fast = "fast",
         /// May run before authentication.
         NoAuth = "no_auth",
+        /// May be called with no keys.
+        NoMandatoryKeys = "no_mandatory_keys",
         NoAsyncLoading = "no_async_loading",
         /// Refused between MULTI and EXEC.
         NoMulti = "no_multi",
@@ -56,6 +58,11 @@ named_enum! {
         Keyspace = "keyspace",
         Read = "read",
         Write = "write",
+        Set = "set",
+        SortedSet = "sortedset",
+        List = "list",
+        Hash = "hash",
+        String = "string",
         Stream = "stream",
         PubSub = "pubsub",
         Admin = "admin",
@@ -91,6 +98,9 @@ pub enum KeyPosition {
     At(usize),
     /// This argument and all after it.
     From(usize),
+    /// As many arguments as this one says, directly after it: `numkeys key [key ...]`.
+    #[allow(dead_code, reason = "its commands are on their way")]
+    Counted(usize),
     /// The first half of what follows STREAMS. COMMAND INFO tells clients to
     /// look for that word from the given argument on.
     AfterStreams(usize),
@@ -133,6 +143,12 @@ impl KeySpec {
         match self.position {
             KeyPosition::At(index) => args.skip(index).take(1),
             KeyPosition::From(index) => args.skip(index),
+            KeyPosition::Counted(index) => {
+                // A count that the command will refuse names no keys.
+                let keys = args.skip(index + 1);
+                let count = parse_integer(args.at(index)).and_then(|it| usize::try_from(it).ok());
+                keys.take(count.filter(|&count| count <= keys.len()).unwrap_or(0))
+            }
             KeyPosition::OptionValue(option, start) => {
                 let mut places = (start..args.len()).step_by(2);
                 let place = places.find(|place| args.is(*place, option));
@@ -202,7 +218,7 @@ impl Spec {
     pub const fn is_in(&self, category: Category) -> bool {
         self.categories & category.bit() != 0
             || match category {
-                Category::Read => self.has(Flag::ReadOnly),
+                Category::Read => self.has(Flag::ReadOnly) && !self.is_in(Category::Scripting),
                 Category::Write => self.has(Flag::Write),
                 Category::Admin | Category::Dangerous => self.has(Flag::Admin),
                 Category::PubSub => self.has(Flag::PubSub),

@@ -7,7 +7,7 @@ use std::time::{Instant, SystemTime};
 use parking_lot::Mutex;
 
 /// Room for every row of the command table, subcommands included.
-pub const MAX_COMMANDS: usize = 192;
+pub const MAX_COMMANDS: usize = 320;
 
 #[derive(Debug, Default)]
 pub struct Counter(AtomicU64);

@@ -53,19 +53,28 @@ fn key_spec(out: &mut Encoder, spec: &KeySpec) {
     }
     out.bulk("flags");
     key_flags(out, spec);
-    let (last_key, limit) = match spec.position {
-        KeyPosition::At(_) | KeyPosition::OptionValue(..) => (0, 0),
-        KeyPosition::From(_) => (-1, 0),
-        KeyPosition::AfterStreams(_) => (-1, 2),
-    };
     match spec.position {
-        KeyPosition::At(index) | KeyPosition::From(index) => {
+        KeyPosition::At(index) | KeyPosition::From(index) | KeyPosition::Counted(index) => {
             method(out, "begin_search", "index", 1);
             number(out, "index", index as i64);
         }
         KeyPosition::AfterStreams(start) => keyword_search(out, "STREAMS", start),
         KeyPosition::OptionValue(option, start) => keyword_search(out, option, start),
     }
+    match spec.position {
+        KeyPosition::At(_) | KeyPosition::OptionValue(..) => range_of_keys(out, 0, 0),
+        KeyPosition::From(_) => range_of_keys(out, -1, 0),
+        KeyPosition::AfterStreams(_) => range_of_keys(out, -1, 2),
+        KeyPosition::Counted(_) => {
+            method(out, "find_keys", "keynum", 3);
+            number(out, "keynumidx", 0);
+            number(out, "firstkey", 1);
+            number(out, "keystep", 1);
+        }
+    }
+}
+
+fn range_of_keys(out: &mut Encoder, last_key: i64, limit: i64) {
     method(out, "find_keys", "range", 3);
     number(out, "lastkey", last_key);
     number(out, "keystep", 1);

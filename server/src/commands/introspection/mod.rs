@@ -11,7 +11,7 @@ use super::context::Context;
 use super::patterns;
 use super::table::{CommandRow, Table};
 use crate::protocol::error::{CommandError, CommandResult};
-use crate::protocol::spec::Flag::{Loading, Stale};
+use crate::protocol::spec::Flag::{Loading, NoMandatoryKeys, Stale};
 use crate::protocol::spec::{Category, KeySpec};
 use crate::resp::Args;
 
@@ -138,7 +138,7 @@ fn keys_of<'a>(
         "ERR The command has no key arguments"
     } else if !row.accepts(request.len()) {
         "ERR Invalid number of arguments specified for command"
-    } else if keys.is_empty() {
+    } else if keys.is_empty() && !row.has(NoMandatoryKeys) {
         "ERR Invalid arguments specified for command"
     } else {
         return Ok(keys);
