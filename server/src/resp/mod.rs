@@ -4,11 +4,14 @@
 
 mod args;
 mod decoder;
+mod double;
 mod encoder;
+mod grisu;
 mod inline;
 mod number;
 
 pub use args::{Args, OwnedArgs};
 pub use decoder::{Decoder, ProtocolError, RequestLimits};
+pub use double::{DoubleText, parse_double, parse_double_leniently};
 pub use encoder::{Encoder, Protocol};
 pub use number::parse_integer;
