@@ -25,6 +25,7 @@ mod transactions;
 mod admission;
 mod command;
 mod context;
+mod cursors;
 mod patterns;
 mod table;
 
