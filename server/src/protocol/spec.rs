@@ -89,6 +89,8 @@ named_enum! {
         Update = "update",
         Insert = "insert",
         Delete = "delete",
+        /// The other flags are the most that a request can need.
+        Variable = "variable_flags",
     }
 }
 
@@ -96,6 +98,8 @@ named_enum! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyPosition {
     At(usize),
+    /// This argument and the next.
+    Two(usize),
     /// This argument and all after it.
     From(usize),
     /// As many arguments as this one says, directly after it: `numkeys key [key ...]`.
@@ -113,11 +117,15 @@ pub struct KeySpec {
     pub position: KeyPosition,
     pub flags: &'static [KeyFlag],
     pub notes: Option<&'static str>,
+    /// The distance from one key to the next.
+    pub step: usize,
+    /// What one request does with its keys, where that depends on its options.
+    narrow: Option<fn(Args<'_>) -> &'static KeySpec>,
 }
 
 impl KeySpec {
     pub const fn new(position: KeyPosition, flags: &'static [KeyFlag]) -> Self {
-        Self { position, flags, notes: None }
+        Self { position, flags, notes: None, step: 1, narrow: None }
     }
 
     pub const fn at(index: usize, flags: &'static [KeyFlag]) -> Self {
@@ -126,6 +134,18 @@ impl KeySpec {
 
     pub const fn notes(mut self, notes: &'static str) -> Self {
         self.notes = Some(notes);
+        self
+    }
+
+    /// For keys that are each followed by a value.
+    pub const fn with_values(mut self) -> Self {
+        self.step = 2;
+        self
+    }
+
+    /// For a specification with [`KeyFlag::Variable`].
+    pub const fn narrowed_by(mut self, narrow: fn(Args<'_>) -> &'static KeySpec) -> Self {
+        self.narrow = Some(narrow);
         self
     }
 
@@ -138,16 +158,18 @@ impl KeySpec {
         (self.flags.iter()).any(|flag| matches!(flag, Update | Insert | Delete))
     }
 
-    /// The keys among `args`.
-    pub fn find<'a>(&self, args: Args<'a>) -> Args<'a> {
+    /// The run of `args` that has the keys.
+    fn find<'a>(&self, args: Args<'a>) -> Args<'a> {
         match self.position {
             KeyPosition::At(index) => args.skip(index).take(1),
+            KeyPosition::Two(index) => args.skip(index).take(2),
             KeyPosition::From(index) => args.skip(index),
             KeyPosition::Counted(index) => {
                 // A count that the command will refuse names no keys.
                 let keys = args.skip(index + 1);
                 let count = parse_integer(args.at(index)).and_then(|it| usize::try_from(it).ok());
-                keys.take(count.filter(|&count| count <= keys.len()).unwrap_or(0))
+                let count = count.filter(|&count| count <= keys.len().div_ceil(self.step));
+                keys.take(count.unwrap_or(0) * self.step)
             }
             KeyPosition::OptionValue(option, start) => {
                 let mut places = (start..args.len()).step_by(2);
@@ -240,6 +262,9 @@ impl Spec {
         &self,
         args: Args<'a>,
     ) -> impl Iterator<Item = (&'a [u8], &'static KeySpec)> + use<'a> {
-        (self.keys.iter()).flat_map(move |spec| spec.find(args).iter().map(move |key| (key, spec)))
+        self.keys.iter().flat_map(move |spec| {
+            let usage = spec.narrow.map_or(spec, |narrow| narrow(args));
+            spec.find(args).iter().step_by(spec.step).map(move |key| (key, usage))
+        })
     }
 }

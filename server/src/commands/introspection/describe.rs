@@ -36,12 +36,13 @@ fn status_set(out: &mut Encoder, names: impl Iterator<Item = impl AsRef<[u8]>> +
 
 /// The first key, the last key and the step, for clients older than key specs.
 fn key_range(keys: &[KeySpec]) -> [i64; 3] {
-    use KeyPosition::{At, From};
+    use KeyPosition::{At, From, Two};
     let position = |spec: &KeySpec| spec.position;
     match (keys.first().map(position), keys.last().map(position)) {
         (Some(At(first)), Some(At(last))) => [first as i64, last as i64, 1],
         (Some(At(first)), _) => [first as i64, first as i64, 1],
-        (Some(From(first)), _) => [first as i64, -1, 1],
+        (Some(Two(first)), _) => [first as i64, first as i64 + 1, 1],
+        (Some(From(first)), _) => [first as i64, -1, keys[0].step as i64],
         _ => [0, 0, 0],
     }
 }
@@ -54,7 +55,10 @@ fn key_spec(out: &mut Encoder, spec: &KeySpec) {
     out.bulk("flags");
     key_flags(out, spec);
     match spec.position {
-        KeyPosition::At(index) | KeyPosition::From(index) | KeyPosition::Counted(index) => {
+        KeyPosition::At(index)
+        | KeyPosition::Two(index)
+        | KeyPosition::From(index)
+        | KeyPosition::Counted(index) => {
             method(out, "begin_search", "index", 1);
             number(out, "index", index as i64);
         }
@@ -62,22 +66,23 @@ fn key_spec(out: &mut Encoder, spec: &KeySpec) {
         KeyPosition::OptionValue(option, start) => keyword_search(out, option, start),
     }
     match spec.position {
-        KeyPosition::At(_) | KeyPosition::OptionValue(..) => range_of_keys(out, 0, 0),
-        KeyPosition::From(_) => range_of_keys(out, -1, 0),
-        KeyPosition::AfterStreams(_) => range_of_keys(out, -1, 2),
+        KeyPosition::At(_) | KeyPosition::OptionValue(..) => range_of_keys(out, spec, 0, 0),
+        KeyPosition::Two(_) => range_of_keys(out, spec, 1, 0),
+        KeyPosition::From(_) => range_of_keys(out, spec, -1, 0),
+        KeyPosition::AfterStreams(_) => range_of_keys(out, spec, -1, 2),
         KeyPosition::Counted(_) => {
             method(out, "find_keys", "keynum", 3);
             number(out, "keynumidx", 0);
             number(out, "firstkey", 1);
-            number(out, "keystep", 1);
+            number(out, "keystep", spec.step as i64);
         }
     }
 }
 
-fn range_of_keys(out: &mut Encoder, last_key: i64, limit: i64) {
+fn range_of_keys(out: &mut Encoder, spec: &KeySpec, last_key: i64, limit: i64) {
     method(out, "find_keys", "range", 3);
     number(out, "lastkey", last_key);
-    number(out, "keystep", 1);
+    number(out, "keystep", spec.step as i64);
     number(out, "limit", limit);
 }
 
