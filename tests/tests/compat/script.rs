@@ -18,4 +18,9 @@ pub fn join(command: &[String]) -> String {
     command.iter().map(escape).collect::<Vec<_>>().join(" ")
 }
 
+/// Like [`join`], cut to a length that suits a message.
+pub fn abridge(command: &[String]) -> String {
+    join(command).chars().take(600).collect()
+}
+
 const ESCAPES: [(&str, &str); 4] = [("\\s", " "), ("\\r", "\r"), ("\\n", "\n"), ("\\0", "\0")];

@@ -4,10 +4,11 @@
 //! idempotency record expires, and durations are zero or whole hours.
 
 use rand::prelude::*;
-use thalweg_tests::{Client, Value, encode_command};
+use thalweg_tests::Value;
 
-/// The channel whose messages come before and after the events of a question to Redis.
-pub const ASIDE: &str = "__keyevent@aside";
+use super::families;
+use super::oracle::Oracle;
+
 pub const KEYS: [&str; 4] = ["a", "b", "c", "odd\\r\\n\\0key"];
 pub const FUTURE_MS: u64 = 9_000_000_000_000;
 pub const HOUR_MS: u64 = 3_600_000;
@@ -25,8 +26,7 @@ pub enum Nodes {
 /// Makes the commands of one step, about one key.
 pub struct Commands<'a> {
     pub rng: &'a mut StdRng,
-    /// A connection to Redis, in the database that the commands will run in.
-    oracle: &'a mut Client,
+    oracle: &'a mut Oracle,
     pub key: &'static str,
     pub group: &'static str,
     first_ms: u64,
@@ -37,7 +37,7 @@ pub struct Commands<'a> {
 }
 
 impl<'a> Commands<'a> {
-    pub fn new(rng: &'a mut StdRng, oracle: &'a mut Client, nodes: Nodes) -> Self {
+    pub fn new(rng: &'a mut StdRng, oracle: &'a mut Oracle, nodes: Nodes) -> Self {
         let mut commands = Self {
             rng,
             oracle,
@@ -144,6 +144,9 @@ impl<'a> Commands<'a> {
     }
 
     pub fn any_key(&mut self) -> &'static str {
+        if self.rng.random_bool(0.03) {
+            return families::any_key(self.rng);
+        }
         KEYS[self.pick(&[0, 0, 0, 0, 0, 0, 1, 1, 1, 2, 3])]
     }
 
@@ -155,13 +158,8 @@ impl<'a> Commands<'a> {
         choices[self.rng.random_range(0..choices.len())]
     }
 
-    /// Only Redis gets these questions, so they are fenced off in its stream of events.
     pub fn ask(&mut self, line: &str) -> Value {
-        let fence = encode_command(&["PUBLISH", ASIDE, ""]);
-        let question = encode_command(&crate::script::split(line));
-        self.oracle.send_raw(&[&fence[..], &question, &fence].concat());
-        let [_, answer, _] = std::array::from_fn(|_| self.oracle.read());
-        answer
+        self.oracle.ask(line)
     }
 }
 

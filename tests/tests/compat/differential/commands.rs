@@ -1,6 +1,7 @@
-//! Well-formed random commands.
+//! Well-formed random stream commands.
 
 use rand::prelude::*;
+use thalweg_tests::Value;
 
 use super::arguments::{Commands, FUTURE_MS, HOUR_MS, Nodes, milliseconds};
 
@@ -13,7 +14,7 @@ impl<'a> Commands<'a> {
     /// Any command. `destructiveness` weighs those that remove data, so that streams can grow long.
     pub fn any(&mut self, destructiveness: u32) -> String {
         type Maker<'a> = fn(&mut Commands<'a>) -> String;
-        let makers: [(u32, Maker<'a>); 17] = [
+        let makers: [(u32, Maker<'a>); 16] = [
             (200, Self::append),
             (5 * destructiveness, Self::trimming_append),
             (3 * destructiveness, Self::trim),
@@ -29,8 +30,7 @@ impl<'a> Commands<'a> {
             (60, Self::manage_group),
             (50, Self::info),
             (30, Self::configure),
-            (25, Self::inspect_keys),
-            (2 * destructiveness, Self::change_keys),
+            (destructiveness / 8, |this| format!("XADD {} {1}-{1} f v", this.key, u64::MAX - 1)),
         ];
         let chosen = makers.choose_weighted(self.rng, |maker| maker.0).expect("positive weights");
         chosen.1(self)
@@ -95,7 +95,10 @@ impl<'a> Commands<'a> {
             _ => ("~", format!("LIMIT {}", self.rng.random_range(0..12))),
         };
         let threshold = if self.rng.random() {
-            let length = self.ask(&format!("XLEN {}", self.key)).integer();
+            let length = match self.ask(&format!("XLEN {}", self.key)) {
+                Value::Integer(length) => length,
+                _ => 0,
+            };
             let removed = self.pick(&[-1, 0, 1, 1, 2, 3, 5, 8, 13, length / 2, length]);
             let shorter = (length - removed).max((self.nodes == Nodes::Small).into());
             format!("MAXLEN {operator} {shorter}")
@@ -261,40 +264,6 @@ impl<'a> Commands<'a> {
                     self.maybe(0.3, &deleted)
                 )
             }
-        }
-    }
-
-    fn inspect_keys(&mut self) -> String {
-        let key = self.key;
-        let hours = self.rng.random_range(1..5) * 1000;
-        let condition = self.pick(&["", "", "NX", "XX", "GT", "LT"]);
-        match self.rng.random_range(0..12) {
-            0 => format!("EXISTS {key} {}", self.any_key()),
-            1 => format!("KEYS {}", self.pick(&["*", "?", "[a-b]", "[^a]*", "odd*"])),
-            2 => "DBSIZE".into(),
-            3..8 => format!(
-                "{} {key}",
-                self.pick(&["TYPE", "TTL", "PTTL", "EXPIRETIME", "PEXPIRETIME", "PERSIST"])
-            ),
-            8 => format!("EXPIRE {key} {} {}", hours * 3600, self.pick(&["", "NX", "XX"])),
-            9 => format!("PEXPIRE {key} {} {}", hours * HOUR_MS, self.pick(&["", "NX", "XX"])),
-            10 => format!("EXPIREAT {key} {} {condition}", FUTURE_MS / 1000 + hours * 3600),
-            _ => format!("PEXPIREAT {key} {} {condition}", FUTURE_MS + hours * HOUR_MS),
-        }
-    }
-
-    fn change_keys(&mut self) -> String {
-        let (key, other) = (self.key, self.any_key());
-        match self.rng.random_range(0..16) {
-            0..2 => format!("DEL {key}"),
-            2 => format!("UNLINK {key} {other}"),
-            3..6 => format!("RENAME {key} {other}"),
-            6..8 => format!("RENAMENX {key} {other}"),
-            8..11 => format!("MOVE {key} {}", self.rng.random_range(0..2)),
-            11..13 => format!("SWAPDB 0 {}", self.rng.random_range(0..2)),
-            13 => format!("{} {key} -1", self.pick(&["EXPIRE", "PEXPIREAT"])),
-            14 => self.pick(&["FLUSHDB", "FLUSHDB ASYNC", "FLUSHALL SYNC"]).into(),
-            _ => format!("XADD {key} {0}-{0} f v", u64::MAX - 1),
         }
     }
 }

@@ -5,10 +5,13 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use rand::prelude::*;
-use thalweg_tests::{Client, Daemon, Redis, TINY_STORAGE};
+use thalweg_tests::{Daemon, Redis, TINY_STORAGE, Value};
 
-use super::arguments::{Commands, KEYS, Nodes};
-use super::malformed::damage;
+use super::arguments::Nodes;
+use super::families::Family;
+use super::generator::{Generator, Place};
+use super::oracle::Oracle;
+use super::order::{self, Order};
 use super::servers::{Servers, Transcript};
 use crate::script;
 
@@ -18,27 +21,28 @@ const READERS: Range<usize> = 2..6;
 
 struct Episode<'a> {
     rng: StdRng,
+    generator: Generator,
     log: Transcript,
     servers: Servers,
     daemon: Daemon,
     redis: &'a Redis,
-    oracle: Client,
+    oracle: Oracle,
     settings: String,
-    nodes: Nodes,
-    destructiveness: u32,
     /// The database that the writers have selected.
     database: u8,
-    in_transaction: bool,
+    /// Whether a command of this step may have left a set's members in an undefined order.
+    sets_may_differ: bool,
 }
 
 /// Gives the number of commands whose replies were compared.
-pub fn run(seed: u64, redis: &Redis) -> usize {
+pub fn run(seed: u64, redis: &Redis, families: &[&'static Family]) -> usize {
     let mut rng = StdRng::seed_from_u64(seed);
     // No policy may lose anything to kill -9.
     let fsync = ["always", "everysec", "everysec", "no", "no"][rng.random_range(0..5)];
     let daemon = Daemon::start(&[TINY_STORAGE, &["--appendfsync", fsync]].concat());
-    let mut oracle = redis.client();
-    oracle.ok("FLUSHALL");
+    let mut oracle = Oracle::new(redis.client());
+    oracle.ask("FLUSHALL");
+    oracle.ask("SCRIPT FLUSH");
     let (nodes, node_entries) = match seed % 4 {
         0 => (Nodes::Small, rng.random_range(1..12)),
         _ => (Nodes::Single, 10_000),
@@ -48,16 +52,15 @@ pub fn run(seed: u64, redis: &Redis) -> usize {
     log.note(format!("CONFIG SET {settings}"));
     let mut episode = Episode {
         servers: Servers::connect(daemon.port(), redis.port(), READERS.end, &settings),
-        destructiveness: [1, 4, 12][rng.random_range(0..3)],
+        generator: Generator::new(StdRng::from_rng(&mut rng), families, nodes),
         database: 0,
-        in_transaction: false,
+        sets_may_differ: false,
         rng,
         log,
         daemon,
         redis,
         oracle,
         settings,
-        nodes,
     };
     for _ in 0..STEPS {
         episode.step();
@@ -79,64 +82,108 @@ impl Episode<'_> {
             }
             12..50 => self.transaction(writer),
             50..90 => self.block_or_unblock(),
-            _ => self.random_command(writer),
+            _ => self.random_command(writer, Place::Alone),
+        }
+        if std::mem::take(&mut self.sets_may_differ) {
+            self.align_sets();
+        }
+        self.servers.compare_events();
+    }
+
+    fn run(&mut self, client: usize, line: &str) -> [Value; 2] {
+        self.call(client, script::split(line))
+    }
+
+    fn call(&mut self, client: usize, command: Vec<String>) -> [Value; 2] {
+        let order = order::of(&command, &mut self.oracle);
+        self.servers.run(&mut self.log, client, command, order)
+    }
+
+    fn random_command(&mut self, writer: usize, place: Place) {
+        for command in self.generator.commands(&mut self.oracle, place) {
+            self.sets_may_differ |= order::scrambles_a_set(&command);
+            match command[0].to_ascii_uppercase().as_str() {
+                _ if place == Place::Nested => drop(self.call(writer, command)),
+                "SPOP" => self.pop_at_random(writer, command),
+                name if name.starts_with('B') => self.block(command),
+                _ => drop(self.call(writer, command)),
+            }
         }
     }
 
-    fn run(&mut self, client: usize, line: &str) {
-        self.servers.run(&mut self.log, client, script::split(line));
+    /// Each server pops members of its own choice. Redis is then made to follow Thalweg's.
+    fn pop_at_random(&mut self, writer: usize, command: Vec<String>) {
+        let key = command.get(1).cloned().unwrap_or_default();
+        let [ours, theirs] = self.call(writer, command).map(|reply| match reply {
+            Value::Array(members) | Value::Set(members) => members,
+            Value::Bulk(_) => vec![reply],
+            _ => Vec::new(),
+        });
+        for (verb, members, others) in [("SADD", &theirs, &ours), ("SREM", &ours, &theirs)] {
+            let only_here = members.iter().filter(|member| !others.contains(member));
+            let mut command = vec![verb, &key];
+            command.extend(only_here.map(Value::text));
+            if command.len() > 2 {
+                self.oracle.call(&command);
+            }
+        }
     }
 
-    fn random_command(&mut self, writer: usize) {
-        // Damage, and the stale view inside a transaction, could both remove a newest entry.
-        let careful = self.nodes == Nodes::Small;
-        let destructiveness = if careful && self.in_transaction { 0 } else { self.destructiveness };
-        let mut commands = Commands::new(&mut self.rng, &mut self.oracle, self.nodes);
-        let (future_append, line) = (commands.future_append(), commands.any(destructiveness));
-        let mut command = script::split(&line);
-        if command[0] == "XADD" && command.iter().any(|word| word == "*") {
-            self.run(writer, &future_append);
+    /// Writes anew each small set whose members are in another order than in Redis, so that the
+    /// order can be compared from here on.
+    fn align_sets(&mut self) {
+        let selected = self.database;
+        for database in [1 - selected, selected] {
+            let found = self.oracle.in_database(database, "SCAN 0 COUNT 10000 TYPE set");
+            for key in sorted_names(&found[1]) {
+                if self.database != database {
+                    self.select(database);
+                }
+                let members = script::split(&format!("SMEMBERS {key}"));
+                if order::of(&members, &mut self.oracle) == Order::Undefined {
+                    continue;
+                }
+                let [ours, theirs] = self.servers.run(&mut self.log, 0, members, Order::Undefined);
+                if ours != theirs {
+                    self.run(0, &format!("DEL {key}"));
+                    self.run(0, &format!("SADD {key} {}", sorted_names(&theirs).join(" ")));
+                }
+            }
         }
-        if !careful && self.rng.random_bool(0.15) {
-            command = damage(&mut self.rng, command);
-        }
-        // XADD does not say what it trimmed.
-        let trims = command[0] == "XADD" && (line.contains("MAXLEN") || line.contains("MINID"));
-        let length = trims.then(|| vec!["XLEN".into(), command[1].clone()]);
-        for command in [command].into_iter().chain(length) {
-            self.servers.run(&mut self.log, writer, command);
+        if self.database != selected {
+            self.select(selected);
         }
     }
 
     fn transaction(&mut self, writer: usize) {
         if self.rng.random() {
-            let key = KEYS[self.rng.random_range(0..2)];
-            self.run(writer, &format!("WATCH {key}"));
+            let keys = [(); 2].map(|()| self.generator.key());
+            self.run(writer, &format!("WATCH {}", keys.join(" ")));
             for _ in 0..self.rng.random_range(0..3) {
                 let anyone = self.rng.random_range(WRITERS);
-                self.random_command(anyone);
+                self.random_command(anyone, Place::Alone);
+                if std::mem::take(&mut self.sets_may_differ) {
+                    self.align_sets();
+                }
             }
             if self.rng.random_bool(0.1) {
                 self.run(writer, "UNWATCH");
             }
         }
         self.run(writer, "MULTI");
-        self.in_transaction = true;
         for _ in 0..self.rng.random_range(0..7) {
             match self.rng.random_range(0..50) {
-                0 => self.run(writer, "MULTI"),
-                1 => self.run(writer, "WATCH a"),
+                0 => drop(self.run(writer, "MULTI")),
+                1 => drop(self.run(writer, "WATCH a")),
                 2..5 => {
-                    let line =
-                        Commands::new(&mut self.rng, &mut self.oracle, self.nodes).blocking_read();
-                    self.run(writer, &line);
+                    let command = self.generator.blocking(&mut self.oracle);
+                    self.call(writer, command);
                 }
-                _ => self.random_command(writer),
+                _ => self.random_command(writer, Place::Nested),
             }
         }
         let end = if self.rng.random_bool(0.9) { "EXEC" } else { "DISCARD" };
         self.run(writer, end);
-        self.in_transaction = false;
     }
 
     fn block_or_unblock(&mut self) {
@@ -145,15 +192,24 @@ impl Episode<'_> {
             let reason = if self.rng.random() { "TIMEOUT" } else { "ERROR" };
             return self.servers.unblock(&mut self.log, reader, reason);
         }
+        let command = self.generator.blocking(&mut self.oracle);
+        self.block(command);
+    }
+
+    /// Has one of the readers send a command that may block.
+    fn block(&mut self, command: Vec<String>) {
+        let reader = self.rng.random_range(READERS);
+        if self.servers.is_blocked(reader) {
+            self.servers.unblock(&mut self.log, reader, "TIMEOUT");
+        }
         self.run(reader, &format!("SELECT {}", self.database));
-        let line = Commands::new(&mut self.rng, &mut self.oracle, self.nodes).blocking_read();
-        self.servers.start_blocking(&mut self.log, reader, script::split(&line));
+        self.servers.start_blocking(&mut self.log, reader, command);
     }
 
     fn let_a_key_expire(&mut self, writer: usize) {
         // When a reader hears of the expiry is up to each server's sweep.
         self.unblock_all();
-        let key = KEYS[self.rng.random_range(0..KEYS.len())];
+        let key = self.generator.key();
         self.run(writer, &format!("PEXPIRE {key} 20"));
         sleep(Duration::from_millis(25));
         self.run(writer, &format!("EXISTS {key}"));
@@ -169,7 +225,7 @@ impl Episode<'_> {
 
     fn select(&mut self, database: u8) {
         self.database = database;
-        self.oracle.ok(&format!("SELECT {database}"));
+        self.oracle.select(database);
         for writer in WRITERS {
             self.run(writer, &format!("SELECT {database}"));
         }
@@ -180,9 +236,18 @@ impl Episode<'_> {
         let selected = self.database;
         for database in [1 - selected, selected] {
             self.select(database);
-            self.run(0, "KEYS *");
-            for key in KEYS {
-                self.run(0, &format!("XINFO STREAM {key} FULL COUNT 0"));
+            let [_, keys] = self.run(0, "KEYS *");
+            for key in sorted_names(&keys) {
+                let [_, kind] = self.run(1, &format!("TYPE {key}"));
+                let read = match kind.text() {
+                    "string" => format!("GET {key}"),
+                    "hash" => format!("HGETALL {key}"),
+                    "list" => format!("LRANGE {key} 0 -1"),
+                    "set" => format!("SMEMBERS {key}"),
+                    "zset" => format!("ZRANGE {key} 0 -1 WITHSCORES"),
+                    _ => format!("XINFO STREAM {key} FULL COUNT 0"),
+                };
+                self.run(0, &read);
                 self.run(1, &format!("PEXPIRETIME {key}"));
             }
         }
@@ -199,8 +264,18 @@ impl Episode<'_> {
             self.log.note("!restart".into());
         }
         self.daemon.restart();
+        // Neither server keeps scripts across a restart.
+        self.oracle.ask("SCRIPT FLUSH");
         self.servers =
             Servers::connect(self.daemon.port(), self.redis.port(), READERS.end, &self.settings);
         self.audit();
     }
+}
+
+/// The strings of a reply, as words for [`script::split`].
+fn sorted_names(reply: &Value) -> Vec<String> {
+    let mut names =
+        Vec::from_iter(reply.items().iter().map(|it| script::join(&[it.text().into()])));
+    names.sort();
+    names
 }

@@ -5,8 +5,9 @@ use std::net::TcpStream;
 
 use thalweg_tests::{Client, Value, wait_for, wait_until};
 
-use super::arguments::ASIDE;
-use super::compare::difference;
+use super::compare::{Context, difference, difference_in_sequence};
+use super::oracle::ASIDE;
+use super::order::{self, Order};
 use crate::script;
 
 /// One client, as each server sees it.
@@ -19,6 +20,8 @@ struct Twin {
     blocked_in: Option<Vec<String>>,
     /// The commands of its open transaction.
     queued: Vec<Vec<String>>,
+    /// Redis's latest reply.
+    previous: Value,
 }
 
 /// Everything that happened in an episode, saved if the episode fails.
@@ -43,7 +46,8 @@ impl Drop for Transcript {
         if std::thread::panicking() {
             let path = format!("{}/differential-{}.txt", env!("CARGO_TARGET_TMPDIR"), self.seed);
             let _ = std::fs::write(&path, self.lines.join("\n"));
-            let recent = self.lines[self.lines.len().saturating_sub(6)..].join("\n");
+            let recent = self.lines[self.lines.len().saturating_sub(6)..].iter();
+            let recent = Vec::from_iter(recent.map(|line| format!("{line:.300}"))).join("\n");
             eprintln!("seed {} failed after:\n{recent}\nThe whole episode is in {path}", self.seed);
         }
     }
@@ -55,6 +59,8 @@ pub struct Servers {
     control: Twin,
     subscriber: Twin,
     with_misses: bool,
+    /// Whether a command since the last comparison of events misses or expires keys in any order.
+    lookups_may_differ: bool,
 }
 
 impl Servers {
@@ -66,16 +72,25 @@ impl Servers {
             });
             let [our_id, their_id] =
                 [&mut ours, &mut theirs].map(|client| client.ok("CLIENT ID").integer());
-            Twin { ours, theirs, our_id, their_id, blocked_in: None, queued: Vec::new() }
+            Twin {
+                ours,
+                theirs,
+                our_id,
+                their_id,
+                blocked_in: None,
+                queued: Vec::new(),
+                previous: Value::Nil,
+            }
         };
         let (mut control, mut subscriber) = (twin(0), twin(0));
         for client in [&mut control.ours, &mut control.theirs] {
-            client.ok(&format!("CONFIG SET notify-keyspace-events EAnom {settings}"));
+            client.ok(&format!("CONFIG SET notify-keyspace-events EAnocm {settings}"));
         }
         for client in [&mut subscriber.ours, &mut subscriber.theirs] {
             client.ok("PSUBSCRIBE __keyevent@*");
         }
-        Self { twins: (0..clients).map(twin).collect(), control, subscriber, with_misses: true }
+        let twins = (0..clients).map(twin).collect();
+        Self { twins, control, subscriber, with_misses: true, lookups_may_differ: false }
     }
 
     pub fn is_blocked(&self, client: usize) -> bool {
@@ -83,9 +98,21 @@ impl Servers {
     }
 
     /// Runs a command on both servers, and collects the replies of the readers that it wakes.
-    pub fn run(&mut self, log: &mut Transcript, client: usize, command: Vec<String>) {
+    /// Gives Thalweg's reply and Redis's.
+    pub fn run(
+        &mut self,
+        log: &mut Transcript,
+        client: usize,
+        command: Vec<String>,
+        order: Order,
+    ) -> [Value; 2] {
         self.send(log, client, &command);
-        self.compare_reply(log, client, command);
+        let replies = self.compare_reply(log, client, command, order);
+        self.collect_woken(log);
+        replies
+    }
+
+    fn collect_woken(&mut self, log: &mut Transcript) {
         for client in 0..self.twins.len() {
             if self.is_blocked(client) && !self.redis_blocks(client) {
                 self.finish_blocked(log, client);
@@ -102,7 +129,8 @@ impl Servers {
             (answered || self.redis_blocks(client)).then_some(!answered)
         });
         if !blocks {
-            return self.compare_reply(log, client, command);
+            self.compare_reply(log, client, command, Order::Stable);
+            return self.collect_woken(log);
         }
         self.twins[client].blocked_in = Some(command);
         let twin = &mut self.twins[client];
@@ -136,36 +164,29 @@ impl Servers {
         let mut blocked = self.twins.iter().filter_map(|twin| twin.blocked_in.as_ref());
         let with_misses = !blocked.any(awaits_several_keys);
         if std::mem::replace(&mut self.with_misses, with_misses) != with_misses {
-            let flags = if with_misses { "EAnom" } else { "EAno" };
+            let flags = if with_misses { "EAnocm" } else { "EAnoc" };
             for client in [&mut self.control.ours, &mut self.control.theirs] {
                 client.ok(&format!("CONFIG SET notify-keyspace-events {flags}"));
             }
         }
     }
 
-    /// Compares the keyspace events since the last call. A surplus one shows in the next call.
+    /// Compares the keyspace events since the last call.
     pub fn compare_events(&mut self) {
-        const MARK: &str = "__keyevent@mark";
-        self.control.theirs.ok(&format!("PUBLISH {MARK} end"));
-        let mut is_aside = false;
-        loop {
-            let expected = self.subscriber.theirs.read();
-            match expected[2].text() {
-                MARK => return,
-                ASIDE => {
-                    is_aside = !is_aside;
-                    continue;
-                }
-                channel if is_aside && channel.ends_with(":keymiss") => continue,
-                _ => {}
+        let mut theirs = take_events(&mut self.control.theirs, &mut self.subscriber.theirs);
+        let mut ours = take_events(&mut self.control.ours, &mut self.subscriber.ours);
+        if std::mem::take(&mut self.lookups_may_differ) {
+            for events in [&mut ours, &mut theirs] {
+                let is_lookup = |it: &str| it.contains(":keymiss ") || it.contains(":expired ");
+                events.split_mut(|event| !is_lookup(event)).for_each(<[_]>::sort);
             }
-            let got = self.subscriber.ours.try_read();
-            assert_eq!(got.ok(), Some(expected), "Thalweg's keyspace event is on the left");
         }
+        assert_eq!(ours, theirs, "Thalweg's keyspace events are on the left");
     }
 
     fn send(&mut self, log: &mut Transcript, client: usize, command: &[String]) {
         log.note(format!("@{client} {}", script::join(command)));
+        self.lookups_may_differ |= order::scrambles_lookups(command);
         self.twins[client].ours.send(command);
         self.twins[client].theirs.send(command);
     }
@@ -173,43 +194,72 @@ impl Servers {
     fn finish_blocked(&mut self, log: &mut Transcript, client: usize) {
         let command = self.twins[client].blocked_in.take().expect("a blocked client");
         log.note(format!("@{client} ? {}", script::join(&command)));
-        self.compare_reply(log, client, command);
+        self.compare_reply(log, client, command, Order::Stable);
     }
 
-    fn compare_reply(&mut self, log: &mut Transcript, client: usize, command: Vec<String>) {
+    fn compare_reply(
+        &mut self,
+        log: &mut Transcript,
+        client: usize,
+        command: Vec<String>,
+        order: Order,
+    ) -> [Value; 2] {
         let twin = &mut self.twins[client];
-        let theirs = twin.theirs.read();
+        let theirs = finish_scan(&mut twin.theirs, &command);
         log.note(format!("= {theirs}"));
-        let ours = twin.ours.read();
+        let ours = finish_scan(&mut twin.ours, &command);
         log.compared += 1;
-        let check = |command: &[String], ours: &Value, theirs: &Value| {
-            if let Some(difference) = difference(command, ours, theirs) {
-                panic!(
-                    "{}
-{difference}",
-                    script::join(command)
-                );
-            }
+        let difference = match command[0].as_str() {
+            "EXEC" => difference_in_sequence(&twin.queued, &ours, &theirs),
+            _ => difference(&command, &ours, &theirs, Context { order, previous: &twin.previous }),
         };
-        match (command[0].as_str(), &ours, &theirs) {
-            ("EXEC", Value::Array(ours), Value::Array(theirs)) if ours.len() == theirs.len() => {
-                assert_eq!(twin.queued.len(), ours.len());
-                for (queued, (ours, theirs)) in twin.queued.iter().zip(ours.iter().zip(theirs)) {
-                    check(queued, ours, theirs);
-                }
-            }
-            _ => check(&command, &ours, &theirs),
+        if let Some(difference) = difference {
+            panic!("{}\n{difference}", script::abridge(&command));
         }
         if theirs == Value::Simple("QUEUED".into()) {
             twin.queued.push(command);
         } else if matches!(command[0].as_str(), "EXEC" | "DISCARD") {
             twin.queued.clear();
         }
+        twin.previous = theirs.clone();
+        [ours, theirs]
     }
 
     fn redis_blocks(&mut self, client: usize) -> bool {
         blocks_client(&mut self.control.theirs, self.twins[client].their_id)
     }
+}
+
+/// The events so far, without those that the oracle's own commands raised.
+fn take_events(control: &mut Client, subscriber: &mut Client) -> Vec<String> {
+    const MARK: &str = "__keyevent@mark";
+    control.ok(&format!("PUBLISH {MARK} end"));
+    let (mut events, mut is_aside) = (Vec::new(), false);
+    loop {
+        let message = subscriber.read();
+        match message[2].text() {
+            MARK => return events,
+            ASIDE => is_aside = !is_aside,
+            channel if is_aside && !channel.ends_with(":expired") => {}
+            channel => events.push(format!("{channel} {}", message[3].bytes().escape_ascii())),
+        }
+    }
+}
+
+/// Reads a reply. Cursors are each server's own, so a scan is followed to its end, and given as
+/// if it had been one page.
+fn finish_scan(client: &mut Client, command: &[String]) -> Value {
+    let mut page = client.read();
+    let (Some(cursor), Value::Array(_)) = (order::cursor_position(command), &page) else {
+        return page;
+    };
+    let (mut command, mut found) = (command.to_vec(), page[1].items().to_vec());
+    while page[0].text() != "0" {
+        command[cursor] = page[0].text().into();
+        page = client.call(&command);
+        found.extend_from_slice(page[1].items());
+    }
+    Value::Array(vec![page[0].clone(), Value::Array(found)])
 }
 
 fn blocks_client(control: &mut Client, id: i64) -> bool {
