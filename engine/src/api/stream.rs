@@ -163,6 +163,27 @@ impl Stream {
         self.session.run(|op| op.id_from_end(&self.key, newer))
     }
 
+    /// The ID of the oldest entry that was appended after [`StreamStats::appends`] had this value.
+    ///
+    /// Every entry with a lower ID was there at that time. Comparing IDs alone cannot tell that,
+    /// because [`set_last_id`](Self::set_last_id) lets new entries take the IDs of trimmed ones.
+    ///
+    /// ```
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let ticks = thalweg::Store::open(&folder)?.stream("ticks");
+    /// ticks.append([("price", "9530")])?;
+    /// let mark = ticks.stats()?.appends;
+    /// assert_eq!(ticks.first_id_since(mark)?, None);
+    /// let later = ticks.append([("price", "9535")])?;
+    /// assert_eq!(ticks.first_id_since(mark)?, Some(later));
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn first_id_since(&self, appends: u64) -> Result<Option<Id>> {
+        self.session.run(|op| op.first_id_since(&self.key, appends))
+    }
+
     /// The entry with this ID.
     pub fn get(&self, id: Id) -> Result<Option<Entry>> {
         self.range(id..=id)?.next().transpose()

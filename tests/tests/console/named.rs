@@ -189,6 +189,33 @@ fn no_write_touches_a_stream_that_took_the_key_after_its_preview() {
 }
 
 #[test]
+fn no_write_touches_entries_that_took_the_ids_after_its_preview() {
+    let site = Site::start("");
+    let refill = [
+        "XTRIM orders MAXLEN 0",
+        "XSETID orders 0-1 ENTRIESADDED 0",
+        "XADD orders 1-0 keep me",
+        "XADD orders 2-0 keep me",
+        "XADD orders 3-0 keep me",
+    ];
+    for write in WRITES {
+        let form = preview_then(&site, write, "", &refill);
+        assert_refused(&site, (write.0, &form), "from 1-0 on are not the ones that you were shown");
+    }
+}
+
+#[test]
+fn a_rewind_stops_only_the_writes_that_reach_its_new_entries() {
+    let (site, trim) = (Site::start(""), ("/stream/trim", "by=MAXLEN&length=0&references=KEEPREF"));
+    site.client().ok("XACK orders billing 3");
+    let (ack, trim_form) = (WRITES[2], preview_then(&site, trim, "from 1-0 to 3-0", &[]));
+    let refill = ["XTRIM orders MAXLEN 0 ACKED", "XSETID orders 2-0", "XADD orders 2-1 keep me"];
+    let ack_form = preview_then(&site, ack, "", &refill);
+    assert_refused(&site, (trim.0, &format!("{trim_form}&confirm-empty=yes")), "from 2-1 on");
+    site.visitor().write((ack.0, &ack_form)).expect(303, "");
+}
+
+#[test]
 fn an_entry_that_was_shown_as_settled_is_not_acknowledged() {
     let (site, ack) = (Site::start(""), WRITES[2]);
     site.client().ok("XACK orders billing 1");
@@ -213,6 +240,21 @@ fn an_entry_becomes_a_dead_letter_only_if_its_preview_said_so() {
         let form = preview_then(&site, write, "Will be a dead letter", &[]);
         site.visitor().write((write.0, &form)).expect(303, "");
         assert_eq!(site.client().run("XLEN dead").integer(), 1);
+    }
+}
+
+#[test]
+fn dead_letters_go_only_to_the_stream_that_their_preview_named() {
+    for write in [WRITES[0], WRITES[1], ("/pending/return", "ids=1-0&mode=FAIL")] {
+        let site = site_with_ten();
+        site.client().ok(DEAD_LETTER_POLICY);
+        site.client().ok("XCLAIM orders billing a 0 1 IDLE 3600000");
+        let redirect = "XPOLICY SETGROUP orders billing MAXDELIVERIES 2 DEADLETTER other";
+        let form = preview_then(&site, write, "Dead letters go to “dead”", &[redirect]);
+        assert_refused(&site, (write.0, &form), "dead letters now go to “other”");
+        let form = preview_then(&site, write, "Dead letters go to “other”", &[]);
+        site.visitor().write((write.0, &form)).expect(303, "");
+        assert_eq!(site.client().run("XLEN other").integer(), 1);
     }
 }
 

@@ -46,6 +46,7 @@ impl Op<'_> {
         Ok(StreamStats {
             acked: stream.groups.values().map(|group| group.acked).sum(),
             entries_added: stream.counters.entries_added,
+            appends: stream.counters.end,
             groups: stream.groups.len() as u64,
             number,
         })

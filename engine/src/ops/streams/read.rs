@@ -21,6 +21,16 @@ impl Op<'_> {
         Ok(stream.count(self.reader.ordinals(stream, range)?))
     }
 
+    pub fn first_id_since(&mut self, key: &DbKey, appends: u64) -> Step<Option<Id>> {
+        let Some(number) = self.find_stream(key)? else {
+            return Ok(None);
+        };
+        let stream = &self.state[number];
+        let (head, end) = (stream.counters.head, stream.counters.end);
+        let first = stream.skip(appends.clamp(head, end), 0);
+        (first < end).then(|| self.reader.id_at(stream, first)).transpose()
+    }
+
     pub fn id_from_end(&mut self, key: &DbKey, newer: u64) -> Step<Option<Id>> {
         let Some(number) = self.find_stream(key)? else {
             return Ok(None);

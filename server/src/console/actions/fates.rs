@@ -1,11 +1,14 @@
 //! What a write would do with each pending entry, and the check that it does no worse than it said.
 
-use thalweg::{Group, Id, PendingEntry};
+use data_encoding::HEXLOWER;
+use ring::digest::{SHA256, digest};
+use thalweg::{Group, Id, Name, PendingEntry, Stream};
 
-use super::preview::changed;
+use super::preview::{changed, check_entries};
 use crate::console::address::Parameters;
 use crate::console::problem::Problem;
 use crate::console::rows::{self, DeadLetterPolicy, ShownRow};
+use crate::console::text::label;
 
 /// What becomes of one entry. Its letter stands for it in a form.
 #[derive(Clone, Copy, PartialEq)]
@@ -58,10 +61,16 @@ pub(super) struct FatedRow {
 }
 
 /// The fates of an action's IDs, in order. Its preview and its write find them in the same way.
-pub(super) struct Fates(pub Vec<FatedRow>);
+pub(super) struct Fates {
+    stream: Stream,
+    pub rows: Vec<FatedRow>,
+    /// Where the dead letters among them go, if there are any.
+    pub target: Option<Name>,
+}
 
 impl Fates {
     const FIELD: &str = "fates";
+    const TARGET_FIELD: &str = "dead-letter-target";
 
     /// `fate` says what the action would do with a pending entry.
     pub fn of(
@@ -77,17 +86,22 @@ impl Fates {
             let row = ShownRow::new(group, &pending, policy.as_ref());
             Ok(FatedRow { id, fate: fate(&pending, &row), row: Some(row) })
         };
-        ids.iter().map(judge).collect::<thalweg::Result<_>>().map(Self)
+        let rows: Vec<_> = ids.iter().map(judge).collect::<thalweg::Result<_>>()?;
+        let has_dead_letters = rows.iter().any(|it| it.fate == Fate::DeadLettered);
+        let target = policy.filter(|_| has_dead_letters).map(|policy| policy.target);
+        Ok(Self { stream: group.stream().clone(), rows, target })
     }
 
     /// The IDs that meet one of `fates`.
     pub fn ids(&self, fates: &[Fate]) -> Vec<Id> {
-        self.0.iter().filter(|it| fates.contains(&it.fate)).map(|it| it.id).collect()
+        self.rows.iter().filter(|it| fates.contains(&it.fate)).map(|it| it.id).collect()
     }
 
-    /// The hidden field that [`check`](Self::check) reads: a letter for each ID.
-    pub fn field(&self) -> (&'static str, String) {
-        (Self::FIELD, self.0.iter().map(|it| char::from(it.fate as u8)).collect())
+    /// The hidden fields that [`check`](Self::check) reads: a letter for each ID, and the target.
+    pub fn fields(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let letters = self.rows.iter().map(|it| char::from(it.fate as u8)).collect();
+        let target = self.target.as_ref().map(|target| (Self::TARGET_FIELD, digest_of(target)));
+        [(Self::FIELD, letters)].into_iter().chain(target)
     }
 
     /// Refuses fates that the form's preview did not show. A script's form may have no preview.
@@ -95,20 +109,29 @@ impl Fates {
         let Some(shown) = form.get(Self::FIELD) else {
             return Ok(());
         };
-        if shown.len() != self.0.len() {
+        if shown.len() != self.rows.len() {
             return Err(Problem::invalid("The form's preview is of other entries."));
         }
+        let mut live = self.rows.iter().filter(|it| it.row.as_ref().is_some_and(|it| !it.is_gone));
+        if let Some(last) = live.next_back() {
+            check_entries(&self.stream, last.id, form)?;
+        }
         let allows_more = form.is_ticked("allow-more");
-        match self
-            .0
-            .iter()
-            .zip(shown)
-            .find(|(now, shown)| !now.fate.is_agreed(**shown, allows_more))
-        {
-            Some((FatedRow { id, fate, .. }, _)) => {
-                Err(changed(&format!("the fate of {id} is now “{}”", fate.text())))
+        for (FatedRow { id, fate, .. }, shown) in self.rows.iter().zip(shown) {
+            if !fate.is_agreed(*shown, allows_more) {
+                return Err(changed(&format!("the fate of {id} is now “{}”", fate.text())));
             }
-            None => Ok(()),
+        }
+        match &self.target {
+            Some(target) if form.get(Self::TARGET_FIELD) != Some(digest_of(target).as_bytes()) => {
+                Err(changed(&format!("dead letters now go to “{}”", label(target))))
+            }
+            _ => Ok(()),
         }
     }
+}
+
+/// A key may be too long to put in a form.
+fn digest_of(key: &Name) -> String {
+    HEXLOWER.encode(digest(&SHA256, key).as_ref())
 }

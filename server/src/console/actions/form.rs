@@ -33,6 +33,12 @@ pub(super) fn id(form: &Parameters, field: &str) -> Result<Option<Id>, Problem> 
     id.map_err(|_| Problem::invalid(format!("The form's “{field}” is not an ID.")))
 }
 
+/// The count in a field that may be left out.
+pub(super) fn count(form: &Parameters, field: &str) -> Result<Option<u64>, Problem> {
+    let count = form.text(field).map(|text| text.parse()).transpose();
+    count.map_err(|_| Problem::invalid(format!("The form's “{field}” is not a number.")))
+}
+
 /// The choice that a field names by its word, with that word.
 pub(super) fn choice<T: Copy>(
     form: &Parameters,

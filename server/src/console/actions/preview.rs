@@ -1,22 +1,26 @@
 //! What a write would act on, as its dialog shows it, and the check that it destroys no more.
 //!
 //! A preview puts what it named into hidden fields of the dialog's form. The write is held to
-//! those, however long the dialog stays open and whatever happens to the stream meanwhile: the stream's
-//! number, and the [`Fates`] of listed entries or the extent of a trim. Each is checked in the
-//! write's transaction, so nothing can change between the check and the write.
+//! those, however long the dialog stays open and whatever happens to the stream meanwhile: the
+//! stream's number and how many appends it had had, and the [`Fates`] of listed entries or the
+//! extent of a trim. Each is checked in the write's transaction, so nothing can change between the
+//! check and the write.
 
 use axum::http::StatusCode;
 use minijinja::{Value, context};
 use serde::Serialize;
-use thalweg::Stream;
+use thalweg::{Id, Stream, StreamStats};
 
 use super::fates::{FatedRow, Fates};
+use super::form;
 use crate::console::address::Parameters;
 use crate::console::format::{entries, number};
 use crate::console::problem::{Answer, Problem};
+use crate::console::text::label;
 use crate::console::visit::Visit;
 
 const STREAM_FIELD: &str = "stream-number";
+const APPENDS_FIELD: &str = "appends";
 
 #[derive(Default, Serialize)]
 pub(super) struct Preview {
@@ -27,14 +31,23 @@ pub(super) struct Preview {
     /// The hidden fields, by name.
     pub fields: Vec<(&'static str, String)>,
     pub toll: Option<Toll>,
+    /// The stream's appends when the preview began. It stands for no later entry.
+    pub appends: u64,
 }
 
 impl Preview {
-    /// Call this before reading what to show. If the stream is replaced between the two, the write
-    /// is then refused.
+    /// Call this before reading what to show. If the stream or its entries are replaced between the
+    /// two, the write is then refused.
     pub fn of(stream: &Stream) -> thalweg::Result<Self> {
-        let fields = vec![(STREAM_FIELD, stream.stats()?.number.to_string())];
-        Ok(Self { fields, ..Self::default() })
+        let StreamStats { number, appends, .. } = stream.stats()?;
+        let fields = vec![(STREAM_FIELD, number.to_string()), (APPENDS_FIELD, appends.to_string())];
+        Ok(Self { fields, appends, ..Self::default() })
+    }
+
+    /// The highest ID that the preview may name. Entries above it came while it was being made.
+    pub fn last_id(&self, stream: &Stream) -> thalweg::Result<Id> {
+        let first_new = stream.first_id_since(self.appends)?;
+        Ok(first_new.and_then(Id::previous).unwrap_or(Id::MAX))
     }
 
     /// Lists the entries, each with its fate.
@@ -42,8 +55,11 @@ impl Preview {
         let describe = |FatedRow { id, row, fate }: &FatedRow| {
             context! { id => id.to_string(), row, fate => fate.text() }
         };
-        self.rows = fates.0.iter().map(describe).collect();
-        self.fields.push(fates.field());
+        self.rows = fates.rows.iter().map(describe).collect();
+        self.fields.extend(fates.fields());
+        if let Some(target) = &fates.target {
+            self.notes.push(format!("Dead letters go to “{}”.", label(target)));
+        }
         self
     }
 
@@ -58,6 +74,20 @@ pub(super) fn check_stream(stream: &Stream, form: &Parameters) -> Result<(), Pro
     match form.text(STREAM_FIELD) {
         Some(shown) if shown != stream.stats()?.number.to_string() => {
             Err(changed("another stream has taken this key"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Refuses a write that reaches the ID `last`, if an entry up to there is newer than the form's
+/// preview. A stream that is rewound and filled again has such entries under IDs that were shown.
+pub(super) fn check_entries(stream: &Stream, last: Id, form: &Parameters) -> Result<(), Problem> {
+    let Some(appends) = form::count(form, APPENDS_FIELD)? else {
+        return Ok(());
+    };
+    match stream.first_id_since(appends)? {
+        Some(id) if id <= last => {
+            Err(changed(&format!("the entries from {id} on are not the ones that you were shown")))
         }
         _ => Ok(()),
     }
@@ -89,8 +119,7 @@ impl Toll {
     /// Refuses a delete that goes beyond what its form agreed to. A form with no count comes from a
     /// script, which needs no confirmation to empty the stream if it `names_all` that goes.
     pub fn check(self, form: &Parameters, names_all: bool) -> Result<(), Problem> {
-        let counted = form.text("counted").map(|text| text.parse::<u64>()).transpose();
-        let counted = counted.map_err(|_| Problem::invalid("The form's count is not a number."))?;
+        let counted = form::count(form, "counted")?;
         if let Some(counted) = counted
             && self.deleted > counted
             && !form.is_ticked("allow-more")

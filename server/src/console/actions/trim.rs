@@ -11,7 +11,7 @@ use ring::digest::{Context, SHA256};
 use thalweg::{Entries, Error, Id, References, Stream, Trim};
 
 use super::form;
-use super::preview::{Preview, Toll, changed};
+use super::preview::{Preview, Toll, changed, check_entries};
 use super::write::Write;
 use crate::console::address::Parameters;
 use crate::console::audit::Outcome;
@@ -124,14 +124,15 @@ pub fn preview(visit: &Visit) -> Answer {
         return Preview { headline, notes, ..Preview::default() }.render(visit);
     };
     let (_, references) = form::references(&visit.form)?;
-    let Preview { mut fields, .. } = Preview::of(&stream)?;
-    let cut = Cut::of(&stream, keep)?;
+    let mut preview = Preview::of(&stream)?;
+    let mut cut = Cut::of(&stream, keep)?;
+    cut.last = cut.last.min(preview.last_id(&stream)?);
     // The digest comes first, so that an acknowledgement during the count makes it out of date.
     let needed = (references == References::Acked).then(|| digest_of_needed(&stream, cut.last));
     let needed = needed.transpose()?;
     let toll = cut.toll(&stream, references)?;
-    fields.push(("through", cut.last.to_string()));
-    fields.extend(needed.filter(|_| toll.spared > 0).map(|digest| ("spared", digest)));
+    preview.fields.push(("through", cut.last.to_string()));
+    preview.fields.extend(needed.filter(|_| toll.spared > 0).map(|digest| ("spared", digest)));
 
     let (mut notes, mut warnings) = (Vec::new(), Vec::new());
     if toll.deleted > 0 {
@@ -157,7 +158,7 @@ pub fn preview(visit: &Visit) -> Answer {
         warnings.push(format!("A group has yet to read or acknowledge {needed} of these."));
     }
     let headline = toll.headline();
-    Preview { headline, notes, warnings, fields, toll: Some(toll), rows: Vec::new() }.render(visit)
+    Preview { headline, notes, warnings, toll: Some(toll), ..preview }.render(visit)
 }
 
 pub fn trim(visit: &Visit) -> Answer {
@@ -174,6 +175,7 @@ pub fn trim(visit: &Visit) -> Answer {
         if through < cut.last {
             cut = Cut { last: through, reaches_newest: false };
         }
+        check_entries(stream, cut.last, &visit.form)?;
         let toll = cut.toll(stream, references)?;
         toll.check(&visit.form, keep == Keep::Newest(0))?;
         if let Some(shown) = visit.form.text("spared")
