@@ -3,27 +3,17 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-# A change to the pinned versions gives a new folder.
-pins=$(cat tests/clients/requirements.txt tests/clients/package.json | cksum | cut -d' ' -f1)
-tools="$CI_TOOLS/clients-$pins"
-if [ ! -e "$tools/complete" ]; then
-    rm -rf "$tools"
-    python3 -m venv "$tools/python"
-    pip="$tools/python/bin/pip"
-    "$pip" install --quiet --requirement tests/clients/requirements.txt
-    "$pip" download --quiet --no-binary redis --no-deps --dest "$tools" \
-        "$(grep '^redis==' tests/clients/requirements.txt)"
-    mkdir "$tools/redis-py"
-    tar -xzf "$tools"/redis-*.tar.gz -C "$tools/redis-py" --strip-components=1
-    cp tests/clients/package.json "$tools"
-    npm install --prefix "$tools" --no-audit --no-fund --loglevel=error
-    touch "$tools/complete"
+if [ ! -e /usr/share/php/Symfony/Component/Messenger/Bridge/Redis ]; then
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends php-cli php-redis \
+        'php-symfony-redis-messenger=5.4.*' php-symfony-messenger php-symfony-event-dispatcher >/dev/null
 fi
-export PATH="$tools/python/bin:$tools/node_modules/.bin:$PATH"
-export NODE_PATH="$tools/node_modules" REDIS_PY_SOURCE="$tools/redis-py"
+
+source .ci/clients.sh
 
 ruff check --no-cache tests/clients
 ruff format --no-cache --check tests/clients
 oxlint --deny-warnings tests/clients
+php -l tests/clients/symfony_app.php
 
 cargo test --workspace --test compat -- --ignored

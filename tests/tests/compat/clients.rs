@@ -1,14 +1,17 @@
 //! Real client libraries at their default settings. `.ci/steps/compat.sh` installs them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use thalweg_tests::{Daemon, output_of};
 
-fn script(interpreter: &str, name: &str, daemon: &Daemon) -> Command {
+fn scripts() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("clients")
+}
+
+pub fn script(interpreter: &str, name: &str, daemon: &Daemon) -> Command {
     let mut command = Command::new(interpreter);
-    command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("clients").join(name));
-    command.arg(daemon.port().to_string());
+    command.arg(scripts().join(name)).arg(daemon.port().to_string());
     command
 }
 
@@ -45,18 +48,24 @@ fn node_redis_produces_works_and_reclaims() {
     check_worker("node", "node_redis_worker.cjs");
 }
 
+/// `redis_py_selection.py` says which run. The counts are those that Redis 8.8 gets.
 #[test]
 #[ignore = "needs pytest, and redis-py's unpacked source in REDIS_PY_SOURCE"]
-fn redis_py_passes_its_own_stream_tests() {
+fn redis_py_passes_its_own_tests() {
     let source = std::env::var_os("REDIS_PY_SOURCE").expect("REDIS_PY_SOURCE is set");
     let daemon = Daemon::start(&[]);
     let url = format!("redis://127.0.0.1:{}/0", daemon.port());
     let mut pytest = Command::new("python3");
-    pytest.current_dir(source).args(["-m", "pytest", "-q", "-k", "test_x"]);
-    pytest.args(["tests/test_commands.py", "tests/test_asyncio/test_commands.py"]);
+    pytest.current_dir(source).env("PYTHONPATH", scripts());
+    pytest.args(["-B", "-m", "pytest", "-q", "--disable-warnings", "--tb=short"]);
+    pytest.args(["-p", "redis_py_selection", "-m", "not onlycluster"]);
+    for folder in ["tests", "tests/test_asyncio"] {
+        let subjects = ["commands", "scripting", "lock"];
+        pytest.args(subjects.map(|subject| format!("{folder}/test_{subject}.py")));
+    }
     pytest.args([format!("--redis-url={url}"), format!("--redis-mod-url={url}")]);
     let report = output_of(&mut pytest);
-    assert!(report.contains("168 passed, 19 skipped"), "{report}");
+    assert!(report.contains("1147 passed, 102 skipped"), "{report}");
 }
 
 #[test]

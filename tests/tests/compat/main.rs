@@ -1,5 +1,6 @@
 //! Thalweg answers as Redis 8.8 does.
 
+mod applications;
 mod blocking;
 mod cases;
 mod clients;
