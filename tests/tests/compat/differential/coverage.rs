@@ -15,17 +15,30 @@ const CATEGORIES: [&str; 7] =
 /// These describe or control the server itself, so their replies are each server's own.
 const LEFT_OUT: [&str; 5] = ["object|", "function|", "script|help", "script|kill", "script|debug"];
 
-/// The words that are generated for each command, which is named as in `COMMAND LIST`.
-fn generated() -> BTreeMap<String, BTreeSet<String>> {
+/// Redis's commands in those categories that Thalweg lacks: field expiry, functions, and those
+/// for RDB payloads and clusters.
+const UNSUPPORTED: &str = "hexpire hexpireat hexpiretime hgetex hpersist hpexpire hpexpireat \
+    hpexpiretime hpttl hsetex httl fcall fcall_ro dump migrate restore restore-asking trimslots";
+
+/// So many commands from each template.
+fn samples(count: usize) -> Vec<Vec<String>> {
     let (mut rng, mut ask) = (StdRng::seed_from_u64(0), |_: &str| Value::Nil);
-    let mut generated = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut samples = Vec::new();
     for family in FAMILIES.into_iter().chain([&GENERIC]) {
         let mut grammar = Grammar::new(&mut rng, &mut ask, family, "key");
-        for (_, template) in family.templates.iter().flat_map(|template| [template; 300]) {
-            let command = script::split(&grammar.expand(template));
-            let words = if command[0] == "SCRIPT" { 2 } else { 1 };
-            generated.entry(command[..words].join("|").to_lowercase()).or_default().extend(command);
+        for (_, template) in family.templates {
+            samples.extend((0..count).map(|_| script::split(&grammar.expand(template))));
         }
+    }
+    samples
+}
+
+/// The words that are generated for each command, which is named as in `COMMAND LIST`.
+fn generated() -> BTreeMap<String, BTreeSet<String>> {
+    let mut generated = BTreeMap::<_, BTreeSet<_>>::new();
+    for command in samples(300) {
+        let words = if command[0] == "SCRIPT" { 2 } else { 1 };
+        generated.entry(command[..words].join("|").to_lowercase()).or_default().extend(command);
     }
     generated
 }
@@ -55,6 +68,34 @@ fn every_option_that_redis_documents_is_generated() {
         let missing = Vec::from_iter(documented.difference(&words));
         assert!(missing.is_empty(), "{name} is never generated with {missing:?}");
     }
+}
+
+#[test]
+#[ignore = "needs redis-server 8.8"]
+fn the_daemon_has_every_command_that_redis_has_in_the_families() {
+    let (daemon, redis) = (Daemon::start(&[]), Redis::start(&[]));
+    let [ours, theirs] = [daemon.client(), redis.client()]
+        .map(|mut client| BTreeSet::from_iter(names_in_table(&mut client)));
+    let missing = BTreeSet::from_iter(theirs.difference(&ours).map(String::as_str));
+    assert_eq!(missing, UNSUPPORTED.split(' ').collect());
+}
+
+/// These are what the ACL checks.
+#[test]
+#[ignore = "needs redis-server 8.8"]
+fn commands_name_the_keys_and_the_access_that_they_do_in_redis() {
+    let (daemon, redis) = (Daemon::start(&[]), Redis::start(&[]));
+    let (mut ours, mut theirs) = (daemon.client(), redis.client());
+    let mut differences = BTreeMap::new();
+    for command in samples(40) {
+        let question = [&["COMMAND".into(), "GETKEYSANDFLAGS".into()], &command[..]].concat();
+        let (ours, theirs) = (ours.call(&question), theirs.call(&question));
+        if ours != theirs {
+            let difference = format!("{}: {ours}, not {theirs}", script::abridge(&command));
+            differences.insert(command[0].clone(), difference);
+        }
+    }
+    assert!(differences.is_empty(), "{}", Vec::from_iter(differences.into_values()).join("\n"));
 }
 
 fn tokens(docs: &Value) -> BTreeSet<String> {

@@ -102,6 +102,12 @@ impl Episode<'_> {
     fn random_command(&mut self, writer: usize, place: Place) {
         for command in self.generator.commands(&mut self.oracle, place) {
             self.sets_may_differ |= order::scrambles_a_set(&command);
+            if order::wakes_readers_in_any_order(&command) {
+                let blocked = READERS.filter(|&reader| self.servers.is_blocked(reader));
+                for reader in Vec::from_iter(blocked.skip(1)) {
+                    self.servers.unblock(&mut self.log, reader, "TIMEOUT");
+                }
+            }
             match command[0].to_ascii_uppercase().as_str() {
                 _ if place == Place::Nested => drop(self.call(writer, command)),
                 "SPOP" => self.pop_at_random(writer, command),

@@ -62,6 +62,11 @@ pub fn scrambles_lookups(command: &[String]) -> bool {
     mentions(command, &["SORT", "SORT_RO", "MSETEX"])
 }
 
+/// Redis finds the keys that SWAPDB makes ready by walking a hash table.
+pub fn wakes_readers_in_any_order(command: &[String]) -> bool {
+    mentions(command, &["SWAPDB"])
+}
+
 fn mentions(command: &[String], names: &[&str]) -> bool {
     command.iter().any(|word| names.iter().any(|name| word.eq_ignore_ascii_case(name)))
 }
