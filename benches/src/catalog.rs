@@ -29,6 +29,18 @@ pub enum Row {
     Delivery,
     /// A queue that XACKDELs every entry
     Queue,
+    /// SET, 50 clients, pipeline 32
+    Set,
+    /// ZADD, 50 clients, pipeline 32
+    Zadd,
+    /// 8 consumers that count and acknowledge each entry in a transaction
+    WorkerLoop,
+    /// BullMQ's jobs a second (needs Node with bullmq and ioredis)
+    Bullmq,
+    /// Heap with a million small keys
+    SmallKeys,
+    /// Heap with a sorted set of a million members
+    SortedSet,
     /// Heap, disk and start after kill -9, with 10 million ticks
     Footprint,
     /// XRANGE replay, COUNT 1000, after a restart
@@ -63,6 +75,10 @@ impl Row {
         Self::Consume,
         Self::Replay,
     ];
+
+    /// The rows about the keys beside the streams.
+    pub const VALUES: [Self; 6] =
+        [Self::Set, Self::Zadd, Self::WorkerLoop, Self::Bullmq, Self::SmallKeys, Self::SortedSet];
 
     pub fn name(self) -> String {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()

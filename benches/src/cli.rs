@@ -35,7 +35,7 @@ pub struct Cli {
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=100))]
     pub rounds: u32,
 
-    /// Multiplies the amount of stored data, streams, pending entries and blocked readers
+    /// Multiplies the amount of stored data, keys, pending entries and blocked readers
     #[arg(long, default_value_t = 1.0, value_parser = within(0.0001, 4.0))]
     pub scale: f64,
 
@@ -71,6 +71,10 @@ pub struct Cli {
     #[arg(long, value_name = "PROGRAM", default_value = "redis-benchmark")]
     pub redis_benchmark: PathBuf,
 
+    /// For the bullmq row, which finds its packages through NODE_PATH
+    #[arg(long, value_name = "PROGRAM", default_value = "node")]
+    pub node: PathBuf,
+
     /// Needed when --servers names it
     #[arg(long, value_name = "PROGRAM", default_value = "kvrocks")]
     pub kvrocks: PathBuf,
@@ -97,6 +101,7 @@ fn row_names() -> PossibleValuesParser {
         PossibleValue::new("all").help("Every row"),
         PossibleValue::new("throughput")
             .help("The headline table: the xadd rows, consume and replay"),
+        PossibleValue::new("values").help("The rows from set to sorted-set"),
     ];
     let rows = Row::value_variants().iter().filter_map(Row::to_possible_value);
     PossibleValuesParser::new(groups.into_iter().chain(rows))
@@ -107,6 +112,7 @@ fn expand(names: &[impl AsRef<str>]) -> BTreeSet<Row> {
         names.iter().any(|name| match name.as_ref() {
             "all" => true,
             "throughput" => Row::THROUGHPUT.contains(row),
+            "values" => Row::VALUES.contains(row),
             name => name == row.name(),
         })
     };

@@ -20,17 +20,23 @@ fn tables(output: &Output) -> String {
 }
 
 #[test]
-#[ignore = "needs redis-server and redis-benchmark 8.8 on PATH"]
+#[ignore = "needs redis-server and redis-benchmark 8.8 on PATH, and Node with BullMQ"]
 fn every_row_passes_its_checks_and_fills_its_table() {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let measured = tables(&benchmark(folder.path(), "--skip confined --save results.json"));
-    assert_eq!(measured.matches("\n### ").count(), 11, "{measured}");
-    // Only Thalweg has checkpoints, and redis-benchmark reports no CPU.
+    assert_eq!(measured.matches("\n### ").count(), 13, "{measured}");
+    // Only Thalweg has checkpoints, redis-benchmark reports no CPU, and BullMQ no latency.
     let gaps = measured.lines().filter(|line| line.contains('–'));
     let gaps: Vec<_> = gaps.filter_map(|line| line.split('|').nth(1)).map(str::trim).collect();
     assert_eq!(
         gaps,
-        ["measured by redis-benchmark", "Checkpoint after 100 acks", "Bytes that it writes"]
+        [
+            "measured by redis-benchmark",
+            "BullMQ jobs",
+            "BullMQ jobs",
+            "Checkpoint after 100 acks",
+            "Bytes that it writes"
+        ]
     );
     assert_eq!(folder.path().join("data").read_dir().unwrap().count(), 0);
 

@@ -34,7 +34,7 @@ impl Latencies {
 }
 
 pub struct Tally {
-    /// Entries whose XADD was answered.
+    /// Entries whose XADD was answered, or other writes that were.
     pub appended: u64,
     /// Entries returned by reads.
     pub read: u64,

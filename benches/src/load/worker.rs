@@ -9,7 +9,7 @@ use super::actor::{Actor, Expectation, Turn};
 use crate::wire::Reply;
 
 pub const GROUP: &str = "workers";
-const BATCH: u64 = 100;
+pub const BATCH: u64 = 100;
 
 /// What a worker does with the entries that it has read.
 #[derive(Clone, Copy)]

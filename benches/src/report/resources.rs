@@ -11,7 +11,7 @@ use crate::results::{Metric, Results};
 const FLAT_WITHIN: f64 = 1.3;
 
 pub fn tables(results: &Results) -> Vec<Table> {
-    vec![queue(results), footprint(results), confined(results)]
+    vec![queue(results), footprint(results), values(results), confined(results)]
 }
 
 fn queue(results: &Results) -> Table {
@@ -70,6 +70,24 @@ fn footprint(results: &Results) -> Table {
         let met = case.get(Thalweg, metric).map(|value| value <= most);
         let target = format::verdict(&format!("≤ {}", format::value(metric, Some(most))), met);
         table.line(label, [case.show(Thalweg, metric), case.show(Redis, metric), target]);
+    }
+    table
+}
+
+fn values(results: &Results) -> Table {
+    let header = ["Data", "Heap, Thalweg / Redis", "Target", "Disk", "First reply after kill -9"];
+    let mut table = Table::new("Footprint of other key types", &header);
+    for (row, what) in [(Row::SmallKeys, "small keys"), (Row::SortedSet, "members of a sorted set")]
+    {
+        let case = Case::new(results, row, case::PLAIN);
+        let met = case.against(Redis, Metric::Heap).map(|ratio| ratio <= 1.0);
+        let cells = [
+            case.show_both(Metric::Heap),
+            format::verdict("≤ Redis's", met),
+            case.show_both(Metric::Disk),
+            case.show_both(Metric::Start),
+        ];
+        table.line(format!("{} {what}", case.count()), cells);
     }
     table
 }

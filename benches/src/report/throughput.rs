@@ -32,6 +32,13 @@ const EVERYSEC: Headline = headline(Row::Everysec, "at `appendfsync everysec`", 
 const ACL: Headline = headline(Row::Acl, "with a password and an ACL user", 4.0);
 const CROSS_CHECK: Headline = headline(Row::CrossCheck, "measured by redis-benchmark", 4.0);
 
+const VALUES: [Headline; 4] = [
+    headline(Row::Set, "SET, 50 clients, pipeline 32", 2.5),
+    headline(Row::Zadd, "ZADD, 50 clients, pipeline 32", 2.5),
+    headline(Row::WorkerLoop, "8 consumers, XREADGROUP and `MULTI; HINCRBY; XACK; EXEC`", 2.0),
+    headline(Row::Bullmq, "BullMQ jobs", 1.0),
+];
+
 pub fn tables(results: &Results) -> Vec<Table> {
     let all = |case| HEADLINES.iter().map(move |headline| (headline, case));
     let variants = [(&EVERYSEC, case::PLAIN), (&ACL, case::ACL), (&CROSS_CHECK, case::PLAIN)];
@@ -43,6 +50,11 @@ pub fn tables(results: &Results) -> Vec<Table> {
             all(case::ACL).chain([(&EVERYSEC, case::ACL)]),
         ),
         against_redis(results, "Variants of the pipelined row", variants),
+        against_redis(
+            results,
+            "Other key types and scripts",
+            VALUES.iter().map(|it| (it, case::PLAIN)),
+        ),
         steadiness(results),
         against_kvrocks(results),
         delivery(results),
@@ -97,7 +109,7 @@ fn steadiness(results: &Results) -> Table {
         "Client CPU per entry, Thalweg / Redis",
     ];
     let mut table = Table::new("The runs behind the medians", &header);
-    for Headline { row, title, .. } in HEADLINES {
+    for Headline { row, title, .. } in HEADLINES.into_iter().chain(VALUES) {
         let spread = |peer: Peer| match results.values(row, case::PLAIN, peer, Metric::Rate)[..] {
             [] => MISSING.to_owned(),
             ref rates => rates

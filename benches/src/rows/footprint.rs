@@ -40,7 +40,7 @@ pub fn many_streams(lab: &Lab, sheet: &mut Sheet) -> Result<()> {
     Ok(())
 }
 
-fn record(sheet: &mut Sheet, peer: Peer, count: u64, footprint: &Footprint) {
+pub fn record(sheet: &mut Sheet, peer: Peer, count: u64, footprint: &Footprint) {
     sheet.record(PLAIN, peer, Metric::Count, count as f64);
     sheet.record(PLAIN, peer, Metric::Heap, footprint.heap_bytes as f64);
     sheet.record(PLAIN, peer, Metric::Disk, footprint.disk_bytes as f64);

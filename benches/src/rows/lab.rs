@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
+use super::bullmq;
 use crate::catalog::Row;
 use crate::cli::Cli;
 use crate::machine;
@@ -21,6 +22,7 @@ pub struct Lab {
     /// For the throughput rows.
     pub access: Access,
     pub redis_benchmark: PathBuf,
+    pub node: PathBuf,
     pub cgroup_parent: Option<PathBuf>,
     programs: BTreeMap<Peer, PathBuf>,
     folder: PathBuf,
@@ -31,6 +33,9 @@ impl Lab {
     pub fn new(cli: &Cli) -> Result<Self> {
         if cli.rows().contains(&Row::CrossCheck) {
             programs::find(&cli.redis_benchmark, "--redis-benchmark")?;
+        }
+        if cli.rows().contains(&Row::Bullmq) {
+            bullmq::check_installed(&programs::find(&cli.node, "--node")?)?;
         }
         let mut programs = BTreeMap::new();
         for &peer in cli.servers.iter().rev() {
@@ -57,6 +62,7 @@ impl Lab {
             rounds: cli.rounds,
             access: if cli.acl { Access::AclUser } else { Access::Open },
             redis_benchmark: cli.redis_benchmark.clone(),
+            node: cli.node.clone(),
             cgroup_parent: cli.cgroup_parent.clone(),
             programs,
             folder: folder.canonicalize()?,

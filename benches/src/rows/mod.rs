@@ -3,6 +3,7 @@
 
 mod append;
 mod blocked;
+mod bullmq;
 mod bystanders;
 mod compaction;
 mod confined;
@@ -18,6 +19,7 @@ mod read;
 mod sheet;
 mod shelf;
 mod steps;
+mod values;
 
 use anyhow::Result;
 
@@ -25,7 +27,7 @@ pub use lab::Lab;
 pub use shelf::Shelf;
 
 use crate::catalog::Row;
-use crate::load::{Payload, Shape};
+use crate::load::{Payload, Shape, Write};
 use crate::results::Results;
 use crate::server::{Access, Fsync};
 use append::Workload;
@@ -59,6 +61,12 @@ fn dispatch(row: Row, lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result
         Row::CrossCheck => cross_check::run(lab, sheet),
         Row::Delivery => delivery::run(lab, sheet),
         Row::Queue => queue::run(lab, sheet),
+        Row::Set => values::write(Write::Set, lab, sheet),
+        Row::Zadd => values::write(Write::Zadd, lab, sheet),
+        Row::WorkerLoop => values::worker_loop(lab, sheet),
+        Row::Bullmq => bullmq::run(lab, sheet),
+        Row::SmallKeys => values::heap(Write::Set, lab, sheet),
+        Row::SortedSet => values::heap(Write::Zadd, lab, sheet),
         Row::Footprint => footprint::one_stream(lab, shelf, sheet),
         Row::Replay => read::replay(lab, shelf, sheet),
         Row::Consume => read::consume(lab, shelf, sheet),

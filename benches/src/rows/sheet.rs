@@ -73,7 +73,11 @@ impl Sheet {
             self.record(case, peer, Metric::Checkpoints, checkpoints as f64);
         }
         self.record(case, peer, Metric::CpuPerEntry, run.server_cpu.as_secs_f64() / entries);
-        self.record(case, peer, Metric::ClientCpuPerEntry, run.client_cpu.as_secs_f64() / entries);
+        // A run that timed no request had another process for its client.
+        if run.tally.requests.count() > 0 {
+            let client_cpu = run.client_cpu.as_secs_f64() / entries;
+            self.record(case, peer, Metric::ClientCpuPerEntry, client_cpu);
+        }
     }
 
     pub fn record_latencies(&mut self, case: &str, peer: Peer, latencies: &Latencies) {

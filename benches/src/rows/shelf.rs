@@ -29,6 +29,14 @@ impl Footprint {
     /// Kills the server with no checkpoint asked for, and checks that nothing was lost. Heap and
     /// disk are the larger of their values before the kill and after the start.
     pub fn measure(server: &mut Server, shape: Shape, entries: u64) -> Result<Self> {
+        Self::measure_checking(server, |server| steps::check_stored(server, shape, entries))
+    }
+
+    /// The same for data that is not in streams.
+    pub fn measure_checking(
+        server: &mut Server,
+        check: impl FnOnce(&Server) -> Result<()>,
+    ) -> Result<Self> {
         server.rewrite_redis_log()?;
         let sizes = |server: &Server| {
             Ok::<_, anyhow::Error>((
@@ -38,7 +46,7 @@ impl Footprint {
         };
         let before = sizes(server)?;
         let start_after_kill = server.crash_and_restart()?;
-        steps::check_stored(server, shape, entries)?;
+        check(server)?;
         let after = sizes(server)?;
         Ok(Self {
             heap_bytes: before.0.max(after.0),
