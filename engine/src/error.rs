@@ -124,6 +124,11 @@ pub enum Error {
     #[error("the disk is full: trim or delete streams, or add space")]
     DiskFull,
 
+    /// Strings and collections take more memory than
+    /// [`Settings::max_value_bytes`](crate::Settings::max_value_bytes). Removing some makes room.
+    #[error("strings and collections are over their limit of memory")]
+    OutOfMemory,
+
     /// A [non-blocking](crate::Session::set_nonblocking) session would have had to wait.
     #[error("the operation would block")]
     WouldBlock,

@@ -73,11 +73,12 @@
 //!
 //! # Stability
 //!
-//! Every public item is kept, except those that the `unstable` feature adds.
+//! Every public item is kept, except those that the `unstable` and `collections` features add.
 //! Types marked `#[non_exhaustive]` may gain variants and fields. The wording of
 //! errors and of `Debug` output may change.
 
 #![deny(missing_docs)]
+#![cfg_attr(not(feature = "collections"), allow(dead_code, reason = "the daemon uses the rest"))]
 #![warn(missing_debug_implementations, unnameable_types)]
 
 // The modules are listed in layers, from the top down. Each uses only the layers below its own.
@@ -111,6 +112,8 @@ mod error;
 pub mod glob;
 mod types;
 
+#[cfg(feature = "collections")]
+pub use api::collections;
 pub use api::{
     Attempt, Batch, BatchResults, BatchStep, Commit, Committing, Consumer, Database, Group,
     GroupReading, Key, Options, Reading, Session, Store, Stream, Subscription, Waiting,

@@ -7,15 +7,15 @@ use super::{Attempt, Key, Stream};
 use crate::error::{Error, Result};
 use crate::ops::{DbKey, Deliveries, GroupRead, PlainRead};
 use crate::runtime::SessionState;
-use crate::state::DATABASES;
+use crate::state::{DATABASES, Listed};
 use crate::storage::Entries;
 use crate::types::{DatabaseInfo, GroupReadFrom, GroupReadOptions, Name, ReadFrom};
 
 /// One of a store's sets of keys.
 #[derive(Debug, Clone)]
 pub struct Database {
-    session: Arc<SessionState>,
-    index: u8,
+    pub(super) session: Arc<SessionState>,
+    pub(super) index: u8,
 }
 
 impl Database {
@@ -71,7 +71,7 @@ impl Database {
         self.session.core().prefetch(self.index, keys.into_iter());
     }
 
-    /// Counts the streams.
+    /// Counts the keys.
     pub fn info(&self) -> Result<DatabaseInfo> {
         self.session.run(|op| op.database_info(self.index))
     }
@@ -92,27 +92,28 @@ impl Database {
         count: usize,
         from_end: bool,
     ) -> Result<Vec<Name>> {
-        self.session.run(|op| op.keys(self.index, range, count, from_end))
+        let listed = Listed { range, count, from_end, streams_only: false };
+        self.session.run(|op| op.keys(self.index, listed))
     }
 
     /// Returns about `count` keys from `cursor` on, and the next cursor. A scan starts and ends
     /// at cursor 0. Every key that exists throughout the scan is returned exactly once.
     pub fn scan(&self, cursor: u64, count: usize) -> Result<(u64, Vec<Name>)> {
-        self.session.run(|op| op.scan(self.index, cursor, count))
+        self.session.run(|op| op.scan(self.index, cursor, count, None))
     }
 
-    /// Removes these streams in one commit, and counts those that existed.
+    /// Removes these keys in one commit, and counts those that existed.
     pub fn remove(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<u64> {
         let keys: Vec<DbKey> = keys.into_iter().map(|key| self.db_key(key)).collect();
         self.session.run(|op| op.remove(&keys))
     }
 
-    /// Removes every stream.
+    /// Removes every key.
     pub fn clear(&self) -> Result<()> {
         self.session.run(|op| op.clear(self.index))
     }
 
-    /// Swaps all streams with those of the database numbered `other`.
+    /// Swaps all keys with those of the database numbered `other`.
     pub fn swap(&self, other: usize) -> Result<()> {
         let other = Self::check_index(other)?;
         self.session.run(|op| op.swap(self.index, other))
@@ -165,7 +166,7 @@ impl Database {
         Attempt::run(&self.session, |op| op.read_group_or_wait(&request))
     }
 
-    fn db_key(&self, name: impl AsRef<[u8]>) -> DbKey {
+    pub(super) fn db_key(&self, name: impl AsRef<[u8]>) -> DbKey {
         DbKey { database: self.index, name: Name::new(name) }
     }
 

@@ -3,6 +3,8 @@
 
 mod batch;
 mod batch_results;
+#[cfg(feature = "collections")]
+pub mod collections;
 mod commit;
 mod consumer;
 mod database;

@@ -33,7 +33,7 @@ use crate::state::SYSTEM_DATABASE;
 /// transaction is [abandoned](Self::abandon) instead.
 #[derive(Debug)]
 pub struct Session {
-    session: Arc<SessionState>,
+    pub(super) session: Arc<SessionState>,
 }
 
 impl Session {
@@ -68,7 +68,7 @@ impl Session {
         Batch::new(self.session.clone())
     }
 
-    /// Removes every stream of every numbered database.
+    /// Removes every key of every numbered database.
     pub fn clear_all(&self) -> Result<()> {
         self.session.run(|op| op.clear_all())
     }

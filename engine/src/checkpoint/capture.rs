@@ -6,7 +6,6 @@
 //! the changes from the state, so everything gathered is kept here until a checkpoint succeeds.
 //! A checkpoint that fails therefore loses nothing, and the next one writes its data.
 
-use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
@@ -14,10 +13,11 @@ use super::journals::JournalWriter;
 use super::sizes::Sizes;
 use super::staging::{Staged, stage};
 use super::turns::{Turn, Turns};
+use super::value_journal::ValueJournal;
 use crate::error::Result;
 use crate::format::FileId;
 use crate::log::{BatchBoundary, CommitLog};
-use crate::state::{Budget, PelCopy, Records};
+use crate::state::{Budget, Garbage, PelCopy, Records};
 
 /// Everything that has been gathered since the last successful checkpoint.
 pub(super) struct Capture {
@@ -25,6 +25,7 @@ pub(super) struct Capture {
     pub catalog: JournalWriter,
     pub pel: JournalWriter,
     pub pel_copy: PelCopy,
+    pub values: ValueJournal,
     /// The streams that have blocks to write.
     pub staged: BTreeMap<u64, Staged>,
     /// The tail files whose live blocks this checkpoint moves elsewhere, so that the files can
@@ -43,8 +44,8 @@ pub(super) struct Cut {
     /// The objects numbered below this have been copied, at least in part, into the catalog's
     /// draft, so the draft needs their placements too.
     pub copied_below: u64,
-    /// Removed values. They are held here so that they are freed outside the state lock.
-    _garbage: Vec<Box<dyn Send + Any>>,
+    /// Held here so that it is freed outside the state lock.
+    _garbage: Garbage,
 }
 
 /// What one turn takes out of the state. It is added to the [`Capture`] after the lock is
@@ -64,6 +65,7 @@ impl Capture {
             catalog: JournalWriter::new(FileId::Catalog),
             pel: JournalWriter::new(FileId::Pel),
             pel_copy: PelCopy::default(),
+            values: ValueJournal::new(),
             staged: BTreeMap::new(),
             evacuated: BTreeSet::new(),
         }
@@ -114,6 +116,7 @@ impl Capture {
         }
         self.catalog.add_records(drained.records.catalog);
         self.pel.add_records(drained.records.pel);
+        self.values.add_records(drained.records.values);
         let removed = drained.removed.into_iter().map(|stream| (stream, None));
         for (stream, staged) in drained.staged.into_iter().chain(removed) {
             match staged {

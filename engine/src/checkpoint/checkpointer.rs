@@ -5,6 +5,7 @@ use std::mem;
 use std::sync::Arc;
 
 use super::capture::{Capture, Cut};
+use super::compaction::Live;
 use super::output::Output;
 use super::packing::Packer;
 use super::placements::Placements;
@@ -89,6 +90,7 @@ impl Checkpointer {
                 created.into_iter().for_each(|file| directory.discard(file));
                 self.capture.catalog.abandon_draft(directory);
                 self.capture.pel.abandon_draft(directory);
+                self.capture.values.abandon_draft(directory);
                 self.failure = Some(error.clone());
                 Err(error)
             }
@@ -109,17 +111,17 @@ impl Checkpointer {
     ) -> Result<Cut> {
         let has_draft = self.capture.catalog.draft.is_some();
         self.capture.evacuated.clear();
-        let ((totals, tail_bytes), busy_turns) =
+        let ((live, tail_bytes), busy_turns) =
             self.capture.drain(turns, |Turn { state, .. }| {
                 // A checkpoint that fails abandons its draft without taking the state lock, so
                 // the state may still be copying records for that draft.
                 state.catalog_copy.take_if(|_| !has_draft);
-                (state.totals, state.files.tail_bytes.clone())
+                (Live::of(state), state.files.tail_bytes.clone())
             })?;
         if self.may_copy() {
-            // A damaged journal may have caused the last failure. So after a failure both
+            // A damaged journal may have caused the last failure. So after a failure all
             // journals are replaced by new ones, rather than appended to.
-            self.capture.start_compactions(&self.last, totals, self.is_failing());
+            self.capture.start_compactions(&self.last, live, self.is_failing());
             // Journals grow faster when clients are busy, so the compaction gets extra turns in
             // proportion to those that the draining took. Otherwise it could fall behind.
             let share = self.sizes.compaction_turns() + 2 * busy_turns;
@@ -151,7 +153,7 @@ impl Checkpointer {
                 placement.effect().encode(&mut draft_placements);
             }
         }
-        let Capture { catalog, pel, .. } = &mut self.capture;
+        let Capture { catalog, pel, values, .. } = &mut self.capture;
         if catalog.draft.as_ref().is_some_and(|draft| draft.is_complete) {
             // Once it has its final name, a repair that finds no manifest will trust it. The
             // blocks that it names must be durable by then.
@@ -159,11 +161,16 @@ impl Checkpointer {
         }
         let catalog = catalog.write(output, self.last.catalog, &placements, &draft_placements)?;
         let pel = pel.write(output, self.last.pel, &[], &[])?;
+        let values = values.writer.write(output, self.last.values, &[], &[])?;
         // The files are synced before the manifest lists them. The new manifest also releases
         // the log that holds the same commits, so in the other order a power cut could leave
         // those commits in neither place.
         output.sync()?;
-        self.commit(&cut, replay_from, Manifest { catalog, pel, tails, ..Manifest::default() })
+        self.commit(
+            &cut,
+            replay_from,
+            Manifest { catalog, pel, values, tails, ..Manifest::default() },
+        )
     }
 
     fn write_blocks(&mut self, cut: &Cut, output: &mut Output) -> Result<Vec<ListedFile>> {
@@ -236,6 +243,7 @@ impl Checkpointer {
         self.blocks.set_tails(&self.last.tails);
         self.capture.catalog.clear_records();
         self.capture.pel.clear_records();
+        self.capture.values.writer.clear_records();
         self.failure = None;
         Ok(())
     }

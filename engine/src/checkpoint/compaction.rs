@@ -8,19 +8,39 @@ use super::output::Output;
 use super::turns::Turns;
 use crate::error::Result;
 use crate::format::Manifest;
-use crate::state::{Budget, Footprint, PelCopy, State};
+use crate::state::{Budget, Footprint, PelCopy, State, ValueCopy};
+
+/// What compactions start from.
+pub(super) struct Live {
+    totals: Footprint,
+    value_bytes: u64,
+    values: ValueCopy,
+}
+
+impl Live {
+    pub fn of(state: &State) -> Self {
+        let values = ValueCopy::new(&state.values);
+        Self { totals: state.totals, value_bytes: state.values.bytes(), values }
+    }
+}
 
 impl Capture {
     pub fn is_compacting(&self) -> bool {
-        self.catalog.draft.is_some() || self.pel.draft.is_some()
+        [&self.catalog, &self.pel, &self.values.writer].iter().any(|it| it.draft.is_some())
     }
 
-    /// Starts a compaction of each journal that is mostly dead, or of both if `is_forced`.
+    /// Starts a compaction of each journal that is mostly dead, or of all if `is_forced`.
     ///
-    /// Call it right after a drain, with the `totals` of that drain's last turn. A new PEL
+    /// Call it right after a drain, with what was `live` in that drain's last turn. A new PEL
     /// draft must not receive changes from before it was started, because a pending row could
     /// then reach it without the consumer that owns the row.
-    pub fn start_compactions(&mut self, last: &Manifest, totals: Footprint, is_forced: bool) {
+    pub fn start_compactions(&mut self, last: &Manifest, live: Live, is_forced: bool) {
+        let Live { totals, value_bytes, values } = live;
+        if self.values.writer.draft.is_none()
+            && (is_forced || self.values.is_due(last.values, value_bytes, &self.sizes))
+        {
+            self.values.start_compaction(values);
+        }
         let slack = self.sizes.journal_slack();
         let is_due = |journal: &JournalWriter, file, estimate| {
             journal.draft.is_none() && (is_forced || journal.is_mostly_dead(file, estimate, slack))
@@ -41,6 +61,7 @@ impl Capture {
         output: &mut Output,
         most_turns: u64,
     ) -> Result<()> {
+        self.values.compact(output, &self.sizes, most_turns == u64::MAX)?;
         advance(&mut self.catalog, turns, output, most_turns, |state, budget, records| {
             let before = state.catalog_copy.as_ref().map_or(0, |copy| copy.records.len());
             let is_complete = state.copy_catalog(budget);

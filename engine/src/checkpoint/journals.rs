@@ -1,4 +1,4 @@
-//! Appends to the catalog or the PEL journal, and replaces it once it is mostly dead.
+//! Appends to a journal of effects, and replaces it once it is mostly dead.
 //!
 //! A compaction may span many checkpoints. Meanwhile the manifest goes on listing the old
 //! journal, and the new one is a draft under a name that recovery ignores, so a crash loses
@@ -51,6 +51,10 @@ impl JournalWriter {
         } else {
             self.records.append(&mut records);
         }
+    }
+
+    pub fn record_bytes(&self) -> u64 {
+        self.records.len() as u64
     }
 
     pub fn is_mostly_dead(&self, file: Option<ListedFile>, live_estimate: u64, slack: u64) -> bool {

@@ -32,6 +32,7 @@ mod staging;
 mod tail_compaction;
 mod tails;
 mod turns;
+mod value_journal;
 
 pub(crate) use checkpointer::Checkpointer;
 #[cfg(feature = "unstable")]

@@ -1,5 +1,5 @@
 //! Writes the checkpoint that ends a repair. Unlike an ordinary one it appends to no existing
-//! file: it copies some blocks to new files, and writes both journals anew.
+//! file: it copies some blocks to new files, and writes the journals anew.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use super::staging::SegmentJob;
 use super::tails::TailWriter;
 use crate::error::{Error, Result};
 use crate::format::{Block, BlockEncoder, FileId, ListedFile, Manifest};
-use crate::state::{Budget, PelCopy, State, Stream};
+use crate::state::{Budget, PelCopy, State, Stream, ValueCopy};
 use crate::storage::{BlockStore, Directory, ManifestFile};
 use crate::sync::Mutex;
 
@@ -100,11 +100,14 @@ impl<'a> Rewriter<'a> {
         let mut groups = Vec::new();
         PelCopy::default().advance(state, &mut Budget::unlimited(), &mut groups);
         let pel = write(FileId::Pel as fn(u64) -> FileId, &groups)?;
+        let mut values = Vec::new();
+        ValueCopy::new(&state.values).advance(usize::MAX, &mut values);
+        let values = write(FileId::Values, &values)?;
         state.copy_catalog(&mut Budget::unlimited());
         let catalog =
             write(FileId::Catalog, &state.catalog_copy.take().unwrap_or_default().records)?;
         self.output.sync()?;
-        let journals = Manifest { catalog, pel, tails, ..Manifest::default() };
+        let journals = Manifest { catalog, pel, values, tails, ..Manifest::default() };
         Ok((journals, self.output.created))
     }
 }

@@ -70,6 +70,11 @@ impl Sizes {
         self.log_file / 4
     }
 
+    /// The size of the frames that a compaction writes to the value journal.
+    pub(super) fn value_frame(&self) -> usize {
+        (self.log_file / 8) as usize
+    }
+
     /// The work that a checkpoint may do in one hold of the state lock, in `Budget` units. By
     /// default it takes a millisecond or two. It scales with the size of a log file, so that
     /// the tiny stores in tests need many turns too.

@@ -1,4 +1,4 @@
-//! Effects: the records of the commit log, the catalog and the PEL journal.
+//! Effects: the records of the commit log, the catalog, and the PEL and value journals.
 //!
 //! An effect is a change with every ID, ordinal and time already decided, so applying it needs
 //! neither the clock nor a block. A commit's effects also record enough about their cause that
@@ -10,6 +10,8 @@ use std::ops::Range;
 use super::block::Span;
 use super::fields::PackedFields;
 use super::notice::Notice;
+use super::value_change::ValueChange;
+use super::verb::Verb;
 use crate::types::time::Millis;
 use crate::types::{GroupPolicy, Id, StreamPolicy};
 
@@ -152,6 +154,14 @@ pub(crate) enum Effect<'a> {
         policy: GroupPolicy,
     },
 
+    /// Changes a string or a collection.
+    Value {
+        database: u8,
+        key: &'a [u8],
+        verb: Verb,
+        change: ValueChange<'a>,
+    },
+
     /// Changes nothing. It records which event the effects before it should raise.
     Notice {
         object: u64,
@@ -163,7 +173,7 @@ pub(crate) enum Effect<'a> {
 pub(crate) enum KeyRemoval {
     Deleted,
     Expired,
-    /// Another object is about to take its key.
+    /// The next effect gives its key to something else.
     Replaced,
 }
 
@@ -218,13 +228,15 @@ pub(crate) enum Location {
 pub(crate) enum Journal {
     Catalog,
     Pel,
+    Values,
 }
 
 impl Effect<'_> {
-    /// The number of the object that the effect is about, unless it is about whole databases.
+    /// The number of the stream that the effect is about, unless it is about a value or about
+    /// whole databases.
     pub fn object(&self) -> Option<u64> {
         match *self {
-            Self::ClearDatabase { .. } | Self::SwapDatabases { .. } => None,
+            Self::ClearDatabase { .. } | Self::SwapDatabases { .. } | Self::Value { .. } => None,
             Self::RemoveKey { object, .. }
             | Self::Rename { object, .. }
             | Self::SetExpiry { object, .. }
@@ -272,24 +284,26 @@ impl Effect<'_> {
         }
     }
 
-    /// The journal to which this effect is copied unchanged, if there is one. Most other
-    /// effects are too frequent for that, so a checkpoint writes only the state that results
-    /// from them.
-    pub fn copied_to(&self) -> Option<Journal> {
+    /// The journals to which this effect is copied unchanged. For the other effects, a
+    /// checkpoint writes only the state that results from them.
+    #[inline]
+    pub fn copied_to(&self) -> &'static [Journal] {
         match self {
+            Self::ClearDatabase { .. } | Self::SwapDatabases { .. } => {
+                &[Journal::Catalog, Journal::Values]
+            }
+            Self::Value { .. } => &[Journal::Values],
             Self::CreateStream { .. }
             | Self::RemoveKey { .. }
             | Self::Rename { .. }
-            | Self::ClearDatabase { .. }
-            | Self::SwapDatabases { .. }
             | Self::SetExpiry { .. }
             | Self::Rewind { .. }
             | Self::SetWindow { .. }
             | Self::PutIdempotencyKey { .. }
             | Self::ExpireIdempotencyKeys { .. }
             | Self::SetPolicy { .. }
-            | Self::SetGroupPolicy { .. } => Some(Journal::Catalog),
-            Self::RemoveGroup { .. } | Self::RemoveConsumer { .. } => Some(Journal::Pel),
+            | Self::SetGroupPolicy { .. } => &[Journal::Catalog],
+            Self::RemoveGroup { .. } | Self::RemoveConsumer { .. } => &[Journal::Pel],
             Self::Append { .. }
             | Self::MoveHead { .. }
             | Self::AddTombstones { .. }
@@ -299,7 +313,7 @@ impl Effect<'_> {
             | Self::PutConsumer { .. }
             | Self::PutPending { .. }
             | Self::RemovePending { .. }
-            | Self::Notice { .. } => None,
+            | Self::Notice { .. } => &[],
         }
     }
 }

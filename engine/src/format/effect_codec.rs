@@ -5,6 +5,8 @@ use super::codec::{Decoded, Decoder, Malformed, Put};
 use super::effect::{Counters, Effect, IdempotencyWindow, KeyRemoval, Location, PendingRemoval};
 use super::fields::PackedFields;
 use super::notice::Notice;
+use super::value_change::{VALUE_TAGS, ValueChange};
+use super::verb::Verb;
 use crate::types::{GroupPolicy, StreamPolicy};
 
 const CREATE_STREAM: u8 = 1;
@@ -38,7 +40,7 @@ const DEAD_LETTER: u8 = 57;
 const SET_POLICY: u8 = 64;
 const SET_GROUP_POLICY: u8 = 65;
 
-/// The only kind of key.
+/// The only kind of object.
 const KIND_STREAM: u64 = 1;
 
 impl<'a> Effect<'a> {
@@ -181,6 +183,11 @@ impl<'a> Effect<'a> {
                     }
                 }
             }
+            Self::Value { database, key, verb, ref change } => {
+                out.put_varints([verb as u64, database.into()]);
+                out.put_bytes(key);
+                change.encode(out)
+            }
             Self::Notice { ref notice, .. } => notice.encode(out),
             Self::SetPolicy { ref policy, .. } => {
                 policy.encode(out);
@@ -292,6 +299,12 @@ impl<'a> Effect<'a> {
                 stream,
                 group: input.bytes()?,
                 policy: GroupPolicy::decode(input)?,
+            },
+            _ if VALUE_TAGS.contains(&tag) => Self::Value {
+                verb: Verb::decode(input.narrow()?)?,
+                database: input.narrow()?,
+                key: input.bytes()?,
+                change: ValueChange::decode(tag, input)?,
             },
             _ => Self::Notice { object, notice: Notice::decode(tag, input)? },
         })

@@ -25,6 +25,7 @@ pub(crate) enum FileId {
     Log(u64),
     Catalog(u64),
     Pel(u64),
+    Values(u64),
     Tail(u64),
     Segment {
         stream: u64,
@@ -38,7 +39,7 @@ impl FileId {
         match self {
             Self::Manifest | Self::Reserve => "",
             Self::Log(_) => FOLDERS[0],
-            Self::Catalog(_) | Self::Pel(_) | Self::Tail(_) => FOLDERS[1],
+            Self::Catalog(_) | Self::Pel(_) | Self::Values(_) | Self::Tail(_) => FOLDERS[1],
             Self::Segment { .. } => FOLDERS[2],
         }
     }
@@ -50,6 +51,7 @@ impl FileId {
             Self::Log(number) => format!("{number:06}.log"),
             Self::Catalog(number) => format!("{number:06}.catalog"),
             Self::Pel(number) => format!("{number:06}.pel"),
+            Self::Values(number) => format!("{number:06}.values"),
             Self::Tail(number) => format!("{number:06}.tail"),
             Self::Segment { stream, first } => format!("{stream:06}-{first:012}.seg"),
         }
@@ -74,6 +76,7 @@ impl FileId {
             "log" => Self::Log(stem.parse().ok()?),
             "catalog" => Self::Catalog(stem.parse().ok()?),
             "pel" => Self::Pel(stem.parse().ok()?),
+            "values" => Self::Values(stem.parse().ok()?),
             "tail" => Self::Tail(stem.parse().ok()?),
             "seg" => {
                 let (stream, first) = stem.split_once('-')?;
@@ -93,6 +96,7 @@ impl FileId {
             Self::Tail(number) => (5, number, 0),
             Self::Segment { stream, first } => (6, stream, first),
             Self::Reserve => (7, 0, 0),
+            Self::Values(number) => (8, number, 0),
         }
     }
 
@@ -105,6 +109,7 @@ impl FileId {
             5 => Self::Tail(number),
             6 => Self::Segment { stream: number, first },
             7 => Self::Reserve,
+            8 => Self::Values(number),
             _ => return Err(Malformed("the file is of an unknown kind")),
         })
     }
@@ -121,7 +126,11 @@ impl FileId {
     /// The number of a log file or journal.
     pub fn number(self) -> Option<u64> {
         match self {
-            Self::Log(it) | Self::Catalog(it) | Self::Pel(it) | Self::Tail(it) => Some(it),
+            Self::Log(it)
+            | Self::Catalog(it)
+            | Self::Pel(it)
+            | Self::Values(it)
+            | Self::Tail(it) => Some(it),
             Self::Manifest | Self::Reserve | Self::Segment { .. } => None,
         }
     }

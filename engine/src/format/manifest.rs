@@ -28,6 +28,7 @@ pub(crate) struct Manifest {
     pub logs: Vec<ListedFile>,
     pub catalog: Option<ListedFile>,
     pub pel: Option<ListedFile>,
+    pub values: Option<ListedFile>,
     /// Oldest first; only the last is appended to.
     pub tails: Vec<ListedFile>,
 }
@@ -41,8 +42,9 @@ impl Manifest {
     pub fn journals(&self) -> impl Iterator<Item = (FileId, u64)> {
         let catalog = self.catalog.map(|it| (FileId::Catalog(it.number), it.len));
         let pel = self.pel.map(|it| (FileId::Pel(it.number), it.len));
+        let values = self.values.map(|it| (FileId::Values(it.number), it.len));
         let tails = self.tails.iter().map(|it| (FileId::Tail(it.number), it.len));
-        catalog.into_iter().chain(pel).chain(tails)
+        catalog.into_iter().chain(pel).chain(values).chain(tails)
     }
 
     /// The whole file.
@@ -52,7 +54,9 @@ impl Manifest {
         for number in [sequence, replay_from, epoch, log_start, next_file, next_object] {
             out.put_varint(number);
         }
-        for files in [&self.logs, self.catalog.as_slice(), self.pel.as_slice(), &self.tails] {
+        // Without a value journal, the manifest ends where those of format 1 do.
+        let lists = [&self.logs, self.catalog.as_slice(), self.pel.as_slice(), &self.tails];
+        for files in lists.into_iter().chain(self.values.as_ref().map(std::slice::from_ref)) {
             out.put_varint(files.len() as u64);
             for file in files {
                 out.put_varint(file.number);
@@ -79,6 +83,7 @@ impl Manifest {
             catalog: decode_files(&mut input)?.pop(),
             pel: decode_files(&mut input)?.pop(),
             tails: decode_files(&mut input)?,
+            values: if input.is_empty() { None } else { decode_files(&mut input)?.pop() },
         };
         input.finish()?;
         manifest.check_log().map(|()| manifest)

@@ -5,6 +5,7 @@ mod codec;
 mod commit;
 mod effect;
 mod effect_codec;
+mod elements;
 mod fields;
 mod file;
 mod journal_frame;
@@ -14,6 +15,8 @@ mod notice;
 mod policy_codec;
 mod segment;
 mod stored_block;
+mod value_change;
+mod verb;
 
 pub(crate) use block::{Block, Span};
 pub(crate) use codec::{Decoded, Decoder, Malformed, Put};
@@ -21,6 +24,7 @@ pub(crate) use commit::{CommitDecoder, CommitEncoder};
 pub(crate) use effect::{
     Counters, Effect, IdempotencyWindow, Journal, KeyRemoval, Location, PendingRemoval,
 };
+pub(crate) use elements::ElementList;
 pub(crate) use fields::{MAX_ENTRY_BYTES, PackedFields, Pairs};
 pub(crate) use file::{
     FILE_HEADER_BYTES, FOLDERS, FORMAT_VERSION, FileHeader, FileId, HeaderFault, StoreId,
@@ -31,3 +35,5 @@ pub(crate) use manifest::{ListedFile, Manifest};
 pub(crate) use notice::Notice;
 pub(crate) use segment::{FOOTER_BYTES, Footer, IndexRow, SegmentLabel};
 pub(crate) use stored_block::{BLOCK_HEADER_BYTES, BLOCK_MAGIC, BlockEncoder, BlockHeader};
+pub(crate) use value_change::{Expiry, ValueChange};
+pub(crate) use verb::Verb;

@@ -9,7 +9,6 @@ use std::borrow::Cow;
 use super::codec::{Decoded, Decoder, Malformed, Put};
 use crate::types::Id;
 
-const OVERWRITTEN: u8 = 80;
 const DUPLICATE: u8 = 81;
 const TRIMMED: u8 = 82;
 const DELETED: u8 = 83;
@@ -23,7 +22,6 @@ const RELEASED: u8 = 89;
 /// Each stands for the [`EventKind`](crate::EventKind) of the same name.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Notice<'a> {
-    Overwritten,
     Duplicate { id: Id },
     Trimmed { removed: u64 },
     Deleted { ids: Cow<'a, [Id]> },
@@ -39,7 +37,7 @@ impl<'a> Notice<'a> {
     /// Returns the tag.
     pub(super) fn encode(&self, out: &mut Vec<u8>) -> u8 {
         match *self {
-            Self::Overwritten | Self::LastIdSet => {}
+            Self::LastIdSet => {}
             Self::Duplicate { id } | Self::IdempotencyRecorded { id } => out.put_id(id),
             Self::Trimmed { removed } => out.put_varint(removed),
             Self::Deleted { ref ids } => out.put_counted_ids(ids),
@@ -56,7 +54,6 @@ impl<'a> Notice<'a> {
             }
         }
         match self {
-            Self::Overwritten => OVERWRITTEN,
             Self::Duplicate { .. } => DUPLICATE,
             Self::Trimmed { .. } => TRIMMED,
             Self::Deleted { .. } => DELETED,
@@ -71,7 +68,6 @@ impl<'a> Notice<'a> {
 
     pub(super) fn decode(tag: u8, input: &mut Decoder<'a>) -> Decoded<Self> {
         Ok(match tag {
-            OVERWRITTEN => Self::Overwritten,
             DUPLICATE => Self::Duplicate { id: input.id()? },
             TRIMMED => Self::Trimmed { removed: input.quantity()? },
             DELETED => Self::Deleted { ids: input.counted_ids()?.into() },

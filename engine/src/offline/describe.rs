@@ -17,6 +17,9 @@ pub(super) fn describe(effect: &Effect) -> String {
         Effect::CreateStream { database, key, .. } => {
             format!("CreateStream {} in database {database}", name(key))
         }
+        Effect::Value { database, key, .. } => {
+            format!("Change the value {} in database {database}", name(key))
+        }
         Effect::Rename { database, key, .. } => {
             format!("Rename to {} in database {database}", name(key))
         }
@@ -68,7 +71,6 @@ pub(super) fn describe(effect: &Effect) -> String {
         Effect::RemoveKey { cause: KeyRemoval::Expired, .. } => "RemoveKey: expired".into(),
         Effect::RemoveKey { cause: KeyRemoval::Replaced, .. } => "RemoveKey: replaced".into(),
         Effect::Notice { ref notice, .. } => match *notice {
-            Notice::Overwritten => "Notice: overwrote another key".into(),
             Notice::Duplicate { id } => format!("Notice: a repeat of {id}"),
             Notice::Trimmed { removed } => format!("Notice: {removed} trimmed"),
             Notice::Deleted { ref ids } => format!("Notice: {} deleted", ids.len()),

@@ -26,6 +26,8 @@ pub(crate) use exec::{
 };
 #[cfg(feature = "unstable")]
 pub(crate) use groups::describe_pending;
+#[cfg(feature = "collections")]
+pub use keys::KeySummary;
 pub use results::{
     AutoClaimed, Claimed, Deliveries, Delivery, Released, StreamDetails, StreamInfo,
 };

@@ -39,12 +39,15 @@ impl Copier<'_> {
         for (file, len) in manifest.journals() {
             self.copy_file(file, len)?;
         }
-        if let Some(pel) = manifest.pel {
-            read_journal(self.copy, FileId::Pel(pel.number), pel.len, |_| Ok(()))?;
+        // Only the catalog is needed to find the entries. The other journals are checked but not
+        // loaded, so that the backup does not hold a second copy of the groups and values in
+        // memory.
+        for (file, len) in manifest.journals() {
+            if matches!(file, FileId::Pel(_) | FileId::Values(_)) {
+                read_journal(self.copy, file, len, |_| Ok(()))?;
+            }
         }
-        // Only the catalog is needed to find the entries. The PEL journal is not loaded, so
-        // that the backup does not hold a second copy of the groups in memory.
-        let catalog = Manifest { pel: None, ..manifest.clone() };
+        let catalog = Manifest { pel: None, values: None, ..manifest.clone() };
         let state = load_checkpoint(self.copy, &catalog, block_bytes)?;
         self.require_space(self.segment_bytes(&state))?;
 

@@ -33,6 +33,13 @@ pub(crate) fn load_checkpoint(
             }
         })?;
     }
+    if let Some(file) = manifest.values {
+        // The records go to the values alone. A key that is a stream's now may once have been a
+        // value's, and the catalog has already cleared and swapped the streams' databases.
+        read_journal(directory, FileId::Values(file.number), file.len, |effect| {
+            state.values.apply(effect, &mut Vec::new())
+        })?;
+    }
     // Applying the records has marked everything as changed. The journals already hold all of
     // it, so the marks are cleared, or the next checkpoint would write it again.
     state.drain_changes(&mut Budget::unlimited(), |_| {});
@@ -77,7 +84,9 @@ pub(super) fn sweep(directory: &Directory, manifest: &Manifest, state: &State) -
         }
     }
     // A compaction does not resume after a restart.
-    [FileId::Catalog(0), FileId::Pel(0)].into_iter().for_each(|it| directory.discard_draft(it));
+    for kind in [FileId::Catalog, FileId::Pel, FileId::Values] {
+        directory.discard_draft(kind(0));
+    }
     for file in live {
         tracing::error!(
             "{} is missing: reads that need it will fail",

@@ -12,6 +12,8 @@ impl Core {
         let shared = self.shared.lock();
         let mut stats = Stats {
             streams: shared.state.object_count(),
+            values: shared.state.values.len(),
+            value_bytes: shared.state.values.bytes(),
             checkpoints: shared.checkpoints.timing,
             last_checkpoint: shared.checkpoints.last_completed,
             last_backup: shared.last_backup,

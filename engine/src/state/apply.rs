@@ -1,34 +1,44 @@
 //! Applies effects to the state, whether an operation has just emitted them or they were read
-//! from a file. Effects on keys are handled here. Effects on a value are handled in the file
-//! for its type, such as `apply_stream.rs`.
+//! from a file. Effects on the keys of streams are handled here, those on their contents in
+//! `apply_stream.rs`, and those on values in `values/apply.rs`.
 
 use std::mem;
 
-use super::keyspace::{DATABASES, DbKey, SYSTEM_DATABASE};
+use super::keyspace::{DbKey, known, slot};
 use super::object::{Footprint, Header, Object};
-use super::store::{State, slot};
+use super::store::State;
 use super::stream::Stream;
 use crate::format::{Decoded, Effect, Journal, Malformed};
 use crate::types::Name;
 use crate::types::time::Millis;
 
 const NO_OBJECT: Malformed = Malformed("a record names an unknown key");
+const TAKEN: Malformed = Malformed("two objects have one key");
 
 impl State {
     /// An error means that the effect does not fit the state, which only damage
     /// or a bug can cause.
     pub fn apply(&mut self, effect: &Effect) -> Decoded<()> {
-        match effect.copied_to() {
-            Some(Journal::Catalog) => {
-                effect.encode(&mut self.changes.records.catalog);
-                if let Some(copy) = &mut self.catalog_copy {
-                    copy.follow(effect);
+        for journal in effect.copied_to() {
+            match journal {
+                Journal::Catalog => {
+                    effect.encode(&mut self.changes.records.catalog);
+                    if let Some(copy) = &mut self.catalog_copy {
+                        copy.follow(effect);
+                    }
                 }
+                Journal::Pel => effect.encode(&mut self.changes.records.pel),
+                Journal::Values => effect.encode(&mut self.changes.records.values),
             }
-            Some(Journal::Pel) => effect.encode(&mut self.changes.records.pel),
-            None => {}
         }
         match *effect {
+            Effect::Value { database, key, ref change, .. } => {
+                let (database, key) = change.target().unwrap_or((database, key));
+                if self.keyspace(database).get(key).is_some() {
+                    return Err(TAKEN);
+                }
+                self.values.apply(effect, &mut self.changes.garbage)
+            }
             Effect::CreateStream { stream, database, key, window } => {
                 let header = Header::new(stream, self.free_key(database, key)?);
                 self.create(Object::Stream(Box::new(Stream::new(header, window))))
@@ -41,8 +51,14 @@ impl State {
             Effect::Rename { object, database, key } => {
                 self.rename(object, self.free_key(database, key)?)
             }
-            Effect::ClearDatabase { database } => self.clear(known(database)?),
-            Effect::SwapDatabases { one, other } => self.swap(known(one)?, known(other)?),
+            Effect::ClearDatabase { database } => {
+                self.values.apply(effect, &mut self.changes.garbage)?;
+                self.clear(known(database)?)
+            }
+            Effect::SwapDatabases { one, other } => {
+                self.values.apply(effect, &mut self.changes.garbage)?;
+                self.swap(known(one)?, known(other)?)
+            }
             Effect::SetExpiry { object, at } => self.set_expiry(object, at),
             Effect::Notice { object, .. } => self.object(object).map(drop).ok_or(NO_OBJECT),
             _ => self.change_stream(effect),
@@ -97,7 +113,11 @@ impl State {
 
     fn free_key(&self, database: u8, name: &[u8]) -> Decoded<DbKey> {
         let key = DbKey { database: known(database)?, name: Name::new(name) };
-        if self.find(&key).is_some() { Err(Malformed("two objects have one key")) } else { Ok(key) }
+        if self.find(&key).is_some() || self.values.get(&key).is_some() {
+            Err(TAKEN)
+        } else {
+            Ok(key)
+        }
     }
 
     fn set_expiry(&mut self, number: u64, at: Option<Millis>) -> Decoded<()> {
@@ -124,13 +144,5 @@ impl State {
             }
         }
         Ok(())
-    }
-}
-
-fn known(database: u8) -> Decoded<u8> {
-    if usize::from(database) < DATABASES || database == SYSTEM_DATABASE {
-        Ok(database)
-    } else {
-        Err(Malformed("a record names an unknown database"))
     }
 }

@@ -31,21 +31,25 @@ pub(crate) struct Changes {
     pub has_entries: bool,
     /// Whether retention by size waits for those entries to be compressed.
     pub is_urgent: bool,
-    /// Removed values that have yet to be dropped. Freeing a huge value is slow, so a
-    /// checkpoint does it outside the state lock.
-    pub garbage: Vec<Box<dyn Send + Any>>,
+    pub garbage: Garbage,
 }
+
+/// What has been removed and has yet to be dropped. Freeing a huge stream or value is slow, so a
+/// checkpoint does it outside the state lock.
+pub(crate) type Garbage = Vec<Box<dyn Send + Any>>;
 
 /// Encoded effects, for each journal.
 #[derive(Debug, Default)]
 pub(crate) struct Records {
     pub catalog: Vec<u8>,
     pub pel: Vec<u8>,
+    pub values: Vec<u8>,
 }
 
 impl Changes {
     pub fn record_bytes(&self) -> u64 {
-        (self.records.catalog.len() + self.records.pel.len()) as u64
+        let Records { catalog, pel, values } = &self.records;
+        (catalog.len() + pel.len() + values.len()) as u64
     }
 
     #[inline]
@@ -59,8 +63,8 @@ impl Changes {
 
 impl State {
     pub fn has_changes(&self) -> bool {
-        let Changes { dirty, records, .. } = &self.changes;
-        !(dirty.is_empty() && records.catalog.is_empty() && self.files.dead_segments.is_empty())
+        self.changes.record_bytes() > 0
+            || !(self.changes.dirty.is_empty() && self.files.dead_segments.is_empty())
     }
 
     /// Discards everything that waits for a checkpoint, except the list of dirty objects. Use

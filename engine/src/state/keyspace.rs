@@ -1,9 +1,11 @@
-//! The keys of one database.
+//! Databases, and the keys of the streams in one.
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
 
 use super::incremental_map::IncrementalMap;
+use super::scan::scan_hash;
+use crate::format::{Decoded, Malformed};
 use crate::types::Name;
 use crate::types::time::Millis;
 
@@ -21,8 +23,6 @@ pub(crate) struct DbKey {
 pub(crate) struct Keyspace {
     numbers: IncrementalMap<Name, u64>,
     by_name: BTreeSet<Name>,
-    /// The keys in scan order, which is by hash. A key's position depends only on the key, so a
-    /// hash is a valid cursor however the keyspace changes.
     by_hash: BTreeSet<(u32, Name)>,
     /// How many keys have an expiry time, and the sum of those times.
     pub expiring: u64,
@@ -49,13 +49,13 @@ impl Keyspace {
     pub fn insert(&mut self, name: &Name, number: u64) {
         self.numbers.insert(name.clone(), number);
         self.by_name.insert(name.clone());
-        self.by_hash.insert((crc32fast::hash(name), name.clone()));
+        self.by_hash.insert((scan_hash(name), name.clone()));
     }
 
     pub fn remove(&mut self, name: &Name) {
         self.numbers.remove(name);
         self.by_name.remove(name);
-        self.by_hash.remove(&(crc32fast::hash(name), name.clone()));
+        self.by_hash.remove(&(scan_hash(name), name.clone()));
     }
 
     pub fn count_expiry(&mut self, old: Option<Millis>, new: Option<Millis>) {
@@ -80,20 +80,33 @@ impl Keyspace {
         is_valid.then(|| self.by_name.range::<Name, _>(range)).into_iter().flatten()
     }
 
-    /// At least `count` keys, if there are so many, and the next cursor.
-    pub fn scan(&self, cursor: u64, count: usize) -> (u64, Vec<Name>) {
-        let (mut names, mut last_hash) = (Vec::new(), None);
-        let Ok(cursor) = u32::try_from(cursor) else {
-            return (0, names);
-        };
-        for (hash, name) in self.by_hash.range((cursor, Name::new(""))..) {
-            // A cursor cannot point between two keys with the same hash.
-            if names.len() >= count && last_hash.is_some_and(|last| last != *hash) {
-                return ((*hash).into(), names);
-            }
-            last_hash = Some(*hash);
-            names.push(name.clone());
-        }
-        (0, names)
+    /// The keys whose hashes are `hash` or more, in the order of their hashes.
+    pub fn hashed_from(&self, hash: u32) -> impl Iterator<Item = &(u32, Name)> {
+        self.by_hash.range((hash, Name::new(""))..)
+    }
+}
+
+impl DbKey {
+    pub fn new(database: u8, name: impl AsRef<[u8]>) -> Self {
+        Self { database, name: Name::new(name) }
+    }
+}
+
+/// A database's index in an array of the numbered ones and then the system's.
+#[inline]
+pub(super) fn slot(database: u8) -> usize {
+    usize::from(database).min(DATABASES)
+}
+
+pub(super) fn database_in(slot: usize) -> u8 {
+    if slot < DATABASES { slot as u8 } else { SYSTEM_DATABASE }
+}
+
+#[inline]
+pub(super) fn known(database: u8) -> Decoded<u8> {
+    if usize::from(database) < DATABASES || database == SYSTEM_DATABASE {
+        Ok(database)
+    } else {
+        Err(Malformed("a record names an unknown database"))
     }
 }

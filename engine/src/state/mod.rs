@@ -1,7 +1,7 @@
 //! A store's state in memory, and the one function that changes it: [`State::apply`].
 //!
-//! Its size grows with the number of keys, segments, pending rows and tombstone runs. The only
-//! entries that it holds are those appended since the last checkpoint.
+//! Its size grows with the number of keys, segments, pending rows and tombstone runs, and with
+//! the values. The only entries that it holds are those appended since the last checkpoint.
 
 mod apply;
 mod apply_stream;
@@ -18,27 +18,32 @@ mod idempotency;
 mod incremental_map;
 mod keyspace;
 mod limits;
+mod listing;
 mod object;
 mod pel_copy;
 mod policies;
 mod prefetch;
 mod rules;
+mod scan;
 mod sorted;
 mod store;
 mod stream;
 mod timers;
 mod tombstones;
+mod values;
 
 pub(crate) use budget::Budget;
-pub(crate) use changes::Records;
+pub(crate) use changes::{Garbage, Records};
 #[cfg(feature = "unstable")]
 pub(crate) use extents::Place;
 pub(crate) use extents::{Extent, ExtentBytes};
 pub(crate) use group::{Consumer, DanglingScan, Group, PendingRow};
 pub(crate) use keyspace::{DATABASES, DbKey, SYSTEM_DATABASE};
+pub(crate) use listing::Listed;
 pub(crate) use object::{Footprint, Object};
 pub(crate) use pel_copy::PelCopy;
 pub(crate) use policies::FutureDated;
 pub(crate) use prefetch::PREFETCHED_KEYS;
 pub(crate) use store::State;
 pub(crate) use stream::{AckedScan, Stream};
+pub(crate) use values::{Held, List, Map, SortedSet, ValueCopy};

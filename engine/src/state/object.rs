@@ -2,7 +2,6 @@
 
 use super::keyspace::DbKey;
 use super::stream::Stream;
-use crate::types::KeyType;
 use crate::types::time::Millis;
 
 /// Each value embeds its [`Header`], so that an object is one allocation of its type's size.
@@ -51,12 +50,6 @@ impl Object {
     pub(super) fn header_mut(&mut self) -> &mut Header {
         match self {
             Self::Stream(stream) => &mut stream.header,
-        }
-    }
-
-    pub fn key_type(&self) -> KeyType {
-        match self {
-            Self::Stream(_) => KeyType::Stream,
         }
     }
 

@@ -1,4 +1,4 @@
-//! All objects, with the indexes that span them.
+//! All streams and values, with the indexes that span them.
 
 use std::collections::BTreeSet;
 use std::ops::Index;
@@ -8,9 +8,10 @@ use super::catalog_copy::CatalogCopy;
 use super::changes::Changes;
 use super::files::FileUse;
 use super::incremental_map::IncrementalMap;
-use super::keyspace::{DATABASES, DbKey, Keyspace};
+use super::keyspace::{DATABASES, DbKey, Keyspace, slot};
 use super::object::{Footprint, Header, Object};
 use super::stream::Stream;
+use super::values::Values;
 use crate::storage::NumberHashing;
 use crate::types::PolicyRule;
 use crate::types::time::Millis;
@@ -20,6 +21,7 @@ pub(crate) struct State {
     pub(super) objects: Objects,
     /// The numbered databases, then the system's.
     pub(super) keyspaces: [Keyspace; DATABASES + 1],
+    pub values: Values,
     pub next_object: u64,
     /// Objects by when they expire.
     pub expiries: BTreeSet<(Millis, u64)>,
@@ -95,6 +97,7 @@ impl State {
         Self {
             objects: Objects::default(),
             keyspaces: Default::default(),
+            values: Values::default(),
             next_object: next_object.max(1),
             expiries: BTreeSet::new(),
             timers: BTreeSet::new(),
@@ -156,11 +159,6 @@ impl State {
             stream.recount(&mut self.totals);
         }
     }
-}
-
-#[inline]
-pub(super) fn slot(database: u8) -> usize {
-    usize::from(database).min(DATABASES)
 }
 
 /// Panics if there is no such stream, so the state lock must have been held since the number

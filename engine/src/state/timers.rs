@@ -43,7 +43,8 @@ impl State {
     /// When housekeeping next has work.
     #[inline]
     pub fn next_due(&self) -> Option<Millis> {
-        self.expiries.first().into_iter().chain(self.timers.first()).map(|(due, _)| *due).min()
+        let streams = self.expiries.first().into_iter().chain(self.timers.first());
+        streams.map(|(due, _)| *due).chain(self.values.next_expiry()).min()
     }
 
     /// Has housekeeping apply the stream's policies no later than `due`.

@@ -1,5 +1,5 @@
-//! Reads and writes the catalog and the PEL journal. Each is a sequence of checksummed frames
-//! that hold effects.
+//! Reads and writes the catalog, the PEL journal and the value journal. Each is a sequence of
+//! checksummed frames that hold effects.
 
 use super::directory::Directory;
 use super::writer::FileWriter;

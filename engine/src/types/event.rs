@@ -1,6 +1,6 @@
 //! Changes, as subscribers see them.
 
-use super::{Id, Name};
+use super::{Id, KeyType, Name};
 
 /// A committed change.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -22,34 +22,34 @@ pub struct Event {
 pub enum EventKind {
     /// The key began to exist.
     Created,
-    /// The stream was removed.
+    /// The key was removed.
     Removed,
-    /// The stream was removed because its time was up.
+    /// The key was removed because its time was up.
     Expired,
     /// A reader [reported](crate::Key::report_if_missing) that the key held nothing. Nothing
     /// changed.
     Missed,
-    /// The stream was given an expiry time.
+    /// The key was given an expiry time.
     ExpirySet,
-    /// The stream's expiry time was taken away.
+    /// The key's expiry time was taken away.
     Persisted,
-    /// The stream left this key for another.
+    /// What this key held was moved to another.
     #[non_exhaustive]
     RenamedFrom,
-    /// A stream arrived from another key.
+    /// The key got what another held.
     #[non_exhaustive]
     RenamedTo,
-    /// The stream that had this key was replaced by a renamed one.
+    /// What the key held was replaced as a whole.
     Overwritten,
-    /// The stream left this database for another.
+    /// The key left this database for another.
     #[non_exhaustive]
     MovedFrom,
-    /// A stream arrived from another database.
+    /// The key arrived from another database.
     #[non_exhaustive]
     MovedTo,
-    /// Every stream of the database was removed.
+    /// Every key of the database was removed.
     Cleared,
-    /// The database traded its streams with `other`.
+    /// The database traded its keys with `other`.
     #[non_exhaustive]
     Swapped { other: usize },
     /// An entry was appended.
@@ -108,4 +108,15 @@ pub enum EventKind {
     /// The stream's own policy was changed, or that of one of its groups.
     #[non_exhaustive]
     PolicySet { group: Option<Name> },
+    /// A string or a collection was changed. `operation` is the name that Redis's keyspace
+    /// notifications have for the change, such as `"hset"`.
+    #[non_exhaustive]
+    Changed { key_type: KeyType, operation: &'static str },
+    /// The key was overwritten with another type. This follows
+    /// [`Overwritten`](Self::Overwritten).
+    #[non_exhaustive]
+    TypeChanged,
+    /// The key got a copy of what another holds.
+    #[non_exhaustive]
+    CopiedTo,
 }

@@ -34,7 +34,9 @@ pub enum Deletion {
 pub struct DatabaseInfo {
     /// The number of streams.
     pub streams: u64,
-    /// How many of them have an expiry time.
+    /// The number of keys of all types.
+    pub keys: u64,
+    /// How many keys have an expiry time.
     pub expiring: u64,
     /// The mean time that those have left.
     pub mean_time_to_live: Duration,

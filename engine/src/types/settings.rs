@@ -38,6 +38,10 @@ pub struct Settings {
     /// Policies by key pattern. For each limit, a stream's or group's own value
     /// wins, then the first rule that matches and names it. The default is none.
     pub policies: Vec<PolicyRule>,
+    /// While strings and collections take more memory than this, calls that may grow them fail
+    /// with [`Error::OutOfMemory`](crate::Error::OutOfMemory). Streams do not count, and nothing
+    /// is evicted. The default is no limit.
+    pub max_value_bytes: Option<u64>,
 }
 
 impl Default for Settings {
@@ -48,6 +52,7 @@ impl Default for Settings {
             idempotency_duration: Duration::from_secs(100),
             idempotency_keys: 100,
             policies: Vec::new(),
+            max_value_bytes: None,
         }
     }
 }

@@ -8,6 +8,11 @@ use std::time::{Duration, SystemTime};
 pub struct Stats {
     /// Streams, in all databases.
     pub streams: u64,
+    /// Strings and collections, in all databases.
+    pub values: u64,
+    /// An estimate of the memory that those take, which
+    /// [`Settings::max_value_bytes`](crate::Settings::max_value_bytes) bounds.
+    pub value_bytes: u64,
     /// Commits made.
     pub commits: u64,
     /// Changes made, counted as Redis does: one for each entry appended, trimmed,
@@ -15,6 +20,8 @@ pub struct Stats {
     pub changes: u64,
     /// Streams removed because their time was up.
     pub expired_streams: u64,
+    /// Strings and collections removed because their time was up.
+    pub expired_values: u64,
     /// Entries moved to dead-letter streams.
     pub dead_letters: u64,
     /// How often an entry that was due to move to a dead-letter stream had to stay pending.
@@ -41,7 +48,7 @@ pub struct Stats {
     pub log_bytes: u64,
     /// The size of the segment files, at the last checkpoint.
     pub segment_bytes: u64,
-    /// The size of the catalog, PEL and tail journals, at the last checkpoint.
+    /// The size of the catalog and the other journals, at the last checkpoint.
     pub journal_bytes: u64,
     /// Free space on the store's file system, or `i64::MAX` if it does not report any size.
     pub free_bytes: u64,

@@ -21,24 +21,24 @@ pub const COMMANDS: &[Command] = &[
         .flags(&[ReadOnly, Fast])
         .category(Keyspace)
         .tips(&["request_policy:all_shards", "response_policy:agg_sum"])
-        .docs("1.0.0", "", "Counts the streams of the database."),
+        .docs("1.0.0", "", "Counts the keys of the database."),
     Command::new("swapdb", 3, swapdb)
         .flags(&[Write, Fast])
         .category(Keyspace)
         .category(Dangerous)
-        .docs("4.0.0", "index1 index2", "Has two databases trade their streams."),
+        .docs("4.0.0", "index1 index2", "Has two databases trade their keys."),
     Command::new("flushdb", -1, flushdb)
         .flags(&[Write])
         .category(Keyspace)
         .category(Dangerous)
         .tips(ON_ALL_SHARDS)
-        .docs("1.0.0", "[ASYNC|SYNC]", "Removes every stream of the database."),
+        .docs("1.0.0", "[ASYNC|SYNC]", "Removes every key of the database."),
     Command::new("flushall", -1, flushall)
         .flags(&[Write])
         .category(Keyspace)
         .category(Dangerous)
         .tips(ON_ALL_SHARDS)
-        .docs("1.0.0", "[ASYNC|SYNC]", "Removes every stream of every database."),
+        .docs("1.0.0", "[ASYNC|SYNC]", "Removes every key of every database."),
 ];
 
 pub fn database_index(arg: &[u8]) -> CommandResult<usize> {
@@ -65,8 +65,8 @@ fn select(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 fn dbsize(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
-    let streams = ctx.database().info()?.streams;
-    ctx.reply.count(streams);
+    let keys = ctx.database().info()?.keys;
+    ctx.reply.count(keys);
     Ok(())
 }
 

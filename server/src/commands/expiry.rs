@@ -28,39 +28,39 @@ pub const COMMANDS: &[Command] = &[
     change("expire", -3, |ctx, args| expire(ctx, args, SECONDS, Since::Now)).docs(
         "1.0.0",
         "key seconds [NX|XX|GT|LT]",
-        "Has a stream removed after some seconds.",
+        "Has a key removed after some seconds.",
     ),
     change("pexpire", -3, |ctx, args| expire(ctx, args, MILLIS, Since::Now)).docs(
         "2.6.0",
         "key milliseconds [NX|XX|GT|LT]",
-        "Has a stream removed after some milliseconds.",
+        "Has a key removed after some milliseconds.",
     ),
     change("expireat", -3, |ctx, args| expire(ctx, args, SECONDS, Since::Epoch)).docs(
         "1.2.0",
         "key unix-time-seconds [NX|XX|GT|LT]",
-        "Has a stream removed at a time in seconds.",
+        "Has a key removed at a time in seconds.",
     ),
     change("pexpireat", -3, |ctx, args| expire(ctx, args, MILLIS, Since::Epoch)).docs(
         "2.6.0",
         "key unix-time-milliseconds [NX|XX|GT|LT]",
-        "Has a stream removed at a time in milliseconds.",
+        "Has a key removed at a time in milliseconds.",
     ),
-    change("persist", 2, persist).docs("2.2.0", "key", "Stops a stream from expiring."),
+    change("persist", 2, persist).docs("2.2.0", "key", "Stops a key from expiring."),
     query("ttl", |ctx, args| ttl(ctx, args, SECONDS, Since::Now))
         .tips(&["nondeterministic_output"])
-        .docs("1.0.0", "key", "Gives the seconds until a stream expires."),
+        .docs("1.0.0", "key", "Gives the seconds until a key expires."),
     query("pttl", |ctx, args| ttl(ctx, args, MILLIS, Since::Now))
         .tips(&["nondeterministic_output"])
-        .docs("2.6.0", "key", "Gives the milliseconds until a stream expires."),
+        .docs("2.6.0", "key", "Gives the milliseconds until a key expires."),
     query("expiretime", |ctx, args| ttl(ctx, args, SECONDS, Since::Epoch)).docs(
         "7.0.0",
         "key",
-        "Gives the time, in seconds, when a stream expires.",
+        "Gives the time, in seconds, when a key expires.",
     ),
     query("pexpiretime", |ctx, args| ttl(ctx, args, MILLIS, Since::Epoch)).docs(
         "7.0.0",
         "key",
-        "Gives the time, in milliseconds, when a stream expires.",
+        "Gives the time, in milliseconds, when a key expires.",
     ),
 ];
 

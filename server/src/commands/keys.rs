@@ -32,13 +32,13 @@ pub const COMMANDS: &[Command] = &[
         .category(Keyspace)
         .keys(REMOVED)
         .tips(PER_SHARD)
-        .docs("1.0.0", "key [key ...]", "Removes streams."),
+        .docs("1.0.0", "key [key ...]", "Removes keys."),
     Command::new("unlink", -2, del)
         .flags(&[Write, Fast])
         .category(Keyspace)
         .keys(REMOVED)
         .tips(PER_SHARD)
-        .docs("4.0.0", "key [key ...]", "Removes streams, as DEL does."),
+        .docs("4.0.0", "key [key ...]", "Removes keys, as DEL does."),
     Command::new("exists", -2, exists)
         .flags(&[ReadOnly, Fast])
         .category(Keyspace)
@@ -49,22 +49,22 @@ pub const COMMANDS: &[Command] = &[
         .flags(&[ReadOnly, Fast])
         .category(Keyspace)
         .keys(&[KeySpec::at(1, &[KeyFlag::ReadOnly])])
-        .docs("1.0.0", "key", "Answers stream, or none for a missing key."),
+        .docs("1.0.0", "key", "Gives a key's type, or none."),
     Command::new("rename", 3, rename)
         .flags(&[Write])
         .category(Keyspace)
         .keys(&[RENAMED, KeySpec::at(2, &[Overwrite, Update])])
-        .docs("1.0.0", "key newkey", "Gives a stream another key, replacing what had it."),
+        .docs("1.0.0", "key newkey", "Gives a key another name, replacing what had it."),
     Command::new("renamenx", 3, renamenx)
         .flags(&[Write, Fast])
         .category(Keyspace)
         .keys(&[RENAMED, KeySpec::at(2, &[Overwrite, Insert])])
-        .docs("1.0.0", "key newkey", "Gives a stream another key, if that is free."),
+        .docs("1.0.0", "key newkey", "Gives a key another name, if that is free."),
     Command::new("move", 3, move_key)
         .flags(&[Write, Fast])
         .category(Keyspace)
         .keys(&[KeySpec::at(1, &[ReadWrite, Access, Update])])
-        .docs("1.0.0", "key db", "Moves a stream to a database where its key is free."),
+        .docs("1.0.0", "key db", "Moves a key to a database where its name is free."),
     Command::new("keys", 2, keys)
         .long_reply()
         .flags(&[ReadOnly])
@@ -89,7 +89,7 @@ const MEMORY: &[Command] = &[
     Command::new("memory|usage", -3, memory_usage)
         .flags(&[ReadOnly])
         .keys(&[KeySpec::at(2, &[KeyFlag::ReadOnly])])
-        .docs("4.0.0", "key [SAMPLES count]", "Gives the bytes that a stream has stored."),
+        .docs("4.0.0", "key [SAMPLES count]", "Gives the bytes that a key takes."),
     Command::help("memory|help", "4.0.0"),
 ];
 
@@ -109,11 +109,7 @@ fn exists(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 fn key_type(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let name = match ctx.key(args.at(1)).key_type()? {
-        None => "none",
-        Some(KeyType::Stream) => "stream",
-        Some(_) => return Err(CommandError::new("ERR the key has a type that is not served")),
-    };
+    let name = ctx.key(args.at(1)).key_type()?.map_or("none", KeyType::name);
     ctx.reply.status(name);
     Ok(())
 }
@@ -220,8 +216,8 @@ fn memory_usage(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
             return Err(CommandError::SYNTAX);
         }
     }
-    match if_exists(ctx.stream(args.at(2)).stored_bytes())? {
-        Some(bytes) => ctx.reply.count(bytes),
+    match ctx.key(args.at(2)).summary()? {
+        Some(summary) => ctx.reply.count(summary.bytes),
         None => ctx.reply.null(),
     }
     Ok(())

@@ -13,6 +13,7 @@ impl Config {
         settings.idempotency_duration = self.stream_idmp_duration;
         settings.idempotency_keys = self.stream_idmp_maxsize;
         settings.policies = self.policies.iter().map(|it| it.rule.clone()).collect();
+        settings.max_value_bytes = (self.maxmemory > 0).then_some(self.maxmemory);
         settings
     }
 

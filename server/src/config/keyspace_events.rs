@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::units::BadValue;
 
-/// Every flag that Redis accepts, in the order it shows them. Classes for other key types are
-/// kept, so that a value reads back as it does there, but nothing raises them.
+/// Every flag that Redis accepts, in the order it shows them. Classes for what Thalweg lacks
+/// are kept, so that a value reads back as it does there, but nothing raises them.
 const FLAGS: &str = "g$lshzxetdanocKEmSTIV";
 /// The classes that `A` stands for: `g` to `a` above.
 const ALL: u32 = (1 << 11) - 1;
@@ -15,8 +15,8 @@ const ALL: u32 = (1 << 11) - 1;
 pub struct KeyspaceEvents(u32);
 
 impl KeyspaceEvents {
-    /// Whether a flag is set: `K` and `E` for the two kinds of channel; `g` (generic), `t`
-    /// (stream), `x` (expired), `n` (new key), `o` (overwritten) or `m` (miss) for a class.
+    /// Whether a flag is set: `K` and `E` for the two kinds of channel, and the others for
+    /// classes of events.
     pub fn has(self, flag: char) -> bool {
         FLAGS.find(flag).is_some_and(|bit| self.0 & (1 << bit) != 0)
     }

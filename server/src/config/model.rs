@@ -41,6 +41,8 @@ pub struct Config {
     pub users: Vec<UserConfig>,
     pub policies: Vec<PolicyConfig>,
     pub limits: Limits,
+    /// Zero is no limit.
+    pub maxmemory: u64,
 
     pub http_port: Option<u16>,
     pub http_tls: bool,
@@ -181,6 +183,7 @@ impl Default for Config {
             users: Vec::new(),
             policies: Vec::new(),
             limits: Limits::default(),
+            maxmemory: 0,
             http_port: None,
             http_tls: false,
             console: ConsoleConfig::default(),

@@ -183,6 +183,8 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             notify_keyspace_events = KeyspaceEvents::parse(text)? => value;
     }
     "Limits" {
+        "maxmemory" SIZE, Live, "Refuse to grow strings and collections past this; streams do not count; 0 is no limit",
+            maxmemory = size(text, 0..=ANY)? => value;
         "maxclients" N, Live, "Most connections at once",
             limits.maxclients = count(text, 1..=u32::MAX.into())? => value;
         "proto-max-bulk-len" SIZE, Live, "Longest argument",
@@ -227,6 +229,8 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             { accept_appendonly, |_| "yes".to_owned() };
         "save" EMPTY, Live, "Only \"\": there are no snapshots",
             { accept_save, |_| String::new() };
+        "maxmemory-policy" POLICY, Live, "Only noeviction: no key is ever evicted",
+            { accept_maxmemory_policy, |_| "noeviction".to_owned() };
         "databases" N, Restart, "Only 16",
             { |_, text| count::<u8>(text, 16..=16).map(drop), |_| "16".to_owned() };
     }
@@ -274,6 +278,15 @@ fn accept_appendonly(_: &mut Config, text: &str) -> Result<(), BadValue> {
     }
     Err(BadValue::new("every write is logged, so this is always 'yes'")
         .fix("to sync less often, set appendfsync"))
+}
+
+fn accept_maxmemory_policy(_: &mut Config, text: &str) -> Result<(), BadValue> {
+    if text.trim().eq_ignore_ascii_case("noeviction") {
+        return Ok(());
+    }
+    let policy = text.escape_debug();
+    Err(BadValue::new(format!("'{policy}' is not supported: the only policy is 'noeviction'"))
+        .fix("remove it, and give keys an expiry time if they should go"))
 }
 
 fn accept_save(_: &mut Config, text: &str) -> Result<(), BadValue> {

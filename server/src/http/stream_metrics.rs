@@ -51,7 +51,7 @@ impl StreamMetrics {
             let database = session.database(index)?;
             let mut after: Bound<Name> = Bound::Unbounded;
             loop {
-                let mut keys = database.first_keys((after, Bound::Unbounded), KEYS_PER_STEP)?;
+                let mut keys = database.first_streams((after, Bound::Unbounded), KEYS_PER_STEP)?;
                 for key in keys.iter().filter(|key| viewer.may_see_key(key)) {
                     match metrics.add(index, &database.stream(key), max_series) {
                         Ok(true) | Err(Error::NoSuchStream(_)) => {}

@@ -6,6 +6,9 @@ use crate::resp::parse_integer;
 
 pub type CommandResult<T = ()> = Result<T, CommandError>;
 
+const WRONG_TYPE: &str = "WRONGTYPE Operation against a key holding the wrong kind of value";
+const OUT_OF_MEMORY: &str = "OOM command not allowed when used memory > 'maxmemory'.";
+
 /// A handler's failure. Whatever the handler had written of its reply is
 /// discarded, and the error is sent and counted instead.
 #[derive(Debug, thiserror::Error)]
@@ -80,6 +83,8 @@ impl CommandError {
             Self::Text(text) => return text,
             Self::WrongArity => format!("ERR wrong number of arguments for '{command}' command"),
             Self::Throttled => self.to_string(),
+            Self::Engine(thalweg::Error::WrongType { .. }) => WRONG_TYPE.into(),
+            Self::Engine(thalweg::Error::OutOfMemory) => OUT_OF_MEMORY.into(),
             Self::Engine(error) => format!("ERR {error}"),
         };
         Cow::Owned(text.into_bytes())

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Poll, Waker};
 
 use parking_lot::Mutex;
-use thalweg::{Error, Event, EventKind, Store, Subscription, Wait};
+use thalweg::{Error, Event, EventKind, KeyType, Store, Subscription, Wait};
 
 use super::message::Message;
 use super::pubsub::PubSub;
@@ -115,6 +115,7 @@ fn describe(kind: &EventKind) -> Option<(char, &'static str)> {
     Some(match kind {
         EventKind::Created => ('n', "new"),
         EventKind::Overwritten => ('o', "overwritten"),
+        EventKind::TypeChanged { .. } => ('c', "type_changed"),
         EventKind::Expired => ('x', "expired"),
         EventKind::Missed => ('m', "keymiss"),
         EventKind::Removed => ('g', "del"),
@@ -124,6 +125,8 @@ fn describe(kind: &EventKind) -> Option<(char, &'static str)> {
         EventKind::RenamedTo { .. } => ('g', "rename_to"),
         EventKind::MovedFrom { .. } => ('g', "move_from"),
         EventKind::MovedTo { .. } => ('g', "move_to"),
+        EventKind::CopiedTo { .. } => ('g', "copy_to"),
+        EventKind::Changed { key_type, operation, .. } => (class(*key_type), *operation),
         EventKind::Appended { .. } => ('t', "xadd"),
         EventKind::Trimmed { .. } => ('t', "xtrim"),
         EventKind::Deleted { .. } => ('t', "xdel"),
@@ -135,4 +138,15 @@ fn describe(kind: &EventKind) -> Option<(char, &'static str)> {
         EventKind::ConsumerRemoved { .. } => ('t', "xgroup-delconsumer"),
         _ => return None,
     })
+}
+
+fn class(key_type: KeyType) -> char {
+    match key_type {
+        KeyType::String => '$',
+        KeyType::Hash => 'h',
+        KeyType::List => 'l',
+        KeyType::Set => 's',
+        KeyType::SortedSet => 'z',
+        _ => 't',
+    }
 }

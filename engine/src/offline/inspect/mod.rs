@@ -151,6 +151,7 @@ impl FileView {
             FileId::Log(_) => "commit log",
             FileId::Catalog(_) => "catalog",
             FileId::Pel(_) => "PEL journal",
+            FileId::Values(_) => "value journal",
             FileId::Tail(_) => "tail journal",
             FileId::Segment { .. } => "segment",
         }

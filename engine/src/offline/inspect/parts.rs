@@ -28,7 +28,7 @@ impl FileView {
                 visit(unused(FILE_HEADER_BYTES..len, "space held back for a full disk"))
             }
             FileId::Log(_) => self.log(visit),
-            FileId::Catalog(_) | FileId::Pel(_) => self.journal(visit),
+            FileId::Catalog(_) | FileId::Pel(_) | FileId::Values(_) => self.journal(visit),
             FileId::Tail(_) => self.blocks(FILE_HEADER_BYTES..len, visit),
             FileId::Segment { .. } => self.segment(visit),
         }

@@ -70,7 +70,9 @@ impl Admission {
         // The totals are estimates, so reserve twice as much for compacting the journals.
         let compactions =
             2 * (state.totals.catalog + state.totals.pel + state.changes.record_bytes());
-        let reserved = entries + compactions + state.totals.tails.min(self.copied_tail_bytes);
+        // Values take less in their journal than in memory.
+        let copied = state.values.bytes() + state.totals.tails.min(self.copied_tail_bytes);
+        let reserved = entries + compactions + copied;
         self.free_bytes.load(Relaxed).saturating_sub(reserved)
     }
 

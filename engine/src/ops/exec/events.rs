@@ -6,34 +6,31 @@ use super::op::Op;
 use super::step::Step;
 use crate::format::{Effect, KeyRemoval, Notice, PendingRemoval};
 use crate::state::{DbKey, Object, SYSTEM_DATABASE, Stream};
-use crate::types::{Event, EventKind, Name};
+use crate::types::{Event, EventKind, KeyType, Name};
 
 impl Op<'_> {
     /// Adds the effect's events to the open commit. Call this before the effect is applied,
     /// because the events describe the state as it was.
     pub(super) fn raise_events(&mut self, effect: &Effect) {
-        let whole = |database| DbKey { database, name: Name::new("") };
+        let whole = |database| DbKey::new(database, "");
         match *effect {
+            Effect::Value { database, key, verb, ref change } => {
+                self.raise_value_events(DbKey::new(database, key), verb, change);
+            }
             Effect::CreateStream { database, key, .. } => {
-                self.raise(DbKey { database, name: Name::new(key) }, EventKind::Created);
+                self.raise(DbKey::new(database, key), EventKind::Created);
+            }
+            Effect::RemoveKey { cause: KeyRemoval::Replaced, .. } => {
+                self.open_commit().replaced = Some(KeyType::Stream);
             }
             Effect::ClearDatabase { database } => self.raise(whole(database), EventKind::Cleared),
             Effect::SwapDatabases { one, other } => {
                 self.raise(whole(one), EventKind::Swapped { other: other.into() });
             }
             Effect::Rename { object, database, key } => {
-                let Some(from) = self.state.object(object).map(|it| it.header().key.clone()) else {
-                    return;
-                };
-                let to = DbKey { database, name: Name::new(key) };
-                let (left, arrived) = if from.database == database {
-                    (EventKind::RenamedFrom, EventKind::RenamedTo)
-                } else {
-                    (EventKind::MovedFrom, EventKind::MovedTo)
-                };
-                self.raise(to.clone(), EventKind::Created);
-                self.raise(from, left);
-                self.raise(to, arrived);
+                if let Some(from) = self.state.object(object).map(|it| it.header().key.clone()) {
+                    self.raise_renamed(from, DbKey::new(database, key), KeyType::Stream);
+                }
             }
             _ => {
                 if let Some(object) = effect.object().and_then(|it| self.state.object(it))
@@ -54,7 +51,32 @@ impl Op<'_> {
         Ok(())
     }
 
-    fn raise(&mut self, key: DbKey, kind: EventKind) {
+    pub(super) fn raise_renamed(&mut self, from: DbKey, to: DbKey, key_type: KeyType) {
+        let (left, arrived) = if from.database == to.database {
+            (EventKind::RenamedFrom, EventKind::RenamedTo)
+        } else {
+            (EventKind::MovedFrom, EventKind::MovedTo)
+        };
+        self.raise(to.clone(), EventKind::Created);
+        self.raise(from, left);
+        self.raise(to.clone(), arrived);
+        self.raise_if_replaced(&to, key_type);
+    }
+
+    /// Reports that `key` is overwritten with a `key_type`, if the last effect vacated it for
+    /// that. Says whether it did.
+    pub(super) fn raise_if_replaced(&mut self, key: &DbKey, key_type: KeyType) -> bool {
+        let Some(replaced) = self.open_commit().replaced.take() else {
+            return false;
+        };
+        self.raise(key.clone(), EventKind::Overwritten);
+        if replaced != key_type {
+            self.raise(key.clone(), EventKind::TypeChanged);
+        }
+        true
+    }
+
+    pub(super) fn raise(&mut self, key: DbKey, kind: EventKind) {
         let database = (key.database != SYSTEM_DATABASE).then_some(key.database.into());
         self.open_commit().events.push(Event { database, key: key.name, kind });
     }
@@ -115,7 +137,6 @@ fn stream_event_of(effect: &Effect, stream: &Stream) -> Option<EventKind> {
 fn noticed(notice: &Notice) -> EventKind {
     let name = Name::new;
     match *notice {
-        Notice::Overwritten => EventKind::Overwritten,
         Notice::Duplicate { id } => EventKind::Duplicate { id },
         Notice::Trimmed { removed } => EventKind::Trimmed { removed },
         Notice::Deleted { ref ids } => EventKind::Deleted { ids: ids.to_vec() },

@@ -1,11 +1,14 @@
 //! Finds keys and groups for an operation, and locks them for its transaction.
 
+use std::sync::Arc;
+
+use super::admission::Change;
 use super::op::Op;
 use super::step::{Step, Stop};
 use crate::error::Error;
-use crate::format::{Effect, KeyRemoval};
-use crate::state::{DbKey, Group};
-use crate::types::Name;
+use crate::format::{Effect, KeyRemoval, ValueChange, Verb};
+use crate::state::{DbKey, Group, Held, List, Map, SortedSet};
+use crate::types::{KeyType, Name};
 
 /// A group that is known to exist.
 #[derive(Clone, Copy)]
@@ -15,36 +18,107 @@ pub(crate) struct GroupKey<'a> {
     pub(in crate::ops) name: &'a Name,
 }
 
-impl Op<'_> {
-    /// The number of the object that has this key. Every use of a key starts here, so this is
-    /// where a key is locked for a transaction, and removed if it has expired.
-    #[inline(always)]
-    pub fn find_key(&mut self, key: &DbKey) -> Step<Option<u64>> {
-        self.lock_key(key)?;
-        let Some(number) = self.state.find(key) else {
-            return Ok(None);
-        };
-        let may_expire = self.state.expiries.first().is_some_and(|(at, _)| *at < self.now);
-        if may_expire && self.state.header(number).expires_at.is_some_and(|at| at < self.now) {
-            self.expire(number)?;
-            return Ok(None);
+/// What a key holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Found {
+    Stream(u64),
+    Value(KeyType),
+}
+
+impl Found {
+    pub fn key_type(self) -> KeyType {
+        match self {
+            Self::Stream(_) => KeyType::Stream,
+            Self::Value(key_type) => key_type,
         }
-        Ok(Some(number))
     }
 
-    pub(in crate::ops) fn require_key(&mut self, key: &DbKey) -> Step<u64> {
+    /// The bytes that an effect spends on `key`. A stream is named by its number instead.
+    pub(in crate::ops) fn name_bytes(self, key: &DbKey) -> usize {
+        if matches!(self, Self::Stream(_)) { 0 } else { key.name.len() }
+    }
+}
+
+impl Op<'_> {
+    /// Locks the key for a transaction, and removes it if it has expired. Every use of a key
+    /// starts here.
+    #[inline(always)]
+    pub(in crate::ops) fn reach_key(&mut self, key: &DbKey) -> Step<()> {
+        self.lock_key(key)?;
+        let next_expiries =
+            [self.state.expiries.first().map(|it| it.0), self.state.values.next_expiry()];
+        if next_expiries.into_iter().flatten().any(|at| at < self.now) {
+            self.remove_if_expired(key)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn find_key(&mut self, key: &DbKey) -> Step<Option<Found>> {
+        self.reach_key(key)?;
+        Ok(self.found(key))
+    }
+
+    /// What a key that has been reached holds.
+    #[inline]
+    pub(in crate::ops) fn found(&self, key: &DbKey) -> Option<Found> {
+        let value = || self.state.values.get(key).map(|held| Found::Value(held.key_type()));
+        self.state.find(key).map(Found::Stream).or_else(value)
+    }
+
+    pub(in crate::ops) fn require_key(&mut self, key: &DbKey) -> Step<Found> {
         self.find_key(key)?.ok_or_else(|| Error::NoSuchKey(key.name.clone()).into())
     }
 
-    /// As [`find_key`](Self::find_key), but an object of another type is an error.
-    #[inline]
+    /// The number of the stream that has this key. A value is an error.
+    #[inline(always)]
     pub fn find_stream(&mut self, key: &DbKey) -> Step<Option<u64>> {
-        match self.find_key(key)? {
-            Some(number) if self.state.stream(number).is_none() => {
-                Err(Error::WrongType { key: key.name.clone() }.into())
-            }
+        self.reach_key(key)?;
+        match self.state.find(key) {
+            None if self.state.values.get(key).is_some() => Err(wrong_type(key)),
             found => Ok(found),
         }
+    }
+
+    /// What `typed` makes of the key's value. It is an error if that is nothing, or if the key
+    /// holds a stream.
+    #[inline]
+    pub(in crate::ops) fn find_value<'s, T>(
+        &'s mut self,
+        key: &DbKey,
+        typed: impl FnOnce(Held<'s>) -> Option<T>,
+    ) -> Step<Option<T>> {
+        self.reach_key(key)?;
+        match self.state.values.get(key) {
+            Some(held) => typed(held).map(Some).ok_or_else(|| wrong_type(key)),
+            None if self.state.find(key).is_some() => Err(wrong_type(key)),
+            None => Ok(None),
+        }
+    }
+
+    #[inline]
+    pub(in crate::ops) fn find_string(&mut self, key: &DbKey) -> Step<Option<&[u8]>> {
+        self.find_value(key, Held::string)
+    }
+
+    #[inline]
+    pub(in crate::ops) fn find_hash(&mut self, key: &DbKey) -> Step<Option<&Arc<Map>>> {
+        self.find_value(key, Held::hash)
+    }
+
+    #[inline]
+    pub(in crate::ops) fn find_list(&mut self, key: &DbKey) -> Step<Option<&Arc<List>>> {
+        self.find_value(key, Held::list)
+    }
+
+    #[inline]
+    pub(in crate::ops) fn find_set(&mut self, key: &DbKey) -> Step<Option<&Arc<Map>>> {
+        self.find_value(key, Held::set)
+    }
+
+    #[inline]
+    pub(in crate::ops) fn find_sorted_set(&mut self, key: &DbKey) -> Step<Option<&Arc<SortedSet>>> {
+        self.find_value(key, Held::sorted_set)
     }
 
     pub fn require_stream(&mut self, key: &DbKey) -> Step<u64> {
@@ -67,7 +141,7 @@ impl Op<'_> {
         }
     }
 
-    /// Locks every key, for an operation on whole databases, and removes the keys that have
+    /// Locks every key, for an operation on whole databases, and removes the streams that have
     /// expired.
     pub(in crate::ops) fn lock_all_keys(&mut self) -> Step<()> {
         match &mut self.volatile.transaction {
@@ -77,14 +151,34 @@ impl Op<'_> {
         }
         while let Some(&(_, number)) = self.state.expiries.first().filter(|(at, _)| *at < self.now)
         {
-            self.expire(number)?;
+            self.expire_stream(number)?;
         }
         Ok(())
     }
 
-    /// Removes an expired key. The removal is valid whatever the operation does next, so it
-    /// does not count as the operation's first effect, and the operation can still be retried.
-    fn expire(&mut self, object: u64) -> Step<()> {
+    /// The removal is valid whatever the operation does next, so it does not count as the
+    /// operation's first effect, and the operation can still be retried.
+    #[cold]
+    fn remove_if_expired(&mut self, key: &DbKey) -> Step<()> {
+        let is_past = |at: Option<u64>| at.is_some_and(|at| at < self.now);
+        match self.state.find(key) {
+            Some(number) if is_past(self.state.header(number).expires_at) => {
+                self.expire_stream(number)
+            }
+            None if is_past(self.state.values.get(key).and_then(|it| it.expires_at)) => {
+                // The effect has the key in it, and millions can fall due together, so the
+                // log's margin may not hold them.
+                let recorded = self.volatile.open_commit.effects.bytes().len();
+                self.admit(Change::Freeing, recorded + key.name.len())?;
+                let change = ValueChange::Remove { cause: KeyRemoval::Expired };
+                let (database, key) = (key.database, &key.name);
+                self.record(&Effect::Value { database, key, verb: Verb::None, change })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn expire_stream(&mut self, object: u64) -> Step<()> {
         // An expiry needs no admission, so on a full disk it can come before the upgrade
         // from format 1, which has only deletions.
         let is_upgraded = self.services.log.is_upgraded();
@@ -103,4 +197,9 @@ impl Op<'_> {
     pub(in crate::ops) fn group(&self, group: GroupKey) -> &Group {
         &self.state[group.stream].groups[group.name]
     }
+}
+
+#[cold]
+fn wrong_type(key: &DbKey) -> Stop {
+    Error::WrongType { key: key.name.clone() }.into()
 }

@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use super::admission::{Admission, Change};
 use super::fetched_blocks::FetchedBlocks;
+use super::lookup::Found;
 use super::reader::Reader;
 use super::step::{Step, Stop};
 use super::volatile::{OpenCommit, Volatile};
-use crate::format::{Effect, KeyRemoval, Notice, PendingRemoval};
+use crate::error::Error;
+use crate::format::{Effect, KeyRemoval, Notice, PendingRemoval, ValueChange, Verb};
 use crate::log::CommitLog;
-use crate::state::State;
+use crate::state::{DbKey, State};
 use crate::storage::{BlockStore, Entries};
 use crate::types::time::Millis;
 
@@ -68,6 +70,29 @@ impl<'a> Op<'a> {
             .map_err(Stop::NoSpace)
     }
 
+    /// As [`admit`](Self::admit), for a change that may add to the values' memory.
+    #[inline]
+    pub(in crate::ops) fn admit_growth(&mut self, bytes: usize) -> Step<()> {
+        self.check_memory()?;
+        self.admit(Change::Append, bytes)
+    }
+
+    /// Fails if the values are over their limit of memory. Nothing can be rolled back, so an
+    /// operation or a transaction that has changed something may go past the limit.
+    #[inline]
+    pub fn check_memory(&mut self) -> Step<()> {
+        let limit = self.volatile.settings.max_value_bytes;
+        let is_over = limit.is_some_and(|limit| self.state.values.bytes() > limit);
+        if is_over && !self.reader.has_effects && !self.has_changed_in_transaction() {
+            return Err(Error::OutOfMemory.into());
+        }
+        Ok(())
+    }
+
+    fn has_changed_in_transaction(&self) -> bool {
+        self.in_transaction && self.volatile.transaction.as_ref().is_some_and(|it| it.has_changes)
+    }
+
     /// The size of the open transaction's effects, if there is one.
     #[inline]
     fn uncommitted_bytes(&self) -> usize {
@@ -88,7 +113,37 @@ impl<'a> Op<'a> {
     #[inline]
     pub(in crate::ops) fn emit(&mut self, effect: Effect) -> Step<()> {
         self.reader.has_effects = true;
+        if let Some(open) = self.volatile.transaction.as_mut().filter(|_| self.in_transaction) {
+            open.has_changes = true;
+        }
         self.record(&effect)
+    }
+
+    #[inline]
+    pub(in crate::ops) fn emit_change(
+        &mut self,
+        key: &DbKey,
+        verb: Verb,
+        change: ValueChange,
+    ) -> Step<()> {
+        self.emit(Effect::Value { database: key.database, key: &key.name, verb, change })
+    }
+
+    /// Removes whatever a key that has been reached holds, and says whether there was anything.
+    pub(in crate::ops) fn emit_removal(&mut self, key: &DbKey, cause: KeyRemoval) -> Step<bool> {
+        match self.found(key) {
+            Some(Found::Stream(object)) => self.emit(Effect::RemoveKey { object, cause })?,
+            Some(Found::Value(_)) => {
+                self.emit_change(key, Verb::None, ValueChange::Remove { cause })?
+            }
+            None => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Frees a key that has been reached. The very next effect must give it something else.
+    pub(in crate::ops) fn vacate(&mut self, key: &DbKey) -> Step<()> {
+        self.emit_removal(key, KeyRemoval::Replaced).map(drop)
     }
 
     pub(in crate::ops) fn emit_notice(&mut self, object: u64, notice: Notice) -> Step<()> {
@@ -105,13 +160,17 @@ impl<'a> Op<'a> {
         self.open_commit().effects.push(effect);
         // Events and watches need the state from before the effect, such as the name of a key
         // that it removes.
-        if !self.volatile.subscribers.is_empty() {
+        let has_subscribers = !self.volatile.subscribers.is_empty();
+        if has_subscribers {
             self.raise_events(effect);
         }
         if !(self.volatile.watches.is_empty() && self.volatile.waiters.is_empty()) {
             self.notify_watches_and_waiters(effect);
         }
         self.state.apply(effect).map_err(|problem| Stop::Poisoned(problem.0))?;
+        if has_subscribers {
+            self.report_if_emptied(effect);
+        }
         self.keep_counts(effect);
         if self.state.may_have_policies {
             self.set_policy_timers(effect);
@@ -126,7 +185,14 @@ impl<'a> Op<'a> {
     #[inline]
     fn keep_counts(&mut self, effect: &Effect) {
         match *effect {
-            Effect::RemoveKey { cause: KeyRemoval::Expired, .. } => self.volatile.expired += 1,
+            Effect::RemoveKey { cause: KeyRemoval::Expired, .. } => {
+                self.volatile.expired_streams += 1
+            }
+            Effect::Value {
+                change: ValueChange::Remove { cause: KeyRemoval::Expired }, ..
+            } => {
+                self.volatile.expired_values += 1;
+            }
             Effect::RemovePending { stream, group, ref ids, cause } => match cause {
                 PendingRemoval::Acked => self.state.note_acks(stream, group, ids.len()),
                 PendingRemoval::DeadLettered { .. } => {

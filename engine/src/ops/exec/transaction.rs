@@ -15,7 +15,7 @@ impl Op<'_> {
     pub fn watch(&mut self, key: &DbKey) -> Step<()> {
         // Remove the key now if it has already expired. Otherwise its later removal would count
         // as a change to the watched key.
-        self.find_key(key)?;
+        self.reach_key(key)?;
         self.volatile.watches.add(self.session, key.clone());
         Ok(())
     }
@@ -57,7 +57,7 @@ impl Op<'_> {
         self.check_can_begin()?;
         let watched = self.volatile.watches.keys_of(self.session);
         for key in &watched {
-            self.find_key(key)?;
+            self.reach_key(key)?;
         }
         if self.volatile.watches.end(self.session) {
             return Err(Error::Conflict.into());
@@ -75,6 +75,7 @@ impl Op<'_> {
             now: self.now,
             keys: BTreeSet::from_iter(watched),
             has_all_keys: false,
+            has_changes: false,
             view_room: TRANSACTION_VIEW_BYTES,
             open_commit,
         });

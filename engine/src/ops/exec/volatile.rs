@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::format::CommitEncoder;
 use crate::state::DbKey;
 use crate::types::time::Millis;
-use crate::types::{Event, Settings, Stats};
+use crate::types::{Event, KeyType, Settings, Stats};
 
 #[derive(Default)]
 pub(crate) struct Volatile {
@@ -38,7 +38,8 @@ pub(crate) struct Volatile {
     pub(in crate::ops) open_commit: OpenCommit,
     pub(super) commits: u64,
     pub(in crate::ops) changes: u64,
-    pub(super) expired: u64,
+    pub(super) expired_streams: u64,
+    pub(super) expired_values: u64,
     pub(in crate::ops) dead_letters: u64,
     pub(in crate::ops) dead_letters_held: u64,
 }
@@ -48,6 +49,8 @@ pub(crate) struct Volatile {
 pub(in crate::ops) struct OpenCommit {
     pub effects: CommitEncoder,
     pub events: Vec<Event>,
+    /// The type of what the last effect removed, if the next gives its key to something else.
+    pub replaced: Option<KeyType>,
     /// Keys whose waiting readers may now be served.
     pub ready: Vec<(DbKey, Wake)>,
 }
@@ -70,6 +73,8 @@ pub(crate) struct Transaction {
     pub(in crate::ops) now: Millis,
     pub(in crate::ops) keys: BTreeSet<DbKey>,
     pub(super) has_all_keys: bool,
+    /// Whether it has any effect other than an expiry.
+    pub(super) has_changes: bool,
     /// How many more bytes of cached blocks its views may hold.
     pub(super) view_room: usize,
     pub(in crate::ops) open_commit: OpenCommit,
@@ -89,8 +94,8 @@ impl Volatile {
     }
 
     pub fn report(&self, stats: &mut Stats) {
-        (stats.commits, stats.changes, stats.expired_streams) =
-            (self.commits, self.changes, self.expired);
+        (stats.commits, stats.changes) = (self.commits, self.changes);
+        (stats.expired_streams, stats.expired_values) = (self.expired_streams, self.expired_values);
         (stats.dead_letters, stats.dead_letters_held) = (self.dead_letters, self.dead_letters_held);
         self.waiters.report(stats);
     }

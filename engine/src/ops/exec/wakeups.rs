@@ -2,7 +2,7 @@
 
 use super::op::Op;
 use super::waiters::Wake;
-use crate::format::{Effect, Notice, PendingRemoval};
+use crate::format::{Effect, Notice, PendingRemoval, ValueChange};
 use crate::state::{DbKey, Stream};
 use crate::types::Name;
 use crate::types::time::millis;
@@ -12,6 +12,9 @@ impl Op<'_> {
     /// be found.
     pub(super) fn notify_watches_and_waiters(&mut self, effect: &Effect) {
         let (trips, wakes) = match *effect {
+            Effect::Value { database, key, ref change, .. } => {
+                return self.touch_value(&DbKey::new(database, key), change);
+            }
             Effect::ClearDatabase { database } => return self.touch_database(database, database),
             Effect::SwapDatabases { one, other } => {
                 self.touch_database(one, other);
@@ -47,11 +50,25 @@ impl Op<'_> {
         }
     }
 
+    fn touch_value(&mut self, key: &DbKey, change: &ValueChange) {
+        if !matches!(change, ValueChange::Copy { .. }) {
+            self.volatile.watches.trip(key);
+        }
+        if let Some((database, name)) = change.target() {
+            let target = DbKey::new(database, name);
+            self.volatile.watches.trip(&target);
+            self.wake(&target, Wake::All);
+        } else if matches!(change, ValueChange::Insert { .. } | ValueChange::PutScores(_)) {
+            self.wake(key, Wake::All);
+        }
+    }
+
     /// Handles a clear or a swap of `database`. Trips the watches on its keys that exist either
     /// there or in `other`, and wakes all its waiting readers.
     fn touch_database(&mut self, database: u8, other: u8) {
         let exists = |key: &DbKey| {
-            [database, other].iter().any(|it| self.state.keyspace(*it).get(&key.name).is_some())
+            let has_key = |database| self.found(&DbKey { database, ..key.clone() }).is_some();
+            has_key(database) || has_key(other)
         };
         let watched =
             self.volatile.watches.keys().filter(|key| key.database == database && exists(key));

@@ -1,43 +1,42 @@
 //! Whole databases: listing, clearing and swapping their keys.
 
-use std::ops::Bound;
 use std::time::Duration;
 
 use crate::format::Effect;
 use crate::ops::exec::{Change, Op, Step};
-use crate::state::DATABASES;
-use crate::types::{DatabaseInfo, Name};
+use crate::state::{DATABASES, Listed};
+use crate::types::{DatabaseInfo, KeyType, Name};
 
 impl Op<'_> {
     pub fn database_info(&mut self, database: u8) -> Step<DatabaseInfo> {
         self.lock_all_keys()?;
-        let keyspace = self.state.keyspace(database);
-        let mean_expiry =
-            keyspace.expiry_sum.checked_div(keyspace.expiring.into()).unwrap_or(0) as u64;
-        let mean_time_to_live = Duration::from_millis(mean_expiry.saturating_sub(self.now));
-        Ok(DatabaseInfo { streams: keyspace.len(), expiring: keyspace.expiring, mean_time_to_live })
+        let (keyspace, table) = (self.state.keyspace(database), self.state.values.table(database));
+        let (streams, expired) = (keyspace.len(), table.expired(self.now) as u64);
+        let expiring = keyspace.expiring + table.expiring() as u64;
+        let mean_expiry = (keyspace.expiry_sum + table.expiry_sum).checked_div(expiring.into());
+        let time_to_live = (mean_expiry.unwrap_or(0) as u64).saturating_sub(self.now);
+        Ok(DatabaseInfo {
+            streams,
+            keys: streams + table.len() as u64 - expired,
+            expiring: expiring - expired,
+            mean_time_to_live: Duration::from_millis(time_to_live),
+        })
     }
 
-    pub fn keys(
+    pub fn keys(&mut self, database: u8, listed: Listed) -> Step<Vec<Name>> {
+        self.lock_all_keys()?;
+        Ok(self.state.keys(database, listed, self.now))
+    }
+
+    pub fn scan(
         &mut self,
         database: u8,
-        range: (Bound<&Name>, Bound<&Name>),
+        cursor: u64,
         count: usize,
-        from_end: bool,
-    ) -> Step<Vec<Name>> {
+        wanted: Option<KeyType>,
+    ) -> Step<(u64, Vec<Name>)> {
         self.lock_all_keys()?;
-        let names = self.state.keyspace(database).range(range).cloned();
-        if !from_end {
-            return Ok(names.take(count).collect());
-        }
-        let mut names: Vec<Name> = names.rev().take(count).collect();
-        names.reverse();
-        Ok(names)
-    }
-
-    pub fn scan(&mut self, database: u8, cursor: u64, count: usize) -> Step<(u64, Vec<Name>)> {
-        self.lock_all_keys()?;
-        Ok(self.state.keyspace(database).scan(cursor, count))
+        Ok(self.state.scan(database, (cursor, count), wanted, self.now))
     }
 
     pub fn clear_all(&mut self) -> Step<()> {
@@ -46,11 +45,12 @@ impl Op<'_> {
 
     pub fn clear(&mut self, database: u8) -> Step<()> {
         self.lock_all_keys()?;
-        let keys = self.state.keyspace(database).len();
+        let keys =
+            self.state.keyspace(database).len() as usize + self.state.values.table(database).len();
         if keys > 0 {
             self.admit(Change::Freeing, 0)?;
             self.emit(Effect::ClearDatabase { database })?;
-            self.count_changes(keys as usize);
+            self.count_changes(keys);
         }
         Ok(())
     }

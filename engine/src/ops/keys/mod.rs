@@ -3,3 +3,8 @@
 mod databases;
 mod expiry;
 mod names;
+#[cfg(feature = "collections")]
+mod summary;
+
+#[cfg(feature = "collections")]
+pub use summary::KeySummary;

@@ -7,15 +7,22 @@ use crate::env::Clock;
 use crate::ops::exec::{Op, Step, Wake};
 use crate::types::time::millis;
 
+const EXPIRIES_AT_ONCE: usize = 128;
+
 impl Op<'_> {
-    /// Does the work of one stream whose time has come, and says whether there was one.
+    /// Does one short piece of the work whose time has come, and says whether there was any.
     pub fn run_next_timer(&mut self, clock: &dyn Clock) -> Step<bool> {
         self.read_clock(clock);
         if self.reset_stale_timers() {
             return Ok(true);
         }
         if let Some(&(_, number)) = self.state.expiries.first().filter(|(at, _)| *at < self.now) {
-            return self.find_key(&self.state.header(number).key.clone()).map(|_| true);
+            return self.reach_key(&self.state.header(number).key.clone()).map(|()| true);
+        }
+        // A steady stream of expiring values must not keep the streams' timers waiting.
+        let timer = self.state.timers.first().map_or(self.now, |(due, _)| self.now.min(*due));
+        if self.state.values.next_expiry().is_some_and(|at| at < timer) {
+            return self.expire_values().map(|()| true);
         }
         let Some(&(_, number)) = self.state.timers.first().filter(|(due, _)| *due <= self.now)
         else {
@@ -35,6 +42,18 @@ impl Op<'_> {
         }
         self.wake(&key, Wake::Claimers);
         Ok(true)
+    }
+
+    /// Removes some of the values that have expired, as one commit.
+    fn expire_values(&mut self) -> Step<()> {
+        for _ in 0..EXPIRIES_AT_ONCE {
+            let is_due = self.state.values.next_expiry().is_some_and(|at| at < self.now);
+            match self.state.values.first_to_expire().filter(|_| is_due) {
+                Some(key) => self.reach_key(&key)?,
+                None => break,
+            }
+        }
+        Ok(())
     }
 
     /// Postpones the stream whose timed work has just failed, so that it does not block the

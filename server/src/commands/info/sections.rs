@@ -103,8 +103,7 @@ pub fn cluster(report: &mut InfoReport<'_>) -> CommandResult {
 pub fn keyspace(report: &mut InfoReport<'_>) -> CommandResult {
     for (index, database) in report.ctx.databases.iter().enumerate() {
         let info = database.info()?;
-        let (keys, expires, ttl) =
-            (info.streams, info.expiring, info.mean_time_to_live.as_millis());
+        let (keys, expires, ttl) = (info.keys, info.expiring, info.mean_time_to_live.as_millis());
         if keys > 0 {
             let counts = format_args!("keys={keys},expires={expires},avg_ttl={ttl},subexpiry=0");
             report.field(format_args!("db{index}"), counts);

@@ -130,7 +130,7 @@ impl<'a> Search<'a> {
         while found.len() < count {
             let from = cursor.filter(|cursor| *cursor >= self.start);
             let from = from.map_or_else(|| Included(self.start.clone()), Excluded);
-            let mut keys = self.database.first_keys((from, Unbounded), KEYS_PER_FETCH)?;
+            let mut keys = self.database.first_streams((from, Unbounded), KEYS_PER_FETCH)?;
             keys.retain(|key| key.starts_with(&self.start));
             let Some(last) = keys.last() else { break };
             cursor = Some(last.clone());
@@ -146,7 +146,7 @@ impl<'a> Search<'a> {
         while found.len() < count {
             let until = cursor.into_iter().chain(self.end.clone()).min();
             let until: Bound<Name> = until.map_or(Unbounded, Excluded);
-            let mut keys = self.database.last_keys((Unbounded, until), KEYS_PER_FETCH)?;
+            let mut keys = self.database.last_streams((Unbounded, until), KEYS_PER_FETCH)?;
             keys.retain(|key| key.starts_with(&self.start));
             let Some(first) = keys.first() else { break };
             cursor = Some(first.clone());

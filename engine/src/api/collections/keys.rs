@@ -1,0 +1,57 @@
+//! What the daemon needs of keys of any type.
+
+use std::ops::RangeBounds;
+
+use crate::api::{Database, Key, Session};
+use crate::error::Result;
+pub use crate::ops::KeySummary;
+use crate::state::Listed;
+use crate::types::{KeyType, Name};
+
+impl Database {
+    /// As [`scan`](Self::scan), but leaves out the keys of other types.
+    pub fn scan_type(
+        &self,
+        cursor: u64,
+        count: usize,
+        wanted: KeyType,
+    ) -> Result<(u64, Vec<Name>)> {
+        self.session.run(|op| op.scan(self.index, cursor, count, Some(wanted)))
+    }
+
+    /// As [`first_keys`](Self::first_keys), but only the keys of streams.
+    pub fn first_streams(&self, range: impl RangeBounds<Name>, count: usize) -> Result<Vec<Name>> {
+        self.streams(range, count, false)
+    }
+
+    /// As [`last_keys`](Self::last_keys), but only the keys of streams.
+    pub fn last_streams(&self, range: impl RangeBounds<Name>, count: usize) -> Result<Vec<Name>> {
+        self.streams(range, count, true)
+    }
+
+    fn streams(
+        &self,
+        range: impl RangeBounds<Name>,
+        count: usize,
+        from_end: bool,
+    ) -> Result<Vec<Name>> {
+        let range = (range.start_bound(), range.end_bound());
+        let listed = Listed { range, count, from_end, streams_only: true };
+        self.session.run(|op| op.keys(self.index, listed))
+    }
+}
+
+impl Key {
+    /// The type, size and expiry of what the key holds, if it holds anything.
+    pub fn summary(&self) -> Result<Option<KeySummary>> {
+        self.session.run(|op| op.summarise(&self.key))
+    }
+}
+
+impl Session {
+    /// Fails with [`Error::OutOfMemory`](crate::Error::OutOfMemory) if a call that grows a value
+    /// would.
+    pub fn check_memory(&self) -> Result<()> {
+        self.session.run(|op| op.check_memory())
+    }
+}
