@@ -24,7 +24,7 @@ pub(crate) use commit::{CommitDecoder, CommitEncoder};
 pub(crate) use effect::{
     Counters, Effect, IdempotencyWindow, Journal, KeyRemoval, Location, PendingRemoval,
 };
-pub(crate) use elements::ElementList;
+pub(crate) use elements::{ElementList, Elements};
 pub(crate) use fields::{MAX_ENTRY_BYTES, PackedFields, Pairs};
 pub(crate) use file::{
     FILE_HEADER_BYTES, FOLDERS, FORMAT_VERSION, FileHeader, FileId, HeaderFault, StoreId,

@@ -12,6 +12,7 @@ mod policies;
 mod groups;
 
 mod streams;
+pub(crate) mod values;
 
 mod keys;
 

@@ -21,6 +21,7 @@ mod server;
 mod slowlog;
 mod streams;
 mod transactions;
+mod values;
 
 mod admission;
 mod command;

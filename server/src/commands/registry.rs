@@ -6,7 +6,7 @@ use super::command::{Command, Handler};
 use super::table::{CommandRow, Table};
 use super::{
     acl, auth, backup, clients, config, connection, databases, expiry, info, introspection, keys,
-    pubsub, server, slowlog, streams, transactions,
+    pubsub, server, slowlog, streams, transactions, values,
 };
 use crate::protocol::error::CommandError;
 use crate::state::MAX_COMMANDS;
@@ -15,6 +15,8 @@ use crate::state::MAX_COMMANDS;
 /// order, so the most used come first.
 const AREAS: &[(&str, &[Command])] = &[
     ("stream", streams::COMMANDS),
+    ("sorted-set", values::sorted_sets::COMMANDS),
+    ("set", values::sets::COMMANDS),
     ("connection", connection::COMMANDS),
     ("transactions", transactions::COMMANDS),
     ("generic", keys::COMMANDS),

@@ -103,7 +103,6 @@ pub enum KeyPosition {
     /// This argument and all after it.
     From(usize),
     /// As many arguments as this one says, directly after it: `numkeys key [key ...]`.
-    #[allow(dead_code, reason = "its commands are on their way")]
     Counted(usize),
     /// The first half of what follows STREAMS. COMMAND INFO tells clients to
     /// look for that word from the given argument on.

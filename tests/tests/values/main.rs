@@ -3,5 +3,9 @@
 //! The expected replies and events are Redis 8.8's. With `redis-server` on `PATH`,
 //! `THALWEG_VALUES_ON_REDIS=1` checks them against Redis instead of Thalweg.
 
-#[allow(dead_code, reason = "its tests are on their way")]
+mod sets;
+mod sorted_set_algebra;
+mod sorted_set_ranges;
+mod sorted_sets;
+
 mod support;
