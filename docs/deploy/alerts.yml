@@ -44,6 +44,10 @@ groups:
         expr: thalweg_connected_clients / thalweg_max_clients > 0.8
         for: 5m
         labels: { severity: ticket }
+      - alert: ThalwegValuesNearLimit
+        expr: thalweg_value_bytes / (thalweg_max_value_bytes > 0) > 0.8
+        for: 5m
+        labels: { severity: ticket }
       - alert: ThalwegRefusedAccess
         # Guesses are slowed to one a second, so their threshold lies well below that.
         expr: >

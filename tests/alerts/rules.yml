@@ -181,6 +181,23 @@ tests:
         eval_time: 20m
         exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: ticket }]
 
+  - name: values near maxmemory, and a daemon without one
+    interval: 1m
+    input_series:
+      - series: thalweg_value_bytes{job="thalweg",instance="a"}
+        values: 700x10 900x10
+      - series: thalweg_max_value_bytes{job="thalweg",instance="a"}
+        values: 1000x21
+      - series: thalweg_value_bytes{job="thalweg",instance="b"}
+        values: 900x21
+      - series: thalweg_max_value_bytes{job="thalweg",instance="b"}
+        values: 0x21
+    alert_rule_test:
+      - { alertname: ThalwegValuesNearLimit, eval_time: 10m, exp_alerts: [] }
+      - alertname: ThalwegValuesNearLimit
+        eval_time: 20m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: ticket }]
+
   - name: typing mistakes, then guesses at the slowed rate
     interval: 1m
     input_series:

@@ -18,26 +18,52 @@ const CURSOR_SET: u8 = 86;
 const DELIVERED: u8 = 87;
 const CLAIMED: u8 = 88;
 const RELEASED: u8 = 89;
+const COPY_BEGUN: u8 = 90;
+const COPIED: u8 = 91;
 
-/// Each stands for the [`EventKind`](crate::EventKind) of the same name.
+/// Most stand for the [`EventKind`](crate::EventKind) of the same name.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Notice<'a> {
-    Duplicate { id: Id },
-    Trimmed { removed: u64 },
-    Deleted { ids: Cow<'a, [Id]> },
+    Duplicate {
+        id: Id,
+    },
+    Trimmed {
+        removed: u64,
+    },
+    Deleted {
+        ids: Cow<'a, [Id]>,
+    },
     LastIdSet,
-    IdempotencyRecorded { id: Id },
-    CursorSet { group: &'a [u8] },
-    Delivered { group: &'a [u8], consumer: &'a [u8], ids: Cow<'a, [Id]> },
-    Claimed { group: &'a [u8], consumer: &'a [u8], ids: Cow<'a, [Id]> },
-    Released { group: &'a [u8], ids: Cow<'a, [Id]> },
+    IdempotencyRecorded {
+        id: Id,
+    },
+    CursorSet {
+        group: &'a [u8],
+    },
+    Delivered {
+        group: &'a [u8],
+        consumer: &'a [u8],
+        ids: Cow<'a, [Id]>,
+    },
+    Claimed {
+        group: &'a [u8],
+        consumer: &'a [u8],
+        ids: Cow<'a, [Id]>,
+    },
+    Released {
+        group: &'a [u8],
+        ids: Cow<'a, [Id]>,
+    },
+    /// The effects from here to `Copied` fill a copy of a stream, and raise no events.
+    CopyBegun,
+    Copied,
 }
 
 impl<'a> Notice<'a> {
     /// Returns the tag.
     pub(super) fn encode(&self, out: &mut Vec<u8>) -> u8 {
         match *self {
-            Self::LastIdSet => {}
+            Self::LastIdSet | Self::CopyBegun | Self::Copied => {}
             Self::Duplicate { id } | Self::IdempotencyRecorded { id } => out.put_id(id),
             Self::Trimmed { removed } => out.put_varint(removed),
             Self::Deleted { ref ids } => out.put_counted_ids(ids),
@@ -63,6 +89,8 @@ impl<'a> Notice<'a> {
             Self::Delivered { .. } => DELIVERED,
             Self::Claimed { .. } => CLAIMED,
             Self::Released { .. } => RELEASED,
+            Self::CopyBegun => COPY_BEGUN,
+            Self::Copied => COPIED,
         }
     }
 
@@ -84,6 +112,8 @@ impl<'a> Notice<'a> {
                 }
             }
             RELEASED => Self::Released { group: input.bytes()?, ids: input.counted_ids()?.into() },
+            COPY_BEGUN => Self::CopyBegun,
+            COPIED => Self::Copied,
             _ => return Err(Malformed("a record is of an unknown kind")),
         })
     }

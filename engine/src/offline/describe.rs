@@ -74,6 +74,8 @@ pub(super) fn describe(effect: &Effect) -> String {
             Notice::Duplicate { id } => format!("Notice: a repeat of {id}"),
             Notice::Trimmed { removed } => format!("Notice: {removed} trimmed"),
             Notice::Deleted { ref ids } => format!("Notice: {} deleted", ids.len()),
+            Notice::CopyBegun => "Notice: a copy of a stream begins".into(),
+            Notice::Copied => "Notice: the copy is complete".into(),
             Notice::LastIdSet => "Notice: the last ID was set".into(),
             Notice::IdempotencyRecorded { id } => format!("Notice: a key was recorded for {id}"),
             Notice::CursorSet { group } => format!("Notice: the cursor of {} was set", name(group)),

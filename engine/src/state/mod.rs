@@ -28,6 +28,7 @@ mod scan;
 mod sorted;
 mod store;
 mod stream;
+mod stream_copy;
 mod timers;
 mod tombstones;
 mod values;

@@ -73,6 +73,9 @@ fn suits_subscriber(row: &CommandRow) -> bool {
 }
 
 fn enqueue(ctx: &mut Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResult {
+    if ctx.client.settings.has_maxmemory && row.may_grow_values() {
+        ctx.session.check_memory()?;
+    }
     let limit = ctx.client.settings.limits.max_transaction_bytes;
     if let Some(transaction) = ctx.client.transaction.as_mut().filter(|open| !open.is_aborted) {
         let args = args.to_owned();

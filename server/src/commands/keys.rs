@@ -2,10 +2,12 @@
 
 use std::ops::Bound;
 
+use rand::seq::IndexedRandom;
 use thalweg::{KeyType, Name, glob};
 
 use super::command::Command;
 use super::context::Context;
+use super::cursors::{self, ScanOptions, Scanned};
 use super::databases::database_index;
 use super::patterns;
 use crate::protocol::error::{CommandError, CommandResult, integer};
@@ -21,6 +23,20 @@ use crate::resp::Args;
 const MANY_KEYS: usize = 2000;
 /// A longer pattern is matched away from the network thread.
 const LONG_PATTERN_BYTES: usize = 256;
+/// RANDOMKEY picks among this many keys from a random place on. Taking the first would favour
+/// those that follow a gap.
+const RANDOM_CANDIDATES: usize = 16;
+const KEY_TYPES: [KeyType; 6] = [
+    KeyType::Stream,
+    KeyType::String,
+    KeyType::Hash,
+    KeyType::List,
+    KeyType::Set,
+    KeyType::SortedSet,
+];
+
+pub const SAME_KEY: CommandError =
+    CommandError::new("ERR source and destination objects are the same");
 
 const PER_SHARD: &[&str] = &["request_policy:multi_shard", "response_policy:agg_sum"];
 const REMOVED: &[KeySpec] = &[KeySpec::new(KeyPosition::From(1), &[Remove, Delete])];
@@ -45,6 +61,18 @@ pub const COMMANDS: &[Command] = &[
         .keys(&[KeySpec::new(KeyPosition::From(1), &[KeyFlag::ReadOnly])])
         .tips(PER_SHARD)
         .docs("1.0.0", "key [key ...]", "Counts the keys that exist."),
+    Command::new("touch", -2, exists)
+        .flags(&[ReadOnly, Fast])
+        .category(Keyspace)
+        .keys(&[KeySpec::new(KeyPosition::From(1), &[KeyFlag::ReadOnly])])
+        .tips(PER_SHARD)
+        .docs("3.2.1", "key [key ...]", "Counts the keys that exist, as EXISTS does."),
+    Command::new("randomkey", 1, random_key)
+        .long_reply()
+        .flags(&[ReadOnly])
+        .category(Keyspace)
+        .tips(&["request_policy:all_shards", "response_policy:special", "nondeterministic_output"])
+        .docs("1.0.0", "", "Gives some key of the database."),
     Command::new("type", 2, key_type)
         .flags(&[ReadOnly, Fast])
         .category(Keyspace)
@@ -144,7 +172,7 @@ pub fn if_exists<T>(outcome: thalweg::Result<T>) -> CommandResult<Option<T>> {
 fn move_key(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let target = database_index(args.at(2))?;
     if target == ctx.client.database {
-        return Err(CommandError::new("ERR source and destination objects are the same"));
+        return Err(SAME_KEY);
     }
     let moved = if_exists(ctx.key(args.at(1)).move_to(target))?;
     ctx.reply.flag(moved == Some(true));
@@ -175,37 +203,46 @@ fn starting_with(prefix: &[u8]) -> (Bound<Name>, Bound<Name>) {
 }
 
 fn scan(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let cursor = str::from_utf8(args.at(1)).ok();
-    let cursor = cursor.and_then(|text| text.trim_ascii_start().parse().ok());
-    let cursor = cursor.ok_or(CommandError::new("ERR invalid cursor"))?;
-    let (mut pattern, mut count, mut wants_streams) = (&b"*"[..], 10, true);
-    for at in (2..args.len()).step_by(2) {
-        let value = args.get(at + 1).ok_or(CommandError::SYNTAX)?;
-        if args.is(at, "MATCH") {
-            pattern = patterns::checked(value)?;
-        } else if args.is(at, "TYPE") {
-            wants_streams = args.is(at + 1, "stream");
-        } else if args.is(at, "COUNT") {
-            let positive = usize::try_from(integer(value)?).ok().filter(|&count| count > 0);
-            count = positive.ok_or(CommandError::SYNTAX)?;
-        } else {
-            return Err(CommandError::SYNTAX);
-        }
+    let mut next = cursors::parse(args.at(1))?;
+    let options = ScanOptions::parse(args.skip(2), Scanned::Keys)?;
+    let is_named = |name: &[u8], it: &KeyType| name.eq_ignore_ascii_case(it.name().as_bytes());
+    let wanted = options.key_type.map(|name| KEY_TYPES.into_iter().find(|it| is_named(name, it)));
+    if wanted == Some(None) {
+        cursors::empty_page(ctx.reply);
+        return Ok(());
     }
-    if count > MANY_KEYS || pattern.len() > LONG_PATTERN_BYTES {
-        ctx.leave_network_thread()?;
-    }
-    let (mut next, mut keys) = (if wants_streams { cursor } else { 0 }, Vec::new());
+    options.choose_thread(ctx, usize::MAX)?;
+    let (mut left, mut keys) = (options.count, Vec::new());
     // A large count is taken in parts, so that others get the state lock in between.
-    while wants_streams && count > 0 {
-        let part;
-        (next, part) = ctx.database().scan(next, count.min(MANY_KEYS))?;
-        count = if next == 0 { 0 } else { count.saturating_sub(part.len()) };
-        keys.extend(patterns::matching(pattern, part));
+    while left > 0 {
+        let (count, database) = (left.min(MANY_KEYS), ctx.database());
+        let (after, part) = match wanted.flatten() {
+            Some(wanted) => database.scan_type(next, count, wanted)?,
+            None => database.scan(next, count)?,
+        };
+        (next, left) = (after, if after == 0 { 0 } else { left - count });
+        keys.extend(patterns::matching(options.pattern, part));
     }
-    ctx.reply.array(2);
-    ctx.reply.bulk(next.to_string());
+    cursors::begin_page(ctx.reply, next);
     ctx.reply.bulks(keys.iter());
+    Ok(())
+}
+
+fn random_key(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    let database = ctx.database();
+    let (mut next, mut keys) = database.scan(rand::random::<u32>().into(), RANDOM_CANDIDATES)?;
+    // The scan goes round past the end. A page leaves out the keys that have expired, so it may
+    // be short elsewhere too.
+    let mut ends = u8::from(next == 0);
+    while keys.len() < RANDOM_CANDIDATES && ends < 2 {
+        let (after, more) = database.scan(next, RANDOM_CANDIDATES)?;
+        keys.extend(more);
+        (next, ends) = (after, ends + u8::from(after == 0));
+    }
+    match keys.choose(&mut rand::rng()) {
+        Some(key) => ctx.reply.bulk(key),
+        None => ctx.reply.null(),
+    }
     Ok(())
 }
 

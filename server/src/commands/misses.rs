@@ -37,6 +37,7 @@ pub fn report(database: &Database, row: &CommandRow, args: Args<'_>, error: Opti
         {
             sources_up_to_wrong_type(database, row, args, &[KeyType::Set, KeyType::SortedSet])
         }
+        "copy" if error.is_none() => named().take(1).collect(),
         "memory|usage" => Vec::new(),
         _ if row.has(Flag::ReadOnly) && (error.is_none() || lacks_group) => named().collect(),
         _ => Vec::new(),

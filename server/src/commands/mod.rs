@@ -11,6 +11,7 @@ mod backup;
 mod clients;
 mod config;
 mod connection;
+mod copy;
 mod databases;
 mod expiry;
 mod info;

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use super::command::{Command, Handler};
 use super::table::{CommandRow, Table};
 use super::{
-    acl, auth, backup, clients, config, connection, databases, expiry, info, introspection, keys,
-    pubsub, server, slowlog, streams, transactions, values,
+    acl, auth, backup, clients, config, connection, copy, databases, expiry, info, introspection,
+    keys, pubsub, server, slowlog, streams, transactions, values,
 };
 use crate::protocol::error::CommandError;
 use crate::state::MAX_COMMANDS;
@@ -21,6 +21,7 @@ const AREAS: &[(&str, &[Command])] = &[
     ("transactions", transactions::COMMANDS),
     ("generic", keys::COMMANDS),
     ("generic", expiry::COMMANDS),
+    ("generic", copy::COMMANDS),
     ("pubsub", pubsub::COMMANDS),
     ("connection", clients::COMMANDS),
     ("server", databases::COMMANDS),

@@ -32,17 +32,16 @@ impl Deref for CommandRow {
 
 pub struct Table {
     rows: &'static [CommandRow],
-    /// Command IDs by the length of the name. Comparing the few names of one length is cheaper than
-    /// hashing.
-    by_name_length: Vec<Vec<&'static CommandRow>>,
+    /// The commands in each [`bucket`].
+    buckets: Vec<Vec<&'static CommandRow>>,
 }
 
 impl Table {
     pub fn new(rows: &'static [CommandRow]) -> Self {
-        let mut table = Self { rows, by_name_length: Vec::new() };
-        let longest = table.top_level().map(|row| row.name.len()).max().unwrap_or(0);
-        let of_length = |len| table.top_level().filter(|row| row.name.len() == len).collect();
-        table.by_name_length = (0..=longest).map(of_length).collect();
+        let mut table = Self { rows, buckets: vec![Vec::new(); BUCKETS] };
+        for row in table.top_level() {
+            table.buckets[bucket(row.name.as_bytes())].push(row);
+        }
         table
     }
 
@@ -56,7 +55,7 @@ impl Table {
         self.rows.iter().map(|row| row.spec).collect()
     }
 
-    pub fn top_level(&self) -> impl Iterator<Item = &'static CommandRow> {
+    pub fn top_level(&self) -> impl Iterator<Item = &'static CommandRow> + use<> {
         self.rows.iter().filter(|row| !row.is_subcommand())
     }
 
@@ -67,7 +66,7 @@ impl Table {
     /// The command that a request starts with.
     #[inline]
     pub fn find(&self, name: &[u8]) -> Option<&'static CommandRow> {
-        let mut candidates = self.by_name_length.get(name.len())?.iter().copied();
+        let mut candidates = self.buckets[bucket(name)].iter().copied();
         candidates.find(|row| row.name.as_bytes().eq_ignore_ascii_case(name))
     }
 
@@ -84,4 +83,13 @@ impl Table {
     pub fn named(&self, name: &[u8]) -> Option<&'static CommandRow> {
         self.rows.iter().find(|row| row.name.as_bytes().eq_ignore_ascii_case(name))
     }
+}
+
+const BUCKETS: usize = 32 * 32;
+
+/// Tells names apart by their length and their first letter, in either case. Comparing the few
+/// that share both is cheaper than hashing.
+#[inline]
+fn bucket(name: &[u8]) -> usize {
+    name.len() % 32 * 32 + usize::from(name.first().map_or(0, |letter| letter % 32))
 }

@@ -61,11 +61,7 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
             "EXECABORT Transaction discarded because of previous errors.",
         ));
     }
-    let begun = match appended_bytes(ctx, &transaction) {
-        0 => ctx.session.begin(),
-        bytes => ctx.session.begin_with_room(bytes),
-    };
-    match begun {
+    match begin(ctx, &transaction) {
         Ok(()) => {
             let limit = ctx.client.settings.limits.max_transaction_reply_bytes;
             let has_writes = transaction.queue.iter().any(|it| ctx.table.all()[it.id].has(Write));
@@ -84,6 +80,19 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
         }
     }
     ctx.client.watched.clear();
+    Ok(())
+}
+
+/// Begins the engine's transaction, unless the disk or `maxmemory` could refuse a part of it.
+fn begin(ctx: &Context<'_>, transaction: &Transaction) -> thalweg::Result<()> {
+    match appended_bytes(ctx, transaction) {
+        0 => ctx.session.begin()?,
+        bytes => ctx.session.begin_with_room(bytes)?,
+    }
+    // This is asked inside the transaction, so that the answer holds until its end.
+    if transaction.queue.iter().any(|it| ctx.table.all()[it.id].may_grow_values()) {
+        ctx.session.check_memory().inspect_err(|_| drop(ctx.session.commit()))?;
+    }
     Ok(())
 }
 

@@ -96,6 +96,7 @@ fn write_clients(page: &mut Page, server: &Server, store: &Stats) {
     page.gauge("uptime_seconds", "Time since recovery ended.", stats.started.elapsed().as_secs());
     page.gauge("connected_clients", "Open connections.", server.clients.count());
     page.gauge("max_clients", "The limit on open connections.", server.clients.limit());
+    page.gauge("max_value_bytes", "The maxmemory setting; 0 is no limit.", server.config.get().maxmemory);
     page.gauge("blocked_clients", "Readers waiting for entries.", store.waiting_readers);
     page.counter("connections_total", "Connections accepted.", stats.connections.get());
     page.counter("rejected_connections_total", "Connections over the limit.", stats.rejected_connections.get());
@@ -151,6 +152,8 @@ fn write_space(page: &mut Page, stats: &Stats) {
     let used = [("log", stats.log_bytes), ("segments", stats.segment_bytes), ("journals", stats.journal_bytes)];
     let used = used.map(|(kind, bytes)| (label("kind", kind.as_bytes()), bytes));
     page.gauge("streams", "Streams in all databases.", stats.streams);
+    page.gauge("values", "Strings and collections in all databases.", stats.values);
+    page.gauge("value_bytes", "Memory that they take, which maxmemory bounds.", stats.value_bytes);
     page.family("disk_used_bytes", "gauge", "Size of the store's files.", used);
     page.counter("dead_letters_total", "Entries moved to dead-letter streams.", stats.dead_letters);
     page.counter("dead_letters_held_total", "Times that a spent entry had to stay pending.", stats.dead_letters_held);

@@ -250,6 +250,11 @@ impl Spec {
             }
     }
 
+    /// Whether `maxmemory` can refuse the command. It does not bound streams.
+    pub const fn may_grow_values(&self) -> bool {
+        self.has(Flag::Write) && self.has(Flag::DenyOom) && !self.is_in(Category::Stream)
+    }
+
     #[inline]
     pub fn accepts(&self, arg_count: usize) -> bool {
         let wanted = self.arity.unsigned_abs() as usize;

@@ -61,6 +61,7 @@ pub struct ConnectionSettings {
     pub limits: Limits,
     pub tcp_keepalive: Duration,
     pub notifies_misses: bool,
+    pub has_maxmemory: bool,
 }
 
 impl ConnectionSettings {
@@ -70,6 +71,7 @@ impl ConnectionSettings {
             limits: config.limits,
             tcp_keepalive: config.tcp_keepalive,
             notifies_misses: events.is_enabled() && events.has('m'),
+            has_maxmemory: config.maxmemory > 0,
         }
     }
 }
@@ -171,11 +173,15 @@ impl Server {
     pub fn reset_stats(&self) {
         self.stats.reset();
         self.pubsub.dropped.set(0);
-        let expired = self.store.get().map_or(0, |store| store.stats().expired_streams);
+        let expired = self.store.get().map_or(0, |store| expired_keys(&store.stats()));
         self.stats.expired_before_reset.set(expired);
     }
 
     pub fn settings(&self) -> ConnectionSettings {
         *self.settings.lock()
     }
+}
+
+pub fn expired_keys(store: &thalweg::Stats) -> u64 {
+    store.expired_streams + store.expired_values
 }

@@ -5,7 +5,7 @@ use std::ops::RangeBounds;
 use crate::api::{Database, Key, Session};
 use crate::error::Result;
 pub use crate::ops::KeySummary;
-use crate::state::Listed;
+use crate::state::{DbKey, Listed};
 use crate::types::{KeyType, Name};
 
 impl Database {
@@ -46,11 +46,18 @@ impl Key {
     pub fn summary(&self) -> Result<Option<KeySummary>> {
         self.session.run(|op| op.summarise(&self.key))
     }
+
+    /// Copies what the key holds to `name` in the database numbered `database`, and says whether
+    /// it did. Without `may_replace`, that key must be free.
+    pub fn copy_to(&self, database: usize, name: &[u8], may_replace: bool) -> Result<bool> {
+        let target = DbKey::new(Database::check_index(database)?, name);
+        self.session.run(|op| op.copy(&self.key, &target, may_replace))
+    }
 }
 
 impl Session {
     /// Fails with [`Error::OutOfMemory`](crate::Error::OutOfMemory) if a call that grows a value
-    /// would.
+    /// would. If it succeeds in a transaction, no later call of that transaction fails so.
     pub fn check_memory(&self) -> Result<()> {
         self.session.run(|op| op.check_memory())
     }

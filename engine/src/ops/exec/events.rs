@@ -14,6 +14,16 @@ impl Op<'_> {
     pub(super) fn raise_events(&mut self, effect: &Effect) {
         let whole = |database| DbKey::new(database, "");
         match *effect {
+            Effect::Notice { notice: Notice::CopyBegun, .. } => {
+                self.open_commit().is_copying = true
+            }
+            Effect::Notice { object, notice: Notice::Copied } => {
+                self.open_commit().is_copying = false;
+                if let Some(key) = self.state.object(object).map(|it| it.header().key.clone()) {
+                    self.raise_copied(&key, KeyType::Stream);
+                }
+            }
+            _ if self.open_commit().is_copying => {}
             Effect::Value { database, key, verb, ref change } => {
                 self.raise_value_events(DbKey::new(database, key), verb, change);
             }
@@ -63,6 +73,11 @@ impl Op<'_> {
         self.raise_if_replaced(&to, key_type);
     }
 
+    pub(super) fn raise_copied(&mut self, to: &DbKey, key_type: KeyType) {
+        self.raise(to.clone(), EventKind::CopiedTo);
+        self.raise_if_replaced(to, key_type);
+    }
+
     /// Reports that `key` is overwritten with a `key_type`, if the last effect vacated it for
     /// that. Says whether it did.
     pub(super) fn raise_if_replaced(&mut self, key: &DbKey, key_type: KeyType) -> bool {
@@ -89,7 +104,7 @@ fn event_of(effect: &Effect, object: &Object) -> Option<EventKind> {
         Effect::RemoveKey { cause: KeyRemoval::Expired, .. } => Some(EventKind::Expired),
         Effect::SetExpiry { at: Some(_), .. } => Some(EventKind::ExpirySet),
         Effect::SetExpiry { at: None, .. } => Some(EventKind::Persisted),
-        Effect::Notice { ref notice, .. } => Some(noticed(notice)),
+        Effect::Notice { ref notice, .. } => noticed(notice),
         _ => stream_event_of(effect, object.as_stream()?),
     }
 }
@@ -112,7 +127,7 @@ fn stream_event_of(effect: &Effect, stream: &Stream) -> Option<EventKind> {
             EventKind::ConsumerRemoved { group: Name::new(group), consumer: Name::new(consumer) }
         }
         Effect::PutPending { group, owner: Some(consumer), ref ids, is_delivery: true, .. } => {
-            noticed(&Notice::Delivered { group, consumer, ids: Cow::Borrowed(ids) })
+            noticed(&Notice::Delivered { group, consumer, ids: Cow::Borrowed(ids) })?
         }
         Effect::RemovePending { group, ref ids, cause, .. } => {
             let (group, ids) = (Name::new(group), ids.to_vec());
@@ -134,9 +149,10 @@ fn stream_event_of(effect: &Effect, stream: &Stream) -> Option<EventKind> {
     })
 }
 
-fn noticed(notice: &Notice) -> EventKind {
+fn noticed(notice: &Notice) -> Option<EventKind> {
     let name = Name::new;
-    match *notice {
+    Some(match *notice {
+        Notice::CopyBegun | Notice::Copied => return None,
         Notice::Duplicate { id } => EventKind::Duplicate { id },
         Notice::Trimmed { removed } => EventKind::Trimmed { removed },
         Notice::Deleted { ref ids } => EventKind::Deleted { ids: ids.to_vec() },
@@ -152,5 +168,5 @@ fn noticed(notice: &Notice) -> EventKind {
         Notice::Released { group, ref ids } => {
             EventKind::Released { group: name(group), ids: ids.to_vec() }
         }
-    }
+    })
 }

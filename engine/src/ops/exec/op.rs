@@ -9,7 +9,7 @@ use super::fetched_blocks::FetchedBlocks;
 use super::lookup::Found;
 use super::reader::Reader;
 use super::step::{Step, Stop};
-use super::volatile::{OpenCommit, Volatile};
+use super::volatile::{OpenCommit, Transaction, Volatile};
 use crate::error::Error;
 use crate::format::{Effect, KeyRemoval, Notice, PendingRemoval, ValueChange, Verb};
 use crate::log::CommitLog;
@@ -78,19 +78,31 @@ impl<'a> Op<'a> {
     }
 
     /// Fails if the values are over their limit of memory. Nothing can be rolled back, so an
-    /// operation or a transaction that has changed something may go past the limit.
+    /// operation or a transaction that has changed something may go past the limit. So may a
+    /// transaction that has passed this check once.
     #[inline]
     pub fn check_memory(&mut self) -> Step<()> {
         let limit = self.volatile.settings.max_value_bytes;
         let is_over = limit.is_some_and(|limit| self.state.values.bytes() > limit);
-        if is_over && !self.reader.has_effects && !self.has_changed_in_transaction() {
+        let is_allowed =
+            self.reader.has_effects || self.own_transaction().is_some_and(|it| it.may_grow);
+        if is_over && !is_allowed {
             return Err(Error::OutOfMemory.into());
         }
+        self.allow_growth();
         Ok(())
     }
 
-    fn has_changed_in_transaction(&self) -> bool {
-        self.in_transaction && self.volatile.transaction.as_ref().is_some_and(|it| it.has_changes)
+    #[inline]
+    fn allow_growth(&mut self) {
+        if let Some(open) = self.own_transaction() {
+            open.may_grow = true;
+        }
+    }
+
+    #[inline]
+    fn own_transaction(&mut self) -> Option<&mut Transaction> {
+        self.volatile.transaction.as_mut().filter(|_| self.in_transaction)
     }
 
     /// The size of the open transaction's effects, if there is one.
@@ -113,9 +125,7 @@ impl<'a> Op<'a> {
     #[inline]
     pub(in crate::ops) fn emit(&mut self, effect: Effect) -> Step<()> {
         self.reader.has_effects = true;
-        if let Some(open) = self.volatile.transaction.as_mut().filter(|_| self.in_transaction) {
-            open.has_changes = true;
-        }
+        self.allow_growth();
         self.record(&effect)
     }
 

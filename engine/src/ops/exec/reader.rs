@@ -21,6 +21,12 @@ use crate::types::{Id, IdRange};
 const VIEW_BLOCKS: usize = 64;
 /// Blocks fetched beyond what a cold group read needs, for the reads that will follow.
 const READ_AHEAD_BLOCKS: usize = 4;
+/// The most blocks that one attempt requests under a limit in bytes. Their sizes are not known
+/// before they are read.
+const COLD_BLOCKS: usize = 128;
+
+/// A block, and some of its ordinals.
+type BlockPart = (Arc<Block>, Range<u64>);
 
 pub(in crate::ops) struct Reader<'a> {
     blocks: CachedBlocks<'a>,
@@ -296,6 +302,37 @@ impl<'a> Reader<'a> {
     /// entries in a damaged block.
     pub fn check(&mut self, stream: &Stream, runs: &[Range<u64>]) -> Step<()> {
         self.walk(stream, runs, Detail::Checksum, |_, _| {})
+    }
+
+    /// The blocks that hold the entries at `runs`, each with a part of those, or `None` if the
+    /// blocks have more than `max_bytes`.
+    pub fn blocks(
+        &mut self,
+        stream: &Stream,
+        runs: &[Range<u64>],
+        max_bytes: u64,
+    ) -> Step<Option<Vec<BlockPart>>> {
+        let (mut parts, mut bytes, mut cold) = (Vec::new(), 0, 0);
+        let (mut held, mut block) = (0..0, None);
+        for run in runs {
+            let mut ordinal = run.start;
+            while ordinal < run.end {
+                if !held.contains(&ordinal) {
+                    (held, block) = self.block_at(stream, ordinal, Detail::Fields)?;
+                    bytes += block.as_ref().map_or(0, |block| block.raw_bytes() as u64);
+                    cold += usize::from(block.is_none());
+                    if bytes > max_bytes {
+                        self.fetched.forget_wants();
+                        return Ok(None);
+                    } else if cold == COLD_BLOCKS {
+                        return Err(Stop::Cold);
+                    }
+                }
+                parts.extend(block.clone().map(|block| (block, ordinal..held.end.min(run.end))));
+                ordinal = held.end;
+            }
+        }
+        self.check_all_fetched().map(|()| Some(parts))
     }
 
     fn walk(

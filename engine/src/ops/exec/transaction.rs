@@ -75,7 +75,7 @@ impl Op<'_> {
             now: self.now,
             keys: BTreeSet::from_iter(watched),
             has_all_keys: false,
-            has_changes: false,
+            may_grow: false,
             view_room: TRANSACTION_VIEW_BYTES,
             open_commit,
         });

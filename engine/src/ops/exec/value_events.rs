@@ -22,8 +22,7 @@ impl Op<'_> {
             (&ValueChange::Copy { database, key: to }, Some(key_type)) => {
                 let to = DbKey::new(database, to);
                 self.raise(to.clone(), EventKind::Created);
-                self.raise(to.clone(), EventKind::CopiedTo);
-                self.raise_if_replaced(&to, key_type);
+                self.raise_copied(&to, key_type);
             }
             _ => {
                 self.raise_changed(&key, verb, old_type);

@@ -51,6 +51,8 @@ pub(in crate::ops) struct OpenCommit {
     pub events: Vec<Event>,
     /// The type of what the last effect removed, if the next gives its key to something else.
     pub replaced: Option<KeyType>,
+    /// Whether the effects are filling a copy of a stream.
+    pub is_copying: bool,
     /// Keys whose waiting readers may now be served.
     pub ready: Vec<(DbKey, Wake)>,
 }
@@ -73,8 +75,9 @@ pub(crate) struct Transaction {
     pub(in crate::ops) now: Millis,
     pub(in crate::ops) keys: BTreeSet<DbKey>,
     pub(super) has_all_keys: bool,
-    /// Whether it has any effect other than an expiry.
-    pub(super) has_changes: bool,
+    /// Whether it may take the values past their limit of memory, because it has begun to write
+    /// or has been told that it can.
+    pub(super) may_grow: bool,
     /// How many more bytes of cached blocks its views may hold.
     pub(super) view_room: usize,
     pub(in crate::ops) open_commit: OpenCommit,

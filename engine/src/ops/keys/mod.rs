@@ -1,5 +1,6 @@
 //! What can be done to a key of any type, and to whole databases.
 
+mod copy;
 mod databases;
 mod expiry;
 mod names;

@@ -32,7 +32,8 @@ pub fn server(report: &mut InfoReport<'_>) -> CommandResult {
 }
 
 /// `used_memory` is the resident memory that no file backs. Mapped segments,
-/// which the kernel can take back, count only in `used_memory_rss`.
+/// which the kernel can take back, count only in `used_memory_rss`. `maxmemory` bounds
+/// `used_memory_dataset`, which is the values alone.
 pub fn memory(report: &mut InfoReport<'_>) -> CommandResult {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let machine = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
@@ -40,7 +41,8 @@ pub fn memory(report: &mut InfoReport<'_>) -> CommandResult {
         ("used_memory", kernel_bytes(&status, "RssAnon:")),
         ("used_memory_rss", kernel_bytes(&status, "VmRSS:")),
         ("total_system_memory", kernel_bytes(&machine, "MemTotal:")),
-        ("maxmemory", Some(0)),
+        ("used_memory_dataset", Some(report.store.value_bytes)),
+        ("maxmemory", Some(report.ctx.server.config.get().maxmemory)),
     ] {
         if let Some(bytes) = bytes {
             report.field(name, bytes);

@@ -3,7 +3,7 @@
 use super::report::InfoReport;
 use crate::process::clock::unix_time;
 use crate::protocol::error::CommandResult;
-use crate::state::Topic;
+use crate::state::{Topic, expired_keys};
 
 pub fn clients(report: &mut InfoReport<'_>) -> CommandResult {
     let (clients, store) = (&report.ctx.server.clients, report.store);
@@ -47,7 +47,7 @@ pub fn persistence(report: &mut InfoReport<'_>) -> CommandResult {
 
 pub fn stats(report: &mut InfoReport<'_>) -> CommandResult {
     let (stats, pubsub) = (&report.ctx.server.stats, &report.ctx.server.pubsub);
-    let expired = (report.store.expired_streams).saturating_sub(stats.expired_before_reset.get());
+    let expired = expired_keys(report.store).saturating_sub(stats.expired_before_reset.get());
     let slow_clients = stats.write_timeouts.get() + pubsub.dropped.get();
     report.field("total_connections_received", stats.connections.get());
     report.field("total_commands_processed", stats.total_commands());

@@ -7,6 +7,7 @@ use crate::protocol::error::CommandResult;
 pub fn storage(report: &mut InfoReport<'_>) -> CommandResult {
     let store = report.store;
     report.field("streams", store.streams);
+    report.field("values", store.values);
     report.field("commits", store.commits);
     report.field("commit_batches", store.batches);
     report.field("logged_bytes", store.logged_bytes);

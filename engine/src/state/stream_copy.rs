@@ -1,0 +1,61 @@
+//! Describes all that a stream has but its entries, as effects on another stream.
+
+use super::group_writer::GroupWriter;
+use super::stream::Stream;
+use crate::format::Effect;
+use crate::types::{Id, StreamPolicy};
+
+/// An upper bound on a record of a group or an idempotency key, without its names.
+const RECORD_BYTES: u64 = 48;
+
+impl Stream {
+    /// The number of records that [`describe_as`](Self::describe_as) may write. It takes no
+    /// longer than going through `most` of them would, and stops counting there.
+    pub fn record_count(&self, most: u64) -> u64 {
+        let policies = self.policies.as_ref().map_or(0, |it| it.own_by_group.len() as u64);
+        let groups = self.groups.values().take(most as usize);
+        let groups = groups.map(|group| 1 + group.consumer_count() + group.rows.len() as u64);
+        self.idempotency_keys.key_count() + policies + groups.sum::<u64>()
+    }
+
+    /// An upper bound on the size of those records, which repeat names.
+    pub fn record_bytes(&self) -> u64 {
+        let groups = self.groups.iter().map(|(name, group)| {
+            let consumer = group.consumers().map(|it| it.name.len()).max().unwrap_or(0);
+            let records = 2 + group.consumer_count() + group.rows.len() as u64;
+            records.saturating_mul(RECORD_BYTES + (name.len() + consumer) as u64)
+        });
+        let keys = self.idempotency_keys.producers_after(None).flat_map(|(producer, keys)| {
+            keys.iter().map(|(key, _)| RECORD_BYTES + (producer.len() + key.len()) as u64)
+        });
+        groups.chain(keys).fold(0, u64::saturating_add)
+    }
+
+    /// The encoded effects that give the stream numbered `stream` this one's idempotency keys,
+    /// groups, policies and expiry time.
+    pub fn describe_as(&self, stream: u64) -> Vec<u8> {
+        let mut out = Vec::new();
+        for (producer, keys) in self.idempotency_keys.producers_after(None) {
+            for &(ref key, id) in keys {
+                Effect::PutIdempotencyKey { stream, producer, key, id }.encode(&mut out);
+            }
+        }
+        for (name, group) in &self.groups {
+            let mut writer = GroupWriter::new(stream, name, group, &mut out);
+            group.consumers().for_each(|consumer| writer.consumer(consumer));
+            writer.rows(group.rows.iter_from(&Id::MIN));
+        }
+        if let Some(policies) = &self.policies {
+            if policies.own != StreamPolicy::new() {
+                Effect::SetPolicy { stream, policy: policies.own.clone() }.encode(&mut out);
+            }
+            for (group, policy) in &policies.own_by_group {
+                Effect::SetGroupPolicy { stream, group, policy: policy.clone() }.encode(&mut out);
+            }
+        }
+        if let at @ Some(_) = self.header.expires_at {
+            Effect::SetExpiry { object: stream, at }.encode(&mut out);
+        }
+        out
+    }
+}
