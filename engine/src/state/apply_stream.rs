@@ -1,6 +1,6 @@
-//! Applies the effects that change a stream: its entries, its groups and its policies.
+//! Applies the effects that change a stream: its entries and its policies. Those on its groups
+//! are in `apply_group.rs`.
 
-use std::mem;
 use std::ops::Range;
 
 use super::budget::Budget;
@@ -10,7 +10,7 @@ use super::group::Group;
 use super::store::State;
 use super::stream::Stream;
 use crate::format::{Counters, Decoded, Effect, Location, Malformed, Span};
-use crate::types::Name;
+use crate::types::Id;
 
 const NO_STREAM: Malformed = Malformed("a record names an unknown stream");
 const OUT_OF_BOUNDS: Malformed = Malformed("a record names entries that its stream lacks");
@@ -54,11 +54,11 @@ impl State {
                 stream.move_head(counters.head, files)?;
             }
             Effect::Rewind { end, id, .. } => {
-                stream.rewinds.retain(|(earlier, _)| *earlier < end);
-                stream.rewinds.iter_mut().for_each(|(_, ceiling)| *ceiling = id.min(*ceiling));
-                stream.rewinds.push((end, id));
-                stream.groups.values_mut().for_each(|group| group.forget_dangling());
-                stream.acked_scan = None;
+                stream.rewinds.push(end, id);
+                if let Some(reusable) = id.next() {
+                    stream.change_holders(reusable..=Id::MAX, Group::forget_dangling);
+                }
+                stream.acked_scan.iter_mut().for_each(|scan| scan.rewind(id));
             }
             Effect::SetWindow { window, .. } => {
                 (stream.window, stream.idempotency_keys) = (window, Default::default());
@@ -75,9 +75,7 @@ impl State {
             }
             Effect::ExpireIdempotencyKeys { until, .. } => stream.idempotency_keys.forget(until),
             Effect::RemoveGroup { group, .. } => {
-                stream.acked_scan = None;
-                if let Some(group) = stream.groups.remove(group) {
-                    stream.group_bytes -= group.counted_bytes;
+                if let Some(group) = stream.remove_group(group) {
                     self.changes.garbage.push(group);
                 }
             }
@@ -105,7 +103,7 @@ impl Stream {
         }
         let head = self.tombstones.advance(head);
         self.counters.head = head;
-        self.rewinds.retain(|(end, _)| *end > head);
+        self.rewinds.move_head(head);
         self.drop_extents(0..head, files);
         Ok(())
     }
@@ -150,50 +148,5 @@ impl Stream {
         self.extents.replace(extent.clone(), |old| files.release(number, &old));
         files.acquire(number, &extent);
         Ok(())
-    }
-
-    fn change_group(&mut self, effect: &Effect) -> Decoded<()> {
-        match *effect {
-            Effect::PutGroup { group, cursor, entries_read, .. } => {
-                if !self.groups.contains_key(group) {
-                    self.groups.insert(Name::new(group), Box::default());
-                }
-                let group = self.dirty_group(group)?;
-                (group.cursor, group.entries_read) = (cursor, entries_read);
-            }
-            Effect::PutConsumer { group, consumer, seen, active, .. } => {
-                self.dirty_group(group)?.put_consumer(consumer, seen, active);
-            }
-            Effect::RemoveConsumer { group, consumer, .. } => {
-                self.acked_scan = None;
-                // A consumer's removal is copied to the PEL journal at once, but its group is
-                // written only when changes are drained. So a replay may meet the removal
-                // before the group.
-                if let Ok(group) = self.dirty_group(group) {
-                    group.remove_consumer(consumer);
-                }
-            }
-            Effect::PutPending { group, owner, time, deliveries, order, ref ids, .. } => {
-                self.dirty_group(group)?.put_pending(owner, time, deliveries, order, ids)?;
-            }
-            Effect::RemovePending { group, ref ids, .. } => {
-                let group = self.dirty_group(group)?;
-                ids.iter().for_each(|id| group.remove_pending(*id));
-                if let Some(scan) = &mut self.acked_scan {
-                    scan.note_freed(ids);
-                }
-            }
-            _ => return Err(Malformed("a record is not about a group")),
-        }
-        Ok(())
-    }
-
-    fn dirty_group(&mut self, name: &[u8]) -> Decoded<&mut Group> {
-        let group =
-            self.groups.get_mut(name).ok_or(Malformed("a record names an unknown group"))?;
-        if !mem::replace(&mut group.is_dirty, true) {
-            self.changes.get_or_insert_default().groups.push(Name::new(name));
-        }
-        Ok(group)
     }
 }

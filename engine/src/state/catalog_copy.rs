@@ -73,7 +73,7 @@ impl CatalogCopy {
             let first = Part::IdempotencyKeys { after_producer: None };
             self.unfinished = copy_parts(stream, first, budget, &mut self.records);
             self.next = stream.number() + 1;
-            budget.spend(Budget::OBJECT + stream.rewinds.len() as u64);
+            budget.spend(Budget::OBJECT + stream.rewinds.iter().len() as u64);
         }
         if self.unfinished.is_none() {
             self.next = u64::MAX;
@@ -102,7 +102,7 @@ fn copy_header(stream: &Stream, out: &mut Vec<u8>) {
     if let Some(policy) = policy.filter(|it| *it != StreamPolicy::new()) {
         Effect::SetPolicy { stream: number, policy }.encode(out);
     }
-    for &(end, id) in &stream.rewinds {
+    for (end, id) in stream.rewinds.iter() {
         Effect::Rewind { stream: number, end, id }.encode(out);
     }
 }

@@ -2,77 +2,15 @@
 //! ID, by delivery time and by consumer.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Bound;
-use std::{iter, mem};
+use std::mem;
+use std::ops::{Bound, RangeBounds};
 
 use super::group_changes::GroupChanges;
-use super::sorted::{Keyed, Sorted};
+use super::pending_row::{DeliveryOrder, Least, PendingRow, RELEASED};
+use super::sorted::{Sorted, Summary};
 use crate::format::{Decoded, Malformed};
 use crate::types::time::Millis;
 use crate::types::{Id, Name};
-
-const RELEASED: u32 = u32::MAX;
-
-/// One row of a group's pending entries list (PEL): an entry that was delivered and has not
-/// been acknowledged.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct PendingRow {
-    pub id: Id,
-    /// When it was last delivered; 0 once released.
-    pub time: Millis,
-    pub deliveries: u64,
-    /// Breaks ties in delivery order between rows that have the same `time`.
-    pub order: u64,
-    /// Whether its entry is known to be gone. This is not stored.
-    pub is_dangling: bool,
-    /// The owner's index in `Group::consumers`, or [`RELEASED`].
-    owner: u32,
-    /// Whether it has changed since the last checkpoint.
-    pub(super) is_dirty: bool,
-    /// Whether the PEL journal has a row with this ID.
-    pub(super) is_journaled: bool,
-}
-
-impl PendingRow {
-    pub fn is_released(&self) -> bool {
-        self.owner == RELEASED
-    }
-
-    fn delivery_order(&self) -> DeliveryOrder {
-        let rank = if self.is_released() { 0 } else { self.time.saturating_add(1) };
-        DeliveryOrder { rank, order: self.order, id: self.id }
-    }
-
-    /// Whether `next` can follow this row in a single `PutPending` effect.
-    pub(super) fn is_followed_by(&self, next: &PendingRow) -> bool {
-        (self.owner, self.time, self.deliveries, self.order + 1)
-            == (next.owner, next.time, next.deliveries, next.order)
-    }
-}
-
-impl Keyed for PendingRow {
-    type Key = Id;
-
-    fn key(&self) -> Id {
-        self.id
-    }
-}
-
-/// A row's place in delivery order: released rows first, then by time.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct DeliveryOrder {
-    rank: u64,
-    order: u64,
-    id: Id,
-}
-
-impl Keyed for DeliveryOrder {
-    type Key = Self;
-
-    fn key(&self) -> Self {
-        *self
-    }
-}
 
 #[derive(Debug)]
 pub(crate) struct Consumer {
@@ -81,7 +19,7 @@ pub(crate) struct Consumer {
     pub active: Option<Millis>,
     /// When it last gave up waiting in a read. This is not stored.
     pub waited_until: Millis,
-    pub pending: Sorted<Id>,
+    pub pending: Sorted<Id, Least>,
     pub(super) is_dirty: bool,
 }
 
@@ -89,7 +27,7 @@ pub(crate) struct Consumer {
 pub(crate) struct Group {
     pub cursor: Id,
     pub entries_read: Option<u64>,
-    pub rows: Sorted<PendingRow>,
+    pub rows: Sorted<PendingRow, Least>,
     pub released: u64,
     /// How many rows are marked as dangling.
     pub dangling: u64,
@@ -99,13 +37,17 @@ pub(crate) struct Group {
     pub next_order: u64,
     /// Entries acknowledged since the store was opened. This is not stored.
     pub acked: u64,
-    by_delivery: Sorted<DeliveryOrder>,
+    by_delivery: Sorted<DeliveryOrder, Least>,
     /// The rows that a claim has found to be permanently dangling. They are moved here from
     /// `by_delivery`, so that later claims do not have to skip them again.
     unclaimable: Sorted<DeliveryOrder>,
     slots: BTreeMap<Name, u32>,
     consumers: Vec<Option<Consumer>>,
     free_slots: Vec<u32>,
+    /// The slots of the consumers that have pending rows.
+    owners: BTreeSet<u32>,
+    /// Its number in its stream's index of groups, if it is in that index.
+    pub(super) index_number: Option<u64>,
     pub(super) is_dirty: bool,
     pub(super) changes: GroupChanges,
     /// An estimate of its size in the PEL journal, as of the last time that it was drained.
@@ -147,6 +89,11 @@ impl Group {
         self.slots.values().filter_map(|slot| self.in_slot(*slot))
     }
 
+    /// The consumers that have pending rows, in no particular order.
+    pub fn owners(&self) -> impl Iterator<Item = &Consumer> {
+        self.owners.iter().filter_map(|slot| self.in_slot(*slot))
+    }
+
     /// By name, from after `name`.
     pub(super) fn consumers_after(&self, name: Option<&Name>) -> impl Iterator<Item = &Consumer> {
         let start = name.map_or(Bound::Unbounded, Bound::Excluded);
@@ -154,57 +101,58 @@ impl Group {
         slots.filter_map(|(_, slot)| self.in_slot(*slot))
     }
 
-    /// The rows in delivery order: released ones first, then the longest idle.
-    pub fn in_delivery_order(&self) -> impl Iterator<Item = &PendingRow> {
-        let (mut by_delivery, mut unclaimable) =
-            (self.by_delivery.iter().peekable(), self.unclaimable.iter().peekable());
-        let merged = iter::from_fn(move || {
-            unclaimable
-                .next_if(|it| by_delivery.peek().is_none_or(|next| it < next))
-                .or_else(|| by_delivery.next())
-        });
-        merged.filter_map(|it| self.rows.get(&it.id))
+    /// A released row if there is one, and otherwise the row that has been idle longest.
+    pub fn first_delivered(&self) -> Option<&PendingRow> {
+        let firsts = self.by_delivery.first().into_iter().chain(self.unclaimable.first());
+        self.rows.get(&firsts.min()?.id)
     }
 
-    /// The same, without the rows that are known to have no entry.
-    pub fn claimable(&self) -> impl Iterator<Item = &PendingRow> {
-        self.by_delivery.iter().filter_map(|it| self.rows.get(&it.id))
+    /// The rows that are `wanted`, in delivery order, without those known to have no entry.
+    pub fn claimable(
+        &self,
+        wanted: impl Fn(Least) -> bool + Copy,
+    ) -> impl Iterator<Item = &PendingRow> {
+        let places = self.by_delivery.select(.., |it| self.least_of(it.id), wanted);
+        places.filter_map(|it| self.rows.get(&it.id))
+    }
+
+    /// Those of a consumer's rows among `ids` that are `wanted`, in ID order.
+    pub fn rows_of<'g>(
+        &'g self,
+        consumer: &'g Consumer,
+        ids: impl RangeBounds<Id> + Clone,
+        wanted: impl Fn(Least) -> bool + Copy,
+    ) -> impl Iterator<Item = &'g PendingRow> {
+        let ids = consumer.pending.select(ids, |id| self.least_of(*id), wanted);
+        ids.filter_map(|id| self.rows.get(id))
+    }
+
+    fn least_of(&self, id: Id) -> Least {
+        self.rows.get(&id).map_or(Least::OF_NOTHING, PendingRow::least)
     }
 
     pub(super) fn mark_unclaimable(&mut self, id: Id) {
         if let Some(place) =
             self.rows.get(&id).and_then(|row| self.by_delivery.remove(&row.delivery_order()))
         {
-            self.unclaimable.insert(place);
+            self.unclaimable.insert(place, ());
         }
     }
 
     /// Forgets which rows dangle, because new entries may now be given their IDs.
     pub(super) fn forget_dangling(&mut self) {
         self.dangling_scan = None;
-        mem::take(&mut self.unclaimable).iter().for_each(|place| self.by_delivery.insert(*place));
+        for place in mem::take(&mut self.unclaimable).iter() {
+            self.by_delivery.insert(*place, self.least_of(place.id));
+        }
     }
 
     /// The earliest delivery time at or after `time`, among the rows that are not released.
     pub fn first_delivery_from(&self, time: Millis) -> Option<Millis> {
         let from = DeliveryOrder { rank: time.saturating_add(1), order: 0, id: Id::MIN };
-        let firsts = [&self.by_delivery, &self.unclaimable]
-            .map(|by_delivery| by_delivery.iter_from(&from).next());
+        let firsts =
+            [self.by_delivery.iter_from(&from).next(), self.unclaimable.iter_from(&from).next()];
         firsts.into_iter().flatten().map(|it| it.rank - 1).min()
-    }
-
-    /// Whether the group has yet to read or to acknowledge this ID.
-    pub fn needs(&self, id: Id) -> bool {
-        self.cursor < id || self.rows.get(&id).is_some()
-    }
-
-    /// Those of `ids` that are pending. It walks the shorter of the two lists.
-    pub fn pending_among(&self, ids: &BTreeSet<Id>) -> Vec<Id> {
-        if self.rows.len() < ids.len() {
-            self.rows.iter().map(|row| row.id).filter(|id| ids.contains(id)).collect()
-        } else {
-            ids.iter().copied().filter(|id| self.rows.get(id).is_some()).collect()
-        }
     }
 
     /// The rows that count towards a limit on pending entries.
@@ -245,13 +193,11 @@ impl Group {
         }
     }
 
+    /// The caller has removed its rows.
     pub(super) fn remove_consumer(&mut self, name: &[u8]) {
-        let Some(slot) = self.slots.remove(name) else {
-            return;
-        };
-        self.free_slots.push(slot);
-        if let Some(consumer) = self.consumers[slot as usize].take() {
-            consumer.pending.iter().for_each(|id| self.remove_pending(*id));
+        if let Some(slot) = self.slots.remove(name) {
+            self.free_slots.push(slot);
+            self.consumers[slot as usize] = None;
         }
     }
 
@@ -290,10 +236,15 @@ impl Group {
             if let Some(dangling_scan) = self.dangling_scan.as_mut().filter(|_| !is_dangling) {
                 dangling_scan.floor = dangling_scan.floor.min(id);
             }
-            self.rows.insert(row);
-            self.by_delivery.insert(row.delivery_order());
+            self.rows.insert(row, row.least());
+            self.by_delivery.insert(row.delivery_order(), row.least());
             match self.in_slot_mut(owner) {
-                Some(consumer) => consumer.pending.insert(id),
+                Some(consumer) => {
+                    consumer.pending.insert(id, row.least());
+                    if consumer.pending.len() == 1 {
+                        self.owners.insert(owner);
+                    }
+                }
                 None => self.released += 1,
             }
             // Newly delivered IDs are above every existing row, so they can extend the last
@@ -324,6 +275,9 @@ impl Group {
         self.dangling -= u64::from(row.is_dangling);
         if let Some(consumer) = self.in_slot_mut(row.owner) {
             consumer.pending.remove(&id);
+            if consumer.pending.len() == 0 {
+                self.owners.remove(&row.owner);
+            }
         }
         Some(row)
     }

@@ -5,7 +5,8 @@ use std::mem;
 use std::ops::RangeInclusive;
 
 use super::budget::Budget;
-use super::group::{Group, PendingRow};
+use super::group::Group;
+use super::pending_row::PendingRow;
 use crate::types::{Id, Name};
 
 /// Which of a group's consumers and rows may be dirty, so that a checkpoint need not scan them

@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::group::{Consumer, Group, PendingRow};
+use super::group::{Consumer, Group};
 use super::group_changes::DrainedChanges;
+use super::pending_row::PendingRow;
 use crate::format::{Effect, PendingRemoval};
 use crate::types::Name;
 

@@ -1,21 +1,19 @@
 //! Cached findings and statistics that operations record in the state without an effect. None
 //! of it is stored: it can be computed again, or it only counts from when the store was opened.
 
-use std::collections::BTreeSet;
-
+use super::acked_scan::AckedProgress;
 use super::group::DanglingScan;
 use super::keyspace::DbKey;
 use super::policies::FutureDated;
 use super::store::State;
-use super::stream::AckedScan;
 use crate::types::Id;
 use crate::types::time::Millis;
 
 impl State {
     /// Keeps what a trim of acknowledged entries has found.
-    pub fn set_acked_scan(&mut self, number: u64, scan: AckedScan) {
+    pub fn advance_acked_scan(&mut self, number: u64, progress: AckedProgress) {
         if let Some(stream) = self.objects.stream_mut(number) {
-            **stream.acked_scan.get_or_insert_default() = scan;
+            stream.acked_scan.get_or_insert_default().advance(progress);
         }
     }
 
@@ -60,12 +58,15 @@ impl State {
     /// Marks the rows of entries that were just deleted as dangling, in the groups that track
     /// dangling rows.
     pub fn note_deletes(&mut self, number: u64, ids: &[Id]) {
-        let groups =
-            self.objects.stream_mut(number).into_iter().flat_map(|it| it.groups.values_mut());
-        let mut deleted: Option<BTreeSet<Id>> = None;
-        for group in groups.filter(|group| group.dangling_scan.is_some()) {
-            let deleted = deleted.get_or_insert_with(|| ids.iter().copied().collect());
-            group.pending_among(deleted).into_iter().for_each(|id| group.mark_dangling(id, true));
+        let Some(stream) = self.objects.stream_mut(number) else {
+            return;
+        };
+        for &id in ids {
+            stream.change_holders(id..=id, |group| {
+                if group.dangling_scan.is_some() {
+                    group.mark_dangling(id, true);
+                }
+            });
         }
     }
 

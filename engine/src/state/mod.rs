@@ -3,7 +3,9 @@
 //! Its size grows with the number of keys, segments, pending rows and tombstone runs, and with
 //! the values. The only entries that it holds are those appended since the last checkpoint.
 
+mod acked_scan;
 mod apply;
+mod apply_group;
 mod apply_stream;
 mod budget;
 mod catalog_copy;
@@ -12,6 +14,7 @@ mod extents;
 mod files;
 mod group;
 mod group_changes;
+mod group_index;
 mod group_writer;
 mod hints;
 mod idempotency;
@@ -21,8 +24,10 @@ mod limits;
 mod listing;
 mod object;
 mod pel_copy;
+mod pending_row;
 mod policies;
 mod prefetch;
+mod rewinds;
 mod rules;
 mod scan;
 mod sorted;
@@ -33,18 +38,20 @@ mod timers;
 mod tombstones;
 mod values;
 
+pub(crate) use acked_scan::AckedProgress;
 pub(crate) use budget::Budget;
 pub(crate) use changes::{Garbage, Records};
 #[cfg(feature = "unstable")]
 pub(crate) use extents::Place;
 pub(crate) use extents::{Extent, ExtentBytes};
-pub(crate) use group::{Consumer, DanglingScan, Group, PendingRow};
+pub(crate) use group::{Consumer, DanglingScan, Group};
 pub(crate) use keyspace::{DATABASES, DbKey, SYSTEM_DATABASE};
 pub(crate) use listing::Listed;
 pub(crate) use object::{Footprint, Object};
 pub(crate) use pel_copy::PelCopy;
+pub(crate) use pending_row::{Least, PendingRow};
 pub(crate) use policies::FutureDated;
 pub(crate) use prefetch::PREFETCHED_KEYS;
 pub(crate) use store::State;
-pub(crate) use stream::{AckedScan, Stream};
+pub(crate) use stream::Stream;
 pub(crate) use values::{Held, List, Map, SortedSet, ValueCopy};

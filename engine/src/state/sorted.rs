@@ -3,7 +3,9 @@
 //! Pending rows arrive in order and leave roughly in order. That fills chunks
 //! completely, where it would leave the nodes of a B-tree half empty.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
+use std::ops::{Bound, RangeBounds};
 
 use crate::types::Id;
 
@@ -23,30 +25,50 @@ impl Keyed for Id {
     }
 }
 
+/// What a chunk knows of all its items, so that [`Sorted::select`] can pass over it.
+pub(crate) trait Summary: Copy {
+    const OF_NOTHING: Self;
+
+    fn merge(self, other: Self) -> Self;
+}
+
+impl Summary for () {
+    const OF_NOTHING: Self = ();
+
+    fn merge(self, (): Self) {}
+}
+
 #[derive(Debug)]
-pub(crate) struct Sorted<T> {
-    /// No chunk is ever empty.
-    chunks: VecDeque<VecDeque<T>>,
+struct Chunk<T, S: Summary> {
+    /// Never empty.
+    items: VecDeque<T>,
+    /// It may still cover items that have left. A search that this misleads corrects it.
+    summary: Cell<S>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Sorted<T, S: Summary = ()> {
+    chunks: VecDeque<Chunk<T, S>>,
     len: usize,
 }
 
-impl<T> Default for Sorted<T> {
+impl<T, S: Summary> Default for Sorted<T, S> {
     fn default() -> Self {
         Self { chunks: VecDeque::new(), len: 0 }
     }
 }
 
-impl<T: Keyed> Sorted<T> {
+impl<T: Keyed, S: Summary> Sorted<T, S> {
     pub fn len(&self) -> usize {
         self.len
     }
 
     pub fn first(&self) -> Option<&T> {
-        self.chunks.front()?.front()
+        self.chunks.front()?.items.front()
     }
 
     pub fn last(&self) -> Option<&T> {
-        self.chunks.back()?.back()
+        self.chunks.back()?.items.back()
     }
 
     /// The chunk and slot of the first item at or after `key`.
@@ -57,67 +79,106 @@ impl<T: Keyed> Sorted<T> {
         if self.first()?.key() >= *key {
             return Some((0, 0));
         }
-        let chunk =
-            self.chunks.partition_point(|chunk| chunk.back().is_some_and(|it| it.key() < *key));
-        Some((chunk, self.chunks[chunk].partition_point(|it| it.key() < *key)))
+        let is_before = |item: &T| item.key() < *key;
+        let chunk = self.chunks.partition_point(|it| it.items.back().is_some_and(is_before));
+        Some((chunk, self.chunks[chunk].items.partition_point(is_before)))
     }
 
     fn find(&self, key: &T::Key) -> Option<(usize, usize)> {
-        self.seek(key).filter(|&(chunk, slot)| self.chunks[chunk][slot].key() == *key)
+        self.seek(key).filter(|&(chunk, slot)| self.chunks[chunk].items[slot].key() == *key)
     }
 
     pub fn get(&self, key: &T::Key) -> Option<&T> {
-        self.find(key).map(|(chunk, slot)| &self.chunks[chunk][slot])
+        self.find(key).map(|(chunk, slot)| &self.chunks[chunk].items[slot])
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.chunks.iter().flatten()
+        self.chunks.iter().flat_map(|chunk| &chunk.items)
     }
 
-    pub fn iter_from(&self, key: &T::Key) -> impl Iterator<Item = &T> + use<'_, T> {
+    pub fn iter_from(&self, key: &T::Key) -> impl Iterator<Item = &T> + use<'_, T, S> {
         let (chunk, slot) = self.seek(key).unwrap_or((self.chunks.len(), 0));
-        self.chunks.range(chunk..).flatten().skip(slot)
+        let first = self.chunks.get(chunk).into_iter().flat_map(move |it| it.items.range(slot..));
+        first.chain(self.chunks.range(chunk..).skip(1).flat_map(|chunk| &chunk.items))
     }
 
-    /// The caller must leave the keys as they are.
-    pub fn iter_mut_from(&mut self, key: &T::Key) -> impl Iterator<Item = &mut T> + use<'_, T> {
+    /// The caller must leave the keys and the summaries as they are.
+    pub fn iter_mut_from(&mut self, key: &T::Key) -> impl Iterator<Item = &mut T> + use<'_, T, S> {
         let (chunk, slot) = self.seek(key).unwrap_or((self.chunks.len(), 0));
-        self.chunks.range_mut(chunk..).flatten().skip(slot)
+        self.chunks.range_mut(chunk..).flat_map(|chunk| &mut chunk.items).skip(slot)
+    }
+
+    /// The items among `keys` whose summaries are `wanted`. A chunk without any costs one step.
+    ///
+    /// `wanted` must hold for a merge of summaries if it holds for either of them.
+    pub fn select(
+        &self,
+        keys: impl RangeBounds<T::Key> + Clone,
+        summary_of: impl Fn(&T) -> S + Copy,
+        wanted: impl Fn(S) -> bool + Copy,
+    ) -> impl Iterator<Item = &T> {
+        let chunk_of = |bound, otherwise| match bound {
+            Bound::Included(key) | Bound::Excluded(key) => {
+                self.seek(key).map_or(self.chunks.len(), |(chunk, _)| chunk)
+            }
+            Bound::Unbounded => otherwise,
+        };
+        let first = chunk_of(keys.start_bound(), 0);
+        let end = (chunk_of(keys.end_bound(), self.chunks.len()) + 1).min(self.chunks.len());
+        let has_any = move |chunk: &&Chunk<T, S>| {
+            if !wanted(chunk.summary.get()) {
+                return false;
+            }
+            let summaries = chunk.items.iter().map(summary_of);
+            let has_any = summaries.clone().any(wanted);
+            if !has_any {
+                chunk.summary.set(summaries.fold(S::OF_NOTHING, S::merge));
+            }
+            has_any
+        };
+        let chunks = self.chunks.range(first.min(end)..end).filter(has_any);
+        (chunks.flat_map(|chunk| &chunk.items))
+            .filter(move |item| keys.contains(&item.key()) && wanted(summary_of(item)))
     }
 
     /// Adds an item whose key is not yet present.
-    pub fn insert(&mut self, item: T) {
+    pub fn insert(&mut self, item: T, summary: S) {
         self.len += 1;
-        let Some((chunk, slot)) = self.seek(&item.key()) else {
-            match self.chunks.back_mut() {
-                Some(last) if last.len() < CHUNK_ITEMS => last.push_back(item),
-                _ => self.chunks.push_back(VecDeque::from([item])),
+        let (mut chunk, mut slot) = match (self.seek(&item.key()), self.chunks.back()) {
+            (Some(place), _) => place,
+            (None, Some(last)) if last.items.len() < CHUNK_ITEMS => {
+                (self.chunks.len() - 1, last.items.len())
             }
-            return;
+            (None, _) => {
+                let items = VecDeque::from([item]);
+                return self.chunks.push_back(Chunk { items, summary: Cell::new(summary) });
+            }
         };
-        let (mut chunk, mut slot) = (chunk, slot);
-        if self.chunks[chunk].len() == CHUNK_ITEMS {
-            let upper = self.chunks[chunk].split_off(CHUNK_ITEMS / 2);
+        let Chunk { items, summary: shared } = &mut self.chunks[chunk];
+        if items.len() == CHUNK_ITEMS {
+            let upper = Chunk { items: items.split_off(CHUNK_ITEMS / 2), summary: shared.clone() };
             self.chunks.insert(chunk + 1, upper);
             if slot > CHUNK_ITEMS / 2 {
                 (chunk, slot) = (chunk + 1, slot - CHUNK_ITEMS / 2);
             }
         }
-        self.chunks[chunk].insert(slot, item);
+        let chunk = &mut self.chunks[chunk];
+        chunk.items.insert(slot, item);
+        chunk.summary.update(|others| others.merge(summary));
     }
 
     pub fn remove(&mut self, key: &T::Key) -> Option<T> {
         let (at, slot) = self.find(key)?;
         self.len -= 1;
-        let chunk = &mut self.chunks[at];
-        let item = chunk.remove(slot);
-        if chunk.is_empty() {
+        let items = &mut self.chunks[at].items;
+        let item = items.remove(slot);
+        if items.is_empty() {
             self.chunks.remove(at);
             if self.chunks.len() * 8 < self.chunks.capacity().saturating_sub(8) {
                 self.chunks.shrink_to_fit();
             }
-        } else if chunk.len() * 8 <= chunk.capacity() && chunk.capacity() >= CHUNK_ITEMS {
-            chunk.shrink_to_fit();
+        } else if items.len() * 8 <= items.capacity() && items.capacity() >= CHUNK_ITEMS {
+            items.shrink_to_fit();
         }
         item
     }
@@ -125,31 +186,61 @@ impl<T: Keyed> Sorted<T> {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeSet;
+    use std::collections::BTreeMap;
 
     use rand::prelude::*;
 
     use super::*;
 
+    impl Summary for u32 {
+        const OF_NOTHING: Self = u32::MAX;
+
+        fn merge(self, other: Self) -> Self {
+            self.min(other)
+        }
+    }
+
     #[test]
     fn agrees_with_a_btree() {
         let mut random = StdRng::seed_from_u64(1);
-        let (mut sorted, mut model) = (Sorted::default(), BTreeSet::new());
+        let (mut sorted, mut model) = (Sorted::default(), BTreeMap::new());
         for step in 0..20_000 {
-            let id = Id::new(random.random_range(0..600), 0);
+            let [id, other] = [(); 2].map(|()| Id::new(random.random_range(0..600), 0));
             let is_growing = step / 2500 % 2 == 0;
             if random.random_bool(if is_growing { 0.8 } else { 0.03 }) {
-                if model.insert(id) {
-                    sorted.insert(id);
-                }
+                model.entry(id).or_insert_with(|| {
+                    let weight = random.random_range(0..1000_u32);
+                    sorted.insert(id, weight);
+                    weight
+                });
             } else {
-                assert_eq!(sorted.remove(&id), model.take(&id));
+                assert_eq!(sorted.remove(&id), model.remove(&id).map(|_| id));
             }
             assert_eq!(
                 (sorted.len(), sorted.first(), sorted.last()),
-                (model.len(), model.first(), model.last())
+                (model.len(), model.keys().next(), model.keys().next_back())
             );
-            assert!(sorted.iter_from(&id).take(70).eq(model.range(id..).take(70)));
+            let from = || model.range(id..);
+            assert!(sorted.iter_from(&id).take(70).eq(from().map(|(id, _)| id).take(70)));
+            let most = random.random_range(0..40);
+            let light = from().filter(|(id, weight)| **id <= other && **weight < most);
+            let selected = sorted.select(id..=other, |id| model[id], |weight| weight < most);
+            assert!(selected.eq(light.map(|(id, _)| id)));
+        }
+    }
+
+    #[test]
+    fn a_search_looks_into_a_chunk_in_vain_only_once() {
+        let (mut sorted, looks) = (Sorted::default(), Cell::new(0));
+        (0..6400).for_each(|ms| sorted.insert(Id::new(ms, 0), (ms % 2) as u32));
+        (0..6400).step_by(2).for_each(|ms| _ = sorted.remove(&Id::new(ms, 0)));
+        let weight_of = |_: &Id| {
+            looks.update(|looks| looks + 1);
+            1
+        };
+        for must_look in [true, false] {
+            assert_eq!(sorted.select(.., weight_of, |weight| weight == 0).count(), 0);
+            assert_eq!(looks.take() > 0, must_look);
         }
     }
 }

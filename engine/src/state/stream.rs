@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::ops::Range;
 
+use super::acked_scan::AckedScan;
 use super::extents::Extents;
 use super::group::Group;
+use super::group_index::GroupIndex;
 use super::idempotency::IdempotencyKeys;
 use super::keyspace::DbKey;
 use super::object::{Footprint, Header};
 use super::policies::Policies;
+use super::rewinds::Rewinds;
 use super::tombstones::Tombstones;
 use crate::format::{Counters, IdempotencyWindow};
 use crate::types::time::Millis;
@@ -23,14 +26,11 @@ pub(crate) struct Stream {
     pub counters: Counters,
     pub tombstones: Tombstones,
     pub extents: Extents,
-    /// The points at which the stream's last ID was lowered, as `XSETID` can do.
-    ///
-    /// Each `(end, id)` says that no live entry before ordinal `end` has an ID above `id`. Dead
-    /// entries may, so stored IDs are in rising order only between two such points.
-    pub rewinds: Vec<(u64, Id)>,
+    pub rewinds: Rewinds,
     pub window: IdempotencyWindow,
     pub idempotency_keys: IdempotencyKeys,
     pub groups: BTreeMap<Name, Box<Group>>,
+    pub(super) group_index: Option<Box<GroupIndex>>,
     /// The sum of the groups' `counted_bytes`, so that no recount has to visit them all.
     pub(super) group_bytes: u64,
     pub acked_scan: Option<Box<AckedScan>>,
@@ -48,25 +48,6 @@ pub(super) struct StreamChanges {
     pub groups: Vec<Name>,
 }
 
-/// Where earlier trims of acknowledged entries got to, so that the next trim need not scan from
-/// the start. Every live entry below `floor` is either still pending or listed in `freed`.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct AckedScan {
-    pub floor: Id,
-    pub freed: Vec<Id>,
-}
-
-impl AckedScan {
-    const MAX_FREED: usize = 4096;
-
-    pub(super) fn note_freed(&mut self, ids: &[Id]) {
-        self.freed.extend(ids.iter().filter(|id| **id < self.floor));
-        if self.freed.len() > Self::MAX_FREED {
-            self.floor = self.freed.drain(..).min().unwrap_or_default();
-        }
-    }
-}
-
 impl Stream {
     pub(super) fn new(header: Header, window: IdempotencyWindow) -> Self {
         Self {
@@ -74,10 +55,11 @@ impl Stream {
             counters: Counters::default(),
             tombstones: Tombstones::default(),
             extents: Extents::default(),
-            rewinds: Vec::new(),
+            rewinds: Rewinds::default(),
             window,
             idempotency_keys: IdempotencyKeys::default(),
             groups: BTreeMap::new(),
+            group_index: None,
             group_bytes: 0,
             acked_scan: None,
             policies: None,
@@ -147,12 +129,9 @@ impl Stream {
         self.first_runs(self.skip(ordinals.start, older)..ordinals.end, count)
     }
 
-    /// The range of ordinals to search for `id`. It lies between two rewinds, so its stored IDs
-    /// are in rising order, and `id` belongs in it or right after it.
+    /// The range of ordinals to search for `id`.
     pub fn region_of(&self, id: Id) -> Range<u64> {
-        let at = self.rewinds.partition_point(|(_, ceiling)| *ceiling < id);
-        let start = at.checked_sub(1).map_or(self.counters.head, |before| self.rewinds[before].0);
-        start..self.rewinds.get(at).map_or(self.counters.end, |(end, _)| *end)
+        self.rewinds.region_of(id, self.ordinals())
     }
 
     /// When an idempotency key expires, given the milliseconds part of its entry's ID.

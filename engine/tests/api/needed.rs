@@ -1,7 +1,7 @@
 //! Counts of what a delete would spare, against what the delete then does.
 
 use rand::prelude::*;
-use thalweg::{Deletion, Id, References, Start, Trim, Wait};
+use thalweg::{AppendOptions, Deletion, Id, LastIdOptions, NewId, References, Start, Trim, Wait};
 
 use crate::{ids, tiny};
 
@@ -41,5 +41,25 @@ fn a_count_foretells_what_a_delete_spares() {
             stream.trim(Trim::min_id(bound).references(References::Acked)).unwrap();
             assert_eq!(stream.count(..bound).unwrap(), needed, "seed {seed}");
         }
+    }
+}
+
+#[test]
+fn a_trim_of_acknowledged_entries_finds_those_that_came_below_a_pending_id() {
+    let folder = tempfile::tempdir().unwrap();
+    let stream = tiny().open(&folder).unwrap().stream("orders");
+    let append = |ms| {
+        let options = AppendOptions::new().id(NewId::Exact(Id::new(ms, 0)));
+        stream.append_with(&options, [("item", "tea")]).unwrap();
+    };
+    let trim = || stream.trim(Trim::max_len(0).references(References::Acked)).unwrap();
+    append(9);
+    let group = stream.create_group("billing", Start::Beginning).unwrap();
+    group.consumer("worker").read(1, Wait::No).unwrap();
+    stream.trim(Trim::max_len(0)).unwrap();
+    stream.set_last_id(Id::new(1, 0), &LastIdOptions::new()).unwrap();
+    for ms in [2, 3] {
+        append(ms);
+        assert_eq!(trim(), 1, "{ms}");
     }
 }

@@ -49,13 +49,13 @@ pub(in crate::offline) fn restore_id_order(
     number: u64,
 ) -> Result<()> {
     let stream = &state[number];
-    let (extents, mut rewinds) = (stream.extents.list(), stream.rewinds.clone());
+    let (extents, mut rewinds) = (stream.extents.list(), Vec::from_iter(stream.rewinds.iter()));
     let (mut dead, mut ceiling) = (Vec::new(), Id::MAX);
     let highest = extents.iter().map(|it| it.span.last_id).max().unwrap_or_default();
     for (at, extent) in extents.iter().enumerate().rev() {
         let span = extent.span;
         let is_recorded =
-            |until: u64| stream.rewinds.iter().any(|(end, _)| span.first < *end && *end <= until);
+            |until: u64| stream.rewinds.iter().any(|(end, _)| span.first < end && end <= until);
         if let Some(next) = extents.get(at + 1).map(|next| next.span)
             && span.last_id >= next.first_id
             && !is_recorded(next.first)

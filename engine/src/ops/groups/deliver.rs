@@ -2,15 +2,13 @@
 
 use std::ops::Range;
 
-use super::dead_letters::{DeadLetters, MAX_LETTERS};
+use super::dead_letters::DeadLetters;
 use super::membership::delivery_bytes;
 use super::multi_key_reads::Part;
 use super::pending::{counted, runs_of};
 use super::progress::{NewEntries, entries_read_after};
 use crate::format::{Effect, Notice};
-use crate::ops::exec::{
-    GroupKey, GroupRead, Op, Outcome, Slot, Step, Ticket, Waiter, Wake, unless_cold,
-};
+use crate::ops::exec::{GroupRead, Op, Outcome, Slot, Step, Ticket, Waiter, Wake, unless_cold};
 use crate::ops::results::{Deliveries, Redelivery};
 use crate::state::PendingRow;
 use crate::types::time::{elapsed, millis};
@@ -42,19 +40,6 @@ impl Plan {
 
     fn payload_bytes(&self) -> usize {
         size_of_val(&self.new_ids[..]) + self.letters.bytes
-    }
-}
-
-/// A filter that bounds how many spent rows a read collects, since they do not count towards
-/// its `count`.
-///
-/// It passes every row that is not spent. For each of `reads`, it passes one more spent row
-/// than can be sent as dead letters, and the extra row shows that some are left.
-fn limit_spent_rows(spent_at: u64, reads: usize) -> impl FnMut(&&PendingRow) -> bool {
-    let mut spent = 0;
-    move |row| {
-        spent += usize::from(row.deliveries >= spent_at);
-        row.deliveries < spent_at || spent <= reads * (MAX_LETTERS + 1)
     }
 }
 
@@ -154,15 +139,7 @@ impl Op<'_> {
     fn plan_read(&mut self, request: &GroupRead, part: Part, reads: usize) -> Step<Plan> {
         let count = request.options.count.unwrap_or(usize::MAX).saturating_mul(reads);
         let spent_at = self.spent_at(part.group);
-        let mut again = match (part.from, part.claim_idle_ms) {
-            (GroupReadFrom::PendingAfter(after), _) => {
-                self.own_rows(request, part.group, after, count, spent_at, reads)?
-            }
-            (GroupReadFrom::New, Some(min_idle)) => {
-                self.claimable_rows(part.group, min_idle, count, spent_at, reads)?
-            }
-            (GroupReadFrom::New, None) => Vec::new(),
-        };
+        let mut again = self.rows_to_redeliver(request, part, count, reads)?;
         let mut letters = DeadLetters::default();
         if spent_at != u64::MAX {
             let spent = again
@@ -217,74 +194,6 @@ impl Op<'_> {
                 .map_or_else(|| reader.id_at(stream, last.end - 1), |id| Ok(*id))?,
         });
         Ok(plan)
-    }
-
-    /// The consumer's own pending rows after the ID `after`. Spent rows do not count towards
-    /// `count`, so a read that returns fewer entries than it asked for means that no more are
-    /// left.
-    fn own_rows(
-        &mut self,
-        request: &GroupRead,
-        key: GroupKey,
-        after: Id,
-        mut count: usize,
-        spent_at: u64,
-        reads: usize,
-    ) -> Step<Vec<(PendingRow, Option<u64>)>> {
-        let stream = &self.state[key.stream];
-        let group = &stream.groups[key.name];
-        let (Some(consumer), Some(first)) = (group.consumer(&request.consumer), after.next())
-        else {
-            return Ok(Vec::new());
-        };
-        let mut rows = Vec::new();
-        for row in consumer
-            .pending
-            .iter_from(&first)
-            .filter_map(|id| group.rows.get(id))
-            .filter(limit_spent_rows(spent_at, reads))
-        {
-            if count == 0 {
-                break;
-            }
-            let ordinal = unless_cold(self.reader.locate(stream, row.id))?;
-            count -= usize::from(ordinal == Some(None) || row.deliveries < spent_at);
-            rows.push((*row, ordinal.flatten()));
-        }
-        self.reader.check_all_fetched().map(|()| rows)
-    }
-
-    fn claimable_rows(
-        &mut self,
-        key: GroupKey,
-        min_idle: u64,
-        mut count: usize,
-        spent_at: u64,
-        reads: usize,
-    ) -> Step<Vec<(PendingRow, Option<u64>)>> {
-        let stream = &self.state[key.stream];
-        let (mut rows, mut dangling) = (Vec::new(), Vec::new());
-        for row in stream.groups[key.name]
-            .claimable()
-            .take_while(|row| self.now.saturating_sub(row.time) >= min_idle)
-            .filter(limit_spent_rows(spent_at, reads))
-        {
-            if count == 0 {
-                break;
-            }
-            // A row whose entry is gone is passed over, and stays pending.
-            match unless_cold(self.reader.locate(stream, row.id))? {
-                Some(None) => dangling.push(row.id),
-                ordinal => {
-                    count -= usize::from(row.deliveries < spent_at);
-                    rows.push((*row, ordinal.flatten()));
-                }
-            }
-        }
-        if !dangling.is_empty() {
-            self.state.mark_unclaimable(key.stream, key.name, &dangling);
-        }
-        self.reader.check_all_fetched().map(|()| rows)
     }
 
     fn deliver(&mut self, request: &GroupRead, part: Part, mut plan: Plan) -> Step<Deliveries> {

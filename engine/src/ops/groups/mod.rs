@@ -9,6 +9,7 @@ mod multi_key_reads;
 mod pending;
 mod pending_limit;
 mod progress;
+mod redelivery;
 mod release;
 
 pub(super) use dead_letters::DeadLetters;

@@ -1,11 +1,10 @@
 //! Pending rows: adding, acknowledging and listing them.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::format::{Effect, PendingRemoval};
 use crate::ops::exec::{Change, GroupKey, Op, Step};
-use crate::state::{Group, PendingRow};
+use crate::state::{Group, Least, PendingRow};
 use crate::types::time::{Millis, elapsed, from_millis, millis};
 use crate::types::{Id, Name, PendingEntry, PendingQuery, PendingSummary};
 
@@ -31,7 +30,7 @@ pub(super) fn runs_of(ordinals: impl Iterator<Item = u64>) -> Vec<Range<u64>> {
 
 /// Whether a row has been left alone long enough to be claimed.
 pub(super) fn is_idle(row: &PendingRow, min_idle: u64, now: Millis) -> bool {
-    row.is_released() || now.saturating_sub(row.time) >= min_idle
+    row.least().is_idle(min_idle, now)
 }
 
 pub(crate) fn describe_pending(group: &Group, row: &PendingRow, now: Millis) -> PendingEntry {
@@ -83,67 +82,35 @@ impl Op<'_> {
 
     pub fn pending_summary(&self, key: GroupKey) -> PendingSummary {
         let group = self.group(key);
-        let owners = group.consumers().filter(|consumer| consumer.pending.len() > 0);
+        let mut consumers =
+            Vec::from_iter(group.owners().map(|it| (it.name.clone(), it.pending.len() as u64)));
+        consumers.sort_unstable();
         PendingSummary {
             count: group.rows.len() as u64,
             first: group.rows.first().map(|row| row.id),
             last: group.rows.last().map(|row| row.id),
-            consumers: owners.map(|it| (it.name.clone(), it.pending.len() as u64)).collect(),
+            consumers,
         }
     }
 
     pub fn pending(&self, key: GroupKey, query: &PendingQuery) -> Vec<PendingEntry> {
-        let group = self.group(key);
-        let rows = match &query.consumer {
-            None => self.select(group, query, group.rows.iter_from(&query.range.first)),
-            Some(name) => {
-                let ids = group
-                    .consumer(name)
-                    .into_iter()
-                    .flat_map(|it| it.pending.iter_from(&query.range.first));
-                self.select(group, query, ids.filter_map(|id| group.rows.get(id)))
-            }
-        };
-        rows.into_iter().map(|row| describe_pending(group, row, self.now)).collect()
-    }
-
-    /// Selects the rows that match `query`, in ID order.
-    ///
-    /// It walks `by_id`, and each time it meets a row that is not idle enough, it also takes
-    /// one step through the rows in delivery order. That second walk yields the idle rows
-    /// first, so when it meets a row that is not idle enough, it has seen every match. A query
-    /// that few rows match is therefore cheap, however many are pending.
-    fn select<'g>(
-        &self,
-        group: &'g Group,
-        query: &PendingQuery,
-        by_id: impl Iterator<Item = &'g PendingRow>,
-    ) -> Vec<&'g PendingRow> {
-        let passes = |row: &PendingRow| is_idle(row, millis(query.min_idle), self.now);
-        let is_asked_for = |row: &PendingRow| {
-            (query.range.first..=query.range.last).contains(&row.id)
-                && query
-                    .consumer
-                    .as_ref()
-                    .is_none_or(|name| group.owner(row).is_some_and(|it| it.name == *name))
-        };
-        let (mut found, mut idle, mut in_delivery_order) =
-            (Vec::new(), BTreeMap::new(), group.in_delivery_order());
-        for row in by_id.take_while(|row| row.id <= query.range.last) {
-            if found.len() == query.count {
-                break;
-            }
-            if passes(row) {
-                found.push(row);
-            } else if let Some(row) = in_delivery_order.next().filter(|row| passes(row)) {
-                idle.extend(is_asked_for(row).then_some((row.id, row)));
-                if idle.len() > query.count {
-                    idle.pop_last();
-                }
-            } else {
-                return idle.into_values().collect();
-            }
+        let (group, min_idle) = (self.group(key), millis(query.min_idle));
+        let wanted = |least: Least| least.is_idle(min_idle, self.now);
+        // Most polls for idle rows find none, which the row that has been idle longest shows.
+        if !group.first_delivered().is_some_and(|row| wanted(row.least())) {
+            return Vec::new();
         }
-        found
+        let ids = query.range.first..=query.range.last;
+        let describe = |row| describe_pending(group, row, self.now);
+        match query.consumer.as_ref().map(|name| group.consumer(name)) {
+            None => {
+                let rows = group.rows.select(ids, PendingRow::least, wanted);
+                rows.take(query.count).map(describe).collect()
+            }
+            Some(Some(consumer)) => {
+                group.rows_of(consumer, ids, wanted).take(query.count).map(describe).collect()
+            }
+            Some(None) => Vec::new(),
+        }
     }
 }

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::holders::Holders;
 use crate::format::{Counters, Effect, Notice, PendingRemoval};
 use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step};
-use crate::state::DbKey;
+use crate::state::{DbKey, Stream};
 use crate::types::{Deletion, Id, Name, References};
 
 impl Op<'_> {
@@ -20,12 +19,14 @@ impl Op<'_> {
         };
         let ordinals =
             self.reader.locate_all(&self.state[number], ids.iter().copied().map(Some))?;
-        let mut holders = self.admit_deletes(number, ids, references, None)?;
+        self.admit(Change::Freeing, self.size_deletes(number, ids, references, None))?;
         let mut outcomes = Vec::with_capacity(ids.len());
         for (&id, ordinal) in ids.iter().zip(ordinals) {
-            outcomes.push(self.delete_one(number, (id, ordinal), references, &mut holders)?);
+            outcomes.push(self.delete_one(number, (id, ordinal), references, None)?);
         }
-        self.drop_held_rows(number, holders)?;
+        if references == References::Delete {
+            self.drop_from_groups(number, ids)?;
+        }
         let deleted =
             ids.iter().zip(&outcomes).filter(|(_, outcome)| **outcome == Deletion::Deleted);
         let deleted: Vec<Id> = deleted.map(|(id, _)| *id).collect();
@@ -44,7 +45,7 @@ impl Op<'_> {
         let rows = &self.state[stream].groups[name].rows;
         let pending = ids.iter().map(|id| rows.get(id).map(|row| row.id));
         let ordinals = self.reader.locate_all(&self.state[stream], pending)?;
-        let mut holders = self.admit_deletes(stream, ids, references, Some(name))?;
+        self.admit(Change::Freeing, self.size_deletes(stream, ids, references, Some(name)))?;
         let (mut outcomes, mut acked, mut deleted) =
             (Vec::with_capacity(ids.len()), Vec::new(), Vec::new());
         let mut seen = HashSet::new();
@@ -54,7 +55,7 @@ impl Op<'_> {
                 continue;
             }
             acked.push(id);
-            let outcome = self.delete_one(stream, (id, ordinal), references, &mut holders)?;
+            let outcome = self.delete_one(stream, (id, ordinal), references, Some(name))?;
             deleted.extend((outcome == Deletion::Deleted).then_some(id));
             outcomes.push(if outcome == Deletion::Referenced {
                 outcome
@@ -62,26 +63,16 @@ impl Op<'_> {
                 Deletion::Deleted
             });
         }
-        self.drop_held_rows(stream, holders)?;
         if !acked.is_empty() {
             self.count_changes(acked.len());
-            let (ids, cause) = (acked.into(), PendingRemoval::Acked);
+            let (ids, cause) = (acked.as_slice().into(), PendingRemoval::Acked);
             self.emit(Effect::RemovePending { stream, group: name, ids, cause })?;
+        }
+        if references == References::Delete {
+            self.drop_from_groups(stream, &acked)?;
         }
         self.finish_deletes(stream, deleted)?;
         Ok(outcomes)
-    }
-
-    /// `acker` is the group that acknowledges the IDs, if one does.
-    fn admit_deletes(
-        &mut self,
-        stream: u64,
-        ids: &[Id],
-        references: References,
-        acker: Option<&Name>,
-    ) -> Step<Holders> {
-        let (holders, bytes) = self.size_deletes(stream, ids, references, acker)?;
-        self.admit(Change::Freeing, bytes).map(|()| holders)
     }
 
     /// Prepares a delete in a batch: fetches and holds its blocks, and returns the size of its
@@ -97,28 +88,28 @@ impl Op<'_> {
         let sought = ids.iter().filter(|id| rows.is_none_or(|rows| rows.get(id).is_some()));
         self.reader.keep_blocks();
         self.reader.locate_all(&self.state[stream], sought.copied().map(Some))?;
-        Ok(self.size_deletes(stream, ids, references, acker)?.1)
+        Ok(self.size_deletes(stream, ids, references, acker))
     }
 
+    /// `acker` is the group that acknowledges the IDs, if one does.
     fn size_deletes(
         &self,
         stream: u64,
         ids: &[Id],
         references: References,
         acker: Option<&Name>,
-    ) -> Step<(Holders, usize)> {
+    ) -> usize {
         let stream = &self.state[stream];
-        let holders = Holders::find(stream, ids, references, acker);
         let mut bytes = ids.len() * (EFFECT_BYTES / 4);
         if references == References::Delete {
-            bytes += holders.removal_bytes();
+            bytes += drop_bytes(stream, ids);
         }
         if let Some(name) = acker {
             let rows = &stream.groups[name].rows;
             let acked = ids.iter().filter(|id| rows.get(id).is_some()).count().min(rows.len());
             bytes += name.len() + EFFECT_BYTES / 3 + acked * size_of::<Id>();
         }
-        Ok((holders, bytes))
+        bytes
     }
 
     /// Deletes one entry. `ordinal` is `None` if the ID had no live entry when it was looked
@@ -128,12 +119,10 @@ impl Op<'_> {
         stream: u64,
         (id, ordinal): (Id, Option<u64>),
         references: References,
-        holders: &mut Holders,
+        acker: Option<&Name>,
     ) -> Step<Deletion> {
-        match references {
-            References::Acked if holders.need(id) => return Ok(Deletion::Referenced),
-            References::Delete => holders.drop_rows(id),
-            _ => {}
+        if references == References::Acked && self.state[stream].is_needed(id, acker) {
+            return Ok(Deletion::Referenced);
         }
         // Check again that the entry is live: if the ID was given twice, it has been deleted
         // since it was looked up.
@@ -144,13 +133,10 @@ impl Op<'_> {
         Ok(Deletion::Deleted)
     }
 
-    /// Removes the rows of the deleted entries with one effect for each group, so that a group's
-    /// name is logged once.
-    fn drop_held_rows(&mut self, stream: u64, holders: Holders) -> Step<()> {
-        holders
-            .into_dropped()
-            .iter()
-            .try_for_each(|(group, ids)| self.drop_rows(stream, group, ids))
+    /// Removes every group's rows for these IDs, because their entries are gone.
+    pub(super) fn drop_from_groups(&mut self, stream: u64, ids: &[Id]) -> Step<()> {
+        let rows = self.state[stream].rows_by_group(ids);
+        rows.iter().try_for_each(|(group, ids)| self.drop_rows(stream, group, ids))
     }
 
     fn finish_deletes(&mut self, stream: u64, ids: Vec<Id>) -> Step<()> {
@@ -169,4 +155,10 @@ impl Op<'_> {
         let (ids, cause) = (ids.into(), PendingRemoval::Dropped);
         self.emit(Effect::RemovePending { stream, group, ids, cause })
     }
+}
+
+/// About how much it takes to log the removal of every group's rows for these IDs.
+pub(super) fn drop_bytes(stream: &Stream, ids: &[Id]) -> usize {
+    let rows = stream.rows_by_group(ids);
+    rows.iter().map(|(group, ids)| EFFECT_BYTES + group.len() + size_of_val(&ids[..])).sum()
 }

@@ -3,7 +3,6 @@
 mod append;
 mod append_times;
 mod delete;
-mod holders;
 mod idempotency;
 mod info;
 mod needed;

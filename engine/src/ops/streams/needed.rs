@@ -1,25 +1,21 @@
 //! Which entries the groups still need: what a delete or a trim with `ACKED` would spare.
 
-use std::iter::successors;
 use std::ops::RangeInclusive;
 
 use crate::ops::exec::{GroupKey, Op, Step};
 use crate::state::{DbKey, Stream};
-use crate::types::{Id, IdRange, Name};
+use crate::types::{Id, IdRange};
 
-/// One operation does about this many lookups in pending lists, so that counting a large range
-/// never holds the state lock for long.
-const LOOKUPS: usize = 1024;
+/// One operation looks at this many pending IDs, so that counting a large range never holds the
+/// state lock for long.
+const IDS_PER_OPERATION: usize = 256;
 
 /// What groups need of `range`: the pending IDs among those that all have read, in order, and then
 /// the IDs that some group has yet to read. Returns `None` if the stream has no groups.
 fn needed_in(stream: &Stream, range: IdRange) -> Option<(impl Iterator<Item = Id>, IdRange)> {
-    let read_by_all = stream.groups.values().map(|group| group.cursor).min()?;
-    let pending_from = move |from: Id| {
-        let rows = stream.groups.values().filter_map(|it| it.rows.iter_from(&from).next());
-        rows.map(|row| row.id).min().filter(|id| *id <= range.last.min(read_by_all))
-    };
-    let pending = successors(pending_from(range.first), move |id| pending_from(id.next()?));
+    let read_by_all = stream.read_by_all()?;
+    let last = range.last.min(read_by_all);
+    let pending = stream.pending_from(range.first).take_while(move |id| *id <= last);
     let unread = IdRange::after(read_by_all);
     let unread =
         IdRange { first: unread.first.max(range.first), last: unread.last.min(range.last) };
@@ -37,7 +33,7 @@ impl Op<'_> {
         let Some((mut pending, unread)) = needed_in(stream, range) else {
             return Ok((0, None));
         };
-        let part = pending.by_ref().take(LOOKUPS.div_ceil(stream.groups.len()));
+        let part = pending.by_ref().take(IDS_PER_OPERATION);
         // A pending ID whose entry is gone is not counted.
         let ordinals = self.reader.locate_all(stream, part.map(Some))?;
         let live = ordinals.into_iter().flatten().count() as u64;
@@ -60,7 +56,7 @@ impl Op<'_> {
         let Some((mut pending, unread)) = needed_in(stream, range) else {
             return Ok((Vec::new(), None));
         };
-        let part = pending.by_ref().take(LOOKUPS.div_ceil(stream.groups.len()));
+        let part = pending.by_ref().take(IDS_PER_OPERATION);
         let mut runs = Vec::from_iter(part.map(|id| id..=id));
         let next = pending.next();
         if next.is_none() && unread.first <= unread.last {
@@ -70,13 +66,7 @@ impl Op<'_> {
     }
 
     pub fn needed_after_ack(&self, key: GroupKey, ids: &[Id]) -> Vec<Id> {
-        let groups = &self.state[key.stream].groups;
-        let is_needed = |id: &Id| {
-            let is_acker = |name: &Name| name == key.name;
-            (groups.iter()).any(
-                |(name, group)| if is_acker(name) { group.cursor < *id } else { group.needs(*id) },
-            )
-        };
-        ids.iter().copied().filter(is_needed).collect()
+        let stream = &self.state[key.stream];
+        ids.iter().copied().filter(|id| stream.is_needed(*id, Some(key.name))).collect()
     }
 }

@@ -2,11 +2,15 @@
 
 use std::ops::Range;
 
+use super::delete::drop_bytes;
 use super::nodes::Nodes;
 use crate::format::{Effect, Notice};
-use crate::ops::exec::{Change, EFFECT_BYTES, Op, Reader, Step, Stop, unless_cold};
-use crate::state::{AckedScan, DbKey, Stream};
-use crate::types::{Id, Name, References, Threshold, Trim};
+use crate::ops::exec::{Change, Op, Reader, Step, Stop, unless_cold};
+use crate::state::{AckedProgress, DbKey, Stream};
+use crate::types::{Id, References, Threshold, Trim};
+
+/// An attempt requests the blocks of at most this many freed IDs. A trim may need only the first.
+const MAX_COLD_IDS: usize = 256;
 
 #[derive(Default)]
 struct Plan {
@@ -14,16 +18,14 @@ struct Plan {
     head: u64,
     /// Further ranges to remove, which may lie beyond entries that a group still needs.
     holes: Vec<Range<u64>>,
-    /// The pending rows to remove with those entries, by group.
-    rows: Vec<(Name, Vec<Id>)>,
-    scan: Option<AckedScan>,
+    /// The pending rows to remove with those entries.
+    rows: Vec<Id>,
+    scan: Option<AckedProgress>,
 }
 
 impl Plan {
-    fn effect_bytes(&self) -> usize {
-        let rows =
-            self.rows.iter().map(|(group, ids)| EFFECT_BYTES + group.len() + size_of_val(&ids[..]));
-        size_of_val(&self.holes[..]) * 2 + rows.sum::<usize>()
+    fn effect_bytes(&self, stream: &Stream) -> usize {
+        size_of_val(&self.holes[..]) * 2 + drop_bytes(stream, &self.rows)
     }
 }
 
@@ -48,7 +50,7 @@ impl Op<'_> {
             return Ok(0);
         }
         self.reader.keep_blocks();
-        Ok(self.plan_trim(stream, trim, incoming)?.effect_bytes())
+        Ok(self.plan_trim(stream, trim, incoming)?.effect_bytes(&self.state[stream]))
     }
 
     /// A quick check that returns false if the trim certainly removes nothing, as after most
@@ -69,7 +71,7 @@ impl Op<'_> {
         let plan = self.plan_trim(stream, trim, 0)?;
         let (len, old_head) = (self.state[stream].len(), self.state[stream].counters.head);
         if plan.head > old_head || !plan.holes.is_empty() {
-            self.admit(Change::Freeing, plan.effect_bytes())?;
+            self.admit(Change::Freeing, plan.effect_bytes(&self.state[stream]))?;
             if plan.head > old_head {
                 self.emit(Effect::MoveHead { stream, head: plan.head })?;
             }
@@ -83,11 +85,9 @@ impl Op<'_> {
                 let removed = len - self.state[stream].len();
                 self.emit_notice(stream, Notice::Trimmed { removed })?;
             }
-            for (group, ids) in &plan.rows {
-                self.drop_rows(stream, group, ids)?;
-            }
+            self.drop_from_groups(stream, &plan.rows)?;
         }
-        plan.scan.into_iter().for_each(|scan| self.state.set_acked_scan(stream, scan));
+        plan.scan.into_iter().for_each(|scan| self.state.advance_acked_scan(stream, scan));
         Ok(len - self.state[stream].len())
     }
 
@@ -125,9 +125,10 @@ impl Op<'_> {
     }
 }
 
-/// The pending rows of the live entries before `head`, by group.
-fn rows_before(reader: &mut Reader, stream: &Stream, head: u64) -> Step<Vec<(Name, Vec<Id>)>> {
-    if stream.groups.values().all(|group| group.rows.len() == 0) {
+/// The pending IDs of the live entries before `head`.
+fn rows_before(reader: &mut Reader, stream: &Stream, head: u64) -> Step<Vec<Id>> {
+    let oldest = stream.extents.list().front().map_or(Id::MIN, |it| it.span.first_id);
+    if stream.pending_from(oldest).next().is_none() {
         return Ok(Vec::new());
     }
     let first_kept = stream.skip(head, 0);
@@ -136,51 +137,51 @@ fn rows_before(reader: &mut Reader, stream: &Stream, head: u64) -> Step<Vec<(Nam
     } else {
         None
     };
-    let oldest = stream.extents.list().front().map_or(Id::MIN, |it| it.span.first_id);
-    let mut found = Vec::new();
-    for (name, group) in &stream.groups {
-        let rows = group
-            .rows
-            .iter_from(&oldest)
-            .take_while(|row| first_kept.is_none_or(|kept| row.id < kept));
-        // A row whose block is damaged is removed too, so that a trim can get past damage.
-        let goes =
-            |id: &Id| matches!(reader.locate(stream, *id), Ok(Some(_)) | Err(Stop::Refused(_)));
-        let ids: Vec<Id> = rows.map(|row| row.id).filter(goes).collect();
-        found.extend((!ids.is_empty()).then(|| (name.clone(), ids)));
-    }
+    // Starting at the first live entry passes over the rows that earlier trims have left behind.
+    let first = match reader.id_at(stream, stream.counters.head) {
+        Err(Stop::Refused(_)) => oldest,
+        found => found?,
+    };
+    let ids = stream.pending_from(first).take_while(|id| first_kept.is_none_or(|kept| *id < kept));
+    // A row whose block is damaged is removed too, so that a trim can get past damage.
+    let goes = |id: &Id| matches!(reader.locate(stream, *id), Ok(Some(_)) | Err(Stop::Refused(_)));
+    let found = ids.filter(goes).collect();
     reader.check_all_fetched().map(|()| found)
 }
 
 /// Plans the removal of up to `budget` entries before `bound` that no group needs. It steps
 /// from one pending ID to the next, so it reads only the blocks that hold those IDs.
 fn plan_acked(reader: &mut Reader, stream: &Stream, mut budget: u64, bound: u64) -> Step<Plan> {
-    let read_by_all = stream.groups.values().map(|group| group.cursor).min().unwrap_or(Id::MAX);
+    let read_by_all = stream.read_by_all().unwrap_or(Id::MAX);
     let bound = bound.min(reader.seek_after(stream, read_by_all)?);
-    let mut scan = stream.acked_scan.as_deref().cloned().unwrap_or_default();
-    let mut holes = Vec::new();
+    let earlier = stream.acked_scan.as_deref();
+    let mut scan = AckedProgress { floor: earlier.map_or(Id::MIN, |it| it.floor), settled: 0 };
+    let (mut holes, mut cold) = (Vec::new(), 0);
 
-    scan.freed.sort_unstable();
-    scan.freed.dedup();
-    let mut still_freed = Vec::new();
-    for id in
-        scan.freed.drain(..).filter(|id| stream.groups.values().all(|it| it.rows.get(id).is_none()))
-    {
-        match unless_cold(reader.locate(stream, id))?.flatten() {
-            Some(ordinal) if budget > 0 && ordinal < bound => {
-                holes.push(ordinal..ordinal + 1);
-                budget -= 1;
-            }
-            Some(_) => still_freed.push(id),
-            None => {}
+    for &id in earlier.into_iter().flat_map(|it| &it.freed) {
+        if budget == 0 || cold == MAX_COLD_IDS {
+            break;
         }
+        // An ID that another group has pending is listed again when that group is done with it.
+        if !stream.is_pending(id) {
+            match unless_cold(reader.locate(stream, id))? {
+                Some(Some(ordinal)) if ordinal >= bound => break,
+                Some(Some(ordinal)) => {
+                    holes.push(ordinal..ordinal + 1);
+                    budget -= 1;
+                }
+                Some(None) => {}
+                None => cold += 1,
+            }
+        }
+        scan.settled += 1;
     }
-    scan.freed = still_freed;
 
+    // The floor must not pass the last ID, because new entries would then be below it.
+    let last = read_by_all.min(stream.counters.last_id);
+    let mut pending_ids = stream.pending_from(scan.floor).take_while(|id| *id <= last);
     while budget > 0 {
-        let next_pending =
-            stream.groups.values().filter_map(|it| it.rows.iter_from(&scan.floor).next());
-        let pending = next_pending.map(|row| row.id).min().filter(|id| *id <= read_by_all);
+        let pending = pending_ids.next();
         let start = unless_cold(reader.seek(stream, scan.floor))?;
         let stop = pending.map_or(Ok(Some(bound)), |id| unless_cold(reader.seek(stream, id)))?;
         if let (Some(start), Some(stop)) = (start, stop) {

@@ -27,6 +27,18 @@ const LONG_NAMES: &[&str] = &[
     "XGROUP CREATE s <j> 0",
     "XREADGROUP GROUP <j> <c> STREAMS s >",
 ];
+/// As many entries again, after the others, which another consumer has left idle for a day.
+const LATER_IDLE: &[&str] =
+    &["XADD s 99999-# f v", "XCLAIM s g d 0 99999-# IDLE 86400000 FORCE JUSTID"];
+/// Every pending entry is spent, and the dead-letter target takes none.
+const HELD: &[&str] = &[
+    "XADD dead 1 f v",
+    "XPOLICY SET dead QUOTA 1",
+    "XPOLICY SETGROUP s g MAXDELIVERIES 1 DEADLETTER dead",
+];
+/// Every group has the one entry pending.
+const BUSY_GROUPS: &[&str] =
+    &["XADD s 1 f v", "XGROUP CREATE s g# 0", "XREADGROUP GROUP g# c STREAMS s >"];
 const TRIMMED: &[&str] = &["XTRIM s MAXLEN 0"];
 const GROUPS: &[&str] = &["XGROUP CREATE s g# $ MKSTREAM"];
 const CONSUMERS: &[&str] = &["XGROUP CREATECONSUMER s g c#"];
@@ -42,10 +54,7 @@ const SLOW: &[&str] = &["CONFIG SET slowlog-log-slower-than 0", "EXISTS # <a> <b
 /// Cases that are measured only alone, because the manual says that a transaction of them costs
 /// their number times the size of the store.
 pub const ALONE: &[Case] = &[
-    // These take a step for every group. They must not take those steps for every ID.
-    (&[ENTRIES, GROUPS], "XDELEX s ACKED IDS % [#]"),
-    (&[ENTRIES, GROUPS], "XDELEX s DELREF IDS % [#]"),
-    (&[PENDING, GROUPS], "XACKDEL s g ACKED IDS % [#]"),
+    // These log the name of every group that has the ID pending.
     (&[LONG_NAMES], "XDELEX s DELREF IDS % [#]"),
     (&[LONG_NAMES], "XACKDEL s <g> DELREF IDS % [#]"),
     // These take a step for every name.
@@ -88,21 +97,33 @@ pub const CASES: &[Case] = &[
     (&[ENTRIES, GROUP, STORED], "-XREADGROUP GROUP g c COUNT 1 STREAMS [s] [>]"),
     (&[PENDING], "XREADGROUP GROUP g d COUNT 999999999999 CLAIM 9999999 STREAMS s >"),
     (&[PENDING, TRIMMED], "XREADGROUP GROUP g d COUNT 1 CLAIM 0 STREAMS s >"),
+    (&[PENDING, HELD], "XREADGROUP GROUP g d COUNT 1 CLAIM 0 STREAMS s >"),
+    (&[PENDING, HELD], "XREADGROUP GROUP g c COUNT 1 STREAMS s 0"),
     (&[PENDING], "XACK s g [#]"),
     (&[PENDING], "XNACK s g FAIL IDS % [#] FORCE"),
-    (&[PENDING], "XPENDING s g"),
+    (&[PENDING, CONSUMERS], "XPENDING s g"),
+    (&[PENDING, LATER_IDLE], "XPENDING s g IDLE 9999999 - + 1"),
+    (&[PENDING, LATER_IDLE], "XPENDING s g IDLE 9999999 - + 1 c"),
     (&[PENDING], "XPENDING s g - + 999999999999"),
     (&[PENDING], "XPENDING s g IDLE 9999999 - + 999999999999 c"),
     (&[PENDING, STORED], "XCLAIM s g d 0 [#]"),
     (&[PENDING], "XCLAIM s g <d> 0 [#] JUSTID"),
     (&[PENDING, STORED], "XAUTOCLAIM s g d 9999999 # COUNT 1"),
     (&[ENTRIES, STORED], "XDEL s [#]"),
+    (&[ENTRIES, GROUPS], "XDEL s [#]"),
+    (&[ENTRIES, GROUPS], "XDELEX s ACKED IDS % [#]"),
+    (&[ENTRIES, GROUPS], "XDELEX s DELREF IDS % [#]"),
+    (&[PENDING, GROUPS], "XACKDEL s g ACKED IDS % [#]"),
+    (&[BUSY_GROUPS], "XDELEX s ACKED IDS % [1]"),
+    (&[BUSY_GROUPS], "XACKDEL s g# ACKED IDS % [1]"),
     (&[PENDING, STORED], "XDELEX s DELREF IDS % [#]"),
     (&[PENDING, STORED], "XACKDEL s g ACKED IDS % [#]"),
     (&[LONG_NAMES], "XNACK s <g> FAIL IDS % [#]"),
     (&[LONG_NAMES, TRIMMED], "XCLAIM s <g> <d> 0 [#]"),
     (&[PENDING, STORED], "XTRIM s MINID # DELREF"),
+    (&[PENDING, GROUPS], "XTRIM s MINID # DELREF"),
     (&[PENDING], "XTRIM s MAXLEN 0 ACKED"),
+    (&[PENDING, GROUPS], "XTRIM s MAXLEN 0 ACKED"),
     (&[ENTRIES], "XGROUP CREATE s g# 0 MKSTREAM"),
     (&[PENDING], "XGROUP SETID s g #"),
     (&[GROUPS], "XGROUP DESTROY s g#"),
