@@ -44,6 +44,7 @@ impl Command {
             keys: &[],
             channels: Channels::None,
             has_long_reply: false,
+            is_search: None,
             tips: &[],
             since: "",
             summary: "",
@@ -80,6 +81,12 @@ impl Command {
     /// These are the commands that the limit on a transaction's replies can stop.
     pub const fn long_reply(mut self) -> Self {
         self.spec.has_long_reply = true;
+        self
+    }
+
+    /// For a command that may look at many names and reply with few, if `is_search` says so.
+    pub const fn search(mut self, is_search: fn(Args<'_>) -> bool) -> Self {
+        self.spec.is_search = Some(is_search);
         self
     }
 

@@ -9,7 +9,7 @@ use super::command::Command;
 use super::context::Context;
 use super::cursors::{self, ScanOptions, Scanned};
 use super::databases::database_index;
-use super::patterns;
+use super::{patterns, searches};
 use crate::protocol::error::{CommandError, CommandResult, integer};
 use crate::protocol::spec::Category::{Dangerous, Keyspace};
 use crate::protocol::spec::Flag::{Fast, ReadOnly, Write};
@@ -95,6 +95,7 @@ pub const COMMANDS: &[Command] = &[
         .docs("1.0.0", "key db", "Moves a key to a database where its name is free."),
     Command::new("keys", 2, keys)
         .long_reply()
+        .search(|args| searches::has_inner_wildcard(args.at(1)))
         .flags(&[ReadOnly])
         .category(Keyspace)
         .category(Dangerous)
@@ -102,6 +103,7 @@ pub const COMMANDS: &[Command] = &[
         .docs("1.0.0", "pattern", "Lists every key that matches a pattern."),
     Command::new("scan", -2, scan)
         .long_reply()
+        .search(searches::has_filter)
         .flags(&[ReadOnly])
         .category(Keyspace)
         .tips(&["nondeterministic_output", "request_policy:special", "response_policy:special"])
@@ -184,7 +186,7 @@ fn keys(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if pattern.len() > LONG_PATTERN_BYTES {
         ctx.leave_network_thread()?;
     }
-    let candidates = starting_with(glob::prefix(pattern));
+    let candidates = candidates_for(pattern);
     let mut keys = ctx.database().first_keys(candidates.clone(), MANY_KEYS + 1)?;
     if keys.len() > MANY_KEYS {
         ctx.leave_network_thread()?;
@@ -195,7 +197,12 @@ fn keys(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     Ok(())
 }
 
-fn starting_with(prefix: &[u8]) -> (Bound<Name>, Bound<Name>) {
+/// The range of keys that `pattern` may match.
+fn candidates_for(pattern: &[u8]) -> (Bound<Name>, Bound<Name>) {
+    let prefix = glob::prefix(pattern);
+    if prefix == pattern {
+        return (Bound::Included(Name::new(prefix)), Bound::Included(Name::new(prefix)));
+    }
     let end = prefix.iter().rposition(|byte| *byte < u8::MAX).map_or(Bound::Unbounded, |last| {
         Bound::Excluded(Name::new([&prefix[..last], &[prefix[last] + 1]].concat()))
     });

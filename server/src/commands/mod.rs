@@ -29,6 +29,7 @@ mod command;
 mod context;
 mod cursors;
 mod patterns;
+mod searches;
 mod table;
 
 pub use dispatch::{Executor, Progress};

@@ -36,6 +36,7 @@ pub const COMMANDS: &[Command] = &[
 const PUBSUB: &[Command] = &[
     Command::new("pubsub|channels", -2, channels)
         .long_reply()
+        .search(|args| args.get(2).is_some_and(|pattern| pattern != b"*"))
         .flags(&[PubSub, Loading, Stale])
         .docs("2.8.0", "[pattern]", "Lists the channels that have subscribers."),
     Command::new("pubsub|numsub", -2, numsub).flags(&[PubSub, Loading, Stale]).docs(

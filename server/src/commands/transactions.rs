@@ -4,6 +4,7 @@
 
 use super::command::Command;
 use super::context::Context;
+use super::searches;
 use super::table::CommandRow;
 use crate::client::Transaction;
 use crate::client::reply_limit::ReplyLimit;
@@ -60,6 +61,10 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
         return Err(CommandError::new(
             "EXECABORT Transaction discarded because of previous errors.",
         ));
+    }
+    if let Err(error) = searches::check(ctx, &transaction) {
+        ctx.unwatch();
+        return Err(error.aborting_exec());
     }
     match begin(ctx, &transaction) {
         Ok(()) => {

@@ -221,6 +221,9 @@ pub struct Spec {
     /// Whether it only reads, and a short request can get a long reply. EXEC limits what those
     /// add up to.
     pub has_long_reply: bool,
+    /// Whether a request may look at many names that its reply leaves out. EXEC limits how many of
+    /// those it runs.
+    pub is_search: Option<fn(Args<'_>) -> bool>,
     pub tips: &'static [&'static str],
     /// The Redis version that introduced it.
     pub since: &'static str,

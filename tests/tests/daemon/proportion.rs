@@ -212,3 +212,29 @@ fn keys_and_scan_find_every_match_however_they_divide_the_work() {
     let second = client.ok(&format!("SCAN {} COUNT 3000", first[0].text()));
     assert_eq!([first, second].map(|page: Value| page[1].items().len()), [3000, 2005]);
 }
+
+#[test]
+fn a_transaction_with_too_many_searches_for_the_store_is_refused_whole() {
+    let daemon = Daemon::start(&["--appendfsync", "no"]);
+    let mut client = daemon.client();
+    let with_a_write = |line, count| [vec!["XADD s * f v"], vec![line; count]].concat();
+    let refusal = |limit| {
+        format!(
+            "EXECABORT Transaction discarded because of: too many searches by pattern: \
+             at the store's size, the limit is {limit}"
+        )
+    };
+    for search in ["KEYS *x", "KEYS s?", "SCAN 0 MATCH x", "SCAN 0 TYPE set", "PUBSUB CHANNELS x*"]
+    {
+        assert_eq!(exec(&mut client, &with_a_write(search, 1001)).error(), refusal(1000));
+        assert_eq!(client.ok("EXISTS s").integer(), 0);
+        assert_eq!(exec(&mut client, &with_a_write(search, 1000)).items().len(), 1001);
+        client.ok("DEL s");
+    }
+    for listing in ["KEYS *", "KEYS s*", "KEYS s", "SCAN 0 COUNT 5", "PUBSUB CHANNELS"] {
+        assert_eq!(exec(&mut client, &with_a_write(listing, 1001)).items().len(), 1002);
+    }
+    let appends = Vec::from_iter((1..8000).map(|key| format!("XADD k{key} 1 f v")));
+    exec(&mut client, &appends);
+    assert_eq!(exec(&mut client, &["KEYS *x"; 501]).error(), refusal(500));
+}

@@ -57,13 +57,6 @@ pub const ALONE: &[Case] = &[
     // These log the name of every group that has the ID pending.
     (&[LONG_NAMES], "XDELEX s DELREF IDS % [#]"),
     (&[LONG_NAMES], "XACKDEL s <g> DELREF IDS % [#]"),
-    // These take a step for every name.
-    (&[KEYS], "KEYS *nothing"),
-    (&[KEYS], "SCAN 0 [COUNT 999999999999] MATCH *nothing"),
-    (&[CHANNELS], "PUBSUB CHANNELS *nothing"),
-    (&[LONG_KEY], "-KEYS *{a}b"),
-    (&[LONG_KEY], "-SCAN 0 MATCH *{a}b"),
-    (&[CHANNELS], "-PUBSUB CHANNELS {*}b"),
     // These are writes with long replies, and a transaction that has written runs to its end.
     (&[PENDING], "XREADGROUP GROUP g c STREAMS s 0"),
     (&[PENDING], "XAUTOCLAIM s g d 0 0 COUNT 999999999999 JUSTID"),
@@ -148,6 +141,11 @@ pub const CASES: &[Case] = &[
     (&[KEYS], "MOVE k# 1"),
     (&[KEYS], "KEYS *"),
     (&[KEYS], "KEYS k#"),
+    (&[KEYS], "KEYS k"),
+    (&[KEYS], "KEYS *nothing"),
+    (&[KEYS], "SCAN 0 [COUNT 999999999999] MATCH *nothing"),
+    (&[LONG_KEY], "-KEYS *{a}b"),
+    (&[LONG_KEY], "-SCAN 0 MATCH *{a}b"),
     (&[ENTRIES], "MEMORY USAGE s [SAMPLES 0]"),
     (&[KEYS], "EXPIRE k# 9999 [NX]"),
     (&[KEYS], "PEXPIRE k# 9999999 [NX]"),
@@ -192,6 +190,8 @@ pub const CASES: &[Case] = &[
     (&[CHANNELS], "UNSUBSCRIBE [c#]"),
     (&[CHANNELS], "PUNSUBSCRIBE [p#*]"),
     (&[CHANNELS], "PUBSUB CHANNELS"),
+    (&[CHANNELS], "PUBSUB CHANNELS *nothing"),
+    (&[CHANNELS], "-PUBSUB CHANNELS {*}b"),
     (&[CHANNELS], "PUBSUB NUMSUB [c#]"),
     (&[CHANNELS], "PUBSUB NUMPAT"),
     // The daemon itself.
