@@ -32,6 +32,30 @@ pub enum Error {
         key: Name,
     },
 
+    /// A string or a hash's field does not hold the kind of number that the call needs.
+    #[error("the value at key {key:?} is not a valid number")]
+    #[non_exhaustive]
+    NotANumber {
+        /// The key of the string or the hash.
+        key: Name,
+    },
+
+    /// An increment would take a number out of its range.
+    #[error("the increment at key {key:?} would overflow")]
+    #[non_exhaustive]
+    Overflow {
+        /// The key of the string or the hash.
+        key: Name,
+    },
+
+    /// The condition in a write's [`SetOptions`](crate::SetOptions) does not hold.
+    #[error("key {key:?} does not meet the write's condition")]
+    #[non_exhaustive]
+    ConditionNotMet {
+        /// The key.
+        key: Name,
+    },
+
     /// The stream exists, but not the group.
     #[error("stream {key:?} has no group {group:?}")]
     #[non_exhaustive]

@@ -30,6 +30,33 @@
 //! is refused or if it is dropped. [`fields!`] writes values of mixed types, and
 //! [`Entry::parse`] reads them.
 //!
+//! # State beside the streams
+//!
+//! A [`StringKey`] or a [`HashKey`] keeps a counter, a marker or a small record in the same
+//! store. They live in memory, and go through the same commits. So a worker can change its
+//! state and acknowledge the entry in one step, and no crash makes it count an entry twice:
+//!
+//! ```
+//! use thalweg::{Start, Store, Wait, fields};
+//!
+//! # fn main() -> thalweg::Result<()> {
+//! # let folder = tempfile::tempdir().unwrap();
+//! let store = Store::open(&folder)?;
+//! let (orders, sold) = (store.stream("orders"), store.hash("sold"));
+//! orders.append(fields! { "item" => "tea", "quantity" => 2 })?;
+//!
+//! let counting = orders.ensure_group("counting", Start::Beginning)?;
+//! let mut batch = store.batch();
+//! for order in counting.consumer("worker-1").read(100, Wait::No)? {
+//!     batch.increment_field(&sold, order.text("item")?, order.parse("quantity")?);
+//!     batch.ack(&counting, [order.id()]);
+//! }
+//! batch.commit()?;
+//! assert_eq!(sold.get_integer("tea")?, Some(2));
+//! # Ok(())
+//! # }
+//! ```
+//!
 //! # Durability
 //!
 //! Handles and batches that come from a [`Store`] are durable on return: under the
@@ -116,7 +143,8 @@ mod types;
 pub use api::collections;
 pub use api::{
     Attempt, Batch, BatchResults, BatchStep, Commit, Committing, Consumer, Database, Group,
-    GroupReading, Key, Options, Reading, Session, Store, Stream, Subscription, Waiting,
+    GroupReading, HashKey, Key, Options, Reading, Session, Store, Stream, StringKey, Subscription,
+    Waiting,
 };
 pub use error::{Damage, Error, Result};
 pub use ops::{AutoClaimed, Claimed, Deliveries, Delivery, Released, StreamDetails, StreamInfo};
@@ -127,8 +155,8 @@ pub use types::{
     ExpireIf, FieldValue, Fsync, GroupDetails, GroupInfo, GroupLimits, GroupOptions, GroupPolicy,
     GroupReadFrom, GroupReadOptions, Id, IdempotencyInfo, IdempotencyOptions, KeyType,
     LastIdOptions, Limit, Name, NewId, ParseIdError, PendingEntry, PendingQuery, PendingSummary,
-    PolicyRule, ReadFrom, References, Release, ReleaseOptions, SegmentInfo, Settings, Start, Stats,
-    StreamLimits, StreamPolicy, StreamStats, Timing, Trim, Wait,
+    PolicyRule, ReadFrom, References, Release, ReleaseOptions, SegmentInfo, SetOptions, Settings,
+    Start, Stats, StreamLimits, StreamPolicy, StreamStats, Timing, Trim, Wait,
 };
 
 /// What Thalweg's own tool, tests and benchmarks need. Any release may change it.

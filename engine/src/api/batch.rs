@@ -50,9 +50,11 @@ use crate::types::{AppendOptions, Appended, Deletion, Id, References, Trim};
 ///
 /// Every step is checked before the first one runs, and so:
 ///
-/// - The checks count what earlier steps add, but not what they remove. Room that the batch
-///   frees under a [quota](crate::StreamPolicy::quota) or on the disk is there only for
-///   later commits, and no idempotency key is forgotten while the batch runs.
+/// - Room that the batch frees under a [quota](crate::StreamPolicy::quota), on the disk or under
+///   the [limit of memory](crate::Settings::max_value_bytes) is there only for later commits,
+///   and no idempotency key is forgotten while the batch runs.
+/// - All steps on one key must be for the same type. Otherwise the commit fails with
+///   [`Error::WrongType`].
 /// - A trim with [`References::Acked`] or [`References::Delete`], whether alone or in an
 ///   append's options, must be the batch's first step on its stream. Otherwise the commit
 ///   fails with [`Error::InvalidArgument`].
@@ -104,7 +106,8 @@ impl Batch {
     ///
     /// As with that call, an ID that is no longer pending is not an error. If another consumer
     /// may have claimed and finished the same job, make the batch's appends
-    /// [idempotent](AppendOptions::idempotent), with the job's ID as the key.
+    /// [idempotent](AppendOptions::idempotent), with the job's ID as the key, or add a
+    /// [marker](Self::set_with) that refuses the whole batch.
     pub fn ack(&mut self, group: &Group, ids: impl IntoIterator<Item = Id>) -> BatchStep<u64> {
         let step = BatchOp::Ack { group: group.name().clone(), ids: Vec::from_iter(ids) };
         self.push(group.stream(), step, count)
@@ -153,11 +156,21 @@ impl Batch {
         step: BatchOp,
         pick: fn(&BatchOutput) -> Option<&T>,
     ) -> BatchStep<T> {
-        let is_same = |session| Arc::ptr_eq(session, &stream.session);
+        self.push_on(&stream.session, &stream.key, step, pick)
+    }
+
+    pub(super) fn push_on<T>(
+        &mut self,
+        session: &Arc<SessionState>,
+        key: &DbKey,
+        step: BatchOp,
+        pick: fn(&BatchOutput) -> Option<&T>,
+    ) -> BatchStep<T> {
+        let is_same = |other| Arc::ptr_eq(other, session);
         if !is_same(&self.session) && !self.other_sessions.last().is_some_and(is_same) {
-            self.other_sessions.push(stream.session.clone());
+            self.other_sessions.push(session.clone());
         }
-        self.steps.push((stream.key.clone(), step));
+        self.steps.push((key.clone(), step));
         BatchStep::new(self.number, self.steps.len() - 1, pick)
     }
 }
@@ -224,7 +237,7 @@ fn appended(output: &BatchOutput) -> Option<&Appended> {
     if let BatchOutput::Appended(appended) = output { Some(appended) } else { None }
 }
 
-fn count(output: &BatchOutput) -> Option<&u64> {
+pub(super) fn count(output: &BatchOutput) -> Option<&u64> {
     if let BatchOutput::Count(count) = output { Some(count) } else { None }
 }
 

@@ -40,8 +40,8 @@ impl<T> fmt::Debug for BatchStep<T> {
     }
 }
 
-/// The results of a committed [`Batch`](crate::Batch): for each step, what the call of
-/// the same name would have returned.
+/// The results of a committed [`Batch`](crate::Batch): for each step, what the call that
+/// it stands for would have returned.
 ///
 /// ```
 /// # fn main() -> thalweg::Result<()> {

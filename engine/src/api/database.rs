@@ -3,7 +3,7 @@
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
-use super::{Attempt, Key, Stream};
+use super::{Attempt, HashKey, Key, Stream, StringKey};
 use crate::error::{Error, Result};
 use crate::ops::{DbKey, Deliveries, GroupRead, PlainRead};
 use crate::runtime::SessionState;
@@ -41,6 +41,16 @@ impl Database {
     /// The stream with this key. It need not exist yet.
     pub fn stream(&self, key: impl AsRef<[u8]>) -> Stream {
         self.clone().into_stream(key)
+    }
+
+    /// The string with this key. It need not exist yet.
+    pub fn string(&self, key: impl AsRef<[u8]>) -> StringKey {
+        StringKey(self.key(key))
+    }
+
+    /// The hash with this key. It need not exist yet.
+    pub fn hash(&self, key: impl AsRef<[u8]>) -> HashKey {
+        HashKey(self.key(key))
     }
 
     /// The key with this name, whatever it holds. It need not hold anything.

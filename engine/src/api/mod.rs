@@ -3,18 +3,21 @@
 
 mod batch;
 mod batch_results;
+mod batch_values;
 #[cfg(feature = "collections")]
 pub mod collections;
 mod commit;
 mod consumer;
 mod database;
 mod group;
+mod hash_key;
 mod key;
 mod options;
 mod reading;
 mod session;
 mod store;
 mod stream;
+mod string_key;
 mod subscription;
 mod waiting;
 
@@ -24,11 +27,13 @@ pub use commit::Commit;
 pub use consumer::Consumer;
 pub use database::Database;
 pub use group::Group;
+pub use hash_key::HashKey;
 pub use key::Key;
 pub use options::Options;
 pub use reading::{GroupReading, Reading};
 pub use session::Session;
 pub use store::Store;
 pub use stream::Stream;
+pub use string_key::StringKey;
 pub use subscription::Subscription;
 pub use waiting::{Attempt, Waiting};

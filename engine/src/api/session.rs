@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Batch, Commit, Database, Key, Stream};
+use super::{Batch, Commit, Database, HashKey, Key, Stream, StringKey};
 use crate::error::{Error, Result};
 use crate::runtime::SessionState;
 use crate::state::SYSTEM_DATABASE;
@@ -44,6 +44,16 @@ impl Session {
     /// The stream with this key in database 0. It need not exist yet.
     pub fn stream(&self, key: impl AsRef<[u8]>) -> Stream {
         Database::new(self.session.clone(), 0).into_stream(key)
+    }
+
+    /// The string with this key in database 0. It need not exist yet.
+    pub fn string(&self, key: impl AsRef<[u8]>) -> StringKey {
+        StringKey(self.key(key))
+    }
+
+    /// The hash with this key in database 0. It need not exist yet.
+    pub fn hash(&self, key: impl AsRef<[u8]>) -> HashKey {
+        HashKey(self.key(key))
     }
 
     /// The key with this name in database 0, whatever it holds.

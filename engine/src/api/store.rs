@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Batch, Database, Key, Options, Session, Stream, Subscription};
+use super::{Batch, Database, HashKey, Key, Options, Session, Stream, StringKey, Subscription};
 use crate::error::{Error, Result};
 use crate::runtime::{Core, OpenStore, Sealed, SessionState};
 use crate::state::{DATABASES, SYSTEM_DATABASE};
@@ -37,6 +37,16 @@ impl Store {
     /// The stream with this key in database 0. It need not exist yet.
     pub fn stream(&self, key: impl AsRef<[u8]>) -> Stream {
         Database::new(self.session.clone(), 0).into_stream(key)
+    }
+
+    /// The string with this key in database 0. It need not exist yet.
+    pub fn string(&self, key: impl AsRef<[u8]>) -> StringKey {
+        StringKey(self.key(key))
+    }
+
+    /// The hash with this key in database 0. It need not exist yet.
+    pub fn hash(&self, key: impl AsRef<[u8]>) -> HashKey {
+        HashKey(self.key(key))
     }
 
     /// The key with this name in database 0, whatever it holds.

@@ -41,6 +41,7 @@ verbs! {
     18 => Incrbyfloat(String, "incrbyfloat"),
     19 => Append(String, "append"),
     20 => Setrange(String, "setrange"),
+    21 => Mset(String, "set"),
     32 => Hset(Hash, "hset"),
     33 => Hdel(Hash, "hdel"),
     34 => Hincrby(Hash, "hincrby"),

@@ -4,19 +4,20 @@
 //! each step and fetches the blocks that it needs. Admission control then checks that there is
 //! room for the whole batch, and the second pass emits the effects.
 //!
-//! The first pass sees the state as it was before the batch. An append is the only step that
-//! can make a later step invalid, so the first pass plans each append against the appends
-//! before it. The other steps only remove things, and no removal makes a later step fail or
-//! need another block. A new kind of step must keep that true, or be planned as appends are.
+//! The first pass sees the state as it was before the batch. An append, or a step on a string or
+//! a hash, can make a later step invalid, so the first pass plans each against those before it.
+//! The other steps only remove things from streams, and no such removal makes a later step fail
+//! or need another block. A new kind of step must keep that true, or be planned as appends are.
 
 use std::collections::HashMap;
 
+use super::batch_values::{ValueOp, Written};
 use super::exec::{Change, EFFECT_BYTES, Op, Step, unless_cold};
 use super::streams::{AppendPlan, EarlierAppends};
 use crate::error::Error;
 use crate::format::PackedFields;
 use crate::state::DbKey;
-use crate::types::{AppendOptions, Appended, Deletion, Id, Name, References, Trim};
+use crate::types::{AppendOptions, Appended, Deletion, Id, KeyType, Name, References, Trim};
 
 /// One step of a batch, without its key.
 pub(crate) enum BatchOp {
@@ -25,6 +26,7 @@ pub(crate) enum BatchOp {
     AckAndDelete { group: Name, ids: Vec<Id>, references: References },
     Delete { ids: Vec<Id>, references: References },
     Trim(Trim),
+    Value(ValueOp),
 }
 
 /// What a step returns.
@@ -33,6 +35,8 @@ pub(crate) enum BatchOutput {
     Appended(Appended),
     Count(u64),
     Deletions(Vec<Deletion>),
+    Flag(bool),
+    Integer(i64),
 }
 
 /// An entry's fields, kept until its batch is committed.
@@ -57,6 +61,10 @@ impl BatchOp {
         Self::Append { options: options.clone(), fields }
     }
 
+    fn key_type(&self) -> KeyType {
+        if let Self::Value(step) = self { step.key_type() } else { KeyType::Stream }
+    }
+
     /// Whether it has a trim whose work depends on what the groups have pending.
     fn trims_by_references(&self) -> bool {
         let trim = match self {
@@ -68,9 +76,12 @@ impl BatchOp {
     }
 }
 
-/// What the steps that have been checked will do to one stream.
+/// What the steps that have been checked will do to one key.
 #[derive(Default)]
 struct Projection<'a> {
+    /// The type that they take it for.
+    key_type: Option<KeyType>,
+    written: Written<'a>,
     appends: Option<EarlierAppends>,
     /// The field names of the last append.
     names: &'a [u8],
@@ -124,6 +135,9 @@ impl Op<'_> {
                 return Err(Error::InvalidArgument(rule).into());
             }
             let projection = projections.entry(key).or_default();
+            if *projection.key_type.get_or_insert(step.key_type()) != step.key_type() {
+                return Err(Error::WrongType { key: key.name.clone() }.into());
+            }
             checked.extend(unless_cold(self.check_step(key, step, projection))?);
         }
         self.reader.check_all_fetched().map(|()| checked)
@@ -165,6 +179,7 @@ impl Op<'_> {
                 Some(stream) => (Change::Freeing, self.prefetch_for_trim(stream, *trim, 0)?),
                 None => (Change::Freeing, 0),
             },
+            BatchOp::Value(step) => self.check_value_step(key, step, &mut projection.written)?,
         };
         Ok(Checked { change, bytes, plan: None })
     }
@@ -203,6 +218,7 @@ impl Op<'_> {
                 BatchOutput::Deletions(self.delete(key, ids, *references)?)
             }
             BatchOp::Trim(trim) => BatchOutput::Count(self.trim(key, *trim)?),
+            BatchOp::Value(step) => self.apply_value_step(key, step)?,
         })
     }
 }

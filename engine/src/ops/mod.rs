@@ -7,6 +7,7 @@
 mod scheduler;
 
 mod batch;
+mod batch_values;
 mod policies;
 
 mod groups;
@@ -21,6 +22,7 @@ mod exec;
 mod results;
 
 pub(crate) use batch::{BatchOp, BatchOutput};
+pub(crate) use batch_values::ValueOp;
 pub(crate) use exec::{
     Admission, ClockWatch, FetchedBlocks, GroupKey, GroupRead, Inbox, Op, Outcome, PlainRead,
     Served, Services, Shortage, Step, Stop, Ticket, Volatile,

@@ -2,6 +2,7 @@
 
 mod append;
 mod backup;
+pub(crate) mod counter;
 mod dead_letter;
 mod event;
 mod expiry;
@@ -10,17 +11,21 @@ mod group;
 mod id;
 mod info;
 mod key_type;
+mod long_double;
 mod name;
 mod pending;
 mod policy;
 mod read;
 mod settings;
 mod stats;
+pub(crate) mod strings;
+pub(crate) mod subsequence;
 pub(crate) mod time;
 mod trim;
 
 pub use append::{AppendOptions, IdempotencyOptions, LastIdOptions, NewId};
 pub use backup::BackupOptions;
+pub use counter::{BoundedIncrement, Number};
 pub use dead_letter::DeadLetterSource;
 pub use event::{Event, EventKind};
 pub use expiry::ExpireIf;
@@ -33,11 +38,13 @@ pub use info::{
     IdempotencyInfo, PendingEntry, PendingSummary, SegmentInfo,
 };
 pub use key_type::KeyType;
+pub use long_double::LongDouble;
 pub use name::Name;
 pub use pending::{AutoClaimOptions, ClaimOptions, PendingQuery, Release, ReleaseOptions};
 pub use policy::{GroupLimits, GroupPolicy, Limit, PolicyRule, StreamLimits, StreamPolicy};
 pub use read::{GroupReadFrom, GroupReadOptions, ReadFrom, Wait};
 pub use settings::{Fsync, Settings};
 pub use stats::{Stats, StreamStats, Timing};
+pub use strings::{Comparison, NewExpiry, SetOptions, StringWrite};
 pub(crate) use trim::Threshold;
 pub use trim::{References, Trim};

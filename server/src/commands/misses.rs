@@ -17,7 +17,7 @@ pub fn report(database: &Database, row: &CommandRow, args: Args<'_>, error: Opti
     let lacks_group = error.is_some_and(|line| line.starts_with(b"NOGROUP"));
     let looked_up: Vec<&[u8]> = match row.name {
         // These look the key up before they parse their other arguments.
-        "xack" | "xackdel" | "xclaim" | "xautoclaim" => named().collect(),
+        "xack" | "xackdel" | "xclaim" | "xautoclaim" | "lcs" => named().collect(),
         "xinfo|stream" | "xinfo|groups" | "xinfo|consumers" => named().collect(),
         // Redis looks each key up twice: to resolve its position, and to read.
         "xread" if error.is_none() => named().chain(named()).collect(),

@@ -15,6 +15,8 @@ use crate::state::MAX_COMMANDS;
 /// order, so the most used come first.
 const AREAS: &[(&str, &[Command])] = &[
     ("stream", streams::COMMANDS),
+    ("string", values::strings::COMMANDS),
+    ("hash", values::hashes::COMMANDS),
     ("sorted-set", values::sorted_sets::COMMANDS),
     ("set", values::sets::COMMANDS),
     ("connection", connection::COMMANDS),

@@ -162,7 +162,11 @@ impl AsRef<[u8]> for DoubleText {
 impl Encoder {
     /// A bulk string in RESP2.
     pub fn double(&mut self, value: f64) {
-        let text = DoubleText::new(value);
+        self.double_text(DoubleText::new(value));
+    }
+
+    /// A number that is already text, and may have more digits than a double.
+    pub fn double_text(&mut self, text: impl AsRef<[u8]>) {
         if !self.is_resp3() {
             return self.bulk(text);
         }

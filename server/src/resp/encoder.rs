@@ -71,6 +71,18 @@ impl Encoder {
         self.raw(b"\r\n");
     }
 
+    /// The part of a bulk string that has these bytes of `value`.
+    pub fn bulk_piece(&mut self, value: &[u8], piece: std::ops::Range<usize>) {
+        if piece.start == 0 {
+            self.length(b'$', value.len());
+        }
+        let is_last = piece.end == value.len();
+        self.raw(&value[piece]);
+        if is_last {
+            self.raw(b"\r\n");
+        }
+    }
+
     pub fn bulk_or_null(&mut self, value: Option<impl AsRef<[u8]>>) {
         match value {
             Some(value) => self.bulk(value),

@@ -3,9 +3,12 @@
 //! The expected replies and events are Redis 8.8's. With `redis-server` on `PATH`,
 //! `THALWEG_VALUES_ON_REDIS=1` checks them against Redis instead of Thalweg.
 
+mod counters;
+mod hashes;
 mod sets;
 mod sorted_set_algebra;
 mod sorted_set_ranges;
 mod sorted_sets;
+mod strings;
 
 mod support;

@@ -1,14 +1,21 @@
 //! What the daemon needs to serve Redis's strings and collections. Any release may change it.
 
+mod hashes;
 mod keys;
 mod sets;
 mod sorted_sets;
+mod strings;
 
+pub use hashes::Hashes;
 pub use keys::KeySummary;
 pub use sets::Set;
 pub use sorted_sets::SortedSet;
+pub use strings::Strings;
 
 pub use crate::ops::values::{
-    Aggregate, Direction, Interval, LexBound, Members, Operands, Operator, RangeQuery, Sample,
-    Scanner, ScoreCondition, ScoreCounts, Weighting,
+    Aggregate, Bytes, Direction, HashFields, HashView, Interval, LexBound, Lookup, Members,
+    Operands, Operator, RangeQuery, Sample, Scanner, ScoreCondition, ScoreCounts, Weighting,
 };
+pub use crate::types::strings::digest;
+pub use crate::types::subsequence::{CommonRun, common_runs};
+pub use crate::types::{BoundedIncrement, Comparison, LongDouble, NewExpiry, Number, StringWrite};

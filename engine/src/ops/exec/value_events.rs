@@ -9,6 +9,8 @@ impl Op<'_> {
     pub(super) fn raise_value_events(&mut self, key: DbKey, verb: Verb, change: &ValueChange) {
         let old_type = self.state.values.get(&key).map(|held| held.key_type());
         match (change, old_type) {
+            // A string keeps the expiry time of the stream that it has replaced.
+            (ValueChange::SetExpiry { .. }, _) if verb == Verb::Set => {}
             (ValueChange::SetExpiry { at: Some(_) }, _) => self.raise(key, EventKind::ExpirySet),
             (ValueChange::SetExpiry { at: None }, _) => self.raise(key, EventKind::Persisted),
             (ValueChange::Remove { cause }, _) => match cause {
@@ -25,25 +27,30 @@ impl Op<'_> {
                 self.raise_copied(&to, key_type);
             }
             _ => {
-                self.raise_changed(&key, verb, old_type);
-                if matches!(change, ValueChange::SetString { expiry: Expiry::At(_), .. }) {
-                    self.raise(key, EventKind::ExpirySet);
-                }
+                let expires =
+                    matches!(change, ValueChange::SetString { expiry: Expiry::At(_), .. });
+                self.raise_changed(&key, verb, old_type, expires);
             }
         }
     }
 
-    fn raise_changed(&mut self, key: &DbKey, verb: Verb, old_type: Option<KeyType>) {
+    fn raise_changed(&mut self, key: &DbKey, verb: Verb, old_type: Option<KeyType>, expires: bool) {
         let Some((key_type, operation)) = verb.event() else {
             return;
         };
-        if verb == Verb::Set && old_type.is_some() {
+        if matches!(verb, Verb::Set | Verb::Mset) && old_type.is_some() {
             self.open_commit().replaced = old_type;
         }
         if !self.raise_if_replaced(key, key_type) && old_type.is_none() {
             self.raise(key.clone(), EventKind::Created);
         }
+        if expires && verb == Verb::Mset {
+            self.raise(key.clone(), EventKind::ExpirySet);
+        }
         self.raise(key.clone(), EventKind::Changed { key_type, operation });
+        if expires && verb != Verb::Mset {
+            self.raise(key.clone(), EventKind::ExpirySet);
+        }
     }
 
     /// Reports the removal of a collection that has lost its last element. Call this after the

@@ -84,6 +84,11 @@ impl<'a> Held<'a> {
         }
     }
 
+    /// A string that is long enough to be shared with its readers.
+    pub fn long_string(self) -> Option<&'a Arc<Vec<u8>>> {
+        if let Value::LongString(it) = self.value? { Some(it) } else { None }
+    }
+
     pub fn hash(self) -> Option<&'a Arc<Map>> {
         if let Value::Hash(it) = self.value? { Some(it) } else { None }
     }

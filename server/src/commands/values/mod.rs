@@ -1,6 +1,8 @@
 //! The commands on strings, hashes, lists, sets and sorted sets.
 
+pub mod hashes;
 pub mod sets;
 pub mod sorted_sets;
+pub mod strings;
 
 mod members;

@@ -17,8 +17,8 @@ const LEFT_OUT: [&str; 5] = ["object|", "function|", "script|help", "script|kill
 
 /// Redis's commands in those categories that Thalweg lacks: field expiry, functions, and those
 /// for RDB payloads and clusters.
-const UNSUPPORTED: &str = "hexpire hexpireat hexpiretime hgetex hpersist hpexpire hpexpireat \
-    hpexpiretime hpttl hsetex httl fcall fcall_ro dump migrate restore restore-asking trimslots";
+const UNSUPPORTED: &str = "hexpire hexpireat hexpiretime hpersist hpexpire hpexpireat \
+    hpexpiretime hpttl httl fcall fcall_ro dump migrate restore restore-asking trimslots";
 
 /// So many commands from each template.
 fn samples(count: usize) -> Vec<Vec<String>> {
@@ -65,7 +65,11 @@ fn every_option_that_redis_documents_is_generated() {
     let mut client = redis.client().resp3();
     for (name, words) in generated() {
         let documented = tokens(&client.ok(&format!("COMMAND DOCS {name}")));
-        let missing = Vec::from_iter(documented.difference(&words));
+        let mut missing = Vec::from_iter(documented.difference(&words));
+        if ["hgetex", "hsetex"].contains(&&*name) {
+            // Thalweg refuses these, because fields cannot expire.
+            missing.retain(|word| !["EX", "PX", "EXAT", "PXAT"].contains(&word.as_str()));
+        }
         assert!(missing.is_empty(), "{name} is never generated with {missing:?}");
     }
 }

@@ -99,6 +99,8 @@ static HASH: Family = Family {
         (6, "(HMGET|HDEL|HDEL) <key> {<element>}"),
         (1, "HDEL <key> <many-elements>"),
         (2, "HGETDEL <key> FIELDS <elements>"),
+        (1, "HGETEX <key> [PERSIST] FIELDS <elements>"),
+        (2, "HSETEX <key> [FNX|FXX] [KEEPTTL] FIELDS <fields>"),
         (6, "(HGETALL|HKEYS|HVALS|HLEN) <key>"),
         (3, "HINCRBY <key> <element> <amount>"),
         (3, "HINCRBYFLOAT <key> <element> <score>"),

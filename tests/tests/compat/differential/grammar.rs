@@ -107,6 +107,7 @@ impl<'a> Grammar<'a> {
             "lua" => script::join(&[self.pick(EXPRESSIONS).into()]),
             "sha" => self.pick(DIGESTS).into(),
             "elements" => self.counted("<element>"),
+            "fields" => self.counted("<element> <value>"),
             "pairs" => self.counted("<other> <value>"),
             "weights" => self.repeat(self.key_count, "(<score>|<integer>)"),
             "element" => self.element(),

@@ -1,0 +1,48 @@
+//! Incrementing the numbers that strings hold.
+
+use super::strings::set_bytes;
+use crate::format::{Expiry, ValueChange, Verb};
+use crate::ops::exec::{Op, Step};
+use crate::state::DbKey;
+use crate::types::counter::{count_in, incremented};
+use crate::types::{BoundedIncrement, NewExpiry, Number};
+
+impl Op<'_> {
+    pub fn increment_string<N: Number>(&mut self, key: &DbKey, by: N) -> Step<N> {
+        let sum = incremented(&key.name, self.find_string(key)?, by)?;
+        self.emit_count(key, sum).map(|()| sum)
+    }
+
+    /// Returns the count, and how much it changed.
+    pub fn increment_within<N: Number>(
+        &mut self,
+        key: &DbKey,
+        increment: &BoundedIncrement<N>,
+    ) -> Step<[N; 2]> {
+        let old = count_in(&key.name, self.find_string(key)?)?;
+        let Some((new, change)) = increment.apply(&key.name, old)? else {
+            return Ok([old, N::ZERO]);
+        };
+        let keeps_expiry = increment.keeps_existing_expiry && self.has_expiry(key);
+        let expiry = if keeps_expiry { NewExpiry::Keep } else { increment.expiry };
+        if expiry.has_passed(self.now) {
+            self.remove_reached(key)?;
+        } else {
+            self.emit_count(key, new)?;
+            if let Some(change) = self.expiry_change(key, expiry) {
+                self.emit_change(key, Verb::None, change)?;
+            }
+        }
+        Ok([new, change])
+    }
+
+    fn emit_count<N: Number>(&mut self, key: &DbKey, count: N) -> Step<()> {
+        let text = count.to_string();
+        let (string, expiry) = (text.as_bytes(), Expiry::Keep);
+        self.admit_growth(set_bytes(key, string))?;
+        let verb = if N::IS_FLOAT { Verb::Incrbyfloat } else { Verb::Incrby };
+        self.emit_change(key, verb, ValueChange::SetString { string, expiry })?;
+        self.count_changes(1);
+        Ok(())
+    }
+}
