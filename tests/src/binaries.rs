@@ -25,7 +25,9 @@ fn locate(override_variable: &str, package: &str, binary: &str) -> PathBuf {
 
 fn build(package: &str, binary: &str) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
+    // A target folder that was copied from another checkout has that one's path compiled in.
+    let checkout = env::var_os("CARGO_MANIFEST_DIR");
+    cargo.current_dir(checkout.unwrap_or_else(|| env!("CARGO_MANIFEST_DIR").into()));
     cargo.args(["build", "--message-format=json-render-diagnostics"]);
     if cfg!(debug_assertions) {
         // This unifies features as `cargo test --workspace` has, so that little is compiled again.
