@@ -21,6 +21,7 @@ mod client;
 mod state;
 
 mod acl;
+mod scripts;
 mod tls;
 
 mod process;

@@ -147,6 +147,28 @@ impl Session {
         self.session.begin(None, Some(bytes))
     }
 
+    /// Begins a transaction that neither checks nor ends the watches, so they still guard the
+    /// next [`begin`](Self::begin). With `room`, it first waits for that many bytes, as
+    /// [`begin_with_room`](Self::begin_with_room) does.
+    ///
+    /// ```
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let store = thalweg::Store::open(&folder)?;
+    /// let session = store.session();
+    /// let account = session.stream("account:7");
+    /// session.watch(&account)?;
+    /// session.begin_keeping_watches(None)?;
+    /// account.append([("event", "opened")])?;
+    /// session.commit().wait()?;
+    /// assert!(matches!(session.begin(), Err(thalweg::Error::Conflict)));
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn begin_keeping_watches(&self, room: Option<usize>) -> Result<()> {
+        self.session.begin_with(room, |op, shortage| op.begin_keeping_watches(shortage))
+    }
+
     /// Ends the open transaction, if any, and commits nothing of it.
     ///
     /// This is a last resort. Changes cannot be undone in memory, so if the transaction

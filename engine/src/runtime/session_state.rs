@@ -113,9 +113,17 @@ impl SessionState {
 
     /// With `appended_bytes`, the transaction does not begin unless there is room for them.
     pub fn begin(&self, thread: Option<ThreadId>, appended_bytes: Option<usize>) -> Result<()> {
+        self.begin_with(appended_bytes, |op, shortage| op.begin(thread, shortage))
+    }
+
+    pub fn begin_with(
+        &self,
+        appended_bytes: Option<usize>,
+        begin: impl Fn(&mut Op, Option<&Error>) -> Step<()>,
+    ) -> Result<()> {
         let begun = self.run(|op| {
             op.admit_transaction(appended_bytes)?;
-            op.begin(thread, None)
+            begin(op, None)
         });
         match begun {
             // A transaction without room may still begin. It can read, and it can use the log's
@@ -123,7 +131,7 @@ impl SessionState {
             Err(shortage @ (Error::DiskFull | Error::Io { .. } | Error::Damaged(_)))
                 if appended_bytes.is_none() =>
             {
-                self.run(|op| op.begin(thread, Some(&shortage)))
+                self.run(|op| begin(op, Some(&shortage)))
             }
             begun => begun,
         }?;

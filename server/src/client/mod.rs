@@ -14,6 +14,7 @@ use reply_limit::ReplyLimit;
 
 use crate::acl::{Login, SignIn};
 use crate::resp::OwnedArgs;
+use crate::scripts::Script;
 use crate::state::{ClientHandle, ConnectionSettings, Message, Server, Subscriptions};
 
 pub struct Client {
@@ -32,6 +33,9 @@ pub struct Client {
     pub executing: Option<VecDeque<Queued>>,
     /// The limit on the replies of the EXEC that is running, unless it must now run to its end.
     pub reply_limit: Option<ReplyLimit>,
+    /// The script that the last handler has asked dispatch to run, until it begins.
+    pub requested_script: Option<ScriptRequest>,
+    pub is_in_script: bool,
     /// The databases and keys that WATCH has named. The engine does the watching.
     pub watched: BTreeSet<(usize, Name)>,
     pub subscriptions: Subscriptions,
@@ -56,6 +60,8 @@ impl Client {
             transaction: None,
             executing: None,
             reply_limit: None,
+            requested_script: None,
+            is_in_script: false,
             watched: BTreeSet::new(),
             subscriptions: Subscriptions::default(),
             outbox: Vec::new(),
@@ -64,6 +70,12 @@ impl Client {
             on_network_thread: true,
             is_closing: false,
         }
+    }
+
+    /// Whether the engine's transaction is open, for EXEC or for a script.
+    #[inline]
+    pub fn is_in_transaction(&self) -> bool {
+        self.executing.is_some() || self.is_in_script
     }
 
     /// Copies this state to the profile, where CLIENT LIST reads it.
@@ -100,4 +112,10 @@ pub struct Queued {
     /// The command's number in the table.
     pub id: usize,
     pub args: OwnedArgs,
+}
+
+pub struct ScriptRequest {
+    pub script: Arc<Script>,
+    pub key_count: usize,
+    pub is_read_only: bool,
 }

@@ -64,6 +64,42 @@ fn check(ctx: &mut Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResu
     Ok(())
 }
 
+/// The checks that a script's call passes. Returns the command to run.
+#[inline]
+pub fn admit_from_script(
+    ctx: &Context<'_>,
+    args: Args<'_>,
+    is_read_only: bool,
+) -> CommandResult<&'static CommandRow> {
+    let unknown = CommandError::new("ERR Unknown Redis command called from script");
+    let row = resolve(ctx.table, args).or(Err(unknown))?;
+    let refusal = if !row.accepts(args.len()) {
+        CommandError::new("ERR Wrong number of args calling Redis command from script")
+    } else if row.has(Flag::NoScript) {
+        CommandError::new("ERR This Redis command is not allowed from script")
+    } else if let Err(denial) = ctx.client.login.check(row, row.id, args) {
+        let line = denial.into_line(row.name);
+        let reason = line.strip_prefix(b"NOPERM ").unwrap_or(&line);
+        CommandError::quoting("ERR ACL failure in script: {}", &[reason])
+    } else if is_read_only && (row.has(Flag::Write) || row.name == "publish") {
+        CommandError::new("ERR Write commands are not allowed from read-only scripts.")
+    } else {
+        return Ok(row);
+    };
+    ctx.server.stats.command(row.id).rejected_calls.add(1);
+    Err(refusal)
+}
+
+/// Answers `redis.acl_check_cmd`.
+pub fn check_access_for_script(ctx: &Context<'_>, args: Args<'_>) -> CommandResult<bool> {
+    let unknown = CommandError::new("ERR Invalid command passed to redis.acl_check_cmd()");
+    let row = resolve(ctx.table, args).or(Err(unknown))?;
+    if !row.accepts(args.len()) {
+        return Err(CommandError::new("ERR Wrong number of args for redis.acl_check_cmd()"));
+    }
+    Ok(ctx.client.login.check(row, row.id, args).is_ok())
+}
+
 fn acts_on_transaction(row: &CommandRow) -> bool {
     matches!(row.name, "exec" | "discard" | "multi" | "watch" | "quit" | "reset")
 }

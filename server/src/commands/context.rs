@@ -51,9 +51,9 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
-    /// False inside EXEC, where a read with BLOCK answers at once.
+    /// False inside EXEC or a script, where a read with BLOCK answers at once.
     pub fn may_block(&self) -> bool {
-        self.client.executing.is_none()
+        !self.client.is_in_transaction()
     }
 
     /// Suspends the connection; the handler then returns `Ok` without writing.

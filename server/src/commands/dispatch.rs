@@ -1,10 +1,13 @@
 //! Runs one connection's commands, and counts them.
 
+mod script;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use thalweg::{Commit, Database, Session, Store};
 
+use self::script::{OpenScript, Place};
 use super::admission::admit;
 use super::context::Context;
 use super::misses;
@@ -28,6 +31,10 @@ pub enum Progress {
     NeedsThread,
     /// It must go on once its wait, for entries or for its turn to sign in, is over.
     Blocked,
+    /// Its script must go on on the network thread, after other connections have run.
+    Paused,
+    /// Its script must wait behind others: see [`Executor::wait_in_queue`].
+    Queued,
 }
 
 /// A command that has begun.
@@ -46,6 +53,8 @@ enum Stage {
     /// checked for corruption.
     Verify(ReplyPosition),
     Blocked,
+    /// The handler has requested a script, which has not ended.
+    Script,
 }
 
 impl Call {
@@ -65,6 +74,8 @@ pub struct Executor {
     session: Session,
     databases: Vec<Database>,
     unfinished: Option<Call>,
+    script: Option<Box<OpenScript>>,
+    script_place: Place,
     /// When the last command ended and so the next began: one clock read serves both.
     clock: Instant,
     last_command: &'static str,
@@ -87,6 +98,8 @@ impl Executor {
             reply: Reply::default(),
             server,
             unfinished: None,
+            script: None,
+            script_place: Place::default(),
             clock: Instant::now(),
             last_command,
             commands: 0,
@@ -213,6 +226,7 @@ impl Executor {
                 let handler = self.registry.handler(call.row);
                 (self.reply.position(), handler(&mut self.context(), args))
             }
+            Stage::Script => return self.run_script(call, args),
             Stage::Verify(position) => (position, Ok(())),
             Stage::Blocked => {
                 let mut blocked = self.client.handle.take_blocked();
@@ -220,6 +234,9 @@ impl Executor {
                 (self.reply.position(), self.end_wait(blocked, call.row, args))
             }
         };
+        if self.client.requested_script.is_some() {
+            return self.run_script(call, args);
+        }
         let may_wait = !self.client.on_network_thread;
         if outcome.is_ok() && !self.reply.is_verified() && may_wait {
             outcome = self.reply.verify();
@@ -340,7 +357,7 @@ impl Executor {
 
 impl Drop for Executor {
     fn drop(&mut self) {
-        // Every EXEC that runs to its end commits. A panic or a shutdown may leave half of one.
+        // Every EXEC or script that runs to its end commits. A panic or a shutdown may leave half of one.
         self.session.abandon();
         let Client { handle, subscriptions, .. } = &mut self.client;
         drop(handle.take_blocked());

@@ -59,7 +59,7 @@ fn publish(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if audience > 0 {
         let message = Message::new(args.at(1), args.at(2));
         let client = &mut *ctx.client;
-        if client.executing.is_none() && client.outbox.is_empty() && ctx.session.commit().is_done()
+        if !client.is_in_transaction() && client.outbox.is_empty() && ctx.session.commit().is_done()
         {
             ctx.server.pubsub.publish(message);
         } else {

@@ -6,7 +6,7 @@ use super::command::{Command, Handler};
 use super::table::{CommandRow, Table};
 use super::{
     acl, auth, backup, clients, config, connection, copy, databases, expiry, info, introspection,
-    keys, pubsub, server, slowlog, streams, transactions, values,
+    keys, pubsub, scripting, server, slowlog, streams, transactions, values,
 };
 use crate::protocol::error::CommandError;
 use crate::state::MAX_COMMANDS;
@@ -21,6 +21,7 @@ const AREAS: &[(&str, &[Command])] = &[
     ("set", values::sets::COMMANDS),
     ("connection", connection::COMMANDS),
     ("transactions", transactions::COMMANDS),
+    ("scripting", scripting::COMMANDS),
     ("generic", keys::COMMANDS),
     ("generic", expiry::COMMANDS),
     ("generic", copy::COMMANDS),

@@ -15,6 +15,9 @@ use crate::protocol::spec::Flag::{
 use crate::protocol::spec::{Category, KeyFlag, KeyPosition, KeySpec};
 use crate::resp::Args;
 
+/// About what a command adds to the log besides its arguments.
+pub const COMMAND_BYTES: usize = 96;
+
 const CONTROL: &[Flag] = &[NoScript, Loading, Stale, Fast, AllowBusy];
 
 pub const COMMANDS: &[Command] = &[
@@ -69,7 +72,9 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     match begin(ctx, &transaction) {
         Ok(()) => {
             let limit = ctx.client.settings.limits.max_transaction_reply_bytes;
-            let has_writes = transaction.queue.iter().any(|it| ctx.table.all()[it.id].has(Write));
+            let may_write =
+                |row: &CommandRow| row.has(Write) || matches!(row.name, "eval" | "evalsha");
+            let has_writes = transaction.queue.iter().any(|it| may_write(&ctx.table.all()[it.id]));
             ctx.client.reply_limit = Some(ReplyLimit::new(limit, ctx.reply, has_writes));
             ctx.reply.array(transaction.queue.len());
             ctx.client.executing = Some(transaction.queue);
@@ -105,7 +110,6 @@ fn begin(ctx: &Context<'_>, transaction: &Transaction) -> thalweg::Result<()> {
 /// it starts. Otherwise a full disk could refuse an XADD after an XACK of the same transaction had
 /// succeeded.
 fn appended_bytes(ctx: &Context<'_>, transaction: &Transaction) -> usize {
-    const COMMAND_BYTES: usize = 96;
     let grows = |row: &CommandRow| row.has(Write) && row.has(DenyOom);
     let queue = transaction.queue.iter().filter(|queued| grows(&ctx.table.all()[queued.id]));
     queue.map(|it| COMMAND_BYTES + it.args.args().iter().map(<[u8]>::len).sum::<usize>()).sum()

@@ -124,6 +124,11 @@ pub struct Limits {
     pub max_transaction_bytes: usize,
     /// Memory that the replies of one `EXEC` may take.
     pub max_transaction_reply_bytes: usize,
+    pub max_script_time: Duration,
+    /// Memory that one script's values may take.
+    pub max_script_memory: usize,
+    /// Memory for compiled scripts.
+    pub script_cache_bytes: usize,
     /// Bytes of messages that may wait for one subscriber.
     pub pubsub_buffer_bytes: usize,
     pub maxclients: usize,
@@ -145,6 +150,9 @@ impl Default for Limits {
             client_query_buffer_limit: 256 << 20,
             max_transaction_bytes: 256 << 20,
             max_transaction_reply_bytes: 256 << 20,
+            max_script_time: Duration::from_secs(5),
+            max_script_memory: 256 << 20,
+            script_cache_bytes: 32 << 20,
             pubsub_buffer_bytes: 32 << 20,
             maxclients: 10_000,
             client_write_timeout: Duration::from_secs(60),

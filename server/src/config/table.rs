@@ -197,10 +197,16 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             limits.max_inline_bytes = size(text, KIB..=GIB)? => value;
         "client-query-buffer-limit" SIZE, Live, "Largest command, all arguments together",
             limits.client_query_buffer_limit = size(text, MIB..=ANY)? => value;
-        "max-transaction-bytes" SIZE, Live, "Most bytes queued between MULTI and EXEC",
+        "max-transaction-bytes" SIZE, Live, "Most bytes queued between MULTI and EXEC, or written by a script",
             limits.max_transaction_bytes = size(text, KIB..=ANY)? => value;
         "max-transaction-reply-bytes" SIZE, Live, "Most memory for the replies of one EXEC",
             limits.max_transaction_reply_bytes = size(text, KIB..=ANY)? => value;
+        "max-script-time" TIME, Live, "Stop a Lua script that runs longer than this",
+            limits.max_script_time = period(text)? => show_seconds(*value);
+        "max-script-memory" SIZE, Live, "Stop a Lua script that uses more memory than this",
+            limits.max_script_memory = size(text, MIB..=GIB)? => value;
+        "script-cache-bytes" SIZE, Live, "Memory for compiled Lua scripts; the least recently used go first",
+            limits.script_cache_bytes = size(text, KIB..=ANY)? => value;
         "pubsub-buffer-bytes" SIZE, Live, "Drop a subscriber that is this far behind",
             limits.pubsub_buffer_bytes = size(text, KIB..=ANY)? => value;
         "client-write-timeout" TIME, Live, "Drop a client that takes none of its reply for this long",

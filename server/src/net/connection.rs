@@ -55,6 +55,10 @@ async fn converse(
             yield_now().await;
             continue;
         }
+        if pause == Pause::Queued {
+            pipeline.executor.wait_in_queue().await;
+            continue;
+        }
         send_replies(transport, &mut pipeline).await?;
         match pause {
             Pause::Close => {
@@ -73,7 +77,7 @@ async fn converse(
 }
 
 async fn run_on_blocking_thread(mut pipeline: Box<Pipeline>) -> io::Result<(Box<Pipeline>, Pause)> {
-    let holds_transaction = pipeline.executor.client.executing.is_some();
+    let holds_transaction = pipeline.executor.client.is_in_transaction();
     let work = move || {
         pipeline.executor.set_on_network_thread(false);
         let pause = pipeline.run();

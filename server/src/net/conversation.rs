@@ -16,9 +16,7 @@ pub struct Conversation {
 impl Conversation {
     pub fn new(server: Arc<Server>) -> Result<Self, Box<dyn Error>> {
         let handle = server.clients.admit(Peer::default()).ok_or("too many clients")?;
-        let mut executor = Executor::new(server, handle)?;
-        executor.set_on_network_thread(false);
-        let pipeline = Pipeline::new(executor);
+        let pipeline = Pipeline::new(Executor::new(server, handle)?);
         Ok(Self { pipeline })
     }
 
@@ -29,6 +27,11 @@ impl Conversation {
         self.pipeline.input.extend(input);
         loop {
             let pause = self.pipeline.run();
+            // This thread plays both the network thread and the pool.
+            self.pipeline.executor.set_on_network_thread(pause != Pause::NeedsThread);
+            if matches!(pause, Pause::NeedsThread | Pause::SliceOver | Pause::Queued) {
+                continue;
+            }
             let Executor { reply, client, .. } = &mut self.pipeline.executor;
             client.outbox.clear();
             let remainder = reply.split_at_gap();

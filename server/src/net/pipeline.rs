@@ -32,6 +32,8 @@ pub enum Pause {
     /// The replies must be sent before more are made.
     RepliesFull,
     SliceOver,
+    /// A script must wait behind others.
+    Queued,
     Close,
 }
 
@@ -113,6 +115,8 @@ impl Pipeline {
                 Progress::Done => {}
                 Progress::NeedsThread => return Some(Pause::NeedsThread),
                 Progress::Blocked => return Some(Pause::Blocked),
+                Progress::Paused => return Some(Pause::SliceOver),
+                Progress::Queued => return Some(Pause::Queued),
             }
         }
         self.input.consume(self.decoder.finish());

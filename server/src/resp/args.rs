@@ -65,7 +65,10 @@ impl<'a> Args<'a> {
     }
 
     pub fn to_owned(self) -> OwnedArgs {
-        self.iter().collect()
+        let bytes = Vec::with_capacity(self.iter().map(<[u8]>::len).sum());
+        let mut owned = OwnedArgs { bytes, spans: Vec::with_capacity(self.len()) };
+        self.iter().for_each(|arg| owned.push(arg));
+        owned
     }
 }
 
@@ -92,6 +95,10 @@ impl OwnedArgs {
         size_of::<Self>() + self.bytes.len() + size_of_val(self.spans.as_slice())
     }
 
+    pub fn push(&mut self, arg: &[u8]) {
+        self.push_with(|bytes| bytes.extend_from_slice(arg));
+    }
+
     /// Adds the argument that `write` appends to the bytes it is given.
     pub(super) fn push_with<T>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
         let start = self.bytes.len();
@@ -100,7 +107,7 @@ impl OwnedArgs {
         outcome
     }
 
-    pub(super) fn clear(&mut self, kept_capacity: usize) {
+    pub fn clear(&mut self, kept_capacity: usize) {
         self.bytes.clear();
         self.bytes.shrink_to(kept_capacity);
         self.spans.clear();
@@ -112,7 +119,7 @@ impl<T: AsRef<[u8]>> FromIterator<T> for OwnedArgs {
     fn from_iter<I: IntoIterator<Item = T>>(args: I) -> Self {
         let mut owned = Self::default();
         for arg in args {
-            owned.push_with(|bytes| bytes.extend_from_slice(arg.as_ref()));
+            owned.push(arg.as_ref());
         }
         owned
     }

@@ -104,14 +104,34 @@ impl Encoder {
 
     /// Text for people: a verbatim string in RESP3, a bulk string in RESP2.
     pub fn text(&mut self, text: impl AsRef<[u8]>) {
-        let text = text.as_ref();
+        self.verbatim(b"txt", text.as_ref());
+    }
+
+    /// The same in any format, whose name is cut or padded to three bytes.
+    pub fn verbatim(&mut self, format: &[u8], text: &[u8]) {
         if !self.is_resp3() {
             return self.bulk(text);
         }
         self.length(b'=', "txt:".len() + text.len());
-        self.raw(b"txt:");
+        self.bytes.extend(format.iter().chain(b"   ").take(3).chain(b":"));
         self.raw(text);
         self.raw(b"\r\n");
+    }
+
+    /// The integer 1 or 0 in RESP2.
+    pub fn boolean(&mut self, value: bool) {
+        match self.protocol {
+            Protocol::Resp2 => self.flag(value),
+            Protocol::Resp3 => self.raw(if value { b"#t\r\n" } else { b"#f\r\n" }),
+        }
+    }
+
+    /// A bulk string in RESP2.
+    pub fn big_number(&mut self, digits: &[u8]) {
+        match self.protocol {
+            Protocol::Resp2 => self.bulk(one_line(digits).collect::<Vec<_>>()),
+            Protocol::Resp3 => self.line(b'(', digits),
+        }
     }
 
     /// `$-1` in RESP2.
@@ -210,14 +230,9 @@ impl Encoder {
         self.bytes.shrink_to(capacity);
     }
 
-    /// Line breaks inside `text` become spaces. Otherwise text from a client could forge a reply.
     fn line(&mut self, kind: u8, text: &[u8]) {
-        let one_line = text.iter().map(|&byte| match byte {
-            b'\r' | b'\n' => b' ',
-            other => other,
-        });
         self.bytes.push(kind);
-        self.bytes.extend(one_line);
+        self.bytes.extend(one_line(text));
         self.raw(b"\r\n");
     }
 
@@ -237,6 +252,11 @@ impl Encoder {
         self.raw(itoa::Buffer::new().format(value).as_bytes());
         self.raw(b"\r\n");
     }
+}
+
+/// Line breaks inside `text` become spaces. Otherwise text from a client could forge a reply.
+fn one_line(text: &[u8]) -> impl Iterator<Item = u8> {
+    text.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte })
 }
 
 const SHORT_BYTES: usize = 16;

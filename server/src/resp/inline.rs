@@ -2,6 +2,12 @@
 
 use super::args::OwnedArgs;
 
+/// The words of `line`, unless its quotes are unbalanced.
+pub fn split_words(line: &[u8]) -> Option<OwnedArgs> {
+    let mut words = OwnedArgs::default();
+    split(line, &mut words).map(|()| words)
+}
+
 /// Adds the words of `line` to `args`. Fails if its quotes are unbalanced.
 pub(super) fn split(mut line: &[u8], args: &mut OwnedArgs) -> Option<()> {
     loop {

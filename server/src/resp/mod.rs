@@ -14,4 +14,5 @@ pub use args::{Args, OwnedArgs};
 pub use decoder::{Decoder, ProtocolError, RequestLimits};
 pub use double::{DoubleText, parse_double, parse_double_leniently};
 pub use encoder::{Encoder, Protocol};
+pub use inline::split_words;
 pub use number::parse_integer;

@@ -38,6 +38,7 @@ pub use store_slot::StoreSlot;
 use crate::acl::Users;
 use crate::config::{Config, Limits, LiveConfig, Secret};
 use crate::process::logging;
+use crate::scripts::Scripts;
 
 pub struct Server {
     pub store: StoreSlot,
@@ -48,6 +49,7 @@ pub struct Server {
     pub clients: Clients,
     pub pubsub: PubSub,
     pub notifications: Notifications,
+    pub scripts: Scripts,
     pub stats: Stats,
     pub shutdown: Shutdown,
     /// Tells this run of the daemon from every other.
@@ -87,6 +89,7 @@ impl Server {
             clients: Clients::default(),
             pubsub: PubSub::default(),
             notifications: Notifications::default(),
+            scripts: Scripts::default(),
             stats: Stats::new(),
             shutdown: Shutdown::default(),
             run_id: format!("{:032x}{:08x}", rand::random::<u128>(), rand::random::<u32>()),
@@ -161,6 +164,7 @@ impl Server {
         self.slowlog.configure(config);
         *self.settings.lock() = ConnectionSettings::new(config);
         self.clients.set_limit(config.limits.maxclients);
+        self.scripts.cache.set_limit(config.limits.script_cache_bytes);
         self.pubsub.set_buffer_limit(config.limits.pubsub_buffer_bytes);
         if let Ok(store) = self.store.get() {
             self.notifications.configure(&store, config.notify_keyspace_events);
@@ -173,6 +177,7 @@ impl Server {
     pub fn reset_stats(&self) {
         self.stats.reset();
         self.pubsub.dropped.set(0);
+        self.scripts.cache.reset_stats();
         let expired = self.store.get().map_or(0, |store| expired_keys(&store.stats()));
         self.stats.expired_before_reset.set(expired);
     }

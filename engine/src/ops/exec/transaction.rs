@@ -62,6 +62,23 @@ impl Op<'_> {
         if self.volatile.watches.end(self.session) {
             return Err(Error::Conflict.into());
         }
+        self.open_transaction(thread, shortage, BTreeSet::from_iter(watched));
+        Ok(())
+    }
+
+    /// As [`begin`](Self::begin), but leaves the session's watches as they are.
+    pub fn begin_keeping_watches(&mut self, shortage: Option<&Error>) -> Step<()> {
+        self.check_can_begin()?;
+        self.open_transaction(None, shortage, BTreeSet::new());
+        Ok(())
+    }
+
+    fn open_transaction(
+        &mut self,
+        thread: Option<ThreadId>,
+        shortage: Option<&Error>,
+        keys: BTreeSet<DbKey>,
+    ) {
         // Reuse the shared buffer of effects. It is handed back when the transaction ends, so
         // the next transaction does not have to grow a new one.
         let mut open_commit = OpenCommit::default();
@@ -73,13 +90,12 @@ impl Op<'_> {
             thread,
             shortage: shortage.cloned(),
             now: self.now,
-            keys: BTreeSet::from_iter(watched),
+            keys,
             has_all_keys: false,
             may_grow: false,
             view_room: TRANSACTION_VIEW_BYTES,
             open_commit,
         });
-        Ok(())
     }
 
     /// Ends the transaction without a commit.

@@ -1,0 +1,261 @@
+//! Runs a script as a transaction, and each of its calls like a command in EXEC.
+
+use std::mem;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::{Call, Executor, LONG_TRANSACTION, Progress, Stage};
+use crate::client::ScriptRequest;
+use crate::commands::admission::{admit_from_script, check_access_for_script};
+use crate::commands::table::CommandRow;
+use crate::commands::transactions::COMMAND_BYTES;
+use crate::protocol::error::CommandError;
+use crate::protocol::spec::Flag;
+use crate::resp::Args;
+use crate::scripts::{Failure, Job, Run, Running, Step, Stop};
+
+/// How long a script runs before other connections do, after a first turn that is as long as an
+/// EXEC's. Most scripts so end before anyone can meet the keys that they hold.
+const LATER_TURNS: Duration = Duration::from_millis(1);
+/// What a script in EXEC may return although the limit on the transaction's replies is used up.
+const SMALL_REPLY_BYTES: usize = 1024;
+
+/// Scripts that cannot begin at once wait here, and only the first of them waits on the pool.
+/// Otherwise each would hold its transaction on its way back, and send the next to the pool too.
+static QUEUE: Semaphore = Semaphore::const_new(1);
+
+/// A script's place among those that wait to begin.
+#[derive(Default)]
+pub struct Place {
+    has_queued: bool,
+    _first: Option<SemaphorePermit<'static>>,
+}
+
+/// A script whose transaction is open.
+pub struct OpenScript {
+    run: Run,
+    running: Running,
+    is_read_only: bool,
+    began: Instant,
+    /// The caller's database, which a SELECT in the script does not change.
+    database: usize,
+    written_bytes: usize,
+    /// The command that the script has called, until it is done.
+    call: Option<Call>,
+}
+
+type Outcome = Result<(), Failure>;
+
+impl Executor {
+    /// Call after [`Progress::Queued`].
+    pub async fn wait_in_queue(&mut self) {
+        self.script_place._first = QUEUE.acquire().await.ok();
+    }
+
+    /// Starts or goes on with the script that `call` has requested.
+    #[inline(never)]
+    pub(super) fn run_script(&mut self, mut call: Call, args: Args<'_>) -> Progress {
+        let began = self.clock;
+        let flow = self.advance_script(args);
+        self.clock = Instant::now();
+        call.spent += self.clock.saturating_duration_since(began);
+        let outcome = match flow {
+            Continue(outcome) => outcome,
+            Break(progress) => {
+                self.unfinished = Some(Call { stage: Stage::Script, ..call });
+                return progress;
+            }
+        };
+        self.script_place = Place::default();
+        if let Err(Failure { line, is_counted }) = outcome {
+            self.server.stats.command(call.row.id).failed_calls.add(1);
+            if is_counted { self.reply.error(&line) } else { self.context().send_error(&line) }
+        }
+        self.record(call, args)
+    }
+
+    fn advance_script(&mut self, args: Args<'_>) -> ControlFlow<Progress, Outcome> {
+        let (mut script, turn) = match (self.script.take(), self.client.requested_script.take()) {
+            (Some(script), _) => (script, LATER_TURNS),
+            (None, Some(request)) => match self.begin_script(&request, args) {
+                Continue(Ok(())) => (self.open_script(request, args), LONG_TRANSACTION),
+                Continue(Err(error)) => {
+                    return Continue(Err(Failure::new(error.into_line("eval"))));
+                }
+                Break(progress) => {
+                    self.client.requested_script = Some(request);
+                    return Break(progress);
+                }
+            },
+            (None, None) => return Continue(Ok(())),
+        };
+        let flow = self.take_turn(&mut script, self.clock + turn);
+        match flow {
+            Break(_) => self.script = Some(script),
+            Continue(ref outcome) => self.close_script(*script, outcome.is_ok()),
+        }
+        flow
+    }
+
+    /// Opens the engine's transaction, unless EXEC has.
+    fn begin_script(
+        &mut self,
+        request: &ScriptRequest,
+        args: Args<'_>,
+    ) -> ControlFlow<Progress, Result<(), CommandError>> {
+        if self.client.executing.is_some() {
+            return Continue(Ok(()));
+        }
+        if !self.client.on_network_thread && !self.script_place.has_queued {
+            return Break(Progress::Paused);
+        }
+        // A script whose shebang says that it adds data is refused as a whole on a full disk.
+        let adds_data = request.script.flags.is_some_and(|it| !it.no_writes && !it.allow_oom);
+        let room = adds_data.then(|| args.skip(3).iter().map(<[u8]>::len).sum::<usize>());
+        match self.session.begin_keeping_watches(room.map(|bytes| bytes + COMMAND_BYTES)) {
+            Err(thalweg::Error::WouldBlock) => {
+                let has_queued = mem::replace(&mut self.script_place.has_queued, true);
+                Break(if has_queued { Progress::NeedsThread } else { Progress::Queued })
+            }
+            begun => Continue(begun.map_err(CommandError::from)),
+        }
+    }
+
+    fn open_script(&mut self, request: ScriptRequest, args: Args<'_>) -> Box<OpenScript> {
+        let ScriptRequest { script, key_count, is_read_only } = request;
+        let limits = &self.client.settings.limits;
+        let reply_bytes = match self.client.executing {
+            Some(_) => limits.max_transaction_reply_bytes.saturating_sub(self.reply.memory_bytes()),
+            None => usize::MAX,
+        };
+        let job = Job {
+            script,
+            key_count,
+            protocol: self.reply.protocol(),
+            memory_bytes: limits.max_script_memory,
+            reply_bytes: reply_bytes.max(SMALL_REPLY_BYTES),
+        };
+        self.client.is_in_script = true;
+        Box::new(OpenScript {
+            run: Run::new(job, args.skip(3)),
+            running: self.server.scripts.activity.begin(),
+            is_read_only,
+            began: Instant::now(),
+            database: self.client.database,
+            written_bytes: 0,
+            call: None,
+        })
+    }
+
+    fn close_script(&mut self, script: OpenScript, has_reply: bool) {
+        if has_reply {
+            self.reply.raw(script.run.exchange.reply.as_bytes());
+        }
+        self.client.database = script.database;
+        self.client.is_in_script = false;
+        // The next script may begin as soon as this one has committed.
+        drop(script);
+        if self.client.executing.is_none() {
+            // The connection waits for this with the rest of its batch.
+            drop(self.session.commit());
+        }
+    }
+
+    fn take_turn(
+        &mut self,
+        script: &mut OpenScript,
+        end: Instant,
+    ) -> ControlFlow<Progress, Outcome> {
+        script.run.exchange.pause_at = Some(end);
+        let mut has_stepped = false;
+        loop {
+            if let Some(call) = script.call.take() {
+                self.advance_call(script, call)?;
+            }
+            if !self.client.on_network_thread || (has_stepped && self.clock >= end) {
+                return Break(Progress::Paused);
+            }
+            let limit = self.client.settings.limits.max_script_time;
+            if script.running.is_killed() {
+                script.stop(Stop::Killed);
+            } else if self.clock.saturating_duration_since(script.began) > limit {
+                script.stop(Stop::Time(limit));
+            }
+            has_stepped = true;
+            match script.run.step() {
+                Step::Call => self.admit_call(script),
+                Step::CheckAccess => {
+                    let exchange = &mut script.run.exchange;
+                    match check_access_for_script(&self.context(), exchange.request.args()) {
+                        Ok(is_allowed) => exchange.reply.flag(is_allowed),
+                        Err(error) => exchange.reply.error(&error.into_line("")),
+                    }
+                }
+                Step::Pause => return Break(Progress::Paused),
+                Step::Finished(outcome) => return Continue(outcome),
+            }
+        }
+    }
+
+    fn admit_call(&mut self, script: &mut OpenScript) {
+        self.clock = Instant::now();
+        let exchange = &mut script.run.exchange;
+        match admit_from_script(&self.context(), exchange.request.args(), script.is_read_only) {
+            Ok(row) => {
+                match script.count_write(row, self.client.settings.limits.max_transaction_bytes) {
+                    Ok(()) => script.call = Some(Call::new(row)),
+                    Err(reason) => script.stop(reason),
+                }
+            }
+            Err(error) => {
+                let line = error.into_line("");
+                self.server.stats.count_error(&line);
+                exchange.reply.error(&line);
+            }
+        }
+    }
+
+    /// Runs a script's command into the script's own reply buffer, and leaves no gap in it.
+    fn advance_call(&mut self, script: &mut OpenScript, call: Call) -> ControlFlow<Progress> {
+        let exchange = &mut script.run.exchange;
+        mem::swap(&mut self.reply, &mut exchange.reply);
+        let progress = self.advance(call, exchange.request.args());
+        mem::swap(&mut self.reply, &mut exchange.reply);
+        if progress != Progress::Done {
+            script.call = self.unfinished.take();
+            return Break(progress);
+        }
+        // A gap has been verified, which only happens on the pool, so this may read the disk.
+        if let Some(mut remainder) = exchange.reply.split_at_gap() {
+            let limit = self.client.settings.limits.max_script_memory;
+            match remainder.fill(&mut exchange.reply, limit) {
+                Ok(false) => {}
+                Ok(true) => script.stop(Stop::Memory(limit)),
+                Err(error) => {
+                    exchange.reply.truncate(0);
+                    exchange.reply.error(&error.into_line(call.row.name));
+                }
+            }
+        }
+        Continue(())
+    }
+}
+
+impl OpenScript {
+    fn stop(&mut self, reason: Stop) {
+        self.run.exchange.stop.get_or_insert(reason);
+    }
+
+    /// A script's effects and messages stay in memory until it commits, so they have MULTI's limit.
+    fn count_write(&mut self, row: &CommandRow, limit: usize) -> Result<(), Stop> {
+        if row.has(Flag::Write) && !self.running.begin_writing() {
+            return Err(Stop::Killed);
+        }
+        if row.has(Flag::Write) || row.has(Flag::PubSub) {
+            self.written_bytes += self.run.exchange.request.memory_bytes();
+        }
+        if self.written_bytes > limit { Err(Stop::Writes(limit)) } else { Ok(()) }
+    }
+}
