@@ -57,7 +57,8 @@ pub struct Host<'a> {
 
 impl<'a> Host<'a> {
     pub fn new(lua: &'a Lua, yielder: &'a Yielder<Input, (Step, Exchange)>) -> Self {
-        let (alarm, exchange, protocol, memory_bytes, heap_limit, work) = Default::default();
+        let (alarm, exchange, protocol, memory_bytes, work) = Default::default();
+        let heap_limit = Cell::new(usize::MAX);
         Self { lua, alarm, exchange, protocol, yielder, memory_bytes, heap_limit, work }
     }
 

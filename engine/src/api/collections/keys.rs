@@ -61,4 +61,12 @@ impl Session {
     pub fn check_memory(&self) -> Result<()> {
         self.session.run(|op| op.check_memory())
     }
+
+    /// Lets the rest of the open transaction grow values past their limit of memory.
+    pub fn allow_growth(&self) -> Result<()> {
+        self.session.run(|op| {
+            op.allow_growth();
+            Ok(())
+        })
+    }
 }

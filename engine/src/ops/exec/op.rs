@@ -94,7 +94,7 @@ impl<'a> Op<'a> {
     }
 
     #[inline]
-    fn allow_growth(&mut self) {
+    pub fn allow_growth(&mut self) {
         if let Some(open) = self.own_transaction() {
             open.may_grow = true;
         }

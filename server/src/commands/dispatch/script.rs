@@ -82,7 +82,7 @@ impl Executor {
             (None, Some(request)) => match self.begin_script(&request, args) {
                 Continue(Ok(())) => (self.open_script(request, args), LONG_TRANSACTION),
                 Continue(Err(error)) => {
-                    return Continue(Err(Failure::new(error.into_line("eval"))));
+                    return Continue(Err(Failure::new(CommandError::from(error).into_line(""))));
                 }
                 Break(progress) => {
                     self.client.requested_script = Some(request);
@@ -104,9 +104,9 @@ impl Executor {
         &mut self,
         request: &ScriptRequest,
         args: Args<'_>,
-    ) -> ControlFlow<Progress, Result<(), CommandError>> {
+    ) -> ControlFlow<Progress, thalweg::Result<()>> {
         if self.client.executing.is_some() {
-            return Continue(Ok(()));
+            return Continue(self.check_memory(request));
         }
         if !self.client.on_network_thread && !self.script_place.has_queued {
             return Break(Progress::Paused);
@@ -119,7 +119,21 @@ impl Executor {
                 let has_queued = mem::replace(&mut self.script_place.has_queued, true);
                 Break(if has_queued { Progress::NeedsThread } else { Progress::Queued })
             }
-            begun => Continue(begun.map_err(CommandError::from)),
+            Err(error) => Continue(Err(error)),
+            Ok(()) => {
+                Continue(self.check_memory(request).inspect_err(|_| drop(self.session.commit())))
+            }
+        }
+    }
+
+    /// A shebang settles `maxmemory` for the whole script. Without one, the engine refuses to grow
+    /// values until the script has changed something.
+    fn check_memory(&self, request: &ScriptRequest) -> thalweg::Result<()> {
+        match request.script.flags {
+            Some(flags) if flags.no_writes => Ok(()),
+            Some(flags) if flags.allow_oom => self.session.allow_growth(),
+            Some(_) => self.session.check_memory(),
+            None => Ok(()),
         }
     }
 

@@ -36,12 +36,14 @@ pub fn server(report: &mut InfoReport<'_>) -> CommandResult {
 /// `used_memory_dataset`, which is the values alone.
 pub fn memory(report: &mut InfoReport<'_>) -> CommandResult {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let scripts = report.ctx.server.scripts.cache.usage();
     let machine = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
     for (name, bytes) in [
         ("used_memory", kernel_bytes(&status, "RssAnon:")),
         ("used_memory_rss", kernel_bytes(&status, "VmRSS:")),
         ("total_system_memory", kernel_bytes(&machine, "MemTotal:")),
         ("used_memory_dataset", Some(report.store.value_bytes)),
+        ("used_memory_scripts", Some(scripts.bytes as u64)),
         ("maxmemory", Some(report.ctx.server.config.get().maxmemory)),
     ] {
         if let Some(bytes) = bytes {
@@ -50,6 +52,7 @@ pub fn memory(report: &mut InfoReport<'_>) -> CommandResult {
         }
     }
     report.field("maxmemory_policy", "noeviction");
+    report.field("number_of_cached_scripts", scripts.scripts);
     Ok(())
 }
 

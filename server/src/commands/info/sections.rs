@@ -57,6 +57,7 @@ pub fn stats(report: &mut InfoReport<'_>) -> CommandResult {
     report.field("rejected_connections", stats.rejected_connections.get());
     report.field("expired_keys", expired);
     report.field("evicted_keys", 0);
+    report.field("evicted_scripts", report.ctx.server.scripts.cache.usage().evictions);
     report.field("pubsub_channels", pubsub.count(Topic::Channel));
     report.field("pubsub_patterns", pubsub.count(Topic::Pattern));
     report.field("total_error_replies", stats.errors().values().sum::<u64>());

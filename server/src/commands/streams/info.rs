@@ -93,7 +93,7 @@ fn write_stream(context: &mut Context<'_>, stream: &Stream) -> CommandResult {
     let info = stream.info().map_err(in_redis_words)?;
     // A transaction may describe a stream any number of times, so once its replies fill the buffer
     // the entries are kept as views. It has the key locked, so a second read finds the same ones.
-    let as_views = context.client.executing.is_some() && context.reply.is_full();
+    let as_views = context.client.is_in_transaction() && context.reply.is_full();
     let reply = &mut *context.reply;
     reply.map(COUNTERS + 3);
     write_counters(reply, &info);
