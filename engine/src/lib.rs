@@ -166,8 +166,8 @@ pub mod unstable {
     pub use crate::block_codec::BlockCodec;
     pub use crate::env::{Access, Clock, File, FileSystem, Mapping, OsFileSystem, SystemClock};
     pub use crate::offline::{
-        FileView, Finding, GroupView, Holding, IndexEntry, Item, Part, PartState, Repair, Repaired,
-        Snapshot, StreamView, Summary, Verification,
+        Doubt, Element, FileView, Finding, GroupView, Holding, IndexEntry, Item, Part, PartState,
+        Repair, Repaired, Snapshot, StreamView, Summary, ValueView, Verification,
     };
 
     #[doc(hidden)]

@@ -37,6 +37,9 @@ pub enum Failure {
     #[error("database {database} has no stream {key:?}")]
     NoSuchStream { database: u8, key: Name },
 
+    #[error("{key:?} holds a {key_type}, not a stream")]
+    NotAStream { key: Name, key_type: &'static str },
+
     #[error("no stream {key:?} was found, but {finding}")]
     MaybeLost { key: Name, finding: Box<Finding> },
 

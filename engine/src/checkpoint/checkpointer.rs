@@ -161,7 +161,7 @@ impl Checkpointer {
         }
         let catalog = catalog.write(output, self.last.catalog, &placements, &draft_placements)?;
         let pel = pel.write(output, self.last.pel, &[], &[])?;
-        let values = values.writer.write(output, self.last.values, &[], &[])?;
+        let values = values.write(output, self.last.values, cut.sequence)?;
         // The files are synced before the manifest lists them. The new manifest also releases
         // the log that holds the same commits, so in the other order a power cut could leave
         // those commits in neither place.

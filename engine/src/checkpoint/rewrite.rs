@@ -10,8 +10,9 @@ use super::segments::SegmentWriter;
 use super::sizes::Sizes;
 use super::staging::SegmentJob;
 use super::tails::TailWriter;
+use super::value_journal::ValueJournal;
 use crate::error::{Error, Result};
-use crate::format::{Block, BlockEncoder, FileId, ListedFile, Manifest};
+use crate::format::{Block, BlockEncoder, FileId, Manifest};
 use crate::state::{Budget, PelCopy, State, Stream, ValueCopy};
 use crate::storage::{BlockStore, Directory, ManifestFile};
 use crate::sync::Mutex;
@@ -76,16 +77,20 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Tells `state` where the blocks went, writes it to new journals, and syncs everything.
-    /// Returns a manifest that lists only the journals, `tails` included, and the IDs of the
-    /// new files.
-    pub fn finish(
-        mut self,
-        state: &mut State,
-        mut tails: Vec<ListedFile>,
-    ) -> Result<(Manifest, Vec<FileId>)> {
+    /// Returns a manifest that lists only the journals, and the IDs of the new files.
+    ///
+    /// `kept` has the commit that `state` is at, the tail files that stay, and the old value
+    /// journal, if there was one.
+    pub fn finish(mut self, state: &mut State, kept: Manifest) -> Result<(Manifest, Vec<FileId>)> {
+        let mut tails = kept.tails;
         tails.extend(self.tails.finish(&mut self.output)?);
         for placement in &self.output.placements {
             state.apply(&placement.effect()).map_err(|problem| Error::Internal(problem.0))?;
+        }
+        let mut values = None;
+        if kept.values.is_some() || state.values.len() > 0 {
+            let copy = ValueCopy::new(&state.values);
+            values = ValueJournal::rewrite(&mut self.output, copy, kept.sequence)?;
         }
         // A repair that has no manifest trusts the newest catalog. So the catalog is written
         // last, after everything else is synced. Otherwise a crash here could make the next
@@ -100,9 +105,6 @@ impl<'a> Rewriter<'a> {
         let mut groups = Vec::new();
         PelCopy::default().advance(state, &mut Budget::unlimited(), &mut groups);
         let pel = write(FileId::Pel as fn(u64) -> FileId, &groups)?;
-        let mut values = Vec::new();
-        ValueCopy::new(&state.values).advance(usize::MAX, &mut values);
-        let values = write(FileId::Values, &values)?;
         state.copy_catalog(&mut Budget::unlimited());
         let catalog =
             write(FileId::Catalog, &state.catalog_copy.take().unwrap_or_default().records)?;

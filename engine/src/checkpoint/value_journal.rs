@@ -1,7 +1,8 @@
 //! Writes the value journal, and compacts it without taking the state lock.
 //!
 //! The journal is a copy of the effects on values. Its draft gets the values as they were at
-//! one moment, a slice at each checkpoint, and then the effects since that moment.
+//! one moment, a slice at each checkpoint, and then the effects since that moment. Every frame
+//! but those of the copy ends with the number of its checkpoint's commit.
 
 use std::mem;
 
@@ -9,7 +10,7 @@ use super::journals::JournalWriter;
 use super::output::Output;
 use super::sizes::Sizes;
 use crate::error::Result;
-use crate::format::{FileId, ListedFile};
+use crate::format::{Effect, FileId, ListedFile};
 use crate::state::ValueCopy;
 use crate::storage::Directory;
 
@@ -74,6 +75,43 @@ impl ValueJournal {
             }
         }
         Ok(())
+    }
+
+    /// Brings the journal up to the commit `sequence`, and returns the file for the manifest to
+    /// list.
+    ///
+    /// Once there is a journal it gets the commit's number even if no value has changed. A repair
+    /// that has no manifest could otherwise not tell whether the log reaches back far enough.
+    pub fn write(
+        &mut self,
+        output: &mut Output,
+        file: Option<ListedFile>,
+        sequence: u64,
+    ) -> Result<Option<ListedFile>> {
+        if file.is_some() || self.writer.record_bytes() > 0 {
+            self.end_at(sequence);
+        }
+        self.writer.write(output, file, &[], &[])
+    }
+
+    /// Writes a whole new journal, of the values as of the commit `sequence`.
+    #[cfg(feature = "unstable")]
+    pub fn rewrite(
+        output: &mut Output,
+        values: ValueCopy,
+        sequence: u64,
+    ) -> Result<Option<ListedFile>> {
+        let mut journal = Self::new();
+        journal.start_compaction(values);
+        journal.compact(output, &Sizes::default(), true)?;
+        journal.end_at(sequence);
+        journal.writer.write(output, None, &[], &[])
+    }
+
+    fn end_at(&mut self, sequence: u64) {
+        let mut record = Vec::new();
+        Effect::Checkpoint { sequence }.encode(&mut record);
+        self.add_records(record);
     }
 
     pub fn abandon_draft(&mut self, directory: &Directory) {

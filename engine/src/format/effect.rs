@@ -162,6 +162,12 @@ pub(crate) enum Effect<'a> {
         change: ValueChange<'a>,
     },
 
+    /// Changes nothing. In the value journal, the records before it amount to the values as of
+    /// this commit. Effects on values cannot be applied twice, so a repair must know that.
+    Checkpoint {
+        sequence: u64,
+    },
+
     /// Changes nothing. It records which event the effects before it should raise.
     Notice {
         object: u64,
@@ -236,7 +242,10 @@ impl Effect<'_> {
     /// whole databases.
     pub fn object(&self) -> Option<u64> {
         match *self {
-            Self::ClearDatabase { .. } | Self::SwapDatabases { .. } | Self::Value { .. } => None,
+            Self::ClearDatabase { .. }
+            | Self::SwapDatabases { .. }
+            | Self::Value { .. }
+            | Self::Checkpoint { .. } => None,
             Self::RemoveKey { object, .. }
             | Self::Rename { object, .. }
             | Self::SetExpiry { object, .. }
@@ -313,6 +322,7 @@ impl Effect<'_> {
             | Self::PutConsumer { .. }
             | Self::PutPending { .. }
             | Self::RemovePending { .. }
+            | Self::Checkpoint { .. }
             | Self::Notice { .. } => &[],
         }
     }

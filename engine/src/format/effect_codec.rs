@@ -39,6 +39,7 @@ const DROP_PENDING: u8 = 56;
 const DEAD_LETTER: u8 = 57;
 const SET_POLICY: u8 = 64;
 const SET_GROUP_POLICY: u8 = 65;
+const CHECKPOINT: u8 = 95;
 
 /// The only kind of object.
 const KIND_STREAM: u64 = 1;
@@ -188,6 +189,10 @@ impl<'a> Effect<'a> {
                 out.put_bytes(key);
                 change.encode(out)
             }
+            Self::Checkpoint { sequence } => {
+                out.put_varint(sequence);
+                CHECKPOINT
+            }
             Self::Notice { ref notice, .. } => notice.encode(out),
             Self::SetPolicy { ref policy, .. } => {
                 policy.encode(out);
@@ -300,6 +305,7 @@ impl<'a> Effect<'a> {
                 group: input.bytes()?,
                 policy: GroupPolicy::decode(input)?,
             },
+            CHECKPOINT => Self::Checkpoint { sequence: input.quantity()? },
             _ if VALUE_TAGS.contains(&tag) => Self::Value {
                 verb: Verb::decode(input.narrow()?)?,
                 database: input.narrow()?,

@@ -1,27 +1,34 @@
 //! Describes a record as text for people to read.
 
-use crate::format::{Effect, KeyRemoval, Location, Notice, PendingRemoval};
+use crate::format::{Effect, Expiry, KeyRemoval, Location, Notice, PendingRemoval, ValueChange};
 use crate::types::{Id, Name, References};
 
 /// Names are cut to this many bytes.
 const SHOWN_BYTES: usize = 200;
 
-/// The record's kind and what it says, with names quoted.
-pub(super) fn describe(effect: &Effect) -> String {
-    let name = |bytes: &[u8]| match bytes.split_at_checked(SHOWN_BYTES) {
+pub(super) fn quote(bytes: &[u8]) -> String {
+    match bytes.split_at_checked(SHOWN_BYTES) {
         Some((start, [_, ..])) => format!("{:?}...", Name::new(start)),
         _ => format!("{:?}", Name::new(bytes)),
-    };
-    let group = effect.group().map(name).unwrap_or_default();
+    }
+}
+
+/// The record's kind and what it says, with names quoted.
+pub(super) fn describe(effect: &Effect) -> String {
+    let group = effect.group().map(quote).unwrap_or_default();
     match *effect {
         Effect::CreateStream { database, key, .. } => {
-            format!("CreateStream {} in database {database}", name(key))
+            format!("CreateStream {} in database {database}", quote(key))
         }
-        Effect::Value { database, key, .. } => {
-            format!("Change the value {} in database {database}", name(key))
+        Effect::Value { database, key, verb, ref change } => {
+            let (kind, detail) = describe_change(change);
+            let verb = verb.event().map(|(_, event)| format!(" ({event})")).unwrap_or_default();
+            let colon = if detail.is_empty() { "" } else { ": " };
+            format!("{kind} {} in database {database}{verb}{colon}{detail}", quote(key))
         }
+        Effect::Checkpoint { sequence } => format!("Checkpoint at commit {sequence}"),
         Effect::Rename { database, key, .. } => {
-            format!("Rename to {} in database {database}", name(key))
+            format!("Rename to {} in database {database}", quote(key))
         }
         Effect::Append { ordinal, fields, .. } => {
             let (count, bytes) = (fields.count, fields.bytes());
@@ -44,18 +51,18 @@ pub(super) fn describe(effect: &Effect) -> String {
             format!("Place ordinals {:?} in {place}", span.ordinals())
         }
         Effect::PutIdempotencyKey { producer, key, .. } => {
-            format!("PutIdempotencyKey {} from {}", name(key), name(producer))
+            format!("PutIdempotencyKey {} from {}", quote(key), quote(producer))
         }
         Effect::PutGroup { cursor, .. } => format!("PutGroup {group}: cursor {cursor}"),
         Effect::RemoveGroup { .. } => format!("RemoveGroup {group}"),
         Effect::PutConsumer { consumer, .. } => {
-            format!("PutConsumer {} in {group}", name(consumer))
+            format!("PutConsumer {} in {group}", quote(consumer))
         }
         Effect::RemoveConsumer { consumer, .. } => {
-            format!("RemoveConsumer {} from {group}", name(consumer))
+            format!("RemoveConsumer {} from {group}", quote(consumer))
         }
         Effect::PutPending { owner, deliveries, ref ids, .. } => {
-            let owner = owner.map_or("no one".into(), name);
+            let owner = owner.map_or("no one".into(), quote);
             format!("PutPending {} in {group} for {owner}: delivery {deliveries}", ids.len())
         }
         Effect::RemovePending { ref ids, cause, .. } => {
@@ -63,7 +70,7 @@ pub(super) fn describe(effect: &Effect) -> String {
                 PendingRemoval::Unknown => String::new(),
                 PendingRemoval::Acked => ": acknowledged".into(),
                 PendingRemoval::Dropped => ": their entries are gone".into(),
-                PendingRemoval::DeadLettered { target } => format!(": moved to {}", name(target)),
+                PendingRemoval::DeadLettered { target } => format!(": moved to {}", quote(target)),
             };
             format!("RemovePending {} in {group}{cause}", ids.len())
         }
@@ -78,15 +85,22 @@ pub(super) fn describe(effect: &Effect) -> String {
             Notice::Copied => "Notice: the copy is complete".into(),
             Notice::LastIdSet => "Notice: the last ID was set".into(),
             Notice::IdempotencyRecorded { id } => format!("Notice: a key was recorded for {id}"),
-            Notice::CursorSet { group } => format!("Notice: the cursor of {} was set", name(group)),
+            Notice::CursorSet { group } => {
+                format!("Notice: the cursor of {} was set", quote(group))
+            }
             Notice::Delivered { group, consumer, ref ids } => {
-                format!("Notice: {} delivered to {} in {}", ids.len(), name(consumer), name(group))
+                format!(
+                    "Notice: {} delivered to {} in {}",
+                    ids.len(),
+                    quote(consumer),
+                    quote(group)
+                )
             }
             Notice::Claimed { group, consumer, ref ids } => {
-                format!("Notice: {} claimed by {} in {}", ids.len(), name(consumer), name(group))
+                format!("Notice: {} claimed by {} in {}", ids.len(), quote(consumer), quote(group))
             }
             Notice::Released { group, ref ids } => {
-                format!("Notice: {} released in {}", ids.len(), name(group))
+                format!("Notice: {} released in {}", ids.len(), quote(group))
             }
         },
         Effect::ClearDatabase { database } => format!("ClearDatabase {database}"),
@@ -124,11 +138,57 @@ pub(super) fn describe(effect: &Effect) -> String {
         Effect::SetGroupPolicy { group, policy: ref it, .. } => {
             let limits =
                 limits([("CONSUMERIDLE", it.consumer_idle_ms), ("MAXPENDING", it.max_pending)]);
-            let dead_letter = it
-                .dead_letter
-                .as_ref()
-                .map(|(most, target)| format!(" MAXDELIVERIES {most} DEADLETTER {}", name(target)));
-            format!("SetGroupPolicy {}{limits}{}", name(group), dead_letter.unwrap_or_default())
+            let dead_letter = it.dead_letter.as_ref().map(|(most, target)| {
+                format!(" MAXDELIVERIES {most} DEADLETTER {}", quote(target))
+            });
+            format!("SetGroupPolicy {}{limits}{}", quote(group), dead_letter.unwrap_or_default())
+        }
+    }
+}
+
+/// The change's kind, and what it says besides the contents of the value.
+fn describe_change(change: &ValueChange) -> (&'static str, String) {
+    let counted =
+        |count: usize, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let time = |at| format!("{at} ms after the epoch");
+    match *change {
+        ValueChange::SetString { string, expiry } => {
+            let expiry = match expiry {
+                Expiry::Never => String::new(),
+                Expiry::At(at) => format!(", expiring {}", time(at)),
+                Expiry::Keep => ", keeping the expiry".into(),
+            };
+            ("SetString", counted(string.len(), "byte") + &expiry)
+        }
+        ValueChange::WriteString { offset, bytes } => {
+            ("WriteString", format!("{} at offset {offset}", counted(bytes.len(), "byte")))
+        }
+        ValueChange::PutFields(it) => ("PutFields", counted(it.pairs().count(), "field")),
+        ValueChange::AddMembers(it) => ("AddMembers", counted(it.iter().count(), "member")),
+        ValueChange::PutScores(it) => ("PutScores", counted(it.pairs().count(), "member")),
+        ValueChange::RemoveElements(it) => ("RemoveElements", counted(it.iter().count(), "name")),
+        ValueChange::Insert { index, elements } => {
+            ("Insert", format!("{} at index {index}", counted(elements.iter().count(), "element")))
+        }
+        ValueChange::SetElement { index, element } => {
+            ("SetElement", format!("{} at index {index}", counted(element.len(), "byte")))
+        }
+        ValueChange::RemoveRanks(ref runs) => match &runs[..] {
+            [run] => ("RemoveRanks", format!("{run:?}")),
+            _ => {
+                let elements = counted(runs.iter().map(|run| run.len()).sum(), "element");
+                ("RemoveRanks", format!("{elements} in {} runs", runs.len()))
+            }
+        },
+        ValueChange::SetExpiry { at } => ("SetValueExpiry", at.map_or("never".into(), time)),
+        ValueChange::Remove { cause: KeyRemoval::Deleted } => ("RemoveValue", String::new()),
+        ValueChange::Remove { cause: KeyRemoval::Expired } => ("RemoveValue", "expired".into()),
+        ValueChange::Remove { cause: KeyRemoval::Replaced } => ("RemoveValue", "replaced".into()),
+        ValueChange::Rename { database, key } => {
+            ("RenameValue", format!("to {} in database {database}", quote(key)))
+        }
+        ValueChange::Copy { database, key } => {
+            ("CopyValue", format!("to {} in database {database}", quote(key)))
         }
     }
 }

@@ -11,6 +11,7 @@ mod repair;
 mod read;
 mod verify;
 
+mod value_view;
 mod view;
 
 mod snapshot;
@@ -19,6 +20,7 @@ mod salvage;
 
 mod blocks;
 mod describe;
+mod doubts;
 mod history;
 mod log_copy;
 mod quarantine;
@@ -27,10 +29,12 @@ mod survey;
 
 mod finding;
 
+pub use doubts::Doubt;
 pub use finding::Finding;
 pub use inspect::{FileView, IndexEntry, Part, PartState};
 pub use read::Item;
 pub use repair::{Repair, Repaired};
 pub use snapshot::Snapshot;
+pub use value_view::{Element, ValueView};
 pub use verify::Verification;
 pub use view::{GroupView, Holding, StreamView, Summary};

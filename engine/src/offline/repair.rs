@@ -111,6 +111,11 @@ impl Repair {
         (state.object_count(), state.streams().map(Stream::len).sum())
     }
 
+    /// The number of values that the repaired store has.
+    pub fn kept_values(&self) -> u64 {
+        self.snapshot.state.values.len()
+    }
+
     /// Carries the plan out. `progress` is told the bytes copied so far and in all.
     pub fn apply(mut self, mut progress: impl FnMut(u64, u64)) -> Result<Repaired> {
         self.lock.complete()?;
@@ -132,10 +137,10 @@ impl Repair {
             })?;
         }
 
-        let mut tails = self.snapshot.manifest.tails.clone();
-        tails.retain(|it| !self.rewritten.contains(&FileId::Tail(it.number)));
-        let (journals, created) = rewriter.finish(&mut self.snapshot.state, tails)?;
         let (old, end) = (&self.snapshot.manifest, self.snapshot.end);
+        let mut kept = Manifest { sequence: end.sequence, ..old.clone() };
+        kept.tails.retain(|it| !self.rewritten.contains(&FileId::Tail(it.number)));
+        let (journals, created) = rewriter.finish(&mut self.snapshot.state, kept)?;
         // The new log starts past every old frame. If an old log file survived a crash with
         // frames beyond the new start, the next open would refuse the manifest as older than
         // the log.

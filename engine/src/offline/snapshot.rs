@@ -10,6 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::blocks::Blocks;
+use super::doubts::Doubts;
 use super::finding::{Finding, unless_damaged};
 use super::log_copy::LogCopy;
 use super::salvage::{Salvaged, check_manifest_if_possible, salvage};
@@ -43,6 +44,7 @@ pub struct Snapshot {
     /// Rebuilt from the files, if the one on disk cannot be used.
     pub(super) manifest: Manifest,
     pub(super) state: State,
+    pub(super) doubts: Doubts,
     pub(super) blocks: Blocks,
     pub(super) end: LogEnd,
     pub(super) findings: Vec<Finding>,
@@ -103,6 +105,7 @@ impl Snapshot {
             directory,
             manifest,
             state,
+            doubts: Doubts::default(),
             end,
             findings: Vec::new(),
             consequences: Vec::new(),
@@ -175,6 +178,7 @@ impl From<Salvaged> for Snapshot {
             directory: loaded.directory,
             manifest: loaded.manifest,
             state: loaded.state,
+            doubts: loaded.doubts,
             end: loaded.end,
             findings: loaded.findings,
             consequences: loaded.consequences,

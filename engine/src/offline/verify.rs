@@ -30,6 +30,8 @@ pub struct Verification {
     pub streams: u64,
     /// Live entries that were read.
     pub entries: u64,
+    /// The number of strings and collections. Loading the snapshot has checked their records.
+    pub values: u64,
     /// The files that make up the store.
     pub files: u64,
     /// Their valid bytes.
@@ -46,7 +48,7 @@ impl Snapshot {
         let total = tails.chain(streams).sum();
         let mut verifier = Verifier {
             snapshot: self,
-            outcome: Verification::default(),
+            outcome: Verification { values: self.state.values.len(), ..Verification::default() },
             progress: &mut |done| progress(done, total),
             done: 0,
             previous: Id::MIN,

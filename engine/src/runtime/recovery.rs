@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::env::Access;
 use crate::error::{Error, Result};
-use crate::format::{FileId, Manifest};
+use crate::format::{FileId, Malformed, Manifest};
 use crate::log::{LogEnd, Ring, replay};
 use crate::state::{Budget, State};
 use crate::storage::{Directory, StoreFile, read_journal};
@@ -36,9 +36,11 @@ pub(crate) fn load_checkpoint(
     if let Some(file) = manifest.values {
         // The records go to the values alone. A key that is a stream's now may once have been a
         // value's, and the catalog has already cleared and swapped the streams' databases.
-        read_journal(directory, FileId::Values(file.number), file.len, |effect| {
-            state.values.apply(effect, &mut Vec::new())
-        })?;
+        let id = FileId::Values(file.number);
+        read_journal(directory, id, file.len, |it| state.values.apply(it, &mut Vec::new()))?;
+        if state.streams().any(|stream| state.values.get(stream.key()).is_some()) {
+            return Err(directory.damaged(id, 0, Malformed("a value has the key of a stream")));
+        }
     }
     // Applying the records has marked everything as changed. The journals already hold all of
     // it, so the marks are cleared, or the next checkpoint would write it again.

@@ -54,4 +54,6 @@ pub(crate) use policies::FutureDated;
 pub(crate) use prefetch::PREFETCHED_KEYS;
 pub(crate) use store::State;
 pub(crate) use stream::Stream;
+#[cfg(feature = "unstable")]
+pub(crate) use values::Values;
 pub(crate) use values::{Held, List, Map, SortedSet, ValueCopy};

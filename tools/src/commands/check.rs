@@ -1,9 +1,10 @@
-//! `check`: what a Redis server does that Thalweg would not serve.
+//! `check`: what a Redis server does that Thalweg would not serve, and which of its keys
+//! `import` would not copy.
 
 use std::cmp::Reverse;
 
 use clap::Args;
-use thalweg::Store;
+use thalweg::{KeyType, Store};
 
 use crate::migration::{OtherKeys, Server, Source, TlsOptions};
 use crate::outcome::{Failure, Outcome, Verdict};
@@ -11,6 +12,10 @@ use crate::output::{Report, counted};
 
 /// The daemon's COMMAND LIST. A test keeps the two equal.
 const SERVED: &str = include_str!("served_commands.txt");
+
+/// The daemon serves these, but `import` copies only streams.
+const VALUE_TYPES: [KeyType; 5] =
+    [KeyType::String, KeyType::Hash, KeyType::List, KeyType::Set, KeyType::SortedSet];
 
 #[derive(Args)]
 pub struct Check {
@@ -32,19 +37,26 @@ impl Check {
                 continue;
             }
             let listing = server.list(database, b"*")?;
-            if database >= Store::DATABASES as u64 && !listing.streams.is_empty() {
-                obstacles.push(format!("database {database} has streams; Thalweg's last is 15"));
+            if database >= Store::DATABASES as u64 {
+                obstacles.push(format!("database {database} has keys; Thalweg's last is 15"));
             }
             streams += listing.streams.len() as u64;
             others.extend(listing.others.into_iter().map(|it| (database, it)));
         }
 
+        let (values, others): (Vec<_>, Vec<_>) = others
+            .into_iter()
+            .partition(|(_, (kind, _))| VALUE_TYPES.iter().any(|it| it.name() == kind));
         let is_served = commands.is_empty() && others.is_empty() && obstacles.is_empty();
-        let mut table = report.table("keys", ["db", "unserved_type", "keys", "example"]);
-        for (database, (kind, OtherKeys { count, example })) in others {
-            table.push([database.into(), kind.into(), count.into(), example.into()]);
+        let has_values = !values.is_empty();
+        for (name, column, keys) in
+            [("keys", "unserved_type", others), ("values", "uncopied_type", values)]
+        {
+            let mut table = report.table(name, ["db", column, "keys", "example"]);
+            for (database, (kind, OtherKeys { count, example })) in keys {
+                table.push([database.into(), kind.into(), count.into(), example.into()]);
+            }
         }
-        drop(table);
         let mut table = report.table("commands", ["unserved_command", "calls"]);
         for (name, calls) in commands {
             table.push([name.into(), calls.into()]);
@@ -55,11 +67,16 @@ impl Check {
         let verdict = if is_served {
             "Thalweg would serve every key, and every command in the server's statistics."
         } else {
-            "Thalweg would not serve what is listed above."
+            "Thalweg would not serve everything: see above."
         };
         let streams = counted(streams, "stream", "streams");
         report.sentence(&format!("Found {streams}. {verdict}"));
-        Ok(Verdict::damaged_if(!is_served))
+        if has_values {
+            report.sentence(
+                "`import` copies only streams, and would leave the uncopied types behind.",
+            );
+        }
+        Ok(Verdict::damaged_if(!is_served || has_values))
     }
 }
 

@@ -1,6 +1,6 @@
 //! How commands report damage.
 
-use thalweg::unstable::{Finding, Snapshot};
+use thalweg::unstable::{Doubt, Finding, Snapshot};
 
 use crate::outcome::{Outcome, Verdict};
 use crate::output::{Report, warn};
@@ -46,4 +46,11 @@ pub fn tabulate(report: &mut Report, findings: &[Finding]) {
 /// The live entries that are known to be lost.
 pub fn lost_entries(findings: &[Finding]) -> u64 {
     findings.iter().map(|finding| finding.entries).sum()
+}
+
+pub fn doubt_name(doubt: Doubt) -> &'static str {
+    match doubt {
+        Doubt::Stale => "stale",
+        Doubt::Partial => "partial",
+    }
 }

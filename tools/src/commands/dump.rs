@@ -1,4 +1,4 @@
-//! `dump`: a stream's entries, one JSON line each.
+//! `dump`: a stream's entries or a value's elements, one JSON line each.
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
@@ -6,19 +6,21 @@ use std::path::PathBuf;
 
 use clap::Args;
 use thalweg::Id;
-use thalweg::unstable::{Item, Snapshot};
+use thalweg::unstable::{Item, Snapshot, ValueView};
 
 use super::damage;
 use super::target::NameOptions;
+use crate::element_line::DumpedElement;
 use crate::entry_line::Dumped;
-use crate::outcome::{Outcome, Verdict};
+use crate::outcome::{Failure, Outcome, Verdict};
 use crate::output::{Progress, Report, counted, warn};
 
 #[derive(Args)]
 pub struct Dump {
     /// The store's folder
     dir: PathBuf,
-    /// The stream's key
+    /// The key of a stream or a value
+    #[arg(value_name = "KEY")]
     stream: OsString,
     /// The lowest ID, or an RFC 3339 time such as 2026-01-31T09:00:00Z
     #[arg(long, value_name = "X", value_parser = |it: &str| bound(it, 0))]
@@ -26,10 +28,10 @@ pub struct Dump {
     /// The highest ID or time, which is included
     #[arg(long, value_name = "X", value_parser = |it: &str| bound(it, u64::MAX))]
     to: Option<Id>,
-    /// Newest first
+    /// Newest or last first
     #[arg(long)]
     reverse: bool,
-    /// At most this many entries
+    /// At most this many entries or elements
     #[arg(long, value_name = "N")]
     count: Option<u64>,
     #[command(flatten)]
@@ -39,6 +41,10 @@ pub struct Dump {
 impl Dump {
     pub fn run(&self, report: &mut Report) -> Outcome {
         let snapshot = Snapshot::open(&self.dir)?;
+        if let Some(value) = snapshot.value(self.names.db, &self.names.name(&self.stream)?) {
+            self.dump_value(value, report)?;
+            return damage::conclude(report, &snapshot, Vec::new());
+        }
         let stream = self.names.stream(&snapshot, &self.stream)?;
         let ids = self.from.unwrap_or(Id::MIN)..=self.to.unwrap_or(Id::MAX);
         if ids.is_empty() {
@@ -76,6 +82,27 @@ impl Dump {
         }
         let verdict = damage::conclude(report, &snapshot, Vec::new())?;
         Ok(if is_damaged { Verdict::Damaged } else { verdict })
+    }
+
+    fn dump_value(&self, value: ValueView, report: &mut Report) -> Result<(), Failure> {
+        if self.from.or(self.to).is_some() {
+            let key_type = value.key_type().name();
+            let problem =
+                format!("--from and --to are for streams, and the key holds a {key_type}");
+            return Err(Failure::Usage(problem));
+        }
+        if let Some(doubt) = value.doubt {
+            warn(format_args!("the value is {}", damage::doubt_name(doubt)));
+        }
+        let elements = value.elements();
+        let elements = if self.reverse { Box::new(elements.rev()) } else { elements };
+        for (_, element) in (0..self.count.unwrap_or(u64::MAX)).zip(elements) {
+            report.json_line(&DumpedElement(element));
+            if report.is_closed() {
+                break;
+            }
+        }
+        Ok(())
     }
 }
 

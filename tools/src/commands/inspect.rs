@@ -1,4 +1,4 @@
-//! `inspect`: the parts of one file, or where one stream is stored.
+//! `inspect`: the parts of one file, where one stream is stored, or the facts of one value.
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
@@ -13,10 +13,11 @@ use crate::output::{Cell, Report, counted};
 
 #[derive(Args)]
 pub struct Inspect {
-    /// One of a store's files, even alone; or the store's folder, with a stream
+    /// One of a store's files, even alone; or the store's folder, with a key
     #[arg(value_name = "FILE|DIR")]
     path: PathBuf,
-    /// The stream whose segments and groups to show
+    /// The stream whose segments and groups to show, or a value
+    #[arg(value_name = "KEY")]
     stream: Option<OsString>,
     #[command(flatten)]
     names: NameOptions,
@@ -25,10 +26,10 @@ pub struct Inspect {
 impl Inspect {
     pub fn run(&self, report: &mut Report) -> Outcome {
         match &self.stream {
-            Some(key) => self.stream(key, report),
+            Some(key) => self.key(key, report),
             None if self.path.is_file() || !self.path.exists() => self.file(report),
             None => Err(Failure::Usage(format!(
-                "{} is not a file: name one, or a store's folder and a stream",
+                "{} is not a file: name one, or a store's folder and a key",
                 self.path.display()
             ))),
         }
@@ -75,8 +76,20 @@ impl Inspect {
         Ok(Verdict::damaged_if(damaged > 0))
     }
 
-    fn stream(&self, key: &OsStr, report: &mut Report) -> Outcome {
-        let snapshot = Snapshot::open(&self.path)?;
+    fn key(&self, key: &OsStr, report: &mut Report) -> Outcome {
+        let (snapshot, name) = (Snapshot::open(&self.path)?, self.names.name(key)?);
+        if let Some(value) = snapshot.value(self.names.db, &name) {
+            report.facts([
+                ("key", name.clone().into()),
+                ("db", value.database.into()),
+                ("type", value.key_type().name().into()),
+                ("length", value.length().into()),
+                ("expires_ms", value.expires_at().map(Cell::Time).into()),
+                ("bytes", Cell::Size(value.bytes())),
+                ("doubt", value.doubt.map(damage::doubt_name).into()),
+            ]);
+            return damage::conclude(report, &snapshot, Vec::new());
+        }
         let stream = self.names.stream(&snapshot, key)?;
         let summary = stream.summary()?;
         report.facts([

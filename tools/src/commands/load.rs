@@ -11,7 +11,7 @@ use encoding_rs::{Encoding, UTF_8};
 use thalweg::unstable::Snapshot;
 use thalweg::{AppendOptions, Id, Name, NewId};
 
-use super::target::NameOptions;
+use super::target::{NameOptions, refuse_value};
 use crate::batched_store::{BatchedStore, MAX_ENTRY_BYTES};
 use crate::entry_line::Parsed;
 use crate::outcome::{Failure, Outcome, Verdict};
@@ -121,6 +121,13 @@ impl Load {
     fn check_store(&self, key: &Name, input: &CheckedInput) -> Result<(), Failure> {
         // Opening reports whatever is wrong with the folder.
         let snapshot = Snapshot::open(&self.dir).ok();
+        if let Some(snapshot) = &snapshot
+            && snapshot
+                .value(self.names.db, key)
+                .is_some_and(|it| !it.has_expired(SystemTime::now()))
+        {
+            refuse_value(snapshot, self.names.db, key)?;
+        }
         let stream = snapshot.as_ref().and_then(|it| it.stream(self.names.db, key));
         let last = stream.and_then(|it| it.last_id(SystemTime::now()));
         self.skip_through(input, last.unwrap_or(Id::MIN)).map(drop)

@@ -1,12 +1,12 @@
-//! `ls`: a store's streams.
+//! `ls`: a store's streams and values.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use clap::Args;
-use thalweg::glob;
-use thalweg::unstable::{Snapshot, StreamView};
+use thalweg::unstable::Snapshot;
+use thalweg::{Name, glob};
 
 use super::damage;
 use crate::outcome::Outcome;
@@ -30,9 +30,11 @@ impl Ls {
     pub fn run(&self, report: &mut Report) -> Outcome {
         let snapshot = Snapshot::open(&self.dir)?;
         let mut streams = snapshot.streams();
-        streams.retain(|stream| self.includes(stream));
-        if streams.is_empty() {
-            report.sentence("No streams.");
+        streams.retain(|stream| self.includes(stream.database(), stream.key()));
+        let mut values =
+            snapshot.values().filter(|it| self.includes(it.database, it.key)).peekable();
+        if streams.is_empty() && values.peek().is_none() {
+            report.sentence("No streams or values.");
         }
         let columns = [
             "db", "stream", "length", "first_id", "last_id", "segments", "bytes", "ratio", "groups",
@@ -56,12 +58,28 @@ impl Ls {
             }
         }
         drop(table);
+
+        let columns = ["db", "key", "type", "length", "bytes", "expires_ms", "doubt"];
+        let mut table = report.table("values", columns);
+        for value in values {
+            if !table.push([
+                value.database.into(),
+                Name::new(value.key).into(),
+                value.key_type().name().into(),
+                value.length().into(),
+                Cell::Size(value.bytes()),
+                value.expires_at().map(Cell::Time).into(),
+                value.doubt.map(damage::doubt_name).into(),
+            ]) {
+                break;
+            }
+        }
+        drop(table);
         damage::conclude(report, &snapshot, findings)
     }
 
-    fn includes(&self, stream: &StreamView) -> bool {
-        let (database, pattern) = (stream.database(), self.pattern.as_ref());
+    fn includes(&self, database: u8, key: &[u8]) -> bool {
         self.db.map_or(database != SYSTEM_DATABASE, |db| db == database)
-            && pattern.is_none_or(|it| glob::matches(it.as_bytes(), stream.key()))
+            && self.pattern.as_ref().is_none_or(|it| glob::matches(it.as_bytes(), key))
     }
 }

@@ -19,11 +19,11 @@ use crate::output::Report;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// List a store's streams
+    /// List a store's streams and values
     Ls(ls::Ls),
-    /// Take one file apart, or show where a stream's entries are
+    /// Take one file apart, or describe one stream or value
     Inspect(inspect::Inspect),
-    /// Print a stream's entries, one JSON line each
+    /// Print a stream's entries or a value's elements, one JSON line each
     Dump(dump::Dump),
     /// Append the lines that `dump` printed to a stream
     Load(load::Load),

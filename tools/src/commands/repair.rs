@@ -62,14 +62,16 @@ fn show(plan: &unstable::Repair, report: &mut Report) {
     report.datum("lost_entries", lost);
     report.datum("kept_entries", entries);
     report.datum("kept_streams", streams);
+    report.datum("kept_values", plan.kept_values());
     report.list("warnings", plan.consequences());
     if plan.findings().is_empty() {
         return report.list("plan", &[]);
     }
     let mut steps = vec![format!(
-        "Keep {} in {}.",
+        "Keep {} in {}, and {}.",
         counted(entries, "entry", "entries"),
         counted(streams, "stream", "streams"),
+        counted(plan.kept_values(), "value", "values"),
     )];
     if lost > 0 {
         let lost = counted(lost, "entry", "entries");
@@ -78,7 +80,7 @@ fn show(plan: &unstable::Repair, report: &mut Report) {
     let rewrite =
         |file: PathBuf| format!("Copy the sound blocks of {} to new files.", file.display());
     steps.extend(plan.rewritten_files().map(rewrite));
-    steps.push("Write a new catalog, PEL journal and manifest, and start a new log.".into());
+    steps.push("Write new journals and a new manifest, and start a new log.".into());
     let files = counted(plan.quarantined_files().len() as u64, "file", "files");
     steps.push(format!(
         "Move the {files} that these replace, and any old manifest, to quarantine/."

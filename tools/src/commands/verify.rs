@@ -26,14 +26,16 @@ impl Verify {
         report.datum("ok", is_sound);
         report.datum("streams", found.streams);
         report.datum("entries", found.entries);
+        report.datum("values", found.values);
         report.datum("files", found.files);
         report.datum("bytes", found.bytes);
         damage::tabulate(report, &found.findings);
         report.list("notes", &found.notes);
         let read = format!(
-            "Read {} of {} in {} ({}).",
+            "Read {} of {}, and {}, in {} ({}).",
             counted(found.entries, "entry", "entries"),
             counted(found.streams, "stream", "streams"),
+            counted(found.values, "value", "values"),
             counted(found.files, "file", "files"),
             Cell::Size(found.bytes),
         );

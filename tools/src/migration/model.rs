@@ -75,6 +75,12 @@ pub struct Listing {
     pub others: BTreeMap<String, OtherKeys>,
 }
 
+impl Listing {
+    pub fn add_other(&mut self, key_type: String, key: Name) {
+        self.others.entry(key_type).or_insert(OtherKeys { count: 0, example: key }).count += 1;
+    }
+}
+
 pub struct OtherKeys {
     pub count: u64,
     pub example: Name,

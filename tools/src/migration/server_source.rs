@@ -7,7 +7,7 @@ use thalweg::{Id, Name};
 
 use super::Result;
 use super::connection::Server;
-use super::model::{EntryVisitor, Group, Key, Listing, OtherKeys, Pending, Source, StreamMetadata};
+use super::model::{EntryVisitor, Group, Key, Listing, Pending, Source, StreamMetadata};
 use super::reply::Reply;
 
 /// The most keys, entries or pending entries in one reply.
@@ -40,9 +40,7 @@ impl Source for Server {
                 if kind == "stream" {
                     listing.streams.insert(key);
                 } else if kind != "none" {
-                    let (count, example) = (0, key);
-                    let others = listing.others.entry(kind);
-                    others.or_insert(OtherKeys { count, example }).count += 1;
+                    listing.add_other(kind, key);
                 }
             }
             cursor = Reply(&page).at(0)?.name()?;

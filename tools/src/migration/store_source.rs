@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use thalweg::unstable::{Finding, GroupView, Item, Snapshot, StreamView};
-use thalweg::{Id, PendingEntry, Store, glob};
+use thalweg::unstable::{Finding, GroupView, Item, Snapshot, StreamView, ValueView};
+use thalweg::{Id, Name, PendingEntry, Store, glob};
 
 use super::Result;
 use super::model::{EntryVisitor, Group, Key, Listing, Pending, Source, StreamMetadata};
@@ -29,6 +29,13 @@ impl StoreSource {
         self.snapshot.streams().into_iter().filter(is_visible)
     }
 
+    /// The values that a client would see.
+    fn values(&self) -> impl Iterator<Item = ValueView<'_>> {
+        let now = SystemTime::now();
+        let values = self.snapshot.values();
+        values.filter(move |it| usize::from(it.database) < Store::DATABASES && !it.has_expired(now))
+    }
+
     fn stream(&self, key: &Key) -> Option<StreamView<'_>> {
         let database = key.database.try_into().ok()?;
         self.snapshot.stream(database, &key.name).filter(is_visible)
@@ -46,16 +53,21 @@ fn unreadable(finding: Finding) -> Failure {
 
 impl Source for StoreSource {
     fn databases(&mut self) -> Result<Vec<u64>> {
-        let numbers = BTreeSet::from_iter(self.streams().map(|it| it.database().into()));
+        let mut numbers = BTreeSet::from_iter(self.streams().map(|it| it.database().into()));
+        numbers.extend(self.values().map(|it| u64::from(it.database)));
         Ok(Vec::from_iter(numbers))
     }
 
     fn list(&mut self, database: u64, pattern: &[u8]) -> Result<Listing> {
-        let is_wanted = |stream: &StreamView| {
-            u64::from(stream.database()) == database && glob::matches(pattern, stream.key())
-        };
-        let streams = self.streams().filter(is_wanted);
-        Ok(Listing { streams: streams.map(|it| it.key().clone()).collect(), ..Listing::default() })
+        let is_wanted =
+            |number: u8, key: &[u8]| u64::from(number) == database && glob::matches(pattern, key);
+        let mut listing = Listing::default();
+        let streams = self.streams().filter(|it| is_wanted(it.database(), it.key()));
+        listing.streams.extend(streams.map(|it| it.key().clone()));
+        for value in self.values().filter(|it| is_wanted(it.database, it.key)) {
+            listing.add_other(value.key_type().name().into(), Name::new(value.key));
+        }
+        Ok(listing)
     }
 
     fn metadata(&mut self, key: &Key) -> Result<Option<StreamMetadata>> {

@@ -48,12 +48,15 @@ impl Target for StoreTarget {
     }
 
     fn has(&mut self, key: &Key) -> Result<bool> {
-        Ok(self.stream(key)?.exists()?)
+        let database = self.batched_store.session.database(key.database as usize)?;
+        Ok(database.key(&key.name).exists()?)
     }
 
     fn is_unfinished(&mut self, key: &Key) -> Result<bool> {
         match self.stream(key)?.group(UNFINISHED).check() {
-            Err(Error::NoSuchStream(_) | Error::NoSuchGroup { .. }) => Ok(false),
+            Err(Error::NoSuchStream(_) | Error::NoSuchGroup { .. } | Error::WrongType { .. }) => {
+                Ok(false)
+            }
             checked => Ok(checked.map(|()| true)?),
         }
     }

@@ -1,4 +1,5 @@
-//! Reads what is left of the catalog and the PEL journal, and finds them without a manifest.
+//! Reads what is left of the catalog and the PEL journal, and finds the journals without a
+//! manifest.
 
 use super::rebuilder::Rebuilder;
 use crate::env::Access;
@@ -71,9 +72,9 @@ fn read(
 /// Whether a compaction has replaced a journal that the manifest lists.
 pub(super) fn is_superseded(manifest: &Manifest, survey: &Survey) -> bool {
     let replaces = |listed, found: &FileId| match (listed, *found) {
-        (FileId::Catalog(old), FileId::Catalog(new)) | (FileId::Pel(old), FileId::Pel(new)) => {
-            old < new
-        }
+        (FileId::Catalog(old), FileId::Catalog(new))
+        | (FileId::Pel(old), FileId::Pel(new))
+        | (FileId::Values(old), FileId::Values(new)) => old < new,
         _ => false,
     };
     manifest.journals().any(|(listed, _)| {
@@ -86,7 +87,7 @@ pub(super) fn guess_manifest(survey: &Survey) -> Result<Manifest> {
     let directory = &survey.directory;
     let mut manifest = Manifest::default();
     for &id in &survey.files {
-        let (FileId::Catalog(number) | FileId::Pel(number) | FileId::Tail(number)) = id else {
+        let Some(number) = id.number().filter(|_| !matches!(id, FileId::Log(_))) else {
             continue;
         };
         let Ok(map) = unless_damaged(directory, directory.map(id, u64::MAX))? else {
@@ -96,6 +97,7 @@ pub(super) fn guess_manifest(survey: &Survey) -> Result<Manifest> {
         let newest = match id {
             FileId::Catalog(_) => &mut manifest.catalog,
             FileId::Pel(_) => &mut manifest.pel,
+            FileId::Values(_) => &mut manifest.values,
             _ => {
                 manifest.tails.push(file);
                 continue;
@@ -104,7 +106,7 @@ pub(super) fn guess_manifest(survey: &Survey) -> Result<Manifest> {
         // A journal without a valid first frame was cut short by a crash, so an older one is
         // preferred. A repair, like a compaction in format 1, writes the whole state as that
         // one frame under the final name. A compaction in format 2 gets its name only when it
-        // is complete.
+        // is complete, and so does a repair's value journal.
         let first = scan::journal(directory.header(id), &*map).next();
         if newest.is_none() || first.is_some_and(|(_, payload)| payload.is_ok()) {
             *newest = Some(file);

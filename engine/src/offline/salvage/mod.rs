@@ -5,16 +5,19 @@
 //! | the log | it is cut at the first missing commit |
 //! | the PEL journal | its sound frames are kept, and the log's history is replayed over them |
 //! | the catalog | the same, and streams adopt the blocks that are on disk |
+//! | the value journal | the log's history replaces what is lost, or else values are in doubt |
 //! | the manifest | the newest journals are taken, and then as for the catalog |
 //!
-//! Replaying history over a later state is safe because most effects set a value,
-//! so the last one wins. `rebuilder` deals with those that do not.
+//! Replaying history over a later state is safe for streams because most effects on them set
+//! something, so the last one wins. `rebuilder` deals with those that do not. It is not safe for
+//! strings and collections, which `values` salvages.
 
 mod adoption;
 mod cut;
 mod fixups;
 mod journals;
 mod rebuilder;
+mod values;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -22,7 +25,9 @@ use std::sync::Arc;
 pub(super) use fixups::{add_tombstones, restore_id_order, set_counters};
 
 use self::rebuilder::Rebuilder;
+use self::values::{SalvagedValues, describe_dropped};
 use super::blocks::Blocks;
+use super::doubts::Doubts;
 use super::finding::{Finding, unless_damaged};
 use super::history::{Commit, History};
 use super::log_copy::LogCopy;
@@ -39,6 +44,7 @@ pub(super) struct Salvaged {
     pub directory: Arc<Directory>,
     pub manifest: Manifest,
     pub state: State,
+    pub doubts: Doubts,
     pub end: LogEnd,
     pub findings: Vec<Finding>,
     pub consequences: Vec<String>,
@@ -93,12 +99,18 @@ pub(super) fn salvage(
         rebuilder.replay(commit, held, groups_held, new_from);
     }
 
-    let sequence = kept.last().map_or(0, |it| it.sequence).max(manifest.sequence);
+    let values =
+        SalvagedValues::read(&directory, (manifest.values, checkpoint), kept, &mut findings)?;
+
+    let sequence =
+        kept.last().map_or(0, |it| it.sequence).max(manifest.sequence).max(values.sequence);
     let mut consequences = Vec::new();
     if rebuilds {
         rebuilder.finish(&Blocks::new(&directory, &manifest), is_catalog_whole)?;
-        consequences.extend(rebuilder.describe_rebuild(is_catalog_whole));
+        consequences.push(describe_rebuild(is_catalog_whole).into());
     }
+    let doubts = values.join(&mut rebuilder, !rebuilds, &mut consequences);
+    consequences.extend(rebuilder.describe_unnamed());
     if checkpoint.is_none() {
         consequences.extend(cut::describe_gaps(replayed));
     }
@@ -116,6 +128,7 @@ pub(super) fn salvage(
     {
         has_lost_changes = true;
         consequences.push(cut::describe(sequence, dropped));
+        consequences.extend(describe_dropped(dropped));
         findings.extend(cut::retire_ids(&mut rebuilder, dropped, &at));
     }
     if has_lost_changes {
@@ -135,9 +148,21 @@ pub(super) fn salvage(
         },
         manifest,
         state: rebuilder.state,
+        doubts,
         findings,
         consequences,
     })
+}
+
+fn describe_rebuild(is_catalog_whole: bool) -> &'static str {
+    if is_catalog_whole {
+        "Streams are recovered from the newest journals, their segments and the log. Recent \
+         renames and deletions (FLUSHDB, SWAPDB) may be undone."
+    } else {
+        "Streams are recovered from their segments, the tail files and the log. Renames, \
+         deletions and trims may be undone; empty streams, expiry times, policies and \
+         idempotency records may be gone."
+    }
 }
 
 /// Whether the kept commits continue past the damage at `position`. They have no gap, so the

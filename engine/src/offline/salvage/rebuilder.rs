@@ -162,6 +162,8 @@ impl Rebuilder {
             Effect::CreateStream { stream, database, key, window } if !self.was_known(stream) => {
                 self.create(stream, key_of(database, key), window);
             }
+            // Values are salvaged apart.
+            Effect::Value { .. } => {}
             _ if effect.object().is_some_and(|it| !self.ensure(it)) => {}
             Effect::CreateStream { stream, database, key, .. }
             | Effect::Rename { object: stream, database, key } => {
@@ -204,10 +206,9 @@ impl Rebuilder {
         }
     }
 
-    /// Frees a key that another stream is about to take. A lost record either removed or
-    /// renamed the current holder. In case it was a rename, the holder is kept under a made-up
-    /// key.
-    fn vacate(&mut self, key: &DbKey) {
+    /// Frees a key for another stream or a value. A lost record either removed or renamed the
+    /// stream that has it. In case it was a rename, that stream is kept under a made-up key.
+    pub fn vacate(&mut self, key: &DbKey) {
         if let Some(holder) = self.state.find(key) {
             let name = [&*key.name, format!(":recovered-{holder}").as_bytes()].concat();
             self.rename(holder, self.free_key(key_of(key.database, &name)));
@@ -216,7 +217,7 @@ impl Rebuilder {
     }
 
     fn free_key(&self, mut key: DbKey) -> DbKey {
-        while self.state.find(&key).is_some() {
+        while self.state.find(&key).is_some() || self.state.values.get(&key).is_some() {
             key.name = Name::new([&*key.name, b"+"].concat());
         }
         key
@@ -271,7 +272,9 @@ impl Rebuilder {
             if let Some(holder) = self.state.find(&key) {
                 return Some(holder);
             }
-            self.create(stream, key, default_window());
+            if self.state.values.get(&key).is_none() {
+                self.create(stream, key, default_window());
+            }
         }
         self.ensure(stream).then_some(stream)
     }
@@ -304,27 +307,16 @@ impl Rebuilder {
         Ok(())
     }
 
-    pub fn describe_rebuild(&self, is_catalog_whole: bool) -> Vec<String> {
-        let mut sentences = vec![if is_catalog_whole {
-            "Streams are recovered from the newest journals, their segments and the log. \
-             Recent renames and deletions (FLUSHDB, SWAPDB) may be undone."
-                .to_owned()
-        } else {
-            "Streams are recovered from their segments, the tail files and the log. Renames, \
-             deletions and trims may be undone; empty streams, expiry times, policies and \
-             idempotency records may be gone."
-                .to_owned()
-        }];
+    pub fn describe_unnamed(&self) -> impl Iterator<Item = String> {
         let unnamed = self.unnamed.iter().filter_map(|it| self.state.stream(*it));
-        sentences.extend(unnamed.map(|stream| {
+        unnamed.map(|stream| {
             let DbKey { database, name } = stream.key();
             format!(
                 "The key of stream number {} is unknown, and it may have been deleted. It is \
                  called {name:?}, in database {database}.",
                 stream.number()
             )
-        }));
-        sentences
+        })
     }
 }
 

@@ -36,6 +36,7 @@ impl Values {
             Effect::SwapDatabases { one, other } => {
                 self.tables.swap(slot(known(one)?), slot(known(other)?));
             }
+            Effect::Checkpoint { .. } => {}
             _ => return Err(Malformed("a record is not about a value")),
         }
         Ok(())
