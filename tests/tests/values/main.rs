@@ -5,6 +5,7 @@
 
 mod counters;
 mod hashes;
+mod large_sets;
 mod sets;
 mod sorted_set_algebra;
 mod sorted_set_ranges;

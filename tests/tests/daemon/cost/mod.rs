@@ -9,13 +9,18 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod cases;
+mod sets;
 mod template;
 
 use std::io::Read;
 
 use thalweg_tests::{Client, Daemon, encode_command};
 
-use cases::{ALONE, CASES, Case};
+use cases::Case;
+
+/// The cases that are also measured in a transaction, and those that are measured only alone.
+const CASES: &[&[Case]] = &[cases::CASES, sets::CASES];
+const ALONE: &[&[Case]] = &[cases::ALONE, sets::ALONE];
 
 const FLAGS: &[&str] =
     &["--appendfsync", "no", "--log-file-bytes", "1MiB", "--max-transaction-reply-bytes", "2MiB"];
@@ -86,7 +91,8 @@ fn measure(case @ &(setup, request): &Case, size: usize) -> [Cost; 2] {
     let _connections = prepare(&daemon, &setup.concat(), size);
     let peak = daemon.memory_bytes("VmHWM");
     let line = request.trim_start_matches('-');
-    let queued = template::repeated(line, if ALONE.contains(case) { 0 } else { size / 2 }, size);
+    let queued =
+        template::repeated(line, if ALONE.concat().contains(case) { 0 } else { size / 2 }, size);
     let transaction = [encode_command(&["MULTI"]), queued, encode_command(&["EXEC"])].concat();
     [transaction, template::widened(line, size)].map(|it| exchange(&daemon, &it, peak))
 }
@@ -130,6 +136,10 @@ fn commands() -> Vec<String> {
     names.iter().filter(|name| !is_container(name)).map(|name| name.replace('|', " ")).collect()
 }
 
+fn all_cases() -> impl Iterator<Item = Case> {
+    CASES.iter().chain(ALONE).copied().flatten().copied()
+}
+
 fn is_case_of(command: &str, (_, request): &Case) -> bool {
     format!("{} ", request.trim_start_matches('-')).starts_with(&format!("{command} "))
 }
@@ -141,19 +151,19 @@ fn is_on_streams((_, request): &Case) -> bool {
 #[test]
 fn every_command_has_a_case() {
     let mut commands = commands();
-    let has_case = |command: &str| CASES.iter().chain(ALONE).any(|case| is_case_of(command, case));
+    let has_case = |command: &str| all_cases().any(|case| is_case_of(command, &case));
     commands.retain(|it| !it.ends_with(" HELP") && !has_case(it));
     assert!(commands.is_empty(), "add these to the cases: {commands:?}");
 }
 
 #[test]
 fn stream_commands_cost_in_proportion() {
-    check(CASES.iter().chain(ALONE).copied().filter(is_on_streams));
+    check(all_cases().filter(is_on_streams));
 }
 
 #[test]
 fn other_commands_cost_in_proportion() {
     let helps = commands().into_iter().filter(|command| command.ends_with(" HELP"));
     let helps = helps.map(|command| (&[][..], &*command.leak()));
-    check(CASES.iter().chain(ALONE).copied().filter(|case| !is_on_streams(case)).chain(helps));
+    check(all_cases().filter(|case| !is_on_streams(case)).chain(helps));
 }

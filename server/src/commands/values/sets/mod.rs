@@ -6,6 +6,7 @@ mod membership;
 use thalweg::collections::Operator::{Difference, Intersection, Union};
 
 use crate::commands::command::{Command, Handler};
+use crate::commands::searches;
 use crate::protocol::spec::Flag::{DenyOom, Fast, MovableKeys, ReadOnly, Write};
 use crate::protocol::spec::KeyFlag::{self, Access, Delete, Insert, Overwrite, ReadWrite, Update};
 use crate::protocol::spec::KeyPosition::{Counted, From};
@@ -71,6 +72,7 @@ pub const COMMANDS: &[Command] = &[
         .docs("1.0.0", "key [count]", "Picks members at random. A negative count allows repeats."),
     on_sets("sscan", -3, membership::sscan)
         .long_reply()
+        .search(searches::filters_large_page)
         .flags(&[ReadOnly])
         .keys(READS)
         .tips(RANDOM)

@@ -9,6 +9,7 @@ use thalweg::collections::Operator::{Difference, Intersection, Union};
 
 use self::ranges::By;
 use crate::commands::command::{Command, Handler};
+use crate::commands::searches;
 use crate::protocol::spec::Flag::{DenyOom, Fast, MovableKeys, ReadOnly, Write};
 use crate::protocol::spec::KeyFlag::{self, Access, Delete, Overwrite, ReadWrite, Update};
 use crate::protocol::spec::KeyPosition::Counted;
@@ -67,6 +68,7 @@ pub const COMMANDS: &[Command] = &[
         .docs("6.2.0", "key [count [WITHSCORES]]", "Picks members at random. A negative count allows repeats."),
     on_sorted_sets("zscan", -3, scores::zscan)
         .long_reply()
+        .search(searches::filters_large_page)
         .flags(&[ReadOnly])
         .keys(READS)
         .tips(RANDOM)
