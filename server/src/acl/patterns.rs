@@ -66,6 +66,11 @@ impl Patterns {
         self.all
     }
 
+    /// As in Redis, only a lone `*` counts, and not other patterns that match everything.
+    pub fn allows_reading_all(&self) -> bool {
+        self.all || self.places.get(&b"*"[..]).is_some_and(|place| self.list[*place].access.read)
+    }
+
     /// Adds a pattern, or fails with `redundant` if everything is allowed already.
     pub fn add(
         &mut self,

@@ -82,6 +82,10 @@ impl Permissions {
         self.keys.allows(key, needed)
     }
 
+    pub(super) fn allows_reading_all_keys(&self) -> bool {
+        self.keys.allows_reading_all()
+    }
+
     fn allows_channel(&self, name: &[u8], is_pattern: bool) -> bool {
         if is_pattern {
             self.channels.allows_pattern(name)

@@ -129,6 +129,13 @@ impl User {
         Err(furthest)
     }
 
+    /// Whether the same permissions allow the whole command and reading any key. A command needs
+    /// that if it finds the names of keys in the data.
+    pub fn may_run_on_any_key(&self, spec: &Spec, id: usize, args: Args<'_>) -> bool {
+        self.all_permissions()
+            .any(|it| it.allows_reading_all_keys() && it.check(spec, id, args).is_ok())
+    }
+
     /// Whether the user may run the command with this ID on at least some keys.
     pub fn may_run(&self, id: usize) -> bool {
         self.all_permissions().any(|it| it.allows_command(id))

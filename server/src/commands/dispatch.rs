@@ -17,6 +17,7 @@ use crate::client::Client;
 use crate::client::reply_limit::Verdict;
 use crate::protocol::error::CommandResult;
 use crate::protocol::reply::{Reply, ReplyPosition};
+use crate::protocol::spec::Flag;
 use crate::resp::{Args, OwnedArgs};
 use crate::state::{Blocked, ClientHandle, Server, Topic};
 
@@ -289,11 +290,14 @@ impl Executor {
         args: Args<'_>,
     ) -> CommandResult {
         self.client.is_blocked = false;
-        let Some(blocked) = blocked else {
+        let Some(mut blocked) = blocked else {
             // The connection was told to close, and gets no answer.
             return Ok(());
         };
-        self.client.login.check(row, row.id, args)?;
+        // A write that was served has taken its elements, and a refusal now would lose them.
+        if !(row.has(Flag::Write) && blocked.was_served()) {
+            self.client.login.check(row, row.id, args)?;
+        }
         blocked.respond(&mut self.reply)
     }
 

@@ -39,6 +39,8 @@ pub fn report(database: &Database, row: &CommandRow, args: Args<'_>, error: Opti
         }
         "copy" if error.is_none() => named().take(1).collect(),
         "memory|usage" => Vec::new(),
+        // Only the engine knows the keys that its patterns name, so it reports them all.
+        "sort_ro" => Vec::new(),
         _ if row.has(Flag::ReadOnly) && (error.is_none() || lacks_group) => named().collect(),
         _ => Vec::new(),
     };

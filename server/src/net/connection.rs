@@ -59,6 +59,10 @@ async fn converse(
             pipeline.executor.wait_in_queue().await;
             continue;
         }
+        if pause == Pause::Blocked && pipeline.input.has_ended {
+            // Sending takes a while, and nothing may be popped for this client meanwhile.
+            pipeline.executor.client.handle.unblock(None);
+        }
         send_replies(transport, &mut pipeline).await?;
         match pause {
             Pause::Close => {

@@ -138,6 +138,10 @@ impl<S: Socket> Transport<S> {
         context: &mut Context<'_>,
     ) -> Poll<io::Result<usize>> {
         let received = ready!(input.poll_read(&mut self.socket, context))?;
+        if received == 0 {
+            // The connection may still have replies to send, but must leave the queue at once.
+            self.handle.unblock(None);
+        }
         self.received_bytes += received as u64;
         self.server.stats.received_bytes.add(received as u64);
         Poll::Ready(Ok(received))

@@ -102,6 +102,8 @@ pub enum KeyPosition {
     Two(usize),
     /// This argument and all after it.
     From(usize),
+    /// This argument and all after it but the last, which is a timeout.
+    BeforeLast(usize),
     /// As many arguments as this one says, directly after it: `numkeys key [key ...]`.
     Counted(usize),
     /// The first half of what follows STREAMS. COMMAND INFO tells clients to
@@ -109,6 +111,10 @@ pub enum KeyPosition {
     AfterStreams(usize),
     /// The value of this option, among the pairs that start at the given argument.
     OptionValue(&'static str, usize),
+    /// The value of SORT's last STORE option.
+    SortDestination,
+    /// Keys that the request does not name, which the handler must check itself.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -163,6 +169,9 @@ impl KeySpec {
             KeyPosition::At(index) => args.skip(index).take(1),
             KeyPosition::Two(index) => args.skip(index).take(2),
             KeyPosition::From(index) => args.skip(index),
+            KeyPosition::BeforeLast(index) => args.take(args.len().saturating_sub(1)).skip(index),
+            KeyPosition::SortDestination => sort_destination(args),
+            KeyPosition::Unknown => args.take(0),
             KeyPosition::Counted(index) => {
                 // A count that the command will refuse names no keys.
                 let keys = args.skip(index + 1);
@@ -193,6 +202,21 @@ fn after_streams(args: Args<'_>) -> Args<'_> {
         rest = rest.skip(1 + values);
     }
     rest.skip(1)
+}
+
+/// Steps over option values as SORT's parser does, so that the key that is checked is the key that
+/// is written.
+fn sort_destination(args: Args<'_>) -> Args<'_> {
+    let (mut rest, mut destination) = (args.skip(2), args.take(0));
+    while rest.len() > 1 {
+        if rest.is(0, "STORE") {
+            destination = rest.skip(1).take(1);
+        }
+        let has_value = ["STORE", "BY", "GET"].iter().any(|option| rest.is(0, option));
+        let values = if rest.is(0, "LIMIT") { 2 } else { has_value.into() };
+        rest = rest.skip(1 + values);
+    }
+    destination
 }
 
 /// Where a command names pub/sub channels, for access control.

@@ -1,4 +1,4 @@
-//! A read that waits for entries.
+//! A read or a pop that waits for a key to have something.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -40,8 +40,8 @@ impl Blocked {
         self.read.poll_over(context)
     }
 
-    /// Leaves the queue. Returns false if the wait was already over: what a
-    /// group has delivered must still reach the client.
+    /// Leaves the queue. Returns false if the wait was already over: what was
+    /// delivered or popped must still reach the client.
     pub fn cancel(&mut self, refusal: Option<CommandError>) -> bool {
         let was_waiting = self.read.cancel();
         if was_waiting {

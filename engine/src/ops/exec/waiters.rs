@@ -1,128 +1,15 @@
-//! The readers that wait for entries, queued by key.
+//! The readers that wait for entries or elements, queued by key.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
-use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::deferred::Deferred;
-use crate::error::{Error, Result};
-use crate::ops::results::Deliveries;
+use super::waiter::{GroupRead, WaitQueue, Waiter};
+use crate::error::Error;
 use crate::state::DbKey;
-use crate::storage::{Entries, NumberMap};
-use crate::sync::{Notify, Signal};
-use crate::types::{GroupReadFrom, GroupReadOptions, Id, Name, ReadFrom, Stats, Wait};
-
-#[derive(Clone)]
-pub(crate) struct PlainRead {
-    pub streams: Vec<(DbKey, ReadFrom)>,
-    pub count: usize,
-}
-
-#[derive(Clone)]
-pub(crate) struct GroupRead {
-    pub group: Name,
-    pub consumer: Name,
-    pub streams: Vec<(DbKey, GroupReadFrom)>,
-    pub options: GroupReadOptions,
-}
-
-pub(crate) enum Outcome<T> {
-    Ready(T),
-    Queued(Ticket<T>),
-}
-
-/// What a waiting reader holds: its number in the order of arrival, and the slot where its
-/// result will be put.
-pub(crate) struct Ticket<T> {
-    pub arrival: u64,
-    pub slot: Arc<Slot<T>>,
-}
-
-pub(crate) struct Served<T> {
-    pub outcome: Result<T>,
-    /// The newest commit that the outcome may reflect. The reader waits for that commit before
-    /// it returns the outcome.
-    pub sequence: u64,
-}
-
-pub(crate) struct Slot<T>(Signal<Option<Served<T>>>);
-
-impl<T: Send> Notify for Slot<T> {
-    fn notify(&self) {
-        self.0.notify();
-    }
-}
-
-impl<T> Slot<T> {
-    pub(in crate::ops) fn new() -> Arc<Self> {
-        Arc::new(Self(Signal::default()))
-    }
-
-    pub(in crate::ops) fn fill(
-        self: &Arc<Self>,
-        outcome: Result<T>,
-        sequence: u64,
-        deferred: &mut Deferred,
-    ) where
-        T: Send + 'static,
-    {
-        self.0.update(|slot| *slot = Some(Served { outcome, sequence }));
-        deferred.wake(self.clone());
-    }
-
-    pub fn wait(&self, wait: Wait) {
-        self.0.wait(wait, |slot| slot.as_ref().map(drop));
-    }
-
-    pub fn take(&self) -> Option<Served<T>> {
-        self.0.wait(Wait::No, Option::take)
-    }
-
-    pub fn poll(&self, waker: &Waker) -> Poll<Served<T>> {
-        self.0.poll(waker, Option::take)
-    }
-}
-
-pub(in crate::ops) enum Waiter {
-    Plain(PlainRead, LowestIds, Arc<Slot<Vec<(usize, Entries)>>>),
-    Group(GroupRead, Arc<Slot<Vec<(usize, Deliveries)>>>),
-}
-
-impl Waiter {
-    pub fn keys(&self) -> Vec<DbKey> {
-        match self {
-            Self::Plain(read, ..) => read.streams.iter().map(|(key, _)| key.clone()).collect(),
-            Self::Group(read, _) => read.streams.iter().map(|(key, _)| key.clone()).collect(),
-        }
-    }
-
-    fn queue(&self) -> WaitQueue {
-        match self {
-            Self::Plain(..) => WaitQueue::Plain,
-            Self::Group(read, _) => {
-                WaitQueue::Group { name: read.group.clone(), claim: read.options.claim }
-            }
-        }
-    }
-
-    fn fail(&self, error: Error, deferred: &mut Deferred) {
-        match self {
-            Self::Plain(.., slot) => slot.fill(Err(error), 0, deferred),
-            Self::Group(_, slot) => slot.fill(Err(error), 0, deferred),
-        }
-    }
-}
-
-/// Identifies one of a key's queues of waiting readers.
-///
-/// All the group readers in a queue want the same entries. If there is nothing for the first,
-/// there is nothing for the rest, so they are not tried.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::ops) enum WaitQueue {
-    Plain,
-    Group { name: Name, claim: Option<Duration> },
-}
+use crate::storage::NumberMap;
+use crate::types::{Name, Stats};
 
 /// Which readers of a key a change may concern.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -179,7 +66,7 @@ impl Waiters {
             };
             if queues.get_mut(&queue).is_some_and(|it| it.remove(&arrival) && it.is_empty()) {
                 queues.remove(&queue);
-                self.group_keys -= u64::from(queue != WaitQueue::Plain && !has_group(queues));
+                self.group_keys -= u64::from(queue.is_group() && !has_group(queues));
             }
             if queues.is_empty() {
                 self.by_key.remove(&key);
@@ -238,7 +125,7 @@ impl Waiters {
     pub fn group_read(&self, arrival: u64) -> Option<&GroupRead> {
         match &**self.by_arrival.get(&arrival)? {
             Waiter::Group(read, _) => Some(read),
-            Waiter::Plain(..) => None,
+            _ => None,
         }
     }
 
@@ -246,7 +133,7 @@ impl Waiters {
     /// been served, the next is tried.
     pub fn retry_groups(&mut self) {
         let queues = self.by_key.values().flatten();
-        let groups = queues.filter(|(queue, _)| **queue != WaitQueue::Plain);
+        let groups = queues.filter(|(queue, _)| queue.is_group());
         self.stalled.extend(groups.filter_map(|(_, arrivals)| arrivals.first()));
     }
 
@@ -275,30 +162,8 @@ impl Waiters {
     }
 }
 
-/// Whether any of the queues is a group's. The queue of plain readers sorts first, so it is
+/// Whether any of the queues is a group's. Those sort after the others, so it is
 /// enough to look at the last.
 fn has_group(queues: &BTreeMap<WaitQueue, BTreeSet<u64>>) -> bool {
-    queues.last_key_value().is_some_and(|(queue, _)| *queue != WaitQueue::Plain)
-}
-
-/// If a reader waits on more keys than this, the key that changed is checked alone before the
-/// whole read is run again.
-pub(in crate::ops) const FEW_KEYS: usize = 16;
-
-/// For each key of a waiting read, the lowest ID after which the read wants entries. It is
-/// empty unless the read has more than [`FEW_KEYS`] keys.
-#[derive(Default)]
-pub(in crate::ops) struct LowestIds(pub HashMap<DbKey, Id>);
-
-impl LowestIds {
-    pub fn of(request: &PlainRead) -> Self {
-        let mut lowest = HashMap::new();
-        if request.streams.len() > FEW_KEYS {
-            for (key, from) in &request.streams {
-                let id = if let ReadFrom::After(id) = *from { id } else { Id::MIN };
-                lowest.entry(key.clone()).and_modify(|it: &mut Id| *it = id.min(*it)).or_insert(id);
-            }
-        }
-        Self(lowest)
-    }
+    queues.last_key_value().is_some_and(|(queue, _)| queue.is_group())
 }

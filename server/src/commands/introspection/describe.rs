@@ -36,13 +36,14 @@ fn status_set(out: &mut Encoder, names: impl Iterator<Item = impl AsRef<[u8]>> +
 
 /// The first key, the last key and the step, for clients older than key specs.
 fn key_range(keys: &[KeySpec]) -> [i64; 3] {
-    use KeyPosition::{At, From, Two};
+    use KeyPosition::{At, BeforeLast, From, Two};
     let position = |spec: &KeySpec| spec.position;
     match (keys.first().map(position), keys.last().map(position)) {
         (Some(At(first)), Some(At(last))) => [first as i64, last as i64, 1],
         (Some(At(first)), _) => [first as i64, first as i64, 1],
         (Some(Two(first)), _) => [first as i64, first as i64 + 1, 1],
         (Some(From(first)), _) => [first as i64, -1, keys[0].step as i64],
+        (Some(BeforeLast(first)), _) => [first as i64, -2, 1],
         _ => [0, 0, 0],
     }
 }
@@ -58,17 +59,25 @@ fn key_spec(out: &mut Encoder, spec: &KeySpec) {
         KeyPosition::At(index)
         | KeyPosition::Two(index)
         | KeyPosition::From(index)
+        | KeyPosition::BeforeLast(index)
         | KeyPosition::Counted(index) => {
             method(out, "begin_search", "index", 1);
             number(out, "index", index as i64);
         }
         KeyPosition::AfterStreams(start) => keyword_search(out, "STREAMS", start),
         KeyPosition::OptionValue(option, start) => keyword_search(out, option, start),
+        KeyPosition::SortDestination | KeyPosition::Unknown => {
+            method(out, "begin_search", "unknown", 0);
+        }
     }
     match spec.position {
         KeyPosition::At(_) | KeyPosition::OptionValue(..) => range_of_keys(out, spec, 0, 0),
         KeyPosition::Two(_) => range_of_keys(out, spec, 1, 0),
         KeyPosition::From(_) => range_of_keys(out, spec, -1, 0),
+        KeyPosition::BeforeLast(_) => range_of_keys(out, spec, -2, 0),
+        KeyPosition::SortDestination | KeyPosition::Unknown => {
+            method(out, "find_keys", "unknown", 0);
+        }
         KeyPosition::AfterStreams(_) => range_of_keys(out, spec, -1, 2),
         KeyPosition::Counted(_) => {
             method(out, "find_keys", "keynum", 3);
