@@ -23,6 +23,8 @@ mod results;
 
 pub(crate) use batch::{BatchOp, BatchOutput};
 pub(crate) use batch_values::ValueOp;
+#[cfg(feature = "collections")]
+pub(crate) use exec::PopRequest;
 pub(crate) use exec::{
     Admission, ClockWatch, FetchedBlocks, GroupKey, GroupRead, Inbox, Op, Outcome, PlainRead,
     Served, Services, Shortage, Step, Stop, Ticket, Volatile,

@@ -15,6 +15,7 @@ mod long_double;
 mod name;
 mod pending;
 mod policy;
+pub(crate) mod pop;
 mod read;
 mod settings;
 mod stats;

@@ -107,9 +107,3 @@ pub fn integer(arg: &[u8]) -> CommandResult<i64> {
 pub fn integer_or(arg: &[u8], text: &'static str) -> CommandResult<i64> {
     parse_integer(arg).ok_or(CommandError::new(text))
 }
-
-/// A count that is at least `least`. Any other argument gets the error `text`.
-pub fn count_or(arg: &[u8], least: i64, text: &'static str) -> CommandResult<usize> {
-    let count = parse_integer(arg).filter(|count| *count >= least).ok_or(CommandError::new(text))?;
-    Ok(usize::try_from(count).unwrap_or(usize::MAX))
-}

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use thalweg_tests::{Client, Daemon, Value};
 
-use crate::support::{Server, play};
+use crate::support::{OOM, Server, play};
 
 /// Fills the set `set` and the sorted set `z` with numbers. Each is its own score.
 fn fill(client: &mut Client, numbers: Range<u32>) {
@@ -136,7 +136,6 @@ fn requests_out_of_all_proportion_are_refused() {
 
 #[test]
 fn past_maxmemory_sets_shrink_and_do_not_grow() {
-    const OOM: &str = "-OOM command not allowed when used memory > 'maxmemory'.";
     let server = Server::start();
     let mut client = server.client();
     fill(&mut client, 0..10);

@@ -6,10 +6,14 @@
 mod counters;
 mod hashes;
 mod large_sets;
+mod lists;
+mod pops;
 mod sets;
+mod sort;
 mod sorted_set_algebra;
 mod sorted_set_ranges;
 mod sorted_sets;
 mod strings;
+mod waiting_pops;
 
 mod support;

@@ -7,6 +7,7 @@
 use thalweg_tests::{Client, Daemon, Redis, Value};
 
 pub const WRONG_TYPE: &str = "-WRONGTYPE Operation against a key holding the wrong kind of value";
+pub const OOM: &str = "-OOM command not allowed when used memory > 'maxmemory'.";
 
 /// For each type, a command that creates the key `k`.
 const CREATORS: &[(&str, &str)] = &[

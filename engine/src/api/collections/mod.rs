@@ -2,12 +2,14 @@
 
 mod hashes;
 mod keys;
+mod lists;
 mod sets;
 mod sorted_sets;
 mod strings;
 
 pub use hashes::Hashes;
 pub use keys::KeySummary;
+pub use lists::List;
 pub use sets::Set;
 pub use sorted_sets::SortedSet;
 pub use strings::Strings;
@@ -16,6 +18,8 @@ pub use crate::ops::values::{
     Aggregate, Bytes, Direction, HashFields, HashView, Interval, LexBound, Lookup, Members,
     Operands, Operator, RangeQuery, Sample, Scanner, ScoreCondition, ScoreCounts, Weighting,
 };
+pub use crate::ops::values::{Inserted, ListRange, ListSearch, Sort, SortPattern, Sorted};
+pub use crate::types::pop::{End, Pop, Popped};
 pub use crate::types::strings::digest;
 pub use crate::types::subsequence::{CommonRun, common_runs};
 pub use crate::types::{BoundedIncrement, Comparison, LongDouble, NewExpiry, Number, StringWrite};

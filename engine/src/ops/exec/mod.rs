@@ -46,5 +46,5 @@ pub(crate) use subscribers::Inbox;
 pub(super) use timers::aged_at;
 pub(crate) use volatile::Volatile;
 pub(super) use waiter::{FEW_KEYS, LowestIds, Slot, WaitQueue, Waiter};
-pub(crate) use waiter::{GroupRead, Outcome, PlainRead, Served, Ticket};
+pub(crate) use waiter::{GroupRead, Outcome, PlainRead, PopRequest, Served, Ticket};
 pub(super) use waiters::Wake;

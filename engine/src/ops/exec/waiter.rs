@@ -5,13 +5,16 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::deferred::Deferred;
 use crate::error::{Error, Result};
 use crate::ops::results::Deliveries;
 use crate::state::DbKey;
 use crate::storage::Entries;
 use crate::sync::{Notify, Signal};
-use crate::types::{GroupReadFrom, GroupReadOptions, Id, Name, ReadFrom, Wait};
+use crate::types::pop::{Pop, Popped};
+use crate::types::{GroupReadFrom, GroupReadOptions, Id, KeyType, Name, ReadFrom, Wait};
 
 #[derive(Clone)]
 pub(crate) struct PlainRead {
@@ -25,6 +28,12 @@ pub(crate) struct GroupRead {
     pub consumer: Name,
     pub streams: Vec<(DbKey, GroupReadFrom)>,
     pub options: GroupReadOptions,
+}
+
+#[derive(Clone)]
+pub(crate) struct PopRequest {
+    pub keys: SmallVec<[DbKey; 1]>,
+    pub pop: Pop,
 }
 
 pub(crate) enum Outcome<T> {
@@ -87,6 +96,7 @@ impl<T> Slot<T> {
 pub(in crate::ops) enum Waiter {
     Plain(PlainRead, LowestIds, Arc<Slot<Vec<(usize, Entries)>>>),
     Group(GroupRead, Arc<Slot<Vec<(usize, Deliveries)>>>),
+    Pop(PopRequest, Arc<Slot<Option<Popped>>>),
 }
 
 impl Waiter {
@@ -94,6 +104,17 @@ impl Waiter {
         match self {
             Self::Plain(read, ..) => read.streams.iter().map(|(key, _)| key.clone()).collect(),
             Self::Group(read, _) => read.streams.iter().map(|(key, _)| key.clone()).collect(),
+            Self::Pop(request, _) => request.keys.to_vec(),
+        }
+    }
+
+    /// The type that a key must hold to end the wait. A group reader has none, because it is told
+    /// when its stream goes.
+    pub fn awaited_type(&self) -> Option<KeyType> {
+        match self {
+            Self::Plain(..) => Some(KeyType::Stream),
+            Self::Group(..) => None,
+            Self::Pop(request, _) => Some(request.pop.key_type()),
         }
     }
 
@@ -103,6 +124,8 @@ impl Waiter {
             Self::Group(read, _) => {
                 WaitQueue::Group { name: read.group.clone(), claim: read.options.claim }
             }
+            Self::Pop(PopRequest { pop: Pop::SortedSet { .. }, .. }, _) => WaitQueue::SortedSet,
+            Self::Pop(..) => WaitQueue::List,
         }
     }
 
@@ -110,17 +133,20 @@ impl Waiter {
         match self {
             Self::Plain(.., slot) => slot.fill(Err(error), 0, deferred),
             Self::Group(_, slot) => slot.fill(Err(error), 0, deferred),
+            Self::Pop(_, slot) => slot.fill(Err(error), 0, deferred),
         }
     }
 }
 
 /// Identifies one of a key's queues of waiting readers.
 ///
-/// All the group readers in a queue want the same entries. If there is nothing for the first,
-/// there is nothing for the rest, so they are not tried.
+/// Except in the queue of plain readers, all in a queue want the same entries or elements. If there
+/// is nothing for the first, there is nothing for the rest, so they are not tried.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::ops) enum WaitQueue {
     Plain,
+    List,
+    SortedSet,
     Group { name: Name, claim: Option<Duration> },
 }
 

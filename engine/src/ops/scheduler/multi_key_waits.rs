@@ -11,13 +11,13 @@ use crate::types::{GroupReadFrom, IdRange};
 impl Op<'_> {
     /// Returns false if the change to `key` certainly gives this waiting reader nothing to
     /// read.
-    pub(super) fn may_serve(&mut self, arrival: u64, key: &DbKey) -> Step<bool> {
-        let has_news = match self.volatile.waiters.get(arrival).as_deref() {
-            Some(Waiter::Plain(_, lowest, _)) => match lowest.0.get(key) {
+    pub(super) fn may_serve(&mut self, waiter: &Waiter, key: &DbKey) -> Step<bool> {
+        let has_news = match waiter {
+            Waiter::Plain(_, lowest, _) => match lowest.0.get(key) {
                 Some(after) => self.count(key, IdRange::after(*after)).map(|count| count > 0),
                 None => Ok(true),
             },
-            Some(Waiter::Group(request, _)) if request.streams.len() > FEW_KEYS => {
+            Waiter::Group(request, _) if request.streams.len() > FEW_KEYS => {
                 let narrowed = GroupRead {
                     group: request.group.clone(),
                     consumer: request.consumer.clone(),

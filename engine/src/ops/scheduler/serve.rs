@@ -30,7 +30,8 @@ impl Op<'_> {
     }
 
     pub(super) fn serve_ready(&mut self) -> Step<()> {
-        // A delivery can make its key ready again, for readers that claim.
+        // A delivery can make its key ready again, for readers that claim, and a move makes its
+        // destination ready.
         while !self.volatile.open_commit.ready.is_empty() {
             let ready = mem::take(&mut self.volatile.open_commit.ready);
             // A transaction may have made the same keys ready over and over.
@@ -47,8 +48,7 @@ impl Op<'_> {
     fn serve_key(&mut self, key: &DbKey, wake: Wake) -> Step<()> {
         let mut heads = self.volatile.waiters.heads(key, wake);
         while let Some((arrival, queue)) = heads.pop_first() {
-            let tried =
-                self.may_serve(arrival, key).and_then(|may| Ok(may && self.serve(arrival)?));
+            let tried = self.try_serve(arrival, key);
             let was_served = match tried {
                 Err(broken @ Stop::Poisoned(_)) => return Err(broken),
                 Err(_) => {
@@ -65,39 +65,71 @@ impl Op<'_> {
                 );
             }
         }
+        // Looking at the key may have removed it, if it had expired.
+        self.commit();
         Ok(())
+    }
+
+    /// Says whether the change to `key` has ended the reader's wait.
+    fn try_serve(&mut self, arrival: u64, key: &DbKey) -> Step<bool> {
+        let Some(waiter) = self.volatile.waiters.get(arrival) else {
+            return Ok(true);
+        };
+        Ok(self.holds_awaited_type(key, &waiter)?
+            && self.may_serve(&waiter, key)?
+            && self.serve(arrival, &waiter)?)
+    }
+
+    /// As in Redis, a key of another type leaves a reader waiting. It is an error only if the
+    /// reader meets it when another key has woken it.
+    fn holds_awaited_type(&mut self, key: &DbKey, waiter: &Waiter) -> Step<bool> {
+        match waiter.awaited_type() {
+            None => Ok(true),
+            awaited => Ok(self.key_type(key)? == awaited),
+        }
     }
 
     /// Retries a stalled reader. If it finds nothing, it wakes no other reader. A reader that
     /// it woke, or this reader itself, could stall on the same cold block again, and that could
     /// repeat for ever.
     pub fn serve_stalled(&mut self, arrival: u64) -> Step<()> {
-        self.serve(arrival)?;
+        if let Some(waiter) = self.volatile.waiters.get(arrival) {
+            for key in waiter.keys() {
+                if self.holds_awaited_type(&key, &waiter)? {
+                    self.serve(arrival, &waiter)?;
+                    break;
+                }
+            }
+        }
         self.volatile.waiters.stalled.remove(&arrival);
         Ok(())
     }
 
     /// Runs a waiting reader's read again, and says whether its wait is over.
-    fn serve(&mut self, arrival: u64) -> Step<bool> {
-        match self.volatile.waiters.get(arrival).as_deref() {
-            Some(Waiter::Plain(request, _, slot)) => {
+    fn serve(&mut self, arrival: u64, waiter: &Waiter) -> Step<bool> {
+        match waiter {
+            Waiter::Plain(request, _, slot) => {
                 let step = self.read(request);
-                self.answer(arrival, slot, step)
+                self.answer(arrival, slot, step, Vec::is_empty)
             }
-            Some(Waiter::Group(request, slot)) => {
+            Waiter::Group(request, slot) => {
                 let step = self.read_group(request);
                 self.schedule_claims(request);
-                self.answer(arrival, slot, step)
+                self.answer(arrival, slot, step, Vec::is_empty)
             }
-            None => Ok(true),
+            Waiter::Pop(request, slot) => {
+                let step = self.pop(request);
+                self.answer(arrival, slot, step, Option::is_none)
+            }
         }
     }
 
     fn answer<T: Send + 'static>(
         &mut self,
         arrival: u64,
-        slot: &Arc<Slot<Vec<T>>>,
-        step: Step<Vec<T>>,
+        slot: &Arc<Slot<T>>,
+        step: Step<T>,
+        is_nothing: fn(&T) -> bool,
     ) -> Step<bool> {
         let outcome = match self.all_or_nothing(step) {
             Ok(found) => Ok(found),
@@ -106,7 +138,7 @@ impl Op<'_> {
         };
         self.commit();
         self.reader.fetched.forget_wants();
-        if outcome.as_ref().is_ok_and(Vec::is_empty) {
+        if outcome.as_ref().is_ok_and(is_nothing) {
             return Ok(false);
         }
         self.volatile.waiters.remove(arrival);

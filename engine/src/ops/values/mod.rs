@@ -2,14 +2,18 @@
 
 mod counters;
 mod hashes;
+mod pops;
 mod sets;
+mod sort;
 mod sorted_sets;
 mod stores;
 mod strings;
 mod substrings;
 
 mod algebra;
+mod lists;
 mod ranges;
+mod sort_patterns;
 
 mod bytes;
 mod hash_view;
@@ -21,9 +25,12 @@ pub use self::{
     algebra::{Aggregate, Operands, Operator, Weighting},
     bytes::{Bytes, Lookup},
     hash_view::HashFields,
+    lists::{Inserted, ListRange, ListSearch},
     members::{Direction, Members, Scanner},
     ranges::{Interval, LexBound, RangeQuery},
     sample::Sample,
+    sort::{Sort, Sorted},
+    sort_patterns::SortPattern,
     sorted_sets::{ScoreCondition, ScoreCounts},
 };
 pub use hash_view::HashView;

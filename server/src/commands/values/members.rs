@@ -98,12 +98,17 @@ pub fn scan(
 
 /// The count of SRANDMEMBER or ZRANDMEMBER, which allows repeats if it is negative.
 pub fn sample(arg: &[u8]) -> CommandResult<Sample> {
+    signed_count(arg).map(Sample::from_signed)
+}
+
+/// A count whose sign is an option, so that it must have a negative.
+pub fn signed_count(arg: &[u8]) -> CommandResult<i64> {
     match integer(arg)? {
         i64::MIN => Err(CommandError::new(
             "ERR value is out of range, value must between -9223372036854775807 and \
              9223372036854775807",
         )),
-        count => Ok(Sample::from_signed(count)),
+        count => Ok(count),
     }
 }
 
