@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::command::{Command, Handler};
 use super::context::Context;
+use super::databases::is_flush_mode;
 use crate::client::ScriptRequest;
 use crate::protocol::error::{CommandError, CommandResult, integer};
 use crate::protocol::spec::Flag::{
@@ -164,7 +165,7 @@ fn exists(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 fn flush(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    if args.len() > 3 || (args.len() == 3 && !args.is(2, "SYNC") && !args.is(2, "ASYNC")) {
+    if !is_flush_mode(args.skip(2)) {
         return Err(CommandError::new("ERR SCRIPT FLUSH only support SYNC|ASYNC option"));
     }
     ctx.server.scripts.cache.clear();

@@ -13,7 +13,7 @@ use crate::protocol::spec::Flag::{
 };
 use crate::resp::Args;
 
-const NO_SCRIPTS: &str = "Only FLUSH, for test harnesses: there is no scripting.";
+const NO_FUNCTIONS: &str = "Only FLUSH, for test harnesses: there are no functions.";
 const NOTHING_TO_FLUSH: &str = "Answers OK: there is nothing to flush.";
 
 pub const COMMANDS: &[Command] = &[
@@ -33,8 +33,7 @@ pub const COMMANDS: &[Command] = &[
             "[NOSAVE|SAVE] [NOW] [FORCE] [ABORT]",
             "Finishes the replies under way, makes a checkpoint and exits.",
         ),
-    Command::container("function", FUNCTION).docs("7.0.0", "", NO_SCRIPTS),
-    Command::container("script", SCRIPT).docs("2.6.0", "", NO_SCRIPTS),
+    Command::container("function", FUNCTION).docs("7.0.0", "", NO_FUNCTIONS),
 ];
 
 const FUNCTION: &[Command] = &[
@@ -44,15 +43,6 @@ const FUNCTION: &[Command] = &[
         .tips(ON_ALL_SHARDS)
         .docs("7.0.0", "[ASYNC|SYNC]", NOTHING_TO_FLUSH),
     Command::help("function|help", "7.0.0").category(Scripting),
-];
-
-const SCRIPT: &[Command] = &[
-    Command::new("script|flush", -2, script_flush)
-        .flags(&[NoScript])
-        .category(Scripting)
-        .tips(&["request_policy:all_nodes", "response_policy:all_succeeded"])
-        .docs("2.6.0", "[ASYNC|SYNC]", NOTHING_TO_FLUSH),
-    Command::help("script|help", "5.0.0").category(Scripting),
 ];
 
 fn time(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
@@ -99,16 +89,8 @@ fn function_flush(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if args.len() > 3 {
         return Err(CommandError::subcommand_syntax("FUNCTION", args.at(1)));
     }
-    flush_nothing(ctx, args, "ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
-}
-
-fn script_flush(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    flush_nothing(ctx, args, "ERR SCRIPT FLUSH only support SYNC|ASYNC option")
-}
-
-fn flush_nothing(ctx: &mut Context<'_>, args: Args<'_>, bad_mode: &'static str) -> CommandResult {
     if !is_flush_mode(args.skip(2)) {
-        return Err(CommandError::new(bad_mode));
+        return Err(CommandError::new("ERR FUNCTION FLUSH only supports SYNC|ASYNC option"));
     }
     ctx.reply.ok();
     Ok(())

@@ -26,6 +26,9 @@ pub enum Fault {
     /// An ordinary Lua error, which a script sees as a string.
     #[error("{}", .0.escape_ascii())]
     Message(Vec<u8>),
+    /// The same, before [`place`] has added its position.
+    #[error("{}", .0.escape_ascii())]
+    Unplaced(Vec<u8>),
 }
 
 impl From<Fault> for Error {
@@ -38,10 +41,13 @@ pub fn reply(line: &str) -> Error {
     Fault::Reply(line.into()).into()
 }
 
-/// An error that starts with the position of the call, as those of Lua's libraries do.
-pub fn message(lua: &Lua, text: impl AsRef<[u8]>) -> Error {
+/// Starts a library's message with the position of the call, as Lua's own libraries do. This waits
+/// until the function returns, because while it walks a table, `mlua` has frames on the stack.
+#[cold]
+pub fn place(lua: &Lua, error: Error) -> Error {
+    let Some(Fault::Unplaced(text)) = error.downcast_ref() else { return error };
     let position = frames(lua).next().flatten().map(|frame| frame.prefix());
-    Fault::Message([position.unwrap_or_default().as_bytes(), text.as_ref()].concat()).into()
+    Fault::Message([position.unwrap_or_default().as_bytes(), text].concat()).into()
 }
 
 pub fn error_table(lua: &Lua, line: &[u8], is_counted: bool) -> Result<Table> {
@@ -86,7 +92,7 @@ fn explain_rust_error(host: &Host<'_>, error: &Error) -> Result<Value> {
         (Error::CallbackError { cause, .. }, _) => explain_rust_error(host, cause),
         (_, Some(Fault::Reply(line))) => error_table(host.lua, line, false).map(Value::Table),
         (_, Some(Fault::Command(line))) => error_table(host.lua, line, true).map(Value::Table),
-        (_, Some(Fault::Message(message))) => text(message),
+        (_, Some(Fault::Message(message) | Fault::Unplaced(message))) => text(message),
         (Error::MemoryError(_), _) => Err(host.out_of_memory()),
         // The rest of it is a traceback.
         (Error::RuntimeError(problem), _) => {

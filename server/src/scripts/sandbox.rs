@@ -1,4 +1,4 @@
-//! Builds the globals that scripts see: the libraries in Rust, then `sandbox.lua` around them.
+//! Builds the globals that scripts see: the libraries in Rust, then the Lua code around them.
 
 use mlua::chunk::ChunkMode;
 use mlua::{Function, HookTriggers, IntoLuaMulti, Lua, Result, Scope, Table, Value, VmState};
@@ -15,7 +15,7 @@ const HOOK_INSTRUCTIONS: u32 = 200;
 /// The longest text that `loadstring` compiles, which it does on the network thread.
 const MAX_CHUNK_BYTES: usize = 128 << 10;
 
-/// What `sandbox.lua` needs from Rust. Scripts cannot reach these.
+/// What the Lua code needs from Rust. Scripts cannot reach these.
 const NATIVE: &[(&str, Builtin)] = &[
     ("check", |call| call.host.check().and_then(|()| call.returns(()))),
     ("check_span", check_span),
@@ -43,8 +43,9 @@ impl Sandbox {
         let lua = host.lua;
         let fill = |table: &Table, functions: &[(&str, Builtin)]| {
             functions.iter().try_for_each(|&(name, builtin)| {
-                let function = scope.create_function(move |_, arguments| {
-                    host.unlimited(|| builtin(&Call { host, locals, arguments }))
+                let function = scope.create_function(move |lua, arguments| {
+                    let call = Call { host, locals, arguments };
+                    host.unlimited(|| builtin(&call).map_err(|error| fault::place(lua, error)))
                 });
                 table.raw_set(name, function?)
             })
@@ -58,8 +59,9 @@ impl Sandbox {
         library::add_constants(&lua.globals())?;
         let native = lua.create_table()?;
         fill(&native, NATIVE)?;
-        let code = lua.load(include_str!("sandbox.lua")).set_name(SANDBOX_CHUNK);
-        let (globals, run) = code.call((&native, on_error))?;
+        let (chunk, views) = (|code| lua.load(code).set_name(SANDBOX_CHUNK), lua.create_table()?);
+        chunk(include_str!("stoppable.lua")).call::<()>((&native, &views))?;
+        let (globals, run) = chunk(include_str!("sandbox.lua")).call((&native, views, on_error))?;
 
         // Coroutines inherit the hook.
         let (alarm, check) = (host.alarm.clone(), native.raw_get::<Function>("check")?);

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use mlua::{Error, IntoLuaMulti, LuaString, MultiValue, Result, Value};
 
 use super::locals::Locals;
-use crate::scripts::fault;
+use crate::scripts::fault::Fault;
 use crate::scripts::host::Host;
 
 pub type Returns = Result<MultiValue>;
@@ -53,7 +53,7 @@ impl Call<'_> {
     }
 
     pub fn error(&self, text: impl AsRef<[u8]>) -> Error {
-        fault::message(self.host.lua, text)
+        Fault::Unplaced(text.as_ref().to_vec()).into()
     }
 
     pub fn wrong_type(&self, position: usize, expected: &str) -> Error {

@@ -46,6 +46,8 @@ const KEYED_GROUPS: &[&str] = &["XGROUP CREATE k# g $ MKSTREAM"];
 /// A reader that waits on every key, and that an append does not satisfy.
 const WIDE_READER: &[&str] = &["XREAD BLOCK 0 STREAMS [k#] [99999999999999]"];
 const CHANNELS: &[&str] = &["SUBSCRIBE c#"];
+const SCRIPT: &[&str] = &["SCRIPT LOAD return(ARGV)"];
+const SCRIPTS: &[&str] = &["SCRIPT LOAD return(#)"];
 const USERS: &[&str] = &["ACL SETUSER u#"];
 const LARGE_USER: &[&str] = &["ACL SETUSER large ~{key}"];
 const NAMED_CLIENT: &[&str] = &["CLIENT SETNAME <nnnnnnnnnnnnnnnn>"];
@@ -202,7 +204,17 @@ pub const CASES: &[Case] = &[
     (&[], "-BACKUP b [LINK]"),
     (&[], "-SHUTDOWN [ABORT]"),
     (&[], "FUNCTION FLUSH"),
-    (&[], "SCRIPT FLUSH"),
+    (&[], "EVAL return(KEYS) % [k#] [a#]"),
+    (&[], "EVAL redis.call('xadd','s','*','f',table.concat(ARGV)) 0 [a#]"),
+    (&[ENTRIES], "EVAL_RO return(redis.call('xrange','s',#,#)) 0"),
+    (&[], "EVAL_RO return(string.rep(1,1e5)) 0"),
+    (&[SCRIPT], "EVALSHA 3fed5f8f0f6177b7248b5f6400068d88da6bf751 % [k#] [a#]"),
+    (&[SCRIPT], "EVALSHA_RO 3fed5f8f0f6177b7248b5f6400068d88da6bf751 % [k#] [a#]"),
+    (&[], "SCRIPT LOAD {f();}return(#)"),
+    (&[SCRIPTS], "SCRIPT EXISTS [3fed5f8f0f6177b7248b5f6400068d88da6bf751]"),
+    (&[SCRIPTS], "SCRIPT FLUSH"),
+    (&[], "-SCRIPT KILL"),
+    (&[], "SCRIPT DEBUG NO"),
     (&[], "CONFIG GET [*]"),
     (&[], "-CONFIG GET {*}b"),
     (&[], "-CONFIG SET [timeout 0]"),
