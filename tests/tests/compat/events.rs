@@ -2,6 +2,8 @@
 
 use thalweg_tests::{Client, Daemon, Redis};
 
+use crate::value_events;
+
 /// Commands that run where only `s` exists, with its group `g`, and the events that they raise.
 /// Commands on one line are sent in one write.
 const CASES: &[(&str, &str)] = &[
@@ -34,6 +36,10 @@ const CASES: &[(&str, &str)] = &[
     ("XADD k 1 a b; RENAME s k", "new k, xadd k, new k, rename_from s, rename_to k, overwritten k"),
 ];
 
+fn cases() -> impl Iterator<Item = &'static (&'static str, &'static str)> {
+    value_events::CASES.iter().chain(CASES)
+}
+
 fn check_events(connect: impl Fn() -> Client) {
     const MARK: &str = "__keyevent@0__:mark";
     let (mut client, mut subscriber) = (connect(), connect());
@@ -47,12 +53,17 @@ fn check_events(connect: impl Fn() -> Client) {
         });
         events.collect::<Vec<_>>().join(", ")
     };
-    for (commands, expected) in CASES {
+    let mut wrong = String::new();
+    for (commands, expected) in cases() {
         client.pipeline(["FLUSHALL", "XADD s 1 a b", "XGROUP CREATE s g $"]);
         events();
         client.pipeline(commands.split("; "));
-        assert_eq!(events(), *expected, "{commands}");
+        let raised = events();
+        if raised != *expected {
+            wrong += &format!("\n{commands}\n  raised: {raised}\nexpected: {expected}");
+        }
     }
+    assert!(wrong.is_empty(), "{wrong}");
 
     let mut reader = connect();
     for (read, change, expected) in [
@@ -90,7 +101,7 @@ fn every_command_that_takes_a_key_has_a_case() {
         let key_specifications = &client.ok(&format!("COMMAND INFO {}", name.text()))[0][8];
         let words = format!("{} ", name.text().replace('|', " ").to_uppercase());
         let is_own = ["XCOUNT", "XPOLICY"].iter().any(|own| words.starts_with(own));
-        let mut tested = CASES.iter().flat_map(|(commands, _)| commands.split("; "));
+        let mut tested = cases().flat_map(|(commands, _)| commands.split("; "));
         assert!(
             key_specifications.items().is_empty()
                 || is_own

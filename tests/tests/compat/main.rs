@@ -10,3 +10,5 @@ mod events;
 mod masks;
 mod persistence;
 mod script;
+mod value_events;
+mod waiting_pops;
