@@ -13,6 +13,7 @@ use crate::op::{
     self, Append, Claim, GroupOp, GroupRead, Key, Millis, Op, RULE, SYSTEM, StreamOp, Threshold,
 };
 use crate::reply::{Refusal, Reply, digest, list};
+use crate::values::on_value;
 
 #[derive(Debug)]
 pub enum Failure {
@@ -31,6 +32,9 @@ impl From<Error> for Failure {
         Self::Refused(match error {
             Error::NoSuchStream(_) => Refusal::NoSuchStream,
             Error::NoSuchGroup { .. } => Refusal::NoSuchGroup,
+            Error::NoSuchKey(_) => Refusal::NoSuchKey,
+            Error::WrongType { .. } => Refusal::WrongType,
+            Error::NotANumber { .. } | Error::Overflow { .. } => Refusal::NotANumber,
             Error::GroupExists => Refusal::GroupExists,
             Error::NoSuchEntry(_) => Refusal::NoSuchEntry,
             Error::IdTooSmall => Refusal::IdTooSmall,
@@ -72,6 +76,7 @@ impl Handles<'_> {
         Ok(match *op {
             Op::Stream(key, ref op) => on_stream(&self.stream(key), op)?,
             Op::Group(key, name, ref op) => on_group(&self.stream(key).group(name), op)?,
+            Op::Value(key, ref op) => on_value(&self.database(key.0), key.1, op)?,
             Op::Read { database, ref streams, count } => {
                 read_reply(self.database(database).read(streams, count)?)?
             }
@@ -109,6 +114,7 @@ fn keys(database: &Database) -> Outcome {
         names(database.first_keys(.., usize::MAX)?),
         names(scanned),
         info.streams,
+        info.keys,
         info.expiring
     ])
 }
@@ -295,11 +301,11 @@ pub fn read_options(read: &GroupRead) -> GroupReadOptions {
         .when(read.no_ack, GroupReadOptions::no_ack)
 }
 
-fn time(at: Millis) -> SystemTime {
+pub fn time(at: Millis) -> SystemTime {
     UNIX_EPOCH + Duration::from_millis(at)
 }
 
-fn millis(time: SystemTime) -> Millis {
+pub fn millis(time: SystemTime) -> Millis {
     time.duration_since(UNIX_EPOCH).unwrap().as_millis() as Millis
 }
 

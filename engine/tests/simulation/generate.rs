@@ -11,13 +11,19 @@ use crate::op::{
     Append, Claim, DATABASES, Fields, GroupOp, GroupPolicy, GroupRead, IdRange, Key, Millis, Name,
     Op, SYSTEM, StreamOp, StreamPolicy, Threshold, Trim,
 };
-use crate::{Chance, Random};
+use crate::{Chance, Random, values};
 
 pub const KEYS: [Name; 4] = ["a", "b", "", "a key that is too long to be stored inline"];
 const GROUPS: [Name; 2] = ["g", "another group, with a name of some length"];
 const CONSUMERS: [Name; 3] = ["x", "y", "a consumer with a long name"];
 const PRODUCERS: [Name; 2] = ["p", "q"];
 const TOKENS: [Name; 5] = ["1", "2", "3", "4", "5"];
+
+/// Every key that an operation can name.
+pub fn every_key() -> impl Iterator<Item = Key> {
+    let names = || KEYS.into_iter().chain(values::VALUE_KEYS);
+    DATABASES.into_iter().flat_map(move |database| names().map(move |name| Key(database, name)))
+}
 
 type Maker = fn(&mut Generator) -> Op;
 
@@ -111,26 +117,50 @@ const POLICY_KINDS: &[(u32, Maker)] = &[
 /// states that an even mix never would.
 pub struct Mix {
     weights: Vec<u32>,
+    /// Empty in the runs that have only streams.
+    value_weights: Vec<u32>,
     pub has_policies: bool,
+    is_bulky: bool,
 }
 
 impl Mix {
     pub fn new(random: &mut Random) -> Self {
-        let mut weights: Vec<u32> =
-            KINDS.iter().map(|(weight, _)| weight * random.pick(&[0, 1, 1, 1, 1, 4])).collect();
+        let mut weights: Vec<u32> = KINDS.iter().map(|(weight, _)| vary(*weight, random)).collect();
         weights[0] = KINDS[0].0;
         let has_policies = random.one_in(3);
         weights.extend(POLICY_KINDS.iter().filter(|_| has_policies).map(|(weight, _)| weight));
-        Self { weights, has_policies }
+        let mut mix = Self { weights, value_weights: Vec::new(), has_policies, is_bulky: false };
+        if random.one_in(2) {
+            mix.add_values(random);
+        }
+        mix
+    }
+
+    pub fn add_values(&mut self, random: &mut Random) {
+        let share = random.pick(&[1, 2, 4]);
+        self.value_weights = values::KINDS.iter().map(|it| share * vary(it.0, random)).collect();
+        self.is_bulky = random.one_in(3);
+    }
+
+    pub fn has_values(&self) -> bool {
+        !self.value_weights.is_empty()
     }
 
     pub fn operation(&self, random: &mut Random, model: &Model) -> Op {
-        let mut ticket = random.random_range(0..self.weights.iter().sum::<u32>());
+        let mut weights = self.weights.iter().chain(&self.value_weights);
+        let mut ticket = random.random_range(0..weights.clone().sum::<u32>());
         let wins = |weight: &u32| ticket.checked_sub(*weight).map(|rest| ticket = rest).is_none();
-        let kind = self.weights.iter().position(wins).unwrap();
+        let kind = weights.position(wins).unwrap();
+        if let Some(kind) = kind.checked_sub(self.weights.len()) {
+            return values::KINDS[kind].1.make(random, model, self.is_bulky);
+        }
         let (_, make) = KINDS.iter().chain(POLICY_KINDS).nth(kind).unwrap();
         make(&mut Generator::new(random, model))
     }
+}
+
+fn vary(weight: u32, random: &mut Random) -> u32 {
+    weight * random.pick(&[0, 1, 1, 1, 1, 4])
 }
 
 /// A read that is likely to have to wait.
@@ -316,7 +346,11 @@ impl<'a> Generator<'a> {
         let (mut ahead, mut steps) = (self.model.clone(), Vec::new());
         for _ in 0..self.random.pick(&[0, 2, 2, 3, 5, 9]) {
             let model = if self.random.one_in(5) { self.model } else { &ahead };
-            let step = Generator::new(self.random, model).batch_step(steps.is_empty());
+            let step = if !model.values.is_empty() && self.random.one_in(3) {
+                values::batch_step(self.random, model)
+            } else {
+                Generator::new(self.random, model).batch_step(steps.is_empty())
+            };
             let _ = ahead.apply(&step, &Context { settings: &Settings::default(), trimmed: None });
             steps.push(step);
         }

@@ -1,6 +1,9 @@
 //! The states that a crash may go back to.
 
-use crate::model::Model;
+use std::sync::Arc;
+
+use crate::model::{Model, Value};
+use crate::op::Name;
 
 pub struct History {
     /// The model as of each commit, by sequence number. The commits in between are
@@ -10,12 +13,33 @@ pub struct History {
     pub written: u64,
     /// The last commit that must survive a power cut.
     pub synced: u64,
+    /// Every value that a key has had, for the runs that ask for it.
+    pub former_values: Option<Vec<(Name, Arc<Value>)>>,
 }
 
 impl History {
     /// Starts from a state that is known to be on disk.
     pub fn new(sequence: u64, model: Model) -> Self {
-        Self { states: vec![(sequence, model)], written: sequence, synced: sequence }
+        Self {
+            states: vec![(sequence, model)],
+            written: sequence,
+            synced: sequence,
+            former_values: None,
+        }
+    }
+
+    /// Starts again from a state that has been recovered.
+    pub fn restart(&mut self, sequence: u64, model: Model) {
+        *self = Self { former_values: self.former_values.take(), ..Self::new(sequence, model) };
+    }
+
+    pub fn note_values(&mut self, model: &Model) {
+        let Some(former) = &mut self.former_values else { return };
+        for (key, value) in &model.values {
+            if !former.iter().rev().any(|(name, it)| Arc::ptr_eq(it, value) && *name == key.1) {
+                former.push((key.1, value.clone()));
+            }
+        }
     }
 
     pub fn record(&mut self, sequence: u64, model: &Model) {

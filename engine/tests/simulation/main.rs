@@ -6,8 +6,10 @@
 //!
 //! To add an operation, give it a variant in `op`, a row in `generate`, and an arm in
 //! `execute` and in `model`. New state goes into both descriptions of a stream.
+//! Operations on values have those three parts in `values`.
 #![allow(clippy::unwrap_used, reason = "a panic is how a run fails")]
 
+mod backups;
 mod batches;
 mod clock_steps;
 mod disk;
@@ -26,10 +28,12 @@ mod readers;
 mod regressions;
 mod reply;
 mod run;
+mod salvage;
 mod steps;
 mod teeth;
 mod transactions;
 mod upgrade;
+mod values;
 mod world;
 
 use std::ops::Range;
@@ -86,6 +90,8 @@ fn recovers_what_was_promised_after_every_crash() {
         tally.clock_steps_ahead,
         tally.clock_steps_back,
         tally.transactions_without_room,
+        tally.refusals_for_memory,
+        tally.value_compactions_left_unfinished,
     ];
     assert!(hard_cases.iter().all(|count| *count >= 5), "the runs have become too tame: {tally:?}");
 }

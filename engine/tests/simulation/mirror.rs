@@ -10,16 +10,18 @@ use thalweg::{Attempt, Entries, Error, ReadFrom, Session, Store, Subscription, W
 
 use crate::disk::{Disk, STORE};
 use crate::execute::{Handles, read_reply};
-use crate::generate::KEYS;
+use crate::generate::{KEYS, every_key};
 use crate::op::{DATABASES, Key, Op, StreamOp};
 use crate::process::Process;
 use crate::reply::Reply;
+use crate::values::ValueOp;
 use crate::world::World;
 use crate::{Chance, Random};
 
 type Reader = Waiting<Vec<(usize, Entries)>>;
 
-/// A store, with a subscriber, and with a watch and a waiting reader on every key.
+/// A store, with a subscriber, and with a watch on every key and a waiting reader on those
+/// that are for streams.
 struct Observed {
     store: Store,
     events: Subscription,
@@ -44,25 +46,31 @@ impl Observed {
         let events = store.subscribe(usize::MAX);
         let mut observed = Self { store, events, watches: Vec::new(), readers: Vec::new() };
         observed.watch();
-        keys().for_each(|key| observed.wait_for(key));
+        observed.wait_for_all();
         observed
     }
 
     fn watch(&mut self) {
-        self.watches.extend(keys().map(|key| {
+        self.watches.extend(every_key().map(|key| {
             let session = self.store.session();
             session.watch_key(&Handles::Deferred(&session).database(key.0).key(key.1)).unwrap();
             (key, session)
         }));
     }
 
+    fn wait_for_all(&mut self) {
+        let is_free = |key: &Key| self.readers.iter().all(|(other, _)| key != other);
+        Vec::from_iter(keys().filter(is_free)).into_iter().for_each(|key| self.wait_for(key));
+    }
+
     fn wait_for(&mut self, key: Key) {
         let session = self.store.session();
         let database = Handles::Deferred(&session).database(key.0);
         // One entry, because the leader's housekeeping may make several commits before it serves.
-        match database.read_or_wait(&[(key.1, ReadFrom::End)], 1).unwrap() {
-            Attempt::Waiting(waiting) => self.readers.push((key, waiting)),
-            Attempt::Ready(_) => panic!("{key:?} has entries past its end"),
+        match database.read_or_wait(&[(key.1, ReadFrom::End)], 1) {
+            Ok(Attempt::Waiting(waiting)) => self.readers.push((key, waiting)),
+            Ok(Attempt::Ready(_)) => panic!("{key:?} has entries past its end"),
+            Err(error) => assert!(matches!(error, Error::WrongType { .. }), "{error}"),
         }
     }
 
@@ -87,14 +95,15 @@ impl Observed {
             served.push((*key, read_reply(found.unwrap()).unwrap()));
             false
         });
-        served.iter().for_each(|(key, _)| self.wait_for(*key));
+        self.wait_for_all();
         Seen { events, tripped, served }
     }
 
     fn describe(&self) -> Vec<String> {
-        let describe =
-            |key| Handles::Durable(&self.store).execute(&Op::Stream(key, StreamOp::Describe));
-        keys().map(|key| format!("{key:?}: {:?}", describe(key))).collect()
+        let ops = every_key().flat_map(|key| {
+            [Op::Stream(key, StreamOp::Describe), Op::Value(key, ValueOp::Describe)]
+        });
+        ops.map(|op| format!("{op:?}: {:?}", Handles::Durable(&self.store).execute(&op))).collect()
     }
 }
 

@@ -7,6 +7,7 @@ use std::ops::Bound;
 use thalweg::{ExpireIf, GroupReadFrom, Id, NewId, ReadFrom, References, Release, Start, Store};
 
 use crate::reply::hash_fields;
+use crate::values::ValueOp;
 
 pub type Name = &'static str;
 pub type Millis = u64;
@@ -23,13 +24,14 @@ pub struct Key(pub usize, pub Name);
 pub enum Op {
     Stream(Key, StreamOp),
     Group(Key, Name, GroupOp),
+    Value(Key, ValueOp),
     Read {
         database: usize,
         streams: Vec<(Name, ReadFrom)>,
         count: usize,
     },
     ReadGroup(GroupRead),
-    /// Appends, acknowledgements, deletes and exact trims, all or none.
+    /// Appends, acknowledgements, deletes, exact trims and writes to strings and hashes, all or none.
     Batch(Vec<Op>),
     Keys(usize),
     Remove(usize, Vec<Name>),
@@ -197,6 +199,22 @@ impl Op {
             Self::Batch(steps) => steps.iter().any(Self::steps_over_damage),
             Self::ReadGroup(read) => read.streams.len() > 1,
             _ => self.trim().is_some(),
+        }
+    }
+
+    /// Whether it may put a value or another stream at one of `names`.
+    pub fn may_replace(&self, names: &[Name]) -> bool {
+        match self {
+            Self::Batch(steps) => steps.iter().any(|it| it.may_replace(names)),
+            Self::Value(
+                _,
+                ValueOp::Pass(to)
+                | ValueOp::Rename { to, .. }
+                | ValueOp::Copy { to: Key(_, to), .. },
+            ) if names.contains(to) => true,
+            Self::Value(key, _) => names.contains(&key.1),
+            Self::Swap(..) => true,
+            _ => false,
         }
     }
 

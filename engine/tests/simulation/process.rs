@@ -4,12 +4,13 @@ use thalweg::{Error, Fsync, Session, Settings, Store};
 
 use crate::disk::Phase;
 use crate::execute::{Failure, Handles, Outcome};
-use crate::history::History;
+use crate::generate::{KEYS, every_key};
 use crate::model::{Context, Model};
 use crate::op::{DATABASES, Key, Millis, Op, StreamOp};
 use crate::policies::Feed;
 use crate::readers::Readers;
 use crate::reply::{Answer, Reply};
+use crate::values::ValueOp;
 use crate::world::{World, trace};
 
 /// Housekeeping works in whole seconds, so a key may be remembered this much too long.
@@ -26,8 +27,10 @@ pub struct Process {
     pub sessions: [Session; 3],
     pub readers: Readers,
     pub feed: Feed,
-    /// Whether the store may yet spend a commit on removing an expired stream.
+    /// Whether the store may yet spend a commit on removing an expired key.
     pub owes_expiry: bool,
+    /// Whether the values took too much memory before the last operation.
+    pub was_over_memory_limit: bool,
     /// Set once the store has said that it has stopped.
     has_failed: bool,
     /// Set once a panic has stopped the store.
@@ -49,6 +52,7 @@ impl Process {
             readers: Readers::default(),
             feed: Feed::default(),
             owes_expiry: false,
+            was_over_memory_limit: false,
             has_failed: false,
             has_panicked: false,
             world,
@@ -64,9 +68,14 @@ impl Process {
         }
         process.model.restart_idle_times();
         // What has been recovered can be read, so from now on no power cut may lose it.
-        process.world.history = History::new(opened_at, process.model.clone());
+        process.world.history.restart(opened_at, process.model.clone());
         process.check_everything();
         process
+    }
+
+    /// Drops the store, and all that refers to it.
+    pub fn end(self) -> World {
+        self.world
     }
 
     /// The last commit.
@@ -91,7 +100,11 @@ impl Process {
     pub fn check_everything(&mut self) {
         let (session, disk) = (self.store.session(), self.world.disk.clone());
         let streams = self.model.streams.keys().map(|key| Op::Stream(*key, StreamOp::Describe));
-        for op in Vec::from_iter(DATABASES.map(Op::Keys).into_iter().chain(streams)) {
+        // Free keys are looked at too, since only that removes a value that has expired.
+        let values = every_key().filter(|_| self.world.mix.has_values());
+        let values = values.map(|key| Op::Value(key, ValueOp::Describe));
+        self.owes_expiry = false;
+        for op in Vec::from_iter(DATABASES.map(Op::Keys).into_iter().chain(streams).chain(values)) {
             let found = disk.without_faults(|| Handles::Deferred(&session).execute(&op));
             let expected =
                 self.model.apply(&op, &Context { settings: &self.settings, trimmed: None });
@@ -101,7 +114,6 @@ impl Process {
                 "{op:?}"
             );
         }
-        self.owes_expiry = false;
         self.record();
     }
 
@@ -143,6 +155,9 @@ impl Process {
             self.world.tally.batches += u64::from(outcome.is_ok());
             self.world.tally.batches_refused += u64::from(outcome.is_err());
         }
+        if self.check_memory_limit(op, outcome, in_transaction) {
+            return false;
+        }
         if let Err(Failure::Fault(error) | Failure::Unread(error)) = outcome {
             self.excuse(error);
         }
@@ -157,6 +172,7 @@ impl Process {
             _ => &mut self.model,
         };
         let expected = Self::predict(model, &self.settings, op, outcome);
+        self.world.history.note_values(model);
         // A dead process answers no one.
         if let Some(found) = found
             && !self.world.disk.machine().is_dead
@@ -170,6 +186,10 @@ impl Process {
         if op.unsettles_group_readers(in_transaction) {
             self.readers.dismiss_group_readers();
         }
+        if self.world.mix.has_values() && op.may_replace(&KEYS) {
+            self.readers.dismiss_all();
+        }
+        self.was_over_memory_limit = self.is_over_memory_limit();
         self.world.disk.machine().faults.spares_reads =
             op.steps_over_damage() || self.readers.is_anyone_waiting();
     }

@@ -1,14 +1,20 @@
 //! The form in which the store's answers and the model's are compared.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use thalweg::{Deletion, Id};
+
+use crate::model::Value;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Reply {
     Nil,
     Number(u64),
+    Integer(i64),
     Id(Id),
+    Bytes(Vec<u8>),
+    Value(Arc<Value>),
     Text(String),
     Deletion(Deletion),
     /// An ID, and the [`digest`] of its fields.
@@ -20,6 +26,9 @@ pub enum Reply {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Refusal {
     NoSuchStream,
+    NoSuchKey,
+    WrongType,
+    NotANumber,
     NoSuchGroup,
     GroupExists,
     NoSuchEntry,
@@ -66,6 +75,7 @@ conversions! {
     value: bool => Self::Number(value.into()),
     value: u64 => Self::Number(value),
     value: usize => Self::Number(value as u64),
+    value: i64 => Self::Integer(value),
     id: Id => Self::Id(id),
     text: &str => Self::Text(text.to_owned()),
     deletion: Deletion => Self::Deletion(deletion),

@@ -56,7 +56,7 @@ fn open(world: &mut World) -> thalweg::Result<Store> {
 }
 
 /// Runs one process until it dies, fails or is closed.
-fn live(mut world: World) -> World {
+pub fn live(mut world: World) -> World {
     let faults = world.faults();
     trace!(world, "\n{faults:?}");
     world.disk.machine().restart(faults);
@@ -96,7 +96,7 @@ fn live(mut world: World) -> World {
 }
 
 /// The process is gone. The page cache, with all that was never synced, may outlive it.
-fn crash(world: &mut World) {
+pub fn crash(world: &mut World) {
     let mut machine = world.disk.machine();
     world.tally.crashes += u64::from(machine.is_dead);
     world.tally.io_errors += machine.errors;

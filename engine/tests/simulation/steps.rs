@@ -175,7 +175,10 @@ impl Process {
         if process.succeeded(outcome) {
             process.world.history.acknowledge(sequence, true);
             process.world.tally.checkpoints_retried += u64::from(was_failing);
-            process.world.tally.compactions_left_unfinished += u64::from(disk.has_journal_draft());
+            process.world.tally.compactions_left_unfinished +=
+                u64::from(disk.has_draft("catalog") || disk.has_draft("pel"));
+            process.world.tally.value_compactions_left_unfinished +=
+                u64::from(disk.has_draft("values"));
         }
         process.world.tally.crashes_in_checkpoints += u64::from(disk.machine().is_dead);
         process

@@ -6,7 +6,7 @@ use crate::disk::Site::{self, *};
 use crate::run::Run;
 
 /// All but `Reserve`: that file only holds space, and an open makes it again if it is unsound.
-const NEEDED: [Site; 23] = [
+const NEEDED: [Site; 24] = [
     Ancestors,
     Parent,
     ManifestFound,
@@ -25,6 +25,7 @@ const NEEDED: [Site; 23] = [
     Tail,
     Catalog,
     Pel,
+    Values,
     JournalDraft,
     SegmentFolder,
     JournalFolder,

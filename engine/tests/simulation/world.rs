@@ -63,6 +63,8 @@ pub struct Tally {
     pub clock_steps_ahead: u64,
     pub clock_steps_back: u64,
     pub transactions_without_room: u64,
+    pub refusals_for_memory: u64,
+    pub value_compactions_left_unfinished: u64,
 }
 
 #[derive(Debug)]
@@ -152,6 +154,7 @@ impl World {
         settings.idempotency_duration = Duration::from_secs(self.random.pick(&[1, 5, 100]));
         settings.idempotency_keys = self.random.pick(&[1, 3, 100]);
         settings.policies.extend((self.mix.has_policies && self.random.one_in(2)).then(rule));
+        settings.max_value_bytes = self.random.maybe(5, 500..20_000);
         settings
     }
 

@@ -71,9 +71,8 @@ impl Disk {
     }
 
     /// Whether a compaction has left a journal for a later checkpoint to complete.
-    pub fn has_journal_draft(&self) -> bool {
-        let has = |name| self.machine().find(&format!("{STORE}/journals/{name}.new")).is_ok();
-        has("catalog") || has("pel")
+    pub fn has_draft(&self, journal: &str) -> bool {
+        self.machine().find(&format!("{STORE}/journals/{journal}.new")).is_ok()
     }
 
     /// Gives the hook its turn. It is out of its place meanwhile, so its own calls pass it by.

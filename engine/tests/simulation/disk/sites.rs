@@ -53,6 +53,7 @@ pub enum Site {
     Tail,
     Catalog,
     Pel,
+    Values,
     /// The journal that a compaction is writing.
     JournalDraft,
     SegmentFolder,
@@ -61,12 +62,15 @@ pub enum Site {
     ManifestRename,
     /// Not in an open store: the originals that a repair keeps.
     Quarantine,
+    /// The files and folders of a backup.
+    Backup,
 }
 
 impl Site {
     pub fn of_file(path: &str, is_new: bool, phase: Phase, last: LastChange) -> Self {
         match path.rsplit(['.', '/']).next().unwrap() {
             _ if path.contains("/quarantine") => Self::Quarantine,
+            _ if path.contains("backup") => Self::Backup,
             "log" if is_new => Self::NewLogFile,
             "log" => match phase {
                 Phase::Open if last == LastChange::Rewrite => Self::ReplayedTail,
@@ -81,6 +85,7 @@ impl Site {
             "tail" => Self::Tail,
             "catalog" => Self::Catalog,
             "pel" => Self::Pel,
+            "values" => Self::Values,
             "new" if path.contains("/journals/") => Self::JournalDraft,
             "new" => Self::ManifestDraft,
             "RESERVE" => Self::Reserve,
@@ -91,6 +96,7 @@ impl Site {
     pub fn of_folder(path: &str, last: LastChange) -> Self {
         match (path.rsplit('/').next().unwrap(), last) {
             _ if path.contains("/quarantine") => Self::Quarantine,
+            _ if path.contains("backup") => Self::Backup,
             ("", _) => Self::Ancestors,
             ("data", _) => Self::Parent,
             ("store", LastChange::Rename) => Self::ManifestRename,

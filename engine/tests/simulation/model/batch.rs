@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use thalweg::{References, Settings};
+use thalweg::{KeyType, References, Settings};
 
+use super::value::type_for;
 use super::{Context, Model};
 use crate::op::{Append, Key, Op, StreamOp};
 use crate::reply::{Answer, Refusal, Reply};
@@ -25,6 +26,10 @@ impl Model {
             {
                 return Err(Refusal::LateTrim);
             }
+            // A batch may use a key for only one type, even if it removes the key in between.
+            if steps[..place].iter().any(|it| key_of(it) == key && type_of(it) != type_of(step)) {
+                return Err(Refusal::WrongType);
+            }
             if let Op::Stream(_, StreamOp::Append(append)) = step {
                 let untrimmed = StreamOp::Append(Append { trim: None, ..append.clone() });
                 let reply = grown.on_stream(key, &untrimmed, &unlimited)?;
@@ -42,8 +47,12 @@ impl Model {
 }
 
 fn key_of(step: &Op) -> Key {
-    let (Op::Stream(key, _) | Op::Group(key, ..)) = step else {
+    let (Op::Stream(key, _) | Op::Group(key, ..) | Op::Value(key, _)) = step else {
         unreachable!("a batch has no such step")
     };
     *key
+}
+
+fn type_of(step: &Op) -> KeyType {
+    if let Op::Value(_, op) = step { type_for(op) } else { KeyType::Stream }
 }

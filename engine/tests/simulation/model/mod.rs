@@ -5,8 +5,10 @@ mod batch;
 mod group;
 mod policy;
 mod stream;
+mod value;
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 
@@ -14,6 +16,7 @@ use thalweg::{GroupReadFrom, ReadFrom, Settings};
 
 pub use self::policy::on;
 pub use self::stream::Stream;
+pub use self::value::{Contents, Value};
 use crate::op::{GroupOp, GroupRead, Key, Millis, Name, Op, SYSTEM, StreamOp};
 use crate::reply::{Answer, Refusal, Reply, list};
 
@@ -24,6 +27,7 @@ pub struct Model {
     /// How far `now` has stepped ahead of the time by which things are removed for their age.
     pub clock_lead: Millis,
     pub streams: BTreeMap<Key, Arc<Stream>>,
+    pub values: BTreeMap<Key, Arc<Value>>,
 }
 
 /// What an operation depends on besides the state.
@@ -35,9 +39,9 @@ pub struct Context<'a> {
 }
 
 impl Model {
-    /// Says whether a stream expired. The store may notice that later, but must never show one.
+    /// Says whether a key expired. The store may notice that later, but must never show one.
     pub fn set_time(&mut self, now: Millis) -> bool {
-        let before = self.streams.len();
+        let before = self.keys().count();
         if now < self.now {
             let entries =
                 self.streams.values_mut().flat_map(|it| Arc::make_mut(it).entries.values_mut());
@@ -45,7 +49,24 @@ impl Model {
         }
         self.now = now;
         self.streams.retain(|_, stream| stream.expires_at.is_none_or(|at| at >= now));
-        self.streams.len() < before
+        self.values.retain(|_, value| value.expires_at.is_none_or(|at| at >= now));
+        self.keys().count() < before
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.streams.keys().chain(self.values.keys())
+    }
+
+    fn has(&self, key: Key) -> bool {
+        self.streams.contains_key(&key) || self.values.contains_key(&key)
+    }
+
+    fn remove(&mut self, key: Key) -> bool {
+        self.streams.remove(&key).is_some() || self.values.remove(&key).is_some()
+    }
+
+    fn refuse_value(&self, key: Key) -> Result<(), Refusal> {
+        if self.values.contains_key(&key) { Err(Refusal::WrongType) } else { Ok(()) }
     }
 
     pub fn believed_now(&self) -> Millis {
@@ -65,7 +86,17 @@ impl Model {
 
     pub fn apply(&mut self, op: &Op, context: &Context) -> Answer {
         let now = self.now;
+        match *op {
+            Op::Group(key, ..) | Op::Rename { from: key, .. } | Op::Move(key, _) => {
+                self.refuse_value(key)?;
+            }
+            Op::Read { database, ref streams, .. } => {
+                streams.iter().try_for_each(|(name, _)| self.refuse_value(Key(database, name)))?;
+            }
+            _ => {}
+        }
         Ok(match *op {
+            Op::Value(key, ref op) => return self.on_value(key, op, context),
             Op::Stream(key, ref op) => return self.on_stream(key, op, context),
             Op::Group(key, name, GroupOp::Destroy) => {
                 self.stream_mut(key)?.groups.remove(name).ok_or(Refusal::NoSuchGroup)?;
@@ -93,48 +124,41 @@ impl Model {
             Op::ReadGroup(ref read) => self.read_group(read, context.settings)?,
             Op::Batch(ref steps) => self.batch(steps, context)?,
             Op::Keys(database) => {
-                let streams = || self.streams.iter().filter(|(key, _)| key.0 == database);
-                let names: Reply = streams().map(|(key, _)| key.1).collect();
-                let expiring = streams().filter(|(_, it)| it.expires_at.is_some()).count();
-                list![names.clone(), names, streams().count(), expiring]
+                let streams = self.streams.iter().map(|(key, it)| (key, it.expires_at));
+                let values = self.values.iter().map(|(key, it)| (key, it.expires_at));
+                let keys = streams.chain(values).filter(|(key, _)| key.0 == database);
+                let keys = BTreeMap::from_iter(keys);
+                let names: Reply = keys.keys().map(|key| key.1).collect();
+                let streams = self.streams.keys().filter(|key| key.0 == database).count();
+                list![names.clone(), names, streams, keys.len(), keys.values().flatten().count()]
             }
-            Op::Remove(database, ref names) => names
-                .iter()
-                .filter_map(|name| self.streams.remove(&Key(database, name)))
-                .count()
-                .into(),
-            Op::Rename { from, to, replaces: true } => {
-                self.rename(from, Key(from.0, to), true).map(drop)?.into()
+            Op::Remove(database, ref names) => {
+                names.iter().filter(|name| self.remove(Key(database, name))).count().into()
             }
-            Op::Rename { from, to, .. } => self.rename(from, Key(from.0, to), false)?.into(),
-            Op::Move(from, database) => self.rename(from, Key(database, from.1), false)?.into(),
-            Op::Clear(database) => {
-                self.streams.retain(|key, _| key.0 != database);
-                Reply::Nil
+            Op::Rename { from, .. } | Op::Move(from, _) if !self.has(from) => {
+                return Err(Refusal::NoSuchStream);
             }
-            Op::ClearAll => {
-                self.streams.retain(|key, _| key.0 == SYSTEM);
-                Reply::Nil
+            Op::Rename { from, to, replaces } => {
+                let has_moved = self.rename(from, Key(from.0, to), replaces);
+                if replaces { Reply::Nil } else { has_moved.into() }
             }
-            Op::Swap(one, other) => {
-                let swapped = |it| {
-                    if it == one {
-                        other
-                    } else if it == other {
-                        one
-                    } else {
-                        it
-                    }
-                };
-                let streams = std::mem::take(&mut self.streams).into_iter();
-                self.streams =
-                    streams.map(|(key, stream)| (Key(swapped(key.0), key.1), stream)).collect();
-                Reply::Nil
-            }
+            Op::Move(from, database) => self.rename(from, Key(database, from.1), false).into(),
+            Op::Clear(database) => self.renumber(|it| Some(it).filter(|it| *it != database)),
+            Op::ClearAll => self.renumber(|it| Some(it).filter(|it| *it == SYSTEM)),
+            Op::Swap(one, other) => self.renumber(|it| {
+                Some(if it == one {
+                    other
+                } else if it == other {
+                    one
+                } else {
+                    it
+                })
+            }),
         })
     }
 
     fn on_stream(&mut self, key: Key, op: &StreamOp, context: &Context) -> Answer {
+        self.refuse_value(key)?;
         let (now, policy) = (self.now, self.policy(key, context.settings));
         if let Some(stream) = self.streams.get(&key)
             && let Some(reply) = stream.look(op, now)
@@ -166,14 +190,27 @@ impl Model {
         Ok(reply)
     }
 
-    fn rename(&mut self, from: Key, to: Key, replaces: bool) -> Result<bool, Refusal> {
-        let stream = self.streams.get(&from).ok_or(Refusal::NoSuchStream)?.clone();
-        let moves = from != to && (replaces || !self.streams.contains_key(&to));
-        if moves {
-            self.streams.remove(&from);
-            self.streams.insert(to, stream);
+    fn copy(&mut self, from: Key, to: Key, replaces: bool) -> bool {
+        let copies = from != to && (replaces || !self.has(to));
+        if copies {
+            self.remove(to);
+            self.streams.extend(self.streams.get(&from).cloned().map(|it| (to, it)));
+            self.values.extend(self.values.get(&from).cloned().map(|it| (to, it)));
         }
-        Ok(moves)
+        copies
+    }
+
+    fn rename(&mut self, from: Key, to: Key, replaces: bool) -> bool {
+        self.copy(from, to, replaces) && self.remove(from)
+    }
+
+    /// Moves each database's keys to another, or removes them.
+    fn renumber(&mut self, target: impl Fn(usize) -> Option<usize>) -> Reply {
+        let moved = |key: Key| Some(Key(target(key.0)?, key.1));
+        let (streams, values) = (mem::take(&mut self.streams), mem::take(&mut self.values));
+        self.streams.extend(streams.into_iter().filter_map(|(key, it)| Some((moved(key)?, it))));
+        self.values.extend(values.into_iter().filter_map(|(key, it)| Some((moved(key)?, it))));
+        Reply::Nil
     }
 
     fn read(&self, database: usize, streams: &[(Name, ReadFrom)], count: usize) -> Reply {
@@ -191,6 +228,7 @@ impl Model {
 
     fn read_group(&mut self, read: &GroupRead, settings: &Settings) -> Answer {
         for (name, _) in &read.streams {
+            self.refuse_value(Key(read.database, name))?;
             let stream =
                 self.streams.get(&Key(read.database, name)).ok_or(Refusal::NoSuchStream)?;
             stream.groups.get(read.group).ok_or(Refusal::NoSuchGroup)?;

@@ -138,10 +138,15 @@ impl Model {
     ) -> T {
         let policy = self.group_policy(key, group, settings);
         let target = policy.dead_letter.map(|(_, name)| Key(key.0, name));
-        let target = target.filter(|it| *it != key).map(|target| {
-            let stream = self.streams.get(&target).map(|it| Stream::clone(it));
-            (target, stream.unwrap_or_else(|| Stream::new(settings)), self.policy(target, settings))
-        });
+        let target =
+            target.filter(|it| *it != key && !self.values.contains_key(it)).map(|target| {
+                let stream = self.streams.get(&target).map(|it| Stream::clone(it));
+                (
+                    target,
+                    stream.unwrap_or_else(|| Stream::new(settings)),
+                    self.policy(target, settings),
+                )
+            });
         let mut outbox = Outbox { policy, key, group, now: self.now, target, has_sent: false };
         let result = work(self.stream_mut(key).unwrap(), &mut outbox);
         if let Some((target, stream, _)) = outbox.target.filter(|_| outbox.has_sent) {
