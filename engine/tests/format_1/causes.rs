@@ -42,5 +42,6 @@ pub fn record_each(store: &Store, clock: &ManualClock) -> Result<()> {
     let once = AppendOptions::new().idempotent("producer", "key");
     let appended = stream.append_with(&once, [("n", "1")])?;
     stream.append_with(&once, [("n", "1")])?;
-    stream.record_idempotency("producer", "another key", appended.id)
+    stream.record_idempotency("producer", "another key", appended.id)?;
+    store.key("causes").copy_to(0, b"copy", false).map(drop)
 }

@@ -16,6 +16,7 @@ mod generator;
 mod hooked_disk;
 mod machine;
 mod reader;
+mod values;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -32,6 +33,7 @@ use self::generator::{CASTS, END_MS, generate, id};
 use self::machine::{ManualClock, copy_folder};
 use self::reader::Coverage;
 
+const MANUAL: &str = include_str!("../../../docs/format.md");
 const CONTENTS: &str = include_str!("stores/contents.txt");
 const STORES: [&str; 2] = ["closed", "killed"];
 
@@ -209,8 +211,7 @@ const EFFECTS: [&str; 3] = ["Effects\n", "Effects that record a cause\n", "Repea
 
 /// Such as "effect 1 in L", for each tag and place in a section's table.
 fn documented_effects(heading: &str) -> BTreeSet<String> {
-    let manual = include_str!("../../../docs/format.md");
-    let section = manual.split("\n## ").find(|it| it.starts_with(heading)).unwrap();
+    let section = MANUAL.split("\n## ").find(|it| it.starts_with(heading)).unwrap();
     let rows = section.lines().filter_map(|line| {
         let cells = Vec::from_iter(line.trim_matches('|').split('|').map(str::trim));
         Some((cells[0].parse::<u8>().ok()?, *cells.last()?))
@@ -252,10 +253,12 @@ fn the_manual_lists_every_tag_that_the_engine_knows() {
     let source = concat!(
         include_str!("../../src/format/effect_codec.rs"),
         include_str!("../../src/format/commit.rs"),
-        include_str!("../../src/format/notice.rs")
+        include_str!("../../src/format/notice.rs"),
+        include_str!("../../src/format/value_change.rs")
     );
     let tags = source.lines().filter_map(|line| line.split_once(": u8 = ")?.1.strip_suffix(';'));
-    let documented = Vec::from_iter(EFFECTS.into_iter().flat_map(documented_effects));
+    let sections = EFFECTS.into_iter().chain(["Effects on values\n"]);
+    let documented = Vec::from_iter(sections.flat_map(documented_effects));
     let documented = documented.iter().map(|effect| effect.split(' ').nth(1).unwrap());
     assert_eq!(BTreeSet::from_iter(tags), BTreeSet::from_iter(documented));
 }

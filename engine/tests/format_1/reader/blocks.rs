@@ -2,7 +2,7 @@
 
 use super::Coverage;
 use super::file::{File, HEADER};
-use super::values::{Input, Span, crc};
+use super::encodings::{Input, Span, crc};
 use crate::contents::{Bytes, Entry};
 
 const BLOCK_HEADER: u64 = 81;

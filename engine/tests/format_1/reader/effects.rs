@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::values::{Input, Span};
+use super::encodings::{Input, Span};
 use crate::contents::{self, Bytes, Consumer, Entry, GroupPolicy, Id, Pending, StreamPolicy};
 
 /// Streams by number.
@@ -35,13 +35,13 @@ pub enum Place {
 /// The group and the owner of a commit's last *put pending*.
 pub type LastNames = Option<(Bytes, Option<Bytes>)>;
 
-/// Applies the next effect, and returns its tag.
+/// Applies the next effect.
 pub fn apply(
     streams: &mut Streams,
     input: &mut Input,
     last_names: &mut LastNames,
     is_pel_journal: bool,
-) -> u64 {
+) {
     let (tag, number) = (input.fixed(1), input.varint());
     if tag == 52 {
         let mut names = Input(input.0);
@@ -79,7 +79,6 @@ pub fn apply(
             None => panic!("effect {tag} for stream {number}, which does not exist"),
         },
     }
-    tag
 }
 
 fn put_pending(group: &mut contents::Group, owner: Option<Bytes>, input: &mut Input) {

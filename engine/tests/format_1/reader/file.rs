@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::values::{Input, crc};
+use super::encodings::{Input, crc};
 
 pub const HEADER: u64 = 48;
 
@@ -16,6 +16,7 @@ pub enum Kind {
     Tail,
     Segment,
     Reserve,
+    Values,
 }
 
 pub struct File {
@@ -31,6 +32,7 @@ impl File {
             Kind::Log => format!("log/{number:06}.log"),
             Kind::Catalog => format!("journals/{number:06}.catalog"),
             Kind::Pel => format!("journals/{number:06}.pel"),
+            Kind::Values => format!("journals/{number:06}.values"),
             Kind::Tail => format!("journals/{number:06}.tail"),
             Kind::Segment => format!("segments/{number:06}-{first:012}.seg"),
             Kind::Reserve => "RESERVE".into(),
@@ -97,6 +99,7 @@ pub struct Manifest {
     pub catalog: Vec<Listed>,
     pub pel: Vec<Listed>,
     pub tails: Vec<Listed>,
+    pub values: Vec<Listed>,
 }
 
 impl Manifest {
@@ -105,10 +108,15 @@ impl Manifest {
         let mut input = file.frame(&mut end);
         let [last_commit, replay_from, epoch, first_position, highest_file, next_stream] =
             [(); 6].map(|()| input.varint());
-        let lists = [(); 4].map(|()| input.list(|it| (it.varint(), it.varint())));
+        let lists = [false, false, false, false, true].map(|is_optional| {
+            if is_optional && input.is_empty() {
+                return Vec::new();
+            }
+            input.list(|it| (it.varint(), it.varint()))
+        });
         assert!(input.is_empty() && end == file.len());
         assert!(lists.iter().flatten().all(|(number, _)| *number <= highest_file));
-        let [logs, catalog, pel, tails] = lists;
+        let [logs, catalog, pel, tails, values] = lists;
         Self {
             last_commit,
             replay_from,
@@ -119,6 +127,7 @@ impl Manifest {
             catalog,
             pel,
             tails,
+            values,
         }
     }
 }

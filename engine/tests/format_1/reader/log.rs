@@ -2,7 +2,7 @@
 
 use super::Coverage;
 use super::file::{File, HEADER, Manifest};
-use super::values::Input;
+use super::encodings::Input;
 use crate::contents::Bytes;
 
 const FRAME_HEADER: u64 = 32;

@@ -3,6 +3,7 @@
 
 mod blocks;
 mod effects;
+mod encodings;
 mod file;
 mod log;
 mod values;
@@ -12,8 +13,9 @@ use std::path::Path;
 
 use self::blocks::{read_block, read_segment};
 use self::effects::{Place, Stream, Streams};
+use self::encodings::Input;
 use self::file::{File, HEADER, Kind, Listed, Manifest};
-use self::values::Input;
+use self::values::Values;
 use crate::contents::{self, Contents, NODE_ENTRIES};
 
 /// The kinds of file, block and record that were met.
@@ -27,13 +29,25 @@ impl Coverage {
 }
 
 pub fn read(root: &Path, coverage: &mut Coverage) -> Contents {
-    let mut reader = Reader { root, coverage, streams: Streams::new() };
+    read_all(root, coverage).0
+}
+
+pub fn read_values(root: &Path, coverage: &mut Coverage) -> Values {
+    read_all(root, coverage).1
+}
+
+fn read_all(root: &Path, coverage: &mut Coverage) -> (Contents, Values) {
+    let mut reader = Reader { root, coverage, streams: Streams::new(), values: Values::default(), values_reach: 0 };
     let manifest = Manifest::read(&reader.open(Kind::Manifest, 0, 0));
     let reserve = reader.open(Kind::Reserve, 0, 0);
     assert!(reserve.at(HEADER).0.iter().all(|byte| *byte == 0));
 
     manifest.catalog.iter().for_each(|file| reader.read_journal(Kind::Catalog, *file, 'C'));
     manifest.pel.iter().for_each(|file| reader.read_journal(Kind::Pel, *file, 'P'));
+    for file in &manifest.values {
+        reader.read_journal(Kind::Values, *file, 'V');
+        assert_eq!(reader.values_reach, manifest.last_commit);
+    }
     assert!(reader.streams.keys().all(|number| *number < manifest.next_stream));
 
     let logs = Vec::from_iter(manifest.logs.iter().map(|file| reader.listed(Kind::Log, *file)));
@@ -44,13 +58,16 @@ pub fn read(root: &Path, coverage: &mut Coverage) -> Contents {
         reader.read_placed_entries(number, &mut stream, &manifest.tails);
         ((stream.database, stream.key.clone()), finish(stream))
     });
-    Contents(streams.collect())
+    (Contents(streams.collect()), reader.values)
 }
 
 struct Reader<'a> {
     root: &'a Path,
     coverage: &'a mut Coverage,
     streams: Streams,
+    values: Values,
+    /// The commit in the last *checkpoint* effect.
+    values_reach: u64,
 }
 
 impl Reader<'_> {
@@ -77,7 +94,19 @@ impl Reader<'_> {
     fn apply(&mut self, mut input: Input, place: char) {
         let mut last_names = None;
         while !input.is_empty() {
-            let tag = effects::apply(&mut self.streams, &mut input, &mut last_names, place == 'P');
+            let tag = input.0[0];
+            if tag == 95 {
+                [_, _, self.values_reach] = [(); 3].map(|()| input.varint());
+                assert!(input.is_empty(), "a frame goes on after its checkpoint");
+            } else if place == 'V' || tag >= 96 {
+                self.values.apply(&mut input);
+            } else {
+                // In the log, clearing and swapping concern the values too.
+                if place == 'L' {
+                    self.values.apply(&mut Input(input.0));
+                }
+                effects::apply(&mut self.streams, &mut input, &mut last_names, place == 'P');
+            }
             self.coverage.note(format!("effect {tag} in {place}"));
         }
     }

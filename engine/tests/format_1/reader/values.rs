@@ -1,89 +1,175 @@
-//! The section "Values".
+//! The sections "Value journal" and "Effects on values".
 
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 
-use crate::contents::{Bytes, Id};
+use super::encodings::Input;
+use crate::contents::Bytes;
 
-/// The bytes that are left to read.
-pub struct Input<'a>(pub &'a [u8]);
+/// By database and key.
+#[derive(Default)]
+pub struct Values(BTreeMap<(u64, Bytes), Value>);
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Span {
-    pub ordinals: Range<u64>,
-    pub first: Id,
-    pub last: Id,
-    pub last_time: u64,
+#[derive(Clone)]
+struct Value {
+    contents: Contents,
+    expiry: Option<u64>,
 }
 
-impl Span {
-    pub fn through(&self, later: &Span) -> Span {
-        Span { ordinals: self.ordinals.start..later.ordinals.end, first: self.first, ..*later }
-    }
+#[derive(Clone)]
+enum Contents {
+    String(Bytes),
+    Hash(BTreeMap<Bytes, Bytes>),
+    Set(BTreeSet<Bytes>),
+    SortedSet(BTreeMap<Bytes, f64>),
+    List(Vec<Bytes>),
 }
 
-impl<'a> Input<'a> {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+impl Values {
+    /// Applies the next effect if it concerns values, and otherwise reads only its start.
+    pub fn apply(&mut self, input: &mut Input) {
+        let (tag, object) = (input.fixed(1), input.varint());
+        match tag {
+            4 => {
+                let cleared = input.varint();
+                self.0.retain(|(database, _), _| *database != cleared);
+            }
+            5 => {
+                let (one, other) = (input.varint(), input.varint());
+                let swap = |it| if it == one || it == other { one + other - it } else { it };
+                let old = mem::take(&mut self.0).into_iter();
+                self.0.extend(old.map(|((database, key), it)| ((swap(database), key), it)));
+            }
+            96..=111 => {
+                let (_verb, key) = (input.varint(), (input.varint(), input.bytes()));
+                assert_eq!(object, 0);
+                self.change(tag, key, input);
+            }
+            _ => {}
+        }
     }
 
-    pub fn take(&mut self, count: u64) -> &'a [u8] {
-        self.0.split_off(..count as usize).expect("the input ends too soon")
-    }
-
-    /// A little-endian integer of `width` bytes.
-    pub fn fixed(&mut self, width: u64) -> u64 {
-        self.take(width).iter().rfold(0, |value, byte| value << 8 | u64::from(*byte))
-    }
-
-    pub fn varint(&mut self) -> u64 {
-        let byte = self.fixed(1);
-        if byte < 0x80 { byte } else { byte & 0x7f | self.varint() << 7 }
-    }
-
-    pub fn flag(&mut self) -> bool {
-        [false, true][self.varint() as usize]
-    }
-
-    pub fn bytes(&mut self) -> Bytes {
-        let length = self.varint();
-        self.take(length).to_vec()
-    }
-
-    pub fn optional(&mut self) -> Option<u64> {
-        self.flag().then(|| self.varint())
-    }
-
-    pub fn id(&mut self) -> Id {
-        (self.varint(), self.varint())
-    }
-
-    pub fn ids(&mut self, count: u64) -> Vec<Id> {
-        let mut previous: Id = (0, 0);
-        let next = |_| {
-            let (ms, sequence) = self.id();
-            let base = if ms == 0 { previous.1 } else { 0 };
-            previous = (previous.0.wrapping_add(ms), base.wrapping_add(sequence));
-            previous
+    fn change(&mut self, tag: u64, key: (u64, Bytes), input: &mut Input) {
+        let old = self.0.remove(&key);
+        let new = match tag {
+            96 | 97 => Value {
+                contents: Contents::String(input.bytes()),
+                expiry: if tag == 96 { input.optional() } else { old.and_then(|it| it.expiry) },
+            },
+            106 => Value { expiry: input.optional(), ..old.unwrap() },
+            107..=109 => return assert!(old.is_some()),
+            110 | 111 => {
+                let (value, target) = (old.unwrap(), (input.varint(), input.bytes()));
+                assert!(self.0.insert(target, value.clone()).is_none());
+                if tag == 110 {
+                    return;
+                }
+                value
+            }
+            _ => {
+                let mut value =
+                    old.unwrap_or_else(|| Value { contents: Contents::made_by(tag), expiry: None });
+                value.contents.change(tag, input);
+                value
+            }
         };
-        (0..count).map(next).collect()
+        if matches!(new.contents, Contents::String(_)) || !new.contents.words().is_empty() {
+            self.0.insert(key, new);
+        }
     }
 
-    /// A first ordinal and a count.
-    pub fn run(&mut self) -> Range<u64> {
-        let first = self.varint();
-        first..first + self.varint()
-    }
-
-    pub fn span(&mut self) -> Span {
-        Span { ordinals: self.run(), first: self.id(), last: self.id(), last_time: self.varint() }
-    }
-
-    /// A count, then that many items.
-    pub fn list<T>(&mut self, item: impl Fn(&mut Self) -> T) -> Vec<T> {
-        (0..self.varint()).map(|_| item(self)).collect()
+    /// A line for each: its database, key, contents and any expiry time.
+    pub fn lines(&self) -> Vec<String> {
+        let line = |((database, key), value): (&(u64, Bytes), &Value)| {
+            let expiry = value.expiry.map(|at| format!(" until {at}")).unwrap_or_default();
+            let words = value.contents.words().join(" ");
+            format!("{database} {}: {words}{expiry}", key.escape_ascii())
+        };
+        self.0.iter().map(line).collect()
     }
 }
 
-pub fn crc(parts: &[&[u8]]) -> u64 {
-    crc32fast::hash(&parts.concat()).into()
+impl Contents {
+    fn made_by(tag: u64) -> Self {
+        match tag {
+            98 => Self::String(Vec::new()),
+            99 => Self::Hash(BTreeMap::new()),
+            100 => Self::Set(BTreeSet::new()),
+            101 => Self::SortedSet(BTreeMap::new()),
+            103 => Self::List(Vec::new()),
+            _ => panic!("effect {tag} for a key that is free"),
+        }
+    }
+
+    fn change(&mut self, tag: u64, input: &mut Input) {
+        match (tag, self) {
+            (98, Self::String(string)) => {
+                let (offset, bytes) = (input.varint() as usize, input.bytes());
+                string.resize(string.len().max(offset + bytes.len()), 0);
+                string[offset..][..bytes.len()].copy_from_slice(&bytes);
+            }
+            (99, Self::Hash(hash)) => hash.extend(pairs(input)),
+            (100, Self::Set(set)) => set.extend(elements(input)),
+            (101, Self::SortedSet(set)) => {
+                let score = |bytes: Bytes| f64::from_le_bytes(bytes.try_into().unwrap());
+                set.extend(pairs(input).map(|(member, bytes)| (member, score(bytes))));
+            }
+            (102, Self::Hash(hash)) => elements(input).iter().for_each(|it| _ = hash.remove(it)),
+            (102, Self::Set(set)) => elements(input).iter().for_each(|it| _ = set.remove(it)),
+            (102, Self::SortedSet(set)) => elements(input).iter().for_each(|it| _ = set.remove(it)),
+            (103, Self::List(list)) => {
+                let index = input.varint() as usize;
+                list.splice(index..index, elements(input));
+            }
+            (104, Self::List(list)) => {
+                let index = input.varint() as usize;
+                list[index] = input.bytes();
+            }
+            (105, Self::List(list)) => remove_ranks(list, input),
+            (105, Self::SortedSet(set)) => {
+                let mut members = by_rank(set);
+                remove_ranks(&mut members, input);
+                *set = members.into_iter().collect();
+            }
+            _ => panic!("effect {tag} for a value of another type"),
+        }
+    }
+
+    fn words(&self) -> Vec<String> {
+        let text = |bytes: &Bytes| bytes.escape_ascii().to_string();
+        match self {
+            Self::String(string) => vec![text(string)],
+            Self::Hash(it) => it.iter().map(|(k, v)| format!("{}={}", text(k), text(v))).collect(),
+            Self::Set(set) => set.iter().map(text).collect(),
+            Self::SortedSet(set) => {
+                by_rank(set).iter().map(|(it, score)| format!("{}@{score}", text(it))).collect()
+            }
+            Self::List(list) => list.iter().map(text).collect(),
+        }
+    }
+}
+
+fn elements(input: &mut Input) -> Vec<Bytes> {
+    let bytes = input.bytes();
+    let mut input = Input(&bytes);
+    std::iter::from_fn(|| (!input.is_empty()).then(|| input.bytes())).collect()
+}
+
+fn pairs(input: &mut Input) -> impl Iterator<Item = (Bytes, Bytes)> {
+    let mut elements = elements(input).into_iter();
+    std::iter::from_fn(move || Some((elements.next()?, elements.next().unwrap())))
+}
+
+fn by_rank(set: &BTreeMap<Bytes, f64>) -> Vec<(Bytes, f64)> {
+    let mut members = Vec::from_iter(set.clone());
+    members.sort_by(|one, other| one.1.partial_cmp(&other.1).unwrap());
+    members
+}
+
+fn remove_ranks<T>(items: &mut Vec<T>, input: &mut Input) {
+    let mut kept = 0;
+    for (gap, length) in input.list(|it| (it.varint() as usize, it.varint() as usize)) {
+        kept += gap;
+        items.drain(kept..kept + length);
+    }
 }
