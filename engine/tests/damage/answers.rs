@@ -7,6 +7,7 @@ use std::path::Path;
 use thalweg::{Entry, Error, Id, PendingQuery, Result, Store, Stream};
 
 use crate::fixture::id;
+use crate::values;
 
 pub struct Answers(BTreeMap<String, Answer>);
 
@@ -29,6 +30,7 @@ impl Answers {
                 answers.ask_stream(&format!("{index} {key:?}"), &database.stream(key));
             }
         }
+        answers.add("values".into(), None, values::describe(store));
         answers
     }
 

@@ -96,7 +96,7 @@ fn while_running(kind: &str) -> Outcomes {
 
 #[test]
 fn a_damaged_manifest_or_journal_stops_the_open() {
-    for kind in ["MANIFEST", ".catalog", ".pel"] {
+    for kind in ["MANIFEST", ".catalog", ".pel", ".values"] {
         let outcomes = offline(kind);
         assert!(outcomes.refused_opens > 0 && outcomes.failed_reads == 0);
     }

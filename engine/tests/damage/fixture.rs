@@ -12,6 +12,8 @@ use thalweg::{
     Stream, Trim, Wait,
 };
 
+use crate::values;
+
 /// Files by their paths inside the store.
 #[derive(Clone, PartialEq, Default)]
 pub struct Image(pub BTreeMap<PathBuf, Vec<u8>>);
@@ -100,9 +102,12 @@ impl Fixture {
                 Ok::<_, Error>(())
             })
             .unwrap();
+        values::change(&store, 1, salt).unwrap();
         store.checkpoint().unwrap();
         work_before_the_checkpoint(&store).unwrap();
+        values::change(&store, 2, salt).unwrap();
         store.checkpoint().unwrap();
+        values::change(&store, 3, salt).unwrap();
         work_after_the_checkpoint(&store, salt).unwrap();
         // Damage to the very last commit passes for a torn write, so no answer depends on it.
         store.database(2).unwrap().stream("last").append([("a", "b")]).unwrap();

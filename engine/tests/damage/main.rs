@@ -12,3 +12,4 @@ mod fixture;
 mod harm;
 mod manifest;
 mod repair;
+mod values;

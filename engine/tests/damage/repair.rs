@@ -12,6 +12,7 @@ use crate::answers::Answers;
 use crate::every_file::{FOREIGN, OWN};
 use crate::fixture::{Image, append, options};
 use crate::harm::sample;
+use crate::values;
 
 #[derive(Debug, PartialEq)]
 struct Held {
@@ -54,7 +55,8 @@ fn is_listed(findings: &[Finding], stream: &(u8, Name), id: Id) -> bool {
 /// Returns how many harms `verify` found.
 fn repair_each_harm(kind: &str) -> usize {
     let right = contents(&options().open(OWN.closed.lay_out().path()).unwrap());
-    let mut found = 0;
+    let right_values = values::describe(&options().open(OWN.closed.lay_out().path()).unwrap());
+    let (right_values, mut found) = (right_values.unwrap(), 0);
     for (own, foreign) in [(&OWN.killed, &FOREIGN.killed), (&OWN.closed, &FOREIGN.closed)] {
         for (file, harm) in sample(own, foreign, kind) {
             println!("{harm:?} in {}", file.display());
@@ -94,12 +96,13 @@ fn repair_each_harm(kind: &str) -> usize {
             let store = options().open(root).unwrap();
             let left = contents(&store);
             // The fixture's log still has its whole history, which makes up for any journal.
-            if matches!(kind, "MANIFEST" | ".catalog" | ".pel") {
+            if matches!(kind, "MANIFEST" | ".catalog" | ".pel" | ".values") {
                 assert_eq!(left, right);
             }
+            let is_cut = kind == ".log" && has_warned;
+            assert!(is_cut || values::describe(&store).unwrap() == right_values);
             for (key, now) in &left {
                 let before = &right[key];
-                let is_cut = kind == ".log" && has_warned;
                 assert!(is_cut || now.entries.iter().all(|it| before.entries.contains(it)));
                 assert!(is_cut || (now.last_id, &now.groups) == (before.last_id, &before.groups));
                 let lost = before.entries.iter().filter(|it| !now.entries.contains(it));
@@ -119,7 +122,7 @@ fn repair_each_harm(kind: &str) -> usize {
 
 #[test]
 fn a_damaged_manifest_or_journal_is_rebuilt() {
-    for kind in ["MANIFEST", ".catalog", ".pel"] {
+    for kind in ["MANIFEST", ".catalog", ".pel", ".values"] {
         assert!(repair_each_harm(kind) > 0);
     }
 }
