@@ -4,6 +4,7 @@
 //! Any error is then a fair outcome. A panic, a hang or a large allocation is not.
 
 mod disk;
+mod values;
 
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
@@ -66,8 +67,12 @@ fn build_store() -> Result<Disk> {
     small.delete([at(4)], References::Keep)?;
     small.set_last_id(at(4), &LastIdOptions::new())?;
     small.expire_at(SystemTime::UNIX_EPOCH + Duration::from_secs(9), ExpireIf::Always)?;
+    values::fill(&store.database(0)?)?;
+    store.checkpoint()?;
+    values::fill(&store.database(0)?)?;
     store.checkpoint()?;
 
+    values::fill(&store.database(0)?)?;
     (41..=43).try_for_each(|ms| append(&ticks, ms).map(drop))?;
     group.consumer("d").read(3, Wait::No)?;
     group.ack([at(4)])?;
@@ -76,9 +81,13 @@ fn build_store() -> Result<Disk> {
     Ok(disk.copy())
 }
 
-/// Overwrites parts of the files whose paths end with `suffix`, then uses the store. Each edit is
-/// a file, an offset of two bytes, a length and the new bytes.
-pub fn edit_and_use(suffix: &str, mut edits: &[u8]) {
+pub fn edit_and_use(suffix: &str, edits: &[u8]) {
+    open_and_use(&edited_store(suffix, edits));
+}
+
+/// Overwrites parts of the files whose paths end with `suffix`. Each edit is a file, an offset of
+/// two bytes, a length and the new bytes.
+pub fn edited_store(suffix: &str, mut edits: &[u8]) -> Disk {
     let disk = crashed_store();
     let mut files = disk.files().clone();
     files.retain(|path, _| path.to_string_lossy().ends_with(suffix));
@@ -90,17 +99,18 @@ pub fn edit_and_use(suffix: &str, mut edits: &[u8]) {
         let offset = usize::from(u16::from_le_bytes([low, high])) % bytes.len();
         bytes[offset..].iter_mut().zip(new).for_each(|(old, new)| *old = *new);
     }
-    open_and_use(&disk);
+    disk
 }
 
-/// Recovers the store if it can, reads and changes each stream, and checkpoints.
+/// Recovers the store if it can, reads and changes each key, and checkpoints.
 pub fn open_and_use(disk: &Disk) {
     let Ok(store) = open(disk) else { return };
     for index in 0..16 {
         let database = store.database(index).unwrap();
         let _ = database.info();
-        for key in database.first_keys(.., 4).unwrap_or_default() {
-            use_stream(&database.stream(key));
+        for key in database.first_keys(.., 12).unwrap_or_default() {
+            use_stream(&database.stream(&key));
+            values::use_value(&database, &key);
         }
     }
     let _ = store.keep_house();
