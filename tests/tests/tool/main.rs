@@ -10,3 +10,4 @@ mod migration;
 mod reading;
 mod repair;
 mod support;
+mod values;

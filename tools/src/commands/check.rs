@@ -53,7 +53,8 @@ impl Check {
             [("keys", "unserved_type", others), ("values", "uncopied_type", values)]
         {
             let mut table = report.table(name, ["db", column, "keys", "example"]);
-            for (database, (kind, OtherKeys { count, example })) in keys {
+            for (database, (kind, OtherKeys { count, mut examples })) in keys {
+                let example = examples.pop_first();
                 table.push([database.into(), kind.into(), count.into(), example.into()]);
             }
         }

@@ -114,7 +114,8 @@ fn conclude(report: &mut Report, summary: Summary) -> Verdict {
         ]);
     }
     drop(table);
-    report.list("omitted", &summary.not_carried);
+    report.list("omitted", &summary.omitted.descriptions);
+    report.datum("omitted_keys", summary.omitted.keys);
     report.datum("equal", equal);
     report.datum("unequal", total - equal);
     let streams = counted(total, "stream", "streams");
@@ -122,5 +123,9 @@ fn conclude(report: &mut Report, summary: Summary) -> Verdict {
         0 => format!("Compared {streams}: both sides are equal."),
         unequal => format!("Compared {streams}: {unequal} NOT equal on both sides."),
     });
+    if summary.omitted.keys > 0 {
+        let keys = counted(summary.omitted.keys, "key of another type", "keys of other types");
+        report.sentence(&format!("NOT copied: {keys}. Only streams are moved."));
+    }
     Verdict::damaged_if(equal < total)
 }

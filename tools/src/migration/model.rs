@@ -67,6 +67,9 @@ pub struct Pending {
     pub deliveries: u64,
 }
 
+/// How many keys of each type a report names.
+const EXAMPLES: usize = 5;
+
 /// The keys of one database.
 #[derive(Default)]
 pub struct Listing {
@@ -77,13 +80,20 @@ pub struct Listing {
 
 impl Listing {
     pub fn add_other(&mut self, key_type: String, key: Name) {
-        self.others.entry(key_type).or_insert(OtherKeys { count: 0, example: key }).count += 1;
+        let others = self.others.entry(key_type).or_default();
+        others.count += 1;
+        others.examples.insert(key);
+        if others.examples.len() > EXAMPLES {
+            others.examples.pop_last();
+        }
     }
 }
 
+#[derive(Default)]
 pub struct OtherKeys {
     pub count: u64,
-    pub example: Name,
+    /// The first few by name.
+    pub examples: BTreeSet<Name>,
 }
 
 /// A side that is read.

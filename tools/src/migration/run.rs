@@ -52,7 +52,15 @@ pub struct Moved {
 
 pub struct Summary {
     pub streams: Vec<Moved>,
-    pub not_carried: Vec<String>,
+    pub omitted: Omitted,
+}
+
+/// What the source has and the target does not get.
+#[derive(Default)]
+pub struct Omitted {
+    pub descriptions: Vec<String>,
+    /// How many of the keys that were asked for are not streams.
+    pub keys: u64,
 }
 
 /// What the first pass did with a stream, and the stream as it was then.
@@ -61,19 +69,19 @@ type FirstPass = (Status, Option<StreamMetadata>);
 impl Migration<'_> {
     pub fn run(mut self) -> Result<Summary> {
         let mut attempts = BTreeMap::new();
-        for key in self.list(&mut Vec::new())? {
+        for key in self.list(&mut Omitted::default())? {
             let attempt = self.carry(&key)?;
             attempts.insert(key, attempt);
         }
 
         self.source.refresh()?;
-        let mut not_carried = Vec::new();
-        for key in self.list(&mut not_carried)? {
+        let mut omitted = Omitted::default();
+        for key in self.list(&mut omitted)? {
             let created = (Status::Changed("it was created".into()), None);
             attempts.entry(key).or_insert(created);
         }
         let originals = attempts.values().filter_map(|it| it.1.as_ref());
-        not_carried.extend(losses(originals.collect(), self.target.can_release()));
+        omitted.descriptions.extend(losses(originals.collect(), self.target.can_release()));
 
         let mut copies = self.target.reader()?;
         let mut streams = Vec::new();
@@ -91,22 +99,25 @@ impl Migration<'_> {
                 status,
             });
         }
-        Ok(Summary { streams, not_carried })
+        Ok(Summary { streams, omitted })
     }
 
-    /// The streams to move. Everything else in the source is recorded in `left`.
-    fn list(&mut self, left: &mut Vec<String>) -> Result<BTreeSet<Key>> {
-        let mut keys = BTreeSet::new();
+    /// The streams to move. Everything else in the source is recorded in `omitted`.
+    fn list(&mut self, omitted: &mut Omitted) -> Result<BTreeSet<Key>> {
+        let (mut keys, left) = (BTreeSet::new(), &mut omitted.descriptions);
         for database in self.source.databases()? {
             if self.only.is_some_and(|(only, _)| only != database) {
                 left.push(format!("database {database}, which was not asked for"));
                 continue;
             }
             let listing = self.source.list(database, self.pattern)?;
-            left.extend(listing.others.iter().map(|(kind, others)| {
-                let (keys, example) = (counted(others.count, "key", "keys"), &others.example);
-                format!("{keys} of type {kind} in database {database}, such as {example:?}")
-            }));
+            for (kind, others) in listing.others {
+                omitted.keys += others.count;
+                let keys = counted(others.count, "key", "keys");
+                let names = Vec::from_iter(others.examples.iter().map(|it| format!("{it:?}")));
+                let names = names.join(", ");
+                left.push(format!("{keys} of type {kind} in database {database}, such as {names}"));
+            }
             for key in listing.streams.into_iter().map(|name| Key { database, name }) {
                 if key.is_draft() {
                     left.push(format!("{:?}, left by an interrupted move", key.name));
