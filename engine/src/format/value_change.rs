@@ -10,7 +10,8 @@ use crate::types::time::Millis;
 
 /// The most bytes that [`ValueChange::WriteString`] may give a string. A few bytes of input can
 /// ask for all of them, which a fuzzer would report as a runaway allocation.
-pub(crate) const MAX_STRING_BYTES: usize = if cfg!(all(fuzzing, feature = "unstable")) { 4 << 20 } else { 512 << 20 };
+pub(crate) const MAX_STRING_BYTES: usize =
+    if cfg!(all(fuzzing, feature = "unstable")) { 4 << 20 } else { 512 << 20 };
 
 pub(super) const VALUE_TAGS: RangeInclusive<u8> = SET_STRING..=COPY;
 const SET_STRING: u8 = 96;

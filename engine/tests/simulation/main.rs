@@ -90,6 +90,7 @@ fn recovers_what_was_promised_after_every_crash() {
         tally.clock_steps_ahead,
         tally.clock_steps_back,
         tally.transactions_without_room,
+        tally.pops_served,
         tally.refusals_for_memory,
         tally.value_compactions_left_unfinished,
     ];

@@ -1,4 +1,5 @@
-//! Readers that outlast an operation: those who wait for entries, and those who hold a view.
+//! Readers that outlast an operation: those who wait for entries or elements, and those who hold
+//! a view.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
@@ -8,9 +9,11 @@ use thalweg::{Attempt, Entries, Id, ReadFrom, Session, Waiting};
 use crate::execute::{
     Failure, Handles, Outcome, entries, group_read_reply, read_options, read_reply,
 };
+use crate::model::type_for;
 use crate::op::{Key, Name, Op};
 use crate::process::Process;
 use crate::reply::{Reply, list};
+use crate::values::{pop_of, popped};
 
 #[derive(Default)]
 pub struct Readers {
@@ -104,7 +107,10 @@ impl Process {
                     group_read_reply,
                 )
             }
-            _ => unreachable!("only reads wait"),
+            Op::Value(key, op) => {
+                start(handles.database(key.0).pop_or_wait([key.1.as_bytes()], pop_of(op)), popped)
+            }
+            _ => unreachable!("only reads and pops wait"),
         };
 
         self.compare(&read, &outcome, false);
@@ -134,12 +140,16 @@ impl Process {
         for (sequence, read, outcome) in served {
             self.follow_policies(sequence);
             self.world.tally.readers_served += 1;
+            self.world.tally.pops_served += u64::from(matches!(read, Op::Value(..)));
             assert!(
                 !matches!(&outcome, Ok(reply) if reply.items().is_empty()),
                 "{read:?} was woken for nothing"
             );
             if self.compare(&read, &outcome, false)
-                && matches!((&read, &outcome), (Op::ReadGroup(_), Ok(_) | Err(Failure::Unread(_))))
+                && matches!(
+                    (&read, &outcome),
+                    (Op::ReadGroup(_) | Op::Value(..), Ok(_) | Err(Failure::Unread(_)))
+                )
             {
                 self.world.history.record(sequence, &self.model);
             }
@@ -149,6 +159,12 @@ impl Process {
 
     pub fn check_no_reader_is_overlooked(&self) {
         for Waiter { read, .. } in &self.readers.waiters {
+            // A key of another type leaves a pop waiting.
+            if let Op::Value(key, op) = read {
+                let held = self.model.values.get(key).map(|it| it.key_type());
+                assert_ne!(held, Some(type_for(op)), "{read:?} still waits");
+                continue;
+            }
             let answer =
                 Self::predict(&mut self.model.clone(), &self.settings, read, &Ok(Reply::Nil));
             assert_eq!(answer, Ok(list![]), "{read:?} still waits");

@@ -11,6 +11,7 @@ use crate::disk::{PAUSE, Phase};
 use crate::generate::waiting_read;
 use crate::op::Op;
 use crate::process::Process;
+use crate::values::waiting_pop;
 use crate::world::trace;
 
 impl Process {
@@ -25,7 +26,7 @@ impl Process {
                 65..68 => self.keep_log(),
                 68..71 => self.begin(true),
                 71..75 => {
-                    let read = waiting_read(&mut self.world.random, &self.model);
+                    let read = self.next_wait();
                     for _ in 0..self.world.random.pick(&[1, 1, 3]) {
                         self.read_or_wait(read.clone());
                     }
@@ -52,6 +53,17 @@ impl Process {
     pub fn next_operation(&mut self) -> Op {
         let model = self.transaction.as_ref().map_or(&self.model, |(_, model)| model);
         self.world.mix.operation(&mut self.world.random, model)
+    }
+
+    fn next_wait(&mut self) -> Op {
+        let random = &mut self.world.random;
+        if self.world.mix.has_values() && random.one_in(2) {
+            // The model learns the values' size only after all the pops that a commit has served,
+            // which is too late to judge a refusal for memory.
+            waiting_pop(random, &self.model, self.settings.max_value_bytes.is_none())
+        } else {
+            waiting_read(random, &self.model)
+        }
     }
 
     fn any_session(&mut self) -> usize {
@@ -128,6 +140,9 @@ impl Process {
             1..5 => self.world.disk.machine().free_bytes = None,
             5 => {
                 self.settings = self.world.settings();
+                if self.settings.max_value_bytes.is_some() {
+                    self.readers.dismiss_all();
+                }
                 trace!(self.world, "{:?}", self.settings);
                 self.store.configure(|settings| settings.clone_from(&self.settings)).unwrap();
             }

@@ -5,8 +5,9 @@ use std::panic::catch_unwind;
 use crate::disk::Site::{self, *};
 use crate::run::Run;
 
-/// All but `Reserve`: that file only holds space, and an open makes it again if it is unsound.
-const NEEDED: [Site; 24] = [
+/// Those of an open store, but for `Reserve`: that file only holds space, and an open makes it
+/// again if it is unsound.
+const NEEDED: [Site; 25] = [
     Ancestors,
     Parent,
     ManifestFound,
@@ -27,6 +28,7 @@ const NEEDED: [Site; 24] = [
     Pel,
     Values,
     JournalDraft,
+    ValuesDraft,
     SegmentFolder,
     JournalFolder,
     ManifestDraft,

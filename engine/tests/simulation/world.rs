@@ -63,6 +63,7 @@ pub struct Tally {
     pub clock_steps_ahead: u64,
     pub clock_steps_back: u64,
     pub transactions_without_room: u64,
+    pub pops_served: u64,
     pub refusals_for_memory: u64,
     pub value_compactions_left_unfinished: u64,
 }

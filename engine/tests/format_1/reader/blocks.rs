@@ -1,8 +1,8 @@
 //! The sections "Block" and "Segment".
 
 use super::Coverage;
-use super::file::{File, HEADER};
 use super::encodings::{Input, Span, crc};
+use super::file::{File, HEADER};
 use crate::contents::{Bytes, Entry};
 
 const BLOCK_HEADER: u64 = 81;

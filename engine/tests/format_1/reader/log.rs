@@ -1,8 +1,8 @@
 //! The section "Commit log".
 
 use super::Coverage;
-use super::file::{File, HEADER, Manifest};
 use super::encodings::Input;
+use super::file::{File, HEADER, Manifest};
 use crate::contents::Bytes;
 
 const FRAME_HEADER: u64 = 32;

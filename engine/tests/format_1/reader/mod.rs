@@ -37,7 +37,13 @@ pub fn read_values(root: &Path, coverage: &mut Coverage) -> Values {
 }
 
 fn read_all(root: &Path, coverage: &mut Coverage) -> (Contents, Values) {
-    let mut reader = Reader { root, coverage, streams: Streams::new(), values: Values::default(), values_reach: 0 };
+    let mut reader = Reader {
+        root,
+        coverage,
+        streams: Streams::new(),
+        values: Values::default(),
+        values_reach: 0,
+    };
     let manifest = Manifest::read(&reader.open(Kind::Manifest, 0, 0));
     let reserve = reader.open(Kind::Reserve, 0, 0);
     assert!(reserve.at(HEADER).0.iter().all(|byte| *byte == 0));

@@ -54,8 +54,9 @@ pub enum Site {
     Catalog,
     Pel,
     Values,
-    /// The journal that a compaction is writing.
+    /// The catalog or PEL journal that a compaction is writing.
     JournalDraft,
+    ValuesDraft,
     SegmentFolder,
     JournalFolder,
     ManifestDraft,
@@ -86,6 +87,7 @@ impl Site {
             "catalog" => Self::Catalog,
             "pel" => Self::Pel,
             "values" => Self::Values,
+            "new" if path.ends_with("/values.new") => Self::ValuesDraft,
             "new" if path.contains("/journals/") => Self::JournalDraft,
             "new" => Self::ManifestDraft,
             "RESERVE" => Self::Reserve,

@@ -16,7 +16,7 @@ use thalweg::{GroupReadFrom, ReadFrom, Settings};
 
 pub use self::policy::on;
 pub use self::stream::Stream;
-pub use self::value::{Contents, Value};
+pub use self::value::{Contents, Value, type_for};
 use crate::op::{GroupOp, GroupRead, Key, Millis, Name, Op, SYSTEM, StreamOp};
 use crate::reply::{Answer, Refusal, Reply, list};
 

@@ -69,7 +69,7 @@ pub fn type_for(op: &ValueOp) -> KeyType {
         Set { .. } | Increment(_) | Write(..) | RemoveString => KeyType::String,
         PutFields(..) | IncrementField(..) | RemoveFields(_) => KeyType::Hash,
         AddMembers(_) | RemoveMembers(_) => KeyType::Set,
-        PutScores(..) | RemoveScored(_) | RemoveRanks(_) => KeyType::SortedSet,
+        PutScores(..) | RemoveScored(_) | RemoveRanks(_) | PopScored(..) => KeyType::SortedSet,
         _ => KeyType::List,
     }
 }
@@ -117,6 +117,29 @@ impl Model {
             }
             ValueOp::SetElement(..) if old.is_none() && !is_stream => {
                 return Err(Refusal::NoSuchKey);
+            }
+            ValueOp::StoreSorted(source) => {
+                self.streams.get(&beside(source)).map_or(Ok(()), |_| Err(Refusal::WrongType))?;
+                let mut list = match self.values.get(&beside(source)).map(|it| &it.contents) {
+                    None => Vec::new(),
+                    Some(Contents::List(list)) => list.clone(),
+                    Some(Contents::Set(set)) => set.iter().cloned().collect(),
+                    Some(Contents::SortedSet(set)) => set.keys().cloned().collect(),
+                    Some(_) => return Err(Refusal::WrongType),
+                };
+                list.sort();
+                self.store(key, Value { contents: Contents::List(list), expires_at: None }).into()
+            }
+            ValueOp::MoveMember(..) if !self.has(key) => false.into(),
+            ValueOp::MoveMember(number, to) => {
+                self.typed(beside(to), KeyType::Set)?;
+                let source = self.typed(key, KeyType::Set)?.contents;
+                let has = matches!(source, Contents::Set(it) if it.contains(&element(number)));
+                if has && to != key.1 {
+                    self.on_value(key, &ValueOp::RemoveMembers(number..number + 1), context)?;
+                    self.on_value(beside(to), &ValueOp::AddMembers(number..number + 1), context)?;
+                }
+                has.into()
             }
             ValueOp::StoreUnion(names) => {
                 let mut union = BTreeSet::new();
@@ -278,6 +301,14 @@ fn change(contents: &mut Contents, op: &ValueOp, exists: bool) -> Answer {
         (SortedSet(set), ValueOp::RemoveRanks(ranks)) => {
             let removed = in_rank_order(set).into_iter().take(ranks.end).skip(ranks.start);
             removed.filter_map(|(member, _)| set.remove(&member)).count().into()
+        }
+        (SortedSet(set), ValueOp::PopScored(end, count)) => {
+            let mut members = in_rank_order(set);
+            if end == End::Back {
+                members.reverse();
+            }
+            let popped = members.into_iter().take(count).filter_map(|it| set.remove_entry(&it.0));
+            popped.map(|(member, _)| Reply::Bytes(member)).collect()
         }
         _ => unreachable!("{op:?} is for another type"),
     })

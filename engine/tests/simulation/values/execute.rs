@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use thalweg::collections::{
-    Direction, End, Inserted, Interval, Members, NewExpiry, Operator, Pop, RangeQuery,
-    ScoreCondition, StringWrite, Strings,
+    Direction, End, Inserted, Interval, Members, NewExpiry, Operator, Pop, Popped, RangeQuery,
+    ScoreCondition, Sort, SortPattern, StringWrite, Strings,
 };
 use thalweg::unstable::{Element, ValueView};
 use thalweg::{Database, ExpireIf, KeyType, SetOptions};
@@ -21,10 +21,6 @@ pub fn on_value(database: &Database, name: Name, op: &ValueOp) -> Outcome {
     let (list, set, sorted) =
         (database.list(bytes), database.set(bytes), database.sorted_set(bytes));
     let all = |numbers: &Elements| Vec::from_iter(numbers.clone().map(element));
-    let pop = |pop| {
-        let popped = database.pop([bytes], pop)?.map(|it| it.elements).unwrap_or_default();
-        Ok(popped.iter().map(|it| Reply::Bytes(it.to_vec())).collect())
-    };
     Ok(match *op {
         ValueOp::Describe => return describe(database, name),
         ValueOp::Set { text, expiry, replaces: false } => {
@@ -52,10 +48,11 @@ pub fn on_value(database: &Database, name: Name, op: &ValueOp) -> Outcome {
         ValueOp::RemoveFields(ref fields) => hash.delete(all(fields))?.into(),
 
         ValueOp::Push(end, ref elements) => list.push(end, slices(&all(elements)))?.into(),
-        ValueOp::Pop(end, count) => return pop(Pop::List { end, count }),
-        ValueOp::Pass(to) => {
-            let destination = thalweg::Name::new(to);
-            return pop(Pop::Move { from: End::Front, destination, to: End::Back });
+        ValueOp::Pop(..) | ValueOp::PopScored(..) | ValueOp::Pass(_) => {
+            return popped(database.pop([bytes], pop_of(op))?);
+        }
+        ValueOp::StoreSorted(source) => {
+            database.sort_into(source.as_bytes(), &by_bytes(), bytes)?.into()
         }
         ValueOp::SetElement(index, number) => list.set(index as i64, &element(number))?.into(),
         ValueOp::Insert { pivot, element: number } => {
@@ -69,6 +66,7 @@ pub fn on_value(database: &Database, name: Name, op: &ValueOp) -> Outcome {
 
         ValueOp::AddMembers(ref members) => set.add(slices(&all(members)))?.into(),
         ValueOp::RemoveMembers(ref members) => set.remove(slices(&all(members)))?.into(),
+        ValueOp::MoveMember(number, to) => set.move_member(&element(number), to.as_bytes())?.into(),
         ValueOp::StoreUnion(names) => {
             set.store(Operator::Union, names.into_iter().map(str::as_bytes))?.into()
         }
@@ -95,6 +93,35 @@ pub fn on_value(database: &Database, name: Name, op: &ValueOp) -> Outcome {
         ValueOp::Move(database) => key.move_to(database)?.into(),
         ValueOp::Copy { to, replaces } => key.copy_to(to.0, to.1.as_bytes(), replaces)?.into(),
     })
+}
+
+pub fn pop_of(op: &ValueOp) -> Pop {
+    match *op {
+        ValueOp::Pop(end, count) => Pop::List { end, count },
+        ValueOp::PopScored(end, count) => Pop::SortedSet { end, count },
+        ValueOp::Pass(to) => {
+            Pop::Move { from: End::Front, destination: thalweg::Name::new(to), to: End::Back }
+        }
+        _ => unreachable!("{op:?} is no pop"),
+    }
+}
+
+pub fn popped(popped: Option<Popped>) -> Outcome {
+    Ok(popped.iter().flat_map(|it| &it.elements).map(|it| Reply::Bytes(it.to_vec())).collect())
+}
+
+fn by_bytes() -> Sort<'static> {
+    Sort {
+        by: SortPattern::Element,
+        number: None,
+        keeps_order: false,
+        is_repeatable: true,
+        is_descending: false,
+        offset: 0,
+        count: usize::MAX,
+        get: Vec::new(),
+        reports_misses: false,
+    }
 }
 
 pub fn set_options(expiry: Expiry) -> SetOptions {

@@ -41,6 +41,9 @@ pub const KINDS: &[(u32, Kind)] = &[
     (6, Kind(Some(List), |it| ValueOp::Insert { pivot: it.number(), element: it.number() })),
     (8, Kind(Some(List), |it| ValueOp::RemoveEqual(it.number()))),
     (5, Kind(Some(List), |it| ValueOp::Trim(it.ranks()))),
+    (4, Kind(None, |it| ValueOp::StoreSorted(it.name_of(List)))),
+    (5, Kind(Some(Set), |it| ValueOp::MoveMember(it.number(), it.name_of(Set)))),
+    (8, Kind(Some(SortedSet), |it| ValueOp::PopScored(it.end(), it.random.pick(&[1, 3, 200])))),
     (30, Kind(Some(Set), |it| ValueOp::AddMembers(it.elements()))),
     (15, Kind(Some(Set), |it| ValueOp::RemoveMembers(it.elements()))),
     (5, Kind(None, |it| ValueOp::StoreUnion([it.name_of(Set), it.name_of(Set)]))),
@@ -92,6 +95,19 @@ pub fn batch_step(random: &mut Random, model: &Model) -> Op {
         (Hash, |it| ValueOp::RemoveFields(it.elements())),
     ]);
     Kind(Some(key_type), make).make(random, model, false)
+}
+
+/// A pop that is likely to have to wait. With `may_pass`, it may push what it gets.
+pub fn waiting_pop(random: &mut Random, model: &Model, may_pass: bool) -> Op {
+    let free = VALUE_KEYS.into_iter().filter(|it| !model.values.contains_key(&Key(0, it)));
+    let key = Key(0, free.choose(random).unwrap_or(VALUE_KEYS[0]));
+    let (end, count) = (random.pick(&[End::Front, End::Back]), random.pick(&[1, 1, 3]));
+    let op = match random.random_range(0..3) {
+        0 if may_pass => ValueOp::Pass(random.pick(&VALUE_KEYS)),
+        1 => ValueOp::PopScored(end, count),
+        _ => ValueOp::Pop(end, count),
+    };
+    Op::Value(key, op)
 }
 
 /// Makes one operation, about one key.

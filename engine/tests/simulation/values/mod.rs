@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use thalweg::collections::End;
 
-pub use self::execute::{describe_offline, on_value, set_options};
-pub use self::generate::{KINDS, VALUE_KEYS, batch_step};
+pub use self::execute::{describe_offline, on_value, pop_of, popped, set_options};
+pub use self::generate::{KINDS, VALUE_KEYS, batch_step, waiting_pop};
 use crate::op::{Key, Millis, Name};
 
 /// The numbers of some elements, which [`element`] turns into bytes.
@@ -49,9 +49,12 @@ pub enum ValueOp {
     RemoveEqual(u32),
     /// Keeps these indexes.
     Trim(Range<usize>),
+    /// Replaces whatever the key holds with a list of a collection's elements, sorted by their bytes.
+    StoreSorted(Name),
 
     AddMembers(Elements),
     RemoveMembers(Elements),
+    MoveMember(u32, Name),
     /// Replaces whatever the key holds with the union of two sets.
     StoreUnion([Name; 2]),
 
@@ -59,6 +62,7 @@ pub enum ValueOp {
     PutScores(Elements, u32),
     RemoveScored(Elements),
     RemoveRanks(Range<usize>),
+    PopScored(End, usize),
     /// Replaces whatever the key holds with these ranks of a sorted set.
     StoreRanks(Name, Range<usize>),
 
@@ -131,7 +135,7 @@ impl ValueOp {
 
     /// Whether it must work however much memory the values take.
     pub fn needs_no_memory(&self) -> bool {
-        use ValueOp::{Copy, Insert, Pass, SetElement, StoreRanks, StoreUnion, Write};
+        use ValueOp::*;
         !self.grows()
             && !matches!(
                 self,
@@ -139,6 +143,8 @@ impl ValueOp {
                     | Pass(_)
                     | SetElement(..)
                     | Insert { .. }
+                    | StoreSorted(_)
+                    | MoveMember(..)
                     | StoreUnion(_)
                     | StoreRanks(..)
                     | Copy { .. }
