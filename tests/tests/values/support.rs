@@ -91,7 +91,8 @@ pub fn check_replies(script: &str) {
 /// and that stream commands refuse a key of that type.
 #[track_caller]
 pub fn check_wrong_types(own_type: &str, commands: &str) {
-    const ON_STREAMS: &str = "XADD k * a 1 \n XLEN k \n XRANGE k - + \n XREAD STREAMS k 0";
+    const ON_STREAMS: &str =
+        "XADD k * a 1 \n XLEN k \n XRANGE k - + \n XREAD STREAMS k 0 \n XREAD STREAMS k $";
     let server = Server::start();
     let mut client = server.client();
     for &(key_type, creator) in CREATORS {

@@ -67,7 +67,7 @@ impl Op<'_> {
             let entries = match *from {
                 ReadFrom::After(id) => self.range(key, IdRange::after(id), request.count, false),
                 ReadFrom::Newest => self.range(key, IdRange::new(..), 1, true),
-                ReadFrom::End => continue,
+                ReadFrom::End => self.find_stream(key).map(|_| Entries::default()),
             };
             let Some(entries) = unless_cold(entries)?.filter(|it| it.len() > 0) else {
                 continue;
