@@ -161,6 +161,21 @@ fn a_refused_letter_stays_pending_and_holds_no_other_entry_back() {
 }
 
 #[test]
+fn a_target_of_another_type_holds_the_letters_back() {
+    let lab = Lab::new();
+    let (group, ids) = two_spent(&lab);
+    lab.store.string("dead").set("taken").unwrap();
+    let claimed = group.consumer("next").claim(ids.clone(), &at_once()).unwrap();
+    assert_eq!((claimed.ids, claimed.held), (ids[2..].to_vec(), ids[..2].to_vec()));
+    assert_eq!(history(&group, 9), []);
+    assert_eq!(lab.store.string("dead").get().unwrap().unwrap(), b"taken");
+
+    lab.store.string("dead").remove().unwrap();
+    group.consumer("next").claim(ids.clone(), &at_once()).unwrap();
+    assert_eq!((dead(&lab), pending(&group)), (ids, vec![]));
+}
+
+#[test]
 fn a_target_that_fills_midway_takes_what_fits() {
     let lab = Lab::new();
     let (group, ids) = two_spent(&lab);

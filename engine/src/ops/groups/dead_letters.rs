@@ -10,7 +10,7 @@
 use std::collections::BTreeSet;
 
 use crate::format::{Effect, MAX_ENTRY_BYTES, PackedFields, PendingRemoval};
-use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Shortage, Step, Stop};
+use crate::ops::exec::{Change, EFFECT_BYTES, Found, GroupKey, Op, Shortage, Step, Stop};
 use crate::state::DbKey;
 use crate::storage::Entry;
 use crate::types::{AppendOptions, DeadLetterSource, Id, Name};
@@ -111,7 +111,7 @@ impl Op<'_> {
     }
 
     /// Looks up and locks the key of the group's dead-letter stream. Returns `None` if the
-    /// group has no usable target, or the target is at its quota.
+    /// group has no usable target, or the target is at its quota or holds a value.
     pub(super) fn open_target(&mut self, group: GroupKey) -> Step<Option<DbKey>> {
         let limit = self.state[group.stream].dead_letter(group.name);
         // A rename can make a stream its own target.
@@ -119,8 +119,11 @@ impl Op<'_> {
             return Ok(None);
         };
         let target = DbKey { name, ..*group.key };
-        let found = self.find_stream(&target)?;
-        let has_room = found.is_none_or(|stream| self.check_quota(&self.state[stream]).is_ok());
+        let has_room = match self.find_key(&target)? {
+            None => true,
+            Some(Found::Stream(stream)) => self.check_quota(&self.state[stream]).is_ok(),
+            Some(Found::Value(_)) => false,
+        };
         Ok(has_room.then_some(target))
     }
 
