@@ -71,6 +71,7 @@ fn recovers_what_was_promised_after_every_crash() {
     let mut run = Run::default();
     (0..40).for_each(|seed| run.seed(seed));
     let tally = run.tally;
+    println!("{tally:?}");
     let hard_cases = [
         tally.power_cuts,
         tally.crashes_in_recovery,

@@ -138,8 +138,9 @@ fn applying_a_commit_has_the_consequences_of_making_it() {
         let mut world = World::new(seed);
         let options = world.options();
         let disk = Disk::new(Random::seed_from_u64(seed), 512);
-        let mut mirror =
-            Observed::new(options.clone().file_system(Arc::new(disk)).open(STORE).unwrap());
+        // A full log would bring a checkpoint, and readers of cold blocks wait for housekeeping.
+        let roomy = options.clone().log_file_bytes(16 << 10).log_max_bytes(4 << 20);
+        let mut mirror = Observed::new(roomy.file_system(Arc::new(disk)).open(STORE).unwrap());
         let mut process = Process::recover(world, options.open(STORE).unwrap());
         let mut leader = Observed::new(process.store.clone());
         leader.store.take_commits();

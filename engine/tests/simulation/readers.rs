@@ -13,7 +13,7 @@ use crate::model::type_for;
 use crate::op::{Key, Name, Op};
 use crate::process::Process;
 use crate::reply::{Reply, list};
-use crate::values::{pop_of, popped};
+use crate::values::{ValueOp, pop_of, popped};
 
 #[derive(Default)]
 pub struct Readers {
@@ -53,6 +53,13 @@ fn start<T: Send + 'static>(
 impl Readers {
     pub fn is_anyone_waiting(&self) -> bool {
         !self.waiters.is_empty()
+    }
+
+    pub fn first_pop(&self) -> Option<(Key, ValueOp)> {
+        self.waiters.iter().find_map(|waiter| match &waiter.read {
+            Op::Value(key, pop) => Some((*key, pop.clone())),
+            _ => None,
+        })
     }
 
     pub fn dismiss_all(&mut self) {

@@ -18,8 +18,13 @@ impl Process {
     pub fn step(mut self) -> Self {
         if self.transaction.is_some() {
             self.step_in_transaction(true);
+        } else if let Some((key, pop)) = self.readers.first_pop()
+            && self.world.random.one_in(5)
+        {
+            self.feed_pop(key, &pop);
         } else {
             match self.world.random.random_range(0..100) {
+                0 if self.world.mix.has_values() => self = self.outdate_value_journal(),
                 0..40 => self.operate(),
                 40..58 => self.operate_durably(),
                 58..65 => self.wait_for_a_session(),

@@ -4,6 +4,7 @@
 mod execute;
 mod generate;
 mod memory;
+mod scenes;
 
 use std::ops::Range;
 
