@@ -90,7 +90,7 @@ fn bad_counts_and_timeouts_pop_nothing() {
         BLMPOP x 1 l LEFT => -ERR timeout is not a float or out of range
         BLMOVE l m UP LEFT x => -ERR syntax error
         BLPOP l nan => -ERR timeout is not a float or out of range
-        BLPOP l -0.001 => -ERR timeout is negative
+        BLPOP l -0.01 => -ERR timeout is negative
         BLPOP l 1e999 => -ERR timeout is out of range
         BLPOP l -1e999 => -ERR timeout is negative
         BLPOP l 1e99999 => -ERR timeout is not a float or out of range

@@ -9,6 +9,7 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod cases;
+mod lists;
 mod sets;
 mod template;
 
@@ -19,8 +20,8 @@ use thalweg_tests::{Client, Daemon, encode_command};
 use cases::Case;
 
 /// The cases that are also measured in a transaction, and those that are measured only alone.
-const CASES: &[&[Case]] = &[cases::CASES, sets::CASES];
-const ALONE: &[&[Case]] = &[cases::ALONE, sets::ALONE];
+const CASES: &[&[Case]] = &[cases::CASES, lists::CASES, sets::CASES];
+const ALONE: &[&[Case]] = &[cases::ALONE, lists::ALONE, sets::ALONE];
 
 const FLAGS: &[&str] =
     &["--appendfsync", "no", "--log-file-bytes", "1MiB", "--max-transaction-reply-bytes", "2MiB"];
@@ -72,7 +73,7 @@ fn exchange(daemon: &Daemon, requests: &[u8], peak_before: u64) -> Cost {
 fn prepare(daemon: &Daemon, lines: &[&str], size: usize) -> Vec<Client> {
     let run = |line: &&str| {
         let mut client = daemon.client();
-        if line.contains("BLOCK 0") {
+        if line.contains("BLOCK 0") || line.starts_with("BLPOP") {
             client.send_raw(&template::widened(line, size));
             daemon.client().wait_for_blocked(1);
             return client;
