@@ -34,11 +34,15 @@ pub fn difference(
         let [ours, theirs] = [ours, theirs].map(order::without_table_order);
         return difference_in_sequence(&calls, &ours, &theirs);
     }
+    let (mut ours, mut theirs, mut previous) =
+        (ours.clone(), theirs.clone(), context.previous.clone());
+    if name.starts_with('Z') || name.starts_with("BZ") {
+        [&mut ours, &mut theirs, &mut previous].into_iter().for_each(unsign_zeros);
+    }
     if random::population(command).is_some() && !ours.is_error() && !theirs.is_error() {
-        let fault = random::fault(command, ours, theirs, context.previous)?;
+        let fault = random::fault(command, &ours, &theirs, &previous)?;
         return Some(format!("{fault}\n{}", excerpts(&ours.to_string(), &theirs.to_string())));
     }
-    let (mut ours, mut theirs) = (ours.clone(), theirs.clone());
     if context.order == Order::Undefined {
         order::normalise(command, &mut ours, &mut theirs);
     }
@@ -80,6 +84,16 @@ pub fn difference_in_sequence(
             })
         }
         _ => (ours != theirs).then(|| excerpts(&ours.to_string(), &theirs.to_string())),
+    }
+}
+
+/// Redis keeps a score of `-0` only in a large sorted set, and Thalweg in none.
+fn unsign_zeros(reply: &mut Value) {
+    match reply {
+        Value::Bulk(score) if score == b"-0" => *reply = Value::bulk("0"),
+        Value::Double(score) if score == "-0" => *score = "0".into(),
+        Value::Array(items) => items.iter_mut().for_each(unsign_zeros),
+        _ => {}
     }
 }
 

@@ -28,7 +28,9 @@ use self::families::{FAMILIES, Family};
 #[test]
 #[ignore = "needs redis-server 8.8"]
 fn thalweg_answers_random_commands_as_redis_does() {
-    let redis = Redis::start(&["--stream-node-max-bytes", "0", "--locale-collate", "C"]);
+    // The limit on an argument is Thalweg's default. It also bounds LCS.
+    let flags = "--stream-node-max-bytes 0 --locale-collate C --proto-max-bulk-len 64mb";
+    let redis = Redis::start(&Vec::from_iter(flags.split(' ')));
     assert!(redis.client().info("redis_version").unwrap().starts_with("8.8."));
     let (mut compared, mut failed) = (0, Vec::new());
     for seed in seeds() {
