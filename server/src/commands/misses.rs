@@ -21,6 +21,9 @@ pub fn report(database: &Database, row: &CommandRow, args: Args<'_>, error: Opti
         "xinfo|stream" | "xinfo|groups" | "xinfo|consumers" => named().collect(),
         // Redis looks each key up twice: to resolve its position, and to read.
         "xread" if error.is_none() => named().chain(named()).collect(),
+        "xread" if error.is_some_and(|line| line.starts_with(b"WRONGTYPE")) => {
+            sources_up_to_wrong_type(database, row, args, &[KeyType::Stream])
+        }
         "xread" => keys_up_to_bad_position(args),
         "xreadgroup" if lacks_group => keys_up_to_missing_group(database, args),
         // A store that succeeds has reported its own, because it may change one of its sources.

@@ -3,7 +3,7 @@
 use thalweg_tests::Value;
 
 use crate::support::{
-    OOM, Server, check_events, check_replies, check_survival, check_wrong_types, play,
+    OOM, Server, WRONG_TYPE, check_events, check_replies, check_survival, check_wrong_types, play,
 };
 
 #[test]
@@ -110,6 +110,12 @@ fn other_types_are_refused() {
         "LPUSH k a \n RPUSH k a \n LPUSHX k a \n RPUSHX k a \n LLEN k \n LINDEX k x
         LRANGE k 0 -1 \n LPOS k a \n LSET k x a \n LINSERT k AFTER a b \n LREM k 0 a \n LTRIM k 1 0",
     );
+}
+
+#[test]
+fn a_stream_read_meets_a_list_before_a_later_fault() {
+    check_replies(&format!("RPUSH l a \n XREAD STREAMS l none 0 bad => {WRONG_TYPE}"));
+    check_events("RPUSH l a \n XREAD STREAMS one l other 0 0 0 => keymiss one");
 }
 
 #[test]

@@ -13,11 +13,20 @@ use crate::resp::{Args, Encoder};
 
 pub fn xread(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let request = ReadRequest::parse(ReadCommand::Plain, args)?;
+    let database = context.database();
     let mut streams = Vec::with_capacity(request.keys.len());
     for (key, position) in request.keys.iter().zip(request.positions.iter()) {
-        streams.push((key, plain_position(position)?));
+        match plain_position(position) {
+            Ok(from) => streams.push((key, from)),
+            Err(bad_position) => {
+                // Redis checks each key's type before it reads that key's ID.
+                for key in request.keys.take(streams.len() + 1).iter() {
+                    database.stream(key).len()?;
+                }
+                return Err(bad_position);
+            }
+        }
     }
-    let database = context.database();
     let Some(timeout) = request.block.filter(|_| context.may_block()) else {
         return write_entries(context.reply, request.keys, database.read(&streams, request.count)?);
     };
