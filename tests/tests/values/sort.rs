@@ -92,7 +92,9 @@ fn store_replaces_the_destination() {
         SORT l STORE w1 => overwritten w1, type_changed w1, sortstore w1
         SORT l STORE l => overwritten l, sortstore l
         SORT none STORE d => keymiss none, del d
-        SORT_RO none => keymiss none",
+        SORT_RO none => keymiss none
+        SET w1 bad
+        SORT l BY w* GET x* => keymiss w2",
     );
     check_survival(
         "RPUSH l 3 1 2 \n XADD d 1 f v \n SORT l STORE d \n SORT l DESC LIMIT 0 2 STORE l",

@@ -106,7 +106,8 @@ impl Op<'_> {
         Ok(len)
     }
 
-    /// Returns what `copy` makes of the sort's values, and the keys to report as missing.
+    /// Returns what `copy` makes of the sort's values, and the keys to report as missing. A sort
+    /// that fails has reported them.
     fn with_sorted<T>(
         &mut self,
         key: &DbKey,
@@ -129,25 +130,12 @@ impl Op<'_> {
         };
         let mut reader =
             PatternReader::new(self.state, key.database, self.now, sort.reports_misses);
-        let elements = match held.key_type() {
-            _ if !sort.keeps_order => sort.sorted(held, &mut reader)?,
-            KeyType::Set if is_repeatable => {
-                let by_bytes = Sort { by: SortPattern::Element, number: None, ..sort.clone() };
-                by_bytes.sorted(held, &mut reader)?
-            }
-            KeyType::Set => sort.unsorted(held, End::Front),
-            _ => sort.unsorted(held, if sort.is_descending { End::Back } else { End::Front }),
-        };
-        let mut values = Vec::new();
-        for element in elements {
-            if sort.get.is_empty() {
-                values.push(Some(element));
-            }
-            for pattern in &sort.get {
-                values.push(reader.read(pattern, element)?);
-            }
+        let values = sort.values(held, is_repeatable, &mut reader).map(|values| copy(&values));
+        let misses = reader.misses.unwrap_or_default();
+        if values.is_err() {
+            misses.iter().try_for_each(|key| self.report_if_missing(key))?;
         }
-        Ok((copy(&values), reader.misses.unwrap_or_default()))
+        Ok((values?, misses))
     }
 }
 
@@ -165,6 +153,33 @@ impl Sort<'_> {
             get: Vec::new(),
             reports_misses: false,
         }
+    }
+
+    fn values<'s>(
+        &self,
+        held: Held<'s>,
+        is_repeatable: bool,
+        reader: &mut PatternReader<'s>,
+    ) -> Result<Vec<Option<&'s [u8]>>> {
+        let elements = match held.key_type() {
+            _ if !self.keeps_order => self.sorted(held, reader)?,
+            KeyType::Set if is_repeatable => {
+                let by_bytes = Sort { by: SortPattern::Element, number: None, ..self.clone() };
+                by_bytes.sorted(held, reader)?
+            }
+            KeyType::Set => self.unsorted(held, End::Front),
+            _ => self.unsorted(held, if self.is_descending { End::Back } else { End::Front }),
+        };
+        let mut values = Vec::new();
+        for element in elements {
+            if self.get.is_empty() {
+                values.push(Some(element));
+            }
+            for pattern in &self.get {
+                values.push(reader.read(pattern, element)?);
+            }
+        }
+        Ok(values)
     }
 
     /// The places, in an order of `len` elements, that are taken.
@@ -190,15 +205,22 @@ impl Sort<'_> {
                 self.order(weighed.collect::<Result<_>>()?, |one, other| one.0.cmp(&other.0))
             );
         };
-        let weighed = elements.map(|element| {
-            let number = weight_of(element)?.map_or(Some(0.0), parse);
+        // As in Redis, a bad weight does not keep the rest from being looked up.
+        let (mut weighed, mut has_bad_weight) = (Vec::with_capacity(held.len()), false);
+        for element in elements {
+            match weight_of(element)?.map_or(Some(0.0), parse) {
+                Some(number) => weighed.push((number, element)),
+                None => has_bad_weight = true,
+            }
+        }
+        if has_bad_weight {
             let not_a_number = "One or more scores can't be converted into double";
-            Ok((number.ok_or(Error::InvalidArgument(not_a_number))?, element))
-        });
+            return Err(Error::InvalidArgument(not_a_number));
+        }
         let by_number_then_bytes = |one: &(f64, &[u8]), other: &(f64, &[u8])| {
             one.partial_cmp(other).unwrap_or(Ordering::Equal)
         };
-        Ok(self.order(weighed.collect::<Result<_>>()?, by_number_then_bytes))
+        Ok(self.order(weighed, by_number_then_bytes))
     }
 
     /// The elements that are taken. Those that compare as equal keep their order.

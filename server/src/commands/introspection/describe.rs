@@ -40,6 +40,7 @@ fn key_range(keys: &[KeySpec]) -> [i64; 3] {
     let position = |spec: &KeySpec| spec.position;
     match (keys.first().map(position), keys.last().map(position)) {
         (Some(At(first)), Some(At(last))) => [first as i64, last as i64, 1],
+        (Some(At(first)), Some(From(_))) => [first as i64, -1, 1],
         (Some(At(first)), _) => [first as i64, first as i64, 1],
         (Some(Two(first)), _) => [first as i64, first as i64 + 1, 1],
         (Some(From(first)), _) => [first as i64, -1, keys[0].step as i64],
