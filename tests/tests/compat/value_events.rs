@@ -44,6 +44,7 @@ pub const CASES: &[(&str, &str)] = &[
         "HMSET k f v; HSETNX k f v; HSETNX k g v; HGETDEL k FIELDS 2 f g",
         "new k, hset k, hset k, hdel k, del k",
     ),
+    ("HGETEX k FIELDS 1 f; HSETEX k FIELDS 1 f v", "new k, hset k"),
     ("HINCRBY k f 1; HINCRBYFLOAT j f 1.5", "new k, hincrby k, new j, hincrbyfloat j"),
     ("LLEN a; LINDEX b 0; LRANGE c 0 1; LPOS d v", "keymiss a, keymiss b, keymiss c, keymiss d"),
     ("LPUSHX k v; RPUSHX k v; LPOP k; RPOP k; LMPOP 1 k LEFT; LREM k 0 v; LTRIM k 0 1", ""),

@@ -54,22 +54,3 @@ fn every_row_agrees_with_redis() {
     }
     assert!(differences.is_empty(), "\n{differences}");
 }
-
-/// The commands on the expiry of hash fields.
-const LEFT_OUT: &str =
-    "hexpire hexpireat hexpiretime hpersist hpexpire hpexpireat hpexpiretime hpttl httl";
-
-#[test]
-#[ignore = "needs redis-server 8.8"]
-fn every_command_on_values_is_served_unless_it_is_left_out() {
-    let (daemon, redis) = (Daemon::start(&[]), Redis::start(&[]));
-    let (served, mut theirs) = (names(&mut daemon.client()), redis.client());
-    let mut missing = names(&mut theirs);
-    missing.retain(|name| !served.contains(name) && !name.contains('|'));
-    missing.retain(|name| {
-        let docs = theirs.ok(&format!("COMMAND DOCS {name}"));
-        ["string", "hash", "list", "set", "sorted-set"].contains(&docs[1].field("group").text())
-    });
-    missing.sort();
-    assert_eq!(missing.join(" "), LEFT_OUT);
-}

@@ -14,7 +14,8 @@ const OPEN: [&str; 4] = ["auth", "hello", "quit", "reset"];
 const WITHOUT_KEYS_OR_CHANNELS: &[&str] = &[
     "acl|cat", "acl|genpass", "acl|whoami", "dbsize", "discard", "exec", "flushall", "flushdb",
     "function|flush", "info", "keys", "multi", "pubsub|channels", "pubsub|numpat", "pubsub|numsub",
-    "punsubscribe", "randomkey", "scan", "script|flush", "swapdb", "time", "unsubscribe", "unwatch",
+    "punsubscribe", "randomkey", "scan", "script|debug", "script|exists", "script|flush",
+    "script|kill", "script|load", "swapdb", "time", "unsubscribe", "unwatch",
 ];
 
 /// A row of COMMAND, and a call that satisfies its arity.
@@ -36,6 +37,11 @@ fn runnable_commands(client: &mut Client) -> Vec<Row> {
         let words = match name {
             "xread" => "xread|STREAMS|x|0",
             "xreadgroup" => "xreadgroup|GROUP|g|c|STREAMS|x|0",
+            "blmpop" | "bzmpop" => &format!("{name}|0|1"),
+            "eval" | "eval_ro" | "evalsha" | "evalsha_ro" => &format!("{name}|x|1|x"),
+            "lmpop" | "zmpop" | "msetex" | "sintercard" | "zintercard" | "zdiff" | "zinter"
+            | "zunion" => &format!("{name}|1"),
+            "zdiffstore" | "zinterstore" | "zunionstore" => &format!("{name}|x|1"),
             name => name,
         };
         let mut call: Vec<String> = words.split('|').map(Into::into).collect();

@@ -167,6 +167,8 @@ fn is_comparable(command: &[String], oracle: &mut Oracle, place: Place) -> bool 
         "SET" if has("GET") => !command.windows(2).any(|pair| {
             ["IFDEQ", "IFDNE"].contains(&&*pair[0].to_ascii_uppercase()) && pair[1].len() != 16
         }),
+        // Fields do not expire in Thalweg.
+        "HGETEX" | "HSETEX" => !["EX", "PX", "EXAT", "PXAT"].into_iter().any(has),
         // Only two databases are compared.
         "MOVE" | "SWAPDB" | "COPY" => !command.iter().any(|word| word == "2"),
         _ => true,
@@ -174,7 +176,7 @@ fn is_comparable(command: &[String], oracle: &mut Oracle, place: Place) -> bool 
 }
 
 /// A range of names is defined only among equal scores, so this sets all of them to zero first.
-fn level_scores(command: &[String]) -> Option<Vec<String>> {
+pub fn level_scores(command: &[String]) -> Option<Vec<String>> {
     let name = command[0].to_ascii_uppercase();
     let by_name = name.contains("LEX") || command.iter().any(|it| it.eq_ignore_ascii_case("BYLEX"));
     let key = command.get(if name == "ZRANGESTORE" { 2 } else { 1 })?;

@@ -2,6 +2,8 @@
 
 use rand::prelude::*;
 
+use super::generator::level_scores;
+
 /// Scripts that call no command. Their arguments are random values.
 pub const EXPRESSIONS: &[&str] = &[
     "return ARGV",
@@ -48,7 +50,13 @@ const RUNNER: &str = "local replies, at = {}, 1 \
 
 /// An EVAL that runs `commands`. It declares no keys, as BullMQ's scripts declare only some.
 pub fn calling(rng: &mut StdRng, commands: Vec<Vec<String>>) -> Vec<String> {
-    let mut pick = |choices: &[&'static str]| *choices.choose(rng).expect("some choices");
+    // A range of names can be compared only after the write that levels its scores.
+    let must_write = commands.iter().any(|command| level_scores(command).is_some());
+    let mut pick = |choices: &[&'static str]| {
+        let is_read_only = |choice: &str| choice.ends_with("_RO") || choice.contains("no-writes");
+        let chosen = *choices.choose(rng).expect("some choices");
+        if must_write && is_read_only(chosen) { choices[0] } else { chosen }
+    };
     let name = pick(&["EVAL", "EVAL", "EVAL", "EVAL", "EVAL", "EVAL", "EVAL_RO"]);
     let shebang = pick(&["", "", "", "", "", "", "#!lua\n", "#!lua flags=no-writes\n"]);
     let protocol = pick(&["", "", "redis.setresp(3)"]);
