@@ -2,42 +2,26 @@
 //!
 //! A claim, a release or a redelivery has one effect for each pending row, and each of those names
 //! the same group and consumer. The names can be far longer than the rest, so a commit leaves them
-//! out wherever they repeat.
+//! out wherever they repeat. So does a frame of the PEL journal, which is decoded in the same way.
 
-use super::codec::{Decoded, Decoder, Malformed, Put};
+use super::codec::{Decoded, Decoder, Malformed};
 use super::effect::Effect;
-use super::effect_codec::{PUT_PENDING, PendingNames};
-
-/// A `PUT_PENDING` without its names, which are those of the commit's last `PUT_PENDING`.
-const PUT_MORE_PENDING: u8 = 58;
+use super::effect_codec::{PUT_MORE_PENDING, PendingNames, RESUME_PENDING};
 
 /// The encoded effects of a commit that is being built.
 #[derive(Default)]
 pub(crate) struct CommitEncoder {
     bytes: Vec<u8>,
-    /// Where the last `PUT_PENDING` starts.
+    /// Where the last effect that spelled out its [`PendingNames`] starts.
     last_put: Option<usize>,
 }
 
 impl CommitEncoder {
     #[inline]
     pub fn push(&mut self, effect: &Effect) {
-        if let Effect::PutPending {
-            stream,
-            group,
-            owner,
-            time,
-            deliveries,
-            order,
-            ref ids,
-            is_delivery: false,
-        } = *effect
-        {
-            if self.last_names() == Some(PendingNames { group, owner }) {
-                self.bytes.push(PUT_MORE_PENDING);
-                self.bytes.put_varints([stream, time, deliveries, order]);
-                self.bytes.put_counted_ids(ids);
-                return;
+        if let Some(names) = effect.pending_names() {
+            if self.last_names() == Some(names) {
+                return effect.encode_after(Some(0), &mut self.bytes);
             }
             self.last_put = Some(self.bytes.len());
         }
@@ -69,15 +53,15 @@ impl CommitEncoder {
     }
 }
 
-/// The effects of a commit, in order. An error is the last item.
+/// The effects of a commit or of a journal's frame, in order. An error is the last item.
 pub(crate) struct CommitDecoder<'a> {
     input: Decoder<'a>,
-    last_names: Option<PendingNames<'a>>,
+    names: Vec<PendingNames<'a>>,
 }
 
 impl<'a> CommitDecoder<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { input: Decoder::new(bytes), last_names: None }
+        Self { input: Decoder::new(bytes), names: Vec::new() }
     }
 
     /// How many bytes are not yet decoded.
@@ -89,15 +73,15 @@ impl<'a> CommitDecoder<'a> {
     #[inline]
     fn decode(&mut self, tag: u8) -> Decoded<Effect<'a>> {
         let input = &mut self.input;
-        if tag == PUT_MORE_PENDING {
-            let names = self.last_names.ok_or(Malformed("pending entries have no group"))?;
+        if matches!(tag, PUT_MORE_PENDING | RESUME_PENDING) {
             let (_tag, stream) = (input.u8()?, input.quantity()?);
+            let ago = if tag == RESUME_PENDING { input.narrow()? } else { 0 };
+            let names = self.names.iter().nth_back(ago);
+            let names = names.ok_or(Malformed("pending entries have no group"))?;
             return names.decode_rows(stream, false, input);
         }
         let effect = Effect::decode(input)?;
-        if let (PUT_PENDING, &Effect::PutPending { group, owner, .. }) = (tag, &effect) {
-            self.last_names = Some(PendingNames { group, owner });
-        }
+        self.names.extend(effect.pending_names());
         Ok(effect)
     }
 }
@@ -144,6 +128,17 @@ mod tests {
                 CommitDecoder::new(encoder.bytes()).collect::<Result<Vec<_>, _>>(),
                 Ok(commit.to_vec())
             );
+        }
+    }
+
+    #[test]
+    fn an_effect_can_take_the_names_of_any_earlier_one() {
+        let effects = [put(b"g", Some(b"c"), false), put(b"g", None, false)];
+        for (ago, expected) in [(0, Some(&effects[1])), (1, Some(&effects[0])), (2, None)] {
+            let mut bytes = Vec::new();
+            effects.iter().for_each(|effect| effect.encode(&mut bytes));
+            effects[0].encode_after(Some(ago), &mut bytes);
+            assert_eq!(CommitDecoder::new(&bytes).last().unwrap().ok().as_ref(), expected);
         }
     }
 

@@ -31,12 +31,16 @@ const PUT_GROUP: u8 = 48;
 const REMOVE_GROUP: u8 = 49;
 const PUT_CONSUMER: u8 = 50;
 const REMOVE_CONSUMER: u8 = 51;
-pub(super) const PUT_PENDING: u8 = 52;
+const PUT_PENDING: u8 = 52;
 const REMOVE_PENDING: u8 = 53;
 const DELIVER: u8 = 54;
 const ACK: u8 = 55;
 const DROP_PENDING: u8 = 56;
 const DEAD_LETTER: u8 = 57;
+/// A `PUT_PENDING` without its names, which are those of the last `PUT_PENDING`.
+pub(super) const PUT_MORE_PENDING: u8 = 58;
+/// The same, for the names of an earlier one.
+pub(super) const RESUME_PENDING: u8 = 59;
 const SET_POLICY: u8 = 64;
 const SET_GROUP_POLICY: u8 = 65;
 const CHECKPOINT: u8 = 95;
@@ -46,14 +50,31 @@ const KIND_STREAM: u64 = 1;
 
 impl<'a> Effect<'a> {
     pub fn encode(&self, out: &mut Vec<u8>) {
+        self.encode_after(None, out);
+    }
+
+    /// Leaves out the [`PendingNames`] if an earlier effect of the same commit or frame spelled
+    /// them out. `named_ago` counts the effects that have spelled out such names since.
+    pub fn encode_after(&self, named_ago: Option<usize>, out: &mut Vec<u8>) {
         let tag_at = out.len();
         out.push(0);
         out.put_varint(self.object().unwrap_or(0));
-        out[tag_at] = self.encode_body(out);
+        out[tag_at] = self.encode_body(named_ago, out);
+    }
+
+    /// The names that later effects may refer to.
+    #[inline]
+    pub(super) fn pending_names(&self) -> Option<PendingNames<'a>> {
+        match *self {
+            Self::PutPending { group, owner, is_delivery: false, .. } => {
+                Some(PendingNames { group, owner })
+            }
+            _ => None,
+        }
     }
 
     /// Returns the tag.
-    fn encode_body(&self, out: &mut Vec<u8>) -> u8 {
+    fn encode_body(&self, named_ago: Option<usize>, out: &mut Vec<u8>) -> u8 {
         match *self {
             Self::CreateStream { database, key, window, .. } => {
                 out.put_varints([KIND_STREAM, database.into()]);
@@ -164,12 +185,22 @@ impl<'a> Effect<'a> {
                 is_delivery,
                 ..
             } => {
-                out.put_bytes(group);
-                out.put_varint(owner.is_some().into());
-                owner.inspect(|owner| out.put_bytes(owner));
+                let tag = match named_ago.filter(|_| !is_delivery) {
+                    None => {
+                        out.put_bytes(group);
+                        out.put_varint(owner.is_some().into());
+                        owner.inspect(|owner| out.put_bytes(owner));
+                        if is_delivery { DELIVER } else { PUT_PENDING }
+                    }
+                    Some(0) => PUT_MORE_PENDING,
+                    Some(ago) => {
+                        out.put_varint(ago as u64);
+                        RESUME_PENDING
+                    }
+                };
                 out.put_varints([time, deliveries, order]);
                 out.put_counted_ids(ids);
-                if is_delivery { DELIVER } else { PUT_PENDING }
+                tag
             }
             Self::RemovePending { group, ref ids, cause, .. } => {
                 out.put_bytes(group);

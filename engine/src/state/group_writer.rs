@@ -1,6 +1,7 @@
 //! Describes a group as effects, for the PEL journal.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use super::group::{Consumer, Group};
 use super::group_changes::DrainedChanges;
@@ -51,9 +52,12 @@ impl<'a> GroupWriter<'a> {
             .encode(self.out);
     }
 
-    /// Rows that were delivered together share one effect.
+    /// Rows that were delivered together share one effect, and only the first effect of each owner
+    /// has the names.
     pub fn rows<'r>(&mut self, rows: impl Iterator<Item = &'r PendingRow>) {
         let (mut rows, mut ids) = (rows.peekable(), Vec::new());
+        // For each owner's slot, how many owners were named before it.
+        let mut named = BTreeMap::new();
         while let Some(first) = rows.next() {
             ids.clear();
             ids.push(first.id);
@@ -65,6 +69,8 @@ impl<'a> GroupWriter<'a> {
             let owner = self.group.owner(first).map(|consumer| &*consumer.name);
             let PendingRow { time, deliveries, order, .. } = *first;
             let ids = Cow::Borrowed(&ids[..]);
+            let count = named.len();
+            let named_ago = count.checked_sub(1 + *named.entry(first.owner).or_insert(count));
             Effect::PutPending {
                 stream: self.stream,
                 group: self.name,
@@ -75,7 +81,7 @@ impl<'a> GroupWriter<'a> {
                 ids,
                 is_delivery: false,
             }
-            .encode(self.out);
+            .encode_after(named_ago, self.out);
         }
     }
 }

@@ -6,7 +6,7 @@ use super::writer::FileWriter;
 use crate::env::Access;
 use crate::error::Result;
 use crate::format::{
-    Decoded, Decoder, Effect, FILE_HEADER_BYTES, FileId, JOURNAL_FRAME_BYTES, JournalFrame,
+    CommitDecoder, Decoded, Effect, FILE_HEADER_BYTES, FileId, JOURNAL_FRAME_BYTES, JournalFrame,
     Malformed,
 };
 
@@ -42,9 +42,8 @@ pub(crate) fn read_journal(
         }
         file.read(start, frame.payload_len, &mut bytes)?;
         frame.check(&directory.header(id), offset, &bytes).map_err(damaged)?;
-        let mut input = Decoder::new(&bytes);
-        while !input.is_empty() {
-            Effect::decode(&mut input).and_then(|effect| apply(&effect)).map_err(damaged)?;
+        for effect in CommitDecoder::new(&bytes) {
+            effect.and_then(|effect| apply(&effect)).map_err(damaged)?;
         }
         offset = start + frame.payload_len;
     }

@@ -141,6 +141,28 @@ fn long_names_are_logged_once_however_many_entries_a_command_changes() {
 }
 
 #[test]
+fn the_journal_does_not_repeat_long_names_for_each_pending_entry() {
+    const ROWS: usize = 3000;
+    let mut daemon = Daemon::start(&[]);
+    let mut client = daemon.client();
+    let [group, consumers @ ..] = ["g", "c", "d", "e"].map(|name| name.repeat(1000));
+    fill(&mut client, "s", ROWS, 8);
+    client.ok(&format!("XGROUP CREATE s {group} 0"));
+    let read = |consumer| format!("XREADGROUP GROUP {group} {consumer} COUNT 1 STREAMS s >");
+    exec(&mut client, &Vec::from_iter(consumers.iter().cycle().take(ROWS).map(read)));
+    client.ok("SAVE");
+    let journals = std::fs::read_dir(daemon.dir().join("journals")).unwrap().flatten();
+    let pel = journals.filter(|file| file.path().extension().is_some_and(|it| it == "pel"));
+    let bytes: u64 = pel.map(|file| file.metadata().unwrap().len()).sum();
+    assert!((ROWS..40 * ROWS).contains(&(bytes as usize)), "{bytes}");
+
+    daemon.restart();
+    let rows = daemon.client().ok(&format!("XPENDING s {group} - + {ROWS}"));
+    let owners = rows.items().iter().map(|row| row[1].text().to_owned());
+    assert!(owners.eq(consumers.into_iter().cycle().take(ROWS)));
+}
+
+#[test]
 fn a_large_transaction_releases_entries_of_a_group_with_a_long_name() {
     let daemon = Daemon::start(&[]);
     let mut client = daemon.client();

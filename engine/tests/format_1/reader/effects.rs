@@ -32,8 +32,8 @@ pub enum Place {
     Tail { file: u64, offset: u64, stored_length: u64, fields_length: u64 },
 }
 
-/// The group and the owner of a commit's last *put pending*.
-pub type LastNames = Option<(Bytes, Option<Bytes>)>;
+/// The group and the owner of each *put pending* so far in a commit or a frame.
+pub type LastNames = Vec<(Bytes, Option<Bytes>)>;
 
 /// Applies the next effect.
 pub fn apply(
@@ -45,13 +45,17 @@ pub fn apply(
     let (tag, number) = (input.fixed(1), input.varint());
     if tag == 52 {
         let mut names = Input(input.0);
-        *last_names = Some((names.bytes(), names.flag().then(|| names.bytes())));
+        last_names.push((names.bytes(), names.flag().then(|| names.bytes())));
     }
     match tag {
-        58 => {
-            let (group, owner) = last_names.clone().unwrap();
-            let groups = &mut streams.get_mut(&number).unwrap().plain.groups;
-            put_pending(groups.get_mut(&group).unwrap(), owner, input);
+        58 | 59 => {
+            let ago = if tag == 59 { input.varint() as usize } else { 0 };
+            let (group, owner) = last_names[last_names.len() - 1 - ago].clone();
+            let mut removed = Stream::default();
+            let stream = streams.get_mut(&number);
+            assert!(stream.is_some() || is_pel_journal);
+            let groups = &mut stream.unwrap_or(&mut removed).plain.groups;
+            put_pending(groups.entry(group).or_default(), owner, input);
         }
         1 => {
             assert_eq!(input.varint(), 1, "the kind of key");
