@@ -142,6 +142,12 @@ pub(crate) enum Effect<'a> {
         cause: PendingRemoval<'a>,
     },
 
+    /// Removes these IDs from every group that has them pending, because their entries are gone.
+    DropFromGroups {
+        stream: u64,
+        ids: Cow<'a, [Id]>,
+    },
+
     /// Replaces the stream's own policy.
     SetPolicy {
         stream: u64,
@@ -266,6 +272,7 @@ impl Effect<'_> {
             | Self::RemoveConsumer { stream, .. }
             | Self::PutPending { stream, .. }
             | Self::RemovePending { stream, .. }
+            | Self::DropFromGroups { stream, .. }
             | Self::SetPolicy { stream, .. }
             | Self::SetGroupPolicy { stream, .. } => Some(stream),
         }
@@ -323,6 +330,7 @@ impl Effect<'_> {
             | Self::PutPending { .. }
             | Self::RemovePending { .. }
             | Self::Checkpoint { .. }
+            | Self::DropFromGroups { .. }
             | Self::Notice { .. } => &[],
         }
     }

@@ -41,6 +41,7 @@ const DEAD_LETTER: u8 = 57;
 pub(super) const PUT_MORE_PENDING: u8 = 58;
 /// The same, for the names of an earlier one.
 pub(super) const RESUME_PENDING: u8 = 59;
+const DROP_FROM_GROUPS: u8 = 60;
 const SET_POLICY: u8 = 64;
 const SET_GROUP_POLICY: u8 = 65;
 const CHECKPOINT: u8 = 95;
@@ -224,6 +225,10 @@ impl<'a> Effect<'a> {
                 out.put_varint(sequence);
                 CHECKPOINT
             }
+            Self::DropFromGroups { ref ids, .. } => {
+                out.put_counted_ids(ids);
+                DROP_FROM_GROUPS
+            }
             Self::Notice { ref notice, .. } => notice.encode(out),
             Self::SetPolicy { ref policy, .. } => {
                 policy.encode(out);
@@ -330,6 +335,7 @@ impl<'a> Effect<'a> {
                     _ => PendingRemoval::Unknown,
                 },
             },
+            DROP_FROM_GROUPS => Self::DropFromGroups { stream, ids: input.counted_ids()?.into() },
             SET_POLICY => Self::SetPolicy { stream, policy: StreamPolicy::decode(input)? },
             SET_GROUP_POLICY => Self::SetGroupPolicy {
                 stream,

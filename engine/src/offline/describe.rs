@@ -74,6 +74,7 @@ pub(super) fn describe(effect: &Effect) -> String {
             };
             format!("RemovePending {} in {group}{cause}", ids.len())
         }
+        Effect::DropFromGroups { ref ids, .. } => format!("DropFromGroups {}", ids.len()),
         Effect::RemoveKey { cause: KeyRemoval::Deleted, .. } => "RemoveKey".into(),
         Effect::RemoveKey { cause: KeyRemoval::Expired, .. } => "RemoveKey: expired".into(),
         Effect::RemoveKey { cause: KeyRemoval::Replaced, .. } => "RemoveKey: replaced".into(),
@@ -203,9 +204,9 @@ pub(super) fn ids_of(effect: &Effect) -> Option<(Id, Id)> {
     match effect {
         Effect::Append { id, .. } | Effect::PutIdempotencyKey { id, .. } => Some((*id, *id)),
         Effect::Place { span, .. } => Some((span.first_id, span.last_id)),
-        Effect::PutPending { ids, .. } | Effect::RemovePending { ids, .. } => {
-            Some((*ids.iter().min()?, *ids.iter().max()?))
-        }
+        Effect::PutPending { ids, .. }
+        | Effect::RemovePending { ids, .. }
+        | Effect::DropFromGroups { ids, .. } => Some((*ids.iter().min()?, *ids.iter().max()?)),
         _ => None,
     }
 }

@@ -62,7 +62,7 @@ impl Stream {
         Some(group)
     }
 
-    fn remove_rows(&mut self, group: &[u8], ids: &[Id]) -> Decoded<()> {
+    pub(super) fn remove_rows(&mut self, group: &[u8], ids: &[Id]) -> Decoded<()> {
         let (group, indexed) = self.dirty_group(group)?;
         ids.iter().for_each(|id| group.remove_pending(*id));
         if let Some((index, number)) = indexed {

@@ -79,6 +79,12 @@ impl State {
                     self.changes.garbage.push(group);
                 }
             }
+            Effect::DropFromGroups { ref ids, .. } => {
+                for (group, ids) in stream.rows_by_group(ids) {
+                    stream.remove_rows(&group, &ids)?;
+                    self.changes.total_cost += 2 * Budget::RECORD + ids.len() as u64;
+                }
+            }
             Effect::SetPolicy { ref policy, .. } => {
                 stream.set_policy(policy);
                 self.may_have_policies = true;

@@ -128,7 +128,8 @@ impl Rebuilder {
     /// those from `new_from` on. It is unknown whether they include the commits in between.
     pub fn replay(&mut self, commit: &Commit, held: u64, groups_held: u64, new_from: u64) {
         for effect in commit.effects() {
-            let is_about_group = effect.group().is_some();
+            let is_about_group =
+                effect.group().is_some() || matches!(effect, Effect::DropFromGroups { .. });
             if commit.sequence <= if is_about_group { groups_held } else { held } {
                 continue;
             }

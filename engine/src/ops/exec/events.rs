@@ -42,6 +42,13 @@ impl Op<'_> {
                     self.raise_renamed(from, DbKey::new(database, key), KeyType::Stream);
                 }
             }
+            Effect::DropFromGroups { stream, ref ids } => {
+                let Some(stream) = self.state.stream(stream) else { return };
+                let (key, rows) = (stream.key().clone(), stream.rows_by_group(ids));
+                for (group, ids) in rows {
+                    self.raise(key.clone(), EventKind::PendingDropped { group, ids });
+                }
+            }
             _ => {
                 if let Some(object) = effect.object().and_then(|it| self.state.object(it))
                     && let Some(kind) = event_of(effect, object)

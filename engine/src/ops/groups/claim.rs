@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use super::membership::delivery_bytes;
 use super::pending::{MAX_DELIVERIES, counted, is_idle, runs_of};
 use crate::error::Error;
-use crate::format::{Effect, Notice};
+use crate::format::{Effect, Notice, PendingRemoval};
 use crate::ops::exec::{GroupKey, Op, Step, unless_cold};
 use crate::ops::results::{AutoClaimed, Claimed};
 use crate::state::PendingRow;
@@ -147,7 +147,8 @@ impl Op<'_> {
             }
         }
         if !dropped.is_empty() {
-            self.drop_rows(key.stream, key.name, &dropped)?;
+            let (ids, cause) = (Cow::Borrowed(&dropped[..]), PendingRemoval::Dropped);
+            self.emit(Effect::RemovePending { stream: key.stream, group: key.name, ids, cause })?;
         }
         self.count_changes(ids.len() + dropped.len());
         if !ids.is_empty() {

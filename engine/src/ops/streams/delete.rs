@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::format::{Counters, Effect, Notice, PendingRemoval};
 use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step};
-use crate::state::{DbKey, Stream};
+use crate::state::DbKey;
 use crate::types::{Deletion, Id, Name, References};
 
 impl Op<'_> {
@@ -102,7 +102,7 @@ impl Op<'_> {
         let stream = &self.state[stream];
         let mut bytes = ids.len() * (EFFECT_BYTES / 4);
         if references == References::Delete {
-            bytes += drop_bytes(stream, ids);
+            bytes += size_of_val(ids);
         }
         if let Some(name) = acker {
             let rows = &stream.groups[name].rows;
@@ -135,8 +135,12 @@ impl Op<'_> {
 
     /// Removes every group's rows for these IDs, because their entries are gone.
     pub(super) fn drop_from_groups(&mut self, stream: u64, ids: &[Id]) -> Step<()> {
-        let rows = self.state[stream].rows_by_group(ids);
-        rows.iter().try_for_each(|(group, ids)| self.drop_rows(stream, group, ids))
+        let is_pending = |id: &Id| self.state[stream].is_pending(*id);
+        let ids = Vec::from_iter(ids.iter().copied().filter(is_pending));
+        if ids.is_empty() {
+            return Ok(());
+        }
+        self.emit(Effect::DropFromGroups { stream, ids: ids.into() })
     }
 
     fn finish_deletes(&mut self, stream: u64, ids: Vec<Id>) -> Step<()> {
@@ -149,16 +153,4 @@ impl Op<'_> {
         }
         self.emit_notice(stream, Notice::Deleted { ids: ids.into() })
     }
-
-    /// Removes pending rows because their entries are gone.
-    pub(in crate::ops) fn drop_rows(&mut self, stream: u64, group: &Name, ids: &[Id]) -> Step<()> {
-        let (ids, cause) = (ids.into(), PendingRemoval::Dropped);
-        self.emit(Effect::RemovePending { stream, group, ids, cause })
-    }
-}
-
-/// About how much it takes to log the removal of every group's rows for these IDs.
-pub(super) fn drop_bytes(stream: &Stream, ids: &[Id]) -> usize {
-    let rows = stream.rows_by_group(ids);
-    rows.iter().map(|(group, ids)| EFFECT_BYTES + group.len() + size_of_val(&ids[..])).sum()
 }

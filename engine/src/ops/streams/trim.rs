@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::delete::drop_bytes;
 use super::nodes::Nodes;
 use crate::format::{Effect, Notice};
 use crate::ops::exec::{Change, Op, Reader, Step, Stop, unless_cold};
@@ -24,8 +23,8 @@ struct Plan {
 }
 
 impl Plan {
-    fn effect_bytes(&self, stream: &Stream) -> usize {
-        size_of_val(&self.holes[..]) * 2 + drop_bytes(stream, &self.rows)
+    fn effect_bytes(&self) -> usize {
+        size_of_val(&self.holes[..]) * 2 + size_of_val(&self.rows[..])
     }
 }
 
@@ -50,7 +49,7 @@ impl Op<'_> {
             return Ok(0);
         }
         self.reader.keep_blocks();
-        Ok(self.plan_trim(stream, trim, incoming)?.effect_bytes(&self.state[stream]))
+        Ok(self.plan_trim(stream, trim, incoming)?.effect_bytes())
     }
 
     /// A quick check that returns false if the trim certainly removes nothing, as after most
@@ -71,7 +70,7 @@ impl Op<'_> {
         let plan = self.plan_trim(stream, trim, 0)?;
         let (len, old_head) = (self.state[stream].len(), self.state[stream].counters.head);
         if plan.head > old_head || !plan.holes.is_empty() {
-            self.admit(Change::Freeing, plan.effect_bytes(&self.state[stream]))?;
+            self.admit(Change::Freeing, plan.effect_bytes())?;
             if plan.head > old_head {
                 self.emit(Effect::MoveHead { stream, head: plan.head })?;
             }

@@ -48,6 +48,13 @@ pub fn apply(
         last_names.push((names.bytes(), names.flag().then(|| names.bytes())));
     }
     match tag {
+        60 => {
+            let count = input.varint();
+            for id in input.ids(count) {
+                let groups = streams.get_mut(&number).unwrap().plain.groups.values_mut();
+                groups.for_each(|group| _ = group.pending.remove(&id));
+            }
+        }
         58 | 59 => {
             let ago = if tag == 59 { input.varint() as usize } else { 0 };
             let (group, owner) = last_names[last_names.len() - 1 - ago].clone();

@@ -53,13 +53,9 @@ const LARGE_USER: &[&str] = &["ACL SETUSER large ~{key}"];
 const NAMED_CLIENT: &[&str] = &["CLIENT SETNAME <nnnnnnnnnnnnnnnn>"];
 const SLOW: &[&str] = &["CONFIG SET slowlog-log-slower-than 0", "EXISTS # <a> <b> <c>"];
 
-/// Cases that are measured only alone, because the manual says that a transaction of them costs
-/// their number times the size of the store.
-pub const ALONE: &[Case] = &[
-    // These log the name of every group that has the ID pending.
-    (&[LONG_NAMES], "XDELEX s DELREF IDS % [#]"),
-    (&[LONG_NAMES], "XACKDEL s <g> DELREF IDS % [#]"),
-    // These are writes with long replies, and a transaction that has written runs to its end.
+/// Writes whose replies are as long as the pending list. A transaction that has written runs to its
+/// end, so its memory follows its reply, and the reply of thousands of these would take too long.
+pub const LONG_WRITES: &[Case] = &[
     (&[PENDING], "XREADGROUP GROUP g c STREAMS s 0"),
     (&[PENDING], "XAUTOCLAIM s g d 0 0 COUNT 999999999999 JUSTID"),
     (&[LONG_NAMES], "XREADGROUP GROUP <g> <c> STREAMS s 0"),
@@ -113,6 +109,9 @@ pub const CASES: &[Case] = &[
     (&[BUSY_GROUPS], "XACKDEL s g# ACKED IDS % [1]"),
     (&[PENDING, STORED], "XDELEX s DELREF IDS % [#]"),
     (&[PENDING, STORED], "XACKDEL s g ACKED IDS % [#]"),
+    (&[LONG_NAMES], "XDELEX s DELREF IDS % [#]"),
+    (&[LONG_NAMES], "XACKDEL s <g> DELREF IDS % [#]"),
+    (&[LONG_NAMES], "XTRIM s MINID # DELREF"),
     (&[LONG_NAMES], "XNACK s <g> FAIL IDS % [#]"),
     (&[LONG_NAMES, TRIMMED], "XCLAIM s <g> <d> 0 [#]"),
     (&[PENDING, STORED], "XTRIM s MINID # DELREF"),

@@ -17,19 +17,22 @@ use std::io::Read;
 
 use thalweg_tests::{Client, Daemon, encode_command};
 
-use cases::Case;
+use cases::{Case, LONG_WRITES};
 
 /// The cases that are also measured in a transaction, and those that are measured only alone.
-const CASES: &[&[Case]] = &[cases::CASES, lists::CASES, sets::CASES];
-const ALONE: &[&[Case]] = &[cases::ALONE, lists::ALONE, sets::ALONE];
+const CASES: &[&[Case]] = &[cases::CASES, LONG_WRITES, lists::CASES, sets::CASES];
+const ALONE: &[&[Case]] = &[lists::ALONE, sets::ALONE];
 
 const FLAGS: &[&str] =
     &["--appendfsync", "no", "--log-file-bytes", "1MiB", "--max-transaction-reply-bytes", "2MiB"];
 const SIZES: [usize; 2] = [500, 8000];
 /// Memory may grow by this, and by so many bytes for each byte of a request. A reply earns
-/// none, because a long one is streamed or else limited.
+/// none, because a long one is streamed or else limited, unless it is one of the `LONG_WRITES`.
 const BASE_BYTES: u64 = 12 << 20;
 const BYTES_PER_BYTE: u64 = 64;
+const BYTES_PER_REPLY_BYTE: u64 = 4;
+/// How many of the `LONG_WRITES` a transaction has.
+const FEW_WRITES: usize = 8;
 /// Work may grow this many times faster than the traffic. A quadratic cost grows 16 times faster.
 const SLACK: u64 = 4;
 
@@ -92,8 +95,9 @@ fn measure(case @ &(setup, request): &Case, size: usize) -> [Cost; 2] {
     let _connections = prepare(&daemon, &setup.concat(), size);
     let peak = daemon.memory_bytes("VmHWM");
     let line = request.trim_start_matches('-');
+    let count = if LONG_WRITES.contains(case) { FEW_WRITES } else { size / 2 };
     let queued =
-        template::repeated(line, if ALONE.concat().contains(case) { 0 } else { size / 2 }, size);
+        template::repeated(line, if ALONE.concat().contains(case) { 0 } else { count }, size);
     let transaction = [encode_command(&["MULTI"]), queued, encode_command(&["EXEC"])].concat();
     [transaction, template::widened(line, size)].map(|it| exchange(&daemon, &it, peak))
 }
@@ -108,7 +112,8 @@ fn faults_of(case: &Case) -> Vec<String> {
     println!("{}: {large:?}", case.1);
     for (how, (small, large)) in ["in MULTI", "alone"].iter().zip(small.iter().zip(&large)) {
         sent = large.request_bytes.max(sent);
-        if large.peak_bytes > BASE_BYTES + BYTES_PER_BYTE * sent {
+        let replied = if LONG_WRITES.contains(case) { large.reply_bytes } else { 0 };
+        if large.peak_bytes > BASE_BYTES + BYTES_PER_BYTE * sent + BYTES_PER_REPLY_BYTE * replied {
             faults.push(format!("{} {how} takes too much memory: {large:?}", case.1));
         }
         let traffic = |cost: &Cost| cost.request_bytes + cost.reply_bytes;
