@@ -92,6 +92,7 @@ impl Op<'_> {
             now: self.now,
             keys,
             has_all_keys: false,
+            woken_databases: BTreeSet::new(),
             may_grow: false,
             view_room: TRANSACTION_VIEW_BYTES,
             open_commit,

@@ -75,6 +75,8 @@ pub(crate) struct Transaction {
     pub(in crate::ops) now: Millis,
     pub(in crate::ops) keys: BTreeSet<DbKey>,
     pub(super) has_all_keys: bool,
+    /// The databases that it has cleared or swapped, whose waiting readers are all to be woken.
+    pub(super) woken_databases: BTreeSet<u8>,
     /// Whether it may take the values past their limit of memory, because it has begun to write
     /// or has been told that it can.
     pub(super) may_grow: bool,

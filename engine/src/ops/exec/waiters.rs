@@ -12,11 +12,13 @@ use crate::storage::NumberMap;
 use crate::types::{Name, Stats};
 
 /// Which readers of a key a change may concern.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::ops) enum Wake {
     All,
     /// Only those that claim pending entries.
     Claimers,
+    /// Only those whose group has a limit on its pending entries.
+    Limited,
 }
 
 #[derive(Default)]
@@ -102,14 +104,9 @@ impl Waiters {
     }
 
     /// The first reader of each of a key's queues.
-    pub(in crate::ops) fn heads(&self, key: &DbKey, wake: Wake) -> BTreeMap<u64, WaitQueue> {
+    pub(in crate::ops) fn heads(&self, key: &DbKey) -> BTreeMap<u64, WaitQueue> {
         let queues = self.by_key.get(key).into_iter().flatten();
-        queues
-            .filter(|(queue, _)| {
-                wake == Wake::All || matches!(queue, WaitQueue::Group { claim: Some(_), .. })
-            })
-            .filter_map(|(queue, arrivals)| Some((*arrivals.first()?, queue.clone())))
-            .collect()
+        queues.filter_map(|(queue, arrivals)| Some((*arrivals.first()?, queue.clone()))).collect()
     }
 
     /// The consumers of a group that wait on its stream.

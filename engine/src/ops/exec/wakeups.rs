@@ -24,9 +24,8 @@ impl Op<'_> {
             | Effect::RemoveKey { .. }
             | Effect::Rename { .. }
             | Effect::Append { .. } => (true, true),
-            Effect::SetExpiry { .. } | Effect::MoveHead { .. } | Effect::AddTombstones { .. } => {
-                (true, false)
-            }
+            Effect::SetExpiry { .. } => (true, false),
+            _ if removes_entries(effect) => (true, false),
             Effect::RemoveGroup { .. }
             | Effect::SetGroupPolicy { .. }
             | Effect::Notice { notice: Notice::Released { .. }, .. } => (false, true),
@@ -75,15 +74,19 @@ impl Op<'_> {
         for key in watched.cloned().collect::<Vec<_>>() {
             self.volatile.watches.trip(&key);
         }
-        for key in self.volatile.waiters.keys_in(database) {
-            self.wake(&key, Wake::All);
+        // No reader can start to wait before this commit, which has locked every key.
+        let open = self.volatile.transaction.as_mut().filter(|_| self.in_transaction);
+        if open.is_none_or(|open| open.woken_databases.insert(database)) {
+            for key in self.volatile.waiters.keys_in(database) {
+                self.wake(&key, Wake::All);
+            }
         }
     }
 
     /// Wakes the readers of a group that has dropped below its limit of pending entries, and
     /// sets the timer for readers that wait to claim. Call this after the effect is applied.
     pub(super) fn alert_group_readers(&mut self, effect: &Effect) {
-        if matches!(effect, Effect::Append { .. }) {
+        if matches!(effect, Effect::Append { .. } | Effect::AddTombstones { .. }) {
             return;
         }
         let stream = effect.object().and_then(|number| self.state.stream(number));
@@ -106,8 +109,10 @@ impl Op<'_> {
             _ => None,
         };
         let number = stream.number();
-        if stream.policies.is_some() && reopens(stream, effect) {
-            self.wake(&stream.key().clone(), Wake::All);
+        if stream.policies.is_some() && (removes_entries(effect) || reopens(stream, effect)) {
+            // Pending rows stop counting towards a limit when their entries are gone.
+            let wake = if removes_entries(effect) { Wake::Limited } else { Wake::All };
+            self.wake(&stream.key().clone(), wake);
         }
         if let Some(due) = due {
             self.state.schedule(number, due);
@@ -131,7 +136,6 @@ fn reopens(stream: &Stream, effect: &Effect) -> bool {
     let (group, removed) = match *effect {
         Effect::RemovePending { group, ref ids, .. } => (group, ids.len() as u64),
         Effect::RemoveConsumer { group, .. } => (group, u64::MAX),
-        Effect::MoveHead { .. } | Effect::AddTombstones { .. } => return has_limited_rows(stream),
         _ => return false,
     };
     let limit = stream.group_limit(group, |it| it.max_pending);
@@ -140,9 +144,12 @@ fn reopens(stream: &Stream, effect: &Effect) -> bool {
     })
 }
 
-/// Whether any group has both pending rows and a limit on them. If so, removing entries from
-/// the stream may take that group below its limit.
-fn has_limited_rows(stream: &Stream) -> bool {
-    let mut groups = stream.groups.iter().filter(|(_, group)| group.rows.len() > 0);
-    groups.any(|(name, _)| stream.group_limit(name, |it| it.max_pending).is_some())
+/// Whether the effect stands for a trim or a delete. One of those may add any number of tombstones,
+/// but ends with one notice, so its key is looked up once.
+fn removes_entries(effect: &Effect) -> bool {
+    matches!(
+        effect,
+        Effect::MoveHead { .. }
+            | Effect::Notice { notice: Notice::Trimmed { .. } | Notice::Deleted { .. }, .. }
+    )
 }

@@ -37,7 +37,9 @@ impl Op<'_> {
             // A transaction may have made the same keys ready over and over.
             let mut tried = BTreeSet::new();
             for (key, wake) in &ready {
-                if ready.len() == 1 || tried.insert((key, *wake == Wake::All)) {
+                if ready.len() == 1
+                    || (!tried.contains(&(key, Wake::All)) && tried.insert((key, *wake)))
+                {
                     self.serve_key(key, *wake)?;
                 }
             }
@@ -46,7 +48,8 @@ impl Op<'_> {
     }
 
     fn serve_key(&mut self, key: &DbKey, wake: Wake) -> Step<()> {
-        let mut heads = self.volatile.waiters.heads(key, wake);
+        let mut heads = self.volatile.waiters.heads(key);
+        heads.retain(|_, queue| self.concerns(key, queue, wake));
         while let Some((arrival, queue)) = heads.pop_first() {
             let tried = self.try_serve(arrival, key);
             let was_served = match tried {
@@ -86,6 +89,18 @@ impl Op<'_> {
         match waiter.awaited_type() {
             None => Ok(true),
             awaited => Ok(self.key_type(key)? == awaited),
+        }
+    }
+
+    fn concerns(&self, key: &DbKey, queue: &WaitQueue, wake: Wake) -> bool {
+        match (wake, queue) {
+            (Wake::All, _) => true,
+            (Wake::Claimers, WaitQueue::Group { claim, .. }) => claim.is_some(),
+            (Wake::Limited, WaitQueue::Group { name, .. }) => {
+                let stream = self.state.find(key).map(|number| &self.state[number]);
+                stream.is_some_and(|it| it.group_limit(name, |it| it.max_pending).is_some())
+            }
+            _ => false,
         }
     }
 

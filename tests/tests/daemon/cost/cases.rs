@@ -45,6 +45,7 @@ const CONSUMERS: &[&str] = &["XGROUP CREATECONSUMER s g c#"];
 const KEYED_GROUPS: &[&str] = &["XGROUP CREATE k# g $ MKSTREAM"];
 /// A reader that waits on every key, and that an append does not satisfy.
 const WIDE_READER: &[&str] = &["XREAD BLOCK 0 STREAMS [k#] [99999999999999]"];
+const LIMITED_AND_AWAITED: &[&str] = &["XPOLICY SET s MAXLEN 999999", "XREAD BLOCK 0 STREAMS s $"];
 const CHANNELS: &[&str] = &["SUBSCRIBE c#"];
 const SCRIPT: &[&str] = &["SCRIPT LOAD return(ARGV)"];
 const SCRIPTS: &[&str] = &["SCRIPT LOAD return(#)"];
@@ -102,6 +103,7 @@ pub const CASES: &[Case] = &[
     (&[PENDING, STORED], "XAUTOCLAIM s g d 9999999 # COUNT 1"),
     (&[ENTRIES, STORED], "XDEL s [#]"),
     (&[ENTRIES, GROUPS], "XDEL s [#]"),
+    (&[ENTRIES, GROUPS, LIMITED_AND_AWAITED], "XDEL s [#]"),
     (&[ENTRIES, GROUPS], "XDELEX s ACKED IDS % [#]"),
     (&[ENTRIES, GROUPS], "XDELEX s DELREF IDS % [#]"),
     (&[PENDING, GROUPS], "XACKDEL s g ACKED IDS % [#]"),
@@ -160,6 +162,7 @@ pub const CASES: &[Case] = &[
     (&[], "SELECT 1"),
     (&[KEYS], "DBSIZE"),
     (&[ENTRIES], "SWAPDB 0 1"),
+    (&[WIDE_READER], "SWAPDB 0 1"),
     (&[KEYS], "FLUSHDB"),
     (&[KEYS], "FLUSHALL"),
     // Transactions and connections.
