@@ -42,7 +42,7 @@ impl<'a> Rewriter<'a> {
 
     pub fn job(stream: &Stream) -> SegmentTarget {
         SegmentTarget(SegmentJob {
-            key: stream.key().clone(),
+            key: stream.key(),
             open: None,
             target_bytes: Sizes::default().segment_target(stream.extents.bytes().stored()),
         })

@@ -60,7 +60,7 @@ pub(super) fn stage(stream: &Stream, evacuated: &BTreeSet<u64>, sizes: &Sizes) -
             _ => None,
         };
         let target_bytes = sizes.segment_target(bytes.stored());
-        segment = Some(Box::new(SegmentJob { key: stream.key().clone(), open, target_bytes }));
+        segment = Some(Box::new(SegmentJob { key: stream.key(), open, target_bytes }));
     }
     let (last_extents, has_groups) =
         (list.range(start..).cloned().collect(), !stream.groups.is_empty());

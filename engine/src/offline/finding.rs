@@ -66,7 +66,7 @@ impl Finding {
     }
 
     pub(super) fn about(mut self, stream: &Stream) -> Self {
-        self.stream = Some((stream.key().database, stream.key().name.clone()));
+        self.stream = Some((stream.key().database, stream.header.name.clone()));
         self
     }
 

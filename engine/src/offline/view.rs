@@ -111,7 +111,7 @@ impl<'a> StreamView<'a> {
 
     /// The stream's key.
     pub fn key(&self) -> &'a Name {
-        &self.stream.key().name
+        &self.stream.header.name
     }
 
     /// The number of live entries.

@@ -38,7 +38,7 @@ pub(crate) fn load_checkpoint(
         // value's, and the catalog has already cleared and swapped the streams' databases.
         let id = FileId::Values(file.number);
         read_journal(directory, id, file.len, |it| state.values.apply(it, &mut Vec::new()))?;
-        if state.streams().any(|stream| state.values.get(stream.key()).is_some()) {
+        if state.streams().any(|stream| state.values.get(&stream.key()).is_some()) {
             return Err(directory.damaged(id, 0, Malformed("a value has the key of a stream")));
         }
     }

@@ -4,7 +4,7 @@
 
 use std::mem;
 
-use super::keyspace::{DbKey, known, slot};
+use super::keyspace::{DbKey, Keyspace, known, slot};
 use super::object::{Footprint, Header, Object};
 use super::store::State;
 use super::stream::Stream;
@@ -40,11 +40,12 @@ impl State {
                 self.values.apply(effect, &mut self.changes.garbage)
             }
             Effect::CreateStream { stream, database, key, window } => {
-                let header = Header::new(stream, self.free_key(database, key)?);
+                let DbKey { database, name } = self.free_key(database, key)?;
+                let header = Header::new(stream, self.keyspace(database).database.clone(), name);
                 self.create(Object::Stream(Box::new(Stream::new(header, window))))
             }
             Effect::RemoveKey { object, .. } => {
-                let key = &self.objects.get(object).ok_or(NO_OBJECT)?.header().key;
+                let key = self.objects.get(object).ok_or(NO_OBJECT)?.header().key();
                 self.keyspaces[slot(key.database)].remove(&key.name);
                 self.discard(object)
             }
@@ -57,7 +58,8 @@ impl State {
             }
             Effect::SwapDatabases { one, other } => {
                 self.values.apply(effect, &mut self.changes.garbage)?;
-                self.swap(known(one)?, known(other)?)
+                self.swap(known(one)?, known(other)?);
+                Ok(())
             }
             Effect::SetExpiry { object, at } => self.set_expiry(object, at),
             Effect::Notice { object, .. } => self.object(object).map(drop).ok_or(NO_OBJECT),
@@ -71,7 +73,7 @@ impl State {
             return Err(Malformed("an object is created twice"));
         }
         self.next_object = self.next_object.max(header.number + 1);
-        self.keyspaces[slot(header.key.database)].insert(&header.key.name, header.number);
+        self.keyspaces[slot(header.database.get())].insert(&header.name, header.number);
         self.changes.mark_dirty(header);
         object.match_rules(&self.rules);
         self.objects.insert(object);
@@ -81,12 +83,12 @@ impl State {
     fn rename(&mut self, number: u64, key: DbKey) -> Decoded<()> {
         let object = self.objects.get_mut(number).ok_or(NO_OBJECT)?;
         let header = object.header_mut();
-        let (from, to) = (slot(header.key.database), slot(key.database));
-        self.keyspaces[from].remove(&header.key.name);
+        let (from, to) = (slot(header.database.get()), slot(key.database));
+        self.keyspaces[from].remove(&header.name);
         self.keyspaces[from].count_expiry(header.expires_at, None);
         self.keyspaces[to].insert(&key.name, number);
         self.keyspaces[to].count_expiry(None, header.expires_at);
-        header.key = key;
+        (header.database, header.name) = (self.keyspaces[to].database.clone(), key.name);
         object.match_rules(&self.rules);
         Ok(())
     }
@@ -95,20 +97,16 @@ impl State {
         for number in self.keyspace(database).numbers() {
             self.discard(number)?;
         }
-        let keys = mem::take(&mut self.keyspaces[slot(database)]);
+        let keys = mem::replace(&mut self.keyspaces[slot(database)], Keyspace::new(database));
         self.changes.garbage.push(Box::new(keys));
         Ok(())
     }
 
-    fn swap(&mut self, one: u8, other: u8) -> Decoded<()> {
+    fn swap(&mut self, one: u8, other: u8) {
         self.keyspaces.swap(slot(one), slot(other));
         for database in [one, other] {
-            for number in self.keyspace(database).numbers() {
-                let object = self.objects.get_mut(number).ok_or(NO_OBJECT)?;
-                object.header_mut().key.database = database;
-            }
+            self.keyspace(database).database.set(database);
         }
-        Ok(())
     }
 
     fn free_key(&self, database: u8, name: &[u8]) -> Decoded<DbKey> {
@@ -123,7 +121,7 @@ impl State {
     fn set_expiry(&mut self, number: u64, at: Option<Millis>) -> Decoded<()> {
         let header = self.objects.get_mut(number).ok_or(NO_OBJECT)?.header_mut();
         let old = mem::replace(&mut header.expires_at, at);
-        self.keyspaces[slot(header.key.database)].count_expiry(old, at);
+        self.keyspaces[slot(header.database.get())].count_expiry(old, at);
         old.inspect(|old| _ = self.expiries.remove(&(*old, number)));
         self.expiries.extend(at.map(|at| (at, number)));
         Ok(())

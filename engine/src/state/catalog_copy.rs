@@ -92,7 +92,8 @@ impl State {
 }
 
 fn copy_header(stream: &Stream, out: &mut Vec<u8>) {
-    let Header { number, ref key, expires_at, .. } = stream.header;
+    let Header { number, expires_at, .. } = stream.header;
+    let key = stream.key();
     let (database, window) = (key.database, stream.window);
     Effect::CreateStream { stream: number, database, key: &key.name, window }.encode(out);
     if expires_at.is_some() {

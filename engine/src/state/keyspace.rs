@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::incremental_map::IncrementalMap;
 use super::scan::scan_hash;
@@ -19,8 +21,25 @@ pub(crate) struct DbKey {
     pub name: Name,
 }
 
+/// The number of a keyspace's database. All its streams share it, so that a swap of two databases
+/// need not visit them.
+#[derive(Debug, Clone, Default)]
+pub(super) struct SharedDatabase(Arc<AtomicU8>);
+
+impl SharedDatabase {
+    #[inline]
+    pub fn get(&self) -> u8 {
+        self.0.load(Relaxed)
+    }
+
+    pub fn set(&self, database: u8) {
+        self.0.store(database, Relaxed);
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Keyspace {
+    pub(super) database: SharedDatabase,
     numbers: IncrementalMap<Name, u64>,
     by_name: BTreeSet<Name>,
     by_hash: BTreeSet<(u32, Name)>,
@@ -30,6 +49,12 @@ pub(crate) struct Keyspace {
 }
 
 impl Keyspace {
+    pub(super) fn new(database: u8) -> Self {
+        let keyspace = Self::default();
+        keyspace.database.set(database);
+        keyspace
+    }
+
     pub fn len(&self) -> u64 {
         self.numbers.len() as u64
     }

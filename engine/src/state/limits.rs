@@ -37,7 +37,7 @@ impl Stream {
     /// How often a group may deliver an entry, and where it then goes.
     #[inline]
     pub fn dead_letter(&self, group: &[u8]) -> Option<(u64, Name)> {
-        let (found, _) = self.policies.as_ref()?.dead_letter(&self.key().name, group)?;
+        let (found, _) = self.policies.as_ref()?.dead_letter(&self.header.name, group)?;
         (found.0 > 0).then_some(found)
     }
 
@@ -65,7 +65,7 @@ impl Stream {
         let Some(policies) = &self.policies else {
             return GroupLimits::default();
         };
-        let dead_letter = policies.dead_letter(&self.key().name, group);
+        let dead_letter = policies.dead_letter(&self.header.name, group);
         GroupLimits {
             max_deliveries: (dead_letter.as_ref()).map(|((most, _), from)| limit((*most, *from))),
             dead_letter: dead_letter

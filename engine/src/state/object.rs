@@ -1,7 +1,8 @@
 //! Objects: what keys hold. Each has a header that is the same for every type, and a typed value.
 
-use super::keyspace::DbKey;
+use super::keyspace::{DbKey, SharedDatabase};
 use super::stream::Stream;
+use crate::types::Name;
 use crate::types::time::Millis;
 
 /// Each value embeds its [`Header`], so that an object is one allocation of its type's size.
@@ -16,7 +17,8 @@ pub(crate) struct Header {
     /// Identifies the object in effects and file names. Unlike the key, it survives a rename
     /// and is never reused.
     pub number: u64,
-    pub key: DbKey,
+    pub name: Name,
+    pub(super) database: SharedDatabase,
     pub expires_at: Option<Millis>,
     /// Whether it is in the list of objects that the next checkpoint will look at.
     pub(super) is_dirty: bool,
@@ -34,8 +36,14 @@ pub(crate) struct Footprint {
 }
 
 impl Header {
-    pub(super) fn new(number: u64, key: DbKey) -> Self {
-        Self { number, key, expires_at: None, is_dirty: false, counted: Footprint::default() }
+    pub(super) fn new(number: u64, database: SharedDatabase, name: Name) -> Self {
+        let counted = Footprint::default();
+        Self { number, name, database, expires_at: None, is_dirty: false, counted }
+    }
+
+    #[inline]
+    pub fn key(&self) -> DbKey {
+        DbKey { database: self.database.get(), name: self.name.clone() }
     }
 }
 

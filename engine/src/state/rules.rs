@@ -28,7 +28,7 @@ impl Stream {
 
     /// Finds the rules for the stream's key.
     fn match_rules(&mut self, rules: &[Arc<PolicyRule>]) {
-        let rules = rules.iter().filter(|rule| applies_to(rule, self.key()));
+        let rules = rules.iter().filter(|rule| applies_to(rule, &self.key()));
         let rules: Vec<_> = rules.cloned().collect();
         if self.policies.is_some() || !rules.is_empty() {
             self.change_policies(|policies| policies.rules = rules);

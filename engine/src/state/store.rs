@@ -1,5 +1,6 @@
 //! All streams and values, with the indexes that span them.
 
+use std::array;
 use std::collections::BTreeSet;
 use std::ops::Index;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use super::catalog_copy::CatalogCopy;
 use super::changes::Changes;
 use super::files::FileUse;
 use super::incremental_map::IncrementalMap;
-use super::keyspace::{DATABASES, DbKey, Keyspace, slot};
+use super::keyspace::{DATABASES, DbKey, Keyspace, SYSTEM_DATABASE, slot};
 use super::object::{Footprint, Header, Object};
 use super::stream::Stream;
 use super::values::Values;
@@ -96,7 +97,9 @@ impl State {
     pub fn new(next_object: u64, block_bytes: usize) -> Self {
         Self {
             objects: Objects::default(),
-            keyspaces: Default::default(),
+            keyspaces: array::from_fn(|slot| {
+                Keyspace::new(if slot < DATABASES { slot as u8 } else { SYSTEM_DATABASE })
+            }),
             values: Values::default(),
             next_object: next_object.max(1),
             expiries: BTreeSet::new(),

@@ -231,7 +231,7 @@ fn describe_standing_limit(stream: &Stream) -> Option<String> {
         format!(
             "{:?} in database {} has an expiry time or a retention limit, which a lost change \
              may have lifted. The next start applies it: dump the stream first if in doubt.",
-            stream.key().name,
+            stream.header.name,
             stream.key().database
         )
     })

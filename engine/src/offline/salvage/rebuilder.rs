@@ -200,7 +200,7 @@ impl Rebuilder {
 
     fn rename(&mut self, stream: u64, key: DbKey) {
         self.unnamed.remove(&stream);
-        if *self.state[stream].key() != key {
+        if self.state[stream].key() != key {
             self.vacate(&key);
             let (database, key) = (key.database, &*key.name);
             let _ = self.state.apply(&Effect::Rename { object: stream, database, key });

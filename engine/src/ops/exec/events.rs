@@ -19,7 +19,7 @@ impl Op<'_> {
             }
             Effect::Notice { object, notice: Notice::Copied } => {
                 self.open_commit().is_copying = false;
-                if let Some(key) = self.state.object(object).map(|it| it.header().key.clone()) {
+                if let Some(key) = self.state.object(object).map(|it| it.header().key()) {
                     self.raise_copied(&key, KeyType::Stream);
                 }
             }
@@ -38,13 +38,13 @@ impl Op<'_> {
                 self.raise(whole(one), EventKind::Swapped { other: other.into() });
             }
             Effect::Rename { object, database, key } => {
-                if let Some(from) = self.state.object(object).map(|it| it.header().key.clone()) {
+                if let Some(from) = self.state.object(object).map(|it| it.header().key()) {
                     self.raise_renamed(from, DbKey::new(database, key), KeyType::Stream);
                 }
             }
             Effect::DropFromGroups { stream, ref ids } => {
                 let Some(stream) = self.state.stream(stream) else { return };
-                let (key, rows) = (stream.key().clone(), stream.rows_by_group(ids));
+                let (key, rows) = (stream.key(), stream.rows_by_group(ids));
                 for (group, ids) in rows {
                     self.raise(key.clone(), EventKind::PendingDropped { group, ids });
                 }
@@ -53,7 +53,7 @@ impl Op<'_> {
                 if let Some(object) = effect.object().and_then(|it| self.state.object(it))
                     && let Some(kind) = event_of(effect, object)
                 {
-                    self.raise(object.header().key.clone(), kind);
+                    self.raise(object.header().key(), kind);
                 }
             }
         }

@@ -32,7 +32,7 @@ impl Op<'_> {
             _ => return,
         };
         let old_key = effect.object().and_then(|it| self.state.object(it));
-        let old_key = old_key.map(|object| object.header().key.clone());
+        let old_key = old_key.map(|object| object.header().key());
         let new_key = match *effect {
             Effect::CreateStream { database, key, .. } | Effect::Rename { database, key, .. } => {
                 Some(DbKey { database, name: Name::new(key) })
@@ -90,13 +90,14 @@ impl Op<'_> {
             return;
         }
         let stream = effect.object().and_then(|number| self.state.stream(number));
-        let Some(stream) = stream.filter(|it| self.volatile.waiters.is_awaited(it.key())) else {
+        let Some(stream) = stream.filter(|it| self.volatile.waiters.is_awaited(&it.key())) else {
             return;
         };
         let due = match *effect {
             // As in Redis, backdating a row past a reader's idle time does not wake it.
             Effect::PutPending { group, owner: Some(_), time, .. } => {
-                let min_idles = self.volatile.waiters.min_idles(stream.key(), group);
+                let key = stream.key();
+                let min_idles = self.volatile.waiters.min_idles(&key, group);
                 let due = min_idles.map(|min_idle| time.saturating_add(millis(min_idle)));
                 due.filter(|due| *due >= self.now).min()
             }
@@ -112,7 +113,7 @@ impl Op<'_> {
         if stream.policies.is_some() && (removes_entries(effect) || reopens(stream, effect)) {
             // Pending rows stop counting towards a limit when their entries are gone.
             let wake = if removes_entries(effect) { Wake::Limited } else { Wake::All };
-            self.wake(&stream.key().clone(), wake);
+            self.wake(&stream.key(), wake);
         }
         if let Some(due) = due {
             self.state.schedule(number, due);

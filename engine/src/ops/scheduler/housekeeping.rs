@@ -17,7 +17,7 @@ impl Op<'_> {
             return Ok(true);
         }
         if let Some(&(_, number)) = self.state.expiries.first().filter(|(at, _)| *at < self.now) {
-            return self.reach_key(&self.state.header(number).key.clone()).map(|()| true);
+            return self.reach_key(&self.state.header(number).key()).map(|()| true);
         }
         // A steady stream of expiring values must not keep the streams' timers waiting.
         let timer = self.state.timers.first().map_or(self.now, |(due, _)| self.now.min(*due));
@@ -28,7 +28,7 @@ impl Op<'_> {
         else {
             return Ok(false);
         };
-        let key = self.state[number].key().clone();
+        let key = self.state[number].key();
         self.lock_key(&key)?;
         self.forget_old_keys(number)?;
         self.apply_policies(&key, number)?;

@@ -12,7 +12,7 @@ impl Op<'_> {
             Some(quota)
                 if stream.extents.bytes().stored() >= quota && live_bytes(stream) >= quota =>
             {
-                Err(Error::QuotaReached { key: stream.key().name.clone(), quota })
+                Err(Error::QuotaReached { key: stream.header.name.clone(), quota })
             }
             _ => Ok(()),
         }

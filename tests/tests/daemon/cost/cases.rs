@@ -161,7 +161,7 @@ pub const CASES: &[Case] = &[
     (&[KEYS], "PERSIST k#"),
     (&[], "SELECT 1"),
     (&[KEYS], "DBSIZE"),
-    (&[ENTRIES], "SWAPDB 0 1"),
+    (&[KEYS], "SWAPDB 0 1"),
     (&[WIDE_READER], "SWAPDB 0 1"),
     (&[KEYS], "FLUSHDB"),
     (&[KEYS], "FLUSHALL"),

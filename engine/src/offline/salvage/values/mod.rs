@@ -19,7 +19,6 @@ use crate::format::{Decoded, Effect, FileId, Journal, ListedFile, ValueChange};
 use crate::offline::doubts::{Doubt, Doubts};
 use crate::offline::finding::{Finding, unless_damaged};
 use crate::offline::history::Commit;
-use crate::state::DbKey;
 use crate::storage::Directory;
 
 #[derive(Default)]
@@ -182,11 +181,11 @@ impl SalvagedValues {
         consequences: &mut Vec<String>,
     ) -> Doubts {
         let mut contested = Vec::new();
-        for key @ DbKey { database, name } in rebuilder.state.streams().map(|it| it.key()) {
-            if are_streams_certain && self.applier.doubt(*database, name).is_some() {
-                self.applier.remove(*database, name);
-            } else if self.applier.held(*database, name).is_some() {
-                contested.push(key.clone());
+        for key in rebuilder.state.streams().map(|it| it.key()) {
+            if are_streams_certain && self.applier.doubt(key.database, &key.name).is_some() {
+                self.applier.remove(key.database, &key.name);
+            } else if self.applier.held(key.database, &key.name).is_some() {
+                contested.push(key);
             }
         }
         consequences.extend(self.describe());
