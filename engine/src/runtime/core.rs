@@ -137,12 +137,30 @@ impl Core {
         // This may call wakers, which must not run under the state lock, so it is done first.
         self.log().set_policy(settings.fsync);
         let mut shared = self.shared.lock();
-        if settings.policies != shared.volatile.settings.policies {
-            shared.state.set_rules(&settings.policies, self.config.clock.now_ms());
-            shared.volatile.waiters.retry_groups();
-            self.notifiers.housekeeper.notify();
+        let has_new_rules = settings.policies != shared.volatile.settings.policies;
+        if has_new_rules {
+            shared.state.replace_rules(&settings.policies);
         }
         shared.volatile.settings = settings;
+        drop(shared);
+        if has_new_rules {
+            self.match_streams();
+        }
         Ok(())
+    }
+
+    /// Finds every stream's rules, in turns between which clients run.
+    fn match_streams(&self) {
+        const STREAMS_PER_TURN: usize = 1000;
+        let (clock, mut next) = (&self.config.clock, Some(0));
+        while let Some(from) = next {
+            let (mut shared, started) = (self.shared.lock(), Instant::now());
+            next = shared.state.match_streams(from, STREAMS_PER_TURN, clock.now_ms());
+            drop(shared);
+            // The lock is not fair, so without a pause the turns would add up to one long hold.
+            next.inspect(|_| clock.sleep(started.elapsed() / 3));
+        }
+        self.shared.lock().volatile.waiters.retry_groups();
+        self.notifiers.housekeeper.notify();
     }
 }

@@ -77,10 +77,6 @@ impl<K: Hash + Eq, V, S: BuildHasher + Default> IncrementalMap<K, V, S> {
     pub fn values(&self) -> impl Iterator<Item = &V> {
         self.table.values().chain(self.outgrown.values())
     }
-
-    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
-        self.table.values_mut().chain(self.outgrown.values_mut())
-    }
 }
 
 #[cfg(test)]

@@ -61,17 +61,30 @@ impl State {
         rules.find_map(|rule| rule.stream.quota).filter(|quota| *quota > 0)
     }
 
-    /// Puts `rules` in force, and has housekeeping look at every stream that has a policy.
+    /// Puts `rules` in force at once, and has housekeeping look at every stream that has a policy.
     pub fn set_rules(&mut self, rules: &[PolicyRule], now: Millis) {
+        self.may_have_policies = false;
+        self.replace_rules(rules);
+        self.match_streams(0, usize::MAX, now);
+    }
+
+    /// Puts `rules` in force for new keys. The others keep their rules until
+    /// [`match_streams`](Self::match_streams) gets to them.
+    pub fn replace_rules(&mut self, rules: &[PolicyRule]) {
         self.rules = rules.iter().cloned().map(Arc::new).collect();
-        let mut limited = Vec::new();
-        for stream in self.objects.streams_mut() {
+        self.may_have_policies |= !rules.is_empty();
+    }
+
+    /// Finds the rules of up to `count` streams, from the stream number `from` on. Returns where to
+    /// go on, unless no stream is left.
+    pub fn match_streams(&mut self, from: u64, count: usize, now: Millis) -> Option<u64> {
+        let numbers = Vec::from_iter(self.streams_from(from).take(count).map(Stream::number));
+        for &number in &numbers {
+            let stream = self.objects.stream_mut(number)?;
             stream.match_rules(&self.rules);
-            limited.extend(stream.policies.is_some().then_some(stream.number()));
-        }
-        self.may_have_policies = !(rules.is_empty() && limited.is_empty());
-        for number in limited {
+            self.may_have_policies |= stream.policies.is_some();
             self.schedule_policies(number, now);
         }
+        numbers.last().filter(|_| numbers.len() == count).map(|last| last + 1)
     }
 }

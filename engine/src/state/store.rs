@@ -84,10 +84,6 @@ impl Objects {
         self.get_mut(number)?.as_stream_mut()
     }
 
-    pub fn streams_mut(&mut self) -> impl Iterator<Item = &mut Stream> {
-        self.by_number.values_mut().filter_map(Object::as_stream_mut)
-    }
-
     pub fn from(&self, number: u64) -> impl Iterator<Item = &Object> {
         self.order.range(number..).filter_map(|number| self.get(*number))
     }

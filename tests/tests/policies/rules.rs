@@ -154,3 +154,16 @@ fn rules_follow_a_swap_with_the_system_database() {
     lab.pass(SECOND);
     assert_eq!((lab.ids("s").len(), system.stream("s").len().unwrap()), (2, 5));
 }
+
+#[test]
+fn new_rules_reach_every_stream_however_many_turns_that_takes() {
+    let lab = Lab::new();
+    let keys = Vec::from_iter((0..2001).map(|number| format!("log:{number}")));
+    keys.iter().for_each(|key| drop(lab.fill(key, 1)));
+    for (rules, expected) in [(vec![max_len("log:*", 3)], "3 from log:*"), (vec![], "none")] {
+        configure(&lab, rules);
+        assert!(
+            keys.iter().all(|key| shown(lab.stream(key).limits().unwrap().max_len) == expected)
+        );
+    }
+}
