@@ -1,13 +1,14 @@
 //! The typed handles of strings and hashes, alone and in batches.
 
 use std::collections::BTreeMap;
+use std::thread;
 use std::time::Duration;
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use thalweg::{
-    Batch, BatchResults, BatchStep, Error, Name, SetOptions, Start, Store, Wait, fields,
+    Batch, BatchResults, BatchStep, Error, Name, Session, SetOptions, Start, Store, Wait, fields,
 };
 
 use crate::tiny;
@@ -133,6 +134,68 @@ fn a_batch_is_checked_against_its_earlier_steps() {
     let other_dir = tempfile::tempdir().unwrap();
     let foreign = tiny().open(&other_dir).unwrap().string("k");
     assert!(matches!(refusal(store, |batch| batch.set(&foreign, "x")), Error::InvalidArgument(_)));
+}
+
+#[test]
+fn past_the_limit_of_memory_a_batch_only_removes() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = tiny().open(&dir).unwrap();
+    let (string, hash, stream) = (store.string("s"), store.hash("h"), store.stream("stream"));
+    string.set([0; 2000]).unwrap();
+    store.configure(|settings| settings.max_value_bytes = Some(1000)).unwrap();
+    assert!(matches!(hash.increment("n", 1), Err(Error::OutOfMemory)));
+    let commit = |grows: bool| {
+        let mut batch = store.batch();
+        batch.append(&stream, [("a", "1")]);
+        batch.remove_string(&string);
+        if grows {
+            batch.increment_field(&hash, "n", 1);
+        }
+        batch.commit()
+    };
+    assert!(matches!(commit(true), Err(Error::OutOfMemory)));
+    assert!(string.get().unwrap().is_some() && !stream.exists().unwrap());
+    commit(false).unwrap();
+
+    // A batch that starts under the limit runs to its end.
+    let mut batch = store.batch();
+    batch.set(&string, [0; 2000]);
+    batch.increment_field(&hash, "n", 1);
+    batch.commit().unwrap();
+    assert_eq!(hash.get_integer("n").unwrap(), Some(1));
+}
+
+#[test]
+fn a_value_that_is_too_long_is_refused() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = tiny().open(&dir).unwrap();
+    // Nothing reads these pages, so they take no memory.
+    let huge = vec![0; (512 << 20) + 1];
+    assert!(matches!(store.string("s").set(&huge), Err(Error::InvalidArgument(_))));
+    assert!(matches!(store.hash("h").set([("f", &huge)]), Err(Error::InvalidArgument(_))));
+    assert_eq!(store.stats().values, 0);
+}
+
+#[test]
+fn transactions_and_batches_lose_no_update() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = tiny().open(&dir).unwrap();
+    let count_by_reading = |tx: &Session| {
+        let next = tx.hash("h").get_integer("n")?.unwrap_or(0) + 1;
+        assert_eq!(tx.string("s").increment(1)?, next);
+        tx.hash("h").set(fields! { "n" => next })
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| (0..300).for_each(|_| _ = store.transaction(count_by_reading).unwrap()));
+        for _ in 0..300 {
+            let mut batch = store.batch();
+            let first = batch.increment(&store.string("s"), 1);
+            let second = batch.increment_field(&store.hash("h"), "n", 1);
+            let results = batch.commit().unwrap();
+            assert_eq!(results[first], results[second]);
+        }
+    });
+    assert_eq!(store.hash("h").get_integer("n").unwrap(), Some(600));
 }
 
 /// What a step returned, as text.

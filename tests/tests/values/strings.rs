@@ -230,6 +230,10 @@ fn changes_raise_their_events() {
         GETEX k EX 0 => keymiss k
         HSET k a 1
         SET k a => overwritten k, type_changed k, set k
+        XADD s 1 a 1
+        EXPIRE s 1000
+        SET s a KEEPTTL => overwritten s, type_changed s, set s
+        PERSIST s => persist s
         SET k a PXAT 1 => del k
         SET k a PXAT 1 =>
         MSET k a k b => new k, set k, overwritten k, set k
@@ -252,12 +256,14 @@ fn strings_survive_a_crash() {
          APPEND a -more
          SETRANGE b 5 x
          XADD s 1 a 1
-         SET s text
+         EXPIREAT s 9000000001
+         SET s text KEEPTTL
          INCRBYFLOAT n 0.1
          APPEND e w
          GETDEL gone",
         r#"MGET a b e s n gone => ["one-more", "two\x00\x00x", "vw", "text", "0.1", nil]
            EXPIRETIME e => 9000000000
+           EXPIRETIME s => 9000000001
            DBSIZE => 5"#,
     );
 }
@@ -287,5 +293,16 @@ fn rights_follow_the_keys_and_the_options() {
          MSETEX 2 w1 value w2 value EX 100 => 1
          MSETEX 2 w1 value x value => -NOPERM No permissions to access a key
          LCS w1 w2 => -NOPERM No permissions to access a key",
+    );
+}
+
+#[test]
+fn setrange_fills_only_a_limited_gap() {
+    play(
+        &mut Daemon::start(&[]).client(),
+        "SETRANGE k 1048577 x => -ERR offset is out of range: the limit is 1048576 bytes past the string's end
+         EXISTS k => 0
+         SETRANGE k 1048576 x => 1048577
+         SETRANGE k 2097153 x => 2097154",
     );
 }
