@@ -11,6 +11,7 @@
 mod cases;
 mod lists;
 mod sets;
+mod strings;
 mod template;
 
 use std::io::Read;
@@ -20,8 +21,8 @@ use thalweg_tests::{Client, Daemon, encode_command};
 use cases::{Case, LONG_WRITES};
 
 /// The cases that are also measured in a transaction, and those that are measured only alone.
-const CASES: &[&[Case]] = &[cases::CASES, LONG_WRITES, lists::CASES, sets::CASES];
-const ALONE: &[&[Case]] = &[lists::ALONE, sets::ALONE];
+const CASES: &[&[Case]] = &[cases::CASES, LONG_WRITES, lists::CASES, sets::CASES, strings::CASES];
+const ALONE: &[&[Case]] = &[lists::ALONE, sets::ALONE, strings::ALONE];
 
 const FLAGS: &[&str] =
     &["--appendfsync", "no", "--log-file-bytes", "1MiB", "--max-transaction-reply-bytes", "2MiB"];

@@ -46,7 +46,7 @@ pub const CASES: &[Case] = &[
     (&[], "INCRBYFLOAT k 0.#"),
     (&[], "-INCRBYFLOAT k {1}"),
     (&[STRINGS], "INCREX k# UBOUND # SATURATE EX 9999"),
-    (&[WIDE], "LCS wide wide [LEN]"),
+    (&[&["SET k <x>"]], "LCS k k [LEN]"),
     (&[LONG], "-LCS long long"),
     (&[HASH], "HSET h [new# v]"),
     (&[], "HMSET h [f# v]"),

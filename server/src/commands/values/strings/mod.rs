@@ -160,6 +160,7 @@ pub const COMMANDS: &[Command] = &[
         "The old name of GETRANGE.",
     ),
     row("lcs", -3, lcs::lcs, &[ReadOnly])
+        .search(|_| true)
         .keys(&[KeySpec::new(KeyPosition::Two(1), &[KeyFlag::ReadOnly, Access])])
         .long_reply()
         .docs(
