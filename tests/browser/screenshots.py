@@ -18,6 +18,7 @@ segment-run-bytes = "16kb"
 [[user]]
 name = "on-call"
 password = "secret"
+rules = "%R~* +@read"
 console-view = "*"
 console-read = "*"
 console-write = "*"
@@ -74,6 +75,15 @@ def fill(daemon):
         )
     for key in OTHERS[::4]:
         daemon.run(f"XREADGROUP GROUP workers worker-1 COUNT {len(key)} STREAMS {key} >")
+    daemon.run(
+        *(f"SET lock:order:{n} worker-{n % 3} EX {n * 7 % 900 + 60}" for n in range(48210, 48216)),
+        ["SET", "settings", json.dumps({"currency": "EUR", "retries": [1, 5, 30]}, indent=2)],
+        ["HSET", "orders:eu:48213", "state", "paid", "card", "4111", "note", "Ring twice. " * 30],
+        "SET orders:eu:token 4111",
+        "RPUSH emails:retry 48190 48207 48211",
+        "SADD workers worker-1 worker-2 worker-3",
+        *(f"ZADD schedule {now + n * 9000} invoice:{48000 + n}" for n in range(1200)),
+    )
     daemon.run("SAVE")
     return stuck
 
@@ -106,6 +116,11 @@ def tour(page, daemon, folder):
     shoot("outcome", full_page=True)
     for name, query in [("streams", ""), ("audit", ""), ("entry", f"&id={stuck[0]}")]:
         page.goto(f"{daemon.url}/{name}?stream=orders:eu{query}")
+        shoot(name)
+    page.goto(daemon.url + "/values")
+    shoot("values")
+    for name, key in [("hash", "orders:eu:48213"), ("string", "settings"), ("zset", "schedule")]:
+        page.goto(f"{daemon.url}/value?key={key}")
         shoot(name)
     page.goto(daemon.url + "/stream?stream=orders:eu")
     for _ in range(15):

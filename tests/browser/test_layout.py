@@ -36,6 +36,8 @@ def test_everything_fits_a_phone(page, start):
         *(f"XADD orders {1_767_225_600_000 + n}-0 payload {'x' * 300}" for n in range(9)),
         f"XREADGROUP GROUP billing {owner} STREAMS orders >",
         f"XADD {key} * a b",
+        f"HSET state:{key} {owner} {'x' * 300}",
+        f"SET text {'x' * 40_000} EX 7200",
         "XPOLICY SETGROUP orders billing MAXDELIVERIES 5 DEADLETTER orders:dead",
         "SAVE",
     )
@@ -50,7 +52,8 @@ def test_everything_fits_a_phone(page, start):
         button(dialog, "Cancel").click()
     open_dialog(page, "Acknowledge").get_by_label("Reason").fill("refunded by hand, see the ticket")
     confirm(page, "Acknowledged 1 of 1")
-    for path in ("/audit", "/entry?stream=orders&id=1767225600001", "/streams"):
+    values = ("/values", f"/value?key=state:{key}", "/value?key=text")
+    for path in (*values, "/audit", "/entry?stream=orders&id=1767225600001", "/streams"):
         page.goto(daemon.url + path)
         assert page.evaluate(OFF_SCREEN) == [], path
     assert page.get_by_text(key).evaluate(LINES) == 1

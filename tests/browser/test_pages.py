@@ -212,3 +212,25 @@ def test_light_and_dark_need_no_other_host(page, start):
     assert grounds[0] != grounds[1]
     fetched = page.evaluate("performance.getEntriesByType('resource').map(it => it.name)")
     assert fetched and all(url.startswith(daemon.url + "/") for url in fetched)
+
+
+def test_values_are_found_paged_and_opened(page, start):
+    daemon = start()
+    jobs = [f"job-{n}" for n in range(150)]
+    daemon.run(["RPUSH", "queue", "<b>" + "x" * 300, *jobs], "SET lock:1 worker-2 EX 7200")
+    page.goto(daemon.url)
+    follow(page, "Values")
+    expect(column(page, "#values", 2)).to_have_text(["String", "List"])
+    enter(page, "Key pattern", "q*")
+    expect(column(page, "#values", 3)).to_have_text(["151 elements"])
+    follow(page, "queue")
+    shown = page.locator("#contents .value")
+    follow(page, "Next")
+    expect(shown).to_have_text(jobs[99:])
+    enter(page, "Position", "0")
+    with page.expect_navigation():
+        page.get_by_label("Show more of element 0").click()
+    expect(shown).to_have_text(["<b>" + "x" * 300])
+    page.goto(daemon.url + "/stream?stream=lock:1")
+    follow(page, "Open the string")
+    expect(shown).to_have_text(["worker-2"])

@@ -15,6 +15,7 @@ pub struct Access {
 
 impl Access {
     pub const FULL: Self = Self { read: true, write: true };
+    pub const READ: Self = Self { read: true, write: false };
     /// What a command needs if it shows only a key's size or existence.
     pub const ANY: Self = Self { read: false, write: false };
 
@@ -99,6 +100,12 @@ impl Patterns {
     #[inline]
     pub fn allows(&self, name: &[u8], needed: Access) -> bool {
         self.all || self.list.iter().any(|it| it.access.covers(needed) && it.matches(name))
+    }
+
+    /// The patterns that give the `needed` access.
+    pub fn globs(&self, needed: Access) -> impl Iterator<Item = &[u8]> {
+        let listed = self.list.iter().filter(move |it| it.access.covers(needed));
+        self.all.then_some(&b"*"[..]).into_iter().chain(listed.map(|it| &it.glob[..]))
     }
 
     /// As in Redis, subscribing to a pattern needs that very pattern, not one that contains it.

@@ -86,6 +86,10 @@ impl Permissions {
         self.keys.allows_reading_all()
     }
 
+    pub(super) fn key_globs(&self, needed: Access) -> impl Iterator<Item = &[u8]> {
+        self.keys.globs(needed)
+    }
+
     fn allows_channel(&self, name: &[u8], is_pattern: bool) -> bool {
         if is_pattern {
             self.channels.allows_pattern(name)

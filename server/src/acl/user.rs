@@ -146,6 +146,17 @@ impl User {
         self.all_permissions().any(|it| it.allows_key(key, Access::ANY))
     }
 
+    /// Whether the user may read `key` with the command that has this ID.
+    pub fn may_read(&self, id: usize, key: &[u8]) -> bool {
+        self.all_permissions().any(|it| it.allows_command(id) && it.allows_key(key, Access::READ))
+    }
+
+    /// The patterns of the keys that the user may read with the command that has this ID.
+    pub fn readable_globs(&self, id: usize) -> impl Iterator<Item = &[u8]> {
+        let allowing = self.all_permissions().filter(move |it| it.allows_command(id));
+        allowing.flat_map(|it| it.key_globs(Access::READ))
+    }
+
     fn all_permissions(&self) -> impl Iterator<Item = &Permissions> {
         iter::once(&self.permissions).chain(&self.selectors)
     }

@@ -31,6 +31,10 @@ impl Globs {
         (self.0.iter()).any(|pattern| glob::matches(pattern.as_bytes(), text))
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().map(String::as_bytes)
+    }
+
     pub fn is_everything(&self) -> bool {
         self.0.iter().any(|pattern| pattern == "*")
     }

@@ -22,7 +22,7 @@ mod values;
 #[cfg(test)]
 mod tests;
 
-pub use console::{ConsoleConfig, ConsoleRights, Globs};
+pub use console::{ConsoleConfig, ConsoleRights, Globs, Mask};
 pub use error::{ConfigError, Origin, closest};
 pub use keyspace_events::KeyspaceEvents;
 pub use live::LiveConfig;

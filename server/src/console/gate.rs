@@ -13,6 +13,7 @@ use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 
 use super::address::{Address, Parameters};
+use super::bookmarks::Bookmarks;
 use super::problem::{Answer, Problem};
 use super::render::Templates;
 use super::sessions::Sessions;
@@ -44,6 +45,7 @@ const HEADERS: [(&str, &str); 7] = [
 pub struct Console {
     server: OnceLock<Arc<Server>>,
     sessions: Sessions,
+    bookmarks: Bookmarks,
     templates: Templates,
     workers: Arc<Semaphore>,
 }
@@ -53,6 +55,7 @@ impl Default for Console {
         Self {
             server: OnceLock::new(),
             sessions: Sessions::new(),
+            bookmarks: Bookmarks::default(),
             templates: Templates::new(),
             workers: Arc::new(Semaphore::new(MAX_WORKERS)),
         }
@@ -150,6 +153,7 @@ impl Console {
             account,
             headers: &request.headers,
             sessions: &self.sessions,
+            bookmarks: &self.bookmarks,
             templates: &self.templates,
             store: open_store.session(),
             open_store,

@@ -12,6 +12,7 @@ mod pages;
 mod visit;
 
 mod audit;
+mod bookmarks;
 mod origin;
 mod render;
 mod rows;
@@ -21,6 +22,7 @@ mod viewer;
 mod address;
 mod credentials;
 mod format;
+mod kinds;
 mod typed;
 
 mod problem;
@@ -72,6 +74,8 @@ pub fn routes(console: Arc<Console>) -> Router {
         .route("/stream/activity", page(Viewers, pages::activity))
         .route("/entry", page(Viewers, pages::entry))
         .route("/pending", page(Viewers, pages::pending))
+        .route("/values", page(Viewers, pages::values))
+        .route("/value", page(Viewers, pages::value))
         .route("/audit", page(Viewers, pages::trail))
         .route(
             "/sign-in",

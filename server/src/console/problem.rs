@@ -14,11 +14,13 @@ pub(super) type Answer = Result<Response, Problem>;
 pub(super) struct Problem {
     pub status: StatusCode,
     pub message: String,
+    /// The text and address of a link to the page that was probably meant.
+    pub way_on: Option<(String, String)>,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self { status, message: message.into(), way_on: None }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -45,7 +47,8 @@ impl Problem {
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let status = match &error {
-            Error::NoSuchStream(key) => {
+            // The viewer may have no right to know of the value that has the key.
+            Error::NoSuchStream(key) | Error::WrongType { key, .. } => {
                 return Self::not_found(format!("There is no stream “{}”.", label(key)));
             }
             Error::NoSuchGroup { key, group, .. } => {

@@ -53,7 +53,9 @@ fn compile() -> Result<Environment<'static>, minijinja::Error> {
         "stream",
         "stream-activity",
         "stream-groups",
-        "streams"
+        "streams",
+        "value",
+        "values"
     ];
     for (name, source) in sources {
         environment.add_template(name, source)?;

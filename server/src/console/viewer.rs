@@ -1,13 +1,14 @@
 //! Who makes a request, and what they may see and do.
 
 use axum::http::HeaderMap;
-use thalweg::{Entry, Name};
+use thalweg::{Entry, KeyType, Name};
 
+use super::kinds::KINDS;
 use super::problem::Problem;
 use super::sessions::Sessions;
 use super::text::label;
-use crate::acl::{DEFAULT_USER, Users};
-use crate::config::{Config, ConsoleConfig, ConsoleRights, Globs};
+use crate::acl::{DEFAULT_USER, User, Users};
+use crate::config::{Config, ConsoleConfig, ConsoleRights, Globs, Mask};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Right {
@@ -27,6 +28,10 @@ enum Identity {
 pub(super) struct Viewer<'a> {
     identity: Identity,
     rights: ConsoleRights,
+    /// The viewer's ACL rules, which values need as well as the console's rights.
+    rules: User,
+    /// Each type of value, with the ID of the command that reads it.
+    readers: Vec<(KeyType, usize)>,
     console: &'a ConsoleConfig,
     /// What this viewer's forms must carry.
     pub form_token: String,
@@ -35,16 +40,26 @@ pub(super) struct Viewer<'a> {
 impl<'a> Viewer<'a> {
     pub fn of(headers: &HeaderMap, sessions: &Sessions, users: &Users, config: &'a Config) -> Self {
         let mut form_token = sessions.shared_form_token.clone();
-        let (identity, rights) = if users.are_open() && !config.is_exposed() {
-            (Identity::Anonymous, rights_of(DEFAULT_USER, config))
+        let (identity, rights, rules) = if users.are_open() && !config.is_exposed() {
+            let rules = users.default_account().user().clone();
+            (Identity::Anonymous, rights_of(DEFAULT_USER, config), rules)
         } else if let Some(session) = sessions.find(headers, config) {
-            let name = session.account.name();
+            let (name, rules) = (session.account.name(), session.account.user().clone());
             form_token = session.form_token;
-            (Identity::User(Name::new(name)), rights_of(name, config))
+            (Identity::User(Name::new(name)), rights_of(name, config), rules)
         } else {
-            (Identity::Stranger, ConsoleRights::default())
+            (Identity::Stranger, ConsoleRights::default(), User::default())
         };
-        Self { identity, rights, console: &config.console, form_token }
+        let id_of = |name| users.commands().iter().position(|spec| spec.name == name);
+        let readers = KINDS.iter().filter_map(|kind| Some((kind.key_type, id_of(kind.command)?)));
+        Self {
+            identity,
+            rights,
+            rules,
+            readers: readers.collect(),
+            console: &config.console,
+            form_token,
+        }
     }
 
     pub fn is_admitted(&self) -> bool {
@@ -75,6 +90,24 @@ impl<'a> Viewer<'a> {
             }
     }
 
+    /// Whether the viewer may know that `key` holds a value of this type.
+    pub fn sees_value(&self, key: &[u8], key_type: KeyType) -> bool {
+        let reads = |(it, id): &(KeyType, usize)| *it == key_type && self.rules.may_read(*id, key);
+        self.may(Right::View, key) && self.readers.iter().any(reads)
+    }
+
+    pub fn sees_every_value(&self) -> bool {
+        let reads_all = |id| self.rules.readable_globs(id).any(|glob| glob == b"*");
+        self.views_everything() && self.readers.iter().all(|(_, id)| reads_all(*id))
+    }
+
+    /// The patterns of the "view" right, and those of the ACL rules. A value that the viewer sees
+    /// matches one of each.
+    pub fn value_globs(&self) -> [Vec<&[u8]>; 2] {
+        let readable = self.readers.iter().flat_map(|(_, id)| self.rules.readable_globs(*id));
+        [self.rights.view.iter().collect(), readable.collect()]
+    }
+
     /// The refusal is the same whether or not the stream exists.
     pub fn require(&self, right: Right, key: &[u8]) -> Result<(), Problem> {
         let needed = match right {
@@ -93,12 +126,15 @@ impl<'a> Viewer<'a> {
     /// stream that it came through, unless the viewer may read that stream unmasked.
     pub fn masks(&self, key: &Name, entry: &Entry) -> impl Fn(&[u8]) -> bool + use<'a> {
         let sources = entry.dead_letter_sources().into_iter().map(|source| source.stream);
-        let mut keys = Vec::from_iter(sources.chain([key.clone()]));
+        let masks = self.masks_on(sources.chain([key.clone()]).collect());
+        move |field| masks.iter().any(|mask| mask.fields.matches(field))
+    }
+
+    /// The masks that apply to any of `keys`.
+    pub fn masks_on(&self, mut keys: Vec<Name>) -> Vec<&'a Mask> {
         keys.retain(|key| !(self.may(Right::Read, key) && self.rights.unmasked.matches(key)));
         let masks = self.console.masks.iter();
-        let masks =
-            Vec::from_iter(masks.filter(|mask| keys.iter().any(|key| mask.keys.matches(key))));
-        move |field| masks.iter().any(|mask| mask.fields.matches(field))
+        masks.filter(|mask| keys.iter().any(|key| mask.keys.matches(key))).collect()
     }
 }
 

@@ -9,7 +9,9 @@ use minijinja::{Value, context};
 use thalweg::{Database, Error, Group, Name, Session, Store, Stream};
 
 use super::address::{Address, Parameters};
+use super::bookmarks::Bookmarks;
 use super::format::time;
+use super::kinds::Kind;
 use super::problem::{Answer, Problem};
 use super::render::Templates;
 use super::sessions::Sessions;
@@ -27,6 +29,7 @@ pub(super) struct Visit<'a> {
     pub account: Option<Arc<Account>>,
     pub headers: &'a HeaderMap,
     pub sessions: &'a Sessions,
+    pub bookmarks: &'a Bookmarks,
     pub templates: &'a Templates,
     /// For reads. The gate waits for them to be durable before it answers.
     pub store: Session,
@@ -52,7 +55,19 @@ impl Visit<'_> {
     pub fn stream(&self, right: Right) -> Result<Stream, Problem> {
         let key = self.name("stream")?;
         self.viewer.require(right, &key)?;
+        if let Some(kind) = self.value_at(&key)? {
+            let message = format!("“{}” holds a {}, not a stream.", label(&key), kind.name);
+            let href = self.link("/value").with("key", &key).to_string();
+            let way_on = Some((format!("Open the {}", kind.name), href));
+            return Err(Problem { way_on, ..Problem::not_found(message) });
+        }
         Ok(self.database()?.stream(key))
+    }
+
+    /// The type of the value that `key` holds, if it holds one that the viewer may see.
+    pub fn value_at(&self, key: &Name) -> Result<Option<&'static Kind>, Problem> {
+        let key_type = self.database()?.key(key).key_type()?;
+        Ok(key_type.filter(|it| self.viewer.sees_value(key, *it)).and_then(Kind::of))
     }
 
     /// As [`stream`](Self::stream), where a missing one must not read as empty.
@@ -72,7 +87,7 @@ impl Visit<'_> {
     }
 
     /// A name that the address must give.
-    fn name(&self, parameter: &str) -> Result<Name, Problem> {
+    pub fn name(&self, parameter: &str) -> Result<Name, Problem> {
         let name = self.address.query.get(parameter).map(Name::new);
         name.ok_or_else(|| Problem::invalid(format!("The address names no {parameter}.")))
     }
@@ -88,10 +103,15 @@ impl Visit<'_> {
     }
 
     pub fn render(&self, template: &str, values: Value) -> Answer {
-        let sections =
-            [("Streams", "/streams"), ("Pending", "/pending"), ("Audit trail", "/audit")];
+        let sections = [
+            ("Streams", "/streams"),
+            ("Pending", "/pending"),
+            ("Values", "/values"),
+            ("Audit trail", "/audit"),
+        ];
         let current = match self.address.path() {
             "/stream" | "/entry" => "/streams",
+            "/value" => "/values",
             path => path,
         };
         let sections = sections.map(|(name, path)| {
@@ -112,7 +132,8 @@ impl Visit<'_> {
 
     pub fn explain(&self, problem: &Problem) -> Answer {
         let title = problem.status.canonical_reason();
-        let page = self.render("problem", context! { title, message => problem.message })?;
-        Ok((problem.status, page).into_response())
+        let Problem { status, message, way_on } = problem;
+        let page = self.render("problem", context! { title, message, way_on })?;
+        Ok((*status, page).into_response())
     }
 }

@@ -54,7 +54,8 @@ impl StreamMetrics {
                 let mut keys = database.first_streams((after, Bound::Unbounded), KEYS_PER_STEP)?;
                 for key in keys.iter().filter(|key| viewer.may_see_key(key)) {
                     match metrics.add(index, &database.stream(key), max_series) {
-                        Ok(true) | Err(Error::NoSuchStream(_)) => {}
+                        // The stream may have gone since it was listed, or given way to a value.
+                        Ok(true) | Err(Error::NoSuchStream(_) | Error::WrongType { .. }) => {}
                         Ok(false) => return Ok(metrics),
                         Err(error) => return Err(error),
                     }

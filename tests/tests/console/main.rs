@@ -8,3 +8,6 @@ mod pages;
 mod requests;
 mod rights;
 mod support;
+mod value_cost;
+mod value_rights;
+mod values;

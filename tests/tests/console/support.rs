@@ -19,6 +19,9 @@ pub const WRITES: [(&str, &str); 6] = [
     ("/stream/trim", "by=MAXLEN&length=1&references=KEEPREF"),
 ];
 
+/// The keys that [`Site::with_values`] adds, in order.
+pub const VALUES: [&str; 5] = ["app:hash", "app:list", "app:set", "app:string", "app:zset"];
+
 pub struct Site {
     pub daemon: Daemon,
     config: NamedTempFile,
@@ -47,6 +50,21 @@ impl Site {
         client.ok("XGROUP CREATE orders billing $");
         client.ok("XCLAIM orders billing dead 0 1-0 2-0 3-0 FORCE IDLE 3600000");
         site
+    }
+
+    /// Adds one value of each type, named `app:` and the type. Each holds the text "4111-".
+    pub fn with_values(self) -> Self {
+        let mut client = self.client();
+        for command in [
+            "SET app:string 4111-string",
+            "HSET app:hash item tea card 4111-hash",
+            "RPUSH app:list 4111-list b c",
+            "SADD app:set 4111-set",
+            "ZADD app:zset 9530.5 4111-zset -inf least",
+        ] {
+            client.ok(command);
+        }
+        self
     }
 
     /// A Redis client with every right, if the config's `requirepass` is "owner" or there is none.
@@ -198,6 +216,16 @@ impl Response {
     pub fn between(&self, start: &str, end: &str) -> Vec<String> {
         let texts = self.body.split(start).skip(1);
         texts.filter_map(|text| Some(text.split_once(end)?.0.to_owned())).collect()
+    }
+
+    /// The keys that a list of values links to.
+    pub fn keys(&self) -> Vec<String> {
+        self.between("key=", "\"")
+    }
+
+    /// The strings, field values, elements or members on a page, as HTML.
+    pub fn contents(&self) -> Vec<String> {
+        self.between("<bdi class=\"value\">", "</bdi>")
     }
 
     /// The address of the link with this text.

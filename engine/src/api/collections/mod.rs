@@ -1,5 +1,6 @@
 //! What the daemon needs to serve Redis's strings and collections. Any release may change it.
 
+mod browse;
 mod hashes;
 mod keys;
 mod lists;
@@ -7,6 +8,7 @@ mod sets;
 mod sorted_sets;
 mod strings;
 
+pub use browse::{Clipped, Contents, Element, Excerpt, ListedValue, Window};
 pub use hashes::Hashes;
 pub use keys::KeySummary;
 pub use lists::List;

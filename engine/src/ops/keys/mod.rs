@@ -1,5 +1,7 @@
 //! What can be done to a key of any type, and to whole databases.
 
+#[cfg(feature = "collections")]
+mod browse;
 mod copy;
 mod databases;
 mod expiry;
@@ -7,5 +9,7 @@ mod names;
 #[cfg(feature = "collections")]
 mod summary;
 
+#[cfg(feature = "collections")]
+pub use browse::{Clipped, Contents, Element, Excerpt, ListedValue, Window};
 #[cfg(feature = "collections")]
 pub use summary::KeySummary;

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use crate::ops::exec::{Found, Op, Step};
-use crate::state::DbKey;
+use crate::state::{DbKey, Held};
 use crate::types::KeyType;
 use crate::types::time::from_millis;
 
@@ -23,18 +23,31 @@ pub struct KeySummary {
     pub expires_at: Option<SystemTime>,
 }
 
+impl KeySummary {
+    pub(super) fn of_value(key: &[u8], held: Held) -> Self {
+        Self {
+            key_type: held.key_type(),
+            len: held.len() as u64,
+            bytes: (KEY_BYTES + 2 * key.len() + held.bytes()) as u64,
+            expires_at: held.expires_at.map(from_millis),
+        }
+    }
+}
+
 impl Op<'_> {
     pub fn summarise(&mut self, key: &DbKey) -> Step<Option<KeySummary>> {
-        let Some(found) = self.find_key(key)? else {
-            return Ok(None);
+        let Some(found @ Found::Stream(stream)) = self.find_key(key)? else {
+            return Ok(self
+                .state
+                .values
+                .get(key)
+                .map(|held| KeySummary::of_value(&key.name, held)));
         };
-        let (len, bytes) = match found {
-            Found::Stream(stream) => (self.state[stream].len(), self.stored_bytes(key)?),
-            Found::Value(_) => self.state.values.get(key).map_or((0, 0), |held| {
-                (held.len() as u64, (KEY_BYTES + 2 * key.name.len() + held.bytes()) as u64)
-            }),
-        };
-        let expires_at = self.expiry(key, found).map(from_millis);
-        Ok(Some(KeySummary { key_type: found.key_type(), len, bytes, expires_at }))
+        Ok(Some(KeySummary {
+            key_type: KeyType::Stream,
+            len: self.state[stream].len(),
+            bytes: self.stored_bytes(key)?,
+            expires_at: self.expiry(key, found).map(from_millis),
+        }))
     }
 }

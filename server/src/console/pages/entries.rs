@@ -1,4 +1,4 @@
-//! Entries' contents. No other module shows them, so this is where masks apply.
+//! Entries' contents. No other module shows them, so this is where their masks apply.
 
 use std::ops::Bound::{Excluded, Unbounded};
 

@@ -4,12 +4,16 @@ mod pending;
 mod sign_in;
 mod stream;
 mod streams;
+mod value;
+mod values;
 
 mod entries;
 mod pending_table;
 mod picker;
 mod policies;
 mod trail;
+mod value_search;
+mod value_summary;
 
 mod groups;
 
@@ -21,13 +25,15 @@ pub(super) use sign_in::{sign_in, sign_in_form, sign_out};
 pub(super) use stream::{activity, stream};
 pub(super) use streams::streams;
 pub(super) use trail::trail;
+pub(super) use value::value;
+pub(super) use values::values;
 
 use super::address::Address;
 use super::problem::{Answer, Problem};
 use super::typed;
 use super::visit::Visit;
 
-/// The rows on one page of streams, entries or audit records.
+/// The rows on one page of streams, values, entries or audit records.
 const PAGE_ROWS: usize = 25;
 
 /// Where a list that is newest first starts: at the cursor of a link, or at what someone typed.

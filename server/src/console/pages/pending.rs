@@ -141,9 +141,13 @@ impl Summary {
         let consumers = if self.owners.is_some() { self.group.consumers()? } else { Vec::new() };
         let consumers = consumers.iter().filter_map(|it| typeable(&it.name)).take(MAX_LISTED);
         let policy = DeadLetterPolicy::of(&self.group)?;
+        let occupant = policy.as_ref().map_or(Ok(None), |it| visit.value_at(&it.target))?;
         let dead_letter = policy.as_ref().map(|DeadLetterPolicy { target, deliveries }| {
-            let href = visit.link("/stream").with("stream", target);
-            context! { target => label(target), deliveries, href }
+            let href = match occupant {
+                Some(_) => visit.link("/value").with("key", target),
+                None => visit.link("/stream").with("stream", target),
+            };
+            context! { target => label(target), deliveries, href, occupant }
         });
         let [idle, consumer, deliveries] =
             FILTERS.map(|name| String::from_utf8_lossy(here.query.get(name).unwrap_or_default()));

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
 use minijinja::{Value, context};
-use thalweg::{Database, Name, Store, Stream, glob};
+use thalweg::{Database, DatabaseInfo, Name, Store, Stream, glob};
 
 use super::PAGE_ROWS;
 use crate::console::problem::{Part, Problem};
@@ -15,17 +15,35 @@ use crate::console::visit::Visit;
 /// Keys are fetched this many at a time, so that a long search never holds the store for long.
 const KEYS_PER_FETCH: usize = 512;
 const MAX_PATTERN_BYTES: usize = 256;
+/// The parameters that hold a place in a list of streams or of values.
+pub(super) const CURSORS: [&str; 5] = ["after", "before", "from", "before-mark", "from-mark"];
 
 /// The picker's controls and its page, with a row for each stream as `describe` gives it.
 pub(super) fn picker(visit: &Visit, describe: impl Fn(&Stream) -> Value) -> Result<Value, Problem> {
+    let controls = controls(visit, visit.viewer.views_everything(), |info| info.streams)?;
+    let info = visit.database()?.info().ok().filter(|_| visit.viewer.sees_every_value());
+    Ok(context! {
+        values => info.map(|info| info.keys - info.streams),
+        values_href => visit.address.only(&["db", "match"]).at("/values"),
+        page => Part::from(page(visit, describe)),
+        ..controls
+    })
+}
+
+/// The menu of databases, each with its `count`, and the search box. A count would tell of keys
+/// that the viewer may not see, so there are none unless the viewer `sees_all` that it counts.
+pub(super) fn controls(
+    visit: &Visit,
+    sees_all: bool,
+    count: fn(DatabaseInfo) -> u64,
+) -> Result<Value, Problem> {
     let (store, here) = (&visit.store, visit.here());
     let databases = (0..Store::DATABASES).map(|index| {
-        // A count would tell of streams that the viewer may not see.
-        let database = store.database(index).ok().filter(|_| visit.viewer.views_everything());
+        let database = store.database(index).ok().filter(|_| sees_all);
         context! {
             index,
             href => here.only(&["match"]).with("db", index.to_string()),
-            streams => database.and_then(|it| it.info().ok()).map(|it| it.streams),
+            count => database.and_then(|it| it.info().ok()).map(count),
         }
     });
     Ok(context! {
@@ -33,11 +51,16 @@ pub(super) fn picker(visit: &Visit, describe: impl Fn(&Stream) -> Value) -> Resu
         databases => Vec::from_iter(databases),
         pattern => here.query.text("match").unwrap_or_default(),
         path => here.path(),
-        keep => here.without(&["match", "after", "before"]).folded(),
-        sees_all => visit.viewer.views_everything(),
+        keep => here.without(&["match"]).without(&CURSORS).folded(),
+        sees_all,
         client => client_command(visit)?,
-        page => Part::from(page(visit, describe)),
     })
+}
+
+/// The first key past all those that start with `prefix`, if there is one.
+pub(super) fn end_of(prefix: &[u8]) -> Option<Name> {
+    let last = prefix.iter().rposition(|byte| *byte < u8::MAX)?;
+    Some(Name::new([&prefix[..last], &[prefix[last] + 1]].concat()))
 }
 
 /// The start of a shell command that reaches this daemon's chosen database.
@@ -109,12 +132,11 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     fn new(visit: &'a Visit) -> Result<Self, Problem> {
         let pattern = pattern(visit)?;
-        let prefix = pattern.split(|byte| br"*?[\".contains(byte)).next().unwrap_or_default();
-        let end = prefix.iter().rposition(|byte| *byte < u8::MAX);
+        let prefix = glob::prefix(&pattern);
         Ok(Self {
             database: visit.database()?,
             start: Name::new(prefix),
-            end: end.map(|last| Name::new([&prefix[..last], &[prefix[last] + 1]].concat())),
+            end: end_of(prefix),
             visit,
             pattern,
         })
