@@ -1,6 +1,7 @@
 //! Redis Streams on disk: a durable, embedded stream engine.
 //!
-//! A [`Store`] is a folder of streams. A [`Stream`] is an append-only run of
+//! A [`Store`] is a folder of streams, and of the strings and hashes
+//! [kept beside them](#state-beside-the-streams). A [`Stream`] is an append-only run of
 //! entries, each with an [`Id`] and some fields. A [`Group`] shares a stream's
 //! entries among its [`Consumer`]s and remembers each until it is acknowledged.
 //!
@@ -33,8 +34,9 @@
 //! # State beside the streams
 //!
 //! A [`StringKey`] or a [`HashKey`] keeps a counter, a marker or a small record in the same
-//! store. They live in memory, and go through the same commits. So a worker can change its
-//! state and acknowledge the entry in one step, and no crash makes it count an entry twice:
+//! store. Unlike entries they must fit in memory, but they go through the same commits to disk.
+//! So a worker can change its state and acknowledge the entry in one step, and no crash makes
+//! it count an entry twice:
 //!
 //! ```
 //! use thalweg::{Start, Store, Wait, fields};
