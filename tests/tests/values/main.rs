@@ -5,8 +5,10 @@
 
 mod counters;
 mod hashes;
+mod keys;
 mod large_sets;
 mod lists;
+mod maxmemory;
 mod pops;
 mod sets;
 mod sort;
