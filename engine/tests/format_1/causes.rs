@@ -37,6 +37,11 @@ pub fn record_each(store: &Store, clock: &ManualClock) -> Result<()> {
     group.update_policy(&GroupPolicy::new().dead_letter(2, "dead"))?;
     group.release([id(6)], Release::Fatal)?;
     group.set_cursor(Start::End)?;
+    let taking_turns = stream.create_group("h", Start::Beginning)?;
+    for name in ["a", "b", "a", "b"] {
+        taking_turns.consumer(name).read(1, Wait::No)?;
+    }
+    stream.delete([id(7)], References::Delete)?;
     stream.set_last_id(Id::new(10, 0), &LastIdOptions::new())?;
 
     let once = AppendOptions::new().idempotent("producer", "key");

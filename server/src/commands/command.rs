@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use crate::protocol::error::CommandResult;
-use crate::protocol::spec::{Category, Channels, Flag, KeySpec, Spec};
+use crate::protocol::spec::{Category, Channels, Flag, KeySpec, Pass, Spec};
 use crate::resp::Args;
 
 /// Runs a command whose arity and permissions have been checked.
@@ -45,6 +45,7 @@ impl Command {
             channels: Channels::None,
             has_long_reply: false,
             is_search: None,
+            pass: None,
             tips: &[],
             since: "",
             summary: "",
@@ -87,6 +88,12 @@ impl Command {
     /// For a command that may look at many names and reply with few, if `is_search` says so.
     pub const fn search(mut self, is_search: fn(Args<'_>) -> bool) -> Self {
         self.spec.is_search = Some(is_search);
+        self
+    }
+
+    /// For a command that may go through whole keys and reply with little, if `pass` says so.
+    pub const fn pass(mut self, pass: fn(Args<'_>) -> Option<Pass>) -> Self {
+        self.spec.pass = Some(pass);
         self
     }
 

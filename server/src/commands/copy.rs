@@ -8,12 +8,13 @@ use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::Category::Keyspace;
 use crate::protocol::spec::Flag::{DenyOom, Write};
 use crate::protocol::spec::KeyFlag::{Access, Overwrite, ReadOnly, Update};
-use crate::protocol::spec::KeySpec;
+use crate::protocol::spec::{KeySpec, Pass};
 use crate::resp::Args;
 
 pub const COMMANDS: &[Command] = &[Command::new("copy", -3, copy)
     .flags(&[Write, DenyOom])
     .category(Keyspace)
+    .pass(|_| Some(Pass::All))
     .keys(&[KeySpec::at(1, &[ReadOnly, Access]), KeySpec::at(2, &[Overwrite, Update])])
     .docs("6.2.0", "source destination [DB db] [REPLACE]", "Copies a key, with its expiry time.")];
 

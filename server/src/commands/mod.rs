@@ -29,6 +29,7 @@ mod admission;
 mod command;
 mod context;
 mod cursors;
+mod passes;
 mod patterns;
 mod searches;
 mod table;

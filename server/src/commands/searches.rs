@@ -7,7 +7,6 @@
 use thalweg::glob;
 
 use super::context::Context;
-use super::cursors::{ScanOptions, Scanned};
 use crate::client::{Queued, Transaction};
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::resp::Args;
@@ -18,7 +17,6 @@ const FEW_SEARCHES: u64 = 16;
 /// A small store allows more, while together they would look at no more than `MAX_NAMES`.
 const MAX_SEARCHES: u64 = 1000;
 const MAX_NAMES: u64 = 4_000_000;
-const SMALL_PAGE: usize = 1000;
 
 /// Whether a name may start as `pattern` does, and yet not match it.
 pub fn has_inner_wildcard(pattern: &[u8]) -> bool {
@@ -28,13 +26,6 @@ pub fn has_inner_wildcard(pattern: &[u8]) -> bool {
 /// Whether a command of the SCAN family may leave out names that it looks at.
 pub fn has_filter(args: Args<'_>) -> bool {
     (2..args.len()).any(|at| args.is(at, "MATCH") || args.is(at, "TYPE"))
-}
-
-/// Whether a scan of one collection filters a large page. A small page costs little, whatever the
-/// collection's size.
-pub fn filters_large_page(args: Args<'_>) -> bool {
-    ScanOptions::parse(args.skip(3), Scanned::Fields)
-        .is_ok_and(|options| options.pattern != b"*" && options.count > SMALL_PAGE)
 }
 
 /// Refuses a transaction that has too many searches for the store's size.

@@ -4,8 +4,8 @@
 
 use super::command::Command;
 use super::context::Context;
-use super::searches;
 use super::table::CommandRow;
+use super::{passes, searches};
 use crate::client::Transaction;
 use crate::client::reply_limit::ReplyLimit;
 use crate::protocol::error::{CommandError, CommandResult};
@@ -65,11 +65,9 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
             "EXECABORT Transaction discarded because of previous errors.",
         ));
     }
-    if let Err(error) = searches::check(ctx, &transaction) {
-        ctx.unwatch();
-        return Err(error.aborting_exec());
-    }
-    match begin(ctx, &transaction) {
+    let checked =
+        searches::check(ctx, &transaction).and_then(|()| passes::check(ctx, &transaction));
+    match checked.and_then(|()| Ok(begin(ctx, &transaction)?)) {
         Ok(()) => {
             let limit = ctx.client.settings.limits.max_transaction_reply_bytes;
             let may_write =
@@ -79,14 +77,14 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
             ctx.reply.array(transaction.queue.len());
             ctx.client.executing = Some(transaction.queue);
         }
-        Err(thalweg::Error::Conflict) => ctx.reply.null_array(),
-        Err(thalweg::Error::WouldBlock) => {
+        Err(CommandError::Engine(thalweg::Error::Conflict)) => ctx.reply.null_array(),
+        Err(error) if error.would_block() => {
             ctx.client.transaction = Some(transaction);
-            return Err(thalweg::Error::WouldBlock.into());
+            return Err(error);
         }
         Err(error) => {
             ctx.unwatch();
-            return Err(CommandError::from(error).aborting_exec());
+            return Err(error.aborting_exec());
         }
     }
     ctx.client.watched.clear();

@@ -231,6 +231,17 @@ pub enum Channels {
     Patterns,
 }
 
+/// How much of its source keys a request may go through, although its reply is short.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pass {
+    /// All of each.
+    All,
+    /// No more members of each than the smallest has, as in an intersection.
+    Smallest,
+    /// No more members of each than the first has, as in a difference.
+    First,
+}
+
 /// The description of a command or subcommand.
 #[derive(Clone, Copy, Debug)]
 pub struct Spec {
@@ -248,6 +259,8 @@ pub struct Spec {
     /// Whether a request may look at many names that its reply leaves out. EXEC limits how many of
     /// those it runs.
     pub is_search: Option<fn(Args<'_>) -> bool>,
+    /// Whether a request may go through whole keys. EXEC limits what those add up to.
+    pub pass: Option<fn(Args<'_>) -> Option<Pass>>,
     pub tips: &'static [&'static str],
     /// The Redis version that introduced it.
     pub since: &'static str,

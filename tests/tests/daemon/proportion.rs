@@ -260,3 +260,79 @@ fn a_transaction_with_too_many_searches_for_the_store_is_refused_whole() {
     exec(&mut client, &appends);
     assert_eq!(exec(&mut client, &["KEYS *x"; 501]).error(), refusal(500));
 }
+
+const TOO_MANY_PASSES: &str = "EXECABORT Transaction discarded because of: too many passes over \
+     the same keys: the limit is 8 times their size, or 64 MiB if that is more";
+
+/// Makes a key of about 10 MiB, with a command that ends in a long argument.
+fn make_large(client: &mut Client, command: &str) {
+    client.ok(&format!("{command} {}", "x".repeat(10 << 20)));
+}
+
+#[test]
+fn a_transaction_that_passes_over_its_keys_too_often_is_refused_whole() {
+    let daemon = Daemon::start(&["--appendfsync", "no"]);
+    let mut client = daemon.client();
+    for command in ["SET text", "SADD set", "ZADD sorted 1", "HSET hash f", "XADD stream * f"] {
+        make_large(&mut client, command);
+    }
+    client.pipeline(["SADD tiny a", "SADD set a", "SADD two a b"]);
+    let after = |first: &[&'static str], line, count| [first, &vec![line; count]].concat();
+    for pass in [
+        "DIGEST text",
+        "SET text v IFDEQ 0123456789abcdef",
+        "DELEX text IFDEQ 0123456789abcdef",
+        "SINTERCARD 1 set",
+        "SINTER two set",
+        "SORT set ALPHA LIMIT 0 1",
+        "SDIFFSTORE d set tiny",
+        "ZUNIONSTORE d 2 tiny sorted",
+        "ZRANGESTORE d sorted 0 -1",
+        "HSCAN hash 0 MATCH y COUNT 1001",
+        "COPY stream d REPLACE",
+    ] {
+        let reply = exec(&mut client, &after(&["INCR runs"], pass, 20));
+        assert_eq!(reply.error(), TOO_MANY_PASSES, "{pass}");
+    }
+    // A key's size follows it to another name or database.
+    for moves in [&["RENAME text t"][..], &["COPY text t DB 1", "SELECT 1"]] {
+        assert_eq!(exec(&mut client, &after(moves, "DIGEST t", 20)).error(), TOO_MANY_PASSES);
+    }
+    client.ok("SELECT 1");
+    let reply = exec(&mut client, &after(&["SELECT 0"], "DIGEST text", 9));
+    assert_eq!(reply.error(), TOO_MANY_PASSES);
+    client.ok("SELECT 0");
+    assert_eq!(client.ok("EXISTS runs d t").integer(), 0);
+
+    assert_eq!(exec(&mut client, &["DIGEST text"; 8]).items().len(), 8);
+    for cheap in ["SINTERSTORE d set tiny", "SDIFF tiny set", "SUNION tiny", "SET text v IFEQ x"] {
+        assert_eq!(exec(&mut client, &[cheap; 100]).items().len(), 100, "{cheap}");
+    }
+}
+
+#[test]
+fn what_a_transaction_or_a_script_stores_counts_towards_its_size() {
+    let daemon = Daemon::start(&["--appendfsync", "no", "--max-transaction-bytes", "64KiB"]);
+    let mut client = daemon.client();
+    client.ok(&format!("SADD set {}", "x".repeat(40 << 10)));
+    let stores = ["SUNIONSTORE a set", "SUNIONSTORE b set", "SUNIONSTORE c set"];
+    assert!(exec(&mut client, &stores).error().ends_with("65536 bytes (max-transaction-bytes)"));
+    assert_eq!(client.ok("EXISTS a b c").integer(), 0);
+    assert_eq!(exec(&mut client, &stores[..2]).to_string(), "[1, 1]");
+
+    let script = "for n = 1, 100 do redis.call('SUNIONSTORE', 'copy' .. n, 'set') end";
+    assert!(client.call(&["EVAL", script, "0"]).error().contains("max-transaction-bytes"));
+    assert_eq!(client.ok("KEYS copy*").items().len(), 2);
+}
+
+#[test]
+fn the_copies_of_streams_in_a_transaction_share_one_limit() {
+    let daemon = Daemon::start(&["--appendfsync", "no"]);
+    let mut client = daemon.client();
+    (0..5).for_each(|_| make_large(&mut client, "XADD s * f"));
+    let replies = exec(&mut client, &["COPY s a", "COPY s b", "COPY s c"]);
+    assert_eq!((replies[0].integer(), replies[1].integer()), (1, 1));
+    assert!(replies[2].error().contains("too large to copy"));
+    assert_eq!(client.ok("EXISTS c").integer(), 0);
+    assert_eq!(exec(&mut client, &["COPY s c", "XLEN c"]).to_string(), "[1, 5]");
+}

@@ -62,6 +62,11 @@ impl Session {
         self.session.run(|op| op.check_memory())
     }
 
+    /// The memory that the open transaction's changes take until it commits.
+    pub fn uncommitted_bytes(&self) -> Result<usize> {
+        self.session.run(|op| Ok(op.uncommitted_bytes()))
+    }
+
     /// Lets the rest of the open transaction grow values past their limit of memory.
     pub fn allow_growth(&self) -> Result<()> {
         self.session.run(|op| {

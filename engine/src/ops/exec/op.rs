@@ -101,13 +101,13 @@ impl<'a> Op<'a> {
     }
 
     #[inline]
-    fn own_transaction(&mut self) -> Option<&mut Transaction> {
+    pub(in crate::ops) fn own_transaction(&mut self) -> Option<&mut Transaction> {
         self.volatile.transaction.as_mut().filter(|_| self.in_transaction)
     }
 
     /// The size of the open transaction's effects, if there is one.
     #[inline]
-    fn uncommitted_bytes(&self) -> usize {
+    pub fn uncommitted_bytes(&self) -> usize {
         self.volatile.transaction.as_ref().map_or(0, |open| open.open_commit.effects.bytes().len())
     }
 

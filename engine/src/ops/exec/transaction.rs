@@ -95,6 +95,7 @@ impl Op<'_> {
             woken_databases: BTreeSet::new(),
             may_grow: false,
             view_room: TRANSACTION_VIEW_BYTES,
+            copied: (0, 0),
             open_commit,
         });
     }

@@ -82,6 +82,8 @@ pub(crate) struct Transaction {
     pub(super) may_grow: bool,
     /// How many more bytes of cached blocks its views may hold.
     pub(super) view_room: usize,
+    /// The records and the bytes of the streams that it has copied.
+    pub(in crate::ops) copied: (u64, u64),
     pub(in crate::ops) open_commit: OpenCommit,
 }
 

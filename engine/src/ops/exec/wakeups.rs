@@ -125,7 +125,7 @@ impl Op<'_> {
     pub(in crate::ops) fn wake(&mut self, key: &DbKey, wake: Wake) {
         if self.volatile.waiters.is_awaited(key) {
             let ready = &mut self.open_commit().ready;
-            if !ready.last().is_some_and(|last| (&last.0, last.1) == (key, wake)) {
+            if ready.last().is_none_or(|last| (&last.0, last.1) != (key, wake)) {
                 ready.push((key.clone(), wake));
             }
         }

@@ -1,7 +1,8 @@
 //! Copying a key.
 //!
 //! A copy of a value shares its memory until one of them changes. A copy of a stream shares
-//! nothing: its live entries are appended anew, in one commit, so its size has a limit.
+//! nothing: its live entries are appended anew, in one commit, so its size has a limit. The copies
+//! of a transaction share a commit, and so they share that limit.
 
 use crate::error::Error;
 use crate::format::{CommitDecoder, Counters, Effect, Notice, ValueChange, Verb};
@@ -12,7 +13,7 @@ const MAX_RECORDS: u64 = 1_000_000;
 const MAX_BYTES: u64 = 128 << 20;
 const TOO_LARGE: Error = Error::InvalidArgument(
     "the stream is too large to copy: the limit is 128 MiB, and a million entries, pending \
-     entries, consumers and idempotency keys together",
+     entries, consumers and idempotency keys together, for all copies in a transaction",
 );
 /// An upper bound on an append's effect, without its fields.
 const APPEND_BYTES: usize = 56;
@@ -39,11 +40,14 @@ impl Op<'_> {
     }
 
     fn copy_stream(&mut self, source: u64, to: &DbKey, name_bytes: usize) -> Step<()> {
+        let (earlier_count, earlier_bytes) = self.own_transaction().map_or((0, 0), |it| it.copied);
         let (source, stream) = (&self.state[source], self.state.next_object);
-        if source.len() + source.record_count(MAX_RECORDS + 1) > MAX_RECORDS {
+        let count = earlier_count + source.len() + source.record_count(MAX_RECORDS + 1);
+        if count > MAX_RECORDS {
             return Err(TOO_LARGE.into());
         }
-        let room = MAX_BYTES.checked_sub(source.record_bytes()).ok_or(TOO_LARGE)?;
+        let room =
+            (MAX_BYTES - earlier_bytes).checked_sub(source.record_bytes()).ok_or(TOO_LARGE)?;
         let runs = source.first_runs(source.ordinals(), source.len() as usize);
         let parts = self.reader.blocks(source, &runs, room)?.ok_or(TOO_LARGE)?;
         let (records, window, old) = (source.describe_as(stream), source.window, source.counters);
@@ -61,6 +65,9 @@ impl Op<'_> {
         self.admit(Change::Append, bytes)?;
 
         self.vacate(to)?;
+        if let Some(open) = self.own_transaction() {
+            open.copied = (count, MAX_BYTES - room + field_bytes as u64);
+        }
         self.emit(Effect::CreateStream { stream, database: to.database, key: &to.name, window })?;
         self.emit_notice(stream, Notice::CopyBegun)?;
         // The first entry keeps its place in its node, so that approximate trims of the copy

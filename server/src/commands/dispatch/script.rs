@@ -218,6 +218,11 @@ impl Executor {
         let exchange = &mut script.run.exchange;
         match admit_from_script(&self.context(), exchange.request.args(), script.is_read_only) {
             Ok(row) => {
+                // What earlier passes stored is far more than their requests.
+                if row.pass.is_some() {
+                    let stored = self.session.uncommitted_bytes().unwrap_or(0);
+                    script.written_bytes = script.written_bytes.max(stored);
+                }
                 match script.count_write(row, self.client.settings.limits.max_transaction_bytes) {
                     Ok(()) => script.call = Some(Call::new(row)),
                     Err(reason) => script.stop(reason),

@@ -8,7 +8,7 @@ use crate::protocol::error::{CommandError, CommandResult, integer};
 use crate::protocol::reply::LongReply;
 use crate::protocol::spec::Flag::{DenyOom, MovableKeys, ReadOnly, Write};
 use crate::protocol::spec::KeyFlag::{self, Access, Overwrite, Update};
-use crate::protocol::spec::{Category, KeyPosition, KeySpec};
+use crate::protocol::spec::{Category, KeyPosition, KeySpec, Pass};
 use crate::resp::{Args, Encoder, parse_double};
 
 const READ: &[KeyFlag] = &[KeyFlag::ReadOnly, Access];
@@ -24,6 +24,7 @@ const fn row(name: &'static str, handler: Handler) -> Command {
         .category(Category::SortedSet)
         .category(Category::List)
         .category(Category::Dangerous)
+        .pass(|_| Some(Pass::All))
 }
 
 pub const COMMANDS: &[Command] = &[

@@ -74,6 +74,7 @@ pub const CASES: &[Case] = &[
     (&[ENTRIES, STORED], "XIDMPRECORD s p i# #"),
     (&[GAPS], "XLEN s"),
     (&[KEYS], "COPY k# c# [REPLACE]"),
+    (&[PENDING], "COPY s c# [REPLACE]"),
     (&[KEYS], "TOUCH [k#]"),
     (&[KEYS], "RANDOMKEY"),
     (&[LONG_KEY], "RANDOMKEY"),

@@ -12,13 +12,12 @@ const WEIGHTS: &[&str] = &["SET w# -#"];
 /// A client that waits for a list at every key.
 const WIDE_WAITER: &[&str] = &["BLPOP [k#] 0"];
 
-/// Each of these passes over a whole collection.
-pub const ALONE: &[Case] = &[
+/// These walk a list until they find an element. EXEC cannot tell beforehand how far that is, so it
+/// does not limit them, and a transaction of many may cost their number times the list's length.
+pub const WALKS: &[Case] = &[
     (&[STRIPED], "LPOS l x [RANK -1] COUNT 0"),
     (&[STRIPED], "LREM l 0 x"),
     (&[LIST], "LINSERT l AFTER # x"),
-    (&[LIST, WEIGHTS], "SORT l [BY w*] GET w* STORE l"),
-    (&[SORTED], "SORT_RO z [ALPHA] DESC"),
 ];
 
 pub const CASES: &[Case] = &[
@@ -53,6 +52,8 @@ pub const CASES: &[Case] = &[
     (&[], "BZPOPMAX [k#] 0.001"),
     (&[], "BZMPOP 0.001 % [k#] MIN"),
     (&[WIDE_WAITER], "ZADD k# 1 m"),
+    (&[LIST, WEIGHTS], "SORT l [BY w*] GET w* STORE l"),
+    (&[SORTED], "SORT_RO z [ALPHA] DESC"),
     (&[LIST], "SORT l BY nosort [LIMIT # 1]"),
     (&[WIDE], "SORT_RO wide ALPHA"),
     (&[&["RPUSH l 1"]], "-SORT l [GET w*]"),

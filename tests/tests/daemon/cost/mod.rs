@@ -19,10 +19,10 @@ use std::io::Read;
 use thalweg_tests::{Client, Daemon, encode_command};
 
 use cases::{Case, LONG_WRITES};
+use lists::WALKS;
 
-/// The cases that are also measured in a transaction, and those that are measured only alone.
-const CASES: &[&[Case]] = &[cases::CASES, LONG_WRITES, lists::CASES, sets::CASES, strings::CASES];
-const ALONE: &[&[Case]] = &[lists::ALONE, sets::ALONE, strings::ALONE];
+const CASES: &[&[Case]] =
+    &[cases::CASES, LONG_WRITES, lists::CASES, WALKS, sets::CASES, strings::CASES];
 
 const FLAGS: &[&str] =
     &["--appendfsync", "no", "--log-file-bytes", "1MiB", "--max-transaction-reply-bytes", "2MiB"];
@@ -32,8 +32,8 @@ const SIZES: [usize; 2] = [500, 8000];
 const BASE_BYTES: u64 = 12 << 20;
 const BYTES_PER_BYTE: u64 = 64;
 const BYTES_PER_REPLY_BYTE: u64 = 4;
-/// How many of the `LONG_WRITES` a transaction has.
-const FEW_WRITES: usize = 8;
+/// How many of the `LONG_WRITES` or `WALKS` a transaction has.
+const FEW: usize = 8;
 /// Work may grow this many times faster than the traffic. A quadratic cost grows 16 times faster.
 const SLACK: u64 = 4;
 
@@ -96,9 +96,8 @@ fn measure(case @ &(setup, request): &Case, size: usize) -> [Cost; 2] {
     let _connections = prepare(&daemon, &setup.concat(), size);
     let peak = daemon.memory_bytes("VmHWM");
     let line = request.trim_start_matches('-');
-    let count = if LONG_WRITES.contains(case) { FEW_WRITES } else { size / 2 };
-    let queued =
-        template::repeated(line, if ALONE.concat().contains(case) { 0 } else { count }, size);
+    let count = if LONG_WRITES.contains(case) || WALKS.contains(case) { FEW } else { size / 2 };
+    let queued = template::repeated(line, count, size);
     let transaction = [encode_command(&["MULTI"]), queued, encode_command(&["EXEC"])].concat();
     [transaction, template::widened(line, size)].map(|it| exchange(&daemon, &it, peak))
 }
@@ -144,7 +143,7 @@ fn commands() -> Vec<String> {
 }
 
 fn all_cases() -> impl Iterator<Item = Case> {
-    CASES.iter().chain(ALONE).copied().flatten().copied()
+    CASES.iter().copied().flatten().copied()
 }
 
 fn is_case_of(command: &str, (_, request): &Case) -> bool {

@@ -11,8 +11,9 @@ const SORTED: &[&str] = &["ZADD z # m#"];
 const TIED: &[&str] = &["ZADD z 0 m#"];
 const WIDE_SORTED: &[&str] = &["ZADD wide 0 <aa> 0 <bb> 0 <cc> 0 <dd>"];
 
-/// Each of these passes over a whole collection. It must not do so for every key that it names.
-pub const ALONE: &[Case] = &[
+pub const CASES: &[Case] = &[
+    // Each of these passes over a whole collection. It must not do so for every key that it names,
+    // nor for every command of a long transaction.
     (&[SET], "SUNION [set]"),
     (&[SET], "SINTER [set]"),
     (&[SET], "SINTERCARD % [set]"),
@@ -26,9 +27,7 @@ pub const ALONE: &[Case] = &[
     (&[TINY_SETS], "ZUNIONSTORE d % [k#] WEIGHTS [#]"),
     (&[SORTED], "ZDIFFSTORE d % [z]"),
     (&[SORTED], "ZRANGESTORE d z 0 -1"),
-];
-
-pub const CASES: &[Case] = &[
+    // The others go through no more than they list or change.
     (&[SET], "SADD set [new#]"),
     (&[SET], "SREM set [m#]"),
     (&[SET], "SMOVE set other m#"),

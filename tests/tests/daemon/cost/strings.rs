@@ -10,14 +10,10 @@ const WIDE: &[&str] = &["SET wide <xxxx>"];
 const HASH: &[&str] = &["HSET h f# 1"];
 const WIDE_HASH: &[&str] = &["HSET wide a <xx> b <xx>"];
 
-/// These hash a whole string, or have a reply that only their own count bounds.
-pub const ALONE: &[Case] = &[
+pub const CASES: &[Case] = &[
     (&[LONG], "DIGEST long"),
     (&[LONG], "SET long v [IFDEQ 0123456789abcdef]"),
     (&[WIDE_HASH], "HRANDFIELD wide -# WITHVALUES"),
-];
-
-pub const CASES: &[Case] = &[
     (&[STRINGS], "SET k# {v} [EX 999#] GET"),
     (&[LONG], "SET long v IFEQ x"),
     (&[WIDE], "SET wide v NX GET"),
@@ -33,6 +29,7 @@ pub const CASES: &[Case] = &[
     (&[WIDE], "MGET [wide]"),
     (&[STRINGS], "GETDEL k#"),
     (&[LONG], "DELEX long IFEQ x"),
+    (&[LONG], "COPY long c# [REPLACE]"),
     (&[LONG], "STRLEN long"),
     (&[LONG], "APPEND long x"),
     (&[LONG], "SETRANGE long # x"),

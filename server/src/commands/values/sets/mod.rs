@@ -6,11 +6,11 @@ mod membership;
 use thalweg::collections::Operator::{Difference, Intersection, Union};
 
 use crate::commands::command::{Command, Handler};
-use crate::commands::searches;
+use crate::commands::passes;
 use crate::protocol::spec::Flag::{DenyOom, Fast, MovableKeys, ReadOnly, Write};
 use crate::protocol::spec::KeyFlag::{self, Access, Delete, Insert, Overwrite, ReadWrite, Update};
 use crate::protocol::spec::KeyPosition::{Counted, From};
-use crate::protocol::spec::{Category, KeySpec};
+use crate::protocol::spec::{Category, KeySpec, Pass};
 
 const READ: &[KeyFlag] = &[KeyFlag::ReadOnly, Access];
 const READS: &[KeySpec] = &[KeySpec::at(1, READ)];
@@ -72,42 +72,49 @@ pub const COMMANDS: &[Command] = &[
         .docs("1.0.0", "key [count]", "Picks members at random. A negative count allows repeats."),
     on_sets("sscan", -3, membership::sscan)
         .long_reply()
-        .search(searches::filters_large_page)
+        .pass(passes::of_scan)
         .flags(&[ReadOnly])
         .keys(READS)
         .tips(RANDOM)
         .docs("2.8.0", "key cursor [MATCH pattern] [COUNT count]", "Lists a set a page at a time."),
     on_sets("sunion", -2, |ctx, args| algebra::combine(ctx, args, Union))
+        .pass(|_| Some(Pass::All))
         .long_reply()
         .flags(&[ReadOnly])
         .keys(COMBINES)
         .tips(UNORDERED)
         .docs("1.0.0", "key [key ...]", "Lists the members that any of the sets has."),
     on_sets("sinter", -2, |ctx, args| algebra::combine(ctx, args, Intersection))
+        .pass(|_| Some(Pass::Smallest))
         .long_reply()
         .flags(&[ReadOnly])
         .keys(COMBINES)
         .tips(UNORDERED)
         .docs("1.0.0", "key [key ...]", "Lists the members that all the sets have."),
     on_sets("sdiff", -2, |ctx, args| algebra::combine(ctx, args, Difference))
+        .pass(|_| Some(Pass::First))
         .long_reply()
         .flags(&[ReadOnly])
         .keys(COMBINES)
         .tips(UNORDERED)
         .docs("1.0.0", "key [key ...]", "Lists the members that only the first set has."),
     on_sets("sintercard", -3, algebra::sintercard)
+        .pass(|_| Some(Pass::Smallest))
         .flags(&[ReadOnly, MovableKeys])
         .keys(&[KeySpec::new(Counted(1), READ)])
         .docs("7.0.0", "numkeys key [key ...] [LIMIT limit]", "Counts what SINTER would list."),
     on_sets("sunionstore", -3, |ctx, args| algebra::store(ctx, args, Union))
+        .pass(|_| Some(Pass::All))
         .flags(&[Write, DenyOom])
         .keys(STORES)
         .docs("1.0.0", "destination key [key ...]", "Stores what SUNION would list."),
     on_sets("sinterstore", -3, |ctx, args| algebra::store(ctx, args, Intersection))
+        .pass(|_| Some(Pass::Smallest))
         .flags(&[Write, DenyOom])
         .keys(STORES)
         .docs("1.0.0", "destination key [key ...]", "Stores what SINTER would list."),
     on_sets("sdiffstore", -3, |ctx, args| algebra::store(ctx, args, Difference))
+        .pass(|_| Some(Pass::First))
         .flags(&[Write, DenyOom])
         .keys(STORES)
         .docs("1.0.0", "destination key [key ...]", "Stores what SDIFF would list."),

@@ -9,11 +9,11 @@ use thalweg::collections::Operator::{Difference, Intersection, Union};
 
 use self::ranges::By;
 use crate::commands::command::{Command, Handler};
-use crate::commands::searches;
+use crate::commands::passes;
 use crate::protocol::spec::Flag::{DenyOom, Fast, MovableKeys, ReadOnly, Write};
 use crate::protocol::spec::KeyFlag::{self, Access, Delete, Overwrite, ReadWrite, Update};
 use crate::protocol::spec::KeyPosition::Counted;
-use crate::protocol::spec::{Category, KeySpec};
+use crate::protocol::spec::{Category, KeySpec, Pass};
 
 const READ: &[KeyFlag] = &[KeyFlag::ReadOnly, Access];
 const READS: &[KeySpec] = &[KeySpec::at(1, READ)];
@@ -68,7 +68,7 @@ pub const COMMANDS: &[Command] = &[
         .docs("6.2.0", "key [count [WITHSCORES]]", "Picks members at random. A negative count allows repeats."),
     on_sorted_sets("zscan", -3, scores::zscan)
         .long_reply()
-        .search(searches::filters_large_page)
+        .pass(passes::of_scan)
         .flags(&[ReadOnly])
         .keys(READS)
         .tips(RANDOM)
@@ -104,6 +104,7 @@ pub const COMMANDS: &[Command] = &[
         .keys(READS)
         .docs("2.8.9", "key max min [LIMIT offset count]", "Lists a range of members that share a score, in reverse byte order."),
     on_sorted_sets("zrangestore", -5, ranges::zrangestore)
+        .pass(|_| Some(Pass::All))
         .flags(&[Write, DenyOom])
         .keys(&[DESTINATION, KeySpec::at(2, READ)])
         .docs("6.2.0", "destination source start stop [BYSCORE|BYLEX] [REV] [LIMIT offset count]", "Stores what ZRANGE would list."),
@@ -128,33 +129,40 @@ pub const COMMANDS: &[Command] = &[
         .keys(DELETES)
         .docs("2.8.9", "key min max", "Removes a range of members that share a score."),
     on_sorted_sets("zunion", -3, |ctx, args| algebra::combine(ctx, args, Union))
+        .pass(|_| Some(Pass::All))
         .long_reply()
         .flags(&[ReadOnly, MovableKeys])
         .keys(COMBINES)
         .docs("6.2.0", "numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM|MIN|MAX|COUNT>] [WITHSCORES]", "Lists the members that any of the keys has, by combined score."),
     on_sorted_sets("zinter", -3, |ctx, args| algebra::combine(ctx, args, Intersection))
+        .pass(|_| Some(Pass::Smallest))
         .long_reply()
         .flags(&[ReadOnly, MovableKeys])
         .keys(COMBINES)
         .docs("6.2.0", "numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM|MIN|MAX|COUNT>] [WITHSCORES]", "Lists the members that all the keys have, by combined score."),
     on_sorted_sets("zdiff", -3, |ctx, args| algebra::combine(ctx, args, Difference))
+        .pass(|_| Some(Pass::First))
         .long_reply()
         .flags(&[ReadOnly, MovableKeys])
         .keys(COMBINES)
         .docs("6.2.0", "numkeys key [key ...] [WITHSCORES]", "Lists the members that only the first key has."),
     on_sorted_sets("zintercard", -3, algebra::zintercard)
+        .pass(|_| Some(Pass::Smallest))
         .flags(&[ReadOnly, MovableKeys])
         .keys(COMBINES)
         .docs("7.0.0", "numkeys key [key ...] [LIMIT limit]", "Counts what ZINTER would list."),
     on_sorted_sets("zunionstore", -4, |ctx, args| algebra::store(ctx, args, Union))
+        .pass(|_| Some(Pass::All))
         .flags(&[Write, DenyOom, MovableKeys])
         .keys(STORES)
         .docs("2.0.0", "destination numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM|MIN|MAX|COUNT>]", "Stores what ZUNION would list."),
     on_sorted_sets("zinterstore", -4, |ctx, args| algebra::store(ctx, args, Intersection))
+        .pass(|_| Some(Pass::Smallest))
         .flags(&[Write, DenyOom, MovableKeys])
         .keys(STORES)
         .docs("2.0.0", "destination numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM|MIN|MAX|COUNT>]", "Stores what ZINTER would list."),
     on_sorted_sets("zdiffstore", -4, |ctx, args| algebra::store(ctx, args, Difference))
+        .pass(|_| Some(Pass::First))
         .flags(&[Write, DenyOom, MovableKeys])
         .keys(STORES)
         .docs("6.2.0", "destination numkeys key [key ...]", "Stores what ZDIFF would list."),

@@ -14,7 +14,7 @@ use crate::commands::command::{Command, Handler};
 use crate::commands::context::Context;
 use crate::protocol::spec::Flag::{DenyOom, Fast, MovableKeys, ReadOnly, Write};
 use crate::protocol::spec::KeyFlag::{self, Access, Delete, Insert, Overwrite, ReadWrite, Update};
-use crate::protocol::spec::{Category, Flag, KeyPosition, KeySpec};
+use crate::protocol::spec::{Category, Flag, KeyPosition, KeySpec, Pass};
 use options::TimeOption;
 
 pub(super) use counters::{NOT_A_FLOAT, NOT_FINITE, OVERFLOW, worded};
@@ -32,6 +32,7 @@ const fn row(name: &'static str, arity: i32, handler: Handler, flags: &[Flag]) -
 
 pub const COMMANDS: &[Command] = &[
     row("set", -3, write::set, GROWS)
+        .pass(|args| options::pass_for_digest(args.skip(3)))
         .keys(&[KeySpec::at(1, &[ReadWrite, Access, Update, KeyFlag::Variable])
             .notes("Only GET needs read permission.")
             .narrowed_by(write::key_of_set)])
@@ -103,6 +104,7 @@ pub const COMMANDS: &[Command] = &[
         .keys(&[KeySpec::at(1, &[ReadWrite, Access, Delete])])
         .docs("6.2.0", "key", "Removes a string, and gives it."),
     row("delex", -2, write::delex, &[Write, Fast])
+        .pass(|args| options::pass_for_digest(args.skip(2)))
         .keys(&[KeySpec::at(1, &[ReadWrite, Delete, KeyFlag::Variable])
             .narrowed_by(write::key_of_delex)])
         .docs(
@@ -110,7 +112,7 @@ pub const COMMANDS: &[Command] = &[
             "key [IFEQ value|IFNE value|IFDEQ digest|IFDNE digest]",
             "Removes a key, if its string passes a test.",
         ),
-    row("digest", 2, read::digest, &[ReadOnly, Fast]).keys(READS).docs(
+    row("digest", 2, read::digest, &[ReadOnly, Fast]).pass(|_| Some(Pass::All)).keys(READS).docs(
         "8.4.0",
         "key",
         "Gives the XXH3 hash of a string.",

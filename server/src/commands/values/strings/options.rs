@@ -7,6 +7,7 @@ use thalweg::collections::{Comparison, NewExpiry, StringWrite};
 
 use crate::process::clock::unix_time;
 use crate::protocol::error::{CommandError, CommandResult, integer};
+use crate::protocol::spec::Pass;
 use crate::resp::Args;
 
 #[inline]
@@ -22,6 +23,12 @@ pub fn comparison<'a>(name: &[u8], operand: &'a [u8]) -> Option<Comparison<'a>> 
         ("IFDNE", Comparison::DigestDifferent(operand)),
     ];
     all.into_iter().find(|(keyword, _)| is_keyword(name, keyword)).map(|(_, found)| found)
+}
+
+/// A test of the digest hashes the whole string.
+pub fn pass_for_digest(options: Args<'_>) -> Option<Pass> {
+    let tests_digest = |option| is_keyword(option, "IFDEQ") || is_keyword(option, "IFDNE");
+    options.iter().any(tests_digest).then_some(Pass::All)
 }
 
 /// An option that is followed by an expiry time.
