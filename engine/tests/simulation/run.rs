@@ -16,6 +16,8 @@ pub struct Run {
     /// The place whose syncs do nothing.
     pub dropped: Option<Site>,
     pub is_traced: bool,
+    /// Ends each seed early.
+    pub most_crashes: Option<u64>,
 }
 
 /// Says how to replay a run that panics.
@@ -38,7 +40,8 @@ impl Run {
         let mut world = World::new(seed);
         (world.tally, world.is_traced) = (self.tally, self.is_traced);
         world.disk.machine().dropped = self.dropped;
-        while world.tally.crashes < self.tally.crashes + CRASHES_PER_SEED {
+        let end = self.tally.crashes + self.most_crashes.unwrap_or(CRASHES_PER_SEED);
+        while world.tally.crashes < end {
             world = live(world);
             crash(&mut world);
         }

@@ -39,7 +39,10 @@ const MOST_SEEDS: u64 = 3000;
 
 /// Why the run failed, if it did.
 fn failure(seed: u64, dropped: Option<Site>) -> Option<String> {
-    let panic = catch_unwind(|| Run { dropped, ..Run::default() }.seed(seed)).err()?;
+    // Few seeds miss this sync, and only while the store is being made.
+    let most_crashes = (dropped == Some(Subfolders)).then_some(2);
+    let panic =
+        catch_unwind(|| Run { dropped, most_crashes, ..Run::default() }.seed(seed)).err()?;
     Some(panic.downcast_ref::<String>().cloned().unwrap_or_default())
 }
 
