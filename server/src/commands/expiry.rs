@@ -92,12 +92,15 @@ fn unix_millis(time: SystemTime) -> i64 {
 
 fn expire(ctx: &mut Context<'_>, args: Args<'_>, unit: i64, since: Since) -> CommandResult {
     let condition = condition(args.skip(3))?;
-    let millis = integer(args.at(2))?.checked_mul(unit);
+    let amount = integer(args.at(2))?;
+    let millis = amount.checked_mul(unit);
     let Some(millis) = millis.and_then(|millis| millis.checked_add(since.millis())) else {
         let command = args.at(0).to_ascii_lowercase();
         return Err(CommandError::quoting("ERR invalid expire time in '{}' command", &[&command]));
     };
-    let time = UNIX_EPOCH + Duration::from_millis(millis.try_into().unwrap_or(0));
+    // A transaction's clock stands still, so the present time could be in its future.
+    let millis = if amount > 0 { millis.unsigned_abs() } else { 0 };
+    let time = UNIX_EPOCH + Duration::from_millis(millis);
     let was_set = if_exists(ctx.key(args.at(1)).expire_at(time, condition))?;
     ctx.reply.flag(was_set == Some(true));
     Ok(())

@@ -116,8 +116,12 @@ pub fn report(host: &Host<'_>, raised: Value) -> Result<Failure> {
             None => Failure::new(format!("ERR {}", other.to_string()?)),
         },
     };
-    while failure.line.pop_if(|byte| matches!(byte, b'\r' | b'\n')).is_some() {}
+    trim_line_ends(&mut failure.line);
     Ok(failure)
+}
+
+pub fn trim_line_ends(line: &mut Vec<u8>) {
+    while line.pop_if(|byte| matches!(byte, b'\r' | b'\n')).is_some() {}
 }
 
 /// As much of a Lua string as Redis puts in a reply of one line.

@@ -31,7 +31,8 @@ pub fn encode(
     if let Value::Table(table) = value
         && let Value::String(line) = table.raw_get(&tags.0[0])?
     {
-        let line = line_of(&line.as_bytes()).to_vec();
+        let mut line = line_of(&line.as_bytes()).to_vec();
+        fault::trim_line_ends(&mut line);
         return Ok(Err(Failure { line, is_counted: fault::is_counted(table)? }));
     }
     let mut out = std::mem::take(&mut *host.exchange.borrow_mut().reply);

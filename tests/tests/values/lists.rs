@@ -209,3 +209,18 @@ fn past_maxmemory_lists_shrink_and_do_not_grow() {
     );
     play(&mut Server::start().client(), &script);
 }
+
+#[test]
+fn an_expiry_of_zero_removes_a_list_however_long_the_script_has_run() {
+    const SCRIPT: &str = "for _ = 1, 2000 do redis.call('RPUSH', 'l', 'a') end
+        redis.call('PEXPIRE', 'l', 0)
+        return redis.call('EXISTS', 'l')";
+    assert_eq!(Server::start().client().call(&["EVAL", SCRIPT, "0"]), Value::Integer(0));
+}
+
+#[test]
+fn an_element_that_a_script_returns_as_an_error_loses_its_line_end() {
+    let server = Server::start();
+    server.client().call(&["RPUSH", "l", "bad\r\n"]);
+    play(&mut server.client(), "EVAL return{err=redis.call('LPOP','l')} 0 => -bad");
+}

@@ -133,6 +133,17 @@ fn whatever_puts_a_list_at_the_key_wakes_its_clients() {
     }
 }
 
+/// Redis leaves this client waiting.
+#[test]
+fn a_list_that_is_stored_over_another_type_wakes_its_clients() {
+    let daemon = Daemon::start(&[]);
+    let (mut client, mut waiter) = (daemon.client(), daemon.client());
+    waiter.send_line("BLPOP k 0");
+    client.wait_for_blocked(1);
+    play(&mut client, "SET k v \n RPUSH other 1 \n SORT other STORE k \n EXISTS k => 0");
+    assert_eq!(waiter.read().to_string(), r#"["k", "1"]"#);
+}
+
 #[test]
 fn nothing_is_popped_for_a_client_that_has_stopped_waiting() {
     let mut scene =

@@ -7,6 +7,9 @@ use super::packed::Entry;
 use super::tree::Tree;
 use crate::state::scan::{page, scan_hash};
 
+/// A key and its value.
+type Pair<'a> = (&'a [u8], &'a [u8]);
+
 /// The sizes up to which Redis keeps an order that its clients have come to rely on.
 const ORDERED_FIELDS: usize = 512;
 const ORDERED_MEMBERS: usize = 128;
@@ -81,7 +84,7 @@ impl Map {
     }
 
     /// The next cursor, and about `count` entries from `cursor` on. A small map comes whole.
-    pub fn scan(&self, cursor: u64, count: usize) -> (u64, Vec<(&[u8], &[u8])>) {
+    pub fn scan(&self, cursor: u64, count: usize) -> (u64, Vec<Pair<'_>>) {
         if self.order != Order::Hashed {
             return (0, self.iter().collect());
         }

@@ -108,6 +108,17 @@ impl Episode<'_> {
                     self.servers.unblock(&mut self.log, reader, "TIMEOUT");
                 }
             }
+            for key in order::destinations(&command) {
+                let is_alone = place == Place::Alone && !command[0].starts_with("EVAL");
+                if is_alone && self.oracle.call(&["EXISTS", key]) == Value::Integer(0) {
+                    continue;
+                }
+                for reader in READERS {
+                    if self.servers.waits_to_pop(reader, key) {
+                        self.servers.unblock(&mut self.log, reader, "TIMEOUT");
+                    }
+                }
+            }
             match command[0].to_ascii_uppercase().as_str() {
                 _ if place == Place::Nested => drop(self.call(writer, command)),
                 "SPOP" => self.pop_at_random(writer, command),

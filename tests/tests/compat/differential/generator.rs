@@ -169,6 +169,10 @@ fn is_comparable(command: &[String], oracle: &mut Oracle, place: Place) -> bool 
         }),
         // Fields do not expire in Thalweg.
         "HGETEX" | "HSETEX" => !["EX", "PX", "EXAT", "PXAT"].into_iter().any(has),
+        // Redis sends a raised error's line breaks as they are, which breaks the protocol.
+        "EVAL" | "EVAL_RO" if command.get(1).is_some_and(|source| source.contains("error(")) => {
+            !command[2..].iter().any(|word| word.contains("\r\n\0"))
+        }
         // Only two databases are compared.
         "MOVE" | "SWAPDB" | "COPY" => !command.iter().any(|word| word == "2"),
         _ => true,

@@ -67,6 +67,13 @@ pub fn wakes_readers_in_any_order(command: &[String]) -> bool {
     mentions(command, &["SWAPDB"])
 }
 
+/// The keys that the command, or one that it passes to a script, may store a result in. If that
+/// changes a key's type, Redis leaves the pops that wait for the new type unserved.
+pub fn destinations(command: &[String]) -> impl Iterator<Item = &String> {
+    let stores = |pair: &&[String]| pair[0].to_ascii_uppercase().ends_with("STORE");
+    command.windows(2).filter(stores).map(|pair| &pair[1])
+}
+
 fn mentions(command: &[String], names: &[&str]) -> bool {
     command.iter().any(|word| names.iter().any(|name| word.eq_ignore_ascii_case(name)))
 }

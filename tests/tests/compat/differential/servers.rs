@@ -97,6 +97,11 @@ impl Servers {
         self.twins[client].blocked_in.is_some()
     }
 
+    pub fn waits_to_pop(&self, client: usize, key: &String) -> bool {
+        let command = self.twins[client].blocked_in.as_ref();
+        command.is_some_and(|it| it[0].starts_with(['B', 'b']) && it.contains(key))
+    }
+
     /// Runs a command on both servers, and collects the replies of the readers that it wakes.
     /// Gives Thalweg's reply and Redis's.
     pub fn run(
