@@ -75,9 +75,15 @@ fn in_info<'a>(value: &'a mut Value, found: &mut Found<'a>) {
 fn entries_of_read(reply: &mut Value) -> Vec<&mut Value> {
     let lists: Vec<&mut Value> = match reply {
         Value::Map(streams) => streams.iter_mut().map(|(_, entries)| entries).collect(),
+        // A RESP2 client gets a script's map as keys and values in turn.
+        flat if starts_with_a_key(flat) => children(flat),
         pairs => children(pairs).into_iter().filter_map(|pair| nth(pair, 1)).collect(),
     };
     lists.into_iter().flat_map(children).collect()
+}
+
+fn starts_with_a_key(reply: &Value) -> bool {
+    matches!(reply, Value::Array(items) if matches!(items[..], [Value::Bulk(_), ..]))
 }
 
 /// An array's elements, or a map's keys and values in turn.

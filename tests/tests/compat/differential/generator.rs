@@ -159,6 +159,7 @@ fn is_comparable(command: &[String], oracle: &mut Oracle, place: Place) -> bool 
         "SPOP" if place == Place::Nested => {
             command.get(2).is_some_and(|count| !matches!(count.parse(), Ok(1..10_000)))
         }
+        "SORT" | "SORT_RO" if has("ALPHA") && order::ties_at_a_nul(command, oracle) => false,
         "SORT" | "SORT_RO" if has("LIMIT") || has("STORE") => match place {
             Place::Alone => order::of(command, oracle) == Order::Stable,
             Place::Nested => !order::sort_is_undefined(command, || true),

@@ -35,7 +35,10 @@ fn thalweg_answers_random_commands_as_redis_does() {
     let (mut compared, mut failed) = (0, Vec::new());
     for seed in seeds() {
         match catch_unwind(AssertUnwindSafe(|| episode::run(seed, &redis, &families()))) {
-            Ok(commands) => compared += commands,
+            Ok(commands) => {
+                println!("seed {seed}: {commands} commands");
+                compared += commands;
+            }
             Err(_) => failed.push(seed),
         }
     }

@@ -3,6 +3,8 @@
 //! Its small hashes and sets have a stable order, which programs come to rely on, so that is
 //! compared. Its hash tables have a random one.
 
+use std::collections::BTreeSet;
+
 use thalweg_tests::Value;
 
 use super::oracle::Oracle;
@@ -49,6 +51,16 @@ pub fn sort_is_undefined(command: &[String], source_is_unordered: impl FnOnce() 
     let (patterns, constants): (Vec<_>, Vec<_>) = by.partition(|pair| pair[1].contains('*'));
     let as_text = command.iter().any(|word| word.eq_ignore_ascii_case("ALPHA"));
     (!patterns.is_empty() && as_text) || (!constants.is_empty() && source_is_unordered())
+}
+
+/// Whether SORT's source has elements that differ only from a NUL on, which Redis takes as equal.
+pub fn ties_at_a_nul(command: &[String], oracle: &mut Oracle) -> bool {
+    let Value::Array(elements) = oracle.call(&["SORT_RO", &command[1], "BY", "nosort"]) else {
+        return false;
+    };
+    let elements = BTreeSet::from_iter(elements.iter().map(Value::bytes));
+    let starts = elements.iter().map(|element| element.split(|byte| *byte == 0).next());
+    BTreeSet::from_iter(starts).len() < elements.len()
 }
 
 /// Whether the command, or one that it passes to a script, may build a small set in any order.

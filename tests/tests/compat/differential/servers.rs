@@ -147,6 +147,8 @@ impl Servers {
             );
             blocks_client(&mut self.control.ours, twin.our_id)
         });
+        // The reader has no reply to show that its events are out. That of any later read does.
+        self.control.ours.ok("DBSIZE");
         self.choose_events();
     }
 
