@@ -41,7 +41,7 @@ pub fn record_each(store: &Store, clock: &ManualClock) -> Result<()> {
     for name in ["a", "b", "a", "b"] {
         taking_turns.consumer(name).read(1, Wait::No)?;
     }
-    stream.delete([id(7)], References::Delete)?;
+    stream.delete([id(6)], References::Delete)?;
     stream.set_last_id(Id::new(10, 0), &LastIdOptions::new())?;
 
     let once = AppendOptions::new().idempotent("producer", "key");

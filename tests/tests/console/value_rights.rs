@@ -68,7 +68,7 @@ fn a_hidden_value_cannot_be_told_from_a_missing_one() {
         })
     };
     let hidden = answers();
-    ana.get(&format!("/pending?{GROUP}")).expect(200, "Tick 1-0").lacks("holds a");
+    ana.get(&format!("/pending?{GROUP}")).expect(200, ">1-0<").lacks("holds a");
     ana.get("/streams?match=app:*").expect(200, "No stream matches").lacks("other types");
     client.ok("DEL app:hash");
     assert_eq!(hidden, answers());
