@@ -19,16 +19,20 @@ fn run_across_a_kill(interpreter: &str, name: &str) -> Daemon {
     let mut command = script(interpreter, name, &daemon);
     command.stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut application = command.spawn().expect("start the application");
-    let (mut input, output) = (application.stdin.take().unwrap(), application.stdout.take());
+    let (mut input, output) =
+        application.stdin.take().zip(application.stdout.take()).expect("both are piped");
     let mut lines = Vec::new();
-    for line in BufReader::new(output.unwrap()).lines().map(Result::unwrap) {
+    for line in BufReader::new(output).lines().map(Result::unwrap) {
         if line == "crash" {
             daemon.restart();
             writeln!(input).expect("tell the application");
         }
         lines.push(line);
     }
-    assert!(application.wait().unwrap().success(), "{name} failed: {lines:#?}");
+    assert!(
+        application.wait().expect("wait for the application").success(),
+        "{name} failed: {lines:#?}"
+    );
     assert_eq!(lines, ["crash"]);
     daemon
 }

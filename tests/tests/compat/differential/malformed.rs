@@ -61,15 +61,15 @@ fn depends_on_the_clock(command: &[String]) -> bool {
             short_at(2) || command.iter().any(compares)
         }
         "SETEX" | "PSETEX" => short_at(2),
-        "BLMPOP" | "BZMPOP" => command.get(1).is_some_and(is_short_timeout),
-        name if name.starts_with('B') => command.last().is_some_and(is_short_timeout),
+        "BLMPOP" | "BZMPOP" => command.get(1).is_some_and(|it| is_short_timeout(it)),
+        name if name.starts_with('B') => command.last().is_some_and(|it| is_short_timeout(it)),
         // A record for an ID in the past is swept away at some point within the next second.
         "XIDMPRECORD" => command.get(4).is_some_and(|id| !id.starts_with("9000")),
         _ => ["IDLE", "CLAIM", "EX", "PX"].into_iter().any(follows),
     }
 }
 
-fn is_short_timeout(word: &String) -> bool {
+fn is_short_timeout(word: &str) -> bool {
     word.parse().is_ok_and(|seconds: f64| seconds > 0.0 && seconds < 3600.0)
 }
 
