@@ -157,6 +157,11 @@ pub enum Error {
     #[error("the operation would block")]
     WouldBlock,
 
+    /// The store belongs to a member of a replica set that does not lead it, so it only serves
+    /// reads.
+    #[error("this member does not lead its replica set")]
+    ReadOnly,
+
     /// A [watched](crate::Session::watch) key changed, so the transaction did not begin.
     #[error("a watched key changed")]
     Conflict,
@@ -185,6 +190,14 @@ pub enum Error {
     /// The folder holds something other than a store.
     #[error("{} is not empty and is not a Thalweg store: choose a new or empty folder", .0.display())]
     NotAStore(PathBuf),
+
+    /// The folder is a member's of a replica set, and the set holds its newest commits.
+    #[error(
+        "{} belongs to a replica set: start it with its --replica-set, or make it a lone store \
+         with `thalweg-tool detach`",
+        .0.display()
+    )]
+    InReplicaSet(PathBuf),
 
     /// The folder has no store, but has this RDB or AOF file, or folder of them.
     #[error(

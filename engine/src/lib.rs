@@ -102,15 +102,21 @@
 //!
 //! # Stability
 //!
-//! Every public item is kept, except those that the `unstable` and `collections` features add.
+//! Every public item is kept, except those that a Cargo feature adds.
 //! Types marked `#[non_exhaustive]` may gain variants and fields. The wording of
 //! errors and of `Debug` output may change.
 
 #![deny(missing_docs)]
-#![cfg_attr(not(feature = "collections"), allow(dead_code, reason = "the daemon uses the rest"))]
+#![cfg_attr(
+    not(all(feature = "collections", feature = "replication", target_env = "gnu")),
+    allow(dead_code, reason = "the daemon uses the rest")
+)]
 #![warn(missing_debug_implementations, unnameable_types)]
 
 // The modules are listed in layers, from the top down. Each uses only the layers below its own.
+#[cfg(feature = "replication")]
+pub mod replication;
+
 mod api;
 #[cfg(feature = "unstable")]
 #[allow(missing_debug_implementations, reason = "not promised")]

@@ -128,7 +128,8 @@ impl Future for Committing {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         // An error can also reveal state that is not yet durable, so it waits like any other
         // result.
-        ready!(self.session.poll_observe(self.sequence, context.waker()))?;
+        let Self { session, sequence, .. } = &mut *self;
+        ready!(session.poll_observe(sequence, context.waker()))?;
         let spent = Err(Error::InvalidArgument("the batch's results have already been taken"));
         Poll::Ready(mem::replace(&mut self.results, spent))
     }

@@ -24,7 +24,7 @@ use crate::types::{Fsync, Settings};
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Options {
-    config: Config,
+    pub(crate) config: Config,
 }
 
 impl Options {

@@ -151,7 +151,7 @@ impl<T> Started<T> {
     }
 
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<Found<T>>> {
-        ready!(self.session.poll_observe(self.sequence, context.waker()))?;
+        ready!(self.session.poll_observe(&mut self.sequence, context.waker()))?;
         match &mut self.state {
             State::Over(found) => Poll::Ready(mem::replace(found, Ok(Vec::new()))),
             State::Queued(waiting) => Pin::new(waiting).poll(context),

@@ -30,7 +30,7 @@ impl Store {
         Options::new().open(dir)
     }
 
-    fn core(&self) -> &Arc<Core> {
+    pub(crate) fn core(&self) -> &Arc<Core> {
         self.session.core()
     }
 

@@ -87,11 +87,11 @@ impl<T> Future for Waiting<T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
-        let served = match self.served.take() {
+        let mut served = match self.served.take() {
             Some(served) => served,
             None => ready!(self.ticket.slot.poll(context.waker())),
         };
-        match self.session.poll_observe(served.sequence, context.waker()) {
+        match self.session.poll_observe(&mut served.sequence, context.waker()) {
             Poll::Ready(durable) => Poll::Ready(durable.and(served.outcome)),
             Poll::Pending => {
                 self.served = Some(served);

@@ -140,7 +140,9 @@ impl Checkpointer {
         self.dead_segments.append(&mut cut.dead_segments);
         // The log is synced first. Unless the fsync policy is `always`, it may not be durable
         // up to the cut. If the files below were written first, a power cut could lose the end
-        // of the log, while those files held the results of the lost commits.
+        // of the log, while those files held the results of the lost commits. On the leader
+        // of a replica set this waits until the set has committed the cut, for a like reason:
+        // a checkpoint cannot be rolled back.
         let synced = self.log.sync()?;
         let replay_from =
             if synced.sequence == cut.sequence { synced } else { cut.written }.position;
@@ -267,6 +269,9 @@ impl Checkpointer {
     /// and so never reads the files. Before that sync, a crash would bring the entries back to
     /// life without their files.
     pub fn free_space(&mut self) -> bool {
+        if self.log.sync().is_err() {
+            return false;
+        }
         let mut has_freed = false;
         for files in [&mut self.dead_segments, &mut self.empty_tails] {
             has_freed |=

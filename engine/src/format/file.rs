@@ -12,6 +12,9 @@ pub(crate) const FILE_HEADER_BYTES: u64 = 48;
 /// The folders inside a store.
 pub(crate) const FOLDERS: [&str; 3] = ["log", "journals", "segments"];
 
+/// The folder in which a member of a replica set keeps what is its own, and not the set's.
+pub(crate) const MEMBER_FOLDER: &str = "member";
+
 /// Random bytes that tell one store's files from another's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct StoreId(pub [u8; 16]);
@@ -87,7 +90,7 @@ impl FileId {
         (file.folder() == folder && file.name() == name).then_some(file)
     }
 
-    fn to_numbers(self) -> (u16, u64, u64) {
+    pub fn to_numbers(self) -> (u16, u64, u64) {
         match self {
             Self::Manifest => (1, 0, 0),
             Self::Log(number) => (2, number, 0),
@@ -100,7 +103,7 @@ impl FileId {
         }
     }
 
-    fn from_numbers(kind: u16, number: u64, first: u64) -> Decoded<Self> {
+    pub fn from_numbers(kind: u16, number: u64, first: u64) -> Decoded<Self> {
         Ok(match kind {
             1 => Self::Manifest,
             2 => Self::Log(number),

@@ -29,6 +29,17 @@ impl<'a> LogFrame<'a> {
     /// The largest payload of one frame. It bounds the buffer in which frames are assembled.
     pub const MAX_PAYLOAD: u64 = 1 << 20;
 
+    /// A frame of a whole batch. The ring splits it if it does not fit.
+    pub fn of_batch(payload: &'a [u8], position: u64, synced: u64, epoch: u64) -> Self {
+        Self { position, synced, epoch, starts_batch: true, ends_batch: true, payload }
+    }
+
+    /// The payload length that a frame's first [`LOG_FRAME_BYTES`] state, unchecked.
+    pub fn stated_len(head: &[u8]) -> Option<u64> {
+        let word = Decoder::new(head.get(24..)?).u32().ok()?;
+        Some(u64::from(word & (FIRST - 1)))
+    }
+
     /// The frame's size, padding included.
     pub fn stored_len(&self) -> u64 {
         LOG_FRAME_BYTES + (self.payload.len() as u64).next_multiple_of(Self::ALIGNMENT)

@@ -27,7 +27,8 @@ pub(crate) use effect::{
 pub(crate) use elements::{ElementList, Elements};
 pub(crate) use fields::{MAX_ENTRY_BYTES, PackedFields, Pairs};
 pub(crate) use file::{
-    FILE_HEADER_BYTES, FOLDERS, FORMAT_VERSION, FileHeader, FileId, HeaderFault, StoreId,
+    FILE_HEADER_BYTES, FOLDERS, FORMAT_VERSION, FileHeader, FileId, HeaderFault, MEMBER_FOLDER,
+    StoreId,
 };
 pub(crate) use journal_frame::{JOURNAL_FRAME_BYTES, JournalFrame};
 pub(crate) use log_frame::{LOG_FRAME_BYTES, LogFrame};

@@ -2,7 +2,8 @@
 //!
 //! Commits queue up in a buffer. One thread at a time is the leader: it takes all that
 //! has queued, writes once and syncs once (`group_commit.rs`). It then reports to the
-//! watermark, which is what callers wait for (`waiting.rs`).
+//! watermark, which is what callers wait for (`waiting.rs`). A member of a replica set
+//! hands its commits to the set instead (`replica.rs`).
 
 use std::mem;
 use std::sync::Arc;
@@ -10,10 +11,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use super::replay::LogEnd;
+use super::replica::{Proposer, Replica};
 use super::ring::Ring;
 use super::write_queue::{BatchBoundary, FailureNotice, WriteQueue};
 use crate::error::{Error, Result};
-use crate::format::{LOG_FRAME_BYTES, Put};
+use crate::format::{LOG_FRAME_BYTES, Manifest, Put};
 use crate::storage::ManifestFile;
 use crate::sync::{AtomicU64, Condvar, Mutex};
 use crate::types::{Fsync, Stats};
@@ -37,6 +39,7 @@ pub(crate) struct CommitLog {
     pub(super) watermark_copy: AtomicU64,
     /// The log reaches no further than this once all that has queued is written.
     claimed: AtomicU64,
+    pub(super) replica: Option<Replica>,
 }
 
 impl CommitLog {
@@ -52,10 +55,45 @@ impl CommitLog {
         ring.rewrite(end.synced..end.position)?;
         ring.sync(end.synced..end.position)?;
         let start = BatchBoundary { sequence: end.sequence, position: end.position };
-        let log = Self {
+        let log = Self::new(ring, manifest, start, end.epoch.saturating_add(1), file_bytes, policy);
+        log.start_epoch()?;
+        if !log.has_epoch() {
+            tracing::error!(
+                "the disk has no space for the commit log: serving only reads until it has some"
+            );
+        }
+        Ok(log)
+    }
+
+    /// The log of a member of a replica set, which starts at the checkpoint. `ring` has no files.
+    pub fn of_replica(
+        ring: Ring,
+        manifest: ManifestFile,
+        proposer: Arc<dyn Proposer>,
+        may_block: bool,
+    ) -> Self {
+        let Manifest { sequence, replay_from, epoch, .. } = *manifest.current();
+        let start = BatchBoundary { sequence, position: replay_from };
+        Self {
+            has_epoch: AtomicBool::new(true),
+            is_upgraded: AtomicBool::new(true),
+            replica: Some(Replica::new(proposer, may_block)),
+            ..Self::new(ring, manifest, start, epoch, 0, Fsync::Always)
+        }
+    }
+
+    fn new(
+        ring: Ring,
+        manifest: ManifestFile,
+        start: BatchBoundary,
+        epoch: u64,
+        file_bytes: u64,
+        policy: Fsync,
+    ) -> Self {
+        Self {
             ring,
             manifest: Mutex::new(manifest),
-            epoch: end.epoch.saturating_add(1),
+            epoch,
             has_epoch: AtomicBool::new(false),
             is_upgraded: AtomicBool::new(false),
             file_bytes,
@@ -64,14 +102,8 @@ impl CommitLog {
             work: Condvar::default(),
             watermark_copy: AtomicU64::new(start.sequence),
             claimed: AtomicU64::new(start.position),
-        };
-        log.start_epoch()?;
-        if !log.has_epoch() {
-            tracing::error!(
-                "the disk has no space for the commit log: serving only reads until it has some"
-            );
+            replica: None,
         }
-        Ok(log)
     }
 
     #[inline]
@@ -187,9 +219,13 @@ impl CommitLog {
         self.lead_or_follow_until(last, |queue| queue.locally_durable() >= last).map(drop)
     }
 
-    /// Syncs every commit so far, whatever the policy. Others can write meanwhile.
+    /// Syncs every commit so far, whatever the policy. Others can write meanwhile. On a member
+    /// of a replica set, it waits until the set has committed them.
     pub fn sync(&self) -> Result<BatchBoundary> {
         let last = self.queue.lock().last_sequence;
+        if self.is_replica() {
+            return self.wait(last).map(|()| self.queue.lock().synced);
+        }
         let mut queue = self.lead_or_follow_until(last, |queue| queue.written.sequence >= last)?;
         let (from, to) = (queue.synced, queue.written);
         if from.position == to.position {

@@ -144,27 +144,9 @@ impl CommitLog {
         synced: u64,
         buffer: &mut Vec<u8>,
     ) -> Result<u64> {
-        let mut next = LogFrame {
-            position,
-            synced,
-            epoch: self.epoch,
-            starts_batch: true,
-            ends_batch: true,
-            payload: batch,
-        };
-        loop {
-            let Some(frame) = self.ring.write(next, buffer)? else {
-                // The ring is full. Admission normally prevents that, but a commit can be
-                // larger than its estimate.
-                self.ring.grow(&self.manifest, self.file_bytes)?;
-                continue;
-            };
-            next.position = frame.position + frame.stored_len();
-            if frame.ends_batch {
-                return Ok(next.position);
-            }
-            next.starts_batch = false;
-            next.payload = &next.payload[frame.payload.len()..];
-        }
+        let whole = LogFrame::of_batch(batch, position, synced, self.epoch);
+        // Admission normally keeps the ring from filling up, but a commit can be larger than
+        // its estimate.
+        self.ring.write_batch(whole, buffer, || self.ring.grow(&self.manifest, self.file_bytes))
     }
 }

@@ -3,14 +3,19 @@
 mod commit_log;
 mod group_commit;
 mod overwriting;
+mod record_log;
 mod replay;
+mod replica;
 mod ring;
 mod waiting;
 mod write_queue;
 
 pub(crate) use commit_log::CommitLog;
 pub(crate) use replay::{LogEnd, replay};
+pub(crate) use replica::Proposer;
 #[cfg(feature = "unstable")]
 pub(crate) use ring::MAX_FILE_BYTES;
 pub(crate) use ring::Ring;
 pub(crate) use write_queue::{BatchBoundary, FailureNotice};
+#[allow(unused_imports, reason = "only replica sets use them")]
+pub(crate) use {record_log::RecordLog, replica::Round};

@@ -42,10 +42,37 @@ pub(crate) fn replay(
     manifest: &Manifest,
     mut apply: impl FnMut(&Effect) -> Decoded<()>,
 ) -> Result<LogEnd> {
+    let (checkpoint, mut last) = (manifest.sequence, manifest.sequence);
+    let end = replay_batches(ring, manifest, |_, batch| {
+        let mut commits = Decoder::new(batch);
+        while !commits.is_empty() {
+            let (sequence, effects) = commits.commit()?;
+            if sequence <= checkpoint && last == checkpoint {
+                continue;
+            }
+            if sequence != last + 1 {
+                return Err(Malformed("a commit is out of sequence"));
+            }
+            for effect in CommitDecoder::new(effects) {
+                apply(&effect?)?;
+            }
+            last = sequence;
+        }
+        Ok(())
+    })?;
+    Ok(LogEnd { sequence: last, ..end })
+}
+
+/// Passes every whole batch from the manifest's replay position on to `apply`, with the
+/// position that it follows.
+pub(super) fn replay_batches(
+    ring: &Ring,
+    manifest: &Manifest,
+    mut apply: impl FnMut(u64, &[u8]) -> Decoded<()>,
+) -> Result<LogEnd> {
     let Manifest { sequence, replay_from, epoch, .. } = *manifest;
     let end = LogEnd { sequence, position: replay_from, synced: replay_from, epoch, torn: None };
-    let mut replay =
-        Replay { ring, end, checkpoint: sequence, epoch, batch: Vec::new(), gap: None };
+    let mut replay = Replay { ring, end, epoch, batch: Vec::new(), gap: None };
     let mut bytes = Vec::new();
     let mut reported = Instant::now();
     for file in ring.files().iter().filter(|file| file.positions.end > replay_from) {
@@ -70,8 +97,6 @@ pub(crate) fn replay(
 struct Replay<'a> {
     ring: &'a Ring,
     end: LogEnd,
-    /// The last commit that the checkpoint holds.
-    checkpoint: u64,
     /// The epoch of the last frame that was accepted.
     epoch: u64,
     /// The payload read so far of a batch that spans several frames.
@@ -110,7 +135,7 @@ impl Replay<'_> {
         file: &LogFile,
         start: u64,
         bytes: &[u8],
-        apply: &mut impl FnMut(&Effect) -> Decoded<()>,
+        apply: &mut impl FnMut(u64, &[u8]) -> Decoded<()>,
     ) -> Result<()> {
         let directory = self.ring.directory();
         let header = directory.header(file.id);
@@ -166,7 +191,7 @@ impl Replay<'_> {
     fn accept(
         &mut self,
         frame: &LogFrame,
-        apply: &mut impl FnMut(&Effect) -> Decoded<()>,
+        apply: &mut impl FnMut(u64, &[u8]) -> Decoded<()>,
     ) -> Decoded<()> {
         self.epoch = frame.epoch;
         self.end.epoch = frame.epoch;
@@ -174,20 +199,7 @@ impl Replay<'_> {
         if !frame.ends_batch {
             return Ok(());
         }
-        let mut commits = Decoder::new(&self.batch);
-        while !commits.is_empty() {
-            let (sequence, effects) = commits.commit()?;
-            if sequence <= self.checkpoint && self.end.sequence == self.checkpoint {
-                continue;
-            }
-            if sequence != self.end.sequence + 1 {
-                return Err(Malformed("a commit is out of sequence"));
-            }
-            for effect in CommitDecoder::new(effects) {
-                apply(&effect?)?;
-            }
-            self.end.sequence = sequence;
-        }
+        apply(self.end.position, &self.batch)?;
         self.batch.clear();
         self.end.synced = self.end.synced.max(frame.synced.min(frame.position));
         self.end.position = frame.position + frame.stored_len();

@@ -42,6 +42,8 @@ pub(crate) struct Ring {
     pub reserves: Reserves,
     pub(super) overwrite_limit: OverwriteLimit,
     files: Mutex<Vec<LogFile>>,
+    /// Whether the ring only counts positions, for a member of a replica set.
+    is_fileless: bool,
     /// Copies of the ring's bounds, for admission to read without a lock.
     start: AtomicU64,
     end: AtomicU64,
@@ -60,6 +62,20 @@ impl Ring {
         Ok(Self { reserves, ..Self::over(directory, manifest, files) })
     }
 
+    /// A ring of `bytes` that has no files. It limits how far checkpoints may fall behind a log
+    /// that is kept elsewhere. `manifest` must list no log file.
+    pub fn fileless(
+        directory: Arc<Directory>,
+        manifest: &Manifest,
+        file_bytes: u64,
+        bytes: u64,
+    ) -> Self {
+        let reserves = Reserves::open(directory.clone(), file_bytes);
+        let ring = Self { reserves, is_fileless: true, ..Self::over(directory, manifest, []) };
+        ring.end.fetch_add(bytes, Relaxed);
+        ring
+    }
+
     /// A ring of `files`, one for each that the manifest lists, without reserves.
     pub fn over(
         directory: Arc<Directory>,
@@ -71,6 +87,7 @@ impl Ring {
             overwrite_limit: OverwriteLimit::default(),
             directory,
             files: Mutex::default(),
+            is_fileless: false,
             start: AtomicU64::default(),
             end: AtomicU64::default(),
             syncing: Mutex::default(),
@@ -121,6 +138,10 @@ impl Ring {
 
     /// Adds a file of about `bytes`.
     pub fn grow(&self, manifest: &Mutex<ManifestFile>, bytes: u64) -> Result<()> {
+        if self.is_fileless {
+            self.end.fetch_add(bytes, Relaxed);
+            return Ok(());
+        }
         let len = bytes.min(MAX_FILE_BYTES).next_multiple_of(LogFrame::ALIGNMENT);
         let number = manifest.lock().new_file_number();
         let id = FileId::Log(number);
@@ -148,6 +169,13 @@ impl Ring {
         mut next: Manifest,
         max_bytes: u64,
     ) -> Result<()> {
+        if self.is_fileless {
+            let start = next.replay_from;
+            manifest.replace(Manifest { log_start: start, ..next })?;
+            self.start.store(start, Relaxed);
+            self.end.fetch_max(start + max_bytes, Relaxed);
+            return Ok(());
+        }
         let mut released = Vec::new();
         while let Some(first) = next.logs.first()
             && next.log_start + first.len - FILE_HEADER_BYTES <= next.replay_from
@@ -171,15 +199,41 @@ impl Ring {
         Ok(())
     }
 
+    /// Writes a batch as one or more frames, and returns the position after it. `grow` is
+    /// called when the ring is full.
+    pub(super) fn write_batch(
+        &self,
+        mut next: LogFrame,
+        buffer: &mut Vec<u8>,
+        grow: impl Fn() -> Result<()>,
+    ) -> Result<u64> {
+        loop {
+            let Some(frame) = self.write(next, buffer)? else {
+                grow()?;
+                continue;
+            };
+            next.position = frame.position + frame.stored_len();
+            if frame.ends_batch {
+                return Ok(next.position);
+            }
+            next.starts_batch = false;
+            next.payload = &next.payload[frame.payload.len()..];
+        }
+    }
+
+    /// The file of the frame that follows `position`.
+    pub(super) fn file_at(&self, position: u64) -> Option<LogFile> {
+        self.files.lock().iter().find(|it| it.takes_frame_at(position)).cloned()
+    }
+
     /// Writes the start of `frame`'s payload, as much as its file and the frame
     /// size allow. Returns the frame as written, or `None` if the ring is full.
-    pub(super) fn write<'a>(
+    fn write<'a>(
         &self,
         mut frame: LogFrame<'a>,
         buffer: &mut Vec<u8>,
     ) -> Result<Option<LogFrame<'a>>> {
-        let found = self.files.lock().iter().find(|it| it.takes_frame_at(frame.position)).cloned();
-        let Some(file) = found else { return Ok(None) };
+        let Some(file) = self.file_at(frame.position) else { return Ok(None) };
         frame.position = frame.position.max(file.positions.start);
         let room =
             (file.positions.end - frame.position - LOG_FRAME_BYTES).min(LogFrame::MAX_PAYLOAD);

@@ -5,14 +5,19 @@ use std::sync::atomic::Ordering;
 use std::task::{Poll, Waker};
 
 use super::commit_log::CommitLog;
+use super::replica::FIRST_ROUND;
 use super::write_queue::WriteQueue;
 use crate::error::Result;
 use crate::sync::MutexGuard;
+use crate::watermark::Watermark;
 
 impl CommitLog {
     /// Whether the watermark has reached commit `sequence`. This takes no lock.
     pub fn is_done(&self, sequence: u64) -> bool {
-        self.watermark_copy.load(Ordering::Acquire) >= sequence
+        match &self.replica {
+            Some(replica) if sequence >= FIRST_ROUND => replica.has_confirmed(sequence),
+            _ => self.watermark_copy.load(Ordering::Acquire) >= sequence,
+        }
     }
 
     /// Blocks until the watermark reaches commit `sequence`. If the commit is not yet
@@ -21,6 +26,9 @@ impl CommitLog {
         if self.is_done(sequence) {
             return Ok(());
         }
+        if let Some(replica) = &self.replica {
+            return self.wait_for_set(replica, sequence);
+        }
         self.lead_or_follow_until(sequence, |queue| queue.watermark.get() >= sequence).map(drop)
     }
 
@@ -28,6 +36,9 @@ impl CommitLog {
     pub fn poll(&self, sequence: u64, waker: &Waker) -> Poll<Result<()>> {
         if self.is_done(sequence) {
             return Poll::Ready(Ok(()));
+        }
+        if let Some(replica) = &self.replica {
+            return self.poll_set(replica, sequence, waker);
         }
         let mut queue = self.queue.lock();
         if queue.watermark.get() >= sequence {
@@ -62,10 +73,11 @@ impl CommitLog {
         mut queue: MutexGuard<'a, WriteQueue>,
     ) -> MutexGuard<'a, WriteQueue> {
         let (durable, has_stopped) = (queue.locally_durable(), queue.failure.is_some());
-        let watermark = &mut queue.watermark;
-        watermark.report_local(durable);
-        self.watermark_copy.store(watermark.get(), Ordering::Release);
-        let tasks = if has_stopped { watermark.take_all() } else { watermark.take_ready() };
+        queue.watermark.report_local(durable);
+        self.watermark_copy.store(queue.watermark.get(), Ordering::Release);
+        let take = if has_stopped { Watermark::take_all } else { Watermark::take_ready };
+        let mut tasks = take(&mut queue.watermark);
+        tasks.append(&mut take(&mut queue.rounds));
         if queue.blocked_threads > 0 {
             self.progress.notify_all();
         }

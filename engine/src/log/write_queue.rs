@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::replica::FIRST_ROUND;
 use crate::error::Error;
 use crate::types::{Fsync, Stats, Timing};
 use crate::watermark::Watermark;
@@ -32,6 +33,10 @@ pub(super) struct WriteQueue {
     /// The leader's buffers, kept between batches.
     pub buffers: (Vec<u8>, Vec<u8>),
     pub watermark: Watermark,
+    /// In a replica set, the newest round that has been confirmed.
+    pub rounds: Watermark,
+    /// Whether anyone waits for the round that is open.
+    pub is_round_awaited: bool,
     /// The threads asleep in `CommitLog::follow`.
     pub blocked_threads: usize,
     pub writer_sleeps: bool,
@@ -60,6 +65,8 @@ impl WriteQueue {
             leader: None,
             buffers: Default::default(),
             watermark: Watermark::new(end.sequence),
+            rounds: Watermark::new(0),
+            is_round_awaited: false,
             blocked_threads: 0,
             writer_sleeps: false,
             writer_stops: false,
@@ -75,6 +82,11 @@ impl WriteQueue {
     /// The newest commit that is as durable on this machine as the policy promises.
     pub fn locally_durable(&self) -> u64 {
         if self.policy == Fsync::Always { self.synced.sequence } else { self.written.sequence }
+    }
+
+    /// The watermark that counts in the unit of `ticket`: commits, or rounds.
+    pub fn watermark_for(&mut self, ticket: u64) -> &mut Watermark {
+        if ticket < FIRST_ROUND { &mut self.watermark } else { &mut self.rounds }
     }
 
     pub fn has_work_for_writer(&self) -> bool {

@@ -12,7 +12,7 @@ use super::shared::Requester;
 use crate::env::FileSystem;
 use crate::error::{Error, Result};
 use crate::format::{FOLDERS, Manifest};
-use crate::storage::{Directory, ManifestFile};
+use crate::storage::{Directory, ManifestFile, Pins};
 use crate::types::time::from_millis;
 
 impl Core {
@@ -38,18 +38,20 @@ impl Core {
         Ok(())
     }
 
+    /// Makes a checkpoint, whose files stay until the pins are dropped.
+    pub fn pin_checkpoint(&self) -> Result<(Manifest, Pins)> {
+        let mut checkpointer = self.checkpointer.lock();
+        self.run_checkpoint(&mut checkpointer, false)?;
+        // Only the holder of the checkpointer's lock unlinks files, so none can vanish before it
+        // is pinned. Every file in the folders is pinned, because the state cannot say which
+        // ones the checkpoint needs: a trim since the cut may have dropped some.
+        let pins = self.services.blocks.pin(self.log().ring.directory().list()?.into_iter());
+        Ok((checkpointer.last().clone(), pins))
+    }
+
     fn write_backup(&self, draft: &Arc<Directory>, sealed: Sealed) -> Result<()> {
         let source = self.log().ring.directory();
-        let (manifest, _pins) = {
-            let mut checkpointer = self.checkpointer.lock();
-            self.run_checkpoint(&mut checkpointer, false)?;
-            // Only the holder of the checkpointer's lock unlinks files, so none can vanish
-            // before it is pinned. Every file in the folders is pinned, because the state
-            // cannot say which ones the checkpoint needs: a trim since the cut may have dropped
-            // some.
-            let pins = self.services.blocks.pin(source.list()?.into_iter());
-            (checkpointer.last().clone(), pins)
-        };
+        let (manifest, _pins) = self.pin_checkpoint()?;
         for folder in FOLDERS {
             create_folders(&*draft.file_system, &draft.root.join(folder))?;
         }

@@ -3,12 +3,11 @@
 use std::io::ErrorKind;
 use std::sync::Arc;
 
-use super::recovery::load_checkpoint;
+use super::checkpoint_check::CheckpointCheck;
 use crate::env::Access;
 use crate::error::{Error, Result};
 use crate::format::{FileId, Manifest};
-use crate::state::{State, Stream};
-use crate::storage::{BlockRef, BlockStore, Directory, SegmentRef, Source, read_journal};
+use crate::storage::{Directory, SegmentRef};
 
 /// A copy is synced each time it has grown by this much. One large sync would keep the disk
 /// busy, and the commit log's syncs would wait behind it.
@@ -39,42 +38,17 @@ impl Copier<'_> {
         for (file, len) in manifest.journals() {
             self.copy_file(file, len)?;
         }
-        // Only the catalog is needed to find the entries. The other journals are checked but not
-        // loaded, so that the backup does not hold a second copy of the groups and values in
-        // memory.
-        for (file, len) in manifest.journals() {
-            if matches!(file, FileId::Pel(_) | FileId::Values(_)) {
-                read_journal(self.copy, file, len, |_| Ok(()))?;
-            }
-        }
-        let catalog = Manifest { pel: None, values: None, ..manifest.clone() };
-        let state = load_checkpoint(self.copy, &catalog, block_bytes)?;
-        self.require_space(self.segment_bytes(&state))?;
-
-        let blocks = BlockStore::new(self.copy.clone(), 0);
-        blocks.set_tails(&manifest.tails);
-        for stream in state.streams() {
-            for source in sources(stream) {
-                match source {
-                    Source::Segment(segment) => self.copy_segment(&blocks, stream, &segment)?,
-                    Source::Block(block) => blocks.check(&block)?,
-                    Source::Memory(_) => return Err(Error::Internal("a checkpoint lacks entries")),
-                }
-            }
+        let (check, segments) = CheckpointCheck::begin(self.copy, manifest, block_bytes)?;
+        self.require_space(segments.iter().filter(|it| !self.links(it)).map(|it| it.len).sum())?;
+        for segment in &segments {
+            self.copy_segment(segment)?;
+            check.check_segment(segment)?;
         }
         Ok(())
     }
 
     fn links(&self, segment: &SegmentRef) -> bool {
         segment.sealed && self.sealed == Sealed::Link
-    }
-
-    fn segment_bytes(&self, state: &State) -> u64 {
-        let copied = |source| match source {
-            Source::Segment(segment) if !self.links(&segment) => segment.len,
-            _ => 0,
-        };
-        state.streams().flat_map(sources).map(copied).sum()
     }
 
     /// Fails early if `bytes` will not fit. The backup may be on the store's own disk, and
@@ -87,31 +61,15 @@ impl Copier<'_> {
         Ok(())
     }
 
-    fn copy_segment(
-        &self,
-        blocks: &BlockStore,
-        stream: &Stream,
-        segment: &SegmentRef,
-    ) -> Result<()> {
+    fn copy_segment(&self, segment: &SegmentRef) -> Result<()> {
         let file = segment.file();
-        if self.links(segment) {
-            (self.check_running)()?;
-            self.source.open(file, segment.len, Access::Read)?;
-            let (from, to) = (self.source.path(file), self.copy.path(file));
-            let linked = self.copy.file_system.link(&from, &to);
-            linked.map_err(|cause| Error::io("link", &to, cause))?;
-        } else {
-            self.copy_file(file, segment.len)?;
+        if !self.links(segment) {
+            return self.copy_file(file, segment.len);
         }
-        for row in &blocks.index(segment)?.rows {
-            // Blocks with no live entry are not checked. Nothing reads them, so damage there
-            // should not fail the backup.
-            if stream.count(row.span.ordinals()) > 0 {
-                blocks.check(&BlockRef::in_segment(segment, row))?;
-            }
-        }
-        blocks.forget(file);
-        Ok(())
+        (self.check_running)()?;
+        self.source.open(file, segment.len, Access::Read)?;
+        let (from, to) = (self.source.path(file), self.copy.path(file));
+        self.copy.file_system.link(&from, &to).map_err(|cause| Error::io("link", &to, cause))
     }
 
     /// Later checkpoints append to the file meanwhile, but leave its first `len` bytes alone.
@@ -138,9 +96,4 @@ impl Copier<'_> {
         }
         error
     }
-}
-
-fn sources(stream: &Stream) -> impl Iterator<Item = Source> {
-    let extents = stream.extents.list().iter();
-    extents.map(|extent| extent.source(stream.number()))
 }

@@ -7,8 +7,9 @@ use std::time::Duration;
 use crate::checkpoint::Sizes;
 use crate::env::{Clock, FileSystem, OsFileSystem, SystemClock};
 use crate::error::{Error, Result};
+use crate::log::Proposer;
 use crate::ops::window_of;
-use crate::types::Settings;
+use crate::types::{Fsync, Settings};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Config {
@@ -20,6 +21,8 @@ pub(crate) struct Config {
     pub file_system: Arc<dyn FileSystem>,
     pub clock: Arc<dyn Clock>,
     pub threads: bool,
+    /// Set for the store of a member of a replica set.
+    pub proposer: Option<Arc<dyn Proposer>>,
 }
 
 impl Default for Config {
@@ -32,6 +35,7 @@ impl Default for Config {
             file_system: Arc::new(OsFileSystem),
             clock: Arc::new(SystemClock),
             threads: true,
+            proposer: None,
         }
     }
 }
@@ -42,10 +46,13 @@ impl Config {
             return Err(Error::InvalidArgument("checkpoints are at least a millisecond apart"));
         }
         self.sizes.check()?;
-        check_settings(&self.settings)
+        self.check_settings(&self.settings)
     }
-}
 
-pub(super) fn check_settings(settings: &Settings) -> Result<()> {
-    window_of(settings.idempotency_duration, settings.idempotency_keys).map(drop)
+    pub(super) fn check_settings(&self, settings: &Settings) -> Result<()> {
+        if self.proposer.is_some() && settings.fsync != Fsync::Always {
+            return Err(Error::InvalidArgument("a member of a replica set always syncs"));
+        }
+        window_of(settings.idempotency_duration, settings.idempotency_keys).map(drop)
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::Instant;
 
-use super::config::{Config, check_settings};
+use super::config::Config;
 use super::notifier::Notifiers;
 use super::shared::{CheckpointRecord, Shared};
 use crate::checkpoint::Checkpointer;
@@ -52,8 +52,9 @@ impl Core {
         };
         state.idle_since = config.clock.now_ms();
         state.set_rules(&config.settings.policies, state.idle_since);
-        let volatile =
+        let mut volatile =
             Volatile::new(config.settings.clone(), sequence, ClockWatch::new(&*config.clock));
+        volatile.is_follower = services.log.is_replica();
         let shared = Shared {
             state,
             volatile,
@@ -133,7 +134,7 @@ impl Core {
         let _guard = self.configuring.lock();
         let mut settings = self.settings();
         change(&mut settings);
-        check_settings(&settings)?;
+        self.config.check_settings(&settings)?;
         // This may call wakers, which must not run under the state lock, so it is done first.
         self.log().set_policy(settings.fsync);
         let mut shared = self.shared.lock();

@@ -10,7 +10,7 @@ use super::config::Config;
 use super::folder_check::check_fit_for_new_store;
 use crate::env::FileSystem;
 use crate::error::{Error, Result};
-use crate::format::{FOLDERS, FileId, Manifest, StoreId};
+use crate::format::{FOLDERS, FileId, MEMBER_FOLDER, Manifest, StoreId};
 use crate::storage::{Directory, ManifestFile, StoreLock};
 
 /// Locks the folder, creating it if need be, and reads or writes its manifest.
@@ -55,6 +55,9 @@ pub(super) fn open_folder(root: &Path, config: &Config) -> Result<(StoreLock, Ma
 fn holds_store(root: &Path, config: &Config) -> Result<bool> {
     let names = config.file_system.list(root).map_err(|cause| Error::io("list", root, cause))?;
     let has = |wanted: &str| names.iter().any(|name| name == wanted);
+    if has(MEMBER_FOLDER) && config.proposer.is_none() {
+        return Err(Error::InReplicaSet(root.to_owned()));
+    }
     // A new store's manifest is written before its folders are made. Folders without a manifest
     // are therefore a damaged store, never an interrupted creation, and a new store must not be
     // created over them.
@@ -64,7 +67,7 @@ fn holds_store(root: &Path, config: &Config) -> Result<bool> {
     check_fit_for_new_store(root, &names, &config.expected_names).map(|()| false)
 }
 
-pub(super) fn create_folders(file_system: &dyn FileSystem, path: &Path) -> Result<()> {
+pub(crate) fn create_folders(file_system: &dyn FileSystem, path: &Path) -> Result<()> {
     match (create_folder(file_system, path), path.parent()) {
         (Err(Error::Io { cause, .. }), Some(parent))
             if cause.kind() == ErrorKind::NotFound && parent != "" =>

@@ -10,7 +10,15 @@ use crate::format::{
 use crate::storage::{Directory, StoreFile};
 
 pub(crate) fn check_manifest(directory: &Directory, manifest: &Manifest) -> Result<()> {
-    let files = directory.list()?;
+    check_manifest_against(directory, manifest, directory.list()?)
+}
+
+/// As [`check_manifest`], given the files that the directory holds.
+pub(crate) fn check_manifest_against(
+    directory: &Directory,
+    manifest: &Manifest,
+    files: Vec<FileId>,
+) -> Result<()> {
     let refusal = |problem| Err(directory.damaged(FileId::Manifest, 0, Malformed(problem)));
     if files_name_another_store(directory, &files) {
         return refusal("the file belongs to another store");

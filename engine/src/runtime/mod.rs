@@ -3,6 +3,7 @@
 mod backpressure;
 mod backup;
 mod backup_files;
+mod checkpoint_check;
 mod checkpointing;
 mod config;
 mod core;
@@ -10,6 +11,7 @@ mod creation;
 mod execute;
 mod failure;
 mod folder_check;
+mod following;
 mod manifest_check;
 mod notifier;
 mod open_store;
@@ -25,5 +27,10 @@ pub(crate) use backup_files::Sealed;
 pub(crate) use config::Config;
 pub(crate) use open_store::OpenStore;
 pub(crate) use session_state::SessionState;
+#[allow(unused_imports, reason = "only replica sets use them")]
+pub(crate) use {
+    checkpoint_check::CheckpointCheck, creation::create_folders,
+    manifest_check::check_manifest_against, notifier::Notifier,
+};
 #[cfg(feature = "unstable")]
 pub(crate) use {manifest_check::check_manifest, recovery::load_checkpoint};

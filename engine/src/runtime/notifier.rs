@@ -5,7 +5,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, Sender};
 
 /// Wakes a background thread. Notifying never blocks, and several notifications count as one.
-pub(super) struct Notifier(Sender<()>, Receiver<()>);
+pub(crate) struct Notifier(Sender<()>, Receiver<()>);
 
 impl Default for Notifier {
     fn default() -> Self {

@@ -11,6 +11,7 @@ use super::manifest_check::check_manifest;
 use super::recovery::{load_checkpoint, replay_log, sweep};
 use super::workers::Workers;
 use crate::error::{Error, Result};
+use crate::format::{FileId, Malformed};
 use crate::log::{CommitLog, Ring};
 use crate::ops::{Admission, Services};
 use crate::storage::{BlockStore, StoreLock};
@@ -36,12 +37,22 @@ impl OpenStore {
         // Nothing is written or unlinked until everything has been read and checked. A damaged
         // store is thus left as it was found, for a repair to work on.
         check_manifest(&directory, &manifest)?;
-        let ring = Ring::open(directory.clone(), &manifest, sizes.log_file)?;
         let mut state = load_checkpoint(&directory, &manifest, sizes.block)?;
-        let end = replay_log(&ring, &manifest, &mut state)?;
-        sweep(&directory, &manifest, &state)?;
-        let log =
-            CommitLog::resume(ring, manifest_file, &end, sizes.log_file, config.settings.fsync)?;
+        let log = if let Some(proposer) = config.proposer.clone() {
+            if !manifest.logs.is_empty() {
+                let problem = Malformed("a member's store has been opened without its set");
+                return Err(directory.damaged(FileId::Manifest, 0, problem));
+            }
+            sweep(&directory, &manifest, &state)?;
+            let ring = Ring::fileless(directory.clone(), &manifest, sizes.log_file, sizes.log_max);
+            CommitLog::of_replica(ring, manifest_file, proposer, config.threads)
+        } else {
+            let ring = Ring::open(directory.clone(), &manifest, sizes.log_file)?;
+            let end = replay_log(&ring, &manifest, &mut state)?;
+            sweep(&directory, &manifest, &state)?;
+            CommitLog::resume(ring, manifest_file, &end, sizes.log_file, config.settings.fsync)?
+        };
+        let sequence = log.written().sequence;
 
         let blocks = BlockStore::new(directory, sizes.cache);
         blocks.set_tails(&manifest.tails);
@@ -56,7 +67,7 @@ impl OpenStore {
             ),
             max_entry_bytes: sizes.max_entry,
         };
-        let core = Core::new(config.clone(), services, state, end.sequence);
+        let core = Core::new(config.clone(), services, state, sequence);
         core.measure_free_space();
         core.log().ring.reserves.restore(core.stats().free_bytes);
 

@@ -71,7 +71,7 @@ impl SessionState {
         let (outcome, sequence) = self.core().execute(self.requester(), work);
         // The session may commit before the caller observes the number, and that commit must
         // cover this operation.
-        self.defer(sequence);
+        self.defer(self.core().log().ticket(sequence));
         (outcome, sequence)
     }
 
@@ -79,14 +79,18 @@ impl SessionState {
     /// could undo. A session only records the number, and waits for it when it commits.
     #[inline]
     pub fn observe(&self, sequence: u64) -> Result<()> {
-        if self.defer(sequence) { Ok(()) } else { self.core().log().wait(sequence) }
+        let ticket = self.core().log().ticket(sequence);
+        if self.defer(ticket) { Ok(()) } else { self.core().log().wait(ticket) }
     }
 
-    pub fn poll_observe(&self, sequence: u64, waker: &Waker) -> Poll<Result<()>> {
-        if self.defer(sequence) {
+    /// As [`observe`](Self::observe), for a task. The first call turns `sequence` into the
+    /// ticket that later calls go on waiting for.
+    pub fn poll_observe(&self, sequence: &mut u64, waker: &Waker) -> Poll<Result<()>> {
+        *sequence = self.core().log().ticket(*sequence);
+        if self.defer(*sequence) {
             Poll::Ready(Ok(()))
         } else {
-            self.core().log().poll(sequence, waker)
+            self.core().log().poll(*sequence, waker)
         }
     }
 

@@ -20,9 +20,11 @@ pub(super) struct Workers(Vec<JoinHandle<()>>);
 
 impl Workers {
     pub fn start(&mut self, core: &Arc<Core>) -> Result<()> {
-        self.spawn(core, "thalweg-write", |core| {
-            core.log().run_writer(|bytes| core.throttle(bytes))
-        })?;
+        if !core.log().is_replica() {
+            self.spawn(core, "thalweg-write", |core| {
+                core.log().run_writer(|bytes| core.throttle(bytes))
+            })?;
+        }
         if cfg!(loom) {
             // The other threads run on timers, which loom cannot model. The loom tests call
             // those threads' functions directly.
@@ -111,6 +113,9 @@ impl Core {
     /// Runs once a second. It writes the queued commits, syncs them if the policy is
     /// `everysec`, and records the synced position in the log.
     pub fn write_out_log(&self) -> Result<()> {
+        if self.log().is_replica() {
+            return Ok(());
+        }
         match self.settings().fsync {
             Fsync::EverySecond => self.log().sync().map(drop),
             _ => self.log().flush(),
@@ -143,6 +148,11 @@ impl Core {
         }
         let now = self.config.clock.now_ms();
         let mut shared = self.shared.lock();
+        if shared.volatile.is_follower {
+            // What is due is the leader's to do, so it must not wake this thread.
+            shared.housekeeper_due = 0;
+            return Ok(TICK);
+        }
         let latest = now.saturating_add(TICK.as_millis() as u64);
         shared.housekeeper_due = shared.state.next_due().map_or(latest, |due| due.min(latest));
         Ok(Duration::from_millis(shared.housekeeper_due.saturating_sub(now).max(1)))

@@ -1,11 +1,13 @@
 //! Lists the keys of a database, whose streams and values are kept apart.
 //!
 //! Values that have expired are left out. Any number of them can expire at once, so a listing
-//! cannot wait for their removal.
+//! cannot wait for their removal. So are streams, which only a follower in a replica set keeps
+//! past their time.
 
 use std::iter;
 use std::ops::Bound;
 
+use super::DbKey;
 use super::scan::page;
 use super::store::State;
 use super::values::Held;
@@ -31,6 +33,7 @@ impl State {
         let values = (!streams_only).then(|| table.names(range)).into_iter().flatten();
         let values = values.filter(is_live).map(Name::new);
         let streams = self.keyspace(database).range(range).cloned();
+        let streams = streams.filter(|name| self.is_stream_live(database, name, now));
         if !from_end {
             return merge(streams, values, Name::lt).take(count).collect();
         }
@@ -54,7 +57,9 @@ impl State {
         let is_wanted = |key_type| wanted.is_none_or(|wanted| wanted == key_type);
         let streams = self.keyspace(database).hashed_from(hash);
         let streams = streams.take_while(|_| is_wanted(KeyType::Stream));
-        let streams = streams.map(|(hash, name)| (*hash, Some(name.clone())));
+        let streams = streams.map(|(hash, name)| {
+            (*hash, self.is_stream_live(database, name, now).then(|| name.clone()))
+        });
         let values = self.values.table(database).hashed_from(hash);
         let values = values.take_while(|_| wanted != Some(KeyType::Stream));
         let values = values.map(|(hash, name, held)| {
@@ -62,6 +67,12 @@ impl State {
         });
         let (next, names) = page(merge(streams, values, |one, other| one.0 < other.0), count);
         (next, names.into_iter().flatten().collect())
+    }
+
+    fn is_stream_live(&self, database: u8, name: &Name, now: Millis) -> bool {
+        let expiry = || self.header(self.find(&DbKey { database, name: name.clone() })?).expires_at;
+        self.expiries.first().is_none_or(|(at, _)| *at >= now)
+            || expiry().is_none_or(|at| at >= now)
     }
 }
 

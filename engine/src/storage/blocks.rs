@@ -1,6 +1,7 @@
 //! Reads stored blocks through bounded caches of maps, indexes and decoded blocks.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::cache::Cache;
 use super::directory::{Directory, Pace, read_error};
@@ -54,6 +55,7 @@ pub(crate) struct BlockStore {
     /// Striped locks. Readers that miss the same block queue on one, so that only the first
     /// decodes it.
     loading: [Mutex<()>; 64],
+    has_met_damage: AtomicBool,
 }
 
 struct Caches {
@@ -76,7 +78,8 @@ impl BlockStore {
             misses: 0,
         };
         let loading = std::array::from_fn(|_| Mutex::default());
-        Self { directory, caches: Mutex::new(caches), pins: Arc::default(), loading }
+        let (pins, has_met_damage) = Default::default();
+        Self { directory, caches: Mutex::new(caches), pins, loading, has_met_damage }
     }
 
     /// The block, if it is in the cache. This does no I/O.
@@ -113,10 +116,9 @@ impl BlockStore {
         reader: impl FnOnce(&BlockHeader, &[u8]) -> Result<T>,
     ) -> Result<T> {
         let IndexRow { span, offset, len } = block.row;
-        let map = self.map(block.file, block.file_len).map_err(|it| it.affecting(span.ids()))?;
+        let map = self.map(block.file, block.file_len).map_err(|it| self.met(it, &span))?;
         let stored = map.read(offset..offset + len).map_err(|cause| {
-            read_error("read", &self.directory.path(block.file), offset, cause)
-                .affecting(span.ids())
+            self.met(read_error("read", &self.directory.path(block.file), offset, cause), &span)
         })?;
         let header = BlockHeader::check(self.directory.store, &stored)
             .map_err(|problem| self.damaged(block, problem))?;
@@ -131,15 +133,28 @@ impl BlockStore {
     }
 
     fn damaged(&self, block: &BlockRef, problem: Malformed) -> Error {
-        self.directory
-            .damaged(block.file, block.row.offset, problem)
-            .affecting(block.row.span.ids())
+        self.met(self.directory.damaged(block.file, block.row.offset, problem), &block.row.span)
+    }
+
+    /// Adds to an error the entries that could not be read.
+    fn met(&self, error: Error, span: &Span) -> Error {
+        self.note(&error);
+        error.affecting(span.ids())
+    }
+
+    fn note(&self, error: &Error) {
+        self.has_met_damage.fetch_or(matches!(error, Error::Damaged(_)), Relaxed);
+    }
+
+    /// Whether any read has found a file damaged or missing.
+    pub fn has_met_damage(&self) -> bool {
+        self.has_met_damage.load(Relaxed)
     }
 
     /// The error for a live entry that a segment's index does not have.
     pub fn missing_from(&self, segment: &SegmentRef) -> Error {
         let problem = Malformed("the segment lacks entries that the catalog gives it");
-        self.directory.damaged(segment.file(), 0, problem).affecting(segment.span.ids())
+        self.met(self.directory.damaged(segment.file(), 0, problem), &segment.span)
     }
 
     /// Caches a block that is already in memory.
@@ -160,9 +175,9 @@ impl BlockStore {
             return Ok(index.clone());
         }
         let map =
-            self.map(segment.file(), segment.len).map_err(|it| it.affecting(segment.span.ids()))?;
-        let index =
-            Arc::new(SegmentIndex::load(&self.directory, segment, &*map, known.as_deref())?);
+            self.map(segment.file(), segment.len).map_err(|it| self.met(it, &segment.span))?;
+        let index = SegmentIndex::load(&self.directory, segment, &*map, known.as_deref());
+        let index = Arc::new(index.inspect_err(|error| self.note(error))?);
         let _evicted =
             self.caches.lock().indexes.insert(segment.file(), index.clone(), index.heap_bytes());
         Ok(index)

@@ -134,8 +134,12 @@ impl Directory {
 
     /// The files in the store's folders that have a store file's name.
     pub fn list(&self) -> Result<Vec<FileId>> {
+        self.list_in(&FOLDERS)
+    }
+
+    pub fn list_in(&self, folders: &[&str]) -> Result<Vec<FileId>> {
         let mut files = Vec::new();
-        for folder in FOLDERS {
+        for folder in folders {
             let path = self.root.join(folder);
             let names =
                 self.file_system.list(&path).map_err(|cause| Error::io("list", &path, cause))?;

@@ -26,6 +26,7 @@ pub(crate) use journal::{append_to_journal, read_journal};
 pub(crate) use lock::StoreLock;
 pub(crate) use manifest::ManifestFile;
 pub(crate) use number_map::{NumberHashing, NumberMap};
+pub(crate) use pins::Pins;
 pub(crate) use reserves::Reserves;
 #[cfg(feature = "unstable")]
 pub(crate) use segment_index::find_block;

@@ -81,6 +81,10 @@ impl ClockWatch {
         (reading.wall, step)
     }
 
+    pub(super) fn mark_timers_stale(&mut self) {
+        self.stale_timers_from = Some(0);
+    }
+
     /// How far the wall clock is ahead of the time that is believed.
     pub(super) fn lead_ms(&self) -> u64 {
         self.unconfirmed.map_or(0, |it| it.offset.abs_diff(self.offset))
@@ -138,7 +142,7 @@ impl Op<'_> {
         let Some(step) = step else { return };
         self.volatile.deferred.warn(step.to_string());
         // Timers and idle times were computed before the step, so they are no longer valid.
-        self.volatile.clock_watch.stale_timers_from = Some(0);
+        self.volatile.clock_watch.mark_timers_stale();
         self.state.idle_since = self.believed_now();
     }
 

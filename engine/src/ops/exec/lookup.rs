@@ -47,10 +47,27 @@ impl Op<'_> {
         self.lock_key(key)?;
         let next_expiries =
             [self.state.expiries.first().map(|it| it.0), self.state.values.next_expiry()];
-        if next_expiries.into_iter().flatten().any(|at| at < self.now) {
+        if next_expiries.into_iter().flatten().any(|at| at < self.now) && !self.volatile.is_follower
+        {
             self.remove_if_expired(key)?;
         }
         Ok(())
+    }
+
+    /// Whether a key that has been reached must look missing. Only the leader of a replica set
+    /// removes keys that have expired, so a follower hides them until it hears of that.
+    #[inline(always)]
+    pub(in crate::ops) fn is_hidden(&self, key: &DbKey) -> bool {
+        self.volatile.is_follower && self.has_expired(key)
+    }
+
+    #[cold]
+    fn has_expired(&self, key: &DbKey) -> bool {
+        let expires_at = match self.state.find(key) {
+            Some(number) => self.state.header(number).expires_at,
+            None => self.state.values.get(key).and_then(|it| it.expires_at),
+        };
+        expires_at.is_some_and(|at| at < self.now)
     }
 
     #[inline]
@@ -63,7 +80,7 @@ impl Op<'_> {
     #[inline]
     pub(in crate::ops) fn found(&self, key: &DbKey) -> Option<Found> {
         let value = || self.state.values.get(key).map(|held| Found::Value(held.key_type()));
-        self.state.find(key).map(Found::Stream).or_else(value)
+        self.state.find(key).map(Found::Stream).or_else(value).filter(|_| !self.is_hidden(key))
     }
 
     pub(in crate::ops) fn require_key(&mut self, key: &DbKey) -> Step<Found> {
@@ -75,6 +92,7 @@ impl Op<'_> {
     pub fn find_stream(&mut self, key: &DbKey) -> Step<Option<u64>> {
         self.reach_key(key)?;
         match self.state.find(key) {
+            _ if self.is_hidden(key) => Ok(None),
             None if self.state.values.get(key).is_some() => Err(wrong_type(key)),
             found => Ok(found),
         }
@@ -90,6 +108,7 @@ impl Op<'_> {
     ) -> Step<Option<T>> {
         self.reach_key(key)?;
         match self.state.values.get(key) {
+            _ if self.is_hidden(key) => Ok(None),
             Some(held) => typed(held).map(Some).ok_or_else(|| wrong_type(key)),
             None if self.state.find(key).is_some() => Err(wrong_type(key)),
             None => Ok(None),
@@ -150,6 +169,7 @@ impl Op<'_> {
             None => {}
         }
         while let Some(&(_, number)) = self.state.expiries.first().filter(|(at, _)| *at < self.now)
+            && !self.volatile.is_follower
         {
             self.expire_stream(number)?;
         }
@@ -160,22 +180,19 @@ impl Op<'_> {
     /// operation's first effect, and the operation can still be retried.
     #[cold]
     fn remove_if_expired(&mut self, key: &DbKey) -> Step<()> {
-        let is_past = |at: Option<u64>| at.is_some_and(|at| at < self.now);
-        match self.state.find(key) {
-            Some(number) if is_past(self.state.header(number).expires_at) => {
-                self.expire_stream(number)
-            }
-            None if is_past(self.state.values.get(key).and_then(|it| it.expires_at)) => {
-                // The effect has the key in it, and millions can fall due together, so the
-                // log's margin may not hold them.
-                let recorded = self.volatile.open_commit.effects.bytes().len();
-                self.admit(Change::Freeing, recorded + key.name.len())?;
-                let change = ValueChange::Remove { cause: KeyRemoval::Expired };
-                let (database, key) = (key.database, &key.name);
-                self.record(&Effect::Value { database, key, verb: Verb::None, change })
-            }
-            _ => Ok(()),
+        if !self.has_expired(key) {
+            return Ok(());
         }
+        if let Some(number) = self.state.find(key) {
+            return self.expire_stream(number);
+        }
+        // The effect has the key in it, and millions can fall due together, so the log's margin
+        // may not hold them.
+        let recorded = self.volatile.open_commit.effects.bytes().len();
+        self.admit(Change::Freeing, recorded + key.name.len())?;
+        let change = ValueChange::Remove { cause: KeyRemoval::Expired };
+        let (database, key) = (key.database, &key.name);
+        self.record(&Effect::Value { database, key, verb: Verb::None, change })
     }
 
     fn expire_stream(&mut self, object: u64) -> Step<()> {

@@ -16,7 +16,6 @@ mod clock_watch;
 mod deferred;
 mod events;
 mod fetched_blocks;
-#[cfg(feature = "unstable")]
 mod foreign_commits;
 mod lookup;
 mod op;

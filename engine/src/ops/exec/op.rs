@@ -124,6 +124,9 @@ impl<'a> Op<'a> {
     /// Applies an effect and adds it to the commit.
     #[inline]
     pub(in crate::ops) fn emit(&mut self, effect: Effect) -> Step<()> {
+        if self.volatile.is_follower {
+            return Err(Error::ReadOnly.into());
+        }
         self.reader.has_effects = true;
         self.allow_growth();
         self.record(&effect)

@@ -22,6 +22,8 @@ pub(crate) struct Volatile {
     pub sequence: u64,
     /// Why operations are refused, once the store has closed or failed.
     pub stopped: Option<Error>,
+    /// Whether every change comes from the leader of a replica set.
+    pub is_follower: bool,
     pub transaction: Option<Transaction>,
     /// Whether a checkpoint is waiting for the open transaction to end. No other may begin
     /// meanwhile, or the checkpoint could starve.
@@ -90,6 +92,12 @@ pub(crate) struct Transaction {
 impl Volatile {
     pub fn new(settings: Settings, sequence: u64, clock_watch: ClockWatch) -> Self {
         Self { settings, sequence, clock_watch, ..Self::default() }
+    }
+
+    /// Ends following. A follower runs no timers, so all of them are looked at anew.
+    pub fn start_leading(&mut self) {
+        self.is_follower = false;
+        self.clock_watch.mark_timers_stale();
     }
 
     /// Refuses all further operations, and ends every wait.

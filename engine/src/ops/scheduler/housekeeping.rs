@@ -13,6 +13,9 @@ impl Op<'_> {
     /// Does one short piece of the work whose time has come, and says whether there was any.
     pub fn run_next_timer(&mut self, clock: &dyn Clock) -> Step<bool> {
         self.read_clock(clock);
+        if self.volatile.is_follower {
+            return Ok(false);
+        }
         if self.reset_stale_timers() {
             return Ok(true);
         }

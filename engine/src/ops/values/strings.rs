@@ -27,6 +27,7 @@ impl Op<'_> {
         for key in keys {
             self.reach_key(key)?;
             found.push(match self.state.values.get(key).map(Bytes::of) {
+                _ if self.is_hidden(key) => Lookup::Missing,
                 Some(Some(bytes)) => Lookup::String(bytes),
                 None if self.state.find(key).is_none() => Lookup::Missing,
                 _ => Lookup::OtherType,

@@ -1,0 +1,74 @@
+//! Raft's messages. Decoding refuses what would break one of raft-rs's assertions.
+
+use raft::eraftpb::{Message, MessageType};
+
+use super::entry::{decode_entry, encode_entry};
+use super::membership::Point;
+use crate::format::{Decoded, Decoder, Malformed, Put};
+
+/// The kinds that may cross the network, in the order of their numbers.
+///
+/// Proposals are left out on purpose. raft-rs forwards one that a deposed leader makes, and a
+/// commit is valid only directly after the one that its maker had applied.
+const KINDS: [MessageType; 10] = [
+    MessageType::MsgAppend,
+    MessageType::MsgAppendResponse,
+    MessageType::MsgHeartbeat,
+    MessageType::MsgHeartbeatResponse,
+    MessageType::MsgRequestPreVote,
+    MessageType::MsgRequestPreVoteResponse,
+    MessageType::MsgRequestVote,
+    MessageType::MsgRequestVoteResponse,
+    MessageType::MsgSnapshot,
+    MessageType::MsgTimeoutNow,
+];
+
+pub fn encode_raft_message(message: &Message, out: &mut Vec<u8>) {
+    let Message { term, index, log_term, commit, commit_term, reject, reject_hint, .. } = *message;
+    let kind = KINDS.iter().take_while(|it| **it != message.msg_type).count() as u64;
+    out.put_varints([kind, term, index, log_term, commit, commit_term, reject.into(), reject_hint]);
+    out.put_bytes(&message.context);
+    out.put_varint(message.entries.len() as u64);
+    message.entries.iter().for_each(|entry| encode_entry(entry, out));
+    if message.msg_type == MessageType::MsgSnapshot {
+        out.extend_from_slice(&message.get_snapshot().data);
+    }
+}
+
+/// The sender and the receiver are in the envelope, and are left 0 here.
+pub fn decode_raft_message(input: &mut Decoder) -> Decoded<Message> {
+    let kind = KINDS.get(input.narrow::<usize>()?);
+    let mut message = Message {
+        msg_type: *kind.ok_or(Malformed("a message is of an unknown kind"))?,
+        term: input.quantity()?,
+        index: input.quantity()?,
+        log_term: input.quantity()?,
+        commit: input.quantity()?,
+        commit_term: input.quantity()?,
+        reject: input.flag()?,
+        reject_hint: input.quantity()?,
+        context: input.bytes()?.to_vec().into(),
+        ..Message::default()
+    };
+    let (mut index, mut term) = (message.index, message.log_term);
+    for _ in 0..input.varint()? {
+        let entry = decode_entry(input)?;
+        if entry.index != index + 1 || entry.term < term {
+            return Err(Malformed("a message's entries are out of order"));
+        }
+        (index, term) = (entry.index, entry.term);
+        message.entries.push(entry);
+    }
+    let is_sound = match message.msg_type {
+        // Every log starts from a point, so no entry is the first of all.
+        MessageType::MsgAppend => message.log_term > 0 && term <= message.term,
+        MessageType::MsgSnapshot => {
+            let point = Point::decode(input)?;
+            message.set_snapshot(point.to_snapshot());
+            point.term <= message.term
+        }
+        // raft-rs takes a message without a term for one of its own.
+        _ => message.term > 0,
+    };
+    if is_sound { Ok(message) } else { Err(Malformed("a message has impossible terms")) }
+}

@@ -1,0 +1,178 @@
+//! The host's handle to a member.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use super::folder::Folder;
+use super::format::Envelope;
+use super::limits::Limits;
+use super::node::Node;
+use super::opening::{open_folder, set_log_aside};
+use super::random::Random;
+use super::shared::Shared;
+use super::store_keeper::StoreKeeper;
+use super::threads::Jobs;
+use crate::api::Store;
+use crate::error::{Error, Result};
+use crate::replication::{BadMessage, Duty, Host, MemberOptions, Refusal, Status};
+use crate::sync::Mutex;
+use crate::types::Fsync;
+
+/// One node of a replica set.
+///
+/// While its [role](Status::role) is leader, its [store](Self::store) takes writes, and a
+/// [`Commit`](crate::Commit) is done once a majority has it on disk. Every result is then
+/// linearizable, reads and errors included. At other times the store serves reads that may be
+/// behind, and refuses writes with [`Error::ReadOnly`]. So check the role first, and then use the
+/// store of that same [generation](Status::generation).
+///
+/// A leader that is deposed closes its store, and opens another. Whatever still waited gets
+/// [`Error::Closed`], and may or may not have happened.
+pub struct Member {
+    jobs: Arc<Jobs>,
+    folder: Folder,
+    /// The threads and the folder's lock, until the member is closed.
+    running: Mutex<Option<Running>>,
+}
+
+struct Running {
+    threads: Vec<JoinHandle<()>>,
+    _lock: Box<dyn Send + Sync>,
+}
+
+impl Member {
+    /// Opens the member in `dir`. An empty folder, or a lone store's, becomes a member that is
+    /// in no set yet. It forms one with the other listed members, or joins theirs.
+    pub fn open(
+        dir: impl AsRef<Path>,
+        options: MemberOptions,
+        host: Arc<dyn Host>,
+    ) -> Result<Self> {
+        options.check()?;
+        let config = &options.store.config;
+        if config.settings.fsync != Fsync::Always {
+            return Err(Error::InvalidArgument("a member of a replica set always syncs"));
+        }
+        let folder = Folder { file_system: config.file_system.clone(), root: dir.as_ref().into() };
+        let (limits, mut random) = (Limits::of(&options), Random::new(options.seed));
+        let (_lock, log, recovered) =
+            open_folder(&folder, &options.store, limits.log_file, &mut random)?;
+        let mut node = Node::new(&options, host.clone(), random, recovered)?;
+        node.set_log_size(log.limit(), log.capacity(), false);
+        let shared = Arc::new(Shared::new(node, log, limits, host));
+        let store_keeper =
+            StoreKeeper::open(shared.clone(), folder.clone(), options.store.clone())?;
+
+        let (jobs, mut threads) = (Arc::new(Jobs::new(shared, store_keeper)), Vec::new());
+        let spawned = if config.threads { jobs.spawn(&mut threads) } else { Ok(()) };
+        let member = Self { jobs, folder, running: Mutex::new(Some(Running { threads, _lock })) };
+        spawned.map(|()| member)
+    }
+
+    fn shared(&self) -> &Shared {
+        &self.jobs.shared
+    }
+
+    /// The store's generation, and the store unless it is being opened again. Its settings carry
+    /// over to the next. Leave it to the member to close it, and to report its failure.
+    pub fn store(&self) -> (u64, Option<Store>) {
+        self.shared().node.lock().store()
+    }
+
+    /// The member's view of itself and of its set. This never waits for the disk.
+    pub fn status(&self) -> Status {
+        self.shared().node.lock().status()
+    }
+
+    /// Acts on a message that another member has [sent](Host::send). This never waits for the
+    /// disk, but may run the wakers of commits.
+    pub fn receive(&self, message: &[u8]) -> Result<(), BadMessage> {
+        let envelope = Envelope::decode(message)?;
+        self.shared().with(|node| node.receive(envelope)).unwrap_or(Ok(()))
+    }
+
+    /// Sets what the other members see in [`about`](crate::replication::PeerStatus::about), such as
+    /// where clients reach this one.
+    pub fn set_about(&self, about: Vec<u8>) -> Result<()> {
+        self.shared().with(|node| node.set_about(about)).unwrap_or(Err(Error::Closed))
+    }
+
+    /// Proposes that the node at `address` join the set, or that the member there take another
+    /// duty. The change has been made once the [status](Status::members) shows it. If this member
+    /// is deposed before that, it may or may not be made.
+    pub fn add(&self, address: &str, duty: Duty) -> Result<(), Refusal> {
+        self.shared().with(|node| node.add(address, duty)).unwrap_or(Err(Refusal::NotLeader))
+    }
+
+    /// Proposes that the member at `address` leave the set, as [`add`](Self::add) does.
+    pub fn remove(&self, address: &str) -> Result<(), Refusal> {
+        self.shared().with(|node| node.remove(address)).unwrap_or(Err(Refusal::NotLeader))
+    }
+
+    /// Begins to hand the leadership to the member at `address`, or to the best there is.
+    ///
+    /// What the store has done so far is committed first. What it does from now on waits, and is
+    /// rolled back unless the handover fails, which takes under a second.
+    pub fn transfer(&self, address: Option<&str>) -> Result<(), Refusal> {
+        self.shared().with(|node| node.transfer(address)).unwrap_or(Err(Refusal::NotLeader))
+    }
+
+    /// Leaves the set without a word, and closes the store. Closing twice does nothing.
+    pub fn close(&self) -> Result<()> {
+        let mut running = self.running.lock();
+        let Some(Running { threads, _lock }) = running.take() else { return Ok(()) };
+        let was_running = self.shared().with(|node| node.stop(Error::Closed)).is_some();
+        // A panic has already stopped the member, and been reported.
+        threads.into_iter().for_each(|thread| _ = thread.join());
+        let closed = self.jobs.store_keeper.lock().close();
+        let has_amnesia = self.shared().node.lock().has_amnesia();
+        if has_amnesia {
+            set_log_aside(&self.folder)?;
+        } else if was_running {
+            // This records that all before it was synced, so damage there will be reported.
+            self.shared().log.append(&[])?;
+        }
+        closed
+    }
+}
+
+/// The work of the member's threads, for one whose store is [without
+/// threads](crate::Options::without_threads). The last three say whether there may be more to do.
+#[cfg(feature = "unstable")]
+impl Member {
+    /// Lets one [`TICK`](crate::replication::TICK) pass.
+    pub fn tick(&self) {
+        self.jobs.tick();
+    }
+
+    /// Writes and syncs the records that the last call took, and takes those that wait now.
+    pub fn write_log(&self) -> bool {
+        self.jobs.write_log()
+    }
+
+    /// Adds a file to the log, or releases some.
+    pub fn keep_log(&self) -> bool {
+        self.jobs.keep_log()
+    }
+
+    /// Applies entries, opens the store again, or works on a copy.
+    pub fn keep_store(&self) -> bool {
+        self.jobs.keep_store()
+    }
+}
+
+impl Drop for Member {
+    fn drop(&mut self) {
+        if let Err(error) = self.close() {
+            tracing::error!("{error}");
+        }
+    }
+}
+
+impl fmt::Debug for Member {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Member").field(&self.folder.root).finish()
+    }
+}

@@ -1,0 +1,26 @@
+//! One member of a replica set. This is the only module that uses raft-rs.
+
+// The modules are listed in layers, from the top down.
+mod detach;
+mod handle;
+mod threads;
+
+mod log_work;
+mod opening;
+mod store_keeper;
+
+mod shared;
+
+mod install;
+mod log_files;
+mod node;
+
+mod folder;
+mod limits;
+mod log_index;
+mod random;
+
+mod format;
+
+pub use detach::detach;
+pub use handle::Member;

@@ -1,0 +1,126 @@
+//! The leader's side of a copy: it keeps a checkpoint's files, and reads them out on request.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::StoreKeeper;
+use crate::env::Access;
+use crate::error::{Error, Result};
+use crate::format::Manifest;
+use crate::replication::member::format::{CopyMessage, Offer, Part};
+use crate::replication::member::limits::{GREETING, Ticks};
+use crate::runtime::CheckpointCheck;
+use crate::storage::{Directory, Pins};
+
+#[derive(Default)]
+pub struct Offers {
+    by_peer: BTreeMap<u64, Standing>,
+    /// After a checkpoint has failed, no other is tried before this time.
+    next_checkpoint: Ticks,
+}
+
+/// An offer that stands.
+struct Standing {
+    offer: Offer,
+    /// The offer is repeated from this time on, unless the member keeps asking for parts.
+    repeat_at: Ticks,
+    _pins: Pins,
+}
+
+impl Offers {
+    fn get(&mut self, peer: u64, token: u64) -> Option<&mut Standing> {
+        self.by_peer.get_mut(&peer).filter(|it| it.offer.token == token)
+    }
+
+    pub fn withdraw(&mut self, peer: u64, token: u64) {
+        self.by_peer.retain(|id, it| (*id, it.offer.token) != (peer, token));
+    }
+}
+
+impl StoreKeeper {
+    pub(super) fn make_offers(&mut self) {
+        let Some((term, set, needs)) = self.shared.with(|node| node.copy_needs()) else { return };
+        // An offer ends when the log no longer reaches back to it. The member then gets a newer
+        // one, and keeps the files that the two have in common.
+        self.offers.by_peer.retain(|peer, Standing { offer, .. }| {
+            let need = needs.iter().find(|it| it.peer == *peer && offer.term == term);
+            need.is_some_and(|it| it.least_sequence <= offer.manifest.sequence)
+        });
+        for need in needs {
+            if !self.offers.by_peer.contains_key(&need.peer)
+                && let Some((store, (manifest, _pins))) = self.facts.map(|it| it.id).zip(self.pin())
+            {
+                // Time only rises within a term, so no two offers to a member share a token.
+                let (token, least_sequence) = (term << 32 ^ self.now, need.least_sequence);
+                let offer = Offer { token, term, set, least_sequence, store, manifest };
+                self.offers.by_peer.insert(need.peer, Standing { offer, repeat_at: 0, _pins });
+            }
+            if let Some(standing) = self.offers.by_peer.get_mut(&need.peer)
+                && standing.repeat_at <= self.now
+                && need.least_sequence <= standing.offer.manifest.sequence
+            {
+                standing.repeat_at = self.now + GREETING;
+                standing.offer.least_sequence = need.least_sequence;
+                let offer = standing.offer.clone();
+                self.send(need.peer, CopyMessage::Offer(offer));
+            }
+        }
+    }
+
+    fn pin(&mut self) -> Option<(Manifest, Pins)> {
+        if self.now < self.offers.next_checkpoint || self.facts.is_none() {
+            return None;
+        }
+        // The store logs why a checkpoint has failed.
+        let pinned = self.store.core().pin_checkpoint();
+        pinned.inspect_err(|_| self.offers.next_checkpoint = self.now + GREETING).ok()
+    }
+
+    fn directory(&self) -> &Directory {
+        self.store.core().log().ring.directory()
+    }
+
+    pub(super) fn serve_part(&mut self, peer: u64, token: u64, part: Part) -> Result<()> {
+        let Some(standing) = self.offers.get(peer, token) else {
+            self.send(peer, CopyMessage::Withdrawn(token));
+            return Ok(());
+        };
+        standing.repeat_at = self.now + GREETING;
+        let mut bytes = Vec::new();
+        let file = self.directory().open(part.file, part.offset + part.len, Access::Read);
+        match file.and_then(|file| file.read(part.offset, part.len, &mut bytes)) {
+            Ok(()) => self.send(peer, CopyMessage::Bytes(token, part, bytes)),
+            Err(error) => {
+                tracing::warn!("cannot send a copy of the store: {error}");
+                return self.check_offer(peer, token);
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds out whether a copy failed because this member's own files are damaged. If they are,
+    /// it gives way, and gets a copy itself.
+    pub(super) fn check_offer(&mut self, peer: u64, token: u64) -> Result<()> {
+        let Some(standing) = self.offers.get(peer, token) else { return Ok(()) };
+        let manifest = standing.offer.manifest.clone();
+        if self.facts.is_some_and(|it| !it.is_blemished)
+            && let Err(damage @ Error::Damaged(_)) = self.check_files(&manifest)
+            && let Some(facts) = &mut self.facts
+        {
+            tracing::error!("{damage}; this member will fetch a copy of the store from its set");
+            facts.is_blemished = true;
+        }
+        Ok(())
+    }
+
+    fn check_files(&self, manifest: &Manifest) -> Result<()> {
+        let (directory, sizes) = (Arc::new(self.directory().clone()), &self.options.config.sizes);
+        let (check, segments) = CheckpointCheck::begin(&directory, manifest, sizes.block)?;
+        segments.iter().try_for_each(|segment| {
+            // A deposed leader must not keep its clients waiting for the rest of the check.
+            self.store.core().log().check_failure()?;
+            directory.open(segment.file(), segment.len, Access::Read)?;
+            check.check_segment(segment)
+        })
+    }
+}

@@ -1,0 +1,20 @@
+//! Replica sets, for the daemon. Any release may change this module.
+//!
+//! A [`Member`] is one node of a set: a store, and its share in a Raft log. It opens no socket.
+//! Its [`Host`] carries its messages, and must make sure that they come from a peer.
+//! `docs/replication-design.md` explains how the parts fit together.
+
+mod options;
+mod status;
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod member;
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+#[path = "unsupported.rs"]
+mod member;
+
+pub use member::{Member, detach};
+pub use options::{Host, Lane, MAX_ABOUT_BYTES, MAX_MESSAGE_BYTES, MemberOptions, TICK};
+pub use status::{
+    BadMessage, CopyProgress, Detachment, Duty, Obstacle, PeerStatus, Refusal, Role, Status,
+};

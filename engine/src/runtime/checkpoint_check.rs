@@ -1,0 +1,61 @@
+//! Checks the files of a checkpoint: every journal, and every block that has a live entry.
+
+use std::sync::Arc;
+
+use super::recovery::load_checkpoint;
+use crate::error::{Error, Result};
+use crate::format::{FileId, Manifest};
+use crate::state::State;
+use crate::storage::{BlockRef, BlockStore, Directory, SegmentRef, Source, read_journal};
+
+/// A checkpoint whose journals are sound. Its segments are checked one by one, so that a caller
+/// can copy each in between.
+pub(crate) struct CheckpointCheck {
+    catalog: State,
+    blocks: BlockStore,
+}
+
+impl CheckpointCheck {
+    /// Checks the journals, and returns the segments that the checkpoint needs.
+    pub fn begin(
+        directory: &Arc<Directory>,
+        manifest: &Manifest,
+        block_bytes: usize,
+    ) -> Result<(Self, Vec<SegmentRef>)> {
+        // Only the catalog is needed to find the entries. The other journals are checked but not
+        // loaded, so that no second copy of the groups and values is held in memory.
+        for (file, len) in manifest.journals() {
+            if matches!(file, FileId::Pel(_) | FileId::Values(_)) {
+                read_journal(directory, file, len, |_| Ok(()))?;
+            }
+        }
+        let catalog = Manifest { pel: None, values: None, ..manifest.clone() };
+        let catalog = load_checkpoint(directory, &catalog, block_bytes)?;
+        let blocks = BlockStore::new(directory.clone(), 0);
+        blocks.set_tails(&manifest.tails);
+
+        let mut segments = Vec::new();
+        for stream in catalog.streams() {
+            for extent in stream.extents.list() {
+                match extent.source(stream.number()) {
+                    Source::Segment(segment) => segments.push(segment),
+                    Source::Block(block) => blocks.check(&block)?,
+                    Source::Memory(_) => return Err(Error::Internal("a checkpoint lacks entries")),
+                }
+            }
+        }
+        Ok((Self { catalog, blocks }, segments))
+    }
+
+    pub fn check_segment(&self, segment: &SegmentRef) -> Result<()> {
+        for row in &self.blocks.index(segment)?.rows {
+            // Blocks with no live entry are not checked. Nothing reads them, so damage there
+            // does no harm.
+            if self.catalog[segment.stream].count(row.span.ordinals()) > 0 {
+                self.blocks.check(&BlockRef::in_segment(segment, row))?;
+            }
+        }
+        self.blocks.forget(segment.file());
+        Ok(())
+    }
+}

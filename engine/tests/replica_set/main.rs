@@ -1,0 +1,134 @@
+//! A replica set as a host uses it. The simulation covers faults at every step; these tests
+//! cover the threads and the real file system, which it leaves out.
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod set;
+
+use std::fs;
+
+use thalweg::replication::{Duty, Obstacle, Refusal, Role, detach};
+use thalweg::{Error, Store};
+
+use crate::set::{Set, eventually, orders, store_options};
+
+fn assert_all_hold(set: &Set, names: &[&str], count: u64) {
+    set.wait_until_whole(names.len());
+    for name in names {
+        assert_eq!(set.orders(name), Vec::from_iter(0..count), "on {name}");
+    }
+}
+
+#[test]
+fn a_lone_store_becomes_the_first_member_and_seeds_the_others() {
+    let mut set = Set::new();
+    let lone = store_options().open(set.path("b")).unwrap();
+    lone.stream("orders").append([("n", "0")]).unwrap();
+    drop(lone);
+    ["a", "b", "c"].into_iter().for_each(|name| set.start(name));
+    set.append(1..400);
+    assert_all_hold(&set, &["a", "b", "c"], 400);
+
+    let follower = set.member(&set.a_follower()).store().1.unwrap();
+    assert!(matches!(follower.stream("orders").append([("n", "0")]), Err(Error::ReadOnly)));
+    set.stop("b");
+    assert!(matches!(Store::open(set.path("b")), Err(Error::InReplicaSet(_))));
+}
+
+#[test]
+fn no_set_forms_from_two_stores() {
+    let mut set = Set::new();
+    for name in ["a", "c"] {
+        Store::open(set.path(name)).unwrap().stream("orders").append([("n", name)]).unwrap();
+    }
+    ["a", "b", "c"].into_iter().for_each(|name| set.start(name));
+    let obstacle = Role::Outside(Obstacle::SeveralHoldData("a".into(), "c".into()));
+    for name in ["a", "b", "c"] {
+        eventually("the reason", || (set.status(name).role == obstacle).then_some(()));
+    }
+}
+
+#[test]
+fn a_leader_that_is_cut_off_shows_nothing_and_rolls_back() {
+    let set = Set::of_three();
+    set.append(0..10);
+    let (old, store) = set.leader();
+    set.cut_off(&[&old]);
+    let (reader, writer) = (store.session(), store.session());
+    let read = reader.stream("orders").len().map(|_| reader.commit());
+    let write = writer.stream("orders").append([("n", "99")]).map(|_| writer.commit());
+    for commit in [read, write] {
+        assert!(matches!(commit.and_then(|it| it.wait()), Err(Error::Closed)));
+    }
+    set.append(10..20);
+    set.cut_off(&[]);
+    assert_all_hold(&set, &["a", "b", "c"], 20);
+}
+
+#[test]
+fn a_member_catches_up_from_the_log_or_else_from_a_copy() {
+    let mut set = Set::of_three();
+    let follower = set.a_follower();
+    for (from, to, copies) in [(0, 150, 0), (150, 3000, 1)] {
+        set.stop(&follower);
+        (from..to).step_by(10).for_each(|first| set.append(first..first + 10));
+        set.start(&follower);
+        assert_all_hold(&set, &["a", "b", "c"], to);
+        assert_eq!(set.status(&follower).copies_installed, copies);
+    }
+}
+
+#[test]
+fn a_wiped_or_damaged_member_takes_its_place_again() {
+    let mut set = Set::of_three();
+    set.append(0..300);
+    for (path, keeps_id) in [("", false), ("MANIFEST", true), ("member/raft/MANIFEST", false)] {
+        set.wait_until_whole(3);
+        let (name, _) = set.leader();
+        let id = set.status(&name).id;
+        set.stop(&name);
+        match path {
+            "" => fs::remove_dir_all(set.path(&name)).unwrap(),
+            file => fs::write(set.path(&name).join(file), [7; 100]).unwrap(),
+        }
+        set.start(&name);
+        assert_all_hold(&set, &["a", "b", "c"], 300);
+        assert_eq!(set.status(&name).id == id, keeps_id, "after losing {path:?}");
+    }
+}
+
+#[test]
+fn members_are_added_handed_the_lead_and_removed() {
+    let mut set = Set::of_three();
+    set.append(0..50);
+    set.start("d");
+    let on_leader = |what, change: &dyn Fn(&str) -> Result<(), Refusal>| {
+        eventually(what, || change(&set.leader().0).ok());
+    };
+    on_leader("a standby", &|leader| set.member(leader).add("d", Duty::Standby));
+    assert_all_hold(&set, &["a", "b", "c", "d"], 50);
+    assert_eq!(set.member(&set.leader().0).transfer(Some("d")), Err(Refusal::NoSuccessor));
+
+    on_leader("a voter", &|leader| set.member(leader).add("d", Duty::Voter));
+    on_leader("a handover", &|leader| set.member(leader).transfer(Some("d")));
+    eventually("the new leader", || (set.leader().0 == "d").then_some(()));
+    on_leader("a removal", &|leader| set.member(leader).remove("d"));
+    eventually("the removal", || (set.status("d").role == Role::Removed).then_some(()));
+    set.append(50..60);
+    assert_all_hold(&set, &["a", "b", "c"], 60);
+}
+
+#[test]
+fn a_survivor_becomes_a_lone_store_with_every_acknowledged_write() {
+    let mut set = Set::of_three();
+    set.append(0..200);
+    set.wait_until_whole(3);
+    ["a", "b", "c"].into_iter().for_each(|name| set.stop(name));
+    let foreseen = detach(set.path("c"), &store_options(), true).unwrap();
+    assert_eq!(foreseen.addresses, ["a", "b", "c"]);
+    assert_eq!(detach(set.path("c"), &store_options(), false).unwrap(), foreseen);
+
+    let lone = Store::open(set.path("c")).unwrap();
+    lone.stream("orders").append([("n", "200")]).unwrap();
+    assert_eq!(orders(&lone), Vec::from_iter(0..201));
+}
