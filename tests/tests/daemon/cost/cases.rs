@@ -63,6 +63,13 @@ pub const LONG_WRITES: &[Case] = &[
     (&[LONG_NAMES], "XAUTOCLAIM s <g> <d> 0 0 COUNT 999999999999 JUSTID"),
 ];
 
+/// Reads whose replies are streamed, and as long as their own count says. Thousands of those would
+/// take too long to receive.
+pub const LONG_READS: &[Case] = &[
+    (&[&["SADD set m#"]], "SRANDMEMBER set -99#"),
+    (&[&["HSET wide a <xx> b <xx>"]], "HRANDFIELD wide -# WITHVALUES"),
+];
+
 pub const CASES: &[Case] = &[
     (&[], "XADD s * [f v]"),
     (&[], "XADD s IDMPAUTO p# * [f# v]"),

@@ -18,11 +18,11 @@ use std::io::Read;
 
 use thalweg_tests::{Client, Daemon, encode_command};
 
-use cases::{Case, LONG_WRITES};
+use cases::{Case, LONG_READS, LONG_WRITES};
 use lists::WALKS;
 
 const CASES: &[&[Case]] =
-    &[cases::CASES, LONG_WRITES, lists::CASES, WALKS, sets::CASES, strings::CASES];
+    &[cases::CASES, LONG_READS, LONG_WRITES, lists::CASES, WALKS, sets::CASES, strings::CASES];
 
 const FLAGS: &[&str] =
     &["--appendfsync", "no", "--log-file-bytes", "1MiB", "--max-transaction-reply-bytes", "2MiB"];
@@ -32,7 +32,7 @@ const SIZES: [usize; 2] = [500, 8000];
 const BASE_BYTES: u64 = 12 << 20;
 const BYTES_PER_BYTE: u64 = 64;
 const BYTES_PER_REPLY_BYTE: u64 = 4;
-/// How many of the `LONG_WRITES` or `WALKS` a transaction has.
+/// How many of the `LONG_READS`, `LONG_WRITES` or `WALKS` a transaction has.
 const FEW: usize = 8;
 /// Work may grow this many times faster than the traffic. A quadratic cost grows 16 times faster.
 const SLACK: u64 = 4;
@@ -96,7 +96,8 @@ fn measure(case @ &(setup, request): &Case, size: usize) -> [Cost; 2] {
     let _connections = prepare(&daemon, &setup.concat(), size);
     let peak = daemon.memory_bytes("VmHWM");
     let line = request.trim_start_matches('-');
-    let count = if LONG_WRITES.contains(case) || WALKS.contains(case) { FEW } else { size / 2 };
+    let is_long = [LONG_READS, LONG_WRITES, WALKS].iter().any(|cases| cases.contains(case));
+    let count = if is_long { FEW } else { size / 2 };
     let queued = template::repeated(line, count, size);
     let transaction = [encode_command(&["MULTI"]), queued, encode_command(&["EXEC"])].concat();
     [transaction, template::widened(line, size)].map(|it| exchange(&daemon, &it, peak))

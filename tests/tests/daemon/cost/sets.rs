@@ -20,7 +20,6 @@ pub const CASES: &[Case] = &[
     (&[SET, TINY_SETS], "SDIFF set [k#]"),
     (&[SET, TINY_SETS], "SUNIONSTORE set set [k#]"),
     (&[SET, TINY_SETS], "SDIFFSTORE d set [k#]"),
-    (&[SET], "SRANDMEMBER set -99#"),
     (&[SORTED], "-ZUNION % [z]"),
     (&[SORTED], "-ZINTERSTORE d % [z]"),
     (&[SORTED], "ZINTERCARD % [z]"),

@@ -13,7 +13,6 @@ const WIDE_HASH: &[&str] = &["HSET wide a <xx> b <xx>"];
 pub const CASES: &[Case] = &[
     (&[LONG], "DIGEST long"),
     (&[LONG], "SET long v [IFDEQ 0123456789abcdef]"),
-    (&[WIDE_HASH], "HRANDFIELD wide -# WITHVALUES"),
     (&[STRINGS], "SET k# {v} [EX 999#] GET"),
     (&[LONG], "SET long v IFEQ x"),
     (&[WIDE], "SET wide v NX GET"),
