@@ -105,11 +105,17 @@ pub fn normalise(command: &[String], ours: &mut Value, theirs: &mut Value) {
     match (name.as_str(), cursor_position(command)) {
         (_, Some(cursor)) => normalise_scan(command, cursor, ours, theirs),
         ("HGETALL", _) => [ours, theirs].into_iter().for_each(|reply| sort(reply, 2)),
-        ("SORT" | "SORT_RO", _) if !sort_is_undefined(command, || true) => {}
+        ("SORT" | "SORT_RO", _) if !sort_is_undefined(command, || true) && !has_a_nul(theirs) => {}
         ("KEYS" | "HKEYS" | "HVALS" | "SMEMBERS" | "SINTER" | "SUNION" | "SDIFF", _)
         | ("SORT" | "SORT_RO", _) => [ours, theirs].into_iter().for_each(|reply| sort(reply, 1)),
         _ => {}
     }
+}
+
+/// A transaction or a script can make [`ties_at_a_nul`] after Redis was asked about them.
+fn has_a_nul(reply: &Value) -> bool {
+    let in_item = |item: &Value| matches!(item, Value::Bulk(bytes) if bytes.contains(&0));
+    matches!(reply, Value::Array(items) if items.iter().any(in_item))
 }
 
 fn normalise_scan(command: &[String], cursor: usize, ours: &mut Value, theirs: &mut Value) {
