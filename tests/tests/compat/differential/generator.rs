@@ -134,7 +134,9 @@ impl Generator {
             if self.rng.random_bool(0.15) {
                 command = damage(&mut self.rng, command);
             }
-            if is_comparable(&command, oracle, place) {
+            // Deleted entries leave no gap in the nodes of a stream's copy, where Redis's do.
+            let moves_nodes = self.nodes == Nodes::Small && command[0].eq_ignore_ascii_case("COPY");
+            if !moves_nodes && is_comparable(&command, oracle, place) {
                 let before = random::population(&command).or_else(|| level_scores(&command));
                 let after = expire_now(&command);
                 return before.into_iter().chain([command]).chain(after).collect();
