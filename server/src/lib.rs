@@ -20,6 +20,8 @@ mod client;
 
 mod state;
 
+mod replication;
+
 mod acl;
 mod scripts;
 mod tls;

@@ -18,3 +18,8 @@ pub use options::{Host, Lane, MAX_ABOUT_BYTES, MAX_MESSAGE_BYTES, MemberOptions,
 pub use status::{
     BadMessage, CopyProgress, Detachment, Duty, Obstacle, PeerStatus, Refusal, Role, Status,
 };
+
+/// Whether a member has closed `store`, or it has failed. Its [`Host`] hears of that only later.
+pub fn is_closed(store: &crate::Store) -> bool {
+    store.core().log().check_failure().is_err()
+}

@@ -4,6 +4,7 @@ pub mod read_ahead;
 pub mod reply_limit;
 
 use std::collections::{BTreeSet, VecDeque};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -42,6 +43,8 @@ pub struct Client {
     /// Messages from PUBLISH, held until this connection's earlier commands are committed.
     pub outbox: Vec<Message>,
     pub read_ahead: ReadAhead,
+    /// The rest of the last command, whose handler has left the reply to it.
+    pub errand: Option<Errand>,
     pub is_blocked: bool,
     pub on_network_thread: bool,
     /// Whether the connection ends once its replies are sent.
@@ -66,6 +69,7 @@ impl Client {
             subscriptions: Subscriptions::default(),
             outbox: Vec::new(),
             read_ahead: ReadAhead::default(),
+            errand: None,
             is_blocked: false,
             on_network_thread: true,
             is_closing: false,
@@ -91,6 +95,18 @@ impl Client {
         profile.queued_bytes = self.transaction.as_ref().map_or(0, |open| open.bytes);
         profile.watched = self.watched.len();
     }
+}
+
+/// Work that waits for the replica set rather than the store. It starts once the replies before it
+/// have been sent, and its own reply is sent even if the store has been replaced meanwhile.
+pub type Errand = Pin<Box<dyn Future<Output = ErrandOutcome> + Send>>;
+
+pub enum ErrandOutcome {
+    Done,
+    /// Nothing has changed. This is the error line.
+    Refused(String),
+    /// No reply would be true, so the connection is closed.
+    Unknown,
 }
 
 /// Commands that wait for EXEC.

@@ -1,6 +1,7 @@
 //! The checks that a request passes before it runs or is queued, in Redis's order.
 
 use super::context::Context;
+use super::replica_set::check_leads;
 use super::table::{CommandRow, Table};
 use crate::client::Queued;
 use crate::protocol::error::{CommandError, CommandResult, abridged};
@@ -61,7 +62,7 @@ fn check(ctx: &mut Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResu
             row.name
         )));
     }
-    Ok(())
+    check_leads(ctx, row)
 }
 
 /// The checks that a script's call passes. Returns the command to run.

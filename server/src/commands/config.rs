@@ -102,6 +102,9 @@ fn with_changes(current: &Config, changes: &[(&Setting, &[u8])]) -> CommandResul
         let text =
             std::str::from_utf8(value).map_err(|_| failure(setting, "argument must be UTF-8"))?;
         setting.set(&mut next, text).map_err(|bad| failure(setting, &bad.problem))?;
+        if let Some(problem) = next.fsync_conflict() {
+            return Err(failure(setting, &problem));
+        }
     }
     Ok(next)
 }

@@ -145,6 +145,12 @@ impl Executor {
         self.session.commit()
     }
 
+    /// Whether this connection's store was a member's, and has been closed. What ran on it since
+    /// the last reply may or may not have happened.
+    pub fn has_lost_store(&self) -> bool {
+        self.server.replica_set.is_some() && thalweg::replication::is_closed(&self.store)
+    }
+
     /// Whether a request has begun that is not done.
     #[inline]
     pub fn is_midway(&self) -> bool {

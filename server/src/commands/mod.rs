@@ -18,6 +18,7 @@ mod info;
 mod introspection;
 mod keys;
 mod pubsub;
+mod replica_set;
 mod scripting;
 mod server;
 mod slowlog;

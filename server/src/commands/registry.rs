@@ -6,7 +6,7 @@ use super::command::{Command, Handler};
 use super::table::{CommandRow, Table};
 use super::{
     acl, auth, backup, clients, config, connection, copy, databases, expiry, info, introspection,
-    keys, pubsub, scripting, server, slowlog, streams, transactions, values,
+    keys, pubsub, replica_set, scripting, server, slowlog, streams, transactions, values,
 };
 use crate::protocol::error::CommandError;
 use crate::state::MAX_COMMANDS;
@@ -36,6 +36,7 @@ const AREAS: &[(&str, &[Command])] = &[
     ("server", introspection::COMMANDS),
     ("server", server::COMMANDS),
     ("server", backup::COMMANDS),
+    ("server", replica_set::COMMANDS),
     ("connection", auth::COMMANDS),
     ("server", acl::COMMANDS),
     ("server", config::COMMANDS),

@@ -23,6 +23,12 @@ impl LiveConfig {
         self.current.read().clone()
     }
 
+    /// The configuration once any update that is under way has ended. This may wait for the disk.
+    pub fn get_after_update(&self) -> Arc<Config> {
+        let _turn = self.turn.lock();
+        self.get()
+    }
+
     /// Puts in force what `change` makes of the current configuration, unless it fails.
     pub fn update<E>(&self, change: impl FnOnce(&Config) -> Result<Config, E>) -> Result<(), E> {
         let _turn = self.turn.lock();

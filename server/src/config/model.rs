@@ -10,6 +10,7 @@ use super::console::ConsoleConfig;
 use super::error::{ConfigError, Origin};
 use super::keyspace_events::KeyspaceEvents;
 use super::policy::PolicyConfig;
+use super::replica_set::ReplicaSetConfig;
 use super::user::UserConfig;
 use super::values::{Choice, ClientCertificates, LogFormat, LogLevel, Secret};
 
@@ -34,6 +35,7 @@ pub struct Config {
     /// Zero turns keep-alive probes off.
     pub tcp_keepalive: Duration,
     pub tls: TlsConfig,
+    pub replica_set: ReplicaSetConfig,
 
     pub protected_mode: bool,
     pub requirepass: Option<Secret>,
@@ -185,6 +187,7 @@ impl Default for Config {
                 ca_cert_file: None,
                 auth_clients: None,
             },
+            replica_set: ReplicaSetConfig::default(),
             protected_mode: true,
             requirepass: None,
             requirepass_file: None,
@@ -245,13 +248,21 @@ impl Config {
                 ));
             }
         }
+        if let Some(problem) = self.replica_set_conflict() {
+            return conflict(problem);
+        }
         let storage = self.engine_options().check();
         storage.map_err(|error| ConfigError::Conflict(format!("storage settings: {error}")))
     }
 
     fn ports(&self) -> impl Iterator<Item = (&'static str, u16)> {
-        [("port", self.port), ("tls-port", self.tls.port), ("http-port", self.http_port)]
-            .into_iter()
-            .filter_map(|(name, port)| Some((name, port?)))
+        [
+            ("port", self.port),
+            ("tls-port", self.tls.port),
+            ("http-port", self.http_port),
+            ("peer-port", self.replica_set.peer_port),
+        ]
+        .into_iter()
+        .filter_map(|(name, port)| Some((name, port?)))
     }
 }

@@ -175,9 +175,11 @@ fn read_each<T>(
 }
 
 fn apply(values: &[GivenValue], config: &mut Config) -> Result<(), ConfigError> {
-    let mut passwords = values.iter().filter(|given| given.setting.name.starts_with("requirepass"));
-    if let Some(second) = passwords.nth(1) {
-        return Err(second.origin.error("give requirepass or requirepass-file, not both"));
+    for name in ["requirepass", "peer-secret"] {
+        let mut secrets = values.iter().filter(|given| given.setting.name.starts_with(name));
+        if let Some(second) = secrets.nth(1) {
+            return Err(second.origin.error(format!("give {name} or {name}-file, not both")));
+        }
     }
     values.iter().try_for_each(|GivenValue { setting, text, origin }| {
         setting.set(config, text).map_err(|bad| bad.at(origin, setting.name, text))

@@ -6,6 +6,7 @@ use super::console;
 use super::error::closest;
 use super::keyspace_events::KeyspaceEvents;
 use super::model::Config;
+use super::replica_set;
 use super::units::{self, ANY, BadValue, GIB, KIB, MIB, count, period, show_seconds, size};
 use super::values::{self, Choice, Secret, show_path, show_port};
 
@@ -57,6 +58,11 @@ impl Setting {
 
     pub fn is_secret(&self) -> bool {
         self.placeholder == "PASSWORD"
+    }
+
+    /// Whether clients would notice a failover between members that differ in this setting.
+    pub fn should_match_in_set(&self) -> bool {
+        matches!(self.group, "Streams" | "Limits")
     }
 
     /// Copies this setting's value between configurations. It does nothing for a setting that is
@@ -144,6 +150,28 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             tls.ca_cert_file = values::path(text) => show_path(value);
         "tls-auth-clients" MODE, Reload, "Whether that certificate is needed: yes, optional or no; yes once there is a CA",
             tls.auth_clients = Some(Choice::parse(text)?) => value.map_or("", Choice::word);
+    }
+    "Replica set" {
+        "replica-set" ADDRESSES, Restart, "Host and peer port of every member, with commas between; the same list on each",
+            replica_set.members = replica_set::members(text)? => replica_set::show(value);
+        "peer-port" PORT, Restart, "Port for the other members",
+            replica_set.peer_port = values::port(text)? => show_port(*value);
+        "peer-secret" PASSWORD, Reload, "Secret that members prove to each other; off loopback, this or TLS is required",
+            { set_peer_secret, |config| config.replica_set.secret.iter().map(|_| "(redacted)").collect() };
+        "peer-secret-file" FILE, Reload, "Read that secret from a file, so that `ps` does not show it",
+            { set_peer_secret_file, |config| show_path(&config.replica_set.secret_file) };
+        "peer-cert-file" FILE, Reload, "Certificate chain for TLS between members, in PEM; it must name this member's host",
+            replica_set.cert_file = values::path(text) => show_path(value);
+        "peer-key-file" FILE, Reload, "Its private key, in PEM, without a passphrase",
+            replica_set.key_file = values::path(text) => show_path(value);
+        "peer-ca-cert-file" FILE, Reload, "The CA that signs members' certificates, and no others",
+            replica_set.ca_cert_file = values::path(text) => show_path(value);
+        "announce-peer-address" ADDRESS, Restart, "Which entry of replica-set is this member, where it cannot tell by itself",
+            replica_set.announce_peer_address = replica_set::address(text)? => replica_set::show(value);
+        "announce-address" ADDRESS, Restart, "Host and port at which clients reach this member; by default its host in replica-set, and port",
+            replica_set.announce_address = replica_set::address(text)? => replica_set::show(value);
+        "announce-console-url" URL, Restart, "Where browsers reach this member's console; by default that host, and http-port",
+            replica_set.announce_console_url = replica_set::url(text)? => value.as_deref().unwrap_or("");
     }
     "Console" {
         "console-read-only" YES_NO, Reload, "Refuse every write from the web console",
@@ -252,6 +280,20 @@ fn set_password_file(config: &mut Config, text: &str) -> Result<(), BadValue> {
     if let Some(path) = values::path(text) {
         config.requirepass = Some(Secret::read(&path)?);
         config.requirepass_file = Some(path);
+    }
+    Ok(())
+}
+
+fn set_peer_secret(config: &mut Config, text: &str) -> Result<(), BadValue> {
+    config.replica_set.secret = (!text.is_empty()).then(|| Secret::new(text));
+    config.replica_set.secret_file = None;
+    Ok(())
+}
+
+fn set_peer_secret_file(config: &mut Config, text: &str) -> Result<(), BadValue> {
+    if let Some(path) = values::path(text) {
+        config.replica_set.secret = Some(Secret::read(&path)?);
+        config.replica_set.secret_file = Some(path);
     }
     Ok(())
 }

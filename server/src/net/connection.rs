@@ -1,5 +1,6 @@
 //! One connection's loop: execute, wait for the commit, reply, wait for more.
 
+use std::future::poll_fn;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,8 +11,10 @@ use super::input::Input;
 use super::offload;
 use super::pipeline::{Pause, Pipeline};
 use super::transport::{Socket, Transport, Wake, WriteLimits};
+use crate::client::ErrandOutcome;
 use crate::commands::Executor;
 use crate::protocol::reply::Remainder;
+use crate::replication::Debt;
 use crate::resp::Encoder;
 use crate::state::{ClientEvent, ClientHandle, Server};
 
@@ -46,7 +49,10 @@ async fn converse(
     transport: &mut Transport<impl Socket>,
     mut pipeline: Box<Pipeline>,
 ) -> io::Result<Ending> {
+    let hold = pipeline.executor.server.replica_set.as_ref().map(|set| set.hold.clone());
+    let mut debt = None;
     loop {
+        debt = debt.or_else(|| hold.as_ref().map(|hold| hold.owe()));
         let mut pause = pipeline.run();
         if pause == Pause::NeedsThread {
             (pipeline, pause) = run_on_blocking_thread(pipeline).await?;
@@ -63,7 +69,7 @@ async fn converse(
             // Sending takes a while, and nothing may be popped for this client meanwhile.
             pipeline.executor.client.handle.unblock(None);
         }
-        send_replies(transport, &mut pipeline).await?;
+        send_replies(transport, &mut pipeline, debt.take()).await?;
         match pause {
             Pause::Close => {
                 let executor = &pipeline.executor;
@@ -75,8 +81,47 @@ async fn converse(
                     return Ok(Ending { linger: false });
                 }
             }
+            Pause::Errand => run_errand(transport, &mut pipeline).await?,
+            Pause::Held => {
+                let Executor { server, client, .. } = &pipeline.executor;
+                wait_out_hold(server, &client.handle).await;
+            }
             _ => yield_now().await,
         }
+    }
+}
+
+async fn run_errand(
+    transport: &mut Transport<impl Socket>,
+    pipeline: &mut Pipeline,
+) -> io::Result<()> {
+    let Some(errand) = pipeline.executor.client.errand.take() else { return Ok(()) };
+    let mut reply = Encoder::default();
+    match errand.await {
+        ErrandOutcome::Done => reply.ok(),
+        ErrandOutcome::Refused(line) => {
+            pipeline.executor.server.stats.count_error(line.as_bytes());
+            reply.error(line.as_bytes());
+        }
+        ErrandOutcome::Unknown => return Err(io::Error::other("the outcome is unknown")),
+    }
+    let limits = write_limits(pipeline);
+    transport.write(reply.as_bytes(), &mut pipeline.input, limits).await
+}
+
+/// Waits until commands may start again, or the connection is told to close.
+async fn wait_out_hold(server: &Server, handle: &ClientHandle) {
+    let Some(set) = &server.replica_set else { return };
+    tokio::select! {
+        () = set.hold.ended() => {}
+        () = poll_fn(|context| handle.poll_stopping(context)) => {}
+    }
+}
+
+fn write_limits(pipeline: &Pipeline) -> WriteLimits {
+    WriteLimits {
+        stall: pipeline.executor.client.settings.limits.client_write_timeout,
+        read_ahead_bytes: pipeline.limits().request_bytes,
     }
 }
 
@@ -96,14 +141,18 @@ async fn run_on_blocking_thread(mut pipeline: Box<Pipeline>) -> io::Result<(Box<
 async fn send_replies(
     transport: &mut Transport<impl Socket>,
     pipeline: &mut Pipeline,
+    debt: Option<Debt>,
 ) -> io::Result<()> {
-    let limits = WriteLimits {
-        stall: pipeline.executor.client.settings.limits.client_write_timeout,
-        read_ahead_bytes: pipeline.limits().request_bytes,
-    };
+    let limits = write_limits(pipeline);
     let (input, executor) = (&mut pipeline.input, &mut pipeline.executor);
-    let committed = executor.server.committer.wait(executor.commit()).await;
-    if executor.client.handle.is_killed() && !executor.server.store.is_open() {
+    let committed = match executor.server.replica_set {
+        // The set gathers commits into rounds itself, and keeps several of them in flight.
+        Some(_) => executor.commit().await,
+        None => executor.server.committer.wait(executor.commit()).await,
+    };
+    if (executor.client.handle.is_killed() && !executor.server.store.is_open())
+        || (executor.has_lost_store() && (committed.is_err() || !executor.reply.is_empty()))
+    {
         // An error would say that a command did not happen, and any other reply that it did.
         // Neither is known until the next store is open.
         return Err(io::Error::other("the store is being replaced"));
@@ -121,6 +170,8 @@ async fn send_replies(
     }
 
     let remainder = executor.reply.split_at_gap();
+    // A handover does not wait for a client that is slow to read.
+    drop(debt);
     transport.write(executor.reply.as_bytes(), input, limits).await?;
     executor.reply.truncate(0);
     if let Some(remainder) = remainder {
@@ -198,7 +249,7 @@ async fn wait(transport: &mut Transport<impl Socket>, pipeline: &mut Pipeline) -
             Wake::Event(ClientEvent::Recheck) => pipeline.recheck_access(),
             Wake::Event(ClientEvent::Messages) => {
                 pipeline.executor.write_messages();
-                send_replies(transport, pipeline).await?;
+                send_replies(transport, pipeline, None).await?;
             }
         }
     }

@@ -34,6 +34,10 @@ pub enum Pause {
     SliceOver,
     /// A script must wait behind others.
     Queued,
+    /// The last command has left an errand.
+    Errand,
+    /// No command may start while the leadership is being handed over.
+    Held,
     Close,
 }
 
@@ -94,8 +98,17 @@ impl Pipeline {
     fn run_one(&mut self) -> Option<Pause> {
         if !self.executor.is_midway() {
             let client = &self.executor.client;
+            if client.errand.is_some() {
+                return Some(Pause::Errand);
+            }
             if client.is_closing || client.handle.is_stopping() {
                 return Some(Pause::Close);
+            }
+            if let Some(set) = &self.executor.server.replica_set
+                && set.hold.is_on()
+                && !self.input.unread().is_empty()
+            {
+                return Some(Pause::Held);
             }
             if !client.subscriptions.is_empty() {
                 self.executor.write_messages();

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use crate::config::ConfigError;
+use crate::replication::MemberError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -16,6 +17,8 @@ pub enum StartError {
     UnixSocket { path: PathBuf, error: io::Error },
     #[error("{0}{hint}", hint = way_out(.0))]
     Store(#[from] thalweg::Error),
+    #[error(transparent)]
+    Member(#[from] MemberError),
     #[error("cannot start: {0}")]
     System(#[from] io::Error),
 }

@@ -24,6 +24,10 @@ pub(super) fn own_names(config: &Config, config_file: Option<&Path>) -> Vec<OsSt
         &config.tls.cert_file,
         &config.tls.key_file,
         &config.tls.ca_cert_file,
+        &config.replica_set.secret_file,
+        &config.replica_set.cert_file,
+        &config.replica_set.key_file,
+        &config.replica_set.ca_cert_file,
     ];
     let paths = paths.into_iter().filter_map(Option::as_deref).chain(config_file);
     paths.filter_map(name_in_dir).collect()

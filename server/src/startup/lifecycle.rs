@@ -80,23 +80,26 @@ impl Lifecycle {
         }
     }
 
-    /// Finishes the replies under way, and closes the store. A second signal cuts the wait
-    /// for clients short.
+    /// Finishes the replies under way, and closes the store.
     async fn shut_down(mut self, serving: Serving) -> thalweg::Result<()> {
-        let clients = &self.server.clients;
         tracing::info!("shutting down");
-        clients.for_each(ClientHandle::stop);
-        tokio::select! {
-            _ = timeout(DRAIN_TIME, clients.all_closed()) => {}
-            () = self.signals.next() => {}
-        }
-        clients.for_each(ClientHandle::kill);
+        drain_clients(&self.server, &mut self.signals).await;
         let closed = serving.store.close();
         serving.failure.get().cloned().map_or(closed, Err)
     }
 }
 
-async fn stop_requested(server: &Server, signals: &mut StopSignals) {
+/// Closes every client once it has its replies. A second signal cuts the wait short.
+pub(super) async fn drain_clients(server: &Server, signals: &mut StopSignals) {
+    server.clients.for_each(ClientHandle::stop);
+    tokio::select! {
+        _ = timeout(DRAIN_TIME, server.clients.all_closed()) => {}
+        () = signals.next() => {}
+    }
+    server.clients.for_each(ClientHandle::kill);
+}
+
+pub(super) async fn stop_requested(server: &Server, signals: &mut StopSignals) {
     tokio::select! {
         () = signals.next() => server.shutdown.request(),
         () = server.shutdown.requested() => {}
@@ -159,7 +162,7 @@ async fn reopen(
     Ok(spawn_blocking(move || server.attach_store(store)).await.map_err(io::Error::other)??)
 }
 
-fn spawn_background_tasks(server: &Arc<Server>) {
+pub(super) fn spawn_background_tasks(server: &Arc<Server>) {
     let notifier = server.clone();
     tokio::spawn(async move { notifier.notifications.forward(&notifier.pubsub).await });
     tokio::spawn(sample_command_rate(server.clone()));

@@ -3,6 +3,7 @@
 mod error;
 mod folder;
 mod lifecycle;
+mod membership;
 mod opening;
 mod reload;
 mod replacement;
@@ -19,7 +20,8 @@ use tokio::sync::mpsc;
 
 use error::StartError;
 use lifecycle::{Lifecycle, StopSignals};
-use opening::open_store;
+use membership::Membership;
+use opening::{open_member, open_store};
 use reload::{CheckedConfig, Reloader};
 use sockets::{BoundPort, SocketFile};
 
@@ -69,7 +71,7 @@ async fn serve(
     checked: CheckedConfig,
     commands: Box<CommandList>,
 ) -> Result<(), StartError> {
-    let CheckedConfig { config: loaded, configured, certificates, .. } = checked;
+    let CheckedConfig { config: loaded, configured, certificates, peer_credentials, .. } = checked;
     // These signals are handled from the start, because by default each would end the process in
     // the middle of recovery.
     let hangups = signal(SignalKind::hangup())?;
@@ -81,6 +83,7 @@ async fn serve(
     let plain_port = BoundPort::bind("port", config.bind, &mut config.port)?;
     let tls_port = BoundPort::bind("tls-port", config.bind, &mut config.tls.port)?;
     let http_port = BoundPort::bind("http-port", config.bind, &mut config.http_port)?;
+    let peer_port = BoundPort::bind("peer-port", config.bind, &mut config.replica_set.peer_port)?;
 
     let users = Arc::new(Users::new(configured, commands));
     let tls = certificates.map(Tls::new);
@@ -90,14 +93,21 @@ async fn serve(
         http::spawn(port.listen()?.into_std()?, tls, http_state.clone())?;
     }
 
-    let store = tokio::select! {
-        store = open_store(&config, sources.file()) => store?,
+    let opening = async {
+        let Some((port, credentials)) = peer_port.zip(peer_credentials) else {
+            return Ok(Server::new(open_store(&config, sources.file()).await?, &config, users));
+        };
+        let set = open_member(&config, sources.file(), credentials).await?;
+        set.peers.listen(port.listen()?.into_std()?)?;
+        Ok::<_, StartError>(Server::of_member(set, &config, users))
+    };
+    let server = tokio::select! {
+        server = opening => server?,
         () = stop.next() => {
             tracing::info!("stopped during recovery, which the next start does again");
             return Ok(());
         }
     };
-    let server = Server::new(store, &config, users);
     let _socket_file = listen(&server, &config, plain_port, tls_port.zip(tls.clone()))?;
     http_state.open(server.clone());
     warn_of_risks(&loaded, &config, &server.users);
@@ -108,13 +118,17 @@ async fn serve(
         port = config.port,
         tls_port = config.tls.port,
         http_port = config.http_port,
+        peer_port = config.replica_set.peer_port,
         unixsocket = config.unixsocket.as_ref().map(|path| path.to_string_lossy()).as_deref(),
         "ready"
     );
 
     let config_file = sources.file().map(Into::into);
     tokio::spawn(Reloader { sources, loaded, server: server.clone(), tls }.run(hangups));
-    Lifecycle { server, signals: stop, replacements, config_file }.run().await
+    match server.replica_set.clone() {
+        Some(set) => Membership { server, set, config_file }.run(stop).await,
+        None => Lifecycle { server, signals: stop, replacements, config_file }.run().await,
+    }
 }
 
 /// Starts to accept Redis clients.

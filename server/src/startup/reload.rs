@@ -8,6 +8,7 @@ use super::error::StartError;
 use super::risks;
 use crate::acl::{CommandList, ConfiguredUsers};
 use crate::config::{Config, ConfigError, SETTINGS, Sources};
+use crate::replication::Credentials;
 use crate::state::Server;
 use crate::tls::{Certificates, Tls};
 
@@ -16,6 +17,8 @@ pub(super) struct CheckedConfig {
     pub config: Config,
     pub configured: ConfiguredUsers,
     pub certificates: Option<Certificates>,
+    /// Present for a member of a replica set.
+    pub peer_credentials: Option<Credentials>,
     /// What is allowed, but deserves a warning.
     pub risks: Vec<String>,
 }
@@ -24,7 +27,9 @@ impl CheckedConfig {
     pub fn new(config: Config, commands: &CommandList) -> Result<Self, ConfigError> {
         let configured = ConfiguredUsers::from_config(&config, commands)?;
         let risks = [risks::of(&config), configured.loopholes(&config, commands)].concat();
-        Ok(Self { certificates: Certificates::load(&config)?, configured, config, risks })
+        let (certificates, peer_credentials) =
+            (Certificates::load(&config)?, Credentials::load(&config)?);
+        Ok(Self { certificates, peer_credentials, configured, config, risks })
     }
 
     /// What `--check-config` prints: everything that is not a default, secrets aside.
@@ -84,7 +89,7 @@ impl Reloader {
             // Users follow the sources alone: a password from CONFIG SET is no change in them.
             let requirepass = loaded.requirepass.clone();
             let sourced = Config { requirepass, ..config.clone() };
-            let CheckedConfig { configured, certificates, risks, .. } =
+            let CheckedConfig { configured, certificates, peer_credentials, risks, .. } =
                 CheckedConfig::new(sourced, server.users.commands())?;
             server.reconfigure(&config)?;
             let was_open = server.users.are_open();
@@ -94,6 +99,9 @@ impl Reloader {
             }
             if let (Some(tls), Some(certificates)) = (&self.tls, certificates) {
                 tls.replace(certificates);
+            }
+            if let (Some(set), Some(credentials)) = (&server.replica_set, peer_credentials) {
+                set.peers.replace_credentials(credentials);
             }
             if running.tls.ca_cert_file.is_some() && config.tls.ca_cert_file.is_none() {
                 tracing::warn!("the configuration no longer asks clients for a certificate");

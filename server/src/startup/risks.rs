@@ -15,6 +15,15 @@ pub(super) fn of(config: &Config) -> Vec<String> {
             risks.push(format!("{origin}: {name} is empty, so clients need no certificate"));
         }
     }
+    let set = &config.replica_set;
+    let has_passwords = config.requirepass.is_some() || !config.users.is_empty();
+    if config.is_member() && has_passwords && set.secret.is_none() && set.cert_file.is_none() {
+        risks.push(
+            "any program on this machine can pass for a member, and needs no password; set \
+             peer-secret-file"
+                .into(),
+        );
+    }
     let patterns = config.console.masks.iter().flat_map(|mask| [&mask.keys, &mask.fields]);
     for pattern in patterns.filter_map(|patterns| patterns.run_together()) {
         risks.push(format!(

@@ -185,6 +185,11 @@ impl ClientHandle {
         }
     }
 
+    pub fn poll_stopping(&self, context: &Context<'_>) -> Poll<()> {
+        self.mailbox.lock().wake_later(context);
+        if self.is_stopping() { Poll::Ready(()) } else { Poll::Pending }
+    }
+
     pub fn poll_killed(&self, context: &Context<'_>) -> Poll<()> {
         self.mailbox.lock().wake_later(context);
         if self.is_killed() {

@@ -21,6 +21,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use thalweg::Store;
+use tokio::sync::Notify;
 
 pub use blocked::Blocked;
 pub use clients::Clients;
@@ -38,11 +39,16 @@ pub use store_slot::StoreSlot;
 use crate::acl::Users;
 use crate::config::{Config, Limits, LiveConfig, Secret};
 use crate::process::logging;
+use crate::replication::ReplicaSet;
 use crate::scripts::Scripts;
 
 pub struct Server {
     pub store: StoreSlot,
+    /// Present if the daemon is a member of a replica set.
+    pub replica_set: Option<Arc<ReplicaSet>>,
     pub config: LiveConfig,
+    /// Notified when settings or users may have changed.
+    pub reconfigured: Notify,
     pub users: Arc<Users>,
     pub slowlog: SlowLog,
     pub committer: Committer,
@@ -80,9 +86,26 @@ impl ConnectionSettings {
 
 impl Server {
     pub fn new(store: Store, config: &Config, users: Arc<Users>) -> Arc<Self> {
+        Self::with(Some(store), None, config, users)
+    }
+
+    /// A member's server, which takes clients once a store is [attached](Self::attach_store).
+    pub fn of_member(set: Arc<ReplicaSet>, config: &Config, users: Arc<Users>) -> Arc<Self> {
+        set.announce(config, &users);
+        Self::with(None, Some(set), config, users)
+    }
+
+    fn with(
+        store: Option<Store>,
+        replica_set: Option<Arc<ReplicaSet>>,
+        config: &Config,
+        users: Arc<Users>,
+    ) -> Arc<Self> {
         let server = Self {
             store: StoreSlot::default(),
             config: LiveConfig::new(config.clone()),
+            replica_set,
+            reconfigured: Notify::new(),
             users,
             slowlog: SlowLog::default(),
             committer: Committer::default(),
@@ -95,7 +118,7 @@ impl Server {
             run_id: format!("{:032x}{:08x}", rand::random::<u128>(), rand::random::<u32>()),
             settings: Mutex::new(ConnectionSettings::new(config)),
         };
-        server.store.replace(Some(store));
+        server.store.replace(store);
         server.apply(config);
         Arc::new(server)
     }
@@ -149,6 +172,7 @@ impl Server {
 
     /// Call after a change of users, so that it reaches waiting connections.
     pub fn recheck_access(&self) {
+        self.reconfigured.notify_one();
         self.clients.for_each(|client| {
             let user = client.profile().user.clone();
             // A connection that has sent nothing has no user in its profile yet.
@@ -161,6 +185,7 @@ impl Server {
     }
 
     fn apply(&self, config: &Config) {
+        self.reconfigured.notify_one();
         self.slowlog.configure(config);
         *self.settings.lock() = ConnectionSettings::new(config);
         self.clients.set_limit(config.limits.maxclients);

@@ -1,12 +1,14 @@
 //! The daemon's certificate, shared by the TLS port and HTTPS, and replaceable while they run.
 
 mod explain;
+mod peers;
 
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::RwLock;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
@@ -14,6 +16,8 @@ use rustls::{RootCertStore, ServerConfig};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
+
+pub use peers::{PeerTls, explain_peer_error};
 
 use crate::config::{ClientCertificates, Config, ConfigError, Origin};
 
@@ -32,17 +36,14 @@ impl Certificates {
         else {
             return Ok(None);
         };
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = provider();
         let clients = tls.client_certificates();
         let verifier = match &tls.ca_cert_file {
             Some(ca_file) if clients != ClientCertificates::Ignored => {
-                let mut roots = RootCertStore::empty();
-                for certificate in read_certificates(ca_file)? {
-                    roots.add(certificate).map_err(|error| bad_certificate(ca_file, &error))?;
-                }
-                let mut verifier =
-                    WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+                let mut verifier = WebPkiClientVerifier::builder_with_provider(
+                    read_roots(ca_file)?,
+                    provider.clone(),
+                );
                 if clients == ClientCertificates::Optional {
                     verifier = verifier.allow_unauthenticated();
                 }
@@ -54,15 +55,7 @@ impl Certificates {
         let server = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .and_then(|it| it.with_client_cert_verifier(verifier).with_single_cert(chain, key))
-            .map_err(|error| match error {
-                rustls::Error::InconsistentKeys(_) => {
-                    let cert_file = cert_file.display();
-                    let problem = format!("this is not the key of {cert_file}, whose first certificate must be the server's own");
-                    bad_file(key_file, problem)
-                }
-                rustls::Error::InvalidCertificate(_) => bad_certificate(cert_file, &error),
-                _ => bad_file(key_file, UNSUPPORTED_KEY),
-            })?;
+            .map_err(|error| bad_pair(cert_file, key_file, &error))?;
         Ok(Some(Self(Arc::new(server).into())))
     }
 }
@@ -91,6 +84,19 @@ impl Tls {
             }
         })
     }
+}
+
+fn provider() -> Arc<CryptoProvider> {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+fn read_roots(path: &Path) -> Result<Arc<RootCertStore>, ConfigError> {
+    let mut roots = RootCertStore::empty();
+    for certificate in read_certificates(path)? {
+        roots.add(certificate).map_err(|error| bad_certificate(path, &error))?;
+    }
+    Ok(roots.into())
 }
 
 fn read(path: &Path) -> Result<String, ConfigError> {
@@ -123,6 +129,21 @@ fn bad_pem(path: &Path, error: &pem::Error, wanted: &str) -> ConfigError {
     match error {
         pem::Error::NoItemsFound => bad_file(path, format!("it holds no PEM {wanted}")),
         _ => bad_file(path, "its PEM is malformed or cut short; copy the file again"),
+    }
+}
+
+/// Why a certificate and a key cannot be used together.
+fn bad_pair(cert_file: &Path, key_file: &Path, error: &rustls::Error) -> ConfigError {
+    match error {
+        rustls::Error::InconsistentKeys(_) => {
+            let cert_file = cert_file.display();
+            let problem = format!(
+                "this is not the key of {cert_file}, whose first certificate must be the server's own"
+            );
+            bad_file(key_file, problem)
+        }
+        rustls::Error::InvalidCertificate(_) => bad_certificate(cert_file, error),
+        _ => bad_file(key_file, UNSUPPORTED_KEY),
     }
 }
 

@@ -1,0 +1,21 @@
+//! The daemon as a member of a replica set.
+//!
+//! The engine's member makes every decision. This module carries its messages, and tells the rest
+//! of the daemon what it reports.
+
+mod about;
+mod changes;
+mod error;
+mod handle;
+mod hold;
+mod own_address;
+mod peers;
+mod warnings;
+
+pub use about::About;
+pub use changes::ChangeError;
+pub use error::MemberError;
+pub use handle::ReplicaSet;
+pub use hold::Debt;
+pub use own_address::find_own_address;
+pub use peers::{Credentials, Peers};

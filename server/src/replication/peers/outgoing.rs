@@ -1,0 +1,87 @@
+//! Connecting to a peer, and connecting again.
+
+use std::future::poll_fn;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use thalweg::replication::Lane;
+use tokio::net::{TcpStream, lookup_host};
+use tokio::time::{sleep, timeout};
+
+use super::handshake::{self, Failure};
+use super::outbox::Outbox;
+use super::{Credentials, HANDSHAKE_TIME, Peers, SILENCE, Stream};
+use crate::config::Address;
+
+/// The kernel would wait ever longer between its own attempts, and so be late to notice that a
+/// partition has healed.
+const CONNECT_TIME: Duration = Duration::from_secs(1);
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+
+/// Connects whenever `outbox` has messages and no connection, until it falls out of use.
+pub(super) async fn keep_connected(
+    peers: Arc<Peers>,
+    address: String,
+    lane: Lane,
+    outbox: Arc<Outbox>,
+) {
+    // The other lanes would only repeat the news.
+    let is_reported = lane == Lane::Control;
+    while !peers.retire(&address, lane, &outbox) {
+        if timeout(SILENCE, poll_fn(|context| outbox.poll_has_messages(context))).await.is_err() {
+            continue;
+        }
+        let connected = timeout(HANDSHAKE_TIME, connect(&peers.credentials(), &address)).await;
+        let ended = match connected.unwrap_or(Err(Failure::TimedOut)) {
+            Ok(stream) => {
+                if outbox.connect(stream).is_some() && is_reported {
+                    tracing::info!("connected to the peer {address}");
+                }
+                carry(&outbox).await
+            }
+            Err(failure) => Err(failure),
+        };
+        outbox.disconnect(ended.as_ref().err().map(Failure::to_string));
+        if let Err(failure) = ended {
+            if is_reported {
+                peers.complaints.warn(format!("cannot reach the peer {address}: {failure}"));
+            }
+            sleep(RETRY_PAUSE).await;
+        }
+    }
+}
+
+async fn carry(outbox: &Outbox) -> Result<(), Failure> {
+    while !outbox.is_unused() {
+        let pulse = timeout(SILENCE, poll_fn(|context| outbox.poll_pulse(context)));
+        pulse.await.or(Err(Failure::TimedOut))??;
+    }
+    Ok(())
+}
+
+/// The name is resolved every time, since a member that is started again may have moved.
+async fn connect(credentials: &Credentials, address: &str) -> Result<Box<dyn Stream>, Failure> {
+    let Address { host, port } = Address::parse(address).ok_or(Failure::NotAPeer)?;
+    let mut failure = Failure::Io(io::Error::other("its name has no address"));
+    for target in lookup_host((host.as_str(), port)).await? {
+        if !credentials.are_protective && !target.ip().to_canonical().is_loopback() {
+            failure = Failure::Unprotected;
+            continue;
+        }
+        match timeout(CONNECT_TIME, TcpStream::connect(target)).await {
+            Ok(Ok(socket)) => {
+                socket.set_nodelay(true)?;
+                let mut stream: Box<dyn Stream> = match &credentials.tls {
+                    Some(tls) => Box::new(tls.connect(&host, socket).await?),
+                    None => Box::new(socket),
+                };
+                handshake::call(&mut stream, &credentials.key, address).await?;
+                return Ok(stream);
+            }
+            Ok(Err(error)) => failure = error.into(),
+            Err(_) => failure = Failure::TimedOut,
+        }
+    }
+    Err(failure)
+}

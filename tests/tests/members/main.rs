@@ -1,0 +1,4 @@
+//! Daemons as members of a replica set.
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
+
+mod failover;
