@@ -52,6 +52,30 @@ pub enum Failure {
     #[error("{} is not one of a Thalweg store's files", .0.display())]
     NotAStoreFile(PathBuf),
 
+    #[error("{} is not the folder of a member of a replica set", .0.display())]
+    NotAMember(PathBuf),
+
+    #[error(
+        "{} belongs to a replica set: send the data to the set over the network, or fill a lone \
+         store and start a new set from it",
+        .0.display()
+    )]
+    WriteToMember(PathBuf),
+
+    #[error(
+        "{} belongs to a replica set, and is mended from the others: stop it, empty the folder and \
+         start it again. If the others are gone for good, run `thalweg-tool detach` first",
+        .0.display()
+    )]
+    RepairOfMember(PathBuf),
+
+    #[error(
+        "{cause}; detach another survivor, or move {} elsewhere, which leaves a lone store of the last \
+         checkpoint that `thalweg-tool repair` can work on",
+        .dir.join("member").display()
+    )]
+    DamagedMember { dir: PathBuf, cause: thalweg::Error },
+
     #[error("{0}")]
     Usage(String),
 
@@ -81,6 +105,7 @@ impl Failure {
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Store(thalweg::Error::Damaged(_))
+            | Self::DamagedMember { .. }
             | Self::MaybeLost { .. }
             | Self::Unreadable(_) => DAMAGE_FOUND,
             _ => COULD_NOT_RUN,

@@ -23,3 +23,8 @@ pub use status::{
 pub fn is_closed(store: &crate::Store) -> bool {
     store.core().log().check_failure().is_err()
 }
+
+/// Whether `dir` is a member's folder, so that its store is only a checkpoint.
+pub fn is_member(dir: &std::path::Path) -> bool {
+    dir.join(crate::format::MEMBER_FOLDER).is_dir()
+}

@@ -6,6 +6,8 @@ mod backup;
 mod inspect;
 mod live;
 mod load;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod member;
 mod migration;
 mod reading;
 mod repair;

@@ -8,8 +8,8 @@ use clap::Args;
 use thalweg::Id;
 use thalweg::unstable::{Item, Snapshot, ValueView};
 
-use super::damage;
 use super::target::NameOptions;
+use super::{damage, members};
 use crate::element_line::DumpedElement;
 use crate::entry_line::Dumped;
 use crate::outcome::{Failure, Outcome, Verdict};
@@ -40,6 +40,7 @@ pub struct Dump {
 
 impl Dump {
     pub fn run(&self, report: &mut Report) -> Outcome {
+        members::warn_of_checkpoint(&self.dir);
         let snapshot = Snapshot::open(&self.dir)?;
         if let Some(value) = snapshot.value(self.names.db, &self.names.name(&self.stream)?) {
             self.dump_value(value, report)?;

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use clap::Args;
 use thalweg::unstable::{FileView, PartState, Snapshot, StreamView};
 
-use super::damage;
 use super::target::NameOptions;
+use super::{damage, members};
 use crate::outcome::{Failure, Outcome, Verdict};
 use crate::output::{Cell, Report, counted};
 
@@ -25,6 +25,7 @@ pub struct Inspect {
 
 impl Inspect {
     pub fn run(&self, report: &mut Report) -> Outcome {
+        members::warn_of_checkpoint(&self.path);
         match &self.stream {
             Some(key) => self.key(key, report),
             None if self.path.is_file() || !self.path.exists() => self.file(report),
@@ -36,6 +37,7 @@ impl Inspect {
     }
 
     fn file(&self, report: &mut Report) -> Outcome {
+        members::refuse_log_file(&self.path)?;
         let file = FileView::open(&self.path)?;
         let file = file.ok_or_else(|| Failure::NotAStoreFile(self.path.clone()))?;
         report.facts([

@@ -11,6 +11,7 @@ use encoding_rs::{Encoding, UTF_8};
 use thalweg::unstable::Snapshot;
 use thalweg::{AppendOptions, Id, Name, NewId};
 
+use super::members;
 use super::target::{NameOptions, refuse_value};
 use crate::batched_store::{BatchedStore, MAX_ENTRY_BYTES};
 use crate::entry_line::Parsed;
@@ -46,6 +47,7 @@ struct CheckedInput {
 
 impl Load {
     pub fn run(&self, report: &mut Report) -> Outcome {
+        members::refuse_writing(&self.dir)?;
         let key = self.names.name(&self.stream)?;
         if self.names.db > 15 {
             return Err(Failure::Usage("--db must be from 0 to 15".into()));

@@ -8,7 +8,7 @@ use clap::Args;
 use thalweg::unstable::Snapshot;
 use thalweg::{Name, glob};
 
-use super::damage;
+use super::{damage, members};
 use crate::outcome::Outcome;
 use crate::output::{Cell, Report};
 
@@ -28,6 +28,7 @@ pub struct Ls {
 
 impl Ls {
     pub fn run(&self, report: &mut Report) -> Outcome {
+        members::warn_of_checkpoint(&self.dir);
         let snapshot = Snapshot::open(&self.dir)?;
         let mut streams = snapshot.streams();
         streams.retain(|stream| self.includes(stream.database(), stream.key()));

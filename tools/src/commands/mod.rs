@@ -2,10 +2,12 @@
 
 mod check;
 mod damage;
+mod detach;
 mod dump;
 mod inspect;
 mod load;
 mod ls;
+mod members;
 mod pending;
 mod repair;
 mod target;
@@ -33,6 +35,8 @@ pub enum Command {
     Verify(verify::Verify),
     /// Show what a repair would lose; with --yes, repair
     Repair(repair::Repair),
+    /// Show what making a member of a replica set a lone store would lose; with --yes, do it
+    Detach(detach::Detach),
     /// Copy streams from a Redis server into a store
     Import(transfer::Import),
     /// Copy a store's streams to a Redis server
@@ -51,6 +55,7 @@ impl Command {
             Self::Pending(command) => command.run(report),
             Self::Verify(command) => command.run(report),
             Self::Repair(command) => command.run(report),
+            Self::Detach(command) => command.run(report),
             Self::Import(command) => command.run(report),
             Self::Export(command) => command.run(report),
             Self::Check(command) => command.run(report),

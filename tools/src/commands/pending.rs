@@ -7,8 +7,8 @@ use std::time::SystemTime;
 use clap::Args;
 use thalweg::unstable::Snapshot;
 
-use super::damage;
 use super::target::NameOptions;
+use super::{damage, members};
 use crate::outcome::{Failure, Outcome};
 use crate::output::Report;
 
@@ -26,6 +26,7 @@ pub struct Pending {
 
 impl Pending {
     pub fn run(&self, report: &mut Report) -> Outcome {
+        members::warn_of_checkpoint(&self.dir);
         let snapshot = Snapshot::open(&self.dir)?;
         let stream = self.names.stream(&snapshot, &self.stream)?;
         let name = self.names.name(&self.group)?;

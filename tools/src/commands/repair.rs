@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use thalweg::replication::is_member;
 use thalweg::unstable::{self, Snapshot};
 
 use super::damage;
-use crate::outcome::{Outcome, Verdict};
+use crate::outcome::{Failure, Outcome, Verdict};
 use crate::output::{Progress, Report, counted};
 
 #[derive(Args)]
@@ -20,6 +21,9 @@ pub struct Repair {
 
 impl Repair {
     pub fn run(&self, report: &mut Report) -> Outcome {
+        if is_member(&self.dir) {
+            return Err(Failure::RepairOfMember(self.dir.clone()));
+        }
         let mut progress = Progress::bytes("verifying");
         let plan = unstable::Repair::plan(&self.dir, |done, total| progress.set(done, total))?;
         drop(progress);

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::members;
 use crate::migration::{
     Migration, ServerTarget, Status, StoreSource, StoreTarget, Summary, TlsOptions,
 };
@@ -57,6 +58,7 @@ impl Selection {
 
 impl Import {
     pub fn run(&self, report: &mut Report) -> Outcome {
+        members::refuse_writing(&self.dir)?;
         // Connect first, so that a mistyped URL leaves no store behind.
         let mut server = self.tls.connect(&self.from)?;
         server.require_version("import", (6, 2))?;
@@ -76,6 +78,7 @@ impl Import {
 
 impl Export {
     pub fn run(&self, report: &mut Report) -> Outcome {
+        members::warn_of_checkpoint(&self.dir);
         let mut store = StoreSource::open(&self.dir)?;
         let server = self.tls.connect(&self.to)?;
         server.require_version("export", (7, 0))?;

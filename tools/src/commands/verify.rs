@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use thalweg::unstable::Snapshot;
 
-use super::damage;
+use super::{damage, members};
 use crate::outcome::{Outcome, Verdict};
 use crate::output::{Cell, Progress, Report, counted};
 
@@ -17,6 +17,7 @@ pub struct Verify {
 
 impl Verify {
     pub fn run(&self, report: &mut Report) -> Outcome {
+        members::warn_of_checkpoint(&self.dir);
         let snapshot = Snapshot::open(&self.dir)?;
         let mut progress = Progress::bytes("verifying");
         let found = snapshot.verify(|done, total| progress.set(done, total))?;
@@ -43,7 +44,7 @@ impl Verify {
             format!("{read} No damage found.")
         } else {
             let findings = counted(found.findings.len() as u64, "finding", "findings");
-            format!("{read} {findings}: `thalweg-tool repair DIR` shows what can be saved.")
+            format!("{read} {findings}: {}.", members::remedy(&self.dir))
         });
         Ok(Verdict::damaged_if(!is_sound))
     }
