@@ -3,7 +3,7 @@
 use thalweg::{AppendOptions, Id, NewId, Store};
 use thalweg_tests::{Format, Volume, wait_until};
 
-use crate::support::{Site, WRITES};
+use crate::support::{Site, Visitor, WRITES};
 
 #[test]
 fn every_write_is_recorded_beyond_the_reach_of_clients_and_crashes() {
@@ -28,6 +28,28 @@ fn every_write_is_recorded_beyond_the_reach_of_clients_and_crashes() {
         assert_eq!(trail.body.matches(cell).count(), 6, "{cell}");
     }
     trail.expect(200, "Claimed 1 of 1 entry").expect(200, "Removed 1 entry");
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn the_trail_fails_over() {
+    let mut set = thalweg_tests::ReplicaSet::start(3, &["--http-port=0"]);
+    let leader = set.leader();
+    let mut client = set[leader].client();
+    client.pipeline([
+        "XADD orders 1-0 n 1",
+        "XADD orders 2-0 n 2",
+        "XGROUP CREATE orders billing 0",
+    ]);
+    client.ok("XREADGROUP GROUP billing dead STREAMS orders >");
+    Visitor::of(set[leader].daemon()).write(("/pending/ack", "ids=1-0")).expect(303, "");
+    set[leader].kill();
+
+    let leader = set.leader();
+    let visitor = Visitor::of(set[leader].daemon());
+    visitor.write(("/pending/return", "ids=2-0&mode=FAIL")).expect(303, "");
+    let actions = visitor.get("/audit").between("<strong>", "</strong>");
+    assert_eq!(actions, ["Return to group", "Acknowledge"]);
 }
 
 #[test]

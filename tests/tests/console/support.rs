@@ -83,11 +83,7 @@ impl Site {
     }
 
     pub fn visitor(&self) -> Visitor {
-        Visitor {
-            port: self.daemon.named_port("http_port"),
-            host: "localhost",
-            headers: String::new(),
-        }
+        Visitor::of(&self.daemon)
     }
 
     #[track_caller]
@@ -114,6 +110,10 @@ pub struct Visitor {
 }
 
 impl Visitor {
+    pub fn of(daemon: &Daemon) -> Self {
+        Self { port: daemon.named_port("http_port"), host: "localhost", headers: String::new() }
+    }
+
     pub fn with(mut self, header: &str) -> Self {
         self.headers += &format!("{header}\r\n");
         self

@@ -55,7 +55,8 @@ impl Load {
         let mut client = set[set.leader()].client();
         let check = |(writer, told): (usize, Told)| {
             let entries = client.ok(&format!("XRANGE w{writer} - +"));
-            let numbers = entries.items().iter().map(|it| it[1][1].text().parse().expect("a number"));
+            let numbers =
+                entries.items().iter().map(|it| it[1][1].text().parse().expect("a number"));
             let stored = Vec::<u64>::from_iter(numbers);
             assert!(stored.is_sorted_by(|one, next| one < next));
             let answered = stored.iter().filter(|it| !told.unanswered.contains(it));

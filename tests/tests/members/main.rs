@@ -2,3 +2,7 @@
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
 mod failover;
+mod load;
+mod operating;
+mod peers;
+mod starting;

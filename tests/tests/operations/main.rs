@@ -5,6 +5,8 @@ mod authentication;
 mod configuration;
 mod deployment;
 mod disk;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod membership;
 mod monitoring;
 mod replacement;
 mod soak;

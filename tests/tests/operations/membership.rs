@@ -53,7 +53,10 @@ fn members_check_each_others_certificates() {
         let identity = authority.issue();
         [
             format!("--peer-ca-cert-file={}", files.write("ca", ours.0.pem())),
-            format!("--peer-cert-file={}", files.write(&format!("{number}.crt"), identity.certificate)),
+            format!(
+                "--peer-cert-file={}",
+                files.write(&format!("{number}.crt"), identity.certificate)
+            ),
             format!("--peer-key-file={}", files.write(&format!("{number}.key"), identity.key)),
         ]
     };

@@ -20,16 +20,16 @@ use crate::support::{Files, assert_contains, get_over, reload};
 
 type TlsStream = StreamOwned<ClientConnection, TcpStream>;
 
-struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub struct Authority(pub CertifiedIssuer<'static, KeyPair>);
 
 /// A certificate for localhost and its key, in PEM.
-struct Identity {
-    certificate: String,
-    key: String,
+pub struct Identity {
+    pub certificate: String,
+    pub key: String,
 }
 
 impl Authority {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, "test authority");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -38,7 +38,7 @@ impl Authority {
         Self(CertifiedIssuer::self_signed(params, key).expect("sign the authority"))
     }
 
-    fn issue(&self) -> Identity {
+    pub fn issue(&self) -> Identity {
         let key = KeyPair::generate().expect("make a key");
         let mut params = CertificateParams::new(["localhost".to_owned()]).expect("a valid name");
         params.use_authority_key_identifier_extension = true;
