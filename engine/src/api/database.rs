@@ -7,7 +7,7 @@ use super::{Attempt, HashKey, Key, Stream, StringKey};
 use crate::error::{Error, Result};
 use crate::ops::{DbKey, Deliveries, GroupRead, PlainRead};
 use crate::runtime::SessionState;
-use crate::state::{DATABASES, Listed};
+use crate::state::{DATABASES, Listed, Upcoming};
 use crate::storage::Entries;
 use crate::types::{DatabaseInfo, GroupReadFrom, GroupReadOptions, Name, ReadFrom};
 
@@ -78,7 +78,12 @@ impl Database {
     /// # }
     /// ```
     pub fn prefetch(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) {
-        self.session.core().prefetch(self.index, keys.into_iter());
+        let keys = keys.into_iter();
+        let core = self.session.core();
+        core.prefetch(self.index, keys, |key| Upcoming {
+            key: key.as_ref(),
+            ..Upcoming::default()
+        });
     }
 
     /// Counts the keys.

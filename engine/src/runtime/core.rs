@@ -12,7 +12,7 @@ use crate::checkpoint::Checkpointer;
 use crate::error::Result;
 use crate::log::CommitLog;
 use crate::ops::{ClockWatch, Inbox, Services, Volatile};
-use crate::state::{PREFETCHED_KEYS, State};
+use crate::state::{PREFETCHED_KEYS, State, Upcoming};
 use crate::sync::{Condvar, Mutex};
 use crate::types::{Settings, Timing};
 
@@ -107,12 +107,18 @@ impl Core {
         volatile.waiters.remove(arrival);
     }
 
-    pub fn prefetch(&self, database: u8, keys: impl Iterator<Item = impl AsRef<[u8]>>) {
+    /// `describe` says what each of `items` is about to use.
+    pub fn prefetch<T>(
+        &self,
+        database: u8,
+        items: impl Iterator<Item = T>,
+        describe: impl Fn(&T) -> Upcoming<'_>,
+    ) {
         if self.shared.lock().state.gains_from_prefetch(database) {
             // The caller's code must not run under the lock.
-            let keys: Vec<_> = keys.take(PREFETCHED_KEYS).collect();
-            let keys: Vec<&[u8]> = keys.iter().map(AsRef::as_ref).collect();
-            self.shared.lock().state.prefetch(database, &keys);
+            let items: Vec<_> = items.take(PREFETCHED_KEYS).collect();
+            let coming: Vec<_> = items.iter().map(describe).collect();
+            self.shared.lock().state.prefetch(database, &coming);
         }
     }
 

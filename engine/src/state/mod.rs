@@ -52,6 +52,7 @@ pub(crate) use pel_copy::PelCopy;
 pub(crate) use pending_row::{Least, PendingRow};
 pub(crate) use policies::FutureDated;
 pub(crate) use prefetch::PREFETCHED_KEYS;
+pub use prefetch::Upcoming;
 pub(crate) use store::State;
 pub(crate) use stream::Stream;
 #[cfg(feature = "unstable")]

@@ -3,6 +3,7 @@
 //! An append follows six pointers from a key to the end of a block. Among
 //! thousands of streams each is a cache miss that must wait for the one before.
 //! Taking one step for every stream before the next step lets the misses overlap.
+//! `values/prefetch.rs` does the same for values.
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -17,17 +18,37 @@ pub(crate) const PREFETCHED_KEYS: usize = 64;
 /// Fewer streams than this stay in the cache by themselves.
 const MANY_STREAMS: u64 = 512;
 
-type Batch<T> = SmallVec<[T; PREFETCHED_KEYS]>;
+pub(super) type Batch<T> = SmallVec<[T; PREFETCHED_KEYS]>;
+
+/// What an operation is about to use. A wrong guess costs only time.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Upcoming<'a> {
+    /// The key.
+    pub key: &'a [u8],
+    /// The field or member, or for a string what it is set to.
+    pub element: Option<&'a [u8]>,
+    /// The score that the member will be given.
+    pub score: Option<f64>,
+}
 
 impl State {
     pub fn gains_from_prefetch(&self, database: u8) -> bool {
         self.keyspace(database).len() >= MANY_STREAMS
+            || self.values.table(database).gains_from_prefetch()
     }
 
-    pub fn prefetch(&self, database: u8, keys: &[&[u8]]) {
-        let keyspace = self.keyspace(database);
-        let numbers: Batch<_> = keys.iter().filter_map(|key| keyspace.get(key)).collect();
-        let streams: Batch<_> = numbers.iter().filter_map(|number| self.stream(*number)).collect();
+    pub fn prefetch(&self, database: u8, coming: &[Upcoming]) {
+        let (keyspace, table) = (self.keyspace(database), self.values.table(database));
+        let numbers: Batch<_> = coming.iter().map(|it| keyspace.get(it.key)).collect();
+        if table.gains_from_prefetch() {
+            let others = coming.iter().zip(&numbers).filter(|(_, number)| number.is_none());
+            table.prefetch(&Batch::from_iter(others.map(|(it, _)| *it)));
+        }
+        self.prefetch_streams(numbers.into_iter().flatten());
+    }
+
+    fn prefetch_streams(&self, numbers: impl Iterator<Item = u64>) {
+        let streams: Batch<_> = numbers.filter_map(|number| self.stream(number)).collect();
         for stream in &streams {
             let counters = &stream.counters;
             black_box((counters.last_id, counters.end, counters.entries_added));

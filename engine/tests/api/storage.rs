@@ -1,5 +1,7 @@
+use thalweg::collections::Upcoming;
 use thalweg::{
-    AppendOptions, Id, LastIdOptions, NewId, PendingQuery, References, Start, Stream, Trim, Wait,
+    AppendOptions, Id, LastIdOptions, NewId, PendingQuery, References, Start, Store, Stream, Trim,
+    Wait,
 };
 
 use crate::{files_in, ids, tiny};
@@ -178,4 +180,22 @@ fn skipping_entries_steps_over_deleted_ones() {
         assert_eq!(entries.len(), rest.len());
         assert_eq!(ids(entries), rest);
     }
+}
+
+#[test]
+fn a_prefetch_of_values_takes_any_guess_and_changes_nothing() {
+    let dir = tempfile::tempdir().unwrap();
+    let session = Store::open(&dir).unwrap().session();
+    let names = Vec::from_iter((0..20_000).map(|it| format!("order:{it}")));
+    for name in &names {
+        session.string(name).set("paid").unwrap();
+        session.hash("totals").set([(name, "1")]).unwrap();
+    }
+    let guesses = ["order:7", "totals", "missing", ""].into_iter().flat_map(|key| {
+        let elements = [None, Some(&b"order:19999"[..]), Some(b"")];
+        elements.map(|element| Upcoming { key: key.as_bytes(), element, score: Some(f64::NAN) })
+    });
+    let (database, mut taken) = (session.database(0).unwrap(), 0);
+    database.prefetch_all(guesses.inspect(|_| taken += 1));
+    assert_eq!((taken, database.info().unwrap().keys), (12, 20_001));
 }

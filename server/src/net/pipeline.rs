@@ -3,6 +3,8 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use thalweg::collections::Upcoming;
+
 use super::input::Input;
 use crate::commands::{Executor, Progress};
 use crate::resp::{Decoder, ProtocolError, RequestLimits};
@@ -89,8 +91,8 @@ impl Pipeline {
         {
             let (ahead, limits) =
                 (&unread[..unread.len().min(*LOOK_AHEAD_BYTES.end())], self.limits());
-            let keys = Decoder::second_arguments(ahead, &limits).take(LOOK_AHEAD_REQUESTS);
-            self.executor.database().prefetch(keys);
+            let requests = Decoder::first_arguments(ahead, &limits).take(LOOK_AHEAD_REQUESTS);
+            self.executor.database().prefetch_all(requests.map(guess_use));
         }
     }
 
@@ -184,4 +186,14 @@ impl Pipeline {
         reply.error(line.as_bytes());
         Pause::Close
     }
+}
+
+/// As a rule a request names a key, and then a field, a member or a string.
+fn guess_use([name, key, third, fourth]: [Option<&[u8]>; 4]) -> Upcoming<'_> {
+    let key = key.unwrap_or_default();
+    if name.is_some_and(|it| it.eq_ignore_ascii_case(b"zadd")) {
+        let score = third.and_then(|it| str::from_utf8(it).ok()?.parse().ok());
+        return Upcoming { key, element: fourth, score };
+    }
+    Upcoming { key, element: third, score: None }
 }

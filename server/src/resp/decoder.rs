@@ -108,19 +108,19 @@ impl Decoder {
         }
     }
 
-    /// The second argument, which as a rule is a key, of each whole array request in `input`.
-    pub fn second_arguments<'a>(
+    /// The first four arguments of each whole array request in `input`, as far as it has them.
+    pub fn first_arguments<'a>(
         input: &'a [u8],
         limits: &RequestLimits,
-    ) -> impl Iterator<Item = &'a [u8]> {
+    ) -> impl Iterator<Item = [Option<&'a [u8]>; 4]> {
         let (mut decoder, mut rest) = (Self::default(), input);
         std::iter::from_fn(move || {
             if !(rest.starts_with(b"*") && decoder.decode(rest, limits) == Ok(true)) {
                 return None;
             }
-            let argument = decoder.spans.get(1).and_then(|span| rest.get(span.clone()));
+            let arguments = std::array::from_fn(|at| rest.get(decoder.spans.get(at)?.clone()));
             rest = rest.get(decoder.finish()..)?;
-            Some(argument.unwrap_or_default())
+            Some(arguments)
         })
     }
 
@@ -348,7 +348,10 @@ mod tests {
     fn looking_ahead_gives_the_keys_of_whole_requests() {
         let input =
             b"*2\r\n$4\r\nXLEN\r\n$1\r\na\r\n*1\r\n$4\r\nPING\r\n*2\r\n$3\r\nDEL\r\n$2\r\nbc\r\n";
-        let keys = |len| Decoder::second_arguments(&input[..len], &LIMITS).collect::<Vec<_>>();
+        let keys = |len| {
+            let requests = Decoder::first_arguments(&input[..len], &LIMITS);
+            Vec::from_iter(requests.map(|it| it[1].unwrap_or_default()))
+        };
         assert_eq!(keys(input.len()), [&b"a"[..], b"", b"bc"]);
         assert_eq!(keys(input.len() - 1), [&b"a"[..], b""]);
         assert!(keys(20).is_empty());

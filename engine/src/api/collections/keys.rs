@@ -5,10 +5,16 @@ use std::ops::RangeBounds;
 use crate::api::{Database, Key, Session};
 use crate::error::Result;
 pub use crate::ops::KeySummary;
+pub use crate::state::Upcoming;
 use crate::state::{DbKey, Listed};
 use crate::types::{KeyType, Name};
 
 impl Database {
+    /// As [`prefetch`](Self::prefetch), for operations on keys of any type.
+    pub fn prefetch_all<'a>(&self, coming: impl Iterator<Item = Upcoming<'a>>) {
+        self.session.core().prefetch(self.index, coming, |it| *it);
+    }
+
     /// As [`scan`](Self::scan), but leaves out the keys of other types.
     pub fn scan_type(
         &self,

@@ -10,7 +10,7 @@ mod strings;
 
 pub use browse::{Clipped, Contents, Element, Excerpt, ListedValue, Window};
 pub use hashes::Hashes;
-pub use keys::KeySummary;
+pub use keys::{KeySummary, Upcoming};
 pub use lists::List;
 pub use sets::Set;
 pub use sorted_sets::SortedSet;

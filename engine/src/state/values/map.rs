@@ -48,6 +48,11 @@ impl Map {
         self.entries.bytes()
     }
 
+    /// The entries, once there are so many that they are sorted by hash.
+    pub(super) fn by_hash(&self) -> Option<&Tree<u32>> {
+        (self.order == Order::Hashed).then_some(&self.entries)
+    }
+
     /// Where the entry is, or in a hashed map would be.
     #[inline]
     fn place<'k>(&self, hash: u32, key: &'k [u8]) -> Option<Place<'k, u32>> {

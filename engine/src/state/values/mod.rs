@@ -11,6 +11,7 @@ mod list;
 mod map;
 mod node;
 mod packed;
+mod prefetch;
 mod sorted_set;
 mod table;
 mod tree;

@@ -1,12 +1,14 @@
 //! The entries of one tree node, packed into a few allocations.
 
 use std::cmp::Ordering;
+use std::hint::black_box;
 use std::ops::Range;
 
 use crate::types::Name;
 
 /// An entry with more bytes than this is spilled, so that moving its neighbours stays cheap.
 const INLINE_BYTES: usize = u8::MAX as usize;
+const CACHE_LINE_BYTES: usize = 64;
 
 /// The number that an entry is ordered by before its key, such as a hash or a score.
 pub(super) trait Head: Copy + Ord {}
@@ -128,6 +130,20 @@ impl<H: Head, T> Packed<H, T> {
             }
         }
         Err(low)
+    }
+
+    /// Loads the slots into the processor's cache, without waiting for any.
+    #[inline]
+    pub fn touch_slots(&self) {
+        let slots = self.slots.iter().step_by(CACHE_LINE_BYTES / size_of::<Slot<H>>());
+        slots.for_each(|it| _ = black_box(it.key_len));
+    }
+
+    /// Loads the bytes that a search for `head` will compare, and that an insertion will move.
+    #[inline]
+    pub fn touch_entries_near(&self, head: H) {
+        let (start, _) = self.start(self.slots.partition_point(|it| { it.head } < head));
+        self.bytes[start..].iter().step_by(CACHE_LINE_BYTES).for_each(|it| _ = black_box(*it));
     }
 
     /// Searches entries that are in any order.

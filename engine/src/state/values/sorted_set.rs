@@ -13,9 +13,9 @@ const UNINDEXED_MEMBERS: usize = 128;
 #[derive(Debug, Clone, Default)]
 pub(crate) struct SortedSet {
     /// The heads are the scores' [`sortable`] forms, and the keys are the members.
-    by_score: Tree<u64>,
+    pub(super) by_score: Tree<u64>,
     /// The members by hash, with those same heads as their values.
-    by_member: Option<Box<Tree<u32>>>,
+    pub(super) by_member: Option<Box<Tree<u32>>>,
 }
 
 impl SortedSet {
@@ -131,7 +131,7 @@ fn put_in_index(index: &mut Tree<u32>, member: &[u8], head: u64) -> Option<u64> 
 }
 
 #[inline]
-fn head_in(value: &[u8]) -> u64 {
+pub(super) fn head_in(value: &[u8]) -> u64 {
     u64::from_le_bytes(value.try_into().unwrap_or_default())
 }
 
@@ -139,7 +139,7 @@ const SIGN: u64 = 1 << 63;
 
 /// An integer that sorts as `score` does.
 #[inline]
-fn sortable(score: f64) -> u64 {
+pub(super) fn sortable(score: f64) -> u64 {
     // Adding zero turns a negative zero into the positive one.
     let bits = (score + 0.0).to_bits();
     if bits & SIGN == 0 { bits | SIGN } else { !bits }

@@ -20,7 +20,7 @@ pub(super) const SHORT_STRING_BYTES: usize = 200;
 pub(crate) struct Table {
     /// An entry's value is a flag byte, the expiry time if the flag is 1, and any short string.
     pub(super) by_hash: Tree<u32, Value>,
-    by_name: Tree<()>,
+    pub(super) by_name: Tree<()>,
     by_expiry: Tree<Millis>,
     /// The sum of the expiry times.
     pub expiry_sum: u128,

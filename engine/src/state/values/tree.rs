@@ -43,6 +43,10 @@ impl<H: Head, T: Clone> Tree<H, T> {
         self.weight + (self.weight / 4).min(self.len * 64)
     }
 
+    pub fn root(&self) -> &Node<H, T> {
+        &self.root
+    }
+
     /// The leaf that has `place`, and the index there.
     #[inline]
     fn descend(&self, mut place: Place<H>) -> (&Packed<H, T>, Result<usize, usize>) {
