@@ -200,6 +200,12 @@ impl Store {
         self.core().grow_log_ahead()
     }
 
+    /// The number of the newest commit, whether or not it is done.
+    #[cfg(feature = "unstable")]
+    pub fn last_commit(&self) -> u64 {
+        self.core().last_commit()
+    }
+
     /// The encoded effects of each commit since the last call. The first call gives none.
     #[cfg(feature = "unstable")]
     pub fn take_commits(&self) -> Vec<Vec<u8>> {

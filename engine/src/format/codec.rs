@@ -238,7 +238,7 @@ pub(super) fn bounded(value: u64) -> Decoded<u64> {
 }
 
 /// The CRC-32 of `parts`, one after another.
-pub(super) fn checksum(parts: &[&[u8]]) -> u32 {
+pub(crate) fn checksum(parts: &[&[u8]]) -> u32 {
     // A fuzzer cannot solve a checksum, and would never reach the code behind one.
     if cfg!(all(fuzzing, feature = "unstable")) {
         return 1;

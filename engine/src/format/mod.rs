@@ -19,6 +19,8 @@ mod value_change;
 mod verb;
 
 pub(crate) use block::{Block, Span};
+#[cfg(feature = "replication")]
+pub(crate) use codec::checksum;
 pub(crate) use codec::{Decoded, Decoder, Malformed, Put};
 pub(crate) use commit::{CommitDecoder, CommitEncoder};
 pub(crate) use effect::{

@@ -107,7 +107,10 @@ impl Core {
         let started = Instant::now();
         let mut turns = CheckpointTurns::new(self, is_closing);
         let outcome = match checkpointer.run(&mut turns, is_closing) {
-            Err(stopped @ (Error::Closed | Error::Failed(_))) => return Err(stopped),
+            // A leader without threads cannot wait for its set, which is no fault of its disk.
+            Err(unmade @ (Error::Closed | Error::Failed(_) | Error::WouldBlock)) => {
+                return Err(unmade);
+            }
             Err(error) => Err(error),
             Ok(mut placements) => loop {
                 match turns.take_even_if_stopped(|turn| placements.publish(turn.state, turn.budget))

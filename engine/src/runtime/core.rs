@@ -132,6 +132,11 @@ impl Core {
         self.shared.lock().volatile.tapped_commits.replace(Vec::new()).unwrap_or_default()
     }
 
+    #[cfg(feature = "unstable")]
+    pub fn last_commit(&self) -> u64 {
+        self.shared.lock().volatile.sequence
+    }
+
     pub fn settings(&self) -> Settings {
         self.shared.lock().volatile.settings.clone()
     }

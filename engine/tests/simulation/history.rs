@@ -60,12 +60,20 @@ impl History {
 
     /// What a store must hold that has recovered up to this commit.
     pub fn recovered(&self, sequence: u64) -> Model {
-        let (acknowledged, last) = (self.written, self.states.last().unwrap().0);
+        let (acknowledged, last) = (self.written, self.last());
         assert!(
             sequence >= acknowledged,
             "commit {acknowledged} was acknowledged, but recovery ends at {sequence}"
         );
         assert!(sequence <= last, "recovery ends at commit {sequence}, but the last was {last}");
+        self.at(sequence)
+    }
+
+    pub fn last(&self) -> u64 {
+        self.states.last().unwrap().0
+    }
+
+    pub fn at(&self, sequence: u64) -> Model {
         self.states.iter().rfind(|(at, _)| *at <= sequence).unwrap().1.clone()
     }
 }

@@ -26,6 +26,8 @@ mod policies;
 mod process;
 mod readers;
 mod regressions;
+#[cfg(all(target_os = "linux", target_env = "gnu", not(loom)))]
+mod replicas;
 mod reply;
 mod run;
 mod salvage;

@@ -35,15 +35,19 @@ pub struct Process {
     has_failed: bool,
     /// Set once a panic has stopped the store.
     pub has_panicked: bool,
-    opened_at: u64,
 }
 
 impl Process {
     /// Checks a store that has just been opened against the history.
     pub fn recover(world: World, store: Store) -> Self {
-        let sessions = std::array::from_fn(|_| store.session());
-        sessions[0].stream("unused").exists().unwrap();
-        let opened_at = sessions[0].commit().sequence();
+        let mut process = Self::take_over(world, store);
+        process.check_everything();
+        process
+    }
+
+    /// Goes on from the state that the history has for the store's last commit.
+    pub fn take_over(world: World, store: Store) -> Self {
+        let (sessions, opened_at) = (std::array::from_fn(|_| store.session()), store.last_commit());
         trace!(world, "recovered up to commit {opened_at}");
         let mut process = Self {
             model: world.history.recovered(opened_at),
@@ -58,7 +62,6 @@ impl Process {
             world,
             store,
             sessions,
-            opened_at,
         };
         process.follow_forgetting(false);
         process.model.clock_lead = 0;
@@ -69,7 +72,6 @@ impl Process {
         process.model.restart_idle_times();
         // What has been recovered can be read, so from now on no power cut may lose it.
         process.world.history.restart(opened_at, process.model.clone());
-        process.check_everything();
         process
     }
 
@@ -80,7 +82,7 @@ impl Process {
 
     /// The last commit.
     pub fn sequence(&self) -> u64 {
-        self.opened_at + self.store.stats().commits
+        self.store.last_commit()
     }
 
     pub fn is_over(&self) -> bool {
@@ -117,11 +119,12 @@ impl Process {
         self.record();
     }
 
-    /// Passes an error only if a fault explains it. Nothing is ever damaged here.
+    /// Passes an error only if a fault explains it. A lone store is never damaged here.
     pub fn excuse(&mut self, error: &Error) {
         trace!(self.world, "  error: {error}");
         match error {
             Error::WouldBlock => {}
+            Error::Damaged(_) if self.world.disk.machine().is_damaged => {}
             Error::Internal(_) if self.has_panicked => {}
             Error::Io { .. } | Error::DiskFull if self.has_met_trouble() => {}
             Error::Failed(cause) => {

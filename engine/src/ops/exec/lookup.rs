@@ -61,6 +61,12 @@ impl Op<'_> {
         self.volatile.is_follower && self.has_expired(key)
     }
 
+    /// The value at a key that has been reached, unless it is hidden.
+    #[inline]
+    pub(in crate::ops) fn held(&self, key: &DbKey) -> Option<Held<'_>> {
+        self.state.values.get(key).filter(|_| !self.is_hidden(key))
+    }
+
     #[cold]
     fn has_expired(&self, key: &DbKey) -> bool {
         let expires_at = match self.state.find(key) {

@@ -37,11 +37,7 @@ impl KeySummary {
 impl Op<'_> {
     pub fn summarise(&mut self, key: &DbKey) -> Step<Option<KeySummary>> {
         let Some(found @ Found::Stream(stream)) = self.find_key(key)? else {
-            return Ok(self
-                .state
-                .values
-                .get(key)
-                .map(|held| KeySummary::of_value(&key.name, held)));
+            return Ok(self.held(key).map(|held| KeySummary::of_value(&key.name, held)));
         };
         Ok(Some(KeySummary {
             key_type: KeyType::Stream,

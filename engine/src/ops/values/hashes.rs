@@ -91,6 +91,6 @@ impl Op<'_> {
     }
 
     fn hash_len(&self, key: &DbKey) -> usize {
-        self.state.values.get(key).map_or(0, |held| held.len())
+        self.held(key).map_or(0, |held| held.len())
     }
 }

@@ -58,7 +58,7 @@ impl Op<'_> {
     }
 
     fn len_now(&self, key: &DbKey) -> usize {
-        self.state.values.get(key).map_or(0, Held::len)
+        self.held(key).map_or(0, Held::len)
     }
 
     /// Says whether `from` had the member. As in Redis, the type of `to` matters only if `from`

@@ -125,7 +125,7 @@ impl Op<'_> {
             self.lock_all_keys()?;
         }
         self.find_value(key, |held| elements_at(held, 0..0).map(drop))?;
-        let Some(held) = self.state.values.get(key) else {
+        let Some(held) = self.held(key) else {
             return Ok((copy(&[]), Vec::from_iter(sort.reports_misses.then(|| key.clone()))));
         };
         let mut reader =

@@ -141,7 +141,7 @@ impl Op<'_> {
     }
 
     pub(super) fn has_expiry(&self, key: &DbKey) -> bool {
-        self.state.values.get(key).is_some_and(|held| held.expires_at.is_some())
+        self.held(key).is_some_and(|held| held.expires_at.is_some())
     }
 
     /// The change that gives a value a new expiry, unless there is nothing to do.

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 
 use rand::Rng;
+use rand::seq::IndexedRandom;
 
 use super::folder::{Folder, Node};
 use super::inode::Inode;
@@ -46,6 +47,8 @@ pub struct Machine {
     pub errors: u64,
     /// `None` is more than any run can fill.
     pub free_bytes: Option<usize>,
+    /// Whether a file has been spoilt on purpose.
+    pub is_damaged: bool,
     pub phase: Phase,
     pub dropped: Option<Site>,
     pub(super) last_change: LastChange,
@@ -62,6 +65,7 @@ impl Machine {
             is_dead: false,
             errors: 0,
             free_bytes: None,
+            is_damaged: false,
             phase: Phase::default(),
             dropped: None,
             last_change: LastChange::default(),
@@ -98,6 +102,29 @@ impl Machine {
                 *inode = Inode::default()
             }
         }
+    }
+
+    /// Flips a bit of a file in `folder` whose name has this ending, or cuts that file short.
+    /// Says whether there was one.
+    pub fn damage(&mut self, folder: &str, ending: &str) -> bool {
+        let names = self.folder(folder).into_iter().flat_map(|it| it.names.keys());
+        let names = Vec::from_iter(names.filter(|it| it.ends_with(ending)).cloned());
+        let Some(name) = names.choose(&mut self.random) else { return false };
+        let number = self.file(&format!("{folder}/{name}")).unwrap();
+        let inode = &mut self.inodes[number];
+        // The zeros that fill a new log file are not worth aiming at.
+        let used = inode.cached.iter().rposition(|it| *it != 0).unwrap_or(0);
+        let at = self.random.random_range(0..=used);
+        match inode.cached.get_mut(at) {
+            Some(byte) if self.random.random_bool(0.7) => {
+                *byte ^= 1 << self.random.random_range(0..8);
+            }
+            _ => inode.cached.truncate(at),
+        }
+        inode.sync();
+        inode.durable.clone_from(&inode.cached);
+        self.is_damaged = true;
+        true
     }
 
     /// Decides whether a call goes ahead.

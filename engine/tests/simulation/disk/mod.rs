@@ -72,7 +72,11 @@ impl Disk {
 
     /// Whether a compaction has left a journal for a later checkpoint to complete.
     pub fn has_draft(&self, journal: &str) -> bool {
-        self.machine().find(&format!("{STORE}/journals/{journal}.new")).is_ok()
+        self.has(&format!("journals/{journal}.new"))
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.machine().find(&format!("{STORE}/{path}")).is_ok()
     }
 
     /// Gives the hook its turn. It is out of its place meanwhile, so its own calls pass it by.
@@ -138,12 +142,14 @@ impl FileSystem for Disk {
         let mut machine = self.call(Call::Barrier, text(from))?;
         let (node, (folder, old), (target, new)) =
             (machine.find(text(from))?, split(from), split(to));
-        assert_eq!(folder, target, "only renames within a folder are simulated");
+        machine.folder(target)?;
         if let Ok(replaced) = machine.file(text(to)) {
             let len = machine.inodes[replaced].cached.len();
             machine.give_back(len);
         }
-        machine.folder(folder)?.change(Some(old), Some((new, node)));
+        let is_kept = Arc::default();
+        machine.folder(folder)?.change_with(Some(old), None, Arc::clone(&is_kept));
+        machine.folder(target)?.change_with(None, Some((new, node)), is_kept);
         machine.last_change = LastChange::Rename;
         let is_checkpoints = machine.phase == Phase::Checkpoint && new == "MANIFEST";
         machine.is_dead = machine.faults.dies_after_rename && is_checkpoints;
@@ -170,6 +176,15 @@ impl FileSystem for Disk {
         let ((folder, name), node) = (split(path), Node::Folder(machine.folders.len()));
         machine.folder(folder)?.change(None, Some((name, node)));
         machine.folders.push(Folder::default());
+        Ok(())
+    }
+
+    fn remove_dir(&self, path: &Path) -> io::Result<()> {
+        let (mut machine, (folder, name)) = (self.call(Call::Barrier, text(path))?, split(path));
+        if !machine.folder(text(path))?.names.is_empty() {
+            return Err(ErrorKind::DirectoryNotEmpty.into());
+        }
+        machine.folder(folder)?.change(Some(name), None);
         Ok(())
     }
 

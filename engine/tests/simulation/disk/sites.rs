@@ -65,6 +65,8 @@ pub enum Site {
     Quarantine,
     /// The files and folders of a backup.
     Backup,
+    /// What a member of a replica set keeps beside its store.
+    Member,
 }
 
 impl Site {
@@ -72,6 +74,7 @@ impl Site {
         match path.rsplit(['.', '/']).next().unwrap() {
             _ if path.contains("/quarantine") => Self::Quarantine,
             _ if path.contains("backup") => Self::Backup,
+            _ if path.contains("member") => Self::Member,
             "log" if is_new => Self::NewLogFile,
             "log" => match phase {
                 Phase::Open if last == LastChange::Rewrite => Self::ReplayedTail,
@@ -99,6 +102,7 @@ impl Site {
         match (path.rsplit('/').next().unwrap(), last) {
             _ if path.contains("/quarantine") => Self::Quarantine,
             _ if path.contains("backup") => Self::Backup,
+            _ if path.contains("member") => Self::Member,
             ("", _) => Self::Ancestors,
             ("data", _) => Self::Parent,
             ("store", LastChange::Rename) => Self::ManifestRename,

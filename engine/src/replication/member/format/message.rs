@@ -6,7 +6,7 @@ use super::copy_message::CopyMessage;
 use super::greeting::Greeting;
 use super::membership::decode_address;
 use super::raft_message::{decode_raft_message, encode_raft_message};
-use crate::format::{Decoded, Decoder, Malformed, Put};
+use crate::format::{Decoded, Decoder, Malformed, Put, checksum};
 use crate::replication::{BadMessage, Lane};
 
 /// The first byte of every message.
@@ -68,20 +68,27 @@ impl Envelope {
                 message.encode(&mut out);
             }
         }
+        // Followers apply entries as they come, so a byte that changed on the way would stay
+        // wrong for good. TCP's own checksum is too weak to rule that out.
+        out.extend(checksum(&[&out]).to_le_bytes());
         out
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, BadMessage> {
         match bytes {
-            [VERSION, rest @ ..] => {
-                Self::decode_fields(Decoder::new(rest)).map_err(|it| BadMessage::Malformed(it.0))
-            }
+            [VERSION, ..] => Self::decode_fields(bytes).map_err(|it| BadMessage::Malformed(it.0)),
             [version, ..] => Err(BadMessage::Version(*version)),
             [] => Err(BadMessage::Malformed("a message is empty")),
         }
     }
 
-    fn decode_fields(mut input: Decoder) -> Decoded<Self> {
+    fn decode_fields(bytes: &[u8]) -> Decoded<Self> {
+        let (covered, _) = bytes
+            .split_last_chunk()
+            .filter(|(covered, sum)| checksum(&[covered]) == u32::from_le_bytes(**sum))
+            .ok_or(Malformed("a message fails its checksum"))?;
+        let mut input = Decoder::new(covered);
+        let _version = input.u8()?;
         let (set, from, to) = (input.u64()?, input.u64()?, input.u64()?);
         let address = decode_address(&mut input)?;
         let body = match input.u8()? {

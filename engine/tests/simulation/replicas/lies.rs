@@ -1,0 +1,59 @@
+//! Messages that pass their checksum and are still wrong, as a peer with a bug would send.
+
+use rand::Rng;
+use rand::seq::IndexedRandom;
+use thalweg::Error;
+
+use super::network::mangle;
+use super::set::Set;
+use crate::Chance;
+use crate::variable;
+
+const CHECKSUM_BYTES: usize = 4;
+
+/// Consensus rests on what peers say, so a lie may spoil the set's data. It must not break off a
+/// member. The one exception is the claim that the member has lost entries that it acknowledged,
+/// which it cannot tell from the truth.
+#[test]
+fn no_message_makes_a_member_panic() {
+    let (mut taken, mut refused) = (0, 0);
+    for seed in 0..variable("THALWEG_SIM_LIES").unwrap_or(3) {
+        let mut set = Set::new(seed, false);
+        set.network.lock().tapped = Some(Vec::new());
+        (0..5).for_each(|_| set.suffer());
+        set.mend();
+        set.pass_until(200, |set| set.leader().is_some());
+        set.pass(5);
+        let mut messages = set.network.lock().tapped.take().unwrap();
+        messages.iter_mut().for_each(|(_, it)| it.truncate(it.len() - CHECKSUM_BYTES));
+
+        for _ in 0..3000 {
+            // Recent messages are of the current term, and get furthest.
+            let recent = messages.len().min(set.random.pick(&[30, 300, usize::MAX]));
+            let (to, mut lie) =
+                messages[messages.len() - recent..].choose(&mut set.random).unwrap().clone();
+            let Some(member) = &set.servers[to].member else { continue };
+            // Most of a long message is data, and its fields come first.
+            let rest = lie.split_off(lie.len().min(set.random.pick(&[48, usize::MAX])));
+            mangle(&mut lie, &mut set.random);
+            lie.extend(rest);
+            lie.extend(crc32fast::hash(&lie).to_le_bytes());
+            *if member.receive(&lie).is_ok() { &mut taken } else { &mut refused } += 1;
+            if set.random.one_in(4) {
+                set.network.deliver(to, member);
+            }
+            match set.random.random_range(0..8) {
+                0 => member.tick(),
+                1 | 2 => _ = member.write_log(),
+                3 => _ = member.keep_store(),
+                _ => {}
+            }
+            match member.status().stopped {
+                None => {}
+                Some(Error::Damaged(damage)) if format!("{damage:?}").contains("acknowledged") => {}
+                Some(reason) => panic!("seed {seed}: a member has stopped: {reason}"),
+            }
+        }
+    }
+    assert!(taken > 1000 && refused > 1000, "{taken} were taken, and {refused} refused");
+}
