@@ -6,7 +6,7 @@
 //! before EXEC runs anything, so a limit never splits a transaction.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::slice;
 
 use thalweg::collections::KeySummary;
@@ -14,6 +14,7 @@ use thalweg::collections::KeySummary;
 use super::context::Context;
 use super::cursors::{ScanOptions, Scanned};
 use super::table::CommandRow;
+use super::values::sorted_sets::range_to_store;
 use crate::client::Transaction;
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::{Flag, KeyFlag, Pass};
@@ -23,6 +24,10 @@ use crate::resp::Args;
 const MAX_TIMES: u64 = 8;
 const FEW_BYTES: u64 = 64 << 20;
 const SMALL_PAGE: usize = 1000;
+/// Measuring a range takes a step for each member, so one transaction's ranges share this many.
+const MEASURED_MEMBERS: usize = 1_000_000;
+/// What a member of a range counts for besides its own bytes.
+const MEMBER_BYTES: u64 = 16;
 
 /// For a scan of one collection. A small page costs little whatever the collection's size, and a
 /// page without a filter is paid for by its reply.
@@ -79,12 +84,24 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
         return Ok(());
     }
     let steps = Vec::from_iter(steps);
-    let mut sizes = sizes(ctx, &steps)?;
+    let roams = steps.iter().any(|step| matches!(step.row.name, "select" | "swapdb"));
+    let mut sizes = sizes(ctx, &steps, roams)?;
+    let (mut changed, mut measurable) = (HashSet::new(), MEASURED_MEMBERS);
     let all_bytes = sizes.values().map(|it| it.bytes).sum::<u64>() + transaction.bytes as u64;
     let (mut read, mut stored, mut largest_stored) = (0u64, 0u64, 0);
     for step in &steps {
-        let sources = Vec::from_iter(step.sources().into_iter().map(|key| sizes[key]));
-        let weight @ Size { bytes, .. } = weigh(step.pass, &sources);
+        let sources = step.sources();
+        // A range can be measured now only if the command will find its source as it is now.
+        let is_known = |key: &&[u8]| !roams && !changed.contains(key);
+        let measured = match step.pass {
+            Some(Pass::Range) if sources.iter().all(is_known) => {
+                measure_range(ctx, step.args, &mut measurable)?
+            }
+            _ => None,
+        };
+        let weight @ Size { bytes, .. } = measured.unwrap_or_else(|| {
+            weigh(step.pass, &Vec::from_iter(sources.iter().map(|key| sizes[key])))
+        });
         let targets = step.targets();
         if step.pass.is_some() {
             read = read.saturating_add(bytes);
@@ -97,6 +114,7 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
         let sent = step.args.iter().map(<[u8]>::len).sum::<usize>() / targets.len().max(1);
         for key in targets {
             if let Some(size) = sizes.get_mut(key) {
+                changed.insert(key);
                 *size = size.max(weight);
                 size.bytes = size.bytes.saturating_add(sent as u64).min(all_bytes);
             }
@@ -120,12 +138,32 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
     Ok(())
 }
 
+/// The size of a range, if it has no more members than are left of `measurable`. The members are
+/// visited because a few of them may hold most of the key's bytes.
+fn measure_range(
+    ctx: &Context<'_>,
+    args: Args<'_>,
+    measurable: &mut usize,
+) -> CommandResult<Option<Size>> {
+    let mut members = match range_to_store(ctx, args) {
+        Ok(members) => members,
+        Err(error) if error.would_block() => return Err(error),
+        // The command reports this in its place.
+        Err(_) => return Ok(None),
+    };
+    let Some(left) = measurable.checked_sub(members.len()) else { return Ok(None) };
+    *measurable = left;
+    let mut size = Size { len: members.len() as u64, bytes: 0 };
+    while members.visit_some(|member, _| size.bytes += member.len() as u64 + MEMBER_BYTES) {}
+    Ok(Some(size))
+}
+
 /// The most that a command goes through, or moves, given the sizes of its sources.
 fn weigh(pass: Option<Pass>, sources: &[Size]) -> Size {
     // The members of this source are looked up in each that has as many or more.
     let probing = match pass {
         None => return sources.iter().copied().fold(Size::default(), Size::max),
-        Some(Pass::All) => None,
+        Some(Pass::All | Pass::Range) => None,
         Some(Pass::Smallest) => sources.iter().min_by_key(|it| (it.len, Reverse(it.bytes))),
         Some(Pass::First) => sources.first(),
     };
@@ -138,8 +176,11 @@ fn weigh(pass: Option<Pass>, sources: &[Size]) -> Size {
 
 /// The size of each source now. If the transaction changes databases, a name stands for the
 /// largest key that has it.
-fn sizes<'a>(ctx: &Context<'_>, steps: &[Step<'a>]) -> thalweg::Result<HashMap<&'a [u8], Size>> {
-    let roams = steps.iter().any(|step| matches!(step.row.name, "select" | "swapdb"));
+fn sizes<'a>(
+    ctx: &Context<'_>,
+    steps: &[Step<'a>],
+    roams: bool,
+) -> thalweg::Result<HashMap<&'a [u8], Size>> {
     let databases = if roams { ctx.databases } else { slice::from_ref(ctx.database()) };
     let mut sizes =
         HashMap::from_iter(steps.iter().flat_map(Step::sources).map(|key| (key, Size::default())));

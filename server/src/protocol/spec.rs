@@ -240,6 +240,8 @@ pub enum Pass {
     Smallest,
     /// No more members of each than the first has, as in a difference.
     First,
+    /// The range of a sorted set that ZRANGESTORE's arguments name.
+    Range,
 }
 
 /// The description of a command or subcommand.

@@ -311,6 +311,31 @@ fn a_transaction_that_passes_over_its_keys_too_often_is_refused_whole() {
 }
 
 #[test]
+fn a_stored_range_counts_for_its_own_members() {
+    let daemon = Daemon::start(&["--appendfsync", "no"]);
+    let mut client = daemon.client();
+    client.pipeline(["ZADD z 1 a 2 b", "SET text v"]);
+    make_large(&mut client, "ZADD z 3");
+    for narrow in [
+        "ZRANGESTORE d z 0 1",
+        "ZRANGESTORE d z 1 -1 REV",
+        "ZRANGESTORE d z 1 (3 BYSCORE",
+        "ZRANGESTORE d z -inf inf BYSCORE LIMIT 0 2",
+    ] {
+        assert_eq!(exec(&mut client, &[narrow; 100])[99].integer(), 2, "{narrow}");
+    }
+    let replies = exec(&mut client, &["ZRANGESTORE d z 0 x", "ZRANGESTORE d text 0 0"]);
+    assert!(replies[0].error().contains("integer") && replies[1].error().contains("WRONGTYPE"));
+
+    // One member can be most of the key, also when the transaction itself moves it into the range.
+    assert_eq!(exec(&mut client, &["ZRANGESTORE d z 2 2"; 20]).error(), TOO_MANY_PASSES);
+    let after = |first| [&[first][..], &["ZRANGESTORE d z 0 0"; 20]].concat();
+    assert_eq!(exec(&mut client, &after("ZREM z a b")).error(), TOO_MANY_PASSES);
+    client.pipeline(["SELECT 1", "ZADD z 1 a"]);
+    assert_eq!(exec(&mut client, &after("SELECT 0")).error(), TOO_MANY_PASSES);
+}
+
+#[test]
 fn what_a_transaction_or_a_script_stores_counts_towards_its_size() {
     let daemon = Daemon::start(&["--appendfsync", "no", "--max-transaction-bytes", "64KiB"]);
     let mut client = daemon.client();

@@ -8,6 +8,7 @@ use thalweg::collections::Direction::{Ascending, Descending};
 use thalweg::collections::Operator::{Difference, Intersection, Union};
 
 use self::ranges::By;
+pub use self::ranges::range_to_store;
 use crate::commands::command::{Command, Handler};
 use crate::commands::passes;
 use crate::protocol::spec::Flag::{DenyOom, Fast, MovableKeys, ReadOnly, Write};
@@ -104,7 +105,7 @@ pub const COMMANDS: &[Command] = &[
         .keys(READS)
         .docs("2.8.9", "key max min [LIMIT offset count]", "Lists a range of members that share a score, in reverse byte order."),
     on_sorted_sets("zrangestore", -5, ranges::zrangestore)
-        .pass(|_| Some(Pass::All))
+        .pass(|_| Some(Pass::Range))
         .flags(&[Write, DenyOom])
         .keys(&[DESTINATION, KeySpec::at(2, READ)])
         .docs("6.2.0", "destination source start stop [BYSCORE|BYLEX] [REV] [LIMIT offset count]", "Stores what ZRANGE would list."),

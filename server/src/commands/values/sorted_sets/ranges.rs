@@ -2,7 +2,7 @@
 
 use std::ops::Bound;
 
-use thalweg::collections::{Direction, Interval, LexBound, RangeQuery};
+use thalweg::collections::{Direction, Interval, LexBound, Members, RangeQuery};
 
 use crate::commands::context::Context;
 use crate::commands::values::members;
@@ -33,6 +33,12 @@ pub fn zrangestore(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let len = set.store_range(args.at(2), &query)?;
     ctx.reply.count(len);
     Ok(())
+}
+
+/// The members that this ZRANGESTORE would store now.
+pub fn range_to_store(ctx: &Context<'_>, args: Args<'_>) -> CommandResult<Members> {
+    let (query, _) = parse_query(args.skip(3), None, false)?;
+    Ok(ctx.database().sorted_set(args.at(2)).range(&query)?)
 }
 
 pub fn count(ctx: &mut Context<'_>, args: Args<'_>, by: By) -> CommandResult {
