@@ -45,6 +45,11 @@ def prepare(page, daemon, action):
     return fill_in(page, action)
 
 
+def lose_the_answer(route):
+    route.fetch(max_redirects=0)
+    route.abort()
+
+
 def changed(before, after):
     return [each for each in before if before[each] != after.get(each)]
 
@@ -72,6 +77,29 @@ def test_ticks_follow_their_ids_through_back_and_reload(page, start, action):
     # Going back past the write offers neither its ticks nor its dialog again.
     page.go_back()
     assert page.url == "about:blank"
+
+
+@pytest.mark.parametrize("action", ACTIONS)
+def test_an_open_dialog_does_not_outlive_back_or_a_reload(page, start, action):
+    daemon = start()
+    prepare(page, daemon, action)
+    page.goto(daemon.url + "/audit")
+    daemon.run("XACK orders billing 4-0")
+    page.go_back()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    fill_in(page, action)
+    daemon.run("XCLAIM orders billing alive 0 2-0")
+    page.reload()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+    before, ids = daemon.entries(), fill_in(page, action)
+    assert ids == {SWEEP: ["1-0", "3-0"], "Trim": ["1-0", "2-0"]}.get(action, ["3-0"])
+    confirm(page)
+    # Reloading the outcome does not make the write again.
+    page.reload()
+    assert changed(before, daemon.entries()) == ids
+    follow(page, "Audit trail")
+    expect(page.locator("#trail tbody tr")).to_have_count(1)
 
 
 @pytest.mark.parametrize("action", ACTIONS)
@@ -119,16 +147,26 @@ def test_a_hung_write_shows_as_under_way_and_cannot_be_cancelled(page, start, ac
 def test_a_write_whose_answer_is_lost_takes_no_more_when_it_is_repeated(page, start):
     daemon = start()
     prepare(page, daemon, "Trim")
-
-    def lose_the_answer(route):
-        route.fetch(max_redirects=0)
-        route.abort()
-
     page.route("**/stream/trim?*", lose_the_answer, times=1)
     refused(page, "The audit trail shows whether the write was made")
     expect(preview(page)).to_contain_text("0 entries will be deleted, and 4 will stay")
     daemon.run("XADD orders 7-0 a b")
     confirm(page, "Removed 0 entries, leaving 5")
+
+
+@pytest.mark.parametrize("action", [*ON_TICKS, SWEEP])
+def test_a_lost_answer_is_admitted_and_a_repeat_keeps_to_a_new_preview(page, start, action):
+    daemon = start()
+    before, ids = daemon.entries(), prepare(page, daemon, action)
+    page.route("**/pending/*?*", lose_the_answer, times=1)
+    refused(page, "The audit trail shows whether the write was made")
+    assert changed(before, daemon.entries()) == ids
+    # The sweep has just delivered its entries, so the interlock now protects them.
+    assert named(page) == ([] if action == SWEEP else ids)
+    daemon.run("XCLAIM orders billing dead 0 5-0 IDLE 3600000 JUSTID")
+    after = daemon.entries()
+    confirm(page)
+    assert daemon.entries() == after
 
 
 def test_nothing_is_confirmed_while_its_preview_is_slow_or_missing(page, start):
