@@ -58,7 +58,7 @@ pub(super) fn page(visit: &Visit) -> Result<Value, Problem> {
 
 /// One entry on a page of its own.
 pub fn entry(visit: &Visit) -> Answer {
-    let stream = visit.stream(Right::Read)?;
+    let stream = visit.existing_stream(Right::Read)?;
     let id = visit.address.query.text("id").and_then(|text| text.parse().ok());
     let id = id.ok_or_else(|| Problem::invalid("The address names no ID."))?;
     let entry = stream.get(id)?.ok_or_else(|| {
