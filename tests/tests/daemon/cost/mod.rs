@@ -14,7 +14,10 @@ mod sets;
 mod strings;
 mod template;
 
+use std::cell::LazyCell;
 use std::io::Read;
+use std::sync::Mutex;
+use std::{iter, thread};
 
 use thalweg_tests::{Client, Daemon, encode_command};
 
@@ -27,6 +30,7 @@ const CASES: &[&[Case]] =
 const FLAGS: &[&str] =
     &["--appendfsync", "no", "--log-file-bytes", "1MiB", "--max-transaction-reply-bytes", "2MiB"];
 const SIZES: [usize; 2] = [500, 8000];
+const SIZE_RATIO: u64 = (SIZES[1] / SIZES[0]) as u64;
 /// Memory may grow by this, and by so many bytes for each byte of a request. A reply earns
 /// none, because a long one is streamed or else limited, unless it is one of the `LONG_WRITES`.
 const BASE_BYTES: u64 = 12 << 20;
@@ -104,21 +108,26 @@ fn measure(case @ &(setup, request): &Case, size: usize) -> [Cost; 2] {
 }
 
 fn faults_of(case: &Case) -> Vec<String> {
-    let [small, large] = SIZES.map(|size| measure(case, size));
+    let (large, small) = (measure(case, SIZES[1]), LazyCell::new(|| measure(case, SIZES[0])));
     let (mut faults, mut sent) = (Vec::new(), 0);
     // Otherwise a mistyped case would pass, at the cost of a syntax error.
     if large[1].is_error != case.1.starts_with('-') {
         faults.push(format!("{} is refused, or is not: {:?}", case.1, large[1]));
     }
     println!("{}: {large:?}", case.1);
-    for (how, (small, large)) in ["in MULTI", "alone"].iter().zip(small.iter().zip(&large)) {
+    for (at, (how, large)) in ["in MULTI", "alone"].iter().zip(&large).enumerate() {
         sent = large.request_bytes.max(sent);
         let replied = if LONG_WRITES.contains(case) { large.reply_bytes } else { 0 };
         if large.peak_bytes > BASE_BYTES + BYTES_PER_BYTE * sent + BYTES_PER_REPLY_BYTE * replied {
             faults.push(format!("{} {how} takes too much memory: {large:?}", case.1));
         }
+        // So little work passes whatever the small size takes, so that need not be measured.
+        if large.work <= SLACK * SIZE_RATIO {
+            continue;
+        }
+        let small = &small[at];
         let traffic = |cost: &Cost| cost.request_bytes + cost.reply_bytes;
-        let growth = traffic(large).div_ceil(traffic(small)).max((SIZES[1] / SIZES[0]) as u64);
+        let growth = traffic(large).div_ceil(traffic(small)).max(SIZE_RATIO);
         if large.work > SLACK * growth * (small.work + 1) {
             faults.push(format!("{} {how} does not scale: {small:?}, then {large:?}", case.1));
         }
@@ -127,10 +136,17 @@ fn faults_of(case: &Case) -> Vec<String> {
 }
 
 #[track_caller]
-fn check(cases: impl Iterator<Item = Case>) {
+fn check(cases: impl Iterator<Item = Case> + Send) {
     let wanted = std::env::var("THALWEG_COST_CASES").unwrap_or_default();
-    let cases = cases.filter(|(_, request)| request.contains(&wanted));
-    let faults: Vec<String> = cases.flat_map(|case| faults_of(&case)).collect();
+    let cases = Mutex::new(cases.filter(|(_, request)| request.contains(&wanted)));
+    // Each case has its own daemon and counts only that one's work, so they can run side by side.
+    let next = || cases.lock().unwrap().next();
+    let work = || Vec::from_iter(iter::from_fn(next).flat_map(|case| faults_of(&case)));
+    let faults = thread::scope(|scope| {
+        let cores = thread::available_parallelism().unwrap().get();
+        let workers = Vec::from_iter((0..cores).map(|_| scope.spawn(work)));
+        Vec::from_iter(workers.into_iter().flat_map(|worker| worker.join().unwrap()))
+    });
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }
 
