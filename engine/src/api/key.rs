@@ -111,3 +111,28 @@ impl Key {
         self.session.run(|op| op.persist(&self.key))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::ops::{Step, Stop};
+    use crate::{Error, Store};
+
+    /// No real operation does this, so the test makes one that does.
+    #[test]
+    fn an_operation_that_stops_after_its_first_effect_commits_nothing() {
+        for stop in [|| Stop::Cold, || Stop::Refused(Error::InvalidArgument("too late"))] {
+            let dir = tempfile::tempdir().unwrap();
+            let store = Store::open(&dir).unwrap();
+            store.stream("s").append([("k", "v")]).unwrap();
+            let key = store.key("s");
+            let outcome = key.session.run(|op| -> Step<()> {
+                assert_eq!(op.remove(std::slice::from_ref(&key.key))?, 1);
+                Err(stop())
+            });
+            assert!(matches!(outcome, Err(Error::Failed(_))), "{outcome:?}");
+            assert!(matches!(key.exists(), Err(Error::Failed(_))));
+            drop((key, store));
+            assert_eq!(Store::open(&dir).unwrap().stream("s").len().unwrap(), 1);
+        }
+    }
+}

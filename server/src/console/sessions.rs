@@ -110,3 +110,28 @@ fn secret_in<'a>(headers: &'a HeaderMap, config: &Config) -> Option<&'a str> {
 fn secret() -> String {
     format!("{:032x}", rand::random::<u128>())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::acl::{ConfiguredUsers, Users};
+    use crate::config::Secret;
+
+    #[test]
+    fn a_cookie_that_is_kept_past_its_lifetime_opens_nothing() {
+        let config = Config { requirepass: Some(Secret::new("owner")), ..Config::default() };
+        let users = Users::new(ConfiguredUsers::from_config(&config, &[]).unwrap(), Box::default());
+        let sessions = Sessions::new();
+        let secret = sessions.start(users.default_account(), b"owner").unwrap();
+        let cookie = cookie(Some(&secret), false, &config);
+        let headers = HeaderMap::from_iter([(COOKIE, cookie.parse().unwrap())]);
+        let age_by = |hours: u64| {
+            let mut by_secret = sessions.by_secret.lock();
+            by_secret.get_mut(&secret).unwrap().started -= Duration::from_secs(hours * 3600);
+        };
+        age_by(11);
+        assert!(sessions.find(&headers, &config).is_some());
+        age_by(1);
+        assert!(sessions.find(&headers, &config).is_none());
+    }
+}
