@@ -5,7 +5,7 @@
 use std::mem;
 
 use super::keyspace::{DbKey, Keyspace, known, slot};
-use super::object::{Footprint, Header, Object};
+use super::object::{Footprint, Header};
 use super::store::State;
 use super::stream::Stream;
 use crate::format::{Decoded, Effect, Journal, Malformed};
@@ -42,10 +42,10 @@ impl State {
             Effect::CreateStream { stream, database, key, window } => {
                 let DbKey { database, name } = self.free_key(database, key)?;
                 let header = Header::new(stream, self.keyspace(database).database.clone(), name);
-                self.create(Object::Stream(Box::new(Stream::new(header, window))))
+                self.create(Box::new(Stream::new(header, window)))
             }
             Effect::RemoveKey { object, .. } => {
-                let key = self.objects.get(object).ok_or(NO_OBJECT)?.header().key();
+                let key = self.objects.get(object).ok_or(NO_OBJECT)?.key();
                 self.keyspaces[slot(key.database)].remove(&key.name);
                 self.discard(object)
             }
@@ -62,34 +62,34 @@ impl State {
                 Ok(())
             }
             Effect::SetExpiry { object, at } => self.set_expiry(object, at),
-            Effect::Notice { object, .. } => self.object(object).map(drop).ok_or(NO_OBJECT),
+            Effect::Notice { object, .. } => self.stream(object).map(drop).ok_or(NO_OBJECT),
             _ => self.change_stream(effect),
         }
     }
 
-    fn create(&mut self, mut object: Object) -> Decoded<()> {
-        let header = object.header_mut();
+    fn create(&mut self, mut stream: Box<Stream>) -> Decoded<()> {
+        let header = &mut stream.header;
         if self.objects.get(header.number).is_some() {
             return Err(Malformed("an object is created twice"));
         }
         self.next_object = self.next_object.max(header.number + 1);
         self.keyspaces[slot(header.database.get())].insert(&header.name, header.number);
         self.changes.mark_dirty(header);
-        object.match_rules(&self.rules);
-        self.objects.insert(object);
+        stream.match_rules(&self.rules);
+        self.objects.insert(stream);
         Ok(())
     }
 
     fn rename(&mut self, number: u64, key: DbKey) -> Decoded<()> {
-        let object = self.objects.get_mut(number).ok_or(NO_OBJECT)?;
-        let header = object.header_mut();
+        let stream = self.objects.stream_mut(number).ok_or(NO_OBJECT)?;
+        let header = &mut stream.header;
         let (from, to) = (slot(header.database.get()), slot(key.database));
         self.keyspaces[from].remove(&header.name);
         self.keyspaces[from].count_expiry(header.expires_at, None);
         self.keyspaces[to].insert(&key.name, number);
         self.keyspaces[to].count_expiry(None, header.expires_at);
         (header.database, header.name) = (self.keyspaces[to].database.clone(), key.name);
-        object.match_rules(&self.rules);
+        stream.match_rules(&self.rules);
         Ok(())
     }
 
@@ -119,7 +119,7 @@ impl State {
     }
 
     fn set_expiry(&mut self, number: u64, at: Option<Millis>) -> Decoded<()> {
-        let header = self.objects.get_mut(number).ok_or(NO_OBJECT)?.header_mut();
+        let header = &mut self.objects.stream_mut(number).ok_or(NO_OBJECT)?.header;
         let old = mem::replace(&mut header.expires_at, at);
         self.keyspaces[slot(header.database.get())].count_expiry(old, at);
         old.inspect(|old| _ = self.expiries.remove(&(*old, number)));
@@ -132,15 +132,11 @@ impl State {
     fn discard(&mut self, number: u64) -> Decoded<()> {
         self.set_expiry(number, None)?;
         self.clear_timer(number);
-        let object = self.objects.remove(number).ok_or(NO_OBJECT)?;
-        self.totals.replace(object.header().counted, Footprint::default());
+        let stream = self.objects.remove(number).ok_or(NO_OBJECT)?;
+        self.totals.replace(stream.header.counted, Footprint::default());
         self.changes.removed.push(number);
-        match object {
-            Object::Stream(stream) => {
-                stream.extents.list().iter().for_each(|it| self.files.release(number, it));
-                self.changes.garbage.push(stream);
-            }
-        }
+        stream.extents.list().iter().for_each(|it| self.files.release(number, it));
+        self.changes.garbage.push(stream);
         Ok(())
     }
 }

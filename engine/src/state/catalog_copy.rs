@@ -7,7 +7,7 @@
 
 use super::budget::Budget;
 use super::extents::Place;
-use super::object::{Header, Object};
+use super::object::Header;
 use super::store::{Objects, State};
 use super::stream::Stream;
 use crate::format::Effect;
@@ -61,11 +61,11 @@ impl CatalogCopy {
 
     fn advance(&mut self, objects: &Objects, budget: &mut Budget) -> bool {
         if let Some(part) = self.unfinished.take()
-            && let Some(Object::Stream(stream)) = objects.get(self.next - 1)
+            && let Some(stream) = objects.get(self.next - 1)
         {
             self.unfinished = copy_parts(stream, part, budget, &mut self.records);
         }
-        for Object::Stream(stream) in objects.from(self.next) {
+        for stream in objects.from(self.next) {
             if budget.is_spent() {
                 return false;
             }

@@ -47,7 +47,7 @@ pub(crate) use extents::{Extent, ExtentBytes};
 pub(crate) use group::{Consumer, DanglingScan, Group};
 pub(crate) use keyspace::{DATABASES, DbKey, SYSTEM_DATABASE};
 pub(crate) use listing::Listed;
-pub(crate) use object::{Footprint, Object};
+pub(crate) use object::Footprint;
 pub(crate) use pel_copy::PelCopy;
 pub(crate) use pending_row::{Least, PendingRow};
 pub(crate) use policies::FutureDated;

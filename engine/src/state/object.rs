@@ -1,17 +1,10 @@
-//! Objects: what keys hold. Each has a header that is the same for every type, and a typed value.
+//! A stream as an object: its number, its key, its expiry and its share of the files.
 
 use super::keyspace::{DbKey, SharedDatabase};
-use super::stream::Stream;
 use crate::types::Name;
 use crate::types::time::Millis;
 
-/// Each value embeds its [`Header`], so that an object is one allocation of its type's size.
-#[derive(Debug)]
-pub(crate) enum Object {
-    Stream(Box<Stream>),
-}
-
-/// What every object has.
+/// The part of a stream that the keyspace and checkpoints keep up to date.
 #[derive(Debug)]
 pub(crate) struct Header {
     /// Identifies the object in effects and file names. Unlike the key, it survives a rename
@@ -44,35 +37,6 @@ impl Header {
     #[inline]
     pub fn key(&self) -> DbKey {
         DbKey { database: self.database.get(), name: self.name.clone() }
-    }
-}
-
-impl Object {
-    #[inline]
-    pub fn header(&self) -> &Header {
-        match self {
-            Self::Stream(stream) => &stream.header,
-        }
-    }
-
-    pub(super) fn header_mut(&mut self) -> &mut Header {
-        match self {
-            Self::Stream(stream) => &mut stream.header,
-        }
-    }
-
-    #[inline]
-    pub fn as_stream(&self) -> Option<&Stream> {
-        match self {
-            Self::Stream(stream) => Some(stream),
-        }
-    }
-
-    #[inline]
-    pub(super) fn as_stream_mut(&mut self) -> Option<&mut Stream> {
-        match self {
-            Self::Stream(stream) => Some(stream),
-        }
     }
 }
 

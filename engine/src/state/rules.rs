@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::keyspace::{DbKey, SYSTEM_DATABASE};
-use super::object::Object;
 use super::policies::Policies;
 use super::store::State;
 use super::stream::Stream;
@@ -27,7 +26,7 @@ impl Stream {
     }
 
     /// Finds the rules for the stream's key.
-    fn match_rules(&mut self, rules: &[Arc<PolicyRule>]) {
+    pub(super) fn match_rules(&mut self, rules: &[Arc<PolicyRule>]) {
         let rules = rules.iter().filter(|rule| applies_to(rule, &self.key()));
         let rules: Vec<_> = rules.cloned().collect();
         if self.policies.is_some() || !rules.is_empty() {
@@ -38,15 +37,6 @@ impl Stream {
     fn change_policies(&mut self, change: impl FnOnce(&mut Policies)) {
         change(self.policies.get_or_insert_default());
         self.policies.take_if(|policies| policies.is_empty());
-    }
-}
-
-impl Object {
-    /// Only streams have policies.
-    pub(super) fn match_rules(&mut self, rules: &[Arc<PolicyRule>]) {
-        if let Some(stream) = self.as_stream_mut() {
-            stream.match_rules(rules);
-        }
     }
 }
 

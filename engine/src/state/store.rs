@@ -10,7 +10,7 @@ use super::changes::Changes;
 use super::files::FileUse;
 use super::incremental_map::IncrementalMap;
 use super::keyspace::{DATABASES, DbKey, Keyspace, SYSTEM_DATABASE, slot};
-use super::object::{Footprint, Header, Object};
+use super::object::{Footprint, Header};
 use super::stream::Stream;
 use super::values::Values;
 use crate::storage::NumberHashing;
@@ -51,40 +51,35 @@ pub(crate) struct State {
 /// The objects by number.
 #[derive(Debug, Default)]
 pub(super) struct Objects {
-    by_number: IncrementalMap<u64, Object, NumberHashing>,
+    by_number: IncrementalMap<u64, Box<Stream>, NumberHashing>,
     /// The numbers in sorted order, so that background work can stop at a number and resume
     /// there, whatever changes meanwhile.
     order: BTreeSet<u64>,
 }
 
 impl Objects {
-    pub fn insert(&mut self, object: Object) {
-        let number = object.header().number;
+    pub fn insert(&mut self, stream: Box<Stream>) {
+        let number = stream.number();
         self.order.insert(number);
-        self.by_number.insert(number, object);
+        self.by_number.insert(number, stream);
     }
 
-    pub fn remove(&mut self, number: u64) -> Option<Object> {
+    pub fn remove(&mut self, number: u64) -> Option<Box<Stream>> {
         self.order.remove(&number);
         self.by_number.remove(&number)
     }
 
     #[inline]
-    pub fn get(&self, number: u64) -> Option<&Object> {
-        self.by_number.get(&number)
-    }
-
-    #[inline]
-    pub fn get_mut(&mut self, number: u64) -> Option<&mut Object> {
-        self.by_number.get_mut(&number)
+    pub fn get(&self, number: u64) -> Option<&Stream> {
+        self.by_number.get(&number).map(Box::as_ref)
     }
 
     #[inline]
     pub fn stream_mut(&mut self, number: u64) -> Option<&mut Stream> {
-        self.get_mut(number)?.as_stream_mut()
+        self.by_number.get_mut(&number).map(Box::as_mut)
     }
 
-    pub fn from(&self, number: u64) -> impl Iterator<Item = &Object> {
+    pub fn from(&self, number: u64) -> impl Iterator<Item = &Stream> {
         self.order.range(number..).filter_map(|number| self.get(*number))
     }
 }
@@ -122,20 +117,15 @@ impl State {
         self.keyspace(key.database).get(&key.name)
     }
 
-    #[inline]
-    pub fn object(&self, number: u64) -> Option<&Object> {
-        self.objects.get(number)
-    }
-
     /// Panics if there is no such object, so the state lock must have been held since the
     /// number was looked up.
     pub fn header(&self, number: u64) -> &Header {
-        self.object(number).expect("the number is an object's").header()
+        &self[number].header
     }
 
     #[inline]
     pub fn stream(&self, number: u64) -> Option<&Stream> {
-        self.object(number)?.as_stream()
+        self.objects.get(number)
     }
 
     pub fn object_count(&self) -> u64 {
@@ -144,12 +134,12 @@ impl State {
 
     /// In no particular order, but the same in every run.
     pub fn streams(&self) -> impl Iterator<Item = &Stream> {
-        self.objects.by_number.values().filter_map(Object::as_stream)
+        self.objects.by_number.values().map(Box::as_ref)
     }
 
     /// In order of their numbers, from `number` on.
     pub fn streams_from(&self, number: u64) -> impl Iterator<Item = &Stream> {
-        self.objects.from(number).filter_map(Object::as_stream)
+        self.objects.from(number)
     }
 
     /// Brings a stream's share of the totals up to date.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::op::Op;
 use super::step::Step;
 use crate::format::{Effect, KeyRemoval, Notice, PendingRemoval};
-use crate::state::{DbKey, Object, SYSTEM_DATABASE, Stream};
+use crate::state::{DbKey, SYSTEM_DATABASE, Stream};
 use crate::types::{Event, EventKind, KeyType, Name};
 
 impl Op<'_> {
@@ -19,7 +19,7 @@ impl Op<'_> {
             }
             Effect::Notice { object, notice: Notice::Copied } => {
                 self.open_commit().is_copying = false;
-                if let Some(key) = self.state.object(object).map(|it| it.header().key()) {
+                if let Some(key) = self.state.stream(object).map(Stream::key) {
                     self.raise_copied(&key, KeyType::Stream);
                 }
             }
@@ -38,7 +38,7 @@ impl Op<'_> {
                 self.raise(whole(one), EventKind::Swapped { other: other.into() });
             }
             Effect::Rename { object, database, key } => {
-                if let Some(from) = self.state.object(object).map(|it| it.header().key()) {
+                if let Some(from) = self.state.stream(object).map(Stream::key) {
                     self.raise_renamed(from, DbKey::new(database, key), KeyType::Stream);
                 }
             }
@@ -50,10 +50,10 @@ impl Op<'_> {
                 }
             }
             _ => {
-                if let Some(object) = effect.object().and_then(|it| self.state.object(it))
-                    && let Some(kind) = event_of(effect, object)
+                if let Some(stream) = effect.object().and_then(|it| self.state.stream(it))
+                    && let Some(kind) = event_of(effect, stream)
                 {
-                    self.raise(object.header().key(), kind);
+                    self.raise(stream.key(), kind);
                 }
             }
         }
@@ -104,15 +104,15 @@ impl Op<'_> {
     }
 }
 
-/// The event for an effect that does not give `object` a new key.
-fn event_of(effect: &Effect, object: &Object) -> Option<EventKind> {
+/// The event for an effect that does not give `stream` a new key.
+fn event_of(effect: &Effect, stream: &Stream) -> Option<EventKind> {
     match *effect {
         Effect::RemoveKey { cause: KeyRemoval::Deleted, .. } => Some(EventKind::Removed),
         Effect::RemoveKey { cause: KeyRemoval::Expired, .. } => Some(EventKind::Expired),
         Effect::SetExpiry { at: Some(_), .. } => Some(EventKind::ExpirySet),
         Effect::SetExpiry { at: None, .. } => Some(EventKind::Persisted),
         Effect::Notice { ref notice, .. } => noticed(notice),
-        _ => stream_event_of(effect, object.as_stream()?),
+        _ => stream_event_of(effect, stream),
     }
 }
 

@@ -31,8 +31,8 @@ impl Op<'_> {
             | Effect::Notice { notice: Notice::Released { .. }, .. } => (false, true),
             _ => return,
         };
-        let old_key = effect.object().and_then(|it| self.state.object(it));
-        let old_key = old_key.map(|object| object.header().key());
+        let old_key = effect.object().and_then(|it| self.state.stream(it));
+        let old_key = old_key.map(|stream| stream.key());
         let new_key = match *effect {
             Effect::CreateStream { database, key, .. } | Effect::Rename { database, key, .. } => {
                 Some(DbKey { database, name: Name::new(key) })
