@@ -38,5 +38,6 @@ pub(crate) use manifest::{ListedFile, Manifest};
 pub(crate) use notice::Notice;
 pub(crate) use segment::{FOOTER_BYTES, Footer, IndexRow, SegmentLabel};
 pub(crate) use stored_block::{BLOCK_HEADER_BYTES, BLOCK_MAGIC, BlockEncoder, BlockHeader};
+pub use value_change::MAX_GAP_BYTES;
 pub(crate) use value_change::{Expiry, MAX_STRING_BYTES, ValueChange};
 pub(crate) use verb::Verb;

@@ -12,6 +12,9 @@ use crate::types::time::Millis;
 /// ask for all of them, which a fuzzer would report as a runaway allocation.
 pub(crate) const MAX_STRING_BYTES: usize =
     if cfg!(all(fuzzing, feature = "unstable")) { 4 << 20 } else { 512 << 20 };
+/// The most zeros that it may put before its bytes. They cost memory and time under the lock, but
+/// nothing in the request or the record.
+pub const MAX_GAP_BYTES: usize = 1 << 20;
 
 pub(super) const VALUE_TAGS: RangeInclusive<u8> = SET_STRING..=COPY;
 const SET_STRING: u8 = 96;

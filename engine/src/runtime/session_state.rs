@@ -127,7 +127,11 @@ impl SessionState {
     ) -> Result<()> {
         let begun = self.run(|op| {
             op.admit_transaction(appended_bytes)?;
-            begin(op, None)
+            begin(op, None)?;
+            if appended_bytes.is_some() {
+                op.promise_room();
+            }
+            Ok(())
         });
         match begun {
             // A transaction without room may still begin. It can read, and it can use the log's

@@ -30,6 +30,7 @@ mod admission;
 mod command;
 mod context;
 mod cursors;
+mod gaps;
 mod passes;
 mod patterns;
 mod searches;

@@ -23,6 +23,10 @@ use crate::resp::Args;
 /// A transaction may go through its keys this many times, and through `FEW_BYTES` in any case.
 const MAX_TIMES: u64 = 8;
 const FEW_BYTES: u64 = 64 << 20;
+/// The same for looking through lists. Job queues send many such commands at once, which mostly
+/// stop early and only compare, so these have far more room.
+const MAX_SEEKS: u64 = 1000;
+const FEW_SOUGHT_BYTES: u64 = 16 << 30;
 const SMALL_PAGE: usize = 1000;
 /// Measuring a range takes a step for each member, so one transaction's ranges share this many.
 const MEASURED_MEMBERS: usize = 1_000_000;
@@ -80,7 +84,11 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
         let (row, args) = (&ctx.table.all()[queued.id], queued.args.args());
         Step { row, args, pass: row.pass.and_then(|pass| pass(args)) }
     });
-    if steps.clone().filter(|step| step.pass.is_some()).nth(1).is_none() {
+    let (mut passes, mut seeks) = (0, 0);
+    for pass in steps.clone().filter_map(|step| step.pass) {
+        *(if pass == Pass::UntilFound { &mut seeks } else { &mut passes }) += 1;
+    }
+    if passes <= 1 && seeks <= MAX_SEEKS {
         return Ok(());
     }
     let steps = Vec::from_iter(steps);
@@ -88,7 +96,7 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
     let mut sizes = sizes(ctx, &steps, roams)?;
     let (mut changed, mut measurable) = (HashSet::new(), MEASURED_MEMBERS);
     let all_bytes = sizes.values().map(|it| it.bytes).sum::<u64>() + transaction.bytes as u64;
-    let (mut read, mut stored, mut largest_stored) = (0u64, 0u64, 0);
+    let (mut read, mut sought, mut stored, mut largest_stored) = (0u64, 0u64, 0u64, 0);
     for step in &steps {
         let sources = step.sources();
         // A range can be measured now only if the command will find its source as it is now.
@@ -103,7 +111,9 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
             weigh(step.pass, &Vec::from_iter(sources.iter().map(|key| sizes[key])))
         });
         let targets = step.targets();
-        if step.pass.is_some() {
+        if step.pass == Some(Pass::UntilFound) {
+            sought = sought.saturating_add(bytes);
+        } else if step.pass.is_some() {
             read = read.saturating_add(bytes);
             if step.row.keys_in(step.args).any(|it| it.1.flags.contains(&KeyFlag::Overwrite)) {
                 (stored, largest_stored) =
@@ -125,6 +135,13 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
             "ERR too many passes over the same keys: the limit is {MAX_TIMES} times their size, \
              or {} MiB if that is more",
             FEW_BYTES >> 20
+        )));
+    }
+    if sought > FEW_SOUGHT_BYTES.max(MAX_SEEKS.saturating_mul(all_bytes)) {
+        return Err(CommandError::formatted(format!(
+            "ERR too many LPOS, LINSERT and LREM on the same lists: the limit is {MAX_SEEKS} times \
+             their size, or {} GiB if that is more",
+            FEW_SOUGHT_BYTES >> 30
         )));
     }
     // The largest is left out, because it would be allowed alone.
@@ -163,7 +180,7 @@ fn weigh(pass: Option<Pass>, sources: &[Size]) -> Size {
     // The members of this source are looked up in each that has as many or more.
     let probing = match pass {
         None => return sources.iter().copied().fold(Size::default(), Size::max),
-        Some(Pass::All | Pass::Range) => None,
+        Some(Pass::All | Pass::Range | Pass::UntilFound) => None,
         Some(Pass::Smallest) => sources.iter().min_by_key(|it| (it.len, Reverse(it.bytes))),
         Some(Pass::First) => sources.first(),
     };

@@ -5,7 +5,7 @@
 use super::command::Command;
 use super::context::Context;
 use super::table::CommandRow;
-use super::{passes, searches};
+use super::{gaps, passes, searches};
 use crate::client::Transaction;
 use crate::client::reply_limit::ReplyLimit;
 use crate::protocol::error::{CommandError, CommandResult};
@@ -65,13 +65,13 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
             "EXECABORT Transaction discarded because of previous errors.",
         ));
     }
-    let checked =
-        searches::check(ctx, &transaction).and_then(|()| passes::check(ctx, &transaction));
+    let checked = [searches::check, passes::check, gaps::check]
+        .iter()
+        .try_for_each(|it| it(ctx, &transaction));
     match checked.and_then(|()| Ok(begin(ctx, &transaction)?)) {
         Ok(()) => {
             let limit = ctx.client.settings.limits.max_transaction_reply_bytes;
-            let may_write =
-                |row: &CommandRow| row.has(Write) || matches!(row.name, "eval" | "evalsha");
+            let may_write = |row: &CommandRow| row.has(Write) || is_writable_script(row);
             let has_writes = transaction.queue.iter().any(|it| may_write(&ctx.table.all()[it.id]));
             ctx.client.reply_limit = Some(ReplyLimit::new(limit, ctx.reply, has_writes));
             ctx.reply.array(transaction.queue.len());
@@ -108,9 +108,13 @@ fn begin(ctx: &Context<'_>, transaction: &Transaction) -> thalweg::Result<()> {
 /// it starts. Otherwise a full disk could refuse an XADD after an XACK of the same transaction had
 /// succeeded.
 fn appended_bytes(ctx: &Context<'_>, transaction: &Transaction) -> usize {
-    let grows = |row: &CommandRow| row.has(Write) && row.has(DenyOom);
+    let grows = |row: &CommandRow| (row.has(Write) && row.has(DenyOom)) || is_writable_script(row);
     let queue = transaction.queue.iter().filter(|queued| grows(&ctx.table.all()[queued.id]));
     queue.map(|it| COMMAND_BYTES + it.args.args().iter().map(<[u8]>::len).sum::<usize>()).sum()
+}
+
+fn is_writable_script(row: &CommandRow) -> bool {
+    matches!(row.name, "eval" | "evalsha")
 }
 
 fn discard(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {

@@ -242,6 +242,8 @@ pub enum Pass {
     First,
     /// The range of a sorted set that ZRANGESTORE's arguments name.
     Range,
+    /// A list, up to an element that is usually near where it starts to look.
+    UntilFound,
 }
 
 /// The description of a command or subcommand.

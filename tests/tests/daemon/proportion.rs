@@ -351,6 +351,55 @@ fn what_a_transaction_or_a_script_stores_counts_towards_its_size() {
 }
 
 #[test]
+fn a_script_is_stopped_by_what_short_calls_have_written() {
+    let daemon = Daemon::start(&["--appendfsync", "no", "--max-transaction-bytes", "64KiB"]);
+    let mut client = daemon.client();
+    let long = "x".repeat(40 << 10);
+    client.pipeline([format!("SET text {long}"), format!("RPUSH list {long}")]);
+    for call in ["'SETRANGE', n, 40960, 'x'", "'COPY', 'text', -n", "'RPOPLPUSH', 'list', 'list'"] {
+        client.ok("DEL calls");
+        let script =
+            format!("for n = 1, 100 do redis.call('INCR', 'calls') redis.call({call}) end");
+        let reply = client.call(&["EVAL", &script, "0"]);
+        assert!(reply.error().contains("max-transaction-bytes"), "{call}");
+        assert_eq!(client.ok("GET calls").text(), "2", "{call}");
+    }
+}
+
+#[test]
+fn a_transaction_that_may_fill_too_many_gaps_is_refused_whole() {
+    let daemon = Daemon::start(&["--appendfsync", "no", "--max-transaction-bytes", "2MiB"]);
+    let mut client = daemon.client();
+    let fill = "SETRANGE k 1000000 x";
+    let rounds = |lines: &dyn Fn(u32) -> [String; 2]| Vec::from_iter((0..4).flat_map(lines));
+    for lines in [
+        rounds(&|n| [format!("SETRANGE {n} 1000000 x"), "INCR runs".into()]),
+        rounds(&|n| [format!("SETRANGE k {n}000000 x"), format!("SETRANGE k {n}999999 x")]),
+        rounds(&|n| [fill.into(), format!("RENAME k {n}")]),
+        rounds(&|n| [fill.into(), format!("SWAPDB 0 {}", n + 1)]),
+    ] {
+        let reply = exec(&mut client, &lines);
+        assert!(reply.error().ends_with("2097152 bytes (max-transaction-bytes)"), "{lines:?}");
+        assert_eq!(client.ok("DBSIZE").integer(), 0);
+    }
+    assert_eq!(exec(&mut client, &[fill, "INCR runs"].repeat(50)).items().len(), 100);
+}
+
+#[test]
+fn a_transaction_that_looks_through_a_large_list_too_often_is_refused_whole() {
+    let daemon = Daemon::start(&["--appendfsync", "no"]);
+    let mut client = daemon.client();
+    make_large(&mut client, "RPUSH large");
+    client.ok("RPUSH small a b c");
+    for seek in ["LPOS # y", "LREM # 1 y", "LINSERT # BEFORE y z"] {
+        let lines = |key, count| vec![seek.replace('#', key); count];
+        assert!(exec(&mut client, &lines("large", 2000)).error().contains("1000 times their size"));
+        assert_eq!(exec(&mut client, &lines("large", 1001)).items().len(), 1001);
+        assert_eq!(exec(&mut client, &lines("small", 2000)).items().len(), 2000);
+    }
+}
+
+#[test]
 fn the_copies_of_streams_in_a_transaction_share_one_limit() {
     let daemon = Daemon::start(&["--appendfsync", "no"]);
     let mut client = daemon.client();

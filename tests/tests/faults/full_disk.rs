@@ -1,4 +1,4 @@
-//! A full disk refuses appends, and nothing else.
+//! A full disk refuses appends and the transactions that may make them, and nothing else.
 
 use std::fs::{self, File};
 use std::process::Command;
@@ -107,6 +107,48 @@ fn filled_by_the_store_and_freed_by_a_trim() {
         scene.ticks.trim_to(&mut scene.client, 12);
         scene.expect_appends_to_resume();
     }
+}
+
+/// Each job makes a change that needs no space, and then one that does.
+#[test]
+#[ignore = "needs root"]
+fn a_transaction_or_a_script_is_not_left_half_done() {
+    const JOBS: i64 = 20_000;
+    const MOVE: &str = "redis.call('lpop', 'todo') return redis.call('rpush', 'done', ARGV[1])";
+    let mut scene = Scene::new(Format::Ext4);
+    // EXEC's estimate leaves out a write that adds nothing, and so this key's many bytes.
+    let (lease, result) = ("k".repeat(8 << 10), "r".repeat(1 << 10));
+    scene.client.ok(&format!("SET {lease} 1"));
+    scene.client.ok(&format!("RPUSH todo{}", " j".repeat(JOBS as usize)));
+    scene.append_until_full();
+    let client = &mut scene.client;
+    let left = |client: &mut Client| {
+        let [todo, done] = ["LLEN todo", "LLEN done"].map(|line| client.ok(line).integer());
+        assert_eq!(todo + done, JOBS);
+        todo
+    };
+    let (renew, push) = (format!("EXPIRE {lease} 9999"), format!("RPUSH done {result}"));
+    loop {
+        client.pipeline(["MULTI", &renew, "LPOP todo", &push]);
+        let reply = client.run("EXEC");
+        assert!(left(client) > 0);
+        if reply.is_error() {
+            assert!(reply.error().starts_with("EXECABORT"), "{reply}");
+            break;
+        }
+    }
+    while !client.call(&["EVAL", MOVE, "0", &result]).is_error() {}
+    let huge = "r".repeat(4 << 20);
+    assert!(client.call(&["EVAL", MOVE, "0", &huge]).error().starts_with(DISK_FULL));
+    client.pipeline(["MULTI", "LPOP todo"]);
+    client.call(&["EVAL", "return redis.call('rpush', 'done', ARGV[1])", "0", &huge]);
+    assert!(client.run("EXEC").error().starts_with("EXECABORT"));
+    let todo = left(client);
+
+    let count = "return redis.call('llen', 'todo')";
+    assert_eq!(client.call(&["EVAL", count, "0", &huge]).integer(), todo);
+    let free = "#!lua flags=allow-oom\nreturn redis.call('del', 'done', 'todo') > 0";
+    assert_eq!(client.call(&["EVAL", free, "0", &huge]).integer(), 1);
 }
 
 /// Leaves entries in the log that no checkpoint has room for.

@@ -68,9 +68,10 @@ impl Session {
         self.session.run(|op| op.check_memory())
     }
 
-    /// The memory that the open transaction's changes take until it commits.
-    pub fn uncommitted_bytes(&self) -> Result<usize> {
-        self.session.run(|op| Ok(op.uncommitted_bytes()))
+    /// What the open transaction has written: its effects, which are in memory until it commits,
+    /// and the copies of values and the zeros in strings that they have made.
+    pub fn written_bytes(&self) -> Result<usize> {
+        self.session.run(|op| Ok(op.written_bytes()))
     }
 
     /// Lets the rest of the open transaction grow values past their limit of memory.

@@ -16,6 +16,7 @@ pub use sets::Set;
 pub use sorted_sets::SortedSet;
 pub use strings::Strings;
 
+pub use crate::format::MAX_GAP_BYTES;
 pub use crate::ops::values::{
     Aggregate, Bytes, Direction, HashFields, HashView, Interval, LexBound, Lookup, Members,
     Operands, Operator, RangeQuery, Sample, Scanner, ScoreCondition, ScoreCounts, Weighting,

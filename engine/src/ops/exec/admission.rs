@@ -18,6 +18,9 @@ const STREAM_OVERHEAD_BYTES: u64 = 256;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::ops) enum Change {
     Append,
+    /// An append of a transaction that began with room. That room was an estimate, and a refusal
+    /// now would leave half of the transaction, so it may use some of the margins.
+    PromisedAppend,
     Delivery,
     /// Acknowledgements, and other changes that take next to no space.
     Small,
@@ -103,6 +106,7 @@ impl Admission {
     ) -> Result<(), Shortage> {
         let (log_margin, disk_margin) = match change {
             Change::Append => (self.log_margin(), Some(self.append_margin())),
+            Change::PromisedAppend => (self.log_margin() / 4 * 3, Some(self.append_margin() / 2)),
             Change::Delivery => (self.log_margin(), Some(self.append_margin() / 4)),
             Change::Small => (self.log_margin() / 2, None),
             Change::Freeing => (0, None),

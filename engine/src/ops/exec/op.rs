@@ -63,6 +63,9 @@ impl<'a> Op<'a> {
         if self.reader.has_effects {
             return Ok(());
         }
+        let is_promised =
+            change == Change::Append && self.own_transaction().is_some_and(|it| it.has_room);
+        let change = if is_promised { Change::PromisedAppend } else { change };
         let uncommitted = self.uncommitted_bytes();
         let Services { admission, log, .. } = self.services;
         admission
@@ -107,7 +110,7 @@ impl<'a> Op<'a> {
 
     /// The size of the open transaction's effects, if there is one.
     #[inline]
-    pub fn uncommitted_bytes(&self) -> usize {
+    pub(in crate::ops) fn uncommitted_bytes(&self) -> usize {
         self.volatile.transaction.as_ref().map_or(0, |open| open.open_commit.effects.bytes().len())
     }
 

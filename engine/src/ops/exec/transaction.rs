@@ -94,10 +94,32 @@ impl Op<'_> {
             has_all_keys: false,
             woken_databases: BTreeSet::new(),
             may_grow: false,
+            has_room: false,
+            unlogged_bytes: 0,
             view_room: TRANSACTION_VIEW_BYTES,
             copied: (0, 0),
             open_commit,
         });
+    }
+
+    /// Notes that the transaction which this attempt has opened was admitted with its appends.
+    pub fn promise_room(&mut self) {
+        if let Some(open) = &mut self.volatile.transaction {
+            open.has_room = true;
+        }
+    }
+
+    /// Counts memory that a change has given to values, and that its effect does not show.
+    pub(in crate::ops) fn count_unlogged(&mut self, bytes: usize) {
+        if let Some(open) = self.own_transaction() {
+            open.unlogged_bytes = open.unlogged_bytes.saturating_add(bytes);
+        }
+    }
+
+    /// The size of the open transaction's effects, and of the copies and zeros that they made.
+    pub fn written_bytes(&self) -> usize {
+        let unlogged = self.volatile.transaction.as_ref().map_or(0, |open| open.unlogged_bytes);
+        self.uncommitted_bytes().saturating_add(unlogged)
     }
 
     /// Ends the transaction without a commit.

@@ -82,6 +82,10 @@ pub(crate) struct Transaction {
     /// Whether it may take the values past their limit of memory, because it has begun to write
     /// or has been told that it can.
     pub(super) may_grow: bool,
+    /// Whether it began with room for its appends.
+    pub(super) has_room: bool,
+    /// What it has added to the values beyond the bytes of its effects: copies and zeros.
+    pub(super) unlogged_bytes: usize,
     /// How many more bytes of cached blocks its views may hold.
     pub(super) view_room: usize,
     /// The records and the bytes of the streams that it has copied.

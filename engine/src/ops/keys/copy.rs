@@ -7,7 +7,7 @@
 use crate::error::Error;
 use crate::format::{CommitDecoder, Counters, Effect, Notice, ValueChange, Verb};
 use crate::ops::exec::{Change, Found, Op, Step, Stop};
-use crate::state::DbKey;
+use crate::state::{DbKey, Held};
 
 const MAX_RECORDS: u64 = 1_000_000;
 const MAX_BYTES: u64 = 128 << 20;
@@ -33,6 +33,8 @@ impl Op<'_> {
                 self.vacate(to)?;
                 let change = ValueChange::Copy { database: to.database, key: &to.name };
                 self.emit_change(from, Verb::None, change)?;
+                // Either key's next change, or a restart, may end the sharing.
+                self.count_unlogged(self.state.values.get(to).map_or(0, Held::bytes));
             }
         }
         self.count_changes(1);

@@ -4,13 +4,9 @@ use std::ops::Range;
 
 use super::bytes::Bytes;
 use crate::error::Error;
-use crate::format::{MAX_STRING_BYTES, ValueChange, Verb};
+use crate::format::{MAX_GAP_BYTES, MAX_STRING_BYTES, ValueChange, Verb};
 use crate::ops::exec::{Op, Step};
 use crate::state::DbKey;
-
-/// The most zeros that one write may put before its bytes. They cost memory and time under the
-/// lock, but nothing in the request.
-const MAX_GAP_BYTES: usize = 1 << 20;
 
 impl Op<'_> {
     pub fn string_len(&mut self, key: &DbKey) -> Step<usize> {
@@ -50,6 +46,7 @@ impl Op<'_> {
         }
         self.admit_growth(key.name.len() + bytes.len())?;
         self.emit_change(key, verb, ValueChange::WriteString { offset, bytes })?;
+        self.count_unlogged(offset.saturating_sub(len));
         self.count_changes(1);
         Ok(Some(len.max(end)))
     }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::Values;
 use super::collections::{change_collection, new_collection};
 use super::table::{Detached, SHORT_STRING_BYTES, Table};
-use super::value::Value;
-use crate::format::{Decoded, Effect, Expiry, Malformed, ValueChange};
+use super::value::{Held, Value};
+use crate::format::{Decoded, Effect, Expiry, MAX_GAP_BYTES, Malformed, ValueChange};
 use crate::state::changes::Garbage;
 use crate::state::keyspace::{known, slot};
 
@@ -97,6 +97,9 @@ fn write_string(
     offset: usize,
     bytes: &[u8],
 ) -> Decoded<Option<Value>> {
+    if offset > MAX_GAP_BYTES && offset - MAX_GAP_BYTES > table.get(key).map_or(0, Held::len) {
+        return Err(Malformed("a record writes too far past a string's end"));
+    }
     let write = |string: &mut Vec<u8>| {
         let end = offset + bytes.len();
         if end > string.capacity() {
@@ -139,5 +142,23 @@ fn change_elements(table: &mut Table, key: &[u8], change: &ValueChange) -> Decod
             }
             Ok(None)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::Verb;
+
+    #[test]
+    fn a_short_record_cannot_make_a_huge_string() {
+        let mut values = Values::default();
+        let mut write = |offset| {
+            let change = ValueChange::WriteString { offset, bytes: b"x" };
+            let effect = Effect::Value { database: 0, key: b"k", verb: Verb::Setrange, change };
+            values.apply(&effect, &mut Vec::new()).is_ok()
+        };
+        let offsets = [500 << 20, (1 << 20) + 1, 1 << 20, (2 << 20) + 2, (2 << 20) + 1];
+        assert_eq!(offsets.map(&mut write), [false, false, true, false, true]);
     }
 }

@@ -38,6 +38,8 @@ pub struct OpenScript {
     run: Run,
     running: Running,
     is_read_only: bool,
+    /// Why it may not write, if it began without room.
+    shortage: Option<thalweg::Error>,
     began: Instant,
     /// The caller's database, which a SELECT in the script does not change.
     database: usize,
@@ -80,7 +82,9 @@ impl Executor {
         let (mut script, turn) = match (self.script.take(), self.client.requested_script.take()) {
             (Some(script), _) => (script, LATER_TURNS),
             (None, Some(request)) => match self.begin_script(&request, args) {
-                Continue(Ok(())) => (self.open_script(request, args), LONG_TRANSACTION),
+                Continue(Ok(shortage)) => {
+                    (self.open_script(request, shortage, args), LONG_TRANSACTION)
+                }
                 Continue(Err(error)) => {
                     return Continue(Err(Failure::new(CommandError::from(error).into_line(""))));
                 }
@@ -99,29 +103,40 @@ impl Executor {
         flow
     }
 
-    /// Opens the engine's transaction, unless EXEC has.
+    /// Opens the engine's transaction, unless EXEC has. Returns the reason if the script may run,
+    /// but has no room to write.
     fn begin_script(
         &mut self,
         request: &ScriptRequest,
         args: Args<'_>,
-    ) -> ControlFlow<Progress, thalweg::Result<()>> {
+    ) -> ControlFlow<Progress, thalweg::Result<Option<thalweg::Error>>> {
         if self.client.executing.is_some() {
-            return Continue(self.check_memory(request));
+            return Continue(self.check_memory(request).map(|()| None));
         }
         if !self.client.on_network_thread && !self.script_place.has_queued {
             return Break(Progress::Paused);
         }
         // A script whose shebang says that it adds data is refused as a whole on a full disk.
-        let adds_data = request.script.flags.is_some_and(|it| !it.no_writes && !it.allow_oom);
+        // One without a shebang may then only read: if it could acknowledge or delete, the append
+        // that comes next would fail and leave half of its work.
+        let flags = request.script.flags;
+        let adds_data = !request.is_read_only && flags.is_none_or(|it| !it.allow_oom);
         let room = adds_data.then(|| args.skip(3).iter().map(<[u8]>::len).sum::<usize>());
-        match self.session.begin_keeping_watches(room.map(|bytes| bytes + COMMAND_BYTES)) {
+        let begun = match self.session.begin_keeping_watches(room.map(|it| it + COMMAND_BYTES)) {
+            Err(shortage) if flags.is_none() && !matches!(shortage, thalweg::Error::WouldBlock) => {
+                self.session.begin_keeping_watches(None).map(|()| Some(shortage))
+            }
+            begun => begun.map(|()| None),
+        };
+        match begun {
             Err(thalweg::Error::WouldBlock) => {
                 let has_queued = mem::replace(&mut self.script_place.has_queued, true);
                 Break(if has_queued { Progress::NeedsThread } else { Progress::Queued })
             }
             Err(error) => Continue(Err(error)),
-            Ok(()) => {
-                Continue(self.check_memory(request).inspect_err(|_| drop(self.session.commit())))
+            Ok(shortage) => {
+                let checked = self.check_memory(request).map(|()| shortage);
+                Continue(checked.inspect_err(|_| drop(self.session.commit())))
             }
         }
     }
@@ -137,7 +152,12 @@ impl Executor {
         }
     }
 
-    fn open_script(&mut self, request: ScriptRequest, args: Args<'_>) -> Box<OpenScript> {
+    fn open_script(
+        &mut self,
+        request: ScriptRequest,
+        shortage: Option<thalweg::Error>,
+        args: Args<'_>,
+    ) -> Box<OpenScript> {
         let ScriptRequest { script, key_count, is_read_only } = request;
         let limits = &self.client.settings.limits;
         let reply_bytes = match self.client.executing {
@@ -156,6 +176,7 @@ impl Executor {
             run: Run::new(job, args.skip(3)),
             running: self.server.scripts.activity.begin(),
             is_read_only,
+            shortage,
             began: Instant::now(),
             database: self.client.database,
             written_bytes: 0,
@@ -216,11 +237,17 @@ impl Executor {
     fn admit_call(&mut self, script: &mut OpenScript) {
         self.clock = Instant::now();
         let exchange = &mut script.run.exchange;
-        match admit_from_script(&self.context(), exchange.request.args(), script.is_read_only) {
+        let admitted =
+            admit_from_script(&self.context(), exchange.request.args(), script.is_read_only);
+        let admitted = admitted.and_then(|row| match &script.shortage {
+            Some(shortage) if row.has(Flag::Write) => Err(shortage.clone().into()),
+            _ => Ok(row),
+        });
+        match admitted {
             Ok(row) => {
-                // What earlier passes stored is far more than their requests.
-                if row.pass.is_some() {
-                    let stored = self.session.uncommitted_bytes().unwrap_or(0);
+                // Earlier calls may have stored far more than their requests.
+                if row.has(Flag::Write) {
+                    let stored = self.session.written_bytes().unwrap_or(0);
                     script.written_bytes = script.written_bytes.max(stored);
                 }
                 match script.count_write(row, self.client.settings.limits.max_transaction_bytes) {

@@ -10,7 +10,7 @@ use crate::commands::values::members::signed_count;
 use crate::protocol::error::CommandResult;
 use crate::protocol::spec::Flag::{DenyOom, Fast, ReadOnly, Write};
 use crate::protocol::spec::KeyFlag::{self, Access, Delete, Insert, ReadWrite, Update};
-use crate::protocol::spec::{Category, KeySpec};
+use crate::protocol::spec::{Category, KeySpec, Pass};
 
 const READS: &[KeySpec] = &[KeySpec::at(1, &[KeyFlag::ReadOnly, Access])];
 const INSERTS: &[KeySpec] = &[KeySpec::at(1, &[ReadWrite, Insert])];
@@ -18,6 +18,10 @@ const DELETES: &[KeySpec] = &[KeySpec::at(1, &[ReadWrite, Delete])];
 
 const fn on_lists(name: &'static str, arity: i32, handler: Handler) -> Command {
     Command::new(name, arity, handler).category(Category::List)
+}
+
+const fn seeking(name: &'static str, arity: i32, handler: Handler) -> Command {
+    on_lists(name, arity, handler).pass(|_| Some(Pass::UntilFound))
 }
 
 const fn push(name: &'static str, handler: Handler) -> Command {
@@ -45,7 +49,7 @@ pub const COMMANDS: &[Command] = &[
         "key start stop",
         "Returns the elements in a range of indexes.",
     ),
-    on_lists("lpos", -3, read::lpos).long_reply().flags(&[ReadOnly]).keys(READS).docs(
+    seeking("lpos", -3, read::lpos).long_reply().flags(&[ReadOnly]).keys(READS).docs(
         "6.0.6",
         "key element [RANK rank] [COUNT num-matches] [MAXLEN len]",
         "Finds the indexes of an element.",
@@ -54,12 +58,12 @@ pub const COMMANDS: &[Command] = &[
         .flags(&[Write, DenyOom])
         .keys(&[KeySpec::at(1, &[ReadWrite, Update])])
         .docs("1.0.0", "key index element", "Replaces the element at an index."),
-    on_lists("linsert", 5, write::linsert).flags(&[Write, DenyOom]).keys(INSERTS).docs(
+    seeking("linsert", 5, write::linsert).flags(&[Write, DenyOom]).keys(INSERTS).docs(
         "2.2.0",
         "key <BEFORE|AFTER> pivot element",
         "Adds an element next to another.",
     ),
-    on_lists("lrem", 4, write::lrem).flags(&[Write]).keys(DELETES).docs(
+    seeking("lrem", 4, write::lrem).flags(&[Write]).keys(DELETES).docs(
         "1.0.0",
         "key count element",
         "Removes occurrences of an element.",
