@@ -34,7 +34,7 @@ pub async fn find_own_address(config: &Config) -> Result<Address, MemberError> {
             Err(reason) => reasons.push(format!("{address} {reason}")),
         }
     }
-    own.cloned().ok_or_else(|| match reasons.is_empty() {
+    own.cloned().ok_or(match reasons.is_empty() {
         true => MemberError::PortNotListed(port),
         false => MemberError::NotListed(reasons),
     })
