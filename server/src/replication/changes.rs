@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use thalweg::replication::{Duty, Refusal, Role, Status};
+use thalweg::replication::{Duty, PeerStatus, Refusal, Role, Status};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::handle::ReplicaSet;
@@ -63,6 +63,9 @@ impl ReplicaSet {
     pub async fn transfer(&self, address: Option<&str>) -> Result<(), ChangeError> {
         let (status, own) = (self.status(), self.address.to_string());
         let others = status.members.iter().filter(|it| it.address != own);
+        let could_lead = |it: &PeerStatus| {
+            it.duty == Duty::Voter && it.is_fit && !it.is_joining && self.reaches(it)
+        };
         let mut candidates = others.filter(|it| address.is_none_or(|named| named == it.address));
         if status.role != Role::Leader {
             return Err(Refusal::NotLeader.into());
@@ -70,7 +73,7 @@ impl ReplicaSet {
             return Ok(());
         } else if let (Some(address), None) = (address, candidates.clone().next()) {
             return Err(Refusal::NoSuchMember(address.to_owned()).into());
-        } else if !candidates.any(|it| it.duty == Duty::Voter && it.is_fit && !it.is_joining) {
+        } else if !candidates.any(could_lead) {
             // Clients are not held for a handover that cannot happen.
             return Err(Refusal::NoSuccessor.into());
         }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::{Mutex, RwLock};
 use thalweg::Options;
-use thalweg::replication::{Host, Lane, Member, MemberOptions, Role, Status};
+use thalweg::replication::{Host, Lane, Member, MemberOptions, PeerStatus, Role, Status};
 use tokio::sync::watch;
 
 use super::about::About;
@@ -116,6 +116,12 @@ impl ReplicaSet {
         let mut seats =
             status.members.iter().filter(|it| status.leader.as_ref() == Some(&it.address));
         seats.find_map(About::of)
+    }
+
+    /// Whether `member` answers. A broken connection shows that it does not, before its silence
+    /// could.
+    pub fn reaches(&self, member: &PeerStatus) -> bool {
+        member.is_reachable && self.peers.problem_with(&member.address).is_none()
     }
 
     /// Takes note of the generation of the store that connections are given from now on.

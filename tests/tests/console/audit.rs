@@ -3,7 +3,7 @@
 use thalweg::{AppendOptions, Id, NewId, Store};
 use thalweg_tests::{Format, Volume, wait_until};
 
-use crate::support::{Site, Visitor, WRITES};
+use crate::support::{Site, WRITES};
 
 #[test]
 fn every_write_is_recorded_beyond_the_reach_of_clients_and_crashes() {
@@ -33,6 +33,8 @@ fn every_write_is_recorded_beyond_the_reach_of_clients_and_crashes() {
 #[test]
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn the_trail_fails_over() {
+    use crate::support::Visitor;
+
     let mut set = thalweg_tests::ReplicaSet::start(3, &["--http-port=0"]);
     let leader = set.leader();
     let mut client = set[leader].client();

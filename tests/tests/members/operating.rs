@@ -103,7 +103,10 @@ fn a_change_that_is_refused_says_why_and_changes_nothing() {
     set[followers[1]].kill();
     wait_until("the loss to be noticed", || {
         let status = set[leader].status();
-        status.field("members").items().iter().any(|it| it.field("state").text() == "unreachable")
+        let is_lost = |it: &Value| {
+            it.field("state").text() == "unreachable" && it.field("silent-ms").integer() > 1500
+        };
+        status.field("members").items().iter().any(is_lost)
     });
     for (line, words) in [
         ("ADD nowhere".to_owned(), "its host and its peer-port"),

@@ -5,7 +5,7 @@ use thalweg::replication::{Duty, PeerStatus, Role, Status};
 use super::replica_set;
 use crate::commands::context::Context;
 use crate::protocol::error::CommandResult;
-use crate::replication::About;
+use crate::replication::{About, ReplicaSet};
 use crate::resp::{Args, Encoder};
 
 enum Field {
@@ -64,15 +64,15 @@ pub(super) fn status(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     write_fields(reply, fields);
     reply.bulk("members");
     reply.array(status.members.len());
-    status.members.iter().for_each(|member| write_member(reply, &status, member));
+    status.members.iter().for_each(|member| write_member(reply, &set, &status, member));
     reply.bulk("warnings");
     reply.bulks(set.warnings(&status).iter());
     Ok(())
 }
 
-fn write_member(reply: &mut Encoder, status: &Status, member: &PeerStatus) {
+fn write_member(reply: &mut Encoder, set: &ReplicaSet, status: &Status, member: &PeerStatus) {
     let state = match member {
-        PeerStatus { is_reachable: false, .. } => "unreachable",
+        _ if !set.reaches(member) => "unreachable",
         PeerStatus { needs_copy: true, .. } => "needs-copy",
         PeerStatus { is_joining: true, .. } => "joining",
         PeerStatus { is_fit: false, .. } => "unfit",

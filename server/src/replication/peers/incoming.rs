@@ -9,7 +9,7 @@ use std::time::Duration;
 use thalweg::replication::{BadMessage, MAX_MESSAGE_BYTES};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::{JoinHandle, spawn_blocking, yield_now};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
 
 use super::handshake::{self, Failure};
@@ -87,6 +87,9 @@ async fn receive(peers: &Arc<Peers>, mut stream: Box<dyn Stream>, from: IpAddr) 
                 }
                 input = deliver_whole_messages(peers, input, from).await?;
                 heard_at = Instant::now();
+                if input.len() > LARGE_BYTES {
+                    yield_now().await;
+                }
             }
         }
     }

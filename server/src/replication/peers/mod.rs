@@ -34,7 +34,6 @@ use crate::config::Address;
 const PULSE: Duration = Duration::from_millis(500);
 /// A connection on which nothing arrives for this long is closed.
 const SILENCE: Duration = Duration::from_secs(3);
-/// The time to resolve, connect and shake hands.
 const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
 
 /// A connection with or without TLS.

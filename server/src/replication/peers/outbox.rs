@@ -19,6 +19,8 @@ const UNUSED_TIME: Duration = Duration::from_secs(60);
 const DIRECT_BYTES: usize = 256 << 10;
 /// What a message costs in the queue, besides its bytes.
 const OVERHEAD_BYTES: usize = 64;
+/// After writing this much, the peer thread gives the other lanes a turn.
+const TURN_BYTES: usize = 1 << 20;
 const FRAMES_PER_WRITE: usize = 32;
 
 pub(super) struct Outbox(Mutex<Queue>);
@@ -140,7 +142,12 @@ impl Queue {
 
     fn poll_write(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         let mut stream = Pin::new(self.stream.as_mut().ok_or(io::ErrorKind::NotConnected)?);
+        let mut moved = 0;
         while !self.frames.is_empty() {
+            if moved >= TURN_BYTES {
+                context.waker().wake_by_ref();
+                return Poll::Pending;
+            }
             let mut slices = [IoSlice::new(&[]); 2 * FRAMES_PER_WRITE];
             let parts = self.frames.iter().flat_map(|it| [&it.length[..], &it.message]);
             let count =
@@ -149,7 +156,7 @@ impl Queue {
             IoSlice::advance_slices(&mut unwritten, self.written);
             match ready!(stream.as_mut().poll_write_vectored(context, unwritten))? {
                 0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
-                written => self.written += written,
+                written => (self.written, moved) = (self.written + written, moved + written),
             }
             let size = |frame: &Frame| frame.length.len() + frame.message.len();
             while let Some(frame) = self.frames.pop_front_if(|it| size(it) <= self.written) {

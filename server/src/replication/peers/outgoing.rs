@@ -32,8 +32,7 @@ pub(super) async fn keep_connected(
         if timeout(SILENCE, poll_fn(|context| outbox.poll_has_messages(context))).await.is_err() {
             continue;
         }
-        let connected = timeout(HANDSHAKE_TIME, connect(&peers.credentials(), &address)).await;
-        let ended = match connected.unwrap_or(Err(Failure::TimedOut)) {
+        let ended = match connect(&peers.credentials(), &address).await {
             Ok(stream) => {
                 if outbox.connect(stream).is_some() && is_reported {
                     tracing::info!("connected to the peer {address}");
@@ -60,7 +59,8 @@ async fn carry(outbox: &Outbox) -> Result<(), Failure> {
     Ok(())
 }
 
-/// The name is resolved every time, since a member that is started again may have moved.
+/// The name is resolved every time, since a member that is started again may have moved. The
+/// resolver has its own time limits, and may need them all to get past a dead name server.
 async fn connect(credentials: &Credentials, address: &str) -> Result<Box<dyn Stream>, Failure> {
     let Address { host, port } = Address::parse(address).ok_or(Failure::NotAPeer)?;
     let mut failure = Failure::Io(io::Error::other("its name has no address"));
@@ -71,13 +71,15 @@ async fn connect(credentials: &Credentials, address: &str) -> Result<Box<dyn Str
         }
         match timeout(CONNECT_TIME, TcpStream::connect(target)).await {
             Ok(Ok(socket)) => {
-                socket.set_nodelay(true)?;
-                let mut stream: Box<dyn Stream> = match &credentials.tls {
-                    Some(tls) => Box::new(tls.connect(&host, socket).await?),
-                    None => Box::new(socket),
-                };
-                handshake::call(&mut stream, &credentials.key, address).await?;
-                return Ok(stream);
+                let proven = timeout(HANDSHAKE_TIME, async {
+                    socket.set_nodelay(true)?;
+                    let mut stream: Box<dyn Stream> = match &credentials.tls {
+                        Some(tls) => Box::new(tls.connect(&host, socket).await?),
+                        None => Box::new(socket),
+                    };
+                    handshake::call(&mut stream, &credentials.key, address).await.map(|()| stream)
+                });
+                return proven.await.unwrap_or(Err(Failure::TimedOut));
             }
             Ok(Err(error)) => failure = error.into(),
             Err(_) => failure = Failure::TimedOut,
