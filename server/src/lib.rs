@@ -13,6 +13,7 @@ mod http;
 mod net;
 
 mod console;
+mod sentinel;
 
 mod commands;
 

@@ -100,6 +100,11 @@ impl User {
         (password.is_among(&self.passwords) | self.any_password) & self.enabled
     }
 
+    /// As [`accepts`](Self::accepts), for a password that only `is_it` can recognize.
+    pub fn accepts_one(&self, is_it: impl Fn(&PasswordHash) -> bool) -> bool {
+        self.enabled && (self.any_password || self.passwords.iter().any(is_it))
+    }
+
     pub fn takes_any_password(&self) -> bool {
         self.any_password
     }

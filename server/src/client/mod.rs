@@ -2,6 +2,7 @@
 
 pub mod read_ahead;
 pub mod reply_limit;
+pub mod route;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::pin::Pin;
@@ -12,6 +13,7 @@ use thalweg::Name;
 
 use read_ahead::ReadAhead;
 use reply_limit::ReplyLimit;
+use route::Route;
 
 use crate::acl::{Login, SignIn};
 use crate::resp::OwnedArgs;
@@ -43,6 +45,7 @@ pub struct Client {
     /// Messages from PUBLISH, held until this connection's earlier commands are committed.
     pub outbox: Vec<Message>,
     pub read_ahead: ReadAhead,
+    pub route: Route,
     /// The rest of the last command, whose handler has left the reply to it.
     pub errand: Option<Errand>,
     pub is_blocked: bool,
@@ -69,6 +72,7 @@ impl Client {
             subscriptions: Subscriptions::default(),
             outbox: Vec::new(),
             read_ahead: ReadAhead::default(),
+            route: Route::default(),
             errand: None,
             is_blocked: false,
             on_network_thread: true,

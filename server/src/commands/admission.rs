@@ -1,14 +1,14 @@
 //! The checks that a request passes before it runs or is queued, in Redis's order.
 
 use super::context::Context;
-use super::replica_set::check_leads;
+use super::routing::{self, Place};
 use super::table::{CommandRow, Table};
 use crate::client::Queued;
 use crate::protocol::error::{CommandError, CommandResult, abridged};
 use crate::protocol::spec::Flag;
 use crate::resp::Args;
 
-/// Returns the command to run now; otherwise the request has been dealt with.
+/// Returns the command to run now; otherwise the request has been dealt with, or needs the leader.
 #[inline]
 pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static CommandRow> {
     let row = match resolve(ctx.table, args) {
@@ -24,6 +24,16 @@ pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static CommandRo
     };
     if let Err(error) = check(ctx, row, args) {
         return reject(ctx, Some(row), error);
+    }
+    if let Some(set) = ctx.server.replica_set.as_ref().filter(|set| !set.leads()) {
+        match routing::place(ctx, set, row, args) {
+            Ok(Place::Here) => {}
+            Ok(Place::Leader) => {
+                ctx.client.route.needs_leader = true;
+                return None;
+            }
+            Err(error) => return reject(ctx, Some(row), error),
+        }
     }
     if ctx.client.transaction.is_none() || acts_on_transaction(row) {
         return Some(row);
@@ -62,7 +72,7 @@ fn check(ctx: &mut Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResu
             row.name
         )));
     }
-    check_leads(ctx, row)
+    Ok(())
 }
 
 /// The checks that a script's call passes. Returns the command to run.

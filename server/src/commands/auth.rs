@@ -2,8 +2,9 @@
 
 use super::command::Command;
 use super::context::Context;
-use crate::acl::DEFAULT_USER;
-use crate::protocol::error::{CommandError, CommandResult};
+use super::handshake::auth_credentials;
+use crate::acl::PasswordHash;
+use crate::protocol::error::CommandResult;
 use crate::protocol::spec::Category;
 use crate::protocol::spec::Flag::{AllowBusy, Fast, Loading, NoAuth, NoScript, Stale};
 use crate::resp::Args;
@@ -14,18 +15,7 @@ pub const COMMANDS: &[Command] = &[Command::new("auth", -2, auth)
     .docs("1.0.0", "[username] password", "Signs the connection in.")];
 
 fn auth(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let users = &ctx.server.users;
-    let (name, password) = match args.len() {
-        2 if users.default_account().user().takes_any_password() => {
-            return Err(CommandError::new(
-                "ERR AUTH <password> called without any password configured for the default \
-                 user. Are you sure your configuration is correct?",
-            ));
-        }
-        2 => (DEFAULT_USER, args.at(1)),
-        3 => (args.at(1), args.at(2)),
-        _ => return Err(CommandError::SYNTAX),
-    };
+    let (name, password) = auth_credentials(&ctx.server.users, args)?;
     sign_in(ctx, name, password)?;
     ctx.reply.ok();
     Ok(())
@@ -39,5 +29,6 @@ pub fn sign_in(ctx: &mut Context<'_>, name: &[u8], password: &[u8]) -> CommandRe
         ctx.client.sign_in.give_up();
     }
     ctx.client.login.switch_to(checked?);
+    ctx.client.route.password = Some(PasswordHash::of(password));
     Ok(())
 }

@@ -3,12 +3,11 @@
 use std::time::Instant;
 
 use super::auth::sign_in;
-use super::clients::printable_name;
 use super::command::Command;
 use super::context::Context;
-use crate::REDIS_VERSION;
+use super::handshake::{Hello, NO_HELLO};
 use crate::acl::Login;
-use crate::protocol::error::{CommandError, CommandResult, integer_or};
+use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::Category::Connection;
 use crate::protocol::spec::Flag::{self, AllowBusy, Fast, Loading, NoAuth, NoScript, Stale};
 use crate::resp::{Args, Protocol};
@@ -60,60 +59,23 @@ fn echo(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 fn hello(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    const BAD_VERSION: &str = "ERR Protocol version is not an integer or out of range";
-    let protocol = match args.get(1).map(|arg| integer_or(arg, BAD_VERSION)).transpose()? {
-        None => ctx.reply.protocol(),
-        Some(2) => Protocol::Resp2,
-        Some(3) => Protocol::Resp3,
-        Some(_) => return Err(CommandError::new("NOPROTO unsupported protocol version")),
-    };
-    let (mut credentials, mut name) = (None, None);
-    let mut options = args.skip(2);
-    while let Some(option) = options.get(0) {
-        if options.is(0, "AUTH") && options.len() > 2 {
-            credentials = Some((options.at(1), options.at(2)));
-            options = options.skip(3);
-        } else if options.is(0, "SETNAME") && options.len() > 1 {
-            name = Some(printable_name(options.at(1), b"Client names")?);
-            options = options.skip(2);
-        } else {
-            return Err(CommandError::quoting("ERR Syntax error in HELLO option '{}'", &[option]));
-        }
-    }
-
-    if let Some((user, password)) = credentials {
+    let hello = Hello::parse(args, ctx.reply.protocol())?;
+    if let Some((user, password)) = hello.credentials {
         sign_in(ctx, user, password)?;
     }
     if !ctx.client.login.is_authenticated() {
-        return Err(CommandError::new(
-            "NOAUTH HELLO must be called with the client already authenticated, otherwise the \
-             HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and \
-             select the RESP protocol version at the same time",
-        ));
+        return Err(NO_HELLO);
     }
-    if let Some(name) = name {
-        ctx.client.handle.profile().name = name;
-    }
-    set_protocol(ctx, protocol);
-
-    let reply = &mut *ctx.reply;
-    reply.map(7);
-    for text in ["server", "redis", "version", REDIS_VERSION, "proto"] {
-        reply.bulk(text);
-    }
-    reply.integer(protocol as i64);
-    reply.bulk("id");
-    reply.count(ctx.client.handle.id);
-    for text in ["mode", "standalone", "role", "master", "modules"] {
-        reply.bulk(text);
-    }
-    reply.array(0);
+    let leads = ctx.server.replica_set.as_ref().is_none_or(|set| set.leads());
+    let role = if leads { "master" } else { "replica" };
+    hello.answer(&ctx.client.handle, ctx.reply, "standalone", Some(role));
     Ok(())
 }
 
 fn reset(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     ctx.discard_transaction();
-    set_protocol(ctx, Protocol::Resp2);
+    ctx.reply.set_protocol(Protocol::Resp2);
+    ctx.client.handle.profile().protocol = Protocol::Resp2;
     let client = &mut *ctx.client;
     (ctx.server.pubsub).unsubscribe_all(client.handle.id, &mut client.subscriptions);
     // `auth-timeout` restarts only for a client that was authenticated, so that repeating RESET
@@ -123,6 +85,7 @@ fn reset(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     }
     client.login = Login::new(&ctx.server.users);
     client.database = 0;
+    (client.route.password, client.route.is_read_only) = (None, false);
     client.handle.profile().name.clear();
     ctx.reply.status("RESET");
     Ok(())
@@ -132,9 +95,4 @@ fn quit(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     ctx.client.is_closing = true;
     ctx.reply.ok();
     Ok(())
-}
-
-fn set_protocol(ctx: &mut Context<'_>, protocol: Protocol) {
-    ctx.reply.set_protocol(protocol);
-    ctx.client.handle.profile().protocol = protocol;
 }

@@ -36,6 +36,8 @@ pub enum Progress {
     Paused,
     /// Its script must wait behind others: see [`Executor::wait_in_queue`].
     Queued,
+    /// It has not begun, and must run on the leader of the replica set.
+    NeedsLeader,
 }
 
 /// A command that has begun.
@@ -164,7 +166,8 @@ impl Executor {
             let call = self.unfinished.take();
             let Some(call) = call.or_else(|| admit(&mut self.context(), args).map(Call::new))
             else {
-                return Progress::Done;
+                let needs_leader = std::mem::take(&mut self.client.route.needs_leader);
+                return if needs_leader { Progress::NeedsLeader } else { Progress::Done };
             };
             self.last_command = call.row.name;
             let progress = self.advance(call, args);

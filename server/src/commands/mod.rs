@@ -19,22 +19,27 @@ mod introspection;
 mod keys;
 mod pubsub;
 mod replica_set;
+mod roles;
 mod scripting;
 mod server;
 mod slowlog;
 mod streams;
 mod transactions;
 mod values;
+mod waits;
 
 mod admission;
 mod command;
 mod context;
 mod cursors;
 mod gaps;
+pub mod handshake;
 mod passes;
 mod patterns;
+mod routing;
 mod searches;
 mod table;
 
+pub use clients::printable_name;
 pub use dispatch::{Executor, Progress};
 pub use registry::Registry;

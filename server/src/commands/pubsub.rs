@@ -104,10 +104,7 @@ fn unsubscribe(ctx: &mut Context<'_>, args: Args<'_>, topic: Topic) -> CommandRe
 }
 
 fn confirm(ctx: &mut Context<'_>, args: Args<'_>, name: Option<&[u8]>) {
-    ctx.reply.push(3);
-    ctx.reply.bulk(args.at(0).to_ascii_lowercase());
-    ctx.reply.bulk_or_null(name);
-    ctx.reply.count(ctx.client.subscriptions.len());
+    ctx.client.subscriptions.confirm(args.at(0), name, ctx.reply);
 }
 
 fn channels(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {

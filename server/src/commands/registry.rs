@@ -6,7 +6,8 @@ use super::command::{Command, Handler};
 use super::table::{CommandRow, Table};
 use super::{
     acl, auth, backup, clients, config, connection, copy, databases, expiry, info, introspection,
-    keys, pubsub, replica_set, scripting, server, slowlog, streams, transactions, values,
+    keys, pubsub, replica_set, roles, scripting, server, slowlog, streams, transactions, values,
+    waits,
 };
 use crate::protocol::error::CommandError;
 use crate::state::MAX_COMMANDS;
@@ -36,6 +37,8 @@ const AREAS: &[(&str, &[Command])] = &[
     ("server", introspection::COMMANDS),
     ("server", server::COMMANDS),
     ("server", backup::COMMANDS),
+    ("server", roles::COMMANDS),
+    ("generic", waits::COMMANDS),
     ("server", replica_set::COMMANDS),
     ("connection", auth::COMMANDS),
     ("server", acl::COMMANDS),

@@ -80,6 +80,12 @@ fn shutdown(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if has("ABORT") {
         return Err(CommandError::new("ERR No shutdown in progress."));
     }
+    if ctx.client.route.is_relayed_here {
+        // The client has connected to another member, and would not expect this one to stop.
+        return Err(CommandError::new(
+            "ERR this connection is relayed to the leader; send SHUTDOWN on a new one",
+        ));
+    }
     ctx.client.is_closing = true;
     ctx.server.shutdown.request();
     Ok(())

@@ -14,6 +14,7 @@ mod live;
 mod model;
 mod policy;
 mod replica_set;
+mod sentinel;
 mod sources;
 mod table;
 mod units;

@@ -11,6 +11,7 @@ use super::error::{ConfigError, Origin};
 use super::keyspace_events::KeyspaceEvents;
 use super::policy::PolicyConfig;
 use super::replica_set::ReplicaSetConfig;
+use super::sentinel::SentinelConfig;
 use super::user::UserConfig;
 use super::values::{Choice, ClientCertificates, LogFormat, LogLevel, Secret};
 
@@ -36,6 +37,7 @@ pub struct Config {
     pub tcp_keepalive: Duration,
     pub tls: TlsConfig,
     pub replica_set: ReplicaSetConfig,
+    pub sentinel: SentinelConfig,
 
     pub protected_mode: bool,
     pub requirepass: Option<Secret>,
@@ -188,6 +190,7 @@ impl Default for Config {
                 auth_clients: None,
             },
             replica_set: ReplicaSetConfig::default(),
+            sentinel: SentinelConfig::default(),
             protected_mode: true,
             requirepass: None,
             requirepass_file: None,
@@ -217,7 +220,9 @@ impl Config {
 
     /// Whether anything is served over TLS.
     pub fn uses_tls(&self) -> bool {
-        self.tls.port.is_some() || (self.http_tls && self.http_port.is_some())
+        self.tls.port.is_some()
+            || (self.http_tls && self.http_port.is_some())
+            || (self.sentinel.has_tls && self.sentinel.port.is_some())
     }
 
     /// Checks the settings that depend on each other.
@@ -248,6 +253,9 @@ impl Config {
                 ));
             }
         }
+        if self.sentinel.port.is_some() && !self.is_member() {
+            return conflict("sentinel-port has no use without replica-set".into());
+        }
         if let Some(problem) = self.replica_set_conflict() {
             return conflict(problem);
         }
@@ -261,6 +269,7 @@ impl Config {
             ("tls-port", self.tls.port),
             ("http-port", self.http_port),
             ("peer-port", self.replica_set.peer_port),
+            ("sentinel-port", self.sentinel.port),
         ]
         .into_iter()
         .filter_map(|(name, port)| Some((name, port?)))

@@ -7,6 +7,7 @@ use super::error::closest;
 use super::keyspace_events::KeyspaceEvents;
 use super::model::Config;
 use super::replica_set;
+use super::sentinel;
 use super::units::{self, ANY, BadValue, GIB, KIB, MIB, count, period, show_seconds, size};
 use super::values::{self, Choice, Secret, show_path, show_port};
 
@@ -172,6 +173,20 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             replica_set.announce_address = replica_set::address(text)? => replica_set::show(value);
         "announce-console-url" URL, Restart, "Where browsers reach this member's console; by default that host, and http-port",
             replica_set.announce_console_url = replica_set::url(text)? => value.as_deref().unwrap_or("");
+    }
+    "Sentinel" {
+        "sentinel-port" PORT, Restart, "Port on which a member answers as a Redis Sentinel",
+            sentinel.port = values::port(text)? => show_port(*value);
+        "sentinel-name" NAME, Restart, "Name of the master that Sentinel clients ask for",
+            sentinel.name = sentinel::name(text)? => value;
+        "sentinel-password" PASSWORD, Restart, "Password of that port; by default it has none",
+            { sentinel::set_password, |config| config.sentinel.password.iter().map(|_| "(redacted)").collect() };
+        "sentinel-password-file" FILE, Restart, "Read that password from a file, so that `ps` does not show it",
+            { sentinel::set_password_file, |config| show_path(&config.sentinel.password_file) };
+        "sentinel-tls" YES_NO, Restart, "Serve that port over TLS, as tls-port is",
+            sentinel.has_tls = Choice::parse(text)? => value.word();
+        "announce-sentinel-address" ADDRESS, Restart, "Host and port at which clients reach that port; by default the announced host, and sentinel-port",
+            sentinel.announce_address = replica_set::address(text)? => replica_set::show(value);
     }
     "Console" {
         "console-read-only" YES_NO, Reload, "Refuse every write from the web console",

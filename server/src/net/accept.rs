@@ -17,7 +17,7 @@ use super::transport::Socket;
 use crate::acl::Source;
 use crate::state::{ClientHandle, ConnectionSettings, Peer, Server};
 
-const RETRY_PAUSE: Duration = Duration::from_millis(50);
+pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 /// A bound TCP or Unix socket.
 pub trait Listener: Send + Sync + 'static {
@@ -144,16 +144,16 @@ fn admit<L: Listener>(server: &Arc<Server>, stream: &L::Stream) -> Option<Client
     Some(ClientSlot { server, handle })
 }
 
-fn turn_away(server: &Server, stream: &impl AsFd) {
+pub(super) fn turn_away(server: &Server, stream: &impl AsFd) {
     server.stats.rejected_connections.add(1);
     // This is best effort: the connection closes whether or not the message arrives.
     let _ = SockRef::from(stream).send(b"-ERR max number of clients reached\r\n");
 }
 
 /// A connection's place in the list of clients. It is released however the connection's task ends.
-struct ClientSlot {
-    server: Arc<Server>,
-    handle: Arc<ClientHandle>,
+pub(super) struct ClientSlot {
+    pub server: Arc<Server>,
+    pub handle: Arc<ClientHandle>,
 }
 
 impl ClientSlot {
@@ -167,7 +167,9 @@ impl ClientSlot {
             () = poll_fn(|context| self.handle.poll_killed(context)) => return,
         };
         match upgraded {
-            Ok(socket) => connection::serve(self.server.clone(), self.handle.clone(), socket).await,
+            Ok(socket) => {
+                connection::serve(self.server.clone(), self.handle.clone(), socket, |_| {}).await
+            }
             Err(error) => {
                 tracing::debug!(client = self.handle.peer.address, %error, "no handshake")
             }

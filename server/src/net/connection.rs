@@ -10,6 +10,7 @@ use tokio::task::yield_now;
 use super::input::Input;
 use super::offload;
 use super::pipeline::{Pause, Pipeline};
+use super::relay;
 use super::transport::{Socket, Transport, Wake, WriteLimits};
 use crate::client::ErrandOutcome;
 use crate::commands::Executor;
@@ -25,13 +26,21 @@ const IDLE_BUFFER_BYTES: usize = 32 << 10;
 /// ...for this long,
 const IDLE_BUFFER_TIME: Duration = Duration::from_secs(2);
 /// and over this size as soon as they are empty.
-const BUSY_BUFFER_BYTES: usize = 4 << 20;
+pub(super) const BUSY_BUFFER_BYTES: usize = 4 << 20;
 
-/// Serves a client until either side ends the connection.
-pub async fn serve(server: Arc<Server>, handle: Arc<ClientHandle>, socket: impl Socket) {
+/// Serves a client until either side ends the connection. `prepare` may set its state first.
+pub async fn serve(
+    server: Arc<Server>,
+    handle: Arc<ClientHandle>,
+    socket: impl Socket,
+    prepare: impl FnOnce(&mut Executor),
+) {
     let mut transport = Transport::new(socket, server.clone(), handle.clone());
     let outcome = match Executor::new(server, handle.clone()) {
-        Ok(executor) => converse(&mut transport, Box::new(Pipeline::new(executor))).await,
+        Ok(mut executor) => {
+            prepare(&mut executor);
+            converse(&mut transport, Box::new(Pipeline::new(executor))).await
+        }
         Err(error) => Err(io::Error::other(error)),
     };
     match outcome {
@@ -86,9 +95,29 @@ async fn converse(
                 let Executor { server, client, .. } = &pipeline.executor;
                 wait_out_hold(server, &client.handle).await;
             }
+            Pause::NeedsLeader => match Box::pin(pass_on(transport, pipeline)).await? {
+                Some(kept) => pipeline = kept,
+                None => return Ok(Ending { linger: true }),
+            },
             _ => yield_now().await,
         }
     }
+}
+
+/// Relays the rest of the connection to the leader, or else gives the pipeline back.
+async fn pass_on(
+    transport: &mut Transport<impl Socket>,
+    mut pipeline: Box<Pipeline>,
+) -> io::Result<Option<Box<Pipeline>>> {
+    let Some(set) = pipeline.executor.server.replica_set.clone() else { return Ok(Some(pipeline)) };
+    let limits = write_limits(&pipeline);
+    let (input, executor) = (&mut pipeline.input, &mut pipeline.executor);
+    let Some(link) = relay::find_leader(&set, transport, input, executor, limits).await? else {
+        return Ok(Some(pipeline));
+    };
+    let (input, handle) = (std::mem::replace(input, Input::new()), executor.client.handle.clone());
+    drop(pipeline);
+    relay::carry(&set, link, transport, input, &handle, limits).await.map(|()| None)
 }
 
 async fn run_errand(

@@ -5,12 +5,17 @@
 //! the disk moves, with the rest of its batch, to a blocking thread.
 
 mod accept;
+mod arrivals;
 mod connection;
 mod conversation;
 mod input;
 mod offload;
 mod pipeline;
+mod relay;
+mod sentinel_port;
 mod transport;
 
 pub use accept::accept_loop;
+pub use arrivals::serve_arrivals;
 pub use conversation::Conversation;
+pub use sentinel_port::serve_sentinel_port;

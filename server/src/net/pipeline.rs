@@ -40,6 +40,8 @@ pub enum Pause {
     Errand,
     /// No command may start while the leadership is being handed over.
     Held,
+    /// The next request must run on the leader of the replica set.
+    NeedsLeader,
     Close,
 }
 
@@ -119,6 +121,7 @@ impl Pipeline {
                 Ok(true) => {}
                 Ok(false) => {
                     self.input.is_fresh = false;
+                    self.executor.client.route.refusal = None;
                     return Some(Pause::NeedsInput);
                 }
                 Err(error) => return Some(self.refuse(error)),
@@ -132,6 +135,7 @@ impl Pipeline {
                 Progress::Blocked => return Some(Pause::Blocked),
                 Progress::Paused => return Some(Pause::SliceOver),
                 Progress::Queued => return Some(Pause::Queued),
+                Progress::NeedsLeader => return Some(Pause::NeedsLeader),
             }
         }
         self.input.consume(self.decoder.finish());

@@ -132,7 +132,7 @@ impl<S: Socket> Transport<S> {
         let _ = timeout(LINGER_TIME, farewell).await;
     }
 
-    fn poll_read(
+    pub fn poll_read(
         &mut self,
         input: &mut Input,
         context: &mut Context<'_>,

@@ -31,6 +31,10 @@ impl About {
         let set = &config.replica_set;
         let client_address = (set.announce_address.clone())
             .or_else(|| Some(own.with_port(config.port.or(config.tls.port)?)));
+        let sentinel_address = config.sentinel.port.map(|port| {
+            let usual = || client_address.as_ref().unwrap_or(own).with_port(port);
+            config.sentinel.announce_address.clone().unwrap_or_else(usual)
+        });
         let console_url = set.announce_console_url.clone().or_else(|| {
             let scheme = if config.http_tls { "https" } else { "http" };
             let host = client_address.as_ref().unwrap_or(own);
@@ -38,7 +42,7 @@ impl About {
         });
         Self {
             client_address: client_address.map(|it| it.to_string()),
-            sentinel_address: None,
+            sentinel_address: sentinel_address.map(|it| it.to_string()),
             console_url,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             fingerprint: fingerprint(config, users),

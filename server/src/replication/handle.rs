@@ -28,6 +28,7 @@ pub struct ReplicaSet {
     /// The generation of the store that connections are given, if they are given one.
     served: Mutex<Option<u64>>,
     leads: AtomicBool,
+    is_readable: AtomicBool,
     link: Arc<Link>,
 }
 
@@ -69,6 +70,7 @@ impl ReplicaSet {
             member: RwLock::new(member),
             served: Mutex::new(None),
             leads: AtomicBool::new(false),
+            is_readable: AtomicBool::new(false),
             link,
         });
         set.link.set.get_or_init(|| Arc::downgrade(&set));
@@ -110,6 +112,11 @@ impl ReplicaSet {
         self.leads.load(Ordering::Acquire)
     }
 
+    /// Whether the store that connections are given holds the set's data, if not the newest.
+    pub fn is_readable(&self) -> bool {
+        self.is_readable.load(Ordering::Acquire)
+    }
+
     /// What the leader says of itself, if there is one and it has been heard.
     pub fn leader(&self) -> Option<About> {
         let status = self.changes.borrow().clone();
@@ -144,6 +151,8 @@ impl ReplicaSet {
         let status = self.status();
         let leads = status.role == Role::Leader && *served == Some(status.generation);
         self.leads.store(leads, Ordering::Release);
+        let is_readable = status.is_readable && *served == Some(status.generation);
+        self.is_readable.store(is_readable, Ordering::Release);
         self.changes.send_replace(status.into());
     }
 }

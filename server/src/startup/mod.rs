@@ -31,6 +31,7 @@ use crate::config::{Config, Sources};
 use crate::http::{self, HttpState};
 use crate::net;
 use crate::process::logging;
+use crate::sentinel::Sentinel;
 use crate::state::Server;
 use crate::tls::Tls;
 
@@ -84,6 +85,7 @@ async fn serve(
     let tls_port = BoundPort::bind("tls-port", config.bind, &mut config.tls.port)?;
     let http_port = BoundPort::bind("http-port", config.bind, &mut config.http_port)?;
     let peer_port = BoundPort::bind("peer-port", config.bind, &mut config.replica_set.peer_port)?;
+    let sentinel_port = BoundPort::bind("sentinel-port", config.bind, &mut config.sentinel.port)?;
 
     let users = Arc::new(Users::new(configured, commands));
     let tls = certificates.map(Tls::new);
@@ -109,6 +111,15 @@ async fn serve(
         }
     };
     let _socket_file = listen(&server, &config, plain_port, tls_port.zip(tls.clone()))?;
+    if let Some(set) = &server.replica_set {
+        tokio::spawn(net::serve_arrivals(server.clone(), set.clone()));
+        if let Some(port) = sentinel_port {
+            let (commands, limit) = (server.users.commands(), server.clients.limit());
+            let sentinel = Sentinel::new(set.clone(), &config, commands, limit)?;
+            let tls = tls.clone().filter(|_| config.sentinel.has_tls);
+            tokio::spawn(net::serve_sentinel_port(server.clone(), sentinel, port.listen()?, tls));
+        }
+    }
     http_state.open(server.clone());
     warn_of_risks(&loaded, &config, &server.users);
     tracing::info!(
@@ -119,6 +130,7 @@ async fn serve(
         tls_port = config.tls.port,
         http_port = config.http_port,
         peer_port = config.replica_set.peer_port,
+        sentinel_port = config.sentinel.port,
         unixsocket = config.unixsocket.as_ref().map(|path| path.to_string_lossy()).as_deref(),
         "ready"
     );

@@ -28,12 +28,21 @@ impl Blocked {
         timeout: Option<Duration>,
         respond: impl FnOnce(thalweg::Result<T>, &mut Reply) -> CommandResult + Send + 'static,
     ) -> Self {
-        Self {
-            read: Box::new(TypedRead { waiting: Some(waiting), served: None, respond }),
-            deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
-            refusal: None,
-            guard: None,
-        }
+        Self::of(Box::new(TypedRead { waiting: Some(waiting), served: None, respond }), timeout)
+    }
+
+    /// A wait for something other than a key. `respond` answers however it ends.
+    pub fn until(
+        event: impl Future<Output = ()> + Send + 'static,
+        timeout: Option<Duration>,
+        respond: impl FnOnce(&mut Reply) + Send + 'static,
+    ) -> Self {
+        Self::of(Box::new(EventWait { event: Some(Box::pin(event)), respond }), timeout)
+    }
+
+    fn of(read: Box<dyn Read>, timeout: Option<Duration>) -> Self {
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        Self { read, deadline, refusal: None, guard: None }
     }
 
     pub fn poll_over(&mut self, context: &mut Context<'_>) -> Poll<()> {
@@ -114,5 +123,33 @@ where
                 Ok(())
             }
         }
+    }
+}
+
+struct EventWait<F> {
+    event: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
+    respond: F,
+}
+
+impl<F: FnOnce(&mut Reply) + Send> Read for EventWait<F> {
+    fn poll_over(&mut self, context: &mut Context<'_>) -> Poll<()> {
+        if let Some(event) = &mut self.event {
+            ready!(event.as_mut().poll(context));
+            self.event = None;
+        }
+        Poll::Ready(())
+    }
+
+    fn cancel(&mut self) -> bool {
+        self.event.take().is_some()
+    }
+
+    fn is_served(&self) -> bool {
+        false
+    }
+
+    fn respond(self: Box<Self>, reply: &mut Reply) -> CommandResult {
+        (self.respond)(reply);
+        Ok(())
     }
 }

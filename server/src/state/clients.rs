@@ -23,9 +23,20 @@ pub struct Clients {
 }
 
 impl Clients {
-    /// Allows `wanted` clients, or as many as there are descriptors for.
-    pub(super) fn set_limit(&self, wanted: usize) {
-        let limit = descriptors_for_clients(wanted as u64) as usize;
+    /// For a member of a replica set. A relayed client keeps its ID on the leader, so each member
+    /// counts from a random place. The IDs stay under 2^53, which JavaScript can hold.
+    pub(super) fn of_member() -> Self {
+        Self { last_id: (rand::random_range(1..1_u64 << 20) << 32).into(), ..Self::default() }
+    }
+
+    /// For clients whose descriptors have been allowed for already.
+    pub fn limited_to(limit: usize) -> Self {
+        Self { limit: limit.into(), ..Self::default() }
+    }
+
+    /// Allows `wanted` clients, or as many as there are descriptors for if each takes `each`.
+    pub(super) fn set_limit(&self, wanted: usize, each: u64) {
+        let limit = (descriptors_for_clients(wanted as u64 * each) / each) as usize;
         if self.limit.swap(limit, Ordering::Relaxed) != limit && limit < wanted {
             tracing::warn!(maxclients = limit, "the limit on open files lowers maxclients");
         }
@@ -41,11 +52,18 @@ impl Clients {
 
     /// Lists a new connection, if there is room for it.
     pub fn admit(&self, peer: Peer) -> Option<Arc<ClientHandle>> {
+        self.admit_as(None, peer)
+    }
+
+    /// As [`admit`](Self::admit), under the ID that the client has already, unless that is taken.
+    pub fn admit_as(&self, id: Option<u64>, peer: Peer) -> Option<Arc<ClientHandle>> {
         let mut open = self.open.lock();
         if open.len() >= self.limit() {
             return None;
         }
-        let handle = ClientHandle::new(self.last_id.fetch_add(1, Ordering::Relaxed) + 1, peer);
+        let fresh = std::iter::repeat_with(|| self.last_id.fetch_add(1, Ordering::Relaxed) + 1);
+        let id = id.into_iter().chain(fresh).find(|id| !open.contains_key(id))?;
+        let handle = ClientHandle::new(id, peer);
         open.insert(handle.id, handle.clone());
         Some(handle)
     }
@@ -63,7 +81,7 @@ impl Clients {
         handle.filter(|handle| !handle.is_killed())
     }
 
-    /// Visits the clients, oldest first, skipping those that have been killed.
+    /// Visits the clients by ID, skipping those that have been killed.
     pub fn for_each(&self, mut visit: impl FnMut(&ClientHandle)) {
         let handles: Vec<_> = self.open.lock().values().cloned().collect();
         for handle in handles.iter().filter(|handle| !handle.is_killed()) {

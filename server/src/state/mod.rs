@@ -39,7 +39,7 @@ pub use store_slot::StoreSlot;
 use crate::acl::Users;
 use crate::config::{Config, Limits, LiveConfig, Secret};
 use crate::process::logging;
-use crate::replication::ReplicaSet;
+use crate::replication::{ReplicaSet, Topology};
 use crate::scripts::Scripts;
 
 pub struct Server {
@@ -109,7 +109,7 @@ impl Server {
             users,
             slowlog: SlowLog::default(),
             committer: Committer::default(),
-            clients: Clients::default(),
+            clients: if config.is_member() { Clients::of_member() } else { Clients::default() },
             pubsub: PubSub::default(),
             notifications: Notifications::default(),
             scripts: Scripts::default(),
@@ -188,7 +188,9 @@ impl Server {
         self.reconfigured.notify_one();
         self.slowlog.configure(config);
         *self.settings.lock() = ConnectionSettings::new(config);
-        self.clients.set_limit(config.limits.maxclients);
+        // A follower has a second connection for each client, and the Sentinel port as many again.
+        let sockets = 1 + u64::from(config.is_member()) + u64::from(config.sentinel.port.is_some());
+        self.clients.set_limit(config.limits.maxclients, sockets);
         self.scripts.cache.set_limit(config.limits.script_cache_bytes);
         self.pubsub.set_buffer_limit(config.limits.pubsub_buffer_bytes);
         if let Ok(store) = self.store.get() {
@@ -205,6 +207,10 @@ impl Server {
         self.scripts.cache.reset_stats();
         let expired = self.store.get().map_or(0, |store| expired_keys(&store.stats()));
         self.stats.expired_before_reset.set(expired);
+    }
+
+    pub fn topology(&self) -> Topology {
+        self.replica_set.as_deref().map_or_else(Topology::lone, Topology::of)
     }
 
     pub fn settings(&self) -> ConnectionSettings {

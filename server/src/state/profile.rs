@@ -30,6 +30,8 @@ pub struct Profile {
     pub queued: Option<usize>,
     pub queued_bytes: usize,
     pub watched: usize,
+    /// Whether its bytes are passed on to the leader.
+    pub is_relayed: bool,
     pub last_command: &'static str,
     pub last_active: Instant,
     pub commands: u64,
@@ -55,6 +57,7 @@ impl Profile {
             queued: None,
             queued_bytes: 0,
             watched: 0,
+            is_relayed: false,
             last_command: "NULL",
             last_active: now,
             commands: 0,

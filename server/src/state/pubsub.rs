@@ -44,6 +44,14 @@ impl Subscriptions {
         }
     }
 
+    /// Writes the reply for one name that `command` has just added or removed.
+    pub fn confirm(&self, command: &[u8], name: Option<&[u8]>, out: &mut Encoder) {
+        out.push(3);
+        out.bulk(command.to_ascii_lowercase());
+        out.bulk_or_null(name);
+        out.count(self.len());
+    }
+
     /// Writes the messages that wait for `client`. A message is dropped if the client has
     /// unsubscribed since it was queued, because a RESP2 client would take it for a reply.
     pub fn write_messages(&self, client: &ClientHandle, out: &mut Encoder) {
@@ -96,7 +104,7 @@ pub struct PubSub {
 }
 
 impl PubSub {
-    pub(super) fn set_buffer_limit(&self, bytes: usize) {
+    pub fn set_buffer_limit(&self, bytes: usize) {
         self.buffer_limit_bytes.store(bytes, Ordering::Relaxed);
     }
 

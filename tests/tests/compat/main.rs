@@ -7,6 +7,8 @@ mod clients;
 mod clocks;
 mod differential;
 mod events;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod failover;
 mod masks;
 mod persistence;
 mod script;

@@ -5,4 +5,7 @@ mod failover;
 mod load;
 mod operating;
 mod peers;
+mod relay;
+mod roles;
+mod sentinel;
 mod starting;

@@ -1,9 +1,9 @@
 //! The settings of a member of a replica set, and TLS between members.
 
-use thalweg_tests::{Node, ReplicaSet, wait_until};
+use thalweg_tests::{Client, Node, ReplicaSet, wait_until};
 
 use crate::support::{Files, assert_contains, reload};
-use crate::transport::Authority;
+use crate::transport::{Authority, Identity};
 
 #[test]
 fn settings_that_cannot_make_a_member_are_refused_by_name() {
@@ -21,6 +21,10 @@ fn settings_that_cannot_make_a_member_are_refused_by_name() {
         ("--peer-secret x --peer-secret-file y", "not both"),
         ("--peer-cert-file x", "needs peer-cert-file, peer-key-file and peer-ca-cert-file"),
         ("--announce-peer-address c:8001", "which replica-set does not list"),
+        ("--sentinel-port 8001", "peer-port and sentinel-port are both 8001"),
+        ("--sentinel-name a,b", "letters, digits"),
+        ("--sentinel-port 1 --sentinel-tls yes", "TLS needs both"),
+        ("--sentinel-password hunter2 --sentinel-password-file y", "not both"),
         ("--announce-console-url javascript:x", "must be a URL"),
     ] {
         let refusal = files.refusal(&Vec::from_iter(member.split(' ').chain(flags.split(' '))));
@@ -86,4 +90,32 @@ fn members_check_each_others_certificates() {
     set[leader].client().ok(&format!("SET large {value}"));
     set[leader].kill();
     assert!(set[set.leader()].client().ok("GET large").text() == value);
+}
+
+#[test]
+fn a_follower_relays_to_a_leader_whose_clients_need_certificates() {
+    let (files, clients, peers) = (Files::new(), Authority::new(), Authority::new());
+    let mut set = ReplicaSet::plan(3, &["--tls-port=0", "--sentinel-port=0", "--sentinel-tls=yes"]);
+    for (prefix, authority) in [("tls", &clients), ("peer", &peers)] {
+        let Identity { certificate, key } = authority.issue();
+        for (name, text) in [("ca-cert", authority.0.pem()), ("cert", certificate), ("key", key)] {
+            let setting = format!("{prefix}-{name}-file");
+            let flag = format!("--{setting}={}", files.write(&setting, text));
+            set.nodes.iter_mut().for_each(|node| node.add_flags(&[&flag]));
+        }
+    }
+    for node in &mut set.nodes {
+        node.address = format!("localhost:{}", node.peer_port.number);
+    }
+    set.relist();
+    set.start_all();
+    let (follower, identity) = (set.followers()[0], clients.issue());
+    let mut connect = |name| {
+        Client::over(clients.connect(set[follower].daemon().named_port(name), Some(&identity)))
+    };
+    let value = "x".repeat(3 << 20);
+    let replies = connect("tls_port").pipeline([&format!("SET large {value}"), "GET large"]);
+    assert!(replies[1].text() == value);
+    let master = connect("sentinel_port").ok("SENTINEL GET-MASTER-ADDR-BY-NAME mymaster");
+    assert_eq!(master[0].text(), "localhost");
 }

@@ -47,7 +47,7 @@ impl Authority {
     }
 
     /// Connects, trusting only this authority. The handshake runs at the first use.
-    fn connect(&self, port: u16, identity: Option<&Identity>) -> TlsStream {
+    pub fn connect(&self, port: u16, identity: Option<&Identity>) -> TlsStream {
         let mut roots = RootCertStore::empty();
         roots.add(self.0.der().clone()).expect("trust the authority");
         #[allow(deprecated, reason = "the provider that the daemon uses")]

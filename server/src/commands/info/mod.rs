@@ -1,6 +1,7 @@
 //! The INFO command. A field of Redis's that would have no true value is left out.
 
 mod process;
+mod replication;
 mod report;
 mod sections;
 mod storage;
@@ -29,7 +30,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Persistence", sections::persistence),
     ("Storage", storage::storage),
     ("Stats", sections::stats),
-    ("Replication", sections::replication),
+    ("Replication", replication::replication),
     ("CPU", process::cpu),
     ("Modules", |_| Ok(())),
     ("Commandstats", sections::commandstats),

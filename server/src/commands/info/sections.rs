@@ -66,12 +66,6 @@ pub fn stats(report: &mut InfoReport<'_>) -> CommandResult {
     Ok(())
 }
 
-pub fn replication(report: &mut InfoReport<'_>) -> CommandResult {
-    report.field("role", "master");
-    report.field("connected_slaves", 0);
-    Ok(())
-}
-
 pub fn commandstats(report: &mut InfoReport<'_>) -> CommandResult {
     for row in report.ctx.table.all() {
         let stats = report.ctx.server.stats.command(row.id);

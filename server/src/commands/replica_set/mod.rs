@@ -1,4 +1,4 @@
-//! REPLICASET, and what a member that does not lead refuses.
+//! REPLICASET.
 
 mod status;
 
@@ -8,13 +8,10 @@ use thalweg::replication::{Duty, Refusal, Role};
 
 use super::command::Command;
 use super::context::Context;
-use super::table::CommandRow;
 use crate::client::ErrandOutcome;
 use crate::config::Address;
 use crate::protocol::error::{CommandError, CommandResult};
-use crate::protocol::spec::Flag::{
-    self, Admin, Loading, NoMulti, NoScript, ReadOnly, Stale, Write,
-};
+use crate::protocol::spec::Flag::{self, Admin, Loading, NoMulti, NoScript, Stale};
 use crate::replication::{ChangeError, ReplicaSet};
 use crate::resp::Args;
 
@@ -53,20 +50,6 @@ const SUBCOMMANDS: &[Command] = &[
         "Hands the leadership to that member, or to the best there is.",
     ),
 ];
-
-/// Refuses a command on data unless this member leads, since its store may be behind.
-#[inline]
-pub(super) fn check_leads(ctx: &Context<'_>, row: &CommandRow) -> CommandResult {
-    match &ctx.server.replica_set {
-        Some(set) if !set.leads() && row.has(Write) => {
-            Err(CommandError::new("READONLY You can't write against a read only replica."))
-        }
-        Some(set) if !set.leads() && (row.has(ReadOnly) || !row.keys.is_empty()) => {
-            Err(CommandError::formatted(format!("MASTERDOWN {}", not_leading(set))))
-        }
-        _ => Ok(()),
-    }
-}
 
 fn not_leading(set: &ReplicaSet) -> String {
     let status = set.status();

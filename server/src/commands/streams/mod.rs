@@ -19,6 +19,8 @@ mod errors;
 mod ids;
 mod read_request;
 
+pub use read_request::parse_timeout;
+
 pub use read::{keys_up_to_bad_position, keys_up_to_missing_group};
 
 use super::command::{Command, Handler};

@@ -95,7 +95,8 @@ impl<'a> ReadRequest<'a> {
     }
 }
 
-fn parse_timeout(arg: &[u8]) -> CommandResult<Option<Duration>> {
+/// Milliseconds, where 0 is for ever.
+pub fn parse_timeout(arg: &[u8]) -> CommandResult<Option<Duration>> {
     let timeout = match integer_or(arg, "ERR timeout is not an integer or out of range")? {
         ..0 => return Err(CommandError::new("ERR timeout is negative")),
         0 => return Ok(None),

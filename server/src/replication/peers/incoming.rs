@@ -13,7 +13,7 @@ use tokio::task::{JoinHandle, spawn_blocking, yield_now};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
 
 use super::handshake::{self, Failure};
-use super::{HANDSHAKE_TIME, PULSE, Peers, SILENCE, Stream};
+use super::{HANDSHAKE_TIME, PULSE, Peers, SILENCE, Stream, relay};
 
 /// Beyond this many, a new caller displaces the one that has been proving itself for longest. So
 /// connections that say nothing can neither use up descriptors nor keep the members out.
@@ -47,6 +47,7 @@ async fn admit(peers: Arc<Peers>, socket: TcpStream, from: IpAddr) {
     let credentials = peers.credentials();
     let proven = timeout(HANDSHAKE_TIME, async {
         socket.set_nodelay(true)?;
+        relay::probe_when_silent(&socket)?;
         let mut stream: Box<dyn Stream> = match &credentials.tls {
             Some(tls) => Box::new(tls.accept(socket).await?),
             None => Box::new(socket),
@@ -66,9 +67,16 @@ async fn admit(peers: Arc<Peers>, socket: TcpStream, from: IpAddr) {
 }
 
 async fn receive(peers: &Arc<Peers>, mut stream: Box<dyn Stream>, from: IpAddr) -> io::Result<()> {
+    // A member connects only when it has something to send, so these bytes come at once.
+    let mut first = [0; 4];
+    timeout(SILENCE, stream.read_exact(&mut first)).await??;
+    if first == relay::MARK {
+        return relay::receive(peers, stream).await;
+    }
+    let mut input = deliver_whole_messages(peers, first.to_vec(), from).await?;
     let mut pulses = interval(PULSE);
     pulses.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let (mut input, mut heard_at) = (Vec::new(), Instant::now());
+    let mut heard_at = Instant::now();
     loop {
         // The buffer grows with the bytes that arrive, never by the length that is claimed.
         input.reserve(READ_BYTES);

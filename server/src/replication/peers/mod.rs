@@ -14,20 +14,23 @@ mod handshake;
 mod incoming;
 mod outbox;
 mod outgoing;
+mod relay;
 
 use std::collections::BTreeMap;
 use std::io;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 use thalweg::replication::{Lane, Member};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::Handle;
+use tokio::sync::mpsc;
 
 use complaints::Complaints;
 pub use credentials::Credentials;
 use outbox::Outbox;
+pub use relay::{Arrival, Introduction, Rejection, RelayError};
 
 use crate::config::Address;
 
@@ -37,7 +40,7 @@ const SILENCE: Duration = Duration::from_secs(3);
 const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
 
 /// A connection with or without TLS.
-trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
+pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 
 impl<S: AsyncRead + AsyncWrite + Unpin + Send> Stream for S {}
 
@@ -49,6 +52,7 @@ pub struct Peers {
     member: RwLock<Weak<Member>>,
     outboxes: Mutex<BTreeMap<Lane, BTreeMap<String, Arc<Outbox>>>>,
     complaints: Complaints,
+    arrivals: OnceLock<mpsc::Sender<Arrival>>,
 }
 
 impl Peers {
@@ -63,6 +67,7 @@ impl Peers {
             member: RwLock::default(),
             outboxes: Mutex::default(),
             complaints: Complaints::default(),
+            arrivals: OnceLock::new(),
         });
         let thread = std::thread::Builder::new().name("thalweg-peers".into());
         thread.spawn(move || runtime.block_on(std::future::pending::<()>()))?;

@@ -61,7 +61,10 @@ async fn carry(outbox: &Outbox) -> Result<(), Failure> {
 
 /// The name is resolved every time, since a member that is started again may have moved. The
 /// resolver has its own time limits, and may need them all to get past a dead name server.
-async fn connect(credentials: &Credentials, address: &str) -> Result<Box<dyn Stream>, Failure> {
+pub(super) async fn connect(
+    credentials: &Credentials,
+    address: &str,
+) -> Result<Box<dyn Stream>, Failure> {
     let Address { host, port } = Address::parse(address).ok_or(Failure::NotAPeer)?;
     let mut failure = Failure::Io(io::Error::other("its name has no address"));
     for target in lookup_host((host.as_str(), port)).await? {

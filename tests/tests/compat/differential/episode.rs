@@ -5,7 +5,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use rand::prelude::*;
-use thalweg_tests::{Daemon, Redis, TINY_STORAGE, Value};
+use thalweg_tests::{Redis, Value};
 
 use super::arguments::Nodes;
 use super::families::Family;
@@ -13,6 +13,7 @@ use super::generator::{Generator, Place};
 use super::oracle::Oracle;
 use super::order::{self, Order};
 use super::servers::{Servers, Transcript};
+use super::subject::{Shape, Subject};
 use crate::script;
 
 const STEPS: usize = 1500;
@@ -24,7 +25,7 @@ struct Episode<'a> {
     generator: Generator,
     log: Transcript,
     servers: Servers,
-    daemon: Daemon,
+    subject: Subject,
     redis: &'a Redis,
     oracle: Oracle,
     settings: String,
@@ -35,11 +36,11 @@ struct Episode<'a> {
 }
 
 /// Gives the number of commands whose replies were compared.
-pub fn run(seed: u64, redis: &Redis, families: &[&'static Family]) -> usize {
+pub fn run(seed: u64, shape: Shape, redis: &Redis, families: &[&'static Family]) -> usize {
     let mut rng = StdRng::seed_from_u64(seed);
     // No policy may lose anything to kill -9.
     let fsync = ["always", "everysec", "everysec", "no", "no"][rng.random_range(0..5)];
-    let daemon = Daemon::start(&[TINY_STORAGE, &["--appendfsync", fsync]].concat());
+    let subject = Subject::start(shape, fsync);
     let mut oracle = Oracle::new(redis.client());
     oracle.ask("FLUSHALL");
     oracle.ask("SCRIPT FLUSH");
@@ -51,13 +52,13 @@ pub fn run(seed: u64, redis: &Redis, families: &[&'static Family]) -> usize {
     let mut log = Transcript::new(seed);
     log.note(format!("CONFIG SET {settings}"));
     let mut episode = Episode {
-        servers: Servers::connect(daemon.port(), redis.port(), READERS.end, &settings),
+        servers: Servers::connect(subject.port(), redis.port(), READERS.end, &settings),
         generator: Generator::new(StdRng::from_rng(&mut rng), families, nodes),
         database: 0,
         sets_may_differ: false,
         rng,
         log,
-        daemon,
+        subject,
         redis,
         oracle,
         settings,
@@ -274,17 +275,13 @@ impl Episode<'_> {
     fn restart(&mut self) {
         self.unblock_all();
         self.servers.compare_events();
-        if self.rng.random_bool(0.3) {
-            self.log.note("!restart after SIGTERM".into());
-            assert!(self.daemon.terminate().success());
-        } else {
-            self.log.note("!restart".into());
-        }
-        self.daemon.restart();
+        let is_gentle = self.rng.random_bool(0.3);
+        self.log.note(if is_gentle { "!restart after SIGTERM" } else { "!restart" }.into());
+        self.subject.restart(is_gentle);
         // Neither server keeps scripts across a restart.
         self.oracle.ask("SCRIPT FLUSH");
         self.servers =
-            Servers::connect(self.daemon.port(), self.redis.port(), READERS.end, &self.settings);
+            Servers::connect(self.subject.port(), self.redis.port(), READERS.end, &self.settings);
         self.audit();
     }
 }

@@ -83,6 +83,8 @@ impl Servers {
             }
         };
         let (mut control, mut subscriber) = (twin(0), twin(0));
+        // On a follower, this makes the settings below the leader's.
+        control.ours.ok("DBSIZE");
         for client in [&mut control.ours, &mut control.theirs] {
             client.ok(&format!("CONFIG SET notify-keyspace-events EAnocm {settings}"));
         }

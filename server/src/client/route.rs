@@ -1,0 +1,18 @@
+//! What decides where a connection's commands run, in a replica set.
+
+use crate::acl::PasswordHash;
+
+#[derive(Default)]
+pub struct Route {
+    /// Whether READONLY has been sent.
+    pub is_read_only: bool,
+    /// Whether another member relays this connection to this one.
+    pub is_relayed_here: bool,
+    /// The password that the client signed in with, which the leader checks again.
+    pub password: Option<PasswordHash>,
+    /// Set by admission when the request must run on the leader, until dispatch reports that.
+    pub needs_leader: bool,
+    /// Why no leader could be reached. It answers all the requests that waited for one, so that
+    /// they do not each wait in turn.
+    pub refusal: Option<String>,
+}

@@ -1,0 +1,89 @@
+//! The leader's side of a relayed connection: it takes the client as one of its own.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use subtle::ConstantTimeEq;
+use thalweg::Store;
+
+use super::accept::ClientSlot;
+use super::connection;
+use crate::acl::{Login, PasswordHash, Source};
+use crate::commands::Executor;
+use crate::replication::{Arrival, Introduction, Rejection, ReplicaSet};
+use crate::resp::Protocol;
+use crate::state::{Peer, Server};
+
+/// Serves the clients that followers bring. Never ends.
+pub async fn serve_arrivals(server: Arc<Server>, set: Arc<ReplicaSet>) {
+    let mut arrivals = set.peers.arrivals();
+    while let Some(arrival) = arrivals.recv().await {
+        match admit(&server, &set, &arrival.introduction) {
+            Ok((slot, login)) => tokio::spawn(serve(slot, login, arrival)),
+            Err(rejection) => tokio::spawn(arrival.reject(rejection)),
+        };
+    }
+}
+
+fn admit(
+    server: &Arc<Server>,
+    set: &ReplicaSet,
+    client: &Introduction,
+) -> Result<(ClientSlot, Login), Rejection> {
+    // During a handover the client stays with its follower, which takes it to the successor.
+    if !set.leads() || set.hold.is_on() {
+        return Err(Rejection::NotLeader);
+    }
+    let mut login = Login::new(&server.users);
+    if let Some(sealed) = &client.password {
+        // Users are each member's own, so the follower's word is not enough.
+        let is_it = |hash: &PasswordHash| set.peers.seal(hash).ct_eq(sealed).into();
+        let account = server.users.get(&client.user).filter(|it| it.user().accepts_one(is_it));
+        login.switch_to(account.ok_or(Rejection::Stranger)?);
+    }
+    let ip = client.address.parse::<SocketAddr>().ok().map(|it| it.ip());
+    let peer = Peer {
+        address: one_word(&client.address),
+        local_address: one_word(&client.local_address),
+        descriptor: -1,
+        is_unix: ip.is_none(),
+        source: ip.map_or(Source::UnixSocket, Source::from),
+    };
+    let Some(handle) = server.clients.admit_as(Some(client.id), peer) else {
+        server.stats.rejected_connections.add(1);
+        return Err(Rejection::Full);
+    };
+    server.stats.connections.add(1);
+    Ok((ClientSlot { server: server.clone(), handle }, login))
+}
+
+async fn serve(slot: ClientSlot, login: Login, mut arrival: Arrival) {
+    let introduction = std::mem::take(&mut arrival.introduction);
+    if let Ok(stream) = arrival.accept().await {
+        let prepare = |executor: &mut Executor| carry_over(executor, login, &introduction);
+        connection::serve(slot.server.clone(), slot.handle.clone(), stream, prepare).await;
+    }
+}
+
+fn carry_over(executor: &mut Executor, login: Login, introduction: &Introduction) {
+    let protocol = if introduction.is_resp3 { Protocol::Resp3 } else { Protocol::Resp2 };
+    executor.reply.set_protocol(protocol);
+    let client = &mut executor.client;
+    client.login = login;
+    client.route.is_relayed_here = true;
+    if introduction.database < Store::DATABASES {
+        client.database = introduction.database;
+    } else {
+        client.is_closing = true;
+    }
+    let mut profile = client.handle.profile();
+    profile.protocol = protocol;
+    profile.name = one_word(&introduction.name);
+    profile.library_name = one_word(&introduction.library_name);
+    profile.library_version = one_word(&introduction.library_version);
+}
+
+/// A peer's text, as CLIENT LIST and the log can show it.
+fn one_word(text: &str) -> String {
+    text.replace(|it: char| !it.is_ascii_graphic(), "?")
+}
