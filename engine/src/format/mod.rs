@@ -19,7 +19,7 @@ mod value_change;
 mod verb;
 
 pub(crate) use block::{Block, Span};
-#[cfg(feature = "replication")]
+#[cfg(all(feature = "replication", target_os = "linux", target_env = "gnu"))]
 pub(crate) use codec::checksum;
 pub(crate) use codec::{Decoded, Decoder, Malformed, Put};
 pub(crate) use commit::{CommitDecoder, CommitEncoder};

@@ -58,9 +58,16 @@ impl FileSystem for Disk {
     }
 
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
-        let bytes = self.file(from)?;
-        self.files().insert(to.to_owned(), bytes);
-        self.remove(from)
+        let mut files = self.files();
+        let moved = Vec::from_iter(files.extract_if(.., |path, _| path.starts_with(from)));
+        if moved.is_empty() {
+            return Err(ErrorKind::NotFound.into());
+        }
+        for (path, bytes) in moved {
+            let inside = path.iter().skip(from.iter().count());
+            files.insert(to.iter().chain(inside).collect(), bytes);
+        }
+        Ok(())
     }
 
     fn remove(&self, path: &Path) -> Result<()> {
@@ -69,6 +76,10 @@ impl FileSystem for Disk {
     }
 
     fn create_dir(&self, _: &Path) -> Result<()> {
+        Ok(())
+    }
+
+    fn remove_dir(&self, _: &Path) -> Result<()> {
         Ok(())
     }
 

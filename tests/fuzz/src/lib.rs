@@ -29,6 +29,10 @@ impl Clock for StoppedClock {
 }
 
 pub fn open(disk: &Disk) -> Result<Store> {
+    options(disk).open(ROOT)
+}
+
+pub fn options(disk: &Disk) -> Options {
     Options::new()
         .file_system(Arc::new(disk.clone()))
         .clock(Arc::new(StoppedClock))
@@ -38,7 +42,6 @@ pub fn open(disk: &Disk) -> Result<Store> {
         .segment_max_bytes(400)
         .log_file_bytes(2048)
         .log_max_bytes(8192)
-        .open(ROOT)
 }
 
 /// A killed store with every kind of file, and work that is still only in its log.

@@ -9,6 +9,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::error::Error;
 use crate::format::{Effect, MAX_ENTRY_BYTES, PackedFields, PendingRemoval};
 use crate::ops::exec::{Change, EFFECT_BYTES, Found, GroupKey, Op, Shortage, Step, Stop};
 use crate::state::DbKey;
@@ -152,7 +153,8 @@ impl Op<'_> {
             for (entry, source) in letters.ready.drain(..) {
                 match self.append_dead_letter(&target, &entry, &source) {
                     Ok(()) => sent.push(source.id),
-                    Err(Stop::Refused(_)) => break,
+                    // A follower refuses the whole operation, and not just this target.
+                    Err(Stop::Refused(error)) if !matches!(error, Error::ReadOnly) => break,
                     Err(stop) => return Err(stop),
                 }
                 letters.ids.remove(&source.id);

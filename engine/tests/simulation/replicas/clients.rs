@@ -237,6 +237,7 @@ impl<'a> Step<'a> {
             if outcome.is_ok() {
                 assert!(!reply.is_stale, "the leader of term {} answers after its end", self.term);
                 self.ledger.show(self.term, reply.sequence);
+                self.ledger.reign(self.term).answered = reply.sequence;
             }
         }
         assert!(!replies.iter().any(|it| it.commit.is_done()), "a reply has overtaken another");

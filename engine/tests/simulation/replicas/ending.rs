@@ -37,29 +37,29 @@ impl Set {
         panic!("{why}");
     }
 
-    /// Brings all clocks to the same time.
+    /// Brings the followers' clocks to a time at which they can be compared with the model.
     fn set_clocks(&self) {
-        let latest =
-            self.servers.iter().map(|it| it.clock.now()).fold(self.ledger.expired_by, u64::max);
-        self.servers.iter().for_each(|it| it.clock.pass(latest - it.clock.now()));
+        for server in self.servers.iter().filter(|it| self.terms[it.number].is_none()) {
+            server.clock.pass(self.ledger.expired_by.saturating_sub(server.clock.now()));
+        }
     }
 
-    /// Ends the faults. The set must then become whole by itself, under load.
+    /// Ends the faults. The set must then become whole by itself.
     pub fn heal(&mut self) {
         trace!(self, "\nhealing");
         self.servers.iter_mut().for_each(|it| it.trap = None);
-        self.load = 1;
         let (end, mut whole_for) = (self.now() + HEALING, 0);
         // Long enough for a handover or a campaign that was under way to end.
         while whole_for < 8 {
             self.mend();
+            // A copy that comes in tiny parts may never catch up with the writes, so they end.
+            self.load = u32::from(self.now() + HEALING / 2 < end);
             let term = self.ledger.newest().0;
             self.pass(5);
             if self.servers.iter().any(|it| it.is_suspect) {
                 self.set_clocks();
             }
             self.note_recoveries();
-            // A leader that has met damage is read as a follower in the end.
             let has_suspect_leader = self.leader().is_some_and(|it| self.is_reign_suspect(it));
             let is_whole = self.is_whole() && !has_suspect_leader && self.ledger.newest().0 == term;
             whole_for = if is_whole { whole_for + 1 } else { 0 };
@@ -101,7 +101,6 @@ impl Set {
     /// The leader has been read in full as it began, and its answers checked since.
     pub fn compare_members(&mut self) {
         self.set_clocks();
-        self.pass(1);
         for number in
             self.members().into_iter().filter(|it| self.leader() != Some(*it)).collect::<Vec<_>>()
         {

@@ -5,6 +5,7 @@ use rand::Rng;
 use rand::seq::IteratorRandom;
 use thalweg::replication::{Duty, PeerStatus, Refusal, Role};
 
+use super::clients::Step;
 use super::network::{ADDRESSES, Ticks, Weather};
 use super::server::Server;
 use super::set::Set;
@@ -23,11 +24,12 @@ const FAULTS: &[(u32, &str, Fault)] = &[
     (2, "a restart", |set| set.with_victim(Set::stop)),
     (12, "a partition", Set::partition),
     (8, "a pause", Set::pause),
+    (6, "a leader that sleeps through an election", Set::outsleep_reign),
     (2, "pauses around a power cut", Set::swap_pauses),
     (5, "new weather", Set::change_weather),
     (5, "trouble with a disk", Set::trouble_disk),
     (2, "a step of a clock", Set::step_clock),
-    (10, "a loss of files", Set::harm),
+    (16, "a loss of files", Set::harm),
     (8, "a change of membership", Set::change_membership),
     (10, "a transfer", Set::transfer),
     (8, "repairs", Set::mend),
@@ -126,6 +128,22 @@ impl Set {
         let (victim, ticks) = (self.victim(), self.random.pick(&[10, 35, 35, 60]));
         self.pause_for(victim, ticks);
         self.pass(ticks.min(35));
+    }
+
+    /// The leader wakes with no reply outstanding, and its clients come before any message.
+    fn outsleep_reign(&mut self) {
+        self.load = 0;
+        self.pass(2);
+        let (Some(leader), (term, _)) = (self.leader(), self.ledger.newest()) else { return };
+        self.pause_for(leader, 60);
+        self.pass_until(59, |set| set.ledger.newest().0 > term);
+        self.pause_for(leader, 0);
+        if self.random.one_in(2) {
+            self.step(term, Step::check);
+        }
+        self.step(term, Step::act);
+        self.step(term, Step::send);
+        self.look_at(leader);
     }
 
     /// A follower misses some writes. One that has them loses power, and must then make a
@@ -327,11 +345,20 @@ impl Set {
 
     fn transfer(&mut self) {
         let Some(leader) = self.leader() else { return };
-        let target = self.random.one_in(2).then(|| ADDRESSES[self.any_server()]);
+        let target = self.random.one_in(2).then(|| self.any_server());
+        let is_asleep = target.is_some_and(|it| it != leader) && self.random.one_in(2);
+        if is_asleep {
+            self.pause_for(target.unwrap(), 30);
+        }
+        let (target, term) = (target.map(|it| ADDRESSES[it]), self.terms[leader]);
         let outcome = self.servers[leader].member.as_ref().unwrap().transfer(target);
         self.look_at(leader);
         let has_successor = |set: &Self| set.leader().is_some_and(|it| it != leader);
         let is_transferred = outcome.is_ok() && self.pass_until(8, has_successor);
         self.tally.count_if(Case::Transferred, is_transferred);
+        if outcome.is_ok() && is_asleep {
+            self.pass(15);
+            self.tally.count_if(Case::TransferAbandoned, self.terms[leader] == term);
+        }
     }
 }

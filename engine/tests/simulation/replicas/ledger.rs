@@ -19,6 +19,8 @@ pub struct Reign {
     pub start: u64,
     /// Its newest commit that a client or a follower has shown.
     shown: u64,
+    /// The newest that a reply has shown.
+    pub answered: u64,
     /// The commits at which the model is exact: those with which a client's step ended.
     pub exact: BTreeSet<u64>,
     /// Its last acknowledgement of an entry, its last transaction, and its last idempotent append.
@@ -36,6 +38,7 @@ impl Reign {
             server,
             start,
             shown: start,
+            answered: start,
             exact: BTreeSet::from([start]),
             last_ack: 0,
             last_transaction: 0,
@@ -96,14 +99,14 @@ impl Ledger {
         assert!(start >= shown, "commit {shown} was shown, but term {term} starts from {start}");
         assert!(start <= end, "term {term} starts from commit {start}, but the last was {end}");
 
-        let is_unshown = |commit| (shown + 1..=start).contains(&commit);
+        let is_unanswered = |commit| (last.answered + 1..=start).contains(&commit);
         tally.count_if(Case::Failover, before > 0);
         tally.count_if(Case::Rollback, start < end);
         tally.count_if(Case::RollbackByTheSameMember, start < end && server == last.server);
         tally.count_if(Case::AckRolledBack, start < last.last_ack);
         tally.count_if(Case::TransactionRolledBack, start < last.last_transaction);
-        tally.count_if(Case::UnshownCommitKept, is_unshown(start));
-        tally.count_if(Case::TransactionKeptUnshown, is_unshown(last.last_transaction));
+        tally.count_if(Case::UnansweredCommitKept, is_unanswered(start));
+        tally.count_if(Case::UnansweredTransactionKept, is_unanswered(last.last_transaction));
         let (model, retried) = (last.history().at(start), last.last_idempotent.clone());
         self.reigns.insert(term, Reign::new(server, start, model.clone()));
         (model, retried)

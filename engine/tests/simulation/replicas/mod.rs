@@ -20,6 +20,7 @@ use self::tally::{Case, Tally};
 use crate::variable;
 
 const FAULTS_PER_SEED: u32 = 40;
+const FAILOVERS_FOR_EVERY_CASE: u64 = 600;
 
 /// Says how to replay a run that panics.
 struct Seed(u64);
@@ -35,7 +36,7 @@ impl Drop for Seed {
     }
 }
 
-/// Returns what the run has been through, and a digest of every message that was sent.
+/// Returns what the run has been through, and a digest of each message's time, route and size.
 fn run(seed: u64, is_traced: bool) -> (Tally, u64) {
     let _seed = Seed(seed);
     let mut set = Set::new(seed, is_traced);
@@ -48,35 +49,41 @@ fn run(seed: u64, is_traced: bool) -> (Tally, u64) {
     (set.tally, digest)
 }
 
-/// Runs seeds until there have been this many failovers. Every hard case must then have come up
-/// at least once in each `rarest` of them.
-fn run_until(first: u64, failovers: u64, rarest: Option<u64>) {
+/// Runs seeds until there have been this many failovers.
+fn run_until(first: u64, failovers: u64) -> Tally {
     let (mut tally, mut next) = (Tally::default(), first);
     while tally[Case::Failover] < failovers {
         tally += run(next, false).0;
         next += 1;
     }
     println!("seeds {first}..{next}: {tally:?}");
-    let least = rarest.map_or(0, |it| failovers / it);
-    let rare = Vec::from_iter(Case::ALL.iter().filter(|it| tally[**it] < least));
-    assert!(rare.is_empty(), "the runs have become too tame: {rare:?}");
+    tally
+}
+
+fn assert_reached(tally: &Tally, cases: &[Case]) {
+    let missed = Vec::from_iter(cases.iter().filter(|it| tally[**it] == 0));
+    assert!(missed.is_empty(), "the runs have become too tame: they miss {missed:?}");
 }
 
 #[test]
 fn a_set_keeps_what_it_has_shown_through_every_fault() {
-    run_until(0, 50, None);
+    let common = [Case::Reply, Case::Rollback, Case::FollowerCompared, Case::CopyInstalled];
+    assert_reached(&run_until(0, 50), &common);
 }
 
 #[test]
-fn a_seed_gives_the_same_messages_each_time() {
+fn a_seed_gives_the_same_run_each_time() {
     assert_eq!(run(100, false), run(100, false));
 }
 
 #[test]
-#[ignore = "takes a minute; THALWEG_SIM_FAILOVERS and THALWEG_SIM_SEED change the run"]
+#[ignore = "takes over a minute; THALWEG_SIM_FAILOVERS and THALWEG_SIM_SEED change the run"]
 fn many_failovers() {
-    let failovers = variable("THALWEG_SIM_FAILOVERS").unwrap_or(2000);
-    run_until(variable("THALWEG_SIM_SEED").unwrap_or(0), failovers, Some(2000));
+    let failovers = variable("THALWEG_SIM_FAILOVERS").unwrap_or(FAILOVERS_FOR_EVERY_CASE);
+    let tally = run_until(variable("THALWEG_SIM_SEED").unwrap_or(0), failovers);
+    if failovers >= FAILOVERS_FOR_EVERY_CASE {
+        assert_reached(&tally, Case::ALL);
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A network that loses, repeats, delays, reorders and mangles messages, and can be partitioned.
 
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rand::Rng;
@@ -149,7 +149,8 @@ impl Host for Link {
         let mut wires = self.network.lock();
         // A process that died at an I/O call runs on to the end of its step, unheard.
         if !wires.is_cut[self.from][to] && !self.disk.machine().is_dead {
-            wires.sent.write(&message);
+            // Not the bytes: they hold the store's ID, which no seed decides.
+            (wires.now, self.from, to, message.len()).hash(&mut wires.sent);
             wires.tapped.iter_mut().for_each(|it| it.push((to, message.clone())));
             wires.post(to, message);
         }

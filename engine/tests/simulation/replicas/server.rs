@@ -16,6 +16,8 @@ pub struct Server {
     pub disk: Disk,
     pub clock: Arc<Clock>,
     pub member: Option<Arc<Member>>,
+    /// The ID that its member last had.
+    id: Option<u64>,
     /// As of the end of its last turn.
     pub status: Option<Status>,
     /// It is down, or paused, until then.
@@ -51,6 +53,7 @@ impl Server {
             clock: Clock::new(1_000_000 + random.pick(&[0, 3, 2000]), &disk),
             disk,
             member: None,
+            id: None,
             status: None,
             absent_until: 0,
             busy_until: 0,
@@ -101,7 +104,12 @@ impl Server {
         options.retained_log_bytes = random.pick(&[0, 4 << 10, 64 << 10]);
         options.seed = random.random();
         let member = Member::open(STORE, options, network.host(self.number, &self.disk))?;
-        (self.status, self.is_writing) = (Some(member.status()), false);
+        let status = member.status();
+        // A member sets aside a log that makes no sense, which would hide the cause.
+        let keeps_id = self.id.replace(status.id).is_none_or(|it| it == status.id);
+        let is_explained = self.is_impaired || self.disk.machine().is_damaged;
+        assert!(keeps_id || is_explained, "{} has lost its log", self.address());
+        (self.status, self.is_writing) = (Some(status), false);
         self.member = Some(Arc::new(member));
         Ok(())
     }

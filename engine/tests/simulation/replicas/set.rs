@@ -81,7 +81,7 @@ impl Set {
         World { is_traced: self.is_traced, clock_stepped_back: true, ..world }
     }
 
-    fn step<'a>(&'a mut self, term: u64, work: fn(&mut Step<'a>)) {
+    pub fn step<'a>(&'a mut self, term: u64, work: fn(&mut Step<'a>)) {
         Step::take(&mut self.ledger, &mut self.tally, term, work);
     }
 

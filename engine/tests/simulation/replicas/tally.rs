@@ -26,9 +26,9 @@ cases! {
     RollbackByTheSameMember,
     AckRolledBack,
     TransactionRolledBack,
-    /// A new leader has a commit that nobody had been shown.
-    UnshownCommitKept,
-    TransactionKeptUnshown,
+    /// A new leader has a commit whose client got no reply.
+    UnansweredCommitKept,
+    UnansweredTransactionKept,
     RetryFoundDuplicate,
     /// An operation ran on a leader that had a successor and did not know it.
     StaleRead,
@@ -81,6 +81,7 @@ cases! {
     ChangeOnCutOffLeader,
     OverlappingChangeRefused,
     Transferred,
+    TransferAbandoned,
     DetachedWithDoubtfulCommits,
 }
 
