@@ -4,11 +4,12 @@ use std::process::Command;
 
 use thalweg_tests::{ReplicaSet, Signal, TINY_STORAGE, output_of, wait_until};
 
+use crate::SMALL_LOG;
 use crate::load::Load;
 
 #[test]
 fn acknowledged_writes_outlive_their_leader_and_a_wiped_member_takes_its_place_again() {
-    let mut set = ReplicaSet::start(3, &[]);
+    let mut set = ReplicaSet::start(3, SMALL_LOG);
     for round in 1..=2 {
         let leader = set.leader();
         set[leader].client().ok(&format!("XADD orders {round}-1 n 1"));
@@ -59,7 +60,7 @@ fn groups_idempotency_keys_policies_and_values_fail_over() {
 
 #[test]
 fn a_leader_without_a_majority_closes_its_connections_and_says_nothing_more() {
-    let mut set = ReplicaSet::start(3, &[]);
+    let mut set = ReplicaSet::start(3, SMALL_LOG);
     let (leader, followers) = (set.leader(), set.followers());
     let [mut writer, mut reader, mut waiter, mut idler] = [(); 4].map(|()| set[leader].client());
     writer.ok("XGROUP CREATE orders billing $ MKSTREAM");
@@ -99,7 +100,7 @@ fn the_set_goes_on_past_a_paused_follower_which_then_catches_up() {
 
 #[test]
 fn a_member_whose_log_has_gone_back_opens_again_under_a_new_id() {
-    let mut set = ReplicaSet::start(3, &[]);
+    let mut set = ReplicaSet::start(3, SMALL_LOG);
     let member = set.followers()[0];
     let (dir, id) = (set[member].dir.clone(), set[member].status().field("id").clone());
     let old = dir.with_extension("old");

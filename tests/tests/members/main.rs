@@ -9,3 +9,6 @@ mod relay;
 mod roles;
 mod sentinel;
 mod starting;
+
+/// Filling and scanning logs of the default size would take most of these tests' time.
+const SMALL_LOG: &[&str] = &["--log-file-bytes=256kb", "--log-max-bytes=4mb"];

@@ -2,6 +2,7 @@
 
 use thalweg_tests::{Daemon, Node, ReplicaSet, Value, wait_until};
 
+use crate::SMALL_LOG;
 use crate::load::Load;
 
 fn term(set: &ReplicaSet) -> i64 {
@@ -28,7 +29,7 @@ fn were_orderly(set: &ReplicaSet, expected_term: i64, logs: &str) -> bool {
 
 #[test]
 fn a_transfer_answers_every_write_that_it_keeps() {
-    let set = ReplicaSet::start(3, &[]);
+    let set = ReplicaSet::start(3, SMALL_LOG);
     let (load, first_term) = (Load::start(&set), term(&set));
     for _ in 0..4 {
         let (leader, successor) = (set.leader(), set.followers()[0]);
@@ -47,7 +48,7 @@ fn a_transfer_answers_every_write_that_it_keeps() {
 
 #[test]
 fn sigterm_and_shutdown_hand_the_leadership_over_first() {
-    let mut set = ReplicaSet::start(3, &[]);
+    let mut set = ReplicaSet::start(3, SMALL_LOG);
     let (load, first_term, mut logs) = (Load::start(&set), term(&set), String::new());
     for by_command in [false, true, false] {
         let leader = set.leader();
@@ -69,8 +70,8 @@ fn sigterm_and_shutdown_hand_the_leadership_over_first() {
 
 #[test]
 fn members_are_added_promoted_and_removed_under_load() {
-    let mut set = ReplicaSet::start(3, &[]);
-    let new = set.plan_another(&[]);
+    let mut set = ReplicaSet::start(3, SMALL_LOG);
+    let new = set.plan_another(SMALL_LOG);
     let (load, address) = (Load::start(&set), set[new].address.clone());
     set[new].start();
     set[set.leader()].client().ok(&format!("REPLICASET ADD {address} STANDBY"));
@@ -96,8 +97,8 @@ fn members_are_added_promoted_and_removed_under_load() {
 
 #[test]
 fn a_change_that_is_refused_says_why_and_changes_nothing() {
-    let mut set = ReplicaSet::start(3, &[]);
-    let (absent, other_set) = (set.plan_another(&[]), ReplicaSet::start(1, &[]));
+    let mut set = ReplicaSet::start(3, SMALL_LOG);
+    let (absent, other_set) = (set.plan_another(SMALL_LOG), ReplicaSet::start(1, SMALL_LOG));
     let (leader, followers) = (set.leader(), set.followers());
     let [absent, up, down] = [absent, followers[0], followers[1]].map(|it| set[it].address.clone());
     set[followers[1]].kill();
@@ -134,7 +135,7 @@ fn a_change_that_is_refused_says_why_and_changes_nothing() {
 
 #[test]
 fn status_warns_where_members_differ() {
-    let mut set = ReplicaSet::start(3, &[]);
+    let mut set = ReplicaSet::start(3, SMALL_LOG);
     wait_until("no warnings", || set[0].warnings().is_empty());
     let config = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&config, "[[policy]]\nkeys = 'orders'\nmaxlen = 5").unwrap();

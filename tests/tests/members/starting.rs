@@ -2,9 +2,11 @@
 
 use thalweg_tests::{Daemon, ReplicaSet, wait_until};
 
+use crate::SMALL_LOG;
+
 #[test]
 fn a_member_answers_before_its_set_has_formed_and_says_what_it_waits_for() {
-    let mut set = ReplicaSet::plan(2, &[]);
+    let mut set = ReplicaSet::plan(2, SMALL_LOG);
     set[0].start();
     let mut client = set[0].client();
     assert_eq!(client.run("PING").text(), "PONG");
@@ -20,7 +22,7 @@ fn a_member_answers_before_its_set_has_formed_and_says_what_it_waits_for() {
 
 #[test]
 fn an_existing_store_seeds_the_others() {
-    let mut set = ReplicaSet::plan(3, &[]);
+    let mut set = ReplicaSet::plan(3, SMALL_LOG);
     let mut lone = Daemon::start_in(&set[2].dir, &[]);
     lone.client().ok("XADD orders 1-1 n 1");
     let refusal = lone.client().run("REPLICASET STATUS");
@@ -33,7 +35,7 @@ fn an_existing_store_seeds_the_others() {
 
 #[test]
 fn members_go_by_host_names_and_announce_their_addresses() {
-    let mut set = ReplicaSet::plan(3, &[]);
+    let mut set = ReplicaSet::plan(3, SMALL_LOG);
     for node in &mut set.nodes {
         node.address = format!("localhost:{}", node.peer_port.number);
     }
