@@ -261,3 +261,14 @@ fn copies_renames_and_expiry_survive_a_kill() {
         );
     }
 }
+
+#[test]
+fn some_stream_commands_report_a_wrong_type_ahead_of_a_bad_argument() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.ok("SET k v");
+    for command in ["XDELEX k IDS x 1-1", "XACKDEL k g IDS x 1-1", "XGROUP CREATE k g x MKSTREAM"] {
+        let reply = client.call(&Vec::from_iter(command.split(' '))).to_string();
+        assert!(reply.contains("WRONGTYPE"), "{command}: {reply}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use thalweg::{Deletion, References};
 
-use super::errors::{group_first, stream_first, unless_missing};
+use super::errors::{group_first, stream_first, type_first, unless_missing};
 use super::{arguments, ids};
 use crate::commands::context::Context;
 use crate::protocol::error::{CommandError, CommandResult};
@@ -18,8 +18,8 @@ pub fn xdel(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 pub fn xdelex(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let (references, listed) = parse_policy_and_ids(args.skip(2))?;
     let stream = context.stream(args.at(1));
+    let (references, listed) = type_first(&stream, parse_policy_and_ids(args.skip(2)))?;
     let outcome = stream_first(&stream, ids::all_exact(listed))
         .and_then(|ids| Ok(stream.delete(ids, references)?));
     write_deletions(context.reply, listed.len(), unless_missing(outcome)?);
@@ -27,8 +27,9 @@ pub fn xdelex(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 pub fn xackdel(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let (references, listed) = parse_policy_and_ids(args.skip(3))?;
-    let group = context.stream(args.at(1)).group(args.at(2));
+    let stream = context.stream(args.at(1));
+    let (references, listed) = type_first(&stream, parse_policy_and_ids(args.skip(3)))?;
+    let group = stream.group(args.at(2));
     let outcome = group_first(&group, ids::all_exact(listed))
         .and_then(|ids| Ok(group.ack_and_delete(ids, references)?));
     write_deletions(context.reply, listed.len(), unless_missing(outcome)?);

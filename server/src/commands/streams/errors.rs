@@ -34,6 +34,14 @@ pub fn stream_first<T>(stream: &Stream, parsed: CommandResult<T>) -> CommandResu
     parsed
 }
 
+/// As [`group_first`], for a key of another type. A missing key does not come first.
+pub fn type_first<T>(stream: &Stream, parsed: CommandResult<T>) -> CommandResult<T> {
+    if parsed.is_err() {
+        stream.exists()?;
+    }
+    parsed
+}
+
 /// The error text that the commands on pending entries give for a missing key or group.
 pub fn no_key_or_group(error: impl Into<CommandError>, key: &[u8], group: &[u8]) -> CommandError {
     match error.into() {

@@ -2,7 +2,7 @@
 
 use thalweg::{CursorOptions, Error, GroupOptions, Id, Start};
 
-use super::errors::{group_first, in_redis_words, stream_first};
+use super::errors::{group_first, in_redis_words, stream_first, type_first};
 use super::ids;
 use crate::commands::context::Context;
 use crate::protocol::error::{CommandError, CommandResult, integer};
@@ -13,7 +13,9 @@ pub fn create(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let stream = context.stream(args.at(2));
     let mut start = parse_start(args, args.len() <= 8, ids::exact);
     let mut options = GroupOptions::new();
-    if !make_stream {
+    if make_stream {
+        start = type_first(&stream, start);
+    } else {
         start = stream_first(&stream, start);
         options = options.existing_only();
     }
