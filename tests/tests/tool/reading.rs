@@ -33,7 +33,7 @@ fn ls_includes_what_is_only_in_the_log() {
         "DB  STREAM  LENGTH  FIRST ID  LAST ID  SEGMENTS  BYTES  RATIO  GROUPS\n \
           2  other        1  7-0       7-0             0   27 B  -           0\n"
     );
-    assert_eq!(store.tool("ls DIR --db 5 --json").json(), json!({"streams": []}));
+    assert_eq!(store.tool("ls DIR --db 5 --json").json(), json!({"streams": [], "values": []}));
 }
 
 #[test]
