@@ -80,6 +80,13 @@ fn write_piece(
             ValueChange::PutFields(list.as_elements())
         }
         Some(Value::Set(set)) => {
+            // A new set sorts its members for as long as all are integers. One that is not, added
+            // and removed at once, makes it keep the order that clients have seen.
+            if let Some(first) = set.first_if_misleading().filter(|_| start == 0) {
+                let (mut added, mut removed) = (ElementList::default(), ElementList::default());
+                write(ValueChange::AddMembers(added.push(b"").push(first).as_elements()));
+                write(ValueChange::RemoveElements(removed.push(b"").as_elements()));
+            }
             set.range(ranks).all(|(member, _)| has_room(list.push(member)));
             ValueChange::AddMembers(list.as_elements())
         }
@@ -97,4 +104,27 @@ fn write_piece(
         write(ValueChange::SetExpiry { at: held.expires_at });
     }
     end
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::state::values::Map;
+    use crate::state::values::collections::change_collection;
+
+    #[test]
+    fn a_copy_keeps_the_order_of_a_set_that_starts_with_integers() {
+        let mut set = Map::new_set();
+        ["f", "285", "3", "m", ""].iter().for_each(|it| _ = set.insert(it.as_bytes(), b""));
+        set.remove(b"f");
+        let (set, mut copy) = (Value::Set(Arc::new(set)), Value::Set(Arc::new(Map::new_set())));
+        let held = |value| Held { expires_at: None, short: &[], value: Some(value) };
+        write_piece(held(&set), 0, PIECE_BYTES, |change| {
+            assert!(change_collection(&mut copy, &change).unwrap() > 0);
+        });
+        let members = held(&copy).set().unwrap().iter().map(|(member, _)| member);
+        assert_eq!(Vec::from_iter(members), [&b"285"[..], b"3", b"m", b""]);
+    }
 }

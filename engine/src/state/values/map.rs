@@ -48,6 +48,13 @@ impl Map {
         self.entries.bytes()
     }
 
+    /// The first member of a set that would take another order if it were filled anew: one that
+    /// starts with an integer, and is in the order of insertion.
+    pub(super) fn first_if_misleading(&self) -> Option<&[u8]> {
+        let (first, _) = self.nth(0).filter(|_| matches!(self.order, Order::Inserted(_)))?;
+        integer(first).map(|_| first)
+    }
+
     /// The entries, once there are so many that they are sorted by hash.
     pub(super) fn by_hash(&self) -> Option<&Tree<u32>> {
         (self.order == Order::Hashed).then_some(&self.entries)
