@@ -89,16 +89,16 @@ fn check_lists_what_would_not_be_served() {
     assert_eq!(check().exits(0).json()["streams"], STREAMS);
 
     client.pipeline([
-        "SADD tags a",
-        "SADD tags b",
+        "ARSET tags 0 a",
+        "ARSET tags 1 b",
         "CLIENT NO-EVICT on",
         "SELECT 17",
         "XADD far * a b",
     ]);
     let report = check().exits(1).json();
-    let keys = json!([{"db": 0, "unserved_type": "set", "keys": 1, "example": "tags"}]);
+    let keys = json!([{"db": 0, "unserved_type": "array", "keys": 1, "example": "tags"}]);
     let commands = json!([
-        {"unserved_command": "sadd", "calls": 2},
+        {"unserved_command": "arset", "calls": 2},
         {"unserved_command": "client|no-evict", "calls": 1},
     ]);
     assert_eq!((&report["keys"], &report["commands"]), (&keys, &commands));
