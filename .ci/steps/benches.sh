@@ -5,5 +5,5 @@ set -euo pipefail
 source .ci/clients.sh
 oxlint --deny-warnings benches/src
 
-cargo test --workspace --test every_row -- --ignored
+cargo test --workspace --test every_row -- --ignored --test-threads 1
 cargo test --workspace --bench embedded

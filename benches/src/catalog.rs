@@ -61,6 +61,18 @@ pub enum Row {
     Compaction,
     /// 4 GiB on disk in a 512 MiB cgroup (needs the right to make one)
     Confined,
+    /// XADD ticks on three servers, 50 clients, with WAITAOF
+    ReplicatedClients,
+    /// The same with pipeline 32
+    ReplicatedPipelined,
+    /// From kill -9 of the leader to the next acknowledged write
+    Failover,
+    /// Gaps in acknowledged writes while each member is restarted by SIGTERM
+    RollingRestart,
+    /// Elections in ten minutes at full load (runs only when named)
+    Elections,
+    /// Copying 4 GiB to a wiped member under load (runs only when named)
+    Seeding,
 }
 
 impl Row {
@@ -79,6 +91,13 @@ impl Row {
     /// The rows about the keys beside the streams.
     pub const VALUES: [Self; 6] =
         [Self::Set, Self::Zadd, Self::WorkerLoop, Self::Bullmq, Self::SmallKeys, Self::SortedSet];
+
+    /// The quick rows about replica sets.
+    pub const REPLICAS: [Self; 4] =
+        [Self::ReplicatedClients, Self::ReplicatedPipelined, Self::Failover, Self::RollingRestart];
+
+    /// Rows that take too long to run unless they are named.
+    pub const LONG: [Self; 2] = [Self::Elections, Self::Seeding];
 
     pub fn name(self) -> String {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
@@ -108,6 +127,16 @@ pub mod case {
 
     pub const ONE_GROUP: &str = "in one group";
     pub const OWN_STREAMS: &str = "on a stream each";
+
+    /// Each server's quickest way to know that a write is on two disks.
+    pub const AT_ITS_BEST: &str = "at its best";
+
+    /// The members of a rolling restart, in its order.
+    pub const RESTARTED: [&str; 3] = ["First follower", "Second follower", "Leader"];
+
+    pub const BEFORE: &str = "before";
+    pub const SENDER: &str = "sender";
+    pub const RECEIVER: &str = "receiver";
 
     pub const QUEUE_PERIODS: usize = 5;
 

@@ -39,6 +39,22 @@ pub struct Cli {
     #[arg(long, default_value_t = 1.0, value_parser = within(0.0001, 4.0))]
     pub scale: f64,
 
+    /// How often the failover row kills the leader
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1_000))]
+    pub failovers: u32,
+
+    /// The length of the elections row
+    #[arg(long, value_name = "SECONDS", default_value_t = 600.0, value_parser = within(0.01, 86_400.0))]
+    pub elections_seconds: f64,
+
+    /// The seeding row fails if the member has not caught up after this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 600.0, value_parser = within(0.01, 86_400.0))]
+    pub seeding_limit: f64,
+
+    /// Appends a second during the seeding row [default: as many as the set takes]
+    #[arg(long, value_name = "RATE", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    pub seeding_rate: Option<u32>,
+
     /// Run the throughput rows with a password and as an ACL user
     #[arg(long)]
     pub acl: bool,
@@ -62,6 +78,10 @@ pub struct Cli {
     /// The daemon [default: this checkout's, built for release]
     #[arg(long, value_name = "PROGRAM")]
     pub thalweg_server: Option<PathBuf>,
+
+    /// Another build of the daemon, to alternate with it in the throughput rows
+    #[arg(long, value_name = "PROGRAM")]
+    pub baseline_server: Option<PathBuf>,
 
     /// Redis 8.8
     #[arg(long, value_name = "PROGRAM", default_value = "redis-server")]
@@ -98,10 +118,11 @@ impl Cli {
 
 fn row_names() -> PossibleValuesParser {
     let groups = [
-        PossibleValue::new("all").help("Every row"),
+        PossibleValue::new("all").help("Every row but elections and seeding"),
         PossibleValue::new("throughput")
             .help("The headline table: the xadd rows, consume and replay"),
         PossibleValue::new("values").help("The rows from set to sorted-set"),
+        PossibleValue::new("replicas").help("The rows from replicated-clients to rolling-restart"),
     ];
     let rows = Row::value_variants().iter().filter_map(Row::to_possible_value);
     PossibleValuesParser::new(groups.into_iter().chain(rows))
@@ -110,9 +131,10 @@ fn row_names() -> PossibleValuesParser {
 fn expand(names: &[impl AsRef<str>]) -> BTreeSet<Row> {
     let named = |row: &Row| {
         names.iter().any(|name| match name.as_ref() {
-            "all" => true,
+            "all" => !Row::LONG.contains(row),
             "throughput" => Row::THROUGHPUT.contains(row),
             "values" => Row::VALUES.contains(row),
+            "replicas" => Row::REPLICAS.contains(row),
             name => name == row.name(),
         })
     };
@@ -136,7 +158,9 @@ mod tests {
 
     #[test]
     fn rows_are_chosen_by_name_and_run_in_their_own_order() {
-        assert_eq!(rows("bench"), Row::value_variants());
+        assert_eq!([rows("bench"), Row::LONG.to_vec()].concat(), Row::value_variants());
+        assert_eq!(rows("bench all seeding elections"), Row::value_variants());
+        assert_eq!(rows("bench replicas"), Row::REPLICAS);
         assert_eq!(rows("bench growth footprint"), [Row::Footprint, Row::Growth]);
         assert_eq!(rows("bench throughput --skip replay,consume"), Row::THROUGHPUT[..6]);
         assert_eq!(rows("bench --load old.json"), []);

@@ -11,6 +11,9 @@ pub enum Peer {
     Thalweg,
     Redis,
     Kvrocks,
+    /// Another build of Thalweg, which `--baseline-server` names.
+    #[value(skip)]
+    Baseline,
 }
 
 impl fmt::Display for Peer {

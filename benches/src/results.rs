@@ -34,6 +34,12 @@ pub enum Metric {
     DiskRead,
     Written,
     Start,
+    Elapsed,
+    /// The longest time in which no client had a write acknowledged.
+    Gap,
+    /// The longest time between two acknowledgements to one client.
+    ClientGap,
+    Elections,
 }
 
 /// The flags that change what a figure means.

@@ -23,7 +23,8 @@ fn tables(output: &Output) -> String {
 #[ignore = "needs redis-server and redis-benchmark 8.8 on PATH, and Node with BullMQ"]
 fn every_row_passes_its_checks_and_fills_its_table() {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let measured = tables(&benchmark(folder.path(), "--skip confined --save results.json"));
+    let measured =
+        tables(&benchmark(folder.path(), "--skip confined,replicas --save results.json"));
     assert_eq!(measured.matches("\n### ").count(), 13, "{measured}");
     // Only Thalweg has checkpoints, redis-benchmark reports no CPU, and BullMQ no latency.
     let gaps = measured.lines().filter(|line| line.contains('–'));
@@ -46,6 +47,30 @@ fn every_row_passes_its_checks_and_fills_its_table() {
     );
     let chart = std::fs::read_to_string(folder.path().join("chart.svg")).unwrap();
     assert_eq!(chart.matches(r#"class="ratio""#).count(), 8);
+}
+
+#[test]
+#[ignore = "needs redis-server 8.8 on PATH"]
+fn every_replica_row_passes_its_checks_and_fills_its_table() {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let rows =
+        "replicas elections seeding --failovers 1 --elections-seconds 0.3 --seeding-rate 200";
+    let measured = tables(&benchmark(folder.path(), rows));
+    assert_eq!(measured.matches("\n### ").count(), 5, "{measured}");
+    assert!(!measured.contains('–'), "{measured}");
+    assert_eq!(folder.path().join("data").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+#[ignore = "starts daemons under load, so it runs with the other benchmarks"]
+fn a_baseline_runs_beside_the_daemon_and_gives_a_ratio() {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    std::os::unix::fs::symlink(thalweg_tests::server_binary(), folder.path().join("old")).unwrap();
+    let rows = "xadd-capped replay --servers thalweg --baseline-server ./old";
+    let measured = tables(&benchmark(folder.path(), rows));
+    let (_, table) = measured.split_once("### Against the baseline").unwrap();
+    assert_eq!(table.matches("x |").count(), 2, "{table}");
+    assert!(!table.contains('–'), "{table}");
 }
 
 #[test]

@@ -35,6 +35,8 @@ pub struct Stage {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Expectation {
     Prompt,
+    /// The reply is awaited, but only a later one says that the work is done.
+    Provisional,
     /// The reply may never come, and its delay is no latency.
     Blocks,
 }
@@ -50,7 +52,7 @@ impl Turn<'_> {
     /// The buffer to write exactly one request into.
     #[inline]
     pub fn request(&mut self, expectation: Expectation) -> &mut Vec<u8> {
-        self.stage.awaited += usize::from(expectation == Expectation::Prompt);
+        self.stage.awaited += usize::from(expectation != Expectation::Blocks);
         self.unsent.push(expectation);
         self.out
     }

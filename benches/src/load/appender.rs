@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use thalweg_benches::request;
 
 use super::Feed;
 use super::actor::{Actor, Expectation, Turn};
@@ -23,6 +24,46 @@ impl Actor for Appender {
 
     fn reply(&mut self, reply: &Reply, turn: &mut Turn) -> Result<()> {
         count_append(reply, turn)
+    }
+}
+
+/// Ends each pipeline by waiting until it is on the server's disk and on one replica's. Only that
+/// wait is timed, since Redis answers the appends before they are safe.
+pub struct ReplicatedAppender {
+    feed: Feed,
+    pipeline: u64,
+    /// Whether `WAIT 1 0` comes before the WAITAOF.
+    waits_twice: bool,
+    replies_due: u64,
+}
+
+impl ReplicatedAppender {
+    pub fn new(feed: Feed, pipeline: u64, waits_twice: bool) -> Self {
+        Self { feed, pipeline, waits_twice, replies_due: 0 }
+    }
+}
+
+impl Actor for ReplicatedAppender {
+    fn idle(&mut self, turn: &mut Turn) {
+        for _ in 0..self.pipeline {
+            self.feed.write(turn.request(Expectation::Provisional));
+        }
+        if self.waits_twice {
+            request::line(turn.request(Expectation::Provisional), "WAIT 1 0");
+        }
+        request::line(turn.request(Expectation::Prompt), "WAITAOF 1 1 0");
+        self.replies_due = self.pipeline + u64::from(self.waits_twice) + 1;
+    }
+
+    fn reply(&mut self, reply: &Reply, turn: &mut Turn) -> Result<()> {
+        self.replies_due -= 1;
+        let (local, replicas) = (reply.sum - reply.last_integer, reply.last_integer);
+        match self.replies_due {
+            0 => ensure!(local == 1 && replicas >= 1, "WAITAOF answered {local} and {replicas}"),
+            1 if self.waits_twice => ensure!(replicas >= 1, "WAIT answered {replicas}"),
+            _ => count_append(reply, turn)?,
+        }
+        Ok(())
     }
 }
 

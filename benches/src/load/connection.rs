@@ -50,8 +50,8 @@ impl Connection {
             while self.inbox.advance()? {
                 let (expectation, sent) =
                     self.in_flight.pop_front().context("a reply to no request")?;
+                stage.awaited -= usize::from(expectation != Expectation::Blocks);
                 if expectation == Expectation::Prompt {
-                    stage.awaited -= 1;
                     stage.tally.requests.record(stage.now - sent);
                 }
                 let mut turn = Turn { stage, out: &mut self.out, unsent: &mut self.unsent };

@@ -92,8 +92,16 @@ impl Driver {
 
     /// Runs until `stop` or until every actor has retired, then waits for the work under way. All
     /// of that is timed and counted, so the tally can be checked against the server exactly.
-    pub fn run_until(&mut self, mut stop: impl FnMut(Duration) -> bool) -> Result<Tally> {
-        let mut events = Events::with_capacity(256);
+    pub fn run_until(&mut self, stop: impl FnMut(Duration) -> bool) -> Result<Tally> {
+        let (tally, outcome) = self.attempt_until(stop)?;
+        outcome.map(|()| tally)
+    }
+
+    /// The same, but a run that breaks off still gives what it had counted.
+    pub fn attempt_until(
+        &mut self,
+        stop: impl FnMut(Duration) -> bool,
+    ) -> Result<(Tally, Result<()>)> {
         let tally = Tally::new()?;
         let started = Instant::now();
         let mut stage = Stage {
@@ -103,19 +111,30 @@ impl Driver {
             awaited: 0,
             stopping: false,
         };
+        let outcome = self.drive(&mut stage, started, stop);
+        stage.tally.elapsed = started.elapsed();
+        Ok((stage.tally, outcome))
+    }
+
+    fn drive(
+        &mut self,
+        stage: &mut Stage,
+        started: Instant,
+        mut stop: impl FnMut(Duration) -> bool,
+    ) -> Result<()> {
+        let mut events = Events::with_capacity(256);
         let mut beats = 0;
         for connection in &mut self.connections {
-            connection.send(&mut stage)?;
+            connection.send(stage)?;
         }
         loop {
             let elapsed = started.elapsed();
             if !stage.stopping {
-                beats = self.keep_pace(beats, started, &mut stage)?;
+                beats = self.keep_pace(beats, started, stage)?;
                 stage.stopping = stop(elapsed) || self.pace.is_none() && stage.awaited == 0;
             }
             if stage.stopping && stage.awaited == 0 && stage.undelivered.is_empty() {
-                stage.tally.elapsed = elapsed;
-                return Ok(stage.tally);
+                return Ok(());
             }
             patience::check_interrupt()?;
             ensure!(
@@ -129,9 +148,9 @@ impl Driver {
             for event in events.iter().filter(|event| event.token() != TIMER) {
                 let connection = &mut self.connections[event.token().0];
                 if event.is_readable() {
-                    connection.receive(&mut stage)?;
+                    connection.receive(stage)?;
                 }
-                connection.send(&mut stage)?;
+                connection.send(stage)?;
             }
         }
     }

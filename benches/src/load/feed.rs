@@ -42,6 +42,8 @@ pub struct Shape {
 
 impl Shape {
     pub const TICKS: Self = Self { name: "ticks", payload: Payload::Ticks, streams: 1, cap: None };
+    /// Takes no more room however long it runs.
+    pub const CAPPED: Self = Self { streams: 100, cap: Some(1_000), ..Self::TICKS };
 
     pub fn keys(&self) -> Vec<String> {
         if self.streams == 1 {

@@ -59,6 +59,16 @@ impl Tally {
         })
     }
 
+    /// Adds a run that followed this one.
+    pub fn absorb(&mut self, other: &Self) -> Result<()> {
+        self.appended += other.appended;
+        self.read += other.read;
+        self.acknowledged += other.acknowledged;
+        self.elapsed += other.elapsed;
+        self.requests.absorb(&other.requests)?;
+        self.deliveries.absorb(&other.deliveries)
+    }
+
     /// Entries that the run handled; one that was both appended and read counts once.
     pub fn entries(&self) -> u64 {
         self.appended.max(self.read)

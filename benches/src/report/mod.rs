@@ -3,6 +3,7 @@
 mod chart;
 mod format;
 mod growth;
+mod replicas;
 mod resources;
 mod table;
 mod throughput;
@@ -15,7 +16,12 @@ pub fn markdown(results: &Results) -> String {
     if results.figures.is_empty() {
         return String::new();
     }
-    let tables = [throughput::tables(results), resources::tables(results), growth::tables(results)];
+    let tables = [
+        throughput::tables(results),
+        resources::tables(results),
+        growth::tables(results),
+        replicas::tables(results),
+    ];
     tables.iter().flatten().fold(preamble(results), |text, table| text + &table.markdown())
 }
 

@@ -58,6 +58,18 @@ impl<'a> Case<'a> {
         format::value(metric, self.get(peer, metric))
     }
 
+    /// The largest of the runs' values.
+    pub fn worst(&self, peer: Peer, metric: Metric) -> Option<f64> {
+        self.results.values(self.row, &self.name, peer, metric).pop()
+    }
+
+    /// Every run's value, in rising order.
+    pub fn show_runs(&self, peer: Peer, metric: Metric) -> String {
+        let values = self.results.values(self.row, &self.name, peer, metric);
+        let shown: Vec<_> = values.iter().map(|&it| format::value(metric, Some(it))).collect();
+        if shown.is_empty() { format::MISSING.to_owned() } else { shown.join("; ") }
+    }
+
     /// "Thalweg's / Redis's".
     pub fn show_both(&self, metric: Metric) -> String {
         format!("{} / {}", self.show(Peer::Thalweg, metric), self.show(Peer::Redis, metric))

@@ -1,9 +1,9 @@
 //! The tables about speed.
 
-use super::format::{self, MISSING};
+use super::format;
 use super::table::{Case, Table};
 use crate::catalog::{Row, case};
-use crate::peer::Peer::{self, Kvrocks, Redis, Thalweg};
+use crate::peer::Peer::{Baseline, Kvrocks, Redis, Thalweg};
 use crate::results::{Metric, Results};
 
 pub struct Headline {
@@ -57,6 +57,7 @@ pub fn tables(results: &Results) -> Vec<Table> {
         ),
         steadiness(results),
         against_kvrocks(results),
+        against_baseline(results),
         delivery(results),
     ]
 }
@@ -110,15 +111,8 @@ fn steadiness(results: &Results) -> Table {
     ];
     let mut table = Table::new("The runs behind the medians", &header);
     for Headline { row, title, .. } in HEADLINES.into_iter().chain(VALUES) {
-        let spread = |peer: Peer| match results.values(row, case::PLAIN, peer, Metric::Rate)[..] {
-            [] => MISSING.to_owned(),
-            ref rates => rates
-                .iter()
-                .map(|&rate| format::value(Metric::Rate, Some(rate)))
-                .collect::<Vec<_>>()
-                .join("; "),
-        };
         let case = Case::new(results, row, case::PLAIN);
+        let spread = |peer| case.show_runs(peer, Metric::Rate);
         let (checkpoints, client) =
             (case.show(Thalweg, Metric::Checkpoints), case.show_both(Metric::ClientCpuPerEntry));
         table.line(title, [spread(Thalweg), spread(Redis), checkpoints, client]);
@@ -137,6 +131,35 @@ fn against_kvrocks(results: &Results) -> Table {
         let costs = [Metric::P50, Metric::P99, Metric::CpuPerEntry]
             .map(|metric| case.show(Kvrocks, metric));
         table.line(title, rates.into_iter().chain(costs));
+    }
+    table
+}
+
+fn against_baseline(results: &Results) -> Table {
+    let header = [
+        "Workload",
+        "Thalweg, entries/s",
+        "Baseline",
+        "Ratio",
+        "p99, Thalweg / baseline",
+        "Server CPU per entry",
+        "Thalweg's runs",
+        "The baseline's runs",
+    ];
+    let mut table = Table::new("Against the baseline", &header);
+    for Headline { row, title, .. } in HEADLINES.into_iter().chain([EVERYSEC, ACL]) {
+        for (name, note) in [(case::PLAIN, ""), (case::ACL, " (ACL)")] {
+            let case = Case::new(results, row, name);
+            if case.get(Baseline, Metric::Rate).is_none() {
+                continue;
+            }
+            let both = |metric| [Thalweg, Baseline].map(|peer| case.show(peer, metric));
+            let cells = (both(Metric::Rate).into_iter())
+                .chain([format::times(case.against(Baseline, Metric::Rate))])
+                .chain([Metric::P99, Metric::CpuPerEntry].map(|metric| both(metric).join(" / ")))
+                .chain([Thalweg, Baseline].map(|peer| case.show_runs(peer, Metric::Rate)));
+            table.line(format!("{title}{note}"), cells);
+        }
     }
     table
 }

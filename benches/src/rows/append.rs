@@ -36,7 +36,7 @@ pub fn run(workload: Workload, lab: &Lab, sheet: &mut Sheet) -> Result<()> {
     // Kvrocks has no sync each second, no ACL users and no `~`.
     let order = match (fsync, access, shape.cap) {
         (Fsync::Always, Access::Open, None) => lab.alternation_and_kvrocks(),
-        _ => lab.alternation(),
+        _ => lab.alternation_with_baseline(),
     };
     for peer in order {
         let server = lab.start(peer, Setup { fsync, access, ..Setup::default() })?;

@@ -14,13 +14,17 @@ use crate::cli::Cli;
 use crate::machine;
 use crate::peer::Peer;
 use crate::results::{Results, Settings};
-use crate::server::{Access, Server, Setup, programs};
+use crate::server::{Access, Server, Setup, Trio, programs};
 
 pub struct Lab {
     pub settings: Settings,
     pub rounds: u32,
     /// For the throughput rows.
     pub access: Access,
+    pub failovers: u32,
+    pub elections_length: Duration,
+    pub seeding_limit: Duration,
+    pub seeding_rate: Option<u32>,
     pub redis_benchmark: PathBuf,
     pub node: PathBuf,
     pub cgroup_parent: Option<PathBuf>,
@@ -38,12 +42,16 @@ impl Lab {
             bullmq::check_installed(&programs::find(&cli.node, "--node")?)?;
         }
         let mut programs = BTreeMap::new();
+        if let Some(given) = &cli.baseline_server {
+            programs.insert(Peer::Baseline, programs::find(given, "--baseline-server")?);
+        }
         for &peer in cli.servers.iter().rev() {
             let program = match (peer, &cli.thalweg_server) {
                 (Peer::Thalweg, None) => programs::build_daemon(),
                 (Peer::Thalweg, Some(given)) => programs::find(given, "--thalweg-server"),
                 (Peer::Redis, _) => programs::find(&cli.redis_server, "--redis-server"),
                 (Peer::Kvrocks, _) => programs::find(&cli.kvrocks, "--kvrocks"),
+                (Peer::Baseline, _) => continue,
             };
             programs.insert(peer, program?);
         }
@@ -61,6 +69,10 @@ impl Lab {
             settings: Settings { seconds: cli.seconds, scale: cli.scale },
             rounds: cli.rounds,
             access: if cli.acl { Access::AclUser } else { Access::Open },
+            failovers: cli.failovers,
+            elections_length: Duration::from_secs_f64(cli.elections_seconds),
+            seeding_limit: Duration::from_secs_f64(cli.seeding_limit),
+            seeding_rate: cli.seeding_rate,
             redis_benchmark: cli.redis_benchmark.clone(),
             node: cli.node.clone(),
             cgroup_parent: cli.cgroup_parent.clone(),
@@ -85,6 +97,11 @@ impl Lab {
         Server::create(peer, program, &self.folder, setup)
     }
 
+    /// A replica set of three, or a Redis with two replicas.
+    pub fn start_trio(&self, peer: Peer) -> Result<Trio> {
+        Trio::create(peer, |setup| self.start(peer, setup))
+    }
+
     pub fn measures(&self, peer: Peer) -> bool {
         self.programs.contains_key(&peer)
     }
@@ -96,7 +113,18 @@ impl Lab {
 
     /// The rivals' runs, in an order that swaps each round so that drift favours neither.
     pub fn alternation(&self) -> Vec<Peer> {
+        self.alternate(self.rivals())
+    }
+
+    /// The same with the baseline, if there is one. It and Thalweg take turns at going first.
+    pub fn alternation_with_baseline(&self) -> Vec<Peer> {
         let mut order = self.rivals();
+        order.extend(self.measures(Peer::Baseline).then_some(Peer::Baseline));
+        self.alternate(order)
+    }
+
+    /// Each of `order` once a round, backwards in every other round.
+    pub fn alternate<T: Clone>(&self, mut order: Vec<T>) -> Vec<T> {
         let rounds = (0..self.rounds).flat_map(|_| {
             let round = order.clone();
             order.reverse();
@@ -105,9 +133,10 @@ impl Lab {
         rounds.collect()
     }
 
-    /// The same, then a single run of Kvrocks, which is too far behind for noise to matter.
+    /// The rivals and the baseline, then a single run of Kvrocks, which is too far behind for noise
+    /// to matter.
     pub fn alternation_and_kvrocks(&self) -> Vec<Peer> {
-        let mut order = self.alternation();
+        let mut order = self.alternation_with_baseline();
         order.extend(self.measures(Peer::Kvrocks).then_some(Peer::Kvrocks));
         order
     }

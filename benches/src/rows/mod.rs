@@ -9,15 +9,21 @@ mod compaction;
 mod confined;
 mod cross_check;
 mod delivery;
+mod elections;
 mod footprint;
 mod growth;
 mod interference;
 mod lab;
+mod outages;
 mod pending;
 mod queue;
 mod read;
+mod replicated;
+mod roamers;
+mod seeding;
 mod sheet;
 mod shelf;
+mod steady_load;
 mod steps;
 mod values;
 
@@ -52,7 +58,7 @@ fn dispatch(row: Row, lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result
         Row::XaddClients => append(Workload { pipeline: 1, ..pipelined }),
         Row::XaddPipelined => append(pipelined),
         Row::XaddStreams => append(shaped(Shape { streams: 10_000, ..Shape::TICKS })),
-        Row::XaddCapped => append(shaped(Shape { streams: 100, cap: Some(1_000), ..Shape::TICKS })),
+        Row::XaddCapped => append(shaped(Shape::CAPPED)),
         Row::XaddJson => {
             append(shaped(Shape { name: "orders", payload: Payload::Json, ..Shape::TICKS }))
         }
@@ -77,5 +83,11 @@ fn dispatch(row: Row, lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result
         Row::Interference => interference::run(lab, shelf, sheet),
         Row::Compaction => compaction::run(lab, sheet),
         Row::Confined => confined::run(lab, sheet),
+        Row::ReplicatedClients => replicated::run(1, lab, sheet),
+        Row::ReplicatedPipelined => replicated::run(append::PIPELINE, lab, sheet),
+        Row::Failover => outages::failover(lab, sheet),
+        Row::RollingRestart => outages::rolling_restart(lab, sheet),
+        Row::Elections => elections::run(lab, sheet),
+        Row::Seeding => seeding::run(lab, sheet),
     }
 }

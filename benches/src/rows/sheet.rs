@@ -1,5 +1,6 @@
 //! Collects one row's figures.
 
+use std::slice;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -21,14 +22,23 @@ pub struct Run {
 
 impl Run {
     pub fn of(server: &Server, load: impl FnOnce() -> Result<Tally>) -> Result<Self> {
-        let pid = server.pid()?;
+        Self::of_several(server, slice::from_ref(server), load)
+    }
+
+    /// A run against `server`, with the CPU time of `all` summed.
+    pub fn of_several(
+        server: &Server,
+        all: &[Server],
+        load: impl FnOnce() -> Result<Tally>,
+    ) -> Result<Self> {
+        let cpu = || all.iter().map(|it| usage::cpu(it.pid()?)).sum::<Result<Duration>>();
         let checkpoints_before = server.checkpoints()?;
-        let (server_before, client_before) = (usage::cpu(pid)?, usage::own_cpu(Pid::this())?);
+        let (server_before, client_before) = (cpu()?, usage::own_cpu(Pid::this())?);
         let tally = load()?;
         ensure!(tally.entries() > 0, "{} handled no entries", server.peer);
         Ok(Self {
             tally,
-            server_cpu: usage::cpu(pid)?.saturating_sub(server_before),
+            server_cpu: cpu()?.saturating_sub(server_before),
             client_cpu: usage::own_cpu(Pid::this())? - client_before,
             checkpoints: server
                 .checkpoints()?

@@ -81,7 +81,7 @@ impl Shelf {
 fn stock(lab: &Lab, peer: Peer, ticks: u64) -> Result<Stocked> {
     let (ticks, fsync, access) = match peer {
         Peer::Kvrocks => (ticks / KVROCKS_SHARE, Fsync::EverySecond, Access::Open),
-        Peer::Thalweg | Peer::Redis => (ticks, Fsync::Always, lab.access),
+        Peer::Thalweg | Peer::Baseline | Peer::Redis => (ticks, Fsync::Always, lab.access),
     };
     let length = lab.scaled(ticks, 1_000);
     eprintln!("  {peer}: loading {length} ticks");

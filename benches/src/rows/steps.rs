@@ -34,6 +34,17 @@ pub fn fill(server: &Server, shape: Shape, entries: u64) -> Result<Tally> {
 
 /// Checks that the streams hold what was appended to them.
 pub fn check_stored(server: &Server, shape: Shape, appended: u64) -> Result<()> {
+    let stored = count_stored(server, shape)?;
+    ensure!(
+        stored == appended,
+        "{} acknowledged {appended} entries and holds {stored}",
+        server.peer
+    );
+    Ok(())
+}
+
+/// The entries that the streams hold, and those that their caps have removed.
+pub fn count_stored(server: &Server, shape: Shape) -> Result<u64> {
     let mut admin = server.admin()?;
     let keys = shape.keys();
     let mut stored = 0;
@@ -55,12 +66,7 @@ pub fn check_stored(server: &Server, shape: Shape, appended: u64) -> Result<()> 
             }
         }
     }
-    ensure!(
-        stored == appended,
-        "{} acknowledged {appended} entries and holds {stored}",
-        server.peer
-    );
-    Ok(())
+    Ok(stored)
 }
 
 pub fn create_groups(server: &Server, keys: &[String]) -> Result<()> {

@@ -27,12 +27,25 @@ pub enum Access {
 }
 
 #[derive(Clone, Default)]
+pub enum Replication {
+    #[default]
+    Alone,
+    /// A member of a Thalweg replica set, which keeps its ports over restarts.
+    Member { port: u16, peer_port: u16, list: String },
+    /// A Redis that will have replicas.
+    Primary,
+    /// A replica of the Redis at this port.
+    ReplicaOf(u16),
+}
+
+#[derive(Clone, Default)]
 pub struct Setup {
     pub fsync: Fsync,
     pub access: Access,
     pub open_files: Option<u32>,
     /// The `cgroup.procs` file to join.
     pub cgroup: Option<PathBuf>,
+    pub replication: Replication,
 }
 
 impl Setup {
@@ -44,12 +57,23 @@ impl Setup {
             Fsync::EverySecond => ("everysec", "no"),
         };
         match peer {
-            Peer::Thalweg => command.args(["--appendfsync", policy]),
+            Peer::Thalweg | Peer::Baseline => command.args(["--appendfsync", policy]),
             Peer::Redis => {
                 command.args(["--appendonly", "yes", "--appendfsync", policy, "--save", ""])
             }
             Peer::Kvrocks => {
                 command.args(["--rocksdb.write_options.sync", synced, "--log-dir", "stdout"])
+            }
+        };
+        match &self.replication {
+            Replication::Alone => &mut command,
+            Replication::Member { peer_port, list, .. } => {
+                command.args(["--peer-port", &peer_port.to_string(), "--replica-set", list])
+            }
+            // This only spares five seconds before the first, empty copy.
+            Replication::Primary => command.args(["--repl-diskless-sync-delay", "0"]),
+            Replication::ReplicaOf(port) => {
+                command.args(["--replicaof", "127.0.0.1", &port.to_string()])
             }
         };
         if self.access == Access::AclUser {

@@ -5,8 +5,12 @@ pub mod folder;
 mod launch;
 mod process;
 pub mod programs;
+mod status;
+mod trio;
 pub mod usage;
 
 pub use cgroup::Cgroup;
 pub use launch::{Access, Fsync, Setup};
 pub use process::Server;
+pub use status::Status;
+pub use trio::Trio;

@@ -1,6 +1,8 @@
 //! A server process and the scratch folder that holds its data.
 
 use std::fs::{self, File};
+use std::io;
+use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
@@ -11,7 +13,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
-use super::launch::{PASSWORD, USER, USER_RULES};
+use super::launch::{PASSWORD, Replication, USER, USER_RULES};
 use super::{Access, Setup, folder, usage};
 use crate::patience;
 use crate::peer::Peer;
@@ -58,9 +60,32 @@ impl Server {
         self.signed_in_as(USER)
     }
 
-    /// A connection that may run any command.
+    /// A connection that may run any command. It sees this server's own data, even on a follower.
     pub fn admin(&self) -> Result<Client> {
-        Client::connect(&self.signed_in_as("default"))
+        let mut admin = Client::connect(&self.signed_in_as("default"))?;
+        if self.is_member() {
+            admin.call("READONLY")?;
+        }
+        Ok(admin)
+    }
+
+    /// Asks again if the connection closes, as a member's do whenever it takes a new store.
+    pub fn ask<T>(&self, question: impl Fn(&mut Client) -> Result<T>) -> Result<T> {
+        let is_hang_up =
+            |it: &io::Error| matches!(it.kind(), UnexpectedEof | ConnectionReset | BrokenPipe);
+        let mut answer = None;
+        patience::wait_for("a connection that stays open", || {
+            match self.admin().and_then(|mut admin| question(&mut admin)) {
+                Err(error) if self.is_member() && error.downcast_ref().is_some_and(is_hang_up) => {}
+                outcome => answer = Some(outcome?),
+            }
+            Ok(answer.is_some())
+        })?;
+        answer.context("no answer")
+    }
+
+    fn is_member(&self) -> bool {
+        matches!(self.setup.replication, Replication::Member { .. })
     }
 
     fn signed_in_as(&self, user: &str) -> Endpoint {
@@ -71,7 +96,10 @@ impl Server {
 
     /// Gives the time from starting the process to its first reply that needs the data loaded.
     pub fn start(&mut self) -> Result<Duration> {
-        self.address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        self.address = match self.setup.replication {
+            Replication::Member { port, .. } => (Ipv4Addr::LOCALHOST, port).into(),
+            _ => TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?,
+        };
         let log = File::create(self.scratch.path().join("log"))?;
         let mut command = self.setup.command(self.peer, &self.program, &self.data(), self.port());
         command
@@ -86,14 +114,13 @@ impl Server {
         let elapsed = started.elapsed();
 
         // The port was free a moment ago, but nothing may be written to a server that is not ours.
-        let mut admin = self.admin()?;
         ensure!(
-            admin.info("server", "process_id")? == self.pid()?.to_string(),
+            self.ask(|admin| admin.info("server", "process_id"))? == self.pid()?.to_string(),
             "another server took {}",
             self.address
         );
         if self.setup.access == Access::AclUser {
-            admin.call(&format!("ACL SETUSER {USER} >{PASSWORD} {USER_RULES}"))?;
+            self.admin()?.call(&format!("ACL SETUSER {USER} >{PASSWORD} {USER_RULES}"))?;
         }
         Ok(elapsed)
     }
@@ -107,8 +134,9 @@ impl Server {
                 log.lines().last().unwrap_or_default()
             );
         }
-        let Err(error) = self.admin().and_then(|mut admin| admin.call("XLEN ticks").map(drop))
-        else {
+        // A member has no data until the others have started too.
+        let probe = if self.is_member() { "PING" } else { "XLEN ticks" };
+        let Err(error) = self.admin().and_then(|mut admin| admin.call(probe).map(drop)) else {
             return Ok(true);
         };
         match error.downcast_ref::<Refusal>() {
@@ -146,7 +174,16 @@ impl Server {
         self.start()
     }
 
-    fn kill(&mut self) {
+    /// Stops the server and empties its folder.
+    pub fn wipe(&mut self) -> Result<()> {
+        self.stop()?;
+        fs::remove_dir_all(self.data())?;
+        fs::create_dir(self.data())?;
+        folder::flush_file_system(&self.data())
+    }
+
+    /// kill -9, and a wait until the process is gone.
+    pub fn kill(&mut self) {
         // Redis's rewrite process would outlive it, and go on using the disk.
         let forks = self.pid().map(usage::children).unwrap_or_default();
         for fork in forks {
@@ -161,14 +198,14 @@ impl Server {
     /// How many checkpoints Thalweg has made since it started.
     pub fn checkpoints(&self) -> Result<Option<u64>> {
         let count = || Ok(self.admin()?.info("storage", "checkpoints")?.parse()?);
-        (self.peer == Peer::Thalweg).then(count).transpose()
+        matches!(self.peer, Peer::Thalweg | Peer::Baseline).then(count).transpose()
     }
 
     /// Finishes background work, so that an idle server takes nothing from the next one's run.
     pub fn settle(&self) -> Result<()> {
         let mut admin = self.admin()?;
         match self.peer {
-            Peer::Thalweg => admin.call("SAVE").map(drop)?,
+            Peer::Thalweg | Peer::Baseline => admin.call("SAVE").map(drop)?,
             Peer::Redis => patience::wait_for("Redis to rewrite its log", || {
                 Ok(admin.info("persistence", "aof_rewrite_in_progress")? == "0"
                     && admin.info("persistence", "aof_rewrite_scheduled")? == "0")

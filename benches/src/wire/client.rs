@@ -1,13 +1,13 @@
 //! A blocking client.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use thalweg_benches::request;
 
-use super::{Inbox, Reply};
+use super::{Inbox, Refusal, Reply};
 use crate::patience;
 
 /// Where a server listens, and what follows AUTH there.
@@ -15,6 +15,13 @@ use crate::patience;
 pub struct Endpoint {
     pub address: SocketAddr,
     pub credentials: Option<String>,
+}
+
+/// Whether an error is one that a client of a replica set meets when a member goes or the leader
+/// changes.
+pub fn is_outage(error: &anyhow::Error) -> bool {
+    error.is::<io::Error>()
+        || error.downcast_ref().is_some_and(|Refusal(text)| text.starts_with("MASTERDOWN"))
 }
 
 pub struct Client {
@@ -85,7 +92,18 @@ impl Client {
         Ok(value.with_context(|| format!("INFO has no {name}"))?.to_owned())
     }
 
-    fn texts(&mut self, line: &str) -> Result<&[String]> {
+    /// Runs one command, and gives its reply's bytes too.
+    pub fn call_verbatim(&mut self, line: &str) -> Result<(Vec<u8>, &Reply)> {
+        self.send(&[line], false)?;
+        let (mut bytes, context) = (Vec::new(), || format!("running `{line:.60}`"));
+        while !self.inbox.advance_copying(&mut bytes).with_context(context)? {
+            self.inbox.fill(&self.socket).with_context(context)?;
+        }
+        Ok((bytes, self.inbox.reply()))
+    }
+
+    /// Every string and integer of a reply, in order. Nulls are left out.
+    pub fn texts(&mut self, line: &str) -> Result<&[String]> {
         self.send(&[line], true)?;
         Ok(&self.receive(line)?.texts)
     }

@@ -45,6 +45,14 @@ impl Inbox {
         Ok(complete)
     }
 
+    /// The same, and adds the bytes that it scanned to `copy`.
+    pub fn advance_copying(&mut self, copy: &mut Vec<u8>) -> Result<bool> {
+        let from = self.start;
+        let complete = self.advance()?;
+        copy.extend_from_slice(&self.bytes[from..self.start]);
+        Ok(complete)
+    }
+
     pub fn reply(&self) -> &Reply {
         &self.scanner.reply
     }

@@ -4,6 +4,6 @@ mod client;
 mod inbox;
 mod scanner;
 
-pub use client::{Client, Endpoint};
+pub use client::{Client, Endpoint, is_outage};
 pub use inbox::Inbox;
 pub use scanner::{Refusal, Reply};

@@ -25,6 +25,8 @@ pub struct Reply {
     pub strings: u64,
     /// The sum of the integers at any depth.
     pub sum: i64,
+    /// The last of those integers, or 0.
+    pub last_integer: i64,
     /// The entries' IDs, still encoded, ready to be the arguments of an XACK.
     pub ids: Vec<u8>,
     /// Every string and integer, if the scanner keeps them.
@@ -55,7 +57,7 @@ impl Scanner {
     pub fn scan(&mut self, input: &mut &[u8]) -> Result<bool> {
         if self.open.is_empty() {
             let reply = &mut self.reply;
-            (reply.entries, reply.strings, reply.sum) = (0, 0, 0);
+            (reply.entries, reply.strings, reply.sum, reply.last_integer) = (0, 0, 0, 0);
             reply.ids.clear();
             reply.texts.clear();
         }
@@ -81,7 +83,8 @@ impl Scanner {
                     }
                 }
                 b':' => {
-                    self.reply.sum = self.reply.sum.wrapping_add(integer(line)?);
+                    self.reply.last_integer = integer(line)?;
+                    self.reply.sum = self.reply.sum.wrapping_add(self.reply.last_integer);
                     self.keep(line);
                 }
                 b'+' => self.keep(line),
