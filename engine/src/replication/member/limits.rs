@@ -19,8 +19,11 @@ pub const HUNG_DISK: Ticks = 60;
 /// A leader that can confirm nothing for this long steps down, so that its clients do not wait
 /// without end behind followers that answer heartbeats but cannot write.
 pub const STALLED_SET: Ticks = 100;
+/// A copy that has not moved for this long is given up, and so is the log that was held for it.
+pub const STALLED_COPY: Ticks = 120 * GREETING;
 
-/// The last two limits are longer by a tick for this many bytes, so that a huge commit passes.
+/// [`HUNG_DISK`] and [`STALLED_SET`] are longer by a tick for this many bytes, so that a huge
+/// commit passes.
 pub const BYTES_PER_TICK: u64 = 512 << 10;
 /// A larger round would not fit in a message.
 pub const MAX_ROUND_BYTES: u64 = 1 << 30;
@@ -34,6 +37,8 @@ pub struct Limits {
     pub least_log: u64,
     /// How much of the log is kept for members that are behind.
     pub retained_log: u64,
+    /// How much is kept at most for the end of a copy.
+    pub held_log: u64,
     /// A follower takes no more entries, and a leader makes none, with this much unwritten.
     pub unwritten: u64,
     /// A follower takes no more entries with this much that its store does not hold.
@@ -55,6 +60,7 @@ impl Limits {
             log_file,
             least_log: sizes.log_max + 2 * log_file,
             retained_log,
+            held_log: retained_log.saturating_add(128 * sizes.log_max),
             unwritten: sizes.log_max,
             unapplied: 4 * sizes.log_max,
             cache: sizes.log_max / 2,

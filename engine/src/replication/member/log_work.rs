@@ -49,7 +49,9 @@ impl Shared {
         }
         // The log must leave the store room for a checkpoint, without which nothing is released.
         let spare = if upkeep.is_below_least { 0 } else { self.limits.least_log };
-        match self.log.directory().free_bytes() {
+        let free = self.log.directory().free_bytes();
+        free.and_then(|bytes| self.with(|node| node.set_free_bytes(bytes)));
+        match free {
             Some(free) if free < spare + 2 * self.limits.log_file => Err(Error::DiskFull),
             _ => self.log.grow().map(|()| true),
         }

@@ -44,16 +44,15 @@ impl Set {
         }
     }
 
-    /// Ends the faults. The set must then become whole by itself.
+    /// Ends the faults. The set must then become whole by itself, under load.
     pub fn heal(&mut self) {
         trace!(self, "\nhealing");
         self.servers.iter_mut().for_each(|it| it.trap = None);
+        self.load = 1;
         let (end, mut whole_for) = (self.now() + HEALING, 0);
         // Long enough for a handover or a campaign that was under way to end.
         while whole_for < 8 {
             self.mend();
-            // A copy that comes in tiny parts may never catch up with the writes, so they end.
-            self.load = u32::from(self.now() + HEALING / 2 < end);
             let term = self.ledger.newest().0;
             self.pass(5);
             if self.servers.iter().any(|it| it.is_suspect) {

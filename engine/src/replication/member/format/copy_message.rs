@@ -14,6 +14,10 @@ pub enum CopyMessage {
     Withdrawn(u64),
     /// The files that arrived failed their checks.
     Rejected(u64),
+    /// All of its files have arrived. The answer is `Install`, or a newer offer.
+    Fetched(u64),
+    /// The leader's log reaches back to it, and is held there.
+    Install(u64),
 }
 
 /// A checkpoint whose files the leader keeps for one member.
@@ -70,6 +74,8 @@ impl CopyMessage {
             }
             Self::Withdrawn(token) => out.put_varints([4, *token]),
             Self::Rejected(token) => out.put_varints([5, *token]),
+            Self::Fetched(token) => out.put_varints([6, *token]),
+            Self::Install(token) => out.put_varints([7, *token]),
         }
     }
 
@@ -89,6 +95,8 @@ impl CopyMessage {
             }
             4 => Self::Withdrawn(token),
             5 => Self::Rejected(token),
+            6 => Self::Fetched(token),
+            7 => Self::Install(token),
             _ => return Err(Malformed("a message is of an unknown kind")),
         })
     }

@@ -136,8 +136,13 @@ impl Node {
         self.local.facts = Some(facts);
     }
 
-    pub fn set_copy_progress(&mut self, progress: Option<CopyProgress>) {
-        self.local.copy = progress;
+    /// Takes note of the copy that is on its way, and of its last commit.
+    pub fn set_copy(&mut self, copy: Option<(CopyProgress, u64)>) {
+        self.local.copy = copy.map(|(progress, _)| progress);
+        if let Some((_, sequence)) = copy {
+            // A store that is merely blemished goes on, and would let the log move past the copy.
+            self.hold_log(self.id(), sequence, true);
+        }
     }
 
     pub(super) fn has_store_task(&self) -> bool {

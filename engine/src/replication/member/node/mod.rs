@@ -3,6 +3,7 @@
 
 mod changes;
 mod formation;
+mod holds;
 mod leading;
 mod local_store;
 mod peers;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use raft::eraftpb::Message;
 use raft::{RawNode, ReadOnlyOption, StateRole};
 
+use self::holds::Hold;
 use self::leading::{Handover, Leadership};
 use self::local_store::LocalStore;
 pub use self::local_store::{Entries, StoreFacts, StoreTask};
@@ -53,6 +55,8 @@ pub struct Node {
     peers: BTreeMap<String, Peer>,
     writing: Writing,
     local: LocalStore,
+    /// By the member that takes the copy, which may be this one.
+    holds: BTreeMap<u64, Hold>,
     /// Set while the store takes writes.
     leadership: Option<Leadership>,
     handover: Option<Handover>,
@@ -145,6 +149,7 @@ impl Node {
             peers: BTreeMap::new(),
             writing,
             local: LocalStore::default(),
+            holds: BTreeMap::new(),
             leadership: None,
             handover: None,
             next_handover: 0,

@@ -62,6 +62,10 @@ impl Node {
         (writing.limit, writing.capacity, writing.is_cramped) = (limit, capacity, is_cramped);
     }
 
+    pub fn set_free_bytes(&mut self, bytes: u64) {
+        self.writing.free_bytes = bytes;
+    }
+
     /// Drops the entries that the store's checkpoint holds and no member needs.
     pub(super) fn drop_old_entries(&mut self) {
         let Some(facts) = self.sound_store() else { return };
@@ -87,11 +91,15 @@ impl Node {
         if self.writing.is_cramped {
             return u64::MAX;
         }
-        let index = self.index();
         let others = self.other_seats().map(|seat| self.synced_index_of(seat));
-        let over_budget = index
-            .last_before(self.writing.end.saturating_sub(self.limits.retained_log))
-            .max(index.last().saturating_sub(RETAINED_ENTRIES));
-        others.min().unwrap_or(u64::MAX).max(over_budget)
+        let over_budget = self.last_beyond(self.limits.retained_log);
+        others.min().unwrap_or(u64::MAX).max(over_budget).min(self.held_after())
+    }
+
+    /// The newest entry that must go, if only `bytes` of the log are kept.
+    pub(super) fn last_beyond(&self, bytes: u64) -> u64 {
+        let index = self.index();
+        let too_many = index.last().saturating_sub(RETAINED_ENTRIES);
+        index.last_before(self.writing.end.saturating_sub(bytes)).max(too_many)
     }
 }

@@ -13,6 +13,7 @@ impl Node {
             self.tick_as_leader();
         }
         if self.now % GREETING == 1 {
+            self.tend_holds();
             self.recent_commit = self.raw.raft.raft_log.committed;
             self.greet_all();
         }

@@ -58,6 +58,8 @@ pub(super) struct Writing {
     pub capacity: u64,
     /// The size of the largest batch that has been turned away for want of room.
     pub wanted_room: u64,
+    /// The disk's free space when the log last had to grow.
+    pub free_bytes: u64,
     /// Whether the disk has no space for another file.
     pub is_cramped: bool,
     /// The position before which the log is no longer needed.
@@ -66,7 +68,7 @@ pub(super) struct Writing {
 
 impl Writing {
     pub fn new(state: HardState, end: u64) -> Self {
-        Self { state, end, ..Self::default() }
+        Self { state, end, free_bytes: u64::MAX, ..Self::default() }
     }
 
     pub fn push(&mut self, record: Record) {

@@ -27,9 +27,16 @@ pub struct Download {
     /// Once the journals have passed their check: the segments that have not.
     segments: Option<(CheckpointCheck, VecDeque<SegmentRef>)>,
     pub progress: CopyProgress,
-    /// The part that has been asked for, and when. It is `None` once the offer is withdrawn.
-    pub asked: Option<(Part, Ticks)>,
+    /// What has been asked for, and when. It is `None` once the offer is withdrawn.
+    pub asked: Option<(Wish, Ticks)>,
     pub heard_at: Ticks,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wish {
+    Part(Part),
+    /// The files are all here, and only the leader knows whether they are still new enough.
+    Install,
 }
 
 impl Download {
@@ -75,6 +82,10 @@ impl Download {
 
     pub fn withdraw(&mut self, token: u64) {
         self.asked.take_if(|_| self.offer.token == token);
+    }
+
+    pub fn awaits(&self, token: u64, wish: Wish) -> bool {
+        self.offer.token == token && self.asked.is_some_and(|(asked, _)| asked == wish)
     }
 
     /// The copy's last commit.

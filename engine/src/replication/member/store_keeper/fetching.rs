@@ -2,19 +2,17 @@
 //! the result. One part in flight bounds the memory on both sides, and leaves the leader's disk
 //! to its clients for most of the time.
 
-use super::download::Download;
+use super::download::{Download, Wish};
 use super::{StoreKeeper, open_store};
 use crate::error::{Error, Result};
 use crate::replication::member::format::{CopyMessage, Offer, Part};
 use crate::replication::member::install::install;
-use crate::replication::member::limits::{GREETING, Ticks};
+use crate::replication::member::limits::{GREETING, STALLED_COPY, Ticks};
 
 /// A part that has not arrived after this long is asked for again.
 const ASK_AGAIN: Ticks = 2 * GREETING;
 /// The pause after a copy has failed.
 const RETRY: Ticks = 10 * GREETING;
-/// The files of a copy that has not moved for this long are deleted.
-const GIVE_UP: Ticks = 120 * GREETING;
 
 impl StoreKeeper {
     pub(super) fn consider_offer(&mut self, peer: u64, offer: Offer) -> Result<()> {
@@ -47,9 +45,7 @@ impl StoreKeeper {
     }
 
     pub(super) fn take_part(&mut self, token: u64, part: Part, bytes: &[u8]) -> Result<()> {
-        let is_awaited = |it: &&mut Download| {
-            it.offer.token == token && it.asked.is_some_and(|(asked, _)| asked == part)
-        };
+        let is_awaited = |it: &&mut Download| it.awaits(token, Wish::Part(part));
         match self.download.as_mut().filter(is_awaited).map(|it| it.write(part, bytes)) {
             Some(Ok(())) => self.ask_for_next_part(),
             Some(Err(error)) => self.fail_download(&error),
@@ -61,44 +57,47 @@ impl StoreKeeper {
         let Some(download) = &mut self.download else { return Ok(()) };
         download.heard_at = self.now;
         match download.next_part(self.shared.limits.message, self.options.config.sizes.block) {
-            Ok(Some(part)) => {
-                self.ask_for(part);
+            Ok(part) => {
+                self.ask_for(part.map_or(Wish::Install, Wish::Part));
                 Ok(())
             }
-            Ok(None) => match download.seal() {
-                Ok(()) => self.install_download(),
-                Err(error) => self.fail_download(&error),
-            },
             Err(error) => self.fail_download(&error),
         }
     }
 
-    fn ask_for(&mut self, part: Part) {
+    fn ask_for(&mut self, wish: Wish) {
         if let Some(download) = &mut self.download {
-            download.asked = Some((part, self.now));
+            download.asked = Some((wish, self.now));
             let (peer, token) = (download.peer, download.offer.token);
-            self.send(peer, CopyMessage::Request(token, part));
+            let message = match wish {
+                Wish::Part(part) => CopyMessage::Request(token, part),
+                Wish::Install => CopyMessage::Fetched(token),
+            };
+            self.send(peer, message);
         }
     }
 
-    pub(super) fn watch_download(&mut self) -> Result<()> {
-        let progress = self.download.as_ref().map(|it| it.progress);
-        self.shared.with(|node| node.set_copy_progress(progress));
+    pub(super) fn watch_download(&mut self) {
+        let copy = self.download.as_ref().map(|it| (it.progress, it.sequence()));
+        self.shared.with(|node| node.set_copy(copy));
         match &self.download {
-            Some(it) if self.now - it.heard_at > GIVE_UP => self.discard_download(),
-            Some(Download { asked: Some((part, at)), .. }) if self.now - at > ASK_AGAIN => {
-                self.ask_for(*part);
+            Some(it) if self.now - it.heard_at > STALLED_COPY => self.discard_download(),
+            Some(Download { asked: Some((wish, at)), .. }) if self.now - at > ASK_AGAIN => {
+                self.ask_for(*wish);
             }
             _ => {}
         }
-        Ok(())
     }
 
     /// The store is as it was, so the member goes on and tries again later.
     fn fail_download(&mut self, error: &Error) -> Result<()> {
         tracing::error!("a copy of the store has failed, and will be fetched again: {error}");
-        if let (Error::Damaged(_), Some(download)) = (error, &self.download) {
-            self.send(download.peer, CopyMessage::Rejected(download.offer.token));
+        if let Some(Download { peer, offer, .. }) = &self.download {
+            let message = match error {
+                Error::Damaged(_) => CopyMessage::Rejected(offer.token),
+                _ => CopyMessage::Withdrawn(offer.token),
+            };
+            self.send(*peer, message);
         }
         self.next_download = self.now + RETRY;
         self.discard_download();
@@ -112,10 +111,13 @@ impl StoreKeeper {
         }
     }
 
-    fn install_download(&mut self) -> Result<()> {
-        let Some(download) = &mut self.download else { return Ok(()) };
-        let (peer, sequence) = (download.peer, download.sequence());
-        let Offer { token, set, .. } = download.offer;
+    pub(super) fn install_download(&mut self, token: u64) -> Result<()> {
+        let download = self.download.as_mut().filter(|it| it.awaits(token, Wish::Install));
+        let Some(download) = download else { return Ok(()) };
+        let (peer, set, sequence) = (download.peer, download.offer.set, download.sequence());
+        if let Err(error) = download.seal() {
+            return self.fail_download(&error);
+        }
         let Some(Some(keeps_old)) = self.shared.with(|node| node.begin_install(set, sequence))
         else {
             download.withdraw(token);

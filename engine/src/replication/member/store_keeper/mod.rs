@@ -101,6 +101,8 @@ impl StoreKeeper {
                 CopyMessage::Offer(offer) => self.consider_offer(peer, offer),
                 CopyMessage::Bytes(token, part, bytes) => self.take_part(token, part, &bytes),
                 CopyMessage::Request(token, part) => self.serve_part(peer, token, part),
+                CopyMessage::Fetched(token) => self.conclude_offer(peer, token),
+                CopyMessage::Install(token) => self.install_download(token),
                 CopyMessage::Rejected(token) => self.check_offer(peer, token),
                 CopyMessage::Withdrawn(token) => {
                     self.offers.withdraw(peer, token);
@@ -118,15 +120,15 @@ impl StoreKeeper {
         }
         if let Some(facts) = &mut self.facts {
             let (core, stats) = (self.store.core(), self.store.stats());
-            // The log must keep what follows a copy that is on its way.
-            let copied = self.download.as_ref().map_or(u64::MAX, Download::sequence);
-            facts.checkpointed = core.log().manifest.lock().current().sequence.min(copied);
+            facts.checkpointed = core.log().manifest.lock().current().sequence;
             facts.is_blemished |= core.has_met_damage();
             facts.is_strained = stats.disk_full || stats.checkpoint_failing;
         }
+        // The log must be held for a copy before a newer checkpoint lets it go.
+        self.watch_download();
         self.report();
         self.make_offers();
-        self.watch_download()
+        Ok(())
     }
 
     fn report(&self) {

@@ -8,7 +8,7 @@ use crate::env::Access;
 use crate::error::{Error, Result};
 use crate::format::Manifest;
 use crate::replication::member::format::{CopyMessage, Offer, Part};
-use crate::replication::member::limits::{GREETING, Ticks};
+use crate::replication::member::limits::{GREETING, STALLED_COPY, Ticks};
 use crate::runtime::CheckpointCheck;
 use crate::storage::{Directory, Pins};
 
@@ -24,6 +24,8 @@ struct Standing {
     offer: Offer,
     /// The offer is repeated from this time on, unless the member keeps asking for parts.
     repeat_at: Ticks,
+    /// When it was made, or the member last asked for a part.
+    used_at: Ticks,
     _pins: Pins,
 }
 
@@ -40,11 +42,12 @@ impl Offers {
 impl StoreKeeper {
     pub(super) fn make_offers(&mut self) {
         let Some((term, set, needs)) = self.shared.with(|node| node.copy_needs()) else { return };
-        // An offer ends when the log no longer reaches back to it. The member then gets a newer
-        // one, and keeps the files that the two have in common.
-        self.offers.by_peer.retain(|peer, Standing { offer, .. }| {
-            let need = needs.iter().find(|it| it.peer == *peer && offer.term == term);
-            need.is_some_and(|it| it.least_sequence <= offer.manifest.sequence)
+        // An offer stands even if the log no longer reaches back to it. A member that was sent to
+        // a newer one each time might never get past the files that are always being replaced.
+        self.offers.by_peer.retain(|peer, Standing { offer, used_at, .. }| {
+            needs.iter().any(|it| it.peer == *peer)
+                && offer.term == term
+                && self.now - *used_at <= STALLED_COPY
         });
         for need in needs {
             if !self.offers.by_peer.contains_key(&need.peer)
@@ -52,12 +55,13 @@ impl StoreKeeper {
             {
                 // Time only rises within a term, so no two offers to a member share a token.
                 let (token, least_sequence) = (term << 32 ^ self.now, need.least_sequence);
+                self.shared.with(|node| node.hold_log(need.peer, manifest.sequence, false));
                 let offer = Offer { token, term, set, least_sequence, store, manifest };
-                self.offers.by_peer.insert(need.peer, Standing { offer, repeat_at: 0, _pins });
+                let standing = Standing { offer, repeat_at: 0, used_at: self.now, _pins };
+                self.offers.by_peer.insert(need.peer, standing);
             }
             if let Some(standing) = self.offers.by_peer.get_mut(&need.peer)
                 && standing.repeat_at <= self.now
-                && need.least_sequence <= standing.offer.manifest.sequence
             {
                 standing.repeat_at = self.now + GREETING;
                 standing.offer.least_sequence = need.least_sequence;
@@ -85,7 +89,9 @@ impl StoreKeeper {
             self.send(peer, CopyMessage::Withdrawn(token));
             return Ok(());
         };
-        standing.repeat_at = self.now + GREETING;
+        (standing.repeat_at, standing.used_at) = (self.now + GREETING, self.now);
+        let sequence = standing.offer.manifest.sequence;
+        self.shared.with(|node| node.hold_log(peer, sequence, false));
         let mut bytes = Vec::new();
         let file = self.directory().open(part.file, part.offset + part.len, Access::Read);
         match file.and_then(|file| file.read(part.offset, part.len, &mut bytes)) {
@@ -94,6 +100,26 @@ impl StoreKeeper {
                 tracing::warn!("cannot send a copy of the store: {error}");
                 return self.check_offer(peer, token);
             }
+        }
+        Ok(())
+    }
+
+    /// Answers a member that has all the files of an offer. If the log has moved past those, the
+    /// member gets a newer offer, and keeps the files that the two have in common.
+    pub(super) fn conclude_offer(&mut self, peer: u64, token: u64) -> Result<()> {
+        let sequence = self.offers.get(peer, token).map(|it| it.offer.manifest.sequence);
+        let is_in_reach = sequence.and_then(|sequence| {
+            self.shared.with(|node| {
+                node.hold_log(peer, sequence, true);
+                let (_, _, needs) = node.copy_needs();
+                needs.iter().any(|it| it.peer == peer && it.least_sequence <= sequence)
+            })
+        });
+        if is_in_reach == Some(true) {
+            self.send(peer, CopyMessage::Install(token));
+        } else {
+            self.offers.withdraw(peer, token);
+            self.send(peer, CopyMessage::Withdrawn(token));
         }
         Ok(())
     }
@@ -110,6 +136,7 @@ impl StoreKeeper {
             tracing::error!("{damage}; this member will fetch a copy of the store from its set");
             facts.is_blemished = true;
         }
+        self.offers.withdraw(peer, token);
         Ok(())
     }
 
