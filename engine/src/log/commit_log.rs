@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use super::replay::LogEnd;
-use super::replica::{Proposer, Replica};
+use super::replica::{LARGE_COMMIT_BYTES, Proposer, Replica};
 use super::ring::Ring;
 use super::write_queue::{BatchBoundary, FailureNotice, WriteQueue};
 use crate::error::{Error, Result};
@@ -148,6 +148,9 @@ impl CommitLog {
     /// Queues a commit, and returns its sequence number. The caller holds the
     /// state lock, so commits are queued in the order they were applied.
     pub fn push(&self, effects: &[u8]) -> u64 {
+        if effects.len() > LARGE_COMMIT_BYTES && self.is_replica() {
+            return self.push_large(effects);
+        }
         let mut queue = self.queue.lock();
         queue.last_sequence += 1;
         let sequence = queue.last_sequence;

@@ -20,13 +20,14 @@ use std::task::{Poll, Waker};
 use super::commit_log::CommitLog;
 use super::write_queue::{BatchBoundary, WriteQueue};
 use crate::error::{Error, Result};
-use crate::format::LogFrame;
+use crate::format::{LogFrame, Put};
 use crate::sync::{AtomicU64, MutexGuard};
 
 /// Rounds are numbered from here, above every commit, so that one number can name either.
 pub(super) const FIRST_ROUND: u64 = 1 << 62;
 /// What the set's log spends on a round besides its commits, at most.
 const ROUND_OVERHEAD_BYTES: u64 = 128;
+pub(super) const LARGE_COMMIT_BYTES: usize = 1 << 20;
 
 /// Hands a member's commits to its replica set.
 pub(crate) trait Proposer: Debug + Send + Sync {
@@ -113,9 +114,31 @@ impl CommitLog {
         OpenRound { bytes: queue.commits.len() as u64, is_awaited: queue.is_round_awaited }
     }
 
-    /// Closes the open round, and returns it with its encoded commits.
-    pub fn close_round(&self) -> (Round, Vec<u8>) {
+    /// Queues a commit without holding the lock while it is copied. The member takes that lock on
+    /// its way to each heartbeat.
+    #[cold]
+    pub(super) fn push_large(&self, effects: &[u8]) -> u64 {
         let mut queue = self.queue.lock();
+        let (mut commits, sequence) = (mem::take(&mut queue.commits), queue.last_sequence + 1);
+        queue.are_commits_lent = true;
+        drop(queue);
+        commits.put_varints([sequence, effects.len() as u64]);
+        // Without room to spare, the next small commit would move this one under the lock.
+        commits.reserve(effects.len() + LARGE_COMMIT_BYTES);
+        commits.extend_from_slice(effects);
+        let mut queue = self.queue.lock();
+        (queue.commits, queue.last_sequence, queue.are_commits_lent) = (commits, sequence, false);
+        self.update_claimed(&queue);
+        sequence
+    }
+
+    /// Closes the open round, and returns it with its encoded commits. It stays open while a
+    /// large commit is being added.
+    pub fn close_round(&self) -> Option<(Round, Vec<u8>)> {
+        let mut queue = self.queue.lock();
+        if queue.are_commits_lent {
+            return None;
+        }
         let open = self.replica.as_ref().map(|it| &it.open_round).filter(|it| it.load(SeqCst) > 0);
         let number = open.map_or(0, |it| it.fetch_add(1, SeqCst));
         queue.is_round_awaited = false;
@@ -129,7 +152,7 @@ impl CommitLog {
             queue.logged_bytes += bytes;
             self.update_claimed(&queue);
         }
-        (Round { number, end: queue.written }, commits)
+        Some((Round { number, end: queue.written }, commits))
     }
 
     /// Lets the results of `round`, and of every earlier one, be shown. This runs wakers.

@@ -19,6 +19,8 @@ pub(crate) type FailureNotice = Box<dyn FnOnce(&Error) + Send>;
 pub(super) struct WriteQueue {
     /// The encoded commits that no leader has taken yet.
     pub commits: Vec<u8>,
+    /// Whether `CommitLog::push_large` has taken them, and will put them back.
+    pub are_commits_lent: bool,
     /// The newest commit that has been queued.
     pub last_sequence: u64,
     pub written: BatchBoundary,
@@ -56,6 +58,7 @@ impl WriteQueue {
     pub fn new(end: BatchBoundary, policy: Fsync) -> Self {
         Self {
             commits: Vec::new(),
+            are_commits_lent: false,
             last_sequence: end.sequence,
             written: end,
             synced: end,

@@ -22,7 +22,7 @@ pub trait Host: Send + Sync {
     /// [`Member::receive`](super::Member::receive). Messages may be lost, repeated or reordered,
     /// although that costs time within a lane.
     ///
-    /// This is called under the member's lock. It must not block, or call the member.
+    /// This may be called under the member's lock. It must not block, or call the member.
     fn send(&self, address: &str, lane: Lane, message: Vec<u8>);
 
     /// Says that the role, the leader, the membership or the store in the member's

@@ -14,7 +14,9 @@ impl Core {
         while !rest.is_empty() {
             let (applied, _) = self.execute(Requester::default(), |op| op.apply_commits(&mut rest));
             // The set has committed them already, so they may be shown at once.
-            self.log().confirm(self.log().close_round().0);
+            if let Some((round, _)) = self.log().close_round() {
+                self.log().confirm(round);
+            }
             applied?;
         }
         Ok(())

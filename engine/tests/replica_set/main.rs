@@ -6,8 +6,10 @@
 mod set;
 
 use std::fs;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
-use thalweg::replication::{Duty, Obstacle, Refusal, Role, detach};
+use thalweg::replication::{Duty, Lane, Obstacle, Refusal, Role, detach};
 use thalweg::{Error, Store};
 
 use crate::set::{Set, eventually, orders, store_options};
@@ -116,6 +118,35 @@ fn members_are_added_handed_the_lead_and_removed() {
     eventually("the removal", || (set.status("d").role == Role::Removed).then_some(()));
     set.append(50..60);
     assert_all_hold(&set, &["a", "b", "c"], 60);
+}
+
+#[test]
+fn heartbeats_go_on_however_long_a_large_entry_takes_to_send() {
+    const LARGE: usize = 2 << 20;
+    // In the longest election timeout, a leader sends under 40 heartbeats and greetings.
+    const SMALL_MESSAGES: usize = 40;
+    let (slow, small) = (Arc::new(OnceLock::new()), AtomicUsize::new(0));
+    let sender = slow.clone();
+    let mut set = Set::observed(Arc::new(move |from, lane, bytes| {
+        if bytes > LARGE {
+            sender.get_or_init(|| from.to_owned());
+            eventually("heartbeats", || (small.load(Relaxed) > SMALL_MESSAGES).then_some(()));
+        } else if lane == Lane::Control && sender.get().is_some_and(|it| it == from) {
+            small.fetch_add(1, Relaxed);
+        }
+    }));
+    ["a", "b", "c"].into_iter().for_each(|name| set.start(name));
+    set.append(0..10);
+    // Only the leader that made the entry can confirm it. A busy machine may depose one.
+    eventually("the large entry", || {
+        let stream = set.leader().1.stream("large");
+        stream.append([("bytes", vec![7; LARGE])]).ok()
+    });
+    assert_eq!(set.status(slow.get().unwrap()).stopped.map(|it| it.to_string()), None);
+    set.append(10..20);
+    assert_all_hold(&set, &["a", "b", "c"], 20);
+    let lens = ["a", "b", "c"].map(|it| set.member(it).store().1.unwrap().stream("large").len());
+    assert!(lens.into_iter().all(|it| it.unwrap() > 0));
 }
 
 #[test]

@@ -31,13 +31,18 @@ struct Network {
     cut_off: BTreeSet<String>,
 }
 
+/// Sees each message on the thread that sends it: its sender, its lane and its size.
+type Observer = Arc<dyn Fn(&str, Lane, usize) + Send + Sync>;
+
 struct Link {
     from: String,
+    observer: Observer,
     wire: mpsc::Sender<(String, String, Vec<u8>)>,
 }
 
 impl Host for Link {
-    fn send(&self, address: &str, _: Lane, message: Vec<u8>) {
+    fn send(&self, address: &str, lane: Lane, message: Vec<u8>) {
+        (self.observer)(&self.from, lane, message.len());
         let _ = self.wire.send((self.from.clone(), address.to_owned(), message));
     }
 
@@ -48,11 +53,16 @@ pub struct Set {
     members: BTreeMap<String, Arc<Member>>,
     network: Arc<Mutex<Network>>,
     wire: mpsc::Sender<(String, String, Vec<u8>)>,
+    observer: Observer,
     folder: TempDir,
 }
 
 impl Set {
     pub fn new() -> Self {
+        Self::observed(Arc::new(|_, _, _| ()))
+    }
+
+    pub fn observed(observer: Observer) -> Self {
         let (wire, messages) = mpsc::channel::<(String, String, Vec<u8>)>();
         let network = Arc::new(Mutex::new(Network::default()));
         let routes = network.clone();
@@ -67,7 +77,13 @@ impl Set {
                 }
             }
         });
-        Self { members: BTreeMap::new(), network, wire, folder: tempfile::tempdir().unwrap() }
+        Self {
+            members: BTreeMap::new(),
+            network,
+            wire,
+            observer,
+            folder: tempfile::tempdir().unwrap(),
+        }
     }
 
     pub fn of_three() -> Self {
@@ -85,7 +101,8 @@ impl Set {
         let listed = BTreeSet::from(["a", "b", "c", name]).into_iter().map(str::to_owned).collect();
         let mut options = MemberOptions::new(store_options(), name.to_owned(), listed);
         options.retained_log_bytes = 128 << 10;
-        let host = Arc::new(Link { from: name.to_owned(), wire: self.wire.clone() });
+        let (observer, wire) = (self.observer.clone(), self.wire.clone());
+        let host = Arc::new(Link { from: name.to_owned(), observer, wire });
         let member = Arc::new(Member::open(self.path(name), options, host).unwrap());
         self.network.lock().unwrap().members.insert(name.to_owned(), Arc::downgrade(&member));
         self.members.insert(name.to_owned(), member);

@@ -139,12 +139,17 @@ impl Member {
 }
 
 /// The work of the member's threads, for one whose store is [without
-/// threads](crate::Options::without_threads). The last three say whether there may be more to do.
+/// threads](crate::Options::without_threads). The last four say whether there may be more to do.
 #[cfg(feature = "unstable")]
 impl Member {
     /// Lets one [`TICK`](crate::replication::TICK) pass.
     pub fn tick(&self) {
         self.jobs.tick();
+    }
+
+    /// Sends a large message, or one that waited behind it.
+    pub fn send_large(&self) -> bool {
+        self.shared().send_parcel()
     }
 
     /// Writes and syncs the records that the last call took, and takes those that wait now.

@@ -47,6 +47,8 @@ pub struct Limits {
     pub cache: u64,
     /// A message of entries or of a file's bytes, unless one entry is larger.
     pub message: u64,
+    /// A message with more than this is too costly to encode under the lock, or to send in vain.
+    pub large_message: u64,
 }
 
 impl Limits {
@@ -56,6 +58,7 @@ impl Limits {
 
     pub fn of_sizes(sizes: &Sizes, retained_log: u64) -> Self {
         let log_file = (4 * sizes.log_file).min(1 << 30);
+        let message = (sizes.log_file / 4).min(1 << 20);
         Self {
             log_file,
             least_log: sizes.log_max + 2 * log_file,
@@ -64,7 +67,8 @@ impl Limits {
             unwritten: sizes.log_max,
             unapplied: 4 * sizes.log_max,
             cache: sizes.log_max / 2,
-            message: (sizes.log_file / 4).min(1 << 20),
+            message,
+            large_message: 2 * message,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
 
 use super::limits::Limits;
-use super::node::Node;
+use super::node::{Node, Parcel};
 use crate::error::Error;
 use crate::log::{Proposer, RecordLog};
 use crate::replication::Host;
@@ -18,6 +18,7 @@ pub struct Shared {
     pub limits: Limits,
     host: Arc<dyn Host>,
     pub ticker: Notifier,
+    pub sender: Notifier,
     pub writer: Notifier,
     pub log_keeper: Notifier,
     pub store_keeper: Notifier,
@@ -25,8 +26,18 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(node: Node, log: RecordLog, limits: Limits, host: Arc<dyn Host>) -> Self {
-        let [ticker, writer, log_keeper, store_keeper] = Default::default();
-        Self { node: Mutex::new(node), log, limits, host, ticker, writer, log_keeper, store_keeper }
+        let [ticker, sender, writer, log_keeper, store_keeper] = Default::default();
+        Self {
+            node: Mutex::new(node),
+            log,
+            limits,
+            host,
+            ticker,
+            sender,
+            writer,
+            log_keeper,
+            store_keeper,
+        }
     }
 
     /// Changes the node, and does all that follows. Returns `None` if the member has stopped.
@@ -49,6 +60,7 @@ impl Shared {
         drop(node);
 
         for (notifier, is_wanted) in [
+            (&self.sender, chores.wake_sender),
             (&self.writer, chores.wake_writer),
             (&self.log_keeper, chores.wake_log_keeper),
             (&self.store_keeper, chores.wake_store_keeper),
@@ -68,6 +80,15 @@ impl Shared {
             self.host.changed();
         }
         outcome.ok()
+    }
+
+    /// Encodes and sends a message that the node has left for later. Says whether there was one.
+    pub fn send_parcel(&self) -> bool {
+        let Some(Parcel { address, envelope }) = self.node.lock().take_parcel() else {
+            return false;
+        };
+        self.host.send(&address, envelope.body.lane(), envelope.encode());
+        true
     }
 
     pub fn stop(&self, reason: Error) {

@@ -1,5 +1,5 @@
-//! A member's threads. Each has one kind of I/O, so that a slow disk never delays a heartbeat,
-//! and a checkpoint never delays the log.
+//! A member's threads. Each has one kind of slow work, so that neither the disk nor a large entry
+//! delays a heartbeat, and a checkpoint never delays the log.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -58,12 +58,16 @@ impl Jobs {
 
     /// Starts the threads, and adds them to `threads`. They end when the member stops.
     pub fn spawn(self: &Arc<Self>, threads: &mut Vec<JoinHandle<()>>) -> Result<()> {
-        let steps: [(&str, Step); 4] = [
+        let steps: [(&str, Step); 5] = [
             // Ticks that a paused process has missed are not made up. It would otherwise wake
             // to a campaign before it had read the heartbeats that wait for it.
             ("thalweg-tick", |jobs| {
                 jobs.tick();
                 jobs.shared.ticker.wait(TICK);
+            }),
+            ("thalweg-send", |jobs| {
+                while jobs.shared.send_parcel() {}
+                jobs.shared.sender.wait(LONGEST_SLEEP);
             }),
             ("thalweg-raft", |jobs| {
                 while jobs.write_log() {}

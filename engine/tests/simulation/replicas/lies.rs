@@ -46,6 +46,7 @@ fn no_message_makes_a_member_panic() {
                 0 => member.tick(),
                 1 | 2 => _ = member.write_log(),
                 3 => _ = member.keep_store(),
+                4 => _ = member.send_large(),
                 _ => {}
             }
             match member.status().stopped {

@@ -145,12 +145,16 @@ impl Server {
     /// Lets each of the member's threads take a step or none, and says whether any had work.
     pub fn work(&mut self, network: &Network, random: &mut Random) -> bool {
         let (Some(member), now) = (self.member.clone(), network.lock().now) else { return false };
+        let mut has_sent = false;
+        while !random.one_in(8) && member.send_large() {
+            has_sent = true;
+        }
         if now < self.busy_until {
             self.is_writing = self.is_writing || member.write_log();
-            return false;
+            return has_sent;
         }
         self.interrupt_io(&member, network, Random::from_rng(random));
-        let mut has_worked = self.is_writing;
+        let mut has_worked = has_sent || self.is_writing;
         if !random.one_in(5) {
             self.is_writing = member.write_log();
             self.busy_until = now + if self.is_writing { self.sync_time } else { 0 };

@@ -15,4 +15,5 @@ pub(super) use entry::{Payload, commits_context};
 pub(super) use greeting::{Greeting, Standing};
 pub(super) use membership::{Membership, Point, Seat};
 pub(super) use message::{Body, Envelope};
+pub(super) use raft_message::entry_bytes;
 pub(super) use record::Record;

@@ -23,6 +23,11 @@ const KINDS: [MessageType; 10] = [
     MessageType::MsgTimeoutNow,
 ];
 
+/// The size of the data in a message's entries.
+pub fn entry_bytes(message: &Message) -> u64 {
+    message.entries.iter().map(|it| it.data.len() as u64).sum()
+}
+
 pub fn encode_raft_message(message: &Message, out: &mut Vec<u8>) {
     let Message { term, index, log_term, commit, commit_term, reject, reject_hint, .. } = *message;
     let kind = KINDS.iter().take_while(|it| **it != message.msg_type).count() as u64;

@@ -115,7 +115,7 @@ impl Node {
             return;
         }
         let Some(leadership) = &mut self.leadership else { return };
-        let (round, commits) = leadership.log.close_round();
+        let Some((round, commits)) = leadership.log.close_round() else { return };
         let bytes = commits.len() as u64;
         let proof = if commits.is_empty() {
             leadership.empty_rounds += 1;

@@ -169,7 +169,13 @@ impl Node {
         let places = |low, last| {
             Vec::from_iter((low..=last).map_while(|it| index.stored(it)).take(READ_ENTRIES))
         };
-        if let Some(low) = index.wanted.borrow_mut().pop_first() {
+        let is_needed = |low: &u64| {
+            let mut members = self.raw.raft.prs().iter();
+            members.any(|(id, it)| it.next_idx == *low && !self.is_in_transit(*id, *low))
+        };
+        if let Some(low) =
+            std::iter::from_fn(|| index.wanted.borrow_mut().pop_first()).find(is_needed)
+        {
             return Some(StoreTask::Fetch(places(low, index.last())));
         }
         let low = self.next_to_apply().filter(|_| may_apply)?;

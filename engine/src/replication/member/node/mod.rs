@@ -11,6 +11,7 @@ mod ready;
 mod receiving;
 mod report;
 mod retention;
+mod sending;
 mod ticks;
 mod writing;
 
@@ -26,9 +27,11 @@ use self::local_store::LocalStore;
 pub use self::local_store::{Entries, StoreFacts, StoreTask};
 use self::peers::Peer;
 use self::report::Outline;
+pub use self::sending::Parcel;
+use self::sending::Sending;
 pub use self::writing::Batch;
 use self::writing::Writing;
-use super::format::{Body, CopyMessage, Envelope, Membership};
+use super::format::{CopyMessage, Membership};
 use super::limits::{ELECTION, ELECTION_AT_MOST, HEARTBEAT, Limits, Ticks};
 use super::log_index::LogIndex;
 use super::random::Random;
@@ -53,6 +56,9 @@ pub struct Node {
     /// Whether this node had a log once, and lost it to damage.
     has_lost_log: bool,
     peers: BTreeMap<String, Peer>,
+    sending: Sending,
+    /// A large message of entries that the log could not take yet.
+    parked: Option<Message>,
     writing: Writing,
     local: LocalStore,
     /// By the member that takes the copy, which may be this one.
@@ -87,6 +93,7 @@ pub struct Letter {
 pub struct Chores {
     pub confirm: Option<(Arc<CommitLog>, Round)>,
     pub close: Option<Arc<CommitLog>>,
+    pub wake_sender: bool,
     pub wake_writer: bool,
     pub wake_log_keeper: bool,
     pub wake_store_keeper: bool,
@@ -147,6 +154,8 @@ impl Node {
             election_timeout: ELECTION,
             has_lost_log,
             peers: BTreeMap::new(),
+            sending: Sending::default(),
+            parked: None,
             writing,
             local: LocalStore::default(),
             holds: BTreeMap::new(),
@@ -218,28 +227,5 @@ impl Node {
 
     pub fn take_chores(&mut self) -> Chores {
         std::mem::take(&mut self.chores)
-    }
-
-    fn send_to(&self, address: &str, to: u64, body: Body) {
-        let (set, from, lane) = (self.set(), self.id(), body.lane());
-        let envelope = Envelope { set, from, address: self.address.clone(), to, body };
-        self.host.send(address, lane, envelope.encode());
-    }
-
-    fn send(&self, to: u64, body: Body) {
-        // A member that is behind may have to answer one that it does not know to be in the set.
-        let seated = self.membership().and_then(|it| it.seat(to)).map(|it| &it.address);
-        let heard = || self.peers.iter().find(|(_, it)| it.id == to).map(|(address, _)| address);
-        if let Some(address) = seated.or_else(heard) {
-            self.send_to(address, to, body);
-        }
-    }
-
-    fn send_raft(&self, message: Message) {
-        self.send(message.to, Body::Raft(message));
-    }
-
-    pub fn send_letter(&self, letter: Letter) {
-        self.send(letter.peer, Body::Copy(letter.message));
     }
 }

@@ -8,7 +8,7 @@ use super::{Letter, Node};
 use crate::error::Error;
 use crate::format::MEMBER_FOLDER;
 use crate::replication::BadMessage;
-use crate::replication::member::format::{Body, Envelope, Point};
+use crate::replication::member::format::{Body, Envelope, Point, entry_bytes};
 
 /// Senders repeat what goes unanswered, so letters beyond this can be dropped.
 const MAX_LETTERS: usize = 32;
@@ -45,7 +45,10 @@ impl Node {
         let last_index = self.raw.raft.raft_log.last_index();
         let is_current = message.term >= self.term();
         let is_acceptable = match message.msg_type {
-            MessageType::MsgAppend => self.takes_entries(&message),
+            MessageType::MsgAppend if !self.takes_entries(&message) => {
+                self.park(message);
+                return Ok(());
+            }
             MessageType::MsgSnapshot => self.takes_snapshot(&message, set),
             MessageType::MsgTimeoutNow => self.may_campaign(),
             // A leader commits here only what this member has acknowledged.
@@ -78,7 +81,7 @@ impl Node {
     /// A member that cannot keep up drops entries, so that it needs no more memory or disk than
     /// it has. The leader sends them again after a heartbeat, and goes on with the others.
     fn takes_entries(&mut self, message: &Message) -> bool {
-        let bytes = message.entries.iter().map(|it| it.data.len() as u64).sum();
+        let bytes = entry_bytes(message);
         // Without a store nothing is applied, and the copy that is on its way will hold these
         // entries. Yet the leader may need this member's answer in order to make that copy.
         let is_behind =
@@ -86,6 +89,23 @@ impl Node {
         let is_over_budget =
             self.unapplied_bytes() > self.limits.unapplied + self.limits.retained_log;
         !(bytes > 0 && (is_behind || is_over_budget)) && self.admits(bytes)
+    }
+
+    /// A large entry nearly always finds the log too small. It is kept while the log grows.
+    fn park(&mut self, message: Message) {
+        if entry_bytes(&message) > self.limits.large_message
+            && !self.writing.is_cramped
+            && self.parked.as_ref().is_none_or(|it| it.term < message.term)
+        {
+            self.parked = Some(message);
+        }
+    }
+
+    pub(super) fn retry_parked(&mut self) {
+        if let Some(message) = self.parked.take() {
+            // Only an acknowledgement can be refused.
+            let _ = self.step(message, self.set());
+        }
     }
 
     /// A snapshot replaces the log, so the store must already hold on disk all that it stands for.

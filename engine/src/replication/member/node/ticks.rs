@@ -6,6 +6,7 @@ use crate::replication::member::limits::{ELECTION, ELECTION_AT_MOST, GREETING};
 impl Node {
     pub fn tick(&mut self) {
         self.now += 1;
+        self.retry_parked();
         self.tick_raft();
         // Raft may just have deposed this member.
         self.lead();
