@@ -40,6 +40,9 @@ impl State {
                 counters.entries_added = counters.entries_added.saturating_add(1);
                 stream.extents.append(ordinal, id, second, fields, self.block_bytes);
                 self.changes.has_entries = true;
+                if stream.has_marks_ahead {
+                    stream.change_holders(id..=id, |group| group.revive(id));
+                }
             }
             Effect::MoveHead { head, .. } => stream.move_head(head, files)?,
             Effect::AddTombstones { ref ordinals, .. } => {

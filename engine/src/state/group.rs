@@ -38,7 +38,7 @@ pub(crate) struct Group {
     /// Entries acknowledged since the store was opened. This is not stored.
     pub acked: u64,
     by_delivery: Sorted<DeliveryOrder, Least>,
-    /// The rows that a claim has found to be permanently dangling. They are moved here from
+    /// The rows that a claim has found to be dangling. They are moved here from
     /// `by_delivery`, so that later claims do not have to skip them again.
     unclaimable: Sorted<DeliveryOrder>,
     slots: BTreeMap<Name, u32>,
@@ -144,6 +144,17 @@ impl Group {
         self.dangling_scan = None;
         for place in mem::take(&mut self.unclaimable).iter() {
             self.by_delivery.insert(*place, self.least_of(place.id));
+        }
+    }
+
+    /// Forgets that a row dangles, because a new entry has been given its ID.
+    pub(super) fn revive(&mut self, id: Id) {
+        self.mark_dangling(id, false);
+        self.dangling_scan.iter_mut().for_each(|scan| scan.floor = scan.floor.min(id));
+        if let Some(row) = self.rows.get(&id)
+            && let Some(place) = self.unclaimable.remove(&row.delivery_order())
+        {
+            self.by_delivery.insert(place, row.least());
         }
     }
 

@@ -2,7 +2,7 @@
 //! of it is stored: it can be computed again, or it only counts from when the store was opened.
 
 use super::acked_scan::AckedProgress;
-use super::group::DanglingScan;
+use super::group::{DanglingScan, Group};
 use super::keyspace::DbKey;
 use super::policies::FutureDated;
 use super::store::State;
@@ -36,23 +36,27 @@ impl State {
         number: u64,
         group: &[u8],
         verdicts: &[(Id, bool)],
-        dangling_scan: Option<DanglingScan>,
+        dangling_scan: DanglingScan,
     ) {
-        if let Some(group) = self.objects.stream_mut(number).and_then(|it| it.groups.get_mut(group))
-        {
+        if let Some(group) = self.group_to_mark(number, group) {
             verdicts.iter().for_each(|&(id, is_dangling)| group.mark_dangling(id, is_dangling));
-            group.dangling_scan = dangling_scan;
+            group.dangling_scan = Some(dangling_scan);
         }
     }
 
-    /// Has claims skip rows whose entries are gone, unless an append could still use their IDs.
+    /// Has claims skip rows whose entries are gone.
     pub fn mark_unclaimable(&mut self, number: u64, group: &[u8], ids: &[Id]) {
-        if let Some(stream) = self.objects.stream_mut(number)
-            && let Some(group) = stream.groups.get_mut(group)
-        {
-            let last_id = stream.counters.last_id;
-            ids.iter().filter(|id| **id <= last_id).for_each(|id| group.mark_unclaimable(*id));
+        if let Some(group) = self.group_to_mark(number, group) {
+            ids.iter().for_each(|id| group.mark_unclaimable(*id));
         }
+    }
+
+    fn group_to_mark(&mut self, number: u64, group: &[u8]) -> Option<&mut Group> {
+        let stream = self.objects.stream_mut(number)?;
+        let group = stream.groups.get_mut(group)?;
+        stream.has_marks_ahead |=
+            group.rows.last().is_some_and(|it| it.id > stream.counters.last_id);
+        Some(group)
     }
 
     /// Marks the rows of entries that were just deleted as dangling, in the groups that track

@@ -3,16 +3,20 @@
 //! Pending rows arrive in order and leave roughly in order. That fills chunks
 //! completely, where it would leave the nodes of a B-tree half empty.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::ops::{Bound, RangeBounds};
+use std::fmt::Debug;
+use std::iter;
+use std::ops::{Bound, Range, RangeBounds};
 
 use crate::types::Id;
 
 const CHUNK_ITEMS: usize = 64;
+/// A search tries this many chunks in turn before it consults the outline.
+const NEAR_CHUNKS: usize = 8;
 
 pub(crate) trait Keyed {
-    type Key: Ord;
+    type Key: Ord + Debug;
 
     fn key(&self) -> Self::Key;
 }
@@ -46,15 +50,36 @@ struct Chunk<T, S: Summary> {
     summary: Cell<S>,
 }
 
+/// Summaries of whole *sections* of keys, so that a search need not try every chunk.
+///
+/// The first search that goes far makes it, so deliveries pay nothing for it until then. Sections
+/// are bounded by keys, which stay true while chunks come and go.
 #[derive(Debug)]
-pub(crate) struct Sorted<T, S: Summary = ()> {
-    chunks: VecDeque<Chunk<T, S>>,
-    len: usize,
+struct Outline<K, S> {
+    /// The first key of each section but the first.
+    starts: Vec<K>,
+    /// Like a chunk's, each may still cover items that have left.
+    summaries: Vec<S>,
+    /// How many chunks a section began with.
+    width: usize,
 }
 
-impl<T, S: Summary> Default for Sorted<T, S> {
+impl<K: Ord, S> Outline<K, S> {
+    fn section_of(&self, key: &K) -> usize {
+        self.starts.partition_point(|start| start <= key)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Sorted<T: Keyed, S: Summary = ()> {
+    chunks: VecDeque<Chunk<T, S>>,
+    len: usize,
+    outline: RefCell<Option<Box<Outline<T::Key, S>>>>,
+}
+
+impl<T: Keyed, S: Summary> Default for Sorted<T, S> {
     fn default() -> Self {
-        Self { chunks: VecDeque::new(), len: 0 }
+        Self { chunks: VecDeque::new(), len: 0, outline: RefCell::default() }
     }
 }
 
@@ -108,7 +133,8 @@ impl<T: Keyed, S: Summary> Sorted<T, S> {
         self.chunks.range_mut(chunk..).flat_map(|chunk| &mut chunk.items).skip(slot)
     }
 
-    /// The items among `keys` whose summaries are `wanted`. A chunk without any costs one step.
+    /// The items among `keys` whose summaries are `wanted`. Passing over the others takes steps in
+    /// proportion to the square root of the number of chunks.
     ///
     /// `wanted` must hold for a merge of summaries if it holds for either of them.
     pub fn select(
@@ -118,14 +144,13 @@ impl<T: Keyed, S: Summary> Sorted<T, S> {
         wanted: impl Fn(S) -> bool + Copy,
     ) -> impl Iterator<Item = &T> {
         let chunk_of = |bound, otherwise| match bound {
-            Bound::Included(key) | Bound::Excluded(key) => {
-                self.seek(key).map_or(self.chunks.len(), |(chunk, _)| chunk)
-            }
+            Bound::Included(key) | Bound::Excluded(key) => self.chunk_of(key),
             Bound::Unbounded => otherwise,
         };
         let first = chunk_of(keys.start_bound(), 0);
         let end = (chunk_of(keys.end_bound(), self.chunks.len()) + 1).min(self.chunks.len());
-        let has_any = move |chunk: &&Chunk<T, S>| {
+        let has_any = move |at: &usize| {
+            let chunk = &self.chunks[*at];
             if !wanted(chunk.summary.get()) {
                 return false;
             }
@@ -136,14 +161,73 @@ impl<T: Keyed, S: Summary> Sorted<T, S> {
             }
             has_any
         };
-        let chunks = self.chunks.range(first.min(end)..end).filter(has_any);
-        (chunks.flat_map(|chunk| &chunk.items))
+        let mut left = first..end;
+        let chunks = iter::from_fn(move || {
+            let near = left.by_ref().take(NEAR_CHUNKS).find(has_any);
+            let found = near.or_else(|| self.find_far(left.clone(), has_any, wanted));
+            left.start = found.map_or(end, |at| at + 1);
+            found
+        });
+        (chunks.flat_map(|at| &self.chunks[at].items))
             .filter(move |item| keys.contains(&item.key()) && wanted(summary_of(item)))
+    }
+
+    /// The chunk of the first item at or after `key`, or the number of chunks.
+    fn chunk_of(&self, key: &T::Key) -> usize {
+        self.seek(key).map_or(self.chunks.len(), |(chunk, _)| chunk)
+    }
+
+    /// The first of `chunks` that `has_any`, found through the outline.
+    fn find_far(
+        &self,
+        chunks: Range<usize>,
+        has_any: impl Fn(&usize) -> bool + Copy,
+        wanted: impl Fn(S) -> bool,
+    ) -> Option<usize> {
+        let first_key = self.chunks[chunks.clone().next()?].items[0].key();
+        let last_key = self.chunks[chunks.end - 1].items.back()?.key();
+        let mut outline = self.outline.take().unwrap_or_else(|| Box::new(self.make_outline()));
+        let mut is_outgrown = false;
+        let sections = outline.section_of(&first_key)..outline.section_of(&last_key) + 1;
+        let found = sections.into_iter().find_map(|at| {
+            if !wanted(outline.summaries[at]) {
+                return None;
+            }
+            let start = at.checked_sub(1).map_or(0, |it| self.chunk_of(&outline.starts[it]));
+            let end = outline.starts.get(at).map_or(usize::MAX, |key| self.chunk_of(key) + 1);
+            let section = start..end.min(self.chunks.len());
+            is_outgrown |= section.len() > 2 * outline.width;
+            let found = (start.max(chunks.start)..end.min(chunks.end)).find(has_any);
+            if found.is_none() {
+                outline.summaries[at] = self.summary_of_chunks(section);
+            }
+            found
+        });
+        self.outline.replace((!is_outgrown).then_some(outline));
+        found
+    }
+
+    fn make_outline(&self) -> Outline<T::Key, S> {
+        let (len, width) = (self.chunks.len(), self.chunks.len().isqrt());
+        let firsts = (0..len).step_by(width);
+        Outline {
+            starts: firsts.clone().skip(1).map(|at| self.chunks[at].items[0].key()).collect(),
+            summaries: firsts.map(|at| self.summary_of_chunks(at..len.min(at + width))).collect(),
+            width,
+        }
+    }
+
+    fn summary_of_chunks(&self, chunks: Range<usize>) -> S {
+        self.chunks.range(chunks).map(|chunk| chunk.summary.get()).fold(S::OF_NOTHING, S::merge)
     }
 
     /// Adds an item whose key is not yet present.
     pub fn insert(&mut self, item: T, summary: S) {
         self.len += 1;
+        if let Some(outline) = self.outline.get_mut() {
+            let at = outline.section_of(&item.key());
+            outline.summaries[at] = outline.summaries[at].merge(summary);
+        }
         let (mut chunk, mut slot) = match (self.seek(&item.key()), self.chunks.back()) {
             (Some(place), _) => place,
             (None, Some(last)) if last.items.len() < CHUNK_ITEMS => {
@@ -176,6 +260,7 @@ impl<T: Keyed, S: Summary> Sorted<T, S> {
             self.chunks.remove(at);
             if self.chunks.len() * 8 < self.chunks.capacity().saturating_sub(8) {
                 self.chunks.shrink_to_fit();
+                self.outline.take();
             }
         } else if items.len() * 8 <= items.capacity() && items.capacity() >= CHUNK_ITEMS {
             items.shrink_to_fit();
@@ -227,6 +312,53 @@ mod tests {
             let selected = sorted.select(id..=other, |id| model[id], |weight| weight < most);
             assert!(selected.eq(light.map(|(id, _)| id)));
         }
+    }
+
+    #[test]
+    fn the_outline_agrees_with_a_btree() {
+        let mut random = StdRng::seed_from_u64(1);
+        let (mut sorted, mut model) = (Sorted::default(), BTreeMap::new());
+        let mut outlined = 0;
+        for step in 0..60_000_u64 {
+            // The keys drift upwards, so that the last section grows and the first ones empty.
+            let mut pick = || Id::new(step / 4 + random.random_range(0..6000), 0);
+            let [id, from, to] = [pick(), pick(), pick()];
+            match model.remove(&id) {
+                Some(_) => assert_eq!(sorted.remove(&id), Some(id)),
+                None => sorted.insert(id, *model.entry(id).or_insert(random.random_range(0..2000))),
+            }
+            if let Some(oldest) = model.first_entry().filter(|it| it.key().ms < step / 4) {
+                sorted.remove(&oldest.remove_entry().0);
+            }
+            if step % 20 == 0 {
+                let (most, from) = (random.random_range(0..4), Id::new(from.ms / 2, 0));
+                let light = model.range(from..).filter(|(id, it)| **id <= to && **it < most);
+                let selected = sorted.select(from..=to, |id| model[id], |weight| weight < most);
+                assert!(selected.eq(light.map(|(id, _)| id)));
+                outlined += u32::from(sorted.outline.borrow().is_some());
+            }
+        }
+        assert!((2000..3000).contains(&outlined), "{outlined}");
+    }
+
+    #[test]
+    fn a_search_passes_over_whole_sections_while_items_come_and_go() {
+        const CHUNKS: u64 = 2500;
+        let (mut sorted, looks) = (Sorted::default(), Cell::new(0));
+        (0..CHUNKS * 64).for_each(|ms| sorted.insert(Id::new(ms, 0), 1));
+        let wanted = |weight| {
+            looks.update(|looks| looks + 1);
+            weight == 0
+        };
+        for round in 0..CHUNKS {
+            // Each round splits a chunk, and leaves a summary that covers an item that has left.
+            let id = Id::new(round * 64, 1);
+            sorted.insert(id, 0);
+            sorted.remove(&id);
+            (0..8).for_each(|seq| sorted.insert(Id::new(CHUNKS * 64 + round, seq), 1));
+            assert_eq!(sorted.select(.., |_| 1, wanted).count(), 0);
+        }
+        assert!(looks.get() / CHUNKS < 5 * CHUNKS.isqrt(), "{}", looks.get() / CHUNKS);
     }
 
     #[test]

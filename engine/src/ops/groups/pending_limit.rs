@@ -34,7 +34,9 @@ impl Op<'_> {
         };
         let looks_at_all = group.dangling_scan.is_none() && has_gaps(stream, key);
         let (mut verdicts, mut first_live) = (Vec::new(), None);
-        for row in group.rows.iter_from(&floor) {
+        // The first scan has marked the rows above the last ID, and appends keep those marks true.
+        let last = if looks_at_all { Id::MAX } else { stream.counters.last_id };
+        for row in group.rows.iter_from(&floor).take_while(|row| row.id <= last) {
             let is_dangling = match unless_cold(self.reader.locate(stream, row.id)) {
                 Ok(found) => found == Some(None),
                 // An entry in a damaged block is still there, for a repair to bring back.
@@ -52,16 +54,8 @@ impl Op<'_> {
             }
         }
         self.reader.check_all_fetched()?;
-        // A row whose ID is above the stream's last ID stops dangling if a new entry gets that
-        // ID. While there is such a row, the scan's result cannot be reused.
-        let is_final = group.rows.last().is_none_or(|row| row.id <= stream.counters.last_id);
         let dangling_scan = DanglingScan { head, floor: first_live.unwrap_or(Id::MAX) };
-        self.state.mark_dangling(
-            key.stream,
-            key.name,
-            &verdicts,
-            is_final.then_some(dangling_scan),
-        );
+        self.state.mark_dangling(key.stream, key.name, &verdicts, dangling_scan);
         Ok(())
     }
 }
