@@ -54,6 +54,11 @@ fn ping(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 fn echo(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    // This lets tests cut a transaction short with a panic. A release build does not have it.
+    #[cfg(debug_assertions)]
+    if std::env::var_os("TEST_THALWEG_PANIC_ON_ECHO").is_some() {
+        panic!("a test asked for this panic");
+    }
     ctx.reply.bulk(args.at(1));
     Ok(())
 }

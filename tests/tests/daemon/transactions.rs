@@ -65,3 +65,33 @@ fn a_client_that_leaves_before_exec_changes_nothing() {
     crate::wait_for_info(&mut client, "watching_clients", 0);
     expect(&mut client, "EXISTS s", "0");
 }
+
+#[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build of the daemon can be made to panic")]
+fn a_panic_commits_nothing_of_a_transaction_or_a_script() {
+    let script = "EVAL redis.call('xadd','debit','*','n',1)redis.call('incr','moves')\
+                  redis.call('echo','panic')redis.call('xadd','credit','*','n',1) 0";
+    let multi = |middle| {
+        let (debit, credit) = ("XADD debit * n 1", "XADD credit * n 1");
+        vec!["MULTI", debit, "INCR moves", middle, "ECHO panic", credit, "EXEC"]
+    };
+    // CONFIG SET moves the rest of its transaction from the network thread to the pool.
+    for lines in [multi("PING"), multi("CONFIG SET timeout 0"), vec![script], multi(script)] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut daemon = Daemon::start_with(folder.path(), &[], |command| {
+            command.env("TEST_THALWEG_PANIC_ON_ECHO", "1");
+        });
+        let mut client = daemon.client();
+        client.pipeline(["XADD debit * n 1", "XADD credit * n 1"]);
+        let (last, queued) = lines.split_last().unwrap();
+        client.pipeline(queued);
+        client.send_line(last);
+        assert!(client.try_read().ok().is_none_or(|reply| reply.is_error()), "{lines:?}");
+        assert_eq!(daemon.wait_for_exit().code(), Some(1), "{lines:?}");
+        assert!(daemon.log().contains("a test asked for this panic"), "{lines:?}");
+
+        daemon.restart();
+        let counts = daemon.client().pipeline(["XLEN debit", "XLEN credit", "EXISTS moves"]);
+        assert_eq!(Vec::from_iter(counts.iter().map(|it| it.integer())), [1, 1, 0], "{lines:?}");
+    }
+}
