@@ -1,7 +1,7 @@
 //! The files that are shipped to be copied: sample users, the image and the alerts.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use thalweg_tests::{Daemon, output_of, server_binary};
@@ -76,6 +76,83 @@ fn the_defaults_of_the_image_yield_to_a_file_and_to_variables() {
         "The configuration is valid.\n  dir = \"/mnt/streams\"\n  requirepass = \"(redacted)\"\n"
     );
     assert_contains(&check(file, &[("THALWEG_DIR", "/other")]), "dir = \"/other\"");
+}
+
+/// Every file under `folder` and its text, leaving out what tools have put there.
+fn files_under(folder: &Path, is_wanted: fn(&str) -> bool) -> Vec<(PathBuf, String)> {
+    let mut found = Vec::new();
+    for entry in folder.read_dir().expect("a folder").flatten() {
+        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+        if name.starts_with('.') || name == "target" || name == "node_modules" {
+            continue;
+        }
+        if path.is_dir() {
+            found.extend(files_under(&path, is_wanted));
+        } else if is_wanted(&name) {
+            let text = fs::read_to_string(&path).expect("text");
+            let code = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+            found.push((path, code.map(|line| format!("{line}\n")).collect()));
+        }
+    }
+    found
+}
+
+fn shipped(is_wanted: fn(&str) -> bool) -> Vec<(PathBuf, String)> {
+    files_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), is_wanted)
+}
+
+/// The words of each YAML `key` that is beside the key on line `at`, with all that is under it.
+fn beside<'a>(lines: &[&'a str], at: usize, key: &str) -> Vec<&'a str> {
+    let depth = |line: &str| line.find(|c: char| c != ' ').unwrap_or(usize::MAX);
+    let own = depth(lines[at]);
+    let first = lines[..at].iter().rposition(|line| depth(line) < own).map_or(0, |it| it + 1);
+    let mapping = lines[first..].iter().take_while(|line| depth(line) >= own);
+    let mut is_inside = false;
+    let under = mapping.filter(|line| {
+        if depth(line) == own {
+            is_inside = line.trim_start().starts_with(key);
+        }
+        is_inside
+    });
+    under.flat_map(|line| line.split([' ', ',', '{', '}'])).filter(|it| !it.is_empty()).collect()
+}
+
+#[test]
+fn every_image_has_the_certificates_of_the_public_authorities() {
+    let images = shipped(|name| name.contains("Dockerfile") && !name.ends_with("ignore"));
+    assert!(!images.is_empty());
+    for (path, text) in images {
+        // Only the last stage is shipped.
+        let stage = text.rsplit("FROM ").next().expect("a stage").replace("\\\n", " ");
+        let mut installs =
+            stage.split(['\n', '&', ';']).filter(|it| it.contains("apt-get install"));
+        let has_them = installs.any(|it| it.split(' ').any(|word| word == "ca-certificates"));
+        assert!(has_them, "{} does not install ca-certificates", path.display());
+    }
+}
+
+/// A new Kubernetes volume belongs to root. Docker gives one the owner of the image's folder.
+#[test]
+fn every_deployment_lets_the_user_of_the_image_write_its_volume() {
+    let user = DOCKERFILE.lines().find_map(|line| line.strip_prefix("USER ")).expect("a user");
+    let group = user.split_once(':').expect("a group").1;
+    let mut pods = 0;
+    for (path, text) in shipped(|name| name.ends_with(".yml") || name.ends_with(".yaml")) {
+        let (path, lines) = (path.display(), Vec::from_iter(text.lines()));
+        for (at, line) in lines.iter().enumerate() {
+            if line.trim_start().starts_with("containers:") {
+                let context = beside(&lines, at, "securityContext:");
+                let is_set = context.windows(2).any(|pair| pair == ["fsGroup:", group]);
+                assert!(is_set, "a pod in {path} lacks fsGroup: {group}");
+                pods += 1;
+            } else if line.trim_start().starts_with("image: thalweg") {
+                let chosen = beside(&lines, at, "user:");
+                let chosen = chosen.get(1).map(|it| it.trim_matches(['"', '\'']));
+                assert!(chosen.is_none_or(|it| it == user), "a service in {path} is not {user}");
+            }
+        }
+    }
+    assert!(pods > 0);
 }
 
 /// `.ci/steps/alerts.sh` runs the rules, but on made-up series.
