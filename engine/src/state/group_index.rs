@@ -104,6 +104,12 @@ impl Stream {
         asked.map(|(name, _)| name).chain(indexed)
     }
 
+    /// How many rows all the groups have together.
+    pub fn pending_rows(&self) -> u64 {
+        let asked = self.unindexed_groups().map(|(_, group)| group.rows.len());
+        asked.chain(self.group_index.as_ref().map(|index| index.rows.len())).sum::<usize>() as u64
+    }
+
     pub fn is_pending(&self, id: Id) -> bool {
         self.holders(id..=id).next().is_some()
     }
@@ -193,6 +199,10 @@ mod tests {
             let (stream, groups) = (&state[stream], &state[stream].groups);
             steps_with_index += u64::from(stream.group_index.is_some());
             assert_eq!(stream.read_by_all(), groups.values().map(|it| it.cursor).min());
+            assert_eq!(
+                stream.pending_rows(),
+                groups.values().map(|it| it.rows.len() as u64).sum::<u64>()
+            );
             let holders = groups.iter().filter(|(_, it)| it.rows.get(&id).is_some());
             let mut found = Vec::from_iter(stream.holders(id..=id));
             found.sort();

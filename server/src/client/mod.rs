@@ -36,6 +36,8 @@ pub struct Client {
     pub executing: Option<VecDeque<Queued>>,
     /// The limit on the replies of the EXEC that is running, unless it must now run to its end.
     pub reply_limit: Option<ReplyLimit>,
+    /// Whether that EXEC has changed users, and has yet to tell their connections.
+    pub has_changed_users: bool,
     /// The script that the last handler has asked dispatch to run, until it begins.
     pub requested_script: Option<ScriptRequest>,
     pub is_in_script: bool,
@@ -66,6 +68,7 @@ impl Client {
             transaction: None,
             executing: None,
             reply_limit: None,
+            has_changed_users: false,
             requested_script: None,
             is_in_script: false,
             watched: BTreeSet::new(),

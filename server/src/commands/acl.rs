@@ -7,8 +7,8 @@ use super::context::Context;
 use crate::acl::{Denial, EMPTY_CATEGORIES, Permissions, RuleError, UserError};
 use crate::protocol::error::{CommandError, CommandResult, abridged, integer};
 use crate::protocol::reply::Reply;
-use crate::protocol::spec::Category;
 use crate::protocol::spec::Flag::{self, Admin, Loading, NoScript, Stale};
+use crate::protocol::spec::{Category, Search};
 use crate::resp::Args;
 
 const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
@@ -50,11 +50,11 @@ const SUBCOMMANDS: &[Command] = &[
         "",
         "Shows every user as rules.",
     ),
-    Command::new("acl|setuser", -3, set_user).flags(ADMIN).tips(EVERY_NODE).docs(
-        "6.0.0",
-        "username [rule [rule ...]]",
-        "Creates or changes a user, until a restart.",
-    ),
+    Command::new("acl|setuser", -3, set_user)
+        .search(|_| Some(Search::Rules))
+        .flags(ADMIN)
+        .tips(EVERY_NODE)
+        .docs("6.0.0", "username [rule [rule ...]]", "Creates or changes a user, until a restart."),
     Command::new("acl|users", 2, user_names).long_reply().flags(ADMIN).docs(
         "6.0.0",
         "",
@@ -80,7 +80,7 @@ fn set_user(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         ),
         error => refusal(error),
     })?;
-    ctx.server.recheck_access();
+    announce_change(ctx);
     ctx.reply.ok();
     Ok(())
 }
@@ -88,9 +88,18 @@ fn set_user(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 fn delete_users(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let names: Vec<&[u8]> = args.skip(2).iter().collect();
     let removed = ctx.server.users.remove(&names).map_err(refusal)?;
-    ctx.server.recheck_access();
+    announce_change(ctx);
     ctx.reply.count(removed);
     Ok(())
+}
+
+/// Telling the connections takes a step for each, so a transaction does it once, before its commit.
+fn announce_change(ctx: &mut Context<'_>) {
+    if ctx.client.executing.is_some() {
+        ctx.client.has_changed_users = true;
+    } else {
+        ctx.server.recheck_access();
+    }
 }
 
 fn refusal(error: UserError) -> CommandError {

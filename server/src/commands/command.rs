@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use crate::protocol::error::CommandResult;
-use crate::protocol::spec::{Category, Channels, Flag, KeySpec, Pass, Spec};
+use crate::protocol::spec::{Category, Channels, Flag, KeySpec, Pass, Search, Spec};
 use crate::resp::Args;
 
 /// Runs a command whose arity and permissions have been checked.
@@ -44,7 +44,7 @@ impl Command {
             keys: &[],
             channels: Channels::None,
             has_long_reply: false,
-            is_search: None,
+            search: None,
             pass: None,
             tips: &[],
             since: "",
@@ -85,9 +85,9 @@ impl Command {
         self
     }
 
-    /// For a command that may look at many names and reply with few, if `is_search` says so.
-    pub const fn search(mut self, is_search: fn(Args<'_>) -> bool) -> Self {
-        self.spec.is_search = Some(is_search);
+    /// For a command that may look at many things and reply with few, if `search` says so.
+    pub const fn search(mut self, search: fn(Args<'_>) -> Option<Search>) -> Self {
+        self.spec.search = Some(search);
         self
     }
 

@@ -8,6 +8,7 @@ use super::patterns;
 use crate::config::{Change, Config, SETTINGS, Setting};
 use crate::protocol::error::{CommandError, CommandResult, abridged};
 use crate::protocol::spec::Flag::{self, Admin, Loading, NoScript, Stale};
+use crate::protocol::spec::Search;
 use crate::resp::Args;
 
 const ADMIN: &[Flag] = &[Admin, NoScript, Loading, Stale];
@@ -28,11 +29,15 @@ const SUBCOMMANDS: &[Command] = &[
         "",
         "Sets the command and connection counters to zero.",
     ),
-    Command::new("config|set", -4, set).flags(ADMIN).tips(EVERY_NODE).docs(
-        "2.0.0",
-        "parameter value [parameter value ...]",
-        "Changes settings, until a restart.",
-    ),
+    Command::new("config|set", -4, set)
+        .search(|_| Some(Search::Connections))
+        .flags(ADMIN)
+        .tips(EVERY_NODE)
+        .docs(
+            "2.0.0",
+            "parameter value [parameter value ...]",
+            "Changes settings, until a restart.",
+        ),
 ];
 
 fn get(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {

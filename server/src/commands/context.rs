@@ -6,7 +6,7 @@ use std::time::Duration;
 use thalweg::{Database, Key, Session, Store, Stream, Waiting};
 
 use super::table::Table;
-use crate::client::Client;
+use crate::client::{Client, Transaction};
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::reply::Reply;
 use crate::state::{Blocked, Server};
@@ -28,6 +28,13 @@ impl<'a> Context<'a> {
     #[inline]
     pub fn database(&self) -> &'a Database {
         &self.databases[self.client.database]
+    }
+
+    /// The databases whose keys a transaction may come to use: all, if it selects or swaps any.
+    pub fn databases_of(&self, transaction: &Transaction) -> &'a [Database] {
+        let mut names = transaction.queue.iter().map(|queued| self.table.all()[queued.id].name);
+        let roams = names.any(|name| matches!(name, "select" | "swapdb"));
+        if roams { self.databases } else { std::slice::from_ref(self.database()) }
     }
 
     /// A key of the selected database, for commands that work on any type.

@@ -7,6 +7,7 @@ use super::context::Context;
 use crate::protocol::error::{CommandError, CommandResult, integer};
 use crate::protocol::spec::Category::{Connection, Dangerous, Keyspace};
 use crate::protocol::spec::Flag::{Fast, Loading, ReadOnly, Stale, Write};
+use crate::protocol::spec::Search;
 use crate::resp::{Args, parse_integer};
 
 pub const ON_ALL_SHARDS: &[&str] = &["request_policy:all_shards", "response_policy:all_succeeded"];
@@ -23,17 +24,20 @@ pub const COMMANDS: &[Command] = &[
         .tips(&["request_policy:all_shards", "response_policy:agg_sum"])
         .docs("1.0.0", "", "Counts the keys of the database."),
     Command::new("swapdb", 3, swapdb)
+        .search(|_| Some(Search::WatchedKeys))
         .flags(&[Write, Fast])
         .category(Keyspace)
         .category(Dangerous)
         .docs("4.0.0", "index1 index2", "Has two databases trade their keys."),
     Command::new("flushdb", -1, flushdb)
+        .search(|_| Some(Search::WatchedKeys))
         .flags(&[Write])
         .category(Keyspace)
         .category(Dangerous)
         .tips(ON_ALL_SHARDS)
         .docs("1.0.0", "[ASYNC|SYNC]", "Removes every key of the database."),
     Command::new("flushall", -1, flushall)
+        .search(|_| Some(Search::WatchedKeys))
         .flags(&[Write])
         .category(Keyspace)
         .category(Dangerous)

@@ -79,6 +79,8 @@ pub struct Executor {
     unfinished: Option<Call>,
     script: Option<Box<OpenScript>>,
     script_place: Place,
+    /// How long the scripts of the EXEC that is running have taken beyond their first turns.
+    script_overtime: Duration,
     /// When the last command ended and so the next began: one clock read serves both.
     clock: Instant,
     last_command: &'static str,
@@ -103,6 +105,7 @@ impl Executor {
             unfinished: None,
             script: None,
             script_place: Place::default(),
+            script_overtime: Duration::ZERO,
             clock: Instant::now(),
             last_command,
             commands: 0,
@@ -204,9 +207,17 @@ impl Executor {
             }
         }
         self.client.executing = None;
+        self.script_overtime = Duration::ZERO;
+        self.announce_changed_users();
         // The connection waits for this with the rest of its batch.
         drop(self.session.commit());
         Progress::Done
+    }
+
+    fn announce_changed_users(&mut self) {
+        if std::mem::take(&mut self.client.has_changed_users) {
+            self.server.recheck_access();
+        }
     }
 
     /// The checks that a queued command passes when EXEC gets to it. If they abort the
@@ -372,6 +383,8 @@ impl Drop for Executor {
     fn drop(&mut self) {
         // Every EXEC or script that runs to its end commits. A panic or a shutdown may leave half of one.
         self.session.abandon();
+        // Users are not in the store, so a change to them stands.
+        self.announce_changed_users();
         let Client { handle, subscriptions, .. } = &mut self.client;
         drop(handle.take_blocked());
         self.server.pubsub.unsubscribe_all(handle.id, subscriptions);

@@ -1,9 +1,7 @@
 //! Commands that find, remove and rename keys.
 
-use std::ops::Bound;
-
 use rand::seq::IndexedRandom;
-use thalweg::{KeyType, Name, glob};
+use thalweg::KeyType;
 
 use super::command::Command;
 use super::context::Context;
@@ -16,7 +14,7 @@ use crate::protocol::spec::Flag::{Fast, ReadOnly, Write};
 use crate::protocol::spec::KeyFlag::{
     self, Access, Delete, Insert, Overwrite, ReadWrite, Remove, Update,
 };
-use crate::protocol::spec::{KeyPosition, KeySpec};
+use crate::protocol::spec::{KeyPosition, KeySpec, Search};
 use crate::resp::Args;
 
 /// More keys than this are listed away from the network thread.
@@ -69,6 +67,7 @@ pub const COMMANDS: &[Command] = &[
         .docs("3.2.1", "key [key ...]", "Counts the keys that exist, as EXISTS does."),
     Command::new("randomkey", 1, random_key)
         .long_reply()
+        .search(|_| Some(Search::ExpiredBeforeLive(RANDOM_CANDIDATES as u64)))
         .flags(&[ReadOnly])
         .category(Keyspace)
         .tips(&["request_policy:all_shards", "response_policy:special", "nondeterministic_output"])
@@ -95,7 +94,7 @@ pub const COMMANDS: &[Command] = &[
         .docs("1.0.0", "key db", "Moves a key to a database where its name is free."),
     Command::new("keys", 2, keys)
         .long_reply()
-        .search(|args| searches::has_inner_wildcard(args.at(1)))
+        .search(searches::of_keys)
         .flags(&[ReadOnly])
         .category(Keyspace)
         .category(Dangerous)
@@ -103,7 +102,7 @@ pub const COMMANDS: &[Command] = &[
         .docs("1.0.0", "pattern", "Lists every key that matches a pattern."),
     Command::new("scan", -2, scan)
         .long_reply()
-        .search(searches::has_filter)
+        .search(searches::of_scan)
         .flags(&[ReadOnly])
         .category(Keyspace)
         .tips(&["nondeterministic_output", "request_policy:special", "response_policy:special"])
@@ -186,7 +185,7 @@ fn keys(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if pattern.len() > LONG_PATTERN_BYTES {
         ctx.leave_network_thread()?;
     }
-    let candidates = candidates_for(pattern);
+    let candidates = patterns::range(pattern);
     let mut keys = ctx.database().first_keys(candidates.clone(), MANY_KEYS + 1)?;
     if keys.len() > MANY_KEYS {
         ctx.leave_network_thread()?;
@@ -195,18 +194,6 @@ fn keys(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let keys = patterns::matching(pattern, keys);
     ctx.reply.bulks(keys.iter());
     Ok(())
-}
-
-/// The range of keys that `pattern` may match.
-fn candidates_for(pattern: &[u8]) -> (Bound<Name>, Bound<Name>) {
-    let prefix = glob::prefix(pattern);
-    if prefix == pattern {
-        return (Bound::Included(Name::new(prefix)), Bound::Included(Name::new(prefix)));
-    }
-    let end = prefix.iter().rposition(|byte| *byte < u8::MAX).map_or(Bound::Unbounded, |last| {
-        Bound::Excluded(Name::new([&prefix[..last], &[prefix[last] + 1]].concat()))
-    });
-    (Bound::Included(Name::new(prefix)), end)
 }
 
 fn scan(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {

@@ -7,8 +7,8 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::slice;
 
+use thalweg::Database;
 use thalweg::collections::KeySummary;
 
 use super::context::Context;
@@ -18,7 +18,7 @@ use super::values::sorted_sets::range_to_store;
 use crate::client::Transaction;
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::{Flag, KeyFlag, Pass};
-use crate::resp::Args;
+use crate::resp::{Args, parse_integer};
 
 /// A transaction may go through its keys this many times, and through `FEW_BYTES` in any case.
 const MAX_TIMES: u64 = 8;
@@ -27,6 +27,8 @@ const FEW_BYTES: u64 = 64 << 20;
 /// stop early and only compare, so these have far more room.
 const MAX_SEEKS: u64 = 1000;
 const FEW_SOUGHT_BYTES: u64 = 16 << 30;
+/// What a pending entry counts for in such a seek. Passing one may look its entry up.
+const PENDING_BYTES: u64 = 256;
 const SMALL_PAGE: usize = 1000;
 /// Measuring a range takes a step for each member, so one transaction's ranges share this many.
 const MEASURED_MEMBERS: usize = 1_000_000;
@@ -40,16 +42,34 @@ pub fn of_scan(args: Args<'_>) -> Option<Pass> {
     (options.pattern != b"*" && options.count > SMALL_PAGE).then_some(Pass::All)
 }
 
-/// A key's number of elements, and its bytes.
+/// For XAUTOCLAIM, which passes over up to ten entries for each that it may claim.
+pub fn of_auto_claim(args: Args<'_>) -> Option<Pass> {
+    let rows = count_among(args, 6)?.saturating_mul(10);
+    (rows > SMALL_PAGE as u64).then_some(Pass::Pending(rows))
+}
+
+/// The last COUNT among the options that start at `first`, if it is positive.
+fn count_among(args: Args<'_>, first: usize) -> Option<u64> {
+    let options = (first..args.len()).take_while(|at| !args.is(*at, "STREAMS"));
+    let at = options.filter(|at| args.is(*at, "COUNT")).last()?;
+    u64::try_from(parse_integer(args.get(at + 1)?)?).ok().filter(|count| *count > 0)
+}
+
+/// A key's number of elements, its bytes, and its pending entries.
 #[derive(Clone, Copy, Default)]
 struct Size {
     len: u64,
     bytes: u64,
+    pending: u64,
 }
 
 impl Size {
     fn max(self, other: Self) -> Self {
-        Self { len: self.len.max(other.len), bytes: self.bytes.max(other.bytes) }
+        Self {
+            len: self.len.max(other.len),
+            bytes: self.bytes.max(other.bytes),
+            pending: self.pending.max(other.pending),
+        }
     }
 }
 
@@ -72,8 +92,19 @@ impl<'a> Step<'a> {
         sources.map(|(key, _)| key).filter(|key| seen.insert(*key)).collect()
     }
 
+    /// The most entries of one stream that it may make pending.
+    fn deliveries(&self) -> u64 {
+        match self.row.name {
+            "xreadgroup" => count_among(self.args, 4).unwrap_or(u64::MAX),
+            "xclaim" | "xnack" => self.args.len() as u64,
+            _ => 0,
+        }
+    }
+
+    /// The keys that it may change. XREADGROUP's are described as only read, as they are in Redis.
     fn targets(&self) -> Vec<&'a [u8]> {
-        let targets = self.row.keys_in(self.args).filter(|(_, usage)| usage.needs_write());
+        let delivers = self.deliveries() > 0;
+        let targets = self.row.keys_in(self.args).filter(|it| delivers || it.1.needs_write());
         targets.map(|(key, _)| key).collect()
     }
 }
@@ -86,16 +117,17 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
     });
     let (mut passes, mut seeks) = (0, 0);
     for pass in steps.clone().filter_map(|step| step.pass) {
-        *(if pass == Pass::UntilFound { &mut seeks } else { &mut passes }) += 1;
+        *(if pass.is_seek() { &mut seeks } else { &mut passes }) += 1;
     }
     if passes <= 1 && seeks <= MAX_SEEKS {
         return Ok(());
     }
     let steps = Vec::from_iter(steps);
-    let roams = steps.iter().any(|step| matches!(step.row.name, "select" | "swapdb"));
-    let mut sizes = sizes(ctx, &steps, roams)?;
+    let databases = ctx.databases_of(transaction);
+    let (roams, mut sizes) = (databases.len() > 1, sizes(databases, &steps)?);
     let (mut changed, mut measurable) = (HashSet::new(), MEASURED_MEMBERS);
     let all_bytes = sizes.values().map(|it| it.bytes).sum::<u64>() + transaction.bytes as u64;
+    let all_pending = sizes.values().map(|it| it.pending).sum::<u64>();
     let (mut read, mut sought, mut stored, mut largest_stored) = (0u64, 0u64, 0u64, 0);
     for step in &steps {
         let sources = step.sources();
@@ -110,8 +142,10 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
         let weight @ Size { bytes, .. } = measured.unwrap_or_else(|| {
             weigh(step.pass, &Vec::from_iter(sources.iter().map(|key| sizes[key])))
         });
-        let targets = step.targets();
-        if step.pass == Some(Pass::UntilFound) {
+        let (targets, deliveries) = (step.targets(), step.deliveries());
+        if let Some(Pass::Pending(most)) = step.pass {
+            sought = sought.saturating_add(weight.pending.min(most).saturating_mul(PENDING_BYTES));
+        } else if step.pass == Some(Pass::UntilFound) {
             sought = sought.saturating_add(bytes);
         } else if step.pass.is_some() {
             read = read.saturating_add(bytes);
@@ -127,6 +161,8 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
                 changed.insert(key);
                 *size = size.max(weight);
                 size.bytes = size.bytes.saturating_add(sent as u64).min(all_bytes);
+                size.len += u64::from(step.row.name == "xadd");
+                size.pending += deliveries.min(size.len);
             }
         }
     }
@@ -137,10 +173,11 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
             FEW_BYTES >> 20
         )));
     }
-    if sought > FEW_SOUGHT_BYTES.max(MAX_SEEKS.saturating_mul(all_bytes)) {
+    let seekable = all_bytes + all_pending * PENDING_BYTES;
+    if sought > FEW_SOUGHT_BYTES.max(MAX_SEEKS.saturating_mul(seekable)) {
         return Err(CommandError::formatted(format!(
-            "ERR too many LPOS, LINSERT and LREM on the same lists: the limit is {MAX_SEEKS} times \
-             their size, or {} GiB if that is more",
+            "ERR too many LPOS, LINSERT, LREM, XAUTOCLAIM and XSETID on the same keys: the limit is \
+             {MAX_SEEKS} times their size, or {} GiB if that is more",
             FEW_SOUGHT_BYTES >> 30
         )));
     }
@@ -170,7 +207,7 @@ fn measure_range(
     };
     let Some(left) = measurable.checked_sub(members.len()) else { return Ok(None) };
     *measurable = left;
-    let mut size = Size { len: members.len() as u64, bytes: 0 };
+    let mut size = Size { len: members.len() as u64, ..Size::default() };
     while members.visit_some(|member, _| size.bytes += member.len() as u64 + MEMBER_BYTES) {}
     Ok(Some(size))
 }
@@ -180,7 +217,7 @@ fn weigh(pass: Option<Pass>, sources: &[Size]) -> Size {
     // The members of this source are looked up in each that has as many or more.
     let probing = match pass {
         None => return sources.iter().copied().fold(Size::default(), Size::max),
-        Some(Pass::All | Pass::Range | Pass::UntilFound) => None,
+        Some(Pass::All | Pass::Range | Pass::UntilFound | Pass::Pending(_)) => None,
         Some(Pass::Smallest) => sources.iter().min_by_key(|it| (it.len, Reverse(it.bytes))),
         Some(Pass::First) => sources.first(),
     };
@@ -188,23 +225,22 @@ fn weigh(pass: Option<Pass>, sources: &[Size]) -> Size {
     walked.fold(Size::default(), |sum, it| Size {
         len: sum.len.saturating_add(it.len),
         bytes: sum.bytes.saturating_add(it.bytes),
+        pending: sum.pending.max(it.pending),
     })
 }
 
 /// The size of each source now. If the transaction changes databases, a name stands for the
 /// largest key that has it.
 fn sizes<'a>(
-    ctx: &Context<'_>,
+    databases: &[Database],
     steps: &[Step<'a>],
-    roams: bool,
 ) -> thalweg::Result<HashMap<&'a [u8], Size>> {
-    let databases = if roams { ctx.databases } else { slice::from_ref(ctx.database()) };
     let mut sizes =
         HashMap::from_iter(steps.iter().flat_map(Step::sources).map(|key| (key, Size::default())));
     for (key, size) in &mut sizes {
         for database in databases {
-            if let Some(KeySummary { len, bytes, .. }) = database.key(*key).summary()? {
-                *size = size.max(Size { len, bytes });
+            if let Some(KeySummary { len, bytes, pending, .. }) = database.key(*key).summary()? {
+                *size = size.max(Size { len, bytes, pending });
             }
         }
     }

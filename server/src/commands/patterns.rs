@@ -1,5 +1,7 @@
 //! Glob patterns that clients send.
 
+use std::ops::Bound;
+
 use thalweg::{Name, glob};
 
 use crate::protocol::error::{CommandError, CommandResult};
@@ -23,4 +25,16 @@ pub fn checked(pattern: &[u8]) -> CommandResult<&[u8]> {
 pub fn matching(pattern: &[u8], mut names: Vec<Name>) -> Vec<Name> {
     names.retain(|name| glob::matches(pattern, name));
     names
+}
+
+/// The range of keys that `pattern` may match.
+pub fn range(pattern: &[u8]) -> (Bound<Name>, Bound<Name>) {
+    let prefix = glob::prefix(pattern);
+    if prefix == pattern {
+        return (Bound::Included(Name::new(prefix)), Bound::Included(Name::new(prefix)));
+    }
+    let end = prefix.iter().rposition(|byte| *byte < u8::MAX).map_or(Bound::Unbounded, |last| {
+        Bound::Excluded(Name::new([&prefix[..last], &[prefix[last] + 1]].concat()))
+    });
+    (Bound::Included(Name::new(prefix)), end)
 }

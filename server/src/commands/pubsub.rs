@@ -6,13 +6,14 @@ use super::command::Command;
 use super::context::Context;
 use super::patterns;
 use crate::protocol::error::{CommandError, CommandResult};
-use crate::protocol::spec::Channels;
 use crate::protocol::spec::Flag::{DenyOom, Fast, Loading, NoScript, PubSub, Stale};
+use crate::protocol::spec::{Channels, Search};
 use crate::resp::Args;
 use crate::state::{Message, Topic};
 
 pub const COMMANDS: &[Command] = &[
     Command::new("publish", 3, publish)
+        .search(|_| Some(Search::Subscriptions))
         .flags(&[PubSub, Loading, Stale, Fast])
         .channels(Channels::First)
         .docs("2.0.0", "channel message", "Sends a message to a channel's subscribers."),
@@ -36,7 +37,7 @@ pub const COMMANDS: &[Command] = &[
 const PUBSUB: &[Command] = &[
     Command::new("pubsub|channels", -2, channels)
         .long_reply()
-        .search(|args| args.get(2).is_some_and(|pattern| pattern != b"*"))
+        .search(|args| (args.get(2)? != b"*").then_some(Search::Names))
         .flags(&[PubSub, Loading, Stale])
         .docs("2.8.0", "[pattern]", "Lists the channels that have subscribers."),
     Command::new("pubsub|numsub", -2, numsub).flags(&[PubSub, Loading, Stale]).docs(

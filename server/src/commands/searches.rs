@@ -1,49 +1,155 @@
-//! The limit on the searches of one transaction.
+//! The limits on the searches of one transaction.
 //!
-//! A search may look at every name in the store and reply with none. One of them is a job that the
-//! client asked for, but thousands in a transaction would hold the store for their number times its
-//! size. They are counted before EXEC runs anything, so the limit never splits a transaction.
+//! A [`Search`] may look at every name in the store, or at every connection, and reply with none.
+//! One of them is a job that the client asked for, but thousands in a transaction would hold the
+//! store for their number times that length. They are weighed before EXEC runs anything, so a limit
+//! never splits a transaction.
 
-use thalweg::glob;
+use std::collections::HashMap;
+
+use thalweg::{Database, glob};
 
 use super::context::Context;
-use crate::client::{Queued, Transaction};
+use super::cursors::{ScanOptions, Scanned};
+use super::patterns;
+use crate::client::Transaction;
 use crate::protocol::error::{CommandError, CommandResult};
+use crate::protocol::spec::Search;
 use crate::resp::Args;
 use crate::state::Topic;
 
-/// A store of any size allows this many.
+/// A transaction may run this many, however long they are.
 const FEW_SEARCHES: u64 = 16;
-/// A small store allows more, while together they would look at no more than `MAX_NAMES`.
-const MAX_SEARCHES: u64 = 1000;
-const MAX_NAMES: u64 = 4_000_000;
+/// It may run more while together they take no more steps than this.
+const MAX_STEPS: u64 = 4_000_000;
+/// The transaction may itself add names, so their searches are limited in a small store too.
+const MAX_NAME_SEARCHES: u64 = 1000;
+/// So many steps of a search are part of what any command may cost, and are not counted.
+const FREE_STEPS: u64 = 256;
+/// Matching or copying takes another step for every so many bytes.
+const STEP_BYTES: usize = 32;
 
-/// Whether a name may start as `pattern` does, and yet not match it.
-pub fn has_inner_wildcard(pattern: &[u8]) -> bool {
-    !matches!(&pattern[glob::prefix(pattern).len()..], b"" | b"*")
+/// For KEYS. Unless a name may start as the pattern does and yet not match it, the reply has every
+/// live key that the command looks at.
+pub fn of_keys(args: Args<'_>) -> Option<Search> {
+    match &args.at(1)[glob::prefix(args.at(1)).len()..] {
+        b"" => None,
+        b"*" => Some(Search::ExpiredMatches),
+        _ => Some(Search::Names),
+    }
 }
 
-/// Whether a command of the SCAN family may leave out names that it looks at.
-pub fn has_filter(args: Args<'_>) -> bool {
-    (2..args.len()).any(|at| args.is(at, "MATCH") || args.is(at, "TYPE"))
+/// For SCAN.
+pub fn of_scan(args: Args<'_>) -> Option<Search> {
+    if (2..args.len()).any(|at| args.is(at, "MATCH") || args.is(at, "TYPE")) {
+        return Some(Search::Names);
+    }
+    let options = ScanOptions::parse(args.skip(2), Scanned::Keys).ok()?;
+    Some(Search::ExpiredInPage(options.count as u64))
 }
 
-/// Refuses a transaction that has too many searches for the store's size.
+/// Refuses a transaction whose searches are too many for the length of what they look through.
 pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
-    let is_search = |queued: &&Queued| {
-        ctx.table.all()[queued.id].is_search.is_some_and(|is_search| is_search(queued.args.args()))
+    let commands = transaction.queue.iter().map(|it| (&ctx.table.all()[it.id], it.args.args()));
+    let searches = commands.clone().filter_map(|(row, args)| Some((row.search?(args)?, args)));
+    if searches.clone().count() as u64 <= FEW_SEARCHES {
+        return Ok(());
+    }
+    check_names(ctx, searches.clone().filter(|it| it.0 == Search::Names).count() as u64)?;
+
+    let subscriptions = commands.filter(|(row, _)| row.name == "psubscribe");
+    let mut scale = Scale {
+        ctx,
+        databases: ctx.databases_of(transaction),
+        new_patterns: subscriptions.map(|(_, args)| args.len() - 1).sum(),
+        user_bytes: HashMap::new(),
     };
-    let searches = transaction.queue.iter().filter(is_search).count() as u64;
+    // Weighing can take steps too, so it ends as soon as the limit is passed.
+    let (mut total, mut longest) = (0u64, 0);
+    for (search, args) in searches {
+        let steps = scale.steps(search, args)?.saturating_sub(FREE_STEPS);
+        (total, longest) = (total.saturating_add(steps), steps.max(longest));
+        if total > MAX_STEPS.max(FEW_SEARCHES.saturating_mul(longest)) {
+            return Err(CommandError::formatted(format!(
+                "ERR too many commands that go through {}: the limit is {MAX_STEPS} steps, \
+                 or {FEW_SEARCHES} times the longest if that is more",
+                subject_of(search)
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn check_names(ctx: &Context<'_>, searches: u64) -> CommandResult {
     if searches <= FEW_SEARCHES {
         return Ok(());
     }
     let stats = ctx.store.stats();
     let names = stats.streams + stats.values + ctx.server.pubsub.count(Topic::Channel) as u64;
-    let limit = (MAX_NAMES / names.max(1)).clamp(FEW_SEARCHES, MAX_SEARCHES);
+    let limit = (MAX_STEPS / names.max(1)).clamp(FEW_SEARCHES, MAX_NAME_SEARCHES);
     if searches > limit {
         return Err(CommandError::formatted(format!(
             "ERR too many searches by pattern: at the store's size, the limit is {limit}"
         )));
     }
     Ok(())
+}
+
+fn subject_of(search: Search) -> &'static str {
+    match search {
+        Search::Names => "names",
+        Search::ExpiredMatches | Search::ExpiredInPage(_) | Search::ExpiredBeforeLive(_) => {
+            "expired keys"
+        }
+        Search::WatchedKeys => "watched keys",
+        Search::Connections => "connections",
+        Search::Subscriptions => "subscriptions",
+        Search::Rules => "a user's rules",
+    }
+}
+
+/// Weighs the searches of one transaction, in their order.
+struct Scale<'a> {
+    ctx: &'a Context<'a>,
+    databases: &'a [Database],
+    /// How many patterns the transaction itself subscribes to.
+    new_patterns: usize,
+    /// The size of each user's rules, with those that the transaction has added so far.
+    user_bytes: HashMap<&'a [u8], usize>,
+}
+
+impl<'a> Scale<'a> {
+    fn steps(&mut self, search: Search, args: Args<'a>) -> thalweg::Result<u64> {
+        let server = self.ctx.server;
+        match search {
+            // These have their own limit.
+            Search::Names => Ok(0),
+            Search::ExpiredMatches => self.most(|it| it.expired_keys(patterns::range(args.at(1)))),
+            Search::ExpiredInPage(count) if count <= FREE_STEPS => Ok(count),
+            Search::ExpiredInPage(count) => self.most(|it| Ok(it.expired_keys(..)?.min(count))),
+            // A scan goes by hash, so the expired keys are spread evenly among the others.
+            Search::ExpiredBeforeLive(count) => self.most(|it| {
+                let expired = it.expired_keys(..)?;
+                let live = it.stored_keys()?.saturating_sub(expired);
+                Ok(expired.saturating_mul(count) / live.max(count))
+            }),
+            Search::WatchedKeys => self.ctx.session.watched_keys(),
+            Search::Connections => Ok(server.clients.count() as u64),
+            Search::Subscriptions => {
+                let tried = server.pubsub.subscriptions_to_try(args.at(1)) + self.new_patterns;
+                Ok(tried.saturating_mul(1 + args.at(1).len() / (8 * STEP_BYTES)) as u64)
+            }
+            Search::Rules => {
+                let size =
+                    || server.users.get(args.at(2)).map_or(0, |it| it.user().describe().len());
+                let bytes = self.user_bytes.entry(args.at(2)).or_insert_with(size);
+                *bytes += args.skip(3).iter().map(|rule| rule.len() + 1).sum::<usize>();
+                Ok((*bytes / STEP_BYTES) as u64)
+            }
+        }
+    }
+
+    fn most(&self, steps: impl Fn(&Database) -> thalweg::Result<u64>) -> thalweg::Result<u64> {
+        self.databases.iter().try_fold(0, |most, it| Ok(steps(it)?.max(most)))
+    }
 }

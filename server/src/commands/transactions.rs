@@ -65,10 +65,7 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
             "EXECABORT Transaction discarded because of previous errors.",
         ));
     }
-    let checked = [searches::check, passes::check, gaps::check]
-        .iter()
-        .try_for_each(|it| it(ctx, &transaction));
-    match checked.and_then(|()| Ok(begin(ctx, &transaction)?)) {
+    match weigh(ctx, &transaction).and_then(|()| begin(ctx, &transaction)) {
         Ok(()) => {
             let limit = ctx.client.settings.limits.max_transaction_reply_bytes;
             let may_write = |row: &CommandRow| row.has(Write) || is_writable_script(row);
@@ -91,11 +88,20 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     Ok(())
 }
 
+/// Refuses a transaction that would cost far more than its size.
+fn weigh(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
+    [searches::check, passes::check, gaps::check].iter().try_for_each(|it| it(ctx, transaction))
+}
+
 /// Begins the engine's transaction, unless the disk or `maxmemory` could refuse a part of it.
-fn begin(ctx: &Context<'_>, transaction: &Transaction) -> thalweg::Result<()> {
+fn begin(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
     match appended_bytes(ctx, transaction) {
         0 => ctx.session.begin()?,
         bytes => ctx.session.begin_with_room(bytes)?,
+    }
+    // On the pool it may have waited for its turn, while what it was weighed by grew.
+    if !ctx.client.on_network_thread {
+        weigh(ctx, transaction).inspect_err(|_| drop(ctx.session.commit()))?;
     }
     // This is asked inside the transaction, so that the answer holds until its end.
     if transaction.queue.iter().any(|it| ctx.table.all()[it.id].may_grow_values()) {

@@ -244,6 +244,34 @@ pub enum Pass {
     Range,
     /// A list, up to an element that is usually near where it starts to look.
     UntilFound,
+    /// A stream's pending entries, up to this many.
+    Pending(u64),
+}
+
+impl Pass {
+    /// Whether it only compares, and usually ends early.
+    pub fn is_seek(self) -> bool {
+        matches!(self, Self::UntilFound | Self::Pending(_))
+    }
+}
+
+/// What a request may look through besides its own keys, although its reply is short.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Search {
+    /// Every key or channel.
+    Names,
+    /// The expired keys that KEYS's pattern matches.
+    ExpiredMatches,
+    /// The expired keys in a page of so many.
+    ExpiredInPage(u64),
+    /// The expired keys on the way to so many live ones.
+    ExpiredBeforeLive(u64),
+    WatchedKeys,
+    Connections,
+    /// The subscribers of PUBLISH's channel, and of the patterns that it starts like.
+    Subscriptions,
+    /// The rules that ACL SETUSER's user has already.
+    Rules,
 }
 
 /// The description of a command or subcommand.
@@ -260,9 +288,9 @@ pub struct Spec {
     /// Whether it only reads, and a short request can get a long reply. EXEC limits what those
     /// add up to.
     pub has_long_reply: bool,
-    /// Whether a request may look at many names that its reply leaves out. EXEC limits how many of
-    /// those it runs.
-    pub is_search: Option<fn(Args<'_>) -> bool>,
+    /// Whether a request may look at many things that its reply leaves out. EXEC limits what those
+    /// add up to.
+    pub search: Option<fn(Args<'_>) -> Option<Search>>,
     /// Whether a request may go through whole keys. EXEC limits what those add up to.
     pub pass: Option<fn(Args<'_>) -> Option<Pass>>,
     pub tips: &'static [&'static str],

@@ -1,6 +1,6 @@
 //! Every open connection, and how many there may be.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
@@ -17,6 +17,8 @@ const RESERVED_DESCRIPTORS: u64 = 160;
 #[derive(Default)]
 pub struct Clients {
     open: Mutex<BTreeMap<u64, Arc<ClientHandle>>>,
+    /// The same clients' addresses and IDs.
+    addresses: Mutex<BTreeSet<(Vec<u8>, u64)>>,
     last_id: AtomicU64,
     limit: AtomicUsize,
     emptied: Notify,
@@ -63,6 +65,7 @@ impl Clients {
         }
         let fresh = std::iter::repeat_with(|| self.last_id.fetch_add(1, Ordering::Relaxed) + 1);
         let id = id.into_iter().chain(fresh).find(|id| !open.contains_key(id))?;
+        self.addresses.lock().insert((peer.address.clone().into(), id));
         let handle = ClientHandle::new(id, peer);
         open.insert(handle.id, handle.clone());
         Some(handle)
@@ -70,7 +73,9 @@ impl Clients {
 
     pub fn remove(&self, id: u64) {
         let mut open = self.open.lock();
-        open.remove(&id);
+        if let Some(handle) = open.remove(&id) {
+            self.addresses.lock().remove(&(handle.peer.address.clone().into(), id));
+        }
         if open.is_empty() {
             self.emptied.notify_one();
         }
@@ -79,6 +84,12 @@ impl Clients {
     pub fn get(&self, id: u64) -> Option<Arc<ClientHandle>> {
         let handle = self.open.lock().get(&id).cloned();
         handle.filter(|handle| !handle.is_killed())
+    }
+
+    /// The IDs of the clients that connect from `address`.
+    pub fn ids_at(&self, address: &[u8]) -> Vec<u64> {
+        let range = (address.to_vec(), 0)..=(address.to_vec(), u64::MAX);
+        self.addresses.lock().range(range).map(|(_, id)| *id).collect()
     }
 
     /// Visits the clients by ID, skipping those that have been killed.

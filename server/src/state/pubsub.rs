@@ -1,6 +1,7 @@
 //! Who is subscribed to what.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound::{Included, Unbounded};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -72,21 +73,51 @@ type Subscribers = BTreeMap<Name, BTreeMap<u64, Arc<ClientHandle>>>;
 #[derive(Default)]
 struct SubscriberIndex {
     channels: Subscribers,
-    patterns: Subscribers,
+    /// By the bytes that they spell out at their start, so that a message tries no pattern that
+    /// its channel does not start like.
+    patterns: BTreeMap<Name, Subscribers>,
+    pattern_count: usize,
 }
 
 impl SubscriberIndex {
-    fn of(&mut self, topic: Topic) -> &mut Subscribers {
-        match topic {
-            Topic::Channel => &mut self.channels,
-            Topic::Pattern => &mut self.patterns,
+    /// Calls `change` on the map that has `name`, or would have it.
+    fn change(&mut self, topic: Topic, name: &[u8], change: impl FnOnce(&mut Subscribers)) {
+        if topic == Topic::Channel {
+            return change(&mut self.channels);
         }
+        let prefix = glob::prefix(name);
+        let patterns = self.patterns.entry(Name::new(prefix)).or_default();
+        self.pattern_count -= patterns.len();
+        change(patterns);
+        self.pattern_count += patterns.len();
+        if patterns.is_empty() {
+            self.patterns.remove(prefix);
+        }
+    }
+
+    /// The patterns whose prefixes `channel` starts with, the shortest prefix first.
+    fn candidates(&self, channel: &[u8]) -> impl Iterator<Item = &Subscribers> + use<'_> {
+        let (mut found, mut left) = (Vec::new(), Some(channel));
+        while let Some(start) = left
+            && let Some((prefix, patterns)) =
+                self.patterns.range::<[u8], _>((Unbounded, Included(start))).next_back()
+        {
+            let shared = start.iter().zip(prefix.iter()).take_while(|(a, b)| a == b).count();
+            left = if shared == prefix.len() {
+                found.push(patterns);
+                shared.checked_sub(1).map(|len| &start[..len])
+            } else {
+                // A longer prefix of the channel would have sorted after this one.
+                Some(&start[..shared])
+            };
+        }
+        found.into_iter().rev()
     }
 
     /// Each subscription that `channel` reaches, with its pattern if it has one.
     fn audience(&self, channel: &[u8]) -> impl Iterator<Item = (&ClientHandle, Option<&Name>)> {
         let named = self.channels.get(channel).map(|clients| (clients, None));
-        let matching = (self.patterns.iter())
+        let matching = (self.candidates(channel).flatten())
             .filter(move |(pattern, _)| glob::matches(pattern, channel))
             .map(|(pattern, clients)| (clients, Some(pattern)));
         (named.into_iter().chain(matching))
@@ -116,20 +147,21 @@ impl PubSub {
         name: Name,
     ) {
         own.names(topic).insert(name.clone());
-        let mut index = self.index.lock();
-        let subscribers = index.of(topic).entry(name).or_default();
-        subscribers.insert(client.id, client.clone());
+        self.index.lock().change(topic, &name, |names| {
+            names.entry(name.clone()).or_default().insert(client.id, client.clone());
+        });
     }
 
     pub fn unsubscribe(&self, id: u64, own: &mut Subscriptions, topic: Topic, name: &[u8]) {
         own.names(topic).remove(name);
-        let mut index = self.index.lock();
-        if let Some(subscribers) = index.of(topic).get_mut(name) {
-            subscribers.remove(&id);
-            if subscribers.is_empty() {
-                index.of(topic).remove(name);
+        self.index.lock().change(topic, name, |names| {
+            if let Some(subscribers) = names.get_mut(name) {
+                subscribers.remove(&id);
+                if subscribers.is_empty() {
+                    names.remove(name);
+                }
             }
-        }
+        });
     }
 
     pub fn unsubscribe_all(&self, id: u64, own: &mut Subscriptions) {
@@ -143,6 +175,13 @@ impl PubSub {
     /// How many subscriptions a message to `channel` would reach.
     pub fn audience_size(&self, channel: &[u8]) -> usize {
         self.index.lock().audience(channel).count()
+    }
+
+    /// How many subscriptions a message to `channel` would reach, or be matched against.
+    pub fn subscriptions_to_try(&self, channel: &[u8]) -> usize {
+        let index = self.index.lock();
+        let by_pattern = index.candidates(channel).flat_map(BTreeMap::values);
+        by_pattern.chain(index.channels.get(channel)).map(BTreeMap::len).sum()
     }
 
     pub fn publish(&self, message: Message) {
@@ -163,7 +202,11 @@ impl PubSub {
 
     /// How many channels, or patterns, have a subscriber.
     pub fn count(&self, topic: Topic) -> usize {
-        self.index.lock().of(topic).len()
+        let index = self.index.lock();
+        match topic {
+            Topic::Channel => index.channels.len(),
+            Topic::Pattern => index.pattern_count,
+        }
     }
 
     pub fn channels(&self) -> Vec<Name> {

@@ -12,13 +12,20 @@ mod protocol;
 mod pubsub;
 mod table;
 mod transactions;
+mod walks;
 
-use thalweg_tests::{Client, wait_until};
+use thalweg_tests::{Client, Value, wait_until};
 
 /// Checks a reply, in its one-line form.
 #[track_caller]
 fn expect(client: &mut Client, line: &str, reply: &str) {
     assert_eq!(client.run(line).to_string(), reply, "{line}");
+}
+
+/// Runs the lines as a transaction, and returns EXEC's reply.
+fn exec(client: &mut Client, lines: &[impl AsRef<str>]) -> Value {
+    client.pipeline(["MULTI"].into_iter().chain(lines.iter().map(AsRef::as_ref)));
+    client.run("EXEC")
 }
 
 #[track_caller]

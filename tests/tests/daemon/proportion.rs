@@ -2,17 +2,11 @@
 
 use thalweg_tests::{Client, Daemon, Value, encode_command, wait_until};
 
-use crate::{expect, fill, info_number};
+use crate::{exec, expect, fill, info_number};
 
 const SMALL_REPLY_LIMIT: &[&str] = &["--max-transaction-reply-bytes", "64KiB"];
 const PAST_THE_LIMIT: &str =
     "transaction's replies too large: the limit is 65536 bytes (max-transaction-reply-bytes)";
-
-/// Runs the lines as a transaction, and returns EXEC's reply.
-fn exec(client: &mut Client, lines: &[impl AsRef<str>]) -> Value {
-    client.pipeline(["MULTI"].into_iter().chain(lines.iter().map(AsRef::as_ref)));
-    client.run("EXEC")
-}
 
 #[test]
 fn past_the_reply_limit_a_transaction_without_writes_goes_on_without_its_long_reads() {

@@ -35,6 +35,18 @@ impl Database {
         self.streams(range, count, true)
     }
 
+    /// At most how many keys in `range` have expired and are not yet removed. A listing passes
+    /// over each of them.
+    pub fn expired_keys(&self, range: impl RangeBounds<Name>) -> Result<u64> {
+        let range = (range.start_bound(), range.end_bound());
+        self.session.run(|op| Ok(op.expired_keys(self.index, range)))
+    }
+
+    /// How many keys it has, with those that have expired. This waits for no transaction.
+    pub fn stored_keys(&self) -> Result<u64> {
+        self.session.run(|op| Ok(op.stored_keys(self.index)))
+    }
+
     fn streams(
         &self,
         range: impl RangeBounds<Name>,
@@ -72,6 +84,11 @@ impl Session {
     /// and the copies of values and the zeros in strings that they have made.
     pub fn written_bytes(&self) -> Result<usize> {
         self.session.run(|op| Ok(op.written_bytes()))
+    }
+
+    /// How many keys any session watches. Clearing or swapping a database looks at each of them.
+    pub fn watched_keys(&self) -> Result<u64> {
+        self.session.run(|op| Ok(op.watched_keys()))
     }
 
     /// Lets the rest of the open transaction grow values past their limit of memory.

@@ -19,8 +19,10 @@ struct Watch {
 
 impl Watches {
     pub(in crate::ops) fn add(&mut self, session: u64, key: DbKey) {
-        if self.sessions_by_key.entry(key.clone()).or_default().insert(session) {
-            self.by_session.entry(session).or_default().keys.push(key);
+        let watch = self.by_session.entry(session).or_default();
+        if !watch.is_tripped && self.sessions_by_key.entry(key.clone()).or_default().insert(session)
+        {
+            watch.keys.push(key);
         }
     }
 
@@ -28,7 +30,7 @@ impl Watches {
         self.by_session.get(&session).map(|watch| watch.keys.clone()).unwrap_or_default()
     }
 
-    pub(in crate::ops) fn keys(&self) -> impl Iterator<Item = &DbKey> {
+    pub(in crate::ops) fn keys(&self) -> impl ExactSizeIterator<Item = &DbKey> {
         self.sessions_by_key.keys()
     }
 
@@ -42,8 +44,9 @@ impl Watches {
         if self.sessions_by_key.is_empty() {
             return;
         }
-        for session in self.sessions_by_key.get(key).into_iter().flatten() {
-            self.by_session.entry(*session).or_default().is_tripped = true;
+        // A watch stays tripped, so later changes to the key need not visit it again.
+        for session in self.sessions_by_key.remove(key).into_iter().flatten() {
+            self.by_session.entry(session).or_default().is_tripped = true;
         }
     }
 

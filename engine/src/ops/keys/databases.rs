@@ -1,5 +1,6 @@
 //! Whole databases: listing, clearing and swapping their keys.
 
+use std::ops::Bound;
 use std::time::Duration;
 
 use crate::format::Effect;
@@ -21,6 +22,25 @@ impl Op<'_> {
             expiring: expiring - expired,
             mean_time_to_live: Duration::from_millis(time_to_live),
         })
+    }
+
+    /// At most how many expired keys a listing of `range` would pass over.
+    pub fn expired_keys(&self, database: u8, range: (Bound<&Name>, Bound<&Name>)) -> u64 {
+        let table = self.state.values.table(database);
+        let values = table.expired(self.now).min(table.ranks(range).len());
+        // A leader removes its expired streams before it lists anything.
+        let streams = self.state.expiries.iter();
+        let streams = streams.take_while(|(at, _)| self.volatile.is_follower && *at < self.now);
+        (values + streams.count()) as u64
+    }
+
+    /// How many keys a database has, expired or not.
+    pub fn stored_keys(&self, database: u8) -> u64 {
+        self.state.keyspace(database).len() + self.state.values.table(database).len() as u64
+    }
+
+    pub fn watched_keys(&self) -> u64 {
+        self.volatile.watches.keys().len() as u64
     }
 
     pub fn keys(&mut self, database: u8, listed: Listed) -> Step<Vec<Name>> {
@@ -45,8 +65,7 @@ impl Op<'_> {
 
     pub fn clear(&mut self, database: u8) -> Step<()> {
         self.lock_all_keys()?;
-        let keys =
-            self.state.keyspace(database).len() as usize + self.state.values.table(database).len();
+        let keys = self.stored_keys(database) as usize;
         if keys > 0 {
             self.admit(Change::Freeing, 0)?;
             self.emit(Effect::ClearDatabase { database })?;

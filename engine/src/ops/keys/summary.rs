@@ -19,6 +19,8 @@ pub struct KeySummary {
     pub len: u64,
     /// The bytes that a stream has stored, or an estimate of the memory that a value takes.
     pub bytes: u64,
+    /// The pending entries of all of a stream's groups together.
+    pub pending: u64,
     /// When it will be removed, if ever.
     pub expires_at: Option<SystemTime>,
 }
@@ -29,6 +31,7 @@ impl KeySummary {
             key_type: held.key_type(),
             len: held.len() as u64,
             bytes: (KEY_BYTES + 2 * key.len() + held.bytes()) as u64,
+            pending: 0,
             expires_at: held.expires_at.map(from_millis),
         }
     }
@@ -43,6 +46,7 @@ impl Op<'_> {
             key_type: KeyType::Stream,
             len: self.state[stream].len(),
             bytes: self.stored_bytes(key)?,
+            pending: self.state[stream].pending_rows(),
             expires_at: self.expiry(key, found).map(from_millis),
         }))
     }

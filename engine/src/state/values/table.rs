@@ -1,6 +1,6 @@
 //! The values of one database, by key.
 
-use std::ops::Bound;
+use std::ops::{Bound, Range};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -63,6 +63,11 @@ impl Table {
         &self,
         range: (Bound<&Name>, Bound<&Name>),
     ) -> impl DoubleEndedIterator<Item = &[u8]> {
+        self.by_name.range(self.ranks(range)).map(|entry| entry.key)
+    }
+
+    /// Where the keys in `range` are in byte order.
+    pub fn ranks(&self, range: (Bound<&Name>, Bound<&Name>)) -> Range<usize> {
         let before = |name: &Name| self.by_name.rank((), name);
         let through = |name: &Name| before(name) + usize::from(self.get(name).is_some());
         let start = match range.0 {
@@ -75,7 +80,7 @@ impl Table {
             Bound::Excluded(name) => before(name),
             Bound::Unbounded => self.len(),
         };
-        self.by_name.range(start..end).map(|entry| entry.key)
+        start..end
     }
 
     /// How many keys have an expiry time.

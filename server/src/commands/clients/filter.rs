@@ -3,7 +3,7 @@
 use crate::commands::context::Context;
 use crate::protocol::error::{CommandError, CommandResult, integer_or};
 use crate::resp::{Args, parse_integer};
-use crate::state::ClientHandle;
+use crate::state::{ClientHandle, Clients};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -76,7 +76,22 @@ impl<'a> Filter<'a> {
         Ok(filter)
     }
 
-    pub fn matches(&self, client: &ClientHandle) -> bool {
+    /// Visits the clients that match.
+    pub fn for_each(&self, clients: &Clients, mut visit: impl FnMut(&ClientHandle)) {
+        let mut offer = |client: &ClientHandle| {
+            if self.matches(client) {
+                visit(client);
+            }
+        };
+        let ids = match (self.id, self.address) {
+            (Some(id), _) => vec![id],
+            (None, Some(address)) => clients.ids_at(address),
+            (None, None) => return clients.for_each(offer),
+        };
+        ids.into_iter().filter_map(|id| clients.get(id)).for_each(|client| offer(&client));
+    }
+
+    fn matches(&self, client: &ClientHandle) -> bool {
         let peer = &client.peer;
         self.spared != Some(client.id)
             && self.id.is_none_or(|id| id == client.id)
@@ -86,6 +101,15 @@ impl<'a> Filter<'a> {
             && self.local_address.is_none_or(|address| address == peer.local_address.as_bytes())
             && client.connected_at.elapsed().as_secs() >= self.min_age_seconds
     }
+}
+
+/// Whether a filter's options name one connection, so that no other is looked at. All clients of
+/// a Unix socket have the same address, with port 0.
+pub fn names_one(options: Args<'_>) -> bool {
+    let is_own = |address: &[u8]| !address.ends_with(b":0");
+    let last = |name| (1..options.len()).step_by(2).rev().find(|at| options.is(at - 1, name));
+    let address = if options.len() == 1 { Some(0) } else { last("ADDR") };
+    last("ID").is_some() || address.is_some_and(|at| is_own(options.at(at)))
 }
 
 fn positive(value: i64, error: &'static str) -> CommandResult<u64> {

@@ -8,6 +8,7 @@ use super::context::Context;
 use crate::protocol::error::{CommandError, CommandResult, integer};
 use crate::protocol::spec::Category::Connection;
 use crate::protocol::spec::Flag::{Admin, Loading, NoScript, Stale};
+use crate::protocol::spec::Search;
 use crate::resp::Args;
 
 const ON_ALL_NODES: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
@@ -40,6 +41,7 @@ const CLIENT: &[Command] = &[
         "Describes this connection.",
     ),
     row("client|list", -2, listing::list)
+        .search(|args| args.is(2, "TYPE").then_some(Search::Connections))
         .long_reply()
         .flags(&[Admin])
         .tips(&["nondeterministic_output"])
@@ -48,12 +50,15 @@ const CLIENT: &[Command] = &[
             "[TYPE <NORMAL|PUBSUB>] [ID client-id [client-id ...]]",
             "Describes every connection.",
         ),
-    row("client|kill", -3, kill).flags(&[Admin]).docs(
-        "2.4.0",
-        "[ip:port] [ID client-id] [TYPE <NORMAL|PUBSUB>] [USER username] [ADDR ip:port] \
+    row("client|kill", -3, kill)
+        .search(|args| (!filter::names_one(args.skip(2))).then_some(Search::Connections))
+        .flags(&[Admin])
+        .docs(
+            "2.4.0",
+            "[ip:port] [ID client-id] [TYPE <NORMAL|PUBSUB>] [USER username] [ADDR ip:port] \
          [LADDR ip:port] [SKIPME <YES|NO>] [MAXAGE seconds]",
-        "Closes the connections that match.",
-    ),
+            "Closes the connections that match.",
+        ),
     row("client|unblock", -3, unblock).flags(&[Admin]).docs(
         "5.0.0",
         "client-id [TIMEOUT|ERROR]",
@@ -114,11 +119,9 @@ fn kill(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let filter = filter::Filter::parse(ctx, args.skip(2))?;
     ctx.client.update_profile();
     let mut killed = 0;
-    ctx.server.clients.for_each(|client| {
-        if filter.matches(client) {
-            client.kill();
-            killed += 1;
-        }
+    filter.for_each(&ctx.server.clients, |client| {
+        client.kill();
+        killed += 1;
     });
     match (args.len(), killed) {
         (3, 0) => return Err(CommandError::new("ERR No such client")),

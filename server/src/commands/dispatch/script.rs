@@ -79,8 +79,18 @@ impl Executor {
     }
 
     fn advance_script(&mut self, args: Args<'_>) -> ControlFlow<Progress, Outcome> {
+        let limit = self.client.settings.limits.max_script_time;
         let (mut script, turn) = match (self.script.take(), self.client.requested_script.take()) {
             (Some(script), _) => (script, LATER_TURNS),
+            // Otherwise a transaction could last for the limit times its number of scripts. To
+            // stop a script early instead would leave half of work that it finishes when alone.
+            (None, Some(_)) if self.script_overtime > limit => {
+                let error = CommandError::formatted(format!(
+                    "ERR transaction's scripts ran too long: the limit is {} ms (max-script-time)",
+                    limit.as_millis()
+                ));
+                return Continue(Err(Failure::new(error.into_line(""))));
+            }
             (None, Some(request)) => match self.begin_script(&request, args) {
                 Continue(Ok(shortage)) => {
                     (self.open_script(request, shortage, args), LONG_TRANSACTION)
@@ -190,6 +200,9 @@ impl Executor {
         }
         self.client.database = script.database;
         self.client.is_in_script = false;
+        if self.client.executing.is_some() {
+            self.script_overtime += script.began.elapsed().saturating_sub(LONG_TRANSACTION);
+        }
         // The next script may begin as soon as this one has committed.
         drop(script);
         if self.client.executing.is_none() {

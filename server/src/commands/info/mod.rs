@@ -11,11 +11,12 @@ use report::InfoReport;
 use super::command::Command;
 use super::context::Context;
 use crate::protocol::error::CommandResult;
-use crate::protocol::spec::{Category, Flag};
+use crate::protocol::spec::{Category, Flag, Search};
 use crate::resp::Args;
 
 pub const COMMANDS: &[Command] = &[Command::new("info", -1, info)
     .long_reply()
+    .search(|args| wants(args, "Clients").then_some(Search::Connections))
     .flags(&[Flag::Loading, Flag::Stale])
     .category(Category::Dangerous)
     .tips(&["nondeterministic_output", "request_policy:all_shards", "response_policy:special"])
@@ -39,16 +40,22 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Keyspace", sections::keyspace),
 ];
 
-fn info(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+fn wants(args: Args<'_>, section: &str) -> bool {
     let asks = |name: &str| (1..args.len()).any(|at| args.is(at, name));
-    let wants_all = asks("all") || asks("everything");
-    let wants_default = args.len() == 1 || asks("default");
+    let wants_default = || args.len() == 1 || asks("default");
+    asks("all")
+        || asks("everything")
+        || asks(section)
+        || (section != "Commandstats" && wants_default())
+}
+
+fn info(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     ctx.client.update_profile();
     let store = &ctx.store.stats();
     let text = String::new();
     let mut report = InfoReport { ctx, store, text };
     for &(name, section) in SECTIONS {
-        if wants_all || asks(name) || (wants_default && name != "Commandstats") {
+        if wants(args, name) {
             let gap = if report.text.is_empty() { "" } else { "\r\n" };
             report.text += &format!("{gap}# {name}\r\n");
             section(&mut report)?;

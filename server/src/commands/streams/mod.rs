@@ -24,12 +24,13 @@ pub use read_request::parse_timeout;
 pub use read::{keys_up_to_bad_position, keys_up_to_missing_group};
 
 use super::command::{Command, Handler};
+use super::passes;
 use crate::protocol::spec::Flag::{
     Blocking, DenyOom, Fast, Loading, MovableKeys, ReadOnly, Stale, Write,
 };
 use crate::protocol::spec::KeyFlag::{self, Access, Delete, Insert, ReadWrite, Update};
 use crate::protocol::spec::KeyPosition::{AfterStreams, OptionValue};
-use crate::protocol::spec::{Category, KeySpec};
+use crate::protocol::spec::{Category, KeySpec, Pass};
 
 const READ: &[KeyFlag] = &[KeyFlag::ReadOnly, Access];
 const READS: &[KeySpec] = &[KeySpec::at(1, READ)];
@@ -48,6 +49,8 @@ pub const COMMANDS: &[Command] = &[
         .tips(NONDETERMINISTIC)
         .docs("5.0.0", "key [NOMKSTREAM] [KEEPREF|DELREF|ACKED] [IDMPAUTO pid|IDMP pid iid] [<MAXLEN|MINID> [=|~] threshold [LIMIT count]] <*|id> field value [field value ...]", "Appends an entry, creating the stream if need be."),
     on_streams("xsetid", -3, append::xsetid)
+        // A lower ID makes the groups and later trims look at the pending entries again.
+        .pass(|_| Some(Pass::Pending(u64::MAX)))
         .flags(&[Write, DenyOom, Fast])
         .keys(UPDATES)
         .docs("5.0.0", "key last-id [ENTRIESADDED entries-added] [MAXDELETEDID max-deleted-id]", "Sets a stream's last ID and counters."),
@@ -106,6 +109,7 @@ pub const COMMANDS: &[Command] = &[
         .tips(NONDETERMINISTIC)
         .docs("5.0.0", "key group consumer min-idle-time id [id ...] [IDLE ms] [TIME unix-time-milliseconds] [RETRYCOUNT count] [FORCE] [JUSTID] [LASTID lastid]", "Hands the named pending entries to a consumer."),
     on_streams("xautoclaim", -6, claim::xautoclaim)
+        .pass(passes::of_auto_claim)
         .flags(&[Write, Fast])
         .keys(DELETES)
         .tips(NONDETERMINISTIC)

@@ -40,6 +40,8 @@ const HELD: &[&str] = &[
 const BUSY_GROUPS: &[&str] =
     &["XADD s 1 f v", "XGROUP CREATE s g# 0", "XREADGROUP GROUP g# c STREAMS s >"];
 const TRIMMED: &[&str] = &["XTRIM s MAXLEN 0"];
+/// Every pending entry is above the last ID, in a group that must know which of them have entries.
+const AHEAD: &[&str] = &["XTRIM s MAXLEN 0", "XSETID s 0-1", "XPOLICY SETGROUP s g MAXPENDING 9"];
 const GROUPS: &[&str] = &["XGROUP CREATE s g# $ MKSTREAM"];
 const CONSUMERS: &[&str] = &["XGROUP CREATECONSUMER s g c#"];
 const KEYED_GROUPS: &[&str] = &["XGROUP CREATE k# g $ MKSTREAM"];
@@ -47,6 +49,8 @@ const KEYED_GROUPS: &[&str] = &["XGROUP CREATE k# g $ MKSTREAM"];
 const WIDE_READER: &[&str] = &["XREAD BLOCK 0 STREAMS [k#] [99999999999999]"];
 const LIMITED_AND_AWAITED: &[&str] = &["XPOLICY SET s MAXLEN 999999", "XREAD BLOCK 0 STREAMS s $"];
 const CHANNELS: &[&str] = &["SUBSCRIBE c#"];
+const PATTERNS: &[&str] = &["PSUBSCRIBE p#:*"];
+const WATCHED: &[&str] = &["WATCH w#"];
 const SCRIPT: &[&str] = &["SCRIPT LOAD return(ARGV)"];
 const SCRIPTS: &[&str] = &["SCRIPT LOAD return(#)"];
 const USERS: &[&str] = &["ACL SETUSER u#"];
@@ -97,6 +101,7 @@ pub const CASES: &[Case] = &[
     (&[ENTRIES, GROUP, STORED], "-XREADGROUP GROUP g c COUNT 1 STREAMS [s] [>]"),
     (&[PENDING], "XREADGROUP GROUP g d COUNT 999999999999 CLAIM 9999999 STREAMS s >"),
     (&[PENDING, TRIMMED], "XREADGROUP GROUP g d COUNT 1 CLAIM 0 STREAMS s >"),
+    (&[PENDING, AHEAD], "XREADGROUP GROUP g d COUNT 1 CLAIM 0 STREAMS s >"),
     (&[PENDING, HELD], "XREADGROUP GROUP g d COUNT 1 CLAIM 0 STREAMS s >"),
     (&[PENDING, HELD], "XREADGROUP GROUP g c COUNT 1 STREAMS s 0"),
     (&[PENDING], "XACK s g [#]"),
@@ -171,6 +176,7 @@ pub const CASES: &[Case] = &[
     (&[KEYS], "DBSIZE"),
     (&[KEYS], "SWAPDB 0 1"),
     (&[WIDE_READER], "SWAPDB 0 1"),
+    (&[WATCHED], "SWAPDB 0 1"),
     (&[KEYS], "FLUSHDB"),
     (&[KEYS], "FLUSHALL"),
     // Transactions and connections.
@@ -196,6 +202,8 @@ pub const CASES: &[Case] = &[
     (&[], "CLIENT UNBLOCK 99999#"),
     // Publishing.
     (&[CHANNELS], "PUBLISH c# {a}"),
+    (&[PATTERNS], "PUBLISH p#:news a"),
+    (&[&["PSUBSCRIBE *p#"]], "PUBLISH news a"),
     (&[], "SUBSCRIBE [c#]"),
     (&[], "PSUBSCRIBE [p#*]"),
     (&[], "-PSUBSCRIBE *{a}b"),

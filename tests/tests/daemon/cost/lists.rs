@@ -12,8 +12,8 @@ const WEIGHTS: &[&str] = &["SET w# -#"];
 /// A client that waits for a list at every key.
 const WIDE_WAITER: &[&str] = &["BLPOP [k#] 0"];
 
-/// These walk a list until they find an element. EXEC cannot tell beforehand how far that is, so it
-/// does not limit them, and a transaction of many may cost their number times the list's length.
+/// These walk a list until they find an element. EXEC cannot tell beforehand how far that is, so its
+/// limit on them is far above these sizes, and `proportion.rs` tests it.
 pub const WALKS: &[Case] = &[
     (&[STRIPED], "LPOS l x [RANK -1] COUNT 0"),
     (&[STRIPED], "LREM l 0 x"),

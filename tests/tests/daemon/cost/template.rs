@@ -28,9 +28,10 @@ pub fn repeated(template: &str, count: usize, size: usize) -> Vec<u8> {
 }
 
 fn encode(line: &str, times: usize) -> Vec<u8> {
-    let line = expand(line, ['{', '}'], |text| text.repeat(times));
-    let line = expand(&line, ['<', '>'], |text| text.repeat(1000));
-    encode_command(&Vec::from_iter(line.split_whitespace()))
+    let line = expand(line, ['<', '>'], |text| text.repeat(1000));
+    let line = expand(&line, ['{', '}'], |text| text.repeat(times));
+    // Unlike `split_whitespace`, this does not decode each character, which is slow in a debug build.
+    encode_command(&Vec::from_iter(line.split(' ').filter(|word| !word.is_empty())))
 }
 
 fn expand(mut template: &str, [open, close]: [char; 2], with: impl Fn(&str) -> String) -> String {

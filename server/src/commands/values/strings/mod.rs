@@ -14,7 +14,7 @@ use crate::commands::command::{Command, Handler};
 use crate::commands::context::Context;
 use crate::protocol::spec::Flag::{DenyOom, Fast, MovableKeys, ReadOnly, Write};
 use crate::protocol::spec::KeyFlag::{self, Access, Delete, Insert, Overwrite, ReadWrite, Update};
-use crate::protocol::spec::{Category, Flag, KeyPosition, KeySpec, Pass};
+use crate::protocol::spec::{Category, Flag, KeyPosition, KeySpec, Pass, Search};
 use options::TimeOption;
 
 pub(super) use counters::{NOT_A_FLOAT, NOT_FINITE, OVERFLOW, worded};
@@ -162,7 +162,7 @@ pub const COMMANDS: &[Command] = &[
         "The old name of GETRANGE.",
     ),
     row("lcs", -3, lcs::lcs, &[ReadOnly])
-        .search(|_| true)
+        .search(|_| Some(Search::Names))
         .keys(&[KeySpec::new(KeyPosition::Two(1), &[KeyFlag::ReadOnly, Access])])
         .long_reply()
         .docs(
