@@ -51,9 +51,7 @@ impl CommitLog {
         file_bytes: u64,
         policy: Fsync,
     ) -> Result<Self> {
-        // What was replayed is about to be shown, so it must be on the disk first.
-        ring.rewrite(end.synced..end.position)?;
-        ring.sync(end.synced..end.position)?;
+        ring.secure(end.synced..end.position)?;
         let start = BatchBoundary { sequence: end.sequence, position: end.position };
         let log = Self::new(ring, manifest, start, end.epoch.saturating_add(1), file_bytes, policy);
         log.start_epoch()?;

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::replay::replay_batches;
+use super::replay::{LogEnd, replay_batches};
 use super::ring::Ring;
 use crate::error::{Error, Result};
 use crate::format::{Decoded, FileId, LOG_FRAME_BYTES, LogFrame, Malformed, Manifest};
@@ -19,8 +19,8 @@ pub(crate) struct RecordLog {
     file_bytes: u64,
     /// Held through an append: the log's end, and the buffer in which frames are assembled.
     tail: Mutex<(Result<u64>, Vec<u8>)>,
-    /// The part of the log that replay found, and that may not be on the disk yet.
-    unsynced: Range<u64>,
+    /// Where replay ended.
+    end: LogEnd,
 }
 
 impl RecordLog {
@@ -33,25 +33,23 @@ impl RecordLog {
     ) -> Result<Self> {
         let ring = Ring::open(manifest.directory().clone(), manifest.current(), file_bytes)?;
         let end = replay_batches(&ring, manifest.current(), apply)?;
-        if let Some((file, offset)) = end.torn {
-            let path = ring.directory().path(file);
-            tracing::warn!("dropping a torn write at offset {offset} of {}", path.display());
-        }
         Ok(Self {
             ring,
             manifest: Mutex::new(manifest),
             epoch: end.epoch.saturating_add(1),
             file_bytes,
             tail: Mutex::new((Ok(end.position), Vec::new())),
-            unsynced: end.synced..end.position,
+            end,
         })
     }
 
     /// Makes what was replayed durable, and starts a new epoch, as the commit log does.
     /// Returns the position at which the log ends.
     pub fn resume(&self) -> Result<u64> {
-        self.ring.rewrite(self.unsynced.clone())?;
-        self.ring.sync(self.unsynced.clone())?;
+        if let Some(torn) = self.end.torn_write(&self.ring) {
+            tracing::warn!("dropping {torn}");
+        }
+        self.ring.secure(self.end.synced..self.end.position)?;
         self.append(&[]).map(|positions| positions.end)
     }
 

@@ -36,6 +36,17 @@ pub(crate) struct LogEnd {
     pub torn: Option<(FileId, u64)>,
 }
 
+impl LogEnd {
+    /// Describes the torn tail, if there is one.
+    pub fn torn_write(&self, ring: &Ring) -> Option<String> {
+        let (file, offset) = self.torn?;
+        Some(format!(
+            "a torn write at offset {offset} of {}",
+            ring.directory().path(file).display()
+        ))
+    }
+}
+
 /// Passes the effects of every commit after the checkpoint to `apply`. Writes nothing.
 pub(crate) fn replay(
     ring: &Ring,

@@ -15,7 +15,6 @@ use std::fmt::Debug;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
-use std::task::{Poll, Waker};
 
 use super::commit_log::CommitLog;
 use super::write_queue::{BatchBoundary, WriteQueue};
@@ -56,7 +55,7 @@ impl Replica {
     }
 
     /// Asks the set to close the open round, if `ticket` needs that and no one has asked yet.
-    fn ask_for(&self, ticket: u64, mut queue: MutexGuard<'_, WriteQueue>) {
+    pub fn ask_for(&self, ticket: u64, mut queue: MutexGuard<'_, WriteQueue>) {
         let is_open = match ticket {
             FIRST_ROUND.. => ticket >= self.open_round.load(SeqCst),
             sequence => sequence > queue.written.sequence,
@@ -184,23 +183,5 @@ impl CommitLog {
             }
         }
         Ok(())
-    }
-
-    pub(super) fn poll_set(
-        &self,
-        replica: &Replica,
-        ticket: u64,
-        waker: &Waker,
-    ) -> Poll<Result<()>> {
-        let mut queue = self.queue.lock();
-        if queue.watermark_for(ticket).get() >= ticket {
-            return Poll::Ready(Ok(()));
-        }
-        if let Some(failure) = &queue.failure {
-            return Poll::Ready(Err(failure.clone()));
-        }
-        queue.watermark_for(ticket).register(ticket, waker);
-        replica.ask_for(ticket, queue);
-        Poll::Pending
     }
 }

@@ -254,6 +254,12 @@ impl Ring {
         files.iter().filter(|it| !share(it).is_empty()).map(|it| (it.clone(), share(it))).collect()
     }
 
+    /// Makes sure that what replay found at `positions` is on the disk, before it is acted on.
+    pub(super) fn secure(&self, positions: Range<u64>) -> Result<()> {
+        self.rewrite(positions.clone())?;
+        self.sync(positions)
+    }
+
     pub(super) fn sync(&self, positions: Range<u64>) -> Result<()> {
         let mut failure = self.syncing.lock();
         if failure.is_none() {

@@ -32,22 +32,23 @@ impl CommitLog {
         self.lead_or_follow_until(sequence, |queue| queue.watermark.get() >= sequence).map(drop)
     }
 
-    /// As [`wait`](Self::wait), but leaves any writing to the writer thread.
+    /// As [`wait`](Self::wait), but leaves any writing to the writer thread or the set.
     pub fn poll(&self, sequence: u64, waker: &Waker) -> Poll<Result<()>> {
         if self.is_done(sequence) {
             return Poll::Ready(Ok(()));
         }
-        if let Some(replica) = &self.replica {
-            return self.poll_set(replica, sequence, waker);
-        }
         let mut queue = self.queue.lock();
-        if queue.watermark.get() >= sequence {
+        if queue.watermark_for(sequence).get() >= sequence {
             return Poll::Ready(Ok(()));
         }
         if let Some(failure) = &queue.failure {
             return Poll::Ready(Err(failure.clone()));
         }
-        queue.watermark.register(sequence, waker);
+        queue.watermark_for(sequence).register(sequence, waker);
+        if let Some(replica) = &self.replica {
+            replica.ask_for(sequence, queue);
+            return Poll::Pending;
+        }
         let wake_writer = queue.has_work_for_writer() && mem::take(&mut queue.writer_sleeps);
         drop(queue);
         if wake_writer {

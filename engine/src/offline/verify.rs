@@ -12,7 +12,7 @@ use super::scan;
 use super::snapshot::Snapshot;
 use super::survey::header_of;
 use crate::env::Access;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::{Block, FILE_HEADER_BYTES, FOLDERS, FOOTER_BYTES, FileId, Span};
 use crate::state::{Extent, Stream};
 use crate::storage::{SegmentRef, Source};
@@ -63,6 +63,11 @@ impl Snapshot {
         outcome.findings = [self.findings.clone(), self.confirm(outcome.findings)?].concat();
         self.check_folders(&mut outcome)?;
         Ok(outcome)
+    }
+
+    /// The damage that `error` reports in the store's folder. Any other error is passed on.
+    pub fn finding_of(&self, error: Error) -> Result<Finding> {
+        Finding::from_error(&self.directory, error)
     }
 
     /// Every file that the store needs, except the manifest, with its valid length.

@@ -52,6 +52,10 @@ impl Member {
     }
 }
 
+pub fn check_log(_: impl AsRef<Path>, _: &Options) -> Result<()> {
+    Err(UNSUPPORTED)
+}
+
 pub fn detach(_: impl AsRef<Path>, _: &Options, _: bool) -> Result<Detachment> {
     Err(UNSUPPORTED)
 }

@@ -52,12 +52,8 @@ pub(crate) fn load_checkpoint(
 /// Applies the commits since the checkpoint. Writes nothing.
 pub(super) fn replay_log(ring: &Ring, manifest: &Manifest, state: &mut State) -> Result<LogEnd> {
     let end = replay(ring, manifest, |effect| state.apply(effect))?;
-    if let Some((file, offset)) = end.torn {
-        tracing::warn!(
-            "dropping a torn write at offset {offset} of {}: the log ends with commit {}",
-            ring.directory().path(file).display(),
-            end.sequence
-        );
+    if let Some(torn) = end.torn_write(ring) {
+        tracing::warn!("dropping {torn}: the log ends with commit {}", end.sequence);
     }
     Ok(end)
 }

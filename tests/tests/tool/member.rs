@@ -1,5 +1,7 @@
 //! The tool on the folder of a member of a replica set.
 
+use std::fs;
+
 use thalweg_tests::{Daemon, ReplicaSet};
 
 use crate::support::{append, tool};
@@ -16,6 +18,8 @@ fn a_survivor_is_read_at_its_checkpoint_never_written_and_detached_with_all_that
     append(&mut set[leader].client(), "ticks", 3..=5);
     set.wait_until_whole();
     run("detach DIR --yes").exits(2).warns("stop it first");
+    let running = run("verify DIR --json").exits(0).json();
+    assert!(running["notes"].to_string().contains("log was not checked"), "{running}");
     set.nodes.iter_mut().for_each(|node| node.kill());
 
     for line in ["ls DIR", "verify DIR", "inspect DIR ticks", "dump DIR ticks"] {
@@ -30,6 +34,21 @@ fn a_survivor_is_read_at_its_checkpoint_never_written_and_detached_with_all_that
     for file in dir.join("member/raft/log").read_dir().unwrap() {
         let line = format!("inspect {}", file.unwrap().path().display());
         run(&line).exits(2).warns("the replica set's log");
+    }
+
+    for name in ["MANIFEST", "log"] {
+        let mut path = dir.join("member/raft").join(name);
+        if path.is_dir() {
+            path = path.read_dir().unwrap().map(|it| it.unwrap().path()).min().unwrap();
+        }
+        let sound = fs::read(&path).unwrap();
+        let mut damaged = sound.clone();
+        // The log's first batches have been released, so aim at one that is needed.
+        damaged[sound.windows(5).position(|it| it == b"ticks").unwrap_or(70)] ^= 1;
+        fs::write(&path, damaged).unwrap();
+        let found = run("verify DIR --json").exits(1).json();
+        assert_eq!(dir.join(found["findings"][0]["file"].as_str().unwrap()), path);
+        fs::write(&path, sound).unwrap();
     }
 
     let trial = run("detach DIR --json").exits(0).json();

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use thalweg::replication::is_member;
+use thalweg::Options;
+use thalweg::replication::{check_log, is_member};
+use thalweg::unstable::{Snapshot, Verification};
 
 use crate::outcome::Failure;
 use crate::output::warn;
@@ -14,6 +16,18 @@ pub fn warn_of_checkpoint(dir: &Path) {
             "this is a member of a replica set, and only its last checkpoint is read; for all that \
              it holds, read a BACKUP",
         );
+    }
+}
+
+/// Adds any damage in a member's log to `found`, or a note on why the log cannot be checked.
+pub fn verify_log(dir: &Path, snapshot: &Snapshot, found: &mut Verification) {
+    if is_member(dir)
+        && let Err(error) = check_log(dir, &Options::new())
+    {
+        match snapshot.finding_of(error) {
+            Ok(finding) => found.findings.push(finding),
+            Err(error) => found.notes.push(format!("The set's log was not checked: {error}.")),
+        }
     }
 }
 
@@ -30,7 +44,7 @@ pub fn refuse_log_file(file: &Path) -> Result<(), Failure> {
     if logs.any(|it| it.ancestors().nth(2).is_some_and(is_member)) {
         let file = file.display();
         return Err(Failure::Usage(format!(
-            "{file} is part of the replica set's log, which only `detach` reads"
+            "{file} is part of the replica set's log, which only `verify` and `detach` read"
         )));
     }
     Ok(())

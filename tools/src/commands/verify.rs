@@ -20,8 +20,9 @@ impl Verify {
         members::warn_of_checkpoint(&self.dir);
         let snapshot = Snapshot::open(&self.dir)?;
         let mut progress = Progress::bytes("verifying");
-        let found = snapshot.verify(|done, total| progress.set(done, total))?;
+        let mut found = snapshot.verify(|done, total| progress.set(done, total))?;
         drop(progress);
+        members::verify_log(&self.dir, &snapshot, &mut found);
 
         let is_sound = found.findings.is_empty();
         report.datum("ok", is_sound);

@@ -3,6 +3,7 @@
 // The modules are listed in layers, from the top down.
 mod detach;
 mod handle;
+mod log_check;
 mod threads;
 
 mod log_work;
@@ -24,3 +25,4 @@ mod format;
 
 pub use detach::detach;
 pub use handle::Member;
+pub use log_check::check_log;
