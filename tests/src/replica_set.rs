@@ -141,6 +141,11 @@ impl ReplicaSet {
     /// Starts `count` members with `flags`, and waits until the set is whole.
     pub fn start(count: usize, flags: &[&str]) -> Self {
         let mut set = Self::plan(count, flags);
+        if count == 1 {
+            // A set of one forms only from a store that has been written to.
+            let lone = Daemon::start_in(&set[0].dir, &[]);
+            ["XADD first * n 1", "DEL first"].into_iter().for_each(|it| _ = lone.client().ok(it));
+        }
         set.start_all();
         set
     }

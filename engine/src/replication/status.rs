@@ -85,6 +85,15 @@ pub enum Obstacle {
     /// A new, empty set would hide the loss of the old one.
     #[error("{0} has lost its data or its place in an earlier set, so no new set is formed")]
     Lost(String),
+    /// A new node that lists only itself cannot be told from a wiped one whose set has grown.
+    #[error(
+        "this node lists only itself and holds no data, so it waits for its set to find it: to \
+         form a new one, list the other members too, or start from a store that holds data"
+    )]
+    Alone,
+    /// The node lists only itself, and will form a set unless one greets it soon.
+    #[error("listening for a set that has this node already, before it forms one of its own")]
+    Listening,
     /// That member forms the set, or is in it already.
     #[error("waiting to be added to the set of {0}, and for a copy of its store")]
     Unseeded(String),

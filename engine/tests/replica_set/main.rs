@@ -51,6 +51,38 @@ fn no_set_forms_from_two_stores() {
 }
 
 #[test]
+fn a_founder_that_lists_only_itself_founds_no_second_set() {
+    let mut set = Set::new();
+    let make_store = |set: &Set| {
+        let lone = store_options().open(set.path("a")).unwrap();
+        lone.stream("orders").append([("n", "0")]).unwrap();
+    };
+    make_store(&set);
+    set.start_listing("a", &[]).unwrap();
+    set.append(1..10);
+    for name in ["b", "c"] {
+        set.start_listing(name, &["a"]).unwrap();
+        eventually("a member", || set.member(&set.leader().0).add(name, Duty::Voter).ok());
+    }
+    for is_restored in [false, true] {
+        set.wait_until_whole(3);
+        set.stop("a");
+        fs::remove_dir_all(set.path("a")).unwrap();
+        if is_restored {
+            make_store(&set);
+        } else {
+            set.cut_off(&["a"]);
+        }
+        set.start_listing("a", &[]).unwrap();
+        if !is_restored {
+            assert_eq!(set.status("a").role, Role::Outside(Obstacle::Alone));
+            set.cut_off(&[]);
+        }
+        assert_all_hold(&set, &["a", "b", "c"], 10);
+    }
+}
+
+#[test]
 fn a_leader_that_is_cut_off_shows_nothing_and_rolls_back() {
     let set = Set::of_three();
     set.append(0..10);

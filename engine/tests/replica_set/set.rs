@@ -98,14 +98,21 @@ impl Set {
     }
 
     pub fn start(&mut self, name: &str) {
-        let listed = BTreeSet::from(["a", "b", "c", name]).into_iter().map(str::to_owned).collect();
+        self.start_listing(name, &["a", "b", "c"]).unwrap();
+    }
+
+    /// Starts a member whose list is `others` and itself.
+    pub fn start_listing(&mut self, name: &str, others: &[&str]) -> thalweg::Result<()> {
+        let listed = BTreeSet::from_iter(others.iter().chain([&name]));
+        let listed = listed.into_iter().map(|it| it.to_string()).collect();
         let mut options = MemberOptions::new(store_options(), name.to_owned(), listed);
         options.retained_log_bytes = 128 << 10;
         let (observer, wire) = (self.observer.clone(), self.wire.clone());
         let host = Arc::new(Link { from: name.to_owned(), observer, wire });
-        let member = Arc::new(Member::open(self.path(name), options, host).unwrap());
+        let member = Arc::new(Member::open(self.path(name), options, host)?);
         self.network.lock().unwrap().members.insert(name.to_owned(), Arc::downgrade(&member));
         self.members.insert(name.to_owned(), member);
+        Ok(())
     }
 
     pub fn stop(&mut self, name: &str) {

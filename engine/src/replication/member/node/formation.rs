@@ -3,11 +3,17 @@
 //! A set forms only when every listed node says that it is in none, so a node that has been
 //! wiped cannot start a second set beside the first. One node, the founder, then makes the log's
 //! first point from its own store. The others vote for it, and get that store as a copy.
+//!
+//! A node that lists only itself has no one to ask, and its set may have grown since. With an
+//! empty store it therefore founds nothing, and with data it first gives a set time to greet it.
 
 use super::Node;
 use crate::replication::member::format::{Greeting, Membership, Point, Seat, Standing};
-use crate::replication::member::limits::ELECTION_AT_MOST;
+use crate::replication::member::limits::{ELECTION_AT_MOST, GREETING, Ticks};
 use crate::replication::{Duty, Obstacle};
+
+/// Long enough for other members to give up a dead connection to this address, and make another.
+const LISTENING: Ticks = 8 * GREETING;
 
 impl Node {
     /// The seats of the new set, if this node is to found it now.
@@ -44,6 +50,9 @@ impl Node {
         }
         match holder.or(self.listed.first()) {
             Some(founder) if *founder != self.address => Err(Obstacle::Unseeded(founder.clone())),
+            _ if seats.len() > 1 => Ok(seats),
+            _ if holder.is_none() => Err(Obstacle::Alone),
+            _ if self.now < LISTENING => Err(Obstacle::Listening),
             _ => Ok(seats),
         }
     }
