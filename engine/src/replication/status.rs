@@ -202,8 +202,9 @@ pub enum BadMessage {
 pub struct Detachment {
     /// The addresses of the set, as this member last knew them. Empty if it never joined one.
     pub addresses: Vec<String>,
-    /// The last term that this member knew.
-    pub term: u64,
+    /// The term of the last entry that is kept, or of the store's copy if that is later. Of
+    /// several survivors, the best has the highest of these, and then the highest last commit.
+    pub last_term: u64,
     /// The lone store's last commit. Any that the set acknowledged after it are lost.
     pub last_commit: u64,
     /// How many of its last commits this member did not know to be committed. They are kept,

@@ -195,3 +195,29 @@ fn a_survivor_becomes_a_lone_store_with_every_acknowledged_write() {
     lone.stream("orders").append([("n", "200")]).unwrap();
     assert_eq!(orders(&lone), Vec::from_iter(0..201));
 }
+
+#[test]
+fn survivors_rank_by_their_last_term_before_their_last_commit() {
+    let mut set = Set::of_three();
+    set.append(0..10);
+    let (old, store) = set.leader();
+    set.cut_off(&[&old]);
+    let session = store.session();
+    // A busy machine may depose the leader first. Its term is then the lowest all the same.
+    let _ = (0..20).try_for_each(|_| session.stream("other").append([("n", "0")]).map(drop));
+    assert!(session.commit().wait().is_err());
+    set.append(10..12);
+    let (new, _) = set.leader();
+    let term = set.status(&new).term;
+    // The old leader learns of the election, and gets none of its entries.
+    set.lose(Lane::Entries);
+    set.cut_off(&[]);
+    eventually("the new term", || (set.status(&old).term >= term).then_some(()));
+    ["a", "b", "c"].into_iter().for_each(|name| set.stop(name));
+
+    let [stale, best] =
+        [&old, &new].map(|it| detach(set.path(it), &store_options(), true).unwrap());
+    assert!(stale.last_term < best.last_term, "{stale:?} and {best:?}");
+    detach(set.path(&new), &store_options(), false).unwrap();
+    assert_eq!(orders(&Store::open(set.path(&new)).unwrap()), Vec::from_iter(0..12));
+}

@@ -29,6 +29,7 @@ pub fn store_options() -> Options {
 struct Network {
     members: BTreeMap<String, Weak<Member>>,
     cut_off: BTreeSet<String>,
+    lost_lane: Option<Lane>,
 }
 
 /// Sees each message on the thread that sends it: its sender, its lane and its size.
@@ -37,13 +38,13 @@ type Observer = Arc<dyn Fn(&str, Lane, usize) + Send + Sync>;
 struct Link {
     from: String,
     observer: Observer,
-    wire: mpsc::Sender<(String, String, Vec<u8>)>,
+    wire: mpsc::Sender<(String, String, Lane, Vec<u8>)>,
 }
 
 impl Host for Link {
     fn send(&self, address: &str, lane: Lane, message: Vec<u8>) {
         (self.observer)(&self.from, lane, message.len());
-        let _ = self.wire.send((self.from.clone(), address.to_owned(), message));
+        let _ = self.wire.send((self.from.clone(), address.to_owned(), lane, message));
     }
 
     fn changed(&self) {}
@@ -52,7 +53,7 @@ impl Host for Link {
 pub struct Set {
     members: BTreeMap<String, Arc<Member>>,
     network: Arc<Mutex<Network>>,
-    wire: mpsc::Sender<(String, String, Vec<u8>)>,
+    wire: mpsc::Sender<(String, String, Lane, Vec<u8>)>,
     observer: Observer,
     folder: TempDir,
 }
@@ -63,14 +64,15 @@ impl Set {
     }
 
     pub fn observed(observer: Observer) -> Self {
-        let (wire, messages) = mpsc::channel::<(String, String, Vec<u8>)>();
+        let (wire, messages) = mpsc::channel::<(String, String, Lane, Vec<u8>)>();
         let network = Arc::new(Mutex::new(Network::default()));
         let routes = network.clone();
         std::thread::spawn(move || {
-            for (from, to, message) in messages {
+            for (from, to, lane, message) in messages {
                 let routes = routes.lock().unwrap();
                 if !routes.cut_off.contains(&from)
                     && !routes.cut_off.contains(&to)
+                    && routes.lost_lane != Some(lane)
                     && let Some(member) = routes.members.get(&to).and_then(Weak::upgrade)
                 {
                     member.receive(&message).unwrap();
@@ -121,6 +123,10 @@ impl Set {
 
     pub fn cut_off(&self, names: &[&str]) {
         self.network.lock().unwrap().cut_off = names.iter().map(|it| it.to_string()).collect();
+    }
+
+    pub fn lose(&self, lane: Lane) {
+        self.network.lock().unwrap().lost_lane = Some(lane);
     }
 
     pub fn member(&self, name: &str) -> &Member {

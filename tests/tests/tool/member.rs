@@ -54,7 +54,8 @@ fn a_survivor_is_read_at_its_checkpoint_never_written_and_detached_with_all_that
     let trial = run("detach DIR --json").exits(0).json();
     assert_eq!((&trial["detached"], &trial["last_commit"]), (&false.into(), &5.into()));
     assert_eq!(trial["members"].as_array().unwrap().len(), 3);
-    assert!(trial["warnings"][0].as_str().unwrap().contains("after commit 5 is lost"));
+    assert!(trial["warnings"][0].as_str().unwrap().contains("after commit 5, is lost"));
+    assert!(trial["last_term"].as_u64().unwrap() > 1);
     assert_eq!(run("dump DIR ticks").ids(), [1, 2]);
 
     run("detach DIR --yes").exits(0);

@@ -34,7 +34,7 @@ impl Detach {
         })?;
         report.list("members", &detachment.addresses);
         report.facts([
-            ("term", detachment.term.into()),
+            ("last_term", detachment.last_term.into()),
             ("last_commit", detachment.last_commit.into()),
             ("doubtful_commits", detachment.doubtful_commits.into()),
         ]);
@@ -49,7 +49,7 @@ impl Detach {
             )
         } else {
             "Nothing has been changed. Of several survivors, choose the one with the highest last \
-             commit, and run again with --yes."
+             term, and among those the highest last commit. Then run again with --yes."
                 .to_owned()
         });
         Ok(Verdict::Fine)
@@ -58,9 +58,9 @@ impl Detach {
 
 fn warnings(detachment: &Detachment) -> Vec<String> {
     let mut warnings = vec![format!(
-        "Any write that the set acknowledged after commit {} is lost. This member cannot tell \
-         whether there were any.",
-        detachment.last_commit
+        "Any write that the set acknowledged in a term after {}, or after commit {}, is lost. This \
+         member cannot tell whether there were any.",
+        detachment.last_term, detachment.last_commit
     )];
     if detachment.doubtful_commits > 0 {
         warnings.push(format!(

@@ -31,7 +31,7 @@ pub fn detach(dir: impl AsRef<Path>, options: &Options, is_trial: bool) -> Resul
     let (checkpointed, copied_in) = (manifest.current().sequence, manifest.current().epoch);
     let mut detachment = Detachment {
         addresses: Vec::new(),
-        term: 0,
+        last_term: copied_in,
         last_commit: checkpointed,
         doubtful_commits: 0,
         leftovers: folder.unused(&folder.root, "former-member")?,
@@ -53,11 +53,14 @@ pub fn detach(dir: impl AsRef<Path>, options: &Options, is_trial: bool) -> Resul
         // Entries that this member did not know to be committed may have been, so they are kept.
         // The exception is those of a term before the store was copied: the copy has all of that
         // term that was committed, and the rest belongs to another history.
-        let entries = (index.last_within(checkpointed) + 1..).map_while(|it| index.stored(it));
+        let held = index.last_within(checkpointed);
+        let entries = (held + 1..).map_while(|it| index.stored(it));
         places.extend(entries.filter(|it| it.index <= index.settled || it.term >= copied_in));
         let last = places.last().map_or(0, |it| index.sequence(it.index));
         detachment.addresses = membership.addresses();
-        detachment.term = index.initial_state.term;
+        // Not the term of the last election, in which this member may have received nothing.
+        let last_term = places.last().map(|it| it.term).or(index.point(held).map(|it| it.term));
+        detachment.last_term = copied_in.max(last_term.unwrap_or(0));
         detachment.last_commit = checkpointed.max(last);
         detachment.doubtful_commits =
             last.saturating_sub(checkpointed.max(index.sequence(index.settled)));
