@@ -199,6 +199,20 @@ pub enum Error {
     )]
     InReplicaSet(PathBuf),
 
+    /// The folder is that of a member at another address, or a copy of it.
+    #[error(
+        "{} belongs to the member at {address}: start it at that address, or give this node an \
+         empty folder",
+        path.display()
+    )]
+    #[non_exhaustive]
+    OtherMember {
+        /// The folder.
+        path: PathBuf,
+        /// Where the set has that member.
+        address: Box<str>,
+    },
+
     /// The folder has no store, but has this RDB or AOF file, or folder of them.
     #[error(
         "{} is Redis's data, which Thalweg cannot open: serve it with Redis, and copy its streams \

@@ -6,6 +6,7 @@
 mod set;
 
 use std::fs;
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -129,6 +130,51 @@ fn a_wiped_or_damaged_member_takes_its_place_again() {
         assert_all_hold(&set, &["a", "b", "c"], 300);
         assert_eq!(set.status(&name).id == id, keeps_id, "after losing {path:?}");
     }
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir(to).unwrap();
+    for entry in from.read_dir().unwrap().map(Result::unwrap) {
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if from.is_dir() { copy_folder(&from, &to) } else { _ = fs::copy(from, to).unwrap() }
+    }
+}
+
+#[test]
+fn a_copy_of_a_members_folder_does_not_open_at_another_address() {
+    let mut set = Set::of_three();
+    set.append(0..10);
+    let id = set.status("b").id;
+    set.stop("b");
+    copy_folder(&set.path("b"), &set.path("d"));
+    let refusal = set.start_listing("d", &["a", "b", "c"]).unwrap_err();
+    assert!(matches!(&refusal, Error::OtherMember { address, .. } if **address == *"b"));
+
+    // The refusal has cost the folder nothing.
+    fs::remove_dir_all(set.path("b")).unwrap();
+    fs::rename(set.path("d"), set.path("b")).unwrap();
+    set.start("b");
+    assert_all_hold(&set, &["a", "b", "c"], 10);
+    assert_eq!(set.status("b").id, id);
+}
+
+#[test]
+fn a_copy_from_before_a_member_had_its_seat_is_not_taken_for_it() {
+    let mut set = Set::of_three();
+    set.append(0..10);
+    set.start("e");
+    set.stop("e");
+    copy_folder(&set.path("e"), &set.path("d"));
+    ["d", "e"].into_iter().for_each(|name| set.start(name));
+    eventually("a member", || set.member(&set.leader().0).add("e", Duty::Voter).ok());
+    assert_all_hold(&set, &["a", "b", "c", "e"], 10);
+    eventually("every member to name the leader by its seat", || {
+        let _ = set.member(&set.leader().0).transfer(Some("e"));
+        let leaders = ["a", "b", "c"].map(|it| set.status(it).leader.unwrap_or_default());
+        assert!(!leaders.contains(&"d".to_owned()));
+        (leaders == ["e"; 3]).then_some(())
+    });
+    assert!(matches!(set.status("d").role, Role::Outside(_)));
 }
 
 #[test]

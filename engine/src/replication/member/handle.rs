@@ -57,8 +57,7 @@ impl Member {
         }
         let folder = Folder { file_system: config.file_system.clone(), root: dir.as_ref().into() };
         let (limits, mut random) = (Limits::of(&options), Random::new(options.seed));
-        let (_lock, log, recovered) =
-            open_folder(&folder, &options.store, limits.log_file, &mut random)?;
+        let (_lock, log, recovered) = open_folder(&folder, &options, limits.log_file, &mut random)?;
         let mut node = Node::new(&options, host.clone(), random, recovered)?;
         node.set_log_size(log.limit(), log.capacity(), false);
         let shared = Arc::new(Shared::new(node, log, limits, host));

@@ -108,6 +108,11 @@ impl LogIndex {
         self.membership_at(self.settled).map(|(_, membership)| membership)
     }
 
+    /// Where member `id` last had a seat, or is about to get one.
+    pub fn address_of(&self, id: u64) -> Option<&str> {
+        self.memberships.iter().rev().find_map(|(_, it)| Some(&*it.seat(id)?.address))
+    }
+
     /// The first point of the log from which member `id` has had its seat without a break.
     pub fn seated_since(&self, id: u64) -> u64 {
         let settled = self.memberships.iter().rev().filter(|(since, _)| *since <= self.settled);

@@ -11,17 +11,18 @@ use crate::api::Options;
 use crate::error::{Error, Result};
 use crate::format::{FILE_HEADER_BYTES, Manifest, StoreId};
 use crate::log::RecordLog;
+use crate::replication::MemberOptions;
 use crate::storage::{ManifestFile, StoreLock};
 
 /// Returns the member's lock, its log, and what that holds.
 pub fn open_folder(
     folder: &Folder,
-    options: &Options,
+    options: &MemberOptions,
     file_bytes: u64,
     random: &mut Random,
 ) -> Result<(Box<dyn Send + Sync>, RecordLog, Recovered)> {
     if !folder.has(&folder.member())? {
-        adopt_store(folder, options)?;
+        adopt_store(folder, &options.store)?;
     }
     let lock = folder.lock()?;
     // The last run may have been killed before it synced a rename that this one relies on.
@@ -45,9 +46,15 @@ pub fn open_folder(
         }
         recovered => recovered?,
     };
+    let id = log_files::member_id(&log);
+    // Two nodes under one ID could vote twice. The log is not set aside for a new ID, since a
+    // mistake in every member's flags would then end the set.
+    if let Some(address) = index.address_of(id).filter(|it| *it != options.address) {
+        return Err(Error::OtherMember { path: folder.root.clone(), address: address.into() });
+    }
     log_files::sweep(&log)?;
     let end = log.resume()?;
-    let (id, has_lost_log) = (log_files::member_id(&log), folder.has_set_aside()?);
+    let has_lost_log = folder.has_set_aside()?;
     Ok((lock, log, Recovered { id, index, end, has_lost_log }))
 }
 

@@ -52,11 +52,12 @@ impl Node {
             self.chores.has_changed |=
                 peer.greeting.as_ref().is_none_or(|it| it.about != greeting.about);
             peer.greeting = Some(greeting);
-            if store_set == self.set() && self.membership().is_some_and(|it| it.seat(id).is_some())
-            {
-                self.raw.mut_store().checkpoints.insert(id, checkpointed);
-            } else {
-                self.raw.mut_store().checkpoints.remove(&id);
+            match self.membership().and_then(|it| it.seat(id)) {
+                Some(seat) if seat.address != address => {}
+                Some(_) if store_set == self.set() => {
+                    self.raw.mut_store().checkpoints.insert(id, checkpointed);
+                }
+                _ => _ = self.raw.mut_store().checkpoints.remove(&id),
             }
         }
         if is_new || !is_for_me {

@@ -21,8 +21,10 @@ impl Node {
             return Ok(());
         }
         let is_other_set = set != 0 && self.set() != 0 && set != self.set();
-        // A node that is in no set has a say only if it has been given a seat.
-        let is_known = set != 0 || self.membership().is_some_and(|it| it.seat(from).is_some());
+        // A node that is in no set has a say only if it has been given a seat. One that
+        // has the ID of a seat elsewhere runs on a copy of that member's folder, and has none.
+        let seat = self.membership().and_then(|it| it.seat(from));
+        let is_known = seat.map_or(set != 0, |it| it.address == address);
         let is_for_me = to == self.id();
         match body {
             Body::Greeting(greeting) => {

@@ -36,7 +36,7 @@ impl Node {
         if id == self.id() {
             return Some(self.address.clone());
         }
-        self.peers.iter().find(|(_, it)| it.id == id).map(|(address, _)| address.clone())
+        self.route_to(id).cloned()
     }
 
     pub(super) fn note_changes(&mut self) {

@@ -42,7 +42,7 @@ impl Node {
         Envelope { set: self.set(), from: self.id(), address: self.address.clone(), to, body }
     }
 
-    fn route_to(&self, id: u64) -> Option<&String> {
+    pub(super) fn route_to(&self, id: u64) -> Option<&String> {
         // A member that is behind may have to answer one that it does not know to be in the set.
         let seated = self.membership().and_then(|it| it.seat(id)).map(|it| &it.address);
         seated.or_else(|| self.peers.iter().find(|(_, it)| it.id == id).map(|(address, _)| address))
