@@ -64,6 +64,8 @@ struct Outline<K, S> {
     width: usize,
 }
 
+type LazyOutline<K, S> = RefCell<Option<Box<Outline<K, S>>>>;
+
 impl<K: Ord, S> Outline<K, S> {
     fn section_of(&self, key: &K) -> usize {
         self.starts.partition_point(|start| start <= key)
@@ -74,7 +76,7 @@ impl<K: Ord, S> Outline<K, S> {
 pub(crate) struct Sorted<T: Keyed, S: Summary = ()> {
     chunks: VecDeque<Chunk<T, S>>,
     len: usize,
-    outline: RefCell<Option<Box<Outline<T::Key, S>>>>,
+    outline: LazyOutline<T::Key, S>,
 }
 
 impl<T: Keyed, S: Summary> Default for Sorted<T, S> {
