@@ -17,7 +17,8 @@ groups:
         for: 5m
         labels: { severity: page }
       - alert: ThalwegNotReady
-        expr: thalweg_ready == 0
+        # A copy of the store may take hours, and has an alert of its own.
+        expr: thalweg_ready == 0 unless thalweg_replica_needs_copy == 1
         for: 1m
         labels: { severity: page }
       - alert: ThalwegDiskFilling
@@ -59,3 +60,38 @@ groups:
         expr: thalweg_metrics_truncated == 1
         for: 30m
         labels: { severity: ticket }
+  - name: thalweg-replica-set
+    rules:
+      - alert: ThalwegNoLeader
+        expr: thalweg_replica_has_leader == 0
+        for: 30s
+        labels: { severity: page }
+      - alert: ThalwegMemberMissing
+        # Every member's view counts, so a change of leader does not start the wait again.
+        expr: max by (job, member) (thalweg_replica_member_state{state="unreachable"}) == 1
+        for: 5m
+        labels: { severity: page }
+      - alert: ThalwegMemberLagging
+        # On a quiet set, a member whose disk is full or hung has no lag to show.
+        expr: >
+          (
+            max by (job, member) (thalweg_replica_member_lag_entries) > 1000
+            or max by (job, member) (thalweg_replica_member_state{state=~"unfit|joining"}) == 1
+          )
+          unless max by (job, member) (thalweg_replica_member_state{state=~"unreachable|needs-copy"}) == 1
+        for: 10m
+        labels: { severity: ticket }
+      - alert: ThalwegFrequentElections
+        # A rolling restart of three members causes at most three.
+        expr: increase(thalweg_replica_elections_total[30m]) > 6
+        labels: { severity: ticket }
+      - alert: ThalwegCopyStuck
+        # Either no bytes arrive, or they do and the copy never ends.
+        expr: >
+          thalweg_replica_needs_copy == 1
+          and (
+            changes(thalweg_replica_copy_fetched_bytes[5m]) == 0
+            or (min_over_time(thalweg_replica_needs_copy[2h]) == 1 and thalweg_replica_needs_copy offset 2h == 1)
+          )
+        for: 5m
+        labels: { severity: page }

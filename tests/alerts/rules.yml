@@ -230,3 +230,88 @@ tests:
       - alertname: ThalwegMetricsTruncated
         eval_time: 70m
         exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: ticket }]
+
+  - name: one election, and then no leader
+    interval: 15s
+    input_series:
+      - series: thalweg_replica_has_leader{job="thalweg",instance="a"}
+        values: 1x3 0 1x6 0x10
+    alert_rule_test:
+      - { alertname: ThalwegNoLeader, eval_time: 1m, exp_alerts: [] }
+      - alertname: ThalwegNoLeader
+        eval_time: 4m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: page }]
+
+  - name: a member restarts, and later stays away
+    interval: 1m
+    input_series:
+      - series: thalweg_replica_member_state{job="thalweg",instance="a",member="c:1",state="unreachable"}
+        values: 0 1x2 0x5 1x20
+      - series: thalweg_replica_member_state{job="thalweg",instance="b",member="c:1",state="unreachable"}
+        values: 0 1x2 0x5 1x20
+      - series: thalweg_replica_member_state{job="thalweg",instance="a",member="b:1",state="ok"}
+        values: 1x30
+      - series: thalweg_replica_member_lag_entries{job="thalweg",instance="a",member="c:1"}
+        values: 0x9 5000+5000x20
+    alert_rule_test:
+      - { alertname: ThalwegMemberMissing, eval_time: 3m, exp_alerts: [] }
+      - alertname: ThalwegMemberMissing
+        eval_time: 16m
+        exp_alerts: [exp_labels: { job: thalweg, member: "c:1", severity: page }]
+      - { alertname: ThalwegMemberLagging, eval_time: 28m, exp_alerts: [] }
+
+  - name: one member falls behind across a change of leader, and another's disk hangs
+    interval: 1m
+    input_series:
+      - series: thalweg_replica_member_lag_entries{job="thalweg",instance="a",member="c:1"}
+        values: 3x14 2000x4 stale
+      - series: thalweg_replica_member_lag_entries{job="thalweg",instance="b",member="c:1"}
+        values: _x20 2000x20
+      - series: thalweg_replica_member_state{job="thalweg",instance="b",member="d:1",state="unfit"}
+        values: 0x14 1x25
+    alert_rule_test:
+      - { alertname: ThalwegMemberLagging, eval_time: 14m, exp_alerts: [] }
+      - alertname: ThalwegMemberLagging
+        eval_time: 26m
+        exp_alerts:
+          - exp_labels: { job: thalweg, member: "c:1", severity: ticket }
+          - exp_labels: { job: thalweg, member: "d:1", severity: ticket }
+
+  - name: a rolling restart, and later an election every two minutes
+    interval: 2m
+    input_series:
+      - series: thalweg_replica_elections_total{job="thalweg",instance="a"}
+        values: 9x15 10 1 2 3x20 4+1x10
+    alert_rule_test:
+      - { alertname: ThalwegFrequentElections, eval_time: 40m, exp_alerts: [] }
+      - alertname: ThalwegFrequentElections
+        eval_time: 96m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: ticket }]
+
+  - name: one copy stalls, one never ends, and one member needs none
+    interval: 1m
+    input_series:
+      - series: thalweg_replica_needs_copy{job="thalweg",instance="a"}
+        values: 1x40 0x100
+      - series: thalweg_replica_copy_fetched_bytes{job="thalweg",instance="a"}
+        values: 0+100x20 2000x19 0x100
+      - series: thalweg_replica_needs_copy{job="thalweg",instance="b"}
+        values: 1x140
+      - series: thalweg_replica_copy_fetched_bytes{job="thalweg",instance="b"}
+        values: 0+100x140
+      - series: thalweg_ready{job="thalweg",instance="b"}
+        values: 0x140
+      - series: thalweg_replica_needs_copy{job="thalweg",instance="c"}
+        values: 0x140
+      - series: thalweg_replica_copy_fetched_bytes{job="thalweg",instance="c"}
+        values: 0x140
+    alert_rule_test:
+      - { alertname: ThalwegCopyStuck, eval_time: 20m, exp_alerts: [] }
+      - { alertname: ThalwegNotReady, eval_time: 20m, exp_alerts: [] }
+      - alertname: ThalwegCopyStuck
+        eval_time: 32m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: page }]
+      - { alertname: ThalwegCopyStuck, eval_time: 100m, exp_alerts: [] }
+      - alertname: ThalwegCopyStuck
+        eval_time: 130m
+        exp_alerts: [exp_labels: { job: thalweg, instance: b, severity: page }]

@@ -1,10 +1,12 @@
 """Starts the daemon that THALWEG_TEST_SERVER names, and the Chromium on PATH."""
 
 import contextlib
+import http.client
 import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import time
 
@@ -60,6 +62,12 @@ class Daemon:
         self.url = f"{self.scheme}://127.0.0.1:{ports[2]}"
         self.client = redis.Redis("127.0.0.1", int(ports[1]), **self.credentials)
 
+    def is_ready(self):
+        connection = http.client.HTTPConnection("127.0.0.1", int(self.http_port))
+        with contextlib.closing(connection):
+            connection.request("GET", "/readyz")
+            return connection.getresponse().status == http.HTTPStatus.OK
+
     def run(self, *lines):
         """Runs commands, each a line or a list of arguments, and gives the last reply."""
         pipeline = self.client.pipeline(transaction=False)
@@ -96,3 +104,30 @@ class Daemon:
     def stop(self):
         self.process.kill()
         self.process.wait()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@contextlib.contextmanager
+def replica_set(folder):
+    """Three members that are ready, with the leader first."""
+    with contextlib.ExitStack() as stack:
+        ports, daemons = [], []
+        for _ in range(3):
+            # A socket that does not listen keeps its port from others, but not from the daemon.
+            holder = stack.enter_context(socket.socket())
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            holder.bind(("127.0.0.1", 0))
+            ports.append(holder.getsockname()[1])
+        listed = ",".join(f"127.0.0.1:{port}" for port in ports)
+        for port in ports:
+            (home := folder / str(port)).mkdir()
+            daemons.append(Daemon(home, f'replica-set = "{listed}"\npeer-port = {port}'))
+            stack.callback(daemons[-1].stop)
+        wait_until(lambda: all(map(Daemon.is_ready, daemons)))
+        yield sorted(daemons, key=lambda each: each.client.info()["role"] != "master")

@@ -1,5 +1,6 @@
 """Pictures of each page, light and dark, with realistic data: screenshots.py FOLDER [WIDTH]."""
 
+import functools
 import json
 import random
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from harness import Daemon, launch_chromium
+from harness import Daemon, launch_chromium, replica_set, wait_until
 from steps import button, confirm, open_dialog, preview, sign_in
 
 CONFIG = """
@@ -88,12 +89,14 @@ def fill(daemon):
     return stuck
 
 
-def tour(page, daemon, folder):
-    def shoot(name, **options):
-        for scheme in ("dark", "light"):
-            page.emulate_media(color_scheme=scheme)
-            page.screenshot(path=folder / f"{name}-{scheme}.png", **options)
+def shoot_both(page, folder, name, **options):
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
+        page.screenshot(path=folder / f"{name}-{scheme}.png", **options)
 
+
+def tour(page, daemon, folder):
+    shoot = functools.partial(shoot_both, page, folder)
     stuck = fill(daemon)
     page.goto(daemon.url + PENDING)
     shoot("sign-in")
@@ -135,6 +138,18 @@ def tour(page, daemon, folder):
     shoot("trim")
 
 
+def tour_of_set(page, members, folder):
+    leader, follower, lost = members
+    lost.stop()
+    for _ in range(40):
+        leader.run(order("*"))
+    for name, daemon in [("leader", leader), ("follower", follower)]:
+        url = daemon.url + "/replica-set"
+        wait_until(lambda url=url: "unreachable" in page.request.get(url).text())
+        page.goto(url)
+        shoot_both(page, folder, f"replica-set-{name}", full_page=True)
+
+
 if __name__ == "__main__":
     random.seed(1)
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
@@ -144,6 +159,8 @@ if __name__ == "__main__":
             width = int(sys.argv[2]) if len(sys.argv) > 2 else 1280
             page = browser.new_page(viewport={"width": width, "height": 800})
             tour(page, daemon, Path(sys.argv[1]))
+            with replica_set(Path(scratch)) as members:
+                tour_of_set(page, members, Path(sys.argv[1]))
             browser.close()
         finally:
             daemon.stop()

@@ -37,6 +37,8 @@ pub struct Node {
     pub list: String,
     /// Its other flags. Changes count from its next start.
     pub flags: Vec<String>,
+    /// Its environment variables, likewise.
+    pub variables: Vec<(String, String)>,
     /// The command with which the harness signs in, such as `AUTH secret`.
     pub sign_in: Option<String>,
     daemon: Option<Daemon>,
@@ -48,7 +50,8 @@ impl Node {
         self.kill();
         let flags = self.all_flags();
         let flags = Vec::from_iter(flags.iter().map(String::as_str));
-        self.daemon = Some(Daemon::start_in(&self.dir, &flags));
+        let variables = self.variables.iter().cloned();
+        self.daemon = Some(Daemon::start_with(&self.dir, &flags, |it| _ = it.envs(variables)));
     }
 
     /// All that it is started with, but `--dir`.
@@ -169,6 +172,7 @@ impl ReplicaSet {
             dir: self.folder.path().join(number.to_string()),
             list: String::new(),
             flags: flags.iter().map(ToString::to_string).collect(),
+            variables: Vec::new(),
             sign_in: None,
             daemon: None,
         });

@@ -16,7 +16,8 @@ mod member;
 pub use member::{Member, check_log, detach};
 pub use options::{Host, Lane, MAX_ABOUT_BYTES, MAX_MESSAGE_BYTES, MemberOptions, TICK};
 pub use status::{
-    BadMessage, CopyProgress, Detachment, Duty, Obstacle, PeerStatus, Refusal, Role, Status,
+    BadMessage, CopiesSent, CopyProgress, Detachment, Duty, Obstacle, PeerStatus, Refusal, Role,
+    Status,
 };
 
 /// Whether a member has closed `store`, or it has failed. Its [`Host`] hears of that only later.

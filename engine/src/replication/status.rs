@@ -42,6 +42,8 @@ pub struct Status {
     pub leader_changes: u64,
     /// How many copies of the store this member has installed.
     pub copies_installed: u64,
+    /// The copies that this member has sent as the leader.
+    pub copies_sent: CopiesSent,
     /// The copy that this member is fetching.
     pub copy: Option<CopyProgress>,
     /// Whether a change of membership waits to be committed.
@@ -143,6 +145,18 @@ pub struct CopyProgress {
     pub fetched_bytes: u64,
     /// The bytes that are known to be needed. It rises once the journals have arrived.
     pub total_bytes: u64,
+}
+
+/// What a member has sent to others that needed a copy of the store.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CopiesSent {
+    /// The copies that another member has installed.
+    pub finished: u64,
+    /// The copies that have begun, and that a member which is in touch still needs.
+    pub under_way: u64,
+    /// The bytes of all copies, finished or not.
+    pub bytes: u64,
 }
 
 /// Why a member did not do what an operator asked. Nothing has changed.

@@ -10,6 +10,11 @@ pub struct Route {
     pub is_relayed_here: bool,
     /// The password that the client signed in with, which the leader checks again.
     pub password: Option<PasswordHash>,
+    /// Whether the connection began while the member was between stores, and has not been given
+    /// the next. The store that it has instead must not be used.
+    pub lacks_store: bool,
+    /// Whether the request that is held back waits for that store, and not for a leader.
+    pub awaits_store: bool,
     /// Set by admission when the request must run on the leader, until dispatch reports that.
     pub needs_leader: bool,
     /// Why no leader could be reached. It answers all the requests that waited for one, so that

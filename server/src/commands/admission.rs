@@ -25,10 +25,13 @@ pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static CommandRo
     if let Err(error) = check(ctx, row, args) {
         return reject(ctx, Some(row), error);
     }
-    if let Some(set) = ctx.server.replica_set.as_ref().filter(|set| !set.leads()) {
+    if let Some(set) = &ctx.server.replica_set
+        && (!set.leads() || ctx.client.route.lacks_store)
+    {
         match routing::place(ctx, set, row, args) {
             Ok(Place::Here) => {}
-            Ok(Place::Leader) => {
+            Ok(place @ (Place::Leader | Place::NextStore)) => {
+                ctx.client.route.awaits_store = place == Place::NextStore;
                 ctx.client.route.needs_leader = true;
                 return None;
             }

@@ -89,17 +89,16 @@ pub struct Executor {
 
 impl Executor {
     pub fn new(server: Arc<Server>, handle: Arc<ClientHandle>) -> thalweg::Result<Self> {
-        let store = server.store.get()?;
-        let session = store.session();
-        session.set_nonblocking(true);
-        let databases = (0..Store::DATABASES).map(|index| session.database(index));
+        let mut client = Client::new(&server, handle.clone());
+        client.route.lacks_store = server.replica_set.as_ref().is_some_and(|it| !it.has_store());
+        let (store, session, databases) = open_session(&server)?;
         let last_command = handle.profile().last_command;
         Ok(Self {
-            databases: databases.collect::<thalweg::Result<_>>()?,
+            databases,
             registry: Registry::get(),
             store,
             session,
-            client: Client::new(&server, handle),
+            client,
             reply: Reply::default(),
             server,
             unfinished: None,
@@ -114,9 +113,23 @@ impl Executor {
 
     /// Call before a run of requests. Returns the time.
     pub fn begin_batch(&mut self) -> Instant {
+        self.take_missing_store();
         self.client.settings = self.server.settings();
         self.clock = Instant::now();
         self.clock
+    }
+
+    /// Gives a connection that began between two stores the new one, once it is open. Stores come
+    /// and go on the network thread, so only there is it certain which one this gets.
+    fn take_missing_store(&mut self) {
+        if self.client.route.lacks_store
+            && self.client.on_network_thread
+            && self.server.replica_set.as_ref().is_some_and(|set| set.has_store())
+            && let Ok(opened) = open_session(&self.server)
+        {
+            (self.store, self.session, self.databases) = opened;
+            self.client.route.lacks_store = false;
+        }
     }
 
     /// Call after a run of requests.
@@ -153,7 +166,9 @@ impl Executor {
     /// Whether this connection's store was a member's, and has been closed. What ran on it since
     /// the last reply may or may not have happened.
     pub fn has_lost_store(&self) -> bool {
-        self.server.replica_set.is_some() && thalweg::replication::is_closed(&self.store)
+        self.server.replica_set.is_some()
+            && !self.client.route.lacks_store
+            && thalweg::replication::is_closed(&self.store)
     }
 
     /// Whether a request has begun that is not done.
@@ -344,6 +359,8 @@ impl Executor {
 
     /// Ends the connection if its user is gone, or it has a forbidden subscription.
     pub fn recheck_access(&mut self) {
+        // An idle connection must not keep the memory of a store that is gone.
+        self.take_missing_store();
         if self.client.login.account().is_removed() {
             self.client.handle.kill();
         }
@@ -377,6 +394,16 @@ impl Executor {
             reply: &mut self.reply,
         }
     }
+}
+
+/// The server's store, a non-blocking session of it, and that session's databases.
+fn open_session(server: &Server) -> thalweg::Result<(Store, Session, Vec<Database>)> {
+    let store = server.store.latest()?;
+    let session = store.session();
+    session.set_nonblocking(true);
+    let databases = (0..Store::DATABASES).map(|index| session.database(index));
+    let databases = databases.collect::<thalweg::Result<_>>()?;
+    Ok((store, session, databases))
 }
 
 impl Drop for Executor {

@@ -2,6 +2,7 @@
 
 use super::context::Context;
 use super::table::CommandRow;
+use crate::client::route::Route;
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::Flag;
 use crate::replication::ReplicaSet;
@@ -17,12 +18,16 @@ const STRANDED: &str = "MASTERDOWN this member does not lead the set";
 pub enum Place {
     Here,
     Leader,
+    /// Here, once the store that this member is opening is ready.
+    NextStore,
 }
 
 /// What a command needs of the member that runs it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Need {
     Nothing,
+    /// This member's store, whatever it holds.
+    Store,
     /// The set's data, which may be behind if the client has said so.
     Data,
     Leadership,
@@ -35,7 +40,8 @@ fn need(row: &CommandRow) -> Need {
         (_, "help") | ("replicaset", "status") => Need::Nothing,
         ("ping" | "echo" | "hello" | "auth" | "reset" | "quit" | "select" | "client", _)
         | ("readonly" | "readwrite" | "role" | "info" | "command" | "time" | "slowlog", _)
-        | ("config" | "acl" | "save" | "backup" | "shutdown", _) => Need::Nothing,
+        | ("config" | "acl" | "shutdown", _) => Need::Nothing,
+        ("save" | "backup", _) => Need::Store,
         ("multi" | "exec" | "discard" | "watch" | "unwatch" | "script", _) => Need::Data,
         _ if row.has(Flag::ReadOnly) => Need::Data,
         _ => Need::Leadership,
@@ -57,6 +63,13 @@ pub fn place(
         }
         // A transaction can always be given up.
         _ if row.name == "discard" && client.transaction.is_some() => return Ok(Place::Here),
+        Need::Store if route.lacks_store => return wait_for_store(route),
+        Need::Store => return Ok(Place::Here),
+        Need::Data if is_read_only && route.lacks_store => {
+            // As below, MULTI is never refused.
+            let is_multi = row.name == "multi";
+            return wait_for_store(route).or_else(|it| is_multi.then_some(Place::Here).ok_or(it));
+        }
         Need::Data if is_read_only && set.is_readable() => return Ok(Place::Here),
         Need::Data if is_read_only && row.name != "multi" => {
             return Err(CommandError::new(UNREADABLE));
@@ -80,6 +93,13 @@ pub fn place(
         _ if row.name == "multi" => Ok(Place::Here),
         Some(line) => Err(CommandError::formatted(line.clone())),
         None => Err(CommandError::new(STRANDED)),
+    }
+}
+
+fn wait_for_store(route: &Route) -> CommandResult<Place> {
+    match &route.refusal {
+        None => Ok(Place::NextStore),
+        Some(line) => Err(CommandError::formatted(line.clone())),
     }
 }
 

@@ -17,6 +17,7 @@ use super::bookmarks::Bookmarks;
 use super::problem::{Answer, Problem};
 use super::render::Templates;
 use super::sessions::Sessions;
+use super::standing::{self, Following};
 use super::viewer::Viewer;
 use super::visit::Visit;
 use super::{credentials, origin};
@@ -69,6 +70,8 @@ pub(super) enum Admits {
     SigningIn,
     /// Those who have signed in, or everyone while the console is open.
     Viewers,
+    /// Viewers, to a page that reads nothing from the store and so needs none.
+    Observers,
 }
 
 pub(super) type Handler = fn(&Visit) -> Answer;
@@ -145,9 +148,20 @@ impl Console {
     ) -> Answer {
         let server = self.server()?;
         let config = server.config.get();
-        let open_store = server.store.get().map_err(|_| recovering())?;
+        let open_store = server.store.latest().map_err(|_| recovering())?;
+        // This is read after the store, so that it never vouches for a newer one.
+        let following = server.replica_set.as_deref().and_then(Following::of);
+        let is_follower = following.is_some();
         let visit = Visit {
-            viewer: Viewer::of(&request.headers, &self.sessions, &server.users, &config),
+            viewer: Viewer::of(
+                &request.headers,
+                &self.sessions,
+                &server.users,
+                &config,
+                is_follower,
+            ),
+            following,
+            is_post: request.method == Method::POST,
             address: Address::of(&request.uri),
             form: Parameters::parse(body),
             account,
@@ -160,20 +174,33 @@ impl Console {
             server,
             config: &config,
         };
-        let answer = if request.method == Method::POST {
+        let answer = if visit.is_post {
             answer_post(&visit, admits, handler)
         } else if let Some(address) = visit.address.unfolded() {
             address.redirect()
-        } else if admits == Admits::Viewers && !visit.viewer.is_admitted() {
+        } else if admits != Admits::Anyone && !visit.viewer.is_admitted() {
             let sign_in = Address::new("/sign-in").with("next", visit.address.to_string());
             sign_in.redirect()
+        } else if admits == Admits::Viewers {
+            with_store(&visit, handler)
         } else {
             handler(&visit)
         };
-        // A page's many reads share this one wait for what they saw to be durable.
-        let answer = visit.store.commit().wait().map_err(Problem::from).and(answer);
         answer.or_else(|problem| visit.explain(&problem))
     }
+}
+
+/// Runs a page or an action that uses the store.
+fn with_store(visit: &Visit, handler: Handler) -> Answer {
+    visit.following.as_ref().map_or(Ok(()), Following::require_data)?;
+    let answer = handler(visit);
+    // A page's many reads share this one wait for what they saw to be durable.
+    let answer = visit.store.commit().wait().map_err(Problem::from).and(answer);
+    let may_have_written = visit.is_post && visit.config.is_member() && visit.following.is_none();
+    if may_have_written && answer.is_err() && thalweg::replication::is_closed(&visit.open_store) {
+        return Err(standing::deposed());
+    }
+    answer
 }
 
 fn recovering() -> Problem {
@@ -189,12 +216,10 @@ fn answer_post(visit: &Visit, admits: Admits, handler: Handler) -> Answer {
         // only has to show that the form is the console's own, and a browser's word does as well.
         Admits::Anyone | Admits::SigningIn if has_token || is_vouched_for => handler(visit),
         Admits::Anyone | Admits::SigningIn => visit.address.at("/sign-in").redirect(),
-        Admits::Viewers if !visit.viewer.is_admitted() => {
+        _ if !visit.viewer.is_admitted() => {
             Err(Problem::forbidden("You are not signed in. Reload the page to sign in."))
         }
-        Admits::Viewers if has_token => handler(visit),
-        Admits::Viewers => {
-            Err(Problem::forbidden("The form is out of date. Reload the page and try again."))
-        }
+        _ if has_token => with_store(visit, handler),
+        _ => Err(Problem::forbidden("The form is out of date. Reload the page and try again.")),
     }
 }

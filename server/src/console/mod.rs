@@ -17,6 +17,7 @@ mod origin;
 mod render;
 mod rows;
 mod sessions;
+mod standing;
 mod viewer;
 
 mod address;
@@ -65,7 +66,7 @@ const ACTIONS: [(&str, Handler, Handler); 6] = [
 ];
 
 pub fn routes(console: Arc<Console>) -> Router {
-    use Admits::{Anyone, SigningIn, Viewers};
+    use Admits::{Anyone, Observers, SigningIn, Viewers};
 
     let mut router = Router::new()
         .route("/", get(async || Redirect::to("/streams")))
@@ -77,6 +78,7 @@ pub fn routes(console: Arc<Console>) -> Router {
         .route("/values", page(Viewers, pages::values))
         .route("/value", page(Viewers, pages::value))
         .route("/audit", page(Viewers, pages::trail))
+        .route("/replica-set", page(Observers, pages::replica_set))
         .route(
             "/sign-in",
             page(Anyone, pages::sign_in_form).merge(write(SigningIn, pages::sign_in)),

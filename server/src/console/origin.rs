@@ -4,10 +4,10 @@ use std::net::IpAddr;
 
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, Uri};
 
 use super::problem::Problem;
-use crate::config::Config;
+use crate::config::{Config, ReplicaSetConfig};
 
 /// Anyone can point a name of theirs at this address, and a browser would then let their pages read
 /// the console. The port is not checked, since tunnels and proxies change it.
@@ -32,8 +32,10 @@ fn is_own_host(header: &str, config: &Config) -> bool {
         return false;
     };
     let host = authority.host().trim_matches(['[', ']']).trim_end_matches('.');
-    let is_listed =
-        |host: &str| config.console.hosts.iter().any(|it| it.eq_ignore_ascii_case(host));
+    let is_listed = |host: &str| {
+        config.console.hosts.iter().any(|it| it.eq_ignore_ascii_case(host))
+            || is_announced(host, &config.replica_set)
+    };
     match host.parse::<IpAddr>() {
         Ok(address) => {
             address.to_canonical().is_loopback()
@@ -43,6 +45,14 @@ fn is_own_host(header: &str, config: &Config) -> bool {
         }
         Err(_) => host.eq_ignore_ascii_case("localhost") || is_listed(host),
     }
+}
+
+/// Other members link to this console by one of these names, which only its operator can set.
+fn is_announced(host: &str, set: &ReplicaSetConfig) -> bool {
+    let url = set.announce_console_url.as_ref().and_then(|it| it.parse::<Uri>().ok());
+    let of_url = url.as_ref().and_then(Uri::host).map(|it| it.trim_matches(['[', ']']));
+    let hosts = set.members.iter().chain(&set.announce_address).map(|it| it.host.as_str());
+    hosts.chain(of_url).any(|it| it.trim_end_matches('.').eq_ignore_ascii_case(host))
 }
 
 /// Refuses a write that the browser says another site asked for, and says whether the browser named
@@ -85,5 +95,18 @@ mod tests {
         config.bind = [0, 0, 0, 0].into();
         assert!(is_own_host("192.0.2.1:80", &config));
         assert!(!is_own_host("other.example", &config));
+    }
+
+    #[test]
+    fn a_member_answers_to_the_names_that_others_link_to() {
+        let mut config = Config::default();
+        let set = &mut config.replica_set;
+        set.members.extend(crate::config::Address::parse("db1.example:8001"));
+        set.announce_address = crate::config::Address::parse("outer.example:6379");
+        set.announce_console_url = Some("https://Ops.example:8443/".into());
+        for own in ["db1.example:9121", "outer.example:9121", "ops.example:8443"] {
+            assert!(is_own_host(own, &config), "{own}");
+        }
+        assert!(!is_own_host("db1.example.net", &config));
     }
 }

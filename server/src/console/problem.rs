@@ -31,6 +31,13 @@ impl Problem {
         Self::new(StatusCode::FORBIDDEN, message)
     }
 
+    pub fn not_leader() -> Self {
+        Self::forbidden(
+            "This member does not lead the replica set, so its console is read-only. Use the \
+             leader’s.",
+        )
+    }
+
     pub fn not_found(message: impl Into<String>) -> Self {
         Self::new(StatusCode::NOT_FOUND, message)
     }
@@ -55,6 +62,7 @@ impl From<Error> for Problem {
                 let (key, group) = (label(key), label(group));
                 return Self::not_found(format!("The stream “{key}” has no group “{group}”."));
             }
+            Error::ReadOnly => return Self::not_leader(),
             Error::InvalidArgument(_) => StatusCode::BAD_REQUEST,
             Error::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
             Error::Closed => StatusCode::SERVICE_UNAVAILABLE,

@@ -49,6 +49,7 @@ fn compile() -> Result<Environment<'static>, minijinja::Error> {
         "pending-table",
         "preview",
         "problem",
+        "replica-set",
         "sign-in",
         "stream",
         "stream-activity",

@@ -33,12 +33,20 @@ pub(super) struct Viewer<'a> {
     /// Each type of value, with the ID of the command that reads it.
     readers: Vec<(KeyType, usize)>,
     console: &'a ConsoleConfig,
+    /// Whether the daemon is a member of a replica set that does not lead it.
+    is_on_follower: bool,
     /// What this viewer's forms must carry.
     pub form_token: String,
 }
 
 impl<'a> Viewer<'a> {
-    pub fn of(headers: &HeaderMap, sessions: &Sessions, users: &Users, config: &'a Config) -> Self {
+    pub fn of(
+        headers: &HeaderMap,
+        sessions: &Sessions,
+        users: &Users,
+        config: &'a Config,
+        is_on_follower: bool,
+    ) -> Self {
         let mut form_token = sessions.shared_form_token.clone();
         let (identity, rights, rules) = if users.are_open() && !config.is_exposed() {
             let rules = users.default_account().user().clone();
@@ -58,6 +66,7 @@ impl<'a> Viewer<'a> {
             rules,
             readers: readers.collect(),
             console: &config.console,
+            is_on_follower,
             form_token,
         }
     }
@@ -81,12 +90,16 @@ impl<'a> Viewer<'a> {
         self.rights.view.is_empty()
     }
 
+    pub fn is_read_only(&self) -> bool {
+        self.console.read_only || self.is_on_follower
+    }
+
     pub fn may(&self, right: Right, key: &[u8]) -> bool {
         self.rights.view.matches(key)
             && match right {
                 Right::View => true,
                 Right::Read => self.rights.read.matches(key),
-                Right::Write => !self.console.read_only && self.rights.write.matches(key),
+                Right::Write => !self.is_read_only() && self.rights.write.matches(key),
             }
     }
 
@@ -115,6 +128,7 @@ impl<'a> Viewer<'a> {
             Right::Write if self.console.read_only => {
                 return Err(Problem::forbidden("The console is read-only."));
             }
+            Right::Write if self.is_on_follower => return Err(Problem::not_leader()),
             _ if !self.may(Right::View, key) => "view",
             Right::Write => "write",
             _ => "read contents",

@@ -15,6 +15,7 @@ use super::kinds::Kind;
 use super::problem::{Answer, Problem};
 use super::render::Templates;
 use super::sessions::Sessions;
+use super::standing::Following;
 use super::text::label;
 use super::viewer::{Right, Viewer};
 use crate::acl::Account;
@@ -23,6 +24,9 @@ use crate::state::Server;
 
 pub(super) struct Visit<'a> {
     pub viewer: Viewer<'a>,
+    /// Present on a member of a replica set that does not lead it.
+    pub following: Option<Following>,
+    pub is_post: bool,
     pub address: Address,
     pub form: Parameters,
     /// The account that a sign-in form's user and password open.
@@ -114,20 +118,32 @@ impl Visit<'_> {
             "/value" => "/values",
             path => path,
         };
+        let has_set = self.config.is_member() && self.viewer.views_everything();
+        let sections =
+            sections.into_iter().chain(has_set.then_some(("Replica set", "/replica-set")));
         let sections = sections.map(|(name, path)| {
             context! { name, href => self.link(path), is_current => path == current }
         });
+        let following = self.following.as_ref().filter(|_| self.viewer.is_admitted());
         let site = context! {
-            sections,
+            sections => Vec::from_iter(sections),
+            following => following.map(|it| self.way_to_leader(it)),
             time => time(Timestamp::now()),
             is_admitted => self.viewer.is_admitted(),
             user => self.viewer.user().map(|name| label(name)),
             token => self.viewer.form_token,
-            is_read_only => self.config.console.read_only,
+            is_read_only => self.viewer.is_read_only(),
             is_guarded => self.config.console.guarded,
             is_disk_full => self.viewer.is_admitted() && self.open_store.stats().disk_full,
         };
         self.templates.render(template, context! { site, ..values })
+    }
+
+    /// The link is to this same page, unless that is the answer to a form.
+    fn way_to_leader(&self, following: &Following) -> Value {
+        let page = if self.is_post { "/".to_owned() } else { self.here().to_string() };
+        let href = following.leader_console.as_ref().map(|console| format!("{console}{page}"));
+        context! { leader => following.leader, href }
     }
 
     pub fn explain(&self, problem: &Problem) -> Answer {

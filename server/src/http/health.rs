@@ -31,7 +31,8 @@ pub(super) fn obstacle(http_state: &HttpState) -> Option<&'static str> {
     let Ok(store) = server.store.get() else {
         return Some("recovering");
     };
-    storage_obstacle(&store.stats(), server.config.get().ready_sync_timeout)
+    storage_obstacle(&server.store_stats(&store), server.config.get().ready_sync_timeout)
+        .or_else(|| server.replica_set.as_ref()?.obstacle())
 }
 
 fn storage_obstacle(stats: &Stats, sync_timeout: Duration) -> Option<&'static str> {

@@ -6,12 +6,12 @@ use std::time::Duration;
 use axum::extract::{Extension, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use thalweg::{Stats, Store};
+use thalweg::Stats;
 
 use super::exposition::{CONTENT_TYPE, Page, label};
 use super::http_state::HttpState;
 use super::stream_metrics::StreamMetrics;
-use super::{credentials, health};
+use super::{credentials, health, replica_metrics};
 use crate::acl::{Source, User, Users};
 use crate::console;
 use crate::process::clock::unix_seconds;
@@ -52,18 +52,19 @@ pub(super) async fn scrape(
         "1 if /readyz succeeds.",
         u8::from(health::obstacle(&http_state).is_none()),
     );
+    if let Some(set) = http_state.server().and_then(|server| server.replica_set.as_ref()) {
+        replica_metrics::write(&mut page, set);
+    }
     if let Some(server) = http_state.server()
-        && let Ok(store) = server.store.get()
+        && let Ok(store) = server.store.latest()
     {
-        let stats = store.stats();
+        let stats = server.store_stats(&store);
         write_clients(&mut page, server, &stats);
         write_commands(&mut page, server);
         write_commits(&mut page, &stats);
         write_space(&mut page, &stats);
-        let streams = tokio::time::timeout(
-            STREAM_WALK_TIMEOUT,
-            walk_streams(&http_state, server, store, viewer),
-        );
+        let streams =
+            tokio::time::timeout(STREAM_WALK_TIMEOUT, walk_streams(&http_state, server, viewer));
         streams.await.ok().flatten().unwrap_or_default().write(&mut page);
     }
     ([(header::CONTENT_TYPE, CONTENT_TYPE)], page.into_text()).into_response()
@@ -77,10 +78,10 @@ fn may_run_info(users: &Users, user: &User) -> bool {
 async fn walk_streams(
     http_state: &HttpState,
     server: &Server,
-    store: Store,
     viewer: User,
 ) -> Option<StreamMetrics> {
     let turn = http_state.stream_walk.clone().lock_owned().await;
+    let store = server.store.get().ok()?;
     let max_series = server.config.get().metrics_max_series;
     let walk = tokio::task::spawn_blocking(move || {
         let _turn = turn;

@@ -10,6 +10,7 @@ mod health;
 mod http_state;
 mod listener;
 mod metrics;
+mod replica_metrics;
 mod stream_metrics;
 
 use std::io;

@@ -104,11 +104,11 @@ pub async fn accept_loop<L, F, S>(
         match accepted {
             Ok(stream) => {
                 is_failing = false;
-                // While the store is being replaced this client waits here, and later ones
+                // While a lone daemon replaces its store this client waits here, and later ones
                 // wait in the listener's backlog.
                 tokio::select! {
                     biased;
-                    () = server.store.opened() => {}
+                    () = server.store.filled() => {}
                     () = server.shutdown.requested() => return,
                 }
                 if let Some(slot) = admit::<L>(&server, &stream) {

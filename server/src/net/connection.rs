@@ -175,6 +175,8 @@ async fn send_replies(
     let limits = write_limits(pipeline);
     let (input, executor) = (&mut pipeline.input, &mut pipeline.executor);
     let committed = match executor.server.replica_set {
+        // Nothing has run on a store.
+        Some(_) if executor.client.route.lacks_store => Ok(()),
         // The set gathers commits into rounds itself, and keeps several of them in flight.
         Some(_) => executor.commit().await,
         None => executor.server.committer.wait(executor.commit()).await,

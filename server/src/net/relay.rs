@@ -23,8 +23,8 @@ use crate::state::ClientHandle;
 /// How long a leader that has handed over gets to deliver its last replies.
 const PARTING_TIME: Duration = Duration::from_millis(300);
 
-/// Holds the client's next request until there is a leader for it. Without a link, the request
-/// must be tried again here, where it is then either run or refused.
+/// Holds the client's next request until there is a leader for it, or the store that it needs.
+/// Without a link, the request must be tried again here, where it is then either run or refused.
 pub async fn find_leader(
     set: &ReplicaSet,
     transport: &mut Transport<impl Socket>,
@@ -33,7 +33,14 @@ pub async fn find_leader(
     limits: WriteLimits,
 ) -> io::Result<Option<LeaderLink>> {
     let introduction = introduce(set, executor);
-    let handle = executor.client.handle.clone();
+    let (handle, awaits_store) =
+        (executor.client.handle.clone(), executor.client.route.awaits_store);
+    let linked = async {
+        match awaits_store {
+            true => set.wait_for_store().await.map(|()| None),
+            false => set.link_to_leader(&introduction).await,
+        }
+    };
     let stopped = poll_fn(|context| {
         // What arrives meanwhile has waited too, and shares this request's fate.
         while !input.has_ended && input.unread().len() < limits.read_ahead_bytes {
@@ -46,7 +53,7 @@ pub async fn find_leader(
     tokio::select! {
         biased;
         stopped = stopped => stopped.map(|()| None),
-        linked = set.link_to_leader(&introduction) => Ok(linked.unwrap_or_else(|problem| {
+        linked = linked => Ok(linked.unwrap_or_else(|problem| {
             executor.client.route.refusal = Some(problem.to_string());
             None
         })),

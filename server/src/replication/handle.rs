@@ -112,6 +112,11 @@ impl ReplicaSet {
         self.leads.load(Ordering::Acquire)
     }
 
+    /// Whether connections are given a store.
+    pub fn has_store(&self) -> bool {
+        self.served.lock().is_some()
+    }
+
     /// Whether the store that connections are given holds the set's data, if not the newest.
     pub fn is_readable(&self) -> bool {
         self.is_readable.load(Ordering::Acquire)

@@ -31,6 +31,8 @@ pub enum NoLeader {
     Outside(String),
     #[error("MASTERDOWN this member has been removed from the replica set")]
     Removed,
+    #[error("MASTERDOWN this member is still opening its store")]
+    NoStore,
     #[error("MASTERDOWN cannot reach the leader: {0}")]
     Unreachable(RelayError),
     #[error("ERR max number of clients reached on the leader")]
@@ -85,6 +87,13 @@ impl ReplicaSet {
                 _ => return Err(problem),
             }
         }
+    }
+
+    /// Waits until connections are given a store, for as long as a command waits for a leader.
+    pub async fn wait_for_store(&self) -> Result<(), NoLeader> {
+        let mut changes = self.watch();
+        let opened = async { while !self.has_store() && changes.changed().await.is_ok() {} };
+        timeout(HOLD_TIME, opened).await.or(Err(NoLeader::NoStore))
     }
 
     /// Ends when `term` is over, or its leader is out of this member's reach.

@@ -5,6 +5,7 @@
 
 mod about;
 mod changes;
+pub mod condition;
 mod error;
 mod handle;
 mod hold;

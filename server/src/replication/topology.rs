@@ -5,6 +5,7 @@ use std::time::Duration;
 use thalweg::replication::{Duty, PeerStatus};
 
 use super::about::About;
+use super::condition::current_members;
 use super::handle::ReplicaSet;
 use crate::config::Address;
 
@@ -68,12 +69,7 @@ impl Topology {
 
     pub fn of(set: &ReplicaSet) -> Self {
         let status = set.status();
-        // While a member is being replaced its address appears twice, and only one is alive.
-        let is_replaced = |old: &PeerStatus| {
-            let is_heir = |it: &PeerStatus| it.address == old.address && it.is_reachable;
-            !old.is_reachable && status.members.iter().any(is_heir)
-        };
-        let members = status.members.iter().filter(|it| !is_replaced(it));
+        let members = current_members(&status).into_iter();
         let is_leader = |it: &&PeerStatus| status.leader.as_ref() == Some(&it.address);
         Self {
             leads: set.leads(),

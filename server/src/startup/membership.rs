@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use thalweg::Error;
 use thalweg::replication::Status;
+use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use super::error::StartError;
 use super::lifecycle::{StopSignals, drain_clients, spawn_background_tasks, stop_requested};
 use super::opening::{recover, store_options};
+use super::replacement::Replacement;
 use crate::replication::ReplicaSet;
 use crate::state::{ClientHandle, Server};
 
@@ -30,11 +32,15 @@ pub(super) struct Membership {
 
 impl Membership {
     /// Serves until a signal, SHUTDOWN or a failure of the member.
-    pub async fn run(self, mut signals: StopSignals) -> Result<(), StartError> {
+    pub async fn run(
+        self,
+        mut signals: StopSignals,
+        delays: mpsc::Receiver<Replacement>,
+    ) -> Result<(), StartError> {
         let Self { server, set, .. } = &self;
         spawn_background_tasks(server);
         tokio::spawn(announce_changes(server.clone(), set.clone()));
-        let mut following = std::pin::pin!(self.follow_stores());
+        let mut following = std::pin::pin!(self.follow_stores(delays));
         let mut failure = tokio::select! {
             biased;
             failure = &mut following => Some(failure),
@@ -60,8 +66,13 @@ impl Membership {
     }
 
     /// Serves one store after another. It ends only when the member has failed.
-    async fn follow_stores(&self) -> StartError {
+    async fn follow_stores(&self, mut delays: mpsc::Receiver<Replacement>) -> StartError {
         loop {
+            if let Ok(delay) = delays.try_recv()
+                && let Err(failure) = delay.while_closed.await
+            {
+                return failure.into();
+            }
             if let Err(failure) = self.serve_next_store().await {
                 return failure;
             }
@@ -73,10 +84,14 @@ impl Membership {
         let mut changes = set.watch();
         let (generation, store) = set.member().store();
         if let Some(store) = store {
-            let server = server.clone();
-            let attached = spawn_blocking(move || server.attach_store(store));
+            let taker = server.clone();
+            let attached = spawn_blocking(move || taker.attach_store(store));
             match attached.await.map_err(io::Error::other)? {
-                Ok(()) => set.serve(Some(generation)),
+                Ok(()) => {
+                    set.serve(Some(generation));
+                    // Those who connected meanwhile take this store when they wake.
+                    server.clients.for_each(ClientHandle::recheck_access);
+                }
                 // The member has already moved on, or stopped. Its status will say which.
                 Err(Error::Closed | Error::Failed(_)) => {}
                 Err(error) => return Err(error.into()),
@@ -84,7 +99,9 @@ impl Membership {
         }
         let is_over = |it: &Arc<Status>| it.generation > generation || it.stopped.is_some();
         let status = changes.wait_for(is_over).await.map_err(io::Error::other)?.clone();
-        self.withdraw_store();
+        if set.has_store() {
+            self.withdraw_store();
+        }
         match status.stopped.clone() {
             None => Ok(()),
             Some(damage @ Error::Damaged(_)) => {
@@ -99,8 +116,8 @@ impl Membership {
         }
     }
 
-    /// Closes every connection, since each keeps to its store. Connections are admitted on this
-    /// thread, and only while there is a store, so none can be missed.
+    /// Closes every connection, since each keeps to its store. Connections take their store on
+    /// this thread, so none can be missed.
     fn withdraw_store(&self) {
         self.server.detach_store();
         self.set.serve(None);

@@ -138,7 +138,7 @@ async fn serve(
     let config_file = sources.file().map(Into::into);
     tokio::spawn(Reloader { sources, loaded, server: server.clone(), tls }.run(hangups));
     match server.replica_set.clone() {
-        Some(set) => Membership { server, set, config_file }.run(stop).await,
+        Some(set) => Membership { server, set, config_file }.run(stop, replacements).await,
         None => Lifecycle { server, signals: stop, replacements, config_file }.run().await,
     }
 }

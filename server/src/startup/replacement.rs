@@ -18,7 +18,8 @@ pub(super) struct Replacement {
     pub while_closed: Pin<Box<dyn Future<Output = io::Result<()>> + Send>>,
 }
 
-/// If [`TEST_VARIABLE`] is set, SIGUSR1 closes the store and SIGUSR2 opens it again.
+/// If [`TEST_VARIABLE`] is set, SIGUSR1 closes the store and SIGUSR2 opens it again. A member
+/// closes its store only when the set requires it, and then serves no other until SIGUSR2.
 pub(super) fn listen_for_tests(requests: mpsc::Sender<Replacement>) -> io::Result<()> {
     if std::env::var_os(TEST_VARIABLE).is_none() {
         return Ok(());
@@ -31,6 +32,7 @@ pub(super) fn listen_for_tests(requests: mpsc::Sender<Replacement>) -> io::Resul
             let while_closed = Box::pin(async { resumed.await.map_err(io::Error::other) });
             // Either send fails only when the daemon is already stopping.
             let _ = requests.send(Replacement { while_closed }).await;
+            tracing::info!("a test has asked for the store to stay closed");
             reopen.recv().await;
             let _ = resume.send(());
         }

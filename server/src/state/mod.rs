@@ -123,9 +123,13 @@ impl Server {
         Arc::new(server)
     }
 
-    /// Lets go of the store. New connections wait until the next one is attached.
+    /// Lets go of the store. Until the next one is attached, a lone daemon's new connections wait,
+    /// and a member's run only what needs no store.
     pub fn detach_store(&self) {
-        self.store.replace(None);
+        match self.replica_set {
+            Some(_) => self.store.retire(),
+            None => self.store.replace(None),
+        }
         self.notifications.unsubscribe();
     }
 
@@ -207,6 +211,16 @@ impl Server {
         self.scripts.cache.reset_stats();
         let expired = self.store.get().map_or(0, |store| expired_keys(&store.stats()));
         self.stats.expired_before_reset.set(expired);
+    }
+
+    /// The statistics of `store`. A member's store has no log of its own, so the set's is shown.
+    pub fn store_stats(&self, store: &Store) -> thalweg::Stats {
+        let mut stats = store.stats();
+        if let Some(status) = self.replica_set.as_ref().map(|set| set.status()) {
+            (stats.syncs, stats.log_bytes) = (status.syncs, status.log_bytes);
+            stats.sync_running_for = status.sync_running_for;
+        }
+        stats
     }
 
     pub fn topology(&self) -> Topology {

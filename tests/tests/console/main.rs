@@ -5,6 +5,8 @@ mod browser;
 mod cost;
 mod named;
 mod pages;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod replica_set;
 mod requests;
 mod rights;
 mod support;

@@ -22,6 +22,14 @@ pub const WRITES: [(&str, &str); 6] = [
 /// The keys that [`Site::with_values`] adds, in order.
 pub const VALUES: [&str; 5] = ["app:hash", "app:list", "app:set", "app:string", "app:zset"];
 
+pub fn add_pending_orders(client: &mut Client) {
+    for n in 1..=3 {
+        client.ok(&format!("XADD orders {n}-0 item tea card 4111-{n}"));
+    }
+    client.ok("XGROUP CREATE orders billing $");
+    client.ok("XCLAIM orders billing dead 0 1-0 2-0 3-0 FORCE IDLE 3600000");
+}
+
 pub struct Site {
     pub daemon: Daemon,
     config: NamedTempFile,
@@ -43,12 +51,7 @@ impl Site {
         let path = config.path().display().to_string();
         let daemon = start(&["--config", &path, "--http-port=0", "--log-file-bytes=1mb"]);
         let site = Self { daemon, config };
-        let mut client = site.client();
-        for n in 1..=3 {
-            client.ok(&format!("XADD orders {n}-0 item tea card 4111-{n}"));
-        }
-        client.ok("XGROUP CREATE orders billing $");
-        client.ok("XCLAIM orders billing dead 0 1-0 2-0 3-0 FORCE IDLE 3600000");
+        add_pending_orders(&mut site.client());
         site
     }
 
@@ -88,9 +91,7 @@ impl Site {
 
     #[track_caller]
     pub fn signed_in(&self, user: &str, password: &str) -> Visitor {
-        let response = self.visitor().sign_in(user, password);
-        let cookie = response.expect(303, "").header("set-cookie").split(';').next();
-        self.visitor().with(&format!("Cookie: {}", cookie.unwrap_or_default()))
+        self.visitor().signed_in(user, password)
     }
 
     /// Checks that `refused` changes nothing, and leaves no record.
@@ -141,6 +142,13 @@ impl Visitor {
 
     pub fn sign_in(&self, user: &str, password: &str) -> Response {
         self.post("/sign-in", &format!("user={user}&password={password}"))
+    }
+
+    #[track_caller]
+    pub fn signed_in(self, user: &str, password: &str) -> Self {
+        let response = self.sign_in(user, password);
+        let cookie = response.expect(303, "").header("set-cookie").split(';').next();
+        self.with(&format!("Cookie: {}", cookie.unwrap_or_default()))
     }
 
     pub fn post(&self, address: &str, form: &str) -> Response {

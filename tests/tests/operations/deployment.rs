@@ -9,7 +9,11 @@ use thalweg_tests::{Daemon, output_of, server_binary};
 use crate::support::{Files, assert_contains, get, user};
 
 const DOCKERFILE: &str = include_str!("../../../docs/deploy/Dockerfile");
-const ALERTS: &str = include_str!("../../../docs/deploy/alerts.yml");
+pub const ALERTS: &str = include_str!("../../../docs/deploy/alerts.yml");
+
+pub fn image_variables() -> impl Iterator<Item = (&'static str, &'static str)> {
+    DOCKERFILE.lines().filter_map(|it| it.strip_prefix("ENV ")?.split_once('='))
+}
 
 /// The `rules` of every `[[user]]` in the manual, the deployment files and `--help`.
 fn sample_rules() -> Vec<String> {
@@ -61,9 +65,8 @@ fn the_sample_configuration_is_valid_and_draws_no_warning() {
 fn the_defaults_of_the_image_yield_to_a_file_and_to_variables() {
     let files = Files::new();
     let check = |file: &str, variables: &[(&str, &str)]| {
-        let image = DOCKERFILE.lines().filter_map(|it| it.strip_prefix("ENV ")?.split_once('='));
         let mut command = Command::new(server_binary());
-        command.env_clear().envs(image).envs(variables.iter().copied());
+        command.env_clear().envs(image_variables()).envs(variables.iter().copied());
         output_of(command.args(["--check-config", "--requirepass=a", &files.write("t.toml", file)]))
     };
     let alone = check("", &[]);
@@ -162,7 +165,8 @@ fn every_alert_uses_real_metrics_and_is_tested_and_explained() {
     daemon.client().pipeline(["XGROUP CREATE s g $ MKSTREAM", "FAIL"]);
     let page = get(daemon.named_port("http_port"), "/metrics", None).body;
     for word in ALERTS.split(|c: char| !c.is_alphanumeric() && c != '_') {
-        if word.starts_with("thalweg_") {
+        // A lone daemon lacks a member's series, which `set_monitoring.rs` looks for.
+        if word.starts_with("thalweg_") && !word.starts_with("thalweg_replica_") {
             assert!(page.lines().any(|it| it.split([' ', '{']).next() == Some(word)), "{word}");
         } else if word.starts_with("Thalweg") {
             assert_contains(

@@ -9,6 +9,10 @@ mod disk;
 mod membership;
 mod monitoring;
 mod replacement;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod set_deployment;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod set_monitoring;
 mod soak;
 mod startup;
 mod support;

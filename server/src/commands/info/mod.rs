@@ -51,7 +51,7 @@ fn wants(args: Args<'_>, section: &str) -> bool {
 
 fn info(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     ctx.client.update_profile();
-    let store = &ctx.store.stats();
+    let store = &ctx.server.store_stats(ctx.store);
     let text = String::new();
     let mut report = InfoReport { ctx, store, text };
     for &(name, section) in SECTIONS {

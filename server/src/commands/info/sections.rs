@@ -32,7 +32,7 @@ pub fn persistence(report: &mut InfoReport<'_>) -> CommandResult {
     let status = |is_failing| if is_failing { "err" } else { "ok" };
     let saved = unix_time(last.time);
     report.field("loading", 0);
-    report.field("async_loading", 0);
+    report.field("async_loading", u8::from(report.ctx.client.route.lacks_store));
     report.field("rdb_changes_since_last_save", store.changes.saturating_sub(last.changes));
     report.field("rdb_bgsave_in_progress", 0);
     report.field("rdb_last_save_time", saved.as_secs());
@@ -96,6 +96,9 @@ pub fn cluster(report: &mut InfoReport<'_>) -> CommandResult {
 }
 
 pub fn keyspace(report: &mut InfoReport<'_>) -> CommandResult {
+    if report.ctx.client.route.lacks_store {
+        return Ok(());
+    }
     for (index, database) in report.ctx.databases.iter().enumerate() {
         let info = database.info()?;
         let (keys, expires, ttl) = (info.keys, info.expiring, info.mean_time_to_live.as_millis());

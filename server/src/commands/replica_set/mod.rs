@@ -12,6 +12,7 @@ use crate::client::ErrandOutcome;
 use crate::config::Address;
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::Flag::{self, Admin, Loading, NoMulti, NoScript, Stale};
+use crate::replication::condition::duty_name;
 use crate::replication::{ChangeError, ReplicaSet};
 use crate::resp::Args;
 
@@ -79,7 +80,7 @@ fn add(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     };
     let (set, address) = (replica_set(ctx)?, address(args.at(2))?);
     ctx.client.errand = Some(Box::pin(async move {
-        let news = format!("added {address} as a {}", status::duty(duty));
+        let news = format!("added {address} as a {}", duty_name(duty));
         conclude(&set, set.add(&address, duty).await, &news)
     }));
     Ok(())

@@ -1,10 +1,11 @@
 //! REPLICASET STATUS.
 
-use thalweg::replication::{Duty, PeerStatus, Role, Status};
+use thalweg::replication::{PeerStatus, Status};
 
 use super::replica_set;
 use crate::commands::context::Context;
 use crate::protocol::error::CommandResult;
+use crate::replication::condition::{duty_name, lag};
 use crate::replication::{About, ReplicaSet};
 use crate::resp::{Args, Encoder};
 
@@ -26,25 +27,11 @@ fn id(id: u64) -> Field {
     Field::Text((id != 0).then(|| format!("{id:016x}")))
 }
 
-pub(super) fn duty(duty: Duty) -> &'static str {
-    match duty {
-        Duty::Voter => "voter",
-        Duty::Standby => "standby",
-    }
-}
-
 pub(super) fn status(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     let set = replica_set(ctx)?;
     let status = set.status();
-    let role = match status.role {
-        Role::Leader if set.leads() => "leader",
-        // One that has just been elected is about to be given its store.
-        Role::Leader | Role::Follower => "follower",
-        Role::Outside(_) => "outside",
-        Role::Removed => "removed",
-    };
     let fields = [
-        ("role", text(role)),
+        ("role", text(set.role(&status))),
         ("address", text(&set.address)),
         ("id", id(status.id)),
         ("set", id(status.set)),
@@ -71,22 +58,15 @@ pub(super) fn status(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
 }
 
 fn write_member(reply: &mut Encoder, set: &ReplicaSet, status: &Status, member: &PeerStatus) {
-    let state = match member {
-        _ if !set.reaches(member) => "unreachable",
-        PeerStatus { needs_copy: true, .. } => "needs-copy",
-        PeerStatus { is_joining: true, .. } => "joining",
-        PeerStatus { is_fit: false, .. } => "unfit",
-        _ => "ok",
-    };
     let about = About::of(member).unwrap_or_default();
     let silence = member.silent_for.and_then(|it| it.as_millis().try_into().ok());
     let fields = [
         ("address", text(&member.address)),
         ("id", id(member.id)),
-        ("duty", text(duty(member.duty))),
-        ("state", text(state)),
+        ("duty", text(duty_name(member.duty))),
+        ("state", text(set.state_of(member))),
         ("synced-index", number(member.synced_index)),
-        ("lag", number(status.commit_index.saturating_sub(member.synced_index))),
+        ("lag", number(lag(status, member))),
         ("silent-ms", Field::Number(silence)),
         ("client-address", Field::Text(about.client_address)),
         ("sentinel-address", Field::Text(about.sentinel_address)),

@@ -1,6 +1,7 @@
 //! The console's pages. They only read, and each checks the viewer's rights as it does.
 
 mod pending;
+mod replica_set;
 mod sign_in;
 mod stream;
 mod streams;
@@ -21,6 +22,7 @@ use thalweg::Id;
 
 pub(super) use entries::entry;
 pub(super) use pending::pending;
+pub(super) use replica_set::replica_set;
 pub(super) use sign_in::{sign_in, sign_in_form, sign_out};
 pub(super) use stream::{activity, stream};
 pub(super) use streams::streams;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use raft::eraftpb::Entry;
 
+use super::copies_sent::CopyTally;
 use super::leading::Leadership;
 use super::{Letter, Node};
 use crate::api::Store;
@@ -29,6 +30,7 @@ pub(super) struct LocalStore {
     pub facts: Option<StoreFacts>,
     pub copy: Option<CopyProgress>,
     pub copies_installed: u64,
+    pub tally: CopyTally,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -2,6 +2,7 @@
 //! clock: the member's threads bring it messages, ticks and finished work, and take work away.
 
 mod changes;
+mod copies_sent;
 mod formation;
 mod holds;
 mod leading;

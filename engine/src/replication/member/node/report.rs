@@ -91,6 +91,7 @@ impl Node {
             sync_running_for: self.writing.running_since().map(|it| duration(self.now - it)),
             leader_changes: self.leader_changes,
             copies_installed: self.local.copies_installed,
+            copies_sent: self.local.tally.sent,
             copy: self.local.copy,
             is_changing: index.membership_at(index.last()).is_some_and(|it| it.0 > index.settled),
             handing_over_to: self.handover.as_ref().and_then(|it| self.address_of(it.to)),

@@ -128,6 +128,7 @@ impl StoreKeeper {
         self.watch_download();
         self.report();
         self.make_offers();
+        self.shared.with(|node| node.count_finished_copies());
         Ok(())
     }
 

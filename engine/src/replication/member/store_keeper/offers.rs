@@ -95,7 +95,10 @@ impl StoreKeeper {
         let mut bytes = Vec::new();
         let file = self.directory().open(part.file, part.offset + part.len, Access::Read);
         match file.and_then(|file| file.read(part.offset, part.len, &mut bytes)) {
-            Ok(()) => self.send(peer, CopyMessage::Bytes(token, part, bytes)),
+            Ok(()) => {
+                self.shared.with(|node| node.count_part_sent(peer, part.len));
+                self.send(peer, CopyMessage::Bytes(token, part, bytes));
+            }
             Err(error) => {
                 tracing::warn!("cannot send a copy of the store: {error}");
                 return self.check_offer(peer, token);

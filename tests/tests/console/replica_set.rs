@@ -1,0 +1,76 @@
+//! The console of a member of a replica set.
+
+use tempfile::NamedTempFile;
+use thalweg_tests::{ReplicaSet, wait_for, wait_until};
+
+use crate::support::{GROUP, Site, Visitor, WRITES, add_pending_orders};
+
+const FLAGS: &[&str] = &["--http-port=0", "--log-file-bytes=256kb"];
+const LINK: &str = "Open the leader’s console";
+
+#[test]
+fn a_follower_shows_the_data_refuses_every_write_and_links_to_the_leader() {
+    let mut set = ReplicaSet::start(3, FLAGS);
+    let leader = set.leader();
+    add_pending_orders(&mut set[leader].client());
+    set.wait_until_whole();
+    // Its forms were made while it led, so they carry a valid token.
+    let (visitor, pending) = (Visitor::of(set[leader].daemon()), format!("/pending?{GROUP}"));
+    visitor.get(&pending).expect(200, "Acknowledge").lacks("id=\"following\"");
+    let token = visitor.token();
+    set[leader].client().ok("REPLICASET TRANSFER");
+    let successor = set.wait_until_whole();
+    assert_ne!(successor, leader);
+
+    let page = wait_for("the link", || {
+        Some(visitor.get(&pending)).filter(|it| it.status == 200 && it.link(LINK).is_some())
+    });
+    page.expect(200, "3-0").expect(200, "Read-only").lacks("<dialog").lacks("Acknowledge");
+    let port = set[successor].daemon().named_port("http_port");
+    assert_eq!(page.link(LINK), Some(format!("http://127.0.0.1:{port}{pending}")));
+    visitor.get("/stream?stream=orders").expect(200, "tea").lacks("<dialog");
+    for (path, form) in WRITES {
+        for address in [format!("{path}?{GROUP}"), format!("{path}/preview?{GROUP}")] {
+            let refusal = visitor.send("POST", &address, &format!("token={token}&{form}&reason=x"));
+            refusal.expect(403, "does not lead the replica set");
+        }
+    }
+    assert_eq!(set[successor].client().ok("XPENDING orders billing")[0].integer(), 3);
+    visitor.get("/audit").expect(200, "No records");
+
+    Visitor::of(set[successor].daemon()).write(WRITES[2]).expect(303, "");
+    wait_until("the record to arrive", || visitor.get("/audit").body.contains("cleanup"));
+
+    (0..3).filter(|it| *it != leader).for_each(|it| set[it].kill());
+    wait_until("the loss to show", || visitor.get(&pending).body.contains("knows of no leader"));
+    visitor.get("/replica-set").expect(200, "there is no leader").lacks(LINK);
+}
+
+#[test]
+fn the_page_of_the_set_needs_the_right_to_view_everything() {
+    let config = NamedTempFile::new().unwrap();
+    let user = |name, view| {
+        format!("[[user]]\nname = '{name}'\npassword = 'secret'\nconsole-view = '{view}'\n")
+    };
+    let text = format!("requirepass = 'owner'\n{}{}", user("all", "*"), user("some", "orders"));
+    std::fs::write(&config, text).unwrap();
+    let mut set = ReplicaSet::plan(2, FLAGS);
+    set[0].add_flags(&["--config", config.path().to_str().unwrap()]);
+    set[0].start();
+    let (absent, daemon) = (set[1].address.clone(), set[0].daemon());
+
+    // Signing in and this page need neither a set nor its data.
+    let stranger = Visitor::of(daemon);
+    stranger.follow(&stranger.get("/replica-set")).expect(200, "Sign in").lacks("leader");
+    let all = Visitor::of(daemon).signed_in("all", "secret");
+    all.get("/replica-set").expect(200, &format!("waiting to hear from {absent}"));
+    all.get("/streams").expect(503, "no copy of the set’s data yet");
+    let some = Visitor::of(daemon).signed_in("some", "secret");
+    some.get("/replica-set").expect(403, "on every key").lacks(&absent).lacks(">Replica set<");
+}
+
+#[test]
+fn a_lone_daemon_has_no_such_page() {
+    let site = Site::start("");
+    site.visitor().get("/replica-set").expect(404, "in no replica set").lacks(">Replica set<");
+}
