@@ -1,7 +1,8 @@
 //! A raw RESP client, which hides nothing about a reply.
 
 use std::io::{self, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::time::Duration;
 
 use crate::{PATIENCE, Value, wait_until};
 
@@ -18,10 +19,15 @@ impl Client {
     }
 
     pub fn try_connect(port: u16) -> io::Result<Self> {
-        let stream = TcpStream::connect(("127.0.0.1", port))?;
+        Self::try_connect_to((Ipv4Addr::LOCALHOST, port).into(), PATIENCE)
+    }
+
+    /// `patience` limits the wait for the connection, and each read and write.
+    pub fn try_connect_to(address: SocketAddr, patience: Duration) -> io::Result<Self> {
+        let stream = TcpStream::connect_timeout(&address, patience)?;
         stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.set_write_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(patience))?;
+        stream.set_write_timeout(Some(patience))?;
         Ok(Self::over(stream))
     }
 }

@@ -7,7 +7,7 @@ use std::process::{Command, ExitStatus};
 use tempfile::TempDir;
 
 use crate::process::Process;
-use crate::{Client, Signal, server_binary};
+use crate::{Client, Signal, server_binary, wait_until};
 
 /// Flags under which a few hundred entries roll blocks, segments and log files, and checkpoint.
 #[rustfmt::skip]
@@ -84,6 +84,17 @@ impl Daemon {
 
     pub fn signal(&mut self, signal: Signal) {
         self.process.signal(signal);
+    }
+
+    /// Sends SIGSTOP and waits until every thread has stopped.
+    pub fn pause(&mut self) {
+        self.signal(Signal::STOP);
+        wait_until("every thread to stop", || {
+            let threads = fs::read_dir(format!("/proc/{}/task", self.pid()));
+            threads.expect("list the daemon's threads").flatten().all(|it| {
+                fs::read_to_string(it.path().join("stat")).is_ok_and(|stat| stat.contains(") T "))
+            })
+        });
     }
 
     pub fn wait_for_exit(&mut self) -> ExitStatus {

@@ -30,5 +30,5 @@ pub use redis::Redis;
 pub use replica_set::{Node, ReplicaSet, ReservedPort};
 pub use rustix::process::Signal;
 pub use value::Value;
-pub use volume::{Format, Volume};
+pub use volume::{Format, Frozen, Volume};
 pub use wait::{PATIENCE, wait_for, wait_until};

@@ -1,13 +1,14 @@
-//! Daemons that form a replica set on loopback.
+//! Daemons that form a replica set on loopback, unless a test moves them.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::{Index, IndexMut};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use socket2::{Domain, Socket, Type};
 use tempfile::TempDir;
 
-use crate::{Client, Daemon, Value, wait_for, wait_until};
+use crate::{Client, Daemon, PATIENCE, Value, wait_for, wait_until};
 
 /// A port that no other test can be given, even while the daemon that uses it is down. The socket
 /// is bound but does not listen, which on Linux lets the daemon bind the port too.
@@ -30,6 +31,10 @@ impl Default for ReservedPort {
 pub struct Node {
     pub port: ReservedPort,
     pub peer_port: ReservedPort,
+    /// Where its clients connect.
+    pub host: Ipv4Addr,
+    /// The file of the network namespace that it runs in, if that is not the test's.
+    pub namespace: Option<PathBuf>,
     /// Its name in the set.
     pub address: String,
     pub dir: PathBuf,
@@ -50,8 +55,12 @@ impl Node {
         self.kill();
         let flags = self.all_flags();
         let flags = Vec::from_iter(flags.iter().map(String::as_str));
-        let variables = self.variables.iter().cloned();
-        self.daemon = Some(Daemon::start_with(&self.dir, &flags, |it| _ = it.envs(variables)));
+        self.daemon = Some(Daemon::start_with(&self.dir, &flags, |command| {
+            command.envs(self.variables.iter().cloned());
+            if let Some(namespace) = &self.namespace {
+                *command = in_namespace(namespace, command);
+            }
+        }));
     }
 
     /// All that it is started with, but `--dir`.
@@ -104,8 +113,12 @@ impl Node {
         wait_for("a member to take a client", || self.try_client())
     }
 
+    pub fn client_address(&self) -> SocketAddr {
+        (self.host, self.port.number).into()
+    }
+
     fn try_client(&self) -> Option<Client> {
-        let mut client = Client::try_connect(self.port.number).ok()?;
+        let mut client = Client::try_connect_to(self.client_address(), PATIENCE).ok()?;
         if let Some(line) = &self.sign_in {
             client.try_call(&Vec::from_iter(line.split(' '))).ok()?;
         }
@@ -129,6 +142,20 @@ impl Node {
     pub fn warnings(&self) -> String {
         Vec::from_iter(self.status().field("warnings").items().iter().map(Value::text)).join("\n")
     }
+}
+
+/// `nsenter` becomes the program, so signals still reach it.
+fn in_namespace(namespace: &Path, command: &Command) -> Command {
+    let mut entering = Command::new("nsenter");
+    entering.arg(format!("--net={}", namespace.display()));
+    entering.arg(command.get_program()).args(command.get_args());
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => entering.env(name, value),
+            None => entering.env_remove(name),
+        };
+    }
+    entering
 }
 
 /// Nodes by number. Those that run are killed when this is dropped.
@@ -167,6 +194,8 @@ impl ReplicaSet {
         let (number, peer_port) = (self.nodes.len(), ReservedPort::default());
         self.nodes.push(Node {
             port: ReservedPort::default(),
+            host: Ipv4Addr::LOCALHOST,
+            namespace: None,
             address: format!("127.0.0.1:{}", peer_port.number),
             peer_port,
             dir: self.folder.path().join(number.to_string()),

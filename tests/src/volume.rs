@@ -1,10 +1,11 @@
-//! A real file system on a loop device, which a test may fill or cut off. It needs root.
+//! A real file system on a loop device, which a test may fill, freeze or cut off. It needs root.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
@@ -21,7 +22,7 @@ pub enum Format {
 pub struct Volume {
     image: PathBuf,
     mount: PathBuf,
-    _scratch: TempDir,
+    _scratch: [TempDir; 2],
 }
 
 impl Volume {
@@ -29,8 +30,20 @@ impl Volume {
     const BYTES: u64 = 300 << 20;
 
     pub fn new(format: Format) -> Self {
-        let scratch = TempDir::with_prefix("thalweg-volume-").expect("create a temporary folder");
-        let (image, mount) = (scratch.path().join("image"), scratch.path().join("mount"));
+        Self::with_image_in(&std::env::temp_dir(), format)
+    }
+
+    /// A volume whose image is on `disk`. Once that has lost its power, writes to this one still
+    /// reach the page cache, and syncs fail. Drop this one first.
+    pub fn on(disk: &Self, format: Format) -> Self {
+        Self::with_image_in(disk.path(), format)
+    }
+
+    fn with_image_in(folder: &Path, format: Format) -> Self {
+        let scratch = [folder, &std::env::temp_dir()].map(|parent| {
+            TempDir::with_prefix_in("thalweg-volume-", parent).expect("create a temporary folder")
+        });
+        let (image, mount) = (scratch[0].path().join("image"), scratch[1].path().join("mount"));
         File::create(&image).and_then(|file| file.set_len(Self::BYTES)).expect("create the image");
         fs::create_dir(&mount).expect("create the mount point");
         // No blocks are reserved for root, whom the tests run as.
@@ -53,7 +66,7 @@ impl Volume {
 
     fn is_mounted(&self) -> bool {
         let device = |path: &Path| fs::metadata(path).map(|it| it.dev()).ok();
-        device(&self.mount) != device(&self.image)
+        device(&self.mount) != self.mount.parent().and_then(device)
     }
 
     /// Unmounting detaches the loop device that this attaches.
@@ -65,6 +78,20 @@ impl Volume {
     /// with flag 2, which ext4 shares with XFS.
     pub fn cut_power(&self) {
         output_of(Command::new("xfs_io").args(["-x", "-c", "shutdown"]).arg(self.path()));
+    }
+
+    /// Has every write hang, until the result is dropped. A process whose write hangs cannot be
+    /// killed, so drop the result before whatever runs on the volume.
+    pub fn freeze(&self) -> Frozen {
+        // The shell thaws the volume when its input closes, and so even if the test is killed.
+        let script = r#"fsfreeze -f "$0" && { trap '' PIPE; echo; read _; fsfreeze -u "$0"; }"#;
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script]).arg(self.path()).process_group(0);
+        let spawned = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let mut frozen = Frozen(spawned.expect("run fsfreeze"));
+        let output = frozen.0.stdout.as_mut().expect("a pipe");
+        output.read_exact(&mut [0]).expect("freeze the volume");
+        frozen
     }
 
     /// Forgets the page cache, and has the file system recover.
@@ -98,5 +125,16 @@ impl Drop for Volume {
     fn drop(&mut self) {
         // Lazily, so that it goes even if something still has a file open.
         let _ = Command::new("umount").arg("--lazy").arg(&self.mount).status();
+    }
+}
+
+/// Keeps a volume frozen.
+#[must_use]
+pub struct Frozen(Child);
+
+impl Drop for Frozen {
+    fn drop(&mut self) {
+        // This closes the shell's input first.
+        let _ = self.0.wait();
     }
 }

@@ -91,7 +91,7 @@ pub async fn carry(
     let mut relay =
         Relay { leader: link.stream, requests: input, replies: Input::new(), is_sending: true };
     let parted = async {
-        set.leader_is_gone(link.term).await;
+        set.link_is_lost(&link.leader, link.term).await;
         sleep(PARTING_TIME).await;
     };
     tokio::select! {

@@ -15,10 +15,14 @@ const HOLD_TIME: Duration = Duration::from_secs(4);
 const RETRY_PAUSE: Duration = Duration::from_millis(20);
 /// A leader that has fallen silent may only be slow, unless the silence lasts this much longer.
 const DOUBT_TIME: Duration = Duration::from_secs(1);
+/// A leader is out of reach if it is found so this many times in a row. The member's own
+/// connection can take over a second to notice that a partition has healed.
+const DOUBTS: u32 = 3;
 
 /// A connection to the leader of one term, for one client.
 pub struct LeaderLink {
     pub stream: Box<dyn Stream>,
+    pub leader: String,
     pub term: u64,
 }
 
@@ -66,7 +70,10 @@ impl ReplicaSet {
                 };
                 let failure = tokio::select! {
                     relayed = self.peers.relay(leader, introduction) => match relayed {
-                        Ok(stream) => return Some(Ok(Some(LeaderLink { stream, term: status.term }))),
+                        Ok(stream) => {
+                            let (leader, term) = (leader.clone(), status.term);
+                            return Some(Ok(Some(LeaderLink { stream, leader, term })));
+                        }
                         Err(failure) => failure,
                     },
                     () = self.leader_is_gone(status.term) => return None,
@@ -96,8 +103,24 @@ impl ReplicaSet {
         timeout(HOLD_TIME, opened).await.or(Err(NoLeader::NoStore))
     }
 
-    /// Ends when `term` is over, or its leader is out of this member's reach.
-    pub async fn leader_is_gone(&self, term: u64) {
+    /// Ends when a link to the `leader` of `term` can no longer be expected to carry replies.
+    pub async fn link_is_lost(&self, leader: &str, term: u64) {
+        // A leader that can be heard may still be out of reach, and TCP would try for minutes.
+        let is_unreachable = async {
+            let mut doubts = 0;
+            while doubts < DOUBTS {
+                sleep(DOUBT_TIME).await;
+                doubts = if self.peers.problem_with(leader).is_some() { doubts + 1 } else { 0 };
+            }
+        };
+        tokio::select! {
+            () = self.leader_is_gone(term) => {}
+            () = is_unreachable => {}
+        }
+    }
+
+    /// Ends when `term` is over, or its leader has fallen silent.
+    async fn leader_is_gone(&self, term: u64) {
         let mut changes = self.watch();
         let is_led = |it: &Status| it.term == term && it.leader.is_some();
         // The sender is in `self`, so the channel cannot close meanwhile.

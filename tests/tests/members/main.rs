@@ -1,6 +1,7 @@
 //! Daemons as members of a replica set.
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
+mod disks;
 mod failover;
 mod load;
 mod operating;

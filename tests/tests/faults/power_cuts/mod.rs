@@ -5,13 +5,12 @@
 mod load;
 mod model;
 
-use std::fs;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
-use thalweg_tests::{Daemon, Format, Signal, TINY_STORAGE, Volume, wait_until};
+use thalweg_tests::{Daemon, Format, TINY_STORAGE, Volume, wait_until};
 
 use load::{Writer, follow};
 
@@ -28,17 +27,6 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().expect(name))
 }
 
-/// A daemon that ran on could take a sync that the cut skipped for one that worked, and reply.
-fn freeze(daemon: &mut Daemon) {
-    daemon.signal(Signal::STOP);
-    wait_until("every thread to stop", || {
-        let mut threads = fs::read_dir(format!("/proc/{}/task", daemon.pid())).unwrap().flatten();
-        threads.all(|it| {
-            fs::read_to_string(it.path().join("stat")).is_ok_and(|stat| stat.contains(") T "))
-        })
-    });
-}
-
 /// Returns the highest ID that a reader of the first writer's stream was shown.
 fn cut_under_load(daemon: Daemon, volume: &Volume, writers: &mut [Writer], changes: usize) -> u64 {
     let (progress, followed) = (&AtomicUsize::new(0), writers[0].keys.orders.clone());
@@ -52,7 +40,8 @@ fn cut_under_load(daemon: Daemon, volume: &Volume, writers: &mut [Writer], chang
             scope.spawn(move || writer.work(client, progress));
         }
         wait_until("the load to build up", || progress.load(Relaxed) >= changes);
-        freeze(&mut daemon);
+        // A daemon that ran on could take a sync that the cut skipped for one that worked, and reply.
+        daemon.pause();
         volume.cut_power();
         daemon.kill();
         reader.join().unwrap()
