@@ -1,11 +1,13 @@
 //! Where a command runs, when it comes to a member that does not lead.
 
+use thalweg::replication::Role;
+
 use super::context::Context;
 use super::table::CommandRow;
 use crate::client::route::Route;
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::Flag;
-use crate::replication::ReplicaSet;
+use crate::replication::{NoLeader, ReplicaSet};
 use crate::resp::{Args, parse_integer};
 
 const NO_WRITES: &str = "READONLY You can't write against a read only replica.";
@@ -28,6 +30,8 @@ enum Need {
     Nothing,
     /// This member's store, whatever it holds.
     Store,
+    /// This member's store, if that holds the set's data and is still being given more.
+    Replica,
     /// The set's data, which may be behind if the client has said so.
     Data,
     Leadership,
@@ -41,7 +45,8 @@ fn need(row: &CommandRow) -> Need {
         ("ping" | "echo" | "hello" | "auth" | "reset" | "quit" | "select" | "client", _)
         | ("readonly" | "readwrite" | "role" | "info" | "command" | "time" | "slowlog", _)
         | ("config" | "acl" | "shutdown", _) => Need::Nothing,
-        ("save" | "backup", _) => Need::Store,
+        ("save", _) => Need::Store,
+        ("backup", _) => Need::Replica,
         ("multi" | "exec" | "discard" | "watch" | "unwatch" | "script", _) => Need::Data,
         _ if row.has(Flag::ReadOnly) => Need::Data,
         _ => Need::Leadership,
@@ -63,8 +68,12 @@ pub fn place(
         }
         // A transaction can always be given up.
         _ if row.name == "discard" && client.transaction.is_some() => return Ok(Place::Here),
-        Need::Store if route.lacks_store => return wait_for_store(route),
-        Need::Store => return Ok(Place::Here),
+        Need::Store | Need::Replica if route.lacks_store => return wait_for_store(route),
+        Need::Replica if set.status().role == Role::Removed => {
+            return Err(CommandError::formatted(NoLeader::Removed.to_string()));
+        }
+        Need::Replica if !set.is_readable() => return Err(CommandError::new(UNREADABLE)),
+        Need::Store | Need::Replica => return Ok(Place::Here),
         Need::Data if is_read_only && route.lacks_store => {
             // As below, MULTI is never refused.
             let is_multi = row.name == "multi";

@@ -20,7 +20,7 @@ pub use changes::ChangeError;
 pub use error::MemberError;
 pub use handle::ReplicaSet;
 pub use hold::Debt;
-pub use leader_link::LeaderLink;
+pub use leader_link::{LeaderLink, NoLeader};
 pub use own_address::find_own_address;
 pub use peers::{Arrival, Credentials, Introduction, Peers, Rejection, Stream};
 pub use topology::{Endpoint, Topology};

@@ -168,3 +168,22 @@ fn a_followers_backup_is_a_lone_store() {
     assert_eq!(restored.client().ok("XLEN orders").integer(), 1);
     restored.client().ok("XADD orders 2-1 n 2");
 }
+
+#[test]
+fn a_member_without_the_sets_data_makes_no_backup() {
+    let backups = tempfile::tempdir().unwrap();
+    let flags = [SMALL_LOG, &["--backup-dir", backups.path().to_str().unwrap()]].concat();
+    let mut set = ReplicaSet::start(3, &flags);
+    let (leader, removed) = (set.leader(), set.followers()[0]);
+    set[leader].client().ok("XADD orders 1-1 n 1");
+    set[leader].client().ok(&format!("REPLICASET REMOVE {}", set[removed].address));
+    wait_until("the removed member to know", || set[removed].role() == "removed");
+    assert_refused(&set[removed], "BACKUP old", "MASTERDOWN this member has been removed");
+
+    // No one is left to give it a copy.
+    set.nodes.iter_mut().for_each(Node::kill);
+    set[leader].wipe();
+    set[leader].start();
+    assert_refused(&set[leader], "BACKUP empty", "MASTERDOWN this member does not hold");
+    assert_eq!(std::fs::read_dir(&backups).unwrap().count(), 0);
+}
