@@ -10,6 +10,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use subtle::ConstantTimeEq;
+use thalweg::replication::is_closed;
 use tokio::sync::Semaphore;
 
 use super::address::{Address, Parameters};
@@ -193,11 +194,13 @@ impl Console {
 /// Runs a page or an action that uses the store.
 fn with_store(visit: &Visit, handler: Handler) -> Answer {
     visit.following.as_ref().map_or(Ok(()), Following::require_data)?;
+    let led_set = visit.server.replica_set.as_ref().filter(|_| visit.following.is_none());
+    let may_write = led_set.filter(|_| visit.is_post);
+    let _debt = may_write.map(|set| standing::begin_write(set, &visit.open_store)).transpose()?;
     let answer = handler(visit);
     // A page's many reads share this one wait for what they saw to be durable.
     let answer = visit.store.commit().wait().map_err(Problem::from).and(answer);
-    let may_have_written = visit.is_post && visit.config.is_member() && visit.following.is_none();
-    if may_have_written && answer.is_err() && thalweg::replication::is_closed(&visit.open_store) {
+    if may_write.is_some() && answer.is_err() && is_closed(&visit.open_store) {
         return Err(standing::deposed());
     }
     answer

@@ -1,9 +1,11 @@
 //! What a member's place in its replica set means for its console.
 
 use axum::http::StatusCode;
+use thalweg::Store;
+use thalweg::replication::is_closed;
 
 use super::problem::Problem;
-use crate::replication::ReplicaSet;
+use crate::replication::{Debt, ReplicaSet};
 
 /// A member that does not lead. Its console is read-only.
 pub(super) struct Following {
@@ -34,6 +36,16 @@ impl Following {
         let way_on = Some(("See the replica set".into(), "/replica-set".into()));
         Err(Problem { way_on, ..Problem::new(StatusCode::SERVICE_UNAVAILABLE, message) })
     }
+}
+
+/// Has a handover wait for the write, or refuses the write if one has begun.
+pub(super) fn begin_write(set: &ReplicaSet, store: &Store) -> Result<Debt, Problem> {
+    let debt = set.hold.owe();
+    if set.hold.is_on() || is_closed(store) {
+        let message = "The leader is changing, so nothing was written. Reload in a moment.";
+        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, message));
+    }
+    Ok(debt)
 }
 
 /// For a request during which the leader's store was closed.

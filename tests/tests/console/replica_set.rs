@@ -1,12 +1,68 @@
 //! The console of a member of a replica set.
 
-use tempfile::NamedTempFile;
-use thalweg_tests::{ReplicaSet, wait_for, wait_until};
+use std::thread;
 
-use crate::support::{GROUP, Site, Visitor, WRITES, add_pending_orders};
+use tempfile::NamedTempFile;
+use thalweg_tests::{Node, ReplicaSet, Signal, wait_for, wait_until};
+
+use crate::support::{GROUP, Response, Site, Visitor, WRITES, add_pending_orders};
 
 const FLAGS: &[&str] = &["--http-port=0", "--log-file-bytes=256kb"];
 const LINK: &str = "Open the leader’s console";
+const UNKNOWN: &str = "may or may not have been made";
+
+/// A set with pending orders, its leader, and a claim there that adds one to a delivery count.
+fn start_with_claim() -> (ReplicaSet, usize, impl Fn() -> Response + Sync) {
+    let mut set = ReplicaSet::start(3, FLAGS);
+    let leader = set.leader();
+    add_pending_orders(&mut set[leader].client());
+    let visitor = Visitor::of(set[leader].daemon());
+    let form = format!("token={}&ids=1-0&consumer=c&min-idle=0&confirm-zero=yes", visitor.token());
+    (set, leader, move || visitor.send("POST", &format!("/pending/claim?{GROUP}"), &form))
+}
+
+fn deliveries(node: &Node) -> i64 {
+    node.client().ok("XPENDING orders billing - + 1")[0][3].integer()
+}
+
+#[test]
+fn a_write_on_a_leader_that_loses_its_majority_has_an_unknown_outcome() {
+    // On a starved machine the leader may step down before the write arrives.
+    let answer = wait_for("a write that the leader takes", || {
+        let (mut set, _, claim) = start_with_claim();
+        set.followers().into_iter().for_each(|it| set[it].daemon().signal(Signal::STOP));
+        let is_too_late = |it: &Response| {
+            it.status != 503 || it.body.contains("nothing was") || it.body.contains("is opening")
+        };
+        Some(claim()).filter(|it| !is_too_late(it))
+    });
+    answer.expect(503, UNKNOWN);
+}
+
+#[test]
+fn a_handover_leaves_no_write_in_doubt() {
+    let (set, leader, claim) = start_with_claim();
+    let (before, term) = (deliveries(&set[leader]), set[leader].status().field("term").integer());
+    let claim_until_refused = || {
+        let mut answers = std::iter::repeat_with(&claim).take(10_000).enumerate();
+        answers.find(|(_, it)| it.status != 303).expect("a refusal")
+    };
+    let ends = thread::scope(|scope| {
+        let writers = [(); 4].map(|()| scope.spawn(claim_until_refused));
+        wait_until("some claims", || deliveries(&set[leader]) > before + 20);
+        set[leader].client().ok("REPLICASET TRANSFER");
+        writers.map(|it| it.join().unwrap())
+    });
+    let successor = &set[set.wait_until_whole()];
+    // A starved machine may hold an election of its own, or outlast the wait for running writes.
+    if successor.status().field("term").integer() == term + 1
+        && !set[leader].log().contains("still runs")
+    {
+        ends.iter().for_each(|(_, refusal)| _ = refusal.lacks(UNKNOWN));
+        let made = ends.iter().map(|(made, _)| *made as i64).sum::<i64>();
+        assert_eq!(deliveries(successor), before + made);
+    }
+}
 
 #[test]
 fn a_follower_shows_the_data_refuses_every_write_and_links_to_the_leader() {
