@@ -103,6 +103,28 @@ fn a_follower_shows_the_data_refuses_every_write_and_links_to_the_leader() {
 }
 
 #[test]
+fn the_audit_trail_fails_over_and_reaches_a_wiped_member() {
+    let mut set = ReplicaSet::start(3, FLAGS);
+    let first = set.leader();
+    add_pending_orders(&mut set[first].client());
+    let acknowledge = |node: &mut Node, form| {
+        let visitor = Visitor::of(node.daemon());
+        visitor.post(&format!("/pending/ack?{GROUP}"), form).expect(303, "");
+        visitor.get("/audit")
+    };
+    acknowledge(&mut set[first], "ids=1-0&reason=refunded");
+    set[first].wipe();
+
+    let second = set.leader();
+    let trail = acknowledge(&mut set[second], "ids=2-0&reason=shipped");
+    trail.expect(200, "refunded").expect(200, "shipped");
+    set.start_all();
+    let visitor = Visitor::of(set[first].daemon());
+    let trail = wait_for("its store", || Some(visitor.get("/audit")).filter(|it| it.status == 200));
+    trail.expect(200, "refunded").expect(200, "shipped");
+}
+
+#[test]
 fn the_page_of_the_set_needs_the_right_to_view_everything() {
     let config = NamedTempFile::new().unwrap();
     let user = |name, view| {
