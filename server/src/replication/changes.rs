@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use thalweg::replication::{Duty, PeerStatus, Refusal, Role, Status};
+use thalweg::replication::{Duty, PeerStatus, Refusal, Role, Status, TICK};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::handle::ReplicaSet;
@@ -29,7 +29,8 @@ pub enum ChangeError {
     /// Nothing has changed, and this is why the node could not be reached.
     #[error("cannot reach {0}: {1}")]
     Unreachable(String, String),
-    #[error("the successor did not take over in time, and this member still leads")]
+    /// The request to take over cannot be called back, so the successor may yet act on it.
+    #[error("the successor has not taken over in time")]
     NotTakenOver,
     /// The change may or may not be made.
     #[error("the leader changed meanwhile")]
@@ -76,6 +77,8 @@ impl ReplicaSet {
         } else if !candidates.any(could_lead) {
             // Clients are not held for a handover that cannot happen.
             return Err(Refusal::NoSuccessor.into());
+        } else if let Some(address) = address {
+            self.hear_from(address).await?;
         }
 
         let _holding = self.hold_commands().await;
@@ -89,6 +92,20 @@ impl ReplicaSet {
             _ => Some(Err(ChangeError::Unknown)),
         })
         .await
+    }
+
+    /// Waits for a new sign of life. A member that has only just hung still counts as reachable.
+    async fn hear_from(&self, address: &str) -> Result<(), Refusal> {
+        let began = Instant::now();
+        // Silence is counted in whole ticks, which a busy machine stretches.
+        let is_brief = |silence: Duration| 3 * (silence + TICK) < began.elapsed();
+        let is_heard =
+            |it: &PeerStatus| it.address == address && it.silent_for.is_some_and(is_brief);
+        let listen = || match self.status().members.iter().any(is_heard) {
+            true => Ok(()),
+            false => Err(Refusal::NoSuccessor),
+        };
+        retry(CATCH_UP_TIME, |_| true, listen).await
     }
 
     /// Lets no command start, and waits for the replies of those that have.

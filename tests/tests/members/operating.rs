@@ -1,6 +1,6 @@
 //! REPLICASET, stopping in good order, and backups.
 
-use thalweg_tests::{Daemon, Node, ReplicaSet, Value, wait_until};
+use thalweg_tests::{Daemon, Node, ReplicaSet, Signal, Value, wait_until};
 
 use crate::SMALL_LOG;
 use crate::load::Load;
@@ -44,6 +44,35 @@ fn a_transfer_answers_every_write_that_it_keeps() {
     let unanswered = load.finish(&set);
     let logs = String::from_iter(set.nodes.iter().map(Node::log));
     assert!(unanswered == 0 || !were_orderly(&set, first_term + 4, &logs));
+}
+
+#[test]
+fn a_transfer_to_a_paused_member_that_gets_an_error_never_happens() {
+    let gets_error = |is_named: bool| {
+        let mut set = ReplicaSet::start(3, SMALL_LOG);
+        let (leader, followers) = (set.leader(), set.followers());
+        let address = set[followers[0]].address.clone();
+        // Without a name, the leader would choose a member that is awake.
+        let paused = if is_named { &followers[..1] } else { &followers };
+        let mut client = set[leader].client();
+        paused.iter().for_each(|&it| set[it].daemon().pause());
+        let command = ["REPLICASET", "TRANSFER", &address];
+        let reply = client.try_call(&command[..2 + usize::from(is_named)]);
+        paused.iter().for_each(|&it| set[it].daemon().signal(Signal::CONT));
+        let Ok(reply) = reply else { return false };
+        assert!(reply.is_error());
+        if is_named {
+            // By now the member has read all that it was sent while it was paused.
+            assert_eq!(client.pipeline(["INCR n", "WAIT 2 0"])[1].integer(), 2);
+            assert_eq!(set.leader(), leader);
+        } else {
+            assert!(!reply.error().contains("in time"), "{reply}");
+        }
+        true
+    };
+    // The leader may hear its last message late, and then cannot tell.
+    wait_until("an error", || gets_error(true));
+    gets_error(false);
 }
 
 #[test]

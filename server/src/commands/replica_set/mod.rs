@@ -111,7 +111,10 @@ fn conclude(set: &ReplicaSet, outcome: Result<(), ChangeError>, news: &str) -> E
             tracing::info!("REPLICASET {news}");
             ErrandOutcome::Done
         }
-        Err(ChangeError::Unknown) => ErrandOutcome::Unknown,
+        Err(doubt @ (ChangeError::Unknown | ChangeError::NotTakenOver)) => {
+            tracing::warn!("the outcome of a REPLICASET command is unknown: {doubt}");
+            ErrandOutcome::Unknown
+        }
         Err(ChangeError::Refused(Refusal::NotLeader)) => {
             ErrandOutcome::Refused(format!("ERR {}", not_leading(set)))
         }
