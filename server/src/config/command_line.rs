@@ -37,12 +37,27 @@ SIGHUP reads the file and the certificates again. SIGTERM and Ctrl-C stop cleanl
 pub(super) fn parse(
     arguments: impl IntoIterator<Item = OsString>,
 ) -> Result<ArgMatches, ConfigError> {
-    command().try_get_matches_from(arguments).map_err(|error| {
+    let matches = command().try_get_matches_from(arguments).map_err(|error| {
         if !error.use_stderr() {
             error.exit();
         }
         Origin::CommandLine.error(one_line(&error))
-    })
+    })?;
+    let is_repeated = |name| matches.get_many::<String>(name).is_some_and(|it| it.len() > 1);
+    match SETTINGS.iter().find(|it| is_repeated(it.name)) {
+        Some(Setting { name, .. }) => Err(Origin::CommandLine
+            .error(format!("--{name} is given twice; give it once, with commas in its list"))),
+        None => Ok(matches),
+    }
+}
+
+/// Of a repeated flag the last counts, as in Redis. But whoever repeats a list means to add to it,
+/// so its values are all kept, for [`parse`] to refuse.
+fn action(setting: &Setting) -> ArgAction {
+    match setting.placeholder {
+        "ADDRESSES" | "NAMES" => ArgAction::Append,
+        _ => ArgAction::Set,
+    }
 }
 
 fn command() -> Command {
@@ -54,6 +69,7 @@ fn command() -> Command {
         };
         Arg::new(setting.name)
             .long(setting.name)
+            .action(action(setting))
             .value_name(setting.placeholder)
             .allow_negative_numbers(true)
             .help_heading(setting.group)

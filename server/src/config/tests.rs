@@ -32,6 +32,15 @@ fn flags_win_over_variables_and_variables_over_the_file() {
 }
 
 #[test]
+fn the_last_of_a_repeated_flag_counts_unless_it_is_a_list() {
+    assert_eq!(load(&["--port=1", "--port=2"], &[], b"").unwrap().port, Some(2));
+    for flag in ["--replica-set", "--console-hosts"] {
+        let refusal = load(&[flag, "a:1", flag, "b:1"], &[], b"").unwrap_err();
+        assert!(refusal.contains(&format!("{flag} is given twice")), "{refusal}");
+    }
+}
+
+#[test]
 fn a_redis_command_line_carries_over() {
     let flags = ["--appendonly", "yes", "--save", "", "--slowlog-log-slower-than", "-1"];
     assert_eq!(load(&flags, &[], b"").unwrap().slowlog_log_slower_than, None);

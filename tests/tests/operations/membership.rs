@@ -8,7 +8,8 @@ use crate::transport::{Authority, Identity};
 #[test]
 fn settings_that_cannot_make_a_member_are_refused_by_name() {
     let files = Files::new();
-    let member = "--check-config --replica-set a:8001,b:8001 --peer-port 8001";
+    let list = files.write("t.toml", "replica-set = 'a:8001,b:8001'");
+    let member = ["--check-config", "--config", &list, "--peer-port", "8001"];
     for (flags, words) in [
         ("--replica-set a:8001,b", "\"b\" is not a host and a port"),
         ("--replica-set a:8001,A:8001", "a:8001 is listed twice"),
@@ -27,7 +28,7 @@ fn settings_that_cannot_make_a_member_are_refused_by_name() {
         ("--sentinel-password hunter2 --sentinel-password-file y", "not both"),
         ("--announce-console-url javascript:x", "must be a URL"),
     ] {
-        let refusal = files.refusal(&Vec::from_iter(member.split(' ').chain(flags.split(' '))));
+        let refusal = files.refusal(&Vec::from_iter(member.into_iter().chain(flags.split(' '))));
         assert_contains(&refusal, words);
         assert!(!refusal.contains("hunter2"));
     }
