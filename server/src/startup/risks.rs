@@ -44,7 +44,13 @@ fn tls_risks(config: &Config) -> impl Iterator<Item = &'static str> {
     // On loopback, a plain port beside an encrypted one gives nothing away, unless it also gets
     // round the check of client certificates.
     let plain_ports_matter = config.uses_tls() && (wants_certificates || config.is_exposed());
+    let peers_lack_tls = config.is_member() && config.replica_set.cert_file.is_none();
     [
+        (
+            peers_lack_tls && tls.port.is_some() && (plain_ports_matter || config.port.is_none()),
+            "clients use TLS, but their commands and data pass between members unencrypted; set \
+             peer-cert-file, peer-key-file and peer-ca-cert-file",
+        ),
         (
             is_asked_for && !config.uses_tls(),
             "the TLS settings have no effect without tls-port, or http-tls and http-port",

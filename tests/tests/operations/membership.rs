@@ -1,6 +1,8 @@
 //! The settings of a member of a replica set, and TLS between members.
 
-use thalweg_tests::{Client, Node, ReplicaSet, wait_until};
+use std::process::Command;
+
+use thalweg_tests::{Client, Node, ReplicaSet, server_binary, wait_until};
 
 use crate::support::{Files, assert_contains, reload};
 use crate::transport::{Authority, Identity};
@@ -32,6 +34,27 @@ fn settings_that_cannot_make_a_member_are_refused_by_name() {
         assert_contains(&refusal, words);
         assert!(!refusal.contains("hunter2"));
     }
+}
+
+#[test]
+fn tls_for_clients_but_not_between_members_draws_a_warning() {
+    let (files, authority) = (Files::new(), Authority::new());
+    let Identity { certificate, key } = authority.issue();
+    let [certificate, key, ca] = [("crt", certificate), ("key", key), ("ca", authority.0.pem())]
+        .map(|(name, text)| files.write(name, text));
+    let tls = format!("--tls-port=1 --port=off --tls-cert-file={certificate} --tls-key-file={key}");
+    let peer_tls =
+        format!("--peer-cert-file={certificate} --peer-key-file={key} --peer-ca-cert-file={ca}");
+    let warns = |flags: &str| {
+        let member = "--replica-set=localhost:8001 --peer-port=8001 --peer-secret=0123456789abcdef";
+        let mut check = Command::new(server_binary());
+        check.arg("--check-config").args(member.split(' ')).args(flags.split_whitespace());
+        let output = check.output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(output.status.success(), "{text}");
+        text.contains("pass between members unencrypted")
+    };
+    assert_eq!([warns(&tls), warns(&format!("{tls} {peer_tls}")), warns("")], [true, false, false]);
 }
 
 #[test]
