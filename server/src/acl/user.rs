@@ -105,12 +105,19 @@ impl User {
         self.enabled && (self.any_password || self.passwords.iter().any(is_it))
     }
 
+    /// Whether a sign-in that this user accepts may be one that `next` refuses.
+    pub(super) fn loses_access_in(&self, next: &Self) -> bool {
+        let keeps_all = next.any_password
+            || (!self.any_password && next.passwords.starts_with(&self.passwords));
+        self.enabled && !(next.enabled && keeps_all)
+    }
+
     pub fn takes_any_password(&self) -> bool {
         self.any_password
     }
 
     /// Whether anyone can sign in as this user, with no password.
-    pub(super) fn is_open(&self) -> bool {
+    pub fn is_open(&self) -> bool {
         self.enabled && self.any_password
     }
 

@@ -1,8 +1,9 @@
 //! The users in force, and changes to them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
@@ -13,16 +14,22 @@ use super::rule_error::UserError;
 use super::throttle::{AuthAttempt, Source, Throttle};
 use super::user::User;
 
+/// How many of a user's changes of password a signed-in connection can be relayed across.
+const FORMER_RULES_KEPT: usize = 16;
+
 /// A named user, shared with its connections so that a change reaches them at once.
 pub struct Account {
     name: Vec<u8>,
     user: RwLock<User>,
+    /// The rules before each change that ended a way to sign in, and its time. The newest is first.
+    former: Mutex<VecDeque<(Instant, User)>>,
     is_removed: AtomicBool,
 }
 
 impl Account {
     fn new(name: &[u8], user: User) -> Arc<Self> {
-        Arc::new(Self { name: name.to_vec(), user: user.into(), is_removed: false.into() })
+        let (former, is_removed) = Default::default();
+        Arc::new(Self { name: name.to_vec(), user: user.into(), former, is_removed })
     }
 
     pub fn name(&self) -> &[u8] {
@@ -39,8 +46,21 @@ impl Account {
         self.is_removed.load(Ordering::Acquire)
     }
 
-    fn replace(&self, user: User) {
-        *self.user.write() = user;
+    /// Whether `lets_in` holds of the rules now, or of any that were in force in the last `time`.
+    pub fn has_let_in(&self, time: Duration, lets_in: impl Fn(&User) -> bool) -> bool {
+        let user = self.user();
+        lets_in(&user)
+            || self.former.lock().iter().any(|(end, user)| end.elapsed() < time && lets_in(user))
+    }
+
+    fn replace(&self, next: User) {
+        let mut user = self.user.write();
+        let previous = std::mem::replace(&mut *user, next);
+        if previous.loses_access_in(&user) {
+            let mut former = self.former.lock();
+            former.push_front((Instant::now(), previous));
+            former.truncate(FORMER_RULES_KEPT);
+        }
     }
 
     /// Marks the account as removed. It also loses every permission, so that its connections can
@@ -93,6 +113,8 @@ impl Users {
         let state = Mutex::new(State { accounts, configured: configured.clone() });
         let users = Self { commands, default, state, throttle: Arc::default() };
         users.reload(configured);
+        // The rules that a listed default user has just replaced were never in force.
+        users.default.former.lock().clear();
         users
     }
 

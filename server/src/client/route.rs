@@ -1,5 +1,7 @@
 //! What decides where a connection's commands run, in a replica set.
 
+use std::time::Instant;
+
 use crate::acl::PasswordHash;
 
 #[derive(Default)]
@@ -8,8 +10,8 @@ pub struct Route {
     pub is_read_only: bool,
     /// Whether another member relays this connection to this one.
     pub is_relayed_here: bool,
-    /// The password that the client signed in with, which the leader checks again.
-    pub password: Option<PasswordHash>,
+    /// The password that the client signed in with, and when. The leader checks it again.
+    pub password: Option<(PasswordHash, Instant)>,
     /// Whether the connection began while the member was between stores, and has not been given
     /// the next. The store that it has instead must not be used.
     pub lacks_store: bool,

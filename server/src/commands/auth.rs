@@ -1,5 +1,7 @@
 //! AUTH.
 
+use std::time::Instant;
+
 use super::command::Command;
 use super::context::Context;
 use super::handshake::auth_credentials;
@@ -29,6 +31,6 @@ pub fn sign_in(ctx: &mut Context<'_>, name: &[u8], password: &[u8]) -> CommandRe
         ctx.client.sign_in.give_up();
     }
     ctx.client.login.switch_to(checked?);
-    ctx.client.route.password = Some(PasswordHash::of(password));
+    ctx.client.route.password = Some((PasswordHash::of(password), Instant::now()));
     Ok(())
 }

@@ -2,13 +2,14 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use subtle::ConstantTimeEq;
 use thalweg::Store;
 
 use super::accept::ClientSlot;
 use super::connection;
-use crate::acl::{Login, PasswordHash, Source};
+use crate::acl::{Login, PasswordHash, Source, User};
 use crate::commands::Executor;
 use crate::replication::{Arrival, Introduction, Rejection, ReplicaSet};
 use crate::resp::Protocol;
@@ -34,13 +35,7 @@ fn admit(
     if !set.leads() || set.hold.is_on() {
         return Err(Rejection::NotLeader);
     }
-    let mut login = Login::new(&server.users);
-    if let Some(sealed) = &client.password {
-        // Users are each member's own, so the follower's word is not enough.
-        let is_it = |hash: &PasswordHash| set.peers.seal(hash).ct_eq(sealed).into();
-        let account = server.users.get(&client.user).filter(|it| it.user().accepts_one(is_it));
-        login.switch_to(account.ok_or(Rejection::Stranger)?);
-    }
+    let login = sign_in(server, set, client)?;
     let ip = client.address.parse::<SocketAddr>().ok().map(|it| it.ip());
     let peer = Peer {
         address: one_word(&client.address),
@@ -55,6 +50,21 @@ fn admit(
     };
     server.stats.connections.add(1);
     Ok((ClientSlot { server: server.clone(), handle }, login))
+}
+
+/// Users are each member's own, so the follower's word is not enough. But a connection stays signed
+/// in when its password is changed, so it passes if this member would have let it in at the time.
+fn sign_in(server: &Server, set: &ReplicaSet, client: &Introduction) -> Result<Login, Rejection> {
+    let (mut login, age) = (Login::new(&server.users), Duration::from_millis(client.signed_in_ms));
+    if let Some(sealed) = &client.password {
+        let is_it = |hash: &PasswordHash| set.peers.seal(hash).ct_eq(sealed).into();
+        let account = (server.users.get(&client.user))
+            .filter(|it| it.has_let_in(age, |user| user.accepts_one(is_it)));
+        login.switch_to(account.ok_or(Rejection::Stranger)?);
+    } else if login.account().has_let_in(age, User::is_open) {
+        login.switch_to(login.account().clone());
+    }
+    Ok(login)
 }
 
 async fn serve(slot: ClientSlot, login: Login, mut arrival: Arrival) {

@@ -63,12 +63,15 @@ pub async fn find_leader(
 fn introduce(set: &ReplicaSet, executor: &Executor) -> Introduction {
     let client = &executor.client;
     let (peer, profile) = (&client.handle.peer, client.handle.profile());
+    let password = client.route.password.as_ref();
+    let signed_in = password.map_or(client.anonymous_since, |(_, time)| *time);
     Introduction {
         id: client.handle.id,
         address: peer.address.clone(),
         local_address: peer.local_address.clone(),
         user: client.login.user_name().to_vec(),
-        password: client.route.password.as_ref().map(|it| set.peers.seal(it)),
+        password: password.map(|(hash, _)| set.peers.seal(hash)),
+        signed_in_ms: signed_in.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
         is_resp3: executor.reply.is_resp3(),
         database: client.database,
         name: profile.name.clone(),

@@ -102,6 +102,26 @@ fn the_leader_checks_the_user_by_its_own_list() {
 }
 
 #[test]
+fn a_connection_that_is_not_yet_relayed_outlives_its_password() {
+    let set = ReplicaSet::start(3, &[]);
+    let (mut on_leader, follower) = (set[set.leader()].client(), &set[set.followers()[0]]);
+    let [mut on_follower, mut anonymous, mut early, mut late] = [(); 4].map(|()| follower.client());
+    on_leader.ok("ACL SETUSER app on >one ~* +@all");
+    on_follower.ok("ACL SETUSER app on >one ~* +@all");
+    anonymous.ok("PING");
+    early.ok("AUTH app one");
+    // The leader learns the time of a sign-in only to within the relay's delay, so let that pass.
+    on_leader.ok("BLPOP nothing 1");
+
+    on_leader.pipeline(["ACL SETUSER app resetpass >two", "CONFIG SET requirepass sesame"]);
+    late.ok("AUTH app one");
+    on_follower.pipeline(["ACL SETUSER app resetpass >two", "CONFIG SET requirepass sesame"]);
+    assert_eq!(shown(&early.pipeline(["INCR n", "ACL WHOAMI"])), r#"1 "app""#);
+    assert_eq!(anonymous.run("INCR n").integer(), 2);
+    assert!(late.run("INCR n").error().starts_with("WRONGPASS"));
+}
+
+#[test]
 fn a_minority_answers_for_itself_and_refuses_what_it_never_runs() {
     let mut set = ReplicaSet::start(3, &[]);
     let (leader, followers) = (set.leader(), set.followers());

@@ -44,6 +44,8 @@ pub struct Introduction {
     pub user: Vec<u8>,
     /// The [sealed](Peers::seal) password, if the client has signed in.
     pub password: Option<Vec<u8>>,
+    /// How long ago the client signed in, or else connected.
+    pub signed_in_ms: u64,
     pub is_resp3: bool,
     pub database: usize,
     pub name: String,
