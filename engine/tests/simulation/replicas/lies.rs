@@ -3,6 +3,7 @@
 use rand::Rng;
 use rand::seq::IndexedRandom;
 use thalweg::Error;
+use thalweg::replication::BadMessage;
 
 use super::network::mangle;
 use super::set::Set;
@@ -57,4 +58,34 @@ fn no_message_makes_a_member_panic() {
         }
     }
     assert!(taken > 1000 && refused > 1000, "{taken} were taken, and {refused} refused");
+}
+
+/// A Raft message for no one, with entries that are as small as they can be.
+fn raft_message(kind: u8, context_bytes: u8, entries: u16) -> Vec<u8> {
+    let varint = |n: u16| if n < 128 { vec![n as u8] } else { vec![n as u8 | 128, (n >> 7) as u8] };
+    let mut bytes = vec![1];
+    bytes.extend([7_u64; 3].map(u64::to_le_bytes).concat());
+    bytes.extend([1, b'z', 2, kind, 1, 1, 1, 0, 0, 0, 0, context_bytes]);
+    bytes.extend(vec![0; context_bytes.into()]);
+    bytes.extend(varint(entries));
+    (0..entries).for_each(|it| bytes.extend([varint(it + 2), vec![1, 0, 0, 0]].concat()));
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
+#[test]
+fn a_message_with_too_many_entries_is_refused() {
+    const APPEND: u8 = 0;
+    const HEARTBEAT: u8 = 2;
+    let mut set = Set::new(0, false);
+    set.tick();
+    let member = set.servers.last().unwrap().member.as_ref().unwrap();
+    for fitting in [raft_message(APPEND, 0, 8192), raft_message(HEARTBEAT, 64, 0)] {
+        assert_eq!(member.receive(&fitting), Ok(()));
+    }
+    for (kind, context_bytes, entries) in [(APPEND, 0, 8193), (HEARTBEAT, 0, 1), (HEARTBEAT, 65, 0)]
+    {
+        let outcome = member.receive(&raft_message(kind, context_bytes, entries));
+        assert!(matches!(outcome, Err(BadMessage::Malformed(it)) if it.contains("too many")));
+    }
 }

@@ -23,6 +23,13 @@ const KINDS: [MessageType; 10] = [
     MessageType::MsgTimeoutNow,
 ];
 
+/// An entry takes over ten times more in memory than its fewest bytes in a message. The log gives
+/// raft-rs fewer than 5,500 to send at once.
+const MAX_ENTRIES: u64 = 1 << 13;
+/// A context names a round or a kind of campaign.
+const MAX_CONTEXT_BYTES: usize = 64;
+const TOO_LARGE: Malformed = Malformed("a message has too many entries, or too long a context");
+
 /// The size of the data in a message's entries.
 pub fn entry_bytes(message: &Message) -> u64 {
     message.entries.iter().map(|it| it.data.len() as u64).sum()
@@ -52,11 +59,16 @@ pub fn decode_raft_message(input: &mut Decoder) -> Decoded<Message> {
         commit_term: input.quantity()?,
         reject: input.flag()?,
         reject_hint: input.quantity()?,
-        context: input.bytes()?.to_vec().into(),
+        context: Some(input.bytes()?)
+            .filter(|it| it.len() <= MAX_CONTEXT_BYTES)
+            .ok_or(TOO_LARGE)?
+            .to_vec()
+            .into(),
         ..Message::default()
     };
     let (mut index, mut term) = (message.index, message.log_term);
-    for _ in 0..input.varint()? {
+    let most = if message.msg_type == MessageType::MsgAppend { MAX_ENTRIES } else { 0 };
+    for _ in 0..Some(input.varint()?).filter(|it| *it <= most).ok_or(TOO_LARGE)? {
         let entry = decode_entry(input)?;
         if entry.index != index + 1 || entry.term < term {
             return Err(Malformed("a message's entries are out of order"));
