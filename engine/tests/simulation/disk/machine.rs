@@ -1,6 +1,7 @@
 //! The files and folders of one machine, and the faults that are due.
 
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 
 use rand::Rng;
 use rand::seq::IndexedRandom;
@@ -49,6 +50,9 @@ pub struct Machine {
     pub free_bytes: Option<usize>,
     /// Whether a file has been spoilt on purpose.
     pub is_damaged: bool,
+    /// The writes to a member's log that no later batch has vouched for, each with its file. A bit
+    /// that flipped in one would look like a torn write.
+    pub last_batches: Vec<(usize, Range<usize>)>,
     pub phase: Phase,
     pub dropped: Option<Site>,
     pub(super) last_change: LastChange,
@@ -66,6 +70,7 @@ impl Machine {
             errors: 0,
             free_bytes: None,
             is_damaged: false,
+            last_batches: Vec::new(),
             phase: Phase::default(),
             dropped: None,
             last_change: LastChange::default(),
@@ -115,8 +120,9 @@ impl Machine {
         // The zeros that fill a new log file are not worth aiming at.
         let used = inode.cached.iter().rposition(|it| *it != 0).unwrap_or(0);
         let at = self.random.random_range(0..=used);
+        let is_spared = self.last_batches.iter().any(|it| it.0 == number && it.1.contains(&at));
         match inode.cached.get_mut(at) {
-            Some(byte) if self.random.random_bool(0.7) => {
+            Some(byte) if !is_spared && self.random.random_bool(0.7) => {
                 *byte ^= 1 << self.random.random_range(0..8);
             }
             _ => inode.cached.truncate(at),

@@ -235,7 +235,11 @@ impl File for OpenFile {
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
         assert_ne!(self.access, Access::Read);
-        self.disk.call(Call::Write, &self.path)?.write(self.inode, offset as usize, bytes)
+        let (mut machine, offset) = (self.disk.call(Call::Write, &self.path)?, offset as usize);
+        if self.path.contains("/member/raft/log/") {
+            machine.last_batches.push((self.inode, offset..offset + bytes.len()));
+        }
+        machine.write(self.inode, offset, bytes)
     }
 
     fn truncate(&self, len: u64) -> io::Result<()> {

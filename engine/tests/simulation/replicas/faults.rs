@@ -248,6 +248,28 @@ impl Set {
         }
     }
 
+    /// Kills a member within a step of its threads or a checkpoint, or else just after it.
+    fn crash_at_work(&mut self, number: usize) {
+        let server = &mut self.servers[number];
+        let (calls, is_checkpoint) = self.random.pick(&[(6, false), (40, true)]);
+        server.disk.machine().faults.calls_left = Some(self.random.random_range(0..calls));
+        match server.store() {
+            Some(store) if is_checkpoint => self.checkpoint(number, &store),
+            _ => _ = server.work(&self.network, &mut self.random),
+        }
+        self.crash_at_random(number);
+    }
+
+    fn stop_cleanly(&mut self, number: usize) {
+        let mut machine = self.servers[number].disk.machine();
+        (machine.faults, machine.free_bytes) = (Faults::default(), None);
+        machine.errors += 1;
+        drop(machine);
+        self.stop(number);
+        // Closing has added a batch that vouches for all the others, and holds nothing itself.
+        self.servers[number].disk.machine().last_batches.clear();
+    }
+
     /// Wipes a server or damages one of its files, as long as a majority stays whole.
     fn harm(&mut self) {
         let Some(seats) = self.settled_seats() else { return };
@@ -265,13 +287,12 @@ impl Set {
             return;
         }
         self.servers[victim].former_id = self.status(victim).unwrap().id;
-        // Damage to the log's last batch looks like a torn write, and closing adds another.
-        let server = &mut self.servers[victim];
-        let mut machine = server.disk.machine();
-        (machine.faults, machine.free_bytes) = (Faults::default(), None);
-        machine.errors += 1;
-        drop(machine);
-        self.stop(victim);
+        let has_crashed = self.random.one_in(2);
+        if has_crashed {
+            self.crash_at_work(victim);
+        } else {
+            self.stop_cleanly(victim);
+        }
         let server = &mut self.servers[victim];
         server.trap =
             self.random.pick(&[None, Some("incoming/log"), Some("/kept"), Some("/discarded")]);
@@ -287,6 +308,9 @@ impl Set {
         if server.disk.machine().damage(&format!("{STORE}{folder}"), ending) {
             trace!(self, "{case:?} on {}", server.address());
             self.tally.count(case);
+            self.tally.count_if(Case::DamageAfterCrash, has_crashed);
+            self.tally
+                .count_if(Case::DamagedLogAfterCrash, has_crashed && case == Case::DamagedLog);
             (server.is_impaired, server.is_suspect) = (true, true);
         }
         // Damage to entries is found only by a read, so the member may lead before that.

@@ -156,13 +156,23 @@ impl Server {
         self.interrupt_io(&member, network, Random::from_rng(random));
         let mut has_worked = has_sent || self.is_writing;
         if !random.one_in(5) {
-            self.is_writing = member.write_log();
+            self.write_log(&member);
             self.busy_until = now + if self.is_writing { self.sync_time } else { 0 };
         }
         has_worked |= self.is_writing || random.one_in(5) || member.keep_store();
         has_worked |= random.one_in(2) && member.keep_log();
         self.disk.set_hook(None);
         has_worked
+    }
+
+    fn write_log(&mut self, member: &Member) {
+        let before = self.disk.machine().last_batches.len();
+        let errors = self.disk.machine().errors;
+        self.is_writing = member.write_log();
+        let mut machine = self.disk.machine();
+        if machine.last_batches.len() > before && !machine.is_dead && machine.errors == errors {
+            machine.last_batches.drain(..before);
+        }
     }
 
     /// Messages arrive between any two I/O calls, as they do when the member has threads.

@@ -179,7 +179,7 @@ impl Set {
         }
     }
 
-    fn checkpoint(&mut self, number: usize, store: &Store) {
+    pub fn checkpoint(&mut self, number: usize, store: &Store) {
         let (outcome, server) = (store.checkpoint(), &self.servers[number]);
         self.tally.count_if(Case::CheckpointHeldBack, matches!(outcome, Err(Error::WouldBlock)));
         self.tally.count_if(Case::CrashInCheckpoint, server.is_dead());

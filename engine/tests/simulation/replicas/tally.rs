@@ -70,6 +70,8 @@ cases! {
     DamagedValues,
     DamagedTail,
     DamagedSegment,
+    DamageAfterCrash,
+    DamagedLogAfterCrash,
     LeaderMetDamage,
     CopyInstalled,
     MemberReplaced,
