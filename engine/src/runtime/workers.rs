@@ -95,8 +95,9 @@ fn run_checkpoints(core: &Core) {
 }
 
 fn run_housekeeping(core: &Core) {
-    while let Ok(pause) = core.keep_house() {
-        core.notifiers.housekeeper.wait(pause);
+    while core.check_running().is_ok() {
+        // A failure is logged and tried again.
+        core.notifiers.housekeeper.wait(core.keep_house().unwrap_or(TICK));
     }
 }
 
@@ -141,8 +142,14 @@ impl Core {
                 Ok(false) if stalled.is_none() => break,
                 Ok(_) => {}
                 Err(error) => {
-                    self.execute(Requester::default(), |op| op.postpone_next_timer(TICK)).0?;
+                    let is_postponed =
+                        self.execute(Requester::default(), |op| op.postpone_next_timer(TICK)).0?;
                     tracing::warn!("housekeeping is put off: {error}");
+                    if !is_postponed {
+                        // It was an expiry, which stays due, and must not keep waking this thread.
+                        self.shared.lock().housekeeper_due = 0;
+                        return Err(error);
+                    }
                 }
             }
         }

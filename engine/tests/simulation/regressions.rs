@@ -2,16 +2,17 @@
 
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use rand::SeedableRng;
 use thalweg::{
-    AppendOptions, Attempt, Deliveries, GroupReadFrom, GroupReadOptions, IdempotencyOptions, NewId,
-    Options, References, Start, Store, Waiting,
+    AppendOptions, Attempt, Deliveries, ExpireIf, GroupReadFrom, GroupReadOptions,
+    IdempotencyOptions, NewId, Options, References, Start, Store, Waiting,
 };
 
 use crate::Random;
 use crate::disk::{Disk, Faults, STORE};
+use crate::world::Clock;
 
 fn options(disk: &Disk) -> Options {
     Options::new()
@@ -67,6 +68,28 @@ fn housekeeping_ends_when_a_stalled_reader_finds_nothing() {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || sender.send(store.keep_house()));
     receiver.recv_timeout(Duration::from_secs(60)).unwrap().unwrap();
+}
+
+#[test]
+fn housekeeping_ends_when_the_log_has_no_room_for_an_expiry() {
+    let disk = Disk::new(Random::seed_from_u64(0), 512);
+    let clock = Clock::new(1000, &disk);
+    let store = options(&disk).clock(clock.clone()).open(STORE).unwrap();
+    let database = store.database(0).unwrap();
+    for name in (0..2000).map(|number| format!("key {number}")) {
+        database.string(name.as_str()).set("1").unwrap();
+        let end = UNIX_EPOCH + Duration::from_secs(2);
+        database.key(name.as_str()).expire_at(end, ExpireIf::Always).unwrap();
+    }
+    disk.machine().faults.fails_checkpoints = true;
+    clock.pass(2000);
+
+    let ((sender, receiver), stuck) = (mpsc::channel(), store.clone());
+    thread::spawn(move || sender.send(stuck.keep_house()));
+    receiver.recv_timeout(Duration::from_secs(60)).unwrap().unwrap_err();
+    disk.machine().faults.fails_checkpoints = false;
+    store.keep_house().unwrap();
+    assert_eq!(database.stored_keys().unwrap(), 0);
 }
 
 #[test]

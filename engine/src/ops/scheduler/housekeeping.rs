@@ -60,12 +60,14 @@ impl Op<'_> {
     }
 
     /// Postpones the stream whose timed work has just failed, so that it does not block the
-    /// others.
-    pub fn postpone_next_timer(&mut self, delay: Duration) -> Step<()> {
-        if let Some(&(_, number)) = self.state.timers.first().filter(|(due, _)| *due <= self.now) {
-            self.state.clear_timer(number);
-            self.state.schedule(number, self.now.saturating_add(millis(delay)));
-        }
-        Ok(())
+    /// others. Says whether there was one.
+    pub fn postpone_next_timer(&mut self, delay: Duration) -> Step<bool> {
+        let Some(&(_, number)) = self.state.timers.first().filter(|(due, _)| *due <= self.now)
+        else {
+            return Ok(false);
+        };
+        self.state.clear_timer(number);
+        self.state.schedule(number, self.now.saturating_add(millis(delay)));
+        Ok(true)
     }
 }
