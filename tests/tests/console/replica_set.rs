@@ -3,13 +3,17 @@
 use std::thread;
 
 use tempfile::NamedTempFile;
-use thalweg_tests::{Node, ReplicaSet, Signal, wait_for, wait_until};
+use thalweg_tests::{Node, ReplicaSet, wait_for, wait_until};
 
 use crate::support::{GROUP, Response, Site, Visitor, WRITES, add_pending_orders};
 
 const FLAGS: &[&str] = &["--http-port=0", "--log-file-bytes=256kb"];
 const LINK: &str = "Open the leader’s console";
-const UNKNOWN: &str = "may or may not have been made";
+
+fn says_nothing_happened(answer: &Response) -> bool {
+    let reasons = ["nothing was written", "does not lead the replica set", "is opening its store"];
+    reasons.iter().any(|it| answer.body.contains(it))
+}
 
 /// A set with pending orders, its leader, and a claim there that adds one to a delivery count.
 fn start_with_claim() -> (ReplicaSet, usize, impl Fn() -> Response + Sync) {
@@ -30,13 +34,10 @@ fn a_write_on_a_leader_that_loses_its_majority_has_an_unknown_outcome() {
     // On a starved machine the leader may step down before the write arrives.
     let answer = wait_for("a write that the leader takes", || {
         let (mut set, _, claim) = start_with_claim();
-        set.followers().into_iter().for_each(|it| set[it].daemon().signal(Signal::STOP));
-        let is_too_late = |it: &Response| {
-            it.status != 503 || it.body.contains("nothing was") || it.body.contains("is opening")
-        };
-        Some(claim()).filter(|it| !is_too_late(it))
+        set.followers().into_iter().for_each(|it| set[it].daemon().pause());
+        Some(claim()).filter(|it| !says_nothing_happened(it))
     });
-    answer.expect(503, UNKNOWN);
+    answer.expect(503, "may or may not have been made");
 }
 
 #[test]
@@ -58,7 +59,9 @@ fn a_handover_leaves_no_write_in_doubt() {
     if successor.status().field("term").integer() == term + 1
         && !set[leader].log().contains("still runs")
     {
-        ends.iter().for_each(|(_, refusal)| _ = refusal.lacks(UNKNOWN));
+        for (_, refusal) in &ends {
+            assert!(says_nothing_happened(refusal), "{}", refusal.body);
+        }
         let made = ends.iter().map(|(made, _)| *made as i64).sum::<i64>();
         assert_eq!(deliveries(successor), before + made);
     }
