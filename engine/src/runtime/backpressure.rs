@@ -32,9 +32,19 @@ impl Core {
     }
 
     #[inline]
-    pub(super) fn log_wants_checkpoint(&self, state: &State) -> bool {
+    pub(super) fn wants_checkpoint(&self, state: &State) -> bool {
         let trigger = self.config.sizes.checkpoint_trigger(state.changes.dirty.len());
         self.services.admission.replay_bytes(self.log()) > trigger
+            || self.values_want_checkpoint(state)
+    }
+
+    /// The value journal's records wait in memory, where a log's worth of them would add a third
+    /// to a million small values. They are written early, unless that would also cut the blocks of
+    /// new entries short.
+    #[inline]
+    fn values_want_checkpoint(&self, state: &State) -> bool {
+        let (waiting, sizes) = (state.changes.records.values.len() as u64, &self.config.sizes);
+        waiting > sizes.log_file && !state.changes.has_entries
     }
 
     /// Whether the log has less than three quarters of a file left, and its size limit allows

@@ -48,7 +48,7 @@ impl Core {
             let is_due = if record.is_failing {
                 idle >= CHECKPOINT_PAUSE
             } else {
-                self.log_wants_checkpoint(state)
+                self.wants_checkpoint(state)
                     || (idle >= CHECKPOINT_PAUSE && (state.changes.is_urgent || frees_space))
                     || (idle >= self.config.checkpoint_interval && state.has_changes())
             };

@@ -129,7 +129,7 @@ impl Core {
         {
             self.notifiers.housekeeper.notify();
         }
-        if self.log_wants_checkpoint(state) && !shared.checkpoints.is_failing {
+        if self.wants_checkpoint(state) && !shared.checkpoints.is_failing {
             self.notifiers.checkpointer.notify();
         }
         if self.log_should_grow() {
