@@ -7,7 +7,7 @@ use super::{Attempt, HashKey, Key, Stream, StringKey};
 use crate::error::{Error, Result};
 use crate::ops::{DbKey, Deliveries, GroupRead, PlainRead};
 use crate::runtime::SessionState;
-use crate::state::{DATABASES, Listed, Upcoming};
+use crate::state::{DATABASES, Listed, Upcoming, with_values};
 use crate::storage::Entries;
 use crate::types::{DatabaseInfo, GroupReadFrom, GroupReadOptions, Name, ReadFrom};
 
@@ -92,11 +92,15 @@ impl Database {
     }
 
     /// The first `count` keys in `range`, in byte order.
+    ///
+    /// Only streams are kept in that order. This goes through the keys of all other values in the
+    /// database, without keeping other threads waiting. [`scan`](Self::scan) has no such cost.
     pub fn first_keys(&self, range: impl RangeBounds<Name>, count: usize) -> Result<Vec<Name>> {
         self.keys((range.start_bound(), range.end_bound()), count, false)
     }
 
-    /// The last `count` keys in `range`, in byte order.
+    /// The last `count` keys in `range`, in byte order, at the cost of
+    /// [`first_keys`](Self::first_keys).
     pub fn last_keys(&self, range: impl RangeBounds<Name>, count: usize) -> Result<Vec<Name>> {
         self.keys((range.start_bound(), range.end_bound()), count, true)
     }
@@ -107,8 +111,11 @@ impl Database {
         count: usize,
         from_end: bool,
     ) -> Result<Vec<Name>> {
-        let listed = Listed { range, count, from_end, streams_only: false };
-        self.session.run(|op| op.keys(self.index, listed))
+        let listed = Listed { range, count, from_end };
+        let (streams, values) = self
+            .session
+            .run(|op| Ok((op.stream_keys(self.index, listed)?, op.value_listing(self.index)?)))?;
+        Ok(with_values(streams, &values, listed))
     }
 
     /// Returns about `count` keys from `cursor` on, and the next cursor. A scan starts and ends

@@ -1,6 +1,5 @@
 //! What a snapshot tells about its strings and collections.
 
-use std::ops::Bound::Unbounded;
 use std::time::SystemTime;
 
 use super::doubts::{Doubt, Doubts};
@@ -58,8 +57,9 @@ pub(super) fn views<'a>(
     doubts: &'a Doubts,
 ) -> impl Iterator<Item = ValueView<'a>> {
     databases().flat_map(move |database| {
-        let keys = values.table(database).names((Unbounded, Unbounded));
-        keys.filter_map(move |key| view(values, doubts, database, key))
+        let mut keys = Vec::from_iter(values.table(database).hashed_from(0).map(|(_, key, _)| key));
+        keys.sort_unstable();
+        keys.into_iter().filter_map(move |key| view(values, doubts, database, key))
     })
 }
 

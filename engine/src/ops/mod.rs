@@ -32,7 +32,7 @@ pub(crate) use exec::{
 #[cfg(feature = "unstable")]
 pub(crate) use groups::describe_pending;
 #[cfg(feature = "collections")]
-pub use keys::{Clipped, Contents, Element, Excerpt, KeySummary, ListedValue, Window};
+pub use keys::{Clipped, Contents, Element, Excerpt, KeySummary, Window};
 pub use results::{
     AutoClaimed, Claimed, Deliveries, Delivery, Released, StreamDetails, StreamInfo,
 };

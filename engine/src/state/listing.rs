@@ -10,7 +10,7 @@ use std::ops::Bound;
 use super::DbKey;
 use super::scan::page;
 use super::store::State;
-use super::values::Held;
+use super::values::Listing;
 use crate::types::time::Millis;
 use crate::types::{KeyType, Name};
 
@@ -20,24 +20,16 @@ pub(crate) struct Listed<'a> {
     pub range: (Bound<&'a Name>, Bound<&'a Name>),
     pub count: usize,
     pub from_end: bool,
-    pub streams_only: bool,
 }
 
 impl State {
-    pub fn keys(&self, database: u8, listed: Listed, now: Millis) -> Vec<Name> {
-        let Listed { range, count, from_end, streams_only } = listed;
-        let table = self.values.table(database);
-        let has_expired = table.expired(now) > 0;
-        let is_live =
-            |name: &&[u8]| !has_expired || table.get(name).is_some_and(|it| is_live(it, now));
-        let values = (!streams_only).then(|| table.names(range)).into_iter().flatten();
-        let values = values.filter(is_live).map(Name::new);
-        let streams = self.keyspace(database).range(range).cloned();
+    pub fn stream_keys(&self, database: u8, listed: Listed, now: Millis) -> Vec<Name> {
+        let streams = self.keyspace(database).range(listed.range).cloned();
         let streams = streams.filter(|name| self.is_stream_live(database, name, now));
-        if !from_end {
-            return merge(streams, values, Name::lt).take(count).collect();
+        if !listed.from_end {
+            return streams.take(listed.count).collect();
         }
-        let mut names = Vec::from_iter(merge(streams.rev(), values.rev(), Name::gt).take(count));
+        let mut names = Vec::from_iter(streams.rev().take(listed.count));
         names.reverse();
         names
     }
@@ -63,7 +55,7 @@ impl State {
         let values = self.values.table(database).hashed_from(hash);
         let values = values.take_while(|_| wanted != Some(KeyType::Stream));
         let values = values.map(|(hash, name, held)| {
-            (hash, (is_live(held, now) && is_wanted(held.key_type())).then(|| Name::new(name)))
+            (hash, (held.is_live(now) && is_wanted(held.key_type())).then(|| Name::new(name)))
         });
         let (next, names) = page(merge(streams, values, |one, other| one.0 < other.0), count);
         (next, names.into_iter().flatten().collect())
@@ -76,8 +68,17 @@ impl State {
     }
 }
 
-fn is_live(held: Held, now: Millis) -> bool {
-    held.expires_at.is_none_or(|at| at >= now)
+/// Completes what [`State::stream_keys`] returned with the keys of values. It needs no lock.
+pub(crate) fn with_values(streams: Vec<Name>, values: &Listing, listed: Listed) -> Vec<Name> {
+    let Listed { range, count, from_end } = listed;
+    let values = values.select(Listing::bounds(range), from_end, count);
+    let values = values.into_iter().map(|(key, _)| Name::new(key));
+    if !from_end {
+        return merge(streams.into_iter(), values, Name::lt).take(count).collect();
+    }
+    let mut names = Vec::from_iter(merge(streams.into_iter().rev(), values, Name::gt).take(count));
+    names.reverse();
+    names
 }
 
 /// Merges two sorted iterators.

@@ -42,7 +42,7 @@ impl State {
         let numbers: Batch<_> = coming.iter().map(|it| keyspace.get(it.key)).collect();
         if table.gains_from_prefetch() {
             let others = coming.iter().zip(&numbers).filter(|(_, number)| number.is_none());
-            table.prefetch(&Batch::from_iter(others.map(|(it, _)| *it)));
+            table.prefetch(others.map(|(it, _)| it));
         }
         self.prefetch_streams(numbers.into_iter().flatten());
     }

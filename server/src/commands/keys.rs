@@ -182,16 +182,15 @@ fn move_key(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 
 fn keys(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let pattern = patterns::checked(args.at(1))?;
-    if pattern.len() > LONG_PATTERN_BYTES {
-        ctx.leave_network_thread()?;
-    }
     let candidates = patterns::range(pattern);
-    let mut keys = ctx.database().first_keys(candidates.clone(), MANY_KEYS + 1)?;
-    if keys.len() > MANY_KEYS {
+    // Any pattern but a plain name goes through all values.
+    let is_long = pattern.len() > LONG_PATTERN_BYTES
+        || (candidates.0 != candidates.1 && ctx.database().stored_values()? > MANY_KEYS as u64)
+        || ctx.database().first_streams(candidates.clone(), MANY_KEYS + 1)?.len() > MANY_KEYS;
+    if is_long {
         ctx.leave_network_thread()?;
-        keys = ctx.database().first_keys(candidates, usize::MAX)?;
     }
-    let keys = patterns::matching(pattern, keys);
+    let keys = patterns::matching(pattern, ctx.database().first_keys(candidates, usize::MAX)?);
     ctx.reply.bulks(keys.iter());
     Ok(())
 }

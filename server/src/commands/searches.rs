@@ -11,7 +11,7 @@ use thalweg::{Database, glob};
 
 use super::context::Context;
 use super::cursors::{ScanOptions, Scanned};
-use super::patterns;
+use super::transactions;
 use crate::client::Transaction;
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::Search;
@@ -30,11 +30,12 @@ const FREE_STEPS: u64 = 256;
 const STEP_BYTES: usize = 32;
 
 /// For KEYS. Unless a name may start as the pattern does and yet not match it, the reply has every
-/// live key that the command looks at.
+/// live stream that the command looks at.
 pub fn of_keys(args: Args<'_>) -> Option<Search> {
     match &args.at(1)[glob::prefix(args.at(1)).len()..] {
         b"" => None,
-        b"*" => Some(Search::ExpiredMatches),
+        b"*" if args.at(1) == b"*" => Some(Search::ExpiredInPage(u64::MAX)),
+        b"*" => Some(Search::Values),
         _ => Some(Search::Names),
     }
 }
@@ -55,13 +56,18 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
     if searches.clone().count() as u64 <= FEW_SEARCHES {
         return Ok(());
     }
-    check_names(ctx, searches.clone().filter(|it| it.0 == Search::Names).count() as u64)?;
+    // Nothing tells how many values a script will add.
+    let has_script = commands.clone().any(|(row, _)| transactions::is_writable_script(row));
+    let is_of_names = |search| search == Search::Names || (search == Search::Values && has_script);
+    check_names(ctx, searches.clone().filter(|it| is_of_names(it.0)).count() as u64)?;
 
+    let growing = commands.clone().filter(|(row, _)| row.may_grow_values());
     let subscriptions = commands.filter(|(row, _)| row.name == "psubscribe");
     let mut scale = Scale {
         ctx,
         databases: ctx.databases_of(transaction),
         new_patterns: subscriptions.map(|(_, args)| args.len() - 1).sum(),
+        new_values: growing.map(|(_, args)| args.len() as u64 / 2).sum(),
         user_bytes: HashMap::new(),
     };
     // Weighing can take steps too, so it ends as soon as the limit is passed.
@@ -98,9 +104,8 @@ fn check_names(ctx: &Context<'_>, searches: u64) -> CommandResult {
 fn subject_of(search: Search) -> &'static str {
     match search {
         Search::Names => "names",
-        Search::ExpiredMatches | Search::ExpiredInPage(_) | Search::ExpiredBeforeLive(_) => {
-            "expired keys"
-        }
+        Search::Values => "the keys of values",
+        Search::ExpiredInPage(_) | Search::ExpiredBeforeLive(_) => "expired keys",
         Search::WatchedKeys => "watched keys",
         Search::Connections => "connections",
         Search::Subscriptions => "subscriptions",
@@ -114,6 +119,8 @@ struct Scale<'a> {
     databases: &'a [Database],
     /// How many patterns the transaction itself subscribes to.
     new_patterns: usize,
+    /// At most how many values its commands add.
+    new_values: u64,
     /// The size of each user's rules, with those that the transaction has added so far.
     user_bytes: HashMap<&'a [u8], usize>,
 }
@@ -124,12 +131,14 @@ impl<'a> Scale<'a> {
         match search {
             // These have their own limit.
             Search::Names => Ok(0),
-            Search::ExpiredMatches => self.most(|it| it.expired_keys(patterns::range(args.at(1)))),
+            Search::Values => {
+                self.most(|it| Ok((it.stored_values()? + self.new_values).max(it.expired_keys()?)))
+            }
             Search::ExpiredInPage(count) if count <= FREE_STEPS => Ok(count),
-            Search::ExpiredInPage(count) => self.most(|it| Ok(it.expired_keys(..)?.min(count))),
+            Search::ExpiredInPage(count) => self.most(|it| Ok(it.expired_keys()?.min(count))),
             // A scan goes by hash, so the expired keys are spread evenly among the others.
             Search::ExpiredBeforeLive(count) => self.most(|it| {
-                let expired = it.expired_keys(..)?;
+                let expired = it.expired_keys()?;
                 let live = it.stored_keys()?.saturating_sub(expired);
                 Ok(expired.saturating_mul(count) / live.max(count))
             }),

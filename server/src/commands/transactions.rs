@@ -119,7 +119,7 @@ fn appended_bytes(ctx: &Context<'_>, transaction: &Transaction) -> usize {
     queue.map(|it| COMMAND_BYTES + it.args.args().iter().map(<[u8]>::len).sum::<usize>()).sum()
 }
 
-fn is_writable_script(row: &CommandRow) -> bool {
+pub(super) fn is_writable_script(row: &CommandRow) -> bool {
     matches!(row.name, "eval" | "evalsha")
 }
 

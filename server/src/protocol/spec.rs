@@ -260,8 +260,8 @@ impl Pass {
 pub enum Search {
     /// Every key or channel.
     Names,
-    /// The expired keys that KEYS's pattern matches.
-    ExpiredMatches,
+    /// The keys of all values, which unlike those of streams are not kept in order.
+    Values,
     /// The expired keys in a page of so many.
     ExpiredInPage(u64),
     /// The expired keys on the way to so many live ones.

@@ -145,7 +145,7 @@ fn a_transaction_goes_through_the_expired_keys_only_so_often() {
                           repeat until redis.call('PUBSUB', 'NUMSUB', 'done')[2] > 0";
     let daemon = Daemon::start(&["--appendfsync", "no", "--max-script-time", "60s"]);
     let (mut writer, mut client) = (daemon.client(), daemon.client());
-    let lines = ["KEYS k*", "SCAN 0 COUNT 9999", "RANDOMKEY"];
+    let lines = ["KEYS *", "SCAN 0 COUNT 9999", "RANDOMKEY"];
     lines.iter().for_each(|line| _ = expect_no_limit(&mut client, &[line; 2000]));
     writer.send(&["EVAL", SCRIPT, "0"]);
     wait_until("the script's loop", || client.ok("INFO commandstats").text().contains("numsub"));
@@ -155,6 +155,24 @@ fn a_transaction_goes_through_the_expired_keys_only_so_often() {
     }
     client.ok("SUBSCRIBE done");
     assert!(!writer.read().is_error());
+}
+
+#[test]
+fn a_transaction_goes_through_the_keys_of_values_only_so_often() {
+    const REASON: &str = "go through the keys of values";
+    let daemon = Daemon::start(NO_SYNC);
+    let mut client = daemon.client();
+    client.pipeline(numbered("XADD s# 1 f v", 3000));
+    expect_no_limit(&mut client, &["KEYS x*"; 2000]);
+    let fill = format!("MSET {}", numbered("k# v", 3000).join(" "));
+    for (first, reason) in [(&fill[..], REASON), ("EVAL return 0", "too many searches")] {
+        let reply = exec(&mut client, &[vec![first], vec!["KEYS x*"; 2000]].concat());
+        assert!(reply.error().contains(reason), "{reply}");
+    }
+    client.ok(&fill);
+    expect_limit(&mut client, "KEYS x*", 2000, REASON);
+    let replies = expect_no_limit(&mut client, &numbered("KEYS k#", 3000));
+    assert!(replies.items().iter().all(|keys| keys.items().len() == 1));
 }
 
 #[test]

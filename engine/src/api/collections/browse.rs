@@ -1,24 +1,36 @@
 //! Looking through values of any type and size, a bounded part at a time.
 
-use std::ops::RangeBounds;
+use std::ops::Bound;
 
 use crate::api::{Database, Key};
 use crate::error::Result;
-pub use crate::ops::{Clipped, Contents, Element, Excerpt, ListedValue, Window};
+use crate::ops::KeySummary;
+pub use crate::ops::{Clipped, Contents, Element, Excerpt, Window};
+use crate::state::Listing;
 use crate::types::Name;
 
-impl Database {
-    /// The first few hundred keys of values in `range`, in byte order; fewer if they are long.
-    /// Only a range without values gives none.
-    pub fn first_values(&self, range: impl RangeBounds<Name>) -> Result<Vec<ListedValue>> {
-        let range = (range.start_bound(), range.end_bound());
-        self.session.run(|op| op.list_values(self.index, range, false))
-    }
+/// The keys of a database's values at one moment. It holds no lock, but the values that are
+/// changed or removed meanwhile keep their memory until it is dropped.
+#[derive(Debug)]
+pub struct ValueListing(Listing);
 
-    /// As [`first_values`](Self::first_values), but backwards from the end of `range`.
-    pub fn last_values(&self, range: impl RangeBounds<Name>) -> Result<Vec<ListedValue>> {
-        let range = (range.start_bound(), range.end_bound());
-        self.session.run(|op| op.list_values(self.index, range, true))
+impl Database {
+    /// The keys of its values as they are now. This takes no time, however many they are.
+    pub fn value_listing(&self) -> Result<ValueListing> {
+        self.session.run(|op| op.value_listing(self.index)).map(ValueListing)
+    }
+}
+
+impl ValueListing {
+    /// The values whose keys are in `range`, in byte order or in its reverse. Finding the first
+    /// goes through every key in the listing.
+    pub fn range<'a>(
+        &'a self,
+        range: (Bound<&'a Name>, Bound<&'a Name>),
+        from_end: bool,
+    ) -> impl Iterator<Item = (&'a [u8], KeySummary)> {
+        let rows = self.0.range(Listing::bounds(range), from_end);
+        rows.map(|(key, held)| (key, KeySummary::of_value(key, held)))
     }
 }
 

@@ -35,16 +35,20 @@ impl Database {
         self.streams(range, count, true)
     }
 
-    /// At most how many keys in `range` have expired and are not yet removed. A listing passes
+    /// At most how many keys have expired and are not yet removed. A listing passes
     /// over each of them.
-    pub fn expired_keys(&self, range: impl RangeBounds<Name>) -> Result<u64> {
-        let range = (range.start_bound(), range.end_bound());
-        self.session.run(|op| Ok(op.expired_keys(self.index, range)))
+    pub fn expired_keys(&self) -> Result<u64> {
+        self.session.run(|op| Ok(op.expired_keys(self.index)))
     }
 
     /// How many keys it has, with those that have expired. This waits for no transaction.
     pub fn stored_keys(&self) -> Result<u64> {
         self.session.run(|op| Ok(op.stored_keys(self.index)))
+    }
+
+    /// How many of those hold values. A listing in byte order goes through all of them.
+    pub fn stored_values(&self) -> Result<u64> {
+        self.session.run(|op| Ok(op.stored_values(self.index)))
     }
 
     fn streams(
@@ -54,8 +58,8 @@ impl Database {
         from_end: bool,
     ) -> Result<Vec<Name>> {
         let range = (range.start_bound(), range.end_bound());
-        let listed = Listed { range, count, from_end, streams_only: true };
-        self.session.run(|op| op.keys(self.index, listed))
+        let listed = Listed { range, count, from_end };
+        self.session.run(|op| op.stream_keys(self.index, listed))
     }
 }
 

@@ -8,7 +8,7 @@ mod sets;
 mod sorted_sets;
 mod strings;
 
-pub use browse::{Clipped, Contents, Element, Excerpt, ListedValue, Window};
+pub use browse::{Clipped, Contents, Element, Excerpt, ValueListing, Window};
 pub use hashes::Hashes;
 pub use keys::{KeySummary, Upcoming};
 pub use lists::List;

@@ -1,28 +1,11 @@
-//! Bounded parts of a database's values, and of one value.
+//! A bounded part of one value.
 //!
-//! They are copied under the lock. Sharing a long string instead would make the next write to it
+//! It is copied under the lock. Sharing a long string instead would make the next write to it
 //! copy all of it.
-
-use std::ops::Bound;
 
 use super::KeySummary;
 use crate::ops::exec::{Op, Step};
 use crate::state::{DbKey, Held};
-use crate::types::Name;
-
-/// One listing ends at this many keys, or with the key that takes it to this many bytes.
-const LISTED_KEYS: usize = 512;
-const LISTED_BYTES: usize = 256 << 10;
-
-/// The key of a value, in a listing.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ListedValue {
-    /// The key.
-    pub name: Name,
-    /// `None` if the value has expired. Millions can do so at once, so a listing that passed
-    /// over them would have no bound.
-    pub summary: Option<KeySummary>,
-}
 
 /// The part of a value to copy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -76,27 +59,6 @@ pub struct Clipped {
 }
 
 impl Op<'_> {
-    pub fn list_values(
-        &mut self,
-        database: u8,
-        range: (Bound<&Name>, Bound<&Name>),
-        from_end: bool,
-    ) -> Step<Vec<ListedValue>> {
-        self.lock_all_keys()?;
-        let table = self.state.values.table(database);
-        let (mut names, mut listed, mut bytes) = (table.names(range), Vec::new(), 0);
-        while listed.len() < LISTED_KEYS
-            && bytes < LISTED_BYTES
-            && let Some(name) = if from_end { names.next_back() } else { names.next() }
-        {
-            let held = table.get(name).filter(|it| it.expires_at.is_none_or(|at| at >= self.now));
-            let summary = held.map(|held| KeySummary::of_value(name, held));
-            listed.push(ListedValue { name: Name::new(name), summary });
-            bytes += name.len();
-        }
-        Ok(listed)
-    }
-
     pub fn excerpt(&mut self, key: &DbKey, window: Window) -> Step<Option<Excerpt>> {
         self.find_value(key, |held| {
             let summary = KeySummary::of_value(&key.name, held);

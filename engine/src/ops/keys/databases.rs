@@ -1,11 +1,10 @@
 //! Whole databases: listing, clearing and swapping their keys.
 
-use std::ops::Bound;
 use std::time::Duration;
 
 use crate::format::Effect;
 use crate::ops::exec::{Change, Op, Step};
-use crate::state::{DATABASES, Listed};
+use crate::state::{DATABASES, Listed, Listing};
 use crate::types::{DatabaseInfo, KeyType, Name};
 
 impl Op<'_> {
@@ -24,10 +23,9 @@ impl Op<'_> {
         })
     }
 
-    /// At most how many expired keys a listing of `range` would pass over.
-    pub fn expired_keys(&self, database: u8, range: (Bound<&Name>, Bound<&Name>)) -> u64 {
-        let table = self.state.values.table(database);
-        let values = table.expired(self.now).min(table.ranks(range).len());
+    /// At most how many expired keys a listing would pass over.
+    pub fn expired_keys(&self, database: u8) -> u64 {
+        let values = self.state.values.table(database).expired(self.now);
         // A leader removes its expired streams before it lists anything.
         let streams = self.state.expiries.iter();
         let streams = streams.take_while(|(at, _)| self.volatile.is_follower && *at < self.now);
@@ -36,16 +34,25 @@ impl Op<'_> {
 
     /// How many keys a database has, expired or not.
     pub fn stored_keys(&self, database: u8) -> u64 {
-        self.state.keyspace(database).len() + self.state.values.table(database).len() as u64
+        self.state.keyspace(database).len() + self.stored_values(database)
+    }
+
+    pub fn stored_values(&self, database: u8) -> u64 {
+        self.state.values.table(database).len() as u64
     }
 
     pub fn watched_keys(&self) -> u64 {
         self.volatile.watches.keys().len() as u64
     }
 
-    pub fn keys(&mut self, database: u8, listed: Listed) -> Step<Vec<Name>> {
+    pub fn stream_keys(&mut self, database: u8, listed: Listed) -> Step<Vec<Name>> {
         self.lock_all_keys()?;
-        Ok(self.state.keys(database, listed, self.now))
+        Ok(self.state.stream_keys(database, listed, self.now))
+    }
+
+    pub fn value_listing(&mut self, database: u8) -> Step<Listing> {
+        self.lock_all_keys()?;
+        Ok(Listing::new(self.state.values.table(database), self.now))
     }
 
     pub fn scan(

@@ -10,6 +10,6 @@ mod names;
 mod summary;
 
 #[cfg(feature = "collections")]
-pub use browse::{Clipped, Contents, Element, Excerpt, ListedValue, Window};
+pub use browse::{Clipped, Contents, Element, Excerpt, Window};
 #[cfg(feature = "collections")]
 pub use summary::KeySummary;

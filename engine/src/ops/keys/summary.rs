@@ -7,7 +7,7 @@ use crate::state::{DbKey, Held};
 use crate::types::KeyType;
 use crate::types::time::from_millis;
 
-/// About what a value's key takes in its table's trees, beyond two copies of the name.
+/// About what a value's key takes in its table, beyond the name.
 const KEY_BYTES: usize = 16;
 
 /// What a key holds, in brief.
@@ -26,11 +26,11 @@ pub struct KeySummary {
 }
 
 impl KeySummary {
-    pub(super) fn of_value(key: &[u8], held: Held) -> Self {
+    pub(crate) fn of_value(key: &[u8], held: Held) -> Self {
         Self {
             key_type: held.key_type(),
             len: held.len() as u64,
-            bytes: (KEY_BYTES + 2 * key.len() + held.bytes()) as u64,
+            bytes: (KEY_BYTES + key.len() + held.bytes()) as u64,
             pending: 0,
             expires_at: held.expires_at.map(from_millis),
         }

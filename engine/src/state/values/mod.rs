@@ -8,6 +8,7 @@ mod apply;
 mod collections;
 mod copy;
 mod list;
+mod listing;
 mod map;
 mod node;
 mod packed;
@@ -19,6 +20,7 @@ mod value;
 
 pub(crate) use copy::ValueCopy;
 pub(crate) use list::List;
+pub(crate) use listing::Listing;
 pub(crate) use map::Map;
 pub(crate) use sorted_set::SortedSet;
 pub(crate) use table::Table;

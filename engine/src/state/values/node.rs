@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::packed::{Entry, Head, Packed};
 
-const LEAF_ENTRIES: usize = 128;
-const LEAF_BYTES: usize = 2048;
+const LEAF_ENTRIES: usize = 64;
+const LEAF_BYTES: usize = 4096;
 const BRANCH_CHILDREN: usize = 64;
 
 /// A leaf holds entries, and has no children. A branch holds a separator between each two
@@ -151,7 +151,7 @@ impl<H: Head, T: Clone> Node<H, T> {
             left.entries.insert(left.entries.len(), Entry::new(lowered.head, lowered.key, &[]));
         }
         self.entries.remove(index..index + 1);
-        left.entries.append(right.entries);
+        left.entries.append(&right.entries);
         left.children.append(&mut right.children);
         if left.is_overfull() {
             self.split_child(index);

@@ -1,14 +1,20 @@
 //! The entries of one tree node, packed into a few allocations.
+//!
+//! Only the slots are kept in order. An entry's bytes stay where they were appended, so that a
+//! change moves no other entry, and touches few lines of the processor's cache.
 
 use std::cmp::Ordering;
-use std::hint::black_box;
 use std::ops::Range;
 
+use crate::state::cache::prefetch;
 use crate::types::Name;
 
-/// An entry with more bytes than this is spilled, so that moving its neighbours stays cheap.
+/// An entry with more bytes than this is spilled, so that compacting a node stays cheap.
 const INLINE_BYTES: usize = u8::MAX as usize;
-const CACHE_LINE_BYTES: usize = 64;
+/// The lengths in a spilled entry's slot. No other entry can have them.
+const SPILLED: [u8; 2] = [u8::MAX; 2];
+/// A node gives back the room that it does not use, once that is this much and a third of it.
+const SPARE_BYTES: usize = 256;
 
 /// The number that an entry is ordered by before its key, such as a hash or a score.
 pub(super) trait Head: Copy + Ord {}
@@ -24,23 +30,25 @@ pub(super) struct Entry<'a, H, T> {
     pub object: Option<T>,
 }
 
-/// Holds at most 255 entries.
+/// Holds at most 32 KiB of entries that are not spilled.
 #[derive(Debug, Clone)]
 pub(super) struct Packed<H: Head, T> {
     slots: Vec<Slot<H>>,
     /// The key and then the value of each entry that is not spilled.
     bytes: Vec<u8>,
+    /// How many of `bytes` belong to entries that are gone.
+    dead_bytes: usize,
     spills: Vec<Spill<T>>,
 }
 
-/// An entry's bytes and its spill start where those of the entry before it end.
 #[derive(Debug, Clone, Copy)]
 #[repr(Rust, packed(4))]
 struct Slot<H: Head> {
     head: H,
-    bytes_end: u16,
-    spills_end: u8,
-    key_len: u8,
+    /// Where the entry starts in `bytes`, or its index in `spills`.
+    at: u16,
+    /// The lengths of its key and value, or [`SPILLED`].
+    lens: [u8; 2],
 }
 
 /// An entry that is long, or that has an object.
@@ -71,13 +79,27 @@ impl<'a, H: Head, T> Entry<'a, H, T> {
     }
 }
 
-impl<H: Head, T> Default for Packed<H, T> {
-    fn default() -> Self {
-        Self { slots: Vec::new(), bytes: Vec::new(), spills: Vec::new() }
+impl<H: Head> Slot<H> {
+    #[inline]
+    fn spill(self) -> Option<usize> {
+        (self.lens == SPILLED).then_some(self.at.into())
+    }
+
+    /// The place of an entry that is not spilled.
+    #[inline]
+    fn bytes(self) -> Range<usize> {
+        let [start, key, value] = [self.at.into(), self.lens[0].into(), usize::from(self.lens[1])];
+        start..start + key + value
     }
 }
 
-impl<H: Head, T> Packed<H, T> {
+impl<H: Head, T> Default for Packed<H, T> {
+    fn default() -> Self {
+        Self { slots: Vec::new(), bytes: Vec::new(), dead_bytes: 0, spills: Vec::new() }
+    }
+}
+
+impl<H: Head, T: Clone> Packed<H, T> {
     #[inline]
     pub fn len(&self) -> usize {
         self.slots.len()
@@ -85,41 +107,44 @@ impl<H: Head, T> Packed<H, T> {
 
     #[inline]
     pub fn inline_bytes(&self) -> usize {
-        self.bytes.len()
-    }
-
-    /// Where the entry at `index` starts in `bytes` and in `spills`.
-    #[inline]
-    fn start(&self, index: usize) -> (usize, usize) {
-        let before = index.checked_sub(1).map(|it| self.slots[it]);
-        before.map_or((0, 0), |it| (it.bytes_end.into(), it.spills_end.into()))
+        self.bytes.len() - self.dead_bytes
     }
 
     #[inline]
     pub fn get(&self, index: usize) -> Entry<'_, H, &T> {
-        let (Slot { head, bytes_end, spills_end, key_len }, (start, spill)) =
-            (self.slots[index], self.start(index));
-        if spill < spills_end.into() {
+        let slot = self.slots[index];
+        if let Some(spill) = slot.spill() {
             let Spill { key, value, object } = &self.spills[spill];
-            return Entry { head, key, value, object: object.as_ref() };
+            return Entry { head: slot.head, key, value, object: object.as_ref() };
         }
-        let (key, value) = self.bytes[start..bytes_end.into()].split_at(key_len.into());
-        Entry::new(head, key, value)
+        let (key, value) = self.bytes[slot.bytes()].split_at(slot.lens[0].into());
+        Entry::new(slot.head, key, value)
     }
 
     pub fn object_mut(&mut self, index: usize) -> Option<&mut T> {
-        let spills = self.start(index).1..self.slots[index].spills_end.into();
-        self.spills[spills].first_mut()?.object.as_mut()
+        self.spills[self.slots[index].spill()?].object.as_mut()
+    }
+
+    /// The index of the first of sorted entries whose head is not below `head`.
+    #[inline]
+    pub fn first_from(&self, head: H) -> usize {
+        self.slots.partition_point(|it| { it.head } < head)
     }
 
     /// Searches sorted entries, with the result of [`slice::binary_search`].
     #[inline]
     pub fn search(&self, head: H, key: &[u8]) -> Result<usize, usize> {
-        let mut low = self.slots.partition_point(|it| { it.head } < head);
-        let mut high = match self.slots.get(low + 1) {
-            Some(next) if { next.head } == head => self.len(),
-            _ => self.len().min(low + 1),
-        };
+        let index = self.first_from(head);
+        match self.slots.get(index) {
+            Some(slot) if { slot.head } == head => self.search_ties(index, head, key),
+            _ => Err(index),
+        }
+    }
+
+    /// Goes on with a search from the first entry that has its head.
+    fn search_ties(&self, mut low: usize, head: H, key: &[u8]) -> Result<usize, usize> {
+        let has_ties = self.slots.get(low + 1).is_some_and(|next| { next.head } == head);
+        let mut high = if has_ties { self.len() } else { low + 1 };
         while low < high {
             let middle = low.midpoint(high);
             let order = { self.slots[middle].head }.cmp(&head);
@@ -132,58 +157,59 @@ impl<H: Head, T> Packed<H, T> {
         Err(low)
     }
 
-    /// Loads the slots into the processor's cache, without waiting for any.
-    #[inline]
-    pub fn touch_slots(&self) {
-        let slots = self.slots.iter().step_by(CACHE_LINE_BYTES / size_of::<Slot<H>>());
-        slots.for_each(|it| _ = black_box(it.key_len));
-    }
-
-    /// Loads the bytes that a search for `head` will compare, and that an insertion will move.
-    #[inline]
-    pub fn touch_entries_near(&self, head: H) {
-        let (start, _) = self.start(self.slots.partition_point(|it| { it.head } < head));
-        self.bytes[start..].iter().step_by(CACHE_LINE_BYTES).for_each(|it| _ = black_box(*it));
-    }
-
     /// Searches entries that are in any order.
     pub fn position(&self, head: H, key: &[u8]) -> Option<usize> {
         (0..self.len()).find(|&it| { self.slots[it].head } == head && self.get(it).key == key)
     }
 
-    pub fn insert(&mut self, index: usize, entry: Entry<'_, H, T>) {
-        let ((start, spill), is_inline) = (self.start(index), entry.is_inline());
-        let Entry { head, key, value, object } = entry;
-        let (bytes_end, spills_end) = (start as u16, spill as u8);
-        reserve(&mut self.slots, 1);
-        self.slots.insert(index, Slot { head, bytes_end, spills_end, key_len: 0 });
-        if is_inline {
-            let (len, old_end) = (key.len() + value.len(), self.bytes.len());
-            reserve(&mut self.bytes, len);
-            self.bytes.resize(old_end + len, 0);
-            self.bytes.copy_within(start..old_end, start + len);
-            self.bytes[start..][..key.len()].copy_from_slice(key);
-            self.bytes[start + key.len()..][..value.len()].copy_from_slice(value);
-            self.slots[index].key_len = key.len() as u8;
-            shift(&mut self.slots[index..], len as isize, 0);
-        } else {
-            reserve(&mut self.spills, 1);
-            let (key, value) = (Name::new(key), Name::new(value));
-            self.spills.insert(spill, Spill { key, value, object });
-            shift(&mut self.slots[index..], 0, 1);
+    #[inline]
+    pub fn prefetch_slots(&self) {
+        prefetch(&self.slots);
+    }
+
+    /// Prefetches the entry at `index` if it has this head, and otherwise the room for a new one.
+    #[inline]
+    pub fn prefetch_entry(&self, index: usize, head: H) {
+        match self.slots.get(index).filter(|it| { it.head } == head).map(|it| (it.spill(), it)) {
+            Some((Some(spill), _)) => prefetch(&self.spills[spill..=spill]),
+            Some((None, slot)) => prefetch(&self.bytes[slot.bytes()]),
+            None => prefetch(&self.bytes[self.bytes.len().saturating_sub(1)..]),
         }
     }
 
+    #[inline]
+    pub fn insert(&mut self, index: usize, entry: Entry<'_, H, T>) {
+        let is_inline = entry.is_inline();
+        let Entry { head, key, value, object } = entry;
+        let (at, lens) = if is_inline {
+            let len = key.len() + value.len();
+            if self.bytes.capacity() - self.bytes.len() < len {
+                self.compact(len);
+            }
+            let at = self.bytes.len();
+            self.bytes.extend_from_slice(key);
+            self.bytes.extend_from_slice(value);
+            (at, [key.len() as u8, value.len() as u8])
+        } else {
+            reserve_one(&mut self.spills);
+            self.spills.push(Spill { key: Name::new(key), value: Name::new(value), object });
+            (self.spills.len() - 1, SPILLED)
+        };
+        reserve_one(&mut self.slots);
+        self.slots.insert(index, Slot { head, at: at as u16, lens });
+    }
+
     /// Puts `entry` in the place of the one at `index`, and returns that one's object.
+    #[inline]
     pub fn replace(&mut self, index: usize, entry: Entry<'_, H, T>) -> Option<T> {
-        let ((start, spill), (end, spills_end)) = (self.start(index), self.start(index + 1));
-        let len = entry.key.len() + entry.value.len();
-        if entry.is_inline() && spill == spills_end && len == end - start {
-            let (key, value) = self.bytes[start..end].split_at_mut(entry.key.len());
+        let (slot, len) = (&mut self.slots[index], entry.key.len() + entry.value.len());
+        if entry.is_inline() && slot.spill().is_none() && len <= slot.bytes().len() {
+            self.dead_bytes += slot.bytes().len() - len;
+            (slot.head, slot.lens) = (entry.head, [entry.key.len() as u8, entry.value.len() as u8]);
+            let (key, value) = self.bytes[slot.bytes()].split_at_mut(entry.key.len());
             key.copy_from_slice(entry.key);
             value.copy_from_slice(entry.value);
-            let slot = &mut self.slots[index];
-            (slot.head, slot.key_len) = (entry.head, entry.key.len() as u8);
+            self.release_spare();
             return None;
         }
         let old = self.remove(index..index + 1);
@@ -192,57 +218,111 @@ impl<H: Head, T> Packed<H, T> {
     }
 
     /// Removes entries, and returns the object of the last that has one.
+    #[inline]
     pub fn remove(&mut self, range: Range<usize>) -> Option<T> {
-        let ((start, spill), (end, spills_end)) = (self.start(range.start), self.start(range.end));
-        self.slots.drain(range.clone());
-        self.bytes.drain(start..end);
-        let object = self.spills.drain(spill..spills_end).rev().find_map(|it| it.object);
-        let (bytes, spills) = ((end - start) as isize, (spills_end - spill) as isize);
-        shift(&mut self.slots[range.start..], -bytes, -spills);
+        let mut object = None;
+        for index in range.clone() {
+            match self.slots[index].spill() {
+                Some(spill) => object = self.take_spill(index, spill).object.or(object),
+                None => self.dead_bytes += self.slots[index].bytes().len(),
+            }
+        }
+        self.slots.drain(range);
         self.release_spare();
         object
     }
 
+    /// Takes the spill of the slot at `index`. The last spill gets its place.
+    fn take_spill(&mut self, index: usize, spill: usize) -> Spill<T> {
+        self.slots[index].lens = [0; 2];
+        let last = Some(self.spills.len() - 1);
+        if let Some(moved) = self.slots.iter_mut().find(|it| it.spill() == last) {
+            moved.at = spill as u16;
+        }
+        self.spills.swap_remove(spill)
+    }
+
     pub fn split_off(&mut self, index: usize) -> Self {
-        let (start, spill) = self.start(index);
-        let mut slots = self.slots.split_off(index);
-        shift(&mut slots, -(start as isize), -(spill as isize));
-        let (bytes, spills) = (self.bytes.split_off(start), self.spills.split_off(spill));
-        self.release_spare();
-        Self { slots, bytes, spills }
+        let [left, right] = [0..index, index..self.len()].map(|it| Self::gather(&[(self, it)]));
+        *self = left;
+        right
     }
 
-    pub fn append(&mut self, mut other: Self) {
-        shift(&mut other.slots, self.bytes.len() as isize, self.spills.len() as isize);
-        self.slots.append(&mut other.slots);
-        self.bytes.append(&mut other.bytes);
-        self.spills.append(&mut other.spills);
+    pub fn append(&mut self, other: &Self) {
+        *self = Self::gather(&[(self, 0..self.len()), (other, 0..other.len())]);
     }
 
-    fn release_spare(&mut self) {
-        fn release<T>(list: &mut Vec<T>) {
-            if (list.capacity() - list.len()) * size_of::<T>() > 256 {
-                list.shrink_to_fit();
+    /// A node with copies of these runs of entries.
+    fn gather(runs: &[(&Self, Range<usize>)]) -> Self {
+        let slots = runs
+            .iter()
+            .flat_map(|(from, run)| from.slots[run.clone()].iter().map(move |it| (from, *it)));
+        let inline = slots.clone().filter(|(_, it)| it.spill().is_none());
+        let (len, spills) = (slots.clone().count(), slots.clone().count() - inline.clone().count());
+        let mut node = Self {
+            slots: with_room(len),
+            bytes: with_room(inline.map(|(_, it)| it.bytes().len()).sum()),
+            dead_bytes: 0,
+            spills: with_room(spills),
+        };
+        for (from, slot) in slots {
+            let at = if slot.spill().is_some() { node.spills.len() } else { node.bytes.len() };
+            match slot.spill() {
+                Some(spill) => node.spills.push(from.spills[spill].clone()),
+                None => node.bytes.extend_from_slice(&from.bytes[slot.bytes()]),
+            }
+            node.slots.push(Slot { at: at as u16, ..slot });
+        }
+        node
+    }
+
+    /// Moves the entries' bytes to a new allocation, which has room for `more`.
+    #[cold]
+    fn compact(&mut self, more: usize) {
+        let live = self.inline_bytes();
+        prefetch(&self.bytes);
+        // Where entries come and go, some room to spare keeps this from being needed at once again.
+        let mut bytes = with_room(live + more + self.dead_bytes.min(live / 8));
+        if self.dead_bytes == 0 {
+            bytes.extend_from_slice(&self.bytes);
+        } else {
+            for slot in self.slots.iter_mut().filter(|it| it.spill().is_none()) {
+                let at = bytes.len() as u16;
+                bytes.extend_from_slice(&self.bytes[slot.bytes()]);
+                slot.at = at;
             }
         }
-        release(&mut self.slots);
-        release(&mut self.bytes);
-        release(&mut self.spills);
+        (self.bytes, self.dead_bytes) = (bytes, 0);
+    }
+
+    #[inline]
+    fn release_spare(&mut self) {
+        fn is_sparse<T>(list: &Vec<T>, used: usize) -> bool {
+            let spare = list.capacity() - used;
+            spare * size_of::<T>() > SPARE_BYTES && spare > used / 2
+        }
+        if is_sparse(&self.bytes, self.inline_bytes())
+            || is_sparse(&self.slots, self.len())
+            || is_sparse(&self.spills, self.spills.len())
+        {
+            *self = Self::gather(&[(self, 0..self.len())]);
+        }
     }
 }
 
-#[inline]
-fn shift<H: Head>(slots: &mut [Slot<H>], bytes: isize, spills: isize) {
-    for slot in slots {
-        slot.bytes_end = slot.bytes_end.wrapping_add_signed(bytes as i16);
-        slot.spills_end = slot.spills_end.wrapping_add(spills as u8);
-    }
+/// An empty list with room for `len` items.
+///
+/// Its size is one of only four between two powers of two, so that what one node frees as it grows
+/// fits another. Doubling would leave a quarter of all memory unused.
+fn with_room<T>(len: usize) -> Vec<T> {
+    Vec::with_capacity(len.next_multiple_of((len.next_power_of_two() / 8).max(1)))
 }
 
-/// Grows by an eighth. Doubling would leave a quarter of all memory unused.
 #[inline]
-fn reserve<T>(list: &mut Vec<T>, more: usize) {
-    if list.capacity() - list.len() < more {
-        list.reserve_exact(more + list.len() / 8);
+fn reserve_one<T>(list: &mut Vec<T>) {
+    if list.len() == list.capacity() {
+        let mut larger = with_room(list.len() + 1);
+        larger.append(list);
+        *list = larger;
     }
 }

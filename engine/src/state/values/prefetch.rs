@@ -4,7 +4,7 @@
 //! that must wait for one another. Taking one step on every path before the next step lets the
 //! misses of different paths overlap.
 
-use std::hint::black_box;
+use std::slice;
 
 use super::node::{Node, Place};
 use super::packed::{Entry, Head};
@@ -12,77 +12,109 @@ use super::sorted_set::{head_in, sortable};
 use super::table::Table;
 use super::tree::Tree;
 use super::value::Value;
+use crate::state::cache::prefetch;
 use crate::state::prefetch::{Batch, Upcoming};
 use crate::state::scan::scan_hash;
 
 /// Values that take less memory than this stay in the cache by themselves.
 const MANY_BYTES: usize = 1 << 20;
 
-/// A place in a tree, or nothing to look for.
-type Search<'t, 'k, H, T> = Option<(&'t Tree<H, T>, Place<'k, H>)>;
+/// A search on its way down a tree.
+struct Path<'t, 'k, H: Head, T> {
+    /// The operation that it is for.
+    upcoming: &'k Upcoming<'k>,
+    node: &'t Node<H, T>,
+    head: H,
+    key: &'k [u8],
+    /// In the leaf, the first entry that may be the one.
+    index: usize,
+}
 
 impl Table {
     pub fn gains_from_prefetch(&self) -> bool {
         self.bytes() >= MANY_BYTES
     }
 
-    pub fn prefetch(&self, coming: &[Upcoming]) {
-        let held = find_all(coming.iter().map(|it| Some((&self.by_hash, hashed(it.key)))));
-        let coming = coming.iter().zip(held.iter().map(|it| it.as_ref().map(|it| it.object)));
+    pub fn prefetch<'k>(&self, coming: impl Iterator<Item = &'k Upcoming<'k>>) {
+        let mut keys: Batch<_> = coming.map(|it| hashed(it, &self.by_hash, it.key)).collect();
+        descend(&mut keys);
 
-        // A write to a key that is missing will add its name.
-        let added = coming.clone().filter(|(it, held)| it.element.is_some() && held.is_none());
-        find_all(added.map(|(it, _)| Some((&self.by_name, Place::Key((), it.key)))));
+        let (mut elements, mut sets, mut scores) = (Batch::new(), Batch::new(), Batch::new());
+        for path in &keys {
+            let (upcoming, Some(element)) = (path.upcoming, path.upcoming.element) else {
+                continue;
+            };
+            match path.entry().and_then(|it| it.object) {
+                Some(Value::Hash(map) | Value::Set(map)) => {
+                    if let Some(tree) = map.by_hash() {
+                        elements.push(hashed(upcoming, tree, element));
+                        sets.push(None);
+                    }
+                }
+                Some(Value::SortedSet(set)) => {
+                    if let Some(index) = &set.by_member {
+                        elements.push(hashed(upcoming, index, element));
+                        sets.push(Some(&set.by_score));
+                    }
+                }
+                _ => {}
+            }
+        }
+        descend(&mut elements);
 
-        find_all(coming.clone().map(|(it, held)| match held?? {
-            Value::Hash(map) | Value::Set(map) => Some((map.by_hash()?, hashed(it.element?))),
-            _ => None,
-        }));
-
-        let members = Batch::from_iter(coming.filter_map(|(it, held)| match held?? {
-            Value::SortedSet(set) => Some((set, it.element?, it.score)),
-            _ => None,
-        }));
-        let indexed = find_all(
-            members.iter().map(|(set, it, _)| Some((&**set.by_member.as_ref()?, hashed(it)))),
-        );
-        find_all(members.iter().zip(&indexed).map(|((set, member, _), old)| {
-            Some((&set.by_score, Place::Key(head_in(old.as_ref()?.value), member)))
-        }));
-        find_all(members.iter().map(|(set, member, score)| {
-            Some((&set.by_score, Place::Key(sortable((*score)?), member)))
-        }));
+        for (path, by_score) in elements.iter().zip(sets) {
+            if let Some(by_score) = by_score {
+                let (old, new) = (path.entry().map(|it| head_in(it.value)), path.upcoming.score);
+                for head in old.into_iter().chain(new.map(sortable)) {
+                    scores.push(Path::new(path.upcoming, by_score, head, path.key));
+                }
+            }
+        }
+        descend(&mut scores);
     }
 }
 
-fn hashed(key: &[u8]) -> Place<'_, u32> {
-    Place::Key(scan_hash(key), key)
+impl<'t, 'k, H: Head, T: Clone> Path<'t, 'k, H, T> {
+    #[inline]
+    fn new(upcoming: &'k Upcoming<'k>, tree: &'t Tree<H, T>, head: H, key: &'k [u8]) -> Self {
+        Self { upcoming, node: tree.root(), head, key, index: 0 }
+    }
+
+    /// The entry that the path has most likely come to. Two keys seldom share a hash, and a wrong
+    /// guess costs only time.
+    #[inline]
+    fn entry(&self) -> Option<Entry<'t, H, &'t T>> {
+        let entries = &self.node.entries;
+        (self.index < entries.len())
+            .then(|| entries.get(self.index))
+            .filter(|it| it.head == self.head)
+    }
 }
 
-/// As [`Tree::get`] for each search, with all of them going down level by level.
-fn find_all<'t, 'k, H: Head + 't, T: Clone + 't>(
-    searches: impl Iterator<Item = Search<'t, 'k, H, T>>,
-) -> Batch<Option<Entry<'t, H, &'t T>>> {
-    let mut paths: Batch<_> =
-        searches.map(|it| it.map(|(tree, place)| (tree.root(), place))).collect();
-    loop {
-        let mut has_descended = false;
-        for (node, place) in paths.iter_mut().flatten().filter(|(node, _)| !node.is_leaf()) {
-            *node = &node.children[node.child_at(place)].node;
-            has_descended = true;
+#[inline]
+fn hashed<'t, 'k, T: Clone>(
+    upcoming: &'k Upcoming<'k>,
+    tree: &'t Tree<u32, T>,
+    key: &'k [u8],
+) -> Path<'t, 'k, u32, T> {
+    Path::new(upcoming, tree, scan_hash(key), key)
+}
+
+/// Takes every path down to its entry, with all of them going level by level.
+fn descend<H: Head, T: Clone>(paths: &mut [Path<H, T>]) {
+    while paths.iter().any(|it| !it.node.is_leaf()) {
+        for path in paths.iter_mut().filter(|it| !it.node.is_leaf()) {
+            path.index = path.node.child_at(&mut Place::Key(path.head, path.key));
+            prefetch(&path.node.children[path.index..=path.index]);
         }
-        if !has_descended {
-            break;
+        for path in paths.iter_mut().filter(|it| !it.node.is_leaf()) {
+            path.node = &path.node.children[path.index].node;
+            prefetch(slice::from_ref(path.node));
         }
-        paths.iter().flatten().for_each(|(node, _)| _ = black_box(node.is_leaf()));
-        paths.iter().flatten().for_each(|(node, _)| node.entries.touch_slots());
+        paths.iter().for_each(|it| it.node.entries.prefetch_slots());
     }
-    for (leaf, place) in paths.iter().flatten() {
-        if let Place::Key(head, _) = place {
-            leaf.entries.touch_entries_near(*head);
-        }
+    for path in paths {
+        path.index = path.node.entries.first_from(path.head);
+        path.node.entries.prefetch_entry(path.index, path.head);
     }
-    let find =
-        |(leaf, place): (&'t Node<H, T>, _)| Some(leaf.entries.get(leaf.index_of(place).ok()?));
-    paths.into_iter().map(|it| it.and_then(find)).collect()
 }

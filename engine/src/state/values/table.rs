@@ -1,6 +1,5 @@
 //! The values of one database, by key.
 
-use std::ops::{Bound, Range};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -10,7 +9,6 @@ use super::packed::Entry;
 use super::tree::Tree;
 use super::value::{Held, Value};
 use crate::state::scan::scan_hash;
-use crate::types::Name;
 use crate::types::time::Millis;
 
 /// A string of up to this many bytes is kept in the tree's node.
@@ -20,7 +18,6 @@ pub(super) const SHORT_STRING_BYTES: usize = 200;
 pub(crate) struct Table {
     /// An entry's value is a flag byte, the expiry time if the flag is 1, and any short string.
     pub(super) by_hash: Tree<u32, Value>,
-    pub(super) by_name: Tree<()>,
     by_expiry: Tree<Millis>,
     /// The sum of the expiry times.
     pub expiry_sum: u128,
@@ -41,7 +38,7 @@ impl Table {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.by_hash.bytes() + self.by_name.bytes() + self.by_expiry.bytes() + self.object_bytes
+        self.by_hash.bytes() + self.by_expiry.bytes() + self.object_bytes
     }
 
     #[inline]
@@ -56,31 +53,6 @@ impl Table {
     pub fn hashed_from(&self, hash: u32) -> impl Iterator<Item = (u32, &[u8], Held<'_>)> {
         let entries = self.by_hash.range(self.by_hash.rank(hash, b"")..self.len());
         entries.map(|entry| (entry.head, entry.key, held(&entry)))
-    }
-
-    /// The keys in `range`, in byte order.
-    pub fn names(
-        &self,
-        range: (Bound<&Name>, Bound<&Name>),
-    ) -> impl DoubleEndedIterator<Item = &[u8]> {
-        self.by_name.range(self.ranks(range)).map(|entry| entry.key)
-    }
-
-    /// Where the keys in `range` are in byte order.
-    pub fn ranks(&self, range: (Bound<&Name>, Bound<&Name>)) -> Range<usize> {
-        let before = |name: &Name| self.by_name.rank((), name);
-        let through = |name: &Name| before(name) + usize::from(self.get(name).is_some());
-        let start = match range.0 {
-            Bound::Included(name) => before(name),
-            Bound::Excluded(name) => through(name),
-            Bound::Unbounded => 0,
-        };
-        let end = match range.1 {
-            Bound::Included(name) => through(name),
-            Bound::Excluded(name) => before(name),
-            Bound::Unbounded => self.len(),
-        };
-        start..end
     }
 
     /// How many keys have an expiry time.
@@ -129,9 +101,6 @@ impl Table {
         let head = scan_hash(key);
         let entry = Entry { head, key, value: &value, object };
         let old = self.by_hash.put(Place::Key(head, key), entry, |value| unpack(value).0);
-        if old.is_none() {
-            self.by_name.add((), key);
-        }
         let (old_expiry, old_object) = old.unwrap_or_default();
         self.change_expiry(key, old_expiry, expires_at);
         self.object_bytes -= old_object.as_ref().map_or(0, Value::bytes);
@@ -142,7 +111,6 @@ impl Table {
         let read = |value: &[u8]| (unpack(value).0, SmallVec::from_slice(unpack(value).1));
         let ((expires_at, short), value) =
             self.by_hash.take(Place::Key(scan_hash(key), key), read)?;
-        self.by_name.remove(Place::Key((), key));
         self.change_expiry(key, expires_at, None);
         self.object_bytes -= value.as_ref().map_or(0, Value::bytes);
         Some(Detached { expires_at, short, value })

@@ -56,6 +56,11 @@ impl Value {
 }
 
 impl<'a> Held<'a> {
+    #[inline]
+    pub fn is_live(self, now: Millis) -> bool {
+        self.expires_at.is_none_or(|at| at >= now)
+    }
+
     pub fn key_type(self) -> KeyType {
         match self.value {
             None | Some(Value::LongString(_)) => KeyType::String,

@@ -2,7 +2,7 @@
 
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
-use thalweg::collections::{KeySummary, ListedValue};
+use thalweg::collections::KeySummary;
 use thalweg::{Database, Name, glob};
 
 use super::PAGE_ROWS;
@@ -11,7 +11,8 @@ use crate::console::problem::Problem;
 use crate::console::viewer::Viewer;
 use crate::console::visit::Visit;
 
-/// A search stops after this many keys. A long key counts once more for each [`KEY_BYTES`].
+/// A search stops once it has examined this many keys, by the pattern and the viewer's rights.
+/// A long key counts once more for each [`KEY_BYTES`].
 const MAX_EXAMINED: usize = 100_000;
 const KEY_BYTES: usize = 256;
 
@@ -70,6 +71,7 @@ impl<'a> Search<'a> {
         if !is_forwards {
             prefixes.reverse();
         }
+        let listing = self.database.value_listing()?;
         let (mut found, mut examined) = (Found::default(), 0);
         for prefix in prefixes {
             let (mut low, mut high) = (prefix.clone(), end_of(prefix));
@@ -77,30 +79,23 @@ impl<'a> Search<'a> {
                 Direction::Forwards => low = start.cloned().into_iter().fold(low, Name::max),
                 Direction::Backwards => high = start.cloned().into_iter().chain(high).min(),
             }
-            loop {
-                let range = (Included(&low), high.as_ref().map_or(Unbounded, Excluded));
-                let listed = match direction {
-                    Direction::Forwards => self.database.first_values(range)?,
-                    Direction::Backwards => self.database.last_values(range)?,
-                };
-                let Some(ListedValue { name: last, .. }) = listed.last() else { break };
-                for ListedValue { name, summary } in &listed {
-                    let summary = summary.as_ref().filter(|it| self.accepts(name, it));
-                    let is_full = found.rows.len() == PAGE_ROWS;
-                    if is_full && summary.is_some() {
-                        let key = if is_forwards { name } else { &found.rows[PAGE_ROWS - 1].0 };
-                        found.rest = Some(Place { key: key.clone(), is_public: true });
-                        return Ok(found);
-                    }
-                    if examined >= MAX_EXAMINED {
-                        let key = if is_forwards { name.clone() } else { successor(name) };
-                        let rest = Some(Place { key, is_public: false });
-                        return Ok(Found { rest, is_cut: !is_full, ..found });
-                    }
-                    found.rows.extend(summary.map(|it| (name.clone(), it.clone())));
-                    examined += 1 + name.len() / KEY_BYTES;
+            let range = (Included(&low), high.as_ref().map_or(Unbounded, Excluded));
+            for (name, summary) in listing.range(range, !is_forwards) {
+                let name = Name::new(name);
+                let summary = Some(summary).filter(|it| self.accepts(&name, it));
+                let is_full = found.rows.len() == PAGE_ROWS;
+                if is_full && summary.is_some() {
+                    let key = if is_forwards { name } else { found.rows[PAGE_ROWS - 1].0.clone() };
+                    found.rest = Some(Place { key, is_public: true });
+                    return Ok(found);
                 }
-                if is_forwards { low = successor(last) } else { high = Some(last.clone()) }
+                if examined >= MAX_EXAMINED {
+                    let key = if is_forwards { name } else { successor(&name) };
+                    let rest = Some(Place { key, is_public: false });
+                    return Ok(Found { rest, is_cut: !is_full, ..found });
+                }
+                examined += 1 + name.len() / KEY_BYTES;
+                found.rows.extend(summary.map(|it| (name, it)));
             }
         }
         Ok(found)

@@ -1,0 +1,34 @@
+//! Hints to the processor's cache.
+
+#![allow(unsafe_code)]
+
+const LINE_BYTES: usize = 64;
+
+/// Starts to load `items` into the cache, and does not wait for them.
+///
+/// An ordinary load would do the same, but nothing after it could retire until it had arrived, so
+/// few of them would overlap.
+#[inline(always)]
+pub(super) fn prefetch<T>(items: &[T]) {
+    let bytes = items.as_ptr_range();
+    let mut line = bytes.start.cast::<i8>().map_addr(|it| it & !(LINE_BYTES - 1));
+    while line < bytes.end.cast() {
+        prefetch_line(line);
+        line = line.wrapping_add(LINE_BYTES);
+    }
+}
+
+#[inline(always)]
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), expect(unused_variables))]
+fn prefetch_line(line: *const i8) {
+    // SAFETY: every x86-64 processor has SSE, and a prefetch never faults, whatever its address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(line);
+    }
+    // SAFETY: a prefetch never faults, whatever its address, and changes no register.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) line, options(nostack, readonly, preserves_flags));
+    }
+}
