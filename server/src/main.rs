@@ -5,5 +5,7 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    // By default freed pages are kept for a while, and for good once the daemon falls idle.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
     thalweg_server::main()
 }
