@@ -142,7 +142,8 @@ fn the_page_of_the_set_needs_the_right_to_view_everything() {
 
     // Signing in and this page need neither a set nor its data.
     let stranger = Visitor::of(daemon);
-    stranger.follow(&stranger.get("/replica-set")).expect(200, "Sign in").lacks("leader");
+    let page = || Some(stranger.get("/replica-set")).filter(|it| it.status != 503);
+    stranger.follow(&wait_for("its empty store", page)).expect(200, "Sign in").lacks("leader");
     let all = Visitor::of(daemon).signed_in("all", "secret");
     all.get("/replica-set").expect(200, &format!("waiting to hear from {absent}"));
     all.get("/streams").expect(503, "no copy of the set’s data yet");

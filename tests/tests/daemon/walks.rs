@@ -1,6 +1,7 @@
 //! Commands that go through connections, subscriptions, watches, expired keys or pending entries.
 //! Each either takes few steps, or is limited in a transaction.
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use thalweg_tests::{Client, Daemon, Value, wait_until};
 
 use crate::{exec, expect, fill};
@@ -30,6 +31,9 @@ fn numbered(template: &str, count: usize) -> Vec<String> {
 #[test]
 fn a_transaction_goes_through_the_connections_only_so_often() {
     const MANY: usize = 7500;
+    // The usual limit of 1,024 descriptors would leave too few for the tests beside this one.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
     let daemon = Daemon::start(NO_SYNC);
     let mut others = Vec::from_iter((0..800).map(|_| daemon.client()));
     let ids = Vec::from_iter(others.iter_mut().map(|it| it.ok("CLIENT ID").integer()));
