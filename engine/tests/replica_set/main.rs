@@ -39,6 +39,26 @@ fn a_lone_store_becomes_the_first_member_and_seeds_the_others() {
 }
 
 #[test]
+fn a_store_is_copied_although_a_tail_file_has_lost_its_dead_end() {
+    let mut set = Set::new();
+    let lone = store_options().open(set.path("b")).unwrap();
+    lone.stream("orders")
+        .append([("n", "0"), ("note", "long enough to outweigh the other")])
+        .unwrap();
+    lone.checkpoint().unwrap();
+    lone.stream("other").append([("n", "0")]).unwrap();
+    lone.checkpoint().unwrap();
+    lone.stream("other").remove().unwrap();
+    drop(lone);
+    let journals = set.path("b").join("journals").read_dir().unwrap().map(|it| it.unwrap().path());
+    let tail = journals.filter(|it| it.extension().unwrap() == "tail").max().unwrap();
+    let bytes = fs::read(&tail).unwrap();
+    fs::write(&tail, &bytes[..bytes.len() - 1]).unwrap();
+    ["a", "b", "c"].into_iter().for_each(|name| set.start(name));
+    assert_all_hold(&set, &["a", "b", "c"], 1);
+}
+
+#[test]
 fn no_set_forms_from_two_stores() {
     let mut set = Set::new();
     for name in ["a", "c"] {

@@ -82,6 +82,10 @@ impl Set {
     }
 
     pub fn step<'a>(&'a mut self, term: u64, work: fn(&mut Step<'a>)) {
+        if let Some(clients) = &mut self.ledger.reign(term).clients {
+            let world = &mut clients.process.world;
+            world.is_short_of_space |= world.disk.machine().free_bytes.is_some();
+        }
         Step::take(&mut self.ledger, &mut self.tally, term, work);
     }
 
@@ -156,10 +160,6 @@ impl Set {
     fn begin_tick(&mut self, number: usize) {
         for _ in 0..self.random.random_range(0..=self.load) {
             let Some(term) = self.terms[number] else { break };
-            if let Some(clients) = &mut self.ledger.reign(term).clients {
-                let is_short = self.servers[number].disk.machine().free_bytes.is_some();
-                clients.process.world.is_short_of_space |= is_short;
-            }
             self.step(term, Step::act);
             self.look_at(number);
         }

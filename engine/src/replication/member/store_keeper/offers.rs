@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::StoreKeeper;
 use crate::env::Access;
 use crate::error::{Error, Result};
-use crate::format::Manifest;
+use crate::format::{FileId, Manifest};
 use crate::replication::member::format::{CopyMessage, Offer, Part};
 use crate::replication::member::limits::{GREETING, STALLED_COPY, Ticks};
 use crate::runtime::CheckpointCheck;
-use crate::storage::{Directory, Pins};
+use crate::storage::{Directory, Pins, StoreFile};
 
 #[derive(Default)]
 pub struct Offers {
@@ -92,10 +92,8 @@ impl StoreKeeper {
         (standing.repeat_at, standing.used_at) = (self.now + GREETING, self.now);
         let sequence = standing.offer.manifest.sequence;
         self.shared.with(|node| node.hold_log(peer, sequence, false));
-        let mut bytes = Vec::new();
-        let file = self.directory().open(part.file, part.offset + part.len, Access::Read);
-        match file.and_then(|file| file.read(part.offset, part.len, &mut bytes)) {
-            Ok(()) => {
+        match self.read_part(part) {
+            Ok(bytes) => {
                 self.shared.with(|node| node.count_part_sent(peer, part.len));
                 self.send(peer, CopyMessage::Bytes(token, part, bytes));
             }
@@ -105,6 +103,22 @@ impl StoreKeeper {
             }
         }
         Ok(())
+    }
+
+    fn read_part(&self, part: Part) -> Result<Vec<u8>> {
+        let (directory, mut bytes) = (self.directory(), Vec::new());
+        let Part { file, offset, len } = part;
+        if let FileId::Tail(_) = file {
+            // A tail file may have lost an end that holds no live block, which no check minds.
+            // Zeros stand in for it. If it did hold one, the receiver rejects the copy.
+            let tail =
+                StoreFile::open(&*directory.file_system, directory.path(file), Access::Read)?;
+            tail.read(offset, len.min(tail.size()?.saturating_sub(offset)), &mut bytes)?;
+            bytes.resize(len as usize, 0);
+        } else {
+            directory.open(file, offset + len, Access::Read)?.read(offset, len, &mut bytes)?;
+        }
+        Ok(bytes)
     }
 
     /// Answers a member that has all the files of an offer. If the log has moved past those, the
