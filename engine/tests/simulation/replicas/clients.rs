@@ -27,6 +27,8 @@ pub struct Clients {
     /// Until every key has been read, the store may have damage that a trim would step over,
     /// with a result that no model can foresee.
     pub is_suspect: bool,
+    /// A trim may search a block without live entries, where reading every key finds no damage.
+    pub has_damaged_block: bool,
     replies: VecDeque<Unsent>,
     /// The same events twice: as a client gets them, and at once, with their commits.
     events: Subscription,
@@ -63,7 +65,25 @@ impl Clients {
     pub fn new(process: Process, retried: Option<Op>, is_suspect: bool) -> Self {
         let [events, raised] = [(); 2].map(|()| process.store.subscribe(usize::MAX));
         let (replies, raised_in) = Default::default();
-        Self { process, retried, is_suspect, replies, events, raised, raised_in }
+        Self {
+            process,
+            retried,
+            is_suspect,
+            has_damaged_block: false,
+            replies,
+            events,
+            raised,
+            raised_in,
+        }
+    }
+
+    fn next_operation(&mut self) -> Op {
+        loop {
+            let op = self.process.next_operation();
+            if !(self.has_damaged_block && op.steps_over_damage()) {
+                return op;
+            }
+        }
     }
 }
 
@@ -97,7 +117,7 @@ impl<'a> Step<'a> {
             12..20 => step.clients.process.keep_house(),
             20 => step.clients.process.step_clock(),
             _ => {
-                let op = step.clients.process.next_operation();
+                let op = step.clients.next_operation();
                 let _ = step.run(&op);
             }
         });
@@ -177,9 +197,10 @@ impl<'a> Step<'a> {
             return;
         }
         for _ in 0..process.world.random.random_range(1..6) {
-            let op = process.next_operation();
-            process.run_in_transaction(&op, true);
+            let op = self.clients.next_operation();
+            self.clients.process.run_in_transaction(&op, true);
         }
+        let process = &mut self.clients.process;
         let commit = process.transaction.as_ref().unwrap().0.commit();
         let (_, model) = process.transaction.take().unwrap();
         let sequence = process.sequence();

@@ -197,6 +197,11 @@ impl Set {
         let (clock, by) = (&self.servers[number].clock, self.random.pick(&[30, 3000, 100_000]));
         if self.terms[number].is_none() && self.random.one_in(2) && clock.now() > 300_000 {
             clock.step(-by);
+            // Only housekeeping notices a step, and its thread would within a second.
+            let server = &self.servers[number];
+            if let Some(Err(error)) = server.store().map(|it| it.keep_house()) {
+                server.excuse(&error);
+            }
         } else {
             clock.pass(by.cast_unsigned());
         }
@@ -312,6 +317,7 @@ impl Set {
             self.tally
                 .count_if(Case::DamagedLogAfterCrash, has_crashed && case == Case::DamagedLog);
             (server.is_impaired, server.is_suspect) = (true, true);
+            server.has_damaged_block |= matches!(case, Case::DamagedTail | Case::DamagedSegment);
         }
         // Damage to entries is found only by a read, so the member may lead before that.
         if matches!(case, Case::DamagedTail | Case::DamagedSegment) {

@@ -38,6 +38,8 @@ pub struct Server {
     pub former_id: u64,
     /// Whether its store may have damage that no read has met yet.
     pub is_suspect: bool,
+    /// Whether a block has been damaged, and no copy installed since.
+    pub has_damaged_block: bool,
 }
 
 fn new_disk(random: &mut Random) -> Disk {
@@ -64,6 +66,7 @@ impl Server {
             is_impaired: false,
             former_id: 0,
             is_suspect: false,
+            has_damaged_block: false,
         }
     }
 

@@ -217,7 +217,10 @@ impl Set {
             println!("tick {}: {}: {status:?}", self.now(), self.servers[number].address());
         }
         self.tally.count_if(Case::LogTailOverwritten, status.last_index < before.last_index);
-        self.tally.count_if(Case::CopyInstalled, status.copies_installed > before.copies_installed);
+        if status.copies_installed > before.copies_installed {
+            self.tally.count(Case::CopyInstalled);
+            self.servers[number].has_damaged_block = false;
+        }
 
         let term = (status.role == Role::Leader).then_some(status.term);
         if let Some(ended) = self.terms[number].take_if(|it| Some(*it) != term) {
@@ -264,7 +267,9 @@ impl Set {
         world.is_short_of_space = world.disk.machine().free_bytes.is_some();
         let process = Process::take_over(world, store);
         process.world.clock.pass(now - process.world.clock.now());
-        self.ledger.reign(term).clients = Some(Clients::new(process, retried, is_suspect));
+        let mut clients = Clients::new(process, retried, is_suspect);
+        clients.has_damaged_block = self.servers[number].has_damaged_block;
+        self.ledger.reign(term).clients = Some(clients);
         self.terms[number] = Some(term);
         self.step(term, Step::check);
     }
