@@ -1,4 +1,4 @@
-//! Read-only memory maps: the only `unsafe` code in Thalweg.
+//! Read-only memory maps.
 //!
 //! Touching a mapped page that cannot be read raises SIGBUS. Linux 5.14 and later
 //! can fault pages in beforehand and return an error instead. Where the system

@@ -73,6 +73,11 @@ pub fn place(
             return Err(CommandError::formatted(NoLeader::Removed.to_string()));
         }
         Need::Replica if !set.is_readable() => return Err(CommandError::new(UNREADABLE)),
+        // A nightly backup on a member that is cut off would succeed for ever with the same data.
+        Need::Replica if let Some(obstacle) = set.obstacle() => {
+            let line = format!("MASTERDOWN this member may be far behind: {obstacle}");
+            return Err(CommandError::formatted(line));
+        }
         Need::Store | Need::Replica => return Ok(Place::Here),
         Need::Data if is_read_only && route.lacks_store => {
             // As below, MULTI is never refused.

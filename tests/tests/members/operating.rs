@@ -211,6 +211,9 @@ fn a_member_without_the_sets_data_makes_no_backup() {
 
     // No one is left to give it a copy.
     set.nodes.iter_mut().for_each(Node::kill);
+    set[leader].start();
+    assert_refused(&set[leader], "BACKUP stale", "MASTERDOWN this member may be far behind");
+    set[leader].kill();
     set[leader].wipe();
     set[leader].start();
     assert_refused(&set[leader], "BACKUP empty", "MASTERDOWN this member does not hold");
