@@ -36,7 +36,8 @@ libfuzzer_sys::fuzz_target!(|edits: &[u8]| {
                 member.tick();
                 let _ = member.store().1.map(|it| it.session().stream("s").append([("a", "b")]));
             }
-            let _ = (member.send_large(), member.write_log(), member.keep_log(), member.keep_store());
+            let _ =
+                (member.send_large(), member.write_log(), member.keep_log(), member.keep_store());
             // A member turns a panic into this error.
             assert!(!matches!(member.status().stopped, Some(Error::Internal(_))));
         }
