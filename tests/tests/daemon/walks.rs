@@ -255,3 +255,23 @@ fn a_pending_id_that_is_given_to_a_new_entry_counts_and_can_be_claimed_again() {
         client.ok(then);
     }
 }
+
+#[test]
+fn a_pending_id_without_an_entry_takes_no_room_although_it_has_left_no_gap() {
+    let daemon = Daemon::start(NO_SYNC);
+    let mut client = daemon.client();
+    for key in ["source", "lowered"] {
+        fill(&mut client, key, 3, 8);
+        client.ok(&format!("XGROUP CREATE {key} g 0"));
+        client.ok(&format!("XREADGROUP GROUP g c STREAMS {key} >"));
+    }
+    client.pipeline(["XDEL source 2", "COPY source copy"]);
+    client.pipeline(["XTRIM lowered MAXLEN 0", "XSETID lowered 0-1"]);
+    client.pipeline(["XADD lowered 1 f v", "XADD lowered 3 f v"]);
+    for key in ["copy", "lowered"] {
+        client.pipeline([4, 5].map(|id| format!("XADD {key} {id} f v")));
+        client.ok(&format!("XPOLICY SETGROUP {key} g MAXPENDING 3"));
+        let read = client.ok(&format!("XREADGROUP GROUP g c STREAMS {key} >"));
+        assert_eq!(read[0][1].items().len(), 1, "{key}");
+    }
+}

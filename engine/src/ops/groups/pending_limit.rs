@@ -5,7 +5,7 @@
 //! it could stall the group for good.
 
 use crate::ops::exec::{GroupKey, Op, Step, Stop, unless_cold};
-use crate::state::{DanglingScan, Stream};
+use crate::state::DanglingScan;
 use crate::types::Id;
 
 impl Op<'_> {
@@ -32,7 +32,9 @@ impl Op<'_> {
             Some(dangling_scan) if dangling_scan.head == head => return Ok(()),
             dangling_scan => dangling_scan.map_or(Id::MIN, |it| it.floor),
         };
-        let looks_at_all = group.dangling_scan.is_none() && has_gaps(stream, key);
+        // A row can dangle between live ones although the stream has no tombstone: COPY leaves
+        // deleted entries out, and appends after XSETID can pass over a row's ID.
+        let looks_at_all = group.dangling_scan.is_none();
         let (mut verdicts, mut first_live) = (Vec::new(), None);
         // The first scan has marked the rows above the last ID, and appends keep those marks true.
         let last = if looks_at_all { Id::MAX } else { stream.counters.last_id };
@@ -58,13 +60,4 @@ impl Op<'_> {
         self.state.mark_dangling(key.stream, key.name, &verdicts, dangling_scan);
         Ok(())
     }
-}
-
-/// Whether the scan must go past the first row with a live entry, because a later row could be
-/// dangling or could be wrongly marked as dangling.
-fn has_gaps(stream: &Stream, key: GroupKey) -> bool {
-    let group = &stream.groups[key.name];
-    stream.tombstones.count() > 0
-        || group.dangling > 0
-        || group.rows.last().is_some_and(|row| row.id > stream.counters.last_id)
 }
