@@ -88,7 +88,12 @@ impl Set {
             let applied = |it: &usize| set.servers[*it].store().map(|it| it.last_commit());
             set.members().iter().all(|it| applied(it) == applied(&leader))
         };
-        if !self.pass_until(200, has_caught_up) {
+        // A slow member may have fallen behind the little log that is kept, and need a copy.
+        let is_copying =
+            |set: &Self| set.servers.iter().flat_map(|it| &it.status).any(|it| it.copy.is_some());
+        if !(self.pass_until(200, has_caught_up)
+            || (is_copying(self) && self.pass_until(HEALING, has_caught_up)))
+        {
             self.give_up("a member does not catch up");
         }
         let terms = Vec::from_iter(self.members().iter().map(|it| self.status(*it).unwrap().term));

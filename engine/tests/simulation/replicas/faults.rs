@@ -280,11 +280,11 @@ impl Set {
         let Some(seats) = self.settled_seats() else { return };
         let victim = self.victim();
         let is_impaired = |it: &&PeerStatus| {
-            self.servers.iter().any(|server| server.address() == it.address && server.is_impaired)
+            self.servers.iter().any(|server| server.address() == it.address && server.is_unsound())
         };
         let mut whole = seats.iter().filter(|it| !is_impaired(it));
         let voters = whole.clone().filter(|it| it.duty == Duty::Voter).count();
-        let impaired = self.servers.iter().filter(|it| it.is_impaired).count();
+        let impaired = self.servers.iter().filter(|it| it.is_unsound()).count();
         if voters <= impaired + 2
             || whole.any(|it| it.is_joining)
             || !self.is_seated(victim, &seats)
@@ -334,7 +334,7 @@ impl Set {
     fn change_membership(&mut self) {
         let leaders = self.servers.iter().filter(|it| it.has_role(Role::Leader));
         let Some(number) = leaders.map(|it| it.number).choose(&mut self.random) else { return };
-        if self.servers.iter().any(|it| it.is_impaired) {
+        if self.servers.iter().any(Server::is_unsound) {
             return;
         }
         let is_cut_off = self.random.one_in(4);

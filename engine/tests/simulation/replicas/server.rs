@@ -117,6 +117,12 @@ impl Server {
         Ok(())
     }
 
+    /// Whether the set cannot count on it for a copy. Damage to a block without live entries is
+    /// met by no read, but it fails a copy's check.
+    pub fn is_unsound(&self) -> bool {
+        self.is_impaired || self.has_damaged_block
+    }
+
     pub fn is_dead(&self) -> bool {
         self.disk.machine().is_dead
     }
