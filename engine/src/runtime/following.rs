@@ -37,7 +37,12 @@ impl Core {
         Ok(())
     }
 
-    /// Whether a read has come upon a damaged block.
+    /// Forgets the damage that has been met so far. What is real is met again.
+    pub fn forget_damage(&self) {
+        self.services.blocks.set_has_met_damage(false);
+    }
+
+    /// Whether a file was missing as the store opened, or a read has come upon a damaged block.
     pub fn has_met_damage(&self) -> bool {
         self.services.blocks.has_met_damage()
     }

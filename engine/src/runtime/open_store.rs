@@ -38,24 +38,35 @@ impl OpenStore {
         // store is thus left as it was found, for a repair to work on.
         check_manifest(&directory, &manifest)?;
         let mut state = load_checkpoint(&directory, &manifest, sizes.block)?;
+        let missing;
         let log = if let Some(proposer) = config.proposer.clone() {
             if !manifest.logs.is_empty() {
                 let problem = Malformed("a member's store has been opened without its set");
                 return Err(directory.damaged(FileId::Manifest, 0, problem));
             }
-            sweep(&directory, &manifest, &state)?;
+            missing = sweep(&directory, &manifest, &state)?;
+            for path in &missing {
+                tracing::warn!(
+                    "{} is missing: the set's log may yet trim its entries",
+                    path.display()
+                );
+            }
             let ring = Ring::fileless(directory.clone(), &manifest, sizes.log_file, sizes.log_max);
             CommitLog::of_replica(ring, manifest_file, proposer, config.threads)
         } else {
             let ring = Ring::open(directory.clone(), &manifest, sizes.log_file)?;
             let end = replay_log(&ring, &manifest, &mut state)?;
-            sweep(&directory, &manifest, &state)?;
+            missing = sweep(&directory, &manifest, &state)?;
+            for path in &missing {
+                tracing::error!("{} is missing: reads that need it will fail", path.display());
+            }
             CommitLog::resume(ring, manifest_file, &end, sizes.log_file, config.settings.fsync)?
         };
         let sequence = log.written().sequence;
 
         let blocks = BlockStore::new(directory, sizes.cache);
         blocks.set_tails(&manifest.tails);
+        blocks.set_has_met_damage(!missing.is_empty());
         let services = Services {
             log: Arc::new(log),
             blocks: Arc::new(blocks),

@@ -1,6 +1,7 @@
 //! Rebuilds the state from the journals and the log's tail. No block is read.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use crate::env::Access;
 use crate::error::{Error, Result};
@@ -58,8 +59,12 @@ pub(super) fn replay_log(ring: &Ring, manifest: &Manifest, state: &mut State) ->
     Ok(end)
 }
 
-/// Unlinks what an interrupted checkpoint left behind, and reports missing files of blocks.
-pub(super) fn sweep(directory: &Directory, manifest: &Manifest, state: &State) -> Result<()> {
+/// Unlinks what an interrupted checkpoint left behind, and returns the missing files of blocks.
+pub(super) fn sweep(
+    directory: &Directory,
+    manifest: &Manifest,
+    state: &State,
+) -> Result<Vec<PathBuf>> {
     let mut live: BTreeSet<FileId> = BTreeSet::new();
     for stream in state.streams() {
         live.extend(
@@ -85,13 +90,7 @@ pub(super) fn sweep(directory: &Directory, manifest: &Manifest, state: &State) -
     for kind in [FileId::Catalog, FileId::Pel, FileId::Values] {
         directory.discard_draft(kind(0));
     }
-    for file in live {
-        tracing::error!(
-            "{} is missing: reads that need it will fail",
-            directory.path(file).display()
-        );
-    }
-    Ok(())
+    Ok(live.into_iter().map(|file| directory.path(file)).collect())
 }
 
 /// Whether an unlisted file is this store's to unlink: it has the right header, or a damaged

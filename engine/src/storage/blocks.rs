@@ -146,7 +146,11 @@ impl BlockStore {
         self.has_met_damage.fetch_or(matches!(error, Error::Damaged(_)), Relaxed);
     }
 
-    /// Whether any read has found a file damaged or missing.
+    pub fn set_has_met_damage(&self, has_met_damage: bool) {
+        self.has_met_damage.store(has_met_damage, Relaxed);
+    }
+
+    /// Whether a file has been found damaged or missing.
     pub fn has_met_damage(&self) -> bool {
         self.has_met_damage.load(Relaxed)
     }

@@ -152,6 +152,39 @@ fn a_wiped_or_damaged_member_takes_its_place_again() {
     }
 }
 
+#[test]
+fn a_store_that_lacks_trimmed_files_is_not_read_until_it_has_applied_the_trim_again() {
+    let mut set = Set::of_three();
+    set.append(0..200);
+    set.wait_until_whole(3);
+    let (name, store) = set.leader();
+    let other = set.a_follower();
+    store.checkpoint().unwrap();
+    let before = set.status(&name).last_index;
+    set.lose(Lane::Entries);
+    let session = store.session();
+    session.stream("orders").remove().unwrap();
+    let _unconfirmed = session.commit();
+    eventually("the removal to be logged", || {
+        let mut members = set.status(&name).members.into_iter();
+        members.find(|it| it.address == name && it.synced_index > before)
+    });
+    set.cut_off(&["a", "b", "c"]);
+    ["a", "b", "c"].into_iter().for_each(|name| set.stop(name));
+    // So is a member left that has freed space on a full disk, and not yet stored its commit index.
+    let segments = Vec::from_iter(set.path(&name).join("segments").read_dir().unwrap());
+    assert!(!segments.is_empty());
+    segments.into_iter().for_each(|it| fs::remove_file(it.unwrap().path()).unwrap());
+
+    set.start(&name);
+    assert!(!set.status(&name).is_readable);
+    set.lose(Lane::Files);
+    set.cut_off(&[]);
+    set.start(&other);
+    assert_eq!(set.leader().0, name);
+    assert!(set.status(&name).is_readable && set.orders(&name).is_empty());
+}
+
 fn copy_folder(from: &Path, to: &Path) {
     fs::create_dir(to).unwrap();
     for entry in from.read_dir().unwrap().map(Result::unwrap) {

@@ -245,8 +245,12 @@ impl Set {
                 self.ledger.follow(store.last_commit());
             }
             // A member replaces a store that does not fit the log, which would hide the cause.
+            // One that only waits to apply its trims again asks for no copy.
             (None, _) => assert!(
-                status.is_readable || status.set == 0 || server.disk.machine().is_damaged,
+                status.is_readable
+                    || status.set == 0
+                    || !status.members.iter().any(|it| it.id == status.id && it.needs_copy)
+                    || server.disk.machine().is_damaged,
                 "{} has given up its store",
                 server.address()
             ),

@@ -45,6 +45,10 @@ pub struct StoreFacts {
     pub checkpointed: u64,
     /// Whether some of its entries are damaged.
     pub is_blemished: bool,
+    /// Present if it opened with files missing, until it has applied this commit. A full disk
+    /// makes a store unlink files that its checkpoint refers to, once the log has the trims that
+    /// emptied them. Until those are applied again it cannot be read, and yet is not damaged.
+    pub lacks_files_until: Option<u64>,
     /// Whether its disk is full, or its checkpoints fail.
     pub is_strained: bool,
 }
@@ -93,6 +97,15 @@ impl Node {
     /// The store's facts, if the log's entries can be applied to it.
     pub(super) fn sound_store(&self) -> Option<StoreFacts> {
         self.local.facts.filter(|_| self.set() != 0 && self.store_set() == self.set())
+    }
+
+    pub(super) fn is_readable(&self) -> bool {
+        self.sound_store().is_some_and(|it| it.lacks_files_until.is_none())
+    }
+
+    /// The last commit in the log, whether or not the set has committed it.
+    pub fn last_logged_commit(&self) -> u64 {
+        self.index().sequence(self.index().last())
     }
 
     /// Whether this member would make a good leader.
@@ -161,7 +174,7 @@ impl Node {
             return Some(StoreTask::Reopen);
         }
         if self.is_due_for_promotion() {
-            let sequence = self.index().sequence(self.index().last());
+            let sequence = self.last_logged_commit();
             return Some(StoreTask::Promote { term: self.term(), sequence });
         }
         if let Some(letter) = self.letters.pop_front() {

@@ -45,7 +45,7 @@ impl Node {
             leader: self.leader_id().map(|id| (self.term(), id)),
             generation: self.local.generation,
             membership_index: index.membership_at(index.settled).map_or(0, |(since, _)| *since),
-            is_readable: self.sound_store().is_some(),
+            is_readable: self.is_readable(),
             is_removed: self.is_removed(),
             is_handing_over: self.handover.is_some(),
         };
@@ -82,7 +82,7 @@ impl Node {
                 .filter(|_| !self.is_stopped())
                 .and_then(|it| self.address_of(it)),
             generation: self.local.generation,
-            is_readable: self.sound_store().is_some(),
+            is_readable: self.is_readable(),
             last_index: index.last(),
             commit_index: raft.raft_log.committed,
             applied_index: self.applied_index(),

@@ -85,6 +85,7 @@ impl StoreKeeper {
             StoreTask::Apply(Entries::Cached(entries)) => self.apply(&entries),
             StoreTask::Apply(Entries::Stored(places)) => self.apply(&self.read(&places)?),
             StoreTask::Promote { term, sequence } => {
+                self.report();
                 if let Err(error) = self.store.core().promote(sequence) {
                     return self.abandon_store(&error);
                 }
@@ -121,7 +122,7 @@ impl StoreKeeper {
         if let Some(facts) = &mut self.facts {
             let (core, stats) = (self.store.core(), self.store.stats());
             facts.checkpointed = core.log().manifest.lock().current().sequence;
-            facts.is_blemished |= core.has_met_damage();
+            facts.is_blemished |= facts.lacks_files_until.is_none() && core.has_met_damage();
             facts.is_strained = stats.disk_full || stats.checkpoint_failing;
         }
         // The log must be held for a copy before a newer checkpoint lets it go.
@@ -132,10 +133,19 @@ impl StoreKeeper {
         Ok(())
     }
 
-    fn report(&self) {
-        if let Some(facts) = self.facts {
-            self.shared.with(|node| node.set_store_facts(facts));
-        }
+    fn report(&mut self) {
+        let Some(facts) = &mut self.facts else { return };
+        self.shared.with(|node| {
+            // The trims were in the log as the store opened. They are committed, so they stay in
+            // it even if its end is replaced.
+            if let Some(until) = &mut facts.lacks_files_until {
+                *until = node.last_logged_commit().min(*until);
+            }
+            if facts.lacks_files_until.take_if(|until| *until <= facts.sequence).is_some() {
+                self.store.core().forget_damage();
+            }
+            node.set_store_facts(*facts);
+        });
     }
 
     fn send(&self, peer: u64, message: CopyMessage) {
@@ -249,6 +259,7 @@ fn open_store(folder: &Folder, options: &Options) -> Result<(Store, Option<Store
         sequence: manifest.sequence,
         checkpointed: manifest.sequence,
         is_blemished: false,
+        lacks_files_until: store.core().has_met_damage().then_some(u64::MAX),
         is_strained: false,
     };
     Ok((store, Some(facts)))

@@ -72,7 +72,8 @@ impl StoreKeeper {
     }
 
     fn pin(&mut self) -> Option<(Manifest, Pins)> {
-        if self.now < self.offers.next_checkpoint || self.facts.is_none() {
+        let is_whole = self.facts.is_some_and(|it| it.lacks_files_until.is_none());
+        if self.now < self.offers.next_checkpoint || !is_whole {
             return None;
         }
         // The store logs why a checkpoint has failed.
