@@ -215,8 +215,8 @@ pub enum Error {
 
     /// The folder has no store, but has this RDB or AOF file, or folder of them.
     #[error(
-        "{} is Redis's data, which Thalweg cannot open: serve it with Redis, and copy its streams \
-         to a new folder with `thalweg-tool import NEW_DIR --from redis://HOST:PORT`",
+        "{} is Redis's data, which Thalweg cannot open: copy it to a new folder with \
+         `thalweg-tool import NEW_DIR --from redis://HOST:PORT`, or `--from` an RDB file",
         .0.display()
     )]
     RedisData(PathBuf),

@@ -108,12 +108,14 @@
 
 #![deny(missing_docs)]
 #![cfg_attr(
-    not(all(feature = "collections", feature = "replication", target_env = "gnu")),
+    not(all(feature = "rdb", feature = "replication", target_env = "gnu")),
     allow(dead_code, reason = "the daemon uses the rest")
 )]
 #![warn(missing_debug_implementations, unnameable_types)]
 
 // The modules are listed in layers, from the top down. Each uses only the layers below its own.
+#[cfg(feature = "rdb")]
+pub mod rdb;
 #[cfg(feature = "replication")]
 pub mod replication;
 

@@ -19,6 +19,8 @@ mod store;
 mod stream;
 mod string_key;
 mod subscription;
+#[cfg(feature = "rdb")]
+mod verbatim;
 mod waiting;
 
 pub use batch::Batch;

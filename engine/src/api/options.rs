@@ -152,4 +152,10 @@ impl Options {
         self.config.threads = false;
         self
     }
+
+    /// Starts every background thread but the one for timed work, such as retention.
+    pub fn without_housekeeping(mut self) -> Self {
+        self.config.housekeeping = false;
+        self
+    }
 }

@@ -8,7 +8,7 @@ use super::codec::{Decoded, Decoder, Malformed, Put};
 pub(crate) struct Elements<'a>(&'a [u8]);
 
 /// Builds [`Elements`].
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct ElementList(Vec<u8>);
 
 impl<'a> Elements<'a> {

@@ -20,6 +20,7 @@ const CLAIMED: u8 = 88;
 const RELEASED: u8 = 89;
 const COPY_BEGUN: u8 = 90;
 const COPIED: u8 = 91;
+const RESTORED: u8 = 92;
 
 /// Most stand for the [`EventKind`](crate::EventKind) of the same name.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -54,16 +55,17 @@ pub(crate) enum Notice<'a> {
         group: &'a [u8],
         ids: Cow<'a, [Id]>,
     },
-    /// The effects from here to `Copied` fill a copy of a stream, and raise no events.
+    /// The effects from here to `Copied` or `Restored` fill a new stream, and raise no events.
     CopyBegun,
     Copied,
+    Restored,
 }
 
 impl<'a> Notice<'a> {
     /// Returns the tag.
     pub(super) fn encode(&self, out: &mut Vec<u8>) -> u8 {
         match *self {
-            Self::LastIdSet | Self::CopyBegun | Self::Copied => {}
+            Self::LastIdSet | Self::CopyBegun | Self::Copied | Self::Restored => {}
             Self::Duplicate { id } | Self::IdempotencyRecorded { id } => out.put_id(id),
             Self::Trimmed { removed } => out.put_varint(removed),
             Self::Deleted { ref ids } => out.put_counted_ids(ids),
@@ -91,6 +93,7 @@ impl<'a> Notice<'a> {
             Self::Released { .. } => RELEASED,
             Self::CopyBegun => COPY_BEGUN,
             Self::Copied => COPIED,
+            Self::Restored => RESTORED,
         }
     }
 
@@ -114,6 +117,7 @@ impl<'a> Notice<'a> {
             RELEASED => Self::Released { group: input.bytes()?, ids: input.counted_ids()?.into() },
             COPY_BEGUN => Self::CopyBegun,
             COPIED => Self::Copied,
+            RESTORED => Self::Restored,
             _ => return Err(Malformed("a record is of an unknown kind")),
         })
     }

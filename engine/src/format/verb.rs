@@ -12,6 +12,8 @@ macro_rules! verbs {
         pub(crate) enum Verb {
             /// The change says all that there is to say, or it raises no event of its own.
             None = 0,
+            /// The effect makes a value of any type as a whole, or gives it its expiry time.
+            Restore = 1,
             $($verb = $code,)*
         }
 
@@ -19,6 +21,7 @@ macro_rules! verbs {
             pub(super) fn decode(code: u8) -> Decoded<Self> {
                 match code {
                     0 => Ok(Self::None),
+                    1 => Ok(Self::Restore),
                     $($code => Ok(Self::$verb),)*
                     _ => Err(Malformed("a record has an unknown verb")),
                 }
@@ -27,7 +30,7 @@ macro_rules! verbs {
             /// The type of value that the operation is for, and Redis's name for its event.
             pub fn event(self) -> Option<(KeyType, &'static str)> {
                 match self {
-                    Self::None => None,
+                    Self::None | Self::Restore => None,
                     $(Self::$verb => Some((KeyType::$key_type, $name)),)*
                 }
             }

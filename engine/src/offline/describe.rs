@@ -84,6 +84,7 @@ pub(super) fn describe(effect: &Effect) -> String {
             Notice::Deleted { ref ids } => format!("Notice: {} deleted", ids.len()),
             Notice::CopyBegun => "Notice: a copy of a stream begins".into(),
             Notice::Copied => "Notice: the copy is complete".into(),
+            Notice::Restored => "Notice: the stream is restored".into(),
             Notice::LastIdSet => "Notice: the last ID was set".into(),
             Notice::IdempotencyRecorded { id } => format!("Notice: a key was recorded for {id}"),
             Notice::CursorSet { group } => {

@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use super::doubts::{Doubt, Doubts};
 use super::snapshot::Snapshot;
+use crate::ops::verbatim::{Captured, Value};
 use crate::state::{DATABASES, Held, SYSTEM_DATABASE, Values};
 use crate::types::KeyType;
 use crate::types::time::to_millis;
@@ -97,6 +98,11 @@ impl<'a> ValueView<'a> {
     /// Whether a client would no longer find it at `now`.
     pub fn has_expired(&self, now: SystemTime) -> bool {
         self.held.expires_at.is_some_and(|at| at < to_millis(now))
+    }
+
+    /// A copy of the contents.
+    pub fn value(&self) -> Value {
+        Captured::of(self.held).into_value()
     }
 
     /// The contents, in the order that clients get them.

@@ -9,6 +9,7 @@ use super::snapshot::Snapshot;
 use crate::error::Result;
 use crate::format::Location;
 use crate::ops::describe_pending;
+use crate::ops::verbatim::StreamState;
 use crate::state::{DATABASES, DbKey, Extent, Group, Place, SYSTEM_DATABASE, Stream};
 use crate::types::time::to_millis;
 use crate::types::{Id, Name, PendingEntry, StreamPolicy};
@@ -133,6 +134,16 @@ impl<'a> StreamView<'a> {
     /// Whether it remembers any key of an idempotent append.
     pub fn has_idempotency_keys(&self) -> bool {
         self.stream.idempotency_keys.key_count() > 0
+    }
+
+    /// Its counters, groups and idempotency keys.
+    pub fn state(&self) -> StreamState {
+        StreamState::of(self.stream)
+    }
+
+    /// In milliseconds since the Unix epoch.
+    pub fn expires_at(&self) -> Option<u64> {
+        self.stream.header.expires_at
     }
 
     /// Whether a policy is stored with it, or with one of its groups.

@@ -9,6 +9,8 @@ mod scheduler;
 mod batch;
 mod batch_values;
 mod policies;
+#[cfg(feature = "rdb")]
+pub(crate) mod verbatim;
 
 mod groups;
 

@@ -21,6 +21,7 @@ pub(crate) struct Config {
     pub file_system: Arc<dyn FileSystem>,
     pub clock: Arc<dyn Clock>,
     pub threads: bool,
+    pub housekeeping: bool,
     /// Set for the store of a member of a replica set.
     pub proposer: Option<Arc<dyn Proposer>>,
 }
@@ -35,6 +36,7 @@ impl Default for Config {
             file_system: Arc::new(OsFileSystem),
             clock: Arc::new(SystemClock),
             threads: true,
+            housekeeping: true,
             proposer: None,
         }
     }

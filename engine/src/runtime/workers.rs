@@ -32,7 +32,10 @@ impl Workers {
         }
         self.spawn(core, "thalweg-log", keep_log)?;
         self.spawn(core, "thalweg-checkpt", run_checkpoints)?;
-        self.spawn(core, "thalweg-house", run_housekeeping)
+        if core.config.housekeeping {
+            self.spawn(core, "thalweg-house", run_housekeeping)?;
+        }
+        Ok(())
     }
 
     fn spawn(&mut self, core: &Arc<Core>, name: &str, work: fn(&Core)) -> Result<()> {

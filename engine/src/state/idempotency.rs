@@ -32,6 +32,13 @@ impl IdempotencyKeys {
         self.producers.get(producer)?.ids.get(key).copied()
     }
 
+    /// The time up to which [`forget`](Self::forget) must go for this key to be forgotten.
+    pub fn forgotten_by(&self, producer: &[u8], key: &[u8]) -> Option<Millis> {
+        let order = &self.producers.get(producer)?.order;
+        let place = order.iter().position(|(known, _)| known == key)?;
+        order.range(..=place).map(|(_, id)| id.ms).max()
+    }
+
     pub fn producer_count(&self) -> u64 {
         self.producers.len() as u64
     }
@@ -41,7 +48,7 @@ impl IdempotencyKeys {
     }
 
     /// The producers by name from after `name`, each with its keys and their IDs, oldest first.
-    pub(super) fn producers_after<'a>(
+    pub fn producers_after<'a>(
         &'a self,
         name: Option<&Name>,
     ) -> impl Iterator<Item = (&'a Name, &'a VecDeque<(Name, Id)>)> + use<'a> {

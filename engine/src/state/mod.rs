@@ -56,6 +56,8 @@ pub(crate) use prefetch::PREFETCHED_KEYS;
 pub use prefetch::Upcoming;
 pub(crate) use store::State;
 pub(crate) use stream::Stream;
+#[cfg(feature = "rdb")]
+pub(crate) use values::Value;
 #[cfg(feature = "unstable")]
 pub(crate) use values::Values;
 pub(crate) use values::{Held, List, Listing, Map, SortedSet, ValueCopy};

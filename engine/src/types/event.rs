@@ -109,7 +109,8 @@ pub enum EventKind {
     #[non_exhaustive]
     PolicySet { group: Option<Name> },
     /// A string or a collection was changed. `operation` is the name that Redis's keyspace
-    /// notifications have for the change, such as `"hset"`.
+    /// notifications have for the change, such as `"hset"`. With `"restore"`, the key may also
+    /// hold a stream.
     #[non_exhaustive]
     Changed { key_type: KeyType, operation: &'static str },
     /// The key was overwritten with another type. This follows

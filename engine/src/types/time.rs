@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 pub(crate) type Millis = u64;
 
 /// The latest time that is stored; later ones are clamped to it.
-const LATEST: Millis = i64::MAX as u64;
+pub(crate) const LATEST: Millis = i64::MAX as u64;
 
 pub(crate) fn millis(duration: Duration) -> u64 {
     u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)

@@ -48,5 +48,8 @@ pub fn record_each(store: &Store, clock: &ManualClock) -> Result<()> {
     let appended = stream.append_with(&once, [("n", "1")])?;
     stream.append_with(&once, [("n", "1")])?;
     stream.record_idempotency("producer", "another key", appended.id)?;
+    if let Some(dump) = store.key("causes").dump()? {
+        store.key("restored").restore(&dump, &Default::default())?;
+    }
     store.key("causes").copy_to(0, b"copy", false).map(drop)
 }

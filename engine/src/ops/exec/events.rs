@@ -23,6 +23,12 @@ impl Op<'_> {
                     self.raise_copied(&key, KeyType::Stream);
                 }
             }
+            Effect::Notice { object, notice: Notice::Restored } => {
+                self.open_commit().is_copying = false;
+                if let Some(key) = self.state.stream(object).map(Stream::key) {
+                    self.raise_restored(&key, KeyType::Stream);
+                }
+            }
             _ if self.open_commit().is_copying => {}
             Effect::Value { database, key, verb, ref change } => {
                 self.raise_value_events(DbKey::new(database, key), verb, change);
@@ -83,6 +89,11 @@ impl Op<'_> {
     pub(super) fn raise_copied(&mut self, to: &DbKey, key_type: KeyType) {
         self.raise(to.clone(), EventKind::CopiedTo);
         self.raise_if_replaced(to, key_type);
+    }
+
+    pub(super) fn raise_restored(&mut self, key: &DbKey, key_type: KeyType) {
+        self.raise(key.clone(), EventKind::Changed { key_type, operation: "restore" });
+        self.raise_if_replaced(key, key_type);
     }
 
     /// Reports that `key` is overwritten with a `key_type`, if the last effect vacated it for
@@ -159,7 +170,7 @@ fn stream_event_of(effect: &Effect, stream: &Stream) -> Option<EventKind> {
 fn noticed(notice: &Notice) -> Option<EventKind> {
     let name = Name::new;
     Some(match *notice {
-        Notice::CopyBegun | Notice::Copied => return None,
+        Notice::CopyBegun | Notice::Copied | Notice::Restored => return None,
         Notice::Duplicate { id } => EventKind::Duplicate { id },
         Notice::Trimmed { removed } => EventKind::Trimmed { removed },
         Notice::Deleted { ref ids } => EventKind::Deleted { ids: ids.to_vec() },

@@ -9,8 +9,13 @@ impl Op<'_> {
     pub(super) fn raise_value_events(&mut self, key: DbKey, verb: Verb, change: &ValueChange) {
         let old_type = self.state.values.get(&key).map(|held| held.key_type());
         match (change, old_type) {
-            // A string keeps the expiry time of the stream that it has replaced.
-            (ValueChange::SetExpiry { .. }, _) if verb == Verb::Set => {}
+            // A string keeps the expiry time of the stream that it has replaced, and a restored
+            // value comes with its own.
+            (ValueChange::SetExpiry { .. }, _) if matches!(verb, Verb::Set | Verb::Restore) => {}
+            _ if verb == Verb::Restore => {
+                self.raise(key.clone(), EventKind::Created);
+                self.raise_restored(&key, type_made_by(change));
+            }
             (ValueChange::SetExpiry { at: Some(_) }, _) => self.raise(key, EventKind::ExpirySet),
             (ValueChange::SetExpiry { at: None }, _) => self.raise(key, EventKind::Persisted),
             (ValueChange::Remove { cause }, _) => match cause {
@@ -62,5 +67,15 @@ impl Op<'_> {
         {
             self.raise(DbKey::new(database, key), EventKind::Removed);
         }
+    }
+}
+
+fn type_made_by(change: &ValueChange) -> KeyType {
+    match change {
+        ValueChange::PutFields(_) => KeyType::Hash,
+        ValueChange::Insert { .. } => KeyType::List,
+        ValueChange::AddMembers(_) => KeyType::Set,
+        ValueChange::PutScores(_) => KeyType::SortedSet,
+        _ => KeyType::String,
     }
 }

@@ -7,6 +7,7 @@ use crate::state::DbKey;
 use crate::types::{GroupOptions, GroupPolicy, Id, Name, Start};
 
 /// Limits the length of a name, because names are logged with every pending row that changes.
+/// Only new names are checked, since a group that was restored from Redis may have longer ones.
 fn check_name(name: &[u8]) -> Step<()> {
     if name.len() > 1024 {
         return Err(
@@ -24,7 +25,6 @@ impl Op<'_> {
         start: Start,
         options: &GroupOptions,
     ) -> Step<()> {
-        check_name(name)?;
         let existing = if options.existing_only {
             Some(self.require_stream(key)?)
         } else {
@@ -33,6 +33,7 @@ impl Op<'_> {
         if existing.is_some_and(|stream| self.state[stream].groups.contains_key(name)) {
             return Err(Error::GroupExists.into());
         }
+        check_name(name)?;
         self.admit(Change::Small, key.name.len() + name.len() + EFFECT_BYTES)?;
         let stream = existing.map_or_else(|| self.create_stream(key), Ok)?;
         self.put_cursor(stream, name, start, options.entries_read)?;
@@ -92,9 +93,9 @@ impl Op<'_> {
     }
 
     pub fn create_consumer(&mut self, group: GroupKey, consumer: &Name) -> Step<bool> {
-        check_name(consumer)?;
         let is_new = self.group(group).consumer(consumer).is_none();
         if is_new {
+            check_name(consumer)?;
             self.admit(Change::Small, group.name.len() + consumer.len())?;
             self.touch_consumer(group, consumer, false)?;
         }
@@ -120,9 +121,10 @@ impl Op<'_> {
         effects: usize,
         bytes: usize,
     ) -> Step<()> {
-        check_name(consumer)?;
+        let is_known = || self.group(group).consumer(consumer).is_some();
+        check_name(consumer).or_else(|long| if is_known() { Ok(()) } else { Err(long) })?;
         match effects {
-            0 if self.group(group).consumer(consumer).is_some() => Ok(()),
+            0 if is_known() => Ok(()),
             0 => self.admit(Change::Small, bytes),
             _ => self.admit(Change::Delivery, bytes),
         }

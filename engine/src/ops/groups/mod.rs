@@ -13,5 +13,7 @@ mod redelivery;
 mod release;
 
 pub(super) use dead_letters::DeadLetters;
+#[cfg(feature = "rdb")]
+pub(super) use pending::MAX_DELIVERIES;
 #[cfg(feature = "unstable")]
 pub(crate) use pending::describe_pending;

@@ -9,7 +9,7 @@ use crate::types::time::{Millis, elapsed, from_millis, millis};
 use crate::types::{Id, Name, PendingEntry, PendingQuery, PendingSummary};
 
 /// The highest delivery count, which marks an entry that can never succeed.
-pub(super) const MAX_DELIVERIES: u64 = i64::MAX as u64;
+pub(in crate::ops) const MAX_DELIVERIES: u64 = i64::MAX as u64;
 
 /// A delivery count after one more delivery.
 pub(super) fn counted(deliveries: u64) -> u64 {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::append_times::append_second;
-use super::idempotency::{check_names, content_key, window_of};
+use super::idempotency::{check_names, content_key, earlier_content_key, window_of};
 use crate::error::{Error, Result};
 use crate::format::{Counters, Effect, Notice, PackedFields};
 use crate::ops::exec::{Change, EFFECT_BYTES, Op, Step, Stop};
@@ -76,6 +76,11 @@ impl Op<'_> {
         if let Some(names @ (producer, token)) = &idempotency
             && let Some(id) = (stream.and_then(|it| it.idempotency_keys.get(producer, token)))
                 .or_else(|| earlier?.idempotency_keys.get(names).copied())
+                .or_else(|| {
+                    let stream =
+                        stream.filter(|_| matches!(options.idempotency, Some((_, None))))?;
+                    stream.idempotency_keys.get(producer, &earlier_content_key(fields))
+                })
         {
             let (change, bytes) = (Change::Small, 0);
             return Ok(AppendPlan { existing, id, is_duplicate: true, idempotency, change, bytes });

@@ -21,7 +21,7 @@ pub(in crate::ops) fn is_future(time: Millis, now: Millis) -> bool {
 
 /// The time to store with an entry, in Unix seconds, after one stored with `last_second`.
 #[inline]
-pub(super) fn append_second(appended_at: Millis, last_second: u64, now: Millis) -> u64 {
+pub(in crate::ops) fn append_second(appended_at: Millis, last_second: u64, now: Millis) -> u64 {
     if is_future(last_second.saturating_mul(1000), now) {
         // This entry's time will bound the age of the future-dated entries before it.
         // Backdating it would make them look older than they are.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_128_with_seed};
 
 use crate::error::{Error, Result};
 use crate::format::{Effect, IdempotencyWindow, Notice, PackedFields};
@@ -20,15 +20,35 @@ pub(crate) fn window_of(duration: Duration, keys_per_producer: u32) -> Result<Id
     Ok(IdempotencyWindow { seconds, keys_per_producer })
 }
 
-/// Derives an idempotency key from an entry's fields. The fields' hashes are summed, so their
-/// order does not matter. These keys are stored, so this function is part of the on-disk
-/// format.
-pub(super) fn content_key(fields: PackedFields) -> Name {
+/// Derives an idempotency key from an entry's fields, whatever their order. These keys are
+/// stored, so this function is part of the on-disk format. They are the keys that Redis derives,
+/// so a repeat is still detected after its stream has moved between the two.
+pub(in crate::ops) fn content_key(fields: PackedFields) -> Name {
+    let (mut sums, mut xors) = ([0_u64; 2], [0_u64; 2]);
+    let mut hasher = Xxh3Default::new();
+    for (name, value) in fields.pairs() {
+        hasher.reset();
+        hasher.update(name);
+        hasher.update(&(name.len() as u64).to_le_bytes());
+        hasher.update(value);
+        let hash = hasher.digest128();
+        for (half, bits) in [hash as u64, (hash >> 64) as u64].into_iter().enumerate() {
+            sums[half] = sums[half].wrapping_add(bits);
+            xors[half] ^= bits;
+        }
+    }
+    let halves = [sums[0] ^ xors[1].rotate_left(1), sums[1] ^ xors[0].rotate_left(1)];
+    Name::new(halves.map(u64::to_le_bytes).as_flattened())
+}
+
+/// The key that earlier releases derived. It is only looked up, because a store that one of them
+/// wrote may still remember it.
+pub(super) fn earlier_content_key(fields: PackedFields) -> Name {
     let hashes = fields.pairs().map(|(name, value)| xxh3_128_with_seed(value, xxh3_64(name)));
     Name::new(hashes.fold(0, u128::wrapping_add).to_le_bytes())
 }
 
-pub(super) fn check_names(producer: &[u8], key: &[u8]) -> Result<()> {
+pub(in crate::ops) fn check_names(producer: &[u8], key: &[u8]) -> Result<()> {
     if producer.is_empty() || key.is_empty() {
         return Err(Error::InvalidArgument("a producer and its idempotency key cannot be empty"));
     }

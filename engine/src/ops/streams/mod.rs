@@ -12,7 +12,11 @@ mod read;
 mod trim;
 
 pub(super) use append::{AppendPlan, EarlierAppends};
+#[cfg(feature = "rdb")]
+pub(super) use append_times::append_second;
 pub(super) use append_times::is_future;
 pub(crate) use idempotency::window_of;
+#[cfg(feature = "rdb")]
+pub(super) use idempotency::{check_names, content_key};
 pub(super) use quota::{live_bytes, live_share, share};
 pub(super) use read::MAX_KEY_REPEATS;

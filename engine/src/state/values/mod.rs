@@ -25,6 +25,8 @@ pub(crate) use map::Map;
 pub(crate) use sorted_set::SortedSet;
 pub(crate) use table::Table;
 pub(crate) use value::Held;
+#[cfg(feature = "rdb")]
+pub(crate) use value::Value;
 
 use super::keyspace::{DATABASES, DbKey, database_in, slot};
 use crate::types::Name;

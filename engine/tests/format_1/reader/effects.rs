@@ -140,7 +140,7 @@ impl Stream {
             48..=57 => self.apply_to_group(tag, input),
             64 => self.set_policy(input),
             65 => self.set_group_policy(input),
-            81..=91 => skip_notice(tag, input),
+            81..=92 => skip_notice(tag, input),
             _ => panic!("unknown tag {tag}"),
         }
     }
