@@ -19,7 +19,7 @@ const MAX_PASSWORDS: usize = 1024;
 pub struct User {
     enabled: bool,
     any_password: bool,
-    /// Concerns RESTORE, which is not served. It is kept only to be shown again.
+    /// RESTORE checks every payload, so this is kept only to be shown again.
     skip_sanitize_payload: bool,
     passwords: Vec<PasswordHash>,
     permissions: Permissions,

@@ -13,6 +13,7 @@ mod config;
 mod connection;
 mod copy;
 mod databases;
+mod dump;
 mod expiry;
 mod info;
 mod introspection;

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use super::command::{Command, Handler};
 use super::table::{CommandRow, Table};
 use super::{
-    acl, auth, backup, clients, config, connection, copy, databases, expiry, info, introspection,
-    keys, pubsub, replica_set, roles, scripting, server, slowlog, streams, transactions, values,
-    waits,
+    acl, auth, backup, clients, config, connection, copy, databases, dump, expiry, info,
+    introspection, keys, pubsub, replica_set, roles, scripting, server, slowlog, streams,
+    transactions, values, waits,
 };
 use crate::protocol::error::CommandError;
 use crate::state::MAX_COMMANDS;
@@ -29,6 +29,7 @@ const AREAS: &[(&str, &[Command])] = &[
     ("generic", keys::COMMANDS),
     ("generic", expiry::COMMANDS),
     ("generic", copy::COMMANDS),
+    ("generic", dump::COMMANDS),
     ("generic", values::sort::COMMANDS),
     ("pubsub", pubsub::COMMANDS),
     ("connection", clients::COMMANDS),

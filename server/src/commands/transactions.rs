@@ -5,7 +5,7 @@
 use super::command::Command;
 use super::context::Context;
 use super::table::CommandRow;
-use super::{gaps, passes, searches};
+use super::{dump, gaps, passes, searches};
 use crate::client::Transaction;
 use crate::client::reply_limit::ReplyLimit;
 use crate::protocol::error::{CommandError, CommandResult};
@@ -90,7 +90,9 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
 
 /// Refuses a transaction that would cost far more than its size.
 fn weigh(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
-    [searches::check, passes::check, gaps::check].iter().try_for_each(|it| it(ctx, transaction))
+    [searches::check, passes::check, gaps::check, dump::check]
+        .iter()
+        .try_for_each(|it| it(ctx, transaction))
 }
 
 /// Begins the engine's transaction, unless the disk or `maxmemory` could refuse a part of it.

@@ -126,6 +126,7 @@ fn describe(kind: &EventKind) -> Option<(char, &'static str)> {
         EventKind::MovedFrom { .. } => ('g', "move_from"),
         EventKind::MovedTo { .. } => ('g', "move_to"),
         EventKind::CopiedTo { .. } => ('g', "copy_to"),
+        EventKind::Changed { operation: "restore", .. } => ('g', "restore"),
         EventKind::Changed { key_type, operation, .. } => (class(*key_type), *operation),
         EventKind::Appended { .. } => ('t', "xadd"),
         EventKind::Trimmed { .. } => ('t', "xtrim"),

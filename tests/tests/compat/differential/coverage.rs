@@ -16,9 +16,9 @@ const CATEGORIES: [&str; 7] =
 const LEFT_OUT: [&str; 5] = ["object|", "function|", "script|help", "script|kill", "script|debug"];
 
 /// Redis's commands in those categories that Thalweg lacks: field expiry, functions, and those
-/// for RDB payloads and clusters.
+/// for clusters.
 const UNSUPPORTED: &str = "hexpire hexpireat hexpiretime hpersist hpexpire hpexpireat \
-    hpexpiretime hpttl httl fcall fcall_ro dump migrate restore restore-asking trimslots";
+    hpexpiretime hpttl httl fcall fcall_ro migrate restore-asking trimslots";
 
 /// So many commands from each template.
 fn samples(count: usize) -> Vec<Vec<String>> {
@@ -54,7 +54,8 @@ fn every_command_of_the_families_is_generated() {
     let (daemon, generated) = (Daemon::start(&[]), generated());
     let mut names = names_in_table(&mut daemon.client());
     assert!(!names.is_empty());
-    names.retain(|name| !generated.contains_key(name));
+    // Payloads are binary and differ between servers. `rdb` exchanges them with Redis instead.
+    names.retain(|name| !generated.contains_key(name) && !["dump", "restore"].contains(&&**name));
     assert!(names.is_empty(), "families.rs has no template for {names:?}");
 }
 
