@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use thalweg::Name;
+use thalweg::rdb::{self, Problem};
 use thalweg::unstable::Finding;
 
 pub const DAMAGE_FOUND: u8 = 1;
@@ -82,6 +83,9 @@ pub enum Failure {
     #[error("cannot read {source_name}: {cause}")]
     Input { source_name: String, cause: io::Error },
 
+    #[error("cannot read {}: {cause}", .file.display())]
+    Rdb { file: PathBuf, cause: rdb::Error },
+
     #[error("{source_name}, line {line}: {problem}; nothing was loaded")]
     Line { source_name: String, line: u64, problem: String },
 
@@ -108,6 +112,10 @@ impl Failure {
             | Self::DamagedMember { .. }
             | Self::MaybeLost { .. }
             | Self::Unreadable(_) => DAMAGE_FOUND,
+            Self::Rdb { cause, .. } => match cause.problem {
+                Problem::Truncated | Problem::Checksum | Problem::Malformed(_) => DAMAGE_FOUND,
+                _ => COULD_NOT_RUN,
+            },
             _ => COULD_NOT_RUN,
         }
     }

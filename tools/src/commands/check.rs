@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use clap::Args;
 use thalweg::{KeyType, Store};
 
+use super::{rdb_check, rdb_file};
 use crate::migration::{OtherKeys, Server, Source, TlsOptions};
 use crate::outcome::{Failure, Outcome, Verdict};
 use crate::output::{Report, counted};
@@ -19,7 +20,7 @@ const VALUE_TYPES: [KeyType; 5] =
 
 #[derive(Args)]
 pub struct Check {
-    /// The server to look at; nothing is written to it
+    /// The server or the RDB file to look at; nothing is written to it
     url: String,
     #[command(flatten)]
     tls: TlsOptions,
@@ -27,6 +28,9 @@ pub struct Check {
 
 impl Check {
     pub fn run(&self, report: &mut Report) -> Outcome {
+        if rdb_file::is_file(&self.url) {
+            return rdb_check::run(self.url.as_ref(), report);
+        }
         let mut server = self.tls.connect(&self.url)?;
         let commands = unserved_commands(&mut server)?;
         let mut obstacles = obstacles(&mut server)?;

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::members;
+use super::rdb_file::{Keys, is_file};
+use super::{members, rdb_export, rdb_import};
 use crate::migration::{
     Migration, ServerTarget, Status, StoreSource, StoreTarget, Summary, TlsOptions,
 };
@@ -17,8 +18,8 @@ use crate::output::{Cell, Report, counted};
 pub struct Import {
     /// The store's folder; a missing or empty one becomes a store
     dir: PathBuf,
-    /// The server to read: Redis 6.2 or later
-    #[arg(long, value_name = "URL")]
+    /// The server to read, Redis 6.2 or later, or an RDB file
+    #[arg(long, value_name = "URL|FILE")]
     from: String,
     #[command(flatten)]
     selection: Selection,
@@ -30,8 +31,8 @@ pub struct Import {
 pub struct Export {
     /// The store's folder
     dir: PathBuf,
-    /// The server to write: Redis 7 or later, or Valkey
-    #[arg(long, value_name = "URL")]
+    /// The server to write, Redis 7 or later or Valkey, or a new file that ends with .rdb
+    #[arg(long, value_name = "URL|FILE")]
     to: String,
     #[command(flatten)]
     selection: Selection,
@@ -50,6 +51,10 @@ struct Selection {
 }
 
 impl Selection {
+    fn in_file(&self) -> Keys<'_> {
+        Keys { pattern: self.pattern.as_bytes(), database: self.db }
+    }
+
     /// The store's database and the server's, unless all are moved.
     fn databases(&self, in_url: Option<u64>) -> Option<(u64, u64)> {
         self.db.or(in_url).zip(in_url.or(self.db))
@@ -59,6 +64,14 @@ impl Selection {
 impl Import {
     pub fn run(&self, report: &mut Report) -> Outcome {
         members::refuse_writing(&self.dir)?;
+        if is_file(&self.from) {
+            return rdb_import::run(
+                &self.dir,
+                self.from.as_ref(),
+                self.selection.in_file(),
+                report,
+            );
+        }
         // Connect first, so that a mistyped URL leaves no store behind.
         let mut server = self.tls.connect(&self.from)?;
         server.require_version("import", (6, 2))?;
@@ -79,6 +92,9 @@ impl Import {
 impl Export {
     pub fn run(&self, report: &mut Report) -> Outcome {
         members::warn_of_checkpoint(&self.dir);
+        if is_file(&self.to) {
+            return rdb_export::run(&self.dir, self.to.as_ref(), self.selection.in_file(), report);
+        }
         let mut store = StoreSource::open(&self.dir)?;
         let server = self.tls.connect(&self.to)?;
         server.require_version("export", (7, 0))?;
