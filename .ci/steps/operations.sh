@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# ACL replies beside Redis, TLS through redis-py and openssl, and readiness on a mounted image (as root).
+# ACLs and configuration beside Redis, TLS through redis-py and openssl, and readiness on a mounted image (as root).
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -12,4 +12,5 @@ if [ ! -e "$python/complete" ]; then
 fi
 export PATH="$python/bin:$PATH"
 
+. .ci/servers.sh
 cargo test --workspace --test operations -- --ignored --skip soak

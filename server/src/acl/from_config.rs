@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::command_rules::CommandList;
+use super::listing::{Listing, label};
 use super::password::PasswordHash;
-use super::rule_error::{RuleError, UserError};
-use super::user::User;
-use crate::config::{Config, ConfigError, UserConfig};
+use super::user::{RuleContext, User};
+use crate::config::{Config, ConfigError, Origin, Secret};
 
 /// The user of a connection that has not named one.
 pub const DEFAULT_USER: &[u8] = b"default";
@@ -14,41 +14,51 @@ pub const DEFAULT_USER: &[u8] = b"default";
 /// A configuration's users, checked and ready to be put in force.
 #[derive(Clone)]
 pub struct ConfiguredUsers {
-    /// The users that have a `[[user]]` table.
     pub(super) listed: BTreeMap<Vec<u8>, User>,
     /// The default user, listed or not.
     pub(super) default: User,
     /// Whether the default user must never be usable without a password.
     pub(super) is_protected: bool,
+    pub(super) requirepass: Option<Secret>,
+    warnings: Vec<String>,
 }
 
 impl ConfiguredUsers {
     pub fn from_config(config: &Config, commands: &CommandList) -> Result<Self, ConfigError> {
+        let context = RuleContext::new(config, commands);
+        let listing = Listing::of(config, context).map_err(|mistake| mistake.error)?;
+        Self::from_listing(listing, config, context)
+    }
+
+    pub(super) fn from_listing(
+        Listing { users, mut warnings }: Listing,
+        config: &Config,
+        context: RuleContext<'_>,
+    ) -> Result<Self, ConfigError> {
         let password = config.requirepass.as_ref().map(|secret| secret.expose().as_bytes());
+        let has_tables = !config.users.is_empty();
         let mut listed = BTreeMap::new();
-        for given in &config.users {
-            let name = given.name.as_bytes();
-            let mut user = compile(given, commands)?;
-            if name == DEFAULT_USER && password.is_some() {
-                user.set_password(password);
+        for (name, (mut user, origin)) in users {
+            match password.filter(|_| name == DEFAULT_USER) {
+                Some(_) if has_tables => user.set_password(password),
+                Some(password) => require_password(&mut user, password, &origin, &mut warnings)?,
+                None => {}
             }
-            let problem = |text| given.origin.error(format!("user {:?} {text}", given.name));
-            if user.is_locked_out() {
-                return Err(problem(
-                    "has no password; add password, password-file or the rule nopass",
-                ));
+            // Redis saves such users, so only a table is held to this.
+            if has_tables && user.is_locked_out() {
+                let fix = "add password, password-file or the rule nopass";
+                return Err(origin.error(format!("{} has no password; {fix}", label(&name))));
             }
-            if listed.insert(name.to_vec(), user).is_some() {
-                return Err(problem("is given twice; join the two"));
-            }
+            listed.insert(name, user);
         }
         let default = match listed.get(DEFAULT_USER) {
             Some(user) => user.clone(),
-            // Listing users would protect nothing if anyone could still be the default one.
-            None if password.is_none() && !listed.is_empty() => User::default(),
+            // Listing users would protect nothing if anyone could still be the default one. Redis's
+            // own ways to list them leave it on, and its clients may depend on that.
+            None if password.is_none() && has_tables => User::default(),
             None => {
                 let mut user = User::default()
-                    .with_rules(&["on", "~*", "&*", "+@all"], commands)
+                    .with_rules(&["on", "~*", "&*", "+@all"], context)
                     .map_err(|error| ConfigError::Conflict(error.to_string()))?;
                 user.set_password(password);
                 user
@@ -56,48 +66,28 @@ impl ConfiguredUsers {
         };
         let is_protected = config.protected_mode && config.is_exposed();
         if is_protected && default.is_open() {
+            let with_users = if config.has_redis_users() {
+                "give the default user a password or turn it off"
+            } else {
+                "list users in the config file"
+            };
             return Err(ConfigError::Conflict(format!(
-                "refusing to serve {} without a password: set --requirepass-file, list users in \
-                 the config file, or pass --protected-mode no",
+                "refusing to serve {} without a password: set --requirepass-file, {with_users}, or \
+                 pass --protected-mode no",
                 config.bind
             )));
         }
-        Ok(Self { listed, default, is_protected })
+        if default.is_open() && listed.keys().any(|name| name != DEFAULT_USER) {
+            let text = "the default user is nopass, so clients need not sign in as any other";
+            warnings.insert(0, text.into());
+        }
+        let requirepass = config.requirepass.clone();
+        Ok(Self { listed, default, is_protected, requirepass, warnings })
     }
 
     /// Warnings about rules that are valid, but that still allow something they appear to forbid.
-    pub fn loopholes(&self, config: &Config, commands: &CommandList) -> Vec<String> {
-        let mut found = Vec::new();
-        if self.default.is_open() && self.listed.keys().any(|name| name != DEFAULT_USER) {
-            found.push(
-                "the default user is nopass, so clients need not sign in as any other".into(),
-            );
-        }
-        for given in &config.users {
-            let Some(user) = self.listed.get(given.name.as_bytes()) else { continue };
-            let mut note =
-                |text| found.push(format!("{}: user {:?} {text}", given.rules_origin, given.name));
-            let may_run = |name| {
-                commands.iter().position(|it| it.name == name).is_some_and(|id| user.may_run(id))
-            };
-            let has_rule = |test: fn(&str) -> bool| given.rules.iter().any(|it| test(it.expose()));
-            if user.takes_any_password() {
-                if has_rule(|rule| rule.starts_with(['>', '#'])) {
-                    note("takes any password: nopass undoes the passwords before it");
-                }
-            } else if user.accepts(&PasswordHash::of(b"")) {
-                note("has an empty password");
-            }
-            if has_rule(|rule| rule.eq_ignore_ascii_case("+@connection"))
-                && may_run("client|kill")
-                && !may_run("acl|setuser")
-            {
-                note(
-                    "can disconnect any client: +@connection includes CLIENT KILL, so follow it with -@dangerous",
-                );
-            }
-        }
-        found
+    pub fn loopholes(&self) -> &[String] {
+        &self.warnings
     }
 
     /// Each listed user's name and rules, without its passwords.
@@ -107,47 +97,24 @@ impl ConfiguredUsers {
     }
 }
 
-fn compile(given: &UserConfig, commands: &CommandList) -> Result<User, ConfigError> {
-    let rules: Vec<&str> = given.rules.iter().map(|rule| rule.expose()).collect();
-    let user = User::default().with_rules(&["on"], commands);
-    let mut user = user.and_then(|user| user.with_rules(&rules, commands)).map_err(|error| {
-        given.rules_origin.error(format!(
-            "user {:?}: {}",
-            given.name,
-            explain(&error, &rules, commands)
-        ))
-    })?;
-    if let Some(password) = &given.password {
-        user.add_password(PasswordHash::of(password.expose().as_bytes()));
+/// Redis ignores `requirepass` once the default user is listed, even as `nopass`. Here it counts,
+/// or else is refused.
+fn require_password(
+    default: &mut User,
+    password: &[u8],
+    origin: &Origin,
+    warnings: &mut Vec<String>,
+) -> Result<(), ConfigError> {
+    if default.is_open() {
+        warnings
+            .push(format!("{origin}: the default user is nopass, but requirepass overrides that"));
     }
-    Ok(user)
-}
-
-fn explain(error: &UserError, rules: &[&str], commands: &CommandList) -> String {
-    let UserError::Rule { index, error } = *error else {
-        return error.to_string();
-    };
-    let rule = rules.get(index).copied().unwrap_or_default();
-    // A bad rule after a `>` may be the rest of a password that has a space in it.
-    let may_be_secret = !rule.starts_with(['+', '-', '~', '%', '&'])
-        || rules.get(index.wrapping_sub(1)).is_some_and(|before| before.starts_with(['>', '<']));
-    let shown = if may_be_secret { format!("number {}", index + 1) } else { format!("{rule:?}") };
-    let fix = match error {
-        RuleError::UnknownName => {
-            let categories =
-                crate::protocol::spec::Category::ALL.iter().map(|it| format!("@{}", it.name()));
-            let names: Vec<String> =
-                commands.iter().map(|it| it.name.into()).chain(categories).collect();
-            let name = rule.get(1..).unwrap_or_default().to_ascii_lowercase();
-            match crate::config::closest(&name, names.iter().map(String::as_str)) {
-                Some(meant) if !may_be_secret => format!("; did you mean {meant:?}?"),
-                _ => "; ACL CAT lists the names".to_owned(),
-            }
-        }
-        RuleError::Syntax => {
-            "; rules look like ~orders:* %R~ticks:* &news +@stream -xtrim".to_owned()
-        }
-        _ => String::new(),
-    };
-    format!("rule {shown}: {error}{fix}")
+    if default.password_hashes().len() == 0 {
+        default.set_password(Some(password));
+    } else if !default.clone().switched_on().accepts(&PasswordHash::of(password)) {
+        return Err(origin.error(
+            "requirepass is not a password that the default user has here; remove one of the two",
+        ));
+    }
+    Ok(())
 }

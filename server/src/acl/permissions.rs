@@ -23,6 +23,11 @@ pub struct Permissions {
 }
 
 impl Permissions {
+    pub(super) fn new(all_channels: bool) -> Self {
+        let channels = if all_channels { Patterns::ALL } else { Patterns::default() };
+        Self { channels, ..Self::default() }
+    }
+
     pub(super) fn apply(&mut self, rule: &[u8], commands: &CommandList) -> Result<(), RuleError> {
         let all_keys = RuleError::PatternAfterAll("keys", "patterns");
         let all_channels = RuleError::PatternAfterAll("channels", "channels");
@@ -33,6 +38,9 @@ impl Permissions {
             (b"resetchannels", _) => self.channels = Patterns::default(),
             (b"allcommands", _) => self.commands.set(b"@all", true, commands)?,
             (b"nocommands", _) => self.commands.set(b"@all", false, commands)?,
+            // Valkey saves this for every user that is not limited to some databases.
+            (b"alldbs", _) => {}
+            (b"resetdbs" | [b'd', b'b', b'=', ..], _) => return Err(RuleError::Databases),
             (_, [b'+', name @ ..]) => self.commands.set(name, true, commands)?,
             (_, [b'-', name @ ..]) => self.commands.set(name, false, commands)?,
             (_, [b'&', glob @ ..]) => self.channels.add(glob, Access::FULL, all_channels)?,
@@ -53,7 +61,10 @@ impl Permissions {
         id: usize,
         args: Args<'a>,
     ) -> Result<(), Denial<'a>> {
-        if !self.commands.allows(id) && !spec.has(Flag::NoAuth) {
+        if !self.commands.allows(id)
+            && !spec.has(Flag::NoAuth)
+            && !self.commands.allows_with(id, args.at(1))
+        {
             return Err(Denial::Command);
         }
         if !self.keys.allows_all() {

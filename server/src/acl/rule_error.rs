@@ -16,6 +16,12 @@ pub enum RuleError {
     NoSuchPassword,
     #[error("A user has at most {0} passwords")]
     TooManyPasswords(usize),
+    #[error("A user or selector has at most {0} rules on commands")]
+    TooManyRules(usize),
+    #[error("Allowing first-arg of a subcommand is not supported")]
+    ArgumentOfSubcommand,
+    #[error("Valkey's rules on databases (db=, resetdbs) are not supported")]
+    Databases,
     #[error(
         "Adding a pattern after the * pattern (or the 'all{0}' flag) is not valid and does not \
          have any effect. Try 'reset{0}' to start with an empty list of {1}"

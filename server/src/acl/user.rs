@@ -7,12 +7,32 @@ use super::password::PasswordHash;
 use super::patterns::Access;
 use super::permissions::{Denial, Permissions};
 use super::rule_error::{RuleError, UserError};
+use crate::config::Config;
 use crate::protocol::spec::Spec;
 use crate::resp::Args;
 
 /// A user's passwords are limited because every sign-in and every password rule compares with all
 /// of them.
 const MAX_PASSWORDS: usize = 1024;
+
+/// What the meaning of rules depends on.
+#[derive(Clone, Copy)]
+pub(super) struct RuleContext<'a> {
+    pub commands: &'a CommandList,
+    /// Whether a new user or selector starts with every channel.
+    all_channels: bool,
+}
+
+impl<'a> RuleContext<'a> {
+    pub fn new(config: &Config, commands: &'a CommandList) -> Self {
+        Self { commands, all_channels: config.acl_all_channels }
+    }
+}
+
+pub(super) fn check_name(name: &[u8]) -> Result<(), UserError> {
+    let has_space = name.iter().any(|byte| byte.is_ascii_whitespace() || *byte == 0);
+    if has_space { Err(UserError::BadName) } else { Ok(()) }
+}
 
 /// A new user is off and may do nothing.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -27,11 +47,19 @@ pub struct User {
 }
 
 impl User {
+    pub(super) fn new(context: RuleContext<'_>) -> Self {
+        Self { permissions: Permissions::new(context.all_channels), ..Self::default() }
+    }
+
+    pub(super) fn switched_on(self) -> Self {
+        Self { enabled: true, ..self }
+    }
+
     /// This user after `rules`. A selector may be one rule or be spread over several.
     pub(super) fn with_rules(
         mut self,
         rules: &[impl AsRef<[u8]>],
-        commands: &CommandList,
+        context: RuleContext<'_>,
     ) -> Result<Self, UserError> {
         let mut rules = rules.iter().map(AsRef::as_ref).enumerate();
         while let Some((index, rule)) = rules.next() {
@@ -42,12 +70,12 @@ impl User {
                 rule.push(b' ');
                 rule.extend(more);
             }
-            self.apply(&rule, commands).map_err(refuse)?;
+            self.apply(&rule, context).map_err(refuse)?;
         }
         Ok(self)
     }
 
-    fn apply(&mut self, rule: &[u8], commands: &CommandList) -> Result<(), RuleError> {
+    fn apply(&mut self, rule: &[u8], context: RuleContext<'_>) -> Result<(), RuleError> {
         match (rule.to_ascii_lowercase().as_slice(), rule) {
             (b"", _) => {}
             (b"on", _) => self.enabled = true,
@@ -57,7 +85,7 @@ impl User {
             (b"sanitize-payload", _) => self.skip_sanitize_payload = false,
             (b"skip-sanitize-payload", _) => self.skip_sanitize_payload = true,
             (b"clearselectors", _) => self.selectors.clear(),
-            (b"reset", _) => *self = Self::default(),
+            (b"reset", _) => *self = Self::new(context),
             (_, [b'>' | b'#', ..]) if self.passwords.len() >= MAX_PASSWORDS => {
                 return Err(RuleError::TooManyPasswords(MAX_PASSWORDS));
             }
@@ -66,13 +94,13 @@ impl User {
             (_, [b'<', password @ ..]) => self.remove_password(PasswordHash::of(password))?,
             (_, [b'!', hex @ ..]) => self.remove_password(PasswordHash::from_hex(hex)?)?,
             (_, [b'(', rules @ .., b')']) => {
-                let mut selector = Permissions::default();
+                let mut selector = Permissions::new(context.all_channels);
                 for rule in rules.split(u8::is_ascii_whitespace).filter(|rule| !rule.is_empty()) {
-                    selector.apply(rule, commands)?;
+                    selector.apply(rule, context.commands)?;
                 }
                 self.selectors.push(selector);
             }
-            _ => self.permissions.apply(rule, commands)?,
+            _ => self.permissions.apply(rule, context.commands)?,
         }
         Ok(())
     }
@@ -151,6 +179,10 @@ impl User {
     /// Whether the user may run the command with this ID on at least some keys.
     pub fn may_run(&self, id: usize) -> bool {
         self.all_permissions().any(|it| it.allows_command(id))
+    }
+
+    pub fn may_run_named(&self, name: &str, commands: &CommandList) -> bool {
+        commands.iter().position(|spec| spec.name == name).is_some_and(|id| self.may_run(id))
     }
 
     /// Whether any of the user's key patterns covers `key`.

@@ -9,10 +9,12 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use super::command_rules::CommandList;
 use super::from_config::{ConfiguredUsers, DEFAULT_USER};
+use super::log::AclLog;
 use super::password::PasswordHash;
 use super::rule_error::UserError;
 use super::throttle::{AuthAttempt, Source, Throttle};
-use super::user::User;
+use super::user::{RuleContext, User, check_name};
+use crate::config::{Config, Secret};
 
 /// How many of a user's changes of password a signed-in connection can be relayed across.
 const FORMER_RULES_KEPT: usize = 16;
@@ -73,6 +75,7 @@ impl Account {
 
 /// Every user of the daemon.
 pub struct Users {
+    pub log: AclLog,
     commands: Box<CommandList>,
     default: Arc<Account>,
     state: Mutex<State>,
@@ -111,7 +114,8 @@ impl Users {
         let default = Account::new(DEFAULT_USER, configured.default.clone());
         let accounts = BTreeMap::from([(DEFAULT_USER.to_vec(), default.clone())]);
         let state = Mutex::new(State { accounts, configured: configured.clone() });
-        let users = Self { commands, default, state, throttle: Arc::default() };
+        let (log, throttle) = Default::default();
+        let users = Self { log, commands, default, state, throttle };
         users.reload(configured);
         // The rules that a listed default user has just replaced were never in force.
         users.default.former.lock().clear();
@@ -163,13 +167,12 @@ impl Users {
     }
 
     /// Applies all of `rules` to a user, who need not exist yet, or none of them.
-    pub fn set(&self, name: &[u8], rules: &[&[u8]]) -> Result<(), UserError> {
-        if name.iter().any(|byte| byte.is_ascii_whitespace() || *byte == 0) {
-            return Err(UserError::BadName);
-        }
+    pub fn set(&self, name: &[u8], rules: &[&[u8]], config: &Config) -> Result<(), UserError> {
+        check_name(name)?;
+        let context = RuleContext::new(config, &self.commands);
         let mut state = self.state.lock();
-        let user = state.accounts.get(name).map(|it| it.user().clone()).unwrap_or_default();
-        state.put_checked(name, user.with_rules(rules, &self.commands)?)
+        let user = state.accounts.get(name).map_or(User::new(context), |it| it.user().clone());
+        state.put_checked(name, user.with_rules(rules, context)?)
     }
 
     /// Gives the default user this password alone, or with `None` accepts any password.
@@ -207,5 +210,29 @@ impl Users {
         for (name, user) in configured.listed {
             state.put(&name, user);
         }
+    }
+
+    /// Puts `configured` in force, and removes every other user.
+    pub(super) fn replace_all(&self, configured: ConfiguredUsers) {
+        let mut state = self.state.lock();
+        for name in Vec::from_iter(state.accounts.keys().cloned()) {
+            if name != DEFAULT_USER && !configured.listed.contains_key(&name) {
+                state.remove(&name);
+            }
+        }
+        state.put(DEFAULT_USER, configured.default.clone());
+        configured.listed.iter().for_each(|(name, user)| state.put(name, user.clone()));
+        state.configured = configured;
+    }
+
+    /// Takes note that the ACL file now lists these users, so that a reload removes any that are
+    /// later taken out of it.
+    pub(super) fn note_saved(&self, configured: ConfiguredUsers) {
+        self.state.lock().configured = configured;
+    }
+
+    /// `requirepass` as the configuration last gave it, whatever CONFIG SET has done since.
+    pub(super) fn configured_password(&self) -> Option<Secret> {
+        self.state.lock().configured.requirepass.clone()
     }
 }

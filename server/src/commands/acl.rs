@@ -4,7 +4,10 @@ use ring::rand::{SecureRandom, SystemRandom};
 
 use super::command::Command;
 use super::context::Context;
-use crate::acl::{Denial, EMPTY_CATEGORIES, Permissions, RuleError, UserError};
+use super::refusals;
+use crate::acl::acl_file::{self, AclFileError};
+use crate::acl::{Denial, EMPTY_CATEGORIES, Permissions, RuleError, UserError, Users};
+use crate::config::Config;
 use crate::protocol::error::{CommandError, CommandResult, abridged, integer};
 use crate::protocol::reply::Reply;
 use crate::protocol::spec::Flag::{self, Admin, Loading, NoScript, Stale};
@@ -50,11 +53,26 @@ const SUBCOMMANDS: &[Command] = &[
         "",
         "Shows every user as rules.",
     ),
+    Command::new("acl|load", 2, load).search(|_| Some(Search::Names)).flags(ADMIN).docs(
+        "6.0.0",
+        "",
+        "Replaces every user by those of the ACL file.",
+    ),
+    Command::new("acl|log", -2, refusals::show_log).long_reply().flags(ADMIN).docs(
+        "6.0.0",
+        "[count|RESET]",
+        "Shows the newest refusals, 10 by default, or forgets them.",
+    ),
+    Command::new("acl|save", 2, save)
+        .search(|_| Some(Search::Names))
+        .flags(ADMIN)
+        .tips(EVERY_NODE)
+        .docs("6.0.0", "", "Writes every user to the ACL file."),
     Command::new("acl|setuser", -3, set_user)
         .search(|_| Some(Search::Rules))
         .flags(ADMIN)
         .tips(EVERY_NODE)
-        .docs("6.0.0", "username [rule [rule ...]]", "Creates or changes a user, until a restart."),
+        .docs("6.0.0", "username [rule [rule ...]]", "Creates or changes a user."),
     Command::new("acl|users", 2, user_names).long_reply().flags(ADMIN).docs(
         "6.0.0",
         "",
@@ -69,7 +87,8 @@ const SUBCOMMANDS: &[Command] = &[
 
 fn set_user(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let rules: Vec<&[u8]> = args.skip(3).iter().collect();
-    ctx.server.users.set(args.at(2), &rules).map_err(|error| match error {
+    let config = ctx.server.config.get();
+    ctx.server.users.set(args.at(2), &rules, &config).map_err(|error| match error {
         UserError::Rule { index, error: RuleError::OpenSelector } => CommandError::quoting(
             "ERR Unmatched parenthesis in acl selector starting at '{}'.",
             &[args.at(3 + index)],
@@ -91,6 +110,38 @@ fn delete_users(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     announce_change(ctx);
     ctx.reply.count(removed);
     Ok(())
+}
+
+fn load(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    let was_open = ctx.server.users.are_open();
+    let warnings = with_file(ctx, acl_file::load)?;
+    tracing::info!("users loaded by ACL LOAD");
+    warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    if ctx.server.users.are_open() && !was_open {
+        tracing::warn!("the ACL file no longer has a password or users");
+    }
+    announce_change(ctx);
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn save(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    with_file(ctx, acl_file::save)?;
+    ctx.reply.ok();
+    Ok(())
+}
+
+fn with_file<T>(
+    ctx: &Context<'_>,
+    work: fn(&Users, &Config) -> Result<T, AclFileError>,
+) -> CommandResult<T> {
+    ctx.leave_network_thread()?;
+    ctx.server.config.between_updates(|config| work(&ctx.server.users, config)).map_err(|error| {
+        if let AclFileError::Write(cause) = &error {
+            tracing::error!(error = %cause, "ACL SAVE cannot replace the aclfile");
+        }
+        CommandError::formatted(format!("ERR {error}"))
+    })
 }
 
 /// Telling the connections takes a step for each, so a transaction does it once, before its commit.

@@ -1,6 +1,7 @@
 //! The checks that a request passes before it runs or is queued, in Redis's order.
 
 use super::context::Context;
+use super::refusals;
 use super::routing::{self, Place};
 use super::table::{CommandRow, Table};
 use crate::client::Queued;
@@ -47,7 +48,10 @@ pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static CommandRo
 /// The command that `args` name, without checking the number of arguments.
 #[inline]
 pub fn resolve(table: &Table, args: Args<'_>) -> CommandResult<&'static CommandRow> {
-    let row = table.find(args.at(0)).ok_or_else(|| unknown_command(args))?;
+    let row = table
+        .find(args.at(0))
+        .filter(|row| row.is_enabled())
+        .ok_or_else(|| unknown_command(args))?;
     match args.get(1) {
         Some(name) if row.subcommands > 0 => table.find_subcommand(row, name).ok_or_else(|| {
             CommandError::quoting(
@@ -64,7 +68,8 @@ fn check(ctx: &mut Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResu
     if !row.accepts(args.len()) {
         return Err(CommandError::WrongArity);
     }
-    ctx.client.login.check(row, row.id, args)?;
+    let checked = ctx.client.login.check(row, row.id, args);
+    checked.inspect_err(|_| refusals::record(ctx, row.name, row, args))?;
     if row.has(Flag::NoMulti) && ctx.client.transaction.is_some() {
         return Err(CommandError::new("ERR Command not allowed inside a transaction"));
     }
@@ -78,10 +83,12 @@ fn check(ctx: &mut Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResu
     Ok(())
 }
 
-/// The checks that a script's call passes. Returns the command to run.
+/// The checks that a script's call passes. Returns the command to run. `request` is the command
+/// that the client sent.
 #[inline]
 pub fn admit_from_script(
     ctx: &Context<'_>,
+    request: &'static str,
     args: Args<'_>,
     is_read_only: bool,
 ) -> CommandResult<&'static CommandRow> {
@@ -92,6 +99,7 @@ pub fn admit_from_script(
     } else if row.has(Flag::NoScript) {
         CommandError::new("ERR This Redis command is not allowed from script")
     } else if let Err(denial) = ctx.client.login.check(row, row.id, args) {
+        refusals::record(ctx, request, row, args);
         let line = denial.into_line(row.name);
         let reason = line.strip_prefix(b"NOPERM ").unwrap_or(&line);
         CommandError::quoting("ERR ACL failure in script: {}", &[reason])

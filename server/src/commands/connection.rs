@@ -66,7 +66,7 @@ fn echo(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 fn hello(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let hello = Hello::parse(args, ctx.reply.protocol())?;
     if let Some((user, password)) = hello.credentials {
-        sign_in(ctx, user, password)?;
+        sign_in(ctx, args.at(0), user, password)?;
     }
     if !ctx.client.login.is_authenticated() {
         return Err(NO_HELLO);

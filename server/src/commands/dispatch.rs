@@ -10,9 +10,9 @@ use thalweg::{Commit, Database, Session, Store};
 use self::script::{OpenScript, Place};
 use super::admission::admit;
 use super::context::Context;
-use super::misses;
 use super::registry::Registry;
 use super::table::CommandRow;
+use super::{misses, refusals};
 use crate::client::Client;
 use crate::client::reply_limit::Verdict;
 use crate::protocol::error::CommandResult;
@@ -239,7 +239,8 @@ impl Executor {
     /// transaction, its queue and its reply are dropped, so that the error is all that EXEC sends.
     #[inline]
     fn admit_queued(&mut self, row: &CommandRow, args: Args<'_>) -> CommandResult {
-        self.client.login.check_queued(row, row.id, args)?;
+        let checked = self.client.login.check_queued(row, row.id, args);
+        checked.inspect_err(|_| refusals::record(&self.context(), "exec", row, args))?;
         match self.client.reply_limit.as_ref().map(|limit| limit.judge(row, &self.reply)) {
             None | Some(Verdict::Run) => {}
             Some(Verdict::RunToEnd) => self.client.reply_limit = None,
@@ -331,7 +332,8 @@ impl Executor {
         };
         // A write that was served has taken its elements, and a refusal now would lose them.
         if !(row.has(Flag::Write) && blocked.was_served()) {
-            self.client.login.check(row, row.id, args)?;
+            let checked = self.client.login.check(row, row.id, args);
+            checked.inspect_err(|_| refusals::record(&self.context(), row.name, row, args))?;
         }
         blocked.respond(&mut self.reply)
     }

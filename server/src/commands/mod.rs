@@ -1,6 +1,7 @@
 //! The commands: their table, their dispatch, and a module of handlers for each area.
 
 // Top down: dispatch, the areas, and what their handlers work with.
+mod disabling;
 mod dispatch;
 mod misses;
 mod registry;
@@ -37,10 +38,12 @@ mod gaps;
 pub mod handshake;
 mod passes;
 mod patterns;
+mod refusals;
 mod routing;
 mod searches;
 mod table;
 
 pub use clients::printable_name;
+pub use disabling::DisabledCommands;
 pub use dispatch::{Executor, Progress};
 pub use registry::Registry;

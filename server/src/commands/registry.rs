@@ -78,7 +78,13 @@ impl Registry {
         let (mut rows, mut handlers) = (Vec::new(), Vec::new());
         for (group, command) in commands() {
             let (spec, subcommands) = (&command.spec, command.subcommands.len());
-            rows.push(CommandRow { id: rows.len(), group, spec, subcommands });
+            rows.push(CommandRow {
+                id: rows.len(),
+                group,
+                spec,
+                subcommands,
+                is_disabled: false.into(),
+            });
             handlers.push(command.handler.unwrap_or(|_, _| Err(CommandError::WrongArity)));
         }
         Self { table: Table::new(rows.leak()), handlers: handlers.into() }

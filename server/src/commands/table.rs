@@ -3,6 +3,7 @@
 //! It describes commands and holds no handlers, so that handlers can read it.
 
 use std::ops::Deref;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::protocol::spec::Spec;
 
@@ -13,9 +14,16 @@ pub struct CommandRow {
     pub group: &'static str,
     pub spec: &'static Spec,
     pub subcommands: usize,
+    /// Set by `rename-command`.
+    pub is_disabled: AtomicBool,
 }
 
 impl CommandRow {
+    #[inline]
+    pub fn is_enabled(&self) -> bool {
+        !self.is_disabled.load(Ordering::Relaxed)
+    }
+
     pub fn is_subcommand(&self) -> bool {
         self.name.contains('|')
     }

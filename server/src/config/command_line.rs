@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use super::error::{ConfigError, Origin};
+use super::flags::take_settings;
 use super::model::Config;
+use super::redis::Directive;
 use super::table::{SETTINGS, Setting};
 
 const AFTER_HELP: &str = "\
@@ -19,6 +21,7 @@ Examples:
   thalweg-server --http-port 9121   then open the console: http://localhost:9121
   thalweg-server --dir /var/lib/thalweg --bind 0.0.0.0 --requirepass-file password.txt
   thalweg-server --config thalweg.toml --check-config
+  thalweg-server redis.conf --port 6380   Redis's files and flags carry over
 
 Users go in the file, with Redis's ACL rules:
   [[user]]
@@ -33,33 +36,21 @@ So do retention, dead letters and other policies, by key pattern:
 
 SIGHUP reads the file and the certificates again. SIGTERM and Ctrl-C stop cleanly.";
 
-/// `--help` and `--version` print and exit.
+/// The settings, and the other options. `--help` and `--version` print and exit.
 pub(super) fn parse(
     arguments: impl IntoIterator<Item = OsString>,
-) -> Result<ArgMatches, ConfigError> {
-    let matches = command().try_get_matches_from(arguments).map_err(|error| {
+) -> Result<(Vec<Directive>, ArgMatches), ConfigError> {
+    let (settings, others) = take_settings(arguments)?;
+    let matches = command().try_get_matches_from(others).map_err(|error| {
         if !error.use_stderr() {
             error.exit();
         }
         Origin::CommandLine.error(one_line(&error))
     })?;
-    let is_repeated = |name| matches.get_many::<String>(name).is_some_and(|it| it.len() > 1);
-    match SETTINGS.iter().find(|it| is_repeated(it.name)) {
-        Some(Setting { name, .. }) => Err(Origin::CommandLine
-            .error(format!("--{name} is given twice; give it once, with commas in its list"))),
-        None => Ok(matches),
-    }
+    Ok((settings, matches))
 }
 
-/// Of a repeated flag the last counts, as in Redis. But whoever repeats a list means to add to it,
-/// so its values are all kept, for [`parse`] to refuse.
-fn action(setting: &Setting) -> ArgAction {
-    match setting.placeholder {
-        "ADDRESSES" | "NAMES" => ArgAction::Append,
-        _ => ArgAction::Set,
-    }
-}
-
+/// The settings never reach it. It knows them for `--help`, and to suggest one for a misspelling.
 fn command() -> Command {
     let defaults = Config::default();
     let flags = SETTINGS.iter().map(|setting| {
@@ -69,9 +60,7 @@ fn command() -> Command {
         };
         Arg::new(setting.name)
             .long(setting.name)
-            .action(action(setting))
             .value_name(setting.placeholder)
-            .allow_negative_numbers(true)
             .help_heading(setting.group)
             .help(help)
     });
@@ -85,7 +74,7 @@ fn command() -> Command {
             file("config")
                 .long("config")
                 .short('c')
-                .help("Read settings, users and policies from this TOML file"),
+                .help("Read settings, users and policies from this TOML file, or a redis.conf"),
         )
         .arg(
             Arg::new("check-config")

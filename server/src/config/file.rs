@@ -10,7 +10,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::error::{ConfigError, Origin, closest};
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
+pub const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// The top of the file, or one `[[table]]` in it.
 pub(super) struct Section {
@@ -81,23 +81,30 @@ impl Entry {
     }
 }
 
-pub(super) fn read(path: &Path) -> Result<Section, ConfigError> {
-    let text = read_text(path)
-        .map_err(|error| Origin::File(path.into()).error(format!("cannot read it: {error}")))?;
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+pub(super) fn parse(path: &Path, text: &str) -> Result<Section, ConfigError> {
     let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
-    let document = Document { path, text: &text, line_ends };
-    let table = DeTable::parse(&text).map_err(|error| document.syntax_error(&error))?;
+    let document = Document { path, text, line_ends };
+    let table = DeTable::parse(text).map_err(|error| document.syntax_error(&error))?;
     document.section(table.get_ref(), Origin::File(path.into()))
 }
 
-/// Reads UTF-8, with or without a byte-order mark, or UTF-16 as Windows tools write it.
-pub(super) fn read_text(path: &Path) -> io::Result<String> {
+pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(io::Error::other("it is larger than 16 MiB"));
     }
+    Ok(bytes)
+}
+
+/// Reads text, with every kind of line ending made a newline.
+pub(super) fn read_lines(path: &Path) -> io::Result<String> {
+    Ok(read_text(path)?.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Reads UTF-8, with or without a byte-order mark, or UTF-16 as Windows tools write it.
+pub(super) fn read_text(path: &Path) -> io::Result<String> {
+    let bytes = read_bytes(path)?;
     let (text, encoding, has_errors) = UTF_8.decode(&bytes);
     // Unix editors end a UTF-16 file with a one-byte newline, which is half a character.
     let text = if encoding == UTF_8 { &text } else { text.trim_end_matches(REPLACEMENT_CHARACTER) };

@@ -29,6 +29,12 @@ impl LiveConfig {
         self.get()
     }
 
+    /// Runs `work` while no update is under way, and none can begin.
+    pub fn between_updates<T>(&self, work: impl FnOnce(&Config) -> T) -> T {
+        let _turn = self.turn.lock();
+        work(&self.get())
+    }
+
     /// Puts in force what `change` makes of the current configuration, unless it fails.
     pub fn update<E>(&self, change: impl FnOnce(&Config) -> Result<Config, E>) -> Result<(), E> {
         let _turn = self.turn.lock();
@@ -53,6 +59,11 @@ impl Config {
             }
             if setting.change == Change::Restart || !changed {
                 setting.copy(self, &mut merged);
+            }
+        }
+        for (name, value) in &self.redis.moot {
+            if previous.redis.moot.get(name) == next.redis.moot.get(name) {
+                merged.redis.moot.insert(name, value.clone());
             }
         }
         if previous.requirepass == next.requirepass {

@@ -1,19 +1,24 @@
 //! The settings as typed values, with their defaults.
 
-use std::net::{IpAddr, Ipv4Addr};
-use std::path::PathBuf;
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use thalweg::Fsync;
 
+use super::bind::Bind;
 use super::console::ConsoleConfig;
 use super::error::{ConfigError, Origin};
 use super::keyspace_events::KeyspaceEvents;
 use super::policy::PolicyConfig;
+use super::process::ProcessConfig;
+use super::redis::RedisConfig;
 use super::replica_set::ReplicaSetConfig;
 use super::sentinel::SentinelConfig;
 use super::user::UserConfig;
-use super::values::{Choice, ClientCertificates, LogFormat, LogLevel, Secret};
+use super::values::{Choice, ClientCertificates, LogFormat, LogLevel, Secret, TlsVersion};
+
+pub(super) const DEFAULT_STORE_NAME: &str = "thalweg-data";
 
 /// Everything that the daemon can be told. [`SETTINGS`](super::SETTINGS) describes each value.
 #[derive(Clone, Debug)]
@@ -28,7 +33,7 @@ pub struct Config {
     pub stream_idmp_maxsize: u32,
     pub notify_keyspace_events: KeyspaceEvents,
 
-    pub bind: IpAddr,
+    pub bind: Bind,
     /// For every port, `None` is off and 0 picks a free one.
     pub port: Option<u16>,
     pub unixsocket: Option<PathBuf>,
@@ -43,6 +48,10 @@ pub struct Config {
     pub requirepass: Option<Secret>,
     pub requirepass_file: Option<PathBuf>,
     pub users: Vec<UserConfig>,
+    pub aclfile: Option<PathBuf>,
+    /// Whether a new user or selector starts with every channel.
+    pub acl_all_channels: bool,
+    pub acllog_max_len: usize,
     pub policies: Vec<PolicyConfig>,
     pub limits: Limits,
     /// Zero is no limit.
@@ -58,6 +67,8 @@ pub struct Config {
     pub slowlog_max_len: usize,
     pub loglevel: LogLevel,
     pub log_format: LogFormat,
+    pub process: ProcessConfig,
+    pub redis: RedisConfig,
 
     /// Settings that protect the daemon but were given an empty value, as happens with an unset
     /// shell variable.
@@ -99,6 +110,7 @@ pub struct TlsConfig {
     pub ca_cert_file: Option<PathBuf>,
     /// The value that was configured, if any.
     pub auth_clients: Option<ClientCertificates>,
+    pub protocols: Vec<TlsVersion>,
 }
 
 impl TlsConfig {
@@ -169,7 +181,7 @@ impl Default for Limits {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            dir: "./thalweg-data".into(),
+            dir: Path::new(".").join(DEFAULT_STORE_NAME),
             backup_dir: None,
             appendfsync: Fsync::Always,
             storage: StorageConfig::default(),
@@ -188,6 +200,7 @@ impl Default for Config {
                 key_file: None,
                 ca_cert_file: None,
                 auth_clients: None,
+                protocols: TlsVersion::ALL.into(),
             },
             replica_set: ReplicaSetConfig::default(),
             sentinel: SentinelConfig::default(),
@@ -195,6 +208,9 @@ impl Default for Config {
             requirepass: None,
             requirepass_file: None,
             users: Vec::new(),
+            aclfile: None,
+            acl_all_channels: false,
+            acllog_max_len: 128,
             policies: Vec::new(),
             limits: Limits::default(),
             maxmemory: 0,
@@ -207,6 +223,8 @@ impl Default for Config {
             slowlog_max_len: 128,
             loglevel: LogLevel::Notice,
             log_format: LogFormat::Text,
+            process: ProcessConfig::default(),
+            redis: RedisConfig::default(),
             left_empty: Vec::new(),
         }
     }
@@ -215,7 +233,12 @@ impl Default for Config {
 impl Config {
     /// Whether another machine could reach one of the ports.
     pub fn is_exposed(&self) -> bool {
-        !self.bind.to_canonical().is_loopback() && self.ports().next().is_some()
+        self.bind.ips().any(|ip| !ip.is_loopback()) && self.ports().next().is_some()
+    }
+
+    /// Whether users are given in one of Redis's two ways, and not by `[[user]]` tables.
+    pub fn has_redis_users(&self) -> bool {
+        self.aclfile.is_some() || !self.redis.users.is_empty()
     }
 
     /// Whether anything is served over TLS.
@@ -252,6 +275,12 @@ impl Config {
                     "{other} and {name} are both {port}; change one, or set it to \"off\""
                 ));
             }
+        }
+        if (self.has_redis_users() && !self.users.is_empty())
+            || (self.aclfile.is_some() && !self.redis.users.is_empty())
+        {
+            let problem = "give users in one way only: aclfile, user lines or [[user]] tables";
+            return conflict(problem.into());
         }
         if self.sentinel.port.is_some() && !self.is_member() {
             return conflict("sentinel-port has no use without replica-set".into());

@@ -8,7 +8,9 @@ use super::console::Mask;
 use super::error::{ConfigError, Origin};
 use super::file::{self, Section};
 use super::model::Config;
+use super::parameter::{GivenValue, Parameter};
 use super::policy::PolicyConfig;
+use super::redis::{self, Directive};
 use super::table::{SETTINGS, Setting};
 use super::user::UserConfig;
 
@@ -18,17 +20,10 @@ const TABLES: [&str; 3] = ["user", "policy", "mask"];
 /// An empty value turns these off, which is rarely what was meant.
 const PROTECTIONS: [&str; 3] = ["requirepass", "requirepass-file", "tls-ca-cert-file"];
 
-/// One value for one setting.
-struct GivenValue {
-    setting: &'static Setting,
-    text: String,
-    origin: Origin,
-}
-
 /// Where the configuration comes from. Kept for the life of the process, so that a reload
 /// gives flags and variables the same precedence again.
 pub struct Sources {
-    flags: Vec<GivenValue>,
+    flags: Vec<Directive>,
     variables: Vec<GivenValue>,
     /// From `THALWEG_DEFAULT_*` variables, with which an image or a package sets its defaults.
     defaults: Vec<GivenValue>,
@@ -49,13 +44,9 @@ impl Sources {
         arguments: impl IntoIterator<Item = OsString>,
         environment: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, ConfigError> {
-        let matches = command_line::parse(arguments)?;
-        let flags = SETTINGS.iter().filter_map(|setting| {
-            let text = matches.get_one::<String>(setting.name)?.clone();
-            Some(GivenValue { setting, text, origin: Origin::CommandLine })
-        });
+        let (flags, matches) = command_line::parse(arguments)?;
         let mut sources = Self {
-            flags: flags.collect(),
+            flags,
             variables: Vec::new(),
             defaults: Vec::new(),
             empty_variables: Vec::new(),
@@ -89,16 +80,27 @@ impl Sources {
     /// Reads the file and any password files, as they are now.
     pub fn load(&self) -> Result<Config, ConfigError> {
         let mut config = Config::default();
-        let file = match &self.file {
-            Some(path) => read_tables(&file::read(path)?, &mut config)?,
-            None => Vec::new(),
-        };
-        for values in [&self.defaults, &file, &self.variables, &self.flags] {
+        let (mut file, mut reader) = (Vec::new(), redis::Reader::default());
+        if let Some(path) = &self.file {
+            let text = file::read_lines(path).map_err(|error| {
+                Origin::File(path.into()).error(format!("cannot read it: {error}"))
+            })?;
+            if redis::is_redis_conf(path, &text) {
+                reader.add_file(path, &text)?;
+            } else {
+                file = read_tables(&file::parse(path, &text)?, &mut config)?;
+            }
+        }
+        self.flags.iter().try_for_each(|flag| reader.add(flag.clone()))?;
+        let mut flags = redis::translate(&reader.directives, &mut config.redis)?;
+        file.extend(flags.extract_if(.., |given| !given.is_flag()));
+        for values in [&self.defaults, &file, &self.variables, &flags] {
             apply(values, &mut config)?;
         }
-        config.left_empty = (file.iter().chain(&self.empty_variables).chain(&self.flags))
-            .filter(|given| given.text.is_empty() && PROTECTIONS.contains(&given.setting.name))
-            .map(|given| (given.origin.clone(), given.setting.name))
+        config.finish_redis_conf();
+        config.left_empty = (file.iter().chain(&self.empty_variables).chain(&flags))
+            .filter(|given| given.text.is_empty() && PROTECTIONS.contains(&given.parameter.name()))
+            .map(|given| (given.origin.clone(), given.parameter.name()))
             .collect();
         config.validate()?;
         Ok(config)
@@ -117,7 +119,7 @@ impl Sources {
             // Templates leave variables empty to mean "not set"; an empty one must not, say,
             // remove the file's password.
             let given = Setting::find(key).map(|setting| GivenValue {
-                setting,
+                parameter: Parameter::Own(setting),
                 text: String::new(),
                 origin,
             });
@@ -129,7 +131,7 @@ impl Sources {
             if setting.placeholder == "PORT" && text.starts_with("tcp://") {
                 self.warnings.push(format!("{origin} is ignored: it is a container service link"));
             } else {
-                values.push(GivenValue { setting, text, origin });
+                values.push(GivenValue { parameter: Parameter::Own(setting), text, origin });
             }
         } else if let Some(setting) = Setting::closest(key) {
             // Not an error: the environment is shared with other programs.
@@ -149,7 +151,7 @@ fn read_tables(top: &Section, config: &mut Config) -> Result<Vec<GivenValue>, Co
         match (entry.key.as_str(), Setting::find(&entry.key)) {
             (_, Some(setting)) => {
                 let (text, origin) = (entry.text()?.to_owned(), entry.origin.clone());
-                settings.push(GivenValue { setting, text, origin });
+                settings.push(GivenValue { parameter: Parameter::Own(setting), text, origin });
             }
             ("mask", _) => config.console.masks = read_each(entry.sections()?, Mask::read)?,
             ("policy", _) => config.policies = read_each(entry.sections()?, PolicyConfig::read)?,
@@ -176,12 +178,10 @@ fn read_each<T>(
 
 fn apply(values: &[GivenValue], config: &mut Config) -> Result<(), ConfigError> {
     for name in ["requirepass", "peer-secret", "sentinel-password"] {
-        let mut secrets = values.iter().filter(|given| given.setting.name.starts_with(name));
+        let mut secrets = values.iter().filter(|given| given.parameter.name().starts_with(name));
         if let Some(second) = secrets.nth(1) {
             return Err(second.origin.error(format!("give {name} or {name}-file, not both")));
         }
     }
-    values.iter().try_for_each(|GivenValue { setting, text, origin }| {
-        setting.set(config, text).map_err(|bad| bad.at(origin, setting.name, text))
-    })
+    values.iter().try_for_each(|given| given.apply(config))
 }

@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
+use super::bind::Bind;
 use super::console;
 use super::error::closest;
 use super::keyspace_events::KeyspaceEvents;
 use super::model::Config;
+use super::redis::accepted;
 use super::replica_set;
 use super::sentinel;
 use super::units::{self, ANY, BadValue, GIB, KIB, MIB, count, period, show_seconds, size};
-use super::values::{self, Choice, Secret, show_path, show_port};
+use super::values::{self, Choice, Secret, TlsVersion, show_path, show_port};
 
 /// When a setting can change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,8 +121,8 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             backup_dir = values::path(text) => show_path(value);
     }
     "Network" {
-        "bind" ADDRESS, Restart, "IP address of every port; any but loopback needs a password or users",
-            bind = values::address(text)? => value;
+        "bind" ADDRESS, Restart, "IP addresses of every port, with a - before an optional one; any but loopback needs a password or users",
+            bind = Bind::parse(text)? => value;
         "port" PORT, Restart, "Port for Redis clients; 0 picks a free one, off turns it off",
             port = values::port(text)? => show_port(*value);
         "unixsocket" PATH, Restart, "Also listen on this Unix socket",
@@ -135,6 +137,12 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             { set_password, |config| config.requirepass.iter().map(|_| "(redacted)").collect() };
         "requirepass-file" FILE, Reload, "Read that password from a file, so that `ps` does not show it",
             { set_password_file, |config| show_path(&config.requirepass_file) };
+        "aclfile" FILE, Reload, "Read users from this Redis ACL file, which ACL SAVE writes",
+            aclfile = values::path(text) => show_path(value);
+        "acl-pubsub-default" RULE, Live, "Channels that a new user starts with: resetchannels or allchannels",
+            acl_all_channels = all_channels(text)? => if *value { "allchannels" } else { "resetchannels" };
+        "acllog-max-len" N, Live, "Refusals that ACL LOG keeps",
+            acllog_max_len = count(text, 0..=ANY)? => value;
         "protected-mode" YES_NO, Restart, "Refuse to serve other machines without a password or users",
             protected_mode = Choice::parse(text)? => value.word();
         "auth-timeout" TIME, Live, "Drop a connection that has not authenticated after this long",
@@ -151,6 +159,8 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             tls.ca_cert_file = values::path(text) => show_path(value);
         "tls-auth-clients" MODE, Reload, "Whether that certificate is needed: yes, optional or no; yes once there is a CA",
             tls.auth_clients = Some(Choice::parse(text)?) => value.map_or("", Choice::word);
+        "tls-protocols" VERSIONS, Reload, "Versions of TLS that clients may use",
+            tls.protocols = TlsVersion::parse_list(text)? => TlsVersion::show_list(value);
     }
     "Replica set" {
         "replica-set" ADDRESSES, Restart, "Host and peer port of every member, with commas between; the same list on each",
@@ -212,8 +222,14 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             slowlog_max_len = count(text, 0..=ANY)? => value;
         "loglevel" LEVEL, Live, "debug, verbose, notice, warning or nothing",
             loglevel = Choice::parse(text)? => value.word();
-        "log-format" FORMAT, Restart, "text or json; logs go to standard error",
+        "log-format" FORMAT, Restart, "text or json",
             log_format = Choice::parse(text)? => value.word();
+        "logfile" FILE, Restart, "Append the log to this file, and not to standard error",
+            process.logfile = values::path(text) => show_path(value);
+        "pidfile" FILE, Restart, "Keep the process ID in this file",
+            process.pidfile = values::path(text) => show_path(value);
+        "supervised" MANAGER, Restart, "Tell a unit of Type=notify when the daemon is ready: systemd, auto or no",
+            process.supervised = Choice::parse(text)? => value.word();
     }
     "Streams" {
         "stream-node-max-entries" N, Live, "Entries that a `~` trim removes at a time; 0 means whole segments",
@@ -274,14 +290,14 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             storage.checkpoint_interval = period(text)? => show_seconds(*value);
     }
     "Accepted so that a Redis command line carries over" {
-        "appendonly" YES, Live, "Only yes: every write is logged",
-            { accept_appendonly, |_| "yes".to_owned() };
-        "save" EMPTY, Live, "Only \"\": there are no snapshots",
-            { accept_save, |_| String::new() };
+        "appendonly" YES_NO, Live, "No effect: every write is logged",
+            { accepted::appendonly, |_| "yes".to_owned() };
+        "save" POINTS, Live, "No effect: there are no snapshots",
+            { accepted::save, |_| String::new() };
         "maxmemory-policy" POLICY, Live, "Only noeviction: no key is ever evicted",
-            { accept_maxmemory_policy, |_| "noeviction".to_owned() };
-        "databases" N, Restart, "Only 16",
-            { |_, text| count::<u8>(text, 16..=16).map(drop), |_| "16".to_owned() };
+            { accepted::maxmemory_policy, |_| "noeviction".to_owned() };
+        "databases" N, Restart, "At most 16; there are always 16",
+            { accepted::databases, |_| "16".to_owned() };
     }
 };
 
@@ -335,27 +351,12 @@ fn idmp_duration(text: &str) -> Result<Duration, BadValue> {
     seconds.map(Duration::from_secs)
 }
 
-fn accept_appendonly(_: &mut Config, text: &str) -> Result<(), BadValue> {
-    if bool::parse(text)? {
-        return Ok(());
+fn all_channels(text: &str) -> Result<bool, BadValue> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "allchannels" => Ok(true),
+        "resetchannels" => Ok(false),
+        _ => Err(BadValue::new(
+            "argument(s) must be one of the following: allchannels, resetchannels",
+        )),
     }
-    Err(BadValue::new("every write is logged, so this is always 'yes'")
-        .fix("to sync less often, set appendfsync"))
-}
-
-fn accept_maxmemory_policy(_: &mut Config, text: &str) -> Result<(), BadValue> {
-    if text.trim().eq_ignore_ascii_case("noeviction") {
-        return Ok(());
-    }
-    let policy = text.escape_debug();
-    Err(BadValue::new(format!("'{policy}' is not supported: the only policy is 'noeviction'"))
-        .fix("remove it, and give keys an expiry time if they should go"))
-}
-
-fn accept_save(_: &mut Config, text: &str) -> Result<(), BadValue> {
-    if text.trim().is_empty() {
-        return Ok(());
-    }
-    Err(BadValue::new("there are no snapshots, so this is always empty")
-        .fix("remove it: every write is already on disk"))
 }

@@ -1,7 +1,6 @@
 //! The kinds of value that settings take, other than numbers.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
 
 use thalweg::Fsync;
@@ -71,6 +70,34 @@ impl Choice for ClientCertificates {
     ];
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TlsVersion {
+    V1_2,
+    V1_3,
+}
+
+impl TlsVersion {
+    pub(super) const ALL: [Self; 2] = [Self::V1_2, Self::V1_3];
+
+    /// Reads a list with spaces between. As in Redis, an empty one allows all.
+    pub(super) fn parse_list(text: &str) -> Result<Vec<Self>, BadValue> {
+        let named = text.split_whitespace().map(Self::parse).collect::<Result<Vec<_>, _>>();
+        let named = named.map_err(|_| {
+            BadValue::new("only TLSv1.2 and TLSv1.3 are supported").fix("remove the others")
+        })?;
+        Ok(Self::ALL.into_iter().filter(|it| named.is_empty() || named.contains(it)).collect())
+    }
+
+    pub(super) fn show_list(versions: &[Self]) -> String {
+        Vec::from_iter(versions.iter().map(|it| it.word().replace("tls", "TLS"))).join(" ")
+    }
+}
+
+impl Choice for TlsVersion {
+    const WORDS: &'static [(&'static str, Self)] =
+        &[("tlsv1.2", Self::V1_2), ("tlsv1.3", Self::V1_3)];
+}
+
 /// How much is logged, by Redis's names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LogLevel {
@@ -103,7 +130,8 @@ pub enum LogFormat {
 }
 
 impl Choice for LogFormat {
-    const WORDS: &'static [(&'static str, Self)] = &[("text", Self::Text), ("json", Self::Json)];
+    const WORDS: &'static [(&'static str, Self)] =
+        &[("text", Self::Text), ("legacy", Self::Text), ("json", Self::Json)];
 }
 
 /// Text that must not be printed: it has no `Display`, and its `Debug` hides it.
@@ -136,17 +164,6 @@ impl Secret {
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("(redacted)")
-    }
-}
-
-pub(super) fn address(text: &str) -> Result<IpAddr, BadValue> {
-    match text.trim().trim_start_matches('[').trim_end_matches(']') {
-        "localhost" => Ok(Ipv4Addr::LOCALHOST.into()),
-        "*" => Ok(Ipv4Addr::UNSPECIFIED.into()),
-        text => text.parse().map_err(|_| {
-            BadValue::new("argument must be one IP address")
-                .fix("write it like 127.0.0.1, 0.0.0.0 or ::1, without a port")
-        }),
     }
 }
 

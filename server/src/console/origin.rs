@@ -39,8 +39,8 @@ fn is_own_host(header: &str, config: &Config) -> bool {
     match host.parse::<IpAddr>() {
         Ok(address) => {
             address.to_canonical().is_loopback()
-                || address == config.bind
-                || config.bind.is_unspecified()
+                || config.bind.ips().any(|ip| ip == address.to_canonical())
+                || config.bind.has_wildcard()
                 || is_listed(&address.to_string())
         }
         Err(_) => host.eq_ignore_ascii_case("localhost") || is_listed(host),
@@ -92,7 +92,7 @@ mod tests {
         for foreign in ["", "localhost.example", "a@localhost", "a.ops.example", "192.0.2.1"] {
             assert!(!is_own_host(foreign, &config), "{foreign}");
         }
-        config.bind = [0, 0, 0, 0].into();
+        config.bind = std::net::Ipv4Addr::UNSPECIFIED.into();
         assert!(is_own_host("192.0.2.1:80", &config));
         assert!(!is_own_host("other.example", &config));
     }

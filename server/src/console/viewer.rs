@@ -50,11 +50,11 @@ impl<'a> Viewer<'a> {
         let mut form_token = sessions.shared_form_token.clone();
         let (identity, rights, rules) = if users.are_open() && !config.is_exposed() {
             let rules = users.default_account().user().clone();
-            (Identity::Anonymous, rights_of(DEFAULT_USER, config), rules)
+            (Identity::Anonymous, rights_of(DEFAULT_USER, &rules, users, config), rules)
         } else if let Some(session) = sessions.find(headers, config) {
             let (name, rules) = (session.account.name(), session.account.user().clone());
             form_token = session.form_token;
-            (Identity::User(Name::new(name)), rights_of(name, config), rules)
+            (Identity::User(Name::new(name)), rights_of(name, &rules, users, config), rules)
         } else {
             (Identity::Stranger, ConsoleRights::default(), User::default())
         };
@@ -152,9 +152,13 @@ impl<'a> Viewer<'a> {
     }
 }
 
-fn rights_of(name: &[u8], config: &Config) -> ConsoleRights {
-    let is_owner =
-        name == DEFAULT_USER && (config.requirepass.is_some() || config.users.is_empty());
+fn rights_of(name: &[u8], rules: &User, users: &Users, config: &Config) -> ConsoleRights {
+    // Redis's ways to give users have no console rights, and may restrict the default user.
+    let is_owner = if config.has_redis_users() {
+        rules.may_run_named("acl|setuser", users.commands())
+    } else {
+        name == DEFAULT_USER && (config.requirepass.is_some() || config.users.is_empty())
+    };
     match config.users.iter().find(|user| user.name.as_bytes() == name) {
         Some(user) => user.console.clone(),
         None if is_owner => unlisted_rights(),

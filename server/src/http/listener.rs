@@ -28,7 +28,7 @@ const LIFETIME: Duration = Duration::from_secs(60);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 pub(super) fn spawn(
-    listener: std::net::TcpListener,
+    listeners: Vec<std::net::TcpListener>,
     tls: Option<Tls>,
     routes: Router,
 ) -> io::Result<()> {
@@ -36,17 +36,18 @@ pub(super) fn spawn(
         .enable_all()
         .thread_name("http-worker")
         .build()?;
-    listener.set_nonblocking(true)?;
-    let listener = {
+    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    for listener in listeners {
         let _context = runtime.enter();
-        TcpListener::from_std(listener)?
-    };
+        listener.set_nonblocking(true)?;
+        let listener = TcpListener::from_std(listener)?;
+        runtime.spawn(accept(listener, slots.clone(), tls.clone(), routes.clone()));
+    }
     let thread = std::thread::Builder::new().name("http".into());
-    thread.spawn(move || runtime.block_on(accept(listener, tls, routes))).map(drop)
+    thread.spawn(move || runtime.block_on(std::future::pending::<()>())).map(drop)
 }
 
-async fn accept(listener: TcpListener, tls: Option<Tls>, routes: Router) {
-    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+async fn accept(listener: TcpListener, slots: Arc<Semaphore>, tls: Option<Tls>, routes: Router) {
     while let Ok(slot) = slots.clone().acquire_owned().await {
         let (socket, address) = match listener.accept().await {
             Ok(accepted) => accepted,

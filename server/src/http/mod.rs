@@ -25,14 +25,14 @@ pub use http_state::HttpState;
 use crate::console;
 use crate::tls::Tls;
 
-/// Serves `listener` until the process ends; over TLS if that is given.
+/// Serves `listeners` until the process ends; over TLS if that is given.
 pub fn spawn(
-    listener: TcpListener,
+    listeners: Vec<TcpListener>,
     tls: Option<Tls>,
     http_state: Arc<HttpState>,
 ) -> io::Result<()> {
     let console = console::routes(http_state.console.clone());
-    listener::spawn(listener, tls, routes().with_state(http_state).merge(console))
+    listener::spawn(listeners, tls, routes().with_state(http_state).merge(console))
 }
 
 fn routes() -> Router<Arc<HttpState>> {

@@ -24,14 +24,25 @@ const LIMITS: RequestLimits = RequestLimits {
 };
 
 /// Serves the port's clients until the process ends, so that they hear of a last handover.
-pub async fn serve_sentinel_port(
+pub fn serve_sentinel_port(
+    server: &Arc<Server>,
+    sentinel: &Arc<Sentinel>,
+    listeners: Vec<TcpListener>,
+    tls: Option<&Tls>,
+) {
+    let publisher = sentinel.clone();
+    tokio::spawn(async move { publisher.publish_changes().await });
+    for listener in listeners {
+        tokio::spawn(accept(server.clone(), sentinel.clone(), listener, tls.cloned()));
+    }
+}
+
+async fn accept(
     server: Arc<Server>,
     sentinel: Arc<Sentinel>,
     listener: TcpListener,
     tls: Option<Tls>,
 ) {
-    let publisher = sentinel.clone();
-    tokio::spawn(async move { publisher.publish_changes().await });
     loop {
         let Ok(stream) = listener.next().await else {
             sleep(RETRY_PAUSE).await;

@@ -1,13 +1,13 @@
 //! Finding which of the listed addresses is this daemon's.
 
-use std::net::{IpAddr, UdpSocket};
+use std::net::UdpSocket;
 use std::time::Duration;
 
 use tokio::net::lookup_host;
 use tokio::time::timeout;
 
 use super::error::MemberError;
-use crate::config::{Address, Config};
+use crate::config::{Address, Bind, Config};
 
 const LOOKUP_TIME: Duration = Duration::from_secs(10);
 
@@ -21,7 +21,7 @@ pub async fn find_own_address(config: &Config) -> Result<Address, MemberError> {
     let port = set.peer_port.unwrap_or_default();
     let candidates = set.members.iter().filter(|it| it.port == port);
     let checks = Vec::from_iter(
-        candidates.map(|it| (it, tokio::spawn(check(it.clone(), config.bind.to_canonical())))),
+        candidates.map(|it| (it, tokio::spawn(check(it.clone(), config.bind.clone())))),
     );
     let (mut own, mut reasons) = (None, Vec::new());
     for (address, checked) in checks {
@@ -41,11 +41,12 @@ pub async fn find_own_address(config: &Config) -> Result<Address, MemberError> {
 }
 
 /// Says why a socket that is bound to `bind` would not be reached at `address`.
-async fn check(address: Address, bind: IpAddr) -> Result<(), String> {
+async fn check(address: Address, bind: Bind) -> Result<(), String> {
     let found = timeout(LOOKUP_TIME, lookup_host((address.host.as_str(), address.port))).await;
     let mut ips = found.ok().and_then(Result::ok).ok_or("does not resolve")?.map(|it| it.ip());
-    if !bind.is_unspecified() {
-        return ips.any(|ip| ip == bind).then_some(()).ok_or(format!("is not {bind} (bind)"));
+    if !bind.has_wildcard() {
+        let is_bound = ips.any(|ip| bind.ips().any(|bound| bound == ip));
+        return is_bound.then_some(()).ok_or(format!("is not {bind} (bind)"));
     }
     // Only an address of this machine can be bound.
     let is_local = ips.any(|ip| UdpSocket::bind((ip, 0)).is_ok());

@@ -5,10 +5,12 @@ mod folder;
 mod lifecycle;
 mod membership;
 mod opening;
+mod redis_data;
 mod reload;
 mod replacement;
 mod risks;
 mod sockets;
+mod supervision;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -24,6 +26,7 @@ use membership::Membership;
 use opening::{open_member, open_store};
 use reload::{CheckedConfig, Reloader};
 use sockets::{BoundPort, SocketFile};
+use supervision::PidFile;
 
 use crate::acl::{CommandList, Users};
 use crate::commands::Registry;
@@ -40,10 +43,7 @@ pub fn main() -> ExitCode {
     let Err(error) = run() else {
         return ExitCode::SUCCESS;
     };
-    if !logging::report_as_json(&error) {
-        // With standard error gone there is no one left to tell.
-        let _ = writeln!(io::stderr(), "thalweg-server: {error}");
-    }
+    logging::report_exit(&error);
     ExitCode::from(error.exit_code())
 }
 
@@ -51,15 +51,20 @@ fn run() -> Result<(), StartError> {
     let sources = Sources::from_process()?;
     let commands = Registry::get().table.specs();
     let checked = CheckedConfig::new(sources.load()?, &commands)?;
-    logging::init(&checked.config);
-    for warning in sources.warnings().iter().chain(&checked.risks) {
+    let config = &checked.config;
+    let unloaded_data = redis_data::check(config)?;
+    logging::init(config, config.process.logfile.as_deref().filter(|_| !sources.check_only()))?;
+    for warning in sources.warnings().iter().chain(&checked.risks).chain(&unloaded_data) {
         tracing::warn!("{warning}");
     }
     if sources.check_only() {
+        risks::warn_of_free_port(config);
         // The exit code says the same to a caller that has closed the pipe.
         let _ = io::stdout().write_all(checked.summary().as_bytes());
         return Ok(());
     }
+    logging::note_moot(&config.moot_names());
+    checked.disabled.put_in_force();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(serve(sources, checked, commands));
     // A blocking task may be stuck on the very disk whose failure ended the run.
@@ -81,18 +86,18 @@ async fn serve(
     replacement::listen_for_tests(requests)?;
 
     let mut config = loaded.clone();
-    let plain_port = BoundPort::bind("port", config.bind, &mut config.port)?;
-    let tls_port = BoundPort::bind("tls-port", config.bind, &mut config.tls.port)?;
-    let http_port = BoundPort::bind("http-port", config.bind, &mut config.http_port)?;
-    let peer_port = BoundPort::bind("peer-port", config.bind, &mut config.replica_set.peer_port)?;
-    let sentinel_port = BoundPort::bind("sentinel-port", config.bind, &mut config.sentinel.port)?;
+    let plain_port = BoundPort::bind("port", &config.bind, &mut config.port)?;
+    let tls_port = BoundPort::bind("tls-port", &config.bind, &mut config.tls.port)?;
+    let http_port = BoundPort::bind("http-port", &config.bind, &mut config.http_port)?;
+    let peer_port = BoundPort::bind("peer-port", &config.bind, &mut config.replica_set.peer_port)?;
+    let sentinel_port = BoundPort::bind("sentinel-port", &config.bind, &mut config.sentinel.port)?;
 
     let users = Arc::new(Users::new(configured, commands));
     let tls = certificates.map(Tls::new);
     let http_state = Arc::new(HttpState::new(users.clone()));
     if let Some(port) = http_port {
         let tls = tls.clone().filter(|_| config.http_tls);
-        http::spawn(port.listen()?.into_std()?, tls, http_state.clone())?;
+        http::spawn(port.listen_elsewhere()?, tls, http_state.clone())?;
     }
 
     let opening = async {
@@ -100,7 +105,7 @@ async fn serve(
             return Ok(Server::new(open_store(&config, sources.file()).await?, &config, users));
         };
         let set = open_member(&config, sources.file(), credentials).await?;
-        set.peers.listen(port.listen()?.into_std()?)?;
+        port.listen_elsewhere()?.into_iter().try_for_each(|it| set.peers.listen(it))?;
         Ok::<_, StartError>(Server::of_member(set, &config, users))
     };
     let server = tokio::select! {
@@ -117,11 +122,14 @@ async fn serve(
             let (commands, limit) = (server.users.commands(), server.clients.limit());
             let sentinel = Sentinel::new(set.clone(), &config, commands, limit)?;
             let tls = tls.clone().filter(|_| config.sentinel.has_tls);
-            tokio::spawn(net::serve_sentinel_port(server.clone(), sentinel, port.listen()?, tls));
+            net::serve_sentinel_port(&server, &sentinel, port.listen()?, tls.as_ref());
         }
     }
     http_state.open(server.clone());
-    warn_of_risks(&loaded, &config, &server.users);
+    // Only now, so that a second daemon that is refused the store leaves the first one's file alone.
+    let _pid_file = config.process.pidfile.as_deref().and_then(PidFile::create);
+    risks::warn_of_free_port(&loaded);
+    warn_of_risks(&config, &server.users);
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
         dir = config.dir.to_string_lossy().as_ref(),
@@ -134,6 +142,7 @@ async fn serve(
         unixsocket = config.unixsocket.as_ref().map(|path| path.to_string_lossy()).as_deref(),
         "ready"
     );
+    supervision::report_ready(config.process.supervised);
 
     let config_file = sources.file().map(Into::into);
     tokio::spawn(Reloader { sources, loaded, server: server.clone(), tls }.run(hangups));
@@ -151,11 +160,15 @@ fn listen(
     secure: Option<(BoundPort, Tls)>,
 ) -> Result<Option<SocketFile>, StartError> {
     if let Some(port) = plain {
-        tokio::spawn(net::accept_loop(server.clone(), port.listen()?, async |socket| Ok(socket)));
+        for listener in port.listen()? {
+            tokio::spawn(net::accept_loop(server.clone(), listener, async |socket| Ok(socket)));
+        }
     }
     if let Some((port, tls)) = secure {
         let handshake = move |socket| tls.clone().accept(socket);
-        tokio::spawn(net::accept_loop(server.clone(), port.listen()?, handshake));
+        for listener in port.listen()? {
+            tokio::spawn(net::accept_loop(server.clone(), listener, handshake.clone()));
+        }
     }
     let Some(path) = &config.unixsocket else {
         return Ok(None);
@@ -165,12 +178,9 @@ fn listen(
     Ok(Some(file))
 }
 
-fn warn_of_risks(asked: &Config, running: &Config, users: &Users) {
+fn warn_of_risks(running: &Config, users: &Users) {
     if running.is_exposed() && users.are_open() {
         tracing::warn!("protected mode is off: anyone who can connect has full access");
-    }
-    if asked.port == Some(0) && (asked.tls.port.is_some() || asked.unixsocket.is_some()) {
-        tracing::warn!("unlike in Redis, port 0 opens a free port; use `--port off` for none");
     }
     if running.appendfsync != Fsync::Always {
         tracing::info!("appendfsync is not `always`: a power cut can lose the newest writes");

@@ -7,7 +7,9 @@ use tokio::signal::unix::Signal;
 use super::error::StartError;
 use super::risks;
 use crate::acl::{CommandList, ConfiguredUsers};
+use crate::commands::DisabledCommands;
 use crate::config::{Config, ConfigError, SETTINGS, Sources};
+use crate::process::logging;
 use crate::replication::Credentials;
 use crate::state::Server;
 use crate::tls::{Certificates, Tls};
@@ -16,6 +18,7 @@ use crate::tls::{Certificates, Tls};
 pub(super) struct CheckedConfig {
     pub config: Config,
     pub configured: ConfiguredUsers,
+    pub disabled: DisabledCommands,
     pub certificates: Option<Certificates>,
     /// Present for a member of a replica set.
     pub peer_credentials: Option<Credentials>,
@@ -26,10 +29,11 @@ pub(super) struct CheckedConfig {
 impl CheckedConfig {
     pub fn new(config: Config, commands: &CommandList) -> Result<Self, ConfigError> {
         let configured = ConfiguredUsers::from_config(&config, commands)?;
-        let risks = [risks::of(&config), configured.loopholes(&config, commands)].concat();
+        let risks = [risks::of(&config), configured.loopholes().to_vec()].concat();
+        let disabled = DisabledCommands::from_config(&config)?;
         let (certificates, peer_credentials) =
             (Certificates::load(&config)?, Credentials::load(&config)?);
-        Ok(Self { certificates, peer_credentials, configured, config, risks })
+        Ok(Self { certificates, peer_credentials, configured, disabled, config, risks })
     }
 
     /// What `--check-config` prints: everything that is not a default, secrets aside.
@@ -47,6 +51,12 @@ impl CheckedConfig {
         }
         for policy in &self.config.policies {
             text += &format!("  policy: {}\n", policy.summary);
+        }
+        for rename in self.config.redis.renames.iter().filter(|it| it.disables) {
+            text += &format!("  disabled: {}\n", rename.command);
+        }
+        if let moot @ [_, ..] = &self.config.moot_names()[..] {
+            text += &format!("  no effect: {}\n", moot.join(", "));
         }
         text
     }
@@ -89,11 +99,13 @@ impl Reloader {
             // Users follow the sources alone: a password from CONFIG SET is no change in them.
             let requirepass = loaded.requirepass.clone();
             let sourced = Config { requirepass, ..config.clone() };
-            let CheckedConfig { configured, certificates, peer_credentials, risks, .. } =
-                CheckedConfig::new(sourced, server.users.commands())?;
+            let CheckedConfig {
+                configured, disabled, certificates, peer_credentials, risks, ..
+            } = CheckedConfig::new(sourced, server.users.commands())?;
             server.reconfigure(&config)?;
             let was_open = server.users.are_open();
             server.users.reload(configured);
+            disabled.put_in_force();
             if server.users.are_open() && !was_open {
                 tracing::warn!("the configuration no longer has a password or users");
             }
@@ -113,6 +125,9 @@ impl Reloader {
             Ok::<_, StartError>(config)
         })?;
         server.recheck_access();
+        if loaded.redis.moot != self.loaded.redis.moot {
+            logging::note_moot(&loaded.moot_names());
+        }
         self.loaded = loaded;
         Ok(())
     }

@@ -8,6 +8,12 @@ use crate::config::{ClientCertificates, Config};
 /// One line for each risk in `config`, users' rules aside.
 pub(super) fn of(config: &Config) -> Vec<String> {
     let mut risks = Vec::from_iter(tls_risks(config).map(String::from));
+    if let Some(origin) = &config.redis.bundled_modules {
+        risks.push(format!(
+            "{origin}: loadmodule: Redis 8's bundled modules are not loaded, so there are no JSON, \
+             search, time series or Bloom filter commands"
+        ));
+    }
     for (origin, name) in &config.left_empty {
         if name.starts_with("requirepass") && config.requirepass.is_none() {
             risks.push(format!("{origin}: {name} is empty, so it sets no password"));
@@ -16,7 +22,8 @@ pub(super) fn of(config: &Config) -> Vec<String> {
         }
     }
     let set = &config.replica_set;
-    let has_passwords = config.requirepass.is_some() || !config.users.is_empty();
+    let has_passwords =
+        config.requirepass.is_some() || !config.users.is_empty() || config.has_redis_users();
     if config.is_member() && has_passwords && set.secret.is_none() && set.cert_file.is_none() {
         risks.push(
             "any program on this machine can pass for a member, and needs no password; set \
@@ -32,6 +39,13 @@ pub(super) fn of(config: &Config) -> Vec<String> {
         ));
     }
     risks
+}
+
+/// Redis takes port 0 for none. This needs the configuration as it was before the port was picked.
+pub(super) fn warn_of_free_port(asked: &Config) {
+    if asked.port == Some(0) && (asked.tls.port.is_some() || asked.unixsocket.is_some()) {
+        tracing::warn!("unlike in Redis, port 0 opens a free port; use `--port off` for none");
+    }
 }
 
 fn tls_risks(config: &Config) -> impl Iterator<Item = &'static str> {

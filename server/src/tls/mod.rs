@@ -19,7 +19,7 @@ use tokio_rustls::server::TlsStream;
 
 pub use peers::{PeerTls, explain_peer_error};
 
-use crate::config::{ClientCertificates, Config, ConfigError, Origin};
+use crate::config::{ClientCertificates, Config, ConfigError, Origin, TlsVersion};
 
 const UNSUPPORTED_KEY: &str = "this key is damaged or of an unsupported kind; use RSA of 2048 to \
                                4096 bits, ECDSA on P-256 or P-384, or Ed25519";
@@ -52,8 +52,12 @@ impl Certificates {
             _ => WebPkiClientVerifier::no_client_auth(),
         };
         let (chain, key) = (read_certificates(cert_file)?, read_key(key_file)?);
+        let versions = Vec::from_iter(tls.protocols.iter().map(|version| match version {
+            TlsVersion::V1_2 => &rustls::version::TLS12,
+            TlsVersion::V1_3 => &rustls::version::TLS13,
+        }));
         let server = ServerConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
+            .with_protocol_versions(&versions)
             .and_then(|it| it.with_client_cert_verifier(verifier).with_single_cert(chain, key))
             .map_err(|error| bad_pair(cert_file, key_file, &error))?;
         Ok(Some(Self(Arc::new(server).into())))

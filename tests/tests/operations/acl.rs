@@ -235,6 +235,17 @@ ACL SETUSER b ~* ~a
 ACL SETUSER b &* &a
 ACL SETUSER b %X~a
 ACL SETUSER b (+xadd
+ACL SETUSER e +@all -debug +debug|sleep -cluster +cluster|info -vadd -@geo -SELECT +select|Ab +select|1
+ACL GETUSER e
+ACL DRYRUN e select 1
+ACL DRYRUN e select 2
+ACL SETUSER e -select|0
+ACL SETUSER e +cluster|foo
+ACL SETUSER e +client|kill|x
+ACL SETUSER e +get|
+ACL SETUSER e +|x
+ACL SAVE
+ACL LOAD
 ACL DELUSER default
 ACL DELUSER b nobody
 ACL CAT foo
@@ -254,6 +265,13 @@ ACL DRYRUN d xadd k * f v
 ACL DRYRUN nobody ping
 CONFIG SET appendfsync x
 CONFIG SET foo 1
+CONFIG SET hz 20 rdbcompression no appendonly no slave-priority 3
+CONFIG GET slave-priority
+CONFIG SET rdbcompression maybe
+CONFIG SET save 1
+CONFIG SET client-output-buffer-limit pubsub
+CONFIG SET acl-pubsub-default x
+CONFIG SET aclfile x
 CONFIG SET databases 3
 CONFIG SET stream-idmp-duration 0
 CONFIG SET stream-idmp-maxsize 10001

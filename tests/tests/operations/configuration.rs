@@ -1,12 +1,8 @@
 //! The file, CONFIG and SIGHUP.
 
-use thalweg_tests::{Client, Daemon};
+use thalweg_tests::Daemon;
 
-use crate::support::{Files, assert_contains, reload, signed_in};
-
-fn setting(client: &mut Client, name: &str) -> String {
-    client.ok(&format!("CONFIG GET {name}"))[1].text().to_owned()
-}
+use crate::support::{Files, assert_contains, reload, setting, signed_in};
 
 fn user_table(name: &str, rules: &str) -> String {
     format!("[[user]]\nname = '{name}'\npassword = 'secret'\nrules = '{rules}'\n")

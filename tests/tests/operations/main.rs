@@ -1,6 +1,8 @@
 //! Running the daemon in production: access control, TLS, configuration and monitoring.
 
 mod acl;
+mod acl_file;
+mod acl_log;
 mod authentication;
 mod configuration;
 mod deployment;
@@ -8,6 +10,7 @@ mod disk;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod membership;
 mod monitoring;
+mod redis_configuration;
 mod replacement;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod set_deployment;

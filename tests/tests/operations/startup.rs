@@ -49,7 +49,7 @@ fn a_port_in_use_a_foreign_folder_and_a_bad_flag_each_give_one_line() {
     assert_contains(&files.refusal(&["--http-port", &port]), "pass another --http-port");
     assert_contains(&files.refusal(&["--appendfsinc", "no"]), "--appendfsync");
     assert_contains(&files.refusal(&["--appendfsync", "often"]), "everysec, always, no");
-    assert_contains(&files.refusal(&["--appendonly", "no"]), "appendfsync");
+    assert_contains(&files.refusal(&["--daemonize", "yes"]), "pass --daemonize no");
     files.write("holiday.jpg", "not a store");
     assert_contains(
         &files.refusal(&["--dir", &files.path("")]),

@@ -54,6 +54,11 @@ pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "no {part:?} in:\n{text}");
 }
 
+#[track_caller]
+pub fn setting(client: &mut Client, name: &str) -> String {
+    client.ok(&format!("CONFIG GET {name}"))[1].text().to_owned()
+}
+
 /// Sends SIGHUP and waits for the next log line that holds `outcome`.
 #[track_caller]
 pub fn reload(daemon: &mut Daemon, outcome: &str) {

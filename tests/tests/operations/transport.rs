@@ -10,6 +10,7 @@ use std::sync::Arc;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
 };
+use rustls::ProtocolVersion::{TLSv1_2, TLSv1_3};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
@@ -102,6 +103,17 @@ fn tls_carries_large_replies_and_blocked_reads() {
     plain.ok(&format!("XADD s * big {value}"));
     assert!(secure.read()[0][1][0][1][1].text() == value);
     assert_eq!(secure.call(&["ECHO", &value]).bytes().len(), value.len());
+}
+
+#[test]
+fn tls_protocols_limits_the_versions() {
+    let (files, authority) = (Files::new(), Authority::new());
+    for (names, version) in [("TLSv1.2", TLSv1_2), ("tlsv1.2 TLSv1.3", TLSv1_3)] {
+        let daemon = start(&files, &authority, &["--tls-protocols", names]);
+        let mut client = Client::over(authority.connect(daemon.named_port("tls_port"), None));
+        client.ok("PING");
+        assert_eq!(client.stream().conn.protocol_version(), Some(version));
+    }
 }
 
 #[test]

@@ -46,6 +46,12 @@ pub fn list(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     Ok(())
 }
 
+/// The caller's line, without its line break, while it runs `command`.
+pub fn describe_client(ctx: &Context<'_>, command: &'static str) -> String {
+    describe_caller(ctx, command);
+    line(&ctx.client.handle).trim_end().to_owned()
+}
+
 /// Updates the caller's own profile, which would otherwise be as old as its last batch of commands.
 fn describe_caller(ctx: &Context<'_>, command: &'static str) {
     ctx.client.update_profile();

@@ -3,6 +3,8 @@
 mod filter;
 mod listing;
 
+pub use listing::describe_client;
+
 use super::command::{Command, Handler};
 use super::context::Context;
 use crate::protocol::error::{CommandError, CommandResult, integer};

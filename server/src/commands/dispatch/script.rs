@@ -250,8 +250,8 @@ impl Executor {
     fn admit_call(&mut self, script: &mut OpenScript) {
         self.clock = Instant::now();
         let exchange = &mut script.run.exchange;
-        let admitted =
-            admit_from_script(&self.context(), exchange.request.args(), script.is_read_only);
+        let (request, args) = (self.last_command, exchange.request.args());
+        let admitted = admit_from_script(&self.context(), request, args, script.is_read_only);
         let admitted = admitted.and_then(|row| match &script.shortage {
             Some(shortage) if row.has(Flag::Write) => Err(shortage.clone().into()),
             _ => Ok(row),

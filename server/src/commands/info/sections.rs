@@ -1,6 +1,7 @@
 //! The sections of INFO that count clients, commands and keys.
 
 use super::report::InfoReport;
+use crate::acl::Reason;
 use crate::process::clock::unix_time;
 use crate::protocol::error::CommandResult;
 use crate::state::{Topic, expired_keys};
@@ -63,6 +64,11 @@ pub fn stats(report: &mut InfoReport<'_>) -> CommandResult {
     report.field("total_error_replies", stats.errors().values().sum::<u64>());
     report.field("client_query_buffer_limit_disconnections", stats.input_overflows.get());
     report.field("client_output_buffer_limit_disconnections", slow_clients);
+    let log = &report.ctx.server.users.log;
+    report.field("acl_access_denied_auth", log.total(Reason::Auth));
+    report.field("acl_access_denied_cmd", log.total(Reason::Command));
+    report.field("acl_access_denied_key", log.total(Reason::Key));
+    report.field("acl_access_denied_channel", log.total(Reason::Channel));
     Ok(())
 }
 

@@ -67,8 +67,10 @@ pub(super) fn end_of(prefix: &[u8]) -> Option<Name> {
 fn client_command(visit: &Visit) -> Result<String, Problem> {
     let config = visit.config;
     let mut words = vec!["redis-cli".to_owned()];
-    let is_local = config.bind.is_unspecified() || config.bind == Ipv4Addr::LOCALHOST;
-    let host = if is_local { String::new() } else { format!("-h {} ", config.bind) };
+    let is_local =
+        config.bind.has_wildcard() || config.bind.ips().any(|ip| ip == Ipv4Addr::LOCALHOST);
+    let host = config.bind.ips().next().filter(|_| !is_local);
+    let host = host.map(|ip| format!("-h {ip} ")).unwrap_or_default();
     words.extend(match (config.port, &config.unixsocket, config.tls.port) {
         (Some(port), ..) => Some(format!("{host}-p {port}")),
         (_, Some(path), _) => Some(format!("-s {}", quoted(&path.to_string_lossy()))),

@@ -270,4 +270,7 @@ pub const CASES: &[Case] = &[
     (&[], "ACL CAT slow"),
     (&[], "ACL GENPASS 4096"),
     (&[], "ACL WHOAMI"),
+    (&[], "ACL LOG"),
+    (&[], "-ACL LOAD"),
+    (&[], "-ACL SAVE"),
 ];
