@@ -34,6 +34,7 @@ impl Core {
     ) -> Result<T> {
         let mut fetched = FetchedBlocks::default();
         let mut now = self.config.clock.now_ms();
+        let mut is_write = false;
         let mut shared = self.shared.lock();
         loop {
             shared.check_usable(requester)?;
@@ -41,6 +42,9 @@ impl Core {
             *is_poisoned = true;
             let mut op =
                 Op::new(state, volatile, &self.services, &mut fetched, requester.session, now);
+            if is_write {
+                op.prepare_to_write();
+            }
             let step = work(&mut op);
             let step = op.finish(step);
             *is_poisoned = matches!(step, Err(Stop::Poisoned(_)));
@@ -51,7 +55,10 @@ impl Core {
                     unlock(shared);
                     return Ok(value);
                 }
-                Err(stop) => self.resolve_stop(stop, requester, shared, &mut fetched)?,
+                Err(stop) => {
+                    is_write |= matches!(stop, Stop::DeferredExpiry);
+                    self.resolve_stop(stop, requester, shared, &mut fetched)?
+                }
             };
             now = self.config.clock.now_ms();
         }
@@ -75,6 +82,7 @@ impl Core {
                 unlock(shared);
                 return Err(self.log().fail(Error::Internal(problem)));
             }
+            Stop::DeferredExpiry => return Ok(shared),
             _ if requester.nonblocking => {
                 unlock(shared);
                 return Err(Error::WouldBlock);

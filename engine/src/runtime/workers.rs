@@ -130,7 +130,7 @@ impl Core {
     /// Does the timed work that is due, and returns how long until there is more.
     pub fn keep_house(&self) -> Result<Duration> {
         loop {
-            let stalled = self.shared.lock().volatile.waiters.stalled.first().copied();
+            let stalled = self.next_stalled_reader();
             if let Some(arrival) = stalled
                 && let (Err(error), _) =
                     self.execute(Requester::default(), |op| op.serve_stalled(arrival))
@@ -163,8 +163,24 @@ impl Core {
             shared.housekeeper_due = 0;
             return Ok(TICK);
         }
+        if shared.volatile.is_upkeep_suspended {
+            // This thread is woken when upkeep resumes.
+            shared.housekeeper_due = 0;
+            return Ok(TICK);
+        }
         let latest = now.saturating_add(TICK.as_millis() as u64);
         shared.housekeeper_due = shared.state.next_due().map_or(latest, |due| due.min(latest));
         Ok(Duration::from_millis(shared.housekeeper_due.saturating_sub(now).max(1)))
+    }
+
+    fn next_stalled_reader(&self) -> Option<u64> {
+        let volatile = &self.shared.lock().volatile;
+        volatile.waiters.stalled.first().copied().filter(|_| !volatile.is_upkeep_suspended)
+    }
+
+    #[cfg(feature = "collections")]
+    pub fn suspend_upkeep(&self, is_suspended: bool) {
+        self.shared.lock().volatile.is_upkeep_suspended = is_suspended;
+        self.notifiers.housekeeper.notify();
     }
 }

@@ -18,6 +18,7 @@ mod pauses;
 mod sessions;
 mod storage;
 mod transactions;
+mod upkeep;
 mod values;
 mod waiting;
 mod wakers;

@@ -4,6 +4,7 @@ mod browse;
 mod hashes;
 mod keys;
 mod lists;
+mod operating;
 mod sets;
 mod sorted_sets;
 mod strings;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::op::Op;
-use super::step::Step;
+use super::step::{Step, Stop};
 use crate::format::{Effect, KeyRemoval, Notice, PendingRemoval};
 use crate::state::{DbKey, SYSTEM_DATABASE, Stream};
 use crate::types::{Event, EventKind, KeyType, Name};
@@ -70,8 +70,19 @@ impl Op<'_> {
     pub fn report_if_missing(&mut self, key: &DbKey) -> Step<()> {
         if self.find_key(key)?.is_none() && !self.volatile.subscribers.is_empty() {
             self.raise(key.clone(), EventKind::Missed);
+            self.misses += 1;
         }
         Ok(())
+    }
+
+    /// Ends an attempt that has deferred expiry and now wants to write. Its only events so far are
+    /// its misses, which the next attempt will raise again.
+    #[cold]
+    pub(super) fn stop_for_expiry(&mut self) -> Stop {
+        let misses = std::mem::take(&mut self.misses);
+        let events = &mut self.open_commit().events;
+        events.truncate(events.len().saturating_sub(misses));
+        Stop::DeferredExpiry
     }
 
     pub(super) fn raise_renamed(&mut self, from: DbKey, to: DbKey, key_type: KeyType) {

@@ -58,7 +58,7 @@ impl Op<'_> {
     /// removes keys that have expired, so a follower hides them until it hears of that.
     #[inline(always)]
     pub(in crate::ops) fn is_hidden(&self, key: &DbKey) -> bool {
-        self.volatile.is_follower && self.has_expired(key)
+        (self.volatile.is_follower || self.defers_expiry) && self.has_expired(key)
     }
 
     /// The value at a key that has been reached, unless it is hidden.
@@ -174,6 +174,9 @@ impl Op<'_> {
             Some(_) => return Err(Stop::KeyLocked),
             None => {}
         }
+        if self.defers_expiry {
+            return Ok(());
+        }
         while let Some(&(_, number)) = self.state.expiries.first().filter(|(at, _)| *at < self.now)
             && !self.volatile.is_follower
         {
@@ -186,7 +189,7 @@ impl Op<'_> {
     /// operation's first effect, and the operation can still be retried.
     #[cold]
     fn remove_if_expired(&mut self, key: &DbKey) -> Step<()> {
-        if !self.has_expired(key) {
+        if self.defers_expiry || !self.has_expired(key) {
             return Ok(());
         }
         if let Some(number) = self.state.find(key) {

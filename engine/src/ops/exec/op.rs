@@ -38,6 +38,11 @@ pub(crate) struct Op<'a> {
     pub(super) session: u64,
     pub(in crate::ops) in_transaction: bool,
     pub(in crate::ops) now: Millis,
+    /// Whether it only hides the keys that have expired, because upkeep is suspended. Its effects
+    /// would then not fit the state, so it can make none.
+    pub(super) defers_expiry: bool,
+    /// How many `Missed` events it has raised.
+    pub(super) misses: usize,
 }
 
 impl<'a> Op<'a> {
@@ -53,7 +58,24 @@ impl<'a> Op<'a> {
         let transaction = volatile.transaction.as_ref().filter(|it| it.session == session);
         let (in_transaction, now) = (transaction.is_some(), transaction.map_or(now, |it| it.now));
         let reader = Reader::new(&services.blocks, fetched);
-        Self { state, volatile, reader, services, session, in_transaction, now }
+        let defers_expiry = volatile.is_upkeep_suspended;
+        Self {
+            state,
+            volatile,
+            reader,
+            services,
+            session,
+            in_transaction,
+            now,
+            defers_expiry,
+            misses: 0,
+        }
+    }
+
+    /// Lets it remove expired keys, and so make effects, although upkeep is suspended.
+    #[inline]
+    pub fn prepare_to_write(&mut self) {
+        self.defers_expiry = false;
     }
 
     /// Stops the operation unless there is room for about `bytes` of effects. Call this before
@@ -129,6 +151,9 @@ impl<'a> Op<'a> {
     pub(in crate::ops) fn emit(&mut self, effect: Effect) -> Step<()> {
         if self.volatile.is_follower {
             return Err(Error::ReadOnly.into());
+        }
+        if self.defers_expiry {
+            return Err(self.stop_for_expiry());
         }
         self.reader.has_effects = true;
         self.allow_growth();

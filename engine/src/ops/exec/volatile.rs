@@ -28,6 +28,8 @@ pub(crate) struct Volatile {
     /// Whether a checkpoint is waiting for the open transaction to end. No other may begin
     /// meanwhile, or the checkpoint could starve.
     pub checkpoint_waits: bool,
+    /// Whether the store has been told to change nothing of its own accord.
+    pub is_upkeep_suspended: bool,
     pub waiters: Waiters,
     pub watches: Watches,
     pub subscribers: Subscribers,

@@ -16,6 +16,9 @@ impl Op<'_> {
         if self.volatile.is_follower {
             return Ok(false);
         }
+        if self.volatile.is_upkeep_suspended {
+            return Ok(false);
+        }
         if self.reset_stale_timers() {
             return Ok(true);
         }

@@ -30,6 +30,8 @@ impl Op<'_> {
     }
 
     pub(super) fn serve_ready(&mut self) -> Step<()> {
+        // Serving the readers is part of the write that woke them.
+        self.prepare_to_write();
         // A delivery can make its key ready again, for readers that claim, and a move makes its
         // destination ready.
         while !self.volatile.open_commit.ready.is_empty() {
