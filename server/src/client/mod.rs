@@ -1,6 +1,7 @@
 //! The state of one connection that only its own commands touch.
 
 pub mod read_ahead;
+pub mod replies;
 pub mod reply_limit;
 pub mod route;
 
@@ -12,13 +13,16 @@ use std::time::Instant;
 use thalweg::Name;
 
 use read_ahead::ReadAhead;
+use replies::Replies;
 use reply_limit::ReplyLimit;
 use route::Route;
 
 use crate::acl::{Login, SignIn};
+use crate::protocol::reply::{Reply, ReplyPosition};
+use crate::replication::Debt;
 use crate::resp::OwnedArgs;
 use crate::scripts::Script;
-use crate::state::{ClientHandle, ConnectionSettings, Message, Server, Subscriptions};
+use crate::state::{ClientHandle, ConnectionSettings, Message, Server, Subscriptions, Trace};
 
 pub struct Client {
     /// The part that other connections can see and signal.
@@ -46,6 +50,14 @@ pub struct Client {
     pub subscriptions: Subscriptions,
     /// Messages from PUBLISH, held until this connection's earlier commands are committed.
     pub outbox: Vec<Message>,
+    pub replies: Replies,
+    pub is_monitor: bool,
+    /// What monitors will be shown of the open transaction or script, once it has committed.
+    pub trace: Trace,
+    /// The command that admission has held back for CLIENT PAUSE, until dispatch reports that.
+    pub postponed: Option<&'static str>,
+    /// Present while a write is running that a new pause would have to wait for.
+    pub write_under_way: Option<Debt>,
     pub read_ahead: ReadAhead,
     pub route: Route,
     /// The rest of the last command, whose handler has left the reply to it.
@@ -74,6 +86,11 @@ impl Client {
             watched: BTreeSet::new(),
             subscriptions: Subscriptions::default(),
             outbox: Vec::new(),
+            replies: Replies::default(),
+            is_monitor: false,
+            trace: Trace::default(),
+            postponed: None,
+            write_under_way: None,
             read_ahead: ReadAhead::default(),
             route: Route::default(),
             errand: None,
@@ -89,6 +106,34 @@ impl Client {
         self.executing.is_some() || self.is_in_script
     }
 
+    /// Whether it is sent anything that is not a reply.
+    #[inline]
+    pub fn is_listening(&self) -> bool {
+        self.is_monitor || !self.subscriptions.is_empty()
+    }
+
+    /// Ends its subscriptions and its monitoring.
+    pub fn stop_listening(&mut self, server: &Server) {
+        server.pubsub.unsubscribe_all(self.handle.id, &mut self.subscriptions);
+        if std::mem::take(&mut self.is_monitor) {
+            server.monitors.remove(&self.handle);
+        }
+    }
+
+    /// Takes back what a muted request has written since `start`, and mutes its errand too.
+    #[cold]
+    pub fn drop_reply(&mut self, reply: &mut Reply, start: ReplyPosition) {
+        self.replies.drop_reply(reply, start);
+        if let Some(errand) = self.errand.take() {
+            self.errand = Some(Box::pin(async {
+                match errand.await {
+                    ErrandOutcome::Unknown => ErrandOutcome::Unknown,
+                    _ => ErrandOutcome::Muted,
+                }
+            }));
+        }
+    }
+
     /// Copies this state to the profile, where CLIENT LIST reads it.
     pub fn update_profile(&self) {
         let mut profile = self.handle.profile();
@@ -98,6 +143,8 @@ impl Client {
         profile.database = self.database;
         profile.channels = self.subscriptions.channels.len();
         profile.patterns = self.subscriptions.patterns.len();
+        profile.shard_channels = self.subscriptions.shard_channels.len();
+        profile.is_monitor = self.is_monitor;
         profile.queued = self.transaction.as_ref().map(|open| open.queue.len());
         profile.queued_bytes = self.transaction.as_ref().map_or(0, |open| open.bytes);
         profile.watched = self.watched.len();
@@ -112,6 +159,8 @@ pub enum ErrandOutcome {
     Done,
     /// Nothing has changed. This is the error line.
     Refused(String),
+    /// It is over, and CLIENT REPLY has muted its reply.
+    Muted,
     /// No reply would be true, so the connection is closed.
     Unknown,
 }

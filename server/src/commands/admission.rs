@@ -1,15 +1,16 @@
 //! The checks that a request passes before it runs or is queued, in Redis's order.
 
 use super::context::Context;
-use super::refusals;
 use super::routing::{self, Place};
 use super::table::{CommandRow, Table};
+use super::{pausing, refusals};
 use crate::client::Queued;
 use crate::protocol::error::{CommandError, CommandResult, abridged};
 use crate::protocol::spec::Flag;
 use crate::resp::Args;
 
-/// Returns the command to run now; otherwise the request has been dealt with, or needs the leader.
+/// Returns the command to run now; otherwise the request has been dealt with, needs the leader
+/// or is postponed.
 #[inline]
 pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static CommandRow> {
     let row = match resolve(ctx.table, args) {
@@ -38,6 +39,10 @@ pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static CommandRo
             }
             Err(error) => return reject(ctx, Some(row), error),
         }
+    }
+    if pausing::holds(ctx, row, args) {
+        ctx.client.postponed = Some(row.name);
+        return None;
     }
     if ctx.client.transaction.is_none() || acts_on_transaction(row) {
         return Some(row);
@@ -73,12 +78,21 @@ fn check(ctx: &mut Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResu
     if row.has(Flag::NoMulti) && ctx.client.transaction.is_some() {
         return Err(CommandError::new("ERR Command not allowed inside a transaction"));
     }
+    if ctx.client.is_listening() { check_listener(ctx, row, args) } else { Ok(()) }
+}
+
+#[cold]
+fn check_listener(ctx: &Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResult {
     if !ctx.client.subscriptions.is_empty() && !ctx.reply.is_resp3() && !suits_subscriber(row) {
         return Err(CommandError::formatted(format!(
             "ERR Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET \
              are allowed in this context",
             row.name
         )));
+    }
+    if ctx.client.is_monitor && (row.has(Flag::ReadOnly) || pausing::may_write(ctx, row, args)) {
+        // Redis treats a monitor as a kind of replica.
+        return Err(CommandError::new("ERR Replica can't interact with the keyspace"));
     }
     Ok(())
 }
@@ -103,7 +117,7 @@ pub fn admit_from_script(
         let line = denial.into_line(row.name);
         let reason = line.strip_prefix(b"NOPERM ").unwrap_or(&line);
         CommandError::quoting("ERR ACL failure in script: {}", &[reason])
-    } else if is_read_only && (row.has(Flag::Write) || row.name == "publish") {
+    } else if is_read_only && (row.has(Flag::Write) || row.publishes()) {
         CommandError::new("ERR Write commands are not allowed from read-only scripts.")
     } else {
         return Ok(row);

@@ -80,9 +80,9 @@ fn hello(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 fn reset(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     ctx.discard_transaction();
     ctx.reply.set_protocol(Protocol::Resp2);
-    ctx.client.handle.profile().protocol = Protocol::Resp2;
     let client = &mut *ctx.client;
-    (ctx.server.pubsub).unsubscribe_all(client.handle.id, &mut client.subscriptions);
+    client.stop_listening(ctx.server);
+    client.replies.reset();
     // `auth-timeout` restarts only for a client that was authenticated, so that repeating RESET
     // cannot extend it.
     if client.login.is_authenticated() {
@@ -91,7 +91,9 @@ fn reset(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     client.login = Login::new(&ctx.server.users);
     client.database = 0;
     (client.route.password, client.route.is_read_only) = (None, false);
-    client.handle.profile().name.clear();
+    let mut profile = client.handle.profile();
+    (profile.protocol, profile.no_evict, profile.no_touch) = (Protocol::Resp2, false, false);
+    profile.name.clear();
     ctx.reply.status("RESET");
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Runs one connection's commands, and counts them.
 
+mod listening;
 mod script;
 
 use std::sync::Arc;
@@ -12,14 +13,14 @@ use super::admission::admit;
 use super::context::Context;
 use super::registry::Registry;
 use super::table::CommandRow;
-use super::{misses, refusals};
+use super::{misses, pausing, refusals};
 use crate::client::Client;
 use crate::client::reply_limit::Verdict;
 use crate::protocol::error::CommandResult;
 use crate::protocol::reply::{Reply, ReplyPosition};
 use crate::protocol::spec::Flag;
-use crate::resp::{Args, OwnedArgs};
-use crate::state::{Blocked, ClientHandle, Server, Topic};
+use crate::resp::Args;
+use crate::state::{Blocked, ClientHandle, Server};
 
 /// An EXEC that takes longer than this goes on away from the network thread.
 const LONG_TRANSACTION: Duration = Duration::from_millis(10);
@@ -38,6 +39,8 @@ pub enum Progress {
     Queued,
     /// It has not begun, and must run on the leader of the replica set.
     NeedsLeader,
+    /// It has not begun, and must wait for the end of CLIENT PAUSE.
+    Postponed,
 }
 
 /// A command that has begun.
@@ -134,6 +137,12 @@ impl Executor {
 
     /// Call after a run of requests.
     pub fn end_batch(&mut self) {
+        // A write that goes on after other connections have run may outlast the start of a pause.
+        let is_writing = self.unfinished.is_some_and(|call| {
+            !self.client.is_blocked
+                && (self.client.executing.is_some() || pausing::can_write(call.row))
+        });
+        self.client.write_under_way = is_writing.then(|| self.server.pause.count_write());
         self.client.update_profile();
         let mut profile = self.client.handle.profile();
         profile.last_command = self.last_command;
@@ -184,8 +193,7 @@ impl Executor {
             let call = self.unfinished.take();
             let Some(call) = call.or_else(|| admit(&mut self.context(), args).map(Call::new))
             else {
-                let needs_leader = std::mem::take(&mut self.client.route.needs_leader);
-                return if needs_leader { Progress::NeedsLeader } else { Progress::Done };
+                return self.progress_without_call();
             };
             self.last_command = call.row.name;
             let progress = self.advance(call, args);
@@ -193,11 +201,21 @@ impl Executor {
                 return progress;
             }
         }
-        self.run_transaction()
+        self.run_transaction(args)
+    }
+
+    /// What has become of a request that admission has not let run.
+    fn progress_without_call(&mut self) -> Progress {
+        if let Some(command) = self.client.postponed.take() {
+            self.last_command = command;
+            return Progress::Postponed;
+        }
+        let needs_leader = std::mem::take(&mut self.client.route.needs_leader);
+        if needs_leader { Progress::NeedsLeader } else { Progress::Done }
     }
 
     /// Runs the commands that EXEC has released from the queue, then ends the engine's transaction.
-    fn run_transaction(&mut self) -> Progress {
+    fn run_transaction(&mut self, exec: Args<'_>) -> Progress {
         let turn_end = self.clock + LONG_TRANSACTION;
         while let Some(queued) = (self.client.executing.as_mut()).and_then(|rest| rest.pop_front())
         {
@@ -226,6 +244,7 @@ impl Executor {
         self.announce_changed_users();
         // The connection waits for this with the rest of its batch.
         drop(self.session.commit());
+        self.trace_transaction(exec);
         Progress::Done
     }
 
@@ -261,7 +280,12 @@ impl Executor {
         let (position, mut outcome) = match call.stage {
             Stage::Run => {
                 let handler = self.registry.handler(call.row);
-                (self.reply.position(), handler(&mut self.context(), args))
+                let (position, outcome) =
+                    (self.reply.position(), handler(&mut self.context(), args));
+                if self.server.monitors.are_watching() {
+                    self.trace_command(call.row, args, &outcome);
+                }
+                (position, outcome)
             }
             Stage::Script => return self.run_script(call, args),
             Stage::Verify(position) => (position, Ok(())),
@@ -359,31 +383,6 @@ impl Executor {
         }
     }
 
-    /// Ends the connection if its user is gone, or it has a forbidden subscription.
-    pub fn recheck_access(&mut self) {
-        // An idle connection must not keep the memory of a store that is gone.
-        self.take_missing_store();
-        if self.client.login.account().is_removed() {
-            self.client.handle.kill();
-        }
-        for (command, topic) in [("subscribe", Topic::Channel), ("psubscribe", Topic::Pattern)] {
-            let names = self.client.subscriptions.names(topic).iter();
-            let request: OwnedArgs =
-                [command.as_bytes()].into_iter().chain(names.map(AsRef::as_ref)).collect();
-            if request.args().len() > 1
-                && let Some(row) = self.registry.table.find(command.as_bytes())
-                && (self.client.login).check(row, row.id, request.args()).is_err()
-            {
-                self.client.handle.kill();
-            }
-        }
-    }
-
-    /// Adds the messages that wait for this client to its replies.
-    pub fn write_messages(&mut self) {
-        (self.client.subscriptions).write_messages(&self.client.handle, &mut self.reply);
-    }
-
     #[inline]
     fn context(&mut self) -> Context<'_> {
         Context {
@@ -414,8 +413,7 @@ impl Drop for Executor {
         self.session.abandon();
         // Users are not in the store, so a change to them stands.
         self.announce_changed_users();
-        let Client { handle, subscriptions, .. } = &mut self.client;
-        drop(handle.take_blocked());
-        self.server.pubsub.unsubscribe_all(handle.id, subscriptions);
+        drop(self.client.handle.take_blocked());
+        self.client.stop_listening(&self.server);
     }
 }

@@ -41,7 +41,7 @@ pub fn report(database: &Database, row: &CommandRow, args: Args<'_>, error: Opti
             sources_up_to_wrong_type(database, row, args, &[KeyType::Set, KeyType::SortedSet])
         }
         "copy" if error.is_none() => named().take(1).collect(),
-        "memory|usage" => Vec::new(),
+        name if name == "memory|usage" || name.starts_with("object|") => Vec::new(),
         // Only the engine knows the keys that its patterns name, so it reports them all.
         "sort_ro" => Vec::new(),
         _ if row.has(Flag::ReadOnly) && (error.is_none() || lacks_group) => named().collect(),

@@ -6,8 +6,8 @@ use super::command::{Command, Handler};
 use super::table::{CommandRow, Table};
 use super::{
     acl, auth, backup, clients, config, connection, copy, databases, dump, expiry, info,
-    introspection, keys, pubsub, replica_set, roles, scripting, server, slowlog, streams,
-    transactions, values, waits,
+    introspection, keys, object, pubsub, replica_set, roles, saves, scripting, server, slowlog,
+    streams, transactions, values, waits,
 };
 use crate::protocol::error::CommandError;
 use crate::state::MAX_COMMANDS;
@@ -31,12 +31,14 @@ const AREAS: &[(&str, &[Command])] = &[
     ("generic", copy::COMMANDS),
     ("generic", dump::COMMANDS),
     ("generic", values::sort::COMMANDS),
+    ("generic", object::COMMANDS),
     ("pubsub", pubsub::COMMANDS),
     ("connection", clients::COMMANDS),
     ("server", databases::COMMANDS),
     ("server", info::COMMANDS),
     ("server", introspection::COMMANDS),
     ("server", server::COMMANDS),
+    ("server", saves::COMMANDS),
     ("server", backup::COMMANDS),
     ("server", roles::COMMANDS),
     ("generic", waits::COMMANDS),

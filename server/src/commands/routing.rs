@@ -42,10 +42,15 @@ fn need(row: &CommandRow) -> Need {
     let (command, subcommand) = row.name.split_once('|').unwrap_or((row.name, ""));
     match (command, subcommand) {
         (_, "help") | ("replicaset", "status") => Need::Nothing,
+        // Writes run on the leader, so only there can they be paused.
+        ("client", "pause" | "unpause") => Need::Leadership,
         ("ping" | "echo" | "hello" | "auth" | "reset" | "quit" | "select" | "client", _)
         | ("readonly" | "readwrite" | "role" | "info" | "command" | "time" | "slowlog", _)
         | ("config" | "acl" | "shutdown", _) => Need::Nothing,
-        ("save", _) => Need::Store,
+        ("lastsave" | "module", _) => Need::Nothing,
+        ("save" | "bgsave" | "bgrewriteaof", _) => Need::Store,
+        // It shows the member that would answer the connection's reads.
+        ("monitor", _) => Need::Data,
         ("backup", _) => Need::Replica,
         ("multi" | "exec" | "discard" | "watch" | "unwatch" | "script", _) => Need::Data,
         _ if row.has(Flag::ReadOnly) => Need::Data,
@@ -99,7 +104,7 @@ pub fn place(
         || is_read_only
         || client.transaction.is_some()
         || !client.watched.is_empty()
-        || !client.subscriptions.is_empty();
+        || client.is_listening();
     match &route.refusal {
         None if !is_tied_here => Ok(Place::Leader),
         // If MULTI were refused, the commands behind it could reach a new leader and run one by

@@ -91,7 +91,8 @@ fn check_names(ctx: &Context<'_>, searches: u64) -> CommandResult {
         return Ok(());
     }
     let stats = ctx.store.stats();
-    let names = stats.streams + stats.values + ctx.server.pubsub.count(Topic::Channel) as u64;
+    let channels = [Topic::Channel, Topic::ShardChannel].map(|it| ctx.server.pubsub.count(it));
+    let names = stats.streams + stats.values + channels.iter().sum::<usize>() as u64;
     let limit = (MAX_STEPS / names.max(1)).clamp(FEW_SEARCHES, MAX_NAME_SEARCHES);
     if searches > limit {
         return Err(CommandError::formatted(format!(
@@ -108,7 +109,7 @@ fn subject_of(search: Search) -> &'static str {
         Search::ExpiredInPage(_) | Search::ExpiredBeforeLive(_) => "expired keys",
         Search::WatchedKeys => "watched keys",
         Search::Connections => "connections",
-        Search::Subscriptions => "subscriptions",
+        Search::Subscriptions | Search::ShardSubscribers => "subscriptions",
         Search::Rules => "a user's rules",
     }
 }
@@ -148,6 +149,7 @@ impl<'a> Scale<'a> {
                 let tried = server.pubsub.subscriptions_to_try(args.at(1)) + self.new_patterns;
                 Ok(tried.saturating_mul(1 + args.at(1).len() / (8 * STEP_BYTES)) as u64)
             }
+            Search::ShardSubscribers => Ok(server.pubsub.subscribers(args.at(1), true) as u64),
             Search::Rules => {
                 let size =
                     || server.users.get(args.at(2)).map_or(0, |it| it.user().describe().len());

@@ -9,7 +9,7 @@ use crate::process::clock::unix_time;
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::Category::Scripting;
 use crate::protocol::spec::Flag::{
-    Admin, AllowBusy, Fast, Loading, NoAsyncLoading, NoMulti, NoScript, Stale, Write,
+    Admin, AllowBusy, Fast, Loading, NoMulti, NoScript, Stale, Write,
 };
 use crate::resp::Args;
 
@@ -21,10 +21,10 @@ pub const COMMANDS: &[Command] = &[
         .flags(&[Loading, Stale, Fast])
         .tips(&["nondeterministic_output"])
         .docs("2.6.0", "", "Gives the server's clock, in seconds and microseconds."),
-    Command::new("save", 1, save).flags(&[Admin, NoScript, NoAsyncLoading, NoMulti]).docs(
+    Command::new("monitor", 1, monitor).flags(&[Admin, NoScript, Loading, Stale]).docs(
         "1.0.0",
         "",
-        "Makes a checkpoint now. It writes no RDB file.",
+        "Sends a line for each command that runs from now on.",
     ),
     Command::new("shutdown", -1, shutdown)
         .flags(&[Admin, NoScript, Loading, Stale, NoMulti, AllowBusy])
@@ -34,6 +34,15 @@ pub const COMMANDS: &[Command] = &[
             "Finishes the replies under way, makes a checkpoint and exits.",
         ),
     Command::container("function", FUNCTION).docs("7.0.0", "", NO_FUNCTIONS),
+    Command::container("module", MODULE).docs("4.0.0", "", "Only LIST: no module can be loaded."),
+];
+
+const MODULE: &[Command] = &[
+    Command::new("module|list", 2, module_list)
+        .flags(&[Admin, NoScript])
+        .tips(&["nondeterministic_output_order"])
+        .docs("4.0.0", "", "Lists the loaded modules, of which there are none."),
+    Command::help("module|help", "5.0.0"),
 ];
 
 const FUNCTION: &[Command] = &[
@@ -52,16 +61,20 @@ fn time(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     Ok(())
 }
 
-fn save(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
-    ctx.leave_network_thread()?;
-    // Read first: a change made during the checkpoint may not be in it.
-    let changes = ctx.store.stats().changes;
-    ctx.store.checkpoint()?;
-    let mut last = ctx.server.stats.last_save.lock();
-    last.time = SystemTime::now();
-    last.changes = last.changes.max(changes);
-    last.saves += 1;
-    ctx.reply.ok();
+fn monitor(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    if !ctx.may_block() {
+        return Err(CommandError::new("ERR MONITOR isn't allowed for DENY BLOCKING client"));
+    }
+    // As in Redis, a second MONITOR has no reply.
+    if !std::mem::replace(&mut ctx.client.is_monitor, true) {
+        ctx.server.monitors.add(&ctx.client.handle);
+        ctx.reply.ok();
+    }
+    Ok(())
+}
+
+fn module_list(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    ctx.reply.array(0);
     Ok(())
 }
 

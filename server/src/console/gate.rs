@@ -23,6 +23,7 @@ use super::viewer::Viewer;
 use super::visit::Visit;
 use super::{credentials, origin};
 use crate::acl::Account;
+use crate::replication::Debt;
 use crate::state::Server;
 
 /// Further requests wait, so that they cannot pile up threads on a stuck store.
@@ -197,6 +198,7 @@ fn with_store(visit: &Visit, handler: Handler) -> Answer {
     let led_set = visit.server.replica_set.as_ref().filter(|_| visit.following.is_none());
     let may_write = led_set.filter(|_| visit.is_post);
     let _debt = may_write.map(|set| standing::begin_write(set, &visit.open_store)).transpose()?;
+    let _write = visit.is_post.then(|| write_unless_paused(visit.server)).transpose()?;
     let answer = handler(visit);
     // A page's many reads share this one wait for what they saw to be durable.
     let answer = visit.store.commit().wait().map_err(Problem::from).and(answer);
@@ -204,6 +206,17 @@ fn with_store(visit: &Visit, handler: Handler) -> Answer {
         return Err(standing::deposed());
     }
     answer
+}
+
+/// Has CLIENT PAUSE wait for the write, or refuses the write during a pause.
+fn write_unless_paused(server: &Server) -> Result<Debt, Problem> {
+    let write = server.pause.count_write();
+    if server.pause.is_on() {
+        let message =
+            "CLIENT PAUSE is holding writes back, so nothing was written. Try again later.";
+        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, message));
+    }
+    Ok(write)
 }
 
 fn recovering() -> Problem {

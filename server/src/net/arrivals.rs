@@ -10,6 +10,7 @@ use thalweg::Store;
 use super::accept::ClientSlot;
 use super::connection;
 use crate::acl::{Login, PasswordHash, Source, User};
+use crate::client::replies::ReplyMode;
 use crate::commands::Executor;
 use crate::replication::{Arrival, Introduction, Rejection, ReplicaSet};
 use crate::resp::Protocol;
@@ -81,6 +82,10 @@ fn carry_over(executor: &mut Executor, login: Login, introduction: &Introduction
     let client = &mut executor.client;
     client.login = login;
     client.route.is_relayed_here = true;
+    client.replies.is_muted = introduction.is_muted;
+    if introduction.has_replies_off {
+        client.replies.mode = ReplyMode::Off;
+    }
     if introduction.database < Store::DATABASES {
         client.database = introduction.database;
     } else {
@@ -88,6 +93,7 @@ fn carry_over(executor: &mut Executor, login: Login, introduction: &Introduction
     }
     let mut profile = client.handle.profile();
     profile.protocol = protocol;
+    (profile.no_evict, profile.no_touch) = (introduction.no_evict, introduction.no_touch);
     profile.name = one_word(&introduction.name);
     profile.library_name = one_word(&introduction.library_name);
     profile.library_version = one_word(&introduction.library_version);

@@ -8,10 +8,9 @@ use std::time::{Duration, Instant};
 use tokio::task::yield_now;
 
 use super::input::Input;
-use super::offload;
 use super::pipeline::{Pause, Pipeline};
-use super::relay;
 use super::transport::{Socket, Transport, Wake, WriteLimits};
+use super::{offload, postponed, relay};
 use crate::client::ErrandOutcome;
 use crate::commands::Executor;
 use crate::protocol::reply::Remainder;
@@ -95,6 +94,11 @@ async fn converse(
                 let Executor { server, client, .. } = &pipeline.executor;
                 wait_out_hold(server, &client.handle).await;
             }
+            Pause::Postponed => {
+                if !Box::pin(postponed::wait(transport, &mut pipeline)).await? {
+                    return Ok(Ending { linger: false });
+                }
+            }
             Pause::NeedsLeader => match Box::pin(pass_on(transport, pipeline)).await? {
                 Some(kept) => pipeline = kept,
                 None => return Ok(Ending { linger: true }),
@@ -132,6 +136,7 @@ async fn run_errand(
             pipeline.executor.server.stats.count_error(line.as_bytes());
             reply.error(line.as_bytes());
         }
+        ErrandOutcome::Muted => return Ok(()),
         ErrandOutcome::Unknown => return Err(io::Error::other("the outcome is unknown")),
     }
     let limits = write_limits(pipeline);
@@ -299,7 +304,7 @@ fn give_up_time(executor: &Executor) -> Option<Instant> {
         None
     } else if !client.login.is_authenticated() {
         after(client.anonymous_since, client.settings.limits.auth_timeout)
-    } else if client.subscriptions.is_empty() {
+    } else if !client.is_listening() {
         after(executor.clock(), client.settings.limits.timeout)
     } else {
         None

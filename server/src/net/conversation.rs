@@ -21,7 +21,7 @@ impl Conversation {
     }
 
     /// Adds the replies to `input` to `output`, and says whether the connection
-    /// is still open. A blocked read times out at once, and a delayed sign-in ends
+    /// is still open. A blocked read times out at once, and a delayed sign-in or a pause ends
     /// the connection. Nothing waits for a commit, so the replies promise no durability.
     pub fn exchange(&mut self, input: &[u8], output: &mut Encoder) -> Result<bool, Box<dyn Error>> {
         self.pipeline.input.extend(input);
@@ -40,7 +40,9 @@ impl Conversation {
             if let Some(mut remainder) = remainder {
                 remainder.fill(output, usize::MAX)?;
             }
-            if matches!(pause, Pause::NeedsInput | Pause::Close) || client.sign_in.is_waiting() {
+            if matches!(pause, Pause::NeedsInput | Pause::Close | Pause::Postponed)
+                || client.sign_in.is_waiting()
+            {
                 return Ok(pause == Pause::NeedsInput);
             }
         }

@@ -11,6 +11,7 @@ mod conversation;
 mod input;
 mod offload;
 mod pipeline;
+mod postponed;
 mod relay;
 mod sentinel_port;
 mod transport;

@@ -42,6 +42,8 @@ pub enum Pause {
     Held,
     /// The next request must run on the leader of the replica set.
     NeedsLeader,
+    /// The next request must wait for the end of CLIENT PAUSE.
+    Postponed,
     Close,
 }
 
@@ -114,7 +116,7 @@ impl Pipeline {
             {
                 return Some(Pause::Held);
             }
-            if !client.subscriptions.is_empty() {
+            if client.is_listening() {
                 self.executor.write_messages();
             }
             match self.decoder.decode(self.input.unread(), &self.limits()) {
@@ -129,17 +131,25 @@ impl Pipeline {
         }
         let args = self.decoder.args(self.input.unread());
         if !args.is_empty() {
-            match self.executor.run(args) {
+            let executor = &mut self.executor;
+            let muted_from = executor.client.replies.is_muted.then(|| executor.reply.position());
+            let progress = executor.run(args);
+            if let Some(start) = muted_from {
+                executor.client.drop_reply(&mut executor.reply, start);
+            }
+            match progress {
                 Progress::Done => {}
                 Progress::NeedsThread => return Some(Pause::NeedsThread),
                 Progress::Blocked => return Some(Pause::Blocked),
                 Progress::Paused => return Some(Pause::SliceOver),
                 Progress::Queued => return Some(Pause::Queued),
                 Progress::NeedsLeader => return Some(Pause::NeedsLeader),
+                Progress::Postponed => return Some(Pause::Postponed),
             }
         }
         self.input.consume(self.decoder.finish());
-        None
+        let replies = &mut self.executor.client.replies;
+        (!replies.are_all_sent() && replies.advance()).then_some(Pause::RepliesFull)
     }
 
     #[inline]
@@ -187,7 +197,9 @@ impl Pipeline {
         tracing::debug!(client = client.handle.peer.address, %error, "protocol error");
         let line = format!("ERR Protocol error: {problem}");
         server.stats.count_error(line.as_bytes());
-        reply.error(line.as_bytes());
+        if !client.replies.is_muted {
+            reply.error(line.as_bytes());
+        }
         Pause::Close
     }
 }

@@ -16,6 +16,7 @@ use tokio::time::sleep;
 use super::connection::BUSY_BUFFER_BYTES;
 use super::input::Input;
 use super::transport::{Socket, Transport, WriteLimits};
+use crate::client::replies::ReplyMode;
 use crate::commands::Executor;
 use crate::replication::{Introduction, LeaderLink, ReplicaSet, Stream};
 use crate::state::ClientHandle;
@@ -74,6 +75,10 @@ fn introduce(set: &ReplicaSet, executor: &Executor) -> Introduction {
         signed_in_ms: signed_in.elapsed().as_millis().try_into().unwrap_or(u64::MAX),
         is_resp3: executor.reply.is_resp3(),
         database: client.database,
+        is_muted: client.replies.is_muted,
+        has_replies_off: client.replies.mode == ReplyMode::Off,
+        no_evict: profile.no_evict,
+        no_touch: profile.no_touch,
         name: profile.name.clone(),
         library_name: profile.library_name.clone(),
         library_version: profile.library_version.clone(),

@@ -91,6 +91,8 @@ named_enum! {
         Delete = "delete",
         /// The other flags are the most that a request can need.
         Variable = "variable_flags",
+        /// A shard channel, which a Cluster client routes as if it were a key.
+        NotKey = "not_key",
     }
 }
 
@@ -124,13 +126,19 @@ pub struct KeySpec {
     pub notes: Option<&'static str>,
     /// The distance from one key to the next.
     pub step: usize,
+    /// False for shard channels.
+    pub names_keys: bool,
     /// What one request does with its keys, where that depends on its options.
     narrow: Option<fn(Args<'_>) -> &'static KeySpec>,
 }
 
 impl KeySpec {
     pub const fn new(position: KeyPosition, flags: &'static [KeyFlag]) -> Self {
-        Self { position, flags, notes: None, step: 1, narrow: None }
+        Self { position, flags, notes: None, step: 1, names_keys: true, narrow: None }
+    }
+
+    pub const fn shard_channels(position: KeyPosition) -> Self {
+        Self { names_keys: false, ..Self::new(position, &[KeyFlag::NotKey]) }
     }
 
     pub const fn at(index: usize, flags: &'static [KeyFlag]) -> Self {
@@ -270,6 +278,8 @@ pub enum Search {
     Connections,
     /// The subscribers of PUBLISH's channel, and of the patterns that it starts like.
     Subscriptions,
+    /// The subscribers of SPUBLISH's channel.
+    ShardSubscribers,
     /// The rules that ACL SETUSER's user has already.
     Rules,
 }
@@ -327,6 +337,11 @@ impl Spec {
         self.has(Flag::Write) && self.has(Flag::DenyOom) && !self.is_in(Category::Stream)
     }
 
+    /// Whether it sends a message, which pauses and read-only scripts count as a write.
+    pub fn publishes(&self) -> bool {
+        matches!(self.name, "publish" | "spublish")
+    }
+
     #[inline]
     pub fn accepts(&self, arg_count: usize) -> bool {
         let wanted = self.arity.unsigned_abs() as usize;
@@ -338,7 +353,7 @@ impl Spec {
         &self,
         args: Args<'a>,
     ) -> impl Iterator<Item = (&'a [u8], &'static KeySpec)> + use<'a> {
-        self.keys.iter().flat_map(move |spec| {
+        self.keys.iter().filter(|spec| spec.names_keys).flat_map(move |spec| {
             let usage = spec.narrow.map_or(spec, |narrow| narrow(args));
             spec.find(args).iter().step_by(spec.step).map(move |key| (key, usage))
         })

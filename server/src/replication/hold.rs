@@ -2,6 +2,8 @@
 //!
 //! A command that ran during a handover would be rolled back, and a reply that was not yet sent
 //! would be lost. Either way its client could not tell what had happened.
+//!
+//! CLIENT PAUSE has a hold of its own, whose debtors are the writes under way.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -37,6 +39,10 @@ impl Hold {
     pub fn owe(self: &Arc<Self>) -> Debt {
         self.debtors.fetch_add(1, SeqCst);
         Debt(self.clone())
+    }
+
+    pub fn has_debtors(&self) -> bool {
+        self.debtors.load(SeqCst) > 0
     }
 
     pub async fn ended(&self) {

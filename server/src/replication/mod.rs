@@ -19,7 +19,7 @@ pub use about::About;
 pub use changes::ChangeError;
 pub use error::MemberError;
 pub use handle::ReplicaSet;
-pub use hold::Debt;
+pub use hold::{Debt, Hold, Holding};
 pub use leader_link::{LeaderLink, NoLeader};
 pub use own_address::find_own_address;
 pub use peers::{Arrival, Credentials, Introduction, Peers, Rejection, Stream};

@@ -46,6 +46,11 @@ pub struct Script {
 }
 
 impl Script {
+    /// Whether `source` has a shebang that says that it writes nothing.
+    pub fn declares_no_writes(source: &[u8]) -> bool {
+        shebang::split(source).is_ok_and(|(flags, _)| flags.is_some_and(|it| it.no_writes))
+    }
+
     /// Refuses a source that is too long to compile. Call this before hashing it.
     pub fn check_size(source: &[u8]) -> CommandResult {
         if source.len() > MAX_SOURCE_BYTES {

@@ -151,7 +151,7 @@ impl Session {
             names.extend(own.names(topic).iter().cloned());
         }
         if names.is_empty() {
-            own.confirm(command.as_bytes(), None, &mut self.reply);
+            own.confirm(command.as_bytes(), topic, None, &mut self.reply);
         }
         for name in names {
             if is_adding {
@@ -159,7 +159,7 @@ impl Session {
             } else {
                 pubsub.unsubscribe(self.handle.id, own, topic, &name);
             }
-            own.confirm(command.as_bytes(), Some(&name), &mut self.reply);
+            own.confirm(command.as_bytes(), topic, Some(&name), &mut self.reply);
         }
         Ok(())
     }

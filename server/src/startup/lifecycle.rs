@@ -165,6 +165,9 @@ async fn reopen(
 pub(super) fn spawn_background_tasks(server: &Arc<Server>) {
     let notifier = server.clone();
     tokio::spawn(async move { notifier.notifications.forward(&notifier.pubsub).await });
+    let (pauser, saver) = (server.clone(), server.clone());
+    tokio::spawn(async move { pauser.pause.keep_time().await });
+    tokio::spawn(async move { saver.saves.run(&saver.store).await });
     tokio::spawn(sample_command_rate(server.clone()));
 }
 

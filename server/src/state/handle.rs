@@ -21,6 +21,7 @@ pub enum ClientEvent {
     Close,
     /// Permissions or settings have changed.
     Recheck,
+    /// Published messages or a monitor's lines wait for it.
     Messages,
 }
 
@@ -45,6 +46,8 @@ struct Mailbox {
     recheck: bool,
     deliveries: Vec<Delivery>,
     delivery_bytes: usize,
+    /// What a monitor has yet to be sent, already encoded.
+    monitor_lines: Vec<u8>,
 }
 
 impl Mailbox {
@@ -163,10 +166,25 @@ impl ClientHandle {
         std::mem::take(&mut mailbox.deliveries)
     }
 
-    /// How many messages wait to be sent, and their size.
+    /// Queues lines for a monitor, unless that would leave over `limit_bytes` waiting.
+    pub(super) fn deliver_monitor_lines(&self, lines: &[u8], limit_bytes: usize) -> bool {
+        let mut mailbox = self.mailbox.lock();
+        let fits = mailbox.monitor_lines.len() + lines.len() <= limit_bytes;
+        if fits {
+            mailbox.monitor_lines.extend_from_slice(lines);
+            mailbox.wake();
+        }
+        fits
+    }
+
+    pub fn take_monitor_lines(&self) -> Vec<u8> {
+        std::mem::take(&mut self.mailbox.lock().monitor_lines)
+    }
+
+    /// How many messages wait to be sent, and their size with that of a monitor's lines.
     pub fn backlog(&self) -> (usize, usize) {
         let mailbox = self.mailbox.lock();
-        (mailbox.deliveries.len(), mailbox.delivery_bytes)
+        (mailbox.deliveries.len(), mailbox.delivery_bytes + mailbox.monitor_lines.len())
     }
 
     pub fn poll_event(&self, context: &mut Context<'_>) -> Poll<ClientEvent> {
@@ -177,7 +195,7 @@ impl ClientHandle {
             Poll::Ready(ClientEvent::Close)
         } else if std::mem::take(&mut mailbox.recheck) {
             Poll::Ready(ClientEvent::Recheck)
-        } else if !mailbox.deliveries.is_empty() {
+        } else if !(mailbox.deliveries.is_empty() && mailbox.monitor_lines.is_empty()) {
             Poll::Ready(ClientEvent::Messages)
         } else {
             mailbox.wake_later(context);

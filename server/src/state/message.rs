@@ -9,11 +9,13 @@ use crate::resp::Encoder;
 pub struct Message {
     pub channel: Name,
     pub payload: Name,
+    /// Shard channels have names of their own, which no pattern matches.
+    pub is_sharded: bool,
 }
 
 impl Message {
     pub fn new(channel: impl AsRef<[u8]>, payload: impl AsRef<[u8]>) -> Self {
-        Self { channel: Name::new(channel), payload: Name::new(payload) }
+        Self { channel: Name::new(channel), payload: Name::new(payload), is_sharded: false }
     }
 }
 
@@ -37,7 +39,7 @@ impl Delivery {
             out.bulk(pattern);
         } else {
             out.push(3);
-            out.bulk("message");
+            out.bulk(if self.message.is_sharded { "smessage" } else { "message" });
         }
         out.bulk(&self.message.channel);
         out.bulk(&self.message.payload);

@@ -8,9 +8,13 @@ mod clients;
 mod committer;
 mod handle;
 mod message;
+mod monitors;
 mod notifications;
+mod pause;
 mod profile;
 mod pubsub;
+mod saves;
+mod secrets;
 mod shutdown;
 mod slowlog;
 mod stats;
@@ -28,9 +32,12 @@ pub use clients::Clients;
 pub use committer::Committer;
 pub use handle::{ClientEvent, ClientHandle};
 pub use message::Message;
+pub use monitors::{Monitors, Trace};
 pub use notifications::Notifications;
+pub use pause::{ClientPause, PauseScope};
 pub use profile::Peer;
 pub use pubsub::{PubSub, Subscriptions, Topic};
+pub use saves::{SaveKind, Saves};
 pub use shutdown::Shutdown;
 pub use slowlog::SlowLog;
 pub use stats::{CommandStats, MAX_COMMANDS, Stats};
@@ -53,9 +60,12 @@ pub struct Server {
     pub slowlog: SlowLog,
     pub committer: Committer,
     pub clients: Clients,
+    pub pause: ClientPause,
+    pub monitors: Monitors,
     pub pubsub: PubSub,
     pub notifications: Notifications,
     pub scripts: Scripts,
+    pub saves: Saves,
     pub stats: Stats,
     pub shutdown: Shutdown,
     /// Tells this run of the daemon from every other.
@@ -110,9 +120,12 @@ impl Server {
             slowlog: SlowLog::default(),
             committer: Committer::default(),
             clients: if config.is_member() { Clients::of_member() } else { Clients::default() },
+            pause: ClientPause::default(),
+            monitors: Monitors::default(),
             pubsub: PubSub::default(),
             notifications: Notifications::default(),
             scripts: Scripts::default(),
+            saves: Saves::new(),
             stats: Stats::new(),
             shutdown: Shutdown::default(),
             run_id: format!("{:032x}{:08x}", rand::random::<u128>(), rand::random::<u32>()),
@@ -130,6 +143,8 @@ impl Server {
             Some(_) => self.store.retire(),
             None => self.store.replace(None),
         }
+        // A member that has stopped leading could never be told to end it.
+        self.pause.end();
         self.notifications.unsubscribe();
     }
 
@@ -142,6 +157,7 @@ impl Server {
             self.notifications.unsubscribe();
             self.notifications.configure(&store, config.notify_keyspace_events);
             self.stats.forget_store();
+            self.saves.forget_store();
             self.store.replace(Some(store));
             Ok(config.clone())
         })
@@ -208,6 +224,7 @@ impl Server {
     pub fn reset_stats(&self) {
         self.stats.reset();
         self.pubsub.dropped.set(0);
+        self.monitors.dropped.set(0);
         self.scripts.cache.reset_stats();
         let expired = self.store.get().map_or(0, |store| expired_keys(&store.stats()));
         self.stats.expired_before_reset.set(expired);

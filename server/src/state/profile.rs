@@ -26,6 +26,14 @@ pub struct Profile {
     pub database: usize,
     pub channels: usize,
     pub patterns: usize,
+    pub shard_channels: usize,
+    pub is_monitor: bool,
+    /// Whether CLIENT PAUSE is holding its next command.
+    pub is_postponed: bool,
+    /// What CLIENT NO-EVICT and NO-TOUCH have set. No client is evicted and no key's use is
+    /// recorded in any case, so they are only shown.
+    pub no_evict: bool,
+    pub no_touch: bool,
     /// How many commands wait for EXEC, if MULTI has been sent.
     pub queued: Option<usize>,
     pub queued_bytes: usize,
@@ -54,6 +62,11 @@ impl Profile {
             database: 0,
             channels: 0,
             patterns: 0,
+            shard_channels: 0,
+            is_monitor: false,
+            is_postponed: false,
+            no_evict: false,
+            no_touch: false,
             queued: None,
             queued_bytes: 0,
             watched: 0,
@@ -71,6 +84,6 @@ impl Profile {
     }
 
     pub fn is_subscribed(&self) -> bool {
-        self.channels + self.patterns > 0
+        self.channels + self.patterns + self.shard_channels > 0
     }
 }

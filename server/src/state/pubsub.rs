@@ -13,11 +13,12 @@ use super::message::{Delivery, Message};
 use super::stats::Counter;
 use crate::resp::Encoder;
 
-/// The two kinds of thing that can be subscribed to.
+/// The kinds of thing that can be subscribed to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topic {
     Channel,
     Pattern,
+    ShardChannel,
 }
 
 /// One client's subscriptions.
@@ -25,12 +26,13 @@ pub enum Topic {
 pub struct Subscriptions {
     pub channels: BTreeSet<Name>,
     pub patterns: BTreeSet<Name>,
+    pub shard_channels: BTreeSet<Name>,
 }
 
 impl Subscriptions {
     #[inline]
     pub fn len(&self) -> usize {
-        self.channels.len() + self.patterns.len()
+        self.channels.len() + self.patterns.len() + self.shard_channels.len()
     }
 
     #[inline]
@@ -42,15 +44,17 @@ impl Subscriptions {
         match topic {
             Topic::Channel => &mut self.channels,
             Topic::Pattern => &mut self.patterns,
+            Topic::ShardChannel => &mut self.shard_channels,
         }
     }
 
     /// Writes the reply for one name that `command` has just added or removed.
-    pub fn confirm(&self, command: &[u8], name: Option<&[u8]>, out: &mut Encoder) {
+    pub fn confirm(&self, command: &[u8], topic: Topic, name: Option<&[u8]>, out: &mut Encoder) {
         out.push(3);
         out.bulk(command.to_ascii_lowercase());
         out.bulk_or_null(name);
-        out.count(self.len());
+        let sharded = self.shard_channels.len();
+        out.count(if topic == Topic::ShardChannel { sharded } else { self.len() - sharded });
     }
 
     /// Writes the messages that wait for `client`. A message is dropped if the client has
@@ -59,6 +63,9 @@ impl Subscriptions {
         for delivery in client.take_deliveries() {
             let is_wanted = match &delivery.pattern {
                 Some(pattern) => self.patterns.contains(pattern),
+                None if delivery.message.is_sharded => {
+                    self.shard_channels.contains(&delivery.message.channel)
+                }
                 None => self.channels.contains(&delivery.message.channel),
             };
             if is_wanted {
@@ -73,6 +80,7 @@ type Subscribers = BTreeMap<Name, BTreeMap<u64, Arc<ClientHandle>>>;
 #[derive(Default)]
 struct SubscriberIndex {
     channels: Subscribers,
+    shard_channels: Subscribers,
     /// By the bytes that they spell out at their start, so that a message tries no pattern that
     /// its channel does not start like.
     patterns: BTreeMap<Name, Subscribers>,
@@ -80,10 +88,16 @@ struct SubscriberIndex {
 }
 
 impl SubscriberIndex {
+    fn by_name(&self, is_sharded: bool) -> &Subscribers {
+        if is_sharded { &self.shard_channels } else { &self.channels }
+    }
+
     /// Calls `change` on the map that has `name`, or would have it.
     fn change(&mut self, topic: Topic, name: &[u8], change: impl FnOnce(&mut Subscribers)) {
-        if topic == Topic::Channel {
-            return change(&mut self.channels);
+        match topic {
+            Topic::Channel => return change(&mut self.channels),
+            Topic::ShardChannel => return change(&mut self.shard_channels),
+            Topic::Pattern => {}
         }
         let prefix = glob::prefix(name);
         let patterns = self.patterns.entry(Name::new(prefix)).or_default();
@@ -115,9 +129,14 @@ impl SubscriberIndex {
     }
 
     /// Each subscription that `channel` reaches, with its pattern if it has one.
-    fn audience(&self, channel: &[u8]) -> impl Iterator<Item = (&ClientHandle, Option<&Name>)> {
-        let named = self.channels.get(channel).map(|clients| (clients, None));
-        let matching = (self.candidates(channel).flatten())
+    fn audience(
+        &self,
+        channel: &[u8],
+        is_sharded: bool,
+    ) -> impl Iterator<Item = (&ClientHandle, Option<&Name>)> {
+        let named = self.by_name(is_sharded).get(channel).map(|clients| (clients, None));
+        let candidates = (!is_sharded).then(|| self.candidates(channel).flatten());
+        let matching = (candidates.into_iter().flatten())
             .filter(move |(pattern, _)| glob::matches(pattern, channel))
             .map(|(pattern, clients)| (clients, Some(pattern)));
         (named.into_iter().chain(matching))
@@ -165,7 +184,7 @@ impl PubSub {
     }
 
     pub fn unsubscribe_all(&self, id: u64, own: &mut Subscriptions) {
-        for topic in [Topic::Channel, Topic::Pattern] {
+        for topic in [Topic::Channel, Topic::Pattern, Topic::ShardChannel] {
             while let Some(name) = own.names(topic).pop_first() {
                 self.unsubscribe(id, own, topic, &name);
             }
@@ -173,8 +192,8 @@ impl PubSub {
     }
 
     /// How many subscriptions a message to `channel` would reach.
-    pub fn audience_size(&self, channel: &[u8]) -> usize {
-        self.index.lock().audience(channel).count()
+    pub fn audience_size(&self, channel: &[u8], is_sharded: bool) -> usize {
+        self.index.lock().audience(channel, is_sharded).count()
     }
 
     /// How many subscriptions a message to `channel` would reach, or be matched against.
@@ -187,7 +206,7 @@ impl PubSub {
     pub fn publish(&self, message: Message) {
         let limit_bytes = self.buffer_limit_bytes.load(Ordering::Relaxed);
         let message = Arc::new(message);
-        for (client, pattern) in self.index.lock().audience(&message.channel) {
+        for (client, pattern) in self.index.lock().audience(&message.channel, message.is_sharded) {
             let (message, pattern) = (message.clone(), pattern.cloned());
             if !client.deliver(Delivery { message, pattern }, limit_bytes) {
                 tracing::warn!(
@@ -206,15 +225,16 @@ impl PubSub {
         match topic {
             Topic::Channel => index.channels.len(),
             Topic::Pattern => index.pattern_count,
+            Topic::ShardChannel => index.shard_channels.len(),
         }
     }
 
-    pub fn channels(&self) -> Vec<Name> {
-        self.index.lock().channels.keys().cloned().collect()
+    pub fn channels(&self, is_sharded: bool) -> Vec<Name> {
+        self.index.lock().by_name(is_sharded).keys().cloned().collect()
     }
 
     /// How many clients are subscribed to `channel` by name.
-    pub fn subscribers(&self, channel: &[u8]) -> usize {
-        (self.index.lock().channels.get(channel)).map_or(0, BTreeMap::len)
+    pub fn subscribers(&self, channel: &[u8], is_sharded: bool) -> usize {
+        (self.index.lock().by_name(is_sharded).get(channel)).map_or(0, BTreeMap::len)
     }
 }

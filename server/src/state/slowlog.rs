@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
-use crate::config::{Config, Setting};
+use super::secrets::{REDACTED, may_be_secret};
+use crate::config::Config;
 use crate::protocol::spec::{Flag, Spec};
 use crate::resp::{Args, OwnedArgs};
 
@@ -95,7 +96,7 @@ fn abridge(spec: &Spec, args: Args<'_>) -> OwnedArgs {
     let kept = if args.len() > MAX_ARGUMENTS { MAX_ARGUMENTS - 1 } else { args.len() };
     let shown = args.take(kept).iter().enumerate().map(|(index, arg)| {
         match arg.split_at_checked(MAX_ARGUMENT_BYTES) {
-            _ if may_be_secret(spec, args, index) => b"(redacted)".to_vec(),
+            _ if may_be_secret(spec.name, args, index) => REDACTED.to_vec(),
             Some((start, rest)) if !rest.is_empty() => {
                 [start, format!("... ({} more bytes)", rest.len()).as_bytes()].concat()
             }
@@ -105,20 +106,4 @@ fn abridge(spec: &Spec, args: Args<'_>) -> OwnedArgs {
     let left_out = args.len() - kept;
     let note = (left_out > 0).then(|| format!("... ({left_out} more arguments)").into_bytes());
     shown.chain(note).collect()
-}
-
-/// When in doubt an argument counts as secret, because a mistyped command holds the same password
-/// as a correct one.
-fn may_be_secret(spec: &Spec, args: Args<'_>, index: usize) -> bool {
-    let is_plain_setting = |name| {
-        let setting = std::str::from_utf8(name).ok().and_then(Setting::find);
-        setting.is_some_and(|setting| !setting.is_secret())
-    };
-    match spec.name {
-        "auth" => index >= 1,
-        "hello" | "acl|setuser" => index >= 2,
-        "acl|dryrun" => index >= 4,
-        "config|set" => index >= 2 && !is_plain_setting(args.at(index & !1)),
-        _ => false,
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
@@ -37,19 +37,9 @@ pub struct CommandStats {
     pub rejected_calls: Counter,
 }
 
-/// The latest SAVE, or the start if there has been none.
-#[derive(Clone, Copy, Debug)]
-pub struct LastSave {
-    pub time: SystemTime,
-    /// The store's count of changes then.
-    pub changes: u64,
-    pub saves: u64,
-}
-
 #[derive(Debug)]
 pub struct Stats {
     pub started: Instant,
-    pub last_save: Mutex<LastSave>,
     pub connections: Counter,
     pub rejected_connections: Counter,
     pub received_bytes: Counter,
@@ -69,7 +59,6 @@ impl Stats {
     pub(super) fn new() -> Self {
         Self {
             started: Instant::now(),
-            last_save: Mutex::new(LastSave { time: SystemTime::now(), changes: 0, saves: 0 }),
             connections: Counter::default(),
             rejected_connections: Counter::default(),
             received_bytes: Counter::default(),
@@ -109,7 +98,6 @@ impl Stats {
     /// Clears the copies of a store's counters, since the next store counts from zero.
     pub(super) fn forget_store(&self) {
         self.expired_before_reset.set(0);
-        self.last_save.lock().changes = 0;
     }
 
     pub(super) fn reset(&self) {

@@ -100,10 +100,12 @@ fn every_command_that_takes_a_key_has_a_case() {
     for name in client.ok("COMMAND LIST").items() {
         let key_specifications = &client.ok(&format!("COMMAND INFO {}", name.text()))[0][8];
         let words = format!("{} ", name.text().replace('|', " ").to_uppercase());
+        let names_channels = key_specifications.to_string().contains("not_key");
         let is_own = ["XCOUNT", "XPOLICY"].iter().any(|own| words.starts_with(own));
         let mut tested = cases().flat_map(|(commands, _)| commands.split("; "));
         assert!(
             key_specifications.items().is_empty()
+                || names_channels
                 || is_own
                 || tested.any(|it| it.starts_with(&words)),
             "{words}has no case"

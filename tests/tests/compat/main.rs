@@ -6,11 +6,15 @@ mod cases;
 mod clients;
 mod clocks;
 mod differential;
+mod encodings;
 mod events;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod failover;
 mod masks;
+mod monitor;
+mod pause;
 mod persistence;
+mod saves;
 mod script;
 mod value_events;
 mod waiting_pops;

@@ -113,3 +113,16 @@ fn read_only_refuses_every_write_and_guarded_wants_a_reason() {
     }
     visitor.write(WRITES[0]).expect(303, "");
 }
+
+#[test]
+fn nothing_is_written_during_a_pause() {
+    let site = Site::start("");
+    site.client().ok("CLIENT PAUSE 600000 WRITE");
+    site.assert_unchanged_by(|| {
+        for write in WRITES {
+            site.visitor().write(write).expect(503, "CLIENT PAUSE");
+        }
+    });
+    site.client().ok("CLIENT UNPAUSE");
+    site.visitor().write(WRITES[0]).expect(303, "");
+}

@@ -71,6 +71,8 @@ fn a_failed_log_write_is_shown_to_no_one_and_ends_the_daemon() {
     subscriber.ok("PSUBSCRIBE *");
     reader.send_line("XREAD BLOCK 0 STREAMS s $");
     client.wait_for_blocked(1);
+    let mut monitor = daemon.client();
+    monitor.ok("MONITOR");
     let mut small = getrlimit(Resource::Fsize);
     small.current = Some(8 << 10);
     prlimit(Pid::from_raw(daemon.pid() as i32), Resource::Fsize, small).unwrap();
@@ -79,6 +81,7 @@ fn a_failed_log_write_is_shown_to_no_one_and_ends_the_daemon() {
     assert!(client.read().error().contains("the store has stopped"));
     assert!(client.is_closed() && subscriber.is_closed());
     assert!(reader.read().is_error());
+    assert!(monitor.try_read().ok().is_none_or(|line| line.is_error()));
     assert_eq!(daemon.wait_for_exit().code(), Some(1));
     assert!(daemon.log().contains("cannot write"));
     daemon.restart();

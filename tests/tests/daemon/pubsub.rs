@@ -88,3 +88,19 @@ fn a_subscriber_that_stops_reading_is_dropped() {
     wait_for_info(&mut client, "pubsub_channels", 0);
     assert_eq!(info_number(&mut client, "client_output_buffer_limit_disconnections"), 1);
 }
+
+#[test]
+fn a_shard_subscriber_is_counted_and_ends_with_its_right() {
+    let daemon = Daemon::start(&[]);
+    let (mut admin, mut listener) = (daemon.client(), daemon.client());
+    admin.ok("ACL SETUSER app on nopass +@pubsub &news");
+    listener.pipeline(["AUTH app any", "SSUBSCRIBE news"]);
+    assert!(
+        admin.ok("CLIENT LIST TYPE pubsub").text().contains("flags=P db=0 sub=0 psub=0 ssub=1")
+    );
+    let fields = ["pubsub_clients", "pubsub_channels", "pubsubshard_channels"];
+    assert_eq!(fields.map(|field| info_number(&mut admin, field)), [1, 0, 1]);
+    admin.ok("ACL SETUSER app resetchannels");
+    assert!(listener.is_closed());
+    wait_for_info(&mut admin, "pubsubshard_channels", 0);
+}

@@ -4,6 +4,7 @@
 mod disks;
 mod failover;
 mod load;
+mod modes;
 mod operating;
 mod peers;
 mod relay;

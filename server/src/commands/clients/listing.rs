@@ -66,10 +66,13 @@ fn line(client: &ClientHandle) -> String {
     let (messages, message_bytes) = client.backlog();
     let (peer, profile) = (&client.peer, client.profile());
     let flags = [
+        (profile.is_monitor, 'O'),
         (profile.is_subscribed(), 'P'),
         (profile.queued.is_some(), 'x'),
-        (is_blocked, 'b'),
+        (is_blocked || profile.is_postponed, 'b'),
         (peer.is_unix, 'U'),
+        (profile.no_evict, 'e'),
+        (profile.no_touch, 'T'),
     ];
     let flags: String = flags.iter().filter_map(|&(is_set, flag)| is_set.then_some(flag)).collect();
     let memory =
@@ -86,7 +89,7 @@ fn line(client: &ClientHandle) -> String {
         ("db", &profile.database),
         ("sub", &profile.channels),
         ("psub", &profile.patterns),
-        ("ssub", &0),
+        ("ssub", &profile.shard_channels),
         ("multi", &profile.queued.map_or(-1, |queued| queued as i64)),
         ("watch", &profile.watched),
         ("qbuf", &profile.input_bytes),

@@ -2,6 +2,8 @@
 
 mod filter;
 mod listing;
+mod modes;
+mod pause;
 
 pub use listing::describe_client;
 
@@ -65,6 +67,27 @@ const CLIENT: &[Command] = &[
         "5.0.0",
         "client-id [TIMEOUT|ERROR]",
         "Ends another connection's blocked read.",
+    ),
+    row("client|pause", -3, pause::pause).flags(&[Admin]).docs(
+        "3.0.0",
+        "timeout [WRITE|ALL]",
+        "Holds back all commands, or those that write, for so many milliseconds.",
+    ),
+    row("client|unpause", 2, pause::unpause).flags(&[Admin]).docs("6.2.0", "", "Ends a pause."),
+    row("client|reply", 3, modes::reply).docs(
+        "3.2.0",
+        "<ON|OFF|SKIP>",
+        "Turns this connection's replies on or off, or skips the next.",
+    ),
+    row("client|no-evict", 3, modes::no_evict).flags(&[Admin]).docs(
+        "7.0.0",
+        "<ON|OFF>",
+        "Sets a flag in CLIENT LIST. No connection is evicted in any case.",
+    ),
+    row("client|no-touch", 3, modes::no_touch).docs(
+        "7.2.0",
+        "<ON|OFF>",
+        "Sets a flag in CLIENT LIST. No key's last use is recorded in any case.",
     ),
     Command::help("client|help", "5.0.0").category(Connection),
 ];

@@ -71,6 +71,7 @@ impl Executor {
             }
         };
         self.script_place = Place::default();
+        self.publish_trace();
         if let Err(Failure { line, is_counted }) = outcome {
             self.server.stats.command(call.row.id).failed_calls.add(1);
             if is_counted { self.reply.error(&line) } else { self.context().send_error(&line) }

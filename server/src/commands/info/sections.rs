@@ -1,24 +1,27 @@
 //! The sections of INFO that count clients, commands and keys.
 
+use std::time::{Duration, Instant};
+
 use super::report::InfoReport;
 use crate::acl::Reason;
 use crate::process::clock::unix_time;
 use crate::protocol::error::CommandResult;
-use crate::state::{Topic, expired_keys};
+use crate::state::{SaveKind, Topic, expired_keys};
 
 pub fn clients(report: &mut InfoReport<'_>) -> CommandResult {
     let (clients, store) = (&report.ctx.server.clients, report.store);
-    let [mut connected, mut timed, mut subscribed, mut watching] = [0; 4];
+    let [mut connected, mut timed, mut subscribed, mut watching, mut postponed] = [0; 5];
     clients.for_each(|client| {
         connected += 1;
         timed += usize::from(client.blocked_until().flatten().is_some());
         let profile = client.profile();
         subscribed += usize::from(profile.is_subscribed());
         watching += usize::from(profile.watched > 0);
+        postponed += usize::from(profile.is_postponed);
     });
     report.field("connected_clients", connected);
     report.field("maxclients", clients.limit());
-    report.field("blocked_clients", store.waiting_readers);
+    report.field("blocked_clients", store.waiting_readers + postponed as u64);
     report.field("pubsub_clients", subscribed);
     report.field("watching_clients", watching);
     report.field("clients_in_timeout_table", timed);
@@ -29,19 +32,27 @@ pub fn clients(report: &mut InfoReport<'_>) -> CommandResult {
 
 /// Checkpoints stand for RDB saves, and the commit log for the AOF.
 pub fn persistence(report: &mut InfoReport<'_>) -> CommandResult {
-    let (last, store) = (*report.ctx.server.stats.last_save.lock(), report.store);
+    let (saves, store) = (report.ctx.server.saves.status(), report.store);
+    let (save, rewrite) = (saves[SaveKind::Save], saves[SaveKind::Rewrite]);
     let status = |is_failing| if is_failing { "err" } else { "ok" };
-    let saved = unix_time(last.time);
+    let seconds = |time: Option<Duration>| time.map_or(-1, |time| time.as_secs() as i64);
+    let so_far = |since: Option<Instant>| seconds(since.map(|since| since.elapsed()));
     report.field("loading", 0);
     report.field("async_loading", u8::from(report.ctx.client.route.lacks_store));
-    report.field("rdb_changes_since_last_save", store.changes.saturating_sub(last.changes));
-    report.field("rdb_bgsave_in_progress", 0);
-    report.field("rdb_last_save_time", saved.as_secs());
-    report.field("rdb_last_bgsave_status", status(store.checkpoint_failing));
-    report.field("rdb_saves", last.saves);
+    report.field("rdb_changes_since_last_save", store.changes.saturating_sub(saves.saved_changes));
+    report.field("rdb_bgsave_in_progress", u8::from(save.running_since.is_some()));
+    report.field("rdb_last_save_time", unix_time(saves.saved_at).as_secs());
+    report.field("rdb_last_bgsave_status", status(save.has_failed || store.checkpoint_failing));
+    report.field("rdb_last_bgsave_time_sec", seconds(save.last_took));
+    report.field("rdb_current_bgsave_time_sec", so_far(save.running_since));
+    report.field("rdb_saves", save.completed);
     report.field("aof_enabled", 1);
-    report.field("aof_rewrite_in_progress", 0);
-    report.field("aof_rewrite_scheduled", 0);
+    report.field("aof_rewrite_in_progress", u8::from(rewrite.running_since.is_some()));
+    report.field("aof_rewrite_scheduled", u8::from(rewrite.is_scheduled));
+    report.field("aof_last_rewrite_time_sec", seconds(rewrite.last_took));
+    report.field("aof_current_rewrite_time_sec", so_far(rewrite.running_since));
+    report.field("aof_last_bgrewrite_status", status(rewrite.has_failed));
+    report.field("aof_rewrites", rewrite.completed);
     report.field("aof_last_write_status", status(store.disk_full));
     Ok(())
 }
@@ -49,7 +60,9 @@ pub fn persistence(report: &mut InfoReport<'_>) -> CommandResult {
 pub fn stats(report: &mut InfoReport<'_>) -> CommandResult {
     let (stats, pubsub) = (&report.ctx.server.stats, &report.ctx.server.pubsub);
     let expired = expired_keys(report.store).saturating_sub(stats.expired_before_reset.get());
-    let slow_clients = stats.write_timeouts.get() + pubsub.dropped.get();
+    let slow_clients = stats.write_timeouts.get()
+        + pubsub.dropped.get()
+        + report.ctx.server.monitors.dropped.get();
     report.field("total_connections_received", stats.connections.get());
     report.field("total_commands_processed", stats.total_commands());
     report.field("instantaneous_ops_per_sec", stats.commands_last_second.get());
@@ -61,6 +74,7 @@ pub fn stats(report: &mut InfoReport<'_>) -> CommandResult {
     report.field("evicted_scripts", report.ctx.server.scripts.cache.usage().evictions);
     report.field("pubsub_channels", pubsub.count(Topic::Channel));
     report.field("pubsub_patterns", pubsub.count(Topic::Pattern));
+    report.field("pubsubshard_channels", pubsub.count(Topic::ShardChannel));
     report.field("total_error_replies", stats.errors().values().sum::<u64>());
     report.field("client_query_buffer_limit_disconnections", stats.input_overflows.get());
     report.field("client_output_buffer_limit_disconnections", slow_clients);

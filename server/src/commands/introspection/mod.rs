@@ -134,7 +134,7 @@ fn keys_of<'a>(
     let row =
         resolve(table, request).or(Err(CommandError::new("ERR Invalid command specified")))?;
     let keys: Vec<_> = row.keys_in(request).collect();
-    Err(CommandError::new(if row.keys.is_empty() {
+    Err(CommandError::new(if !row.keys.iter().any(|spec| spec.names_keys) {
         "ERR The command has no key arguments"
     } else if !row.accepts(request.len()) {
         "ERR Invalid number of arguments specified for command"

@@ -48,6 +48,11 @@ pub struct Introduction {
     pub signed_in_ms: u64,
     pub is_resp3: bool,
     pub database: usize,
+    /// Whether CLIENT REPLY has muted the first request, and whether also those after it.
+    pub is_muted: bool,
+    pub has_replies_off: bool,
+    pub no_evict: bool,
+    pub no_touch: bool,
     pub name: String,
     pub library_name: String,
     pub library_version: String,

@@ -50,6 +50,7 @@ const WIDE_READER: &[&str] = &["XREAD BLOCK 0 STREAMS [k#] [99999999999999]"];
 const LIMITED_AND_AWAITED: &[&str] = &["XPOLICY SET s MAXLEN 999999", "XREAD BLOCK 0 STREAMS s $"];
 const CHANNELS: &[&str] = &["SUBSCRIBE c#"];
 const PATTERNS: &[&str] = &["PSUBSCRIBE p#:*"];
+const SHARD_CHANNELS: &[&str] = &["SSUBSCRIBE c#"];
 const WATCHED: &[&str] = &["WATCH w#"];
 const SCRIPT: &[&str] = &["SCRIPT LOAD return(ARGV)"];
 const SCRIPTS: &[&str] = &["SCRIPT LOAD return(#)"];
@@ -203,6 +204,12 @@ pub const CASES: &[Case] = &[
     (&[NAMED_CLIENT], "-CLIENT LIST ID [1]"),
     (&[], "CLIENT KILL [ID 99999#]"),
     (&[], "CLIENT UNBLOCK 99999#"),
+    (&[], "CLIENT PAUSE 0 WRITE"),
+    (&[], "CLIENT UNPAUSE"),
+    (&[], "CLIENT REPLY ON"),
+    (&[], "CLIENT NO-EVICT ON"),
+    (&[], "CLIENT NO-TOUCH ON"),
+    (&[], "MONITOR"),
     // Publishing.
     (&[CHANNELS], "PUBLISH c# {a}"),
     (&[PATTERNS], "PUBLISH p#:news a"),
@@ -217,6 +224,11 @@ pub const CASES: &[Case] = &[
     (&[CHANNELS], "-PUBSUB CHANNELS {*}b"),
     (&[CHANNELS], "PUBSUB NUMSUB [c#]"),
     (&[CHANNELS], "PUBSUB NUMPAT"),
+    (&[SHARD_CHANNELS], "SPUBLISH c# {a}"),
+    (&[], "SSUBSCRIBE [c#]"),
+    (&[SHARD_CHANNELS], "SUNSUBSCRIBE [c#]"),
+    (&[SHARD_CHANNELS], "PUBSUB SHARDCHANNELS *nothing"),
+    (&[SHARD_CHANNELS], "PUBSUB SHARDNUMSUB [c#]"),
     // The daemon itself.
     (&[KEYS], "INFO [all]"),
     (&[WIDE_READER], "INFO cluster"),
@@ -227,6 +239,14 @@ pub const CASES: &[Case] = &[
     (&[KEYS], "WAIT 0 0"),
     (&[KEYS], "WAITAOF 1 0 0"),
     (&[KEYS], "SAVE"),
+    (&[KEYS], "BGSAVE"),
+    (&[KEYS], "BGREWRITEAOF"),
+    (&[], "LASTSAVE"),
+    (&[], "MODULE LIST"),
+    (&[&["HSET h f# v"]], "OBJECT ENCODING h"),
+    (&[KEYS], "OBJECT REFCOUNT k#"),
+    (&[KEYS], "-OBJECT IDLETIME k#"),
+    (&[KEYS], "-OBJECT FREQ k#"),
     (&[], "-BACKUP b [LINK]"),
     (&[], "-SHUTDOWN [ABORT]"),
     (&[], "-REPLICASET STATUS"),

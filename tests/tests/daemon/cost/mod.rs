@@ -110,8 +110,10 @@ fn measure(case @ &(setup, request): &Case, size: usize) -> [Cost; 2] {
 fn faults_of(case: &Case) -> Vec<String> {
     let (large, small) = (measure(case, SIZES[1]), LazyCell::new(|| measure(case, SIZES[0])));
     let (mut faults, mut sent) = (Vec::new(), 0);
+    // The save that the transaction has started may or may not be over.
+    let may_be_refused = ["BGSAVE", "BGREWRITEAOF"].contains(&case.1);
     // Otherwise a mistyped case would pass, at the cost of a syntax error.
-    if large[1].is_error != case.1.starts_with('-') {
+    if large[1].is_error != case.1.starts_with('-') && !may_be_refused {
         faults.push(format!("{} is refused, or is not: {:?}", case.1, large[1]));
     }
     println!("{}: {large:?}", case.1);
