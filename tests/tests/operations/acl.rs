@@ -16,6 +16,7 @@ const WITHOUT_KEYS_OR_CHANNELS: &[&str] = &[
     "function|flush", "info", "keys", "multi", "pubsub|channels", "pubsub|numpat", "pubsub|numsub",
     "punsubscribe", "randomkey", "scan", "script|debug", "script|exists", "script|flush",
     "script|kill", "script|load", "swapdb", "time", "unsubscribe", "unwatch",
+    "pubsub|shardchannels", "pubsub|shardnumsub", "sunsubscribe",
 ];
 
 /// A row of COMMAND, and a call that satisfies its arity.
