@@ -89,6 +89,7 @@ pub const CASES: &[(&str, &str)] = &[
         "keymiss a, keymiss b, keymiss c, keymiss d, del s",
     ),
     ("ZREM k m; ZREMRANGEBYRANK k 0 1; ZREMRANGEBYSCORE k 0 1; ZREMRANGEBYLEX k - +", ""),
+    ("DUMP a; DUMP s; RESTORE k 0 damaged", "keymiss a"),
     ("ZPOPMIN k; ZPOPMAX k; ZMPOP 1 k MIN; ZADD k XX 1 m", ""),
     ("BZPOPMIN k 0.001; BZPOPMAX k 0.001; BZMPOP 0.001 1 k MIN", ""),
     (
