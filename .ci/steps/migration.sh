@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Moves streams from and to Redis 8.8, the oldest releases that import and export take, and Valkey.
+# Moves keys from and to Redis 8.8, the oldest releases that import and export take, and Valkey: once,
+# again and under load, and from a cluster, a Sentinel and a replica.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 

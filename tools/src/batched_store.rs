@@ -19,7 +19,8 @@ impl BatchedStore {
     /// Opens the store without housekeeping. The tool does not know the daemon's policy rules, so
     /// retention could remove entries that those rules keep.
     pub fn open(dir: &Path) -> Result<Self> {
-        let store = Options::new().without_threads().max_entry_bytes(MAX_ENTRY_BYTES).open(dir)?;
+        let store =
+            Options::new().without_housekeeping().max_entry_bytes(MAX_ENTRY_BYTES).open(dir)?;
         Ok(Self { session: store.session(), store, unsynced_bytes: 0 })
     }
 

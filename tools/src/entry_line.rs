@@ -46,33 +46,44 @@ impl Parsed {
     /// Parses one line. The error is a message for the user, to which the caller adds the line
     /// number.
     pub fn from_line(line: &[u8]) -> Result<Self, String> {
-        match line.first() {
-            Some(b'{') => {}
-            Some(b'[') => return Err("expected an entry, not an array (try `jq -c '.[]'`)".into()),
-            _ => return Err("the line is not a JSON object".into()),
-        }
-        let entry: Self = serde_json::from_slice(line).map_err(|error| {
-            let text = error.to_string();
-            let reason = text.rsplit_once(" at line ").map_or(&*text, |it| it.0);
-            // The reason may quote a value of any size.
-            let reason: String = reason.chars().take(200).collect();
-            if error.is_eof() {
-                "the line ends inside an entry; each must be whole on one line".into()
-            } else if line.contains(&b'\r') {
-                "lines must end with LF or CRLF, not with CR alone".into()
-            } else {
-                format!("{reason} at column {}", error.column())
-            }
-        })?;
+        let entry: Self = parse_object(line)?;
         if entry.fields.is_empty() {
             return Err("an entry needs at least one field".into());
         }
         Ok(entry)
     }
 
-    pub fn fields(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        self.fields.iter().map(|pair| (&*pair.0.0, &*pair.1.0))
+    pub fn into_fields(self) -> Vec<(Vec<u8>, Vec<u8>)> {
+        self.fields.into_iter().map(|pair| (pair.0.0, pair.1.0)).collect()
     }
+}
+
+/// Parses a line that must be one object. The error is a message for the user.
+pub fn parse_object<'a, T: Deserialize<'a>>(line: &'a [u8]) -> Result<T, String> {
+    match line.first() {
+        Some(b'{') => {}
+        Some(b'[') => return Err("expected an entry, not an array (try `jq -c '.[]'`)".into()),
+        _ => return Err("the line is not a JSON object".into()),
+    }
+    serde_json::from_slice(line).map_err(|error| {
+        let text = error.to_string();
+        let reason = text.rsplit_once(" at line ").map_or(&*text, |it| it.0);
+        // The reason may quote a value of any size.
+        let reason: String = reason.chars().take(200).collect();
+        let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+        if error.is_eof() {
+            "the line ends inside an entry; each must be whole on one line".into()
+        } else if line.contains(&b'\r') {
+            "lines must end with LF or CRLF, not with CR alone".into()
+        } else if [&b"NaN"[..], b"Infinity"].iter().any(|word| rest.starts_with(word)) {
+            format!(
+                "JSON has no NaN or Infinity; write null or a string at column {}",
+                error.column()
+            )
+        } else {
+            format!("{reason} at column {}", error.column())
+        }
+    })
 }
 
 fn id<'de, D: Deserializer<'de>>(input: D) -> Result<Id, D::Error> {

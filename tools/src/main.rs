@@ -5,9 +5,11 @@ mod cli;
 mod commands;
 mod element_line;
 mod entry_line;
+mod line_reader;
 mod migration;
 mod outcome;
 mod output;
+mod plain_line;
 
 use std::process::ExitCode;
 

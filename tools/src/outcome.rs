@@ -93,7 +93,13 @@ pub enum Failure {
     Spool(io::Error),
 
     #[error("{address}: {}", crate::migration::in_plain_words(.cause))]
-    Server { address: String, cause: redis::RedisError },
+    Server { address: String, cause: io::Error },
+
+    #[error("{address}: {message}")]
+    Rejected { address: String, message: String },
+
+    #[error("cannot handle signals: {0}")]
+    Signals(io::Error),
 
     #[error("the server's reply is not {0}")]
     Reply(&'static str),

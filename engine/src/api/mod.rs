@@ -9,6 +9,8 @@ pub mod collections;
 mod commit;
 mod consumer;
 mod database;
+#[cfg(feature = "unstable")]
+mod elements;
 mod group;
 mod hash_key;
 mod key;

@@ -11,6 +11,7 @@ mod repair;
 mod read;
 mod verify;
 
+mod identity;
 mod value_view;
 mod view;
 

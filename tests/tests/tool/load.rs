@@ -1,5 +1,7 @@
 //! `load`, and the round trip from `dump`.
 
+use serde_json::json;
+
 use crate::support::{Store, tool};
 
 fn line(id: &str) -> String {
@@ -61,4 +63,62 @@ fn resume_skips_what_the_stream_has() {
     let run = tool(store.dir(), "load DIR s --resume", input.concat().as_bytes()).exits(0);
     assert_eq!(run.stdout, "Loaded 1 entry into \"s\", and skipped 2.\n");
     assert_eq!(store.tool("dump DIR s").ids(), [1, 2, 3]);
+}
+
+/// The lines of `dump` after `input` has been loaded with these options.
+fn loaded(options: &str, input: &str) -> Vec<serde_json::Value> {
+    let store = Store::empty();
+    tool(store.dir(), &format!("load DIR s{options}"), input.as_bytes()).exits(0);
+    let dump = store.tool("dump DIR s").stdout;
+    dump.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn an_ordinary_line_keeps_its_members_as_they_are_spelled() {
+    let input = r#"{"id":7,"price":1.50,"big":123456789012345678901234567890,"e":1E999,"ok":true}
+        { "text" : "a\"\u20ac", "none": null, "nested": {"a": [1.0, null]}, "text": "" }
+        {"id":"5-0","fields":["a","b"]}"#;
+    let fields = Vec::from_iter(loaded("", input).into_iter().map(|it| it["fields"].clone()));
+    let expected = json!([
+        [
+            ["id", "7"],
+            ["price", "1.50"],
+            ["big", "123456789012345678901234567890"],
+            ["e", "1E999"],
+            ["ok", "true"]
+        ],
+        [["text", "a\"€"], ["nested", r#"{"a": [1.0, null]}"#], ["text", ""]],
+        [["id", "5-0"], ["fields", r#"["a","b"]"#]],
+    ]);
+    assert_eq!(json!(fields), expected);
+}
+
+#[test]
+fn a_member_can_give_the_id() {
+    let times = ["0", "5", "5", r#""5""#, r#""6-9""#, r#""1970-01-01T07:00:01.5+07:00""#];
+    let input = times.map(|it| format!("{{\"at\":{it}}}\n")).concat();
+    let ids = Vec::from_iter(loaded(" --id at", &input).into_iter().map(|it| it["id"].clone()));
+    assert_eq!(ids, ["0-1", "5-0", "5-1", "5-2", "6-9", "1500-0"]);
+}
+
+#[test]
+fn a_bad_ordinary_line_is_named() {
+    let store = Store::empty();
+    for (options, bad, reason) in [
+        ("", r#"{"a":null}"#, "at least one field"),
+        ("", r#"{"a":"\ud800"}"#, "surrogate"),
+        ("", r#"{"a":NaN}"#, "no NaN or Infinity"),
+        ("", r#"{"a":-Infinity}"#, "no NaN or Infinity"),
+        ("", r#"{"a":1} {"a":2}"#, "trailing characters"),
+        ("", line("9-0").trim_end(), "a line of `dump`"),
+        (" --id at", r#"{"a":1}"#, r#"no "at""#),
+        (" --id at", r#"{"at":1.5}"#, "not an ID"),
+        (" --id at", r#"{"at":4}"#, "not above 5-0"),
+    ] {
+        let input = format!("{{\"at\":5}}\n{bad}\n");
+        let run = tool(store.dir(), &format!("load DIR s{options}"), input.as_bytes());
+        run.exits(2).warns("line 2: ").warns(reason);
+    }
+    tool(store.dir(), "load DIR s --resume", b"{\"a\":1}").exits(2).warns("--id");
+    assert!(store.image().is_empty());
 }

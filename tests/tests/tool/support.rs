@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 
 use serde_json::Value as Json;
 use tempfile::TempDir;
@@ -22,6 +22,19 @@ const STORAGE: &[&str] = &[
     "--checkpoint-interval", "1h",
 ];
 
+thread_local! {
+    /// Where exports keep their ledgers. Each test has a thread, and so a folder, of its own.
+    static STATE_HOME: TempDir = tempfile::tempdir().unwrap();
+}
+
+/// The tool, apart from the files and the password of whoever runs the tests.
+pub fn tool_command() -> Command {
+    let mut command = Command::new(tool_binary());
+    command.env("XDG_STATE_HOME", STATE_HOME.with(|it| it.path().to_owned()));
+    command.env_remove("REDISCLI_AUTH");
+    command
+}
+
 /// How a run of the tool ended.
 #[derive(Debug)]
 pub struct Run {
@@ -35,7 +48,10 @@ impl Run {
         let mut stdin = tempfile::tempfile().unwrap();
         stdin.write_all(input).unwrap();
         stdin.rewind().unwrap();
-        let output = Command::new(tool_binary()).args(arguments).stdin(stdin).output().unwrap();
+        Self::ended(tool_command().args(arguments).stdin(stdin).output().unwrap())
+    }
+
+    pub fn ended(output: Output) -> Self {
         Self {
             code: output.status.code().expect("an exit code"),
             stdout: String::from_utf8(output.stdout).unwrap(),

@@ -1,4 +1,4 @@
-//! Strings and collections: in listings, repairs, backups and migrations.
+//! Strings and collections: in listings, repairs and backups.
 
 use serde_json::{Value as Json, json};
 use thalweg_tests::{Client, Daemon, Value};
@@ -165,33 +165,4 @@ fn a_backup_has_the_values_and_checks_their_journal() {
     let reply = daemon.client().run("BACKUP two");
     assert!(reply.error().contains(&format!("{file} is damaged")), "{reply}");
     assert_eq!(backups.path().read_dir().unwrap().count(), 1);
-}
-
-#[test]
-fn a_migration_names_the_values_that_it_leaves_behind() {
-    let (store, empty) = (Store::empty(), Daemon::start(&[]));
-    let origin = store.start();
-    let mut client = origin.client();
-    fill(&mut client);
-    client.ok("SELECT 4");
-    client.pipeline((10..22).map(|number| format!("SET k{number} v")));
-    let omitted = json!([
-        "1 key of type hash in database 0, such as \"hash\"",
-        "1 key of type list in database 0, such as \"list\"",
-        "1 key of type set in database 0, such as \"set\"",
-        "1 key of type string in database 0, such as \"text\"",
-        "1 key of type zset in database 0, such as \"scores\"",
-        r#"12 keys of type string in database 4, such as "k10", "k11", "k12", "k13", "k14""#,
-    ]);
-    let import = format!("import DIR --from redis://127.0.0.1:{}", origin.port());
-    let export = format!("export DIR --to redis://127.0.0.1:{}", empty.port());
-    for (store, line) in [(&Store::empty(), import), (&store, export)] {
-        let report = store.tool(&format!("{line} --json")).exits(0).json();
-        assert_eq!((&report["omitted"], &report["omitted_keys"]), (&omitted, &json!(17)));
-        let text = store.tool(&line).exits(0).stdout;
-        assert!(text.contains("NOT copied: 17 keys of other types"), "{text}");
-    }
-    let check = format!("redis://127.0.0.1:{}", origin.port());
-    let checked = Run::of(&["check", &check, "--json"], b"").exits(1).json();
-    assert_eq!(column(&checked, "values", "keys"), json!([1, 1, 1, 1, 1, 12]));
 }

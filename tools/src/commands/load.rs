@@ -1,4 +1,4 @@
-//! `load`: appends the lines that `dump` printed.
+//! `load`: appends lines of JSON, ordinary ones or those that `dump` printed.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -14,7 +14,7 @@ use thalweg::{AppendOptions, Id, Name, NewId};
 use super::members;
 use super::target::{NameOptions, refuse_value};
 use crate::batched_store::{BatchedStore, MAX_ENTRY_BYTES};
-use crate::entry_line::Parsed;
+use crate::line_reader::LineReader;
 use crate::outcome::{Failure, Outcome, Verdict};
 use crate::output::{Progress, Report, counted};
 
@@ -29,6 +29,10 @@ pub struct Load {
     stream: OsString,
     /// The lines to read [default: standard input]
     file: Option<PathBuf>,
+    /// Take each ID from this member of an ordinary line: an ID, milliseconds or an RFC 3339 time
+    /// [default: new IDs, as from XADD *]
+    #[arg(long, value_name = "FIELD")]
+    id: Option<String>,
     /// Skip the lines up to the stream's last ID, to finish a load that was interrupted
     #[arg(long)]
     resume: bool,
@@ -41,7 +45,7 @@ struct CheckedInput {
     /// A private copy, which cannot change between the check and the load.
     lines: File,
     count: u64,
-    /// The first entry's line and ID.
+    /// The first entry's line and ID, if the lines have IDs.
     first: Option<(u64, Id)>,
 }
 
@@ -89,8 +93,8 @@ impl Load {
         };
         let mut copy = BufWriter::new(tempfile::tempfile().map_err(Failure::Spool)?);
         let mut progress = Progress::bytes("checking");
-        let (mut first, mut last, mut count, mut bytes) = (None, Id::MIN, 0, 0);
-        let mut buffer = Vec::new();
+        let (mut first, mut count, mut bytes) = (None, 0, 0);
+        let (mut reader, mut buffer) = (LineReader::new(self.id.as_deref()), Vec::new());
         for number in 1.. {
             buffer.clear();
             let mut limited = input.by_ref().take(MAX_LINE_BYTES as u64 + 1);
@@ -102,13 +106,13 @@ impl Load {
             if line.is_empty() {
                 continue;
             }
-            let id = Parsed::from_line(line).map_err(|problem| self.bad_line(number, problem))?.id;
-            if id <= last {
-                let problem = format!("the ID {id} is not above {last}, the one before it");
+            let (id, _) = reader.read(line).map_err(|problem| self.bad_line(number, problem))?;
+            if id.is_none() && self.resume {
+                let problem = "--resume needs IDs to go by; name their member with --id";
                 return Err(self.bad_line(number, problem));
             }
-            first.get_or_insert((number, id));
-            (last, count) = (id, count + 1);
+            first = first.or(id.map(|id| (number, id)));
+            count += 1;
             let copied = copy.write_all(line).and_then(|()| copy.write_all(b"\n"));
             copied.map_err(Failure::Spool)?;
             if count % 1024 == 0 && size > 0 {
@@ -158,14 +162,14 @@ impl Load {
         };
 
         let mut progress = Progress::entries("loading");
-        let mut loaded = 0;
+        let (mut reader, mut loaded) = (LineReader::new(self.id.as_deref()), 0);
         for (done, line) in (0..).zip(BufReader::new(&input.lines).split(b'\n')) {
             let line = line.map_err(Failure::Spool)?;
-            let entry =
-                Parsed::from_line(&line).map_err(|it| Failure::Spool(io::Error::other(it)))?;
-            if entry.id > last {
-                let options = AppendOptions::new().id(NewId::Exact(entry.id));
-                stream.append_with(&options, entry.fields())?;
+            let (id, fields) =
+                reader.read(&line).map_err(|it| Failure::Spool(io::Error::other(it)))?;
+            if id.is_none_or(|id| id > last) {
+                let options = AppendOptions::new().id(id.map_or(NewId::Auto, NewId::Exact));
+                stream.append_with(&options, fields)?;
                 loaded += 1;
                 if batched_store.wrote(line.len())? {
                     progress.set(done, input.count);

@@ -13,7 +13,7 @@ use crate::outcome::Outcome;
 use crate::output::{Cell, Report};
 
 /// The system database holds the console's audit trail, and is listed only when asked for.
-const SYSTEM_DATABASE: u8 = 255;
+pub const SYSTEM_DATABASE: u8 = 255;
 
 #[derive(Args)]
 pub struct Ls {

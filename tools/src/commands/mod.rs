@@ -16,6 +16,7 @@ mod rdb_import;
 mod repair;
 mod target;
 mod transfer;
+mod transfer_report;
 mod verify;
 
 use clap::Subcommand;
@@ -31,7 +32,7 @@ pub enum Command {
     Inspect(inspect::Inspect),
     /// Print a stream's entries or a value's elements, one JSON line each
     Dump(dump::Dump),
-    /// Append the lines that `dump` printed to a stream
+    /// Append JSON lines to a stream: ordinary ones, or those that `dump` printed
     Load(load::Load),
     /// List a group's pending entries
     Pending(pending::Pending),
@@ -41,9 +42,9 @@ pub enum Command {
     Repair(repair::Repair),
     /// Show what making a member of a replica set a lone store would lose; with --yes, do it
     Detach(detach::Detach),
-    /// Copy streams from a Redis server into a store
+    /// Copy keys from a Redis server into a store
     Import(transfer::Import),
-    /// Copy a store's streams to a Redis server
+    /// Copy a store's keys to a Redis server
     Export(transfer::Export),
     /// List what a Redis server does that Thalweg would not serve
     Check(check::Check),

@@ -1,4 +1,4 @@
-//! `import` and `export`: move streams from and to a Redis server.
+//! `import` and `export`: move keys from and to a Redis server.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -7,20 +7,24 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::rdb_file::{Keys, is_file};
+use super::transfer_report::conclude;
 use super::{members, rdb_export, rdb_import};
 use crate::migration::{
-    Migration, ServerTarget, Status, StoreSource, StoreTarget, Summary, TlsOptions,
+    Migration, ServerSource, ServerTarget, StoreSource, StoreTarget, TlsOptions, follow,
 };
-use crate::outcome::{Outcome, Verdict};
-use crate::output::{Cell, Report, counted};
+use crate::outcome::{Failure, Outcome};
+use crate::output::Report;
 
 #[derive(Args)]
 pub struct Import {
     /// The store's folder; a missing or empty one becomes a store
     dir: PathBuf,
-    /// The server to read, Redis 6.2 or later, or an RDB file
+    /// The server to read (Redis 6.2 or later, any node of a cluster, a Sentinel), or an RDB file
     #[arg(long, value_name = "URL|FILE")]
     from: String,
+    /// Keep up while the source's clients run; stop them, then finish with Ctrl-C or SIGTERM
+    #[arg(long)]
+    follow: bool,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -65,27 +69,24 @@ impl Import {
     pub fn run(&self, report: &mut Report) -> Outcome {
         members::refuse_writing(&self.dir)?;
         if is_file(&self.from) {
-            return rdb_import::run(
-                &self.dir,
-                self.from.as_ref(),
-                self.selection.in_file(),
-                report,
-            );
+            if self.follow {
+                return Err(Failure::Usage("--follow needs a server's URL, not a file".into()));
+            }
+            let keys = self.selection.in_file();
+            return rdb_import::run(&self.dir, self.from.as_ref(), keys, report);
         }
         // Connect first, so that a mistyped URL leaves no store behind.
-        let mut server = self.tls.connect(&self.from)?;
+        let server = self.tls.connect(&self.from)?;
         server.require_version("import", (6, 2))?;
-        let databases = self.selection.databases(server.database);
+        let only = self.selection.databases(server.database);
+        let only = only.map(|(in_store, in_server)| (in_server, in_store));
+        let mut source = ServerSource::new(server)?;
         let mut store = StoreTarget::open(&self.dir)?;
-        let migration = Migration {
-            source: &mut server,
-            target: &mut store,
-            pattern: self.selection.pattern.as_bytes(),
-            only: databases.map(|(in_store, in_server)| (in_server, in_store)),
-        };
-        let summary = migration.run()?;
+        let pattern = self.selection.pattern.as_bytes();
+        let migration = Migration::new(&mut source, &mut store, pattern, only)?;
+        let summary = if self.follow { follow(migration) } else { migration.finish() }?;
         store.close()?;
-        Ok(conclude(report, summary))
+        Ok(conclude(report, &summary))
     }
 }
 
@@ -98,53 +99,10 @@ impl Export {
         let mut store = StoreSource::open(&self.dir)?;
         let server = self.tls.connect(&self.to)?;
         server.require_version("export", (7, 0))?;
-        let migration = Migration {
-            only: self.selection.databases(server.database),
-            source: &mut store,
-            target: &mut ServerTarget::new(server)?,
-            pattern: self.selection.pattern.as_bytes(),
-        };
-        Ok(conclude(report, migration.run()?))
+        let only = self.selection.databases(server.database);
+        let mut target = ServerTarget::new(server)?;
+        let pattern = self.selection.pattern.as_bytes();
+        let summary = Migration::new(&mut store, &mut target, pattern, only)?.finish()?;
+        Ok(conclude(report, &summary))
     }
-}
-
-fn conclude(report: &mut Report, summary: Summary) -> Verdict {
-    let (total, mut equal) = (summary.streams.len() as u64, 0);
-    let columns = ["db", "stream", "length", "groups", "pending", "result", "reason"];
-    let mut table = report.table("streams", columns);
-    for stream in summary.streams {
-        let (result, reason) = match stream.status {
-            Status::Copied => ("copied", None),
-            Status::Skipped => ("skipped", None),
-            Status::Changed(part) => ("changed", Some(format!("on the source: {part}"))),
-            Status::Conflict(part) => ("conflict", Some(format!("not overwritten: {part}"))),
-            Status::Differs(part) => ("differs", Some(format!("in the copy: {part}"))),
-            Status::Refused(reason) => ("refused", Some(reason.to_owned())),
-        };
-        equal += u64::from(reason.is_none());
-        table.push([
-            stream.database.into(),
-            stream.key.into(),
-            stream.length.into(),
-            stream.groups.into(),
-            stream.pending.into(),
-            result.into(),
-            Cell::from(reason),
-        ]);
-    }
-    drop(table);
-    report.list("omitted", &summary.omitted.descriptions);
-    report.datum("omitted_keys", summary.omitted.keys);
-    report.datum("equal", equal);
-    report.datum("unequal", total - equal);
-    let streams = counted(total, "stream", "streams");
-    report.sentence(&match total - equal {
-        0 => format!("Compared {streams}: both sides are equal."),
-        unequal => format!("Compared {streams}: {unequal} NOT equal on both sides."),
-    });
-    if summary.omitted.keys > 0 {
-        let keys = counted(summary.omitted.keys, "key of another type", "keys of other types");
-        report.sentence(&format!("NOT copied: {keys}. Only streams are moved."));
-    }
-    Verdict::damaged_if(equal < total)
 }

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 use thalweg::unstable::Snapshot;
 
+use super::ls::SYSTEM_DATABASE;
 use super::{damage, members};
+use crate::migration::IMPORT_LEDGER;
 use crate::outcome::{Outcome, Verdict};
 use crate::output::{Cell, Progress, Report, counted};
 
@@ -23,6 +25,11 @@ impl Verify {
         let mut found = snapshot.verify(|done, total| progress.set(done, total))?;
         drop(progress);
         members::verify_log(&self.dir, &snapshot, &mut found);
+        // The ledger is checked too, but the totals are what a user compares with the source's.
+        if let Some(ledger) = snapshot.stream(SYSTEM_DATABASE, IMPORT_LEDGER.as_bytes()) {
+            found.streams = found.streams.saturating_sub(1);
+            found.entries = found.entries.saturating_sub(ledger.length());
+        }
 
         let is_sound = found.findings.is_empty();
         report.datum("ok", is_sound);

@@ -1,42 +1,56 @@
-//! Says how two streams differ.
+//! Says how two keys differ.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use thalweg::rdb::GroupState;
 
-use thalweg::Id;
+use super::digest::EXPIRY_TOLERANCE_MS;
+use super::model::{Content, Held, Outline};
 
-use super::Result;
-use super::model::{Group, Key, Source, StreamMetadata};
+/// The first part in which they differ. Of a stream's entries it sees only the first and the last.
+pub fn difference(one: &Held, other: &Held) -> Option<String> {
+    let [one_time, other_time] = [one, other].map(|it| it.expires_at.unwrap_or(0));
+    let expire_together = one_time.abs_diff(other_time) <= EXPIRY_TOLERANCE_MS;
+    content_difference(one, other).or((!expire_together).then(|| "expiry".into()))
+}
 
-/// Redis 6.2 tells only the time that a key has left, so two readings can differ.
-const EXPIRY_TOLERANCE_MS: u64 = 1000;
+/// Like [`difference`], but for the expiry.
+pub fn content_difference(one: &Held, other: &Held) -> Option<String> {
+    match (&one.content, &other.content) {
+        (Content::Stream(one), Content::Stream(other)) => stream_difference(one, other),
+        (Content::Value { digest: one, .. }, Content::Value { digest: other, .. })
+            if one == other =>
+        {
+            None
+        }
+        _ if one.key_type() == other.key_type() => Some("contents".into()),
+        _ => Some("type".into()),
+    }
+}
 
-/// The first part in which two streams' metadata differ.
-pub fn difference(one: &StreamMetadata, other: &StreamMetadata) -> Option<String> {
-    let expire_together = match (one.expires_at, other.expires_at) {
-        (Some(one), Some(other)) => one.abs_diff(other) <= EXPIRY_TOLERANCE_MS,
-        (one, other) => one == other,
-    };
+fn stream_difference(one: &Outline, other: &Outline) -> Option<String> {
+    let names = |outline: &Outline| Vec::from_iter(outline.groups.iter().map(|it| it.name.clone()));
+    let (counters, others) = (one.counters, other.counters);
     let stream_part = first_unequal([
         ("length", one.length == other.length),
-        ("last ID", one.last_id == other.last_id),
-        ("highest deleted ID", one.max_deleted == other.max_deleted),
-        ("entries added", one.entries_added == other.entries_added),
-        ("expiry", expire_together),
-        ("groups", one.groups.keys().eq(other.groups.keys())),
+        ("last ID", counters.last_id == others.last_id),
+        ("highest deleted ID", counters.max_deleted == others.max_deleted),
+        ("entries added", counters.entries_added == others.entries_added),
+        ("entries", (one.first, one.last) == (other.first, other.last)),
+        ("idempotency window", one.window.zip(other.window).is_none_or(|it| it.0 == it.1)),
+        ("groups", names(one) == names(other)),
     ]);
     stream_part.map(String::from).or_else(|| {
-        let mut pairs = one.groups.iter().zip(other.groups.values());
-        pairs.find_map(|((name, one), other)| {
-            group_difference(one, other).map(|part| format!("{part} of group {name:?}"))
+        one.groups.iter().zip(&other.groups).find_map(|(one, other)| {
+            group_difference(one, other).map(|part| format!("{part} of group {:?}", one.name))
         })
     })
 }
 
-fn group_difference(one: &Group, other: &Group) -> Option<&'static str> {
+fn group_difference(one: &GroupState, other: &GroupState) -> Option<&'static str> {
+    let [ones, others] = [one, other].map(|group| group.consumers.iter().map(|it| &it.name));
     first_unequal([
         ("cursor", one.cursor == other.cursor),
         ("entries read", one.entries_read == other.entries_read),
-        ("consumers", one.consumers == other.consumers),
+        ("consumers", ones.eq(others)),
         ("pending entries", one.pending == other.pending),
     ])
 }
@@ -44,21 +58,4 @@ fn group_difference(one: &Group, other: &Group) -> Option<&'static str> {
 fn first_unequal<const N: usize>(parts: [(&'static str, bool); N]) -> Option<&'static str> {
     let mut parts = parts.into_iter();
     parts.find_map(|(part, is_equal)| (!is_equal).then_some(part))
-}
-
-/// A hash of every ID, field and value, in order.
-pub fn digest(
-    side: &mut dyn Source,
-    key: &Key,
-    last: Id,
-    mut progress: impl FnMut(u64),
-) -> Result<u64> {
-    let (mut hasher, mut count) = (DefaultHasher::new(), 0);
-    side.entries(key, last, &mut |id, fields| {
-        (id, fields).hash(&mut hasher);
-        count += 1;
-        progress(count);
-        Ok(())
-    })?;
-    Ok(hasher.finish())
 }

@@ -1,26 +1,51 @@
-//! Moves streams between a store and a Redis server, in either direction.
+//! Moves keys between a store and a Redis server, in either direction.
 //!
-//! Each side is a `Source` that can be read and a `Target` that can be written,
-//! so the order of a copy and the comparison after it are written once.
+//! A run is made of passes, each of which brings the target up to the source a batch of keys at a
+//! time, and ends with one that only compares. Three rules make it safe to stop and run again:
+//!
+//! - A key that takes more than one write is built or changed under another name, as a *draft*,
+//!   and gets its own only after it has been read back.
+//! - A *ledger* has the stamp of each copy. Only a key that still has that stamp is ever changed.
+//! - Nothing else is remembered: what is left to do follows from what the two sides hold.
+//!
+//! Each side implements the traits in `sides`, so all of that is written once.
 
-mod comparison;
-mod connection;
-mod copy;
-mod model;
-mod reply;
+// The modules are listed in layers, from the top down.
+mod follow;
 mod run;
-mod server_source;
-mod server_target;
-mod store_source;
-mod store_target;
-mod tls_errors;
 
-pub use connection::{Server, TlsOptions};
-pub use model::{OtherKeys, Source};
-pub use run::{Migration, Status, Summary};
-pub use server_target::ServerTarget;
-pub use store_source::StoreSource;
-pub use store_target::StoreTarget;
-pub use tls_errors::in_plain_words;
+mod confirm;
+mod omitted;
+mod renames;
+
+mod batch;
+mod drafts;
+mod groups;
+mod plan;
+mod search;
+
+mod server;
+mod store;
+
+mod client;
+mod comparison;
+mod ledger;
+mod rules;
+mod sides;
+mod status;
+
+mod digest;
+mod model;
+mod piece;
+
+pub use client::{Server, TlsOptions, in_plain_words};
+pub use follow::follow;
+pub use model::Found;
+pub use rules::refusal;
+pub use run::{Migration, Summary};
+pub use server::{ServerSource, ServerTarget};
+pub use sides::{BATCH_KEYS, Side, Source};
+pub use status::Status;
+pub use store::{IMPORT_LEDGER, StoreSource, StoreTarget};
 
 type Result<T> = std::result::Result<T, crate::outcome::Failure>;

@@ -1,157 +1,152 @@
-//! A stream as both sides can describe it, and what a migration asks of each side.
+//! A key as both sides can describe it. Times are in milliseconds since the Unix epoch.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::borrow::Cow;
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use thalweg::{Id, Name};
+use thalweg::rdb::{Counters, GroupState, Value};
+use thalweg::{Id, KeyType, Name};
 
-use super::Result;
+const DRAFT_SUFFIX: &str = ":thalweg-unfinished";
+/// A draft expires at this moment of the year 9999. That shows, for a key of any type, that this
+/// tool made it, and it keeps a draft from expiring while it is written.
+pub const DRAFT_EXPIRY: u64 = 253_402_299_517_613;
+/// The first release marked its drafts with a group of this name.
+const DRAFT_GROUP: &str = "thalweg-unfinished";
 
-/// A stream is built under a temporary key, its draft, which ends with this suffix. The draft also
-/// has a group of this name, which shows that this tool made it.
-pub const UNFINISHED: &str = "thalweg-unfinished";
+/// A stream with more entries is not read again just to be compared.
+const LONG_STREAM: u64 = 50_000;
 
-pub type Fields<'a> = [(&'a [u8], &'a [u8])];
-pub type EntryVisitor<'a> = &'a mut dyn FnMut(Id, &Fields) -> Result<()>;
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
-    pub database: u64,
-    pub name: Name,
+/// The key under which `key` is built. It starts with `key`, so that ACL patterns cover both.
+pub fn draft_of(key: &Name) -> Name {
+    Name::new([key, DRAFT_SUFFIX.as_bytes()].concat())
 }
 
-impl Key {
-    /// The temporary key under which the stream is built. It starts with the real key, so that ACL
-    /// patterns for that key cover it too.
-    pub fn draft(&self) -> Self {
-        Self {
-            database: self.database,
-            name: Name::new([&self.name, &b":"[..], UNFINISHED.as_bytes()].concat()),
-        }
-    }
-
-    pub fn is_draft(&self) -> bool {
-        let stem = self.name.strip_suffix(UNFINISHED.as_bytes());
-        stem.is_some_and(|it| it.ends_with(b":"))
-    }
+pub fn now_ms() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
 }
 
-/// Everything about a stream except its entries. Times are in milliseconds since the Unix epoch.
-#[derive(Debug, Clone)]
-pub struct StreamMetadata {
-    pub length: u64,
-    pub last_id: Id,
-    pub max_deleted: Id,
-    pub entries_added: u64,
+/// What a side has under a key.
+pub enum Found {
+    Nothing,
+    Held(Held),
+    /// Something that Thalweg cannot hold.
+    Foreign {
+        type_name: String,
+        reason: String,
+    },
+    /// The server would not say, for this reason.
+    Hidden(String),
+}
+
+pub struct Held {
     pub expires_at: Option<u64>,
-    pub groups: BTreeMap<Name, Group>,
-    /// This field and the next two are not copied, only reported as lost. The window is a number of
-    /// seconds and a number of keys per producer.
-    pub idempotency_window: Option<(u64, u64)>,
-    pub has_idempotency: bool,
+    pub content: Content,
+}
+
+pub enum Content {
+    Stream(Box<Outline>),
+    Value {
+        key_type: KeyType,
+        digest: u64,
+        /// The value itself, if it is small.
+        whole: Option<Value>,
+    },
+}
+
+/// All that is compared of a stream, apart from the entries between its first and its last.
+#[derive(Clone, Default)]
+pub struct Outline {
+    pub length: u64,
+    pub counters: Counters,
+    pub first: Option<Mark>,
+    pub last: Option<Mark>,
+    /// By name, as are their consumers. Pending entries are by ID, whether released or not.
+    pub groups: Vec<GroupState>,
+    /// For how many seconds idempotency keys are remembered, and how many for each producer.
+    pub window: Option<(u32, u32)>,
+    /// How many are remembered now. They lapse by themselves, so this is never compared.
+    pub records: u64,
     pub has_policies: bool,
 }
 
-#[derive(Debug, Clone)]
-pub struct Group {
-    pub cursor: Id,
-    pub entries_read: Option<u64>,
-    pub consumers: BTreeSet<Name>,
-    pub pending: BTreeMap<Id, Pending>,
+/// An entry, without its contents.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Mark {
+    pub id: Id,
+    /// Of its ID, fields and values.
+    pub hash: u64,
+    /// About what it takes in a reply.
+    pub bytes: usize,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Pending {
-    /// The consumer that owns the entry, or `None` if it was released to the group.
-    pub owner: Option<Name>,
-    pub delivered_at: u64,
-    pub deliveries: u64,
-}
+impl Found {
+    pub fn held(&self) -> Option<&Held> {
+        match self {
+            Self::Held(held) => Some(held),
+            _ => None,
+        }
+    }
 
-/// How many keys of each type a report names.
-const EXAMPLES: usize = 5;
+    pub fn stream(&self) -> Option<&Outline> {
+        self.held()?.stream()
+    }
 
-/// The keys of one database.
-#[derive(Default)]
-pub struct Listing {
-    pub streams: BTreeSet<Name>,
-    /// The keys that are not streams, by type.
-    pub others: BTreeMap<String, OtherKeys>,
-}
-
-impl Listing {
-    pub fn add_other(&mut self, key_type: String, key: Name) {
-        let others = self.others.entry(key_type).or_default();
-        others.count += 1;
-        others.examples.insert(key);
-        if others.examples.len() > EXAMPLES {
-            others.examples.pop_last();
+    /// As TYPE gives it.
+    pub fn type_name(&self) -> Cow<'static, str> {
+        match self {
+            Self::Nothing => "none".into(),
+            Self::Held(held) => held.key_type().name().into(),
+            Self::Foreign { type_name, .. } => type_name.clone().into(),
+            Self::Hidden(_) => "unknown".into(),
         }
     }
 }
 
-#[derive(Default)]
-pub struct OtherKeys {
-    pub count: u64,
-    /// The first few by name.
-    pub examples: BTreeSet<Name>,
-}
+impl Held {
+    pub fn key_type(&self) -> KeyType {
+        match self.content {
+            Content::Stream(_) => KeyType::Stream,
+            Content::Value { key_type, .. } => key_type,
+        }
+    }
 
-/// A side that is read.
-pub trait Source {
-    /// The databases that have keys.
-    fn databases(&mut self) -> Result<Vec<u64>>;
+    pub fn stream(&self) -> Option<&Outline> {
+        match &self.content {
+            Content::Stream(outline) => Some(outline),
+            Content::Value { .. } => None,
+        }
+    }
 
-    fn list(&mut self, database: u64, pattern: &[u8]) -> Result<Listing>;
+    pub fn is_long_stream(&self) -> bool {
+        self.stream().is_some_and(Outline::is_long)
+    }
 
-    /// `None` if the key has no stream.
-    fn metadata(&mut self, key: &Key) -> Result<Option<StreamMetadata>>;
-
-    /// Visits the entries up to `last`, oldest first, holding a page at a time.
-    fn entries(&mut self, key: &Key, last: Id, visit: EntryVisitor) -> Result<()>;
-
-    /// Makes later calls see the changes so far.
-    fn refresh(&mut self) -> Result<()> {
-        Ok(())
+    /// Whether this, found under `key`, is a draft.
+    pub fn is_draft(&self, key: &Name) -> bool {
+        let has_group = |it: &Outline| it.groups.iter().any(|group| group.name == *DRAFT_GROUP);
+        key.ends_with(DRAFT_SUFFIX.as_bytes())
+            && (self.expires_at == Some(DRAFT_EXPIRY) || self.stream().is_some_and(has_group))
     }
 }
 
-/// One change to a stream that is being built.
-pub enum Step<'a> {
-    /// Creates a group at `0-0`, and the stream too if it does not exist.
-    CreateGroup(&'a [u8]),
-    CreateConsumer(&'a Name, &'a Name),
-    AppendPlaceholder(Id),
-    /// Makes a live entry pending in a group.
-    MakePending(&'a Name, Id, &'a Pending),
-    /// Trims every entry, leaving it pending, and lowers the last ID to `0-0`.
-    Rewind,
-    Append(Id, &'a Fields<'a>),
-    SetCounters(&'a StreamMetadata),
-    SetCursor(&'a Name, &'a Group),
-}
+impl Outline {
+    pub fn is_long(&self) -> bool {
+        self.length > LONG_STREAM
+    }
 
-/// A side that is written.
-pub trait Target {
-    fn has_database(&mut self, database: u64) -> Result<bool>;
+    /// A guess at the size of its entries, from the two that are known.
+    pub fn entry_bytes(&self) -> usize {
+        self.first.iter().chain(&self.last).map(|it| it.bytes).max().unwrap_or(0)
+    }
 
-    /// Whether a pending entry can be without an owner.
-    fn can_release(&self) -> bool;
-
-    /// Whether the key has a value of any type.
-    fn has(&mut self, key: &Key) -> Result<bool>;
-
-    /// Whether the key has a stream with the group [`UNFINISHED`].
-    fn is_unfinished(&mut self, key: &Key) -> Result<bool>;
-
-    /// The step may be held back until the next call of another method.
-    fn apply(&mut self, key: &Key, step: Step) -> Result<()>;
-
-    /// Atomically renames the draft to the key, or removes the draft if the key is taken. Returns
-    /// whether the key was free.
-    fn publish(&mut self, key: &Key, expires_at: Option<u64>) -> Result<bool>;
-
-    fn remove(&mut self, key: &Key) -> Result<()>;
-
-    /// Reads back what has been written.
-    fn reader(&mut self) -> Result<Box<dyn Source>>;
+    /// Puts the groups in the order in which they are compared.
+    pub fn sort(&mut self) {
+        self.groups.sort_by(|one, other| one.name.cmp(&other.name));
+        for group in &mut self.groups {
+            group.consumers.sort_by(|one, other| one.name.cmp(&other.name));
+            // An entry that is claimed while the list is read can show up under both owners.
+            group.pending.sort_by_key(|row| row.id);
+            group.pending.dedup_by_key(|row| row.id);
+        }
+    }
 }

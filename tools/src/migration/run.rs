@@ -1,264 +1,165 @@
-//! A whole migration: every stream is copied, and then both sides are compared.
-//!
-//! A stream is built under a draft's key and renamed once it is whole. So nothing
-//! has to be remembered between runs: a draft is unfinished and is built again, and
-//! a key that is taken is only ever compared.
+//! A whole migration, as passes over every key.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use thalweg::Name;
 
 use super::Result;
-use super::comparison::{difference, digest};
-use super::copy::{RELEASED_OWNER, adopt_released, build};
-use super::model::{Key, Source, StreamMetadata, Target};
-use crate::output::{Progress, counted};
-
-/// The idempotency window of a new stream, in Thalweg and in Redis.
-const DEFAULT_WINDOW: (u64, u64) = (100, 100);
+use super::batch::Mover;
+use super::digest::Chain;
+use super::ledger::Ledger;
+use super::omitted::losses;
+use super::plan::Kinship;
+use super::sides::{BATCH_KEYS, Origin, Source, Target};
+use super::status::{Tracked, Tracker};
+use crate::output::Progress;
 
 pub struct Migration<'a> {
-    pub source: &'a mut dyn Source,
-    pub target: &'a mut dyn Target,
-    pub pattern: &'a [u8],
+    source: &'a mut dyn Source,
+    target: &'a mut dyn Target,
+    pattern: &'a [u8],
     /// One database of the source, and its number on the target. With `None`, every database is
     /// moved and keeps its number.
-    pub only: Option<(u64, u64)>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Status {
-    Copied,
-    /// The target had an equal stream already.
-    Skipped,
-    /// The source's stream changed during the run.
-    Changed(String),
-    /// The target has something else under the key, which is left alone.
-    Conflict(String),
-    /// The copy is not equal to its original.
-    Differs(String),
-    /// The target has no place for it.
-    Refused(&'static str),
-}
-
-pub struct Moved {
-    pub database: u64,
-    pub key: Name,
-    pub length: u64,
-    pub groups: u64,
-    pub pending: u64,
-    pub status: Status,
+    only: Option<(u64, u64)>,
+    ledger: Ledger,
+    /// By the source's database.
+    trackers: BTreeMap<u64, Tracker>,
 }
 
 pub struct Summary {
-    pub streams: Vec<Moved>,
-    pub omitted: Omitted,
+    /// By the source's database.
+    pub keys: BTreeMap<u64, Tracker>,
+    /// What the source has and the target does not get, besides whole keys.
+    pub omitted: Vec<String>,
+    /// Reasons to think that the source has not shown everything.
+    pub doubts: Vec<String>,
 }
 
-/// What the source has and the target does not get.
-#[derive(Default)]
-pub struct Omitted {
-    pub descriptions: Vec<String>,
-    /// How many of the keys that were asked for are not streams.
-    pub keys: u64,
-}
+impl<'a> Migration<'a> {
+    pub fn new(
+        source: &'a mut dyn Source,
+        target: &'a mut dyn Target,
+        pattern: &'a [u8],
+        only: Option<(u64, u64)>,
+    ) -> Result<Self> {
+        let ledger = Ledger::decode(&target.read_ledger()?);
+        Ok(Self { source, target, pattern, only, ledger, trackers: BTreeMap::new() })
+    }
 
-/// What the first pass did with a stream, and the stream as it was then.
-type FirstPass = (Status, Option<StreamMetadata>);
-
-impl Migration<'_> {
-    pub fn run(mut self) -> Result<Summary> {
-        let mut attempts = BTreeMap::new();
-        for key in self.list(&mut Omitted::default())? {
-            let attempt = self.carry(&key)?;
-            attempts.insert(key, attempt);
-        }
+    /// Makes the final pass, and then compares both sides.
+    pub fn finish(mut self) -> Result<Summary> {
+        // A replica is given the time to catch up, and is judged after the pass.
+        self.source.doubts()?;
+        self.each_database(|mover, keys| {
+            carry(mover, keys, &|| false)?;
+            keys.chunks(BATCH_KEYS).try_for_each(|keys| mover.carry_records(keys))
+        })?;
 
         self.source.refresh()?;
-        let mut omitted = Omitted::default();
-        for key in self.list(&mut omitted)? {
-            let created = (Status::Changed("it was created".into()), None);
-            attempts.entry(key).or_insert(created);
-        }
-        let originals = attempts.values().filter_map(|it| it.1.as_ref());
-        omitted.descriptions.extend(losses(originals.collect(), self.target.can_release()));
-
-        let mut copies = self.target.reader()?;
-        let mut streams = Vec::new();
-        for (key, (mut status, metadata)) in attempts {
-            if let (Status::Copied | Status::Skipped, Some(metadata)) = (&status, &metadata) {
-                status = self.compare(&mut *copies, &key, metadata, status)?;
-            }
-            let groups = metadata.iter().flat_map(|it| it.groups.values());
-            streams.push(Moved {
-                database: key.database,
-                key: key.name,
-                length: metadata.as_ref().map_or(0, |it| it.length),
-                groups: groups.clone().count() as u64,
-                pending: groups.map(|it| it.pending.len() as u64).sum(),
-                status,
-            });
-        }
-        Ok(Summary { streams, omitted })
+        let mut doubts = self.source.doubts()?;
+        let incomplete = self.each_database(|mover, keys| {
+            in_batches("confirming", keys, &|| false, |keys| mover.confirm(keys))
+        })?;
+        doubts.extend(incomplete);
+        let others =
+            self.source.databases()?.into_iter().filter(|it| self.destination(*it).is_none());
+        let mut omitted =
+            Vec::from_iter(others.map(|it| format!("database {it}, which was not asked for")));
+        omitted.extend(losses(self.trackers.values().flatten(), self.target.abilities()));
+        Ok(Summary { keys: self.trackers, omitted, doubts })
     }
 
-    /// The streams to move. Everything else in the source is recorded in `omitted`.
-    fn list(&mut self, omitted: &mut Omitted) -> Result<BTreeSet<Key>> {
-        let (mut keys, left) = (BTreeSet::new(), &mut omitted.descriptions);
-        for database in self.source.databases()? {
-            if self.only.is_some_and(|(only, _)| only != database) {
-                left.push(format!("database {database}, which was not asked for"));
+    /// Makes a pass that is not the final one, and counts the entries that it copied. It ends early
+    /// once `should_stop`.
+    pub(super) fn catch_up(&mut self, should_stop: &dyn Fn() -> bool) -> Result<u64> {
+        let mut entries = 0;
+        self.each_database(|mover, keys| {
+            carry(mover, keys, should_stop).map(|()| entries += mover.copied_entries)
+        })?;
+        Ok(entries)
+    }
+
+    pub(super) fn refresh(&mut self) -> Result<()> {
+        self.source.refresh()
+    }
+
+    pub(super) fn tracked(&self) -> impl Iterator<Item = (u64, &Name, &Tracked)> {
+        let databases = self.trackers.iter();
+        databases.flat_map(|(database, keys)| keys.iter().map(|(key, it)| (*database, key, it)))
+    }
+
+    fn destination(&self, database: u64) -> Option<u64> {
+        self.only.map_or(Some(database), |(from, to)| (from == database).then_some(to))
+    }
+
+    /// Calls `visit` with every key that the source has or had. Returns the doubts about that.
+    fn each_database(
+        &mut self,
+        mut visit: impl FnMut(&mut Mover, &[Name]) -> Result<()>,
+    ) -> Result<Vec<String>> {
+        let mut databases = BTreeSet::from_iter(self.source.databases()?);
+        databases.extend(self.trackers.keys().copied().chain(self.ledger.databases()));
+        databases.extend(self.only.map(|(from, _)| from));
+        let mut doubts = Vec::new();
+        for from in databases {
+            let Some(to) = self.destination(from) else { continue };
+            if !self.source.select(from)? {
                 continue;
             }
-            let listing = self.source.list(database, self.pattern)?;
-            for (kind, others) in listing.others {
-                omitted.keys += others.count;
-                let keys = counted(others.count, "key", "keys");
-                let names = Vec::from_iter(others.examples.iter().map(|it| format!("{it:?}")));
-                let names = names.join(", ");
-                left.push(format!("{keys} of type {kind} in database {database}, such as {names}"));
-            }
-            for key in listing.streams.into_iter().map(|name| Key { database, name }) {
-                if key.is_draft() {
-                    left.push(format!("{:?}, left by an interrupted move", key.name));
-                } else {
-                    keys.insert(key);
-                }
-            }
-        }
-        Ok(keys)
-    }
+            let listing = self.source.list(self.pattern)?;
+            doubts.extend(listing.doubt(from));
+            // Two databases of one server are two sources, if both are moved into the same one.
+            let Origin { address, instance } = self.source.origin();
+            let [address, instance] = [address, instance].map(|it| Chain(it).number(from).0);
+            let (origin, mut keys) = (Origin { address, instance }, listing.keys);
+            let (is_source_empty, tracker) =
+                (keys.is_empty(), self.trackers.entry(from).or_default());
 
-    fn destination(&self, key: &Key) -> Key {
-        Key { database: self.only.map_or(key.database, |(_, to)| to), name: key.name.clone() }
-    }
+            // Keys that another pattern chose may have been moved for good, and then deleted from the
+            // source. Their copies are no business of this run.
+            let pattern = Chain::default().bytes(self.pattern).0;
+            let noted = self.ledger.notes(to).filter(|(_, note)| {
+                note.pattern == pattern && Kinship::between(origin, Some(note)) != Kinship::Stranger
+            });
+            let known =
+                tracker.keys().chain(noted.map(|it| it.0).filter(|it| !tracker.contains_key(*it)));
+            let gone = Vec::from_iter(known.filter(|it| keys.binary_search(it).is_err()).cloned());
+            keys.extend(gone);
+            keys.sort();
 
-    /// The stream as the target can hold it.
-    fn fitted(&self, metadata: &StreamMetadata) -> StreamMetadata {
-        let mut fitted = metadata.clone();
-        if !self.target.can_release() {
-            adopt_released(&mut fitted);
+            let mut mover = Mover {
+                database: self.target.select(to)?.then_some(to),
+                source: self.source,
+                target: self.target,
+                ledger: &mut self.ledger,
+                tracker,
+                origin,
+                pattern,
+                is_source_empty,
+                copied_entries: 0,
+            };
+            visit(&mut mover, &keys)?;
         }
-        fitted
-    }
-
-    fn carry(&mut self, from: &Key) -> Result<FirstPass> {
-        let Some(metadata) = self.source.metadata(from)? else {
-            return Ok((Status::Changed("it is gone".into()), None));
-        };
-        let status = self.copy(from, &metadata)?;
-        Ok((status, Some(metadata)))
-    }
-
-    fn copy(&mut self, from: &Key, metadata: &StreamMetadata) -> Result<Status> {
-        let to = self.destination(from);
-        let draft = to.draft();
-        if !self.target.has_database(to.database)? {
-            return Ok(Status::Refused("the target has no such database"));
-        }
-        if self.target.is_unfinished(&draft)? {
-            self.target.remove(&draft)?;
-        }
-        if self.target.has(&to)? {
-            return Ok(Status::Skipped);
-        }
-        if self.target.has(&draft)? {
-            return Ok(Status::Conflict(format!("{:?} is taken", draft.name)));
-        }
-        let (fitted, mut progress) = (self.fitted(metadata), Progress::entries("copying"));
-        let count = build(
-            (self.source, from),
-            (self.target, &draft),
-            &fitted,
-            show(&mut progress, metadata),
-        )?;
-        let miscount = || (count != metadata.length).then(|| "length".into());
-        if let Some(change) = self.change_since(from, metadata)?.or_else(miscount) {
-            self.target.remove(&draft)?;
-            return Ok(Status::Changed(change));
-        }
-        let was_free = self.target.publish(&to, metadata.expires_at)?;
-        Ok(if was_free { Status::Copied } else { Status::Skipped })
-    }
-
-    fn change_since(&mut self, key: &Key, before: &StreamMetadata) -> Result<Option<String>> {
-        let now = self.source.metadata(key)?;
-        Ok(now.map_or(Some("it is gone".into()), |now| difference(before, &now)))
-    }
-
-    /// Reads a stream again from both sides, and gives its final status.
-    fn compare(
-        &mut self,
-        copies: &mut dyn Source,
-        from: &Key,
-        metadata: &StreamMetadata,
-        status: Status,
-    ) -> Result<Status> {
-        let to = self.destination(from);
-        let mut mismatch = match copies.metadata(&to)? {
-            Some(copy) => difference(&self.fitted(metadata), &copy),
-            None => Some("the key holds no stream".into()),
-        };
-        let is_as_written = status == Status::Copied && mismatch.is_none();
-        if mismatch.is_none() {
-            let (mut progress, last) = (Progress::entries("comparing"), metadata.last_id);
-            let original = digest(self.source, from, last, show(&mut progress, metadata))?;
-            let copy = digest(copies, &to, last, show(&mut progress, metadata))?;
-            mismatch = (original != copy).then(|| "entries".into());
-        }
-        let now = self.source.metadata(from)?;
-        let change = match now.map(|now| difference(metadata, &now)) {
-            // The source's stream is gone. The copy is kept, since it may be the only one left.
-            None => return Ok(Status::Changed("it is gone".into())),
-            Some(change) => change,
-        };
-        Ok(match (change, mismatch) {
-            (Some(change), _) => {
-                // A stale copy would be a conflict for the next run.
-                // It is read again, since clients may have written to it during the comparison.
-                let fitted = self.fitted(metadata);
-                if is_as_written
-                    && copies.metadata(&to)?.is_some_and(|it| difference(&fitted, &it).is_none())
-                {
-                    self.target.remove(&to)?;
-                }
-                Status::Changed(change)
-            }
-            (None, Some(part)) if status == Status::Copied => Status::Differs(part),
-            (None, Some(part)) => Status::Conflict(part),
-            (None, None) => status,
-        })
+        self.target.flush()?;
+        Ok(doubts)
     }
 }
 
-fn show(progress: &mut Progress, metadata: &StreamMetadata) -> impl FnMut(u64) {
-    move |done| {
-        if done.is_multiple_of(1024) {
-            progress.set(done, metadata.length);
-        }
-    }
+fn carry(mover: &mut Mover, keys: &[Name], should_stop: &dyn Fn() -> bool) -> Result<()> {
+    mover.follow_renames(keys)?;
+    in_batches("copying", keys, should_stop, |keys| mover.carry(keys))
 }
 
-/// Describes what these streams have that the target cannot hold.
-fn losses(all_metadata: Vec<&StreamMetadata>, can_release: bool) -> Vec<String> {
-    let streams =
-        |has: fn(&StreamMetadata) -> bool| all_metadata.iter().filter(|it| has(it)).count();
-    let groups = || all_metadata.iter().flat_map(|it| it.groups.values());
-    let consumers = groups().map(|it| it.consumers.len()).sum();
-    let rows = groups().flat_map(|it| it.pending.values());
-    let adopted = rows.filter(|it| !can_release && it.owner.is_none()).count();
-    let release = format!("the release (the consumer {RELEASED_OWNER:?} is now the owner)");
-    let idempotency = "the idempotency records";
-    let windows = streams(|it| it.idempotency_window.is_some_and(|it| it != DEFAULT_WINDOW));
-    [
-        (idempotency, streams(|it| it.has_idempotency), "stream", "streams"),
-        ("the idempotency settings (XCFGSET)", windows, "stream", "streams"),
-        ("the policies", streams(|it| it.has_policies), "stream", "streams"),
-        ("the seen and active times", consumers, "consumer", "consumers"),
-        (&release, adopted, "pending entry", "pending entries"),
-    ]
-    .into_iter()
-    .filter(|(_, count, ..)| *count > 0)
-    .map(|(what, count, one, many)| format!("{what} of {}", counted(count as u64, one, many)))
-    .collect()
+fn in_batches(
+    task: &'static str,
+    keys: &[Name],
+    should_stop: &dyn Fn() -> bool,
+    mut visit: impl FnMut(&[Name]) -> Result<()>,
+) -> Result<()> {
+    let mut progress = Progress::keys(task);
+    for (number, batch) in keys.chunks(BATCH_KEYS).enumerate().take_while(|_| !should_stop()) {
+        progress.set((number * BATCH_KEYS) as u64, keys.len() as u64);
+        visit(batch)?;
+    }
+    Ok(())
 }

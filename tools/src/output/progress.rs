@@ -24,6 +24,11 @@ impl Progress {
         Self::new(task, "{msg} [{wide_bar}] {pos}/{len} entries, {eta} left")
     }
 
+    /// For work that is measured in keys.
+    pub fn keys(task: &'static str) -> Self {
+        Self::new(task, "{msg} [{wide_bar}] {pos}/{len} keys")
+    }
+
     fn new(task: &'static str, template: &str) -> Self {
         let style = ProgressStyle::with_template(template)
             .unwrap_or_else(|_| ProgressStyle::default_bar())

@@ -1,16 +1,24 @@
-//! `import`, `export` and `check`. A daemon stands in for Redis, but for the tests in `redis`.
+//! `import`, `export` and `check`. A daemon stands in for Redis, but for the tests that
+//! are ignored.
 
+mod connecting;
+mod deployments;
 mod fixture;
+mod follow;
+mod odd_keys;
 mod redis;
 mod relay;
+mod reruns;
 
-use std::fs;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::json;
-use thalweg_tests::{Client, Daemon, free_port, wait_until};
+use thalweg_tests::{Daemon, wait_until};
 
-use self::fixture::{STREAMS, describe, export, fill, fill_released, import, results};
+use self::fixture::{
+    STREAMS, VALUES, describe, export, fill, fill_released, fill_values, import, problems, results,
+    values,
+};
 use self::relay::relay;
 use crate::support::{Run, Store, append};
 
@@ -26,7 +34,7 @@ fn a_round_trip_keeps_everything_and_a_rerun_skips_it() {
         assert!(store.image() == image);
     }
     assert_eq!(describe(&mut back.client()), describe(&mut origin.client()));
-    store.tool("verify DIR").exits(0);
+    assert_eq!(store.tool("verify DIR --json").exits(0).json()["streams"], STREAMS);
 
     let daemon = store.start();
     import(&store, origin.port(), "").exits(2).warns("holds the store");
@@ -54,81 +62,85 @@ fn an_unrelated_stream_is_left_alone() {
 }
 
 #[test]
-fn an_interrupted_move_shows_no_partial_stream_and_is_redone() {
+fn values_of_every_type_and_size_go_there_and_back() {
     let (origin, store, back) = (Daemon::start(&[]), Store::empty(), Daemon::start(&[]));
-    append(&mut origin.client(), "a", 1..=3);
-    append(&mut origin.client(), "b", 1..=3000);
-    import(&store, relay(origin.port(), "XRANGE", 4, || false), "").exits(2);
-    store.tool("dump DIR b").exits(2);
-    assert!(!store.tool("dump DIR b:thalweg-unfinished").ids().is_empty());
-    assert_eq!(results(&import(&store, origin.port(), "").exits(0)), ["skipped", "copied"]);
-    store.tool("dump DIR b:thalweg-unfinished").exits(2);
-
-    export(&store, relay(back.port(), "XADD", 2500, || false), "").exits(2);
-    assert_eq!(back.client().ok("EXISTS b").integer(), 0);
-    assert_eq!(back.client().ok("EXISTS b:thalweg-unfinished").integer(), 1);
-    assert_eq!(results(&export(&store, back.port(), "").exits(0)), ["skipped", "copied"]);
-    assert_eq!(describe(&mut back.client()), describe(&mut origin.client()));
-}
-
-#[test]
-fn a_stream_that_changes_is_reported_and_redone() {
-    // The first XRANGE is the copy's, and the second the comparison's.
-    for nth in [1, 2] {
-        for change in ["XADD s 9 a b", "XDEL s 2", "XACK s g 1", "EXPIRE s 9999"] {
-            let (origin, store) = (Daemon::start(&[]), Store::empty());
-            let mut client = origin.client();
-            append(&mut client, "s", 1..=3);
-            client.ok("XGROUP CREATE s g 0");
-            client.ok("XREADGROUP GROUP g ana STREAMS s >");
-            let port = relay(origin.port(), "XRANGE", nth, move || !client.ok(change).is_nil());
-            assert_eq!(results(&import(&store, port, "").exits(1)), ["changed"]);
-            assert_eq!(results(&import(&store, origin.port(), "").exits(0)), ["copied"]);
+    let mut client = origin.client();
+    fill_values(&mut client);
+    client.pipeline((0..2500).map(|number| format!("SET many:{number} {number}")));
+    for result in ["copied", "skipped"] {
+        for run in [import(&store, origin.port(), ""), export(&store, back.port(), "")] {
+            let report = run.exits(0).json();
+            assert_eq!(report["equal"], VALUES + 2500);
+            assert!(report["values"].as_array().unwrap().iter().all(|it| it["result"] == result));
         }
     }
+    assert_eq!(values(&mut back.client()), values(&mut client));
+    assert_eq!(back.client().ok("PEXPIRETIME hash").integer(), 4_102_444_800_456);
+    assert_eq!(back.client().ok("PEXPIRETIME lock").integer(), 4_102_444_800_123);
 }
 
 #[test]
-fn a_stale_copy_is_removed_unless_a_client_has_written_to_it() {
-    for (during_the_comparison, length) in [("PING", 0), ("XADD s 7 only here", 4)] {
-        let (store, back) = (Store::empty(), Daemon::start(&[]));
-        let daemon = store.start();
-        let (mut source, mut target) = (daemon.client(), back.client());
-        append(&mut source, "s", 1..=3);
-        let port = relay(back.port(), "RENAMENX", 1, move || !source.ok("XADD s 9 a b").is_nil());
-        let port = relay(port, "XRANGE", 1, move || !target.ok(during_the_comparison).is_nil());
-        assert_eq!(results(&export(&store, port, "").exits(1)), ["changed"]);
-        assert_eq!(back.client().ok("XLEN s").integer(), length);
+fn a_key_that_changes_during_a_run_is_reported() {
+    for (change, key) in [
+        ("XADD s 9 a b", "s"),
+        ("XDEL s 2", "s"),
+        ("XACK s g 1", "s"),
+        ("EXPIRE s 9999", "s"),
+        ("INCR n", "n"),
+        ("DEL n", "n"),
+        ("SET new 1", "new"),
+    ] {
+        let (origin, store) = (Daemon::start(&[]), Store::empty());
+        let mut client = origin.client();
+        append(&mut client, "s", 1..=3);
+        client.pipeline(["XGROUP CREATE s g 0", "XREADGROUP GROUP g ana STREAMS s >", "SET n 1"]);
+        let port = relay(origin.port(), "XRANGE", 1, move || !client.ok(change).is_nil());
+        assert_eq!(problems(&import(&store, port, "").exits(1)), [format!("{key} changed")]);
+        import(&store, port, "").exits(0);
+        let (daemon, mut client) = (store.start(), origin.client());
+        assert_eq!(describe(&mut daemon.client()), describe(&mut client));
+        assert_eq!(values(&mut daemon.client()), values(&mut client));
     }
 }
 
 #[test]
-fn idempotency_settings_are_listed_as_omitted() {
-    let (origin, store) = (Daemon::start(&[]), Store::empty());
-    let fill = |client: &mut Client| {
-        ["usual", "longer", "larger"].iter().for_each(|key| append(client, key, 1..=1));
-        client.ok("XCFGSET longer IDMP-DURATION 3600");
-        client.ok("XCFGSET larger IDMP-MAXSIZE 5000");
-    };
-    let omitted = json!(["the idempotency settings (XCFGSET) of 2 streams"]);
-    fill(&mut origin.client());
-    assert_eq!(import(&Store::empty(), origin.port(), "").exits(0).json()["omitted"], omitted);
-    fill(&mut store.start().client());
-    assert_eq!(export(&store, Daemon::start(&[]).port(), "").exits(0).json()["omitted"], omitted);
+fn idempotency_windows_and_records_are_carried() {
+    let (origin, store, back) = (Daemon::start(&[]), Store::empty(), Daemon::start(&[]));
+    let mut client = origin.client();
+    client.ok("XADD s * a b");
+    client.ok("XCFGSET s IDMP-DURATION 3600 IDMP-MAXSIZE 5000");
+    let retry = "XADD s IDMP shop order-7 * a b";
+    let id = client.ok(retry);
+
+    // Without DUMP the window is still carried, and the records are named as left out.
+    client.ok("ACL SETUSER plain on >pw ~* +@all -dump");
+    let plain = Store::empty();
+    let from = format!("redis://plain:pw@127.0.0.1:{}", origin.port());
+    let report = plain.tool(&format!("import DIR --json --from {from}")).exits(0).json();
+    assert_eq!(report["omitted"], json!([r#"the idempotency records of 1 stream, such as "s""#]));
+
+    assert_eq!(import(&store, origin.port(), "").exits(0).json()["omitted"], json!([]));
+    assert_eq!(export(&store, back.port(), "").exits(0).json()["omitted"], json!([]));
+    for (daemon, remembers) in [(plain.start(), false), (store.start(), true), (back, true)] {
+        let info = daemon.client().ok("XINFO STREAM s");
+        let window = ["idmp-duration", "idmp-maxsize"].map(|it| info.field(it).integer());
+        assert_eq!(window, [3600, 5000]);
+        assert_eq!(daemon.client().ok(retry) == id, remembers);
+    }
 }
 
 #[test]
-fn the_comparison_finds_a_copy_that_differs() {
-    let (store, back) = (Store::sample(), Daemon::start(&[]));
-    let mut client = back.client();
-    // The second INFO opens the connection that reads the copies back.
-    let port = relay(back.port(), "server", 2, move || {
-        client.ok("XCLAIM ticks alerts ana 0 13 RETRYCOUNT 9");
-        true
-    });
-    let run = export(&store, port, "").exits(1);
-    assert_eq!(results(&run), ["copied", "differs", "copied"]);
-    assert!(run.stdout.contains("pending entries of group"));
+fn a_copy_that_differs_is_found_and_only_a_sound_one_is_published() {
+    // The first XINFO reads the drafts back, and the first RENAMENX comes after that.
+    for (word, is_published) in [("XINFO", 0), ("RENAMENX", 1)] {
+        let (store, back) = (Store::sample(), Daemon::start(&[]));
+        let mut client = back.client();
+        let port = relay(back.port(), word, 1, move || {
+            !client.ok("XCLAIM ticks:thalweg-unfinished alerts ana 0 13 RETRYCOUNT 9").is_nil()
+        });
+        assert_eq!(results(&export(&store, port, "").exits(1)), ["copied", "differs", "copied"]);
+        assert_eq!(back.client().ok("EXISTS ticks").integer(), is_published);
+    }
 }
 
 #[test]
@@ -174,37 +186,6 @@ fn damage_stops_an_export() {
     store.harm(&file, &store.parts(&file, "block")[0]);
     export(&store, back.port(), "").exits(1).warns("repair");
     assert_eq!(back.client().ok("EXISTS ticks").integer(), 0);
-}
-
-#[test]
-fn tls_and_passwords_work_and_no_error_shows_the_password() {
-    let (files, store) = (tempfile::tempdir().unwrap(), Store::empty());
-    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    let [cert, key] = ["cert", "key"].map(|it| files.path().join(it).display().to_string());
-    fs::write(&cert, identity.cert.pem()).unwrap();
-    fs::write(&key, identity.signing_key.serialize_pem()).unwrap();
-    #[rustfmt::skip]
-    let server = Daemon::start(&[
-        "--requirepass", "se@cret", "--tls-port", "0",
-        "--tls-cert-file", &cert, "--tls-key-file", &key, "--tls-ca-cert-file", &cert,
-    ]);
-    server.client().pipeline(["AUTH se@cret", "XADD s 1 a b"]);
-    let port = server.named_port("tls_port");
-    let (trust, identify) = (format!(" --cacert {cert}"), format!(" --cert {cert} --key {key}"));
-    let right = format!("rediss://:se%40cret@127.0.0.1:{port}");
-    for from in [
-        format!("{right}{trust}"),
-        format!("{right}{identify}"),
-        format!("rediss://:secret@127.0.0.1:{port}{trust}{identify}"),
-        format!("redis://:secret@127.0.0.1:{}", free_port()),
-        format!("http://:secret@127.0.0.1:{port}"),
-    ] {
-        let run = store.tool(&format!("import DIR --from {from}")).exits(2);
-        assert!(!run.stderr.contains("cret"), "{}", run.stderr);
-        assert!(store.image().is_empty());
-    }
-    store.tool(&format!("import DIR --from {right}{trust}{identify}")).exits(0);
-    assert_eq!(store.tool("dump DIR s").ids(), [1]);
 }
 
 #[test]

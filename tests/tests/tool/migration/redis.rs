@@ -4,11 +4,17 @@ use serde_json::json;
 use thalweg_tests::Redis;
 
 use super::fixture::{
-    STREAMS, describe, describe_without, export, fill, fill_released, import, results,
+    STREAMS, describe, describe_without, export, fill, fill_released, fill_values, import, results,
+    values,
 };
-use crate::support::{Run, Store};
+use super::reruns::follow_random_changes;
+use crate::support::Store;
 
-fn start(variable: &str) -> Redis {
+/// The fields of XINFO that Redis 6.2 or 7.0 lacks, or works out in a way of its own.
+pub const NOT_IN_EVERY_RELEASE: &[&str] =
+    &["max-deleted", "entries-", "recorded-", "lag", "nacked-"];
+
+pub fn start(variable: &str) -> Redis {
     Redis::start_program(&std::env::var(variable).expect(variable), &[])
 }
 
@@ -22,16 +28,10 @@ fn redis_to_thalweg_to_redis() {
     client.ok("XADD drained IDMP shop order-7 * a b");
     client.ok("XCFGSET orders IDMP-DURATION 3600");
     client.ok("XSETID empty 0-9 ENTRIESADDED 12 MAXDELETEDID 0-4");
-    client.ok("SET greeting hello");
+    fill_values(&mut client);
     let run = import(&store, origin.port(), "").exits(0);
     assert_eq!(results(&run), ["copied"; STREAMS]);
-    let omitted = json!([
-        "1 key of type string in database 0, such as \"greeting\"",
-        "the idempotency records of 1 stream",
-        "the idempotency settings (XCFGSET) of 1 stream",
-        "the seen and active times of 5 consumers",
-    ]);
-    assert_eq!(run.json()["omitted"], omitted);
+    assert_eq!(run.json()["omitted"], json!([]));
     assert_eq!(describe(&mut store.start().client()), describe(&mut client));
 
     back.client().ok("SET last taken");
@@ -39,6 +39,23 @@ fn redis_to_thalweg_to_redis() {
     assert_eq!(back.client().ok("GETDEL last").text(), "taken");
     export(&store, back.port(), "").exits(0);
     assert_eq!(describe(&mut back.client()), describe(&mut client));
+    assert_eq!(values(&mut back.client()), values(&mut client));
+    let retry = "XADD drained IDMP shop order-7 * a b";
+    assert_eq!(back.client().ok(retry), client.ok(retry));
+    assert_eq!(back.client().ok("XINFO STREAM orders").field("idmp-duration").integer(), 3600);
+}
+
+#[test]
+#[ignore = "needs redis-server 8.8, and servers in THALWEG_TEST_REDIS_7 and THALWEG_TEST_VALKEY"]
+fn reruns_carry_whatever_has_happened_to_a_real_server() {
+    let older = ["THALWEG_TEST_REDIS_7", "THALWEG_TEST_VALKEY"].map(|it| (start(it), start(it)));
+    for (origin, back) in older.into_iter().chain([(Redis::start(&[]), Redis::start(&[]))]) {
+        follow_random_changes(
+            (origin.port(), &mut origin.client()),
+            (back.port(), &mut back.client()),
+            10,
+        );
+    }
 }
 
 #[test]
@@ -47,11 +64,10 @@ fn redis_6_is_a_source_but_no_target() {
     let (origin, store) = (start("THALWEG_TEST_REDIS_6"), Store::empty());
     fill(&mut origin.client());
     import(&store, origin.port(), "").exits(0);
-    let newer = ["max-deleted", "entries-", "recorded-", "lag", "nacked-"];
     let daemon = store.start();
     assert_eq!(
-        describe_without(&mut daemon.client(), &newer),
-        describe_without(&mut origin.client(), &newer)
+        describe_without(&mut daemon.client(), NOT_IN_EVERY_RELEASE),
+        describe_without(&mut origin.client(), NOT_IN_EVERY_RELEASE)
     );
     let expiry = daemon.client().ok("PEXPIRETIME orders").integer();
     assert!(expiry.abs_diff(4_102_444_800_123) < 1000);
@@ -64,8 +80,10 @@ fn redis_7_and_valkey_are_targets() {
     for variable in ["THALWEG_TEST_REDIS_7", "THALWEG_TEST_VALKEY"] {
         let (origin, store, back) = (start(variable), Store::empty(), start(variable));
         fill(&mut origin.client());
+        fill_values(&mut origin.client());
         import(&store, origin.port(), "").exits(0);
         export(&store, back.port(), "").exits(0);
+        assert_eq!(values(&mut back.client()), values(&mut origin.client()));
         assert_eq!(describe(&mut back.client()), describe(&mut origin.client()));
 
         // They have no XNACK.
@@ -76,32 +94,4 @@ fn redis_7_and_valkey_are_targets() {
         let claimed = client.ok("XAUTOCLAIM ticks alerts bo 86400000 0 JUSTID");
         assert_eq!((owned[0][0].text(), claimed[1][0].text()), ("15-0", "15-0"));
     }
-}
-
-#[test]
-#[ignore = "needs redis-server 8.8"]
-fn check_lists_what_would_not_be_served() {
-    let redis = Redis::start(&["--databases", "20"]);
-    let url = format!("redis://127.0.0.1:{}", redis.port());
-    let check = || Run::of(&["check", "--json", &url], b"");
-    let mut client = redis.client();
-    fill(&mut client);
-    assert_eq!(check().exits(0).json()["streams"], STREAMS);
-
-    client.pipeline([
-        "ARSET tags 0 a",
-        "ARSET tags 1 b",
-        "CLIENT NO-EVICT on",
-        "SELECT 17",
-        "XADD far * a b",
-    ]);
-    let report = check().exits(1).json();
-    let keys = json!([{"db": 0, "unserved_type": "array", "keys": 1, "example": "tags"}]);
-    let commands = json!([
-        {"unserved_command": "arset", "calls": 2},
-        {"unserved_command": "client|no-evict", "calls": 1},
-    ]);
-    assert_eq!((&report["keys"], &report["commands"]), (&keys, &commands));
-    assert!(report["obstacles"][0].as_str().unwrap().contains("database 17"));
-    assert_eq!(results(&import(&Store::empty(), redis.port(), "").exits(1))[STREAMS], "refused");
 }

@@ -1,0 +1,17 @@
+//! A Redis client that is made for bulk transfers: it pipelines, and lends out what it reads.
+
+mod connection;
+mod pipeline;
+mod reply;
+mod tls;
+mod tls_errors;
+mod url;
+mod wire;
+
+pub use connection::{Server, address_of};
+pub use pipeline::{Paged, pipeline, run_paged};
+pub use reply::{Reply, parse};
+pub use tls::TlsOptions;
+pub use tls_errors::in_plain_words;
+pub use url::Address;
+pub use wire::{Token, Wire};
