@@ -40,7 +40,7 @@ impl Mover<'_> {
         let mut jobs = Vec::new();
         for ((facts, plan), tracked) in all.iter().zip(&plans).zip(&mut tracked) {
             tracked.is_sampled |= facts.is_sampled(plan);
-            tracked.is_new |= matches!(facts.copy, Found::Nothing);
+            tracked.is_new |= !facts.is_compared && matches!(facts.copy, Found::Nothing);
             match (plan, &facts.original) {
                 (Plan::Leave(status), _) => self.leave(facts, status, tracked),
                 (_, None) => {
