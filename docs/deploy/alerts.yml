@@ -95,3 +95,17 @@ groups:
           )
         for: 5m
         labels: { severity: page }
+  - name: thalweg-following
+    rules:
+      - alert: ThalwegSourceUnreachable
+        expr: thalweg_following_connected == 0
+        for: 2m
+        labels: { severity: page }
+      - alert: ThalwegSourceLag
+        # While a snapshot loads, all that has come after it waits.
+        expr: thalweg_following_lag_seconds > 60 and thalweg_following_loading == 0
+        for: 10m
+        labels: { severity: ticket }
+      - alert: ThalwegSourceOmissions
+        expr: thalweg_following_omitted > 0
+        labels: { severity: ticket }

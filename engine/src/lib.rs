@@ -151,6 +151,8 @@ mod types;
 
 #[cfg(feature = "collections")]
 pub use api::collections;
+#[cfg(feature = "rdb")]
+pub use api::mirror;
 pub use api::{
     Attempt, Batch, BatchResults, BatchStep, Commit, Committing, Consumer, Database, Group,
     GroupReading, HashKey, Key, Options, Reading, Session, Store, Stream, StringKey, Subscription,

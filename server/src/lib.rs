@@ -9,6 +9,7 @@
 pub mod fuzzing;
 mod startup;
 
+mod following;
 mod http;
 mod net;
 

@@ -315,3 +315,31 @@ tests:
       - alertname: ThalwegCopyStuck
         eval_time: 130m
         exp_alerts: [exp_labels: { job: thalweg, instance: b, severity: page }]
+
+  - name: one mirror loses its source, one loads, and one falls behind and lacks a key
+    interval: 1m
+    input_series:
+      - series: thalweg_following_connected{job="thalweg",instance="a"}
+        values: 1x4 0 1x4 0x20
+      - series: thalweg_following_lag_seconds{job="thalweg",instance="b"}
+        values: 0+60x30
+      - series: thalweg_following_loading{job="thalweg",instance="b"}
+        values: 1x30
+      - series: thalweg_following_lag_seconds{job="thalweg",instance="c"}
+        values: 0+60x30
+      - series: thalweg_following_loading{job="thalweg",instance="c"}
+        values: 0x30
+      - series: thalweg_following_omitted{job="thalweg",instance="c"}
+        values: 0x9 1x20
+    alert_rule_test:
+      - { alertname: ThalwegSourceUnreachable, eval_time: 7m, exp_alerts: [] }
+      - { alertname: ThalwegSourceOmissions, eval_time: 7m, exp_alerts: [] }
+      - alertname: ThalwegSourceUnreachable
+        eval_time: 20m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: page }]
+      - alertname: ThalwegSourceLag
+        eval_time: 20m
+        exp_alerts: [exp_labels: { job: thalweg, instance: c, severity: ticket }]
+      - alertname: ThalwegSourceOmissions
+        eval_time: 20m
+        exp_alerts: [exp_labels: { job: thalweg, instance: c, severity: ticket }]

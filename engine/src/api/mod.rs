@@ -14,6 +14,8 @@ mod elements;
 mod group;
 mod hash_key;
 mod key;
+#[cfg(feature = "rdb")]
+pub mod mirror;
 mod options;
 mod reading;
 mod session;

@@ -16,7 +16,7 @@ use super::exec::{Change, EFFECT_BYTES, Op, Step, unless_cold};
 use super::streams::{AppendPlan, EarlierAppends};
 use crate::error::Error;
 use crate::format::PackedFields;
-use crate::state::DbKey;
+use crate::state::{DbKey, SYSTEM_DATABASE};
 use crate::types::{AppendOptions, Appended, Deletion, Id, KeyType, Name, References, Trim};
 
 /// One step of a batch, without its key.
@@ -110,6 +110,10 @@ struct Checked {
 
 impl Op<'_> {
     pub fn batch(&mut self, steps: &[(DbKey, BatchOp)]) -> Step<Vec<BatchOutput>> {
+        // A mirror would take a step in the system database, and then refuse the next.
+        if self.volatile.is_mirror && steps.iter().any(|(key, _)| key.database != SYSTEM_DATABASE) {
+            return Err(Error::ReadOnly.into());
+        }
         let checked = self.check_batch(steps)?;
         // The whole batch is admitted as its strictest kind of change, which is the kind that
         // must leave the most free space.

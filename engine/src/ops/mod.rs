@@ -4,6 +4,8 @@
 //! To add an operation, read [`exec`], then put the operation in the module for the kind of
 //! thing that it changes.
 
+#[cfg(feature = "rdb")]
+mod mirror;
 mod scheduler;
 
 mod batch;
@@ -29,7 +31,7 @@ pub(crate) use batch_values::ValueOp;
 pub(crate) use exec::PopRequest;
 pub(crate) use exec::{
     Admission, ClockWatch, FetchedBlocks, GroupKey, GroupRead, Inbox, Op, Outcome, PlainRead,
-    Served, Services, Shortage, Step, Stop, Ticket, Volatile,
+    Served, Services, SharedPhase, Shortage, Step, Stop, Ticket, Volatile, mirror_record,
 };
 #[cfg(feature = "unstable")]
 pub(crate) use groups::describe_pending;

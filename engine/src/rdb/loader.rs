@@ -11,7 +11,7 @@ use super::body::{Body, Piece};
 use super::error::Unsupported;
 use super::placing::{Placed, Placing, remove_draft};
 use super::reader::{Header, Reader, Record};
-use super::report::{LoadError, Progress, Report};
+use super::report::{LoadError, Omission, Progress, Report};
 use crate::api::{Commit, Session, Store};
 use crate::ops::verbatim::{Dump, is_refusal};
 use crate::types::time::to_millis;
@@ -22,6 +22,7 @@ const STEP_BYTES: usize = 1 << 20;
 
 type Select<'a> = Box<dyn FnMut(u64, &[u8]) -> Option<u64> + 'a>;
 type Observe<'a> = Box<dyn FnMut(&Progress) -> ControlFlow<()> + 'a>;
+type Omit<'a> = Box<dyn FnMut(&Omission) -> crate::Result<()> + 'a>;
 
 /// Loads the keys of a [`Reader`] into a store.
 ///
@@ -33,6 +34,7 @@ pub struct Loader<'a> {
     keeps_expired: bool,
     select: Select<'a>,
     observe: Observe<'a>,
+    omit: Omit<'a>,
     report: Report,
     /// As of the last report, but for the entries.
     progress: Progress,
@@ -55,6 +57,7 @@ impl<'a> Loader<'a> {
             keeps_expired: false,
             select: Box::new(|database, _| Some(database)),
             observe: Box::new(|_| ControlFlow::Continue(())),
+            omit: Box::new(|_| Ok(())),
             report: Report::default(),
             progress: Progress::default(),
             new_bytes: 0,
@@ -78,6 +81,12 @@ impl<'a> Loader<'a> {
         Self { observe: Box::new(observe), ..self }
     }
 
+    /// Sets a hook that gets every omission, where the report lists only the first. Its error ends
+    /// the load.
+    pub fn omissions(self, omit: impl FnMut(&Omission) -> crate::Result<()> + 'a) -> Self {
+        Self { omit: Box::new(omit), ..self }
+    }
+
     /// Reads the file to its end. When this succeeds, all that it has loaded is durable.
     pub fn load(mut self, reader: &mut Reader<impl BufRead>) -> Result<Report, LoadError> {
         self.session.map(remove_draft).transpose()?;
@@ -95,7 +104,7 @@ impl<'a> Loader<'a> {
             let (header, mut body) = match record {
                 Record::Key(header, body) => (header, body),
                 Record::Function(name) => {
-                    self.report.omit(0, name, Unsupported::Function);
+                    self.omit(Omission { database: 0, key: name, reason: Unsupported::Function })?;
                     continue;
                 }
             };
@@ -113,9 +122,15 @@ impl<'a> Loader<'a> {
                 (false, Some(database)) => self.load_key(reader, &header, &mut body, database)?,
             };
             if let Some(reason) = refusal {
-                self.report.omit(header.database, header.name, reason);
+                self.omit(Omission { database: header.database, key: header.name, reason })?;
             }
         }
+        Ok(())
+    }
+
+    fn omit(&mut self, omission: Omission) -> crate::Result<()> {
+        (self.omit)(&omission)?;
+        self.report.omit(omission);
         Ok(())
     }
 

@@ -62,10 +62,10 @@ pub enum LoadError {
 }
 
 impl Report {
-    pub(super) fn omit(&mut self, database: u64, key: Name, reason: Unsupported) {
+    pub(super) fn omit(&mut self, omission: Omission) {
         self.omitted_count += 1;
         if self.omitted.len() < MAX_LISTED {
-            self.omitted.push(Omission { database, key, reason });
+            self.omitted.push(omission);
         }
     }
 }

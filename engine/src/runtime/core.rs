@@ -11,9 +11,10 @@ use super::shared::{CheckpointRecord, Shared};
 use crate::checkpoint::Checkpointer;
 use crate::error::Result;
 use crate::log::CommitLog;
-use crate::ops::{ClockWatch, Inbox, Services, Volatile};
+use crate::ops::{ClockWatch, Inbox, Services, Volatile, mirror_record};
 use crate::state::{PREFETCHED_KEYS, State, Upcoming};
 use crate::sync::{Condvar, Mutex};
+use crate::types::mirror::Phase;
 use crate::types::{Settings, Timing};
 
 /// Locks are taken in the order: `checkpointer`, `growing`, `shared`, then the log's.
@@ -55,6 +56,9 @@ impl Core {
         let mut volatile =
             Volatile::new(config.settings.clone(), sequence, ClockWatch::new(&*config.clock));
         volatile.is_follower = services.log.is_replica();
+        let phase = mirror_record(&state).map(|it| it.phase);
+        volatile.is_mirror = phase.is_some_and(Phase::is_following);
+        services.mirror_phase.set(phase);
         let shared = Shared {
             state,
             volatile,
@@ -85,6 +89,11 @@ impl Core {
     #[inline]
     pub fn log(&self) -> &Arc<CommitLog> {
         &self.services.log
+    }
+
+    #[inline]
+    pub fn mirror_phase(&self) -> Option<Phase> {
+        self.services.mirror_phase.get()
     }
 
     pub fn path(&self) -> &Path {

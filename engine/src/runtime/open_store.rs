@@ -13,7 +13,7 @@ use super::workers::Workers;
 use crate::error::{Error, Result};
 use crate::format::{FileId, Malformed};
 use crate::log::{CommitLog, Ring};
-use crate::ops::{Admission, Services};
+use crate::ops::{Admission, Services, SharedPhase};
 use crate::storage::{BlockStore, StoreLock};
 use crate::sync::Mutex;
 
@@ -77,6 +77,7 @@ impl OpenStore {
                 manifest.replay_from,
             ),
             max_entry_bytes: sizes.max_entry,
+            mirror_phase: SharedPhase::default(),
         };
         let core = Core::new(config.clone(), services, state, sequence);
         core.measure_free_space();

@@ -158,8 +158,8 @@ impl Core {
         }
         let now = self.config.clock.now_ms();
         let mut shared = self.shared.lock();
-        if shared.volatile.is_follower {
-            // What is due is the leader's to do, so it must not wake this thread.
+        if shared.volatile.is_passive() {
+            // What is due is another server's to do, so it must not wake this thread.
             shared.housekeeper_due = 0;
             return Ok(TICK);
         }

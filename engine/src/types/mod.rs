@@ -12,6 +12,7 @@ mod id;
 mod info;
 mod key_type;
 mod long_double;
+pub(crate) mod mirror;
 mod name;
 mod pending;
 mod policy;

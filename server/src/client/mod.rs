@@ -62,6 +62,8 @@ pub struct Client {
     pub route: Route,
     /// The rest of the last command, whose handler has left the reply to it.
     pub errand: Option<Errand>,
+    /// Whether its commands are those that the followed Redis server has run.
+    pub is_source: bool,
     pub is_blocked: bool,
     pub on_network_thread: bool,
     /// Whether the connection ends once its replies are sent.
@@ -94,16 +96,17 @@ impl Client {
             read_ahead: ReadAhead::default(),
             route: Route::default(),
             errand: None,
+            is_source: false,
             is_blocked: false,
             on_network_thread: true,
             is_closing: false,
         }
     }
 
-    /// Whether the engine's transaction is open, for EXEC or for a script.
+    /// Whether the engine's transaction is open, for EXEC, a script or the source's commands.
     #[inline]
     pub fn is_in_transaction(&self) -> bool {
-        self.executing.is_some() || self.is_in_script
+        self.executing.is_some() || self.is_in_script || self.is_source
     }
 
     /// Whether it is sent anything that is not a reply.

@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::routing::{self, Place};
 use super::table::{CommandRow, Table};
-use super::{pausing, refusals};
+use super::{mirror_rules, pausing, refusals};
 use crate::client::Queued;
 use crate::protocol::error::{CommandError, CommandResult, abridged};
 use crate::protocol::spec::Flag;
@@ -39,6 +39,9 @@ pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static CommandRo
             }
             Err(error) => return reject(ctx, Some(row), error),
         }
+    }
+    if let Err(error) = mirror_rules::check(ctx, row) {
+        return reject(ctx, Some(row), error);
     }
     if pausing::holds(ctx, row, args) {
         ctx.client.postponed = Some(row.name);
@@ -119,6 +122,8 @@ pub fn admit_from_script(
         CommandError::quoting("ERR ACL failure in script: {}", &[reason])
     } else if is_read_only && (row.has(Flag::Write) || row.publishes()) {
         CommandError::new("ERR Write commands are not allowed from read-only scripts.")
+    } else if let Err(refusal) = mirror_rules::check(ctx, row) {
+        refusal
     } else {
         return Ok(row);
     };

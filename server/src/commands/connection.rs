@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use thalweg::mirror::Phase;
+
 use super::auth::sign_in;
 use super::command::Command;
 use super::context::Context;
@@ -71,7 +73,10 @@ fn hello(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if !ctx.client.login.is_authenticated() {
         return Err(NO_HELLO);
     }
-    let leads = ctx.server.replica_set.as_ref().is_none_or(|set| set.leads());
+    let leads = ctx.server.replica_set.as_ref().map_or_else(
+        || !ctx.store.mirror_phase().is_some_and(Phase::is_following),
+        |set| set.leads(),
+    );
     let role = if leads { "master" } else { "replica" };
     hello.answer(&ctx.client.handle, ctx.reply, "standalone", Some(role));
     Ok(())

@@ -4,11 +4,13 @@ use thalweg::Store;
 
 use super::command::Command;
 use super::context::Context;
+use super::{mirror_rules, replicaof};
 use crate::protocol::error::{CommandError, CommandResult, integer};
 use crate::protocol::spec::Category::{Connection, Dangerous, Keyspace};
 use crate::protocol::spec::Flag::{Fast, Loading, ReadOnly, Stale, Write};
 use crate::protocol::spec::Search;
 use crate::resp::{Args, parse_integer};
+use crate::state::Order;
 
 pub const ON_ALL_SHARDS: &[&str] = &["request_policy:all_shards", "response_policy:all_succeeded"];
 
@@ -91,6 +93,9 @@ fn flushdb(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 fn flushall(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
+    if mirror_rules::gives_up_load(ctx) && is_flush_mode(args.skip(1)) {
+        return replicaof::order(ctx, Order::GiveUpLoad);
+    }
     flush(ctx, args, |ctx| ctx.session.clear_all())
 }
 

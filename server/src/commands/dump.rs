@@ -74,7 +74,9 @@ fn restore(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let since = if is_absolute { 0 } else { unix_time(SystemTime::now()).as_millis() as u64 };
     let expires_at = (ttl > 0).then(|| ttl.saturating_add(since));
     let dump = decode(ctx, args.at(3), MAX_DUMP_BYTES)?.map_err(refusal)?;
-    let options = RestoreOptions { replace, expires_at, keeps_expired: false, is_limited: true };
+    // It is for a followed Redis to say when its keys have expired.
+    let keeps_expired = ctx.client.is_source;
+    let options = RestoreOptions { replace, expires_at, keeps_expired, is_limited: true };
     if !key.restore(&dump, &options)? {
         return Err(BUSY);
     }

@@ -4,6 +4,8 @@
 mod disabling;
 mod dispatch;
 mod misses;
+mod source;
+
 mod registry;
 
 mod acl;
@@ -22,6 +24,7 @@ mod keys;
 mod object;
 mod pubsub;
 mod replica_set;
+mod replicaof;
 mod roles;
 mod saves;
 mod scripting;
@@ -38,6 +41,7 @@ mod context;
 mod cursors;
 mod gaps;
 pub mod handshake;
+mod mirror_rules;
 mod passes;
 mod patterns;
 mod pausing;
@@ -50,3 +54,5 @@ pub use clients::printable_name;
 pub use disabling::DisabledCommands;
 pub use dispatch::{Executor, Progress};
 pub use registry::Registry;
+pub use replicaof::PARTLY_LOADED;
+pub use source::Applier;

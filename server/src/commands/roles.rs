@@ -1,12 +1,16 @@
 //! ROLE, READONLY and READWRITE.
 
+use thalweg::mirror::Status;
+
 use super::command::Command;
 use super::context::Context;
+use crate::config::Address;
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::Category::{Admin, Connection, Dangerous};
 use crate::protocol::spec::Flag::{Fast, Loading, NoScript, Stale};
 use crate::replication::Topology;
 use crate::resp::Args;
+use crate::state::LinkState;
 
 pub const COMMANDS: &[Command] = &[
     Command::new("role", 1, role)
@@ -25,6 +29,24 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 fn role(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
+    // In a replica set, clients need ROLE to find the leader, whether or not that follows Redis.
+    if ctx.server.replica_set.is_none()
+        && let Some(Status { record, .. }) = ctx.session.mirror_status(0)?
+        && let Some(source) = Address::parse(&record.source).filter(|_| record.phase.is_following())
+    {
+        let (state, offset) = match ctx.server.following.link().state {
+            LinkState::Up => ("connected", record.position.offset.cast_signed()),
+            LinkState::Syncing => ("sync", -1),
+            LinkState::Down | LinkState::Halted => ("connect", -1),
+        };
+        ctx.reply.array(5);
+        ctx.reply.bulk("slave");
+        ctx.reply.bulk(source.host);
+        ctx.reply.count(source.port);
+        ctx.reply.bulk(state);
+        ctx.reply.integer(offset);
+        return Ok(());
+    }
     let (topology, reply) = (ctx.server.topology(), &mut *ctx.reply);
     reply.array(if topology.leads { 3 } else { 5 });
     reply.bulk(Topology::role(topology.leads));

@@ -5,12 +5,11 @@ use thalweg::replication::Role;
 use super::context::Context;
 use super::table::CommandRow;
 use crate::client::route::Route;
-use crate::protocol::error::{CommandError, CommandResult};
+use crate::protocol::error::{CommandError, CommandResult, READ_ONLY};
 use crate::protocol::spec::Flag;
 use crate::replication::{NoLeader, ReplicaSet};
 use crate::resp::{Args, parse_integer};
 
-const NO_WRITES: &str = "READONLY You can't write against a read only replica.";
 const ONLY_READS: &str =
     "READONLY this command needs the leader, and the connection is read-only; send READWRITE";
 const UNREADABLE: &str = "MASTERDOWN this member does not hold the set's data yet";
@@ -95,7 +94,7 @@ pub fn place(
         }
         Need::Leadership if is_read_only => {
             let may_write = row.has(Flag::Write);
-            return Err(CommandError::new(if may_write { NO_WRITES } else { ONLY_READS }));
+            return Err(CommandError::new(if may_write { READ_ONLY } else { ONLY_READS }));
         }
         _ => {}
     }

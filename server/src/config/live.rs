@@ -72,6 +72,9 @@ impl Config {
                 merged.requirepass_file = None;
             }
         }
+        if previous.source.password == next.source.password {
+            merged.source.password.clone_from(&self.source.password);
+        }
         (merged, need_restart)
     }
 }

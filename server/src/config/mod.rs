@@ -20,6 +20,7 @@ mod process;
 mod redis;
 mod replica_set;
 mod sentinel;
+mod source;
 mod sources;
 mod table;
 mod units;

@@ -15,6 +15,7 @@ use super::process::ProcessConfig;
 use super::redis::RedisConfig;
 use super::replica_set::ReplicaSetConfig;
 use super::sentinel::SentinelConfig;
+use super::source::SourceConfig;
 use super::user::UserConfig;
 use super::values::{Choice, ClientCertificates, LogFormat, LogLevel, Secret, TlsVersion};
 
@@ -43,6 +44,7 @@ pub struct Config {
     pub tls: TlsConfig,
     pub replica_set: ReplicaSetConfig,
     pub sentinel: SentinelConfig,
+    pub source: SourceConfig,
 
     pub protected_mode: bool,
     pub requirepass: Option<Secret>,
@@ -204,6 +206,7 @@ impl Default for Config {
             },
             replica_set: ReplicaSetConfig::default(),
             sentinel: SentinelConfig::default(),
+            source: SourceConfig::default(),
             protected_mode: true,
             requirepass: None,
             requirepass_file: None,

@@ -10,6 +10,7 @@ use super::model::Config;
 use super::redis::accepted;
 use super::replica_set;
 use super::sentinel;
+use super::source;
 use super::units::{self, ANY, BadValue, GIB, KIB, MIB, count, period, show_seconds, size};
 use super::values::{self, Choice, Secret, TlsVersion, show_path, show_port};
 
@@ -197,6 +198,20 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             sentinel.has_tls = Choice::parse(text)? => value.word();
         "announce-sentinel-address" ADDRESS, Restart, "Host and port at which clients reach that port; by default the announced host, and sentinel-port",
             sentinel.announce_address = replica_set::address(text)? => replica_set::show(value);
+    }
+    "Following Redis" {
+        "replicaof" HOST_PORT, Restart, "Follow this Redis server as a read-only replica, until REPLICAOF NO ONE",
+            source.address = source::address(text)? => source::show(value);
+        "masteruser" NAME, Live, "User to sign in to it as",
+            source.user = text.to_owned() => value;
+        "masterauth" PASSWORD, Live, "Password to sign in to it with",
+            { source::set_password, |config| config.source.password.iter().map(|_| "(redacted)").collect() };
+        "masterauth-file" FILE, Reload, "Read that password from a file, so that `ps` does not show it",
+            { source::set_password_file, |config| show_path(&config.source.password_file) };
+        "tls-replication" YES_NO, Live, "Reach it over TLS, trusting tls-ca-cert-file and presenting any tls-cert-file",
+            source.has_tls = Choice::parse(text)? => value.word();
+        "psync-command" NAME, Live, "What it calls PSYNC, if that has been renamed, as on ElastiCache",
+            source.psync_command = source::command(text)? => value;
     }
     "Console" {
         "console-read-only" YES_NO, Reload, "Refuse every write from the web console",

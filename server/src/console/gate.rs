@@ -10,6 +10,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use subtle::ConstantTimeEq;
+use thalweg::mirror::Phase;
 use thalweg::replication::is_closed;
 use tokio::sync::Semaphore;
 
@@ -153,7 +154,8 @@ impl Console {
         let open_store = server.store.latest().map_err(|_| recovering())?;
         // This is read after the store, so that it never vouches for a newer one.
         let following = server.replica_set.as_deref().and_then(Following::of);
-        let is_follower = following.is_some();
+        let is_follower =
+            following.is_some() || open_store.mirror_phase().is_some_and(Phase::is_following);
         let visit = Visit {
             viewer: Viewer::of(
                 &request.headers,

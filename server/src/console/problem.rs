@@ -33,8 +33,8 @@ impl Problem {
 
     pub fn not_leader() -> Self {
         Self::forbidden(
-            "This member does not lead the replica set, so its console is read-only. Use the \
-             leader’s.",
+            "This console is read-only while the daemon follows a Redis server, or does not lead \
+             the replica set. In a set, use the leader’s.",
         )
     }
 

@@ -33,7 +33,7 @@ pub(super) struct Viewer<'a> {
     /// Each type of value, with the ID of the command that reads it.
     readers: Vec<(KeyType, usize)>,
     console: &'a ConsoleConfig,
-    /// Whether the daemon is a member of a replica set that does not lead it.
+    /// Whether the daemon follows a Redis server, or the leader of its replica set.
     is_on_follower: bool,
     /// What this viewer's forms must carry.
     pub form_token: String,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::StatusCode;
 use thalweg::Stats;
+use thalweg::mirror::Phase;
 
 use super::http_state::HttpState;
 
@@ -31,6 +32,9 @@ pub(super) fn obstacle(http_state: &HttpState) -> Option<&'static str> {
     let Ok(store) = server.store.get() else {
         return Some("recovering");
     };
+    if store.mirror_phase().is_some_and(Phase::is_incomplete) {
+        return Some("loading a snapshot from Redis");
+    }
     storage_obstacle(&server.store_stats(&store), server.config.get().ready_sync_timeout)
         .or_else(|| server.replica_set.as_ref()?.obstacle())
 }

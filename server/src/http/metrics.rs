@@ -11,7 +11,7 @@ use thalweg::Stats;
 use super::exposition::{CONTENT_TYPE, Page, label};
 use super::http_state::HttpState;
 use super::stream_metrics::StreamMetrics;
-use super::{credentials, health, replica_metrics};
+use super::{credentials, following_metrics, health, replica_metrics};
 use crate::acl::{Source, User, Users};
 use crate::console;
 use crate::process::clock::unix_seconds;
@@ -63,6 +63,7 @@ pub(super) async fn scrape(
         write_commands(&mut page, server);
         write_commits(&mut page, &stats);
         write_space(&mut page, &stats);
+        following_metrics::write(&mut page, server);
         let streams =
             tokio::time::timeout(STREAM_WALK_TIMEOUT, walk_streams(&http_state, server, viewer));
         streams.await.ok().flatten().unwrap_or_default().write(&mut page);

@@ -6,6 +6,7 @@
 
 mod credentials;
 mod exposition;
+mod following_metrics;
 mod health;
 mod http_state;
 mod listener;

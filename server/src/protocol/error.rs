@@ -7,6 +7,7 @@ use crate::resp::parse_integer;
 pub type CommandResult<T = ()> = Result<T, CommandError>;
 
 const WRONG_TYPE: &str = "WRONGTYPE Operation against a key holding the wrong kind of value";
+pub const READ_ONLY: &str = "READONLY You can't write against a read only replica.";
 const OUT_OF_MEMORY: &str = "OOM command not allowed when used memory > 'maxmemory'.";
 
 /// A handler's failure. Whatever the handler had written of its reply is
@@ -85,6 +86,7 @@ impl CommandError {
             Self::Throttled => self.to_string(),
             Self::Engine(thalweg::Error::WrongType { .. }) => WRONG_TYPE.into(),
             Self::Engine(thalweg::Error::OutOfMemory) => OUT_OF_MEMORY.into(),
+            Self::Engine(thalweg::Error::ReadOnly) => READ_ONLY.into(),
             Self::Engine(error) => format!("ERR {error}"),
         };
         Cow::Owned(text.into_bytes())

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use crate::config::ConfigError;
+use crate::following::SetupError;
 use crate::replication::MemberError;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +20,8 @@ pub enum StartError {
     Store(#[from] thalweg::Error),
     #[error(transparent)]
     Member(#[from] MemberError),
+    #[error(transparent)]
+    Following(#[from] SetupError),
     #[error("cannot start: {0}")]
     System(#[from] io::Error),
 }
@@ -26,7 +29,11 @@ pub enum StartError {
 impl StartError {
     /// 2 for a bad configuration, which a restart will not cure; otherwise 1.
     pub fn exit_code(&self) -> u8 {
-        if matches!(self, Self::Config(_)) { 2 } else { 1 }
+        if matches!(self, Self::Config(_) | Self::Following(SetupError::HasKeys(_))) {
+            2
+        } else {
+            1
+        }
     }
 }
 

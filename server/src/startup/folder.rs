@@ -28,6 +28,7 @@ pub(super) fn own_names(config: &Config, config_file: Option<&Path>) -> Vec<OsSt
         &config.tls.key_file,
         &config.tls.ca_cert_file,
         &config.sentinel.password_file,
+        &config.source.password_file,
         &config.replica_set.secret_file,
         &config.replica_set.cert_file,
         &config.replica_set.key_file,

@@ -31,6 +31,7 @@ use supervision::PidFile;
 use crate::acl::{CommandList, Users};
 use crate::commands::Registry;
 use crate::config::{Config, Sources};
+use crate::following;
 use crate::http::{self, HttpState};
 use crate::net;
 use crate::process::logging;
@@ -115,6 +116,7 @@ async fn serve(
             return Ok(());
         }
     };
+    following::start(&server)?;
     let _socket_file = listen(&server, &config, plain_port, tls_port.zip(tls.clone()))?;
     if let Some(set) = &server.replica_set {
         tokio::spawn(net::serve_arrivals(server.clone(), set.clone()));

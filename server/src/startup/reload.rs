@@ -12,7 +12,7 @@ use crate::config::{Config, ConfigError, SETTINGS, Sources};
 use crate::process::logging;
 use crate::replication::Credentials;
 use crate::state::Server;
-use crate::tls::{Certificates, Tls};
+use crate::tls::{Certificates, SourceTls, Tls};
 
 /// A configuration with everything that it names read and checked.
 pub(super) struct CheckedConfig {
@@ -33,6 +33,7 @@ impl CheckedConfig {
         let disabled = DisabledCommands::from_config(&config)?;
         let (certificates, peer_credentials) =
             (Certificates::load(&config)?, Credentials::load(&config)?);
+        SourceTls::load(&config)?;
         Ok(Self { certificates, peer_credentials, configured, disabled, config, risks })
     }
 

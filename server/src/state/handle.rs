@@ -79,6 +79,11 @@ impl ClientHandle {
         })
     }
 
+    /// For commands that come from no connection.
+    pub fn unlisted() -> Arc<Self> {
+        Self::new(0, Peer::default())
+    }
+
     pub fn profile(&self) -> MutexGuard<'_, Profile> {
         self.profile.lock()
     }

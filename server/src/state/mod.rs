@@ -6,6 +6,7 @@
 mod blocked;
 mod clients;
 mod committer;
+mod following;
 mod handle;
 mod message;
 mod monitors;
@@ -24,12 +25,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use thalweg::Store;
+use thalweg::{Store, mirror};
 use tokio::sync::Notify;
 
 pub use blocked::Blocked;
 pub use clients::Clients;
 pub use committer::Committer;
+pub use following::{Answer, Following, LinkState, Order};
 pub use handle::{ClientEvent, ClientHandle};
 pub use message::Message;
 pub use monitors::{Monitors, Trace};
@@ -44,7 +46,7 @@ pub use stats::{CommandStats, MAX_COMMANDS, Stats};
 pub use store_slot::StoreSlot;
 
 use crate::acl::Users;
-use crate::config::{Config, Limits, LiveConfig, Secret};
+use crate::config::{Address, Config, Limits, LiveConfig, Secret};
 use crate::process::logging;
 use crate::replication::{ReplicaSet, Topology};
 use crate::scripts::Scripts;
@@ -53,6 +55,7 @@ pub struct Server {
     pub store: StoreSlot,
     /// Present if the daemon is a member of a replica set.
     pub replica_set: Option<Arc<ReplicaSet>>,
+    pub following: Following,
     pub config: LiveConfig,
     /// Notified when settings or users may have changed.
     pub reconfigured: Notify,
@@ -115,6 +118,7 @@ impl Server {
             store: StoreSlot::default(),
             config: LiveConfig::new(config.clone()),
             replica_set,
+            following: Following::default(),
             reconfigured: Notify::new(),
             users,
             slowlog: SlowLog::default(),
@@ -145,6 +149,7 @@ impl Server {
         }
         // A member that has stopped leading could never be told to end it.
         self.pause.end();
+        self.following.note_store_change();
         self.notifications.unsubscribe();
     }
 
@@ -159,6 +164,7 @@ impl Server {
             self.stats.forget_store();
             self.saves.forget_store();
             self.store.replace(Some(store));
+            self.following.note_store_change();
             Ok(config.clone())
         })
     }
@@ -187,6 +193,7 @@ impl Server {
         // The default user's table and ACL SETUSER can also give it a password, or take it away.
         let has_password = self.users.default_account().user().password_hashes().len() > 0;
         config.requirepass = has_password.then(Secret::default);
+        config.source.address = self.source();
         config
     }
 
@@ -238,6 +245,18 @@ impl Server {
             stats.sync_running_for = status.sync_running_for;
         }
         stats
+    }
+
+    /// What the store knows of the Redis server that it follows or has followed. It may not be
+    /// durable yet.
+    pub fn mirror_status(&self) -> Option<mirror::Status> {
+        self.store.get().ok()?.session().mirror_status(0).ok()?
+    }
+
+    /// The Redis server that the store follows.
+    pub fn source(&self) -> Option<Address> {
+        let record = self.mirror_status()?.record;
+        Address::parse(&record.source).filter(|_| record.phase.is_following())
     }
 
     pub fn topology(&self) -> Topology {

@@ -2,6 +2,7 @@
 
 mod explain;
 mod peers;
+mod source;
 
 use std::io;
 use std::path::Path;
@@ -18,6 +19,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
 pub use peers::{PeerTls, explain_peer_error};
+pub use source::{SourceTls, explain_source_error};
 
 use crate::config::{ClientCertificates, Config, ConfigError, Origin, TlsVersion};
 

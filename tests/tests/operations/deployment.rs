@@ -166,7 +166,10 @@ fn every_alert_uses_real_metrics_and_is_tested_and_explained() {
     let page = get(daemon.named_port("http_port"), "/metrics", None).body;
     for word in ALERTS.split(|c: char| !c.is_alphanumeric() && c != '_') {
         // A lone daemon lacks a member's series, which `set_monitoring.rs` looks for.
-        if word.starts_with("thalweg_") && !word.starts_with("thalweg_replica_") {
+        // The tests of following look for a mirror's.
+        let is_elsewhere =
+            ["thalweg_replica_", "thalweg_following_"].map(|it| word.starts_with(it));
+        if word.starts_with("thalweg_") && !is_elsewhere.contains(&true) {
             assert!(page.lines().any(|it| it.split([' ', '{']).next() == Some(word)), "{word}");
         } else if word.starts_with("Thalweg") {
             assert_contains(

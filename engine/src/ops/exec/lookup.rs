@@ -47,18 +47,19 @@ impl Op<'_> {
         self.lock_key(key)?;
         let next_expiries =
             [self.state.expiries.first().map(|it| it.0), self.state.values.next_expiry()];
-        if next_expiries.into_iter().flatten().any(|at| at < self.now) && !self.volatile.is_follower
-        {
+        if next_expiries.into_iter().flatten().any(|at| at < self.now) && !self.keeps_expired(key) {
             self.remove_if_expired(key)?;
         }
         Ok(())
     }
 
-    /// Whether a key that has been reached must look missing. Only the leader of a replica set
-    /// removes keys that have expired, so a follower hides them until it hears of that.
+    /// Whether a key that has been reached must look missing. A passive store does not remove
+    /// keys that have expired, so it hides them until it hears of their removal.
     #[inline(always)]
     pub(in crate::ops) fn is_hidden(&self, key: &DbKey) -> bool {
-        (self.volatile.is_follower || self.defers_expiry) && self.has_expired(key)
+        (self.keeps_expired(key) || self.defers_expiry)
+            && !self.is_applier()
+            && self.has_expired(key)
     }
 
     /// The value at a key that has been reached, unless it is hidden.
@@ -178,7 +179,7 @@ impl Op<'_> {
             return Ok(());
         }
         while let Some(&(_, number)) = self.state.expiries.first().filter(|(at, _)| *at < self.now)
-            && !self.volatile.is_follower
+            && !self.volatile.is_passive()
         {
             self.expire_stream(number)?;
         }

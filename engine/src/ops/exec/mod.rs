@@ -18,6 +18,7 @@ mod events;
 mod fetched_blocks;
 mod foreign_commits;
 mod lookup;
+mod mirroring;
 mod op;
 mod reader;
 mod step;
@@ -36,6 +37,9 @@ pub(super) use admission::Change;
 pub(crate) use clock_watch::ClockWatch;
 pub(crate) use fetched_blocks::FetchedBlocks;
 pub(crate) use lookup::{Found, GroupKey};
+#[cfg(feature = "rdb")]
+pub(super) use mirroring::MIRROR_KEY;
+pub(crate) use mirroring::{SharedPhase, mirror_record};
 pub(super) use op::EFFECT_BYTES;
 pub(crate) use op::{Op, Services};
 pub(super) use reader::Reader;

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use super::admission::{Admission, Change};
 use super::fetched_blocks::FetchedBlocks;
 use super::lookup::Found;
+use super::mirroring::SharedPhase;
 use super::reader::Reader;
-use super::step::{Step, Stop};
+use super::step::{Shortage, Step, Stop};
 use super::volatile::{OpenCommit, Transaction, Volatile};
 use crate::error::Error;
 use crate::format::{Effect, KeyRemoval, Notice, PendingRemoval, ValueChange, Verb};
 use crate::log::CommitLog;
-use crate::state::{DbKey, State};
+use crate::state::{DbKey, SYSTEM_DATABASE, State};
 use crate::storage::{BlockStore, Entries};
 use crate::types::time::Millis;
 
@@ -28,6 +29,7 @@ pub(crate) struct Services {
     pub blocks: Arc<BlockStore>,
     pub admission: Admission,
     pub max_entry_bytes: usize,
+    pub mirror_phase: SharedPhase,
 }
 
 pub(crate) struct Op<'a> {
@@ -35,7 +37,7 @@ pub(crate) struct Op<'a> {
     pub(in crate::ops) volatile: &'a mut Volatile,
     pub(in crate::ops) reader: Reader<'a>,
     pub(in crate::ops) services: &'a Services,
-    pub(super) session: u64,
+    pub(in crate::ops) session: u64,
     pub(in crate::ops) in_transaction: bool,
     pub(in crate::ops) now: Millis,
     /// Whether it only hides the keys that have expired, because upkeep is suspended. Its effects
@@ -95,6 +97,16 @@ impl<'a> Op<'a> {
             .map_err(Stop::NoSpace)
     }
 
+    /// Stops unless the disk has room to append `bytes`, in however many commits.
+    pub fn check_disk_room(&self, bytes: u64) -> Step<()> {
+        let Services { admission, log, .. } = self.services;
+        let needed = bytes.saturating_add(admission.append_margin());
+        if admission.spare_bytes(self.state, log) < needed {
+            return Err(Stop::NoSpace(Shortage::Disk(needed)));
+        }
+        Ok(())
+    }
+
     /// As [`admit`](Self::admit), for a change that may add to the values' memory.
     #[inline]
     pub(in crate::ops) fn admit_growth(&mut self, bytes: usize) -> Step<()> {
@@ -111,7 +123,7 @@ impl<'a> Op<'a> {
         let is_over = limit.is_some_and(|limit| self.state.values.bytes() > limit);
         let is_allowed =
             self.reader.has_effects || self.own_transaction().is_some_and(|it| it.may_grow);
-        if is_over && !is_allowed {
+        if is_over && !is_allowed && !self.is_applier() {
             return Err(Error::OutOfMemory.into());
         }
         self.allow_growth();
@@ -149,8 +161,8 @@ impl<'a> Op<'a> {
     /// Applies an effect and adds it to the commit.
     #[inline]
     pub(in crate::ops) fn emit(&mut self, effect: Effect) -> Step<()> {
-        if self.volatile.is_follower {
-            return Err(Error::ReadOnly.into());
+        if self.volatile.is_passive() {
+            self.check_passive(&effect)?;
         }
         if self.defers_expiry {
             return Err(self.stop_for_expiry());
@@ -222,7 +234,7 @@ impl<'a> Op<'a> {
         Ok(())
     }
 
-    /// Updates the figures that are not stored.
+    /// Updates the figures and flags that are not stored.
     #[inline]
     fn keep_counts(&mut self, effect: &Effect) {
         match *effect {
@@ -244,6 +256,9 @@ impl<'a> Op<'a> {
             Effect::Notice { object, notice: Notice::Deleted { ref ids } } => {
                 self.state.note_deletes(object, ids);
             }
+            Effect::Value { database: SYSTEM_DATABASE, .. }
+            | Effect::ClearDatabase { database: SYSTEM_DATABASE }
+            | Effect::SwapDatabases { .. } => self.read_mirror_phase(),
             _ => {}
         }
     }

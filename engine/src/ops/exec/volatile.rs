@@ -24,6 +24,10 @@ pub(crate) struct Volatile {
     pub stopped: Option<Error>,
     /// Whether every change comes from the leader of a replica set.
     pub is_follower: bool,
+    /// Whether every change to the numbered databases comes from a Redis server.
+    pub is_mirror: bool,
+    /// The session that makes those changes.
+    pub(super) applier: Option<u64>,
     pub transaction: Option<Transaction>,
     /// Whether a checkpoint is waiting for the open transaction to end. No other may begin
     /// meanwhile, or the checkpoint could starve.
@@ -98,6 +102,12 @@ pub(crate) struct Transaction {
 impl Volatile {
     pub fn new(settings: Settings, sequence: u64, clock_watch: ClockWatch) -> Self {
         Self { settings, sequence, clock_watch, ..Self::default() }
+    }
+
+    /// Whether it is for another server to decide what changes, and what expires.
+    #[inline(always)]
+    pub fn is_passive(&self) -> bool {
+        self.is_follower | self.is_mirror
     }
 
     /// Ends following. A follower runs no timers, so all of them are looked at anew.

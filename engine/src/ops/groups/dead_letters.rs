@@ -45,6 +45,7 @@ impl Op<'_> {
     #[inline]
     pub(super) fn spent_at(&self, group: GroupKey) -> u64 {
         let limit = self.state[group.stream].dead_letter(group.name);
+        let limit = limit.filter(|_| !self.is_applier());
         // A fatal release sets the count to `i64::MAX`. Cap the limit so that such a row is
         // always spent.
         limit.map_or(u64::MAX, |(most, _)| most.min(i64::MAX as u64))

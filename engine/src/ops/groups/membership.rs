@@ -6,18 +6,22 @@ use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step, Stop};
 use crate::state::DbKey;
 use crate::types::{GroupOptions, GroupPolicy, Id, Name, Start};
 
-/// Limits the length of a name, because names are logged with every pending row that changes.
-/// Only new names are checked, since a group that was restored from Redis may have longer ones.
-fn check_name(name: &[u8]) -> Step<()> {
-    if name.len() > 1024 {
-        return Err(
-            Error::InvalidArgument("a group or consumer name is at most 1,024 bytes").into()
-        );
-    }
-    Ok(())
-}
+/// The longest name of a group or consumer that can come from Redis.
+pub const MAX_NAME_BYTES: usize = 64 << 10;
 
 impl Op<'_> {
+    /// Limits the length of a name, because names are logged with every pending row that changes.
+    /// Only new names are checked, since those that come from Redis may be longer.
+    fn check_name(&self, name: &[u8]) -> Step<()> {
+        let problem = match name.len() {
+            ..=1024 => return Ok(()),
+            _ if !self.is_applier() => "a group or consumer name is at most 1,024 bytes",
+            len if len <= MAX_NAME_BYTES => return Ok(()),
+            _ => "a group or consumer name is over the limit of 64 KiB",
+        };
+        Err(Error::InvalidArgument(problem).into())
+    }
+
     pub fn create_group(
         &mut self,
         key: &DbKey,
@@ -33,7 +37,7 @@ impl Op<'_> {
         if existing.is_some_and(|stream| self.state[stream].groups.contains_key(name)) {
             return Err(Error::GroupExists.into());
         }
-        check_name(name)?;
+        self.check_name(name)?;
         self.admit(Change::Small, key.name.len() + name.len() + EFFECT_BYTES)?;
         let stream = existing.map_or_else(|| self.create_stream(key), Ok)?;
         self.put_cursor(stream, name, start, options.entries_read)?;
@@ -95,7 +99,7 @@ impl Op<'_> {
     pub fn create_consumer(&mut self, group: GroupKey, consumer: &Name) -> Step<bool> {
         let is_new = self.group(group).consumer(consumer).is_none();
         if is_new {
-            check_name(consumer)?;
+            self.check_name(consumer)?;
             self.admit(Change::Small, group.name.len() + consumer.len())?;
             self.touch_consumer(group, consumer, false)?;
         }
@@ -122,7 +126,7 @@ impl Op<'_> {
         bytes: usize,
     ) -> Step<()> {
         let is_known = || self.group(group).consumer(consumer).is_some();
-        check_name(consumer).or_else(|long| if is_known() { Ok(()) } else { Err(long) })?;
+        self.check_name(consumer).or_else(|long| if is_known() { Ok(()) } else { Err(long) })?;
         match effects {
             0 if is_known() => Ok(()),
             0 => self.admit(Change::Small, bytes),

@@ -11,8 +11,12 @@ mod pending_limit;
 mod progress;
 mod redelivery;
 mod release;
+#[cfg(feature = "rdb")]
+mod replay;
 
 pub(super) use dead_letters::DeadLetters;
+#[cfg(feature = "rdb")]
+pub use membership::MAX_NAME_BYTES;
 #[cfg(feature = "rdb")]
 pub(super) use pending::MAX_DELIVERIES;
 #[cfg(feature = "unstable")]

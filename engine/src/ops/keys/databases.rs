@@ -28,7 +28,7 @@ impl Op<'_> {
         let values = self.state.values.table(database).expired(self.now);
         // A leader removes its expired streams before it lists anything.
         let streams = self.state.expiries.iter();
-        let streams = streams.take_while(|(at, _)| self.volatile.is_follower && *at < self.now);
+        let streams = streams.take_while(|(at, _)| self.volatile.is_passive() && *at < self.now);
         (values + streams.count()) as u64
     }
 

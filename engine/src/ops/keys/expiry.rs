@@ -23,7 +23,7 @@ impl Op<'_> {
             return Ok(false);
         }
         self.admit(Change::Freeing, found.name_bytes(key))?;
-        if at <= self.now {
+        if at <= self.expiry_horizon() {
             self.emit_removal(key, KeyRemoval::Deleted)?;
         } else {
             self.emit_expiry(key, found, Some(at))?;

@@ -13,7 +13,7 @@ impl Op<'_> {
     /// Does one short piece of the work whose time has come, and says whether there was any.
     pub fn run_next_timer(&mut self, clock: &dyn Clock) -> Step<bool> {
         self.read_clock(clock);
-        if self.volatile.is_follower {
+        if self.volatile.is_passive() {
             return Ok(false);
         }
         if self.volatile.is_upkeep_suspended {

@@ -21,6 +21,8 @@ impl Op<'_> {
         if self.volatile.open_commit.ready.is_empty() {
             return step;
         }
+        // The readers must not inherit this session's right to change a mirror.
+        self.session = 0;
         // Set this attempt's fetch requests aside. Otherwise the readers' attempts would see
         // them and stop as if their own blocks were cold.
         let own = mem::take(self.reader.fetched);

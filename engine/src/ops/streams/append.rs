@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::append_times::append_second;
 use super::idempotency::{check_names, content_key, earlier_content_key, window_of};
 use crate::error::{Error, Result};
-use crate::format::{Counters, Effect, Notice, PackedFields};
+use crate::format::{Counters, Effect, MAX_ENTRY_BYTES, Notice, PackedFields};
 use crate::ops::exec::{Change, EFFECT_BYTES, Op, Step, Stop};
 use crate::state::{DbKey, SYSTEM_DATABASE};
 use crate::types::time::{Millis, to_millis};
@@ -147,11 +147,16 @@ impl Op<'_> {
         Ok(Appended { id, duplicate: false, trimmed })
     }
 
+    #[inline]
+    pub(in crate::ops) fn max_entry_bytes(&self) -> usize {
+        if self.is_applier() { MAX_ENTRY_BYTES } else { self.services.max_entry_bytes }
+    }
+
     pub(in crate::ops) fn check_entry(&self, key: &DbKey, fields: PackedFields) -> Result<()> {
         // The system database always allows entries of 1 MiB, so that a low limit meant for
         // users' entries does not stop a program from storing its own records.
         let floor = if key.database == SYSTEM_DATABASE { 1 << 20 } else { 0 };
-        let (bytes, limit) = (fields.bytes(), self.services.max_entry_bytes.max(floor));
+        let (bytes, limit) = (fields.bytes(), self.max_entry_bytes().max(floor));
         match fields.count {
             0 => Err(Error::InvalidArgument("an entry needs at least one field")),
             _ if bytes > limit => Err(Error::EntryTooLarge { bytes, limit }),
@@ -159,7 +164,7 @@ impl Op<'_> {
         }
     }
 
-    fn repeat(&mut self, stream: u64, id: Id) -> Step<Appended> {
+    pub(in crate::ops) fn repeat(&mut self, stream: u64, id: Id) -> Step<Appended> {
         let old = self.state[stream].counters;
         self.emit(Effect::SetCounters {
             stream,

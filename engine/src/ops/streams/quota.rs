@@ -10,7 +10,9 @@ impl Op<'_> {
     pub(in crate::ops) fn check_quota(&self, stream: &Stream) -> Result<(), Error> {
         match stream.limit(|it| it.quota) {
             Some(quota)
-                if stream.extents.bytes().stored() >= quota && live_bytes(stream) >= quota =>
+                if stream.extents.bytes().stored() >= quota
+                    && live_bytes(stream) >= quota
+                    && !self.is_applier() =>
             {
                 Err(Error::QuotaReached { key: stream.header.name.clone(), quota })
             }

@@ -25,7 +25,7 @@ impl Op<'_> {
         };
         let keeps_expiry = increment.keeps_existing_expiry && self.has_expiry(key);
         let expiry = if keeps_expiry { NewExpiry::Keep } else { increment.expiry };
-        if expiry.has_passed(self.now) {
+        if expiry.has_passed(self.expiry_horizon()) {
             self.remove_reached(key)?;
         } else {
             self.emit_count(key, new)?;

@@ -128,8 +128,12 @@ impl Op<'_> {
         let Some(held) = self.held(key) else {
             return Ok((copy(&[]), Vec::from_iter(sort.reports_misses.then(|| key.clone()))));
         };
-        let mut reader =
-            PatternReader::new(self.state, key.database, self.now, sort.reports_misses);
+        let mut reader = PatternReader::new(
+            self.state,
+            key.database,
+            self.expiry_horizon(),
+            sort.reports_misses,
+        );
         let values = sort.values(held, is_repeatable, &mut reader).map(|values| copy(&values));
         let misses = reader.misses.unwrap_or_default();
         if values.is_err() {

@@ -55,7 +55,7 @@ impl Op<'_> {
         {
             return Ok((false, old));
         }
-        if write.expiry.has_passed(self.now) {
+        if write.expiry.has_passed(self.expiry_horizon()) {
             self.remove_reached(key)?;
         } else {
             self.admit_growth(set_bytes(key, string))?;
@@ -130,7 +130,7 @@ impl Op<'_> {
         let Some(string) = self.get_string(key)? else {
             return Ok(None);
         };
-        if expiry.has_passed(self.now) {
+        if expiry.has_passed(self.expiry_horizon()) {
             self.remove_reached(key)?;
         } else if let Some(change) = self.expiry_change(key, expiry) {
             self.admit(Change::Small, key.name.len())?;

@@ -40,11 +40,15 @@ impl Op<'_> {
         if end > max_len.min(MAX_STRING_BYTES) {
             return Ok(None);
         }
-        if offset > len + MAX_GAP_BYTES {
+        if offset > len + MAX_GAP_BYTES && !self.is_applier() {
             let limit = "offset is out of range: the limit is 1048576 bytes past the string's end";
             return Err(Error::InvalidArgument(limit).into());
         }
         self.admit_growth(key.name.len() + bytes.len())?;
+        // One effect can leave only so large a gap, so that of a mirror's source takes several.
+        for offset in (len..offset).step_by(MAX_GAP_BYTES).skip(1) {
+            self.emit_change(key, verb, ValueChange::WriteString { offset, bytes: &[0] })?;
+        }
         self.emit_change(key, verb, ValueChange::WriteString { offset, bytes })?;
         self.count_unlogged(offset.saturating_sub(len));
         self.count_changes(1);

@@ -7,6 +7,7 @@ use super::page::Page;
 use super::value::Value;
 use crate::error::{Error, Result};
 use crate::format::IdempotencyWindow;
+pub use crate::ops::groups::MAX_NAME_BYTES;
 use crate::ops::streams::{check_names, window_of};
 use crate::ops::values::check_length;
 use crate::types::Id;
@@ -17,9 +18,6 @@ pub(super) const TOO_LARGE: Error = Error::InvalidArgument(
     "the key is too large to dump or restore: the limit is 128 MiB, for all restores and stream \
      copies in a transaction",
 );
-
-/// The longest name of a group or consumer that can be restored.
-pub const MAX_NAME_BYTES: usize = 64 << 10;
 
 /// The log's decoder refuses counters from twice this, and these must have room to grow.
 const MAX_COUNTER: u64 = 1 << 59;

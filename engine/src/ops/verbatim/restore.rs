@@ -64,7 +64,7 @@ impl Op<'_> {
             }
             Dump::Value(value) => value.check(),
             Dump::Stream(entries, state) => {
-                entries.check(Id::MIN, self.services.max_entry_bytes)?;
+                entries.check(Id::MIN, self.max_entry_bytes())?;
                 state.check(entries.len() as u64, entries.last_id())
             }
         }

@@ -105,7 +105,7 @@ impl Op<'_> {
         match (part, stream) {
             (Part::Entries(page), _) => {
                 let last_id = stream.map_or(Id::MIN, |it| it.counters.last_id);
-                page.check(last_id, self.services.max_entry_bytes)?;
+                page.check(last_id, self.max_entry_bytes())?;
             }
             (Part::Counters(new), Some(stream)) => {
                 let old = stream.counters;

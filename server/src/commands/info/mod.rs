@@ -1,5 +1,6 @@
 //! The INFO command. A field of Redis's that would have no true value is left out.
 
+mod following;
 mod process;
 mod replication;
 mod report;

@@ -1,10 +1,32 @@
-//! The section of INFO that says who leads. Its offsets count entries of the set's log.
+//! The section of INFO that says who leads, and who follows.
 
+use thalweg::mirror::Status;
+
+use super::following;
 use super::report::InfoReport;
+use crate::config::Address;
 use crate::protocol::error::CommandResult;
 use crate::replication::Topology;
 
 pub fn replication(report: &mut InfoReport<'_>) -> CommandResult {
+    let status = following::status(report.ctx);
+    let is_lone = report.ctx.server.replica_set.is_none();
+    match &status {
+        Some(Status { record, .. })
+            if is_lone
+                && record.phase.is_following()
+                && let Some(source) = Address::parse(&record.source) =>
+        {
+            following::as_replica(report, &source, &record.position);
+        }
+        _ => roles(report),
+    }
+    status.iter().for_each(|status| following::following(report, status));
+    Ok(())
+}
+
+/// These offsets count entries of the set's log.
+fn roles(report: &mut InfoReport<'_>) {
     let topology = report.ctx.server.topology();
     report.field("role", Topology::role(topology.leads));
     if !topology.leads {
@@ -32,5 +54,4 @@ pub fn replication(report: &mut InfoReport<'_>) -> CommandResult {
     let failover = if topology.is_handing_over { "failover-in-progress" } else { "no-failover" };
     report.field("master_failover_state", failover);
     report.field("master_repl_offset", topology.offset);
-    Ok(())
 }

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use thalweg::mirror::Phase;
+
 use super::report::InfoReport;
 use crate::acl::Reason;
 use crate::process::clock::unix_time;
@@ -37,7 +39,7 @@ pub fn persistence(report: &mut InfoReport<'_>) -> CommandResult {
     let status = |is_failing| if is_failing { "err" } else { "ok" };
     let seconds = |time: Option<Duration>| time.map_or(-1, |time| time.as_secs() as i64);
     let so_far = |since: Option<Instant>| seconds(since.map(|since| since.elapsed()));
-    report.field("loading", 0);
+    report.field("loading", u8::from(report.ctx.store.mirror_phase() == Some(Phase::Loading)));
     report.field("async_loading", u8::from(report.ctx.client.route.lacks_store));
     report.field("rdb_changes_since_last_save", store.changes.saturating_sub(saves.saved_changes));
     report.field("rdb_bgsave_in_progress", u8::from(save.running_since.is_some()));

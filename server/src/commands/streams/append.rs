@@ -13,7 +13,7 @@ use crate::protocol::error::{CommandError, CommandResult, integer};
 use crate::resp::Args;
 
 pub fn xadd(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let (options, fields) = parse_append(args.skip(2))?;
+    let (options, fields) = parse_append(args.skip(2), false)?;
     match context.stream(args.at(1)).append_with(&options, fields.pairs()) {
         Ok(appended) => encode::id(context.reply, appended.id),
         Err(thalweg::Error::NoSuchStream(_)) => context.reply.null(),
@@ -23,9 +23,12 @@ pub fn xadd(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 /// Reads options up to the first argument that is not an option, which is the ID. The fields
-/// follow.
+/// follow. A source sends some forms that a client may not.
 #[inline]
-fn parse_append(mut rest: Args<'_>) -> CommandResult<(AppendOptions, Args<'_>)> {
+pub(super) fn parse_append(
+    mut rest: Args<'_>,
+    is_source: bool,
+) -> CommandResult<(AppendOptions, Args<'_>)> {
     let mut options = AppendOptions::new();
     let mut clause = TrimClause::default();
     let mut idempotent = false;
@@ -49,12 +52,12 @@ fn parse_append(mut rest: Args<'_>) -> CommandResult<(AppendOptions, Args<'_>)> 
             break ids::new_id(rest.at(0))?;
         }
     };
-    if idempotent && id != NewId::Auto {
+    if idempotent && id != NewId::Auto && !is_source {
         return Err(CommandError::new(
             "ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs",
         ));
     }
-    if let Some(trim) = clause.finish()? {
+    if let Some(trim) = clause.finish(is_source)? {
         options = options.trim(trim);
     }
     let fields = rest.skip(1);

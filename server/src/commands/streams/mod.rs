@@ -11,6 +11,7 @@ mod pending;
 mod policy;
 mod range;
 mod read;
+pub mod replay;
 mod trim;
 
 mod arguments;

@@ -18,7 +18,7 @@ pub fn xtrim(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
             "ERR syntax error, XTRIM must be called with a trimming strategy",
         ));
     }
-    let trim = clause.finish()?.ok_or(CommandError::SYNTAX)?;
+    let trim = clause.finish(context.client.is_source)?.ok_or(CommandError::SYNTAX)?;
     let removed = context.stream(args.at(1)).trim(trim)?;
     context.reply.count(removed);
     Ok(())
@@ -72,22 +72,23 @@ impl TrimClause {
         Ok(value_at + 1)
     }
 
-    /// The trim that the options ask for, if any.
+    /// The trim that the options ask for, if any. A source makes an approximate trim exact, and
+    /// leaves its limit in, which then means nothing.
     #[inline]
-    pub fn finish(self) -> CommandResult<Option<Trim>> {
+    pub fn finish(self, is_source: bool) -> CommandResult<Option<Trim>> {
         let trim = match (self.threshold, self.limit, self.approximate) {
             (None, Some(1..), _) => {
                 return Err(CommandError::new(
                     "ERR syntax error, LIMIT cannot be used without specifying a trimming strategy",
                 ));
             }
-            (_, Some(_), false) => {
+            (_, Some(_), false) if !is_source => {
                 return Err(CommandError::new(
                     "ERR syntax error, LIMIT cannot be used without the special ~ option",
                 ));
             }
             (None, ..) => return Ok(None),
-            (Some(trim), None, false) => trim,
+            (Some(trim), _, false) => trim,
             (Some(trim), None, true) => trim.approximate(),
             (Some(trim), Some(0), true) => trim.limit(u64::MAX),
             (Some(trim), Some(limit), true) => trim.limit(limit),

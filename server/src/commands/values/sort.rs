@@ -9,7 +9,7 @@ use crate::protocol::reply::LongReply;
 use crate::protocol::spec::Flag::{DenyOom, MovableKeys, ReadOnly, Write};
 use crate::protocol::spec::KeyFlag::{self, Access, Overwrite, Update};
 use crate::protocol::spec::{Category, KeyPosition, KeySpec, Pass};
-use crate::resp::{Args, Encoder, parse_double};
+use crate::resp::{Args, Encoder, parse_double, parse_double_leniently};
 
 const READ: &[KeyFlag] = &[KeyFlag::ReadOnly, Access];
 const SOURCE: KeySpec = KeySpec::at(1, READ);
@@ -41,6 +41,10 @@ pub const COMMANDS: &[Command] = &[
 
 fn sort(ctx: &mut Context<'_>, args: Args<'_>, may_store: bool) -> CommandResult {
     let (mut sort, destination) = parse(args.skip(2), may_store, may_read_any_key(ctx, args))?;
+    if ctx.client.is_source {
+        // Older releases take more for a number, such as an empty string.
+        sort.number = sort.number.and(Some(parse_double_leniently));
+    }
     sort.is_repeatable = ctx.client.is_in_script;
     sort.reports_misses = ctx.client.settings.notifies_misses;
     let Some(destination) = destination else {
@@ -56,7 +60,8 @@ fn sort(ctx: &mut Context<'_>, args: Args<'_>, may_store: bool) -> CommandResult
 /// Patterns can name any key, so only a user who may read them all may use one.
 fn may_read_any_key(ctx: &Context<'_>, args: Args<'_>) -> bool {
     let user = ctx.client.login.account().user();
-    ctx.table.find(args.at(0)).is_some_and(|row| user.may_run_on_any_key(row, row.id, args))
+    ctx.client.is_source
+        || ctx.table.find(args.at(0)).is_some_and(|row| user.may_run_on_any_key(row, row.id, args))
 }
 
 /// Returns the sort, and the key to store its result in.

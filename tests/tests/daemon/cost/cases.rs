@@ -234,6 +234,8 @@ pub const CASES: &[Case] = &[
     (&[WIDE_READER], "INFO cluster"),
     (&[], "TIME"),
     (&[], "ROLE"),
+    (&[], "REPLICAOF NO ONE"),
+    (&[], "-SLAVEOF {a} 0"),
     (&[], "-READONLY"),
     (&[], "-READWRITE"),
     (&[KEYS], "WAIT 0 0"),

@@ -1,0 +1,5 @@
+//! Mirroring a Redis server. `exec/mirroring.rs` has the rules that every operation keeps.
+
+mod appends;
+mod omissions;
+mod phases;
