@@ -1,6 +1,7 @@
 //! One module for each command, with its arguments and its `run`.
 
 mod check;
+mod cutover;
 mod damage;
 mod detach;
 mod dump;
@@ -48,6 +49,8 @@ pub enum Command {
     Export(transfer::Export),
     /// List what a Redis server does that Thalweg would not serve
     Check(check::Check),
+    /// Move the writes from a Redis server to the daemon that follows it
+    Cutover(cutover::Cutover),
 }
 
 impl Command {
@@ -64,6 +67,7 @@ impl Command {
             Self::Import(command) => command.run(report),
             Self::Export(command) => command.run(report),
             Self::Check(command) => command.run(report),
+            Self::Cutover(command) => command.run(report),
         }
     }
 }

@@ -52,9 +52,14 @@ enum Socket {
 impl TlsOptions {
     /// Connects to the server, or to its master if it is a Sentinel.
     pub fn connect(&self, url: &str) -> Result<Server> {
+        self.connect_beside(url, url)
+    }
+
+    /// As [`connect`](Self::connect), where the options may be meant for the `other` server alone.
+    pub fn connect_beside(&self, url: &str, other: &str) -> Result<Server> {
         let url = Url::parse(url)
             .map_err(|cause| Failure::Usage(format!("cannot use the server's URL: {cause}")))?;
-        if self.is_given() && !url.is_tls {
+        if self.is_given() && !url.is_tls && !Url::parse(other).is_ok_and(|it| it.is_tls) {
             return Err(Failure::Usage("certificates and --insecure need a rediss:// URL".into()));
         }
         let tls = self.config(&url)?;
