@@ -52,7 +52,10 @@ impl<'a> Commands<'a> {
         commands.group = commands.pick(&["g", "g", "g", "g", "g", "h", "h", "\"\""]);
         let info = commands.ask(&format!("XINFO STREAM {}", commands.key));
         if !info.is_error() {
-            commands.first_ms = milliseconds(info.field("recorded-first-entry-id").text());
+            // Redis 6.2, which the tests of following use, does not have this.
+            if info.items().contains(&Value::bulk("recorded-first-entry-id")) {
+                commands.first_ms = milliseconds(info.field("recorded-first-entry-id").text());
+            }
             commands.last_ms = milliseconds(info.field("last-generated-id").text());
             if let (Nodes::Small, Value::Array(newest)) = (nodes, info.field("last-entry")) {
                 commands.kept_from_ms = milliseconds(newest[0].text());
