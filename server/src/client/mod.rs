@@ -65,6 +65,8 @@ pub struct Client {
     /// Whether its commands are those that the followed Redis server has run.
     pub is_source: bool,
     pub is_blocked: bool,
+    /// Whether it has just blocked in WAIT or WAITAOF, which its own commit will probably end.
+    pub awaits_copies: bool,
     pub on_network_thread: bool,
     /// Whether the connection ends once its replies are sent.
     pub is_closing: bool,
@@ -98,6 +100,7 @@ impl Client {
             errand: None,
             is_source: false,
             is_blocked: false,
+            awaits_copies: false,
             on_network_thread: true,
             is_closing: false,
         }

@@ -98,6 +98,7 @@ fn answer(
         Some(set) => {
             let census = Arc::new(Census { set, index: OnceLock::new() });
             let last = census.clone();
+            ctx.client.awaits_copies = true;
             let covered = async move { census.covers(wanted).await };
             Blocked::until(covered, timeout, move |reply| encode(last.take(), reply))
         }

@@ -58,7 +58,7 @@ async fn converse(
     mut pipeline: Box<Pipeline>,
 ) -> io::Result<Ending> {
     let hold = pipeline.executor.server.replica_set.as_ref().map(|set| set.hold.clone());
-    let mut debt = None;
+    let (mut debt, mut has_put_off_replies) = (None, false);
     loop {
         debt = debt.or_else(|| hold.as_ref().map(|hold| hold.owe()));
         let mut pause = pipeline.run();
@@ -77,6 +77,17 @@ async fn converse(
             // Sending takes a while, and nothing may be popped for this client meanwhile.
             pipeline.executor.client.handle.unblock(None);
         }
+        // A WAIT behind a write is usually over once that write is committed, and both replies
+        // can then share a packet. They are put off only once, so that none waits for long.
+        if std::mem::take(&mut pipeline.executor.client.awaits_copies)
+            && !has_put_off_replies
+            && pipeline.executor.commit().await.is_ok()
+            && pipeline.executor.client.handle.is_wait_over()
+        {
+            has_put_off_replies = true;
+            continue;
+        }
+        has_put_off_replies = false;
         send_replies(transport, &mut pipeline, debt.take()).await?;
         match pause {
             Pause::Close => {

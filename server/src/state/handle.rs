@@ -149,6 +149,12 @@ impl ClientHandle {
         (mailbox.blocked.as_mut()).is_some_and(|blocked| blocked.cancel(refusal))
     }
 
+    /// Whether the client's wait is over already.
+    pub fn is_wait_over(&self) -> bool {
+        let context = &mut Context::from_waker(Waker::noop());
+        (self.mailbox.lock().blocked.as_mut()).is_some_and(|it| it.poll_over(context).is_ready())
+    }
+
     pub fn take_blocked(&self) -> Option<Blocked> {
         self.mailbox.lock().blocked.take()
     }
