@@ -2,6 +2,7 @@
 
 mod clients;
 mod cost;
+mod documented;
 mod info;
 mod keys;
 mod lifecycle;
