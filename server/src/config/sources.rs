@@ -177,7 +177,7 @@ fn read_each<T>(
 }
 
 fn apply(values: &[GivenValue], config: &mut Config) -> Result<(), ConfigError> {
-    for name in ["requirepass", "peer-secret", "sentinel-password"] {
+    for name in ["requirepass", "peer-secret", "sentinel-password", "masterauth"] {
         let mut secrets = values.iter().filter(|given| given.parameter.name().starts_with(name));
         if let Some(second) = secrets.nth(1) {
             return Err(second.origin.error(format!("give {name} or {name}-file, not both")));

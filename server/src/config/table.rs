@@ -160,7 +160,7 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             tls.ca_cert_file = values::path(text) => show_path(value);
         "tls-auth-clients" MODE, Reload, "Whether that certificate is needed: yes, optional or no; yes once there is a CA",
             tls.auth_clients = Some(Choice::parse(text)?) => value.map_or("", Choice::word);
-        "tls-protocols" VERSIONS, Reload, "Versions of TLS that clients may use",
+        "tls-protocols" VERSIONS, Reload, "Versions of TLS for clients, and for tls-replication",
             tls.protocols = TlsVersion::parse_list(text)? => TlsVersion::show_list(value);
     }
     "Replica set" {

@@ -17,7 +17,7 @@ pub(super) fn check(config: &Config) -> Result<Option<String>, ConfigError> {
         return Err(refusal(found, "NEW-DIR".as_ref()));
     }
     // A replica gets its data from its master.
-    if !value_of(config, "replicaof").is_empty() {
+    if config.source.address.is_some() {
         return Ok(None);
     }
     let working_dir = config.redis.working_dir.as_deref();

@@ -66,7 +66,7 @@ fn tls_risks(config: &Config) -> impl Iterator<Item = &'static str> {
              peer-cert-file, peer-key-file and peer-ca-cert-file",
         ),
         (
-            is_asked_for && !config.uses_tls(),
+            is_asked_for && !config.uses_tls() && !config.source.has_tls,
             "the TLS settings have no effect without tls-port, or http-tls and http-port",
         ),
         (

@@ -13,7 +13,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
-use rustls::{RootCertStore, ServerConfig};
+use rustls::{RootCertStore, ServerConfig, SupportedProtocolVersion};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
@@ -54,12 +54,8 @@ impl Certificates {
             _ => WebPkiClientVerifier::no_client_auth(),
         };
         let (chain, key) = (read_certificates(cert_file)?, read_key(key_file)?);
-        let versions = Vec::from_iter(tls.protocols.iter().map(|version| match version {
-            TlsVersion::V1_2 => &rustls::version::TLS12,
-            TlsVersion::V1_3 => &rustls::version::TLS13,
-        }));
         let server = ServerConfig::builder_with_provider(provider)
-            .with_protocol_versions(&versions)
+            .with_protocol_versions(&versions(config))
             .and_then(|it| it.with_client_cert_verifier(verifier).with_single_cert(chain, key))
             .map_err(|error| bad_pair(cert_file, key_file, &error))?;
         Ok(Some(Self(Arc::new(server).into())))
@@ -95,6 +91,13 @@ impl Tls {
 fn provider() -> Arc<CryptoProvider> {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
     Arc::new(rustls::crypto::ring::default_provider())
+}
+
+fn versions(config: &Config) -> Vec<&'static SupportedProtocolVersion> {
+    Vec::from_iter(config.tls.protocols.iter().map(|version| match version {
+        TlsVersion::V1_2 => &rustls::version::TLS12,
+        TlsVersion::V1_3 => &rustls::version::TLS13,
+    }))
 }
 
 fn read_roots(path: &Path) -> Result<Arc<RootCertStore>, ConfigError> {

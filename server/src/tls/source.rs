@@ -11,7 +11,9 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use super::{bad_file, bad_pair, explain, provider, read_certificates, read_key, read_roots};
+use super::{
+    bad_file, bad_pair, explain, provider, read_certificates, read_key, read_roots, versions,
+};
 use crate::config::{Config, ConfigError};
 
 pub struct SourceTls(TlsConnector);
@@ -32,7 +34,7 @@ impl SourceTls {
             trusted: read_certificates(ca_file)?,
         };
         let builder = ClientConfig::builder_with_provider(provider())
-            .with_safe_default_protocol_versions()
+            .with_protocol_versions(&versions(config))
             .map_err(|error| bad_file(ca_file, error))?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));

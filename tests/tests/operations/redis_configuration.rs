@@ -7,7 +7,7 @@ use std::process::{Child, Command};
 use std::{env, fs};
 
 use rustix::process::{Pid, kill_process};
-use thalweg_tests::{Client, Daemon, PATIENCE, Signal, server_binary, wait_until};
+use thalweg_tests::{Client, Daemon, PATIENCE, Redis, Signal, server_binary, wait_until};
 
 use crate::support::{Files, assert_contains, reload, setting};
 
@@ -152,6 +152,19 @@ fn a_service_gets_its_notification_pid_file_log_file_and_no_port() {
 }
 
 #[test]
+fn the_settings_of_a_replica_carry_over_by_any_of_their_names() {
+    let files = Files::new();
+    let path = files.write("redis.conf", "slaveof 127.0.0.1 2\nprimaryauth hunter2\nprimaryuser u");
+    for flags in [&["--replicaof", "127.0.0.1", "1"][..], &["--slaveof", "127.0.0.1 1"]] {
+        let output = files.run(&[flags, &[&path, "--check-config"]].concat());
+        assert_contains(
+            &String::from_utf8_lossy(&output.stdout),
+            "replicaof = \"127.0.0.1 1\"\n  masteruser = \"u\"\n  masterauth = \"(redacted)\"",
+        );
+    }
+}
+
+#[test]
 fn port_0_beside_a_socket_draws_a_warning() {
     let output = Files::new().run(&["--check-config", "--unixsocket", "s"]);
     assert_contains(&String::from_utf8_lossy(&output.stderr), "port 0 opens a free port");
@@ -170,6 +183,7 @@ fn the_daemon_does_not_start_empty_beside_the_data_of_redis() {
     assert!(output.status.success());
     assert_contains(&String::from_utf8_lossy(&output.stderr), "dump.rdb: this is Redis's data");
 
+    assert!(files.run(&["redis.conf", "--check-config", "--slaveof", "::1", "1"]).status.success());
     let check = ["redis.conf", "--check-config", "--dbfilename", "other.rdb"];
     assert!(files.run(&check).status.success());
     fs::create_dir(files.path("appendonlydir")).unwrap();
@@ -207,6 +221,33 @@ pub fn releases() -> Vec<String> {
     let named = ["THALWEG_TEST_REDIS_6", "THALWEG_TEST_REDIS_7", "THALWEG_TEST_VALKEY"];
     let named = named.map(|name| env::var(name).expect(name));
     named.into_iter().chain(["redis-server".into()]).collect()
+}
+
+#[test]
+#[ignore = "needs Redis 6.2, 7.0 and 8.8, and Valkey 9.1"]
+fn every_setting_of_redis_is_accepted_at_its_default_or_refused_by_name() {
+    for program in releases() {
+        let (files, redis) = (Files::new(), Redis::start_program(&program, &[]));
+        let settings = redis.client().ok("CONFIG GET *");
+        let mut lines = Vec::from_iter(
+            settings.items().chunks(2).map(|it| format!("{} {:?}", it[0].text(), it[1].text())),
+        );
+        assert!(lines.len() > 150);
+        let mut refused = Vec::new();
+        loop {
+            let output = files.run(&[&files.write("r.conf", lines.join("\n")), "--check-config"]);
+            if output.status.success() {
+                break;
+            }
+            let error = String::from_utf8_lossy(&output.stderr);
+            let line = error.split_once("r.conf:").and_then(|it| it.1.split_once(':'));
+            let line: usize = line.expect(&error).0.parse().unwrap();
+            refused.push(lines.remove(line - 1));
+            assert_contains(&error, " supported; ");
+        }
+        refused.retain(|line| line != "hide-user-data-from-log \"yes\"");
+        assert_eq!(refused, ["tls-session-cache-timeout \"300\""], "{program}");
+    }
 }
 
 #[test]
