@@ -210,7 +210,8 @@ impl Op {
                 _,
                 ValueOp::Pass(to)
                 | ValueOp::Rename { to, .. }
-                | ValueOp::Copy { to: Key(_, to), .. },
+                | ValueOp::Copy { to: Key(_, to), .. }
+                | ValueOp::Restore { to, .. },
             ) if names.contains(to) => true,
             Self::Value(key, _) => names.contains(&key.1),
             Self::Swap(..) => true,

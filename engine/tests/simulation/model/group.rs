@@ -45,6 +45,15 @@ impl Pending {
 }
 
 impl Group {
+    /// A dump has no policy, and keeps the order only of released entries.
+    pub(super) fn restore(&mut self) {
+        self.policy = GroupPolicy::default();
+        let mut rows = Vec::from_iter(self.pending.values_mut());
+        rows.sort_by_key(|row| row.owner.is_none().then_some(row.order));
+        self.last_order = rows.len() as u64;
+        rows.into_iter().zip(1..).for_each(|(row, order)| row.order = order);
+    }
+
     fn pend(&mut self, id: Id, owner: Option<Name>, time: Millis, deliveries: u64) {
         self.last_order += 1;
         self.pending.insert(

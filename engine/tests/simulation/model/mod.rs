@@ -190,6 +190,20 @@ impl Model {
         Ok(reply)
     }
 
+    /// A dump has no expiry time.
+    fn restore(&mut self, from: Key, to: Key, replaces: bool) -> bool {
+        let restores = if from == to { replaces } else { self.copy(from, to, replaces) };
+        if restores {
+            if let Some(stream) = self.streams.get_mut(&to) {
+                Arc::make_mut(stream).restore(self.now);
+            }
+            if let Some(value) = self.values.get_mut(&to) {
+                Arc::make_mut(value).expires_at = None;
+            }
+        }
+        restores
+    }
+
     fn copy(&mut self, from: Key, to: Key, replaces: bool) -> bool {
         let copies = from != to && (replaces || !self.has(to));
         if copies {

@@ -12,6 +12,8 @@ use super::group::Group;
 use crate::op::{Append, IdRange, Millis, Name, StreamOp, StreamPolicy, Threshold, Trim};
 use crate::reply::{Answer, Refusal, Reply, list};
 
+const YEAR_2000: Millis = 946_684_800_000;
+
 #[derive(Debug, Clone, Default)]
 pub struct Stream {
     pub entries: BTreeMap<Id, Stored>,
@@ -51,6 +53,17 @@ impl Stream {
             window: (settings.idempotency_duration.as_secs(), settings.idempotency_keys),
             ..Self::default()
         }
+    }
+
+    /// Makes it what its dump restores: policies are lost, and IDs stand in for append times.
+    pub(super) fn restore(&mut self, now: Millis) {
+        (self.policy, self.expires_at, self.last_second) = Default::default();
+        for (id, entry) in &mut self.entries {
+            let at = if id.ms < YEAR_2000 { now } else { id.ms.min(now) };
+            self.last_second = self.last_second.max(at.div_ceil(1000));
+            (entry.second, entry.appended_by) = (self.last_second, self.last_second * 1000);
+        }
+        self.groups.values_mut().for_each(Group::restore);
     }
 
     pub fn len(&self) -> u64 {

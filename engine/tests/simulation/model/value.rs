@@ -163,6 +163,7 @@ impl Model {
             | ValueOp::Rename { .. }
             | ValueOp::Move(_)
             | ValueOp::Copy { .. }
+            | ValueOp::Restore { .. }
                 if !self.has(key) =>
             {
                 return Err(Refusal::NoSuchKey);
@@ -183,6 +184,7 @@ impl Model {
             }
             ValueOp::Move(database) => self.rename(key, Key(database, key.1), false).into(),
             ValueOp::Copy { to, replaces } => self.copy(key, to, replaces).into(),
+            ValueOp::Restore { to, replaces } => self.restore(key, beside(to), replaces).into(),
             _ => {
                 let mut value = self.typed(key, type_for(op))?;
                 let reply = change(&mut value.contents, op, old.is_some())?;

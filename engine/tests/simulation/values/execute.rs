@@ -6,8 +6,9 @@ use thalweg::collections::{
     Direction, End, Inserted, Interval, Members, NewExpiry, Operator, Pop, Popped, RangeQuery,
     ScoreCondition, Sort, SortPattern, StringWrite, Strings,
 };
+use thalweg::rdb::RestoreOptions;
 use thalweg::unstable::{Element, ValueView};
-use thalweg::{Database, ExpireIf, KeyType, SetOptions};
+use thalweg::{Database, Error, ExpireIf, KeyType, SetOptions};
 
 use super::{Elements, Expiry, ValueOp, element, score};
 use crate::execute::{Outcome, millis, time};
@@ -92,6 +93,11 @@ pub fn on_value(database: &Database, name: Name, op: &ValueOp) -> Outcome {
         ValueOp::Rename { to, .. } => key.rename_if_free(to)?.into(),
         ValueOp::Move(database) => key.move_to(database)?.into(),
         ValueOp::Copy { to, replaces } => key.copy_to(to.0, to.1.as_bytes(), replaces)?.into(),
+        ValueOp::Restore { to, replaces: replace } => {
+            let dump = key.dump()?.ok_or_else(|| Error::NoSuchKey(thalweg::Name::new(name)))?;
+            let options = RestoreOptions { replace, is_limited: true, ..RestoreOptions::default() };
+            database.key(to).restore(&dump, &options)?.into()
+        }
     })
 }
 

@@ -70,6 +70,15 @@ pub const KINDS: &[(u32, Kind)] = &[
             ValueOp::Copy { to, replaces: it.random.one_in(2) }
         }),
     ),
+    (
+        12,
+        Kind(None, |it| {
+            let stream = it.model.streams.keys().choose(it.random).filter(|_| !it.random.one_in(3));
+            let to = if stream.is_some() { it.random.pick(&KEYS) } else { it.any_key().1 };
+            it.key = stream.copied().unwrap_or(it.key);
+            ValueOp::Restore { to, replaces: !it.random.one_in(3) }
+        }),
+    ),
 ];
 
 pub struct Kind(Option<KeyType>, Maker);
@@ -80,7 +89,9 @@ impl Kind {
         let mut it = Generator { random, model, is_bulky, key: Key(0, ""), len: 0 };
         it.key = it.key_of(self.0, None);
         it.len = model.values.get(&it.key).map_or(0, |value| value.len());
-        Op::Value(it.key, self.1(&mut it))
+        // The maker may choose another key.
+        let op = self.1(&mut it);
+        Op::Value(it.key, op)
     }
 }
 

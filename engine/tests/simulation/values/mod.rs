@@ -79,6 +79,11 @@ pub enum ValueOp {
         to: Key,
         replaces: bool,
     },
+    /// Restores under `to` what a dump of the key gives.
+    Restore {
+        to: Name,
+        replaces: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -149,6 +154,7 @@ impl ValueOp {
                     | StoreUnion(_)
                     | StoreRanks(..)
                     | Copy { .. }
+                    | Restore { .. }
             )
     }
 }
