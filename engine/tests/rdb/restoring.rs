@@ -28,9 +28,8 @@ fn what_would_break_a_stream_is_refused_and_changes_nothing() {
     let mut no_fields = page(&[6]);
     no_fields.push(Id::new(7, 0), [("", ""); 0]);
     let long = ConsumerState { name: Name::new([0; MAX_NAME_BYTES + 1]), seen: 0, active: None };
-    let (mut no_window, mut overflowing) = (state.clone(), state.clone());
+    let mut no_window = state.clone();
     no_window.idempotency.as_mut().unwrap().seconds = 0;
-    overflowing.idempotency.as_mut().unwrap().added = u64::MAX;
     let mut not_a_number = Items::default();
     not_a_number.push_scored(b"m", f64::NAN);
     let replace = RestoreOptions { replace: true, ..Default::default() };
@@ -42,7 +41,6 @@ fn what_would_break_a_stream_is_refused_and_changes_nothing() {
         stream.restore_counters(&Counters { entries_added: 1, ..state.counters }),
         stream.restore_consumer(b"g", &long),
         stream.restore_state(&no_window),
-        stream.restore_state(&overflowing),
         store.key("s").restore(&Dump::Stream(page(&[9]), state), &replace).map(drop),
         store.key("s").restore(&Dump::Value(Value::Set(Items::default())), &replace).map(drop),
         store.key("z").restore_value(&Value::SortedSet(not_a_number)),

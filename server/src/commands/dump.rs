@@ -3,10 +3,11 @@
 use std::time::SystemTime;
 
 use thalweg::KeyType;
-use thalweg::rdb::{self, Dump, MAX_DUMP_BYTES, Problem, RestoreOptions};
+use thalweg::rdb::{self, Dump, MAX_DUMP_BYTES, Problem, RestoreOptions, Value};
 
 use super::command::Command;
 use super::context::Context;
+use super::passes::Size;
 use crate::client::Transaction;
 use crate::process::clock::unix_time;
 use crate::protocol::error::{CommandError, CommandResult, integer};
@@ -140,23 +141,37 @@ fn refusal(problem: Problem) -> CommandError {
     }
 }
 
-/// Refuses a transaction whose payloads are too large together. Only decoding tells their size,
-/// since they may be compressed, and a stream's entries share their names.
-pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
+/// The size of what each RESTORE of a transaction makes, unless they are too large together. Only
+/// decoding tells, since payloads may be compressed, and a stream's entries share their names.
+pub fn weigh(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult<Vec<Size>> {
     let restores = transaction.queue.iter().filter(|it| ctx.table.all()[it.id].name == "restore");
-    let mut room = MAX_DUMP_BYTES;
+    let (mut room, mut sizes) = (MAX_DUMP_BYTES, Vec::new());
     for payload in restores.map(|queued| queued.args.args().at(3)) {
         if MAX_DUMP_BYTES - room > QUICK_BYTES {
             ctx.leave_network_thread()?;
         }
         let usual = payload.len().saturating_mul(USUAL_EXPANSION).min(room);
-        room -= match decode(ctx, payload, usual)? {
-            Ok(dump) => dump.bytes(),
+        let size = match decode(ctx, payload, usual)? {
+            Ok(dump) => measure(&dump),
             // A fault in one of these may lie behind any amount of work, so it aborts too.
-            Err(Problem::TooLarge) => decode(ctx, payload, room)?.map_err(refusal)?.bytes(),
+            Err(Problem::TooLarge) => measure(&decode(ctx, payload, room)?.map_err(refusal)?),
             // The command reports this in its place.
-            Err(_) => 0,
+            Err(_) => Size::default(),
         };
+        room -= size.bytes as usize;
+        sizes.push(size);
     }
-    Ok(())
+    Ok(sizes)
+}
+
+fn measure(dump: &Dump) -> Size {
+    let (len, pending) = match dump {
+        Dump::Value(Value::String(string)) => (string.len(), 0),
+        Dump::Value(Value::List(items) | Value::Set(items)) => (items.len(), 0),
+        Dump::Value(Value::Hash(items) | Value::SortedSet(items)) => (items.len() / 2, 0),
+        Dump::Stream(entries, state) => {
+            (entries.len(), state.groups.iter().map(|it| it.pending.len()).sum())
+        }
+    };
+    Size { len: len as u64, bytes: dump.bytes() as u64, pending: pending as u64 }
 }

@@ -57,10 +57,10 @@ fn count_among(args: Args<'_>, first: usize) -> Option<u64> {
 
 /// A key's number of elements, its bytes, and its pending entries.
 #[derive(Clone, Copy, Default)]
-struct Size {
-    len: u64,
-    bytes: u64,
-    pending: u64,
+pub struct Size {
+    pub len: u64,
+    pub bytes: u64,
+    pub pending: u64,
 }
 
 impl Size {
@@ -109,8 +109,9 @@ impl<'a> Step<'a> {
     }
 }
 
-/// Refuses a transaction whose passes would read or store too much.
-pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
+/// Refuses a transaction whose passes would read or store too much. `restored` has the size of
+/// what each RESTORE in it makes, which can be thousands of times that of its payload.
+pub fn check(ctx: &Context<'_>, transaction: &Transaction, restored: &[Size]) -> CommandResult {
     let steps = transaction.queue.iter().map(|queued| {
         let (row, args) = (&ctx.table.all()[queued.id], queued.args.args());
         Step { row, args, pass: row.pass.and_then(|pass| pass(args)) }
@@ -126,8 +127,10 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
     let databases = ctx.databases_of(transaction);
     let (roams, mut sizes) = (databases.len() > 1, sizes(databases, &steps)?);
     let (mut changed, mut measurable) = (HashSet::new(), MEASURED_MEMBERS);
-    let all_bytes = sizes.values().map(|it| it.bytes).sum::<u64>() + transaction.bytes as u64;
-    let all_pending = sizes.values().map(|it| it.pending).sum::<u64>();
+    let all = sizes.values().chain(restored);
+    let all_bytes = all.clone().map(|it| it.bytes).sum::<u64>() + transaction.bytes as u64;
+    let all_pending = all.map(|it| it.pending).sum::<u64>();
+    let mut restored = restored.iter().copied();
     let (mut read, mut sought, mut stored, mut largest_stored) = (0u64, 0u64, 0u64, 0);
     for step in &steps {
         let sources = step.sources();
@@ -156,10 +159,11 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
         }
         // Later passes must be weighed by what the transaction itself may have put in a key.
         let sent = step.args.iter().map(<[u8]>::len).sum::<usize>() / targets.len().max(1);
+        let made = if step.row.name == "restore" { restored.next() } else { None };
         for key in targets {
             if let Some(size) = sizes.get_mut(key) {
                 changed.insert(key);
-                *size = size.max(weight);
+                *size = size.max(made.unwrap_or(weight));
                 size.bytes = size.bytes.saturating_add(sent as u64).min(all_bytes);
                 size.len += u64::from(step.row.name == "xadd");
                 size.pending += deliveries.min(size.len);

@@ -90,9 +90,9 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
 
 /// Refuses a transaction that would cost far more than its size.
 fn weigh(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
-    [searches::check, passes::check, gaps::check, dump::check]
-        .iter()
-        .try_for_each(|it| it(ctx, transaction))
+    searches::check(ctx, transaction)?;
+    gaps::check(ctx, transaction)?;
+    passes::check(ctx, transaction, &dump::weigh(ctx, transaction)?)
 }
 
 /// Begins the engine's transaction, unless the disk or `maxmemory` could refuse a part of it.

@@ -1,7 +1,7 @@
 //! DUMP and RESTORE. The `check` functions run on Redis too, which is what they describe.
 
 use thalweg::Id;
-use thalweg::rdb::{Counters, Dump, Page, StreamState};
+use thalweg::rdb::{Counters, Dump, Idempotency, Page, StreamState};
 use thalweg_tests::{Client, Daemon, TINY_STORAGE, Value};
 
 use crate::{describe, fill, fill_newest, full_info, move_keys, restore};
@@ -139,5 +139,44 @@ fn the_limit_counts_what_payloads_stand_for_and_never_splits_a_transaction() {
         let reply = client.run("EXEC").to_string();
         assert_eq!(reply.contains("the limit is 128 MiB"), keys == 0, "{reply}");
         assert_eq!(client.ok("DBSIZE").integer(), keys);
+    }
+}
+
+#[test]
+fn passes_over_a_restored_key_are_weighed_by_what_its_payload_stands_for() {
+    // A compressed string: one byte, and then 4,096 references that each repeat it 264 times.
+    let packed = [&b"\0x"[..], &b"\xe0\xff\0".repeat(4096)].concat();
+    let [stored, len] = [packed.len(), 1 + 264 * 4096].map(|it| (it as u32).to_be_bytes());
+    let payload = unsummed(&[&b"\0\xc3\x80"[..], &stored, b"\x80", &len, &packed].concat(), 14);
+    let daemon = Daemon::start(&[]);
+    let mut client = daemon.client();
+    for (passes, keys) in [(100, 0), (2, 1)] {
+        client.ok("MULTI");
+        restore(&mut client, "k", "0", &payload, "");
+        client.pipeline(vec!["DUMP k"; passes]);
+        let reply = client.run("EXEC");
+        assert_eq!(reply.is_error() && reply.error().contains("too many passes"), keys == 0);
+        assert_eq!(client.ok("DBSIZE").integer(), keys);
+    }
+}
+
+#[test]
+fn a_stream_whose_counts_were_restored_at_their_limits_can_be_used_and_restored_again() {
+    let (added, duplicates) = (u64::MAX, 1 << 59);
+    let idempotency =
+        Idempotency { seconds: 100, keys_per_producer: 9, records: vec![], added, duplicates };
+    let counters = Counters { entries_added: u64::MAX, ..Counters::default() };
+    let state = StreamState { counters, groups: vec![], idempotency: Some(idempotency) };
+    let mut payload = Dump::Stream(Page::default(), state).encode(14);
+    let mut daemon = Daemon::start(&[]);
+    for round in 1..=2 {
+        let mut client = daemon.client();
+        assert_eq!(restore(&mut client, "s", "0", &payload, "REPLACE"), Value::ok());
+        client.pipeline(vec![format!("XADD s IDMP p {round} * a b"); 2]);
+        client.ok("SAVE");
+        daemon.kill();
+        daemon.restart();
+        assert_eq!(daemon.client().ok("XLEN s").integer(), round);
+        payload = daemon.client().ok("DUMP s").bytes().to_vec();
     }
 }

@@ -55,7 +55,9 @@ pub fn run(dir: &Path, path: &Path, keys: Keys, report: &mut Report) -> Outcome 
     let checking = Loader::checking().keep_expired(true);
     let found = RdbFile::open(draft.path())?.read("Checking", checking)?.keys;
     if (found.keys, found.entries) != (totals.keys, totals.entries) {
-        return Err(failed(io::Error::other("it does not read back as it was written")));
+        let cause = found.omitted.first().map(|it| format!(": {it}")).unwrap_or_default();
+        let problem = format!("it does not read back as it was written{cause}");
+        return Err(failed(io::Error::other(problem)));
     }
     draft.persist_noclobber(path).map_err(|it| failed(it.error))?;
     File::open(folder).and_then(|it| it.sync_all()).map_err(failed)?;

@@ -19,9 +19,6 @@ pub(super) const TOO_LARGE: Error = Error::InvalidArgument(
      copies in a transaction",
 );
 
-/// The log's decoder refuses counters from twice this, and these must have room to grow.
-const MAX_COUNTER: u64 = 1 << 59;
-
 /// Whether a restore failed because of its data, so that the next key may well succeed.
 pub fn is_refusal(error: &Error) -> bool {
     matches!(
@@ -112,9 +109,6 @@ impl Idempotency {
     }
 
     pub(super) fn window(&self) -> Result<IdempotencyWindow> {
-        if self.added.max(self.duplicates) > MAX_COUNTER {
-            return Err(Error::InvalidArgument("a count of idempotent appends is out of range"));
-        }
         window_of(Duration::from_secs(self.seconds.into()), self.keys_per_producer)
     }
 }

@@ -21,6 +21,9 @@ use crate::types::{Id, Name};
 const EARLIEST_PLAUSIBLE_MS: u64 = 946_684_800_000;
 /// About the most that one part of a group or of the idempotency keys logs.
 const PART_BYTES: usize = 256 << 10;
+/// The log's decoder refuses counters from twice this, and these must have room to grow. A higher
+/// one is lowered and not refused, or a stream that has grown past it could not be restored again.
+const MAX_COUNTER: u64 = 1 << 59;
 
 /// What one operation restores.
 #[derive(Clone, Copy)]
@@ -174,7 +177,8 @@ impl Op<'_> {
                 })
             }
             Part::IdempotencyCounts(&Idempotency { added, duplicates, .. }) => {
-                let counters = format::Counters { keys_added: added, duplicates, ..old };
+                let [keys_added, duplicates] = [added, duplicates].map(|it| it.min(MAX_COUNTER));
+                let counters = format::Counters { keys_added, duplicates, ..old };
                 self.emit(Effect::SetCounters { stream, counters })
             }
         }
