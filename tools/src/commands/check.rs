@@ -2,7 +2,7 @@
 //! `import` would not copy.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use clap::Args;
 use thalweg::{KeyType, Name, Store};
@@ -10,7 +10,7 @@ use thalweg::{KeyType, Name, Store};
 use super::transfer_report::MAX_NAMED_KEYS;
 use super::{rdb_check, rdb_file};
 use crate::migration::{
-    BATCH_KEYS, Found, Server, ServerSource, Side, Source, TlsOptions, refusal,
+    BATCH_KEYS, Found, Server, ServerSource, Side, Source, TlsOptions, out_of_reach, refusal,
 };
 use crate::outcome::{Failure, Outcome, Verdict};
 use crate::output::{Report, counted};
@@ -59,10 +59,12 @@ impl Check {
                             connect as to one server";
             survey.obstacles.push(obstacle.into());
         }
-        for database in source.databases()? {
-            if !is_too_old && only.is_none_or(|only| only == database) && source.select(database)? {
-                survey.add_database(&mut source, database)?;
-            }
+        let mut databases = BTreeSet::from_iter(source.databases()?);
+        // A proxy's INFO may count no keys at all.
+        databases.insert(only.unwrap_or(0));
+        databases.retain(|it| !is_too_old && only.is_none_or(|only| only == *it));
+        for database in databases {
+            survey.add_database(&mut source, database)?;
         }
         Ok(survey.conclude(report, commands))
     }
@@ -70,6 +72,10 @@ impl Check {
 
 impl Survey {
     fn add_database(&mut self, source: &mut ServerSource, database: u64) -> Result<(), Failure> {
+        if !source.select(database)? {
+            self.obstacles.push(out_of_reach(database));
+            return Ok(());
+        }
         let has_database = database < Store::DATABASES as u64;
         if !has_database {
             self.obstacles.push(format!("database {database} has keys; Thalweg's last is 15"));

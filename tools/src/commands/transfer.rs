@@ -52,11 +52,17 @@ struct Selection {
     /// The store's database [default: the URL's; if that names none, all of them]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..16))]
     db: Option<u64>,
+    /// Remove from an earlier run's copies the keys and entries that the source no longer has
+    #[arg(long)]
+    delete: bool,
 }
 
 impl Selection {
-    fn in_file(&self) -> Keys<'_> {
-        Keys { pattern: self.pattern.as_bytes(), database: self.db }
+    fn in_file(&self) -> Result<Keys<'_>, Failure> {
+        if self.delete {
+            return Err(Failure::Usage("--delete needs a server's URL, not a file".into()));
+        }
+        Ok(Keys { pattern: self.pattern.as_bytes(), database: self.db })
     }
 
     /// The store's database and the server's, unless all are moved.
@@ -72,7 +78,7 @@ impl Import {
             if self.follow {
                 return Err(Failure::Usage("--follow needs a server's URL, not a file".into()));
             }
-            let keys = self.selection.in_file();
+            let keys = self.selection.in_file()?;
             return rdb_import::run(&self.dir, self.from.as_ref(), keys, report);
         }
         // Connect first, so that a mistyped URL leaves no store behind.
@@ -83,7 +89,8 @@ impl Import {
         let mut source = ServerSource::new(server)?;
         let mut store = StoreTarget::open(&self.dir)?;
         let pattern = self.selection.pattern.as_bytes();
-        let migration = Migration::new(&mut source, &mut store, pattern, only)?;
+        let migration =
+            Migration::new(&mut source, &mut store, pattern, only, self.selection.delete)?;
         let summary = if self.follow { follow(migration) } else { migration.finish() }?;
         store.close()?;
         Ok(conclude(report, &summary))
@@ -94,7 +101,7 @@ impl Export {
     pub fn run(&self, report: &mut Report) -> Outcome {
         members::warn_of_checkpoint(&self.dir);
         if is_file(&self.to) {
-            return rdb_export::run(&self.dir, self.to.as_ref(), self.selection.in_file(), report);
+            return rdb_export::run(&self.dir, self.to.as_ref(), self.selection.in_file()?, report);
         }
         let mut store = StoreSource::open(&self.dir)?;
         let server = self.tls.connect(&self.to)?;
@@ -102,7 +109,9 @@ impl Export {
         let only = self.selection.databases(server.database);
         let mut target = ServerTarget::new(server)?;
         let pattern = self.selection.pattern.as_bytes();
-        let summary = Migration::new(&mut store, &mut target, pattern, only)?.finish()?;
+        let summary =
+            Migration::new(&mut store, &mut target, pattern, only, self.selection.delete)?
+                .finish()?;
         Ok(conclude(report, &summary))
     }
 }

@@ -44,9 +44,9 @@ pub fn conclude(report: &mut Report, summary: &Summary) -> Verdict {
     drop(table);
 
     let mut table = report.table("keys", ["db", "key", "type", "result", "reason"]);
-    for (database, key, it) in
-        values.clone().filter(|it| !it.2.status.is_equal()).take(MAX_NAMED_KEYS)
-    {
+    let failed = values.clone().filter(|it| !it.2.status.is_equal() && it.2.status != Status::Kept);
+    let kept = values.clone().filter(|it| it.2.status == Status::Kept);
+    for (database, key, it) in failed.chain(kept.clone()).take(MAX_NAMED_KEYS) {
         let (type_name, result) = ((*it.type_name).into(), it.status.name().into());
         table.push([
             database.into(),
@@ -58,10 +58,12 @@ pub fn conclude(report: &mut Report, summary: &Summary) -> Verdict {
     }
     drop(table);
 
+    let others = (values.count() - kept.count()) as u64;
     let count = |is_counted: fn(&Status) -> bool| {
         all.clone().filter(|it| is_counted(&it.2.status)).count() as u64
     };
-    let (total, equal) = (count(|_| true), count(Status::is_equal));
+    let kept = count(|it| *it == Status::Kept);
+    let (total, equal) = (count(|_| true) - kept, count(Status::is_equal));
     let sampled = all.clone().filter(|it| it.2.is_sampled && it.2.status.is_equal()).count() as u64;
     report.list("omitted", &summary.omitted);
     report.list("doubts", &summary.doubts);
@@ -69,18 +71,28 @@ pub fn conclude(report: &mut Report, summary: &Summary) -> Verdict {
     report.datum("sampled", sampled);
     report.datum("equal", equal);
     report.datum("unequal", total - equal);
+    report.datum("kept", kept);
+    if kept > 0 {
+        report.sentence(&format!(
+            "The target keeps {} that an earlier run copied and the source no longer has; see \
+             --delete.",
+            counted(kept, "key", "keys")
+        ));
+    }
     if sampled > 0 {
         report.sentence(&format!(
             "What an earlier run had copied of {} was compared by counters and samples.",
             counted(sampled, "long stream", "long streams")
         ));
     }
-    let others = values.count() as u64;
     let mut keys = counted(total - others, "stream", "streams");
     if others > 0 {
         keys += &format!(" and {}", counted(others, "other key", "other keys"));
     }
     report.sentence(&match (total - equal, summary.doubts.is_empty()) {
+        (0, true) if kept > 0 => {
+            format!("Compared {keys}: the target has all that the source has.")
+        }
         (0, true) => format!("Compared {keys}: both sides are equal."),
         (0, false) => format!("Compared {keys}, but that may NOT be all: see above."),
         (unequal, _) => format!("Compared {keys}: {unequal} NOT equal on both sides."),

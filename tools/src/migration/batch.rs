@@ -8,6 +8,7 @@ use super::Result;
 use super::digest::Stamp;
 use super::drafts::{self, Built, Job};
 use super::groups::adopt_released;
+use super::keeping::spare;
 use super::ledger::{Ledger, Note};
 use super::model::{Content, Found, Held, draft_of};
 use super::plan::{Facts, Kinship, Plan, decide};
@@ -28,6 +29,8 @@ pub struct Mover<'a> {
     pub database: Option<u64>,
     /// Whether the source has listed no keys at all.
     pub is_source_empty: bool,
+    /// Whether the user has asked for copies to lose what the source no longer has.
+    pub deletes: bool,
     pub copied_entries: u64,
 }
 
@@ -35,6 +38,7 @@ impl Mover<'_> {
     pub fn carry(&mut self, keys: &[Name]) -> Result<()> {
         let (all, mut tracked) = self.gather(keys)?;
         let mut plans = decide(self.source, self.target, &all)?;
+        spare(self.source, &all, &mut plans)?;
         self.clear_the_way(&all, &mut plans)?;
 
         let mut jobs = Vec::new();
@@ -57,7 +61,8 @@ impl Mover<'_> {
                 }
             }
         }
-        for (facts, tracked) in all.iter().zip(tracked) {
+        for (facts, mut tracked) in all.iter().zip(tracked) {
+            tracked.was_compared |= tracked.is_compared;
             // A key that came and went during this run is of no interest to anyone.
             if tracked.status == Status::Removed && tracked.is_new {
                 self.tracker.remove(&facts.key);
@@ -89,7 +94,7 @@ impl Mover<'_> {
             let mut tracked = Tracked::new(&found, Status::Skipped);
             if let Some(known) = known {
                 (tracked.is_new, tracked.is_compared) = (known.is_new, known.is_compared);
-                tracked.is_sampled = known.is_sampled;
+                (tracked.is_sampled, tracked.was_compared) = (known.is_sampled, known.was_compared);
             }
             let was_seen = known.is_some_and(|it| it.original.digest != 0);
             if let Some(reason) = refusal(key, &found, self.database.is_some()) {
@@ -112,7 +117,7 @@ impl Mover<'_> {
             on_target.zip(open).map(|(((key, copy), draft), (original, tracked, was_seen))| {
                 let (note, kinship) = (self.note(&key), self.kinship(&key));
                 let is_source_emptied = self.is_source_empty && !was_seen;
-                let is_compared = tracked.is_compared;
+                let (is_compared, may_discard) = (tracked.is_compared, self.may_discard(&key));
                 let facts = Facts {
                     key,
                     original,
@@ -122,6 +127,7 @@ impl Mover<'_> {
                     kinship,
                     is_source_emptied,
                     is_compared,
+                    may_discard,
                 };
                 (facts, tracked)
             });
@@ -189,6 +195,7 @@ impl Mover<'_> {
         tracked.status = status.clone();
         if facts.original.is_none() {
             tracked.type_name = facts.copy.type_name();
+            tracked.stream = facts.copy.stream().map(|it| Box::new(StreamFigures::of(it)));
         }
         let Some(copy) = facts.copy.held().filter(|_| *status == Status::Skipped) else {
             // Whatever made this a conflict must be found again by the next pass.
@@ -235,7 +242,8 @@ impl Mover<'_> {
             return Ok(Vec::new());
         }
         for job in jobs {
-            self.set_note(job.key, Stamp::default(), job.original.is_long_stream());
+            let stamp = job.base.and(self.note(job.key)).map(|it| it.stamp).unwrap_or_default();
+            self.set_note(job.key, stamp, job.original.is_long_stream());
         }
         self.ledger.save(self.target)?;
         let (built, entries) = drafts::build(self.source, self.target, jobs)?;
@@ -278,6 +286,11 @@ impl Mover<'_> {
 
     fn set_status(&mut self, key: &Name, status: Status) {
         self.tracker.entry(key.clone()).and_modify(|it| it.status = status);
+    }
+
+    /// A follower discards what it sees the source discard.
+    pub fn may_discard(&self, key: &Name) -> bool {
+        self.deletes || self.tracker.get(key).is_some_and(|it| it.was_compared)
     }
 
     pub fn note(&self, key: &Name) -> Option<Note> {

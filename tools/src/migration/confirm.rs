@@ -15,6 +15,9 @@ impl Mover<'_> {
         for (key, found) in keys.iter().zip(self.source.describe(keys)?) {
             let is_gone = matches!(found, Found::Nothing);
             match self.tracker.get_mut(key) {
+                Some(known) if known.status == Status::Kept && !is_gone => {
+                    known.status = Status::Changed("it was created".into());
+                }
                 Some(known) if !known.status.is_equal() => {}
                 Some(known) if known.status == Status::Removed && is_gone => {}
                 // It has expired, and so has its copy.

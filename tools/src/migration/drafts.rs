@@ -1,7 +1,7 @@
 //! Writes a batch of drafts, and reads them back.
 
+use thalweg::Name;
 use thalweg::rdb::Page;
-use thalweg::{Id, Name};
 
 use super::Result;
 use super::comparison::content_difference;
@@ -58,10 +58,7 @@ struct StreamJob<'a> {
 impl StreamJob<'_> {
     /// The entries that are new to the draft, under `key`.
     fn new_entries<'k>(&self, key: &'k Name) -> Span<'k> {
-        let first = self.base.map_or(Some(Id::MIN), |it| it.counters.last_id.next());
-        let ids = first.zip(self.wanted.last.map(|it| it.id)).filter(|(first, last)| first <= last);
-        let span = Span::new(key, ids.unwrap_or_default(), self.wanted.entry_bytes());
-        Span { limit: ids.map_or(0, |_| self.wanted.length), ..span }
+        Span::beyond(key, self.base, self.wanted)
     }
 }
 

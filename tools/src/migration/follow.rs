@@ -41,6 +41,9 @@ pub fn follow(mut migration: Migration) -> Result<Summary> {
             break;
         }
         warn_of_problems(&migration, &mut warned);
+        if pass == 0 {
+            warn_of_kept(&migration);
+        }
         let is_caught_up = pass > 0 && (took <= QUICK_PASS || entries <= FEW_ENTRIES);
         let (entries, seconds) = (counted(entries, "entry", "entries"), took.as_secs_f64());
         if !is_caught_up {
@@ -81,12 +84,20 @@ fn on_signal() -> Result<Arc<AtomicBool>> {
 /// Names the keys that will fail the move, while there is time to see to them.
 fn warn_of_problems(migration: &Migration, warned: &mut BTreeSet<(u64, Name)>) {
     for (database, key, tracked) in migration.tracked() {
-        if !matches!(tracked.status, Status::Changed(_))
+        if !matches!(tracked.status, Status::Changed(_) | Status::Kept)
             && warned.len() < MAX_WARNINGS
             && let Some(problem) = tracked.status.problem()
             && warned.insert((database, key.clone()))
         {
             warn(format_args!("{key:?} in database {database}: {problem}"));
         }
+    }
+}
+
+fn warn_of_kept(migration: &Migration) {
+    let kept = migration.tracked().filter(|it| it.2.status == Status::Kept).count() as u64;
+    if kept > 0 {
+        let keys = counted(kept, "key", "keys");
+        warn(format_args!("keeping {keys} that the source no longer has; see --delete"));
     }
 }

@@ -28,7 +28,7 @@ pub struct Note {
     pub origin: Origin,
     /// A hash of the pattern that chose the key.
     pub pattern: u64,
-    /// The default while the copy is a draft.
+    /// The default while a new copy is a draft. One that is being updated keeps its last.
     pub stamp: Stamp,
     pub is_long_stream: bool,
 }

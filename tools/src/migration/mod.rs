@@ -6,6 +6,7 @@
 //! - A key that takes more than one write is built or changed under another name, as a *draft*,
 //!   and gets its own only after it has been read back.
 //! - A *ledger* has the stamp of each copy. Only a key that still has that stamp is ever changed.
+//!   Only on request does a run discard keys or entries that an earlier one copied.
 //! - Nothing else is remembered: what is left to do follows from what the two sides hold.
 //!
 //! Each side implements the traits in `sides`, so all of that is written once.
@@ -21,6 +22,7 @@ mod renames;
 mod batch;
 mod drafts;
 mod groups;
+mod keeping;
 mod plan;
 mod search;
 
@@ -44,7 +46,7 @@ pub use model::Found;
 pub use rules::refusal;
 pub use run::{Migration, Summary};
 pub use server::{ServerSource, ServerTarget};
-pub use sides::{BATCH_KEYS, Side, Source};
+pub use sides::{BATCH_KEYS, Side, Source, out_of_reach};
 pub use status::Status;
 pub use store::{IMPORT_LEDGER, StoreSource, StoreTarget};
 

@@ -48,6 +48,8 @@ pub struct Facts {
     pub is_source_emptied: bool,
     /// Whether this run has already written or compared the stream's entries.
     pub is_compared: bool,
+    /// Whether the copy may lose what the source no longer has.
+    pub may_discard: bool,
 }
 
 pub enum Plan {

@@ -24,7 +24,10 @@ impl Mover<'_> {
     /// `keys` are all that the pass will look at.
     pub fn follow_renames(&mut self, keys: &[Name]) -> Result<()> {
         let is_long = |key: &&Name| self.note(key).is_some_and(|it| it.is_long_stream);
-        let long = keys.iter().filter(is_long).filter(|it| self.kinship(it) == Kinship::Same);
+        let long = keys
+            .iter()
+            .filter(is_long)
+            .filter(|it| self.kinship(it) == Kinship::Same && self.may_discard(it));
         let mut orphans = Vec::new();
         for keys in Vec::from_iter(long.cloned()).chunks(BATCH_KEYS) {
             orphans.extend(self.orphans(keys)?);
@@ -98,6 +101,7 @@ impl Mover<'_> {
             [Found::Nothing, Found::Nothing] => true,
             [Found::Held(copy), Found::Nothing] => {
                 self.kinship(key) == Kinship::Same
+                    && self.may_discard(key)
                     && self.note(key).is_some_and(|it| it.stamp.fits(copy))
             }
             _ => false,

@@ -10,7 +10,7 @@ use super::digest::Chain;
 use super::ledger::Ledger;
 use super::omitted::losses;
 use super::plan::Kinship;
-use super::sides::{BATCH_KEYS, Origin, Source, Target};
+use super::sides::{BATCH_KEYS, Origin, Source, Target, out_of_reach};
 use super::status::{Tracked, Tracker};
 use crate::output::Progress;
 
@@ -21,6 +21,7 @@ pub struct Migration<'a> {
     /// One database of the source, and its number on the target. With `None`, every database is
     /// moved and keeps its number.
     only: Option<(u64, u64)>,
+    deletes: bool,
     ledger: Ledger,
     /// By the source's database.
     trackers: BTreeMap<u64, Tracker>,
@@ -36,14 +37,16 @@ pub struct Summary {
 }
 
 impl<'a> Migration<'a> {
+    /// With `deletes`, earlier runs' copies lose the keys and entries that the source has lost.
     pub fn new(
         source: &'a mut dyn Source,
         target: &'a mut dyn Target,
         pattern: &'a [u8],
         only: Option<(u64, u64)>,
+        deletes: bool,
     ) -> Result<Self> {
         let ledger = Ledger::decode(&target.read_ledger()?);
-        Ok(Self { source, target, pattern, only, ledger, trackers: BTreeMap::new() })
+        Ok(Self { source, target, pattern, only, deletes, ledger, trackers: BTreeMap::new() })
     }
 
     /// Makes the final pass, and then compares both sides.
@@ -97,13 +100,16 @@ impl<'a> Migration<'a> {
         &mut self,
         mut visit: impl FnMut(&mut Mover, &[Name]) -> Result<()>,
     ) -> Result<Vec<String>> {
-        let mut databases = BTreeSet::from_iter(self.source.databases()?);
+        let counted = self.source.databases()?;
+        let mut databases = BTreeSet::from_iter(counted.iter().copied());
         databases.extend(self.trackers.keys().copied().chain(self.ledger.databases()));
-        databases.extend(self.only.map(|(from, _)| from));
+        // A proxy's INFO may count no keys at all.
+        databases.insert(self.only.map_or(0, |(from, _)| from));
         let mut doubts = Vec::new();
         for from in databases {
             let Some(to) = self.destination(from) else { continue };
             if !self.source.select(from)? {
+                doubts.extend(counted.contains(&from).then(|| out_of_reach(from)));
                 continue;
             }
             let listing = self.source.list(self.pattern)?;
@@ -136,6 +142,7 @@ impl<'a> Migration<'a> {
                 origin,
                 pattern,
                 is_source_empty,
+                deletes: self.deletes,
                 copied_entries: 0,
             };
             visit(&mut mover, &keys)?;

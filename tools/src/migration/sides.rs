@@ -31,6 +31,14 @@ impl<'a> Span<'a> {
     pub fn new(key: &'a Name, (first, last): (Id, Id), entry_bytes: usize) -> Self {
         Self { key, first, last, is_reverse: false, limit: u64::MAX, entry_bytes }
     }
+
+    /// The entries of `wanted` that are newer than all that `base` has had.
+    pub fn beyond(key: &'a Name, base: Option<&Outline>, wanted: &Outline) -> Self {
+        let first = base.map_or(Some(Id::MIN), |it| it.counters.last_id.next());
+        let ids = first.zip(wanted.last.map(|it| it.id)).filter(|(first, last)| first <= last);
+        let span = Self::new(key, ids.unwrap_or_default(), wanted.entry_bytes());
+        Self { limit: ids.map_or(0, |_| wanted.length), ..span }
+    }
 }
 
 /// Each of these gets the position of a span or key in the call, and a part of its contents. The
@@ -71,6 +79,11 @@ impl Listing {
         (self.unlisted > 0)
             .then(|| format!("database {database} has {keys} that SCAN does not show"))
     }
+}
+
+/// The doubt about a database that the source counts keys in, and does not let anyone select.
+pub fn out_of_reach(database: u64) -> String {
+    format!("database {database} has keys, and the server refuses to SELECT it")
 }
 
 pub trait Source: Side {

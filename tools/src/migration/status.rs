@@ -20,6 +20,8 @@ pub enum Status {
     Skipped,
     /// An earlier run's copy was removed, since the source no longer has the key.
     Removed,
+    /// The same, but it was not removed, since nobody asked for that.
+    Kept,
     /// The source's key changed during the run.
     Changed(String),
     /// The target has something else under the key, which is left alone.
@@ -37,6 +39,7 @@ impl Status {
             Self::Updated => "updated",
             Self::Skipped => "skipped",
             Self::Removed => "removed",
+            Self::Kept => "kept",
             Self::Changed(_) => "changed",
             Self::Conflict(_) => "conflict",
             Self::Differs(_) => "differs",
@@ -48,6 +51,7 @@ impl Status {
     pub fn problem(&self) -> Option<String> {
         match self {
             Self::Copied | Self::Updated | Self::Skipped | Self::Removed => None,
+            Self::Kept => Some("the source no longer has it".into()),
             Self::Changed(part) => Some(format!("on the source: {part}")),
             Self::Conflict(part) => Some(format!("not overwritten: {part}")),
             Self::Differs(part) => Some(format!("in the copy: {part}")),
@@ -69,6 +73,8 @@ pub struct Tracked {
     pub(super) copy: Stamp,
     /// Whether this run has written the target's entries or compared them with the source's.
     pub(super) is_compared: bool,
+    /// Whether that was ever so. All that the copy holds has then been on the source during this run.
+    pub(super) was_compared: bool,
     /// Whether that comparison was of samples.
     pub is_sampled: bool,
     /// Whether the target lacked the key when this run began.
@@ -97,6 +103,7 @@ impl Tracked {
             original: found.held().map(Stamp::of).unwrap_or_default(),
             copy: Stamp::default(),
             is_compared: false,
+            was_compared: false,
             is_sampled: false,
             is_new: false,
         }

@@ -30,11 +30,21 @@ fn a_server_that_may_lack_keys_gives_no_success() {
         ("INFO replication", replica("up", ahead, 700), 1, "200 bytes behind"),
         ("INFO replication", replica("up", ahead, 900), 0, ""),
         ("INFO keyspace", "db0:keys=4,expires=1".into(), 1, "2 keys that SCAN does not show"),
+        ("INFO keyspace", "db0:keys=1\r\ndb99:keys=1".into(), 1, "database 99 has keys"),
     ] {
-        let run =
-            import(&Store::empty(), answering(origin.port(), command, answer), "").exits(code);
-        assert!(run.stdout.contains(words) || run.stderr.contains(words), "{run:?}");
+        let (store, port) = (Store::empty(), answering(origin.port(), command, answer));
+        for run in
+            [import(&store, port, ""), store.tool(&format!("check redis://127.0.0.1:{port}"))]
+        {
+            let run = run.exits(code);
+            assert!(run.stdout.contains(words) || run.stderr.contains(words), "{run:?}");
+        }
     }
+
+    let (store, port) = (Store::empty(), answering(origin.port(), "INFO keyspace", "#".into()));
+    assert_eq!(import(&store, port, "").exits(0).json()["equal"], 1);
+    let survey = store.tool(&format!("check --json redis://127.0.0.1:{port}")).exits(0);
+    assert_eq!(survey.json()["copied_keys"], 1);
 }
 
 #[test]
@@ -78,7 +88,8 @@ fn every_shard_of_a_cluster_is_copied() {
     };
     everywhere(|it| [format!("XADD s{it} 1 a b"), format!("HSET {{s{it}}}:h a 1")]);
     let store = Store::empty();
-    let following = Following::start(&store, &format!("redis://127.0.0.1:{}", nodes[1].port()));
+    let following =
+        Following::start(&store, &format!("redis://127.0.0.1:{}", nodes[1].port()), &[]);
     everywhere(|it| [format!("XADD s{it} 2 a b"), format!("SET k{it} 1")]);
     assert_eq!(following.finish(Signal::INT).exits(0).json()["equal"], 600);
     assert!(clients.iter_mut().all(|it| it.ok("DBSIZE").integer() > 100));

@@ -29,11 +29,15 @@ pub struct Following {
 
 impl Following {
     /// Returns once it says that it has caught up.
-    pub fn start(store: &Store, url: &str) -> Self {
+    pub fn start(store: &Store, url: &str, flags: &[&str]) -> Self {
         let output = tempfile::tempdir().unwrap();
         let [out, err] = ["out", "err"].map(|it| File::create(output.path().join(it)).unwrap());
         let mut command = tool_command();
-        command.arg("import").arg(store.dir()).args(["--json", "--follow", "--from", url]);
+        command
+            .arg("import")
+            .arg(store.dir())
+            .args(["--json", "--follow", "--from", url])
+            .args(flags);
         let mut following =
             Self { child: command.stdout(out).stderr(err).spawn().unwrap(), output };
         wait_until("the import to catch up", || {
@@ -85,8 +89,8 @@ fn follow_under_load(port: u16, masks: &[&str]) {
                 thread::sleep(Duration::from_millis(2));
             }
         });
-        drop(Following::start(&store, &url));
-        let following = Following::start(&store, &url);
+        drop(Following::start(&store, &url, &[]));
+        let following = Following::start(&store, &url, &["--delete"]);
         let scans = calls(&mut client, "scan");
         wait_until("more passes", || calls(&mut client, "scan") > scans + 6);
         is_over.store(true, Ordering::Relaxed);
@@ -122,7 +126,7 @@ fn the_final_pass_does_not_read_a_long_stream_again() {
     append_long(&mut client, "log", LONG + 2000);
     client.ok("XGROUP CREATE log g 25000");
     client.ok("XREADGROUP GROUP g ana COUNT 5 STREAMS log >");
-    let following = Following::start(&store, &format!("redis://127.0.0.1:{}", origin.port()));
+    let following = Following::start(&store, &format!("redis://127.0.0.1:{}", origin.port()), &[]);
     let whole = bytes_sent(&mut client);
 
     client.pipeline([
@@ -137,7 +141,7 @@ fn the_final_pass_does_not_read_a_long_stream_again() {
     assert_eq!(results(&run), ["copied"]);
 
     client.pipeline(["RENAME log log:old", "XADD log 1 new stream"]);
-    let run = import(&store, origin.port(), "").exits(0);
+    let run = import(&store, origin.port(), " --delete").exits(0);
     assert_eq!(run.json()["equal"], 2);
     assert!(bytes_sent(&mut client) - whole < whole / 10);
     assert_eq!(describe(&mut store.start().client()), describe(&mut client));
@@ -151,6 +155,6 @@ fn a_client_that_outlasts_the_final_pass_is_noticed() {
     // Only the final pass carries records, so this comes between it and the comparison.
     client.ok("XADD s IDMP shop order-7 * a b");
     let port = relay(origin.port(), "DUMP", 1, move || !client.ok("XADD s * a b").is_nil());
-    let following = Following::start(&store, &format!("redis://127.0.0.1:{port}"));
+    let following = Following::start(&store, &format!("redis://127.0.0.1:{port}"), &[]);
     assert_eq!(problems(&following.finish(Signal::INT).exits(1)), ["s changed"]);
 }

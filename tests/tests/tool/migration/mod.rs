@@ -5,6 +5,7 @@ mod connecting;
 mod deployments;
 mod fixture;
 mod follow;
+mod keeping;
 mod odd_keys;
 mod redis;
 mod relay;
@@ -96,7 +97,7 @@ fn a_key_that_changes_during_a_run_is_reported() {
         client.pipeline(["XGROUP CREATE s g 0", "XREADGROUP GROUP g ana STREAMS s >", "SET n 1"]);
         let port = relay(origin.port(), "XRANGE", 1, move || !client.ok(change).is_nil());
         assert_eq!(problems(&import(&store, port, "").exits(1)), [format!("{key} changed")]);
-        import(&store, port, "").exits(0);
+        import(&store, port, " --delete").exits(0);
         let (daemon, mut client) = (store.start(), origin.client());
         assert_eq!(describe(&mut daemon.client()), describe(&mut client));
         assert_eq!(values(&mut daemon.client()), values(&mut client));

@@ -61,8 +61,8 @@ pub fn follow_random_changes(origin: (u16, &mut Client), back: (u16, &mut Client
         origin
             .1
             .pipeline(Vec::from_iter((0..150).map(|_| random_command(&mut random, &mut clock))));
-        import(&store, origin.0, "").exits(0);
-        export(&store, back.0, "").exits(0);
+        import(&store, origin.0, " --delete").exits(0);
+        export(&store, back.0, " --delete").exits(0);
         assert_eq!(describe(back.1), describe(origin.1), "round {round}");
         assert_eq!(values(back.1), values(origin.1), "round {round}");
     }
@@ -96,7 +96,9 @@ fn a_rerun_writes_only_what_is_new() {
         "DEL drained",
         "HDEL big:hash f7",
     ]);
-    for run in [import(&store, origin.port(), ""), export(&store, back.port(), "")] {
+    for run in
+        [import(&store, origin.port(), " --delete"), export(&store, back.port(), " --delete")]
+    {
         let results = results(&run.exits(0));
         assert_eq!(results[..5], ["removed", "skipped", "skipped", "updated", "skipped"]);
     }
@@ -172,7 +174,7 @@ fn what_the_target_has_changed_is_neither_overwritten_nor_removed() {
     import(&store, origin.port(), "").exits(0);
     let before = use_target(&mut store.start().client());
     move_on(&mut origin.client());
-    assert_eq!(problems(&import(&store, origin.port(), "").exits(1)), conflicts);
+    assert_eq!(problems(&import(&store, origin.port(), " --delete").exits(1)), conflicts);
     let daemon = store.start();
     assert_eq!((describe(&mut daemon.client()), values(&mut daemon.client())), before);
 
@@ -183,7 +185,7 @@ fn what_the_target_has_changed_is_neither_overwritten_nor_removed() {
     export(&store, back.port(), "").exits(0);
     let before = use_target(&mut back.client());
     move_on(&mut daemon.client());
-    assert_eq!(problems(&export(&store, back.port(), "").exits(1)), conflicts);
+    assert_eq!(problems(&export(&store, back.port(), " --delete").exits(1)), conflicts);
     assert_eq!((describe(&mut back.client()), values(&mut back.client())), before);
 }
 
@@ -200,7 +202,7 @@ fn a_write_to_the_target_just_before_a_copy_is_replaced_is_kept() {
 }
 
 #[test]
-fn a_copy_that_may_be_the_only_one_is_kept() {
+fn even_delete_keeps_what_the_source_may_have_lost() {
     let (mut origin, other, store) = (Daemon::start(&[]), Daemon::start(&[]), Store::empty());
     origin.client().pipeline([
         "XADD a:1 5 a b",
@@ -211,7 +213,7 @@ fn a_copy_that_may_be_the_only_one_is_kept() {
     ]);
     import(&store, origin.port(), " --match a:*").exits(0);
     origin.client().ok("DEL a:1 a:2");
-    let emptied = import(&store, origin.port(), " --match a:*").exits(1);
+    let emptied = import(&store, origin.port(), " --match a:* --delete").exits(1);
     assert_eq!(problems(&emptied), ["a:1 conflict", "a:2 conflict"]);
     let (port, destination) = switchable(origin.port());
     assert_eq!(import(&store, port, "").exits(0).json()["equal"], 3);
@@ -222,7 +224,10 @@ fn a_copy_that_may_be_the_only_one_is_kept() {
     origin.client().pipeline(["DEL b:1 b:2", "XADD b:1 9 new stream", "SET c 2"]);
     origin.restart();
     destination.store(origin.port(), Ordering::Relaxed);
-    assert_eq!(problems(&import(&store, port, "").exits(1)), ["b:1 conflict", "b:2 conflict"]);
+    assert_eq!(
+        problems(&import(&store, port, " --delete").exits(1)),
+        ["b:1 conflict", "b:2 conflict"]
+    );
     let daemon = store.start();
     assert_eq!(daemon.client().ok("DBSIZE").integer(), 6);
     assert_eq!(daemon.client().ok("GET c").text(), "2");
