@@ -6,12 +6,12 @@ use std::sync::Arc;
 use crate::env::FileSystem;
 use crate::error::Result;
 use crate::format::{
-    BlockHeader, CommitDecoder, CommitEncoder, FileHeader, FileId, Footer, IndexRow, LogFrame,
-    Manifest, StoreId,
+    BlockHeader, CommitDecoder, CommitEncoder, FileHeader, FileId, Filter, Footer, IndexRow,
+    LogFrame, Manifest, StoreId,
 };
 use crate::log::{CommitLog, Ring, replay};
 use crate::storage::ManifestFile;
-use crate::types::Fsync;
+use crate::types::{Fsync, Name};
 
 /// Gives `bytes` to every decoder. Panics if an accepted block is inconsistent, or an accepted
 /// effect does not survive a round trip through its encoding.
@@ -27,6 +27,14 @@ pub fn decode_as_everything(bytes: &[u8]) {
         for index in 0..block.ids().len() {
             let (fields, _) = (block.fields(index), block.second(index));
             assert_eq!(fields.pairs().count(), fields.count);
+        }
+    }
+    if let Ok(header) = BlockHeader::check(store, bytes)
+        && let Ok(payload) = header.payload(bytes)
+    {
+        let wanted = [(Name::new("f"), Name::new("v"))];
+        for filter in [Filter::new(&[]), Filter::new(&wanted)] {
+            let _ = filter.select_stored(&header.span, &payload);
         }
     }
     let effects = Vec::from_iter(CommitDecoder::new(bytes).map_while(|effect| effect.ok()));

@@ -160,15 +160,16 @@ pub use api::{
 };
 pub use error::{Damage, Error, Result};
 pub use ops::{AutoClaimed, Claimed, Deliveries, Delivery, Released, StreamDetails, StreamInfo};
-pub use storage::{Entries, Entry, Fields};
+pub use storage::{Entries, Entry, Fields, SearchPage};
 pub use types::{
     AppendOptions, Appended, AutoClaimOptions, BackupOptions, ClaimOptions, ConsumerDetails,
     ConsumerInfo, CursorOptions, DatabaseInfo, DeadLetterSource, Deletion, Event, EventKind,
     ExpireIf, FieldValue, Fsync, GroupDetails, GroupInfo, GroupLimits, GroupOptions, GroupPolicy,
     GroupReadFrom, GroupReadOptions, Id, IdempotencyInfo, IdempotencyOptions, KeyType,
     LastIdOptions, Limit, Name, NewId, ParseIdError, PendingEntry, PendingQuery, PendingSummary,
-    PolicyRule, ReadFrom, References, Release, ReleaseOptions, SegmentInfo, SetOptions, Settings,
-    Start, Stats, StreamLimits, StreamPolicy, StreamStats, Timing, Trim, Wait,
+    PolicyRule, ReadFrom, References, Release, ReleaseOptions, SearchOptions, SegmentInfo,
+    SetOptions, Settings, Start, Stats, StreamLimits, StreamPolicy, StreamStats, Timing, Trim,
+    Wait,
 };
 
 /// What Thalweg's own tool, tests and benchmarks need. Any release may change it.

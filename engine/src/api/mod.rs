@@ -18,6 +18,7 @@ mod key;
 pub mod mirror;
 mod options;
 mod reading;
+mod search;
 mod session;
 mod store;
 mod stream;

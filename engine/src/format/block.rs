@@ -227,6 +227,11 @@ impl Block {
         self.first + passed.last().map_or(0, |run| u64::from(run.0))
     }
 
+    /// The entries, as a stored block's payload begins.
+    pub(super) fn data(&self) -> &[u8] {
+        &self.data
+    }
+
     /// The size of the entries' fields before compression.
     pub fn raw_bytes(&self) -> usize {
         self.data.len()

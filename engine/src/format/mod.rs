@@ -8,6 +8,7 @@ mod effect_codec;
 mod elements;
 mod fields;
 mod file;
+mod filter;
 mod journal_frame;
 mod log_frame;
 mod manifest;
@@ -32,6 +33,7 @@ pub(crate) use file::{
     FILE_HEADER_BYTES, FOLDERS, FORMAT_VERSION, FileHeader, FileId, HeaderFault, MEMBER_FOLDER,
     StoreId,
 };
+pub(crate) use filter::{Filter, Selection};
 pub(crate) use journal_frame::{JOURNAL_FRAME_BYTES, JournalFrame};
 pub(crate) use log_frame::{LOG_FRAME_BYTES, LogFrame};
 pub(crate) use manifest::{ListedFile, Manifest};

@@ -94,6 +94,11 @@ impl BlockHeader {
 
     /// Decodes the stored block that [`check`](Self::check) gave this header for.
     pub fn decode_block(&self, stored: &[u8]) -> Decoded<Block> {
+        Block::decode(&self.span, self.payload(stored)?)
+    }
+
+    /// The same block's payload: its body, decompressed.
+    pub fn payload(&self, stored: &[u8]) -> Decoded<Vec<u8>> {
         let body = &stored[BLOCK_HEADER_BYTES as usize..];
         let payload = match self.codec {
             RAW => body.to_vec(),
@@ -103,7 +108,7 @@ impl BlockHeader {
         if payload.len() != self.payload_len as usize {
             return Err(Malformed("a block has the wrong length"));
         }
-        Block::decode(&self.span, payload)
+        Ok(payload)
     }
 }
 

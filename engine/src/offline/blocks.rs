@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::finding::{Finding, unless_damaged};
 use crate::error::Result;
-use crate::format::{Block, IndexRow, Manifest};
+use crate::format::{Block, Filter, IndexRow, Manifest, Selection};
 use crate::state::{Extent, Stream};
-use crate::storage::{BlockRef, BlockStore, Directory, Source};
+use crate::storage::{BlockRef, BlockStore, Directory, Source, select_resident};
 
 /// Enough cache for a few indexes. Blocks are not cached, since none is read twice.
 const CACHE_BYTES: usize = 8 << 20;
@@ -80,6 +80,21 @@ impl Blocks {
         };
         let block = unless_damaged(&self.directory, block)?;
         Ok(block.map_err(|finding| finding.losing(stream, piece.span().ordinals())))
+    }
+
+    /// The block's entries, live or dead, that pass `filter`.
+    pub fn select(
+        &self,
+        stream: &Stream,
+        piece: &Piece,
+        filter: &Filter,
+    ) -> Result<Result<Selection, Finding>> {
+        let selection = match piece {
+            Piece::Logged(block) => select_resident(block, filter),
+            Piece::Stored(block) => self.store.select(block, filter).map(|it| it.0),
+        };
+        let selection = unless_damaged(&self.directory, selection)?;
+        Ok(selection.map_err(|finding| finding.losing(stream, piece.span().ordinals())))
     }
 }
 

@@ -9,10 +9,10 @@ use super::finding::Finding;
 use super::snapshot::Snapshot;
 use super::view::StreamView;
 use crate::error::Result;
-use crate::format::Span;
+use crate::format::{Filter, Span};
 use crate::state::Extent;
-use crate::storage::Entry;
-use crate::types::Id;
+use crate::storage::{Entry, Search, in_order};
+use crate::types::{Id, SearchOptions};
 
 /// Up to this many files are mapped before the first entry is read, so that they stay readable
 /// if a daemon unlinks them. It must be less than the capacity of the cache of maps.
@@ -39,21 +39,47 @@ impl StreamView<'_> {
         reverse: bool,
         mut visit: impl FnMut(Item) -> bool,
     ) -> Result<()> {
-        let mut reading = Reading { ids, reverse, visit: &mut visit, is_wanted: true, newer: None };
-        reading.walk(*self, &self.stream.ordinals())
+        Reading::new(ids, reverse, None, &mut visit).walk(*self, &self.stream.ordinals())
+    }
+
+    /// The same for the entries that a search with `options` finds, over all of its pages.
+    pub fn search(
+        &self,
+        ids: RangeInclusive<Id>,
+        options: &SearchOptions,
+        mut visit: impl FnMut(Item) -> bool,
+    ) -> Result<()> {
+        let Search { filter, reverse, .. } = Search::new(options)?;
+        Reading::new(ids, reverse, Some(&filter), &mut visit).walk(*self, &self.stream.ordinals())
     }
 }
 
 struct Reading<'a> {
     ids: RangeInclusive<Id>,
     reverse: bool,
+    filter: Option<&'a Filter<'a>>,
     visit: &'a mut dyn FnMut(Item) -> bool,
     is_wanted: bool,
     /// A later snapshot, once a file has been found missing.
     newer: Option<Rc<Snapshot>>,
 }
 
-impl Reading<'_> {
+impl<'a> Reading<'a> {
+    fn new(
+        ids: RangeInclusive<Id>,
+        reverse: bool,
+        filter: Option<&'a Filter<'a>>,
+        visit: &'a mut dyn FnMut(Item) -> bool,
+    ) -> Self {
+        Self { ids, reverse, filter, visit, is_wanted: true, newer: None }
+    }
+
+    fn emit_entry(&mut self, entry: Entry) {
+        if self.ids.contains(&entry.id()) {
+            self.emit(Item::Entry(entry));
+        }
+    }
+
     fn emit(&mut self, item: Item) {
         self.is_wanted = self.is_wanted && (self.visit)(item);
     }
@@ -109,20 +135,24 @@ impl Reading<'_> {
             if !self.is_wanted {
                 break;
             }
-            match blocks.load(view.stream, &piece)? {
-                Ok(block) => {
+            let read = match self.filter {
+                None => blocks.load(view.stream, &piece)?.map(|block| {
                     let runs = live_runs(view.stream, overlap(block.ordinals(), ordinals));
                     let mut live = runs.into_iter().flatten();
                     while let Some(ordinal) =
                         if self.reverse { live.next_back() } else { live.next() }
                     {
-                        let entry = Entry::new(block.clone(), ordinal);
-                        if self.ids.contains(&entry.id()) {
-                            self.emit(Item::Entry(entry));
-                        }
+                        self.emit_entry(Entry::new(block.clone(), ordinal));
                     }
-                }
-                Err(finding) => self.emit(Item::Damage(finding)),
+                }),
+                Some(filter) => blocks.select(view.stream, &piece, filter)?.map(|selection| {
+                    in_order(selection, self.reverse)
+                        .filter(|it| ordinals.contains(&it.0) && view.stream.is_live(it.0))
+                        .for_each(|(_, entry)| self.emit_entry(entry));
+                }),
+            };
+            if let Err(finding) = read {
+                self.emit(Item::Damage(finding));
             }
         }
         Ok(())

@@ -107,6 +107,10 @@ impl SessionState {
         self.in_transaction.load(Relaxed)
     }
 
+    pub fn is_nonblocking(&self) -> bool {
+        self.nonblocking.load(Relaxed)
+    }
+
     pub fn set_nonblocking(&self, nonblocking: bool) {
         self.nonblocking.store(nonblocking, Relaxed);
     }

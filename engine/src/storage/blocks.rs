@@ -10,7 +10,9 @@ use super::pins::{PinTable, Pins};
 use super::segment_index::{SegmentIndex, SegmentRef};
 use crate::env::Mapping;
 use crate::error::{Error, Result};
-use crate::format::{Block, BlockHeader, FileId, IndexRow, ListedFile, Malformed, Span};
+use crate::format::{
+    Block, BlockHeader, FileId, Filter, IndexRow, ListedFile, Malformed, Selection, Span,
+};
 use crate::sync::Mutex;
 use crate::types::Stats;
 
@@ -106,6 +108,17 @@ impl BlockStore {
     pub fn uncached_block(&self, block: &BlockRef) -> Result<Block> {
         self.with_checked(block, |header, stored| {
             header.decode_block(stored).map_err(|problem| self.damaged(block, problem))
+        })
+    }
+
+    /// A block's entries that pass `filter`, and the size of its payload. The block is not cached,
+    /// so that a search does not push out those that readers are using.
+    pub fn select(&self, block: &BlockRef, filter: &Filter) -> Result<(Selection, usize)> {
+        self.with_checked(block, |header, stored| {
+            let selected = header.payload(stored).and_then(|payload| {
+                Ok((filter.select_stored(&header.span, &payload)?, payload.len()))
+            });
+            selected.map_err(|problem| self.damaged(block, problem))
         })
     }
 

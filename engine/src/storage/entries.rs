@@ -39,6 +39,12 @@ impl Source {
     }
 }
 
+/// One block of a view.
+pub(super) enum Located<'a> {
+    Memory(Arc<Block>),
+    Stored(BlockRef, &'a BlockStore),
+}
+
 /// Entries as they were when they were asked for: later trims and deletes do not
 /// change them. They are read a block at a time, from either end.
 ///
@@ -131,12 +137,25 @@ impl Entries {
         }
     }
 
+    /// The block that holds `ordinal`, in memory or with the store to read it from.
+    pub(super) fn locate(&self, ordinal: u64) -> Result<Located<'_>> {
+        match (self.resolve(ordinal)?, &self.disk) {
+            (Source::Memory(block), _) => Ok(Located::Memory(block)),
+            (Source::Block(block), Some((blocks, _))) => Ok(Located::Stored(block, blocks)),
+            _ => Err(Error::Internal("a stored block has no store")),
+        }
+    }
+
+    /// The ordinals that are still to be read, as runs.
+    pub(super) fn runs(&self) -> &VecDeque<Range<u64>> {
+        &self.runs
+    }
+
     #[cold]
     fn load(&self, ordinal: u64) -> Result<Arc<Block>> {
-        match (self.resolve(ordinal)?, &self.disk) {
-            (Source::Memory(block), _) => Ok(block),
-            (Source::Block(block), Some((blocks, _))) => blocks.block(&block),
-            _ => Err(Error::Internal("a stored block has no store")),
+        match self.locate(ordinal)? {
+            Located::Memory(block) => Ok(block),
+            Located::Stored(block, blocks) => blocks.block(&block),
         }
     }
 

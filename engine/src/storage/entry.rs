@@ -23,6 +23,11 @@ impl Entry {
         Self { index: block.index_of(ordinal), block }
     }
 
+    /// The size of its names and values, with their lengths.
+    pub(super) fn packed_bytes(&self) -> usize {
+        self.block.fields(self.index).bytes()
+    }
+
     /// The entry's ID.
     #[inline]
     pub fn id(&self) -> Id {

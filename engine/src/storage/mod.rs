@@ -12,6 +12,8 @@ mod manifest;
 mod number_map;
 mod pins;
 mod reserves;
+mod scan;
+mod search;
 mod segment_index;
 mod upgrade;
 mod writer;
@@ -28,6 +30,12 @@ pub(crate) use manifest::ManifestFile;
 pub(crate) use number_map::{NumberHashing, NumberMap};
 pub(crate) use pins::Pins;
 pub(crate) use reserves::Reserves;
+#[cfg(feature = "unstable")]
+pub(crate) use scan::select_resident;
+pub(crate) use search::Search;
+pub use search::SearchPage;
+#[cfg(feature = "unstable")]
+pub(crate) use search::in_order;
 #[cfg(feature = "unstable")]
 pub(crate) use segment_index::find_block;
 pub(crate) use segment_index::{SegmentIndex, SegmentRef};

@@ -15,6 +15,7 @@ mod limits;
 mod needed;
 mod opening;
 mod pauses;
+mod search;
 mod sessions;
 mod storage;
 mod transactions;

@@ -3,7 +3,9 @@
 use std::ops::RangeInclusive;
 
 use tempfile::TempDir;
-use thalweg::{GroupReadFrom, GroupReadOptions, Id, References, Start, Store, Trim, Wait};
+use thalweg::{
+    GroupReadFrom, GroupReadOptions, Id, References, SearchOptions, Start, Store, Trim, Wait,
+};
 
 use crate::answers::Answers;
 use crate::every_file::{OWN, RIGHT};
@@ -73,6 +75,23 @@ fn everything_on_both_sides_of_a_damaged_block_can_be_read() {
         assert_eq!(wounded.read(..*wounded.ids.start()), before);
         assert_eq!(wounded.read(..=before[11]), before);
         assert_eq!(wounded.read(wounded.ids.end().next().unwrap()..), after);
+    }
+}
+
+#[test]
+fn a_search_reports_a_damaged_block_and_works_on_both_sides_of_it() {
+    for wounded in Wounded::in_header_and_in_body() {
+        let (ticks, absent) = (wounded.store.stream("ticks"), SearchOptions::new().field("a", "b"));
+        for options in [absent.clone(), absent.reverse()] {
+            assert_eq!(damage_of(ticks.search(.., &options)).ids.unwrap(), wounded.ids);
+        }
+        let (first, last) = wounded.ids.clone().into_inner();
+        let sides = [Id::MIN..first, last.next().unwrap()..Id::MAX].map(|side| {
+            let page = ticks.search(side, &SearchOptions::new()).unwrap();
+            assert_eq!(page.next, None);
+            Vec::from_iter(page.entries.iter().map(|entry| entry.id()))
+        });
+        assert_eq!(sides, [wounded.before(), wounded.after()]);
     }
 }
 

@@ -131,6 +131,7 @@ fn on_stream(stream: &Stream, op: &StreamOp) -> Outcome {
             newest_first.items().iter().rev().cloned().collect()
         }
         StreamOp::Count(range) => stream.count(range)?.into(),
+        StreamOp::Search(ref search) => search.execute(stream)?,
         StreamOp::Describe => describe(stream)?,
         StreamOp::Delete(ref ids, references) => {
             stream.delete(ids.clone(), references)?.into_iter().collect()

@@ -11,6 +11,7 @@ use crate::op::{
     Append, Claim, DATABASES, Fields, GroupOp, GroupPolicy, GroupRead, IdRange, Key, Millis, Name,
     Op, SYSTEM, StreamOp, StreamPolicy, Threshold, Trim,
 };
+use crate::search::Search;
 use crate::{Chance, Random, values};
 
 pub const KEYS: [Name; 4] = ["a", "b", "", "a key that is too long to be stored inline"];
@@ -38,6 +39,12 @@ const KINDS: &[(u32, Maker)] = &[
         })
     }),
     (10, |it| it.on_stream(|it| StreamOp::Count(it.range()))),
+    (15, |it| {
+        it.on_stream(|it| {
+            let range = it.range();
+            StreamOp::Search(Search::generate(it.random, it.stream, range))
+        })
+    }),
     (10, |it| it.on_stream(|_| StreamOp::Describe)),
     (30, |it| it.on_stream(|it| StreamOp::Delete(it.ids(), it.references()))),
     (25, |it| it.on_stream(|it| StreamOp::Trim(it.trim()))),

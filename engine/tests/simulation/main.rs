@@ -31,6 +31,7 @@ mod replicas;
 mod reply;
 mod run;
 mod salvage;
+mod search;
 mod steps;
 mod teeth;
 mod transactions;

@@ -1,12 +1,12 @@
 //! Every operation, as plain data. `generate` makes them, `execute` runs them on
 //! the store, and `model` says what they should do.
 
-use std::hash::DefaultHasher;
 use std::ops::Bound;
 
 use thalweg::{ExpireIf, GroupReadFrom, Id, NewId, ReadFrom, References, Release, Start, Store};
 
 use crate::reply::hash_fields;
+use crate::search::{Content, Search};
 use crate::values::ValueOp;
 
 pub type Name = &'static str;
@@ -55,6 +55,7 @@ pub enum StreamOp {
         from_end: bool,
     },
     Count(IdRange),
+    Search(Search),
     /// Everything about the stream that can be seen.
     Describe,
     Delete(Vec<Id>, References),
@@ -253,7 +254,9 @@ impl Fields {
         }
     }
 
-    pub fn hasher(self) -> DefaultHasher {
-        hash_fields(self.pairs().iter().map(|(name, value)| (name.as_bytes(), &value[..])))
+    pub fn hasher(self) -> Content {
+        let pairs = self.pairs();
+        let digest = hash_fields(pairs.iter().map(|(name, value)| (name.as_bytes(), &value[..])));
+        Content { appended: self, digest }
     }
 }

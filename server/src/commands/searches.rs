@@ -6,6 +6,7 @@
 //! never splits a transaction.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 use thalweg::{Database, glob};
 
@@ -14,7 +15,7 @@ use super::cursors::{ScanOptions, Scanned};
 use super::transactions;
 use crate::client::Transaction;
 use crate::protocol::error::{CommandError, CommandResult};
-use crate::protocol::spec::Search;
+use crate::protocol::spec::{Flag, Search};
 use crate::resp::Args;
 use crate::state::Topic;
 
@@ -28,6 +29,9 @@ const MAX_NAME_SEARCHES: u64 = 1000;
 const FREE_STEPS: u64 = 256;
 /// Matching or copying takes another step for every so many bytes.
 const STEP_BYTES: usize = 32;
+/// The steps of one XSEARCH. The most is what the engine scans in a call. There is a least because
+/// a stream's size is known only as compressed, and a small one may hold large entries.
+const ENTRY_STEPS: RangeInclusive<u64> = FREE_STEPS + MAX_STEPS / 1000..=250_000;
 
 /// For KEYS. Unless a name may start as the pattern does and yet not match it, the reply has every
 /// live stream that the command looks at.
@@ -62,12 +66,15 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
     check_names(ctx, searches.clone().filter(|it| is_of_names(it.0)).count() as u64)?;
 
     let growing = commands.clone().filter(|(row, _)| row.may_grow_values());
+    let writes = commands.clone().filter(|(row, _)| row.has(Flag::Write));
+    let only_appends = !has_script && writes.clone().all(|(row, _)| row.name == "xadd");
     let subscriptions = commands.filter(|(row, _)| row.name == "psubscribe");
     let mut scale = Scale {
         ctx,
         databases: ctx.databases_of(transaction),
         new_patterns: subscriptions.map(|(_, args)| args.len() - 1).sum(),
         new_values: growing.map(|(_, args)| args.len() as u64 / 2).sum(),
+        new_entries: if only_appends { writes.count() as u64 } else { u64::MAX },
         user_bytes: HashMap::new(),
     };
     // Weighing can take steps too, so it ends as soon as the limit is passed.
@@ -107,6 +114,7 @@ fn subject_of(search: Search) -> &'static str {
         Search::Names => "names",
         Search::Values => "the keys of values",
         Search::ExpiredInPage(_) | Search::ExpiredBeforeLive(_) => "expired keys",
+        Search::Entries => "a stream's entries",
         Search::WatchedKeys => "watched keys",
         Search::Connections => "connections",
         Search::Subscriptions | Search::ShardSubscribers => "subscriptions",
@@ -122,6 +130,8 @@ struct Scale<'a> {
     new_patterns: usize,
     /// At most how many values its commands add.
     new_values: u64,
+    /// At most how many entries they add to a stream. A write such as RENAME may bring any number.
+    new_entries: u64,
     /// The size of each user's rules, with those that the transaction has added so far.
     user_bytes: HashMap<&'a [u8], usize>,
 }
@@ -142,6 +152,12 @@ impl<'a> Scale<'a> {
                 let expired = it.expired_keys()?;
                 let live = it.stored_keys()?.saturating_sub(expired);
                 Ok(expired.saturating_mul(count) / live.max(count))
+            }),
+            Search::Entries => self.most(|it| {
+                let summary = it.key(args.at(1)).summary()?;
+                let steps = summary.map_or(0, |it| it.len.max(it.bytes / STEP_BYTES as u64));
+                let steps = steps.saturating_add(self.new_entries);
+                Ok(steps.clamp(*ENTRY_STEPS.start(), *ENTRY_STEPS.end()))
             }),
             Search::WatchedKeys => self.ctx.session.watched_keys(),
             Search::Connections => Ok(server.clients.count() as u64),

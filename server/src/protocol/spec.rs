@@ -263,7 +263,7 @@ impl Pass {
     }
 }
 
-/// What a request may look through besides its own keys, although its reply is short.
+/// What a request may look through, although its reply is short.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Search {
     /// Every key or channel.
@@ -274,6 +274,8 @@ pub enum Search {
     ExpiredInPage(u64),
     /// The expired keys on the way to so many live ones.
     ExpiredBeforeLive(u64),
+    /// The entries of XSEARCH's stream, as far as one call goes.
+    Entries,
     WatchedKeys,
     Connections,
     /// The subscribers of PUBLISH's channel, and of the patterns that it starts like.

@@ -15,6 +15,7 @@ mod protocol;
 mod pubsub;
 mod replies;
 mod saves;
+mod search;
 mod table;
 mod transactions;
 mod walks;

@@ -177,6 +177,7 @@ fn readonly_reads_from_the_member_itself_even_without_a_leader() {
     set[leader].kill();
     let lines = ["MULTI", "XLEN s", "EXEC", "EVAL_RO return(redis.call('xlen','s')) 0"];
     assert_eq!(shown(&reader.pipeline(lines)), "+OK +QUEUED [1] 1");
+    assert_eq!(reader.ok("XSEARCH s - + WHERE f v")[1][0][0].text(), "1-1");
 }
 
 #[test]

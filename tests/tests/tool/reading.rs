@@ -51,6 +51,37 @@ fn dump_takes_ids_times_a_direction_and_a_count() {
 }
 
 #[test]
+fn dump_finds_live_entries_by_field() {
+    let store = Store::empty();
+    let daemon = store.start();
+    let mut client = daemon.client();
+    let append = |id: u64| format!("XADD s {id} third {} fifth {} a=b c=d", id % 3, id % 5);
+    client.pipeline((1..=600).map(append));
+    client.pipeline(["XTRIM s MINID 16", "XDEL s 45", "SET text x", "SAVE"]);
+    client.pipeline((601..=620).map(append));
+    drop(daemon);
+
+    let dump = |options: &str| store.tool(&format!("dump DIR s {options}")).exits(0).ids();
+    let both = Vec::from_iter((30..=620).step_by(15).filter(|id| *id != 45));
+    assert_eq!(dump("--where third=0 --where fifth=0"), both);
+    assert_eq!(dump("--where fifth=0 --to 609 --reverse --count 3"), [605, 600, 595]);
+    assert_eq!(dump(r"--escaped --where a\x3db=c=d --from 619"), [619, 620]);
+    assert_eq!(dump("--where third=4"), [0; 0]);
+    store.tool("dump DIR s --where third").exits(2).warns("a field and its value");
+    store.tool("dump DIR text --where a=b").exits(2).warns("--where is for streams");
+}
+
+#[test]
+fn dump_reports_a_damaged_block_that_might_have_held_a_match() {
+    let store = Store::sample();
+    let segment = &store.files(".seg")[0];
+    store.harm(segment, &store.parts(segment, "block")[1]);
+    let price = 620_u64.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let run = store.tool(&format!("dump DIR ticks --where price={price}"));
+    assert_eq!(run.exits(1).warns("checksum").ids(), [620]);
+}
+
+#[test]
 fn pending_shows_owners_idle_times_and_counts() {
     let store = Store::sample();
     let report = store.tool("pending DIR ticks alerts --json").exits(0).json();

@@ -1,12 +1,15 @@
 //! `dump`: a stream's entries or a value's elements, one JSON line each.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
+use std::ops::RangeInclusive;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use clap::Args;
-use thalweg::Id;
-use thalweg::unstable::{Item, Snapshot, ValueView};
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use thalweg::unstable::{Item, Snapshot, StreamView, ValueView};
+use thalweg::{Id, SearchOptions};
 
 use super::target::NameOptions;
 use super::{damage, members};
@@ -28,6 +31,10 @@ pub struct Dump {
     /// The highest ID or time, which is included
     #[arg(long, value_name = "X", value_parser = |it: &str| bound(it, u64::MAX))]
     to: Option<Id>,
+    /// Only entries that have this field with this value; if repeated, all must hold
+    #[arg(long = "where", value_name = "FIELD=VALUE")]
+    #[arg(value_parser = OsStringValueParser::new().try_map(condition))]
+    conditions: Vec<(OsString, OsString)>,
     /// Newest or last first
     #[arg(long)]
     reverse: bool,
@@ -53,11 +60,12 @@ impl Dump {
         }
         let most = self.count.unwrap_or(u64::MAX).min(stream.length());
         // There is no progress bar when entries go to the terminal, since they would garble it.
-        let shows_progress = !io::stdout().is_terminal();
+        // Nor is there one for a search, whose number of matches is not known.
+        let shows_progress = !io::stdout().is_terminal() && self.conditions.is_empty();
         let mut progress = Progress::entries("dumping");
         let (mut printed, mut removed, mut is_damaged) = (0, 0, false);
         if most > 0 {
-            stream.read(ids, self.reverse, |item| {
+            self.read(stream, ids, |item| {
                 match item {
                     Item::Entry(entry) => {
                         report.json_line(&Dumped(&entry));
@@ -85,12 +93,31 @@ impl Dump {
         Ok(if is_damaged { Verdict::Damaged } else { verdict })
     }
 
+    fn read(
+        &self,
+        stream: StreamView,
+        ids: RangeInclusive<Id>,
+        visit: impl FnMut(Item) -> bool,
+    ) -> Result<(), Failure> {
+        if self.conditions.is_empty() {
+            return Ok(stream.read(ids, self.reverse, visit)?);
+        }
+        let mut options = SearchOptions::new();
+        for (field, value) in &self.conditions {
+            options = options.field(self.names.name(field)?, self.names.name(value)?);
+        }
+        Ok(stream.search(ids, &if self.reverse { options.reverse() } else { options }, visit)?)
+    }
+
     fn dump_value(&self, value: ValueView, report: &mut Report) -> Result<(), Failure> {
-        if self.from.or(self.to).is_some() {
+        let refuse = |flags: &str| {
             let key_type = value.key_type().name();
-            let problem =
-                format!("--from and --to are for streams, and the key holds a {key_type}");
-            return Err(Failure::Usage(problem));
+            Err(Failure::Usage(format!("{flags} for streams, and the key holds a {key_type}")))
+        };
+        if self.from.or(self.to).is_some() {
+            return refuse("--from and --to are");
+        } else if !self.conditions.is_empty() {
+            return refuse("--where is");
         }
         if let Some(doubt) = value.doubt {
             warn(format_args!("the value is {}", damage::doubt_name(doubt)));
@@ -105,6 +132,13 @@ impl Dump {
         }
         Ok(())
     }
+}
+
+/// Splits at the first `=`, since values have that sign more often than names do.
+fn condition(text: OsString) -> Result<(OsString, OsString), &'static str> {
+    let mut parts = text.as_bytes().splitn(2, |byte| *byte == b'=');
+    let mut part = || parts.next().map(|it| OsStr::from_bytes(it).to_owned());
+    part().zip(part()).ok_or("expected a field and its value, such as customer=ana")
 }
 
 /// `seq` completes a bound that gives only milliseconds, as in XRANGE.

@@ -9,6 +9,7 @@ mod needed;
 mod nodes;
 mod quota;
 mod read;
+mod search;
 mod trim;
 
 pub(super) use append::{AppendPlan, EarlierAppends};

@@ -176,7 +176,9 @@ impl Model {
         let creates = match op {
             StreamOp::Append(append) => !append.existing_only,
             StreamOp::CreateGroup { existing_only, .. } => !existing_only,
-            StreamOp::Range { .. } | StreamOp::Count(_) => return Ok(empty.look(op, now).unwrap()),
+            StreamOp::Range { .. } | StreamOp::Count(_) | StreamOp::Search(_) => {
+                return Ok(empty.look(op, now).unwrap());
+            }
             StreamOp::Delete(..) | StreamOp::Trim(_) => {
                 return empty.change(op, now, context, policy);
             }

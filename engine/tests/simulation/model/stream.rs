@@ -1,7 +1,7 @@
 //! A stream's entries, counters and idempotency keys.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::Hasher;
 use std::ops::Bound::Unbounded;
 use std::ops::RangeBounds;
 
@@ -11,6 +11,7 @@ use super::Context;
 use super::group::Group;
 use crate::op::{Append, IdRange, Millis, Name, StreamOp, StreamPolicy, Threshold, Trim};
 use crate::reply::{Answer, Refusal, Reply, list};
+use crate::search::Content;
 
 const YEAR_2000: Millis = 946_684_800_000;
 
@@ -34,7 +35,7 @@ pub struct Stream {
 
 #[derive(Debug, Clone)]
 pub struct Stored {
-    pub fields: DefaultHasher,
+    pub fields: Content,
     /// When it was appended, rounded up.
     pub second: u64,
     /// The same, or the lowest time that the clock has shown since. Its age counts from no earlier.
@@ -87,6 +88,7 @@ impl Stream {
             StreamOp::Count(range) => {
                 Some(self.entries.keys().filter(|id| range.contains(*id)).count().into())
             }
+            StreamOp::Search(ref search) => Some(search.predict(self)),
             StreamOp::Describe => Some(self.describe(now)),
             _ => None,
         }
@@ -172,7 +174,10 @@ impl Stream {
                 Reply::Nil
             }
             StreamOp::Persist => self.expires_at.take().is_some().into(),
-            StreamOp::Range { .. } | StreamOp::Count(_) | StreamOp::Describe => {
+            StreamOp::Range { .. }
+            | StreamOp::Count(_)
+            | StreamOp::Search(_)
+            | StreamOp::Describe => {
                 unreachable!("it changes nothing")
             }
         })
@@ -203,7 +208,7 @@ impl Stream {
 
     pub(super) fn add(
         &mut self,
-        fields: DefaultHasher,
+        fields: Content,
         id: NewId,
         at: Millis,
         now: Millis,

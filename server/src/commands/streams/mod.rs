@@ -12,6 +12,7 @@ mod policy;
 mod range;
 mod read;
 pub mod replay;
+mod search;
 mod trim;
 
 mod arguments;
@@ -31,7 +32,7 @@ use crate::protocol::spec::Flag::{
 };
 use crate::protocol::spec::KeyFlag::{self, Access, Delete, Insert, ReadWrite, Update};
 use crate::protocol::spec::KeyPosition::{AfterStreams, OptionValue};
-use crate::protocol::spec::{Category, KeySpec, Pass};
+use crate::protocol::spec::{Category, KeySpec, Pass, Search};
 
 const READ: &[KeyFlag] = &[KeyFlag::ReadOnly, Access];
 const READS: &[KeySpec] = &[KeySpec::at(1, READ)];
@@ -81,6 +82,13 @@ pub const COMMANDS: &[Command] = &[
         .flags(&[ReadOnly])
         .keys(READS)
         .docs("5.0.0", "key end start [COUNT count]", "Returns the entries in a range of IDs, newest first."),
+    on_streams("xsearch", -7, search::xsearch)
+        .long_reply()
+        .search(|_| Some(Search::Entries))
+        .flags(&[ReadOnly])
+        .keys(READS)
+        .tips(NONDETERMINISTIC)
+        .docs("8.8.0", "key start end [REV] [COUNT count] WHERE field value [field value ...]", "Returns a cursor, and the entries in a range of IDs whose fields have given values."),
     on_streams("xread", -4, read::xread)
         .long_reply()
         .flags(&[ReadOnly, Blocking, MovableKeys])

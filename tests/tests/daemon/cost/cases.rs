@@ -98,6 +98,8 @@ pub const CASES: &[Case] = &[
     (&[GAPS, STORED], "XRANGE s # + COUNT 1"),
     (&[OPEN_BLOCK], "XREVRANGE open + - [COUNT 999999999999]"),
     (&[GAPS, STORED], "XREVRANGE s # - COUNT 1"),
+    (&[GAPS, STORED], "XSEARCH s # + [REV] [COUNT 1] WHERE f missing"),
+    (&[OPEN_BLOCK], "-XSEARCH open - + WHERE [a <xx>]"),
     (&[OPEN_BLOCK], "XREAD STREAMS [open] [0]"),
     (&[GAPS, STORED], "XREAD COUNT 1 STREAMS [s] [#]"),
     (&[], "XREAD BLOCK 1 STREAMS [k#] [$]"),
