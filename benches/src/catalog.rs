@@ -45,6 +45,8 @@ pub enum Row {
     Footprint,
     /// XRANGE replay, COUNT 1000, after a restart
     Replay,
+    /// XSEARCH of those ticks, beside XRANGE with a filter in the client
+    Search,
     /// 8 consumers, XREADGROUP COUNT 100 and XACK
     Consume,
     /// 100,000 streams of 10 ticks, under ulimit -n 1024
@@ -124,6 +126,9 @@ pub mod case {
 
     pub const APPEND: &str = "append";
     pub const REPLAY: &str = "replay";
+
+    pub const RARE: &str = "A value that one tick has";
+    pub const COMMON: &str = "A value that one tick in 500 has";
 
     pub const ONE_GROUP: &str = "in one group";
     pub const OWN_STREAMS: &str = "on a stream each";

@@ -59,6 +59,7 @@ pub fn tables(results: &Results) -> Vec<Table> {
         against_kvrocks(results),
         against_baseline(results),
         delivery(results),
+        search(results),
     ]
 }
 
@@ -176,6 +177,33 @@ fn delivery(results: &Results) -> Table {
             peer.to_string(),
             cells.map(|metric| case.show(peer, metric)).into_iter().chain([target]),
         );
+    }
+    table
+}
+
+fn search(results: &Results) -> Table {
+    let header = [
+        "Looking for",
+        "XSEARCH, ticks/s",
+        "Redis, XRANGE and a filter",
+        "Ratio",
+        "Target",
+        "p99 of an XSEARCH",
+        "Thalweg's runs",
+    ];
+    let mut table = Table::new("Search", &header);
+    for name in [case::RARE, case::COMMON] {
+        let case = Case::new(results, Row::Search, name);
+        let met = case.get(Thalweg, Metric::Rate).map(|rate| rate >= 20e6);
+        let cells = [
+            case.show(Thalweg, Metric::Rate),
+            case.show(Redis, Metric::Rate),
+            format::times(case.against(Redis, Metric::Rate)),
+            format::verdict("≥ 20 million", met),
+            case.show(Thalweg, Metric::P99),
+            case.show_runs(Thalweg, Metric::Rate),
+        ];
+        table.line(name, cells);
     }
     table
 }

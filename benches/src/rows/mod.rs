@@ -20,6 +20,7 @@ mod queue;
 mod read;
 mod replicated;
 mod roamers;
+mod search;
 mod seeding;
 mod sheet;
 mod shelf;
@@ -75,6 +76,7 @@ fn dispatch(row: Row, lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result
         Row::SortedSet => values::heap(Write::Zadd, lab, sheet),
         Row::Footprint => footprint::one_stream(lab, shelf, sheet),
         Row::Replay => read::replay(lab, shelf, sheet),
+        Row::Search => search::run(lab, shelf, sheet),
         Row::Consume => read::consume(lab, shelf, sheet),
         Row::ManyStreams => footprint::many_streams(lab, sheet),
         Row::Pending => pending::run(lab, sheet),
