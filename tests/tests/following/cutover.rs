@@ -151,6 +151,19 @@ fn a_fence_whose_answer_is_lost_is_taken_down() {
 }
 
 #[test]
+fn a_promotion_by_someone_else_keeps_the_fence() {
+    let mut scene = Scene::start(&[], Daemon::port);
+    scene.serve_until(FENCE);
+    scene.daemon.client().ok("REPLICAOF NO ONE");
+    scene.replica.offset += 14;
+    scene.agree();
+    assert!(scene.serve_until("CLIENT UNPAUSE").is_empty());
+    scene.agree();
+    let message = outcome(&scene.tool.wait_with_output().unwrap()).unwrap_err();
+    assert_contains(&message, "promoted the daemon meanwhile, 14 bytes behind");
+}
+
+#[test]
 fn a_promotion_whose_answer_is_lost_keeps_the_fence() {
     let proxy = Master::new();
     let mut scene = Scene::start(&[], |_| proxy.port());

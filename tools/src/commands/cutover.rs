@@ -38,6 +38,7 @@ impl Cutover {
             max_pause: Duration::from_millis(self.max_pause),
             allows_omissions: self.allow_omissions,
             is_cancelled: Default::default(),
+            is_overtaken: false,
         };
         let Done { mirror, pause } = cutover.run()?;
         report.facts([

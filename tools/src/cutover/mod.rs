@@ -35,6 +35,8 @@ pub struct Cutover<'a> {
     pub max_pause: Duration,
     pub allows_omissions: bool,
     pub is_cancelled: Arc<AtomicBool>,
+    /// Whether someone else has promoted the daemon during this run.
+    pub is_overtaken: bool,
 }
 
 /// A cutover that has been made.
@@ -113,6 +115,13 @@ impl Cutover<'_> {
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
             let mirror = self.target.mirror_within(left.max(self.max_pause))?;
+            if mirror.is_promoted() {
+                self.is_overtaken = true;
+                let behind = offset.saturating_sub(mirror.offset);
+                return Err(refusal(format!(
+                    "someone else has promoted the daemon meanwhile, {behind} bytes behind Redis"
+                )));
+            }
             mirror.check_history(&history)?;
             if !self.allows_omissions {
                 mirror.check_omissions()?;
@@ -135,7 +144,18 @@ impl Cutover<'_> {
     }
 
     fn undo(&mut self, failure: &Failure) -> Failure {
+        if self.is_overtaken {
+            self.source.end_pause();
+            return refusal(format!(
+                "{failure}. Any fence stays; run cutover again to see which side takes writes"
+            ));
+        }
         refusal(match self.source.restore() {
+            Ok(()) if self.source.was_fenced() => format!(
+                "{failure}. Nothing was cut over, and Redis still has an earlier run's fence, so \
+                 neither side takes writes; run cutover again, or send Redis: {}",
+                self.source.lifting_commands().join("; ")
+            ),
             Ok(()) => format!("{failure}. Nothing was cut over, and Redis is as it was"),
             Err(second) => format!(
                 "{failure}. Nothing was cut over, but Redis could not be put back ({second}); if \
