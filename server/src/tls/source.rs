@@ -6,7 +6,9 @@ use std::sync::Arc;
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
+use rustls::{
+    AlertDescription, CertificateError, ClientConfig, DigitallySignedStruct, Error, SignatureScheme,
+};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
@@ -122,6 +124,9 @@ pub fn explain_source_error(error: io::Error) -> io::Error {
         }
         Error::InvalidCertificate(_) => format!("its certificate {}", explain::certificate(cause)),
         Error::InvalidMessage(_) => "it does not use TLS on this port".into(),
+        Error::AlertReceived(AlertDescription::ProtocolVersion) | Error::PeerIncompatible(_) => {
+            "it takes no version of TLS that is in tls-protocols".into()
+        }
         Error::AlertReceived(_) => "it wants another certificate in tls-cert-file".into(),
         _ => "its TLS is not valid".into(),
     };

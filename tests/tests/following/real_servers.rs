@@ -10,7 +10,7 @@ use thalweg_tests::{Redis, free_port, wait_until};
 
 use crate::comparison::{compare, wait_until_caught_up};
 use crate::support::*;
-use crate::workload::{RandomCommands, TICKS_DATABASE, consume, produce};
+use crate::workload::{RandomCommands, TICKS_DATABASE, consume, flush_all, produce};
 
 /// Everything is compared after each round.
 const ROUNDS: usize = 20;
@@ -67,10 +67,11 @@ fn cut_over_under_load(program: &str, seed: u64) {
     (0..4).for_each(|_| run_round());
 
     let mut daemon = start(&["--replicaof", &format!("127.0.0.1 {}", redis.port())]);
-    let mut compared = 0;
+    let (mut compared, mut flushed) = (0, 0);
     for round in 0..ROUNDS {
         run_round();
         match round {
+            2 => flushed = flush_all(redis.client()),
             5 => daemon.restart(),
             10 => drop(source.ok("CLIENT KILL TYPE replica")),
             _ => {}
@@ -98,7 +99,7 @@ fn cut_over_under_load(program: &str, seed: u64) {
         client.ok(&select);
         client
     });
-    assert_eq!(mirror.ok("XLEN ticks").integer(), taken);
+    assert_eq!(mirror.ok("XLEN ticks").integer(), taken - flushed);
     let [theirs, ours] =
         [&mut source, &mut mirror].map(|it| it.ok("XINFO GROUPS ticks")[0].clone());
     let unread =
@@ -135,13 +136,16 @@ fn a_source_is_followed_over_tls_as_a_user_with_few_rights() {
     };
     let (ca, port) = (format!("tls-ca-cert-file {}", file("ca")), free_port());
 
-    let theirs =
-        flags(format!("tls-port {port} {ca} {} repl-diskless-sync-delay 0", identity("elsewhere")));
+    let theirs = flags(format!(
+        "tls-port {port} {ca} {} tls-protocols TLSv1.2 repl-diskless-sync-delay 0",
+        identity("elsewhere")
+    ));
     let redis = Redis::start(&Vec::from_iter(theirs.iter().map(String::as_str)));
     let mut source = redis.client();
     source.pipeline(["SET a 1", "ACL SETUSER mirror on >hunter2 +ping +replconf"]);
     let ours = flags(format!(
-        "replicaof 127.0.0.1:{port} masteruser mirror masterauth-file {} {ca} {}",
+        "replicaof 127.0.0.1:{port} masteruser mirror masterauth-file {} {ca} {} \
+         tls-protocols TLSv1.3",
         file("password"),
         identity("nameless")
     ));
@@ -149,6 +153,8 @@ fn a_source_is_followed_over_tls_as_a_user_with_few_rights() {
     let mut client = daemon.client();
     wait_for_problem(&mut client, "tls-replication");
     client.ok("CONFIG SET tls-replication yes");
+    wait_for_problem(&mut client, "no version of TLS that is in tls-protocols");
+    source.ok("CONFIG SET tls-protocols TLSv1.3");
     wait_for_problem(&mut client, "its certificate is for other host names");
     source.ok(&format!("CONFIG SET {}", identity("nameless")));
     wait_for_problem(&mut client, "its user needs +ping +replconf +psync");

@@ -1,9 +1,7 @@
-//! The load on a real source. Each kind runs until it meets the fence.
-
-use std::time::Instant;
+//! The load on a real source. Each kind runs until it meets the fence, or the source stops.
 
 use rand::prelude::*;
-use thalweg_tests::{Client, PATIENCE, Redis};
+use thalweg_tests::{Client, Redis};
 
 use crate::differential::arguments::Nodes;
 use crate::differential::families::FAMILIES;
@@ -81,20 +79,27 @@ fn is_fit(command: &[String]) -> bool {
     let has = |word: &str| command.iter().any(|it| it.eq_ignore_ascii_case(word));
     // Redis 8.8 may pass this trim on as one that removes less, to its own replicas too.
     let is_passed_on_wrongly = has("MINID") && has("~") && (has("ACKED") || has("DELREF"));
-    // That would take the ticks with it.
+    // That would take ticks with it that nobody has counted. See `flush_all`.
     !is_passed_on_wrongly && !has("FLUSHALL")
+}
+
+/// Empties the source, and gives how many ticks it had.
+pub fn flush_all(mut client: Client) -> i64 {
+    client.ok(&format!("SELECT {TICKS_DATABASE}"));
+    let commands =
+        ["MULTI", "XLEN ticks", "FLUSHALL", "XGROUP CREATE ticks workers 0 MKSTREAM", "EXEC"];
+    client.pipeline(commands)[4][0].integer()
 }
 
 /// Appends numbered ticks, and gives how many the source has taken.
 pub fn produce(mut client: Client) -> i64 {
     client.ok(&format!("SELECT {TICKS_DATABASE}"));
-    let (started, mut taken) = (Instant::now(), 0);
-    while started.elapsed() < PATIENCE {
-        match client.try_call(&["XADD", "ticks", "*", "n", &taken.to_string()]) {
-            Ok(reply) if !reply.is_error() => taken += 1,
-            _ => break,
-        }
-        std::thread::sleep(std::time::Duration::from_micros(500));
+    let mut taken = 0;
+    while let Ok(reply) = client.try_call(&["XADD", "ticks", "*", "n", &taken.to_string()])
+        && !reply.is_error()
+    {
+        taken += 1;
+        std::thread::sleep(std::time::Duration::from_millis(3));
     }
     taken
 }
@@ -104,13 +109,11 @@ pub fn consume(mut client: Client) {
     client.ok(&format!("SELECT {TICKS_DATABASE}"));
     let read =
         Vec::from_iter("XREADGROUP GROUP workers w COUNT 9 BLOCK 20 STREAMS ticks >".split(' '));
-    let started = Instant::now();
     while let Ok(reply) = client.try_call(&read)
         && !reply.is_error()
-        && started.elapsed() < PATIENCE
     {
         let entries = if reply.is_nil() { &[] } else { reply[0][1].items() };
-        for id in entries.iter().map(|entry| entry[0].text()).filter(|id| !id.ends_with("7-0")) {
+        for id in entries.iter().map(|entry| entry[0].text()).filter(|id| !id.contains("7-")) {
             // A failure here is the next read's too.
             let _ = client.try_call(&["XACK", "ticks", "workers", id]);
         }
