@@ -63,6 +63,9 @@ pub enum Failure {
     )]
     WriteToMember(PathBuf),
 
+    #[error("{} follows a Redis server, and has not loaded all of its snapshot", .0.display())]
+    PartlyLoaded(PathBuf),
+
     #[error(
         "{} belongs to a replica set, and is mended from the others: stop it, empty the folder and \
          start it again. If the others are gone for good, run `thalweg-tool detach` first",

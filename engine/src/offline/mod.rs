@@ -12,6 +12,7 @@ mod read;
 mod verify;
 
 mod identity;
+mod mirror;
 mod value_view;
 mod view;
 

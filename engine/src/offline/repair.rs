@@ -68,6 +68,9 @@ impl Repair {
         let mut snapshot = Snapshot::open_on(file_system, root)?;
         let verification = snapshot.verify(progress)?;
         verification.findings.iter().for_each(|it| forget_lost(&mut snapshot, it));
+        if !verification.findings.is_empty() {
+            snapshot.forget_position();
+        }
         for &stream in &verification.disordered {
             restore_id_order(&mut snapshot.state, &snapshot.blocks, stream)?;
         }

@@ -27,6 +27,8 @@ mod results;
 
 pub(crate) use batch::{BatchOp, BatchOutput};
 pub(crate) use batch_values::ValueOp;
+#[cfg(feature = "unstable")]
+pub(crate) use exec::MIRROR_KEY;
 #[cfg(feature = "collections")]
 pub(crate) use exec::PopRequest;
 pub(crate) use exec::{

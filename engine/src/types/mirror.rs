@@ -45,7 +45,7 @@ impl Phase {
 /// A place in a source's replication stream, with all that is needed to go on from there.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Position {
-    /// The name of the history in which the offset counts.
+    /// The name of the history in which the offset counts. A repair leaves it empty.
     pub replication_id: String,
     /// The bytes of the stream that have been applied.
     pub offset: u64,

@@ -56,10 +56,17 @@ pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static CommandRo
 /// The command that `args` name, without checking the number of arguments.
 #[inline]
 pub fn resolve(table: &Table, args: Args<'_>) -> CommandResult<&'static CommandRow> {
-    let row = table
-        .find(args.at(0))
-        .filter(|row| row.is_enabled())
-        .ok_or_else(|| unknown_command(args))?;
+    let row = table.find(args.at(0)).filter(|row| row.is_enabled());
+    resolve_subcommand(table, row.ok_or_else(|| unknown_command(args))?, args)
+}
+
+/// The subcommand of `row` that `args` name, or else `row` itself.
+#[inline]
+pub fn resolve_subcommand(
+    table: &Table,
+    row: &'static CommandRow,
+    args: Args<'_>,
+) -> CommandResult<&'static CommandRow> {
     match args.get(1) {
         Some(name) if row.subcommands > 0 => table.find_subcommand(row, name).ok_or_else(|| {
             CommandError::quoting(

@@ -9,6 +9,7 @@ use super::context::Context;
 use super::table::CommandRow;
 use crate::protocol::error::{CommandError, CommandResult, READ_ONLY};
 use crate::protocol::spec::Flag;
+use crate::resp::OwnedArgs;
 
 const LOADING: &str = "LOADING Redis is loading the dataset in memory";
 
@@ -29,11 +30,13 @@ fn check_following(ctx: &Context<'_>, row: &CommandRow, phase: Phase) -> Command
             .try_for_each(|it| check_following(ctx, &ctx.table.all()[it.id], phase)),
         _ if row.name == "flushall" && gives_up_load(ctx) => Ok(()),
         _ if row.has(Flag::Write) => Err(CommandError::new(READ_ONLY)),
-        _ if phase.is_incomplete() && (row.has(Flag::ReadOnly) || row.name.starts_with("eval")) => {
-            Err(CommandError::new(LOADING))
-        }
+        _ if phase.is_incomplete() && reads_data(row) => Err(CommandError::new(LOADING)),
         _ => Ok(()),
     }
+}
+
+fn reads_data(row: &CommandRow) -> bool {
+    row.has(Flag::ReadOnly) || row.name.starts_with("eval") || row.name == "backup"
 }
 
 /// Whether FLUSHALL would now mean that a partly loaded snapshot is to be discarded.
@@ -41,4 +44,13 @@ pub fn gives_up_load(ctx: &Context<'_>) -> bool {
     ctx.store.mirror_phase() == Some(Phase::Loading)
         && ctx.client.transaction.is_none()
         && !ctx.client.is_in_transaction()
+        && may_stop_following(ctx)
+}
+
+/// An application's FLUSHALL must not turn a replica into an empty master.
+fn may_stop_following(ctx: &Context<'_>) -> bool {
+    let mut promotion = OwnedArgs::default();
+    ["REPLICAOF", "NO", "ONE"].iter().for_each(|word| promotion.push(word.as_bytes()));
+    let row = ctx.table.find(b"replicaof");
+    row.is_some_and(|row| ctx.client.login.check(row, row.id, promotion.args()).is_ok())
 }

@@ -33,13 +33,18 @@ pub fn follow(
     let is_whole = store.mirror_phase() == Some(Phase::Streaming);
     let mut applier = Applier::new(watch.server.clone(), store)?;
     let Position { replication_id: known_id, offset, .. } = applier.position.clone();
-    let resume = is_whole.then(|| (known_id.clone(), offset));
+    let is_repaired = is_whole && known_id.is_empty();
+    if is_repaired && !*may_replace && has_keys(&applier.store)? {
+        return Err(LinkError::Repaired);
+    }
+    let can_resume = is_whole && !is_repaired;
+    let resume = can_resume.then(|| (known_id.clone(), offset));
     let mut input =
         Input::new(Link::open(watch.server.clone(), source.clone(), resume)?, watch.clone());
 
     let line = input.line()?;
     match parse_start(&line).ok_or_else(|| LinkError::refused("PSYNC", &line))? {
-        Start::Continue(_) if !is_whole => {
+        Start::Continue(_) if !can_resume => {
             return Err(LinkError::Protocol("CONTINUE, with nothing to continue".into()));
         }
         Start::Continue(new_id) => {

@@ -35,6 +35,11 @@ pub enum LinkError {
          data; send REPLICAOF with its address to replace this copy, or REPLICAOF NO ONE to keep it"
     )]
     OtherHistory,
+    #[error(
+        "this copy has been repaired, and may lack data; send REPLICAOF with the source's address \
+         to replace it, or REPLICAOF NO ONE to keep it"
+    )]
+    Repaired,
     #[error(transparent)]
     Config(#[from] ConfigError),
     #[error(transparent)]
@@ -57,7 +62,7 @@ impl LinkError {
     pub fn is_final(&self) -> bool {
         match self {
             Self::Snapshot(error) => matches!(error.problem, rdb::Problem::NewerVersion(_)),
-            other => matches!(other, Self::OtherHistory),
+            other => matches!(other, Self::OtherHistory | Self::Repaired),
         }
     }
 }

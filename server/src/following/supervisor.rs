@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use thalweg::mirror::Phase;
-use thalweg::{Error, Store};
+use thalweg::{Error, Store, rdb};
 
 use super::attempt;
 use super::error::{LinkError, SetupError};
@@ -135,6 +135,10 @@ impl Supervisor {
 
     fn carry_out(&mut self, store: &Store, order: &Order) -> Result<(), SetupError> {
         let session = store.session();
+        if matches!(order, Order::GiveUpLoad) {
+            // A crash may have left part of a large key, which only the next load would remove.
+            rdb::remove_draft(&session)?;
+        }
         match order {
             Order::Follow(source) => return self.follow(store, source),
             Order::Promote if !session.promote()? => return Err(SetupError::PartlyLoaded),

@@ -52,6 +52,25 @@ fn no_client_can_write_by_any_way() {
 }
 
 #[test]
+fn the_console_refuses_a_form_from_before_the_daemon_followed() {
+    let (master, daemon) = (Master::new(), start(&["--http-port", "0"]));
+    let mut client = daemon.client();
+    client.ok("XADD s 1-0 n 1");
+    let page = get(&daemon, "/stream?stream=s");
+    let token = page.split_once("name=\"token\" value=\"").unwrap().1.split('"').next().unwrap();
+    client.pipeline(["FLUSHALL", &format!("REPLICAOF {}", master.address())]);
+    master.seed(&Rdb::new()).run(&["XADD s 1-0 n 1", "XGROUP CREATE s g 0"]);
+
+    assert!(!get(&daemon, "/stream?stream=s").contains("method=\"post\""));
+    let on_groups = ["claim", "sweep", "ack", "return", "delete"].map(|it| format!("pending/{it}"));
+    for path in on_groups.iter().map(String::as_str).chain(["stream/trim"]) {
+        let line = format!("POST /{path}?stream=s&group=g");
+        let response = request(&daemon, &line, &format!("token={token}"));
+        assert_contains(&response, "read-only while the daemon follows");
+    }
+}
+
+#[test]
 fn readers_and_subscribers_hear_of_the_sources_writes() {
     let (_master, daemon, mut replica) = mirror(&Rdb::new(), &["--notify-keyspace-events", "Et"]);
     let [mut reader, mut subscriber] = [(); 2].map(|()| daemon.client());

@@ -7,6 +7,7 @@
 mod clients;
 mod comparison;
 mod cutover;
+mod folders;
 mod link;
 mod master;
 mod omissions;

@@ -78,6 +78,17 @@ fn limits_that_are_meant_for_clients_do_not_bind_the_source() {
 }
 
 #[test]
+fn a_command_that_is_disabled_for_clients_is_still_taken_from_the_source() {
+    let (_master, daemon, mut replica) =
+        mirror(&Rdb::new().string("a", "1"), &["--rename-command", "FLUSHALL", ""]);
+    replica.run(&["FLUSHALL", "SET b 1"]);
+    let mut client = daemon.client();
+    assert_contains(client.run("FLUSHALL").error(), "unknown command");
+    expect(&mut client, &[("KEYS *", "[\"b\"]")]);
+    assert_eq!(field(&mut client, "following_omitted"), "0");
+}
+
+#[test]
 fn sort_takes_for_a_number_what_an_older_source_does() {
     let (_master, daemon, mut replica) = mirror(&Rdb::of_version(10), &[]);
     replica.run(&["RPUSH list 1 \"\" -1", "SORT list STORE sorted"]);

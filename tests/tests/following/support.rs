@@ -61,8 +61,17 @@ pub fn assert_contains(text: &str, part: &str) {
 
 /// The whole response to a GET on the daemon's HTTP port.
 pub fn get(daemon: &Daemon, path: &str) -> String {
+    request(daemon, &format!("GET {path}"), "")
+}
+
+/// `line` is a method and a path.
+pub fn request(daemon: &Daemon, line: &str, form: &str) -> String {
     let mut socket = TcpStream::connect(("127.0.0.1", daemon.named_port("http_port"))).unwrap();
-    write!(socket, "GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n").unwrap();
+    let request = format!(
+        "{line} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{form}",
+        form.len()
+    );
+    socket.write_all(request.as_bytes()).unwrap();
     let mut response = String::new();
     socket.read_to_string(&mut response).unwrap();
     response

@@ -43,6 +43,9 @@ pub fn run(dir: &Path, path: &Path, keys: Keys, report: &mut Report) -> Outcome 
     if let Some(finding) = snapshot.findings().first() {
         return Err(Failure::Unreadable(Box::new(finding.clone())));
     }
+    if snapshot.is_partly_loaded() {
+        return Err(Failure::PartlyLoaded(dir.to_owned()));
+    }
     let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut builder = tempfile::Builder::new();
     builder.prefix("thalweg-export-").suffix(".partial").permissions(Permissions::from_mode(0o666));

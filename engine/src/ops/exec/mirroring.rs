@@ -16,7 +16,7 @@ use crate::types::time::Millis;
 
 /// The string in the system database that holds the [`Record`]. Being data like any other, it
 /// shares commits with what it describes, and reaches every member of a replica set.
-pub(in crate::ops) const MIRROR_KEY: &str = "thalweg:mirror";
+pub(crate) const MIRROR_KEY: &str = "thalweg:mirror";
 
 pub(crate) fn mirror_record(state: &State) -> Option<Record> {
     Record::decode(state.values.table(SYSTEM_DATABASE).get(MIRROR_KEY.as_bytes())?.string()?)

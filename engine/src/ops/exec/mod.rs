@@ -38,7 +38,7 @@ pub(crate) use clock_watch::ClockWatch;
 pub(crate) use fetched_blocks::FetchedBlocks;
 pub(crate) use lookup::{Found, GroupKey};
 #[cfg(feature = "rdb")]
-pub(super) use mirroring::MIRROR_KEY;
+pub(crate) use mirroring::MIRROR_KEY;
 pub(crate) use mirroring::{SharedPhase, mirror_record};
 pub(super) use op::EFFECT_BYTES;
 pub(crate) use op::{Op, Services};

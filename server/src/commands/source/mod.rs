@@ -15,7 +15,7 @@ use thalweg::mirror::Position;
 use thalweg::{Database, Error, Result, Session, Store};
 
 use self::key_uses::key_uses;
-use super::admission::resolve;
+use super::admission::resolve_subcommand;
 use super::context::Context;
 use super::registry::Registry;
 use super::streams::replay;
@@ -77,7 +77,10 @@ impl Applier {
     /// An error is the store's and not the command's. After one, the same command can be applied
     /// again.
     pub fn apply(&mut self, args: Args<'_>) -> Result<()> {
-        let row = resolve(&Registry::get().table, args).ok().filter(|it| it.accepts(args.len()));
+        // A command that is disabled here is disabled only for clients.
+        let table = &Registry::get().table;
+        let row = table.find(args.at(0)).and_then(|it| resolve_subcommand(table, it, args).ok());
+        let row = row.filter(|it| it.accepts(args.len()));
         let Some(row) = row else { return self.apply_foreign(None, args) };
         match row.name {
             // Scripts are no data: clients load them again when they get NOSCRIPT.

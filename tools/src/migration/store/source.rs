@@ -28,6 +28,9 @@ impl StoreSource {
         if let Some(finding) = snapshot.findings().first() {
             return Err(unreadable(finding.clone()));
         }
+        if snapshot.is_partly_loaded() {
+            return Err(Failure::PartlyLoaded(dir.to_owned()));
+        }
         let dir = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
         Ok(Self { dir, snapshot, database: 0 })
     }
