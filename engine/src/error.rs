@@ -274,6 +274,11 @@ impl fmt::Display for Damage {
 }
 
 impl Error {
+    pub(crate) const TOO_MUCH_REDRIVEN: Self = Self::InvalidArgument(
+        "a store keeps at most 256 MiB of redriven entries: there is room again once they are \
+         acknowledged",
+    );
+
     pub(crate) fn damaged(path: &Path, offset: u64, problem: &'static str) -> Self {
         Self::Damaged(Box::new(Damage { path: path.to_owned(), offset, problem, ids: None }))
     }

@@ -167,7 +167,7 @@ pub use types::{
     ExpireIf, FieldValue, Fsync, GroupDetails, GroupInfo, GroupLimits, GroupOptions, GroupPolicy,
     GroupReadFrom, GroupReadOptions, Id, IdempotencyInfo, IdempotencyOptions, KeyType,
     LastIdOptions, Limit, Name, NewId, ParseIdError, PendingEntry, PendingQuery, PendingSummary,
-    PolicyRule, ReadFrom, References, Release, ReleaseOptions, SearchOptions, SegmentInfo,
+    PolicyRule, ReadFrom, Redrive, References, Release, ReleaseOptions, SearchOptions, SegmentInfo,
     SetOptions, Settings, Start, Stats, StreamLimits, StreamPolicy, StreamStats, Timing, Trim,
     Wait,
 };

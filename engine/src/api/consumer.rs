@@ -34,6 +34,10 @@ impl Consumer {
 
     /// Reads up to `count` entries that the group has not yet delivered, waiting
     /// for the first if there is none. The result is empty if the wait runs out.
+    ///
+    /// [Redriven](crate::Stream::redrive) entries come first, and so do released ones that are
+    /// due, if the group has an [`ack_wait`](crate::GroupPolicy::ack_wait) or a
+    /// [`backoff`](crate::GroupPolicy::backoff).
     pub fn read(&self, count: usize, wait: Wait) -> Result<Vec<Entry>> {
         let options = GroupReadOptions::new().count(count);
         delivered_entries(self.read_with(GroupReadFrom::New, &options, wait)?)

@@ -75,7 +75,8 @@ impl Group {
         self.run(|op, group| Ok(op.needed_after_ack(group, &ids)))
     }
 
-    /// Takes pending entries from their owners, so that any consumer can claim them at once.
+    /// Takes pending entries from their owners, so that any consumer can claim them: at once, or
+    /// after the group's [`backoff`](crate::GroupPolicy::backoff).
     /// Returns how many were released, including any that became dead letters instead.
     pub fn release(&self, ids: impl IntoIterator<Item = Id>, reason: Release) -> Result<u64> {
         Ok(self.release_with(ids, &ReleaseOptions::new(reason))?.count())

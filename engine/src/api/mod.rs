@@ -18,6 +18,7 @@ mod key;
 pub mod mirror;
 mod options;
 mod reading;
+mod redrive;
 mod search;
 mod session;
 mod store;

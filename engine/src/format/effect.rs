@@ -123,7 +123,8 @@ pub(crate) enum Effect<'a> {
         consumer: &'a [u8],
     },
     /// Adds or replaces pending rows. They get consecutive order numbers, starting at `order`.
-    /// Those numbers order the rows that have the same delivery time.
+    /// Those numbers order the rows that have the same `time`, which is when they were delivered
+    /// or, if they have no owner, when their back-off ends.
     PutPending {
         stream: u64,
         group: &'a [u8],
@@ -140,6 +141,14 @@ pub(crate) enum Effect<'a> {
         group: &'a [u8],
         ids: Cow<'a, [Id]>,
         cause: PendingRemoval<'a>,
+    },
+    /// Gives a pending row fields of its own, which stand in for the stream's entry for as long
+    /// as the row lasts.
+    KeepEntry {
+        stream: u64,
+        group: &'a [u8],
+        id: Id,
+        fields: PackedFields<'a>,
     },
 
     /// Removes these IDs from every group that has them pending, because their entries are gone.
@@ -272,6 +281,7 @@ impl Effect<'_> {
             | Self::RemoveConsumer { stream, .. }
             | Self::PutPending { stream, .. }
             | Self::RemovePending { stream, .. }
+            | Self::KeepEntry { stream, .. }
             | Self::DropFromGroups { stream, .. }
             | Self::SetPolicy { stream, .. }
             | Self::SetGroupPolicy { stream, .. } => Some(stream),
@@ -287,7 +297,8 @@ impl Effect<'_> {
             | Self::PutConsumer { group, .. }
             | Self::RemoveConsumer { group, .. }
             | Self::PutPending { group, .. }
-            | Self::RemovePending { group, .. } => Some(group),
+            | Self::RemovePending { group, .. }
+            | Self::KeepEntry { group, .. } => Some(group),
             _ => None,
         }
     }
@@ -329,6 +340,7 @@ impl Effect<'_> {
             | Self::PutConsumer { .. }
             | Self::PutPending { .. }
             | Self::RemovePending { .. }
+            | Self::KeepEntry { .. }
             | Self::Checkpoint { .. }
             | Self::DropFromGroups { .. }
             | Self::Notice { .. } => &[],

@@ -42,8 +42,10 @@ pub(super) const PUT_MORE_PENDING: u8 = 58;
 /// The same, for the names of an earlier one.
 pub(super) const RESUME_PENDING: u8 = 59;
 const DROP_FROM_GROUPS: u8 = 60;
+const KEEP_ENTRY: u8 = 61;
 const SET_POLICY: u8 = 64;
 const SET_GROUP_POLICY: u8 = 65;
+const SET_RETRY_POLICY: u8 = 66;
 const CHECKPOINT: u8 = 95;
 
 /// The only kind of object.
@@ -216,6 +218,12 @@ impl<'a> Effect<'a> {
                     }
                 }
             }
+            Self::KeepEntry { group, id, fields, .. } => {
+                out.put_bytes(group);
+                out.put_id(id);
+                fields.encode(out);
+                KEEP_ENTRY
+            }
             Self::Value { database, key, verb, ref change } => {
                 out.put_varints([verb as u64, database.into()]);
                 out.put_bytes(key);
@@ -237,7 +245,7 @@ impl<'a> Effect<'a> {
             Self::SetGroupPolicy { group, ref policy, .. } => {
                 out.put_bytes(group);
                 policy.encode(out);
-                SET_GROUP_POLICY
+                if policy.has_retries() { SET_RETRY_POLICY } else { SET_GROUP_POLICY }
             }
         }
     }
@@ -335,12 +343,18 @@ impl<'a> Effect<'a> {
                     _ => PendingRemoval::Unknown,
                 },
             },
-            DROP_FROM_GROUPS => Self::DropFromGroups { stream, ids: input.counted_ids()?.into() },
-            SET_POLICY => Self::SetPolicy { stream, policy: StreamPolicy::decode(input)? },
-            SET_GROUP_POLICY => Self::SetGroupPolicy {
+            KEEP_ENTRY => Self::KeepEntry {
                 stream,
                 group: input.bytes()?,
-                policy: GroupPolicy::decode(input)?,
+                id: input.id()?,
+                fields: PackedFields::decode(input)?,
+            },
+            DROP_FROM_GROUPS => Self::DropFromGroups { stream, ids: input.counted_ids()?.into() },
+            SET_POLICY => Self::SetPolicy { stream, policy: StreamPolicy::decode(input)? },
+            SET_GROUP_POLICY | SET_RETRY_POLICY => Self::SetGroupPolicy {
+                stream,
+                group: input.bytes()?,
+                policy: GroupPolicy::decode(input, tag == SET_RETRY_POLICY)?,
             },
             CHECKPOINT => Self::Checkpoint { sequence: input.quantity()? },
             _ if VALUE_TAGS.contains(&tag) => Self::Value {

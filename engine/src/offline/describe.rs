@@ -74,6 +74,9 @@ pub(super) fn describe(effect: &Effect) -> String {
             };
             format!("RemovePending {} in {group}{cause}", ids.len())
         }
+        Effect::KeepEntry { fields, .. } => {
+            format!("KeepEntry in {group}: {} fields, {} bytes", fields.count, fields.bytes())
+        }
         Effect::DropFromGroups { ref ids, .. } => format!("DropFromGroups {}", ids.len()),
         Effect::RemoveKey { cause: KeyRemoval::Deleted, .. } => "RemoveKey".into(),
         Effect::RemoveKey { cause: KeyRemoval::Expired, .. } => "RemoveKey: expired".into(),
@@ -138,8 +141,14 @@ pub(super) fn describe(effect: &Effect) -> String {
             format!("SetPolicy{limits}{references}")
         }
         Effect::SetGroupPolicy { group, policy: ref it, .. } => {
-            let limits =
-                limits([("CONSUMERIDLE", it.consumer_idle_ms), ("MAXPENDING", it.max_pending)]);
+            let limits = limits([
+                ("CONSUMERIDLE", it.consumer_idle_ms),
+                ("MAXPENDING", it.max_pending),
+                ("ACKWAIT", it.ack_wait_ms),
+            ]);
+            let backoff =
+                it.backoff_ms.map(|(first, longest)| format!(" BACKOFF {first} {longest}"));
+            let limits = limits + &backoff.unwrap_or_default();
             let dead_letter = it.dead_letter.as_ref().map(|(most, target)| {
                 format!(" MAXDELIVERIES {most} DEADLETTER {}", quote(target))
             });
@@ -203,7 +212,9 @@ fn limits<const N: usize>(limits: [(&str, Option<u64>); N]) -> String {
 /// The lowest and highest IDs that a record names.
 pub(super) fn ids_of(effect: &Effect) -> Option<(Id, Id)> {
     match effect {
-        Effect::Append { id, .. } | Effect::PutIdempotencyKey { id, .. } => Some((*id, *id)),
+        Effect::Append { id, .. }
+        | Effect::PutIdempotencyKey { id, .. }
+        | Effect::KeepEntry { id, .. } => Some((*id, *id)),
         Effect::Place { span, .. } => Some((span.first_id, span.last_id)),
         Effect::PutPending { ids, .. }
         | Effect::RemovePending { ids, .. }

@@ -152,6 +152,11 @@ impl<'a> StreamView<'a> {
         policies.is_some_and(|it| it.own != StreamPolicy::new() || !it.own_by_group.is_empty())
     }
 
+    /// Whether any of its groups keeps a redriven entry.
+    pub fn has_redriven_entries(&self) -> bool {
+        self.stream.redriven_bytes > 0
+    }
+
     /// The stream's groups, in order of name.
     pub fn groups(&self) -> impl ExactSizeIterator<Item = GroupView<'a>> + use<'a> {
         let groups = self.stream.groups.iter();
@@ -291,10 +296,16 @@ impl<'a> GroupView<'a> {
         self.group.rows.len() as u64
     }
 
-    /// The pending entries by ID, with their idle times as of `now`.
+    /// Whether a pending entry was redriven, so that the group has its own copy of it.
+    pub fn is_redriven(&self, id: Id) -> bool {
+        self.group.redriven_entry(id).is_some()
+    }
+
+    /// The pending entries by ID, with their idle times as of `now`. Policies may come from a
+    /// daemon's configuration, so the only due times given are the stored ends of back-offs.
     pub fn pending(&self, now: SystemTime) -> impl Iterator<Item = PendingEntry> + use<'a> {
         let (group, now) = (self.group, to_millis(now));
         let rows = group.rows.iter();
-        rows.map(move |row| describe_pending(group, row, now))
+        rows.map(move |row| describe_pending(group, row, row.backoff_end(), now))
     }
 }

@@ -35,6 +35,7 @@ pub(crate) use exec::{
     Admission, ClockWatch, FetchedBlocks, GroupKey, GroupRead, Inbox, Op, Outcome, PlainRead,
     Served, Services, SharedPhase, Shortage, Step, Stop, Ticket, Volatile, mirror_record,
 };
+pub(crate) use groups::Permits;
 #[cfg(feature = "unstable")]
 pub(crate) use groups::describe_pending;
 #[cfg(feature = "collections")]

@@ -134,6 +134,8 @@ impl State {
         self.clear_timer(number);
         let stream = self.objects.remove(number).ok_or(NO_OBJECT)?;
         self.totals.replace(stream.header.counted, Footprint::default());
+        self.redriven_bytes -= stream.redriven_bytes;
+        self.redrive_cursors.remove(&number);
         self.changes.removed.push(number);
         stream.extents.list().iter().for_each(|it| self.files.release(number, it));
         self.changes.garbage.push(stream);

@@ -77,17 +77,6 @@ impl State {
                 self.schedule(number, due.saturating_add(1000) / 1000 * 1000);
             }
             Effect::ExpireIdempotencyKeys { until, .. } => stream.idempotency_keys.forget(until),
-            Effect::RemoveGroup { group, .. } => {
-                if let Some(group) = stream.remove_group(group) {
-                    self.changes.garbage.push(group);
-                }
-            }
-            Effect::DropFromGroups { ref ids, .. } => {
-                for (group, ids) in stream.rows_by_group(ids) {
-                    stream.remove_rows(&group, &ids)?;
-                    self.changes.total_cost += 2 * Budget::RECORD + ids.len() as u64;
-                }
-            }
             Effect::SetPolicy { ref policy, .. } => {
                 stream.set_policy(policy);
                 self.may_have_policies = true;
@@ -97,8 +86,10 @@ impl State {
                 self.may_have_policies = true;
             }
             _ => {
-                stream.change_group(effect)?;
-                self.changes.total_cost += 2 * Budget::RECORD + effect.row_count() as u64;
+                let redriven_before = stream.redriven_bytes;
+                let applied = stream.change_groups(effect, &mut self.changes);
+                self.redriven_bytes = self.redriven_bytes - redriven_before + stream.redriven_bytes;
+                applied?;
             }
         }
         Ok(())

@@ -12,6 +12,11 @@ impl Budget {
     /// The cost of any other record.
     pub const RECORD: u64 = 8;
 
+    /// The cost of copying this many bytes into a record.
+    pub fn of_bytes(bytes: u64) -> u64 {
+        bytes / 32
+    }
+
     pub fn new(units: u64) -> Self {
         Self(units)
     }

@@ -130,7 +130,9 @@ impl Stream {
                 if let Some(group) = self.groups.get_mut(name) {
                     let drained = group.drain_changes(budget);
                     GroupWriter::new(stream, name, group, &mut records.pel).changes(&drained);
-                    let bytes = 32 * (1 + group.consumer_count()) + 4 * group.rows.len() as u64;
+                    let bytes = 32 * (1 + group.consumer_count())
+                        + 4 * group.rows.len() as u64
+                        + group.redriven_bytes();
                     self.group_bytes += bytes;
                     self.group_bytes -= mem::replace(&mut group.counted_bytes, bytes);
                     if group.is_dirty {

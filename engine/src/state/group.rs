@@ -3,10 +3,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, RangeBounds, RangeInclusive};
 
 use super::group_changes::GroupChanges;
-use super::pending_row::{DeliveryOrder, Least, PendingRow, RELEASED};
+use super::pending_row::{DeliveryOrder, FIRST_OWNED_RANK, Least, PendingRow, RELEASED};
+use super::redriven::Redriven;
 use super::sorted::{Sorted, Summary};
 use crate::format::{Decoded, Malformed};
 use crate::types::time::Millis;
@@ -41,6 +42,8 @@ pub(crate) struct Group {
     /// The rows that a claim has found to be dangling. They are moved here from
     /// `by_delivery`, so that later claims do not have to skip them again.
     unclaimable: Sorted<DeliveryOrder>,
+    /// Present while any of its rows is a redriven one.
+    pub(super) redriven: Option<Box<Redriven>>,
     slots: BTreeMap<Name, u32>,
     consumers: Vec<Option<Consumer>>,
     free_slots: Vec<u32>,
@@ -107,12 +110,31 @@ impl Group {
         self.rows.get(&firsts.min()?.id)
     }
 
-    /// The rows that are `wanted`, in delivery order, without those known to have no entry.
-    pub fn claimable(
+    /// The released rows that are `wanted` and whose back-off ends within `times`, soonest
+    /// first. Those known to have no entry are left out.
+    pub fn released_rows(
         &self,
+        times: RangeInclusive<Millis>,
         wanted: impl Fn(Least) -> bool + Copy,
     ) -> impl Iterator<Item = &PendingRow> {
-        let places = self.by_delivery.select(.., |it| self.least_of(it.id), wanted);
+        self.rows_at(DeliveryOrder::released(times), wanted)
+    }
+
+    /// The same for the owned rows that were delivered within `times`.
+    pub fn owned_rows(
+        &self,
+        times: RangeInclusive<Millis>,
+        wanted: impl Fn(Least) -> bool + Copy,
+    ) -> impl Iterator<Item = &PendingRow> {
+        self.rows_at(DeliveryOrder::owned(times), wanted)
+    }
+
+    fn rows_at(
+        &self,
+        places: RangeInclusive<DeliveryOrder>,
+        wanted: impl Fn(Least) -> bool + Copy,
+    ) -> impl Iterator<Item = &PendingRow> {
+        let places = self.by_delivery.select(places, |it| self.least_of(it.id), wanted);
         places.filter_map(|it| self.rows.get(&it.id))
     }
 
@@ -142,6 +164,14 @@ impl Group {
     /// Forgets which rows dangle, because new entries may now be given their IDs.
     pub(super) fn forget_dangling(&mut self) {
         self.dangling_scan = None;
+        self.forget_unclaimable();
+    }
+
+    pub fn has_unclaimable(&self) -> bool {
+        self.unclaimable.len() > 0
+    }
+
+    pub(super) fn forget_unclaimable(&mut self) {
         for place in mem::take(&mut self.unclaimable).iter() {
             self.by_delivery.insert(*place, self.least_of(place.id));
         }
@@ -160,10 +190,10 @@ impl Group {
 
     /// The earliest delivery time at or after `time`, among the rows that are not released.
     pub fn first_delivery_from(&self, time: Millis) -> Option<Millis> {
-        let from = DeliveryOrder { rank: time.saturating_add(1), order: 0, id: Id::MIN };
+        let from = *DeliveryOrder::owned(time..=time).start();
         let firsts =
             [self.by_delivery.iter_from(&from).next(), self.unclaimable.iter_from(&from).next()];
-        firsts.into_iter().flatten().map(|it| it.rank - 1).min()
+        firsts.into_iter().flatten().map(|it| it.rank - FIRST_OWNED_RANK).min()
     }
 
     /// The rows that count towards a limit on pending entries.
@@ -231,14 +261,16 @@ impl Group {
         self.mark_consumer_dirty(owner);
         let newest_before = self.rows.last().map(|row| row.id);
         for (&id, order) in ids.iter().zip(order..) {
-            let (is_journaled, is_dangling) =
-                self.take_row(id).map_or((false, false), |old| (old.is_journaled, old.is_dangling));
+            let flags = |old: PendingRow| [old.is_journaled, old.is_dangling, old.is_redriven];
+            let [is_journaled, is_dangling, is_redriven] =
+                self.take_row(id).map_or([false; 3], flags);
             let row = PendingRow {
                 id,
                 time,
                 deliveries,
                 order,
                 is_dangling,
+                is_redriven,
                 owner,
                 is_dirty: true,
                 is_journaled,
@@ -246,6 +278,9 @@ impl Group {
             self.dangling += u64::from(is_dangling);
             if let Some(dangling_scan) = self.dangling_scan.as_mut().filter(|_| !is_dangling) {
                 dangling_scan.floor = dangling_scan.floor.min(id);
+            }
+            if let Some(redriven) = &mut self.redriven {
+                redriven.add_row(&row);
             }
             self.rows.insert(row, row.least());
             self.by_delivery.insert(row.delivery_order(), row.least());
@@ -275,6 +310,7 @@ impl Group {
         if self.take_row(id).is_some_and(|row| row.is_journaled) {
             self.changes.removed.push(id);
         }
+        self.drop_redriven(id);
     }
 
     fn take_row(&mut self, id: Id) -> Option<PendingRow> {
@@ -282,6 +318,9 @@ impl Group {
         self.by_delivery
             .remove(&row.delivery_order())
             .or_else(|| self.unclaimable.remove(&row.delivery_order()));
+        if let Some(redriven) = &mut self.redriven {
+            redriven.remove_row(&row);
+        }
         self.released -= u64::from(row.is_released());
         self.dangling -= u64::from(row.is_dangling);
         if let Some(consumer) = self.in_slot_mut(row.owner) {

@@ -66,6 +66,8 @@ impl Group {
                 if mem::take(&mut row.is_dirty) {
                     row.is_journaled = true;
                     drained.rows.push(*row);
+                    let bytes = self.redriven.as_ref().map_or(0, |it| it.field_bytes(row.id));
+                    budget.spend(Budget::of_bytes(bytes));
                 }
             }
             budget.spend(Budget::RECORD);

@@ -7,7 +7,7 @@ use super::group::{Consumer, Group};
 use super::group_changes::DrainedChanges;
 use super::pending_row::PendingRow;
 use crate::format::{Effect, PendingRemoval};
-use crate::types::Name;
+use crate::types::{Id, Name};
 
 pub(super) struct GroupWriter<'a> {
     stream: u64,
@@ -53,7 +53,7 @@ impl<'a> GroupWriter<'a> {
     }
 
     /// Rows that were delivered together share one effect, and only the first effect of each owner
-    /// has the names.
+    /// has the names. A redriven entry's fields follow its row.
     pub fn rows<'r>(&mut self, rows: impl Iterator<Item = &'r PendingRow>) {
         let (mut rows, mut ids) = (rows.peekable(), Vec::new());
         // For each owner's slot, how many owners were named before it.
@@ -68,7 +68,6 @@ impl<'a> GroupWriter<'a> {
             }
             let owner = self.group.owner(first).map(|consumer| &*consumer.name);
             let PendingRow { time, deliveries, order, .. } = *first;
-            let ids = Cow::Borrowed(&ids[..]);
             let count = named.len();
             let named_ago = count.checked_sub(1 + *named.entry(first.owner).or_insert(count));
             Effect::PutPending {
@@ -78,10 +77,23 @@ impl<'a> GroupWriter<'a> {
                 time,
                 deliveries,
                 order,
-                ids,
+                ids: Cow::Borrowed(&ids),
                 is_delivery: false,
             }
             .encode_after(named_ago, self.out);
+            ids.iter().for_each(|id| self.redriven_entry(*id));
+        }
+    }
+
+    fn redriven_entry(&mut self, id: Id) {
+        if let Some(block) = self.group.redriven_entry(id) {
+            Effect::KeepEntry {
+                stream: self.stream,
+                group: self.name,
+                id,
+                fields: block.fields(0),
+            }
+            .encode(self.out);
         }
     }
 }

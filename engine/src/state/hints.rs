@@ -51,6 +51,22 @@ impl State {
         }
     }
 
+    /// Has claims and reads meet those rows again.
+    pub fn forget_unclaimable(&mut self, number: u64, group: &[u8]) {
+        let stream = self.objects.stream_mut(number);
+        if let Some(group) = stream.and_then(|stream| stream.groups.get_mut(group)) {
+            group.forget_unclaimable();
+        }
+    }
+
+    /// Has the next redrive of the stream's oldest letters start at this ordinal, or at the head.
+    pub fn resume_redrive_at(&mut self, number: u64, ordinal: Option<u64>) {
+        match ordinal {
+            Some(ordinal) => self.redrive_cursors.insert(number, ordinal),
+            None => self.redrive_cursors.remove(&number),
+        };
+    }
+
     fn group_to_mark(&mut self, number: u64, group: &[u8]) -> Option<&mut Group> {
         let stream = self.objects.stream_mut(number)?;
         let group = stream.groups.get_mut(group)?;
@@ -67,7 +83,7 @@ impl State {
         };
         for &id in ids {
             stream.change_holders(id..=id, |group| {
-                if group.dangling_scan.is_some() {
+                if group.dangling_scan.is_some() && group.redriven_entry(id).is_none() {
                     group.mark_dangling(id, true);
                 }
             });

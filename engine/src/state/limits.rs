@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::policies::Policies;
+use super::retries::Retries;
 use super::stream::Stream;
 use crate::types::{GroupLimits, GroupPolicy, Limit, Name, References, StreamLimits, StreamPolicy};
 
@@ -30,7 +31,7 @@ impl Stream {
         group: &[u8],
         pick: impl Fn(&GroupPolicy) -> Option<u64>,
     ) -> Option<u64> {
-        let (value, _) = self.policies.as_ref()?.group_number(group, pick)?;
+        let (value, _) = self.policies.as_ref()?.group_setting(group, pick)?;
         (value > 0).then_some(value)
     }
 
@@ -39,6 +40,27 @@ impl Stream {
     pub fn dead_letter(&self, group: &[u8]) -> Option<(u64, Name)> {
         let (found, _) = self.policies.as_ref()?.dead_letter(&self.header.name, group)?;
         (found.0 > 0).then_some(found)
+    }
+
+    /// The delivery count at which a group's row is spent. Without a dead-letter policy this is
+    /// `u64::MAX`, which no row can reach.
+    #[inline]
+    pub fn spent_at(&self, group: &[u8]) -> u64 {
+        // A fatal release sets the count to `i64::MAX`. Cap the limit so that such a row is
+        // always spent.
+        self.dead_letter(group).map_or(u64::MAX, |(most, _)| most.min(i64::MAX as u64))
+    }
+
+    #[inline]
+    pub fn retries(&self, group: &[u8]) -> Retries {
+        let Some(policies) = &self.policies else {
+            return Retries::default();
+        };
+        let backoff = policies.group_setting(group, |it| it.backoff_ms).map(|(waits, _)| waits);
+        Retries {
+            ack_wait: self.group_limit(group, |it| it.ack_wait_ms),
+            backoff: backoff.filter(|(first, _)| *first > 0),
+        }
     }
 
     /// How retention treats entries that groups still need.
@@ -70,8 +92,13 @@ impl Stream {
             max_deliveries: (dead_letter.as_ref()).map(|((most, _), from)| limit((*most, *from))),
             dead_letter: dead_letter
                 .and_then(|((most, target), from)| (most > 0).then(|| limit((target, from)))),
-            consumer_idle: (policies.group_number(group, |it| it.consumer_idle_ms)).map(time_limit),
-            max_pending: policies.group_number(group, |it| it.max_pending).map(limit),
+            consumer_idle: (policies.group_setting(group, |it| it.consumer_idle_ms))
+                .map(time_limit),
+            max_pending: policies.group_setting(group, |it| it.max_pending).map(limit),
+            ack_wait: policies.group_setting(group, |it| it.ack_wait_ms).map(time_limit),
+            backoff: policies.group_setting(group, |it| it.backoff_ms).map(|(waits, from)| {
+                limit(((Duration::from_millis(waits.0), Duration::from_millis(waits.1)), from))
+            }),
         }
     }
 }

@@ -1,7 +1,8 @@
 //! A store's state in memory, and the one function that changes it: [`State::apply`].
 //!
 //! Its size grows with the number of keys, segments, pending rows and tombstone runs, and with
-//! the values. The only entries that it holds are those appended since the last checkpoint.
+//! the values. The only entries that it holds are those appended since the last checkpoint,
+//! and those that were redriven and are still pending.
 
 mod acked_scan;
 mod apply;
@@ -16,6 +17,7 @@ mod files;
 mod group;
 mod group_changes;
 mod group_index;
+mod group_timers;
 mod group_writer;
 mod hints;
 mod idempotency;
@@ -28,6 +30,8 @@ mod pel_copy;
 mod pending_row;
 mod policies;
 mod prefetch;
+mod redriven;
+mod retries;
 mod rewinds;
 mod rules;
 mod scan;
@@ -54,6 +58,8 @@ pub(crate) use pending_row::{Least, PendingRow};
 pub(crate) use policies::FutureDated;
 pub(crate) use prefetch::PREFETCHED_KEYS;
 pub use prefetch::Upcoming;
+pub(crate) use redriven::{FIRST_REDRIVEN_ORDINAL, MAX_REDRIVEN_BYTES, redriven_size};
+pub(crate) use retries::Retries;
 pub(crate) use store::State;
 pub(crate) use stream::Stream;
 #[cfg(feature = "rdb")]

@@ -78,7 +78,8 @@ fn copy(group: &Group, part: Part, budget: &mut Budget, writer: &mut GroupWriter
         Part::Rows { from } => from,
     };
     let mut rows = group.rows.iter_from(&from).peekable();
-    let slice = std::iter::from_fn(|| rows.next_if(|_| budget.try_spend(1)));
+    let cost = |id| 1 + Budget::of_bytes(group.redriven_field_bytes(id));
+    let slice = std::iter::from_fn(|| rows.next_if(|row| budget.try_spend(cost(row.id))));
     // Skip dirty rows, which are written when they are drained. A dirty row may not be marked
     // as journaled yet. If it were copied here and then acknowledged, no removal would be
     // recorded, and it would be pending again after a restart.

@@ -1,8 +1,10 @@
 //! A pending row, and what a group's indexes keep of it.
 
+use std::ops::RangeInclusive;
+
 use super::sorted::{Keyed, Summary};
 use crate::types::Id;
-use crate::types::time::Millis;
+use crate::types::time::{LATEST, Millis};
 
 pub(super) const RELEASED: u32 = u32::MAX;
 
@@ -11,13 +13,15 @@ pub(super) const RELEASED: u32 = u32::MAX;
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct PendingRow {
     pub id: Id,
-    /// When it was last delivered; 0 once released.
+    /// When it was last delivered. Once released, when its back-off ends, or 0 if it has none.
     pub time: Millis,
     pub deliveries: u64,
     /// Breaks ties in delivery order between rows that have the same `time`.
     pub order: u64,
     /// Whether its entry is known to be gone. This is not stored.
     pub is_dangling: bool,
+    /// Whether its group keeps its entry, because that was redriven.
+    pub is_redriven: bool,
     /// The owner's index in `Group::consumers`, or [`RELEASED`].
     pub(super) owner: u32,
     /// Whether it has changed since the last checkpoint.
@@ -31,12 +35,23 @@ impl PendingRow {
         self.owner == RELEASED
     }
 
+    /// When it was last delivered; 0 once released.
+    pub fn delivered_at(&self) -> Millis {
+        if self.is_released() { 0 } else { self.time }
+    }
+
+    /// When its back-off ends, if it was released with one.
+    pub fn backoff_end(&self) -> Option<Millis> {
+        Some(self.time).filter(|time| self.is_released() && *time > 0)
+    }
+
     pub fn least(&self) -> Least {
-        Least { rank: self.delivery_order().rank, deliveries: self.deliveries }
+        let rank = if self.is_released() { 0 } else { self.time.saturating_add(1) };
+        Least { rank, deliveries: self.deliveries, most_deliveries: self.deliveries }
     }
 
     pub(super) fn delivery_order(&self) -> DeliveryOrder {
-        let rank = if self.is_released() { 0 } else { self.time.saturating_add(1) };
+        let rank = if self.is_released() { self.time.min(LATEST) } else { owned_rank(self.time) };
         DeliveryOrder { rank, order: self.order, id: self.id }
     }
 
@@ -55,12 +70,40 @@ impl Keyed for PendingRow {
     }
 }
 
-/// A row's place in delivery order: released rows first, then by time.
+/// A row's place in delivery order: the released rows by the end of their back-off, and then the
+/// others by their time of delivery.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct DeliveryOrder {
     pub rank: u64,
     pub order: u64,
     pub id: Id,
+}
+
+/// The ranks from here on are those of owned rows.
+pub(super) const FIRST_OWNED_RANK: u64 = LATEST + 1;
+
+fn owned_rank(time: Millis) -> u64 {
+    FIRST_OWNED_RANK + time.min(LATEST)
+}
+
+impl DeliveryOrder {
+    /// The places of the released rows whose back-off ends within `times`.
+    pub fn released(times: RangeInclusive<Millis>) -> RangeInclusive<Self> {
+        Self::between(*times.start(), LATEST.min(*times.end()))
+    }
+
+    /// The places of the rows that were delivered within `times`.
+    pub fn owned(times: RangeInclusive<Millis>) -> RangeInclusive<Self> {
+        Self::between(owned_rank(*times.start()), owned_rank(*times.end()))
+    }
+
+    fn between(first: u64, last: u64) -> RangeInclusive<Self> {
+        Self { rank: first, order: 0, id: Id::MIN }..=Self {
+            rank: last,
+            order: u64::MAX,
+            id: Id::MAX,
+        }
+    }
 }
 
 impl Keyed for DeliveryOrder {
@@ -71,13 +114,14 @@ impl Keyed for DeliveryOrder {
     }
 }
 
-/// The earliest delivery and the fewest deliveries among some rows. With these a search for rows
-/// that are idle, or that are not spent, can pass over a whole chunk of an index.
+/// The earliest delivery among some rows, and the bounds of their delivery counts. With these a
+/// search for rows that are idle, spent or not spent can pass over a whole chunk of an index.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Least {
-    /// As in [`DeliveryOrder`].
+    /// 0 for a released row, and otherwise one more than the time of delivery.
     rank: u64,
     pub deliveries: u64,
+    pub most_deliveries: u64,
 }
 
 impl Least {
@@ -88,9 +132,13 @@ impl Least {
 }
 
 impl Summary for Least {
-    const OF_NOTHING: Self = Self { rank: u64::MAX, deliveries: u64::MAX };
+    const OF_NOTHING: Self = Self { rank: u64::MAX, deliveries: u64::MAX, most_deliveries: 0 };
 
     fn merge(self, other: Self) -> Self {
-        Self { rank: self.rank.min(other.rank), deliveries: self.deliveries.min(other.deliveries) }
+        Self {
+            rank: self.rank.min(other.rank),
+            deliveries: self.deliveries.min(other.deliveries),
+            most_deliveries: self.most_deliveries.max(other.most_deliveries),
+        }
     }
 }

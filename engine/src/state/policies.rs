@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::group_timers::GroupTimers;
 use crate::glob;
 use crate::types::time::Millis;
 use crate::types::{GroupPolicy, Name, PolicyRule, StreamPolicy};
@@ -21,6 +22,8 @@ pub(crate) struct Policies {
     pub(super) rules: Vec<Arc<PolicyRule>>,
     /// When housekeeping must next apply them. This is not stored.
     pub due: Option<Millis>,
+    /// When it must next retry each group's entries. This is not stored.
+    pub(super) group_timers: GroupTimers,
     /// The future-dated entries that retention last found. This is not stored.
     pub future_dated: Option<FutureDated>,
 }
@@ -60,11 +63,11 @@ impl Policies {
         own.into_iter().chain(from_rules)
     }
 
-    pub(super) fn group_number(
+    pub(super) fn group_setting<T>(
         &self,
         group: &[u8],
-        pick: impl Fn(&GroupPolicy) -> Option<u64>,
-    ) -> Option<(u64, Option<&Name>)> {
+        pick: impl Fn(&GroupPolicy) -> Option<T>,
+    ) -> Option<(T, Option<&Name>)> {
         self.for_group(group).find_map(|(policy, pattern)| Some((pick(policy)?, pattern)))
     }
 

@@ -1,7 +1,7 @@
 //! All streams and values, with the indexes that span them.
 
 use std::array;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 use std::sync::Arc;
 
@@ -39,6 +39,11 @@ pub(crate) struct State {
     /// may have lost the latest times at which consumers were seen, and a step of the clock
     /// makes those times meaningless.
     pub idle_since: Millis,
+    /// The memory that all groups' redriven entries take.
+    pub redriven_bytes: u64,
+    /// For each dead-letter stream with more letters that stay than one redrive looks at, the
+    /// ordinal at which the next goes on. This is not stored.
+    pub redrive_cursors: BTreeMap<u64, u64>,
     pub changes: Changes,
     pub files: FileUse,
     /// Present while the catalog is being compacted.
@@ -98,6 +103,8 @@ impl State {
             rules: Vec::new(),
             may_have_policies: false,
             idle_since: 0,
+            redriven_bytes: 0,
+            redrive_cursors: BTreeMap::new(),
             changes: Changes::default(),
             files: FileUse::default(),
             catalog_copy: None,

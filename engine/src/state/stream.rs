@@ -33,6 +33,8 @@ pub(crate) struct Stream {
     pub(super) group_index: Option<Box<GroupIndex>>,
     /// The sum of the groups' `counted_bytes`, so that no recount has to visit them all.
     pub(super) group_bytes: u64,
+    /// The memory that the groups' redriven entries take.
+    pub redriven_bytes: u64,
     /// Whether a group has marked a row above the last ID as having no entry. Only then can an
     /// append make a mark untrue.
     pub(super) has_marks_ahead: bool,
@@ -64,6 +66,7 @@ impl Stream {
             groups: BTreeMap::new(),
             group_index: None,
             group_bytes: 0,
+            redriven_bytes: 0,
             has_marks_ahead: false,
             acked_scan: None,
             policies: None,

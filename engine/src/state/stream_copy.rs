@@ -23,7 +23,10 @@ impl Stream {
         let groups = self.groups.iter().map(|(name, group)| {
             let consumer = group.consumers().map(|it| it.name.len()).max().unwrap_or(0);
             let records = 2 + group.consumer_count() + group.rows.len() as u64;
-            records.saturating_mul(RECORD_BYTES + (name.len() + consumer) as u64)
+            // A redriven entry has a second record.
+            let records = if group.redriven_bytes() > 0 { 2 * records } else { records };
+            let bytes = records.saturating_mul(RECORD_BYTES + (name.len() + consumer) as u64);
+            bytes.saturating_add(group.redriven_bytes())
         });
         let keys = self.idempotency_keys.producers_after(None).flat_map(|(producer, keys)| {
             keys.iter().map(|(key, _)| RECORD_BYTES + (producer.len() + key.len()) as u64)

@@ -2,6 +2,7 @@
 
 use super::policies::Policies;
 use super::store::State;
+use super::stream::Stream;
 use crate::types::time::Millis;
 
 impl State {
@@ -22,8 +23,10 @@ impl State {
     /// and has their policies applied. Returns where to go on, unless no stream is left.
     pub fn expire_timers(&mut self, from: u64, count: usize, now: Millis) -> Option<u64> {
         let streams = self.streams_from(from).take(count);
-        let streams = Vec::from_iter(streams.map(|it| (it.number(), it.timer.is_some())));
-        for &(number, _) in streams.iter().filter(|(_, has_timer)| *has_timer) {
+        // A back-off sets no timer until a reader waits for it, but it too goes by the clock.
+        let is_timed = |it: &Stream| it.timer.is_some() || it.policies.is_some();
+        let streams = Vec::from_iter(streams.map(|it| (it.number(), is_timed(it))));
+        for &(number, _) in streams.iter().filter(|(_, is_timed)| *is_timed) {
             self.schedule(number, now);
             self.schedule_policies(number, now);
             if let Some(policies) = self.policies_mut(number) {

@@ -75,6 +75,12 @@ impl Entries {
         Self { runs: runs.into(), remaining, sources, disk, front: None, back: None }
     }
 
+    /// Adds sources for ordinals that are above those of all the others.
+    pub(crate) fn extend_with(&mut self, mut blocks: Vec<Arc<Block>>) {
+        blocks.sort_unstable_by_key(|block| block.ordinals().start);
+        self.sources.extend(blocks.into_iter().map(Source::Memory));
+    }
+
     /// Whether all the entries are in memory, so that iterating can neither block nor fail.
     pub fn is_resident(&self) -> bool {
         self.disk.is_none()

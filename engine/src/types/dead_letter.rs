@@ -1,4 +1,4 @@
-//! The fields that say where a dead letter came from.
+//! The fields that say where a dead letter came from, and what comes of sending it back.
 
 use std::str::FromStr;
 
@@ -30,7 +30,37 @@ pub struct DeadLetterSource {
     pub deliveries: u64,
 }
 
+/// What a [redrive](crate::Stream::redrive) did with one letter. Unless it was
+/// [`Returned`](Self::Returned), nothing has changed for it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Redrive {
+    /// It went back to its group, and has left the dead-letter stream.
+    Returned,
+    /// The dead-letter stream has no entry with this ID.
+    NotFound,
+    /// The entry lacks the fields that say where a dead letter came from.
+    NotALetter,
+    /// The caller may not write to its source.
+    Forbidden,
+    /// Its stream or its group does not exist.
+    GroupGone,
+    /// Its group has an entry with the same ID pending.
+    AlreadyPending,
+    /// It would take the store past its limit of 256 MiB of redriven entries. They make room as
+    /// they are acknowledged.
+    NoRoom,
+    /// The call had already read as much as one call may.
+    Deferred,
+}
+
 impl DeadLetterSource {
+    /// The latest source among an entry's fields, and how many fields come before it.
+    pub(crate) fn latest_in(fields: &[(&[u8], &[u8])]) -> Option<(Self, usize)> {
+        let before = fields.len().checked_sub(FIELDS.len()).filter(|count| *count > 0)?;
+        Some((Self::from_fields(&fields[before..])?, before))
+    }
+
     pub(crate) fn to_fields(&self) -> impl Iterator<Item = (&'static [u8], Name)> + use<> {
         FIELDS.into_iter().zip([
             self.stream.clone(),

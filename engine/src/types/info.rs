@@ -158,6 +158,9 @@ pub struct PendingEntry {
     pub idle: Duration,
     /// How often it has been delivered.
     pub deliveries: u64,
+    /// When [`ack_wait`](crate::GroupPolicy::ack_wait) will release it or, once released, when
+    /// its [`backoff`](crate::GroupPolicy::backoff) ends. `None` if no such time applies.
+    pub due_at: Option<SystemTime>,
 }
 
 /// A group's pending entries in brief.

@@ -29,7 +29,7 @@ mod trim;
 pub use append::{AppendOptions, IdempotencyOptions, LastIdOptions, NewId};
 pub use backup::BackupOptions;
 pub use counter::{BoundedIncrement, Number};
-pub use dead_letter::DeadLetterSource;
+pub use dead_letter::{DeadLetterSource, Redrive};
 pub use event::{Event, EventKind};
 pub use expiry::ExpireIf;
 pub use field::FieldValue;

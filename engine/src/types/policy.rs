@@ -112,6 +112,9 @@ pub struct GroupPolicy {
     pub(crate) dead_letter: Option<(u64, Name)>,
     pub(crate) consumer_idle_ms: Option<u64>,
     pub(crate) max_pending: Option<u64>,
+    pub(crate) ack_wait_ms: Option<u64>,
+    /// The first wait and the longest.
+    pub(crate) backoff_ms: Option<(u64, u64)>,
 }
 
 impl GroupPolicy {
@@ -143,12 +146,53 @@ impl GroupPolicy {
         self
     }
 
+    /// Releases an entry that has not been acknowledged this long after its delivery, as
+    /// [`Release::Fail`](crate::Release::Fail) does. Its owner gets more time by claiming it
+    /// with [`ids_only`](crate::ClaimOptions::ids_only).
+    ///
+    /// Under this or a [`backoff`](Self::backoff), [`Consumer::read`](crate::Consumer::read)
+    /// delivers released entries again, ahead of new ones, so a worker needs no code to claim them.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use thalweg::{GroupPolicy, Start, Wait};
+    ///
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let orders = thalweg::Store::open(&folder)?.stream("orders");
+    /// let billing = orders.create_group("billing", Start::End)?;
+    /// billing.update_policy(&GroupPolicy::new().ack_wait(Duration::from_millis(20)))?;
+    /// let id = orders.append([("item", "tea")])?;
+    ///
+    /// billing.consumer("crashes").read(1, Wait::No)?;
+    /// assert_eq!(billing.consumer("survives").read(1, Wait::Forever)?[0].id(), id);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn ack_wait(mut self, wait: Duration) -> Self {
+        self.ack_wait_ms = Some(millis_rounded_up(wait));
+        self
+    }
+
+    /// Holds an entry that has failed back from reads, and from claims that go by idle time. The
+    /// wait is `first` after the first delivery, and doubles with each further one until it is
+    /// `longest`. Up to a fifth is added, so that entries that failed together come back apart.
+    ///
+    /// Two zeros turn it off. Otherwise [`Group::update_policy`](crate::Group::update_policy)
+    /// requires `first` to be above zero and at most `longest`.
+    pub fn backoff(mut self, first: Duration, longest: Duration) -> Self {
+        self.backoff_ms = Some((millis_rounded_up(first), millis_rounded_up(longest)));
+        self
+    }
+
     /// This policy, with the limits that it does not set taken from `older`.
     pub(crate) fn over(&self, older: &Self) -> Self {
         Self {
             dead_letter: self.dead_letter.clone().or(older.dead_letter.clone()),
             consumer_idle_ms: self.consumer_idle_ms.or(older.consumer_idle_ms),
             max_pending: self.max_pending.or(older.max_pending),
+            ack_wait_ms: self.ack_wait_ms.or(older.ack_wait_ms),
+            backoff_ms: self.backoff_ms.or(older.backoff_ms),
         }
     }
 }
@@ -246,4 +290,8 @@ pub struct GroupLimits {
     pub consumer_idle: Option<Limit<Duration>>,
     /// How many pending entries stop new deliveries.
     pub max_pending: Option<Limit<u64>>,
+    /// How long an entry may go unacknowledged.
+    pub ack_wait: Option<Limit<Duration>>,
+    /// The first and the longest wait of an entry that has failed.
+    pub backoff: Option<Limit<(Duration, Duration)>>,
 }

@@ -36,6 +36,15 @@ pub fn record_each(store: &Store, clock: &ManualClock) -> Result<()> {
     group.release([id(4), id(5)], Release::Silent)?;
     group.update_policy(&GroupPolicy::new().dead_letter(2, "dead"))?;
     group.release([id(6)], Release::Fatal)?;
+    let seconds = Duration::from_secs;
+    group.update_policy(
+        &GroupPolicy::new().ack_wait(seconds(30)).backoff(seconds(1), seconds(60)),
+    )?;
+    group.release([id(4)], Release::Fatal)?;
+    consumer.claim([id(5)], &at_once.clone().deliveries(1))?;
+    group.release([id(5)], Release::Fail)?;
+    let dead = store.stream("dead");
+    dead.redrive([dead.info()?.last_id])?;
     group.set_cursor(Start::End)?;
     let taking_turns = stream.create_group("h", Start::Beginning)?;
     for name in ["a", "b", "a", "b"] {

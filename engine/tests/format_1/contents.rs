@@ -67,6 +67,8 @@ pub struct GroupPolicy {
     pub pending: Option<u64>,
     pub deliveries: Option<u64>,
     pub dead_letter: Option<Bytes>,
+    pub ack_wait: Option<u64>,
+    pub backoff: Option<(u64, u64)>,
 }
 
 pub struct Consumer {
@@ -168,6 +170,11 @@ impl Display for GroupPolicy {
         let [idle, pending, deliveries] =
             [self.consumer_idle, self.pending, self.deliveries].map(optional);
         let target = optional(self.dead_letter.as_ref().map(quoted));
-        write!(f, "idle {idle}, pending {pending}, deliveries {deliveries}, dead letters {target}")
+        write!(
+            f,
+            "idle {idle}, pending {pending}, deliveries {deliveries}, dead letters {target}"
+        )?;
+        self.ack_wait.iter().try_for_each(|wait| write!(f, ", ack wait {wait}"))?;
+        self.backoff.iter().try_for_each(|waits| write!(f, ", back-off {waits:?}"))
     }
 }

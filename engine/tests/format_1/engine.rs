@@ -83,7 +83,9 @@ fn describe_group(stream: &thalweg::Stream, details: &GroupDetails) -> Group {
     });
     let pending = details.pending.iter().map(|row| {
         let owner = row.consumer.as_ref().map(|name| name.to_vec());
-        let delivered = unix_millis(row.delivered_at);
+        // A released row stores the end of its back-off in place of a time of delivery.
+        let delivered =
+            unix_millis(row.due_at.filter(|_| owner.is_none()).unwrap_or(row.delivered_at));
         (id(row.id), Pending { owner, delivered, deliveries: row.deliveries, order: None })
     });
     Group {
@@ -94,6 +96,8 @@ fn describe_group(stream: &thalweg::Stream, details: &GroupDetails) -> Group {
             pending: value(limits.max_pending),
             deliveries: value(limits.max_deliveries),
             dead_letter: value(limits.dead_letter).map(|key| key.to_vec()),
+            ack_wait: value(limits.ack_wait).map(millis),
+            backoff: value(limits.backoff).map(|(first, longest)| (millis(first), millis(longest))),
         },
         consumers: consumers.collect(),
         pending: pending.collect(),

@@ -152,6 +152,26 @@ fn retries_are_still_recognised() {
 }
 
 #[test]
+fn the_first_releases_dead_letters_can_be_redriven() {
+    for copy in copies() {
+        let store = options().without_threads().open(&copy).unwrap();
+        let mut redriven = 0;
+        for key in store.database(0).unwrap().first_keys(.., usize::MAX).unwrap() {
+            let dead = store.stream(key);
+            for letter in dead.range(..).unwrap().map(Result::unwrap) {
+                let Some(source) = letter.dead_letter_sources().pop() else { continue };
+                assert_eq!(dead.redrive([letter.id()]).unwrap(), [thalweg::Redrive::Returned]);
+                let reader = store.stream(&source.stream).group(&source.group).consumer("reader");
+                let entry = &reader.read(1, Wait::No).unwrap()[0];
+                assert!(entry.id() == source.id && entry.fields().eq(letter.original_fields()));
+                redriven += 1;
+            }
+        }
+        assert!(redriven > 0);
+    }
+}
+
+#[test]
 fn claims_follow_the_stored_order_of_delivery() {
     for copy in copies() {
         let store = options().open(&copy).unwrap();
@@ -207,7 +227,8 @@ fn the_engine_still_writes_what_the_manual_describes() {
 }
 
 /// The sections of the manual that list the effects of format 1, and those that format 2 adds.
-const EFFECTS: [&str; 3] = ["Effects\n", "Effects that record a cause\n", "Repeated names\n"];
+const EFFECTS: [&str; 4] =
+    ["Effects\n", "Effects that record a cause\n", "Repeated names\n", "Retries\n"];
 
 /// Such as "effect 1 in L", for each tag and place in a section's table.
 fn documented_effects(heading: &str) -> BTreeSet<String> {

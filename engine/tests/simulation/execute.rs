@@ -10,7 +10,8 @@ use thalweg::{
 };
 
 use crate::op::{
-    self, Append, Claim, GroupOp, GroupRead, Key, Millis, Op, RULE, SYSTEM, StreamOp, Threshold,
+    self, Append, Claim, GroupOp, GroupRead, Key, Letters, Millis, Op, RULE, SYSTEM, StreamOp,
+    Threshold,
 };
 use crate::reply::{Refusal, Reply, digest, list};
 use crate::values::on_value;
@@ -90,6 +91,12 @@ impl Handles<'_> {
                 )?)?
             }
             Op::Batch(ref steps) => self.batch(steps)?,
+            Op::Redrive(key, Letters::Listed(ref ids)) => {
+                self.stream(key).redrive(ids.clone())?.into_iter().map(|it| it as u64).collect()
+            }
+            Op::Redrive(key, Letters::Oldest(count)) => {
+                self.stream(key).redrive_oldest(count)?.into()
+            }
             Op::Keys(database) => keys(&self.database(database))?,
             Op::Remove(database, ref names) => self.database(database).remove(names)?.into(),
             Op::Rename { from, to, replaces: true } => self.stream(from).rename(to)?.into(),
@@ -197,7 +204,11 @@ fn on_group(group: &Group, op: &GroupOp) -> Outcome {
                 .range(range)
                 .min_idle(Duration::from_millis(min_idle))
                 .with(consumer, PendingQuery::consumer);
-            group.pending(&query)?.iter().map(pending).collect()
+            group
+                .pending(&query)?
+                .iter()
+                .map(|it| list![pending(it), it.due_at.map(millis)])
+                .collect()
         }
         GroupOp::PendingSummary => {
             let summary = group.pending_summary()?;
@@ -270,6 +281,10 @@ fn group_policy(policy: op::GroupPolicy) -> GroupPolicy {
         .with(policy.dead_letter, |it, (most, target)| it.dead_letter(most, target))
         .with(policy.consumer_idle.map(Duration::from_millis), GroupPolicy::consumer_idle)
         .with(policy.max_pending, GroupPolicy::max_pending)
+        .with(policy.ack_wait.map(Duration::from_millis), GroupPolicy::ack_wait)
+        .with(policy.backoff, |it, (first, longest)| {
+            it.backoff(Duration::from_millis(first), Duration::from_millis(longest))
+        })
 }
 
 pub fn rule() -> PolicyRule {
@@ -425,7 +440,12 @@ fn describe_group(group: &GroupDetails, limits: &GroupLimits) -> Reply {
             own(&limits.max_deliveries),
             own(&limits.dead_letter).as_ref().map(text),
             own_millis(&limits.consumer_idle),
-            own(&limits.max_pending)
+            own(&limits.max_pending),
+            own_millis(&limits.ack_wait),
+            own(&limits.backoff).map(|(first, longest)| list![
+                first.as_millis() as u64,
+                longest.as_millis() as u64
+            ])
         ],
     ]
 }

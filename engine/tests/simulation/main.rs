@@ -88,6 +88,8 @@ fn recovers_what_was_promised_after_every_crash() {
         tally.dead_letters,
         tally.retention_trims,
         tally.idle_consumers,
+        tally.timeouts,
+        tally.redrives,
         tally.panics,
         tally.batches,
         tally.batches_refused,

@@ -33,6 +33,7 @@ pub enum Op {
     ReadGroup(GroupRead),
     /// Appends, acknowledgements, deletes, exact trims and writes to strings and hashes, all or none.
     Batch(Vec<Op>),
+    Redrive(Key, Letters),
     Keys(usize),
     Remove(usize, Vec<Name>),
     Rename {
@@ -44,6 +45,12 @@ pub enum Op {
     Clear(usize),
     ClearAll,
     Swap(usize, usize),
+}
+
+#[derive(Debug, Clone)]
+pub enum Letters {
+    Listed(Vec<Id>),
+    Oldest(usize),
 }
 
 #[derive(Debug, Clone)]
@@ -116,6 +123,8 @@ pub struct GroupPolicy {
     pub dead_letter: Option<(u64, Name)>,
     pub consumer_idle: Option<Millis>,
     pub max_pending: Option<u64>,
+    pub ack_wait: Option<Millis>,
+    pub backoff: Option<(Millis, Millis)>,
 }
 
 /// What the one rule that settings may have gives to the keys that match `?`.
@@ -127,7 +136,13 @@ pub const RULE: (StreamPolicy, GroupPolicy) = (
         references: Some(References::Acked),
         quota: None,
     },
-    GroupPolicy { dead_letter: Some((2, "b")), consumer_idle: Some(3000), max_pending: Some(12) },
+    GroupPolicy {
+        dead_letter: Some((2, "b")),
+        consumer_idle: Some(3000),
+        max_pending: Some(12),
+        ack_wait: None,
+        backoff: Some((10, 600)),
+    },
 );
 
 #[derive(Debug, Clone)]

@@ -1,5 +1,5 @@
 //! The commits that policies make and that no call reports: retention, the removal of idle
-//! consumers, and the dead letters of readers who go on waiting.
+//! consumers, entries that time out, and the dead letters of readers who go on waiting.
 //!
 //! The engine chooses their moments. The model learns of each from its events, checks
 //! that it was allowed and repeats it. A separate step checks that none is left undone.
@@ -90,8 +90,37 @@ impl Process {
                     })
                 })
             }
+            EventKind::Released { group, ids, .. } => {
+                self.world.tally.timeouts += 1;
+                let group = group_named(group)?;
+                model.with_outbox(key, group, settings, |stream, outbox| {
+                    stream.time_out(group, ids, outbox)
+                })
+            }
+            // A trim has dropped its rows already. A group that retries drops others.
+            EventKind::PendingDropped { group, ids, .. } => {
+                let group = group_named(group)?;
+                model.with_outbox(key, group, settings, |stream, outbox| {
+                    ids.iter().all(|id| {
+                        let may_go = outbox.policy.retries() && stream.stored(group, *id).is_none();
+                        stream.groups.get_mut(group).unwrap().pending.remove(id).is_none() || may_go
+                    })
+                })
+            }
             _ => return None,
         })
+    }
+
+    /// Housekeeping releases what is overdue as soon as it runs.
+    pub fn check_no_row_is_overdue(&self) {
+        for (&key, stream) in &self.model.streams {
+            for (name, group) in &stream.groups {
+                let policy = self.model.group_policy(key, name, &self.settings);
+                let overdue =
+                    group.pending.iter().find(|(_, it)| policy.is_overdue(it, self.model.now));
+                assert!(overdue.is_none(), "{key:?} keeps {overdue:?}");
+            }
+        }
     }
 
     /// Lets some seconds pass. Whatever was over a limit must then be gone.
@@ -148,4 +177,18 @@ fn a_nearly_full_disk_holds_dead_letters_back_but_not_other_claims() {
 
     assert!(!is_full_at(None));
     assert_eq!(consumer.claim([spent], &at_once).unwrap().dead_lettered, [spent]);
+
+    // On a full disk an entry still times out, and its dead letter and a redrive wait for room.
+    let dead = store.stream("dead");
+    group.update_policy(&GroupPolicy::new().ack_wait(Duration::from_secs(1))).unwrap();
+    assert!((0..40).rev().any(|step| is_full_at(Some(500 * step))));
+    world.clock.pass(1000);
+    store.keep_house().unwrap();
+    assert!(matches!(dead.redrive_oldest(1), Err(thalweg::Error::DiskFull)));
+    assert_eq!((group.info().unwrap().released, dead.len().unwrap()), (1, 1));
+
+    assert!(!is_full_at(None));
+    world.clock.pass(1000);
+    store.keep_house().unwrap();
+    assert_eq!(dead.redrive_oldest(9).unwrap(), 2);
 }

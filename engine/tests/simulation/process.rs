@@ -158,6 +158,9 @@ impl Process {
             self.world.tally.batches += u64::from(outcome.is_ok());
             self.world.tally.batches_refused += u64::from(outcome.is_err());
         }
+        if let (Op::Redrive(..), Ok(reply)) = (op, outcome) {
+            self.world.tally.redrives += u64::from(matches!(reply, Reply::Number(1..)));
+        }
         if self.check_memory_limit(op, outcome, in_transaction) {
             return false;
         }
@@ -328,6 +331,9 @@ impl Process {
         if !self.is_over() {
             self.follow_forgetting(!self.has_met_trouble() && !self.world.clock_stepped_back);
             self.check_no_reader_is_overlooked();
+            if !self.has_met_trouble() && !self.world.clock_stepped_back {
+                self.check_no_row_is_overdue();
+            }
         }
         self.record();
     }

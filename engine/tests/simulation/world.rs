@@ -57,6 +57,8 @@ pub struct Tally {
     pub dead_letters: u64,
     pub retention_trims: u64,
     pub idle_consumers: u64,
+    pub timeouts: u64,
+    pub redrives: u64,
     pub panics: u64,
     pub batches: u64,
     pub batches_refused: u64,

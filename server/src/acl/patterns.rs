@@ -16,6 +16,7 @@ pub struct Access {
 impl Access {
     pub const FULL: Self = Self { read: true, write: true };
     pub const READ: Self = Self { read: true, write: false };
+    pub const WRITE: Self = Self { read: false, write: true };
     /// What a command needs if it shows only a key's size or existence.
     pub const ANY: Self = Self { read: false, write: false };
 

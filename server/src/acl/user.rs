@@ -176,6 +176,13 @@ impl User {
             .any(|it| it.allows_reading_all_keys() && it.check(spec, id, args).is_ok())
     }
 
+    /// Whether the same permissions allow the whole command and writing to `key`, which the
+    /// command has found in the data.
+    pub fn may_run_and_write(&self, spec: &Spec, id: usize, args: Args<'_>, key: &[u8]) -> bool {
+        self.all_permissions()
+            .any(|it| it.allows_key(key, Access::WRITE) && it.check(spec, id, args).is_ok())
+    }
+
     /// Whether the user may run the command with this ID on at least some keys.
     pub fn may_run(&self, id: usize) -> bool {
         self.all_permissions().any(|it| it.allows_command(id))

@@ -9,7 +9,7 @@ use super::file::{Entry, Section};
 use super::units::{ANY, BadValue, count, duration, size};
 use super::values::Choice;
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 13] = [
     "keys",
     "maxage",
     "maxbytes",
@@ -21,6 +21,8 @@ const KEYS: [&str; 11] = [
     "deadletter",
     "consumeridle",
     "maxpending",
+    "ackwait",
+    "backoff",
 ];
 
 impl Choice for References {
@@ -58,6 +60,11 @@ impl PolicyConfig {
                 "deadletter" => target = Some(parse(entry, non_empty)?),
                 "consumeridle" => group = group.consumer_idle(parse(entry, time)?),
                 "maxpending" => group = group.max_pending(number()?),
+                "ackwait" => group = group.ack_wait(parse(entry, time)?),
+                "backoff" => {
+                    let [first, longest] = waits(entry)?;
+                    group = group.backoff(first, longest);
+                }
                 _ => return Err(entry.unknown(KEYS)),
             }
             let same = |other: &&Entry| other.key.replace('-', "") == entry.key.replace('-', "");
@@ -66,7 +73,10 @@ impl PolicyConfig {
                     .origin
                     .error(format!("{:?} is given twice; remove one", entry.key)));
             }
-            summary.push(format!("{} = {:?}", entry.key, entry.text()?));
+            summary.push(match &entry.texts()?[..] {
+                [text] => format!("{} = {text:?}", entry.key),
+                texts => format!("{} = {texts:?}", entry.key),
+            });
         }
 
         let refuse = |problem| Err(section.origin.error(problem));
@@ -87,7 +97,7 @@ impl PolicyConfig {
         if group == GroupPolicy::new() && (groups.is_some() || stream == StreamPolicy::new()) {
             return refuse(match groups {
                 Some(_) => {
-                    "groups selects only for maxdeliveries, consumeridle and maxpending; add one, or remove it"
+                    "groups selects only for maxdeliveries, consumeridle, maxpending, ackwait and backoff; add one, or remove it"
                 }
                 None => "a policy needs a limit, such as maxage = \"7d\"",
             });
@@ -105,6 +115,19 @@ fn parse<'a, T>(
 ) -> Result<T, ConfigError> {
     let text = entry.text()?;
     read(text).map_err(|bad| bad.at(&entry.origin, &entry.key, text))
+}
+
+/// The first wait of a back-off and the longest. They may also be in one string, as XPOLICY has them.
+fn waits(entry: &Entry) -> Result<[Duration; 2], ConfigError> {
+    let words = entry.texts()?.into_iter().flat_map(str::split_whitespace);
+    let times = words.map(|word| time(word).map_err(|bad| bad.at(&entry.origin, &entry.key, word)));
+    match times.collect::<Result<Vec<_>, _>>()?[..] {
+        [Duration::ZERO] | [Duration::ZERO, Duration::ZERO] => Ok([Duration::ZERO; 2]),
+        [first, longest] if !first.is_zero() && first <= longest => Ok([first, longest]),
+        _ => Err(entry.origin.error(
+            "backoff takes the first wait and then the longest, as in backoff = [\"1s\", \"5m\"]",
+        )),
+    }
 }
 
 fn non_empty(text: &str) -> Result<&str, BadValue> {

@@ -111,7 +111,8 @@ pub enum KeyPosition {
     /// The first half of what follows STREAMS. COMMAND INFO tells clients to
     /// look for that word from the given argument on.
     AfterStreams(usize),
-    /// The value of this option, among the pairs that start at the given argument.
+    /// The value of this option, which is sought from the given argument on. No other option's
+    /// value may be able to spell its name.
     OptionValue(&'static str, usize),
     /// The value of SORT's last STORE option.
     SortDestination,
@@ -188,8 +189,7 @@ impl KeySpec {
                 keys.take(count.unwrap_or(0) * self.step)
             }
             KeyPosition::OptionValue(option, start) => {
-                let mut places = (start..args.len()).step_by(2);
-                let place = places.find(|place| args.is(*place, option));
+                let place = (start..args.len()).find(|place| args.is(*place, option));
                 args.skip(place.map_or(args.len(), |place| place + 1)).take(1)
             }
             KeyPosition::AfterStreams(_) => {

@@ -59,6 +59,34 @@ fn groups_idempotency_keys_policies_and_values_fail_over() {
 }
 
 #[test]
+fn a_new_leader_retries_and_delivers_what_was_redriven() {
+    let mut set = ReplicaSet::start(3, &[]);
+    let leader = set.leader();
+    let mut client = set[leader].client();
+    for line in [
+        "XGROUP CREATE orders billing 0 MKSTREAM",
+        "XPOLICY SETGROUP orders billing MAXDELIVERIES 99 DEADLETTER dead",
+        "XADD orders 1-0 item tea",
+        "XADD orders 2-0 item jam",
+        "XREADGROUP GROUP billing gone STREAMS orders >",
+        "XNACK orders billing FATAL IDS 1 1-0",
+        "XTRIM orders MINID 2",
+        "XREDRIVE dead COUNT 1",
+        "XPOLICY SETGROUP orders billing ACKWAIT 500 BACKOFF 10 10",
+    ] {
+        client.ok(line);
+    }
+    set[leader].kill();
+
+    let mut client = set[set.leader()].client();
+    for (id, item) in [("1-0", "tea"), ("2-0", "jam")] {
+        let read = client.ok("XREADGROUP GROUP billing worker COUNT 1 BLOCK 0 STREAMS orders >");
+        assert_eq!(read[0][1].to_string(), format!(r#"[["{id}", ["item", "{item}"]]]"#));
+        client.ok(&format!("XACK orders billing {id}"));
+    }
+}
+
+#[test]
 fn a_leader_without_a_majority_closes_its_connections_and_says_nothing_more() {
     let mut set = ReplicaSet::start(3, SMALL_LOG);
     let (leader, followers) = (set.leader(), set.followers());

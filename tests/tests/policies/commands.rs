@@ -30,7 +30,8 @@ fn get_shows_what_was_set_also_after_a_kill() {
             r#"{"maxage": [86400000, "stream"], "maxbytes": [0, "default"], "maxlen": [0, "stream"], "#,
             r#""references": ["ACKED", "stream"], "quota": [9223372036854775807, "stream"], "#,
             r#""groups": [{"name": "g", "maxdeliveries": [3, "group"], "deadletter": ["dead", "group"], "#,
-            r#""consumeridle": [0, "default"], "maxpending": [7, "group"]}]}"#,
+            r#""consumeridle": [0, "default"], "maxpending": [7, "group"], "#,
+            r#""ackwait": [0, "default"], "backoff-first": [0, "default"], "backoff-longest": [0, "default"]}]}"#,
         )
     );
 
@@ -66,6 +67,18 @@ fn bad_arguments_get_a_clear_error_and_change_nothing() {
             "its own dead-letter target",
         ),
         ("XPOLICY SETGROUP s g CONSUMERIDLE 1.5", "CONSUMERIDLE must be an integer"),
+        ("XPOLICY SETGROUP s g ACKWAIT -1", "ACKWAIT must be an integer"),
+        ("XPOLICY SETGROUP s g BACKOFF 10", "BACKOFF needs two times"),
+        ("XPOLICY SETGROUP s g BACKOFF 10 ACKWAIT 5", "BACKOFF needs two times"),
+        ("XPOLICY SETGROUP s g BACKOFF 1 2 BACKOFF 1 2", "BACKOFF is given twice"),
+        ("XPOLICY SETGROUP s g ACKWAIT 5 BACKOFF 10 9", "from 1 ms to the longest"),
+        ("XPOLICY SETGROUP s g BACKOFF 0 9", "from 1 ms to the longest"),
+        ("XREDRIVE s COUNT 0", "COUNT must be a positive integer"),
+        ("XREDRIVE s COUNT 1 2", "syntax error"),
+        ("XREDRIVE s ALL 1", "syntax error"),
+        ("XREDRIVE s IDS 2 1-0", "must match the number"),
+        ("XREDRIVE s IDS 1 1-0 2-0", "must match the number"),
+        ("XREDRIVE s IDS 1 soon", "Invalid stream ID"),
         ("XPOLICY SETGROUP s missing MAXPENDING 1", "NOGROUP"),
         ("XPOLICY RESET s g more", "wrong number of arguments"),
         ("XPOLICY GET missing", "no such key"),
@@ -92,6 +105,7 @@ fn a_target_needs_write_access_and_its_source_read_access() {
     for (options, error) in [
         ("s g MAXDELIVERIES 1 DEADLETTER theirs", "NOPERM"),
         ("s g MAXPENDING 1 deadletter theirs MAXDELIVERIES 1", "NOPERM"),
+        ("s g BACKOFF 1 2 DEADLETTER theirs MAXDELIVERIES 1", "NOPERM"),
         ("s deadletter DEADLETTER theirs MAXDELIVERIES 1", "NOPERM"),
         ("s g MAXDELIVERIES 1 DEADLETTER mine DEADLETTER theirs", "given twice"),
         ("inbox g MAXDELIVERIES 1 DEADLETTER mine", "NOPERM"),

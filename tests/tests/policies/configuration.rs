@@ -37,7 +37,9 @@ fn the_manuals_example_is_put_in_force_and_sighup_replaces_it_unless_bad() {
             r#""references": ["ACKED", "config:orders:*"], "quota": [10737418240, "config:*"], "#,
             r#""groups": [{"name": "billing", "maxdeliveries": [5, "config:orders:*"], "#,
             r#""deadletter": ["dead:orders:eu", "config:orders:*"], "#,
-            r#""consumeridle": [3600000, "config:*"], "maxpending": [9, "group"]}]}"#,
+            r#""consumeridle": [3600000, "config:*"], "maxpending": [9, "group"], "#,
+            r#""ackwait": [30000, "config:orders:*"], "backoff-first": [1000, "config:orders:*"], "#,
+            r#""backoff-longest": [300000, "config:orders:*"]}]}"#,
         )
     );
 
@@ -67,6 +69,10 @@ fn a_bad_table_is_refused_with_its_line_and_the_fix() {
         ("keys = 'a'\nmax-len = 1\nmaxlen = 2", 3, "given twice"),
         ("keys = 'a'\nmaxdeliveries = 3", 1, "must be given together"),
         ("keys = 'a*'\nmaxdeliveries = 3\ndeadletter = '{key}'", 1, "its own dead-letter target"),
+        ("keys = 'a'\nackwait = 30", 3, "needs a unit"),
+        ("keys = 'a'\nbackoff = '1s'", 3, "the first wait and then the longest"),
+        ("keys = 'a'\nbackoff = ['5m', '1s']", 3, "the first wait and then the longest"),
+        ("keys = 'a'\nbackoff = [100, 5000]", 3, "needs a unit"),
         ("keys = 'a'\ngroups = 'g'\nmaxlen = 1", 1, "groups selects only"),
     ] {
         let (accepted, said) = check(&format!("[[policy]]\n{lines}\n"));

@@ -1,7 +1,7 @@
-//! Retention, dead letters, consumer clean-up, back-pressure and exact counts.
+//! Retention, retries, dead letters, consumer clean-up, back-pressure and exact counts.
 //!
 //! What they mean is tested on the engine, with a clock that the test moves.
-//! `commands` and `configuration` test the daemon's part.
+//! `commands`, `retry_commands` and `configuration` test the daemon's part.
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
@@ -11,7 +11,10 @@ mod commands;
 mod configuration;
 mod dead_letters;
 mod idle_consumers;
+mod redrive;
 mod retention;
+mod retries;
+mod retry_commands;
 mod rules;
 
 mod lab;

@@ -90,6 +90,36 @@ fn a_bad_block_costs_only_its_own_entries() {
 }
 
 #[test]
+fn a_repair_keeps_redriven_entries_and_back_offs() {
+    let store = Store::sample();
+    let mut daemon = store.start();
+    for line in [
+        "XGROUP CREATE jobs g 0 MKSTREAM",
+        "XPOLICY SETGROUP jobs g MAXDELIVERIES 9 DEADLETTER dead BACKOFF 3600000 3600000",
+        "XADD jobs 1-0 item tea",
+        "XADD jobs 2-0 item jam",
+        "XREADGROUP GROUP g c STREAMS jobs >",
+        "XNACK jobs g FATAL IDS 1 1-0",
+        "XNACK jobs g FAIL IDS 1 2-0",
+        "XTRIM jobs MINID 2",
+        "XREDRIVE dead COUNT 1",
+    ] {
+        daemon.client().ok(line);
+    }
+    daemon.terminate();
+    let file = &store.files(".seg").into_iter().find(|it| it.starts_with("segments")).unwrap();
+    store.harm(file, &store.parts(file, "block")[4]);
+    repair(&store);
+
+    let report = store.tool("pending DIR jobs g --json").exits(0).json();
+    let rows = report["pending"].as_array().unwrap().iter();
+    let rows = Vec::from_iter(rows.map(|it| json!([it["redriven"], it["backoff_ms"].is_u64()])));
+    assert_eq!(rows, [json!([true, false]), json!([false, true])]);
+    let read = store.start().client().ok("XREADGROUP GROUP g c STREAMS jobs >");
+    assert_eq!(read[0][1].to_string(), r#"[["1-0", ["item", "tea"]]]"#);
+}
+
+#[test]
 fn a_plan_that_loses_changes_names_the_limits_that_they_may_have_lifted() {
     let store = Store::sample();
     let daemon = store.start();

@@ -38,8 +38,9 @@ impl Pending {
         if group.pending_count() == 0 {
             report.sentence("Nothing is pending.");
         }
-        let mut table = report.table("pending", ["id", "owner", "idle_ms", "deliveries"]);
-        for entry in group.pending(SystemTime::now()) {
+        let columns = ["id", "owner", "idle_ms", "deliveries", "backoff_ms", "redriven"];
+        let (mut table, now) = (report.table("pending", columns), SystemTime::now());
+        for entry in group.pending(now) {
             // An entry that was released to the group has neither an owner nor an idle time.
             let idle = entry.consumer.is_some().then_some(entry.idle);
             if !table.push([
@@ -47,6 +48,8 @@ impl Pending {
                 entry.consumer.into(),
                 idle.into(),
                 entry.deliveries.into(),
+                entry.due_at.and_then(|due| due.duration_since(now).ok()).into(),
+                group.is_redriven(entry.id).into(),
             ]) {
                 break;
             }

@@ -133,6 +133,11 @@ impl Export<'_> {
             let policies = format!("the policies of key {key:?} of database {database}");
             totals.omitted.push(format!("{policies}: Redis has no policies"));
         }
+        if stream.has_redriven_entries() {
+            totals.omitted.push(format!(
+                "the redriven entries of key {key:?} of database {database}: only their IDs stay pending"
+            ));
+        }
         Ok(())
     }
 }

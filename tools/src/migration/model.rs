@@ -67,6 +67,7 @@ pub struct Outline {
     /// How many are remembered now. They lapse by themselves, so this is never compared.
     pub records: u64,
     pub has_policies: bool,
+    pub has_redriven: bool,
 }
 
 /// An entry, without its contents.

@@ -71,6 +71,7 @@ pub fn losses<'a>(
             !target.idempotency && it.window.is_some_and(|it| it != DEFAULT_WINDOW)
         }),
         of_streams("the policies", &|it| it.has_policies),
+        of_streams("the fields of the redriven entries", &|it| it.has_redriven),
         of_parts("the seen and active times", |it| it.consumers, "consumer", "consumers")
             .filter(|_| !target.consumer_times),
         of_parts(&release, |it| it.released, "pending entry", "pending entries")

@@ -92,6 +92,7 @@ pub struct StreamFigures {
     pub(super) records: u64,
     pub(super) window: Option<(u32, u32)>,
     pub(super) has_policies: bool,
+    pub(super) has_redriven: bool,
 }
 
 impl Tracked {
@@ -122,6 +123,7 @@ impl StreamFigures {
             records: outline.records,
             window: outline.window,
             has_policies: outline.has_policies,
+            has_redriven: outline.has_redriven,
         }
     }
 }

@@ -22,6 +22,19 @@ impl Op<'_> {
             return;
         };
         let due = match *effect {
+            Effect::PutPending { group, owner, time, deliveries, .. } => {
+                let retries = stream.retries(group);
+                let is_spent = || deliveries >= stream.spent_at(group);
+                let due = match owner {
+                    Some(_) => retries.ack_wait.map(|wait| time.min(self.now).saturating_add(wait)),
+                    // Its target has refused it, or its entry is gone.
+                    None => (retries.are_on() && is_spent()).then(|| self.next_second()),
+                };
+                if let Some(due) = due {
+                    self.state.schedule_group(stream.number(), group, due);
+                }
+                return;
+            }
             Effect::Append { second, .. } => self.retention_due_after_append(stream, second),
             Effect::Rename { .. } | Effect::SetPolicy { .. } | Effect::SetGroupPolicy { .. } => {
                 Some(self.now)

@@ -15,7 +15,7 @@ use crate::types::{Name, Stats};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::ops) enum Wake {
     All,
-    /// Only those that claim pending entries.
+    /// Only those that may be given pending entries: by claiming, or by their group's policy.
     Claimers,
     /// Only those whose group has a limit on its pending entries.
     Limited,

@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::membership::delivery_bytes;
-use super::pending::{MAX_DELIVERIES, counted, is_idle, runs_of};
+use super::pending::{MAX_DELIVERIES, counted, is_idle};
+use super::pending_entries::locate;
 use crate::error::Error;
 use crate::format::{Effect, Notice, PendingRemoval};
 use crate::ops::exec::{GroupKey, Op, Step, unless_cold};
 use crate::ops::results::{AutoClaimed, Claimed};
-use crate::state::PendingRow;
+use crate::state::{PendingRow, Retries};
 use crate::types::time::{millis, to_millis};
 use crate::types::{AutoClaimOptions, ClaimOptions, Id, Name};
 
@@ -26,11 +27,10 @@ impl Op<'_> {
         ids: &[Id],
         options: &ClaimOptions,
     ) -> Step<Claimed> {
-        let stream = &self.state[key.stream];
-        let rows = &stream.groups[key.name].rows;
+        let rows = &self.group(key).rows;
         let ids: Vec<Id> =
             ids.iter().copied().filter(|id| options.force || rows.get(id).is_some()).collect();
-        let ordinals = self.reader.locate_all(stream, ids.iter().copied().map(Some))?;
+        let ordinals = self.locate_pending(key, ids.iter().copied().map(Some))?;
         self.claim_located(key, consumer, &Vec::from_iter(ids.into_iter().zip(ordinals)), options)
     }
 
@@ -44,11 +44,14 @@ impl Op<'_> {
             return Err(Error::InvalidArgument("a pass must be allowed at least one claim").into());
         }
         let stream = &self.state[key.stream];
-        let mut rows = stream.groups[key.name].rows.iter_from(&options.start);
+        let (group, retries) = (&stream.groups[key.name], self.retries(key));
+        let mut rows = group.rows.iter_from(&options.start);
         let (mut chosen, mut passed_over) = (Vec::new(), 0);
         for row in rows.by_ref().take(options.count.saturating_mul(ROWS_PER_CLAIM)) {
-            let ordinal = unless_cold(self.reader.locate(stream, row.id))?;
-            if ordinal == Some(None) || is_idle(row, millis(options.claim.min_idle), self.now) {
+            let ordinal = unless_cold(locate(&mut self.reader, stream, group, row.id))?;
+            let is_ready = is_idle(row, millis(options.claim.min_idle), self.now)
+                && !retries.holds_back(row, self.now);
+            if ordinal == Some(None) || is_ready {
                 chosen.push((row.id, ordinal.flatten()));
             } else {
                 passed_over += 1;
@@ -76,11 +79,15 @@ impl Op<'_> {
         options: &ClaimOptions,
     ) -> Step<Claimed> {
         let (now, min_idle) = (self.now, millis(options.min_idle));
+        // Naming an ID with no idle time is how a client takes an entry whatever its state.
+        let retries = if min_idle > 0 { self.retries(key) } else { Retries::default() };
+        let is_ready =
+            |row: &PendingRow| is_idle(row, min_idle, now) && !retries.holds_back(row, now);
         // A claim of IDs only does not count as a delivery, so it sends no dead letters. A
         // worker can therefore still renew its claim during its last allowed attempt.
         let spent_at = if options.ids_only { u64::MAX } else { self.spent_at(key) };
         let rows = &self.group(key).rows;
-        let is_spent = |row: &PendingRow| row.deliveries >= spent_at && is_idle(row, min_idle, now);
+        let is_spent = |row: &PendingRow| row.deliveries >= spent_at && is_ready(row);
         let spent: Vec<(Id, u64)> = located
             .iter()
             .filter(|(id, _)| spent_at != u64::MAX && rows.get(id).is_some_and(is_spent))
@@ -90,18 +97,17 @@ impl Op<'_> {
         let mut located = located.to_vec();
         located.retain(|(id, _)| !letters.ids.contains(id));
 
-        let stream = &self.state[key.stream];
-        let group = &stream.groups[key.name];
-        let moves = |id: &Id| group.rows.get(id).is_none_or(|row| is_idle(row, min_idle, now));
-        if !options.ids_only {
-            let moving =
-                located.iter().filter(|(id, _)| moves(id)).filter_map(|(_, ordinal)| *ordinal);
-            self.reader.check(stream, &runs_of(moving))?;
-        }
+        let group = self.group(key);
         let cursor = options.advance_cursor.filter(|id| *id > group.cursor);
         let entries_read = group.entries_read;
-        let effects = located.iter().filter(|(id, ordinal)| ordinal.is_none() || moves(id)).count();
-        let effects = effects + usize::from(cursor.is_some()) + usize::from(letters.bytes > 0);
+        let moves = |id: &Id| group.rows.get(id).is_none_or(is_ready);
+        let changed = located.iter().filter(|(id, ordinal)| ordinal.is_none() || moves(id));
+        let changed = Vec::from_iter(changed.map(|(_, ordinal)| *ordinal));
+        if !options.ids_only {
+            self.check_pending(key, changed.iter().flatten().copied())?;
+        }
+        let effects =
+            changed.len() + usize::from(cursor.is_some()) + usize::from(letters.bytes > 0);
         let bytes = delivery_bytes(key, consumer, effects) + letters.bytes;
         self.admit_delivery(key, consumer, effects, bytes)?;
 
@@ -119,14 +125,14 @@ impl Op<'_> {
         let backdated = options.idle.and_then(|idle| now.checked_sub(millis(idle)));
         let time =
             backdated.or(options.delivered_at.map(to_millis)).map_or(now, |time| time.min(now));
-        let (mut ids, mut ordinals, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut ids, mut delivered, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
         let mut gone = HashSet::new();
         // An ID that is given twice is claimed twice, so look its row up again each time.
         for (id, ordinal) in located {
             match (self.group(key).rows.get(&id).copied(), ordinal) {
                 (Some(_), None) => dropped.extend(gone.insert(id).then_some(id)),
                 (Some(row), _) if row.deliveries >= spent_at => {}
-                (row, Some(ordinal)) if row.is_none_or(|row| is_idle(&row, min_idle, now)) => {
+                (row, Some(ordinal)) if row.as_ref().is_none_or(is_ready) => {
                     let before = row.map_or(1, |row| row.deliveries);
                     let deliveries = options.deliveries.unwrap_or(if options.ids_only {
                         before
@@ -141,22 +147,19 @@ impl Op<'_> {
                         id,
                     )?;
                     ids.push(id);
-                    ordinals.extend((!options.ids_only).then_some(ordinal));
+                    delivered.extend((!options.ids_only).then_some((id, ordinal)));
                 }
                 _ => {}
             }
         }
-        if !dropped.is_empty() {
-            let (ids, cause) = (Cow::Borrowed(&dropped[..]), PendingRemoval::Dropped);
-            self.emit(Effect::RemovePending { stream: key.stream, group: key.name, ids, cause })?;
-        }
-        self.count_changes(ids.len() + dropped.len());
+        self.remove_pending(key, &dropped, PendingRemoval::Dropped)?;
+        self.count_changes(ids.len());
         if !ids.is_empty() {
             self.touch_consumer(key, consumer, true)?;
             let notice = Notice::Claimed { group: key.name, consumer, ids: Cow::Borrowed(&ids) };
             self.emit_notice(key.stream, notice)?;
         }
-        let entries = self.view(key.stream, runs_of(ordinals.into_iter()));
+        let entries = self.view_pending(key, delivered.into_iter(), Vec::new());
         Ok(Claimed { ids, entries, dropped, dead_lettered, held: Vec::from_iter(letters.ids) })
     }
 }

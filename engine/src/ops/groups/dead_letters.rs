@@ -10,7 +10,7 @@
 use std::collections::BTreeSet;
 
 use crate::error::Error;
-use crate::format::{Effect, MAX_ENTRY_BYTES, PackedFields, PendingRemoval};
+use crate::format::{MAX_ENTRY_BYTES, PackedFields, PendingRemoval};
 use crate::ops::exec::{Change, EFFECT_BYTES, Found, GroupKey, Op, Shortage, Step, Stop};
 use crate::state::DbKey;
 use crate::storage::Entry;
@@ -19,7 +19,7 @@ use crate::types::{AppendOptions, DeadLetterSource, Id, Name};
 /// One operation sends at most this many dead letters, and also stops once they total
 /// `MAX_LETTER_BYTES`. The rest stay pending for a later operation.
 pub(super) const MAX_LETTERS: usize = 10_000;
-const MAX_LETTER_BYTES: usize = 64 << 20;
+pub(super) const MAX_LETTER_BYTES: usize = 64 << 20;
 /// An attempt requests at most this many cold entries, because it cannot know their sizes
 /// before they are read.
 const MAX_COLD_ENTRIES: usize = 256;
@@ -40,15 +40,26 @@ pub(in crate::ops) struct DeadLetters {
 }
 
 impl Op<'_> {
-    /// The delivery count at which a row is spent. Without a dead-letter policy this is
-    /// `u64::MAX`, which no row can reach.
     #[inline]
-    pub(super) fn spent_at(&self, group: GroupKey) -> u64 {
-        let limit = self.state[group.stream].dead_letter(group.name);
-        let limit = limit.filter(|_| !self.is_applier());
-        // A fatal release sets the count to `i64::MAX`. Cap the limit so that such a row is
-        // always spent.
-        limit.map_or(u64::MAX, |(most, _)| most.min(i64::MAX as u64))
+    pub(in crate::ops) fn spent_at(&self, group: GroupKey) -> u64 {
+        if self.is_applier() { u64::MAX } else { self.state[group.stream].spent_at(group.name) }
+    }
+
+    /// Sends these spent rows' entries to the target, and drops the rows whose entries are gone.
+    /// Says whether any row went. It does nothing while the target takes no letters.
+    pub(in crate::ops) fn retire_spent_rows(&mut self, group: GroupKey, ids: &[Id]) -> Step<bool> {
+        if ids.is_empty() || self.open_target(group)?.is_none() {
+            return Ok(false);
+        }
+        let ordinals = self.locate_pending(group, ids.iter().copied().map(Some))?;
+        let located = ids.iter().copied().zip(ordinals);
+        let gone = Vec::from_iter(located.clone().filter(|it| it.1.is_none()).map(|(id, _)| id));
+        let spent = Vec::from_iter(located.filter_map(|(id, ordinal)| Some((id, ordinal?))));
+        let mut letters = self.plan_dead_letters(group, &spent)?;
+        self.admit(Change::Small, letters.bytes + group.name.len() + size_of_val(&gone[..]))?;
+        let sent = self.send_dead_letters(group, &mut letters)?;
+        self.remove_pending(group, &gone, PendingRemoval::Dropped)?;
+        Ok(sent.len() + gone.len() > 0)
     }
 
     /// Reads the spent entries and prepares their dead letters, if the target can take them.
@@ -78,7 +89,7 @@ impl Op<'_> {
             if bytes >= MAX_LETTER_BYTES || cold == MAX_COLD_ENTRIES {
                 break;
             }
-            let entry = match self.reader.entry(&self.state[group.stream], ordinal) {
+            let entry = match self.pending_entry(group, id, ordinal) {
                 Ok(entry) => entry,
                 Err(stop) if matches!(stop, Stop::Cold) || self.reader.has_effects => {
                     cold += 1;
@@ -160,7 +171,11 @@ impl Op<'_> {
                 }
                 letters.ids.remove(&source.id);
             }
-            self.acknowledge_dead_letters(group, target.name, &sent)?;
+            self.remove_pending(
+                group,
+                &sent,
+                PendingRemoval::DeadLettered { target: &target.name },
+            )?;
         }
         self.volatile.dead_letters_held += letters.ids.len() as u64;
         Ok(sent)
@@ -177,14 +192,5 @@ impl Op<'_> {
         PackedFields::pack(fields, |fields| {
             self.append_checked(target, &AppendOptions::new(), fields).map(drop)
         })
-    }
-
-    fn acknowledge_dead_letters(&mut self, group: GroupKey, target: Name, ids: &[Id]) -> Step<()> {
-        if ids.is_empty() {
-            return Ok(());
-        }
-        self.count_changes(ids.len());
-        let (ids, cause) = (ids.into(), PendingRemoval::DeadLettered { target: &target });
-        self.emit(Effect::RemovePending { stream: group.stream, group: group.name, ids, cause })
     }
 }

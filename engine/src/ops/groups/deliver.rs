@@ -1,17 +1,17 @@
-//! Group reads: new entries, a consumer's own pending ones, and idle ones claimed on the way.
+//! Group reads: new entries, a consumer's own pending ones, and others' that it claims or retries.
 
 use std::ops::Range;
 
 use super::dead_letters::DeadLetters;
 use super::membership::delivery_bytes;
 use super::multi_key_reads::Part;
-use super::pending::{counted, runs_of};
+use super::pending::counted;
 use super::progress::{NewEntries, entries_read_after};
-use crate::format::{Effect, Notice};
+use super::redelivery::Redeliveries;
+use crate::format::{Effect, Notice, PendingRemoval};
 use crate::ops::exec::{GroupRead, Op, Outcome, Slot, Step, Ticket, Waiter, Wake, unless_cold};
 use crate::ops::results::{Deliveries, Redelivery};
-use crate::state::PendingRow;
-use crate::types::time::{elapsed, millis};
+use crate::types::time::elapsed;
 use crate::types::{GroupReadFrom, Id};
 
 /// A `NOACK` read of more entries than this does not list their IDs. It makes nothing pending,
@@ -21,8 +21,7 @@ const MAX_LISTED_NO_ACK_IDS: u64 = 1 << 16;
 /// What a read will deliver from one stream.
 #[derive(Default)]
 struct Plan {
-    /// Rows that are already pending, each with its entry's ordinal unless that is gone.
-    again: Vec<(PendingRow, Option<u64>)>,
+    again: Redeliveries,
     letters: DeadLetters,
     new: Option<NewEntries>,
     new_runs: Vec<Range<u64>>,
@@ -33,13 +32,14 @@ struct Plan {
 impl Plan {
     /// The number of effects that the plan will have on pending rows and the cursor.
     fn effects(&self) -> usize {
-        self.again.iter().filter(|(_, ordinal)| ordinal.is_some()).count()
+        self.again.live().count()
+            + usize::from(!self.again.gone.is_empty())
             + 2 * usize::from(self.new.is_some())
             + usize::from(self.letters.bytes > 0)
     }
 
     fn payload_bytes(&self) -> usize {
-        size_of_val(&self.new_ids[..]) + self.letters.bytes
+        size_of_val(&self.new_ids[..]) + size_of_val(&self.again.gone[..]) + self.letters.bytes
     }
 }
 
@@ -82,7 +82,7 @@ impl Op<'_> {
         Ok(found)
     }
 
-    /// Whether the read would deliver anything, or send a dead letter.
+    /// Whether the read would deliver anything, drop a row or send a dead letter.
     pub(in crate::ops) fn would_deliver(&mut self, request: &GroupRead) -> Step<bool> {
         for part in self.parts_of(request)? {
             if self.plan_read(request, part, 1)?.effects() > 0 {
@@ -101,7 +101,7 @@ impl Op<'_> {
         if !found.is_empty() || self.in_transaction || request.options.count == Some(0) {
             return Ok(Outcome::Ready(found));
         }
-        self.schedule_claims(request);
+        self.schedule_redelivery(request);
         let slot = Slot::new();
         let arrival = self.volatile.waiters.add(Waiter::Group(request.clone(), slot.clone()));
         // This read's own dead letters may have made room in the group, or added entries to a
@@ -112,24 +112,6 @@ impl Op<'_> {
             }
         }
         Ok(Outcome::Queued(Ticket { arrival, slot }))
-    }
-
-    /// Sets a timer that wakes a claiming reader when the next pending row has been idle long
-    /// enough.
-    pub(in crate::ops) fn schedule_claims(&mut self, request: &GroupRead) {
-        let Some(min_idle) = request.options.claim.map(millis) else {
-            return;
-        };
-        let too_recent = self.now.checked_sub(min_idle).map_or(0, |claimable| claimable + 1);
-        for (key, _) in &request.streams {
-            let Some(stream) = self.state.find(key) else {
-                continue;
-            };
-            let group = self.state[stream].groups.get(&request.group);
-            if let Some(time) = group.and_then(|group| group.first_delivery_from(too_recent)) {
-                self.state.schedule(stream, time.saturating_add(min_idle));
-            }
-        }
     }
 
     /// Plans what a read will deliver from one stream.
@@ -143,25 +125,27 @@ impl Op<'_> {
         let mut letters = DeadLetters::default();
         if spent_at != u64::MAX {
             let spent = again
+                .rows
                 .extract_if(.., |(row, ordinal)| ordinal.is_some() && row.deliveries >= spent_at);
             let spent: Vec<_> =
                 spent.filter_map(|(row, ordinal)| Some((row.id, ordinal?))).collect();
             letters = self.plan_dead_letters(part.group, &spent)?;
         }
-        let (stream, reader) = (&self.state[part.group.stream], &mut self.reader);
-        reader.check(stream, &runs_of(again.iter().filter_map(|(_, ordinal)| *ordinal)))?;
+        self.check_pending(part.group, again.live().map(|(_, ordinal)| ordinal))?;
         let mut plan = Plan { again, letters, ..Plan::default() };
-        if part.from != GroupReadFrom::New {
+        if part.from != GroupReadFrom::New || (plan.again.is_cut_short && reads == 1) {
             return Ok(plan);
         }
 
-        let mut count = count - plan.again.len();
+        // How consecutive reads will share out the pending rows is unknown, so fetch for them all.
+        let mut count = if reads == 1 { count - plan.again.rows.len() } else { count };
         if let Some((limit, room)) = self.pending_room(part.group)? {
             // With a repeated key, one read may leave room under the pending limit for the
-            // next. It may send dead letters, or deliver entries that were already pending, as
-            // happens after the cursor is moved back. So fetch for the most that all the reads
-            // could deliver.
-            let may_go_on = reads > 1 && (room > 0 || spent_at != u64::MAX);
+            // next. It may send dead letters, retry entries without making them pending, or deliver
+            // entries that were already pending, as happens after the cursor is moved back. So
+            // fetch for the most that all the reads could deliver.
+            let may_go_on =
+                reads > 1 && (room > 0 || spent_at != u64::MAX || request.options.no_ack);
             match if may_go_on { limit.saturating_mul(reads as u64) } else { room } {
                 0 => return Ok(plan),
                 _ if request.options.no_ack => {}
@@ -203,20 +187,28 @@ impl Op<'_> {
         if !plan.letters.ids.is_empty() {
             self.send_dead_letters(key, &mut plan.letters)?;
         }
+        self.remove_pending(key, &plan.again.gone, PendingRemoval::Dropped)?;
         self.touch_consumer(
             key,
             consumer,
-            is_new_read && (makes_pending || !plan.again.is_empty()),
+            is_new_read && (makes_pending || !plan.again.rows.is_empty()),
         )?;
+        // The view comes first, because the effects below may free redriven entries.
+        let located = plan.again.live().map(|(row, ordinal)| (row.id, ordinal));
+        let entries = self.view_pending(key, located, plan.new_runs);
 
-        let live_rows =
-            || plan.again.iter().filter(|(_, ordinal)| ordinal.is_some()).map(|(row, _)| row);
-        for row in live_rows() {
-            self.put_pending(key, Some(consumer), self.now, counted(row.deliveries), row.id)?;
+        let ids = Vec::from_iter(plan.again.live().map(|(row, _)| row.id));
+        if is_new_read && request.options.no_ack && part.claim_idle_ms.is_none() {
+            // This reader will never acknowledge them, so they would come back for ever.
+            self.remove_pending(key, &ids, PendingRemoval::Acked)?;
+        } else {
+            for (row, _) in plan.again.live() {
+                self.put_pending(key, Some(consumer), self.now, counted(row.deliveries), row.id)?;
+            }
         }
         let (stream, group) = (key.stream, &**key.name);
-        if live_rows().next().is_some() {
-            let ids = live_rows().map(|row| row.id).collect();
+        if !ids.is_empty() {
+            let ids = ids.into();
             if is_new_read {
                 self.emit_notice(stream, Notice::Claimed { group, consumer, ids })?;
                 self.count_changes(1);
@@ -245,14 +237,12 @@ impl Op<'_> {
             self.count_changes(1);
         }
 
-        let mut runs = runs_of(plan.again.iter().filter_map(|(_, ordinal)| *ordinal));
-        runs.extend(plan.new_runs);
-        let again = plan.again.iter().map(|(row, ordinal)| Redelivery {
+        let again = plan.again.rows.iter().map(|(row, ordinal)| Redelivery {
             id: row.id,
             is_live: ordinal.is_some(),
-            idle: elapsed(row.time, self.now),
+            idle: elapsed(row.delivered_at(), self.now),
             deliveries: row.deliveries,
         });
-        Ok(Deliveries::new(again.collect(), self.view(key.stream, runs)))
+        Ok(Deliveries::new(again.collect(), entries))
     }
 }

@@ -14,19 +14,16 @@ impl Op<'_> {
         let number = self.require_stream(key)?;
         let (stream, now) = (&self.state[number], self.now);
         let details = |(info, group): (GroupInfo, &Group)| {
+            let retries = stream.retries(&info.name);
+            let describe = |row| describe_pending(group, row, retries.due(row), now);
             let consumer = |it: &Consumer| {
                 let rows = it.pending.iter().take(count).filter_map(|id| group.rows.get(id));
                 ConsumerDetails {
                     info: consumer_info(it, now),
-                    pending: rows.map(|row| describe_pending(group, row, now)).collect(),
+                    pending: rows.map(describe).collect(),
                 }
             };
-            let pending = group
-                .rows
-                .iter()
-                .take(count)
-                .map(|row| describe_pending(group, row, now))
-                .collect();
+            let pending = group.rows.iter().take(count).map(describe).collect();
             GroupDetails { info, pending, consumers: group.consumers().map(consumer).collect() }
         };
         let groups =

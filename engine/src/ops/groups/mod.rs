@@ -1,4 +1,4 @@
-//! Consumer groups: deliveries, pending entries, claims and dead letters.
+//! Consumer groups: deliveries, pending entries, claims, dead letters and redrives.
 
 mod claim;
 mod dead_letters;
@@ -7,9 +7,11 @@ mod info;
 mod membership;
 mod multi_key_reads;
 mod pending;
+mod pending_entries;
 mod pending_limit;
 mod progress;
 mod redelivery;
+mod redrive;
 mod release;
 #[cfg(feature = "rdb")]
 mod replay;
@@ -21,3 +23,4 @@ pub use membership::MAX_NAME_BYTES;
 pub(super) use pending::MAX_DELIVERIES;
 #[cfg(feature = "unstable")]
 pub(crate) use pending::describe_pending;
+pub(crate) use redrive::Permits;

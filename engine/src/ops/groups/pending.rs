@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::format::{Effect, PendingRemoval};
 use crate::ops::exec::{Change, GroupKey, Op, Step};
-use crate::state::{Group, Least, PendingRow};
+use crate::state::{Group, Least, PendingRow, Retries};
 use crate::types::time::{Millis, elapsed, from_millis, millis};
 use crate::types::{Id, Name, PendingEntry, PendingQuery, PendingSummary};
 
@@ -33,18 +33,54 @@ pub(super) fn is_idle(row: &PendingRow, min_idle: u64, now: Millis) -> bool {
     row.least().is_idle(min_idle, now)
 }
 
-pub(crate) fn describe_pending(group: &Group, row: &PendingRow, now: Millis) -> PendingEntry {
+pub(crate) fn describe_pending(
+    group: &Group,
+    row: &PendingRow,
+    due: Option<Millis>,
+    now: Millis,
+) -> PendingEntry {
     PendingEntry {
         id: row.id,
         consumer: group.owner(row).map(|consumer| consumer.name.clone()),
-        delivered_at: from_millis(row.time),
-        idle: elapsed(row.time, now),
+        delivered_at: from_millis(row.delivered_at()),
+        idle: elapsed(row.delivered_at(), now),
         deliveries: row.deliveries,
+        due_at: due.map(from_millis),
     }
 }
 
 impl Op<'_> {
-    /// Makes one ID pending under `owner`. Without an owner, the row is marked as released.
+    #[inline]
+    pub(in crate::ops) fn retries(&self, key: GroupKey) -> Retries {
+        if self.is_applier() {
+            Retries::default()
+        } else {
+            self.state[key.stream].retries(key.name)
+        }
+    }
+
+    /// Removes rows, if there are any, and counts them as changes.
+    pub(super) fn remove_pending(
+        &mut self,
+        key: GroupKey,
+        ids: &[Id],
+        cause: PendingRemoval,
+    ) -> Step<()> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        self.emit(Effect::RemovePending {
+            stream: key.stream,
+            group: key.name,
+            ids: ids.into(),
+            cause,
+        })?;
+        self.count_changes(ids.len());
+        Ok(())
+    }
+
+    /// Makes one ID pending under `owner`. Without an owner, the row is marked as released, and
+    /// `time` is the end of its back-off.
     pub(super) fn put_pending(
         &mut self,
         key: GroupKey,
@@ -73,9 +109,7 @@ impl Op<'_> {
         let count = ids.len();
         if count > 0 {
             self.admit(Change::Small, key.name.len() + size_of_val(&ids[..]))?;
-            let (ids, cause) = (ids.into(), PendingRemoval::Acked);
-            self.emit(Effect::RemovePending { stream: key.stream, group: key.name, ids, cause })?;
-            self.count_changes(count);
+            self.remove_pending(key, &ids, PendingRemoval::Acked)?;
         }
         Ok(count as u64)
     }
@@ -101,7 +135,8 @@ impl Op<'_> {
             return Vec::new();
         }
         let ids = query.range.first..=query.range.last;
-        let describe = |row| describe_pending(group, row, self.now);
+        let retries = self.retries(key);
+        let describe = |row| describe_pending(group, row, retries.due(row), self.now);
         match query.consumer.as_ref().map(|name| group.consumer(name)) {
             None => {
                 let rows = group.rows.select(ids, PendingRow::least, wanted);

@@ -38,7 +38,9 @@ impl Op<'_> {
         let (mut verdicts, mut first_live) = (Vec::new(), None);
         // The first scan has marked the rows above the last ID, and appends keep those marks true.
         let last = if looks_at_all { Id::MAX } else { stream.counters.last_id };
-        for row in group.rows.iter_from(&floor).take_while(|row| row.id <= last) {
+        let rows = group.rows.iter_from(&floor).take_while(|row| row.id <= last);
+        // A redriven row never dangles, and says nothing about the rows after it.
+        for row in rows.filter(|row| !row.is_redriven) {
             let is_dangling = match unless_cold(self.reader.locate(stream, row.id)) {
                 Ok(found) => found == Some(None),
                 // An entry in a damaged block is still there, for a repair to bring back.

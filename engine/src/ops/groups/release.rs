@@ -22,17 +22,17 @@ impl Op<'_> {
             (options.reason == Release::Fatal && spent_at != u64::MAX)
                 || deliveries_after(options, deliveries) >= spent_at
         };
-        let stream = &self.state[key.stream];
-        let known = |id: &Id| stream.groups[key.name].rows.get(id).map(|row| row.deliveries);
+        let known = |op: &Self, id: &Id| op.group(key).rows.get(id).map(|row| row.deliveries);
         // Look up only the entries that will be forced into the pending list or sent as dead
         // letters. The others can be released whether or not they still exist.
-        let needed = ids.iter().map(|id| known(id).map_or(options.force, is_spent).then_some(*id));
-        let ordinals = self.reader.locate_all(stream, needed)?;
+        let needed =
+            ids.iter().map(|id| known(self, id).map_or(options.force, is_spent).then_some(*id));
+        let ordinals = self.locate_pending(key, Vec::from_iter(needed).into_iter())?;
         let live = ids.iter().zip(ordinals).filter_map(|(id, ordinal)| Some((*id, ordinal?)));
         let (mut releasable, mut spent) = (ids.to_vec(), Vec::from_iter(live));
         let forced: BTreeSet<Id> = spent.iter().map(|(id, _)| *id).collect();
-        releasable.retain(|id| known(id).is_some() || forced.contains(id));
-        spent.retain(|(id, _)| is_spent(known(id).unwrap_or(0)));
+        releasable.retain(|id| known(self, id).is_some() || forced.contains(id));
+        spent.retain(|(id, _)| is_spent(known(self, id).unwrap_or(0)));
         let letters = self.plan_dead_letters(key, &spent)?;
         self.release_rows(key, releasable, letters, options)
     }
@@ -52,9 +52,14 @@ impl Op<'_> {
         let dead_lettered = self.send_dead_letters(key, &mut letters)?;
         let gone = BTreeSet::from_iter(&dead_lettered);
         ids.retain(|id| !gone.contains(id));
+        let (retries, spent_at) = (self.retries(key), self.spent_at(key).min(MAX_DELIVERIES));
         for &id in &ids {
             let before = self.group(key).rows.get(&id).map_or(0, |row| row.deliveries);
-            self.put_pending(key, None, 0, deliveries_after(options, before), id)?;
+            let deliveries = deliveries_after(options, before);
+            // Only an entry that was tried, and will be tried again, has something to wait for.
+            let waits = options.reason == Release::Fail && deliveries < spent_at;
+            let until = if waits { retries.backoff_end(id, deliveries, self.now) } else { 0 };
+            self.put_pending(key, None, until, deliveries, id)?;
         }
         if !ids.is_empty() {
             let notice = Notice::Released { group: key.name, ids: Cow::Borrowed(&ids) };

@@ -7,7 +7,7 @@
 use crate::error::Error;
 use crate::format::{CommitDecoder, Counters, Effect, Notice, ValueChange, Verb};
 use crate::ops::exec::{Change, Found, Op, Step, Stop};
-use crate::state::{DbKey, Held};
+use crate::state::{DbKey, Held, MAX_REDRIVEN_BYTES};
 
 const MAX_RECORDS: u64 = 1_000_000;
 const MAX_BYTES: u64 = 128 << 20;
@@ -47,6 +47,9 @@ impl Op<'_> {
         let count = earlier_count + source.len() + source.record_count(MAX_RECORDS + 1);
         if count > MAX_RECORDS {
             return Err(TOO_LARGE.into());
+        }
+        if source.redriven_bytes > MAX_REDRIVEN_BYTES.saturating_sub(self.state.redriven_bytes) {
+            return Err(Error::TOO_MUCH_REDRIVEN.into());
         }
         let room =
             (MAX_BYTES - earlier_bytes).checked_sub(source.record_bytes()).ok_or(TOO_LARGE)?;

@@ -8,7 +8,7 @@ use crate::types::time::Millis;
 use crate::types::{Id, Name, Release, ReleaseOptions};
 
 /// One turn at the state lock releases and removes about this many rows and consumers.
-const WORK_PER_TURN: usize = 1000;
+pub(super) const WORK_PER_TURN: usize = 1000;
 
 impl Op<'_> {
     /// Removes the stream's idle consumers, and returns when this must next run.
@@ -24,7 +24,7 @@ impl Op<'_> {
             let owned = self.group(group).consumer(consumer).into_iter();
             let ids: Vec<Id> =
                 owned.flat_map(|it| it.pending.iter()).take(work_left).copied().collect();
-            self.release_owned(group, &ids)?;
+            self.release_as_failed(group, &ids)?;
             if ids.len() == work_left {
                 self.commit();
                 return Ok(Some(self.now));
@@ -66,7 +66,8 @@ impl Op<'_> {
         (idle, next_due.map(|due| due.max(self.next_second())))
     }
 
-    fn release_owned(&mut self, group: GroupKey, ids: &[Id]) -> Step<()> {
+    /// Releases rows on no client's behalf, so a spent entry that cannot be read is no error.
+    pub(super) fn release_as_failed(&mut self, group: GroupKey, ids: &[Id]) -> Step<()> {
         if ids.is_empty() {
             return Ok(());
         }

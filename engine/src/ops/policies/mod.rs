@@ -1,5 +1,7 @@
-//! Setting policies, and the timed work that they bring: retention and idle consumers.
+//! Setting policies, and the timed work that they bring: retention, idle consumers and entries
+//! that are not acknowledged in time.
 
 mod idle_consumers;
 mod own_policies;
 mod retention;
+mod timeouts;

@@ -41,6 +41,14 @@ impl Op<'_> {
                 Error::InvalidArgument("a stream cannot be its own dead-letter target").into()
             );
         }
+        if let Some((first, longest)) = change.and_then(|it| it.backoff_ms)
+            && (first > longest || (first == 0 && longest > 0))
+        {
+            return Err(Error::InvalidArgument(
+                "the first wait of a back-off must be from 1 ms to the longest; 0 for both turns it off",
+            )
+            .into());
+        }
         let policies = self.state[group.stream].policies.as_ref();
         let old = policies.and_then(|it| it.own_by_group.get(group.name));
         let old = old.cloned().unwrap_or_default();
@@ -65,6 +73,7 @@ impl Op<'_> {
             let retention_due = self.apply_retention(key, stream)?;
             let due = consumers_due.into_iter().chain(retention_due).min();
             self.state.reschedule_policies(stream, due);
+            self.set_group_timers(key, stream);
         }
         Ok(())
     }

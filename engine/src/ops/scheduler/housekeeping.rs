@@ -1,5 +1,5 @@
 //! Timed work: expiring keys, forgetting idempotency keys, applying policies, and waking
-//! readers whose claims fall due.
+//! readers whose claims or retries fall due.
 
 use std::time::Duration;
 
@@ -38,12 +38,14 @@ impl Op<'_> {
         self.lock_key(&key)?;
         self.forget_old_keys(number)?;
         self.apply_policies(&key, number)?;
+        self.run_next_group_timer(&key, number)?;
 
         // Clear the timer only now. If the attempt stops above, its retry must find the timer
         // still set.
         self.state.clear_timer(number);
         self.schedule_forgetting(number);
-        if let Some(due) = self.policies_due(number) {
+        let group_due = self.state[number].next_group_timer().map(|(due, _)| *due);
+        if let Some(due) = self.policies_due(number).into_iter().chain(group_due).min() {
             self.state.schedule(number, due);
         }
         self.wake(&key, Wake::Claimers);

@@ -25,7 +25,7 @@ impl Op<'_> {
                     streams: vec![(key.clone(), GroupReadFrom::New)],
                     options: request.options.clone(),
                 };
-                self.schedule_claims(&narrowed);
+                self.schedule_redelivery(&narrowed);
                 self.would_deliver(&narrowed)
             }
             _ => Ok(true),

@@ -97,12 +97,14 @@ impl Op<'_> {
     }
 
     fn concerns(&self, key: &DbKey, queue: &WaitQueue, wake: Wake) -> bool {
+        let stream = || self.state.find(key).map(|number| &self.state[number]);
         match (wake, queue) {
             (Wake::All, _) => true,
-            (Wake::Claimers, WaitQueue::Group { claim, .. }) => claim.is_some(),
+            (Wake::Claimers, WaitQueue::Group { name, claim }) => {
+                claim.is_some() || stream().is_some_and(|it| it.retries(name).are_on())
+            }
             (Wake::Limited, WaitQueue::Group { name, .. }) => {
-                let stream = self.state.find(key).map(|number| &self.state[number]);
-                stream.is_some_and(|it| it.group_limit(name, |it| it.max_pending).is_some())
+                stream().is_some_and(|it| it.group_limit(name, |it| it.max_pending).is_some())
             }
             _ => false,
         }
@@ -133,7 +135,7 @@ impl Op<'_> {
             }
             Waiter::Group(request, slot) => {
                 let step = self.read_group(request);
-                self.schedule_claims(request);
+                self.schedule_redelivery(request);
                 self.answer(arrival, slot, step, Vec::is_empty)
             }
             Waiter::Pop(request, slot) => {

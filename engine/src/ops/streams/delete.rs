@@ -75,6 +75,19 @@ impl Op<'_> {
         Ok(outcomes)
     }
 
+    /// Deletes live entries whose IDs and ordinals are known, and leaves any rows that refer to them.
+    pub(in crate::ops) fn delete_located(
+        &mut self,
+        stream: u64,
+        entries: &[(Id, u64)],
+    ) -> Step<()> {
+        for &(id, ordinal) in entries {
+            self.delete_one(stream, (id, Some(ordinal)), References::Keep, None)?;
+        }
+        self.count_changes(entries.len());
+        self.finish_deletes(stream, entries.iter().map(|(id, _)| *id).collect())
+    }
+
     /// Prepares a delete in a batch: fetches and holds its blocks, and returns the size of its
     /// effects. After this the delete cannot stop, whatever the batch's earlier steps remove.
     pub(in crate::ops) fn prefetch_for_deletes(

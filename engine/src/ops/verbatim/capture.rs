@@ -130,12 +130,12 @@ impl StreamState {
 
 fn group_state(name: &Name, group: &Group) -> GroupState {
     let mut released = Vec::from_iter(group.rows.iter().filter(|row| row.is_released()));
-    released.sort_by_key(|row| row.order);
+    released.sort_by_key(|row| (row.time, row.order));
     let rows = group.rows.iter().filter(|row| !row.is_released()).chain(released);
     let pending = rows.map(|row| Pending {
         id: row.id,
         owner: group.owner(row).map(|consumer| consumer.name.clone()),
-        delivered_at: row.time,
+        delivered_at: row.delivered_at(),
         deliveries: row.deliveries,
     });
     let consumers = group.consumers().map(|it| ConsumerState {

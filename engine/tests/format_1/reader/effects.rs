@@ -139,7 +139,8 @@ impl Stream {
             34 => self.forget_keys(input.varint()),
             48..=57 => self.apply_to_group(tag, input),
             64 => self.set_policy(input),
-            65 => self.set_group_policy(input),
+            61 => self.keep_entry(input),
+            65 | 66 => self.set_group_policy(tag, input),
             81..=92 => skip_notice(tag, input),
             _ => panic!("unknown tag {tag}"),
         }
@@ -233,6 +234,12 @@ impl Stream {
         }
     }
 
+    fn keep_entry(&mut self, input: &mut Input) {
+        let (group, id) = (input.bytes(), input.id());
+        assert!(self.plain.groups[&group].pending.contains_key(&id));
+        input.list(Input::bytes).iter().for_each(|_| drop(input.bytes()));
+    }
+
     fn set_policy(&mut self, input: &mut Input) {
         let [age, bytes, length, quota] = [(); 4].map(|()| input.optional());
         let references = [None, Some("keep"), Some("delete"), Some("acknowledged")];
@@ -240,11 +247,21 @@ impl Stream {
         self.plain.policy = StreamPolicy { age, bytes, length, quota, references };
     }
 
-    fn set_group_policy(&mut self, input: &mut Input) {
+    fn set_group_policy(&mut self, tag: u64, input: &mut Input) {
         let group = input.bytes();
         let [consumer_idle, pending, deliveries] = [(); 3].map(|()| input.optional());
         let dead_letter = deliveries.map(|_| input.bytes());
-        let policy = GroupPolicy { consumer_idle, pending, deliveries, dead_letter };
+        let mut policy = GroupPolicy {
+            consumer_idle,
+            pending,
+            deliveries,
+            dead_letter,
+            ..GroupPolicy::default()
+        };
+        if tag == 66 {
+            policy.ack_wait = input.optional();
+            policy.backoff = input.optional().map(|first| (first, input.varint()));
+        }
         self.group_policies.insert(group, policy);
     }
 }

@@ -2,21 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeBounds;
+use std::sync::Arc;
 
-use thalweg::{Deletion, GroupReadFrom, Id, Release, Start};
+use thalweg::{Deletion, Id, Release, Start};
 
 use super::Stream;
 use super::policy::{Outbox, on};
-use crate::op::{Claim, GroupOp, GroupPolicy, GroupRead, Millis, Name};
+use super::retries::Letter;
+use crate::op::{Claim, GroupOp, GroupPolicy, Millis, Name};
 use crate::reply::{Answer, Refusal, Reply, list};
 
-const MAX_DELIVERIES: u64 = i64::MAX as u64;
+pub(super) const MAX_DELIVERIES: u64 = i64::MAX as u64;
 
 #[derive(Debug, Clone, Default)]
 pub struct Group {
     pub cursor: Id,
     pub pending: BTreeMap<Id, Pending>,
-    entries_read: Option<u64>,
+    pub(super) entries_read: Option<u64>,
     /// When each last took an entry. When it was last seen is left out: a crash may lose that.
     pub consumers: BTreeMap<Name, Option<Millis>>,
     /// Each consumer was seen at this time or later, as far as the idle limit goes.
@@ -25,17 +27,20 @@ pub struct Group {
     last_order: u64,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Pending {
     pub owner: Option<Name>,
-    time: Millis,
+    pub(super) time: Millis,
+    /// When its back-off ends, or 0.
+    pub(super) until: Millis,
+    pub redriven: Option<Arc<Letter>>,
     pub deliveries: u64,
     /// Orders the entries that were delivered at the same time.
-    order: u64,
+    pub(super) order: u64,
 }
 
 impl Pending {
-    fn is_idle(&self, min_idle: Millis, now: Millis) -> bool {
+    pub(super) fn is_idle(&self, min_idle: Millis, now: Millis) -> bool {
         self.owner.is_none() || now.saturating_sub(self.time) >= min_idle
     }
 
@@ -45,40 +50,49 @@ impl Pending {
 }
 
 impl Group {
-    /// A dump has no policy, and keeps the order only of released entries.
+    /// A dump has no policy, back-off or redriven entry, and keeps the order only of released entries.
     pub(super) fn restore(&mut self) {
         self.policy = GroupPolicy::default();
         let mut rows = Vec::from_iter(self.pending.values_mut());
-        rows.sort_by_key(|row| row.owner.is_none().then_some(row.order));
+        rows.sort_by_key(|row| row.owner.is_none().then_some((row.until, row.order)));
         self.last_order = rows.len() as u64;
-        rows.into_iter().zip(1..).for_each(|(row, order)| row.order = order);
+        for (row, order) in rows.into_iter().zip(1..) {
+            (row.order, row.until, row.redriven) = (order, 0, None);
+        }
     }
 
-    fn pend(&mut self, id: Id, owner: Option<Name>, time: Millis, deliveries: u64) {
+    pub(super) fn pend(
+        &mut self,
+        id: Id,
+        owner: Option<Name>,
+        time: Millis,
+        deliveries: u64,
+    ) -> &mut Pending {
         self.last_order += 1;
-        self.pending.insert(
-            id,
-            Pending {
-                owner,
-                time,
-                deliveries: deliveries.min(MAX_DELIVERIES),
-                order: self.last_order,
-            },
-        );
+        let (deliveries, order) = (deliveries.min(MAX_DELIVERIES), self.last_order);
+        let redriven = self.pending.remove(&id).and_then(|old| old.redriven);
+        self.pending.entry(id).or_insert(Pending {
+            owner,
+            time,
+            until: 0,
+            redriven,
+            deliveries,
+            order,
+        })
     }
 
-    fn see(&mut self, consumer: Name, now: Millis) {
+    pub(super) fn see(&mut self, consumer: Name, now: Millis) {
         self.consumers.entry(consumer).or_default();
         self.seen.insert(consumer, now);
     }
 
-    fn owned_by(&self, consumer: Name) -> impl Iterator<Item = Id> {
+    pub(super) fn owned_by(&self, consumer: Name) -> impl Iterator<Item = Id> {
         self.pending.iter().filter(move |(_, it)| it.owner == Some(consumer)).map(|(id, _)| *id)
     }
 }
 
 impl Stream {
-    fn group(&mut self, name: Name) -> &mut Group {
+    pub(super) fn group(&mut self, name: Name) -> &mut Group {
         self.groups.get_mut(name).unwrap()
     }
 
@@ -121,7 +135,8 @@ impl Stream {
             GroupOp::AutoClaim { consumer, min_idle, start, count, ids_only } => {
                 let mut rows = group.pending.range(start..);
                 let is_taken = |(id, it): &(&Id, &Pending)| {
-                    !self.entries.contains_key(id) || it.is_idle(min_idle, now)
+                    (it.redriven.is_none() && !self.entries.contains_key(id))
+                        || (it.is_idle(min_idle, now) && !outbox.policy.holds_back(it, now))
                 };
                 let ids: Vec<Id> = rows
                     .by_ref()
@@ -153,7 +168,7 @@ impl Stream {
                     .iter()
                     .filter(is_listed)
                     .take(count)
-                    .map(|(id, it)| it.describe(*id, now))
+                    .map(|(id, it)| list![it.describe(*id, now), outbox.policy.due(it)])
                     .collect()
             }
             GroupOp::PendingSummary => {
@@ -185,7 +200,7 @@ impl Stream {
         })
     }
 
-    fn release(
+    pub(super) fn release(
         &mut self,
         name: Name,
         ids: &[Id],
@@ -205,14 +220,20 @@ impl Stream {
         };
         let is_fatal = reason == Release::Fatal && outbox.limit().is_some();
         let is_spent = |id: &Id| {
-            self.entries.contains_key(id)
+            self.stored(name, *id).is_some()
                 && before(self, id).is_some_and(|it| is_fatal || outbox.is_spent(after(it)))
         };
         let spent = ids.iter().copied().filter(is_spent).collect();
         let (sent, held) = outbox.send_all(self, spent);
         let release = |id: &Id| {
             let deliveries = after(before(self, id)?);
-            self.group(name).pend(*id, None, 0, deliveries);
+            let row = self.group(name).pend(*id, None, 0, deliveries);
+            if reason == Release::Fail
+                && deliveries < MAX_DELIVERIES
+                && !outbox.is_spent(deliveries)
+            {
+                row.until = outbox.policy.backoff_end(*id, deliveries, outbox.now);
+            }
             Some(*id)
         };
         let released: Reply =
@@ -245,27 +266,28 @@ impl Stream {
         now: Millis,
         outbox: &mut Outbox,
     ) -> Reply {
+        let policy = outbox.policy;
+        let is_ready = |it: &Pending| {
+            it.is_idle(claim.min_idle, now) && (claim.min_idle == 0 || !policy.holds_back(it, now))
+        };
         let is_due = |id: &Id| {
             let row = self.groups[name].pending.get(id);
             !claim.ids_only
-                && self.entries.contains_key(id)
-                && row.is_some_and(|it| {
-                    outbox.is_spent(it.deliveries) && it.is_idle(claim.min_idle, now)
-                })
+                && self.stored(name, *id).is_some()
+                && row.is_some_and(|it| outbox.is_spent(it.deliveries) && is_ready(it))
         };
         let spent = ids.iter().copied().filter(is_due).collect();
         let (sent, held) = outbox.send_all(self, spent);
-        let may_take = |it: Pending| {
-            it.is_idle(claim.min_idle, now) && (claim.ids_only || !outbox.is_spent(it.deliveries))
-        };
+        let may_take =
+            |it: &Pending| is_ready(it) && (claim.ids_only || !outbox.is_spent(it.deliveries));
         let group = self.groups.get_mut(name).unwrap();
         group.cursor = group.cursor.max(claim.advance_cursor.unwrap_or_default());
         group.see(claim.consumer, now);
         let time = claim.idle.map(|idle| now - idle).or(claim.delivered_at).unwrap_or(now).min(now);
         let (mut claimed, mut dropped) = (Vec::new(), Vec::new());
         for &id in ids.iter().filter(|id| !sent.contains(id)) {
-            let known = group.pending.get(&id).copied();
-            if !self.entries.contains_key(&id) {
+            let known = group.pending.get(&id);
+            if known.is_none_or(|it| it.redriven.is_none()) && !self.entries.contains_key(&id) {
                 dropped.extend(group.pending.remove(&id).map(|_| id));
             } else if known.map_or(claim.force, may_take) {
                 let counted = known.map_or(1, |it| it.deliveries) + u64::from(!claim.ids_only);
@@ -275,7 +297,7 @@ impl Stream {
             }
         }
         let entries: Reply =
-            claimed.iter().filter(|_| !claim.ids_only).map(|id| self.entry(*id)).collect();
+            claimed.iter().filter(|_| !claim.ids_only).map(|id| self.entry_in(name, *id)).collect();
         list![
             Reply::from_iter(claimed),
             entries,
@@ -283,104 +305,6 @@ impl Stream {
             Reply::from_iter(sent),
             Reply::from_iter(held)
         ]
-    }
-
-    pub(super) fn deliver(
-        &mut self,
-        read: &GroupRead,
-        from: GroupReadFrom,
-        claim: Option<Millis>,
-        now: Millis,
-        outbox: &mut Outbox,
-    ) -> Vec<Reply> {
-        let (name, consumer, count) = (read.group, read.consumer, read.count.unwrap_or(usize::MAX));
-        self.group(name).see(consumer, now);
-        let group = &self.groups[name];
-        let deliverable = group.pending.keys().filter(|id| self.entries.contains_key(id)).count();
-        let room = match on(outbox.policy.max_pending)
-            .map(|most| (most as usize).saturating_sub(deliverable))
-        {
-            Some(room) if room == 0 || !read.no_ack => room,
-            _ => usize::MAX,
-        };
-        let mut again: Vec<Id> = Vec::new();
-        if let GroupReadFrom::PendingAfter(after) = from {
-            again.extend(group.owned_by(consumer).filter(|id| *id > after));
-        } else if let Some(min_idle) = claim {
-            again.extend(group.pending.keys().filter(|id| {
-                self.entries.contains_key(id) && group.pending[id].is_idle(min_idle, now)
-            }));
-            again.sort_by_key(|id| (group.pending[id].time, group.pending[id].order));
-        }
-        let mut deliveries = Vec::new();
-        for id in again {
-            if deliveries.len() == count {
-                break;
-            }
-            let (entry, before) = (self.entry(id), self.groups[name].pending[&id]);
-            if entry.is_some() && outbox.is_spent(before.deliveries) {
-                outbox.send(self, id);
-                continue;
-            }
-            if entry.is_some() {
-                self.group(name).pend(id, Some(consumer), now, before.deliveries + 1);
-            }
-            deliveries.push(list![id, entry, now.saturating_sub(before.time), before.deliveries]);
-        }
-        if from != GroupReadFrom::New {
-            return deliveries;
-        }
-        let mut is_active = !deliveries.is_empty();
-        let unread = self.entries.keys().copied().filter(|id| *id > self.groups[name].cursor);
-        for id in Vec::from_iter(unread.take(room.min(count - deliveries.len()))) {
-            let group = &self.groups[name];
-            let counted =
-                self.trusted_count(group).filter(|_| Some(group.cursor) >= self.first_id());
-            let entries_read = counted.map(|read| read + 1).or(self.added_up_to(id));
-            let group = self.group(name);
-            (group.cursor, group.entries_read) = (id, entries_read);
-            if !read.no_ack {
-                group.pend(id, Some(consumer), now, 1);
-                is_active = true;
-            }
-            deliveries.push(list![id, self.entry(id), 0_u64, 0_u64]);
-        }
-        if is_active {
-            self.group(name).consumers.insert(consumer, Some(now));
-        }
-        deliveries
-    }
-
-    fn first_id(&self) -> Option<Id> {
-        self.entries.keys().next().copied()
-    }
-
-    /// The group's count of entries read, unless a deletion lies at or after its cursor.
-    fn trusted_count(&self, group: &Group) -> Option<u64> {
-        group
-            .entries_read
-            .filter(|_| self.max_deleted == Id::MIN || self.max_deleted < group.cursor)
-    }
-
-    /// How many entries were added up to `id`, where the counters alone can tell.
-    fn added_up_to(&self, id: Id) -> Option<u64> {
-        let first = self.first_id()?;
-        if id != Id::MIN && id < self.max_deleted {
-            None
-        } else if id == self.last_id {
-            Some(self.entries_added)
-        } else {
-            (self.max_deleted < first && id <= first)
-                .then(|| self.entries_added - self.len() + u64::from(id == first))
-        }
-    }
-
-    fn lag(&self, group: &Group) -> Option<u64> {
-        if self.first_id().is_none_or(|first| group.cursor < first && self.max_deleted < first) {
-            return Some(self.len());
-        }
-        let read = self.trusted_count(group).or(self.added_up_to(group.cursor))?;
-        Some(self.entries_added.saturating_sub(read))
     }
 
     pub(super) fn describe_group(&self, name: Name, now: Millis) -> Reply {

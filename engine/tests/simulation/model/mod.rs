@@ -2,8 +2,10 @@
 //! blocks or ordinals, and shares no code with the engine.
 
 mod batch;
+mod deliveries;
 mod group;
 mod policy;
+mod retries;
 mod stream;
 mod value;
 
@@ -87,7 +89,10 @@ impl Model {
     pub fn apply(&mut self, op: &Op, context: &Context) -> Answer {
         let now = self.now;
         match *op {
-            Op::Group(key, ..) | Op::Rename { from: key, .. } | Op::Move(key, _) => {
+            Op::Group(key, ..)
+            | Op::Redrive(key, _)
+            | Op::Rename { from: key, .. }
+            | Op::Move(key, _) => {
                 self.refuse_value(key)?;
             }
             Op::Read { database, ref streams, .. } => {
@@ -123,6 +128,7 @@ impl Model {
             Op::Read { database, ref streams, count } => self.read(database, streams, count),
             Op::ReadGroup(ref read) => self.read_group(read, context.settings)?,
             Op::Batch(ref steps) => self.batch(steps, context)?,
+            Op::Redrive(key, ref letters) => self.redrive(key, letters),
             Op::Keys(database) => {
                 let streams = self.streams.iter().map(|(key, it)| (key, it.expires_at));
                 let values = self.values.iter().map(|(key, it)| (key, it.expires_at));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use thalweg::{Id, NewId, References, Settings};
 
+use super::retries::Letter;
 use super::stream::Stored;
 use super::{Model, Stream};
 use crate::op::{GroupPolicy, Key, Millis, Name, RULE, SYSTEM, StreamPolicy};
@@ -38,12 +39,21 @@ impl GroupPolicy {
             dead_letter: self.dead_letter.or(other.dead_letter),
             consumer_idle: self.consumer_idle.or(other.consumer_idle),
             max_pending: self.max_pending.or(other.max_pending),
+            ack_wait: self.ack_wait.or(other.ack_wait),
+            backoff: self.backoff.or(other.backoff),
         }
     }
 
     pub(super) fn describe(self) -> Reply {
         let (most, target) = self.dead_letter.unzip();
-        list![most, target.filter(|_| most > Some(0)), self.consumer_idle, self.max_pending]
+        list![
+            most,
+            target.filter(|_| most > Some(0)),
+            self.consumer_idle,
+            self.max_pending,
+            self.ack_wait,
+            self.backoff.map(|(first, longest)| list![first, longest])
+        ]
     }
 }
 
@@ -61,7 +71,7 @@ pub struct Outbox {
     pub policy: GroupPolicy,
     key: Key,
     group: Name,
-    now: Millis,
+    pub now: Millis,
     /// A copy, with its policy; `None` if the group has no target that it may use.
     target: Option<(Key, Stream, StreamPolicy)>,
     has_sent: bool,
@@ -81,10 +91,11 @@ impl Outbox {
         let Some((_, target, policy)) = &mut self.target else {
             return false;
         };
+        let original = source.stored(self.group, id).unwrap().clone();
         let pending = &mut source.groups.get_mut(self.group).unwrap().pending;
         let (owner, deliveries) =
             pending.get(&id).map_or((None, 0), |it| (it.owner, it.deliveries));
-        let mut fields = source.entries[&id].fields.clone();
+        let mut fields = original.fields.clone();
         for (name, value) in [
             ("dead-letter-stream", self.key.1),
             ("dead-letter-id", &id.to_string()),
@@ -94,12 +105,14 @@ impl Outbox {
         ] {
             (name.as_bytes(), value.as_bytes()).hash(&mut fields);
         }
-        let is_taken = target.add(fields, NewId::Auto, self.now, self.now, *policy).is_ok();
-        if is_taken {
-            pending.remove(&id);
-            self.has_sent = true;
-        }
-        is_taken
+        let Ok(added) = target.add(fields, NewId::Auto, self.now, self.now, *policy) else {
+            return false;
+        };
+        let letter = Letter { stream: self.key.1, group: self.group, id, original };
+        target.entries.get_mut(&added).unwrap().letter = Some(Arc::new(letter));
+        pending.remove(&id);
+        self.has_sent = true;
+        true
     }
 
     /// Returns the IDs that were moved and those that were held, each only once.

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::hash::Hasher;
 use std::ops::Bound::Unbounded;
 use std::ops::RangeBounds;
+use std::sync::Arc;
 
 use thalweg::{Deletion, ExpireIf, Id, NewId, References, Settings};
 
 use super::Context;
 use super::group::Group;
+use super::retries::Letter;
 use crate::op::{Append, IdRange, Millis, Name, StreamOp, StreamPolicy, Threshold, Trim};
 use crate::reply::{Answer, Refusal, Reply, list};
 use crate::search::Content;
@@ -36,6 +38,7 @@ pub struct Stream {
 #[derive(Debug, Clone)]
 pub struct Stored {
     pub fields: Content,
+    pub letter: Option<Arc<Letter>>,
     /// When it was appended, rounded up.
     pub second: u64,
     /// The same, or the lowest time that the clock has shown since. Its age counts from no earlier.
@@ -232,7 +235,8 @@ impl Stream {
             last => at.min(now).div_ceil(1000).max(last),
         };
         self.last_second = second;
-        self.entries.insert(id, Stored { fields, second, appended_by: second * 1000 });
+        self.entries
+            .insert(id, Stored { fields, letter: None, second, appended_by: second * 1000 });
         self.last_id = id;
         self.entries_added += 1;
         Ok(id)

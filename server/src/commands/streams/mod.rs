@@ -11,6 +11,7 @@ mod pending;
 mod policy;
 mod range;
 mod read;
+mod redrive;
 pub mod replay;
 mod search;
 mod trim;
@@ -123,6 +124,11 @@ pub const COMMANDS: &[Command] = &[
         .keys(DELETES)
         .tips(NONDETERMINISTIC)
         .docs("6.2.0", "key group consumer min-idle-time start [COUNT count] [JUSTID]", "Scans the pending list, and hands idle entries to a consumer."),
+    on_streams("xredrive", -4, redrive::xredrive)
+        .pass(|args| args.is(2, "COUNT").then_some(Pass::UntilFound))
+        .flags(&[Write, DenyOom])
+        .keys(&[KeySpec::at(1, &[ReadWrite, Access, Delete]).notes("It also writes to the streams that the letters name")])
+        .docs("8.8.0", "key <COUNT count|IDS numids id [id ...]>", "Sends dead letters back to their groups."),
     on_streams("xdel", -3, delete::xdel)
         .flags(&[Write, Fast])
         .keys(DELETES)
@@ -162,7 +168,7 @@ const XPOLICY: &[Command] = &[
         ])
         .docs(
             "8.8.0",
-            "key group [MAXDELIVERIES n DEADLETTER target] [CONSUMERIDLE ms] [MAXPENDING n]",
+            "key group [MAXDELIVERIES n DEADLETTER target] [CONSUMERIDLE ms] [MAXPENDING n] [ACKWAIT ms] [BACKOFF first-ms longest-ms]",
             "Sets a group's limits; 0 turns a limit off.",
         ),
     on_streams("xpolicy|reset", -3, policy::reset)

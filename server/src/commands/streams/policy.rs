@@ -63,7 +63,7 @@ pub fn get(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 fn encode_group(out: &mut Encoder, name: &[u8], limits: &GroupLimits) {
-    out.map(5);
+    out.map(8);
     out.bulk("name");
     out.bulk(name);
     let mut report = LimitWriter { out, own: "group" };
@@ -71,6 +71,13 @@ fn encode_group(out: &mut Encoder, name: &[u8], limits: &GroupLimits) {
     report.limit("deadletter", &limits.dead_letter, |out, key| out.bulk_or_null(key));
     report.time("consumeridle", &limits.consumer_idle);
     report.number("maxpending", &limits.max_pending);
+    report.time("ackwait", &limits.ack_wait);
+    report.limit("backoff-first", &limits.backoff, |out, waits| {
+        out.count(waits.map_or(0, |it| it.0.as_millis()))
+    });
+    report.limit("backoff-longest", &limits.backoff, |out, waits| {
+        out.count(waits.map_or(0, |it| it.1.as_millis()))
+    });
 }
 
 /// Writes limits, each as its name and then its value with its origin.
@@ -135,19 +142,29 @@ fn parse_stream_policy(mut rest: Args<'_>) -> CommandResult<StreamPolicy> {
     Ok(with(policy, quota, StreamPolicy::quota))
 }
 
-/// Access control finds the target by taking the options in pairs, and checks
-/// only the first. So each must have one value, and none may be repeated.
+/// Access control takes what follows the first DEADLETTER for the target. So the other options'
+/// values must be numbers, and none may be repeated.
 fn parse_group_policy(mut rest: Args<'_>) -> CommandResult<GroupPolicy> {
-    let [mut deliveries, mut idle, mut pending] = [None; 3];
-    let mut target = None;
+    let [mut deliveries, mut idle, mut pending, mut ack_wait] = [None; 4];
+    let (mut target, mut backoff) = (None, None);
     while !rest.is_empty() {
         if rest.is(0, "DEADLETTER") {
             target = Some(value_of(rest, "DEADLETTER", target.is_some())?);
+        } else if rest.is(0, "BACKOFF") {
+            let first = number_for("BACKOFF", value_of(rest, "BACKOFF", backoff.is_some())?)?;
+            let longest = rest.get(2).and_then(|it| number_for("BACKOFF", it).ok()).ok_or(
+                CommandError::new(
+                    "ERR syntax error, BACKOFF needs two times: the first wait and the longest",
+                ),
+            )?;
+            backoff = Some([first, longest].map(Duration::from_millis));
+            rest = rest.skip(1);
         } else {
             let options = [
                 ("MAXDELIVERIES", &mut deliveries),
                 ("CONSUMERIDLE", &mut idle),
                 ("MAXPENDING", &mut pending),
+                ("ACKWAIT", &mut ack_wait),
             ];
             take_number(rest, options)?;
         }
@@ -164,6 +181,8 @@ fn parse_group_policy(mut rest: Args<'_>) -> CommandResult<GroupPolicy> {
         }
     };
     let policy = with(policy, idle.map(Duration::from_millis), GroupPolicy::consumer_idle);
+    let policy = with(policy, ack_wait.map(Duration::from_millis), GroupPolicy::ack_wait);
+    let policy = with(policy, backoff, |policy, [first, longest]| policy.backoff(first, longest));
     Ok(with(policy, pending, GroupPolicy::max_pending))
 }
 
@@ -183,12 +202,14 @@ fn take_number<const N: usize>(
             &[given],
         ));
     };
-    let number = parse_integer(value_of(args, name, slot.is_some())?);
-    let number = number.and_then(|number| u64::try_from(number).ok()).ok_or_else(|| {
-        CommandError::formatted(format!("ERR {name} must be an integer from 0 to {}", i64::MAX))
-    })?;
-    *slot = Some(number);
+    *slot = Some(number_for(name, value_of(args, name, slot.is_some())?)?);
     Ok(())
+}
+
+fn number_for(name: &str, value: &[u8]) -> CommandResult<u64> {
+    parse_integer(value).and_then(|number| u64::try_from(number).ok()).ok_or_else(|| {
+        CommandError::formatted(format!("ERR {name} must be an integer from 0 to {}", i64::MAX))
+    })
 }
 
 fn value_of<'a>(args: Args<'a>, name: &str, is_repeat: bool) -> CommandResult<&'a [u8]> {

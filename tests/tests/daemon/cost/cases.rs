@@ -36,6 +36,12 @@ const HELD: &[&str] = &[
     "XPOLICY SET dead QUOTA 1",
     "XPOLICY SETGROUP s g MAXDELIVERIES 1 DEADLETTER dead",
 ];
+/// Every entry has been released, and waits for an hour.
+const BACKED_OFF: &[&str] =
+    &["XPOLICY SETGROUP s g ACKWAIT 3600000 BACKOFF 3600000 3600000", "XNACK s g FAIL IDS 1 #"];
+const LETTERS: &[&str] = &[
+    "XADD dead # f v dead-letter-stream s dead-letter-id #-0 dead-letter-group g dead-letter-consumer c dead-letter-deliveries 1",
+];
 /// Every group has the one entry pending.
 const BUSY_GROUPS: &[&str] =
     &["XADD s 1 f v", "XGROUP CREATE s g# 0", "XREADGROUP GROUP g# c STREAMS s >"];
@@ -153,6 +159,9 @@ pub const CASES: &[Case] = &[
     (&[GROUPS], "XPOLICY SETGROUP s g# MAXPENDING 1"),
     (&[GROUPS], "XPOLICY RESET s g#"),
     (&[GROUPS], "XPOLICY GET s"),
+    (&[PENDING, BACKED_OFF], "XREADGROUP GROUP g c COUNT 1 STREAMS s >"),
+    (&[GROUP, LETTERS], "XREDRIVE dead COUNT 1"),
+    (&[GROUP, LETTERS], "XREDRIVE dead IDS 1 #"),
     // Keys and databases.
     (&[KEYS], "DEL [k#]"),
     (&[KEYS], "UNLINK [k#]"),

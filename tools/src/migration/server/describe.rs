@@ -204,6 +204,7 @@ fn outline(info: &Reply, key: &Name, position: usize, rows: &mut Vec<Rows>) -> R
         window: setting("idmp-duration")?.zip(setting("idmp-maxsize")?),
         records: info.optional_number("iids-tracked")?.unwrap_or(0),
         has_policies: false,
+        has_redriven: false,
     })
 }
 

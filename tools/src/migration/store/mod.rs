@@ -8,6 +8,7 @@ pub use target::{IMPORT_LEDGER, StoreTarget};
 
 use thalweg::Entry;
 use thalweg::rdb::{Page, StreamState};
+use thalweg::unstable::StreamView;
 
 use super::Result;
 use super::model::{Content, Mark, Outline};
@@ -19,7 +20,7 @@ fn content(
     state: StreamState,
     length: u64,
     ends: [Option<Entry>; 2],
-    has_policies: bool,
+    view: Option<&StreamView>,
 ) -> Content {
     let [first, last] = ends.map(|entry| entry.map(|it| Mark::of(it.id(), it.fields())));
     let idempotency = state.idempotency.as_ref();
@@ -31,7 +32,8 @@ fn content(
         window: idempotency.map(|it| (it.seconds, it.keys_per_producer)),
         records: idempotency.map_or(0, |it| it.records.len() as u64),
         groups: state.groups,
-        has_policies,
+        has_policies: view.is_some_and(StreamView::has_own_policies),
+        has_redriven: view.is_some_and(StreamView::has_redriven_entries),
     };
     outline.sort();
     Content::Stream(outline.into())

@@ -73,7 +73,7 @@ impl StoreSource {
                 Ok(())
             })?;
         }
-        let content = content(stream.state(), stream.length(), ends, stream.has_own_policies());
+        let content = content(stream.state(), stream.length(), ends, Some(&stream));
         Ok(Found::Held(Held { expires_at: stream.expires_at(), content }))
     }
 }

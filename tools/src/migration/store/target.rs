@@ -130,7 +130,7 @@ impl StoreTarget {
         let content = if summary.key_type == KeyType::Stream {
             let stream = self.database.stream(key);
             let info = stream.info()?;
-            content(stream.state()?, info.len, [info.first_entry, info.last_entry], false)
+            content(stream.state()?, info.len, [info.first_entry, info.last_entry], None)
         } else {
             let mut digest = ValueDigest::default();
             digest.drop_contents();

@@ -1,5 +1,7 @@
 //! Makes random operations. It looks at the model, so that most of them hit something.
 
+mod queues;
+
 use std::ops::Bound;
 
 use rand::Rng;
@@ -118,6 +120,8 @@ const POLICY_KINDS: &[(u32, Maker)] = &[
     (50, |it| it.on_group(|it| it.release())),
     (30, |it| it.on_group(|it| GroupOp::Claim(it.ids(), it.claim()))),
     (30, |it| it.on_group(|it| it.auto_claim())),
+    (15, |it| it.redrive()),
+    (350, |it| it.work_queue()),
 ];
 
 /// One run's weights. Some kinds are left out and some are favoured, which reaches
@@ -428,6 +432,8 @@ impl<'a> Generator<'a> {
                 .map(|most| (most, self.random.pick(&KEYS))),
             consumer_idle: self.sometimes(3, &[0, 20, 3000]),
             max_pending: self.sometimes(3, &[0, 1, 4, 15]),
+            ack_wait: self.sometimes(3, &[0, 0, 15, 2000]),
+            backoff: self.sometimes(3, &[(0, 0), (0, 0), (1, 30), (500, 3000)]),
         };
         (!self.random.one_in(10)).then_some(policy)
     }
