@@ -16,4 +16,11 @@ ruff format --no-cache --check tests/clients
 oxlint --deny-warnings tests/clients
 php -l tests/clients/symfony_app.php
 
+ruff check --no-cache --line-length 100 docs/examples
+ruff format --no-cache --line-length 100 --check docs/examples
+mypy --strict --cache-dir "$tools/mypy" docs/examples/*.py
+oxlint --deny-warnings docs/examples
+tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --target es2023 --module node16 \
+    --baseUrl "$NODE_PATH" --typeRoots "$NODE_PATH/@types" --types node docs/examples/*.cjs
+
 cargo test --workspace --test compat -- --ignored

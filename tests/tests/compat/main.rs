@@ -10,6 +10,7 @@ mod encodings;
 mod events;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod failover;
+mod guide;
 mod masks;
 mod monitor;
 mod pause;
