@@ -94,10 +94,12 @@ impl Sources {
         self.flags.iter().try_for_each(|flag| reader.add(flag.clone()))?;
         let mut flags = redis::translate(&reader.directives, &mut config.redis)?;
         file.extend(flags.extract_if(.., |given| !given.is_flag()));
-        for values in [&self.defaults, &file, &self.variables, &flags] {
+        apply(&self.defaults, &mut config)?;
+        let default_dir = config.dir.clone();
+        for values in [&file, &self.variables, &flags] {
             apply(values, &mut config)?;
         }
-        config.finish_redis_conf();
+        config.finish_redis_conf(&default_dir);
         config.left_empty = (file.iter().chain(&self.empty_variables).chain(&flags))
             .filter(|given| given.text.is_empty() && PROTECTIONS.contains(&given.parameter.name()))
             .map(|given| (given.origin.clone(), given.parameter.name()))

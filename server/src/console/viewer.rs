@@ -10,6 +10,9 @@ use super::text::label;
 use crate::acl::{DEFAULT_USER, User, Users};
 use crate::config::{Config, ConsoleConfig, ConsoleRights, Globs, Mask};
 
+/// The commands that the console's writes stand for. It would be a way round a disabled one.
+const WRITE_COMMANDS: [&str; 6] = ["xclaim", "xautoclaim", "xack", "xnack", "xackdel", "xtrim"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Right {
     View,
@@ -33,6 +36,8 @@ pub(super) struct Viewer<'a> {
     /// Each type of value, with the ID of the command that reads it.
     readers: Vec<(KeyType, usize)>,
     console: &'a ConsoleConfig,
+    /// Whether the configuration allows no writes.
+    is_locked: bool,
     /// Whether the daemon follows a Redis server, or the leader of its replica set.
     is_on_follower: bool,
     /// What this viewer's forms must carry.
@@ -66,6 +71,8 @@ impl<'a> Viewer<'a> {
             rules,
             readers: readers.collect(),
             console: &config.console,
+            is_locked: config.console.read_only
+                || WRITE_COMMANDS.iter().any(|it| config.disables(it)),
             is_on_follower,
             form_token,
         }
@@ -91,7 +98,7 @@ impl<'a> Viewer<'a> {
     }
 
     pub fn is_read_only(&self) -> bool {
-        self.console.read_only || self.is_on_follower
+        self.is_locked || self.is_on_follower
     }
 
     pub fn may(&self, right: Right, key: &[u8]) -> bool {
@@ -125,7 +132,7 @@ impl<'a> Viewer<'a> {
     pub fn require(&self, right: Right, key: &[u8]) -> Result<(), Problem> {
         let needed = match right {
             _ if self.may(right, key) => return Ok(()),
-            Right::Write if self.console.read_only => {
+            Right::Write if self.is_locked => {
                 return Err(Problem::forbidden("The console is read-only."));
             }
             Right::Write if self.is_on_follower => return Err(Problem::not_leader()),
@@ -155,7 +162,7 @@ impl<'a> Viewer<'a> {
 fn rights_of(name: &[u8], rules: &User, users: &Users, config: &Config) -> ConsoleRights {
     // Redis's ways to give users have no console rights, and may restrict the default user.
     let is_owner = if config.has_redis_users() {
-        rules.may_run_named("acl|setuser", users.commands())
+        rules.may_run_named("acl|setuser", users.commands()) && !config.disables("acl")
     } else {
         name == DEFAULT_USER && (config.requirepass.is_some() || config.users.is_empty())
     };

@@ -101,6 +101,7 @@ fn read_only_refuses_every_write_and_guarded_wants_a_reason() {
     let (visitor, token) = (site.visitor(), site.visitor().token());
     for (config, reason, status, refusal) in [
         ("console-read-only = true", "x", 403, "read-only"),
+        ("rename-command XTRIM ''", "x", 403, "read-only"),
         ("console-guarded = true", "", 400, "Give a reason"),
     ] {
         site.reload(config);
@@ -125,4 +126,17 @@ fn nothing_is_written_during_a_pause() {
     });
     site.client().ok("CLIENT UNPAUSE");
     site.visitor().write(WRITES[0]).expect(303, "");
+}
+
+#[test]
+fn a_user_who_cannot_change_its_own_rules_gets_no_more_from_the_console() {
+    let mut site = Site::start("");
+    let (visitor, token) = (site.visitor(), site.visitor().token());
+    site.reload("user default on nopass ~* +@all -xclaim\nrename-command ACL ''");
+    site.assert_unchanged_by(|| {
+        for (path, form) in WRITES {
+            let form = format!("{form}&token={token}&reason=x");
+            visitor.send("POST", &format!("{path}?{GROUP}"), &form).expect(403, "right");
+        }
+    });
 }

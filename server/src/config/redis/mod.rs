@@ -17,7 +17,7 @@ mod translate;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(super) use conf_file::{Reader, is_redis_conf};
 pub(super) use directive::{Directive, takes_several_words};
@@ -64,15 +64,20 @@ pub struct Rename {
 impl Config {
     /// Gives settings the meaning that they have in Redis, if there is a redis.conf. Call it once
     /// every source has been applied.
-    pub(super) fn finish_redis_conf(&mut self) {
+    pub(super) fn finish_redis_conf(&mut self, default_dir: &Path) {
         let Some(working_dir) = &self.redis.working_dir else { return };
         if self.dir == *working_dir {
-            self.dir = folder::store_in(working_dir);
+            self.dir = folder::store_in(working_dir, default_dir);
         }
         if self.tls.port.is_some() {
             self.tls.auth_clients.get_or_insert(ClientCertificates::Required);
         }
         self.bind.keep_ipv6_apart();
+    }
+
+    /// Whether `rename-command` disables the command of this name, in lower case.
+    pub fn disables(&self, command: &str) -> bool {
+        self.redis.renames.iter().any(|it| it.disables && it.command == command)
     }
 
     /// The Redis settings that were accepted but have no effect.

@@ -178,6 +178,20 @@ fn a_store_gets_a_folder_of_its_own_unless_dir_is_empty_or_is_one() {
     assert!(store().ends_with(Path::new("d/thalweg-data")));
     folder.write("d/segments/1", "");
     assert_eq!(store(), folder.0.path().join("d"));
+    folder.write("d/thalweg-data/MANIFEST", "");
+    assert!(store().ends_with(Path::new("d/thalweg-data")));
+}
+
+#[test]
+fn a_redis_conf_keeps_the_store_that_an_image_has_in_its_dir() {
+    let folder = Folder::new();
+    let (file, store) = (folder.0.path().join("r.conf"), folder.0.path().join("data/store"));
+    folder.write("r.conf", "dir $/data/");
+    let variables = [("THALWEG_DEFAULT_DIR".into(), store.clone().into())];
+    let sources = Sources::new(["thalweg-server".into(), file.into()], variables).unwrap();
+    assert_eq!(sources.load().unwrap().dir, store);
+    folder.write("data/store/MANIFEST", "");
+    assert_eq!(sources.load().unwrap().dir, store);
 }
 
 #[test]
