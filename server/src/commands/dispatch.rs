@@ -13,7 +13,7 @@ use super::admission::admit;
 use super::context::Context;
 use super::registry::Registry;
 use super::table::CommandRow;
-use super::{misses, pausing, refusals};
+use super::{idleness, misses, pausing, refusals};
 use crate::client::Client;
 use crate::client::reply_limit::Verdict;
 use crate::protocol::error::CommandResult;
@@ -275,6 +275,9 @@ impl Executor {
 
     #[inline]
     fn advance(&mut self, mut call: Call, args: Args<'_>) -> Progress {
+        if self.server.idle_times.are_kept() {
+            idleness::note_use(&self.context(), call.row, args);
+        }
         // Redis runs a blocked command again when it is served, but not when it times out.
         let mut has_run = true;
         let (position, mut outcome) = match call.stage {

@@ -18,6 +18,7 @@ mod copy;
 mod databases;
 mod dump;
 mod expiry;
+mod idleness;
 mod info;
 mod introspection;
 mod keys;

@@ -8,6 +8,7 @@ use thalweg::{Key, KeyType};
 
 use super::command::{Command, Handler};
 use super::context::Context;
+use super::idleness;
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::Category::Keyspace;
 use crate::protocol::spec::{Flag, KeyFlag, KeySpec};
@@ -26,7 +27,6 @@ const PACKED_LIST_BYTES: usize = 8185;
 /// The length of the longest 64-bit integer.
 const INTEGER_BYTES: usize = 20;
 
-const NO_IDLE_TIME: &str = "ERR idle time is not tracked, because no key is ever evicted";
 const NO_FREQUENCY: &str = "ERR An LFU maxmemory policy is not selected, access frequency not \
     tracked. Please note that when switching between policies at runtime LRU and LFU data will \
     take some time to adjust.";
@@ -40,15 +40,15 @@ const OBJECT: &[Command] = &[
         "key",
         "Names the encoding that Redis would give the value.",
     ),
-    row("object|freq", |ctx, args| untracked(ctx, args, NO_FREQUENCY)).docs(
+    row("object|freq", frequency).docs(
         "4.0.0",
         "key",
         "Fails if the key exists: how often it is used is not tracked.",
     ),
-    row("object|idletime", |ctx, args| untracked(ctx, args, NO_IDLE_TIME)).docs(
+    row("object|idletime", idleness::idle_time).docs(
         "2.2.3",
         "key",
-        "Fails if the key exists: when it was last used is not tracked.",
+        "Gives the seconds since the key was used, counting from the first such request.",
     ),
     row("object|refcount", refcount).docs("2.2.3", "key", "Gives 1 if the key exists."),
     Command::help("object|help", "6.2.0").category(Keyspace),
@@ -68,9 +68,9 @@ fn refcount(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     Ok(())
 }
 
-fn untracked(ctx: &mut Context<'_>, args: Args<'_>, error: &'static str) -> CommandResult {
+fn frequency(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if ctx.key(args.at(2)).exists()? {
-        return Err(CommandError::new(error));
+        return Err(CommandError::new(NO_FREQUENCY));
     }
     ctx.reply.null();
     Ok(())

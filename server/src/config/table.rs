@@ -281,7 +281,7 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             limits.max_script_memory = size(text, MIB..=GIB)? => value;
         "script-cache-bytes" SIZE, Live, "Memory for compiled Lua scripts; the least recently used go first",
             limits.script_cache_bytes = size(text, KIB..=ANY)? => value;
-        "pubsub-buffer-bytes" SIZE, Live, "Drop a subscriber that is this far behind",
+        "pubsub-buffer-bytes" SIZE, Live, "Drop a subscriber or a monitor that is this far behind",
             limits.pubsub_buffer_bytes = size(text, KIB..=ANY)? => value;
         "client-write-timeout" TIME, Live, "Drop a client that takes none of its reply for this long",
             limits.client_write_timeout = period(text)? => show_seconds(*value);

@@ -8,6 +8,7 @@ mod clients;
 mod committer;
 mod following;
 mod handle;
+mod idle_times;
 mod message;
 mod monitors;
 mod notifications;
@@ -33,6 +34,7 @@ pub use clients::Clients;
 pub use committer::Committer;
 pub use following::{Answer, Following, LinkState, Order};
 pub use handle::{ClientEvent, ClientHandle};
+pub use idle_times::IdleTimes;
 pub use message::Message;
 pub use monitors::{Monitors, Trace};
 pub use notifications::Notifications;
@@ -65,6 +67,7 @@ pub struct Server {
     pub clients: Clients,
     pub pause: ClientPause,
     pub monitors: Monitors,
+    pub idle_times: IdleTimes,
     pub pubsub: PubSub,
     pub notifications: Notifications,
     pub scripts: Scripts,
@@ -126,6 +129,7 @@ impl Server {
             clients: if config.is_member() { Clients::of_member() } else { Clients::default() },
             pause: ClientPause::default(),
             monitors: Monitors::default(),
+            idle_times: IdleTimes::default(),
             pubsub: PubSub::default(),
             notifications: Notifications::default(),
             scripts: Scripts::default(),
@@ -149,6 +153,7 @@ impl Server {
         }
         // A member that has stopped leading could never be told to end it.
         self.pause.end();
+        self.idle_times.forget();
         self.following.note_store_change();
         self.notifications.unsubscribe();
     }

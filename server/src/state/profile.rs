@@ -30,8 +30,7 @@ pub struct Profile {
     pub is_monitor: bool,
     /// Whether CLIENT PAUSE is holding its next command.
     pub is_postponed: bool,
-    /// What CLIENT NO-EVICT and NO-TOUCH have set. No client is evicted and no key's use is
-    /// recorded in any case, so they are only shown.
+    /// What CLIENT NO-EVICT and NO-TOUCH have set. No client is evicted, so the first is only shown.
     pub no_evict: bool,
     pub no_touch: bool,
     /// How many commands wait for EXEC, if MULTI has been sent.

@@ -3,6 +3,7 @@
 mod clients;
 mod cost;
 mod documented;
+mod idle_times;
 mod info;
 mod keys;
 mod lifecycle;

@@ -87,7 +87,7 @@ const CLIENT: &[Command] = &[
     row("client|no-touch", 3, modes::no_touch).docs(
         "7.2.0",
         "<ON|OFF>",
-        "Sets a flag in CLIENT LIST. No key's last use is recorded in any case.",
+        "Keeps the connection's reads from ending keys' idle times.",
     ),
     Command::help("client|help", "5.0.0").category(Connection),
 ];

@@ -258,7 +258,7 @@ pub const CASES: &[Case] = &[
     (&[], "MODULE LIST"),
     (&[&["HSET h f# v"]], "OBJECT ENCODING h"),
     (&[KEYS], "OBJECT REFCOUNT k#"),
-    (&[KEYS], "-OBJECT IDLETIME k#"),
+    (&[KEYS], "OBJECT IDLETIME k#"),
     (&[KEYS], "-OBJECT FREQ k#"),
     (&[], "-BACKUP b [LINK]"),
     (&[], "-SHUTDOWN [ABORT]"),
