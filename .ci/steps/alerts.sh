@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the shipped alert rules over made-up series, with Prometheus's own tool.
+# Runs the shipped alert rules over made-up series, and the dashboard's queries on a real Prometheus.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -13,4 +13,5 @@ if [ ! -x "$prefix/usr/bin/promtool" ]; then
 fi
 
 "$prefix/usr/bin/promtool" check rules docs/deploy/alerts.yml
-"$prefix/usr/bin/promtool" test rules tests/alerts/rules.yml
+"$prefix/usr/bin/promtool" test rules tests/alerts/*.yml
+PATH=$prefix/usr/bin:$PATH cargo test --workspace --test operations -- --ignored prometheus::

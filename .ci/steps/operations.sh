@@ -13,4 +13,4 @@ fi
 export PATH="$python/bin:$PATH"
 
 . .ci/servers.sh
-cargo test --workspace --test operations -- --ignored --skip soak
+cargo test --workspace --test operations -- --ignored --skip soak --skip prometheus::

@@ -1,4 +1,4 @@
-# Prometheus rules. docs/operations.md says what to do about each.
+# Prometheus rules. docs/monitoring.md says what to do about each.
 groups:
   - name: thalweg
     rules:
@@ -33,13 +33,35 @@ groups:
         expr: rate(thalweg_sync_seconds_sum[5m]) / rate(thalweg_sync_seconds_count[5m]) > 0.05
         for: 10m
         labels: { severity: ticket }
-      - alert: ThalwegBacklogGrowing
-        expr: thalweg_group_backlog > 10000 and deriv(thalweg_group_backlog[15m]) > 0
-        for: 15m
+      - alert: ThalwegSlowCommits
+        expr: histogram_quantile(0.99, rate(thalweg_commit_duration_seconds_bucket[5m])) > 0.25
+        for: 10m
         labels: { severity: ticket }
-      - alert: ThalwegStuckEntries
-        expr: thalweg_group_oldest_pending_age_seconds > 900
+      - alert: ThalwegSlowCommands
+        # On an idle daemon, one backup would be the whole percentile.
+        expr: >
+          histogram_quantile(0.99, sum without (command) (rate(thalweg_command_duration_seconds_bucket[5m]))) > 0.05
+          and sum without (command) (rate(thalweg_command_duration_seconds_count[5m])) > 1
+        for: 10m
+        labels: { severity: ticket }
+      - alert: ThalwegMemoryNearLimit
+        expr: thalweg_memory_used_bytes / thalweg_memory_limit_bytes > 0.9
         for: 5m
+        labels: { severity: page }
+      - alert: ThalwegBackupOld
+        # A daemon that restarts forgets a backup that was moved away, so this looks back. In a
+        # replica set, a backup on any member will do.
+        expr: >
+          time() - (
+            max_over_time(thalweg_last_backup_timestamp_seconds[26h])
+              and thalweg_backups_enabled == 1
+              unless on (job, instance) thalweg_replica_role
+            or max without (instance, pod) (
+              max_over_time(thalweg_last_backup_timestamp_seconds[26h])
+                and on (job, instance) last_over_time(thalweg_replica_role{role="leader"}[26h])
+            ) and max without (instance, pod) (thalweg_backups_enabled and on (job, instance) thalweg_replica_role) == 1
+          ) > 26 * 3600
+        for: 1h
         labels: { severity: ticket }
       - alert: ThalwegClientsNearLimit
         expr: thalweg_connected_clients / thalweg_max_clients > 0.8
@@ -56,8 +78,134 @@ groups:
           or rate(thalweg_errors_total{code="NOPERM"}[5m]) > 1
         for: 10m
         labels: { severity: ticket }
+  - name: thalweg-streams
+    rules:
+      # Every member of a replica set has every group, and one that is cut off has stale figures.
+      # So a `store:` series is a lone daemon's own, or the leader's without its instance. Each
+      # looks two minutes back, so that an election or a restart does not interrupt it.
+      - record: thalweg:member_leads
+        expr: max_over_time(thalweg_replica_role{role="leader"}[2m])
+      - record: store:thalweg_metrics_truncated
+        expr: >
+          last_over_time(thalweg_metrics_truncated[2m])
+            unless on (job, instance) thalweg:member_leads
+          or max without (instance, pod) (
+            last_over_time(thalweg_metrics_truncated[2m])
+              and on (job, instance) thalweg:member_leads == 1
+          )
+      - record: store:thalweg_group_backlog
+        expr: >
+          last_over_time(thalweg_group_backlog[2m])
+            unless on (job, instance) thalweg:member_leads
+          or max without (instance, pod) (
+            last_over_time(thalweg_group_backlog[2m])
+              and on (job, instance) thalweg:member_leads == 1
+          )
+      - record: store:thalweg_group_oldest_undelivered_age_seconds
+        expr: >
+          last_over_time(thalweg_group_oldest_undelivered_age_seconds[2m])
+            unless on (job, instance) thalweg:member_leads
+          or max without (instance, pod) (
+            last_over_time(thalweg_group_oldest_undelivered_age_seconds[2m])
+              and on (job, instance) thalweg:member_leads == 1
+          )
+      - record: store:thalweg_group_oldest_unacked_age_seconds
+        expr: >
+          last_over_time(thalweg_group_oldest_unacked_age_seconds[2m])
+            unless on (job, instance) thalweg:member_leads
+          or max without (instance, pod) (
+            last_over_time(thalweg_group_oldest_unacked_age_seconds[2m])
+              and on (job, instance) thalweg:member_leads == 1
+          )
+      - record: store:thalweg_group_oldest_pending_age_seconds
+        expr: >
+          last_over_time(thalweg_group_oldest_pending_age_seconds[2m])
+            unless on (job, instance) thalweg:member_leads
+          or max without (instance, pod) (
+            last_over_time(thalweg_group_oldest_pending_age_seconds[2m])
+              and on (job, instance) thalweg:member_leads == 1
+          )
+      - record: store:thalweg_group_removed_undelivered_total
+        expr: >
+          last_over_time(thalweg_group_removed_undelivered_total[2m])
+            unless on (job, instance) thalweg:member_leads
+          or max without (instance, pod) (
+            last_over_time(thalweg_group_removed_undelivered_total[2m])
+              and on (job, instance) thalweg:member_leads == 1
+          )
+      - record: store:thalweg_group_dead_letters_total
+        expr: >
+          last_over_time(thalweg_group_dead_letters_total[2m])
+            unless on (job, instance) thalweg:member_leads
+          or max without (instance, pod) (
+            last_over_time(thalweg_group_dead_letters_total[2m])
+              and on (job, instance) thalweg:member_leads == 1
+          )
+      - alert: ThalwegEntriesLost
+        # The count is stored, so increase() would take a restored backup for a loss, and miss one
+        # during an outage. This fires if the count has risen within 15 minutes, or since it was
+        # last seen before that, or if the group is new and has lost entries already.
+        expr: >
+          store:thalweg_group_removed_undelivered_total
+            > min_over_time(store:thalweg_group_removed_undelivered_total[15m])
+          or store:thalweg_group_removed_undelivered_total
+            > last_over_time(store:thalweg_group_removed_undelivered_total[1d] offset 15m)
+          or store:thalweg_group_removed_undelivered_total > 0
+            unless last_over_time(store:thalweg_group_removed_undelivered_total[1d] offset 15m)
+            and ignoring (db, stream, group) last_over_time(store:thalweg_metrics_truncated[1d] offset 15m) == 0
+        labels: { severity: page }
+      - alert: ThalwegDeadLetters
+        expr: >
+          store:thalweg_group_dead_letters_total
+            > min_over_time(store:thalweg_group_dead_letters_total[15m])
+          or store:thalweg_group_dead_letters_total
+            > last_over_time(store:thalweg_group_dead_letters_total[1d] offset 15m)
+          or store:thalweg_group_dead_letters_total > 0
+            unless last_over_time(store:thalweg_group_dead_letters_total[1d] offset 15m)
+            and ignoring (db, stream, group) last_over_time(store:thalweg_metrics_truncated[1d] offset 15m) == 0
+        labels: { severity: ticket }
+      - alert: ThalwegStuckEntries
+        # A group that works through old entries has old ones pending, but they get younger.
+        expr: >
+          (store:thalweg_group_oldest_unacked_age_seconds > 900 or store:thalweg_group_oldest_pending_age_seconds > 900)
+          unless delta(store:thalweg_group_oldest_unacked_age_seconds[5m]) < 0
+        for: 5m
+        labels: { severity: ticket }
+      - alert: ThalwegBacklogOld
+        expr: >
+          store:thalweg_group_oldest_undelivered_age_seconds > 900
+          unless delta(store:thalweg_group_oldest_undelivered_age_seconds[5m]) < 0
+        for: 5m
+        labels: { severity: ticket }
+      - alert: ThalwegBacklogGrowing
+        expr: store:thalweg_group_backlog > 10000 and deriv(store:thalweg_group_backlog[15m]) > 0
+        for: 15m
+        labels: { severity: ticket }
+      - alert: ThalwegNoDeliveries
+        # A Redis that is followed does not tell of reads with NOACK.
+        expr: >
+          rate(thalweg_group_deliveries_total[5m]) == 0 and thalweg_group_backlog > 0
+          and ignoring (group) rate(thalweg_stream_appends_total[5m]) > 0
+          unless on (job, instance) thalweg_following_info
+          unless on (job, instance) thalweg_replica_role{role="leader"} == 0
+        for: 5m
+        labels: { severity: ticket }
+      - alert: ThalwegNoAcks
+        expr: >
+          rate(thalweg_group_acks_total[5m]) == 0 and thalweg_group_pending > 0
+          and rate(thalweg_group_deliveries_total[5m]) > 0
+          unless on (job, instance) thalweg_replica_role{role="leader"} == 0
+        for: 5m
+        labels: { severity: ticket }
+      - alert: ThalwegManyRedeliveries
+        expr: >
+          rate(thalweg_group_redeliveries_total[5m]) > 0.1
+          and rate(thalweg_group_redeliveries_total[5m]) > rate(thalweg_group_deliveries_total[5m]) / 2
+          unless on (job, instance) thalweg_replica_role{role="leader"} == 0
+        for: 10m
+        labels: { severity: ticket }
       - alert: ThalwegMetricsTruncated
-        expr: thalweg_metrics_truncated == 1
+        expr: store:thalweg_metrics_truncated == 1
         for: 30m
         labels: { severity: ticket }
   - name: thalweg-replica-set

@@ -165,7 +165,7 @@ pub use types::{
     AppendOptions, Appended, AutoClaimOptions, BackupOptions, ClaimOptions, ConsumerDetails,
     ConsumerInfo, CursorOptions, DatabaseInfo, DeadLetterSource, Deletion, Event, EventKind,
     ExpireIf, FieldValue, Fsync, GroupDetails, GroupInfo, GroupLimits, GroupOptions, GroupPolicy,
-    GroupReadFrom, GroupReadOptions, Id, IdempotencyInfo, IdempotencyOptions, KeyType,
+    GroupReadFrom, GroupReadOptions, GroupStats, Id, IdempotencyInfo, IdempotencyOptions, KeyType,
     LastIdOptions, Limit, Name, NewId, ParseIdError, PendingEntry, PendingQuery, PendingSummary,
     PolicyRule, ReadFrom, Redrive, References, Release, ReleaseOptions, SearchOptions, SegmentInfo,
     SetOptions, Settings, Start, Stats, StreamLimits, StreamPolicy, StreamStats, Timing, Trim,

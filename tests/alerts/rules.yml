@@ -333,6 +333,7 @@ tests:
         values: 0x9 1x20
     alert_rule_test:
       - { alertname: ThalwegSourceUnreachable, eval_time: 7m, exp_alerts: [] }
+      - { alertname: ThalwegSourceLag, eval_time: 7m, exp_alerts: [] }
       - { alertname: ThalwegSourceOmissions, eval_time: 7m, exp_alerts: [] }
       - alertname: ThalwegSourceUnreachable
         eval_time: 20m
@@ -343,3 +344,56 @@ tests:
       - alertname: ThalwegSourceOmissions
         eval_time: 20m
         exp_alerts: [exp_labels: { job: thalweg, instance: c, severity: ticket }]
+
+  - name: one commit in twenty becomes slow
+    interval: 1m
+    input_series:
+      - series: thalweg_commit_duration_seconds_bucket{job="thalweg",instance="a",le="0.01"}
+        values: 0+1000x20 20950+950x19
+      - series: thalweg_commit_duration_seconds_bucket{job="thalweg",instance="a",le="1"}
+        values: 0+1000x40
+      - series: thalweg_commit_duration_seconds_bucket{job="thalweg",instance="a",le="+Inf"}
+        values: 0+1000x40
+    alert_rule_test:
+      - { alertname: ThalwegSlowCommits, eval_time: 20m, exp_alerts: [] }
+      - alertname: ThalwegSlowCommits
+        eval_time: 38m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: ticket }]
+
+  - name: one command in twenty becomes slow, while an idle daemon only takes backups
+    interval: 1m
+    input_series:
+      - series: thalweg_command_duration_seconds_bucket{job="thalweg",instance="a",command="xrange",le="0.001"}
+        values: 0+1000x20 20950+950x19
+      - series: thalweg_command_duration_seconds_bucket{job="thalweg",instance="a",command="xrange",le="1"}
+        values: 0+1000x40
+      - series: thalweg_command_duration_seconds_bucket{job="thalweg",instance="a",command="xrange",le="+Inf"}
+        values: 0+1000x40
+      - series: thalweg_command_duration_seconds_count{job="thalweg",instance="a",command="xrange"}
+        values: 0+1000x40
+      - series: thalweg_command_duration_seconds_bucket{job="thalweg",instance="b",command="backup",le="0.001"}
+        values: 0x40
+      - series: thalweg_command_duration_seconds_bucket{job="thalweg",instance="b",command="backup",le="1"}
+        values: 0+1x40
+      - series: thalweg_command_duration_seconds_bucket{job="thalweg",instance="b",command="backup",le="+Inf"}
+        values: 0+1x40
+      - series: thalweg_command_duration_seconds_count{job="thalweg",instance="b",command="backup"}
+        values: 0+1x40
+    alert_rule_test:
+      - { alertname: ThalwegSlowCommands, eval_time: 20m, exp_alerts: [] }
+      - alertname: ThalwegSlowCommands
+        eval_time: 38m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: ticket }]
+
+  - name: memory nears its limit
+    interval: 1m
+    input_series:
+      - series: thalweg_memory_used_bytes{job="thalweg",instance="a"}
+        values: 800x10 950x10
+      - series: thalweg_memory_limit_bytes{job="thalweg",instance="a"}
+        values: 1000x21
+    alert_rule_test:
+      - { alertname: ThalwegMemoryNearLimit, eval_time: 10m, exp_alerts: [] }
+      - alertname: ThalwegMemoryNearLimit
+        eval_time: 20m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: page }]

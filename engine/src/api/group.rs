@@ -4,8 +4,8 @@ use super::{Consumer, Stream};
 use crate::error::Result;
 use crate::ops::{GroupKey, Op, Released, Step};
 use crate::types::{
-    ConsumerInfo, CursorOptions, Deletion, GroupInfo, GroupLimits, GroupPolicy, Id, Name,
-    PendingEntry, PendingQuery, PendingSummary, References, Release, ReleaseOptions, Start,
+    ConsumerInfo, CursorOptions, Deletion, GroupInfo, GroupLimits, GroupPolicy, GroupStats, Id,
+    Name, PendingEntry, PendingQuery, PendingSummary, References, Release, ReleaseOptions, Start,
 };
 
 /// A consumer group: a cursor in a stream, and the entries that were delivered
@@ -105,6 +105,32 @@ impl Group {
     /// Describes the group.
     pub fn info(&self) -> Result<GroupInfo> {
         self.run(|op, group| op.group_info(group))
+    }
+
+    /// The group's counts and ages, for a monitor. It reads a few blocks at most.
+    ///
+    /// ```
+    /// use thalweg::{Start, Store, Trim, Wait};
+    ///
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let store = Store::open(&folder)?;
+    /// let orders = store.stream("orders");
+    /// let billing = orders.create_group("billing", Start::Beginning)?;
+    /// for item in ["tea", "rice", "salt"] {
+    ///     orders.append([("item", item)])?;
+    /// }
+    /// billing.consumer("worker").read(1, Wait::No)?;
+    /// orders.trim(Trim::max_len(1))?;
+    ///
+    /// let stats = billing.stats()?;
+    /// assert_eq!((stats.delivered, stats.removed_undelivered), (1, 1));
+    /// assert!(stats.oldest_undelivered.is_some());
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn stats(&self) -> Result<GroupStats> {
+        self.run(|op, group| op.group_stats(group))
     }
 
     /// Describes the consumers, by name.

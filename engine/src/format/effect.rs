@@ -10,6 +10,7 @@ use std::ops::Range;
 use super::block::Span;
 use super::fields::PackedFields;
 use super::notice::Notice;
+use super::tally::Tally;
 use super::value_change::ValueChange;
 use super::verb::Verb;
 use crate::types::time::Millis;
@@ -103,6 +104,8 @@ pub(crate) enum Effect<'a> {
         group: &'a [u8],
         cursor: Id,
         entries_read: Option<u64>,
+        /// Format 1 has none.
+        tally: Option<Tally>,
     },
     RemoveGroup {
         stream: u64,

@@ -5,6 +5,7 @@ use super::codec::{Decoded, Decoder, Malformed, Put};
 use super::effect::{Counters, Effect, IdempotencyWindow, KeyRemoval, Location, PendingRemoval};
 use super::fields::PackedFields;
 use super::notice::Notice;
+use super::tally::Tally;
 use super::value_change::{VALUE_TAGS, ValueChange};
 use super::verb::Verb;
 use crate::types::{GroupPolicy, StreamPolicy};
@@ -27,6 +28,7 @@ const PLACE_TAIL: u8 = 22;
 const SET_WINDOW: u8 = 32;
 const PUT_IDEMPOTENCY_KEY: u8 = 33;
 const EXPIRE_IDEMPOTENCY_KEYS: u8 = 34;
+const PUT_TALLIED_GROUP: u8 = 47;
 const PUT_GROUP: u8 = 48;
 const REMOVE_GROUP: u8 = 49;
 const PUT_CONSUMER: u8 = 50;
@@ -156,11 +158,12 @@ impl<'a> Effect<'a> {
                 out.put_varint(until);
                 EXPIRE_IDEMPOTENCY_KEYS
             }
-            Self::PutGroup { group, cursor, entries_read, .. } => {
+            Self::PutGroup { group, cursor, entries_read, tally, .. } => {
                 out.put_bytes(group);
                 out.put_id(cursor);
                 out.put_optional(entries_read);
-                PUT_GROUP
+                tally.inspect(|tally| tally.encode(out));
+                if tally.is_some() { PUT_TALLIED_GROUP } else { PUT_GROUP }
             }
             Self::RemoveGroup { group, .. } => {
                 out.put_bytes(group);
@@ -312,11 +315,12 @@ impl<'a> Effect<'a> {
             EXPIRE_IDEMPOTENCY_KEYS => {
                 Self::ExpireIdempotencyKeys { stream, until: input.varint()? }
             }
-            PUT_GROUP => Self::PutGroup {
+            PUT_GROUP | PUT_TALLIED_GROUP => Self::PutGroup {
                 stream,
                 group: input.bytes()?,
                 cursor: input.id()?,
                 entries_read: input.optional()?,
+                tally: (tag == PUT_TALLIED_GROUP).then(|| Tally::decode(input)).transpose()?,
             },
             REMOVE_GROUP => Self::RemoveGroup { stream, group: input.bytes()? },
             PUT_CONSUMER => Self::PutConsumer {

@@ -16,6 +16,7 @@ mod notice;
 mod policy_codec;
 mod segment;
 mod stored_block;
+mod tally;
 mod value_change;
 mod verb;
 
@@ -40,6 +41,7 @@ pub(crate) use manifest::{ListedFile, Manifest};
 pub(crate) use notice::Notice;
 pub(crate) use segment::{FOOTER_BYTES, Footer, IndexRow, SegmentLabel};
 pub(crate) use stored_block::{BLOCK_HEADER_BYTES, BLOCK_MAGIC, BlockEncoder, BlockHeader};
+pub(crate) use tally::Tally;
 pub use value_change::MAX_GAP_BYTES;
 pub(crate) use value_change::{Expiry, MAX_STRING_BYTES, ValueChange};
 pub(crate) use verb::Verb;

@@ -99,7 +99,10 @@ impl Snapshot {
             return Err(Error::damaged(&root.join(&fault.file), fault.offset, fault.problem));
         }
         let mut state = load_checkpoint(&directory, &manifest, Sizes::default().block)?;
-        let end = replay(&log.ring, &manifest, |effect| state.apply(effect))?;
+        let end = replay(&log.ring, &manifest, |effect| {
+            state.tally(effect);
+            state.apply(effect)
+        })?;
 
         Ok(Some(Self::from(Salvaged {
             directory,

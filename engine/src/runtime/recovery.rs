@@ -52,7 +52,10 @@ pub(crate) fn load_checkpoint(
 
 /// Applies the commits since the checkpoint. Writes nothing.
 pub(super) fn replay_log(ring: &Ring, manifest: &Manifest, state: &mut State) -> Result<LogEnd> {
-    let end = replay(ring, manifest, |effect| state.apply(effect))?;
+    let end = replay(ring, manifest, |effect| {
+        state.tally(effect);
+        state.apply(effect)
+    })?;
     if let Some(torn) = end.torn_write(ring) {
         tracing::warn!("dropping {torn}: the log ends with commit {}", end.sequence);
     }

@@ -50,7 +50,9 @@ impl Stream {
 
     fn change_group(&mut self, effect: &Effect) -> Decoded<()> {
         match *effect {
-            Effect::PutGroup { group, cursor, entries_read, .. } => {
+            Effect::PutGroup { group, cursor, entries_read, tally, .. } => {
+                let tally = tally.unwrap_or_else(|| self.moved_tally(group, cursor, None));
+                self.has_cursors_ahead |= cursor > self.counters.last_id;
                 if !self.groups.contains_key(group) {
                     self.add_group(Name::new(group));
                 }
@@ -58,7 +60,7 @@ impl Stream {
                 if let Some((index, number)) = indexed {
                     index.move_cursor(number, group.cursor, cursor);
                 }
-                (group.cursor, group.entries_read) = (cursor, entries_read);
+                (group.cursor, group.entries_read, group.tally) = (cursor, entries_read, tally);
             }
             Effect::PutConsumer { group, consumer, seen, active, .. } => {
                 self.dirty_group(group)?.0.put_consumer(consumer, seen, active);
@@ -141,7 +143,7 @@ impl Stream {
         Ok(())
     }
 
-    fn dirty_group(&mut self, name: &[u8]) -> Decoded<(&mut Group, Indexed<'_>)> {
+    pub(super) fn dirty_group(&mut self, name: &[u8]) -> Decoded<(&mut Group, Indexed<'_>)> {
         let group =
             self.groups.get_mut(name).ok_or(Malformed("a record names an unknown group"))?;
         if !mem::replace(&mut group.is_dirty, true) {

@@ -36,12 +36,16 @@ impl State {
                 if counters.head == ordinal {
                     counters.node_base = ordinal;
                 }
+                let old_last_id = counters.last_id;
                 (counters.end, counters.last_id, counters.last_second) = (ordinal + 1, id, second);
                 counters.entries_added = counters.entries_added.saturating_add(1);
                 stream.extents.append(ordinal, id, second, fields, self.block_bytes);
                 self.changes.has_entries = true;
                 if stream.has_marks_ahead {
                     stream.change_holders(id..=id, |group| group.revive(id));
+                }
+                if stream.has_cursors_ahead {
+                    stream.pass_cursors(old_last_id, true);
                 }
             }
             Effect::MoveHead { head, .. } => stream.move_head(head, files)?,
@@ -53,8 +57,12 @@ impl State {
                 if counters.end < stream.counters.end || counters.node_base > counters.head {
                     return Err(OUT_OF_BOUNDS);
                 }
+                let old_last_id = stream.counters.last_id;
                 stream.counters = Counters { head: stream.counters.head, ..counters };
                 stream.move_head(counters.head, files)?;
+                if counters.last_id != old_last_id {
+                    stream.pass_cursors(old_last_id, false);
+                }
             }
             Effect::Rewind { end, id, .. } => {
                 stream.rewinds.push(end, id);

@@ -9,7 +9,7 @@ use super::group_changes::GroupChanges;
 use super::pending_row::{DeliveryOrder, FIRST_OWNED_RANK, Least, PendingRow, RELEASED};
 use super::redriven::Redriven;
 use super::sorted::{Sorted, Summary};
-use crate::format::{Decoded, Malformed};
+use crate::format::{Decoded, Malformed, Tally};
 use crate::types::time::Millis;
 use crate::types::{Id, Name};
 
@@ -28,6 +28,7 @@ pub(crate) struct Consumer {
 pub(crate) struct Group {
     pub cursor: Id,
     pub entries_read: Option<u64>,
+    pub tally: Tally,
     pub rows: Sorted<PendingRow, Least>,
     pub released: u64,
     /// How many rows are marked as dangling.

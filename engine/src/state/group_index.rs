@@ -91,6 +91,16 @@ impl Stream {
         self.unindexed_groups().map(|(_, group)| group.cursor).chain(indexed).min()
     }
 
+    /// The groups whose cursors are above `after` and not above `last`, with those cursors.
+    pub(super) fn cursors_between(&self, after: Id, last: Id) -> impl Iterator<Item = (&Name, Id)> {
+        let asked = self.unindexed_groups().map(|(name, group)| (name, group.cursor));
+        let indexed = self.group_index.iter().flat_map(move |index| {
+            let cursors = index.cursors.range((after, u64::MAX)..=(last, u64::MAX));
+            cursors.filter_map(|(cursor, number)| Some((index.names.get(number)?, *cursor)))
+        });
+        asked.filter(move |(_, cursor)| after < *cursor && *cursor <= last).chain(indexed)
+    }
+
     /// The groups that have any of `ids` pending. One that has several may come more than once.
     pub fn holders(&self, ids: RangeInclusive<Id>) -> impl Iterator<Item = &Name> {
         let (first, last) = ids.into_inner();
@@ -176,7 +186,7 @@ mod tests {
                 _ if step % 2000 > 1800 => Effect::RemoveGroup { stream, group },
                 (_, 0) => Effect::RemoveGroup { stream, group },
                 (None, _) | (_, 1) => {
-                    Effect::PutGroup { stream, group, cursor: id, entries_read: None }
+                    Effect::PutGroup { stream, group, cursor: id, entries_read: None, tally: None }
                 }
                 (Some(0), _) => {
                     Effect::PutConsumer { stream, group, consumer, seen: 0, active: None }

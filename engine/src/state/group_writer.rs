@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::group::{Consumer, Group};
 use super::group_changes::DrainedChanges;
 use super::pending_row::PendingRow;
-use crate::format::{Effect, PendingRemoval};
+use crate::format::{Effect, PendingRemoval, Tally};
 use crate::types::{Id, Name};
 
 pub(super) struct GroupWriter<'a> {
@@ -19,11 +19,22 @@ pub(super) struct GroupWriter<'a> {
 impl<'a> GroupWriter<'a> {
     /// Writes the group's own record, which must precede those of its consumers and rows.
     pub fn new(stream: u64, name: &'a Name, group: &'a Group, out: &'a mut Vec<u8>) -> Self {
+        Self::with_tally(stream, name, group, group.tally, out)
+    }
+
+    pub fn with_tally(
+        stream: u64,
+        name: &'a Name,
+        group: &'a Group,
+        tally: Tally,
+        out: &'a mut Vec<u8>,
+    ) -> Self {
         Effect::PutGroup {
             stream,
             group: name,
             cursor: group.cursor,
             entries_read: group.entries_read,
+            tally: Some(tally),
         }
         .encode(out);
         Self { stream, name, group, out }

@@ -39,6 +39,7 @@ mod sorted;
 mod store;
 mod stream;
 mod stream_copy;
+mod tallies;
 mod timers;
 mod tombstones;
 mod values;

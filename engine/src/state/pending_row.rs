@@ -125,6 +125,10 @@ pub(crate) struct Least {
 }
 
 impl Least {
+    pub fn has_released(self) -> bool {
+        self.rank == 0
+    }
+
     /// Whether any of the rows has been left alone long enough to be claimed.
     pub fn is_idle(self, min_idle: u64, now: Millis) -> bool {
         self.rank.checked_sub(1).is_none_or(|time| now.saturating_sub(time) >= min_idle)

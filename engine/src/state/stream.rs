@@ -38,6 +38,8 @@ pub(crate) struct Stream {
     /// Whether a group has marked a row above the last ID as having no entry. Only then can an
     /// append make a mark untrue.
     pub(super) has_marks_ahead: bool,
+    /// Whether a group's cursor may be above the last ID. Only then can an append pass one.
+    pub(super) has_cursors_ahead: bool,
     pub acked_scan: Option<Box<AckedScan>>,
     pub policies: Option<Box<Policies>>,
     /// When housekeeping will next look at the stream.
@@ -68,6 +70,7 @@ impl Stream {
             group_bytes: 0,
             redriven_bytes: 0,
             has_marks_ahead: false,
+            has_cursors_ahead: false,
             acked_scan: None,
             policies: None,
             timer: None,

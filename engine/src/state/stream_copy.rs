@@ -2,7 +2,7 @@
 
 use super::group_writer::GroupWriter;
 use super::stream::Stream;
-use crate::format::Effect;
+use crate::format::{Effect, Tally};
 use crate::types::{Id, StreamPolicy};
 
 /// An upper bound on a record of a group or an idempotency key, without its names.
@@ -35,8 +35,8 @@ impl Stream {
     }
 
     /// The encoded effects that give the stream numbered `stream` this one's idempotency keys,
-    /// groups, policies and expiry time.
-    pub fn describe_as(&self, stream: u64) -> Vec<u8> {
+    /// groups, policies and expiry time. It has this one's live entries from the ordinal `head` on.
+    pub fn describe_as(&self, stream: u64, head: u64) -> Vec<u8> {
         let mut out = Vec::new();
         for (producer, keys) in self.idempotency_keys.producers_after(None) {
             for &(ref key, id) in keys {
@@ -44,7 +44,11 @@ impl Stream {
             }
         }
         for (name, group) in &self.groups {
-            let mut writer = GroupWriter::new(stream, name, group, &mut out);
+            let mut tally = Tally::default();
+            if group.tally.is_placed() {
+                tally.position = head + self.count(0..group.tally.position);
+            }
+            let mut writer = GroupWriter::with_tally(stream, name, group, tally, &mut out);
             group.consumers().for_each(|consumer| writer.consumer(consumer));
             writer.rows(group.rows.iter_from(&Id::MIN));
         }

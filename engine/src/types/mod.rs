@@ -48,7 +48,7 @@ pub use policy::{GroupLimits, GroupPolicy, Limit, PolicyRule, StreamLimits, Stre
 pub use read::{GroupReadFrom, GroupReadOptions, ReadFrom, Wait};
 pub use search::SearchOptions;
 pub use settings::{Fsync, Settings};
-pub use stats::{Stats, StreamStats, Timing};
+pub use stats::{GroupStats, Stats, StreamStats, Timing};
 pub use strings::{Comparison, NewExpiry, SetOptions, StringWrite};
 pub(crate) use trim::Threshold;
 pub use trim::{References, Trim};

@@ -1,4 +1,4 @@
-//! Statistics, which are not stored.
+//! Statistics of a store, a stream and a group.
 
 use std::time::{Duration, SystemTime};
 
@@ -84,6 +84,32 @@ pub struct StreamStats {
     pub groups: u64,
     /// Tells this stream from any other that has had its key in this store. A rename keeps it.
     pub number: u64,
+}
+
+/// What has become of a group's entries, and how old the oldest that wait are.
+///
+/// The counts start when the group is created, and are stored with it. An age is the time since
+/// the entry was appended, so no release or redelivery resets it. It may be up to a second short,
+/// and is `None` if there is no such entry.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GroupStats {
+    /// New entries that reads have taken from past the cursor.
+    pub delivered: u64,
+    /// Further deliveries of pending entries. A claim of IDs only is not one.
+    pub redelivered: u64,
+    /// Pending entries that were acknowledged.
+    pub acked: u64,
+    /// Pending entries that were moved to a dead-letter stream.
+    pub dead_lettered: u64,
+    /// Entries that retention, a trim or a delete removed while the group had yet to read them.
+    pub removed_undelivered: u64,
+    /// The age of the first entry past the cursor.
+    pub oldest_undelivered: Option<Duration>,
+    /// The age of the oldest pending entry, with an owner or without.
+    pub oldest_unacked: Option<Duration>,
+    /// The age of the oldest pending entry that has no owner.
+    pub oldest_released: Option<Duration>,
 }
 
 /// How often something ran, and for how long.

@@ -8,6 +8,9 @@ pub(crate) type Millis = u64;
 /// The latest time that is stored; later ones are clamped to it.
 pub(crate) const LATEST: Millis = i64::MAX as u64;
 
+/// The start of the year 2000. A lower ID is a counter, not a time.
+pub(crate) const EARLIEST_PLAUSIBLE: Millis = 946_684_800_000;
+
 pub(crate) fn millis(duration: Duration) -> u64 {
     u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
 }

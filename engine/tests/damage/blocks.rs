@@ -182,3 +182,18 @@ fn a_damaged_index_or_footer_is_rebuilt_from_the_blocks() {
         assert_eq!(answers.failures(), 0);
     }
 }
+
+#[test]
+fn a_group_that_is_stuck_at_damage_still_has_its_ages() {
+    for wounded in Wounded::in_header_and_in_body() {
+        let ticks = wounded.store.stream("ticks");
+        let (new, busy) = (ticks.group("new"), ticks.group("busy"));
+        new.consumer("worker").read(wounded.before().len(), Wait::No).unwrap();
+        assert!(new.stats().unwrap().oldest_undelivered.is_some());
+        busy.ack(wounded.before()).unwrap();
+        assert!(busy.stats().unwrap().oldest_unacked.is_some());
+
+        new.set_cursor(Start::After(id(15))).unwrap();
+        assert_eq!(new.stats().unwrap().delivered, 12);
+    }
+}

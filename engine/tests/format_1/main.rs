@@ -25,7 +25,9 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use thalweg::unstable::Snapshot;
-use thalweg::{AppendOptions, GroupReadFrom, GroupReadOptions, Options, Store, StreamPolicy, Wait};
+use thalweg::{
+    AppendOptions, GroupReadFrom, GroupReadOptions, Options, Store, StreamPolicy, Trim, Wait,
+};
 
 use self::contents::Contents;
 use self::engine::contents_of;
@@ -75,6 +77,26 @@ fn append_time(ts: &[u8]) -> u64 {
 fn the_stores_open_with_all_their_contents() {
     for copy in copies() {
         assert_lists(&contents_of(&options().open(&copy).unwrap()), CONTENTS);
+    }
+}
+
+#[test]
+fn a_group_counts_its_losses_from_the_first_look_at_them() {
+    for copy in copies() {
+        let store = options().open(&copy).unwrap();
+        let keys = store.database(0).unwrap().first_keys(.., 100).unwrap();
+        let groups = keys.iter().map(|key| store.stream(key)).flat_map(|stream| {
+            stream.groups().unwrap().into_iter().map(move |it| (stream.key().clone(), it))
+        });
+        let (key, info) = groups.max_by_key(|(_, info)| info.backlog).unwrap();
+        let stats = store.stream(&key).group(&info.name).stats().unwrap();
+        assert!(info.backlog > 0 && stats.oldest_undelivered.is_some());
+        store.stream(&key).trim(Trim::max_len(0)).unwrap();
+        store.close().unwrap();
+
+        let group = options().open(&copy).unwrap().stream(&key).group(&info.name);
+        let lost = group.stats().unwrap().removed_undelivered - stats.removed_undelivered;
+        assert_eq!(lost, info.backlog);
     }
 }
 

@@ -37,6 +37,7 @@ fn backup(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     }
     let outcome = ctx.store.backup_with(&path, &options);
     outcome.inspect_err(|error| tracing::warn!("a backup failed: {error}"))?;
+    ctx.server.last_backup.record();
     tracing::info!("wrote the backup {}", path.display());
     ctx.reply.ok();
     Ok(())

@@ -367,9 +367,7 @@ impl Executor {
 
     #[inline]
     fn record(&mut self, call: Call, args: Args<'_>) -> Progress {
-        let stats = self.server.stats.command(call.row.id);
-        stats.calls.add(1);
-        stats.nanoseconds.add(call.spent.as_nanos() as u64);
+        self.server.stats.command(call.row.id).calls.record(call.spent);
         self.commands += 1;
         if self.server.slowlog.wants(call.row, call.spent) {
             let handle = &self.client.handle;

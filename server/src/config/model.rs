@@ -220,7 +220,7 @@ impl Default for Config {
             http_port: None,
             http_tls: false,
             console: ConsoleConfig::default(),
-            metrics_max_series: 10_000,
+            metrics_max_series: 30_000,
             ready_sync_timeout: Duration::from_secs(5),
             slowlog_log_slower_than: Some(Duration::from_millis(10)),
             slowlog_max_len: 128,

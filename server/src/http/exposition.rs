@@ -5,6 +5,8 @@ use std::fmt::Display;
 use data_encoding::HEXLOWER;
 use ring::digest::{SHA256, digest};
 
+use crate::state::Histogram;
+
 pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 const MAX_LABEL_BYTES: usize = 200;
 
@@ -37,11 +39,38 @@ impl Page {
     ) {
         self.heading(name, kind, help);
         for (labels, value) in samples {
-            self.0 += &match labels.as_ref() {
-                "" => format!("thalweg_{name} {value}\n"),
-                labels => format!("thalweg_{name}{{{labels}}} {value}\n"),
-            };
+            self.sample(name, labels.as_ref(), value);
         }
+    }
+
+    /// As [`family`](Self::family), for histograms of seconds.
+    pub fn histograms<'a>(
+        &mut self,
+        name: &str,
+        help: &str,
+        histograms: impl IntoIterator<Item = (&'a str, &'a Histogram)>,
+    ) {
+        self.heading(name, "histogram", help);
+        let [bucket, sum, count] = ["bucket", "sum", "count"].map(|it| format!("{name}_{it}"));
+        for (labels, histogram) in histograms {
+            let comma = if labels.is_empty() { "" } else { "," };
+            // The count must equal the last bucket, and the histogram may grow meanwhile.
+            let mut all = 0;
+            for (bound, within) in histogram.cumulative() {
+                let bound = if bound.is_finite() { bound.to_string() } else { "+Inf".into() };
+                self.sample(&bucket, &format!("{labels}{comma}le=\"{bound}\""), within);
+                all = within;
+            }
+            self.sample(&sum, labels, histogram.total().as_secs_f64());
+            self.sample(&count, labels, all);
+        }
+    }
+
+    fn sample(&mut self, name: &str, labels: &str, value: impl Display) {
+        self.0 += &match labels {
+            "" => format!("thalweg_{name} {value}\n"),
+            labels => format!("thalweg_{name}{{{labels}}} {value}\n"),
+        };
     }
 
     fn heading(&mut self, name: &str, kind: &str, help: &str) {

@@ -15,6 +15,7 @@ use super::{credentials, following_metrics, health, replica_metrics};
 use crate::acl::{Source, User, Users};
 use crate::console;
 use crate::process::clock::unix_seconds;
+use crate::process::memory::Memory;
 use crate::state::{CommandStats, Server};
 
 /// Well inside Prometheus's default of 10 seconds for the whole scrape.
@@ -64,6 +65,8 @@ pub(super) async fn scrape(
         write_commits(&mut page, &stats);
         write_space(&mut page, &stats);
         following_metrics::write(&mut page, server);
+        write_memory(&mut page, server);
+        write_backups(&mut page, server, &stats);
         let streams =
             tokio::time::timeout(STREAM_WALK_TIMEOUT, walk_streams(&http_state, server, viewer));
         streams.await.ok().flatten().unwrap_or_default().write(&mut page);
@@ -112,7 +115,7 @@ fn write_commands(page: &mut Page, server: &Server) {
     let commands = server.users.commands().iter().enumerate();
     let used: Vec<(String, &CommandStats)> = commands
         .map(|(id, spec)| (label("command", spec.name.as_bytes()), server.stats.command(id)))
-        .filter(|(_, stats)| stats.calls.get() + stats.rejected_calls.get() > 0)
+        .filter(|(_, stats)| stats.calls.count() + stats.rejected_calls.get() > 0)
         .collect();
     let mut per_command = |name, help, value: fn(&CommandStats) -> f64| {
         page.family(
@@ -122,13 +125,17 @@ fn write_commands(page: &mut Page, server: &Server) {
             used.iter().map(|(labels, stats)| (labels, value(stats))),
         );
     };
-    per_command("commands_total", "Commands run.", |it| it.calls.get() as f64);
+    per_command("commands_total", "Commands run.", |it| it.calls.count() as f64);
     per_command("command_errors_total", "Commands that failed or were refused.", |it| {
         (it.failed_calls.get() + it.rejected_calls.get()) as f64
     });
     per_command("command_seconds_total", "Time running commands, without waits.", |it| {
-        it.nanoseconds.get() as f64 / 1e9
+        it.calls.total().as_secs_f64()
     });
+    let times = used.iter().map(|(labels, stats)| (labels.as_str(), &stats.calls));
+    page.histograms("command_duration_seconds", "Time running a command, without waits.", times);
+    let waits = [("", &server.stats.commit_waits)];
+    page.histograms("commit_duration_seconds", "Time that replies waited for a commit.", waits);
     let errors = server.stats.errors();
     let errors = errors.iter().map(|(code, count)| (label("code", code.as_bytes()), count));
     page.family("errors_total", "counter", "Error replies, by their first word.", errors);
@@ -164,4 +171,23 @@ fn write_space(page: &mut Page, stats: &Stats) {
     page.gauge("cache_bytes", "Memory held by cached blocks and indexes.", stats.cache_bytes);
     page.counter("cache_hits_total", "Blocks found in the cache.", stats.cache_hits);
     page.counter("cache_misses_total", "Blocks read from their files.", stats.cache_misses);
+}
+
+#[rustfmt::skip]
+fn write_memory(page: &mut Page, server: &Server) {
+    let memory = Memory::read();
+    for (name, help, bytes) in [
+        ("memory_used_bytes", "Resident memory that no file backs.", memory.used),
+        ("memory_resident_bytes", "Resident memory, with mapped files.", memory.resident),
+        ("memory_limit_bytes", "The control group's limit, or the machine's memory.", memory.limit()),
+    ] {
+        page.family(name, "gauge", help, bytes.map(|bytes| ("", bytes)));
+    }
+    page.gauge("script_bytes", "Memory held by cached scripts.", server.scripts.cache.usage().bytes);
+}
+
+#[rustfmt::skip]
+fn write_backups(page: &mut Page, server: &Server, stats: &Stats) {
+    page.gauge("backups_enabled", "1 if backup-dir is set.", u8::from(server.config.get().backup_dir.is_some()));
+    page.gauge("last_backup_timestamp_seconds", "When the last one succeeded, or 0.", unix_seconds(stats.last_backup));
 }

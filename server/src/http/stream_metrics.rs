@@ -1,8 +1,9 @@
 //! The series for each stream and group.
 
 use std::ops::Bound;
+use std::time::Duration;
 
-use thalweg::{Error, GroupInfo, Name, Store, Stream};
+use thalweg::{Error, GroupInfo, GroupStats, Name, Store, Stream};
 
 use super::exposition::{Page, label};
 use crate::acl::User;
@@ -10,34 +11,55 @@ use crate::acl::User;
 /// Keys fetched at a time, so that a scrape holds the store's lock only briefly.
 const KEYS_PER_STEP: usize = 256;
 
+/// A name, a help text and a value. It is a counter if the name ends in `_total`.
 type Metric<T> = (&'static str, &'static str, fn(&T) -> f64);
 
-struct StreamSize {
+struct StreamFigures {
     entries: u64,
     bytes: u64,
+    appends: u64,
 }
 
-const STREAM_METRICS: [Metric<StreamSize>; 2] = [
+struct GroupFigures {
+    info: GroupInfo,
+    stats: GroupStats,
+}
+
+const STREAM_METRICS: [Metric<StreamFigures>; 3] = [
     ("stream_length", "Entries in the stream.", |it| it.entries as f64),
     ("stream_bytes", "Bytes that the stream's entries take.", |it| it.bytes as f64),
+    ("stream_appends_total", "Entries appended.", |it| it.appends as f64),
 ];
 
-const GROUP_METRICS: [Metric<GroupInfo>; 4] = [
-    ("group_backlog", "Exact number of entries not yet delivered.", |it| it.backlog as f64),
-    ("group_pending", "Entries delivered and not acknowledged.", |it| it.pending as f64),
-    ("group_consumers", "Consumers in the group.", |it| it.consumers as f64),
+#[rustfmt::skip]
+const GROUP_METRICS: [Metric<GroupFigures>; 11] = [
+    ("group_backlog", "Exact number of entries not yet delivered.", |it| it.info.backlog as f64),
+    ("group_pending", "Entries delivered and not acknowledged.", |it| it.info.pending as f64),
+    ("group_consumers", "Consumers in the group.", |it| it.info.consumers as f64),
+    ("group_deliveries_total", "New entries delivered.", |it| it.stats.delivered as f64),
+    ("group_redeliveries_total", "Further deliveries of pending entries.", |it| it.stats.redelivered as f64),
+    ("group_acks_total", "Entries acknowledged.", |it| it.stats.acked as f64),
+    ("group_dead_letters_total", "Entries moved to a dead-letter stream.", |it| it.stats.dead_lettered as f64),
+    ("group_removed_undelivered_total", "Entries trimmed or deleted before delivery.", |it| it.stats.removed_undelivered as f64),
+    ("group_oldest_undelivered_age_seconds", "Time since the next new entry was appended.", |it| seconds(it.stats.oldest_undelivered)),
+    ("group_oldest_unacked_age_seconds", "Time since the oldest pending entry was appended.", |it| seconds(it.stats.oldest_unacked)),
     (
         "group_oldest_pending_age_seconds",
-        "Longest time since a pending entry was last delivered.",
-        |it| it.longest_idle.unwrap_or_default().as_secs_f64(),
+        "Longest time since a pending entry was last delivered or, if released, appended.",
+        |it| seconds(it.info.longest_idle.max(it.stats.oldest_released)),
     ),
 ];
+
+fn seconds(age: Option<Duration>) -> f64 {
+    age.unwrap_or_default().as_secs_f64()
+}
 
 /// The figures of the first streams and groups, by database and key, each with its labels.
 #[derive(Default)]
 pub(super) struct StreamMetrics {
-    streams: Vec<(String, StreamSize)>,
-    groups: Vec<(String, GroupInfo)>,
+    streams: Vec<(String, StreamFigures)>,
+    groups: Vec<(String, GroupFigures)>,
+    has_unreadable_groups: bool,
     is_complete: bool,
 }
 
@@ -64,7 +86,7 @@ impl StreamMetrics {
                 after = Bound::Excluded(last);
             }
         }
-        metrics.is_complete = true;
+        metrics.is_complete = !metrics.has_unreadable_groups;
         Ok(metrics)
     }
 
@@ -78,17 +100,24 @@ impl StreamMetrics {
         if self.series() + STREAM_METRICS.len() > max_series {
             return Ok(false);
         }
-        let size = StreamSize { entries: stream.len()?, bytes: stream.stored_bytes()? };
-        let groups = stream.groups()?;
+        let (entries, bytes) = (stream.len()?, stream.stored_bytes()?);
+        let figures = StreamFigures { entries, bytes, appends: stream.stats()?.appends };
         let labels = format!("db=\"{database}\",{}", label("stream", stream.key()));
-        self.streams.push((labels.clone(), size));
-        for group in groups {
-            if self.series() + GROUP_METRICS.len() > max_series {
-                return Ok(false);
+        self.streams.push((labels.clone(), figures));
+        let room = (max_series - self.series()) / GROUP_METRICS.len();
+        let names = stream.first_groups(room + 1)?;
+        // Each group takes the store's lock anew, since a stream may have any number of them.
+        for group in names.iter().take(room).map(|name| stream.group(name)) {
+            match group.info().and_then(|info| Ok(GroupFigures { info, stats: group.stats()? })) {
+                Ok(figures) => self
+                    .groups
+                    .push((format!("{labels},{}", label("group", group.name())), figures)),
+                Err(Error::NoSuchGroup { .. }) => {}
+                Err(Error::Damaged(_)) => self.has_unreadable_groups = true,
+                Err(error) => return Err(error),
             }
-            self.groups.push((format!("{labels},{}", label("group", &group.name)), group));
         }
-        Ok(true)
+        Ok(names.len() <= room)
     }
 
     fn series(&self) -> usize {
@@ -96,8 +125,8 @@ impl StreamMetrics {
     }
 
     pub fn write(&self, page: &mut Page) {
-        write_gauges(page, &STREAM_METRICS, &self.streams);
-        write_gauges(page, &GROUP_METRICS, &self.groups);
+        write_families(page, &STREAM_METRICS, &self.streams);
+        write_families(page, &GROUP_METRICS, &self.groups);
         page.gauge(
             "metrics_truncated",
             "1 if streams or groups were left out of this scrape.",
@@ -106,8 +135,9 @@ impl StreamMetrics {
     }
 }
 
-fn write_gauges<T>(page: &mut Page, metrics: &[Metric<T>], rows: &[(String, T)]) {
+fn write_families<T>(page: &mut Page, metrics: &[Metric<T>], rows: &[(String, T)]) {
     for (name, help, value) in metrics {
-        page.family(name, "gauge", help, rows.iter().map(|(labels, row)| (labels, value(row))));
+        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+        page.family(name, kind, help, rows.iter().map(|(labels, row)| (labels, value(row))));
     }
 }

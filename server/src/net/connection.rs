@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use thalweg::Commit;
 use tokio::task::yield_now;
 
 use super::input::Input;
@@ -193,9 +194,7 @@ async fn send_replies(
     let committed = match executor.server.replica_set {
         // Nothing has run on a store.
         Some(_) if executor.client.route.lacks_store => Ok(()),
-        // The set gathers commits into rounds itself, and keeps several of them in flight.
-        Some(_) => executor.commit().await,
-        None => executor.server.committer.wait(executor.commit()).await,
+        _ => wait_for_commit(&executor.server, executor.commit()).await,
     };
     if (executor.client.handle.is_killed() && !executor.server.store.is_open())
         || (executor.has_lost_store() && (committed.is_err() || !executor.reply.is_empty()))
@@ -228,6 +227,17 @@ async fn send_replies(
         pipeline.shrink_buffers();
     }
     Ok(())
+}
+
+async fn wait_for_commit(server: &Server, commit: Commit) -> thalweg::Result<()> {
+    let began = (!commit.is_done()).then(Instant::now);
+    let committed = match server.replica_set {
+        // The set gathers commits into rounds itself, and keeps several of them in flight.
+        Some(_) => commit.await,
+        None => server.committer.wait(commit).await,
+    };
+    began.inspect(|began| server.stats.commit_waits.record(began.elapsed()));
+    committed
 }
 
 /// Encodes and sends the rest of a long reply. Part of it has been sent already, so a failure

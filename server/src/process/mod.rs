@@ -1,4 +1,5 @@
-//! What belongs to the whole process: its log and its clock.
+//! What belongs to the whole process: its log, its clock and its memory.
 
 pub mod clock;
 pub mod logging;
+pub mod memory;

@@ -8,7 +8,9 @@ mod clients;
 mod committer;
 mod following;
 mod handle;
+mod histogram;
 mod idle_times;
+mod last_backup;
 mod message;
 mod monitors;
 mod notifications;
@@ -34,7 +36,9 @@ pub use clients::Clients;
 pub use committer::Committer;
 pub use following::{Answer, Following, LinkState, Order};
 pub use handle::{ClientEvent, ClientHandle};
+pub use histogram::Histogram;
 pub use idle_times::IdleTimes;
+pub use last_backup::LastBackup;
 pub use message::Message;
 pub use monitors::{Monitors, Trace};
 pub use notifications::Notifications;
@@ -72,6 +76,7 @@ pub struct Server {
     pub notifications: Notifications,
     pub scripts: Scripts,
     pub saves: Saves,
+    pub last_backup: LastBackup,
     pub stats: Stats,
     pub shutdown: Shutdown,
     /// Tells this run of the daemon from every other.
@@ -134,6 +139,7 @@ impl Server {
             notifications: Notifications::default(),
             scripts: Scripts::default(),
             saves: Saves::new(),
+            last_backup: LastBackup::find_in(config.backup_dir.as_deref()),
             stats: Stats::new(),
             shutdown: Shutdown::default(),
             run_id: format!("{:032x}{:08x}", rand::random::<u128>(), rand::random::<u32>()),
@@ -245,6 +251,7 @@ impl Server {
     /// The statistics of `store`. A member's store has no log of its own, so the set's is shown.
     pub fn store_stats(&self, store: &Store) -> thalweg::Stats {
         let mut stats = store.stats();
+        stats.last_backup = self.last_backup.get();
         if let Some(status) = self.replica_set.as_ref().map(|set| set.status()) {
             (stats.syncs, stats.log_bytes) = (status.syncs, status.log_bytes);
             stats.sync_running_for = status.sync_running_for;

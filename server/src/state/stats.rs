@@ -6,6 +6,8 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
+use super::histogram::Histogram;
+
 /// Room for every row of the command table, subcommands included.
 pub const MAX_COMMANDS: usize = 320;
 
@@ -30,8 +32,7 @@ impl Counter {
 #[derive(Debug, Default)]
 pub struct CommandStats {
     /// Runs, failed ones included.
-    pub calls: Counter,
-    pub nanoseconds: Counter,
+    pub calls: Histogram,
     pub failed_calls: Counter,
     /// Requests that were refused before they could run.
     pub rejected_calls: Counter,
@@ -51,6 +52,8 @@ pub struct Stats {
     pub commands_last_second: Counter,
     /// The store's count of expired streams at the last reset.
     pub expired_before_reset: Counter,
+    /// How long replies have waited for their commits.
+    pub commit_waits: Histogram,
     commands: [CommandStats; MAX_COMMANDS],
     errors: Mutex<BTreeMap<String, u64>>,
 }
@@ -67,6 +70,7 @@ impl Stats {
             write_timeouts: Counter::default(),
             commands_last_second: Counter::default(),
             expired_before_reset: Counter::default(),
+            commit_waits: Histogram::default(),
             commands: std::array::from_fn(|_| CommandStats::default()),
             errors: Mutex::default(),
         }
@@ -79,7 +83,7 @@ impl Stats {
     }
 
     pub fn total_commands(&self) -> u64 {
-        self.commands.iter().map(|stats| stats.calls.get()).sum()
+        self.commands.iter().map(|stats| stats.calls.count()).sum()
     }
 
     /// Counts an error reply under its code. Codes never come from clients, so
@@ -101,9 +105,8 @@ impl Stats {
     }
 
     pub(super) fn reset(&self) {
-        let of_commands = self.commands.iter().flat_map(|stats| {
-            [&stats.calls, &stats.nanoseconds, &stats.failed_calls, &stats.rejected_calls]
-        });
+        let of_commands =
+            self.commands.iter().flat_map(|stats| [&stats.failed_calls, &stats.rejected_calls]);
         let others = [
             &self.connections,
             &self.rejected_connections,
@@ -113,6 +116,8 @@ impl Stats {
             &self.write_timeouts,
         ];
         of_commands.chain(others).for_each(|count| count.set(0));
+        self.commands.iter().for_each(|stats| stats.calls.reset());
+        self.commit_waits.reset();
         self.errors.lock().clear();
     }
 }

@@ -10,6 +10,11 @@ use crate::support::{Files, assert_contains, get, user};
 
 const DOCKERFILE: &str = include_str!("../../../docs/deploy/Dockerfile");
 pub const ALERTS: &str = include_str!("../../../docs/deploy/alerts.yml");
+const RULE_TESTS: &str = concat!(
+    include_str!("../../alerts/backups.yml"),
+    include_str!("../../alerts/rules.yml"),
+    include_str!("../../alerts/streams.yml"),
+);
 
 pub fn image_variables() -> impl Iterator<Item = (&'static str, &'static str)> {
     DOCKERFILE.lines().filter_map(|it| it.strip_prefix("ENV ")?.split_once('='))
@@ -172,11 +177,9 @@ fn every_alert_uses_real_metrics_and_is_tested_and_explained() {
         if word.starts_with("thalweg_") && !is_elsewhere.contains(&true) {
             assert!(page.lines().any(|it| it.split([' ', '{']).next() == Some(word)), "{word}");
         } else if word.starts_with("Thalweg") {
-            assert_contains(
-                include_str!("../../alerts/rules.yml"),
-                &format!("- alertname: {word}\n"),
-            );
-            assert_contains(include_str!("../../../docs/operations.md"), &format!("| `{word}` |"));
+            assert_contains(RULE_TESTS, &format!("- alertname: {word}\n"));
+            assert_contains(RULE_TESTS, &format!("- {{ alertname: {word},"));
+            assert_contains(include_str!("../../../docs/monitoring.md"), &format!("| `{word}` |"));
         }
     }
 }

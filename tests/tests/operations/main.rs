@@ -10,6 +10,8 @@ mod disk;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod membership;
 mod monitoring;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod prometheus;
 mod redis_configuration;
 mod replacement;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]

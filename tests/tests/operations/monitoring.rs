@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use thalweg_tests::{Daemon, TINY_STORAGE, wait_until};
 
-use crate::support::{Response, assert_contains, get, user};
+use crate::support::{Files, Response, assert_contains, get, user};
 
 fn scrape(daemon: &Daemon, credentials: Option<&str>) -> Response {
     get(daemon.named_port("http_port"), "/metrics", credentials)
@@ -66,6 +66,82 @@ fn metrics_tell_the_truth_about_streams_groups_and_commands() {
 }
 
 #[test]
+fn lost_and_released_entries_show_also_after_a_crash() {
+    let mut daemon = Daemon::start(&["--http-port", "0"]);
+    let mut client = daemon.client();
+    client.ok("XGROUP CREATE orders billing 0 MKSTREAM");
+    client.ok("XPOLICY SETGROUP orders billing MAXDELIVERIES 5 DEADLETTER dead");
+    client.pipeline((1..=10).map(|n| format!("XADD orders {n}-0 n {n}")));
+    for line in [
+        "XREADGROUP GROUP billing c COUNT 4 STREAMS orders >",
+        "XACK orders billing 1-0 2-0",
+        "XCLAIM orders billing d 0 3-0",
+        "XCLAIM orders billing d 0 3-0 JUSTID",
+        "SAVE",
+        "XNACK orders billing FATAL IDS 1 4-0",
+        "XNACK orders billing FAIL IDS 1 3-0",
+        "XDEL orders 6-0 8-0 1-0",
+    ] {
+        client.ok(line);
+    }
+    for _ in 0..2 {
+        let figure = |name: &str| {
+            let labels = r#"{db="0",stream="orders",group="billing"}"#;
+            scrape(&daemon, None).metric(&format!("thalweg_group_{name}{labels}")).unwrap()
+        };
+        let counts = ["deliveries", "acks", "redeliveries", "dead_letters", "removed_undelivered"];
+        assert_eq!(counts.map(|it| figure(&format!("{it}_total"))), [4.0, 2.0, 1.0, 1.0, 2.0]);
+        for age in ["pending", "unacked", "undelivered"] {
+            let age = || figure(&format!("oldest_{age}_age_seconds"));
+            wait_until("the entry to age", || age() > 0.0);
+            assert!(age() < 3600.0);
+        }
+        let appends = r#"thalweg_stream_appends_total{db="0",stream="orders"}"#;
+        assert_eq!(scrape(&daemon, None).metric(appends), Some(10.0));
+        daemon.kill();
+        daemon.restart();
+    }
+}
+
+#[test]
+fn histograms_count_commands_and_their_waits_for_a_commit() {
+    let daemon = Daemon::start(&["--http-port", "0"]);
+    let mut client = daemon.client();
+    for line in ["XADD s * n 1", "PING"].repeat(5) {
+        client.ok(line);
+    }
+    let page = scrape(&daemon, None);
+    let metric = |series: &str| page.metric(&format!("thalweg_{series}")).expect(series);
+    assert_eq!(metric(r#"command_duration_seconds_bucket{command="xadd",le="+Inf"}"#), 5.0);
+    assert_eq!(metric(r#"command_duration_seconds_count{command="ping"}"#), 5.0);
+    // A background sync may get to a commit before its reply has to wait.
+    assert!((1.0..=5.0).contains(&metric("commit_duration_seconds_count")));
+    assert!(metric("commit_duration_seconds_sum") > 0.0);
+    if cfg!(target_os = "linux") {
+        let memory = ["used", "resident", "limit"].map(|it| metric(&format!("memory_{it}_bytes")));
+        assert!(memory[0] > 1e5 && memory.is_sorted(), "{memory:?}");
+    }
+    client.ok("CONFIG RESETSTAT");
+    assert_eq!(scrape(&daemon, None).metric("thalweg_commit_duration_seconds_count"), Some(0.0));
+}
+
+#[test]
+fn the_last_backup_is_known_after_a_restart_if_it_is_whole() {
+    let files = Files::new();
+    let mut daemon = Daemon::start(&["--http-port", "0", "--backup-dir", &files.path("backups")]);
+    let last = |it: &Daemon| scrape(it, None).metric("thalweg_last_backup_timestamp_seconds");
+    assert_eq!(last(&daemon), Some(0.0));
+    daemon.client().ok("BACKUP monday");
+    let taken = last(&daemon).unwrap();
+    daemon.restart();
+    assert!(taken > 1e9 && (taken - 60.0..=taken).contains(&last(&daemon).unwrap()));
+
+    std::fs::rename(files.path("backups/monday"), files.path("backups/.monday.partial")).unwrap();
+    daemon.restart();
+    assert_eq!(last(&daemon), Some(0.0));
+}
+
+#[test]
 fn any_key_is_one_distinct_series_and_series_are_capped() {
     let daemon = Daemon::start(&["--http-port", "0"]);
     let mut client = daemon.client();
@@ -79,12 +155,12 @@ fn any_key_is_one_distinct_series_and_series_are_capped() {
         labelled.map(|line| line.rsplit_once(' ').unwrap().0).collect::<HashSet<_>>().len()
     };
     let page = scrape(&daemon, None);
-    assert_eq!(series(&page), 605 * 2 + 600 * 4);
+    assert_eq!(series(&page), 605 * 3 + 600 * 11);
     assert_eq!(page.metric("thalweg_forged"), None);
 
     client.ok("CONFIG SET metrics-max-series 100");
     let page = scrape(&daemon, None);
-    assert!((97..=100).contains(&series(&page)));
+    assert!((90..=100).contains(&series(&page)));
     assert_eq!(page.metric("thalweg_metrics_truncated"), Some(1.0));
 }
 

@@ -86,6 +86,28 @@ fn readiness_and_metrics_follow_a_set_from_its_start_to_the_loss_of_its_majority
 }
 
 #[test]
+fn every_member_has_the_same_counts_after_a_copy_and_a_failover() {
+    let mut set = ReplicaSet::start(3, FLAGS);
+    let (leader, joiner) = (set.leader(), set.plan_another(FLAGS));
+    let mut client = set[leader].client();
+    client.ok("XGROUP CREATE s g 0 MKSTREAM");
+    client.pipeline((1..=9).map(|n| format!("XADD s MAXLEN 6 {n}-0 n {n}")));
+    client.pipeline(["XREADGROUP GROUP g c COUNT 2 STREAMS s >", "XACK s g 4-0"]);
+    set[joiner].start();
+    client.ok(&format!("REPLICASET ADD {} STANDBY", set[joiner].address));
+    wait_for_readiness(&mut set[joiner], 200, "ready");
+
+    set[leader].kill();
+    let successor = set.leader();
+    set[successor].client().pipeline(["XREADGROUP GROUP g c STREAMS s 0", "XDEL s 9-0"]);
+    set[leader].start();
+    let series = ["deliveries", "acks", "redeliveries", "removed_undelivered"]
+        .map(|it| format!(r#"group_{it}_total{{db="0",stream="s",group="g"}}"#));
+    let expected = Vec::from_iter(series.iter().map(String::as_str).zip([2, 1, 1, 4]));
+    set.nodes.iter_mut().for_each(|node| drop(wait_for_metrics(node, &expected)));
+}
+
+#[test]
 fn a_copy_is_counted_at_both_ends_and_a_member_that_waits_for_one_is_not_ready() {
     let mut set = ReplicaSet::start(3, FLAGS);
     let (leader, joiner) = (set.leader(), set.plan_another(FLAGS));

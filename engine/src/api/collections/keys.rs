@@ -2,7 +2,7 @@
 
 use std::ops::RangeBounds;
 
-use crate::api::{Database, Key, Session};
+use crate::api::{Database, Key, Session, Stream};
 use crate::error::Result;
 pub use crate::ops::KeySummary;
 pub use crate::state::Upcoming;
@@ -101,5 +101,12 @@ impl Session {
             op.allow_growth();
             Ok(())
         })
+    }
+}
+
+impl Stream {
+    /// The names of its first `count` groups, in byte order.
+    pub fn first_groups(&self, count: usize) -> Result<Vec<Name>> {
+        self.session.run(|op| op.first_groups(&self.key, count))
     }
 }

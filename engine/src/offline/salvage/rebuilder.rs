@@ -337,7 +337,7 @@ fn default_window() -> IdempotencyWindow {
 /// delivering entries twice is better than never delivering them.
 fn ensure_group(state: &mut State, stream: u64, group: &[u8]) {
     if !state[stream].groups.contains_key(group) {
-        let _ =
-            state.apply(&Effect::PutGroup { stream, group, cursor: Id::MIN, entries_read: None });
+        let (cursor, entries_read, tally) = (Id::MIN, None, None);
+        let _ = state.apply(&Effect::PutGroup { stream, group, cursor, entries_read, tally });
     }
 }

@@ -220,6 +220,7 @@ impl<'a> Op<'a> {
         if !(self.volatile.watches.is_empty() && self.volatile.waiters.is_empty()) {
             self.notify_watches_and_waiters(effect);
         }
+        self.state.tally(effect);
         self.state.apply(effect).map_err(|problem| Stop::Poisoned(problem.0))?;
         if has_subscribers {
             self.report_if_emptied(effect);

@@ -282,6 +282,12 @@ impl<'a> Reader<'a> {
         Ok(block.ids()[block.index_of(ordinal)])
     }
 
+    /// An entry's append time, in Unix seconds.
+    pub fn second_at(&mut self, stream: &Stream, ordinal: u64) -> Step<u64> {
+        let block = self.block_at(stream, ordinal, Detail::Ids)?.1.ok_or(Stop::Cold)?;
+        Ok(block.second(block.index_of(ordinal)))
+    }
+
     pub fn entry(&mut self, stream: &Stream, ordinal: u64) -> Step<Entry> {
         let block = self.block_at(stream, ordinal, Detail::Fields)?.1.ok_or(Stop::Cold)?;
         Ok(Entry::new(block, ordinal))

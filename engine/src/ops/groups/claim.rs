@@ -7,7 +7,7 @@ use super::membership::delivery_bytes;
 use super::pending::{MAX_DELIVERIES, counted, is_idle};
 use super::pending_entries::locate;
 use crate::error::Error;
-use crate::format::{Effect, Notice, PendingRemoval};
+use crate::format::{Effect, Notice, PendingRemoval, Tally};
 use crate::ops::exec::{GroupKey, Op, Step, unless_cold};
 use crate::ops::results::{AutoClaimed, Claimed};
 use crate::state::{PendingRow, Retries};
@@ -109,15 +109,17 @@ impl Op<'_> {
         let effects =
             changed.len() + usize::from(cursor.is_some()) + usize::from(letters.bytes > 0);
         let bytes = delivery_bytes(key, consumer, effects) + letters.bytes;
+        let moved = cursor.map(|it| self.tally_at(key.stream, key.name, it)).transpose()?;
         self.admit_delivery(key, consumer, effects, bytes)?;
 
         let dead_lettered = self.send_dead_letters(key, &mut letters)?;
-        if let Some(cursor) = cursor {
+        if let Some((cursor, Tally { position, loss_offset, .. })) = cursor.zip(moved) {
             self.emit(Effect::PutGroup {
                 stream: key.stream,
                 group: key.name,
                 cursor,
                 entries_read,
+                tally: Some(Tally { position, loss_offset, ..self.group(key).tally }),
             })?;
             self.count_changes(1);
         }

@@ -193,6 +193,7 @@ impl Op<'_> {
             consumer,
             is_new_read && (makes_pending || !plan.again.rows.is_empty()),
         )?;
+        let position = plan.new_runs.last().map(|run| run.end);
         // The view comes first, because the effects below may free redriven entries.
         let located = plan.again.live().map(|(row, ordinal)| (row.id, ordinal));
         let entries = self.view_pending(key, located, plan.new_runs);
@@ -218,7 +219,16 @@ impl Op<'_> {
         }
         if let Some(new) = plan.new {
             let entries_read = entries_read_after(&self.state[key.stream], self.group(key), new);
-            self.emit(Effect::PutGroup { stream, group, cursor: new.last_id, entries_read })?;
+            let cursor = new.last_id;
+            let mut tally = self.state[stream].moved_tally(group, cursor, position);
+            tally.delivered += new.count;
+            self.emit(Effect::PutGroup {
+                stream,
+                group,
+                cursor,
+                entries_read,
+                tally: Some(tally),
+            })?;
             let ids = plan.new_ids.into();
             if makes_pending {
                 self.emit(Effect::PutPending {

@@ -71,7 +71,9 @@ impl Op<'_> {
             Start::After(id) => id,
         };
         let entries_read = entries_read.map(|read| read.min(counters.entries_added));
-        self.emit(Effect::PutGroup { stream, group, cursor, entries_read })
+        // This may stop for a block, but not after an effect: a stream that was just made has none.
+        let tally = Some(self.tally_at(stream, group, cursor)?);
+        self.emit(Effect::PutGroup { stream, group, cursor, entries_read, tally })
     }
 
     pub fn destroy_group(&mut self, group: GroupKey) -> Step<()> {

@@ -15,6 +15,7 @@ mod redrive;
 mod release;
 #[cfg(feature = "rdb")]
 mod replay;
+mod stats;
 
 pub(super) use dead_letters::DeadLetters;
 #[cfg(feature = "rdb")]

@@ -23,7 +23,15 @@ impl Op<'_> {
                 }
                 None => self.group(key).entries_read,
             };
-            self.emit(Effect::PutGroup { stream, group, cursor, entries_read })?;
+            let mut tally = self.tally_at(stream, group, cursor)?;
+            tally.delivered += u64::from(cursor == id && deliveries == 1);
+            self.emit(Effect::PutGroup {
+                stream,
+                group,
+                cursor,
+                entries_read,
+                tally: Some(tally),
+            })?;
         }
         self.count_changes(1);
         let ids = [id];

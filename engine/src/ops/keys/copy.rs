@@ -55,7 +55,11 @@ impl Op<'_> {
             (MAX_BYTES - earlier_bytes).checked_sub(source.record_bytes()).ok_or(TOO_LARGE)?;
         let runs = source.first_runs(source.ordinals(), source.len() as usize);
         let parts = self.reader.blocks(source, &runs, room)?.ok_or(TOO_LARGE)?;
-        let (records, window, old) = (source.describe_as(stream), source.window, source.counters);
+        let (window, old) = (source.window, source.counters);
+        // The first entry keeps its place in its node, so that approximate trims of the copy
+        // and of the original agree.
+        let head = old.head - old.node_base;
+        let records = source.describe_as(stream, head);
         let entries = parts.iter().flat_map(|(block, ordinals)| {
             (block.index_of(ordinals.start)..block.index_of(ordinals.end))
                 .map(move |it| (block, it))
@@ -75,9 +79,6 @@ impl Op<'_> {
         }
         self.emit(Effect::CreateStream { stream, database: to.database, key: &to.name, window })?;
         self.emit_notice(stream, Notice::CopyBegun)?;
-        // The first entry keeps its place in its node, so that approximate trims of the copy
-        // and of the original agree.
-        let head = old.head - old.node_base;
         let counters = Counters { head, end: head, ..Counters::default() };
         self.emit(Effect::SetCounters { stream, counters })?;
         for (ordinal, (block, index)) in (head..).zip(entries) {

@@ -14,11 +14,9 @@ use crate::ops::exec::{Change, EFFECT_BYTES, Op, Step};
 use crate::ops::groups::MAX_DELIVERIES;
 use crate::ops::streams::append_second;
 use crate::state::DbKey;
-use crate::types::time::LATEST;
+use crate::types::time::{EARLIEST_PLAUSIBLE, LATEST};
 use crate::types::{Id, Name};
 
-/// The start of the year 2000. A lower ID is a counter, not a time.
-const EARLIEST_PLAUSIBLE_MS: u64 = 946_684_800_000;
 /// About the most that one part of a group or of the idempotency keys logs.
 const PART_BYTES: usize = 256 << 10;
 /// The log's decoder refuses counters from twice this, and these must have room to grow. A higher
@@ -126,8 +124,10 @@ impl Op<'_> {
         }
         self.admit(Change::Append, key.name.len() + bytes)?;
         let stream = existing.map_or_else(|| self.create_stream(key), Ok)?;
+        // A group's part may stop for its cursor's block. A new stream has none to stop for.
+        self.emit_part(stream, part)?;
         self.count_changes(1);
-        self.emit_part(stream, part)
+        Ok(())
     }
 
     /// Remembers an idempotency key, even if it is known for another entry.
@@ -160,7 +160,8 @@ impl Op<'_> {
                 self.emit(Effect::SetCounters { stream, counters })
             }
             Part::Group(&GroupState { ref name, cursor, entries_read, .. }) => {
-                self.emit(Effect::PutGroup { stream, group: name, cursor, entries_read })
+                let tally = Some(self.tally_at(stream, name, cursor)?);
+                self.emit(Effect::PutGroup { stream, group: name, cursor, entries_read, tally })
             }
             Part::Consumers(group, consumers) => consumers.iter().try_for_each(|it| {
                 let (seen, active) = (it.seen.min(LATEST), it.active.map(|at| at.min(LATEST)));
@@ -189,7 +190,7 @@ impl Op<'_> {
         let (old, now) = (self.state[stream].counters, self.now);
         let mut second = old.last_second;
         for (ordinal, (id, fields)) in (old.end..).zip(page.packed()) {
-            let appended_at = if id.ms < EARLIEST_PLAUSIBLE_MS { now } else { id.ms.min(now) };
+            let appended_at = if id.ms < EARLIEST_PLAUSIBLE { now } else { id.ms.min(now) };
             second = append_second(appended_at, second, now);
             self.emit(Effect::Append { stream, ordinal, id, second, fields })?;
         }

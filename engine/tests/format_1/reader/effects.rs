@@ -137,7 +137,7 @@ impl Stream {
             32 => self.set_window(input),
             33 => self.remember_key(input),
             34 => self.forget_keys(input.varint()),
-            48..=57 => self.apply_to_group(tag, input),
+            47..=57 => self.apply_to_group(tag, input),
             64 => self.set_policy(input),
             61 => self.keep_entry(input),
             65 | 66 => self.set_group_policy(tag, input),
@@ -210,6 +210,10 @@ impl Stream {
         }
         let group = self.plain.groups.entry(name.clone()).or_default();
         match tag {
+            47 => {
+                (group.cursor, group.entries_read) = (input.id(), input.optional());
+                let _tally = (input.optional(), [(); 5].map(|()| input.varint()));
+            }
             48 => (group.cursor, group.entries_read) = (input.id(), input.optional()),
             49 => drop(self.plain.groups.remove(&name)),
             50 => {

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use super::report::InfoReport;
 use crate::REDIS_VERSION;
 use crate::process::clock::unix_time;
+use crate::process::memory::Memory;
 use crate::protocol::error::CommandResult;
 
 pub fn server(report: &mut InfoReport<'_>) -> CommandResult {
@@ -35,13 +36,12 @@ pub fn server(report: &mut InfoReport<'_>) -> CommandResult {
 /// which the kernel can take back, count only in `used_memory_rss`. `maxmemory` bounds
 /// `used_memory_dataset`, which is the values alone.
 pub fn memory(report: &mut InfoReport<'_>) -> CommandResult {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let memory = Memory::read();
     let scripts = report.ctx.server.scripts.cache.usage();
-    let machine = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
     for (name, bytes) in [
-        ("used_memory", kernel_bytes(&status, "RssAnon:")),
-        ("used_memory_rss", kernel_bytes(&status, "VmRSS:")),
-        ("total_system_memory", kernel_bytes(&machine, "MemTotal:")),
+        ("used_memory", memory.used),
+        ("used_memory_rss", memory.resident),
+        ("total_system_memory", memory.machine),
         ("used_memory_dataset", Some(report.store.value_bytes)),
         ("used_memory_scripts", Some(scripts.bytes as u64)),
         ("maxmemory", Some(report.ctx.server.config.get().maxmemory)),
@@ -68,12 +68,6 @@ pub fn cpu(report: &mut InfoReport<'_>) -> CommandResult {
         }
     }
     Ok(())
-}
-
-/// Reads a line such as `VmRSS:  1024 kB`.
-fn kernel_bytes(lines: &str, label: &str) -> Option<u64> {
-    let value = lines.lines().find_map(|line| line.strip_prefix(label))?;
-    Some(value.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
 }
 
 fn human(bytes: u64) -> String {

@@ -91,7 +91,7 @@ pub fn stats(report: &mut InfoReport<'_>) -> CommandResult {
 pub fn commandstats(report: &mut InfoReport<'_>) -> CommandResult {
     for row in report.ctx.table.all() {
         let stats = report.ctx.server.stats.command(row.id);
-        let (calls, micros) = (stats.calls.get(), stats.nanoseconds.get() / 1000);
+        let (calls, micros) = (stats.calls.count(), stats.calls.total().as_micros());
         let (rejected, failed) = (stats.rejected_calls.get(), stats.failed_calls.get());
         if calls + rejected > 0 {
             let mean = micros as f64 / calls.max(1) as f64;

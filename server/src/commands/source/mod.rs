@@ -10,6 +10,7 @@ mod omissions;
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Instant;
 
 use thalweg::mirror::Position;
 use thalweg::{Database, Error, Result, Session, Store};
@@ -144,6 +145,7 @@ impl Applier {
             client: &mut self.client,
             reply: &mut self.reply,
         };
+        let began = Instant::now();
         let outcome = match row.name {
             "xadd" => replay::xadd(&mut context, args),
             "xclaim" => replay::xclaim(&mut context, args, self.position.rdb_version),
@@ -153,7 +155,7 @@ impl Applier {
         match outcome {
             Err(CommandError::Engine(error)) if is_the_stores(&error) => Err(error),
             outcome => {
-                self.server.stats.command(row.id).calls.add(1);
+                self.server.stats.command(row.id).calls.record(began.elapsed());
                 Ok(outcome.err())
             }
         }
