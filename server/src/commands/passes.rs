@@ -180,7 +180,7 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction, restored: &[Size]) ->
     let seekable = all_bytes + all_pending * PENDING_BYTES;
     if sought > FEW_SOUGHT_BYTES.max(MAX_SEEKS.saturating_mul(seekable)) {
         return Err(CommandError::formatted(format!(
-            "ERR too many LPOS, LINSERT, LREM, XAUTOCLAIM, XREDRIVE and XSETID on the same keys: the \
+            "ERR too many LPOS, LINSERT, LREM, XREDRIVE, XAUTOCLAIM and XSETID on the same keys: the \
              limit is {MAX_SEEKS} times their size, or {} GiB if that is more",
             FEW_SOUGHT_BYTES >> 30
         )));

@@ -115,6 +115,9 @@ fn a_repair_keeps_redriven_entries_and_back_offs() {
     let rows = report["pending"].as_array().unwrap().iter();
     let rows = Vec::from_iter(rows.map(|it| json!([it["redriven"], it["backoff_ms"].is_u64()])));
     assert_eq!(rows, [json!([true, false]), json!([false, true])]);
+    let folder = tempfile::tempdir().unwrap();
+    let export = format!("export DIR --to {} --json", folder.path().join("out.rdb").display());
+    assert!(store.tool(&export).exits(1).json()["omitted"].to_string().contains("redriven"));
     let read = store.start().client().ok("XREADGROUP GROUP g c STREAMS jobs >");
     assert_eq!(read[0][1].to_string(), r#"[["1-0", ["item", "tea"]]]"#);
 }
