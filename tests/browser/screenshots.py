@@ -8,10 +8,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 from harness import Daemon, launch_chromium, replica_set, wait_until
-from steps import button, confirm, open_dialog, preview, sign_in
+from steps import button, confirm, follow, open_dialog, preview, sign_in
 
 CONFIG = """
 requirepass = "owner"
@@ -138,6 +138,41 @@ def tour(page, daemon, folder):
     shoot("trim")
 
 
+def tour_of_queue(page: Page, daemon: Daemon, folder: Path) -> None:
+    shoot = functools.partial(shoot_both, page, folder)
+    stuck = list(daemon.pending(stream="orders:eu"))
+    packed = list(daemon.pending("shipping", "orders:eu"))
+    daemon.run(
+        "XPOLICY SETGROUP orders:eu billing ACKWAIT 7200000 BACKOFF 60000 900000",
+        *(f"XCLAIM orders:eu billing worker-2 0 {each} RETRYCOUNT 10" for each in stuck[:8]),
+        ["XNACK", "orders:eu", "billing", "FAIL", "IDS", 10, *stuck[:10]],
+        ["XNACK", "orders:eu", "shipping", "FATAL", "IDS", 2, *packed[:2]],
+    )
+    page.goto(daemon.url + PENDING)
+    shoot("due")
+    for action, label, text in [
+        ("Edit policy", "Time to acknowledge", "10m"),
+        ("Move cursor", "First ID or time to deliver", stuck[0]),
+    ]:
+        dialog = open_dialog(page, action)
+        dialog.get_by_label(label).fill(text)
+        preview(page).wait_for()
+        shoot(action.split()[1])
+        button(dialog, "Cancel").click()
+    follow(page, "See its dead letters")
+    page.locator("[data-tick]").first.check()
+    shoot("dead-letters", full_page=True)
+    open_dialog(page, "Redrive a batch")
+    preview(page).wait_for()
+    shoot("redrive")
+    page.goto(daemon.url + "/search?stream=dead:orders:eu&field=dead-letter-group&value=shipping")
+    shoot("search", full_page=True)
+    page.goto(daemon.url + "/stream?stream=orders:eu")
+    open_dialog(page, "Edit the stream’s policy").get_by_label("Maximum length").fill("1000")
+    preview(page).wait_for()
+    shoot("retention")
+
+
 def tour_of_set(page, members, folder):
     leader, follower, lost = members
     lost.stop()
@@ -159,6 +194,7 @@ if __name__ == "__main__":
             width = int(sys.argv[2]) if len(sys.argv) > 2 else 1280
             page = browser.new_page(viewport={"width": width, "height": 800})
             tour(page, daemon, Path(sys.argv[1]))
+            tour_of_queue(page, daemon, Path(sys.argv[1]))
             with replica_set(Path(scratch)) as members:
                 tour_of_set(page, members, Path(sys.argv[1]))
             browser.close()

@@ -111,7 +111,7 @@ def test_read_only_offers_no_write(page, start):
 def test_guarded_asks_for_a_reason_for_every_write(page, start):
     daemon = start("console-guarded = true")
     page.goto(daemon.url + PENDING)
-    expect(page.locator("dialog [name=reason]:required")).to_have_count(5)
+    expect(page.locator("dialog [name=reason]:required")).to_have_count(7)
     dialog = open_dialog(page, "Acknowledge", "1-0")
     expect_stopped_at(page, "reason")
     dialog.get_by_label("Reason").fill("   ")

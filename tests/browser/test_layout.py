@@ -52,6 +52,18 @@ def test_everything_fits_a_phone(page, start):
         button(dialog, "Cancel").click()
     open_dialog(page, "Acknowledge").get_by_label("Reason").fill("refunded by hand, see the ticket")
     confirm(page, "Acknowledged 1 of 1")
+    for action in ("Edit policy", "Move cursor"):
+        dialog = open_dialog(page, action)
+        expect(preview(page)).to_be_visible()
+        assert page.evaluate(OFF_SCREEN) == [], action
+        button(dialog, "Cancel").click()
+    daemon.run("XNACK orders billing FATAL IDS 1 1767225600002-0")
+    for path in (
+        "/dead-letters?stream=orders:dead",
+        "/search?stream=orders&field=item&value=tea-1",
+    ):
+        page.goto(daemon.url + path)
+        assert page.evaluate(OFF_SCREEN) == [], path
     values = ("/values", f"/value?key=state:{key}", "/value?key=text")
     for path in (*values, "/audit", "/entry?stream=orders&id=1767225600001", "/streams"):
         page.goto(daemon.url + path)

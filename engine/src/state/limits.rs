@@ -70,23 +70,42 @@ impl Stream {
     }
 
     pub fn limits(&self) -> StreamLimits {
-        let none = Policies::default();
-        let policies = self.policies.as_deref().unwrap_or(&none);
-        let groups = self.groups.keys();
+        let groups = self.groups.keys().map(|name| (name.clone(), self.group_limits(name)));
+        StreamLimits { groups: groups.collect(), ..self.limits_if(None) }
+    }
+
+    /// The limits without the groups'. If `own` is given, it stands for the stream's own policy.
+    pub fn limits_if(&self, own: Option<&StreamPolicy>) -> StreamLimits {
+        let own = own.or(self.policies.as_ref().map(|it| &it.own));
+        let policies = Policies { own: own.cloned().unwrap_or_default(), ..self.rules_alone() };
         StreamLimits {
             max_age: policies.for_stream(|it| it.max_age_ms).map(time_limit),
             max_bytes: policies.for_stream(|it| it.max_bytes).map(limit),
             max_len: policies.for_stream(|it| it.max_len).map(limit),
             references: policies.for_stream(|it| it.references).map(limit),
             quota: policies.for_stream(|it| it.quota).map(limit),
-            groups: groups.map(|name| (name.clone(), self.group_limits(name))).collect(),
+            groups: Vec::new(),
         }
     }
 
     pub fn group_limits(&self, group: &[u8]) -> GroupLimits {
-        let Some(policies) = &self.policies else {
-            return GroupLimits::default();
-        };
+        let policies = self.policies.as_ref();
+        policies.map(|it| self.group_limits_under(it, group)).unwrap_or_default()
+    }
+
+    /// The group's limits if `own` were its own policy.
+    #[cfg(feature = "collections")]
+    pub fn group_limits_if(&self, group: &[u8], own: &GroupPolicy) -> GroupLimits {
+        let own_by_group = [(Name::new(group), own.clone())].into();
+        self.group_limits_under(&Policies { own_by_group, ..self.rules_alone() }, group)
+    }
+
+    fn rules_alone(&self) -> Policies {
+        let rules = self.policies.as_ref().map(|it| it.rules.clone());
+        Policies { rules: rules.unwrap_or_default(), ..Policies::default() }
+    }
+
+    fn group_limits_under(&self, policies: &Policies, group: &[u8]) -> GroupLimits {
         let dead_letter = policies.dead_letter(&self.header.name, group);
         GroupLimits {
             max_deliveries: (dead_letter.as_ref()).map(|((most, _), from)| limit((*most, *from))),

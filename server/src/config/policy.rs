@@ -136,7 +136,7 @@ fn non_empty(text: &str) -> Result<&str, BadValue> {
 
 /// XPOLICY counts milliseconds and other settings count seconds. A wrong guess
 /// would be off by a factor of a thousand, so only 0 may go without a unit.
-fn time(text: &str) -> Result<Duration, BadValue> {
+pub fn time(text: &str) -> Result<Duration, BadValue> {
     let time = duration(text, Duration::from_secs(1))?;
     if duration(text, Duration::from_millis(1))? == time {
         Ok(time)

@@ -41,10 +41,7 @@ pub(super) const GIB: u64 = 1 << 30;
 pub(super) const ANY: u64 = i64::MAX as u64;
 
 /// A whole number, with optional `_` between digits.
-pub(super) fn count<T: TryFrom<u64>>(
-    text: &str,
-    range: RangeInclusive<u64>,
-) -> Result<T, BadValue> {
+pub fn count<T: TryFrom<u64>>(text: &str, range: RangeInclusive<u64>) -> Result<T, BadValue> {
     let number: i128 = text.trim().replace('_', "").parse().map_err(|_| {
         BadValue::new("argument couldn't be parsed into an integer").fix("use digits only")
     })?;
@@ -53,7 +50,7 @@ pub(super) fn count<T: TryFrom<u64>>(
 
 /// A number of bytes. As in Redis, `k`, `m` and `g` are powers of 1000; `kb`, `mb` and `gb` are
 /// powers of 1024, like `KiB`, `MiB` and `GiB`.
-pub(super) fn size<T: TryFrom<u64>>(text: &str, range: RangeInclusive<u64>) -> Result<T, BadValue> {
+pub fn size<T: TryFrom<u64>>(text: &str, range: RangeInclusive<u64>) -> Result<T, BadValue> {
     let bad = || {
         BadValue::new("argument must be a memory value").fix("write it like 4096, 64mb or 1.5GiB")
     };

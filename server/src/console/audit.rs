@@ -22,6 +22,8 @@ pub(super) struct Record {
     pub database: usize,
     pub stream: Name,
     pub group: Option<Name>,
+    /// For a write on dead letters, the stream that they came from.
+    pub source: Option<Name>,
     pub action: String,
     /// The action's arguments, in words.
     pub detail: String,
@@ -69,6 +71,14 @@ impl Outcome {
     /// For a write that did not fail, but did not do what it was made for either.
     pub fn partial(text: String) -> Self {
         Self { status: Status::Partial, ..Self::new(text, &[]) }
+    }
+
+    /// Gives the latest line a link to where its entries went.
+    pub fn linking(mut self, link: Link) -> Self {
+        if let Some(line) = self.lines.last_mut() {
+            line.link = Some(link);
+        }
+        self
     }
 
     /// Adds a line about entries that met another fate, if any did.
@@ -140,6 +150,7 @@ impl Record {
             ("database", Some(Name::new(self.database.to_string()))),
             ("stream", Some(self.stream.clone())),
             ("group", self.group.clone()),
+            ("source", self.source.clone()),
             ("action", Some(Name::new(&self.action))),
             ("detail", Some(Name::new(&self.detail))),
             ("ids", Some(Name::new(joined(&self.ids)))),
@@ -156,6 +167,7 @@ impl Record {
             database: text("database").parse().unwrap_or_default(),
             stream: Name::new(bytes("stream")),
             group: entry.get("group").map(Name::new),
+            source: entry.get("source").map(Name::new),
             action: text("action"),
             detail: text("detail"),
             ids: text("ids").split(' ').filter_map(|id| id.parse().ok()).collect(),

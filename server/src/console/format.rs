@@ -7,6 +7,7 @@ use thalweg::Id;
 
 /// Clients may choose IDs. One from before 1973 is taken for a counter, not a time.
 const EARLIEST_PLAUSIBLE_MS: u64 = 100_000_000_000;
+const SIZE_UNITS: [(u32, &str); 4] = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
 
 pub(super) fn number(value: u64) -> String {
     let digits = value.to_string();
@@ -19,10 +20,17 @@ pub(super) fn entries(count: u64) -> String {
 }
 
 pub(super) fn size(bytes: u64) -> String {
-    let units = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
-    match units.into_iter().find(|(shift, _)| bytes >> shift > 0) {
+    match SIZE_UNITS.into_iter().find(|(shift, _)| bytes >> shift > 0) {
         Some((shift, unit)) => format!("{:.1} {unit}", bytes as f64 / (1u64 << shift) as f64),
         None => format!("{bytes} B"),
+    }
+}
+
+/// A size that someone has set, in the largest unit that leaves nothing out, such as `512MiB`.
+pub(super) fn exact_size(bytes: u64) -> String {
+    match SIZE_UNITS.into_iter().find(|(shift, _)| bytes > 0 && bytes.trailing_zeros() >= *shift) {
+        Some((shift, unit)) => format!("{}{unit}", bytes >> shift),
+        None => bytes.to_string(),
     }
 }
 
@@ -96,6 +104,7 @@ mod tests {
     fn a_setting_is_shown_whole() {
         let spans = [0, 1900, 88_200_000, 90_061_001].map(Duration::from_millis);
         assert_eq!(spans.map(exact_span), ["0ms", "1.9s", "1d 30m", "1d 1h 1m 1.001s"]);
+        assert_eq!([0, 1536, 3 << 29].map(exact_size), ["0", "1536", "1536MiB"]);
         assert_eq!(spans.map(span), ["0ms", "1s", "1d 30m", "1d 1h"]);
     }
 }

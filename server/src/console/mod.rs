@@ -9,6 +9,8 @@ mod gate;
 mod actions;
 mod pages;
 
+mod letters;
+
 mod visit;
 
 mod audit;
@@ -16,7 +18,9 @@ mod bookmarks;
 mod origin;
 mod render;
 mod rows;
+mod scan;
 mod sessions;
+mod settings;
 mod standing;
 mod viewer;
 
@@ -37,7 +41,7 @@ use axum::middleware::from_fn_with_state;
 use axum::response::Redirect;
 use axum::routing::get;
 
-use actions::{claim, delete, settle, trim};
+use actions::{claim, cursor, dead_letters, delete, group_policy, settle, stream_policy, trim};
 pub use gate::Console;
 use gate::{Admits, Handler, page, write};
 pub use origin::names_own_host;
@@ -56,13 +60,18 @@ const ASSETS: [(&str, &str, &str); 7] = [
 ];
 
 /// Each action's path, its write, and the preview that its dialog shows first.
-const ACTIONS: [(&str, Handler, Handler); 6] = [
+const ACTIONS: [(&str, Handler, Handler); 11] = [
     ("/pending/claim", claim::claim, claim::preview),
     ("/pending/sweep", claim::sweep, claim::preview_sweep),
     ("/pending/ack", settle::ack, settle::preview_ack),
     ("/pending/return", settle::release, settle::preview_release),
     ("/pending/delete", delete::ack_and_delete, delete::preview),
+    ("/pending/cursor", cursor::set, cursor::preview),
+    ("/pending/policy", group_policy::set, group_policy::preview),
     ("/stream/trim", trim::trim, trim::preview),
+    ("/stream/policy", stream_policy::set, stream_policy::preview),
+    ("/dead-letters/redrive", dead_letters::redrive, dead_letters::preview_redrive),
+    ("/dead-letters/discard", dead_letters::discard, dead_letters::preview_discard),
 ];
 
 pub fn routes(console: Arc<Console>) -> Router {
@@ -74,7 +83,9 @@ pub fn routes(console: Arc<Console>) -> Router {
         .route("/stream", page(Viewers, pages::stream))
         .route("/stream/activity", page(Viewers, pages::activity))
         .route("/entry", page(Viewers, pages::entry))
+        .route("/search", page(Viewers, pages::search))
         .route("/pending", page(Viewers, pages::pending))
+        .route("/dead-letters", page(Viewers, pages::dead_letters))
         .route("/values", page(Viewers, pages::values))
         .route("/value", page(Viewers, pages::value))
         .route("/audit", page(Viewers, pages::trail))

@@ -40,6 +40,8 @@ fn compile() -> Result<Environment<'static>, minijinja::Error> {
     environment.add_filter("size", format::size);
     let sources = sources![
         "audit",
+        "dead-letter-list",
+        "dead-letters",
         "dialogs",
         "entry",
         "layout",
@@ -47,9 +49,11 @@ fn compile() -> Result<Environment<'static>, minijinja::Error> {
         "pending",
         "pending-actions",
         "pending-table",
+        "policy-dialogs",
         "preview",
         "problem",
         "replica-set",
+        "search",
         "sign-in",
         "stream",
         "stream-activity",

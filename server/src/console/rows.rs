@@ -1,11 +1,20 @@
 //! Pending rows as the table and the dialogs show them.
 
+use std::time::{Duration, SystemTime};
+
 use serde::Serialize;
-use thalweg::{Group, Id, Name, PendingEntry, PendingQuery, Release, Stream};
+use thalweg::{Group, GroupLimits, Id, Name, PendingEntry, PendingQuery, Release};
 
 use super::format::span;
 use super::text::label;
 
+/// Rows are fetched this many at a time, so that a long search never holds the store for long.
+pub(super) const ROWS_PER_FETCH: usize = 1000;
+/// One search of a pending list examines at most this many rows.
+pub(super) const MAX_EXAMINED: usize = 50_000;
+/// The store describes all of a stream's groups, or all of a group's consumers, in one step that
+/// holds up every client. A request does not ask where there are more than this.
+pub(super) const MAX_DESCRIBED: u64 = 5000;
 /// From this many deliveries on, an entry is likely to be what makes its consumers fail.
 pub(super) const SUSPECT_DELIVERIES: u64 = 5;
 /// `XNACK FATAL` leaves a count of `i64::MAX`, which `SILENT` can then lower. No count of real
@@ -56,7 +65,7 @@ pub(super) struct ShownRow {
 
 impl ShownRow {
     pub fn new(group: &Group, row: &PendingEntry, policy: Option<&DeadLetterPolicy>) -> Self {
-        let is_gone = is_gone(group.stream(), row.id);
+        let is_gone = is_gone(group, row.id);
         Self {
             id: row.id.to_string(),
             owner: row.consumer.as_ref().map(|name| label(name)),
@@ -70,9 +79,21 @@ impl ShownRow {
     }
 }
 
-/// An entry that cannot be read, because of damage, is not gone.
-pub(super) fn is_gone(stream: &Stream, id: Id) -> bool {
-    matches!(stream.count(id..=id), Ok(0))
+/// An entry that cannot be read, because of damage, is not gone. Nor is a redriven one, of which
+/// the group has its own copy.
+pub(super) fn is_gone(group: &Group, id: Id) -> bool {
+    matches!(group.stream().count(id..=id), Ok(0)) && matches!(group.is_redriven(id), Ok(false))
+}
+
+/// Whether returned entries go to ordinary reads, and need no claim.
+pub(super) fn redelivers(limits: &GroupLimits) -> bool {
+    limits.ack_wait.as_ref().is_some_and(|it| !it.value.is_zero())
+        || limits.backoff.as_ref().is_some_and(|it| !it.value.0.is_zero())
+}
+
+/// How long it is until the row is due, if that time is still to come.
+pub(super) fn due_in(row: &PendingEntry) -> Option<Duration> {
+    row.due_at?.duration_since(SystemTime::now()).ok()
 }
 
 /// The row with this ID, if it is pending.

@@ -11,7 +11,18 @@ use crate::acl::{DEFAULT_USER, User, Users};
 use crate::config::{Config, ConsoleConfig, ConsoleRights, Globs, Mask};
 
 /// The commands that the console's writes stand for. It would be a way round a disabled one.
-const WRITE_COMMANDS: [&str; 6] = ["xclaim", "xautoclaim", "xack", "xnack", "xackdel", "xtrim"];
+const WRITE_COMMANDS: [&str; 10] = [
+    "xclaim",
+    "xautoclaim",
+    "xack",
+    "xnack",
+    "xackdel",
+    "xtrim",
+    "xredrive",
+    "xdel",
+    "xpolicy",
+    "xgroup",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Right {
@@ -149,6 +160,13 @@ impl<'a> Viewer<'a> {
         let sources = entry.dead_letter_sources().into_iter().map(|source| source.stream);
         let masks = self.masks_on(sources.chain([key.clone()]).collect());
         move |field| masks.iter().any(|mask| mask.fields.matches(field))
+    }
+
+    /// Whether some entry of some stream could have `field` masked for this viewer.
+    pub fn may_be_masked(&self, field: &[u8]) -> bool {
+        let ConsoleRights { view, read, unmasked, .. } = &self.rights;
+        ![view, read, unmasked].into_iter().all(Globs::is_everything)
+            && self.console.masks.iter().any(|mask| mask.fields.matches(field))
     }
 
     /// The masks that apply to any of `keys`.

@@ -110,11 +110,12 @@ impl Visit<'_> {
         let sections = [
             ("Streams", "/streams"),
             ("Pending", "/pending"),
+            ("Dead letters", "/dead-letters"),
             ("Values", "/values"),
             ("Audit trail", "/audit"),
         ];
         let current = match self.address.path() {
-            "/stream" | "/entry" => "/streams",
+            "/stream" | "/entry" | "/search" => "/streams",
             "/value" => "/values",
             path => path,
         };

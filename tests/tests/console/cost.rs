@@ -1,9 +1,17 @@
 //! What a request examines and returns is bounded, however much the store holds.
 
-use crate::support::{GROUP, Site, WRITES};
+use crate::support::{GROUP, SETTINGS, Site, WRITES};
 
-const PAGES: [&str; 6] =
-    ["/streams", "/stream", "/stream/activity", "/entry", "/pending", "/audit"];
+const PAGES: [&str; 8] = [
+    "/streams",
+    "/stream",
+    "/stream/activity",
+    "/entry",
+    "/search",
+    "/pending",
+    "/dead-letters",
+    "/audit",
+];
 /// A full page of 1,000 pending rows takes less than this.
 const MAX_REPLY_BYTES: usize = 1 << 20;
 
@@ -11,10 +19,10 @@ const MAX_REPLY_BYTES: usize = 1 << 20;
 fn assert_replies_are_bounded(site: &Site) {
     let visitor = site.visitor();
     for path in PAGES {
-        let page = visitor.get(&format!("{path}?{GROUP}&id=1"));
+        let page = visitor.get(&format!("{path}?{GROUP}&id=1&field=a&value=b"));
         assert!(page.expect(200, "").body.len() < MAX_REPLY_BYTES, "{path}");
     }
-    for (path, form) in WRITES {
+    for (path, form) in WRITES.into_iter().chain(SETTINGS) {
         let preview = visitor.write((&format!("{path}/preview"), form));
         assert!(preview.expect(200, "").body.len() < 16 << 10, "{path}");
         let outcome = visitor.follow(&visitor.write((path, form)));
@@ -44,6 +52,7 @@ fn a_long_pending_list_is_examined_in_parts_that_reach_its_end() {
     assert!(visitor.preview(sweep, "takes 0 entries").contains("&ids=&next=1001-0&"));
     let trim = ("/stream/trim", "by=MAXLEN&length=3&references=ACKED");
     visitor.preview(trim, "spares 51,000 entries");
+    visitor.preview(("/pending/policy", "ackwait=1d"), "Only the oldest 50,000 pending");
     assert_replies_are_bounded(&site);
 }
 

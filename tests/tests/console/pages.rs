@@ -86,11 +86,26 @@ fn damage_is_shown_in_place_and_can_be_paged_past() {
     let visitor = site.visitor();
     let mut pages = vec![visitor.get("/stream?stream=orders")];
     while let Some(older) = pages.last().and_then(|page| page.link("Older")) {
-        pages.push(visitor.get(older.trim_end_matches("#entries")));
+        pages.push(visitor.get(&older));
     }
     assert!(pages.iter().all(|page| page.status == 200));
     assert!(pages.iter().any(|page| page.body.contains("is damaged at offset")));
     pages.last().unwrap().expect(200, "4111-1");
+
+    // A search loses no match on either side of the damage, and a cursor can be moved into it.
+    let listed = Vec::from_iter(pages.iter().flat_map(Response::ids));
+    for id in [&listed[0], &listed[listed.len() - 4]] {
+        let number = id.trim_end_matches("-0");
+        let first = visitor.get(&format!("/search?stream=orders&field=item&value=tea-{number}"));
+        let second = visitor.get(&first.expect(200, "is damaged").link("Search older").unwrap());
+        assert_eq!([first.ids(), second.lacks("is damaged").ids()].concat(), [id.as_str()]);
+    }
+    let lost = (4..400).find(|n| !listed.contains(&format!("{n}-0"))).unwrap();
+    let into_damage = format!("by=AFTER&after={lost}");
+    for form in [into_damage.as_str(), "by=END"] {
+        let fields = visitor.preview(("/pending/cursor", form), "An unknown number of entries");
+        visitor.write(("/pending/cursor", &format!("{form}&{fields}"))).expect(303, "");
+    }
 
     // A claim checks the blocks that it delivers.
     let ids = String::from_iter((4..=400).map(|n| format!("{n}+")));

@@ -5,7 +5,7 @@ use std::thread;
 use tempfile::NamedTempFile;
 use thalweg_tests::{Node, ReplicaSet, wait_for, wait_until};
 
-use crate::support::{GROUP, Response, Site, Visitor, WRITES, add_pending_orders};
+use crate::support::{GROUP, Response, SETTINGS, Site, Visitor, WRITES, add_pending_orders};
 
 const FLAGS: &[&str] = &["--http-port=0", "--log-file-bytes=256kb"];
 const LINK: &str = "Open the leader’s console";
@@ -88,7 +88,8 @@ fn a_follower_shows_the_data_refuses_every_write_and_links_to_the_leader() {
     let port = set[successor].daemon().named_port("http_port");
     assert_eq!(page.link(LINK), Some(format!("http://127.0.0.1:{port}{pending}")));
     visitor.get("/stream?stream=orders").expect(200, "tea").lacks("<dialog");
-    for (path, form) in WRITES {
+    let on_letters = [("/dead-letters/redrive", "ids=1-0"), ("/dead-letters/discard", "ids=1-0")];
+    for (path, form) in WRITES.into_iter().chain(SETTINGS).chain(on_letters) {
         for address in [format!("{path}?{GROUP}"), format!("{path}/preview?{GROUP}")] {
             let refusal = visitor.send("POST", &address, &format!("token={token}&{form}&reason=x"));
             refusal.expect(403, "does not lead the replica set");

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use thalweg_tests::server_binary;
 
-use crate::support::{GROUP, Site, WRITES};
+use crate::support::{GROUP, SETTINGS, Site, WRITES};
 
 /// A config with a mask, and the user "ana" with these lines.
 fn config(ana: &str) -> String {
@@ -22,12 +22,21 @@ fn rights(names: &[&str]) -> String {
 fn a_stranger_sees_and_changes_nothing() {
     let site = Site::start(&rights(&["view"]));
     let stranger = site.visitor().with("Cookie: thalweg-0=0");
-    for path in ["/streams", "/stream", "/stream/activity", "/entry", "/pending", "/audit"] {
+    for path in [
+        "/streams",
+        "/stream",
+        "/stream/activity",
+        "/entry",
+        "/search",
+        "/pending",
+        "/dead-letters",
+        "/audit",
+    ] {
         let response = stranger.get(&format!("{path}?{GROUP}&id=1"));
         stranger.follow(&response).expect(200, "Sign in");
     }
     site.assert_unchanged_by(|| {
-        for write in WRITES {
+        for write in WRITES.into_iter().chain(SETTINGS) {
             stranger.write(write).expect(403, "not signed in");
             stranger.write((&format!("{}/preview", write.0), write.1)).expect(403, "not signed in");
         }
@@ -55,7 +64,7 @@ fn each_write_needs_its_rights() {
     let mut site = Site::start(&rights(&["view", "read", "unmasked"]));
     let ana = site.signed_in("ana", "secret");
     site.assert_unchanged_by(|| {
-        for write in WRITES {
+        for write in WRITES.into_iter().chain(SETTINGS) {
             ana.write(write).expect(403, "“write” right");
             ana.write((&format!("{}/preview", write.0), write.1)).expect(403, "“write” right");
         }

@@ -19,6 +19,13 @@ pub const WRITES: [(&str, &str); 6] = [
     ("/stream/trim", "by=MAXLEN&length=1&references=KEEPREF"),
 ];
 
+/// As [`WRITES`], for those that name no entries.
+pub const SETTINGS: [(&str, &str); 3] = [
+    ("/pending/policy", "maxpending=100"),
+    ("/pending/cursor", "by=START"),
+    ("/stream/policy", "maxlen=100"),
+];
+
 /// The keys that [`Site::with_values`] adds, in order.
 pub const VALUES: [&str; 5] = ["app:hash", "app:list", "app:set", "app:string", "app:zset"];
 
@@ -163,10 +170,7 @@ impl Visitor {
     /// Asks for a write's preview, and gives its hidden fields as more of the form.
     #[track_caller]
     pub fn preview(&self, (path, form): (&str, &str), text: &str) -> String {
-        let preview = self.write((&format!("{path}/preview"), form));
-        let fields = preview.expect(200, text).between("type=\"hidden\" name=\"", "\">");
-        let fields = fields.iter().map(|it| it.replace("\" value=\"", "=").replace(' ', "+"));
-        Vec::from_iter(fields).join("&")
+        self.write((&format!("{path}/preview"), form)).expect(200, text).hidden_fields()
     }
 
     pub fn send(&self, method: &str, address: &str, body: &str) -> Response {
@@ -226,6 +230,18 @@ impl Response {
         texts.filter_map(|text| Some(text.split_once(end)?.0.to_owned())).collect()
     }
 
+    /// A preview's hidden fields, as a form.
+    pub fn hidden_fields(&self) -> String {
+        let fields = self.between("type=\"hidden\" name=\"", "\">");
+        let fields = fields.iter().map(|it| it.replace("\" value=\"", "=").replace(' ', "+"));
+        Vec::from_iter(fields).join("&")
+    }
+
+    /// The IDs of the entries that a list links to.
+    pub fn ids(&self) -> Vec<String> {
+        self.between("&amp;id=", "\"")
+    }
+
     /// The keys that a list of values links to.
     pub fn keys(&self) -> Vec<String> {
         self.between("key=", "\"")
@@ -240,6 +256,7 @@ impl Response {
     pub fn link(&self, text: &str) -> Option<String> {
         let (before, _) = self.body.split_once(&format!("\">{text}</a>"))?;
         let (_, address) = before.rsplit_once("href=\"")?;
-        Some(address.replace("&#x2f;", "/").replace("&amp;", "&"))
+        let address = address.replace("&#x2f;", "/").replace("&amp;", "&");
+        address.split('#').next().map(str::to_owned)
     }
 }

@@ -1,10 +1,12 @@
-//! What the daemon needs to serve Redis's strings and collections. Any release may change it.
+//! What the daemon needs to serve Redis's strings and collections, and its console. Any release
+//! may change it.
 
 mod browse;
 mod hashes;
 mod keys;
 mod lists;
 mod operating;
+mod previews;
 mod sets;
 mod sorted_sets;
 mod strings;
@@ -13,6 +15,7 @@ pub use browse::{Clipped, Contents, Element, Excerpt, ValueListing, Window};
 pub use hashes::Hashes;
 pub use keys::{KeySummary, Upcoming};
 pub use lists::List;
+pub use previews::RetentionForecast;
 pub use sets::Set;
 pub use sorted_sets::SortedSet;
 pub use strings::Strings;

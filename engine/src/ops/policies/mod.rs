@@ -3,5 +3,7 @@
 
 mod idle_consumers;
 mod own_policies;
+#[cfg(feature = "collections")]
+mod previews;
 mod retention;
 mod timeouts;

@@ -19,10 +19,19 @@ impl Op<'_> {
     /// Sets the limits that `change` names and keeps the others. `None` clears the stream's own
     /// policy.
     pub fn set_policy(&mut self, key: &DbKey, change: Option<&StreamPolicy>) -> Step<()> {
+        self.edit_policy(key, |old| change.map(|it| it.over(old)).unwrap_or_default())
+    }
+
+    /// Replaces the stream's own policy with what `edit` makes of it.
+    pub fn edit_policy(
+        &mut self,
+        key: &DbKey,
+        edit: impl FnOnce(&StreamPolicy) -> StreamPolicy,
+    ) -> Step<()> {
         let stream = self.require_stream(key)?;
         let policies = self.state[stream].policies.as_ref();
         let old = policies.map(|it| it.own.clone()).unwrap_or_default();
-        let policy = change.map(|it| it.over(&old)).unwrap_or_default();
+        let policy = edit(&old);
         if policy != old {
             self.admit(Change::Small, 0)?;
             self.emit(Effect::SetPolicy { stream, policy })?;
@@ -34,25 +43,20 @@ impl Op<'_> {
     /// Sets the limits that `change` names and keeps the others. `None` clears the group's own
     /// policy.
     pub fn set_group_policy(&mut self, group: GroupKey, change: Option<&GroupPolicy>) -> Step<()> {
-        if let Some((1.., target)) = change.and_then(|it| it.dead_letter.as_ref())
-            && *target == group.key.name
-        {
-            return Err(
-                Error::InvalidArgument("a stream cannot be its own dead-letter target").into()
-            );
-        }
-        if let Some((first, longest)) = change.and_then(|it| it.backoff_ms)
-            && (first > longest || (first == 0 && longest > 0))
-        {
-            return Err(Error::InvalidArgument(
-                "the first wait of a back-off must be from 1 ms to the longest; 0 for both turns it off",
-            )
-            .into());
-        }
+        change.map_or(Ok(()), |it| check_group_policy(group, it))?;
+        self.edit_group_policy(group, |old| change.map(|it| it.over(old)).unwrap_or_default())
+    }
+
+    /// Replaces the group's own policy with what `edit` makes of it, which must be valid.
+    pub(super) fn edit_group_policy(
+        &mut self,
+        group: GroupKey,
+        edit: impl FnOnce(&GroupPolicy) -> GroupPolicy,
+    ) -> Step<()> {
         let policies = self.state[group.stream].policies.as_ref();
         let old = policies.and_then(|it| it.own_by_group.get(group.name));
         let old = old.cloned().unwrap_or_default();
-        let policy = change.map(|it| it.over(&old)).unwrap_or_default();
+        let policy = edit(&old);
         if policy != old {
             let target_bytes = policy.dead_letter.as_ref().map_or(0, |(_, key)| key.len());
             self.admit(Change::Small, group.name.len() + target_bytes)?;
@@ -81,4 +85,21 @@ impl Op<'_> {
     pub(in crate::ops) fn policies_due(&self, stream: u64) -> Option<u64> {
         self.state[stream].policies.as_ref()?.due
     }
+}
+
+pub(super) fn check_group_policy(group: GroupKey, policy: &GroupPolicy) -> Step<()> {
+    if let Some((1.., target)) = &policy.dead_letter
+        && *target == group.key.name
+    {
+        return Err(Error::InvalidArgument("a stream cannot be its own dead-letter target").into());
+    }
+    if let Some((first, longest)) = policy.backoff_ms
+        && (first > longest || (first == 0 && longest > 0))
+    {
+        return Err(Error::InvalidArgument(
+                "the first wait of a back-off must be from 1 ms to the longest; 0 for both turns it off",
+            )
+            .into());
+    }
+    Ok(())
 }

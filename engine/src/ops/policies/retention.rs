@@ -60,7 +60,7 @@ impl Op<'_> {
 }
 
 /// The ordinal from which the live entries that are in files take at most `room` bytes.
-fn first_that_fits(stream: &Stream, mut room: u64) -> u64 {
+pub(super) fn first_that_fits(stream: &Stream, mut room: u64) -> u64 {
     for extent in stream.extents.list().iter().rev().filter(|it| !it.is_in_memory()) {
         let (span, bytes) = (extent.span, live_share(stream, extent));
         if bytes > room {

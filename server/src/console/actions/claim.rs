@@ -13,7 +13,7 @@ use crate::console::address::Parameters;
 use crate::console::audit::{Outcome, joined};
 use crate::console::format::{entries, exact_span};
 use crate::console::problem::{Answer, Problem};
-use crate::console::rows::{DeadLetterPolicy, is_gone};
+use crate::console::rows::{DeadLetterPolicy, due_in, is_gone};
 use crate::console::text::{label, typed_name};
 use crate::console::typed;
 use crate::console::viewer::Right;
@@ -88,6 +88,7 @@ impl Handover {
             .apart(&claimed.held, held)
             .apart(&claimed.dropped, "Dropped from the pending list, gone from the stream")
             .apart(&busy, &format!("Left alone, idle for less than {min_idle}"))
+            .apart(&fates.ids(&[Fate::BackingOff]), "Left alone, waiting out a back-off")
             .apart(&settled, SETTLED);
         Ok((outcome, !claimed.dropped.is_empty()))
     }
@@ -98,7 +99,11 @@ fn min_idle(form: &Parameters) -> Result<Duration, Problem> {
 }
 
 fn is_claimable(row: &PendingEntry, min_idle: Duration) -> bool {
-    row.consumer.is_none() || row.idle >= min_idle
+    match row.consumer {
+        Some(_) => row.idle >= min_idle,
+        // Only a claim with the interlock off cuts a back-off short.
+        None => min_idle.is_zero() || due_in(row).is_none(),
+    }
 }
 
 fn fates_of(group: &Group, ids: &[Id], min_idle: Duration) -> thalweg::Result<Fates> {
@@ -106,7 +111,7 @@ fn fates_of(group: &Group, ids: &[Id], min_idle: Duration) -> thalweg::Result<Fa
         if shown.is_gone {
             Fate::Dropped
         } else if !is_claimable(row, min_idle) {
-            Fate::Busy
+            if row.consumer.is_some() { Fate::Busy } else { Fate::BackingOff }
         } else if shown.is_spent {
             Fate::DeadLettered
         } else {
@@ -153,7 +158,7 @@ impl Pass {
         let rows = group.pending(&PendingQuery::new(examined + 1).range(self.start..))?;
         let mut rows = rows.iter();
         let found = (rows.by_ref().take(examined))
-            .filter(|row| is_claimable(row, min_idle) || is_gone(group.stream(), row.id));
+            .filter(|row| is_claimable(row, min_idle) || is_gone(group, row.id));
         let ids = found.take(self.count).map(|row| row.id).collect();
         Ok((ids, rows.next().map(|row| row.id)))
     }

@@ -8,7 +8,6 @@ use super::outcomes::share;
 use super::preview::{Preview, Toll};
 use super::write::Write;
 use crate::console::audit::Outcome;
-use crate::console::format::entries;
 use crate::console::problem::Answer;
 use crate::console::viewer::Right;
 use crate::console::visit::Visit;
@@ -52,8 +51,7 @@ pub fn preview(visit: &Visit) -> Answer {
     let mut preview = Preview::of(group.stream())?;
     let Plan { fates, toll, needed } = Plan::of(&group, &ids, references)?;
     if needed > 0 {
-        let needed = entries(needed);
-        preview.warnings.push(format!("A group has yet to read or acknowledge {needed} of these."));
+        preview.warn_of_needed(needed);
     }
     Preview { headline: toll.headline(), toll: Some(toll), ..preview.listing(&fates) }.render(visit)
 }

@@ -1,10 +1,8 @@
 //! What a write would do with each pending entry, and the check that it does no worse than it said.
 
-use data_encoding::HEXLOWER;
-use ring::digest::{SHA256, digest};
 use thalweg::{Group, Id, Name, PendingEntry, Stream};
 
-use super::preview::{changed, check_entries};
+use super::preview::{changed, check_entries, digest_of};
 use crate::console::address::Parameters;
 use crate::console::problem::Problem;
 use crate::console::rows::{self, DeadLetterPolicy, ShownRow};
@@ -16,6 +14,7 @@ use crate::console::text::label;
 pub(super) enum Fate {
     Settled = b'-',
     Busy = b'b',
+    BackingOff = b'w',
     Claimed = b'c',
     Returned = b'r',
     Dropped = b'g',
@@ -31,6 +30,7 @@ impl Fate {
         match self {
             Self::Settled => "No longer pending",
             Self::Busy => "Not idle long enough",
+            Self::BackingOff => "Waiting out a back-off",
             Self::Claimed => "Will be claimed",
             Self::Returned => "Will be returned",
             Self::Dropped => "Will be dropped",
@@ -48,7 +48,12 @@ impl Fate {
             Self::DeadLettered => shown == self as u8,
             Self::Acknowledged | Self::Spared => shown != Self::Settled as u8,
             // These lose no entry. Refusing them would leave a busy group with no way to recover.
-            Self::Settled | Self::Busy | Self::Claimed | Self::Returned | Self::Dropped => true,
+            Self::Settled
+            | Self::Busy
+            | Self::BackingOff
+            | Self::Claimed
+            | Self::Returned
+            | Self::Dropped => true,
         }
     }
 }
@@ -129,9 +134,4 @@ impl Fates {
             _ => Ok(()),
         }
     }
-}
-
-/// A key may be too long to put in a form.
-fn digest_of(key: &Name) -> String {
-    HEXLOWER.encode(digest(&SHA256, key).as_ref())
 }

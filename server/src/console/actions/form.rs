@@ -4,6 +4,7 @@ use thalweg::{Id, References};
 
 use crate::console::address::Parameters;
 use crate::console::problem::Problem;
+use crate::console::settings::REFERENCES;
 
 /// As many as a page of pending entries can show.
 pub(super) const MAX_IDS: usize = 1000;
@@ -53,10 +54,5 @@ pub(super) fn choice<T: Copy>(
 }
 
 pub(super) fn references(form: &Parameters) -> Result<(&'static str, References), Problem> {
-    let choices = [
-        ("KEEPREF", References::Keep),
-        ("DELREF", References::Delete),
-        ("ACKED", References::Acked),
-    ];
-    choice(form, "references", &choices)
+    choice(form, "references", &REFERENCES)
 }

@@ -7,7 +7,9 @@
 //! check and the write.
 
 use axum::http::StatusCode;
+use data_encoding::HEXLOWER;
 use minijinja::{Value, context};
+use ring::digest::{SHA256, digest};
 use serde::Serialize;
 use thalweg::{Id, Stream, StreamStats};
 
@@ -31,6 +33,8 @@ pub(super) struct Preview {
     /// The hidden fields, by name.
     pub fields: Vec<(&'static str, String)>,
     pub toll: Option<Toll>,
+    /// Whether it has counts that the viewer can let grow. See [`impact`](super::impact).
+    pub may_grow: bool,
     /// The stream's appends when the preview began. It stands for no later entry.
     pub appends: u64,
 }
@@ -63,6 +67,12 @@ impl Preview {
         self
     }
 
+    /// Says that `count` of the entries that would be deleted are still needed.
+    pub fn warn_of_needed(&mut self, count: u64) {
+        let count = entries(count);
+        self.warnings.push(format!("A group has yet to read or acknowledge {count} of these."));
+    }
+
     pub fn render(self, visit: &Visit) -> Answer {
         visit.templates.render("preview", Value::from_serialize(self))
     }
@@ -91,6 +101,11 @@ pub(super) fn check_entries(stream: &Stream, last: Id, form: &Parameters) -> Res
         }
         _ => Ok(()),
     }
+}
+
+/// Stands in a form for what may be too long to put there, such as a key.
+pub(super) fn digest_of(bytes: &[u8]) -> String {
+    HEXLOWER.encode(digest(&SHA256, bytes).as_ref())
 }
 
 /// The refusal of a write that its preview no longer describes. The dialog then asks for a new one.

@@ -134,7 +134,7 @@ pub fn preview(visit: &Visit) -> Answer {
     preview.fields.push(("through", cut.last.to_string()));
     preview.fields.extend(needed.filter(|_| toll.spared > 0).map(|digest| ("spared", digest)));
 
-    let (mut notes, mut warnings) = (Vec::new(), Vec::new());
+    let mut notes = Vec::new();
     if toll.deleted > 0 {
         // Damage hides an entry's ID, and must not stop the trim that gets rid of it.
         let id = |entries: thalweg::Result<Entries>| Some(entries.ok()?.next()?.ok()?.id());
@@ -149,16 +149,15 @@ pub fn preview(visit: &Visit) -> Answer {
         && let Some(time) = time_of(first)
         && i128::from(first.ms) > Timestamp::now().as_millisecond().into()
     {
-        warnings.push(format!("{time} UTC is in the future."));
+        preview.warnings.push(format!("{time} UTC is in the future."));
     }
     if references != References::Acked
         && let Ok(needed @ 1..) = stream.count_needed(..=cut.last)
     {
-        let needed = entries(needed);
-        warnings.push(format!("A group has yet to read or acknowledge {needed} of these."));
+        preview.warn_of_needed(needed);
     }
     let headline = toll.headline();
-    Preview { headline, notes, warnings, toll: Some(toll), ..preview }.render(visit)
+    Preview { headline, notes, toll: Some(toll), ..preview }.render(visit)
 }
 
 pub fn trim(visit: &Visit) -> Answer {

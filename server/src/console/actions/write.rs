@@ -5,6 +5,7 @@ use thalweg::{Group, Id, Session, Stream};
 use super::preview::check_stream;
 use crate::console::address::Address;
 use crate::console::audit::{self, Outcome, Record};
+use crate::console::letters::Sender;
 use crate::console::problem::Problem;
 use crate::console::viewer::Right;
 use crate::console::visit::Visit;
@@ -48,6 +49,7 @@ impl<'a> Write<'a> {
             user: visit.viewer.user().cloned(),
             database: visit.database_index()?,
             group: None,
+            source: None,
             action: action.to_owned(),
             detail: String::new(),
             ids: Vec::new(),
@@ -56,7 +58,7 @@ impl<'a> Write<'a> {
         Ok(Self { visit, record, needs_reason: visit.config.console.guarded })
     }
 
-    /// For a write that removes entries, and so needs a reason in any mode.
+    /// For a write that can cost entries, and so needs a reason in any mode.
     pub fn destructive(self) -> Self {
         Self { needs_reason: true, ..self }
     }
@@ -78,6 +80,21 @@ impl<'a> Write<'a> {
         let name = self.visit.group(Right::Write)?.name().clone();
         self.record.group = Some(name.clone());
         self.commit("/pending", |stream, recorder| work(&stream.group(name), recorder))
+    }
+
+    /// As [`on_stream`](Self::on_stream), for the dead letters of `sender`, whose group may be gone.
+    pub fn on_letters(
+        mut self,
+        sender: &Sender,
+        work: impl FnOnce(&Stream, &Group, Recorder) -> Result<Recorded, Problem>,
+    ) -> Result<Address, Problem> {
+        self.visit.existing_stream(Right::Write)?;
+        self.record.source = Some(sender.stream.clone());
+        self.commit("/dead-letters", |stream, recorder| {
+            let source =
+                recorder.session.database(recorder.record.database)?.stream(&sender.stream);
+            work(stream, &source.group(&sender.group), recorder)
+        })
     }
 
     fn commit(

@@ -4,7 +4,7 @@
 import { all, problemIn } from "./dom.js";
 import { tickedIds } from "./ticks.js";
 
-/** The fields that decide what a write acts on. */
+/** The fields that decide what a write acts on, besides those inside a `data-previewed`. */
 const PREVIEWED = ["by", "length", "position", "references", "mode", "min-idle", "count", "cursor"];
 const TYPING_PAUSE_MS = 200;
 /** Longer than a double click, whose second half must not confirm a preview that no one has read. */
@@ -38,7 +38,8 @@ class WriteDialog {
     this.cancel.addEventListener("click", () => dialog.close());
     form.addEventListener("input", ({ target }) => {
       this.adapt();
-      if (target instanceof HTMLInputElement && PREVIEWED.includes(target.name)) {
+      if (!(target instanceof HTMLInputElement || target instanceof HTMLSelectElement)) return;
+      if (PREVIEWED.includes(target.name) || target.closest("[data-previewed]")) {
         this.refusal.hidden = true;
         void this.count(TYPING_PAUSE_MS);
       }

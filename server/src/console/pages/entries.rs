@@ -3,10 +3,11 @@
 use std::ops::Bound::{Excluded, Unbounded};
 
 use minijinja::{Value, context};
-use thalweg::{Entry, Id, Stream};
+use thalweg::{DeadLetterSource, Entry, Id, Stream};
 
 use super::{PAGE_ROWS, paged_to, top};
 use crate::console::format::ShownId;
+use crate::console::letters::{Sender, source_of};
 use crate::console::problem::{Answer, Problem};
 use crate::console::text::{label, runs, start_of};
 use crate::console::viewer::Right;
@@ -22,6 +23,8 @@ struct Allowance {
 
 const IN_A_LIST: Allowance = Allowance { fields: 24, value_bytes: 240, total_bytes: 4 << 10 };
 const ALONE: Allowance = Allowance { fields: 2000, value_bytes: 256 << 10, total_bytes: 512 << 10 };
+/// The fields at a dead letter's end that record its latest source.
+const SOURCE_FIELDS: usize = 5;
 
 /// The entries from the address's position backwards.
 pub(super) fn page(visit: &Visit) -> Result<Value, Problem> {
@@ -33,7 +36,7 @@ pub(super) fn page(visit: &Visit) -> Result<Value, Problem> {
         match entry {
             Ok(entry) => {
                 bottom = Some(entry.id());
-                rows.push(describe(visit, &stream, &entry, IN_A_LIST));
+                rows.push(in_a_list(visit, &stream, &entry));
             }
             Err(error) => {
                 // Paging goes on below the damage, where its extent is known.
@@ -69,7 +72,7 @@ pub fn entry(visit: &Visit) -> Answer {
     let stream_href = visit.link("/stream").with("stream", stream.key());
     let values = context! {
         name => label(stream.key()),
-        entry => describe(visit, &stream, &entry, ALONE),
+        entry => whole(visit, &stream, &entry, ALONE),
         streams_href => visit.link("/streams"),
         context_href => stream_href.with("top", id.to_string()),
         stream_href,
@@ -77,10 +80,49 @@ pub fn entry(visit: &Visit) -> Answer {
     visit.render("entry", values)
 }
 
-fn describe(visit: &Visit, stream: &Stream, entry: &Entry, allowance: Allowance) -> Value {
+pub(super) fn in_a_list(visit: &Visit, stream: &Stream, entry: &Entry) -> Value {
+    whole(visit, stream, entry, IN_A_LIST)
+}
+
+/// A dead letter in a list of its sender's. What its latest source says is set apart from its fields.
+pub(super) fn as_a_letter(
+    visit: &Visit,
+    stream: &Stream,
+    entry: &Entry,
+    source: &DeadLetterSource,
+) -> Value {
+    let is_masked = visit.viewer.masks(stream.key(), entry);
+    let shown = |field: &str| !is_masked(field.as_bytes());
+    let fields = entry.fields().len().saturating_sub(SOURCE_FIELDS);
+    let owner = (!source.consumer.is_empty()).then(|| label(&source.consumer));
+    context! {
+        original => shown("dead-letter-id").then(|| source.id.to_string()),
+        owner => owner.filter(|_| shown("dead-letter-consumer")),
+        deliveries => shown("dead-letter-deliveries").then_some(source.deliveries),
+        ..describe(visit, stream, entry, fields, IN_A_LIST)
+    }
+}
+
+/// An entry with all its fields. A dead letter links to the page that can redrive it.
+fn whole(visit: &Visit, stream: &Stream, entry: &Entry, allowance: Allowance) -> Value {
+    let letters = source_of(entry).and_then(|it| Sender::of(&it).href(visit, stream.key()));
+    context! {
+        letter_href => letters.map(|page| page.with("from", entry.id().to_string())),
+        ..describe(visit, stream, entry, entry.fields().len(), allowance)
+    }
+}
+
+/// An entry with its first `count` fields.
+fn describe(
+    visit: &Visit,
+    stream: &Stream,
+    entry: &Entry,
+    count: usize,
+    allowance: Allowance,
+) -> Value {
     let is_masked = visit.viewer.masks(stream.key(), entry);
     let mut bytes_left = allowance.total_bytes;
-    let fields = entry.fields().take(allowance.fields).map(|(name, value)| {
+    let fields = entry.fields().take(count.min(allowance.fields)).map(|(name, value)| {
         if is_masked(name) {
             return context! { name => label(name), is_masked => true };
         }
@@ -92,6 +134,6 @@ fn describe(visit: &Visit, stream: &Stream, entry: &Entry, allowance: Allowance)
         id => ShownId::from(entry.id()),
         href => visit.link("/entry").with("stream", stream.key()).with("id", entry.id().to_string()),
         fields => Vec::from_iter(fields),
-        more_fields => entry.fields().count().saturating_sub(allowance.fields),
+        more_fields => count.saturating_sub(allowance.fields),
     }
 }

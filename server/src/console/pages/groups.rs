@@ -5,12 +5,10 @@ use thalweg::{GroupInfo, Stream, StreamLimits};
 
 use crate::console::format::number;
 use crate::console::problem::Problem;
+use crate::console::rows::MAX_DESCRIBED;
 
 /// The most groups, consumers or segments that a page lists.
 pub(super) const MAX_LISTED: usize = 200;
-/// The store describes all of a stream's groups, or all of a group's consumers, in one step that
-/// holds up every client. A page does not ask where there are more than this.
-pub(super) const MAX_DESCRIBED: u64 = 5000;
 
 pub(super) fn groups(stream: &Stream) -> Result<Vec<GroupInfo>, Problem> {
     check_count(stream)?;

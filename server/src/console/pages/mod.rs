@@ -2,11 +2,14 @@
 
 mod pending;
 mod replica_set;
+mod search;
 mod sign_in;
 mod stream;
 mod streams;
 mod value;
 mod values;
+
+mod dead_letters;
 
 mod entries;
 mod pending_table;
@@ -20,9 +23,11 @@ mod groups;
 
 use thalweg::Id;
 
+pub(super) use dead_letters::dead_letters;
 pub(super) use entries::entry;
 pub(super) use pending::pending;
 pub(super) use replica_set::replica_set;
+pub(super) use search::search;
 pub(super) use sign_in::{sign_in, sign_in_form, sign_out};
 pub(super) use stream::{activity, stream};
 pub(super) use streams::streams;

@@ -5,14 +5,13 @@ use std::cmp::Reverse;
 use minijinja::{Value, context};
 use thalweg::{Group, Id, Name, PendingQuery, Stream};
 
-use super::groups::{self, MAX_DESCRIBED, MAX_LISTED};
+use super::groups::{self, MAX_LISTED};
 use super::pending_table::{FILTERS, table};
-use super::picker::picker;
-use super::trail;
-use crate::console::address::Address;
+use super::{picker, policies, trail};
 use crate::console::format::ShownId;
+use crate::console::letters::Sender;
 use crate::console::problem::{Answer, Part, Problem};
-use crate::console::rows::DeadLetterPolicy;
+use crate::console::rows::{DeadLetterPolicy, MAX_DESCRIBED, redelivers};
 use crate::console::text::{label, spelling};
 use crate::console::viewer::Right;
 use crate::console::visit::Visit;
@@ -27,25 +26,20 @@ pub fn pending(visit: &Visit) -> Answer {
         return visit.here().with("group", &busiest.name).redirect();
     }
     let chosen = query.get("stream").map(|key| (key, Choice::read(visit)));
-    let picker = picker(visit, |stream| {
+    let picker = picker::picker(visit, |stream| {
         let is_current = query.get("stream") == Some(stream.key());
         let pending = match &chosen {
             Some((_, Ok(choice))) if is_current => choice.pending(),
             _ => groups::groups(stream).ok().map(|all| all.iter().map(|it| it.pending).sum()),
         };
-        let href = picker_state(visit).with("stream", stream.key());
-        context! { name => label(stream.key()), href, is_current, pending }
+        let href = picker::state(visit).with("stream", stream.key());
+        context! { name => label(stream.key()), href, is_current, count => pending }
     })?;
     let choice = chosen.map(|(key, choice)| {
         let stream = Part::from(choice.and_then(|choice| choice.describe(visit)));
         context! { name => label(key), stream }
     });
     visit.render("pending", context! { picker, choice })
-}
-
-/// The part of the address that outlasts a change of stream.
-fn picker_state(visit: &Visit) -> Address {
-    visit.address.only(&["db", "match", "after", "before"])
 }
 
 /// The chosen stream. Each group's count is read once, so that the places that show it agree.
@@ -84,7 +78,7 @@ impl Choice {
             let rows = listed.map(|(_, (name, pending))| {
                 context! {
                     name => label(name),
-                    href => picker_state(visit).with("stream", key).with("group", name),
+                    href => picker::state(visit).with("stream", key).with("group", name),
                     is_current => chosen == Some(name),
                     pending,
                 }
@@ -147,8 +141,13 @@ impl Summary {
                 Some(_) => visit.link("/value").with("key", target),
                 None => visit.link("/stream").with("stream", target),
             };
-            context! { target => label(target), deliveries, href, occupant }
+            let sender = Sender { stream: key.clone(), group: self.group.name().clone() };
+            let may_open = occupant.is_none() && visit.viewer.may(Right::Read, target);
+            let letters_href = sender.href(visit, target).filter(|_| may_open);
+            context! { target => label(target), deliveries, href, letters_href, occupant }
         });
+        let limits = self.group.limits()?;
+        let may_write = visit.viewer.may(Right::Write, key);
         let [idle, consumer, deliveries] =
             FILTERS.map(|name| String::from_utf8_lossy(here.query.get(name).unwrap_or_default()));
         Ok(context! {
@@ -164,7 +163,10 @@ impl Summary {
             unfiltered,
             here,
             table => Part::from(table(visit, &self.group, policy.as_ref())),
-            actions => visit.viewer.may(Right::Write, key).then(|| actions(visit, key)),
+            policies => Vec::from_iter(policies::of_group(self.group.name(), &limits)),
+            redelivers => redelivers(&limits),
+            settings => may_write.then(|| policies::group_form(&self.group)).transpose()?,
+            actions => may_write.then(|| actions(visit, key)),
         })
     }
 }

@@ -3,24 +3,25 @@
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use jiff::Timestamp;
 use minijinja::{Value, context};
 use thalweg::{Group, Id, PendingEntry, PendingQuery};
 
 use crate::console::address::Parameters;
+use crate::console::format::{span, time};
 use crate::console::problem::Problem;
-use crate::console::rows::{DeadLetterPolicy, SUSPECT_DELIVERIES, ShownRow};
+use crate::console::rows::{
+    DeadLetterPolicy, MAX_EXAMINED, ROWS_PER_FETCH, SUSPECT_DELIVERIES, ShownRow, due_in,
+    redelivers,
+};
 use crate::console::text::typed_name;
 use crate::console::typed;
 use crate::console::viewer::Right;
 use crate::console::visit::Visit;
 
 const MAX_ROWS: usize = 1000;
-/// Rows are fetched this many at a time, so that a long search never holds the store for long.
-const ROWS_PER_FETCH: usize = 1000;
-/// A page examines at most this many rows from its start on, and as many before it.
-const MAX_EXAMINED: usize = 50_000;
 /// Every row's link repeats the key, so a longer key gets no links.
 const MAX_LINKED_KEY_BYTES: usize = 1024;
 
@@ -30,12 +31,27 @@ pub(super) const FILTERS: [&str; 3] = ["idle", "consumer", "deliveries"];
 type Order = fn(&PendingEntry, &PendingEntry) -> Ordering;
 
 /// Each column's name in the address, its heading and its order.
-const COLUMNS: [(&str, &str, Order); 4] = [
+const COLUMNS: [(&str, &str, Order); 5] = [
     ("id", "ID", |a, b| a.id.cmp(&b.id)),
     ("owner", "Owner", |a, b| a.consumer.cmp(&b.consumer)),
     ("idle", "Idle", |a, b| a.idle.cmp(&b.idle)),
     ("deliveries", "Deliveries", |a, b| a.deliveries.cmp(&b.deliveries)),
+    ("due", "Next due", |a, b| urgency(a).cmp(&urgency(b))),
 ];
+
+/// A row with no due time is first if it has been returned, and last if it is owned.
+fn urgency(row: &PendingEntry) -> (bool, Option<SystemTime>) {
+    (row.consumer.is_some() && row.due_at.is_none(), row.due_at)
+}
+
+/// When the row times out or ends its back-off. `None` if it waits for a consumer to act.
+fn due(group: &Group, row: &PendingEntry, group_redelivers: bool) -> Option<Value> {
+    let is_offered = || group_redelivers || group.is_redriven(row.id).unwrap_or(false);
+    (row.due_at.is_some() || (row.consumer.is_none() && is_offered())).then(|| {
+        let at = row.due_at.and_then(|at| Timestamp::try_from(at).ok());
+        context! { left => due_in(row).map(span), time => at.map(time) }
+    })
+}
 
 struct Filter {
     min_idle: Duration,
@@ -146,13 +162,14 @@ pub(super) fn table(
     })?;
 
     let columns = sort(visit, &mut rows);
+    let group_redelivers = redelivers(&group.limits()?);
     let key = group.stream().key();
     let has_links = visit.viewer.may(Right::Read, key) && key.len() <= MAX_LINKED_KEY_BYTES;
     let entry = visit.link("/entry").with("stream", key);
     let describe = |row: &PendingEntry| {
         let shown = ShownRow::new(group, row, policy);
         let href = (has_links && !shown.is_gone).then(|| entry.with("id", row.id.to_string()));
-        context! { href, ..Value::from_serialize(shown) }
+        context! { href, due => due(group, row, group_redelivers), ..Value::from_serialize(shown) }
     };
     let from = |id: Id| here.with("from", id.to_string());
     let delivered = |count: u64| {
@@ -176,7 +193,7 @@ pub(super) fn table(
 }
 
 /// Sorts the page as the address asks, and describes the columns.
-fn sort(visit: &Visit, rows: &mut [PendingEntry]) -> [Value; 4] {
+fn sort(visit: &Visit, rows: &mut [PendingEntry]) -> [Value; 5] {
     let sort = visit.address.query.text("sort").unwrap_or_default();
     let is_descending = sort.starts_with('-');
     let sorted = COLUMNS.iter().find(|(name, ..)| *name == sort.trim_start_matches('-'));

@@ -7,6 +7,7 @@ use minijinja::{Value, context};
 use thalweg::{Database, DatabaseInfo, Name, Store, Stream, glob};
 
 use super::PAGE_ROWS;
+use crate::console::address::Address;
 use crate::console::problem::{Part, Problem};
 use crate::console::text::typed_pattern;
 use crate::console::viewer::Right;
@@ -28,6 +29,11 @@ pub(super) fn picker(visit: &Visit, describe: impl Fn(&Stream) -> Value) -> Resu
         page => Part::from(page(visit, describe)),
         ..controls
     })
+}
+
+/// The part of the address that outlasts a change of stream.
+pub(super) fn state(visit: &Visit) -> Address {
+    visit.address.only(&["db", "match", "after", "before"])
 }
 
 /// The menu of databases, each with its `count`, and the search box. A count would tell of keys

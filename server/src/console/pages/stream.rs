@@ -6,10 +6,12 @@ use jiff::Timestamp;
 use minijinja::{Value, context};
 use thalweg::{GroupInfo, Stream};
 
-use super::groups::{self, MAX_DESCRIBED, MAX_LISTED};
+use super::dead_letters::ends_with_a_letter;
+use super::groups::{self, MAX_LISTED};
 use super::{entries, policies, trail};
 use crate::console::format::{size, span, time};
 use crate::console::problem::{Answer, Part, Problem};
+use crate::console::rows::MAX_DESCRIBED;
 use crate::console::text::label;
 use crate::console::viewer::Right;
 use crate::console::visit::Visit;
@@ -20,6 +22,8 @@ pub fn stream(visit: &Visit) -> Answer {
     let expiry = stream.expires_at()?.and_then(|at| Timestamp::try_from(at).ok());
     let policies = groups::limits(&stream).map(|limits| policies::in_force(&limits, MAX_LISTED));
     let groups = groups::groups(&stream).and_then(|all| describe_groups(visit, &stream, &all));
+    let may_write = visit.viewer.may(Right::Write, stream.key());
+    let bare = here.only(&["db", "stream"]);
     let values = context! {
         name => label(stream.key()),
         database => visit.database_index()?,
@@ -35,8 +39,11 @@ pub fn stream(visit: &Visit) -> Answer {
         is_paged => here.query.get("top").is_some(),
         keep => here.without(&["at", "top"]).folded(),
         streams_href => visit.link("/streams"),
-        activity_href => here.only(&["db", "stream"]).at("/stream/activity"),
-        trim_query => visit.viewer.may(Right::Write, stream.key()).then(|| here.folded()),
+        activity_href => bare.at("/stream/activity"),
+        search_keep => visit.viewer.may(Right::Read, stream.key()).then(|| bare.folded()),
+        letters_href => ends_with_a_letter(visit, &stream).then(|| bare.at("/dead-letters")),
+        write_query => may_write.then(|| here.folded()),
+        settings => may_write.then(|| policies::stream_form(&stream)).transpose()?,
     };
     visit.render("stream", values)
 }

@@ -42,9 +42,8 @@ fn page(visit: &Visit) -> Result<Value, Problem> {
     let (store, pattern) = (&visit.store, pattern(visit)?);
     let top = top(visit)?;
     let is_shown = |found: &thalweg::Result<(Id, Record)>| match found {
-        Ok((_, it)) => {
-            glob::matches(&pattern, &it.stream) && visit.viewer.may(Right::View, &it.stream)
-        }
+        Ok((_, it)) => (it.source.iter().chain([&it.stream]))
+            .any(|key| glob::matches(&pattern, key) && visit.viewer.may(Right::View, key)),
         Err(_) => true,
     };
     let mut older = audit::records(store, ..=top)?.rev().filter(is_shown);
