@@ -58,7 +58,8 @@ impl DeadLetterSource {
     /// The latest source among an entry's fields, and how many fields come before it.
     pub(crate) fn latest_in(fields: &[(&[u8], &[u8])]) -> Option<(Self, usize)> {
         let before = fields.len().checked_sub(FIELDS.len()).filter(|count| *count > 0)?;
-        Some((Self::from_fields(&fields[before..])?, before))
+        // No entry has the ID 0-0, and a read of a consumer's history could never reach it.
+        Some((Self::from_fields(&fields[before..]).filter(|it| it.id > Id::MIN)?, before))
     }
 
     pub(crate) fn to_fields(&self) -> impl Iterator<Item = (&'static [u8], Name)> + use<> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 use thalweg::{
     ClaimOptions, Entry, Error, Fsync, Group, GroupPolicy, GroupReadFrom, GroupReadOptions, Id,
-    Options, PendingQuery, Redrive, References, Release, Start, Stream, Trim, Wait,
+    Options, PendingQuery, Redrive, References, Release, Start, Stream, StreamPolicy, Trim, Wait,
 };
 use thalweg_tests::folder_bytes;
 
@@ -90,6 +90,35 @@ fn it_outlives_its_original_and_follows_a_copy_and_a_rename() {
     for key in ["copy", "renamed"] {
         assert_eq!(entries(&lab.stream(key).group("g"), GroupReadFrom::New), originals);
     }
+}
+
+#[test]
+fn retention_that_drops_references_spares_it_but_a_delete_by_id_does_not() {
+    let mut lab = Lab::new();
+    let (group, ids) = (lab.group("s"), lab.fill("s", 4));
+    let other = lab.stream("s").create_group("other", Start::Beginning).unwrap();
+    group.update_policy(&GroupPolicy::new().dead_letter(3, "dead")).unwrap();
+    let originals = entries(&group, GroupReadFrom::New);
+    assert_eq!(read(&other, "c", 9), ids);
+    group.release(ids[..2].to_vec(), Release::Fatal).unwrap();
+    assert_eq!(lab.stream("dead").redrive_oldest(9).unwrap(), 2);
+
+    let retention = StreamPolicy::new().max_len(1).references(References::Delete);
+    lab.stream("s").update_policy(&retention).unwrap();
+    lab.pass(SECOND);
+    lab.reopen_after(SECOND);
+    let [group, other] = ["g", "other"].map(|name| lab.stream("s").group(name));
+    assert_eq!((pending(&group), pending(&other)), (vec![ids[0], ids[1], ids[3]], vec![ids[3]]));
+    lab.stream("s").delete([ids[1]], References::Delete).unwrap();
+    assert_eq!(entries(&group, GroupReadFrom::New), originals[..1]);
+}
+
+#[test]
+fn a_letter_cannot_name_the_id_that_no_entry_has() {
+    let lab = Lab::new();
+    let (group, dead) = (lab.group("s"), lab.stream("dead"));
+    let outcomes = dead.redrive([write_letter(&dead, "g", 0, b"v")]).unwrap();
+    assert_eq!((outcomes, pending(&group)), (vec![Redrive::NotALetter], vec![]));
 }
 
 #[test]

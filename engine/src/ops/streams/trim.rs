@@ -1,12 +1,13 @@
 //! Trims: which of the oldest entries go.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::nodes::Nodes;
-use crate::format::{Effect, Notice};
-use crate::ops::exec::{Change, Op, Reader, Step, Stop, unless_cold};
+use crate::format::{Effect, Notice, PendingRemoval};
+use crate::ops::exec::{Change, EFFECT_BYTES, Op, Reader, Step, Stop, unless_cold};
 use crate::state::{AckedProgress, DbKey, Stream};
-use crate::types::{Id, References, Threshold, Trim};
+use crate::types::{Id, Name, References, Threshold, Trim};
 
 /// An attempt requests the blocks of at most this many freed IDs. A trim may need only the first.
 const MAX_COLD_IDS: usize = 256;
@@ -19,12 +20,32 @@ struct Plan {
     holes: Vec<Range<u64>>,
     /// The pending rows to remove with those entries.
     rows: Vec<Id>,
+    /// The rows to remove from some groups only, because others have those entries redriven.
+    rows_by_group: BTreeMap<Name, Vec<Id>>,
     scan: Option<AckedProgress>,
 }
 
 impl Plan {
     fn effect_bytes(&self) -> usize {
-        size_of_val(&self.holes[..]) * 2 + size_of_val(&self.rows[..])
+        let by_group = self.rows_by_group.iter();
+        let by_group =
+            by_group.map(|(name, ids)| EFFECT_BYTES + name.len() + size_of_val(&ids[..]));
+        size_of_val(&self.holes[..]) * 2 + size_of_val(&self.rows[..]) + by_group.sum::<usize>()
+    }
+
+    /// A redriven entry does not need its original. Its letter is gone too, so a trim that took
+    /// its row would lose the last copy.
+    fn spare_redriven_rows(&mut self, stream: &Stream) {
+        self.rows.retain(|&id| {
+            let is_redriven = |name: &&Name| stream.groups[*name].redriven_entry(id).is_some();
+            if !stream.holders(id..=id).any(|name| is_redriven(&name)) {
+                return true;
+            }
+            for name in stream.holders(id..=id).filter(|name| !is_redriven(name)) {
+                self.rows_by_group.entry(name.clone()).or_default().push(id);
+            }
+            false
+        });
     }
 }
 
@@ -85,6 +106,10 @@ impl Op<'_> {
                 self.emit_notice(stream, Notice::Trimmed { removed })?;
             }
             self.drop_from_groups(stream, &plan.rows)?;
+            for (group, ids) in &plan.rows_by_group {
+                let (ids, cause) = (ids.into(), PendingRemoval::Dropped);
+                self.emit(Effect::RemovePending { stream, group, ids, cause })?;
+            }
         }
         plan.scan.into_iter().for_each(|scan| self.state.advance_acked_scan(stream, scan));
         Ok(len - self.state[stream].len())
@@ -120,7 +145,11 @@ impl Op<'_> {
         }
         let drops_rows = trim.references == References::Delete && new_head > head;
         let rows = if drops_rows { rows_before(reader, stream, new_head)? } else { Vec::new() };
-        Ok(Plan { head: new_head, rows, ..Plan::default() })
+        let mut plan = Plan { head: new_head, rows, ..Plan::default() };
+        if stream.redriven_bytes > 0 {
+            plan.spare_redriven_rows(stream);
+        }
+        Ok(plan)
     }
 }
 

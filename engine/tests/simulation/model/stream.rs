@@ -291,7 +291,11 @@ impl Stream {
         for id in doomed {
             self.entries.remove(id);
             if references == References::Delete {
-                self.drop_references(*id);
+                for group in self.groups.values_mut() {
+                    if group.pending.get(id).is_some_and(|row| row.redriven.is_none()) {
+                        group.pending.remove(id);
+                    }
+                }
             }
         }
         doomed.len() as u64
