@@ -25,17 +25,29 @@ struct GroupFigures {
     stats: GroupStats,
 }
 
-const STREAM_METRICS: [Metric<StreamFigures>; 3] = [
+const STREAM_METRICS: [Metric<StreamFigures>; 2] = [
     ("stream_length", "Entries in the stream.", |it| it.entries as f64),
     ("stream_bytes", "Bytes that the stream's entries take.", |it| it.bytes as f64),
-    ("stream_appends_total", "Entries appended.", |it| it.appends as f64),
 ];
 
-#[rustfmt::skip]
-const GROUP_METRICS: [Metric<GroupFigures>; 11] = [
+const GROUP_METRICS: [Metric<GroupFigures>; 4] = [
     ("group_backlog", "Exact number of entries not yet delivered.", |it| it.info.backlog as f64),
     ("group_pending", "Entries delivered and not acknowledged.", |it| it.info.pending as f64),
     ("group_consumers", "Consumers in the group.", |it| it.info.consumers as f64),
+    (
+        "group_oldest_pending_age_seconds",
+        "Longest time since a pending entry was last delivered or, if released, appended.",
+        |it| seconds(it.info.longest_idle.max(it.stats.oldest_released)),
+    ),
+];
+
+// The details get only the room that the series above leave. New metrics belong here, so that an
+// upgrade takes no series from someone who has set the limit.
+const STREAM_DETAILS: [Metric<StreamFigures>; 1] =
+    [("stream_appends_total", "Entries appended.", |it| it.appends as f64)];
+
+#[rustfmt::skip]
+const GROUP_DETAILS: [Metric<GroupFigures>; 7] = [
     ("group_deliveries_total", "New entries delivered.", |it| it.stats.delivered as f64),
     ("group_redeliveries_total", "Further deliveries of pending entries.", |it| it.stats.redelivered as f64),
     ("group_acks_total", "Entries acknowledged.", |it| it.stats.acked as f64),
@@ -43,11 +55,6 @@ const GROUP_METRICS: [Metric<GroupFigures>; 11] = [
     ("group_removed_undelivered_total", "Entries trimmed or deleted before delivery.", |it| it.stats.removed_undelivered as f64),
     ("group_oldest_undelivered_age_seconds", "Time since the next new entry was appended.", |it| seconds(it.stats.oldest_undelivered)),
     ("group_oldest_unacked_age_seconds", "Time since the oldest pending entry was appended.", |it| seconds(it.stats.oldest_unacked)),
-    (
-        "group_oldest_pending_age_seconds",
-        "Longest time since a pending entry was last delivered or, if released, appended.",
-        |it| seconds(it.info.longest_idle.max(it.stats.oldest_released)),
-    ),
 ];
 
 fn seconds(age: Option<Duration>) -> f64 {
@@ -59,6 +66,7 @@ fn seconds(age: Option<Duration>) -> f64 {
 pub(super) struct StreamMetrics {
     streams: Vec<(String, StreamFigures)>,
     groups: Vec<(String, GroupFigures)>,
+    max_series: usize,
     has_unreadable_groups: bool,
     is_complete: bool,
 }
@@ -66,7 +74,7 @@ pub(super) struct StreamMetrics {
 impl StreamMetrics {
     /// Walks the streams that `viewer` has a key pattern for, until `max_series` is reached.
     pub fn collect(store: &Store, viewer: &User, max_series: usize) -> thalweg::Result<Self> {
-        let mut metrics = Self::default();
+        let mut metrics = Self { max_series, ..Self::default() };
         // This session's commit is never awaited, so that metrics do not wait for a sync.
         let session = store.session();
         for index in 0..Store::DATABASES {
@@ -75,7 +83,7 @@ impl StreamMetrics {
             loop {
                 let mut keys = database.first_streams((after, Bound::Unbounded), KEYS_PER_STEP)?;
                 for key in keys.iter().filter(|key| viewer.may_see_key(key)) {
-                    match metrics.add(index, &database.stream(key), max_series) {
+                    match metrics.add(index, &database.stream(key)) {
                         // The stream may have gone since it was listed, or given way to a value.
                         Ok(true) | Err(Error::NoSuchStream(_) | Error::WrongType { .. }) => {}
                         Ok(false) => return Ok(metrics),
@@ -91,20 +99,15 @@ impl StreamMetrics {
     }
 
     /// Adds a stream and its groups, and says whether they all fitted.
-    fn add(
-        &mut self,
-        database: usize,
-        stream: &Stream,
-        max_series: usize,
-    ) -> thalweg::Result<bool> {
-        if self.series() + STREAM_METRICS.len() > max_series {
+    fn add(&mut self, database: usize, stream: &Stream) -> thalweg::Result<bool> {
+        if self.room() < STREAM_METRICS.len() {
             return Ok(false);
         }
         let (entries, bytes) = (stream.len()?, stream.stored_bytes()?);
         let figures = StreamFigures { entries, bytes, appends: stream.stats()?.appends };
         let labels = format!("db=\"{database}\",{}", label("stream", stream.key()));
         self.streams.push((labels.clone(), figures));
-        let room = (max_series - self.series()) / GROUP_METRICS.len();
+        let room = self.room() / GROUP_METRICS.len();
         let names = stream.first_groups(room + 1)?;
         // Each group takes the store's lock anew, since a stream may have any number of them.
         for group in names.iter().take(room).map(|name| stream.group(name)) {
@@ -120,17 +123,27 @@ impl StreamMetrics {
         Ok(names.len() <= room)
     }
 
-    fn series(&self) -> usize {
-        self.streams.len() * STREAM_METRICS.len() + self.groups.len() * GROUP_METRICS.len()
+    /// How many more series the limit allows, before any details.
+    fn room(&self) -> usize {
+        self.max_series
+            - self.streams.len() * STREAM_METRICS.len()
+            - self.groups.len() * GROUP_METRICS.len()
     }
 
     pub fn write(&self, page: &mut Page) {
         write_families(page, &STREAM_METRICS, &self.streams);
         write_families(page, &GROUP_METRICS, &self.groups);
+        // The groups come first, because their details are what tells of lost entries.
+        let groups = self.groups.len().min(self.room() / GROUP_DETAILS.len());
+        let room = self.room() - groups * GROUP_DETAILS.len();
+        let streams = self.streams.len().min(room / STREAM_DETAILS.len());
+        write_families(page, &STREAM_DETAILS, &self.streams[..streams]);
+        write_families(page, &GROUP_DETAILS, &self.groups[..groups]);
+        let has_all_details = (streams, groups) == (self.streams.len(), self.groups.len());
         page.gauge(
             "metrics_truncated",
-            "1 if streams or groups were left out of this scrape.",
-            u8::from(!self.is_complete),
+            "1 if series of streams or groups were left out of this scrape.",
+            u8::from(!(self.is_complete && has_all_details)),
         );
     }
 }

@@ -165,6 +165,34 @@ fn any_key_is_one_distinct_series_and_series_are_capped() {
 }
 
 #[test]
+fn a_limit_on_series_drops_details_before_any_stream_or_group() {
+    let daemon = Daemon::start(&["--http-port", "0"]);
+    let mut client = daemon.client();
+    client.pipeline((0..10).map(|n| format!("XGROUP CREATE s{n} g $ MKSTREAM")));
+    let names = [
+        "stream_length",
+        "group_oldest_pending_age_seconds",
+        "group_removed_undelivered_total",
+        "stream_appends_total",
+        "metrics_truncated 1",
+    ];
+    for (limit, counts) in [
+        (0, [0, 0, 0, 0, 1]),
+        (59, [10, 9, 0, 3, 1]),
+        (60, [10, 10, 0, 0, 1]),
+        (76, [10, 10, 2, 2, 1]),
+        (139, [10, 10, 10, 9, 1]),
+        (140, [10, 10, 10, 10, 0]),
+    ] {
+        client.ok(&format!("CONFIG SET metrics-max-series {limit}"));
+        let page = scrape(&daemon, None).body;
+        let count = |name| page.matches(&format!("\nthalweg_{name}")).count();
+        assert_eq!(names.map(count), counts, "with a limit of {limit}");
+        assert_eq!(page.matches("stream=\"").count(), limit);
+    }
+}
+
+#[test]
 fn once_there_are_users_metrics_need_credentials_and_follow_their_rights() {
     let daemon = Daemon::start(&["--http-port", "0"]);
     daemon.client().pipeline(["XADD orders * a b", "XADD payroll * a b"]);
