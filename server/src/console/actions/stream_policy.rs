@@ -5,7 +5,7 @@ use thalweg::{References, Stream, StreamLimits, StreamPolicy};
 
 use super::changes::Changes;
 use super::impact::{Impact, unless_damaged};
-use super::preview::Preview;
+use super::preview::{Preview, changed};
 use super::write::Write;
 use crate::console::audit::Outcome;
 use crate::console::format::{entries, number};
@@ -24,12 +24,17 @@ struct Plan {
 
 impl Plan {
     fn of(visit: &Visit, stream: &Stream) -> Result<Self, Problem> {
+        let plan = Self::without_forecast(visit, stream)?;
+        Ok(Self { forecast: unless_damaged(stream.forecast_retention(&plan.policy))?, ..plan })
+    }
+
+    fn without_forecast(visit: &Visit, stream: &Stream) -> Result<Self, Problem> {
         let current = settings::of_stream(&stream.limits_without_groups()?);
         let policy = Edit { form: &visit.form, current: &current }.stream_policy()?;
         let limits = stream.limits_if(&policy)?;
         Ok(Self {
             changes: Changes::between(&current, &settings::of_stream(&limits)),
-            forecast: unless_damaged(stream.forecast_retention(&policy))?,
+            forecast: None,
             policy,
             limits,
         })
@@ -99,8 +104,14 @@ pub fn preview(visit: &Visit) -> Answer {
 
 pub fn set(visit: &Visit) -> Answer {
     let write = Write::new(visit, "Edit policy")?.destructive();
+    // The forecast may walk every pending row, and in the transaction every client would wait for
+    // that. Nothing is lost by making it first, since retention itself runs only after the commit.
+    let counted = Plan::of(visit, &visit.existing_stream(Right::Write)?)?;
     let page = write.on_stream(|stream, recorder| {
-        let plan = Plan::of(visit, stream)?;
+        let plan = Plan { forecast: counted.forecast, ..Plan::without_forecast(visit, stream)? };
+        if plan.limits != counted.limits {
+            return Err(changed("the stream’s limits have changed"));
+        }
         plan.changes.check(&visit.form, &plan.impacts())?;
         recorder.record(plan.changes.detail(), &[], || {
             stream.replace_policy(&plan.policy)?;
