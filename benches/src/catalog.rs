@@ -75,6 +75,8 @@ pub enum Row {
     Elections,
     /// Copying 4 GiB to a wiped member under load (runs only when named)
     Seeding,
+    /// Each way to move 3 million ticks from Redis and back (runs only when named)
+    Moving,
 }
 
 impl Row {
@@ -99,7 +101,7 @@ impl Row {
         [Self::ReplicatedClients, Self::ReplicatedPipelined, Self::Failover, Self::RollingRestart];
 
     /// Rows that take too long to run unless they are named.
-    pub const LONG: [Self; 2] = [Self::Elections, Self::Seeding];
+    pub const LONG: [Self; 3] = [Self::Elections, Self::Seeding, Self::Moving];
 
     pub fn name(self) -> String {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
@@ -142,6 +144,14 @@ pub mod case {
     pub const BEFORE: &str = "before";
     pub const SENDER: &str = "sender";
     pub const RECEIVER: &str = "receiver";
+
+    pub const REPLICAOF: &str = "`REPLICAOF`, until the snapshot is loaded";
+    pub const IMPORT_FILE: &str = "`import` from an RDB file";
+    pub const IMPORT_SERVER: &str = "`import` from a server";
+    pub const EXPORT_FILE: &str = "`export` to an RDB file";
+    pub const EXPORT_SERVER: &str = "`export` to a server";
+    pub const CUTOVER: &str = "`cutover`, under 50 writers";
+    pub const FINAL_PASS: &str = "The final pass of `import --follow`";
 
     pub const QUEUE_PERIODS: usize = 5;
 

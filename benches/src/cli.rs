@@ -118,7 +118,7 @@ impl Cli {
 
 fn row_names() -> PossibleValuesParser {
     let groups = [
-        PossibleValue::new("all").help("Every row but elections and seeding"),
+        PossibleValue::new("all").help("Every row but elections, seeding and moving"),
         PossibleValue::new("throughput")
             .help("The headline table: the xadd rows, consume and replay"),
         PossibleValue::new("values").help("The rows from set to sorted-set"),
@@ -159,7 +159,7 @@ mod tests {
     #[test]
     fn rows_are_chosen_by_name_and_run_in_their_own_order() {
         assert_eq!([rows("bench"), Row::LONG.to_vec()].concat(), Row::value_variants());
-        assert_eq!(rows("bench all seeding elections"), Row::value_variants());
+        assert_eq!(rows("bench all moving seeding elections"), Row::value_variants());
         assert_eq!(rows("bench replicas"), Row::REPLICAS);
         assert_eq!(rows("bench growth footprint"), [Row::Footprint, Row::Growth]);
         assert_eq!(rows("bench throughput --skip replay,consume"), Row::THROUGHPUT[..6]);

@@ -62,6 +62,16 @@ fn every_replica_row_passes_its_checks_and_fills_its_table() {
 }
 
 #[test]
+#[ignore = "needs redis-server 8.8 on PATH"]
+fn every_way_of_moving_passes_its_checks_and_fills_its_table() {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    assert_eq!(thalweg_tests::tool_binary().parent(), thalweg_tests::server_binary().parent());
+    let measured = tables(&benchmark(folder.path(), "moving"));
+    assert_eq!(measured.lines().filter(|line| line.contains('`')).count(), 8, "{measured}");
+    assert!(!measured.contains('–'), "{measured}");
+}
+
+#[test]
 #[ignore = "starts daemons under load, so it runs with the other benchmarks"]
 fn a_baseline_runs_beside_the_daemon_and_gives_a_ratio() {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();

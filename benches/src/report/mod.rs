@@ -3,6 +3,7 @@
 mod chart;
 mod format;
 mod growth;
+mod moving;
 mod replicas;
 mod resources;
 mod table;
@@ -21,6 +22,7 @@ pub fn markdown(results: &Results) -> String {
         resources::tables(results),
         growth::tables(results),
         replicas::tables(results),
+        moving::tables(results),
     ];
     tables.iter().flatten().fold(preamble(results), |text, table| text + &table.markdown())
 }

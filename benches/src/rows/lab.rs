@@ -47,7 +47,7 @@ impl Lab {
         }
         for &peer in cli.servers.iter().rev() {
             let program = match (peer, &cli.thalweg_server) {
-                (Peer::Thalweg, None) => programs::build_daemon(),
+                (Peer::Thalweg, None) => programs::build_daemon(cli.rows().contains(&Row::Moving)),
                 (Peer::Thalweg, Some(given)) => programs::find(given, "--thalweg-server"),
                 (Peer::Redis, _) => programs::find(&cli.redis_server, "--redis-server"),
                 (Peer::Kvrocks, _) => programs::find(&cli.kvrocks, "--kvrocks"),
@@ -100,6 +100,12 @@ impl Lab {
     /// A replica set of three, or a Redis with two replicas.
     pub fn start_trio(&self, peer: Peer) -> Result<Trio> {
         Trio::create(peer, |setup| self.start(peer, setup))
+    }
+
+    /// The `thalweg-tool` in the folder of this peer's daemon.
+    pub fn tool(&self, peer: Peer) -> Result<PathBuf> {
+        let daemon = self.programs.get(&peer).with_context(|| format!("{peer} was not chosen"))?;
+        Ok(daemon.with_file_name("thalweg-tool"))
     }
 
     pub fn measures(&self, peer: Peer) -> bool {

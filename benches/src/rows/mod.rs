@@ -14,6 +14,7 @@ mod footprint;
 mod growth;
 mod interference;
 mod lab;
+mod moving;
 mod outages;
 mod pending;
 mod queue;
@@ -91,5 +92,6 @@ fn dispatch(row: Row, lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result
         Row::RollingRestart => outages::rolling_restart(lab, sheet),
         Row::Elections => elections::run(lab, sheet),
         Row::Seeding => seeding::run(lab, sheet),
+        Row::Moving => moving::run(lab, sheet),
     }
 }

@@ -6,6 +6,7 @@ mod launch;
 mod process;
 pub mod programs;
 mod status;
+mod tool;
 mod trio;
 pub mod usage;
 
@@ -13,4 +14,5 @@ pub use cgroup::Cgroup;
 pub use launch::{Access, Fsync, Setup};
 pub use process::Server;
 pub use status::Status;
+pub use tool::ToolRun;
 pub use trio::Trio;

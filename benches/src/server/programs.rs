@@ -26,15 +26,11 @@ pub fn workspace() -> &'static Path {
 }
 
 /// Builds this checkout's daemon for release, so that a stale one is never measured.
-pub fn build_daemon() -> Result<PathBuf> {
+pub fn build_daemon(with_tool: bool) -> Result<PathBuf> {
     let build = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
-        .args([
-            "build",
-            "--release",
-            "-p",
-            "thalweg-server",
-            "--message-format=json-render-diagnostics",
-        ])
+        .args(["build", "--release", "--message-format=json-render-diagnostics"])
+        .args(["-p", "thalweg-server"])
+        .args(with_tool.then_some(["-p", "thalweg-tools"]).into_iter().flatten())
         .current_dir(workspace())
         .stderr(Stdio::inherit())
         .output()
