@@ -11,7 +11,7 @@ mod trio;
 pub mod usage;
 
 pub use cgroup::Cgroup;
-pub use launch::{Access, Fsync, Setup};
+pub use launch::{Access, Fsync, Replication, Setup};
 pub use process::Server;
 pub use status::Status;
 pub use tool::ToolRun;
