@@ -14,6 +14,8 @@ use thalweg::{
 
 use crate::values;
 
+const HISTORY_BYTES: usize = 16 << 10;
+
 /// Files by their paths inside the store.
 #[derive(Clone, PartialEq, Default)]
 pub struct Image(pub BTreeMap<PathBuf, Vec<u8>>);
@@ -94,6 +96,8 @@ impl Fixture {
     pub fn build(salt: u64) -> Self {
         let root = tempfile::tempdir().unwrap();
         let store = options().open(&root).unwrap();
+        // The log gets room for the whole history at once, so that it overwrites none of it.
+        store.session().begin_with_room(HISTORY_BYTES).unwrap();
         store
             .transaction(|session| {
                 append(&session.stream("ticks"), 1..=150, salt);
@@ -102,6 +106,8 @@ impl Fixture {
                 Ok::<_, Error>(())
             })
             .unwrap();
+        let oldest_frames = |image: &Image| image.0[image.files(".log")[0]][..1024].to_vec();
+        let first_written = oldest_frames(&Image::of(root.path()));
         values::change(&store, 1, salt).unwrap();
         store.checkpoint().unwrap();
         work_before_the_checkpoint(&store).unwrap();
@@ -113,7 +119,9 @@ impl Fixture {
         store.database(2).unwrap().stream("last").append([("a", "b")]).unwrap();
         let killed = Image::of(root.path());
         store.close().unwrap();
-        Self { killed, closed: Image::of(root.path()) }
+        let closed = Image::of(root.path());
+        assert!(oldest_frames(&closed) == first_written, "raise HISTORY_BYTES");
+        Self { killed, closed }
     }
 }
 

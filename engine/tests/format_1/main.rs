@@ -249,8 +249,8 @@ fn the_engine_still_writes_what_the_manual_describes() {
 }
 
 /// The sections of the manual that list the effects of format 1, and those that format 2 adds.
-const EFFECTS: [&str; 4] =
-    ["Effects\n", "Effects that record a cause\n", "Repeated names\n", "Retries\n"];
+const EFFECTS: [&str; 5] =
+    ["Effects\n", "Effects that record a cause\n", "Tallies\n", "Repeated names\n", "Retries\n"];
 
 /// Such as "effect 1 in L", for each tag and place in a section's table.
 fn documented_effects(heading: &str) -> BTreeSet<String> {

@@ -2,19 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::config::{Config, ConfigError, Origin, Parameter, holds_store};
+use super::error::StartError;
+use crate::config::{Config, Origin, Parameter, holds_store};
 
 /// Refuses to make a new store where the configuration leads to Redis's data. Data that merely lies
 /// in the working folder gets a warning.
-pub(super) fn check(config: &Config) -> Result<Option<String>, ConfigError> {
+pub(super) fn check(config: &Config) -> Result<Option<String>, StartError> {
     if holds_store(&config.dir) {
         return Ok(None);
     }
-    let refusal =
-        |found: Found, store: &Path| Origin::File(found.path.clone()).error(found.advice(store));
     if let Some(found) = find(config, &config.dir) {
-        // A store is only made in a folder of its own.
-        return Err(refusal(found, "NEW-DIR".as_ref()));
+        // Opening the store would fail so too, but `--check-config` opens none.
+        return Err(thalweg::Error::RedisData(found.path).into());
     }
     // A replica gets its data from its master.
     if config.source.address.is_some() {
@@ -22,7 +21,9 @@ pub(super) fn check(config: &Config) -> Result<Option<String>, ConfigError> {
     }
     let working_dir = config.redis.working_dir.as_deref();
     match find(config, working_dir.unwrap_or(".".as_ref())) {
-        Some(found) if working_dir.is_some() => Err(refusal(found, &config.dir)),
+        Some(found) if working_dir.is_some() => {
+            Err(Origin::File(found.path.clone()).error(found.advice(&config.dir)).into())
+        }
         found => Ok(found.map(|it| format!("{}: {}", it.path.display(), it.advice(&config.dir)))),
     }
 }

@@ -75,7 +75,7 @@ fn a_load_is_kept_alive_and_hidden_until_it_is_whole() {
     replica.wait_for_ack();
     expect(&mut client, &[("DBSIZE", "4"), ("STRLEN b", "3145728")]);
     assert_contains(&get(&daemon, "/readyz"), "200 OK");
-    let page = get(&daemon, "/metrics");
+    let page = get(&daemon, "/metrics").replace('{', " ");
     let alerts = include_str!("../../../docs/deploy/alerts.yml").split_whitespace();
     for series in alerts.filter(|word| word.starts_with("thalweg_following_")) {
         assert_contains(&page, &format!("\n{series} "));

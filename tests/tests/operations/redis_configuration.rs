@@ -178,7 +178,9 @@ fn the_daemon_does_not_start_empty_beside_the_data_of_redis() {
         let refusal = files.refusal(&[&files.write("redis.conf", text)]);
         assert_contains(&refusal, "`thalweg-tool import ./thalweg-data --from ");
     }
-    assert_contains(&files.refusal(&["--dir", "."]), "import NEW-DIR --from ./dump.rdb");
+    let output = files.run(&["--dir", ".", "--check-config"]);
+    assert_eq!(output.status.code(), Some(1));
+    assert_contains(&String::from_utf8_lossy(&output.stderr), "./dump.rdb is Redis's data");
     let output = files.run(&["--check-config"]);
     assert!(output.status.success());
     assert_contains(&String::from_utf8_lossy(&output.stderr), "dump.rdb: this is Redis's data");
