@@ -67,7 +67,8 @@ fn every_way_of_moving_passes_its_checks_and_fills_its_table() {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     assert_eq!(thalweg_tests::tool_binary().parent(), thalweg_tests::server_binary().parent());
     let measured = tables(&benchmark(folder.path(), "moving"));
-    assert_eq!(measured.lines().filter(|line| line.contains('`')).count(), 8, "{measured}");
+    let ways = measured.lines().filter(|line| line.starts_with('|') && line.contains('`'));
+    assert_eq!(ways.count(), 7, "{measured}");
     assert!(!measured.contains('–'), "{measured}");
 }
 
