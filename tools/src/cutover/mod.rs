@@ -101,12 +101,13 @@ impl Cutover<'_> {
     }
 
     fn stop_writes(&mut self, started: Instant) -> Result<Mirror> {
+        let deadline = started + self.max_pause;
         self.source.pause(self.max_pause)?;
-        self.wait_for_offset(started + self.max_pause)?;
+        self.wait_for_offset(deadline)?;
         self.source.fence()?;
         // The pause may have lapsed before the fence was up, and Redis pings its replicas in any
         // case. Only an offset that is read now is sure to be past every write.
-        self.wait_for_offset(Instant::now() + self.max_pause)
+        self.wait_for_offset(deadline)
     }
 
     /// Waits until the daemon has made durable all that Redis has done so far.
@@ -114,7 +115,7 @@ impl Cutover<'_> {
         let (history, offset) = self.source.position()?;
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
-            let mirror = self.target.mirror_within(left.max(self.max_pause))?;
+            let mirror = self.target.mirror_within(left + self.max_pause / 10)?;
             if mirror.is_promoted() {
                 self.is_overtaken = true;
                 let behind = offset.saturating_sub(mirror.offset);
