@@ -1,4 +1,4 @@
-# Sourced by the steps that need Redis 6.2, Redis 7.0 and Valkey. It names them for the tests.
+# Sourced by the steps that need Valkey, or a Redis of each earlier RDB version. It names them for the tests.
 
 # Prints the path of a package's server, which it installs if need be.
 server() {
@@ -8,5 +8,9 @@ server() {
 }
 THALWEG_TEST_REDIS_6=$(server redis-server 6.2)
 THALWEG_TEST_REDIS_7=$(server redis-server 7.0)
+THALWEG_TEST_REDIS_7_2=$(server redis-server 7.2)
+THALWEG_TEST_REDIS_7_4=$(server redis-server 7.4)
+THALWEG_TEST_REDIS_8_6=$(server redis-server 8.6)
 THALWEG_TEST_VALKEY=$(server valkey-server 9.1)
 export THALWEG_TEST_REDIS_6 THALWEG_TEST_REDIS_7 THALWEG_TEST_VALKEY
+export THALWEG_TEST_REDIS_7_2 THALWEG_TEST_REDIS_7_4 THALWEG_TEST_REDIS_8_6

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Follows Redis 6.2, 7.0 and 8.8 and Valkey under load, cuts over, and compares everything.
+# Follows Redis 6.2 to 8.8 and Valkey under load, cuts over, and compares everything.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Exchanges RDB files and DUMP payloads with Redis 6.2, 7.0 and 8.8, and with Valkey.
+# Exchanges RDB files and DUMP payloads with a Redis of each RDB version from 6.2 to 8.8, and with Valkey.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 

@@ -39,6 +39,14 @@ fn redis_7_0_is_cut_over_from_under_load() {
 }
 
 #[test]
+#[ignore = "needs Redis 7.2, 7.4 and 8.6"]
+fn the_releases_in_between_are_cut_over_from_under_load() {
+    for name in ["THALWEG_TEST_REDIS_7_2", "THALWEG_TEST_REDIS_7_4", "THALWEG_TEST_REDIS_8_6"] {
+        seeds().for_each(|seed| cut_over_under_load(&program(name), seed));
+    }
+}
+
+#[test]
 #[ignore = "needs redis-server 8.8"]
 fn redis_8_8_is_cut_over_from_under_load() {
     seeds().for_each(|seed| cut_over_under_load("redis-server", seed));

@@ -10,11 +10,14 @@ use crate::commands::{check_events, check_replies};
 use crate::{describe, fill, fill_newest, full_info, move_keys, tool};
 
 /// Each server's program, and the version of the payloads that it is given.
-fn servers() -> [(String, u16); 4] {
+fn servers() -> [(String, u16); 7] {
     let program = |variable| std::env::var(variable).expect(variable);
     [
         (program("THALWEG_TEST_REDIS_6"), 9),
         (program("THALWEG_TEST_REDIS_7"), 10),
+        (program("THALWEG_TEST_REDIS_7_2"), 10),
+        (program("THALWEG_TEST_REDIS_7_4"), 10),
+        (program("THALWEG_TEST_REDIS_8_6"), 10),
         (program("THALWEG_TEST_VALKEY"), 11),
         ("redis-server".into(), 14),
     ]
@@ -37,7 +40,7 @@ fn the_expected_replies_and_events_are_those_of_redis() {
 }
 
 #[test]
-#[ignore = "needs Redis 6.2, 7.0 and 8.8, and Valkey"]
+#[ignore = "needs Redis 6.2, 7.0, 7.2, 7.4, 8.6 and 8.8, and Valkey"]
 fn files_and_payloads_of_every_release_are_read_and_payloads_go_back() {
     for (program, version) in servers() {
         let dir = tempdir().unwrap();
@@ -95,4 +98,21 @@ fn redis_gets_everything_back_by_file_and_by_payload() {
         lines
     });
     outcomes.iter().for_each(|outcome| assert_eq!(*outcome, outcomes[0]));
+}
+
+#[test]
+#[ignore = "needs Redis 8.6"]
+fn the_first_release_with_idempotent_appends_has_its_records_carried() {
+    let dir = tempdir().unwrap();
+    let server = start_in(&std::env::var("THALWEG_TEST_REDIS_8_6").unwrap(), dir.path());
+    let mut client = server.client();
+    let retries = ["XADD s IDMP shop order-1 * a b", "XADD s IDMPAUTO till * item tea count 2"];
+    let ids = client.pipeline(retries);
+    client.ok("SAVE");
+    let url = format!("redis://127.0.0.1:{}", server.port());
+    for (store, from) in [("by-file", "dump.rdb"), ("by-url", &url)] {
+        tool(dir.path(), &format!("import {store} --from {from}"), 0);
+        let daemon = Daemon::start_in(&dir.path().join(store), &[]);
+        assert_eq!(daemon.client().pipeline(retries), ids, "{store}");
+    }
 }
