@@ -5,7 +5,8 @@ use super::encode::{StreamEncoder, put_number, put_value, value_tag};
 use super::error::{Error, Parsed, Problem};
 use super::input::Input;
 use super::layout::{CRC, VALKEY_VERSION, VERSION};
-use crate::ops::verbatim::{Dump, MAX_DUMP_BYTES};
+use super::reader::PIECE_BYTES;
+use crate::ops::verbatim::{Dump, Idempotency, MAX_DUMP_BYTES};
 
 impl Dump {
     /// Decodes a payload of Redis or Valkey whose contents are at most [`MAX_DUMP_BYTES`].
@@ -26,7 +27,7 @@ impl Dump {
     }
 
     /// The payload for a server that reads this `version` of the format: [`VERSION`] for Redis
-    /// 8.8, 11 for Valkey, 10 for Redis 7.0 and 9 for 6.2.
+    /// 8.8, 11 for Valkey 9, 10 for Redis 7.0 to 8.6, and 9 for 6.2.
     ///
     /// A stream loses what that version lacks: its released entries before 14, idempotency keys
     /// before 13, consumers' active times before 11, and counters other than the last ID before 10.
@@ -49,6 +50,23 @@ impl Dump {
         out.extend(version.to_le_bytes());
         out.extend(CRC.checksum(&out).to_le_bytes());
         out
+    }
+}
+
+impl Idempotency {
+    /// The idempotency state in a stream's payload of any size. Its entries are passed by.
+    pub fn in_payload(payload: &[u8]) -> Result<Option<Self>, Problem> {
+        let (contents, version) = unseal(payload)?;
+        let mut input = Input::new(contents, u64::MAX);
+        let tag = input.u8()?;
+        let mut body = Body::open(&mut input, tag, version == VALKEY_VERSION)?;
+        loop {
+            match body.read(&mut input, PIECE_BYTES)? {
+                Piece::Last(Dump::Stream(_, state)) => return Ok(state.idempotency),
+                Piece::Last(Dump::Value(_)) | Piece::LastSkipped(_) => return Ok(None),
+                Piece::Items(_) | Piece::Entries(_) | Piece::Skipped => {}
+            }
+        }
     }
 }
 

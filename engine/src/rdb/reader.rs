@@ -12,7 +12,7 @@ use super::layout::{FIRST_VERSION_WITH_CHECKSUM, VALKEY_VERSION, VERSION, opcode
 use crate::types::Name;
 
 /// A key is read in pieces of about this size, and each becomes one commit.
-const PIECE_BYTES: usize = 256 << 10;
+pub(super) const PIECE_BYTES: usize = 256 << 10;
 /// The most auxiliary fields and names of modules that are kept, and the longest such field.
 const MAX_NOTES: usize = 64;
 const MAX_AUX_BYTES: usize = 1024;

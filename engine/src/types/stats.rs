@@ -26,6 +26,8 @@ pub struct Stats {
     pub dead_letters: u64,
     /// How often an entry that was due to move to a dead-letter stream had to stay pending.
     pub dead_letters_held: u64,
+    /// The memory that [redriven](crate::Stream::redrive) entries take until they are acknowledged.
+    pub redriven_bytes: u64,
     /// Writes to the commit log, each holding one commit or more.
     pub batches: u64,
     /// Bytes of commits written to the log.

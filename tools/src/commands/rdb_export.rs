@@ -111,7 +111,7 @@ impl Export<'_> {
         let (database, key) = (stream.database(), stream.key());
         let (totals, failed) = (&mut self.totals, |cause| cannot_write(self.path, cause));
         let mut out = self.writer.stream(database.into(), key, stream.expires_at());
-        let mut outcome = Ok(());
+        let (mut outcome, mut removed) = (Ok(()), 0);
         stream.read(Id::MIN..=Id::MAX, false, |item| {
             match item {
                 Item::Entry(entry) => {
@@ -119,7 +119,7 @@ impl Export<'_> {
                     totals.entries += 1;
                 }
                 Item::Damage(finding) => outcome = Err(Failure::Unreadable(Box::new(finding))),
-                Item::Removed(count) => totals.removed += count,
+                Item::Removed(count) => removed += count,
             }
             if totals.entries.is_multiple_of(PROGRESS_ENTRIES) {
                 self.progress.set(totals.entries, self.all_entries);
@@ -129,6 +129,14 @@ impl Export<'_> {
         outcome?;
         out.finish(&stream.state()).map_err(failed)?;
         totals.keys += 1;
+        if removed > 0 {
+            totals.removed += removed;
+            totals.omitted.push(format!(
+                "{} of key {key:?} of database {database}: the daemon removed them meanwhile, so \
+                 stop it, or export a backup",
+                counted(removed, "entry", "entries")
+            ));
+        }
         if stream.has_own_policies() {
             let policies = format!("the policies of key {key:?} of database {database}");
             totals.omitted.push(format!("{policies}: Redis has no policies"));
@@ -139,5 +147,28 @@ impl Export<'_> {
             ));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn entries_that_are_removed_during_an_export_are_named() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store::open(&dir).unwrap();
+        let value = vec![b'x'; 100_000];
+        (0..8).for_each(|_| _ = store.stream("s").append([("f", &value)]).unwrap());
+        store.close().unwrap();
+        let snapshot = Snapshot::open(dir.path()).unwrap();
+        let store = Store::open(&dir).unwrap();
+        store.key("s").remove().unwrap();
+        store.close().unwrap();
+
+        let (keys, file) = (Keys { pattern: b"*", database: None }, tempfile::tempfile().unwrap());
+        let Ok(totals) = write(&snapshot, keys, Path::new("out.rdb"), &file) else { panic!() };
+        assert_eq!((totals.entries, totals.removed), (0, 8));
+        assert!(totals.omitted[0].starts_with(r#"8 entries of key "s""#), "{:?}", totals.omitted);
     }
 }

@@ -25,6 +25,9 @@ pub struct Import {
     /// Keep up while the source's clients run; stop them, then finish with Ctrl-C or SIGTERM
     #[arg(long)]
     follow: bool,
+    /// How many MiB of streams the server may DUMP for their idempotency records, which stalls it
+    #[arg(long, value_name = "MIB", default_value_t = 256)]
+    max_dump: u32,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -86,7 +89,7 @@ impl Import {
         server.require_version("import", (6, 2))?;
         let only = self.selection.databases(server.database);
         let only = only.map(|(in_store, in_server)| (in_server, in_store));
-        let mut source = ServerSource::new(server)?;
+        let mut source = ServerSource::new(server)?.dumping(u64::from(self.max_dump) << 20);
         let mut store = StoreTarget::open(&self.dir)?;
         let pattern = self.selection.pattern.as_bytes();
         let migration =

@@ -90,6 +90,11 @@ pub fn conclude(report: &mut Report, summary: &Summary) -> Verdict {
         keys += &format!(" and {}", counted(others, "other key", "other keys"));
     }
     report.sentence(&match (total - equal, summary.doubts.is_empty()) {
+        (0, true) if summary.lacks_data => format!(
+            "Compared {keys}, but NOT all was carried: see above. Idempotency records need the \
+             rights to DUMP and MEMORY USAGE, and a --max-dump that covers their streams. \
+             Redriven entries need their workers to finish first."
+        ),
         (0, true) if kept > 0 => {
             format!("Compared {keys}: the target has all that the source has.")
         }
@@ -97,5 +102,5 @@ pub fn conclude(report: &mut Report, summary: &Summary) -> Verdict {
         (0, false) => format!("Compared {keys}, but that may NOT be all: see above."),
         (unequal, _) => format!("Compared {keys}: {unequal} NOT equal on both sides."),
     });
-    Verdict::damaged_if(equal < total || !summary.doubts.is_empty())
+    Verdict::damaged_if(equal < total || summary.lacks_data || !summary.doubts.is_empty())
 }

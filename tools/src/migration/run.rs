@@ -8,7 +8,7 @@ use super::Result;
 use super::batch::Mover;
 use super::digest::Chain;
 use super::ledger::Ledger;
-use super::omitted::losses;
+use super::omitted::{lacks_data, losses};
 use super::plan::Kinship;
 use super::sides::{BATCH_KEYS, Origin, Source, Target, out_of_reach};
 use super::status::{Tracked, Tracker};
@@ -32,6 +32,8 @@ pub struct Summary {
     pub keys: BTreeMap<u64, Tracker>,
     /// What the source has and the target does not get, besides whole keys.
     pub omitted: Vec<String>,
+    /// Whether that includes idempotency records or redriven entries that a later run could spare.
+    pub lacks_data: bool,
     /// Reasons to think that the source has not shown everything.
     pub doubts: Vec<String>,
 }
@@ -69,7 +71,9 @@ impl<'a> Migration<'a> {
         let mut omitted =
             Vec::from_iter(others.map(|it| format!("database {it}, which was not asked for")));
         omitted.extend(losses(self.trackers.values().flatten(), self.target.abilities()));
-        Ok(Summary { keys: self.trackers, omitted, doubts })
+        let tracked = self.trackers.values().flat_map(|keys| keys.values());
+        let lacks_data = lacks_data(tracked, self.target.abilities());
+        Ok(Summary { keys: self.trackers, omitted, lacks_data, doubts })
     }
 
     /// Makes a pass that is not the final one, and counts the entries that it copied. It ends early

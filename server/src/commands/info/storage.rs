@@ -32,5 +32,6 @@ pub fn storage(report: &mut InfoReport<'_>) -> CommandResult {
     report.field("cache_misses", store.cache_misses);
     report.field("dead_letters", store.dead_letters);
     report.field("dead_letters_held", store.dead_letters_held);
+    report.field("redriven_bytes", store.redriven_bytes);
     Ok(())
 }

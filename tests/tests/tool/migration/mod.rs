@@ -105,6 +105,23 @@ fn a_key_that_changes_during_a_run_is_reported() {
 }
 
 #[test]
+fn what_only_a_daemon_has_is_named_in_an_import_from_one() {
+    let (origin, store) = (Daemon::start(&[]), Store::empty());
+    let mut client = origin.client();
+    client.pipeline(["XADD other 1 a b", "XADD jobs 1 item tea", "XGROUP CREATE jobs g 0"]);
+    client.ok("XPOLICY SETGROUP jobs g MAXDELIVERIES 1 DEADLETTER dead");
+    client.ok("XREADGROUP GROUP g c STREAMS jobs >");
+    client.ok("XNACK jobs g FATAL IDS 1 1-0");
+    assert_eq!(client.ok("XREDRIVE dead COUNT 1").integer(), 1);
+
+    let report = import(&store, origin.port(), "").exits(1).json();
+    assert_eq!(report["omitted"], json!([r#"the policies of 1 stream, such as "jobs""#]));
+    assert!(report["doubts"][0].as_str().unwrap().contains("redriven entries"), "{report}");
+    client.ok("XACK jobs g 1-0");
+    import(&store, origin.port(), "").exits(0);
+}
+
+#[test]
 fn idempotency_windows_and_records_are_carried() {
     let (origin, store, back) = (Daemon::start(&[]), Store::empty(), Daemon::start(&[]));
     let mut client = origin.client();
@@ -117,9 +134,12 @@ fn idempotency_windows_and_records_are_carried() {
     client.ok("ACL SETUSER plain on >pw ~* +@all -dump");
     let plain = Store::empty();
     let from = format!("redis://plain:pw@127.0.0.1:{}", origin.port());
-    let report = plain.tool(&format!("import DIR --json --from {from}")).exits(0).json();
+    let report = plain.tool(&format!("import DIR --json --from {from}")).exits(1).json();
     assert_eq!(report["omitted"], json!([r#"the idempotency records of 1 stream, such as "s""#]));
 
+    // So it is past the limit on dumps, and a rerun under a higher one completes the copy.
+    let limited = import(&store, origin.port(), " --max-dump 0").exits(1).json();
+    assert_eq!(limited["omitted"], report["omitted"]);
     assert_eq!(import(&store, origin.port(), "").exits(0).json()["omitted"], json!([]));
     assert_eq!(export(&store, back.port(), "").exits(0).json()["omitted"], json!([]));
     for (daemon, remembers) in [(plain.start(), false), (store.start(), true), (back, true)] {

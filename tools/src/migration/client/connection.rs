@@ -36,6 +36,7 @@ pub struct Server {
     pub version: (u32, u32),
     /// The database that the URL names, if it names one.
     pub database: Option<u64>,
+    pub is_thalweg: bool,
     pub is_cluster: bool,
     is_sentinel: bool,
     /// Changes when the server restarts. Some proxies have none.
@@ -80,6 +81,7 @@ impl Server {
             database: url.database,
             url,
             version: (0, 0),
+            is_thalweg: false,
             is_cluster: false,
             is_sentinel: false,
             run_id: String::new(),
@@ -101,6 +103,7 @@ impl Server {
         let mode = info.remove("redis_mode").or_else(|| info.remove("server_mode"));
         self.is_sentinel = mode.as_deref() == Some("sentinel");
         self.is_cluster = mode.as_deref() == Some("cluster");
+        self.is_thalweg = info.contains_key("thalweg_version");
         self.run_id = info.remove("run_id").unwrap_or_default();
         let version = info.get("redis_version").map_or("", String::as_str);
         let mut parts = version.split('.').map_while(|it| it.parse().ok());

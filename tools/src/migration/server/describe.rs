@@ -37,6 +37,9 @@ impl Side for Server {
             found.push(if key_type.is_some() { Found::Nothing } else { other_type(reply)? });
         }
         describe_streams(&mut self.wire, keys, &streams, &mut found)?;
+        if self.is_thalweg {
+            find_policies(&mut self.wire, keys, &streams, &mut found)?;
+        }
         self.describe_values(keys, &values, &mut found)?;
         self.read_expiry(keys, &mut found)?;
         Ok(found)
@@ -181,6 +184,33 @@ fn describe_streams(
             Found::Held(Held { expires_at: None, content: Content::Stream(outline.into()) });
     }
     Ok(())
+}
+
+/// Marks a daemon's streams that have policies of their own, so that their loss can be named.
+fn find_policies(
+    wire: &mut Wire,
+    keys: &[Name],
+    streams: &[usize],
+    found: &mut [Found],
+) -> Result<()> {
+    let ask = |wire: &mut Wire, index: &usize| wire.queue(&[b"XPOLICY", b"GET", &keys[*index]]);
+    pipeline(wire, streams, ask, |wire, &index| {
+        let limits = Reply::read(wire)?;
+        if let Found::Held(Held { content: Content::Stream(outline), .. }) = &mut found[index]
+            && let Ok(groups) = limits.field("groups")
+        {
+            outline.has_policies = has_limit_from(&limits, b"stream")
+                || groups.items()?.iter().any(|group| has_limit_from(group, b"group"));
+        }
+        Ok(())
+    })
+    .map(drop)
+}
+
+/// XPOLICY GET gives each limit as its value and its origin.
+fn has_limit_from(limits: &Reply, origin: &[u8]) -> bool {
+    let mut pairs = limits.pairs().into_iter().flatten();
+    pairs.any(|[_, limit]| limit.at(1).and_then(Reply::bytes).is_ok_and(|it| it == origin))
 }
 
 /// Reads `XINFO STREAM FULL COUNT 1`. The first entry stands in for the last.

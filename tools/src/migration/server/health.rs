@@ -43,6 +43,20 @@ pub fn may_have_expiring_fields(server: &mut Server) -> Result<bool> {
     Ok(hashes.map_or(server.version >= (7, 4), |count| count > 0))
 }
 
+/// A doubt about a daemon whose groups keep redriven entries, which no command reads without
+/// delivering them.
+pub fn unreadable_redriven_entries(server: &mut Server) -> Result<Option<String>> {
+    let has_some = server.is_thalweg
+        && server.info("storage")?.get("redriven_bytes").is_some_and(|bytes| bytes != "0");
+    Ok(has_some.then(|| {
+        format!(
+            "{} has redriven entries, of which a copy gets only the IDs; let its workers finish \
+             them, or move a backup instead",
+            server.url.address
+        )
+    }))
+}
+
 /// Fails for a server that would list only some of its keys, or stale ones, without any error.
 pub fn require_data(server: &mut Server) -> Result<()> {
     let persistence = server.info("persistence")?;

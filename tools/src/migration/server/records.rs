@@ -1,23 +1,20 @@
 //! Reads idempotency records. No command lists them, but a stream's DUMP has them.
 
 use thalweg::Name;
-use thalweg::rdb::{Dump, Idempotency};
+use thalweg::rdb::Idempotency;
 
 use crate::migration::Result;
 use crate::migration::client::{Paged, Reply, Token, Wire, pipeline, run_paged};
 
-/// A DUMP has every entry too, and stalls the server while it is made.
-const MAX_STREAM_BYTES: u64 = 8 << 20;
-/// What one run dumps in all, since that is part of the final pass.
-pub const BUDGET_BYTES: u64 = 256 << 20;
-
-/// `None` for a stream that is too large, and where the server does not allow it.
+/// `None` for a stream that is larger than what is left of `budget`, and where the server does not
+/// allow it. There is a budget because a DUMP has every entry too: it stalls the server while it
+/// is made, and takes memory on both sides.
 pub fn read(wire: &mut Wire, keys: &[Name], budget: &mut u64) -> Result<Vec<Option<Idempotency>>> {
     let ask = |wire: &mut Wire, key: &Name| wire.queue(&[b"MEMORY", b"USAGE", key]);
     let sizes = pipeline(wire, keys, ask, |wire, _| Ok(Reply::read(wire)?.number().ok()))?;
     let mut wanted = Vec::new();
     for (index, size) in sizes.into_iter().enumerate() {
-        if let Some(size) = size.filter(|it| *it <= MAX_STREAM_BYTES.min(*budget)) {
+        if let Some(size) = size.filter(|it| *it <= *budget) {
             *budget -= size;
             wanted.push((index, size as usize));
         }
@@ -42,10 +39,8 @@ impl Paged for Dumps<'_> {
     }
 
     fn read(&mut self, job: usize, wire: &mut Wire) -> Result<bool> {
-        if let Token::Bytes(payload) = wire.token()?
-            && let Ok(Dump::Stream(_, state)) = Dump::decode(payload)
-        {
-            self.records[self.wanted[job].0] = state.idempotency;
+        if let Token::Bytes(payload) = wire.token()? {
+            self.records[self.wanted[job].0] = Idempotency::in_payload(payload).ok().flatten();
         }
         Ok(false)
     }

@@ -30,7 +30,7 @@ impl ServerSource {
             shards: vec![server],
             slots: SlotMap::default(),
             origin: Origin { address, instance: address },
-            dump_budget: records::BUDGET_BYTES,
+            dump_budget: 0,
         };
         source.refresh()?;
         let runs = source.shards.iter().map(|it| &it.run_id).filter(|it| !it.is_empty());
@@ -39,6 +39,11 @@ impl ServerSource {
             source.origin.instance = runs.into_iter().fold(Chain::default(), Chain::bytes).0;
         }
         Ok(source)
+    }
+
+    /// Lets it DUMP streams of this many bytes in all, for their idempotency records.
+    pub fn dumping(self, dump_budget: u64) -> Self {
+        Self { dump_budget, ..self }
     }
 
     pub fn shards(&mut self) -> &mut [Server] {
@@ -171,6 +176,7 @@ impl Source for ServerSource {
         let mut doubts = Vec::new();
         for shard in &mut self.shards {
             doubts.extend(health::wait_for_replica(shard)?);
+            doubts.extend(health::unreadable_redriven_entries(shard)?);
             if shard.is_cluster && is_resharding(shard)? {
                 doubts.push(format!(
                     "{} is moving a slot to or from another shard",
