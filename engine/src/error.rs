@@ -157,9 +157,12 @@ pub enum Error {
     #[error("the operation would block")]
     WouldBlock,
 
-    /// The store only serves reads: it belongs to a member of a replica set that does not lead it,
-    /// or it mirrors a Redis server.
-    #[error("the store is read-only: it follows a Redis server, or its replica set's leader")]
+    /// The store only serves reads: it was [opened so](crate::Options::read_only), it belongs to a
+    /// member of a replica set that does not lead it, or it mirrors a Redis server.
+    #[error(
+        "the store is read-only: it was opened so, or follows a Redis server or its replica set's \
+         leader"
+    )]
     ReadOnly,
 
     /// A [watched](crate::Session::watch) key changed, so the transaction did not begin.

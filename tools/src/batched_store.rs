@@ -21,7 +21,11 @@ impl BatchedStore {
     pub fn open(dir: &Path) -> Result<Self> {
         let store =
             Options::new().without_housekeeping().max_entry_bytes(MAX_ENTRY_BYTES).open(dir)?;
-        Ok(Self { session: store.session(), store, unsynced_bytes: 0 })
+        Ok(Self::over(store))
+    }
+
+    pub fn over(store: Store) -> Self {
+        Self { session: store.session(), store, unsynced_bytes: 0 }
     }
 
     /// Counts what the session has written. If that fills a batch, it waits for the disk and

@@ -11,6 +11,7 @@ mod migration;
 mod outcome;
 mod output;
 mod plain_line;
+mod store_copy;
 
 use std::process::ExitCode;
 

@@ -110,6 +110,9 @@ pub enum Failure {
     #[error("{0}; repair the store first")]
     Unreadable(Box<Finding>),
 
+    #[error("cannot {action} {}: {cause}", .path.display())]
+    File { action: &'static str, path: PathBuf, cause: io::Error },
+
     #[error("cannot write the output: {0}")]
     Output(io::Error),
 }

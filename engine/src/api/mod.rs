@@ -19,6 +19,8 @@ pub mod mirror;
 mod options;
 mod reading;
 mod redrive;
+#[cfg(feature = "rdb")]
+mod restoring;
 mod search;
 mod session;
 mod store;

@@ -62,6 +62,32 @@ impl Options {
         self
     }
 
+    /// Opens the store for reading, and changes no byte in its folder. This is the way to look
+    /// into a backup, and it works on a read-only mount.
+    ///
+    /// Writes, checkpoints and backups fail with [`Error::ReadOnly`](crate::Error::ReadOnly). No
+    /// policy acts and no key expires, so keys and entries whose time has passed can be read. Any
+    /// number of readers can have the folder open, but not together with a writer. Of a member of
+    /// a replica set, only the last checkpoint is read.
+    ///
+    /// ```
+    /// use thalweg::{Error, Options, Store};
+    ///
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// Store::open(&folder)?.stream("ticks").append([("price", "9530")])?;
+    ///
+    /// let ticks = Options::new().read_only().open(&folder)?.stream("ticks");
+    /// assert_eq!(ticks.len()?, 1);
+    /// assert!(matches!(ticks.remove(), Err(Error::ReadOnly)));
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn read_only(mut self) -> Self {
+        self.config.is_read_only = true;
+        self
+    }
+
     /// Sets when the commit log is synced.
     pub fn fsync(mut self, fsync: Fsync) -> Self {
         self.config.settings.fsync = fsync;

@@ -21,7 +21,7 @@ impl Store {
     /// How many databases a store has. Each is a separate set of keys.
     pub const DATABASES: usize = DATABASES;
 
-    pub(super) fn new(store: OpenStore) -> Self {
+    pub(crate) fn new(store: OpenStore) -> Self {
         Self { session: SessionState::durable(Arc::new(store)) }
     }
 
@@ -117,6 +117,13 @@ impl Store {
         Subscription::new(self.core(), capacity)
     }
 
+    /// Whether it was opened with [`Options::read_only`].
+    #[cfg(feature = "collections")]
+    #[inline]
+    pub fn is_read_only(&self) -> bool {
+        self.core().is_read_only()
+    }
+
     /// The settings in force.
     pub fn settings(&self) -> Settings {
         self.core().settings()
@@ -158,8 +165,8 @@ impl Store {
     /// store.stream("ticks").append([("price", "9530")])?;
     /// store.backup(backups.path().join("monday"))?;
     ///
-    /// let restored = thalweg::Store::open(backups.path().join("monday"))?;
-    /// assert_eq!(restored.stream("ticks").len()?, 1);
+    /// let monday = thalweg::Options::new().read_only().open(backups.path().join("monday"))?;
+    /// assert_eq!(monday.stream("ticks").len()?, 1);
     /// # Ok(())
     /// # }
     /// ```

@@ -2,6 +2,7 @@
 
 mod mapping;
 mod os;
+mod read_only;
 mod removal;
 
 use std::borrow::Cow;
@@ -12,6 +13,7 @@ use std::ops::Range;
 use std::path::Path;
 
 pub use os::{OsFileSystem, SystemClock};
+pub(crate) use read_only::ReadOnlyFileSystem;
 
 /// The wall clock.
 pub trait Clock: Debug + Send + Sync {
@@ -78,6 +80,10 @@ pub trait FileSystem: Debug + Send + Sync {
     /// Locks a folder or an existing file until the result is dropped, or fails
     /// with [`io::ErrorKind::WouldBlock`].
     fn lock(&self, path: &Path) -> io::Result<Box<dyn Send + Sync>>;
+    /// As [`lock`](Self::lock), but needs no right to write, and may be held by several at once.
+    fn lock_shared(&self, path: &Path) -> io::Result<Box<dyn Send + Sync>> {
+        self.lock(path)
+    }
 }
 
 /// An open file.

@@ -94,6 +94,12 @@ impl FileSystem for OsFileSystem {
         fs2::FileExt::try_lock_exclusive(&file)?;
         Ok(Box::new(Lock(file)))
     }
+
+    fn lock_shared(&self, path: &Path) -> io::Result<Box<dyn Send + Sync>> {
+        let file = fs::File::open(path)?;
+        fs2::FileExt::try_lock_shared(&file)?;
+        Ok(Box::new(Lock(file)))
+    }
 }
 
 struct Lock(fs::File);

@@ -80,6 +80,18 @@ impl CommitLog {
         }
     }
 
+    /// The log of a read-only store, whose last commit is `sequence`. It has no files, and is
+    /// given no commit. It shows `bytes` of room, so that transactions that only read can begin.
+    pub fn of_reader(manifest: ManifestFile, sequence: u64, bytes: u64) -> Self {
+        let Manifest { replay_from, epoch, .. } = *manifest.current();
+        let without_files = Manifest { log_start: replay_from, ..Manifest::default() };
+        let ring = Ring::fileless(manifest.directory().clone(), &without_files, 0, bytes);
+        let start = BatchBoundary { sequence, position: replay_from };
+        let log = Self::new(ring, manifest, start, epoch, 0, Fsync::Always);
+        log.has_epoch.store(true, Ordering::Release);
+        log
+    }
+
     fn new(
         ring: Ring,
         manifest: ManifestFile,

@@ -5,6 +5,7 @@
 //! [`Repair`] would keep. Only [`Repair::apply`] writes.
 
 // The modules are listed in layers, from the highest to the lowest.
+mod contents;
 mod inspect;
 mod repair;
 

@@ -13,7 +13,7 @@ mod member;
 #[path = "unsupported.rs"]
 mod member;
 
-pub use member::{Member, check_log, detach};
+pub use member::{Member, check_log, detach, open_read_only};
 pub use options::{Host, Lane, MAX_ABOUT_BYTES, MAX_MESSAGE_BYTES, MemberOptions, TICK};
 pub use status::{
     BadMessage, CopiesSent, CopyProgress, Detachment, Duty, Obstacle, PeerStatus, Refusal, Role,

@@ -59,3 +59,7 @@ pub fn check_log(_: impl AsRef<Path>, _: &Options) -> Result<()> {
 pub fn detach(_: impl AsRef<Path>, _: &Options, _: bool) -> Result<Detachment> {
     Err(UNSUPPORTED)
 }
+
+pub fn open_read_only(dir: impl AsRef<Path>, options: &Options) -> Result<Store> {
+    options.clone().read_only().open(dir)
+}

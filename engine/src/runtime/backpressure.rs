@@ -58,6 +58,7 @@ impl Core {
     /// Tries to relieve the shortage. `Ok` means that the write is worth retrying, although
     /// other writers may take the room first.
     pub(super) fn make_room(&self, shortage: Shortage, remedy: Remedy) -> Result<()> {
+        self.check_writable()?;
         self.blocked_writers.fetch_add(1, Relaxed);
         let made = match shortage {
             Shortage::Log(bytes) => self.make_log_room(bytes, remedy),

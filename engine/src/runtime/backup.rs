@@ -17,6 +17,7 @@ use crate::types::time::from_millis;
 
 impl Core {
     pub fn backup(&self, path: &Path, sealed: Sealed) -> Result<()> {
+        self.check_writable()?;
         // If this thread has a transaction open, the checkpoint below would deadlock on it.
         self.shared.lock().check_usable(Requester::default())?;
         let source = self.log().ring.directory();

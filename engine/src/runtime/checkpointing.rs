@@ -84,6 +84,7 @@ impl Core {
         checkpointer: &mut Checkpointer,
         is_closing: bool,
     ) -> Result<()> {
+        self.check_writable()?;
         let guard = FailOnPanic(self.log());
         let was_failing = checkpointer.is_failing();
         let mut outcome = self.try_checkpoint(checkpointer, is_closing);

@@ -22,6 +22,7 @@ pub(crate) struct Config {
     pub clock: Arc<dyn Clock>,
     pub threads: bool,
     pub housekeeping: bool,
+    pub is_read_only: bool,
     /// Set for the store of a member of a replica set.
     pub proposer: Option<Arc<dyn Proposer>>,
 }
@@ -37,6 +38,7 @@ impl Default for Config {
             clock: Arc::new(SystemClock),
             threads: true,
             housekeeping: true,
+            is_read_only: false,
             proposer: None,
         }
     }
@@ -46,6 +48,9 @@ impl Config {
     pub fn check(&self) -> Result<()> {
         if self.checkpoint_interval < Duration::from_millis(1) {
             return Err(Error::InvalidArgument("checkpoints are at least a millisecond apart"));
+        }
+        if self.is_read_only && self.proposer.is_some() {
+            return Err(Error::InvalidArgument("a member of a replica set cannot run read-only"));
         }
         self.sizes.check()?;
         self.check_settings(&self.settings)

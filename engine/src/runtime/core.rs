@@ -55,7 +55,8 @@ impl Core {
         state.set_rules(&config.settings.policies, state.idle_since);
         let mut volatile =
             Volatile::new(config.settings.clone(), sequence, ClockWatch::new(&*config.clock));
-        volatile.is_follower = services.log.is_replica();
+        volatile.is_follower = services.log.is_replica() || config.is_read_only;
+        volatile.is_read_only = config.is_read_only;
         let phase = mirror_record(&state).map(|it| it.phase);
         volatile.is_mirror = phase.is_some_and(Phase::is_following);
         services.mirror_phase.set(phase);

@@ -21,6 +21,7 @@ pub(super) fn open_folder(root: &Path, config: &Config) -> Result<(StoreLock, Ma
     // The folder is checked before the lock file is created, so that a wrong path is left as it
     // was found.
     let was_store = holds_store(root, config)?;
+    let has_had_writer = lock.has_file();
     lock.complete()?;
 
     // Until the lock was complete, a process on another mount could have made a store.
@@ -42,6 +43,14 @@ pub(super) fn open_folder(root: &Path, config: &Config) -> Result<(StoreLock, Ma
     // durable first.
     manifest.directory().sync_folder("")?;
     if manifest.current().logs.is_empty() {
+        if was_store && !has_had_writer && config.proposer.is_none() {
+            tracing::warn!(
+                "{} is a backup, and is now open for writing: it stops being one, and retention \
+                 and expiry will remove its old data for good. To keep a backup, open it with \
+                 --read-only, or copy it with `thalweg-tool restore`",
+                root.display()
+            );
+        }
         for folder in FOLDERS {
             create_folder(&**file_system, &root.join(folder))?;
         }

@@ -15,6 +15,7 @@ mod following;
 mod manifest_check;
 mod notifier;
 mod open_store;
+mod read_only;
 mod recovery;
 mod session_state;
 mod shared;
@@ -30,7 +31,7 @@ pub(crate) use session_state::SessionState;
 #[allow(unused_imports, reason = "only replica sets use them")]
 pub(crate) use {
     checkpoint_check::CheckpointCheck, creation::create_folders,
-    manifest_check::check_manifest_against, notifier::Notifier,
+    manifest_check::check_manifest_against, notifier::Notifier, read_only::ReadStore,
 };
 #[cfg(feature = "unstable")]
 pub(crate) use {manifest_check::check_manifest, recovery::load_checkpoint};

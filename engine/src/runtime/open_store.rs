@@ -8,13 +8,14 @@ use super::config::Config;
 use super::core::Core;
 use super::creation::open_folder;
 use super::manifest_check::check_manifest;
+use super::read_only::ReadStore;
 use super::recovery::{load_checkpoint, replay_log, sweep};
 use super::workers::Workers;
 use crate::error::{Error, Result};
-use crate::format::{FileId, Malformed};
+use crate::format::{FileId, Malformed, Manifest};
 use crate::log::{CommitLog, Ring};
 use crate::ops::{Admission, Services, SharedPhase};
-use crate::storage::{BlockStore, StoreLock};
+use crate::storage::{BlockStore, Directory, StoreLock};
 use crate::sync::Mutex;
 
 /// What the handles share. The threads share only the [`Core`], so dropping the
@@ -29,6 +30,9 @@ pub(crate) struct OpenStore {
 impl OpenStore {
     pub fn open(root: &Path, config: &Config) -> Result<Self> {
         config.check()?;
+        if config.is_read_only {
+            return Ok(ReadStore::read(root, config)?.open_alone(config));
+        }
         let sizes = config.sizes;
         let (lock, manifest_file) = open_folder(root, config)?;
         let (directory, manifest) =
@@ -64,21 +68,8 @@ impl OpenStore {
         };
         let sequence = log.written().sequence;
 
-        let blocks = BlockStore::new(directory, sizes.cache);
-        blocks.set_tails(&manifest.tails);
-        blocks.set_has_met_damage(!missing.is_empty());
-        let services = Services {
-            log: Arc::new(log),
-            blocks: Arc::new(blocks),
-            admission: Admission::new(
-                sizes.log_file,
-                sizes.log_max,
-                sizes.copied_tail_bytes(),
-                manifest.replay_from,
-            ),
-            max_entry_bytes: sizes.max_entry,
-            mirror_phase: SharedPhase::default(),
-        };
+        let services = config.services(directory, &manifest, log);
+        services.blocks.set_has_met_damage(!missing.is_empty());
         let core = Core::new(config.clone(), services, state, sequence);
         core.measure_free_space();
         core.log().ring.reserves.restore(core.stats().free_bytes);
@@ -88,6 +79,11 @@ impl OpenStore {
         let store =
             Self { core, running: Mutex::new(Some((workers, lock))), sessions: AtomicU64::new(0) };
         started.map(|()| store)
+    }
+
+    pub(super) fn without_workers(core: Arc<Core>, lock: StoreLock) -> Self {
+        let running = Mutex::new(Some((Workers::default(), lock)));
+        Self { core, running, sessions: AtomicU64::new(0) }
     }
 
     pub(super) fn new_session_number(&self) -> u64 {
@@ -103,6 +99,10 @@ impl OpenStore {
         let (core, log) = (&self.core, self.core.log());
         let had_transaction = core.stop(log.check_failure().err().unwrap_or(Error::Closed));
         workers.join(core);
+        if core.is_read_only() {
+            log.close();
+            return Ok(());
+        }
 
         let mut checkpointer = core.checkpointer.lock();
         let _growing = core.growing.lock();
@@ -128,5 +128,31 @@ impl Drop for OpenStore {
     fn drop(&mut self) {
         // A failure was logged when it stopped the store.
         let _ = self.close();
+    }
+}
+
+impl Config {
+    /// What operations use besides the state, for a store whose checkpoint is `manifest`.
+    pub(super) fn services(
+        &self,
+        directory: Arc<Directory>,
+        manifest: &Manifest,
+        log: CommitLog,
+    ) -> Services {
+        let sizes = self.sizes;
+        let blocks = BlockStore::new(directory, sizes.cache);
+        blocks.set_tails(&manifest.tails);
+        Services {
+            log: Arc::new(log),
+            blocks: Arc::new(blocks),
+            admission: Admission::new(
+                sizes.log_file,
+                sizes.log_max,
+                sizes.copied_tail_bytes(),
+                manifest.replay_from,
+            ),
+            max_entry_bytes: sizes.max_entry,
+            mirror_phase: SharedPhase::default(),
+        }
     }
 }

@@ -68,12 +68,7 @@ pub(super) fn sweep(
     manifest: &Manifest,
     state: &State,
 ) -> Result<Vec<PathBuf>> {
-    let mut live: BTreeSet<FileId> = BTreeSet::new();
-    for stream in state.streams() {
-        live.extend(
-            stream.extents.list().iter().filter_map(|extent| extent.source(stream.number()).file()),
-        );
-    }
+    let mut live = files_of_blocks(state);
     let listed: BTreeSet<FileId> = manifest.files().map(|(file, _)| file).collect();
     for file in directory.list()? {
         if live.remove(&file) || listed.contains(&file) || state.files.dead_segments.contains(&file)
@@ -94,6 +89,21 @@ pub(super) fn sweep(
         directory.discard_draft(kind(0));
     }
     Ok(live.into_iter().map(|file| directory.path(file)).collect())
+}
+
+/// The files of blocks that are not among `present`, which is in order.
+pub(super) fn missing_files(state: &State, present: &[FileId]) -> Vec<FileId> {
+    files_of_blocks(state).into_iter().filter(|it| present.binary_search(it).is_err()).collect()
+}
+
+fn files_of_blocks(state: &State) -> BTreeSet<FileId> {
+    let mut files = BTreeSet::new();
+    for stream in state.streams() {
+        files.extend(
+            stream.extents.list().iter().filter_map(|extent| extent.source(stream.number()).file()),
+        );
+    }
+    files
 }
 
 /// Whether an unlisted file is this store's to unlink: it has the right header, or a damaged

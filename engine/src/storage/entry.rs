@@ -141,6 +141,11 @@ impl Entry {
         DeadLetterSource::all_in(&Vec::from_iter(self.fields()))
     }
 
+    /// When it was appended, in Unix seconds.
+    pub(crate) fn second(&self) -> u64 {
+        self.block.second(self.index)
+    }
+
     pub(crate) fn packed(&self) -> PackedFields<'_> {
         self.block.fields(self.index)
     }

@@ -3,6 +3,8 @@
 //! It has two parts. Network and FUSE file systems forward a lock on a regular file
 //! to the server, but keep one on a folder local to the mount, so the file `LOCK` is
 //! locked. The first release locks only the folder, so that is locked as well.
+//!
+//! Read-only stores share the lock with each other, and so keep every writer out.
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -10,6 +12,7 @@ use std::sync::Arc;
 
 use crate::env::{Access, FileSystem};
 use crate::error::{Error, Result};
+use crate::format::MEMBER_FOLDER;
 
 type Guard = Box<dyn Send + Sync>;
 
@@ -21,6 +24,7 @@ pub(crate) struct StoreLock {
     // then gets the folder's lock will not find the file still locked.
     file: Option<Guard>,
     _folder: Guard,
+    _member: Option<Guard>,
 }
 
 impl StoreLock {
@@ -36,7 +40,32 @@ impl StoreLock {
             Err(cause) if cause.kind() == ErrorKind::NotFound => None,
             locked => Some(locked.map_err(|cause| refusal(root, &path, cause))?),
         };
-        Ok(Self { file_system: file_system.clone(), root: root.to_owned(), file, _folder: folder })
+        let (file_system, root) = (file_system.clone(), root.to_owned());
+        Ok(Self { file_system, root, file, _folder: folder, _member: None })
+    }
+
+    /// Takes the lock for reading. Creates nothing.
+    pub fn share(file_system: &Arc<dyn FileSystem>, root: &Path) -> Result<Self> {
+        let share_if_there = |name: &str| {
+            let path = root.join(name);
+            match file_system.lock_shared(&path) {
+                Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+                locked => locked.map(Some).map_err(|cause| refusal(root, &path, cause)),
+            }
+        };
+        Ok(Self {
+            _folder: file_system.lock_shared(root).map_err(|cause| refusal(root, root, cause))?,
+            file: share_if_there(Self::FILE)?,
+            // A running member lets the store's lock go whenever it opens the store again.
+            _member: share_if_there(MEMBER_FOLDER)?,
+            file_system: file_system.clone(),
+            root: root.to_owned(),
+        })
+    }
+
+    /// Whether the lock file is there, which shows that the store has had a writer.
+    pub fn has_file(&self) -> bool {
+        self.file.is_some()
     }
 
     /// Creates and locks the lock file, if there was none.

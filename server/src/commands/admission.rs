@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::routing::{self, Place};
 use super::table::{CommandRow, Table};
-use super::{mirror_rules, pausing, refusals};
+use super::{mirror_rules, pausing, read_only, refusals};
 use crate::client::Queued;
 use crate::protocol::error::{CommandError, CommandResult, abridged};
 use crate::protocol::spec::Flag;
@@ -40,7 +40,7 @@ pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static CommandRo
             Err(error) => return reject(ctx, Some(row), error),
         }
     }
-    if let Err(error) = mirror_rules::check(ctx, row) {
+    if let Err(error) = check_store(ctx, row) {
         return reject(ctx, Some(row), error);
     }
     if pausing::holds(ctx, row, args) {
@@ -91,6 +91,13 @@ fn check(ctx: &mut Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResu
     if ctx.client.is_listening() { check_listener(ctx, row, args) } else { Ok(()) }
 }
 
+/// Refuses what a read-only store or a mirror does not serve.
+#[inline]
+fn check_store(ctx: &Context<'_>, row: &CommandRow) -> CommandResult {
+    read_only::check(ctx, row)?;
+    mirror_rules::check(ctx, row)
+}
+
 #[cold]
 fn check_listener(ctx: &Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResult {
     if !ctx.client.subscriptions.is_empty() && !ctx.reply.is_resp3() && !suits_subscriber(row) {
@@ -129,7 +136,7 @@ pub fn admit_from_script(
         CommandError::quoting("ERR ACL failure in script: {}", &[reason])
     } else if is_read_only && (row.has(Flag::Write) || row.publishes()) {
         CommandError::new("ERR Write commands are not allowed from read-only scripts.")
-    } else if let Err(refusal) = mirror_rules::check(ctx, row) {
+    } else if let Err(refusal) = check_store(ctx, row) {
         refusal
     } else {
         return Ok(row);

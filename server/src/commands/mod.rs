@@ -46,6 +46,7 @@ mod mirror_rules;
 mod passes;
 mod patterns;
 mod pausing;
+mod read_only;
 mod refusals;
 mod routing;
 mod searches;

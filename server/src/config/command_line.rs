@@ -20,6 +20,7 @@ Examples:
   thalweg-server                    then: redis-cli XADD ticks '*' price 9530
   thalweg-server --http-port 9121   then open the console: http://localhost:9121
   thalweg-server --dir /var/lib/thalweg --bind 0.0.0.0 --requirepass-file password.txt
+  thalweg-server --read-only --dir backups/monday --port 6380
   thalweg-server --config thalweg.toml --check-config
   thalweg-server redis.conf --port 6380   Redis's files and flags carry over
 

@@ -8,6 +8,7 @@ use super::bind::BindAddress;
 use super::error::{ConfigError, Origin};
 use super::parameter::Parameter;
 use super::redis::{Directive, canonical_name, takes_several_words};
+use super::values::Choice;
 
 const HERE: Origin = Origin::CommandLine;
 
@@ -55,6 +56,11 @@ fn take_words(
     let is_flag = |word: &OsString| {
         word.as_encoded_bytes().starts_with(b"--") || ["-c", "-h", "-V"].iter().any(|it| word == it)
     };
+    if name == "read-only" {
+        // It is also a switch, so the next word is its value only if it reads as one.
+        let value = arguments.next_if(|it| it.to_str().is_some_and(|it| bool::parse(it).is_ok()));
+        return Ok(vec![value.map_or("yes".into(), |it| it.to_string_lossy().into_owned())]);
+    }
     let mut words = Vec::new();
     while let Some(word) = arguments.next_if(|it| !is_flag(it) && continues(name, &words, it)) {
         words.push(word.into_string().map_err(|_| not_utf8(name))?);

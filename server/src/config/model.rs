@@ -25,6 +25,7 @@ pub(super) const DEFAULT_STORE_NAME: &str = "thalweg-data";
 #[derive(Clone, Debug)]
 pub struct Config {
     pub dir: PathBuf,
+    pub read_only: bool,
     pub backup_dir: Option<PathBuf>,
     pub appendfsync: Fsync,
     pub storage: StorageConfig,
@@ -184,6 +185,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             dir: Path::new(".").join(DEFAULT_STORE_NAME),
+            read_only: false,
             backup_dir: None,
             appendfsync: Fsync::Always,
             storage: StorageConfig::default(),
@@ -285,6 +287,9 @@ impl Config {
             let problem = "give users in one way only: aclfile, user lines or [[user]] tables";
             return conflict(problem.into());
         }
+        if let Some(setting) = self.setting_that_writes().filter(|_| self.read_only) {
+            return conflict(format!("read-only cannot be used with {setting}; leave that out"));
+        }
         if self.sentinel.port.is_some() && !self.is_member() {
             return conflict("sentinel-port has no use without replica-set".into());
         }
@@ -293,6 +298,13 @@ impl Config {
         }
         let storage = self.engine_options().check();
         storage.map_err(|error| ConfigError::Conflict(format!("storage settings: {error}")))
+    }
+
+    /// A setting that makes no sense unless the store can change.
+    fn setting_that_writes(&self) -> Option<&'static str> {
+        let settings =
+            [("replica-set", self.is_member()), ("replicaof", self.source.address.is_some())];
+        settings.into_iter().find_map(|(name, is_set)| is_set.then_some(name))
     }
 
     fn ports(&self) -> impl Iterator<Item = (&'static str, u16)> {

@@ -116,6 +116,8 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
         "dir" DIR, Restart, "Folder of the store; a missing or empty one becomes a new store",
             dir = values::path(text).ok_or(BadValue::new("argument must name a folder"))?
                 => value.display();
+        "read-only" YES_NO, Restart, "Serve the store or backup in dir, and change no byte of it",
+            read_only = Choice::parse(text)? => value.word();
         "appendfsync" POLICY, Live, "When writes are synced: always (before each reply), everysec or no",
             appendfsync = Choice::parse(text)? => value.word();
         "backup-dir" DIR, Restart, "Folder that BACKUP writes under; BACKUP is refused without it",

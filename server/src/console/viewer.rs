@@ -83,6 +83,7 @@ impl<'a> Viewer<'a> {
             readers: readers.collect(),
             console: &config.console,
             is_locked: config.console.read_only
+                || config.read_only
                 || WRITE_COMMANDS.iter().any(|it| config.disables(it)),
             is_on_follower,
             form_token,

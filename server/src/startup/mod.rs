@@ -116,7 +116,9 @@ async fn serve(
             return Ok(());
         }
     };
-    following::start(&server)?;
+    if !config.read_only {
+        following::start(&server)?;
+    }
     let _socket_file = listen(&server, &config, plain_port, tls_port.zip(tls.clone()))?;
     if let Some(set) = &server.replica_set {
         tokio::spawn(net::serve_arrivals(server.clone(), set.clone()));

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use thalweg::replication::open_read_only;
 use thalweg::{Options, Store};
 use tokio::sync::oneshot;
 
@@ -20,6 +21,10 @@ pub(super) async fn open_store(
     config_file: Option<&Path>,
 ) -> Result<Store, StartError> {
     let (options, dir) = (store_options(config, config_file), config.dir.clone());
+    if config.read_only {
+        tracing::info!("read-only: writes are refused, nothing expires and no policy acts");
+        return recover(move || open_read_only(dir, &options)).await;
+    }
     recover(move || options.open(dir)).await
 }
 

@@ -101,8 +101,9 @@ fn every_command_that_takes_a_key_has_a_case() {
         let key_specifications = &client.ok(&format!("COMMAND INFO {}", name.text()))[0][8];
         let words = format!("{} ", name.text().replace('|', " ").to_uppercase());
         let names_channels = key_specifications.to_string().contains("not_key");
-        let is_own =
-            ["XCOUNT", "XPOLICY", "XREDRIVE", "XSEARCH"].iter().any(|own| words.starts_with(own));
+        let is_own = ["XCOUNT", "XPOLICY", "XPREPEND", "XREDRIVE", "XSEARCH"]
+            .iter()
+            .any(|own| words.starts_with(own));
         let mut tested = cases().flat_map(|(commands, _)| commands.split("; "));
         assert!(
             key_specifications.items().is_empty()

@@ -9,7 +9,9 @@ mod load;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod member;
 mod migration;
+mod read_only;
 mod reading;
 mod repair;
+mod restore;
 mod support;
 mod values;

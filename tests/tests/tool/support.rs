@@ -100,6 +100,22 @@ pub fn append(client: &mut Client, key: &str, ids: impl Iterator<Item = u64>) {
     assert!(!replies.iter().any(|reply| reply.is_error()));
 }
 
+/// Every file, by its path inside `dir`.
+pub fn image_of(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let (mut folders, mut files) = (vec![dir.to_owned()], BTreeMap::new());
+    while let Some(folder) = folders.pop() {
+        for path in folder.read_dir().unwrap().map(|it| it.unwrap().path()) {
+            if path.is_dir() {
+                folders.push(path);
+            } else {
+                let name = path.strip_prefix(dir).unwrap();
+                files.insert(name.to_owned(), fs::read(&path).unwrap());
+            }
+        }
+    }
+    files
+}
+
 /// A store that no daemon has open.
 pub struct Store(TempDir);
 
@@ -152,18 +168,7 @@ impl Store {
 
     /// Every file, by its path inside the store.
     pub fn image(&self) -> BTreeMap<PathBuf, Vec<u8>> {
-        let (mut folders, mut files) = (vec![self.dir().to_owned()], BTreeMap::new());
-        while let Some(folder) = folders.pop() {
-            for path in folder.read_dir().unwrap().map(|it| it.unwrap().path()) {
-                if path.is_dir() {
-                    folders.push(path);
-                } else {
-                    let name = path.strip_prefix(self.dir()).unwrap();
-                    files.insert(name.to_owned(), fs::read(&path).unwrap());
-                }
-            }
-        }
-        files
+        image_of(self.dir())
     }
 
     /// The paths inside the store that end with `kind`, in order.

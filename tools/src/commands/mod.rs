@@ -15,6 +15,7 @@ mod rdb_export;
 mod rdb_file;
 mod rdb_import;
 mod repair;
+mod restore;
 mod target;
 mod transfer;
 mod transfer_report;
@@ -41,6 +42,8 @@ pub enum Command {
     Verify(verify::Verify),
     /// Show what a repair would lose; with --yes, repair
     Repair(repair::Repair),
+    /// Copy a backup to a new store, or some of its keys into a store or a running daemon
+    Restore(restore::Restore),
     /// Show what making a member of a replica set a lone store would lose; with --yes, do it
     Detach(detach::Detach),
     /// Copy keys from a Redis server into a store
@@ -63,6 +66,7 @@ impl Command {
             Self::Pending(command) => command.run(report),
             Self::Verify(command) => command.run(report),
             Self::Repair(command) => command.run(report),
+            Self::Restore(command) => command.run(report),
             Self::Detach(command) => command.run(report),
             Self::Import(command) => command.run(report),
             Self::Export(command) => command.run(report),

@@ -13,6 +13,7 @@
 
 // The modules are listed in layers, from the top down.
 mod follow;
+pub mod restore;
 mod run;
 
 mod confirm;

@@ -74,7 +74,7 @@ impl Op<'_> {
             Some(number) => self.state.header(number).expires_at,
             None => self.state.values.get(key).and_then(|it| it.expires_at),
         };
-        expires_at.is_some_and(|at| at < self.now)
+        expires_at.is_some_and(|at| at < self.expired_before())
     }
 
     #[inline]

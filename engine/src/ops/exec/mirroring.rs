@@ -54,7 +54,14 @@ impl Op<'_> {
     /// has: it may be behind, and the source's later commands may still use the key.
     #[inline]
     pub(in crate::ops) fn expiry_horizon(&self) -> Millis {
-        if self.is_applier() { 0 } else { self.now }
+        if self.is_applier() { 0 } else { self.expired_before() }
+    }
+
+    /// Readers do not see a key whose expiry time is before this. A read-only store shows every
+    /// key: it is opened to rescue data, and a backup's times have often passed by then.
+    #[inline]
+    pub(in crate::ops) fn expired_before(&self) -> Millis {
+        if self.volatile.is_read_only { 0 } else { self.now }
     }
 
     /// Whether it is for someone else to remove this key once it has expired.

@@ -22,8 +22,10 @@ pub(crate) struct Volatile {
     pub sequence: u64,
     /// Why operations are refused, once the store has closed or failed.
     pub stopped: Option<Error>,
-    /// Whether every change comes from the leader of a replica set.
+    /// Whether every change comes from the leader of a replica set. A read-only store is a
+    /// follower that has no leader.
     pub is_follower: bool,
+    pub is_read_only: bool,
     /// Whether every change to the numbered databases comes from a Redis server.
     pub is_mirror: bool,
     /// The session that makes those changes.

@@ -11,7 +11,7 @@ impl Op<'_> {
     pub fn database_info(&mut self, database: u8) -> Step<DatabaseInfo> {
         self.lock_all_keys()?;
         let (keyspace, table) = (self.state.keyspace(database), self.state.values.table(database));
-        let (streams, expired) = (keyspace.len(), table.expired(self.now) as u64);
+        let (streams, expired) = (keyspace.len(), table.expired(self.expired_before()) as u64);
         let expiring = keyspace.expiring + table.expiring() as u64;
         let mean_expiry = (keyspace.expiry_sum + table.expiry_sum).checked_div(expiring.into());
         let time_to_live = (mean_expiry.unwrap_or(0) as u64).saturating_sub(self.now);
@@ -25,10 +25,11 @@ impl Op<'_> {
 
     /// At most how many expired keys a listing would pass over.
     pub fn expired_keys(&self, database: u8) -> u64 {
-        let values = self.state.values.table(database).expired(self.now);
+        let values = self.state.values.table(database).expired(self.expired_before());
         // A leader removes its expired streams before it lists anything.
         let streams = self.state.expiries.iter();
-        let streams = streams.take_while(|(at, _)| self.volatile.is_passive() && *at < self.now);
+        let streams =
+            streams.take_while(|(at, _)| self.volatile.is_passive() && *at < self.expired_before());
         (values + streams.count()) as u64
     }
 
@@ -47,12 +48,12 @@ impl Op<'_> {
 
     pub fn stream_keys(&mut self, database: u8, listed: Listed) -> Step<Vec<Name>> {
         self.lock_all_keys()?;
-        Ok(self.state.stream_keys(database, listed, self.now))
+        Ok(self.state.stream_keys(database, listed, self.expired_before()))
     }
 
     pub fn value_listing(&mut self, database: u8) -> Step<Listing> {
         self.lock_all_keys()?;
-        Ok(Listing::new(self.state.values.table(database), self.now))
+        Ok(Listing::new(self.state.values.table(database), self.expired_before()))
     }
 
     pub fn scan(
@@ -63,7 +64,7 @@ impl Op<'_> {
         wanted: Option<KeyType>,
     ) -> Step<(u64, Vec<Name>)> {
         self.lock_all_keys()?;
-        Ok(self.state.scan(database, (cursor, count), wanted, self.now))
+        Ok(self.state.scan(database, (cursor, count), wanted, self.expired_before()))
     }
 
     pub fn clear_all(&mut self) -> Step<()> {

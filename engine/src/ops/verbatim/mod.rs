@@ -4,6 +4,9 @@
 //! check only what the store's own invariants and limits need.
 
 mod capture;
+#[cfg(feature = "unstable")]
+mod groups_copy;
+mod prepend;
 mod restore;
 mod restore_stream;
 

@@ -1,6 +1,7 @@
 //! A run of a stream's entries, outside any store.
 
 use crate::format::PackedFields;
+use crate::storage::Entry;
 use crate::types::Id;
 
 /// An upper bound on an append's effect, without its fields.
@@ -20,6 +21,8 @@ struct Row {
     count: usize,
     name_bytes: usize,
     value_bytes: usize,
+    /// When it was appended, in Unix seconds, if it comes from a store.
+    second: Option<u64>,
 }
 
 impl Page {
@@ -30,6 +33,11 @@ impl Page {
         fields: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>,
     ) {
         PackedFields::pack(fields, |fields| self.push_packed(id, fields));
+    }
+
+    /// Adds an entry of a store, with the time at which it was appended there.
+    pub fn push_entry(&mut self, entry: &Entry) {
+        self.push_row(entry.id(), entry.packed(), Some(entry.second()));
     }
 
     /// The entries, in the order they were added.
@@ -67,10 +75,20 @@ impl Page {
 
     #[inline]
     pub(crate) fn push_packed(&mut self, id: Id, fields: PackedFields) {
+        self.push_row(id, fields, None);
+    }
+
+    #[inline]
+    fn push_row(&mut self, id: Id, fields: PackedFields, second: Option<u64>) {
         let PackedFields { count, names, values } = fields;
         self.fields.extend_from_slice(names);
         self.fields.extend_from_slice(values);
-        self.rows.push(Row { id, count, name_bytes: names.len(), value_bytes: values.len() });
+        let (name_bytes, value_bytes) = (names.len(), values.len());
+        self.rows.push(Row { id, count, name_bytes, value_bytes, second });
+    }
+
+    pub(super) fn seconds(&self) -> impl Iterator<Item = Option<u64>> {
+        self.rows.iter().map(|row| row.second)
     }
 
     pub(crate) fn packed(&self) -> impl Iterator<Item = (Id, PackedFields<'_>)> + Clone {

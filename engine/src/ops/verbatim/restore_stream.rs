@@ -185,12 +185,13 @@ impl Op<'_> {
         }
     }
 
-    /// An entry's ID says when it was appended, which retention by age goes by.
+    /// Retention by age goes by an entry's append time. Unless the page has that, the ID gives it.
     fn emit_entries(&mut self, stream: u64, page: &Page) -> Step<()> {
         let (old, now) = (self.state[stream].counters, self.now);
         let mut second = old.last_second;
-        for (ordinal, (id, fields)) in (old.end..).zip(page.packed()) {
-            let appended_at = if id.ms < EARLIEST_PLAUSIBLE { now } else { id.ms.min(now) };
+        for ((ordinal, (id, fields)), known) in (old.end..).zip(page.packed()).zip(page.seconds()) {
+            let by_id = if id.ms < EARLIEST_PLAUSIBLE { now } else { id.ms.min(now) };
+            let appended_at = known.map_or(by_id, |it| it.saturating_mul(1000));
             second = append_second(appended_at, second, now);
             self.emit(Effect::Append { stream, ordinal, id, second, fields })?;
         }

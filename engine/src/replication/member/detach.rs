@@ -5,12 +5,10 @@ use std::sync::{Arc, Weak};
 
 use super::folder::Folder;
 use super::install::finish_install;
-use super::limits::Limits;
-use super::log_files::{read_entries, recover};
+use super::log_ahead::LogAhead;
 use super::shared::Shared;
 use crate::api::Options;
 use crate::error::{Error, Result};
-use crate::format::{FileId, Malformed};
 use crate::replication::Detachment;
 use crate::storage::ManifestFile;
 
@@ -28,43 +26,14 @@ pub fn detach(dir: impl AsRef<Path>, options: &Options, is_trial: bool) -> Resul
     let _lock = folder.lock()?;
     finish_install(&folder)?;
     let manifest = ManifestFile::read(file_system.clone(), &folder.root)?;
-    let (checkpointed, copied_in) = (manifest.current().sequence, manifest.current().epoch);
-    let mut detachment = Detachment {
-        addresses: Vec::new(),
-        last_term: copied_in,
-        last_commit: checkpointed,
-        doubtful_commits: 0,
+    let log = LogAhead::read(&folder, &manifest, sizes)?;
+    let detachment = Detachment {
+        addresses: log.addresses.clone(),
+        last_term: log.last_term,
+        last_commit: log.last_commit,
+        doubtful_commits: log.doubtful_commits,
         leftovers: folder.unused(&folder.root, "former-member")?,
     };
-
-    // An operator may have moved a damaged log away, in order to keep at least the checkpoint.
-    let limits = Limits::of_sizes(sizes, 0);
-    let has_log = folder.has(&folder.log())?;
-    let log = has_log.then(|| recover(file_system, &folder.log(), limits.log_file)).transpose()?;
-    let mut places = Vec::new();
-    if let Some((_, index)) = &log
-        && let Some(membership) = index.membership()
-    {
-        let directory = manifest.directory();
-        if membership.store != directory.store || checkpointed < index.base_sequence() {
-            let problem = Malformed("the store is not the one that the member's log continues");
-            return Err(directory.damaged(FileId::Manifest, 0, problem));
-        }
-        // Entries that this member did not know to be committed may have been, so they are kept.
-        // The exception is those of a term before the store was copied: the copy has all of that
-        // term that was committed, and the rest belongs to another history.
-        let held = index.last_within(checkpointed);
-        let entries = (held + 1..).map_while(|it| index.stored(it));
-        places.extend(entries.filter(|it| it.index <= index.settled || it.term >= copied_in));
-        let last = places.last().map_or(0, |it| index.sequence(it.index));
-        detachment.addresses = membership.addresses();
-        // Not the term of the last election, in which this member may have received nothing.
-        let last_term = places.last().map(|it| it.term).or(index.point(held).map(|it| it.term));
-        detachment.last_term = copied_in.max(last_term.unwrap_or(0));
-        detachment.last_commit = checkpointed.max(last);
-        detachment.doubtful_commits =
-            last.saturating_sub(checkpointed.max(index.sequence(index.settled)));
-    }
     if is_trial {
         return Ok(detachment);
     }
@@ -72,12 +41,7 @@ pub fn detach(dir: impl AsRef<Path>, options: &Options, is_trial: bool) -> Resul
     let mut options = options.clone();
     options.config.proposer = Some(Arc::new(Weak::<Shared>::new()));
     let store = options.open(&folder.root)?;
-    let mut rest = &places[..];
-    while let Some((log, _)) = log.as_ref().filter(|_| !rest.is_empty()) {
-        let entries = read_entries(log, rest, limits.message)?;
-        entries.iter().try_for_each(|entry| store.core().apply_commits(&entry.data))?;
-        rest = &rest[entries.len()..];
-    }
+    log.for_each(|commits| store.core().apply_commits(commits))?;
     // The log is moved away only once the checkpoint holds all of it. After a crash before that,
     // this can be run again.
     store.checkpoint()?;

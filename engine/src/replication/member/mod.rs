@@ -4,8 +4,10 @@
 mod detach;
 mod handle;
 mod log_check;
+mod reading;
 mod threads;
 
+mod log_ahead;
 mod log_work;
 mod opening;
 mod store_keeper;
@@ -26,3 +28,4 @@ mod format;
 pub use detach::detach;
 pub use handle::Member;
 pub use log_check::check_log;
+pub use reading::open_read_only;

@@ -6,6 +6,7 @@ use crate::protocol::error::CommandResult;
 
 pub fn storage(report: &mut InfoReport<'_>) -> CommandResult {
     let store = report.store;
+    report.field("read_only", u8::from(report.ctx.store.is_read_only()));
     report.field("streams", store.streams);
     report.field("values", store.values);
     report.field("commits", store.commits);

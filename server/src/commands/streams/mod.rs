@@ -9,6 +9,7 @@ mod group;
 mod info;
 mod pending;
 mod policy;
+mod prepend;
 mod range;
 mod read;
 mod redrive;
@@ -129,6 +130,11 @@ pub const COMMANDS: &[Command] = &[
         .flags(&[Write, DenyOom])
         .keys(&[KeySpec::at(1, &[ReadWrite, Access, Delete]).notes("It also writes to the streams that the letters name")])
         .docs("8.8.0", "key <COUNT count|IDS numids id [id ...]>", "Sends dead letters back to their groups."),
+    on_streams("xprepend", 4, prepend::xprepend)
+        .pass(|_| Some(Pass::All))
+        .flags(&[Write, DenyOom])
+        .keys(&[KeySpec::at(1, &[ReadWrite, Update]), KeySpec::at(2, &[ReadWrite, Access, Delete])])
+        .docs("8.8.0", "key source count", "Moves another stream's entries in before a stream's first."),
     on_streams("xdel", -3, delete::xdel)
         .flags(&[Write, Fast])
         .keys(DELETES)

@@ -93,6 +93,7 @@ pub const CASES: &[Case] = &[
     (&[GAPS], "XLEN s"),
     (&[KEYS], "COPY k# c# [REPLACE]"),
     (&[PENDING], "COPY s c# [REPLACE]"),
+    (&[&["XADD old# 1 f v", "XADD new# 2 f v"]], "XPREPEND new# old# 1"),
     (&[KEYS], "DUMP k#"),
     (&[PENDING], "DUMP s"),
     (&[], "RESTORE k# 0 \0\x01v\x0e\0\0\0\0\0\0\0\0\0 [REPLACE]"),

@@ -56,7 +56,7 @@ impl ServerTarget {
         Ok(Self { server, abilities, ledger, awaited, sent: 0, queued: 0, refusals })
     }
 
-    fn send(&mut self, key: &Name, words: &[&[u8]]) -> Result<()> {
+    pub(in crate::migration) fn send(&mut self, key: &Name, words: &[&[u8]]) -> Result<()> {
         self.server.wire.queue(words);
         self.queued += 1;
         match self.awaited.back_mut() {
@@ -87,7 +87,7 @@ impl ServerTarget {
     }
 
     /// The server, once every step has been answered.
-    fn settled(&mut self) -> Result<&mut Server> {
+    pub(in crate::migration) fn settled(&mut self) -> Result<&mut Server> {
         while self.queued + self.sent > 0 {
             self.turn()?;
         }

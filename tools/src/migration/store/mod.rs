@@ -47,7 +47,7 @@ struct Pager<'v> {
 
 impl Pager<'_> {
     fn push(&mut self, span: usize, entry: &Entry) -> Result<()> {
-        self.page.push(entry.id(), entry.fields());
+        self.page.push_entry(entry);
         if self.page.bytes() >= PAGE_BYTES { self.flush(span) } else { Ok(()) }
     }
 

@@ -22,14 +22,18 @@ pub const IMPORT_LEDGER: &str = "import-ledger";
 const STEP_BYTES: usize = 64;
 
 pub struct StoreTarget {
-    batched_store: BatchedStore,
-    database: Database,
+    pub(in crate::migration) batched_store: BatchedStore,
+    /// The one that is selected.
+    pub(in crate::migration) database: Database,
     refusals: BTreeMap<Name, String>,
 }
 
 impl StoreTarget {
     pub fn open(dir: &Path) -> Result<Self> {
-        let batched_store = BatchedStore::open(dir)?;
+        Self::over(BatchedStore::open(dir)?)
+    }
+
+    pub(in crate::migration) fn over(batched_store: BatchedStore) -> Result<Self> {
         let database = batched_store.session.database(0)?;
         Ok(Self { batched_store, database, refusals: BTreeMap::new() })
     }
@@ -43,7 +47,10 @@ impl StoreTarget {
     }
 
     /// A crash keeps all of the changes or none. The commit is not waited for.
-    fn atomically(&self, changes: impl FnOnce() -> thalweg::Result<()>) -> thalweg::Result<()> {
+    pub(in crate::migration) fn atomically(
+        &self,
+        changes: impl FnOnce() -> thalweg::Result<()>,
+    ) -> thalweg::Result<()> {
         self.batched_store.session.begin()?;
         let outcome = changes();
         drop(self.batched_store.session.commit());

@@ -1,0 +1,63 @@
+//! A file system through which nothing can be changed.
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Access, File, FileSystem, Mapping};
+
+/// A read-only store does all its I/O through this, so that no fault above it can alter a file.
+#[derive(Debug)]
+pub(crate) struct ReadOnlyFileSystem(pub Arc<dyn FileSystem>);
+
+fn refusal<T>() -> io::Result<T> {
+    Err(ErrorKind::ReadOnlyFilesystem.into())
+}
+
+impl FileSystem for ReadOnlyFileSystem {
+    /// Replay opens the log's files for the writes that usually follow it. Here they are opened
+    /// for reading, so it is a write that fails.
+    fn open(&self, path: &Path, access: Access) -> io::Result<Box<dyn File>> {
+        match access {
+            Access::Read | Access::Write => self.0.open(path, Access::Read),
+            Access::Create => refusal(),
+        }
+    }
+
+    fn map(&self, path: &Path, len: u64) -> io::Result<Box<dyn Mapping>> {
+        self.0.map(path, len)
+    }
+
+    fn rename(&self, _: &Path, _: &Path) -> io::Result<()> {
+        refusal()
+    }
+
+    fn remove(&self, _: &Path) -> io::Result<()> {
+        refusal()
+    }
+
+    fn create_dir(&self, _: &Path) -> io::Result<()> {
+        refusal()
+    }
+
+    fn sync_dir(&self, _: &Path) -> io::Result<()> {
+        refusal()
+    }
+
+    fn list(&self, path: &Path) -> io::Result<Vec<OsString>> {
+        self.0.list(path)
+    }
+
+    fn free_bytes(&self, path: &Path) -> io::Result<u64> {
+        self.0.free_bytes(path)
+    }
+
+    fn lock(&self, _: &Path) -> io::Result<Box<dyn Send + Sync>> {
+        refusal()
+    }
+
+    fn lock_shared(&self, path: &Path) -> io::Result<Box<dyn Send + Sync>> {
+        self.0.lock_shared(path)
+    }
+}
