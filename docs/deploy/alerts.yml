@@ -29,6 +29,20 @@ groups:
         expr: thalweg_checkpoint_failing == 1
         for: 2m
         labels: { severity: page }
+      - alert: ThalwegDamagedFiles
+        expr: thalweg_scrub_damaged_files > 0
+        for: 5m
+        labels: { severity: page }
+      - alert: ThalwegDamageMended
+        # The count is stored, and reads 0 for a moment after a start, which increase() would take
+        # for a reset.
+        expr: >
+          thalweg_scrub_findings_total > max_over_time(thalweg_scrub_findings_total[1d] offset 15m)
+          unless thalweg_scrub_damaged_files > 0
+        labels: { severity: ticket }
+      - alert: ThalwegScrubSlow
+        expr: thalweg_scrub_pass_seconds > 14 * 86400
+        labels: { severity: ticket }
       - alert: ThalwegSlowSyncs
         expr: rate(thalweg_sync_seconds_sum[5m]) / rate(thalweg_sync_seconds_count[5m]) > 0.05
         for: 10m

@@ -397,3 +397,39 @@ tests:
       - alertname: ThalwegMemoryNearLimit
         eval_time: 20m
         exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: page }]
+
+  - name: one daemon finds rot in a segment, and another mends a journal between two scrapes
+    interval: 1m
+    input_series:
+      - series: thalweg_scrub_damaged_files{job="thalweg",instance="a"}
+        values: 0x29 1x19 0x60
+      - series: thalweg_scrub_findings_total{job="thalweg",instance="a"}
+        values: 0x29 1x80
+      - series: thalweg_scrub_damaged_files{job="thalweg",instance="b"}
+        values: 0x110
+      - series: thalweg_scrub_findings_total{job="thalweg",instance="b"}
+        values: 3x4 0 3x23 4x80
+    alert_rule_test:
+      - { alertname: ThalwegDamagedFiles, eval_time: 29m, exp_alerts: [] }
+      - { alertname: ThalwegDamageMended, eval_time: 29m, exp_alerts: [] }
+      - alertname: ThalwegDamagedFiles
+        eval_time: 36m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: page }]
+      - alertname: ThalwegDamageMended
+        eval_time: 36m
+        exp_alerts: [exp_labels: { job: thalweg, instance: b, severity: ticket }]
+      - { alertname: ThalwegDamagedFiles, eval_time: 51m, exp_alerts: [] }
+      - { alertname: ThalwegDamageMended, eval_time: 60m, exp_alerts: [] }
+
+  - name: scrubbing cannot keep up with one store, and is off for another
+    interval: 1m
+    input_series:
+      - series: thalweg_scrub_pass_seconds{job="thalweg",instance="a"}
+        values: 1209000+60x30
+      - series: thalweg_scrub_pass_seconds{job="thalweg",instance="b"}
+        values: 0x30
+    alert_rule_test:
+      - { alertname: ThalwegScrubSlow, eval_time: 9m, exp_alerts: [] }
+      - alertname: ThalwegScrubSlow
+        eval_time: 12m
+        exp_alerts: [exp_labels: { job: thalweg, instance: a, severity: ticket }]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Batch, Database, HashKey, Key, Options, Session, Stream, StringKey, Subscription};
 use crate::error::{Error, Result};
-use crate::runtime::{Core, OpenStore, Sealed, SessionState};
+use crate::runtime::{Core, OpenStore, SessionState};
 use crate::state::{DATABASES, SYSTEM_DATABASE};
 use crate::types::{BackupOptions, Settings, Stats};
 
@@ -176,8 +176,7 @@ impl Store {
 
     /// Makes a [backup](Self::backup), with options.
     pub fn backup_with(&self, path: impl AsRef<Path>, options: &BackupOptions) -> Result<()> {
-        let sealed = if options.link_segments { Sealed::Link } else { Sealed::Copy };
-        self.core().backup(path.as_ref(), sealed)
+        self.core().backup(path.as_ref(), options)
     }
 
     /// Calls `notice` once, on a thread of its own, if the store stops with [`Error::Failed`].

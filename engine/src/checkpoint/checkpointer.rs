@@ -39,6 +39,8 @@ pub(crate) struct Checkpointer {
     unneeded: Vec<FileId>,
     /// Tail files that hold a live block that cannot be read.
     unreadable_tails: BTreeSet<FileId>,
+    /// Whether the journals are to be compacted, however little of them is dead.
+    renews_journals: bool,
     failure: Option<Error>,
 }
 
@@ -55,8 +57,15 @@ impl Checkpointer {
             empty_tails: BTreeSet::new(),
             unneeded: Vec::new(),
             unreadable_tails: BTreeSet::new(),
+            renews_journals: false,
             failure: None,
         }
+    }
+
+    /// Has the next checkpoint begin to write the catalog, the PEL journal and the value journal
+    /// anew, from memory.
+    pub fn renew_journals(&mut self) {
+        self.renews_journals = true;
     }
 
     pub fn is_failing(&self) -> bool {
@@ -121,7 +130,8 @@ impl Checkpointer {
         if self.may_copy() {
             // A damaged journal may have caused the last failure. So after a failure all
             // journals are replaced by new ones, rather than appended to.
-            self.capture.start_compactions(&self.last, live, self.is_failing());
+            let is_forced = mem::take(&mut self.renews_journals) || self.is_failing();
+            self.capture.start_compactions(&self.last, live, is_forced);
             // Journals grow faster when clients are busy, so the compaction gets extra turns in
             // proportion to those that the draining took. Otherwise it could fall behind.
             let share = self.sizes.compaction_turns() + 2 * busy_turns;

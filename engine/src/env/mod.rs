@@ -4,6 +4,7 @@ mod mapping;
 mod os;
 mod read_only;
 mod removal;
+mod uncached;
 
 use std::borrow::Cow;
 use std::ffi::OsString;
@@ -51,6 +52,15 @@ pub trait FileSystem: Debug + Send + Sync {
     /// Maps the first `len` bytes of a file, or all of a shorter one. The caller
     /// never changes or truncates those bytes.
     fn map(&self, path: &Path, len: u64) -> io::Result<Box<dyn Mapping>>;
+    /// Reads some of a file from the device, where the file system can, and leaves the page cache
+    /// as it is. The result is shorter than `range` only at the end of the file.
+    fn read_uncached(&self, path: &Path, range: Range<u64>) -> io::Result<Vec<u8>> {
+        uncached::read_plainly(&*self.open(path, Access::Read)?, range)
+    }
+    /// Whether two paths are names of one file.
+    fn is_same_file(&self, _one: &Path, _other: &Path) -> io::Result<bool> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
     /// Renames a file, atomically replacing any at `to`.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Gives a file a second name, where the file system can.

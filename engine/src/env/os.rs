@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::LazyLock;
 use std::time::{Instant, SystemTime};
@@ -43,6 +43,16 @@ impl FileSystem for OsFileSystem {
 
     fn map(&self, path: &Path, len: u64) -> io::Result<Box<dyn Mapping>> {
         mapping::map(fs::File::open(path)?, len)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn read_uncached(&self, path: &Path, range: std::ops::Range<u64>) -> io::Result<Vec<u8>> {
+        super::uncached::read(path, range)
+    }
+
+    fn is_same_file(&self, one: &Path, other: &Path) -> io::Result<bool> {
+        let identity = |path| fs::metadata(path).map(|it| (it.dev(), it.ino()));
+        Ok(identity(one)? == identity(other)?)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! The commit log: one for the whole store, written a batch at a time.
 
+mod checking;
 mod commit_log;
 mod group_commit;
 mod overwriting;
@@ -10,6 +11,7 @@ mod ring;
 mod waiting;
 mod write_queue;
 
+pub(crate) use checking::{LogFault, LogFiles};
 pub(crate) use commit_log::CommitLog;
 pub(crate) use replay::{LogEnd, replay};
 pub(crate) use replica::Proposer;

@@ -4,7 +4,9 @@
 //! appends, every batch is synced, and batches can be read back by position.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::checking::LogFiles;
 use super::replay::{LogEnd, replay_batches};
 use super::ring::Ring;
 use crate::error::{Error, Result};
@@ -19,6 +21,8 @@ pub(crate) struct RecordLog {
     file_bytes: u64,
     /// Held through an append: the log's end, and the buffer in which frames are assembled.
     tail: Mutex<(Result<u64>, Vec<u8>)>,
+    /// A copy of the log's end, to read without waiting for an append.
+    synced: AtomicU64,
     /// Where replay ended.
     end: LogEnd,
 }
@@ -39,6 +43,7 @@ impl RecordLog {
             epoch: end.epoch.saturating_add(1),
             file_bytes,
             tail: Mutex::new((Ok(end.position), Vec::new())),
+            synced: AtomicU64::new(end.position),
             end,
         })
     }
@@ -61,7 +66,14 @@ impl RecordLog {
         let whole = LogFrame::of_batch(batch, start, start, self.epoch);
         let written = self.ring.write_batch(whole, buffer, || self.grow());
         *end = written.and_then(|end| self.ring.sync(start..end).map(|()| end));
-        Ok(start..end.clone()?)
+        let end = end.clone()?;
+        self.synced.store(end, Ordering::Release);
+        Ok(start..end)
+    }
+
+    pub fn files(&self) -> LogFiles<'_> {
+        let synced = self.synced.load(Ordering::Acquire);
+        LogFiles { ring: &self.ring, manifest: &self.manifest, synced }
     }
 
     /// Reads back the batch at `position`. If that has been released meanwhile, the result is

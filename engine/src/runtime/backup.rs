@@ -1,11 +1,11 @@
 //! Hot backups: one checkpoint is pinned, and then copied without any lock.
 
-use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::backup_files::{Copier, Sealed};
+use super::backup_files::Copier;
+use super::backup_removal::{draft_path, remove_draft};
 use super::core::Core;
 use super::creation::{create_folders, sync_ancestors};
 use super::shared::Requester;
@@ -13,10 +13,11 @@ use crate::env::FileSystem;
 use crate::error::{Error, Result};
 use crate::format::{FOLDERS, Manifest};
 use crate::storage::{Directory, ManifestFile, Pins};
+use crate::types::BackupOptions;
 use crate::types::time::from_millis;
 
 impl Core {
-    pub fn backup(&self, path: &Path, sealed: Sealed) -> Result<()> {
+    pub fn backup(&self, path: &Path, options: &BackupOptions) -> Result<()> {
         self.check_writable()?;
         // If this thread has a transaction open, the checkpoint below would deadlock on it.
         self.shared.lock().check_usable(Requester::default())?;
@@ -29,11 +30,18 @@ impl Core {
             root: create_draft(file_system, path)?,
             ..Directory::clone(source)
         });
-        let written = self.write_backup(&draft, sealed).and_then(|()| {
+        // The lock tells this draft from one that a crash has left. Not every file system has one.
+        let _lock = file_system.lock(&draft.root).ok();
+        let written = self.write_backup(&draft, options).and_then(|()| {
             let renamed = file_system.rename(&draft.root, path);
             renamed.map_err(|cause| Error::io("create", path, cause))
         });
-        written.inspect_err(|_| remove_draft(&draft))?;
+        if written.is_err()
+            && let Err(error) = remove_draft(file_system, &draft.root)
+        {
+            tracing::warn!("{error}");
+        }
+        written?;
         sync_ancestors(file_system, path)?;
         self.shared.lock().last_backup = Some(from_millis(self.config.clock.now_ms()));
         Ok(())
@@ -50,14 +58,14 @@ impl Core {
         Ok((checkpointer.last().clone(), pins))
     }
 
-    fn write_backup(&self, draft: &Arc<Directory>, sealed: Sealed) -> Result<()> {
+    fn write_backup(&self, draft: &Arc<Directory>, options: &BackupOptions) -> Result<()> {
         let source = self.log().ring.directory();
         let (manifest, _pins) = self.pin_checkpoint()?;
         for folder in FOLDERS {
             create_folders(&*draft.file_system, &draft.root.join(folder))?;
         }
         let copier =
-            Copier { source, copy: draft, sealed, check_running: &|| self.check_running() };
+            Copier { source, copy: draft, options, check_running: &|| self.check_running() };
         copier.copy_checkpoint(&manifest, self.config.sizes.block)?;
         // The folders are synced before the manifest is written. Otherwise a power cut could
         // leave a manifest that refers to files whose names were lost.
@@ -79,9 +87,7 @@ impl Core {
 
 /// Makes the folder `.NAME.partial` beside `path`. Neither may exist.
 fn create_draft(file_system: &dyn FileSystem, path: &Path) -> Result<PathBuf> {
-    let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
-        return Err(Error::InvalidArgument("a backup's path must end in a name"));
-    };
+    let draft = draft_path(path)?;
     match file_system.list(path) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => {}
         Err(cause) => return Err(Error::io("create", path, cause)),
@@ -90,29 +96,11 @@ fn create_draft(file_system: &dyn FileSystem, path: &Path) -> Result<PathBuf> {
             return Err(Error::io("create", path, cause));
         }
     }
-    if parent != "" {
+    if let Some(parent) = path.parent().filter(|it| *it != "") {
         create_folders(file_system, parent)?;
     }
-    let draft = parent.join(OsString::from_iter([".".as_ref(), name, ".partial".as_ref()]));
     match file_system.create_dir(&draft) {
         Ok(()) => Ok(draft),
         Err(cause) => Err(Error::io("create", &draft, cause)),
-    }
-}
-
-/// Deletes what a failed backup has written, as far as it can.
-fn remove_draft(draft: &Directory) {
-    let file_system = &draft.file_system;
-    // The manifest is in the root, so the root is emptied first. If this is interrupted, no
-    // manifest is left that lists a deleted file.
-    let folders = [""].into_iter().chain(FOLDERS);
-    for folder in folders.map(|it| draft.root.join(it)) {
-        for name in file_system.list(&folder).unwrap_or_default() {
-            let _ = file_system.remove(&folder.join(name));
-        }
-        let _ = file_system.remove_dir(&folder);
-    }
-    if let Err(cause) = file_system.remove_dir(&draft.root) {
-        tracing::warn!("{}", Error::io("remove", &draft.root, cause));
     }
 }

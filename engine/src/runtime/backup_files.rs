@@ -8,22 +8,16 @@ use crate::env::Access;
 use crate::error::{Error, Result};
 use crate::format::{FileId, Manifest};
 use crate::storage::{Directory, SegmentRef};
+use crate::types::BackupOptions;
 
 /// A copy is synced each time it has grown by this much. One large sync would keep the disk
 /// busy, and the commit log's syncs would wait behind it.
-const STEP_BYTES: u64 = 1 << 20;
-
-/// What a backup does with sealed segments, the only files that never change.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Sealed {
-    Copy,
-    Link,
-}
+pub(super) const STEP_BYTES: u64 = 1 << 20;
 
 pub(super) struct Copier<'a> {
     pub source: &'a Directory,
     pub copy: &'a Arc<Directory>,
-    pub sealed: Sealed,
+    pub options: &'a BackupOptions,
     /// Fails once the store has closed, which ends the backup.
     pub check_running: &'a dyn Fn() -> Result<()>,
 }
@@ -39,16 +33,26 @@ impl Copier<'_> {
             self.copy_file(file, len)?;
         }
         let (check, segments) = CheckpointCheck::begin(self.copy, manifest, block_bytes)?;
-        self.require_space(segments.iter().filter(|it| !self.links(it)).map(|it| it.len).sum())?;
+        // Sharing comes first, so that only the rest has to fit.
+        let mut rest = Vec::new();
         for segment in &segments {
+            if !self.links(segment) && self.share(segment)? {
+                check.check_segment(segment)?;
+            } else {
+                rest.push(segment);
+            }
+        }
+        self.require_space(rest.iter().filter(|it| !self.links(it)).map(|it| it.len).sum())?;
+        for segment in rest {
             self.copy_segment(segment)?;
             check.check_segment(segment)?;
         }
         Ok(())
     }
 
+    /// Sealed segments are the only files that never change.
     fn links(&self, segment: &SegmentRef) -> bool {
-        segment.sealed && self.sealed == Sealed::Link
+        segment.sealed && self.options.link_segments
     }
 
     /// Fails early if `bytes` will not fit. The backup may be on the store's own disk, and

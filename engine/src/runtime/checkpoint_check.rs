@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use super::recovery::load_checkpoint;
+use crate::env::Access;
 use crate::error::{Error, Result};
 use crate::format::{FileId, Manifest};
 use crate::state::State;
-use crate::storage::{BlockRef, BlockStore, Directory, SegmentRef, Source, read_journal};
+use crate::storage::{
+    BlockRef, BlockStore, Directory, SegmentRef, Source, check_structure, read_journal,
+};
 
 /// A checkpoint whose journals are sound. Its segments are checked one by one, so that a caller
 /// can copy each in between.
@@ -45,6 +48,19 @@ impl CheckpointCheck {
             }
         }
         Ok((Self { catalog, blocks }, segments))
+    }
+
+    /// As [`check_segment`](Self::check_segment), but also fails for damage that costs no entry.
+    /// A member that took such a file would find the damage by scrubbing, and ask for a new copy.
+    pub fn check_whole_segment(&self, directory: &Directory, segment: &SegmentRef) -> Result<()> {
+        check_structure(directory, &self.blocks, segment)?;
+        self.check_segment(segment)
+    }
+
+    /// Likewise for the headers of the tail files that are in use.
+    pub fn check_tail_headers(&self, directory: &Directory) -> Result<()> {
+        let mut tails = self.catalog.files.tail_bytes.keys();
+        tails.try_for_each(|it| directory.open(FileId::Tail(*it), 0, Access::Read).map(drop))
     }
 
     pub fn check_segment(&self, segment: &SegmentRef) -> Result<()> {

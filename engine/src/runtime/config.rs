@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::scrub::MemberLog;
 use crate::checkpoint::Sizes;
 use crate::env::{Clock, FileSystem, OsFileSystem, SystemClock};
 use crate::error::{Error, Result};
@@ -25,6 +26,8 @@ pub(crate) struct Config {
     pub is_read_only: bool,
     /// Set for the store of a member of a replica set.
     pub proposer: Option<Arc<dyn Proposer>>,
+    /// Set along with `proposer`, so that scrubbing covers that log too.
+    pub member_log: Option<Arc<dyn MemberLog>>,
 }
 
 impl Default for Config {
@@ -40,6 +43,7 @@ impl Default for Config {
             housekeeping: true,
             is_read_only: false,
             proposer: None,
+            member_log: None,
         }
     }
 }

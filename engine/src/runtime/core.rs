@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::config::Config;
 use super::notifier::Notifiers;
+use super::scrub::ScrubControl;
 use super::shared::{CheckpointRecord, Shared};
 use crate::checkpoint::Checkpointer;
 use crate::error::Result;
@@ -30,6 +31,7 @@ pub(crate) struct Core {
     /// Held while the settings change, so that one change cannot undo another.
     configuring: Mutex<()>,
     pub(super) notifiers: Notifiers,
+    pub(super) scrub: Arc<ScrubControl>,
     /// How many operations are waiting for room in the log or on the disk.
     pub(super) blocked_writers: AtomicUsize,
 }
@@ -69,6 +71,9 @@ impl Core {
             checkpoints,
             last_backup: None,
         };
+        let scrub = Arc::new(ScrubControl::default());
+        // A member may lack files until its set's log has been applied again.
+        scrub.hold(services.log.is_replica() && services.blocks.has_met_damage());
         let core = Arc::new(Self {
             config,
             services,
@@ -78,6 +83,7 @@ impl Core {
             growing: Mutex::new(()),
             configuring: Mutex::new(()),
             notifiers: Notifiers::default(),
+            scrub,
             blocked_writers: AtomicUsize::new(0),
         });
         let weak = Arc::downgrade(&core);

@@ -40,6 +40,7 @@ impl Core {
     /// Forgets the damage that has been met so far. What is real is met again.
     pub fn forget_damage(&self) {
         self.services.blocks.set_has_met_damage(false);
+        self.scrub.hold(false);
     }
 
     /// Whether a file was missing as the store opened, or a read has come upon a damaged block.

@@ -3,6 +3,8 @@
 mod backpressure;
 mod backup;
 mod backup_files;
+mod backup_removal;
+mod backup_sharing;
 mod checkpoint_check;
 mod checkpointing;
 mod config;
@@ -17,6 +19,7 @@ mod notifier;
 mod open_store;
 mod read_only;
 mod recovery;
+mod scrub;
 mod session_state;
 mod shared;
 mod statistics;
@@ -24,14 +27,16 @@ mod turns;
 mod workers;
 
 pub(crate) use self::core::Core;
-pub(crate) use backup_files::Sealed;
 pub(crate) use config::Config;
 pub(crate) use open_store::OpenStore;
+#[cfg(feature = "collections")]
+pub use scrub::ScrubReport;
 pub(crate) use session_state::SessionState;
 #[allow(unused_imports, reason = "only replica sets use them")]
 pub(crate) use {
     checkpoint_check::CheckpointCheck, creation::create_folders,
     manifest_check::check_manifest_against, notifier::Notifier, read_only::ReadStore,
+    scrub::MemberLog,
 };
 #[cfg(feature = "unstable")]
 pub(crate) use {manifest_check::check_manifest, recovery::load_checkpoint};

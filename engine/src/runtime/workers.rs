@@ -8,6 +8,7 @@ use crate::sync::thread::{self, JoinHandle};
 use super::checkpointing::CHECKPOINT_PAUSE;
 use super::core::Core;
 use super::failure::FailOnPanic;
+use super::scrub::run_scrubber;
 use super::shared::{Requester, unlock};
 use crate::error::{Error, Result};
 use crate::types::Fsync;
@@ -32,6 +33,9 @@ impl Workers {
         }
         self.spawn(core, "thalweg-log", keep_log)?;
         self.spawn(core, "thalweg-checkpt", run_checkpoints)?;
+        if cfg!(feature = "collections") {
+            self.spawn(core, "thalweg-scrub", run_scrubber)?;
+        }
         if core.config.housekeeping {
             self.spawn(core, "thalweg-house", run_housekeeping)?;
         }
@@ -56,6 +60,7 @@ impl Workers {
     /// loops.
     pub fn join(&mut self, core: &Core) {
         core.log().stop_writer();
+        core.scrub.stop();
         for notifier in
             [&core.notifiers.checkpointer, &core.notifiers.log_keeper, &core.notifiers.housekeeper]
         {

@@ -14,6 +14,7 @@ mod pins;
 mod reserves;
 mod scan;
 mod search;
+mod segment_check;
 mod segment_index;
 mod upgrade;
 mod writer;
@@ -36,6 +37,7 @@ pub(crate) use search::Search;
 pub use search::SearchPage;
 #[cfg(feature = "unstable")]
 pub(crate) use search::in_order;
+pub(crate) use segment_check::check_structure;
 #[cfg(feature = "unstable")]
 pub(crate) use segment_index::find_block;
 pub(crate) use segment_index::{SegmentIndex, SegmentRef};

@@ -18,6 +18,7 @@ mod generate;
 #[cfg(loom)]
 mod hand_offs;
 mod history;
+mod meanwhile;
 mod mirror;
 mod model;
 mod offline;
@@ -31,6 +32,7 @@ mod replicas;
 mod reply;
 mod run;
 mod salvage;
+mod scrubbing;
 mod search;
 mod steps;
 mod teeth;

@@ -59,7 +59,12 @@ fn open(world: &mut World) -> thalweg::Result<Store> {
 }
 
 /// Runs one process until it dies, fails or is closed.
-pub fn live(mut world: World) -> World {
+pub fn live(world: World) -> World {
+    live_by(world, Process::step)
+}
+
+/// As [`live`], with other steps.
+pub fn live_by(mut world: World, mut step: impl FnMut(Process) -> Process) -> World {
     let faults = world.faults();
     trace!(world, "\n{faults:?}");
     world.disk.machine().restart(faults);
@@ -87,7 +92,7 @@ pub fn live(mut world: World) -> World {
         if process.is_over() {
             break;
         }
-        process = process.step();
+        process = step(process);
     }
     process.world.tally.dead_letters += process.store.stats().dead_letters;
     if !process.is_over() && process.world.random.one_in(4) {

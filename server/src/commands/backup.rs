@@ -29,21 +29,18 @@ fn backup(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     }
     let config = ctx.server.config.get();
     let folder = config.backup_dir.as_ref().ok_or(NO_FOLDER)?;
-    let path = folder.join(plain_name(args.at(1)).ok_or(BAD_NAME)?);
+    let name = plain_name(args.at(1)).ok_or(BAD_NAME)?;
     ctx.leave_network_thread()?;
     let mut options = BackupOptions::new();
     if is_linked {
         options = options.link_segments();
     }
-    let outcome = ctx.store.backup_with(&path, &options);
-    outcome.inspect_err(|error| tracing::warn!("a backup failed: {error}"))?;
-    ctx.server.last_backup.record();
-    tracing::info!("wrote the backup {}", path.display());
+    ctx.server.backups.write(ctx.store, folder, name, options)?;
     ctx.reply.ok();
     Ok(())
 }
 
-/// A name that cannot lead out of the folder, or be that of an unfinished backup.
+/// A name that cannot lead out of the folder, or be that of an unfinished or a scheduled backup.
 fn plain_name(name: &[u8]) -> Option<&str> {
     let is_allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b"._-:+".contains(byte);
     let is_plain = name.len() <= MAX_NAME_BYTES

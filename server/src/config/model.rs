@@ -27,6 +27,13 @@ pub struct Config {
     pub dir: PathBuf,
     pub read_only: bool,
     pub backup_dir: Option<PathBuf>,
+    /// Zero turns scheduled backups off.
+    pub backup_interval: Duration,
+    /// Zero keeps them all.
+    pub backup_keep: usize,
+    /// Bytes a second. Zero turns scrubbing off.
+    pub scrub_rate: u64,
+    pub scrub_interval: Duration,
     pub appendfsync: Fsync,
     pub storage: StorageConfig,
 
@@ -187,6 +194,10 @@ impl Default for Config {
             dir: Path::new(".").join(DEFAULT_STORE_NAME),
             read_only: false,
             backup_dir: None,
+            backup_interval: Duration::ZERO,
+            backup_keep: 7,
+            scrub_rate: 4 << 20,
+            scrub_interval: Duration::from_secs(24 * 3600),
             appendfsync: Fsync::Always,
             storage: StorageConfig::default(),
             stream_node_max_entries: 100,
@@ -293,7 +304,7 @@ impl Config {
         if self.sentinel.port.is_some() && !self.is_member() {
             return conflict("sentinel-port has no use without replica-set".into());
         }
-        if let Some(problem) = self.replica_set_conflict() {
+        if let Some(problem) = self.replica_set_conflict().or_else(|| self.backup_conflict()) {
             return conflict(problem);
         }
         let storage = self.engine_options().check();
@@ -305,6 +316,15 @@ impl Config {
         let settings =
             [("replica-set", self.is_member()), ("replicaof", self.source.address.is_some())];
         settings.into_iter().find_map(|(name, is_set)| is_set.then_some(name))
+    }
+
+    pub fn backup_conflict(&self) -> Option<String> {
+        let problem = match (self.read_only, &self.backup_dir) {
+            (true, _) => "backup-interval cannot be used with read-only",
+            (false, None) => "backup-interval needs a backup-dir",
+            (false, Some(_)) => return None,
+        };
+        (!self.backup_interval.is_zero()).then(|| problem.to_owned())
     }
 
     fn ports(&self) -> impl Iterator<Item = (&'static str, u16)> {

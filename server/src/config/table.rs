@@ -122,6 +122,14 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             appendfsync = Choice::parse(text)? => value.word();
         "backup-dir" DIR, Restart, "Folder that BACKUP writes under; BACKUP is refused without it",
             backup_dir = values::path(text) => show_path(value);
+        "backup-interval" TIME, Live, "Make a backup under backup-dir this often; 0 never does",
+            backup_interval = units::duration(text, SECOND)? => show_seconds(*value);
+        "backup-keep" N, Live, "Scheduled backups to keep; 0 keeps them all",
+            backup_keep = count(text, 0..=ANY)? => value;
+        "scrub-rate" SIZE, Live, "Bytes a second at which the store's files are read and checked; 0 never does",
+            scrub_rate = size(text, 0..=ANY)? => value;
+        "scrub-interval" TIME, Live, "Least time from the start of one such pass to the next",
+            scrub_interval = period(text)? => show_seconds(*value);
     }
     "Network" {
         "bind" ADDRESS, Restart, "IP addresses of every port, with a - before an optional one; any but loopback needs a password or users",

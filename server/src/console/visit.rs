@@ -136,8 +136,19 @@ impl Visit<'_> {
             is_read_only => self.viewer.is_read_only(),
             is_guarded => self.config.console.guarded,
             is_disk_full => self.viewer.is_admitted() && self.open_store.stats().disk_full,
+            rot => self.rot(),
         };
         self.templates.render(template, context! { site, ..values })
+    }
+
+    /// What scrubbing has found. The details give entries' IDs, of any stream.
+    fn rot(&self) -> Option<Value> {
+        let report = self.open_store.scrub_report();
+        let shown = report.damage.iter().filter(|_| self.viewer.views_everything());
+        let details = Vec::from_iter(shown.map(ToString::to_string));
+        (self.viewer.is_admitted() && report.damaged_files > 0).then(|| {
+            context! { files => report.damaged_files, details, has_set => self.config.is_member() }
+        })
     }
 
     /// The link is to this same page, unless that is the answer to a form.

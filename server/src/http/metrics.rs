@@ -7,6 +7,7 @@ use axum::extract::{Extension, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use thalweg::Stats;
+use thalweg::collections::ScrubReport;
 
 use super::exposition::{CONTENT_TYPE, Page, label};
 use super::http_state::HttpState;
@@ -67,6 +68,7 @@ pub(super) async fn scrape(
         following_metrics::write(&mut page, server);
         write_memory(&mut page, server);
         write_backups(&mut page, server, &stats);
+        write_scrubbing(&mut page, &store.scrub_report());
         let streams =
             tokio::time::timeout(STREAM_WALK_TIMEOUT, walk_streams(&http_state, server, viewer));
         streams.await.ok().flatten().unwrap_or_default().write(&mut page);
@@ -190,4 +192,15 @@ fn write_memory(page: &mut Page, server: &Server) {
 fn write_backups(page: &mut Page, server: &Server, stats: &Stats) {
     page.gauge("backups_enabled", "1 if backup-dir is set.", u8::from(server.config.get().backup_dir.is_some()));
     page.gauge("last_backup_timestamp_seconds", "When the last one succeeded, or 0.", unix_seconds(stats.last_backup));
+    page.gauge("scheduled_backup_failing", "1 if the last scheduled one failed.", u8::from(server.backups.is_failing()));
+}
+
+#[rustfmt::skip]
+fn write_scrubbing(page: &mut Page, scrub: &ScrubReport) {
+    let running = scrub.running_since.and_then(|it| it.elapsed().ok()).unwrap_or_default();
+    page.gauge("scrub_pass_seconds", "Age of the pass over the files that is under way, or 0.", running.as_secs_f64());
+    page.gauge("last_scrub_timestamp_seconds", "When a pass last ended, or 0.", unix_seconds(scrub.last_completed));
+    page.counter("scrub_read_bytes_total", "Bytes that scrubbing has read.", scrub.read_bytes);
+    page.counter("scrub_findings_total", "Damaged files that it has found, mended or not.", scrub.found);
+    page.gauge("scrub_damaged_files", "Files that are damaged now.", scrub.damaged_files);
 }

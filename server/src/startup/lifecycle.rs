@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
+use super::backup_schedule;
 use super::error::StartError;
 use super::opening::open_store;
 use super::replacement::Replacement;
@@ -169,6 +170,7 @@ pub(super) fn spawn_background_tasks(server: &Arc<Server>) {
     tokio::spawn(async move { pauser.pause.keep_time().await });
     tokio::spawn(async move { saver.saves.run(&saver.store).await });
     tokio::spawn(sample_command_rate(server.clone()));
+    tokio::spawn(backup_schedule::run(server.clone()));
 }
 
 async fn sample_command_rate(server: Arc<Server>) {

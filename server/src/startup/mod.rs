@@ -1,5 +1,6 @@
 //! From the command line to a serving daemon.
 
+mod backup_schedule;
 mod error;
 mod folder;
 mod lifecycle;

@@ -3,6 +3,7 @@
 //! Nearly all use comes from the one network thread, so the locks here are
 //! uncontended. They exist because a command may continue on a blocking thread.
 
+mod backups;
 mod blocked;
 mod clients;
 mod committer;
@@ -10,7 +11,6 @@ mod following;
 mod handle;
 mod histogram;
 mod idle_times;
-mod last_backup;
 mod message;
 mod monitors;
 mod notifications;
@@ -31,6 +31,7 @@ use parking_lot::Mutex;
 use thalweg::{Store, mirror};
 use tokio::sync::Notify;
 
+pub use backups::Backups;
 pub use blocked::Blocked;
 pub use clients::Clients;
 pub use committer::Committer;
@@ -38,7 +39,6 @@ pub use following::{Answer, Following, LinkState, Order};
 pub use handle::{ClientEvent, ClientHandle};
 pub use histogram::Histogram;
 pub use idle_times::IdleTimes;
-pub use last_backup::LastBackup;
 pub use message::Message;
 pub use monitors::{Monitors, Trace};
 pub use notifications::Notifications;
@@ -76,7 +76,7 @@ pub struct Server {
     pub notifications: Notifications,
     pub scripts: Scripts,
     pub saves: Saves,
-    pub last_backup: LastBackup,
+    pub backups: Backups,
     pub stats: Stats,
     pub shutdown: Shutdown,
     /// Tells this run of the daemon from every other.
@@ -139,7 +139,7 @@ impl Server {
             notifications: Notifications::default(),
             scripts: Scripts::default(),
             saves: Saves::new(),
-            last_backup: LastBackup::find_in(config.backup_dir.as_deref()),
+            backups: Backups::find_in(config.backup_dir.as_deref()),
             stats: Stats::new(),
             shutdown: Shutdown::default(),
             run_id: format!("{:032x}{:08x}", rand::random::<u128>(), rand::random::<u32>()),
@@ -170,6 +170,7 @@ impl Server {
         // keeps any further change from missing it.
         self.config.update(|config| {
             store.configure(|settings| *settings = config.engine_settings())?;
+            store.set_scrubbing(config.scrub_rate, config.scrub_interval);
             self.notifications.unsubscribe();
             self.notifications.configure(&store, config.notify_keyspace_events);
             self.stats.forget_store();
@@ -232,6 +233,7 @@ impl Server {
         self.scripts.cache.set_limit(config.limits.script_cache_bytes);
         self.pubsub.set_buffer_limit(config.limits.pubsub_buffer_bytes);
         if let Ok(store) = self.store.get() {
+            store.set_scrubbing(config.scrub_rate, config.scrub_interval);
             self.notifications.configure(&store, config.notify_keyspace_events);
         }
         // Idle connections work out their deadlines again.
@@ -251,7 +253,7 @@ impl Server {
     /// The statistics of `store`. A member's store has no log of its own, so the set's is shown.
     pub fn store_stats(&self, store: &Store) -> thalweg::Stats {
         let mut stats = store.stats();
-        stats.last_backup = self.last_backup.get();
+        stats.last_backup = self.backups.last();
         if let Some(status) = self.replica_set.as_ref().map(|set| set.status()) {
             (stats.syncs, stats.log_bytes) = (status.syncs, status.log_bytes);
             stats.sync_running_for = status.sync_running_for;

@@ -4,6 +4,7 @@ mod acl;
 mod acl_file;
 mod acl_log;
 mod authentication;
+mod backups;
 mod configuration;
 mod deployment;
 mod disk;
@@ -14,6 +15,7 @@ mod monitoring;
 mod prometheus;
 mod redis_configuration;
 mod replacement;
+mod scrubbing;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod set_deployment;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]

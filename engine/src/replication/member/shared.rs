@@ -8,13 +8,13 @@ use super::node::{Node, Parcel};
 use crate::error::Error;
 use crate::log::{Proposer, RecordLog};
 use crate::replication::Host;
-use crate::runtime::Notifier;
+use crate::runtime::{MemberLog, Notifier};
 use crate::sync::Mutex;
 
 /// The node's lock is taken before the lock of the store's log, and never under the state lock.
 pub struct Shared {
     pub node: Mutex<Node>,
-    pub log: RecordLog,
+    pub log: Arc<RecordLog>,
     pub limits: Limits,
     host: Arc<dyn Host>,
     pub ticker: Notifier,
@@ -29,7 +29,7 @@ impl Shared {
         let [ticker, sender, writer, log_keeper, store_keeper] = Default::default();
         Self {
             node: Mutex::new(node),
-            log,
+            log: Arc::new(log),
             limits,
             host,
             ticker,
@@ -104,5 +104,15 @@ impl Proposer for Weak<Shared> {
     fn hurry(&self) {
         // Any change ends with a look at the open round.
         self.upgrade().inspect(|shared| _ = shared.with(|_| ()));
+    }
+}
+
+impl MemberLog for Weak<Shared> {
+    fn get(&self) -> Option<Arc<RecordLog>> {
+        self.upgrade().map(|shared| shared.log.clone())
+    }
+
+    fn shed(&self, position: u64) {
+        self.upgrade().inspect(|shared| _ = shared.with(|node| node.shed_log(position)));
     }
 }

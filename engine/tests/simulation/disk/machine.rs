@@ -133,6 +133,20 @@ impl Machine {
         true
     }
 
+    /// Flips a bit of a file on the disk, and leaves the page cache sound, as rot does.
+    pub fn rot(&mut self, path: &str) {
+        let number = self.file(path).unwrap();
+        let bytes = &mut self.inodes[number].durable;
+        let used = bytes.iter().rposition(|it| *it != 0).unwrap();
+        bytes[self.random.random_range(0..=used)] ^= 1 << self.random.random_range(0..8);
+    }
+
+    /// The paths in a folder, if there is one.
+    pub fn paths_in(&mut self, folder: &str) -> Vec<String> {
+        let names = self.folder(folder).into_iter().flat_map(|it| it.names.keys());
+        names.map(|name| format!("{folder}/{name}")).collect()
+    }
+
     /// Decides whether a call goes ahead.
     pub(super) fn admit(&mut self, call: Call, path: &str) -> io::Result<()> {
         let faults = &mut self.faults;

@@ -138,6 +138,28 @@ impl FileSystem for Disk {
         Ok(Box::new(Map { disk: self.clone(), inode, bytes }))
     }
 
+    fn read_uncached(&self, path: &Path, range: Range<u64>) -> io::Result<Vec<u8>> {
+        let machine = self.call(Call::Read, text(path))?;
+        let durable = &machine.inodes[machine.file(text(path))?].durable;
+        let [start, end] = [range.start, range.end].map(|it| durable.len().min(it as usize));
+        Ok(durable[start..end].to_vec())
+    }
+
+    fn is_same_file(&self, one: &Path, other: &Path) -> io::Result<bool> {
+        let machine = self.call(Call::Read, text(one))?;
+        Ok(machine.file(text(one))? == machine.file(text(other))?)
+    }
+
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let (mut machine, (folder, name)) = (self.call(Call::Barrier, text(to))?, split(to));
+        let node = Node::File(machine.file(text(from))?);
+        if machine.find(text(to)).is_ok() {
+            return Err(ErrorKind::AlreadyExists.into());
+        }
+        machine.folder(folder)?.change(None, Some((name, node)));
+        Ok(())
+    }
+
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         let mut machine = self.call(Call::Barrier, text(from))?;
         let (node, (folder, old), (target, new)) =

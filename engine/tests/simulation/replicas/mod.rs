@@ -11,6 +11,7 @@ mod followers;
 mod ledger;
 mod lies;
 mod network;
+mod rot;
 mod server;
 mod set;
 mod tally;

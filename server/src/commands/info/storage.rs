@@ -22,6 +22,7 @@ pub fn storage(report: &mut InfoReport<'_>) -> CommandResult {
     report.field("last_checkpoint_time", unix_seconds(store.last_checkpoint));
     report.field("checkpoint_failing", u8::from(store.checkpoint_failing));
     report.field("last_backup_time", unix_seconds(store.last_backup));
+    report.field("scheduled_backup_failing", u8::from(report.ctx.server.backups.is_failing()));
     report.field("replay_bytes", store.replay_bytes);
     report.field("log_bytes", store.log_bytes);
     report.field("segment_bytes", store.segment_bytes);
@@ -34,5 +35,20 @@ pub fn storage(report: &mut InfoReport<'_>) -> CommandResult {
     report.field("dead_letters", store.dead_letters);
     report.field("dead_letters_held", store.dead_letters_held);
     report.field("redriven_bytes", store.redriven_bytes);
+    scrubbing(report);
     Ok(())
+}
+
+fn scrubbing(report: &mut InfoReport<'_>) {
+    let scrub = report.ctx.store.scrub_report();
+    report.field("scrub_in_progress", u8::from(scrub.running_since.is_some()));
+    report.field("last_scrub_time", unix_seconds(scrub.last_completed));
+    report.field("scrub_read_bytes", scrub.read_bytes);
+    report.field("scrub_findings", scrub.found);
+    report.field("scrub_damaged_files", scrub.damaged_files);
+    for (number, damage) in scrub.damage.iter().enumerate() {
+        // A line break in the folder's name must not start another field.
+        let text = damage.to_string().replace(char::is_control, " ");
+        report.field(format_args!("scrub_damage{number}"), text);
+    }
 }

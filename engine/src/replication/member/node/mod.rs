@@ -13,6 +13,7 @@ mod receiving;
 mod report;
 mod retention;
 mod sending;
+mod shedding;
 mod ticks;
 mod writing;
 

@@ -1,7 +1,7 @@
 //! The files of a copy that is on its way: which are still missing, and checking the rest.
 //!
 //! The journals come first, and the catalog among them names the segments. Each file is checked
-//! as a backup's is, so damage never spreads from one member to another.
+//! as scrubbing would, so damage never spreads from one member to another.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -122,8 +122,7 @@ impl Download {
                 return Ok(Some(part));
             }
             if self.checked.get(&file) != Some(&len) {
-                self.directory.open(file, len, Access::Read)?;
-                check.check_segment(segment)?;
+                check.check_whole_segment(&self.directory, segment)?;
                 self.checked.insert(file, len);
             }
             self.segments.iter_mut().for_each(|(_, waiting)| _ = waiting.pop_front());
@@ -134,6 +133,7 @@ impl Download {
     fn list_segments(&mut self, block_bytes: usize) -> Result<()> {
         let manifest = &self.offer.manifest;
         let (check, segments) = CheckpointCheck::begin(&self.directory, manifest, block_bytes)?;
+        check.check_tail_headers(&self.directory)?;
         let files = Vec::from_iter(
             manifest.journals().chain(segments.iter().map(|it| (it.file(), it.len))),
         );

@@ -41,6 +41,7 @@ pub struct StoreKeeper {
 impl StoreKeeper {
     pub fn open(shared: Arc<Shared>, folder: Folder, mut options: Options) -> Result<Self> {
         options.config.proposer = Some(Arc::new(Arc::downgrade(&shared)));
+        options.config.member_log = Some(Arc::new(Arc::downgrade(&shared)));
         options.config.expected_names.push(MEMBER_FOLDER.into());
         let (store, facts) = open_store(&folder, &options)?;
         shared.with(|node| node.set_store(store.clone(), facts));
@@ -123,6 +124,7 @@ impl StoreKeeper {
             let (core, stats) = (self.store.core(), self.store.stats());
             facts.checkpointed = core.log().manifest.lock().current().sequence;
             facts.is_blemished |= facts.lacks_files_until.is_none() && core.has_met_damage();
+            facts.is_blemished |= core.has_damaged_blocks();
             facts.is_strained = stats.disk_full || stats.checkpoint_failing;
         }
         // The log must be held for a copy before a newer checkpoint lets it go.

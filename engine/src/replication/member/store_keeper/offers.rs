@@ -73,7 +73,9 @@ impl StoreKeeper {
 
     fn pin(&mut self) -> Option<(Manifest, Pins)> {
         let is_whole = self.facts.is_some_and(|it| it.lacks_files_until.is_none());
-        if self.now < self.offers.next_checkpoint || !is_whole {
+        // A copy with known damage would be fetched and rejected, over and over.
+        let is_sound = is_whole && !self.store.core().has_damaged_blocks();
+        if self.now < self.offers.next_checkpoint || !is_sound {
             return None;
         }
         // The store logs why a checkpoint has failed.
@@ -161,11 +163,11 @@ impl StoreKeeper {
     fn check_files(&self, manifest: &Manifest) -> Result<()> {
         let (directory, sizes) = (Arc::new(self.directory().clone()), &self.options.config.sizes);
         let (check, segments) = CheckpointCheck::begin(&directory, manifest, sizes.block)?;
+        check.check_tail_headers(&directory)?;
         segments.iter().try_for_each(|segment| {
             // A deposed leader must not keep its clients waiting for the rest of the check.
             self.store.core().log().check_failure()?;
-            directory.open(segment.file(), segment.len, Access::Read)?;
-            check.check_segment(segment)
+            check.check_whole_segment(&directory, segment)
         })
     }
 }
