@@ -79,7 +79,7 @@ fn a_whole_store_is_copied_into_a_new_folder_even_after_an_interruption() {
 }
 
 #[test]
-fn damage_in_the_backup_changes_nothing() {
+fn what_is_damaged_in_the_backup_is_not_restored() {
     let (backup, copy) = (Store::sample(), Store::empty());
     let file = backup.files(".seg").remove(1);
     backup.harm(&file, &backup.parts(&file, "block")[1]);
@@ -88,8 +88,10 @@ fn damage_in_the_backup_changes_nothing() {
     assert_eq!(copy.dir().read_dir().unwrap().count(), 0);
     for mut site in Site::both(Store::empty) {
         site.ok("SET ticks mine");
-        site.restore(&backup, "--match ticks --replace").exits(1).warns("is damaged");
-        assert_eq!((site.ok("GET ticks").text(), site.ok("DBSIZE").integer()), ("mine", 1));
+        let run = site.restore(&backup, "--match * --db 0 --replace").exits(1);
+        assert_eq!(results(&run), ["ticks failed", "small restored"]);
+        assert!(run.stdout.contains("is damaged"), "{}", run.stdout);
+        assert_eq!((site.ok("GET ticks").text(), site.ok("DBSIZE").integer()), ("mine", 2));
     }
 }
 

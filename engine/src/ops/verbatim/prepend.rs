@@ -13,7 +13,7 @@ use super::checks::MAX_DUMP_BYTES;
 use super::page::ENTRY_BYTES;
 use crate::error::Error;
 use crate::format::{CommitDecoder, Counters, Effect, Notice, Tally};
-use crate::ops::exec::{Change, EFFECT_BYTES, Op, Step, Stop};
+use crate::ops::exec::{Change, EFFECT_BYTES, Op, Step, Stop, unless_cold};
 use crate::ops::streams::append_second;
 use crate::state::DbKey;
 use crate::types::{Id, Name};
@@ -142,21 +142,18 @@ impl Op<'_> {
 
     fn standings(&mut self, stream: u64, source: u64, rest: u64) -> Step<BTreeMap<Name, Standing>> {
         let (own, older) = (&self.state[stream], &self.state[source]);
-        // An attempt that is run again must find the blocks of the cursors that it had got past.
-        self.reader.keep_blocks();
         let mut standings = BTreeMap::new();
         for (name, group) in &own.groups {
-            let position = match group.cursor {
-                cursor if cursor < older.counters.last_id => {
-                    self.reader.seek_after(older, cursor)?
-                }
-                cursor => {
-                    older.counters.end + own.count(rest..self.reader.seek_after(own, cursor)?)
-                }
+            let is_in_source = group.cursor < older.counters.last_id;
+            let holder = if is_in_source { older } else { own };
+            let Some(next) = unless_cold(self.reader.seek_after(holder, group.cursor))? else {
+                continue;
             };
+            let position =
+                if is_in_source { next } else { older.counters.end + own.count(rest..next) };
             let (tally, lost) = (group.tally, own.removed_undelivered(&group.tally));
             standings.insert(name.clone(), Standing { tally, lost, position });
         }
-        Ok(standings)
+        self.reader.check_all_fetched().map(|()| standings)
     }
 }

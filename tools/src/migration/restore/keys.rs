@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use thalweg::Name;
+use thalweg::{Error, KeyType, Name};
 
 use super::backup::Backup;
 use super::destination::{Destination, Finished};
@@ -74,11 +74,28 @@ impl Restoration<'_> {
         let mut progress = Progress::keys("restoring");
         for (number, batch) in keys.chunks(BATCH_KEYS).enumerate() {
             progress.set((number * BATCH_KEYS) as u64, keys.len() as u64);
-            let outcome = self.restore_batch(to, batch);
-            let cleared = self.discard_drafts(batch);
-            outcome.and(cleared)?;
+            self.restore_around_damage(to, batch)?;
         }
         Ok(())
+    }
+
+    /// Damage fails only the stream that has it, which is found by halving the batch.
+    fn restore_around_damage(&mut self, database: u64, keys: &[Name]) -> Result<()> {
+        let outcome = self.restore_batch(database, keys);
+        let cleared = self.discard_drafts(keys);
+        let Err(Failure::Store(Error::Damaged(damage))) = outcome else {
+            return outcome.and(cleared.map(drop));
+        };
+        cleared?;
+        if let [key] = keys {
+            let (key, key_type, fate) =
+                (key.clone(), KeyType::Stream, Fate::Failed(damage.to_string()));
+            self.results.keys.push(KeyResult { database, key, key_type, entries: Some(0), fate });
+            return Ok(());
+        }
+        let (first, second) = keys.split_at(keys.len() / 2);
+        self.restore_around_damage(database, first)?;
+        self.restore_around_damage(database, second)
     }
 
     fn restore_batch(&mut self, database: u64, keys: &[Name]) -> Result<()> {
