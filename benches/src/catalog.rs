@@ -61,6 +61,8 @@ pub enum Row {
     Interference,
     /// Other clients' latency while a million streams or 10 million pending entries are rewritten
     Compaction,
+    /// Disk, heap and other clients' latency as all but 500 of a million entries are deleted
+    Stragglers,
     /// 4 GiB on disk in a 512 MiB cgroup (needs the right to make one)
     Confined,
     /// XADD ticks on three servers, 50 clients, with WAITAOF
@@ -125,6 +127,9 @@ pub mod case {
 
     pub const MANY_STREAMS: &str = "streams";
     pub const MANY_PENDING: &str = "pending entries";
+
+    pub const COMPACTING: &str = "During compaction";
+    pub const STREAM_ALONE: &str = "the stream alone";
 
     pub const APPEND: &str = "append";
     pub const REPLAY: &str = "replay";

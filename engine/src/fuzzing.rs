@@ -30,11 +30,11 @@ pub fn decode_as_everything(bytes: &[u8]) {
         }
     }
     if let Ok(header) = BlockHeader::check(store, bytes)
-        && let Ok(payload) = header.payload(bytes)
+        && let Ok((gaps, payload)) = header.payload(bytes)
     {
         let wanted = [(Name::new("f"), Name::new("v"))];
         for filter in [Filter::new(&[]), Filter::new(&wanted)] {
-            let _ = filter.select_stored(&header.span, &payload);
+            let _ = filter.select_stored(&header.span, &gaps, &payload);
         }
     }
     let effects = Vec::from_iter(CommitDecoder::new(bytes).map_while(|effect| effect.ok()));

@@ -131,6 +131,8 @@ mod offline;
 mod fuzzing;
 mod runtime;
 
+mod compaction;
+
 mod checkpoint;
 mod ops;
 

@@ -18,6 +18,7 @@ pub fn tables(results: &Results) -> Vec<Table> {
         growth(results),
         interference(results),
         compaction(results),
+        stragglers(results),
         blocked(results),
         pending(results),
     ]
@@ -104,6 +105,35 @@ fn compaction(results: &Results) -> Table {
         let ratio = format::times(case.against(Redis, Metric::Slowest));
         table.line(format!("{} {name}", case.count()), cells.chain([ratio]));
     }
+    table
+}
+
+fn stragglers(results: &Results) -> Table {
+    let [all, alone, quiet, compacting] =
+        [case::PLAIN, case::STREAM_ALONE, case::QUIET, case::COMPACTING]
+            .map(|name| Case::new(results, Row::Stragglers, name));
+    let mut table =
+        Table::new("A queue with stragglers", &["Measure", "Thalweg", "Redis", "Target"]);
+    let live = format!("Disk for {} live entries of {}", all.count(), quiet.count());
+    for (label, case, metric) in [
+        (&*live, &alone, Metric::Disk),
+        ("The whole folder, with the commit log's fixed files", &all, Metric::Disk),
+        ("Heap", &all, Metric::Heap),
+    ] {
+        table.line(label, [case.show(Thalweg, metric), case.show(Redis, metric), String::new()]);
+    }
+    let own = |figure: String| [figure, String::new(), String::new()];
+    table.line(
+        "From the last delete until the space is back",
+        own(compacting.show(Thalweg, Metric::Elapsed)),
+    );
+    table.line("Other clients' p99, quiet", own(quiet.show(Thalweg, Metric::P99)));
+    let ratio =
+        format::ratio(compacting.get(Thalweg, Metric::P99), quiet.get(Thalweg, Metric::P99));
+    let figure = format!("{} ({})", compacting.show(Thalweg, Metric::P99), format::times(ratio));
+    let target = format!("≤ {DISTURBED_P99_WITHIN}x");
+    let verdict = format::verdict(&target, ratio.map(|it| it <= DISTURBED_P99_WITHIN));
+    table.line("The same during compaction", [figure, String::new(), verdict]);
     table
 }
 

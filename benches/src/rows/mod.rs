@@ -27,6 +27,7 @@ mod sheet;
 mod shelf;
 mod steady_load;
 mod steps;
+mod stragglers;
 mod values;
 
 use anyhow::Result;
@@ -85,6 +86,7 @@ fn dispatch(row: Row, lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result
         Row::Growth => growth::run(lab, shelf, sheet),
         Row::Interference => interference::run(lab, shelf, sheet),
         Row::Compaction => compaction::run(lab, sheet),
+        Row::Stragglers => stragglers::run(lab, sheet),
         Row::Confined => confined::run(lab, sheet),
         Row::ReplicatedClients => replicated::run(1, lab, sheet),
         Row::ReplicatedPipelined => replicated::run(append::PIPELINE, lab, sheet),

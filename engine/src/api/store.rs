@@ -231,6 +231,20 @@ impl Store {
         self.core().keep_house().map(drop)
     }
 
+    /// Does at once all the compaction that the background thread would come to, for a store
+    /// [without threads](Options::without_threads).
+    #[cfg(feature = "unstable")]
+    pub fn compact(&self) -> Result<()> {
+        while self.core().compact_if_due(false)? {}
+        Ok(())
+    }
+
+    /// Compacts every segment and tail block that holds a dead entry, as a purge does.
+    #[cfg(feature = "unstable")]
+    pub fn erase_dead_entries(&self) -> Result<()> {
+        self.core().erase_dead_entries()
+    }
+
     /// Holds back the durability watermark: commits after `limit` are written and synced
     /// as usual, but are not [done](crate::Commit::is_done) until the limit is raised.
     /// `u64::MAX` lifts the limit. A commit that is already done stays done.

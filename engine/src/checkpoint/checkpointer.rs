@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Arc;
 
+use super::adoption::Adoptions;
 use super::capture::{Capture, Cut};
 use super::compaction::Live;
 use super::output::Output;
@@ -28,6 +29,7 @@ pub(crate) struct Checkpointer {
     /// list of those can be out of date.
     last: Manifest,
     capture: Capture,
+    pub adoptions: Adoptions,
     /// Segments with no live entry left. The last durable checkpoint still refers to them, so
     /// they are normally unlinked only after the next one.
     dead_segments: BTreeSet<FileId>,
@@ -53,6 +55,7 @@ impl Checkpointer {
             sizes,
             last,
             capture: Capture::new(sizes),
+            adoptions: Adoptions::default(),
             dead_segments: BTreeSet::new(),
             empty_tails: BTreeSet::new(),
             unneeded: Vec::new(),
@@ -87,8 +90,10 @@ impl Checkpointer {
     pub fn run(&mut self, turns: &mut impl Turns, is_last: bool) -> Result<Placements> {
         let log = self.log.clone();
         let mut output = Output::new(log.ring.directory(), &log.manifest);
+        output.closed.clone_from(&self.adoptions.closed);
         let cut = self.take_cut(turns, &mut output, is_last);
         turns.allow_transactions();
+        let cut = cut.and_then(|cut| self.adoptions.choose(turns).map(|()| cut));
         match cut.and_then(|cut| self.write(cut, &mut output)) {
             Ok(()) => Ok(Placements::new(output.placements, mem::take(&mut self.capture.staged))),
             Err(Error::Closed) => Err(Error::Closed),
@@ -157,6 +162,7 @@ impl Checkpointer {
         let replay_from =
             if synced.sequence == cut.sequence { synced } else { cut.written }.position;
 
+        self.adoptions.place(output)?;
         let tails = self.write_blocks(&cut, output)?;
         let (mut placements, mut draft_placements) = (Vec::new(), Vec::new());
         for placement in &output.placements {
@@ -256,8 +262,14 @@ impl Checkpointer {
         self.capture.catalog.clear_records();
         self.capture.pel.clear_records();
         self.capture.values.writer.clear_records();
+        self.adoptions.complete();
         self.failure = None;
         Ok(())
+    }
+
+    /// Takes files that neither the state nor the last checkpoint refers to, to unlink them.
+    pub fn let_go(&mut self, files: impl Iterator<Item = FileId>) {
+        self.unneeded.extend(files);
     }
 
     /// Unlinks the files that nothing needs, and returns whether there were any. Call it only

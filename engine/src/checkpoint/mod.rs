@@ -16,6 +16,7 @@
 //! 4. Unlink the files that the new manifest does not need. If this came before step 3, a crash
 //!    would leave the old manifest without its files.
 
+mod adoption;
 mod capture;
 mod checkpointer;
 mod compaction;

@@ -18,6 +18,8 @@ pub(super) struct Output<'a> {
     unsynced: Vec<StoreFile>,
     pub created: Vec<FileId>,
     pub placements: Vec<Placement>,
+    /// Unsealed segments that may not grow, because compaction is replacing them.
+    pub closed: BTreeSet<FileId>,
 }
 
 impl<'a> Output<'a> {
@@ -28,6 +30,7 @@ impl<'a> Output<'a> {
             unsynced: Vec::new(),
             created: Vec::new(),
             placements: Vec::new(),
+            closed: BTreeSet::new(),
         }
     }
 
@@ -63,6 +66,9 @@ impl<'a> Output<'a> {
     /// alone and returns `None`. The damage then fails only the reads that need the file,
     /// rather than every checkpoint.
     pub fn resume(&mut self, id: FileId, len: u64) -> Result<Option<FileWriter>> {
+        if self.closed.contains(&id) {
+            return Ok(None);
+        }
         match FileWriter::resume(self.directory, id, len) {
             Err(error @ (Error::Damaged(_) | Error::NewerFormat { .. })) => {
                 tracing::error!("{error}; new entries go to another file");

@@ -1,4 +1,5 @@
-//! Turns a job's extents into stored blocks, merging the small ones.
+//! Turns a job's extents into stored blocks, merging the small ones and leaving out dead
+//! entries.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -13,6 +14,8 @@ use crate::storage::{BlockRef, BlockStore, Source};
 pub(super) struct Packed<'a> {
     pub span: Span,
     pub raw_len: u32,
+    /// How many of the span's ordinals have no entry.
+    pub absent: u64,
     pub stored: &'a [u8],
 }
 
@@ -39,10 +42,10 @@ impl<'a> Packer<'a> {
     ) -> Result<()> {
         let mut merged: Option<Arc<Block>> = None;
         for extent in job.extents {
-            let raw_len = extent.bytes().loose();
+            let (raw_len, thins) = (extent.bytes().loose(), job.thins(extent));
             let block = match extent.source(job.stream) {
                 Source::Memory(block) => Some(block),
-                Source::Block(block) if raw_len < self.sizes.small_block() => {
+                Source::Block(block) if thins.is_some() || raw_len < self.sizes.small_block() => {
                     let decoded = self.blocks.uncached_block(&block);
                     self.readable(&block, decoded).map(Arc::new)
                 }
@@ -52,14 +55,16 @@ impl<'a> Packer<'a> {
                     write(copied.map(|()| Packed {
                         span: extent.span,
                         raw_len: raw_len as u32,
+                        absent: extent.absent(),
                         stored: &self.buffer,
                     }))?;
                     continue;
                 }
                 Source::Segment(_) => None,
             };
+            let block = block.map(|it| thins.and_then(|live| live.thin(&it)).map_or(it, Arc::new));
             match (&mut merged, block) {
-                (Some(merged), Some(block)) if self.fit_together(merged, &block) => {
+                (Some(merged), Some(block)) if self.fit_together(job, merged, &block) => {
                     Arc::make_mut(merged).push_from(&block, block.ordinals());
                 }
                 (_, block) => {
@@ -74,9 +79,8 @@ impl<'a> Packer<'a> {
         self.flush(job, merged, &mut write)
     }
 
-    fn fit_together(&self, first: &Block, second: &Block) -> bool {
-        first.span().runs_into(&second.span())
-            && first.raw_bytes() + second.raw_bytes() <= self.sizes.block
+    fn fit_together(&self, job: &Job, first: &Block, second: &Block) -> bool {
+        job.adjoins(&first.span(), &second.span()) && self.sizes.fit_in_a_block(first, second)
     }
 
     fn copy(&mut self, block: &BlockRef) -> Option<()> {
@@ -113,6 +117,7 @@ impl<'a> Packer<'a> {
         write(Some(Packed {
             span: block.span(),
             raw_len: block.raw_bytes() as u32,
+            absent: block.absent(),
             stored: &self.buffer,
         }))?;
         // The stream drops its in-memory blocks after the checkpoint. A consumer group that is

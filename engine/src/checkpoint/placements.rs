@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::staging::Staged;
-use crate::format::{Decoded, Effect, FileId, Location, Span};
+use crate::format::{Decoded, Effect, Location, Span};
 use crate::state::{Budget, State};
 
 /// Where the checkpoint put some entries.
@@ -41,9 +41,9 @@ impl Placements {
             if state.stream(stream).is_some() {
                 state.apply(&placement.effect())?;
                 state.recount(stream);
-            } else if let Location::Segment { .. } = location {
+            } else if let Some(file) = location.segment_file(stream, span.first) {
                 // The stream was removed after the cut, so nothing else will release this file.
-                state.files.dead_segments.insert(FileId::Segment { stream, first: span.first });
+                state.files.dead_segments.insert(file);
             }
         }
         Ok(self.list.is_empty())

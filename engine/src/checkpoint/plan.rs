@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::sizes::Sizes;
 use super::staging::{SegmentJob, Staged};
-use crate::state::Extent;
+use crate::format::Span;
+use crate::state::{Extent, Liveness};
 
 /// Each segment that a checkpoint writes to costs a sync, so their number is limited. When more
 /// streams than this have enough blocks for a segment, the rest stay in the tail journal until
@@ -20,6 +21,21 @@ pub(super) struct Job<'a> {
     pub segment: Option<&'a SegmentJob>,
     /// Whether the new blocks are likely to be read soon.
     pub is_read: bool,
+    /// Present if dead entries are to be left out.
+    pub liveness: Option<&'a Liveness>,
+}
+
+impl Job<'_> {
+    /// What to thin the extent by, if it holds dead entries that are to be left out.
+    pub fn thins(&self, extent: &Extent) -> Option<&Liveness> {
+        self.liveness.filter(|it| it.count(extent.span.ordinals()) < extent.entries())
+    }
+
+    /// Whether no live entry is known to lie between two spans.
+    pub fn adjoins(&self, first: &Span, second: &Span) -> bool {
+        first.end == second.first
+            || self.liveness.is_some_and(|it| it.count(first.end..second.first) == 0)
+    }
 }
 
 /// Chooses a destination for every staged block that needs one. If `may_copy` is false, no
@@ -41,12 +57,13 @@ pub(super) fn plan_jobs<'a>(
         let extents = &it.last_extents[it.last_extents.len() - count..];
         let rewritten_from = extents.first().map_or(u64::MAX, |first| first.span.first);
         let left = it.evacuees.partition_point(|it| it.span.first < rewritten_from);
+        let liveness = it.liveness.as_deref();
         if count > 0 {
-            jobs.push(Job { stream, extents, segment, is_read: it.has_groups });
+            jobs.push(Job { stream, extents, segment, is_read: it.has_groups, liveness });
         }
         if left > 0 && may_copy {
             let extents = &it.evacuees[..left];
-            evacuations.push(Job { stream, extents, segment: None, is_read: false });
+            evacuations.push(Job { stream, extents, segment: None, is_read: false, liveness });
         }
     }
     jobs.append(&mut evacuations);

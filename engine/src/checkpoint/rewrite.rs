@@ -122,5 +122,10 @@ fn pack<'b>(
 ) -> Packed<'b> {
     buffer.clear();
     encoder.encode(stream, block, true, buffer);
-    Packed { span: block.span(), raw_len: block.raw_bytes() as u32, stored: buffer }
+    Packed {
+        span: block.span(),
+        raw_len: block.raw_bytes() as u32,
+        absent: block.absent(),
+        stored: buffer,
+    }
 }

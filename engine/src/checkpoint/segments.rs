@@ -18,6 +18,7 @@ pub(super) struct SegmentWriter<'a> {
 struct OpenSegment {
     writer: FileWriter,
     span: Span,
+    entries: u64,
     /// The segment as earlier checkpoints left it.
     before: Option<SegmentRef>,
     new_rows: Vec<IndexRow>,
@@ -35,6 +36,7 @@ impl<'a> SegmentWriter<'a> {
             let filling = |writer| OpenSegment {
                 writer,
                 span: open.span,
+                entries: open.span.end - open.span.first - open.absent,
                 before: Some(open),
                 new_rows: Vec::new(),
             };
@@ -46,7 +48,7 @@ impl<'a> SegmentWriter<'a> {
     /// Appends a block. `None` means that the stream's next block stays in another file. A
     /// segment cannot have such a hole in its range, so the current one is sealed.
     pub fn write(&mut self, output: &mut Output, block: Option<Packed>) -> Result<()> {
-        let Some(Packed { span, stored, .. }) = block else {
+        let Some(Packed { span, stored, absent, .. }) = block else {
             return self.close(output, true);
         };
         if self.current.as_ref().is_some_and(|it| !it.span.may_precede(&span)) {
@@ -60,6 +62,7 @@ impl<'a> SegmentWriter<'a> {
         });
         filling.writer.append(stored)?;
         filling.span = filling.span.through(&span);
+        filling.entries += span.end - span.first - absent;
         let is_full = filling.writer.len() >= self.job.target_bytes;
         self.current = Some(filling);
         if is_full { self.close(output, true) } else { Ok(()) }
@@ -73,7 +76,7 @@ impl<'a> SegmentWriter<'a> {
         let label = SegmentLabel { database: self.job.key.database, key: &self.job.key.name };
         let file = self.file(&span);
         let writer = output.create(file, &label.encode(&output.directory.header(file)))?;
-        Ok(OpenSegment { writer, span, before: None, new_rows: Vec::new() })
+        Ok(OpenSegment { writer, span, entries: 0, before: None, new_rows: Vec::new() })
     }
 
     pub fn finish(mut self, output: &mut Output) -> Result<()> {
@@ -85,7 +88,9 @@ impl<'a> SegmentWriter<'a> {
             return Ok(());
         };
         let sealed = seal && self.seal(output, &mut filling)?;
-        let location = Location::Segment { len: output.finish(filling.writer)?, sealed };
+        let absent = filling.span.end - filling.span.first - filling.entries;
+        let len = output.finish(filling.writer)?;
+        let location = Location::Segment { len, sealed, rewrite: 0, absent };
         output.placements.push(Placement { stream: self.stream, span: filling.span, location });
         Ok(())
     }

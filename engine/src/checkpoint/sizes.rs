@@ -1,7 +1,7 @@
 //! The sizes that shape a store's files, and those that follow from them.
 
 use crate::error::{Error, Result};
-use crate::format::MAX_ENTRY_BYTES;
+use crate::format::{Block, MAX_ENTRY_BYTES};
 
 /// All sizes are in bytes. `Options` documents each of them.
 #[derive(Debug, Clone, Copy)]
@@ -52,13 +52,26 @@ impl Sizes {
     /// The size at which a segment is sealed: a quarter of its stream's size, within bounds. A
     /// trim frees only whole segments, so about that share of the stream can stay on disk as
     /// dead entries.
-    pub(super) fn segment_target(&self, stream_bytes: u64) -> u64 {
+    pub fn segment_target(&self, stream_bytes: u64) -> u64 {
         (stream_bytes / 4).max(1 << 20).min(self.segment_max)
     }
 
     /// Tail blocks with fewer bytes of fields than this are merged as more arrive.
-    pub(super) fn small_block(&self) -> u64 {
+    pub fn small_block(&self) -> u64 {
         (self.block as u64 / 8).max(48)
+    }
+
+    /// Whether two blocks may be merged, given that no live entry lies between them.
+    pub fn fit_in_a_block(&self, first: &Block, second: &Block) -> bool {
+        let (span, next) = (first.span(), second.span());
+        span.may_precede(&next)
+            && next.end - span.first < u32::MAX.into()
+            && first.raw_bytes() + second.raw_bytes() <= self.block
+    }
+
+    /// Dead bytes that a stream may keep in its segments, and again in its tail blocks.
+    pub fn stream_slack(&self) -> u64 {
+        self.segment_run
     }
 
     pub(super) fn tail_file(&self) -> u64 {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::sizes::Sizes;
-use crate::state::{DbKey, Extent, ExtentBytes, Stream};
+use crate::state::{DbKey, Extent, ExtentBytes, Liveness, Stream};
 use crate::storage::{SegmentRef, Source};
 
 /// Small tail blocks are merged once a stream has this many in a row.
@@ -25,8 +25,10 @@ pub(super) struct Staged {
     pub segment: Option<Box<SegmentJob>>,
     pub bytes: ExtentBytes,
     pub has_groups: bool,
-    /// Its blocks in the tail files that are being emptied.
+    /// Its blocks in the tail files that are being emptied, and those that are to be thinned.
     pub evacuees: Vec<Extent>,
+    /// Present if dead entries are to be left out of the blocks that are written.
+    pub liveness: Option<Box<Liveness>>,
 }
 
 pub(super) struct SegmentJob {
@@ -41,8 +43,12 @@ pub(super) struct SegmentJob {
 pub(super) fn stage(stream: &Stream, evacuated: &BTreeSet<u64>, sizes: &Sizes) -> Option<Staged> {
     let (list, bytes) = (stream.extents.list(), stream.extents.bytes());
     let mut evacuees = Vec::new();
-    if bytes.tails > 0 && !evacuated.is_empty() {
-        let moves = |it: &&Extent| it.tail_file().is_some_and(|file| evacuated.contains(&file));
+    let thins = stream.extents.thins_tails;
+    if bytes.tails > 0 && (thins || !evacuated.is_empty()) {
+        let moves = |it: &&Extent| {
+            it.tail_file()
+                .is_some_and(|file| evacuated.contains(&file) || (thins && stream.has_dead_in(it)))
+        };
         evacuees.extend(list.iter().filter(moves).cloned());
     }
     let new_count = list.iter().rev().take_while(|it| it.is_in_memory()).count();
@@ -64,7 +70,20 @@ pub(super) fn stage(stream: &Stream, evacuated: &BTreeSet<u64>, sizes: &Sizes) -
     }
     let (last_extents, has_groups) =
         (list.range(start..).cloned().collect(), !stream.groups.is_empty());
-    Some(Staged { last_extents, new_count, merged_count, segment, bytes, has_groups, evacuees })
+    let liveness = (thins || stream.has_deletes()).then(|| {
+        let firsts = evacuees.first().into_iter().chain(list.get(start)).map(|it| it.span.first);
+        Box::new(stream.liveness(firsts.min().unwrap_or(0)..u64::MAX))
+    });
+    Some(Staged {
+        last_extents,
+        new_count,
+        merged_count,
+        segment,
+        bytes,
+        has_groups,
+        evacuees,
+        liveness,
+    })
 }
 
 /// Counts the small tail blocks to merge with the stream's last `new` blocks, which are in
@@ -78,7 +97,7 @@ fn small_to_merge(stream: &Stream, new: usize, sizes: &Sizes) -> usize {
         let raw_len = list[at].bytes().tails_raw;
         if list[at].is_segment()
             || raw_len >= sizes.small_block()
-            || !list[at].span.runs_into(&list[at + 1].span)
+            || !list[at].span.may_precede(&list[at + 1].span)
         {
             break;
         }

@@ -32,6 +32,7 @@ impl TailWriter {
             offset: writer.len(),
             len: block.stored.len() as u32,
             raw_len: block.raw_len,
+            absent: block.absent as u32,
         };
         writer.append(block.stored)?;
         output.placements.push(Placement { stream, span: block.span, location });

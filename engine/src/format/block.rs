@@ -1,4 +1,4 @@
-//! A block: a run of entries with consecutive ordinals and rising IDs.
+//! A block: a run of entries with rising ordinals and IDs.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::codec::{Decoded, Decoder, Malformed, Put};
 use super::fields::{PackedFields, strings};
+use super::gaps::Gaps;
 use crate::types::Id;
 
 /// The bounds of some stored entries, dead ones included.
@@ -28,11 +29,6 @@ impl Span {
 
     pub fn ids(&self) -> RangeInclusive<Id> {
         self.first_id..=self.last_id
-    }
-
-    /// Whether one block could hold this span and then `next`.
-    pub fn runs_into(&self, next: &Span) -> bool {
-        self.end == next.first && self.may_precede(next)
     }
 
     /// Whether one segment could hold this span and, somewhere after it, `next`. IDs must rise
@@ -97,6 +93,7 @@ struct EntrySlot {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Block {
     first: u64,
+    gaps: Gaps,
     ids: Vec<Id>,
     /// The append times, run-length encoded: the index after each run, and the run's Unix
     /// second.
@@ -157,9 +154,10 @@ impl Block {
             ^ self.slots.last().map_or(0, |slot| slot.end.into())
     }
 
-    /// Adds the entries of `other` at these ordinals.
+    /// Adds the entries of `other` at these ordinals, which they keep.
     pub fn push_from(&mut self, other: &Block, ordinals: Range<u64>) {
         for index in other.index_of(ordinals.start)..other.index_of(ordinals.end) {
+            self.gaps.resume(self.ids.len(), other.ordinal_at(index) - self.first);
             self.push(other.ids[index], other.second(index), other.fields(index));
         }
     }
@@ -177,12 +175,13 @@ impl Block {
 
     /// A copy with only the IDs and append times. Its fields must not be asked for.
     pub fn without_fields(&self) -> Self {
-        Self { ids: self.ids.clone(), seconds: self.seconds.clone(), ..Self::new(self.first) }
+        let (ids, gaps) = (self.ids.clone(), self.gaps.clone());
+        Self { ids, gaps, seconds: self.seconds.clone(), ..Self::new(self.first) }
     }
 
     #[inline]
     pub fn ordinals(&self) -> Range<u64> {
-        self.first..self.first + self.ids.len() as u64
+        self.first..self.first + self.ids.len() as u64 + self.gaps.skipped()
     }
 
     pub fn span(&self) -> Span {
@@ -195,9 +194,30 @@ impl Block {
         }
     }
 
+    /// How many entries come before `ordinal`. That is the index of its entry, if it has one.
     #[inline]
     pub fn index_of(&self, ordinal: u64) -> usize {
-        (ordinal - self.first) as usize
+        self.gaps.index_of(ordinal - self.first)
+    }
+
+    #[inline]
+    pub fn ordinal_at(&self, index: usize) -> u64 {
+        self.first + self.gaps.offset_of(index)
+    }
+
+    #[inline]
+    pub fn holds(&self, ordinal: u64) -> bool {
+        self.ordinals().contains(&ordinal)
+            && (self.gaps.is_empty() || self.ordinal_at(self.index_of(ordinal)) == ordinal)
+    }
+
+    /// How many of its ordinals have no entry.
+    pub fn absent(&self) -> u64 {
+        self.gaps.skipped()
+    }
+
+    pub(super) fn gaps(&self) -> &Gaps {
+        &self.gaps
     }
 
     #[inline]
@@ -224,7 +244,7 @@ impl Block {
     /// The ordinal of the first entry that was appended after `second`, or the block's end.
     pub fn seek_second(&self, second: u64) -> u64 {
         let passed = self.seconds.iter().take_while(|run| run.1 <= second);
-        self.first + passed.last().map_or(0, |run| u64::from(run.0))
+        self.ordinal_at(passed.last().map_or(0, |run| run.0 as usize))
     }
 
     /// The entries, as a stored block's payload begins.
@@ -244,6 +264,7 @@ impl Block {
 
     pub fn heap_bytes(&self) -> usize {
         size_of::<Self>()
+            + self.gaps.heap_bytes()
             + self.data.capacity()
             + self.ids.capacity() * size_of::<Id>()
             + self.slots.capacity() * size_of::<EntrySlot>()
@@ -263,11 +284,11 @@ impl Block {
     }
 
     /// Decodes a payload of under 4 GiB, which must hold exactly `span`.
-    pub(super) fn decode(span: &Span, mut payload: Vec<u8>) -> Decoded<Self> {
+    pub(super) fn decode(span: &Span, gaps: Gaps, mut payload: Vec<u8>) -> Decoded<Self> {
         let mut input = Decoder::new(&payload);
         let offset = |input: &Decoder| (payload.len() - input.rest().len()) as u32;
-        let count = input.room_for(span.end - span.first, 4)?;
-        let mut block = Self { slots: Vec::with_capacity(count), ..Self::new(span.first) };
+        let count = input.room_for(span.end - span.first - gaps.skipped(), 4)?;
+        let mut block = Self { gaps, slots: Vec::with_capacity(count), ..Self::new(span.first) };
         for _ in 0..count {
             let count: u32 = input.narrow()?;
             if count > 0 {

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use super::block::Span;
 use super::fields::PackedFields;
+use super::file::FileId;
 use super::notice::Notice;
 use super::tally::Tally;
 use super::value_change::ValueChange;
@@ -62,6 +63,12 @@ pub(crate) enum Effect<'a> {
     AddTombstones {
         stream: u64,
         ordinals: Range<u64>,
+    },
+    /// Deletes the entries whose bits are set. The first bit stands for the ordinal `first`.
+    AddTombstoneMap {
+        stream: u64,
+        first: u64,
+        bits: &'a [u8],
     },
     SetCounters {
         stream: u64,
@@ -238,13 +245,32 @@ pub(crate) struct IdempotencyWindow {
     pub keys_per_producer: u32,
 }
 
-/// Where a span of entries is stored.
+/// Where a span of entries is stored. `absent` counts the span's ordinals that are known to have
+/// no entry there, because they were dead when it was written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Location {
-    /// The first `len` bytes of the segment named for the span's first ordinal.
-    Segment { len: u64, sealed: bool },
+    /// The first `len` bytes of a segment. It is named for `rewrite` if compaction wrote it. If
+    /// that is 0, it is named for the span's first ordinal.
+    Segment { len: u64, sealed: bool, rewrite: u64, absent: u64 },
     /// One block of a tail file, holding `raw_len` bytes of fields.
-    Tail { file: u64, offset: u64, len: u32, raw_len: u32 },
+    Tail { file: u64, offset: u64, len: u32, raw_len: u32, absent: u32 },
+}
+
+impl Location {
+    pub fn absent(self) -> u64 {
+        match self {
+            Self::Segment { absent, .. } => absent,
+            Self::Tail { absent, .. } => absent.into(),
+        }
+    }
+
+    /// The file, if this is a segment of `stream` that starts at the ordinal `first`.
+    pub fn segment_file(self, stream: u64, first: u64) -> Option<FileId> {
+        match self {
+            Self::Segment { rewrite, .. } => Some(FileId::segment(stream, first, rewrite)),
+            Self::Tail { .. } => None,
+        }
+    }
 }
 
 /// The journals that hold effects.
@@ -272,6 +298,7 @@ impl Effect<'_> {
             | Self::Append { stream, .. }
             | Self::MoveHead { stream, .. }
             | Self::AddTombstones { stream, .. }
+            | Self::AddTombstoneMap { stream, .. }
             | Self::SetCounters { stream, .. }
             | Self::Rewind { stream, .. }
             | Self::Place { stream, .. }
@@ -337,6 +364,7 @@ impl Effect<'_> {
             Self::Append { .. }
             | Self::MoveHead { .. }
             | Self::AddTombstones { .. }
+            | Self::AddTombstoneMap { .. }
             | Self::SetCounters { .. }
             | Self::Place { .. }
             | Self::PutGroup { .. }

@@ -1,10 +1,10 @@
 //! Effects, to and from bytes: a tag, the object's number (0 if none), then the rest.
 
-use super::block::Span;
 use super::codec::{Decoded, Decoder, Malformed, Put};
-use super::effect::{Counters, Effect, IdempotencyWindow, KeyRemoval, Location, PendingRemoval};
+use super::effect::{Counters, Effect, IdempotencyWindow, KeyRemoval, PendingRemoval};
 use super::fields::PackedFields;
 use super::notice::Notice;
+use super::place_codec::{PLACE_TAGS, decode_place, encode_place};
 use super::tally::Tally;
 use super::value_change::{VALUE_TAGS, ValueChange};
 use super::verb::Verb;
@@ -23,8 +23,7 @@ const MOVE_HEAD: u8 = 17;
 const ADD_TOMBSTONES: u8 = 18;
 const SET_COUNTERS: u8 = 19;
 const REWIND: u8 = 20;
-const PLACE_SEGMENT: u8 = 21;
-const PLACE_TAIL: u8 = 22;
+const ADD_TOMBSTONE_MAP: u8 = 25;
 const SET_WINDOW: u8 = 32;
 const PUT_IDEMPOTENCY_KEY: u8 = 33;
 const EXPIRE_IDEMPOTENCY_KEYS: u8 = 34;
@@ -130,20 +129,12 @@ impl<'a> Effect<'a> {
                 out.put_varints([end, id.ms, id.seq]);
                 REWIND
             }
-            Self::Place { ref span, location: Location::Segment { len, sealed }, .. } => {
-                span.encode(out);
-                out.put_varints([len, sealed.into()]);
-                PLACE_SEGMENT
+            Self::AddTombstoneMap { first, bits, .. } => {
+                out.put_varint(first);
+                out.put_bytes(bits);
+                ADD_TOMBSTONE_MAP
             }
-            Self::Place {
-                ref span,
-                location: Location::Tail { file, offset, len, raw_len },
-                ..
-            } => {
-                span.encode(out);
-                out.put_varints([file, offset, len.into(), raw_len.into()]);
-                PLACE_TAIL
-            }
+            Self::Place { ref span, location, .. } => encode_place(span, location, out),
             Self::SetWindow { window, .. } => {
                 window.encode(out);
                 SET_WINDOW
@@ -290,21 +281,13 @@ impl<'a> Effect<'a> {
             }
             SET_COUNTERS => Self::SetCounters { stream, counters: Counters::decode(input)? },
             REWIND => Self::Rewind { stream, end: input.quantity()?, id: input.id()? },
-            PLACE_SEGMENT => Self::Place {
-                stream,
-                span: Span::decode(input)?,
-                location: Location::Segment { len: input.quantity()?, sealed: input.flag()? },
-            },
-            PLACE_TAIL => Self::Place {
-                stream,
-                span: Span::decode(input)?,
-                location: Location::Tail {
-                    file: input.quantity()?,
-                    offset: input.quantity()?,
-                    len: input.narrow()?,
-                    raw_len: input.narrow()?,
-                },
-            },
+            ADD_TOMBSTONE_MAP => {
+                Self::AddTombstoneMap { stream, first: input.quantity()?, bits: input.bytes()? }
+            }
+            _ if PLACE_TAGS.contains(&tag) => {
+                let (span, location) = decode_place(tag, input)?;
+                Self::Place { stream, span, location }
+            }
             SET_WINDOW => Self::SetWindow { stream, window: IdempotencyWindow::decode(input)? },
             PUT_IDEMPOTENCY_KEY => Self::PutIdempotencyKey {
                 stream,

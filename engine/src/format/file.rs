@@ -34,16 +34,34 @@ pub(crate) enum FileId {
         stream: u64,
         first: u64,
     },
+    /// A segment that compaction wrote in the place of others.
+    Compacted {
+        stream: u64,
+        number: u64,
+    },
 }
 
 impl FileId {
+    /// The file of a segment that starts at the ordinal `first`. `rewrite` is the number that
+    /// compaction gave it, or 0.
+    pub fn segment(stream: u64, first: u64, rewrite: u64) -> Self {
+        match rewrite {
+            0 => Self::Segment { stream, first },
+            number => Self::Compacted { stream, number },
+        }
+    }
+
+    pub fn is_segment(self) -> bool {
+        matches!(self, Self::Segment { .. } | Self::Compacted { .. })
+    }
+
     /// The file's folder inside the store; empty for the top level.
     pub fn folder(self) -> &'static str {
         match self {
             Self::Manifest | Self::Reserve => "",
             Self::Log(_) => FOLDERS[0],
             Self::Catalog(_) | Self::Pel(_) | Self::Values(_) | Self::Tail(_) => FOLDERS[1],
-            Self::Segment { .. } => FOLDERS[2],
+            Self::Segment { .. } | Self::Compacted { .. } => FOLDERS[2],
         }
     }
 
@@ -57,6 +75,7 @@ impl FileId {
             Self::Values(number) => format!("{number:06}.values"),
             Self::Tail(number) => format!("{number:06}.tail"),
             Self::Segment { stream, first } => format!("{stream:06}-{first:012}.seg"),
+            Self::Compacted { stream, number } => format!("{stream:06}-c{number:06}.seg"),
         }
     }
 
@@ -65,9 +84,12 @@ impl FileId {
         PathBuf::from(self.folder()).join(self.name())
     }
 
-    /// The temporary path of a journal while a compaction writes it. It has no file number, so
-    /// there is only one such path for each kind of journal.
+    /// The temporary path of a journal or segment while a compaction writes it. A journal's has
+    /// no file number, so there is only one such path for each kind.
     pub fn draft_path(self) -> PathBuf {
+        if self.is_segment() {
+            return self.path().with_extension("new");
+        }
         let kind = self.path().extension().unwrap_or_default().to_owned();
         PathBuf::from(self.folder()).join(kind).with_extension("new")
     }
@@ -83,7 +105,11 @@ impl FileId {
             "tail" => Self::Tail(stem.parse().ok()?),
             "seg" => {
                 let (stream, first) = stem.split_once('-')?;
-                Self::Segment { stream: stream.parse().ok()?, first: first.parse().ok()? }
+                let stream = stream.parse().ok()?;
+                match first.strip_prefix('c') {
+                    Some(number) => Self::segment(stream, 0, number.parse().ok()?),
+                    None => Self::segment(stream, first.parse().ok()?, 0),
+                }
             }
             _ => return None,
         };
@@ -100,6 +126,7 @@ impl FileId {
             Self::Segment { stream, first } => (6, stream, first),
             Self::Reserve => (7, 0, 0),
             Self::Values(number) => (8, number, 0),
+            Self::Compacted { stream, number } => (9, stream, number),
         }
     }
 
@@ -113,6 +140,7 @@ impl FileId {
             6 => Self::Segment { stream: number, first },
             7 => Self::Reserve,
             8 => Self::Values(number),
+            9 => Self::Compacted { stream: number, number: first },
             _ => return Err(Malformed("the file is of an unknown kind")),
         })
     }
@@ -126,14 +154,15 @@ impl FileId {
         top_level.or_else(|| FOLDERS.iter().find_map(|folder| Self::parse(folder, name)))
     }
 
-    /// The number of a log file or journal.
+    /// The number of a log file, a journal or a compacted segment.
     pub fn number(self) -> Option<u64> {
         match self {
             Self::Log(it)
             | Self::Catalog(it)
             | Self::Pel(it)
             | Self::Values(it)
-            | Self::Tail(it) => Some(it),
+            | Self::Tail(it)
+            | Self::Compacted { number: it, .. } => Some(it),
             Self::Manifest | Self::Reserve | Self::Segment { .. } => None,
         }
     }

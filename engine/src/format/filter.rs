@@ -9,6 +9,7 @@ use memchr::memmem::Finder;
 use super::block::{Block, Span};
 use super::codec::{Decoded, Decoder, Malformed, Put};
 use super::fields::{PackedFields, strings};
+use super::gaps::Gaps;
 use crate::types::{Id, Name};
 
 /// Conditions that an entry must all meet.
@@ -42,19 +43,19 @@ impl<'a> Filter<'a> {
     /// Selects from a block that is in memory.
     pub fn select(&self, block: &Block) -> Decoded<Selection> {
         let rows = self.matching_rows(&mut Decoder::new(block.data()), block.ids().len())?;
-        Ok(Selection::copy(&rows, block.ordinals().start, block.ids()))
+        Ok(Selection::copy(&rows, block.ordinals().start, block.gaps(), block.ids()))
     }
 
     /// Selects from the payload of a stored block, which must hold `span`.
-    pub fn select_stored(&self, span: &Span, payload: &[u8]) -> Decoded<Selection> {
+    pub fn select_stored(&self, span: &Span, gaps: &Gaps, payload: &[u8]) -> Decoded<Selection> {
         let mut input = Decoder::new(payload);
-        let count = input.room_for(span.end - span.first, 4)?;
+        let count = input.room_for(span.end - span.first - gaps.skipped(), 4)?;
         let rows = self.matching_rows(&mut input, count)?;
         let Some((last, _)) = rows.last() else {
             return Ok(Selection::default());
         };
         let ids = input.ids(*last as u64 + 1)?;
-        let selection = Selection::copy(&rows, span.first, &ids);
+        let selection = Selection::copy(&rows, span.first, gaps, &ids);
         // A caller goes on from a match's ID, and would never finish if that could lead back.
         let matched = selection.entries.ids();
         if !matched.is_sorted_by(|a, b| a < b) || !matched.iter().all(|id| span.ids().contains(id))
@@ -106,10 +107,10 @@ impl<'a> Filter<'a> {
 }
 
 impl Selection {
-    fn copy(rows: &[Row], first: u64, ids: &[Id]) -> Self {
+    fn copy(rows: &[Row], first: u64, gaps: &Gaps, ids: &[Id]) -> Self {
         let mut entries = Block::new(0);
         rows.iter().for_each(|&(index, fields)| entries.push(ids[index], 0, fields));
-        Self { ordinals: rows.iter().map(|row| first + row.0 as u64).collect(), entries }
+        Self { ordinals: rows.iter().map(|row| first + gaps.offset_of(row.0)).collect(), entries }
     }
 }
 
@@ -148,7 +149,7 @@ mod tests {
             matches += entries.len() * wanted.len();
 
             let filter = Filter::new(&wanted);
-            let stored = filter.select_stored(&block.span(), &payload_of(&block));
+            let stored = filter.select_stored(&block.span(), block.gaps(), &payload_of(&block));
             for Selection { ordinals, entries: copy } in
                 [filter.select(&block).unwrap(), stored.unwrap()]
             {
@@ -172,9 +173,12 @@ mod tests {
         let (wanted, payload) = ([(Name::new("f"), Name::new("v"))], payload_of(&block));
         let filter = Filter::new(&wanted);
         let other_ids = Span { first_id: Id::new(7, 2), ..block.span() };
-        assert!(filter.select_stored(&other_ids, &payload).is_err());
+        assert!(filter.select_stored(&other_ids, block.gaps(), &payload).is_err());
         for len in 0..block.raw_bytes() + 6 {
-            assert!(filter.select_stored(&block.span(), &payload[..len]).is_err(), "{len}");
+            assert!(
+                filter.select_stored(&block.span(), block.gaps(), &payload[..len]).is_err(),
+                "{len}"
+            );
         }
     }
 }

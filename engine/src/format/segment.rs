@@ -8,14 +8,13 @@ use super::journal_frame::JournalFrame;
 const FOOTER_MAGIC: [u8; 4] = *b"TWIX";
 pub(crate) const FOOTER_BYTES: u64 = 16;
 
-/// The stream's key when the segment was created. Only repair relies on it.
+/// The stream's key when the segment was created. Only repair relies on its being right.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct SegmentLabel<'a> {
     pub database: u8,
     pub key: &'a [u8],
 }
 
-#[cfg(feature = "unstable")]
 impl<'a> SegmentLabel<'a> {
     /// Decodes the payload of the frame that follows the file's header.
     pub fn decode(payload: &'a [u8]) -> Decoded<Self> {
@@ -23,9 +22,7 @@ impl<'a> SegmentLabel<'a> {
         let (database, key) = (input.narrow()?, input.bytes()?);
         input.finish().map(|()| Self { database, key })
     }
-}
 
-impl SegmentLabel<'_> {
     /// Everything before the first block.
     pub fn encode(&self, file: &FileHeader) -> Vec<u8> {
         let mut payload = Vec::new();

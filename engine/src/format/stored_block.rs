@@ -9,6 +9,7 @@ use super::block::{Block, Span};
 use super::codec::{Decoded, Decoder, Malformed, Put, bounded, checksum};
 use super::fields::MAX_ENTRY_BYTES;
 use super::file::StoreId;
+use super::gaps::Gaps;
 use crate::types::Id;
 
 /// Starts every block, so that a scan can find the next one after damage.
@@ -17,6 +18,8 @@ pub(crate) const BLOCK_HEADER_BYTES: u64 = 81;
 
 const RAW: u8 = 0;
 const ZSTD: u8 = 1;
+/// Added to the codec if the payload starts with the block's gaps.
+const HAS_GAPS: u8 = 2;
 const ZSTD_LEVEL: i32 = 1;
 /// zstd needs at least four bytes of input for every 128 KiB of output. A header that claims a
 /// higher ratio is refused before any memory is allocated.
@@ -94,13 +97,18 @@ impl BlockHeader {
 
     /// Decodes the stored block that [`check`](Self::check) gave this header for.
     pub fn decode_block(&self, stored: &[u8]) -> Decoded<Block> {
-        Block::decode(&self.span, self.payload(stored)?)
+        let (gaps, payload) = self.payload(stored)?;
+        Block::decode(&self.span, gaps, payload)
     }
 
-    /// The same block's payload: its body, decompressed.
-    pub fn payload(&self, stored: &[u8]) -> Decoded<Vec<u8>> {
+    pub fn has_gaps(&self) -> bool {
+        self.codec & HAS_GAPS != 0
+    }
+
+    /// The same block's gaps, and the rest of its payload.
+    pub fn payload(&self, stored: &[u8]) -> Decoded<(Gaps, Vec<u8>)> {
         let body = &stored[BLOCK_HEADER_BYTES as usize..];
-        let payload = match self.codec {
+        let payload = match self.codec & !HAS_GAPS {
             RAW => body.to_vec(),
             ZSTD => decompress(body, u64::from(self.payload_len))?,
             _ => return Err(Malformed("a block has an unknown compression")),
@@ -108,7 +116,12 @@ impl BlockHeader {
         if payload.len() != self.payload_len as usize {
             return Err(Malformed("a block has the wrong length"));
         }
-        Ok(payload)
+        if !self.has_gaps() {
+            return Ok((Gaps::default(), payload));
+        }
+        let mut input = Decoder::new(&payload);
+        let gaps = Gaps::decode(&mut input, self.span.end - self.span.first)?;
+        Ok((gaps, input.rest().to_vec()))
     }
 }
 
@@ -140,6 +153,10 @@ impl BlockEncoder {
     /// Appends the stored form of `block` to `out`. It stays raw if compressing gains nothing.
     pub fn encode(&mut self, stream: u64, block: &Block, compress: bool, out: &mut Vec<u8>) {
         self.payload.clear();
+        let flag = if block.gaps().is_empty() { 0 } else { HAS_GAPS };
+        if flag == HAS_GAPS {
+            block.gaps().encode(&mut self.payload);
+        }
         block.encode(&mut self.payload);
         let (codec, body) = if compress && self.compress() {
             (ZSTD, &self.compressed)
@@ -151,7 +168,7 @@ impl BlockEncoder {
             span: block.span(),
             body_len: body.len() as u32,
             payload_len: self.payload.len() as u32,
-            codec,
+            codec: codec | flag,
             body_checksum: checksum(&[body]),
         };
         header.encode(self.store, out);

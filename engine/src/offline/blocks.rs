@@ -109,3 +109,10 @@ pub(super) fn live_runs(stream: &Stream, ordinals: Range<u64>) -> Vec<Range<u64>
     let count = stream.count(ordinals.clone());
     stream.first_runs(ordinals, count as usize)
 }
+
+/// The runs of ordinals that a block skips.
+pub(super) fn gaps_in(block: &Block) -> impl Iterator<Item = Range<u64>> {
+    let entries = if block.absent() == 0 { 0 } else { block.ids().len() };
+    let before = |index| block.ordinal_at(index - 1) + 1..block.ordinal_at(index);
+    (1..entries).map(before).filter(|gap| !gap.is_empty())
+}

@@ -40,7 +40,10 @@ pub(super) fn describe(effect: &Effect) -> String {
         ),
         Effect::Place { span, location, .. } => {
             let place = match location {
-                Location::Segment { len, sealed: true } => {
+                Location::Segment { len, rewrite: number @ 1.., .. } => {
+                    format!("compacted segment {number}, of {len} bytes")
+                }
+                Location::Segment { len, sealed: true, .. } => {
                     format!("a sealed segment of {len} bytes")
                 }
                 Location::Segment { len, .. } => format!("an open segment of {len} bytes"),
@@ -115,6 +118,10 @@ pub(super) fn describe(effect: &Effect) -> String {
         Effect::MoveHead { head, .. } => format!("MoveHead to ordinal {head}"),
         Effect::AddTombstones { ref ordinals, .. } => {
             format!("AddTombstones ordinals {ordinals:?}")
+        }
+        Effect::AddTombstoneMap { first, bits, .. } => {
+            let count: u32 = bits.iter().map(|it| it.count_ones()).sum();
+            format!("AddTombstoneMap of {count} ordinals from {first}")
         }
         Effect::Rewind { end, id, .. } => format!("Rewind the last ID to {id} at ordinal {end}"),
         Effect::SetWindow { window: it, .. } => {

@@ -42,6 +42,15 @@ impl StreamView<'_> {
         Reading::new(ids, reverse, None, &mut visit).walk(*self, &self.stream.ordinals())
     }
 
+    /// The same for all the entries at `ordinals`.
+    pub(super) fn read_ordinals(
+        &self,
+        ordinals: &Range<u64>,
+        mut visit: impl FnMut(Item) -> bool,
+    ) -> Result<()> {
+        Reading::new(Id::MIN..=Id::MAX, false, None, &mut visit).walk(*self, ordinals)
+    }
+
     /// The same for the entries that a search with `options` finds, over all of its pages.
     pub fn search(
         &self,
@@ -138,7 +147,7 @@ impl<'a> Reading<'a> {
             let read = match self.filter {
                 None => blocks.load(view.stream, &piece)?.map(|block| {
                     let runs = live_runs(view.stream, overlap(block.ordinals(), ordinals));
-                    let mut live = runs.into_iter().flatten();
+                    let mut live = runs.into_iter().flatten().filter(|it| block.holds(*it));
                     while let Some(ordinal) =
                         if self.reverse { live.next_back() } else { live.next() }
                     {
@@ -158,8 +167,8 @@ impl<'a> Reading<'a> {
         Ok(())
     }
 
-    /// Handles a missing file, which a running daemon may have unlinked after moving or
-    /// trimming its entries. Ordinals do not change when entries move, so the same range is
+    /// Handles a missing file, which a running daemon may have unlinked after moving,
+    /// compacting or trimming its entries. Ordinals do not change when entries move, so the same range is
     /// read from a newer snapshot. It is damage only if that snapshot needs the file too.
     fn follow(&mut self, view: StreamView, missing: Finding, ordinals: &Range<u64>) -> Result<()> {
         let number = view.stream.number();

@@ -75,7 +75,7 @@ impl Repair {
             restore_id_order(&mut snapshot.state, &snapshot.blocks, stream)?;
         }
 
-        let holds_blocks = |file: &FileId| matches!(file, FileId::Segment { .. } | FileId::Tail(_));
+        let holds_blocks = |file: &FileId| file.is_segment() || matches!(file, FileId::Tail(_));
         let damaged = verification.findings.iter().filter_map(|it| it.file_id);
         let rewritten: BTreeSet<FileId> = damaged.filter(holds_blocks).collect();
         let needed = snapshot.files().map(|(file, _)| file).filter(holds_blocks);

@@ -139,9 +139,12 @@ impl Snapshot {
             let newer = self.reload()?;
             findings.retain(|finding| match (missing(finding), &finding.lost) {
                 (Some(file), Some((stream, ordinals))) => newer.needs(file, *stream, ordinals),
-                (Some(file @ FileId::Segment { stream, first }), None) => {
-                    newer.needs(file, stream, &(first..first + 1))
-                }
+                (
+                    Some(
+                        file @ (FileId::Segment { stream, .. } | FileId::Compacted { stream, .. }),
+                    ),
+                    None,
+                ) => newer.needs(file, stream, &(0..u64::MAX)),
                 (Some(file), None) => newer.manifest.files().any(|it| it.0 == file),
                 (None, _) => true,
             });

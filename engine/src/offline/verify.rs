@@ -6,8 +6,9 @@
 use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 
-use super::blocks::{Piece, live_runs};
+use super::blocks::{Piece, gaps_in, live_runs};
 use super::finding::Finding;
+use super::read::Item;
 use super::scan;
 use super::snapshot::Snapshot;
 use super::survey::header_of;
@@ -60,9 +61,33 @@ impl Snapshot {
             verifier.check_tail(FileId::Tail(tail.number), tail.len)?;
         }
         let mut outcome = verifier.outcome;
-        outcome.findings = [self.findings.clone(), self.confirm(outcome.findings)?].concat();
+        let suspected = std::mem::take(&mut outcome.findings);
+        outcome.findings = [self.findings.clone(), self.confirm(suspected.clone())?].concat();
+        self.check_moved(suspected, &mut outcome)?;
         self.check_folders(&mut outcome)?;
         Ok(outcome)
+    }
+
+    /// Reads the entries whose files were missing only because a running daemon had replaced them.
+    fn check_moved(&self, mut suspected: Vec<Finding>, outcome: &mut Verification) -> Result<()> {
+        if suspected.len() + self.findings.len() == outcome.findings.len() {
+            return Ok(());
+        }
+        let confirmed = BTreeSet::from_iter(outcome.findings.iter().map(|it| it.file_id));
+        suspected.retain(|it| !confirmed.contains(&it.file_id));
+        let newer = self.reload()?;
+        for (stream, ordinals) in suspected.iter().filter_map(|it| it.lost.as_ref()) {
+            let Some(stream) = newer.state.stream(*stream) else { continue };
+            newer.view(stream).read_ordinals(ordinals, |item| {
+                match item {
+                    Item::Entry(_) => outcome.entries += 1,
+                    Item::Damage(finding) => finding.add_to(&mut outcome.findings),
+                    Item::Removed(_) => {}
+                }
+                true
+            })?;
+        }
+        Ok(())
     }
 
     /// The damage that `error` reports in the store's folder. Any other error is passed on.
@@ -206,6 +231,11 @@ impl Verifier<'_> {
 
     /// IDs rise within a block, so its first and last live ones are enough.
     fn check_ids(&mut self, stream: &Stream, piece: &Piece, block: &Block) {
+        for gap in gaps_in(block) {
+            let next = block.index_of(gap.end);
+            let ids = between(block.ids()[next - 1], block.ids()[next].previous());
+            self.check_gap(stream, gap, ids);
+        }
         let runs = live_runs(stream, block.ordinals());
         let (Some(first), Some(last)) = (runs.first(), runs.last()) else {
             return;

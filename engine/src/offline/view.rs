@@ -251,7 +251,7 @@ impl<'a> StreamView<'a> {
                 first_id: extent.span.first_id,
                 last_id: extent.span.last_id,
                 live,
-                dead: extent.span.end - extent.span.first - live,
+                dead: extent.entries().saturating_sub(live),
                 bytes: extent.bytes().stored(),
             };
             if let Some(before) = holdings.pop_if(|last| last.file == holding.file) {

@@ -8,8 +8,9 @@ use std::time::Instant;
 use super::config::Config;
 use super::notifier::Notifiers;
 use super::scrub::ScrubControl;
-use super::shared::{CheckpointRecord, Shared};
+use super::shared::{CheckpointRecord, CompactionRecord, Shared};
 use crate::checkpoint::Checkpointer;
+use crate::compaction::Compactor;
 use crate::error::Result;
 use crate::log::CommitLog;
 use crate::ops::{ClockWatch, Inbox, Services, Volatile, mirror_record};
@@ -18,13 +19,14 @@ use crate::sync::{Condvar, Mutex};
 use crate::types::mirror::Phase;
 use crate::types::{Settings, Timing};
 
-/// Locks are taken in the order: `checkpointer`, `growing`, `shared`, then the log's.
+/// Locks are taken in the order: `compactor`, `checkpointer`, `growing`, `shared`, then the log's.
 pub(crate) struct Core {
     pub(super) config: Config,
     pub(super) services: Services,
     pub(super) shared: Mutex<Shared>,
     /// Signalled when a transaction ends, or a checkpoint stops holding transactions back.
     pub(super) unlocked: Condvar,
+    pub(super) compactor: Mutex<Compactor>,
     pub(super) checkpointer: Mutex<Checkpointer>,
     /// Held while a log file is added.
     pub(super) growing: Mutex<()>,
@@ -69,6 +71,7 @@ impl Core {
             is_poisoned: false,
             housekeeper_due: 0,
             checkpoints,
+            compactions: CompactionRecord::default(),
             last_backup: None,
         };
         let scrub = Arc::new(ScrubControl::default());
@@ -79,6 +82,7 @@ impl Core {
             services,
             shared: Mutex::new(shared),
             unlocked: Condvar::default(),
+            compactor: Mutex::default(),
             checkpointer: Mutex::new(checkpointer),
             growing: Mutex::new(()),
             configuring: Mutex::new(()),

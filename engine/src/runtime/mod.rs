@@ -10,6 +10,8 @@ mod checkpointing;
 mod config;
 mod core;
 mod creation;
+mod entry_compaction;
+mod entry_erasure;
 mod execute;
 mod failure;
 mod folder_check;

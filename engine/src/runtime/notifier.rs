@@ -30,6 +30,7 @@ impl Notifier {
 #[derive(Default)]
 pub(super) struct Notifiers {
     pub checkpointer: Notifier,
+    pub compactor: Notifier,
     pub log_keeper: Notifier,
     pub housekeeper: Notifier,
 }

@@ -88,6 +88,7 @@ pub(super) fn sweep(
     for kind in [FileId::Catalog, FileId::Pel, FileId::Values] {
         directory.discard_draft(kind(0));
     }
+    directory.discard_segment_drafts();
     Ok(live.into_iter().map(|file| directory.path(file)).collect())
 }
 

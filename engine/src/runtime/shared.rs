@@ -20,6 +20,7 @@ pub(super) struct Shared {
     /// When the housekeeper will wake by itself.
     pub housekeeper_due: Millis,
     pub checkpoints: CheckpointRecord,
+    pub compactions: CompactionRecord,
     pub last_backup: Option<SystemTime>,
 }
 
@@ -30,6 +31,14 @@ pub(super) struct CheckpointRecord {
     pub is_failing: bool,
     pub is_compacting: bool,
     pub journal_bytes: u64,
+}
+
+#[derive(Default)]
+pub(super) struct CompactionRecord {
+    pub is_running: bool,
+    pub segments: u64,
+    pub written_bytes: u64,
+    pub freed_bytes: u64,
 }
 
 /// Who runs an operation.

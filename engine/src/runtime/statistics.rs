@@ -19,6 +19,10 @@ impl Core {
             last_checkpoint: shared.checkpoints.last_completed,
             last_backup: shared.last_backup,
             checkpoint_failing: shared.checkpoints.is_failing,
+            compacting: shared.compactions.is_running,
+            compactions: shared.compactions.segments,
+            compaction_written_bytes: shared.compactions.written_bytes,
+            compaction_freed_bytes: shared.compactions.freed_bytes,
             journal_bytes: shared.checkpoints.journal_bytes,
             segment_bytes: shared.state.totals.segments,
             replay_bytes: log

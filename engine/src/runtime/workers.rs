@@ -36,6 +36,7 @@ impl Workers {
         if cfg!(feature = "collections") {
             self.spawn(core, "thalweg-scrub", run_scrubber)?;
         }
+        self.spawn(core, "thalweg-compact", run_compaction)?;
         if core.config.housekeeping {
             self.spawn(core, "thalweg-house", run_housekeeping)?;
         }
@@ -61,6 +62,7 @@ impl Workers {
     pub fn join(&mut self, core: &Core) {
         core.log().stop_writer();
         core.scrub.stop();
+        core.notifiers.compactor.notify();
         for notifier in
             [&core.notifiers.checkpointer, &core.notifiers.log_keeper, &core.notifiers.housekeeper]
         {
@@ -99,6 +101,21 @@ fn run_checkpoints(core: &Core) {
         // A failure is logged, shows in the statistics and is tried again.
         let _ = core.checkpoint_if_due();
         core.notifiers.checkpointer.wait(core.config.checkpoint_interval.min(CHECKPOINT_PAUSE / 2));
+    }
+}
+
+fn run_compaction(core: &Core) {
+    let mut is_failing = false;
+    while core.check_running().is_ok() {
+        let outcome = core.compact_if_due(true);
+        if let Err(error) = &outcome
+            && !is_failing
+            && core.check_running().is_ok()
+        {
+            tracing::warn!("compaction failed, and will be tried again: {error}");
+        }
+        is_failing = outcome.is_err();
+        core.notifiers.compactor.wait(TICK);
     }
 }
 

@@ -9,7 +9,7 @@ use super::files::FileUse;
 use super::group::Group;
 use super::store::State;
 use super::stream::Stream;
-use crate::format::{Counters, Decoded, Effect, Location, Malformed, Span};
+use crate::format::{Counters, Decoded, Effect, Location, Malformed, Span, runs_in_map};
 use crate::types::Id;
 
 const NO_STREAM: Malformed = Malformed("a record names an unknown stream");
@@ -52,6 +52,9 @@ impl State {
             Effect::AddTombstones { ref ordinals, .. } => {
                 stream.add_tombstones(ordinals.clone(), files)?;
                 self.changes.total_cost += Budget::RECORD;
+            }
+            Effect::AddTombstoneMap { first, bits, .. } => {
+                runs_in_map(first, bits).try_for_each(|run| stream.add_tombstones(run, files))?;
             }
             Effect::SetCounters { counters, .. } => {
                 if counters.end < stream.counters.end || counters.node_base > counters.head {
@@ -138,6 +141,7 @@ impl Stream {
     fn drop_extents(&mut self, dead: Range<u64>, files: &mut FileUse) {
         let number = self.number();
         self.extents.remove_within(dead, |extent| files.release(number, &extent));
+        files.note_change(self);
     }
 
     fn place(&mut self, span: Span, location: Location, files: &mut FileUse) -> Decoded<()> {
@@ -155,6 +159,7 @@ impl Stream {
         // in the other order its file would end up marked as dead and be unlinked.
         self.extents.replace(extent.clone(), |old| files.release(number, &old));
         files.acquire(number, &extent);
+        files.note_change(self);
         Ok(())
     }
 }

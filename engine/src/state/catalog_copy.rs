@@ -152,15 +152,13 @@ fn copy_parts(
     }
 
     while let Part::Tombstones { from } = part {
-        part = match source.tombstones.run_from(from) {
-            None => Part::Extents { from: 0 },
-            Some(_) if !budget.try_spend(Budget::RECORD) => break,
-            Some(ordinals) => {
-                let from = ordinals.end;
-                Effect::AddTombstones { stream, ordinals }.encode(out);
-                Part::Tombstones { from }
-            }
-        };
+        if budget.is_spent() {
+            break;
+        }
+        let before = out.len();
+        let next = source.tombstones.encode_next(stream, from, out);
+        budget.spend(Budget::RECORD * (out.len() - before).div_ceil(16) as u64);
+        part = next.map_or(Part::Extents { from: 0 }, |from| Part::Tombstones { from });
     }
 
     let Part::Extents { from } = part else { return Some(part) };

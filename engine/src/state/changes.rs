@@ -116,15 +116,7 @@ impl Stream {
             let count = budget.spend_on(changes.tombstoned.len(), Budget::RECORD);
             let mut tombstoned = changes.tombstoned.split_off(changes.tombstoned.len() - count);
             tombstoned.sort_unstable();
-            let mut written = self.counters.head;
-            for ordinal in tombstoned {
-                if ordinal >= written
-                    && let Some(ordinals) = self.tombstones.run_from(ordinal)
-                {
-                    written = ordinals.end;
-                    Effect::AddTombstones { stream, ordinals }.encode(&mut records.catalog);
-                }
-            }
+            self.tombstones.encode_runs_at(stream, &tombstoned, &mut records.catalog);
 
             while let Some(name) = changes.groups.last().filter(|_| !budget.is_spent()) {
                 if let Some(group) = self.groups.get_mut(name) {

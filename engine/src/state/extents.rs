@@ -27,8 +27,8 @@ impl Extent {
         let span = self.span;
         match self.place {
             Place::Memory(ref block) => Source::Memory(block.clone()),
-            Place::Stored(Location::Segment { len, sealed }) => {
-                Source::Segment(SegmentRef { stream, span, len, sealed })
+            Place::Stored(Location::Segment { len, sealed, rewrite, absent }) => {
+                Source::Segment(SegmentRef { stream, span, len, sealed, rewrite, absent })
             }
             Place::Stored(Location::Tail { file, offset, len, .. }) => {
                 let row = IndexRow { span, offset, len: len.into() };
@@ -52,7 +52,24 @@ impl Extent {
 
     /// The segment file, if this extent is a segment. Tail files are shared between streams.
     pub fn own_file(&self, stream: u64) -> Option<FileId> {
-        self.is_segment().then_some(FileId::Segment { stream, first: self.span.first })
+        self.location()?.segment_file(stream, self.span.first)
+    }
+
+    pub fn location(&self) -> Option<Location> {
+        match self.place {
+            Place::Memory(_) => None,
+            Place::Stored(location) => Some(location),
+        }
+    }
+
+    /// How many of its ordinals have no entry in it.
+    pub fn absent(&self) -> u64 {
+        self.location().map_or(0, Location::absent)
+    }
+
+    /// How many entries it holds, live or dead.
+    pub fn entries(&self) -> u64 {
+        self.span.end - self.span.first - self.absent()
     }
 
     /// The number of the tail file that holds this extent, if one does.
@@ -110,9 +127,10 @@ impl ExtentBytes {
 pub(crate) struct Extents {
     list: VecDeque<Extent>,
     bytes: ExtentBytes,
-    /// The first ordinal of the block that appends go into, or `None` if the next append must
-    /// start a new block.
-    open: Option<u64>,
+    /// Whether appends may go into the last block.
+    is_open: bool,
+    /// Whether checkpoints are to write again the tail blocks that hold dead entries.
+    pub thins_tails: bool,
 }
 
 impl Extents {
@@ -135,7 +153,7 @@ impl Extents {
 
     /// Has the next append start a new block, so that the last never changes again.
     pub fn close(&mut self) {
-        self.open = None;
+        self.is_open = false;
     }
 
     #[inline]
@@ -148,7 +166,7 @@ impl Extents {
         block_bytes: usize,
     ) {
         if let Some(Extent { span, place: Place::Memory(block) }) = self.list.back_mut()
-            && self.open == Some(span.first)
+            && self.is_open
             && (span.end == ordinal && span.last_id < id && span.last_second <= second)
             && may_change(block, block_bytes)
         {
@@ -157,7 +175,7 @@ impl Extents {
             block.push(id, second, fields);
             self.bytes.memory += (block.raw_bytes() - before) as u64;
             (span.end, span.last_id, span.last_second) = (ordinal + 1, id, second);
-            self.open = self.open.filter(|_| block.raw_bytes() < block_bytes);
+            self.is_open = block.raw_bytes() < block_bytes;
             return;
         }
         // Size the new block like the previous one, to avoid reallocating as it fills.
@@ -165,7 +183,7 @@ impl Extents {
         let expected = last.map_or(0, |it| (it.span.end - it.span.first) as usize);
         let mut block = Block::with_room(ordinal, expected, fields, block_bytes);
         block.push(id, second, fields);
-        self.open = (block.raw_bytes() < block_bytes).then_some(ordinal);
+        self.is_open = block.raw_bytes() < block_bytes;
         self.insert(
             self.list.len(),
             Extent { span: block.span(), place: Place::Memory(Arc::new(block)) },
@@ -183,6 +201,7 @@ impl Extents {
     }
 
     fn remove(&mut self, indexes: Range<usize>, mut removed: impl FnMut(Extent)) {
+        self.is_open &= indexes.is_empty() || indexes.end < self.list.len();
         for extent in self.list.drain(indexes) {
             self.bytes.combine(extent.bytes(), u64::wrapping_sub);
             removed(extent);

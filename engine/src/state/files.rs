@@ -3,7 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::extents::Extent;
+use super::stream::Stream;
 use crate::format::FileId;
+
+/// What compaction found when it last read a segment that has dead entries.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Measure {
+    pub live_entries: u64,
+    pub live_bytes: u64,
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct FileUse {
@@ -11,9 +19,21 @@ pub(crate) struct FileUse {
     pub dead_segments: BTreeSet<FileId>,
     /// The size of the live blocks in each tail file that has any.
     pub tail_bytes: BTreeMap<u64, u64>,
+    /// The streams that compaction should look at.
+    pub with_deletes: BTreeSet<u64>,
+    pub measures: BTreeMap<FileId, Measure>,
 }
 
 impl FileUse {
+    /// Notes that a stream has lost entries, or has stored some.
+    #[inline]
+    pub(super) fn note_change(&mut self, stream: &Stream) {
+        let bytes = stream.extents.bytes();
+        if bytes.segments + bytes.tails > 0 && stream.has_deletes() {
+            self.with_deletes.insert(stream.number());
+        }
+    }
+
     /// Notes that a stream has gained an extent.
     pub(super) fn acquire(&mut self, stream: u64, extent: &Extent) {
         if let Some(segment) = extent.own_file(stream) {
@@ -26,7 +46,10 @@ impl FileUse {
 
     /// Notes that a stream has lost an extent.
     pub(super) fn release(&mut self, stream: u64, extent: &Extent) {
-        self.dead_segments.extend(extent.own_file(stream));
+        if let Some(segment) = extent.own_file(stream) {
+            self.dead_segments.insert(segment);
+            self.measures.remove(&segment);
+        }
         if let Some(file) = extent.tail_file()
             && let Some(bytes) = self.tail_bytes.get_mut(&file)
         {

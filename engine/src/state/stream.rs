@@ -159,7 +159,7 @@ impl Stream {
         let policies = self.policies.as_ref().map_or(0, |it| 1 + it.own_by_group.len() as u64);
         let records = extents + self.idempotency_keys.key_count() + policies + 2;
         Footprint {
-            catalog: self.header.name.len() as u64 + 40 * records + 8 * self.tombstones.run_count(),
+            catalog: self.header.name.len() as u64 + 40 * records + self.tombstones.record_bytes(),
             pel: self.group_bytes,
             tails: bytes.tails,
             segments: bytes.segments,

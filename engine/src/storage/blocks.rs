@@ -104,6 +104,21 @@ impl BlockStore {
         Ok(decoded)
     }
 
+    /// The block, with an entry for `ordinal`. The cache may have a later version, from which that
+    /// entry has been dropped.
+    pub fn block_holding(&self, block: &BlockRef, ordinal: u64) -> Result<Arc<Block>> {
+        let mut found = self.block(block)?;
+        if !found.holds(ordinal) {
+            found = Arc::new(self.uncached_block(block)?);
+        }
+        if found.holds(ordinal) { Ok(found) } else { Err(self.missing_from_block(block)) }
+    }
+
+    /// The error for a live entry that falls in a block's gap.
+    pub fn missing_from_block(&self, block: &BlockRef) -> Error {
+        self.damaged(block, Malformed("a block lacks entries that the catalog gives it"))
+    }
+
     /// Decodes a block that is unlikely to be read again.
     pub fn uncached_block(&self, block: &BlockRef) -> Result<Block> {
         self.with_checked(block, |header, stored| {
@@ -115,8 +130,8 @@ impl BlockStore {
     /// so that a search does not push out those that readers are using.
     pub fn select(&self, block: &BlockRef, filter: &Filter) -> Result<(Selection, usize)> {
         self.with_checked(block, |header, stored| {
-            let selected = header.payload(stored).and_then(|payload| {
-                Ok((filter.select_stored(&header.span, &payload)?, payload.len()))
+            let selected = header.payload(stored).and_then(|(gaps, payload)| {
+                Ok((filter.select_stored(&header.span, &gaps, &payload)?, payload.len()))
             });
             selected.map_err(|problem| self.damaged(block, problem))
         })

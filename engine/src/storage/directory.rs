@@ -113,6 +113,18 @@ impl Directory {
         self.unlink(pace, &self.path(file));
     }
 
+    /// Unlinks the drafts of compacted segments. No compaction may be under way.
+    pub fn discard_segment_drafts(&self) {
+        let folder = FOLDERS[2];
+        for name in self.file_system.list(&self.root.join(folder)).unwrap_or_default() {
+            let stem = name.to_str().and_then(|name| name.strip_suffix(".new"));
+            if let Some(file) = stem.and_then(|stem| FileId::parse(folder, &format!("{stem}.seg")))
+            {
+                self.discard_draft(file);
+            }
+        }
+    }
+
     fn unlink(&self, pace: Pace, path: &Path) {
         let removed = match pace {
             Pace::AtOnce => self.file_system.remove(path),

@@ -161,7 +161,7 @@ impl Entries {
     fn load(&self, ordinal: u64) -> Result<Arc<Block>> {
         match self.locate(ordinal)? {
             Located::Memory(block) => Ok(block),
-            Located::Stored(block, blocks) => blocks.block(&block),
+            Located::Stored(block, blocks) => blocks.block_holding(&block, ordinal),
         }
     }
 
@@ -169,7 +169,7 @@ impl Entries {
     fn entry(&mut self, ordinal: u64, at_back: bool) -> Result<Entry> {
         self.remaining -= 1;
         let recent = if at_back { &self.back } else { &self.front };
-        if let Some(block) = recent.as_ref().filter(|block| block.ordinals().contains(&ordinal)) {
+        if let Some(block) = recent.as_ref().filter(|block| block.holds(ordinal)) {
             return Ok(Entry::new(block.clone(), ordinal));
         }
         let block = self.load(ordinal)?;

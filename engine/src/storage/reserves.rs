@@ -60,6 +60,10 @@ impl Reserves {
         }
     }
 
+    pub fn checkpoint_bytes(&self) -> u64 {
+        self.checkpoint_bytes
+    }
+
     pub fn log_bytes_left(&self) -> u64 {
         self.log_bytes_left.load(Relaxed)
     }

@@ -22,11 +22,15 @@ pub(crate) struct SegmentRef {
     pub span: Span,
     pub len: u64,
     pub sealed: bool,
+    /// The number that compaction gave it, or 0.
+    pub rewrite: u64,
+    /// How many of the span's ordinals it is known to lack.
+    pub absent: u64,
 }
 
 impl SegmentRef {
     pub fn file(&self) -> FileId {
-        FileId::Segment { stream: self.stream, first: self.span.first }
+        FileId::segment(self.stream, self.span.first, self.rewrite)
     }
 }
 

@@ -72,7 +72,7 @@ pub struct SegmentInfo {
     pub last_id: Id,
     /// Entries that are still in the stream.
     pub live: u64,
-    /// Entries that were trimmed or deleted.
+    /// Entries that were trimmed or deleted, and that it still holds.
     pub dead: u64,
     /// The file's size.
     pub bytes: u64,

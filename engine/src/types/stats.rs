@@ -44,6 +44,14 @@ pub struct Stats {
     pub checkpoint_failing: bool,
     /// When the last backup was completed.
     pub last_backup: Option<SystemTime>,
+    /// Whether compaction is measuring or rewriting segments now.
+    pub compacting: bool,
+    /// Segments that compaction has written, each in the place of one or more.
+    pub compactions: u64,
+    /// Their size.
+    pub compaction_written_bytes: u64,
+    /// How much smaller they were than those that they replaced.
+    pub compaction_freed_bytes: u64,
     /// Bytes of the commit log that a restart would replay.
     pub replay_bytes: u64,
     /// The size of the commit log's files.

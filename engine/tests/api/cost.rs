@@ -175,9 +175,9 @@ fn an_append_does_not_pay_for_the_other_keys_of_a_reader_that_goes_on_waiting() 
     for stream in quiet.iter().map(|key| store.stream(key)) {
         append(&stream, 1..=3);
         stream.create_group("g", Start::After(id(2))).unwrap();
-        stream.delete([id(3)], References::Keep).unwrap();
     }
     store.checkpoint().unwrap();
+    quiet.iter().for_each(|key| _ = store.stream(key).delete([id(3)], References::Keep).unwrap());
     let keys = || quiet.iter().map(|key| (key.as_str(), id(2))).chain([("busy", id(100))]);
     let plain = Vec::from_iter(keys().map(|(key, after)| (key, ReadFrom::After(after))));
     let grouped = Vec::from_iter(keys().map(|(key, _)| (key, GroupReadFrom::New)));

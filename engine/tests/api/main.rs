@@ -4,6 +4,7 @@
 
 mod awaiting;
 mod batches;
+mod compaction;
 mod copy_on_write;
 mod cost;
 mod failures;

@@ -74,8 +74,9 @@ const SHAPES: [(&str, Fill); 8] = [
     }),
     ("pending entries", make_pending),
     ("tombstones", |session| {
-        let alternate = append_all(session).into_iter().skip(1).step_by(2);
-        session.stream("s").delete(alternate, References::Keep).unwrap();
+        // Each few hundred of these share a bitmap, which is one record.
+        let ids = Vec::from_iter((0..16).flat_map(|_| append_all(session)));
+        session.stream("s").delete(ids.into_iter().skip(1).step_by(16), References::Keep).unwrap();
     }),
     ("idempotency keys", |session| {
         for n in 0..ITEMS {

@@ -26,7 +26,8 @@ use std::time::Duration;
 use tempfile::TempDir;
 use thalweg::unstable::Snapshot;
 use thalweg::{
-    AppendOptions, GroupReadFrom, GroupReadOptions, Options, Store, StreamPolicy, Trim, Wait,
+    AppendOptions, GroupReadFrom, GroupReadOptions, Options, References, Store, StreamPolicy, Trim,
+    Wait,
 };
 
 use self::contents::Contents;
@@ -251,6 +252,7 @@ fn the_engine_still_writes_what_the_manual_describes() {
 /// The sections of the manual that list the effects of format 1, and those that format 2 adds.
 const EFFECTS: [&str; 5] =
     ["Effects\n", "Effects that record a cause\n", "Tallies\n", "Repeated names\n", "Retries\n"];
+const COMPACTION_EFFECTS: &str = "Compaction\n";
 
 /// Such as "effect 1 in L", for each tag and place in a section's table.
 fn documented_effects(heading: &str) -> BTreeSet<String> {
@@ -297,10 +299,11 @@ fn the_manual_lists_every_tag_that_the_engine_knows() {
         include_str!("../../src/format/effect_codec.rs"),
         include_str!("../../src/format/commit.rs"),
         include_str!("../../src/format/notice.rs"),
+        include_str!("../../src/format/place_codec.rs"),
         include_str!("../../src/format/value_change.rs")
     );
     let tags = source.lines().filter_map(|line| line.split_once(": u8 = ")?.1.strip_suffix(';'));
-    let sections = EFFECTS.into_iter().chain(["Effects on values\n"]);
+    let sections = EFFECTS.into_iter().chain(["Effects on values\n", COMPACTION_EFFECTS]);
     let documented = Vec::from_iter(sections.flat_map(documented_effects));
     let documented = documented.iter().map(|effect| effect.split(' ').nth(1).unwrap());
     assert_eq!(BTreeSet::from_iter(tags), BTreeSet::from_iter(documented));
@@ -320,4 +323,26 @@ fn the_manual_describes_every_effect_that_format_2_adds() {
     assert_lists(&reader::read(copy.path(), &mut coverage), &read.to_string());
     let added = BTreeSet::from_iter(EFFECTS[1..].iter().flat_map(|it| documented_effects(it)));
     assert_eq!(Vec::from_iter(added.difference(&coverage.0)), [""; 0]);
+}
+
+#[test]
+fn the_stores_are_compacted_as_the_manual_describes() {
+    for copy in copies() {
+        let store = options().without_threads().open(&copy).unwrap();
+        for (key, count) in [("ticks", 0), ("many", 400), ("few", 3)] {
+            let stream = store.session().stream(key);
+            (0..count).for_each(|_| _ = stream.append([("n", "1")]).unwrap());
+            let ids = Vec::from_iter(stream.range(..).unwrap().map(|it| it.unwrap().id()));
+            stream.delete(ids.into_iter().skip(1).step_by(2), References::Keep).unwrap();
+        }
+        let expected = contents_of(&store).to_string();
+        store.erase_dead_entries().unwrap();
+        assert_lists(&contents_of(&store), &expected);
+
+        let mut coverage = Coverage::default();
+        assert_lists(&reader::read(copy.path(), &mut coverage), &expected);
+        let mut added = documented_effects(COMPACTION_EFFECTS);
+        added.extend(["file of kind 9", "block with gaps"].map(String::from));
+        assert_eq!(Vec::from_iter(added.difference(&coverage.0)), [""; 0]);
+    }
 }

@@ -12,6 +12,7 @@
 mod backups;
 mod batches;
 mod clock_steps;
+mod compactions;
 mod disk;
 mod execute;
 mod generate;
@@ -84,6 +85,8 @@ fn recovers_what_was_promised_after_every_crash() {
         tally.steps_in_checkpoints,
         tally.steps_between_turns,
         tally.compactions_left_unfinished,
+        tally.segments_compacted,
+        tally.crashes_in_compactions,
         tally.readers_served,
         tally.io_errors,
         tally.checkpoints_retried,

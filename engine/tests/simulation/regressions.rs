@@ -44,9 +44,10 @@ fn store_with_a_cold_cursor() -> Store {
     let store = options(&disk).cache_bytes(0).open(STORE).unwrap();
     let stream = store.stream("s");
     let ids = [0; 3].map(|_| stream.append([("n", "1")]).unwrap());
-    stream.delete([ids[2]], References::Keep).unwrap();
     stream.create_group("g", Start::After(ids[1])).unwrap();
+    // An entry that is deleted before its checkpoint is never stored.
     store.checkpoint().unwrap();
+    stream.delete([ids[2]], References::Keep).unwrap();
     store
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use rand::Rng;
 use rand::seq::IteratorRandom;
-use thalweg::Store;
+use thalweg::{Result, Store};
 
 use crate::Chance;
 use crate::disk::{PAUSE, Phase};
@@ -25,6 +25,7 @@ impl Process {
         } else {
             match self.world.random.random_range(0..100) {
                 0 if self.world.mix.has_values() => self = self.outdate_value_journal(),
+                1 => self = self.compact(),
                 0..40 => self.operate(),
                 40..58 => self.operate_durably(),
                 58..65 => self.wait_for_a_session(),
@@ -155,17 +156,36 @@ impl Process {
         }
     }
 
-    /// Other clients run before any of the checkpoint's I/O calls, and between its turns at
-    /// the state lock, as they do when it has its own thread.
-    pub fn checkpoint(mut self) -> Self {
+    pub fn checkpoint(self) -> Self {
         trace!(self.world, "checkpoint");
-        let (store, disk, sequence) =
-            (self.store.clone(), self.world.disk.clone(), self.sequence());
-        let was_failing = store.stats().checkpoint_failing;
-        let rarity = self.world.random.pick(&[2, 6, 20, u32::MAX]);
+        let (disk, sequence) = (self.world.disk.clone(), self.sequence());
+        let was_failing = self.store.stats().checkpoint_failing;
         // A checkpoint that runs out of space starts again, and would wait for an open transaction.
         let may_stay_open =
             !self.world.is_short_of_space && disk.machine().faults.error_rate == 0.0;
+        let (mut process, outcome) = self.amid_clients(may_stay_open, Store::checkpoint);
+        trace!(process.world, "end of the checkpoint");
+        if process.succeeded(outcome) {
+            process.world.history.acknowledge(sequence, true);
+            process.world.tally.checkpoints_retried += u64::from(was_failing);
+            process.world.tally.compactions_left_unfinished +=
+                u64::from(disk.has_draft("catalog") || disk.has_draft("pel"));
+            process.world.tally.value_compactions_left_unfinished +=
+                u64::from(disk.has_draft("values"));
+        }
+        process.world.tally.crashes_in_checkpoints += u64::from(disk.machine().is_dead);
+        process
+    }
+
+    /// Other clients run before any of the work's I/O calls, and between its turns at the state
+    /// lock, as they do when it has its own thread. Their transaction `may_stay_open` meanwhile.
+    pub fn amid_clients(
+        mut self,
+        may_stay_open: bool,
+        work: fn(&Store) -> Result<()>,
+    ) -> (Self, Result<()>) {
+        let (store, disk) = (self.store.clone(), self.world.disk.clone());
+        let rarity = self.world.random.pick(&[2, 6, 20, u32::MAX]);
         disk.machine().faults.spares_reads = false;
         let shared = Arc::new(Mutex::new(self));
         let hooked = Arc::downgrade(&shared);
@@ -188,20 +208,9 @@ impl Process {
                 process.transaction = None;
             }
         })));
-        let outcome = disk.during(Phase::Checkpoint, || store.checkpoint());
+        let outcome = disk.during(Phase::Checkpoint, || work(&store));
         disk.set_hook(None);
-        let mut process = Arc::into_inner(shared).unwrap().into_inner().unwrap();
-        trace!(process.world, "end of the checkpoint");
-        if process.succeeded(outcome) {
-            process.world.history.acknowledge(sequence, true);
-            process.world.tally.checkpoints_retried += u64::from(was_failing);
-            process.world.tally.compactions_left_unfinished +=
-                u64::from(disk.has_draft("catalog") || disk.has_draft("pel"));
-            process.world.tally.value_compactions_left_unfinished +=
-                u64::from(disk.has_draft("values"));
-        }
-        process.world.tally.crashes_in_checkpoints += u64::from(disk.machine().is_dead);
-        process
+        (Arc::into_inner(shared).unwrap().into_inner().unwrap(), outcome)
     }
 
     fn step_in_checkpoint(&mut self, path: &str) {

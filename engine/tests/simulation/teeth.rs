@@ -7,7 +7,7 @@ use crate::run::Run;
 
 /// Those of an open store, but for `Reserve`: that file only holds space, and an open makes it
 /// again if it is unsound.
-const NEEDED: [Site; 25] = [
+const NEEDED: [Site; 26] = [
     Ancestors,
     Parent,
     ManifestFound,
@@ -23,6 +23,7 @@ const NEEDED: [Site; 25] = [
     NewLogFile,
     LogFolder,
     Segment,
+    SegmentDraft,
     Tail,
     Catalog,
     Pel,

@@ -51,6 +51,8 @@ pub struct Tally {
     pub steps_in_checkpoints: u64,
     pub steps_between_turns: u64,
     pub compactions_left_unfinished: u64,
+    pub segments_compacted: u64,
+    pub crashes_in_compactions: u64,
     pub readers_served: u64,
     pub io_errors: u64,
     pub checkpoints_retried: u64,

@@ -166,6 +166,10 @@ fn write_space(page: &mut Page, stats: &Stats) {
     page.gauge("values", "Strings and collections in all databases.", stats.values);
     page.gauge("value_bytes", "Memory that they take, which maxmemory bounds.", stats.value_bytes);
     page.family("disk_used_bytes", "gauge", "Size of the store's files.", used);
+    page.gauge("compacting", "1 while compaction is at work.", u8::from(stats.compacting));
+    page.counter("compactions_total", "Segments that compaction has written.", stats.compactions);
+    page.counter("compaction_written_bytes_total", "Their size.", stats.compaction_written_bytes);
+    page.counter("compaction_freed_bytes_total", "Disk space that they gave back.", stats.compaction_freed_bytes);
     page.counter("dead_letters_total", "Entries moved to dead-letter streams.", stats.dead_letters);
     page.counter("dead_letters_held_total", "Times that a spent entry had to stay pending.", stats.dead_letters_held);
     page.gauge("disk_free_bytes", "Free space on the store's file system.", stats.free_bytes);

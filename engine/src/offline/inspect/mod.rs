@@ -153,7 +153,7 @@ impl FileView {
             FileId::Pel(_) => "PEL journal",
             FileId::Values(_) => "value journal",
             FileId::Tail(_) => "tail journal",
-            FileId::Segment { .. } => "segment",
+            FileId::Segment { .. } | FileId::Compacted { .. } => "segment",
         }
     }
 

@@ -30,7 +30,7 @@ impl FileView {
             FileId::Log(_) => self.log(visit),
             FileId::Catalog(_) | FileId::Pel(_) | FileId::Values(_) => self.journal(visit),
             FileId::Tail(_) => self.blocks(FILE_HEADER_BYTES..len, visit),
-            FileId::Segment { .. } => self.segment(visit),
+            FileId::Segment { .. } | FileId::Compacted { .. } => self.segment(visit),
         }
         match self.role {
             Role::Needed { len: valid, .. } if valid > len => {
@@ -181,9 +181,13 @@ impl FileView {
         let decode = |bytes: Range<u64>| {
             let stored = scan::read(&*self.map, bytes)?;
             let header = BlockHeader::check(self.header.store, &stored)?;
-            let (ordinals, raw) = (header.decode_block(&stored)?.ordinals(), header.payload_len);
-            let count = ordinals.end - ordinals.start;
-            Ok(format!("{count} entries from ordinal {}, {raw} bytes raw", ordinals.start))
+            let (block, raw) = (header.decode_block(&stored)?, header.payload_len);
+            let (count, first) = (block.ids().len(), block.ordinals().start);
+            let skipping = match block.absent() {
+                0 => String::new(),
+                absent => format!(", skipping {absent}"),
+            };
+            Ok(format!("{count} entries from ordinal {first}{skipping}, {raw} bytes raw"))
         };
         for (bytes, header) in scan::blocks(&self.directory, &*self.map, bytes) {
             visit(match header {

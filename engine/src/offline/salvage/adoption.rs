@@ -10,7 +10,7 @@ use crate::format::{BlockHeader, Effect, FILE_HEADER_BYTES, FileId, Location, Ma
 use crate::offline::finding::{Finding, unless_damaged};
 use crate::offline::scan;
 use crate::offline::survey::Survey;
-use crate::state::{DbKey, Extent, Place, State};
+use crate::state::{DbKey, Extent, State, Stream};
 use crate::storage::Directory;
 use crate::types::Id;
 
@@ -21,7 +21,7 @@ pub(super) struct Found {
     pub key: Option<DbKey>,
     /// The highest ID in any block's header, even if the block's body is damaged.
     pub highest: Id,
-    /// Segments in order, then tail blocks from the oldest.
+    /// Segments in order, then compacted ones and tail blocks from the oldest.
     places: Vec<(Span, Location)>,
 }
 
@@ -32,11 +32,11 @@ pub(super) fn find_blocks(
 ) -> Result<BTreeMap<u64, Found>> {
     let (directory, mut found) = (&*survey.directory, BTreeMap::<u64, Found>::new());
     for &id in &survey.files {
-        if let FileId::Segment { stream, first } = id
+        if let FileId::Segment { stream, .. } | FileId::Compacted { stream, .. } = id
             && let Ok(map) = unless_damaged(directory, directory.map(id, u64::MAX))?
         {
             let found = found.entry(stream).or_default();
-            let sound_len = found.add_segment(directory, &*map, stream, first);
+            let sound_len = found.add_segment(directory, &*map, stream, id);
             if sound_len < map.size() {
                 let problem = "the rest of the segment holds no sound block or index";
                 findings.push(Finding::new(id, sound_len, problem));
@@ -57,6 +57,7 @@ pub(super) fn find_blocks(
                 offset: bytes.start,
                 len: header.stored_len() as u32,
                 raw_len: header.payload_len,
+                absent: 0,
             };
             // A damaged block is not adopted, because the log or an older copy may still have
             // its entries.
@@ -75,9 +76,10 @@ impl Found {
         directory: &Directory,
         map: &dyn Mapping,
         stream: u64,
-        first: u64,
+        id: FileId,
     ) -> u64 {
-        let file = directory.header(FileId::Segment { stream, first });
+        let (file, rewrite) = (directory.header(id), id.number().unwrap_or(0));
+        let first = if let FileId::Segment { first, .. } = id { first } else { 0 };
         if let Ok((key, _)) = scan::label(&file, map) {
             self.key = Some(key);
         }
@@ -90,7 +92,7 @@ impl Found {
             return 0;
         };
         let mut span = oldest.through(newest);
-        if span.first > first {
+        if rewrite == 0 && span.first > first {
             // The first block is unreadable, so its first ID is unknown. The highest possible
             // ID is assumed. A lower one could overlap the previous segment's IDs, and
             // `restore_id_order` would take that for an XSETID and delete entries.
@@ -99,9 +101,9 @@ impl Found {
         self.highest = self.highest.max(span.last_id);
         // A segment that starts inside the previous one is a copy that an interrupted repair
         // left.
-        if self.places.last().is_none_or(|(it, _)| it.end <= first) {
+        if rewrite > 0 || self.places.last().is_none_or(|(it, _)| it.end <= first) {
             let sealed = index.is_ok();
-            self.places.push((span, Location::Segment { len, sealed }));
+            self.places.push((span, Location::Segment { len, sealed, rewrite, absent: 0 }));
         }
         len
     }
@@ -136,11 +138,12 @@ impl Found {
     pub fn place(&self, state: &mut State, stream: u64) {
         for &(span, location) in &self.places {
             let extents = state[stream].extents.from(span.first);
-            let mut overlapped = extents.take_while(|it| it.span.first < span.end);
-            if !overlapped.all(|old| supersedes(&span, location, old)) {
+            let overlapped = Vec::from_iter(extents.take_while(|it| it.span.first < span.end));
+            if !overlapped.iter().all(|old| supersedes(&span, location, old))
+                || loses_more(&span, location, &overlapped, &state[stream])
+            {
                 continue;
             }
-            drop(overlapped);
             if extend_to(state, stream, span.end) {
                 set_counters(state, stream, |counters| {
                     (counters.last_id, counters.last_second) = (span.last_id, span.last_second);
@@ -154,15 +157,30 @@ impl Found {
 }
 
 /// Whether `new` is a more recent location than that of `old`. Entries only ever move to a
-/// later place in the tail journal, and from there to a segment, which only grows.
+/// later place in the tail journal, from there to a segment, which only grows, and from there to
+/// compacted segments with rising numbers.
 fn supersedes(span: &Span, new: Location, old: &Extent) -> bool {
     let order = |location| match location {
         Location::Tail { file, offset, .. } => (0, file, offset),
-        Location::Segment { len, .. } => (1, 0, len),
+        Location::Segment { len, rewrite, .. } => (1, rewrite, len),
     };
-    match old.place {
-        Place::Stored(Location::Segment { .. }) if old.span.first != span.first => false,
-        Place::Stored(location) => order(location) < order(new) && old.span.end <= span.end,
-        Place::Memory(_) => false,
+    match (old.location(), new) {
+        (Some(Location::Segment { .. }), Location::Segment { rewrite: 0, .. })
+            if old.span.first != span.first =>
+        {
+            false
+        }
+        (Some(location), _) => order(location) < order(new),
+        (None, _) => false,
     }
+}
+
+/// Whether a newer location would cost more entries than it brings. It may end before the last
+/// extent that it overlaps. Either the rest of that was dead when the entries were moved, or the
+/// move was part of a checkpoint that failed. Only a compacted segment is proof of the former.
+fn loses_more(span: &Span, new: Location, overlapped: &[&Extent], stream: &Stream) -> bool {
+    let lost = overlapped.last().map_or(0, |last| stream.count(span.end..last.span.end));
+    let shared = |it: &&Extent| it.span.end.min(span.end) - it.span.first.max(span.first);
+    let gained = span.end - span.first - overlapped.iter().map(shared).sum::<u64>();
+    lost > gained && !matches!(new, Location::Segment { rewrite: 1.., .. })
 }

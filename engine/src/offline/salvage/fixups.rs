@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::error::Result;
 use crate::format::{Counters, Effect};
-use crate::offline::blocks::{Blocks, overlap};
+use crate::offline::blocks::{Blocks, Piece, gaps_in, overlap};
 use crate::state::State;
 use crate::types::Id;
 
@@ -36,6 +36,30 @@ pub(in crate::offline) fn add_tombstones(state: &mut State, stream: u64, ordinal
     if !ordinals.is_empty() {
         let _ = state.apply(&Effect::AddTombstones { stream, ordinals });
     }
+}
+
+/// Deletes the entries that a stream's files were written without. That proves that they were
+/// dead, even if their tombstones are lost.
+pub(super) fn restore_tombstones(state: &mut State, blocks: &Blocks, number: u64) -> Result<()> {
+    for extent in state[number].extents.list().clone() {
+        let (stream, mut dead) = (&state[number], Vec::new());
+        let pieces = blocks.pieces(stream, &extent)?.unwrap_or_default();
+        dead.extend(pieces.windows(2).map(|pair| pair[0].span().end..pair[1].span().first));
+        for piece in &pieces {
+            if let Piece::Stored(block) = piece
+                && blocks
+                    .store
+                    .with_checked(block, |header, _| Ok(header.has_gaps()))
+                    .unwrap_or(false)
+                && let Ok(block) = blocks.load(stream, piece)?
+            {
+                dead.extend(gaps_in(&block));
+            }
+        }
+        blocks.release(stream, &extent);
+        dead.into_iter().for_each(|it| add_tombstones(state, number, it));
+    }
+    Ok(())
 }
 
 /// Makes live IDs rise, and raises the last ID to the highest that is stored.
@@ -70,8 +94,8 @@ pub(in crate::offline) fn restore_id_order(
         let pieces = blocks.pieces(stream, extent)?.unwrap_or_default();
         for piece in pieces.iter().filter(|it| it.span().last_id > ceiling) {
             if let Ok(block) = blocks.load(stream, piece)? {
-                let kept = block.ids().partition_point(|id| *id <= ceiling) as u64;
-                dead.push(block.ordinals().start + kept..block.ordinals().end);
+                let kept = block.ids().partition_point(|id| *id <= ceiling);
+                dead.push(block.ordinal_at(kept)..block.ordinals().end);
             }
         }
         blocks.release(stream, extent);

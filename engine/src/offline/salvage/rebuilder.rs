@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use super::adoption::Found;
-use super::fixups::{add_tombstones, extend_to, restore_id_order, set_counters};
+use super::fixups::{
+    add_tombstones, extend_to, restore_id_order, restore_tombstones, set_counters,
+};
 use crate::checkpoint::Sizes;
 use crate::error::Result;
-use crate::format::{Counters, Effect, IdempotencyWindow, KeyRemoval};
+use crate::format::{Counters, Effect, IdempotencyWindow, KeyRemoval, runs_in_map};
 use crate::offline::blocks::Blocks;
 use crate::offline::history::Commit;
 use crate::ops::window_of;
@@ -163,6 +165,11 @@ impl Rebuilder {
             Effect::CreateStream { stream, database, key, window } if !self.was_known(stream) => {
                 self.create(stream, key_of(database, key), window);
             }
+            Effect::AddTombstoneMap { stream, first, bits } => {
+                for ordinals in runs_in_map(first, bits) {
+                    self.apply(&Effect::AddTombstones { stream, ordinals });
+                }
+            }
             // Values are salvaged apart.
             Effect::Value { .. } => {}
             _ if effect.object().is_some_and(|it| !self.ensure(it)) => {}
@@ -301,6 +308,7 @@ impl Rebuilder {
                 let first = stream.extents.list().front().map(|it| it.span.first);
                 let trimmed = 0..first.unwrap_or(stream.counters.end);
                 add_tombstones(&mut self.state, number, trimmed);
+                restore_tombstones(&mut self.state, blocks, number)?;
             }
             restore_id_order(&mut self.state, blocks, number)?;
             set_counters(&mut self.state, number, |it| it.last_id = it.last_id.max(highest));

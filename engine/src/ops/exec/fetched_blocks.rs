@@ -22,8 +22,13 @@ pub(super) enum Detail {
     Fields,
 }
 
-/// The index of an ID in a block, or the index that it would have.
-pub(super) type Found = std::result::Result<usize, usize>;
+/// The ordinal of an ID in a block, or else that of the next entry.
+pub(super) type Found = std::result::Result<u64, u64>;
+
+pub(super) fn find(block: &Block, id: Id) -> Found {
+    let ordinal = |index| block.ordinal_at(index);
+    block.ids().binary_search(&id).map(ordinal).map_err(ordinal)
+}
 
 struct FetchRequest {
     block: BlockRef,
@@ -152,7 +157,7 @@ impl Contents {
                     store.check(&block).map(|()| nothing.clone())
                 }
                 Detail::Checksum => store.uncached_block(&block).map(|it| {
-                    let search = |id| ((key, id), it.ids().binary_search(&id));
+                    let search = |id| ((key, id), find(&it, id));
                     self.found.extend(sought.into_iter().map(search));
                     nothing.clone()
                 }),

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::fetched_blocks::{Detail, FetchedBlocks, Found};
+use super::fetched_blocks::{Detail, FetchedBlocks, Found, find};
 use super::step::{Step, Stop, unless_cold};
 use crate::error::{Error, Result};
 use crate::format::{Block, Span};
@@ -113,7 +113,7 @@ impl<'a> Reader<'a> {
 
     fn search(&mut self, block: &BlockRef, id: Id) -> Step<Found> {
         if let Some(block) = self.block_if_in_memory(block, Detail::Ids)? {
-            return Ok(block.ids().binary_search(&id));
+            return Ok(find(&block, id));
         }
         self.fetched.found(block, id).ok_or_else(|| {
             self.fetched.want_search(block, id);
@@ -183,9 +183,9 @@ impl<'a> Reader<'a> {
         if let Some(found) = Position::by_bounds(&extent.span, id) {
             return Ok(found);
         }
-        let (first, found) = match extent.source(stream.number()) {
-            Source::Memory(block) => (extent.span.first, block.ids().binary_search(&id)),
-            Source::Block(block) => (extent.span.first, self.search(&block, id)?),
+        let found = match extent.source(stream.number()) {
+            Source::Memory(block) => find(&block, id),
+            Source::Block(block) => self.search(&block, id)?,
             Source::Segment(segment) => {
                 let index = self.index(&segment)?;
                 let rows = index.rows_from(head);
@@ -196,11 +196,10 @@ impl<'a> Reader<'a> {
                 {
                     return Ok(found);
                 }
-                (row.span.first, self.search(&BlockRef::in_segment(&segment, row), id)?)
+                self.search(&BlockRef::in_segment(&segment, row), id)?
             }
         };
-        let index = found.unwrap_or_else(|after| after);
-        Ok(Position { ordinal: first + index as u64, is_exact: found.is_ok() })
+        Ok(Position { ordinal: found.unwrap_or_else(|after| after), is_exact: found.is_ok() })
     }
 
     /// The ordinal that separates the live entries below `id` from those at or above it.

@@ -2,7 +2,7 @@
 
 use crate::ops::exec::{Op, Step, Stop};
 use crate::ops::streams::{live_bytes, live_share, share};
-use crate::state::{DbKey, Stream};
+use crate::state::{DbKey, FileUse, Stream};
 use crate::types::Trim;
 use crate::types::time::Millis;
 
@@ -37,12 +37,13 @@ impl Op<'_> {
             self.trim_by_policy(stream, Trim::max_len(len))?;
         }
         if let Some(most) = self.state[stream].limit(|it| it.max_bytes) {
-            self.trim_by_policy(stream, Trim::before(first_that_fits(&self.state[stream], most)))?;
+            let first = first_that_fits(&self.state[stream], &self.state.files, most);
+            self.trim_by_policy(stream, Trim::before(first))?;
             // Entries in memory count towards the limit only once a checkpoint has compressed
             // them. At their raw size they would push out several times as much stored data. So
             // ask for an early checkpoint, and look again after it.
             let limited = &self.state[stream];
-            if limited.extents.bytes().memory > 0 && live_bytes(limited) > most {
+            if limited.extents.bytes().memory > 0 && live_bytes(limited, &self.state.files) > most {
                 self.state.changes.is_urgent = true;
                 due = Some(self.next_second().min(due.unwrap_or(Millis::MAX)));
             }
@@ -60,9 +61,12 @@ impl Op<'_> {
 }
 
 /// The ordinal from which the live entries that are in files take at most `room` bytes.
-pub(super) fn first_that_fits(stream: &Stream, mut room: u64) -> u64 {
+///
+/// Dead entries are left out, so that no live one is trimmed to make up for bytes that compaction
+/// is about to free.
+pub(super) fn first_that_fits(stream: &Stream, files: &FileUse, mut room: u64) -> u64 {
     for extent in stream.extents.list().iter().rev().filter(|it| !it.is_in_memory()) {
-        let (span, bytes) = (extent.span, live_share(stream, extent));
+        let (span, bytes) = (extent.span, live_share(stream, extent, files));
         if bytes > room {
             let live = stream.count(span.ordinals());
             let first = span.first.max(stream.counters.head);

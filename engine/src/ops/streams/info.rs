@@ -70,7 +70,7 @@ impl Op<'_> {
                 first_id: segment.span.first_id,
                 last_id: segment.span.last_id,
                 live,
-                dead: segment.span.end - segment.span.first - live,
+                dead: extent.entries().saturating_sub(live),
                 bytes: segment.len,
                 sealed: segment.sealed,
             })

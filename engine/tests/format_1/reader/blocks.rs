@@ -13,6 +13,7 @@ pub struct Block {
     pub stored_length: u64,
     /// Of the payload's first part.
     pub fields_length: u64,
+    pub ordinals: Vec<u64>,
     pub entries: Vec<Entry>,
 }
 
@@ -27,6 +28,7 @@ pub fn read_block(file: &File, offset: u64, stream: u64, coverage: &mut Coverage
     let body = input.take(body_length);
     assert_eq!((body_crc, header_crc), (crc(&[body]), crc(&[file.store_id(), covered])));
 
+    let (has_gaps, encoding) = (encoding & 2 != 0, encoding & !2);
     let payload = match encoding {
         0 => body.to_vec(),
         1 => zstd::decode_all(body).unwrap(),
@@ -35,15 +37,30 @@ pub fn read_block(file: &File, offset: u64, stream: u64, coverage: &mut Coverage
     coverage.note(["raw block", "zstd block"][encoding as usize]);
     assert_eq!(payload.len() as u64, payload_length);
     let mut input = Input(&payload);
+    let span = Span { ordinals: ordinal..ordinal + count, first, last, last_time };
+    let ordinals = read_ordinals(has_gaps.then_some(&mut input), &span, coverage);
+    let (count, rest) = (ordinals.len() as u64, input.0.len());
     let fields = read_fields(&mut input, count, coverage);
-    let fields_length = payload_length - input.0.len() as u64;
+    let fields_length = (rest - input.0.len()) as u64;
     let (ids, times) = (input.ids(count), read_times(input, coverage));
     assert_eq!(times.len() as u64, count);
     assert_eq!((ids[0], ids.last(), times.last()), (first, Some(&last), Some(&last_time)));
     let entry = |((id, fields), time)| Entry { id, fields, append_time: Some(time) };
     let entries = ids.into_iter().zip(fields).zip(times).map(entry).collect();
-    let span = Span { ordinals: ordinal..ordinal + count, first, last, last_time };
-    Block { span, stored_length: BLOCK_HEADER + body_length, fields_length, entries }
+    Block { span, stored_length: BLOCK_HEADER + body_length, fields_length, ordinals, entries }
+}
+
+/// The ordinals of a block's entries, given its gaps if it has any.
+fn read_ordinals(gaps: Option<&mut Input>, span: &Span, coverage: &mut Coverage) -> Vec<u64> {
+    let (mut ordinals, mut next) = (Vec::new(), span.ordinals.start);
+    for (entries, skipped) in gaps.map_or(Vec::new(), |it| it.list(|it| (it.varint(), it.varint())))
+    {
+        coverage.note("block with gaps");
+        ordinals.extend(next..next + entries);
+        next += entries + skipped;
+    }
+    ordinals.extend(next..span.ordinals.end);
+    ordinals
 }
 
 fn read_fields(input: &mut Input, count: u64, coverage: &mut Coverage) -> Vec<Vec<(Bytes, Bytes)>> {

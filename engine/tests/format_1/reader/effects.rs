@@ -18,7 +18,8 @@ pub struct Stream {
     pub next_ordinal: u64,
     pub node_base: u64,
     pub tombstones: BTreeSet<u64>,
-    pub placements: Vec<(Span, Place)>,
+    /// Each with the number of absent ordinals, if its effect gives that.
+    pub placements: Vec<(Span, Place, Option<u64>)>,
     /// By ordinal.
     pub entries: BTreeMap<u64, Entry>,
     /// By producer, oldest first.
@@ -28,7 +29,7 @@ pub struct Stream {
 
 #[derive(Clone, Copy)]
 pub enum Place {
-    Segment { length: u64, is_sealed: bool },
+    Segment { length: u64, is_sealed: bool, compacted: u64 },
     Tail { file: u64, offset: u64, stored_length: u64, fields_length: u64 },
 }
 
@@ -133,7 +134,13 @@ impl Stream {
             19 => self.set_counters(input),
             // This reader walks entries by ordinal, so it needs no help to seek.
             20 => drop((input.varint(), input.id())),
-            21 | 22 => self.place(tag, input),
+            21..=24 => self.place(tag, input),
+            25 => {
+                let (first, bits) = (input.varint(), input.bytes());
+                let is_set = |bit: &u64| bits[*bit as usize / 8] >> (bit % 8) & 1 == 1;
+                self.tombstones
+                    .extend((0..8 * bits.len() as u64).filter(is_set).map(|it| first + it));
+            }
             32 => self.set_window(input),
             33 => self.remember_key(input),
             34 => self.forget_keys(input.varint()),
@@ -170,16 +177,21 @@ impl Stream {
 
     fn place(&mut self, tag: u64, input: &mut Input) {
         let span = input.span();
-        let place = if tag == 21 {
-            Place::Segment { length: input.varint(), is_sealed: input.flag() }
+        let place = if tag == 21 || tag == 23 {
+            let (length, is_sealed) = (input.varint(), input.flag());
+            Place::Segment {
+                length,
+                is_sealed,
+                compacted: if tag == 23 { input.varint() } else { 0 },
+            }
         } else {
             let [file, offset, stored_length, fields_length] = [(); 4].map(|()| input.varint());
             Place::Tail { file, offset, stored_length, fields_length }
         };
         let new = &span.ordinals;
         self.placements
-            .retain(|(old, _)| old.ordinals.end <= new.start || new.end <= old.ordinals.start);
-        self.placements.push((span, place));
+            .retain(|(old, ..)| old.ordinals.end <= new.start || new.end <= old.ordinals.start);
+        self.placements.push((span, place, (tag >= 23).then(|| input.varint())));
     }
 
     fn set_window(&mut self, input: &mut Input) {

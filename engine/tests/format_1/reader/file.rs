@@ -17,6 +17,7 @@ pub enum Kind {
     Segment,
     Reserve,
     Values,
+    Compacted,
 }
 
 pub struct File {
@@ -35,6 +36,7 @@ impl File {
             Kind::Values => format!("journals/{number:06}.values"),
             Kind::Tail => format!("journals/{number:06}.tail"),
             Kind::Segment => format!("segments/{number:06}-{first:012}.seg"),
+            Kind::Compacted => format!("segments/{number:06}-c{first:06}.seg"),
             Kind::Reserve => "RESERVE".into(),
         };
         let bytes = fs::read(root.join(&name)).expect(&name);

@@ -118,13 +118,16 @@ impl Reader<'_> {
     }
 
     fn read_placed_entries(&mut self, number: u64, stream: &mut Stream, tails: &[Listed]) {
-        for (span, place) in std::mem::take(&mut stream.placements) {
+        for (span, place, absent) in std::mem::take(&mut stream.placements) {
             if !span.ordinals.clone().any(|ordinal| stream.is_live(ordinal)) {
                 continue;
             }
             let blocks = match place {
-                Place::Segment { length, is_sealed } => {
-                    let file = self.open(Kind::Segment, number, span.ordinals.start);
+                Place::Segment { length, is_sealed, compacted } => {
+                    let file = match compacted {
+                        0 => self.open(Kind::Segment, number, span.ordinals.start),
+                        _ => self.open(Kind::Compacted, number, compacted),
+                    };
                     read_segment(&file.up_to(length), number, is_sealed, self.coverage)
                 }
                 Place::Tail { file, offset, stored_length, fields_length } => {
@@ -137,8 +140,12 @@ impl Reader<'_> {
                 }
             };
             assert_eq!(blocks[0].span.through(&blocks[blocks.len() - 1].span), span);
+            let held: usize = blocks.iter().map(|it| it.entries.len()).sum();
+            assert!(
+                absent.is_none_or(|it| it + held as u64 == span.ordinals.end - span.ordinals.start)
+            );
             for block in blocks {
-                stream.entries.extend(block.span.ordinals.zip(block.entries));
+                stream.entries.extend(block.ordinals.into_iter().zip(block.entries));
             }
         }
     }

@@ -50,6 +50,8 @@ pub enum Site {
     LogFolder,
     Reserve,
     Segment,
+    /// The segment that a compaction is writing.
+    SegmentDraft,
     Tail,
     Catalog,
     Pel,
@@ -90,6 +92,7 @@ impl Site {
             "catalog" => Self::Catalog,
             "pel" => Self::Pel,
             "values" => Self::Values,
+            "new" if path.contains("/segments/") => Self::SegmentDraft,
             "new" if path.ends_with("/values.new") => Self::ValuesDraft,
             "new" if path.contains("/journals/") => Self::JournalDraft,
             "new" => Self::ManifestDraft,

@@ -180,7 +180,13 @@ impl Set {
     }
 
     pub fn checkpoint(&mut self, number: usize, store: &Store) {
-        let (outcome, server) = (store.checkpoint(), &self.servers[number]);
+        // Members compact at different times, so the same effects meet different files.
+        let work =
+            self.random.pick(&[Store::checkpoint, Store::compact, Store::erase_dead_entries]);
+        let compactions = store.stats().compactions;
+        let outcome = work(store).and_then(|()| store.checkpoint());
+        let server = &self.servers[number];
+        self.tally.count_if(Case::Compaction, store.stats().compactions > compactions);
         self.tally.count_if(Case::CheckpointHeldBack, matches!(outcome, Err(Error::WouldBlock)));
         self.tally.count_if(Case::CrashInCheckpoint, server.is_dead());
         outcome.unwrap_or_else(|error| server.excuse(&error));

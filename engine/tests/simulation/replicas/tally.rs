@@ -34,6 +34,7 @@ cases! {
     StaleRead,
     StaleWrite,
     CheckpointHeldBack,
+    Compaction,
     LogTailOverwritten,
     LeaderWithEarlierClock,
     FollowerCompared,

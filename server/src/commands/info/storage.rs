@@ -27,6 +27,10 @@ pub fn storage(report: &mut InfoReport<'_>) -> CommandResult {
     report.field("log_bytes", store.log_bytes);
     report.field("segment_bytes", store.segment_bytes);
     report.field("journal_bytes", store.journal_bytes);
+    report.field("compacting", u8::from(store.compacting));
+    report.field("compactions", store.compactions);
+    report.field("compaction_written_bytes", store.compaction_written_bytes);
+    report.field("compaction_freed_bytes", store.compaction_freed_bytes);
     report.field("disk_free_bytes", store.free_bytes);
     report.field("disk_full", u8::from(store.disk_full));
     report.field("cache_used_bytes", store.cache_bytes);

@@ -1,0 +1,74 @@
+//! The dead entries that a stream's extents still hold, and writing blocks without them.
+
+use std::ops::Range;
+
+use super::extents::Extent;
+use super::store::State;
+use super::stream::Stream;
+use super::tombstones::Tombstones;
+use crate::format::Block;
+use crate::types::Id;
+
+impl Stream {
+    /// Whether any entry in or after its first extent was deleted, rather than trimmed. Deleting
+    /// the oldest entry leaves no tombstone, but it does raise the highest deleted ID.
+    #[inline]
+    pub fn has_deletes(&self) -> bool {
+        let highest = self.counters.max_deleted;
+        let first_id = || self.extents.list().front().map(|it| it.span.first_id);
+        self.tombstones.count() > 0
+            || (highest > Id::MIN && first_id().is_some_and(|first| first <= highest))
+    }
+
+    pub fn has_dead_in(&self, extent: &Extent) -> bool {
+        self.count(extent.span.ordinals()) < extent.entries()
+    }
+
+    /// A copy of what is live among `ordinals`, to use outside the state lock.
+    pub fn liveness(&self, ordinals: Range<u64>) -> Liveness {
+        Liveness { head: self.counters.head, tombstones: self.tombstones.copy(&ordinals) }
+    }
+}
+
+impl State {
+    /// Sets whether checkpoints write again the stream's tail blocks that hold dead entries.
+    pub fn thin_tails(&mut self, number: u64, thins: bool) {
+        if let Some(stream) = self.objects.stream_mut(number) {
+            stream.extents.thins_tails = thins;
+            if thins {
+                self.changes.mark_dirty(&mut stream.header);
+            }
+        }
+    }
+}
+
+/// Which of some ordinals were live at one moment. An entry never comes back to life, so what this
+/// calls dead may be dropped at any later time.
+#[derive(Debug, Default)]
+pub(crate) struct Liveness {
+    pub head: u64,
+    tombstones: Tombstones,
+}
+
+impl Liveness {
+    pub fn count(&self, ordinals: Range<u64>) -> u64 {
+        let rank = |ordinal: u64| self.tombstones.rank(ordinal.max(self.head));
+        rank(ordinals.end).saturating_sub(rank(ordinals.start))
+    }
+
+    /// A copy of the block without its dead entries, unless all are dead.
+    pub fn thin(&self, block: &Block) -> Option<Block> {
+        let Range { start, end } = block.ordinals();
+        let (mut start, mut thinned) = (self.tombstones.next_live(start.max(self.head)), None);
+        while start < end {
+            let dead = self.tombstones.run_from(start).unwrap_or(end..end);
+            let (first, run) =
+                (block.ordinal_at(block.index_of(start)), start..dead.start.min(end));
+            if first < run.end {
+                thinned.get_or_insert_with(|| Block::new(first)).push_from(block, run);
+            }
+            start = dead.end;
+        }
+        thinned
+    }
+}
