@@ -23,6 +23,7 @@ fn a_sound_store_gives_no_finding_while_its_files_come_and_go() {
     let mut passes = 0;
     for seed in 0..12 {
         let mut world = World::new(seed);
+        world.disk.machine().log_has_space = world.mix.has_policies;
         for _ in 0..12 {
             world = live_by(world, |mut process| {
                 if !process.world.random.one_in(12) {

@@ -48,6 +48,9 @@ pub struct Machine {
     pub errors: u64,
     /// `None` is more than any run can fill.
     pub free_bytes: Option<usize>,
+    /// Keeps random ENOSPC off the log. After one, the engine may hold dead letters back, which no
+    /// model can foresee.
+    pub log_has_space: bool,
     /// Whether a file has been spoilt on purpose.
     pub is_damaged: bool,
     /// The writes to a member's log that no later batch has vouched for, each with its file. A bit
@@ -69,6 +72,7 @@ impl Machine {
             is_dead: false,
             errors: 0,
             free_bytes: None,
+            log_has_space: false,
             is_damaged: false,
             last_batches: Vec::new(),
             phase: Phase::default(),
@@ -170,7 +174,8 @@ impl Machine {
             return Ok(());
         }
         self.errors += 1;
-        if call != Call::Read && self.random.random_bool(0.4) {
+        let has_space = self.log_has_space && path.ends_with(".log");
+        if call != Call::Read && self.random.random_bool(0.4) && !has_space {
             Err(ErrorKind::StorageFull.into())
         } else {
             Err(io::Error::other("simulated EIO"))
