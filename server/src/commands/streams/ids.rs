@@ -20,9 +20,28 @@ pub fn exact(arg: &[u8]) -> CommandResult<Id> {
 pub fn all_exact(args: Args<'_>) -> CommandResult<Vec<Id>> {
     let mut ids = Vec::with_capacity(args.len());
     for arg in args.iter() {
-        ids.push(exact(arg)?);
+        ids.push(canonical(arg).map_or_else(|| exact(arg), Ok)?);
     }
     Ok(ids)
+}
+
+/// An ID as replies spell it, read in one pass. Acknowledgements send such IDs by the hundred.
+#[inline]
+fn canonical(arg: &[u8]) -> Option<Id> {
+    let (ms, [b'-', rest @ ..]) = leading_number(arg)? else { return None };
+    let (sequence, []) = leading_number(rest)? else { return None };
+    Some(Id::new(ms, sequence))
+}
+
+/// The number that `text` begins with, and the rest. It takes too few digits to overflow.
+#[inline]
+fn leading_number(text: &[u8]) -> Option<(u64, &[u8])> {
+    const SAFE_DIGITS: usize = 19;
+    let (mut value, mut len) = (0_u64, 0);
+    for byte in text.iter().take(SAFE_DIGITS).take_while(|byte| byte.is_ascii_digit()) {
+        (value, len) = (value.wrapping_mul(10).wrapping_add((byte - b'0').into()), len + 1);
+    }
+    (len > 0).then(|| (value, &text[len..]))
 }
 
 /// The ID of an append: `*`, `ms-*` or exact.
@@ -115,5 +134,22 @@ fn padded_or_signed(text: &[u8]) -> Option<u64> {
         [b'-', rest @ ..] => digits(rest).map(u64::wrapping_neg),
         [b'+', rest @ ..] => digits(rest),
         rest => digits(rest),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_way_gives_the_same_id_or_none() {
+        let quick = ["0", "007", "1769850010005", "9999999999999999999"];
+        let others = ["", "+1", " 1", "1x", "-1", "18446744073709551615", "18446744073709551616"];
+        let numbers = || quick.iter().chain(&others);
+        for (ms, sequence) in numbers().flat_map(|ms| numbers().map(move |it| (ms, it))) {
+            let arg = format!("{ms}-{sequence}").into_bytes();
+            let is_quick = quick.contains(ms) && quick.contains(sequence);
+            assert_eq!(canonical(&arg), exact(&arg).ok().filter(|_| is_quick), "{ms}-{sequence}");
+        }
     }
 }
