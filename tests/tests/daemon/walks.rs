@@ -232,6 +232,17 @@ fn a_transaction_goes_through_the_pending_entries_only_so_often() {
 }
 
 #[test]
+fn a_transaction_goes_through_the_dead_letters_only_so_often() {
+    let daemon = Daemon::start(NO_SYNC);
+    let mut client = daemon.client();
+    // They are no letters, so they stay to be read again.
+    fill(&mut client, "dead", 8, 1 << 20);
+    for line in ["XREDRIVE dead COUNT 1", "XREDRIVE dead IDS 2 1 2"] {
+        expect_limit(&mut client, line, 4000, "XREDRIVE, XAUTOCLAIM and XSETID on the same keys");
+    }
+}
+
+#[test]
 fn a_pending_id_that_is_given_to_a_new_entry_counts_and_can_be_claimed_again() {
     let daemon = Daemon::start(NO_SYNC);
     let mut client = daemon.client();

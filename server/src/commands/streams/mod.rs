@@ -126,7 +126,7 @@ pub const COMMANDS: &[Command] = &[
         .tips(NONDETERMINISTIC)
         .docs("6.2.0", "key group consumer min-idle-time start [COUNT count] [JUSTID]", "Scans the pending list, and hands idle entries to a consumer."),
     on_streams("xredrive", -4, redrive::xredrive)
-        .pass(|args| args.is(2, "COUNT").then_some(Pass::UntilFound))
+        .pass(|_| Some(Pass::UntilFound))
         .flags(&[Write, DenyOom])
         .keys(&[KeySpec::at(1, &[ReadWrite, Access, Delete]).notes("It also writes to the streams that the letters name")])
         .docs("8.8.0", "key <COUNT count|IDS numids id [id ...]>", "Sends dead letters back to their groups."),
