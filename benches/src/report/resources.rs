@@ -54,7 +54,7 @@ fn footprint(results: &Results) -> Table {
             format!("Heap per pending entry, of {}", pending.count()),
             &pending,
             Metric::HeapPerEntry,
-            110.0,
+            48.0,
         ),
         (
             format!("Heap with {} streams of 10 ticks, under `ulimit -n 1024`", streams.count()),

@@ -24,7 +24,7 @@ pub const HEADLINES: [Headline; 8] = [
     headline(Row::XaddStreams, "the same over 10,000 streams", 3.0),
     headline(Row::XaddCapped, "the same over 100 streams with `MAXLEN ~ 1000`", 4.0),
     headline(Row::XaddJson, "XADD 1 KB JSON, 50 clients, pipeline 32", 1.5),
-    headline(Row::Consume, "8 consumers, XREADGROUP COUNT 100 and XACK", 4.0),
+    headline(Row::Consume, "8 consumers, XREADGROUP COUNT 100 and XACK", 7.0),
     headline(Row::Replay, "XRANGE replay, COUNT 1000, after a restart", 2.5),
 ];
 

@@ -306,6 +306,6 @@ impl<'a> GroupView<'a> {
     pub fn pending(&self, now: SystemTime) -> impl Iterator<Item = PendingEntry> + use<'a> {
         let (group, now) = (self.group, to_millis(now));
         let rows = group.rows.iter();
-        rows.map(move |row| describe_pending(group, row, row.backoff_end(), now))
+        rows.map(move |row| describe_pending(group, &row, row.backoff_end(), now))
     }
 }

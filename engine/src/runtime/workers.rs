@@ -10,6 +10,7 @@ use super::core::Core;
 use super::failure::FailOnPanic;
 use super::scrub::run_scrubber;
 use super::shared::{Requester, unlock};
+use crate::env::Clock;
 use crate::error::{Error, Result};
 use crate::types::Fsync;
 
@@ -122,7 +123,21 @@ fn run_compaction(core: &Core) {
 fn run_housekeeping(core: &Core) {
     while core.check_running().is_ok() {
         // A failure is logged and tried again.
-        core.notifiers.housekeeper.wait(core.keep_house().unwrap_or(TICK));
+        let next = core.keep_house_with(pauses(&*core.config.clock));
+        core.notifiers.housekeeper.wait(next.unwrap_or(TICK));
+    }
+}
+
+/// What housekeeping does after each turn. The lock is not fair, so without a pause now and then
+/// its turns would add up to one long hold.
+fn pauses(clock: &dyn Clock) -> impl FnMut() {
+    const LONGEST_HOLD: Duration = Duration::from_millis(1);
+    let mut since = Instant::now();
+    move || {
+        if since.elapsed() >= LONGEST_HOLD {
+            clock.sleep(LONGEST_HOLD / 3);
+            since = Instant::now();
+        }
     }
 }
 
@@ -150,7 +165,12 @@ impl Core {
     }
 
     /// Does the timed work that is due, and returns how long until there is more.
+    #[cfg(feature = "unstable")]
     pub fn keep_house(&self) -> Result<Duration> {
+        self.keep_house_with(|| {})
+    }
+
+    fn keep_house_with(&self, mut after_turn: impl FnMut()) -> Result<Duration> {
         loop {
             let stalled = self.next_stalled_reader();
             if let Some(arrival) = stalled
@@ -165,7 +185,8 @@ impl Core {
             match self.execute(Requester::default(), |op| op.run_next_timer(&*self.config.clock)).0
             {
                 Ok(false) if stalled.is_none() => break,
-                Ok(_) => {}
+                Ok(false) => {}
+                Ok(true) => after_turn(),
                 Err(error) => {
                     let is_postponed =
                         self.execute(Requester::default(), |op| op.postpone_next_timer(TICK)).0?;

@@ -71,7 +71,9 @@ impl Stream {
                 // before the group.
                 if let Some(group) = self.groups.get(name) {
                     let owned = group.consumer(consumer).into_iter();
-                    let owned = Vec::from_iter(owned.flat_map(|it| it.pending.iter()).copied());
+                    let owned = Vec::from_iter(
+                        owned.flat_map(|it| group.all_rows_of(it)).map(|row| row.id),
+                    );
                     self.remove_rows(name, &owned)?;
                     self.dirty_group(name)?.0.remove_consumer(consumer);
                 }
@@ -131,7 +133,7 @@ impl Stream {
     fn remove_rows(&mut self, group: &[u8], ids: &[Id]) -> Decoded<()> {
         let (group, indexed) = self.dirty_group(group)?;
         let redriven_before = group.redriven_bytes();
-        ids.iter().for_each(|id| group.remove_pending(*id));
+        group.remove_pending(ids);
         let freed = redriven_before - group.redriven_bytes();
         if let Some((index, number)) = indexed {
             index.remove_rows(number, ids.iter().copied());

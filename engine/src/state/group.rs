@@ -1,14 +1,13 @@
-//! A consumer group: its cursor, its consumers, and its pending rows. The rows are indexed by
-//! ID, by delivery time and by consumer.
+//! A consumer group: its cursor, its consumers, and its pending rows.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::mem;
-use std::ops::{Bound, RangeBounds, RangeInclusive};
+use std::ops::{Bound, RangeInclusive};
 
 use super::group_changes::GroupChanges;
-use super::pending_row::{DeliveryOrder, FIRST_OWNED_RANK, Least, PendingRow, RELEASED};
+use super::pending_list::{PendingList, Wanted};
+use super::pending_row::{Marks, PendingRow, RELEASED};
 use super::redriven::Redriven;
-use super::sorted::{Sorted, Summary};
 use crate::format::{Decoded, Malformed, Tally};
 use crate::types::time::Millis;
 use crate::types::{Id, Name};
@@ -20,7 +19,8 @@ pub(crate) struct Consumer {
     pub active: Option<Millis>,
     /// When it last gave up waiting in a read. This is not stored.
     pub waited_until: Millis,
-    pub pending: Sorted<Id, Least>,
+    /// Its index in [`Group::consumers`], by which rows name their owner.
+    slot: u32,
     pub(super) is_dirty: bool,
 }
 
@@ -29,7 +29,7 @@ pub(crate) struct Group {
     pub cursor: Id,
     pub entries_read: Option<u64>,
     pub tally: Tally,
-    pub rows: Sorted<PendingRow, Least>,
+    pub rows: PendingList,
     pub released: u64,
     /// How many rows are marked as dangling.
     pub dangling: u64,
@@ -39,17 +39,13 @@ pub(crate) struct Group {
     pub next_order: u64,
     /// Entries acknowledged since the store was opened. This is not stored.
     pub acked: u64,
-    by_delivery: Sorted<DeliveryOrder, Least>,
-    /// The rows that a claim has found to be dangling. They are moved here from
-    /// `by_delivery`, so that later claims do not have to skip them again.
-    unclaimable: Sorted<DeliveryOrder>,
+    /// The spent row at which housekeeping goes on, because it could read none before it.
+    pub spent_scan: Option<Id>,
     /// Present while any of its rows is a redriven one.
     pub(super) redriven: Option<Box<Redriven>>,
     slots: BTreeMap<Name, u32>,
     consumers: Vec<Option<Consumer>>,
     free_slots: Vec<u32>,
-    /// The slots of the consumers that have pending rows.
-    owners: BTreeSet<u32>,
     /// Its number in its stream's index of groups, if it is in that index.
     pub(super) index_number: Option<u64>,
     pub(super) is_dirty: bool,
@@ -95,7 +91,7 @@ impl Group {
 
     /// The consumers that have pending rows, in no particular order.
     pub fn owners(&self) -> impl Iterator<Item = &Consumer> {
-        self.owners.iter().filter_map(|slot| self.in_slot(*slot))
+        self.rows.owners().filter_map(|slot| self.in_slot(slot))
     }
 
     /// By name, from after `name`.
@@ -105,96 +101,40 @@ impl Group {
         slots.filter_map(|(_, slot)| self.in_slot(*slot))
     }
 
-    /// A released row if there is one, and otherwise the row that has been idle longest.
-    pub fn first_delivered(&self) -> Option<&PendingRow> {
-        let firsts = self.by_delivery.first().into_iter().chain(self.unclaimable.first());
-        self.rows.get(&firsts.min()?.id)
-    }
-
-    /// The released rows that are `wanted` and whose back-off ends within `times`, soonest
-    /// first. Those known to have no entry are left out.
-    pub fn released_rows(
-        &self,
-        times: RangeInclusive<Millis>,
-        wanted: impl Fn(Least) -> bool + Copy,
-    ) -> impl Iterator<Item = &PendingRow> {
-        self.rows_at(DeliveryOrder::released(times), wanted)
-    }
-
-    /// The same for the owned rows that were delivered within `times`.
-    pub fn owned_rows(
-        &self,
-        times: RangeInclusive<Millis>,
-        wanted: impl Fn(Least) -> bool + Copy,
-    ) -> impl Iterator<Item = &PendingRow> {
-        self.rows_at(DeliveryOrder::owned(times), wanted)
-    }
-
-    fn rows_at(
-        &self,
-        places: RangeInclusive<DeliveryOrder>,
-        wanted: impl Fn(Least) -> bool + Copy,
-    ) -> impl Iterator<Item = &PendingRow> {
-        let places = self.by_delivery.select(places, |it| self.least_of(it.id), wanted);
-        places.filter_map(|it| self.rows.get(&it.id))
-    }
-
     /// Those of a consumer's rows among `ids` that are `wanted`, in ID order.
-    pub fn rows_of<'g>(
-        &'g self,
-        consumer: &'g Consumer,
-        ids: impl RangeBounds<Id> + Clone,
-        wanted: impl Fn(Least) -> bool + Copy,
-    ) -> impl Iterator<Item = &'g PendingRow> {
-        let ids = consumer.pending.select(ids, |id| self.least_of(*id), wanted);
-        ids.filter_map(|id| self.rows.get(id))
+    pub fn rows_of(
+        &self,
+        consumer: &Consumer,
+        ids: RangeInclusive<Id>,
+        wanted: impl Wanted,
+    ) -> impl Iterator<Item = PendingRow> {
+        self.rows.select_owned(consumer.slot, ids, wanted)
     }
 
-    fn least_of(&self, id: Id) -> Least {
-        self.rows.get(&id).map_or(Least::OF_NOTHING, PendingRow::least)
+    pub fn all_rows_of(&self, consumer: &Consumer) -> impl Iterator<Item = PendingRow> {
+        self.rows_of(consumer, Id::MIN..=Id::MAX, |_| true)
     }
 
-    pub(super) fn mark_unclaimable(&mut self, id: Id) {
-        if let Some(place) =
-            self.rows.get(&id).and_then(|row| self.by_delivery.remove(&row.delivery_order()))
-        {
-            self.unclaimable.insert(place, ());
-        }
+    pub fn row_count_of(&self, consumer: &Consumer) -> u64 {
+        self.rows.owned_len(consumer.slot) as u64
     }
 
     /// Forgets which rows dangle, because new entries may now be given their IDs.
     pub(super) fn forget_dangling(&mut self) {
         self.dangling_scan = None;
-        self.forget_unclaimable();
-    }
-
-    pub fn has_unclaimable(&self) -> bool {
-        self.unclaimable.len() > 0
-    }
-
-    pub(super) fn forget_unclaimable(&mut self) {
-        for place in mem::take(&mut self.unclaimable).iter() {
-            self.by_delivery.insert(*place, self.least_of(place.id));
-        }
+        self.rows.forget_unclaimable();
     }
 
     /// Forgets that a row dangles, because a new entry has been given its ID.
     pub(super) fn revive(&mut self, id: Id) {
         self.mark_dangling(id, false);
-        self.dangling_scan.iter_mut().for_each(|scan| scan.floor = scan.floor.min(id));
-        if let Some(row) = self.rows.get(&id)
-            && let Some(place) = self.unclaimable.remove(&row.delivery_order())
-        {
-            self.by_delivery.insert(place, row.least());
-        }
+        self.rescan_from(id);
+        self.rows.mark_claimable(id);
     }
 
-    /// The earliest delivery time at or after `time`, among the rows that are not released.
-    pub fn first_delivery_from(&self, time: Millis) -> Option<Millis> {
-        let from = *DeliveryOrder::owned(time..=time).start();
-        let firsts =
-            [self.by_delivery.iter_from(&from).next(), self.unclaimable.iter_from(&from).next()];
-        firsts.into_iter().flatten().map(|it| it.rank - FIRST_OWNED_RANK).min()
+    /// Has the next scan for dangling rows look at this one, which is not marked.
+    fn rescan_from(&mut self, id: Id) {
+        self.dangling_scan.iter_mut().for_each(|scan| scan.floor = scan.floor.min(id));
     }
 
     /// The rows that count towards a limit on pending entries.
@@ -203,8 +143,8 @@ impl Group {
     }
 
     pub(super) fn mark_dangling(&mut self, id: Id, is_dangling: bool) {
-        if let Some(row) = self.rows.iter_mut_from(&id).next().filter(|row| row.id == id) {
-            self.dangling -= u64::from(mem::replace(&mut row.is_dangling, is_dangling));
+        if let Some(marks) = self.rows.marks_mut(id) {
+            self.dangling -= u64::from(mem::replace(&mut marks.is_dangling, is_dangling));
             self.dangling += u64::from(is_dangling);
         }
     }
@@ -221,7 +161,7 @@ impl Group {
             seen,
             active,
             waited_until: 0,
-            pending: Sorted::default(),
+            slot,
             is_dirty: false,
         });
         (consumer.seen, consumer.active) = (seen, active);
@@ -260,76 +200,54 @@ impl Group {
         // Write the owner to the journal along with its rows. A compaction in progress may not
         // have copied the owner yet, and replay rejects a row whose owner is unknown.
         self.mark_consumer_dirty(owner);
-        let newest_before = self.rows.last().map(|row| row.id);
-        for (&id, order) in ids.iter().zip(order..) {
-            let flags = |old: PendingRow| [old.is_journaled, old.is_dangling, old.is_redriven];
-            let [is_journaled, is_dangling, is_redriven] =
-                self.take_row(id).map_or([false; 3], flags);
-            let row = PendingRow {
-                id,
-                time,
-                deliveries,
-                order,
-                is_dangling,
-                is_redriven,
-                owner,
-                is_dirty: true,
-                is_journaled,
-            };
-            self.dangling += u64::from(is_dangling);
-            if let Some(dangling_scan) = self.dangling_scan.as_mut().filter(|_| !is_dangling) {
-                dangling_scan.floor = dangling_scan.floor.min(id);
+        let marks = Marks { is_dirty: true, ..Marks::default() };
+        let like = PendingRow { id: Id::MIN, time, deliveries, order, owner, marks };
+        let newest = self.rows.last().map(|row| row.id);
+        match *ids {
+            // A batch of new entries.
+            [first, .., last] if newest < Some(first) && ids.is_sorted_by(|a, b| a < b) => {
+                self.rows.append(like, ids);
+                self.released += if like.is_released() { ids.len() as u64 } else { 0 };
+                self.rescan_from(first);
+                self.changes.note_rows(first..=last, newest);
             }
-            if let Some(redriven) = &mut self.redriven {
-                redriven.add_row(&row);
-            }
-            self.rows.insert(row, row.least());
-            self.by_delivery.insert(row.delivery_order(), row.least());
-            match self.in_slot_mut(owner) {
-                Some(consumer) => {
-                    consumer.pending.insert(id, row.least());
-                    if consumer.pending.len() == 1 {
-                        self.owners.insert(owner);
-                    }
+            _ => {
+                for (&id, order) in ids.iter().zip(order..) {
+                    self.put_row(PendingRow { id, order, ..like });
+                    self.changes.note_rows(id..=id, newest);
                 }
-                None => self.released += 1,
-            }
-            // Newly delivered IDs are above every existing row, so they can extend the last
-            // dirty range instead of adding one each.
-            match self.changes.rows.back_mut() {
-                Some(last) if newest_before <= Some(*last.end()) && *last.end() < id => {
-                    *last = *last.start()..=id
-                }
-                _ => self.changes.rows.push_back(id..=id),
             }
         }
         self.next_order = self.next_order.max(order + ids.len() as u64);
         Ok(())
     }
 
-    pub(super) fn remove_pending(&mut self, id: Id) {
-        if self.take_row(id).is_some_and(|row| row.is_journaled) {
-            self.changes.removed.push(id);
+    /// A row that replaces another keeps its marks.
+    fn put_row(&mut self, mut row: PendingRow) {
+        if let Some(old) = self.rows.take(row.id) {
+            row.marks = Marks { is_dirty: true, ..old.marks };
+            self.released -= u64::from(old.is_released());
+            self.redriven.iter_mut().for_each(|redriven| redriven.remove_row(&old));
         }
-        self.drop_redriven(id);
+        if !row.marks.is_dangling {
+            self.rescan_from(row.id);
+        }
+        self.released += u64::from(row.is_released());
+        self.redriven.iter_mut().for_each(|redriven| redriven.add_row(&row));
+        self.rows.insert(row);
     }
 
-    fn take_row(&mut self, id: Id) -> Option<PendingRow> {
-        let row = self.rows.remove(&id)?;
-        self.by_delivery
-            .remove(&row.delivery_order())
-            .or_else(|| self.unclaimable.remove(&row.delivery_order()));
-        if let Some(redriven) = &mut self.redriven {
-            redriven.remove_row(&row);
-        }
-        self.released -= u64::from(row.is_released());
-        self.dangling -= u64::from(row.is_dangling);
-        if let Some(consumer) = self.in_slot_mut(row.owner) {
-            consumer.pending.remove(&id);
-            if consumer.pending.len() == 0 {
-                self.owners.remove(&row.owner);
+    pub(super) fn remove_pending(&mut self, ids: &[Id]) {
+        self.rows.remove(ids, |row| {
+            self.released -= u64::from(row.is_released());
+            self.dangling -= u64::from(row.marks.is_dangling);
+            self.redriven.iter_mut().for_each(|redriven| redriven.remove_row(&row));
+            if row.marks.is_journaled {
+                self.changes.removed.push(row.id);
             }
+        });
+        if self.redriven.is_some() {
+            ids.iter().for_each(|id| self.drop_redriven(*id));
         }
-        Some(row)
     }
 }

@@ -21,6 +21,20 @@ pub(super) struct GroupChanges {
     pub removed: Vec<Id>,
 }
 
+impl GroupChanges {
+    /// Notes dirty rows. `newest` is the highest ID that was pending before their effect.
+    pub fn note_rows(&mut self, ids: RangeInclusive<Id>, newest: Option<Id>) {
+        // Newly delivered IDs are above every existing row, so they can extend the last dirty
+        // range instead of adding one.
+        match self.rows.back_mut() {
+            Some(last) if newest <= Some(*last.end()) && last.end() < ids.start() => {
+                *last = *last.start()..=*ids.end()
+            }
+            _ => self.rows.push_back(ids),
+        }
+    }
+}
+
 /// The changes to write to the journal. They must be written in the order of these fields.
 #[derive(Default)]
 pub(super) struct DrainedChanges {
@@ -57,15 +71,15 @@ impl Group {
         drained.removed = removed.split_off(removed.len() - count);
 
         while let Some(range) = rows.pop_front_if(|_| !budget.is_spent()) {
-            for row in self.rows.iter_mut_from(range.start()).take_while(|it| it.id <= *range.end())
-            {
+            let in_range = self.rows.marks_from(*range.start());
+            for (row, marks) in in_range.take_while(|(row, _)| row.id <= *range.end()) {
                 if !budget.try_spend(1) {
                     rows.push_front(row.id..=*range.end());
                     break;
                 }
-                if mem::take(&mut row.is_dirty) {
-                    row.is_journaled = true;
-                    drained.rows.push(*row);
+                if mem::take(&mut marks.is_dirty) {
+                    marks.is_journaled = true;
+                    drained.rows.push(row);
                     let bytes = self.redriven.as_ref().map_or(0, |it| it.field_bytes(row.id));
                     budget.spend(Budget::of_bytes(bytes));
                 }

@@ -54,7 +54,7 @@ impl<'a> GroupWriter<'a> {
             Effect::RemovePending { stream: self.stream, group: self.name, ids, cause }
                 .encode(self.out);
         }
-        self.rows(changes.rows.iter());
+        self.rows(changes.rows.iter().copied());
     }
 
     pub fn consumer(&mut self, consumer: &Consumer) {
@@ -65,7 +65,7 @@ impl<'a> GroupWriter<'a> {
 
     /// Rows that were delivered together share one effect, and only the first effect of each owner
     /// has the names. A redriven entry's fields follow its row.
-    pub fn rows<'r>(&mut self, rows: impl Iterator<Item = &'r PendingRow>) {
+    pub fn rows(&mut self, rows: impl Iterator<Item = PendingRow>) {
         let (mut rows, mut ids) = (rows.peekable(), Vec::new());
         // For each owner's slot, how many owners were named before it.
         let mut named = BTreeMap::new();
@@ -77,8 +77,8 @@ impl<'a> GroupWriter<'a> {
                 ids.push(next.id);
                 last = next;
             }
-            let owner = self.group.owner(first).map(|consumer| &*consumer.name);
-            let PendingRow { time, deliveries, order, .. } = *first;
+            let owner = self.group.owner(&first).map(|consumer| &*consumer.name);
+            let PendingRow { time, deliveries, order, .. } = first;
             let count = named.len();
             let named_ago = count.checked_sub(1 + *named.entry(first.owner).or_insert(count));
             Effect::PutPending {

@@ -47,7 +47,7 @@ impl State {
     /// Has claims skip rows whose entries are gone.
     pub fn mark_unclaimable(&mut self, number: u64, group: &[u8], ids: &[Id]) {
         if let Some(group) = self.group_to_mark(number, group) {
-            ids.iter().for_each(|id| group.mark_unclaimable(*id));
+            ids.iter().for_each(|id| group.rows.mark_unclaimable(*id));
         }
     }
 
@@ -55,7 +55,15 @@ impl State {
     pub fn forget_unclaimable(&mut self, number: u64, group: &[u8]) {
         let stream = self.objects.stream_mut(number);
         if let Some(group) = stream.and_then(|stream| stream.groups.get_mut(group)) {
-            group.forget_unclaimable();
+            group.rows.forget_unclaimable();
+        }
+    }
+
+    /// Has housekeeping go on with a group's spent rows at this one, or at the first.
+    pub fn resume_spent_rows_at(&mut self, number: u64, group: &[u8], id: Option<Id>) {
+        let stream = self.objects.stream_mut(number);
+        if let Some(group) = stream.and_then(|stream| stream.groups.get_mut(group)) {
+            group.spent_scan = id;
         }
     }
 

@@ -83,6 +83,6 @@ fn copy(group: &Group, part: Part, budget: &mut Budget, writer: &mut GroupWriter
     // Skip dirty rows, which are written when they are drained. A dirty row may not be marked
     // as journaled yet. If it were copied here and then acknowledged, no removal would be
     // recorded, and it would be pending again after a restart.
-    writer.rows(slice.filter(|row| !row.is_dirty));
+    writer.rows(slice.filter(|row| !row.marks.is_dirty));
     rows.peek().map(|row| Part::Rows { from: row.id })
 }

@@ -10,7 +10,7 @@ pub(super) const RELEASED: u32 = u32::MAX;
 
 /// One row of a group's pending entries list (PEL): an entry that was delivered and has not
 /// been acknowledged.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct PendingRow {
     pub id: Id,
     /// When it was last delivered. Once released, when its back-off ends, or 0 if it has none.
@@ -18,12 +18,18 @@ pub(crate) struct PendingRow {
     pub deliveries: u64,
     /// Breaks ties in delivery order between rows that have the same `time`.
     pub order: u64,
+    /// The owner's index in `Group::consumers`, or [`RELEASED`].
+    pub(super) owner: u32,
+    pub marks: Marks,
+}
+
+/// What is known of a row besides its delivery. No index depends on these.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Marks {
     /// Whether its entry is known to be gone. This is not stored.
     pub is_dangling: bool,
     /// Whether its group keeps its entry, because that was redriven.
     pub is_redriven: bool,
-    /// The owner's index in `Group::consumers`, or [`RELEASED`].
-    pub(super) owner: u32,
     /// Whether it has changed since the last checkpoint.
     pub(super) is_dirty: bool,
     /// Whether the PEL journal has a row with this ID.
@@ -55,18 +61,10 @@ impl PendingRow {
         DeliveryOrder { rank, order: self.order, id: self.id }
     }
 
-    /// Whether `next` can follow this row in a single `PutPending` effect.
+    /// Whether `next` can follow this row in a run, or in a single `PutPending` effect.
     pub(super) fn is_followed_by(&self, next: &PendingRow) -> bool {
         (self.owner, self.time, self.deliveries, self.order + 1)
             == (next.owner, next.time, next.deliveries, next.order)
-    }
-}
-
-impl Keyed for PendingRow {
-    type Key = Id;
-
-    fn key(&self) -> Id {
-        self.id
     }
 }
 

@@ -36,7 +36,7 @@ pub(super) struct Redriven {
 
 impl Redriven {
     pub fn add_row(&mut self, row: &PendingRow) {
-        if row.is_redriven && row.is_released() && row.deliveries == 0 {
+        if row.marks.is_redriven && row.is_released() && row.deliveries == 0 {
             self.untried.insert((row.order, row.id));
         }
     }
@@ -59,7 +59,7 @@ impl Group {
     }
 
     /// The redriven rows that have had no delivery, in the order they came back.
-    pub fn untried_rows(&self) -> impl Iterator<Item = &PendingRow> {
+    pub fn untried_rows(&self) -> impl Iterator<Item = PendingRow> {
         let untried = self.redriven.iter().flat_map(|it| &it.untried);
         untried.filter_map(|(_, id)| self.rows.get(id))
     }
@@ -75,10 +75,8 @@ impl Group {
 
     /// The row must have just been put, so that the next checkpoint writes both together.
     pub(super) fn keep_entry(&mut self, id: Id, fields: PackedFields) -> Decoded<()> {
-        let row = self.rows.iter_mut_from(&id).next().filter(|row| row.id == id);
-        let row = row.ok_or(Malformed("a redriven entry is not pending"))?;
-        row.is_redriven = true;
-        let row = *row;
+        self.rows.marks_mut(id).into_iter().for_each(|marks| marks.is_redriven = true);
+        let row = self.rows.get(&id).ok_or(Malformed("a redriven entry is not pending"))?;
         self.drop_redriven(id);
         let redriven = self.redriven.get_or_insert_default();
         let mut block =

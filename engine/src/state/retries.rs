@@ -64,7 +64,7 @@ impl Retries {
     ///
     /// So must those whose times lie further ahead than the settings could have put them. The
     /// clock has then stepped back, or the back-off was shortened, and they might wait for years.
-    pub fn overdue(self, group: &Group, now: Millis) -> impl Iterator<Item = &PendingRow> {
+    pub fn overdue(self, group: &Group, now: Millis) -> impl Iterator<Item = PendingRow> {
         let beyond = |wait: u64| {
             Some(now.saturating_add(wait)).filter(|end| *end < LATEST).map(|end| end + 1..=LATEST)
         };
@@ -73,7 +73,7 @@ impl Retries {
         let longest = self.backoff.map(|(_, it)| it.saturating_add(it / JITTER_DIVISOR));
         let released = longest.and_then(beyond).into_iter();
         owned
-            .flat_map(|times| group.owned_rows(times, |_| true))
-            .chain(released.flat_map(|times| group.released_rows(times, |_| true)))
+            .flat_map(|times| group.rows.delivered(times, |_| true))
+            .chain(released.flat_map(|times| group.rows.released(times, |_| true)))
     }
 }

@@ -12,6 +12,8 @@ use std::ops::{Bound, Range, RangeBounds};
 use crate::types::Id;
 
 const CHUNK_ITEMS: usize = 64;
+/// A chunk grows by at most this many items, so that one that was split wastes little.
+const GROWTH_ITEMS: usize = 8;
 /// A search tries this many chunks in turn before it consults the outline.
 const NEAR_CHUNKS: usize = 8;
 
@@ -117,6 +119,26 @@ impl<T: Keyed, S: Summary> Sorted<T, S> {
 
     pub fn get(&self, key: &T::Key) -> Option<&T> {
         self.find(key).map(|(chunk, slot)| &self.chunks[chunk].items[slot])
+    }
+
+    /// The chunk and slot of the last item at or before `key`.
+    fn seek_floor(&self, key: &T::Key) -> Option<(usize, usize)> {
+        let is_reached = |item: &T| item.key() <= *key;
+        if is_reached(self.last()?) {
+            return Some((self.chunks.len() - 1, self.chunks.back()?.items.len() - 1));
+        }
+        let chunk = self.chunks.partition_point(|it| is_reached(&it.items[0])).checked_sub(1)?;
+        Some((chunk, self.chunks[chunk].items.partition_point(is_reached) - 1))
+    }
+
+    /// The last item at or before `key`.
+    pub fn floor(&self, key: &T::Key) -> Option<&T> {
+        self.seek_floor(key).map(|(chunk, slot)| &self.chunks[chunk].items[slot])
+    }
+
+    /// The caller must leave the key and the summary as they are.
+    pub fn floor_mut(&mut self, key: &T::Key) -> Option<&mut T> {
+        self.seek_floor(key).map(|(chunk, slot)| &mut self.chunks[chunk].items[slot])
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
@@ -243,12 +265,16 @@ impl<T: Keyed, S: Summary> Sorted<T, S> {
         let Chunk { items, summary: shared } = &mut self.chunks[chunk];
         if items.len() == CHUNK_ITEMS {
             let upper = Chunk { items: items.split_off(CHUNK_ITEMS / 2), summary: shared.clone() };
+            items.shrink_to_fit();
             self.chunks.insert(chunk + 1, upper);
             if slot > CHUNK_ITEMS / 2 {
                 (chunk, slot) = (chunk + 1, slot - CHUNK_ITEMS / 2);
             }
         }
         let chunk = &mut self.chunks[chunk];
+        if chunk.items.len() == chunk.items.capacity() {
+            chunk.items.reserve_exact(chunk.items.len().min(GROWTH_ITEMS));
+        }
         chunk.items.insert(slot, item);
         chunk.summary.update(|others| others.merge(summary));
     }
@@ -264,7 +290,7 @@ impl<T: Keyed, S: Summary> Sorted<T, S> {
                 self.chunks.shrink_to_fit();
                 self.outline.take();
             }
-        } else if items.len() * 8 <= items.capacity() && items.capacity() >= CHUNK_ITEMS {
+        } else if items.len() * 4 <= items.capacity() && items.capacity() > GROWTH_ITEMS {
             items.shrink_to_fit();
         }
         item
@@ -307,6 +333,7 @@ mod tests {
                 (sorted.len(), sorted.first(), sorted.last()),
                 (model.len(), model.keys().next(), model.keys().next_back())
             );
+            assert_eq!(sorted.floor(&other), model.range(..=other).next_back().map(|(id, _)| id));
             let from = || model.range(id..);
             assert!(sorted.iter_from(&id).take(70).eq(from().map(|(id, _)| id).take(70)));
             let most = random.random_range(0..40);

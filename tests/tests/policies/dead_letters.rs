@@ -247,3 +247,31 @@ fn more_letters_than_one_commit_takes_go_in_the_next() {
     assert_eq!((history(&group, 1), pending(&group).len()), (vec![], 500));
     assert_eq!((history(&group, 1), dead(&lab)), (vec![], ids));
 }
+
+#[test]
+fn spent_entries_in_damaged_blocks_hold_up_no_others() {
+    let limit = GroupPolicy::new().dead_letter(1, "dead");
+    // Entries time out, their consumer is removed, or they were released before there was a limit.
+    // The last case has more damaged entries than housekeeping takes in one turn.
+    for (policy, count, segments, are_released) in [
+        (limit.clone().ack_wait(SECOND), 60, 1, false),
+        (limit.clone().consumer_idle(SECOND), 60, 1, false),
+        (limit.ack_wait(SECOND), 1500, 40, true),
+    ] {
+        let mut lab = Lab::new();
+        let (ids, group) = (lab.fill("s", count), lab.group("s"));
+        read(&group, "first", count);
+        group.release(ids.iter().copied().filter(|_| are_released), Release::Fail).unwrap();
+        lab.damage(segments, (250..4000).step_by(100));
+        let (stream, group) = (lab.stream("s"), lab.stream("s").group("g"));
+        let damaged = Vec::from_iter(ids.iter().copied().filter(|id| stream.get(*id).is_err()));
+        assert!((if are_released { 1001 } else { 1 }..count).contains(&damaged.len()));
+
+        group.update_policy(&policy).unwrap();
+        (0..3).for_each(|_| lab.pass(SECOND));
+        assert_eq!(pending(&group), damaged);
+        assert_eq!(lab.ids("dead").len(), count - damaged.len());
+        let claimed = group.consumer("b").claim([damaged[0]], &ClaimOptions::new(Duration::ZERO));
+        assert!(matches!(claimed, Err(Error::Damaged(_))));
+    }
+}

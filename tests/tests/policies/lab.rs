@@ -1,5 +1,6 @@
 //! A store with tiny files and no threads, whose clock moves only when told to.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -73,6 +74,18 @@ impl Lab {
         self.store.close().unwrap();
         self.clock.0.fetch_add(time.as_millis() as u64, Relaxed);
         self.store = options.open(&self.folder).unwrap();
+    }
+
+    /// Reopens the store with a wrong byte at each of `offsets` in its first `segments`.
+    pub fn damage(&mut self, segments: usize, offsets: impl Iterator<Item = usize> + Clone) {
+        self.store.close().unwrap();
+        let files = self.folder.path().join("segments").read_dir().unwrap();
+        for path in BTreeSet::from_iter(files.map(|it| it.unwrap().path())).iter().take(segments) {
+            let mut bytes = std::fs::read(path).unwrap();
+            offsets.clone().for_each(|at| bytes.get_mut(at).into_iter().for_each(|it| *it ^= 1));
+            std::fs::write(path, bytes).unwrap();
+        }
+        self.reopen_after(Duration::ZERO);
     }
 
     pub fn stream(&self, key: &str) -> Stream {

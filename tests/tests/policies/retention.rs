@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use thalweg::{AppendOptions, Id, NewId, References, Start, StreamPolicy};
+use thalweg::{AppendOptions, EventKind, Id, NewId, References, Start, StreamPolicy};
 use thalweg_tests::folder_bytes;
 
 use crate::lab::{Lab, SECOND, pending, read};
@@ -206,4 +206,37 @@ fn a_damaged_block_goes_once_all_of_it_is_old() {
     assert_eq!(lab.stream("s").len().unwrap(), 60);
     lab.pass(3 * SECOND);
     assert_eq!(lab.ids("s"), young);
+}
+
+/// Lets retention run, and returns how many entries each of its turns removed.
+fn turns_of_retention(lab: &Lab) -> Vec<u64> {
+    let mut events = lab.store.subscribe(100_000);
+    lab.pass(2 * SECOND);
+    let trims = events.take_uncommitted().into_iter().filter_map(|(_, event)| match event.kind {
+        EventKind::Trimmed { removed, .. } => Some(removed),
+        _ => None,
+    });
+    trims.collect()
+}
+
+#[test]
+fn retention_goes_through_pending_entries_a_thousand_at_a_time() {
+    let lab = Lab::new();
+    let (ids, group) = (lab.fill("s", 5000), lab.group("s"));
+    read(&group, "a", ids.len());
+    let held = Vec::from_iter(ids.iter().copied().skip(1).step_by(2));
+    group.ack(ids.iter().copied().step_by(2)).unwrap();
+    let policy = StreamPolicy::new().max_len(100);
+    lab.stream("s").update_policy(&policy.clone().references(References::Acked)).unwrap();
+    assert_eq!(turns_of_retention(&lab), [1000, 1000, 500]);
+    assert_eq!(lab.ids("s"), held);
+
+    // The same holds for those that it has passed, once they are acknowledged.
+    group.ack(held[..1200].iter().copied()).unwrap();
+    assert_eq!(turns_of_retention(&lab), [1000, 200]);
+
+    lab.stream("s").update_policy(&policy.references(References::Delete)).unwrap();
+    assert_eq!(turns_of_retention(&lab), [1000, 200]);
+    assert_eq!(lab.ids("s"), held[2400..]);
+    assert_eq!(pending(&group), held[2400..]);
 }

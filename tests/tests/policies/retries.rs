@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use thalweg::{
     AutoClaimOptions, ClaimOptions, Group, GroupPolicy, GroupReadFrom, GroupReadOptions, Id,
-    PendingEntry, PendingQuery, PolicyRule, References, Release, StreamPolicy, Trim, Wait,
+    PendingEntry, PendingQuery, PolicyRule, References, Release, Start, StreamPolicy, Trim, Wait,
 };
 
 use crate::lab::{Lab, SECOND, delivered, pending, read, served};
@@ -287,4 +287,19 @@ fn entries_that_fall_due_together_are_handled_in_bounded_turns() {
     assert_eq!(lab.store.last_commit(), before + 11);
     assert_eq!(read(&group, "b", usize::MAX), ids[..10_000]);
     assert_eq!(read(&group, "b", usize::MAX), [&ids[10_000..], &new].concat());
+}
+
+#[test]
+fn after_the_cursor_moves_back_no_reply_has_an_entry_twice() {
+    let lab = Lab::new();
+    let (group, ids) = working(&lab, &ack_wait(), 4);
+    group.release([ids[2]], Release::Fail).unwrap();
+    group.set_cursor(Start::Beginning).unwrap();
+    assert_eq!(read(&group, "b", 9), [ids[2], ids[0], ids[1]]);
+    assert_eq!(read(&group, "b", 9), ids[2..]);
+
+    // Redis's own option gives Redis's answer.
+    group.release([ids[3]], Release::Fail).unwrap();
+    group.set_cursor(Start::After(ids[2])).unwrap();
+    assert_eq!(read_with(&group, &GroupReadOptions::new().claim(SECOND)), [ids[3]; 2]);
 }

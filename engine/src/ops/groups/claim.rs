@@ -7,7 +7,7 @@ use super::membership::delivery_bytes;
 use super::pending::{MAX_DELIVERIES, counted, is_idle};
 use super::pending_entries::locate;
 use crate::error::Error;
-use crate::format::{Effect, Notice, PendingRemoval, Tally};
+use crate::format::{Notice, PendingRemoval, Tally};
 use crate::ops::exec::{GroupKey, Op, Step, unless_cold};
 use crate::ops::results::{AutoClaimed, Claimed};
 use crate::state::{PendingRow, Retries};
@@ -49,8 +49,8 @@ impl Op<'_> {
         let (mut chosen, mut passed_over) = (Vec::new(), 0);
         for row in rows.by_ref().take(options.count.saturating_mul(ROWS_PER_CLAIM)) {
             let ordinal = unless_cold(locate(&mut self.reader, stream, group, row.id))?;
-            let is_ready = is_idle(row, millis(options.claim.min_idle), self.now)
-                && !retries.holds_back(row, self.now);
+            let is_ready = is_idle(&row, millis(options.claim.min_idle), self.now)
+                && !retries.holds_back(&row, self.now);
             if ordinal == Some(None) || is_ready {
                 chosen.push((row.id, ordinal.flatten()));
             } else {
@@ -82,12 +82,12 @@ impl Op<'_> {
         // Naming an ID with no idle time is how a client takes an entry whatever its state.
         let retries = if min_idle > 0 { self.retries(key) } else { Retries::default() };
         let is_ready =
-            |row: &PendingRow| is_idle(row, min_idle, now) && !retries.holds_back(row, now);
+            |row: PendingRow| is_idle(&row, min_idle, now) && !retries.holds_back(&row, now);
         // A claim of IDs only does not count as a delivery, so it sends no dead letters. A
         // worker can therefore still renew its claim during its last allowed attempt.
         let spent_at = if options.ids_only { u64::MAX } else { self.spent_at(key) };
         let rows = &self.group(key).rows;
-        let is_spent = |row: &PendingRow| row.deliveries >= spent_at && is_ready(row);
+        let is_spent = |row: PendingRow| row.deliveries >= spent_at && is_ready(row);
         let spent: Vec<(Id, u64)> = located
             .iter()
             .filter(|(id, _)| spent_at != u64::MAX && rows.get(id).is_some_and(is_spent))
@@ -114,13 +114,8 @@ impl Op<'_> {
 
         let dead_lettered = self.send_dead_letters(key, &mut letters)?;
         if let Some((cursor, Tally { position, loss_offset, .. })) = cursor.zip(moved) {
-            self.emit(Effect::PutGroup {
-                stream: key.stream,
-                group: key.name,
-                cursor,
-                entries_read,
-                tally: Some(Tally { position, loss_offset, ..self.group(key).tally }),
-            })?;
+            let tally = Tally { position, loss_offset, ..self.group(key).tally };
+            self.put_group(key.stream, key.name, cursor, entries_read, tally)?;
             self.count_changes(1);
         }
         self.touch_consumer(key, consumer, false)?;
@@ -131,10 +126,10 @@ impl Op<'_> {
         let mut gone = HashSet::new();
         // An ID that is given twice is claimed twice, so look its row up again each time.
         for (id, ordinal) in located {
-            match (self.group(key).rows.get(&id).copied(), ordinal) {
+            match (self.group(key).rows.get(&id), ordinal) {
                 (Some(_), None) => dropped.extend(gone.insert(id).then_some(id)),
                 (Some(row), _) if row.deliveries >= spent_at => {}
-                (row, Some(ordinal)) if row.as_ref().is_none_or(is_ready) => {
+                (row, Some(ordinal)) if row.is_none_or(is_ready) => {
                     let before = row.map_or(1, |row| row.deliveries);
                     let deliveries = options.deliveries.unwrap_or(if options.ids_only {
                         before

@@ -7,8 +7,9 @@
 //! and removes their pending rows in one commit, so after a crash each entry is either still
 //! pending or in the target, never both or neither.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::pending_entries::locate;
 use crate::error::Error;
 use crate::format::{MAX_ENTRY_BYTES, PackedFields, PendingRemoval};
 use crate::ops::exec::{Change, EFFECT_BYTES, Found, GroupKey, Op, Shortage, Step, Stop};
@@ -35,8 +36,19 @@ pub(in crate::ops) struct DeadLetters {
     pub ids: BTreeSet<Id>,
     /// The size of the effects that will send them.
     pub bytes: usize,
+    /// Those whose entries cannot be read, each with the reason.
+    pub unreadable: BTreeMap<Id, Error>,
     target: Option<DbKey>,
     ready: Vec<(Entry, DeadLetterSource)>,
+}
+
+/// What became of some spent rows.
+#[derive(Default)]
+pub(in crate::ops) struct Retired {
+    /// How many went.
+    pub count: usize,
+    /// How many at their start stay because their entries cannot be read.
+    pub unreadable: usize,
 }
 
 impl Op<'_> {
@@ -46,29 +58,62 @@ impl Op<'_> {
     }
 
     /// Sends these spent rows' entries to the target, and drops the rows whose entries are gone.
-    /// Says whether any row went. It does nothing while the target takes no letters.
-    pub(in crate::ops) fn retire_spent_rows(&mut self, group: GroupKey, ids: &[Id]) -> Step<bool> {
+    /// It does nothing while the target takes no letters.
+    pub(in crate::ops) fn retire_spent_rows(
+        &mut self,
+        group: GroupKey,
+        ids: &[Id],
+    ) -> Step<Retired> {
         if ids.is_empty() || self.open_target(group)?.is_none() {
-            return Ok(false);
+            return Ok(Retired::default());
         }
-        let ordinals = self.locate_pending(group, ids.iter().copied().map(Some))?;
-        let located = ids.iter().copied().zip(ordinals);
-        let gone = Vec::from_iter(located.clone().filter(|it| it.1.is_none()).map(|(id, _)| id));
-        let spent = Vec::from_iter(located.filter_map(|(id, ordinal)| Some((id, ordinal?))));
-        let mut letters = self.plan_dead_letters(group, &spent)?;
+        let (mut letters, gone) = self.plan_spent_rows(group, ids)?;
         self.admit(Change::Small, letters.bytes + group.name.len() + size_of_val(&gone[..]))?;
         let sent = self.send_dead_letters(group, &mut letters)?;
         self.remove_pending(group, &gone, PendingRemoval::Dropped)?;
-        Ok(sent.len() + gone.len() > 0)
+        Ok(Retired {
+            count: sent.len() + gone.len(),
+            unreadable: ids.iter().take_while(|id| letters.unreadable.contains_key(id)).count(),
+        })
+    }
+
+    /// Plans the letters of spent rows, and lists the rows whose entries are gone. This is for work
+    /// on no client's behalf, so an entry that cannot be read is no error: it stays pending until a
+    /// repair, and a claim reports it.
+    pub(in crate::ops) fn plan_spent_rows(
+        &mut self,
+        group: GroupKey,
+        ids: &[Id],
+    ) -> Step<(DeadLetters, Vec<Id>)> {
+        let stream = &self.state[group.stream];
+        let (mut spent, mut gone, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
+        for &id in ids {
+            match locate(&mut self.reader, stream, &stream.groups[group.name], id) {
+                Ok(Some(ordinal)) => spent.push((id, ordinal)),
+                Ok(None) => gone.push(id),
+                Err(Stop::Refused(error)) => unreadable.push((id, error)),
+                Err(Stop::Cold) => {}
+                Err(stop) => return Err(stop),
+            }
+        }
+        self.reader.check_all_fetched()?;
+        let mut letters = self.plan_readable_letters(group, &spent)?;
+        letters.unreadable.extend(unreadable);
+        Ok((letters, gone))
     }
 
     /// Reads the spent entries and prepares their dead letters, if the target can take them.
-    /// `spent` pairs each ID with its ordinal.
+    /// `spent` pairs each ID with its ordinal. It fails if an entry cannot be read.
     pub(super) fn plan_dead_letters(
         &mut self,
         group: GroupKey,
         spent: &[(Id, u64)],
     ) -> Step<DeadLetters> {
+        let mut letters = self.plan_readable_letters(group, spent)?;
+        letters.unreadable.pop_first().map_or(Ok(letters), |(_, error)| Err(error.into()))
+    }
+
+    fn plan_readable_letters(&mut self, group: GroupKey, spent: &[(Id, u64)]) -> Step<DeadLetters> {
         let mut letters = DeadLetters::default();
         let mut spent = spent.to_vec();
         spent.retain(|(id, _)| letters.ids.insert(*id));
@@ -93,6 +138,10 @@ impl Op<'_> {
                 Ok(entry) => entry,
                 Err(stop) if matches!(stop, Stop::Cold) || self.reader.has_effects => {
                     cold += 1;
+                    continue;
+                }
+                Err(Stop::Refused(error)) => {
+                    letters.unreadable.insert(id, error);
                     continue;
                 }
                 Err(stop) => return Err(stop),
@@ -143,7 +192,7 @@ impl Op<'_> {
     fn source_of(&self, key: GroupKey, id: Id) -> DeadLetterSource {
         let group = self.group(key);
         let row = group.rows.get(&id);
-        let owner = row.and_then(|row| group.owner(row));
+        let owner = row.and_then(|row| group.owner(&row));
         DeadLetterSource {
             stream: key.key.name.clone(),
             id,

@@ -154,8 +154,19 @@ impl Op<'_> {
         }
         let (stream, reader) = (&self.state[part.group.stream], &mut self.reader);
         let group = &stream.groups[part.group.name];
-        let unread = reader.seek_after(stream, group.cursor)?;
-        plan.new_runs = stream.first_runs(unread..stream.counters.end, count);
+        let unread = reader.seek_after(stream, group.cursor)?..stream.counters.end;
+        // A cursor that was moved back may be before a retried entry. New entries then stop short
+        // of it, so that the reply does not have it twice. With `CLAIM` it does, as in Redis.
+        if reads == 1
+            && part.claim_idle_ms.is_none()
+            && let Some(retried) =
+                plan.again.live().map(|(row, _)| row.id).filter(|id| *id > group.cursor).min()
+        {
+            let most = count.min(MAX_LISTED_NO_ACK_IDS as usize);
+            let ids = reader.ids(stream, &stream.first_runs(unread.clone(), most))?;
+            count = ids.partition_point(|id| *id < retried);
+        }
+        plan.new_runs = stream.first_runs(unread, count);
         let (Some(first), Some(last)) = (plan.new_runs.first(), plan.new_runs.last()) else {
             return Ok(plan);
         };
@@ -222,13 +233,7 @@ impl Op<'_> {
             let cursor = new.last_id;
             let mut tally = self.state[stream].moved_tally(group, cursor, position);
             tally.delivered += new.count;
-            self.emit(Effect::PutGroup {
-                stream,
-                group,
-                cursor,
-                entries_read,
-                tally: Some(tally),
-            })?;
+            self.put_group(stream, group, cursor, entries_read, tally)?;
             let ids = plan.new_ids.into();
             if makes_pending {
                 self.emit(Effect::PutPending {

@@ -15,11 +15,11 @@ impl Op<'_> {
         let (stream, now) = (&self.state[number], self.now);
         let details = |(info, group): (GroupInfo, &Group)| {
             let retries = stream.retries(&info.name);
-            let describe = |row| describe_pending(group, row, retries.due(row), now);
+            let describe = |row| describe_pending(group, &row, retries.due(&row), now);
             let consumer = |it: &Consumer| {
-                let rows = it.pending.iter().take(count).filter_map(|id| group.rows.get(id));
+                let rows = group.all_rows_of(it).take(count);
                 ConsumerDetails {
-                    info: consumer_info(it, now),
+                    info: consumer_info(group, it, now),
                     pending: rows.map(describe).collect(),
                 }
             };
@@ -47,7 +47,8 @@ impl Op<'_> {
     }
 
     pub fn consumers(&self, key: GroupKey) -> Vec<ConsumerInfo> {
-        self.group(key).consumers().map(|consumer| consumer_info(consumer, self.now)).collect()
+        let group = self.group(key);
+        group.consumers().map(|consumer| consumer_info(group, consumer, self.now)).collect()
     }
 }
 
@@ -59,7 +60,7 @@ fn group_info(reader: &mut Reader, stream: &Stream, name: &Name, now: Millis) ->
         consumers: group.consumer_count(),
         pending: group.rows.len() as u64,
         released: group.released,
-        longest_idle: group.first_delivery_from(0).map(|time| elapsed(time, now)),
+        longest_idle: group.rows.first_delivery_from(0).map(|time| elapsed(time, now)),
         last_delivered: group.cursor,
         entries_read: group.entries_read,
         lag: lag(reader, stream, group, unread)?,
@@ -67,10 +68,10 @@ fn group_info(reader: &mut Reader, stream: &Stream, name: &Name, now: Millis) ->
     })
 }
 
-fn consumer_info(consumer: &Consumer, now: Millis) -> ConsumerInfo {
+fn consumer_info(group: &Group, consumer: &Consumer, now: Millis) -> ConsumerInfo {
     ConsumerInfo {
         name: consumer.name.clone(),
-        pending: consumer.pending.len() as u64,
+        pending: group.row_count_of(consumer),
         seen_at: from_millis(consumer.seen),
         idle: elapsed(consumer.seen, now),
         active_at: consumer.active.map(from_millis),

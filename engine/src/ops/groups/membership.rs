@@ -1,7 +1,7 @@
 //! Creating and removing groups and consumers, and moving cursors.
 
 use crate::error::Error;
-use crate::format::{Effect, Notice};
+use crate::format::{Effect, Notice, Tally};
 use crate::ops::exec::{Change, EFFECT_BYTES, GroupKey, Op, Step, Stop};
 use crate::state::DbKey;
 use crate::types::{GroupOptions, GroupPolicy, Id, Name, Start};
@@ -72,8 +72,20 @@ impl Op<'_> {
         };
         let entries_read = entries_read.map(|read| read.min(counters.entries_added));
         // This may stop for a block, but not after an effect: a stream that was just made has none.
-        let tally = Some(self.tally_at(stream, group, cursor)?);
-        self.emit(Effect::PutGroup { stream, group, cursor, entries_read, tally })
+        let tally = self.tally_at(stream, group, cursor)?;
+        self.put_group(stream, group, cursor, entries_read, tally)
+    }
+
+    /// Creates a group or moves its cursor. `tally` must be its tally at that cursor.
+    pub(super) fn put_group(
+        &mut self,
+        stream: u64,
+        group: &[u8],
+        cursor: Id,
+        entries_read: Option<u64>,
+        tally: Tally,
+    ) -> Step<()> {
+        self.emit(Effect::PutGroup { stream, group, cursor, entries_read, tally: Some(tally) })
     }
 
     pub fn destroy_group(&mut self, group: GroupKey) -> Step<()> {
@@ -109,13 +121,14 @@ impl Op<'_> {
     }
 
     pub fn remove_consumer(&mut self, group: GroupKey, consumer: &Name) -> Step<u64> {
-        let Some(pending) = self.group(group).consumer(consumer).map(|it| it.pending.len()) else {
+        let known = self.group(group);
+        let Some(pending) = known.consumer(consumer).map(|it| known.row_count_of(it)) else {
             return Ok(0);
         };
         self.admit(Change::Small, group.name.len() + consumer.len())?;
         self.emit(Effect::RemoveConsumer { stream: group.stream, group: group.name, consumer })?;
         self.count_changes(1);
-        Ok(pending as u64)
+        Ok(pending)
     }
 
     /// Stops unless there is room for a read or claim that logs about `bytes` and has `effects`

@@ -17,7 +17,6 @@ mod release;
 mod replay;
 mod stats;
 
-pub(super) use dead_letters::DeadLetters;
 #[cfg(feature = "rdb")]
 pub use membership::MAX_NAME_BYTES;
 #[cfg(feature = "rdb")]

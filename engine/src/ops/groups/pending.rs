@@ -102,8 +102,7 @@ impl Op<'_> {
     }
 
     pub fn ack(&mut self, key: GroupKey, ids: &[Id]) -> Step<u64> {
-        let rows = &self.group(key).rows;
-        let mut ids: Vec<Id> = ids.iter().copied().filter(|id| rows.get(id).is_some()).collect();
+        let mut ids = self.group(key).rows.among(ids);
         ids.sort_unstable();
         ids.dedup();
         let count = ids.len();
@@ -117,7 +116,7 @@ impl Op<'_> {
     pub fn pending_summary(&self, key: GroupKey) -> PendingSummary {
         let group = self.group(key);
         let mut consumers =
-            Vec::from_iter(group.owners().map(|it| (it.name.clone(), it.pending.len() as u64)));
+            Vec::from_iter(group.owners().map(|it| (it.name.clone(), group.row_count_of(it))));
         consumers.sort_unstable();
         PendingSummary {
             count: group.rows.len() as u64,
@@ -131,17 +130,14 @@ impl Op<'_> {
         let (group, min_idle) = (self.group(key), millis(query.min_idle));
         let wanted = |least: Least| least.is_idle(min_idle, self.now);
         // Most polls for idle rows find none, which the row that has been idle longest shows.
-        if !group.first_delivered().is_some_and(|row| wanted(row.least())) {
+        if !group.rows.first_delivered().is_some_and(|row| wanted(row.least())) {
             return Vec::new();
         }
         let ids = query.range.first..=query.range.last;
         let retries = self.retries(key);
-        let describe = |row| describe_pending(group, row, retries.due(row), self.now);
+        let describe = |row| describe_pending(group, &row, retries.due(&row), self.now);
         match query.consumer.as_ref().map(|name| group.consumer(name)) {
-            None => {
-                let rows = group.rows.select(ids, PendingRow::least, wanted);
-                rows.take(query.count).map(describe).collect()
-            }
+            None => group.rows.select(ids, wanted).take(query.count).map(describe).collect(),
             Some(Some(consumer)) => {
                 group.rows_of(consumer, ids, wanted).take(query.count).map(describe).collect()
             }

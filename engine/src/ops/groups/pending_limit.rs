@@ -40,14 +40,14 @@ impl Op<'_> {
         let last = if looks_at_all { Id::MAX } else { stream.counters.last_id };
         let rows = group.rows.iter_from(&floor).take_while(|row| row.id <= last);
         // A redriven row never dangles, and says nothing about the rows after it.
-        for row in rows.filter(|row| !row.is_redriven) {
+        for row in rows.filter(|row| !row.marks.is_redriven) {
             let is_dangling = match unless_cold(self.reader.locate(stream, row.id)) {
                 Ok(found) => found == Some(None),
                 // An entry in a damaged block is still there, for a repair to bring back.
                 Err(Stop::Refused(_)) => false,
                 Err(stop) => return Err(stop),
             };
-            if is_dangling != row.is_dangling {
+            if is_dangling != row.marks.is_dangling {
                 verdicts.push((row.id, is_dangling));
             }
             if !is_dangling {

@@ -3,7 +3,6 @@
 
 use std::cell::Cell;
 use std::mem;
-use std::ops::Bound::{Excluded, Unbounded};
 use std::ops::RangeInclusive;
 
 use super::dead_letters::MAX_LETTERS;
@@ -104,18 +103,18 @@ impl Op<'_> {
     ) -> Step<Redeliveries> {
         let stream = &self.state[key.stream];
         let group = &stream.groups[key.name];
-        let Some(consumer) = group.consumer(consumer) else {
+        let Some((consumer, first)) = group.consumer(consumer).zip(after.next()) else {
             return Ok(Redeliveries::default());
         };
         let mut rows = Vec::new();
-        for row in group.rows_of(consumer, (Excluded(after), Unbounded), |it| spent.allows(it)) {
+        for row in group.rows_of(consumer, first..=Id::MAX, |it| spent.allows(it)) {
             if count == 0 {
                 break;
             }
-            let is_spent = spent.take(row);
+            let is_spent = spent.take(&row);
             let ordinal = unless_cold(locate(&mut self.reader, stream, group, row.id))?;
             count -= usize::from(ordinal == Some(None) || !is_spent);
-            rows.push((*row, ordinal.flatten()));
+            rows.push((row, ordinal.flatten()));
         }
         self.reader.check_all_fetched().map(|()| Redeliveries { rows, ..Redeliveries::default() })
     }
@@ -132,20 +131,20 @@ impl Op<'_> {
         let (stream, now) = (&self.state[key.stream], self.now);
         let (group, retries) = (&stream.groups[key.name], self.retries(key));
         let allows = |least| spent.allows(least);
-        let released = group.released_rows(0..=retries.free_until(now), allows);
+        let released = group.rows.released(0..=retries.free_until(now), allows);
         let last_idle = if min_idle == 0 { Millis::MAX } else { now - min_idle };
         let most_gone = if retries.are_on() { reads * MAX_RETRIES } else { usize::MAX };
         let mut found = Redeliveries::default();
-        for row in released.chain(group.owned_rows(0..=last_idle, allows)) {
+        for row in released.chain(group.rows.delivered(0..=last_idle, allows)) {
             if count == 0 || found.gone.len() == most_gone {
                 break;
             }
-            let is_spent = spent.take(row);
+            let is_spent = spent.take(&row);
             match unless_cold(locate(&mut self.reader, stream, group, row.id))? {
                 Some(None) => found.gone.push(row.id),
                 ordinal => {
                     count -= usize::from(!is_spent);
-                    found.rows.push((*row, ordinal.flatten()));
+                    found.rows.push((row, ordinal.flatten()));
                 }
             }
         }
@@ -175,7 +174,7 @@ impl Op<'_> {
             }
             match unless_cold(locate(&mut self.reader, stream, group, row.id))? {
                 Some(None) => found.gone.push(row.id),
-                ordinal => found.rows.push((*row, ordinal.flatten())),
+                ordinal => found.rows.push((row, ordinal.flatten())),
             }
         }
         self.reader.check_all_fetched().map(|()| found)
@@ -184,7 +183,7 @@ impl Op<'_> {
     /// A group that retries drops the rows whose entries are gone, so it must not pass over those
     /// that a claim marked before it had that policy.
     pub(in crate::ops) fn recall_dangling_rows(&mut self, key: GroupKey) {
-        if self.group(key).has_unclaimable() && self.retries(key).are_on() {
+        if self.group(key).rows.has_unclaimable() && self.retries(key).are_on() {
             self.state.forget_unclaimable(key.stream, key.name);
         }
     }
@@ -204,14 +203,14 @@ impl Op<'_> {
             };
             let claim_due = min_idle.and_then(|min_idle| {
                 let too_recent = now.checked_sub(min_idle).map_or(0, |claimable| claimable + 1);
-                Some(group.first_delivery_from(too_recent)?.saturating_add(min_idle))
+                Some(group.rows.first_delivery_from(too_recent)?.saturating_add(min_idle))
             });
             // One read drops only so many rows whose entries are gone, so some may be due already.
             let retries = stream.retries(&request.group);
             let next = retries
                 .are_on()
                 .then(|| retriable_rows(stream, &request.group, 0..=Millis::MAX).next());
-            let retry_due = next.flatten().map(|row| retries.due(row).unwrap_or(now).max(now));
+            let retry_due = next.flatten().map(|row| retries.due(&row).unwrap_or(now).max(now));
             if let Some(due) = claim_due.into_iter().chain(retry_due).min() {
                 self.state.schedule(stream.number(), due);
             }
@@ -225,7 +224,7 @@ fn retriable_rows<'s>(
     stream: &'s Stream,
     group: &Name,
     times: RangeInclusive<Millis>,
-) -> impl Iterator<Item = &'s PendingRow> + use<'s> {
+) -> impl Iterator<Item = PendingRow> + use<'s> {
     let spent_at = stream.spent_at(group).min(MAX_DELIVERIES);
-    stream.groups[group].released_rows(times, move |least| least.deliveries < spent_at)
+    stream.groups[group].rows.released(times, move |least| least.deliveries < spent_at)
 }

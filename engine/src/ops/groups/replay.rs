@@ -25,13 +25,7 @@ impl Op<'_> {
             };
             let mut tally = self.tally_at(stream, group, cursor)?;
             tally.delivered += u64::from(cursor == id && deliveries == 1);
-            self.emit(Effect::PutGroup {
-                stream,
-                group,
-                cursor,
-                entries_read,
-                tally: Some(tally),
-            })?;
+            self.put_group(stream, group, cursor, entries_read, tally)?;
         }
         self.count_changes(1);
         let ids = [id];

@@ -18,11 +18,11 @@ impl Op<'_> {
         let Range { start: head, end } = stream.ordinals();
         let unread = stream.skip(group.tally.position.clamp(head, end), 0);
         let undelivered = (unread < end).then(|| appended(reader, stream, unread));
-        let mut age = |row: &PendingRow| pending_age(reader, stream, row.id, now);
+        let mut age = |row: PendingRow| pending_age(reader, stream, row.id, now);
         let (unacked, released) =
             (group.rows.first().map(&mut age), first_released(group).map(age));
         // An entry is at least as old as its delivery, even if the clock was ahead at its append.
-        let longest_idle = group.first_delivery_from(0).map(|time| elapsed(time, now));
+        let longest_idle = group.rows.first_delivery_from(0).map(|time| elapsed(time, now));
         Ok(GroupStats {
             delivered: group.tally.delivered,
             redelivered: group.tally.redelivered,
@@ -75,11 +75,11 @@ impl Op<'_> {
     }
 }
 
-fn first_released(group: &Group) -> Option<&PendingRow> {
+fn first_released(group: &Group) -> Option<PendingRow> {
     if group.released == 0 {
         return None;
     }
-    group.rows.select(.., PendingRow::least, Least::has_released).next()
+    group.rows.select(Id::MIN..=Id::MAX, Least::has_released).next()
 }
 
 /// The time since a pending entry was appended. If the entry is gone, its ID tells. If that is no

@@ -1,13 +1,12 @@
 //! Removes the consumers that have been idle for too long.
 
-use crate::ops::exec::{GroupKey, Op, Step, Stop};
-use crate::ops::groups::DeadLetters;
+use crate::ops::exec::{GroupKey, Op, Step};
 use crate::ops::streams::is_future;
 use crate::state::DbKey;
 use crate::types::time::Millis;
 use crate::types::{Id, Name, Release, ReleaseOptions};
 
-/// One turn at the state lock releases and removes about this many rows and consumers.
+/// One turn at the state lock deals with about this many rows and consumers.
 pub(super) const WORK_PER_TURN: usize = 1000;
 
 impl Op<'_> {
@@ -21,9 +20,9 @@ impl Op<'_> {
         let mut work_left = WORK_PER_TURN;
         for (name, consumer) in &idle {
             let group = GroupKey { key, stream, name };
-            let owned = self.group(group).consumer(consumer).into_iter();
-            let ids: Vec<Id> =
-                owned.flat_map(|it| it.pending.iter()).take(work_left).copied().collect();
+            let known = self.group(group);
+            let rows = known.consumer(consumer).into_iter().flat_map(|it| known.all_rows_of(it));
+            let ids = Vec::from_iter(rows.take(work_left).map(|row| row.id));
             self.release_as_failed(group, &ids)?;
             if ids.len() == work_left {
                 self.commit();
@@ -71,14 +70,11 @@ impl Op<'_> {
         if ids.is_empty() {
             return Ok(());
         }
+        let (rows, spent_at) = (&self.group(group).rows, self.spent_at(group));
+        let is_spent = |id: &Id| rows.get(id).is_some_and(|row| row.deliveries >= spent_at);
+        let spent = Vec::from_iter(ids.iter().copied().filter(is_spent));
+        let (letters, _) = self.plan_spent_rows(group, &spent)?;
         let options = ReleaseOptions::new(Release::Fail);
-        match self.release(group, ids, &options) {
-            // A spent entry could not be read, so it cannot be sent as a dead letter. Release
-            // the rows without sending any. A later claim will report the error.
-            Err(Stop::Refused(_)) => {
-                self.release_rows(group, ids.to_vec(), DeadLetters::default(), &options).map(drop)
-            }
-            step => step.map(drop),
-        }
+        self.release_rows(group, ids.to_vec(), letters, &options).map(drop)
     }
 }

@@ -74,6 +74,6 @@ impl Op<'_> {
     }
 
     pub fn is_redriven(&self, group: GroupKey, id: Id) -> bool {
-        self.group(group).rows.get(&id).is_some_and(|row| row.is_redriven)
+        self.group(group).rows.get(&id).is_some_and(|row| row.marks.is_redriven)
     }
 }

@@ -1,5 +1,6 @@
 //! Retention by length, age and size.
 
+use super::idle_consumers::WORK_PER_TURN;
 use crate::ops::exec::{Op, Step, Stop};
 use crate::ops::streams::{live_bytes, live_share, share};
 use crate::state::{DbKey, FileUse, Stream};
@@ -30,15 +31,21 @@ impl Op<'_> {
         let mut due = None;
         if let Some(age) = self.state[stream].limit(|it| it.max_age_ms) {
             let (ordinal, next) = self.find_aged(stream, age)?;
-            self.trim_by_policy(stream, Trim::before(ordinal))?;
+            if !self.trim_by_policy(stream, Trim::before(ordinal))? {
+                return Ok(Some(self.now));
+            }
             due = next.map(|next| self.wall_time_of(next));
         }
-        if let Some(len) = self.state[stream].limit(|it| it.max_len) {
-            self.trim_by_policy(stream, Trim::max_len(len))?;
+        if let Some(len) = self.state[stream].limit(|it| it.max_len)
+            && !self.trim_by_policy(stream, Trim::max_len(len))?
+        {
+            return Ok(Some(self.now));
         }
         if let Some(most) = self.state[stream].limit(|it| it.max_bytes) {
             let first = first_that_fits(&self.state[stream], &self.state.files, most);
-            self.trim_by_policy(stream, Trim::before(first))?;
+            if !self.trim_by_policy(stream, Trim::before(first))? {
+                return Ok(Some(self.now));
+            }
             // Entries in memory count towards the limit only once a checkpoint has compressed
             // them. At their raw size they would push out several times as much stored data. So
             // ask for an early checkpoint, and look again after it.
@@ -51,12 +58,14 @@ impl Op<'_> {
         Ok(due)
     }
 
-    fn trim_by_policy(&mut self, stream: u64, trim: Trim) -> Step<()> {
+    /// Does one turn of a trim, which takes a step for each pending ID in its way unless it keeps
+    /// references. Says whether the trim is complete.
+    fn trim_by_policy(&mut self, stream: u64, trim: Trim) -> Step<bool> {
         let trim = trim.references(self.state[stream].retention_references());
-        let removed = self.trim_stream(stream, trim)?;
+        let (removed, is_cut_short) = self.trim_in_part(stream, trim, WORK_PER_TURN)?;
         self.count_changes(removed as usize);
         self.commit();
-        Ok(())
+        Ok(!is_cut_short)
     }
 }
 

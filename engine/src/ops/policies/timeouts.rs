@@ -2,7 +2,7 @@
 //! and making dead letters of spent ones that no reader will be given.
 
 use super::idle_consumers::WORK_PER_TURN;
-use crate::ops::exec::{GroupKey, Op, Step, Stop};
+use crate::ops::exec::{GroupKey, Op, Step};
 use crate::state::{DbKey, Least};
 use crate::types::Id;
 use crate::types::time::Millis;
@@ -50,11 +50,11 @@ impl Op<'_> {
     /// `retry_at` is when to try the dead-letter target again, if spent rows are waiting for it.
     fn set_group_timer(&mut self, key: GroupKey, retry_at: Millis) {
         let (group, retries) = (self.group(key), self.retries(key));
-        let timeout = group.first_delivery_from(0).zip(retries.ack_wait);
+        let timeout = group.rows.first_delivery_from(0).zip(retries.ack_wait);
         let dues = [
             retries.overdue(group, self.now).next().map(|_| self.now),
             timeout.map(|(delivered, wait)| delivered.saturating_add(wait)),
-            self.spent_ids(key).next().map(|_| retry_at),
+            self.spent_ids(key, None).next().map(|_| retry_at),
         ];
         if let Some(due) = dues.into_iter().flatten().min() {
             self.state.schedule_group(key.stream, key.name, due);
@@ -62,22 +62,21 @@ impl Op<'_> {
     }
 
     /// The released rows that are spent: their target has refused them, or the limit has fallen.
-    fn spent_ids(&self, key: GroupKey) -> impl Iterator<Item = Id> + use<'_> {
+    fn spent_ids(&self, key: GroupKey, first: Option<Id>) -> impl Iterator<Item = Id> + use<'_> {
         let (group, spent_at) = (self.group(key), self.spent_at(key));
         let is_spent = move |least: Least| least.most_deliveries >= spent_at;
-        group.released_rows(0..=Millis::MAX, is_spent).map(|row| row.id)
+        group.rows.released_from(first, is_spent).map(|row| row.id)
     }
 
-    /// Says whether any went.
+    /// Says whether another turn may find more to do.
     fn remove_spent_rows(&mut self, group: GroupKey) -> Step<bool> {
-        let spent = Vec::from_iter(self.spent_ids(group).take(WORK_PER_TURN));
-        match self.retire_spent_rows(group, &spent) {
-            // A block is damaged. Its rows stay until a repair, and a claim reports the error.
-            Err(Stop::Refused(_)) if !self.reader.has_effects => {
-                self.reader.fetched.forget_wants();
-                Ok(false)
-            }
-            step => step,
-        }
+        let first = self.group(group).spent_scan;
+        let spent = Vec::from_iter(self.spent_ids(group, first).take(WORK_PER_TURN));
+        let retired = self.retire_spent_rows(group, &spent)?;
+        // The next turn starts after the rows in damaged blocks, which could otherwise fill it.
+        let goes_on = retired.count > 0 || retired.unreadable == WORK_PER_TURN;
+        let next = spent[..retired.unreadable].last().copied().or(first).filter(|_| goes_on);
+        self.state.resume_spent_rows_at(group.stream, group.name, next);
+        Ok(goes_on)
     }
 }

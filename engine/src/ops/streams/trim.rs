@@ -23,6 +23,8 @@ struct Plan {
     /// The rows to remove from some groups only, because others have those entries redriven.
     rows_by_group: BTreeMap<Name, Vec<Id>>,
     scan: Option<AckedProgress>,
+    /// Whether it has met as many pending IDs as it may, so that more entries may have to go.
+    is_cut_short: bool,
 }
 
 impl Plan {
@@ -70,7 +72,7 @@ impl Op<'_> {
             return Ok(0);
         }
         self.reader.keep_blocks();
-        Ok(self.plan_trim(stream, trim, incoming)?.effect_bytes())
+        Ok(self.plan_trim(stream, trim, incoming, usize::MAX)?.effect_bytes())
     }
 
     /// A quick check that returns false if the trim certainly removes nothing, as after most
@@ -88,7 +90,17 @@ impl Op<'_> {
 
     /// Returns how many entries were removed. The caller adds them to the count of changes.
     pub(in crate::ops) fn trim_stream(&mut self, stream: u64, trim: Trim) -> Step<u64> {
-        let plan = self.plan_trim(stream, trim, 0)?;
+        self.trim_in_part(stream, trim, usize::MAX).map(|(removed, _)| removed)
+    }
+
+    /// The same, but it stops once it has met `steps` pending IDs, and also says whether it did.
+    pub(in crate::ops) fn trim_in_part(
+        &mut self,
+        stream: u64,
+        trim: Trim,
+        steps: usize,
+    ) -> Step<(u64, bool)> {
+        let plan = self.plan_trim(stream, trim, 0, steps)?;
         let (len, old_head) = (self.state[stream].len(), self.state[stream].counters.head);
         if plan.head > old_head || !plan.holes.is_empty() {
             self.admit(Change::Freeing, plan.effect_bytes())?;
@@ -112,10 +124,10 @@ impl Op<'_> {
             }
         }
         plan.scan.into_iter().for_each(|scan| self.state.advance_acked_scan(stream, scan));
-        Ok(len - self.state[stream].len())
+        Ok((len - self.state[stream].len(), plan.is_cut_short))
     }
 
-    fn plan_trim(&mut self, number: u64, trim: Trim, incoming: u64) -> Step<Plan> {
+    fn plan_trim(&mut self, number: u64, trim: Trim, incoming: u64, steps: usize) -> Step<Plan> {
         let (stream, reader) = (&self.state[number], &mut self.reader);
         let Range { start: head, end } = stream.ordinals();
         let nodes = Nodes { stream, entries: self.volatile.settings.node_entries };
@@ -137,15 +149,17 @@ impl Op<'_> {
             return Ok(Plan::default());
         }
         if trim.references == References::Acked && !stream.groups.is_empty() {
-            return plan_acked(reader, stream, excess.min(limit), bound);
+            return plan_acked(reader, stream, excess.min(limit), bound, steps);
         }
         let mut new_head = bound.min(stream.skip(head, excess)).min(within_limit);
         if trim.approximate && trim.references == References::Keep {
             new_head = nodes.start_of(new_head);
         }
         let drops_rows = trim.references == References::Delete && new_head > head;
-        let rows = if drops_rows { rows_before(reader, stream, new_head)? } else { Vec::new() };
-        let mut plan = Plan { head: new_head, rows, ..Plan::default() };
+        let mut plan = Plan { head: new_head, ..Plan::default() };
+        if drops_rows {
+            plan_dropped_rows(reader, stream, &mut plan, steps)?;
+        }
         if stream.redriven_bytes > 0 {
             plan.spare_redriven_rows(stream);
         }
@@ -153,13 +167,19 @@ impl Op<'_> {
     }
 }
 
-/// The pending IDs of the live entries before `head`.
-fn rows_before(reader: &mut Reader, stream: &Stream, head: u64) -> Step<Vec<Id>> {
+/// Lists the pending IDs of the live entries before the plan's head. If there are more than `steps`
+/// to look at, it moves that head back.
+fn plan_dropped_rows(
+    reader: &mut Reader,
+    stream: &Stream,
+    plan: &mut Plan,
+    steps: usize,
+) -> Step<()> {
     let oldest = stream.extents.list().front().map_or(Id::MIN, |it| it.span.first_id);
     if stream.pending_from(oldest).next().is_none() {
-        return Ok(Vec::new());
+        return Ok(());
     }
-    let first_kept = stream.skip(head, 0);
+    let first_kept = stream.skip(plan.head, 0);
     let first_kept = if first_kept < stream.counters.end {
         Some(reader.id_at(stream, first_kept)?)
     } else {
@@ -170,16 +190,33 @@ fn rows_before(reader: &mut Reader, stream: &Stream, head: u64) -> Step<Vec<Id>>
         Err(Stop::Refused(_)) => oldest,
         found => found?,
     };
-    let ids = stream.pending_from(first).take_while(|id| first_kept.is_none_or(|kept| *id < kept));
+    let mut ids = Vec::new();
+    for id in stream.pending_from(first).take_while(|id| first_kept.is_none_or(|kept| *id < kept)) {
+        match (ids.len() >= steps).then(|| reader.seek(stream, id)) {
+            Some(Ok(head)) if head > stream.counters.head => {
+                (plan.head, plan.is_cut_short) = (head, true);
+                break;
+            }
+            Some(Err(Stop::Cold)) => return Err(Stop::Cold),
+            // In a damaged block it cannot tell where to stop, and goes on to the next.
+            _ => ids.push(id),
+        }
+    }
     // A row whose block is damaged is removed too, so that a trim can get past damage.
     let goes = |id: &Id| matches!(reader.locate(stream, *id), Ok(Some(_)) | Err(Stop::Refused(_)));
-    let found = ids.filter(goes).collect();
-    reader.check_all_fetched().map(|()| found)
+    plan.rows = ids.into_iter().filter(goes).collect();
+    reader.check_all_fetched()
 }
 
 /// Plans the removal of up to `budget` entries before `bound` that no group needs. It steps
 /// from one pending ID to the next, so it reads only the blocks that hold those IDs.
-fn plan_acked(reader: &mut Reader, stream: &Stream, mut budget: u64, bound: u64) -> Step<Plan> {
+fn plan_acked(
+    reader: &mut Reader,
+    stream: &Stream,
+    mut budget: u64,
+    bound: u64,
+    mut steps: usize,
+) -> Step<Plan> {
     let read_by_all = stream.read_by_all().unwrap_or(Id::MAX);
     let bound = bound.min(reader.seek_after(stream, read_by_all)?);
     let earlier = stream.acked_scan.as_deref();
@@ -187,9 +224,10 @@ fn plan_acked(reader: &mut Reader, stream: &Stream, mut budget: u64, bound: u64)
     let (mut holes, mut cold) = (Vec::new(), 0);
 
     for &id in earlier.into_iter().flat_map(|it| &it.freed) {
-        if budget == 0 || cold == MAX_COLD_IDS {
+        if budget == 0 || steps == 0 || cold == MAX_COLD_IDS {
             break;
         }
+        steps -= 1;
         // An ID that another group has pending is listed again when that group is done with it.
         if !stream.is_pending(id) {
             match unless_cold(reader.locate(stream, id))? {
@@ -208,7 +246,8 @@ fn plan_acked(reader: &mut Reader, stream: &Stream, mut budget: u64, bound: u64)
     // The floor must not pass the last ID, because new entries would then be below it.
     let last = read_by_all.min(stream.counters.last_id);
     let mut pending_ids = stream.pending_from(scan.floor).take_while(|id| *id <= last);
-    while budget > 0 {
+    while budget > 0 && steps > 0 {
+        steps -= 1;
         let pending = pending_ids.next();
         let start = unless_cold(reader.seek(stream, scan.floor))?;
         let stop = pending.map_or(Ok(Some(bound)), |id| unless_cold(reader.seek(stream, id)))?;
@@ -228,5 +267,6 @@ fn plan_acked(reader: &mut Reader, stream: &Stream, mut budget: u64, bound: u64)
         };
         scan.floor = after;
     }
-    reader.check_all_fetched().map(|()| Plan { holes, scan: Some(scan), ..Plan::default() })
+    let plan = Plan { holes, scan: Some(scan), is_cut_short: steps == 0, ..Plan::default() };
+    reader.check_all_fetched().map(|()| plan)
 }

@@ -134,7 +134,7 @@ fn group_state(name: &Name, group: &Group) -> GroupState {
     let rows = group.rows.iter().filter(|row| !row.is_released()).chain(released);
     let pending = rows.map(|row| Pending {
         id: row.id,
-        owner: group.owner(row).map(|consumer| consumer.name.clone()),
+        owner: group.owner(&row).map(|consumer| consumer.name.clone()),
         delivered_at: row.delivered_at(),
         deliveries: row.deliveries,
     });

@@ -54,7 +54,7 @@ impl Stream {
             });
         }
         let is_new_read = from == GroupReadFrom::New;
-        let mut deliveries = Vec::new();
+        let (mut deliveries, mut retried) = (Vec::new(), Vec::new());
         for id in again {
             if deliveries.len() == count {
                 break;
@@ -73,6 +73,7 @@ impl Stream {
             } else if entry.is_some() {
                 self.group(name).pend(id, Some(consumer), now, before.deliveries + 1);
             }
+            retried.extend((claim.is_none() && id > self.groups[name].cursor).then_some(id));
             deliveries.push(list![id, entry, now.saturating_sub(before.time), before.deliveries]);
         }
         if !is_new_read {
@@ -80,6 +81,7 @@ impl Stream {
         }
         let mut is_active = !deliveries.is_empty();
         let unread = self.entries.keys().copied().filter(|id| *id > self.groups[name].cursor);
+        let unread = unread.take_while(|id| retried.iter().all(|retried| id < retried));
         for id in Vec::from_iter(unread.take(room.min(count - deliveries.len()))) {
             let group = &self.groups[name];
             let counted =
