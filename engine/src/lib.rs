@@ -187,6 +187,6 @@ pub mod unstable {
 
     #[doc(hidden)]
     pub mod fuzzing {
-        pub use crate::fuzzing::{append_commit, decode_as_everything};
+        pub use crate::fuzzing::{append_commit, decode_as_everything, round_trip_block};
     }
 }

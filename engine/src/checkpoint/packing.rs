@@ -109,8 +109,8 @@ impl<'a> Packer<'a> {
     ) -> Result<()> {
         let Some(block) = block else { return Ok(()) };
         self.buffer.clear();
-        // A small tail block is left uncompressed. It will soon be merged with others, and
-        // until then compressing it would cost more than it saves.
+        // The text of a small tail block is left uncompressed. It will soon be merged with
+        // others, and until then compressing it would cost more than it saves.
         let compress =
             job.segment.is_some() || block.raw_bytes() as u64 >= self.sizes.small_block();
         self.encoder.encode(job.stream, &block, compress, &mut self.buffer);

@@ -1,5 +1,6 @@
 //! A block: a run of entries with rising ordinals and IDs.
 
+use std::iter;
 use std::ops::{Range, RangeInclusive};
 
 use smallvec::SmallVec;
@@ -8,6 +9,11 @@ use super::codec::{Decoded, Decoder, Malformed, Put};
 use super::fields::{PackedFields, strings};
 use super::gaps::Gaps;
 use crate::types::Id;
+
+pub(super) const DISAGREES: Malformed = Malformed("a block's entries disagree with its header");
+
+/// The ordinal of an ID in a block, or else that of the next entry.
+pub(crate) type Found = Result<u64, u64>;
 
 /// The bounds of some stored entries, dead ones included.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -75,33 +81,33 @@ impl Span {
 
 /// A list of field names in `data`, shared by the entries that follow it.
 #[derive(Debug, Clone, Copy)]
-struct Names {
-    count: u32,
-    start: u32,
-    end: u32,
+pub(super) struct Names {
+    pub count: u32,
+    pub start: u32,
+    pub end: u32,
 }
 
 /// An entry's values in `data`, and the index of its names.
 #[derive(Debug, Clone, Copy)]
-struct EntrySlot {
-    names: u32,
-    start: u32,
-    end: u32,
+pub(super) struct EntrySlot {
+    pub names: u32,
+    pub start: u32,
+    pub end: u32,
 }
 
 /// A decoded block, or one that is being filled. It is never empty once shared.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Block {
     first: u64,
-    gaps: Gaps,
-    ids: Vec<Id>,
+    pub(super) gaps: Gaps,
+    pub(super) ids: Vec<Id>,
     /// The append times, run-length encoded: the index after each run, and the run's Unix
     /// second.
-    seconds: SmallVec<[(u32, u64); 2]>,
-    /// The entries, exactly as they are stored.
-    data: Vec<u8>,
-    names: SmallVec<[Names; 1]>,
-    slots: Vec<EntrySlot>,
+    pub(super) seconds: SmallVec<[(u32, u64); 2]>,
+    /// The entries' fields, as the rows that `docs/format.md` describes.
+    pub(super) data: Vec<u8>,
+    pub(super) names: SmallVec<[Names; 1]>,
+    pub(super) slots: Vec<EntrySlot>,
 }
 
 impl Block {
@@ -216,8 +222,9 @@ impl Block {
         self.gaps.skipped()
     }
 
-    pub(super) fn gaps(&self) -> &Gaps {
-        &self.gaps
+    pub fn search(&self, id: Id) -> Found {
+        let ordinal = |index| self.ordinal_at(index);
+        self.ids.binary_search(&id).map(ordinal).map_err(ordinal)
     }
 
     #[inline]
@@ -247,9 +254,11 @@ impl Block {
         self.ordinal_at(passed.last().map_or(0, |run| run.0 as usize))
     }
 
-    /// The entries, as a stored block's payload begins.
-    pub(super) fn data(&self) -> &[u8] {
-        &self.data
+    /// Each entry's append time.
+    pub(super) fn seconds(&self) -> impl Iterator<Item = u64> {
+        let starts = iter::once(0).chain(self.seconds.iter().map(|run| run.0));
+        let runs = self.seconds.iter().zip(starts);
+        runs.flat_map(|(&(end, second), start)| iter::repeat_n(second, (end - start) as usize))
     }
 
     /// The size of the entries' fields before compression.
@@ -272,53 +281,44 @@ impl Block {
             + self.seconds.capacity() * size_of::<(u32, u64)>()
     }
 
-    pub(super) fn encode(&self, out: &mut Vec<u8>) {
-        out.extend_from_slice(&self.data);
-        out.put_ids(&self.ids);
-        let mut start = 0;
-        for &(end, second) in &self.seconds {
-            out.put_varint(u64::from(end - start));
-            out.put_varint(second);
-            start = end;
-        }
-    }
-
-    /// Decodes a payload of under 4 GiB, which must hold exactly `span`.
-    pub(super) fn decode(span: &Span, gaps: Gaps, mut payload: Vec<u8>) -> Decoded<Self> {
-        let mut input = Decoder::new(&payload);
-        let offset = |input: &Decoder| (payload.len() - input.rest().len()) as u32;
-        let count = input.room_for(span.end - span.first - gaps.skipped(), 4)?;
-        let mut block = Self { gaps, slots: Vec::with_capacity(count), ..Self::new(span.first) };
+    /// Finds the `count` rows that `data`, of under 4 GiB, starts with, and gives their size.
+    pub(super) fn find_rows(&mut self, count: usize) -> Decoded<usize> {
+        let mut input = Decoder::new(&self.data);
+        let offset = |input: &Decoder| (self.data.len() - input.rest().len()) as u32;
+        self.slots.reserve_exact(input.room_for(count as u64, 2)?);
         for _ in 0..count {
             let count: u32 = input.narrow()?;
             if count > 0 {
                 let start = offset(&input);
                 strings(&mut input, count as usize)?;
-                block.names.push(Names { count, start, end: offset(&input) });
+                self.names.push(Names { count, start, end: offset(&input) });
             }
-            let names =
-                block.names.last().ok_or(Malformed("a block's first entry has no names"))?;
+            let names = self.names.last().ok_or(Malformed("a block's first entry has no names"))?;
             let start = offset(&input);
             strings(&mut input, names.count as usize)?;
-            block.slots.push(EntrySlot {
-                names: block.names.len() as u32 - 1,
-                start,
-                end: offset(&input),
-            });
+            let names = self.names.len() as u32 - 1;
+            self.slots.push(EntrySlot { names, start, end: offset(&input) });
         }
-        let data_len = offset(&input) as usize;
-        block.ids = input.ids(count as u64)?;
+        Ok(offset(&input) as usize)
+    }
+
+    /// Decodes the payload of a format-1 block, which must hold exactly `span`.
+    pub(super) fn from_format_1(span: &Span, payload: Vec<u8>) -> Decoded<Self> {
+        let (mut block, count) = (Self::new(span.first), span.end - span.first);
+        block.data = payload;
+        let rows_len = block.find_rows(count as usize)?;
+        let mut input = Decoder::new(&block.data[rows_len..]);
+        block.ids = input.ids(count)?;
         let mut timed = 0;
-        while timed < count as u64 {
+        while timed < count {
             timed += input.quantity()?;
             block.seconds.push((timed as u32, input.quantity()?));
         }
         input.finish()?;
-        if timed != count as u64 || block.span() != *span || !block.ids.is_sorted_by(|a, b| a < b) {
-            return Err(Malformed("a block's entries disagree with its header"));
+        if timed != count || block.span() != *span || !block.ids.is_sorted_by(|a, b| a < b) {
+            return Err(DISAGREES);
         }
-        payload.truncate(data_len);
-        block.data = payload;
+        block.data.truncate(rows_len);
         Ok(block)
     }
 }

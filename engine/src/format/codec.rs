@@ -25,6 +25,12 @@ pub(crate) trait Put {
         }
     }
 
+    /// Writes a number in two's complement so that it is short if it is near 0, on either side.
+    #[inline]
+    fn put_signed(&mut self, value: u64) {
+        self.put_varint(value << 1 ^ (value.cast_signed() >> 63).cast_unsigned());
+    }
+
     #[inline]
     fn put_id(&mut self, id: Id) {
         self.put_varint(id.ms);
@@ -188,6 +194,11 @@ impl<'a> Decoder<'a> {
         T::try_from(self.varint()?).map_err(|_| Malformed("a number is out of range"))
     }
 
+    #[inline]
+    pub fn signed(&mut self) -> Decoded<u64> {
+        self.varint().map(|value| value >> 1 ^ (value & 1).wrapping_neg())
+    }
+
     pub fn flag(&mut self) -> Decoded<bool> {
         match self.varint()? {
             value @ (0 | 1) => Ok(value == 1),
@@ -223,12 +234,18 @@ impl<'a> Decoder<'a> {
         let mut ids = Vec::with_capacity(self.room_for(count, 2)?);
         let mut previous = Id::MIN;
         for _ in 0..count {
-            let (ms, seq) = (self.varint()?, self.varint()?);
-            let base = if ms == 0 { previous.seq } else { 0 };
-            previous = Id::new(previous.ms.wrapping_add(ms), base.wrapping_add(seq));
+            previous = self.id_after(previous)?;
             ids.push(previous);
         }
         Ok(ids)
+    }
+
+    /// Reads the next of some [`ids`](Self::ids).
+    #[inline(always)]
+    pub fn id_after(&mut self, previous: Id) -> Decoded<Id> {
+        let (ms, seq) = (self.varint()?, self.varint()?);
+        let base = if ms == 0 { previous.seq } else { 0 };
+        Ok(Id::new(previous.ms.wrapping_add(ms), base.wrapping_add(seq)))
     }
 }
 

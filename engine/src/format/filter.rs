@@ -1,16 +1,23 @@
 //! Picks the entries of a block that have given fields, without decoding the block.
 //!
-//! A value is stored as its length and its bytes, so an entry can have it only where those bytes
-//! occur, and most blocks are dismissed by a substring search. The same bytes may also occur in
-//! another field or inside a longer value, so each entry that has them is then compared properly.
+//! In a block of columns, only those with the given names are read, and numbers stay numbers.
+//!
+//! In a row, a value is stored as its length and its bytes, so an entry can have it only where
+//! those bytes occur, and most blocks are dismissed by a substring search. The same bytes may also
+//! occur in another field or inside a longer value, so each entry that has them is then compared
+//! properly.
 
 use memchr::memmem::Finder;
 
-use super::block::{Block, Span};
+use super::block::{Block, DISAGREES, Span};
+use super::block_header::BlockHeader;
 use super::codec::{Decoded, Decoder, Malformed, Put};
+use super::columns::Body;
 use super::fields::{PackedFields, strings};
-use super::gaps::Gaps;
 use crate::types::{Id, Name};
+
+/// Decoding one match by itself costs about as much as decoding this many entries together.
+const ENTRIES_PER_PICK: usize = 64;
 
 /// Conditions that an entry must all meet.
 pub(crate) struct Filter<'a> {
@@ -42,31 +49,62 @@ impl<'a> Filter<'a> {
 
     /// Selects from a block that is in memory.
     pub fn select(&self, block: &Block) -> Decoded<Selection> {
-        let rows = self.matching_rows(&mut Decoder::new(block.data()), block.ids().len())?;
-        Ok(Selection::copy(&rows, block.ordinals().start, block.gaps(), block.ids()))
+        let rows = self.matching_rows(&mut Decoder::new(&block.data), block.ids().len())?;
+        Ok(Selection::copy(&rows, block.ids(), |index| block.ordinal_at(index)))
     }
 
-    /// Selects from the payload of a stored block, which must hold `span`.
-    pub fn select_stored(&self, span: &Span, gaps: &Gaps, payload: &[u8]) -> Decoded<Selection> {
+    /// Selects from the body of a format-2 block.
+    pub(super) fn select_format_2(&self, header: &BlockHeader, body: &Body) -> Decoded<Selection> {
+        let (span, count, gaps) = (&header.span, header.entries(), body.gaps()?);
+        let ordinal_at = |index| span.first + gaps.offset_of(index);
+        if !body.has_columns() {
+            let text = body.expand_text(0)?;
+            let rows = self.matching_rows(&mut Decoder::new(&text), count)?;
+            let ids = body.ids(0..rows.last().map_or(0, |row| row.0 + 1))?;
+            return Ok(Selection::copy(&rows, &ids, ordinal_at));
+        }
+        let (matches, mut selection) = (self.matching_indexes(body, count)?, Selection::default());
+        let are_few = matches.len() <= (count / ENTRIES_PER_PICK).min(ENTRIES_PER_PICK / 4);
+        for together in matches.chunk_by(|_, _| !are_few) {
+            let (first, last) = (together[0], together[together.len() - 1]);
+            let part = body.decode_part(first..last + 1, 0)?;
+            for &index in together {
+                selection.ordinals.push(ordinal_at(index));
+                selection.entries.push(part.ids[index - first], 0, part.fields(index - first));
+            }
+        }
+        selection.checked(span)
+    }
+
+    fn matching_indexes(&self, body: &Body, count: usize) -> Decoded<Vec<usize>> {
+        let Some(((name, value), others)) = self.fields.split_first() else {
+            return Ok((0..count).collect());
+        };
+        let mut matches = body.find(name, value)?;
+        for (name, value) in others {
+            if matches.is_empty() {
+                break;
+            }
+            let found = body.find(name, value)?;
+            matches.retain(|index| found.binary_search(index).is_ok());
+        }
+        Ok(matches)
+    }
+
+    /// Selects from the payload of a format-1 block, which must hold `span`.
+    pub(super) fn select_format_1(&self, span: &Span, payload: &[u8]) -> Decoded<Selection> {
         let mut input = Decoder::new(payload);
-        let count = input.room_for(span.end - span.first - gaps.skipped(), 4)?;
+        let count = input.room_for(span.end - span.first, 4)?;
         let rows = self.matching_rows(&mut input, count)?;
         let Some((last, _)) = rows.last() else {
             return Ok(Selection::default());
         };
         let ids = input.ids(*last as u64 + 1)?;
-        let selection = Selection::copy(&rows, span.first, gaps, &ids);
-        // A caller goes on from a match's ID, and would never finish if that could lead back.
-        let matched = selection.entries.ids();
-        if !matched.is_sorted_by(|a, b| a < b) || !matched.iter().all(|id| span.ids().contains(id))
-        {
-            return Err(Malformed("a block's entries disagree with its header"));
-        }
-        Ok(selection)
+        Selection::copy(&rows, &ids, |index| span.first + index as u64).checked(span)
     }
 
     /// The matches among the `count` entries at the start of `input`. If there are any, `input` is
-    /// left after the last entry, which is where a payload has its IDs.
+    /// left after the last entry, which is where a format-1 payload has its IDs.
     fn matching_rows<'b>(&self, input: &mut Decoder<'b>, count: usize) -> Decoded<Vec<Row<'b>>> {
         let mut rows = Vec::new();
         let mut fields = PackedFields { count: 0, names: &[], values: &[] };
@@ -107,10 +145,18 @@ impl<'a> Filter<'a> {
 }
 
 impl Selection {
-    fn copy(rows: &[Row], first: u64, gaps: &Gaps, ids: &[Id]) -> Self {
+    fn copy(rows: &[Row], ids: &[Id], ordinal_at: impl Fn(usize) -> u64) -> Self {
         let mut entries = Block::new(0);
         rows.iter().for_each(|&(index, fields)| entries.push(ids[index], 0, fields));
-        Self { ordinals: rows.iter().map(|row| first + gaps.offset_of(row.0)).collect(), entries }
+        Self { ordinals: rows.iter().map(|row| ordinal_at(row.0)).collect(), entries }
+    }
+
+    /// A caller goes on from a match's ID, and would never finish if that could lead back.
+    fn checked(self, span: &Span) -> Decoded<Self> {
+        let ids = self.entries.ids();
+        let is_sound =
+            ids.is_sorted_by(|a, b| a < b) && ids.iter().all(|it| span.ids().contains(it));
+        if is_sound { Ok(self) } else { Err(DISAGREES) }
     }
 }
 
@@ -128,8 +174,9 @@ mod tests {
     }
 
     fn payload_of(block: &Block) -> Vec<u8> {
-        let mut payload = Vec::new();
-        block.encode(&mut payload);
+        let mut payload = block.data.clone();
+        payload.put_ids(block.ids());
+        payload.put_varints([block.ids().len() as u64, 9]);
         payload
     }
 
@@ -149,7 +196,7 @@ mod tests {
             matches += entries.len() * wanted.len();
 
             let filter = Filter::new(&wanted);
-            let stored = filter.select_stored(&block.span(), block.gaps(), &payload_of(&block));
+            let stored = filter.select_format_1(&block.span(), &payload_of(&block));
             for Selection { ordinals, entries: copy } in
                 [filter.select(&block).unwrap(), stored.unwrap()]
             {
@@ -173,12 +220,9 @@ mod tests {
         let (wanted, payload) = ([(Name::new("f"), Name::new("v"))], payload_of(&block));
         let filter = Filter::new(&wanted);
         let other_ids = Span { first_id: Id::new(7, 2), ..block.span() };
-        assert!(filter.select_stored(&other_ids, block.gaps(), &payload).is_err());
+        assert!(filter.select_format_1(&other_ids, &payload).is_err());
         for len in 0..block.raw_bytes() + 6 {
-            assert!(
-                filter.select_stored(&block.span(), block.gaps(), &payload[..len]).is_err(),
-                "{len}"
-            );
+            assert!(filter.select_format_1(&block.span(), &payload[..len]).is_err(), "{len}");
         }
     }
 }

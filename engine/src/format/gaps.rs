@@ -1,7 +1,5 @@
 //! The ordinals that a block skips, because their entries were dead when it was written.
 
-use super::codec::{Decoded, Decoder, Malformed, Put};
-
 /// An entry that follows a gap.
 #[derive(Debug, Clone, Copy)]
 struct Resumption {
@@ -67,32 +65,6 @@ impl Gaps {
     pub fn heap_bytes(&self) -> usize {
         size_of_val(self.list())
     }
-
-    pub(super) fn encode(&self, out: &mut Vec<u8>) {
-        out.put_varint(self.list().len() as u64);
-        let mut last = Resumption { index: 0, offset: 0 };
-        for &next in self.list() {
-            let entries = next.index - last.index;
-            out.put_varint(entries.into());
-            out.put_varint((next.offset - last.offset - entries).into());
-            last = next;
-        }
-    }
-
-    /// Decodes the gaps of a block that spans this many `ordinals`.
-    pub(super) fn decode(input: &mut Decoder, ordinals: u64) -> Decoded<Self> {
-        let count = input.quantity()?;
-        let (mut gaps, mut index, mut offset) = (Self::default(), 0, 0);
-        for _ in 0..input.room_for(count, 2)? {
-            let (entries, skipped) = (input.quantity()?, input.quantity()?);
-            (index, offset) = (index + entries, offset + entries + skipped);
-            if entries == 0 || skipped == 0 || offset >= ordinals.min(u32::MAX.into()) {
-                return Err(Malformed("a block's gaps disagree with its header"));
-            }
-            gaps.resume(index as usize, offset);
-        }
-        Ok(gaps)
-    }
 }
 
 #[cfg(test)]
@@ -100,13 +72,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn offsets_and_indexes_agree_after_a_round_trip() {
+    fn offsets_and_indexes_agree() {
         let offsets = [0, 1, 5, 7, 8, 9, 400];
-        let (mut gaps, mut bytes) = (Gaps::default(), Vec::new());
+        let mut gaps = Gaps::default();
         offsets.iter().enumerate().for_each(|(index, offset)| gaps.resume(index, *offset));
-        gaps.encode(&mut bytes);
-        assert!(Gaps::decode(&mut Decoder::new(&bytes), 400).is_err());
-        let gaps = Gaps::decode(&mut Decoder::new(&bytes), 401).unwrap();
         assert_eq!((gaps.skipped(), gaps.offset_of(offsets.len())), (394, 401));
         assert!((0..offsets.len()).map(|index| gaps.offset_of(index)).eq(offsets));
         for offset in 0..=401 {

@@ -1,8 +1,12 @@
 //! The bytes of every file, as `docs/format.md` describes them. No I/O happens here.
 
 mod block;
+mod block_header;
 mod codec;
+mod coded_block;
+mod columns;
 mod commit;
+mod compression;
 mod effect;
 mod effect_codec;
 mod elements;
@@ -24,10 +28,12 @@ mod tombstone_map;
 mod value_change;
 mod verb;
 
-pub(crate) use block::{Block, Span};
+pub(crate) use block::{Block, Found, Span};
+pub(crate) use block_header::{BLOCK_MAGIC, BlockHeader, MAX_BLOCK_HEADER_BYTES};
 #[cfg(all(feature = "replication", target_os = "linux", target_env = "gnu"))]
 pub(crate) use codec::checksum;
 pub(crate) use codec::{Decoded, Decoder, Malformed, Put};
+pub(crate) use coded_block::CodedBlock;
 pub(crate) use commit::{CommitDecoder, CommitEncoder};
 pub(crate) use effect::{
     Counters, Effect, IdempotencyWindow, Journal, KeyRemoval, Location, PendingRemoval,
@@ -45,7 +51,7 @@ pub(crate) use manifest::{ListedFile, Manifest};
 pub(crate) use notice::Notice;
 pub(crate) use scrub_record::{EntryPlace, ScrubRecord, Walk};
 pub(crate) use segment::{FOOTER_BYTES, Footer, IndexRow, SegmentLabel};
-pub(crate) use stored_block::{BLOCK_HEADER_BYTES, BLOCK_MAGIC, BlockEncoder, BlockHeader};
+pub(crate) use stored_block::BlockEncoder;
 pub(crate) use tally::Tally;
 pub(crate) use tombstone_map::runs_in_map;
 pub use value_change::MAX_GAP_BYTES;

@@ -223,7 +223,7 @@ impl<'a> StreamView<'a> {
                 let header = blocks.store.with_checked(block, |header, _| Ok(*header));
                 match self.snapshot.unless_damaged(header)? {
                     Ok(header) => {
-                        raw += u64::from(header.payload_len);
+                        raw += u64::from(header.raw_len);
                         packed += u64::from(header.body_len);
                     }
                     Err(it) => findings.push(it.losing(self.stream, piece.span().ordinals())),

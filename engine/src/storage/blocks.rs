@@ -1,8 +1,9 @@
-//! Reads stored blocks through bounded caches of maps, indexes and decoded blocks.
+//! Reads stored blocks through bounded caches of maps, indexes and blocks.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::block_form::BlockForm;
 use super::cache::Cache;
 use super::directory::{Directory, Pace, read_error};
 use super::number_map::NumberMap;
@@ -11,7 +12,8 @@ use super::segment_index::{SegmentIndex, SegmentRef};
 use crate::env::Mapping;
 use crate::error::{Error, Result};
 use crate::format::{
-    Block, BlockHeader, FileId, Filter, IndexRow, ListedFile, Malformed, Selection, Span,
+    Block, BlockHeader, CodedBlock, Decoded, FileId, Filter, IndexRow, ListedFile, Malformed,
+    Selection, Span,
 };
 use crate::sync::Mutex;
 use crate::types::Stats;
@@ -61,7 +63,7 @@ pub(crate) struct BlockStore {
 }
 
 struct Caches {
-    blocks: Cache<BlockKey, Arc<Block>>,
+    blocks: Cache<BlockKey, BlockForm>,
     indexes: Cache<FileId, Arc<SegmentIndex>>,
     maps: Cache<FileId, Arc<dyn Mapping>>,
     tail_lens: NumberMap<FileId, u64>,
@@ -84,12 +86,39 @@ impl BlockStore {
         Self { directory, caches: Mutex::new(caches), pins, loading, has_met_damage }
     }
 
-    /// The block, if it is in the cache. This does no I/O.
+    /// The decoded block, if it is in the cache. This does no I/O.
     pub fn cached_block(&self, block: &BlockRef) -> Option<Arc<Block>> {
+        self.cached(block, BlockForm::decoded)
+    }
+
+    /// The block, if it is in the cache in either form. This does no I/O.
+    pub fn cached_form(&self, block: &BlockRef) -> Option<BlockForm> {
+        self.cached(block, Some)
+    }
+
+    fn cached<T>(&self, block: &BlockRef, usable: fn(BlockForm) -> Option<T>) -> Option<T> {
         let mut caches = self.caches.lock();
-        let found = caches.blocks.get(&block.key());
+        let found = caches.blocks.get(&block.key()).and_then(usable);
         caches.hits += u64::from(found.is_some());
         found
+    }
+
+    /// The block in whichever form is quickest to get. Unless it is in format 1, that decodes none
+    /// of its values.
+    pub fn any_form(&self, block: &BlockRef) -> Result<BlockForm> {
+        if let Some(found) = self.cached_form(block) {
+            return Ok(found);
+        }
+        let form = self.decode(block, |header, stored| match CodedBlock::new(header, stored)? {
+            Some(coded) => Ok(BlockForm::Coded(Arc::new(coded))),
+            None => header.decode_block(stored).map(|it| BlockForm::Decoded(Arc::new(it))),
+        })?;
+        let mut caches = self.caches.lock();
+        caches.misses += 1;
+        let evicted = caches.blocks.insert(block.key(), form.clone(), form.heap_bytes());
+        drop(caches);
+        drop(evicted);
+        Ok(form)
     }
 
     pub fn block(&self, block: &BlockRef) -> Result<Arc<Block>> {
@@ -121,19 +150,29 @@ impl BlockStore {
 
     /// Decodes a block that is unlikely to be read again.
     pub fn uncached_block(&self, block: &BlockRef) -> Result<Block> {
-        self.with_checked(block, |header, stored| {
-            header.decode_block(stored).map_err(|problem| self.damaged(block, problem))
+        self.decode(block, BlockHeader::decode_block)
+    }
+
+    /// Decodes only a block's IDs and append times, past the cache.
+    pub fn block_without_fields(&self, block: &BlockRef) -> Result<Block> {
+        self.decode(block, BlockHeader::decode_without_fields)
+    }
+
+    /// A block's entries that pass `filter`, and the size of all its fields. The block is not
+    /// cached, so that a search does not push out those that readers are using.
+    pub fn select(&self, block: &BlockRef, filter: &Filter) -> Result<(Selection, usize)> {
+        self.decode(block, |header, stored| {
+            Ok((header.select(stored, filter)?, header.raw_len as usize))
         })
     }
 
-    /// A block's entries that pass `filter`, and the size of its payload. The block is not cached,
-    /// so that a search does not push out those that readers are using.
-    pub fn select(&self, block: &BlockRef, filter: &Filter) -> Result<(Selection, usize)> {
+    fn decode<T>(
+        &self,
+        block: &BlockRef,
+        decoder: impl FnOnce(&BlockHeader, &[u8]) -> Decoded<T>,
+    ) -> Result<T> {
         self.with_checked(block, |header, stored| {
-            let selected = header.payload(stored).and_then(|(gaps, payload)| {
-                Ok((filter.select_stored(&header.span, &gaps, &payload)?, payload.len()))
-            });
-            selected.map_err(|problem| self.damaged(block, problem))
+            decoder(header, stored).map_err(|problem| self.damaged(block, problem))
         })
     }
 
@@ -192,7 +231,7 @@ impl BlockStore {
     /// Caches a block that is already in memory.
     pub fn keep(&self, stream: u64, block: Arc<Block>) {
         let (key, weight) = (block_key(stream, &block.span()), block.heap_bytes());
-        let _evicted = self.caches.lock().blocks.insert(key, block, weight);
+        let _evicted = self.caches.lock().blocks.insert(key, BlockForm::Decoded(block), weight);
     }
 
     /// The segment's index, if the cache has one that covers the whole segment. This does no

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::block_form::BlockForm;
 use super::blocks::{BlockRef, BlockStore};
 use super::entries::{Entries, Source};
 use super::segment_index::{SegmentIndex, SegmentRef};
@@ -21,6 +22,10 @@ impl<'a> CachedBlocks<'a> {
 
     pub fn block(self, block: &BlockRef) -> Option<Arc<Block>> {
         self.0.cached_block(block)
+    }
+
+    pub fn any_form(self, block: &BlockRef) -> Option<BlockForm> {
+        self.0.cached_form(block)
     }
 
     pub fn index(self, segment: &SegmentRef) -> Option<Arc<SegmentIndex>> {

@@ -6,6 +6,7 @@ use std::iter::FusedIterator;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::block_form::FEW_ENTRIES;
 use super::blocks::{BlockRef, BlockStore};
 use super::entry::Entry;
 use super::pins::Pins;
@@ -157,12 +158,33 @@ impl Entries {
         &self.runs
     }
 
+    /// A block that has `ordinal`, which has just been taken from one end.
     #[cold]
-    fn load(&self, ordinal: u64) -> Result<Arc<Block>> {
-        match self.locate(ordinal)? {
-            Located::Memory(block) => Ok(block),
-            Located::Stored(block, blocks) => blocks.block_holding(&block, ordinal),
+    fn load(&self, ordinal: u64, at_back: bool) -> Result<Arc<Block>> {
+        let (block, blocks) = match self.locate(ordinal)? {
+            Located::Memory(block) => return Ok(block),
+            Located::Stored(block, blocks) => (block, blocks),
+        };
+        if let Some(few) = self.lone_run(ordinal, at_back, block.row.span.ordinals())
+            && let Some(found) = blocks.any_form(&block)?.holding(few)
+        {
+            return Ok(found);
         }
+        blocks.block_holding(&block, ordinal)
+    }
+
+    /// What `block` has of the run that `ordinal` was just taken from, if the run is short and the
+    /// next one is elsewhere.
+    fn lone_run(&self, ordinal: u64, at_back: bool, block: Range<u64>) -> Option<Range<u64>> {
+        let mut runs = self.runs.iter();
+        let (run, next) = if at_back {
+            (runs.next_back()?.start..ordinal + 1, runs.next_back())
+        } else {
+            (ordinal..runs.next()?.end, runs.next())
+        };
+        let is_alone = next.is_none_or(|it| it.end <= block.start || block.end <= it.start);
+        (is_alone && run.end - run.start <= FEW_ENTRIES)
+            .then(|| run.start.max(block.start)..run.end.min(block.end))
     }
 
     #[inline]
@@ -172,7 +194,7 @@ impl Entries {
         if let Some(block) = recent.as_ref().filter(|block| block.holds(ordinal)) {
             return Ok(Entry::new(block.clone(), ordinal));
         }
-        let block = self.load(ordinal)?;
+        let block = self.load(ordinal, at_back)?;
         *(if at_back { &mut self.back } else { &mut self.front }) = Some(block.clone());
         Ok(Entry::new(block, ordinal))
     }

@@ -1,5 +1,6 @@
 //! A store's files: the folder, the manifest, journals, and reading and writing blocks.
 
+mod block_form;
 mod blocks;
 mod cache;
 mod cached_blocks;
@@ -19,6 +20,7 @@ mod segment_index;
 mod upgrade;
 mod writer;
 
+pub(crate) use block_form::BlockForm;
 pub(crate) use blocks::{BlockKey, BlockRef, BlockStore};
 pub(crate) use cached_blocks::CachedBlocks;
 pub(crate) use directory::{Directory, Pace, StoreFile};

@@ -84,7 +84,7 @@ impl<'a> Search<'a> {
     fn id_beyond(&self, view: &Entries, ordinal: u64) -> Result<Option<Id>> {
         let block = match view.locate(ordinal)? {
             Located::Memory(block) => block,
-            Located::Stored(block, store) => Arc::new(store.uncached_block(&block)?),
+            Located::Stored(block, store) => Arc::new(store.block_without_fields(&block)?),
         };
         let id = Entry::new(block, ordinal).id();
         Ok(if self.reverse { id.previous() } else { id.next() })

@@ -7,8 +7,8 @@ use super::directory::{Directory, read_error};
 use crate::env::Mapping;
 use crate::error::Result;
 use crate::format::{
-    BLOCK_HEADER_BYTES, BLOCK_MAGIC, BlockHeader, FILE_HEADER_BYTES, FOOTER_BYTES, FileId, Footer,
-    IndexRow, Span,
+    BLOCK_MAGIC, BlockHeader, FILE_HEADER_BYTES, FOOTER_BYTES, FileId, Footer, IndexRow,
+    MAX_BLOCK_HEADER_BYTES, Span,
 };
 use crate::types::Id;
 
@@ -162,13 +162,14 @@ pub(crate) fn find_block(
 ) -> io::Result<Option<(u64, BlockHeader)>> {
     // The header is nearly always right at the start, so look only there at first.
     let (mut start, mut reach) = (bytes.start, 1);
-    while start + BLOCK_HEADER_BYTES <= bytes.end {
-        let window = match map.read(start..bytes.end.min(start + reach - 1 + BLOCK_HEADER_BYTES)) {
+    let end = bytes.end.min(map.size());
+    while start < end {
+        let window = match map.read(start..end.min(start + reach - 1 + MAX_BLOCK_HEADER_BYTES)) {
             Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Cow::default(),
             window => window?,
         };
-        let found = (start..)
-            .zip(window.windows(BLOCK_HEADER_BYTES as usize))
+        let found = (start..start + reach)
+            .zip((0..window.len()).map(|skipped| &window[skipped..]))
             .filter(|(_, bytes)| bytes.starts_with(&BLOCK_MAGIC))
             .filter_map(|(offset, bytes)| {
                 Some((offset, BlockHeader::decode(directory.store, bytes).ok()?))

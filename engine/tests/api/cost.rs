@@ -6,9 +6,9 @@ use std::time::Duration;
 use rand::prelude::*;
 use tempfile::TempDir;
 use thalweg::{
-    AppendOptions, Attempt, AutoClaimOptions, Deletion, Error, Fsync, GroupPolicy, GroupReadFrom,
-    GroupReadOptions, Id, LastIdOptions, NewId, Options, PendingQuery, ReadFrom, References, Start,
-    Store, Stream, Trim, Wait,
+    AppendOptions, Attempt, AutoClaimOptions, ClaimOptions, Deletion, Error, Fsync, GroupPolicy,
+    GroupReadFrom, GroupReadOptions, Id, LastIdOptions, NewId, Options, PendingQuery, ReadFrom,
+    References, Start, Store, Stream, Trim, Wait,
 };
 
 use crate::{ids, tiny};
@@ -249,7 +249,7 @@ fn a_pass_that_finds_nothing_to_claim_ends_however_many_it_may_claim() {
 fn a_delete_of_scattered_ids_keeps_no_more_of_each_block_than_where_they_fall() {
     let (store, _dir) = open(Options::new().cache_bytes(0));
     let stream = store.session().stream("s");
-    // These are the blocks that an operation keeps whole. The IDs of the rest take 3 MiB.
+    // These blocks would take 4 MiB if they were decoded, and the IDs of the rest 3 MiB.
     for ms in 1..=1100 {
         let options = AppendOptions::new().id(NewId::Exact(id(ms)));
         stream.append_with(&options, [("v", [0; 4096])]).unwrap();
@@ -263,6 +263,32 @@ fn a_delete_of_scattered_ids_keeps_no_more_of_each_block_than_where_they_fall() 
         let outcomes = stream.delete(ids.iter().copied(), References::Keep).unwrap();
         assert!(outcomes.chunks(2).all(|it| it == [Deletion::Deleted, Deletion::NotFound]));
     });
-    assert!(heap.bytes_max < 11 << 19, "{heap:?}");
+    assert!(heap.bytes_max < 3 << 19, "{heap:?}");
     assert!(ids.iter().step_by(50).all(|id| stream.get(*id).unwrap().is_none()));
+}
+
+#[test]
+fn scattered_claims_and_reads_leave_their_blocks_coded_and_then_need_no_disk() {
+    let (store, dir) = open(Options::new());
+    let stream = store.session().stream("s");
+    append(&stream, 1..=20_000);
+    let group = stream.create_group("g", Start::Beginning).unwrap();
+    group.consumer("c").read(usize::MAX, Wait::No).unwrap();
+    let every_entry = Vec::from_iter(stream.range(..).unwrap().map(Result::unwrap));
+    store.close().unwrap();
+
+    let store = Options::new().without_threads().open(&dir).unwrap();
+    let scattered = |first: usize| every_entry[first..].iter().step_by(1999);
+    let session = store.session();
+    for first in [5, 700] {
+        let (consumer, ids) = (session.stream("s").group("g").consumer("d"), scattered(first));
+        let claimed = consumer.claim(ids.map(|it| it.id()), &ClaimOptions::new(Duration::ZERO));
+        let entries = claimed.unwrap().entries;
+        assert!(entries.is_resident() && entries.map(Result::unwrap).eq(scattered(first).cloned()));
+        session.set_nonblocking(true);
+    }
+    assert_eq!(store.stream("s").get(id(777)).unwrap().as_ref(), Some(&every_entry[776]));
+    let coded_bytes = store.stats().cache_bytes;
+    assert!(store.stream("s").range(..).unwrap().map(Result::unwrap).eq(every_entry));
+    assert!(store.stats().cache_bytes > 5 * coded_bytes, "{coded_bytes}");
 }

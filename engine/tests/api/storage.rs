@@ -20,7 +20,7 @@ fn fill(stream: &Stream, milliseconds: std::ops::Range<u64>) -> Vec<Id> {
 #[test]
 fn entries_read_back_both_ways_from_memory_tails_and_segments() {
     let dir = tempfile::tempdir().unwrap();
-    let store = tiny().open(&dir).unwrap();
+    let store = tiny().segment_max_bytes(2048).open(&dir).unwrap();
     let mut all = fill(&store.stream("s"), 1..2001);
     for start in (2001..2031).step_by(3) {
         store.checkpoint().unwrap();

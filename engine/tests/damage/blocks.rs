@@ -11,10 +11,12 @@ use crate::answers::Answers;
 use crate::every_file::{OWN, RIGHT};
 use crate::fixture::{Image, append, damage_of, id, options};
 
-const BLOCK_HEADER_BYTES: usize = 81;
+/// Offsets in a block of these tests.
+const IN_HEADER: usize = 6;
+const IN_BODY: usize = 36;
 
 fn block_offsets(segment: &[u8]) -> Vec<usize> {
-    (0..segment.len()).filter(|at| segment[*at..].starts_with(b"TWBK")).collect()
+    (0..segment.len()).filter(|at| segment[*at..].starts_with(b"TWBC")).collect()
 }
 
 /// A stream of 60 entries in one segment, with a bit of its second block flipped.
@@ -50,7 +52,7 @@ impl Wounded {
 
     /// Damage to a header also hides the block's IDs, since an unsealed segment has no index.
     fn in_header_and_in_body() -> [Self; 2] {
-        [Self::at(20), Self::at(BLOCK_HEADER_BYTES + 5)]
+        [Self::at(IN_HEADER), Self::at(IN_BODY)]
     }
 
     fn before(&self) -> Vec<Id> {
@@ -97,7 +99,7 @@ fn a_search_reports_a_damaged_block_and_works_on_both_sides_of_it() {
 
 #[test]
 fn a_guess_at_a_lost_blocks_first_id_is_never_taken_for_an_entry() {
-    let wounded = Wounded::at(20);
+    let wounded = Wounded::at(IN_HEADER);
     let ticks = wounded.store.stream("ticks");
     damage_of(ticks.delete([*wounded.ids.start()], References::Keep));
     assert_eq!(ticks.len().unwrap(), 60);

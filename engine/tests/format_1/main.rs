@@ -346,3 +346,29 @@ fn the_stores_are_compacted_as_the_manual_describes() {
         assert_eq!(Vec::from_iter(added.difference(&coverage.0)), [""; 0]);
     }
 }
+
+#[test]
+fn the_manual_describes_every_kind_of_column() {
+    let [copy, _] = copies();
+    let store = options().without_threads().open(&copy).unwrap();
+    let session = store.session();
+    for n in 0..400_i64 {
+        let price = format!("{}", (n % 23 - 9) as f64 / 8.0);
+        let counter = (if n == 200 { -7 } else { n * 1000 }).to_string();
+        let note = format!("a note of its own, number {n}");
+        let fields =
+            [("side", ["buy", "sell"][n as usize % 2]), ("n", &counter), ("price", &price)];
+        session.stream("ticks").append(fields).unwrap();
+        session.stream("ticks").append([("note", &note)]).unwrap();
+        session.stream(if n < 2 { "few" } else { "many" }).append([("n", &counter)]).unwrap();
+    }
+    store.checkpoint().unwrap();
+
+    let mut coverage = Coverage::default();
+    assert_lists(&reader::read(copy.path(), &mut coverage), &contents_of(&store).to_string());
+    let kinds = (0..4).map(|kind| format!("column of kind {kind}"));
+    let parts = "no tables,one table,several tables,plain text,zstd text,differences,exceptions";
+    for part in kinds.chain(parts.split(',').map(String::from)) {
+        assert!(coverage.0.contains(&part), "{part}");
+    }
+}

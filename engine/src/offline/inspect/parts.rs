@@ -181,7 +181,7 @@ impl FileView {
         let decode = |bytes: Range<u64>| {
             let stored = scan::read(&*self.map, bytes)?;
             let header = BlockHeader::check(self.header.store, &stored)?;
-            let (block, raw) = (header.decode_block(&stored)?, header.payload_len);
+            let (block, raw) = (header.decode_block(&stored)?, header.raw_len);
             let (count, first) = (block.ids().len(), block.ordinals().start);
             let skipping = match block.absent() {
                 0 => String::new(),

@@ -56,7 +56,7 @@ pub(super) fn find_blocks(
                 file: tail.number,
                 offset: bytes.start,
                 len: header.stored_len() as u32,
-                raw_len: header.payload_len,
+                raw_len: header.raw_len,
                 absent: 0,
             };
             // A damaged block is not adopted, because the log or an older copy may still have

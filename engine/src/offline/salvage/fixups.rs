@@ -49,7 +49,7 @@ pub(super) fn restore_tombstones(state: &mut State, blocks: &Blocks, number: u64
             if let Piece::Stored(block) = piece
                 && blocks
                     .store
-                    .with_checked(block, |header, _| Ok(header.has_gaps()))
+                    .with_checked(block, |header, _| Ok(header.absent > 0))
                     .unwrap_or(false)
                 && let Ok(block) = blocks.load(stream, piece)?
             {

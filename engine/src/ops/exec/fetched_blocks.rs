@@ -6,13 +6,18 @@ use std::mem;
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::format::{Block, FileId};
-use crate::storage::{BlockKey, BlockRef, BlockStore, NumberMap, SegmentIndex, SegmentRef};
+use crate::format::{Block, FileId, Found};
+use crate::storage::{
+    BlockForm, BlockKey, BlockRef, BlockStore, NumberMap, SegmentIndex, SegmentRef,
+};
 use crate::types::Id;
 
 /// Once an operation holds this many bytes of whole blocks, it keeps of each further block only
 /// the [`Detail`] that it asked for.
 const WHOLE_BLOCK_BYTES: usize = 4 << 20;
+/// Once it holds this many bytes of blocks that it only searches, it keeps of each further one only
+/// the results.
+const SEARCHED_BLOCK_BYTES: usize = 1 << 20;
 
 /// How much of a block an operation needs. Each level includes the levels before it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,19 +27,13 @@ pub(super) enum Detail {
     Fields,
 }
 
-/// The ordinal of an ID in a block, or else that of the next entry.
-pub(super) type Found = std::result::Result<u64, u64>;
-
-pub(super) fn find(block: &Block, id: Id) -> Found {
-    let ordinal = |index| block.ordinal_at(index);
-    block.ids().binary_search(&id).map(ordinal).map_err(ordinal)
-}
-
 struct FetchRequest {
     block: BlockRef,
     detail: Detail,
     /// IDs to look for in the block.
     sought: Vec<Id>,
+    /// Whether its values would be of no use, even where there is room for them.
+    is_only_searched: bool,
 }
 
 /// What an operation has asked to have fetched, and the results.
@@ -53,10 +52,13 @@ struct Contents {
     wanted_blocks: NumberMap<BlockKey, FetchRequest>,
     indexes: NumberMap<(FileId, u64), Result<Arc<SegmentIndex>>>,
     blocks: NumberMap<BlockKey, (Detail, Result<Arc<Block>>)>,
+    /// Blocks that were searched or checked, in whichever form that left them.
+    searched: NumberMap<BlockKey, BlockForm>,
     /// The results of searching blocks whose IDs were not kept. Without this, looking up IDs
     /// that are scattered over a long stream would hold all of that stream's IDs in memory.
     found: BTreeMap<(BlockKey, Id), Found>,
     whole_bytes: usize,
+    searched_bytes: usize,
 }
 
 impl FetchedBlocks {
@@ -67,6 +69,10 @@ impl FetchedBlocks {
     pub(super) fn block(&self, block: &BlockRef, detail: Detail) -> Option<Result<Arc<Block>>> {
         let (held, outcome) = self.0.as_ref()?.blocks.get(&block.key())?;
         (*held >= detail).then(|| outcome.clone())
+    }
+
+    pub(super) fn searched(&self, block: &BlockRef) -> Option<BlockForm> {
+        self.0.as_ref()?.searched.get(&block.key()).cloned()
     }
 
     pub(in crate::ops) fn found(&self, block: &BlockRef, id: Id) -> Option<Found> {
@@ -81,6 +87,10 @@ impl FetchedBlocks {
         self.contents().blocks.insert(at.key(), (Detail::Fields, Ok(block)));
     }
 
+    pub(super) fn keep_searched(&mut self, at: &BlockRef, block: BlockForm) {
+        self.contents().searched.insert(at.key(), block);
+    }
+
     pub(super) fn want_index(&mut self, segment: &SegmentRef) {
         self.contents().wanted_indexes.insert(segment.file(), *segment);
     }
@@ -90,12 +100,15 @@ impl FetchedBlocks {
         want.detail = detail.max(want.detail);
     }
 
-    pub(super) fn want_search(&mut self, block: &BlockRef, id: Id) {
-        self.want(block).sought.push(id);
+    pub(super) fn want_search(&mut self, block: &BlockRef, id: Id, decodes: bool) {
+        let want = self.want(block);
+        want.sought.push(id);
+        want.is_only_searched = !decodes;
     }
 
     fn want(&mut self, block: &BlockRef) -> &mut FetchRequest {
-        let least = FetchRequest { block: *block, detail: Detail::Checksum, sought: Vec::new() };
+        let (detail, sought) = (Detail::Checksum, Vec::new());
+        let least = FetchRequest { block: *block, detail, sought, is_only_searched: false };
         self.contents().wanted_blocks.entry(block.key()).or_insert(least)
     }
 
@@ -144,8 +157,9 @@ impl Contents {
         let mut wanted: Vec<_> = self.wanted_blocks.drain().collect();
         wanted.sort_unstable_by_key(|(key, _)| *key);
         let nothing = Arc::<Block>::default();
-        for (key, FetchRequest { block, detail, sought }) in wanted {
+        for (key, FetchRequest { block, detail, sought, is_only_searched }) in wanted {
             let detail = match detail {
+                Detail::Checksum if is_only_searched && !self.blocks.contains_key(&key) => detail,
                 _ if self.whole_bytes < WHOLE_BLOCK_BYTES => Detail::Fields,
                 // This block was fetched before, and the operation may keep coming back to
                 // search it. Keep its IDs this time.
@@ -156,12 +170,11 @@ impl Contents {
                 Detail::Checksum if sought.is_empty() => {
                     store.check(&block).map(|()| nothing.clone())
                 }
-                Detail::Checksum => store.uncached_block(&block).map(|it| {
-                    let search = |id| ((key, id), find(&it, id));
-                    self.found.extend(sought.into_iter().map(search));
+                Detail::Checksum => store.any_form(&block).map(|it| {
+                    self.keep_search(key, it, sought);
                     nothing.clone()
                 }),
-                Detail::Ids => store.uncached_block(&block).map(|it| Arc::new(it.without_fields())),
+                Detail::Ids => store.block_without_fields(&block).map(Arc::new),
                 Detail::Fields => {
                     store.block(&block).inspect(|it| self.whole_bytes += it.heap_bytes())
                 }
@@ -170,6 +183,15 @@ impl Contents {
             // block finds the error and does not fetch it again.
             let detail = if outcome.is_ok() { detail } else { Detail::Fields };
             self.blocks.insert(key, (detail, outcome));
+        }
+    }
+
+    fn keep_search(&mut self, key: BlockKey, block: BlockForm, sought: Vec<Id>) {
+        if self.searched_bytes < SEARCHED_BLOCK_BYTES {
+            self.searched_bytes += block.heap_bytes();
+            self.searched.insert(key, block);
+        } else {
+            self.found.extend(sought.into_iter().map(|id| ((key, id), block.search(id))));
         }
     }
 }

@@ -26,6 +26,7 @@ mod subscribers;
 mod timers;
 mod transaction;
 mod value_events;
+mod view;
 mod volatile;
 mod waiter;
 mod waiters;

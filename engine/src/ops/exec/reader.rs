@@ -3,22 +3,20 @@
 //! A block or index that is not in memory is *cold*. The reader records a request for it and
 //! stops the operation with [`Stop::Cold`], so that it can be fetched outside the state lock.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::fetched_blocks::{Detail, FetchedBlocks, Found, find};
+use super::fetched_blocks::{Detail, FetchedBlocks};
 use super::step::{Step, Stop, unless_cold};
-use crate::error::{Error, Result};
-use crate::format::{Block, Span};
+use super::view::view_of;
+use crate::error::Error;
+use crate::format::{Block, Found, Span};
 use crate::state::{Extent, Stream};
 use crate::storage::{
-    BlockRef, BlockStore, CachedBlocks, Entries, Entry, SegmentIndex, SegmentRef, Source,
+    BlockForm, BlockRef, BlockStore, CachedBlocks, Entries, Entry, SegmentIndex, SegmentRef, Source,
 };
 use crate::types::{Id, IdRange};
 
-/// A view holds on to at most this many cached blocks, and reads the rest later.
-const VIEW_BLOCKS: usize = 64;
 /// Blocks fetched beyond what a cold group read needs, for the reads that will follow.
 const READ_AHEAD_BLOCKS: usize = 4;
 /// The most blocks that one attempt requests under a limit in bytes. Their sizes are not known
@@ -35,6 +33,8 @@ pub(in crate::ops) struct Reader<'a> {
     pub has_effects: bool,
     /// Whether blocks that are found in the shared cache are also held in `fetched`.
     keeps_blocks: bool,
+    /// Whether a search decodes its block too, for the fields that may be needed of it.
+    searches_decode: bool,
 }
 
 /// Where an ID falls in a stream.
@@ -48,13 +48,19 @@ struct Position {
 
 impl<'a> Reader<'a> {
     pub fn new(blocks: &'a Arc<BlockStore>, fetched: &'a mut FetchedBlocks) -> Self {
-        Self { blocks: CachedBlocks::new(blocks), fetched, has_effects: false, keeps_blocks: false }
+        let blocks = CachedBlocks::new(blocks);
+        Self { blocks, fetched, has_effects: false, keeps_blocks: false, searches_decode: false }
     }
 
     /// Keeps every block and index that is used from now on. An operation that will
     /// need them again after its first effect calls this, because other threads may
     /// push them out of the cache meanwhile.
     pub fn keep_blocks(&mut self) {
+        (self.keeps_blocks, self.searches_decode) = (true, true);
+    }
+
+    /// The same, for an operation that will only search the blocks again.
+    pub fn keep_blocks_to_search(&mut self) {
         self.keeps_blocks = true;
     }
 
@@ -104,7 +110,31 @@ impl<'a> Reader<'a> {
         Ok(cached)
     }
 
+    /// The block, if it is in memory in a form that can be searched.
+    fn searchable(&mut self, at: &BlockRef) -> Step<Option<BlockForm>> {
+        if let Some(block) = self.fetched.block(at, Detail::Ids) {
+            return Ok(Some(BlockForm::Decoded(block?)));
+        } else if let Some(block) = self.fetched.searched(at) {
+            return Ok(Some(block));
+        }
+        let is_enough =
+            |it: &BlockForm| !self.searches_decode || matches!(it, BlockForm::Decoded(_));
+        let cached = self.blocks.any_form(at).filter(is_enough);
+        match cached.as_ref().filter(|_| self.keeps_blocks) {
+            Some(BlockForm::Decoded(block)) => self.fetched.keep_block(at, block.clone()),
+            Some(coded) => self.fetched.keep_searched(at, coded.clone()),
+            None => {}
+        }
+        Ok(cached)
+    }
+
+    /// For [`Detail::Checksum`] the result may be an empty block.
     fn stored_block(&mut self, block: &BlockRef, detail: Detail) -> Step<Arc<Block>> {
+        if detail == Detail::Checksum
+            && let Some(checked) = self.searchable(block)?
+        {
+            return Ok(checked.decoded().unwrap_or_default());
+        }
         self.block_if_in_memory(block, detail)?.ok_or_else(|| {
             self.fetched.want_block(block, detail);
             Stop::Cold
@@ -112,11 +142,11 @@ impl<'a> Reader<'a> {
     }
 
     fn search(&mut self, block: &BlockRef, id: Id) -> Step<Found> {
-        if let Some(block) = self.block_if_in_memory(block, Detail::Ids)? {
-            return Ok(find(&block, id));
+        if let Some(block) = self.searchable(block)? {
+            return Ok(block.search(id));
         }
         self.fetched.found(block, id).ok_or_else(|| {
-            self.fetched.want_search(block, id);
+            self.fetched.want_search(block, id, self.searches_decode);
             Stop::Cold
         })
     }
@@ -184,7 +214,7 @@ impl<'a> Reader<'a> {
             return Ok(found);
         }
         let found = match extent.source(stream.number()) {
-            Source::Memory(block) => find(&block, id),
+            Source::Memory(block) => block.search(id),
             Source::Block(block) => self.search(&block, id)?,
             Source::Segment(segment) => {
                 let index = self.index(&segment)?;
@@ -377,44 +407,7 @@ impl<'a> Reader<'a> {
     /// A view of the live entries at `runs`. It reads nothing now, and shares the blocks
     /// that are in memory. Cached ones are held only while there is `room`, in bytes.
     pub fn view(&self, stream: &Stream, runs: Vec<Range<u64>>, room: &mut usize) -> Entries {
-        let mut sorted = Cow::from(&runs);
-        if !runs.is_sorted_by_key(|run| run.start) {
-            sorted.to_mut().sort_unstable_by_key(|run| run.start);
-        }
-        let (mut sources, mut covered) = (Vec::with_capacity(runs.len().min(1)), 0);
-        for run in sorted.iter() {
-            covered = run.start.max(covered);
-            while covered < run.end
-                && let Some(extent) = stream.extents.holding(covered)
-            {
-                let mut source = extent.source(stream.number());
-                if sources.len() < VIEW_BLOCKS
-                    && *room > 0
-                    && let Some(block) = self.resident(&source, covered)
-                {
-                    *room = room.saturating_sub(block.heap_bytes());
-                    source = Source::Memory(block);
-                }
-                covered = source.ordinals().end;
-                sources.push(source);
-            }
-        }
-        self.blocks.view(runs, sources)
-    }
-
-    /// The on-disk block that holds `ordinal`, if a copy of it is already in memory.
-    fn resident(&self, source: &Source, ordinal: u64) -> Option<Arc<Block>> {
-        let block = match source {
-            Source::Memory(_) => return None,
-            Source::Block(block) => *block,
-            Source::Segment(segment) => {
-                BlockRef::in_segment(segment, self.blocks.index(segment)?.holding(ordinal)?)
-            }
-        };
-        self.fetched
-            .block(&block, Detail::Fields)
-            .and_then(Result::ok)
-            .or_else(|| self.blocks.block(&block))
+        view_of(stream, runs, (self.blocks, self.fetched), room)
     }
 }
 

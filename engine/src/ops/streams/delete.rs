@@ -99,7 +99,7 @@ impl Op<'_> {
     ) -> Step<usize> {
         let rows = acker.map(|name| &self.state[stream].groups[name].rows);
         let sought = ids.iter().filter(|id| rows.is_none_or(|rows| rows.get(id).is_some()));
-        self.reader.keep_blocks();
+        self.reader.keep_blocks_to_search();
         self.reader.locate_all(&self.state[stream], sought.copied().map(Some))?;
         Ok(self.size_deletes(stream, ids, references, acker))
     }

@@ -1,9 +1,10 @@
-//! The sections "Block" and "Segment".
+//! The sections "Block", "Block in format 1" and "Segment".
 
 use super::Coverage;
+use super::columns::{read_body, read_rows};
 use super::encodings::{Input, Span, crc};
 use super::file::{File, HEADER};
-use crate::contents::{Bytes, Entry};
+use crate::contents::Entry;
 
 const BLOCK_HEADER: u64 = 81;
 const FOOTER: u64 = 16;
@@ -11,13 +12,35 @@ const FOOTER: u64 = 16;
 pub struct Block {
     pub span: Span,
     pub stored_length: u64,
-    /// Of the payload's first part.
+    /// Of the entries' rows.
     pub fields_length: u64,
-    pub ordinals: Vec<u64>,
-    pub entries: Vec<Entry>,
+    /// With their ordinals.
+    pub entries: Vec<(u64, Entry)>,
 }
 
 pub fn read_block(file: &File, offset: u64, stream: u64, coverage: &mut Coverage) -> Block {
+    let mut input = file.at(offset);
+    let start = input.0;
+    if input.take(4) != b"TWBC" {
+        return read_format_1_block(file, offset, stream, coverage);
+    }
+    assert_eq!(input.varint(), stream);
+    let (ordinals, absent, ids) = (input.run(), input.varint(), input.ids(2));
+    let last_time = input.signed().wrapping_add(ids[1].0 / 1000);
+    let [fields_length, body_length] = [(); 2].map(|()| input.varint());
+    let body_crc = input.fixed(4);
+    let covered = &start[..start.len() - input.0.len()];
+    let (header_crc, body) = (input.fixed(4), input.take(body_length));
+    assert_eq!((body_crc, header_crc), (crc(&[body]), crc(&[file.store_id(), covered])));
+
+    let span = Span { ordinals, first: ids[0], last: ids[1], last_time };
+    let entries = read_body(Input(body), &span, absent, coverage);
+    let (first, last) = (&entries[0].1, &entries[entries.len() - 1].1);
+    assert_eq!((first.id, last.id, last.append_time), (span.first, span.last, Some(last_time)));
+    Block { span, stored_length: covered.len() as u64 + 4 + body_length, fields_length, entries }
+}
+
+fn read_format_1_block(file: &File, offset: u64, stream: u64, coverage: &mut Coverage) -> Block {
     let mut input = file.at(offset);
     let covered = &input.0[..77];
     assert_eq!((input.take(4), input.fixed(8)), (&b"TWBK"[..], stream));
@@ -28,7 +51,6 @@ pub fn read_block(file: &File, offset: u64, stream: u64, coverage: &mut Coverage
     let body = input.take(body_length);
     assert_eq!((body_crc, header_crc), (crc(&[body]), crc(&[file.store_id(), covered])));
 
-    let (has_gaps, encoding) = (encoding & 2 != 0, encoding & !2);
     let payload = match encoding {
         0 => body.to_vec(),
         1 => zstd::decode_all(body).unwrap(),
@@ -37,43 +59,15 @@ pub fn read_block(file: &File, offset: u64, stream: u64, coverage: &mut Coverage
     coverage.note(["raw block", "zstd block"][encoding as usize]);
     assert_eq!(payload.len() as u64, payload_length);
     let mut input = Input(&payload);
-    let span = Span { ordinals: ordinal..ordinal + count, first, last, last_time };
-    let ordinals = read_ordinals(has_gaps.then_some(&mut input), &span, coverage);
-    let (count, rest) = (ordinals.len() as u64, input.0.len());
-    let fields = read_fields(&mut input, count, coverage);
-    let fields_length = (rest - input.0.len()) as u64;
+    let fields = read_rows(&mut input, count, coverage);
+    let fields_length = payload_length - input.0.len() as u64;
     let (ids, times) = (input.ids(count), read_times(input, coverage));
     assert_eq!(times.len() as u64, count);
     assert_eq!((ids[0], ids.last(), times.last()), (first, Some(&last), Some(&last_time)));
     let entry = |((id, fields), time)| Entry { id, fields, append_time: Some(time) };
-    let entries = ids.into_iter().zip(fields).zip(times).map(entry).collect();
-    Block { span, stored_length: BLOCK_HEADER + body_length, fields_length, ordinals, entries }
-}
-
-/// The ordinals of a block's entries, given its gaps if it has any.
-fn read_ordinals(gaps: Option<&mut Input>, span: &Span, coverage: &mut Coverage) -> Vec<u64> {
-    let (mut ordinals, mut next) = (Vec::new(), span.ordinals.start);
-    for (entries, skipped) in gaps.map_or(Vec::new(), |it| it.list(|it| (it.varint(), it.varint())))
-    {
-        coverage.note("block with gaps");
-        ordinals.extend(next..next + entries);
-        next += entries + skipped;
-    }
-    ordinals.extend(next..span.ordinals.end);
-    ordinals
-}
-
-fn read_fields(input: &mut Input, count: u64, coverage: &mut Coverage) -> Vec<Vec<(Bytes, Bytes)>> {
-    let mut names = Vec::new();
-    let mut fields = Vec::new();
-    for _ in 0..count {
-        match input.list(Input::bytes) {
-            own if own.is_empty() => coverage.note("shared field names"),
-            own => names = own,
-        }
-        fields.push(names.iter().map(|name| (name.clone(), input.bytes())).collect());
-    }
-    fields
+    let entries = (ordinal..).zip(ids.into_iter().zip(fields).zip(times).map(entry)).collect();
+    let span = Span { ordinals: ordinal..ordinal + count, first, last, last_time };
+    Block { span, stored_length: BLOCK_HEADER + body_length, fields_length, entries }
 }
 
 fn read_times(mut input: Input, coverage: &mut Coverage) -> Vec<u64> {

@@ -40,6 +40,12 @@ impl<'a> Input<'a> {
         if byte < 0x80 { byte } else { byte & 0x7f | self.varint() << 7 }
     }
 
+    /// In two's complement.
+    pub fn signed(&mut self) -> u64 {
+        let stored = self.varint();
+        [stored / 2, !(stored / 2)][stored as usize % 2]
+    }
+
     pub fn flag(&mut self) -> bool {
         [false, true][self.varint() as usize]
     }

@@ -2,6 +2,7 @@
 //! It panics on anything that the page does not lead it to expect.
 
 mod blocks;
+mod columns;
 mod effects;
 mod encodings;
 mod file;
@@ -145,7 +146,7 @@ impl Reader<'_> {
                 absent.is_none_or(|it| it + held as u64 == span.ordinals.end - span.ordinals.start)
             );
             for block in blocks {
-                stream.entries.extend(block.ordinals.into_iter().zip(block.entries));
+                stream.entries.extend(block.entries);
             }
         }
     }
