@@ -45,7 +45,9 @@ pub enum Row {
     Footprint,
     /// XRANGE replay, COUNT 1000, after a restart
     Replay,
-    /// XSEARCH of those ticks, beside XRANGE with a filter in the client
+    /// The same over half a million ticks
+    ShortReplay,
+    /// XSEARCH of the 10 million ticks, beside XRANGE with a filter in the client
     Search,
     /// 8 consumers, XREADGROUP COUNT 100 and XACK
     Consume,
@@ -53,6 +55,8 @@ pub enum Row {
     ManyStreams,
     /// A million pending entries: heap, commands and checkpoints
     Pending,
+    /// CPU for XCLAIM and XDEL of scattered IDs in a million entries
+    Scattered,
     /// 5,000 blocked readers
     Blocked,
     /// 100 million ticks beside 10 million
@@ -136,6 +140,9 @@ pub mod case {
 
     pub const RARE: &str = "A value that one tick has";
     pub const COMMON: &str = "A value that one tick in 500 has";
+
+    pub const CLAIM: &str = "XCLAIM";
+    pub const DELETE: &str = "XDEL";
 
     pub const ONE_GROUP: &str = "in one group";
     pub const OWN_STREAMS: &str = "on a stream each";

@@ -48,7 +48,7 @@ fn footprint(results: &Results) -> Table {
     let streams = Case::new(results, Row::ManyStreams, case::PLAIN);
     let lines = [
         (format!("Heap (RssAnon) with {} ticks", ticks.count()), &ticks, Metric::Heap, 128.0 * MIB),
-        ("Disk for them, log included".to_owned(), &ticks, Metric::Disk, 200.0 * MIB),
+        ("Disk for them, log included".to_owned(), &ticks, Metric::Disk, 110.0 * MIB),
         ("First reply after kill -9 with them".to_owned(), &ticks, Metric::Start, 1.0),
         (
             format!("Heap per pending entry, of {}", pending.count()),

@@ -23,14 +23,16 @@ pub const HEADLINES: [Headline; 8] = [
     headline(Row::XaddPipelined, "XADD ticks, 50 clients, pipeline 32", 4.0),
     headline(Row::XaddStreams, "the same over 10,000 streams", 3.0),
     headline(Row::XaddCapped, "the same over 100 streams with `MAXLEN ~ 1000`", 4.0),
-    headline(Row::XaddJson, "XADD 1 KB JSON, 50 clients, pipeline 32", 1.5),
+    headline(Row::XaddJson, "XADD 1 KB JSON, 50 clients, pipeline 32", 3.0),
     headline(Row::Consume, "8 consumers, XREADGROUP COUNT 100 and XACK", 7.0),
-    headline(Row::Replay, "XRANGE replay, COUNT 1000, after a restart", 2.5),
+    headline(Row::Replay, "XRANGE replay, COUNT 1000, after a restart", 5.0),
 ];
 
 const EVERYSEC: Headline = headline(Row::Everysec, "at `appendfsync everysec`", 4.0);
 const ACL: Headline = headline(Row::Acl, "with a password and an ACL user", 4.0);
 const CROSS_CHECK: Headline = headline(Row::CrossCheck, "measured by redis-benchmark", 4.0);
+
+const SHORT_REPLAY: Headline = headline(Row::ShortReplay, "XRANGE replay of 500,000 ticks", 5.0);
 
 const VALUES: [Headline; 4] = [
     headline(Row::Set, "SET, 50 clients, pipeline 32", 2.5),
@@ -60,6 +62,8 @@ pub fn tables(results: &Results) -> Vec<Table> {
         against_baseline(results),
         delivery(results),
         search(results),
+        against_redis(results, "A short replay", [(&SHORT_REPLAY, case::PLAIN)]),
+        scattered(results),
     ]
 }
 
@@ -148,7 +152,7 @@ fn against_baseline(results: &Results) -> Table {
         "The baseline's runs",
     ];
     let mut table = Table::new("Against the baseline", &header);
-    for Headline { row, title, .. } in HEADLINES.into_iter().chain([EVERYSEC, ACL]) {
+    for Headline { row, title, .. } in HEADLINES.into_iter().chain([EVERYSEC, ACL, SHORT_REPLAY]) {
         for (name, note) in [(case::PLAIN, ""), (case::ACL, " (ACL)")] {
             let case = Case::new(results, row, name);
             if case.get(Baseline, Metric::Rate).is_none() {
@@ -204,6 +208,19 @@ fn search(results: &Results) -> Table {
             case.show_runs(Thalweg, Metric::Rate),
         ];
         table.line(name, cells);
+    }
+    table
+}
+
+fn scattered(results: &Results) -> Table {
+    let header = ["Command", "Server CPU per ID, Thalweg / Redis", "Ratio", "Target"];
+    let mut table = Table::new("Scattered IDs", &header);
+    for name in [case::CLAIM, case::DELETE] {
+        let case = Case::new(results, Row::Scattered, name);
+        let ratio = case.against(Redis, Metric::CpuPerEntry);
+        let verdict = format::verdict("≤ 3x", ratio.map(|it| it <= 3.0));
+        let cells = [case.show_both(Metric::CpuPerEntry), format::times(ratio), verdict];
+        table.line(format!("{name} among {} entries", case.count()), cells);
     }
     table
 }

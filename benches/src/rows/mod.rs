@@ -21,6 +21,7 @@ mod queue;
 mod read;
 mod replicated;
 mod roamers;
+mod scattered;
 mod search;
 mod seeding;
 mod sheet;
@@ -78,10 +79,12 @@ fn dispatch(row: Row, lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result
         Row::SortedSet => values::heap(Write::Zadd, lab, sheet),
         Row::Footprint => footprint::one_stream(lab, shelf, sheet),
         Row::Replay => read::replay(lab, shelf, sheet),
+        Row::ShortReplay => read::short_replay(lab, shelf, sheet),
         Row::Search => search::run(lab, shelf, sheet),
         Row::Consume => read::consume(lab, shelf, sheet),
         Row::ManyStreams => footprint::many_streams(lab, sheet),
         Row::Pending => pending::run(lab, sheet),
+        Row::Scattered => scattered::run(lab, sheet),
         Row::Blocked => blocked::run(lab, sheet),
         Row::Growth => growth::run(lab, shelf, sheet),
         Row::Interference => interference::run(lab, shelf, sheet),

@@ -9,10 +9,26 @@ use crate::load::{Driver, Finish, GROUP, Shape, Worker};
 use crate::peer::Peer;
 
 pub const CONSUMERS: usize = 8;
+const HALF_A_MILLION: u64 = 500_000;
 
 pub fn replay(lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result<()> {
-    for peer in lab.alternation_and_kvrocks() {
-        let Stocked { server, length, .. } = shelf.get(lab, peer, TEN_MILLION)?;
+    replay_of(TEN_MILLION, lab.alternation_and_kvrocks(), lab, shelf, sheet)
+}
+
+/// A run this short is mostly spent with the daemon's caches and heap still filling.
+pub fn short_replay(lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result<()> {
+    replay_of(HALF_A_MILLION, lab.alternation_with_baseline(), lab, shelf, sheet)
+}
+
+fn replay_of(
+    ticks: u64,
+    peers: Vec<Peer>,
+    lab: &Lab,
+    shelf: &mut Shelf,
+    sheet: &mut Sheet,
+) -> Result<()> {
+    for peer in peers {
+        let Stocked { server, length, .. } = shelf.get(lab, peer, ticks)?;
         // Redis reads from memory and keeps no cache, so the restart at loading serves every run.
         if peer != Peer::Redis {
             server.restart()?;

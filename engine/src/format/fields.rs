@@ -90,6 +90,19 @@ pub(crate) struct Pairs<'a> {
     values: Decoder<'a>,
 }
 
+#[cfg(feature = "collections")]
+impl<'a> Pairs<'a> {
+    #[inline]
+    pub fn packed_names(&self) -> &'a [u8] {
+        self.names.rest()
+    }
+
+    #[inline]
+    pub fn values(mut self) -> impl Iterator<Item = &'a [u8]> {
+        (0..self.left).map(move |_| self.values.bytes().unwrap_or_default())
+    }
+}
+
 impl<'a> Iterator for Pairs<'a> {
     type Item = (&'a [u8], &'a [u8]);
 

@@ -175,6 +175,23 @@ impl fmt::Debug for Entry {
 #[derive(Clone)]
 pub struct Fields<'a>(Pairs<'a>);
 
+/// For a caller that does the work on names once for all the entries that share them.
+#[cfg(feature = "collections")]
+impl<'a> Fields<'a> {
+    /// Bytes that stand for the remaining names. Fields that have equal bytes here, and equal
+    /// lengths, have the same names.
+    #[inline]
+    pub fn names_key(&self) -> &'a [u8] {
+        self.0.packed_names()
+    }
+
+    /// The remaining values, without their names.
+    #[inline]
+    pub fn values(self) -> impl Iterator<Item = &'a [u8]> {
+        self.0.values()
+    }
+}
+
 impl<'a> Iterator for Fields<'a> {
     type Item = (&'a [u8], &'a [u8]);
 

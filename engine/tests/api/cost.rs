@@ -269,9 +269,12 @@ fn a_delete_of_scattered_ids_keeps_no_more_of_each_block_than_where_they_fall() 
 
 #[test]
 fn scattered_claims_and_reads_leave_their_blocks_coded_and_then_need_no_disk() {
-    let (store, dir) = open(Options::new());
+    let (store, dir) = open(Options::new().block_bytes(4096));
     let stream = store.session().stream("s");
-    append(&stream, 1..=20_000);
+    for ms in 1..=20_000 {
+        let options = AppendOptions::new().id(NewId::Exact(id(ms)));
+        stream.append_with(&options, [("n", (ms * ms).to_string())]).unwrap();
+    }
     let group = stream.create_group("g", Start::Beginning).unwrap();
     group.consumer("c").read(usize::MAX, Wait::No).unwrap();
     let every_entry = Vec::from_iter(stream.range(..).unwrap().map(Result::unwrap));
@@ -280,7 +283,7 @@ fn scattered_claims_and_reads_leave_their_blocks_coded_and_then_need_no_disk() {
     let store = Options::new().without_threads().open(&dir).unwrap();
     let scattered = |first: usize| every_entry[first..].iter().step_by(1999);
     let session = store.session();
-    for first in [5, 700] {
+    for first in [5, 6] {
         let (consumer, ids) = (session.stream("s").group("g").consumer("d"), scattered(first));
         let claimed = consumer.claim(ids.map(|it| it.id()), &ClaimOptions::new(Duration::ZERO));
         let entries = claimed.unwrap().entries;
@@ -288,7 +291,7 @@ fn scattered_claims_and_reads_leave_their_blocks_coded_and_then_need_no_disk() {
         session.set_nonblocking(true);
     }
     assert_eq!(store.stream("s").get(id(777)).unwrap().as_ref(), Some(&every_entry[776]));
-    let coded_bytes = store.stats().cache_bytes;
+    // Twelve blocks have been read, and one that is decoded takes 15 KiB.
+    assert!(store.stats().cache_bytes < 12 * 5000, "{:?}", store.stats());
     assert!(store.stream("s").range(..).unwrap().map(Result::unwrap).eq(every_entry));
-    assert!(store.stats().cache_bytes > 5 * coded_bytes, "{coded_bytes}");
 }

@@ -259,13 +259,13 @@ fn one_line(text: &[u8]) -> impl Iterator<Item = u8> {
     text.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte })
 }
 
-const SHORT_BYTES: usize = 16;
-const SHORT_BULK_BYTES: usize = "$16\r\n\r\n".len() + SHORT_BYTES;
+pub const SHORT_BYTES: usize = 16;
+pub const SHORT_BULK_BYTES: usize = "$16\r\n\r\n".len() + SHORT_BYTES;
 
 /// Writes a bulk string of at most [`SHORT_BYTES`], and returns its length. Two
 /// copies of a fixed size, which may overlap, take the place of a call to `memcpy`.
 #[inline(always)]
-fn put_short_bulk(out: &mut [u8], value: &[u8]) -> usize {
+pub fn put_short_bulk(out: &mut [u8], value: &[u8]) -> usize {
     #[inline(always)]
     fn copy<const N: usize>(to: &mut [u8], from: &[u8]) {
         let last = from.len() - N;

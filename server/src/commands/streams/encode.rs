@@ -1,9 +1,11 @@
 //! Entries and their parts in replies.
 
+use std::cell::RefCell;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use thalweg::{Entries, Entry, Id};
 
+use super::entry_writer::EntryWriter;
 use crate::protocol::error::CommandResult;
 use crate::protocol::reply::{LongReply, Reply};
 use crate::resp::Encoder;
@@ -20,14 +22,14 @@ pub fn ids(out: &mut Encoder, ids: &[Id]) {
 
 #[inline]
 pub fn entry(out: &mut Encoder, entry: &Entry) {
-    out.array(2);
-    id(out, entry.id());
-    fields(out, entry);
+    start_with_entry(out, 2, entry);
 }
 
+/// Starts an array of `elements`, fewer than ten, with an entry's ID and its fields.
 #[inline]
-pub fn fields(out: &mut Encoder, entry: &Entry) {
-    out.bulk_pairs(entry.fields());
+pub fn start_with_entry(out: &mut Encoder, elements: u8, entry: &Entry) {
+    thread_local!(static WRITER: RefCell<EntryWriter> = RefCell::default());
+    WRITER.with_borrow_mut(|writer| writer.write(out, elements, entry.id(), entry.fields()));
 }
 
 /// Writes the value with `write`, or a null if there is none.

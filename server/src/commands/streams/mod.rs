@@ -19,6 +19,7 @@ mod trim;
 
 mod arguments;
 mod encode;
+mod entry_writer;
 mod errors;
 mod ids;
 mod read_request;

@@ -214,11 +214,13 @@ impl LongReply for DeliveryRun {
         let Some(delivery) = self.deliveries.next().transpose()? else {
             return Ok(false);
         };
-        out.array(if self.with_history { 4 } else { 2 });
-        encode::id(out, delivery.id);
-        match &delivery.entry {
-            Some(entry) => encode::fields(out, entry),
-            None => out.null_array(),
+        let elements = if self.with_history { 4 } else { 2 };
+        if let Some(entry) = &delivery.entry {
+            encode::start_with_entry(out, elements, entry);
+        } else {
+            out.array(elements.into());
+            encode::id(out, delivery.id);
+            out.null_array();
         }
         if self.with_history {
             out.count(delivery.idle.as_millis());
