@@ -5,6 +5,7 @@ mod acl_file;
 mod acl_log;
 mod authentication;
 mod backups;
+mod compaction;
 mod configuration;
 mod deployment;
 mod disk;

@@ -30,7 +30,9 @@ fn a_stream_at_its_quota_refuses_appends_until_entries_go() {
     stream.trim(Trim::max_len(16)).unwrap();
     assert!((4..=8).contains(&fill_up()));
     stream.delete(ids[10..15].iter().copied(), References::Keep).unwrap();
-    assert!((4..=8).contains(&fill_up()));
+    assert_eq!(fill_up(), 0, "deleted entries count for as long as they are on disk");
+    lab.store.compact().unwrap();
+    assert!((4..=10).contains(&fill_up()));
     stream.update_policy(&StreamPolicy::new().quota(0)).unwrap();
     assert_eq!(fill_up(), 100);
 }

@@ -134,6 +134,8 @@ impl Store {
         let mut client = daemon.client();
         append(&mut client, "ticks", 1..=600);
         append(&mut client, "small", 1..=3);
+        // Otherwise the entries that go next would never be stored.
+        client.ok("SAVE");
         client.ok("XTRIM ticks MINID 11");
         client.ok("XDEL ticks 300");
         client.ok("XGROUP CREATE ticks alerts 0");
