@@ -23,4 +23,4 @@ oxlint --deny-warnings docs/examples
 tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --target es2023 --module node16 \
     --baseUrl "$NODE_PATH" --typeRoots "$NODE_PATH/@types" --types node docs/examples/*.cjs
 
-cargo test --workspace --test compat -- --ignored
+THALWEG_TEST_IO_THREADS=4 cargo test --workspace --test compat -- --ignored

@@ -3,4 +3,4 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-cargo test --workspace --test daemon -- --ignored
+THALWEG_TEST_IO_THREADS=4 cargo test --workspace --test daemon -- --ignored

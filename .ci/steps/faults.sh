@@ -15,4 +15,4 @@ done
 rustfmt --check --edition 2024 tests/fuzz/src/lib.rs tests/fuzz/targets/*.rs
 
 # In a mount namespace of their own, so that the mounts go even if the tests are killed.
-unshare --mount cargo test --workspace --test faults -- --ignored
+THALWEG_TEST_IO_THREADS=4 unshare --mount cargo test --workspace --test faults -- --ignored

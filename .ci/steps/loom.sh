@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks the commit hand-off and the wake-up of readers under loom.
+# Checks the commit hand-off, the wake-up of readers, runs and the spare network thread under loom.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 

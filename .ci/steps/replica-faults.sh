@@ -12,6 +12,8 @@ for program in ip tc xfs_io mkfs.xfs mkfs.ext4; do
     fi
 done
 
+export THALWEG_TEST_IO_THREADS=4
+
 # These tests mostly wait for time-outs, so more of them run at once than there may be cores.
 cargo test --workspace --test partitions -- --ignored --show-output --test-threads 4
 # In a mount namespace of their own, so that the mounts go even if the tests are killed.

@@ -17,6 +17,8 @@ pub enum Row {
     XaddStreams,
     /// The same over 100 streams with MAXLEN ~ 1000
     XaddCapped,
+    /// The pipelined row with each pipeline in a MULTI, as redis-py sends it
+    XaddMulti,
     /// XADD 1 KB JSON, 50 clients, pipeline 32
     XaddJson,
     /// The pipelined row at appendfsync everysec
@@ -87,12 +89,13 @@ pub enum Row {
 
 impl Row {
     /// The headline table.
-    pub const THROUGHPUT: [Self; 8] = [
+    pub const THROUGHPUT: [Self; 9] = [
         Self::XaddSingle,
         Self::XaddClients,
         Self::XaddPipelined,
         Self::XaddStreams,
         Self::XaddCapped,
+        Self::XaddMulti,
         Self::XaddJson,
         Self::Consume,
         Self::Replay,

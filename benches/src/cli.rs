@@ -162,7 +162,7 @@ mod tests {
         assert_eq!(rows("bench all moving seeding elections"), Row::value_variants());
         assert_eq!(rows("bench replicas"), Row::REPLICAS);
         assert_eq!(rows("bench growth footprint"), [Row::Footprint, Row::Growth]);
-        assert_eq!(rows("bench throughput --skip replay,consume"), Row::THROUGHPUT[..6]);
+        assert_eq!(rows("bench throughput --skip replay,consume"), Row::THROUGHPUT[..7]);
         assert_eq!(rows("bench --load old.json"), []);
     }
 

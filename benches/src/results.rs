@@ -23,6 +23,8 @@ pub enum Metric {
     Checkpoints,
     CpuPerEntry,
     ClientCpuPerEntry,
+    /// The time for which the state lock is held.
+    LockPerEntry,
     /// CPU seconds a second.
     IdleCpu,
     /// How many entries, streams or readers the case had.

@@ -25,7 +25,7 @@ fn every_row_passes_its_checks_and_fills_its_table() {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let measured =
         tables(&benchmark(folder.path(), "--skip confined,replicas --save results.json"));
-    assert_eq!(measured.matches("\n### ").count(), 17, "{measured}");
+    assert_eq!(measured.matches("\n### ").count(), 18, "{measured}");
     // Only Thalweg has checkpoints, redis-benchmark reports no CPU, and BullMQ no latency.
     let gaps = measured.lines().filter(|line| line.contains('–'));
     let gaps: Vec<_> = gaps.filter_map(|line| line.split('|').nth(1)).map(str::trim).collect();
@@ -46,7 +46,7 @@ fn every_row_passes_its_checks_and_fills_its_table() {
         measured
     );
     let chart = std::fs::read_to_string(folder.path().join("chart.svg")).unwrap();
-    assert_eq!(chart.matches(r#"class="ratio""#).count(), 8);
+    assert_eq!(chart.matches(r#"class="ratio""#).count(), 9);
 }
 
 #[test]

@@ -168,6 +168,7 @@ fn server_command(dir: &Path, flags: &[String]) -> Command {
             command.env_remove(name);
         }
     }
+    command.envs(std::env::var_os("THALWEG_TEST_IO_THREADS").map(|it| ("THALWEG_IO_THREADS", it)));
     command.arg("--dir").arg(dir);
     if !flags.iter().any(|flag| flag == "--port") {
         command.args(["--port", "0"]);

@@ -27,6 +27,39 @@ impl Actor for Appender {
     }
 }
 
+/// Sends each pipeline between MULTI and EXEC, as redis-py does by default. Only EXEC is timed.
+pub struct TransactionAppender {
+    feed: Feed,
+    pipeline: u64,
+    replies_due: u64,
+}
+
+impl TransactionAppender {
+    pub fn new(feed: Feed, pipeline: u64) -> Self {
+        Self { feed, pipeline, replies_due: 0 }
+    }
+}
+
+impl Actor for TransactionAppender {
+    fn idle(&mut self, turn: &mut Turn) {
+        request::line(turn.request(Expectation::Provisional), "MULTI");
+        for _ in 0..self.pipeline {
+            self.feed.write(turn.request(Expectation::Provisional));
+        }
+        request::line(turn.request(Expectation::Prompt), "EXEC");
+        self.replies_due = self.pipeline + 2;
+    }
+
+    fn reply(&mut self, reply: &Reply, turn: &mut Turn) -> Result<()> {
+        self.replies_due -= 1;
+        if self.replies_due == 0 {
+            ensure!(reply.strings == self.pipeline, "EXEC gave {} IDs", reply.strings);
+            turn.stage.tally.appended += self.pipeline;
+        }
+        Ok(())
+    }
+}
+
 /// Ends each pipeline by waiting until it is on the server's disk and on one replica's. Only that
 /// wait is timed, since Redis answers the appends before they are safe.
 pub struct ReplicatedAppender {

@@ -11,7 +11,7 @@ mod tally;
 mod worker;
 mod writer;
 
-pub use appender::{Appender, PacedAppender, ReplicatedAppender};
+pub use appender::{Appender, PacedAppender, ReplicatedAppender, TransactionAppender};
 pub use counter::{Counter, TOTAL};
 pub use driver::Driver;
 pub use feed::{Feed, Payload, Shape};

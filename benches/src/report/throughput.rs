@@ -17,12 +17,13 @@ const fn headline(row: Row, title: &'static str, target: f64) -> Headline {
     Headline { row, title, target }
 }
 
-pub const HEADLINES: [Headline; 8] = [
-    headline(Row::XaddSingle, "XADD ticks, 1 client", 1.1),
-    headline(Row::XaddClients, "XADD ticks, 50 clients", 1.25),
-    headline(Row::XaddPipelined, "XADD ticks, 50 clients, pipeline 32", 4.0),
+pub const HEADLINES: [Headline; 9] = [
+    headline(Row::XaddSingle, "XADD ticks, 1 client", 1.2),
+    headline(Row::XaddClients, "XADD ticks, 50 clients", 1.4),
+    headline(Row::XaddPipelined, "XADD ticks, 50 clients, pipeline 32", 5.0),
     headline(Row::XaddStreams, "the same over 10,000 streams", 3.0),
-    headline(Row::XaddCapped, "the same over 100 streams with `MAXLEN ~ 1000`", 4.0),
+    headline(Row::XaddCapped, "the same over 100 streams with `MAXLEN ~ 1000`", 5.5),
+    headline(Row::XaddMulti, "the same on one stream, each pipeline in a MULTI", 4.5),
     headline(Row::XaddJson, "XADD 1 KB JSON, 50 clients, pipeline 32", 3.0),
     headline(Row::Consume, "8 consumers, XREADGROUP COUNT 100 and XACK", 7.0),
     headline(Row::Replay, "XRANGE replay, COUNT 1000, after a restart", 5.0),
@@ -58,6 +59,7 @@ pub fn tables(results: &Results) -> Vec<Table> {
             VALUES.iter().map(|it| (it, case::PLAIN)),
         ),
         steadiness(results),
+        lock_share(results),
         against_kvrocks(results),
         against_baseline(results),
         delivery(results),
@@ -121,6 +123,24 @@ fn steadiness(results: &Results) -> Table {
         let (checkpoints, client) =
             (case.show(Thalweg, Metric::Checkpoints), case.show_both(Metric::ClientCpuPerEntry));
         table.line(title, [spread(Thalweg), spread(Redis), checkpoints, client]);
+    }
+    table
+}
+
+/// What bounds the gain from more network threads. Only one of them can hold the lock at a time.
+fn lock_share(results: &Results) -> Table {
+    let header = ["Workload", "Lock held per entry", "Server CPU per entry", "Share", "Target"];
+    let mut table = Table::new("The state lock", &header);
+    for Headline { row, title, .. } in HEADLINES {
+        let case = Case::new(results, row, case::PLAIN);
+        let metrics = [Metric::LockPerEntry, Metric::CpuPerEntry];
+        let [locked, cpu] = metrics.map(|metric| case.get(Thalweg, metric));
+        let Some(share) = format::ratio(locked, cpu) else { continue };
+        let target = (row == Row::XaddPipelined)
+            .then(|| format::verdict("≤ a third", Some(share <= 1.0 / 3.0)));
+        let times = metrics.map(|metric| case.show(Thalweg, metric));
+        let judged = [format!("{:.0}%", share * 100.0), target.unwrap_or_default()];
+        table.line(title, times.into_iter().chain(judged));
     }
     table
 }
@@ -242,16 +262,16 @@ mod tests {
     #[test]
     fn the_pipelined_row_needs_both_its_ratio_and_a_lower_p99() {
         assert!(
-            pipelined(400_000.0, 0.01)
-                .contains("| 400,000 | 100,000 | 4.00x | ≥ 4x, lower p99: met |")
+            pipelined(500_000.0, 0.01)
+                .contains("| 500,000 | 100,000 | 5.00x | ≥ 5x, lower p99: met |")
         );
-        assert!(pipelined(399_000.0, 0.01).contains("**missed**"));
+        assert!(pipelined(499_000.0, 0.01).contains("**missed**"));
         assert!(pipelined(900_000.0, 0.03).contains("**missed**"));
     }
 
     #[test]
     fn rows_that_were_not_run_are_left_out() {
-        assert!(!pipelined(400_000.0, 0.01).contains("1 client"));
+        assert!(!pipelined(500_000.0, 0.01).contains("1 client"));
         assert!(tables(&Results::default()).iter().all(|table| table.markdown().is_empty()));
     }
 }

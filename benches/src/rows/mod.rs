@@ -63,6 +63,7 @@ fn dispatch(row: Row, lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result
         Row::XaddPipelined => append(pipelined),
         Row::XaddStreams => append(shaped(Shape { streams: 10_000, ..Shape::TICKS })),
         Row::XaddCapped => append(shaped(Shape::CAPPED)),
+        Row::XaddMulti => append(Workload { is_transaction: true, ..pipelined }),
         Row::XaddJson => {
             append(shaped(Shape { name: "orders", payload: Payload::Json, ..Shape::TICKS }))
         }

@@ -9,7 +9,7 @@ use crate::peer::Peer;
 pub const PASSWORD: &str = "benchmark-password";
 pub const USER: &str = "benchmark";
 /// Key patterns and categories, so that every command takes the full check.
-pub const USER_RULES: &str = "on ~orders ~ticks ~ticks:* +@stream +@connection";
+pub const USER_RULES: &str = "on ~orders ~ticks ~ticks:* +@stream +@connection +@transaction";
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Fsync {

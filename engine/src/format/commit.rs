@@ -8,10 +8,13 @@ use super::codec::{Decoded, Decoder, Malformed};
 use super::effect::Effect;
 use super::effect_codec::{PUT_MORE_PENDING, PendingNames, RESUME_PENDING};
 
-/// The encoded effects of a commit that is being built.
+/// The encoded effects of a commit that is being built, behind those of any that have
+/// [ended](Self::end_commit) and are not yet in the log's queue.
 #[derive(Default)]
 pub(crate) struct CommitEncoder {
     bytes: Vec<u8>,
+    /// Where each of those ends.
+    ends: Vec<usize>,
     /// Where the last effect that spelled out its [`PendingNames`] starts.
     last_put: Option<usize>,
 }
@@ -44,9 +47,31 @@ impl CommitEncoder {
         self.bytes.is_empty()
     }
 
-    /// Starts the next commit, keeping at most `capacity` bytes of memory.
+    /// Has later effects form a commit of their own. A commit without effects is none.
+    #[inline]
+    pub fn end_commit(&mut self) {
+        if self.bytes.len() > self.ended_bytes() {
+            self.ends.push(self.bytes.len());
+            self.last_put = None;
+        }
+    }
+
+    #[inline]
+    pub fn ended_bytes(&self) -> usize {
+        self.ends.last().copied().unwrap_or(0)
+    }
+
+    /// The effects of each commit that has ended.
+    #[inline]
+    pub fn commits(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
+        let mut start = 0;
+        self.ends.iter().map(move |&end| &self.bytes[std::mem::replace(&mut start, end)..end])
+    }
+
+    /// Forgets every commit, keeping at most `capacity` bytes of memory.
     #[inline]
     pub fn reset(&mut self, capacity: usize) {
+        self.ends.clear();
         self.bytes.clear();
         self.bytes.shrink_to(capacity);
         self.last_put = None;
@@ -129,6 +154,18 @@ mod tests {
                 Ok(commit.to_vec())
             );
         }
+    }
+
+    #[test]
+    fn commits_that_share_an_encoder_share_no_names() {
+        let (effect, mut encoder) = (put(b"g", Some(b"c"), false), CommitEncoder::default());
+        for effects in [1, 0, 2] {
+            (0..effects).for_each(|_| encoder.push(&effect));
+            encoder.end_commit();
+        }
+        let decode = |commit| CommitDecoder::new(commit).collect::<Result<Vec<_>, _>>();
+        let commits = Vec::from_iter(encoder.commits().map(decode));
+        assert_eq!(commits, [Ok(vec![effect.clone()]), Ok(vec![effect.clone(); 2])]);
     }
 
     #[test]

@@ -1,6 +1,8 @@
 //! An entry's fields, packed so that entries with the same names can share them.
 
 use std::cell::Cell;
+#[cfg(feature = "collections")]
+use std::ops::Range;
 
 use super::codec::{Decoded, Decoder, Malformed, Put};
 
@@ -41,6 +43,38 @@ impl<'a> PackedFields<'a> {
             let _ = BUFFERS.try_with(|buffers| buffers.set((names, values)));
         }
         result
+    }
+
+    /// Packs the fields whose names and values lie at `ranges` of `bytes` in turn, onto the ends of
+    /// two buffers. Returns their number.
+    #[cfg(feature = "collections")]
+    #[inline]
+    pub fn pack_ranges(
+        bytes: &[u8],
+        ranges: &[Range<usize>],
+        names: &mut Vec<u8>,
+        values: &mut Vec<u8>,
+    ) -> usize {
+        /// A short string is copied with whatever follows it, which is then cut off. A copy of a
+        /// fixed size takes a third of the instructions of a call to `memcpy`.
+        #[inline(always)]
+        fn put(out: &mut Vec<u8>, bytes: &[u8], range: &Range<usize>) {
+            let (at, len) = (out.len(), range.end.wrapping_sub(range.start));
+            match bytes.get(range.start..).and_then(<[u8]>::first_chunk::<16>) {
+                Some(window) if len <= window.len() => {
+                    let mut packed = [len as u8; 17];
+                    packed[1..].copy_from_slice(window);
+                    out.extend_from_slice(&packed);
+                    out.truncate(at + 1 + len);
+                }
+                _ => out.put_bytes(bytes.get(range.clone()).unwrap_or_default()),
+            }
+        }
+        for [name, value] in ranges.as_chunks().0 {
+            put(names, bytes, name);
+            put(values, bytes, value);
+        }
+        ranges.len() / 2
     }
 
     pub fn bytes(&self) -> usize {
@@ -115,5 +149,30 @@ impl<'a> Iterator for Pairs<'a> {
     #[inline]
     fn size_hint(&self) -> (usize, Option<usize>) {
         (self.left, Some(self.left))
+    }
+}
+
+#[cfg(all(test, feature = "collections"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_pack_as_their_slices_do_wherever_they_lie() {
+        let bytes = Vec::from_iter(0..200);
+        for (start, len) in
+            (0..=200).flat_map(|start| (0..=200 - start).map(move |len| (start, len)))
+        {
+            let (name, value) = (start..start + len, start / 2..start);
+            let (mut names, mut values) = (vec![7], vec![8]);
+            PackedFields::pack_ranges(
+                &bytes,
+                &[name.clone(), value.clone()],
+                &mut names,
+                &mut values,
+            );
+            PackedFields::pack([(&bytes[name], &bytes[value])], |packed| {
+                assert_eq!((&names[1..], &values[1..]), (packed.names, packed.values));
+            });
+        }
     }
 }

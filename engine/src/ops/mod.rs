@@ -6,6 +6,9 @@
 
 #[cfg(feature = "rdb")]
 mod mirror;
+#[cfg(feature = "collections")]
+mod run;
+
 mod scheduler;
 
 mod batch;
@@ -43,6 +46,8 @@ pub use keys::{Clipped, Contents, Element, Excerpt, KeySummary, Window};
 pub use results::{
     AutoClaimed, Claimed, Deliveries, Delivery, Released, StreamDetails, StreamInfo,
 };
+#[cfg(feature = "collections")]
+pub use run::{Run, Written};
 pub(crate) use streams::window_of;
 
 pub(crate) use crate::state::DbKey;

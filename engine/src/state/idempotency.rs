@@ -1,8 +1,9 @@
 //! The idempotency keys that a stream remembers.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::ops::Bound;
+use std::ops::{Bound, Range};
 
+use super::store::State;
 use crate::types::time::Millis;
 use crate::types::{Id, Name};
 
@@ -17,6 +18,10 @@ struct Producer {
     ids: HashMap<Name, Id>,
     /// Oldest first.
     order: VecDeque<(Name, Id)>,
+    /// How many keys it has been given since the store was opened.
+    remembered: u64,
+    /// Which of those this process derived from entries, as far back as it did so without a break.
+    derived: Range<u64>,
 }
 
 impl Producer {
@@ -30,6 +35,24 @@ impl Producer {
 impl IdempotencyKeys {
     pub fn get(&self, producer: &[u8], key: &[u8]) -> Option<Id> {
         self.producers.get(producer)?.ids.get(key).copied()
+    }
+
+    /// Whether one of the producer's keys was not derived by this process. Nothing stored tells
+    /// which release derived a key, so any that was loaded, copied or replicated may be format 1's.
+    pub fn may_have_inherited(&self, producer: &[u8]) -> bool {
+        self.producers.get(producer).is_some_and(
+            |Producer { order, remembered, derived, .. }| {
+                derived.end < *remembered || derived.end - derived.start < order.len() as u64
+            },
+        )
+    }
+
+    fn note_derived(&mut self, producer: &[u8]) {
+        if let Some(Producer { remembered, derived, .. }) = self.producers.get_mut(producer) {
+            let start =
+                if derived.end + 1 == *remembered { derived.start } else { *remembered - 1 };
+            *derived = start..*remembered;
+        }
     }
 
     /// The time up to which [`forget`](Self::forget) must go for this key to be forgotten.
@@ -77,6 +100,7 @@ impl IdempotencyKeys {
             return None;
         }
         producer.order.push_back((key, id));
+        producer.remembered += 1;
         if producer.order.len() > keys_per_producer as usize {
             producer.forget_oldest();
         } else {
@@ -93,5 +117,33 @@ impl IdempotencyKeys {
             }
             !producer.order.is_empty()
         });
+    }
+}
+
+impl State {
+    /// Records that this process has derived the producer's newest key from its entry.
+    pub fn note_derived_key(&mut self, stream: u64, producer: &[u8]) {
+        if let Some(stream) = self.objects.stream_mut(stream) {
+            stream.idempotency_keys.note_derived(producer);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_counts_as_inherited_until_it_is_forgotten() {
+        let mut keys = IdempotencyKeys::default();
+        assert!(!keys.may_have_inherited(b"p"));
+        let steps = [(true, false), (false, true), (true, true), (true, false), (true, false)];
+        for (key, (is_derived, expected)) in (0_u8..).zip(steps) {
+            keys.remember(b"p", &[key], Id::new(key.into(), 0), 2).unwrap();
+            if is_derived {
+                keys.note_derived(b"p");
+            }
+            assert_eq!(keys.may_have_inherited(b"p"), expected, "after key {key}");
+        }
     }
 }

@@ -1,5 +1,5 @@
 //! loom runs the real store through the interleavings of a few threads: its commit
-//! log, its writer thread and its waiting readers. A lost wake-up shows as a deadlock.
+//! log, its writer thread, its waiting readers and runs. A lost wake-up shows as a deadlock.
 //!
 //! `RUSTFLAGS="--cfg loom" cargo test -p thalweg --test simulation hand_offs`
 
@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use loom::future::block_on;
 use loom::thread::JoinHandle;
 use rand::SeedableRng;
+use thalweg::collections::{Run, Written};
 use thalweg::{
     Attempt, Commit, Entries, Error, Fsync, GroupReadFrom, GroupReadOptions, Id, Options, ReadFrom,
     Result, Start, Store, Stream, Wait, Waiting,
@@ -17,6 +18,9 @@ use thalweg::{
 use crate::disk::{Disk, STORE};
 use crate::world::Clock;
 use crate::{Random, variable};
+
+#[path = "../../../server/src/net/standby.rs"]
+mod standby;
 
 const FROM_START: ReadFrom = ReadFrom::After(Id::MIN);
 
@@ -65,6 +69,24 @@ impl Scene {
     /// Leaves the commit to the writer thread.
     fn append_and_await(&self, text: &str) -> Result<()> {
         block_on(self.append_later(text)?).map(|()| self.assert_synced(text))
+    }
+
+    /// Appends as one run, and returns how many of the texts it got to.
+    fn run_and_await(&self, texts: &[&str]) -> usize {
+        let (session, mut run) = (self.store.session(), Run::default());
+        session.database(0).unwrap().begin_run(&mut run);
+        for text in texts {
+            let field = format!("text{text}");
+            run.append(b"s", Default::default(), field.as_bytes(), &[0..4, 4..field.len()]);
+        }
+        session.write_run(&mut run);
+        block_on(session.commit()).unwrap();
+        let outcomes = run.take_outcomes().zip(texts);
+        let checked = outcomes.inspect(|(outcome, text)| {
+            assert!(matches!(outcome, Written::Append(Ok(_))), "{outcome:?}");
+            self.assert_synced(text);
+        });
+        checked.count()
     }
 
     fn read(&self) -> Result<()> {
@@ -355,5 +377,76 @@ fn those_who_wait_for_a_transaction_go_on_after_it() {
         drop(session.commit());
         assert_eq!(reader.join().unwrap().unwrap(), 2);
         checkpoint.join().unwrap().unwrap();
+    });
+}
+
+#[test]
+fn a_run_shares_the_log_with_a_thread_that_leads() {
+    check(with_writer(), |scene| {
+        let run = scene.spawn(|it| it.run_and_await(&["first", "second"]));
+        scene.append("alone").unwrap();
+        assert_eq!(run.join().unwrap(), 2);
+    });
+}
+
+/// The reader's commit must be in the log's queue before the reader can learn of it.
+#[test]
+fn a_reader_that_a_run_serves_sees_only_what_is_synced() {
+    check(with_writer(), |scene| {
+        let reader = scene.spawn(Scene::read);
+        assert_eq!(scene.run_and_await(&["first", "second"]), 2);
+        reader.join().unwrap().unwrap();
+    });
+}
+
+#[test]
+fn a_run_never_enters_a_transaction() {
+    check(with_writer(), |scene| {
+        let run = scene.spawn(|it| it.run_and_await(&["first", "second"]));
+        let session = scene.store.session();
+        session.begin().unwrap();
+        let lengths = [(); 2].map(|()| session.stream("s").len().unwrap());
+        drop(session.commit());
+        assert!(lengths == [0, 0] || lengths == [2, 2], "{lengths:?}");
+        let appended = run.join().unwrap();
+        assert_eq!(scene.stream.len().unwrap(), appended as u64);
+    });
+}
+
+/// Two network threads try to sync until one has lost its loop. A sync may end at any moment, or
+/// only after the takeover. Either way, each loop must end up with exactly one thread.
+#[test]
+fn the_spare_takes_over_exactly_the_loop_that_is_given_up() {
+    use loom::sync::atomic::AtomicBool;
+
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(variable("LOOM_MAX_PREEMPTIONS").unwrap_or(2) as usize);
+    model.check(|| {
+        let shared = Arc::new((standby::Standby::default(), AtomicBool::new(false)));
+        let [quick, stuck] = [0, 1].map(|index| {
+            let shared = shared.clone();
+            spawn(move || {
+                let (standby, is_taken) = &*shared;
+                if index == 0 {
+                    return standby.step_away(index, || ());
+                }
+                let hang = || {
+                    while !is_taken.load(Relaxed) {
+                        loom::thread::yield_now();
+                    }
+                };
+                while !is_taken.load(Relaxed) {
+                    if !standby.step_away(index, hang) {
+                        return false;
+                    }
+                    loom::thread::yield_now();
+                }
+                true
+            })
+        });
+        let taken = shared.0.stand_by(|| ());
+        shared.1.store(true, Relaxed);
+        let are_kept = [quick, stuck].map(|it| it.join().unwrap());
+        assert_eq!(are_kept, [taken != 0, taken != 1]);
     });
 }

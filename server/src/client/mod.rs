@@ -50,6 +50,8 @@ pub struct Client {
     pub subscriptions: Subscriptions,
     /// Messages from PUBLISH, held until this connection's earlier commands are committed.
     pub outbox: Vec<Message>,
+    /// The place of its last transaction among the server's held messages, until they are released.
+    pub last_held_messages: Option<u64>,
     pub replies: Replies,
     pub is_monitor: bool,
     /// What monitors will be shown of the open transaction or script, once it has committed.
@@ -90,6 +92,7 @@ impl Client {
             watched: BTreeSet::new(),
             subscriptions: Subscriptions::default(),
             outbox: Vec::new(),
+            last_held_messages: None,
             replies: Replies::default(),
             is_monitor: false,
             trace: Trace::default(),

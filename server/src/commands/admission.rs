@@ -83,8 +83,7 @@ fn check(ctx: &mut Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResu
     if !row.accepts(args.len()) {
         return Err(CommandError::WrongArity);
     }
-    let checked = ctx.client.login.check(row, row.id, args);
-    checked.inspect_err(|_| refusals::record(ctx, row.name, row, args))?;
+    refusals::check(ctx, row.name, row, args)?;
     if row.has(Flag::NoMulti) && ctx.client.transaction.is_some() {
         return Err(CommandError::new("ERR Command not allowed inside a transaction"));
     }
@@ -129,8 +128,7 @@ pub fn admit_from_script(
         CommandError::new("ERR Wrong number of args calling Redis command from script")
     } else if row.has(Flag::NoScript) {
         CommandError::new("ERR This Redis command is not allowed from script")
-    } else if let Err(denial) = ctx.client.login.check(row, row.id, args) {
-        refusals::record(ctx, request, row, args);
+    } else if let Err(denial) = refusals::check(ctx, request, row, args) {
         let line = denial.into_line(row.name);
         let reason = line.strip_prefix(b"NOPERM ").unwrap_or(&line);
         CommandError::quoting("ERR ACL failure in script: {}", &[reason])

@@ -1,5 +1,7 @@
 //! A command as its area declares it: a description and a handler.
 
+use thalweg::collections::Run;
+
 use super::context::Context;
 use crate::protocol::error::CommandResult;
 use crate::protocol::spec::{Category, Channels, Flag, KeySpec, Pass, Search, Spec};
@@ -11,11 +13,16 @@ use crate::resp::Args;
 /// changing engine call, and changes nothing else before that call.
 pub type Handler = fn(&mut Context<'_>, Args<'_>) -> CommandResult;
 
+/// Adds to a run the write that the command's handler would make. Returns false, having added
+/// nothing, for a request that is wrong or has a form that only the handler knows.
+pub type Preparer = fn(&mut Run, Args<'_>) -> bool;
+
 #[derive(Clone, Copy)]
 pub struct Command {
     pub spec: Spec,
     /// None for a container that does nothing without a subcommand.
     pub handler: Option<Handler>,
+    pub preparer: Option<Preparer>,
     pub subcommands: &'static [Command],
 }
 
@@ -51,7 +58,7 @@ impl Command {
             summary: "",
             syntax: "",
         };
-        Self { spec, handler: None, subcommands }
+        Self { spec, handler: None, preparer: None, subcommands }
     }
 
     pub const fn flags(mut self, mut flags: &[Flag]) -> Self {
@@ -94,6 +101,12 @@ impl Command {
     /// For a command that may go through whole keys and reply with little, if `pass` says so.
     pub const fn pass(mut self, pass: fn(Args<'_>) -> Option<Pass>) -> Self {
         self.spec.pass = Some(pass);
+        self
+    }
+
+    /// For a plain write that pipelines send in bulk, and that can join a run.
+    pub const fn in_runs(mut self, preparer: Preparer) -> Self {
+        self.preparer = Some(preparer);
         self
     }
 

@@ -1,13 +1,17 @@
 //! Runs one connection's commands, and counts them.
 
+mod gate;
 mod listening;
+mod runs;
 mod script;
+mod transaction;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use thalweg::{Commit, Database, Session, Store};
 
+pub use self::runs::Behind;
 use self::script::{OpenScript, Place};
 use super::admission::admit;
 use super::context::Context;
@@ -15,7 +19,6 @@ use super::registry::Registry;
 use super::table::CommandRow;
 use super::{idleness, misses, pausing, refusals};
 use crate::client::Client;
-use crate::client::reply_limit::Verdict;
 use crate::protocol::error::CommandResult;
 use crate::protocol::reply::{Reply, ReplyPosition};
 use crate::protocol::spec::Flag;
@@ -114,7 +117,7 @@ impl Executor {
         })
     }
 
-    /// Call before a run of requests. Returns the time.
+    /// Call before a batch of requests. Returns the time.
     pub fn begin_batch(&mut self) -> Instant {
         self.take_missing_store();
         self.client.settings = self.server.settings();
@@ -122,11 +125,10 @@ impl Executor {
         self.clock
     }
 
-    /// Gives a connection that began between two stores the new one, once it is open. Stores come
-    /// and go on the network thread, so only there is it certain which one this gets.
+    /// Gives a connection that began between two stores the new one, once it is open. Should that
+    /// be withdrawn meanwhile, the connection is stopped with all the others.
     fn take_missing_store(&mut self) {
         if self.client.route.lacks_store
-            && self.client.on_network_thread
             && self.server.replica_set.as_ref().is_some_and(|set| set.has_store())
             && let Ok(opened) = open_session(&self.server)
         {
@@ -135,7 +137,7 @@ impl Executor {
         }
     }
 
-    /// Call after a run of requests.
+    /// Call after a batch of requests.
     pub fn end_batch(&mut self) {
         // A write that goes on after other connections have run may outlast the start of a pause.
         let is_writing = self.unfinished.is_some_and(|call| {
@@ -186,22 +188,29 @@ impl Executor {
         self.unfinished.is_some()
     }
 
-    /// Runs a request, or goes on with the one that was not done.
+    /// Runs a request, or goes on with the one that was not done. It may run some of the requests
+    /// `behind` it too.
     #[inline]
-    pub fn run(&mut self, args: Args<'_>) -> Progress {
-        if self.client.executing.is_none() {
-            let call = self.unfinished.take();
-            let Some(call) = call.or_else(|| admit(&mut self.context(), args).map(Call::new))
-            else {
-                return self.progress_without_call();
-            };
-            self.last_command = call.row.name;
-            let progress = self.advance(call, args);
-            if self.client.executing.is_none() {
-                return progress;
-            }
+    pub fn run(&mut self, args: Args<'_>, behind: &mut Behind<'_>) -> Progress {
+        if self.client.executing.is_some() {
+            let _gate = self.enter_gate();
+            return self.run_transaction(args);
         }
-        self.run_transaction(args)
+        let call = match self.unfinished.take() {
+            Some(call) => call,
+            None => match admit(&mut self.context(), args) {
+                Some(row) if self.run_with_pipelined(row, args, behind) => return Progress::Done,
+                Some(row) => Call::new(row),
+                None => return self.progress_without_call(),
+            },
+        };
+        self.last_command = call.row.name;
+        let gate = self.needs_gate(call.row).then(|| self.enter_gate());
+        match self.advance(call, args) {
+            _ if self.client.executing.is_some() => self.run_transaction(args),
+            Progress::NeedsThread if gate.is_none() => self.retry_behind_gate(args),
+            progress => progress,
+        }
     }
 
     /// What has become of a request that admission has not let run.
@@ -212,65 +221,6 @@ impl Executor {
         }
         let needs_leader = std::mem::take(&mut self.client.route.needs_leader);
         if needs_leader { Progress::NeedsLeader } else { Progress::Done }
-    }
-
-    /// Runs the commands that EXEC has released from the queue, then ends the engine's transaction.
-    fn run_transaction(&mut self, exec: Args<'_>) -> Progress {
-        let turn_end = self.clock + LONG_TRANSACTION;
-        while let Some(queued) = (self.client.executing.as_mut()).and_then(|rest| rest.pop_front())
-        {
-            let (row, args) = (&self.registry.table.all()[queued.id], queued.args.args());
-            if self.unfinished.is_none()
-                && let Err(error) = self.admit_queued(row, args)
-            {
-                self.server.stats.command(row.id).rejected_calls.add(1);
-                self.context().send_error(&error.into_line(row.name));
-                continue;
-            }
-            let call = self.unfinished.take().unwrap_or(Call::new(row));
-            let progress = if self.client.on_network_thread && self.clock > turn_end {
-                self.unfinished = Some(call);
-                Progress::NeedsThread
-            } else {
-                self.advance(call, args)
-            };
-            if progress != Progress::Done {
-                self.client.executing.get_or_insert_default().push_front(queued);
-                return progress;
-            }
-        }
-        self.client.executing = None;
-        self.script_overtime = Duration::ZERO;
-        self.announce_changed_users();
-        // The connection waits for this with the rest of its batch.
-        drop(self.session.commit());
-        self.trace_transaction(exec);
-        Progress::Done
-    }
-
-    fn announce_changed_users(&mut self) {
-        if std::mem::take(&mut self.client.has_changed_users) {
-            self.server.recheck_access();
-        }
-    }
-
-    /// The checks that a queued command passes when EXEC gets to it. If they abort the
-    /// transaction, its queue and its reply are dropped, so that the error is all that EXEC sends.
-    #[inline]
-    fn admit_queued(&mut self, row: &CommandRow, args: Args<'_>) -> CommandResult {
-        let checked = self.client.login.check_queued(row, row.id, args);
-        checked.inspect_err(|_| refusals::record(&self.context(), "exec", row, args))?;
-        match self.client.reply_limit.as_ref().map(|limit| limit.judge(row, &self.reply)) {
-            None | Some(Verdict::Run) => {}
-            Some(Verdict::RunToEnd) => self.client.reply_limit = None,
-            Some(Verdict::Refuse(error)) => return Err(error),
-            Some(Verdict::Abort(start, error)) => {
-                self.client.executing = None;
-                self.reply.rewind(start);
-                return Err(error);
-            }
-        }
-        Ok(())
     }
 
     #[inline]
@@ -327,10 +277,9 @@ impl Executor {
             Err(_) if self.client.sign_in.is_waiting() => (Stage::Run, Progress::Blocked),
             Err(error) => {
                 self.reply.rewind(position);
-                self.server.stats.command(call.row.id).failed_calls.add(1);
                 let line = error.into_line(call.row.name);
                 self.report_misses(call.row, args, Some(&line));
-                self.context().send_error(&line);
+                self.send_failure(call.row, &line);
                 return self.record(call, args);
             }
         };
@@ -359,8 +308,7 @@ impl Executor {
         };
         // A write that was served has taken its elements, and a refusal now would lose them.
         if !(row.has(Flag::Write) && blocked.was_served()) {
-            let checked = self.client.login.check(row, row.id, args);
-            checked.inspect_err(|_| refusals::record(&self.context(), row.name, row, args))?;
+            refusals::check(&self.context(), row.name, row, args)?;
         }
         blocked.respond(&mut self.reply)
     }
@@ -370,11 +318,21 @@ impl Executor {
         self.server.stats.command(call.row.id).calls.record(call.spent);
         self.commands += 1;
         if self.server.slowlog.wants(call.row, call.spent) {
-            let handle = &self.client.handle;
-            let (address, name) = (handle.peer.address.clone(), handle.profile().name.clone());
-            (self.server.slowlog).record(call.row, args, call.spent, address, name);
+            self.log_as_slow(call.row, args, call.spent);
         }
         Progress::Done
+    }
+
+    #[cold]
+    fn log_as_slow(&self, row: &CommandRow, args: Args<'_>, took: Duration) {
+        let handle = &self.client.handle;
+        let (address, name) = (handle.peer.address.clone(), handle.profile().name.clone());
+        self.server.slowlog.record(row, args, took, address, name);
+    }
+
+    fn send_failure(&mut self, row: &CommandRow, line: &[u8]) {
+        self.server.stats.command(row.id).failed_calls.add(1);
+        self.context().send_error(line);
     }
 
     #[inline]
@@ -410,6 +368,8 @@ fn open_session(server: &Server) -> thalweg::Result<(Store, Session, Vec<Databas
 
 impl Drop for Executor {
     fn drop(&mut self) {
+        // The next script may begin on another thread as soon as this one's transaction ends.
+        self.script = None;
         // Every EXEC or script that runs to its end commits. A panic or a shutdown may leave half of one.
         self.session.abandon();
         // Users are not in the store, so a change to them stands.

@@ -129,11 +129,8 @@ fn del(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 fn exists(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let mut found = 0;
-    for key in args.skip(1).iter() {
-        found += i64::from(ctx.key(key).exists()?);
-    }
-    ctx.reply.integer(found);
+    let found = ctx.database().count_existing(args.skip(1).iter())?;
+    ctx.reply.count(found);
     Ok(())
 }
 

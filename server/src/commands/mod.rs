@@ -54,7 +54,7 @@ mod table;
 
 pub use clients::printable_name;
 pub use disabling::DisabledCommands;
-pub use dispatch::{Executor, Progress};
+pub use dispatch::{Behind, Executor, Progress};
 pub use registry::Registry;
 pub use replicaof::PARTLY_LOADED;
 pub use source::Applier;

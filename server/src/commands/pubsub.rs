@@ -95,8 +95,8 @@ fn publish(ctx: &mut Context<'_>, args: Args<'_>, is_sharded: bool) -> CommandRe
     if audience > 0 {
         let message = Message { is_sharded, ..Message::new(args.at(1), args.at(2)) };
         let client = &mut *ctx.client;
-        if !client.is_in_transaction() && client.outbox.is_empty() && ctx.session.commit().is_done()
-        {
+        let is_first = client.outbox.is_empty() && client.last_held_messages.is_none();
+        if is_first && !client.is_in_transaction() && ctx.session.commit().is_done() {
             ctx.server.pubsub.publish(message);
         } else {
             client.outbox.push(message);

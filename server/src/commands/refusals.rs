@@ -10,10 +10,27 @@ use crate::process::clock::unix_time;
 use crate::protocol::error::{CommandError, CommandResult, integer};
 use crate::resp::Args;
 
-/// Call when the connection's user has been refused `args`. `request` is the command that the
-/// client sent, which may be EXEC or a script. A missing password is no refusal of a user.
+/// Checks that the connection may run `args`, and records it if not. `request` is the command that
+/// the client sent, which may be a script.
+#[inline]
+pub fn check(
+    ctx: &Context<'_>,
+    request: &'static str,
+    row: &CommandRow,
+    args: Args<'_>,
+) -> CommandResult {
+    ctx.client.login.check(row, row.id, args).inspect_err(|_| record(ctx, request, row, args))
+}
+
+/// The same for a command that EXEC has come to, whose error has other words.
+#[inline]
+pub fn check_queued(ctx: &Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandResult {
+    ctx.client.login.check_queued(row, row.id, args).inspect_err(|_| record(ctx, "exec", row, args))
+}
+
+/// A missing password is no refusal of a user.
 #[cold]
-pub fn record(ctx: &Context<'_>, request: &'static str, row: &CommandRow, args: Args<'_>) {
+fn record(ctx: &Context<'_>, request: &'static str, row: &CommandRow, args: Args<'_>) {
     let login = &ctx.client.login;
     if !login.is_authenticated() {
         return;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::command::{Command, Handler};
+use super::command::{Command, Handler, Preparer};
 use super::table::{CommandRow, Table};
 use super::{
     acl, auth, backup, clients, config, connection, copy, databases, dump, expiry, info,
@@ -69,6 +69,7 @@ pub struct Registry {
     pub table: Table,
     /// The handlers, by command ID.
     handlers: Box<[Handler]>,
+    preparers: Box<[Option<Preparer>]>,
 }
 
 impl Registry {
@@ -90,12 +91,18 @@ impl Registry {
             });
             handlers.push(command.handler.unwrap_or(|_, _| Err(CommandError::WrongArity)));
         }
-        Self { table: Table::new(rows.leak()), handlers: handlers.into() }
+        let preparers = commands().map(|(_, command)| command.preparer).collect();
+        Self { table: Table::new(rows.leak()), handlers: handlers.into(), preparers }
     }
 
     #[inline]
     pub(super) fn handler(&self, row: &CommandRow) -> Handler {
         self.handlers[row.id]
+    }
+
+    #[inline]
+    pub(super) fn preparer(&self, row: &CommandRow) -> Option<Preparer> {
+        self.preparers[row.id]
     }
 }
 

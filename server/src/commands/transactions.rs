@@ -118,7 +118,7 @@ fn begin(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
 fn appended_bytes(ctx: &Context<'_>, transaction: &Transaction) -> usize {
     let grows = |row: &CommandRow| (row.has(Write) && row.has(DenyOom)) || is_writable_script(row);
     let queue = transaction.queue.iter().filter(|queued| grows(&ctx.table.all()[queued.id]));
-    queue.map(|it| COMMAND_BYTES + it.args.args().iter().map(<[u8]>::len).sum::<usize>()).sum()
+    queue.map(|it| COMMAND_BYTES + it.args.args().total_bytes()).sum()
 }
 
 pub(super) fn is_writable_script(row: &CommandRow) -> bool {

@@ -2,6 +2,7 @@
 
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use thalweg::Fsync;
@@ -49,6 +50,8 @@ pub struct Config {
     pub unixsocketperm: u32,
     /// Zero turns keep-alive probes off.
     pub tcp_keepalive: Duration,
+    /// `None` leaves the choice to [`network_threads`](Self::network_threads).
+    pub io_threads: Option<usize>,
     pub tls: TlsConfig,
     pub replica_set: ReplicaSetConfig,
     pub sentinel: SentinelConfig,
@@ -209,6 +212,7 @@ impl Default for Config {
             unixsocket: None,
             unixsocketperm: 0o600,
             tcp_keepalive: Duration::from_secs(300),
+            io_threads: None,
             tls: TlsConfig {
                 port: None,
                 cert_file: None,
@@ -247,6 +251,15 @@ impl Default for Config {
 }
 
 impl Config {
+    /// By default half of the cores are left to the log, checkpoints and the kernel. Past four
+    /// threads, appends would mostly wait for the state lock.
+    pub fn network_threads(&self) -> usize {
+        // Asked once, because the answer can change and the threads do not.
+        static CORES: LazyLock<usize> =
+            LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+        self.io_threads.unwrap_or_else(|| (*CORES / 2).clamp(1, 4))
+    }
+
     /// Whether another machine could reach one of the ports.
     pub fn is_exposed(&self) -> bool {
         self.bind.ips().any(|ip| !ip.is_loopback()) && self.ports().next().is_some()

@@ -142,6 +142,8 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             unixsocketperm = values::file_mode(text)? => format!("{value:o}");
         "tcp-keepalive" TIME, Live, "Probe a peer that is silent this long, and drop it after as long again; 0 never does",
             tcp_keepalive = keepalive(text)? => show_seconds(*value);
+        "io-threads" N, Restart, "Threads that serve clients; auto is half of the cores, from 1 to 4",
+            io_threads = thread_count(text)? => value.map_or("auto".into(), |count| count.to_string());
     }
     "Access" {
         "requirepass" PASSWORD, Live, "Password of the default user; other users are set in the file",
@@ -359,6 +361,10 @@ fn slow_threshold(text: &str) -> Result<Option<Duration>, BadValue> {
         "-1" | "off" => Ok(None),
         text => units::duration(text, Duration::from_micros(1)).map(Some),
     }
+}
+
+fn thread_count(text: &str) -> Result<Option<usize>, BadValue> {
+    if text.trim().eq_ignore_ascii_case("auto") { Ok(None) } else { count(text, 1..=128).map(Some) }
 }
 
 /// The kernel takes whole seconds, up to about nine hours.

@@ -12,7 +12,9 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use tokio::time::{sleep, timeout};
 
+use super::committer::Committer;
 use super::connection;
+use super::threads::NetworkThreads;
 use super::transport::Socket;
 use crate::acl::Source;
 use crate::state::{ClientHandle, ConnectionSettings, Peer, Server};
@@ -25,6 +27,9 @@ pub trait Listener: Send + Sync + 'static {
 
     fn next(&self) -> impl Future<Output = io::Result<Self::Stream>> + Send;
 
+    /// Has the event loop that has been entered watch `stream`, in place of the one that did.
+    fn register(stream: Self::Stream) -> io::Result<Self::Stream>;
+
     /// Sets a new connection's socket options, and describes it.
     fn prepare(stream: &Self::Stream, settings: &ConnectionSettings) -> io::Result<Peer>;
 }
@@ -34,6 +39,10 @@ impl Listener for TcpListener {
 
     async fn next(&self) -> io::Result<TcpStream> {
         Ok(self.accept().await?.0)
+    }
+
+    fn register(stream: TcpStream) -> io::Result<TcpStream> {
+        TcpStream::from_std(stream.into_std()?)
     }
 
     fn prepare(stream: &TcpStream, settings: &ConnectionSettings) -> io::Result<Peer> {
@@ -67,6 +76,10 @@ impl Listener for UnixListener {
         Ok(self.accept().await?.0)
     }
 
+    fn register(stream: UnixStream) -> io::Result<UnixStream> {
+        UnixStream::from_std(stream.into_std()?)
+    }
+
     fn prepare(stream: &UnixStream, _: &ConnectionSettings) -> io::Result<Peer> {
         let local = stream.local_addr()?;
         let address = format!("{}:0", local.as_pathname().unwrap_or("".as_ref()).display());
@@ -84,6 +97,7 @@ impl Listener for UnixListener {
 /// handshake, such as TLS, and has `auth-timeout` to do it in.
 pub async fn accept_loop<L, F, S>(
     server: Arc<Server>,
+    threads: &'static NetworkThreads,
     listener: L,
     upgrade: impl Fn(L::Stream) -> F,
 ) where
@@ -111,8 +125,16 @@ pub async fn accept_loop<L, F, S>(
                     () = server.store.filled() => {}
                     () = server.shutdown.requested() => return,
                 }
-                if let Some(slot) = admit::<L>(&server, &stream) {
-                    tokio::spawn(slot.serve(upgrade(stream)));
+                // Clients are listed on the thread that replaces stores and stops the daemon, so
+                // that neither can miss one.
+                let Some(slot) = admit::<L>(&server, &stream) else { continue };
+                let seat = threads.seat();
+                match seat.enter(|| L::register(stream)) {
+                    Ok(stream) => {
+                        let task = slot.serve(seat.committer(), upgrade(stream));
+                        seat.spawn(task);
+                    }
+                    Err(error) => tracing::warn!(%error, "cannot watch a new connection"),
                 }
             }
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
@@ -157,7 +179,11 @@ pub(super) struct ClientSlot {
 }
 
 impl ClientSlot {
-    async fn serve(self, handshake: impl Future<Output = io::Result<impl Socket>>) {
+    async fn serve(
+        self,
+        committer: &'static Committer,
+        handshake: impl Future<Output = io::Result<impl Socket>>,
+    ) {
         let limit = self.server.settings().limits.auth_timeout;
         let upgraded = tokio::select! {
             biased;
@@ -167,9 +193,7 @@ impl ClientSlot {
             () = poll_fn(|context| self.handle.poll_killed(context)) => return,
         };
         match upgraded {
-            Ok(socket) => {
-                connection::serve(self.server.clone(), self.handle.clone(), socket, |_| {}).await
-            }
+            Ok(socket) => connection::serve(&self, committer, socket, |_| {}).await,
             Err(error) => {
                 tracing::debug!(client = self.handle.peer.address, %error, "no handshake")
             }

@@ -8,7 +8,9 @@ use subtle::ConstantTimeEq;
 use thalweg::Store;
 
 use super::accept::ClientSlot;
+use super::committer::Committer;
 use super::connection;
+use super::threads::NetworkThreads;
 use crate::acl::{Login, PasswordHash, Source, User};
 use crate::client::replies::ReplyMode;
 use crate::commands::Executor;
@@ -17,13 +19,21 @@ use crate::resp::Protocol;
 use crate::state::{Peer, Server};
 
 /// Serves the clients that followers bring. Never ends.
-pub async fn serve_arrivals(server: Arc<Server>, set: Arc<ReplicaSet>) {
+pub async fn serve_arrivals(
+    server: Arc<Server>,
+    set: Arc<ReplicaSet>,
+    threads: &'static NetworkThreads,
+) {
     let mut arrivals = set.peers.arrivals();
     while let Some(arrival) = arrivals.recv().await {
         match admit(&server, &set, &arrival.introduction) {
-            Ok((slot, login)) => tokio::spawn(serve(slot, login, arrival)),
-            Err(rejection) => tokio::spawn(arrival.reject(rejection)),
-        };
+            Ok((slot, login)) => {
+                let seat = threads.seat();
+                let task = serve(slot, seat.committer(), login, arrival);
+                seat.spawn(task);
+            }
+            Err(rejection) => drop(tokio::spawn(arrival.reject(rejection))),
+        }
     }
 }
 
@@ -68,11 +78,16 @@ fn sign_in(server: &Server, set: &ReplicaSet, client: &Introduction) -> Result<L
     Ok(login)
 }
 
-async fn serve(slot: ClientSlot, login: Login, mut arrival: Arrival) {
+async fn serve(
+    slot: ClientSlot,
+    committer: &'static Committer,
+    login: Login,
+    mut arrival: Arrival,
+) {
     let introduction = std::mem::take(&mut arrival.introduction);
     if let Ok(stream) = arrival.accept().await {
         let prepare = |executor: &mut Executor| carry_over(executor, login, &introduction);
-        connection::serve(slot.server.clone(), slot.handle.clone(), stream, prepare).await;
+        connection::serve(&slot, committer, stream, prepare).await;
     }
 }
 

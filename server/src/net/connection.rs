@@ -2,12 +2,12 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use thalweg::Commit;
 use tokio::task::yield_now;
 
+use super::accept::ClientSlot;
+use super::committer::Committer;
 use super::input::Input;
 use super::pipeline::{Pause, Pipeline};
 use super::transport::{Socket, Transport, Wake, WriteLimits};
@@ -30,16 +30,16 @@ pub(super) const BUSY_BUFFER_BYTES: usize = 4 << 20;
 
 /// Serves a client until either side ends the connection. `prepare` may set its state first.
 pub async fn serve(
-    server: Arc<Server>,
-    handle: Arc<ClientHandle>,
+    ClientSlot { server, handle }: &ClientSlot,
+    committer: &'static Committer,
     socket: impl Socket,
     prepare: impl FnOnce(&mut Executor),
 ) {
     let mut transport = Transport::new(socket, server.clone(), handle.clone());
-    let outcome = match Executor::new(server, handle.clone()) {
+    let outcome = match Executor::new(server.clone(), handle.clone()) {
         Ok(mut executor) => {
             prepare(&mut executor);
-            converse(&mut transport, Box::new(Pipeline::new(executor))).await
+            converse(&mut transport, committer, Box::new(Pipeline::new(executor))).await
         }
         Err(error) => Err(io::Error::other(error)),
     };
@@ -56,6 +56,7 @@ struct Ending {
 
 async fn converse(
     transport: &mut Transport<impl Socket>,
+    committer: &Committer,
     mut pipeline: Box<Pipeline>,
 ) -> io::Result<Ending> {
     let hold = pipeline.executor.server.replica_set.as_ref().map(|set| set.hold.clone());
@@ -82,14 +83,14 @@ async fn converse(
         // can then share a packet. They are put off only once, so that none waits for long.
         if std::mem::take(&mut pipeline.executor.client.awaits_copies)
             && !has_put_off_replies
-            && pipeline.executor.commit().await.is_ok()
+            && wait_for_commit(committer, &mut pipeline.executor).await.is_ok()
             && pipeline.executor.client.handle.is_wait_over()
         {
             has_put_off_replies = true;
             continue;
         }
         has_put_off_replies = false;
-        send_replies(transport, &mut pipeline, debt.take()).await?;
+        send_replies(transport, committer, &mut pipeline, debt.take()).await?;
         match pause {
             Pause::Close => {
                 let executor = &pipeline.executor;
@@ -97,7 +98,7 @@ async fn converse(
                 return Ok(Ending { linger });
             }
             Pause::NeedsInput | Pause::Blocked => {
-                if !wait(transport, &mut pipeline).await? {
+                if !wait(transport, committer, &mut pipeline).await? {
                     return Ok(Ending { linger: false });
                 }
             }
@@ -186,6 +187,7 @@ async fn run_on_blocking_thread(mut pipeline: Box<Pipeline>) -> io::Result<(Box<
 /// none can show anything that is not durable.
 async fn send_replies(
     transport: &mut Transport<impl Socket>,
+    committer: &Committer,
     pipeline: &mut Pipeline,
     debt: Option<Debt>,
 ) -> io::Result<()> {
@@ -194,7 +196,7 @@ async fn send_replies(
     let committed = match executor.server.replica_set {
         // Nothing has run on a store.
         Some(_) if executor.client.route.lacks_store => Ok(()),
-        _ => wait_for_commit(&executor.server, executor.commit()).await,
+        _ => wait_for_commit(committer, executor).await,
     };
     if (executor.client.handle.is_killed() && !executor.server.store.is_open())
         || (executor.has_lost_store() && (committed.is_err() || !executor.reply.is_empty()))
@@ -209,11 +211,7 @@ async fn send_replies(
         transport.write(refusal.as_bytes(), input, limits).await?;
         return Err(io::Error::other(failure));
     }
-    let server = &executor.server;
-    server.notifications.publish_committed(&server.pubsub);
-    for message in std::mem::take(&mut executor.client.outbox) {
-        server.pubsub.publish(message);
-    }
+    executor.publish_committed();
 
     let remainder = executor.reply.split_at_gap();
     // A handover does not wait for a client that is slow to read.
@@ -229,12 +227,14 @@ async fn send_replies(
     Ok(())
 }
 
-async fn wait_for_commit(server: &Server, commit: Commit) -> thalweg::Result<()> {
+/// Waits for everything that the replies so far could show.
+async fn wait_for_commit(committer: &Committer, executor: &mut Executor) -> thalweg::Result<()> {
+    let (server, commit) = (&executor.server, executor.commit());
     let began = (!commit.is_done()).then(Instant::now);
     let committed = match server.replica_set {
         // The set gathers commits into rounds itself, and keeps several of them in flight.
         Some(_) => commit.await,
-        None => server.committer.wait(commit).await,
+        None => committer.wait(commit).await,
     };
     began.inspect(|began| server.stats.commit_waits.record(began.elapsed()));
     committed
@@ -271,7 +271,11 @@ async fn stream_remainder(
 /// Waits until there is something to execute, or returns false if the
 /// connection should end. A blocked client's socket is still read, so that one
 /// that has gone leaves the queue of readers at once.
-async fn wait(transport: &mut Transport<impl Socket>, pipeline: &mut Pipeline) -> io::Result<bool> {
+async fn wait(
+    transport: &mut Transport<impl Socket>,
+    committer: &Committer,
+    pipeline: &mut Pipeline,
+) -> io::Result<bool> {
     let is_signing_in = pipeline.executor.client.sign_in.is_waiting();
     let is_blocked = pipeline.executor.client.is_blocked || is_signing_in;
     loop {
@@ -306,7 +310,7 @@ async fn wait(transport: &mut Transport<impl Socket>, pipeline: &mut Pipeline) -
             Wake::Event(ClientEvent::Recheck) => pipeline.recheck_access(),
             Wake::Event(ClientEvent::Messages) => {
                 pipeline.executor.write_messages();
-                send_replies(transport, pipeline, None).await?;
+                send_replies(transport, committer, pipeline, None).await?;
             }
         }
     }

@@ -32,8 +32,9 @@ impl Conversation {
             if matches!(pause, Pause::NeedsThread | Pause::SliceOver | Pause::Queued) {
                 continue;
             }
+            self.pipeline.executor.client.outbox.clear();
+            self.pipeline.executor.publish_committed();
             let Executor { reply, client, .. } = &mut self.pipeline.executor;
-            client.outbox.clear();
             let remainder = reply.split_at_gap();
             output.raw(reply.as_bytes());
             reply.truncate(0);

@@ -1,11 +1,12 @@
 //! Sockets: from accepting a connection to sending its last reply.
 //!
-//! One thread serves every connection. Each runs all the requests that it has
-//! received, waits once for their commit, and writes once. Work that may touch
-//! the disk moves, with the rest of its batch, to a blocking thread.
+//! The main thread accepts connections, and gives each to one of the network threads. There it
+//! runs all the requests that it has received, waits once for their commit, and writes once. Work
+//! that may touch the disk moves, with the rest of its batch, to a blocking thread.
 
 mod accept;
 mod arrivals;
+mod committer;
 mod connection;
 mod conversation;
 mod input;
@@ -14,9 +15,12 @@ mod pipeline;
 mod postponed;
 mod relay;
 mod sentinel_port;
+mod standby;
+mod threads;
 mod transport;
 
 pub use accept::accept_loop;
 pub use arrivals::serve_arrivals;
 pub use conversation::Conversation;
 pub use sentinel_port::serve_sentinel_port;
+pub use threads::NetworkThreads;

@@ -4,9 +4,10 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use thalweg::collections::Upcoming;
+use tokio::sync::OwnedMutexGuard;
 
 use super::input::Input;
-use crate::commands::{Executor, Progress};
+use crate::commands::{Behind, Executor, Progress};
 use crate::resp::{Decoder, ProtocolError, RequestLimits};
 
 /// How long one connection runs before the others get a turn.
@@ -25,7 +26,7 @@ const UNAUTHENTICATED_LIMITS: RequestLimits = RequestLimits {
     request_bytes: 64 << 10,
 };
 
-/// Why a run of requests ended.
+/// Why a batch of requests ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pause {
     NeedsInput,
@@ -50,12 +51,17 @@ pub enum Pause {
 pub struct Pipeline {
     pub input: Input,
     pub executor: Executor,
+    /// Keeps those whom CLIENT PAUSE held after this connection waiting, until it has run.
+    pub place_after_pause: Option<OwnedMutexGuard<()>>,
     decoder: Decoder,
+    /// How many more requests may run before the keys of the next are prefetched.
+    looked_ahead: usize,
 }
 
 impl Pipeline {
     pub fn new(executor: Executor) -> Self {
-        Self { input: Input::new(), executor, decoder: Decoder::default() }
+        let (input, decoder) = (Input::new(), Decoder::default());
+        Self { input, executor, place_after_pause: None, decoder, looked_ahead: 0 }
     }
 
     /// Executes the requests that have arrived.
@@ -64,12 +70,8 @@ impl Pipeline {
     /// changes thread is never copied.
     pub fn run(&mut self) -> Pause {
         let slice_end = self.executor.begin_batch() + TIME_SLICE;
-        let mut requests = 0;
+        self.looked_ahead = 0;
         let pause = loop {
-            if requests % LOOK_AHEAD_REQUESTS == 0 {
-                self.look_ahead();
-            }
-            requests += 1;
             if let Some(pause) = self.run_one() {
                 break pause;
             }
@@ -81,22 +83,27 @@ impl Pipeline {
             }
         };
         self.executor.end_batch();
+        self.place_after_pause = None;
         if !self.executor.client.login.is_authenticated() {
             self.input.read_little();
         }
         pause
     }
 
-    /// Tells the engine which keys the next requests will use.
-    fn look_ahead(&self) {
+    /// Tells the engine which keys the next requests will use, unless it has been told.
+    #[inline]
+    fn look_ahead(&mut self) {
+        self.looked_ahead = self.looked_ahead.saturating_sub(1);
         let unread = self.input.unread();
-        if unread.len() >= *LOOK_AHEAD_BYTES.start()
+        if self.looked_ahead == 0
+            && unread.len() >= *LOOK_AHEAD_BYTES.start()
             && self.executor.client.login.is_authenticated()
         {
             let (ahead, limits) =
                 (&unread[..unread.len().min(*LOOK_AHEAD_BYTES.end())], self.limits());
             let requests = Decoder::first_arguments(ahead, &limits).take(LOOK_AHEAD_REQUESTS);
             self.executor.database().prefetch_all(requests.map(guess_use));
+            self.looked_ahead = LOOK_AHEAD_REQUESTS;
         }
     }
 
@@ -130,10 +137,12 @@ impl Pipeline {
             }
         }
         let args = self.decoder.args(self.input.unread());
+        let after = self.input.unread().get(self.decoder.request_bytes()..).unwrap_or_default();
+        let mut behind = Behind::new(after, self.limits());
         if !args.is_empty() {
             let executor = &mut self.executor;
             let muted_from = executor.client.replies.is_muted.then(|| executor.reply.position());
-            let progress = executor.run(args);
+            let progress = executor.run(args, &mut behind);
             if let Some(start) = muted_from {
                 executor.client.drop_reply(&mut executor.reply, start);
             }
@@ -147,7 +156,13 @@ impl Pipeline {
                 Progress::Postponed => return Some(Pause::Postponed),
             }
         }
-        self.input.consume(self.decoder.finish());
+        let done_behind = behind.done_bytes();
+        self.input.consume(self.decoder.finish() + done_behind);
+        // A run prefetches its own keys, and so will those that EXEC makes of its queue.
+        let is_in_runs = done_behind > 0 || self.executor.client.transaction.is_some();
+        if !(is_in_runs && self.executor.starts_run(self.input.unread())) {
+            self.look_ahead();
+        }
         let replies = &mut self.executor.client.replies;
         (!replies.are_all_sent() && replies.advance()).then_some(Pause::RepliesFull)
     }

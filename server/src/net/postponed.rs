@@ -32,7 +32,10 @@ pub async fn wait(
     let may_go_on = tokio::select! {
         biased;
         closed = closed => closed.map(|()| false),
-        () = pause.turn() => Ok(true),
+        place = pause.turn() => {
+            pipeline.place_after_pause = Some(place);
+            Ok(true)
+        }
     };
     handle.profile().is_postponed = false;
     may_go_on

@@ -113,7 +113,7 @@ async fn converse(
         }
         transport.write(session.reply.as_bytes(), &mut input, writes).await?;
         session.reply.truncate(0);
-        // A pipeline of requests must not keep the network thread from other clients.
+        // A pipeline of requests must not keep the main thread from its other work.
         tokio::task::yield_now().await;
     }
     transport.close(!input.unread().is_empty()).await;

@@ -64,11 +64,26 @@ impl<'a> Args<'a> {
         self.spans.as_chunks().0.iter().map(move |[first, second]| (at(first), at(second)))
     }
 
+    /// The buffer, and where each argument lies in it.
+    #[inline]
+    pub fn ranges(self) -> (&'a [u8], &'a [Range<usize>]) {
+        (self.bytes, self.spans)
+    }
+
+    /// The sum of the arguments' lengths.
+    #[inline]
+    pub fn total_bytes(self) -> usize {
+        self.spans.iter().map(|span| span.end - span.start).sum()
+    }
+
+    /// Copies the arguments in one piece, with the few bytes of framing between them.
     pub fn to_owned(self) -> OwnedArgs {
-        let bytes = Vec::with_capacity(self.iter().map(<[u8]>::len).sum());
-        let mut owned = OwnedArgs { bytes, spans: Vec::with_capacity(self.len()) };
-        self.iter().for_each(|arg| owned.push(arg));
-        owned
+        let ends = self.spans.first().zip(self.spans.last());
+        let (start, end) = ends.map_or((0, 0), |(first, last)| (first.start, last.end));
+        OwnedArgs {
+            bytes: self.bytes.get(start..end).unwrap_or_default().to_vec(),
+            spans: self.spans.iter().map(|span| span.start - start..span.end - start).collect(),
+        }
     }
 }
 
@@ -91,8 +106,9 @@ impl OwnedArgs {
         Args::new(&self.bytes, &self.spans)
     }
 
+    /// Framing is left out, so that limits do not depend on how the request was spelled.
     pub fn memory_bytes(&self) -> usize {
-        size_of::<Self>() + self.bytes.len() + size_of_val(self.spans.as_slice())
+        size_of::<Self>() + self.args().total_bytes() + size_of_val(self.spans.as_slice())
     }
 
     pub fn push(&mut self, arg: &[u8]) {

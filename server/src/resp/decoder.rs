@@ -108,6 +108,26 @@ impl Decoder {
         }
     }
 
+    /// The length in the input of the complete request.
+    #[inline]
+    pub fn request_bytes(&self) -> usize {
+        self.position
+    }
+
+    /// The command that the request at the start of `input` will turn out to name if it is well
+    /// formed. Inline requests, long names and a thousand arguments or more give `None`.
+    #[inline]
+    pub fn peek_name(input: &[u8]) -> Option<&[u8]> {
+        let ([b'*', _, b'\r', rest @ ..]
+        | [b'*', _, _, b'\r', rest @ ..]
+        | [b'*', _, _, _, b'\r', rest @ ..]) = input
+        else {
+            return None;
+        };
+        let [_, b'$', len @ b'1'..=b'9', b'\r', _, rest @ ..] = rest else { return None };
+        rest.get(..usize::from(len - b'0'))
+    }
+
     /// The first four arguments of each whole array request in `input`, as far as it has them.
     pub fn first_arguments<'a>(
         input: &'a [u8],
@@ -124,19 +144,31 @@ impl Decoder {
         })
     }
 
-    /// Forgets the complete request, and returns its length in the input.
+    /// Forgets the request, and returns its length in the input if it was complete.
     #[inline]
     pub fn finish(&mut self) -> usize {
         if let State::CompleteInline = self.state {
             self.inline.clear(KEPT_SPANS);
         }
-        self.state = State::Start;
+        (self.state, self.searched) = (State::Start, 0);
         self.spans.clear();
         self.spans.shrink_to(KEPT_SPANS);
         std::mem::take(&mut self.position)
     }
 
     fn count(&mut self, input: &[u8], limits: &RequestLimits) -> Step {
+        // Nearly every count has one or two digits, which need no search for the line's end.
+        let short = match *input {
+            [_, ones @ b'0'..=b'9', b'\r', _, ..] => Some((ones - b'0', 4)),
+            [_, tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', _, ..] => {
+                Some((10 * (tens - b'0') + (ones - b'0'), 5))
+            }
+            _ => None,
+        };
+        if let Some((count, header)) = short.filter(|it| usize::from(it.0) <= limits.arguments) {
+            (self.position, self.searched) = (header, 0);
+            return Ok(Some(State::Arguments(count.into())));
+        }
         let Some(count) = self.header(input, limits, ProtocolError::CountLineTooLong)? else {
             return Ok(None);
         };
@@ -333,6 +365,17 @@ mod tests {
             for step in 1..=input.len() {
                 assert_eq!(requests(input.as_bytes(), step), Err(error), "{input:?}");
             }
+        }
+    }
+
+    #[test]
+    fn a_name_can_be_seen_before_its_request_is_decoded() {
+        for count in [1, 15, 999] {
+            let input = format!("*{count}\r\n$4\r\nXADD\r\n");
+            assert_eq!(Decoder::peek_name(input.as_bytes()), Some(&b"XADD"[..]));
+        }
+        for input in ["", "XADD s\r\n", "*1\r\n$4\r\nXAD", "*1\r\n$10\r\nXREADGROUP\r\n"] {
+            assert_eq!(Decoder::peek_name(input.as_bytes()), None, "{input:?}");
         }
     }
 

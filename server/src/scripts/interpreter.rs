@@ -1,4 +1,4 @@
-//! The one Lua state, and its loop: take a script, run it, give back its reply.
+//! A thread's Lua state, and its loop: take a script, run it, give back its reply.
 
 use std::cell::RefCell;
 use std::collections::HashMap;

@@ -24,7 +24,7 @@ mod shebang;
 pub use activity::{Activity, Running};
 pub use cache::{Cache, Origin};
 pub use exchange::{Failure, Job, Step, Stop};
-pub use run::Run;
+pub use run::{Run, is_suspended_here};
 pub use script::{Script, Sha};
 
 /// What the scripts of all connections share.

@@ -2,8 +2,8 @@
 //!
 //! Lua 5.1's coroutines cannot yield across `pcall`, an iterator, a metamethod or a timer's hook.
 //! Switching the whole native stack can, and costs a few nanoseconds. A stack must stay on its
-//! thread, so Lua always runs on the network thread, in short turns, and only the commands that a
-//! script calls may move to the pool.
+//! thread, so a script always runs on its connection's network thread, in short turns, and only the
+//! commands that it calls may move to the pool. Each of those threads has an interpreter.
 
 use std::cell::Cell;
 use std::mem;
@@ -20,6 +20,14 @@ const STACK_BYTES: usize = 16 << 20;
 
 thread_local! {
     static INTERPRETER: Cell<Option<Interpreter>> = const { Cell::new(None) };
+}
+
+/// Whether a script has begun on this thread and not ended, and so can go on only here.
+pub fn is_suspended_here() -> bool {
+    let interpreter = INTERPRETER.take();
+    let is_busy = interpreter.as_ref().is_some_and(|it| it.is_busy);
+    INTERPRETER.set(interpreter);
+    is_busy
 }
 
 /// One run of a script.

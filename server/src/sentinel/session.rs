@@ -45,7 +45,7 @@ impl Session {
     }
 
     pub fn write_messages(&mut self) {
-        self.subscriptions.write_messages(&self.handle, &mut self.reply);
+        self.subscriptions.write_messages(self.handle.take_deliveries(), &mut self.reply);
     }
 
     pub fn run(&mut self, args: Args<'_>) {

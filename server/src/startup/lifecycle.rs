@@ -8,7 +8,7 @@ use std::time::Duration;
 use thalweg::Store;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::spawn_blocking;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use super::backup_schedule;
@@ -112,7 +112,6 @@ struct Serving {
     store: Store,
     /// Why the store failed, if it has.
     failure: Arc<OnceLock<thalweg::Error>>,
-    committer: JoinHandle<()>,
 }
 
 impl Serving {
@@ -125,15 +124,13 @@ impl Serving {
                 server.shutdown.request();
             }
         });
-        let server = server.clone();
-        let committer = tokio::spawn(async move { server.committer.run().await });
-        Ok(Self { store, failure, committer })
+        Ok(Self { store, failure })
     }
 
     /// Closes every client and the store. A client whose command was under way gets no
     /// reply, since that command may or may not be in the next store.
     async fn close_for_replacement(self, server: &Server) -> Result<(), StartError> {
-        let Self { store, failure, committer } = self;
+        let Self { store, failure } = self;
         // Connections are admitted on this thread, and only while there is a store. With no
         // await between these two steps, none can be missed.
         server.detach_store();
@@ -143,11 +140,6 @@ impl Serving {
         let closed = spawn_blocking(move || store.close()).await.map_err(io::Error::other)?;
         failure.get().cloned().map_or(closed, Err)?;
         server.clients.all_closed().await;
-        // The task has only commits of the old store left, whose numbers mean nothing in
-        // the next. It must have ended before the reset, or it could still record an error.
-        committer.abort();
-        let _cancelled = committer.await;
-        server.committer.reset();
         Ok(())
     }
 }

@@ -116,8 +116,8 @@ impl Membership {
         }
     }
 
-    /// Closes every connection, since each keeps to its store. Connections take their store on
-    /// this thread, so none can be missed.
+    /// Closes every connection, since each keeps to its store. They are admitted on this thread,
+    /// before they take a store, so none that has this one can be missed.
     fn withdraw_store(&self) {
         self.server.detach_store();
         self.set.serve(None);

@@ -34,7 +34,7 @@ use crate::commands::Registry;
 use crate::config::{Config, Sources};
 use crate::following;
 use crate::http::{self, HttpState};
-use crate::net;
+use crate::net::{self, NetworkThreads};
 use crate::process::logging;
 use crate::sentinel::Sentinel;
 use crate::state::Server;
@@ -67,8 +67,9 @@ fn run() -> Result<(), StartError> {
     }
     logging::note_moot(&config.moot_names());
     checked.disabled.put_in_force();
+    let threads = NetworkThreads::start(config.network_threads())?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(serve(sources, checked, commands));
+    let outcome = runtime.block_on(serve(sources, checked, commands, threads));
     // A blocking task may be stuck on the very disk whose failure ended the run.
     runtime.shutdown_background();
     outcome
@@ -78,6 +79,7 @@ async fn serve(
     sources: Sources,
     checked: CheckedConfig,
     commands: Box<CommandList>,
+    threads: &'static NetworkThreads,
 ) -> Result<(), StartError> {
     let CheckedConfig { config: loaded, configured, certificates, peer_credentials, .. } = checked;
     // These signals are handled from the start, because by default each would end the process in
@@ -120,9 +122,9 @@ async fn serve(
     if !config.read_only {
         following::start(&server)?;
     }
-    let _socket_file = listen(&server, &config, plain_port, tls_port.zip(tls.clone()))?;
+    let _socket_file = listen(&server, threads, &config, plain_port, tls_port.zip(tls.clone()))?;
     if let Some(set) = &server.replica_set {
-        tokio::spawn(net::serve_arrivals(server.clone(), set.clone()));
+        tokio::spawn(net::serve_arrivals(server.clone(), set.clone(), threads));
         if let Some(port) = sentinel_port {
             let (commands, limit) = (server.users.commands(), server.clients.limit());
             let sentinel = Sentinel::new(set.clone(), &config, commands, limit)?;
@@ -139,6 +141,7 @@ async fn serve(
         version = env!("CARGO_PKG_VERSION"),
         dir = config.dir.to_string_lossy().as_ref(),
         bind = %config.bind,
+        io_threads = config.network_threads(),
         port = config.port,
         tls_port = config.tls.port,
         http_port = config.http_port,
@@ -160,26 +163,29 @@ async fn serve(
 /// Starts to accept Redis clients.
 fn listen(
     server: &Arc<Server>,
+    threads: &'static NetworkThreads,
     config: &Config,
     plain: Option<BoundPort>,
     secure: Option<(BoundPort, Tls)>,
 ) -> Result<Option<SocketFile>, StartError> {
     if let Some(port) = plain {
         for listener in port.listen()? {
-            tokio::spawn(net::accept_loop(server.clone(), listener, async |socket| Ok(socket)));
+            tokio::spawn(net::accept_loop(server.clone(), threads, listener, async |socket| {
+                Ok(socket)
+            }));
         }
     }
     if let Some((port, tls)) = secure {
         let handshake = move |socket| tls.clone().accept(socket);
         for listener in port.listen()? {
-            tokio::spawn(net::accept_loop(server.clone(), listener, handshake.clone()));
+            tokio::spawn(net::accept_loop(server.clone(), threads, listener, handshake.clone()));
         }
     }
     let Some(path) = &config.unixsocket else {
         return Ok(None);
     };
     let (listener, file) = SocketFile::listen(path, config.unixsocketperm)?;
-    tokio::spawn(net::accept_loop(server.clone(), listener, async |socket| Ok(socket)));
+    tokio::spawn(net::accept_loop(server.clone(), threads, listener, async |socket| Ok(socket)));
     Ok(Some(file))
 }
 

@@ -13,6 +13,9 @@ use super::profile::Peer;
 
 /// Descriptors that clients may not take from the store and the listeners.
 const RESERVED_DESCRIPTORS: u64 = 160;
+/// That allows for this many network threads, and each further one takes so many more.
+const RESERVED_THREADS: usize = 4;
+const THREAD_DESCRIPTORS: u64 = 4;
 
 #[derive(Default)]
 pub struct Clients {
@@ -37,8 +40,10 @@ impl Clients {
     }
 
     /// Allows `wanted` clients, or as many as there are descriptors for if each takes `each`.
-    pub(super) fn set_limit(&self, wanted: usize, each: u64) {
-        let limit = (descriptors_for_clients(wanted as u64 * each) / each) as usize;
+    pub(super) fn set_limit(&self, wanted: usize, each: u64, threads: usize) {
+        let further_threads = threads.saturating_sub(RESERVED_THREADS) as u64;
+        let reserved = RESERVED_DESCRIPTORS + further_threads * THREAD_DESCRIPTORS;
+        let limit = (descriptors_for_clients(wanted as u64 * each, reserved) / each) as usize;
         if self.limit.swap(limit, Ordering::Relaxed) != limit && limit < wanted {
             tracing::warn!(maxclients = limit, "the limit on open files lowers maxclients");
         }
@@ -108,8 +113,8 @@ impl Clients {
 }
 
 /// Raises the process's soft limit as far as `wanted` clients need and it may.
-fn descriptors_for_clients(wanted: u64) -> u64 {
-    let needed = wanted.saturating_add(RESERVED_DESCRIPTORS);
+fn descriptors_for_clients(wanted: u64, reserved: u64) -> u64 {
+    let needed = wanted.saturating_add(reserved);
     let mut limit = getrlimit(Resource::Nofile);
     let Some(current) = limit.current.filter(|&current| current < needed) else {
         return wanted;
@@ -117,5 +122,5 @@ fn descriptors_for_clients(wanted: u64) -> u64 {
     let raised = limit.maximum.map_or(needed, |maximum| maximum.min(needed));
     limit.current = Some(raised);
     let available = setrlimit(Resource::Nofile, limit).map_or(current, |()| raised);
-    wanted.min(available - RESERVED_DESCRIPTORS.min(available / 2))
+    wanted.min(available - reserved.min(available / 2))
 }

@@ -124,8 +124,16 @@ impl ClientHandle {
         mailbox.wake();
     }
 
+    pub fn needs_recheck(&self) -> bool {
+        self.mailbox.lock().recheck
+    }
+
     pub fn block(&self, blocked: Blocked) {
         self.mailbox.lock().blocked = Some(blocked);
+        // Another thread may have stopped the connection while there was no wait to end.
+        if self.is_stopping() {
+            self.stop();
+        }
     }
 
     pub fn guard_wait(&self, guard: AccessCheck) {

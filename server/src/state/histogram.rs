@@ -20,11 +20,17 @@ pub struct Histogram {
 impl Histogram {
     #[inline]
     pub fn record(&self, took: Duration) {
+        self.record_many(1, took);
+    }
+
+    /// Records `count` durations of the same length.
+    #[inline]
+    pub fn record_many(&self, count: u64, took: Duration) {
         let nanoseconds = took.as_nanos() as u64;
         // Most commands are in the first bucket, so this beats a binary search.
         let bucket = BOUNDS.iter().take_while(|bound| **bound * 1000 < nanoseconds).count();
-        self.buckets[bucket].fetch_add(1, Relaxed);
-        self.nanoseconds.fetch_add(nanoseconds, Relaxed);
+        self.buckets[bucket].fetch_add(count, Relaxed);
+        self.nanoseconds.fetch_add(count * nanoseconds, Relaxed);
     }
 
     pub fn count(&self) -> u64 {

@@ -1,14 +1,14 @@
 //! What all connections share.
 //!
-//! Nearly all use comes from the one network thread, so the locks here are
-//! uncontended. They exist because a command may continue on a blocking thread.
+//! The network threads, the pool and the main thread all use it at once. A plain command takes none
+//! of the locks here: its connection reads what it needs once for each batch.
 
 mod backups;
 mod blocked;
 mod clients;
-mod committer;
 mod following;
 mod handle;
+mod held_messages;
 mod histogram;
 mod idle_times;
 mod message;
@@ -34,9 +34,9 @@ use tokio::sync::Notify;
 pub use backups::Backups;
 pub use blocked::Blocked;
 pub use clients::Clients;
-pub use committer::Committer;
 pub use following::{Answer, Following, LinkState, Order};
 pub use handle::{ClientEvent, ClientHandle};
+pub use held_messages::HeldMessages;
 pub use histogram::Histogram;
 pub use idle_times::IdleTimes;
 pub use message::Message;
@@ -67,12 +67,12 @@ pub struct Server {
     pub reconfigured: Notify,
     pub users: Arc<Users>,
     pub slowlog: SlowLog,
-    pub committer: Committer,
     pub clients: Clients,
     pub pause: ClientPause,
     pub monitors: Monitors,
     pub idle_times: IdleTimes,
     pub pubsub: PubSub,
+    pub held_messages: HeldMessages,
     pub notifications: Notifications,
     pub scripts: Scripts,
     pub saves: Saves,
@@ -130,12 +130,12 @@ impl Server {
             reconfigured: Notify::new(),
             users,
             slowlog: SlowLog::default(),
-            committer: Committer::default(),
             clients: if config.is_member() { Clients::of_member() } else { Clients::default() },
             pause: ClientPause::default(),
             monitors: Monitors::default(),
             idle_times: IdleTimes::default(),
             pubsub: PubSub::default(),
+            held_messages: HeldMessages::default(),
             notifications: Notifications::default(),
             scripts: Scripts::default(),
             saves: Saves::new(),
@@ -160,6 +160,7 @@ impl Server {
         // A member that has stopped leading could never be told to end it.
         self.pause.end();
         self.idle_times.forget();
+        self.held_messages.forget_store();
         self.following.note_store_change();
         self.notifications.unsubscribe();
     }
@@ -201,6 +202,7 @@ impl Server {
         let mut config = Config::clone(&self.config.get());
         config.dir = std::path::absolute(&config.dir).unwrap_or(config.dir);
         config.limits.maxclients = self.clients.limit();
+        config.io_threads = Some(config.network_threads());
         config.tls.auth_clients = Some(config.tls.client_certificates());
         // The default user's table and ACL SETUSER can also give it a password, or take it away.
         let has_password = self.users.default_account().user().password_hashes().len() > 0;
@@ -229,7 +231,7 @@ impl Server {
         *self.settings.lock() = ConnectionSettings::new(config);
         // A follower has a second connection for each client, and the Sentinel port as many again.
         let sockets = 1 + u64::from(config.is_member()) + u64::from(config.sentinel.port.is_some());
-        self.clients.set_limit(config.limits.maxclients, sockets);
+        self.clients.set_limit(config.limits.maxclients, sockets, config.network_threads());
         self.scripts.cache.set_limit(config.limits.script_cache_bytes);
         self.pubsub.set_buffer_limit(config.limits.pubsub_buffer_bytes);
         if let Ok(store) = self.store.get() {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use thalweg::Store;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OwnedMutexGuard};
 use tokio::time::sleep_until;
 
 use crate::replication::{Debt, Hold, Holding};
@@ -24,7 +24,7 @@ pub struct ClientPause {
     current: Mutex<Option<Current>>,
     begun: Notify,
     /// The connections that are held. This lock is fair, so they go on in the order they came.
-    queue: tokio::sync::Mutex<()>,
+    queue: Arc<tokio::sync::Mutex<()>>,
 }
 
 struct Current {
@@ -65,20 +65,17 @@ impl ClientPause {
         *self.current.lock() = None;
     }
 
-    /// Has [`writes_finished`](Self::writes_finished) wait for a write. Away from the network
-    /// thread, call it before looking whether there is a pause, so that no write is missed.
+    /// Has [`writes_finished`](Self::writes_finished) wait for a write. Call it before looking
+    /// whether there is a pause, so that no write is missed.
     pub fn count_write(&self) -> Debt {
         self.hold.owe()
     }
 
-    /// The answer holds only on the network thread, where a write that runs in one go is not
-    /// counted.
     pub fn has_running_writes(&self) -> bool {
         self.hold.has_debtors()
     }
 
-    /// Waits until the writes that began before the pause are over, or the pause itself is. Await
-    /// it on the network thread.
+    /// Waits until the writes that began before the pause are over, or the pause itself is.
     pub async fn writes_finished(&self) {
         tokio::select! {
             () = self.hold.replies_sent() => {}
@@ -86,11 +83,12 @@ impl ClientPause {
         }
     }
 
-    /// Waits until the pause is over and those who were held earlier have gone on. Run the held
-    /// command before the next await, or the next in the queue may overtake it.
-    pub async fn turn(&self) {
-        let _first = self.queue.lock().await;
+    /// Waits until the pause is over and those who were held earlier have gone on. The next in the
+    /// queue waits until the result is dropped, so keep it until the held command has run.
+    pub async fn turn(&self) -> OwnedMutexGuard<()> {
+        let first = self.queue.clone().lock_owned().await;
         self.hold.ended().await;
+        first
     }
 
     /// Ends each pause when its time is up. Never ends.

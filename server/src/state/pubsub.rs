@@ -57,10 +57,10 @@ impl Subscriptions {
         out.count(if topic == Topic::ShardChannel { sharded } else { self.len() - sharded });
     }
 
-    /// Writes the messages that wait for `client`. A message is dropped if the client has
-    /// unsubscribed since it was queued, because a RESP2 client would take it for a reply.
-    pub fn write_messages(&self, client: &ClientHandle, out: &mut Encoder) {
-        for delivery in client.take_deliveries() {
+    /// Writes messages from the client's mailbox. One is dropped if the client has unsubscribed
+    /// since it was queued, because a RESP2 client would take it for a reply.
+    pub fn write_messages(&self, deliveries: Vec<Delivery>, out: &mut Encoder) {
+        for delivery in deliveries {
             let is_wanted = match &delivery.pattern {
                 Some(pattern) => self.patterns.contains(pattern),
                 None if delivery.message.is_sharded => {
@@ -204,9 +204,20 @@ impl PubSub {
     }
 
     pub fn publish(&self, message: Message) {
+        self.deliver(&self.index.lock(), message);
+    }
+
+    /// No other message comes between these.
+    pub fn publish_all(&self, messages: Vec<Message>) {
+        let index = self.index.lock();
+        messages.into_iter().for_each(|message| self.deliver(&index, message));
+    }
+
+    /// The index stays locked meanwhile, so all subscribers get messages in the same order.
+    fn deliver(&self, index: &SubscriberIndex, message: Message) {
         let limit_bytes = self.buffer_limit_bytes.load(Ordering::Relaxed);
         let message = Arc::new(message);
-        for (client, pattern) in self.index.lock().audience(&message.channel, message.is_sharded) {
+        for (client, pattern) in index.audience(&message.channel, message.is_sharded) {
             let (message, pattern) = (message.clone(), pattern.cloned());
             if !client.deliver(Delivery { message, pattern }, limit_bytes) {
                 tracing::warn!(

@@ -52,6 +52,8 @@ pub struct Stats {
     pub commands_last_second: Counter,
     /// The store's count of expired streams at the last reset.
     pub expired_before_reset: Counter,
+    /// How long runs have held the engine's state lock.
+    pub run_lock_nanos: Counter,
     /// How long replies have waited for their commits.
     pub commit_waits: Histogram,
     commands: [CommandStats; MAX_COMMANDS],
@@ -70,6 +72,7 @@ impl Stats {
             write_timeouts: Counter::default(),
             commands_last_second: Counter::default(),
             expired_before_reset: Counter::default(),
+            run_lock_nanos: Counter::default(),
             commit_waits: Histogram::default(),
             commands: std::array::from_fn(|_| CommandStats::default()),
             errors: Mutex::default(),
@@ -114,6 +117,7 @@ impl Stats {
             &self.sent_bytes,
             &self.input_overflows,
             &self.write_timeouts,
+            &self.run_lock_nanos,
         ];
         of_commands.chain(others).for_each(|count| count.set(0));
         self.commands.iter().for_each(|stats| stats.calls.reset());

@@ -3,6 +3,7 @@
 mod clients;
 mod cost;
 mod documented;
+mod hung_sync;
 mod idle_times;
 mod info;
 mod keys;
@@ -15,9 +16,11 @@ mod proportion;
 mod protocol;
 mod pubsub;
 mod replies;
+mod runs;
 mod saves;
 mod search;
 mod table;
+mod threads;
 mod transactions;
 mod walks;
 

@@ -28,7 +28,7 @@ const COMMAND_LINES: &[(&str, &str, &str)] = &[
     ("--tcp-backlog|511|--tcp-keepalive|60|--timeout|0", "tcp-keepalive", "60"),
     ("--maxmemory|256mb|--maxmemory-policy|noeviction", "maxmemory", "268435456"),
     ("--maxmemory 1GB|--appendonly yes|--requirepass secret", "maxmemory", "1073741824"),
-    ("--io-threads|4|--io-threads-do-reads|yes|--hz|100", "hz", "100"),
+    ("--io-threads|4|--io-threads-do-reads|yes|--hz|100", "io-threads", "4"),
     ("--databases|1|--dbfilename|app.rdb|--logfile|", "databases", "16"),
     ("--notify-keyspace-events|Ex|--lazyfree-lazy-expire|yes", "notify-keyspace-events", "xE"),
     ("--cluster-enabled|no|--protected-mode|no|--slave-read-only|yes", "cluster-enabled", "no"),

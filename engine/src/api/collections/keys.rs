@@ -2,6 +2,8 @@
 
 use std::ops::RangeBounds;
 
+use smallvec::SmallVec;
+
 use crate::api::{Database, Key, Session, Stream};
 use crate::error::Result;
 pub use crate::ops::KeySummary;
@@ -13,6 +15,15 @@ impl Database {
     /// As [`prefetch`](Self::prefetch), for operations on keys of any type.
     pub fn prefetch_all<'a>(&self, coming: impl Iterator<Item = Upcoming<'a>>) {
         self.session.core().prefetch(self.index, coming, |it| *it);
+    }
+
+    /// How many of `keys` hold something, at one moment. A key counts as often as it is named.
+    pub fn count_existing<'k>(&self, keys: impl Iterator<Item = &'k [u8]>) -> Result<usize> {
+        let keys: SmallVec<[_; 1]> = keys.map(|key| self.db_key(key)).collect();
+        self.session.run(|op| {
+            keys.iter()
+                .try_fold(0, |count, key| Ok(count + usize::from(op.find_key(key)?.is_some())))
+        })
     }
 
     /// As [`scan`](Self::scan), but leaves out the keys of other types.

@@ -7,6 +7,7 @@ mod keys;
 mod lists;
 mod operating;
 mod previews;
+mod runs;
 mod safekeeping;
 mod sets;
 mod sorted_sets;
@@ -27,6 +28,7 @@ pub use crate::ops::values::{
     Operands, Operator, RangeQuery, Sample, Scanner, ScoreCondition, ScoreCounts, Weighting,
 };
 pub use crate::ops::values::{Inserted, ListRange, ListSearch, Sort, SortPattern, Sorted};
+pub use crate::ops::{Run, Written};
 pub use crate::runtime::ScrubReport;
 pub use crate::types::pop::{End, Pop, Popped};
 pub use crate::types::strings::digest;

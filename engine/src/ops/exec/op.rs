@@ -20,6 +20,8 @@ use crate::types::time::Millis;
 
 /// An estimate for effects that hold a few numbers and names.
 pub(in crate::ops) const EFFECT_BYTES: usize = 96;
+/// More than a write takes besides the bytes that it is admitted with.
+const WRITE_BYTES: usize = 2 * EFFECT_BYTES;
 /// After a huge commit, the buffer of effects is shrunk back to this capacity.
 const KEPT_BUFFER_BYTES: usize = 4 << 20;
 
@@ -45,6 +47,8 @@ pub(crate) struct Op<'a> {
     pub(super) defers_expiry: bool,
     /// How many `Missed` events it has raised.
     pub(super) misses: usize,
+    /// What is left of the room that [`admit_ahead`](Self::admit_ahead) has found.
+    admitted_bytes: usize,
 }
 
 impl<'a> Op<'a> {
@@ -71,6 +75,7 @@ impl<'a> Op<'a> {
             now,
             defers_expiry,
             misses: 0,
+            admitted_bytes: 0,
         }
     }
 
@@ -87,10 +92,28 @@ impl<'a> Op<'a> {
         if self.reader.has_effects {
             return Ok(());
         }
+        self.admitted_bytes = self.admitted_bytes.saturating_sub(bytes.saturating_add(WRITE_BYTES));
+        if self.admitted_bytes > 0 { Ok(()) } else { self.check_room(change, bytes) }
+    }
+
+    /// Checks once for `writes` of about `bytes` in all, so that each need not be checked. Near a
+    /// limit this finds no room, and each is then admitted or refused by itself.
+    #[cfg(feature = "collections")]
+    pub(in crate::ops) fn admit_ahead(&mut self, bytes: usize, writes: usize) {
+        let bytes = bytes + 2 * writes * WRITE_BYTES;
+        // No change has wider margins than an append. A byte may take room in the log, and be set
+        // aside for a checkpoint and twice more for a compaction.
+        if self.check_room(Change::Append, 4 * bytes).is_ok() {
+            self.admitted_bytes = bytes;
+        }
+    }
+
+    fn check_room(&mut self, change: Change, bytes: usize) -> Step<()> {
         let is_promised =
             change == Change::Append && self.own_transaction().is_some_and(|it| it.has_room);
         let change = if is_promised { Change::PromisedAppend } else { change };
-        let uncommitted = self.uncommitted_bytes();
+        let uncommitted =
+            self.uncommitted_bytes() + self.volatile.open_commit.effects.ended_bytes();
         let Services { admission, log, .. } = self.services;
         admission
             .check(change, (bytes + uncommitted + EFFECT_BYTES) as u64, self.state, log)
@@ -278,18 +301,21 @@ impl<'a> Op<'a> {
         }
     }
 
-    /// Queues the effects so far as one commit, and publishes its events.
+    /// Queues the effects so far as one commit, behind those that a run has ended, and publishes
+    /// its events.
     #[inline]
     pub(in crate::ops) fn commit(&mut self) {
         let volatile = &mut *self.volatile;
-        if !volatile.open_commit.effects.is_empty() {
-            volatile.sequence = self.services.log.push(volatile.open_commit.effects.bytes());
-            volatile.commits += 1;
+        let effects = &mut volatile.open_commit.effects;
+        if !effects.is_empty() {
+            effects.end_commit();
+            volatile.sequence = self.services.log.push_all(effects.commits());
+            volatile.commits += effects.commits().len() as u64;
             #[cfg(feature = "unstable")]
             if let Some(tap) = &mut volatile.tapped_commits {
-                tap.push(volatile.open_commit.effects.bytes().to_vec());
+                tap.extend(effects.commits().map(<[u8]>::to_vec));
             }
-            volatile.open_commit.effects.reset(KEPT_BUFFER_BYTES);
+            effects.reset(KEPT_BUFFER_BYTES);
         }
         if !volatile.open_commit.events.is_empty() {
             let events = mem::take(&mut volatile.open_commit.events);

@@ -21,14 +21,41 @@ impl Op<'_> {
         if self.volatile.open_commit.ready.is_empty() {
             return step;
         }
+        self.serve_after_commit().and(step)
+    }
+
+    /// As [`finish`](Self::finish), after one of several writes that this attempt makes. Says
+    /// whether it has looked for readers to serve.
+    #[cfg(feature = "collections")]
+    #[inline]
+    pub(in crate::ops) fn finish_part(&mut self) -> Step<bool> {
+        self.reader.has_effects = false;
+        if self.in_transaction {
+            return Ok(false);
+        }
+        let open = &mut self.volatile.open_commit;
+        if open.ready.is_empty() && open.events.is_empty() {
+            // No one needs this commit's number yet, so it goes to the log with the next.
+            open.effects.end_commit();
+            return Ok(false);
+        }
+        self.commit();
+        if self.volatile.open_commit.ready.is_empty() {
+            return Ok(false);
+        }
+        self.serve_after_commit().map(|()| true)
+    }
+
+    fn serve_after_commit(&mut self) -> Step<()> {
         // The readers must not inherit this session's right to change a mirror.
-        self.session = 0;
+        let session = mem::take(&mut self.session);
         // Set this attempt's fetch requests aside. Otherwise the readers' attempts would see
         // them and stop as if their own blocks were cold.
         let own = mem::take(self.reader.fetched);
         let served = self.serve_ready();
         *self.reader.fetched = own;
-        served.and(step)
+        self.session = session;
+        served
     }
 
     pub(super) fn serve_ready(&mut self) -> Step<()> {

@@ -39,8 +39,21 @@ impl Op<'_> {
         options: &AppendOptions,
         fields: PackedFields,
     ) -> Step<Appended> {
+        self.append_to(None, key, options, fields)
+    }
+
+    /// `known` saves a lookup, if this attempt has already appended to the key's stream.
+    #[inline(always)]
+    pub(in crate::ops) fn append_to(
+        &mut self,
+        known: Option<u64>,
+        key: &DbKey,
+        options: &AppendOptions,
+        fields: PackedFields,
+    ) -> Step<Appended> {
         self.check_entry(key, fields)?;
-        self.append_checked(key, options, fields)
+        let plan = self.plan_append_to(known, key, options, fields, None)?;
+        self.admit_and_append(key, options, fields, plan)
     }
 
     /// Appends an entry whose size has been checked.
@@ -52,6 +65,17 @@ impl Op<'_> {
         fields: PackedFields,
     ) -> Step<Appended> {
         let plan = self.plan_append(key, options, fields, None)?;
+        self.admit_and_append(key, options, fields, plan)
+    }
+
+    #[inline(always)]
+    fn admit_and_append(
+        &mut self,
+        key: &DbKey,
+        options: &AppendOptions,
+        fields: PackedFields,
+        plan: AppendPlan,
+    ) -> Step<Appended> {
         let trim_bytes = self.prefetch_for_append(&plan, options)?;
         self.admit(plan.change, plan.bytes + trim_bytes)?;
         self.apply_append(key, options, fields, plan.existing, plan)
@@ -68,18 +92,32 @@ impl Op<'_> {
         fields: PackedFields,
         earlier: Option<&EarlierAppends>,
     ) -> Step<AppendPlan> {
+        self.plan_append_to(None, key, options, fields, earlier)
+    }
+
+    #[inline(always)]
+    fn plan_append_to(
+        &mut self,
+        known: Option<u64>,
+        key: &DbKey,
+        options: &AppendOptions,
+        fields: PackedFields,
+        earlier: Option<&EarlierAppends>,
+    ) -> Step<AppendPlan> {
         let idempotency = idempotency_of(options, fields)?;
-        let must_exist = options.existing_only && earlier.is_none();
-        let existing =
-            if must_exist { Some(self.require_stream(key)?) } else { self.find_stream(key)? };
+        let existing = match known {
+            Some(_) => known,
+            None if options.existing_only && earlier.is_none() => Some(self.require_stream(key)?),
+            None => self.find_stream(key)?,
+        };
         let stream = existing.map(|number| &self.state[number]);
         if let Some(names @ (producer, token)) = &idempotency
             && let Some(id) = (stream.and_then(|it| it.idempotency_keys.get(producer, token)))
                 .or_else(|| earlier?.idempotency_keys.get(names).copied())
                 .or_else(|| {
-                    let stream =
-                        stream.filter(|_| matches!(options.idempotency, Some((_, None))))?;
-                    stream.idempotency_keys.get(producer, &earlier_content_key(fields))
+                    let keys = &stream.filter(|_| is_keyed_by_content(options))?.idempotency_keys;
+                    let keys = Some(keys).filter(|it| it.may_have_inherited(producer))?;
+                    keys.get(producer, &earlier_content_key(fields))
                 })
         {
             let (change, bytes) = (Change::Small, 0);
@@ -135,6 +173,9 @@ impl Op<'_> {
         self.emit(Effect::Append { stream, ordinal: counters.end, id, second, fields })?;
         if let Some((producer, token)) = &idempotency {
             self.emit(Effect::PutIdempotencyKey { stream, producer, key: token, id })?;
+            if is_keyed_by_content(options) {
+                self.state.note_derived_key(stream, producer);
+            }
         }
         self.count_changes(1);
         let trimmed = match options.trim {
@@ -152,6 +193,7 @@ impl Op<'_> {
         if self.is_applier() { MAX_ENTRY_BYTES } else { self.services.max_entry_bytes }
     }
 
+    #[inline]
     pub(in crate::ops) fn check_entry(&self, key: &DbKey, fields: PackedFields) -> Result<()> {
         // The system database always allows entries of 1 MiB, so that a low limit meant for
         // users' entries does not stop a program from storing its own records.
@@ -210,7 +252,7 @@ impl Op<'_> {
 }
 
 /// The producer and its key.
-#[inline]
+#[inline(always)]
 fn idempotency_of(options: &AppendOptions, fields: PackedFields) -> Result<Option<(Name, Name)>> {
     let Some((producer, key)) = &options.idempotency else {
         return Ok(None);
@@ -223,6 +265,11 @@ fn idempotency_of(options: &AppendOptions, fields: PackedFields) -> Result<Optio
     Ok(Some((producer.clone(), key)))
 }
 
+fn is_keyed_by_content(options: &AppendOptions) -> bool {
+    matches!(options.idempotency, Some((_, None)))
+}
+
+#[inline]
 fn next_id(wanted: NewId, last: Id, now: Millis) -> Result<Id> {
     let next = last.next().ok_or(Error::IdsExhausted)?;
     let id = match wanted {

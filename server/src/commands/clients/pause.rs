@@ -21,14 +21,21 @@ pub fn pause(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let until = Instant::now().checked_add(parse_timeout(args.at(2))?.unwrap_or_default());
     let until = until.ok_or(CommandError::new("ERR timeout is out of range"))?;
     ctx.server.pause.begin(scope, until, ctx.store);
-    let is_quiet = ctx.client.on_network_thread && !ctx.server.pause.has_running_writes();
+    // Detaching a store ends the pause, and may have come just before this one began.
+    if !ctx.server.store.is_open() {
+        ctx.server.pause.end();
+    }
+    if ctx.may_block() {
+        // This connection's earlier writes are over.
+        ctx.client.write_under_way = None;
+    }
     // Inside EXEC, the other writes may be waiting for this very transaction.
-    if is_quiet || !ctx.may_block() {
+    if !ctx.may_block() || !ctx.server.pause.has_running_writes() {
         ctx.reply.ok();
         return Ok(());
     }
-    // The reply says that the data has stopped changing. A script, a long EXEC or a write that
-    // reads the disk may still be running, so it waits for those.
+    // The reply says that the data has stopped changing. Writes may still be running on other
+    // threads, and a script between its turns, so it waits for those.
     let server = ctx.server.clone();
     let finished = async move { server.pause.writes_finished().await };
     ctx.client.is_blocked = true;

@@ -40,9 +40,17 @@ impl Executor {
 
     /// Adds the messages and the monitor's lines that wait for this client to its replies.
     pub fn write_messages(&mut self) {
-        (self.client.subscriptions).write_messages(&self.client.handle, &mut self.reply);
+        let handle = &self.client.handle;
+        let (deliveries, lines) = (handle.take_deliveries(), handle.take_monitor_lines());
+        // They may have been published after another thread took the user's rights away.
+        if handle.needs_recheck() {
+            self.recheck_access();
+            if self.client.handle.is_killed() {
+                return;
+            }
+        }
+        self.client.subscriptions.write_messages(deliveries, &mut self.reply);
         if self.client.is_monitor {
-            let lines = self.client.handle.take_monitor_lines();
             // The lines were taken first, so their commits are among those that this observes.
             // It fails only if the store has stopped, and then they may never be durable.
             if !lines.is_empty()
@@ -51,6 +59,19 @@ impl Executor {
             {
                 self.reply.raw(&lines);
             }
+        }
+    }
+
+    /// Publishes the events and the messages of this connection's commands. Call it once their
+    /// commit is done.
+    pub fn publish_committed(&mut self) {
+        let (server, client) = (&self.server, &mut self.client);
+        server.notifications.publish_committed(&server.pubsub);
+        if let Some(place) = client.last_held_messages.take() {
+            server.held_messages.release(place, &server.pubsub);
+        }
+        if !client.outbox.is_empty() {
+            server.pubsub.publish_all(std::mem::take(&mut client.outbox));
         }
     }
 

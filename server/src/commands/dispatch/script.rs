@@ -207,8 +207,7 @@ impl Executor {
         // The next script may begin as soon as this one has committed.
         drop(script);
         if self.client.executing.is_none() {
-            // The connection waits for this with the rest of its batch.
-            drop(self.session.commit());
+            self.commit_transaction();
         }
     }
 

@@ -12,10 +12,13 @@ use crate::state::{SaveKind, Topic, expired_keys};
 
 pub fn clients(report: &mut InfoReport<'_>) -> CommandResult {
     let (clients, store) = (&report.ctx.server.clients, report.store);
-    let [mut connected, mut timed, mut subscribed, mut watching, mut postponed] = [0; 5];
+    let [mut connected, mut blocked, mut timed] = [0; 3];
+    let [mut subscribed, mut watching, mut postponed] = [0; 3];
     clients.for_each(|client| {
         connected += 1;
-        timed += usize::from(client.blocked_until().flatten().is_some());
+        let until = client.blocked_until();
+        blocked += usize::from(until.is_some());
+        timed += usize::from(until.flatten().is_some());
         let profile = client.profile();
         subscribed += usize::from(profile.is_subscribed());
         watching += usize::from(profile.watched > 0);
@@ -23,7 +26,8 @@ pub fn clients(report: &mut InfoReport<'_>) -> CommandResult {
     });
     report.field("connected_clients", connected);
     report.field("maxclients", clients.limit());
-    report.field("blocked_clients", store.waiting_readers + postponed as u64);
+    // The engine knows of a reader a moment before CLIENT UNBLOCK can find it.
+    report.field("blocked_clients", store.waiting_readers.min(blocked as u64) + postponed as u64);
     report.field("pubsub_clients", subscribed);
     report.field("watching_clients", watching);
     report.field("clients_in_timeout_table", timed);

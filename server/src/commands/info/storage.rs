@@ -18,6 +18,7 @@ pub fn storage(report: &mut InfoReport<'_>) -> CommandResult {
         report.field(format_args!("{name}_longest_usec"), timing.longest.as_micros());
         report.field(format_args!("{name}_last_usec"), timing.last.as_micros());
     }
+    report.field("run_lock_usec", report.ctx.server.stats.run_lock_nanos.get() / 1000);
     report.field("log_sync_running_usec", store.sync_running_for.unwrap_or_default().as_micros());
     report.field("last_checkpoint_time", unix_seconds(store.last_checkpoint));
     report.field("checkpoint_failing", u8::from(store.checkpoint_failing));

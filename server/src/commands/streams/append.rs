@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use thalweg::collections::Run;
 use thalweg::{AppendOptions, Id, IdempotencyOptions, LastIdOptions, NewId};
 
 use super::arguments::{non_empty, unsigned};
@@ -10,13 +11,26 @@ use super::trim::TrimClause;
 use super::{encode, ids};
 use crate::commands::context::Context;
 use crate::protocol::error::{CommandError, CommandResult, integer};
-use crate::resp::Args;
+use crate::resp::{Args, Encoder};
 
 pub fn xadd(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let (options, fields) = parse_append(args.skip(2), false)?;
-    match context.stream(args.at(1)).append_with(&options, fields.pairs()) {
-        Ok(appended) => encode::id(context.reply, appended.id),
-        Err(thalweg::Error::NoSuchStream(_)) => context.reply.null(),
+    let appended = context.stream(args.at(1)).append_with(&options, fields.pairs());
+    answer_xadd(context.reply, appended.map(|it| it.id))
+}
+
+pub fn prepare_xadd(run: &mut Run, args: Args<'_>) -> bool {
+    let Ok((options, fields)) = parse_append(args.skip(2), false) else { return false };
+    let (bytes, fields) = fields.ranges();
+    run.append(args.at(1), options, bytes, fields);
+    true
+}
+
+#[inline]
+pub fn answer_xadd(reply: &mut Encoder, appended: thalweg::Result<Id>) -> CommandResult {
+    match appended {
+        Ok(id) => encode::id(reply, id),
+        Err(thalweg::Error::NoSuchStream(_)) => reply.null(),
         Err(error) => return Err(in_redis_words(error)),
     }
     Ok(())

@@ -24,6 +24,7 @@ mod errors;
 mod ids;
 mod read_request;
 
+pub use append::answer_xadd;
 pub use read_request::parse_timeout;
 
 pub use read::{keys_up_to_bad_position, keys_up_to_missing_group};
@@ -49,6 +50,7 @@ const fn on_streams(name: &'static str, arity: i32, handler: Handler) -> Command
 
 pub const COMMANDS: &[Command] = &[
     on_streams("xadd", -5, append::xadd)
+        .in_runs(append::prepare_xadd)
         .flags(&[Write, DenyOom, Fast])
         .keys(&[KeySpec::at(1, &[ReadWrite, Update]).notes("It may trim as well as insert")])
         .tips(NONDETERMINISTIC)

@@ -67,7 +67,7 @@ pub(super) const MOOT: &[(&str, &str)] = &[
     ("zset-max-listpack-value", "64"),
     // The event loop, its threads and its sockets.
     ("bgsave-cpulist", ""), ("bio-cpulist", ""), ("busy-reply-threshold", "5000"),
-    ("dynamic-hz", "yes"), ("events-per-io-thread", "2"), ("hz", "10"), ("io-threads", "1"),
+    ("dynamic-hz", "yes"), ("events-per-io-thread", "2"), ("hz", "10"),
     ("io-threads-always-active", "no"), ("io-threads-do-reads", "no"), ("lookahead", "16"),
     ("max-new-connections-per-cycle", "10"), ("max-new-tls-connections-per-cycle", "1"),
     ("min-io-threads-avoid-copy-reply", "7"), ("min-string-size-avoid-copy-reply", "16384"),

@@ -27,7 +27,7 @@ use crate::acl::PasswordHash;
 /// It stands where a member's first message has its length, and is too large for one.
 pub(super) const MARK: [u8; 4] = *b"RLY\xff";
 const MAX_INTRODUCTION_BYTES: u32 = 1 << 20;
-/// The clients that may wait for the network thread.
+/// The clients that may wait to be admitted.
 const BACKLOG: usize = 256;
 
 /// A peer port makes room for new handshakes by dropping old ones, so after a failover the clients

@@ -30,6 +30,7 @@ const fn on_sorted_sets(name: &'static str, arity: i32, handler: Handler) -> Com
 
 pub const COMMANDS: &[Command] = &[
     on_sorted_sets("zadd", -4, scores::zadd)
+        .in_runs(scores::prepare_zadd)
         .flags(&[Write, DenyOom, Fast])
         .keys(&[KeySpec::at(1, &[ReadWrite, Update])])
         .docs("1.2.0", "key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]", "Adds members to a sorted set, or changes their scores."),

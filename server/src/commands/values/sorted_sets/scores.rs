@@ -1,6 +1,6 @@
 //! The commands that name the members of a sorted set, or pick them.
 
-use thalweg::collections::{Direction, Sample, ScoreCondition};
+use thalweg::collections::{Direction, Run, Sample, ScoreCondition};
 
 use crate::commands::context::Context;
 use crate::commands::cursors;
@@ -54,6 +54,18 @@ impl Flags {
 
 pub fn zadd(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     add(ctx, args, false)
+}
+
+/// Only the form with one member, whose reply is the number added.
+pub fn prepare_zadd(run: &mut Run, args: Args<'_>) -> bool {
+    let Ok((Flags { condition, counts_changes: false, increments: false }, pair)) =
+        Flags::parse(args.skip(2), false)
+    else {
+        return false;
+    };
+    let Some(score) = parse_double(pair.at(0)).filter(|_| pair.len() == 2) else { return false };
+    run.put_score(args.at(1), pair.at(1), score, condition);
+    true
 }
 
 /// Redis reads this as ZADD with INCR, so a flag in the increment's place is a syntax error.

@@ -8,6 +8,8 @@ mod read;
 mod replies;
 mod write;
 
+pub use self::write::answer_set;
+
 use thalweg::collections::Strings;
 
 use crate::commands::command::{Command, Handler};
@@ -32,6 +34,7 @@ const fn row(name: &'static str, arity: i32, handler: Handler, flags: &[Flag]) -
 
 pub const COMMANDS: &[Command] = &[
     row("set", -3, write::set, GROWS)
+        .in_runs(write::prepare_set)
         .pass(|args| options::pass_for_digest(args.skip(3)))
         .keys(&[KeySpec::at(1, &[ReadWrite, Access, Update, KeyFlag::Variable])
             .notes("Only GET needs read permission.")

@@ -1,7 +1,7 @@
 //! Setting and removing whole strings.
 
 use thalweg::Error;
-use thalweg::collections::{NewExpiry, StringWrite};
+use thalweg::collections::{NewExpiry, Run, StringWrite};
 
 use super::options::{Options, Syntax, TimeOption, comparison, is_keyword};
 use super::{replies, reporting_misses, strings};
@@ -9,7 +9,7 @@ use crate::commands::context::Context;
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::KeyFlag::{Access, Delete, Overwrite, ReadWrite, Remove, Update};
 use crate::protocol::spec::KeySpec;
-use crate::resp::{Args, parse_integer};
+use crate::resp::{Args, Encoder, parse_integer};
 
 pub fn set(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let write = Options::parse(args.skip(3), Syntax::Set)?.check_time(args.at(0))?;
@@ -18,12 +18,21 @@ pub fn set(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if write.returns_old {
         return replies::value(ctx.reply, old);
     }
-    if is_written {
-        ctx.reply.ok()
-    } else {
-        ctx.reply.null()
-    }
+    answer_set(ctx.reply, is_written);
     Ok(())
+}
+
+pub fn prepare_set(run: &mut Run, args: Args<'_>) -> bool {
+    let write = Options::parse(args.skip(3), Syntax::Set).and_then(|it| it.check_time(args.at(0)));
+    let Ok(StringWrite { must_exist, expiry, comparison: None, returns_old: false }) = write else {
+        return false;
+    };
+    run.set_string(args.at(1), args.at(2), must_exist, expiry);
+    true
+}
+
+pub fn answer_set(reply: &mut Encoder, is_written: bool) {
+    if is_written { reply.ok() } else { reply.null() }
 }
 
 /// As in Redis, an option's operand counts if it spells a keyword.
