@@ -40,16 +40,9 @@ pub struct Lead {
     _over: oneshot::Sender<()>,
 }
 
-static EAGER: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
-    std::env::var("X_EAGER").map_or(usize::MAX, |it| it.parse().unwrap_or(0))
-}); // TUNE
-
 impl Committer {
     /// Waits until `commit` is as durable as the fsync policy promises.
     pub async fn wait(&self, commit: Commit) -> thalweg::Result<()> {
-        if *EAGER != usize::MAX && commit.backlog_bytes() > *EAGER {
-            return commit.await;
-        } // TUNE
         let mut joined = None;
         poll_fn(|context| {
             if commit.is_done() {
