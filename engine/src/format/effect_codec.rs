@@ -1,7 +1,8 @@
 //! Effects, to and from bytes: a tag, the object's number (0 if none), then the rest.
 
 use super::codec::{Decoded, Decoder, Malformed, Put};
-use super::effect::{Counters, Effect, IdempotencyWindow, KeyRemoval, PendingRemoval};
+use super::counters_codec::{SET_COUNTERS, SET_PLAIN_COUNTERS, decode_counters, encode_counters};
+use super::effect::{Effect, IdempotencyWindow, KeyRemoval, PendingRemoval};
 use super::fields::PackedFields;
 use super::notice::Notice;
 use super::place_codec::{PLACE_TAGS, decode_place, encode_place};
@@ -21,7 +22,6 @@ const REPLACE_KEY: u8 = 8;
 const APPEND: u8 = 16;
 const MOVE_HEAD: u8 = 17;
 const ADD_TOMBSTONES: u8 = 18;
-const SET_COUNTERS: u8 = 19;
 const REWIND: u8 = 20;
 const ADD_TOMBSTONE_MAP: u8 = 25;
 const SET_WINDOW: u8 = 32;
@@ -121,10 +121,7 @@ impl<'a> Effect<'a> {
                 out.put_varints([ordinals.start, ordinals.end - ordinals.start]);
                 ADD_TOMBSTONES
             }
-            Self::SetCounters { ref counters, .. } => {
-                counters.encode(out);
-                SET_COUNTERS
-            }
+            Self::SetCounters { ref counters, .. } => encode_counters(counters, out),
             Self::Rewind { end, id, .. } => {
                 out.put_varints([end, id.ms, id.seq]);
                 REWIND
@@ -279,7 +276,9 @@ impl<'a> Effect<'a> {
                 let first = input.quantity()?;
                 Self::AddTombstones { stream, ordinals: first..first + input.quantity()? }
             }
-            SET_COUNTERS => Self::SetCounters { stream, counters: Counters::decode(input)? },
+            SET_COUNTERS | SET_PLAIN_COUNTERS => {
+                Self::SetCounters { stream, counters: decode_counters(tag, input)? }
+            }
             REWIND => Self::Rewind { stream, end: input.quantity()?, id: input.id()? },
             ADD_TOMBSTONE_MAP => {
                 Self::AddTombstoneMap { stream, first: input.quantity()?, bits: input.bytes()? }
@@ -394,28 +393,5 @@ impl IdempotencyWindow {
 
     fn decode(input: &mut Decoder) -> Decoded<Self> {
         Ok(Self { seconds: input.narrow()?, keys_per_producer: input.narrow()? })
-    }
-}
-
-impl Counters {
-    fn encode(&self, out: &mut Vec<u8>) {
-        out.put_varints([self.head, self.end, self.node_base, self.last_second]);
-        out.put_id(self.last_id);
-        out.put_id(self.max_deleted);
-        out.put_varints([self.entries_added, self.keys_added, self.duplicates]);
-    }
-
-    fn decode(input: &mut Decoder) -> Decoded<Self> {
-        Ok(Self {
-            head: input.quantity()?,
-            end: input.quantity()?,
-            node_base: input.quantity()?,
-            last_second: input.quantity()?,
-            last_id: input.id()?,
-            max_deleted: input.id()?,
-            entries_added: input.varint()?,
-            keys_added: input.quantity()?,
-            duplicates: input.quantity()?,
-        })
     }
 }

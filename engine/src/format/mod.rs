@@ -7,6 +7,7 @@ mod coded_block;
 mod columns;
 mod commit;
 mod compression;
+mod counters_codec;
 mod effect;
 mod effect_codec;
 mod elements;

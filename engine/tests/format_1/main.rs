@@ -298,12 +298,14 @@ fn the_manual_lists_every_tag_that_the_engine_knows() {
     let source = concat!(
         include_str!("../../src/format/effect_codec.rs"),
         include_str!("../../src/format/commit.rs"),
+        include_str!("../../src/format/counters_codec.rs"),
         include_str!("../../src/format/notice.rs"),
         include_str!("../../src/format/place_codec.rs"),
         include_str!("../../src/format/value_change.rs")
     );
     let tags = source.lines().filter_map(|line| line.split_once(": u8 = ")?.1.strip_suffix(';'));
-    let sections = EFFECTS.into_iter().chain(["Effects on values\n", COMPACTION_EFFECTS]);
+    let sections =
+        EFFECTS.into_iter().chain(["Effects on values\n", COMPACTION_EFFECTS, "Short forms\n"]);
     let documented = Vec::from_iter(sections.flat_map(documented_effects));
     let documented = documented.iter().map(|effect| effect.split(' ').nth(1).unwrap());
     assert_eq!(BTreeSet::from_iter(tags), BTreeSet::from_iter(documented));

@@ -134,7 +134,15 @@ impl Stream {
             19 => self.set_counters(input),
             // This reader walks entries by ordinal, so it needs no help to seek.
             20 => drop((input.varint(), input.id())),
-            21..=24 => self.place(tag, input),
+            21..=24 | 29 => self.place(tag, input),
+            28 => {
+                (self.next_ordinal, self.plain.last_id, _) =
+                    (input.varint(), input.id(), input.varint());
+                let plain = &mut self.plain;
+                (self.head, self.node_base, plain.added) = (0, 0, self.next_ordinal);
+                plain.highest_deleted = (0, 0);
+                (plain.idempotency.added, plain.idempotency.duplicates) = (0, 0);
+            }
             25 => {
                 let (first, bits) = (input.varint(), input.bytes());
                 let is_set = |bit: &u64| bits[*bit as usize / 8] >> (bit % 8) & 1 == 1;
@@ -176,7 +184,11 @@ impl Stream {
     }
 
     fn place(&mut self, tag: u64, input: &mut Input) {
-        let span = input.span();
+        let mut span = input.span();
+        if tag == 29 {
+            span.last.0 += span.first.0;
+            span.last_time += span.last.0 / 1000;
+        }
         let place = if tag == 21 || tag == 23 {
             let (length, is_sealed) = (input.varint(), input.flag());
             Place::Segment {
@@ -191,7 +203,7 @@ impl Stream {
         let new = &span.ordinals;
         self.placements
             .retain(|(old, ..)| old.ordinals.end <= new.start || new.end <= old.ordinals.start);
-        self.placements.push((span, place, (tag >= 23).then(|| input.varint())));
+        self.placements.push((span, place, matches!(tag, 23 | 24).then(|| input.varint())));
     }
 
     fn set_window(&mut self, input: &mut Input) {
