@@ -31,6 +31,9 @@ pub(super) struct Capture {
     /// The tail files whose live blocks this checkpoint moves elsewhere, so that the files can
     /// be unlinked.
     pub evacuated: BTreeSet<u64>,
+    /// How many streams have been removed. When that is most of them, their blocks should not
+    /// go on filling the cache.
+    pub removed_streams: u64,
 }
 
 /// The facts about the checkpoint's commit, which are read in the last turn.
@@ -39,6 +42,7 @@ pub(super) struct Cut {
     /// How far the log had been written. This is a batch boundary at or before `sequence`.
     pub written: BatchBoundary,
     pub next_object: u64,
+    pub streams: u64,
     pub dead_segments: BTreeSet<FileId>,
     pub tail_bytes: BTreeMap<u64, u64>,
     /// The objects numbered below this have been copied, at least in part, into the catalog's
@@ -68,6 +72,7 @@ impl Capture {
             values: ValueJournal::new(),
             staged: BTreeMap::new(),
             evacuated: BTreeSet::new(),
+            removed_streams: 0,
         }
     }
 
@@ -117,6 +122,7 @@ impl Capture {
         self.catalog.add_records(drained.records.catalog);
         self.pel.add_records(drained.records.pel);
         self.values.add_records(drained.records.values);
+        self.removed_streams += drained.removed.len() as u64;
         let removed = drained.removed.into_iter().map(|stream| (stream, None));
         for (stream, staged) in drained.staged.into_iter().chain(removed) {
             match staged {
@@ -134,7 +140,7 @@ impl Capture {
             let mut staged = Vec::new();
             next = turns.take(|Turn { state, budget, .. }| {
                 for stream in state.streams_from(from) {
-                    if !budget.try_spend(Budget::OBJECT + stream.extents.list().len() as u64) {
+                    if !budget.try_spend(Budget::OBJECT + stream.extents.count() as u64) {
                         return Some(stream.number());
                     }
                     if !stream.is_dirty() {
@@ -162,6 +168,7 @@ impl Capture {
                 sequence,
                 written: log.written(),
                 next_object: state.next_object,
+                streams: state.object_count(),
                 dead_segments: mem::take(&mut state.files.dead_segments),
                 tail_bytes: state.files.tail_bytes.clone(),
                 copied_below,

@@ -153,6 +153,9 @@ impl Checkpointer {
 
     fn write(&mut self, mut cut: Cut, output: &mut Output) -> Result<()> {
         self.dead_segments.append(&mut cut.dead_segments);
+        if mem::take(&mut self.capture.removed_streams) > cut.streams {
+            self.blocks.clear_cache();
+        }
         // The log is synced first. Unless the fsync policy is `always`, it may not be durable
         // up to the cut. If the files below were written first, a power cut could lose the end
         // of the log, while those files held the results of the lost commits. On the leader
@@ -203,6 +206,8 @@ impl Checkpointer {
         let mut packer =
             Packer::new(&self.blocks, &self.sizes, BlockEncoder::new(output.directory.store));
         let mut tails = TailWriter::new(self.last.tails.clone(), &emptied, self.sizes.tail_file());
+        output.placements.reserve(jobs.len());
+        let mut unyielded_bytes = 0;
         for job in &jobs {
             if let Some(segment) = job.segment {
                 let mut segments = SegmentWriter::new(output, &self.blocks, job.stream, segment)?;
@@ -213,7 +218,12 @@ impl Checkpointer {
                 segments.finish(output)?;
             } else {
                 packer.pack(job, |block| {
-                    self.yield_unless_behind(cut);
+                    // A yield takes about as long as encoding a small block.
+                    unyielded_bytes += block.as_ref().map_or(0, |it| it.raw_len as usize);
+                    if unyielded_bytes >= self.sizes.block {
+                        unyielded_bytes = 0;
+                        self.yield_unless_behind(cut);
+                    }
                     block.map_or(Ok(()), |block| tails.write(output, job.stream, block))
                 })?;
             }

@@ -8,6 +8,7 @@ use super::plan::Job;
 use super::sizes::Sizes;
 use crate::error::Result;
 use crate::format::{Block, BlockEncoder, FileId, Span};
+use crate::state::ClosedRows;
 use crate::storage::{BlockRef, BlockStore, Source};
 
 /// A block that is ready to be written.
@@ -41,8 +42,9 @@ impl<'a> Packer<'a> {
         mut write: impl FnMut(Option<Packed>) -> Result<()>,
     ) -> Result<()> {
         let mut merged: Option<Arc<Block>> = None;
-        for extent in job.extents {
-            let (raw_len, thins) = (extent.bytes().loose(), job.thins(extent));
+        let rows = job.rows.into_iter().flat_map(ClosedRows::blocks);
+        for extent in job.extents.iter().cloned().chain(rows) {
+            let (raw_len, thins) = (extent.bytes().loose(), job.thins(&extent));
             let block = match extent.source(job.stream) {
                 Source::Memory(block) => Some(block),
                 Source::Block(block) if thins.is_some() || raw_len < self.sizes.small_block() => {
@@ -122,9 +124,9 @@ impl<'a> Packer<'a> {
         }))?;
         // The stream drops its in-memory blocks after the checkpoint. A consumer group that is
         // keeping up will soon read the last of them, so that one is put in the cache.
-        if job.is_read
-            && job.extents.last().is_some_and(|last| last.span.end == block.ordinals().end)
-        {
+        let end =
+            || job.rows.map(|it| it.ordinals().end).or(job.extents.last().map(|it| it.span.end));
+        if job.is_read && end() == Some(block.ordinals().end) {
             self.blocks.keep(job.stream, block);
         }
         Ok(())

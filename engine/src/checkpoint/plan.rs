@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::sizes::Sizes;
 use super::staging::{SegmentJob, Staged};
 use crate::format::Span;
-use crate::state::{Extent, Liveness};
+use crate::state::{ClosedRows, Extent, Liveness};
 
 /// Each segment that a checkpoint writes to costs a sync, so their number is limited. When more
 /// streams than this have enough blocks for a segment, the rest stay in the tail journal until
@@ -17,6 +17,8 @@ const MAX_SEGMENTS_FROM_TAILS: usize = 64;
 pub(super) struct Job<'a> {
     pub stream: u64,
     pub extents: &'a [Extent],
+    /// New entries that follow the extents.
+    pub rows: Option<&'a ClosedRows>,
     /// The segment to append to. If this is `None`, the blocks go to the tail journal.
     pub segment: Option<&'a SegmentJob>,
     /// Whether the new blocks are likely to be read soon.
@@ -57,13 +59,14 @@ pub(super) fn plan_jobs<'a>(
         let extents = &it.last_extents[it.last_extents.len() - count..];
         let rewritten_from = extents.first().map_or(u64::MAX, |first| first.span.first);
         let left = it.evacuees.partition_point(|it| it.span.first < rewritten_from);
-        let liveness = it.liveness.as_deref();
-        if count > 0 {
-            jobs.push(Job { stream, extents, segment, is_read: it.has_groups, liveness });
-        }
+        let (rows, liveness) = (it.rows.as_deref(), it.liveness.as_deref());
+        let job = Job { stream, extents, rows, segment, is_read: it.has_groups, liveness };
         if left > 0 && may_copy {
             let extents = &it.evacuees[..left];
-            evacuations.push(Job { stream, extents, segment: None, is_read: false, liveness });
+            evacuations.push(Job { extents, rows: None, segment: None, is_read: false, ..job });
+        }
+        if count > 0 || rows.is_some() {
+            jobs.push(job);
         }
     }
     jobs.append(&mut evacuations);

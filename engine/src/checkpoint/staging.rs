@@ -1,9 +1,13 @@
 //! Takes from a stream, under the state lock, the blocks that a checkpoint may write.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
 
 use super::sizes::Sizes;
-use crate::state::{DbKey, Extent, ExtentBytes, Liveness, Stream};
+use crate::format::Span;
+use crate::state::{ClosedRows, DbKey, Extent, ExtentBytes, Liveness, PackedExtents, Stream};
 use crate::storage::{SegmentRef, Source};
 
 /// Small tail blocks are merged once a stream has this many in a row.
@@ -21,6 +25,9 @@ pub(super) struct Staged {
     pub new_count: usize,
     /// How many of them to write if small tail blocks may be merged with the new ones.
     pub merged_count: usize,
+    /// The new entries of a stream whose extents are packed. They follow `last_extents`, and
+    /// must be written.
+    pub rows: Option<Arc<ClosedRows>>,
     /// Present if the stream has enough bytes outside its segments to be worth moving to one.
     pub segment: Option<Box<SegmentJob>>,
     pub bytes: ExtentBytes,
@@ -41,7 +48,14 @@ pub(super) struct SegmentJob {
 /// Stages a stream, or returns `None` if it has nothing to write. `evacuated` holds the numbers
 /// of the tail files that are being emptied.
 pub(super) fn stage(stream: &Stream, evacuated: &BTreeSet<u64>, sizes: &Sizes) -> Option<Staged> {
-    let (list, bytes) = (stream.extents.list(), stream.extents.bytes());
+    let bytes = stream.extents.bytes();
+    if let Some(packed) = stream.extents.packed()
+        && (packed.closed().is_none() || bytes.loose() < sizes.segment_run)
+        && !stream.has_deletes()
+    {
+        return stage_packed(stream, packed, evacuated, sizes);
+    }
+    let list = stream.extents.list();
     let mut evacuees = Vec::new();
     let thins = stream.extents.thins_tails;
     if bytes.tails > 0 && (thins || !evacuated.is_empty()) {
@@ -56,8 +70,10 @@ pub(super) fn stage(stream: &Stream, evacuated: &BTreeSet<u64>, sizes: &Sizes) -
         return None;
     }
 
-    let merged_count =
-        if new_count == 0 { 0 } else { new_count + small_to_merge(stream, new_count, sizes) };
+    let merged_count = list.get(list.len() - new_count).map_or(0, |first_new| {
+        let older = list.iter().rev().skip(new_count).cloned();
+        new_count + small_to_merge(older, first_new.span, new_count, bytes.memory, sizes).len()
+    });
     let (mut start, mut segment) = (list.len() - merged_count, None);
     if new_count > 0 && bytes.loose() >= sizes.segment_run {
         start = list.iter().rposition(Extent::is_segment).map_or(0, |last| last + 1);
@@ -78,6 +94,7 @@ pub(super) fn stage(stream: &Stream, evacuated: &BTreeSet<u64>, sizes: &Sizes) -
         last_extents,
         new_count,
         merged_count,
+        rows: None,
         segment,
         bytes,
         has_groups,
@@ -86,24 +103,66 @@ pub(super) fn stage(stream: &Stream, evacuated: &BTreeSet<u64>, sizes: &Sizes) -
     })
 }
 
-/// Counts the small tail blocks to merge with the stream's last `new` blocks, which are in
-/// memory. The whole run of small blocks before those is merged if it is long, if its blocks
-/// are tiny, or if the result has a useful size. Otherwise none is, which avoids rewriting the
-/// same entries at every checkpoint.
-fn small_to_merge(stream: &Stream, new: usize, sizes: &Sizes) -> usize {
-    let list = stream.extents.list();
-    let (mut small, mut bytes) = (0, stream.extents.bytes().memory);
-    for at in (0..list.len() - new).rev() {
-        let raw_len = list[at].bytes().tails_raw;
-        if list[at].is_segment()
-            || raw_len >= sizes.small_block()
-            || !list[at].span.may_precede(&list[at + 1].span)
+/// Stages a stream whose blocks go whole to the tail journal, without unpacking it.
+fn stage_packed(
+    stream: &Stream,
+    packed: &PackedExtents,
+    evacuated: &BTreeSet<u64>,
+    sizes: &Sizes,
+) -> Option<Staged> {
+    let (bytes, rows) = (stream.extents.bytes(), packed.closed().cloned());
+    let (mut evacuees, mut last_extents) = (Vec::new(), Vec::new());
+    if bytes.tails > 0 && !evacuated.is_empty() {
+        let moves = |it: &Extent| it.tail_file().is_some_and(|file| evacuated.contains(&file));
+        evacuees.extend(packed.stored().filter(moves));
+    }
+    if let Some(rows) = rows.as_ref().filter(|_| bytes.tails > 0)
+        && let mut spans = rows.spans()
+        && let Some(first_new) = spans.next()
+    {
+        let (older, new_count) = (packed.stored_newest_first(), 1 + spans.count());
+        let small = small_to_merge(older, first_new, new_count, bytes.memory, sizes);
+        last_extents = small.into_iter().rev().collect();
+    }
+    (rows.is_some() || !evacuees.is_empty()).then(|| Staged {
+        merged_count: last_extents.len(),
+        last_extents,
+        new_count: 0,
+        rows,
+        segment: None,
+        bytes,
+        has_groups: !stream.groups.is_empty(),
+        evacuees,
+        liveness: None,
+    })
+}
+
+/// Chooses the small tail blocks to merge with a stream's new ones. They are among the `older`
+/// extents, and both are in order from the newest.
+///
+/// The whole run of small blocks before the new ones is merged if it is long, if its blocks are
+/// tiny, or if the result has a useful size. Otherwise none is, which avoids rewriting the same
+/// entries at every checkpoint.
+fn small_to_merge(
+    older: impl Iterator<Item = Extent>,
+    first_new: Span,
+    new_count: usize,
+    new_bytes: u64,
+    sizes: &Sizes,
+) -> SmallVec<[Extent; MAX_SMALL_BLOCKS]> {
+    let (mut small, mut bytes, mut next) = (SmallVec::new(), new_bytes, first_new);
+    for extent in older {
+        let raw_len = extent.bytes().tails_raw;
+        if extent.is_segment() || raw_len >= sizes.small_block() || !extent.span.may_precede(&next)
         {
             break;
         }
-        (small, bytes) = (small + 1, bytes + raw_len);
+        (bytes, next) = (bytes + raw_len, extent.span);
+        small.push(extent);
     }
-    let are_tiny = small >= 2 && bytes < (small + new) as u64 * TINY_BLOCK_BYTES;
-    let merges = are_tiny || small >= MAX_SMALL_BLOCKS || bytes >= sizes.small_block();
-    if merges { small } else { 0 }
+    let are_tiny = small.len() >= 2 && bytes < (small.len() + new_count) as u64 * TINY_BLOCK_BYTES;
+    if !(are_tiny || small.len() >= MAX_SMALL_BLOCKS || bytes >= sizes.small_block()) {
+        small.clear();
+    }
+    small
 }

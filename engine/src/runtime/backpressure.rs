@@ -137,6 +137,7 @@ impl Core {
             let shared = self.shared.lock();
             let changes = &shared.state.changes;
             !shared.state.files.dead_segments.is_empty()
+                || shared.state.has_hidden_streams()
                 || ((changes.has_entries || !changes.garbage.is_empty())
                     && !shared.checkpoints.is_failing)
         };

@@ -56,6 +56,7 @@ impl Core {
             journal_bytes: checkpointer.last().journals().map(|(_, len)| len).sum(),
         };
         state.idle_since = config.clock.now_ms();
+        state.start_serving();
         state.set_rules(&config.settings.policies, state.idle_since);
         let mut volatile =
             Volatile::new(config.settings.clone(), sequence, ClockWatch::new(&*config.clock));

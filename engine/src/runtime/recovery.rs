@@ -98,11 +98,9 @@ pub(super) fn missing_files(state: &State, present: &[FileId]) -> Vec<FileId> {
 }
 
 fn files_of_blocks(state: &State) -> BTreeSet<FileId> {
-    let mut files = BTreeSet::new();
-    for stream in state.streams() {
-        files.extend(
-            stream.extents.list().iter().filter_map(|extent| extent.source(stream.number()).file()),
-        );
+    let mut files = BTreeSet::from_iter(state.files.tail_bytes.keys().map(|it| FileId::Tail(*it)));
+    for stream in state.streams().filter(|it| it.extents.bytes().segments > 0) {
+        files.extend(stream.extents.stored_from(0).filter_map(|it| it.own_file(stream.number())));
     }
     files
 }

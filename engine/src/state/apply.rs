@@ -1,11 +1,12 @@
 //! Applies effects to the state, whether an operation has just emitted them or they were read
-//! from a file. Effects on the keys of streams are handled here, those on their contents in
-//! `apply_stream.rs`, and those on values in `values/apply.rs`.
+//! from a file. Effects on the keys of streams are handled here and in `discarding.rs`, those on
+//! their contents in `apply_stream.rs`, and those on values in `values/apply.rs`.
 
 use std::mem;
 
+use super::budget::Budget;
 use super::keyspace::{DbKey, Keyspace, known, slot};
-use super::object::{Footprint, Header};
+use super::object::Header;
 use super::store::State;
 use super::stream::Stream;
 use crate::format::{Decoded, Effect, Journal, Malformed};
@@ -34,7 +35,7 @@ impl State {
         match *effect {
             Effect::Value { database, key, ref change, .. } => {
                 let (database, key) = change.target().unwrap_or((database, key));
-                if self.keyspace(database).get(key).is_some() {
+                if self.find_name(database, key).is_some() {
                     return Err(TAKEN);
                 }
                 self.values.apply(effect, &mut self.changes.garbage)
@@ -44,17 +45,14 @@ impl State {
                 let header = Header::new(stream, self.keyspace(database).database.clone(), name);
                 self.create(Box::new(Stream::new(header, window)))
             }
-            Effect::RemoveKey { object, .. } => {
-                let key = self.objects.get(object).ok_or(NO_OBJECT)?.key();
-                self.keyspaces[slot(key.database)].remove(&key.name);
-                self.discard(object)
-            }
+            Effect::RemoveKey { object, .. } => self.remove(object),
             Effect::Rename { object, database, key } => {
                 self.rename(object, self.free_key(database, key)?)
             }
             Effect::ClearDatabase { database } => {
                 self.values.apply(effect, &mut self.changes.garbage)?;
-                self.clear(known(database)?)
+                self.clear(known(database)?);
+                Ok(())
             }
             Effect::SwapDatabases { one, other } => {
                 self.values.apply(effect, &mut self.changes.garbage)?;
@@ -68,37 +66,38 @@ impl State {
     }
 
     fn create(&mut self, mut stream: Box<Stream>) -> Decoded<()> {
+        const TWICE: Malformed = Malformed("an object is created twice");
         let header = &mut stream.header;
         if self.objects.get(header.number).is_some() {
-            return Err(Malformed("an object is created twice"));
+            return Err(TWICE);
         }
         self.next_object = self.next_object.max(header.number + 1);
-        self.keyspaces[slot(header.database.get())].insert(&header.name, header.number);
+        self.keyspaces[slot(header.database.get())].insert(header);
         self.changes.mark_dirty(header);
+        // This pays in advance for discarding it, should its database be cleared.
+        self.changes.total_cost += Budget::OBJECT;
         stream.match_rules(&self.rules);
-        self.objects.insert(stream);
+        self.objects.insert(stream).then_some(()).ok_or(TWICE)
+    }
+
+    fn remove(&mut self, number: u64) -> Decoded<()> {
+        let header = &self.objects.get(number).ok_or(NO_OBJECT)?.header;
+        self.keyspaces[slot(header.database.get())].remove(header);
+        if header.expires_at.is_some() {
+            self.find_next_expiry();
+        }
+        let stream = self.discard(number).ok_or(NO_OBJECT)?;
+        self.changes.garbage.push(stream);
         Ok(())
     }
 
     fn rename(&mut self, number: u64, key: DbKey) -> Decoded<()> {
         let stream = self.objects.stream_mut(number).ok_or(NO_OBJECT)?;
-        let header = &mut stream.header;
-        let (from, to) = (slot(header.database.get()), slot(key.database));
-        self.keyspaces[from].remove(&header.name);
-        self.keyspaces[from].count_expiry(header.expires_at, None);
-        self.keyspaces[to].insert(&key.name, number);
-        self.keyspaces[to].count_expiry(None, header.expires_at);
+        let (header, to) = (&mut stream.header, slot(key.database));
+        self.keyspaces[slot(header.database.get())].remove(header);
         (header.database, header.name) = (self.keyspaces[to].database.clone(), key.name);
+        self.keyspaces[to].insert(header);
         stream.match_rules(&self.rules);
-        Ok(())
-    }
-
-    fn clear(&mut self, database: u8) -> Decoded<()> {
-        for number in self.keyspace(database).numbers() {
-            self.discard(number)?;
-        }
-        let keys = mem::replace(&mut self.keyspaces[slot(database)], Keyspace::new(database));
-        self.changes.garbage.push(Box::new(keys));
         Ok(())
     }
 
@@ -121,24 +120,12 @@ impl State {
     fn set_expiry(&mut self, number: u64, at: Option<Millis>) -> Decoded<()> {
         let header = &mut self.objects.stream_mut(number).ok_or(NO_OBJECT)?.header;
         let old = mem::replace(&mut header.expires_at, at);
-        self.keyspaces[slot(header.database.get())].count_expiry(old, at);
-        old.inspect(|old| _ = self.expiries.remove(&(*old, number)));
-        self.expiries.extend(at.map(|at| (at, number)));
+        self.keyspaces[slot(header.database.get())].change_expiry(number, old, at);
+        self.find_next_expiry();
         Ok(())
     }
 
-    /// Removes an object and everything that refers to it, except its entry in the keyspace.
-    /// The caller removes that.
-    fn discard(&mut self, number: u64) -> Decoded<()> {
-        self.set_expiry(number, None)?;
-        self.clear_timer(number);
-        let stream = self.objects.remove(number).ok_or(NO_OBJECT)?;
-        self.totals.replace(stream.header.counted, Footprint::default());
-        self.redriven_bytes -= stream.redriven_bytes;
-        self.redrive_cursors.remove(&number);
-        self.changes.removed.push(number);
-        stream.extents.list().iter().for_each(|it| self.files.release(number, it));
-        self.changes.garbage.push(stream);
-        Ok(())
+    pub(super) fn find_next_expiry(&mut self) {
+        self.next_expiry = self.keyspaces.iter().filter_map(Keyspace::first_to_expire).min();
     }
 }

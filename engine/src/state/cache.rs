@@ -18,6 +18,14 @@ pub(super) fn prefetch<T>(items: &[T]) {
     }
 }
 
+/// Starts to load the memory that a short append to `bytes` would write.
+#[inline(always)]
+pub(super) fn prefetch_after(bytes: &[u8]) {
+    let end = bytes.as_ptr_range().end.cast::<i8>();
+    prefetch_line(end);
+    prefetch_line(end.wrapping_add(LINE_BYTES));
+}
+
 #[inline(always)]
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), expect(unused_variables))]
 fn prefetch_line(line: *const i8) {

@@ -8,7 +8,7 @@
 use super::budget::Budget;
 use super::extents::Place;
 use super::object::Header;
-use super::store::{Objects, State};
+use super::store::State;
 use super::stream::Stream;
 use crate::format::Effect;
 use crate::types::{Name, StreamPolicy};
@@ -59,13 +59,13 @@ impl CatalogCopy {
         }
     }
 
-    fn advance(&mut self, objects: &Objects, budget: &mut Budget) -> bool {
+    fn advance(&mut self, state: &State, budget: &mut Budget) -> bool {
         if let Some(part) = self.unfinished.take()
-            && let Some(stream) = objects.get(self.next - 1)
+            && let Some(stream) = state.stream(self.next - 1)
         {
             self.unfinished = copy_parts(stream, part, budget, &mut self.records);
         }
-        for stream in objects.from(self.next) {
+        for stream in state.streams_from(self.next) {
             if budget.is_spent() {
                 return false;
             }
@@ -87,7 +87,10 @@ impl State {
     /// there is none, and returns whether it is complete. Entries that are still in memory are
     /// not copied, because a checkpoint records them once it has written them.
     pub fn copy_catalog(&mut self, budget: &mut Budget) -> bool {
-        self.catalog_copy.get_or_insert_default().advance(&self.objects, budget)
+        let mut copy = self.catalog_copy.take().unwrap_or_default();
+        let is_complete = copy.advance(self, budget);
+        self.catalog_copy = Some(copy);
+        is_complete
     }
 }
 
@@ -162,7 +165,7 @@ fn copy_parts(
     }
 
     let Part::Extents { from } = part else { return Some(part) };
-    for extent in source.extents.from(from) {
+    for extent in source.extents.stored_from(from) {
         if let Place::Stored(location) = extent.place {
             if !budget.try_spend(Budget::RECORD) {
                 return Some(Part::Extents { from: extent.span.first });

@@ -16,6 +16,9 @@ use super::store::State;
 use super::stream::Stream;
 use crate::format::Effect;
 
+/// The list of dirty objects keeps room for this many once it is empty.
+const KEPT_DIRTY: usize = 16 << 10;
+
 #[derive(Debug, Default)]
 pub(crate) struct Changes {
     /// The records that wait to be written to the journals, in the order they were made.
@@ -80,6 +83,9 @@ impl State {
     /// `drained` is called with each stream that has become clean. The records do not say where
     /// the stream's new entries are stored: the checkpoint adds that once it has written them.
     pub fn drain_changes(&mut self, budget: &mut Budget, mut drained: impl FnMut(&Stream)) -> bool {
+        if !self.discard_cleared(budget) {
+            return false;
+        }
         let Changes { records, dirty, .. } = &mut self.changes;
         while let Some(&number) = dirty.front() {
             if budget.is_spent() {
@@ -100,6 +106,7 @@ impl State {
             budget.spend(Budget::OBJECT);
             dirty.pop_front();
         }
+        dirty.shrink_to(KEPT_DIRTY);
         true
     }
 }

@@ -15,9 +15,8 @@ impl Stream {
     #[inline]
     pub fn has_deletes(&self) -> bool {
         let highest = self.counters.max_deleted;
-        let first_id = || self.extents.list().front().map(|it| it.span.first_id);
         self.tombstones.count() > 0
-            || (highest > Id::MIN && first_id().is_some_and(|first| first <= highest))
+            || (highest > Id::MIN && self.extents.first_id().is_some_and(|first| first <= highest))
     }
 
     pub fn has_dead_in(&self, extent: &Extent) -> bool {

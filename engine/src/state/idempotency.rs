@@ -8,7 +8,10 @@ use crate::types::time::Millis;
 use crate::types::{Id, Name};
 
 #[derive(Debug, Default)]
-pub(crate) struct IdempotencyKeys {
+pub(crate) struct IdempotencyKeys(Option<Box<Remembered>>);
+
+#[derive(Debug, Default)]
+struct Remembered {
     producers: BTreeMap<Name, Producer>,
     keys: u64,
 }
@@ -33,14 +36,19 @@ impl Producer {
 }
 
 impl IdempotencyKeys {
+    fn producers(&self) -> &BTreeMap<Name, Producer> {
+        static NONE: BTreeMap<Name, Producer> = BTreeMap::new();
+        self.0.as_ref().map_or(&NONE, |it| &it.producers)
+    }
+
     pub fn get(&self, producer: &[u8], key: &[u8]) -> Option<Id> {
-        self.producers.get(producer)?.ids.get(key).copied()
+        self.producers().get(producer)?.ids.get(key).copied()
     }
 
     /// Whether one of the producer's keys was not derived by this process. Nothing stored tells
     /// which release derived a key, so any that was loaded, copied or replicated may be format 1's.
     pub fn may_have_inherited(&self, producer: &[u8]) -> bool {
-        self.producers.get(producer).is_some_and(
+        self.producers().get(producer).is_some_and(
             |Producer { order, remembered, derived, .. }| {
                 derived.end < *remembered || derived.end - derived.start < order.len() as u64
             },
@@ -48,7 +56,8 @@ impl IdempotencyKeys {
     }
 
     fn note_derived(&mut self, producer: &[u8]) {
-        if let Some(Producer { remembered, derived, .. }) = self.producers.get_mut(producer) {
+        let producer = self.0.as_mut().and_then(|it| it.producers.get_mut(producer));
+        if let Some(Producer { remembered, derived, .. }) = producer {
             let start =
                 if derived.end + 1 == *remembered { derived.start } else { *remembered - 1 };
             *derived = start..*remembered;
@@ -57,17 +66,17 @@ impl IdempotencyKeys {
 
     /// The time up to which [`forget`](Self::forget) must go for this key to be forgotten.
     pub fn forgotten_by(&self, producer: &[u8], key: &[u8]) -> Option<Millis> {
-        let order = &self.producers.get(producer)?.order;
+        let order = &self.producers().get(producer)?.order;
         let place = order.iter().position(|(known, _)| known == key)?;
         order.range(..=place).map(|(_, id)| id.ms).max()
     }
 
     pub fn producer_count(&self) -> u64 {
-        self.producers.len() as u64
+        self.producers().len() as u64
     }
 
     pub fn key_count(&self) -> u64 {
-        self.keys
+        self.0.as_ref().map_or(0, |it| it.keys)
     }
 
     /// The producers by name from after `name`, each with its keys and their IDs, oldest first.
@@ -76,13 +85,13 @@ impl IdempotencyKeys {
         name: Option<&Name>,
     ) -> impl Iterator<Item = (&'a Name, &'a VecDeque<(Name, Id)>)> + use<'a> {
         let start = name.map_or(Bound::Unbounded, Bound::Excluded);
-        let producers = self.producers.range::<Name, _>((start, Bound::Unbounded));
+        let producers = self.producers().range::<Name, _>((start, Bound::Unbounded));
         producers.map(|(name, producer)| (name, &producer.order))
     }
 
     /// The earliest time at which [`forget`](Self::forget) would find something.
     pub fn oldest(&self) -> Option<Millis> {
-        self.producers.values().filter_map(|it| Some(it.order.front()?.1.ms)).min()
+        self.producers().values().filter_map(|it| Some(it.order.front()?.1.ms)).min()
     }
 
     /// Returns the ID of the producer's key that is next to be forgotten, or
@@ -94,8 +103,8 @@ impl IdempotencyKeys {
         id: Id,
         keys_per_producer: u32,
     ) -> Option<Id> {
-        let (producer, key) =
-            (self.producers.entry(Name::new(producer)).or_default(), Name::new(key));
+        let Remembered { producers, keys } = &mut **self.0.get_or_insert_default();
+        let (producer, key) = (producers.entry(Name::new(producer)).or_default(), Name::new(key));
         if producer.ids.insert(key.clone(), id).is_some() {
             return None;
         }
@@ -104,19 +113,21 @@ impl IdempotencyKeys {
         if producer.order.len() > keys_per_producer as usize {
             producer.forget_oldest();
         } else {
-            self.keys += 1;
+            *keys += 1;
         }
         Some(producer.order.front().map_or(id, |(_, oldest)| *oldest))
     }
 
     pub fn forget(&mut self, until: Millis) {
-        self.producers.retain(|_, producer| {
+        let Some(Remembered { producers, keys }) = self.0.as_deref_mut() else { return };
+        producers.retain(|_, producer| {
             while producer.order.front().is_some_and(|(_, id)| id.ms <= until) {
                 producer.forget_oldest();
-                self.keys -= 1;
+                *keys -= 1;
             }
             !producer.order.is_empty()
         });
+        self.0.take_if(|it| it.producers.is_empty());
     }
 }
 

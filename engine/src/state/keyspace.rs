@@ -1,12 +1,15 @@
 //! Databases, and the keys of the streams in one.
 
-use std::collections::BTreeSet;
-use std::ops::Bound;
+use std::cell::OnceCell;
+use std::hash::{BuildHasher, Hasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use super::incremental_map::IncrementalMap;
-use super::scan::scan_hash;
+use super::key_orders::KeyOrders;
+use super::object::Header;
+use super::objects::NumberSet;
+use super::sharded_table::ShardedTable;
+use super::values::KeySet;
 use crate::format::{Decoded, Malformed};
 use crate::types::Name;
 use crate::types::time::Millis;
@@ -14,6 +17,8 @@ use crate::types::time::Millis;
 /// The numbered databases.
 pub(crate) const DATABASES: usize = 16;
 pub(crate) const SYSTEM_DATABASE: u8 = u8::MAX;
+/// No database has this number.
+const CLEARED: u8 = SYSTEM_DATABASE - 1;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct DbKey {
@@ -21,8 +26,8 @@ pub(crate) struct DbKey {
     pub name: Name,
 }
 
-/// The number of a keyspace's database. All its streams share it, so that a swap of two databases
-/// need not visit them.
+/// The number of a keyspace's database. All its streams share it, so that swapping or clearing a
+/// database need not visit them.
 #[derive(Debug, Clone, Default)]
 pub(super) struct SharedDatabase(Arc<AtomicU8>);
 
@@ -35,16 +40,30 @@ impl SharedDatabase {
     pub fn set(&self, database: u8) {
         self.0.store(database, Relaxed);
     }
+
+    #[inline]
+    pub fn is_cleared(&self) -> bool {
+        self.get() == CLEARED
+    }
+
+    pub fn set_cleared(&self) {
+        self.set(CLEARED);
+    }
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Keyspace {
     pub(super) database: SharedDatabase,
-    numbers: IncrementalMap<Name, u64>,
-    by_name: BTreeSet<Name>,
-    by_hash: BTreeSet<(u32, Name)>,
-    /// How many keys have an expiry time, and the sum of those times.
-    pub expiring: u64,
+    /// The streams' numbers, by the hashes of their names. Clients choose those, so the hash has
+    /// a secret key.
+    table: ShardedTable<u64>,
+    hashing: RandomState,
+    pub(super) members: NumberSet,
+    /// Recovery leaves this empty, and sorts all the keys at its end.
+    pub(super) orders: OnceCell<KeyOrders>,
+    /// The streams that expire: when, and their numbers as big-endian bytes.
+    expiries: KeySet<Millis>,
+    /// The sum of those times.
     pub expiry_sum: u128,
 }
 
@@ -55,59 +74,65 @@ impl Keyspace {
         keyspace
     }
 
+    #[inline]
     pub fn len(&self) -> u64 {
-        self.numbers.len() as u64
+        self.table.len() as u64
     }
 
     #[inline]
-    pub fn get(&self, name: &[u8]) -> Option<u64> {
-        self.numbers.get(name).copied()
+    pub(super) fn hash(&self, name: &[u8]) -> u64 {
+        let mut hasher = self.hashing.build_hasher();
+        hasher.write(name);
+        hasher.finish()
+    }
+
+    /// The number of a stream whose name has this hash, and that `is_it` accepts.
+    #[inline]
+    pub(super) fn find(&self, hash: u64, is_it: impl Fn(u64) -> bool) -> Option<u64> {
+        self.table.find(hash, |number| is_it(*number)).copied()
     }
 
     /// The objects' numbers, in rising order.
+    #[cfg(feature = "unstable")]
     pub fn numbers(&self) -> Vec<u64> {
-        let mut numbers: Vec<u64> = self.numbers.values().copied().collect();
-        numbers.sort_unstable();
-        numbers
+        self.members.iter().collect()
     }
 
-    pub fn insert(&mut self, name: &Name, number: u64) {
-        self.numbers.insert(name.clone(), number);
-        self.by_name.insert(name.clone());
-        self.by_hash.insert((scan_hash(name), name.clone()));
+    pub(super) fn insert(&mut self, header: &Header) {
+        self.table.insert(self.hash(&header.name), header.number);
+        self.members.insert(header.number);
+        self.orders.get_mut().into_iter().for_each(|orders| orders.insert(&header.name));
+        self.change_expiry(header.number, None, header.expires_at);
     }
 
-    pub fn remove(&mut self, name: &Name) {
-        self.numbers.remove(name);
-        self.by_name.remove(name);
-        self.by_hash.remove(&(scan_hash(name), name.clone()));
+    pub(super) fn remove(&mut self, header: &Header) {
+        self.table.remove(self.hash(&header.name), |number| *number == header.number);
+        self.members.remove(header.number);
+        self.orders.get_mut().into_iter().for_each(|orders| orders.remove(&header.name));
+        self.change_expiry(header.number, header.expires_at, None);
     }
 
-    pub fn count_expiry(&mut self, old: Option<Millis>, new: Option<Millis>) {
-        self.expiring = self.expiring + u64::from(new.is_some()) - u64::from(old.is_some());
+    pub(super) fn change_expiry(&mut self, number: u64, old: Option<Millis>, new: Option<Millis>) {
+        old.inspect(|at| self.expiries.remove(*at, &number.to_be_bytes()));
+        new.inspect(|at| self.expiries.insert(*at, &number.to_be_bytes()));
         self.expiry_sum =
             self.expiry_sum + u128::from(new.unwrap_or(0)) - u128::from(old.unwrap_or(0));
     }
 
-    pub fn range(
-        &self,
-        range: (Bound<&Name>, Bound<&Name>),
-    ) -> impl DoubleEndedIterator<Item = &Name> {
-        // The set panics on a range that runs backwards.
-        let is_valid = match range {
-            (Bound::Included(start), Bound::Included(end)) => start <= end,
-            (
-                Bound::Included(start) | Bound::Excluded(start),
-                Bound::Included(end) | Bound::Excluded(end),
-            ) => start < end,
-            _ => true,
-        };
-        is_valid.then(|| self.by_name.range::<Name, _>(range)).into_iter().flatten()
+    /// How many streams have an expiry time.
+    pub fn expiring(&self) -> u64 {
+        self.expiries.len() as u64
     }
 
-    /// The keys whose hashes are `hash` or more, in the order of their hashes.
-    pub fn hashed_from(&self, hash: u32) -> impl Iterator<Item = &(u32, Name)> {
-        self.by_hash.range((hash, Name::new(""))..)
+    /// How many streams had expired by `now`, and have yet to be removed.
+    pub fn expired(&self, now: Millis) -> u64 {
+        self.expiries.rank(now, b"") as u64
+    }
+
+    /// The earliest expiry time, and the number of its stream.
+    pub(super) fn first_to_expire(&self) -> Option<(Millis, u64)> {
+        let (at, number) = self.expiries.range(0..1).next()?;
+        Some((at, u64::from_be_bytes(number.try_into().ok()?)))
     }
 }
 

@@ -1,13 +1,11 @@
 //! Lists the keys of a database, whose streams and values are kept apart.
 //!
 //! Values that have expired are left out. Any number of them can expire at once, so a listing
-//! cannot wait for their removal. So are streams, which only a follower in a replica set keeps
-//! past their time.
+//! cannot wait for their removal. The same goes for streams.
 
 use std::iter;
 use std::ops::Bound;
 
-use super::DbKey;
 use super::scan::page;
 use super::store::State;
 use super::values::Listing;
@@ -24,8 +22,9 @@ pub(crate) struct Listed<'a> {
 
 impl State {
     pub fn stream_keys(&self, database: u8, listed: Listed, now: Millis) -> Vec<Name> {
-        let streams = self.keyspace(database).range(listed.range).cloned();
-        let streams = streams.filter(|name| self.is_stream_live(database, name, now));
+        let streams = self.key_orders(database).range(listed.range);
+        let streams =
+            streams.filter(|name| self.is_stream_live(database, name, now)).map(Name::new);
         if !listed.from_end {
             return streams.take(listed.count).collect();
         }
@@ -47,10 +46,10 @@ impl State {
             return (0, Vec::new());
         };
         let is_wanted = |key_type| wanted.is_none_or(|wanted| wanted == key_type);
-        let streams = self.keyspace(database).hashed_from(hash);
+        let streams = self.key_orders(database).hashed_from(hash);
         let streams = streams.take_while(|_| is_wanted(KeyType::Stream));
         let streams = streams.map(|(hash, name)| {
-            (*hash, self.is_stream_live(database, name, now).then(|| name.clone()))
+            (hash, self.is_stream_live(database, name, now).then(|| Name::new(name)))
         });
         let values = self.values.table(database).hashed_from(hash);
         let values = values.take_while(|_| wanted != Some(KeyType::Stream));
@@ -61,10 +60,9 @@ impl State {
         (next, names.into_iter().flatten().collect())
     }
 
-    fn is_stream_live(&self, database: u8, name: &Name, now: Millis) -> bool {
-        let expiry = || self.header(self.find(&DbKey { database, name: name.clone() })?).expires_at;
-        self.expiries.first().is_none_or(|(at, _)| *at >= now)
-            || expiry().is_none_or(|at| at >= now)
+    fn is_stream_live(&self, database: u8, name: &[u8], now: Millis) -> bool {
+        let expiry = || self.header(self.find_name(database, name)?).expires_at;
+        self.next_expiry.is_none_or(|(at, _)| at >= now) || expiry().is_none_or(|at| at >= now)
     }
 }
 

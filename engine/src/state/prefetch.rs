@@ -1,16 +1,18 @@
 //! Brings what an append needs into the processor's cache, for many streams at once.
 //!
-//! An append follows six pointers from a key to the end of a block. Among
-//! thousands of streams each is a cache miss that must wait for the one before.
+//! An append goes from a key's hash to a number, a stream and the end of its entries. Among
+//! thousands of streams each step is a cache miss that must wait for the one before.
 //! Taking one step for every stream before the next step lets the misses overlap.
 //! `values/prefetch.rs` does the same for values.
 
 use std::hint::black_box;
+use std::slice;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::extents::Place;
+use super::cache::prefetch;
+use super::extents::{Extents, Place};
 use super::store::State;
 
 /// More streams than this at once would push each other out of the cache.
@@ -39,7 +41,11 @@ impl State {
 
     pub fn prefetch(&self, database: u8, coming: &[Upcoming]) {
         let (keyspace, table) = (self.keyspace(database), self.values.table(database));
-        let numbers: Batch<_> = coming.iter().map(|it| keyspace.get(it.key)).collect();
+        // A stream with the same hash is taken for the one that is meant, so that finding its
+        // number does not wait for the stream itself.
+        let hash = |it: &Upcoming| if keyspace.len() > 0 { keyspace.hash(it.key) } else { 0 };
+        let hashes: Batch<_> = coming.iter().map(hash).collect();
+        let numbers: Batch<_> = hashes.iter().map(|it| keyspace.find(*it, |_| true)).collect();
         if table.gains_from_prefetch() {
             let others = coming.iter().zip(&numbers).filter(|(_, number)| number.is_none());
             table.prefetch(others.map(|(it, _)| it));
@@ -49,16 +55,15 @@ impl State {
 
     fn prefetch_streams(&self, numbers: impl Iterator<Item = u64>) {
         let streams: Batch<_> = numbers.filter_map(|number| self.stream(number)).collect();
-        for stream in &streams {
-            let counters = &stream.counters;
-            black_box((counters.last_id, counters.end, counters.entries_added));
-            black_box((
-                stream.is_dirty(),
-                stream.policies.is_some(),
-                stream.extents.bytes().memory,
-            ));
+        streams.iter().for_each(|stream| prefetch(slice::from_ref(*stream)));
+        let mut unpacked = Batch::<&Extents>::new();
+        for stream in streams {
+            match stream.extents.packed() {
+                Some(packed) => packed.open.prefetch(),
+                None => unpacked.push(&stream.extents),
+            }
         }
-        let extents: Batch<_> = streams.iter().filter_map(|it| it.extents.list().back()).collect();
+        let extents: Batch<_> = unpacked.iter().filter_map(|it| it.list().back()).collect();
         for extent in &extents {
             black_box((extent.span.first, extent.span.last_id, extent.is_in_memory()));
         }

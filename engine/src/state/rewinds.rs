@@ -9,36 +9,45 @@ use crate::types::Id;
 /// entries may, so stored IDs are in rising order only between two such points. The ordinals rise
 /// along the list, and the IDs never fall.
 #[derive(Debug, Default)]
-pub(crate) struct Rewinds(VecDeque<(u64, Id)>);
+#[expect(clippy::box_collection, reason = "few streams have any, and the rest pay only a pointer")]
+pub(crate) struct Rewinds(Option<Box<VecDeque<(u64, Id)>>>);
 
 impl Rewinds {
+    fn points(&self) -> &VecDeque<(u64, Id)> {
+        static NONE: VecDeque<(u64, Id)> = VecDeque::new();
+        self.0.as_deref().unwrap_or(&NONE)
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (u64, Id)> {
-        self.0.iter().copied()
+        self.points().iter().copied()
     }
 
     pub(super) fn push(&mut self, end: u64, id: Id) {
-        self.0.truncate(self.0.partition_point(|(earlier, _)| *earlier < end));
+        let points = self.0.get_or_insert_default();
+        points.truncate(points.partition_point(|(earlier, _)| *earlier < end));
         // Every entry after the first point that is this high is dead, so no search needs the
         // points among them.
-        let first = self.0.partition_point(|(_, ceiling)| *ceiling < id);
-        self.0.truncate(first + 1);
-        if let Some((_, ceiling)) = self.0.get_mut(first) {
+        let first = points.partition_point(|(_, ceiling)| *ceiling < id);
+        points.truncate(first + 1);
+        if let Some((_, ceiling)) = points.get_mut(first) {
             *ceiling = id;
         }
-        self.0.push_back((end, id));
+        points.push_back((end, id));
     }
 
     #[inline]
     pub(super) fn move_head(&mut self, head: u64) {
-        while self.0.pop_front_if(|(end, _)| *end <= head).is_some() {}
+        let Some(points) = &mut self.0 else { return };
+        while points.pop_front_if(|(end, _)| *end <= head).is_some() {}
     }
 
     /// The part of `ordinals` to search for `id`. It lies between two rewinds, so its stored IDs
     /// are in rising order, and `id` belongs in it or right after it.
     pub fn region_of(&self, id: Id, ordinals: Range<u64>) -> Range<u64> {
-        let at = self.0.partition_point(|(_, ceiling)| *ceiling < id);
-        let start = at.checked_sub(1).map_or(ordinals.start, |before| self.0[before].0);
-        start..self.0.get(at).map_or(ordinals.end, |(end, _)| *end)
+        let points = self.points();
+        let at = points.partition_point(|(_, ceiling)| *ceiling < id);
+        let start = at.checked_sub(1).map_or(ordinals.start, |before| points[before].0);
+        start..points.get(at).map_or(ordinals.end, |(end, _)| *end)
     }
 }
 

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use super::catalog_copy::CatalogCopy;
 use super::changes::Changes;
 use super::files::FileUse;
-use super::incremental_map::IncrementalMap;
+use super::key_orders::KeyOrders;
 use super::keyspace::{DATABASES, DbKey, Keyspace, SYSTEM_DATABASE, slot};
 use super::object::{Footprint, Header};
+use super::objects::{NumberSet, Objects};
 use super::stream::Stream;
 use super::values::Values;
-use crate::storage::NumberHashing;
 use crate::types::PolicyRule;
 use crate::types::time::Millis;
 
@@ -24,9 +24,11 @@ pub(crate) struct State {
     pub(super) keyspaces: [Keyspace; DATABASES + 1],
     pub values: Values,
     pub next_object: u64,
-    /// Objects by when they expire.
-    pub expiries: BTreeSet<(Millis, u64)>,
-    /// Streams by when housekeeping has other work on them. This is not stored.
+    /// The earliest expiry time of any stream, and that stream's number. It follows from the
+    /// keyspaces, and is kept because every operation asks for it.
+    pub next_expiry: Option<(Millis, u64)>,
+    /// Streams by when housekeeping has other work on them, hidden ones included. This is not
+    /// stored.
     pub timers: BTreeSet<(Millis, u64)>,
     /// Policies by key pattern. They are not stored.
     pub(super) rules: Vec<Arc<PolicyRule>>,
@@ -50,43 +52,11 @@ pub(crate) struct State {
     pub catalog_copy: Option<CatalogCopy>,
     /// The sum of the objects' footprints, each as of the last checkpoint that looked at it.
     pub totals: Footprint,
+    /// The streams of cleared databases that are yet to be discarded.
+    pub(super) cleared: Vec<NumberSet>,
+    /// Whether clients may be waiting for the state, as they are not during recovery or offline.
+    pub(super) is_serving: bool,
     pub(super) block_bytes: usize,
-}
-
-/// The objects by number.
-#[derive(Debug, Default)]
-pub(super) struct Objects {
-    by_number: IncrementalMap<u64, Box<Stream>, NumberHashing>,
-    /// The numbers in sorted order, so that background work can stop at a number and resume
-    /// there, whatever changes meanwhile.
-    order: BTreeSet<u64>,
-}
-
-impl Objects {
-    pub fn insert(&mut self, stream: Box<Stream>) {
-        let number = stream.number();
-        self.order.insert(number);
-        self.by_number.insert(number, stream);
-    }
-
-    pub fn remove(&mut self, number: u64) -> Option<Box<Stream>> {
-        self.order.remove(&number);
-        self.by_number.remove(&number)
-    }
-
-    #[inline]
-    pub fn get(&self, number: u64) -> Option<&Stream> {
-        self.by_number.get(&number).map(Box::as_ref)
-    }
-
-    #[inline]
-    pub fn stream_mut(&mut self, number: u64) -> Option<&mut Stream> {
-        self.by_number.get_mut(&number).map(Box::as_mut)
-    }
-
-    pub fn from(&self, number: u64) -> impl Iterator<Item = &Stream> {
-        self.order.range(number..).filter_map(|number| self.get(*number))
-    }
 }
 
 impl State {
@@ -98,7 +68,7 @@ impl State {
             }),
             values: Values::default(),
             next_object: next_object.max(1),
-            expiries: BTreeSet::new(),
+            next_expiry: None,
             timers: BTreeSet::new(),
             rules: Vec::new(),
             may_have_policies: false,
@@ -109,8 +79,21 @@ impl State {
             files: FileUse::default(),
             catalog_copy: None,
             totals: Footprint::default(),
+            cleared: Vec::new(),
+            is_serving: false,
             block_bytes,
         }
+    }
+
+    /// Does the work that recovery has put off, so that no client waits for it.
+    pub fn start_serving(&mut self) {
+        self.is_serving = true;
+        self.keyspaces.iter().for_each(|it| _ = self.key_orders(it.database.get()));
+    }
+
+    pub(super) fn key_orders(&self, database: u8) -> &KeyOrders {
+        let Keyspace { orders, members, .. } = self.keyspace(database);
+        orders.get_or_init(|| KeyOrders::of(members.iter().map(|it| &*self.header(it).name)))
     }
 
     #[inline]
@@ -121,7 +104,14 @@ impl State {
     /// The number of the object that has this key, even if it has expired.
     #[inline]
     pub fn find(&self, key: &DbKey) -> Option<u64> {
-        self.keyspace(key.database).get(&key.name)
+        self.find_name(key.database, &key.name)
+    }
+
+    #[inline]
+    pub(super) fn find_name(&self, database: u8, name: &[u8]) -> Option<u64> {
+        let keyspace = Some(self.keyspace(database)).filter(|it| it.len() > 0)?;
+        let has_name = |number| self.stream(number).is_some_and(|it| it.header.name == *name);
+        keyspace.find(keyspace.hash(name), has_name)
     }
 
     /// Panics if there is no such object, so the state lock must have been held since the
@@ -136,17 +126,18 @@ impl State {
     }
 
     pub fn object_count(&self) -> u64 {
-        self.objects.by_number.len() as u64
+        self.keyspaces.iter().map(Keyspace::len).sum()
     }
 
-    /// In no particular order, but the same in every run.
+    /// In order of their numbers.
     pub fn streams(&self) -> impl Iterator<Item = &Stream> {
-        self.objects.by_number.values().map(Box::as_ref)
+        self.streams_from(0)
     }
 
     /// In order of their numbers, from `number` on.
     pub fn streams_from(&self, number: u64) -> impl Iterator<Item = &Stream> {
-        self.objects.from(number)
+        let members = self.keyspaces.iter().map(|it| &it.members);
+        NumberSet::union_from(members, number).filter_map(|number| self.stream(number))
     }
 
     /// Brings a stream's share of the totals up to date.

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::num::NonZero;
 use std::ops::Range;
 
 use super::acked_scan::AckedScan;
-use super::extents::Extents;
 use super::group::Group;
 use super::group_index::GroupIndex;
 use super::idempotency::IdempotencyKeys;
 use super::keyspace::DbKey;
+use super::lazy_extents::LazyExtents;
 use super::object::{Footprint, Header};
 use super::policies::Policies;
 use super::rewinds::Rewinds;
@@ -20,12 +21,14 @@ use crate::types::{Id, Name};
 
 /// An entry's *ordinal* is its position in append order. The live ones are those
 /// from `counters.head` to `counters.end` that have no tombstone.
+///
+/// There may be millions of streams, so what few of them have takes only a pointer here.
 #[derive(Debug)]
 pub(crate) struct Stream {
     pub header: Header,
     pub counters: Counters,
     pub tombstones: Tombstones,
-    pub extents: Extents,
+    pub extents: LazyExtents,
     pub rewinds: Rewinds,
     pub window: IdempotencyWindow,
     pub idempotency_keys: IdempotencyKeys,
@@ -43,7 +46,7 @@ pub(crate) struct Stream {
     pub acked_scan: Option<Box<AckedScan>>,
     pub policies: Option<Box<Policies>>,
     /// When housekeeping will next look at the stream.
-    pub(super) timer: Option<Millis>,
+    pub(super) timer: Option<NonZero<Millis>>,
     pub(super) changes: Option<Box<StreamChanges>>,
 }
 
@@ -61,7 +64,7 @@ impl Stream {
             header,
             counters: Counters::default(),
             tombstones: Tombstones::default(),
-            extents: Extents::default(),
+            extents: LazyExtents::default(),
             rewinds: Rewinds::default(),
             window,
             idempotency_keys: IdempotencyKeys::default(),
@@ -155,7 +158,7 @@ impl Stream {
     }
 
     fn footprint(&self) -> Footprint {
-        let (extents, bytes) = (self.extents.list().len() as u64, self.extents.bytes());
+        let (extents, bytes) = (self.extents.count() as u64, self.extents.bytes());
         let policies = self.policies.as_ref().map_or(0, |it| 1 + it.own_by_group.len() as u64);
         let records = extents + self.idempotency_keys.key_count() + policies + 2;
         Footprint {
@@ -164,5 +167,14 @@ impl Stream {
             tails: bytes.tails,
             segments: bytes.segments,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    /// One more word would take the allocator's next size, which is 448 bytes.
+    #[test]
+    fn a_stream_fits_in_six_cache_lines() {
+        assert!(size_of::<super::Stream>() <= 384, "{}", size_of::<super::Stream>());
     }
 }

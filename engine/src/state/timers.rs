@@ -1,5 +1,7 @@
 //! When housekeeping must next look at each stream. Timers are not stored.
 
+use std::num::NonZero;
+
 use super::policies::Policies;
 use super::store::State;
 use super::stream::Stream;
@@ -11,11 +13,12 @@ impl State {
         let Some(stream) = self.objects.stream_mut(number) else {
             return;
         };
+        let due = NonZero::new(due).unwrap_or(NonZero::<Millis>::MIN);
         if stream.timer.is_none_or(|timer| due < timer) {
             if let Some(timer) = stream.timer.replace(due) {
-                self.timers.remove(&(timer, number));
+                self.timers.remove(&(timer.get(), number));
             }
-            self.timers.insert((due, number));
+            self.timers.insert((due.get(), number));
         }
     }
 
@@ -39,14 +42,14 @@ impl State {
     pub fn clear_timer(&mut self, number: u64) {
         if let Some(timer) = self.objects.stream_mut(number).and_then(|stream| stream.timer.take())
         {
-            self.timers.remove(&(timer, number));
+            self.timers.remove(&(timer.get(), number));
         }
     }
 
     /// When housekeeping next has work.
     #[inline]
     pub fn next_due(&self) -> Option<Millis> {
-        let streams = self.expiries.first().into_iter().chain(self.timers.first());
+        let streams = self.next_expiry.iter().chain(self.timers.first());
         streams.map(|(due, _)| *due).chain(self.values.next_expiry()).min()
     }
 

@@ -148,6 +148,13 @@ impl BlockStore {
         self.damaged(block, Malformed("a block lacks entries that the catalog gives it"))
     }
 
+    /// Gives back the memory of all cached blocks.
+    pub fn clear_cache(&self) {
+        // They are freed after the lock is released, as operations take it under the state lock.
+        let blocks = self.caches.lock().blocks.take();
+        drop(blocks);
+    }
+
     /// Decodes a block that is unlikely to be read again.
     pub fn uncached_block(&self, block: &BlockRef) -> Result<Block> {
         self.decode(block, BlockHeader::decode_block)

@@ -24,6 +24,11 @@ impl<K: Copy + Eq + Hash, V: Clone> Cache<K, V> {
         Self { budget, weight: 0, slots: NumberMap::default(), hand: VecDeque::new() }
     }
 
+    /// Returns all that it holds, and is then empty.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.budget))
+    }
+
     pub fn weight(&self) -> usize {
         self.weight
     }

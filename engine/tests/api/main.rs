@@ -14,6 +14,7 @@ mod group_stats;
 mod hooked_disk;
 mod keys;
 mod limits;
+mod many_streams;
 mod needed;
 mod opening;
 mod pauses;

@@ -10,6 +10,9 @@ use crate::format::{Effect, KeyRemoval, ValueChange, Verb};
 use crate::state::{DbKey, Group, Held, List, Map, SortedSet};
 use crate::types::{KeyType, Name};
 
+/// The most expired keys that one operation removes without having been asked for them.
+pub(in crate::ops) const EXPIRIES_AT_ONCE: usize = 128;
+
 /// A group that is known to exist.
 #[derive(Clone, Copy)]
 pub(crate) struct GroupKey<'a> {
@@ -46,7 +49,7 @@ impl Op<'_> {
     pub(in crate::ops) fn reach_key(&mut self, key: &DbKey) -> Step<()> {
         self.lock_key(key)?;
         let next_expiries =
-            [self.state.expiries.first().map(|it| it.0), self.state.values.next_expiry()];
+            [self.state.next_expiry.map(|it| it.0), self.state.values.next_expiry()];
         if next_expiries.into_iter().flatten().any(|at| at < self.now) && !self.keeps_expired(key) {
             self.remove_if_expired(key)?;
         }
@@ -167,21 +170,22 @@ impl Op<'_> {
         }
     }
 
-    /// Locks every key, for an operation on whole databases, and removes the streams that have
-    /// expired.
+    /// Locks every key, for an operation on whole databases, and removes some of the streams that
+    /// have expired. There may be any number, so the operation must pass over the rest.
     pub(in crate::ops) fn lock_all_keys(&mut self) -> Step<()> {
         match &mut self.volatile.transaction {
             Some(open) if self.in_transaction => open.has_all_keys = true,
             Some(_) => return Err(Stop::KeyLocked),
             None => {}
         }
-        if self.defers_expiry {
+        if self.defers_expiry || self.volatile.is_passive() {
             return Ok(());
         }
-        while let Some(&(_, number)) = self.state.expiries.first().filter(|(at, _)| *at < self.now)
-            && !self.volatile.is_passive()
-        {
-            self.expire_stream(number)?;
+        for _ in 0..EXPIRIES_AT_ONCE {
+            match self.state.next_expiry {
+                Some((at, number)) if at < self.now => self.expire_stream(number)?,
+                _ => break,
+            }
         }
         Ok(())
     }

@@ -37,6 +37,7 @@ pub(crate) use admission::Admission;
 pub(super) use admission::Change;
 pub(crate) use clock_watch::ClockWatch;
 pub(crate) use fetched_blocks::FetchedBlocks;
+pub(super) use lookup::EXPIRIES_AT_ONCE;
 pub(crate) use lookup::{Found, GroupKey};
 #[cfg(feature = "rdb")]
 pub(crate) use mirroring::MIRROR_KEY;

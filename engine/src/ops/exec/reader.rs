@@ -189,6 +189,10 @@ impl<'a> Reader<'a> {
         if id > stream.counters.last_id {
             return Ok(inexact(stream.counters.end));
         }
+        if id == Id::MIN {
+            // No entry has this ID. Counting a whole stream so leaves its extents packed.
+            return Ok(inexact(stream.counters.head));
+        }
         let region = stream.region_of(id);
         let list = stream.extents.list();
         let at = list.partition_point(|it| {

@@ -11,13 +11,13 @@ impl Op<'_> {
     pub fn database_info(&mut self, database: u8) -> Step<DatabaseInfo> {
         self.lock_all_keys()?;
         let (keyspace, table) = (self.state.keyspace(database), self.state.values.table(database));
-        let (streams, expired) = (keyspace.len(), table.expired(self.expired_before()) as u64);
-        let expiring = keyspace.expiring + table.expiring() as u64;
+        let expired = self.expired_keys(database);
+        let expiring = keyspace.expiring() + table.expiring() as u64;
         let mean_expiry = (keyspace.expiry_sum + table.expiry_sum).checked_div(expiring.into());
         let time_to_live = (mean_expiry.unwrap_or(0) as u64).saturating_sub(self.now);
         Ok(DatabaseInfo {
-            streams,
-            keys: streams + table.len() as u64 - expired,
+            streams: keyspace.len() - keyspace.expired(self.expired_before()),
+            keys: self.stored_keys(database) - expired,
             expiring: expiring - expired,
             mean_time_to_live: Duration::from_millis(time_to_live),
         })
@@ -26,11 +26,7 @@ impl Op<'_> {
     /// At most how many expired keys a listing would pass over.
     pub fn expired_keys(&self, database: u8) -> u64 {
         let values = self.state.values.table(database).expired(self.expired_before());
-        // A leader removes its expired streams before it lists anything.
-        let streams = self.state.expiries.iter();
-        let streams =
-            streams.take_while(|(at, _)| self.volatile.is_passive() && *at < self.expired_before());
-        (values + streams.count()) as u64
+        values as u64 + self.state.keyspace(database).expired(self.expired_before())
     }
 
     /// How many keys a database has, expired or not.

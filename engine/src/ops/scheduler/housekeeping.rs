@@ -4,10 +4,8 @@
 use std::time::Duration;
 
 use crate::env::Clock;
-use crate::ops::exec::{Op, Step, Wake};
+use crate::ops::exec::{EXPIRIES_AT_ONCE, Op, Step, Wake};
 use crate::types::time::millis;
-
-const EXPIRIES_AT_ONCE: usize = 128;
 
 impl Op<'_> {
     /// Does one short piece of the work whose time has come, and says whether there was any.
@@ -22,7 +20,7 @@ impl Op<'_> {
         if self.reset_stale_timers() {
             return Ok(true);
         }
-        if let Some(&(_, number)) = self.state.expiries.first().filter(|(at, _)| *at < self.now) {
+        if let Some((_, number)) = self.state.next_expiry.filter(|(at, _)| *at < self.now) {
             return self.reach_key(&self.state.header(number).key()).map(|()| true);
         }
         // A steady stream of expiring values must not keep the streams' timers waiting.
@@ -34,7 +32,11 @@ impl Op<'_> {
         else {
             return Ok(false);
         };
-        let key = self.state[number].key();
+        let Some(key) = self.state.stream(number).map(|it| it.key()) else {
+            // Its database has been cleared.
+            self.state.timers.pop_first();
+            return Ok(true);
+        };
         self.lock_key(&key)?;
         self.forget_old_keys(number)?;
         self.apply_policies(&key, number)?;

@@ -117,7 +117,7 @@ impl<'a> BlockChecker<'a> {
     /// Whether some of these entries are live, and still in `file`.
     fn needs(&self, file: FileId, number: u64, ordinals: Range<u64>) -> bool {
         self.core.shared.lock().state.stream(number).is_some_and(|stream| {
-            let extent = stream.extents.from(ordinals.start).next();
+            let extent = stream.extents.stored_from(ordinals.start).next();
             extent.is_some_and(|it| it.source(number).file() == Some(file))
                 && stream.count(ordinals) > 0
         })
@@ -141,7 +141,9 @@ fn advance(
         }
         let (start, end) = (walk.next.ordinal.max(stream.counters.head), walk.end_ordinal);
         // A stream's last segment grows, and must not hold the walk past the end that it has set.
-        for extent in stream.extents.from(start).take_while(|it| it.span.first.max(start) < end) {
+        for extent in
+            stream.extents.stored_from(start).take_while(|it| it.span.first.max(start) < end)
+        {
             walk.next.ordinal = extent.span.first.max(start);
             steps.next()?;
             let source = extent.source(number);

@@ -7,6 +7,7 @@
 mod apply;
 mod collections;
 mod copy;
+mod key_set;
 mod list;
 mod listing;
 mod map;
@@ -19,6 +20,7 @@ mod tree;
 mod value;
 
 pub(crate) use copy::ValueCopy;
+pub(super) use key_set::KeySet;
 pub(crate) use list::List;
 pub(crate) use listing::Listing;
 pub(crate) use map::Map;

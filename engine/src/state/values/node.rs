@@ -1,5 +1,6 @@
 //! A node of the tree: how an edit reaches its leaf, and how nodes split and merge after it.
 
+use std::mem;
 use std::sync::Arc;
 
 use super::packed::{Entry, Head, Packed};
@@ -37,6 +38,39 @@ impl<H: Head, T> Default for Node<H, T> {
 }
 
 impl<H: Head, T: Clone> Node<H, T> {
+    /// Builds a tree from its leaves up, and leaves some room in every node.
+    pub fn from_sorted<'a>(entries: impl Iterator<Item = Entry<'a, H, T>>) -> Self {
+        // The nodes of one level, each with the lowest key below it.
+        let mut level: Vec<(H, &[u8], Self)> = Vec::new();
+        for entry in entries {
+            let (_, _, leaf) = match level.last_mut().filter(|it| it.2.has_spare_room()) {
+                Some(last) => last,
+                None => level.push_mut((entry.head, entry.key, Self::default())),
+            };
+            leaf.entries.insert(leaf.entries.len(), entry);
+        }
+        while level.len() > 1 {
+            // Nodes are shared out evenly, because a branch needs at least two children.
+            let (count, branches) = (level.len(), level.len().div_ceil(BRANCH_CHILDREN / 8 * 7));
+            for (index, (head, key, node)) in mem::take(&mut level).into_iter().enumerate() {
+                let at = index * branches / count;
+                match level.get_mut(at) {
+                    Some((_, _, Self { entries, .. })) => {
+                        entries.insert(entries.len(), Entry::new(head, key, &[]));
+                    }
+                    None => level.push((head, key, Self::default())),
+                }
+                level[at].2.children.push(Child { len: node.len(), node: Arc::new(node) });
+            }
+        }
+        level.pop().map(|(_, _, root)| root).unwrap_or_default()
+    }
+
+    fn has_spare_room(&self) -> bool {
+        self.entries.len() < LEAF_ENTRIES / 8 * 7
+            && self.entries.inline_bytes() < LEAF_BYTES / 8 * 7
+    }
+
     #[inline]
     pub fn is_leaf(&self) -> bool {
         self.children.is_empty()

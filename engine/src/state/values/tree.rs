@@ -31,6 +31,15 @@ impl<H: Head, T> Default for Tree<H, T> {
 }
 
 impl<H: Head, T: Clone> Tree<H, T> {
+    /// A sorted tree of entries without values, made without searching for their places.
+    pub fn from_sorted<'a>(keys: impl Iterator<Item = (H, &'a [u8])>) -> Self {
+        let (mut len, mut weight) = (0, 0);
+        let entries = keys.map(|(head, key)| Entry::new(head, key, &[]));
+        let entries = entries.inspect(|it| (len, weight) = (len + 1, weight + it.weight()));
+        let root = Node::from_sorted(entries);
+        Self { root, len, weight }
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.len

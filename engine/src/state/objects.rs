@@ -1,0 +1,158 @@
+//! The streams by number.
+//!
+//! Numbers are given out in order, so they are kept in *pages* of consecutive ones. That costs a
+//! stream little more than its pointer, and work that goes by number reads memory in order.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::hash::BuildHasher;
+use std::iter;
+
+use super::sharded_table::ShardedTable;
+use super::stream::Stream;
+use crate::storage::NumberHashing;
+
+/// One bit for each number of a page.
+type PageBits = u32;
+const PAGE_NUMBERS: u64 = PageBits::BITS as u64;
+
+type Page = [Option<Box<Stream>>; PAGE_NUMBERS as usize];
+
+/// The streams of a cleared database stay here, hidden, until they are discarded.
+#[derive(Debug, Default)]
+pub(super) struct Objects {
+    /// [`NumberHashing`] gives no two numbers the same hash, so a page's hash is its key.
+    pages: ShardedTable<Box<Page>>,
+    /// Whether any stream may be hidden. While none is, a lookup need not read the stream.
+    pub has_hidden: bool,
+}
+
+impl Objects {
+    /// Adds a stream, unless its number is taken.
+    #[must_use]
+    pub fn insert(&mut self, stream: Box<Stream>) -> bool {
+        let (hash, at) = locate(stream.number());
+        match self.pages.find_mut(hash, |_| true) {
+            Some(page) if page[at].is_some() => return false,
+            Some(page) => page[at] = Some(stream),
+            None => {
+                let mut page = Box::<Page>::default();
+                page[at] = Some(stream);
+                self.pages.insert(hash, page);
+            }
+        }
+        true
+    }
+
+    /// Removes a stream, even a hidden one.
+    pub fn remove(&mut self, number: u64) -> Option<Box<Stream>> {
+        let (hash, at) = locate(number);
+        let page = self.pages.find_mut(hash, |_| true)?;
+        let stream = page[at].take();
+        if page.iter().all(Option::is_none) {
+            self.pages.remove(hash, |_| true);
+        }
+        stream
+    }
+
+    #[inline(always)]
+    pub fn get(&self, number: u64) -> Option<&Stream> {
+        let (hash, at) = locate(number);
+        let stream = self.pages.find(hash, |_| true)?[at].as_deref();
+        stream.filter(|it| !(self.has_hidden && it.header.database.is_cleared()))
+    }
+
+    #[inline(always)]
+    pub fn stream_mut(&mut self, number: u64) -> Option<&mut Stream> {
+        let (hash, at) = locate(number);
+        let stream = self.pages.find_mut(hash, |_| true)?[at].as_deref_mut();
+        stream.filter(|it| !(self.has_hidden && it.header.database.is_cleared()))
+    }
+}
+
+/// The hash of a number's page, and the number's index there.
+#[inline(always)]
+fn locate(number: u64) -> (u64, usize) {
+    (NumberHashing::default().hash_one(number / PAGE_NUMBERS), (number % PAGE_NUMBERS) as usize)
+}
+
+/// A sorted set of streams' numbers, so that background work can stop at a number and resume
+/// there, whatever changes meanwhile.
+#[derive(Debug, Default)]
+pub(super) struct NumberSet(BTreeMap<u64, PageBits>);
+
+impl NumberSet {
+    pub fn insert(&mut self, number: u64) {
+        *self.0.entry(number / PAGE_NUMBERS).or_default() |= 1 << (number % PAGE_NUMBERS);
+    }
+
+    pub fn remove(&mut self, number: u64) {
+        if let Entry::Occupied(mut page) = self.0.entry(number / PAGE_NUMBERS) {
+            *page.get_mut() &= !(1 << (number % PAGE_NUMBERS));
+            if *page.get() == 0 {
+                page.remove();
+            }
+        }
+    }
+
+    pub fn first(&self) -> Option<u64> {
+        self.iter().next()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().flat_map(|(page, bits)| numbers_in(*page, *bits))
+    }
+
+    /// The numbers of all `sets` from `start` on, in rising order.
+    pub fn union_from<'a>(
+        sets: impl Iterator<Item = &'a Self> + Clone,
+        start: u64,
+    ) -> impl Iterator<Item = u64> {
+        let mut next_page = start / PAGE_NUMBERS;
+        let pages = iter::from_fn(move || {
+            let firsts = sets.clone().filter_map(|set| set.0.range(next_page..).next());
+            let page = *firsts.clone().min()?.0;
+            let bits = firsts.filter(|it| *it.0 == page).fold(0, |bits, it| bits | it.1);
+            next_page = page + 1;
+            Some(numbers_in(page, bits))
+        });
+        pages.flatten().skip_while(move |number| *number < start)
+    }
+}
+
+fn numbers_in(page: u64, mut bits: PageBits) -> impl Iterator<Item = u64> {
+    iter::from_fn(move || {
+        let at = bits.trailing_zeros();
+        bits &= bits.checked_sub(1)?;
+        Some(page * PAGE_NUMBERS + u64::from(at))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use rand::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_union_of_sets_agrees_with_one_sorted_set() {
+        let mut random = StdRng::seed_from_u64(1);
+        let (mut sets, mut model) = (<[NumberSet; 3]>::default(), BTreeSet::new());
+        for step in 0..3000 {
+            let number = random.random_range(0..20_u64).pow(3) / 8 + random.random_range(0..9);
+            let set = &mut sets[number as usize % 3];
+            if random.random_ratio(if step < 1000 { 7 } else { 1 }, 10) {
+                set.insert(number);
+                model.insert(number);
+            } else {
+                set.remove(number);
+                model.remove(&number);
+            }
+            let start = random.random_range(0..900);
+            assert!(NumberSet::union_from(sets.iter(), start).eq(model.range(start..).copied()));
+        }
+        assert_eq!(NumberSet::union_from(sets.iter(), u64::MAX).next(), None);
+    }
+}
