@@ -55,6 +55,10 @@ pub enum Row {
     Consume,
     /// 100,000 streams of 10 ticks, under ulimit -n 1024
     ManyStreams,
+    /// A million streams: other clients' longest pause, and the start beside that of 100,000
+    MillionStreams,
+    /// Heap 20 seconds after FLUSHALL of 200,000 streams
+    Flush,
     /// A million pending entries: heap, commands and checkpoints
     Pending,
     /// CPU for XCLAIM and XDEL of scattered IDs in a million entries
@@ -137,6 +141,14 @@ pub mod case {
 
     pub const COMPACTING: &str = "During compaction";
     pub const STREAM_ALONE: &str = "the stream alone";
+
+    /// What happens to a million streams.
+    pub const FATES: [&str; 5] = [CREATED, CHECKPOINTED, COMPACTED, EXPIRING, FLUSHED];
+    pub const CREATED: &str = "are created";
+    pub const CHECKPOINTED: &str = "are appended to and checkpointed";
+    pub const COMPACTED: &str = "are compacted";
+    pub const EXPIRING: &str = "expire at once";
+    pub const FLUSHED: &str = "are flushed";
 
     pub const APPEND: &str = "append";
     pub const REPLAY: &str = "replay";

@@ -25,7 +25,7 @@ fn every_row_passes_its_checks_and_fills_its_table() {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let measured =
         tables(&benchmark(folder.path(), "--skip confined,replicas --save results.json"));
-    assert_eq!(measured.matches("\n### ").count(), 18, "{measured}");
+    assert_eq!(measured.matches("\n### ").count(), 19, "{measured}");
     // Only Thalweg has checkpoints, redis-benchmark reports no CPU, and BullMQ no latency.
     let gaps = measured.lines().filter(|line| line.contains('–'));
     let gaps: Vec<_> = gaps.filter_map(|line| line.split('|').nth(1)).map(str::trim).collect();

@@ -3,6 +3,7 @@
 mod chart;
 mod format;
 mod growth;
+mod million_streams;
 mod moving;
 mod replicas;
 mod resources;
@@ -20,6 +21,7 @@ pub fn markdown(results: &Results) -> String {
     let tables = [
         throughput::tables(results),
         resources::tables(results),
+        million_streams::tables(results),
         growth::tables(results),
         replicas::tables(results),
         moving::tables(results),

@@ -60,10 +60,9 @@ fn footprint(results: &Results) -> Table {
             format!("Heap with {} streams of 10 ticks, under `ulimit -n 1024`", streams.count()),
             &streams,
             Metric::Heap,
-            200.0 * MIB,
+            90.0 * MIB,
         ),
-        ("Disk for them".to_owned(), &streams, Metric::Disk, 200.0 * MIB),
-        ("First reply after kill -9 with them".to_owned(), &streams, Metric::Start, 2.0),
+        ("Disk for them".to_owned(), &streams, Metric::Disk, 90.0 * MIB),
     ];
     let mut table = Table::new("Footprint", &["Measure", "Thalweg", "Redis", "Target"]);
     for (label, case, metric, most) in lines {
@@ -71,6 +70,12 @@ fn footprint(results: &Results) -> Table {
         let target = format::verdict(&format!("≤ {}", format::value(metric, Some(most))), met);
         table.line(label, [case.show(Thalweg, metric), case.show(Redis, metric), target]);
     }
+    let met = streams.against(Redis, Metric::Start).map(|ratio| ratio <= 1.0);
+    let [ours, theirs] = [Thalweg, Redis].map(|peer| streams.show(peer, Metric::Start));
+    table.line(
+        "First reply after kill -9 with them",
+        [ours, theirs, format::verdict("≤ Redis's", met)],
+    );
     table
 }
 

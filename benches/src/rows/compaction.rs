@@ -30,17 +30,21 @@ pub fn run(lab: &Lab, sheet: &mut Sheet) -> Result<()> {
             server.settle()?;
             let mut bystanders = Bystanders::default();
             for _ in 0..lab.rounds {
-                if peer == Peer::Thalweg {
-                    compact(&server, case, &mut bystanders)?;
-                } else {
-                    bystanders.during(case, &server, || server.rewrite_redis_log())?;
-                }
+                rewrite(&server, case, &mut bystanders)?;
             }
             bystanders.record(&server, sheet)?;
             sheet.record(case, peer, Metric::Count, count as f64);
         }
     }
     Ok(())
+}
+
+pub fn rewrite(server: &Server, case: &'static str, bystanders: &mut Bystanders) -> Result<()> {
+    if server.peer == Peer::Thalweg {
+        compact(server, case, bystanders)
+    } else {
+        bystanders.during(case, server, || server.rewrite_redis_log())
+    }
 }
 
 fn make_pending(server: &Server, count: u64) -> Result<()> {

@@ -14,6 +14,7 @@ mod footprint;
 mod growth;
 mod interference;
 mod lab;
+mod million_streams;
 mod moving;
 mod outages;
 mod pending;
@@ -84,6 +85,8 @@ fn dispatch(row: Row, lab: &Lab, shelf: &mut Shelf, sheet: &mut Sheet) -> Result
         Row::Search => search::run(lab, shelf, sheet),
         Row::Consume => read::consume(lab, shelf, sheet),
         Row::ManyStreams => footprint::many_streams(lab, sheet),
+        Row::MillionStreams => million_streams::run(lab, sheet),
+        Row::Flush => million_streams::heap_after_flush(lab, sheet),
         Row::Pending => pending::run(lab, sheet),
         Row::Scattered => scattered::run(lab, sheet),
         Row::Blocked => blocked::run(lab, sheet),
