@@ -3,18 +3,28 @@
 use std::cell::RefCell;
 use std::io::Cursor;
 
-use zstd::zstd_safe::{CCtx, DCtx, compress_bound};
+use zstd::zstd_safe::{CCtx, CParameter, DCtx, compress_bound};
 
 use super::codec::{Decoded, Malformed};
 use super::fields::MAX_ENTRY_BYTES;
 
-const LEVEL: i32 = 1;
+/// The longer match is what level 1 takes for large inputs. On JSON it saves 6% of the time for 2%
+/// more space. The negative levels save a third, but take half as much space again.
+const PARAMETERS: [CParameter; 2] = [CParameter::CompressionLevel(1), CParameter::MinMatch(7)];
 /// zstd needs at least four bytes of input for every 128 KiB of output.
 const MAX_RATIO: u64 = 32 << 10;
 const MAX_EXPANDED_BYTES: u64 = 2 * MAX_ENTRY_BYTES as u64;
 
-#[derive(Default)]
 pub(super) struct Compressor(CCtx<'static>);
+
+impl Default for Compressor {
+    fn default() -> Self {
+        let mut context = CCtx::create();
+        // One that was refused would only leave zstd's default.
+        PARAMETERS.into_iter().for_each(|it| _ = context.set_parameter(it));
+        Self(context)
+    }
+}
 
 impl Compressor {
     /// Appends a frame of `bytes` if that is shorter than they are, and says whether it did.
@@ -23,7 +33,7 @@ impl Compressor {
         out.reserve(compress_bound(bytes.len()));
         let mut end = Cursor::new(&mut *out);
         end.set_position(start as u64);
-        let has_shrunk = self.0.compress(&mut end, bytes, LEVEL).is_ok_and(|it| it < bytes.len());
+        let has_shrunk = self.0.compress2(&mut end, bytes).is_ok_and(|it| it < bytes.len());
         if !has_shrunk {
             out.truncate(start);
         }

@@ -48,8 +48,8 @@ fn random_block(random: &mut Rng) -> Block {
     let skips = [0, 0, 1, 1000][random.usize(..4)];
     for _ in 0..[random.usize(1..12), random.usize(12..200)][random.usize(..2)] {
         let table = random.usize(..tables.len());
-        let fields = tables[table].iter_mut().map(|(name, value)| (*name, value(random)));
         let ordinal = block.ordinals().end + random.u64(..=skips.min(block.ids.len() as u64));
+        let fields = tables[table].iter_mut().map(|(name, value)| (*name, value(random)));
         let mut entry = Block::new(ordinal);
         PackedFields::pack(fields, |fields| entry.push(id, second, fields));
         block.push_from(&entry, entry.ordinals());
