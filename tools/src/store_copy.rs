@@ -18,7 +18,7 @@ use crate::output::Progress;
 
 type Result<T> = std::result::Result<T, Failure>;
 
-const DRAFT: &str = "restore.partial";
+pub const DRAFT: &str = "restore.partial";
 const MANIFEST: &str = "MANIFEST";
 const LOCK: &str = "LOCK";
 const MEMBER_LOG: &str = "member/raft";
@@ -113,6 +113,9 @@ impl StoreCopy {
         // Otherwise a power cut could keep the manifest, and lose files that it lists.
         sync(&self.root)?;
         move_up(MANIFEST)?;
+        sync(&self.root)?;
+        // It may hold a member's log, which no purge would find.
+        remove(&self.draft)?;
         sync(&self.root)
     }
 }

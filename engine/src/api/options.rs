@@ -67,8 +67,8 @@ impl Options {
     ///
     /// Writes, checkpoints and backups fail with [`Error::ReadOnly`](crate::Error::ReadOnly). No
     /// policy acts and no key expires, so keys and entries whose time has passed can be read. Any
-    /// number of readers can have the folder open, but not together with a writer. Of a member of
-    /// a replica set, only the last checkpoint is read.
+    /// number of readers can have the folder open, but not together with a writer. The folder of a
+    /// member of a replica set is refused, as it is without this option.
     ///
     /// ```
     /// use thalweg::{Error, Options, Store};

@@ -8,9 +8,9 @@ impl Stream {
     /// Puts the stream `source`, of the same database, before this one's entries, and removes it.
     /// The stream keeps its groups, counters, policies and expiry time. It is one commit.
     ///
-    /// `source` must have `count` entries below this stream's first, and may go on with a copy of
-    /// this stream's oldest entries. With `is_limited`, the other entries and the groups have the
-    /// limits of [`Key::copy_to`](crate::Key::copy_to).
+    /// `source` takes the place of this stream's entries up to its own last ID, and must have `count`
+    /// more than those. With `is_limited`, the later entries and the groups have the limits of
+    /// [`Key::copy_to`](crate::Key::copy_to).
     pub fn prepend(&self, source: &[u8], count: u64, is_limited: bool) -> Result<()> {
         let source = DbKey::new(self.key.database, source);
         self.session.run(|op| op.prepend(&self.key, &source, count, is_limited))

@@ -46,6 +46,7 @@ impl Core {
     /// Compacts until one batch is full or no stream is due, and returns whether it did anything.
     /// With `may_wait`, streams that are still losing entries are put off.
     pub fn compact_if_due(&self, may_wait: bool) -> Result<bool> {
+        self.check_writable()?;
         // If this thread has a transaction open, a checkpoint would deadlock on it.
         self.shared.lock().check_usable(Requester::default())?;
         let mut compactor = self.compactor.lock();

@@ -20,6 +20,7 @@ impl Core {
     /// Entries only ever move from memory to tail blocks and on to segments. Going through those
     /// places once, in that order, therefore misses none, however much is written meanwhile.
     pub fn erase_dead_entries(&self) -> Result<()> {
+        self.check_writable()?;
         // If this thread has a transaction open, a checkpoint would deadlock on it.
         self.shared.lock().check_usable(Requester::default())?;
         let mut compactor = self.compactor.lock();

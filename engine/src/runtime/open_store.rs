@@ -31,7 +31,7 @@ impl OpenStore {
     pub fn open(root: &Path, config: &Config) -> Result<Self> {
         config.check()?;
         if config.is_read_only {
-            return Ok(ReadStore::read(root, config)?.open_alone(config));
+            return ReadStore::read(root, config)?.open_alone(config);
         }
         let sizes = config.sizes;
         let (lock, manifest_file) = open_folder(root, config)?;

@@ -77,13 +77,13 @@ impl ReadStore {
         Ok(())
     }
 
-    /// As [`open`](Self::open), for a caller that cannot read the log of a replica set.
-    pub(super) fn open_alone(self, config: &Config) -> OpenStore {
+    /// As [`open`](Self::open), for a caller that cannot read the log of a replica set. Without
+    /// that, a member's store lacks acknowledged writes.
+    pub(super) fn open_alone(self, config: &Config) -> Result<OpenStore> {
         if self.is_member {
-            let root = self.manifest.directory().root.display();
-            tracing::warn!("{root} belongs to a replica set: only its last checkpoint is read");
+            return Err(Error::InReplicaSet(self.manifest.directory().root.clone()));
         }
-        self.open(config)
+        Ok(self.open(config))
     }
 
     pub fn open(self, config: &Config) -> OpenStore {

@@ -25,6 +25,7 @@ mod model;
 mod offline;
 mod op;
 mod policies;
+mod prepends;
 mod process;
 mod readers;
 mod regressions;

@@ -5,8 +5,9 @@ use std::thread;
 use std::time::{Duration, UNIX_EPOCH};
 
 use rand::SeedableRng;
+use thalweg::unstable::FileSystem;
 use thalweg::{
-    AppendOptions, Attempt, Deliveries, ExpireIf, GroupReadFrom, GroupReadOptions,
+    AppendOptions, Attempt, Deliveries, Error, ExpireIf, GroupReadFrom, GroupReadOptions,
     IdempotencyOptions, NewId, Options, References, Start, Store, Waiting,
 };
 
@@ -36,6 +37,20 @@ fn a_store_survives_in_folders_that_a_killed_open_had_made() {
         let len = options(&disk).open(STORE).unwrap().stream("s").len().unwrap();
         assert_eq!(len, 1, "killed after {calls} calls");
     }
+}
+
+#[test]
+fn a_read_only_store_does_no_work_on_files_and_is_no_part_of_a_member() {
+    let disk = Disk::new(Random::seed_from_u64(0), 512);
+    options(&disk).open(STORE).unwrap().stream("s").append([("n", "1")]).unwrap();
+    let store = options(&disk).read_only().open(STORE).unwrap();
+    assert!(matches!(store.compact(), Err(Error::ReadOnly)));
+    assert!(matches!(store.erase_dead_entries(), Err(Error::ReadOnly)));
+    drop(store);
+
+    // The checkpoint of a member lacks what only its log has.
+    disk.create_dir(format!("{STORE}/member").as_ref()).unwrap();
+    assert!(matches!(options(&disk).read_only().open(STORE), Err(Error::InReplicaSet(_))));
 }
 
 /// A store whose group has read all there is, and needs a block from the disk to see that.

@@ -11,7 +11,7 @@ use crate::support::{Store, append, image_of, tool};
 const READ_ONLY: &str = "READONLY You can't write against a read only replica.";
 
 /// What a daemon that must not start says.
-fn refusal(dir: &Path, flags: &[&str]) -> String {
+pub fn refusal(dir: &Path, flags: &[&str]) -> String {
     let mut command = Command::new(server_binary());
     let output = command.args(["--port", "0", "--dir"]).arg(dir).args(flags).output().unwrap();
     assert!(!output.status.success());
@@ -88,6 +88,9 @@ fn a_backup_shows_what_time_has_passed_until_an_ordinary_daemon_opens_it() {
     let into_daemon = format!("restore DIR --to redis://127.0.0.1:{}", daemon.port());
     let left_out = tool(&dir, &format!("{into_daemon} --match lock --json"), b"").exits(1);
     assert_eq!(left_out.json()["keys"][0]["result"], "expired");
+    // The stream's success does not hide it.
+    let partly = tool(&dir, &format!("{into_daemon}/1 --db 0 --match *"), b"").exits(1);
+    assert!(partly.stdout.contains("Restored 1 of 2 keys: 1 NOT restored"), "{}", partly.stdout);
     tool(&dir, &format!("{into_daemon} --match * --prepend --persist"), b"").exits(0);
     assert_eq!((client.ok("XLEN aged").integer(), client.ok("TTL lock").integer()), (3, -1));
     assert_eq!(client.ok("XPOLICY GET aged").field("maxage")[0].integer(), 0);

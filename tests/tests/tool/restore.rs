@@ -8,6 +8,7 @@ use std::thread;
 use serde_json::Value as Json;
 use thalweg_tests::{Client, Daemon, Value, wait_until};
 
+use crate::read_only::refusal;
 use crate::support::{Run, Store, append};
 
 /// A destination of either kind.
@@ -76,6 +77,27 @@ fn a_whole_store_is_copied_into_a_new_folder_even_after_an_interruption() {
     let [copied, original] = [&copy, &backup].map(Store::start);
     let full = "XINFO STREAM ticks FULL COUNT 0";
     assert_eq!(copied.client().ok(full), original.client().ok(full));
+}
+
+/// A power cut may keep any of the moves that come before the manifest's, since no sync parts them.
+#[test]
+fn a_copy_that_has_moved_up_in_part_is_no_store_and_is_made_again() {
+    let (backup, names) = (Store::sample(), ["log", "segments", "journals", "LOCK"]);
+    for kept in 0..1 << names.len() {
+        let copy = Store::empty();
+        let line = format!("restore DIR --to {}", copy.dir().display());
+        backup.tool(&line).exits(0);
+        let (whole, draft) = (copy.image(), copy.dir().join("restore.partial"));
+        fs::create_dir(&draft).unwrap();
+        let unmoved = names.iter().enumerate().filter(|(bit, _)| kept >> bit & 1 == 0);
+        for name in unmoved.map(|it| *it.1).chain(["MANIFEST"]) {
+            fs::rename(copy.dir().join(name), draft.join(name)).unwrap();
+        }
+        refusal(copy.dir(), &[]);
+        copy.tool("restore DIR/restore.partial --to DIR").exits(2).warns("unfinished copy");
+        backup.tool(&line).exits(0);
+        assert_eq!(copy.image(), whole, "{kept:04b}");
+    }
 }
 
 #[test]
@@ -219,6 +241,48 @@ fn trimmed_entries_go_back_before_a_stream_that_has_moved_on() {
 }
 
 #[test]
+fn the_holes_of_an_acked_trim_are_filled_and_those_of_deletes_are_not() {
+    let backup = Store::sample();
+    for mut site in Site::both(Store::sample) {
+        // The second trim leaves the first entry, so there are only holes to fill.
+        for (deleted, gained) in [(None, 2 + 319), (Some(400), 219)] {
+            let mut client = site.daemon.client();
+            client.ok("XGROUP SETID ticks alerts 619");
+            if let Some(id) = deleted {
+                client.ok(&format!("XDEL ticks {id}"));
+            }
+            let before = client.ok("XRANGE ticks - +");
+            // What lies below the highest deleted ID would not come back.
+            let kept = Vec::from_iter((16..deleted.unwrap_or(300)).map(|id| id.to_string()));
+            client.ok(&format!("XCLAIM ticks alerts cy 0 {} FORCE JUSTID", kept.join(" ")));
+            if deleted.is_some() {
+                client.ok("XCLAIM ticks alerts cy 0 11 12 FORCE JUSTID");
+            }
+            let trimmed = client.ok("XTRIM ticks MAXLEN 0 ACKED").integer();
+            assert_eq!(trimmed, gained);
+            let run = site.restore(&backup, "--match ticks --prepend").exits(0);
+            assert_eq!(run.json()["keys"][0]["entries"], gained);
+            assert_eq!(site.ok("XRANGE ticks - +"), before);
+        }
+    }
+}
+
+#[test]
+fn a_gap_that_the_backup_cannot_fill_does_not_stay_in_the_lag() {
+    let daemon = Daemon::start(&[]);
+    let mut client = daemon.client();
+    append(&mut client, "ticks", 1..=10);
+    append(&mut client, "old", 1..=4);
+    client.ok("XGROUP CREATE ticks g 0");
+    client.ok("XREADGROUP GROUP g c COUNT 2 STREAMS ticks >");
+    client.ok("XTRIM ticks MINID 9");
+    client.ok("XPREPEND ticks old 4");
+    assert_eq!(client.ok("XINFO GROUPS ticks")[0].field("lag").integer(), 4);
+    assert_eq!(client.ok("XREADGROUP GROUP g c STREAMS ticks >")[0][1].items().len(), 4);
+    assert_eq!(client.ok("XINFO GROUPS ticks")[0].field("lag").integer(), 0);
+}
+
+#[test]
 fn clients_lose_nothing_while_entries_go_back_before_a_long_stream() {
     let (backup, daemon) = (Store::sample(), Daemon::start(&[]));
     let mut client = daemon.client();
@@ -276,8 +340,8 @@ fn xprepend_refuses_a_source_that_does_not_lead_into_the_stream() {
         ("stream stream 0", "another stream"),
         ("stream grouped 0", "no groups"),
         ("stream ahead 1", "last ID"),
-        ("stream gapped 1", "that many entries"),
-        ("stream old 4", "that many entries"),
+        ("stream gapped 1", "gain that many"),
+        ("stream old 4", "gain that many"),
         ("stream old -1", "not negative"),
         ("stream text 0", "WRONGTYPE"),
         ("missing old 2", "no such key"),
@@ -289,6 +353,10 @@ fn xprepend_refuses_a_source_that_does_not_lead_into_the_stream() {
     client.ok("COPY stream trimmed");
     client.ok("XDEL trimmed 5");
     assert!(client.run("XPREPEND trimmed old 2").is_error());
+
+    client.ok("ACL SETUSER app on nopass ~* +@all -@dangerous");
+    let replies = daemon.client().pipeline(["AUTH app any", "XPREPEND stream old 2"]);
+    assert!(replies[1].error().starts_with("NOPERM"), "{}", replies[1]);
 
     let mut reader = daemon.client();
     client.ok("XGROUP CREATE stream g $");

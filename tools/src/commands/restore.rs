@@ -19,7 +19,7 @@ use crate::migration::restore::{
 use crate::migration::{StoreTarget, TlsOptions};
 use crate::outcome::{Failure, Outcome, Verdict};
 use crate::output::{Cell, Progress, Report, counted};
-use crate::store_copy::StoreCopy;
+use crate::store_copy::{DRAFT, StoreCopy};
 
 #[derive(Args)]
 pub struct Restore {
@@ -57,6 +57,10 @@ impl Restore {
         }
         if url.is_none() && lies_in(&self.to, &self.backup) {
             return Err(Failure::Usage("--to must lie outside the backup's folder".into()));
+        }
+        if self.patterns.is_empty() && lies_in(&self.backup, &self.to.join(DRAFT)) {
+            let problem = "that is an unfinished copy, which a restore removes: name the backup";
+            return Err(Failure::Usage(problem.into()));
         }
         // It stays open to the end, which keeps writers out.
         let mut backup = Backup::open(&self.backup)?;
@@ -207,16 +211,16 @@ fn conclude(report: &mut Report, mut results: Results, chosen: u64) -> Verdict {
         let keys = counted(expired, "key", "keys");
         results.warnings.push(format!("Left out {keys} whose time has passed: see --persist."));
     }
-    let is_whole = failed == 0 && done > 0;
+    let is_whole = done == chosen;
     report.list("warnings", &results.warnings);
     report.datum("ok", is_whole);
     report.datum("restored", done);
     report.datum("expired", expired);
     report.datum("failed", failed);
     let keys = counted(chosen, "key", "keys");
-    report.sentence(&match failed {
+    report.sentence(&match chosen - done {
         0 => format!("Restored {done} of {keys}."),
-        _ => format!("Restored {done} of {keys}: {failed} NOT restored."),
+        others => format!("Restored {done} of {keys}: {others} NOT restored."),
     });
     Verdict::damaged_if(!is_whole)
 }

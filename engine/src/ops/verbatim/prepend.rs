@@ -4,28 +4,25 @@
 //! in another stream, the *source*. One commit then appends the stream's own entries to that, gives
 //! it the stream's groups, counters and policies, and puts it in the stream's place.
 //!
-//! That commit has the limits of a copy. So that a longer stream can be mended, the source may
-//! already go on with the stream's entries, and only the rest are appended.
+//! The source stands for the stream up to its own last ID, and only the later entries are appended.
+//! So it can fill holes, and a stream can be mended that is too long for the limits of a copy.
 
 use std::collections::BTreeMap;
 
-use super::checks::MAX_DUMP_BYTES;
-use super::page::ENTRY_BYTES;
 use crate::error::Error;
 use crate::format::{CommitDecoder, Counters, Effect, Notice, Tally};
 use crate::ops::exec::{Change, EFFECT_BYTES, Op, Step, Stop, unless_cold};
+use crate::ops::keys::CopyLimits;
 use crate::ops::streams::append_second;
 use crate::state::DbKey;
-use crate::types::{Id, Name};
+use crate::types::Name;
 
-const MAX_RECORDS: u64 = 1_000_000;
-const TOO_LARGE: Error = Error::InvalidArgument(
+const LIMITS: CopyLimits = CopyLimits::usual(
     "the stream is too large to prepend to: the limit is 128 MiB, and a million entries, pending \
      entries, consumers and idempotency keys together, not counting entries that the source has",
 );
 const MISMATCH: Error = Error::InvalidArgument(
-    "the source must have that many entries before the stream's first, and after those only the \
-     stream's own",
+    "the stream would not gain that many entries: it may have lost some since they were copied",
 );
 
 /// What a group's tally is made from in the new stream.
@@ -43,45 +40,24 @@ impl Op<'_> {
     pub fn prepend(&mut self, key: &DbKey, from: &DbKey, count: u64, limited: bool) -> Step<()> {
         let (old, stream) = (self.require_stream(key)?, self.require_stream(from)?);
         let rest = self.check_seam(old, stream, count)?;
-        let (earlier_count, earlier_bytes) = self.own_transaction().map_or((0, 0), |it| it.copied);
-        let (most, room) =
-            if limited { (MAX_RECORDS, MAX_DUMP_BYTES as u64) } else { (u64::MAX / 2, u64::MAX) };
-        let own = &self.state[old];
-        let len = own.count(rest..own.counters.end);
-        let copied = earlier_count + len + own.record_count(most + 1);
-        if copied > most {
-            return Err(TOO_LARGE.into());
-        }
-        let state_bytes = earlier_bytes.saturating_add(own.record_bytes());
-        let room = room.checked_sub(state_bytes).ok_or(TOO_LARGE)?;
+        let limits = if limited {
+            LIMITS
+        } else {
+            CopyLimits { records: u64::MAX, bytes: u64::MAX, ..LIMITS }
+        };
+        let gathered = self.gather(old, rest, &limits)?;
         let standings = self.standings(old, stream, rest)?;
-
         let own = &self.state[old];
-        let runs = own.first_runs(rest..own.counters.end, len as usize);
-        let parts = self.reader.blocks(own, &runs, room)?.ok_or(TOO_LARGE)?;
-        let entries = parts.iter().flat_map(|(block, ordinals)| {
-            (block.index_of(ordinals.start)..block.index_of(ordinals.end))
-                .map(move |it| (block, it))
-        });
-        let field_bytes: usize = entries.clone().map(|(block, it)| block.fields(it).bytes()).sum();
-        if field_bytes as u64 > room {
-            return Err(TOO_LARGE.into());
-        }
         let (records, window, counted) = (own.describe_as(stream, 0), own.window, own.counters);
-        let names = key.name.len() + 8 * EFFECT_BYTES;
-        self.admit(
-            Change::Append,
-            names + records.len() + field_bytes + len as usize * ENTRY_BYTES,
-        )?;
+        let names = 2 * key.name.len() + 9 * EFFECT_BYTES;
+        self.admit(Change::Append, names + records.len() + gathered.effect_bytes)?;
 
-        if let Some(open) = self.own_transaction() {
-            open.copied = (copied, state_bytes + field_bytes as u64);
-        }
         self.vacate(key)?;
+        self.count_copied(&gathered);
         self.emit(Effect::Rename { object: stream, database: key.database, key: &key.name })?;
         self.emit_notice(stream, Notice::CopyBegun)?;
         let (Counters { end, mut last_second, .. }, now) = (self.state[stream].counters, self.now);
-        for (ordinal, (block, index)) in (end..).zip(entries) {
+        for (ordinal, (block, index)) in (end..).zip(gathered.entries()) {
             let second = append_second(block.second(index).saturating_mul(1000), last_second, now);
             let (id, fields) = (block.ids()[index], block.fields(index));
             self.emit(Effect::Append { stream, ordinal, id, second, fields })?;
@@ -107,7 +83,13 @@ impl Op<'_> {
                     self.state[stream].moved_tally(group, *cursor, Some(standing.position));
                 let loss_offset = placed.loss_offset.wrapping_add_unsigned(standing.lost);
                 *tally = Some(Tally { position: placed.position, loss_offset, ..standing.tally });
-                *entries_read = entries_read.map(|it| it.saturating_add(uncounted));
+                // Entries that neither stream had may lie ahead of the cursor. A read counts up
+                // from here unless a deletion lies ahead too, so they would stay in the lag for good.
+                let counts_up = (counted.max_deleted..counted.last_id).contains(cursor);
+                let unread = self.state[stream].count(standing.position..end);
+                *entries_read = entries_read.map(|read| {
+                    if counts_up { entries_added - unread } else { read.saturating_add(uncounted) }
+                });
             }
             self.emit(effect)?;
         }
@@ -120,21 +102,16 @@ impl Op<'_> {
     /// entries are not in the source.
     fn check_seam(&mut self, stream: u64, source: u64, count: u64) -> Step<u64> {
         let (own, older) = (&self.state[stream], &self.state[source]);
-        if stream == source || !older.groups.is_empty() {
-            let problem = "the source must be another stream, and have no groups";
+        if stream == source || !older.groups.is_empty() || older.idempotency_keys.key_count() > 0 {
+            let problem = "the source must be another stream, with no groups or idempotency keys";
             return Err(Error::InvalidArgument(problem).into());
         }
         if older.counters.last_id > own.counters.last_id {
             let problem = "the source's last ID must not be above the stream's";
             return Err(Error::InvalidArgument(problem).into());
         }
-        let below_first = match own.len() {
-            0 => Id::MAX,
-            _ => self.reader.id_at(own, own.counters.head)?.previous().unwrap_or(Id::MIN),
-        };
-        let before = older.count(0..self.reader.seek_after(older, below_first)?);
         let rest = self.reader.seek_after(own, older.counters.last_id)?;
-        if before != count || older.len() - before != own.count(0..rest) {
+        if older.len().checked_sub(own.count(0..rest)) != Some(count) {
             return Err(MISMATCH.into());
         }
         Ok(rest.max(own.counters.head))

@@ -70,6 +70,29 @@ impl Stream {
         self.groups.values_mut().for_each(Group::restore);
     }
 
+    /// `source` stands for it up to its last ID. Append times never decrease along the result.
+    pub(super) fn prepend(&mut self, source: &Self, now: Millis) {
+        let own = std::mem::replace(&mut self.entries, source.entries.clone());
+        self.last_second = source.last_second;
+        for (id, mut entry) in own.into_iter().filter(|(id, _)| *id > source.last_id) {
+            self.last_second = match self.last_second {
+                future if future * 1000 > now + 2000 => now.div_ceil(1000),
+                last => entry.second.max(last),
+            };
+            entry.second = self.last_second;
+            entry.appended_by = entry.appended_by.min(entry.second * 1000);
+            self.entries.insert(id, entry);
+        }
+        let uncounted = self.len().saturating_sub(self.entries_added);
+        self.entries_added += uncounted;
+        for group in self.groups.values_mut() {
+            let unread = self.entries.keys().filter(|id| **id > group.cursor).count() as u64;
+            let counts_up = (self.max_deleted..self.last_id).contains(&group.cursor);
+            let read = |old| if counts_up { self.entries_added - unread } else { old + uncounted };
+            group.entries_read = group.entries_read.map(read);
+        }
+    }
+
     pub fn len(&self) -> u64 {
         self.entries.len() as u64
     }

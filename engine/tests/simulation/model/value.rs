@@ -185,6 +185,11 @@ impl Model {
             ValueOp::Move(database) => self.rename(key, Key(database, key.1), false).into(),
             ValueOp::Copy { to, replaces } => self.copy(key, to, replaces).into(),
             ValueOp::Restore { to, replaces } => self.restore(key, beside(to), replaces).into(),
+            ValueOp::Prepend(source, _) => {
+                let source = self.streams.remove(&beside(source)).unwrap();
+                self.stream_mut(key)?.prepend(&source, now);
+                Reply::Nil
+            }
             _ => {
                 let mut value = self.typed(key, type_for(op))?;
                 let reply = change(&mut value.contents, op, old.is_some())?;

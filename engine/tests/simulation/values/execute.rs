@@ -93,6 +93,9 @@ pub fn on_value(database: &Database, name: Name, op: &ValueOp) -> Outcome {
         ValueOp::Rename { to, .. } => key.rename_if_free(to)?.into(),
         ValueOp::Move(database) => key.move_to(database)?.into(),
         ValueOp::Copy { to, replaces } => key.copy_to(to.0, to.1.as_bytes(), replaces)?.into(),
+        ValueOp::Prepend(source, count) => {
+            database.stream(name).prepend(source.as_bytes(), count, true)?.into()
+        }
         ValueOp::Restore { to, replaces: replace } => {
             let dump = key.dump()?.ok_or_else(|| Error::NoSuchKey(thalweg::Name::new(name)))?;
             let options = RestoreOptions { replace, is_limited: true, ..RestoreOptions::default() };

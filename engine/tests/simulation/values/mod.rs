@@ -84,6 +84,8 @@ pub enum ValueOp {
         to: Name,
         replaces: bool,
     },
+    /// Puts a stream that suits it before this one, which gains so many entries.
+    Prepend(Name, u64),
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -155,6 +157,7 @@ impl ValueOp {
                     | StoreRanks(..)
                     | Copy { .. }
                     | Restore { .. }
+                    | Prepend(..)
             )
     }
 }

@@ -136,8 +136,10 @@ pub const COMMANDS: &[Command] = &[
     on_streams("xprepend", 4, prepend::xprepend)
         .pass(|_| Some(Pass::All))
         .flags(&[Write, DenyOom])
-        .keys(&[KeySpec::at(1, &[ReadWrite, Update]), KeySpec::at(2, &[ReadWrite, Access, Delete])])
-        .docs("8.8.0", "key source count", "Moves another stream's entries in before a stream's first."),
+        // Like RESTORE, it can give an ID that has been read other fields.
+        .category(Category::Dangerous)
+        .keys(&[KeySpec::at(1, &[ReadWrite, Update, Delete]), KeySpec::at(2, &[ReadWrite, Access, Delete])])
+        .docs("8.8.0", "key source count", "An internal command of thalweg-tool restore."),
     on_streams("xdel", -3, delete::xdel)
         .flags(&[Write, Fast])
         .keys(DELETES)

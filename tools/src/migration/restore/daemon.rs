@@ -106,7 +106,11 @@ impl Destination for ServerTarget {
             requests.push(Request::new("PERSIST", key));
         }
         requests.push(Request::new("XPREPEND", key).name(&draft_of(key)).words(&count.to_string()));
-        Ok(run(self, &[requests])?.into_iter().find_map(|it| it.err()))
+        let refusal = run(self, &[requests])?.into_iter().find_map(|it| it.err());
+        // A transaction is not rolled back.
+        let caveat =
+            if persists { "; its retention and expiry may be off all the same" } else { "" };
+        Ok(refusal.map(|it| it + caveat))
     }
 
     /// The daemon counts a restored entry's age from now, so no limit on age is passed.

@@ -5,6 +5,7 @@
 //! next run discards the drafts that it finds. Nothing is remembered between runs.
 
 // The modules are listed in layers, from the top down.
+mod holes;
 mod keys;
 mod prepend;
 
