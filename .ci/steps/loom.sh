@@ -8,6 +8,6 @@ check() {
     RUSTFLAGS="--cfg loom" cargo test --target-dir target/loom --package thalweg --test simulation -- "$@"
 }
 
-# With two preemptions, these two would take longer than all the rest.
-LOOM_MAX_PREEMPTIONS=1 check leaders_and_followers tasks_that_come_while
-check hand_offs --skip leaders_and_followers --skip tasks_that_come_while
+# With two preemptions, these three would take longer than all the rest.
+LOOM_MAX_PREEMPTIONS=1 check leaders_and_followers tasks_that_come_while a_run_shares
+check hand_offs --skip leaders_and_followers --skip tasks_that_come_while --skip a_run_shares
