@@ -182,7 +182,7 @@ pub mod unstable {
     pub use crate::env::{Access, Clock, File, FileSystem, Mapping, OsFileSystem, SystemClock};
     pub use crate::offline::{
         Doubt, Element, FileView, Finding, GroupView, Holding, IndexEntry, Item, Part, PartState,
-        Repair, Repaired, Snapshot, StreamView, Summary, ValueView, Verification,
+        Repair, Repaired, Snapshot, StreamView, Summary, ValueView, Verification, holds_trace,
     };
 
     #[doc(hidden)]

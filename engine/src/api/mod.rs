@@ -13,6 +13,7 @@ mod database;
 mod elements;
 mod group;
 mod hash_key;
+mod import_ledger;
 mod key;
 #[cfg(feature = "rdb")]
 pub mod mirror;

@@ -151,6 +151,30 @@ impl Store {
         self.core().checkpoint()
     }
 
+    /// Erases from the store's files everything that was deleted, trimmed, overwritten or had
+    /// expired before the call: entries, values, and the names of keys, groups and consumers.
+    /// Writes go on meanwhile.
+    ///
+    /// It rewrites the files that hold such data, and so takes time and some free space. After an
+    /// error or a crash nothing is lost, but some of that data may remain. It fails if
+    /// [`Entries`](crate::Entries) or a backup keep a replaced file in use for a minute. Earlier
+    /// backups and the device's own copies are out of its reach.
+    ///
+    /// ```
+    /// # fn main() -> thalweg::Result<()> {
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let store = thalweg::Store::open(&folder)?;
+    /// let orders = store.stream("orders");
+    /// let id = orders.append([("customer", "Ada Lovelace")])?;
+    /// orders.delete([id], thalweg::References::Delete)?;
+    /// store.purge()?; // her name is now in none of the store's files
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn purge(&self) -> Result<()> {
+        self.core().purge(|| self.forget_deleted_imports())
+    }
+
     /// Copies the store to the new folder `path`, while writes go on.
     ///
     /// The copy is an ordinary store that holds every commit made before the call.

@@ -1,9 +1,13 @@
 //! The phases of a checkpoint, and what carries over when one fails.
 
-use std::collections::BTreeSet;
+mod purging;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
 
+use self::purging::Condemned;
+pub(crate) use self::purging::Need;
 use super::adoption::Adoptions;
 use super::capture::{Capture, Cut};
 use super::compaction::Live;
@@ -39,8 +43,9 @@ pub(crate) struct Checkpointer {
     /// Files that no checkpoint refers to any more. Each is unlinked once no reader has it
     /// pinned.
     unneeded: Vec<FileId>,
-    /// Tail files that hold a live block that cannot be read.
-    unreadable_tails: BTreeSet<FileId>,
+    /// Tail files that hold a live block that cannot be read, and why.
+    unreadable_tails: BTreeMap<FileId, Error>,
+    condemned: Condemned,
     /// Whether the journals are to be compacted, however little of them is dead.
     renews_journals: bool,
     failure: Option<Error>,
@@ -59,7 +64,8 @@ impl Checkpointer {
             dead_segments: BTreeSet::new(),
             empty_tails: BTreeSet::new(),
             unneeded: Vec::new(),
-            unreadable_tails: BTreeSet::new(),
+            unreadable_tails: BTreeMap::new(),
+            condemned: Condemned::default(),
             renews_journals: false,
             failure: None,
         }
@@ -105,6 +111,7 @@ impl Checkpointer {
                 self.capture.catalog.abandon_draft(directory);
                 self.capture.pel.abandon_draft(directory);
                 self.capture.values.abandon_draft(directory);
+                self.condemned.fail(&error);
                 self.failure = Some(error.clone());
                 Err(error)
             }
@@ -136,15 +143,16 @@ impl Checkpointer {
             // A damaged journal may have caused the last failure. So after a failure all
             // journals are replaced by new ones, rather than appended to.
             let is_forced = mem::take(&mut self.renews_journals) || self.is_failing();
-            self.capture.start_compactions(&self.last, live, is_forced);
+            let condemned = &self.condemned.files;
+            self.capture.start_compactions(&self.last, live, is_forced, condemned);
             // Journals grow faster when clients are busy, so the compaction gets extra turns in
             // proportion to those that the draining took. Otherwise it could fall behind.
             let share = self.sizes.compaction_turns() + 2 * busy_turns;
             let most_turns = if is_last || self.is_failing() { u64::MAX } else { share };
             self.capture.compact(turns, output, most_turns)?;
 
-            let tails = TailUse { files: &self.last.tails, live_bytes: &tail_bytes };
-            let is_readable = |file| !self.unreadable_tails.contains(&FileId::Tail(file));
+            let tails = TailUse { files: &self.last.tails, live_bytes: &tail_bytes, condemned };
+            let is_readable = |file| !self.unreadable_tails.contains_key(&FileId::Tail(file));
             self.capture.evacuated = tails.choose_evacuated(&self.sizes, is_readable);
             self.capture.stage_evacuated_streams(turns)?;
         }
@@ -196,7 +204,8 @@ impl Checkpointer {
 
     fn write_blocks(&mut self, cut: &Cut, output: &mut Output) -> Result<Vec<ListedFile>> {
         let jobs = plan_jobs(&self.capture.staged, &self.sizes, self.may_copy());
-        let in_use = TailUse { files: &self.last.tails, live_bytes: &cut.tail_bytes };
+        let condemned = &self.condemned.files;
+        let in_use = TailUse { files: &self.last.tails, live_bytes: &cut.tail_bytes, condemned };
         let emptied = in_use.emptied_by(&jobs, &self.sizes);
         // When nothing is copied, `emptied` holds only files that have no live block even now.
         // Those can be unlinked even if this checkpoint fails.
@@ -230,7 +239,8 @@ impl Checkpointer {
         }
         let mut files = tails.finish(output)?;
         files.retain(|it| {
-            !emptied.contains(&it.number) || packer.unreadable.contains(&FileId::Tail(it.number))
+            !emptied.contains(&it.number)
+                || packer.unreadable.contains_key(&FileId::Tail(it.number))
         });
         self.unreadable_tails.append(&mut packer.unreadable);
         Ok(files)
@@ -267,13 +277,15 @@ impl Checkpointer {
         self.unneeded
             .extend(old.journals().map(|(file, _)| file).filter(|file| !listed.contains(file)));
         self.unneeded.extend(mem::take(&mut self.dead_segments));
-        self.unreadable_tails.retain(|file| listed.contains(file));
+        self.unreadable_tails.retain(|file, _| listed.contains(file));
         self.blocks.set_tails(&self.last.tails);
         self.capture.catalog.clear_records();
         self.capture.pel.clear_records();
         self.capture.values.writer.clear_records();
         self.adoptions.complete();
         self.failure = None;
+        drop(manifest);
+        self.review_condemned(&listed);
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Copies slices of the state into the drafts of journals that are being compacted.
 
+use std::collections::BTreeSet;
 use std::mem;
 
 use super::capture::Capture;
@@ -7,7 +8,7 @@ use super::journals::JournalWriter;
 use super::output::Output;
 use super::turns::Turns;
 use crate::error::Result;
-use crate::format::Manifest;
+use crate::format::{FileId, ListedFile, Manifest};
 use crate::state::{Budget, Footprint, PelCopy, State, ValueCopy};
 
 /// What compactions start from.
@@ -29,21 +30,33 @@ impl Capture {
         [&self.catalog, &self.pel, &self.values.writer].iter().any(|it| it.draft.is_some())
     }
 
-    /// Starts a compaction of each journal that is mostly dead, or of all if `is_forced`.
+    /// Starts a compaction of each journal that is mostly dead or `condemned`, or of all if
+    /// `is_forced`.
     ///
     /// Call it right after a drain, with what was `live` in that drain's last turn. A new PEL
     /// draft must not receive changes from before it was started, because a pending row could
     /// then reach it without the consumer that owns the row.
-    pub fn start_compactions(&mut self, last: &Manifest, live: Live, is_forced: bool) {
+    pub fn start_compactions(
+        &mut self,
+        last: &Manifest,
+        live: Live,
+        is_forced: bool,
+        condemned: &BTreeSet<FileId>,
+    ) {
+        let must_go = |journal: &JournalWriter, file: Option<ListedFile>| {
+            is_forced || file.is_some_and(|it| condemned.contains(&(journal.kind)(it.number)))
+        };
         let Live { totals, value_bytes, values } = live;
         if self.values.writer.draft.is_none()
-            && (is_forced || self.values.is_due(last.values, value_bytes, &self.sizes))
+            && (must_go(&self.values.writer, last.values)
+                || self.values.is_due(last.values, value_bytes, &self.sizes))
         {
             self.values.start_compaction(values);
         }
         let slack = self.sizes.journal_slack();
         let is_due = |journal: &JournalWriter, file, estimate| {
-            journal.draft.is_none() && (is_forced || journal.is_mostly_dead(file, estimate, slack))
+            journal.draft.is_none()
+                && (must_go(journal, file) || journal.is_mostly_dead(file, estimate, slack))
         };
         if is_due(&self.catalog, last.catalog, totals.catalog) {
             self.catalog.start_draft(totals.catalog);

@@ -17,7 +17,7 @@ use crate::storage::{Directory, FileWriter, append_to_journal};
 const DRAFT_SYNC_BYTES: u64 = 2 << 20;
 
 pub(super) struct JournalWriter {
-    kind: fn(u64) -> FileId,
+    pub kind: fn(u64) -> FileId,
     /// Records that are not yet in the journal. They are kept until a checkpoint succeeds.
     records: Vec<u8>,
     pub draft: Option<Draft>,

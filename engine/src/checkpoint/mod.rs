@@ -35,7 +35,7 @@ mod tails;
 mod turns;
 mod value_journal;
 
-pub(crate) use checkpointer::Checkpointer;
+pub(crate) use checkpointer::{Checkpointer, Need};
 #[cfg(feature = "unstable")]
 pub(crate) use rewrite::Rewriter;
 pub(crate) use sizes::Sizes;

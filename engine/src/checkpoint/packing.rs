@@ -1,12 +1,12 @@
 //! Turns a job's extents into stored blocks, merging the small ones and leaving out dead
 //! entries.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::plan::Job;
 use super::sizes::Sizes;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::{Block, BlockEncoder, FileId, Span};
 use crate::state::ClosedRows;
 use crate::storage::{BlockRef, BlockStore, Source};
@@ -26,12 +26,12 @@ pub(super) struct Packer<'a> {
     encoder: BlockEncoder,
     buffer: Vec<u8>,
     /// Tail files with a live block that could not be read, and so could not be moved.
-    pub unreadable: BTreeSet<FileId>,
+    pub unreadable: BTreeMap<FileId, Error>,
 }
 
 impl<'a> Packer<'a> {
     pub fn new(blocks: &'a BlockStore, sizes: &'a Sizes, encoder: BlockEncoder) -> Self {
-        Self { blocks, sizes, encoder, buffer: Vec::new(), unreadable: BTreeSet::new() }
+        Self { blocks, sizes, encoder, buffer: Vec::new(), unreadable: BTreeMap::new() }
     }
 
     /// Passes each of the job's blocks to `write`, in order. It passes `None` in place of a
@@ -96,7 +96,7 @@ impl<'a> Packer<'a> {
 
     fn readable<T>(&mut self, block: &BlockRef, read: Result<T>) -> Option<T> {
         read.inspect_err(|error| {
-            if self.unreadable.insert(block.file) {
+            if self.unreadable.insert(block.file, error.clone()).is_none() {
                 tracing::error!("{error}");
             }
         })

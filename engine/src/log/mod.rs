@@ -2,6 +2,7 @@
 
 mod checking;
 mod commit_log;
+mod erasing;
 mod group_commit;
 mod overwriting;
 mod record_log;

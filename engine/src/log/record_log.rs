@@ -113,6 +113,16 @@ impl RecordLog {
         self.ring.release(&mut manifest, next, max_bytes)
     }
 
+    /// The position before which the log has been released.
+    pub fn released(&self) -> u64 {
+        self.ring.replay_from.load(Ordering::Relaxed)
+    }
+
+    /// Erases all that has been released. See [`Ring::erase_stale_frames`].
+    pub fn erase_released(&self, pause: impl Fn() -> Result<()>) -> Result<()> {
+        self.ring.erase_stale_frames(pause)
+    }
+
     /// The position at which the files are full.
     pub fn limit(&self) -> u64 {
         self.ring.end()

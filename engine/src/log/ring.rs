@@ -41,7 +41,13 @@ pub(crate) struct Ring {
     directory: Arc<Directory>,
     pub reserves: Reserves,
     pub(super) overwrite_limit: OverwriteLimit,
-    files: Mutex<Vec<LogFile>>,
+    pub(super) files: Mutex<Vec<LogFile>>,
+    /// The durable manifest's replay position. It changes under the lock of `files`.
+    pub(super) replay_from: AtomicU64,
+    /// Where the last frame ends. It is held while a frame is written, and taken before `files`.
+    pub(super) written: Mutex<u64>,
+    /// The files that are being made, and those that the manifest on disk may or may not list.
+    pub(super) adding: Mutex<Vec<FileId>>,
     /// Whether the ring only counts positions, for a member of a replica set.
     is_fileless: bool,
     /// Copies of the ring's bounds, for admission to read without a lock.
@@ -87,6 +93,10 @@ impl Ring {
             overwrite_limit: OverwriteLimit::default(),
             directory,
             files: Mutex::default(),
+            replay_from: AtomicU64::default(),
+            // Until replay has found the end, it could be anywhere.
+            written: Mutex::new(u64::MAX),
+            adding: Mutex::default(),
             is_fileless: false,
             start: AtomicU64::default(),
             end: AtomicU64::default(),
@@ -114,6 +124,7 @@ impl Ring {
                 files.push(LogFile { id, positions, file });
             }
         }
+        self.replay_from.store(manifest.replay_from, Relaxed);
         self.start.store(manifest.log_start, Relaxed);
         self.end.store(end, Relaxed);
     }
@@ -145,11 +156,21 @@ impl Ring {
         let len = bytes.min(MAX_FILE_BYTES).next_multiple_of(LogFrame::ALIGNMENT);
         let number = manifest.lock().new_file_number();
         let id = FileId::Log(number);
-        let file = self.directory.create_filled(id, len)?;
+        self.adding.lock().push(id);
+        let added = self.add(manifest, ListedFile { number, len });
+        if !matches!(added, Err(Error::Failed(_))) {
+            self.adding.lock().retain(|it| *it != id);
+        }
+        added
+    }
+
+    fn add(&self, manifest: &Mutex<ManifestFile>, new: ListedFile) -> Result<()> {
+        let id = FileId::Log(new.number);
+        let file = self.directory.create_filled(id, new.len)?;
         let listed = self.directory.sync_folder(id.folder()).and_then(|()| {
             let mut manifest = manifest.lock();
             let mut grown = manifest.current().clone();
-            grown.logs.push(ListedFile { number, len });
+            grown.logs.push(new);
             manifest.replace(grown)?;
             self.lay_out(manifest.current(), [(id, Arc::new(file))]);
             Ok(())
@@ -241,7 +262,14 @@ impl Ring {
         frame.payload = &frame.payload[..frame.payload.len().min(room as usize)];
         buffer.clear();
         frame.encode(&self.directory.header(file.id), buffer);
+        let end = frame.position + frame.stored_len();
+        if !file.takes_frame_at(end) {
+            // No frame will cover the file's last bytes, and a purge would take them for needed.
+            buffer.resize((file.positions.end - frame.position) as usize, 0);
+        }
+        let mut written = self.written.lock();
         self.overwrite(&file, buffer, frame.position)?;
+        *written = end;
         Ok(Some(frame))
     }
 
@@ -256,14 +284,22 @@ impl Ring {
 
     /// Makes sure that what replay found at `positions` is on the disk, before it is acted on.
     pub(super) fn secure(&self, positions: Range<u64>) -> Result<()> {
+        *self.written.lock() = positions.end;
         self.rewrite(positions.clone())?;
         self.sync(positions)
     }
 
     pub(super) fn sync(&self, positions: Range<u64>) -> Result<()> {
+        self.sync_files(self.parts(positions).iter().map(|(it, _)| &*it.file))
+    }
+
+    pub(super) fn sync_files<'a>(
+        &self,
+        files: impl IntoIterator<Item = &'a StoreFile>,
+    ) -> Result<()> {
         let mut failure = self.syncing.lock();
         if failure.is_none() {
-            *failure = self.parts(positions).iter().try_for_each(|(it, _)| it.file.sync()).err();
+            *failure = files.into_iter().try_for_each(StoreFile::sync).err();
         }
         failure.clone().map_or(Ok(()), Err)
     }

@@ -8,6 +8,7 @@
 mod contents;
 mod inspect;
 mod repair;
+mod traces;
 
 mod read;
 mod verify;
@@ -38,6 +39,7 @@ pub use inspect::{FileView, IndexEntry, Part, PartState};
 pub use read::Item;
 pub use repair::{Repair, Repaired};
 pub use snapshot::Snapshot;
+pub use traces::holds_trace;
 pub use value_view::{Element, ValueView};
 pub use verify::Verification;
 pub use view::{GroupView, Holding, StreamView, Summary};

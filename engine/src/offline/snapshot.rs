@@ -84,9 +84,10 @@ impl Snapshot {
         let file = read_manifest()?;
         let (directory, manifest) = (file.directory().clone(), file.current().clone());
         let log = LogCopy::take(&directory, &manifest)?;
-        // A log file is reused or unlinked only after a new manifest has moved the log's start.
-        // If the start has not moved, the copy is therefore intact.
-        if read_manifest()?.current().log_start != manifest.log_start {
+        // A frame is overwritten, erased or unlinked only after a new manifest has moved past it.
+        // If none has, the copy is therefore intact.
+        let start = |it: &Manifest| (it.log_start, it.replay_from);
+        if start(read_manifest()?.current()) != start(&manifest) {
             return Ok(None);
         }
         match check_manifest_if_possible(&directory, &manifest) {

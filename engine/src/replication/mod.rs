@@ -16,8 +16,8 @@ mod member;
 pub use member::{Member, check_log, detach, open_read_only};
 pub use options::{Host, Lane, MAX_ABOUT_BYTES, MAX_MESSAGE_BYTES, MemberOptions, TICK};
 pub use status::{
-    BadMessage, CopiesSent, CopyProgress, Detachment, Duty, Obstacle, PeerStatus, Refusal, Role,
-    Status,
+    BadMessage, CopiesSent, CopyProgress, Detachment, Duty, Obstacle, PeerStatus, PurgeFault,
+    Refusal, Role, Status, Unpurged,
 };
 
 /// Whether a member has closed `store`, or it has failed. Its [`Host`] hears of that only later.

@@ -195,6 +195,41 @@ pub enum Refusal {
     NoSuccessor,
 }
 
+/// A member that a [purge](super::Member::purge) has not covered.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{address} {fault}")]
+#[non_exhaustive]
+pub struct Unpurged {
+    /// Where it is reached.
+    pub address: String,
+    /// What kept it from finishing.
+    pub fault: PurgeFault,
+}
+
+/// Why a member has not finished a purge. Its own log has the details.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PurgeFault {
+    /// It has not answered for five seconds.
+    #[error("could not be reached")]
+    Unreachable,
+    /// It has not caught up, or installed its copy of the store, within a minute.
+    #[error("is still catching up")]
+    Behind,
+    /// A file that had to be rewritten cannot be read.
+    #[error("has a damaged file")]
+    Damaged,
+    /// There is no room to rewrite its files.
+    #[error("has a full disk")]
+    DiskFull,
+    /// A file that has been replaced is still in use.
+    #[error("has a reader or a backup that still uses an old file")]
+    InUse,
+    /// Anything else.
+    #[error("has failed, and its log says why")]
+    Failed,
+}
+
 /// Why a message was dropped.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

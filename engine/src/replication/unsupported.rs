@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{BadMessage, Detachment, Duty, Host, MemberOptions, Refusal, Status};
+use super::{BadMessage, Detachment, Duty, Host, MemberOptions, Refusal, Status, Unpurged};
 use crate::api::{Options, Store};
 use crate::error::{Error, Result};
 
@@ -44,6 +44,10 @@ impl Member {
     }
 
     pub fn transfer(&self, _: Option<&str>) -> Result<(), Refusal> {
+        match self.0 {}
+    }
+
+    pub fn purge(&self) -> Result<Vec<Unpurged>> {
         match self.0 {}
     }
 

@@ -19,13 +19,15 @@ use crate::sync::{Condvar, Mutex};
 use crate::types::mirror::Phase;
 use crate::types::{Settings, Timing};
 
-/// Locks are taken in the order: `compactor`, `checkpointer`, `growing`, `shared`, then the log's.
+/// Locks are taken in the order: `purging`, `compactor`, `checkpointer`, `growing`, `shared`, then the log's.
 pub(crate) struct Core {
     pub(super) config: Config,
     pub(super) services: Services,
     pub(super) shared: Mutex<Shared>,
     /// Signalled when a transaction ends, or a checkpoint stops holding transactions back.
     pub(super) unlocked: Condvar,
+    /// Held through a purge.
+    pub(super) purging: Mutex<()>,
     pub(super) compactor: Mutex<Compactor>,
     pub(super) checkpointer: Mutex<Checkpointer>,
     /// Held while a log file is added.
@@ -85,6 +87,7 @@ impl Core {
             unlocked: Condvar::default(),
             compactor: Mutex::default(),
             checkpointer: Mutex::new(checkpointer),
+            purging: Mutex::new(()),
             growing: Mutex::new(()),
             configuring: Mutex::new(()),
             notifiers: Notifiers::default(),

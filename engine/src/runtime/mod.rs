@@ -19,6 +19,7 @@ mod following;
 mod manifest_check;
 mod notifier;
 mod open_store;
+mod purge;
 mod read_only;
 mod recovery;
 mod scrub;

@@ -104,6 +104,8 @@ impl OpenStore {
             return Ok(());
         }
 
+        // A purge that outlived the folder's lock could erase what the next owner writes.
+        let _purging = core.purging.lock();
         let mut checkpointer = core.checkpointer.lock();
         let _growing = core.growing.lock();
         let closed = log.check_failure().and_then(|()| {

@@ -284,6 +284,10 @@ impl BlockStore {
         self.pins.pin(files)
     }
 
+    pub fn is_pinned(&self, file: FileId) -> bool {
+        self.pins.is_pinned(file)
+    }
+
     /// Unlinks a file that the state no longer refers to, unless a read has it pinned.
     pub fn try_discard(&self, pace: Pace, file: FileId) -> bool {
         if self.pins.is_pinned(file) {

@@ -115,14 +115,16 @@ impl Directory {
 
     /// Unlinks the drafts of compacted segments. No compaction may be under way.
     pub fn discard_segment_drafts(&self) {
-        let folder = FOLDERS[2];
-        for name in self.file_system.list(&self.root.join(folder)).unwrap_or_default() {
-            let stem = name.to_str().and_then(|name| name.strip_suffix(".new"));
-            if let Some(file) = stem.and_then(|stem| FileId::parse(folder, &format!("{stem}.seg")))
-            {
-                self.discard_draft(file);
-            }
-        }
+        self.segment_drafts().unwrap_or_default().into_iter().for_each(|it| self.discard_draft(it));
+    }
+
+    /// The compacted segments that have a draft.
+    pub fn segment_drafts(&self) -> Result<Vec<FileId>> {
+        let (folder, path) = (FOLDERS[2], self.root.join(FOLDERS[2]));
+        let names =
+            self.file_system.list(&path).map_err(|cause| Error::io("list", &path, cause))?;
+        let stems = names.iter().filter_map(|name| name.to_str()?.strip_suffix(".new"));
+        Ok(stems.filter_map(|stem| FileId::parse(folder, &format!("{stem}.seg"))).collect())
     }
 
     fn unlink(&self, pace: Pace, path: &Path) {
@@ -245,12 +247,14 @@ impl StoreFile {
     /// not share them with a reflinked copy.
     pub fn allocate(&self, range: Range<u64>) -> Result<()> {
         match self.file.allocate(range.clone()) {
-            Err(cause) if cause.kind() == ErrorKind::Unsupported => {
-                let end = range.end;
-                range.step_by(ZEROS.len()).try_for_each(|offset| self.write_zeros(offset..end))
-            }
+            Err(cause) if cause.kind() == ErrorKind::Unsupported => self.zero(range),
             allocated => allocated.map_err(|cause| Error::io("allocate", &self.path, cause)),
         }
+    }
+
+    pub fn zero(&self, range: Range<u64>) -> Result<()> {
+        let end = range.end;
+        range.step_by(ZEROS.len()).try_for_each(|offset| self.write_zeros(offset..end))
     }
 
     /// Writes zeros at the start of `range`, up to the length of [`ZEROS`].

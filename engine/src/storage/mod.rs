@@ -7,6 +7,7 @@ mod cached_blocks;
 mod directory;
 mod entries;
 mod entry;
+mod erasing;
 mod journal;
 mod lock;
 mod manifest;

@@ -18,7 +18,10 @@ mod many_streams;
 mod needed;
 mod opening;
 mod pauses;
+mod purge;
 mod search;
+#[path = "../support/secrets.rs"]
+mod secrets;
 mod sessions;
 mod storage;
 mod transactions;

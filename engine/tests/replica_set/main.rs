@@ -3,6 +3,9 @@
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod purge;
+#[path = "../support/secrets.rs"]
+mod secrets;
 mod set;
 
 use std::fs;

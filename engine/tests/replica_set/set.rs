@@ -129,6 +129,10 @@ impl Set {
         self.network.lock().unwrap().lost_lane = Some(lane);
     }
 
+    pub fn lose_nothing(&self) {
+        self.network.lock().unwrap().lost_lane = None;
+    }
+
     pub fn member(&self, name: &str) -> &Member {
         &self.members[name]
     }

@@ -27,6 +27,7 @@ mod op;
 mod policies;
 mod prepends;
 mod process;
+mod purges;
 mod readers;
 mod regressions;
 #[cfg(all(target_os = "linux", target_env = "gnu", not(loom)))]
@@ -36,6 +37,8 @@ mod run;
 mod salvage;
 mod scrubbing;
 mod search;
+#[path = "../support/secrets.rs"]
+mod secrets;
 mod steps;
 mod teeth;
 mod transactions;
@@ -83,6 +86,8 @@ fn recovers_what_was_promised_after_every_crash() {
         tally.power_cuts,
         tally.crashes_in_recovery,
         tally.crashes_in_checkpoints,
+        tally.purges,
+        tally.crashes_in_purges,
         tally.steps_in_checkpoints,
         tally.steps_between_turns,
         tally.compactions_left_unfinished,

@@ -1,10 +1,11 @@
 //! What clients, the background threads and the machine do in a process's life.
 
+use std::io::ErrorKind::ResourceBusy;
 use std::sync::{Arc, Mutex};
 
 use rand::Rng;
 use rand::seq::IteratorRandom;
-use thalweg::{Result, Store};
+use thalweg::{Error, Result, Store};
 
 use crate::Chance;
 use crate::disk::{PAUSE, Phase};
@@ -41,6 +42,7 @@ impl Process {
                 83 if self.world.mix.has_policies => self.settle_policies(),
                 83..85 => self.keep_house(),
                 85..87 => _ = self.make_durable(Phase::Sync, Store::sync),
+                87 if self.world.random.one_in(2) => self = self.purge(),
                 87..95 => self = self.checkpoint(),
                 95..97 => self.use_views(),
                 _ => self.change_surroundings(),
@@ -174,6 +176,30 @@ impl Process {
                 u64::from(disk.has_draft("values"));
         }
         process.world.tally.crashes_in_checkpoints += u64::from(disk.machine().is_dead);
+        process
+    }
+
+    /// A purge changes nothing that the model knows of, once the timed work is done.
+    fn purge(mut self) -> Self {
+        let errors = self.world.disk.machine().errors;
+        self.keep_house();
+        if self.is_over()
+            || self.world.is_short_of_space
+            || self.world.disk.machine().errors > errors
+        {
+            return self;
+        }
+        trace!(self.world, "purge");
+        let sequence = self.sequence();
+        let (mut process, outcome) = self.amid_clients(false, Store::purge);
+        trace!(process.world, "end of the purge");
+        let is_held_up =
+            matches!(&outcome, Err(Error::Io { cause, .. }) if cause.kind() == ResourceBusy);
+        if !is_held_up && process.succeeded(outcome) {
+            process.world.history.acknowledge(sequence, true);
+            process.world.tally.purges += 1;
+        }
+        process.world.tally.crashes_in_purges += u64::from(process.world.disk.machine().is_dead);
         process
     }
 

@@ -47,6 +47,8 @@ pub struct Tally {
     pub power_cuts: u64,
     pub crashes_in_recovery: u64,
     pub crashes_in_checkpoints: u64,
+    pub purges: u64,
+    pub crashes_in_purges: u64,
     pub operations: u64,
     pub steps_in_checkpoints: u64,
     pub steps_between_turns: u64,

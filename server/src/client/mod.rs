@@ -160,13 +160,13 @@ impl Client {
     }
 }
 
-/// Work that waits for the replica set rather than the store. It starts once the replies before it
-/// have been sent, and its own reply is sent even if the store has been replaced meanwhile.
+/// Work that waits for the replica set or a purge, rather than a commit. It starts once the replies
+/// before it have been sent, and its own reply is sent even if the store has been replaced.
 pub type Errand = Pin<Box<dyn Future<Output = ErrandOutcome> + Send>>;
 
 pub enum ErrandOutcome {
     Done,
-    /// Nothing has changed. This is the error line.
+    /// No data has changed. This is the error line.
     Refused(String),
     /// It is over, and CLIENT REPLY has muted its reply.
     Muted,

@@ -7,8 +7,10 @@ use thalweg::{Database, Key, Session, Store, Stream, Waiting};
 
 use super::table::Table;
 use crate::client::{Client, Transaction};
+use crate::process::destruction::{Destruction, MANY_ENTRIES};
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::reply::Reply;
+use crate::resp::Args;
 use crate::state::{Blocked, Server};
 
 pub struct Context<'a> {
@@ -91,6 +93,38 @@ impl<'a> Context<'a> {
         let lines: Vec<_> = lines.iter().map(String::as_str).collect();
         self.reply.help(&container.name.to_uppercase(), &lines);
         Ok(())
+    }
+
+    /// Logs the command that `args` make up, if it has removed very many `entries`. `keys` is how
+    /// many keys went with them.
+    #[inline]
+    pub fn log_if_destructive(&self, args: Args<'_>, keys: Option<u64>, entries: u64) {
+        if entries >= MANY_ENTRIES {
+            let (database, key, entries) = (Some(self.client.database), args.get(1), Some(entries));
+            let what = Destruction { database, key, keys, entries, ..Destruction::default() };
+            self.log_destruction(args, what);
+        }
+    }
+
+    /// Logs `what` the command that `args` make up has destroyed, and who sent it.
+    #[cold]
+    pub fn log_destruction(&self, args: Args<'_>, what: Destruction<'_>) {
+        let client = &*self.client;
+        let command = String::from_utf8_lossy(args.at(0)).to_uppercase();
+        let ways = [
+            (client.is_source, "source"),
+            (client.is_in_script, "script"),
+            (client.executing.is_some(), "multi"),
+        ];
+        Destruction {
+            command: &command,
+            // A followed server does not say whose commands it passes on.
+            user: if client.is_source { b"" } else { client.login.user_name() },
+            client: Some(&*client.handle.peer.address).filter(|it| !it.is_empty()),
+            via: ways.into_iter().find_map(|(is_so, way)| is_so.then_some(way)),
+            ..what
+        }
+        .log();
     }
 
     /// Forgets the queued commands, if any, and the watched keys.

@@ -5,6 +5,7 @@ use thalweg::Store;
 use super::command::Command;
 use super::context::Context;
 use super::{mirror_rules, replicaof};
+use crate::process::destruction::Destruction;
 use crate::protocol::error::{CommandError, CommandResult, integer};
 use crate::protocol::spec::Category::{Connection, Dangerous, Keyspace};
 use crate::protocol::spec::Flag::{Fast, Loading, ReadOnly, Stale, Write};
@@ -89,25 +90,27 @@ fn swapdb(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 fn flushdb(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    flush(ctx, args, |ctx| ctx.database().clear())
+    flush(ctx, args, Some(ctx.client.database), |ctx| ctx.database().clear())
 }
 
 fn flushall(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     if mirror_rules::gives_up_load(ctx) && is_flush_mode(args.skip(1)) {
         return replicaof::order(ctx, Order::GiveUpLoad);
     }
-    flush(ctx, args, |ctx| ctx.session.clear_all())
+    flush(ctx, args, None, |ctx| ctx.session.clear_all())
 }
 
 fn flush(
     ctx: &mut Context<'_>,
     args: Args<'_>,
+    database: Option<usize>,
     clear: fn(&Context<'_>) -> thalweg::Result<()>,
 ) -> CommandResult {
     if !is_flush_mode(args.skip(1)) {
         return Err(CommandError::SYNTAX);
     }
     clear(ctx)?;
+    ctx.log_destruction(args, Destruction { database, ..Destruction::default() });
     ctx.reply.ok();
     Ok(())
 }

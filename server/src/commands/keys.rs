@@ -123,7 +123,8 @@ const MEMORY: &[Command] = &[
 ];
 
 fn del(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let removed = ctx.database().remove(args.skip(1).iter())?;
+    let (removed, entries) = ctx.database().remove_counting(args.skip(1).iter())?;
+    ctx.log_if_destructive(args, Some(removed), entries);
     ctx.reply.count(removed);
     Ok(())
 }

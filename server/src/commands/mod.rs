@@ -24,6 +24,7 @@ mod introspection;
 mod keys;
 mod object;
 mod pubsub;
+mod purge;
 mod replica_set;
 mod replicaof;
 mod roles;

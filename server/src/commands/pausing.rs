@@ -36,6 +36,8 @@ pub fn can_write(row: &CommandRow) -> bool {
 /// Whether this request could. A script could unless its shebang says otherwise.
 pub fn may_write(ctx: &Context<'_>, row: &CommandRow, args: Args<'_>) -> bool {
     match row.name {
+        // It first removes the keys that have expired.
+        "purge" => true,
         "eval" => !Script::declares_no_writes(args.at(1)),
         "evalsha" => {
             let script = Sha::parse(args.at(1)).and_then(|sha| ctx.server.scripts.cache.get(sha));

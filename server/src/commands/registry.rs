@@ -6,8 +6,8 @@ use super::command::{Command, Handler, Preparer};
 use super::table::{CommandRow, Table};
 use super::{
     acl, auth, backup, clients, config, connection, copy, databases, dump, expiry, info,
-    introspection, keys, object, pubsub, replica_set, replicaof, roles, saves, scripting, server,
-    slowlog, streams, transactions, values, waits,
+    introspection, keys, object, pubsub, purge, replica_set, replicaof, roles, saves, scripting,
+    server, slowlog, streams, transactions, values, waits,
 };
 use crate::protocol::error::CommandError;
 use crate::state::MAX_COMMANDS;
@@ -40,6 +40,7 @@ const AREAS: &[(&str, &[Command])] = &[
     ("server", server::COMMANDS),
     ("server", saves::COMMANDS),
     ("server", backup::COMMANDS),
+    ("server", purge::COMMANDS),
     ("server", roles::COMMANDS),
     ("server", replicaof::COMMANDS),
     ("generic", waits::COMMANDS),

@@ -36,6 +36,8 @@ pub struct Config {
     pub scrub_rate: u64,
     pub scrub_interval: Duration,
     pub appendfsync: Fsync,
+    /// Zero is never.
+    pub purge_interval: Duration,
     pub storage: StorageConfig,
 
     pub stream_node_max_entries: u64,
@@ -202,6 +204,7 @@ impl Default for Config {
             scrub_rate: 4 << 20,
             scrub_interval: Duration::from_secs(24 * 3600),
             appendfsync: Fsync::Always,
+            purge_interval: Duration::ZERO,
             storage: StorageConfig::default(),
             stream_node_max_entries: 100,
             stream_idmp_duration: Duration::from_secs(100),
@@ -326,8 +329,11 @@ impl Config {
 
     /// A setting that makes no sense unless the store can change.
     fn setting_that_writes(&self) -> Option<&'static str> {
-        let settings =
-            [("replica-set", self.is_member()), ("replicaof", self.source.address.is_some())];
+        let settings = [
+            ("replica-set", self.is_member()),
+            ("replicaof", self.source.address.is_some()),
+            ("purge-interval", !self.purge_interval.is_zero()),
+        ];
         settings.into_iter().find_map(|(name, is_set)| is_set.then_some(name))
     }
 

@@ -66,7 +66,7 @@ impl Setting {
 
     /// Whether clients would notice a failover between members that differ in this setting.
     pub fn should_match_in_set(&self) -> bool {
-        matches!(self.group, "Streams" | "Limits")
+        matches!(self.group, "Streams" | "Limits") || self.name == "purge-interval"
     }
 
     /// Copies this setting's value between configurations. It does nothing for a setting that is
@@ -120,6 +120,8 @@ pub static SETTINGS: &[Setting] = settings! { text, value;
             read_only = Choice::parse(text)? => value.word();
         "appendfsync" POLICY, Live, "When writes are synced: always (before each reply), everysec or no",
             appendfsync = Choice::parse(text)? => value.word();
+        "purge-interval" TIME, Live, "Erase deleted data from the files this often, as PURGE does; 0 never does",
+            purge_interval = units::duration(text, SECOND)? => show_seconds(*value);
         "backup-dir" DIR, Restart, "Folder that BACKUP writes under; BACKUP is refused without it",
             backup_dir = values::path(text) => show_path(value);
         "backup-interval" TIME, Live, "Make a backup under backup-dir this often; 0 never does",

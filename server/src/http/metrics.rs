@@ -189,6 +189,7 @@ fn write_memory(page: &mut Page, server: &Server) {
     ] {
         page.family(name, "gauge", help, bytes.map(|bytes| ("", bytes)));
     }
+    page.gauge("last_purge_timestamp_seconds", "What was deleted before this time has been erased, or 0.", unix_seconds(server.last_purge()));
     page.gauge("script_bytes", "Memory held by cached scripts.", server.scripts.cache.usage().bytes);
 }
 

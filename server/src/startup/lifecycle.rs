@@ -14,6 +14,7 @@ use tokio::time::{MissedTickBehavior, interval, timeout};
 use super::backup_schedule;
 use super::error::StartError;
 use super::opening::open_store;
+use super::purge_schedule::purge_on_schedule;
 use super::replacement::Replacement;
 use crate::state::{ClientHandle, Server};
 
@@ -161,6 +162,7 @@ pub(super) fn spawn_background_tasks(server: &Arc<Server>) {
     let (pauser, saver) = (server.clone(), server.clone());
     tokio::spawn(async move { pauser.pause.keep_time().await });
     tokio::spawn(async move { saver.saves.run(&saver.store).await });
+    tokio::spawn(purge_on_schedule(server.clone()));
     tokio::spawn(sample_command_rate(server.clone()));
     tokio::spawn(backup_schedule::run(server.clone()));
 }

@@ -6,6 +6,7 @@ mod folder;
 mod lifecycle;
 mod membership;
 mod opening;
+mod purge_schedule;
 mod redis_data;
 mod reload;
 mod replacement;

@@ -17,6 +17,7 @@ mod notifications;
 mod pause;
 mod profile;
 mod pubsub;
+mod purges;
 mod saves;
 mod secrets;
 mod shutdown;
@@ -51,6 +52,7 @@ pub use slowlog::SlowLog;
 pub use stats::{CommandStats, MAX_COMMANDS, Stats};
 pub use store_slot::StoreSlot;
 
+use self::purges::Purges;
 use crate::acl::Users;
 use crate::config::{Address, Config, Limits, LiveConfig, Secret};
 use crate::process::logging;
@@ -77,6 +79,7 @@ pub struct Server {
     pub scripts: Scripts,
     pub saves: Saves,
     pub backups: Backups,
+    purges: Purges,
     pub stats: Stats,
     pub shutdown: Shutdown,
     /// Tells this run of the daemon from every other.
@@ -140,6 +143,7 @@ impl Server {
             scripts: Scripts::default(),
             saves: Saves::new(),
             backups: Backups::find_in(config.backup_dir.as_deref()),
+            purges: Purges::default(),
             stats: Stats::new(),
             shutdown: Shutdown::default(),
             run_id: format!("{:032x}{:08x}", rand::random::<u128>(), rand::random::<u32>()),

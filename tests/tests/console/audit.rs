@@ -125,3 +125,14 @@ fn on_a_full_disk_trims_and_acks_work_and_are_recorded() {
     assert_eq!(site.client().run("XLEN orders").integer(), 1);
     visitor.get("/audit").expect(200, "Removed 1 entry");
 }
+
+#[test]
+fn a_large_trim_is_logged_as_destructive() {
+    let site = Site::start("requirepass = 'owner'");
+    site.client().pipeline((0..10_000).map(|_| "XADD orders * item tea"));
+    let trim = ("/stream/trim", "by=MAXLEN&length=1&references=KEEPREF");
+    site.signed_in("default", "owner").write(trim).expect(303, "");
+    let line =
+        r#"command="XTRIM" user="default" via="console" database=0 key="orders" entries=10002"#;
+    assert!(site.daemon.log().contains(line), "{}", site.daemon.log());
+}

@@ -8,6 +8,7 @@ mod backups;
 mod compaction;
 mod configuration;
 mod deployment;
+mod destruction;
 mod disk;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod membership;

@@ -9,6 +9,7 @@ mod load;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod member;
 mod migration;
+mod purge;
 mod read_only;
 mod reading;
 mod repair;

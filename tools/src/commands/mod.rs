@@ -10,6 +10,7 @@ mod load;
 mod ls;
 mod members;
 mod pending;
+mod purge;
 mod rdb_check;
 mod rdb_export;
 mod rdb_file;
@@ -44,6 +45,8 @@ pub enum Command {
     Repair(repair::Repair),
     /// Copy a backup to a new store, or some of its keys into a store or a running daemon
     Restore(restore::Restore),
+    /// Erase all that has been deleted, trimmed or has expired from a store's files
+    Purge(purge::Purge),
     /// Show what making a member of a replica set a lone store would lose; with --yes, do it
     Detach(detach::Detach),
     /// Copy keys from a Redis server into a store
@@ -67,6 +70,7 @@ impl Command {
             Self::Verify(command) => command.run(report),
             Self::Repair(command) => command.run(report),
             Self::Restore(command) => command.run(report),
+            Self::Purge(command) => command.run(report),
             Self::Detach(command) => command.run(report),
             Self::Import(command) => command.run(report),
             Self::Export(command) => command.run(report),

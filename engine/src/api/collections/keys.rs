@@ -26,6 +26,13 @@ impl Database {
         })
     }
 
+    /// As [`remove`](Self::remove), and also counts the entries and elements that the keys held.
+    /// A string counts as one.
+    pub fn remove_counting<'a>(&self, keys: impl Iterator<Item = &'a [u8]>) -> Result<(u64, u64)> {
+        let keys: Vec<DbKey> = keys.map(|key| self.db_key(key)).collect();
+        self.session.run(|op| op.remove_counting(&keys))
+    }
+
     /// As [`scan`](Self::scan), but leaves out the keys of other types.
     pub fn scan_type(
         &self,

@@ -24,7 +24,7 @@ pub(crate) struct ClockWatch {
     offset: i64,
     unconfirmed: Option<UnconfirmedStep>,
     /// After a step, the number of the first stream whose timer may still go by the old clock.
-    stale_timers_from: Option<u64>,
+    pub(super) stale_timers_from: Option<u64>,
 }
 
 /// A step forward that is not yet believed.

@@ -118,6 +118,11 @@ impl Volatile {
         self.clock_watch.mark_timers_stale();
     }
 
+    /// Whether some timers are yet to be looked at anew, so that any of them may be due.
+    pub fn has_stale_timers(&self) -> bool {
+        self.clock_watch.stale_timers_from.is_some()
+    }
+
     /// Refuses all further operations, and ends every wait.
     pub fn stop(&mut self, reason: Error) {
         self.waiters.fail_all(&reason, &mut self.deferred);

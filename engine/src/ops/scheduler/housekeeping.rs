@@ -4,8 +4,9 @@
 use std::time::Duration;
 
 use crate::env::Clock;
+use crate::error::Error;
 use crate::ops::exec::{EXPIRIES_AT_ONCE, Op, Step, Wake};
-use crate::types::time::millis;
+use crate::types::time::{Millis, millis};
 
 impl Op<'_> {
     /// Does one short piece of the work whose time has come, and says whether there was any.
@@ -52,6 +53,29 @@ impl Op<'_> {
         }
         self.wake(&key, Wake::Claimers);
         Ok(true)
+    }
+
+    /// As [`run_next_timer`](Self::run_next_timer), until nothing that was due `by` some time is
+    /// left. Unless it `runs_timers`, it only removes expired keys.
+    pub fn run_overdue(&mut self, by: Millis, clock: &dyn Clock, runs_timers: bool) -> Step<bool> {
+        if self.volatile.is_passive() {
+            return Ok(false);
+        }
+        // If the clock has been put back, what was due may no longer be.
+        let by = by.min(self.now);
+        let stream = self.state.next_expiry.filter(|(at, _)| *at < by).map(|it| it.1);
+        let has_value = self.state.values.next_expiry().is_some_and(|at| at < by);
+        let has_timer = self.volatile.has_stale_timers()
+            || self.state.timers.first().is_some_and(|(due, _)| *due <= by);
+        match stream {
+            None if !(has_value || (has_timer && runs_timers)) => Ok(false),
+            _ if self.volatile.is_upkeep_suspended => {
+                Err(Error::InvalidArgument("nothing expires while clients are paused").into())
+            }
+            Some(number) => self.reach_key(&self.state.header(number).key()).map(|()| true),
+            None if has_value => self.expire_values().map(|()| true),
+            None => self.run_next_timer(clock),
+        }
     }
 
     /// Removes some of the values that have expired, as one commit.

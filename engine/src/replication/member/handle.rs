@@ -16,7 +16,9 @@ use super::store_keeper::StoreKeeper;
 use super::threads::Jobs;
 use crate::api::Store;
 use crate::error::{Error, Result};
-use crate::replication::{BadMessage, Duty, Host, MemberOptions, Refusal, Status};
+use crate::replication::{
+    BadMessage, Duty, Host, MemberOptions, Refusal, Role, Status, TICK, Unpurged,
+};
 use crate::sync::Mutex;
 use crate::types::Fsync;
 
@@ -32,7 +34,8 @@ use crate::types::Fsync;
 /// [`Error::Closed`], and may or may not have happened.
 pub struct Member {
     jobs: Arc<Jobs>,
-    folder: Folder,
+    /// Held through a purge of the set.
+    purging: Mutex<()>,
     /// The threads and the folder's lock, until the member is closed.
     running: Mutex<Option<Running>>,
 }
@@ -64,9 +67,14 @@ impl Member {
         let store_keeper =
             StoreKeeper::open(shared.clone(), folder.clone(), options.store.clone())?;
 
-        let (jobs, mut threads) = (Arc::new(Jobs::new(shared, store_keeper)), Vec::new());
+        let jobs = Arc::new(Jobs::new(shared, store_keeper, folder, config.clock.clone()));
+        let mut threads = Vec::new();
         let spawned = if config.threads { jobs.spawn(&mut threads) } else { Ok(()) };
-        let member = Self { jobs, folder, running: Mutex::new(Some(Running { threads, _lock })) };
+        let member = Self {
+            jobs,
+            purging: Mutex::default(),
+            running: Mutex::new(Some(Running { threads, _lock })),
+        };
         spawned.map(|()| member)
     }
 
@@ -118,17 +126,51 @@ impl Member {
         self.shared().with(|node| node.transfer(address)).unwrap_or(Err(Refusal::NotLeader))
     }
 
+    /// Does what [`Store::purge`] does for a lone store, on every member and in the set's log.
+    /// Returns the members that it has not covered, this one included.
+    ///
+    /// It fails with [`Error::ReadOnly`] unless this member leads, and with [`Error::Closed`] if
+    /// it is deposed meanwhile. A member that is down will need a copy of the store.
+    pub fn purge(&self) -> Result<Vec<Unpurged>> {
+        let _purging = self.purging.lock();
+        let (status, (generation, store)) = (self.status(), self.store());
+        let leads = status.role == Role::Leader && status.generation == generation;
+        let store = store.filter(|_| leads).ok_or(Error::ReadOnly)?;
+        store.forget_deleted_imports()?;
+        let (through, log) = (store.core().remove_overdue()?, store.core().log());
+        // This also proves that no other leader had deleted anything that this one does not know of.
+        log.wait(log.ticket(through))?;
+        // A deposed leader's store must not stay in memory beside the next one.
+        drop(store);
+        self.shared().with(|node| node.begin_set_purge(generation, through));
+        loop {
+            std::thread::sleep(TICK);
+            if let Some(outcome) = self.purge_outcome() {
+                return outcome;
+            }
+        }
+    }
+
+    /// Ends the purge that this member has begun, if that is over, and says how it went.
+    #[doc(hidden)]
+    pub fn purge_outcome(&self) -> Option<Result<Vec<Unpurged>>> {
+        self.shared().with(Node::conclude_set_purge).unwrap_or(Some(Err(Error::Closed)))
+    }
+
     /// Leaves the set without a word, and closes the store. Closing twice does nothing.
     pub fn close(&self) -> Result<()> {
         let mut running = self.running.lock();
-        let Some(Running { threads, _lock }) = running.take() else { return Ok(()) };
+        let Some(Running { mut threads, _lock }) = running.take() else { return Ok(()) };
         let was_running = self.shared().with(|node| node.stop(Error::Closed)).is_some();
         // A panic has already stopped the member, and been reported.
-        threads.into_iter().for_each(|thread| _ = thread.join());
+        let join = |thread: JoinHandle<()>| _ = thread.join();
+        let purger = threads.pop();
+        threads.into_iter().for_each(join);
         let closed = self.jobs.store_keeper.lock().close();
+        purger.into_iter().for_each(join);
         let has_amnesia = self.shared().node.lock().has_amnesia();
         if has_amnesia {
-            set_log_aside(&self.folder)?;
+            set_log_aside(&self.jobs.folder)?;
         } else if was_running {
             // This records that all before it was synced, so damage there will be reported.
             self.shared().log.append(&[])?;
@@ -138,7 +180,7 @@ impl Member {
 }
 
 /// The work of the member's threads, for one whose store is [without
-/// threads](crate::Options::without_threads). The last four say whether there may be more to do.
+/// threads](crate::Options::without_threads). Those with a result say whether there may be more to do.
 #[cfg(feature = "unstable")]
 impl Member {
     /// Lets one [`TICK`](crate::replication::TICK) pass.
@@ -165,6 +207,17 @@ impl Member {
     pub fn keep_store(&self) -> bool {
         self.jobs.keep_store()
     }
+
+    /// Begins a [purge](Self::purge) of what was deleted up to commit `through`.
+    pub fn begin_purge(&self, through: u64) {
+        let (generation, _) = self.store();
+        self.shared().with(|node| node.begin_set_purge(generation, through));
+    }
+
+    /// Purges the store or erases the log, if that is due.
+    pub fn keep_purging(&self) {
+        self.jobs.keep_purging();
+    }
 }
 
 impl Drop for Member {
@@ -177,6 +230,6 @@ impl Drop for Member {
 
 impl fmt::Debug for Member {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Member").field(&self.folder.root).finish()
+        f.debug_tuple("Member").field(&self.jobs.folder.root).finish()
     }
 }

@@ -10,6 +10,7 @@ mod threads;
 mod log_ahead;
 mod log_work;
 mod opening;
+mod purge_work;
 mod store_keeper;
 
 mod shared;

@@ -22,11 +22,12 @@ pub struct Shared {
     pub writer: Notifier,
     pub log_keeper: Notifier,
     pub store_keeper: Notifier,
+    pub purger: Notifier,
 }
 
 impl Shared {
     pub fn new(node: Node, log: RecordLog, limits: Limits, host: Arc<dyn Host>) -> Self {
-        let [ticker, sender, writer, log_keeper, store_keeper] = Default::default();
+        let [ticker, sender, writer, log_keeper, store_keeper, purger] = Default::default();
         Self {
             node: Mutex::new(node),
             log: Arc::new(log),
@@ -37,6 +38,7 @@ impl Shared {
             writer,
             log_keeper,
             store_keeper,
+            purger,
         }
     }
 
@@ -64,6 +66,7 @@ impl Shared {
             (&self.writer, chores.wake_writer),
             (&self.log_keeper, chores.wake_log_keeper),
             (&self.store_keeper, chores.wake_store_keeper),
+            (&self.purger, chores.wake_purger),
             (&self.ticker, false),
         ] {
             if is_wanted || has_stopped {

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use std::thread::{Builder, JoinHandle};
 use std::time::Duration;
 
+use super::folder::Folder;
 use super::node::{Batch, Node};
 use super::shared::Shared;
 use super::store_keeper::StoreKeeper;
+use crate::env::Clock;
 use crate::error::{Error, Result};
 use crate::replication::TICK;
 use crate::sync::Mutex;
@@ -26,12 +28,19 @@ pub struct Jobs {
     writing: Mutex<(Option<Batch>, Vec<u8>)>,
     released: Mutex<u64>,
     pub store_keeper: Mutex<StoreKeeper>,
+    pub folder: Folder,
+    clock: Arc<dyn Clock>,
 }
 
 impl Jobs {
-    pub fn new(shared: Arc<Shared>, store_keeper: StoreKeeper) -> Self {
+    pub fn new(
+        shared: Arc<Shared>,
+        store_keeper: StoreKeeper,
+        folder: Folder,
+        clock: Arc<dyn Clock>,
+    ) -> Self {
         let (writing, released) = Default::default();
-        Self { shared, writing, released, store_keeper: Mutex::new(store_keeper) }
+        Self { shared, writing, released, store_keeper: Mutex::new(store_keeper), folder, clock }
     }
 
     pub fn tick(&self) {
@@ -56,9 +65,14 @@ impl Jobs {
         self.store_keeper.lock().step()
     }
 
-    /// Starts the threads, and adds them to `threads`. They end when the member stops.
+    pub fn keep_purging(&self) {
+        self.shared.keep_purging(&self.folder, &*self.clock);
+    }
+
+    /// Starts the threads, and adds them to `threads`. They end when the member stops, but for the
+    /// last, which may go on purging the store until that is closed.
     pub fn spawn(self: &Arc<Self>, threads: &mut Vec<JoinHandle<()>>) -> Result<()> {
-        let steps: [(&str, Step); 5] = [
+        let steps: [(&str, Step); 6] = [
             // Ticks that a paused process has missed are not made up. It would otherwise wake
             // to a campaign before it had read the heartbeats that wait for it.
             ("thalweg-tick", |jobs| {
@@ -80,6 +94,10 @@ impl Jobs {
             ("thalweg-apply", |jobs| {
                 while jobs.keep_store() {}
                 jobs.shared.store_keeper.wait(LONGEST_SLEEP);
+            }),
+            ("thalweg-purge", |jobs| {
+                jobs.keep_purging();
+                jobs.shared.purger.wait(LONGEST_SLEEP);
             }),
         ];
         for (name, step) in steps {

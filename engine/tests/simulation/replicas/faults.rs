@@ -32,6 +32,7 @@ const FAULTS: &[(u32, &str, Fault)] = &[
     (16, "a loss of files", Set::harm),
     (8, "a change of membership", Set::change_membership),
     (10, "a transfer", Set::transfer),
+    (4, "a purge", Set::purge),
     (8, "repairs", Set::mend),
 ];
 

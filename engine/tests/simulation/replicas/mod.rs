@@ -11,10 +11,13 @@ mod followers;
 mod ledger;
 mod lies;
 mod network;
+mod purging;
 mod rot;
 mod server;
 mod set;
 mod tally;
+
+use thalweg::replication::{PurgeFault, Unpurged};
 
 use self::set::Set;
 use self::tally::{Case, Tally};
@@ -44,6 +47,10 @@ fn run(seed: u64, is_traced: bool) -> (Tally, u64) {
     (0..FAULTS_PER_SEED).for_each(|_| set.suffer());
     set.heal();
     set.stay_calm();
+    let unpurged = set.purge_within(200).expect("a healthy set finishes a purge");
+    // Clients may hold a view, and damage may lie where no read has met it.
+    let is_excused = |it: &Unpurged| matches!(it.fault, PurgeFault::InUse | PurgeFault::Damaged);
+    assert!(unpurged.iter().all(is_excused), "{unpurged:?}");
     set.compare_members();
     set.detach_all();
     let digest = set.network.lock().digest();
@@ -68,7 +75,8 @@ fn assert_reached(tally: &Tally, cases: &[Case]) {
 
 #[test]
 fn a_set_keeps_what_it_has_shown_through_every_fault() {
-    let common = [Case::Reply, Case::Rollback, Case::FollowerCompared, Case::CopyInstalled];
+    let common =
+        [Case::Reply, Case::Rollback, Case::FollowerCompared, Case::CopyInstalled, Case::Purged];
     assert_reached(&run_until(0, 50), &common);
 }
 

@@ -170,6 +170,7 @@ impl Server {
         }
         has_worked |= self.is_writing || random.one_in(5) || member.keep_store();
         has_worked |= random.one_in(2) && member.keep_log();
+        member.keep_purging();
         self.disk.set_hook(None);
         has_worked
     }

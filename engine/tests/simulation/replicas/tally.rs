@@ -86,6 +86,9 @@ cases! {
     Transferred,
     TransferAbandoned,
     DetachedWithDoubtfulCommits,
+    Purged,
+    PurgeIncomplete,
+    PurgeLostLeader,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -24,6 +24,7 @@ pub fn storage(report: &mut InfoReport<'_>) -> CommandResult {
     report.field("checkpoint_failing", u8::from(store.checkpoint_failing));
     report.field("last_backup_time", unix_seconds(store.last_backup));
     report.field("scheduled_backup_failing", u8::from(report.ctx.server.backups.is_failing()));
+    report.field("last_purge_time", unix_seconds(report.ctx.server.last_purge()));
     report.field("replay_bytes", store.replay_bytes);
     report.field("log_bytes", store.log_bytes);
     report.field("segment_bytes", store.segment_bytes);

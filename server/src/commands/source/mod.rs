@@ -22,6 +22,7 @@ use super::registry::Registry;
 use super::streams::replay;
 use super::table::CommandRow;
 use crate::client::Client;
+use crate::process::destruction::Destruction;
 use crate::protocol::error::CommandError;
 use crate::protocol::reply::Reply;
 use crate::protocol::spec::Flag;
@@ -88,8 +89,14 @@ impl Applier {
             "ping" | "multi" | "exec" | "script|load" | "script|flush" => {}
             "select" => self.position.database = database_number(args.at(1)),
             "publish" | "spublish" => drop(self.run(row, args)?),
-            "flushdb" => self.flush(self.position.database)?,
-            "flushall" => self.flush_all()?,
+            "flushdb" => {
+                self.flush(self.position.database)?;
+                log_flush("FLUSHDB", self.position.database.try_into().ok());
+            }
+            "flushall" => {
+                self.flush_all()?;
+                log_flush("FLUSHALL", None);
+            }
             "swapdb" => self.swap([1, 2].map(|at| database_number(args.at(at))))?,
             _ if row.has(Flag::Write) => self.write(row, args)?,
             _ => self.apply_foreign(Some(row), args)?,
@@ -167,6 +174,10 @@ impl Drop for Applier {
     fn drop(&mut self) {
         self.session.abandon();
     }
+}
+
+fn log_flush(command: &str, database: Option<usize>) {
+    Destruction { command, database, via: Some("source"), ..Destruction::default() }.log();
 }
 
 /// Whether an error tells of the store's condition, and not of the command.

@@ -16,6 +16,9 @@ use crate::resp::{Args, Encoder};
 pub fn xadd(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let (options, fields) = parse_append(args.skip(2), false)?;
     let appended = context.stream(args.at(1)).append_with(&options, fields.pairs());
+    if let Ok(appended) = &appended {
+        context.log_if_destructive(args, None, appended.trimmed);
+    }
     answer_xadd(context.reply, appended.map(|it| it.id))
 }
 

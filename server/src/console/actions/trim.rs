@@ -20,6 +20,7 @@ use crate::console::problem::{Answer, Problem};
 use crate::console::typed;
 use crate::console::viewer::Right;
 use crate::console::visit::Visit;
+use crate::process::destruction::{Destruction, MANY_ENTRIES};
 
 /// What the stream keeps.
 #[derive(Clone, Copy, PartialEq)]
@@ -186,6 +187,9 @@ pub fn trim(visit: &Visit) -> Answer {
         }
         recorder.record(format!("{}, {word}", keep.detail()), &[], || {
             let removed = stream.trim(cut.trim().references(references))?;
+            if removed >= MANY_ENTRIES {
+                log_trim(visit, stream, removed);
+            }
             let text = format!("Removed {}, leaving {}.", entries(removed), number(stream.len()?));
             let mut outcome = match removed {
                 0 => Outcome::partial(text),
@@ -200,4 +204,17 @@ pub fn trim(visit: &Visit) -> Answer {
         })
     })?;
     page.without(&["at", "top"]).redirect()
+}
+
+fn log_trim(visit: &Visit, stream: &Stream, removed: u64) {
+    let trim = Destruction {
+        command: "XTRIM",
+        user: visit.viewer.user().map_or(b"", |name| name),
+        via: Some("console"),
+        database: visit.database_index().ok(),
+        key: Some(stream.key()),
+        entries: Some(removed),
+        ..Destruction::default()
+    };
+    trim.log();
 }

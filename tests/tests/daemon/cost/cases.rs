@@ -254,6 +254,7 @@ pub const CASES: &[Case] = &[
     (&[KEYS], "WAITAOF 1 0 0"),
     (&[KEYS], "SAVE"),
     (&[KEYS], "BGSAVE"),
+    (&[KEYS], "PURGE"),
     (&[KEYS], "BGREWRITEAOF"),
     (&[], "LASTSAVE"),
     (&[], "MODULE LIST"),

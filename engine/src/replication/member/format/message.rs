@@ -5,6 +5,7 @@ use raft::eraftpb::{Message, MessageType};
 use super::copy_message::CopyMessage;
 use super::greeting::Greeting;
 use super::membership::decode_address;
+use super::purge_message::PurgeMessage;
 use super::raft_message::{decode_raft_message, encode_raft_message};
 use crate::format::{Decoded, Decoder, Malformed, Put, checksum};
 use crate::replication::{BadMessage, Lane};
@@ -27,6 +28,7 @@ pub enum Body {
     Greeting(Greeting),
     Raft(Message),
     Copy(CopyMessage),
+    Purge(PurgeMessage),
 }
 
 impl Body {
@@ -67,6 +69,10 @@ impl Envelope {
                 out.push(3);
                 message.encode(&mut out);
             }
+            Body::Purge(message) => {
+                out.push(4);
+                message.encode(&mut out);
+            }
         }
         // Followers apply entries as they come, so a byte that changed on the way would stay
         // wrong for good. TCP's own checksum is too weak to rule that out.
@@ -96,6 +102,7 @@ impl Envelope {
             1 => Body::Greeting(Greeting::decode(&mut input)?),
             2 => Body::Raft(Message { from, to, ..decode_raft_message(&mut input)? }),
             3 => Body::Copy(CopyMessage::decode(&mut input)?),
+            4 => Body::Purge(PurgeMessage::decode(&mut input)?),
             _ => return Err(Malformed("a message is of an unknown kind")),
         };
         input.finish().map(|()| Self { set, from, address, to, body })

@@ -7,6 +7,7 @@ mod entry;
 mod greeting;
 mod membership;
 mod message;
+mod purge_message;
 mod raft_message;
 mod record;
 
@@ -15,5 +16,6 @@ pub(super) use entry::{Payload, commits_context};
 pub(super) use greeting::{Greeting, Standing};
 pub(super) use membership::{Membership, Point, Seat};
 pub(super) use message::{Body, Envelope};
+pub(super) use purge_message::{PurgeMessage, PurgeOutcome};
 pub(super) use raft_message::entry_bytes;
 pub(super) use record::Record;

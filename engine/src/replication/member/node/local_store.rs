@@ -241,7 +241,8 @@ impl Node {
     /// The term and the set, and the members that need a copy from this one.
     pub fn copy_needs(&self) -> (u64, u64, Vec<CopyNeed>) {
         let index = self.index();
-        let needy = self.other_seats().filter(|it| self.is_elected() && self.needs_copy(it));
+        let offers = self.is_elected() && !self.is_purging_store();
+        let needy = self.other_seats().filter(|it| offers && self.needs_copy(it));
         let need = |seat: &Seat| CopyNeed {
             peer: seat.id,
             least_sequence: index.sequence(index.seated_since(seat.id)),

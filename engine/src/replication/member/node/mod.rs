@@ -7,12 +7,14 @@ mod formation;
 mod holds;
 mod leading;
 mod local_store;
+mod own_purge;
 mod peers;
 mod ready;
 mod receiving;
 mod report;
 mod retention;
 mod sending;
+mod set_purge;
 mod shedding;
 mod ticks;
 mod writing;
@@ -27,10 +29,13 @@ use self::holds::Hold;
 use self::leading::{Handover, Leadership};
 use self::local_store::LocalStore;
 pub use self::local_store::{Entries, StoreFacts, StoreTask};
+use self::own_purge::OwnPurge;
+pub use self::own_purge::PurgeJob;
 use self::peers::Peer;
 use self::report::Outline;
 pub use self::sending::Parcel;
 use self::sending::Sending;
+use self::set_purge::SetPurge;
 pub use self::writing::Batch;
 use self::writing::Writing;
 use super::format::{CopyMessage, Membership};
@@ -74,6 +79,8 @@ pub struct Node {
     recent_commit: u64,
     /// Messages for the thread that keeps the store.
     letters: VecDeque<Letter>,
+    own_purge: Option<OwnPurge>,
+    set_purge: Option<SetPurge>,
     outline: Outline,
     /// The newest term whose leader this member has seen.
     last_led_term: u64,
@@ -99,6 +106,7 @@ pub struct Chores {
     pub wake_writer: bool,
     pub wake_log_keeper: bool,
     pub wake_store_keeper: bool,
+    pub wake_purger: bool,
     pub has_changed: bool,
 }
 
@@ -166,6 +174,8 @@ impl Node {
             next_handover: 0,
             recent_commit: 0,
             letters: VecDeque::new(),
+            own_purge: None,
+            set_purge: None,
             outline: Outline::default(),
             last_led_term: 0,
             leader_changes: 0,

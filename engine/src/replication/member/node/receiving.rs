@@ -39,6 +39,7 @@ impl Node {
                 self.letters.push_back(Letter { peer: from, message });
             }
             Body::Copy(_) => {}
+            Body::Purge(message) => self.receive_purge_message(from, message),
         }
         if is_other_set { Err(BadMessage::OtherSet(address)) } else { Ok(()) }
     }

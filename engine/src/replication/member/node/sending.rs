@@ -52,7 +52,7 @@ impl Node {
         self.host.send(address, body.lane(), self.envelope(to, body).encode());
     }
 
-    fn send(&self, to: u64, body: Body) {
+    pub(super) fn send(&self, to: u64, body: Body) {
         if let Some(address) = self.route_to(to) {
             self.send_to(address, to, body);
         }

@@ -22,6 +22,8 @@ impl Node {
             self.form_set_if_founder();
         }
         self.drop_old_entries();
+        self.tick_set_purge();
+        self.tick_own_purge();
         self.mark_if_idle();
         self.chores.wake_store_keeper = true;
         self.chores.wake_log_keeper |= self.log_should_grow();

@@ -78,6 +78,9 @@ impl StoreKeeper {
     }
 
     pub(super) fn watch_download(&mut self) {
+        if self.download.is_some() && self.shared.with(|it| it.is_copy_in_the_way()) == Some(true) {
+            self.discard_download();
+        }
         let copy = self.download.as_ref().map(|it| (it.progress, it.sequence()));
         self.shared.with(|node| node.set_copy(copy));
         match &self.download {
