@@ -124,7 +124,7 @@ fn a_run_goes_on_past_cold_blocks_and_a_full_log_and_survives_a_crash() {
 }
 
 #[test]
-fn the_slow_log_names_the_slow_command_of_a_run() {
+fn the_logs_name_the_slow_and_destructive_command_of_a_run() {
     let daemon = Daemon::start(&["--slowlog-log-slower-than", "1000"]);
     let mut client = daemon.client();
     for is_transaction in [false, true] {
@@ -143,4 +143,11 @@ fn the_slow_log_names_the_slow_command_of_a_run() {
         assert!(log.items().iter().any(has_it), "{log}");
         client.ok("DEL s");
     }
+    let log = daemon.log();
+    let warnings = log.lines().filter(|line| line.contains("destructive command"));
+    assert_eq!(
+        warnings.filter(|it| it.contains("XADD") && it.contains("30001")).count(),
+        2,
+        "{log}"
+    );
 }

@@ -7,6 +7,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
+use thalweg::Appended;
 use thalweg::collections::{Run, Written};
 
 use super::Executor;
@@ -14,6 +15,7 @@ use crate::commands::command::Preparer;
 use crate::commands::streams::answer_xadd;
 use crate::commands::table::CommandRow;
 use crate::commands::values::strings::answer_set;
+use crate::process::destruction::MANY_ENTRIES;
 use crate::resp::{Args, Decoder, RequestLimits};
 
 /// The requests of a run take no more than this, and nor does its first.
@@ -54,8 +56,15 @@ struct Draft {
     /// Where each request ends in the input behind the first.
     ends: Vec<usize>,
     decoder: Decoder,
-    /// The commands that belong in the slow log.
-    slow: Vec<(usize, Duration)>,
+    /// What must be logged of the commands with these indexes. That needs their arguments again.
+    remarks: Vec<(usize, Remark)>,
+}
+
+#[derive(Clone, Copy)]
+enum Remark {
+    Slow(Duration),
+    /// Its trim removed this many entries.
+    Destructive(u64),
 }
 
 impl Draft {
@@ -128,14 +137,14 @@ impl Executor {
         decoder.finish();
 
         let done = self.write_run(draft);
-        for &(index, took) in &draft.slow {
+        for &(index, remark) in &draft.remarks {
             let Some(before) = index.checked_sub(1) else {
-                self.log_as_slow(draft.rows[index], first, took);
+                self.log_remark(draft.rows[index], first, remark);
                 continue;
             };
             let request = &input[draft.ends[before]..];
             if decoder.decode(request, &behind.limits) == Ok(true) {
-                self.log_as_slow(draft.rows[index], decoder.args(request), took);
+                self.log_remark(draft.rows[index], decoder.args(request), remark);
             }
             decoder.finish();
         }
@@ -170,10 +179,11 @@ impl Executor {
         drop(user);
 
         let done = self.write_run(draft);
-        for &(index, took) in &draft.slow {
+        for &(index, remark) in &draft.remarks {
             let queued =
                 index.checked_sub(1).and_then(|at| self.client.executing.as_ref()?.get(at));
-            self.log_as_slow(draft.rows[index], queued.map_or(first, |it| it.args.args()), took);
+            let args = queued.map_or(first, |it| it.args.args()).to_owned();
+            self.log_remark(draft.rows[index], args.args(), remark);
         }
         if let Some(rest) = &mut self.client.executing {
             rest.drain(..done.saturating_sub(1));
@@ -211,12 +221,18 @@ impl Executor {
     /// Has the engine make the run, then answers and counts its commands. Returns how many ran.
     fn write_run(&mut self, draft: &mut Draft) -> usize {
         self.session.write_run(&mut draft.run);
+        draft.remarks.clear();
         let outcomes = draft.run.take_outcomes();
         let done = outcomes.len();
-        for (outcome, row) in outcomes.zip(&draft.rows) {
+        for (index, (outcome, row)) in outcomes.zip(&draft.rows).enumerate() {
             let reply = &mut self.reply;
             let answered = match outcome {
-                Written::Append(appended) => answer_xadd(reply, appended.map(|it| it.id)),
+                Written::Append(appended) => {
+                    if let Ok(Appended { trimmed: trimmed @ MANY_ENTRIES.., .. }) = appended {
+                        draft.remarks.push((index, Remark::Destructive(trimmed)));
+                    }
+                    answer_xadd(reply, appended.map(|it| it.id))
+                }
                 Written::SetString(is_set) => {
                     is_set.map(|is_set| answer_set(reply, is_set)).map_err(Into::into)
                 }
@@ -228,11 +244,18 @@ impl Executor {
                 self.send_failure(row, &error.into_line(row.name));
             }
         }
-        draft.slow.clear();
         if done > 0 {
             self.record_run(draft, done);
         }
         done
+    }
+
+    #[cold]
+    fn log_remark(&mut self, row: &CommandRow, args: Args<'_>, remark: Remark) {
+        match remark {
+            Remark::Slow(took) => self.log_as_slow(row, args, took),
+            Remark::Destructive(entries) => self.context().log_if_destructive(args, None, entries),
+        }
     }
 
     fn record_run(&mut self, draft: &mut Draft, done: usize) {
@@ -255,7 +278,7 @@ impl Executor {
         for (index, (row, took)) in rows.iter().zip(times).enumerate() {
             stats.command(row.id).calls.record(took);
             if self.server.slowlog.wants(row, took) {
-                draft.slow.push((index, took));
+                draft.remarks.push((index, Remark::Slow(took)));
             }
         }
     }
