@@ -58,9 +58,8 @@ pub struct Entries {
     /// In order of ordinals.
     sources: Vec<Source>,
     disk: Option<(Arc<BlockStore>, Pins)>,
-    /// The block last used at each end.
-    front: Option<Arc<Block>>,
-    back: Option<Arc<Block>>,
+    /// The block last used at the front, and at the back.
+    recent: [Option<Arc<Block>>; 2],
 }
 
 impl Entries {
@@ -73,7 +72,7 @@ impl Entries {
         let mut files = sources.iter().filter_map(Source::file).peekable();
         let disk = files.peek().is_some().then(|| (blocks.clone(), blocks.pin(files)));
         let remaining = runs.iter().map(|run| (run.end - run.start) as usize).sum();
-        Self { runs: runs.into(), remaining, sources, disk, front: None, back: None }
+        Self { runs: runs.into(), remaining, sources, disk, recent: [None, None] }
     }
 
     /// Adds sources for ordinals that are above those of all the others.
@@ -187,16 +186,37 @@ impl Entries {
             .then(|| run.start.max(block.start)..run.end.min(block.end))
     }
 
-    #[inline]
-    fn entry(&mut self, ordinal: u64, at_back: bool) -> Result<Entry> {
+    /// Takes the next entry from one end, as its block and its ordinal.
+    #[inline(always)]
+    fn take_next(&mut self, at_back: bool) -> Option<Result<(&Arc<Block>, u64)>> {
+        let ordinal = loop {
+            let run = if at_back { self.runs.back_mut()? } else { self.runs.front_mut()? };
+            match if at_back { run.next_back() } else { run.next() } {
+                Some(ordinal) => break ordinal,
+                None if at_back => self.runs.pop_back(),
+                None => self.runs.pop_front(),
+            };
+        };
         self.remaining -= 1;
-        let recent = if at_back { &self.back } else { &self.front };
-        if let Some(block) = recent.as_ref().filter(|block| block.holds(ordinal)) {
-            return Ok(Entry::new(block.clone(), ordinal));
+        let end = usize::from(at_back);
+        if !self.recent[end].as_ref().is_some_and(|block| block.holds(ordinal)) {
+            match self.load(ordinal, at_back) {
+                Ok(block) => self.recent[end] = Some(block),
+                Err(error) => return Some(Err(error)),
+            }
         }
-        let block = self.load(ordinal, at_back)?;
-        *(if at_back { &mut self.back } else { &mut self.front }) = Some(block.clone());
-        Ok(Entry::new(block, ordinal))
+        Some(Ok((self.recent[end].as_ref()?, ordinal)))
+    }
+
+    /// As `next`, or with `from_back` as `next_back`, but it only lends the entry. That saves the
+    /// two atomic operations that sharing its block takes.
+    #[cfg(feature = "collections")]
+    #[inline]
+    pub fn lend_next(&mut self, from_back: bool) -> Option<Result<(crate::Id, crate::Fields<'_>)>> {
+        Some(self.take_next(from_back)?.map(|(block, ordinal)| {
+            let index = block.index_of(ordinal);
+            (block.ids()[index], crate::Fields::of(block, index))
+        }))
     }
 }
 
@@ -205,12 +225,7 @@ impl Iterator for Entries {
 
     #[inline]
     fn next(&mut self) -> Option<Result<Entry>> {
-        loop {
-            match self.runs.front_mut()?.next() {
-                Some(ordinal) => return Some(self.entry(ordinal, false)),
-                None => self.runs.pop_front(),
-            };
-        }
+        Some(self.take_next(false)?.map(|(block, ordinal)| Entry::new(block.clone(), ordinal)))
     }
 
     /// Reads no block for the entries that it skips.
@@ -236,12 +251,7 @@ impl Iterator for Entries {
 impl DoubleEndedIterator for Entries {
     #[inline]
     fn next_back(&mut self) -> Option<Result<Entry>> {
-        loop {
-            match self.runs.back_mut()?.next_back() {
-                Some(ordinal) => return Some(self.entry(ordinal, true)),
-                None => self.runs.pop_back(),
-            };
-        }
+        Some(self.take_next(true)?.map(|(block, ordinal)| Entry::new(block.clone(), ordinal)))
     }
 }
 

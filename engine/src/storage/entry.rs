@@ -19,6 +19,7 @@ pub struct Entry {
 
 impl Entry {
     /// The entry at `ordinal`, which `block` holds.
+    #[inline]
     pub(crate) fn new(block: Arc<Block>, ordinal: u64) -> Self {
         Self { index: block.index_of(ordinal), block }
     }
@@ -37,7 +38,7 @@ impl Entry {
     /// The names and values, in the order they were appended. A name may repeat.
     #[inline]
     pub fn fields(&self) -> Fields<'_> {
-        Fields(self.block.fields(self.index).pairs())
+        Fields::of(&self.block, self.index)
     }
 
     /// The value of the first field called `name`.
@@ -174,6 +175,13 @@ impl fmt::Debug for Entry {
 /// An iterator over an [`Entry`]'s names and values.
 #[derive(Clone)]
 pub struct Fields<'a>(Pairs<'a>);
+
+impl<'a> Fields<'a> {
+    #[inline]
+    pub(super) fn of(block: &'a Block, index: usize) -> Self {
+        Self(block.fields(index).pairs())
+    }
+}
 
 /// For a caller that does the work on names once for all the entries that share them.
 #[cfg(feature = "collections")]

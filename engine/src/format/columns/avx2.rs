@@ -42,7 +42,8 @@ fn write_slots(numbers: &[[u64; 4]], digits: u32, slots: &mut Vec<Slot>) {
     let text = |digits| _mm256_or_si256(digits, _mm256_set1_epi8(b'0'.cast_signed()));
     // A number's last digit counts even if it is 0.
     let zeros_before_last = |digits| leading_zero_bits(_mm256_or_si256(digits, each(1 << 56)));
-    for &numbers in numbers {
+    for &[a, b, c, d] in numbers {
+        let numbers = vector([a, b, c, d]);
         let (first, second, len);
         if digits < 8 {
             let digits = eight_digits(numbers);
@@ -51,8 +52,10 @@ fn write_slots(numbers: &[[u64; 4]], digits: u32, slots: &mut Vec<Slot>) {
                 (_mm256_slli_epi64::<8>(_mm256_srlv_epi64(text(digits), zeros)), each(0));
             len = _mm256_sub_epi64(each(8), _mm256_srli_epi64::<3>(zeros));
         } else {
-            let high = eight_digits(numbers.map(|it| it / 100_000_000));
-            let low = eight_digits(numbers.map(|it| it % 100_000_000));
+            const UNIT: u64 = 100_000_000;
+            let high = vector([a / UNIT, b / UNIT, c / UNIT, d / UNIT]);
+            let low = _mm256_sub_epi64(numbers, _mm256_mul_epu32(high, each(UNIT.cast_signed())));
+            let (high, low) = (eight_digits(high), eight_digits(low));
             let low_zeros =
                 _mm256_and_si256(zeros_before_last(low), _mm256_cmpeq_epi64(high, each(0)));
             let zeros = _mm256_add_epi64(leading_zero_bits(high), low_zeros);
@@ -75,19 +78,25 @@ fn write_slots(numbers: &[[u64; 4]], digits: u32, slots: &mut Vec<Slot>) {
             _mm256_permute2x128_si256::<0x20>(even, odd),
             _mm256_permute2x128_si256::<0x31>(even, odd),
         ];
-        // SAFETY: both types are 64 bytes, of which any values are valid.
-        let bytes = unsafe { std::mem::transmute::<[__m256i; 2], [[u8; 16]; 4]>(in_order) };
-        slots.extend(bytes.map(Slot));
+        // SAFETY: both types are 64 bytes, and a slot is an array of any bytes.
+        slots.extend_from_slice(&unsafe {
+            std::mem::transmute::<[__m256i; 2], [Slot; 4]>(in_order)
+        });
     }
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn vector([a, b, c, d]: [u64; 4]) -> __m256i {
+    _mm256_setr_epi64x(a.cast_signed(), b.cast_signed(), c.cast_signed(), d.cast_signed())
 }
 
 /// The digits of numbers below 10^8, a byte each and the first lowest. Each number is halved into
 /// fours, pairs and single digits, dividing by multiplication.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn eight_digits(numbers: [u64; 4]) -> __m256i {
-    let [a, b, c, d] = numbers.map(u64::cast_signed);
-    let (eights, each) = (_mm256_setr_epi64x(a, b, c, d), _mm256_set1_epi16);
+fn eight_digits(eights: __m256i) -> __m256i {
+    let each = _mm256_set1_epi16;
     let high = _mm256_srli_epi64::<40>(_mm256_mul_epu32(eights, _mm256_set1_epi64x(109_951_163)));
     let low = _mm256_sub_epi64(eights, _mm256_mul_epu32(high, _mm256_set1_epi64x(10_000)));
     let fours = _mm256_or_si256(high, _mm256_slli_epi64::<32>(low));

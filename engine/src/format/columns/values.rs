@@ -10,6 +10,7 @@ pub(super) const SLOT_BYTES: usize = 16;
 /// A short value as a row has it, which is its length and its bytes, and then anything. It is
 /// copied whole, which needs no call. For a longer value it has [`LONG`] and a cell.
 #[derive(Clone, Copy)]
+#[repr(transparent)]
 pub(super) struct Slot(pub [u8; SLOT_BYTES]);
 
 const LONG: u8 = 0x80;

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use thalweg::{Entries, Entry, Id};
+use thalweg::{Entries, Entry, Fields, Id};
 
 use super::entry_writer::EntryWriter;
 use crate::protocol::error::CommandResult;
@@ -22,14 +22,14 @@ pub fn ids(out: &mut Encoder, ids: &[Id]) {
 
 #[inline]
 pub fn entry(out: &mut Encoder, entry: &Entry) {
-    start_with_entry(out, 2, entry);
+    start_with_entry(out, 2, entry.id(), entry.fields());
 }
 
 /// Starts an array of `elements`, fewer than ten, with an entry's ID and its fields.
 #[inline]
-pub fn start_with_entry(out: &mut Encoder, elements: u8, entry: &Entry) {
+pub fn start_with_entry(out: &mut Encoder, elements: u8, id: Id, fields: Fields<'_>) {
     thread_local!(static WRITER: RefCell<EntryWriter> = RefCell::default());
-    WRITER.with_borrow_mut(|writer| writer.write(out, elements, entry.id(), entry.fields()));
+    WRITER.with_borrow_mut(|writer| writer.write(out, elements, id, fields));
 }
 
 /// Writes the value with `write`, or a null if there is none.
@@ -87,9 +87,8 @@ impl<const REVERSED: bool> LongReply for EntryRun<REVERSED> {
 
     #[inline]
     fn write_next(&mut self, out: &mut Encoder) -> CommandResult<bool> {
-        let next = if REVERSED { self.0.next_back() } else { self.0.next() };
-        let Some(next) = next else { return Ok(false) };
-        entry(out, &next?);
+        let Some((id, fields)) = self.0.lend_next(REVERSED).transpose()? else { return Ok(false) };
+        start_with_entry(out, 2, id, fields);
         Ok(true)
     }
 }

@@ -216,7 +216,7 @@ impl LongReply for DeliveryRun {
         };
         let elements = if self.with_history { 4 } else { 2 };
         if let Some(entry) = &delivery.entry {
-            encode::start_with_entry(out, elements, entry);
+            encode::start_with_entry(out, elements, delivery.id, entry.fields());
         } else {
             out.array(elements.into());
             encode::id(out, delivery.id);
