@@ -242,6 +242,13 @@ impl Store {
         self.core().take_commits()
     }
 
+    /// The dead letters that lack of space has held back since the last call. The first call gives
+    /// none.
+    #[cfg(feature = "unstable")]
+    pub fn take_held_letters(&self) -> Vec<crate::DeadLetterSource> {
+        self.core().take_held_letters()
+    }
+
     /// Applies a commit that [`take_commits`](Self::take_commits) gave for another store,
     /// whose earlier commits this one has all applied.
     #[cfg(feature = "unstable")]

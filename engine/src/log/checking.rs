@@ -19,8 +19,9 @@ pub(crate) struct LogFiles<'a> {
 /// Where a log is damaged.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum LogFault {
-    /// The file is missing or short, or its header is wrong.
-    File(FileId),
+    Missing,
+    Short(FileId),
+    Header(FileId),
     Frame(u64),
 }
 
@@ -42,7 +43,15 @@ impl LogFiles<'_> {
             let id = FileId::Log(listed.number);
             match directory.open(id, listed.len, Access::Read) {
                 Err(_) if !self.manifest.lock().current().logs.contains(listed) => {}
-                Err(damage @ Error::Damaged(_)) => return Ok(Some((LogFault::File(id), damage))),
+                Err(damage @ Error::Damaged(_)) => {
+                    let file = directory.file_system.open(&directory.path(id), Access::Read);
+                    let fault = match file.and_then(|it| it.size()) {
+                        Ok(len) if len < listed.len => LogFault::Short(id),
+                        Ok(_) => LogFault::Header(id),
+                        Err(_) => LogFault::Missing,
+                    };
+                    return Ok(Some((fault, damage)));
+                }
                 opened => drop(opened?),
             }
         }
@@ -55,6 +64,13 @@ impl LogFiles<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// Gives a file that was cut short its length again. That changes no byte that it has.
+    pub fn restore_length(&self, id: FileId) -> Result<()> {
+        let Some(it) = self.ring.files().into_iter().find(|it| it.id == id) else { return Ok(()) };
+        it.file.truncate(it.offset(it.positions.end))?;
+        self.rewrite_header(id)
     }
 
     /// Writes a file's header again. No frame overlaps it, so the log need not pause.

@@ -157,6 +157,11 @@ impl Core {
     }
 
     #[cfg(feature = "unstable")]
+    pub fn take_held_letters(&self) -> Vec<crate::types::DeadLetterSource> {
+        self.shared.lock().volatile.tapped_holds.replace(Vec::new()).unwrap_or_default()
+    }
+
+    #[cfg(feature = "unstable")]
     pub fn last_commit(&self) -> u64 {
         self.shared.lock().volatile.sequence
     }

@@ -9,7 +9,8 @@ use super::turns::CheckpointTurns;
 use crate::checkpoint::{Checkpointer, Turns};
 use crate::compaction::{Compactor, Goal, Job, Worker};
 use crate::error::{Error, Result};
-use crate::storage::SegmentRef;
+use crate::format::{EntryPlace, FileId};
+use crate::storage::{SegmentRef, Source};
 
 pub(super) type CoreWorker<'a> = Worker<'a, CheckpointTurns<'a>>;
 
@@ -59,6 +60,29 @@ impl Core {
         let adopted = self.adopt(&mut batch);
         self.shared.lock().compactions.is_running = false;
         filled.and(adopted)
+    }
+
+    /// Writes anew the segment `file`, if that still holds the entry `at`.
+    pub(super) fn rewrite_segment(&self, file: FileId, at: EntryPlace) -> Result<()> {
+        let mut compactor = self.compactor.lock();
+        let source = self.shared.lock().state.stream(at.stream).and_then(|stream| {
+            stream.extents.stored_from(at.ordinal).next().map(|it| it.source(at.stream))
+        });
+        let Some(Source::Segment(segment)) = source.filter(|it| it.file() == Some(file)) else {
+            return Ok(());
+        };
+        let ordinals = segment.span.ordinals();
+        let job = Job { stream: at.stream, ordinals, live_bytes: segment.len };
+        // This frees nothing, so it must not take the reserve.
+        self.measure_free_space();
+        if job.live_bytes > self.room_to_compact() {
+            return Err(Error::DiskFull);
+        }
+        // The file may have become shorter than the map that readers have of it.
+        self.services.blocks.forget(file);
+        let (mut worker, mut batch) = (self.compaction_worker(), Batch::default());
+        let written = self.run_job(&mut compactor, &mut worker, &job, &mut batch);
+        written.and(self.adopt(&mut batch).map(drop))
     }
 
     fn fill(

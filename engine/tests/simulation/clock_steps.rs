@@ -23,7 +23,7 @@ impl Process {
         if by < 0 {
             // Expiries are made durable first. Otherwise a stream may rightly come back.
             self.keep_house();
-            if self.is_over() || !self.make_durable(Phase::Sync, Store::sync) {
+            if self.is_over() || self.owes_expiry || !self.make_durable(Phase::Sync, Store::sync) {
                 return;
             }
             self.world.clock_stepped_back |= by != -YEAR;

@@ -38,6 +38,7 @@ impl Feed {
 impl Process {
     /// Repeats on the model the policies' commits up to `sequence`.
     pub fn follow_policies(&mut self, sequence: u64) {
+        self.learn_held_letters();
         while let Some((commit, events)) = self.feed.next_commit(sequence) {
             let is_served_read = events.iter().any(|it| {
                 matches!(it.kind, EventKind::Delivered { .. } | EventKind::Claimed { .. })
@@ -55,6 +56,30 @@ impl Process {
                 self.world.history.record(commit, &self.model);
             }
         }
+    }
+
+    /// Whether a lack of space can explain that a dead letter is held back.
+    pub fn may_hold_letters(&self) -> bool {
+        self.world.is_short_of_space || self.world.disk.machine().log_was_full
+    }
+
+    /// Tells the model which dead letters the store has found no space for.
+    pub fn learn_held_letters(&mut self) {
+        for it in self.store.take_held_letters() {
+            trace!(self.world, "  held back: {it:?}");
+            assert!(self.may_hold_letters(), "there was space for {it:?}");
+            self.world.tally.letters_held += 1;
+            let held = (it.stream, it.group, it.id);
+            self.transaction.iter_mut().for_each(|(_, it)| it.held_letters.push(held.clone()));
+            self.model.held_letters.push(held);
+        }
+    }
+
+    /// Housekeeping also holds letters back in attempts that the model does not repeat.
+    pub fn forget_held_letters(&mut self) {
+        self.learn_held_letters();
+        self.transaction.iter_mut().for_each(|(_, it)| it.held_letters.clear());
+        self.model.held_letters.clear();
     }
 
     /// Says whether the event was allowed, if it is of a kind that policies cause.
@@ -81,6 +106,10 @@ impl Process {
                 was_idle && !is_waiting
             }
             EventKind::DeadLettered { group, ids, .. } => {
+                // An earlier attempt may have held these back.
+                model
+                    .held_letters
+                    .retain(|it| !(it.0 == event.key && it.1 == *group && ids.contains(&it.2)));
                 let group = group_named(group)?;
                 model.with_outbox(key, group, settings, |stream, outbox| {
                     ids.iter().all(|id| {

@@ -68,6 +68,7 @@ impl Process {
         process.model.set_time(process.world.clock.now());
         if process.world.mix.has_policies {
             process.feed.subscription = Some(process.store.subscribe(usize::MAX));
+            process.forget_held_letters();
         }
         process.model.restart_idle_times();
         // What has been recovered can be read, so from now on no power cut may lose it.
@@ -105,7 +106,6 @@ impl Process {
         // Free keys are looked at too, since only that removes a value that has expired.
         let values = every_key().filter(|_| self.world.mix.has_values());
         let values = values.map(|key| Op::Value(key, ValueOp::Describe));
-        self.owes_expiry = false;
         for op in Vec::from_iter(DATABASES.map(Op::Keys).into_iter().chain(streams).chain(values)) {
             let found = disk.without_faults(|| Handles::Deferred(&session).execute(&op));
             let expected =
@@ -116,6 +116,8 @@ impl Process {
                 "{op:?}"
             );
         }
+        // While the log has no room, a read only hides such a value.
+        self.owes_expiry = self.store.stats().values > self.model.values.len() as u64;
         self.record();
     }
 
@@ -154,6 +156,7 @@ impl Process {
     pub fn compare(&mut self, op: &Op, outcome: &Outcome, in_transaction: bool) -> bool {
         trace!(self.world, "{op:?}\n  -> {outcome:?}");
         self.world.tally.operations += 1;
+        self.learn_held_letters();
         if let Op::Batch(_) = op {
             self.world.tally.batches += u64::from(outcome.is_ok());
             self.world.tally.batches_refused += u64::from(outcome.is_err());
@@ -209,6 +212,7 @@ impl Process {
             self.world.history.record(own, &self.model);
             self.collect_served();
         }
+        self.forget_held_letters();
         self.record();
     }
 
@@ -259,6 +263,7 @@ impl Process {
         session.set_nonblocking(!may_block);
         let outcome = Handles::Deferred(session).execute(op);
         self.compare(op, &outcome, true);
+        self.forget_held_letters();
     }
 
     pub fn end_transaction(&mut self, waits: bool) {
@@ -328,6 +333,7 @@ impl Process {
             self.owes_expiry = false;
         }
         self.collect_served();
+        self.forget_held_letters();
         if !self.is_over() {
             self.follow_forgetting(!self.has_met_trouble() && !self.world.clock_stepped_back);
             self.check_no_reader_is_overlooked();

@@ -94,6 +94,9 @@ impl Process {
         // A read can be served by its own dead letters. Then its commit must be the first.
         if self.owes_expiry && self.world.mix.has_policies {
             self.check_everything();
+            if self.owes_expiry {
+                return;
+            }
         }
         let before = self.sequence();
         let session = self.store.session();
@@ -172,8 +175,12 @@ impl Process {
                 assert_ne!(held, Some(type_for(op)), "{read:?} still waits");
                 continue;
             }
-            let answer =
-                Self::predict(&mut self.model.clone(), &self.settings, read, &Ok(Reply::Nil));
+            let mut model = self.model.clone();
+            if self.may_hold_letters() {
+                // It may be waiting for the room in its group that a dead letter would make.
+                model.hold_all_letters();
+            }
+            let answer = Self::predict(&mut model, &self.settings, read, &Ok(Reply::Nil));
             assert_eq!(answer, Ok(list![]), "{read:?} still waits");
         }
     }

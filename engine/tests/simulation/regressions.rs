@@ -8,7 +8,7 @@ use rand::SeedableRng;
 use thalweg::unstable::FileSystem;
 use thalweg::{
     AppendOptions, Attempt, Deliveries, Error, ExpireIf, GroupReadFrom, GroupReadOptions,
-    IdempotencyOptions, NewId, Options, References, Start, Store, Waiting,
+    IdempotencyOptions, NewId, Options, References, SetOptions, Start, Store, Waiting,
 };
 
 use crate::Random;
@@ -135,4 +135,26 @@ fn an_old_idempotency_key_is_forgotten_once_an_eviction_uncovers_it() {
         store.keep_house().unwrap();
     }
     assert_eq!(stream.info().unwrap().idempotency.keys, 1);
+}
+
+#[test]
+fn a_read_hides_an_expired_value_that_the_log_has_no_room_to_remove() {
+    let disk = Disk::new(Random::seed_from_u64(0), 512);
+    let clock = Clock::new(1_000_000, &disk);
+    let store = options(&disk).clock(clock.clone()).open(STORE).unwrap();
+    let values = Vec::from_iter((0..40).map(|it| store.string(format!("{it:0200}"))));
+    let briefly = SetOptions::new().expire_after(Duration::from_secs(1));
+    values.iter().for_each(|it| it.set_with(&briefly, "41").unwrap());
+    disk.machine().faults.fails_checkpoints = true;
+    clock.pass(2000);
+
+    values.iter().for_each(|it| assert_eq!(it.get().unwrap(), None));
+    assert!(store.stats().values > 0, "the log had room for every removal");
+    values[39].increment(1).unwrap_err();
+    store.keep_house().unwrap_err();
+
+    disk.machine().faults.fails_checkpoints = false;
+    assert_eq!(values[39].increment(1).unwrap(), 1);
+    store.keep_house().unwrap();
+    assert_eq!(store.stats().values, 1);
 }

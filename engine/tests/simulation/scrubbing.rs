@@ -23,7 +23,6 @@ fn a_sound_store_gives_no_finding_while_its_files_come_and_go() {
     let mut passes = 0;
     for seed in 0..12 {
         let mut world = World::new(seed);
-        world.disk.machine().log_has_space = world.mix.has_policies;
         for _ in 0..12 {
             world = live_by(world, |mut process| {
                 if !process.world.random.one_in(12) {
@@ -96,6 +95,8 @@ fn rot_is_mended_from_memory_or_reported() {
     for ending in ["MANIFEST", "log", "catalog", "pel", "values", "tail", "seg"] {
         let found = Vec::from_iter(outcomes.iter().filter(|it| it.0 == ending && it.1));
         assert!(!found.is_empty(), "no rot was found in a {ending}");
-        assert!(found.iter().all(|it| it.2 == matches!(ending, "tail" | "seg")), "{found:?}");
+        let (some_stay, all_stay) = (found.iter().any(|it| it.2), found.iter().all(|it| it.2));
+        let expected = (matches!(ending, "tail" | "seg"), ending == "tail");
+        assert_eq!((some_stay, all_stay), expected, "{found:?}");
     }
 }

@@ -138,8 +138,7 @@ impl Process {
         match self.world.random.random_range(0..12) {
             0 | 8 | 9 => self.step_clock(),
             10 => self.transact_without_checkpoints(),
-            // No model can foresee which dead letters a nearly full disk holds back.
-            1 if !self.world.mix.has_policies => {
+            1 => {
                 let free = self.world.random.pick(&[0, 200, 2000, 6000, 12_000]);
                 trace!(self.world, "{free} bytes are free");
                 self.world.disk.machine().free_bytes = Some(free);

@@ -59,6 +59,7 @@ pub struct Tally {
     pub io_errors: u64,
     pub checkpoints_retried: u64,
     pub dead_letters: u64,
+    pub letters_held: u64,
     pub retention_trims: u64,
     pub idle_consumers: u64,
     pub timeouts: u64,

@@ -66,9 +66,8 @@ impl Schedule {
         // Those from the future neither put the next one off, nor push real ones out.
         let is_counted =
             |time: &Timestamp| *time <= now && store.has_backup_at(&folder.join(name_at(*time)));
-        let mut earlier = times_in(folder, "", "");
-        earlier.retain(is_counted);
-        self.newest = earlier.last().copied();
+        let counted = || Vec::from_iter(times_in(folder, "", "").into_iter().filter(is_counted));
+        self.newest = counted().last().copied();
         if !self.is_due(config.backup_interval) {
             return;
         }
@@ -84,11 +83,12 @@ impl Schedule {
             Err(_) => self.failed_at = Some(Instant::now()),
         }
         server.backups.set_failing(self.failed_at.is_some());
-        // The setting may have been raised while the backup ran.
+        // While the backup ran, the setting may have been raised, or others moved away.
         let keep = server.config.get().backup_keep;
         if self.failed_at.is_none() && keep > 0 {
-            let surplus = (earlier.len() + 1).saturating_sub(keep);
-            earlier[..surplus].iter().for_each(|it| retire(&store, &folder.join(name_at(*it))));
+            let times = counted();
+            let surplus = &times[..times.len().saturating_sub(keep)];
+            surplus.iter().for_each(|it| retire(&store, &folder.join(name_at(*it))));
         }
     }
 }

@@ -52,17 +52,48 @@ fn rot_in_cold_entries_is_reported_everywhere_until_they_are_trimmed() {
 }
 
 #[test]
-fn a_damaged_index_and_a_missing_file_are_findings() {
+fn a_segment_that_has_lost_no_entry_is_written_anew() {
+    let mut daemon = start(&[]);
+    let mut client = daemon.client();
+    append_noise(&mut client, "ticks", 1..3000);
+    let entries = client.ok("XRANGE ticks - +");
+    let segments = files_ending(&daemon.dir().join("segments"), ".seg");
+    // The header, the label, the index and the footer.
+    for (found, (segment, offset)) in (1..).zip(segments.iter().zip([20, 50, -40, -1])) {
+        flip_bit(segment, offset);
+        wait_for_counts(&mut client, found, 0);
+        wait_until("the old file to go", || !segment.exists());
+    }
+    daemon.restart();
+    assert_eq!(daemon.client().ok("XRANGE ticks - +"), entries);
+}
+
+#[test]
+fn a_segment_that_has_lost_entries_is_left_as_it_is() {
     let daemon = start(&[]);
     let mut client = daemon.client();
     append_noise(&mut client, "ticks", 1..1000);
     let segments = files_ending(&daemon.dir().join("segments"), ".seg");
-    flip_bit(&segments[0], -20);
+    [1000, -20].into_iter().for_each(|offset| flip_bit(&segments[0], offset));
     fs::remove_file(&segments[1]).expect("remove a segment");
     wait_for_counts(&mut client, 2, 2);
     assert_contains(&client.info("scrub_damage1").expect("a finding"), "the file is missing");
-    flip_bit(&segments[0], -20);
+    assert!(segments[0].exists());
+    flip_bit(&segments[0], 1000);
     wait_for_counts(&mut client, 2, 1);
+}
+
+#[test]
+fn a_log_that_was_cut_short_loses_nothing() {
+    let mut daemon = start(&["--checkpoint-interval=1h"]);
+    let mut client = daemon.client();
+    client.ok("XADD s 1 only in-the-log");
+    let logs = files_ending(&daemon.dir().join("log"), ".log");
+    fs::write(&logs[0], "").expect("empty the file");
+    wait_for_counts(&mut client, 1, 0);
+    client.ok("XADD s 2 a b");
+    daemon.restart();
+    assert_eq!(daemon.client().ok("XLEN s").integer(), 2);
 }
 
 #[test]

@@ -42,9 +42,11 @@ pub(crate) struct Op<'a> {
     pub(in crate::ops) session: u64,
     pub(in crate::ops) in_transaction: bool,
     pub(in crate::ops) now: Millis,
-    /// Whether it only hides the keys that have expired, because upkeep is suspended. Its effects
-    /// would then not fit the state, so it can make none.
+    /// Whether it only hides the keys that have expired, because upkeep is suspended or the log has
+    /// no room. Its effects would then not fit the state, so it can make none.
     pub(super) defers_expiry: bool,
+    /// Whether it would rather wait for room in the log than hide a value that has expired.
+    pub(super) insists_on_expiry: bool,
     /// How many `Missed` events it has raised.
     pub(super) misses: usize,
     /// What is left of the room that [`admit_ahead`](Self::admit_ahead) has found.
@@ -74,15 +76,16 @@ impl<'a> Op<'a> {
             in_transaction,
             now,
             defers_expiry,
+            insists_on_expiry: false,
             misses: 0,
             admitted_bytes: 0,
         }
     }
 
-    /// Lets it remove expired keys, and so make effects, although upkeep is suspended.
+    /// Has it remove the expired keys that it meets, whatever that takes, so it can make effects.
     #[inline]
     pub fn prepare_to_write(&mut self) {
-        self.defers_expiry = false;
+        (self.defers_expiry, self.insists_on_expiry) = (false, true);
     }
 
     /// Stops the operation unless there is room for about `bytes` of effects. Call this before

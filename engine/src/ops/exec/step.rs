@@ -13,8 +13,8 @@ pub(crate) enum Stop {
     /// It must wait for another session's transaction to end or, to begin a transaction, for a
     /// checkpoint that is holding transactions back.
     KeyLocked,
-    /// It is about to write, but has only hidden the expired keys that it met, because upkeep is
-    /// suspended. The next attempt removes them.
+    /// It is about to write, but has only hidden the expired keys that it met. The next attempt
+    /// removes them.
     DeferredExpiry,
     /// There is no room for its effects.
     NoSpace(Shortage),

@@ -15,6 +15,7 @@ impl Op<'_> {
     pub fn watch(&mut self, key: &DbKey) -> Step<()> {
         // Remove the key now if it has already expired. Otherwise its later removal would count
         // as a change to the watched key.
+        self.insists_on_expiry = true;
         self.reach_key(key)?;
         self.volatile.watches.add(self.session, key.clone());
         Ok(())
@@ -56,6 +57,8 @@ impl Op<'_> {
     pub fn begin(&mut self, thread: Option<ThreadId>, shortage: Option<&Error>) -> Step<()> {
         self.check_can_begin()?;
         let watched = self.volatile.watches.keys_of(self.session);
+        // Only its removal tells a watch that a key has expired.
+        self.insists_on_expiry = true;
         for key in &watched {
             self.reach_key(key)?;
         }

@@ -43,6 +43,9 @@ pub(crate) struct Volatile {
     /// The commits since a test last took them, if it has asked to.
     #[cfg(feature = "unstable")]
     pub tapped_commits: Option<Vec<Vec<u8>>>,
+    /// Likewise the dead letters that were held back for lack of space.
+    #[cfg(feature = "unstable")]
+    pub tapped_holds: Option<Vec<crate::types::DeadLetterSource>>,
     pub(super) clock_watch: ClockWatch,
     /// The commit being made outside any transaction.
     pub(in crate::ops) open_commit: OpenCommit,

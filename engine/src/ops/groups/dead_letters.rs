@@ -38,6 +38,7 @@ pub(in crate::ops) struct DeadLetters {
     pub bytes: usize,
     /// Those whose entries cannot be read, each with the reason.
     pub unreadable: BTreeMap<Id, Error>,
+    /// `None` if there is no target, or no space for what is `ready`.
     target: Option<DbKey>,
     ready: Vec<(Entry, DeadLetterSource)>,
 }
@@ -164,7 +165,7 @@ impl Op<'_> {
         match self.admit(Change::Append, bytes) {
             // There is no disk space for the dead letters. Leave them pending, because the rest
             // of the operation may still fit.
-            Err(Stop::NoSpace(Shortage::Disk(_) | Shortage::Overwrite(_))) => letters.ready.clear(),
+            Err(Stop::NoSpace(Shortage::Disk(_) | Shortage::Overwrite(_))) => {}
             admitted => {
                 (letters.bytes, letters.target) = admitted.map(|()| (bytes, Some(target)))?
             }
@@ -225,6 +226,10 @@ impl Op<'_> {
                 &sent,
                 PendingRemoval::DeadLettered { target: &target.name },
             )?;
+        }
+        #[cfg(feature = "unstable")]
+        if let Some(tap) = &mut self.volatile.tapped_holds {
+            tap.extend(letters.ready.drain(..).map(|(_, source)| source));
         }
         self.volatile.dead_letters_held += letters.ids.len() as u64;
         Ok(sent)

@@ -80,6 +80,7 @@ impl Op<'_> {
 
     /// Removes some of the values that have expired, as one commit.
     fn expire_values(&mut self) -> Step<()> {
+        self.prepare_to_write();
         for _ in 0..EXPIRIES_AT_ONCE {
             let is_due = self.state.values.next_expiry().is_some_and(|at| at < self.now);
             match self.state.values.first_to_expire().filter(|_| is_due) {

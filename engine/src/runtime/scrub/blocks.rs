@@ -89,7 +89,17 @@ impl<'a> BlockChecker<'a> {
         let (file, end) = (segment.file(), segment.span.end);
         let index = match check_structure(&self.directory, blocks, segment) {
             Ok(index) => index,
-            Err(error) => return self.judge(Err(error), file, stream, ordinal..end),
+            Err(error) => {
+                let mut finding = self.judge(Err(error), file, stream, ordinal..end)?;
+                // A member fetches a copy, whatever the damage is.
+                if let Some(finding) = &mut finding
+                    && !self.core.log().is_replica()
+                    && self.has_every_entry(blocks, segment)
+                {
+                    finding.place = Place::Structure(EntryPlace { stream, ordinal });
+                }
+                return Ok(finding);
+            }
         };
         for row in index.rows_from(ordinal) {
             if let Err(error) = blocks.check(&BlockRef::in_segment(segment, row)) {
@@ -101,6 +111,15 @@ impl<'a> BlockChecker<'a> {
             reached(row.span.end);
         }
         Ok(None)
+    }
+
+    fn has_every_entry(&self, blocks: &BlockStore, segment: &SegmentRef) -> bool {
+        blocks.index(segment).is_ok_and(|index| {
+            index.rows.iter().all(|row| {
+                !self.needs(segment.file(), segment.stream, row.span.ordinals())
+                    || blocks.check(&BlockRef::in_segment(segment, row)).is_ok()
+            })
+        })
     }
 
     fn judge(

@@ -31,6 +31,8 @@ pub(super) enum Place {
     Whole,
     Log(LogFault),
     Entry(EntryPlace),
+    /// A segment that holds this entry and has lost none: its header, label, index or footer.
+    Structure(EntryPlace),
 }
 
 #[derive(Debug, Clone)]
@@ -85,8 +87,10 @@ impl<'a> Findings<'a> {
         if before.as_ref().map(|it| &it.damage) == now {
             return;
         }
-        match (now, &before) {
-            (Some(damage), _) => tracing::error!("scrubbing: {damage}; {}", self.remedy(part)),
+        match (self.by_part.get(&part), &before) {
+            (Some(Finding { damage, place }), _) => {
+                tracing::error!("scrubbing: {damage}; {}", self.remedy(part, *place));
+            }
             (None, Some(Finding { damage, .. })) => {
                 tracing::info!("scrubbing: the damage in {} is gone", damage.path.display());
             }
@@ -98,12 +102,21 @@ impl<'a> Findings<'a> {
         self.publish();
     }
 
-    fn remedy(&self, part: Part) -> &'static str {
-        match part {
-            Part::Blocks(_) if self.core.log().is_replica() => {
+    fn remedy(&self, part: Part, place: Place) -> &'static str {
+        match (part, place) {
+            (_, Place::Structure(_)) => "no entry is lost; trying to write the segment anew",
+            (Part::Log(Owner::Store), Place::Log(LogFault::Missing)) => {
+                "take a BACKUP now, since the store will not open again"
+            }
+            (_, Place::Log(LogFault::Missing | LogFault::Short(_)))
+                if self.core.log().is_replica() =>
+            {
+                "this member will rejoin its set under a new ID at its next start"
+            }
+            (Part::Blocks(_), _) if self.core.log().is_replica() => {
                 "this member will fetch a copy of the store from its set"
             }
-            Part::Blocks(_) => "`thalweg-tool verify` lists what that costs",
+            (Part::Blocks(_), _) => "`thalweg-tool verify` lists what that costs",
             _ => "trying to mend it from memory",
         }
     }
@@ -124,7 +137,7 @@ impl<'a> Findings<'a> {
     /// only leaves the old one.
     pub fn save(&mut self) {
         let places = self.by_part.values().filter_map(|it| match it.place {
-            Place::Entry(place) => Some(place),
+            Place::Entry(place) | Place::Structure(place) => Some(place),
             _ => None,
         });
         let places = places.chain(self.inherited.iter().copied());

@@ -102,9 +102,16 @@ impl Core {
                 manifest.replace(current)
             }),
             (Part::Journal(file), _) => self.replace_journal(file),
-            (Part::Log(owner), Place::Log(LogFault::File(file))) => {
+            (Part::Log(owner), Place::Log(LogFault::Header(file))) => {
                 self.with_log(owner, |log| log.rewrite_header(file))
             }
+            // The checkpoint comes first. Otherwise a start could take the zeros that stand for the
+            // lost commits for the end of the log, and report nothing.
+            (Part::Log(Owner::Store), Place::Log(LogFault::Short(file))) => {
+                self.checkpoint()?;
+                self.log().files().restore_length(file)
+            }
+            (Part::Blocks(file), Place::Structure(at)) => self.rewrite_segment(file, at),
             // After a checkpoint no start needs the frame. A member so keeps its identity, which it
             // would lose with the log. If a majority lost theirs, the set would end.
             (Part::Log(_), Place::Log(LogFault::Frame(position))) => {

@@ -142,7 +142,9 @@ impl<'a> Scrubber<'a> {
             (Part::Manifest(owner), _) => self.core.check_manifest_on_disk(owner),
             (Part::Log(owner), _) => self.core.check_log_on_disk(owner),
             (Part::Journal(file), _) => self.core.check_journal_on_disk(file),
-            (Part::Blocks(file), Place::Entry(from)) => self.check_blocks(file, from),
+            (Part::Blocks(file), Place::Entry(from) | Place::Structure(from)) => {
+                self.check_blocks(file, from)
+            }
             (Part::Blocks(_), _) => Err(Error::Internal("a finding names no entry")),
         }
     }

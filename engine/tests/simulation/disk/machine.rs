@@ -48,9 +48,8 @@ pub struct Machine {
     pub errors: u64,
     /// `None` is more than any run can fill.
     pub free_bytes: Option<usize>,
-    /// Keeps random ENOSPC off the log. After one, the engine may hold dead letters back, which no
-    /// model can foresee.
-    pub log_has_space: bool,
+    /// Whether this process has met a random ENOSPC on the log.
+    pub log_was_full: bool,
     /// Whether a file has been spoilt on purpose.
     pub is_damaged: bool,
     /// The writes to a member's log that no later batch has vouched for, each with its file. A bit
@@ -72,7 +71,7 @@ impl Machine {
             is_dead: false,
             errors: 0,
             free_bytes: None,
-            log_has_space: false,
+            log_was_full: false,
             is_damaged: false,
             last_batches: Vec::new(),
             phase: Phase::default(),
@@ -88,7 +87,7 @@ impl Machine {
     /// Starts a new process, which finds the page cache as the last one left it.
     pub fn restart(&mut self, faults: Faults) {
         (self.faults, self.is_dead, self.errors) = (faults, false, 0);
-        self.last_change = LastChange::Other;
+        (self.last_change, self.log_was_full) = (LastChange::Other, false);
     }
 
     pub fn sync_all(&mut self) {
@@ -174,8 +173,8 @@ impl Machine {
             return Ok(());
         }
         self.errors += 1;
-        let has_space = self.log_has_space && path.ends_with(".log");
-        if call != Call::Read && self.random.random_bool(0.4) && !has_space {
+        if call != Call::Read && self.random.random_bool(0.4) {
+            self.log_was_full |= path.ends_with(".log");
             Err(ErrorKind::StorageFull.into())
         } else {
             Err(io::Error::other("simulated EIO"))

@@ -30,7 +30,13 @@ pub struct Model {
     pub clock_lead: Millis,
     pub streams: BTreeMap<Key, Arc<Stream>>,
     pub values: BTreeMap<Key, Arc<Value>>,
+    /// The dead letters that the store has just held back for lack of space. The model knows no
+    /// sizes, so it is told, and each of these stops one attempt to send.
+    pub held_letters: Vec<HeldLetter>,
 }
+
+/// A stream's name, a group's, and an ID.
+pub type HeldLetter = (thalweg::Name, thalweg::Name, thalweg::Id);
 
 /// What an operation depends on besides the state.
 pub struct Context<'a> {

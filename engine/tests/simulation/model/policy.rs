@@ -1,13 +1,14 @@
 //! Policies: which are in force, what they allow, and what they remove.
 
 use std::hash::Hash;
+use std::mem;
 use std::sync::Arc;
 
 use thalweg::{Id, NewId, References, Settings};
 
 use super::retries::Letter;
 use super::stream::Stored;
-use super::{Model, Stream};
+use super::{HeldLetter, Model, Stream};
 use crate::op::{GroupPolicy, Key, Millis, Name, RULE, SYSTEM, StreamPolicy};
 use crate::reply::{Reply, list};
 
@@ -74,6 +75,7 @@ pub struct Outbox {
     pub now: Millis,
     /// A copy, with its policy; `None` if the group has no target that it may use.
     target: Option<(Key, Stream, StreamPolicy)>,
+    held: Vec<HeldLetter>,
     has_sent: bool,
 }
 
@@ -91,6 +93,11 @@ impl Outbox {
         let Some((_, target, policy)) = &mut self.target else {
             return false;
         };
+        let is_this = |it: &HeldLetter| it.0 == self.key.1 && it.1 == self.group && it.2 == id;
+        if let Some(at) = self.held.iter().position(is_this) {
+            self.held.remove(at);
+            return false;
+        }
         let original = source.stored(self.group, id).unwrap().clone();
         let pending = &mut source.groups.get_mut(self.group).unwrap().pending;
         let (owner, deliveries) =
@@ -141,6 +148,16 @@ impl Model {
         if is_ruled(key, settings) { own.or(GroupPolicy { dead_letter, ..RULE.1 }) } else { own }
     }
 
+    pub fn hold_all_letters(&mut self) {
+        for (key, stream) in &self.streams {
+            for (&name, group) in &stream.groups {
+                let (stream, name) = (thalweg::Name::new(key.1), thalweg::Name::new(name));
+                let held = group.pending.keys().map(|id| (stream.clone(), name.clone(), *id));
+                self.held_letters.extend(held);
+            }
+        }
+    }
+
     /// Runs `work` on a stream that exists, under the policy of one of its groups.
     pub fn with_outbox<T>(
         &mut self,
@@ -160,8 +177,10 @@ impl Model {
                     self.policy(target, settings),
                 )
             });
-        let mut outbox = Outbox { policy, key, group, now: self.now, target, has_sent: false };
+        let (now, held) = (self.now, mem::take(&mut self.held_letters));
+        let mut outbox = Outbox { policy, key, group, now, target, held, has_sent: false };
         let result = work(self.stream_mut(key).unwrap(), &mut outbox);
+        self.held_letters = outbox.held;
         if let Some((target, stream, _)) = outbox.target.filter(|_| outbox.has_sent) {
             self.streams.insert(target, Arc::new(stream));
         }
