@@ -8,6 +8,7 @@
 use super::worker::Worker;
 use crate::checkpoint::{Turn, Turns};
 use crate::error::{Error, Result};
+use crate::format::Block;
 use crate::state::Liveness;
 use crate::storage::{BlockRef, SegmentRef};
 
@@ -100,7 +101,7 @@ impl<T: Turns> Worker<'_, T> {
 
         (survey.trimmed, survey.deleted) = (0, 0);
         survey.weighed.resize(blocks.max(survey.weighed.len()), (0, 0));
-        let mut at = 0;
+        let (mut at, mut previous) = (0, None);
         self.for_each_block(segment, |worker, block, liveness| {
             let live = liveness.count(block.row.span.ordinals());
             if live == 0 {
@@ -109,7 +110,7 @@ impl<T: Turns> Worker<'_, T> {
                 && let Some(weighed) = survey.weighed.get_mut(at)
             {
                 if u64::from(weighed.0) != live {
-                    *weighed = (live as u32, worker.weigh(block, liveness)? as u32);
+                    *weighed = (live as u32, worker.weigh(block, liveness, &mut previous)? as u32);
                 }
                 let dead_bytes = weighed.1.into();
                 survey.add(block, liveness, dead_bytes);
@@ -119,14 +120,30 @@ impl<T: Turns> Worker<'_, T> {
         })
     }
 
-    /// The bytes that a block with a live entry would shed.
-    fn weigh(&mut self, block: &BlockRef, liveness: &Liveness) -> Result<u64> {
-        Ok(match self.thin(block, liveness)? {
-            (_, true) => 0,
-            (live, false) => {
-                block.row.len.saturating_sub(self.encode(block.stream, &live).len() as u64)
-            }
-        })
+    /// The bytes that a block with a live entry would shed. `previous` is what was left of the
+    /// last block weighed, with its size.
+    fn weigh(
+        &mut self,
+        block: &BlockRef,
+        liveness: &Liveness,
+        previous: &mut Option<(Block, u64)>,
+    ) -> Result<u64> {
+        let (live, false) = self.thin(block, liveness)? else { return Ok(0) };
+        let alone = self.encode(block.stream, &live).len() as u64;
+        let mut saved = 0;
+        if let Some((mut both, before)) = previous.take()
+            && liveness.count(both.span().end..live.span().first) == 0
+            && self.sizes.fit_in_a_block(&both, &live)
+        {
+            // Entries that compress very well take little more than a block takes anyway, so most
+            // of the gain is from merging. Each part of a merged block bears its share of that.
+            both.push_from(&live, live.ordinals());
+            let merged = self.encode(block.stream, &both).len() as u64;
+            let (shared, full) = ((before + alone).saturating_sub(merged), self.sizes.block as u64);
+            saved = shared - shared * live.raw_bytes() as u64 / full;
+        }
+        *previous = Some((live, alone));
+        Ok(block.row.len.saturating_sub(alone.saturating_sub(saved)))
     }
 
     /// The dead bytes in a tail block, or 0 if its stream has let go of it.
@@ -138,6 +155,6 @@ impl<T: Turns> Worker<'_, T> {
             (file == Some(block.file) && stream.count(ordinals.clone()) > 0)
                 .then(|| (stream.liveness(ordinals), self.blocks.pin(file.into_iter())))
         })?;
-        found.map_or(Ok(0), |(liveness, _pins)| self.weigh(block, &liveness))
+        found.map_or(Ok(0), |(liveness, _pins)| self.weigh(block, &liveness, &mut None))
     }
 }

@@ -118,7 +118,7 @@ impl Core {
             return Ok(());
         }
         self.check_running()?;
-        if self.spare_bytes() < bytes + self.services.admission.append_margin() {
+        if self.spare_bytes() < bytes + self.services.admission.disk_margin() {
             return Err(Error::DiskFull);
         }
         let grown = self.log().ring.grow(&self.log().manifest, bytes);

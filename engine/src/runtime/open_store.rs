@@ -151,6 +151,7 @@ impl Config {
                 sizes.log_file,
                 sizes.log_max,
                 sizes.copied_tail_bytes(),
+                sizes.segment_max,
                 manifest.replay_from,
             ),
             max_entry_bytes: sizes.max_entry,

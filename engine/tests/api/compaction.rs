@@ -84,6 +84,24 @@ fn files_take_at_most_twice_the_live_bytes_after_any_pattern_of_deletes() {
 }
 
 #[test]
+fn entries_that_compress_to_almost_nothing_are_gathered_into_fewer_blocks() {
+    let dir = tempfile::tempdir().unwrap();
+    let options = tiny().block_bytes(4096).segment_max_bytes(1 << 20);
+    let store = options.fsync(Fsync::No).without_threads().open(&dir).unwrap();
+    let (stream, fresh, body) = (store.stream("s"), store.stream("fresh"), vec![b'x'; 400]);
+    let append = |stream: &Stream| (stream.append([("body", &body)]).unwrap(), body.clone());
+    let mut bodies = Bodies::from_iter((0..3000).map(|_| append(&stream)));
+    (0..300).for_each(|_| _ = append(&fresh));
+    store.checkpoint().unwrap();
+    // Every block keeps an entry, and so hardly shrinks by itself.
+    delete(&stream, &mut bodies, |n| n % 10 != 0);
+    store.compact().unwrap();
+    let (bytes, live) = (stream.stored_bytes().unwrap(), fresh.stored_bytes().unwrap());
+    assert!(bytes <= 2 * live, "{bytes} bytes for {live}");
+    assert!(contents(&stream) == bodies);
+}
+
+#[test]
 fn deleting_a_little_at_a_time_copies_at_most_twice_what_was_stored() {
     let dir = tempfile::tempdir().unwrap();
     let store = tiny().segment_max_bytes(64 << 10).without_threads().open(&dir).unwrap();

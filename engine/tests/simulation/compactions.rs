@@ -100,6 +100,33 @@ fn compaction_frees_space_on_a_disk_with_none_left() {
     assert!(stream.range(..).unwrap().map(|it| it.unwrap().id()).eq(live));
 }
 
+#[test]
+fn a_queue_that_has_filled_its_disk_has_left_room_to_compact() {
+    let disk = Disk::new(Random::seed_from_u64(0), 64);
+    let options = Options::new()
+        .block_bytes(2048)
+        .segment_run_bytes(1024)
+        .segment_max_bytes(64 << 10)
+        .log_file_bytes(16 << 10)
+        .log_max_bytes(32 << 10);
+    let store = options.file_system(Arc::new(disk.clone())).without_threads().open(STORE).unwrap();
+    disk.machine().free_bytes = Some(500 << 10);
+    let (stream, mut random) = (store.stream("jobs"), Random::seed_from_u64(0));
+    let mut append = || stream.append([("body", [(); 500].map(|()| random.random::<u8>()))]);
+    let ids = Vec::from_iter(std::iter::from_fn(|| append().ok()));
+    assert!(matches!(append(), Err(Error::DiskFull)));
+    store.checkpoint().unwrap();
+
+    // The last segment may be small, so it keeps all its entries. The others keep two in five.
+    let before = stream.stored_bytes().unwrap();
+    for five in ids[..ids.len() - 130].chunks_exact(5) {
+        stream.delete(five[2..].iter().copied(), References::Keep).unwrap();
+    }
+    store.compact().and_then(|()| store.checkpoint()).unwrap();
+    assert!(stream.stored_bytes().unwrap() < before - (64 << 10), "{:?}", stream.segments());
+    append().unwrap();
+}
+
 /// Has `read` go through a snapshot again and again, while a compaction replaces all its segments
 /// at every `step`th call.
 fn overtake(step: usize, read: fn(&Snapshot, &[Id])) {

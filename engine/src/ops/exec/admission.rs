@@ -34,6 +34,7 @@ pub(crate) struct Admission {
     log_max_bytes: u64,
     /// The most that one checkpoint copies out of tail files.
     copied_tail_bytes: u64,
+    segment_max_bytes: u64,
     pub free_bytes: AtomicU64,
     /// The log position of the last checkpoint.
     pub replay_from: AtomicU64,
@@ -44,12 +45,14 @@ impl Admission {
         log_file_bytes: u64,
         log_max_bytes: u64,
         copied_tail_bytes: u64,
+        segment_max_bytes: u64,
         replay_from: u64,
     ) -> Self {
         Self {
             log_file_bytes,
             log_max_bytes,
             copied_tail_bytes,
+            segment_max_bytes,
             // Assume plenty until free space has been measured. If that is wrong, a write
             // reports it.
             free_bytes: AtomicU64::new(i64::MAX as u64),
@@ -79,14 +82,22 @@ impl Admission {
         self.free_bytes.load(Relaxed).saturating_sub(reserved)
     }
 
-    /// The spare disk space that an append must leave, so that other changes can still be made.
-    pub fn append_margin(&self) -> u64 {
+    /// The spare disk space that is kept so that changes other than appends can still be made.
+    pub fn disk_margin(&self) -> u64 {
         self.log_file_bytes / 2
+    }
+
+    /// The spare disk space that an append must leave. It has room for compaction to copy half of
+    /// a segment, which is at most about a quarter of its stream. Otherwise a queue that had filled
+    /// its disk could delete most of its entries, and get nothing back.
+    #[inline]
+    pub fn append_margin(&self, state: &State) -> u64 {
+        self.disk_margin() + (state.totals.segments / 4).min(self.segment_max_bytes) / 2
     }
 
     /// Whether even a small append would be refused.
     pub fn is_disk_full(&self, state: &State, log: &CommitLog) -> bool {
-        self.spare_bytes(state, log) < self.append_margin() + self.log_file_bytes / 64
+        self.spare_bytes(state, log) < self.append_margin(state) + self.log_file_bytes / 64
             || log.overwritable_bytes() < self.log_margin()
     }
 
@@ -105,9 +116,12 @@ impl Admission {
         log: &CommitLog,
     ) -> Result<(), Shortage> {
         let (log_margin, disk_margin) = match change {
-            Change::Append => (self.log_margin(), Some(self.append_margin())),
-            Change::PromisedAppend => (self.log_margin() / 4 * 3, Some(self.append_margin() / 2)),
-            Change::Delivery => (self.log_margin(), Some(self.append_margin() / 4)),
+            Change::Append => (self.log_margin(), Some(self.append_margin(state))),
+            Change::PromisedAppend => (
+                self.log_margin() / 4 * 3,
+                Some(self.append_margin(state) - self.disk_margin() / 2),
+            ),
+            Change::Delivery => (self.log_margin(), Some(self.disk_margin() / 4)),
             Change::Small => (self.log_margin() / 2, None),
             Change::Freeing => (0, None),
         };

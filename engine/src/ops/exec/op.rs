@@ -126,7 +126,7 @@ impl<'a> Op<'a> {
     /// Stops unless the disk has room to append `bytes`, in however many commits.
     pub fn check_disk_room(&self, bytes: u64) -> Step<()> {
         let Services { admission, log, .. } = self.services;
-        let needed = bytes.saturating_add(admission.append_margin());
+        let needed = bytes.saturating_add(admission.append_margin(self.state));
         if admission.spare_bytes(self.state, log) < needed {
             return Err(Stop::NoSpace(Shortage::Disk(needed)));
         }
