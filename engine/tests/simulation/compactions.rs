@@ -24,6 +24,12 @@ impl Process {
             return self;
         }
         trace!(self.world, "compaction");
+        if self.world.random.one_in(3) {
+            // Left to chance, too few crashes would fall within a compaction.
+            let soon = self.world.random.random_range(1..60);
+            let left = &mut self.world.disk.machine().faults.calls_left;
+            *left = left.map(|it| it.min(soon));
+        }
         let before = self.store.stats().compactions;
         let work =
             self.world.random.pick(&[Store::compact, Store::compact, Store::erase_dead_entries]);
