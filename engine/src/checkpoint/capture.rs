@@ -31,9 +31,6 @@ pub(super) struct Capture {
     /// The tail files whose live blocks this checkpoint moves elsewhere, so that the files can
     /// be unlinked.
     pub evacuated: BTreeSet<u64>,
-    /// How many streams have been removed. When that is most of them, their blocks should not
-    /// go on filling the cache.
-    pub removed_streams: u64,
 }
 
 /// The facts about the checkpoint's commit, which are read in the last turn.
@@ -42,7 +39,9 @@ pub(super) struct Cut {
     /// How far the log had been written. This is a batch boundary at or before `sequence`.
     pub written: BatchBoundary,
     pub next_object: u64,
-    pub streams: u64,
+    /// Whether the streams removed since the last cut had more bytes in files than the others
+    /// have. Their blocks should then not go on filling the cache.
+    pub has_lost_most_blocks: bool,
     pub dead_segments: BTreeSet<FileId>,
     pub tail_bytes: BTreeMap<u64, u64>,
     /// The objects numbered below this have been copied, at least in part, into the catalog's
@@ -72,7 +71,6 @@ impl Capture {
             values: ValueJournal::new(),
             staged: BTreeMap::new(),
             evacuated: BTreeSet::new(),
-            removed_streams: 0,
         }
     }
 
@@ -122,7 +120,6 @@ impl Capture {
         self.catalog.add_records(drained.records.catalog);
         self.pel.add_records(drained.records.pel);
         self.values.add_records(drained.records.values);
-        self.removed_streams += drained.removed.len() as u64;
         let removed = drained.removed.into_iter().map(|stream| (stream, None));
         for (stream, staged) in drained.staged.into_iter().chain(removed) {
             match staged {
@@ -168,7 +165,8 @@ impl Capture {
                 sequence,
                 written: log.written(),
                 next_object: state.next_object,
-                streams: state.object_count(),
+                has_lost_most_blocks: mem::take(&mut state.changes.removed_bytes)
+                    > state.totals.blocks(),
                 dead_segments: mem::take(&mut state.files.dead_segments),
                 tail_bytes: state.files.tail_bytes.clone(),
                 copied_below,

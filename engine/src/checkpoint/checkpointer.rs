@@ -13,8 +13,8 @@ use super::capture::{Capture, Cut};
 use super::compaction::Live;
 use super::output::Output;
 use super::packing::Packer;
-use super::placements::Placements;
-use super::plan::plan_jobs;
+use super::placements::{PlacementRecords, Placements};
+use super::plan::Plan;
 use super::segments::SegmentWriter;
 use super::sizes::Sizes;
 use super::tail_compaction::TailUse;
@@ -161,7 +161,7 @@ impl Checkpointer {
 
     fn write(&mut self, mut cut: Cut, output: &mut Output) -> Result<()> {
         self.dead_segments.append(&mut cut.dead_segments);
-        if mem::take(&mut self.capture.removed_streams) > cut.streams {
+        if cut.has_lost_most_blocks {
             self.blocks.clear_cache();
         }
         // The log is synced first. Unless the fsync policy is `always`, it may not be durable
@@ -175,12 +175,11 @@ impl Checkpointer {
 
         self.adoptions.place(output)?;
         let tails = self.write_blocks(&cut, output)?;
-        let (mut placements, mut draft_placements) = (Vec::new(), Vec::new());
-        for placement in &output.placements {
-            placement.effect().encode(&mut placements);
-            if placement.stream < cut.copied_below {
-                placement.effect().encode(&mut draft_placements);
-            }
+        let (placements, mut draft_placements) =
+            (mem::take(&mut output.placements), PlacementRecords::default());
+        if cut.copied_below > 0 {
+            let copied = placements.iter().filter(|it| it.stream < cut.copied_below);
+            copied.for_each(|it| draft_placements.push(it));
         }
         let Capture { catalog, pel, values, .. } = &mut self.capture;
         if catalog.draft.as_ref().is_some_and(|draft| draft.is_complete) {
@@ -188,7 +187,13 @@ impl Checkpointer {
             // blocks that it names must be durable by then.
             output.sync()?;
         }
-        let catalog = catalog.write(output, self.last.catalog, &placements, &draft_placements)?;
+        let catalog = catalog.write(
+            output,
+            self.last.catalog,
+            placements.bytes(),
+            draft_placements.bytes(),
+        )?;
+        output.placements = placements;
         let pel = pel.write(output, self.last.pel, &[], &[])?;
         let values = values.write(output, self.last.values, cut.sequence)?;
         // The files are synced before the manifest lists them. The new manifest also releases
@@ -203,10 +208,10 @@ impl Checkpointer {
     }
 
     fn write_blocks(&mut self, cut: &Cut, output: &mut Output) -> Result<Vec<ListedFile>> {
-        let jobs = plan_jobs(&self.capture.staged, &self.sizes, self.may_copy());
+        let plan = Plan::new(&self.capture.staged, &self.sizes, self.may_copy());
         let condemned = &self.condemned.files;
         let in_use = TailUse { files: &self.last.tails, live_bytes: &cut.tail_bytes, condemned };
-        let emptied = in_use.emptied_by(&jobs, &self.sizes);
+        let emptied = in_use.emptied_by(&plan, &self.sizes);
         // When nothing is copied, `emptied` holds only files that have no live block even now.
         // Those can be unlinked even if this checkpoint fails.
         let empty = emptied.iter().filter(|_| !self.may_copy());
@@ -215,18 +220,17 @@ impl Checkpointer {
         let mut packer =
             Packer::new(&self.blocks, &self.sizes, BlockEncoder::new(output.directory.store));
         let mut tails = TailWriter::new(self.last.tails.clone(), &emptied, self.sizes.tail_file());
-        output.placements.reserve(jobs.len());
         let mut unyielded_bytes = 0;
-        for job in &jobs {
+        for job in plan.jobs() {
             if let Some(segment) = job.segment {
                 let mut segments = SegmentWriter::new(output, &self.blocks, job.stream, segment)?;
-                packer.pack(job, |block| {
+                packer.pack(&job, |block| {
                     self.yield_unless_behind(cut);
                     segments.write(output, block)
                 })?;
                 segments.finish(output)?;
             } else {
-                packer.pack(job, |block| {
+                packer.pack(&job, |block| {
                     // A yield takes about as long as encoding a small block.
                     unyielded_bytes += block.as_ref().map_or(0, |it| it.raw_len as usize);
                     if unyielded_bytes >= self.sizes.block {

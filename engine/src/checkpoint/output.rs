@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::placements::Placement;
+use super::placements::PlacementRecords;
 use crate::error::{Error, Result};
 use crate::format::FileId;
 use crate::storage::{Directory, FileWriter, ManifestFile, StoreFile};
@@ -17,7 +17,7 @@ pub(super) struct Output<'a> {
     manifest: &'a Mutex<ManifestFile>,
     unsynced: Vec<StoreFile>,
     pub created: Vec<FileId>,
-    pub placements: Vec<Placement>,
+    pub placements: PlacementRecords,
     /// Unsealed segments that may not grow, because compaction is replacing them.
     pub closed: BTreeSet<FileId>,
 }
@@ -29,7 +29,7 @@ impl<'a> Output<'a> {
             manifest,
             unsynced: Vec::new(),
             created: Vec::new(),
-            placements: Vec::new(),
+            placements: PlacementRecords::default(),
             closed: BTreeSet::new(),
         }
     }

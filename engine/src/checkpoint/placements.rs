@@ -1,9 +1,10 @@
 //! Tells the state where a checkpoint has put its entries.
 
 use std::collections::BTreeMap;
+use std::iter;
 
 use super::staging::Staged;
-use crate::format::{Decoded, Effect, Location, Span};
+use crate::format::{Decoded, Decoder, Effect, Location, Span};
 use crate::state::{Budget, State};
 
 /// Where the checkpoint put some entries.
@@ -17,26 +18,55 @@ impl Placement {
     pub fn effect(&self) -> Effect<'static> {
         Effect::Place { stream: self.stream, span: self.span, location: self.location }
     }
+
+    fn decode(input: &mut Decoder) -> Self {
+        match Effect::decode(input) {
+            Ok(Effect::Place { stream, span, location }) => Self { stream, span, location },
+            _ => unreachable!("the records are what `push` wrote"),
+        }
+    }
+}
+
+/// Placements as the catalog records them, which takes a third of the memory.
+#[derive(Default)]
+pub(super) struct PlacementRecords(Vec<u8>);
+
+impl PlacementRecords {
+    pub fn push(&mut self, placement: Placement) {
+        placement.effect().encode(&mut self.0);
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Placement> {
+        let mut input = Decoder::new(&self.0);
+        iter::from_fn(move || (!input.is_empty()).then(|| Placement::decode(&mut input)))
+    }
 }
 
 /// The placements of a checkpoint that is durable.
 pub(crate) struct Placements {
-    list: Vec<Placement>,
+    records: PlacementRecords,
+    /// How many of their bytes have been published.
+    published: usize,
     /// Holds a reference to each in-memory block that the placements replace. The blocks are
     /// then freed when this is dropped, rather than under the state lock.
     _staged: BTreeMap<u64, Staged>,
 }
 
 impl Placements {
-    pub(super) fn new(list: Vec<Placement>, staged: BTreeMap<u64, Staged>) -> Self {
-        Self { list, _staged: staged }
+    pub(super) fn new(records: PlacementRecords, staged: BTreeMap<u64, Staged>) -> Self {
+        Self { records, published: 0, _staged: staged }
     }
 
     /// Applies as many placements to the state as the budget allows, and returns whether all
     /// have now been applied.
     pub fn publish(&mut self, state: &mut State, budget: &mut Budget) -> Decoded<bool> {
-        let count = budget.spend_on(self.list.len(), Budget::OBJECT);
-        for placement in self.list.drain(self.list.len() - count..) {
+        let mut input = Decoder::new(&self.records.bytes()[self.published..]);
+        while !input.is_empty() && budget.try_spend(Budget::OBJECT) {
+            let placement = Placement::decode(&mut input);
             let Placement { stream, span, location } = placement;
             if state.stream(stream).is_some() {
                 state.apply(&placement.effect())?;
@@ -46,6 +76,7 @@ impl Placements {
                 state.files.dead_segments.insert(file);
             }
         }
-        Ok(self.list.is_empty())
+        self.published = self.records.bytes().len() - input.rest().len();
+        Ok(input.is_empty())
     }
 }

@@ -1,10 +1,11 @@
 //! Decides, outside the state lock, which blocks a checkpoint writes and where.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::sizes::Sizes;
-use super::staging::{SegmentJob, Staged};
+use super::staging::{SegmentJob, Staged, StagedUnpacked};
 use crate::format::Span;
 use crate::state::{ClosedRows, Extent, Liveness};
 
@@ -14,9 +15,10 @@ use crate::state::{ClosedRows, Extent, Liveness};
 const MAX_SEGMENTS_FROM_TAILS: usize = 64;
 
 /// Blocks of one stream to be written, in order of ordinals.
+#[derive(Default)]
 pub(super) struct Job<'a> {
     pub stream: u64,
-    pub extents: &'a [Extent],
+    pub extents: Cow<'a, [Extent]>,
     /// New entries that follow the extents.
     pub rows: Option<&'a ClosedRows>,
     /// The segment to append to. If this is `None`, the blocks go to the tail journal.
@@ -40,47 +42,80 @@ impl Job<'_> {
     }
 }
 
-/// Chooses a destination for every staged block that needs one. If `may_copy` is false, no
-/// block that is already stored is written again.
-pub(super) fn plan_jobs<'a>(
+/// A destination for every staged block that needs one.
+pub(super) struct Plan<'a> {
     staged: &'a BTreeMap<u64, Staged>,
-    sizes: &Sizes,
+    promoted: BTreeSet<u64>,
     may_copy: bool,
-) -> Vec<Job<'a>> {
-    let promoted = choose_promoted(staged, sizes, may_copy);
-    let (mut jobs, mut evacuations) = (Vec::with_capacity(staged.len()), Vec::new());
-    for (&stream, it) in staged {
-        let segment = it.segment.as_deref().filter(|_| promoted.contains(&stream));
-        let count = match segment {
-            Some(_) => it.last_extents.len(),
-            None if may_copy => it.merged_count,
-            None => it.new_count,
-        };
-        let extents = &it.last_extents[it.last_extents.len() - count..];
-        let rewritten_from = extents.first().map_or(u64::MAX, |first| first.span.first);
-        let left = it.evacuees.partition_point(|it| it.span.first < rewritten_from);
-        let (rows, liveness) = (it.rows.as_deref(), it.liveness.as_deref());
-        let job = Job { stream, extents, rows, segment, is_read: it.has_groups, liveness };
-        if left > 0 && may_copy {
-            let extents = &it.evacuees[..left];
-            evacuations.push(Job { extents, rows: None, segment: None, is_read: false, ..job });
-        }
-        if count > 0 || rows.is_some() {
-            jobs.push(job);
+}
+
+impl<'a> Plan<'a> {
+    /// If `may_copy` is false, no block that is already stored is written again.
+    pub fn new(staged: &'a BTreeMap<u64, Staged>, sizes: &Sizes, may_copy: bool) -> Self {
+        Self { staged, promoted: choose_promoted(staged, sizes, may_copy), may_copy }
+    }
+
+    /// Each is made only when it is asked for, since there may be millions.
+    pub fn jobs(&self) -> impl Iterator<Item = Job<'a>> {
+        let new = self.staged.iter().map(|(stream, it)| self.new_entries(*stream, it));
+        let moving = self.staged.iter().take_while(|_| self.may_copy);
+        let jobs = new.chain(moving.map(|(stream, it)| self.evacuation(*stream, it)));
+        jobs.filter(|it| !it.extents.is_empty() || it.rows.is_some())
+    }
+
+    /// The new entries, and the stored blocks that are written with them.
+    fn new_entries(&self, stream: u64, staged: &'a Staged) -> Job<'a> {
+        match staged {
+            Staged::Packed(it) => {
+                let count = if self.may_copy { it.merged_count as usize } else { 0 };
+                let mut extents = Vec::from_iter(it.stored.newest_first().take(count));
+                extents.reverse();
+                let (extents, rows) = (extents.into(), it.rows.as_deref());
+                Job { stream, extents, rows, is_read: it.has_groups, ..Job::default() }
+            }
+            Staged::Unpacked(it) => {
+                let segment = it.segment.as_deref().filter(|_| self.promoted.contains(&stream));
+                let count = match segment {
+                    Some(_) => it.last_extents.len(),
+                    None if self.may_copy => it.merged_count,
+                    None => it.new_count,
+                };
+                let extents = it.last_extents[it.last_extents.len() - count..].into();
+                let liveness = it.liveness.as_deref();
+                Job { stream, extents, rows: None, segment, is_read: it.has_groups, liveness }
+            }
         }
     }
-    jobs.append(&mut evacuations);
-    jobs
+
+    /// The other blocks that must move.
+    fn evacuation(&self, stream: u64, staged: &'a Staged) -> Job<'a> {
+        match staged {
+            Staged::Packed(it) => {
+                let count = it.stored.count() - it.merged_count as usize;
+                let extents = it.stored.oldest_first().take(count).collect();
+                Job { stream, extents, ..Job::default() }
+            }
+            Staged::Unpacked(it) => {
+                let Job { extents, liveness, .. } = self.new_entries(stream, staged);
+                let rewritten_from = extents.first().map_or(u64::MAX, |first| first.span.first);
+                let left = it.evacuees.partition_point(|it| it.span.first < rewritten_from);
+                Job { stream, extents: it.evacuees[..left].into(), liveness, ..Job::default() }
+            }
+        }
+    }
 }
 
 /// Chooses the streams whose blocks go to a segment in this checkpoint. Streams with the most
 /// bytes outside their segments have priority.
 fn choose_promoted(staged: &BTreeMap<u64, Staged>, sizes: &Sizes, may_copy: bool) -> BTreeSet<u64> {
-    let is_ready = |it: &Staged| it.segment.is_some() && (may_copy || it.bytes.tails == 0);
-    let mut ready = Vec::from_iter(staged.iter().filter(|(_, it)| is_ready(it)));
-    ready.sort_by_key(|(_, it)| Reverse(it.bytes.loose()));
+    let is_ready = |it: &StagedUnpacked| it.segment.is_some() && (may_copy || it.bytes.tails == 0);
+    let mut ready = Vec::from_iter(staged.iter().filter_map(|(stream, it)| match it {
+        Staged::Unpacked(it) if is_ready(it) => Some((*stream, it.bytes)),
+        _ => None,
+    }));
+    ready.sort_by_key(|(_, bytes)| Reverse(bytes.loose()));
     let (mut promoted, mut copied) = (BTreeSet::new(), 0);
-    for (&stream, Staged { bytes, .. }) in ready {
+    for (stream, bytes) in ready {
         let fits = promoted.len() < MAX_SEGMENTS_FROM_TAILS && copied < sizes.tail_file();
         if fits || bytes.memory >= sizes.segment_run {
             promoted.insert(stream);

@@ -84,7 +84,7 @@ impl<'a> Rewriter<'a> {
     pub fn finish(mut self, state: &mut State, kept: Manifest) -> Result<(Manifest, Vec<FileId>)> {
         let mut tails = kept.tails;
         tails.extend(self.tails.finish(&mut self.output)?);
-        for placement in &self.output.placements {
+        for placement in self.output.placements.iter() {
             state.apply(&placement.effect()).map_err(|problem| Error::Internal(problem.0))?;
         }
         let mut values = None;

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::sizes::Sizes;
 use crate::format::Span;
-use crate::state::{ClosedRows, DbKey, Extent, ExtentBytes, Liveness, PackedExtents, Stream};
+use crate::state::{
+    ClosedRows, DbKey, Extent, ExtentBytes, ExtentRecords, Liveness, PackedExtents, Stream,
+};
 use crate::storage::{SegmentRef, Source};
 
 /// Small tail blocks are merged once a stream has this many in a row.
@@ -18,16 +18,30 @@ const TINY_BLOCK_BYTES: u64 = 256;
 
 /// A snapshot of what a checkpoint needs from one stream. It is valid until the stream changes,
 /// and a stream that changes before the cut is staged again.
-pub(super) struct Staged {
+pub(super) enum Staged {
+    Packed(StagedPacked),
+    Unpacked(Box<StagedUnpacked>),
+}
+
+/// A checkpoint may hold a million of these, so they stay packed until their turn to be written.
+pub(super) struct StagedPacked {
+    /// The new entries, which must be written.
+    pub rows: Option<Arc<ClosedRows>>,
+    /// Its blocks in the tail files that are being emptied, and then the small tail blocks that
+    /// may be merged with the new entries.
+    pub stored: ExtentRecords,
+    /// How many of `stored` are of the second kind.
+    pub merged_count: u32,
+    pub has_groups: bool,
+}
+
+pub(super) struct StagedUnpacked {
     /// The stream's last extents. The plan writes some suffix of these.
     pub last_extents: Vec<Extent>,
     /// How many of `last_extents` are only in memory, and so must be written.
     pub new_count: usize,
     /// How many of them to write if small tail blocks may be merged with the new ones.
     pub merged_count: usize,
-    /// The new entries of a stream whose extents are packed. They follow `last_extents`, and
-    /// must be written.
-    pub rows: Option<Arc<ClosedRows>>,
     /// Present if the stream has enough bytes outside its segments to be worth moving to one.
     pub segment: Option<Box<SegmentJob>>,
     pub bytes: ExtentBytes,
@@ -53,7 +67,7 @@ pub(super) fn stage(stream: &Stream, evacuated: &BTreeSet<u64>, sizes: &Sizes) -
         && (packed.closed().is_none() || bytes.loose() < sizes.segment_run)
         && !stream.has_deletes()
     {
-        return stage_packed(stream, packed, evacuated, sizes);
+        return stage_packed(stream, packed, evacuated, sizes).map(Staged::Packed);
     }
     let list = stream.extents.list();
     let mut evacuees = Vec::new();
@@ -72,7 +86,7 @@ pub(super) fn stage(stream: &Stream, evacuated: &BTreeSet<u64>, sizes: &Sizes) -
 
     let merged_count = list.get(list.len() - new_count).map_or(0, |first_new| {
         let older = list.iter().rev().skip(new_count).cloned();
-        new_count + small_to_merge(older, first_new.span, new_count, bytes.memory, sizes).len()
+        new_count + small_to_merge(older, first_new.span, new_count, bytes.memory, sizes)
     });
     let (mut start, mut segment) = (list.len() - merged_count, None);
     if new_count > 0 && bytes.loose() >= sizes.segment_run {
@@ -90,17 +104,16 @@ pub(super) fn stage(stream: &Stream, evacuated: &BTreeSet<u64>, sizes: &Sizes) -
         let firsts = evacuees.first().into_iter().chain(list.get(start)).map(|it| it.span.first);
         Box::new(stream.liveness(firsts.min().unwrap_or(0)..u64::MAX))
     });
-    Some(Staged {
+    Some(Staged::Unpacked(Box::new(StagedUnpacked {
         last_extents,
         new_count,
         merged_count,
-        rows: None,
         segment,
         bytes,
         has_groups,
         evacuees,
         liveness,
-    })
+    })))
 }
 
 /// Stages a stream whose blocks go whole to the tail journal, without unpacking it.
@@ -109,36 +122,29 @@ fn stage_packed(
     packed: &PackedExtents,
     evacuated: &BTreeSet<u64>,
     sizes: &Sizes,
-) -> Option<Staged> {
+) -> Option<StagedPacked> {
     let (bytes, rows) = (stream.extents.bytes(), packed.closed().cloned());
-    let (mut evacuees, mut last_extents) = (Vec::new(), Vec::new());
-    if bytes.tails > 0 && !evacuated.is_empty() {
-        let moves = |it: &Extent| it.tail_file().is_some_and(|file| evacuated.contains(&file));
-        evacuees.extend(packed.stored().filter(moves));
-    }
+    let mut merged_count = 0;
     if let Some(rows) = rows.as_ref().filter(|_| bytes.tails > 0)
         && let mut spans = rows.spans()
         && let Some(first_new) = spans.next()
     {
-        let (older, new_count) = (packed.stored_newest_first(), 1 + spans.count());
-        let small = small_to_merge(older, first_new, new_count, bytes.memory, sizes);
-        last_extents = small.into_iter().rev().collect();
+        let (older, new_count) = (packed.stored().newest_first(), 1 + spans.count());
+        merged_count = small_to_merge(older, first_new, new_count, bytes.memory, sizes);
     }
-    (rows.is_some() || !evacuees.is_empty()).then(|| Staged {
-        merged_count: last_extents.len(),
-        last_extents,
-        new_count: 0,
+    let moves = |it: &Extent| it.tail_file().is_some_and(|file| evacuated.contains(&file));
+    let stored = packed.stored().last(merged_count, (!evacuated.is_empty()).then_some(moves));
+    let (merged_count, has_groups) = (merged_count as u32, !stream.groups.is_empty());
+    (rows.is_some() || stored.count() > 0).then_some(StagedPacked {
         rows,
-        segment: None,
-        bytes,
-        has_groups: !stream.groups.is_empty(),
-        evacuees,
-        liveness: None,
+        stored,
+        merged_count,
+        has_groups,
     })
 }
 
-/// Chooses the small tail blocks to merge with a stream's new ones. They are among the `older`
-/// extents, and both are in order from the newest.
+/// Says how many small tail blocks to merge with a stream's new ones. They are the first of the
+/// `older` extents, which are in order from the newest.
 ///
 /// The whole run of small blocks before the new ones is merged if it is long, if its blocks are
 /// tiny, or if the result has a useful size. Otherwise none is, which avoids rewriting the same
@@ -149,8 +155,8 @@ fn small_to_merge(
     new_count: usize,
     new_bytes: u64,
     sizes: &Sizes,
-) -> SmallVec<[Extent; MAX_SMALL_BLOCKS]> {
-    let (mut small, mut bytes, mut next) = (SmallVec::new(), new_bytes, first_new);
+) -> usize {
+    let (mut small, mut bytes, mut next) = (0, new_bytes, first_new);
     for extent in older {
         let raw_len = extent.bytes().tails_raw;
         if extent.is_segment() || raw_len >= sizes.small_block() || !extent.span.may_precede(&next)
@@ -158,11 +164,8 @@ fn small_to_merge(
             break;
         }
         (bytes, next) = (bytes + raw_len, extent.span);
-        small.push(extent);
+        small += 1;
     }
-    let are_tiny = small.len() >= 2 && bytes < (small.len() + new_count) as u64 * TINY_BLOCK_BYTES;
-    if !(are_tiny || small.len() >= MAX_SMALL_BLOCKS || bytes >= sizes.small_block()) {
-        small.clear();
-    }
-    small
+    let are_tiny = small >= 2 && bytes < (small + new_count) as u64 * TINY_BLOCK_BYTES;
+    if are_tiny || small >= MAX_SMALL_BLOCKS || bytes >= sizes.small_block() { small } else { 0 }
 }

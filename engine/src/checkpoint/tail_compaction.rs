@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::plan::Job;
+use super::plan::Plan;
 use super::sizes::Sizes;
 use crate::format::{FileId, ListedFile};
 
@@ -52,16 +52,18 @@ impl TailUse<'_> {
         chosen
     }
 
-    /// The files that can be unlinked, because they have no live block once `jobs` are written.
-    pub fn emptied_by(&self, jobs: &[Job], sizes: &Sizes) -> BTreeSet<u64> {
+    /// The files that can be unlinked, because they have no live block once `plan` is carried out.
+    pub fn emptied_by(&self, plan: &Plan, sizes: &Sizes) -> BTreeSet<u64> {
         let is_mostly_dead = self.is_mostly_dead(sizes);
         if !is_mostly_dead && self.condemned.is_empty() {
             return BTreeSet::new();
         }
         let mut moved = BTreeMap::<u64, u64>::new();
-        for extent in jobs.iter().flat_map(|job| job.extents) {
-            if let Some(file) = extent.tail_file() {
-                *moved.entry(file).or_default() += extent.bytes().tails;
+        for job in plan.jobs() {
+            for extent in job.extents.iter() {
+                if let Some(file) = extent.tail_file() {
+                    *moved.entry(file).or_default() += extent.bytes().tails;
+                }
             }
         }
         let is_emptied =

@@ -39,7 +39,7 @@ impl CheckpointCheck {
 
         let mut segments = Vec::new();
         for stream in catalog.streams() {
-            for extent in stream.extents.list() {
+            for extent in stream.extents.stored_from(0) {
                 match extent.source(stream.number()) {
                     Source::Segment(segment) => segments.push(segment),
                     Source::Block(block) => blocks.check(&block)?,

@@ -115,9 +115,9 @@ fn tails_with_dead(stream: &Stream, budget: &mut Budget) -> Vec<BlockRef> {
     if stream.extents.bytes().tails == 0 || stream.len() == stream.counters.end {
         return Vec::new();
     }
-    let extents = stream.extents.list();
-    budget.spend(extents.len() as u64 * Budget::RECORD);
-    let tails = extents.iter().filter(|it| it.tail_file().is_some() && stream.has_dead_in(it));
+    budget.spend(stream.extents.count() as u64 * Budget::RECORD);
+    let extents = stream.extents.stored_from(0);
+    let tails = extents.filter(|it| it.tail_file().is_some() && stream.has_dead_in(it));
     Vec::from_iter(tails.filter_map(|it| match it.source(stream.number()) {
         Source::Block(block) => Some(block),
         _ => None,
@@ -125,7 +125,8 @@ fn tails_with_dead(stream: &Stream, budget: &mut Budget) -> Vec<BlockRef> {
 }
 
 fn is_in_use(state: &State, block: &BlockRef) -> bool {
-    let extent = state.stream(block.stream).and_then(|it| it.extents.holding(block.row.span.first));
+    let stream = state.stream(block.stream);
+    let extent = stream.and_then(|it| it.extents.stored_from(block.row.span.first).next());
     extent.is_some_and(|it| {
         matches!(it.source(block.stream), Source::Block(now) if (now.file, now.row) == (block.file, block.row))
     })

@@ -14,7 +14,7 @@ impl Core {
             streams: shared.state.object_count(),
             values: shared.state.values.len(),
             value_bytes: shared.state.values.bytes(),
-            redriven_bytes: shared.state.redriven_bytes,
+            redriven_bytes: shared.state.redriven_bytes(),
             checkpoints: shared.checkpoints.timing,
             last_checkpoint: shared.checkpoints.last_completed,
             last_backup: shared.last_backup,

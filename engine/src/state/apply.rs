@@ -67,13 +67,13 @@ impl State {
 
     fn create(&mut self, mut stream: Box<Stream>) -> Decoded<()> {
         const TWICE: Malformed = Malformed("an object is created twice");
-        let header = &mut stream.header;
+        let header = &stream.header;
         if self.objects.get(header.number).is_some() {
             return Err(TWICE);
         }
         self.next_object = self.next_object.max(header.number + 1);
-        self.keyspaces[slot(header.database.get())].insert(header);
-        self.changes.mark_dirty(header);
+        self.keyspaces[slot(header.database.get())].insert(&stream);
+        self.changes.mark_dirty(&mut stream.header);
         // This pays in advance for discarding it, should its database be cleared.
         self.changes.total_cost += Budget::OBJECT;
         stream.match_rules(&self.rules);
@@ -81,9 +81,9 @@ impl State {
     }
 
     fn remove(&mut self, number: u64) -> Decoded<()> {
-        let header = &self.objects.get(number).ok_or(NO_OBJECT)?.header;
-        self.keyspaces[slot(header.database.get())].remove(header);
-        if header.expires_at.is_some() {
+        let stream = self.objects.get(number).ok_or(NO_OBJECT)?;
+        self.keyspaces[slot(stream.header.database.get())].remove(stream);
+        if stream.header.expires_at.is_some() {
             self.find_next_expiry();
         }
         let stream = self.discard(number).ok_or(NO_OBJECT)?;
@@ -93,10 +93,10 @@ impl State {
 
     fn rename(&mut self, number: u64, key: DbKey) -> Decoded<()> {
         let stream = self.objects.stream_mut(number).ok_or(NO_OBJECT)?;
+        self.keyspaces[slot(stream.header.database.get())].remove(stream);
         let (header, to) = (&mut stream.header, slot(key.database));
-        self.keyspaces[slot(header.database.get())].remove(header);
         (header.database, header.name) = (self.keyspaces[to].database.clone(), key.name);
-        self.keyspaces[to].insert(header);
+        self.keyspaces[to].insert(stream);
         stream.match_rules(&self.rules);
         Ok(())
     }

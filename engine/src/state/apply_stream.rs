@@ -7,6 +7,7 @@ use super::budget::Budget;
 use super::extents::{Extent, Place};
 use super::files::FileUse;
 use super::group::Group;
+use super::keyspace::slot;
 use super::store::State;
 use super::stream::Stream;
 use crate::format::{Counters, Decoded, Effect, Location, Malformed, Span, runs_in_map};
@@ -99,7 +100,11 @@ impl State {
             _ => {
                 let redriven_before = stream.redriven_bytes;
                 let applied = stream.change_groups(effect, &mut self.changes);
-                self.redriven_bytes = self.redriven_bytes - redriven_before + stream.redriven_bytes;
+                if stream.redriven_bytes != redriven_before {
+                    let total =
+                        &mut self.keyspaces[slot(stream.header.database.get())].redriven_bytes;
+                    *total = *total - redriven_before + stream.redriven_bytes;
+                }
                 applied?;
             }
         }

@@ -27,6 +27,8 @@ pub(crate) struct Changes {
     pub dirty: VecDeque<u64>,
     /// The objects that have been removed.
     pub removed: Vec<u64>,
+    /// The size of their stored blocks.
+    pub removed_bytes: u64,
     /// The total cost of draining every change made so far, in [`Budget`] units. It only grows,
     /// so a checkpoint can tell how much work clients added between two of its turns.
     pub total_cost: u64,

@@ -33,7 +33,7 @@ impl State {
     /// Sets whether checkpoints write again the stream's tail blocks that hold dead entries.
     pub fn thin_tails(&mut self, number: u64, thins: bool) {
         if let Some(stream) = self.objects.stream_mut(number) {
-            stream.extents.thins_tails = thins;
+            stream.extents.set_thins_tails(thins);
             if thins {
                 self.changes.mark_dirty(&mut stream.header);
             }

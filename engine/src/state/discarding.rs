@@ -63,9 +63,9 @@ impl State {
         let stream = self.objects.remove(number)?;
         stream.timer.inspect(|due| _ = self.timers.remove(&(due.get(), number)));
         self.totals.replace(stream.header.counted, Footprint::default());
-        self.redriven_bytes -= stream.redriven_bytes;
         self.redrive_cursors.remove(&number);
         self.changes.removed.push(number);
+        self.changes.removed_bytes += stream.header.counted.blocks();
         stream.extents.stored_from(0).for_each(|it| self.files.release(number, &it));
         Some(stream)
     }

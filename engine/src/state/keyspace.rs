@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::key_orders::KeyOrders;
-use super::object::Header;
 use super::objects::NumberSet;
 use super::sharded_table::ShardedTable;
+use super::stream::Stream;
 use super::values::KeySet;
 use crate::format::{Decoded, Malformed};
 use crate::types::Name;
@@ -65,6 +65,8 @@ pub(crate) struct Keyspace {
     expiries: KeySet<Millis>,
     /// The sum of those times.
     pub expiry_sum: u128,
+    /// The memory that its streams' redriven entries take.
+    pub(super) redriven_bytes: u64,
 }
 
 impl Keyspace {
@@ -98,14 +100,16 @@ impl Keyspace {
         self.members.iter().collect()
     }
 
-    pub(super) fn insert(&mut self, header: &Header) {
+    pub(super) fn insert(&mut self, Stream { header, redriven_bytes, .. }: &Stream) {
+        self.redriven_bytes += redriven_bytes;
         self.table.insert(self.hash(&header.name), header.number);
         self.members.insert(header.number);
         self.orders.get_mut().into_iter().for_each(|orders| orders.insert(&header.name));
         self.change_expiry(header.number, None, header.expires_at);
     }
 
-    pub(super) fn remove(&mut self, header: &Header) {
+    pub(super) fn remove(&mut self, Stream { header, redriven_bytes, .. }: &Stream) {
+        self.redriven_bytes -= redriven_bytes;
         self.table.remove(self.hash(&header.name), |number| *number == header.number);
         self.members.remove(header.number);
         self.orders.get_mut().into_iter().for_each(|orders| orders.remove(&header.name));

@@ -77,7 +77,7 @@ impl LazyExtents {
 
     /// The extents that are in files, from the first that reaches past `ordinal`.
     pub fn stored_from(&self, ordinal: u64) -> impl Iterator<Item = Extent> {
-        let packed = self.packed().into_iter().flat_map(PackedExtents::stored);
+        let packed = self.packed().into_iter().flat_map(|it| it.stored().oldest_first());
         let unpacked = self.unpacked.get().into_iter().flat_map(move |it| it.from(ordinal));
         (packed.filter(move |it| it.span.end > ordinal))
             .chain(unpacked.filter(|it| !it.is_in_memory()).cloned())
@@ -116,9 +116,18 @@ impl LazyExtents {
     pub fn replace(&mut self, extent: Extent, mut removed: impl FnMut(Extent)) {
         if !self.packed_mut().is_some_and(|it| it.replace(&extent, &mut removed)) {
             (**self).replace(extent, removed);
-            if let Some(packed) = PackedExtents::of(self) {
-                *self = Self { unpacked: OnceCell::new(), packed };
-            }
+            self.pack_if_small();
+        }
+    }
+
+    pub fn set_thins_tails(&mut self, thins: bool) {
+        self.thins_tails = thins;
+        self.pack_if_small();
+    }
+
+    fn pack_if_small(&mut self) {
+        if let Some(packed) = PackedExtents::of(self) {
+            *self = Self { unpacked: OnceCell::new(), packed };
         }
     }
 }

@@ -14,6 +14,7 @@ mod catalog_copy;
 mod changes;
 mod dead_entries;
 mod discarding;
+mod extent_records;
 mod extents;
 mod files;
 mod group;
@@ -57,6 +58,7 @@ pub(crate) use acked_scan::AckedProgress;
 pub(crate) use budget::Budget;
 pub(crate) use changes::{Garbage, Records};
 pub(crate) use dead_entries::Liveness;
+pub(crate) use extent_records::ExtentRecords;
 #[cfg(feature = "unstable")]
 pub(crate) use extents::Place;
 pub(crate) use extents::{Extent, ExtentBytes};

@@ -41,6 +41,10 @@ impl Header {
 }
 
 impl Footprint {
+    pub fn blocks(&self) -> u64 {
+        self.tails + self.segments
+    }
+
     pub(super) fn replace(&mut self, old: Self, new: Self) {
         let swap = |total: &mut u64, old, new| *total = total.wrapping_sub(old).wrapping_add(new);
         swap(&mut self.catalog, old.catalog, new.catalog);

@@ -4,14 +4,12 @@
 //! This form does only what a stream that is not read needs: appends, and a checkpoint's steps.
 //! Each change may be refused, and the caller then makes it to the unpacked [`Extents`].
 
-use std::iter;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
+use super::extent_records::ExtentRecords;
 use super::extents::{Extent, ExtentBytes, Extents, Place};
 use super::rows::{ClosedRows, Row, Rows};
-use crate::format::{CommitDecoder, Effect, Span};
+use crate::format::Span;
 
 /// These two limits keep unpacking within some tens of microseconds. The first allows about a
 /// hundred extents.
@@ -29,9 +27,7 @@ pub(crate) struct PackedExtents {
     /// The entries that follow all the others, and that appends add to.
     pub(super) open: Rows,
     closed: Option<Arc<ClosedRows>>,
-    /// An encoded [`Effect::Place`] for each stored extent, in order. Each is followed by a byte
-    /// with its length, because checkpoints work from the end.
-    records: Box<[u8]>,
+    records: ExtentRecords,
     segment_bytes: u64,
     tail_bytes: u32,
     raw_tail_bytes: u32,
@@ -64,7 +60,7 @@ impl PackedExtents {
 
     pub(super) fn unpack(&self) -> Extents {
         let mut extents = Extents::default();
-        self.stored().for_each(|extent| extents.replace(extent, drop));
+        self.records.oldest_first().for_each(|extent| extents.replace(extent, drop));
         for rows in self.closed.iter().flat_map(|it| it.oldest_first()).chain([&self.open]) {
             extents.close();
             for Row { ordinal, id, second, fields } in rows.iter() {
@@ -76,7 +72,7 @@ impl PackedExtents {
 
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.open.is_empty() && self.closed.is_none() && self.records.is_empty()
+        self.open.is_empty() && self.closed.is_none() && self.records.byte_len() == 0
     }
 
     /// The new entries that a checkpoint is to write.
@@ -89,27 +85,12 @@ impl PackedExtents {
         open.into_iter().chain(self.closed.iter().flat_map(|it| it.newest_first()))
     }
 
-    fn records_newest_first(&self) -> impl Iterator<Item = &[u8]> {
-        let mut left = &self.records[..];
-        iter::from_fn(move || {
-            let (len, before) = left.split_last()?;
-            let record;
-            (left, record) = before.split_at(before.len() - usize::from(*len));
-            Some(record)
-        })
-    }
-
-    pub fn stored_newest_first(&self) -> impl Iterator<Item = Extent> {
-        self.records_newest_first().map(decode)
-    }
-
-    pub fn stored(&self) -> impl Iterator<Item = Extent> {
-        let records = SmallVec::<[_; 8]>::from_iter(self.records_newest_first());
-        records.into_iter().rev().map(decode)
+    pub fn stored(&self) -> &ExtentRecords {
+        &self.records
     }
 
     pub(super) fn count(&self) -> usize {
-        self.records_newest_first().count() + self.rows().count()
+        self.records.count() + self.rows().count()
     }
 
     pub(super) fn bytes(&self) -> ExtentBytes {
@@ -122,7 +103,7 @@ impl PackedExtents {
     }
 
     pub(super) fn first_span(&self) -> Option<Span> {
-        let stored = self.records_newest_first().last().map(|it| decode(it).span);
+        let stored = self.records.oldest().map(|it| it.span);
         stored.or_else(|| self.rows().last()?.span())
     }
 
@@ -146,7 +127,7 @@ impl PackedExtents {
             self.closed.as_ref().map(|it| it.ordinals()).filter(|it| it.start < span.end);
         if replaced.as_ref().is_some_and(|it| it.start < span.first || it.end > span.end)
             || (!self.open.is_empty() && self.open.ordinals().start < span.end)
-            || self.records.len() > MAX_RECORD_BYTES
+            || self.records.byte_len() > MAX_RECORD_BYTES
         {
             return false;
         }
@@ -157,42 +138,17 @@ impl PackedExtents {
             return false;
         };
         let mut segment_bytes = self.segment_bytes.wrapping_add(added.segments);
-
-        // The records from `start` to `end` are those that it overlaps.
-        let (mut start, mut end) = (self.records.len(), self.records.len());
-        for record in self.records_newest_first() {
-            let old = decode(record);
-            if old.span.end <= span.first {
-                break;
-            }
-            start -= record.len() + 1;
-            if old.span.first >= span.end {
-                end = start;
-            } else {
-                let bytes = old.bytes();
-                segment_bytes = segment_bytes.wrapping_sub(bytes.segments);
-                tail_bytes -= bytes.tails as u32;
-                raw_tail_bytes -= bytes.tails_raw as u32;
-                removed(old);
-            }
-        }
-        let mut record = Vec::with_capacity(128);
-        Effect::Place { stream: 0, span, location }.encode(&mut record);
-        record.push(record.len() as u8);
-        self.records = [&self.records[..start], &record, &self.records[end..]].concat().into();
+        self.records.replace(span, location, |old| {
+            let bytes = old.bytes();
+            segment_bytes = segment_bytes.wrapping_sub(bytes.segments);
+            tail_bytes -= bytes.tails as u32;
+            raw_tail_bytes -= bytes.tails_raw as u32;
+            removed(old);
+        });
         (self.segment_bytes, self.tail_bytes, self.raw_tail_bytes) =
             (segment_bytes, tail_bytes, raw_tail_bytes);
         self.closed.take_if(|_| replaced.is_some());
         self.open.expect_like(new);
         true
-    }
-}
-
-fn decode(record: &[u8]) -> Extent {
-    match CommitDecoder::new(record).next() {
-        Some(Ok(Effect::Place { span, location, .. })) => {
-            Extent { span, place: Place::Stored(location) }
-        }
-        _ => unreachable!("the records are what `replace` wrote"),
     }
 }

@@ -41,8 +41,6 @@ pub(crate) struct State {
     /// may have lost the latest times at which consumers were seen, and a step of the clock
     /// makes those times meaningless.
     pub idle_since: Millis,
-    /// The memory that all groups' redriven entries take.
-    pub redriven_bytes: u64,
     /// For each dead-letter stream with more letters that stay than one redrive looks at, the
     /// ordinal at which the next goes on. This is not stored.
     pub redrive_cursors: BTreeMap<u64, u64>,
@@ -73,7 +71,6 @@ impl State {
             rules: Vec::new(),
             may_have_policies: false,
             idle_since: 0,
-            redriven_bytes: 0,
             redrive_cursors: BTreeMap::new(),
             changes: Changes::default(),
             files: FileUse::default(),
@@ -127,6 +124,12 @@ impl State {
 
     pub fn object_count(&self) -> u64 {
         self.keyspaces.iter().map(Keyspace::len).sum()
+    }
+
+    /// The memory that all groups' redriven entries take. Those of hidden streams do not count,
+    /// or the limit on it could refuse a write to a store that has just been emptied.
+    pub fn redriven_bytes(&self) -> u64 {
+        self.keyspaces.iter().map(|it| it.redriven_bytes).sum()
     }
 
     /// In order of their numbers.

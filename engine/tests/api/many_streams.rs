@@ -6,7 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, UNIX_EPOCH};
 
 use thalweg::unstable::Clock;
-use thalweg::{AppendOptions, Database, ExpireIf, Fsync, Options, Store};
+use thalweg::{
+    AppendOptions, Database, ExpireIf, Fsync, GroupPolicy, Options, Release, Start, Store, Trim,
+    Wait,
+};
 
 use crate::{files_in, tiny};
 
@@ -134,4 +137,110 @@ fn a_listing_leaves_out_expired_streams_without_removing_them_all() {
     assert!(store.stats().streams > STREAMS / 2);
     store.keep_house().unwrap();
     assert_eq!(store.stats().streams, 1);
+}
+
+#[test]
+fn a_checkpoint_takes_under_400_bytes_for_a_small_stream_whose_blocks_it_merges() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Options::new().fsync(Fsync::No).without_threads().open(&folder).unwrap();
+    let database = store.database(0).unwrap();
+    for _ in 0..2 {
+        append_to_each(&database);
+        store.checkpoint().unwrap();
+    }
+    append_to_each(&database);
+    let used = allocation_counter::measure(|| store.checkpoint().unwrap());
+    let file_buffer = 256 << 10;
+    assert!(used.bytes_max < file_buffer + 400 * STREAMS, "{used:?}");
+}
+
+#[test]
+fn a_purge_erases_trimmed_entries_and_hidden_streams() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Options::new().fsync(Fsync::No).without_threads().open(&folder).unwrap();
+    let [kept, cleared] = [0, 1].map(|index| store.database(index).unwrap());
+    let fill_cleared = || {
+        for n in 0..STREAMS {
+            cleared.stream(format!("secret:{n}")).append([("n", "secret")]).unwrap();
+        }
+    };
+    for n in 0..STREAMS {
+        kept.stream(format!("tenant:{n}")).append([("n", "secret")]).unwrap();
+    }
+    append_to_each(&kept);
+    fill_cleared();
+    store.checkpoint().unwrap();
+    for n in 0..STREAMS {
+        assert_eq!(kept.stream(format!("tenant:{n}")).trim(Trim::max_len(1)).unwrap(), 1);
+    }
+    fill_cleared();
+    cleared.clear().unwrap();
+    let files_with_secrets = || {
+        let files = ["log", "journals", "segments"].map(|it| folder.path().join(it).read_dir());
+        let files = files.into_iter().flatten().flatten().map(|it| it.unwrap().path());
+        let contents = files.map(|it| std::fs::read(it).unwrap());
+        contents.filter(|it| String::from_utf8_lossy(it).contains("secret")).count()
+    };
+    assert!(files_with_secrets() >= 3);
+    store.purge().unwrap();
+    assert_eq!(files_with_secrets(), 0);
+    assert_eq!(kept.stream("tenant:1999").range(..).unwrap().flatten().count(), 1);
+}
+
+#[test]
+fn a_purge_leaves_small_streams_packed() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Options::new().fsync(Fsync::No).without_threads().open(&folder).unwrap();
+    let database = store.database(0).unwrap();
+    (0..2).for_each(|_| append_to_each(&database));
+    for n in 0..STREAMS {
+        assert_eq!(database.stream(format!("tenant:{n}")).trim(Trim::max_len(1)).unwrap(), 1);
+    }
+    store.checkpoint().unwrap();
+    // The first has blocks to thin, and the second only looks for some.
+    let used = allocation_counter::measure(|| (0..2).for_each(|_| store.purge().unwrap()));
+    assert!(used.bytes_current < 20 * STREAMS as i64, "{used:?}");
+}
+
+#[test]
+fn the_redriven_entries_of_hidden_streams_do_not_count() {
+    let (folder, clock) = (tempfile::tempdir().unwrap(), Arc::default());
+    let store = open(folder.path(), &clock);
+    let database = store.database(0).unwrap();
+    append_to_each(&database);
+    let orders = store.stream("orders");
+    let group = orders.create_group("billing", Start::End).unwrap();
+    group.update_policy(&GroupPolicy::new().dead_letter(3, "failed")).unwrap();
+    let id = orders.append([("item", "tea")]).unwrap();
+    group.consumer("worker").read(1, Wait::No).unwrap();
+    group.release([id], Release::Fatal).unwrap();
+    orders.trim(Trim::max_len(0)).unwrap();
+    assert_eq!(store.stream("failed").redrive_oldest(1).unwrap(), 1);
+    assert!(store.stats().redriven_bytes > 0);
+
+    database.clear().unwrap();
+    assert_eq!(store.stats().redriven_bytes, 0);
+    store.checkpoint().unwrap();
+    assert_eq!(store.stats().redriven_bytes, 0);
+}
+
+#[test]
+fn the_cache_outlasts_small_streams_that_come_and_go_but_not_its_own() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Options::new().fsync(Fsync::No).without_threads().open(&folder).unwrap();
+    let [lasting, passing] = [0, 1].map(|index| store.database(index).unwrap());
+    let stream = lasting.stream("read");
+    stream.create_group("readers", Start::End).unwrap();
+    stream.append([("n", "1")]).unwrap();
+    store.checkpoint().unwrap();
+    let cached = store.stats().cache_bytes;
+    assert!(cached > 0);
+
+    append_to_each(&passing);
+    passing.clear().unwrap();
+    store.checkpoint().unwrap();
+    assert_eq!(store.stats().cache_bytes, cached);
+    lasting.clear().unwrap();
+    store.checkpoint().unwrap();
+    assert_eq!(store.stats().cache_bytes, 0);
 }

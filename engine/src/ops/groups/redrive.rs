@@ -164,7 +164,7 @@ impl Op<'_> {
         }
         let letter = Letter { entry, id, field_count };
         let (bytes, size) = letter.with_fields(|fields| (fields.bytes(), redriven_size(fields)));
-        if self.state.redriven_bytes + plan.redriven_bytes + size > MAX_REDRIVEN_BYTES {
+        if self.state.redriven_bytes() + plan.redriven_bytes + size > MAX_REDRIVEN_BYTES {
             return Ok(Redrive::NoRoom);
         }
         plan.redriven_bytes += size;

@@ -40,7 +40,7 @@ impl Op<'_> {
     fn copy_stream(&mut self, source: u64, to: &DbKey, name_bytes: usize) -> Step<()> {
         let gathered = self.gather(source, self.state[source].counters.head, &LIMITS)?;
         let (source, stream) = (&self.state[source], self.state.next_object);
-        if source.redriven_bytes > MAX_REDRIVEN_BYTES.saturating_sub(self.state.redriven_bytes) {
+        if source.redriven_bytes > MAX_REDRIVEN_BYTES.saturating_sub(self.state.redriven_bytes()) {
             return Err(Error::TOO_MUCH_REDRIVEN.into());
         }
         let (window, old) = (source.window, source.counters);

@@ -98,6 +98,8 @@ impl Op<'_> {
         else {
             return Ok(false);
         };
+        // A hidden stream's timer would otherwise stay first, and be postponed without end.
+        self.state.timers.pop_first();
         self.state.clear_timer(number);
         self.state.schedule(number, self.now.saturating_add(millis(delay)));
         Ok(true)

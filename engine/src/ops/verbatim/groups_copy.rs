@@ -30,7 +30,7 @@ impl Op<'_> {
         if self.require_stream(key)? != number {
             return Err(Error::NoSuchStream(key.name.clone()).into());
         }
-        if copy.redriven_bytes > MAX_REDRIVEN_BYTES.saturating_sub(self.state.redriven_bytes) {
+        if copy.redriven_bytes > MAX_REDRIVEN_BYTES.saturating_sub(self.state.redriven_bytes()) {
             return Err(Error::TOO_MUCH_REDRIVEN.into());
         }
         self.admit(Change::Append, copy.records.len())?;
