@@ -38,7 +38,8 @@ impl Account {
         &self.name
     }
 
-    /// The rules now in force. Changes wait while this is held.
+    /// The rules now in force. Changes wait while this is held, and the user's commands behind them,
+    /// so never keep it across a call to the store.
     #[inline]
     pub fn user(&self) -> RwLockReadGuard<'_, User> {
         self.user.read()

@@ -17,7 +17,10 @@ pub fn xredrive(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     // It may go through many letters, however few it sends.
     context.leave_network_thread()?;
     // The request names only the dead-letter stream, so each letter's source is checked here.
-    let (user, row) = (context.client.login.account().user(), context.table.find(args.at(0)));
+    // The rules are copied, because the call may wait for a script. A change to the user would wait
+    // for this lock meanwhile, and the script's next command behind that, for ever.
+    let user = context.client.login.account().user().clone();
+    let row = context.table.find(args.at(0));
     let permits = |source: &DeadLetterSource| {
         row.is_some_and(|row| user.may_run_and_write(row, row.id, args, &source.stream))
     };
