@@ -42,6 +42,9 @@ pub struct Client {
     pub reply_limit: Option<ReplyLimit>,
     /// Whether that EXEC has changed users, and has yet to tell their connections.
     pub has_changed_users: bool,
+    /// Whether it has killed connections or changed users, and other network threads may still be
+    /// running a command that this would have prevented.
+    pub has_revoked: bool,
     /// The script that the last handler has asked dispatch to run, until it begins.
     pub requested_script: Option<ScriptRequest>,
     pub is_in_script: bool,
@@ -87,6 +90,7 @@ impl Client {
             executing: None,
             reply_limit: None,
             has_changed_users: false,
+            has_revoked: false,
             requested_script: None,
             is_in_script: false,
             watched: BTreeSet::new(),

@@ -146,6 +146,7 @@ fn with_file<T>(
 
 /// Telling the connections takes a step for each, so a transaction does it once, before its commit.
 fn announce_change(ctx: &mut Context<'_>) {
+    ctx.client.has_revoked = true;
     if ctx.client.executing.is_some() {
         ctx.client.has_changed_users = true;
     } else {

@@ -131,7 +131,7 @@ pub async fn accept_loop<L, F, S>(
                 let seat = threads.seat();
                 match seat.enter(|| L::register(stream)) {
                     Ok(stream) => {
-                        let task = slot.serve(seat.committer(), upgrade(stream));
+                        let task = slot.serve(threads, seat.committer(), upgrade(stream));
                         seat.spawn(task);
                     }
                     Err(error) => tracing::warn!(%error, "cannot watch a new connection"),
@@ -181,6 +181,7 @@ pub(super) struct ClientSlot {
 impl ClientSlot {
     async fn serve(
         self,
+        threads: &NetworkThreads,
         committer: &'static Committer,
         handshake: impl Future<Output = io::Result<impl Socket>>,
     ) {
@@ -193,7 +194,7 @@ impl ClientSlot {
             () = poll_fn(|context| self.handle.poll_killed(context)) => return,
         };
         match upgraded {
-            Ok(socket) => connection::serve(&self, committer, socket, |_| {}).await,
+            Ok(socket) => connection::serve(&self, threads, committer, socket, |_| {}).await,
             Err(error) => {
                 tracing::debug!(client = self.handle.peer.address, %error, "no handshake")
             }

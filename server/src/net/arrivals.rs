@@ -29,7 +29,7 @@ pub async fn serve_arrivals(
         match admit(&server, &set, &arrival.introduction) {
             Ok((slot, login)) => {
                 let seat = threads.seat();
-                let task = serve(slot, seat.committer(), login, arrival);
+                let task = serve(slot, threads, seat.committer(), login, arrival);
                 seat.spawn(task);
             }
             Err(rejection) => drop(tokio::spawn(arrival.reject(rejection))),
@@ -80,6 +80,7 @@ fn sign_in(server: &Server, set: &ReplicaSet, client: &Introduction) -> Result<L
 
 async fn serve(
     slot: ClientSlot,
+    threads: &NetworkThreads,
     committer: &'static Committer,
     login: Login,
     mut arrival: Arrival,
@@ -87,7 +88,7 @@ async fn serve(
     let introduction = std::mem::take(&mut arrival.introduction);
     if let Ok(stream) = arrival.accept().await {
         let prepare = |executor: &mut Executor| carry_over(executor, login, &introduction);
-        connection::serve(&slot, committer, stream, prepare).await;
+        connection::serve(&slot, threads, committer, stream, prepare).await;
     }
 }
 

@@ -10,6 +10,7 @@ use super::accept::ClientSlot;
 use super::committer::Committer;
 use super::input::Input;
 use super::pipeline::{Pause, Pipeline};
+use super::threads::NetworkThreads;
 use super::transport::{Socket, Transport, Wake, WriteLimits};
 use super::{offload, postponed, relay};
 use crate::client::ErrandOutcome;
@@ -31,6 +32,7 @@ pub(super) const BUSY_BUFFER_BYTES: usize = 4 << 20;
 /// Serves a client until either side ends the connection. `prepare` may set its state first.
 pub async fn serve(
     ClientSlot { server, handle }: &ClientSlot,
+    threads: &NetworkThreads,
     committer: &'static Committer,
     socket: impl Socket,
     prepare: impl FnOnce(&mut Executor),
@@ -39,7 +41,7 @@ pub async fn serve(
     let outcome = match Executor::new(server.clone(), handle.clone()) {
         Ok(mut executor) => {
             prepare(&mut executor);
-            converse(&mut transport, committer, Box::new(Pipeline::new(executor))).await
+            converse(&mut transport, threads, committer, Box::new(Pipeline::new(executor))).await
         }
         Err(error) => Err(io::Error::other(error)),
     };
@@ -56,6 +58,7 @@ struct Ending {
 
 async fn converse(
     transport: &mut Transport<impl Socket>,
+    threads: &NetworkThreads,
     committer: &Committer,
     mut pipeline: Box<Pipeline>,
 ) -> io::Result<Ending> {
@@ -66,6 +69,10 @@ async fn converse(
         let mut pause = pipeline.run();
         if pause == Pause::NeedsThread {
             (pipeline, pause) = run_on_blocking_thread(pipeline).await?;
+        }
+        // Whoever stops a writer and then looks at its data must find all that it has written.
+        if std::mem::take(&mut pipeline.executor.client.has_revoked) {
+            threads.finish_batches().await;
         }
         if pause == Pause::SliceOver {
             yield_now().await;

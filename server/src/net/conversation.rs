@@ -27,6 +27,7 @@ impl Conversation {
         self.pipeline.input.extend(input);
         loop {
             let pause = self.pipeline.run();
+            self.pipeline.executor.client.has_revoked = false;
             // This thread plays both the network thread and the pool.
             self.pipeline.executor.set_on_network_thread(pause != Pause::NeedsThread);
             if matches!(pause, Pause::NeedsThread | Pause::SliceOver | Pause::Queued) {

@@ -117,6 +117,9 @@ impl Pipeline {
             if client.is_closing || client.handle.is_stopping() {
                 return Some(Pause::Close);
             }
+            if client.has_revoked {
+                return Some(Pause::SliceOver);
+            }
             if let Some(set) = &self.executor.server.replica_set
                 && set.hold.is_on()
                 && !self.input.unread().is_empty()

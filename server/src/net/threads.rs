@@ -54,6 +54,13 @@ impl NetworkThreads {
         Seat(emptiest)
     }
 
+    /// Waits until every loop has ended the batch of commands that it is running.
+    pub(super) async fn finish_batches(&self) {
+        for turn in Vec::from_iter(self.loops.iter().map(|it| it.runtime.spawn(async {}))) {
+            let _never_fails = turn.await;
+        }
+    }
+
     fn work(&self, mut first: Option<usize>) {
         loop {
             let spare = || self.standby.stand_by(|| std::thread::sleep(PATIENCE));

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::scope;
 
-use thalweg_tests::{Client, Daemon};
+use thalweg_tests::{Client, Daemon, encode_command};
 
 use crate::expect;
 
@@ -162,4 +162,43 @@ fn a_reader_that_is_reported_as_blocked_can_be_unblocked() {
         expect(&mut client, &unblock, "1");
         assert!(reader.read().is_nil());
     }
+}
+
+#[test]
+fn a_writer_adds_nothing_once_it_has_been_stopped() {
+    const APPENDS: usize = 300;
+    let daemon = start();
+    let mut client = daemon.client();
+    let appends = encode_command(&["XADD", "s", "*", "a", "b"]).repeat(APPENDS);
+    for stop in ["CLIENT KILL USER w", "ACL SETUSER w -xadd", "ACL DELUSER w"].repeat(20) {
+        client.ok("ACL SETUSER w on nopass ~* +@all");
+        let (mut writer, before) = (daemon.client(), client.run("XLEN s"));
+        writer.ok("AUTH w any");
+        writer.send_raw(&appends);
+        // Without a pause, so that the writer is still busy.
+        while client.run("XLEN s") == before {}
+        let replies = client.pipeline([stop, "XLEN s"]);
+        let _has_ended = (0..APPENDS).any(|_| writer.try_read().is_err());
+        assert_eq!(client.run("XLEN s"), replies[1], "after {stop}");
+    }
+}
+
+#[test]
+fn a_user_can_be_changed_while_its_redrive_waits_for_a_script() {
+    let daemon = start();
+    let [mut client, mut script, mut redrive] = [(); 3].map(|()| daemon.client());
+    client.ok("CONFIG SET max-script-time 60000");
+    script.send(&["EVAL", "while true do redis.call('XLEN', 'dead') end", "0"]);
+    let mut wait_for = |line: &str, text: &str| {
+        thalweg_tests::wait_until(text, || client.run(line).text().contains(text));
+    };
+    wait_for("INFO commandstats", "cmdstat_xlen");
+    redrive.send_line("XREDRIVE dead COUNT 1");
+    wait_for("CLIENT LIST", "cmd=xredrive");
+    for _ in 0..20 {
+        client.ok("ACL SETUSER default +@all");
+    }
+    client.ok("SCRIPT KILL");
+    assert!(script.read().is_error());
+    assert_eq!(redrive.read().integer(), 0);
 }

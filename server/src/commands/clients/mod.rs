@@ -148,6 +148,7 @@ fn kill(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         client.kill();
         killed += 1;
     });
+    ctx.client.has_revoked |= killed > 0;
     match (args.len(), killed) {
         (3, 0) => return Err(CommandError::new("ERR No such client")),
         (3, _) => ctx.reply.ok(),
