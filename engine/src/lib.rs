@@ -180,6 +180,7 @@ pub mod unstable {
     #[doc(hidden)]
     pub use crate::block_codec::BlockCodec;
     pub use crate::env::{Access, Clock, File, FileSystem, Mapping, OsFileSystem, SystemClock};
+    pub use crate::format::ledger::{DRAFT_SUFFIX, IMPORT_LEDGER, NOTES_FIELD, RawNote};
     pub use crate::offline::{
         Doubt, Element, FileView, Finding, GroupView, Holding, IndexEntry, Item, Part, PartState,
         Repair, Repaired, Snapshot, StreamView, Summary, ValueView, Verification, holds_trace,

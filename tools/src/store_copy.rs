@@ -25,6 +25,12 @@ const MEMBER_LOG: &str = "member/raft";
 /// The progress bar moves after each step.
 const STEP_BYTES: u64 = 16 << 20;
 
+/// Whether the store in `dir` has never been opened for writing, nor been restored there.
+pub fn is_backup(dir: &Path) -> bool {
+    let has_log = dir.join("log").read_dir().is_ok_and(|mut it| it.next().is_some());
+    !(has_log || dir.join(LOCK).exists() || is_member(dir))
+}
+
 /// A copy that is not a store yet. Dropping it removes its files.
 pub struct StoreCopy {
     root: PathBuf,
@@ -94,7 +100,7 @@ impl StoreCopy {
                 progress.set(done, total);
             })?;
         }
-        // A store without this file and without a log is taken for a backup.
+        // Without this file it would be taken for a backup.
         create_file(&self.draft.join(LOCK))?;
         if is_member(&self.draft) {
             detach(&self.draft, &Options::new().without_housekeeping(), false)?;

@@ -2,25 +2,22 @@
 //!
 //! The ledger has a note for every key that was copied into the store, and no command can reach
 //! it. A purge would therefore leave those names behind. An import copies a missing key again
-//! whether or not it has a note, so nothing is lost with these. `docs/format.md` gives the bytes.
+//! whether or not it has a note, so nothing is lost with these.
 
 use super::{Session, Store};
 use crate::error::Result;
+use crate::format::ledger::{DRAFT_SUFFIX, IMPORT_LEDGER, NOTES_FIELD, RawNote};
 use crate::storage::Entry;
 
-const LEDGER: &str = "import-ledger";
 /// The new ledger is built here and then renamed, so that a crash leaves one or the other.
 const DRAFT: &str = "thalweg:import-ledger-draft";
-const FIELD: &str = "notes";
-/// A note is this many `u64`, and then its key.
-const HEADER_WORDS: usize = 8;
 
 impl Store {
     /// No two calls may run at once.
     pub(crate) fn forget_deleted_imports(&self) -> Result<()> {
         let session = self.session();
         let system = session.system_database();
-        let (ledger, draft) = (system.stream(LEDGER), system.stream(DRAFT));
+        let (ledger, draft) = (system.stream(IMPORT_LEDGER), system.stream(DRAFT));
         if draft.exists()? {
             draft.remove()?;
         }
@@ -28,18 +25,18 @@ impl Store {
             return Ok(());
         }
         for entry in ledger.range(..)? {
-            draft.append([(FIELD, live_notes(&session, notes(&entry?))?)])?;
+            draft.append([(NOTES_FIELD, live_notes(&session, notes(&entry?))?)])?;
         }
-        draft.rename(LEDGER)
+        draft.rename(IMPORT_LEDGER)
     }
 }
 
 fn notes(entry: &Entry) -> &[u8] {
-    entry.get(FIELD).unwrap_or_default()
+    entry.get(NOTES_FIELD).unwrap_or_default()
 }
 
 fn names_deleted_key(session: &Session) -> Result<bool> {
-    for entry in session.system_database().stream(LEDGER).range(..)? {
+    for entry in session.system_database().stream(IMPORT_LEDGER).range(..)? {
         let entry = entry?;
         if live_notes(session, notes(&entry))? != notes(&entry) {
             return Ok(true);
@@ -48,23 +45,24 @@ fn names_deleted_key(session: &Session) -> Result<bool> {
     Ok(false)
 }
 
-/// Those of `notes` whose keys exist.
+/// Those of `notes` whose copies exist.
 fn live_notes(session: &Session, mut notes: &[u8]) -> Result<Vec<u8>> {
     let mut live = Vec::new();
-    while let Some((database, key)) = first_key(notes) {
-        let note;
-        (note, notes) = notes.split_at(8 * HEADER_WORDS + key.len());
-        if database < Store::DATABASES && session.database(database)?.key(key).exists()? {
-            live.extend_from_slice(note);
+    while let Some((note, rest)) = RawNote::decode(notes) {
+        if has_copy(session, &note)? {
+            note.encode(&mut live);
         }
+        notes = rest;
     }
     Ok(live)
 }
 
-/// The database and the key of the first note, if that is whole.
-fn first_key(notes: &[u8]) -> Option<(usize, &[u8])> {
-    let words: &[[u8; 8]; HEADER_WORDS] = notes.as_chunks().0.first_chunk()?;
-    let [_, database, .., key_len] = words.map(u64::from_le_bytes);
-    let key = notes[8 * HEADER_WORDS..].get(..key_len.try_into().ok()?)?;
-    Some((database.try_into().ok()?, key))
+/// An interrupted import leaves a copy under its draft's name, and needs the note to go on with it.
+fn has_copy(session: &Session, note: &RawNote) -> Result<bool> {
+    if note.database >= Store::DATABASES as u64 {
+        return Ok(false);
+    }
+    let database = session.database(note.database as usize)?;
+    Ok(database.key(note.key).exists()?
+        || database.key([note.key, DRAFT_SUFFIX.as_bytes()].concat()).exists()?)
 }

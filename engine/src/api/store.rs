@@ -175,6 +175,12 @@ impl Store {
         self.core().purge(|| self.forget_deleted_imports())
     }
 
+    /// The folders inside the store's own that a [purge](Self::purge) leaves to an operator.
+    #[cfg(feature = "unstable")]
+    pub fn unpurged_folders(&self) -> Vec<std::path::PathBuf> {
+        self.core().unpurged_folders()
+    }
+
     /// Copies the store to the new folder `path`, while writes go on.
     ///
     /// The copy is an ordinary store that holds every commit made before the call.

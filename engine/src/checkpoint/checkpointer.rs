@@ -46,8 +46,6 @@ pub(crate) struct Checkpointer {
     /// Tail files that hold a live block that cannot be read, and why.
     unreadable_tails: BTreeMap<FileId, Error>,
     condemned: Condemned,
-    /// Whether the journals are to be compacted, however little of them is dead.
-    renews_journals: bool,
     failure: Option<Error>,
 }
 
@@ -66,15 +64,8 @@ impl Checkpointer {
             unneeded: Vec::new(),
             unreadable_tails: BTreeMap::new(),
             condemned: Condemned::default(),
-            renews_journals: false,
             failure: None,
         }
-    }
-
-    /// Has the next checkpoint begin to write the catalog, the PEL journal and the value journal
-    /// anew, from memory.
-    pub fn renew_journals(&mut self) {
-        self.renews_journals = true;
     }
 
     pub fn is_failing(&self) -> bool {
@@ -142,8 +133,7 @@ impl Checkpointer {
         if self.may_copy() {
             // A damaged journal may have caused the last failure. So after a failure all
             // journals are replaced by new ones, rather than appended to.
-            let is_forced = mem::take(&mut self.renews_journals) || self.is_failing();
-            let condemned = &self.condemned.files;
+            let (is_forced, condemned) = (self.is_failing(), &self.condemned.files);
             self.capture.start_compactions(&self.last, live, is_forced, condemned);
             // Journals grow faster when clients are busy, so the compaction gets extra turns in
             // proportion to those that the draining took. Otherwise it could fall behind.

@@ -14,6 +14,10 @@ pub(crate) const FOLDERS: [&str; 3] = ["log", "journals", "segments"];
 
 /// The folder in which a member of a replica set keeps what is its own, and not the set's.
 pub(crate) const MEMBER_FOLDER: &str = "member";
+/// Where a repair keeps the files that it has replaced.
+pub(crate) const QUARANTINE_FOLDER: &str = "quarantine";
+/// With `-N`, what a member's folder is called once its store has been detached.
+pub(crate) const FORMER_MEMBER_FOLDER: &str = "former-member";
 
 /// Random bytes that tell one store's files from another's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -16,6 +16,7 @@ mod file;
 mod filter;
 mod gaps;
 mod journal_frame;
+pub(crate) mod ledger;
 mod log_frame;
 mod manifest;
 mod notice;
@@ -42,8 +43,8 @@ pub(crate) use effect::{
 pub(crate) use elements::{ElementList, Elements};
 pub(crate) use fields::{MAX_ENTRY_BYTES, PackedFields, Pairs};
 pub(crate) use file::{
-    FILE_HEADER_BYTES, FOLDERS, FORMAT_VERSION, FileHeader, FileId, HeaderFault, MEMBER_FOLDER,
-    StoreId,
+    FILE_HEADER_BYTES, FOLDERS, FORMAT_VERSION, FORMER_MEMBER_FOLDER, FileHeader, FileId,
+    HeaderFault, MEMBER_FOLDER, QUARANTINE_FOLDER, StoreId,
 };
 pub(crate) use filter::{Filter, Selection};
 pub(crate) use journal_frame::{JOURNAL_FRAME_BYTES, JournalFrame};

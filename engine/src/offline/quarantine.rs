@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 
 use crate::env::Access;
 use crate::error::{Error, Result};
-use crate::format::{FOLDERS, FileId};
+use crate::format::{FOLDERS, FileId, QUARANTINE_FOLDER};
 use crate::storage::{Directory, StoreFile};
 
-const FOLDER: &str = "quarantine";
 const COPY_BYTES: u64 = 1 << 20;
 
 pub(super) struct Quarantine<'a> {
@@ -20,7 +19,7 @@ pub(super) struct Quarantine<'a> {
 impl<'a> Quarantine<'a> {
     /// Makes a new folder, so that nothing from an earlier repair is overwritten.
     pub fn create(store: &'a Directory) -> Result<Self> {
-        let parent = store.root.join(FOLDER);
+        let parent = store.root.join(QUARANTINE_FOLDER);
         create_folder(store, &parent)?;
         let mut number = 1;
         while !create_folder(store, &parent.join(number.to_string()))? {
@@ -33,7 +32,7 @@ impl<'a> Quarantine<'a> {
         }
         let folder = Directory { root, ..store.clone() };
         folder.sync_folder("")?;
-        store.sync_folder(FOLDER)?;
+        store.sync_folder(QUARANTINE_FOLDER)?;
         store.sync_folder("")?;
         Ok(Self { store, folder })
     }

@@ -14,6 +14,7 @@
 //! unfinished. No sealed file is ever changed, since a backup may share it.
 
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::core::Core;
@@ -21,7 +22,7 @@ use super::shared::Requester;
 use super::turns::CheckpointTurns;
 use crate::checkpoint::{Checkpointer, Need, Turns};
 use crate::error::{Error, Result};
-use crate::format::{FOLDERS, FileId};
+use crate::format::{FOLDERS, FORMER_MEMBER_FOLDER, FileId, QUARANTINE_FOLDER};
 use crate::sync::MutexGuard;
 
 /// Locks are not fair. Without a pause between its steps, a purge would keep others from them.
@@ -80,7 +81,20 @@ impl Core {
             erased
                 .map_err(|it| if let Error::Failed(_) = it { self.log().fail(it) } else { it })?;
         }
-        self.erase_leftovers()
+        self.erase_leftovers()?;
+        for folder in self.unpurged_folders() {
+            tracing::warn!("{} may still hold deleted data: delete it yourself", folder.display());
+        }
+        Ok(())
+    }
+
+    /// What a repair or a detachment has left in the store's folder, for an operator to delete.
+    pub fn unpurged_folders(&self) -> Vec<PathBuf> {
+        let directory = self.log().ring.directory();
+        let is_kept = |it: &str| it == QUARANTINE_FOLDER || it.starts_with(FORMER_MEMBER_FOLDER);
+        let names = directory.file_system.list(&directory.root).into_iter().flatten();
+        let kept = names.filter(|name| name.to_str().is_some_and(is_kept));
+        kept.map(|name| directory.root.join(name)).collect()
     }
 
     fn pause(&self, time: Duration) -> Result<()> {
@@ -101,7 +115,7 @@ impl Core {
     fn replace_journals(&self) -> Result<()> {
         let mut checkpointer = self.checkpointer_after_pause()?;
         self.run_checkpoint(&mut checkpointer, false)?;
-        checkpointer.condemn(&mut CheckpointTurns::new(self, false))?;
+        checkpointer.condemn_all(&mut CheckpointTurns::new(self, false))?;
         drop(checkpointer);
         loop {
             let mut checkpointer = self.checkpointer_after_pause()?;

@@ -35,6 +35,11 @@ impl State {
         self.objects.has_hidden
     }
 
+    /// Whether this stream is one of them.
+    pub fn is_hidden(&self, number: u64) -> bool {
+        self.objects.is_hidden(number)
+    }
+
     /// Discards hidden streams within `budget`, and returns whether none is left.
     pub(super) fn discard_cleared(&mut self, budget: &mut Budget) -> bool {
         let mut streams = Vec::new();

@@ -55,6 +55,12 @@ impl Objects {
         stream
     }
 
+    pub fn is_hidden(&self, number: u64) -> bool {
+        let (hash, at) = locate(number);
+        let stream = self.pages.find(hash, |_| true).and_then(|page| page[at].as_deref());
+        stream.is_some_and(|it| it.header.database.is_cleared())
+    }
+
     #[inline(always)]
     pub fn get(&self, number: u64) -> Option<&Stream> {
         let (hash, at) = locate(number);

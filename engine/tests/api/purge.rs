@@ -1,8 +1,8 @@
 //! Purging, judged by a search of every file.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 use std::{fs, io, thread};
 
@@ -163,6 +163,83 @@ fn a_reader_keeps_its_files_and_the_purge_says_so() {
     assert_eq!(find(folder.path(), &SECRETS), []);
 }
 
+/// Has more streams than clearing their database discards at once, so that some are only hidden.
+fn fill_database(store: &Store, database: usize, note: &str) {
+    let database = store.session().database(database).unwrap();
+    (0..24).for_each(|key| append(&database.stream(key.to_string()), 1, note));
+}
+
+#[test]
+fn the_segments_of_a_database_that_is_cleared_meanwhile_wait_for_a_checkpoint() {
+    let folder = tempdir().unwrap();
+    let segments = folder.path().join("segments");
+    let (to_clear, counts) = (Arc::new(Mutex::new(None::<Store>)), Arc::new(Mutex::new(None)));
+    let disk = HookedDisk::new({
+        let (to_clear, counts, segments) = (to_clear.clone(), counts.clone(), segments.clone());
+        move |call, path| {
+            // The log's folder is synced just before the purge goes through the others.
+            let store = to_clear.lock().unwrap().take_if(|_| path.ends_with("log"));
+            if let Some(store) = store {
+                store.session().database(1).unwrap().clear().unwrap();
+                *counts.lock().unwrap() = Some(Vec::new());
+            } else if call == Call::Rename && path.ends_with("MANIFEST") {
+                counts.lock().unwrap().iter_mut().for_each(|it| it.push(files(&segments).len()));
+            }
+            Ok(())
+        }
+    });
+    let store = tiny().without_threads().file_system(Arc::new(disk)).open(&folder).unwrap();
+    fill_database(&store, 1, &"x".repeat(1100));
+    store.checkpoint().unwrap();
+    *to_clear.lock().unwrap() = Some(store.clone());
+    store.purge().unwrap();
+    assert_eq!(*counts.lock().unwrap(), Some(vec![24]), "the segments at each new manifest");
+    assert_eq!(files(&segments).len(), 0);
+}
+
+/// Fills and clears a database whenever a purge pauses, so that some stream is always hidden.
+#[derive(Debug, Default)]
+struct ClearingClock(Mutex<Option<Store>>);
+
+impl Clock for ClearingClock {
+    fn now_ms(&self) -> u64 {
+        1_000_000
+    }
+
+    fn sleep(&self, time: Duration) {
+        // The pauses within a checkpoint go by how long its turns took.
+        let is_between_steps = !time.is_zero() && time.subsec_nanos().is_multiple_of(1_000_000);
+        let store = self.0.lock().unwrap().take_if(|_| is_between_steps);
+        if let Some(store) = store {
+            fill_database(&store, 1, "x");
+            store.session().database(1).unwrap().clear().unwrap();
+            *self.0.lock().unwrap() = Some(store);
+        }
+    }
+}
+
+#[test]
+fn it_ends_while_a_database_is_cleared_again_and_again() {
+    let (folder, clock) = (tempdir().unwrap(), Arc::new(ClearingClock::default()));
+    let options = tiny().log_file_bytes(1 << 20).log_max_bytes(4 << 20);
+    let store = options.without_threads().clock(clock.clone()).open(&folder).unwrap();
+    fill_database(&store, 2, &"x".repeat(1100));
+    store.checkpoint().unwrap();
+    let segments = folder.path().join("segments");
+    let before = files(&segments);
+    store.database(2).unwrap().stream("0").remove().unwrap();
+    store.checkpoint().unwrap();
+    // The stream's segment is left, as if it could not be unlinked.
+    before.iter().filter(|it| !it.0.exists()).for_each(|it| fs::write(&it.0, &it.1).unwrap());
+    assert_eq!(files(&segments).len(), 24);
+
+    *clock.0.lock().unwrap() = Some(store.clone());
+    let purged = store.purge();
+    clock.0.lock().unwrap().take();
+    purged.unwrap();
+    assert_eq!(files(&segments).len(), 23);
+}
+
 #[test]
 fn damage_beside_deleted_data_is_an_error() {
     for key in ["deleted", "kept"] {
@@ -222,7 +299,9 @@ fn the_ledger_of_an_import_forgets_the_keys_that_are_gone() {
     let store = tiny().open(&folder).unwrap();
     let ledger = store.system_database().stream("import-ledger");
     let (gone, first, second) = (note(0, "imported-secret"), note(0, "a"), note(2, "b"));
-    for notes in [[&first, &gone], [&gone, &second]] {
+    let interrupted = note(0, "c");
+    append(&store.stream("c:thalweg-unfinished"), 1, "kept");
+    for notes in [[&first, &gone], [&gone, &second], [&interrupted, &gone]] {
         ledger.append([("notes", notes.map(Vec::as_slice).concat())]).unwrap();
     }
     store.string("a").set("1").unwrap();
@@ -231,7 +310,7 @@ fn the_ledger_of_an_import_forgets_the_keys_that_are_gone() {
     store.purge().unwrap();
     assert_eq!(find(folder.path(), &["imported-secret"]), []);
     let notes = ledger.range(..).unwrap().map(|it| it.unwrap().get("notes").unwrap().to_vec());
-    assert_eq!(Vec::from_iter(notes), [first, second]);
+    assert_eq!(Vec::from_iter(notes), [first, second, interrupted]);
 }
 
 #[test]

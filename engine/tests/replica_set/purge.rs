@@ -74,6 +74,19 @@ fn a_member_that_is_down_is_named_and_the_log_kept_for_it_goes() {
 }
 
 #[test]
+fn a_member_is_named_for_as_long_as_it_keeps_what_it_has_set_aside() {
+    let set = set_with_secrets();
+    bury(&set.leader().1);
+    let keeper = set.a_follower();
+    let aside = set.path(&keeper).join("member/set-aside-1");
+    std::fs::create_dir(&aside).unwrap();
+    assert_eq!(purge(&set), [(keeper, PurgeFault::SetAside)]);
+    ["a", "b", "c"].iter().for_each(|name| assert_clean(&set, name));
+    std::fs::remove_dir(&aside).unwrap();
+    assert_eq!(purge(&set), []);
+}
+
+#[test]
 fn a_leader_that_is_deposed_meanwhile_reports_no_success() {
     let set = Set::of_three();
     let (leader, store) = set.leader();

@@ -91,7 +91,13 @@ fn rot_one(seed: u64) -> (String, bool, bool) {
 
 #[test]
 fn rot_is_mended_from_memory_or_reported() {
-    let outcomes = Vec::from_iter((0..70).map(rot_one));
+    let mut outcomes = Vec::from_iter((0..70).map(rot_one));
+    // Few seeds have a segment, so it may take more to meet rot there that stays and rot that goes.
+    for seed in (76..700).step_by(7) {
+        if ![false, true].iter().all(|stays| outcomes.contains(&("seg".into(), true, *stays))) {
+            outcomes.push(rot_one(seed));
+        }
+    }
     for ending in ["MANIFEST", "log", "catalog", "pel", "values", "tail", "seg"] {
         let found = Vec::from_iter(outcomes.iter().filter(|it| it.0 == ending && it.1));
         assert!(!found.is_empty(), "no rot was found in a {ending}");

@@ -117,7 +117,7 @@ fn with_changes(current: &Config, changes: &[(Parameter, &[u8])]) -> CommandResu
         let text =
             std::str::from_utf8(value).map_err(|_| failure(setting, "argument must be UTF-8"))?;
         setting.set(&mut next, text).map_err(|bad| failure(setting, &bad.problem))?;
-        if let Some(problem) = next.fsync_conflict().or_else(|| next.backup_conflict()) {
+        if let Some(problem) = next.fsync_conflict().or_else(|| next.schedule_conflict()) {
             return Err(failure(setting, &problem));
         }
     }

@@ -95,13 +95,12 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
-    /// Logs the command that `args` make up, if it has removed very many `entries`. `keys` is how
-    /// many keys went with them.
+    /// Logs the command that `args` make up, if it has trimmed very many `entries` from its key.
     #[inline]
-    pub fn log_if_destructive(&self, args: Args<'_>, keys: Option<u64>, entries: u64) {
+    pub fn log_if_destructive(&self, args: Args<'_>, entries: u64) {
         if entries >= MANY_ENTRIES {
             let (database, key, entries) = (Some(self.client.database), args.get(1), Some(entries));
-            let what = Destruction { database, key, keys, entries, ..Destruction::default() };
+            let what = Destruction { database, key, entries, ..Destruction::default() };
             self.log_destruction(args, what);
         }
     }

@@ -8,6 +8,7 @@ use super::context::Context;
 use super::cursors::{self, ScanOptions, Scanned};
 use super::databases::database_index;
 use super::{patterns, searches};
+use crate::process::destruction::{Destruction, MANY_ENTRIES};
 use crate::protocol::error::{CommandError, CommandResult, integer};
 use crate::protocol::spec::Category::{Dangerous, Keyspace};
 use crate::protocol::spec::Flag::{Fast, ReadOnly, Write};
@@ -123,8 +124,13 @@ const MEMORY: &[Command] = &[
 ];
 
 fn del(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
-    let (removed, entries) = ctx.database().remove_counting(args.skip(1).iter())?;
-    ctx.log_if_destructive(args, Some(removed), entries);
+    let (removed, entries, largest) = ctx.database().remove_counting(args.skip(1).iter())?;
+    if entries >= MANY_ENTRIES {
+        let (database, key) = (Some(ctx.client.database), args.get(1 + largest));
+        let (keys, entries) = (Some(removed), Some(entries));
+        let what = Destruction { database, key, keys, entries, ..Destruction::default() };
+        ctx.log_destruction(args, what);
+    }
     ctx.reply.count(removed);
     Ok(())
 }

@@ -320,7 +320,7 @@ impl Config {
         if self.sentinel.port.is_some() && !self.is_member() {
             return conflict("sentinel-port has no use without replica-set".into());
         }
-        if let Some(problem) = self.replica_set_conflict().or_else(|| self.backup_conflict()) {
+        if let Some(problem) = self.replica_set_conflict().or_else(|| self.schedule_conflict()) {
             return conflict(problem);
         }
         let storage = self.engine_options().check();
@@ -329,15 +329,16 @@ impl Config {
 
     /// A setting that makes no sense unless the store can change.
     fn setting_that_writes(&self) -> Option<&'static str> {
-        let settings = [
-            ("replica-set", self.is_member()),
-            ("replicaof", self.source.address.is_some()),
-            ("purge-interval", !self.purge_interval.is_zero()),
-        ];
+        let settings =
+            [("replica-set", self.is_member()), ("replicaof", self.source.address.is_some())];
         settings.into_iter().find_map(|(name, is_set)| is_set.then_some(name))
     }
 
-    pub fn backup_conflict(&self) -> Option<String> {
+    /// Why a schedule that is set could not be kept.
+    pub fn schedule_conflict(&self) -> Option<String> {
+        if self.read_only && !self.purge_interval.is_zero() {
+            return Some("purge-interval cannot be used with read-only".to_owned());
+        }
         let problem = match (self.read_only, &self.backup_dir) {
             (true, _) => "backup-interval cannot be used with read-only",
             (false, None) => "backup-interval needs a backup-dir",

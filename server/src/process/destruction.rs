@@ -14,7 +14,7 @@ pub struct Destruction<'a> {
     /// How the command came, unless it was sent by itself.
     pub via: Option<&'a str>,
     pub database: Option<usize>,
-    /// The first key that it names.
+    /// The key that lost the most.
     pub key: Option<&'a [u8]>,
     /// How many keys it removed, and how many entries.
     pub keys: Option<u64>,

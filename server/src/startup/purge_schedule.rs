@@ -13,9 +13,6 @@ const TICK: Duration = Duration::from_millis(250);
 const RETRY_TIME: Duration = Duration::from_secs(10 * 60);
 
 pub(super) async fn purge_on_schedule(server: Arc<Server>) {
-    if server.config.get().read_only {
-        return;
-    }
     let mut failed_at: Option<Instant> = None;
     loop {
         sleep(TICK).await;

@@ -37,7 +37,7 @@ fn destructive_commands_are_logged_with_their_user_however_they_come() {
     assert_eq!(logged(&daemon), [] as [Json; 0]);
 
     client.ok("xtrim a MAXLEN 0");
-    client.pipeline(["MULTI", "UNLINK b s missing", "EXEC"]);
+    client.pipeline(["MULTI", "UNLINK missing s b", "EXEC"]);
     client.call(&["EVAL", "return redis.call('DEL', KEYS[1])", "1", "c"]);
     client.ok("XADD d MAXLEN 1 * n 1");
     client.call(&["DEL", "line\u{1b}\nbreak"]);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use thalweg::unstable::holds_trace;
 use thalweg_tests::{Client, Daemon, TINY_STORAGE, Value, wait_until};
 
-use crate::support::{Store, append, tool};
+use crate::support::{Store, append, image_of, tool};
 
 const SECRET: &str = "ada@example.org";
 
@@ -100,6 +100,10 @@ fn the_tool_purges_a_store_that_is_not_open() {
     daemon.kill();
     assert_ne!(files_with_secret(store.dir()), [] as [PathBuf; 0]);
 
+    // A load of an RDB file that is killed leaves this.
+    let embedded = thalweg::Store::open(store.dir()).unwrap();
+    embedded.system_database().string("rdb-draft").set(SECRET).unwrap();
+    drop(embedded);
     fs::create_dir(store.dir().join("quarantine")).unwrap();
     let report = store.tool("purge DIR --json").exits(0).json();
     assert_eq!(report["purged"], true);
@@ -107,6 +111,34 @@ fn the_tool_purges_a_store_that_is_not_open() {
     assert_eq!(files_with_secret(store.dir()), [] as [PathBuf; 0]);
     tool(store.dir(), "verify DIR", b"").exits(0);
     assert_rest_is_kept(&mut store.start().client());
+}
+
+#[test]
+fn a_backup_is_not_purged_but_a_restored_copy_is() {
+    let folder = tempfile::tempdir().unwrap();
+    let (backup, copy) = (folder.path().join("monday"), folder.path().join("copy"));
+    let daemon = Daemon::start(&["--backup-dir", folder.path().to_str().unwrap()]);
+    write_and_delete_secret(&mut daemon.client());
+    daemon.client().ok("BACKUP monday");
+    let image = image_of(&backup);
+    tool(&backup, "purge DIR", b"").exits(2).warns("is a backup");
+    let refusal =
+        Daemon::start_in(&backup, &["--read-only"]).client().run("CONFIG SET purge-interval 1d");
+    assert!(refusal.error().contains("cannot be used with read-only"), "{refusal:?}");
+    assert!(image_of(&backup) == image);
+
+    tool(&backup, &format!("restore DIR --to {}", copy.display()), b"").exits(0);
+    assert_ne!(files_with_secret(&copy), [] as [PathBuf; 0]);
+    tool(&copy, "purge DIR", b"").exits(0);
+    assert_eq!(files_with_secret(&copy), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn a_folder_that_a_repair_has_left_is_named_in_the_log() {
+    let daemon = Daemon::start(&[]);
+    fs::create_dir(daemon.dir().join("quarantine")).unwrap();
+    daemon.client().ok("PURGE");
+    wait_until("the warning", || daemon.log().contains("quarantine may still hold deleted data"));
 }
 
 #[test]

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use thalweg::rdb;
 use thalweg::replication::is_member;
 
 use crate::batched_store::BatchedStore;
 use crate::outcome::{Failure, Outcome, Verdict};
 use crate::output::Report;
+use crate::store_copy::is_backup;
 
 #[derive(Args)]
 pub struct Purge {
@@ -27,25 +29,26 @@ impl Purge {
         if !["MANIFEST", "journals"].iter().any(|name| self.dir.join(name).exists()) {
             return Err(Failure::NotAStore(self.dir.clone()));
         }
-        let BatchedStore { store, .. } = BatchedStore::open(&self.dir)?;
+        if is_backup(&self.dir) {
+            return Err(Failure::Usage(format!(
+                "{} is a backup, and a purge would change it for good: restore it to a new folder, \
+                 and purge that",
+                self.dir.display()
+            )));
+        }
+        let BatchedStore { store, session, .. } = BatchedStore::open(&self.dir)?;
+        rdb::remove_draft(&session)?;
         store.purge()?;
+        let warning = |it: &PathBuf| {
+            format!("{} may still hold deleted data: delete it yourself.", it.display())
+        };
+        let warnings = Vec::from_iter(store.unpurged_folders().iter().map(warning));
         store.close()?;
-        report.list("warnings", &self.unreached());
+        report.list("warnings", &warnings);
         report.datum("purged", true);
         report.sentence(
             "Nothing that was deleted, trimmed or has expired is left in the store's files.",
         );
         Ok(Verdict::Fine)
-    }
-
-    /// What `repair` and `detach` have left in the folder for an operator to delete.
-    fn unreached(&self) -> Vec<String> {
-        let entries = self.dir.read_dir().into_iter().flatten().flatten();
-        let is_kept = |name: &str| name == "quarantine" || name.starts_with("former-member-");
-        let kept = entries.filter(|it| it.file_name().to_str().is_some_and(is_kept));
-        let warning = |it: std::fs::DirEntry| {
-            format!("{} may still hold deleted data: delete it yourself.", it.path().display())
-        };
-        kept.map(warning).collect()
     }
 }

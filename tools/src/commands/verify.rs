@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use thalweg::unstable::Snapshot;
+use thalweg::unstable::{IMPORT_LEDGER, Snapshot};
 
 use super::ls::SYSTEM_DATABASE;
 use super::{damage, members};
-use crate::migration::IMPORT_LEDGER;
 use crate::outcome::{Outcome, Verdict};
 use crate::output::{Cell, Progress, Report, counted};
 

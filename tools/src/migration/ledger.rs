@@ -2,19 +2,16 @@
 //!
 //! It is a log of notes, of which a key's last one counts. Losing it, or its end, loses no data: a
 //! key without a note that fits is taken for the target's own, and is left alone.
-//!
-//! A note is eight little-endian 64-bit numbers (kind, database, the two parts of the origin, the
-//! pattern, the two parts of the stamp, the key's length) and then the key.
 
 use std::collections::{BTreeMap, HashMap};
 
 use thalweg::Name;
+use thalweg::unstable::RawNote;
 
 use super::Result;
 use super::digest::Stamp;
 use super::sides::{Origin, Target};
 
-const HEADER_WORDS: usize = 8;
 const CHUNK_BYTES: usize = 256 << 10;
 /// The log is written afresh once it has this many notes more than twice the live ones.
 const SLACK_NOTES: usize = 100_000;
@@ -101,26 +98,22 @@ impl Ledger {
 }
 
 fn encode_note(chunks: &mut Vec<Vec<u8>>, database: u64, key: &Name, note: Option<Note>) {
-    let length = key.len() as u64;
-    let words: [u64; HEADER_WORDS] = match note {
-        None => [FORGOTTEN, database, 0, 0, 0, 0, 0, length],
+    let (kind, facts) = match note {
+        None => (FORGOTTEN, [0; 5]),
         Some(Note { origin: Origin { address, instance }, pattern, stamp, is_long_stream }) => {
             let kind = if is_long_stream { LONG_STREAM } else { KEY };
-            [kind, database, address, instance, pattern, stamp.digest, stamp.expires_at, length]
+            (kind, [address, instance, pattern, stamp.digest, stamp.expires_at])
         }
     };
     let mut chunk = chunks.pop_if(|it| it.len() < CHUNK_BYTES).unwrap_or_default();
-    chunk.extend_from_slice(words.map(u64::to_le_bytes).as_flattened());
-    chunk.extend_from_slice(key);
+    RawNote { kind, database, facts, key }.encode(&mut chunk);
     chunks.push(chunk);
 }
 
 /// Leaves `log` as it is if it does not start with a whole note.
 fn decode_note(log: &mut &[u8]) -> Option<(u64, Name, Option<Note>)> {
-    let words: &[[u8; 8]; HEADER_WORDS] = log.as_chunks().0.first_chunk()?;
-    let [kind, database, address, instance, pattern, digest, expires_at, length] =
-        words.map(u64::from_le_bytes);
-    let (key, rest) = log[8 * HEADER_WORDS..].split_at_checked(length.try_into().ok()?)?;
+    let (RawNote { kind, database, facts, key }, rest) = RawNote::decode(log)?;
+    let [address, instance, pattern, digest, expires_at] = facts;
     let note = match kind {
         FORGOTTEN => None,
         KEY | LONG_STREAM => Some(Note {

@@ -49,6 +49,6 @@ pub use run::{Migration, Summary};
 pub use server::{ServerSource, ServerTarget};
 pub use sides::{BATCH_KEYS, Side, Source, out_of_reach};
 pub use status::Status;
-pub use store::{IMPORT_LEDGER, StoreSource, StoreTarget};
+pub use store::{StoreSource, StoreTarget};
 
 type Result<T> = std::result::Result<T, crate::outcome::Failure>;

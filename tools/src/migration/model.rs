@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use thalweg::rdb::{Counters, GroupState, Value};
+use thalweg::unstable::DRAFT_SUFFIX;
 use thalweg::{Id, KeyType, Name};
 
-const DRAFT_SUFFIX: &str = ":thalweg-unfinished";
 /// A draft expires at this moment of the year 9999. That shows, for a key of any type, that this
 /// tool made it, and it keeps a draft from expiring while it is written.
 pub const DRAFT_EXPIRY: u64 = 253_402_299_517_613;

@@ -26,9 +26,12 @@ impl Database {
         })
     }
 
-    /// As [`remove`](Self::remove), and also counts the entries and elements that the keys held.
-    /// A string counts as one.
-    pub fn remove_counting<'a>(&self, keys: impl Iterator<Item = &'a [u8]>) -> Result<(u64, u64)> {
+    /// As [`remove`](Self::remove), and also counts the entries and elements that the keys held,
+    /// and gives the index of the key that had the most. A string counts as one.
+    pub fn remove_counting<'a>(
+        &self,
+        keys: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<(u64, u64, usize)> {
         let keys: Vec<DbKey> = keys.map(|key| self.db_key(key)).collect();
         self.session.run(|op| op.remove_counting(&keys))
     }

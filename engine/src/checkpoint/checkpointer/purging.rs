@@ -2,6 +2,7 @@
 //!
 //! Such a file is *condemned*. The ordinary compactions then treat it as if it were mostly dead,
 //! so each checkpoint still does a bounded amount of work, and a crash costs only the copying.
+//! Scrubbing has a damaged journal replaced in the same way.
 
 use std::collections::BTreeSet;
 
@@ -41,9 +42,14 @@ pub(crate) enum Need {
 }
 
 impl Checkpointer {
+    /// Has the next checkpoints write this journal anew, from memory.
+    pub fn condemn(&mut self, journal: FileId) {
+        self.condemned.files.insert(journal);
+    }
+
     /// Condemns the journals, and the tail files that have dead bytes. Call it right after a
     /// checkpoint, or records that wait for the next one would reach a new journal.
-    pub fn condemn(&mut self, turns: &mut impl Turns) -> Result<()> {
+    pub fn condemn_all(&mut self, turns: &mut impl Turns) -> Result<()> {
         let live_bytes = turns.take(|Turn { state, .. }| state.files.tail_bytes.clone())?;
         // A draft has been given every change since it began, deleted data included.
         let directory = self.log.ring.directory();
@@ -83,14 +89,16 @@ impl Checkpointer {
             let listed = self.last.journals().find(|(it, _)| *it == file);
             return listed.map_or(Need::Unneeded, |(_, len)| Need::UpTo(len));
         };
-        let mut extents = state.stream(stream).into_iter().flat_map(|it| it.extents.list());
+        let from = if let FileId::Segment { first, .. } = file { first } else { 0 };
+        let mut extents =
+            state.stream(stream).into_iter().flat_map(|it| it.extents.stored_from(from));
         match extents.find(|it| it.own_file(stream) == Some(file)).map(|it| it.source(stream)) {
             Some(Source::Segment(it)) if it.sealed => Need::Sealed,
             Some(Source::Segment(it)) => Need::UpTo(it.len),
             _ if state.files.dead_segments.contains(&file) => Need::Dying,
             _ if self.dead_segments.contains(&file) => Need::Dying,
             // The segments of a hidden stream are not yet among the dead.
-            _ if state.has_hidden_streams() && state.stream(stream).is_none() => Need::Dying,
+            _ if state.is_hidden(stream) => Need::Dying,
             _ => Need::Unneeded,
         }
     }

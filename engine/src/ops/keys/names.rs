@@ -11,30 +11,33 @@ impl Op<'_> {
     }
 
     pub fn remove(&mut self, keys: &[DbKey]) -> Step<u64> {
-        self.remove_counting(keys).map(|(removed, _)| removed)
+        self.remove_counting(keys).map(|(removed, ..)| removed)
     }
 
-    /// As [`remove`](Self::remove), and also counts the keys' entries and elements. A string counts
-    /// as one.
-    pub fn remove_counting(&mut self, keys: &[DbKey]) -> Step<(u64, u64)> {
+    /// As [`remove`](Self::remove), and also counts the keys' entries and elements, and gives the
+    /// index of the key that had the most. A string counts as one.
+    pub fn remove_counting(&mut self, keys: &[DbKey]) -> Step<(u64, u64, usize)> {
         let mut bytes = 0;
         for key in keys {
             bytes += EFFECT_BYTES / 8 + self.find_key(key)?.map_or(0, |it| it.name_bytes(key));
         }
         self.admit(Change::Freeing, bytes)?;
-        let (mut removed, mut entries) = (0, 0);
-        for key in keys {
-            entries += match self.found(key) {
+        let (mut removed, mut entries, mut most, mut largest) = (0, 0, 0, 0);
+        for (index, key) in keys.iter().enumerate() {
+            let held = match self.found(key) {
                 None => continue,
                 Some(Found::Stream(stream)) => self.state[stream].len(),
                 Some(Found::Value(KeyType::String)) => 1,
                 Some(Found::Value(_)) => self.held(key).map_or(0, |it| it.len() as u64),
             };
             self.emit_removal(key, KeyRemoval::Deleted)?;
-            removed += 1;
+            (removed, entries) = (removed + 1, entries + held);
+            if held > most {
+                (most, largest) = (held, index);
+            }
         }
         self.count_changes(removed);
-        Ok((removed as u64, entries))
+        Ok((removed as u64, entries, largest))
     }
 
     /// Renames within a database, or moves to the same key in another. Says whether it did.

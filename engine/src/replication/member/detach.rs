@@ -9,6 +9,7 @@ use super::log_ahead::LogAhead;
 use super::shared::Shared;
 use crate::api::Options;
 use crate::error::{Error, Result};
+use crate::format::FORMER_MEMBER_FOLDER;
 use crate::replication::Detachment;
 use crate::storage::ManifestFile;
 
@@ -32,7 +33,7 @@ pub fn detach(dir: impl AsRef<Path>, options: &Options, is_trial: bool) -> Resul
         last_term: log.last_term,
         last_commit: log.last_commit,
         doubtful_commits: log.doubtful_commits,
-        leftovers: folder.unused(&folder.root, "former-member")?,
+        leftovers: folder.unused(&folder.root, FORMER_MEMBER_FOLDER)?,
     };
     if is_trial {
         return Ok(detachment);

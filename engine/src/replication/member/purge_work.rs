@@ -24,8 +24,8 @@ impl Shared {
         let outcome = match &job {
             PurgeJob::PurgeStore(store) => outcome_of(store.core().purge_files()),
             PurgeJob::Checkpoint(store) => outcome_of(store.checkpoint()),
-            PurgeJob::EraseLog => match self.erase_log(clock).and_then(|()| has_copy(folder)) {
-                Ok(true) => Some(Err(PurgeFault::Behind)),
+            PurgeJob::EraseLog => match self.erase_log(clock).and_then(|()| other_files(folder)) {
+                Ok(Some(fault)) => Some(Err(fault)),
                 erased => outcome_of(erased.map(drop)),
             },
         };
@@ -44,11 +44,16 @@ impl Shared {
     }
 }
 
-/// Whether any of a copy of the store is on the disk. It could be from before the purge.
-fn has_copy(folder: &Folder) -> Result<bool> {
-    let has_copy = folder.has(&folder.incoming())? || folder.has(&folder.installing())?;
+/// The fault, if the member has another store or log on its disk, which could be from before the
+/// purge. A member sets one aside unasked, so an operator may know nothing of it.
+fn other_files(folder: &Folder) -> Result<Option<PurgeFault>> {
+    let fault = if folder.has(&folder.incoming())? || folder.has(&folder.installing())? {
+        Some(PurgeFault::Behind)
+    } else {
+        folder.has_set_aside()?.then_some(PurgeFault::SetAside)
+    };
     // Otherwise a power cut could bring back one that has just been deleted.
-    folder.sync(&folder.member()).map(|()| has_copy)
+    folder.sync(&folder.member()).map(|()| fault)
 }
 
 fn outcome_of(done: Result<()>) -> Option<PurgeOutcome> {

@@ -126,7 +126,7 @@ impl Core {
     /// Until this ends the store could not be opened again, so it does not wait for the
     /// checkpoints that would come anyway.
     fn replace_journal(&self, file: FileId) -> Result<()> {
-        self.checkpointer.lock().renew_journals();
+        self.checkpointer.lock().condemn(file);
         self.checkpoint()?;
         while self.listed_len(file).is_some() && self.checkpointer.lock().is_compacting() {
             self.config.clock.sleep(CHECKPOINT_GAP);

@@ -254,7 +254,7 @@ impl Executor {
     fn log_remark(&mut self, row: &CommandRow, args: Args<'_>, remark: Remark) {
         match remark {
             Remark::Slow(took) => self.log_as_slow(row, args, took),
-            Remark::Destructive(entries) => self.context().log_if_destructive(args, None, entries),
+            Remark::Destructive(entries) => self.context().log_if_destructive(args, entries),
         }
     }
 

@@ -17,7 +17,7 @@ pub fn xadd(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let (options, fields) = parse_append(args.skip(2), false)?;
     let appended = context.stream(args.at(1)).append_with(&options, fields.pairs());
     if let Ok(appended) = &appended {
-        context.log_if_destructive(args, None, appended.trimmed);
+        context.log_if_destructive(args, appended.trimmed);
     }
     answer_xadd(context.reply, appended.map(|it| it.id))
 }

@@ -20,7 +20,7 @@ pub fn xtrim(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     }
     let trim = clause.finish(context.client.is_source)?.ok_or(CommandError::SYNTAX)?;
     let removed = context.stream(args.at(1)).trim(trim)?;
-    context.log_if_destructive(args, None, removed);
+    context.log_if_destructive(args, removed);
     context.reply.count(removed);
     Ok(())
 }

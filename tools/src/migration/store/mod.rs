@@ -4,7 +4,7 @@ mod source;
 mod target;
 
 pub use source::StoreSource;
-pub use target::{IMPORT_LEDGER, StoreTarget};
+pub use target::StoreTarget;
 
 use thalweg::Entry;
 use thalweg::rdb::{Page, StreamState};

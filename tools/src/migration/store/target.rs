@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use thalweg::rdb::{Counters, Dump, Idempotency, Page, RestoreOptions, is_refusal};
+use thalweg::unstable::{IMPORT_LEDGER, NOTES_FIELD};
 use thalweg::{Database, Error, KeyType, Name, References, Store, Stream, Trim};
 
 use super::{Pager, content};
@@ -15,9 +16,6 @@ use crate::migration::digest::{KeptBytes, ValueDigest};
 use crate::migration::model::{DRAFT_EXPIRY, Found, Held, draft_of};
 use crate::migration::sides::{Abilities, PageVisitor, Side, Span, Step, Target, Withdrawal};
 
-/// The ledger is this stream of the system database. It shares the commit log with the keys, so no
-/// crash keeps a copy and loses its note, and it takes none of a daemon's memory.
-pub const IMPORT_LEDGER: &str = "import-ledger";
 /// What each step counts towards a batch, beside its data.
 const STEP_BYTES: usize = 64;
 
@@ -42,6 +40,8 @@ impl StoreTarget {
         Ok(self.batched_store.store.close()?)
     }
 
+    /// As a stream it shares the commit log with the keys, so no crash keeps a copy and loses its
+    /// note, and it takes none of a daemon's memory.
     fn ledger(&self) -> Stream {
         self.batched_store.session.system_database().stream(IMPORT_LEDGER)
     }
@@ -246,7 +246,7 @@ impl Target for StoreTarget {
     /// The old notes go last. Until then the new ones only repeat what they come to.
     fn write_ledger(&mut self, chunks: &[Vec<u8>], replaces: bool) -> Result<()> {
         for chunk in chunks {
-            self.ledger().append([("notes", chunk)])?;
+            self.ledger().append([(NOTES_FIELD, chunk)])?;
             self.batched_store.wrote(chunk.len())?;
         }
         if replaces {

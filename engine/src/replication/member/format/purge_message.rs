@@ -15,7 +15,7 @@ pub enum PurgeMessage {
 pub type PurgeOutcome = Result<(), PurgeFault>;
 
 /// In the order of their numbers.
-const OUTCOMES: [Option<PurgeOutcome>; 7] = [
+const OUTCOMES: [Option<PurgeOutcome>; 8] = [
     None,
     Some(Ok(())),
     Some(Err(PurgeFault::Behind)),
@@ -23,6 +23,7 @@ const OUTCOMES: [Option<PurgeOutcome>; 7] = [
     Some(Err(PurgeFault::DiskFull)),
     Some(Err(PurgeFault::InUse)),
     Some(Err(PurgeFault::Failed)),
+    Some(Err(PurgeFault::SetAside)),
 ];
 
 impl PurgeMessage {
