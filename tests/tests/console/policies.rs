@@ -51,7 +51,8 @@ fn retention_removes_what_the_preview_counted() {
 fn a_limit_on_size_is_forecast_from_the_stored_entries() {
     let site = Site::start("");
     let (visitor, mut client) = (site.visitor(), site.client());
-    client.pipeline((4..=2000).map(|n| format!("XADD orders {n}-0 a {}", n * 7919)));
+    // Values that rise evenly would take almost no space.
+    client.pipeline((4..=2000_u64).map(|n| format!("XADD orders {n}-0 a {}", n.pow(5) % 999_983)));
     client.ok("SAVE");
     let fields = visitor.preview((OF_STREAM, "maxbytes=2kb"), "yet to read or acknowledge");
     let removed = fields.split('&').find_map(|it| it.strip_prefix("removed=")).unwrap();
