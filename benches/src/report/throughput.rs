@@ -21,7 +21,7 @@ pub const HEADLINES: [Headline; 9] = [
     headline(Row::XaddSingle, "XADD ticks, 1 client", 1.2),
     headline(Row::XaddClients, "XADD ticks, 50 clients", 1.4),
     headline(Row::XaddPipelined, "XADD ticks, 50 clients, pipeline 32", 5.0),
-    headline(Row::XaddStreams, "the same over 10,000 streams", 3.0),
+    headline(Row::XaddStreams, "the same over 10,000 streams", 4.5),
     headline(Row::XaddCapped, "the same over 100 streams with `MAXLEN ~ 1000`", 5.5),
     headline(Row::XaddMulti, "the same on one stream, each pipeline in a MULTI", 4.5),
     headline(Row::XaddJson, "XADD 1 KB JSON, 50 clients, pipeline 32", 3.0),

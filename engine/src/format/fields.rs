@@ -62,9 +62,8 @@ impl<'a> PackedFields<'a> {
             let (at, len) = (out.len(), range.end.wrapping_sub(range.start));
             match bytes.get(range.start..).and_then(<[u8]>::first_chunk::<16>) {
                 Some(window) if len <= window.len() => {
-                    let mut packed = [len as u8; 17];
-                    packed[1..].copy_from_slice(window);
-                    out.extend_from_slice(&packed);
+                    out.push(len as u8);
+                    out.extend_from_slice(window);
                     out.truncate(at + 1 + len);
                 }
                 _ => out.put_bytes(bytes.get(range.clone()).unwrap_or_default()),

@@ -152,7 +152,7 @@ fn limits_apply_by_themselves_on_the_real_clock() {
     for (key, limit) in
         [("aged", "MAXAGE 100"), ("long", "MAXLEN 10"), ("big", "MAXBYTES 100"), ("s", "QUOTA 1")]
     {
-        client.pipeline((0..200).map(|n| format!("XADD {key} * n {}", n * 7919)));
+        client.pipeline((0..200_u64).map(|n| format!("XADD {key} * n {}", n.pow(5) % 999_983)));
         client.ok(&format!("XPOLICY SET {key} {limit}"));
     }
     assert_eq!(client.run("XADD s * n 0").error(), r#"ERR stream "s" is at its quota of 1 bytes"#);
