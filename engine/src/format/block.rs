@@ -160,6 +160,12 @@ impl Block {
             ^ self.slots.last().map_or(0, |slot| slot.end.into())
     }
 
+    /// The three buffers that an append adds to.
+    #[inline]
+    pub fn buffers(&self) -> (&[u8], &[Id], &[impl Sized]) {
+        (&self.data, &self.ids, &self.slots)
+    }
+
     /// Adds the entries of `other` at these ordinals, which they keep.
     pub fn push_from(&mut self, other: &Block, ordinals: Range<u64>) {
         for index in other.index_of(ordinals.start)..other.index_of(ordinals.end) {

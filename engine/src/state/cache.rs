@@ -18,10 +18,10 @@ pub(super) fn prefetch<T>(items: &[T]) {
     }
 }
 
-/// Starts to load the memory that a short append to `bytes` would write.
+/// Starts to load the memory that a short append to `items` would write.
 #[inline(always)]
-pub(super) fn prefetch_after(bytes: &[u8]) {
-    let end = bytes.as_ptr_range().end.cast::<i8>();
+pub(super) fn prefetch_after<T>(items: &[T]) {
+    let end = items.as_ptr_range().end.cast::<i8>();
     prefetch_line(end);
     prefetch_line(end.wrapping_add(LINE_BYTES));
 }
