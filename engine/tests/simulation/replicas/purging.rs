@@ -11,6 +11,11 @@ impl Set {
     /// Often the purge is left running, for the next faults to meet.
     pub fn purge(&mut self) {
         let ticks = self.random.pick(&[0, 10, 150]);
+        // A purge is over so soon that chance alone seldom takes a member away from it.
+        let absent = [self.leader(), Some(0), None, None][self.random.pick(&[0, 1, 2, 3])];
+        if let Some(absent) = absent {
+            self.network.lock().cut(|from, to| from == absent || to == absent);
+        }
         self.purge_within(ticks);
     }
 
