@@ -113,7 +113,7 @@ fn waiting<T>(attempt: Result<Attempt<T>>) -> Waiting<T> {
 
 /// loom's own stacks are too small for the engine.
 fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
-    loom::thread::Builder::new().stack_size(1 << 15).spawn(work).unwrap()
+    loom::thread::Builder::new().stack_size(1 << 17).spawn(work).unwrap()
 }
 
 fn check(options: Options, play: fn(&Scene)) {
