@@ -144,7 +144,7 @@ impl Process {
                 self.world.disk.machine().free_bytes = Some(free);
                 self.world.is_short_of_space = true;
             }
-            1..5 => self.world.disk.machine().free_bytes = None,
+            2..5 => self.world.disk.machine().free_bytes = None,
             5 => {
                 self.settings = self.world.settings();
                 if self.settings.max_value_bytes.is_some() {
