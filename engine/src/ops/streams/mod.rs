@@ -19,5 +19,7 @@ pub(super) use append_times::is_future;
 pub(crate) use idempotency::window_of;
 #[cfg(feature = "rdb")]
 pub(super) use idempotency::{check_names, content_key};
-pub(super) use quota::{charged_bytes, live_bytes, live_share, share};
+#[cfg(feature = "collections")]
+pub(super) use quota::charged_bytes;
+pub(super) use quota::{live_bytes, live_share, share};
 pub(super) use read::MAX_KEY_REPEATS;
