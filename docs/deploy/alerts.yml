@@ -1,4 +1,4 @@
-# Prometheus rules. docs/monitoring.md says what to do about each.
+# Prometheus rules. docs/reference/monitoring.md says what to do about each.
 groups:
   - name: thalweg
     rules:

@@ -2,7 +2,7 @@
 //!
 //! A [`Member`] is one node of a set: a store, and its share in a Raft log. It opens no socket.
 //! Its [`Host`] carries its messages, and must make sure that they come from a peer.
-//! `docs/replication-design.md` explains how the parts fit together.
+//! `docs/internals/replication.md` explains how the parts fit together.
 
 mod options;
 mod status;

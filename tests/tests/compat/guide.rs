@@ -5,7 +5,7 @@ use std::process::Command;
 
 use thalweg_tests::{Daemon, output_of, server_binary};
 
-const GUIDE: &str = include_str!("../../../docs/reliable-worker.md");
+const GUIDE: &str = include_str!("../../../docs/guides/reliable-worker.md");
 const PYTHON: &str = "docs/examples/reliable_worker.py";
 const NODE: &str = "docs/examples/reliable_worker.cjs";
 const RUST: &str = "engine/examples/reliable_worker.rs";

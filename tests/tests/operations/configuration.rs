@@ -134,7 +134,7 @@ fn sighup_applies_what_changed_in_the_file_and_names_what_needs_a_restart() {
 
 #[test]
 fn the_manual_lists_every_setting() {
-    let manual = include_str!("../../../docs/operations.md");
+    let manual = include_str!("../../../docs/reference/configuration.md");
     let daemon = Daemon::start(&[]);
     for name in daemon.client().run("CONFIG GET *").items().iter().step_by(2) {
         assert!(manual.contains(&format!("| `{}` |", name.text())), "{name} is not in the manual");
@@ -160,7 +160,7 @@ fn config_get_shows_the_values_in_force() {
     );
 
     // Only what the manual gives no default is empty.
-    let manual = include_str!("../../../docs/operations.md");
+    let manual = include_str!("../../../docs/reference/configuration.md");
     for pair in client.ok("CONFIG GET *").items().chunks(2) {
         let has_none = manual.contains(&format!("| `{}` | none |", pair[0].text()));
         assert_eq!(pair[1].text().is_empty(), has_none, "{}", pair[0]);

@@ -23,8 +23,8 @@ pub fn image_variables() -> impl Iterator<Item = (&'static str, &'static str)> {
 /// The `rules` of every `[[user]]` in the manual, the deployment files and `--help`.
 fn sample_rules() -> Vec<String> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let folders = [".", "docs", "docs/deploy"].map(|it| top.join(it).read_dir().expect("a folder"));
-    let files = folders.into_iter().flatten().flatten();
+    let folders = [".", "docs", "docs/deploy", "docs/guides", "docs/reference"];
+    let files = folders.iter().flat_map(|it| top.join(it).read_dir().expect("a folder")).flatten();
     let mut texts = Vec::from_iter(files.filter_map(|file| fs::read_to_string(file.path()).ok()));
     texts.push(output_of(Command::new(server_binary()).arg("--help")));
     let lines = texts.iter().flat_map(|text| text.lines());
@@ -179,7 +179,10 @@ fn every_alert_uses_real_metrics_and_is_tested_and_explained() {
         } else if word.starts_with("Thalweg") {
             assert_contains(RULE_TESTS, &format!("- alertname: {word}\n"));
             assert_contains(RULE_TESTS, &format!("- {{ alertname: {word},"));
-            assert_contains(include_str!("../../../docs/monitoring.md"), &format!("| `{word}` |"));
+            assert_contains(
+                include_str!("../../../docs/reference/monitoring.md"),
+                &format!("| `{word}` |"),
+            );
         }
     }
 }

@@ -21,7 +21,7 @@ fn check(text: &str) -> (bool, String) {
 
 #[test]
 fn the_manuals_example_is_put_in_force_and_sighup_replaces_it_unless_bad() {
-    let manual = include_str!("../../../docs/policies.md");
+    let manual = include_str!("../../../docs/reference/policies.md");
     let example = manual.split("```toml").nth(1).unwrap().split("```").next().unwrap();
     assert!(check(example).1.contains(r#"keys = "orders:*""#));
     let file = file_with(example);

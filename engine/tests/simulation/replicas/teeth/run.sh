@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Breaks each rule of docs/replication-design.md in turn, and expects the simulation to fail.
+# Breaks each rule of docs/internals/replication.md in turn, and expects the simulation to fail.
 # The patches are applied to the working tree, and taken back. Arguments go to `cargo test`.
 set -euo pipefail
 cd "$(dirname "$0")/../../../../.."
