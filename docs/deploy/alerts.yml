@@ -41,7 +41,7 @@ groups:
           unless thalweg_scrub_damaged_files > 0
         labels: { severity: ticket }
       - alert: ThalwegScrubSlow
-        expr: thalweg_scrub_pass_seconds > 14 * 86400
+        expr: thalweg_scrub_running_seconds > 14 * 86400
         labels: { severity: ticket }
       - alert: ThalwegSlowSyncs
         expr: rate(thalweg_sync_seconds_sum[5m]) / rate(thalweg_sync_seconds_count[5m]) > 0.05
@@ -245,7 +245,7 @@ groups:
         labels: { severity: ticket }
       - alert: ThalwegFrequentElections
         # A rolling restart of three members causes at most three.
-        expr: increase(thalweg_replica_elections_total[30m]) > 6
+        expr: increase(thalweg_replica_leader_changes_total[30m]) > 6
         labels: { severity: ticket }
       - alert: ThalwegCopyStuck
         # Either no bytes arrive, or they do and the copy never ends.

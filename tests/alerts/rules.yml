@@ -280,7 +280,7 @@ tests:
   - name: a rolling restart, and later an election every two minutes
     interval: 2m
     input_series:
-      - series: thalweg_replica_elections_total{job="thalweg",instance="a"}
+      - series: thalweg_replica_leader_changes_total{job="thalweg",instance="a"}
         values: 9x15 10 1 2 3x20 4+1x10
     alert_rule_test:
       - { alertname: ThalwegFrequentElections, eval_time: 40m, exp_alerts: [] }
@@ -424,9 +424,9 @@ tests:
   - name: scrubbing cannot keep up with one store, and is off for another
     interval: 1m
     input_series:
-      - series: thalweg_scrub_pass_seconds{job="thalweg",instance="a"}
+      - series: thalweg_scrub_running_seconds{job="thalweg",instance="a"}
         values: 1209000+60x30
-      - series: thalweg_scrub_pass_seconds{job="thalweg",instance="b"}
+      - series: thalweg_scrub_running_seconds{job="thalweg",instance="b"}
         values: 0x30
     alert_rule_test:
       - { alertname: ThalwegScrubSlow, eval_time: 9m, exp_alerts: [] }

@@ -72,6 +72,6 @@ pub fn run(workload: Workload, lab: &Lab, sheet: &mut Sheet) -> Result<()> {
 
 /// How long Thalweg's runs have held its state lock.
 fn lock_time(server: &Server) -> Result<Option<Duration>> {
-    let micros = || Ok(server.admin()?.info("storage", "run_lock_usec")?.parse()?);
+    let micros = || Ok(server.admin()?.info("storage", "pipeline_lock_usec")?.parse()?);
     (server.peer == Peer::Thalweg).then(|| micros().map(Duration::from_micros)).transpose()
 }

@@ -190,7 +190,7 @@ fn write_memory(page: &mut Page, server: &Server) {
         page.family(name, "gauge", help, bytes.map(|bytes| ("", bytes)));
     }
     page.gauge("last_purge_timestamp_seconds", "What was deleted before this time has been erased, or 0.", unix_seconds(server.last_purge()));
-    page.gauge("script_bytes", "Memory held by cached scripts.", server.scripts.cache.usage().bytes);
+    page.gauge("script_cache_bytes", "Memory held by cached scripts.", server.scripts.cache.usage().bytes);
 }
 
 #[rustfmt::skip]
@@ -203,7 +203,7 @@ fn write_backups(page: &mut Page, server: &Server, stats: &Stats) {
 #[rustfmt::skip]
 fn write_scrubbing(page: &mut Page, scrub: &ScrubReport) {
     let running = scrub.running_since.and_then(|it| it.elapsed().ok()).unwrap_or_default();
-    page.gauge("scrub_pass_seconds", "Age of the pass over the files that is under way, or 0.", running.as_secs_f64());
+    page.gauge("scrub_running_seconds", "Age of the pass over the files that is under way, or 0.", running.as_secs_f64());
     page.gauge("last_scrub_timestamp_seconds", "When a pass last ended, or 0.", unix_seconds(scrub.last_completed));
     page.counter("scrub_read_bytes_total", "Bytes that scrubbing has read.", scrub.read_bytes);
     page.counter("scrub_findings_total", "Damaged files that it has found, mended or not.", scrub.found);

@@ -21,7 +21,7 @@ fn write_position(page: &mut Page, set: &ReplicaSet, status: &Status) {
     page.family("replica_role", "gauge", "1 for this member's role.", roles);
     page.gauge("replica_has_leader", "1 if it leads, or hears from a leader.", u8::from(status.leader.is_some()));
     page.gauge("replica_term", "The number of the last election.", status.term);
-    page.counter("replica_elections_total", "New leaders that it has seen.", status.leader_changes);
+    page.counter("replica_leader_changes_total", "New leaders that it has seen.", status.leader_changes);
     page.gauge("replica_last_index", "The newest entry in its log.", status.last_index);
     page.gauge("replica_commit_index", "The newest entry known to be on a majority.", status.commit_index);
     page.gauge("replica_applied_index", "The newest entry in its store.", status.applied_index);
@@ -46,7 +46,7 @@ fn write_copies(page: &mut Page, status: &Status) {
     page.counter("replica_copies_sent_total", "Copies of its store that others have installed.", sent.finished);
     page.counter("replica_copy_sent_bytes_total", "Bytes sent for copies, finished or not.", sent.bytes);
     page.gauge("replica_copies_sending", "Copies that it is sending.", sent.under_way);
-    page.counter("replica_copies_received_total", "Copies that it has installed.", status.copies_installed);
+    page.counter("replica_copies_installed_total", "Copies that it has installed.", status.copies_installed);
     page.gauge("replica_needs_copy", "1 while it waits for a copy, or fetches one.", u8::from(needs_copy(status)));
     page.gauge("replica_copy_fetched_bytes", "What has arrived of the copy that it is fetching.", progress.fetched_bytes);
     page.gauge("replica_copy_size_bytes", "The size of that copy, as far as it is known.", progress.total_bytes);

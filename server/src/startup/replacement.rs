@@ -6,8 +6,7 @@ use std::pin::Pin;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, oneshot};
 
-/// With this variable set, tests can replace the store by signals. It is not a setting, and any
-/// release may remove it.
+/// With this variable set, tests can replace the store by signals. A release build ignores it.
 const TEST_VARIABLE: &str = "TEST_THALWEG_REPLACE_STORE";
 
 /// A request to close every client and the store, and then to open the store again.
@@ -21,7 +20,7 @@ pub(super) struct Replacement {
 /// If [`TEST_VARIABLE`] is set, SIGUSR1 closes the store and SIGUSR2 opens it again. A member
 /// closes its store only when the set requires it, and then serves no other until SIGUSR2.
 pub(super) fn listen_for_tests(requests: mpsc::Sender<Replacement>) -> io::Result<()> {
-    if std::env::var_os(TEST_VARIABLE).is_none() {
+    if !cfg!(debug_assertions) || std::env::var_os(TEST_VARIABLE).is_none() {
         return Ok(());
     }
     let mut close = signal(SignalKind::user_defined1())?;

@@ -69,7 +69,7 @@ fn observe(send: impl FnOnce(&mut Client) -> Vec<Value>) -> (Vec<String>, u64) {
     }
     seen.push(client.run("INFO errorstats").to_string());
     seen.extend(["commits", "rdb_changes_since_last_save"].map(|it| client.info(it).expect(it)));
-    (seen, info_number(&mut client, "run_lock_usec"))
+    (seen, info_number(&mut client, "pipeline_lock_usec"))
 }
 
 #[test]

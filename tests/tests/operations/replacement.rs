@@ -44,6 +44,7 @@ fn wait_for_release(daemon: &Daemon) {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build replaces its store on a signal")]
 fn under_load_no_acknowledged_write_is_lost_and_no_client_gets_an_error() {
     const WRITERS: usize = 4;
     let files = Files::new();
@@ -117,6 +118,7 @@ fn under_load_no_acknowledged_write_is_lost_and_no_client_gets_an_error() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build replaces its store on a signal")]
 fn everything_follows_a_store_whose_files_were_swapped() {
     let files = Files::new();
     let config = files.write("thalweg.toml", "");
@@ -167,6 +169,7 @@ fn everything_follows_a_store_whose_files_were_swapped() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build replaces its store on a signal")]
 fn a_failure_of_the_new_store_stops_the_daemon() {
     let files = Files::new();
     let mut daemon = start(&files, &[]);
@@ -183,6 +186,7 @@ fn a_failure_of_the_new_store_stops_the_daemon() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build replaces its store on a signal")]
 fn a_store_that_does_not_open_again_stops_the_daemon_with_the_reason() {
     let files = Files::new();
     let mut daemon = start(&files, &[]);
@@ -194,6 +198,7 @@ fn a_store_that_does_not_open_again_stops_the_daemon_with_the_reason() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build replaces its store on a signal")]
 fn sigterm_stops_a_daemon_whose_store_is_closed() {
     let files = Files::new();
     let mut daemon = start(&files, &[]);

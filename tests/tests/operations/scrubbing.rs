@@ -130,7 +130,7 @@ fn a_pass_goes_on_where_a_restart_or_a_pause_left_it() {
     client.ok("CONFIG SET scrub-rate 500kb");
     wait_until("some segments", || number(&mut client, "scrub_read_bytes") > 30_000);
     client.ok("CONFIG SET scrub-rate 1");
-    assert_eq!(number(&mut client, "scrub_in_progress"), 1);
+    assert_eq!(number(&mut client, "scrubbing"), 1);
     assert!(daemon.terminate().success());
 
     // The pass has been past the first of these, so it finds only the second.

@@ -63,7 +63,7 @@ fn readiness_and_metrics_follow_a_set_from_its_start_to_the_loss_of_its_majority
     expected.extend([(r#"replica_role{role="leader"}"#, 1), (&lag, 0), (&is_ok, 1)]);
     let page = wait_for_metrics(&mut set[leader], &expected);
     for series in [
-        "thalweg_replica_elections_total",
+        "thalweg_replica_leader_changes_total",
         "thalweg_sync_seconds_count",
         r#"thalweg_disk_used_bytes{kind="log"}"#,
     ] {
@@ -120,7 +120,7 @@ fn a_copy_is_counted_at_both_ends_and_a_member_that_waits_for_one_is_not_ready()
 
     set[leader].client().ok(&format!("REPLICASET ADD {} STANDBY", set[joiner].address));
     wait_for_readiness(&mut set[joiner], 200, "ready");
-    let received = [("replica_copies_received_total", 1), ("replica_needs_copy", 0)];
+    let received = [("replica_copies_installed_total", 1), ("replica_needs_copy", 0)];
     wait_for_metrics(&mut set[joiner], &received);
     let finished = [("replica_copies_sent_total", sent + 1), ("replica_copies_sending", 0)];
     let after = wait_for_metrics(&mut set[leader], &finished);
@@ -132,6 +132,7 @@ fn a_copy_is_counted_at_both_ends_and_a_member_that_waits_for_one_is_not_ready()
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build replaces its store on a signal")]
 fn a_member_answers_and_relays_while_it_opens_its_store_again() {
     let mut set = ReplicaSet::plan(3, FLAGS);
     for node in &mut set.nodes {

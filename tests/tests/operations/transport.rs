@@ -126,6 +126,7 @@ fn plain_text_and_silence_on_the_tls_port_are_dropped() {
 }
 
 #[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build replaces its store on a signal")]
 fn an_unfinished_handshake_does_not_hold_up_a_replacement_of_the_store() {
     let (files, authority) = (Files::new(), Authority::new());
     let flags = install(&files, &authority.issue());

@@ -49,11 +49,11 @@ pub enum Command {
     Purge(purge::Purge),
     /// Show what making a member of a replica set a lone store would lose; with --yes, do it
     Detach(detach::Detach),
-    /// Copy keys from a Redis server into a store
+    /// Copy keys from a Redis server or an RDB file into a store
     Import(transfer::Import),
-    /// Copy a store's keys to a Redis server
+    /// Copy a store's keys to a Redis server or an RDB file
     Export(transfer::Export),
-    /// List what a Redis server does that Thalweg would not serve
+    /// List what a Redis server does, or an RDB file holds, that Thalweg would not serve
     Check(check::Check),
     /// Move the writes from a Redis server to the daemon that follows it
     Cutover(cutover::Cutover),

@@ -18,7 +18,7 @@ pub fn storage(report: &mut InfoReport<'_>) -> CommandResult {
         report.field(format_args!("{name}_longest_usec"), timing.longest.as_micros());
         report.field(format_args!("{name}_last_usec"), timing.last.as_micros());
     }
-    report.field("run_lock_usec", report.ctx.server.stats.run_lock_nanos.get() / 1000);
+    report.field("pipeline_lock_usec", report.ctx.server.stats.run_lock_nanos.get() / 1000);
     report.field("log_sync_running_usec", store.sync_running_for.unwrap_or_default().as_micros());
     report.field("last_checkpoint_time", unix_seconds(store.last_checkpoint));
     report.field("checkpoint_failing", u8::from(store.checkpoint_failing));
@@ -47,7 +47,7 @@ pub fn storage(report: &mut InfoReport<'_>) -> CommandResult {
 
 fn scrubbing(report: &mut InfoReport<'_>) {
     let scrub = report.ctx.store.scrub_report();
-    report.field("scrub_in_progress", u8::from(scrub.running_since.is_some()));
+    report.field("scrubbing", u8::from(scrub.running_since.is_some()));
     report.field("last_scrub_time", unix_seconds(scrub.last_completed));
     report.field("scrub_read_bytes", scrub.read_bytes);
     report.field("scrub_findings", scrub.found);

@@ -139,7 +139,7 @@ pub const COMMANDS: &[Command] = &[
         // Like RESTORE, it can give an ID that has been read other fields.
         .category(Category::Dangerous)
         .keys(&[KeySpec::at(1, &[ReadWrite, Update, Delete]), KeySpec::at(2, &[ReadWrite, Access, Delete])])
-        .docs("8.8.0", "key source count", "An internal command of thalweg-tool restore."),
+        .docs("8.8.0", "key source count", "Internal to thalweg-tool restore. Any release may change it."),
     on_streams("xdel", -3, delete::xdel)
         .flags(&[Write, Fast])
         .keys(DELETES)

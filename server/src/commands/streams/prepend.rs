@@ -1,4 +1,5 @@
-//! XPREPEND: putting entries back before a stream's first.
+//! XPREPEND: putting entries back before a stream's first. It is internal to `thalweg-tool
+//! restore`, and any release may change it.
 
 use super::errors::in_redis_words;
 use crate::commands::context::Context;
