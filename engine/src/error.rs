@@ -209,6 +209,7 @@ pub enum Error {
         path.display()
     )]
     #[non_exhaustive]
+    #[cfg(feature = "replication")]
     OtherMember {
         /// The folder.
         path: PathBuf,

@@ -13,7 +13,7 @@
 /// Whether `pattern` matches all of `text`.
 ///
 /// Only the latest `*` is ever retried, so no pattern costs more than the
-/// product of the two lengths. See [`cost_per_byte`] for a closer bound.
+/// product of the two lengths.
 ///
 /// ```
 /// assert!(thalweg::glob::matches(b"orders:*", b"orders:eu"));
@@ -47,6 +47,7 @@ pub fn matches(mut pattern: &[u8], mut text: &[u8]) -> bool {
 /// ```
 /// assert_eq!(thalweg::glob::prefix(b"orders:*:eu"), b"orders:");
 /// ```
+#[cfg(feature = "collections")]
 pub fn prefix(pattern: &[u8]) -> &[u8] {
     &pattern[..pattern.iter().take_while(|byte| !b"*?[\\".contains(byte)).count()]
 }
@@ -60,6 +61,7 @@ pub fn prefix(pattern: &[u8]) -> &[u8] {
 /// ```
 /// assert_eq!(thalweg::glob::cost_per_byte(b"orders:*:eu:*"), 5);
 /// ```
+#[cfg(feature = "collections")]
 pub fn cost_per_byte(mut pattern: &[u8]) -> usize {
     let (mut most, mut retried) = (0, 0);
     loop {

@@ -102,9 +102,12 @@
 //!
 //! # Stability
 //!
-//! Every public item is kept, except those that a Cargo feature adds.
-//! Types marked `#[non_exhaustive]` may gain variants and fields. The wording of
-//! errors and of `Debug` output may change.
+//! Later releases keep every item that the crate has by default. Types marked
+//! `#[non_exhaustive]` may gain variants and fields. The wording of errors and of `Debug` output
+//! may change.
+//!
+//! Leave the Cargo features off. They exist for Thalweg's own daemon and tool, and any release may
+//! change what they add.
 
 #![deny(missing_docs)]
 #![cfg_attr(
@@ -164,14 +167,14 @@ pub use error::{Damage, Error, Result};
 pub use ops::{AutoClaimed, Claimed, Deliveries, Delivery, Released, StreamDetails, StreamInfo};
 pub use storage::{Entries, Entry, Fields, SearchPage};
 pub use types::{
-    AppendOptions, Appended, AutoClaimOptions, BackupOptions, ClaimOptions, ConsumerDetails,
-    ConsumerInfo, CursorOptions, DatabaseInfo, DeadLetterSource, Deletion, Event, EventKind,
-    ExpireIf, FieldValue, Fsync, GroupDetails, GroupInfo, GroupLimits, GroupOptions, GroupPolicy,
-    GroupReadFrom, GroupReadOptions, GroupStats, Id, IdempotencyInfo, IdempotencyOptions, KeyType,
-    LastIdOptions, Limit, Name, NewId, ParseIdError, PendingEntry, PendingQuery, PendingSummary,
-    PolicyRule, ReadFrom, Redrive, References, Release, ReleaseOptions, SearchOptions, SegmentInfo,
-    SetOptions, Settings, Start, Stats, StreamLimits, StreamPolicy, StreamStats, Timing, Trim,
-    Wait,
+    AppendOptions, Appended, AutoClaimOptions, Backoff, BackupOptions, ClaimOptions,
+    ConsumerDetails, ConsumerInfo, CursorOptions, DatabaseInfo, DeadLetterSource, Deletion, Event,
+    EventKind, ExpireIf, FieldValue, Fsync, GroupDetails, GroupInfo, GroupLimits, GroupOptions,
+    GroupPolicy, GroupReadFrom, GroupReadOptions, GroupStats, Id, IdempotencyInfo,
+    IdempotencyOptions, KeyType, LastIdOptions, Limit, Name, NewId, ParseIdError, PendingEntry,
+    PendingQuery, PendingSummary, PolicyRule, ReadFrom, Redrive, References, Release,
+    ReleaseOptions, SearchOptions, SegmentInfo, SetOptions, Settings, Start, Stats, StreamLimits,
+    StreamPolicy, StreamStats, Timing, Trim, Wait,
 };
 
 /// What Thalweg's own tool, tests and benchmarks need. Any release may change it.

@@ -67,14 +67,6 @@ impl Group {
         self.run(|op, group| op.ack_and_delete(group, &ids, references))
     }
 
-    /// Those of `ids` that some group would still have to read or to acknowledge
-    /// after this one acknowledged them: what [`ack_and_delete`](Self::ack_and_delete)
-    /// with [`References::Acked`] would spare. Their entries may be gone.
-    pub fn needed_after_ack(&self, ids: impl IntoIterator<Item = Id>) -> Result<Vec<Id>> {
-        let ids = Vec::from_iter(ids);
-        self.run(|op, group| Ok(op.needed_after_ack(group, &ids)))
-    }
-
     /// Takes pending entries from their owners, so that any consumer can claim them: at once, or
     /// after the group's [`backoff`](crate::GroupPolicy::backoff).
     /// Returns how many were released, including any that became dead letters instead.

@@ -67,6 +67,7 @@ impl Key {
     /// # Ok(())
     /// # }
     /// ```
+    #[cfg(feature = "collections")]
     pub fn report_if_missing(&self) -> Result<()> {
         self.session.run(|op| op.report_if_missing(&self.key))
     }

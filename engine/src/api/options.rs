@@ -1,6 +1,5 @@
 //! How a store is opened.
 
-use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
@@ -35,8 +34,8 @@ impl Options {
 
     /// Opens the store in `dir`, recovering it if it was not closed. A missing
     /// or empty folder becomes a new store. So does one that holds only hidden
-    /// files, configuration files, what a new volume comes with (`lost+found`) and
-    /// what [`beside`](Self::beside) names, all of which are left alone.
+    /// files, configuration files and what a new volume comes with (`lost+found`),
+    /// all of which are left alone.
     pub fn open(&self, dir: impl AsRef<Path>) -> Result<Store> {
         OpenStore::open(dir.as_ref(), &self.config).map(Store::new)
     }
@@ -57,7 +56,8 @@ impl Options {
     /// # Ok(())
     /// # }
     /// ```
-    pub fn beside(mut self, name: impl Into<OsString>) -> Self {
+    #[cfg(feature = "collections")]
+    pub fn beside(mut self, name: impl Into<std::ffi::OsString>) -> Self {
         self.config.expected_names.push(name.into());
         self
     }

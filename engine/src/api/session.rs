@@ -29,8 +29,8 @@ use crate::state::SYSTEM_DATABASE;
 /// ```
 ///
 /// Dropping a session commits its open transaction and ends its watches. Its
-/// handles then wait for durability, as a store's do. If a panic drops it, the
-/// transaction is [abandoned](Self::abandon) instead.
+/// handles then wait for durability, as a store's do. If a panic drops it, nothing of the
+/// transaction is committed: see [`Store::transaction`](crate::Store::transaction).
 #[derive(Debug)]
 pub struct Session {
     pub(super) session: Arc<SessionState>,
@@ -138,43 +138,6 @@ impl Session {
     /// the transaction's keys would block it for good.
     pub fn begin(&self) -> Result<()> {
         self.session.begin(None, None)
-    }
-
-    /// As [`begin`](Self::begin), but first waits for room to append about `bytes`, and fails
-    /// as an append of that size would. A transaction cannot be rolled back, so use this to
-    /// avoid running out of disk space after its first change.
-    pub fn begin_with_room(&self, bytes: usize) -> Result<()> {
-        self.session.begin(None, Some(bytes))
-    }
-
-    /// Begins a transaction that neither checks nor ends the watches, so they still guard the
-    /// next [`begin`](Self::begin). With `room`, it first waits for that many bytes, as
-    /// [`begin_with_room`](Self::begin_with_room) does.
-    ///
-    /// ```
-    /// # fn main() -> thalweg::Result<()> {
-    /// # let folder = tempfile::tempdir().unwrap();
-    /// # let store = thalweg::Store::open(&folder)?;
-    /// let session = store.session();
-    /// let account = session.stream("account:7");
-    /// session.watch(&account)?;
-    /// session.begin_keeping_watches(None)?;
-    /// account.append([("event", "opened")])?;
-    /// session.commit().wait()?;
-    /// assert!(matches!(session.begin(), Err(thalweg::Error::Conflict)));
-    /// # Ok(())
-    /// # }
-    /// ```
-    pub fn begin_keeping_watches(&self, room: Option<usize>) -> Result<()> {
-        self.session.begin_with(room, |op, shortage| op.begin_keeping_watches(shortage))
-    }
-
-    /// Ends the open transaction, if any, and commits nothing of it.
-    ///
-    /// This is a last resort. Changes cannot be undone in memory, so if the transaction
-    /// has made any, the store stops with [`Error::Failed`] until it is opened again.
-    pub fn abandon(&self) {
-        self.session.abandon();
     }
 
     pub(super) fn begin_on_this_thread(&self) -> Result<()> {

@@ -85,9 +85,11 @@ impl Store {
     ///
     /// The transaction reads its own writes, no one sees part of it, and a crash keeps all of
     /// it or none. There is no rollback: what `work` has done is committed even if it then
-    /// returns an error. If it panics, the transaction is [abandoned](Session::abandon) and
-    /// none of it is committed. Transactions run one at a time and hold back checkpoints, so
-    /// keep them short. Inside `work`, handles that do not come from its session give an error.
+    /// returns an error. If it panics, none of it is committed; if it had changed anything by then,
+    /// the store stops with [`Error::Failed`] until it is opened again.
+    ///
+    /// Transactions run one at a time and hold back checkpoints, so keep them short. Inside `work`,
+    /// handles that do not come from its session give an error.
     ///
     /// ```
     /// # fn main() -> thalweg::Result<()> {

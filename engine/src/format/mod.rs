@@ -40,7 +40,9 @@ pub(crate) use commit::{CommitDecoder, CommitEncoder};
 pub(crate) use effect::{
     Counters, Effect, IdempotencyWindow, Journal, KeyRemoval, Location, PendingRemoval,
 };
-pub(crate) use elements::{ElementList, Elements};
+pub(crate) use elements::ElementList;
+#[cfg(feature = "collections")]
+pub(crate) use elements::Elements;
 pub(crate) use fields::{MAX_ENTRY_BYTES, PackedFields, Pairs};
 pub(crate) use file::{
     FILE_HEADER_BYTES, FOLDERS, FORMAT_VERSION, FORMER_MEMBER_FOLDER, FileHeader, FileId,
@@ -51,7 +53,9 @@ pub(crate) use journal_frame::{JOURNAL_FRAME_BYTES, JournalFrame};
 pub(crate) use log_frame::{LOG_FRAME_BYTES, LogFrame};
 pub(crate) use manifest::{ListedFile, Manifest};
 pub(crate) use notice::Notice;
-pub(crate) use scrub_record::{EntryPlace, ScrubRecord, Walk};
+pub(crate) use scrub_record::EntryPlace;
+#[cfg(feature = "collections")]
+pub(crate) use scrub_record::{ScrubRecord, Walk};
 pub(crate) use segment::{FOOTER_BYTES, Footer, IndexRow, SegmentLabel};
 pub(crate) use stored_block::BlockEncoder;
 pub(crate) use tally::Tally;

@@ -138,6 +138,7 @@ impl Deliveries {
     }
 
     /// See [`Entries::memory_bytes`]. Each entry that was already pending adds a little.
+    #[cfg(feature = "collections")]
     pub fn memory_bytes(&self) -> usize {
         self.entries.memory_bytes() + size_of_val(self.again.as_slice())
     }

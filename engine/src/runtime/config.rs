@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[cfg(feature = "collections")]
 use super::scrub::MemberLog;
 use crate::checkpoint::Sizes;
 use crate::env::{Clock, FileSystem, OsFileSystem, SystemClock};
@@ -27,6 +28,7 @@ pub(crate) struct Config {
     /// Set for the store of a member of a replica set.
     pub proposer: Option<Arc<dyn Proposer>>,
     /// Set along with `proposer`, so that scrubbing covers that log too.
+    #[cfg(feature = "collections")]
     pub member_log: Option<Arc<dyn MemberLog>>,
 }
 
@@ -43,6 +45,7 @@ impl Default for Config {
             housekeeping: true,
             is_read_only: false,
             proposer: None,
+            #[cfg(feature = "collections")]
             member_log: None,
         }
     }

@@ -32,6 +32,8 @@ mod workers;
 pub(crate) use self::core::Core;
 pub(crate) use config::Config;
 pub(crate) use open_store::OpenStore;
+#[cfg(all(feature = "replication", target_os = "linux", target_env = "gnu"))]
+pub(crate) use scrub::MemberLog;
 #[cfg(feature = "collections")]
 pub use scrub::ScrubReport;
 pub(crate) use session_state::SessionState;
@@ -39,7 +41,6 @@ pub(crate) use session_state::SessionState;
 pub(crate) use {
     checkpoint_check::CheckpointCheck, creation::create_folders,
     manifest_check::check_manifest_against, notifier::Notifier, read_only::ReadStore,
-    scrub::MemberLog,
 };
 #[cfg(feature = "unstable")]
 pub(crate) use {manifest_check::check_manifest, recovery::load_checkpoint};

@@ -8,6 +8,7 @@ use crate::sync::thread::{self, JoinHandle};
 use super::checkpointing::CHECKPOINT_PAUSE;
 use super::core::Core;
 use super::failure::FailOnPanic;
+#[cfg(feature = "collections")]
 use super::scrub::run_scrubber;
 use super::shared::{Requester, unlock};
 use crate::env::Clock;
@@ -34,9 +35,8 @@ impl Workers {
         }
         self.spawn(core, "thalweg-log", keep_log)?;
         self.spawn(core, "thalweg-checkpt", run_checkpoints)?;
-        if cfg!(feature = "collections") {
-            self.spawn(core, "thalweg-scrub", run_scrubber)?;
-        }
+        #[cfg(feature = "collections")]
+        self.spawn(core, "thalweg-scrub", run_scrubber)?;
         self.spawn(core, "thalweg-compact", run_compaction)?;
         if core.config.housekeeping {
             self.spawn(core, "thalweg-house", run_housekeeping)?;

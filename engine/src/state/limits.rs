@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::policies::Policies;
 use super::retries::Retries;
 use super::stream::Stream;
-use crate::types::{GroupLimits, GroupPolicy, Limit, Name, References, StreamLimits, StreamPolicy};
+use crate::types::{
+    Backoff, GroupLimits, GroupPolicy, Limit, Name, References, StreamLimits, StreamPolicy,
+};
 
 fn limit<T>((value, pattern): (T, Option<&Name>)) -> Limit<T> {
     let pattern = pattern.cloned();
@@ -116,7 +118,8 @@ impl Stream {
             max_pending: policies.group_setting(group, |it| it.max_pending).map(limit),
             ack_wait: policies.group_setting(group, |it| it.ack_wait_ms).map(time_limit),
             backoff: policies.group_setting(group, |it| it.backoff_ms).map(|(waits, from)| {
-                limit(((Duration::from_millis(waits.0), Duration::from_millis(waits.1)), from))
+                let [first, longest] = [waits.0, waits.1].map(Duration::from_millis);
+                limit((Backoff { first, longest }, from))
             }),
         }
     }

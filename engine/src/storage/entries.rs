@@ -98,7 +98,12 @@ impl Entries {
     /// # Ok(())
     /// # }
     /// ```
+    #[cfg(feature = "collections")]
     pub fn memory_bytes(&self) -> usize {
+        self.heap_bytes()
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
         let pins = if self.is_resident() { 0 } else { size_of::<FileId>() };
         self.runs.capacity() * size_of::<Range<u64>>()
             + self.sources.capacity() * (size_of::<Source>() + pins)

@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 
-use super::{LongDouble, Name, NewExpiry};
+#[cfg(feature = "collections")]
+use super::LongDouble;
+use super::{Name, NewExpiry};
 use crate::error::{Error, Result};
 
 /// What a counter counts in: `i64` or [`LongDouble`].
@@ -50,6 +52,7 @@ impl Number for i64 {
     }
 }
 
+#[cfg(feature = "collections")]
 impl Number for LongDouble {
     const IS_FLOAT: bool = true;
     const ZERO: Self = LongDouble::ZERO;

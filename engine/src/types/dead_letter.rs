@@ -40,8 +40,9 @@ pub enum Redrive {
     /// The dead-letter stream has no entry with this ID.
     NotFound,
     /// The entry lacks the fields that say where a dead letter came from.
-    NotALetter,
+    NotADeadLetter,
     /// The caller may not write to its source.
+    #[cfg(feature = "collections")]
     Forbidden,
     /// Its stream or its group does not exist.
     GroupGone,

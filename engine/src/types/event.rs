@@ -28,6 +28,7 @@ pub enum EventKind {
     Expired,
     /// A reader [reported](crate::Key::report_if_missing) that the key held nothing. Nothing
     /// changed.
+    #[cfg(feature = "collections")]
     Missed,
     /// The key was given an expiry time.
     ExpirySet,

@@ -11,17 +11,20 @@ mod group;
 mod id;
 mod info;
 mod key_type;
+#[cfg(feature = "collections")]
 mod long_double;
 pub(crate) mod mirror;
 mod name;
 mod pending;
 mod policy;
+#[cfg(feature = "collections")]
 pub(crate) mod pop;
 mod read;
 mod search;
 mod settings;
 mod stats;
 pub(crate) mod strings;
+#[cfg(feature = "collections")]
 pub(crate) mod subsequence;
 pub(crate) mod time;
 mod trim;
@@ -41,10 +44,13 @@ pub use info::{
     IdempotencyInfo, PendingEntry, PendingSummary, SegmentInfo,
 };
 pub use key_type::KeyType;
+#[cfg(feature = "collections")]
 pub use long_double::LongDouble;
 pub use name::Name;
 pub use pending::{AutoClaimOptions, ClaimOptions, PendingQuery, Release, ReleaseOptions};
-pub use policy::{GroupLimits, GroupPolicy, Limit, PolicyRule, StreamLimits, StreamPolicy};
+pub use policy::{
+    Backoff, GroupLimits, GroupPolicy, Limit, PolicyRule, StreamLimits, StreamPolicy,
+};
 pub use read::{GroupReadFrom, GroupReadOptions, ReadFrom, Wait};
 pub use search::SearchOptions;
 pub use settings::{Fsync, Settings};

@@ -292,6 +292,16 @@ pub struct GroupLimits {
     pub max_pending: Option<Limit<u64>>,
     /// How long an entry may go unacknowledged.
     pub ack_wait: Option<Limit<Duration>>,
-    /// The first and the longest wait of an entry that has failed.
-    pub backoff: Option<Limit<(Duration, Duration)>>,
+    /// How long an entry that has failed is held back.
+    pub backoff: Option<Limit<Backoff>>,
+}
+
+/// The waits that [`GroupPolicy::backoff`] has set. Both are zero if it was turned off.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Backoff {
+    /// The wait after the first delivery.
+    pub first: Duration,
+    /// The wait at which the doubling stops.
+    pub longest: Duration,
 }

@@ -86,13 +86,15 @@ pub struct StreamStats {
     /// Entries acknowledged by the groups that it has now, since the store was opened.
     pub acked: u64,
     /// Entries ever appended, unless [`set_last_id`](crate::Stream::set_last_id) has set it.
+    #[cfg(feature = "collections")]
     pub entries_added: u64,
-    /// Entries ever appended. Nothing else changes it, so it marks a point in the stream's history
-    /// for [`first_id_since`](crate::Stream::first_id_since).
+    /// Entries ever appended. It never falls, whatever is trimmed or deleted.
     pub appends: u64,
     /// The number of groups.
+    #[cfg(feature = "collections")]
     pub groups: u64,
     /// Tells this stream from any other that has had its key in this store. A rename keeps it.
+    #[cfg(feature = "collections")]
     pub number: u64,
 }
 

@@ -97,7 +97,7 @@ fn describe_group(stream: &thalweg::Stream, details: &GroupDetails) -> Group {
             deliveries: value(limits.max_deliveries),
             dead_letter: value(limits.dead_letter).map(|key| key.to_vec()),
             ack_wait: value(limits.ack_wait).map(millis),
-            backoff: value(limits.backoff).map(|(first, longest)| (millis(first), millis(longest))),
+            backoff: value(limits.backoff).map(|it| (millis(it.first), millis(it.longest))),
         },
         consumers: consumers.collect(),
         pending: pending.collect(),

@@ -442,10 +442,8 @@ fn describe_group(group: &GroupDetails, limits: &GroupLimits) -> Reply {
             own_millis(&limits.consumer_idle),
             own(&limits.max_pending),
             own_millis(&limits.ack_wait),
-            own(&limits.backoff).map(|(first, longest)| list![
-                first.as_millis() as u64,
-                longest.as_millis() as u64
-            ])
+            own(&limits.backoff)
+                .map(|it| list![it.first.as_millis() as u64, it.longest.as_millis() as u64])
         ],
     ]
 }

@@ -88,7 +88,7 @@ pub(super) fn is_gone(group: &Group, id: Id) -> bool {
 /// Whether returned entries go to ordinary reads, and need no claim.
 pub(super) fn redelivers(limits: &GroupLimits) -> bool {
     limits.ack_wait.as_ref().is_some_and(|it| !it.value.is_zero())
-        || limits.backoff.as_ref().is_some_and(|it| !it.value.0.is_zero())
+        || limits.backoff.as_ref().is_some_and(|it| !it.value.first.is_zero())
 }
 
 /// How long it is until the row is due, if that time is still to come.

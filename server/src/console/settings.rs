@@ -78,8 +78,10 @@ pub(super) fn of_group(limits: &GroupLimits) -> Vec<Setting> {
     vec![
         Setting::new("ackwait", "Time to acknowledge", &limits.ack_wait, span),
         Setting::new("maxpending", "Maximum pending", &limits.max_pending, u64::to_string),
-        Setting::new("backoff-first", "First back-off", &limits.backoff, |it| span(&it.0)),
-        Setting::new("backoff-longest", "Longest back-off", &limits.backoff, |it| span(&it.1)),
+        Setting::new("backoff-first", "First back-off", &limits.backoff, |it| span(&it.first)),
+        Setting::new("backoff-longest", "Longest back-off", &limits.backoff, |it| {
+            span(&it.longest)
+        }),
         Setting::new("maxdeliveries", "Maximum deliveries", &limits.max_deliveries, u64::to_string),
         Setting::new("deadletter", "Dead-letter stream", &limits.dead_letter, |it| spelling(it)),
         Setting::new("consumeridle", "Consumer idle time", &limits.consumer_idle, span),

@@ -118,7 +118,7 @@ fn a_letter_cannot_name_the_id_that_no_entry_has() {
     let lab = Lab::new();
     let (group, dead) = (lab.group("s"), lab.stream("dead"));
     let outcomes = dead.redrive([write_letter(&dead, "g", 0, b"v")]).unwrap();
-    assert_eq!((outcomes, pending(&group)), (vec![Redrive::NotALetter], vec![]));
+    assert_eq!((outcomes, pending(&group)), (vec![Redrive::NotADeadLetter], vec![]));
 }
 
 #[test]
@@ -130,7 +130,7 @@ fn letters_that_cannot_go_back_stay_and_say_why() {
     assert_eq!(
         dead.redrive([plain, orphan, good, good, twin, Id::MAX]).unwrap(),
         [
-            Redrive::NotALetter,
+            Redrive::NotADeadLetter,
             Redrive::GroupGone,
             Redrive::Returned,
             Redrive::NotFound,

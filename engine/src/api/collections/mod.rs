@@ -1,10 +1,11 @@
-//! What the daemon needs to serve Redis's strings and collections, and its console. Any release
-//! may change it.
+//! What only the daemon needs: Redis's strings and collections, its console, and its upkeep. Any
+//! release may change it.
 
 mod browse;
 mod hashes;
 mod keys;
 mod lists;
+mod needed;
 mod operating;
 mod previews;
 mod runs;
@@ -12,6 +13,7 @@ mod safekeeping;
 mod sets;
 mod sorted_sets;
 mod strings;
+mod transactions;
 
 pub use browse::{Clipped, Contents, Element, Excerpt, ValueListing, Window};
 pub use hashes::Hashes;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::op::Op;
-use super::step::{Step, Stop};
+use super::step::Stop;
 use crate::format::{Effect, KeyRemoval, Notice, PendingRemoval};
 use crate::state::{DbKey, SYSTEM_DATABASE, Stream};
 use crate::types::{Event, EventKind, KeyType, Name};
@@ -67,7 +67,8 @@ impl Op<'_> {
 
     /// Raises a `Missed` event if the key does not exist. This is the only event that no effect
     /// causes, so it is not logged and only this store's subscribers see it.
-    pub fn report_if_missing(&mut self, key: &DbKey) -> Step<()> {
+    #[cfg(feature = "collections")]
+    pub fn report_if_missing(&mut self, key: &DbKey) -> super::Step<()> {
         if self.find_key(key)?.is_none() && !self.volatile.subscribers.is_empty() {
             self.raise(key.clone(), EventKind::Missed);
             self.misses += 1;

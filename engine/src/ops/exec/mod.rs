@@ -50,6 +50,8 @@ pub(crate) use step::{Shortage, Step, Stop};
 pub(crate) use subscribers::Inbox;
 pub(super) use timers::aged_at;
 pub(crate) use volatile::Volatile;
+#[cfg(feature = "collections")]
+pub(crate) use waiter::PopRequest;
 pub(super) use waiter::{FEW_KEYS, LowestIds, Slot, WaitQueue, Waiter};
-pub(crate) use waiter::{GroupRead, Outcome, PlainRead, PopRequest, Served, Ticket};
+pub(crate) use waiter::{GroupRead, Outcome, PlainRead, Served, Ticket};
 pub(super) use waiters::Wake;

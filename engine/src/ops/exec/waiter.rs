@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
+#[cfg(feature = "collections")]
 use smallvec::SmallVec;
 
 use super::deferred::Deferred;
@@ -13,6 +14,7 @@ use crate::ops::results::Deliveries;
 use crate::state::DbKey;
 use crate::storage::Entries;
 use crate::sync::{Notify, Signal};
+#[cfg(feature = "collections")]
 use crate::types::pop::{Pop, Popped};
 use crate::types::{GroupReadFrom, GroupReadOptions, Id, KeyType, Name, ReadFrom, Wait};
 
@@ -31,6 +33,7 @@ pub(crate) struct GroupRead {
 }
 
 #[derive(Clone)]
+#[cfg(feature = "collections")]
 pub(crate) struct PopRequest {
     pub keys: SmallVec<[DbKey; 1]>,
     pub pop: Pop,
@@ -96,6 +99,7 @@ impl<T> Slot<T> {
 pub(in crate::ops) enum Waiter {
     Plain(PlainRead, LowestIds, Arc<Slot<Vec<(usize, Entries)>>>),
     Group(GroupRead, Arc<Slot<Vec<(usize, Deliveries)>>>),
+    #[cfg(feature = "collections")]
     Pop(PopRequest, Arc<Slot<Option<Popped>>>),
 }
 
@@ -104,6 +108,7 @@ impl Waiter {
         match self {
             Self::Plain(read, ..) => read.streams.iter().map(|(key, _)| key.clone()).collect(),
             Self::Group(read, _) => read.streams.iter().map(|(key, _)| key.clone()).collect(),
+            #[cfg(feature = "collections")]
             Self::Pop(request, _) => request.keys.to_vec(),
         }
     }
@@ -114,6 +119,7 @@ impl Waiter {
         match self {
             Self::Plain(..) => Some(KeyType::Stream),
             Self::Group(..) => None,
+            #[cfg(feature = "collections")]
             Self::Pop(request, _) => Some(request.pop.key_type()),
         }
     }
@@ -124,7 +130,9 @@ impl Waiter {
             Self::Group(read, _) => {
                 WaitQueue::Group { name: read.group.clone(), claim: read.options.claim }
             }
+            #[cfg(feature = "collections")]
             Self::Pop(PopRequest { pop: Pop::SortedSet { .. }, .. }, _) => WaitQueue::SortedSet,
+            #[cfg(feature = "collections")]
             Self::Pop(..) => WaitQueue::List,
         }
     }
@@ -133,6 +141,7 @@ impl Waiter {
         match self {
             Self::Plain(.., slot) => slot.fill(Err(error), 0, deferred),
             Self::Group(_, slot) => slot.fill(Err(error), 0, deferred),
+            #[cfg(feature = "collections")]
             Self::Pop(_, slot) => slot.fill(Err(error), 0, deferred),
         }
     }

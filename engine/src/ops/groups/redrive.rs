@@ -139,14 +139,15 @@ impl Op<'_> {
         &mut self,
         key: &DbKey,
         (entry, ordinal): (Entry, u64),
-        permits: Permits,
+        #[allow(unused_variables, reason = "only the daemon's users have rights")] permits: Permits,
         plan: &mut Plan,
     ) -> Step<Redrive> {
         let Some((source, field_count)) =
             DeadLetterSource::latest_in(&Vec::from_iter(entry.fields()))
         else {
-            return Ok(Redrive::NotALetter);
+            return Ok(Redrive::NotADeadLetter);
         };
+        #[cfg(feature = "collections")]
         if !permits(&source) {
             return Ok(Redrive::Forbidden);
         }

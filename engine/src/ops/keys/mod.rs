@@ -2,9 +2,11 @@
 
 #[cfg(feature = "collections")]
 mod browse;
+#[cfg(feature = "collections")]
 mod copy;
 mod databases;
 mod expiry;
+#[cfg(feature = "collections")]
 mod gathering;
 mod names;
 #[cfg(feature = "collections")]

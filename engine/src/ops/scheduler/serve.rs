@@ -165,6 +165,7 @@ impl Op<'_> {
                 self.schedule_redelivery(request);
                 self.answer(arrival, slot, step, Vec::is_empty)
             }
+            #[cfg(feature = "collections")]
             Waiter::Pop(request, slot) => {
                 let step = self.pop(request);
                 self.answer(arrival, slot, step, Option::is_none)

@@ -45,9 +45,12 @@ impl Op<'_> {
         let stream = &self.state[number];
         Ok(StreamStats {
             acked: stream.groups.values().map(|group| group.acked).sum(),
+            #[cfg(feature = "collections")]
             entries_added: stream.counters.entries_added,
             appends: stream.counters.end,
+            #[cfg(feature = "collections")]
             groups: stream.groups.len() as u64,
+            #[cfg(feature = "collections")]
             number,
         })
     }

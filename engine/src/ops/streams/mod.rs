@@ -5,6 +5,7 @@ mod append_times;
 mod delete;
 mod idempotency;
 mod info;
+#[cfg(feature = "collections")]
 mod needed;
 mod nodes;
 mod quota;

@@ -73,7 +73,7 @@ impl Op<'_> {
                 continue;
             };
             if let Some(left) = room {
-                room = left.checked_sub(entries.memory_bytes());
+                room = left.checked_sub(entries.heap_bytes());
                 if room.is_none() {
                     check_key_repeats(request)?;
                 }

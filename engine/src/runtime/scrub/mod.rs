@@ -6,15 +6,22 @@
 //! reads first and asks afterwards: a failure is damage only if the store *still* needs those
 //! bytes.
 
+#[cfg(feature = "collections")]
 mod blocks;
 mod control;
+#[cfg(feature = "collections")]
 mod disk;
+#[cfg(feature = "collections")]
 mod findings;
+#[cfg(feature = "collections")]
 mod parts;
+#[cfg(feature = "collections")]
 mod scrubber;
 
 pub(super) use control::ScrubControl;
 #[cfg(feature = "collections")]
 pub use control::ScrubReport;
+#[cfg(feature = "collections")]
 pub(crate) use parts::MemberLog;
+#[cfg(feature = "collections")]
 pub(super) use scrubber::run_scrubber;

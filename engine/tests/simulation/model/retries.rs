@@ -112,7 +112,7 @@ impl Model {
             return Redrive::NotFound;
         };
         let Some(letter) = stored.letter.clone() else {
-            return Redrive::NotALetter;
+            return Redrive::NotADeadLetter;
         };
         let source = self.stream_mut(Key(key.0, letter.stream)).ok();
         let Some(group) = source.and_then(|it| it.groups.get_mut(letter.group)) else {

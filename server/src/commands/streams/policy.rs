@@ -73,10 +73,10 @@ fn encode_group(out: &mut Encoder, name: &[u8], limits: &GroupLimits) {
     report.number("maxpending", &limits.max_pending);
     report.time("ackwait", &limits.ack_wait);
     report.limit("backoff-first", &limits.backoff, |out, waits| {
-        out.count(waits.map_or(0, |it| it.0.as_millis()))
+        out.count(waits.map_or(0, |it| it.first.as_millis()))
     });
     report.limit("backoff-longest", &limits.backoff, |out, waits| {
-        out.count(waits.map_or(0, |it| it.1.as_millis()))
+        out.count(waits.map_or(0, |it| it.longest.as_millis()))
     });
 }
 

@@ -196,7 +196,7 @@ pub fn redrive(visit: &Visit) -> Answer {
                     &with(Redrive::Deferred),
                     "Left here for another batch, because of their size",
                 )
-                .apart(&with(Redrive::NotALetter), "Left here, having no fields of their own")
+                .apart(&with(Redrive::NotADeadLetter), "Left here, having no fields of their own")
                 .apart(&missing, MISSING))
         })
     })?;

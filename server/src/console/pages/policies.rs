@@ -41,8 +41,9 @@ pub(super) fn of_group(name: &Name, limits: &GroupLimits) -> impl Iterator<Item 
         row(Some(name), &limits.ack_wait, |wait| {
             format!("Take back what is not acknowledged in {}", exact_span(wait))
         }),
-        row(Some(name), &limits.backoff, |(first, longest)| {
-            format!("Retry after {}, doubling up to {}", exact_span(first), exact_span(longest))
+        row(Some(name), &limits.backoff, |waits| {
+            let (first, longest) = (exact_span(waits.first), exact_span(waits.longest));
+            format!("Retry after {first}, doubling up to {longest}")
         }),
         row(Some(name), &limits.max_deliveries, |most| {
             format!("Move to “{target}” after delivery {}", number(most))

@@ -24,8 +24,8 @@ pub fn connect(mut server: Server) -> Result<ServerTarget> {
     match server.try_call(&["XPREPEND"])? {
         Reply::Error(it) if it.contains("wrong number of arguments") => ServerTarget::new(server),
         _ => Err(Failure::Usage(format!(
-            "{} lacks XPREPEND, so it is not a daemon that `restore` can write to; `export` copies \
-             a backup to any Redis server",
+            "{} is not a Thalweg daemon that `restore` can write to, as it lacks the internal \
+             command XPREPEND; `export` copies a backup to any Redis server",
             server.label
         ))),
     }
@@ -175,8 +175,9 @@ fn with_group_limits(request: Request, limits: &GroupLimits) -> Option<Request> 
     if let Some(target) = &limits.dead_letter {
         request = request.words("DEADLETTER").name(&target.value);
     }
-    if let Some(Limit { value: (first, longest), .. }) = &limits.backoff {
-        request = request.words(&format!("BACKOFF {} {}", first.as_millis(), longest.as_millis()));
+    if let Some(Limit { value: waits, .. }) = &limits.backoff {
+        let (first, longest) = (waits.first.as_millis(), waits.longest.as_millis());
+        request = request.words(&format!("BACKOFF {first} {longest}"));
     }
     let request = (request.time("CONSUMERIDLE", &limits.consumer_idle))
         .time("ACKWAIT", &limits.ack_wait)
