@@ -16,6 +16,7 @@ mod monitoring;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod prometheus;
 mod redis_configuration;
+mod released;
 mod replacement;
 mod scrubbing;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
