@@ -1,4 +1,4 @@
-# A replica set of three. docs/reference/replica-sets.md says how to start it.
+# A replica set of three. docs/reference/deployment.md says how to start it.
 name: thalweg
 
 x-settings: &settings

@@ -1,4 +1,4 @@
-# A replica set of three, in place of kubernetes.yml. docs/reference/replica-sets.md says how to start it.
+# A replica set of three, in place of kubernetes.yml. docs/reference/deployment.md says how to start it.
 
 # For clients. It leads to any member that is ready, and a follower relays to the leader.
 apiVersion: v1

@@ -10,6 +10,7 @@ mod configuration;
 mod deployment;
 mod destruction;
 mod disk;
+mod manual;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod membership;
 mod monitoring;
