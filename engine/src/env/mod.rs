@@ -15,6 +15,8 @@ use std::path::Path;
 
 pub use os::{OsFileSystem, SystemClock};
 pub(crate) use read_only::ReadOnlyFileSystem;
+#[cfg(feature = "collections")]
+pub(crate) use read_only::{Reads, refusal};
 
 /// The wall clock.
 pub trait Clock: Debug + Send + Sync {

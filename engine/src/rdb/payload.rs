@@ -58,8 +58,7 @@ impl Idempotency {
     pub fn in_payload(payload: &[u8]) -> Result<Option<Self>, Problem> {
         let (contents, version) = unseal(payload)?;
         let mut input = Input::new(contents, u64::MAX);
-        let tag = input.u8()?;
-        let mut body = Body::open(&mut input, tag, version == VALKEY_VERSION)?;
+        let mut body = open_body(&mut input, version)?;
         loop {
             match body.read(&mut input, PIECE_BYTES)? {
                 Piece::Last(Dump::Stream(_, state)) => return Ok(state.idempotency),
@@ -84,10 +83,14 @@ fn unseal(payload: &[u8]) -> Parsed<(&[u8], u16)> {
     }
 }
 
+fn open_body(input: &mut Input<&[u8]>, version: u16) -> Parsed<Body> {
+    let tag = input.u8()?;
+    Body::open(input, tag, version == VALKEY_VERSION)
+}
+
 /// As in Redis, bytes after the contents are ignored.
 fn read(input: &mut Input<&[u8]>, version: u16, max_bytes: usize) -> Parsed<Dump> {
-    let tag = input.u8()?;
-    let mut body = Body::open(input, tag, version == VALKEY_VERSION)?;
+    let mut body = open_body(input, version)?;
     match (body.read(input, max_bytes.saturating_add(1))?, input.refusal.take()) {
         (Piece::LastSkipped(Some(reason)), _) | (_, Some(reason)) => {
             Err(Problem::Unsupported(reason))

@@ -2,7 +2,6 @@
 //! usual decoders run over it.
 
 use std::borrow::Cow;
-use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -10,7 +9,7 @@ use std::sync::Arc;
 use std::{fmt, mem};
 
 use super::control::ScrubControl;
-use crate::env::{Access, File, FileSystem, Mapping};
+use crate::env::{Access, File, FileSystem, Mapping, ReadOnlyFileSystem, Reads, refusal};
 use crate::storage::Directory;
 use crate::sync::Mutex;
 
@@ -31,7 +30,7 @@ pub(super) struct ScrubDisk {
 impl ScrubDisk {
     pub fn under(directory: &Directory, control: &Arc<ScrubControl>) -> Arc<Directory> {
         let disk = Self { real: directory.file_system.clone(), control: control.clone() };
-        Arc::new(Directory { file_system: Arc::new(disk), ..directory.clone() })
+        Arc::new(Directory { file_system: Arc::new(ReadOnlyFileSystem(disk)), ..directory.clone() })
     }
 
     fn reader(&self, path: &Path, len: u64) -> io::Result<Reader> {
@@ -97,15 +96,15 @@ impl File for Reader {
     }
 
     fn write_at(&self, _: &[u8], _: u64) -> io::Result<usize> {
-        refuse()
+        refusal()
     }
 
     fn truncate(&self, _: u64) -> io::Result<()> {
-        refuse()
+        refusal()
     }
 
     fn sync(&self) -> io::Result<()> {
-        refuse()
+        refusal()
     }
 }
 
@@ -129,46 +128,18 @@ impl Mapping for Reader {
     }
 }
 
-impl FileSystem for ScrubDisk {
-    fn open(&self, path: &Path, _: Access) -> io::Result<Box<dyn File>> {
+impl Reads for ScrubDisk {
+    fn real(&self) -> &dyn FileSystem {
+        &*self.real
+    }
+
+    fn open_to_read(&self, path: &Path) -> io::Result<Box<dyn File>> {
         Ok(Box::new(self.reader(path, u64::MAX)?))
     }
 
-    fn map(&self, path: &Path, len: u64) -> io::Result<Box<dyn Mapping>> {
+    fn map_to_read(&self, path: &Path, len: u64) -> io::Result<Box<dyn Mapping>> {
         Ok(Box::new(self.reader(path, len)?))
     }
-
-    fn rename(&self, _: &Path, _: &Path) -> io::Result<()> {
-        refuse()
-    }
-
-    fn remove(&self, _: &Path) -> io::Result<()> {
-        refuse()
-    }
-
-    fn create_dir(&self, _: &Path) -> io::Result<()> {
-        refuse()
-    }
-
-    fn sync_dir(&self, _: &Path) -> io::Result<()> {
-        refuse()
-    }
-
-    fn list(&self, _: &Path) -> io::Result<Vec<OsString>> {
-        refuse()
-    }
-
-    fn free_bytes(&self, _: &Path) -> io::Result<u64> {
-        refuse()
-    }
-
-    fn lock(&self, _: &Path) -> io::Result<Box<dyn Send + Sync>> {
-        refuse()
-    }
-}
-
-fn refuse<T>() -> io::Result<T> {
-    Err(ErrorKind::Unsupported.into())
 }
 
 impl fmt::Debug for ScrubDisk {

@@ -114,6 +114,7 @@ impl Machine {
 
     /// Flips a bit of a file in `folder` whose name has this ending, or cuts that file short.
     /// Says whether there was one.
+    #[cfg(all(target_os = "linux", target_env = "gnu", not(loom)))]
     pub fn damage(&mut self, folder: &str, ending: &str) -> bool {
         let names = self.folder(folder).into_iter().flat_map(|it| it.names.keys());
         let names = Vec::from_iter(names.filter(|it| it.ends_with(ending)).cloned());

@@ -37,9 +37,6 @@ impl Side for Server {
             found.push(if key_type.is_some() { Found::Nothing } else { other_type(reply)? });
         }
         describe_streams(&mut self.wire, keys, &streams, &mut found)?;
-        if self.is_thalweg {
-            find_policies(&mut self.wire, keys, &streams, &mut found)?;
-        }
         self.describe_values(keys, &values, &mut found)?;
         self.read_expiry(keys, &mut found)?;
         Ok(found)
@@ -186,15 +183,14 @@ fn describe_streams(
     Ok(())
 }
 
-/// Marks a daemon's streams that have policies of their own, so that their loss can be named.
-fn find_policies(
-    wire: &mut Wire,
-    keys: &[Name],
-    streams: &[usize],
-    found: &mut [Found],
-) -> Result<()> {
+/// Marks the streams that have policies of their own on a daemon that is the source, so that their
+/// loss can be named.
+pub(super) fn find_policies(wire: &mut Wire, keys: &[Name], found: &mut [Found]) -> Result<()> {
+    let is_stream =
+        |it: &Found| matches!(it, Found::Held(Held { content: Content::Stream(_), .. }));
+    let streams = Vec::from_iter((0..keys.len()).filter(|index| is_stream(&found[*index])));
     let ask = |wire: &mut Wire, index: &usize| wire.queue(&[b"XPOLICY", b"GET", &keys[*index]]);
-    pipeline(wire, streams, ask, |wire, &index| {
+    pipeline(wire, &streams, ask, |wire, &index| {
         let limits = Reply::read(wire)?;
         if let Found::Held(Held { content: Content::Stream(outline), .. }) = &mut found[index]
             && let Ok(groups) = limits.field("groups")

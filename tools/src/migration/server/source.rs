@@ -92,7 +92,13 @@ impl Side for ServerSource {
     }
 
     fn describe(&mut self, keys: &[Name]) -> Result<Vec<Found>> {
-        self.ask(keys, Server::describe)
+        self.ask(keys, |shard, keys| {
+            let mut found = shard.describe(keys)?;
+            if shard.is_thalweg {
+                super::describe::find_policies(&mut shard.wire, keys, &mut found)?;
+            }
+            Ok(found)
+        })
     }
 
     fn entries(&mut self, spans: &[Span], visit: PageVisitor) -> Result<()> {
