@@ -3,10 +3,10 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-for program in xfs_io mkfs.xfs mkfs.ext4 mkfs.btrfs bindfs; do
+for program in xfs_io mkfs.xfs mkfs.ext4 mkfs.btrfs bindfs strace; do
     if ! command -v "$program" >/dev/null; then
         apt-get update --quiet
-        apt-get install --yes --quiet --no-install-recommends bindfs btrfs-progs e2fsprogs xfsprogs
+        apt-get install --yes --quiet --no-install-recommends bindfs btrfs-progs e2fsprogs strace xfsprogs
         break
     fi
 done

@@ -10,4 +10,5 @@ mod full_disk;
 mod ledger;
 mod memory;
 mod power_cuts;
+mod restore;
 mod volumes;
