@@ -17,7 +17,7 @@ use super::admission::admit;
 use super::context::Context;
 use super::registry::Registry;
 use super::table::CommandRow;
-use super::{idleness, misses, pausing, refusals};
+use super::{idleness, mirror_rules, misses, pausing, refusals};
 use crate::client::Client;
 use crate::protocol::error::CommandResult;
 use crate::protocol::reply::{Reply, ReplyPosition};
@@ -233,8 +233,9 @@ impl Executor {
         let (position, mut outcome) = match call.stage {
             Stage::Run => {
                 let handler = self.registry.handler(call.row);
-                let (position, outcome) =
-                    (self.reply.position(), handler(&mut self.context(), args));
+                let position = self.reply.position();
+                let outcome =
+                    mirror_rules::run(&mut self.context(), call.row, |ctx| handler(ctx, args));
                 if self.server.monitors.are_watching() {
                     self.trace_command(call.row, args, &outcome);
                 }

@@ -35,6 +35,42 @@ fn check_following(ctx: &Context<'_>, row: &CommandRow, phase: Phase) -> Command
     }
 }
 
+/// Runs a command's handler. A load may begin after [`check`] has let a read pass, and what the read
+/// has found then counts for nothing.
+#[inline]
+pub fn run(
+    ctx: &mut Context<'_>,
+    row: &CommandRow,
+    handler: impl FnOnce(&mut Context<'_>) -> CommandResult,
+) -> CommandResult {
+    let is_following = ctx.store.mirror_phase().is_some_and(Phase::is_following);
+    let before = (is_following && row.has(Flag::ReadOnly)).then(|| loaded_snapshot(ctx));
+    let outcome = handler(ctx);
+    before.map_or(Ok(()), |before| check_same_snapshot(ctx, before)).and(outcome)
+}
+
+/// The number of the snapshot that the store has, unless it is loading one. The number rises during
+/// a load, under the lock that this holds.
+#[cold]
+fn loaded_snapshot(ctx: &Context<'_>) -> Option<u64> {
+    let link = ctx.server.following.link();
+    (ctx.store.mirror_phase() != Some(Phase::Loading)).then_some(link.snapshots)
+}
+
+#[cold]
+fn check_same_snapshot(ctx: &mut Context<'_>, before: Option<u64>) -> CommandResult {
+    // A script has read nothing yet, and each of its calls is checked.
+    if ctx.client.requested_script.is_some() || (before.is_some() && before == loaded_snapshot(ctx))
+    {
+        return Ok(());
+    }
+    // A read that has begun to wait would be served a part of the data.
+    if std::mem::take(&mut ctx.client.is_blocked) {
+        drop(ctx.client.handle.take_blocked());
+    }
+    Err(CommandError::new(LOADING))
+}
+
 fn reads_data(row: &CommandRow) -> bool {
     row.has(Flag::ReadOnly) || row.name.starts_with("eval") || row.name == "backup"
 }
