@@ -44,7 +44,8 @@ impl<'a> Rewriter<'a> {
         SegmentTarget(SegmentJob {
             key: stream.key(),
             open: None,
-            target_bytes: Sizes::default().segment_target(stream.extents.bytes().stored()),
+            target_bytes: Sizes::default()
+                .segment_target(stream.extents.bytes().stored(), stream.size_limit()),
         })
     }
 

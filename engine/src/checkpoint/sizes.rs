@@ -2,6 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::format::{Block, MAX_ENTRY_BYTES};
+use crate::state::limited_segment_bytes;
 
 /// All sizes are in bytes. `Options` documents each of them.
 #[derive(Debug, Clone, Copy)]
@@ -51,9 +52,10 @@ impl Sizes {
 
     /// The size at which a segment is sealed: a quarter of its stream's size, within bounds. A
     /// trim frees only whole segments, so about that share of the stream can stay on disk as
-    /// dead entries.
-    pub fn segment_target(&self, stream_bytes: u64) -> u64 {
-        (stream_bytes / 4).max(1 << 20).min(self.segment_max)
+    /// dead entries. A stream with a `limit` on its size gets smaller segments.
+    pub fn segment_target(&self, stream_bytes: u64, limit: Option<u64>) -> u64 {
+        let limited = limit.map_or(u64::MAX, |it| limited_segment_bytes(it, self.stream_slack()));
+        (stream_bytes / 4).max(1 << 20).min(self.segment_max).min(limited)
     }
 
     /// Tail blocks with fewer bytes of fields than this are merged as more arrive.

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use super::listing::Listing;
-use super::plan::{Candidate, Goal, Job, frees_room, is_sparse, jobs};
+use super::plan::{Candidate, Goal, Job, eases_limit, frees_room, is_sparse, jobs};
 use super::survey::Survey;
 use super::worker::Worker;
 use crate::checkpoint::{Turn, Turns};
 use crate::error::{Error, Result};
 use crate::format::FileId;
-use crate::state::{Budget, Measure};
+use crate::state::{Budget, LEAST_WASTE, Measure, Stream};
 use crate::storage::{SegmentRef, Source};
 
 /// A stream that keeps losing entries is put off for up to this many rounds, because what is
@@ -57,12 +57,17 @@ impl Compactor {
     /// The round's next stream that could have too many dead bytes.
     pub fn next_due<T: Turns>(&mut self, worker: &mut Worker<T>) -> Result<Option<u64>> {
         let slack = worker.sizes.stream_slack();
+        let is_large = |stream: &Stream| {
+            let bytes = stream.extents.bytes();
+            bytes.segments > 0
+                || bytes.tails > slack
+                || stream.size_limit().is_some_and(|limit| bytes.stored() >= limit)
+        };
         while !self.due.is_empty() {
             let found = worker.turns.take(|Turn { state, budget, .. }| {
                 while budget.try_spend(Budget::OBJECT) {
                     let number = self.due.pop_first()?;
-                    let bytes = state.stream(number).map(|it| it.extents.bytes());
-                    if bytes.is_some_and(|it| it.segments > 0 || it.tails > slack)
+                    if state.stream(number).is_some_and(is_large)
                         || self.watched.contains_key(&number)
                     {
                         return Some(number);
@@ -103,19 +108,25 @@ impl Compactor {
             self.watched.remove(&stream);
             return Ok(Plan::default());
         };
-        let goal = if goal == Goal::Proportion && listing.is_cramped { Goal::Room } else { goal };
         let watch = self.watched.entry(stream).or_default();
         let is_losing = mem::replace(&mut watch.deaths, listing.deaths) != listing.deaths;
-        if may_wait && is_losing && goal == Goal::Proportion && watch.times_put_off < PATIENCE {
-            watch.times_put_off += 1;
-            return Self::defer(&mut worker.turns, stream).map(|()| Plan::default());
+        let waits = may_wait && is_losing && watch.times_put_off < PATIENCE;
+        watch.times_put_off = if waits { watch.times_put_off + 1 } else { 0 };
+        if waits {
+            Self::defer(&mut worker.turns, stream)?;
         }
-        watch.times_put_off = 0;
+        let goal = match goal {
+            Goal::Erasure => goal,
+            _ if listing.is_full && !waits => Goal::Limit,
+            _ if listing.is_cramped => Goal::Room,
+            Goal::Proportion if waits => return Ok(Plan::default()),
+            _ => goal,
+        };
         watch.survey(worker, &listing)?;
         let candidates = watch.candidates(worker, &listing, goal)?;
         let live_bytes = candidates.iter().flatten().map(|it| it.live_bytes).sum();
-        let most = worker.sizes.segment_target(live_bytes).min(room);
-        let thins_tails = goal != Goal::Erasure && has_sparse_tails(worker, &listing)?;
+        let most = worker.sizes.segment_target(live_bytes, listing.limit).min(room);
+        let thins_tails = goal != Goal::Erasure && has_sparse_tails(worker, &listing, goal)?;
         if watch.surveys.is_empty() && !thins_tails {
             self.watched.remove(&stream);
         }
@@ -137,7 +148,12 @@ impl Watch {
             }
             self.surveys.insert(segment.file(), survey);
         }
-        Ok(())
+        if listing.limit.is_none() {
+            return Ok(());
+        }
+        let kept = self.surveys.values().filter(|it| !eases_limit(it, it.subject.0));
+        let kept_bytes = kept.map(|it| it.deleted).sum();
+        worker.turns.take(|turn| turn.state.note_survey(listing.stream, kept_bytes))
     }
 
     fn candidates<T: Turns>(
@@ -164,6 +180,7 @@ impl Watch {
                     None => false,
                 },
                 Goal::Room if survey.is_some_and(|it| frees_room(it, segment.len)) => true,
+                Goal::Limit if survey.is_some_and(|it| eases_limit(it, segment.len)) => true,
                 _ => is_bloated && is_sparse(dead_bytes, segment.len),
             };
             // An erasure must fail on damage, rather than pass over it.
@@ -178,22 +195,23 @@ impl Watch {
 /// Tells retention by size what the survey has found.
 fn publish<T: Turns>(worker: &mut Worker<T>, segment: &SegmentRef, survey: &Survey) -> Result<()> {
     let (len, live_entries) = survey.subject;
-    let measure = Measure { live_entries, live_bytes: len.saturating_sub(survey.dead_bytes()) };
+    let live_bytes = len.saturating_sub(survey.dead_bytes());
+    let measure = Measure { live_entries, live_bytes, is_kept: !eases_limit(survey, len) };
     worker.turns.take(|Turn { state, .. }| {
         let Some(stream) = state.stream(segment.stream) else { return };
         let extent = stream.extents.holding(segment.span.first);
         if extent.is_some_and(|it| it.bytes().segments == len) {
-            let is_limited = stream.limit(|it| it.max_bytes).is_some();
             state.files.measures.insert(segment.file(), measure);
-            if is_limited {
-                state.schedule_policies(segment.stream, 0);
-            }
         }
     })
 }
 
-fn has_sparse_tails<T: Turns>(worker: &mut Worker<T>, listing: &Listing) -> Result<bool> {
-    let slack = worker.sizes.stream_slack();
+fn has_sparse_tails<T: Turns>(
+    worker: &mut Worker<T>,
+    listing: &Listing,
+    goal: Goal,
+) -> Result<bool> {
+    let slack = if goal == Goal::Limit { 0 } else { worker.sizes.stream_slack() };
     let bytes = listing.extents.iter().map(|(it, _)| it.bytes().tails).sum();
     let mut dead_bytes = 0;
     for (extent, live) in listing.extents.iter().take_while(|_| bytes > slack) {
@@ -207,5 +225,8 @@ fn has_sparse_tails<T: Turns>(worker: &mut Worker<T>, listing: &Listing) -> Resu
             }
         }
     }
-    Ok(dead_bytes > slack && is_sparse(dead_bytes, bytes))
+    Ok(match goal {
+        Goal::Limit => dead_bytes * LEAST_WASTE > bytes,
+        _ => dead_bytes > slack && is_sparse(dead_bytes, bytes),
+    })
 }

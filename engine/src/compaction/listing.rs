@@ -16,6 +16,9 @@ pub(super) struct Listing {
     pub has_deletes: bool,
     /// Whether it is near its quota or at its limit on size.
     pub is_cramped: bool,
+    /// The lower of those two, and whether it has reached that.
+    pub limit: Option<u64>,
+    pub is_full: bool,
     end: u64,
 }
 
@@ -30,6 +33,8 @@ impl Listing {
             has_deletes: stream.has_deletes(),
             is_cramped: stream.limit(|it| it.quota).is_some_and(|quota| stored >= quota / 2)
                 || stream.limit(|it| it.max_bytes).is_some_and(|most| stored >= most),
+            limit: stream.size_limit(),
+            is_full: stream.size_limit().is_some_and(|limit| stored >= limit),
             end: stream.counters.end,
         }
     }

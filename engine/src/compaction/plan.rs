@@ -5,12 +5,13 @@
 //! copied into shrinks by a third each time. A neighbour is taken along only if that makes its
 //! file half as large again, which can happen only a few times before it is no longer small.
 //!
-//! Surveys may overlook an eighth, so less than half of what is left alone is dead.
+//! Surveys overlook little, so less than half of what is left alone is dead.
 
 use std::ops::Range;
 
-use super::survey::{LEAST_WASTE, Survey};
+use super::survey::Survey;
 use crate::checkpoint::Sizes;
+use crate::state::LEAST_WASTE;
 use crate::storage::SegmentRef;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -19,6 +20,8 @@ pub(crate) enum Goal {
     Proportion,
     /// To free whatever is worth the copying, because a limit or the end of the disk is near.
     Room,
+    /// To free all but a trifle, because the stream is at its limit.
+    Limit,
     /// To leave no dead entry and no former key.
     Erasure,
 }
@@ -46,7 +49,12 @@ pub(super) fn is_sparse(dead_bytes: u64, bytes: u64) -> bool {
 /// Whether a segment is worth rewriting where room is short. A stream that is consumed from its
 /// head will soon lose the whole segment, so the entries there count for less.
 pub(super) fn frees_room(survey: &Survey, bytes: u64) -> bool {
-    survey.deleted * LEAST_WASTE > bytes || survey.dead_bytes() * 2 > bytes
+    survey.deleted * 8 > bytes || survey.dead_bytes() * 2 > bytes
+}
+
+/// Whether a segment is worth rewriting when its stream is at a limit.
+pub(super) fn eases_limit(survey: &Survey, bytes: u64) -> bool {
+    !survey.is_damaged && (survey.deleted * LEAST_WASTE > bytes || frees_room(survey, bytes))
 }
 
 /// Groups the wanted segments into jobs that write at most about `most` bytes, smallest first.
@@ -62,7 +70,7 @@ pub(super) fn jobs(candidates: &[Option<Candidate>], most: u64, sizes: &Sizes) -
         loop {
             let joins = |it: &&Candidate| {
                 let is_small = it.segment.sealed
-                    && it.live_bytes < sizes.segment_target(0)
+                    && it.live_bytes < sizes.segment_target(0, None)
                     && it.live_bytes <= sizes.small_block().max(2 * live_bytes);
                 (it.is_wanted || is_small) && live_bytes + it.live_bytes <= most
             };

@@ -9,11 +9,8 @@ use super::worker::Worker;
 use crate::checkpoint::{Turn, Turns};
 use crate::error::{Error, Result};
 use crate::format::Block;
-use crate::state::Liveness;
+use crate::state::{LEAST_WASTE, Liveness};
 use crate::storage::{BlockRef, SegmentRef};
-
-/// No segment is rewritten to free less than one part in this many.
-pub(super) const LEAST_WASTE: u64 = 8;
 
 /// What was found in one segment.
 #[derive(Default)]
@@ -93,9 +90,11 @@ impl<T: Turns> Worker<'_, T> {
             blocks += 1;
             Ok(())
         })?;
-        let dead = (segment.span.end - segment.span.first - segment.absent).saturating_sub(live);
+        let entries = segment.span.end - segment.span.first - segment.absent;
+        let dead = entries.saturating_sub(live);
         let in_doubt = mixed_bytes.min(dead.saturating_mul(largest));
         if in_doubt == 0 || (survey.dead_bytes() + in_doubt) * LEAST_WASTE < segment.len {
+            survey.deleted += in_doubt.min(dead * (segment.len / entries.max(1)));
             return Ok(());
         }
 

@@ -65,6 +65,12 @@ impl Core {
             Shortage::LogOverLimit => {
                 self.checkpoint_unless(|| !self.services.admission.is_log_over_limit(self.log()))
             }
+            Shortage::Quota => {
+                // Those who wait together share one checkpoint.
+                let last = || self.shared.lock().checkpoints.last_attempt;
+                let before = last();
+                self.checkpoint_unless(|| last() != before)
+            }
             Shortage::Overwrite(bytes) => self.find_space_to_overwrite(bytes),
             Shortage::Disk(bytes) => {
                 self.make_disk_room(bytes, matches!(remedy, Remedy::Checkpoint))

@@ -1,7 +1,6 @@
 //! Runs compaction: gathers its drafts into batches, and has a checkpoint adopt each.
 
 use std::mem;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::core::Core;
 use super::shared::{Requester, Shared};
@@ -51,6 +50,7 @@ impl Core {
         // If this thread has a transaction open, a checkpoint would deadlock on it.
         self.shared.lock().check_usable(Requester::default())?;
         let mut compactor = self.compactor.lock();
+        self.hold_room_to_compact();
         if !compactor.begin_round(&mut CheckpointTurns::new(self, false), !may_wait)? {
             return Ok(false);
         }
@@ -116,26 +116,6 @@ impl Core {
         Ok(())
     }
 
-    /// The free space, less what the next checkpoint cannot do without.
-    pub(super) fn room_to_compact(&self) -> u64 {
-        let admission = &self.services.admission;
-        let needed = admission.replay_bytes(self.log()) + self.config.sizes.log_file / 64;
-        admission.free_bytes.load(Relaxed).saturating_sub(needed)
-    }
-
-    /// Gives up the reserve if the job fits only with that, since the job frees more than it takes.
-    pub(super) fn find_room_for(&self, job: &Job) -> bool {
-        let reserves = &self.log().ring.reserves;
-        self.measure_free_space();
-        let shortfall = job.live_bytes.saturating_sub(self.room_to_compact());
-        if (1..=reserves.checkpoint_bytes() / 2).contains(&shortfall)
-            && reserves.release_for_checkpoint()
-        {
-            self.measure_free_space();
-        }
-        job.live_bytes <= self.room_to_compact()
-    }
-
     pub(super) fn run_job(
         &self,
         compactor: &mut Compactor,
@@ -197,6 +177,7 @@ impl Core {
         let files = replaced.iter().map(SegmentRef::file);
         checkpointer.let_go(files.filter(|file| state.files.dead_segments.remove(file)));
         let replaced_bytes: u64 = replaced.iter().map(|it| it.len).sum();
+        state.review_size(draft.stream);
         compactions.segments += 1;
         compactions.written_bytes += draft.len;
         compactions.freed_bytes += replaced_bytes.saturating_sub(draft.len);

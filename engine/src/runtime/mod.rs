@@ -7,6 +7,7 @@ mod backup_removal;
 mod backup_sharing;
 mod checkpoint_check;
 mod checkpointing;
+mod compaction_room;
 mod config;
 mod core;
 mod creation;

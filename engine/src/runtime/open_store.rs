@@ -155,6 +155,7 @@ impl Config {
                 manifest.replay_from,
             ),
             max_entry_bytes: sizes.max_entry,
+            stream_slack: sizes.stream_slack(),
             mirror_phase: SharedPhase::default(),
         }
     }

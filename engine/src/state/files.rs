@@ -11,6 +11,8 @@ use crate::format::FileId;
 pub(crate) struct Measure {
     pub live_entries: u64,
     pub live_bytes: u64,
+    /// Whether the segment stays as it is, even with its stream at a limit.
+    pub is_kept: bool,
 }
 
 #[derive(Debug, Default)]
@@ -22,6 +24,8 @@ pub(crate) struct FileUse {
     /// The streams that compaction should look at.
     pub with_deletes: BTreeSet<u64>,
     pub measures: BTreeMap<FileId, Measure>,
+    /// The size of the largest segment that the store has had since it was opened.
+    pub largest_segment: u64,
 }
 
 impl FileUse {
@@ -38,6 +42,7 @@ impl FileUse {
     pub(super) fn acquire(&mut self, stream: u64, extent: &Extent) {
         if let Some(segment) = extent.own_file(stream) {
             self.dead_segments.remove(&segment);
+            self.largest_segment = self.largest_segment.max(extent.bytes().segments);
         }
         if let Some(file) = extent.tail_file() {
             *self.tail_bytes.entry(file).or_default() += extent.bytes().tails;

@@ -45,6 +45,7 @@ mod rows;
 mod rules;
 mod scan;
 mod sharded_table;
+mod size_limits;
 mod sorted;
 mod store;
 mod stream;
@@ -76,6 +77,7 @@ pub use prefetch::Upcoming;
 pub(crate) use redriven::{FIRST_REDRIVEN_ORDINAL, MAX_REDRIVEN_BYTES, redriven_size};
 pub(crate) use retries::Retries;
 pub(crate) use rows::ClosedRows;
+pub(crate) use size_limits::{LEAST_WASTE, limited_segment_bytes};
 pub(crate) use store::State;
 pub(crate) use stream::Stream;
 #[cfg(feature = "rdb")]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::group_timers::GroupTimers;
+use super::size_limits::Surveyed;
 use crate::glob;
 use crate::types::time::Millis;
 use crate::types::{GroupPolicy, Name, PolicyRule, StreamPolicy};
@@ -26,6 +27,7 @@ pub(crate) struct Policies {
     pub(super) group_timers: GroupTimers,
     /// The future-dated entries that retention last found. This is not stored.
     pub future_dated: Option<FutureDated>,
+    pub(super) surveyed: Surveyed,
 }
 
 /// A run of entries at the end of a stream whose append times lie in the future, so that their

@@ -68,7 +68,8 @@ impl StreamPolicy {
     }
 
     /// Refuses appends with [`Error::QuotaReached`](crate::Error::QuotaReached) while
-    /// the live entries' share of the [stored bytes](crate::Stream::stored_bytes) is this or more.
+    /// the [stored bytes](crate::Stream::stored_bytes) are this or more. Up to 1 MiB of trimmed and
+    /// deleted entries do not count.
     pub fn quota(mut self, bytes: u64) -> Self {
         self.quota = Some(bytes);
         self

@@ -23,6 +23,7 @@ mod search;
 #[path = "../support/secrets.rs"]
 mod secrets;
 mod sessions;
+mod size_limits;
 mod storage;
 mod transactions;
 mod upkeep;

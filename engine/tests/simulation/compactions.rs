@@ -133,6 +133,38 @@ fn a_queue_that_has_filled_its_disk_has_left_room_to_compact() {
     append().unwrap();
 }
 
+#[test]
+fn a_large_segment_is_compacted_on_a_disk_that_another_program_has_filled() {
+    let disk = Disk::new(Random::seed_from_u64(0), 64);
+    let options = Options::new()
+        .block_bytes(2048)
+        .segment_run_bytes(1024)
+        .segment_max_bytes(64 << 10)
+        .log_file_bytes(16 << 10)
+        .log_max_bytes(32 << 10);
+    let store = options.file_system(Arc::new(disk.clone())).without_threads().open(STORE).unwrap();
+    let (stream, mut random) = (store.stream("jobs"), Random::seed_from_u64(0));
+    let mut append = |_| stream.append([("body", [(); 500].map(|()| random.random::<u8>()))]);
+    let ids = Vec::from_iter((0..500).map(&mut append).map(Result::unwrap));
+    let holds_room_with = |free| {
+        disk.machine().free_bytes = free;
+        store.checkpoint().and_then(|()| store.compact()).unwrap();
+        disk.list(Path::new(STORE)).unwrap().iter().any(|it| it == "COMPACTION-RESERVE")
+    };
+    assert!(!holds_room_with(None) && holds_room_with(Some(500 << 10)));
+
+    // Each segment keeps several times what the reserve for checkpoints has.
+    disk.machine().free_bytes = Some(0);
+    let before = stream.stored_bytes().unwrap();
+    for five in ids.chunks_exact(5) {
+        stream.delete(five[2..].iter().copied(), References::Keep).unwrap();
+    }
+    (0..4).for_each(|_| store.compact().unwrap());
+    assert!(stream.stored_bytes().unwrap() < before / 3 * 2, "{:?}", stream.segments());
+    assert_eq!(stream.range(..).unwrap().map(Result::unwrap).count(), 200);
+    assert!(!holds_room_with(None));
+}
+
 /// Has `read` go through a snapshot again and again, while a compaction replaces all its segments
 /// at every `step`th call.
 fn overtake(step: usize, read: fn(&Snapshot, &[Id])) {

@@ -92,10 +92,12 @@ fn rot_one(seed: u64) -> (String, bool, bool) {
 #[test]
 fn rot_is_mended_from_memory_or_reported() {
     let mut outcomes = Vec::from_iter((0..70).map(rot_one));
-    // Few seeds have a segment, so it may take more to meet rot there that stays and rot that goes.
-    for seed in (76..700).step_by(7) {
-        if ![false, true].iter().all(|stays| outcomes.contains(&("seg".into(), true, *stays))) {
-            outcomes.push(rot_one(seed));
+    // Few seeds have a segment, and most of a tail file is dead, so these may take more.
+    for (first_seed, ending, stays) in [(75, "tail", true), (76, "seg", false), (76, "seg", true)] {
+        for seed in (first_seed..700).step_by(7) {
+            if !outcomes.contains(&(ending.into(), true, stays)) {
+                outcomes.push(rot_one(seed));
+            }
         }
     }
     for ending in ["MANIFEST", "log", "catalog", "pel", "values", "tail", "seg"] {

@@ -89,15 +89,17 @@ impl Admission {
 
     /// The spare disk space that an append must leave. It has room for compaction to copy half of
     /// a segment, which is at most about a quarter of its stream. Otherwise a queue that had filled
-    /// its disk could delete most of its entries, and get nothing back.
+    /// its disk could delete most of its entries, and get nothing back. Some of that room may
+    /// be in a reserve already.
     #[inline]
-    pub fn append_margin(&self, state: &State) -> u64 {
-        self.disk_margin() + (state.totals.segments / 4).min(self.segment_max_bytes) / 2
+    pub fn append_margin(&self, state: &State, log: &CommitLog) -> u64 {
+        let to_compact = (state.totals.segments / 4).min(self.segment_max_bytes) / 2;
+        self.disk_margin() + to_compact.saturating_sub(log.ring.reserves.compaction_bytes())
     }
 
     /// Whether even a small append would be refused.
     pub fn is_disk_full(&self, state: &State, log: &CommitLog) -> bool {
-        self.spare_bytes(state, log) < self.append_margin(state) + self.log_file_bytes / 64
+        self.spare_bytes(state, log) < self.append_margin(state, log) + self.log_file_bytes / 64
             || log.overwritable_bytes() < self.log_margin()
     }
 
@@ -116,10 +118,10 @@ impl Admission {
         log: &CommitLog,
     ) -> Result<(), Shortage> {
         let (log_margin, disk_margin) = match change {
-            Change::Append => (self.log_margin(), Some(self.append_margin(state))),
+            Change::Append => (self.log_margin(), Some(self.append_margin(state, log))),
             Change::PromisedAppend => (
                 self.log_margin() / 4 * 3,
-                Some(self.append_margin(state) - self.disk_margin() / 2),
+                Some(self.append_margin(state, log) - self.disk_margin() / 2),
             ),
             Change::Delivery => (self.log_margin(), Some(self.disk_margin() / 4)),
             Change::Small => (self.log_margin() / 2, None),

@@ -31,6 +31,8 @@ pub(crate) struct Services {
     pub blocks: Arc<BlockStore>,
     pub admission: Admission,
     pub max_entry_bytes: usize,
+    /// See `Sizes::stream_slack`.
+    pub stream_slack: u64,
     pub mirror_phase: SharedPhase,
 }
 
@@ -126,7 +128,7 @@ impl<'a> Op<'a> {
     /// Stops unless the disk has room to append `bytes`, in however many commits.
     pub fn check_disk_room(&self, bytes: u64) -> Step<()> {
         let Services { admission, log, .. } = self.services;
-        let needed = bytes.saturating_add(admission.append_margin(self.state));
+        let needed = bytes.saturating_add(admission.append_margin(self.state, log));
         if admission.spare_bytes(self.state, log) < needed {
             return Err(Stop::NoSpace(Shortage::Disk(needed)));
         }

@@ -34,6 +34,8 @@ pub(crate) enum Shortage {
     /// A copy-on-write file system needs the free space to overwrite this many bytes of the
     /// log.
     Overwrite(u64),
+    /// A stream's quota is taken up by dead entries that only a checkpoint drops.
+    Quota,
 }
 
 impl From<Error> for Stop {

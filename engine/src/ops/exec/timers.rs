@@ -59,8 +59,7 @@ impl Op<'_> {
     /// ever.
     fn retention_due_after_append(&self, stream: &Stream, second: u64) -> Option<Millis> {
         if stream.limit(|it| it.max_len).is_some_and(|len| stream.len() > len)
-            || (stream.limit(|it| it.max_bytes))
-                .is_some_and(|most| stream.extents.bytes().stored() > most)
+            || stream.size_limit().is_some_and(|limit| stream.extents.bytes().stored() >= limit)
         {
             return Some(self.next_second());
         }

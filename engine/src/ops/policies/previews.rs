@@ -1,9 +1,7 @@
 //! What a policy would do, if it were set, and setting one as a whole.
 
 use super::own_policies::check_group_policy;
-use super::retention::first_that_fits;
 use crate::ops::exec::{GroupKey, Op, Step};
-use crate::ops::streams::charged_bytes;
 use crate::state::DbKey;
 use crate::types::time::millis;
 use crate::types::{GroupLimits, GroupPolicy, Id, References, StreamLimits, StreamPolicy};
@@ -50,8 +48,9 @@ impl Op<'_> {
         };
         let stream = &self.state[number];
         let (head, len) = (stream.counters.head, stream.len());
-        let fits = |most| first_that_fits(stream, &self.state.files, most);
+        let fits = |most| self.first_that_fits(stream, most, true);
         let fitting = max_bytes.map_or(head, fits).max(aged);
+        let is_at_quota = quota.is_some_and(|quota| self.charge(stream, quota).bytes >= quota);
         let excess = max_len.map_or(0, |most| len.saturating_sub(most));
         let mut last_before = |ordinal: u64| -> Step<Id> {
             match stream.count(head..ordinal) {
@@ -65,7 +64,7 @@ impl Op<'_> {
             len,
             excess,
             references: references.map(|it| it.value).unwrap_or_default(),
-            is_at_quota: quota.is_some_and(|quota| charged_bytes(stream) >= quota),
+            is_at_quota,
         })
     }
 

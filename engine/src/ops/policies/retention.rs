@@ -2,8 +2,8 @@
 
 use super::idle_consumers::WORK_PER_TURN;
 use crate::ops::exec::{Op, Step, Stop};
-use crate::ops::streams::{live_bytes, live_share, share};
-use crate::state::{DbKey, FileUse, Stream};
+use crate::ops::streams::{Weight, share};
+use crate::state::{DbKey, Stream};
 use crate::types::Trim;
 use crate::types::time::Millis;
 
@@ -42,18 +42,23 @@ impl Op<'_> {
             return Ok(Some(self.now));
         }
         if let Some(most) = self.state[stream].limit(|it| it.max_bytes) {
-            let first = first_that_fits(&self.state[stream], &self.state.files, most);
+            // Compaction has this run again after each survey. Only then is it safe to guess at the
+            // entries that were deleted since, which it must if the deletes never pause.
+            let limited = &self.state[stream];
+            let first = self.first_that_fits(limited, most, limited.surveyed().is_fresh);
             if !self.trim_by_policy(stream, Trim::before(first))? {
                 return Ok(Some(self.now));
             }
+            self.state.note_retention_by_size(stream);
             // Entries in memory count towards the limit only once a checkpoint has compressed
             // them. At their raw size they would push out several times as much stored data. So
             // ask for an early checkpoint, and look again after it.
-            let limited = &self.state[stream];
-            if limited.extents.bytes().memory > 0 && live_bytes(limited, &self.state.files) > most {
-                self.state.changes.is_urgent = true;
+            if self.hasten_checkpoint_at(stream, most) {
                 due = Some(self.next_second().min(due.unwrap_or(Millis::MAX)));
             }
+        }
+        if let Some(quota) = self.state[stream].limit(|it| it.quota) {
+            self.hasten_checkpoint_at(stream, quota);
         }
         Ok(due)
     }
@@ -67,21 +72,36 @@ impl Op<'_> {
         self.commit();
         Ok(!is_cut_short)
     }
-}
 
-/// The ordinal from which the live entries that are in files take at most `room` bytes.
-///
-/// Dead entries are left out, so that no live one is trimmed to make up for bytes that compaction
-/// is about to free.
-pub(super) fn first_that_fits(stream: &Stream, files: &FileUse, mut room: u64) -> u64 {
-    for extent in stream.extents.list().iter().rev().filter(|it| !it.is_in_memory()) {
-        let (span, bytes) = (extent.span, live_share(stream, extent, files));
-        if bytes > room {
-            let live = stream.count(span.ordinals());
-            let first = span.first.max(stream.counters.head);
-            return stream.skip(first, live - share(live, room, bytes));
-        }
-        room -= bytes;
+    /// Asks for an early checkpoint if the stream has reached `limit` with entries in memory.
+    fn hasten_checkpoint_at(&mut self, stream: u64, limit: u64) -> bool {
+        let bytes = self.state[stream].extents.bytes();
+        let helps = bytes.memory > 0 && bytes.stored() >= limit;
+        self.state.changes.is_urgent |= helps;
+        helps
     }
-    stream.counters.head
+
+    /// The ordinal from which a stream's files take at most `most` bytes and the allowance.
+    ///
+    /// The bytes that compaction is about to free are left out, so that no live entry is trimmed to
+    /// make up for them.
+    pub(super) fn first_that_fits(&self, stream: &Stream, most: u64, guesses: bool) -> u64 {
+        let (allowance, mut room) = (self.allowance(stream, most), most);
+        for extent in stream.extents.list().iter().rev().filter(|it| !it.is_in_memory()) {
+            let weight = Weight::of(stream, extent, &self.state.files, guesses);
+            if weight.at_rest <= room {
+                room -= weight.at_rest;
+                continue;
+            }
+            // A segment stays on disk whole for as long as one of its entries is kept.
+            let must_go = extent.is_segment() && weight.at_rest - room > allowance.bytes;
+            let (span, count) = (extent.span, stream.count(extent.span.ordinals()));
+            let kept = match must_go && !allowance.exempts(extent) {
+                true => 0,
+                false => share(count, room.min(weight.live), weight.live),
+            };
+            return stream.skip(span.first.max(stream.counters.head), count - kept);
+        }
+        stream.counters.head
+    }
 }

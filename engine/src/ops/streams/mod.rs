@@ -11,6 +11,7 @@ mod nodes;
 mod quota;
 mod read;
 mod search;
+mod sizes;
 mod trim;
 
 pub(super) use append::{AppendPlan, EarlierAppends};
@@ -20,7 +21,5 @@ pub(super) use append_times::is_future;
 pub(crate) use idempotency::window_of;
 #[cfg(feature = "rdb")]
 pub(super) use idempotency::{check_names, content_key};
-#[cfg(feature = "collections")]
-pub(super) use quota::charged_bytes;
-pub(super) use quota::{live_bytes, live_share, share};
 pub(super) use read::MAX_KEY_REPEATS;
+pub(super) use sizes::{Weight, share};

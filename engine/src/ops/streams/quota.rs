@@ -1,21 +1,16 @@
-//! The bytes that a stream takes, and the quota on them.
+//! The quota on a stream's bytes.
 
-use crate::error::{Error, Result};
-use crate::format::Span;
-use crate::ops::exec::Op;
-use crate::state::{DbKey, Extent, FileUse, Stream};
+use crate::error::Error;
+use crate::ops::exec::{Op, Shortage, Step, Stop};
+use crate::state::{DbKey, Stream};
 
 impl Op<'_> {
     /// Fails if the stream is at its quota.
     #[inline]
-    pub(in crate::ops) fn check_quota(&self, stream: &Stream) -> Result<(), Error> {
+    pub(in crate::ops) fn check_quota(&self, stream: &Stream) -> Step<()> {
         match stream.limit(|it| it.quota) {
-            Some(quota)
-                if stream.extents.bytes().stored() >= quota
-                    && charged_bytes(stream) >= quota
-                    && !self.is_applier() =>
-            {
-                Err(Error::QuotaReached { key: stream.header.name.clone(), quota })
+            Some(quota) if stream.extents.bytes().stored() >= quota && !self.is_applier() => {
+                self.check_charge(stream, quota, 0)
             }
             _ => Ok(()),
         }
@@ -28,67 +23,32 @@ impl Op<'_> {
         key: &DbKey,
         stream: Option<&Stream>,
         added: u64,
-    ) -> Result<()> {
-        let quota = match stream {
-            Some(stream) => stream.limit(|it| it.quota),
-            None => self.state.quota_of_new_stream(key),
+    ) -> Step<()> {
+        let Some(stream) = stream else {
+            return match self.state.quota_of_new_stream(key).filter(|quota| added >= *quota) {
+                Some(quota) => Err(Error::QuotaReached { key: key.name.clone(), quota }.into()),
+                None => Ok(()),
+            };
         };
-        let is_reached = |quota: &u64| {
-            let room = quota.saturating_sub(added);
-            stream.map_or(room == 0, |it| {
-                it.extents.bytes().stored() >= room && charged_bytes(it) >= room
-            })
-        };
-        match quota.filter(is_reached) {
-            Some(quota) => Err(Error::QuotaReached { key: key.name.clone(), quota }),
-            None => Ok(()),
+        match stream.limit(|it| it.quota) {
+            Some(quota) if stream.extents.bytes().stored() + added >= quota => {
+                self.check_charge(stream, quota, added)
+            }
+            _ => Ok(()),
         }
     }
-}
 
-/// `amount * part / whole`, rounded down.
-pub(in crate::ops) fn share(amount: u64, part: u64, whole: u64) -> u64 {
-    (u128::from(amount) * u128::from(part) / u128::from(whole.max(1))) as u64
-}
-
-/// Estimates the bytes of an extent's dead entries, as if all its entries had the same size.
-fn dead_share(stream: &Stream, extent: &Extent) -> u64 {
-    let dead = extent.entries().saturating_sub(stream.count(extent.span.ordinals()));
-    share(extent.bytes().stored(), dead, extent.entries())
-}
-
-/// Estimates the bytes that an extent would have without its dead entries.
-pub(in crate::ops) fn live_share(stream: &Stream, extent: &Extent, files: &FileUse) -> u64 {
-    match extent.own_file(stream.number()).and_then(|file| files.measures.get(&file)) {
-        Some(it) => share(it.live_bytes, stream.count(extent.span.ordinals()), it.live_entries),
-        None => extent.bytes().stored() - dead_share(stream, extent),
+    /// A fast queue can fill its quota with deleted entries that are still in memory. Its append
+    /// then waits for a checkpoint to drop them, if it can, rather than fail.
+    fn check_charge(&self, stream: &Stream, quota: u64, added: u64) -> Step<()> {
+        let charge = self.charge(stream, quota);
+        let may_wait = !(self.in_transaction || self.reader.has_effects);
+        match (charge.bytes + added).checked_sub(quota) {
+            None => Ok(()),
+            Some(excess) if excess < charge.fleeting_bytes && may_wait => {
+                Err(Stop::NoSpace(Shortage::Quota))
+            }
+            Some(_) => Err(Error::QuotaReached { key: stream.header.name.clone(), quota }.into()),
+        }
     }
-}
-
-/// Estimates the bytes of a stream's live entries. Unlike the stored size, this falls with
-/// every trim and delete, even one that frees no file.
-pub(in crate::ops) fn live_bytes(stream: &Stream, files: &FileUse) -> u64 {
-    let extents = stream.extents.list().iter().take(mixed_extents(stream));
-    let dead: u64 = extents.map(|it| it.bytes().stored() - live_share(stream, it, files)).sum();
-    stream.extents.bytes().stored() - dead
-}
-
-/// The bytes that count towards a quota: all that is stored, but for two kinds of dead entries
-/// that no compaction will free. Those are the ones before the head, and the ones that are not yet
-/// in a segment. If they counted, no trim or delete might ever make room.
-pub(in crate::ops) fn charged_bytes(stream: &Stream) -> u64 {
-    let list = stream.extents.list();
-    let trimmed = list.front().filter(|it| it.is_segment()).map_or(0, |first| {
-        let Span { first: start, end, .. } = first.span;
-        let before_head = stream.counters.head.saturating_sub(start);
-        share(first.bytes().stored(), before_head, end - start).min(dead_share(stream, first))
-    });
-    let mixed = list.iter().take(mixed_extents(stream));
-    let loose = mixed.rev().take_while(|it| !it.is_segment()).map(|it| dead_share(stream, it));
-    stream.extents.bytes().stored() - trimmed - loose.sum::<u64>()
-}
-
-/// How many extents, from the first, can hold dead entries.
-fn mixed_extents(stream: &Stream) -> usize {
-    if stream.tombstones.count() == 0 { 1 } else { usize::MAX }
 }

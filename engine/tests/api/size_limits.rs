@@ -1,0 +1,172 @@
+//! Quotas and limits on size, judged by the files. Everything is a sixty-fourth of its usual size.
+
+use std::collections::VecDeque;
+use std::fs;
+
+use rand::prelude::*;
+use tempfile::TempDir;
+use thalweg::{Error, Id, References, Store, Stream, StreamPolicy, Trim};
+
+use crate::tiny;
+
+/// The stated MiB, and an entry.
+const SLACK: u64 = (16 << 10) + 1000;
+/// At the second of these, a segment is larger than the slack.
+const LIMITS: [u64; 2] = [128 << 10, 6 << 20];
+
+struct Scene {
+    store: Store,
+    stream: Stream,
+    ids: VecDeque<Id>,
+    random: SmallRng,
+    dir: TempDir,
+}
+
+impl Scene {
+    fn new(policy: &StreamPolicy) -> Self {
+        let options = tiny().block_bytes(1024).segment_run_bytes(4096).segment_max_bytes(2 << 20);
+        let (options, dir) = (options.log_file_bytes(1 << 20), tempfile::tempdir().unwrap());
+        let store = options.log_max_bytes(16 << 20).without_threads().open(&dir).unwrap();
+        let (stream, random) = (store.stream("s"), SmallRng::seed_from_u64(19));
+        let mut scene = Self { store, stream, ids: VecDeque::new(), random, dir };
+        assert!(scene.append(1));
+        scene.stream.update_policy(policy).unwrap();
+        scene
+    }
+
+    /// Says whether the quota has let it in. The entry does not compress.
+    fn append(&mut self, bytes: usize) -> bool {
+        let mut body = vec![0; bytes];
+        self.random.fill_bytes(&mut body);
+        match self.stream.append([("b", body)]) {
+            Err(Error::QuotaReached { .. }) => false,
+            appended => {
+                self.ids.push_back(appended.unwrap());
+                true
+            }
+        }
+    }
+
+    /// Appends until it is full even at rest, and returns how many entries that took.
+    fn fill(&mut self) -> usize {
+        let before = self.ids.len();
+        self.rest();
+        while self.append(400) {
+            // Blocks this small add much to their entries, which shows only once they are stored.
+            (0..100).take_while(|_| self.append(400)).count();
+            self.rest();
+        }
+        self.ids.len() - before
+    }
+
+    fn trim(&mut self, count: usize) {
+        self.ids.drain(..count);
+        self.stream.trim(Trim::max_len(self.ids.len() as u64)).unwrap();
+    }
+
+    fn delete(&mut self, goes: impl Fn(usize) -> bool) {
+        let gone =
+            Vec::from_iter((0..self.ids.len()).filter(|it| goes(*it)).map(|it| self.ids[it]));
+        self.stream.delete(gone.iter().copied(), References::Keep).unwrap();
+        self.ids.retain(|id| gone.binary_search(id).is_err());
+    }
+
+    fn rest(&mut self) {
+        for _ in 0..2 {
+            self.store.checkpoint().and_then(|()| self.store.compact()).unwrap();
+            self.store.keep_house().unwrap();
+        }
+        self.store.checkpoint().unwrap();
+        self.ids.drain(..self.ids.len() - self.stream.len().unwrap() as usize);
+    }
+
+    /// The larger of what its segments take and what it says of itself.
+    fn bytes(&self) -> u64 {
+        let files = fs::read_dir(self.dir.path().join("segments")).unwrap();
+        let on_disk = files.map(|it| it.unwrap().metadata().unwrap().len()).sum::<u64>();
+        on_disk.max(self.stream.stored_bytes().unwrap())
+    }
+
+    /// Has retention look at it now, rather than in a second.
+    fn retain(&mut self, most: u64) {
+        self.stream.update_policy(&StreamPolicy::new().max_bytes(most + 1)).unwrap();
+        self.stream.update_policy(&StreamPolicy::new().max_bytes(most)).unwrap();
+        self.store.keep_house().unwrap();
+    }
+}
+
+#[test]
+fn a_trimmed_stream_stays_within_its_quota_and_takes_appends_again() {
+    for quota in LIMITS {
+        let mut scene = Scene::new(&StreamPolicy::new().quota(quota));
+        let capacity = scene.fill();
+        for part in [8, 5, 7, 3, 25, 2] {
+            scene.trim(capacity / part);
+            assert!(scene.fill() > capacity / part / 2, "{quota}: a {part}th");
+            assert!(scene.bytes() <= quota + SLACK, "{quota}: {}", scene.bytes());
+        }
+        assert_eq!(scene.store.stats().compactions, 0);
+    }
+}
+
+#[test]
+fn scattered_deletes_make_room_under_a_quota() {
+    let quota = LIMITS[0];
+    let mut scene = Scene::new(&StreamPolicy::new().quota(quota));
+    let capacity = scene.fill();
+    for step in [100, 40, 20, 10, 3, 50, 50, 50] {
+        scene.delete(|it| it % step == 2);
+        scene.fill();
+        assert!(scene.ids.len() * 100 >= capacity * 95, "{} of {capacity}", scene.ids.len());
+        assert!(scene.bytes() <= quota + SLACK, "{}", scene.bytes());
+    }
+}
+
+#[test]
+fn a_fast_queue_with_stragglers_is_never_refused_and_never_over_its_quota() {
+    let quota = LIMITS[0];
+    let mut scene = Scene::new(&StreamPolicy::new().quota(quota));
+    for number in 0..5000 {
+        assert!(scene.append(100), "entry {number}");
+        // Every block keeps an entry.
+        if number % 8 != 0 {
+            let newest = scene.ids.pop_back();
+            scene.stream.delete(newest, References::Keep).unwrap();
+        }
+        assert!(scene.stream.stored_bytes().unwrap() <= quota + SLACK);
+    }
+}
+
+#[test]
+fn a_stream_at_rest_is_within_its_limit_on_size_and_not_far_below() {
+    for most in LIMITS {
+        let mut scene = Scene::new(&StreamPolicy::new());
+        scene.retain(most);
+        for (part, step) in [(1, usize::MAX), (3, usize::MAX), (4, 10), (5, 25), (7, 200)] {
+            scene.delete(|it| it % step == step - 1);
+            (0..most / 400 / part).for_each(|_| _ = scene.append(400));
+            scene.store.checkpoint().unwrap();
+            scene.retain(most);
+            scene.rest();
+            let (bytes, live) = (scene.bytes(), scene.ids.len() as u64 * 400);
+            assert!(bytes <= most + SLACK && live >= most / 5 * 4, "{bytes} and {live} of {most}");
+        }
+    }
+}
+
+#[test]
+fn no_entry_is_trimmed_for_the_bytes_that_compaction_will_free() {
+    let (most, mut scene) = (LIMITS[0], Scene::new(&StreamPolicy::new()));
+    scene.retain(most);
+    (1..500).for_each(|it| _ = scene.append(if it % 10 == 5 { 2000 } else { 10 }));
+    scene.rest();
+    // A tenth of the entries go, and nearly all the bytes.
+    scene.delete(|it| it % 10 == 5);
+    (0..200).for_each(|_| _ = scene.append(400));
+    scene.store.checkpoint().unwrap();
+    scene.retain(most);
+    assert!(scene.bytes() > most + SLACK);
+    scene.rest();
+    assert_eq!(scene.ids.len(), 650);
+    assert!(scene.bytes() <= most);
+}
