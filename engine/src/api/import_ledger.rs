@@ -14,7 +14,7 @@ const DRAFT: &str = "thalweg:import-ledger-draft";
 
 impl Store {
     /// No two calls may run at once.
-    pub(crate) fn forget_deleted_imports(&self) -> Result<()> {
+    pub(super) fn forget_deleted_imports(&self) -> Result<()> {
         let session = self.session();
         let system = session.system_database();
         let (ledger, draft) = (system.stream(IMPORT_LEDGER), system.stream(DRAFT));

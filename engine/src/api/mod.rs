@@ -1,6 +1,7 @@
 //! The public handles. They only turn arguments into operations: what each call means is
 //! defined in `ops`.
 
+mod audit_trail;
 mod batch;
 mod batch_results;
 mod batch_values;
@@ -18,6 +19,7 @@ mod key;
 #[cfg(feature = "rdb")]
 pub mod mirror;
 mod options;
+mod purging;
 mod reading;
 mod redrive;
 #[cfg(feature = "rdb")]
@@ -41,6 +43,8 @@ pub use group::Group;
 pub use hash_key::HashKey;
 pub use key::Key;
 pub use options::Options;
+#[cfg(feature = "rdb")]
+pub(crate) use purging::{LOAD_DRAFT, Load};
 pub use reading::{GroupReading, Reading};
 pub use session::Session;
 pub use store::Store;

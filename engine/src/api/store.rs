@@ -174,7 +174,7 @@ impl Store {
     /// # }
     /// ```
     pub fn purge(&self) -> Result<()> {
-        self.core().purge(|| self.forget_deleted_imports())
+        self.core().purge(|| self.prepare_purge())?.check()
     }
 
     /// The folders inside the store's own that a [purge](Self::purge) leaves to an operator.

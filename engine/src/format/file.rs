@@ -14,6 +14,8 @@ pub(crate) const FOLDERS: [&str; 3] = ["log", "journals", "segments"];
 
 /// The folder in which a member of a replica set keeps what is its own, and not the set's.
 pub(crate) const MEMBER_FOLDER: &str = "member";
+/// With a number, a folder inside that one, which has a store or a log that the member has replaced.
+pub(crate) const SET_ASIDE_FOLDER: &str = "set-aside";
 /// Where a repair keeps the files that it has replaced.
 pub(crate) const QUARANTINE_FOLDER: &str = "quarantine";
 /// With `-N`, what a member's folder is called once its store has been detached.

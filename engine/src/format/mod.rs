@@ -1,5 +1,6 @@
 //! The bytes of every file, as `docs/format.md` describes them. No I/O happens here.
 
+pub(crate) mod audit;
 mod block;
 mod block_header;
 mod codec;
@@ -46,7 +47,7 @@ pub(crate) use elements::Elements;
 pub(crate) use fields::{MAX_ENTRY_BYTES, PackedFields, Pairs};
 pub(crate) use file::{
     FILE_HEADER_BYTES, FOLDERS, FORMAT_VERSION, FORMER_MEMBER_FOLDER, FileHeader, FileId,
-    HeaderFault, MEMBER_FOLDER, QUARANTINE_FOLDER, StoreId,
+    HeaderFault, MEMBER_FOLDER, QUARANTINE_FOLDER, SET_ASIDE_FOLDER, StoreId,
 };
 pub(crate) use filter::{Filter, Selection};
 pub(crate) use journal_frame::{JOURNAL_FRAME_BYTES, JournalFrame};

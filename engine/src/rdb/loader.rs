@@ -12,7 +12,7 @@ use super::error::Unsupported;
 use super::placing::{Placed, Placing, remove_draft};
 use super::reader::{Header, Reader, Record};
 use super::report::{LoadError, Omission, Progress, Report};
-use crate::api::{Commit, Session, Store};
+use crate::api::{Commit, Load, Session, Store};
 use crate::ops::verbatim::{Dump, is_refusal};
 use crate::types::time::to_millis;
 
@@ -89,7 +89,7 @@ impl<'a> Loader<'a> {
 
     /// Reads the file to its end. When this succeeds, all that it has loaded is durable.
     pub fn load(mut self, reader: &mut Reader<impl BufRead>) -> Result<Report, LoadError> {
-        self.session.map(remove_draft).transpose()?;
+        let _load = self.session.map(Load::begin).transpose()?;
         if let Err(error) = self.load_records(reader) {
             // If this fails too, the first error is the one that says why.
             let _ = self.session.map(remove_draft);

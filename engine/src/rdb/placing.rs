@@ -5,17 +5,15 @@
 
 use std::ops::Bound;
 
-use crate::api::{Key, Session};
+use crate::api::{Key, LOAD_DRAFT, Session};
 use crate::error::{Error, Result};
 use crate::ops::verbatim::{Dump, Page, RestoreOptions, StreamState, Value};
 use crate::types::Id;
 use crate::types::time::{LATEST, to_millis};
 
-const DRAFT: &str = "rdb-draft";
-
 /// Removes the part of a key that a load left behind, if its process was killed.
 pub fn remove_draft(session: &Session) -> Result<()> {
-    session.system_database().key(DRAFT).remove().map(drop)
+    session.system_database().key(LOAD_DRAFT).remove().map(drop)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -109,7 +107,7 @@ impl<'a> Placing<'a> {
     fn begin(&mut self) -> Result<()> {
         self.stage = match self.key.exists()? {
             true => Stage::Comparing(Comparison::default()),
-            false => Stage::Drafting(self.session.system_database().key(DRAFT)),
+            false => Stage::Drafting(self.session.system_database().key(LOAD_DRAFT)),
         };
         Ok(())
     }

@@ -225,9 +225,6 @@ pub enum PurgeFault {
     /// A file that has been replaced is still in use.
     #[error("has a reader or a backup that still uses an old file")]
     InUse,
-    /// It is purged, but for the store or the log that it once replaced.
-    #[error("keeps old files in member/set-aside-N: delete that folder")]
-    SetAside,
     /// Anything else.
     #[error("has failed, and its log says why")]
     Failed,

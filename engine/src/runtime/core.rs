@@ -19,7 +19,8 @@ use crate::sync::{Condvar, Mutex};
 use crate::types::mirror::Phase;
 use crate::types::{Settings, Timing};
 
-/// Locks are taken in the order: `purging`, `compactor`, `checkpointer`, `growing`, `shared`, then the log's.
+/// Locks are taken in the order: `purging`, `loads`, `compactor`, `checkpointer`, `growing`,
+/// `shared`, then the log's.
 pub(crate) struct Core {
     pub(super) config: Config,
     pub(super) services: Services,
@@ -28,6 +29,8 @@ pub(crate) struct Core {
     pub(super) unlocked: Condvar,
     /// Held through a purge.
     pub(super) purging: Mutex<()>,
+    /// How many loads of RDB files are under way.
+    pub loads: Mutex<usize>,
     pub(super) compactor: Mutex<Compactor>,
     pub(super) checkpointer: Mutex<Checkpointer>,
     /// Held while a log file is added.
@@ -88,6 +91,7 @@ impl Core {
             compactor: Mutex::default(),
             checkpointer: Mutex::new(checkpointer),
             purging: Mutex::new(()),
+            loads: Mutex::new(0),
             growing: Mutex::new(()),
             configuring: Mutex::new(()),
             notifiers: Notifiers::default(),

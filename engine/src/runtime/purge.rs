@@ -22,28 +22,30 @@ use super::shared::Requester;
 use super::turns::CheckpointTurns;
 use crate::checkpoint::{Checkpointer, Need, Turns};
 use crate::error::{Error, Result};
-use crate::format::{FOLDERS, FORMER_MEMBER_FOLDER, FileId, QUARANTINE_FOLDER};
+use crate::format::{
+    FOLDERS, FORMER_MEMBER_FOLDER, FileId, MEMBER_FOLDER, QUARANTINE_FOLDER, SET_ASIDE_FOLDER,
+};
 use crate::sync::MutexGuard;
 
 /// Locks are not fair. Without a pause between its steps, a purge would keep others from them.
 const PAUSE: Duration = Duration::from_millis(1);
 /// How long a purge waits for readers and backups to let go of the files that it has replaced.
 const PATIENCE: Duration = Duration::from_secs(60);
+const SOURCE_PATIENCE: Duration = Duration::from_secs(3);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 /// Checkpoints wait while this many files are looked at, and perhaps synced.
 const FILES_AT_ONCE: usize = 16;
 
 impl Core {
-    /// `prepare` may delete more. It runs while no other purge does.
-    pub fn purge(&self, prepare: impl FnOnce() -> Result<()>) -> Result<()> {
+    /// `prepare` takes the first step. It runs while no other purge does.
+    pub fn purge<T>(&self, prepare: impl FnOnce() -> Result<T>) -> Result<T> {
         self.check_writable()?;
         if self.log().is_replica() {
             return Err(Error::InvalidArgument("a replica set is purged through its leader"));
         }
         let _purging = self.lock_for_purge()?;
-        prepare()?;
-        self.remove_overdue()?;
-        self.erase_deleted()
+        let prepared = prepare()?;
+        self.erase_deleted().map(|()| prepared)
     }
 
     /// Erases what the commits so far have deleted from a member's store, but not from its log.
@@ -70,6 +72,21 @@ impl Core {
         }
     }
 
+    /// Waits a little for a mirror's source to delete the keys that have expired by now, and says
+    /// whether it has. The mirror may not: it could be behind, and have yet to hear of a later time.
+    pub fn wait_for_source_to_expire(&self) -> Result<bool> {
+        let (by, mut waited) = (self.config.clock.now_ms(), Duration::ZERO);
+        while self.execute(Requester::default(), |op| Ok(op.awaits_source_to_expire(by))).0? {
+            // Without housekeeping it is the tool that has the store, and no source is heard.
+            if waited >= SOURCE_PATIENCE || !self.config.housekeeping {
+                return Ok(false);
+            }
+            self.pause(LONGEST_PAUSE)?;
+            waited += LONGEST_PAUSE;
+        }
+        Ok(true)
+    }
+
     fn erase_deleted(&self) -> Result<()> {
         // This includes a checkpoint, which writes the log past every earlier commit. So the replay
         // position of any later one is past them too, and they are among the log's stale frames.
@@ -88,13 +105,19 @@ impl Core {
         Ok(())
     }
 
-    /// What a repair or a detachment has left in the store's folder, for an operator to delete.
+    /// What a repair, a detachment or a member's healing has put in quarantine, for an operator to
+    /// delete. It may be the only copy of some data.
     pub fn unpurged_folders(&self) -> Vec<PathBuf> {
         let directory = self.log().ring.directory();
+        let kept_in = |folder: PathBuf, is_kept: fn(&str) -> bool| {
+            let names = directory.file_system.list(&folder).into_iter().flatten();
+            let kept = names.filter(move |name| name.to_str().is_some_and(is_kept));
+            kept.map(move |name| folder.join(name))
+        };
         let is_kept = |it: &str| it == QUARANTINE_FOLDER || it.starts_with(FORMER_MEMBER_FOLDER);
-        let names = directory.file_system.list(&directory.root).into_iter().flatten();
-        let kept = names.filter(|name| name.to_str().is_some_and(is_kept));
-        kept.map(|name| directory.root.join(name)).collect()
+        let set_aside =
+            kept_in(directory.root.join(MEMBER_FOLDER), |it| it.starts_with(SET_ASIDE_FOLDER));
+        kept_in(directory.root.clone(), is_kept).chain(set_aside).collect()
     }
 
     fn pause(&self, time: Duration) -> Result<()> {

@@ -74,16 +74,15 @@ fn a_member_that_is_down_is_named_and_the_log_kept_for_it_goes() {
 }
 
 #[test]
-fn a_member_is_named_for_as_long_as_it_keeps_what_it_has_set_aside() {
+fn what_a_member_has_set_aside_is_in_quarantine() {
     let set = set_with_secrets();
     bury(&set.leader().1);
     let keeper = set.a_follower();
     let aside = set.path(&keeper).join("member/set-aside-1");
     std::fs::create_dir(&aside).unwrap();
-    assert_eq!(purge(&set), [(keeper, PurgeFault::SetAside)]);
-    ["a", "b", "c"].iter().for_each(|name| assert_clean(&set, name));
-    std::fs::remove_dir(&aside).unwrap();
     assert_eq!(purge(&set), []);
+    ["a", "b", "c"].iter().for_each(|name| assert_clean(&set, name));
+    assert_eq!(set.member(&keeper).store().1.unwrap().unpurged_folders(), [aside]);
 }
 
 #[test]

@@ -3,6 +3,9 @@
 //! It lives in the system database, which no RESP command reaches, and this module only appends.
 //! A transaction has no rollback, so a record is appended before its write: if there is no room for
 //! the record, the write is not tried. The outcome follows in a second stream, under the same ID.
+//!
+//! A purge takes out the names of what has been deleted. It finds those in the fields `stream`,
+//! `group` and `source`, in links, and between “ and ”, so a name must be nowhere else.
 
 use std::ops::RangeBounds;
 
@@ -21,6 +24,8 @@ pub(super) struct Record {
     pub user: Option<Name>,
     pub database: usize,
     pub stream: Name,
+    /// Whether a purge has taken the stream's name, which is then empty.
+    pub is_purged: bool,
     pub group: Option<Name>,
     /// For a write on dead letters, the stream that they came from.
     pub source: Option<Name>,
@@ -166,6 +171,7 @@ impl Record {
             user: entry.get("user").map(Name::new),
             database: text("database").parse().unwrap_or_default(),
             stream: Name::new(bytes("stream")),
+            is_purged: entry.get("stream").is_none(),
             group: entry.get("group").map(Name::new),
             source: entry.get("source").map(Name::new),
             action: text("action"),

@@ -48,11 +48,13 @@ impl Setting {
     }
 
     pub fn in_words(&self) -> String {
+        let is_key = self.name == "deadletter";
+        let quoted = |value: &str| if is_key { format!("“{value}”") } else { value.to_owned() };
         match (self.value.as_deref(), &self.pattern) {
             (None, _) => "not set".to_owned(),
-            (Some("0"), None) => "off".to_owned(),
-            (Some(value), None) => value.to_owned(),
-            (Some(value), Some(pattern)) => format!("{value} (config rule “{pattern}”)"),
+            (Some("0"), None) if !is_key => "off".to_owned(),
+            (Some(value), None) => quoted(value),
+            (Some(value), Some(pattern)) => format!("{} (config rule “{pattern}”)", quoted(value)),
         }
     }
 }

@@ -89,6 +89,8 @@ fn unescape(mut typed: &[u8], special: &[u8]) -> Vec<u8> {
 fn is_unseen_in_name(character: char) -> bool {
     is_unseen(character)
         || (character.is_whitespace() && character != ' ')
+        // Sentences have names between these, which is how a purge finds them in the audit trail.
+        || matches!(character, '“' | '”')
         || matches!(character,
             '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}'
             | '\u{200c}' | '\u{200d}' | '\u{2800}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}'

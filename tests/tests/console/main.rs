@@ -8,6 +8,7 @@ mod dead_letters;
 mod named;
 mod pages;
 mod policies;
+mod purge;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod replica_set;
 mod requests;

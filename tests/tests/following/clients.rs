@@ -1,6 +1,8 @@
 //! What clients see of a daemon that follows.
 
-use thalweg_tests::wait_until;
+use std::process::Command;
+
+use thalweg_tests::{tool_binary, wait_until};
 
 use crate::master::{ID, Master, Rdb};
 use crate::support::*;
@@ -106,5 +108,40 @@ fn nothing_expires_and_no_policy_acts_until_the_promotion() {
     client.ok("REPLICAOF NO ONE");
     wait_until("retention and expiry", || {
         client.ok("XLEN s").integer() == 1 && client.info("expired_keys").unwrap() == "1"
+    });
+}
+
+#[test]
+fn a_purge_does_not_succeed_while_the_source_keeps_an_expired_key() {
+    let (_master, mut daemon, mut replica) =
+        mirror(&Rdb::new().expiring(1).string("old", "1"), &[]);
+    let mut client = daemon.client();
+    assert_contains(client.run("PURGE").error(), "incomplete: some keys have expired");
+    assert_eq!(client.info("last_purge_time").unwrap(), "0");
+    client.send_line("PURGE");
+    replica.run(&["DEL old"]);
+    assert_eq!(client.read().text(), "OK");
+
+    replica.run(&["XADD s 1-0 n 1", "PEXPIREAT s 1"]);
+    daemon.terminate();
+    let output = Command::new(tool_binary()).args(["--json", "purge"]).arg(daemon.dir()).output();
+    assert_contains(&outcome(&output.unwrap()).unwrap_err(), "some keys have expired");
+}
+
+#[test]
+fn a_read_that_races_a_new_snapshot_sees_the_key_or_is_refused() {
+    let rdb = Rdb::new().string("k", "v");
+    let (master, daemon, replica) = mirror(&rdb, &[]);
+    let mut client = daemon.client();
+    std::thread::scope(|scope| {
+        let source = scope.spawn(|| {
+            drop(replica);
+            (0..5).for_each(|_| drop(master.seed(&rdb)));
+        });
+        while !source.is_finished() {
+            for reply in client.pipeline(["GET k"; 1000]).iter().map(ToString::to_string) {
+                assert!(reply == "\"v\"" || reply.contains("LOADING"), "{reply}");
+            }
+        }
     });
 }

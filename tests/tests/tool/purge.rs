@@ -61,6 +61,18 @@ fn the_command_erases_what_the_same_pipeline_has_deleted() {
 }
 
 #[test]
+fn the_command_erases_the_part_of_a_key_that_a_killed_load_has_left() {
+    let store = Store::empty();
+    let embedded = thalweg::Store::open(store.dir()).unwrap();
+    embedded.system_database().string("rdb-draft").set(SECRET).unwrap();
+    drop(embedded);
+    let daemon = store.start();
+    assert_ne!(files_with_secret(store.dir()), [] as [PathBuf; 0]);
+    daemon.client().ok("PURGE");
+    assert_eq!(files_with_secret(store.dir()), [] as [PathBuf; 0]);
+}
+
+#[test]
 fn the_command_is_for_administrators_and_stands_alone() {
     let daemon = Daemon::start(TINY_STORAGE);
     let mut client = daemon.client();

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use thalweg::rdb;
 use thalweg::replication::is_member;
 
 use crate::batched_store::BatchedStore;
@@ -36,8 +35,7 @@ impl Purge {
                 self.dir.display()
             )));
         }
-        let BatchedStore { store, session, .. } = BatchedStore::open(&self.dir)?;
-        rdb::remove_draft(&session)?;
+        let BatchedStore { store, .. } = BatchedStore::open(&self.dir)?;
         store.purge()?;
         let warning = |it: &PathBuf| {
             format!("{} may still hold deleted data: delete it yourself.", it.display())

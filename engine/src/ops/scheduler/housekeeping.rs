@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::env::Clock;
 use crate::error::Error;
 use crate::ops::exec::{EXPIRIES_AT_ONCE, Op, Step, Wake};
+use crate::state::DATABASES;
 use crate::types::time::{Millis, millis};
 
 impl Op<'_> {
@@ -76,6 +77,15 @@ impl Op<'_> {
             None if has_value => self.expire_values().map(|()| true),
             None => self.run_next_timer(clock),
         }
+    }
+
+    /// Whether the store is a mirror, with a key that had expired `by` some time.
+    pub fn awaits_source_to_expire(&self, by: Millis) -> bool {
+        let has_expired = |database| {
+            self.state.values.table(database).expired(by) > 0
+                || self.state.keyspace(database).expired(by) > 0
+        };
+        self.volatile.is_mirror && (0..DATABASES as u8).any(has_expired)
     }
 
     /// Removes some of the values that have expired, as one commit.

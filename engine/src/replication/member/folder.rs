@@ -14,10 +14,8 @@ use std::sync::Arc;
 
 use crate::env::FileSystem;
 use crate::error::{Error, Result};
-use crate::format::MEMBER_FOLDER;
+use crate::format::{MEMBER_FOLDER, SET_ASIDE_FOLDER};
 use crate::runtime::create_folders;
-
-const SET_ASIDE: &str = "set-aside";
 
 #[derive(Clone)]
 pub struct Folder {
@@ -72,7 +70,7 @@ impl Folder {
     pub fn has_set_aside(&self) -> Result<bool> {
         let is_set_aside = |path: &PathBuf| {
             path.file_name()
-                .is_some_and(|it| it.as_encoded_bytes().starts_with(SET_ASIDE.as_bytes()))
+                .is_some_and(|it| it.as_encoded_bytes().starts_with(SET_ASIDE_FOLDER.as_bytes()))
         };
         Ok(self.list(&self.member())?.iter().any(is_set_aside))
     }
@@ -103,9 +101,12 @@ impl Folder {
 
     /// Moves a folder out of the way, and keeps it for an operator. `what` is for the log.
     pub fn set_aside(&self, path: &Path, what: &str) -> Result<()> {
-        let target = self.unused(&self.member(), SET_ASIDE)?;
+        let target = self.unused(&self.member(), SET_ASIDE_FOLDER)?;
         self.rename(path, &target)?;
-        tracing::warn!("{what} is kept in {}: delete it once the set is well", target.display());
+        tracing::warn!(
+            "{what} is kept in {}, where no purge reaches: delete it once the set is well",
+            target.display()
+        );
         Ok(())
     }
 

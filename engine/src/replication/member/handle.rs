@@ -136,7 +136,7 @@ impl Member {
         let (status, (generation, store)) = (self.status(), self.store());
         let leads = status.role == Role::Leader && status.generation == generation;
         let store = store.filter(|_| leads).ok_or(Error::ReadOnly)?;
-        store.forget_deleted_imports()?;
+        let coverage = store.prepare_purge()?;
         let (through, log) = (store.core().remove_overdue()?, store.core().log());
         // This also proves that no other leader had deleted anything that this one does not know of.
         log.wait(log.ticket(through))?;
@@ -146,7 +146,12 @@ impl Member {
         loop {
             std::thread::sleep(TICK);
             if let Some(outcome) = self.purge_outcome() {
-                return outcome;
+                let unpurged = outcome?;
+                return if unpurged.is_empty() {
+                    coverage.check().map(|()| unpurged)
+                } else {
+                    Ok(unpurged)
+                };
             }
         }
     }

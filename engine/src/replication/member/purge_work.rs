@@ -44,14 +44,10 @@ impl Shared {
     }
 }
 
-/// The fault, if the member has another store or log on its disk, which could be from before the
-/// purge. A member sets one aside unasked, so an operator may know nothing of it.
+/// The fault, if the member has part of a copy on its disk, which could be from before the purge.
 fn other_files(folder: &Folder) -> Result<Option<PurgeFault>> {
-    let fault = if folder.has(&folder.incoming())? || folder.has(&folder.installing())? {
-        Some(PurgeFault::Behind)
-    } else {
-        folder.has_set_aside()?.then_some(PurgeFault::SetAside)
-    };
+    let has_copy = folder.has(&folder.incoming())? || folder.has(&folder.installing())?;
+    let fault = has_copy.then_some(PurgeFault::Behind);
     // Otherwise a power cut could bring back one that has just been deleted.
     folder.sync(&folder.member()).map(|()| fault)
 }

@@ -48,8 +48,8 @@ fn run(seed: u64, is_traced: bool) -> (Tally, u64) {
     set.heal();
     set.stay_calm();
     let unpurged = set.purge_within(200).expect("a healthy set finishes a purge");
-    // Clients may hold a view, and damage may lie where no read has met it, or have been set aside.
-    let excused = [PurgeFault::InUse, PurgeFault::Damaged, PurgeFault::SetAside];
+    // Clients may hold a view, and damage may lie where no read has met it.
+    let excused = [PurgeFault::InUse, PurgeFault::Damaged];
     let is_excused = |it: &Unpurged| excused.contains(&it.fault);
     assert!(unpurged.iter().all(is_excused), "{unpurged:?}");
     set.compare_members();

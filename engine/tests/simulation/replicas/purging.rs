@@ -1,6 +1,6 @@
 //! Purges of the set. They drop and erase the log under every other fault, and must lose nothing.
 
-use thalweg::replication::{PurgeFault, Unpurged};
+use thalweg::replication::Unpurged;
 
 use super::network::Ticks;
 use super::set::Set;
@@ -26,10 +26,8 @@ impl Set {
         for _ in 0..ticks {
             self.tick();
             if let Some(outcome) = self.servers[leader].member.as_ref()?.purge_outcome() {
-                // No operator deletes what is set aside here, and the rest of the member is purged.
-                let is_purged = |it: &Unpurged| it.fault == PurgeFault::SetAside;
                 self.tally.count(match &outcome {
-                    Ok(unpurged) if unpurged.iter().all(is_purged) => Case::Purged,
+                    Ok(unpurged) if unpurged.is_empty() => Case::Purged,
                     Ok(_) => Case::PurgeIncomplete,
                     Err(_) => Case::PurgeLostLeader,
                 });

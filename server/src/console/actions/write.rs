@@ -48,6 +48,7 @@ impl<'a> Write<'a> {
             stream: visit.stream(Right::Write)?.key().clone(),
             user: visit.viewer.user().cloned(),
             database: visit.database_index()?,
+            is_purged: false,
             group: None,
             source: None,
             action: action.to_owned(),

@@ -34,7 +34,8 @@ pub(super) fn notice(visit: &Visit, stream: &Stream) -> Result<Option<Outcome>, 
     let (store, database) = (&visit.store, visit.database_index()?);
     let record = audit::records(store, id..=id)?.next().transpose()?;
     // The viewer's rights were checked for this stream, and for no other.
-    let record = record.filter(|(_, it)| it.stream == *stream.key() && it.database == database);
+    let record = record
+        .filter(|(_, it)| !it.is_purged && it.stream == *stream.key() && it.database == database);
     Ok(record.map(|_| audit::outcome(store, id)).transpose()?)
 }
 
@@ -42,7 +43,9 @@ fn page(visit: &Visit) -> Result<Value, Problem> {
     let (store, pattern) = (&visit.store, pattern(visit)?);
     let top = top(visit)?;
     let is_shown = |found: &thalweg::Result<(Id, Record)>| match found {
-        Ok((_, it)) => (it.source.iter().chain([&it.stream]))
+        // No right can be checked against a name that is gone.
+        Ok((_, it)) if it.is_purged && visit.viewer.views_everything() && *pattern == *b"*" => true,
+        Ok((_, it)) => (it.source.iter().chain((!it.is_purged).then_some(&it.stream)))
             .any(|key| glob::matches(&pattern, key) && visit.viewer.may(Right::View, key)),
         Err(_) => true,
     };
@@ -67,7 +70,7 @@ fn describe(id: Id, record: &Record, outcome: &Outcome) -> Value {
         id => ShownId::from(id),
         user => record.user.as_ref().map(|name| label(name)),
         database => record.database,
-        stream => label(&record.stream),
+        stream => (!record.is_purged).then(|| label(&record.stream)),
         href => stream.with("stream", &record.stream),
         group => record.group.as_ref().map(|name| label(name)),
         action => record.action,

@@ -15,7 +15,7 @@ pub enum PurgeMessage {
 pub type PurgeOutcome = Result<(), PurgeFault>;
 
 /// In the order of their numbers.
-const OUTCOMES: [Option<PurgeOutcome>; 8] = [
+const OUTCOMES: [Option<PurgeOutcome>; 7] = [
     None,
     Some(Ok(())),
     Some(Err(PurgeFault::Behind)),
@@ -23,7 +23,6 @@ const OUTCOMES: [Option<PurgeOutcome>; 8] = [
     Some(Err(PurgeFault::DiskFull)),
     Some(Err(PurgeFault::InUse)),
     Some(Err(PurgeFault::Failed)),
-    Some(Err(PurgeFault::SetAside)),
 ];
 
 impl PurgeMessage {
