@@ -40,6 +40,20 @@ fn reading_takes_far_less_memory_than_the_stream() {
 }
 
 #[test]
+fn a_purge_leaves_the_key_that_is_being_loaded() {
+    let ((expected, file), (_dir, store)) = (&*LARGE, new_store());
+    let (session, mut has_purged) = (store.session(), false);
+    let purging = Loader::new(&session).progress(|progress| {
+        if progress.entries > 3000 && !std::mem::replace(&mut has_purged, true) {
+            store.purge().unwrap();
+        }
+        ControlFlow::Continue(())
+    });
+    purging.load(&mut Reader::new(&file[..]).unwrap()).unwrap();
+    assert!(has_purged && contents(&store) == *expected);
+}
+
+#[test]
 fn an_interrupted_load_leaves_only_whole_keys_and_a_rerun_goes_on() {
     let ((expected, file), (_dir, store)) = (&*LARGE, new_store());
     let session = store.session();

@@ -177,6 +177,20 @@ fn filled_by_another_file_and_freed_by_a_trim() {
 }
 
 #[test]
+#[ignore = "needs root"]
+fn filled_by_another_file_and_freed_by_compaction() {
+    let Scene { daemon, client, volume, .. } = &mut Scene::new(Format::Ext4);
+    let reserve = daemon.dir().join("COMPACTION-RESERVE");
+    wait_until("the reserve", || reserve.metadata().is_ok_and(|it| it.len() > 500 << 10));
+    volume.fill(FILLER);
+    // Every segment keeps more than the reserve for checkpoints has room for.
+    let before = client.ok("MEMORY USAGE ticks").integer();
+    client.pipeline((1..=130).filter(|id| id % 5 > 1).map(|id| format!("XDEL ticks {id}")));
+    wait_until("compaction", || client.ok("MEMORY USAGE ticks").integer() < before / 3 * 2);
+    assert_eq!(client.ok("XRANGE ticks - +").items().len(), 52);
+}
+
+#[test]
 #[ignore = "needs root and xfsprogs"]
 fn filled_by_another_file_that_then_goes() {
     let scene = filled_by_another_file(Format::Ext4);
