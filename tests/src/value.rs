@@ -7,7 +7,7 @@ use std::io::{self, BufRead, Read};
 ///
 /// It displays on one line: `+OK`, `-ERR no`, `7`, `"bulk"`, `nil`, `nil-array`, `null`,
 /// `[1, 2]`, `{"key": 1}`.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Value {
     Simple(String),
     Error(String),
