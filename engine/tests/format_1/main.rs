@@ -2,21 +2,13 @@
 //!
 //! `stores/` has one store twice, as the first release wrote it: `closed` cleanly,
 //! and `killed` just before that last checkpoint replaced the manifest. Both hold
-//! what `contents.txt` lists. **Never change or regenerate those files.** A new
-//! format gets stores of its own: `THALWEG_KEEP_STORES=FOLDER` keeps the
-//! generator's output.
+//! what `contents.txt` lists. **Never change or regenerate those files.**
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
-mod causes;
-mod contents;
-mod engine;
+#[path = "../support/formats/mod.rs"]
+mod formats;
 mod generator;
-#[path = "../support/hooked_disk.rs"]
-mod hooked_disk;
-mod machine;
-mod reader;
-mod values;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -30,13 +22,14 @@ use thalweg::{
     Wait,
 };
 
-use self::contents::Contents;
-use self::engine::contents_of;
-use self::generator::{CASTS, END_MS, generate, id};
-use self::machine::{ManualClock, copy_folder};
-use self::reader::Coverage;
+use self::formats::cast::{CASTS, id};
+use self::formats::contents::assert_lists;
+use self::formats::engine::contents_of;
+use self::formats::machine::{ManualClock, copy_folder};
+use self::formats::manual::effects_under;
+use self::formats::reader::{self, Coverage};
+use self::generator::{END_MS, generate};
 
-const MANUAL: &str = include_str!("../../../docs/format.md");
 const CONTENTS: &str = include_str!("stores/contents.txt");
 const STORES: [&str; 2] = ["closed", "killed"];
 
@@ -58,15 +51,6 @@ fn copies() -> [TempDir; 2] {
 /// The defaults, on the day that the stores were left.
 fn options() -> Options {
     Options::new().clock(Arc::new(ManualClock::at(END_MS)))
-}
-
-#[track_caller]
-fn assert_lists(contents: &Contents, expected: &str) {
-    let text = contents.to_string();
-    for (index, (line, expected)) in text.lines().zip(expected.lines()).enumerate() {
-        assert_eq!(line, expected, "line {} of contents.txt", index + 1);
-    }
-    assert_eq!(text.lines().count(), expected.lines().count());
 }
 
 /// In seconds, from the tick's own field.
@@ -219,7 +203,9 @@ fn versions_in(path: &Path) -> BTreeSet<u8> {
 }
 
 fn check_against_the_manual(root: &Path) {
-    let contents = reader::read(root, &mut Coverage::default());
+    let found = reader::read_all(root, &mut Coverage::default());
+    reader::account_for_every_byte(root, &found, &mut Coverage::default());
+    let contents = found.contents;
     assert_lists(&contents, CONTENTS);
     for tick in &contents.0[&(0, b"ticks".to_vec())].entries {
         assert_eq!(tick.append_time, Some(append_time(&tick.fields[2].1)));
@@ -241,33 +227,17 @@ fn the_manual_describes_the_stores() {
 #[test]
 fn the_engine_still_writes_what_the_manual_describes() {
     let scratch = tempfile::tempdir().unwrap();
-    let folder =
-        std::env::var_os("THALWEG_KEEP_STORES").map_or(scratch.path().into(), PathBuf::from);
-    generate(&folder).unwrap();
+    let folder = scratch.path();
+    generate(folder).unwrap();
     assert_eq!(std::fs::read_to_string(folder.join("contents.txt")).unwrap(), CONTENTS);
     STORES.iter().for_each(|name| check_against_the_manual(&folder.join(name)));
     assert_eq!(STORES.map(|name| versions_in(&folder.join(name))), [[2], [2]].map(BTreeSet::from));
 }
 
-/// The sections of the manual that list the effects of format 1, and those that format 2 adds.
-const EFFECTS: [&str; 5] =
-    ["Effects\n", "Effects that record a cause\n", "Tallies\n", "Repeated names\n", "Retries\n"];
-const COMPACTION_EFFECTS: &str = "Compaction\n";
-
-/// Such as "effect 1 in L", for each tag and place in a section's table.
-fn documented_effects(heading: &str) -> BTreeSet<String> {
-    let section = MANUAL.split("\n## ").find(|it| it.starts_with(heading)).unwrap();
-    let rows = section.lines().filter_map(|line| {
-        let cells = Vec::from_iter(line.trim_matches('|').split('|').map(str::trim));
-        Some((cells[0].parse::<u8>().ok()?, *cells.last()?))
-    });
-    rows.flat_map(|(tag, places)| places.split(' ').map(move |it| format!("effect {tag} in {it}")))
-        .collect()
-}
-
 #[test]
 fn the_killed_store_has_every_kind_of_file_and_record() {
-    let mut expected = documented_effects(EFFECTS[0]);
+    let mut expected = effects_under("Effects");
+    expected.retain(|it| !it.ends_with(" in V"));
     expected.extend((1..=7).map(|kind| format!("file of kind {kind}")));
     expected.extend(
         [
@@ -294,40 +264,6 @@ fn the_killed_store_has_every_kind_of_file_and_record() {
 }
 
 #[test]
-fn the_manual_lists_every_tag_that_the_engine_knows() {
-    let source = concat!(
-        include_str!("../../src/format/effect_codec.rs"),
-        include_str!("../../src/format/commit.rs"),
-        include_str!("../../src/format/counters_codec.rs"),
-        include_str!("../../src/format/notice.rs"),
-        include_str!("../../src/format/place_codec.rs"),
-        include_str!("../../src/format/value_change.rs")
-    );
-    let tags = source.lines().filter_map(|line| line.split_once(": u8 = ")?.1.strip_suffix(';'));
-    let sections =
-        EFFECTS.into_iter().chain(["Effects on values\n", COMPACTION_EFFECTS, "Short forms\n"]);
-    let documented = Vec::from_iter(sections.flat_map(documented_effects));
-    let documented = documented.iter().map(|effect| effect.split(' ').nth(1).unwrap());
-    assert_eq!(BTreeSet::from_iter(tags), BTreeSet::from_iter(documented));
-}
-
-#[test]
-fn the_manual_describes_every_effect_that_format_2_adds() {
-    let [copy, _] = copies();
-    let clock = Arc::new(ManualClock::at(END_MS));
-    let store = Options::new().clock(clock.clone()).without_threads().open(&copy).unwrap();
-    causes::record_each(&store, &clock).unwrap();
-
-    let mut coverage = Coverage::default();
-    let read = reader::read(copy.path(), &mut coverage);
-    assert_lists(&read, &contents_of(&store).to_string());
-    store.checkpoint().unwrap();
-    assert_lists(&reader::read(copy.path(), &mut coverage), &read.to_string());
-    let added = BTreeSet::from_iter(EFFECTS[1..].iter().flat_map(|it| documented_effects(it)));
-    assert_eq!(Vec::from_iter(added.difference(&coverage.0)), [""; 0]);
-}
-
-#[test]
 fn the_stores_are_compacted_as_the_manual_describes() {
     for copy in copies() {
         let store = options().without_threads().open(&copy).unwrap();
@@ -343,34 +279,8 @@ fn the_stores_are_compacted_as_the_manual_describes() {
 
         let mut coverage = Coverage::default();
         assert_lists(&reader::read(copy.path(), &mut coverage), &expected);
-        let mut added = documented_effects(COMPACTION_EFFECTS);
+        let mut added = effects_under("Compaction");
         added.extend(["file of kind 9", "block with gaps"].map(String::from));
         assert_eq!(Vec::from_iter(added.difference(&coverage.0)), [""; 0]);
-    }
-}
-
-#[test]
-fn the_manual_describes_every_kind_of_column() {
-    let [copy, _] = copies();
-    let store = options().without_threads().open(&copy).unwrap();
-    let session = store.session();
-    for n in 0..400_i64 {
-        let price = format!("{}", (n % 23 - 9) as f64 / 8.0);
-        let counter = (if n == 200 { -7 } else { n * 1000 }).to_string();
-        let note = format!("a note of its own, number {n}");
-        let fields =
-            [("side", ["buy", "sell"][n as usize % 2]), ("n", &counter), ("price", &price)];
-        session.stream("ticks").append(fields).unwrap();
-        session.stream("ticks").append([("note", &note)]).unwrap();
-        session.stream(if n < 2 { "few" } else { "many" }).append([("n", &counter)]).unwrap();
-    }
-    store.checkpoint().unwrap();
-
-    let mut coverage = Coverage::default();
-    assert_lists(&reader::read(copy.path(), &mut coverage), &contents_of(&store).to_string());
-    let kinds = (0..4).map(|kind| format!("column of kind {kind}"));
-    let parts = "no tables,one table,several tables,plain text,zstd text,differences,exceptions";
-    for part in kinds.chain(parts.split(',').map(String::from)) {
-        assert!(coverage.0.contains(&part), "{part}");
     }
 }

@@ -1,9 +1,9 @@
 //! Stores that the first release wrote are upgraded, with a crash at each I/O call on the way.
 
-#[path = "../format_1/contents.rs"]
+#[path = "../support/formats/contents.rs"]
 #[allow(dead_code, reason = "some of it is for the reader that follows the manual")]
 mod contents;
-#[path = "../format_1/engine.rs"]
+#[path = "../support/formats/engine.rs"]
 mod engine;
 
 use std::path::Path;
