@@ -25,6 +25,13 @@ pub fn open_folder(
         adopt_store(folder, &options.store)?;
     }
     let lock = folder.lock()?;
+    // Opening the store would refuse it too, but by then the log has been written to, or even set
+    // aside for records that only a later release knows.
+    if let Err(newer @ Error::NewerFormat { .. }) =
+        ManifestFile::read(folder.file_system.clone(), &folder.root)
+    {
+        return Err(newer);
+    }
     // The last run may have been killed before it synced a rename that this one relies on.
     folder.sync(&folder.root)?;
     folder.sync(&folder.member())?;
