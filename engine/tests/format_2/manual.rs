@@ -16,7 +16,8 @@ use crate::{LONE_STORES, MEMBERS, committed, listing_name, listing_of};
 const NO_LONGER_WRITTEN: [&str; 2] = ["effect 48 in L", "effect 53 in L"];
 
 const PARTS: &str = "\
-    LOCK, LOG-RESERVE, SCRUB, draft of the manifest, draft of a journal, draft of a segment, \
+    LOCK, LOG-RESERVE, COMPACTION-RESERVE, SCRUB, \
+    draft of the manifest, draft of a journal, draft of a segment, \
     bytes past a valid length, empty batch, batch of several commits, batch of several frames, \
     new epoch, stale frame, end of a stale frame, open segment, sealed segment, \
     dead ordinals between blocks, block with gaps, no tables, one table, several tables, \

@@ -12,7 +12,9 @@ use crate::formats::machine::copy_folder;
 pub fn generate(target: &Path) -> Result<()> {
     let workshop = Workshop::at(END_MS);
     copy_folder(&crate::committed("../../format_1/stores/closed"), workshop.path());
-    let store = workshop.options().segment_max_bytes(2000).open(workshop.path())?;
+    // Beside segments of this size, the disk is low enough for compaction to hold its reserve.
+    let store = workshop.options().segment_max_bytes(1 << 40).open(workshop.path())?;
+    store.compact()?;
     for n in 0..40 {
         store
             .stream("ticks")

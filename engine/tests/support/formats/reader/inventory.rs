@@ -27,7 +27,7 @@ pub fn account_for_every_byte(root: &Path, found: &Found, coverage: &mut Coverag
     for (name, bytes) in files_in(root).into_iter().filter(|(name, _)| !read.contains(name)) {
         let kind = match name.as_str() {
             "LOCK" if bytes.is_empty() => "LOCK",
-            "LOG-RESERVE" if bytes.iter().all(|it| *it == 0) => "LOG-RESERVE",
+            "LOG-RESERVE" | "COMPACTION-RESERVE" if bytes.iter().all(|it| *it == 0) => &name,
             "SCRUB" => {
                 read_scrub_record(&bytes, manifest.store_id());
                 "SCRUB"
