@@ -17,7 +17,7 @@ use super::value_journal::ValueJournal;
 use crate::error::Result;
 use crate::format::FileId;
 use crate::log::{BatchBoundary, CommitLog};
-use crate::state::{Budget, Garbage, PelCopy, Records};
+use crate::state::{Budget, Garbage, PelCopy, Records, State};
 
 /// Everything that has been gathered since the last successful checkpoint.
 pub(super) struct Capture {
@@ -151,13 +151,20 @@ impl Capture {
         Ok(())
     }
 
-    /// Drains the remaining changes while no transaction is open, and takes the cut.
-    pub fn cut(&mut self, turns: &mut impl Turns, log: &CommitLog) -> Result<Cut> {
+    /// Drains the remaining changes while no transaction is open, and takes the cut. `at_cut` is
+    /// shown the state as of that commit.
+    pub fn cut(
+        &mut self,
+        turns: &mut impl Turns,
+        log: &CommitLog,
+        mut at_cut: impl FnMut(&State),
+    ) -> Result<Cut> {
         let keeps_copying = self.catalog.draft.as_ref().is_some_and(|draft| !draft.is_complete);
         // Transactions wait during the last drain, so first take what has piled up.
         self.drain(turns, |_| ())?;
         turns.exclude_transactions();
         let cut = self.drain(turns, |Turn { state, sequence, .. }| {
+            at_cut(state);
             (state.changes.has_entries, state.changes.is_urgent) = (false, false);
             let copied_below = state.catalog_copy.as_ref().map_or(0, |copy| copy.reached());
             state.catalog_copy.take_if(|_| !keeps_copying);

@@ -90,9 +90,11 @@ impl Checkpointer {
         output.closed.clone_from(&self.adoptions.closed);
         let cut = self.take_cut(turns, &mut output, is_last);
         turns.allow_transactions();
-        let cut = cut.and_then(|cut| self.adoptions.choose(turns).map(|()| cut));
         match cut.and_then(|cut| self.write(cut, &mut output)) {
-            Ok(()) => Ok(Placements::new(output.placements, mem::take(&mut self.capture.staged))),
+            Ok(()) => {
+                let staged = mem::take(&mut self.capture.staged);
+                Ok(Placements::new(output.placements, self.adoptions.complete(), staged))
+            }
             Err(Error::Closed) => Err(Error::Closed),
             Err(error @ Error::Failed(_)) => Err(log.fail(error)),
             Err(error) => {
@@ -146,7 +148,7 @@ impl Checkpointer {
             self.capture.evacuated = tails.choose_evacuated(&self.sizes, is_readable);
             self.capture.stage_evacuated_streams(turns)?;
         }
-        self.capture.cut(turns, &self.log)
+        self.capture.cut(turns, &self.log, |state| self.adoptions.choose(state))
     }
 
     fn write(&mut self, mut cut: Cut, output: &mut Output) -> Result<()> {
@@ -180,8 +182,8 @@ impl Checkpointer {
         let catalog = catalog.write(
             output,
             self.last.catalog,
-            placements.bytes(),
-            draft_placements.bytes(),
+            &self.adoptions.records(&placements, u64::MAX),
+            &self.adoptions.records(&draft_placements, cut.copied_below),
         )?;
         output.placements = placements;
         let pel = pel.write(output, self.last.pel, &[], &[])?;
@@ -276,7 +278,6 @@ impl Checkpointer {
         self.capture.catalog.clear_records();
         self.capture.pel.clear_records();
         self.capture.values.writer.clear_records();
-        self.adoptions.complete();
         self.failure = None;
         drop(manifest);
         self.review_condemned(&listed);

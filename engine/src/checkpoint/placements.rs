@@ -5,7 +5,7 @@ use std::iter;
 
 use super::staging::Staged;
 use crate::format::{Decoded, Decoder, Effect, Location, Span};
-use crate::state::{Budget, State};
+use crate::state::{Budget, Compacted, State};
 
 /// Where the checkpoint put some entries.
 pub(super) struct Placement {
@@ -51,14 +51,21 @@ pub(crate) struct Placements {
     records: PlacementRecords,
     /// How many of their bytes have been published.
     published: usize,
+    /// The compacted segments among them, by their numbers.
+    adopted: BTreeMap<u64, Compacted>,
     /// Holds a reference to each in-memory block that the placements replace. The blocks are
     /// then freed when this is dropped, rather than under the state lock.
     _staged: BTreeMap<u64, Staged>,
 }
 
 impl Placements {
-    pub(super) fn new(records: PlacementRecords, staged: BTreeMap<u64, Staged>) -> Self {
-        Self { records, published: 0, _staged: staged }
+    pub(super) fn new(
+        records: PlacementRecords,
+        adopted: Vec<Compacted>,
+        staged: BTreeMap<u64, Staged>,
+    ) -> Self {
+        let adopted = adopted.into_iter().map(|it| (it.segment.rewrite, it)).collect();
+        Self { records, published: 0, adopted, _staged: staged }
     }
 
     /// Applies as many placements to the state as the budget allows, and returns whether all
@@ -69,7 +76,14 @@ impl Placements {
             let placement = Placement::decode(&mut input);
             let Placement { stream, span, location } = placement;
             if state.stream(stream).is_some() {
-                state.apply(&placement.effect())?;
+                if let Location::Segment { rewrite, .. } = location
+                    && let Some(compacted) = self.adopted.get(&rewrite)
+                {
+                    budget.spend(Budget::of_bytes(compacted.gaps.heap_bytes() as u64));
+                    state.adopt(compacted)?;
+                } else {
+                    state.apply(&placement.effect())?;
+                }
                 state.recount(stream);
             } else if let Some(file) = location.segment_file(stream, span.first) {
                 // The stream was removed after the cut, so nothing else will release this file.

@@ -49,7 +49,7 @@ impl Listing {
             }
             // A checkpoint may have extended or merged the last ones since the previous turn.
             while self.extents.pop_if(|(last, _)| extent.span.first < last.span.end).is_some() {}
-            self.extents.push((extent.clone(), stream.count(extent.span.ordinals())));
+            self.extents.push((extent.clone(), stream.live_in(&extent.span)));
         }
         true
     }

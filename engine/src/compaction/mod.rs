@@ -7,6 +7,7 @@
 //! | Those worth rewriting are chosen, with their small neighbours. | `plan` |
 //! | The live entries of each run are copied to a draft, without any lock. | `rewrite` |
 //! | A checkpoint adopts the drafts, and what they replace is unlinked. | `checkpoint/adoption.rs` |
+//! | The tombstones of the entries that were left out leave memory. | `state/folding.rs` |
 //!
 //! Entries keep their ordinals, so nothing that refers to one changes, and no commit is made. An
 //! entry that is deleted while it is being copied keeps its tombstone. Tail blocks are left to a

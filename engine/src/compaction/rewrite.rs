@@ -1,14 +1,16 @@
 //! Copies the live entries of some segments into the draft of one.
 
+use std::sync::Arc;
+
 use super::plan::Job;
 use super::worker::Worker;
 use crate::checkpoint::{Turn, Turns};
 use crate::error::Result;
 use crate::format::{
-    Block, FILE_HEADER_BYTES, FileId, IndexRow, JOURNAL_FRAME_BYTES, JournalFrame, SegmentLabel,
-    Span,
+    Block, FILE_HEADER_BYTES, FileId, GapMap, IndexRow, JOURNAL_FRAME_BYTES, JournalFrame,
+    SegmentLabel, Span,
 };
-use crate::state::DbKey;
+use crate::state::{Compacted, DbKey};
 use crate::storage::{FileWriter, Pins, SegmentRef, Source};
 
 /// A draft is synced each time it has grown by this much. One large sync would keep the disk
@@ -27,15 +29,17 @@ struct Draft {
     writer: FileWriter,
     synced: u64,
     rows: Vec<IndexRow>,
-    entries: u64,
+    gaps: GapMap,
     /// Entries that wait for more to fill their block.
     gathered: Option<Block>,
 }
 
 impl Draft {
-    fn append(&mut self, span: Span, entries: u64, stored: &[u8]) -> Result<()> {
+    /// `block` is needed only if it may have gaps.
+    fn append(&mut self, span: Span, block: Option<&Block>, stored: &[u8]) -> Result<()> {
+        self.gaps.push(self.rows.last().map_or(span.first, |last| last.span.end)..span.first);
+        block.inspect(|block| self.gaps.push_gaps_in(block));
         self.rows.push(IndexRow { span, offset: self.writer.len(), len: stored.len() as u64 });
-        self.entries += entries;
         self.writer.append(stored)?;
         if self.writer.len() >= self.synced + SYNC_BYTES {
             self.synced = self.writer.len();
@@ -63,7 +67,7 @@ impl<T: Turns> Worker<'_, T> {
 
     /// Writes and syncs the draft of the segment with this `number`. There is none if no entry is
     /// live any more, or after an error.
-    pub fn rewrite(&mut self, inputs: &Inputs, number: u64) -> Result<Option<SegmentRef>> {
+    pub fn rewrite(&mut self, inputs: &Inputs, number: u64) -> Result<Option<Compacted>> {
         let written = self.write_draft(inputs, number);
         if !matches!(written, Ok(Some(_))) {
             self.directory.discard_draft(FileId::Compacted { stream: inputs.stream, number });
@@ -71,25 +75,31 @@ impl<T: Turns> Worker<'_, T> {
         written
     }
 
-    fn write_draft(&mut self, inputs: &Inputs, number: u64) -> Result<Option<SegmentRef>> {
+    fn write_draft(&mut self, inputs: &Inputs, number: u64) -> Result<Option<Compacted>> {
         let Inputs { stream, ref key, .. } = *inputs;
         let header = self.directory.header(FileId::Compacted { stream, number });
         let mut writer = FileWriter::new(self.directory.create_draft(header.file)?);
         writer.append(&SegmentLabel { database: key.database, key: &key.name }.encode(&header))?;
-        let mut draft = Draft { writer, synced: 0, rows: Vec::new(), entries: 0, gathered: None };
+        let (rows, gaps) = Default::default();
+        let mut draft = Draft { writer, synced: 0, rows, gaps, gathered: None };
         for segment in &inputs.segments {
             self.copy_live(segment, &mut draft)?;
         }
         self.flush(stream, &mut draft)?;
-        let Draft { mut writer, rows, entries, .. } = draft;
+        let Draft { mut writer, rows, gaps, .. } = draft;
         let (Some(first), Some(last)) = (rows.first(), rows.last()) else {
             return Ok(None);
         };
+        let span = first.span.through(&last.span);
+        let absent = gaps.count(span.ordinals());
+        if absent > 0 {
+            writer.append(&gaps.encode(&header, writer.len()))?;
+        }
         writer.append(&IndexRow::encode_all(&header, writer.len(), &rows))?;
         writer.sync()?;
-        let (span, len) = (first.span.through(&last.span), writer.len());
-        let absent = span.end - span.first - entries;
-        Ok(Some(SegmentRef { stream, span, len, sealed: true, rewrite: number, absent }))
+        let len = writer.len();
+        let segment = SegmentRef { stream, span, len, sealed: true, rewrite: number, absent };
+        Ok(Some(Compacted { segment, gaps: Arc::new(gaps) }))
     }
 
     fn copy_live(&mut self, segment: &SegmentRef, draft: &mut Draft) -> Result<()> {
@@ -101,7 +111,7 @@ impl<T: Turns> Worker<'_, T> {
                 worker.pace(len as usize);
                 return worker
                     .blocks
-                    .with_checked(block, |_, stored| draft.append(span, live, stored));
+                    .with_checked(block, |_, stored| draft.append(span, None, stored));
             }
             if live > 0 {
                 let (thinned, _) = worker.thin(block, liveness)?;
@@ -121,7 +131,7 @@ impl<T: Turns> Worker<'_, T> {
 
     fn flush(&mut self, stream: u64, draft: &mut Draft) -> Result<()> {
         draft.gathered.take().map_or(Ok(()), |block| {
-            draft.append(block.span(), block.ids().len() as u64, &self.encode(stream, &block))
+            draft.append(block.span(), Some(&block), &self.encode(stream, &block))
         })
     }
 

@@ -151,7 +151,7 @@ impl<T: Turns> Worker<'_, T> {
         let found = self.turns.take(|Turn { state, .. }| {
             let stream = state.stream(block.stream)?;
             let file = stream.extents.holding(ordinals.start)?.source(block.stream).file();
-            (file == Some(block.file) && stream.count(ordinals.clone()) > 0)
+            (file == Some(block.file) && stream.live_in(&block.row.span) > 0)
                 .then(|| (stream.liveness(ordinals), self.blocks.pin(file.into_iter())))
         })?;
         found.map_or(Ok(0), |(liveness, _pins)| self.weigh(block, &liveness, &mut None))

@@ -49,11 +49,13 @@ impl<'a, T: Turns> Worker<'a, T> {
         let index = self.blocks.index(segment)?;
         // The index of an unsealed segment may be from when that was longer.
         let rows = &index.rows[..index.rows.len() - index.rows_from(segment.span.end).len()];
+        let gaps = segment.has_gap_map().then(|| self.blocks.gaps(segment)).transpose()?;
         let mut next = segment.span.first;
         for rows in rows.chunks(BLOCKS_PER_TURN) {
             let ordinals = next..rows.last().map_or(next, |last| last.span.end);
-            let copy =
-                |Turn { state, .. }: Turn| Some(state.stream(segment.stream)?.liveness(ordinals));
+            let copy = |Turn { state, .. }: Turn| {
+                Some(state.stream(segment.stream)?.liveness_with(ordinals, gaps.as_ref()))
+            };
             let Some(liveness) = self.turns.take(copy)? else { break };
             for row in rows {
                 if liveness.count(next..row.span.first) > 0 {

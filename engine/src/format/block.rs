@@ -228,6 +228,11 @@ impl Block {
         self.gaps.skipped()
     }
 
+    /// The runs of ordinals that it skips.
+    pub fn gaps(&self) -> impl Iterator<Item = Range<u64>> {
+        self.gaps.runs().map(|run| self.first + run.start..self.first + run.end)
+    }
+
     pub fn search(&self, id: Id) -> Found {
         let ordinal = |index| self.ordinal_at(index);
         self.ids.binary_search(&id).map(ordinal).map_err(ordinal)

@@ -59,7 +59,15 @@ pub(crate) enum Effect<'a> {
         stream: u64,
         head: u64,
     },
-    /// Deletes the entries at these ordinals.
+    /// Trims or deletes the `removed` live entries before `head`, which is a live entry or the end.
+    /// The log has this wherever the head passes a dead ordinal.
+    AdvanceHead {
+        stream: u64,
+        head: u64,
+        removed: u64,
+        is_trim: bool,
+    },
+    /// Deletes the entries at these ordinals. In the log, since format 2, they are all live.
     AddTombstones {
         stream: u64,
         ordinals: Range<u64>,
@@ -69,6 +77,14 @@ pub(crate) enum Effect<'a> {
         stream: u64,
         first: u64,
         bits: &'a [u8],
+    },
+    /// The compacted segment that starts at the ordinal `first` has this many gaps from the head on,
+    /// and they have no tombstones. If it was not folded yet, it loses all the tombstones in its
+    /// span, and later records add those that it keeps.
+    Fold {
+        stream: u64,
+        first: u64,
+        gaps: u64,
     },
     SetCounters {
         stream: u64,
@@ -297,6 +313,8 @@ impl Effect<'_> {
             Self::CreateStream { stream, .. }
             | Self::Append { stream, .. }
             | Self::MoveHead { stream, .. }
+            | Self::AdvanceHead { stream, .. }
+            | Self::Fold { stream, .. }
             | Self::AddTombstones { stream, .. }
             | Self::AddTombstoneMap { stream, .. }
             | Self::SetCounters { stream, .. }
@@ -363,6 +381,8 @@ impl Effect<'_> {
             Self::RemoveGroup { .. } | Self::RemoveConsumer { .. } => &[Journal::Pel],
             Self::Append { .. }
             | Self::MoveHead { .. }
+            | Self::AdvanceHead { .. }
+            | Self::Fold { .. }
             | Self::AddTombstones { .. }
             | Self::AddTombstoneMap { .. }
             | Self::SetCounters { .. }

@@ -27,6 +27,9 @@ const ADD_TOMBSTONE_MAP: u8 = 25;
 const SET_WINDOW: u8 = 32;
 const PUT_IDEMPOTENCY_KEY: u8 = 33;
 const EXPIRE_IDEMPOTENCY_KEYS: u8 = 34;
+const TRIM_PAST_DEAD: u8 = 35;
+const DELETE_PAST_DEAD: u8 = 36;
+const FOLD: u8 = 37;
 const PUT_TALLIED_GROUP: u8 = 47;
 const PUT_GROUP: u8 = 48;
 const REMOVE_GROUP: u8 = 49;
@@ -116,6 +119,14 @@ impl<'a> Effect<'a> {
             Self::MoveHead { head, .. } => {
                 out.put_varint(head);
                 MOVE_HEAD
+            }
+            Self::AdvanceHead { head, removed, is_trim, .. } => {
+                out.put_varints([head, removed]);
+                if is_trim { TRIM_PAST_DEAD } else { DELETE_PAST_DEAD }
+            }
+            Self::Fold { first, gaps, .. } => {
+                out.put_varints([first, gaps]);
+                FOLD
             }
             Self::AddTombstones { ref ordinals, .. } => {
                 out.put_varints([ordinals.start, ordinals.end - ordinals.start]);
@@ -272,6 +283,11 @@ impl<'a> Effect<'a> {
                 fields: PackedFields::decode(input)?,
             },
             MOVE_HEAD => Self::MoveHead { stream, head: input.quantity()? },
+            TRIM_PAST_DEAD | DELETE_PAST_DEAD => {
+                let (head, removed) = (input.quantity()?, input.quantity()?);
+                Self::AdvanceHead { stream, head, removed, is_trim: tag == TRIM_PAST_DEAD }
+            }
+            FOLD => Self::Fold { stream, first: input.quantity()?, gaps: input.quantity()? },
             ADD_TOMBSTONES => {
                 let first = input.quantity()?;
                 Self::AddTombstones { stream, ordinals: first..first + input.quantity()? }

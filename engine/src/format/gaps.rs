@@ -1,5 +1,7 @@
 //! The ordinals that a block skips, because their entries were dead when it was written.
 
+use std::ops::Range;
+
 /// An entry that follows a gap.
 #[derive(Debug, Clone, Copy)]
 struct Resumption {
@@ -62,6 +64,15 @@ impl Gaps {
         index as u64 + before.last().map_or(0, |it| u64::from(it.offset - it.index))
     }
 
+    /// The runs of offsets that are skipped.
+    pub fn runs(&self) -> impl Iterator<Item = Range<u64>> {
+        let mut skipped = 0;
+        self.list().iter().map(move |it| {
+            let start = it.index + std::mem::replace(&mut skipped, it.offset - it.index);
+            start.into()..it.offset.into()
+        })
+    }
+
     pub fn heap_bytes(&self) -> usize {
         size_of_val(self.list())
     }
@@ -78,6 +89,7 @@ mod tests {
         offsets.iter().enumerate().for_each(|(index, offset)| gaps.resume(index, *offset));
         assert_eq!((gaps.skipped(), gaps.offset_of(offsets.len())), (394, 401));
         assert!((0..offsets.len()).map(|index| gaps.offset_of(index)).eq(offsets));
+        assert!(gaps.runs().eq([2..5, 6..7, 10..400]));
         for offset in 0..=401 {
             assert_eq!(gaps.index_of(offset), offsets.partition_point(|it| *it < offset));
         }

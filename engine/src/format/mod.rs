@@ -15,6 +15,7 @@ mod elements;
 mod fields;
 mod file;
 mod filter;
+mod gap_map;
 mod gaps;
 mod journal_frame;
 pub(crate) mod ledger;
@@ -50,6 +51,7 @@ pub(crate) use file::{
     HeaderFault, MEMBER_FOLDER, QUARANTINE_FOLDER, SET_ASIDE_FOLDER, StoreId,
 };
 pub(crate) use filter::{Filter, Selection};
+pub(crate) use gap_map::GapMap;
 pub(crate) use journal_frame::{JOURNAL_FRAME_BYTES, JournalFrame};
 pub(crate) use log_frame::{LOG_FRAME_BYTES, LogFrame};
 pub(crate) use manifest::{ListedFile, Manifest};

@@ -82,6 +82,12 @@ impl Blocks {
         Ok(block.map_err(|finding| finding.losing(stream, piece.span().ordinals())))
     }
 
+    /// False if the block's header shows that it skips no ordinal.
+    pub fn may_have_gaps(&self, piece: &Piece) -> bool {
+        let Piece::Stored(block) = piece else { return false };
+        self.store.with_checked(block, |header, _| Ok(header.absent > 0)).unwrap_or(true)
+    }
+
     /// The block's entries, live or dead, that pass `filter`.
     pub fn select(
         &self,
@@ -101,18 +107,4 @@ impl Blocks {
 pub(super) fn overlap(one: Range<u64>, other: &Range<u64>) -> Range<u64> {
     let start = one.start.max(other.start);
     start..one.end.min(other.end).max(start)
-}
-
-/// The live ordinals among `ordinals`, as runs.
-pub(super) fn live_runs(stream: &Stream, ordinals: Range<u64>) -> Vec<Range<u64>> {
-    let ordinals = overlap(ordinals, &stream.ordinals());
-    let count = stream.count(ordinals.clone());
-    stream.first_runs(ordinals, count as usize)
-}
-
-/// The runs of ordinals that a block skips.
-pub(super) fn gaps_in(block: &Block) -> impl Iterator<Item = Range<u64>> {
-    let entries = if block.absent() == 0 { 0 } else { block.ids().len() };
-    let before = |index| block.ordinal_at(index - 1) + 1..block.ordinal_at(index);
-    (1..entries).map(before).filter(|gap| !gap.is_empty())
 }

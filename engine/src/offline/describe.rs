@@ -116,6 +116,13 @@ pub(super) fn describe(effect: &Effect) -> String {
         Effect::SetExpiry { at: Some(at), .. } => format!("SetExpiry to {at} ms after the epoch"),
         Effect::SetExpiry { at: None, .. } => "SetExpiry to never".into(),
         Effect::MoveHead { head, .. } => format!("MoveHead to ordinal {head}"),
+        Effect::AdvanceHead { head, removed, is_trim, .. } => {
+            let cause = if is_trim { "trimming" } else { "deleting" };
+            format!("AdvanceHead to ordinal {head}, {cause} {removed} entries")
+        }
+        Effect::Fold { first, gaps, .. } => {
+            format!("Fold the segment at ordinal {first}: {gaps} gaps from the head on")
+        }
         Effect::AddTombstones { ref ordinals, .. } => {
             format!("AddTombstones ordinals {ordinals:?}")
         }

@@ -22,6 +22,8 @@ mod snapshot;
 
 mod salvage;
 
+mod unfolding;
+
 mod blocks;
 mod describe;
 mod doubts;

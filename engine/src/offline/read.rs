@@ -4,7 +4,7 @@
 use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
-use super::blocks::{live_runs, overlap};
+use super::blocks::overlap;
 use super::finding::Finding;
 use super::snapshot::Snapshot;
 use super::view::StreamView;
@@ -146,7 +146,7 @@ impl<'a> Reading<'a> {
             }
             let read = match self.filter {
                 None => blocks.load(view.stream, &piece)?.map(|block| {
-                    let runs = live_runs(view.stream, overlap(block.ordinals(), ordinals));
+                    let runs = view.stream.live_runs(overlap(block.ordinals(), ordinals));
                     let mut live = runs.into_iter().flatten().filter(|it| block.holds(*it));
                     while let Some(ordinal) =
                         if self.reverse { live.next_back() } else { live.next() }
@@ -156,7 +156,7 @@ impl<'a> Reading<'a> {
                 }),
                 Some(filter) => blocks.select(view.stream, &piece, filter)?.map(|selection| {
                     in_order(selection, self.reverse)
-                        .filter(|it| ordinals.contains(&it.0) && view.stream.is_live(it.0))
+                        .filter(|it| ordinals.contains(&it.0) && view.stream.is_still_live(it.0))
                         .for_each(|(_, entry)| self.emit_entry(entry));
                 }),
             };

@@ -29,8 +29,8 @@ use crate::checkpoint::{Rewriter, Sizes};
 use crate::env::{FileSystem, OsFileSystem};
 use crate::error::{Error, Result};
 use crate::format::{FOLDERS, FileId, Manifest};
-use crate::state::{Extent, Stream};
-use crate::storage::{ManifestFile, StoreLock};
+use crate::state::{Compacted, Extent, Stream};
+use crate::storage::{ManifestFile, Source, StoreLock};
 use crate::sync::Mutex;
 
 /// A plan to repair a store, which holds the store's lock until it is dropped.
@@ -140,6 +140,7 @@ impl Repair {
             })?;
         }
 
+        self.fold_kept_segments()?;
         let (old, end) = (&self.snapshot.manifest, self.snapshot.end);
         let mut kept = Manifest { sequence: end.sequence, ..old.clone() };
         kept.tails.retain(|it| !self.rewritten.contains(&FileId::Tail(it.number)));
@@ -164,6 +165,26 @@ impl Repair {
         }
         FOLDERS.into_iter().try_for_each(|it| directory.sync_folder(it))?;
         Ok(Repaired { quarantine: quarantine.folder.root })
+    }
+
+    /// Folds the compacted segments that stay, since a snapshot has a tombstone for every gap.
+    fn fold_kept_segments(&mut self) -> Result<()> {
+        let Snapshot { state, blocks, .. } = &mut self.snapshot;
+        let sources = state.streams().flat_map(|stream| {
+            stream.extents.stored_from(0).map(|extent| extent.source(stream.number()))
+        });
+        let kept = sources.filter_map(|source| match source {
+            Source::Segment(it) if it.has_gap_map() && !self.rewritten.contains(&it.file()) => {
+                Some(it)
+            }
+            _ => None,
+        });
+        for segment in Vec::from_iter(kept) {
+            let compacted = Compacted { segment, gaps: blocks.store.gaps(&segment)? };
+            blocks.store.forget(segment.file());
+            state.adopt(&compacted).map_err(|problem| Error::Internal(problem.0))?;
+        }
+        Ok(())
     }
 
     /// The extents that are only in the log, or in a damaged file.

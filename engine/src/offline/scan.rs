@@ -7,7 +7,7 @@ use std::ops::Range;
 use crate::env::Mapping;
 use crate::format::{
     BlockHeader, CommitDecoder, Decoded, Decoder, Effect, FILE_HEADER_BYTES, FOOTER_BYTES,
-    FileHeader, Footer, IndexRow, JOURNAL_FRAME_BYTES, JournalFrame, LogFrame, Malformed,
+    FileHeader, Footer, GapMap, IndexRow, JOURNAL_FRAME_BYTES, JournalFrame, LogFrame, Malformed,
     SegmentLabel,
 };
 use crate::state::DbKey;
@@ -130,6 +130,11 @@ pub(super) fn label(file: &FileHeader, map: &dyn Mapping) -> Decoded<(DbKey, u64
     let (payload, end) = frame(file, map, FILE_HEADER_BYTES..map.size())?;
     let label = SegmentLabel::decode(&payload)?;
     Ok((DbKey { database: label.database, name: Name::new(label.key) }, end))
+}
+
+/// The gap map whose frame fills `bytes`.
+pub(super) fn gap_map(file: &FileHeader, map: &dyn Mapping, bytes: Range<u64>) -> Decoded<GapMap> {
+    GapMap::decode(file, bytes.start, &read(map, bytes)?)
 }
 
 /// The index of a sealed segment of `len` bytes. The outer error means that the footer is

@@ -15,6 +15,7 @@ use super::finding::{Finding, unless_damaged};
 use super::log_copy::LogCopy;
 use super::salvage::{Salvaged, check_manifest_if_possible, salvage};
 use super::survey::Listing;
+use super::unfolding::unfold;
 use crate::checkpoint::Sizes;
 use crate::env::{FileSystem, OsFileSystem};
 use crate::error::{Error, Result};
@@ -104,6 +105,7 @@ impl Snapshot {
             state.tally(effect);
             state.apply(effect)
         })?;
+        unfold(&mut state, &Blocks::new(&directory, &manifest))?;
 
         Ok(Some(Self::from(Salvaged {
             directory,

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 
-use super::blocks::{Piece, gaps_in, live_runs};
+use super::blocks::Piece;
 use super::finding::Finding;
 use super::read::Item;
 use super::scan;
@@ -16,7 +16,7 @@ use crate::env::Access;
 use crate::error::{Error, Result};
 use crate::format::{Block, FILE_HEADER_BYTES, FOLDERS, FOOTER_BYTES, FileId, Span};
 use crate::state::{Extent, Stream};
-use crate::storage::{SegmentRef, Source};
+use crate::storage::{SegmentRef, Source, read_stored_gaps};
 use crate::types::Id;
 
 /// The outcome of [`Snapshot::verify`].
@@ -231,12 +231,12 @@ impl Verifier<'_> {
 
     /// IDs rise within a block, so its first and last live ones are enough.
     fn check_ids(&mut self, stream: &Stream, piece: &Piece, block: &Block) {
-        for gap in gaps_in(block) {
+        for gap in block.gaps() {
             let next = block.index_of(gap.end);
             let ids = between(block.ids()[next - 1], block.ids()[next].previous());
             self.check_gap(stream, gap, ids);
         }
-        let runs = live_runs(stream, block.ordinals());
+        let runs = stream.live_runs(block.ordinals());
         let (Some(first), Some(last)) = (runs.first(), runs.last()) else {
             return;
         };
@@ -281,8 +281,19 @@ impl Verifier<'_> {
                 fault.map(|(offset, problem)| Finding::new(file, offset, problem))
             }
         };
+        let finding = finding.map_or_else(|| self.check_gap_map(segment), |it| Ok(Some(it)))?;
         self.outcome.findings.extend(finding.map(|it| it.about(stream)));
         Ok(())
+    }
+
+    fn check_gap_map(&self, segment: &SegmentRef) -> Result<Option<Finding>> {
+        if !segment.has_gap_map() {
+            return Ok(None);
+        }
+        let (directory, store) = (&self.snapshot.directory, &self.snapshot.blocks.store);
+        let index = store.index(segment);
+        let read = index.and_then(|index| read_stored_gaps(directory, store, segment, &index));
+        Ok(self.snapshot.unless_damaged(read)?.err())
     }
 
     /// Checks a tail file's header, length and dead blocks. Its live blocks have already been

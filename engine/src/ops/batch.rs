@@ -7,13 +7,14 @@
 //! The first pass sees the state as it was before the batch. An append, or a step on a string or
 //! a hash, can make a later step invalid, so the first pass plans each against those before it.
 //! The other steps only remove things from streams, and no such removal makes a later step fail
-//! or need another block. A new kind of step must keep that true, or be planned as appends are.
+//! or need another block. It may move the head into another compacted segment, though, so a step
+//! that follows others on its stream fetches the gap maps of all that they could reach. A new kind of step must keep that true, or be planned as appends are.
 
 use std::collections::HashMap;
 
 use super::batch_values::{ValueOp, Written};
-use super::exec::{Change, EFFECT_BYTES, Op, Step, unless_cold};
-use super::streams::{AppendPlan, EarlierAppends};
+use super::exec::{Change, EFFECT_BYTES, Op, Step, Stop, unless_cold};
+use super::streams::{AppendPlan, EarlierAppends, Reach};
 use crate::error::Error;
 use crate::format::PackedFields;
 use crate::state::{DbKey, SYSTEM_DATABASE};
@@ -65,14 +66,17 @@ impl BatchOp {
         if let Self::Value(step) = self { step.key_type() } else { KeyType::Stream }
     }
 
-    /// Whether it has a trim whose work depends on what the groups have pending.
-    fn trims_by_references(&self) -> bool {
-        let trim = match self {
+    fn trim(&self) -> Option<Trim> {
+        match self {
             Self::Append { options, .. } => options.trim,
             Self::Trim(trim) => Some(*trim),
             _ => None,
-        };
-        trim.is_some_and(|trim| trim.references != References::Keep)
+        }
+    }
+
+    /// Whether it has a trim whose work depends on what the groups have pending.
+    fn trims_by_references(&self) -> bool {
+        self.trim().is_some_and(|trim| trim.references != References::Keep)
     }
 }
 
@@ -85,6 +89,7 @@ struct Projection<'a> {
     appends: Option<EarlierAppends>,
     /// The field names of the last append.
     names: &'a [u8],
+    reach: Reach,
 }
 
 impl<'a> Projection<'a> {
@@ -139,12 +144,44 @@ impl Op<'_> {
                 return Err(Error::InvalidArgument(rule).into());
             }
             let projection = projections.entry(key).or_default();
+            let follows_others = projection.key_type.is_some();
             if *projection.key_type.get_or_insert(step.key_type()) != step.key_type() {
                 return Err(Error::WrongType { key: key.name.clone() }.into());
             }
             checked.extend(unless_cold(self.check_step(key, step, projection))?);
+            match self.extend_reach(key, step, &mut projection.reach, follows_others) {
+                // Damage may prevent an append's trim, but must not make the append fail.
+                Err(Stop::Refused(_)) if matches!(step, BatchOp::Append { .. }) => {}
+                extended => _ = unless_cold(extended)?,
+            }
         }
         self.reader.check_all_fetched().map(|()| checked)
+    }
+
+    fn extend_reach(
+        &mut self,
+        key: &DbKey,
+        step: &BatchOp,
+        reach: &mut Reach,
+        follows_others: bool,
+    ) -> Step<()> {
+        match step {
+            BatchOp::Append { .. } => reach.appended += 1,
+            BatchOp::AckAndDelete { ids, .. } | BatchOp::Delete { ids, .. } => {
+                reach.deleted += ids.len() as u64
+            }
+            BatchOp::Trim(_) => {}
+            BatchOp::Ack { .. } | BatchOp::Value(_) => return Ok(()),
+        }
+        if matches!(step, BatchOp::Append { options, .. } if options.trim.is_none()) {
+            return Ok(());
+        }
+        let stream = self.find_stream(key)?;
+        let Some(stream) = stream.filter(|it| self.state[*it].deleted.has_folds()) else {
+            return Ok(());
+        };
+        step.trim().map_or(Ok(()), |trim| self.add_to_reach(stream, trim, reach))?;
+        if follows_others { self.prefetch_reach(stream, reach) } else { Ok(()) }
     }
 
     fn check_step<'a>(

@@ -64,10 +64,13 @@ impl CheckpointCheck {
     }
 
     pub fn check_segment(&self, segment: &SegmentRef) -> Result<()> {
+        let gaps = segment.has_gap_map().then(|| self.blocks.gaps(segment)).transpose()?;
+        let stream = &self.catalog[segment.stream];
+        let liveness = stream.liveness_with(segment.span.ordinals(), gaps.as_ref());
         for row in &self.blocks.index(segment)?.rows {
             // Blocks with no live entry are not checked. Nothing reads them, so damage there
             // does no harm.
-            if self.catalog[segment.stream].count(row.span.ordinals()) > 0 {
+            if liveness.count(row.span.ordinals()) > 0 {
                 self.blocks.check(&BlockRef::in_segment(segment, row))?;
             }
         }

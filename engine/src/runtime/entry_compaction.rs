@@ -9,6 +9,7 @@ use crate::checkpoint::{Checkpointer, Turns};
 use crate::compaction::{Compactor, Goal, Job, Worker};
 use crate::error::{Error, Result};
 use crate::format::{EntryPlace, FileId};
+use crate::state::Compacted;
 use crate::storage::{SegmentRef, Source};
 
 pub(super) type CoreWorker<'a> = Worker<'a, CheckpointTurns<'a>>;
@@ -20,14 +21,14 @@ const BATCH_JOBS: usize = 256;
 #[derive(Default)]
 pub(super) struct Batch {
     /// Each with the segments that it replaces.
-    drafts: Vec<(SegmentRef, Vec<SegmentRef>)>,
+    drafts: Vec<(Compacted, Vec<SegmentRef>)>,
     thinned_streams: Vec<u64>,
 }
 
 impl Batch {
     pub fn is_full(&self, core: &Core) -> bool {
         self.drafts.len().max(self.thinned_streams.len()) >= BATCH_JOBS
-            || self.drafts.iter().map(|(it, _)| it.len).sum::<u64>()
+            || self.drafts.iter().map(|(it, _)| it.segment.len).sum::<u64>()
                 >= core.config.sizes.segment_max
     }
 }
@@ -151,15 +152,17 @@ impl Core {
             checkpointer.adoptions.closed.clear();
             return Ok(false);
         }
-        drafts.iter().for_each(|(draft, _)| checkpointer.adoptions.offer(*draft));
+        drafts.iter().for_each(|(draft, _)| checkpointer.adoptions.offer(draft.clone()));
         let outcome = self.checkpoint_thinning(&mut checkpointer, &thinned_streams);
         if let Err(Error::Failed(_)) = outcome {
             // Either manifest may be the one on disk. The next open unlinks what it does not need.
             return outcome.map(|()| false);
         }
         let withdrawn = checkpointer.adoptions.withdraw(self.log().ring.directory());
-        for (draft, replaced) in drafts.iter().filter(|(it, _)| !withdrawn.contains(&it.rewrite)) {
-            self.retire(&mut checkpointer, draft, replaced);
+        for (Compacted { segment, .. }, replaced) in &drafts {
+            if !withdrawn.contains(&segment.rewrite) {
+                self.retire(&mut checkpointer, segment, replaced);
+            }
         }
         outcome?;
         self.unlink_obsolete(&mut checkpointer);

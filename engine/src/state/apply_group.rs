@@ -51,7 +51,9 @@ impl Stream {
     fn change_group(&mut self, effect: &Effect) -> Decoded<()> {
         match *effect {
             Effect::PutGroup { group, cursor, entries_read, tally, .. } => {
-                let tally = tally.unwrap_or_else(|| self.moved_tally(group, cursor, None));
+                // Only format 1 has no tally, and it has no folds either.
+                let unplaced = || self.moved_tally_at_end(group, cursor, None, u64::MAX);
+                let tally = tally.unwrap_or_else(unplaced);
                 self.has_cursors_ahead |= cursor > self.counters.last_id;
                 if !self.groups.contains_key(group) {
                     self.add_group(Name::new(group));

@@ -50,6 +50,10 @@ impl State {
                 }
             }
             Effect::MoveHead { head, .. } => stream.move_head(head, files)?,
+            Effect::AdvanceHead { head, removed, .. } => {
+                stream.advance_head(head, removed, files)?
+            }
+            Effect::Fold { first, gaps, .. } => stream.fold(first, gaps)?,
             Effect::AddTombstones { ref ordinals, .. } => {
                 stream.add_tombstones(ordinals.clone(), files)?;
                 self.changes.total_cost += Budget::RECORD;
@@ -117,14 +121,34 @@ impl Stream {
         if head < self.counters.head || head > self.counters.end {
             return Err(OUT_OF_BOUNDS);
         }
-        let head = self.tombstones.advance(head);
+        let head = self.deleted.advance(head);
         self.counters.head = head;
         self.rewinds.move_head(head);
         self.drop_extents(0..head, files);
         Ok(())
     }
 
-    fn add_tombstones(&mut self, ordinals: Range<u64>, files: &mut FileUse) -> Decoded<()> {
+    /// If the head stops inside a fold, the stream's new length tells how many gaps it has passed.
+    fn advance_head(&mut self, head: u64, removed: u64, files: &mut FileUse) -> Decoded<()> {
+        let len = self.len().checked_sub(removed).ok_or(OUT_OF_BOUNDS)?;
+        self.move_head(head, files)?;
+        let Range { start, end } = self.ordinals();
+        let passed = (len + self.deleted.count()).checked_sub(end - start);
+        match (passed, self.deleted.fold_at(head)) {
+            _ if start != head => Err(OUT_OF_BOUNDS),
+            (Some(0), _) => Ok(()),
+            (Some(passed), Some(fold)) if passed <= fold.gaps => {
+                self.set_gaps(fold.segment, fold.gaps - passed)
+            }
+            _ => Err(OUT_OF_BOUNDS),
+        }
+    }
+
+    pub(super) fn add_tombstones(
+        &mut self,
+        ordinals: Range<u64>,
+        files: &mut FileUse,
+    ) -> Decoded<()> {
         if ordinals.is_empty()
             || ordinals.start < self.counters.head
             || ordinals.end > self.counters.end
@@ -134,7 +158,14 @@ impl Stream {
         if ordinals.start == self.counters.head {
             return self.move_head(ordinals.end, files);
         }
-        let run = self.tombstones.insert(ordinals);
+        let mut run = self.deleted.tombstones_mut().insert(ordinals.clone());
+        // A fold's map goes with its segment, so one that has no live entry left becomes a run.
+        let spans = self.deleted.folds_in(&ordinals).iter().map(|it| it.segment.span);
+        for span in Vec::from_iter(spans.filter(|it| self.live_in(it) == 0)) {
+            self.deleted.remove_folds(&span.ordinals());
+            let dead = span.first.max(self.counters.head)..span.end;
+            run = self.deleted.tombstones_mut().insert(dead);
+        }
         let tombstoned = &mut self.changes.get_or_insert_default().tombstoned;
         if !tombstoned.last().is_some_and(|last| run.contains(last)) {
             tombstoned.push(run.start);
@@ -149,17 +180,23 @@ impl Stream {
         files.note_change(self);
     }
 
-    fn place(&mut self, span: Span, location: Location, files: &mut FileUse) -> Decoded<()> {
+    pub(super) fn place(
+        &mut self,
+        span: Span,
+        location: Location,
+        files: &mut FileUse,
+    ) -> Decoded<()> {
         if span.end > self.counters.end {
             return Err(OUT_OF_BOUNDS);
         }
         // Trims continue while a checkpoint writes. They may have removed every entry that it
         // wrote here, or every entry that a segment held before the checkpoint extended it.
         let (number, extent) = (self.number(), Extent { span, place: Place::Stored(location) });
-        if self.count(span.ordinals()) == 0 {
+        if self.count_at_most(span.ordinals()) == 0 {
             files.dead_segments.extend(extent.own_file(number));
             return Ok(());
         }
+        self.deleted.remove_folds(&span.ordinals());
         // Release before acquiring. A segment that has grown replaces its own older extent, and
         // in the other order its file would end up marked as dead and be unlinked.
         self.extents.replace(extent.clone(), |old| files.release(number, &old));

@@ -28,8 +28,8 @@ pub(crate) struct CatalogCopy {
 enum Part {
     IdempotencyKeys { after_producer: Option<Name> },
     GroupPolicies { from: Name },
-    Tombstones { from: u64 },
     Extents { from: u64 },
+    Tombstones { from: u64 },
 }
 
 impl CatalogCopy {
@@ -141,7 +141,7 @@ fn copy_parts(
     // Write the counters in every slice, at this point. Replaying the idempotency keys above
     // raises `keys_added`, which this resets. The records below may name ordinals that were
     // appended since the last slice, which are valid only once the counters cover them.
-    Effect::SetCounters { stream, counters: source.counters }.encode(out);
+    source.encode_counters(out);
 
     if let Part::GroupPolicies { from } = part {
         let policies = source.policies.iter();
@@ -151,27 +151,32 @@ fn copy_parts(
             }
             Effect::SetGroupPolicy { stream, group, policy: policy.clone() }.encode(out);
         }
+        part = Part::Extents { from: 0 };
+    }
+
+    // The extents come first, because the replay of a fold removes the tombstones in its span.
+    if let Part::Extents { from } = part {
+        for extent in source.extents.stored_from(from) {
+            if let Place::Stored(location) = extent.place {
+                if !budget.try_spend(Budget::RECORD) {
+                    return Some(Part::Extents { from: extent.span.first });
+                }
+                Effect::Place { stream, span: extent.span, location }.encode(out);
+                source.encode_fold_at(extent.span.first, out);
+            }
+        }
         part = Part::Tombstones { from: 0 };
     }
 
+    let tombstones = source.deleted.tombstones();
     while let Part::Tombstones { from } = part {
+        tombstones.run_from(from)?;
         if budget.is_spent() {
             break;
         }
         let before = out.len();
-        let next = source.tombstones.encode_next(stream, from, out);
+        part = Part::Tombstones { from: tombstones.encode_next(stream, from, out)? };
         budget.spend(Budget::RECORD * (out.len() - before).div_ceil(16) as u64);
-        part = next.map_or(Part::Extents { from: 0 }, |from| Part::Tombstones { from });
     }
-
-    let Part::Extents { from } = part else { return Some(part) };
-    for extent in source.extents.stored_from(from) {
-        if let Place::Stored(location) = extent.place {
-            if !budget.try_spend(Budget::RECORD) {
-                return Some(Part::Extents { from: extent.span.first });
-            }
-            Effect::Place { stream, span: extent.span, location }.encode(out);
-        }
-    }
-    None
+    Some(part)
 }

@@ -14,7 +14,6 @@ use super::group_writer::GroupWriter;
 use super::object::Header;
 use super::store::State;
 use super::stream::Stream;
-use crate::format::Effect;
 
 /// The list of dirty objects keeps room for this many once it is empty.
 const KEPT_DIRTY: usize = 16 << 10;
@@ -120,12 +119,12 @@ impl Stream {
 
     fn drain_changes(&mut self, records: &mut Records, budget: &mut Budget) -> bool {
         let stream = self.number();
-        Effect::SetCounters { stream, counters: self.counters }.encode(&mut records.catalog);
+        self.encode_counters(&mut records.catalog);
         if let Some(changes) = &mut self.changes {
             let count = budget.spend_on(changes.tombstoned.len(), Budget::RECORD);
             let mut tombstoned = changes.tombstoned.split_off(changes.tombstoned.len() - count);
             tombstoned.sort_unstable();
-            self.tombstones.encode_runs_at(stream, &tombstoned, &mut records.catalog);
+            self.deleted.tombstones().encode_runs_at(stream, &tombstoned, &mut records.catalog);
 
             while let Some(name) = changes.groups.last().filter(|_| !budget.is_spent()) {
                 if let Some(group) = self.groups.get_mut(name) {

@@ -1,12 +1,13 @@
 //! The dead entries that a stream's extents still hold, and writing blocks without them.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::extents::Extent;
 use super::store::State;
 use super::stream::Stream;
 use super::tombstones::Tombstones;
-use crate::format::Block;
+use crate::format::{Block, GapMap};
 use crate::types::Id;
 
 impl Stream {
@@ -15,17 +16,25 @@ impl Stream {
     #[inline]
     pub fn has_deletes(&self) -> bool {
         let highest = self.counters.max_deleted;
-        self.tombstones.count() > 0
+        self.deleted.count() > 0
             || (highest > Id::MIN && self.extents.first_id().is_some_and(|first| first <= highest))
     }
 
     pub fn has_dead_in(&self, extent: &Extent) -> bool {
-        self.count(extent.span.ordinals()) < extent.entries()
+        self.live_in(&extent.span) < extent.entries()
     }
 
-    /// A copy of what is live among `ordinals`, to use outside the state lock.
+    /// A copy of what is live among `ordinals`, to use outside the state lock. It takes the gaps of
+    /// folds for entries.
     pub fn liveness(&self, ordinals: Range<u64>) -> Liveness {
-        Liveness { head: self.counters.head, tombstones: self.tombstones.copy(&ordinals) }
+        let tombstones = self.deleted.tombstones().copy(&ordinals);
+        Liveness { head: self.counters.head, tombstones, gaps: None }
+    }
+
+    /// The same for a part of a segment. It is exact, given the segment's map if it has one.
+    pub fn liveness_with(&self, ordinals: Range<u64>, gaps: Option<&Arc<GapMap>>) -> Liveness {
+        let is_folded = self.deleted.fold_at(ordinals.start).is_some();
+        Liveness { gaps: gaps.filter(|_| is_folded).cloned(), ..self.liveness(ordinals) }
     }
 }
 
@@ -47,12 +56,14 @@ impl State {
 pub(crate) struct Liveness {
     pub head: u64,
     tombstones: Tombstones,
+    gaps: Option<Arc<GapMap>>,
 }
 
 impl Liveness {
     pub fn count(&self, ordinals: Range<u64>) -> u64 {
-        let rank = |ordinal: u64| self.tombstones.rank(ordinal.max(self.head));
-        rank(ordinals.end).saturating_sub(rank(ordinals.start))
+        let ordinals = ordinals.start.max(self.head)..ordinals.end;
+        let gaps = self.gaps.as_ref().map_or(0, |it| it.count(ordinals.clone()));
+        self.tombstones.live_in(ordinals).saturating_sub(gaps)
     }
 
     /// A copy of the block without its dead entries, unless all are dead.

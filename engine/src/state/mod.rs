@@ -1,6 +1,6 @@
 //! A store's state in memory, and the one function that changes it: [`State::apply`].
 //!
-//! Its size grows with the number of keys, segments, pending rows and tombstone runs, and with
+//! Its size grows with the number of keys, segments, pending rows and unfolded tombstone runs, and with
 //! the values. The only entries that it holds are those appended since the last checkpoint,
 //! and those that were redriven and are still pending.
 
@@ -13,10 +13,12 @@ mod cache;
 mod catalog_copy;
 mod changes;
 mod dead_entries;
+mod deleted;
 mod discarding;
 mod extent_records;
 mod extents;
 mod files;
+mod folding;
 mod group;
 mod group_changes;
 mod group_index;
@@ -29,6 +31,7 @@ mod keyspace;
 mod lazy_extents;
 mod limits;
 mod listing;
+mod node_count;
 mod object;
 mod objects;
 mod packed_extents;
@@ -38,6 +41,7 @@ mod pending_row;
 mod pending_run;
 mod policies;
 mod prefetch;
+mod ranks;
 mod redriven;
 mod retries;
 mod rewinds;
@@ -64,6 +68,7 @@ pub(crate) use extent_records::ExtentRecords;
 pub(crate) use extents::Place;
 pub(crate) use extents::{Extent, ExtentBytes};
 pub(crate) use files::{FileUse, Measure};
+pub(crate) use folding::{Compacted, Folding};
 pub(crate) use group::{Consumer, DanglingScan, Group};
 pub(crate) use keyspace::{DATABASES, DbKey, SYSTEM_DATABASE};
 pub(crate) use listing::{Listed, with_values};
@@ -74,6 +79,7 @@ pub(crate) use pending_row::{Least, PendingRow};
 pub(crate) use policies::FutureDated;
 pub(crate) use prefetch::PREFETCHED_KEYS;
 pub use prefetch::Upcoming;
+pub(crate) use ranks::Ranks;
 pub(crate) use redriven::{FIRST_REDRIVEN_ORDINAL, MAX_REDRIVEN_BYTES, redriven_size};
 pub(crate) use retries::Retries;
 pub(crate) use rows::ClosedRows;

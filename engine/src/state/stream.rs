@@ -6,6 +6,7 @@ use std::num::NonZero;
 use std::ops::Range;
 
 use super::acked_scan::AckedScan;
+use super::deleted::Deleted;
 use super::group::Group;
 use super::group_index::GroupIndex;
 use super::idempotency::IdempotencyKeys;
@@ -14,20 +15,19 @@ use super::lazy_extents::LazyExtents;
 use super::object::{Footprint, Header};
 use super::policies::Policies;
 use super::rewinds::Rewinds;
-use super::tombstones::Tombstones;
 use crate::format::{Counters, IdempotencyWindow};
 use crate::types::time::Millis;
 use crate::types::{Id, Name};
 
 /// An entry's *ordinal* is its position in append order. The live ones are those
-/// from `counters.head` to `counters.end` that have no tombstone.
+/// from `counters.head` to `counters.end` that have not been `deleted`.
 ///
 /// There may be millions of streams, so what few of them have takes only a pointer here.
 #[derive(Debug)]
 pub(crate) struct Stream {
     pub header: Header,
     pub counters: Counters,
-    pub tombstones: Tombstones,
+    pub deleted: Deleted,
     pub extents: LazyExtents,
     pub rewinds: Rewinds,
     pub window: IdempotencyWindow,
@@ -63,7 +63,7 @@ impl Stream {
         Self {
             header,
             counters: Counters::default(),
-            tombstones: Tombstones::default(),
+            deleted: Deleted::default(),
             extents: LazyExtents::default(),
             rewinds: Rewinds::default(),
             window,
@@ -96,50 +96,7 @@ impl Stream {
     }
 
     pub fn len(&self) -> u64 {
-        self.counters.end - self.counters.head - self.tombstones.count()
-    }
-
-    pub fn is_live(&self, ordinal: u64) -> bool {
-        self.ordinals().contains(&ordinal) && self.tombstones.next_live(ordinal) == ordinal
-    }
-
-    /// The number of live entries among `ordinals`.
-    pub fn count(&self, ordinals: Range<u64>) -> u64 {
-        let rank = |ordinal: u64| {
-            self.tombstones.rank(ordinal.clamp(self.counters.head, self.counters.end))
-        };
-        rank(ordinals.end).saturating_sub(rank(ordinals.start))
-    }
-
-    /// The ordinal that is reached by skipping `skipped` live entries from `start`. It is that
-    /// of a live entry, or the end of the stream if there are too few.
-    pub fn skip(&self, start: u64, skipped: u64) -> u64 {
-        let rank = self.tombstones.rank(start) + skipped.min(self.counters.end);
-        self.tombstones.select(rank).min(self.counters.end)
-    }
-
-    pub fn newest(&self) -> Option<u64> {
-        self.len().checked_sub(1).map(|older| self.skip(self.counters.head, older))
-    }
-
-    /// The first `count` live entries among `ordinals`, as runs.
-    pub fn first_runs(&self, ordinals: Range<u64>, count: usize) -> Vec<Range<u64>> {
-        let end = ordinals.end.min(self.skip(ordinals.start, count as u64));
-        let (mut runs, mut start) = (Vec::new(), ordinals.start);
-        while start < end {
-            let dead = self.tombstones.run_from(start).unwrap_or(end..end);
-            if start < dead.start {
-                runs.push(start..dead.start.min(end));
-            }
-            start = dead.end;
-        }
-        runs
-    }
-
-    /// The last `count` live entries among `ordinals`, as runs.
-    pub fn last_runs(&self, ordinals: Range<u64>, count: usize) -> Vec<Range<u64>> {
-        let older = self.count(ordinals.clone()).saturating_sub(count as u64);
-        self.first_runs(self.skip(ordinals.start, older)..ordinals.end, count)
+        (self.counters.end - self.counters.head).saturating_sub(self.deleted.count())
     }
 
     /// The range of ordinals to search for `id`.
@@ -162,7 +119,7 @@ impl Stream {
         let policies = self.policies.as_ref().map_or(0, |it| 1 + it.own_by_group.len() as u64);
         let records = extents + self.idempotency_keys.key_count() + policies + 2;
         Footprint {
-            catalog: self.header.name.len() as u64 + 40 * records + self.tombstones.record_bytes(),
+            catalog: self.header.name.len() as u64 + 40 * records + self.deleted.record_bytes(),
             pel: self.group_bytes,
             tails: bytes.tails,
             segments: bytes.segments,

@@ -36,7 +36,13 @@ impl Stream {
 
     /// The encoded effects that give the stream numbered `stream` this one's idempotency keys,
     /// groups, policies and expiry time. It has this one's live entries from the ordinal `head` on.
-    pub fn describe_as(&self, stream: u64, head: u64) -> Vec<u8> {
+    /// `unread` counts the live entries from an ordinal on.
+    pub fn describe_as<E>(
+        &self,
+        stream: u64,
+        head: u64,
+        mut unread: impl FnMut(u64) -> Result<u64, E>,
+    ) -> Result<Vec<u8>, E> {
         let mut out = Vec::new();
         for (producer, keys) in self.idempotency_keys.producers_after(None) {
             for &(ref key, id) in keys {
@@ -46,7 +52,7 @@ impl Stream {
         for (name, group) in &self.groups {
             let mut tally = Tally::default();
             if group.tally.is_placed() {
-                tally.position = head + self.count(0..group.tally.position);
+                tally.position = head + self.len().saturating_sub(unread(group.tally.position)?);
             }
             let mut writer = GroupWriter::with_tally(stream, name, group, tally, &mut out);
             group.consumers().for_each(|consumer| writer.consumer(consumer));
@@ -63,6 +69,6 @@ impl Stream {
         if let at @ Some(_) = self.header.expires_at {
             Effect::SetExpiry { object: stream, at }.encode(&mut out);
         }
-        out
+        Ok(out)
     }
 }

@@ -6,6 +6,8 @@
 //! for what that does to their number. So a capped stream reads no block for its groups, and
 //! takes no step for each.
 
+use std::convert::Infallible;
+
 use super::store::State;
 use super::stream::Stream;
 use crate::format::{Effect, Notice, PendingRemoval, Tally};
@@ -55,24 +57,47 @@ impl State {
 }
 
 impl Stream {
-    /// How many entries were trimmed or deleted while the group had yet to read them.
-    pub fn removed_undelivered(&self, tally: &Tally) -> u64 {
-        self.dead_from(tally.position).saturating_add_signed(tally.loss_offset)
+    /// How many entries were trimmed or deleted while the group had yet to read them. `unread` is
+    /// the number of live entries from its position on.
+    pub fn removed_undelivered(&self, tally: &Tally, unread: u64) -> u64 {
+        self.dead_from(tally.position, unread).saturating_add_signed(tally.loss_offset)
     }
 
     /// The tally of a group, which may be new, once its cursor is at `cursor`. `position` is the
-    /// ordinal that follows that, if it is known. No count changes.
-    pub fn moved_tally(&self, group: &[u8], cursor: Id, position: Option<u64>) -> Tally {
+    /// ordinal that follows that, if it is known. No count changes. `unread` counts the live
+    /// entries from an ordinal on.
+    #[inline]
+    pub fn moved_tally<E>(
+        &self,
+        group: &[u8],
+        cursor: Id,
+        position: Option<u64>,
+        mut unread: impl FnMut(u64) -> Result<u64, E>,
+    ) -> Result<Tally, E> {
         let old = self.groups.get(group).map(|it| it.tally).unwrap_or_default();
         let position = position.filter(|_| cursor <= self.counters.last_id);
         let position = position.unwrap_or(Tally::UNPLACED);
-        let loss_offset = self.removed_undelivered(&old).wrapping_sub(self.dead_from(position));
-        Tally { position, loss_offset: loss_offset.cast_signed(), ..old }
+        let lost = self.removed_undelivered(&old, unread(old.position)?);
+        let loss_offset = lost.wrapping_sub(self.dead_from(position, unread(position)?));
+        Ok(Tally { position, loss_offset: loss_offset.cast_signed(), ..old })
     }
 
-    fn dead_from(&self, ordinal: u64) -> u64 {
-        let end = self.counters.end;
-        end.saturating_sub(ordinal) - self.count(ordinal..end)
+    /// The same without any gap map, for a group that has at most `most` live entries left to read.
+    /// Those are the stream's last.
+    pub(super) fn moved_tally_at_end(
+        &self,
+        group: &[u8],
+        cursor: Id,
+        position: Option<u64>,
+        most: u64,
+    ) -> Tally {
+        let unread = |from| Ok::<_, Infallible>(self.count_at_most(from..u64::MAX).min(most));
+        let Ok(tally) = self.moved_tally(group, cursor, position, unread);
+        tally
+    }
+
+    fn dead_from(&self, ordinal: u64, live: u64) -> u64 {
+        self.counters.end.saturating_sub(ordinal) - live
     }
 
     /// Places anew the groups whose cursors the last ID has just passed, in either direction.
@@ -83,7 +108,8 @@ impl Stream {
         let passed = self.cursors_between(old_last_id.min(last_id), old_last_id.max(last_id));
         for (name, cursor) in Vec::from_iter(passed.map(|(name, at)| (name.clone(), at))) {
             let position = end - u64::from(appended && cursor < last_id);
-            let tally = self.moved_tally(&name, cursor, Some(position));
+            // No live entry has an ID above the cursor, unless it is the new one.
+            let tally = self.moved_tally_at_end(&name, cursor, Some(position), appended.into());
             if let Ok((group, _)) = self.dirty_group(&name) {
                 group.tally = tally;
             }

@@ -6,14 +6,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::block_form::BlockForm;
 use super::cache::Cache;
 use super::directory::{Directory, Pace, read_error};
+use super::index_cache::IndexCache;
 use super::number_map::NumberMap;
 use super::pins::{PinTable, Pins};
+use super::segment_gaps::load_gaps;
 use super::segment_index::{SegmentIndex, SegmentRef};
 use crate::env::Mapping;
 use crate::error::{Error, Result};
 use crate::format::{
-    Block, BlockHeader, CodedBlock, Decoded, FileId, Filter, IndexRow, ListedFile, Malformed,
-    Selection, Span,
+    Block, BlockHeader, CodedBlock, Decoded, FileId, Filter, GapMap, IndexRow, ListedFile,
+    Malformed, Selection, Span,
 };
 use crate::sync::Mutex;
 use crate::types::Stats;
@@ -64,7 +66,7 @@ pub(crate) struct BlockStore {
 
 struct Caches {
     blocks: Cache<BlockKey, BlockForm>,
-    indexes: Cache<FileId, Arc<SegmentIndex>>,
+    indexes: IndexCache,
     maps: Cache<FileId, Arc<dyn Mapping>>,
     tail_lens: NumberMap<FileId, u64>,
     hits: u64,
@@ -75,7 +77,7 @@ impl BlockStore {
     pub fn new(directory: Arc<Directory>, cache_bytes: usize) -> Self {
         let caches = Caches {
             blocks: Cache::new(cache_bytes / 2),
-            indexes: Cache::new(cache_bytes / 2),
+            indexes: IndexCache::new(cache_bytes / 2),
             maps: Cache::new(MAX_MAPS),
             tail_lens: NumberMap::default(),
             hits: 0,
@@ -244,11 +246,11 @@ impl BlockStore {
     /// The segment's index, if the cache has one that covers the whole segment. This does no
     /// I/O.
     pub fn cached_index(&self, segment: &SegmentRef) -> Option<Arc<SegmentIndex>> {
-        self.caches.lock().indexes.get(&segment.file()).filter(|index| index.covers(segment))
+        self.caches.lock().indexes.index(segment.file()).filter(|index| index.covers(segment))
     }
 
     pub fn index(&self, segment: &SegmentRef) -> Result<Arc<SegmentIndex>> {
-        let known = self.caches.lock().indexes.get(&segment.file());
+        let known = self.caches.lock().indexes.index(segment.file());
         if let Some(index) = known.as_ref().filter(|index| index.covers(segment)) {
             return Ok(index.clone());
         }
@@ -256,9 +258,22 @@ impl BlockStore {
             self.map(segment.file(), segment.len).map_err(|it| self.met(it, &segment.span))?;
         let index = SegmentIndex::load(&self.directory, segment, &*map, known.as_deref());
         let index = Arc::new(index.inspect_err(|error| self.note(error))?);
-        let _evicted =
-            self.caches.lock().indexes.insert(segment.file(), index.clone(), index.heap_bytes());
+        let _evicted = self.caches.lock().indexes.keep_index(segment.file(), index.clone());
         Ok(index)
+    }
+
+    /// A compacted segment's gap map, if it is in the cache. This does no I/O.
+    pub fn cached_gaps(&self, segment: &SegmentRef) -> Option<Arc<GapMap>> {
+        self.caches.lock().indexes.gaps(segment.file())
+    }
+
+    pub fn gaps(&self, segment: &SegmentRef) -> Result<Arc<GapMap>> {
+        if let Some(gaps) = self.cached_gaps(segment) {
+            return Ok(gaps);
+        }
+        let gaps = Arc::new(load_gaps(&self.directory, self, segment)?);
+        let _evicted = self.caches.lock().indexes.keep_gaps(segment.file(), gaps.clone());
+        Ok(gaps)
     }
 
     pub fn map(&self, file: FileId, len: u64) -> Result<Arc<dyn Mapping>> {
@@ -300,10 +315,10 @@ impl BlockStore {
         true
     }
 
-    /// Drops the file's map and index.
+    /// Drops the file's map, index and gap map.
     pub fn forget(&self, file: FileId) {
         let mut caches = self.caches.lock();
-        let evicted = (caches.maps.remove(&file), caches.indexes.remove(&file));
+        let evicted = (caches.maps.remove(&file), caches.indexes.remove(file));
         drop(caches);
         drop(evicted);
     }

@@ -8,7 +8,7 @@ use super::blocks::{BlockRef, BlockStore};
 use super::entries::{Entries, Source};
 use super::segment_index::{SegmentIndex, SegmentRef};
 use crate::error::Error;
-use crate::format::Block;
+use crate::format::{Block, GapMap};
 
 /// A block store without the methods that touch a file. Operations read through
 /// this alone, so none of them can wait for the disk while it holds the lock.
@@ -30,6 +30,10 @@ impl<'a> CachedBlocks<'a> {
 
     pub fn index(self, segment: &SegmentRef) -> Option<Arc<SegmentIndex>> {
         self.0.cached_index(segment)
+    }
+
+    pub fn gaps(self, segment: &SegmentRef) -> Option<Arc<GapMap>> {
+        self.0.cached_gaps(segment)
     }
 
     /// The error for a live entry that a segment's index does not have.

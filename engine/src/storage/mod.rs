@@ -8,6 +8,7 @@ mod directory;
 mod entries;
 mod entry;
 mod erasing;
+mod index_cache;
 mod journal;
 mod lock;
 mod manifest;
@@ -17,6 +18,7 @@ mod reserves;
 mod scan;
 mod search;
 mod segment_check;
+mod segment_gaps;
 mod segment_index;
 mod upgrade;
 mod writer;
@@ -41,6 +43,8 @@ pub use search::SearchPage;
 #[cfg(feature = "unstable")]
 pub(crate) use search::in_order;
 pub(crate) use segment_check::check_structure;
+#[cfg(feature = "unstable")]
+pub(crate) use segment_gaps::read_stored_gaps;
 #[cfg(feature = "unstable")]
 pub(crate) use segment_index::find_block;
 pub(crate) use segment_index::{SegmentIndex, SegmentRef};

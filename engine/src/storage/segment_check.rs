@@ -1,10 +1,12 @@
-//! Checks the parts of a segment that reads can do without: its header, label, index and footer.
+//! Checks the parts of a segment that reads can do without: its header, label, gap map, index and
+//! footer.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::blocks::BlockStore;
 use super::directory::{Directory, read_error};
+use super::segment_gaps::read_stored_gaps;
 use super::segment_index::{SegmentIndex, SegmentRef};
 use crate::env::Access;
 use crate::error::Result;
@@ -36,6 +38,9 @@ pub(crate) fn check_structure(
     } else {
         blocks.index(segment)?
     };
+    if segment.has_gap_map() {
+        read_stored_gaps(directory, blocks, segment, &index)?;
+    }
     // The label is read last, because the blocks follow it.
     let (label_at, key_at) = (FILE_HEADER_BYTES, FILE_HEADER_BYTES + JOURNAL_FRAME_BYTES);
     let label = JournalFrame::decode(&read(label_at..key_at)?).map_err(at(label_at))?;

@@ -7,7 +7,7 @@ use super::directory::{Directory, read_error};
 use crate::env::Mapping;
 use crate::error::Result;
 use crate::format::{
-    BLOCK_MAGIC, BlockHeader, FILE_HEADER_BYTES, FOOTER_BYTES, FileId, Footer, IndexRow,
+    BLOCK_MAGIC, BlockHeader, FILE_HEADER_BYTES, FOOTER_BYTES, FileId, Footer, IndexRow, Location,
     MAX_BLOCK_HEADER_BYTES, Span,
 };
 use crate::types::Id;
@@ -31,6 +31,16 @@ pub(crate) struct SegmentRef {
 impl SegmentRef {
     pub fn file(&self) -> FileId {
         FileId::segment(self.stream, self.span.first, self.rewrite)
+    }
+
+    pub fn location(&self) -> Location {
+        let Self { len, sealed, rewrite, absent, .. } = *self;
+        Location::Segment { len, sealed, rewrite, absent }
+    }
+
+    /// Whether it lists its gaps, as a compacted segment does that has any.
+    pub fn has_gap_map(&self) -> bool {
+        self.rewrite > 0 && self.absent > 0
     }
 }
 

@@ -9,6 +9,7 @@ mod copy_on_write;
 mod cost;
 mod failures;
 mod fields;
+mod folding;
 mod group_stats;
 #[path = "../support/hooked_disk.rs"]
 mod hooked_disk;

@@ -277,7 +277,11 @@ fn the_stores_are_compacted_as_the_manual_describes() {
         store.erase_dead_entries().unwrap();
         assert_lists(&contents_of(&store), &expected);
 
-        let mut coverage = Coverage::default();
+        let many = store.stream("many");
+        let oldest = many.first(.., 1).unwrap().map(|it| it.unwrap().id());
+        many.delete(oldest, References::Keep).unwrap();
+        many.trim(thalweg::Trim::max_len(150)).and_then(|_| store.sync()).unwrap();
+        let (expected, mut coverage) = (contents_of(&store).to_string(), Coverage::default());
         assert_lists(&reader::read(copy.path(), &mut coverage), &expected);
         let mut added = effects_under("Compaction");
         added.extend(["file of kind 9", "block with gaps"].map(String::from));

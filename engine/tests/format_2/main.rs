@@ -53,6 +53,8 @@ fn listing_of(store: &str) -> String {
 fn copy_of(store: &str) -> TempDir {
     let copy = tempfile::tempdir().unwrap();
     copy_folder(&committed(store), copy.path());
+    // Git keeps no empty folder.
+    ["log", "segments"].iter().for_each(|it| fs::create_dir_all(copy.path().join(it)).unwrap());
     copy
 }
 

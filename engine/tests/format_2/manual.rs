@@ -20,7 +20,8 @@ const PARTS: &str = "\
     draft of the manifest, draft of a journal, draft of a segment, \
     bytes past a valid length, empty batch, batch of several commits, batch of several frames, \
     new epoch, stale frame, end of a stale frame, open segment, sealed segment, \
-    dead ordinals between blocks, block with gaps, no tables, one table, several tables, \
+    dead ordinals between blocks, block with gaps, gap map, \
+    no tables, one table, several tables, \
     plain text, zstd text, differences, exceptions, shared field names, raw block, zstd block, \
     segment with blocks of both formats, entry of commits, entry that begins a term, \
     entry that changes the membership, superseded entry, entry past the commit index, standby, \

@@ -170,6 +170,8 @@ fn every_backup_of_a_series_is_whole_or_absent_after_any_crash() {
     for seed in 0..crate::variable("THALWEG_SIM_BACKUP_SEEDS").unwrap_or(12) {
         println!("seed {seed}");
         let (mut world, mut series) = (World::new(seed), Series::default());
+        // Otherwise few segments would last long enough to be shared.
+        world.compacts_often = false;
         for life in 0..24 {
             // The first lives only fill the store, so that it has sealed segments to share.
             world = if life < 8 { live(world) } else { live_by(world, |it| series.step(it)) };

@@ -33,13 +33,29 @@ impl Process {
         let before = self.store.stats().compactions;
         let work =
             self.world.random.pick(&[Store::compact, Store::compact, Store::erase_dead_entries]);
+        let work = if self.world.compacts_often { Store::erase_dead_entries } else { work };
         let (mut process, outcome) = self.amid_clients(false, work);
         trace!(process.world, "end of the compaction");
         process.succeeded(outcome);
         process.world.tally.segments_compacted += process.store.stats().compactions - before;
         let disk = process.world.disk.clone();
         process.world.tally.crashes_in_compactions += u64::from(disk.machine().is_dead);
+        if process.world.compacts_often {
+            disk.without_faults(|| process.work_on_compacted());
+        }
         process
+    }
+
+    /// Most operations go to the first stream, whose gap maps the cache seldom has room for.
+    fn work_on_compacted(&mut self) {
+        for _ in 0..40 {
+            if !self.is_over() && self.transaction.is_none() {
+                self.operate();
+            }
+            if self.readers.is_anyone_waiting() && self.transaction.is_none() && !self.is_over() {
+                self.keep_house();
+            }
+        }
     }
 
     /// Stores entries and then deletes many, as random operations seldom do.

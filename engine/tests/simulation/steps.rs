@@ -27,6 +27,7 @@ impl Process {
             match self.world.random.random_range(0..100) {
                 0 if self.world.mix.has_values() => self = self.outdate_value_journal(),
                 1 => self = self.compact(),
+                2..8 if self.world.compacts_often => self = self.compact(),
                 0..40 => self.operate(),
                 40..58 => self.operate_durably(),
                 58..65 => self.wait_for_a_session(),
@@ -78,7 +79,7 @@ impl Process {
         self.world.random.random_range(0..self.sessions.len())
     }
 
-    fn operate(&mut self) {
+    pub fn operate(&mut self) {
         let (op, session, may_block) =
             (self.next_operation(), self.any_session(), !self.world.random.one_in(8));
         self.run_deferred(session, &op, may_block);

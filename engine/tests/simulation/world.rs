@@ -21,6 +21,8 @@ pub struct World {
     pub clock: Arc<Clock>,
     pub history: History,
     pub mix: Mix,
+    /// Whether most of the first stream is usually in compacted segments.
+    pub compacts_often: bool,
     pub tally: Tally,
     pub is_traced: bool,
     /// Whether the disk has been nearly full in this life.
@@ -123,6 +125,7 @@ impl World {
         let sector = random.pick(&[8, 32, 128, 512, 4096]);
         let disk = Disk::new(Random::from_rng(&mut random), sector);
         Self {
+            compacts_often: seed % 4 == 3,
             clock: Clock::new(1_000_000, &disk),
             disk,
             history: History::new(0, Model::default()),
@@ -147,11 +150,19 @@ impl World {
             .without_threads()
             .configure(|it| *it = self.settings())
             .block_bytes(self.random.pick(&[64, 128, 512]))
-            .segment_run_bytes(self.random.pick(&[64, 256, 1024, 8192]))
+            .segment_run_bytes(self.random.pick(if self.compacts_often {
+                &[64, 256]
+            } else {
+                &[64, 256, 1024, 8192]
+            }))
             .segment_max_bytes(self.random.pick(&[256, 700, 4096]))
             .log_file_bytes(log_file)
             .log_max_bytes(self.log_sizes.1)
-            .cache_bytes(self.random.pick(&[0, 2048, 1 << 20]))
+            .cache_bytes(self.random.pick(if self.compacts_often {
+                &[0, 0, 512]
+            } else {
+                &[0, 2048, 1 << 20]
+            }))
     }
 
     pub fn settings(&mut self) -> Settings {

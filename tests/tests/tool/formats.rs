@@ -37,6 +37,8 @@ fn each_is_verified_inspected_and_served() {
         let scratch = tempfile::tempdir().unwrap();
         let dir = scratch.path().join("store");
         output_of(Command::new("cp").arg("-R").arg(&store).arg(&dir));
+        // Git keeps no empty folder.
+        ["log", "segments"].iter().for_each(|it| fs::create_dir_all(dir.join(it)).unwrap());
         let before = image_of(&dir);
 
         tool(&dir, "verify DIR", b"").exits(0);

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::{FileView, Part, PartState, Role};
 use crate::format::{
-    BlockHeader, Decoded, FILE_HEADER_BYTES, FOOTER_BYTES, FileHeader, FileId, JOURNAL_FRAME_BYTES,
-    LogFrame, Malformed, Manifest,
+    BlockHeader, Decoded, FILE_HEADER_BYTES, FOOTER_BYTES, FileHeader, FileId, IndexRow,
+    JOURNAL_FRAME_BYTES, LogFrame, Malformed, Manifest,
 };
 use crate::offline::describe::{describe, ids_of};
 use crate::offline::history::commits_in;
@@ -170,10 +170,31 @@ impl FileView {
         });
         let detail = label.map(|(it, _)| format!("{:?} in database {}", it.name, it.database));
         visit(self.part("label", FILE_HEADER_BYTES..start.max(FILE_HEADER_BYTES), detail));
-        self.blocks(start..end, visit);
+        let gaps_at = self.gap_map_offset(start..end, index.as_ref()).filter(|it| *it < end);
+        self.blocks(start..gaps_at.unwrap_or(end), visit);
+        if let Some(offset) = gaps_at {
+            let gaps = scan::gap_map(&self.header, &*self.map, offset..end);
+            let detail = gaps.map(|it| format!("{} ordinals skipped", it.count(0..u64::MAX)));
+            visit(self.part("gaps", offset..end, detail));
+        }
         if let Some((bytes, rows)) = index {
             visit(self.part("index", bytes, rows.map(|rows| format!("{} rows", rows.len()))));
             visit(self.part("footer", len - FOOTER_BYTES..len, Ok("sealed".into())));
+        }
+    }
+
+    /// In a compacted segment, what follows the last block is the gap map.
+    fn gap_map_offset(
+        &self,
+        bytes: Range<u64>,
+        index: Option<&scan::Stretch<Vec<IndexRow>>>,
+    ) -> Option<u64> {
+        match index.filter(|_| matches!(self.header.file, FileId::Compacted { .. }))? {
+            (_, Ok(rows)) => rows.last().map(|row| row.offset + row.len),
+            (_, Err(_)) => {
+                let (rest, _) = scan::blocks(&self.directory, &*self.map, bytes).last()?;
+                scan::gap_map(&self.header, &*self.map, rest.clone()).ok().map(|_| rest.start)
+            }
         }
     }
 

@@ -4,8 +4,9 @@
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::format::{Counters, Effect};
-use crate::offline::blocks::{Blocks, Piece, gaps_in, overlap};
+use crate::format::{Counters, Effect, Location};
+use crate::offline::blocks::{Blocks, overlap};
+use crate::offline::unfolding::find_gaps;
 use crate::state::State;
 use crate::types::Id;
 
@@ -38,26 +39,18 @@ pub(in crate::offline) fn add_tombstones(state: &mut State, stream: u64, ordinal
     }
 }
 
-/// Deletes the entries that a stream's files were written without. That proves that they were
-/// dead, even if their tombstones are lost.
-pub(super) fn restore_tombstones(state: &mut State, blocks: &Blocks, number: u64) -> Result<()> {
-    for extent in state[number].extents.list().clone() {
-        let (stream, mut dead) = (&state[number], Vec::new());
-        let pieces = blocks.pieces(stream, &extent)?.unwrap_or_default();
-        dead.extend(pieces.windows(2).map(|pair| pair[0].span().end..pair[1].span().first));
-        for piece in &pieces {
-            if let Piece::Stored(block) = piece
-                && blocks
-                    .store
-                    .with_checked(block, |header, _| Ok(header.absent > 0))
-                    .unwrap_or(false)
-                && let Ok(block) = blocks.load(stream, piece)?
-            {
-                dead.extend(gaps_in(&block));
-            }
-        }
-        blocks.release(stream, &extent);
-        dead.into_iter().for_each(|it| add_tombstones(state, number, it));
+/// Deletes the entries that some of a stream's files were written without. That proves that they
+/// were dead, even if their tombstones are lost or were folded.
+pub(super) fn restore_tombstones(
+    state: &mut State,
+    blocks: &Blocks,
+    number: u64,
+    is_wanted: impl Fn(Location) -> bool,
+) -> Result<()> {
+    let stored = state[number].extents.stored_from(0);
+    for extent in Vec::from_iter(stored.filter(|it| it.location().is_some_and(&is_wanted))) {
+        let (gaps, _) = find_gaps(blocks, &state[number], &extent)?;
+        gaps.runs_from(0).for_each(|run| add_tombstones(state, number, run));
     }
     Ok(())
 }

@@ -80,6 +80,8 @@ pub(super) fn salvage(
     let is_catalog_whole =
         journals::read_catalog(&directory, &manifest, &mut rebuilder, &mut findings)?
             && (checkpoint.is_some() || manifest.catalog.is_some());
+    let blocks = Blocks::new(&directory, &manifest);
+    rebuilder.unfold(&blocks)?;
     let rebuilds = !is_catalog_whole || checkpoint.is_none();
     let (held, new_from) = match (checkpoint, is_catalog_whole) {
         (Some(checkpoint), true) => (checkpoint, checkpoint + 1),
@@ -106,7 +108,7 @@ pub(super) fn salvage(
         kept.last().map_or(0, |it| it.sequence).max(manifest.sequence).max(values.sequence);
     let mut consequences = Vec::new();
     if rebuilds {
-        rebuilder.finish(&Blocks::new(&directory, &manifest), is_catalog_whole)?;
+        rebuilder.finish(&blocks, is_catalog_whole)?;
         consequences.push(describe_rebuild(is_catalog_whole).into());
     }
     let doubts = values.join(&mut rebuilder, !rebuilds, &mut consequences);

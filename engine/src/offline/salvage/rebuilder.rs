@@ -10,7 +10,7 @@ use super::fixups::{
 };
 use crate::checkpoint::Sizes;
 use crate::error::Result;
-use crate::format::{Counters, Effect, IdempotencyWindow, KeyRemoval, runs_in_map};
+use crate::format::{Counters, Effect, IdempotencyWindow, KeyRemoval, Location, runs_in_map};
 use crate::offline::blocks::Blocks;
 use crate::offline::history::Commit;
 use crate::ops::window_of;
@@ -63,6 +63,16 @@ impl Rebuilder {
             _ => self.apply(effect),
         }
         self.state.forget_records();
+    }
+
+    /// Gives tombstones to the gaps of the compacted segments that the catalog has placed.
+    pub fn unfold(&mut self, blocks: &Blocks) -> Result<()> {
+        let has_gaps = |it| matches!(it, Location::Segment { rewrite: 1.., absent: 1.., .. });
+        let streams = self.state.streams().filter(|it| it.extents.bytes().segments > 0);
+        let numbers = Vec::from_iter(streams.map(|it| it.number()));
+        numbers
+            .into_iter()
+            .try_for_each(|it| restore_tombstones(&mut self.state, blocks, it, has_gaps))
     }
 
     /// Brackets the checkpoint when there is no manifest. Returns the last commit that the
@@ -169,6 +179,12 @@ impl Rebuilder {
                 for ordinals in runs_in_map(first, bits) {
                     self.apply(&Effect::AddTombstones { stream, ordinals });
                 }
+            }
+            // Counts hold only if no record is lost. So nothing is folded here, and the gaps get
+            // their tombstones from the files.
+            Effect::Fold { .. } => {}
+            Effect::AdvanceHead { stream, head, .. } => {
+                self.apply(&Effect::MoveHead { stream, head })
             }
             // Values are salvaged apart.
             Effect::Value { .. } => {}
@@ -308,8 +324,11 @@ impl Rebuilder {
                 let first = stream.extents.list().front().map(|it| it.span.first);
                 let trimmed = 0..first.unwrap_or(stream.counters.end);
                 add_tombstones(&mut self.state, number, trimmed);
-                restore_tombstones(&mut self.state, blocks, number)?;
             }
+            // A compacted segment that the catalog lacks may have replaced one that was folded.
+            let is_found = |it| matches!(it, Location::Segment { rewrite: 1.., absent: 0, .. });
+            let is_wanted = |it| !is_catalog_whole || is_found(it);
+            restore_tombstones(&mut self.state, blocks, number, is_wanted)?;
             restore_id_order(&mut self.state, blocks, number)?;
             set_counters(&mut self.state, number, |it| it.last_id = it.last_id.max(highest));
         }

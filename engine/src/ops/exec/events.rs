@@ -142,7 +142,10 @@ fn event_of(effect: &Effect, stream: &Stream) -> Option<EventKind> {
 fn stream_event_of(effect: &Effect, stream: &Stream) -> Option<EventKind> {
     Some(match *effect {
         Effect::Append { id, .. } => EventKind::Appended { id },
-        Effect::MoveHead { head, .. } => EventKind::Trimmed { removed: stream.count(0..head) },
+        Effect::MoveHead { head, .. } => {
+            EventKind::Trimmed { removed: stream.count_at_most(0..head) }
+        }
+        Effect::AdvanceHead { removed, is_trim: true, .. } => EventKind::Trimmed { removed },
         Effect::SetWindow { .. } => EventKind::IdempotencyConfigured,
         Effect::PutGroup { group, .. } if !stream.groups.contains_key(group) => {
             EventKind::GroupCreated { group: Name::new(group) }

@@ -1,12 +1,12 @@
-//! The blocks and segment indexes that are read from disk for an operation, between its
-//! attempts and outside the state lock.
+//! The blocks, segment indexes and gap maps that are read from disk for an operation, between
+//! its attempts and outside the state lock.
 
 use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::format::{Block, FileId, Found};
+use crate::format::{Block, FileId, Found, GapMap};
 use crate::storage::{
     BlockForm, BlockKey, BlockRef, BlockStore, NumberMap, SegmentIndex, SegmentRef,
 };
@@ -49,8 +49,10 @@ pub(crate) struct FetchedBlocks(Option<Box<Contents>>);
 #[derive(Default)]
 struct Contents {
     wanted_indexes: NumberMap<FileId, SegmentRef>,
+    wanted_gaps: NumberMap<FileId, SegmentRef>,
     wanted_blocks: NumberMap<BlockKey, FetchRequest>,
     indexes: NumberMap<(FileId, u64), Result<Arc<SegmentIndex>>>,
+    gaps: NumberMap<FileId, Result<Arc<GapMap>>>,
     blocks: NumberMap<BlockKey, (Detail, Result<Arc<Block>>)>,
     /// Blocks that were searched or checked, in whichever form that left them.
     searched: NumberMap<BlockKey, BlockForm>,
@@ -64,6 +66,10 @@ struct Contents {
 impl FetchedBlocks {
     pub(super) fn index(&self, segment: &SegmentRef) -> Option<Result<Arc<SegmentIndex>>> {
         self.0.as_ref()?.indexes.get(&(segment.file(), segment.len)).cloned()
+    }
+
+    pub(super) fn gaps(&self, segment: &SegmentRef) -> Option<Result<Arc<GapMap>>> {
+        self.0.as_ref()?.gaps.get(&segment.file()).cloned()
     }
 
     pub(super) fn block(&self, block: &BlockRef, detail: Detail) -> Option<Result<Arc<Block>>> {
@@ -83,6 +89,10 @@ impl FetchedBlocks {
         self.contents().indexes.insert((segment.file(), segment.len), Ok(index));
     }
 
+    pub(super) fn keep_gaps(&mut self, segment: &SegmentRef, gaps: Arc<GapMap>) {
+        self.contents().gaps.insert(segment.file(), Ok(gaps));
+    }
+
     pub(super) fn keep_block(&mut self, at: &BlockRef, block: Arc<Block>) {
         self.contents().blocks.insert(at.key(), (Detail::Fields, Ok(block)));
     }
@@ -93,6 +103,10 @@ impl FetchedBlocks {
 
     pub(super) fn want_index(&mut self, segment: &SegmentRef) {
         self.contents().wanted_indexes.insert(segment.file(), *segment);
+    }
+
+    pub(super) fn want_gaps(&mut self, segment: &SegmentRef) {
+        self.contents().wanted_gaps.insert(segment.file(), *segment);
     }
 
     pub(super) fn want_block(&mut self, block: &BlockRef, detail: Detail) {
@@ -118,14 +132,17 @@ impl FetchedBlocks {
     }
 
     pub(super) fn has_wants(&self) -> bool {
-        self.0
-            .as_ref()
-            .is_some_and(|it| !it.wanted_indexes.is_empty() || !it.wanted_blocks.is_empty())
+        self.0.as_ref().is_some_and(|it| {
+            !(it.wanted_indexes.is_empty()
+                && it.wanted_gaps.is_empty()
+                && it.wanted_blocks.is_empty())
+        })
     }
 
     pub(in crate::ops) fn forget_wants(&mut self) {
         if let Some(contents) = &mut self.0 {
             contents.wanted_indexes.clear();
+            contents.wanted_gaps.clear();
             contents.wanted_blocks.clear();
         }
     }
@@ -134,12 +151,13 @@ impl FetchedBlocks {
         self.0.iter().flat_map(|it| {
             it.wanted_indexes
                 .keys()
+                .chain(it.wanted_gaps.keys())
                 .copied()
                 .chain(it.wanted_blocks.values().map(|want| want.block.file))
         })
     }
 
-    /// Reads every index and block that was requested. Call this without the state lock.
+    /// Reads everything that was requested. Call this without the state lock.
     pub fn fetch(&mut self, store: &BlockStore) {
         self.contents().fetch(store);
     }
@@ -153,6 +171,9 @@ impl Contents {
     fn fetch(&mut self, store: &BlockStore) {
         for (file, segment) in mem::take(&mut self.wanted_indexes) {
             self.indexes.insert((file, segment.len), store.index(&segment));
+        }
+        for (file, segment) in mem::take(&mut self.wanted_gaps) {
+            self.gaps.insert(file, store.gaps(&segment));
         }
         let mut wanted: Vec<_> = self.wanted_blocks.drain().collect();
         wanted.sort_unstable_by_key(|(key, _)| *key);

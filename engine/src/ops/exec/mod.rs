@@ -17,6 +17,7 @@ mod deferred;
 mod events;
 mod fetched_blocks;
 mod foreign_commits;
+mod gaps;
 mod lookup;
 mod mirroring;
 mod op;

@@ -27,7 +27,7 @@ const COLD_BLOCKS: usize = 128;
 type BlockPart = (Arc<Block>, Range<u64>);
 
 pub(in crate::ops) struct Reader<'a> {
-    blocks: CachedBlocks<'a>,
+    pub(super) blocks: CachedBlocks<'a>,
     pub fetched: &'a mut FetchedBlocks,
     /// Set once the operation has had an effect, and so cannot be run again.
     pub has_effects: bool,
@@ -257,7 +257,7 @@ impl<'a> Reader<'a> {
     /// The ordinal of the live entry with this ID.
     pub fn locate(&mut self, stream: &Stream, id: Id) -> Step<Option<u64>> {
         let Position { ordinal, is_exact } = self.position(stream, id, true)?;
-        Ok((is_exact && stream.is_live(ordinal)).then_some(ordinal))
+        Ok((is_exact && self.ranks(stream).holds(ordinal)?).then_some(ordinal))
     }
 
     pub fn locate_all(
@@ -400,7 +400,8 @@ impl<'a> Reader<'a> {
 
     fn read_ahead(&mut self, stream: &Stream, mut ordinal: u64) {
         for _ in 0..READ_AHEAD_BLOCKS {
-            let Ok((held, _)) = self.block_at(stream, stream.skip(ordinal, 0), Detail::Checksum)
+            let next = self.ranks(stream).skip(ordinal, 0);
+            let Ok((held, _)) = next.and_then(|it| self.block_at(stream, it, Detail::Checksum))
             else {
                 return;
             };

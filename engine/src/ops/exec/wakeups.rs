@@ -151,6 +151,7 @@ fn removes_entries(effect: &Effect) -> bool {
     matches!(
         effect,
         Effect::MoveHead { .. }
+            | Effect::AdvanceHead { is_trim: true, .. }
             | Effect::Notice { notice: Notice::Trimmed { .. } | Notice::Deleted { .. }, .. }
     )
 }

@@ -155,6 +155,10 @@ impl Op<'_> {
         let (stream, reader) = (&self.state[part.group.stream], &mut self.reader);
         let group = &stream.groups[part.group.name];
         let unread = reader.seek_after(stream, group.cursor)?..stream.counters.end;
+        if stream.deleted.has_folds() {
+            // The delivery counts from here for the group's tally, after its first effect.
+            reader.unread_from(stream, group.tally.position)?;
+        }
         // A cursor that was moved back may be before a retried entry. New entries then stop short
         // of it, so that the reply does not have it twice. With `CLAIM` it does, as in Redis.
         if reads == 1
@@ -163,14 +167,15 @@ impl Op<'_> {
                 plan.again.live().map(|(row, _)| row.id).filter(|id| *id > group.cursor).min()
         {
             let most = count.min(MAX_LISTED_NO_ACK_IDS as usize);
-            let ids = reader.ids(stream, &stream.first_runs(unread.clone(), most))?;
+            let runs = reader.ranks(stream).first_runs(unread.clone(), most)?;
+            let ids = reader.ids(stream, &runs)?;
             count = ids.partition_point(|id| *id < retried);
         }
-        plan.new_runs = stream.first_runs(unread, count);
+        plan.new_runs = reader.ranks(stream).first_runs(unread, count)?;
         let (Some(first), Some(last)) = (plan.new_runs.first(), plan.new_runs.last()) else {
             return Ok(plan);
         };
-        let count = stream.count(first.start..last.end);
+        let count = plan.new_runs.iter().map(|run| run.end - run.start).sum();
         if request.options.no_ack && count > MAX_LISTED_NO_ACK_IDS && reads == 1 {
             reader.check(stream, &plan.new_runs)?;
         } else {
@@ -231,7 +236,8 @@ impl Op<'_> {
         if let Some(new) = plan.new {
             let entries_read = entries_read_after(&self.state[key.stream], self.group(key), new);
             let cursor = new.last_id;
-            let mut tally = self.state[stream].moved_tally(group, cursor, position);
+            let mut tally =
+                self.reader.moved_tally(&self.state[stream], group, cursor, position)?;
             tally.delivered += new.count;
             self.put_group(stream, group, cursor, entries_read, tally)?;
             let ids = plan.new_ids.into();

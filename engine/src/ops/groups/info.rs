@@ -28,7 +28,8 @@ impl Op<'_> {
         };
         let groups =
             infos.into_iter().zip(stream.groups.values().map(|it| &**it)).map(details).collect();
-        let entries = self.view(number, stream.first_runs(stream.ordinals(), count));
+        let runs = self.reader.ranks(stream).first_runs(stream.ordinals(), count)?;
+        let entries = self.view(number, runs);
         Ok(StreamDetails { info, entries, groups })
     }
 
@@ -55,6 +56,7 @@ impl Op<'_> {
 fn group_info(reader: &mut Reader, stream: &Stream, name: &Name, now: Millis) -> Step<GroupInfo> {
     let group = &stream.groups[name];
     let unread = reader.seek_after(stream, group.cursor)?;
+    let backlog = reader.ranks(stream).count(unread..stream.counters.end)?;
     Ok(GroupInfo {
         name: name.clone(),
         consumers: group.consumer_count(),
@@ -64,7 +66,7 @@ fn group_info(reader: &mut Reader, stream: &Stream, name: &Name, now: Millis) ->
         last_delivered: group.cursor,
         entries_read: group.entries_read,
         lag: lag(reader, stream, group, unread)?,
-        backlog: stream.count(unread..stream.counters.end),
+        backlog,
     })
 }
 

@@ -81,7 +81,7 @@ pub(super) fn lag(
     let counters = &stream.counters;
     // Count first, to avoid reading the cursor's block where possible. It may be cold or
     // damaged.
-    let is_cursor_oldest = stream.count(counters.head..unread) == 1
+    let is_cursor_oldest = reader.ranks(stream).count(counters.head..unread)? == 1
         && reader.locate(stream, group.cursor)? == Some(counters.head);
     let is_near_oldest = unread <= counters.head || is_cursor_oldest;
     let place =

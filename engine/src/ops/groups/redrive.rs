@@ -87,8 +87,9 @@ impl Op<'_> {
         };
         let (all, len) = (self.state[stream].ordinals(), self.state[stream].len());
         let cursor = self.state.redrive_cursors.get(&stream).copied();
-        let cursor =
-            cursor.filter(|it| *it > all.start && self.state[stream].count(*it..all.end) > 0);
+        let rest = cursor.filter(|it| *it > all.start).unwrap_or(all.end)..all.end;
+        let has_rest = self.reader.ranks(&self.state[stream]).count(rest)? > 0;
+        let cursor = cursor.filter(|_| has_rest);
         let (mut next, mut bytes) = (cursor.unwrap_or(all.start), 0);
         let (mut outcomes, mut plan) = (Vec::new(), Plan::default());
         let resume_at = loop {
@@ -98,13 +99,13 @@ impl Op<'_> {
             }
             // Pages double, so that a long run of letters that stay takes few attempts.
             let page = wanted.max(outcomes.len()).min(MAX_LETTERS - outcomes.len());
-            if self.state[stream].count(next..all.end) == 0 {
+            if self.reader.ranks(&self.state[stream]).count(next..all.end)? == 0 {
                 break None;
             } else if page == 0 || bytes >= MAX_LETTER_BYTES {
                 // The letters that have gone hide nothing.
                 break if plan.leaving.len() == outcomes.len() { cursor } else { Some(next) };
             }
-            let runs = self.state[stream].first_runs(next..all.end, page);
+            let runs = self.reader.ranks(&self.state[stream]).first_runs(next..all.end, page)?;
             let ordinals = Vec::from_iter(runs.into_iter().flatten());
             for (entry, ordinal) in self.read_letters(stream, &ordinals)?.into_iter().zip(ordinals)
             {
@@ -180,6 +181,7 @@ impl Op<'_> {
         if plan.leaving.is_empty() {
             return Ok(());
         }
+        self.prefetch_new_head(dead_letters, plan.leaving.iter().map(|(_, ordinal)| *ordinal))?;
         self.admit(Change::Append, plan.effect_bytes)?;
         for ((key, stream, name), letters) in &plan.letters {
             let (stream, group) = (*stream, &**name);

@@ -1,6 +1,5 @@
 //! A group's counts, and the ages of the entries that wait for it.
 
-use std::ops::Range;
 use std::time::Duration;
 
 use crate::error::Error;
@@ -15,9 +14,9 @@ impl Op<'_> {
         self.place_group(key)?;
         let (stream, reader, now) = (&self.state[key.stream], &mut self.reader, self.now);
         let group = &stream.groups[key.name];
-        let Range { start: head, end } = stream.ordinals();
-        let unread = stream.skip(group.tally.position.clamp(head, end), 0);
-        let undelivered = (unread < end).then(|| appended(reader, stream, unread));
+        let unread = reader.unread_from(stream, group.tally.position)?;
+        let next = next_live(reader, stream, group.tally.position)?;
+        let undelivered = (next < stream.counters.end).then(|| appended(reader, stream, next));
         let mut age = |row: PendingRow| pending_age(reader, stream, row.id, now);
         let (unacked, released) =
             (group.rows.first().map(&mut age), first_released(group).map(age));
@@ -28,7 +27,7 @@ impl Op<'_> {
             redelivered: group.tally.redelivered,
             acked: group.tally.acked,
             dead_lettered: group.tally.dead_lettered,
-            removed_undelivered: stream.removed_undelivered(&group.tally),
+            removed_undelivered: stream.removed_undelivered(&group.tally, unread),
             oldest_undelivered: undelivered.transpose()?.map(|time| elapsed(time, now)),
             oldest_unacked: unacked.transpose()?.max(longest_idle),
             oldest_released: released.transpose()?,
@@ -54,7 +53,7 @@ impl Op<'_> {
             Err(Stop::Refused(_)) => None,
             found => Some(found?),
         };
-        Ok(stream.moved_tally(group, cursor, position))
+        self.reader.moved_tally(stream, group, cursor, position)
     }
 
     /// Places a group that has had no delivery since format 1, so that its losses count from now
@@ -95,12 +94,20 @@ fn pending_age(reader: &mut Reader, stream: &Stream, id: Id, now: Millis) -> Ste
         None => {
             let next = match reader.seek(stream, id) {
                 Err(Stop::Refused(Error::Damaged(_))) => stream.counters.end,
-                found => stream.skip(found?, 0),
+                found => next_live(reader, stream, found?)?,
             };
             appended(reader, stream, next)?
         }
     };
     Ok(elapsed(time, now))
+}
+
+/// The first live entry from `ordinal` on. If damage hides that, `ordinal` stands for it.
+fn next_live(reader: &mut Reader, stream: &Stream, ordinal: u64) -> Step<u64> {
+    match reader.ranks(stream).skip(ordinal, 0) {
+        Err(Stop::Refused(Error::Damaged(_))) => Ok(ordinal.max(stream.counters.head)),
+        found => found,
+    }
 }
 
 /// When the live entry at `ordinal` was appended, or for the stream's end, when its last one was.

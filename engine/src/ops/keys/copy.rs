@@ -47,7 +47,7 @@ impl Op<'_> {
         // The first entry keeps its place in its node, so that approximate trims of the copy
         // and of the original agree.
         let head = old.head - old.node_base;
-        let records = source.describe_as(stream, head);
+        let records = self.reader.describe_as(source, stream, head)?;
         self.admit(Change::Append, name_bytes + records.len() + gathered.effect_bytes)?;
 
         self.vacate(to)?;

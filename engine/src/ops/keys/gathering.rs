@@ -56,14 +56,14 @@ impl Op<'_> {
         let (earlier_count, earlier_bytes) = self.own_transaction().map_or((0, 0), |it| it.copied);
         let (stream, too_large) = (&self.state[stream], || limits.refusal.clone());
         let ordinals = first..stream.counters.end;
-        let len = stream.count(ordinals.clone());
+        let len = self.reader.ranks(stream).count(ordinals.clone())?;
         let count = earlier_count + len + stream.record_count(limits.records.saturating_add(1));
         if count > limits.records {
             return Err(too_large().into());
         }
         let state_bytes = earlier_bytes.saturating_add(stream.record_bytes());
         let room = limits.bytes.checked_sub(state_bytes).ok_or_else(too_large)?;
-        let runs = stream.first_runs(ordinals, len as usize);
+        let runs = self.reader.ranks(stream).first_runs(ordinals, len as usize)?;
         let parts = self.reader.blocks(stream, &runs, room)?.ok_or_else(too_large)?;
         let gathered = Gathered { parts, len, effect_bytes: 0, copied: (0, 0) };
         // Blocks store the names that entries share only once, and effects repeat them.

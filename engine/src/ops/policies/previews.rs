@@ -48,19 +48,20 @@ impl Op<'_> {
         };
         let stream = &self.state[number];
         let (head, len) = (stream.counters.head, stream.len());
-        let fits = |most| self.first_that_fits(stream, most, true);
-        let fitting = max_bytes.map_or(head, fits).max(aged);
         let is_at_quota = quota.is_some_and(|quota| self.charge(stream, quota).bytes >= quota);
+        let fits = |most| self.first_that_fits(number, most, true);
+        let fitting = max_bytes.map_or(Ok(head), fits)?.max(aged);
+        let stream = &self.state[number];
         let excess = max_len.map_or(0, |most| len.saturating_sub(most));
-        let mut last_before = |ordinal: u64| -> Step<Id> {
-            match stream.count(head..ordinal) {
-                0 => Ok(Id::MIN),
-                count => self.reader.id_at(stream, stream.skip(head, count - 1)),
-            }
+        let unfit = self.reader.ranks(stream).count(head..fitting)?;
+        let mut last_of = |count: u64| -> Step<Id> {
+            let Some(before) = count.checked_sub(1) else { return Ok(Id::MIN) };
+            let ordinal = self.reader.ranks(stream).skip(head, before)?;
+            self.reader.id_at(stream, ordinal)
         };
         Ok(RetentionEdges {
-            by_age_or_size: last_before(fitting)?,
-            by_any_limit: last_before(fitting.max(stream.skip(head, excess)))?,
+            by_age_or_size: last_of(unfit)?,
+            by_any_limit: last_of(unfit.max(excess))?,
             len,
             excess,
             references: references.map(|it| it.value).unwrap_or_default(),

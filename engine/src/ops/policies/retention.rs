@@ -3,7 +3,7 @@
 use super::idle_consumers::WORK_PER_TURN;
 use crate::ops::exec::{Op, Step, Stop};
 use crate::ops::streams::{Weight, share};
-use crate::state::{DbKey, Stream};
+use crate::state::DbKey;
 use crate::types::Trim;
 use crate::types::time::Millis;
 
@@ -44,8 +44,8 @@ impl Op<'_> {
         if let Some(most) = self.state[stream].limit(|it| it.max_bytes) {
             // Compaction has this run again after each survey. Only then is it safe to guess at the
             // entries that were deleted since, which it must if the deletes never pause.
-            let limited = &self.state[stream];
-            let first = self.first_that_fits(limited, most, limited.surveyed().is_fresh);
+            let guesses = self.state[stream].surveyed().is_fresh;
+            let first = self.first_that_fits(stream, most, guesses)?;
             if !self.trim_by_policy(stream, Trim::before(first))? {
                 return Ok(Some(self.now));
             }
@@ -85,7 +85,8 @@ impl Op<'_> {
     ///
     /// The bytes that compaction is about to free are left out, so that no live entry is trimmed to
     /// make up for them.
-    pub(super) fn first_that_fits(&self, stream: &Stream, most: u64, guesses: bool) -> u64 {
+    pub(super) fn first_that_fits(&mut self, stream: u64, most: u64, guesses: bool) -> Step<u64> {
+        let stream = &self.state[stream];
         let (allowance, mut room) = (self.allowance(stream, most), most);
         for extent in stream.extents.list().iter().rev().filter(|it| !it.is_in_memory()) {
             let weight = Weight::of(stream, extent, &self.state.files, guesses);
@@ -95,13 +96,13 @@ impl Op<'_> {
             }
             // A segment stays on disk whole for as long as one of its entries is kept.
             let must_go = extent.is_segment() && weight.at_rest - room > allowance.bytes;
-            let (span, count) = (extent.span, stream.count(extent.span.ordinals()));
+            let (span, count) = (extent.span, stream.live_in(&extent.span));
             let kept = match must_go && !allowance.exempts(extent) {
                 true => 0,
                 false => share(count, room.min(weight.live), weight.live),
             };
-            return stream.skip(span.first.max(stream.counters.head), count - kept);
+            return self.reader.ranks(stream).skip(span.first, count - kept);
         }
-        stream.counters.head
+        Ok(stream.counters.head)
     }
 }

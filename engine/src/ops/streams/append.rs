@@ -233,7 +233,7 @@ impl Op<'_> {
         if id < max_deleted.max(old.max_deleted) {
             return Err(Error::BelowMaxDeleted.into());
         }
-        if stream.count(self.reader.seek_after(stream, id)?..old.end) > 0 {
+        if self.reader.has_entry_above(stream, id)? {
             return Err(Error::BelowNewestEntry.into());
         }
         if options.entries_added.is_some_and(|added| added < stream.len()) {

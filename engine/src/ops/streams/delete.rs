@@ -19,6 +19,7 @@ impl Op<'_> {
         };
         let ordinals =
             self.reader.locate_all(&self.state[number], ids.iter().copied().map(Some))?;
+        self.prefetch_new_head(number, ordinals.iter().flatten().copied())?;
         self.admit(Change::Freeing, self.size_deletes(number, ids, references, None))?;
         let mut outcomes = Vec::with_capacity(ids.len());
         for (&id, ordinal) in ids.iter().zip(ordinals) {
@@ -45,6 +46,7 @@ impl Op<'_> {
         let rows = &self.state[stream].groups[name].rows;
         let pending = ids.iter().map(|id| rows.get(id).map(|row| row.id));
         let ordinals = self.reader.locate_all(&self.state[stream], pending)?;
+        self.prefetch_new_head(stream, ordinals.iter().flatten().copied())?;
         self.admit(Change::Freeing, self.size_deletes(stream, ids, references, Some(name)))?;
         let (mut outcomes, mut acked, mut deleted) =
             (Vec::with_capacity(ids.len()), Vec::new(), Vec::new());
@@ -76,6 +78,7 @@ impl Op<'_> {
     }
 
     /// Deletes live entries whose IDs and ordinals are known, and leaves any rows that refer to them.
+    /// [`prefetch_new_head`](Self::prefetch_new_head) must have been called for them.
     pub(in crate::ops) fn delete_located(
         &mut self,
         stream: u64,
@@ -100,7 +103,8 @@ impl Op<'_> {
         let rows = acker.map(|name| &self.state[stream].groups[name].rows);
         let sought = ids.iter().filter(|id| rows.is_none_or(|rows| rows.get(id).is_some()));
         self.reader.keep_blocks_to_search();
-        self.reader.locate_all(&self.state[stream], sought.copied().map(Some))?;
+        let ordinals = self.reader.locate_all(&self.state[stream], sought.copied().map(Some))?;
+        self.prefetch_new_head(stream, ordinals.into_iter().flatten())?;
         Ok(self.size_deletes(stream, ids, references, acker))
     }
 
@@ -139,10 +143,15 @@ impl Op<'_> {
         }
         // Check again that the entry is live: if the ID was given twice, it has been deleted
         // since it was looked up.
-        let Some(ordinal) = ordinal.filter(|it| self.state[stream].is_live(*it)) else {
+        let Some(ordinal) = ordinal.filter(|it| self.state[stream].is_still_live(*it)) else {
             return Ok(Deletion::NotFound);
         };
-        self.emit(Effect::AddTombstones { stream, ordinals: ordinal..ordinal + 1 })?;
+        if ordinal == self.state[stream].counters.head {
+            let head = self.reader.ranks(&self.state[stream]).skip(ordinal, 1)?;
+            self.move_head(stream, head, 1, false)?;
+        } else {
+            self.emit(Effect::AddTombstones { stream, ordinals: ordinal..ordinal + 1 })?;
+        }
         Ok(Deletion::Deleted)
     }
 

@@ -14,7 +14,7 @@ impl Op<'_> {
     pub fn stream_info(&mut self, key: &DbKey) -> Step<StreamInfo> {
         let number = self.require_stream(key)?;
         let stream = &self.state[number];
-        let (counters, newest) = (stream.counters, stream.newest());
+        let (counters, newest) = (stream.counters, self.reader.ranks(stream).newest()?);
         let first_entry = newest.map(|_| self.reader.entry(stream, counters.head)).transpose();
         let last_entry = newest.map(|newest| self.reader.entry(stream, newest)).transpose();
         let nodes = Nodes { stream, entries: self.volatile.settings.node_entries };
@@ -23,7 +23,7 @@ impl Op<'_> {
             last_id: counters.last_id,
             max_deleted: counters.max_deleted,
             entries_added: counters.entries_added,
-            nodes: nodes.count(),
+            nodes: nodes.count(&mut self.reader, newest)?,
             groups: stream.groups.len() as u64,
             stored_bytes: stream.extents.bytes().stored(),
             expires_at: stream.header.expires_at.map(from_millis),
@@ -67,7 +67,7 @@ impl Op<'_> {
             let Source::Segment(segment) = extent.source(number) else {
                 return None;
             };
-            let live = stream.count(segment.span.ordinals());
+            let live = stream.live_in(&segment.span);
             Some(SegmentInfo {
                 file: segment.file().name(),
                 first_id: segment.span.first_id,

@@ -3,6 +3,7 @@
 mod append;
 mod append_times;
 mod delete;
+mod head;
 mod idempotency;
 mod info;
 #[cfg(feature = "collections")]
@@ -18,6 +19,7 @@ pub(super) use append::{AppendPlan, EarlierAppends};
 #[cfg(feature = "rdb")]
 pub(super) use append_times::append_second;
 pub(super) use append_times::is_future;
+pub(super) use head::Reach;
 pub(crate) use idempotency::window_of;
 #[cfg(feature = "rdb")]
 pub(super) use idempotency::{check_names, content_key};

@@ -40,7 +40,8 @@ impl Op<'_> {
         if let Some(next) = pending.next() {
             return Ok((live, Some(next)));
         }
-        Ok((live + stream.count(self.reader.ordinals(stream, unread)?), None))
+        let unread = self.reader.ordinals(stream, unread)?;
+        Ok((live + self.reader.ranks(stream).count(unread)?, None))
     }
 
     /// The first few runs of IDs in `range` that groups still need, and the ID to continue from.

@@ -1,6 +1,7 @@
 //! Nodes: the runs of entries that an approximate trim removes whole. They imitate the nodes of
 //! Redis's radix tree, and are computed from ordinals rather than stored.
 
+use crate::ops::exec::{Reader, Step, Stop};
 use crate::state::Stream;
 
 /// An approximate trim removes at most this many nodes, unless it is given a limit.
@@ -40,26 +41,21 @@ impl Nodes<'_> {
         passed.filter(|it| it.is_segment()).last().map_or(counters.head, |it| it.span.end)
     }
 
-    /// How many nodes hold a live entry. The cost grows with the number of tombstone runs that
-    /// are at least a node long.
-    pub fn count(&self) -> u64 {
-        let (stream, entries) = (self.stream, self.entries);
-        let Some(newest) = stream.newest() else {
-            return 0;
+    /// How many nodes hold a live entry. `newest` is the ordinal of the last.
+    pub fn count(&self, reader: &mut Reader, newest: Option<u64>) -> Step<u64> {
+        let (stream, Some(newest)) = (self.stream, newest) else {
+            return Ok(0);
         };
-        if entries == 0 {
+        if self.entries == 0 {
             let inner = |end| stream.counters.head < end && end <= newest;
             let extents = stream.extents.list().iter();
-            return 1 + extents.filter(|it| it.is_segment() && inner(it.span.end)).count() as u64;
+            let segments = extents.filter(|it| it.is_segment() && inner(it.span.end));
+            return Ok(1 + segments.count() as u64);
         }
-        let base = stream.counters.node_base;
-        let number = |ordinal: u64| (ordinal - base) / entries;
-        let mut count = number(newest) - number(stream.counters.head) + 1;
-        stream.tombstones.for_each_long_run(entries, |gap| {
-            if gap.end <= newest {
-                count -= (number(gap.end) - number(gap.start - 1)).saturating_sub(1);
-            }
-        });
-        count
+        stream.node_count(self.entries, |segment| match reader.gaps(segment) {
+            // A segment that cannot be read must not keep its stream from being described.
+            Err(Stop::Refused(_)) => Ok(None),
+            gaps => gaps.map(Some),
+        })
     }
 }

@@ -18,7 +18,8 @@ impl Op<'_> {
             return Ok(0);
         };
         let stream = &self.state[number];
-        Ok(stream.count(self.reader.ordinals(stream, range)?))
+        let ordinals = self.reader.ordinals(stream, range)?;
+        self.reader.ranks(stream).count(ordinals)
     }
 
     pub fn first_id_since(&mut self, key: &DbKey, appends: u64) -> Step<Option<Id>> {
@@ -26,9 +27,8 @@ impl Op<'_> {
             return Ok(None);
         };
         let stream = &self.state[number];
-        let (head, end) = (stream.counters.head, stream.counters.end);
-        let first = stream.skip(appends.clamp(head, end), 0);
-        (first < end).then(|| self.reader.id_at(stream, first)).transpose()
+        let first = self.reader.ranks(stream).skip(appends, 0)?;
+        (first < stream.counters.end).then(|| self.reader.id_at(stream, first)).transpose()
     }
 
     pub fn id_from_end(&mut self, key: &DbKey, newer: u64) -> Step<Option<Id>> {
@@ -37,7 +37,7 @@ impl Op<'_> {
         };
         let stream = &self.state[number];
         let older = stream.len().checked_sub(newer.saturating_add(1));
-        let ordinal = older.map(|older| stream.skip(stream.counters.head, older));
+        let ordinal = older.map(|older| self.reader.ranks(stream).skip(0, older)).transpose()?;
         ordinal.map(|ordinal| self.reader.id_at(stream, ordinal)).transpose()
     }
 
@@ -54,9 +54,9 @@ impl Op<'_> {
         let stream = &self.state[number];
         let ordinals = self.reader.ordinals(stream, range)?;
         let runs = if from_end {
-            stream.last_runs(ordinals, count)
+            self.reader.ranks(stream).last_runs(ordinals, count)?
         } else {
-            stream.first_runs(ordinals, count)
+            self.reader.ranks(stream).first_runs(ordinals, count)?
         };
         Ok(self.view(number, runs))
     }

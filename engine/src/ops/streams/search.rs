@@ -28,21 +28,23 @@ impl Op<'_> {
         };
         let stream = &self.state[number];
         let (mut rest, mut runs) = (self.reader.ordinals(stream, range)?, Vec::<Range<u64>>::new());
+        let mut ranks = self.reader.ranks(stream);
         for _ in 0..MAX_ENTRIES / STEP_ENTRIES {
-            if runs.len() >= MAX_RUNS || stream.count(rest.clone()) == 0 {
+            if runs.len() >= MAX_RUNS || ranks.count(rest.clone())? == 0 {
                 break;
             } else if from_end {
-                runs.extend(stream.last_runs(rest.clone(), STEP_ENTRIES).into_iter().rev());
+                runs.extend(ranks.last_runs(rest.clone(), STEP_ENTRIES)?.into_iter().rev());
                 rest.end = runs.last().map_or(rest.start, |run| run.start);
             } else {
-                runs.extend(stream.first_runs(rest.clone(), STEP_ENTRIES));
+                runs.extend(ranks.first_runs(rest.clone(), STEP_ENTRIES)?);
                 rest.start = runs.last().map_or(rest.end, |run| run.end);
             }
         }
         if from_end {
             runs.reverse();
         }
-        let has_more = stream.count(rest) > 0;
+        let has_more = ranks.count(rest)? > 0;
+        drop(ranks);
         Ok((self.view(number, runs), has_more))
     }
 }

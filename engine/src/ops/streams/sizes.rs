@@ -72,7 +72,7 @@ impl Weight {
     /// The entries that a segment has lost since its survey may have been its largest. Unless the
     /// caller `guesses` at that, little of it counts until the next survey.
     pub fn of(stream: &Stream, extent: &Extent, files: &FileUse, guesses: bool) -> Self {
-        let (stored, count) = (extent.bytes().stored(), stream.count(extent.span.ordinals()));
+        let (stored, count) = (extent.bytes().stored(), stream.live_in(&extent.span));
         let measure = extent.own_file(stream.number()).and_then(|file| files.measures.get(&file));
         let live = match measure {
             Some(it) => share(it.live_bytes, count, it.live_entries),
@@ -96,7 +96,7 @@ pub(in crate::ops) fn share(amount: u64, part: u64, whole: u64) -> u64 {
 
 /// Estimates the bytes of an extent's dead entries, as if all its entries had the same size.
 fn dead_share(stream: &Stream, extent: &Extent) -> u64 {
-    let dead = extent.entries().saturating_sub(stream.count(extent.span.ordinals()));
+    let dead = extent.entries().saturating_sub(stream.live_in(&extent.span));
     share(extent.bytes().stored(), dead, extent.entries())
 }
 

@@ -1,6 +1,7 @@
 //! Trims: which of the oldest entries go.
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::ops::Range;
 
 use super::nodes::Nodes;
@@ -14,9 +15,12 @@ const MAX_COLD_IDS: usize = 256;
 
 #[derive(Default)]
 struct Plan {
-    /// The new head. Every entry before it is removed.
+    /// The new head, if it moves. In a finished plan it is a live entry or the end.
     head: u64,
-    /// Further ranges to remove, which may lie beyond entries that a group still needs.
+    /// The number of live entries before it.
+    passed: u64,
+    /// Further ranges to remove, which may lie beyond entries that a group still needs. In a
+    /// finished plan they are runs of live entries.
     holes: Vec<Range<u64>>,
     /// The pending rows to remove with those entries.
     rows: Vec<Id>,
@@ -33,6 +37,23 @@ impl Plan {
         let by_group =
             by_group.map(|(name, ids)| EFFECT_BYTES + name.len() + size_of_val(&ids[..]));
         size_of_val(&self.holes[..]) * 2 + size_of_val(&self.rows[..]) + by_group.sum::<usize>()
+    }
+
+    /// Moves the head past the holes that it meets, and takes the dead ordinals out of the others.
+    fn finish_holes(&mut self, reader: &mut Reader, stream: &Stream) -> Step<()> {
+        let (mut holes, mut ranks) = (mem::take(&mut self.holes), reader.ranks(stream));
+        holes.sort_unstable_by_key(|it| it.start);
+        self.head = stream.counters.head;
+        for Range { start, end } in holes {
+            let start = start.max(self.holes.last().map_or(self.head, |last| last.end));
+            if start == self.head {
+                self.passed += ranks.count(start..end)?;
+                self.head = ranks.skip(end.max(start), 0)?;
+            } else {
+                self.holes.append(&mut ranks.first_runs(start..end, usize::MAX)?);
+            }
+        }
+        Ok(())
     }
 
     /// A redriven entry does not need its original. Its letter is gone too, so a trim that took
@@ -68,10 +89,19 @@ impl Op<'_> {
         trim: Trim,
         incoming: u64,
     ) -> Step<usize> {
-        if matches!(trim.threshold, Threshold::MaxLen(_)) && trim.references == References::Keep {
+        let has_folds = self.state[stream].deleted.has_folds();
+        if !(matches!(trim.threshold, Threshold::MaxLen(_)) && trim.references == References::Keep)
+        {
+            self.reader.keep_blocks();
+        } else if !has_folds {
             return Ok(0);
         }
-        self.reader.keep_blocks();
+        if has_folds && trim.approximate && incoming > 0 {
+            // A trim that would empty the stream now may by then stop at the start of the last node.
+            let stream = &self.state[stream];
+            let nodes = Nodes { stream, entries: self.volatile.settings.node_entries };
+            self.reader.ranks(stream).skip(nodes.start_of_entry(stream.counters.end), 0)?;
+        }
         Ok(self.plan_trim(stream, trim, incoming, usize::MAX)?.effect_bytes())
     }
 
@@ -85,7 +115,17 @@ impl Op<'_> {
         let stream = &self.state[stream];
         let (head, excess) = (stream.counters.head, stream.len().saturating_sub(len));
         let nodes = Nodes { stream, entries: self.volatile.settings.node_entries };
-        excess > 0 && (!trim.approximate || nodes.start_of(stream.skip(head, excess)) > head)
+        // An answer that needs a gap map is left to the plan.
+        let first_kept = || stream.ranks(|_| Err(())).skip(head, excess).ok();
+        excess > 0 && (!trim.approximate || first_kept().is_none_or(|it| nodes.start_of(it) > head))
+    }
+
+    /// The most entries that the trim may remove.
+    #[inline]
+    pub(super) fn limit_of(&self, stream: u64, trim: Trim) -> u64 {
+        let (stream, entries) = (&self.state[stream], self.volatile.settings.node_entries);
+        let limit = trim.limit.unwrap_or(Nodes { stream, entries }.default_limit());
+        if trim.approximate { limit } else { u64::MAX }
     }
 
     /// Returns how many entries were removed. The caller adds them to the count of changes.
@@ -104,16 +144,16 @@ impl Op<'_> {
         let (len, old_head) = (self.state[stream].len(), self.state[stream].counters.head);
         if plan.head > old_head || !plan.holes.is_empty() {
             self.admit(Change::Freeing, plan.effect_bytes())?;
+            // A trim of the head raises the `Trimmed` event by itself. Tombstones do not, so a
+            // trim that may leave holes has one notice for all that it removes.
+            let has_notice = plan.scan.is_some();
             if plan.head > old_head {
-                self.emit(Effect::MoveHead { stream, head: plan.head })?;
+                self.move_head(stream, plan.head, plan.passed, !has_notice)?;
             }
-            for ordinals in &plan.holes {
-                let start = ordinals.start.max(self.state[stream].counters.head);
-                self.emit(Effect::AddTombstones { stream, ordinals: start..ordinals.end })?;
+            for ordinals in plan.holes {
+                self.emit(Effect::AddTombstones { stream, ordinals })?;
             }
-            // A plan has either a new head or holes. `MoveHead` raises the `Trimmed` event by
-            // itself, but tombstones do not, so holes need a notice.
-            if !plan.holes.is_empty() {
+            if has_notice {
                 let removed = len - self.state[stream].len();
                 self.emit_notice(stream, Notice::Trimmed { removed })?;
             }
@@ -128,30 +168,32 @@ impl Op<'_> {
     }
 
     fn plan_trim(&mut self, number: u64, trim: Trim, incoming: u64, steps: usize) -> Step<Plan> {
+        let limit = self.limit_of(number, trim);
         let (stream, reader) = (&self.state[number], &mut self.reader);
         let Range { start: head, end } = stream.ordinals();
         let nodes = Nodes { stream, entries: self.volatile.settings.node_entries };
-        let limit =
-            if trim.approximate { trim.limit.unwrap_or(nodes.default_limit()) } else { u64::MAX };
         // At most `excess` entries go, all of them before `bound`.
         let (excess, bound) = match trim.threshold {
             Threshold::MaxLen(len) => ((stream.len() + incoming).saturating_sub(len), end),
             Threshold::MinId(id) => (u64::MAX, reader.seek(stream, id)?),
             Threshold::Before(ordinal) => (u64::MAX, ordinal),
         };
+        if excess == 0 || bound <= head {
+            return Ok(Plan::default());
+        }
         // A limit counts whole nodes, even where only a part of one would go.
         let within_limit = match limit {
             u64::MAX => end,
             _ if incoming > 0 && limit == stream.len() => nodes.start_of_entry(end),
-            _ => nodes.start_of(stream.skip(head, limit)),
+            _ => nodes.start_of(reader.ranks(stream).skip(head, limit)?),
         };
-        if excess == 0 || bound.min(within_limit) <= head {
+        if within_limit <= head {
             return Ok(Plan::default());
         }
         if trim.references == References::Acked && !stream.groups.is_empty() {
             return plan_acked(reader, stream, excess.min(limit), bound, steps);
         }
-        let mut new_head = bound.min(stream.skip(head, excess)).min(within_limit);
+        let mut new_head = bound.min(reader.ranks(stream).skip(head, excess)?).min(within_limit);
         if trim.approximate && trim.references == References::Keep {
             new_head = nodes.start_of(new_head);
         }
@@ -163,6 +205,8 @@ impl Op<'_> {
         if stream.redriven_bytes > 0 {
             plan.spare_redriven_rows(stream);
         }
+        plan.passed = reader.ranks(stream).count(head..plan.head)?;
+        plan.head = reader.ranks(stream).skip(plan.head, 0)?;
         Ok(plan)
     }
 }
@@ -179,7 +223,7 @@ fn plan_dropped_rows(
     if stream.pending_from(oldest).next().is_none() {
         return Ok(());
     }
-    let first_kept = stream.skip(plan.head, 0);
+    let first_kept = reader.ranks(stream).skip(plan.head, 0)?;
     let first_kept = if first_kept < stream.counters.end {
         Some(reader.id_at(stream, first_kept)?)
     } else {
@@ -252,10 +296,21 @@ fn plan_acked(
         let start = unless_cold(reader.seek(stream, scan.floor))?;
         let stop = pending.map_or(Ok(Some(bound)), |id| unless_cold(reader.seek(stream, id)))?;
         if let (Some(start), Some(stop)) = (start, stop) {
-            let (start, end) =
-                (stream.skip(start, 0), stream.skip(start, budget).min(stop).min(bound));
-            if start < end {
-                budget -= stream.count(start..end);
+            let (mut ranks, mut end) = (reader.ranks(stream), stop.min(bound));
+            let live = ranks.count(start..end)?;
+            let mut taken = live.min(budget);
+            if taken > 0 {
+                let start = ranks.skip(start, 0)?;
+                // Past the head, each run of live entries takes an effect, and so a step.
+                let dead = if start == stream.counters.head { 0 } else { end - start - live };
+                if dead > steps as u64 {
+                    taken = taken.min(steps as u64 + 1);
+                }
+                if taken < live {
+                    end = ranks.skip(start, taken)?;
+                }
+                steps -= dead.min(taken - 1) as usize;
+                budget -= taken;
                 holes.push(start..end);
             }
             if end < stop {
@@ -267,6 +322,7 @@ fn plan_acked(
         };
         scan.floor = after;
     }
-    let plan = Plan { holes, scan: Some(scan), is_cut_short: steps == 0, ..Plan::default() };
-    reader.check_all_fetched().map(|()| plan)
+    reader.check_all_fetched()?;
+    let mut plan = Plan { holes, scan: Some(scan), is_cut_short: steps == 0, ..Plan::default() };
+    plan.finish_holes(reader, stream).map(|()| plan)
 }

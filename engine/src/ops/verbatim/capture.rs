@@ -49,7 +49,7 @@ impl Op<'_> {
         {
             return Err(TOO_LARGE.into());
         }
-        let runs = stream.first_runs(stream.ordinals(), stream.len() as usize);
+        let runs = self.reader.ranks(stream).first_runs(stream.ordinals(), usize::MAX)?;
         let state = StreamState::of(stream);
         Ok(Some(CapturedKey::Stream(Box::new(self.view(number, runs)), state)))
     }

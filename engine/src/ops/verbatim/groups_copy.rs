@@ -22,7 +22,7 @@ impl Op<'_> {
     pub fn copy_groups(&mut self, key: &DbKey, (number, head): (u64, u64)) -> Step<GroupsCopy> {
         let source = self.require_stream(key)?;
         let source = &self.state[source];
-        let records = source.describe_as(number, head);
+        let records = self.reader.describe_as(source, number, head)?;
         Ok(GroupsCopy { records, redriven_bytes: source.redriven_bytes })
     }
 

@@ -48,7 +48,8 @@ impl Op<'_> {
         let gathered = self.gather(old, rest, &limits)?;
         let standings = self.standings(old, stream, rest)?;
         let own = &self.state[old];
-        let (records, window, counted) = (own.describe_as(stream, 0), own.window, own.counters);
+        let records = self.reader.describe_as(own, stream, 0)?;
+        let (window, counted) = (own.window, own.counters);
         let names = 2 * key.name.len() + 9 * EFFECT_BYTES;
         self.admit(Change::Append, names + records.len() + gathered.effect_bytes)?;
 
@@ -79,14 +80,14 @@ impl Op<'_> {
             if let Effect::PutGroup { group, cursor, entries_read, tally, .. } = &mut effect
                 && let Some(standing) = standings.get(*group)
             {
-                let placed =
-                    self.state[stream].moved_tally(group, *cursor, Some(standing.position));
+                let (joined, position) = (&self.state[stream], standing.position);
+                let placed = self.reader.moved_tally(joined, group, *cursor, Some(position))?;
                 let loss_offset = placed.loss_offset.wrapping_add_unsigned(standing.lost);
                 *tally = Some(Tally { position: placed.position, loss_offset, ..standing.tally });
                 // Entries that neither stream had may lie ahead of the cursor. A read counts up
                 // from here unless a deletion lies ahead too, so they would stay in the lag for good.
                 let counts_up = (counted.max_deleted..counted.last_id).contains(cursor);
-                let unread = self.state[stream].count(standing.position..end);
+                let unread = self.reader.unread_from(joined, position)?;
                 *entries_read = entries_read.map(|read| {
                     if counts_up { entries_added - unread } else { read.saturating_add(uncounted) }
                 });
@@ -111,7 +112,7 @@ impl Op<'_> {
             return Err(Error::InvalidArgument(problem).into());
         }
         let rest = self.reader.seek_after(own, older.counters.last_id)?;
-        if older.len().checked_sub(own.count(0..rest)) != Some(count) {
+        if older.len().checked_sub(self.reader.ranks(own).count(0..rest)?) != Some(count) {
             return Err(MISMATCH.into());
         }
         Ok(rest.max(own.counters.head))
@@ -126,9 +127,12 @@ impl Op<'_> {
             let Some(next) = unless_cold(self.reader.seek_after(holder, group.cursor))? else {
                 continue;
             };
-            let position =
-                if is_in_source { next } else { older.counters.end + own.count(rest..next) };
-            let (tally, lost) = (group.tally, own.removed_undelivered(&group.tally));
+            // This also fetches the gap map that placing the group in the source will need.
+            let passed =
+                self.reader.ranks(holder).count(if is_in_source { 0 } else { rest }..next)?;
+            let position = if is_in_source { next } else { older.counters.end + passed };
+            let unread = self.reader.unread_from(own, group.tally.position)?;
+            let (tally, lost) = (group.tally, own.removed_undelivered(&group.tally, unread));
             standings.insert(name.clone(), Standing { tally, lost, position });
         }
         self.reader.check_all_fetched().map(|()| standings)

@@ -110,9 +110,7 @@ impl Op<'_> {
             }
             (Part::Counters(new), Some(stream)) => {
                 let old = stream.counters;
-                if new.last_id < old.last_id
-                    && stream.count(self.reader.seek_after(stream, new.last_id)?..old.end) > 0
-                {
+                if new.last_id < old.last_id && self.reader.has_entry_above(stream, new.last_id)? {
                     return Err(Error::BelowNewestEntry.into());
                 }
                 new.check(stream.len())?;

@@ -12,7 +12,7 @@ use super::disk::ScrubDisk;
 use super::findings::{Finding, Place};
 use crate::env::Access;
 use crate::error::Result;
-use crate::format::{EntryPlace, FileId, Walk};
+use crate::format::{EntryPlace, FileId, GapMap, Walk};
 use crate::runtime::Core;
 use crate::state::State;
 use crate::storage::{BlockRef, BlockStore, Directory, SegmentRef, Source, check_structure};
@@ -20,6 +20,9 @@ use crate::storage::{BlockRef, BlockStore, Directory, SegmentRef, Source, check_
 /// How many streams and extents are passed over in one hold of the state lock.
 const STEPS_PER_TURN: usize = 1000;
 const TURN_GAP: Duration = Duration::from_millis(1);
+
+/// A file of blocks, and its gap map if that has been read.
+type BlockFile<'a> = (FileId, Option<&'a Arc<GapMap>>);
 
 pub(super) struct BlockChecker<'a> {
     core: &'a Core,
@@ -66,7 +69,7 @@ impl<'a> BlockChecker<'a> {
             Source::Segment(segment) => self.check_segment(&blocks, segment, from, reached),
             Source::Block(block) => {
                 let checked = self.check_tail(block.file).and_then(|()| blocks.check(block));
-                self.judge(checked, block.file, block.stream, block.row.span.ordinals())
+                self.judge(checked, (block.file, None), block.stream, block.row.span.ordinals())
             }
         }
     }
@@ -90,7 +93,7 @@ impl<'a> BlockChecker<'a> {
         let index = match check_structure(&self.directory, blocks, segment) {
             Ok(index) => index,
             Err(error) => {
-                let mut finding = self.judge(Err(error), file, stream, ordinal..end)?;
+                let mut finding = self.judge(Err(error), (file, None), stream, ordinal..end)?;
                 // A member fetches a copy, whatever the damage is.
                 if let Some(finding) = &mut finding
                     && !self.core.log().is_replica()
@@ -103,6 +106,8 @@ impl<'a> BlockChecker<'a> {
         };
         for row in index.rows_from(ordinal) {
             if let Err(error) = blocks.check(&BlockRef::in_segment(segment, row)) {
+                let gaps = segment.has_gap_map().then(|| blocks.gaps(segment).ok()).flatten();
+                let file = (file, gaps.as_ref());
                 let finding = self.judge(Err(error), file, stream, row.span.ordinals())?;
                 if finding.is_some() || !self.needs(file, stream, row.span.end..end) {
                     return Ok(finding);
@@ -114,9 +119,12 @@ impl<'a> BlockChecker<'a> {
     }
 
     fn has_every_entry(&self, blocks: &BlockStore, segment: &SegmentRef) -> bool {
+        let Ok(gaps) = segment.has_gap_map().then(|| blocks.gaps(segment)).transpose() else {
+            return false;
+        };
         blocks.index(segment).is_ok_and(|index| {
             index.rows.iter().all(|row| {
-                !self.needs(segment.file(), segment.stream, row.span.ordinals())
+                !self.needs((segment.file(), gaps.as_ref()), segment.stream, row.span.ordinals())
                     || blocks.check(&BlockRef::in_segment(segment, row)).is_ok()
             })
         })
@@ -125,7 +133,7 @@ impl<'a> BlockChecker<'a> {
     fn judge(
         &self,
         checked: Result<()>,
-        file: FileId,
+        file: BlockFile,
         stream: u64,
         ordinals: Range<u64>,
     ) -> Result<Option<Finding>> {
@@ -133,12 +141,13 @@ impl<'a> BlockChecker<'a> {
         Finding::of(checked, place, || self.needs(file, stream, ordinals))
     }
 
-    /// Whether some of these entries are live, and still in `file`.
-    fn needs(&self, file: FileId, number: u64, ordinals: Range<u64>) -> bool {
+    /// Whether some of these entries are live, and still in `file`. If it has a gap map that is
+    /// not given, they may be taken for live.
+    fn needs(&self, (file, gaps): BlockFile, number: u64, ordinals: Range<u64>) -> bool {
         self.core.shared.lock().state.stream(number).is_some_and(|stream| {
             let extent = stream.extents.stored_from(ordinals.start).next();
             extent.is_some_and(|it| it.source(number).file() == Some(file))
-                && stream.count(ordinals) > 0
+                && stream.ranks(|_| gaps.cloned().ok_or(())).count(ordinals) != Ok(0)
         })
     }
 }

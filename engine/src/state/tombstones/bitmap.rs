@@ -48,6 +48,18 @@ impl Bitmap {
         }
     }
 
+    /// Clears the bits that are set in `words`.
+    pub fn clear(&mut self, words: impl Iterator<Item = u64>) {
+        let mut carry = 0;
+        (self.dead, self.runs) = (0, 0);
+        for (word, cleared) in self.words.iter_mut().zip(words) {
+            *word &= !cleared;
+            self.dead += ones(*word);
+            self.runs += ones(*word & !(*word << 1 | carry));
+            carry = *word >> 63;
+        }
+    }
+
     /// The runs whose start a change to this word can add or remove.
     fn runs_starting_near(&self, index: usize) -> u64 {
         let starts = |index: usize| {

@@ -13,6 +13,7 @@ use std::ops::Range;
 
 use self::bitmap::{Bitmap, window_of};
 use self::tree::{Node, Tree, dead, join, node_from, split, visit_long_runs, visit_within};
+use crate::format::GapMap;
 
 /// A window gets a bitmap when it has this many runs, whose nodes would be larger.
 const MANY_RUNS: u64 = 10;
@@ -25,6 +26,8 @@ const FEW_RUNS: u64 = 5;
 pub(crate) struct Tombstones(Tree);
 
 impl Tombstones {
+    pub const NONE: Self = Self(None);
+
     /// The number of dead ordinals.
     #[inline]
     pub fn count(&self) -> u64 {
@@ -93,6 +96,35 @@ impl Tombstones {
         }
     }
 
+    pub fn remove(&mut self, ordinals: Range<u64>) {
+        let mut all = GapMap::default();
+        all.push(ordinals.clone());
+        self.subtract(&ordinals, &all);
+    }
+
+    /// Removes the tombstones of `gaps`, which are all among `ordinals`.
+    pub fn subtract(&mut self, ordinals: &Range<u64>, gaps: &GapMap) {
+        let (mut kept, rest) = split(self.0.take(), &|it| it.end <= ordinals.start);
+        let (within, after) = split(rest, &|it| it.start < ordinals.end);
+        let mut loose = Vec::new();
+        visit_within(&within, ordinals, &mut |node| match node.bitmap.clone() {
+            Some(mut bitmap) => {
+                bitmap.clear(gaps.words_from(bitmap.base));
+                kept = join(kept.take(), tree_of(bitmap));
+            }
+            None => {
+                let mut start = gaps.next_entry(node.range.start);
+                while start < node.range.end {
+                    let end = gaps.next_gap(start).min(node.range.end);
+                    loose.push(start..end);
+                    start = gaps.next_entry(end);
+                }
+            }
+        });
+        self.0 = join(kept, after);
+        loose.into_iter().for_each(|run| _ = self.insert(run));
+    }
+
     /// A copy that has at least the runs that overlap `ordinals`.
     pub fn copy(&self, ordinals: &Range<u64>) -> Self {
         let mut copy = None;
@@ -112,9 +144,32 @@ impl Tombstones {
         node.bitmap.as_ref().map_or_else(|| Some(node.range.clone()), |it| it.run_from(ordinal))
     }
 
-    /// Visits the runs of at least `min_len` ordinals, and skips subtrees that have none.
-    pub fn for_each_long_run(&self, min_len: u64, mut visit: impl FnMut(&Range<u64>)) {
-        visit_long_runs(&self.0, min_len, &mut visit);
+    /// Visits the runs that overlap `ordinals` and have at least `min_len`. It skips subtrees that
+    /// have none.
+    pub fn for_each_long_run(
+        &self,
+        ordinals: &Range<u64>,
+        min_len: u64,
+        mut visit: impl FnMut(&Range<u64>),
+    ) {
+        visit_long_runs(&self.0, ordinals, min_len, &mut visit);
+    }
+
+    /// How many of `ordinals` have no tombstone.
+    #[inline]
+    pub fn live_in(&self, ordinals: Range<u64>) -> u64 {
+        self.rank(ordinals.end).saturating_sub(self.rank(ordinals.start))
+    }
+
+    /// Adds those of `ordinals` that have no tombstone to `runs`.
+    pub fn push_live_runs(&self, Range { mut start, end }: Range<u64>, runs: &mut Vec<Range<u64>>) {
+        while start < end {
+            let dead = self.run_from(start).unwrap_or(end..end);
+            if start < dead.start {
+                runs.push(start..dead.start.min(end));
+            }
+            start = dead.end;
+        }
     }
 
     /// How many of the ordinals below `ordinal` have no tombstone.

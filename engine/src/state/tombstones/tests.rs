@@ -44,7 +44,7 @@ fn check(tombstones: &Tombstones, is_dead: &[bool]) {
     }
     assert_eq!((runs(tombstones), tombstones.count()), (expected.clone(), start - rank));
     let mut long = Vec::new();
-    tombstones.for_each_long_run(4, |run| long.push(run.clone()));
+    tombstones.for_each_long_run(&(0..u64::MAX), 4, |run| long.push(run.clone()));
     assert!(expected.iter().filter(|run| run.end - run.start >= 4).eq(&long));
 
     let (mut records, mut copy) = (Vec::new(), Tombstones::default());

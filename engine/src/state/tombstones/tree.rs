@@ -103,13 +103,23 @@ pub(super) fn visit_within(tree: &Tree, ordinals: &Range<u64>, visit: &mut impl 
     }
 }
 
-pub(super) fn visit_long_runs(tree: &Tree, min_len: u64, visit: &mut impl FnMut(&Range<u64>)) {
-    if let Some(node) = tree.as_ref().filter(|node| node.longest >= min_len) {
-        visit_long_runs(&node.left, min_len, visit);
-        if node.bitmap.as_ref().is_none_or(|it| it.longest >= min_len) {
-            node.runs().filter(|run| run.end - run.start >= min_len).for_each(|run| visit(&run));
-        }
-        visit_long_runs(&node.right, min_len, visit);
+pub(super) fn visit_long_runs(
+    tree: &Tree,
+    ordinals: &Range<u64>,
+    min_len: u64,
+    visit: &mut impl FnMut(&Range<u64>),
+) {
+    let Some(node) = tree.as_ref().filter(|node| node.longest >= min_len) else { return };
+    let overlaps = |run: &Range<u64>| ordinals.start < run.end && run.start < ordinals.end;
+    if ordinals.start < node.range.start {
+        visit_long_runs(&node.left, ordinals, min_len, visit);
+    }
+    if overlaps(&node.range) && node.bitmap.as_ref().is_none_or(|it| it.longest >= min_len) {
+        let runs = node.runs().filter(|run| run.end - run.start >= min_len && overlaps(run));
+        runs.for_each(|run| visit(&run));
+    }
+    if node.range.end < ordinals.end {
+        visit_long_runs(&node.right, ordinals, min_len, visit);
     }
 }
 

@@ -38,6 +38,9 @@ pub fn generate(target: &Path) -> Result<()> {
     copy_folder(first_run.path(), second_run.path());
     let (store, clock) = (second_run.options().open(second_run.path())?, &*second_run.clock);
     CASTS[1].change(&store, clock)?;
+    // The head passes gaps of a folded segment.
+    store.stream("dense").delete([id(7)], References::Keep)?;
+    store.stream("dense").trim(Trim::min_id(id(12)))?;
     causes::record_each(&store, 12, clock)?;
     values::record_each(&store, 8, clock)?;
     assert!(clock.now_ms() <= END_MS);
@@ -56,7 +59,13 @@ fn write_compacted(store: &Store, clock: &ManualClock) -> Result<()> {
     store.stream("ticks").trim(Trim::min_id(tick_id(2)))?;
     store.stream("few").delete([id(2)], References::Keep)?;
     store.stream("dense").delete((2..150).step_by(2).map(id), References::Keep)?;
-    store.purge()
+    // These never reach a file, so they are not folded, and the catalog gets a map of tombstones.
+    let session = store.session();
+    fill(&session.stream("unfolded"), 1..=150)?;
+    session.stream("unfolded").delete((2..150).step_by(2).map(id), References::Keep)?;
+    store.purge()?;
+    // It also gets a head and a tombstone within a fold.
+    store.stream("dense").delete([1, 3, 5, 21].map(id), References::Keep).map(drop)
 }
 
 fn tick_id(number: u64) -> Id {

@@ -97,7 +97,7 @@ pub fn read_segment(
     let first_block = offset;
     let end = if is_sealed { read_footer(file) } else { file.len() };
     let (mut blocks, mut rows) = (Vec::<Block>::new(), Vec::new());
-    while offset < end {
+    while offset < end && file.at(offset).0.starts_with(b"TWB") {
         let block = read_block(file, offset, stream, coverage);
         if let Some(Block { span: previous, .. }) = blocks.last() {
             assert!(previous.ordinals.end <= block.span.ordinals.start);
@@ -113,6 +113,9 @@ pub fn read_segment(
         offset += block.stored_length;
         blocks.push(block);
     }
+    if file.name.contains("-c") && !gaps_of(&blocks).is_empty() {
+        assert_eq!(read_gap_map(file.frame(&mut offset), coverage), gaps_of(&blocks));
+    }
     assert_eq!(offset, end);
     if is_sealed {
         let mut index = file.frame(&mut offset);
@@ -123,6 +126,33 @@ pub fn read_segment(
     }
     coverage.note(if is_sealed { "sealed segment" } else { "open segment" });
     blocks
+}
+
+/// The ordinals that lie between the entries of a segment's blocks.
+pub fn gaps_of(blocks: &[Block]) -> Vec<u64> {
+    let held =
+        Vec::from_iter(blocks.iter().flat_map(|it| &it.entries).map(|(ordinal, _)| *ordinal));
+    held.windows(2).flat_map(|pair| pair[0] + 1..pair[1]).collect()
+}
+
+fn read_gap_map(mut input: Input, coverage: &mut Coverage) -> Vec<u64> {
+    let (length, stored) = (input.varint(), input.0);
+    let is_raw = stored.len() as u64 == length;
+    let chunks = if is_raw { stored.to_vec() } else { zstd::decode_all(stored).unwrap() };
+    assert_eq!(chunks.len() as u64, length);
+    coverage.note("gap map");
+    let (mut input, mut gaps, mut next) = (Input(&chunks), Vec::<u64>::new(), 0);
+    while !input.is_empty() {
+        let first = next + 256 * input.varint();
+        if gaps.last().is_some_and(|last| last + 1 == next) {
+            gaps.extend(next..first);
+        }
+        let bits = input.take(32);
+        let is_set = |bit: &u64| bits[*bit as usize / 8] >> (bit % 8) & 1 == 1;
+        gaps.extend((0..256).filter(is_set).map(|bit| first + bit));
+        next = first + 256;
+    }
+    gaps
 }
 
 /// The offset of the index.

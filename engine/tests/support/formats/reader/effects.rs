@@ -22,6 +22,8 @@ pub struct Stream {
     pub tombstones: BTreeSet<u64>,
     /// Each with the number of absent ordinals, if its effect gives that.
     pub placements: Vec<(Span, Place, Option<u64>)>,
+    /// The number of gaps of each folded segment, by its first ordinal.
+    pub folds: BTreeMap<u64, u64>,
     /// By ordinal.
     pub entries: BTreeMap<u64, Entry>,
     /// By producer, oldest first.
@@ -154,12 +156,30 @@ impl Stream {
             32 => self.set_window(input),
             33 => self.remember_key(input),
             34 => self.forget_keys(input.varint()),
+            35 | 36 => {
+                let (head, removed) = (input.varint(), input.varint());
+                assert_eq!(
+                    (self.head..head).filter(|it| self.is_live(*it)).count() as u64,
+                    removed
+                );
+                assert!(self.is_live(head) || head == self.next_ordinal);
+                self.head = head;
+            }
+            37 => self.fold(input.varint(), input.varint()),
             47..=57 => self.apply_to_group(tag, input),
             64 => self.set_policy(input),
             61 => self.keep_entry(input),
             65 | 66 => self.set_group_policy(tag, input),
             81..=92 => skip_notice(tag, input),
             _ => panic!("unknown tag {tag}"),
+        }
+    }
+
+    fn fold(&mut self, first: u64, gaps: u64) {
+        if let Some((span, ..)) = self.placements.iter().find(|it| it.0.ordinals.start == first)
+            && self.folds.insert(first, gaps).is_none()
+        {
+            self.tombstones.retain(|it| !span.ordinals.contains(it));
         }
     }
 
@@ -205,6 +225,8 @@ impl Stream {
         let new = &span.ordinals;
         self.placements
             .retain(|(old, ..)| old.ordinals.end <= new.start || new.end <= old.ordinals.start);
+        self.folds
+            .retain(|first, _| self.placements.iter().any(|it| it.0.ordinals.start == *first));
         self.placements.push((span, place, matches!(tag, 23 | 24).then(|| input.varint())));
     }
 

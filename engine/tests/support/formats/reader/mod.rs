@@ -15,7 +15,7 @@ mod values;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use self::blocks::{read_block, read_segment};
+use self::blocks::{gaps_of, read_block, read_segment};
 use self::effects::{Place, Stream, Streams};
 use self::encodings::Input;
 use self::file::Listed;
@@ -62,6 +62,7 @@ pub fn read_all(root: &Path, coverage: &mut Coverage) -> Found {
     assert!(reserve.at(HEADER).0.iter().all(|byte| *byte == 0));
 
     manifest.catalog.iter().for_each(|file| reader.read_journal(Kind::Catalog, *file, 'C'));
+    reader.unfold();
     manifest.pel.iter().for_each(|file| reader.read_journal(Kind::Pel, *file, 'P'));
     for file in &manifest.values {
         reader.read_journal(Kind::Values, *file, 'V');
@@ -140,6 +141,26 @@ impl Reader<'_> {
             }
             self.coverage.note(format!("effect {tag} in {place}"));
         }
+    }
+
+    /// Gives the gaps of folded segments their tombstones.
+    fn unfold(&mut self) {
+        let mut streams = std::mem::take(&mut self.streams);
+        for (&number, stream) in &mut streams {
+            for (span, place, _) in &stream.placements {
+                if let Some(&count) = stream.folds.get(&span.ordinals.start)
+                    && let Place::Segment { length, compacted, .. } = *place
+                    && span.ordinals.clone().any(|ordinal| stream.is_live(ordinal))
+                {
+                    let file = self.open(Kind::Compacted, number, compacted).up_to(length);
+                    let gaps = gaps_of(&read_segment(&file, number, true, self.coverage));
+                    let gaps = Vec::from_iter(gaps.into_iter().filter(|it| *it >= stream.head));
+                    assert_eq!(gaps.len() as u64, count);
+                    assert!(gaps.into_iter().all(|gap| stream.tombstones.insert(gap)));
+                }
+            }
+        }
+        self.streams = streams;
     }
 
     fn read_placed_entries(&mut self, number: u64, stream: &mut Stream, tails: &[Listed]) {
