@@ -8,7 +8,7 @@
 
 use std::fmt;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use data_encoding::BASE64;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::ser::{SerializeStruct, Serializer};
 use serde::{Deserialize, Serialize};
@@ -123,7 +123,7 @@ impl<'de> Visitor<'de> for ValueVisitor {
             base64: String,
         }
         let binary = Binary::deserialize(de::value::MapAccessDeserializer::new(map))?;
-        let bytes = BASE64_STANDARD.decode(binary.base64);
+        let bytes = BASE64.decode(binary.base64.as_bytes());
         bytes.map_err(|error| de::Error::custom(format_args!("bad base64 ({error})")))
     }
 }

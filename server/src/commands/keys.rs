@@ -1,6 +1,6 @@
 //! Commands that find, remove and rename keys.
 
-use rand::seq::IndexedRandom;
+use rand::seq::SliceRandom;
 use thalweg::KeyType;
 
 use super::command::Command;
@@ -236,7 +236,7 @@ fn random_key(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
         keys.extend(more);
         (next, ends) = (after, ends + u8::from(after == 0));
     }
-    match keys.choose(&mut rand::rng()) {
+    match keys.choose(&mut rand::thread_rng()) {
         Some(key) => ctx.reply.bulk(key),
         None => ctx.reply.null(),
     }

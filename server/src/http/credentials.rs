@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use data_encoding::BASE64;
 
 use crate::acl::{Account, DEFAULT_USER, Source, Users};
 
@@ -27,7 +26,7 @@ fn name_and_password(headers: &HeaderMap) -> Option<(Vec<u8>, Vec<u8>)> {
     if !scheme.eq_ignore_ascii_case("basic") {
         return None;
     }
-    let pair = BASE64_STANDARD.decode(token.trim()).ok()?;
+    let pair = BASE64.decode(token.trim().as_bytes()).ok()?;
     let (name, password) = pair.split_at(memchr::memchr(b':', &pair)?);
     Some((if name.is_empty() { DEFAULT_USER } else { name }.to_vec(), password[1..].to_vec()))
 }

@@ -185,7 +185,7 @@ impl Encoder {
 
 #[cfg(test)]
 mod tests {
-    use rand::{Rng, SeedableRng, rngs::StdRng};
+    use rand::{RngCore, SeedableRng, rngs::StdRng};
 
     use super::*;
     use crate::resp::Protocol;
@@ -206,7 +206,7 @@ mod tests {
     fn every_double_reads_back() {
         let mut random = StdRng::seed_from_u64(1);
         let powers_of_two = (0..2047).map(|exponent| exponent << 52);
-        let bits = (0..20_000).map(|_| random.random()).chain(powers_of_two);
+        let bits = (0..20_000).map(|_| random.next_u64()).chain(powers_of_two);
         for value in bits.map(f64::from_bits).chain([f64::MAX]).filter(|it| !it.is_nan()) {
             assert_eq!(parse_double(DoubleText::new(value).as_ref()), Some(value));
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
+use rand::Rng;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::sync::Notify;
 
@@ -31,7 +32,8 @@ impl Clients {
     /// For a member of a replica set. A relayed client keeps its ID on the leader, so each member
     /// counts from a random place. The IDs stay under 2^53, which JavaScript can hold.
     pub(super) fn of_member() -> Self {
-        Self { last_id: (rand::random_range(1..1_u64 << 20) << 32).into(), ..Self::default() }
+        let start = rand::thread_rng().gen_range(1..1_u64 << 20) << 32;
+        Self { last_id: start.into(), ..Self::default() }
     }
 
     /// For clients whose descriptors have been allowed for already.

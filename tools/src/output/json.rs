@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use data_encoding::BASE64;
 use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
 
@@ -15,7 +15,7 @@ impl Serialize for Bytes<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match str::from_utf8(self.0) {
             Ok(text) => serializer.serialize_str(text),
-            Err(_) => serializer.collect_map([("base64", BASE64_STANDARD.encode(self.0))]),
+            Err(_) => serializer.collect_map([("base64", BASE64.encode(self.0))]),
         }
     }
 }
