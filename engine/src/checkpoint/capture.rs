@@ -31,6 +31,8 @@ pub(super) struct Capture {
     /// The tail files whose live blocks this checkpoint moves elsewhere, so that the files can
     /// be unlinked.
     pub evacuated: BTreeSet<u64>,
+    /// Whether the last checkpoint has folded tombstones, whose records are still in the catalog.
+    pub has_folded: bool,
 }
 
 /// The facts about the checkpoint's commit, which are read in the last turn.
@@ -71,6 +73,7 @@ impl Capture {
             values: ValueJournal::new(),
             staged: BTreeMap::new(),
             evacuated: BTreeSet::new(),
+            has_folded: false,
         }
     }
 

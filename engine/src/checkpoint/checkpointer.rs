@@ -93,7 +93,9 @@ impl Checkpointer {
         match cut.and_then(|cut| self.write(cut, &mut output)) {
             Ok(()) => {
                 let staged = mem::take(&mut self.capture.staged);
-                Ok(Placements::new(output.placements, self.adoptions.complete(), staged))
+                let adopted = self.adoptions.complete();
+                self.capture.has_folded |= adopted.iter().any(|it| it.segment.has_gap_map());
+                Ok(Placements::new(output.placements, adopted, staged))
             }
             Err(Error::Closed) => Err(Error::Closed),
             Err(error @ Error::Failed(_)) => Err(log.fail(error)),

@@ -54,14 +54,16 @@ impl Capture {
             self.values.start_compaction(values);
         }
         let slack = self.sizes.journal_slack();
-        let is_due = |journal: &JournalWriter, file, estimate| {
+        let is_due = |journal: &JournalWriter, file, estimate, slack| {
             journal.draft.is_none()
                 && (must_go(journal, file) || journal.is_mostly_dead(file, estimate, slack))
         };
-        if is_due(&self.catalog, last.catalog, totals.catalog) {
+        // Dense tombstones are small as records but slow to replay, so they get no slack.
+        let catalog_slack = if mem::take(&mut self.has_folded) { 0 } else { slack };
+        if is_due(&self.catalog, last.catalog, totals.catalog, catalog_slack) {
             self.catalog.start_draft(totals.catalog);
         }
-        if is_due(&self.pel, last.pel, totals.pel) {
+        if is_due(&self.pel, last.pel, totals.pel, slack) {
             self.pel.start_draft(totals.pel);
             self.pel_copy = PelCopy::default();
         }

@@ -40,7 +40,7 @@ fn forgetful() -> Options {
 
 #[test]
 fn memory_and_the_catalog_do_not_follow_the_number_of_gaps() {
-    let options = Options::new().fsync(Fsync::No).log_file_bytes(4 << 10).log_max_bytes(1 << 20);
+    let options = Options::new().fsync(Fsync::No).log_file_bytes(64 << 10).log_max_bytes(4 << 20);
     let options = options.segment_run_bytes(1024).cache_bytes(0).without_threads();
     // The heap that the stream frees before and after a restart, and the size of the catalog.
     let cost = |goes: fn(&u64) -> bool, compacts: bool| {
@@ -63,8 +63,7 @@ fn memory_and_the_catalog_do_not_follow_the_number_of_gaps() {
     for goes in [|n: &u64| n.is_multiple_of(2), |n: &u64| n % 450 == 9] {
         let (many, catalog) = cost(goes, true);
         assert!((0..2).all(|it| (many[it] - few[it]).abs() < 400), "{many:?} and {few:?}");
-        // A catalog is compacted at twice its live size, plus a quarter of a log file.
-        assert!(catalog <= 3 * few_catalog + 1024, "{catalog} and {few_catalog}");
+        assert!(catalog <= few_catalog + 200, "{catalog} and {few_catalog}");
     }
     let (unfolded, catalog) = cost(|n| n % 2 == 0, false);
     assert!((0..2).all(|it| unfolded[it] > few[it] + 3500), "{unfolded:?} and {few:?}");
@@ -149,6 +148,7 @@ fn describe(store: &Store) -> String {
 /// Each store follows the other's commits into a copy that compacts differently.
 #[test]
 fn stores_that_compact_or_not_give_the_same_answers_and_can_follow_each_other() {
+    let mut folded_turns = 0;
     for seed in 0..4 {
         let options = forgetful().configure(|it| it.node_entries = 5);
         let dirs: [TempDir; 4] = [(); 4].map(|()| tempfile::tempdir().unwrap());
@@ -186,9 +186,10 @@ fn stores_that_compact_or_not_give_the_same_answers_and_can_follow_each_other() 
                 }
             }
             assert_eq!(describe(&stores[2]), describe(&stores[3]), "in turn {turn}");
+            folded_turns += u64::from(!files(dirs[3].path(), "segments", "-c").is_empty());
         }
-        assert!(!files(dirs[3].path(), "segments", "-c").is_empty());
     }
+    assert!(folded_turns > 200, "{folded_turns}");
 }
 
 fn files(root: &Path, folder: &str, part: &str) -> Vec<PathBuf> {
@@ -214,6 +215,35 @@ fn copy_of(root: &Path) -> TempDir {
         }
     }
     copy
+}
+
+/// In each case the head lands in a segment whose map nothing asks for before the first effect.
+#[test]
+fn a_write_fetches_the_map_that_it_will_need_for_the_new_head() {
+    let dir = tempfile::tempdir().unwrap();
+    let (_, first, _) = folded(dir.path());
+    let head_after = |change: &dyn Fn(&Store, &Stream)| {
+        let copy = copy_of(dir.path());
+        let store = forgetful().configure(|it| it.node_entries = 1500).open(&copy).unwrap();
+        let stream = store.stream("s");
+        stream.trim(Trim::min_id(id(first.ms - 4))).unwrap();
+        change(&store, &stream);
+        ids(stream.first(.., 1).unwrap())[0].ms
+    };
+    let delete = |_: &Store, stream: &Stream| {
+        stream.delete([first.ms, first.ms - 2, first.ms - 4].map(id), References::Keep).unwrap();
+    };
+    assert_eq!(head_after(&delete), first.ms + 2);
+    let capped_appends = |store: &Store, stream: &Stream| {
+        let (mut batch, cap) = (store.batch(), Trim::max_len(stream.len().unwrap()));
+        (2001..2006).for_each(|n| _ = batch.append_with(stream, &at(n).trim(cap), [("n", "")]));
+        batch.commit().unwrap();
+    };
+    assert_eq!(head_after(&capped_appends), first.ms + 6);
+    let keep_last_node = |_: &Store, stream: &Stream| {
+        stream.append_with(&at(2001).trim(Trim::max_len(1).approximate()), [("n", "")]).unwrap();
+    };
+    assert_eq!(head_after(&keep_last_node), 1501);
 }
 
 fn repair(root: &Path) -> u64 {
