@@ -30,6 +30,7 @@ pub enum Metric {
     /// How many entries, streams or readers the case had.
     Count,
     Heap,
+    HeapAtRest,
     HeapPerEntry,
     PeakMemory,
     Disk,

@@ -86,5 +86,5 @@ pub fn append_commit(file_system: Arc<dyn FileSystem>, root: &Path, effects: &[u
     let ring = Ring::open(manifest.directory().clone(), manifest.current(), 4096)?;
     let end = replay(&ring, manifest.current(), |_| Ok(()))?;
     let log = CommitLog::resume(ring, manifest, &end, 4096, Fsync::Always)?;
-    log.wait(log.push_all(std::iter::once(effects)))
+    log.wait(log.push(effects))
 }

@@ -16,7 +16,7 @@ pub fn value(metric: Metric, value: Option<f64>) -> String {
         P50 | P99 | Slowest | CpuPerEntry | ClientCpuPerEntry | LockPerEntry | Start | Elapsed
         | Gap | ClientGap => in_units(value * 1e6, 1e3, &["µs", "ms", "s"]),
         IdleCpu => format!("{:.2}%", value * 100.0),
-        Heap | HeapPerEntry | PeakMemory | Disk | DiskRead | Written => {
+        Heap | HeapAtRest | HeapPerEntry | PeakMemory | Disk | DiskRead | Written => {
             in_units(value, 1024.0, &["bytes", "KiB", "MiB", "GiB"])
         }
     }

@@ -45,9 +45,11 @@ fn queue(results: &Results) -> Table {
 fn footprint(results: &Results) -> Table {
     let ticks = Case::new(results, Row::Footprint, case::PLAIN);
     let pending = Case::new(results, Row::Pending, case::LARGE);
+    const AT_REST: &str = "The same 3 s after the last write";
     let streams = Case::new(results, Row::ManyStreams, case::PLAIN);
     let lines = [
-        (format!("Heap (RssAnon) with {} ticks", ticks.count()), &ticks, Metric::Heap, 128.0 * MIB),
+        (format!("Heap (RssAnon) with {} ticks", ticks.count()), &ticks, Metric::Heap, 26.0 * MIB),
+        (AT_REST.to_owned(), &ticks, Metric::HeapAtRest, 26.0 * MIB),
         ("Disk for them, log included".to_owned(), &ticks, Metric::Disk, 110.0 * MIB),
         ("First reply after kill -9 with them".to_owned(), &ticks, Metric::Start, 1.0),
         (
@@ -62,6 +64,7 @@ fn footprint(results: &Results) -> Table {
             Metric::Heap,
             90.0 * MIB,
         ),
+        (AT_REST.to_owned(), &streams, Metric::HeapAtRest, 90.0 * MIB),
         ("Disk for them".to_owned(), &streams, Metric::Disk, 90.0 * MIB),
     ];
     let mut table = Table::new("Footprint", &["Measure", "Thalweg", "Redis", "Target"]);

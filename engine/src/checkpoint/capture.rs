@@ -168,7 +168,8 @@ impl Capture {
         turns.exclude_transactions();
         let cut = self.drain(turns, |Turn { state, sequence, .. }| {
             at_cut(state);
-            (state.changes.has_entries, state.changes.is_urgent) = (false, false);
+            state.changes.cut_entry_bytes += mem::take(&mut state.changes.entry_bytes);
+            state.changes.is_urgent = false;
             let copied_below = state.catalog_copy.as_ref().map_or(0, |copy| copy.reached());
             state.catalog_copy.take_if(|_| !keeps_copying);
             Cut {

@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 use smallvec::SmallVec;
 
 use super::codec::{Decoded, Decoder, Malformed, Put};
-use super::fields::{PackedFields, strings};
+use super::fields::{PackedFields, Pairs, strings};
 use super::gaps::Gaps;
 use crate::types::Id;
 
@@ -130,9 +130,7 @@ impl Block {
     /// Adds an entry whose ID is above the block's last.
     #[inline]
     pub fn push(&mut self, id: Id, second: u64, fields: PackedFields) {
-        let shared =
-            self.names.last().is_some_and(|it| self.slice(it.start, it.end) == fields.names);
-        if shared {
+        if !self.names.is_empty() && self.last_names() == fields.names {
             self.data.push(0);
         } else {
             self.data.put_varint(fields.count as u64);
@@ -148,16 +146,10 @@ impl Block {
         }
     }
 
-    /// Loads the memory that the next [`push`](Self::push) will touch into the processor's
-    /// cache. The result has no meaning. It exists so that the compiler cannot remove the
-    /// loads.
+    /// The names that an append is compared with.
     #[inline]
-    pub fn touch_for_append(&self) -> u64 {
-        let byte = |byte: Option<&u8>| byte.copied().map_or(0, u64::from);
-        let names = self.names.last().map_or(&[][..], |it| self.slice(it.start, it.end));
-        (byte(names.first()) ^ byte(names.last()) ^ byte(self.data.last()))
-            ^ self.ids.last().map_or(0, |id| id.seq)
-            ^ self.slots.last().map_or(0, |slot| slot.end.into())
+    pub fn last_names(&self) -> &[u8] {
+        self.names.last().map_or(&[], |it| self.slice(it.start, it.end))
     }
 
     /// The three buffers that an append adds to.
@@ -217,7 +209,7 @@ impl Block {
         self.first + self.gaps.offset_of(index)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn holds(&self, ordinal: u64) -> bool {
         self.ordinals().contains(&ordinal)
             && (self.gaps.is_empty() || self.ordinal_at(self.index_of(ordinal)) == ordinal)
@@ -252,6 +244,13 @@ impl Block {
             names: self.slice(names.start, names.end),
             values: self.slice(slot.start, slot.end),
         }
+    }
+
+    /// The same fields, for a reader that may look past their end.
+    #[inline(always)]
+    pub fn pairs(&self, index: usize) -> Pairs<'_> {
+        let values = &self.data[self.slots[index].start as usize..];
+        PackedFields { values, ..self.fields(index) }.pairs()
     }
 
     /// When the entry at `index` was appended.

@@ -77,20 +77,25 @@ impl Put for Vec<u8> {
         self.push(value as u8);
     }
 
-    /// Grows the vector once for the longest encoding, and truncates it afterwards. That avoids
-    /// a capacity check and a length update for each byte.
+    /// For numbers that may be long, such as times. It grows the vector once for the longest
+    /// encoding and truncates it afterwards, and spreads each number over a word without a loop.
     #[inline]
     fn put_varints<const N: usize>(&mut self, values: [u64; N]) {
+        const WORD_BITS: u32 = 8 * 7;
+        if values.iter().any(|value| value >> WORD_BITS != 0) {
+            return values.into_iter().for_each(|value| self.put_varint(value));
+        }
         let mut at = self.len();
-        self.extend_from_slice([[0; 10]; N].as_flattened());
+        self.extend_from_slice([[0; 8]; N].as_flattened());
         let room = self.as_mut_slice();
-        for mut value in values {
-            while value >= 0x80 {
-                room[at] = value as u8 | 0x80;
-                (at, value) = (at + 1, value >> 7);
-            }
-            room[at] = value as u8;
-            at += 1;
+        for value in values {
+            let halves = value & 0x0fff_ffff | value << 4 & 0x0fff_ffff_0000_0000;
+            let quarters = halves & 0x0000_3fff_0000_3fff | halves << 2 & 0x3fff_0000_3fff_0000;
+            let bytes = quarters & 0x007f_007f_007f_007f | quarters << 1 & 0x7f00_7f00_7f00_7f00;
+            let last = (bytes | 1).ilog2() / 8;
+            let continued = 0x8080_8080_8080_8080 & ((1 << (8 * last)) - 1);
+            room[at..at + 8].copy_from_slice(&(bytes | continued).to_le_bytes());
+            at += last as usize + 1;
         }
         self.truncate(at);
     }
@@ -293,5 +298,17 @@ mod tests {
         bytes.put_ids(&ids);
         assert_eq!(Decoder::new(&bytes).ids(6).unwrap(), ids);
         assert!(Decoder::new(&bytes).ids(u64::MAX).is_err());
+    }
+
+    #[test]
+    fn several_varints_are_written_as_one_at_a_time() {
+        let edges =
+            (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit, 0x9e37_79b9_7f4a_7c15 >> bit]);
+        for value in edges {
+            let (mut together, mut singly) = (vec![1], vec![1]);
+            together.put_varints([value, 300, value / 3]);
+            [value, 300, value / 3].into_iter().for_each(|it| singly.put_varint(it));
+            assert_eq!(together, singly, "{value}");
+        }
     }
 }

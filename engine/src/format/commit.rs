@@ -3,25 +3,33 @@
 //! A claim, a release or a redelivery has one effect for each pending row, and each of those names
 //! the same group and consumer. The names can be far longer than the rest, so a commit leaves them
 //! out wherever they repeat. So does a frame of the PEL journal, which is decoded in the same way.
+//! Appends leave out their field names likewise.
 
+use std::ops::Range;
+
+use super::append_codec::{APPEND_MORE, AppendBase};
 use super::codec::{Decoded, Decoder, Malformed};
 use super::effect::Effect;
 use super::effect_codec::{PUT_MORE_PENDING, PendingNames, RESUME_PENDING};
 
-/// The encoded effects of a commit that is being built, behind those of any that have
-/// [ended](Self::end_commit) and are not yet in the log's queue.
+/// The encoded effects of a commit that is being built.
 #[derive(Default)]
 pub(crate) struct CommitEncoder {
     bytes: Vec<u8>,
-    /// Where each of those ends.
-    ends: Vec<usize>,
     /// Where the last effect that spelled out its [`PendingNames`] starts.
     last_put: Option<usize>,
+    last_append: Option<AppendBase<Range<usize>>>,
 }
 
 impl CommitEncoder {
     #[inline]
     pub fn push(&mut self, effect: &Effect) {
+        if !self.last_append.as_ref().is_some_and(|it| it.encode_more(effect, &mut self.bytes)) {
+            self.push_other(effect);
+        }
+    }
+
+    fn push_other(&mut self, effect: &Effect) {
         if let Some(names) = effect.pending_names() {
             if self.last_names() == Some(names) {
                 return effect.encode_after(Some(0), &mut self.bytes);
@@ -29,6 +37,9 @@ impl CommitEncoder {
             self.last_put = Some(self.bytes.len());
         }
         effect.encode(&mut self.bytes);
+        if let (Some(base), Effect::Append { fields, .. }) = (AppendBase::of(effect), effect) {
+            self.last_append = Some(base.at_end_of(&self.bytes, fields.values));
+        }
     }
 
     fn last_names(&self) -> Option<PendingNames<'_>> {
@@ -47,34 +58,12 @@ impl CommitEncoder {
         self.bytes.is_empty()
     }
 
-    /// Has later effects form a commit of their own. A commit without effects is none.
-    #[inline]
-    pub fn end_commit(&mut self) {
-        if self.bytes.len() > self.ended_bytes() {
-            self.ends.push(self.bytes.len());
-            self.last_put = None;
-        }
-    }
-
-    #[inline]
-    pub fn ended_bytes(&self) -> usize {
-        self.ends.last().copied().unwrap_or(0)
-    }
-
-    /// The effects of each commit that has ended.
-    #[inline]
-    pub fn commits(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
-        let mut start = 0;
-        self.ends.iter().map(move |&end| &self.bytes[std::mem::replace(&mut start, end)..end])
-    }
-
-    /// Forgets every commit, keeping at most `capacity` bytes of memory.
+    /// Starts another commit, keeping at most `capacity` bytes of memory.
     #[inline]
     pub fn reset(&mut self, capacity: usize) {
-        self.ends.clear();
         self.bytes.clear();
         self.bytes.shrink_to(capacity);
-        self.last_put = None;
+        (self.last_put, self.last_append) = (None, None);
     }
 }
 
@@ -82,11 +71,12 @@ impl CommitEncoder {
 pub(crate) struct CommitDecoder<'a> {
     input: Decoder<'a>,
     names: Vec<PendingNames<'a>>,
+    last_append: Option<AppendBase<&'a [u8]>>,
 }
 
 impl<'a> CommitDecoder<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { input: Decoder::new(bytes), names: Vec::new() }
+        Self { input: Decoder::new(bytes), names: Vec::new(), last_append: None }
     }
 
     /// How many bytes are not yet decoded.
@@ -105,7 +95,14 @@ impl<'a> CommitDecoder<'a> {
             let names = names.ok_or(Malformed("pending entries have no group"))?;
             return names.decode_rows(stream, false, input);
         }
+        if tag == APPEND_MORE {
+            let base = self.last_append.as_ref().ok_or(Malformed("an entry has no field names"))?;
+            return input.u8().and_then(|_tag| base.decode_more(input));
+        }
         let effect = Effect::decode(input)?;
+        if let Some(base) = AppendBase::of(&effect) {
+            self.last_append = Some(base);
+        }
         self.names.extend(effect.pending_names());
         Ok(effect)
     }
@@ -127,6 +124,7 @@ impl<'a> Iterator for CommitDecoder<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::format::PackedFields;
     use crate::types::Id;
 
     fn put<'a>(group: &'a [u8], owner: Option<&'a [u8]>, is_delivery: bool) -> Effect<'a> {
@@ -156,16 +154,40 @@ mod tests {
         }
     }
 
+    fn append<'a>(names: &'a [u8], ms: u64, second: u64) -> Effect<'a> {
+        let fields = PackedFields { count: 1, names, values: b"\x01v" };
+        Effect::Append { stream: 1, ordinal: 2, id: Id::new(ms, 3), second, fields }
+    }
+
     #[test]
-    fn commits_that_share_an_encoder_share_no_names() {
-        let (effect, mut encoder) = (put(b"g", Some(b"c"), false), CommitEncoder::default());
-        for effects in [1, 0, 2] {
-            (0..effects).for_each(|_| encoder.push(&effect));
-            encoder.end_commit();
+    fn every_sequence_of_appends_round_trips() {
+        let long = [&[0x80, 0x08][..], &[b'n'; 1024]].concat();
+        let effects = [
+            append(b"\x01a", 1000, 7),
+            append(b"\x01a", u64::MAX, 0),
+            append(b"\x01b", 0, (1 << 60) - 1),
+            append(&long, 5, 5),
+            Effect::MoveHead { stream: 1, head: 2 },
+        ];
+        let mut encoder = CommitEncoder::default();
+        for choice in 0..5_usize.pow(4) {
+            let commit = [1, 5, 25, 125].map(|place| effects[choice / place % 5].clone());
+            encoder.reset(0);
+            commit.iter().for_each(|effect| encoder.push(effect));
+            let decoded = CommitDecoder::new(encoder.bytes()).collect::<Result<Vec<_>, _>>();
+            assert_eq!(decoded, Ok(commit.to_vec()));
         }
-        let decode = |commit| CommitDecoder::new(commit).collect::<Result<Vec<_>, _>>();
-        let commits = Vec::from_iter(encoder.commits().map(decode));
-        assert_eq!(commits, [Ok(vec![effect.clone()]), Ok(vec![effect.clone(); 2])]);
+    }
+
+    #[test]
+    fn repeated_field_names_are_left_out_and_cannot_start_a_commit() {
+        let mut encoder = CommitEncoder::default();
+        encoder.push(&append(b"\x05price", 1000, 9));
+        let first_bytes = encoder.bytes().len();
+        encoder.push(&append(b"\x05price", 1002, 8));
+        let second = &encoder.bytes()[first_bytes..];
+        assert_eq!(second, [APPEND_MORE, 1, 2, 4, 3, 1, 1, b'v']);
+        assert!(matches!(Vec::from_iter(CommitDecoder::new(second))[..], [Err(_)]));
     }
 
     #[test]

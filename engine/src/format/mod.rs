@@ -1,5 +1,6 @@
 //! The bytes of every file, as `docs/format.md` describes them. No I/O happens here.
 
+mod append_codec;
 pub(crate) mod audit;
 mod block;
 mod block_header;
@@ -12,6 +13,7 @@ mod counters_codec;
 mod effect;
 mod effect_codec;
 mod elements;
+mod field_packer;
 mod fields;
 mod file;
 mod filter;
@@ -45,6 +47,8 @@ pub(crate) use effect::{
 pub(crate) use elements::ElementList;
 #[cfg(feature = "collections")]
 pub(crate) use elements::Elements;
+#[cfg(feature = "collections")]
+pub(crate) use field_packer::{FieldPacker, PackedAt};
 pub(crate) use fields::{MAX_ENTRY_BYTES, PackedFields, Pairs};
 pub(crate) use file::{
     FILE_HEADER_BYTES, FOLDERS, FORMAT_VERSION, FORMER_MEMBER_FOLDER, FileHeader, FileId,

@@ -155,21 +155,19 @@ impl CommitLog {
         queue.failure.clone().map_or(Ok(()), Err)
     }
 
-    /// Queues commits, each given as its effects, and returns the last one's sequence number. The
-    /// caller holds the state lock, so commits are queued in the order they were applied.
-    pub fn push_all<'a>(&self, commits: impl Iterator<Item = &'a [u8]> + Clone) -> u64 {
-        if self.is_replica() && commits.clone().any(|it| it.len() > LARGE_COMMIT_BYTES) {
-            return commits.fold(0, |_, effects| self.push_large(effects));
+    /// Queues a commit and returns its sequence number. The caller holds the state lock, so
+    /// commits are queued in the order they were applied.
+    pub fn push(&self, effects: &[u8]) -> u64 {
+        if self.is_replica() && effects.len() > LARGE_COMMIT_BYTES {
+            return self.push_large(effects);
         }
         let mut queue = self.queue.lock();
-        for effects in commits {
-            queue.last_sequence += 1;
-            let sequence = queue.last_sequence;
-            queue.commits.put_varints([sequence, effects.len() as u64]);
-            queue.commits.extend_from_slice(effects);
-        }
+        queue.last_sequence += 1;
+        let sequence = queue.last_sequence;
+        queue.commits.put_varints([sequence, effects.len() as u64]);
+        queue.commits.extend_from_slice(effects);
         self.update_claimed(&queue);
-        queue.last_sequence
+        sequence
     }
 
     /// The most log space that a batch of `bytes` can take, including the sync marker

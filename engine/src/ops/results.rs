@@ -121,15 +121,23 @@ pub(super) struct Redelivery {
 #[derive(Debug, Default)]
 pub struct Deliveries {
     again: std::vec::IntoIter<Redelivery>,
+    /// How many of `again` have no entry.
+    gone: usize,
     entries: Entries,
-    remaining: usize,
 }
 
 impl Deliveries {
     /// `entries` holds the entries of `again` that still exist, followed by the new entries.
     pub(super) fn new(again: Vec<Redelivery>, entries: Entries) -> Self {
         let gone = again.iter().filter(|it| !it.is_live).count();
-        Self { remaining: gone + entries.len(), again: again.into_iter(), entries }
+        Self { again: again.into_iter(), gone, entries }
+    }
+
+    /// The entries that are left, if all of them are delivered for the first time.
+    #[cfg(feature = "collections")]
+    #[inline]
+    pub fn only_new(&mut self) -> Option<&mut Entries> {
+        self.again.as_slice().is_empty().then_some(&mut self.entries)
     }
 
     /// See [`Entries::is_resident`].
@@ -149,11 +157,11 @@ impl Iterator for Deliveries {
 
     #[inline]
     fn next(&mut self) -> Option<Result<Delivery>> {
-        self.remaining = self.remaining.checked_sub(1)?;
         let again = self.again.next();
         let (idle, earlier_deliveries) =
             again.map_or((Duration::ZERO, 0), |it| (it.idle, it.deliveries));
         if let Some(Redelivery { id, is_live: false, .. }) = again {
+            self.gone -= 1;
             return Some(Ok(Delivery { id, entry: None, idle, earlier_deliveries }));
         }
         let entry = self.entries.next()?;
@@ -161,7 +169,8 @@ impl Iterator for Deliveries {
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        (self.remaining, Some(self.remaining))
+        let remaining = self.gone + self.entries.len();
+        (remaining, Some(remaining))
     }
 }
 

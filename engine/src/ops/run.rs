@@ -1,17 +1,18 @@
 //! Runs: independent writes that are prepared without the state lock, and then made in one hold
 //! of it.
 //!
-//! A run is not a batch. Each write is checked, refused or committed by itself, and readers are
-//! served between them, as if each had been a call of its own. They share the lock, the time, and
-//! the trip to the log's queue.
+//! A run is not a batch. Each write is checked, and refused or made, by itself, and readers are
+//! served between them, as if each had been a call of its own. They share the lock and the time,
+//! and a commit too unless a reader or a subscriber comes between them.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::exec::{Op, Step, Stop};
+use super::streams::KnownStream;
 use super::values::{ScoreCondition, ScoreCounts};
 use crate::error::Result;
-use crate::format::PackedFields;
+use crate::format::{FieldPacker, PackedAt};
 use crate::state::{DbKey, PREFETCHED_KEYS, Upcoming};
 use crate::types::{AppendOptions, Appended, NewExpiry, StringWrite};
 
@@ -22,11 +23,12 @@ pub struct Run {
     database: u8,
     /// A key that consecutive writes share is here once.
     keys: Vec<DbKey>,
+    /// So are the options of appends.
+    options: Vec<AppendOptions>,
     writes: Vec<Write>,
-    /// The entries' packed names.
-    names: Vec<u8>,
-    /// Their packed values, and the strings and members of other writes.
-    values: Vec<u8>,
+    entries: FieldPacker,
+    /// The strings and members of other writes.
+    elements: Vec<u8>,
     outcomes: Vec<Written>,
     marks: Vec<(usize, Instant)>,
 }
@@ -34,15 +36,14 @@ pub struct Run {
 #[derive(Debug)]
 struct Write {
     key: usize,
-    values: Range<usize>,
     kind: Kind,
 }
 
 #[derive(Debug)]
 enum Kind {
-    Append { options: AppendOptions, count: usize, names: Range<usize> },
-    SetString { must_exist: Option<bool>, expiry: NewExpiry },
-    PutScore { score: f64, condition: ScoreCondition },
+    Append { options: usize, fields: PackedAt },
+    SetString { string: Range<usize>, must_exist: Option<bool>, expiry: NewExpiry },
+    PutScore { member: Range<usize>, score: f64, condition: ScoreCondition },
 }
 
 /// The outcome of one write of a [`Run`].
@@ -64,24 +65,25 @@ impl Run {
         self.database = database;
         self.keys.clear();
         self.writes.clear();
-        self.names.clear();
-        self.values.clear();
+        self.options.clear();
+        self.entries.clear();
+        self.elements.clear();
+    }
+
+    /// Sets the options of the appends that follow. A run begins with the default ones.
+    pub fn set_append_options(&mut self, options: AppendOptions) {
+        self.options.push(options);
     }
 
     /// Adds what [`Stream::append_with`](crate::Stream::append_with) does. The entry's names and
     /// values lie at the `fields` of `bytes`, in turn.
     #[inline]
-    pub fn append(
-        &mut self,
-        key: &[u8],
-        options: AppendOptions,
-        bytes: &[u8],
-        fields: &[Range<usize>],
-    ) {
-        let (names_from, values_from) = (self.names.len(), self.values.len());
-        let count = PackedFields::pack_ranges(bytes, fields, &mut self.names, &mut self.values);
-        let names = names_from..self.names.len();
-        self.add(key, values_from, Kind::Append { options, count, names });
+    pub fn append(&mut self, key: &[u8], bytes: &[u8], fields: &[Range<usize>]) {
+        if self.options.is_empty() {
+            self.set_append_options(AppendOptions::new());
+        }
+        let (options, fields) = (self.options.len() - 1, self.entries.pack_ranges(bytes, fields));
+        self.add(key, Kind::Append { options, fields });
     }
 
     /// Adds what [`Strings::set`](crate::collections::Strings::set) does, with no comparison.
@@ -92,25 +94,28 @@ impl Run {
         must_exist: Option<bool>,
         expiry: NewExpiry,
     ) {
-        let from = self.values.len();
-        self.values.extend_from_slice(string);
-        self.add(key, from, Kind::SetString { must_exist, expiry });
+        let string = self.keep(string);
+        self.add(key, Kind::SetString { string, must_exist, expiry });
     }
 
     /// Adds what [`SortedSet::add`](crate::collections::SortedSet::add) does, for one member.
     pub fn put_score(&mut self, key: &[u8], member: &[u8], score: f64, condition: ScoreCondition) {
-        let from = self.values.len();
-        self.values.extend_from_slice(member);
-        self.add(key, from, Kind::PutScore { score, condition });
+        let member = self.keep(member);
+        self.add(key, Kind::PutScore { member, score, condition });
     }
 
-    #[inline]
-    fn add(&mut self, key: &[u8], values_from: usize, kind: Kind) {
+    fn keep(&mut self, element: &[u8]) -> Range<usize> {
+        let start = self.elements.len();
+        self.elements.extend_from_slice(element);
+        start..self.elements.len()
+    }
+
+    #[inline(always)]
+    fn add(&mut self, key: &[u8], kind: Kind) {
         if self.keys.last().is_none_or(|last| *last.name != *key) {
             self.keys.push(DbKey::new(self.database, key));
         }
-        let values = values_from..self.values.len();
-        self.writes.push(Write { key: self.keys.len() - 1, values, kind });
+        self.writes.push(Write { key: self.keys.len() - 1, kind });
     }
 
     /// Takes the outcomes of the writes that were made or refused, in their order.
@@ -136,19 +141,24 @@ impl Run {
         self.marks.clear();
     }
 
+    /// Whether the write at `index` appends to the key that the one before it has.
+    #[inline]
+    fn repeats_stream(&self, index: usize) -> bool {
+        matches!(self.writes.get(index.wrapping_sub(1)..=index), Some([before, write])
+            if before.key == write.key && matches!(write.kind, Kind::Append { .. }))
+    }
+
+    /// What each write will use, but for those that repeat a stream.
     fn upcoming(&self) -> Vec<Upcoming<'_>> {
-        let mut last_key = None;
-        let uses = self.writes.iter().take(PREFETCHED_KEYS).filter_map(|write| {
-            let is_repeat = last_key.replace(write.key) == Some(write.key);
-            let (key, element) = (&*self.keys[write.key].name, &self.values[write.values.clone()]);
-            Some(match write.kind {
-                Kind::Append { .. } if is_repeat => return None,
-                Kind::Append { .. } => Upcoming { key, ..Upcoming::default() },
-                Kind::SetString { .. } => Upcoming { key, element: Some(element), score: None },
-                Kind::PutScore { score, .. } => {
-                    Upcoming { key, element: Some(element), score: Some(score) }
-                }
-            })
+        let writes = self.writes.iter().enumerate().take(PREFETCHED_KEYS);
+        let uses = writes.filter(|(index, _)| !self.repeats_stream(*index)).map(|(_, write)| {
+            let (element, score) = match &write.kind {
+                Kind::Append { .. } => (None, None),
+                Kind::SetString { string, .. } => (Some(string), None),
+                Kind::PutScore { member, score, .. } => (Some(member), Some(*score)),
+            };
+            let element = element.map(|it| &self.elements[it.clone()]);
+            Upcoming { key: &self.keys[write.key].name, element, score }
         });
         let mut upcoming = Vec::with_capacity(self.writes.len());
         upcoming.extend(uses);
@@ -160,33 +170,43 @@ impl Op<'_> {
     /// Makes the run's writes, up to the first that would have to wait for something.
     pub fn write_run(&mut self, run: &mut Run) -> Step<()> {
         run.marks.push((0, Instant::now()));
+        let mut likely_streams = Default::default();
         if self.state.gains_from_prefetch(run.database) {
-            self.state.prefetch(run.database, &run.upcoming());
+            likely_streams = self.state.prefetch(run.database, &run.upcoming());
         }
-        self.admit_ahead(run.names.len() + run.values.len(), run.writes.len());
-        // The stream that the last write appended to, if this one has the same key.
+        let mut likely_streams = likely_streams.iter().copied();
+        self.admit_ahead(run.entries.bytes() + run.elements.len(), run.writes.len());
+        // The stream that the last write appended to, if this one appends to it too.
         let mut same_stream = None;
         for (index, write) in run.writes.iter().enumerate() {
-            let (key, values) = (&run.keys[write.key], &run.values[write.values.clone()]);
-            let (known, mut has_trimmed) = (same_stream.take(), false);
+            let (key, mut has_trimmed) = (&run.keys[write.key], false);
+            let known = match same_stream.take() {
+                Some(number) => KnownStream::Sure(number),
+                None if run.repeats_stream(index) => KnownStream::Likely(None),
+                None => KnownStream::Likely(likely_streams.next().flatten()),
+            };
             let step = match write.kind {
-                Kind::Append { ref options, count, ref names } => {
-                    let fields = PackedFields { count, names: &run.names[names.clone()], values };
-                    let step = self.append_to(known, key, options, fields).inspect(|appended| {
-                        if run.writes.get(index + 1).is_some_and(|next| next.key == write.key) {
-                            same_stream = known.or_else(|| self.state.find(key));
+                Kind::Append { options, ref fields } => {
+                    let (options, fields) = (&run.options[options], run.entries.get(fields));
+                    let step = self.append_to(known, key, options, fields);
+                    if let Ok(Appended { id, duplicate, trimmed }) = step {
+                        if run.repeats_stream(index + 1) {
+                            same_stream = known.sure().or_else(|| self.state.find(key));
                         }
-                        has_trimmed = appended.trimmed > 0;
-                    });
-                    self.settle(step).map(Written::Append)
+                        has_trimmed = trimmed > 0;
+                        Ok(Written::Append(Ok(Appended { id, duplicate, trimmed })))
+                    } else {
+                        self.settle(step).map(Written::Append)
+                    }
                 }
-                Kind::SetString { must_exist, expiry } => {
+                Kind::SetString { ref string, must_exist, expiry } => {
                     let how = StringWrite { must_exist, expiry, ..StringWrite::default() };
-                    let step = self.set_string(key, values, &how).map(|(is_set, _)| is_set);
-                    self.settle(step).map(Written::SetString)
+                    let step = self.set_string(key, &run.elements[string.clone()], &how);
+                    self.settle(step.map(|(is_set, _)| is_set)).map(Written::SetString)
                 }
-                Kind::PutScore { score, condition } => {
-                    let step = self.put_scores(key, &[(values, score)], condition);
+                Kind::PutScore { ref member, score, condition } => {
+                    let member = &run.elements[member.clone()];
+                    let step = self.put_scores(key, &[(member, score)], condition);
                     self.settle(step).map(Written::PutScore)
                 }
             };

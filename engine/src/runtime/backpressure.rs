@@ -34,7 +34,7 @@ impl Core {
     #[inline]
     pub(super) fn wants_checkpoint(&self, state: &State) -> bool {
         let trigger = self.config.sizes.checkpoint_trigger(state.changes.dirty.len());
-        self.services.admission.replay_bytes(self.log()) > trigger
+        self.services.admission.unstored_bytes(state, self.log()) > trigger
             || self.values_want_checkpoint(state)
     }
 
@@ -44,7 +44,7 @@ impl Core {
     #[inline]
     fn values_want_checkpoint(&self, state: &State) -> bool {
         let (waiting, sizes) = (state.changes.records.values.len() as u64, &self.config.sizes);
-        waiting > sizes.log_file && !state.changes.has_entries
+        waiting > sizes.log_file && state.changes.entry_bytes == 0
     }
 
     /// Whether the log has less than three quarters of a file left, and its size limit allows
@@ -62,9 +62,9 @@ impl Core {
         self.blocked_writers.fetch_add(1, Relaxed);
         let made = match shortage {
             Shortage::Log(bytes) => self.make_log_room(bytes, remedy),
-            Shortage::LogOverLimit => {
-                self.checkpoint_unless(|| !self.services.admission.is_log_over_limit(self.log()))
-            }
+            Shortage::LogOverLimit => self.checkpoint_unless(|| {
+                !self.services.admission.is_log_over_limit(&self.shared.lock().state, self.log())
+            }),
             Shortage::Quota => {
                 // Those who wait together share one checkpoint.
                 let last = || self.shared.lock().checkpoints.last_attempt;
@@ -144,7 +144,7 @@ impl Core {
             let changes = &shared.state.changes;
             !shared.state.files.dead_segments.is_empty()
                 || shared.state.has_hidden_streams()
-                || ((changes.has_entries || !changes.garbage.is_empty())
+                || ((changes.entry_bytes > 0 || !changes.garbage.is_empty())
                     && !shared.checkpoints.is_failing)
         };
         if may_checkpoint && !has_room() {

@@ -17,7 +17,8 @@ impl Core {
     /// The free space, less what the next checkpoint cannot do without.
     pub(super) fn room_to_compact(&self) -> u64 {
         let admission = &self.services.admission;
-        let needed = admission.replay_bytes(self.log()) + self.config.sizes.log_file / 64;
+        let unstored = admission.unstored_bytes(&self.shared.lock().state, self.log());
+        let needed = unstored + self.config.sizes.log_file / 64;
         admission.free_bytes.load(Relaxed).saturating_sub(needed)
     }
 

@@ -33,15 +33,17 @@ impl Core {
         sequence: &mut u64,
     ) -> Result<T> {
         let mut fetched = FetchedBlocks::default();
-        let mut now = self.config.clock.now_ms();
+        let read_clock = || self.config.clock.now_ms();
+        let mut now = (!requester.in_transaction).then(read_clock);
         let mut is_write = false;
         let mut shared = self.shared.lock();
         loop {
             shared.check_usable(requester)?;
             let Shared { state, volatile, is_poisoned, .. } = &mut *shared;
             *is_poisoned = true;
+            let time = || now.unwrap_or_else(read_clock);
             let mut op =
-                Op::new(state, volatile, &self.services, &mut fetched, requester.session, now);
+                Op::new(state, volatile, &self.services, &mut fetched, requester.session, time);
             if is_write {
                 op.prepare_to_write();
             }
@@ -60,7 +62,7 @@ impl Core {
                     self.resolve_stop(stop, requester, shared, &mut fetched)?
                 }
             };
-            now = self.config.clock.now_ms();
+            now = None;
         }
     }
 

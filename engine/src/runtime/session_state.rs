@@ -54,7 +54,8 @@ impl SessionState {
     }
 
     fn requester(&self) -> Requester {
-        Requester { session: self.session, nonblocking: self.nonblocking.load(Relaxed) }
+        let (nonblocking, in_transaction) = (self.is_nonblocking(), self.is_in_transaction());
+        Requester { session: self.session, nonblocking, in_transaction }
     }
 
     #[inline]
@@ -97,7 +98,8 @@ impl SessionState {
     #[inline]
     fn defer(&self, sequence: u64) -> bool {
         let defers = self.defers.load(Relaxed);
-        if defers {
+        // The load spares a transaction's operations, which all see one commit, a locked write.
+        if defers && sequence > self.observed.load(Relaxed) {
             self.observed.fetch_max(sequence, Relaxed);
         }
         defers

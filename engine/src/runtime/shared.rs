@@ -47,6 +47,8 @@ pub(super) struct Requester {
     /// 0 outside any session.
     pub session: u64,
     pub nonblocking: bool,
+    /// Whether it expects to have the open transaction, whose time spares a reading of the clock.
+    pub in_transaction: bool,
 }
 
 impl Shared {

@@ -13,6 +13,9 @@ use super::stream::Stream;
 use crate::format::{Counters, Decoded, Effect, Location, Malformed, Span, runs_in_map};
 use crate::types::Id;
 
+/// About what an entry takes besides its fields, in memory and as an effect that is spelled out.
+const ENTRY_BYTES: u64 = 24;
+
 const NO_STREAM: Malformed = Malformed("a record names an unknown stream");
 const OUT_OF_BOUNDS: Malformed = Malformed("a record names entries that its stream lacks");
 
@@ -41,7 +44,7 @@ impl State {
                 (counters.end, counters.last_id, counters.last_second) = (ordinal + 1, id, second);
                 counters.entries_added = counters.entries_added.saturating_add(1);
                 stream.extents.append(ordinal, id, second, fields, self.block_bytes);
-                self.changes.has_entries = true;
+                self.changes.entry_bytes += fields.bytes() as u64 + ENTRY_BYTES;
                 if stream.has_marks_ahead {
                     stream.change_holders(id..=id, |group| group.revive(id));
                 }

@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+use crate::format::Block;
+
 const LINE_BYTES: usize = 64;
 
 /// Starts to load `items` into the cache, and does not wait for them.
@@ -24,6 +26,15 @@ pub(super) fn prefetch_after<T>(items: &[T]) {
     let end = items.as_ptr_range().end.cast::<i8>();
     prefetch_line(end);
     prefetch_line(end.wrapping_add(LINE_BYTES));
+}
+
+/// Starts to load the memory that the next append to `block` will write.
+#[inline(always)]
+pub(super) fn prefetch_for_append(block: &Block) {
+    let (data, ids, slots) = block.buffers();
+    prefetch_after(data);
+    prefetch_after(ids);
+    prefetch_after(slots);
 }
 
 #[inline(always)]

@@ -31,8 +31,11 @@ pub(crate) struct Changes {
     /// The total cost of draining every change made so far, in [`Budget`] units. It only grows,
     /// so a checkpoint can tell how much work clients added between two of its turns.
     pub total_cost: u64,
-    /// Whether some entry is on disk only in the commit log.
-    pub has_entries: bool,
+    /// The size of the entries appended since the last cut, with their names and IDs. The log may
+    /// hold them in far less, so its size does not tell what they cost to keep, replay or store.
+    pub entry_bytes: u64,
+    /// The same for those before the cut, until a checkpoint has stored them.
+    pub cut_entry_bytes: u64,
     /// Whether retention by size waits for those entries to be compressed.
     pub is_urgent: bool,
     pub garbage: Garbage,
@@ -51,6 +54,11 @@ pub(crate) struct Records {
 }
 
 impl Changes {
+    #[inline]
+    pub fn unstored_entry_bytes(&self) -> u64 {
+        self.entry_bytes + self.cut_entry_bytes
+    }
+
     pub fn record_bytes(&self) -> u64 {
         let Records { catalog, pel, values } = &self.records;
         (catalog.len() + pel.len() + values.len()) as u64

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::cache::prefetch_after;
+use super::cache::prefetch_for_append;
 use crate::format::{Block, FileId, IndexRow, Location, PackedFields, Span};
 use crate::storage::{BlockRef, SegmentRef, Source};
 use crate::types::Id;
@@ -176,10 +176,7 @@ impl Extents {
             block.push(id, second, fields);
             // The next append writes to memory that is not yet in the cache. The processor sees
             // that coming for one stream, but not for dozens that take turns.
-            let (data, ids, slots) = block.buffers();
-            prefetch_after(data);
-            prefetch_after(ids);
-            prefetch_after(slots);
+            prefetch_for_append(block);
             self.bytes.memory += (block.raw_bytes() - before) as u64;
             (span.end, span.last_id, span.last_second) = (ordinal + 1, id, second);
             self.is_open = block.raw_bytes() < block_bytes;

@@ -22,7 +22,7 @@ type Page = [Option<Box<Stream>>; PAGE_NUMBERS as usize];
 #[derive(Debug, Default)]
 pub(super) struct Objects {
     /// [`NumberHashing`] gives no two numbers the same hash, so a page's hash is its key.
-    pages: ShardedTable<Box<Page>>,
+    pages: Pages,
     /// Whether any stream may be hidden. While none is, a lookup need not read the stream.
     pub has_hidden: bool,
 }
@@ -31,14 +31,14 @@ impl Objects {
     /// Adds a stream, unless its number is taken.
     #[must_use]
     pub fn insert(&mut self, stream: Box<Stream>) -> bool {
-        let (hash, at) = locate(stream.number());
-        match self.pages.find_mut(hash, |_| true) {
+        let (page_number, at) = locate(stream.number());
+        match self.pages.get_mut(page_number) {
             Some(page) if page[at].is_some() => return false,
             Some(page) => page[at] = Some(stream),
             None => {
                 let mut page = Box::<Page>::default();
                 page[at] = Some(stream);
-                self.pages.insert(hash, page);
+                self.pages.insert(page_number, page);
             }
         }
         true
@@ -46,40 +46,95 @@ impl Objects {
 
     /// Removes a stream, even a hidden one.
     pub fn remove(&mut self, number: u64) -> Option<Box<Stream>> {
-        let (hash, at) = locate(number);
-        let page = self.pages.find_mut(hash, |_| true)?;
+        let (page_number, at) = locate(number);
+        let page = self.pages.get_mut(page_number)?;
         let stream = page[at].take();
         if page.iter().all(Option::is_none) {
-            self.pages.remove(hash, |_| true);
+            self.pages.remove(page_number);
         }
         stream
     }
 
     pub fn is_hidden(&self, number: u64) -> bool {
-        let (hash, at) = locate(number);
-        let stream = self.pages.find(hash, |_| true).and_then(|page| page[at].as_deref());
+        let (page_number, at) = locate(number);
+        let stream = self.pages.get(page_number).and_then(|page| page[at].as_deref());
         stream.is_some_and(|it| it.header.database.is_cleared())
     }
 
     #[inline(always)]
     pub fn get(&self, number: u64) -> Option<&Stream> {
-        let (hash, at) = locate(number);
-        let stream = self.pages.find(hash, |_| true)?[at].as_deref();
+        let (page_number, at) = locate(number);
+        let stream = self.pages.get(page_number)?[at].as_deref();
         stream.filter(|it| !(self.has_hidden && it.header.database.is_cleared()))
     }
 
     #[inline(always)]
     pub fn stream_mut(&mut self, number: u64) -> Option<&mut Stream> {
-        let (hash, at) = locate(number);
-        let stream = self.pages.find_mut(hash, |_| true)?[at].as_deref_mut();
+        let (page_number, at) = locate(number);
+        let stream = self.pages.get_mut(page_number)?[at].as_deref_mut();
         stream.filter(|it| !(self.has_hidden && it.header.database.is_cleared()))
     }
 }
 
-/// The hash of a number's page, and the number's index there.
+/// A number's page, and its place there.
 #[inline(always)]
 fn locate(number: u64) -> (u64, usize) {
-    (NumberHashing::default().hash_one(number / PAGE_NUMBERS), (number % PAGE_NUMBERS) as usize)
+    (number / PAGE_NUMBERS, (number % PAGE_NUMBERS) as usize)
+}
+
+/// Pages by their numbers. Every effect and most steps of an operation look one up, so the first
+/// are in an array. Numbers are never reused, so an array for all would grow with the store's age.
+#[derive(Debug, Default)]
+struct Pages {
+    first: Vec<Option<Box<Page>>>,
+    /// The hash of a number is unique to it, so it is the whole key.
+    later: ShardedTable<Box<Page>>,
+}
+
+impl Pages {
+    /// Those of the first two million streams, in half a mebibyte.
+    const FIRST: u64 = 1 << 16;
+
+    #[inline(always)]
+    fn get(&self, number: u64) -> Option<&Page> {
+        if number < Self::FIRST {
+            self.first.get(number as usize)?.as_deref()
+        } else {
+            self.later.find(hash(number), |_| true).map(|it| &**it)
+        }
+    }
+
+    #[inline(always)]
+    fn get_mut(&mut self, number: u64) -> Option<&mut Page> {
+        if number < Self::FIRST {
+            self.first.get_mut(number as usize)?.as_deref_mut()
+        } else {
+            self.later.find_mut(hash(number), |_| true).map(|it| &mut **it)
+        }
+    }
+
+    fn insert(&mut self, number: u64, page: Box<Page>) {
+        if number < Self::FIRST {
+            self.first.resize_with(self.first.len().max(number as usize + 1), || None);
+            self.first[number as usize] = Some(page);
+        } else {
+            self.later.insert(hash(number), page);
+        }
+    }
+
+    /// There must be such a page.
+    fn remove(&mut self, number: u64) {
+        if number < Self::FIRST {
+            self.first[number as usize] = None;
+        } else {
+            self.later.remove(hash(number), |_| true);
+        }
+    }
+}
+
+#[inline(always)]
+fn hash(page_number: u64) -> u64 {
+    NumberHashing::default().hash_one(page_number)
 }
 
 /// A sorted set of streams' numbers, so that background work can stop at a number and resume
@@ -141,6 +196,19 @@ mod tests {
     use rand::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn pages_are_found_on_both_sides_of_the_array_s_end() {
+        let numbers = [3, 0, Pages::FIRST - 1, Pages::FIRST, u64::MAX / PAGE_NUMBERS];
+        let mut pages = Pages::default();
+        numbers.iter().for_each(|number| pages.insert(*number, Box::default()));
+        assert!(pages.get(1).is_none() && pages.get(Pages::FIRST + 1).is_none());
+        for number in numbers {
+            assert!(pages.get(number).is_some() && pages.get_mut(number).is_some());
+            pages.remove(number);
+            assert!(pages.get(number).is_none() && pages.get_mut(number).is_none());
+        }
+    }
 
     #[test]
     fn a_union_of_sets_agrees_with_one_sorted_set() {

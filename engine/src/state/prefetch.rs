@@ -1,26 +1,24 @@
 //! Brings what an append needs into the processor's cache, for many streams at once.
 //!
 //! An append goes from a key's hash to a number, a stream and the end of its entries. Among
-//! thousands of streams each step is a cache miss that must wait for the one before.
+//! many streams each step is a cache miss that must wait for the one before.
 //! Taking one step for every stream before the next step lets the misses overlap.
 //! `values/prefetch.rs` does the same for values.
 
-use std::hint::black_box;
 use std::slice;
-use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::cache::prefetch;
+use super::cache::{prefetch, prefetch_for_append};
 use super::extents::{Extents, Place};
 use super::store::State;
 
 /// More streams than this at once would push each other out of the cache.
 pub(crate) const PREFETCHED_KEYS: usize = 64;
-/// Fewer streams than this stay in the cache by themselves.
-const MANY_STREAMS: u64 = 512;
+/// With fewer streams than this, a run comes back to each, and the first append does as well.
+const MANY_STREAMS: u64 = 16;
 
-pub(super) type Batch<T> = SmallVec<[T; PREFETCHED_KEYS]>;
+pub(crate) type Batch<T> = SmallVec<[T; PREFETCHED_KEYS]>;
 
 /// What an operation is about to use. A wrong guess costs only time.
 #[derive(Debug, Clone, Copy, Default)]
@@ -39,7 +37,8 @@ impl State {
             || self.values.table(database).gains_from_prefetch()
     }
 
-    pub fn prefetch(&self, database: u8, coming: &[Upcoming]) {
+    /// Returns the stream that each key is likely to have.
+    pub fn prefetch(&self, database: u8, coming: &[Upcoming]) -> Batch<Option<u64>> {
         let (keyspace, table) = (self.keyspace(database), self.values.table(database));
         // A stream with the same hash is taken for the one that is meant, so that finding its
         // number does not wait for the stream itself.
@@ -50,7 +49,8 @@ impl State {
             let others = coming.iter().zip(&numbers).filter(|(_, number)| number.is_none());
             table.prefetch(others.map(|(it, _)| it));
         }
-        self.prefetch_streams(numbers.into_iter().flatten());
+        self.prefetch_streams(numbers.iter().copied().flatten());
+        numbers
     }
 
     fn prefetch_streams(&self, numbers: impl Iterator<Item = u64>) {
@@ -64,18 +64,15 @@ impl State {
             }
         }
         let extents: Batch<_> = unpacked.iter().filter_map(|it| it.list().back()).collect();
-        for extent in &extents {
-            black_box((extent.span.first, extent.span.last_id, extent.is_in_memory()));
-        }
+        extents.iter().for_each(|extent| prefetch(slice::from_ref(*extent)));
         let blocks = extents.iter().filter_map(|extent| match &extent.place {
-            Place::Memory(block) => Some(block),
+            Place::Memory(block) => Some(&**block),
             Place::Stored(_) => None,
         });
-        for block in blocks.clone() {
-            black_box((Arc::strong_count(block), block.heap_bytes()));
-        }
+        blocks.clone().for_each(|block| prefetch(slice::from_ref(block)));
         for block in blocks {
-            black_box(block.touch_for_append());
+            prefetch(&block.last_names()[..block.last_names().len().min(128)]);
+            prefetch_for_append(block);
         }
     }
 }

@@ -104,6 +104,13 @@ impl State {
         self.find_name(key.database, &key.name)
     }
 
+    /// Whether [`find`](Self::find) would give this number.
+    #[inline(always)]
+    pub fn has_key(&self, number: u64, key: &DbKey) -> bool {
+        let header = self.stream(number).map(|it| &it.header);
+        header.is_some_and(|it| it.name == key.name && it.database.get() == key.database)
+    }
+
     #[inline]
     pub(super) fn find_name(&self, database: u8, name: &[u8]) -> Option<u64> {
         let keyspace = Some(self.keyspace(database)).filter(|it| it.len() > 0)?;

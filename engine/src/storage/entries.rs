@@ -162,14 +162,14 @@ impl Entries {
         &self.runs
     }
 
-    /// A block that has `ordinal`, which has just been taken from one end.
+    /// A block that has `ordinal`, which is the next at one end.
     #[cold]
     fn load(&self, ordinal: u64, at_back: bool) -> Result<Arc<Block>> {
         let (block, blocks) = match self.locate(ordinal)? {
             Located::Memory(block) => return Ok(block),
             Located::Stored(block, blocks) => (block, blocks),
         };
-        if let Some(few) = self.lone_run(ordinal, at_back, block.row.span.ordinals())
+        if let Some(few) = self.lone_run(at_back, block.row.span.ordinals())
             && let Some(found) = blocks.any_form(&block)?.holding(few)
         {
             return Ok(found);
@@ -177,51 +177,86 @@ impl Entries {
         blocks.block_holding(&block, ordinal)
     }
 
-    /// What `block` has of the run that `ordinal` was just taken from, if the run is short and the
+    /// What `block` has of the run at one end, if the run is short and the
     /// next one is elsewhere.
-    fn lone_run(&self, ordinal: u64, at_back: bool, block: Range<u64>) -> Option<Range<u64>> {
+    fn lone_run(&self, at_back: bool, block: Range<u64>) -> Option<Range<u64>> {
         let mut runs = self.runs.iter();
         let (run, next) = if at_back {
-            (runs.next_back()?.start..ordinal + 1, runs.next_back())
+            (runs.next_back()?, runs.next_back())
         } else {
-            (ordinal..runs.next()?.end, runs.next())
+            (runs.next()?, runs.next())
         };
         let is_alone = next.is_none_or(|it| it.end <= block.start || block.end <= it.start);
         (is_alone && run.end - run.start <= FEW_ENTRIES)
             .then(|| run.start.max(block.start)..run.end.min(block.end))
     }
 
-    /// Takes the next entry from one end, as its block and its ordinal.
+    /// The ordinal of the next entry at one end.
     #[inline(always)]
-    fn take_next(&mut self, at_back: bool) -> Option<Result<(&Arc<Block>, u64)>> {
-        let ordinal = loop {
-            let run = if at_back { self.runs.back_mut()? } else { self.runs.front_mut()? };
+    fn peek(&mut self, at_back: bool) -> Option<u64> {
+        loop {
+            let mut run = if at_back { self.runs.back()? } else { self.runs.front()? }.clone();
             match if at_back { run.next_back() } else { run.next() } {
-                Some(ordinal) => break ordinal,
+                Some(ordinal) => return Some(ordinal),
                 None if at_back => self.runs.pop_back(),
                 None => self.runs.pop_front(),
             };
-        };
-        self.remaining -= 1;
-        let end = usize::from(at_back);
+        }
+    }
+
+    /// Puts the block of the next entry at one end in `recent`. If that fails, the entry is skipped.
+    #[inline(always)]
+    fn reach_next(&mut self, at_back: bool) -> Option<Result<()>> {
+        let (ordinal, end) = (self.peek(at_back)?, usize::from(at_back));
         if !self.recent[end].as_ref().is_some_and(|block| block.holds(ordinal)) {
             match self.load(ordinal, at_back) {
                 Ok(block) => self.recent[end] = Some(block),
-                Err(error) => return Some(Err(error)),
+                Err(error) => return self.take_ordinal(at_back).map(|_| Err(error)),
             }
         }
-        Some(Ok((self.recent[end].as_ref()?, ordinal)))
+        Some(Ok(()))
     }
 
-    /// As `next`, or with `from_back` as `next_back`, but it only lends the entry. That saves the
-    /// two atomic operations that sharing its block takes.
+    #[inline(always)]
+    fn take_ordinal(&mut self, at_back: bool) -> Option<u64> {
+        self.remaining -= 1;
+        if at_back { self.runs.back_mut()?.next_back() } else { self.runs.front_mut()?.next() }
+    }
+
+    #[inline(always)]
+    fn take_next(&mut self, at_back: bool) -> Option<Result<Entry>> {
+        if let Err(error) = self.reach_next(at_back)? {
+            return Some(Err(error));
+        }
+        let ordinal = self.take_ordinal(at_back)?;
+        Some(Ok(Entry::new(self.recent[usize::from(at_back)].clone()?, ordinal)))
+    }
+
+    /// Lends the next entries at one end that follow each other in one block: at least one. Those
+    /// that are not taken stay in the view. It saves the two atomic operations that sharing the
+    /// block takes for each entry, and finding each.
     #[cfg(feature = "collections")]
     #[inline]
-    pub fn lend_next(&mut self, from_back: bool) -> Option<Result<(crate::Id, crate::Fields<'_>)>> {
-        Some(self.take_next(from_back)?.map(|(block, ordinal)| {
-            let index = block.index_of(ordinal);
-            (block.ids()[index], crate::Fields::of(block, index))
-        }))
+    pub fn lend_run(
+        &mut self,
+        from_back: bool,
+    ) -> Option<Result<impl Iterator<Item = (crate::Id, crate::Fields<'_>)>>> {
+        if let Err(error) = self.reach_next(from_back)? {
+            return Some(Err(error));
+        }
+        let block = self.recent[usize::from(from_back)].as_deref()?;
+        let run = if from_back { self.runs.back_mut()? } else { self.runs.front_mut()? };
+        let (ordinals, remaining) = (block.ordinals(), &mut self.remaining);
+        let mut shared = run.start.max(ordinals.start)..run.end.min(ordinals.end);
+        Some(Ok(std::iter::from_fn(move || {
+            let ordinal = if from_back { shared.next_back() } else { shared.next() }?;
+            // A later version of the block may lack entries that are live in this view.
+            let index = block.holds(ordinal).then(|| block.index_of(ordinal))?;
+            *run = if from_back { run.start..ordinal } else { ordinal + 1..run.end };
+            *remaining -= 1;
+            Some((block.ids()[index], crate::Fields::of(block, index)))
+        })
+        .fuse()))
     }
 }
 
@@ -230,7 +265,7 @@ impl Iterator for Entries {
 
     #[inline]
     fn next(&mut self) -> Option<Result<Entry>> {
-        Some(self.take_next(false)?.map(|(block, ordinal)| Entry::new(block.clone(), ordinal)))
+        self.take_next(false)
     }
 
     /// Reads no block for the entries that it skips.
@@ -256,7 +291,7 @@ impl Iterator for Entries {
 impl DoubleEndedIterator for Entries {
     #[inline]
     fn next_back(&mut self) -> Option<Result<Entry>> {
-        Some(self.take_next(true)?.map(|(block, ordinal)| Entry::new(block.clone(), ordinal)))
+        self.take_next(true)
     }
 }
 

@@ -177,9 +177,9 @@ impl fmt::Debug for Entry {
 pub struct Fields<'a>(Pairs<'a>);
 
 impl<'a> Fields<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn of(block: &'a Block, index: usize) -> Self {
-        Self(block.fields(index).pairs())
+        Self(block.pairs(index))
     }
 }
 
@@ -193,10 +193,11 @@ impl<'a> Fields<'a> {
         self.0.packed_names()
     }
 
-    /// The remaining values, without their names.
+    /// Each value's length, and bytes that start with it and may go on. A short value can then be
+    /// copied at a fixed size, which needs no call.
     #[inline]
-    pub fn values(self) -> impl Iterator<Item = &'a [u8]> {
-        self.0.values()
+    pub fn open_ended_values(self) -> impl Iterator<Item = (usize, &'a [u8])> {
+        self.0.open_ended_values()
     }
 }
 

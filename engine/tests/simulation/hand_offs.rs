@@ -77,7 +77,7 @@ impl Scene {
         session.database(0).unwrap().begin_run(&mut run);
         for text in texts {
             let field = format!("text{text}");
-            run.append(b"s", Default::default(), field.as_bytes(), &[0..4, 4..field.len()]);
+            run.append(b"s", field.as_bytes(), &[0..4, 4..field.len()]);
         }
         session.write_run(&mut run);
         block_on(session.commit()).unwrap();

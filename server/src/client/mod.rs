@@ -1,17 +1,19 @@
 //! The state of one connection that only its own commands touch.
 
+mod queue;
 pub mod read_ahead;
 pub mod replies;
 pub mod reply_limit;
 pub mod route;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Instant;
 
 use thalweg::Name;
 
+pub use queue::{Execution, Queue, Transaction};
 use read_ahead::ReadAhead;
 use replies::Replies;
 use reply_limit::ReplyLimit;
@@ -20,7 +22,6 @@ use route::Route;
 use crate::acl::{Login, SignIn};
 use crate::protocol::reply::{Reply, ReplyPosition};
 use crate::replication::Debt;
-use crate::resp::OwnedArgs;
 use crate::scripts::Script;
 use crate::state::{ClientHandle, ConnectionSettings, Message, Server, Subscriptions, Trace};
 
@@ -37,7 +38,7 @@ pub struct Client {
     /// Present between MULTI and EXEC.
     pub transaction: Option<Transaction>,
     /// The commands that EXEC has not run yet. Present while the engine's transaction is open.
-    pub executing: Option<VecDeque<Queued>>,
+    pub executing: Option<Execution>,
     /// The limit on the replies of the EXEC that is running, unless it must now run to its end.
     pub reply_limit: Option<ReplyLimit>,
     /// Whether that EXEC has changed users, and has yet to tell their connections.
@@ -159,7 +160,8 @@ impl Client {
         profile.shard_channels = self.subscriptions.shard_channels.len();
         profile.is_monitor = self.is_monitor;
         profile.queued = self.transaction.as_ref().map(|open| open.queue.len());
-        profile.queued_bytes = self.transaction.as_ref().map_or(0, |open| open.bytes);
+        profile.queued_bytes =
+            self.transaction.as_ref().map_or(0, |open| open.queue.memory_bytes());
         profile.watched = self.watched.len();
     }
 }
@@ -176,27 +178,6 @@ pub enum ErrandOutcome {
     Muted,
     /// No reply would be true, so the connection is closed.
     Unknown,
-}
-
-/// Commands that wait for EXEC.
-#[derive(Default)]
-pub struct Transaction {
-    pub queue: VecDeque<Queued>,
-    pub bytes: usize,
-    /// Whether a command was refused, so that EXEC must fail.
-    pub is_aborted: bool,
-}
-
-impl Transaction {
-    pub fn abort(&mut self) {
-        *self = Self { is_aborted: true, ..Self::default() };
-    }
-}
-
-pub struct Queued {
-    /// The command's number in the table.
-    pub id: usize,
-    pub args: OwnedArgs,
 }
 
 pub struct ScriptRequest {

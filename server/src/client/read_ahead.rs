@@ -1,9 +1,10 @@
-//! Read-ahead for a client that pages through a stream with XRANGE: the next page is loaded from
-//! disk while the client receives the current one.
+//! Read-ahead for a client that pages through a stream with XRANGE, or works through a group's
+//! backlog: what comes next is loaded from disk while the client receives what it asked for.
 
 use std::ops::RangeInclusive;
+use std::time::{Duration, Instant};
 
-use thalweg::{Entries, Entry, Id, Name, Stream};
+use thalweg::{Entries, Entry, Group, Id, Name, Stream};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
@@ -17,6 +18,10 @@ const MAX_BYTES: usize = 1 << 20;
 /// Read-ahead stops this many pages after the last cache miss. While it runs every page is a cache
 /// hit, so stopping is the only way to learn whether it is still needed.
 const PAGES_PER_MISS: u32 = 64;
+/// A group's backlog is read ahead for a reader that takes an entry in less than this. Only a few
+/// readers at once can be so quick, so what is loaded for them stays in the cache until they come.
+const QUICK_ENTRY: Duration = Duration::from_micros(20);
+const BACKLOG_ENTRIES: usize = 10_000;
 
 /// Limits concurrent read-aheads, so that they never use up the threads that commands need.
 static THREADS: Semaphore = Semaphore::const_new(2);
@@ -27,6 +32,9 @@ pub struct ReadAhead {
     /// The last page's key and start.
     last: Option<(Name, Id)>,
     pages_left: u32,
+    /// The key of the last group read, and when it began.
+    last_delivery: Option<(Name, Instant)>,
+    is_quick: bool,
 }
 
 impl ReadAhead {
@@ -36,6 +44,24 @@ impl ReadAhead {
         PAGE_ENTRIES.contains(&count)
             && page.len() == count
             && self.follows(key, start, page.is_resident())
+    }
+
+    /// Notes a group read of at most `count` new entries, and returns whether to read the group's
+    /// backlog ahead. A cold read has first been tried, and noted, on the network thread.
+    pub fn wants_backlog(&mut self, key: &[u8], count: usize, is_cold: bool) -> bool {
+        if is_cold {
+            return std::mem::take(&mut self.is_quick);
+        }
+        self.is_quick =
+            PAGE_ENTRIES.contains(&count) && self.keeps_pace(key, count, Instant::now());
+        false
+    }
+
+    fn keeps_pace(&mut self, key: &[u8], count: usize, now: Instant) -> bool {
+        let last = self.last_delivery.replace((Name::new(key), now));
+        last.is_some_and(|(last_key, then)| {
+            last_key == key && now - then < QUICK_ENTRY * count as u32
+        })
     }
 
     fn follows(&mut self, key: &[u8], start: Id, is_resident: bool) -> bool {
@@ -51,16 +77,26 @@ impl ReadAhead {
     }
 }
 
-/// Brings the page after the first of `range` into the cache, if a thread is free.
+/// Brings the page after the first of `range` into the cache.
 pub fn fetch_next(stream: Stream, range: RangeInclusive<Id>, count: usize) {
+    fetch(count, move || stream.first(range, 2 * count));
+}
+
+/// Brings the entries that the group will deliver next into the cache.
+pub fn fetch_backlog(group: Group) {
+    fetch(0, move || group.stream().first(group.info()?.last_delivered.., BACKLOG_ENTRIES));
+}
+
+/// Loads the blocks of the entries that `find` gives, after the first `skipped`, if a thread is free.
+fn fetch(skipped: usize, find: impl FnOnce() -> thalweg::Result<Entries> + Send + 'static) {
     let (Ok(runtime), Ok(turn)) = (Handle::try_current(), THREADS.try_acquire()) else {
         return;
     };
     runtime.spawn_blocking(move || {
-        // Errors are ignored here. The command that reads this page will meet and report them.
-        let both_pages = stream.first(range, 2 * count).unwrap_or_default();
+        // Errors are ignored here. The command that reads these entries will meet and report them.
+        let entries = find().unwrap_or_default();
         let mut bytes = 0;
-        for entry in both_pages.skip(count + STRIDE - 1).step_by(STRIDE).map_while(Result::ok) {
+        for entry in entries.skip(skipped + STRIDE - 1).step_by(STRIDE).map_while(Result::ok) {
             bytes += STRIDE * size_of_entry(&entry);
             if bytes > MAX_BYTES {
                 break;
@@ -89,5 +125,17 @@ mod tests {
         assert!(page("a", 100, false));
         assert!(!page("a", 100, false), "the same page again");
         assert!(!page("b", 101, false), "another stream");
+    }
+
+    #[test]
+    fn only_a_quick_reader_of_one_stream_keeps_pace() {
+        let (mut ahead, start) = (ReadAhead::default(), Instant::now());
+        let mut read = |key: &str, ms| {
+            ahead.keeps_pace(key.as_bytes(), 100, start + Duration::from_millis(ms))
+        };
+        assert!(!read("a", 0), "one read is no pattern");
+        assert!(read("a", 1));
+        assert!(!read("a", 3), "too slow");
+        assert!(!read("b", 4), "another stream");
     }
 }

@@ -4,15 +4,20 @@ use super::context::Context;
 use super::routing::{self, Place};
 use super::table::{CommandRow, Table};
 use super::{mirror_rules, pausing, read_only, refusals};
-use crate::client::Queued;
 use crate::protocol::error::{CommandError, CommandResult, abridged};
 use crate::protocol::spec::Flag;
 use crate::resp::Args;
 
-/// Returns the command to run now; otherwise the request has been dealt with, needs the leader
-/// or is postponed.
+pub enum Admitted {
+    /// It is to run now.
+    Now(&'static CommandRow),
+    /// It has joined the queue for EXEC.
+    Queued(&'static CommandRow),
+}
+
+/// `None` means that the request has been refused, needs the leader or is postponed.
 #[inline]
-pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static CommandRow> {
+pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<Admitted> {
     let row = match resolve(ctx.table, args) {
         Ok(row) => row,
         Err(_) if args.is(0, "POST") || args.is(0, "Host:") => {
@@ -48,9 +53,12 @@ pub fn admit(ctx: &mut Context<'_>, args: Args<'_>) -> Option<&'static CommandRo
         return None;
     }
     if ctx.client.transaction.is_none() || acts_on_transaction(row) {
-        return Some(row);
+        return Some(Admitted::Now(row));
     }
-    enqueue(ctx, row, args).map_or_else(|error| reject(ctx, Some(row), error), |()| None)
+    match enqueue(ctx, row, args) {
+        Ok(()) => Some(Admitted::Queued(row)),
+        Err(error) => reject(ctx, Some(row), error),
+    }
 }
 
 /// The command that `args` name, without checking the number of arguments.
@@ -166,17 +174,14 @@ fn enqueue(ctx: &mut Context<'_>, row: &CommandRow, args: Args<'_>) -> CommandRe
         ctx.session.check_memory()?;
     }
     let limit = ctx.client.settings.limits.max_transaction_bytes;
-    if let Some(transaction) = ctx.client.transaction.as_mut().filter(|open| !open.is_aborted) {
-        let args = args.to_owned();
-        transaction.bytes += args.memory_bytes();
-        if transaction.bytes > limit {
-            return Err(CommandError::formatted(format!(
-                "ERR transaction too large: the limit is {limit} bytes (max-transaction-bytes)"
-            )));
-        }
-        transaction.queue.push_back(Queued { id: row.id, args });
+    if let Some(transaction) = ctx.client.transaction.as_mut().filter(|open| !open.is_aborted)
+        && !transaction.queue.push(row.id, args, limit)
+    {
+        return Err(CommandError::formatted(format!(
+            "ERR transaction too large: the limit is {limit} bytes (max-transaction-bytes)"
+        )));
     }
-    ctx.reply.status("QUEUED");
+    ctx.reply.queued();
     Ok(())
 }
 
@@ -185,7 +190,7 @@ fn reject(
     ctx: &mut Context<'_>,
     row: Option<&CommandRow>,
     error: CommandError,
-) -> Option<&'static CommandRow> {
+) -> Option<Admitted> {
     let name = row.map_or("", |row| row.name);
     let line = if name == "exec" { error.aborting_exec() } else { error }.into_line(name);
     if name == "exec" {

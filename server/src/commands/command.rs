@@ -1,11 +1,12 @@
 //! A command as its area declares it: a description and a handler.
 
+use thalweg::Database;
 use thalweg::collections::Run;
 
 use super::context::Context;
 use crate::protocol::error::CommandResult;
 use crate::protocol::spec::{Category, Channels, Flag, KeySpec, Pass, Search, Spec};
-use crate::resp::Args;
+use crate::resp::{Args, OwnedArgs};
 
 /// Runs a command whose arity and permissions have been checked.
 ///
@@ -15,7 +16,29 @@ pub type Handler = fn(&mut Context<'_>, Args<'_>) -> CommandResult;
 
 /// Adds to a run the write that the command's handler would make. Returns false, having added
 /// nothing, for a request that is wrong or has a form that only the handler knows.
-pub type Preparer = fn(&mut Run, Args<'_>) -> bool;
+pub type Preparer = fn(&mut Preparation, Args<'_>) -> bool;
+
+/// A run that is being put together.
+#[derive(Default)]
+pub struct Preparation {
+    pub run: Run,
+    /// The arguments between the key and the fields of the XADD whose options the run has.
+    pub append_options: OwnedArgs,
+}
+
+impl Preparation {
+    /// Arguments of more than this are not kept for the next run.
+    const KEPT_BYTES: usize = 256;
+
+    pub fn begin(&mut self, database: &Database) {
+        database.begin_run(&mut self.run);
+        self.forget_append_options();
+    }
+
+    pub fn forget_append_options(&mut self) {
+        self.append_options.clear(Self::KEPT_BYTES);
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Command {

@@ -2,6 +2,7 @@
 
 mod gate;
 mod listening;
+mod plain_writes;
 mod runs;
 mod script;
 mod transaction;
@@ -11,9 +12,9 @@ use std::time::{Duration, Instant};
 
 use thalweg::{Commit, Database, Session, Store};
 
-pub use self::runs::Behind;
+pub use self::plain_writes::Behind;
 use self::script::{OpenScript, Place};
-use super::admission::admit;
+use super::admission::{Admitted, admit};
 use super::context::Context;
 use super::registry::Registry;
 use super::table::CommandRow;
@@ -199,8 +200,14 @@ impl Executor {
         let call = match self.unfinished.take() {
             Some(call) => call,
             None => match admit(&mut self.context(), args) {
-                Some(row) if self.run_with_pipelined(row, args, behind) => return Progress::Done,
-                Some(row) => Call::new(row),
+                Some(Admitted::Now(row)) if self.run_with_pipelined(row, args, behind) => {
+                    return Progress::Done;
+                }
+                Some(Admitted::Now(row)) => Call::new(row),
+                Some(Admitted::Queued(row)) => {
+                    self.queue_pipelined(row, behind);
+                    return Progress::Done;
+                }
                 None => return self.progress_without_call(),
             },
         };

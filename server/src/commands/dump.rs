@@ -146,7 +146,7 @@ fn refusal(problem: Problem) -> CommandError {
 pub fn weigh(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult<Vec<Size>> {
     let restores = transaction.queue.iter().filter(|it| ctx.table.all()[it.id].name == "restore");
     let (mut room, mut sizes) = (MAX_DUMP_BYTES, Vec::new());
-    for payload in restores.map(|queued| queued.args.args().at(3)) {
+    for payload in restores.map(|queued| queued.args.at(3)) {
         if MAX_DUMP_BYTES - room > QUICK_BYTES {
             ctx.leave_network_thread()?;
         }

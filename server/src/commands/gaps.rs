@@ -21,8 +21,8 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
     }
     // How far into each string the gaps have been counted.
     let (mut counted, mut total) = (HashMap::<&[u8], usize>::new(), 0usize);
-    for queued in &transaction.queue {
-        let (row, args) = (&ctx.table.all()[queued.id], queued.args.args());
+    for queued in transaction.queue.iter() {
+        let (row, args) = (&ctx.table.all()[queued.id], queued.args);
         if row.name == "setrange" {
             let offset = parse_integer(args.at(2)).and_then(|it| usize::try_from(it).ok());
             let end = counted.entry(args.at(1)).or_default();

@@ -113,7 +113,7 @@ impl<'a> Step<'a> {
 /// what each RESTORE in it makes, which can be thousands of times that of its payload.
 pub fn check(ctx: &Context<'_>, transaction: &Transaction, restored: &[Size]) -> CommandResult {
     let steps = transaction.queue.iter().map(|queued| {
-        let (row, args) = (&ctx.table.all()[queued.id], queued.args.args());
+        let (row, args) = (&ctx.table.all()[queued.id], queued.args);
         Step { row, args, pass: row.pass.and_then(|pass| pass(args)) }
     });
     let (mut passes, mut seeks) = (0, 0);
@@ -128,7 +128,8 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction, restored: &[Size]) ->
     let (roams, mut sizes) = (databases.len() > 1, sizes(databases, &steps)?);
     let (mut changed, mut measurable) = (HashSet::new(), MEASURED_MEMBERS);
     let all = sizes.values().chain(restored);
-    let all_bytes = all.clone().map(|it| it.bytes).sum::<u64>() + transaction.bytes as u64;
+    let all_bytes =
+        all.clone().map(|it| it.bytes).sum::<u64>() + transaction.queue.memory_bytes() as u64;
     let all_pending = all.map(|it| it.pending).sum::<u64>();
     let mut restored = restored.iter().copied();
     let (mut read, mut sought, mut stored, mut largest_stored) = (0u64, 0u64, 0u64, 0);

@@ -43,8 +43,8 @@ pub fn may_write(ctx: &Context<'_>, row: &CommandRow, args: Args<'_>) -> bool {
             let script = Sha::parse(args.at(1)).and_then(|sha| ctx.server.scripts.cache.get(sha));
             !script.and_then(|script| script.flags).is_some_and(|flags| flags.no_writes)
         }
-        "exec" => (ctx.client.transaction.iter().flat_map(|open| &open.queue))
-            .any(|queued| may_write(ctx, &ctx.table.all()[queued.id], queued.args.args())),
+        "exec" => (ctx.client.transaction.iter().flat_map(|open| open.queue.iter()))
+            .any(|queued| may_write(ctx, &ctx.table.all()[queued.id], queued.args)),
         _ => can_write(row),
     }
 }

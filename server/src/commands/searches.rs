@@ -55,7 +55,7 @@ pub fn of_scan(args: Args<'_>) -> Option<Search> {
 
 /// Refuses a transaction whose searches are too many for the length of what they look through.
 pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
-    let commands = transaction.queue.iter().map(|it| (&ctx.table.all()[it.id], it.args.args()));
+    let commands = transaction.queue.iter().map(|it| (&ctx.table.all()[it.id], it.args));
     let searches = commands.clone().filter_map(|(row, args)| Some((row.search?(args)?, args)));
     if searches.clone().count() as u64 <= FEW_SEARCHES {
         return Ok(());

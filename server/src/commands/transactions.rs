@@ -72,7 +72,7 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
             let has_writes = transaction.queue.iter().any(|it| may_write(&ctx.table.all()[it.id]));
             ctx.client.reply_limit = Some(ReplyLimit::new(limit, ctx.reply, has_writes));
             ctx.reply.array(transaction.queue.len());
-            ctx.client.executing = Some(transaction.queue);
+            ctx.client.executing = Some(transaction.queue.into());
         }
         Err(CommandError::Engine(thalweg::Error::Conflict)) => ctx.reply.null_array(),
         Err(error) if error.would_block() => {
@@ -118,7 +118,7 @@ fn begin(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
 fn appended_bytes(ctx: &Context<'_>, transaction: &Transaction) -> usize {
     let grows = |row: &CommandRow| (row.has(Write) && row.has(DenyOom)) || is_writable_script(row);
     let queue = transaction.queue.iter().filter(|queued| grows(&ctx.table.all()[queued.id]));
-    queue.map(|it| COMMAND_BYTES + it.args.args().total_bytes()).sum()
+    queue.map(|it| COMMAND_BYTES + it.bytes).sum()
 }
 
 pub(super) fn is_writable_script(row: &CommandRow) -> bool {

@@ -24,7 +24,7 @@ pub trait LongReply: Send + 'static {
     /// that the client can still get an ordinary error.
     fn verify(&mut self) -> CommandResult;
 
-    /// Writes the next value. Returns false, having written nothing, at the end.
+    /// Writes the next value, or a few. Returns false, having written nothing, at the end.
     fn write_next(&mut self, out: &mut Encoder) -> CommandResult<bool>;
 }
 

@@ -76,14 +76,28 @@ impl<'a> Args<'a> {
         self.spans.iter().map(|span| span.end - span.start).sum()
     }
 
-    /// Copies the arguments in one piece, with the few bytes of framing between them.
     pub fn to_owned(self) -> OwnedArgs {
+        let mut owned = OwnedArgs::default();
+        owned.extend(self);
+        owned
+    }
+
+    /// Whether both are the same arguments, sent in the same way. That takes one comparison of
+    /// bytes, where comparing them one by one would take several.
+    #[inline]
+    pub fn is_spelled_like(self, other: Args<'_>) -> bool {
+        let ((bytes, spans), (other_bytes, other_spans)) = (self.piece(), other.piece());
+        bytes == other_bytes && spans.eq(other_spans)
+    }
+
+    /// The arguments in one piece, with the few bytes of framing between them, and where each lies
+    /// in it.
+    #[inline]
+    fn piece(self) -> (&'a [u8], impl Iterator<Item = Range<usize>>) {
         let ends = self.spans.first().zip(self.spans.last());
         let (start, end) = ends.map_or((0, 0), |(first, last)| (first.start, last.end));
-        OwnedArgs {
-            bytes: self.bytes.get(start..end).unwrap_or_default().to_vec(),
-            spans: self.spans.iter().map(|span| span.start - start..span.end - start).collect(),
-        }
+        let spans = self.spans.iter().map(move |span| span.start - start..span.end - start);
+        (self.bytes.get(start..end).unwrap_or_default(), spans)
     }
 }
 
@@ -102,13 +116,27 @@ pub struct OwnedArgs {
 }
 
 impl OwnedArgs {
+    #[inline]
     pub fn args(&self) -> Args<'_> {
         Args::new(&self.bytes, &self.spans)
     }
 
     /// Framing is left out, so that limits do not depend on how the request was spelled.
     pub fn memory_bytes(&self) -> usize {
-        size_of::<Self>() + self.args().total_bytes() + size_of_val(self.spans.as_slice())
+        Self::overhead_bytes(self.spans.len()) + self.args().total_bytes()
+    }
+
+    /// The memory that `count` arguments take besides their bytes.
+    #[inline]
+    pub fn overhead_bytes(count: usize) -> usize {
+        size_of::<Self>() + count * size_of::<Range<usize>>()
+    }
+
+    #[inline]
+    pub fn extend(&mut self, args: Args<'_>) {
+        let ((bytes, spans), offset) = (args.piece(), self.bytes.len());
+        self.bytes.extend_from_slice(bytes);
+        self.spans.extend(spans.map(|span| span.start + offset..span.end + offset));
     }
 
     pub fn push(&mut self, arg: &[u8]) {

@@ -36,6 +36,11 @@ impl Encoder {
         self.raw(b"+OK\r\n");
     }
 
+    #[inline]
+    pub fn queued(&mut self) {
+        self.raw(b"+QUEUED\r\n");
+    }
+
     /// A simple string.
     pub fn status(&mut self, text: impl AsRef<[u8]>) {
         self.line(b'+', text.as_ref());
@@ -88,18 +93,6 @@ impl Encoder {
             Some(value) => self.bulk(value),
             None => self.null(),
         }
-    }
-
-    /// The bulk string `first-second`, which is how an entry ID is spelled.
-    #[inline]
-    pub fn dashed_pair(&mut self, first: u64, second: u64) {
-        let (mut first_digits, mut second_digits) = (itoa::Buffer::new(), itoa::Buffer::new());
-        let (first, second) = (first_digits.format(first), second_digits.format(second));
-        self.length(b'$', first.len() + 1 + second.len());
-        self.raw(first.as_bytes());
-        self.bytes.push(b'-');
-        self.raw(second.as_bytes());
-        self.raw(b"\r\n");
     }
 
     /// Text for people: a verbatim string in RESP3, a bulk string in RESP2.
@@ -201,6 +194,15 @@ impl Encoder {
         self.bytes.extend_from_slice(bytes);
     }
 
+    /// The same for up to `N` bytes, which `write` puts in place and counts.
+    #[inline]
+    pub fn raw_with<const N: usize>(&mut self, write: impl FnOnce(&mut [u8; N]) -> usize) {
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(&[0; N]);
+        let written = self.bytes.last_chunk_mut().map_or(0, write);
+        self.bytes.truncate(start + written);
+    }
+
     pub fn as_bytes(&self) -> &[u8] {
         &self.bytes
     }
@@ -259,13 +261,13 @@ fn one_line(text: &[u8]) -> impl Iterator<Item = u8> {
     text.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte })
 }
 
-pub const SHORT_BYTES: usize = 16;
-pub const SHORT_BULK_BYTES: usize = "$16\r\n\r\n".len() + SHORT_BYTES;
+const SHORT_BYTES: usize = 16;
+const SHORT_BULK_BYTES: usize = "$16\r\n\r\n".len() + SHORT_BYTES;
 
 /// Writes a bulk string of at most [`SHORT_BYTES`], and returns its length. Two
 /// copies of a fixed size, which may overlap, take the place of a call to `memcpy`.
 #[inline(always)]
-pub fn put_short_bulk(out: &mut [u8], value: &[u8]) -> usize {
+fn put_short_bulk(out: &mut [u8], value: &[u8]) -> usize {
     #[inline(always)]
     fn copy<const N: usize>(to: &mut [u8], from: &[u8]) {
         let last = from.len() - N;

@@ -14,6 +14,5 @@ pub use args::{Args, OwnedArgs};
 pub use decoder::{Decoder, ProtocolError, RequestLimits};
 pub use double::{DoubleText, parse_double, parse_double_leniently};
 pub use encoder::{Encoder, Protocol};
-pub(crate) use encoder::{SHORT_BULK_BYTES, SHORT_BYTES, put_short_bulk};
 pub use inline::split_words;
 pub use number::parse_integer;

@@ -7,6 +7,8 @@ use super::cell::Cell;
 /// A value that is not found in this many slots is added again. That only wastes space, and it
 /// bounds the time that values which were chosen to collide can take.
 const MAX_PROBES: usize = 8;
+/// The rest of a longer value is not hashed. Few such values repeat, and zstd finds those that do.
+const HASHED_BYTES: usize = 128;
 
 #[derive(Default)]
 pub(super) struct Dictionary {
@@ -43,7 +45,8 @@ impl Dictionary {
 
     fn code_of(&mut self, bytes: &[u8], cell: Cell) -> u32 {
         let (value, mask) = (cell.of(bytes), self.slots.len() - 1);
-        let (home, new_code) = (xxh3_64(value) as usize & mask, self.words.len() as u32);
+        let home = xxh3_64(&value[..value.len().min(HASHED_BYTES)]) as usize & mask;
+        let new_code = self.words.len() as u32;
         for at in home..home + MAX_PROBES {
             let slot = &mut self.slots[at & mask];
             match slot.checked_sub(1) {

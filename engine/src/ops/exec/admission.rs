@@ -64,15 +64,27 @@ impl Admission {
         log.claimed().saturating_sub(self.replay_from.load(Relaxed))
     }
 
-    pub fn is_log_over_limit(&self, log: &CommitLog) -> bool {
-        self.replay_bytes(log) > self.log_max_bytes
+    /// The size of what the next checkpoint must take over from the log.
+    #[inline]
+    pub fn unstored_bytes(&self, state: &State, log: &CommitLog) -> u64 {
+        self.replay_bytes(log).max(state.changes.unstored_entry_bytes())
+    }
+
+    pub fn is_log_over_limit(&self, state: &State, log: &CommitLog) -> bool {
+        self.replay_bytes(log) > self.log_max_bytes || self.has_too_many_entries(state)
+    }
+
+    /// The log's limit also bounds the entries in memory, however little of the log they take.
+    #[inline]
+    pub fn has_too_many_entries(&self, state: &State) -> bool {
+        state.changes.unstored_entry_bytes() / 2 > self.log_max_bytes
     }
 
     /// The free space that is left once the next checkpoint has written all that it may.
     #[inline]
     pub fn spare_bytes(&self, state: &State, log: &CommitLog) -> u64 {
-        let entries =
-            self.replay_bytes(log) + state.changes.dirty.len() as u64 * STREAM_OVERHEAD_BYTES;
+        let entries = self.unstored_bytes(state, log)
+            + state.changes.dirty.len() as u64 * STREAM_OVERHEAD_BYTES;
         // The totals are estimates, so reserve twice as much for compacting the journals.
         let compactions =
             2 * (state.totals.catalog + state.totals.pel + state.changes.record_bytes());

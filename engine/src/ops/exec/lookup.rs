@@ -100,8 +100,19 @@ impl Op<'_> {
     /// The number of the stream that has this key. A value is an error.
     #[inline(always)]
     pub fn find_stream(&mut self, key: &DbKey) -> Step<Option<u64>> {
+        self.find_likely_stream(key, None)
+    }
+
+    /// The same, and quicker if it is the `likely` one.
+    #[inline(always)]
+    pub(in crate::ops) fn find_likely_stream(
+        &mut self,
+        key: &DbKey,
+        likely: Option<u64>,
+    ) -> Step<Option<u64>> {
         self.reach_key(key)?;
-        match self.state.find(key) {
+        let is_likely = matches!(likely, Some(number) if self.state.has_key(number, key));
+        match if is_likely { likely } else { self.state.find(key) } {
             _ if self.is_hidden(key) => Ok(None),
             None if self.state.values.get(key).is_some() => Err(wrong_type(key)),
             found => Ok(found),

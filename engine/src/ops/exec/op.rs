@@ -63,10 +63,11 @@ impl<'a> Op<'a> {
         services: &'a Services,
         fetched: &'a mut FetchedBlocks,
         session: u64,
-        now: Millis,
+        now: impl FnOnce() -> Millis,
     ) -> Self {
         let transaction = volatile.transaction.as_ref().filter(|it| it.session == session);
-        let (in_transaction, now) = (transaction.is_some(), transaction.map_or(now, |it| it.now));
+        let (in_transaction, now) =
+            (transaction.is_some(), transaction.map_or_else(now, |it| it.now));
         let reader = Reader::new(&services.blocks, fetched);
         let defers_expiry = volatile.is_upkeep_suspended;
         Self {
@@ -118,8 +119,15 @@ impl<'a> Op<'a> {
             change == Change::Append && self.own_transaction().is_some_and(|it| it.has_room);
         let change = if is_promised { Change::PromisedAppend } else { change };
         let uncommitted =
-            self.uncommitted_bytes() + self.volatile.open_commit.effects.ended_bytes();
+            self.uncommitted_bytes() + self.volatile.open_commit.effects.bytes().len();
         let Services { admission, log, .. } = self.services;
+        // An open transaction cannot wait for a checkpoint, and was checked as it began.
+        if change == Change::Append
+            && !self.in_transaction
+            && admission.has_too_many_entries(self.state)
+        {
+            return Err(Stop::NoSpace(Shortage::LogOverLimit));
+        }
         admission
             .check(change, (bytes + uncommitted + EFFECT_BYTES) as u64, self.state, log)
             .map_err(Stop::NoSpace)
@@ -306,19 +314,17 @@ impl<'a> Op<'a> {
         }
     }
 
-    /// Queues the effects so far as one commit, behind those that a run has ended, and publishes
-    /// its events.
+    /// Queues the effects so far as one commit, and publishes its events.
     #[inline]
     pub(in crate::ops) fn commit(&mut self) {
         let volatile = &mut *self.volatile;
         let effects = &mut volatile.open_commit.effects;
         if !effects.is_empty() {
-            effects.end_commit();
-            volatile.sequence = self.services.log.push_all(effects.commits());
-            volatile.commits += effects.commits().len() as u64;
+            volatile.sequence = self.services.log.push(effects.bytes());
+            volatile.commits += mem::take(&mut volatile.open_commit.writes).max(1);
             #[cfg(feature = "unstable")]
             if let Some(tap) = &mut volatile.tapped_commits {
-                tap.extend(effects.commits().map(<[u8]>::to_vec));
+                tap.push(effects.bytes().to_vec());
             }
             effects.reset(KEPT_BUFFER_BYTES);
         }

@@ -27,7 +27,8 @@ pub(crate) enum Stop {
 pub(crate) enum Shortage {
     /// The commit log needs this much room.
     Log(u64),
-    /// A large commit has taken the log past its limit, and no checkpoint has followed.
+    /// A large commit has taken the log past its limit, or its entries take too much memory, and
+    /// no checkpoint has followed.
     LogOverLimit,
     /// The disk needs this much free space beyond what a checkpoint may take.
     Disk(u64),

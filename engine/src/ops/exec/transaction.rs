@@ -31,7 +31,7 @@ impl Op<'_> {
         // A transaction may grow the log past its limit. If the next one were admitted because
         // some room was left, it could grow the log again, and the log would grow without bound
         // for as long as checkpoints fail.
-        if admission.is_log_over_limit(log) {
+        if admission.is_log_over_limit(self.state, log) {
             return Err(Stop::NoSpace(Shortage::LogOverLimit));
         }
         let room = 2 * admission.log_margin();

@@ -49,6 +49,8 @@ pub(crate) struct Volatile {
     pub(super) clock_watch: ClockWatch,
     /// The commit being made outside any transaction.
     pub(in crate::ops) open_commit: OpenCommit,
+    /// The stream of the last append, which the next is likely to go to.
+    pub(in crate::ops) last_appended: Option<u64>,
     pub(super) commits: u64,
     pub(in crate::ops) changes: u64,
     pub(super) expired_streams: u64,
@@ -60,6 +62,8 @@ pub(crate) struct Volatile {
 /// A commit that is being built. Its effects are already applied to the state.
 #[derive(Default)]
 pub(in crate::ops) struct OpenCommit {
+    /// How many writes of a run share it. The statistics count each as a commit.
+    pub writes: u64,
     pub effects: CommitEncoder,
     pub events: Vec<Event>,
     /// The type of what the last effect removed, if the next gives its key to something else.

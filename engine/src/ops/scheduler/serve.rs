@@ -29,14 +29,14 @@ impl Op<'_> {
     #[cfg(feature = "collections")]
     #[inline]
     pub(in crate::ops) fn finish_part(&mut self) -> Step<bool> {
-        self.reader.has_effects = false;
+        let has_effects = mem::take(&mut self.reader.has_effects);
         if self.in_transaction {
             return Ok(false);
         }
         let open = &mut self.volatile.open_commit;
+        open.writes += u64::from(has_effects);
         if open.ready.is_empty() && open.events.is_empty() {
-            // No one needs this commit's number yet, so it goes to the log with the next.
-            open.effects.end_commit();
+            // No one needs a commit's number yet, so the next write can share this commit.
             return Ok(false);
         }
         self.commit();

@@ -23,6 +23,24 @@ pub(in crate::ops) struct AppendPlan {
     pub bytes: usize,
 }
 
+/// What the caller knows of the stream that has a key, which saves a lookup.
+#[derive(Clone, Copy)]
+pub(in crate::ops) enum KnownStream {
+    /// A prefetch has found this one by the key's hash, or the last append went to it.
+    Likely(Option<u64>),
+    /// This attempt has already appended to it.
+    #[cfg(feature = "collections")]
+    Sure(u64),
+}
+
+#[cfg(feature = "collections")]
+impl KnownStream {
+    #[inline]
+    pub fn sure(self) -> Option<u64> {
+        if let Self::Sure(number) = self { Some(number) } else { None }
+    }
+}
+
 /// The appends to one stream that a batch has planned, and that the state does not show yet.
 #[derive(Default)]
 pub(in crate::ops) struct EarlierAppends {
@@ -39,14 +57,13 @@ impl Op<'_> {
         options: &AppendOptions,
         fields: PackedFields,
     ) -> Step<Appended> {
-        self.append_to(None, key, options, fields)
+        self.append_to(KnownStream::Likely(self.volatile.last_appended), key, options, fields)
     }
 
-    /// `known` saves a lookup, if this attempt has already appended to the key's stream.
     #[inline(always)]
     pub(in crate::ops) fn append_to(
         &mut self,
-        known: Option<u64>,
+        known: KnownStream,
         key: &DbKey,
         options: &AppendOptions,
         fields: PackedFields,
@@ -92,13 +109,13 @@ impl Op<'_> {
         fields: PackedFields,
         earlier: Option<&EarlierAppends>,
     ) -> Step<AppendPlan> {
-        self.plan_append_to(None, key, options, fields, earlier)
+        self.plan_append_to(KnownStream::Likely(None), key, options, fields, earlier)
     }
 
     #[inline(always)]
     fn plan_append_to(
         &mut self,
-        known: Option<u64>,
+        known: KnownStream,
         key: &DbKey,
         options: &AppendOptions,
         fields: PackedFields,
@@ -106,9 +123,10 @@ impl Op<'_> {
     ) -> Step<AppendPlan> {
         let idempotency = idempotency_of(options, fields)?;
         let existing = match known {
-            Some(_) => known,
-            None if options.existing_only && earlier.is_none() => Some(self.require_stream(key)?),
-            None => self.find_stream(key)?,
+            #[cfg(feature = "collections")]
+            KnownStream::Sure(number) => Some(number),
+            _ if options.existing_only && earlier.is_none() => Some(self.require_stream(key)?),
+            KnownStream::Likely(likely) => self.find_likely_stream(key, likely)?,
         };
         let stream = existing.map(|number| &self.state[number]);
         if let Some(names @ (producer, token)) = &idempotency
@@ -166,6 +184,7 @@ impl Op<'_> {
         if is_duplicate {
             return self.repeat(stream, id);
         }
+        self.volatile.last_appended = Some(stream);
         let counters = self.state[stream].counters;
         let appended_at =
             options.appended_at.map_or(self.now, |time| to_millis(time).min(self.now));

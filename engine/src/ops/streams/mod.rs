@@ -15,6 +15,8 @@ mod search;
 mod sizes;
 mod trim;
 
+#[cfg(feature = "collections")]
+pub(super) use append::KnownStream;
 pub(super) use append::{AppendPlan, EarlierAppends};
 #[cfg(feature = "rdb")]
 pub(super) use append_times::append_second;

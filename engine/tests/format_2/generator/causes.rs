@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use thalweg::unstable::Clock;
 use thalweg::{
     AppendOptions, ClaimOptions, ExpireIf, GroupPolicy, GroupReadFrom, GroupReadOptions, Id,
-    LastIdOptions, References, Release, Result, Start, Store, Trim, Wait,
+    LastIdOptions, NewId, References, Release, Result, Start, Store, Trim, Wait,
 };
 
 use crate::formats::cast::{fill, id};
@@ -55,6 +55,14 @@ pub fn record_each(store: &Store, number: usize, clock: &ManualClock) -> Result<
     }
     stream.delete([id(6)], References::Delete)?;
     stream.set_last_id(Id::new(10, 0), &LastIdOptions::new())?;
+
+    let mut batch = store.batch();
+    for (key, name, ms) in [("one", "a", 7), ("other", "a", 5), ("one", "b", 8), ("one", "b", 900)]
+    {
+        let options = AppendOptions::new().id(NewId::Exact(Id::new(ms, 1)));
+        batch.append_with(&database.stream(key), &options, [(name, key), ("n", "2")]);
+    }
+    batch.commit()?;
 
     let once = AppendOptions::new().idempotent("producer", "key");
     let appended = stream.append_with(&once, [("n", "1")])?;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Call, Executor, LONG_TRANSACTION, Progress};
+use crate::client::Execution;
 use crate::client::reply_limit::Verdict;
 use crate::commands::refusals;
 use crate::commands::table::CommandRow;
@@ -13,18 +14,26 @@ impl Executor {
     /// Runs the commands that EXEC has released from the queue, then ends the engine's transaction.
     pub(super) fn run_transaction(&mut self, exec: Args<'_>) -> Progress {
         let turn_end = self.clock + LONG_TRANSACTION;
-        while let Some(queued) = (self.client.executing.as_mut()).and_then(|rest| rest.pop_front())
+        let execution = self.client.executing.as_ref();
+        let (queue, mut next) = execution.map(|it| (it.queue.clone(), it.next)).unwrap_or_default();
+        while self.client.executing.is_some()
+            && let Some(queued) = queue.iter_from(next).next()
         {
-            let (row, args) = (&self.registry.table.all()[queued.id], queued.args.args());
+            let (row, args) = (&self.registry.table.all()[queued.id], queued.args);
             if self.unfinished.is_none()
                 && let Err(error) = self.admit_queued(row, args)
             {
                 self.server.stats.command(row.id).rejected_calls.add(1);
                 self.context().send_error(&error.into_line(row.name));
+                next += 1;
                 continue;
             }
             let is_long = self.client.on_network_thread && self.clock > turn_end;
-            if !is_long && self.unfinished.is_none() && self.run_with_queued(row, args) {
+            if !is_long
+                && self.unfinished.is_none()
+                && let done @ 1.. = self.run_with_queued(row, args, &queue, next)
+            {
+                next += done;
                 continue;
             }
             let call = self.unfinished.take().unwrap_or(Call::new(row));
@@ -35,9 +44,10 @@ impl Executor {
                 self.advance(call, args)
             };
             if progress != Progress::Done {
-                self.client.executing.get_or_insert_default().push_front(queued);
+                self.client.executing = Some(Execution { queue: queue.clone(), next });
                 return progress;
             }
+            next += 1;
         }
         self.client.executing = None;
         self.script_overtime = Duration::ZERO;

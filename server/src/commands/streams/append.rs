@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use thalweg::collections::Run;
 use thalweg::{AppendOptions, Id, IdempotencyOptions, LastIdOptions, NewId};
 
 use super::arguments::{non_empty, unsigned};
 use super::errors::{in_redis_words, stream_first};
 use super::trim::TrimClause;
 use super::{encode, ids};
+use crate::commands::command::Preparation;
 use crate::commands::context::Context;
 use crate::protocol::error::{CommandError, CommandResult, integer};
 use crate::resp::{Args, Encoder};
@@ -22,11 +22,25 @@ pub fn xadd(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     answer_xadd(context.reply, appended.map(|it| it.id))
 }
 
-pub fn prepare_xadd(run: &mut Run, args: Args<'_>) -> bool {
-    let Ok((options, fields)) = parse_append(args.skip(2), false) else { return false };
+/// The appends of a pipeline mostly have the same options, which are then parsed once.
+pub fn prepare_xadd(writes: &mut Preparation, args: Args<'_>) -> bool {
+    let (rest, known) = (args.skip(2), writes.append_options.args());
+    let mut fields = rest.skip(known.len());
+    if known.is_empty() || !are_fields(fields) || !rest.take(known.len()).is_spelled_like(known) {
+        let Ok((options, after)) = parse_append(rest, false) else { return false };
+        fields = after;
+        writes.run.set_append_options(options);
+        writes.forget_append_options();
+        writes.append_options.extend(rest.take(rest.len() - fields.len()));
+    }
     let (bytes, fields) = fields.ranges();
-    run.append(args.at(1), options, bytes, fields);
+    writes.run.append(args.at(1), bytes, fields);
     true
+}
+
+#[inline]
+fn are_fields(args: Args<'_>) -> bool {
+    !args.is_empty() && args.len().is_multiple_of(2)
 }
 
 #[inline]
@@ -78,7 +92,7 @@ pub(super) fn parse_append(
         options = options.trim(trim);
     }
     let fields = rest.skip(1);
-    if fields.is_empty() || !fields.len().is_multiple_of(2) {
+    if !are_fields(fields) {
         return Err(CommandError::WrongArity);
     }
     if id == NewId::Exact(Id::MIN) {

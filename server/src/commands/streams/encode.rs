@@ -1,18 +1,25 @@
 //! Entries and their parts in replies.
 
 use std::cell::RefCell;
+use std::iter;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use thalweg::{Entries, Entry, Fields, Id};
 
 use super::entry_writer::EntryWriter;
+use super::id_writer::IdWriter;
 use crate::protocol::error::CommandResult;
 use crate::protocol::reply::{LongReply, Reply};
 use crate::resp::Encoder;
 
-#[inline]
+thread_local! {
+    static ID_WRITER: RefCell<IdWriter> = const { RefCell::new(IdWriter::new()) };
+    static ENTRY_WRITER: RefCell<EntryWriter> = RefCell::default();
+}
+
+#[inline(always)]
 pub fn id(out: &mut Encoder, id: Id) {
-    out.dashed_pair(id.ms, id.seq);
+    ID_WRITER.with_borrow_mut(|writer| out.raw_with(|room| writer.put(room, id)));
 }
 
 pub fn ids(out: &mut Encoder, ids: &[Id]) {
@@ -28,8 +35,17 @@ pub fn entry(out: &mut Encoder, entry: &Entry) {
 /// Starts an array of `elements`, fewer than ten, with an entry's ID and its fields.
 #[inline]
 pub fn start_with_entry(out: &mut Encoder, elements: u8, id: Id, fields: Fields<'_>) {
-    thread_local!(static WRITER: RefCell<EntryWriter> = RefCell::default());
-    WRITER.with_borrow_mut(|writer| writer.write(out, elements, id, fields));
+    ENTRY_WRITER.with_borrow_mut(|it| it.write_some(out, elements, iter::once((id, fields))));
+}
+
+/// Writes the next few entries from one end. Returns false if there are none.
+pub fn some_entries<const REVERSED: bool>(
+    out: &mut Encoder,
+    entries: &mut Entries,
+) -> CommandResult<bool> {
+    let Some(run) = entries.lend_run(REVERSED).transpose()? else { return Ok(false) };
+    ENTRY_WRITER.with_borrow_mut(|writer| writer.write_some(out, 2, run));
+    Ok(true)
 }
 
 /// Writes the value with `write`, or a null if there is none.
@@ -87,8 +103,6 @@ impl<const REVERSED: bool> LongReply for EntryRun<REVERSED> {
 
     #[inline]
     fn write_next(&mut self, out: &mut Encoder) -> CommandResult<bool> {
-        let Some((id, fields)) = self.0.lend_next(REVERSED).transpose()? else { return Ok(false) };
-        start_with_entry(out, 2, id, fields);
-        Ok(true)
+        some_entries::<REVERSED>(out, &mut self.0)
     }
 }

@@ -1,18 +1,28 @@
 //! Encodes entries quickly, by reusing what each has in common with the one before.
 //!
 //! Most of a reply is field names and the milliseconds of IDs, which rarely change. They are kept
-//! encoded, and an entry is put together from copies of a fixed size, which need no call.
+//! encoded, and an entry is put together from copies of a fixed size, which need no call. Each
+//! copy writes more than it must, and the next one overwrites the excess.
+
+use std::ptr;
 
 use thalweg::{Fields, Id};
 
-use crate::resp::{Encoder, SHORT_BULK_BYTES, SHORT_BYTES, put_short_bulk};
+use super::id_writer::{ID_ROOM, IdWriter, put_header};
+use crate::resp::Encoder;
 
 /// Entries with more fields than this, or longer names, are encoded in the ordinary way.
 const MAX_FIELDS: usize = 32;
 const MAX_NAME_BYTES: usize = PIECE_BYTES - "$99\r\n\r\n".len();
 const PIECE_BYTES: usize = 32;
-/// Room for the headers, the ID and every field.
-const STAGE_BYTES: usize = 4 * PIECE_BYTES + MAX_FIELDS * (PIECE_BYTES + SHORT_BULK_BYTES);
+/// So is a longer value.
+const MAX_VALUE_BYTES: usize = 16;
+/// Room for a field, or for what comes before the fields, wherever a length of one byte leads. With
+/// that much the compiler leaves out the checks of bounds.
+const ROOM_BYTES: usize = 256 + ID_ROOM + PIECE_BYTES;
+/// How much one call writes before it stops at the end of an entry.
+const CALL_BYTES: usize = 8 << 10;
+const STAGE_BYTES: usize = CALL_BYTES + (MAX_FIELDS + 2) * ID_ROOM + ROOM_BYTES;
 
 /// A few encoded bytes.
 #[derive(Clone, Copy, Default)]
@@ -31,18 +41,17 @@ impl Piece {
         piece
     }
 
-    /// Writes it at `at`, and gives its end.
+    /// Writes it at the start of `room`, and gives its length.
     #[inline(always)]
-    fn put(&self, stage: &mut [u8; STAGE_BYTES], at: usize) -> usize {
-        stage[at..at + PIECE_BYTES].copy_from_slice(&self.bytes);
-        at + usize::from(self.len)
+    fn put(&self, room: &mut [u8]) -> usize {
+        room[..PIECE_BYTES].copy_from_slice(&self.bytes);
+        self.len.into()
     }
 }
 
 pub struct EntryWriter {
-    stage: [u8; STAGE_BYTES],
-    /// The last ID's milliseconds, and their digits with a dash.
-    ms: (u64, Piece),
+    stage: Box<[u8; STAGE_BYTES]>,
+    ids: IdWriter,
     /// What the last entry's names are known by, the header of its array of fields, and the names.
     names_key: Vec<u8>,
     header: Piece,
@@ -52,56 +61,71 @@ pub struct EntryWriter {
 impl Default for EntryWriter {
     fn default() -> Self {
         let (names_key, header, names) = Default::default();
-        Self { stage: [0; STAGE_BYTES], ms: (0, Piece::of(&[b"0-"])), names_key, header, names }
+        Self { stage: Box::new([0; STAGE_BYTES]), ids: IdWriter::new(), names_key, header, names }
     }
 }
 
 impl EntryWriter {
-    /// Starts an array of `elements`, fewer than ten, with an ID and an array of fields.
+    /// Writes the first few of `entries`. Each starts an array of `elements`, fewer than ten, with
+    /// its ID and an array of its fields.
     #[inline]
-    pub fn write(&mut self, out: &mut Encoder, elements: u8, id: Id, fields: Fields<'_>) {
-        let mut at = self.stage_id(elements, id);
-        let is_known = self.names.len() == fields.len() && self.names_key == fields.names_key();
-        if !is_known && !self.learn_names(fields.clone()) {
-            out.raw(&self.stage[..at]);
-            return out.bulk_pairs(fields);
-        }
-        let stage = &mut self.stage;
-        at = self.header.put(stage, at);
-        for (name, value) in self.names.iter().zip(fields.values()) {
-            at = name.put(stage, at);
-            if value.len() <= SHORT_BYTES {
-                at += put_short_bulk(&mut stage[at..at + SHORT_BULK_BYTES], value);
+    pub fn write_some<'a>(
+        &mut self,
+        out: &mut Encoder,
+        elements: u8,
+        entries: impl Iterator<Item = (Id, Fields<'a>)>,
+    ) {
+        let (end, mut at) = (out.len() + CALL_BYTES, 0);
+        // The entries of a block share their names, which then need not be compared.
+        let mut known: &[u8] = &[];
+        for (id, fields) in entries {
+            let room = &mut self.stage[at..at + ROOM_BYTES];
+            room[..4].copy_from_slice(&[b'*', b'0' + elements, b'\r', b'\n']);
+            at += 4 + room[4..].first_chunk_mut().map_or(0, |room| self.ids.put(room, id));
+            if ptr::eq(known, fields.names_key()) || self.learn_names(&fields) {
+                known = fields.names_key();
+                at = self.stage_fields(out, at, fields);
             } else {
-                out.raw(&stage[..std::mem::take(&mut at)]);
-                out.bulk(value);
+                out.raw(&self.stage[..std::mem::take(&mut at)]);
+                out.bulk_pairs(fields);
+            }
+            if out.len() + at >= end {
+                break;
             }
         }
-        out.raw(&stage[..at]);
+        out.raw(&self.stage[..at]);
     }
 
-    #[inline]
-    fn stage_id(&mut self, elements: u8, id: Id) -> usize {
-        let mut digits = itoa::Buffer::new();
-        if self.ms.0 != id.ms {
-            self.ms = (id.ms, Piece::of(&[digits.format(id.ms).as_bytes(), b"-"]));
+    /// Adds the fields to the `at` bytes on the stage, and returns how many it then has.
+    #[inline(always)]
+    fn stage_fields(&mut self, out: &mut Encoder, mut at: usize, fields: Fields<'_>) -> usize {
+        let stage = &mut *self.stage;
+        at += self.header.put(&mut stage[at..]);
+        for (name, (len, bytes)) in self.names.iter().zip(fields.open_ended_values()) {
+            let room = &mut stage[at..at + ROOM_BYTES];
+            let mut filled = name.put(room);
+            match bytes.first_chunk::<MAX_VALUE_BYTES>() {
+                Some(window) if len <= MAX_VALUE_BYTES => {
+                    filled += put_header(&mut room[filled..], len);
+                    room[filled..filled + MAX_VALUE_BYTES].copy_from_slice(window);
+                    room[filled + len..filled + len + 2].copy_from_slice(b"\r\n");
+                    at += filled + len + 2;
+                }
+                _ => {
+                    out.raw(&stage[..std::mem::take(&mut at) + filled]);
+                    out.bulk(&bytes[..len]);
+                }
+            }
         }
-        let (seq, stage) = (digits.format(id.seq).as_bytes(), &mut self.stage);
-        let len = self.ms.1.len + seq.len() as u8;
-        let (elements, tens, ones) = (b'0' + elements, b'0' + len / 10, b'0' + len % 10);
-        stage[..6].copy_from_slice(&[b'*', elements, b'\r', b'\n', b'$', tens]);
-        let mut at = 5 + usize::from(len >= 10);
-        stage[at..at + 3].copy_from_slice(&[ones, b'\r', b'\n']);
-        at = self.ms.1.put(stage, at + 3);
-        stage[at..at + seq.len()].copy_from_slice(seq);
-        at += seq.len();
-        stage[at..at + 2].copy_from_slice(b"\r\n");
-        at + 2
+        at
     }
 
     /// Returns false, and changes nothing, if the names are too many or too long.
-    #[cold]
-    fn learn_names(&mut self, fields: Fields<'_>) -> bool {
+    #[inline(never)]
+    fn learn_names(&mut self, fields: &Fields<'_>) -> bool {
+        if self.names.len() == fields.len() && self.names_key == fields.names_key() {
+            return true;
+        }
         if fields.len() > MAX_FIELDS || fields.clone().any(|it| it.0.len() > MAX_NAME_BYTES) {
             return false;
         }
@@ -109,7 +133,7 @@ impl EntryWriter {
         fields.names_key().clone_into(&mut self.names_key);
         self.header = Piece::of(&[b"*", digits.format(2 * fields.len()).as_bytes(), b"\r\n"]);
         self.names.clear();
-        self.names.extend(fields.map(|(name, _)| {
+        self.names.extend(fields.clone().map(|(name, _)| {
             Piece::of(&[b"$", digits.format(name.len()).as_bytes(), b"\r\n", name, b"\r\n"])
         }));
         true
@@ -135,14 +159,34 @@ mod tests {
             let options = AppendOptions::new().id(NewId::Exact(id));
             stream.append_with(&options, (0..=shape % 35).map(field)).unwrap();
         }
-        let mut writer = EntryWriter::default();
+        let (mut quick, mut plain) = (Encoder::default(), Encoder::default());
         for entry in stream.range(..).unwrap().map(Result::unwrap) {
-            let (mut quick, mut plain) = (Encoder::default(), Encoder::default());
-            writer.write(&mut quick, 4, entry.id(), entry.fields());
             plain.array(4);
             plain.bulk(entry.id().to_string());
             plain.bulk_pairs(entry.fields());
-            assert_eq!(quick.as_bytes(), plain.as_bytes(), "{entry:?}");
+        }
+        let (mut writer, mut entries) = (EntryWriter::default(), stream.range(..).unwrap());
+        while let Some(run) = entries.lend_run(false) {
+            writer.write_some(&mut quick, 4, run.unwrap());
+        }
+        assert!(quick.as_bytes() == plain.as_bytes());
+    }
+
+    #[test]
+    fn the_largest_entry_fits_behind_any_amount_on_the_stage() {
+        let folder = tempfile::tempdir().unwrap();
+        let stream = Store::open(&folder).unwrap().session().stream("s");
+        let options = AppendOptions::new().id(NewId::Exact(Id::MAX));
+        let field = ([b'n'; MAX_NAME_BYTES], [b'v'; MAX_VALUE_BYTES]);
+        stream.append([("a", [0; 0]); 1]).unwrap();
+        stream.append_with(&options, [field; MAX_FIELDS]).unwrap();
+        let entries = Vec::from_iter(stream.range(..).unwrap().map(Result::unwrap));
+        let mut writer = EntryWriter::default();
+        for small in 0..CALL_BYTES / 32 {
+            let run = std::iter::repeat_n(&entries[0], small).chain([&entries[1]; 8]);
+            let mut out = Encoder::default();
+            writer.write_some(&mut out, 2, run.map(|it| (it.id(), it.fields())));
+            assert!(out.len() >= CALL_BYTES && out.as_bytes().ends_with(b"\r\n"));
         }
     }
 }

@@ -21,6 +21,7 @@ mod arguments;
 mod encode;
 mod entry_writer;
 mod errors;
+mod id_writer;
 mod ids;
 mod read_request;
 

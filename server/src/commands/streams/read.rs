@@ -6,6 +6,7 @@ use thalweg::{
 
 use super::read_request::{ReadCommand, ReadRequest};
 use super::{encode, ids};
+use crate::client::read_ahead;
 use crate::commands::context::Context;
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::reply::{LongReply, Reply};
@@ -48,6 +49,8 @@ pub fn xreadgroup(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         .group_and_consumer
         .ok_or(CommandError::new("ERR Missing GROUP option for XREADGROUP"))?;
     let no_group = |error| missing_group(error, group);
+    // A read leaves the network thread when it needs blocks from the disk.
+    let is_cold = !context.client.on_network_thread;
     let database = context.database();
 
     let mut streams = Vec::with_capacity(request.keys.len());
@@ -72,6 +75,13 @@ pub fn xreadgroup(context: &mut Context<'_>, args: Args<'_>) -> CommandResult {
         options = options.claim(min_idle);
         claiming_streams =
             streams.iter().take_while(|(_, from)| *from == GroupReadFrom::New).count();
+    }
+
+    if let [(key, GroupReadFrom::New)] = streams[..]
+        && context.client.read_ahead.wants_backlog(key, request.count, is_cold)
+    {
+        let database = context.store.database(context.client.database)?;
+        read_ahead::fetch_backlog(database.stream(key).group(group));
     }
 
     let Some(timeout) = request.block.filter(|_| context.may_block()) else {
@@ -211,6 +221,9 @@ impl LongReply for DeliveryRun {
 
     #[inline]
     fn write_next(&mut self, out: &mut Encoder) -> CommandResult<bool> {
+        if let Some(entries) = self.deliveries.only_new().filter(|_| !self.with_history) {
+            return encode::some_entries::<false>(out, entries);
+        }
         let Some(delivery) = self.deliveries.next().transpose()? else {
             return Ok(false);
         };

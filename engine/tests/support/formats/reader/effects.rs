@@ -37,8 +37,14 @@ pub enum Place {
     Tail { file: u64, offset: u64, stored_length: u64, fields_length: u64 },
 }
 
-/// The group and the owner of each *put pending* so far in a commit or a frame.
-pub type LastNames = Vec<(Bytes, Option<Bytes>)>;
+/// What effects may take from earlier ones of their commit or frame.
+#[derive(Default)]
+pub struct LastNames {
+    /// The group and the owner of each *put pending*.
+    pending: Vec<(Bytes, Option<Bytes>)>,
+    /// The milliseconds, the append time and the field names of the last *append* that can be a base.
+    append: Option<(u64, u64, Vec<Bytes>)>,
+}
 
 /// Applies the next effect.
 pub fn apply(
@@ -50,9 +56,24 @@ pub fn apply(
     let (tag, number) = (input.fixed(1), input.varint());
     if tag == 52 {
         let mut names = Input(input.0);
-        last_names.push((names.bytes(), names.flag().then(|| names.bytes())));
+        last_names.pending.push((names.bytes(), names.flag().then(|| names.bytes())));
     }
     match tag {
+        16 => {
+            let (ordinal, id, time) = (input.varint(), input.id(), input.varint());
+            let (count, before) = (input.varint(), input.0.len());
+            let names = Vec::from_iter((0..count).map(|_| input.bytes()));
+            if before - input.0.len() <= 512 {
+                last_names.append = Some((id.0, time, names.clone()));
+            }
+            streams.get_mut(&number).unwrap().append((ordinal, id, time), names, input);
+        }
+        62 => {
+            let (ms, time, names) = last_names.append.clone().unwrap();
+            let (ordinal, id) = (input.varint(), (ms.wrapping_add(input.signed()), input.varint()));
+            let time = time.wrapping_add(input.signed());
+            streams.get_mut(&number).unwrap().append((ordinal, id, time), names, input);
+        }
         60 => {
             let count = input.varint();
             for id in input.ids(count) {
@@ -62,7 +83,7 @@ pub fn apply(
         }
         58 | 59 => {
             let ago = if tag == 59 { input.varint() as usize } else { 0 };
-            let (group, owner) = last_names[last_names.len() - 1 - ago].clone();
+            let (group, owner) = last_names.pending.iter().nth_back(ago).unwrap().clone();
             let mut removed = Stream::default();
             let stream = streams.get_mut(&number);
             assert!(stream.is_some() || is_pel_journal);
@@ -132,7 +153,6 @@ impl Stream {
         match tag {
             3 => (self.database, self.key) = (input.varint(), input.bytes()),
             6 => self.plain.expiry = input.optional(),
-            16 => self.append(input),
             17 => self.head = input.varint(),
             18 => self.tombstones.extend(input.run()),
             19 => self.set_counters(input),
@@ -183,9 +203,12 @@ impl Stream {
         }
     }
 
-    fn append(&mut self, input: &mut Input) {
-        let (ordinal, id, time) = (input.varint(), input.id(), input.varint());
-        let names = input.list(Input::bytes);
+    fn append(
+        &mut self,
+        (ordinal, id, time): (u64, Id, u64),
+        names: Vec<Bytes>,
+        input: &mut Input,
+    ) {
         let fields = names.into_iter().map(|name| (name, input.bytes())).collect();
         assert_eq!(ordinal, self.next_ordinal);
         if !(self.head..ordinal).any(|earlier| self.is_live(earlier)) {

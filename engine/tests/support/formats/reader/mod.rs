@@ -122,7 +122,7 @@ impl Reader<'_> {
     }
 
     fn apply(&mut self, mut input: Input, place: char) {
-        let mut last_names = Vec::new();
+        let mut last_names = effects::LastNames::default();
         while !input.is_empty() {
             let tag = input.0[0];
             if tag == 95 {

@@ -41,7 +41,7 @@ impl<'a> Before<'a> {
         match self.tag {
             52 | 58 => self.count_raised(stream),
             55 | 57 | 88 => self.count_named(stream),
-            16 | 19 | 28 => self.pass_cursors(stream),
+            16 | 19 | 28 | 62 => self.pass_cursors(stream),
             _ => {}
         }
     }
@@ -72,7 +72,7 @@ impl<'a> Before<'a> {
         let mut groups = std::mem::take(&mut stream.plain.groups);
         for group in groups.values_mut() {
             if (group.cursor <= self.last_id) != (group.cursor <= last_id) {
-                let is_unread = self.tag == 16 && group.cursor < last_id;
+                let is_unread = matches!(self.tag, 16 | 62) && group.cursor < last_id;
                 let position = (group.cursor <= last_id).then(|| next - u64::from(is_unread));
                 reposition(&mut group.tally, position, stream);
             }

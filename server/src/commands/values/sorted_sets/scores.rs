@@ -1,7 +1,8 @@
 //! The commands that name the members of a sorted set, or pick them.
 
-use thalweg::collections::{Direction, Run, Sample, ScoreCondition};
+use thalweg::collections::{Direction, Sample, ScoreCondition};
 
+use crate::commands::command::Preparation;
 use crate::commands::context::Context;
 use crate::commands::cursors;
 use crate::commands::values::members;
@@ -57,7 +58,7 @@ pub fn zadd(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
 }
 
 /// Only the form with one member, whose reply is the number added.
-pub fn prepare_zadd(run: &mut Run, args: Args<'_>) -> bool {
+pub fn prepare_zadd(Preparation { run, .. }: &mut Preparation, args: Args<'_>) -> bool {
     let Ok((Flags { condition, counts_changes: false, increments: false }, pair)) =
         Flags::parse(args.skip(2), false)
     else {

@@ -1,10 +1,11 @@
 //! Setting and removing whole strings.
 
 use thalweg::Error;
-use thalweg::collections::{NewExpiry, Run, StringWrite};
+use thalweg::collections::{NewExpiry, StringWrite};
 
 use super::options::{Options, Syntax, TimeOption, comparison, is_keyword};
 use super::{replies, reporting_misses, strings};
+use crate::commands::command::Preparation;
 use crate::commands::context::Context;
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::KeyFlag::{Access, Delete, Overwrite, ReadWrite, Remove, Update};
@@ -22,7 +23,7 @@ pub fn set(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     Ok(())
 }
 
-pub fn prepare_set(run: &mut Run, args: Args<'_>) -> bool {
+pub fn prepare_set(Preparation { run, .. }: &mut Preparation, args: Args<'_>) -> bool {
     let write = Options::parse(args.skip(3), Syntax::Set).and_then(|it| it.check_time(args.at(0)));
     let Ok(StringWrite { must_exist, expiry, comparison: None, returns_old: false }) = write else {
         return false;
