@@ -77,6 +77,7 @@ fn the_engine_still_writes_what_the_manual_describes() {
 #[test]
 fn the_manual_lists_every_tag_that_the_engine_knows() {
     let source = concat!(
+        include_str!("../../src/format/append_codec.rs"),
         include_str!("../../src/format/effect_codec.rs"),
         include_str!("../../src/format/commit.rs"),
         include_str!("../../src/format/counters_codec.rs"),

@@ -12,10 +12,11 @@ fn a_survivor_is_read_at_its_checkpoint_never_written_and_detached_with_all_that
     let (leader, survivor) = (set.leader(), set.followers()[0]);
     let dir = set[survivor].dir.clone();
     let run = |line: &str| tool(&dir, line, b"");
-    append(&mut set[leader].client(), "ticks", 1..=2);
+    // One at a time, since the writes of a pipeline may share a commit.
+    (1..=2).for_each(|n| append(&mut set[leader].client(), "ticks", n..=n));
     set.wait_until_whole();
     set[survivor].client().ok("SAVE");
-    append(&mut set[leader].client(), "ticks", 3..=5);
+    (3..=5).for_each(|n| append(&mut set[leader].client(), "ticks", n..=n));
     set.wait_until_whole();
     run("detach DIR --yes").exits(2).warns("stop it first");
     let running = run("verify DIR --json").exits(0).json();
