@@ -11,11 +11,11 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
-use super::backup_schedule;
 use super::error::StartError;
 use super::opening::open_store;
 use super::purge_schedule::purge_on_schedule;
 use super::replacement::Replacement;
+use super::{backup_schedule, memory_release};
 use crate::state::{ClientHandle, Server};
 
 /// How long clients get to read the replies under way.
@@ -165,6 +165,7 @@ pub(super) fn spawn_background_tasks(server: &Arc<Server>) {
     tokio::spawn(purge_on_schedule(server.clone()));
     tokio::spawn(sample_command_rate(server.clone()));
     tokio::spawn(backup_schedule::run(server.clone()));
+    tokio::spawn(memory_release::run(server.clone()));
 }
 
 async fn sample_command_rate(server: Arc<Server>) {

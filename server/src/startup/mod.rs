@@ -5,6 +5,7 @@ mod error;
 mod folder;
 mod lifecycle;
 mod membership;
+mod memory_release;
 mod opening;
 mod purge_schedule;
 mod redis_data;
