@@ -7,6 +7,7 @@
 
 use std::cell::Cell;
 use std::mem;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult};
@@ -17,6 +18,8 @@ use crate::resp::Args;
 
 /// Far more than the limits on nesting can use. Pages that are never touched take no memory.
 const STACK_BYTES: usize = 16 << 20;
+
+static RUNS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static INTERPRETER: Cell<Option<Interpreter>> = const { Cell::new(None) };
@@ -32,6 +35,7 @@ pub fn is_suspended_here() -> bool {
 
 /// One run of a script.
 pub struct Run {
+    number: u64,
     /// Present until the first step.
     job: Option<Job>,
     pub exchange: Exchange,
@@ -40,14 +44,15 @@ pub struct Run {
 impl Run {
     pub fn new(job: Job, keys_and_arguments: Args<'_>) -> Self {
         let request = keys_and_arguments.to_owned();
-        Self { job: Some(job), exchange: Exchange { request, ..Exchange::default() } }
+        let number = RUNS.fetch_add(1, Ordering::Relaxed);
+        Self { number, job: Some(job), exchange: Exchange { request, ..Exchange::default() } }
     }
 
     /// Runs the script until it needs something or ends. Every step of a run must be taken on the
     /// same thread, and no other run may take one before it has finished.
     pub fn step(&mut self) -> Step {
         let job = self.job.take();
-        // An interpreter that is busy when a run starts has a script whose connection has gone.
+        // If it is busy when a run starts, it has a script whose connection or store has gone.
         let kept = INTERPRETER.take().filter(|it| it.is_busy == job.is_none());
         let exchange = mem::take(&mut self.exchange);
         let input = match job {
@@ -55,6 +60,7 @@ impl Run {
             None => Input::Resume(exchange),
         };
         let stepped = kept.map_or_else(Interpreter::new, Ok).and_then(|mut interpreter| {
+            interpreter.last_run = Some(self.number);
             let output = interpreter.resume(input)?;
             INTERPRETER.set(Some(interpreter));
             Ok(output)
@@ -67,6 +73,11 @@ impl Run {
             Err(error) => Step::Finished(Err(Failure::new(format!("ERR Lua failed: {error}")))),
         }
     }
+
+    /// Frees what an unfinished script holds on this thread, unless a later run has done so.
+    pub fn abandon(&self) {
+        INTERPRETER.set(INTERPRETER.take().filter(|it| it.last_run != Some(self.number)));
+    }
 }
 
 /// The thread's Lua state, which lives on its own stack.
@@ -74,12 +85,13 @@ struct Interpreter {
     coroutine: Coroutine<Input, (Step, Exchange), mlua::Result<()>>,
     /// Whether it is suspended inside a script.
     is_busy: bool,
+    last_run: Option<u64>,
 }
 
 impl Interpreter {
     fn new() -> mlua::Result<Self> {
         let coroutine = Coroutine::with_stack(DefaultStack::new(STACK_BYTES)?, interpreter::serve);
-        Ok(Self { coroutine, is_busy: false })
+        Ok(Self { coroutine, is_busy: false, last_run: None })
     }
 
     fn resume(&mut self, input: Input) -> mlua::Result<(Step, Exchange)> {

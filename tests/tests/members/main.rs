@@ -9,6 +9,7 @@ mod operating;
 mod peers;
 mod relay;
 mod roles;
+mod scripts;
 mod scrubbing;
 mod sentinel;
 mod starting;

@@ -80,6 +80,9 @@ impl Executor {
     }
 
     fn advance_script(&mut self, args: Args<'_>) -> ControlFlow<Progress, Outcome> {
+        if self.has_lost_store() {
+            return self.abandon_script();
+        }
         let limit = self.client.settings.limits.max_script_time;
         let (mut script, turn) = match (self.script.take(), self.client.requested_script.take()) {
             (Some(script), _) => (script, LATER_TURNS),
@@ -112,6 +115,22 @@ impl Executor {
             Continue(ref outcome) => self.close_script(*script, outcome.is_ok()),
         }
         flow
+    }
+
+    /// Ends a script whose member has closed its store. It must not take another step: its
+    /// transaction no longer keeps other scripts out, so one on the next store may have the
+    /// thread's interpreter by now.
+    #[cold]
+    fn abandon_script(&mut self) -> ControlFlow<Progress, Outcome> {
+        if !self.client.on_network_thread {
+            return Break(Progress::Paused);
+        }
+        self.client.requested_script = None;
+        if let Some(script) = self.script.take() {
+            script.run.abandon();
+            self.close_script(*script, false);
+        }
+        Continue(Err(Failure::new(CommandError::from(thalweg::Error::Closed).into_line(""))))
     }
 
     /// Opens the engine's transaction, unless EXEC has. Returns the reason if the script may run,
