@@ -18,6 +18,7 @@ mod relay;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
@@ -89,6 +90,11 @@ impl Peers {
     /// Why the last attempt to connect to `address` failed, unless one has succeeded since.
     pub fn problem_with(&self, address: &str) -> Option<String> {
         self.outboxes.lock().get(&Lane::Control)?.get(address)?.problem()
+    }
+
+    /// Where the control lane's connection to `address` leads, while there is one.
+    fn target_of(&self, address: &str) -> Option<SocketAddr> {
+        self.outboxes.lock().get(&Lane::Control)?.get(address)?.target()
     }
 
     pub(super) fn deliver_to(&self, member: &Arc<Member>) {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, IoSlice};
+use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
@@ -33,6 +34,8 @@ struct Queue {
     limit: usize,
     last_push: Instant,
     stream: Option<Box<dyn Stream>>,
+    /// Where that connection leads.
+    target: Option<SocketAddr>,
     /// Wakes the task that looks after the connection.
     keeper: Waker,
     problem: Option<String>,
@@ -57,6 +60,7 @@ impl Outbox {
             limit,
             last_push: Instant::now(),
             stream: None,
+            target: None,
             keeper: Waker::noop().clone(),
             problem: None,
         }))
@@ -90,16 +94,16 @@ impl Outbox {
     }
 
     /// Returns the problem that this ends, if there was one.
-    pub fn connect(&self, stream: Box<dyn Stream>) -> Option<String> {
+    pub fn connect(&self, stream: Box<dyn Stream>, target: SocketAddr) -> Option<String> {
         let mut queue = self.0.lock();
-        queue.stream = Some(stream);
+        (queue.stream, queue.target) = (Some(stream), Some(target));
         queue.problem.take()
     }
 
     /// Drops the connection and the messages. The member sends again what still matters.
     pub fn disconnect(&self, problem: Option<String>) {
         let mut queue = self.0.lock();
-        (queue.stream, queue.problem) = (None, problem);
+        (queue.stream, queue.target, queue.problem) = (None, None, problem);
         (queue.frames, queue.written, queue.bytes) = (VecDeque::new(), 0, 0);
     }
 
@@ -125,6 +129,10 @@ impl Outbox {
         let queue = self.0.lock();
         queue.last_push.elapsed() > UNUSED_TIME
             && queue.frames.iter().all(|it| it.message.is_empty())
+    }
+
+    pub fn target(&self) -> Option<SocketAddr> {
+        self.0.lock().target
     }
 
     pub fn problem(&self) -> Option<String> {
@@ -179,7 +187,7 @@ mod tests {
     #[tokio::test]
     async fn a_slow_peer_gets_whole_messages_in_order_and_loses_those_past_the_limit() {
         let (outbox, (near, mut far)) = (Outbox::new(Lane::Control), duplex(1001));
-        outbox.connect(Box::new(near));
+        outbox.connect(Box::new(near), ([127, 0, 0, 1], 0).into());
         (0..100).for_each(|number| outbox.push(vec![number; 100_000]));
         assert_eq!(outbox.0.lock().frames.len(), 11);
         let read = async {

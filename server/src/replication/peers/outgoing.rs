@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use tokio::time::{sleep, timeout};
 
 use super::handshake::{self, Failure};
 use super::outbox::Outbox;
-use super::{Credentials, HANDSHAKE_TIME, Peers, SILENCE, Stream};
+use super::{HANDSHAKE_TIME, Peers, SILENCE, Stream};
 use crate::config::Address;
 
 /// The kernel would wait ever longer between its own attempts, and so be late to notice that a
@@ -32,9 +33,9 @@ pub(super) async fn keep_connected(
         if timeout(SILENCE, poll_fn(|context| outbox.poll_has_messages(context))).await.is_err() {
             continue;
         }
-        let ended = match connect(&peers.credentials(), &address).await {
-            Ok(stream) => {
-                if outbox.connect(stream).is_some() && is_reported {
+        let ended = match connect(&peers, &address).await {
+            Ok((stream, target)) => {
+                if outbox.connect(stream, target).is_some() && is_reported {
                     tracing::info!("connected to the peer {address}");
                 }
                 carry(&outbox).await
@@ -59,15 +60,23 @@ async fn carry(outbox: &Outbox) -> Result<(), Failure> {
     Ok(())
 }
 
-/// The name is resolved every time, since a member that is started again may have moved. The
+/// Goes where the control lane is connected. A failover needs new connections, for the new leader's
+/// entries and for relayed clients, and one query that a name server drops would delay them by 5 s.
+///
+/// Otherwise the name is resolved, since a member that is started again may have moved. The
 /// resolver has its own time limits, and may need them all to get past a dead name server.
 pub(super) async fn connect(
-    credentials: &Credentials,
+    peers: &Peers,
     address: &str,
-) -> Result<Box<dyn Stream>, Failure> {
+) -> Result<(Box<dyn Stream>, SocketAddr), Failure> {
     let Address { host, port } = Address::parse(address).ok_or(Failure::NotAPeer)?;
+    let targets = match peers.target_of(address) {
+        Some(target) => vec![target],
+        None => lookup_host((host.as_str(), port)).await?.collect(),
+    };
+    let credentials = peers.credentials();
     let mut failure = Failure::Io(io::Error::other("its name has no address"));
-    for target in lookup_host((host.as_str(), port)).await? {
+    for target in targets {
         if !credentials.are_protective && !target.ip().to_canonical().is_loopback() {
             failure = Failure::Unprotected;
             continue;
@@ -80,7 +89,8 @@ pub(super) async fn connect(
                         Some(tls) => Box::new(tls.connect(&host, socket).await?),
                         None => Box::new(socket),
                     };
-                    handshake::call(&mut stream, &credentials.key, address).await.map(|()| stream)
+                    handshake::call(&mut stream, &credentials.key, address).await?;
+                    Ok((stream, target))
                 });
                 return proven.await.unwrap_or(Err(Failure::TimedOut));
             }
@@ -89,4 +99,35 @@ pub(super) async fn connect(
         }
     }
     Err(failure)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use tokio::io::duplex;
+
+    use super::*;
+    use crate::replication::peers::Credentials;
+
+    #[tokio::test]
+    async fn a_name_is_resolved_only_while_the_control_lane_is_down() {
+        // One peer answers at two ports, and its name leads to the first.
+        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let [named, connected] = listeners.each_ref().map(|it| it.local_addr().unwrap());
+        let name = named.to_string();
+        let start = || Peers::start(&Address::parse(&name).unwrap(), Credentials::new(None, None));
+        let (caller, peer) = (start().unwrap(), start().unwrap());
+        for listener in listeners {
+            listener.set_nonblocking(true).unwrap();
+            peer.listen(listener).unwrap();
+        }
+        let control = Arc::new(Outbox::new(Lane::Control));
+        caller.outboxes.lock().insert(Lane::Control, [(name.clone(), control.clone())].into());
+
+        control.connect(Box::new(duplex(1).0), connected);
+        assert_eq!(connect(&caller, &name).await.unwrap().1, connected);
+        control.disconnect(None);
+        assert_eq!(connect(&caller, &name).await.unwrap().1, named);
+    }
 }

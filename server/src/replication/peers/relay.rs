@@ -110,7 +110,7 @@ impl Peers {
     ) -> Result<Box<dyn Stream>, RelayError> {
         let called = async {
             let _turn = CALLS.acquire().await;
-            let mut stream = outgoing::connect(&self.credentials(), address).await?;
+            let (mut stream, _) = outgoing::connect(self, address).await?;
             let text = serde_json::to_vec(introduction).map_err(io::Error::other)?;
             let length = u32::try_from(text.len()).map_err(io::Error::other)?;
             stream.write_all(&[&MARK[..], &length.to_le_bytes(), &text].concat()).await?;
