@@ -88,6 +88,8 @@ pub struct Config {
     /// Settings that protect the daemon but were given an empty value, as happens with an unset
     /// shell variable.
     pub left_empty: Vec<(Origin, &'static str)>,
+    /// The folder in `THALWEG_DEFAULT_DIR`, if the file's `dir` is used instead.
+    pub overridden_dir: Option<PathBuf>,
 }
 
 /// The engine's storage options.
@@ -249,6 +251,7 @@ impl Default for Config {
             process: ProcessConfig::default(),
             redis: RedisConfig::default(),
             left_empty: Vec::new(),
+            overridden_dir: None,
         }
     }
 }

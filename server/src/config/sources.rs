@@ -100,6 +100,10 @@ impl Sources {
             apply(values, &mut config)?;
         }
         config.finish_redis_conf(&default_dir);
+        let sets_dir = |values: &[GivenValue]| values.iter().any(|it| it.parameter.name() == "dir");
+        let is_overridden = [&self.defaults, &file].iter().all(|it| sets_dir(it))
+            && ![&self.variables, &flags].iter().any(|it| sets_dir(it));
+        config.overridden_dir = is_overridden.then_some(default_dir);
         config.left_empty = (file.iter().chain(&self.empty_variables).chain(&flags))
             .filter(|given| given.text.is_empty() && PROTECTIONS.contains(&given.parameter.name()))
             .map(|given| (given.origin.clone(), given.parameter.name()))

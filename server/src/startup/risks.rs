@@ -3,7 +3,7 @@
 //! They are warnings rather than errors because each has a legitimate use. A setting that cannot
 //! do what it says at all is refused, in [`Config::validate`].
 
-use crate::config::{ClientCertificates, Config};
+use crate::config::{ClientCertificates, Config, holds_store};
 
 /// One line for each risk in `config`, users' rules aside.
 pub(super) fn of(config: &Config) -> Vec<String> {
@@ -20,6 +20,18 @@ pub(super) fn of(config: &Config) -> Vec<String> {
         } else if *name == "tls-ca-cert-file" && config.tls.ca_cert_file.is_none() {
             risks.push(format!("{origin}: {name} is empty, so clients need no certificate"));
         }
+    }
+    // The image of 0.1.0 kept its store in the default folder, whatever the file said.
+    if let Some(default) = &config.overridden_dir
+        && holds_store(default)
+        && default.canonicalize().ok() != config.dir.canonicalize().ok()
+    {
+        risks.push(format!(
+            "the store in {} is not served, because the configuration file sets dir to {}; if \
+             that store has your data, remove dir from the file",
+            default.display(),
+            config.dir.display()
+        ));
     }
     let set = &config.replica_set;
     let has_passwords =

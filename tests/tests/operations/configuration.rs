@@ -1,6 +1,8 @@
 //! The file, CONFIG and SIGHUP.
 
-use thalweg_tests::Daemon;
+use std::process::Command;
+
+use thalweg_tests::{Daemon, server_binary};
 
 use crate::support::{Files, assert_contains, reload, setting, signed_in};
 
@@ -212,4 +214,22 @@ fn settings_that_protect_less_than_they_seem_to_draw_a_warning() {
     assert_contains(&daemon.log(), "THALWEG_PASSWORD is ignored");
     files.write("t.toml", "tls-cert-file = 'a'");
     reload(&mut daemon, "no effect without tls-port");
+}
+
+#[test]
+fn a_file_that_leads_away_from_an_images_store_gets_a_warning() {
+    let files = Files::new();
+    let check = |dir: &str| {
+        let file = files.write("t.toml", format!("dir = '{}'", files.path(dir)));
+        let mut command = Command::new(server_binary());
+        command.env_clear().env("THALWEG_DEFAULT_DIR", files.store());
+        let output = command.args(["--check-config", "--config", &file]).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    };
+    let warning = format!("the store in {} is not served", files.path("store"));
+    assert!(!check("other").contains(&warning));
+    drop(Daemon::start_in(&files.store(), &[]));
+    assert_contains(&check("other"), &warning);
+    assert!(!check("store/../store").contains(&warning));
 }
