@@ -33,7 +33,8 @@ impl BlockForm {
         }
     }
 
-    /// A decoded block that has the entries at `ordinals`, if one can be had in microseconds.
+    /// A decoded block for the entries at `ordinals`, if one can be had in microseconds. It has the
+    /// first, and any others that were live when this version of the block was written.
     pub fn holding(self, ordinals: Range<u64>) -> Option<Arc<Block>> {
         match self {
             Self::Decoded(block) => block.holds(ordinals.start).then_some(block),

@@ -171,6 +171,8 @@ impl Entries {
         };
         if let Some(few) = self.lone_run(at_back, block.row.span.ordinals())
             && let Some(found) = blocks.any_form(&block)?.holding(few)
+            // The cache may have a later version, which has the run's first entry and not its last.
+            && found.holds(ordinal)
         {
             return Ok(found);
         }

@@ -158,6 +158,28 @@ fn a_view_keeps_the_entries_that_compaction_has_dropped() {
 }
 
 #[test]
+fn a_view_that_is_read_backwards_is_not_misled_by_a_later_version_of_its_block() {
+    for is_lent in [false, true] {
+        let dir = tempfile::tempdir().unwrap();
+        let options = tiny().cache_bytes(1 << 20).block_bytes(4096).without_threads();
+        let mut bodies = fill(&options.open(&dir).unwrap(), (0..20).map(|_| 100));
+        let store = options.open(&dir).unwrap();
+        let (stream, all) = (store.stream("s"), Vec::from_iter(bodies.keys().copied()));
+        // The view starts with an entry that will stay, and ends with one that will go.
+        let mut view = stream.first(.., 19).unwrap();
+        assert!(!view.is_resident());
+        delete(&stream, &mut bodies, |n| (1..19).contains(&n));
+        store.erase_dead_entries().and_then(|()| store.checkpoint()).unwrap();
+        assert_eq!((contents(&stream), store.stats().compactions), (bodies, 1));
+        let last = match is_lent {
+            true => view.lend_run(true).unwrap().unwrap().next().map(|it| it.0),
+            false => view.next_back().map(|it| it.unwrap().id()),
+        };
+        assert_eq!(last, Some(all[18]));
+    }
+}
+
+#[test]
 fn appends_and_deletes_that_race_a_rewrite_survive_it() {
     let (dir, racer) =
         (tempfile::tempdir().unwrap(), Arc::new(Mutex::new(None::<(Store, Bodies)>)));
