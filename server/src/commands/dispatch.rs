@@ -205,6 +205,7 @@ impl Executor {
                 }
                 Some(Admitted::Now(row)) => Call::new(row),
                 Some(Admitted::Queued(row)) => {
+                    self.last_command = row.name;
                     self.queue_pipelined(row, behind);
                     return Progress::Done;
                 }

@@ -93,6 +93,73 @@ fn a_transaction_does_the_same_with_and_without_runs() {
 }
 
 #[test]
+fn each_append_of_a_run_has_its_own_options() {
+    // Each has the same options as the one before, or ones that are easily taken for them.
+    let lines = [
+        "XADD s NOMKSTREAM 1-* a b",
+        "XADD s 1-* a b",
+        "XADD s2 1-* a b",
+        "XADD s 1-* MAXLEN 0",
+        "XADD s 1-* a b c",
+        "XADD s 1-* a b",
+        "XADD s MAXLEN 9 1-* a b",
+        "XADD s MAXLEN 3 1-* a b",
+        "SET k v",
+        "XADD s MAXLEN 3 1-* c d",
+        "XADD s MAXLEN 3 1-* 1-* c d",
+        "XADD s MAXLEN 31 2-* e f",
+        "XADD s MAXLEN 3 12-* e f",
+        "XADD s 12-* MAXLEN 1",
+        "XADD s MINID 12 13 a b",
+        "XADD s MINID 12 13 a b",
+        "XADD s2 MINID 12 13 a b",
+        "XADD s3 NOMKSTREAM 14 a b",
+        "XADD s NOMKSTREAM 14 a b",
+        "XADD s3 14 a b",
+        "ZADD z 1 a",
+    ];
+    let (alone, _) = observe(|client| lines.iter().map(|line| client.run(line)).collect());
+    let (together, locked) = observe(|client| client.pipeline(lines));
+    assert_eq!(together, alone);
+    assert!(locked > 0, "there was no run");
+    assert_eq!(together[3..5], [r#""1-1""#, "-ERR wrong number of arguments for 'xadd' command"]);
+}
+
+#[test]
+fn writes_that_are_queued_together_are_each_checked() {
+    let long = format!("XADD s * v {}", "x".repeat(3000));
+    for (setting, refused, reason) in [
+        ("", "XADD other 1 a b", "NOPERM"),
+        ("", "XADD s", "ERR wrong number"),
+        ("CONFIG SET max-transaction-bytes 64KiB", &long, "ERR transaction too large"),
+        ("CONFIG SET maxmemory 1", "SET k v", "OOM"),
+    ] {
+        let daemon = Daemon::start(&[]);
+        let mut client = daemon.client();
+        client.ok("SET k0 v");
+        SETUP.iter().chain(&[setting]).filter(|it| !it.is_empty()).for_each(|it| _ = client.ok(it));
+        let lines =
+            [&["MULTI"][..], &[long.as_str(); 20], &[refused, "XADD s * a b", "EXEC"]].concat();
+        let replies = client.pipeline(lines);
+        assert!(replies[1..21].iter().chain(&replies[22..23]).all(|it| it.text() == "QUEUED"));
+        assert!(replies[21].error().starts_with(reason), "{}", replies[21]);
+        assert!(replies[23].error().starts_with("EXECABORT"));
+        expect(&mut client, "EXISTS s k", "0");
+    }
+}
+
+#[test]
+fn the_last_command_of_a_client_may_be_one_that_it_has_queued() {
+    let daemon = Daemon::start(&[]);
+    let (mut client, mut other) = (daemon.client(), daemon.client());
+    for (lines, name) in [(["MULTI", "XADD s * a b", "SET k v"], "set"), (["GET k"; 3], "get")] {
+        client.pipeline(lines);
+        let list = other.ok("CLIENT LIST");
+        assert!(list.text().contains(&format!(" cmd={name} ")), "{list}");
+    }
+}
+
+#[test]
 fn readers_are_served_between_the_appends_of_a_run() {
     let daemon = Daemon::start(&[]);
     let mut client = daemon.client();

@@ -122,7 +122,7 @@ impl Executor {
                     && open.queue.push(row.id, args, settings.limits.max_transaction_bytes);
                 if is_queued {
                     reply.queued();
-                    done_bytes = end;
+                    (done_bytes, self.last_command) = (end, row.name);
                 }
                 is_queued
             },
