@@ -261,7 +261,9 @@ impl Store {
     /// whose earlier commits this one has all applied.
     #[cfg(feature = "unstable")]
     pub fn apply_commit(&self, commit: &[u8]) -> Result<()> {
-        self.session.run(|op| op.apply_commit(commit))
+        self.session.run(|op| op.apply_commit(commit))?;
+        self.core().wait_for_entries_to_be_stored();
+        Ok(())
     }
 
     /// Does the timed work that is due, for a store [without threads](Options::without_threads).

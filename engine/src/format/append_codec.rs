@@ -53,6 +53,12 @@ impl<'a> AppendBase<&'a [u8]> {
 }
 
 impl AppendBase<Range<usize>> {
+    /// About how much an append leaves out that has this base: the names, their count and two times.
+    #[inline]
+    pub fn saved_bytes(&self) -> usize {
+        self.names.len() + 10
+    }
+
     /// Adds the effect to `out`, which has the base, if it is an append with the same names.
     #[inline(always)]
     pub fn encode_more(&self, effect: &Effect, out: &mut Vec<u8>) -> bool {

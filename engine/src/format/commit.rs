@@ -19,13 +19,17 @@ pub(crate) struct CommitEncoder {
     /// Where the last effect that spelled out its [`PendingNames`] starts.
     last_put: Option<usize>,
     last_append: Option<AppendBase<Range<usize>>>,
+    left_out_bytes: usize,
 }
 
 impl CommitEncoder {
     #[inline]
     pub fn push(&mut self, effect: &Effect) {
-        if !self.last_append.as_ref().is_some_and(|it| it.encode_more(effect, &mut self.bytes)) {
-            self.push_other(effect);
+        match &self.last_append {
+            Some(base) if base.encode_more(effect, &mut self.bytes) => {
+                self.left_out_bytes += base.saved_bytes();
+            }
+            _ => self.push_other(effect),
         }
     }
 
@@ -53,6 +57,11 @@ impl CommitEncoder {
         &self.bytes
     }
 
+    /// About the size that it would have if every append were spelled out.
+    pub fn full_bytes(&self) -> usize {
+        self.bytes.len() + self.left_out_bytes
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.bytes.is_empty()
@@ -63,7 +72,7 @@ impl CommitEncoder {
     pub fn reset(&mut self, capacity: usize) {
         self.bytes.clear();
         self.bytes.shrink_to(capacity);
-        (self.last_put, self.last_append) = (None, None);
+        (self.last_put, self.last_append, self.left_out_bytes) = (None, None, 0);
     }
 }
 

@@ -80,6 +80,21 @@ impl Core {
         made.map_err(|error| if error.is_out_of_space() { Error::DiskFull } else { error })
     }
 
+    /// Call after applying another store's commits, which are not held to the limit on entries in
+    /// memory as appends are. It waits for a checkpoint if they have passed that limit. While
+    /// checkpoints fail it does not, since a later commit may be the trim that gives them room.
+    pub fn wait_for_entries_to_be_stored(&self) {
+        let must_wait = {
+            let shared = self.shared.lock();
+            self.services.admission.has_too_many_entries(&shared.state)
+                && !shared.checkpoints.is_failing
+        };
+        if must_wait {
+            // The checkpoint logs its own failure, and the next commit meets any that stops the store.
+            let _ = self.make_room(Shortage::LogOverLimit, Remedy::Checkpoint);
+        }
+    }
+
     fn make_log_room(&self, needed: u64, remedy: Remedy) -> Result<()> {
         let (log, sizes) = (self.log(), &self.config.sizes);
         let has_room = || log.room() >= needed;

@@ -129,11 +129,11 @@ impl Core {
         // and too many writes could be admitted.
         self.measure_free_space();
         self.services.admission.replay_from.store(checkpointer.last().replay_from, Relaxed);
+        if outcome.is_ok() {
+            self.shared.lock().state.changes.cut_entry_bytes = 0;
+        }
         self.unlink_obsolete(checkpointer);
         let mut shared = self.shared.lock();
-        if outcome.is_ok() {
-            shared.state.changes.cut_entry_bytes = 0;
-        }
         let spare_bytes = self.services.admission.spare_bytes(&shared.state, self.log());
         let record = &mut shared.checkpoints;
         (record.last_attempt, record.is_failing) = (Instant::now(), outcome.is_err());

@@ -18,6 +18,7 @@ impl Core {
                 self.log().confirm(round);
             }
             applied?;
+            self.wait_for_entries_to_be_stored();
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ pub struct Stats {
     /// An estimate of the memory that those take, which
     /// [`Settings::max_value_bytes`](crate::Settings::max_value_bytes) bounds.
     pub value_bytes: u64,
-    /// Commits made. Pipelined writes that share one in the log count singly.
+    /// Commits made. Pipelined writes that share one in the log count singly, except on a follower.
     pub commits: u64,
     /// Changes made, counted as Redis does: one for each entry appended, trimmed,
     /// deleted, acknowledged or claimed, and one for most other operations.

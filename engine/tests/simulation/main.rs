@@ -30,6 +30,7 @@ mod process;
 mod purges;
 mod readers;
 mod regressions;
+mod repeated_names;
 #[cfg(all(target_os = "linux", target_env = "gnu", not(loom)))]
 mod replicas;
 mod reply;

@@ -121,11 +121,13 @@ impl Admission {
         self.log_file_bytes / 4
     }
 
+    /// `uncommitted` is the size of the effects that have been applied, and are not yet in the log.
     #[inline]
     pub(in crate::ops) fn check(
         &self,
         change: Change,
         bytes: u64,
+        uncommitted: u64,
         state: &State,
         log: &CommitLog,
     ) -> Result<(), Shortage> {
@@ -139,12 +141,16 @@ impl Admission {
             Change::Small => (self.log_margin() / 2, None),
             Change::Freeing => (0, None),
         };
-        if let Some(margin) = disk_margin
-            && self.spare_bytes(state, log) < bytes + margin
-        {
-            return Err(Shortage::Disk(bytes + margin));
+        if let Some(margin) = disk_margin {
+            // Space may be set aside for the uncommitted entries already. If they counted twice, a
+            // transaction that began with room could be refused halfway.
+            let lead = state.changes.unstored_entry_bytes().saturating_sub(self.replay_bytes(log));
+            let needed = bytes + uncommitted.saturating_sub(lead) + margin;
+            if self.spare_bytes(state, log) < needed {
+                return Err(Shortage::Disk(needed));
+            }
         }
-        let needed = CommitLog::room_needed(bytes) + log_margin;
+        let needed = CommitLog::room_needed(bytes + uncommitted) + log_margin;
         if log.overwritable_bytes() < needed {
             return Err(Shortage::Overwrite(needed));
         }

@@ -213,8 +213,7 @@ impl Op<'_> {
         }
         // The effect has the key in it, and millions can fall due together, so the log's margin
         // may not hold them.
-        let recorded = self.volatile.open_commit.effects.bytes().len();
-        match self.admit(Change::Freeing, recorded + key.name.len()) {
+        match self.admit(Change::Freeing, key.name.len()) {
             // A read must neither wait nor fail for that. A write comes back, and then insists.
             Err(Stop::NoSpace(_)) if !self.insists_on_expiry => {
                 self.defers_expiry = true;

@@ -121,15 +121,17 @@ impl<'a> Op<'a> {
         let uncommitted =
             self.uncommitted_bytes() + self.volatile.open_commit.effects.bytes().len();
         let Services { admission, log, .. } = self.services;
-        // An open transaction cannot wait for a checkpoint, and was checked as it began.
-        if change == Change::Append
-            && !self.in_transaction
-            && admission.has_too_many_entries(self.state)
-        {
-            return Err(Stop::NoSpace(Shortage::LogOverLimit));
+        if change == Change::Append && admission.has_too_many_entries(self.state) {
+            // An open transaction cannot wait for a checkpoint. It may pass the limit, unless it
+            // began although it was not admitted.
+            match self.own_transaction().map(|it| it.shortage.clone()) {
+                None => return Err(Stop::NoSpace(Shortage::LogOverLimit)),
+                Some(Some(reason)) => return Err(reason.into()),
+                Some(None) => {}
+            }
         }
         admission
-            .check(change, (bytes + uncommitted + EFFECT_BYTES) as u64, self.state, log)
+            .check(change, (bytes + EFFECT_BYTES) as u64, uncommitted as u64, self.state, log)
             .map_err(Stop::NoSpace)
     }
 

@@ -120,9 +120,10 @@ impl Op<'_> {
     }
 
     /// The size of the open transaction's effects, and of the copies and zeros that they made.
+    /// Entries count in full, as they do towards the limit on a transaction's copies.
     pub fn written_bytes(&self) -> usize {
-        let unlogged = self.volatile.transaction.as_ref().map_or(0, |open| open.unlogged_bytes);
-        self.uncommitted_bytes().saturating_add(unlogged)
+        let open = self.volatile.transaction.as_ref();
+        open.map_or(0, |it| it.open_commit.effects.full_bytes().saturating_add(it.unlogged_bytes))
     }
 
     /// Ends the transaction without a commit.

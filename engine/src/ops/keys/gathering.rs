@@ -66,7 +66,7 @@ impl Op<'_> {
         let runs = self.reader.ranks(stream).first_runs(ordinals, len as usize)?;
         let parts = self.reader.blocks(stream, &runs, room)?.ok_or_else(too_large)?;
         let gathered = Gathered { parts, len, effect_bytes: 0, copied: (0, 0) };
-        // Blocks store the names that entries share only once, and effects repeat them.
+        // Blocks store the names that entries share only once, and effects may repeat them.
         let field_bytes: usize = gathered.entries().map(|(it, at)| it.fields(at).bytes()).sum();
         if field_bytes as u64 > room {
             return Err(too_large().into());
