@@ -8,7 +8,8 @@
 //! a hash, can make a later step invalid, so the first pass plans each against those before it.
 //! The other steps only remove things from streams, and no such removal makes a later step fail
 //! or need another block. It may move the head into another compacted segment, though, so a step
-//! that follows others on its stream fetches the gap maps of all that they could reach. A new kind of step must keep that true, or be planned as appends are.
+//! that follows others on its stream fetches the gap maps of all that they could reach. A
+//! new kind of step must keep that true, or be planned as appends are.
 
 use std::collections::HashMap;
 

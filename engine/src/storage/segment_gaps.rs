@@ -14,8 +14,9 @@ pub(super) fn load_gaps(
     let index = blocks.index(segment)?;
     match read_stored_gaps(directory, blocks, segment, &index) {
         Err(damage @ Error::Damaged(_)) => {
-            tracing::warn!("{damage}; rebuilding the gap map from the blocks");
-            rebuild(blocks, segment, &index)
+            let gaps = rebuild(blocks, segment, &index)?;
+            tracing::warn!("{damage}; the gap map has been rebuilt from the blocks");
+            Ok(gaps)
         }
         read => read,
     }
@@ -46,6 +47,9 @@ pub(crate) fn read_stored_gaps(
 }
 
 fn rebuild(blocks: &BlockStore, segment: &SegmentRef, index: &SegmentIndex) -> Result<GapMap> {
+    // What has destroyed the map, such as a cut, may have reached the block before it. A failure is
+    // not cached, so each operation would otherwise read the whole segment to find that out.
+    index.rows.last().map_or(Ok(()), |row| blocks.check(&BlockRef::in_segment(segment, row)))?;
     let (mut gaps, mut next) = (GapMap::default(), segment.span.first);
     for row in &index.rows {
         gaps.push(next..row.span.first);

@@ -310,6 +310,49 @@ fn a_missing_segment_spoils_only_the_answers_that_lie_within_it() {
 }
 
 #[test]
+fn approximate_trims_get_past_a_missing_segment_in_which_their_default_limit_falls() {
+    let dir = tempfile::tempdir().unwrap();
+    folded(dir.path());
+    // The default limit is 500 entries, and the entry after those is 1001.
+    let options = forgetful().configure(|it| it.node_entries = 5);
+    let segments = options.open(&dir).unwrap().stream("s").segments().unwrap();
+    let lost = segments.iter().find(|it| it.first_id < id(1001) && id(1021) <= it.last_id);
+    fs::remove_file(dir.path().join("segments").join(&lost.unwrap().file)).unwrap();
+
+    let stream = options.open(&dir).unwrap().stream("s");
+    assert_eq!(stream.trim(Trim::max_len(990).approximate()).unwrap(), 10);
+    assert!(matches!(stream.trim(Trim::max_len(11).limit(500)), Err(Error::Damaged(_))));
+    let capped = at(2001).trim(Trim::max_len(11).approximate());
+    assert_eq!(stream.append_with(&capped, [("n", "")]).unwrap().trimmed, 980);
+    assert_eq!(ids(stream.first(.., 1).unwrap()), [id(1981)]);
+}
+
+#[test]
+fn a_segment_that_is_cut_short_is_not_read_through_for_each_question() {
+    let dir = tempfile::tempdir().unwrap();
+    let options = forgetful().segment_max_bytes(1 << 20);
+    let store = options.open(&dir).unwrap();
+    let stream = riddle(&store, 20_000, |n| n % 2 == 0);
+    store.erase_dead_entries().unwrap();
+    let segment = stream.segments().unwrap().into_iter().max_by_key(|it| it.bytes).unwrap();
+    store.close().unwrap();
+    let path = dir.path().join("segments").join(segment.file);
+
+    // Decoding a block allocates, so this would follow the number of blocks that are left.
+    let allocations = [2, 8].map(|part| {
+        let file = fs::File::options().write(true).open(&path).unwrap();
+        file.set_len(segment.bytes / part).unwrap();
+        let stream = options.clone().cache_bytes(1 << 20).open(&dir).unwrap().stream("s");
+        let within = ..id(segment.first_id.ms + 7);
+        let count = || assert!(matches!(stream.count(within), Err(Error::Damaged(_))));
+        // The first rebuilds the index.
+        count();
+        allocation_counter::measure(count).count_total
+    });
+    assert_eq!(allocations[0], allocations[1]);
+}
+
+#[test]
 fn recovery_replays_trims_and_deletes_without_the_segments_that_they_were_in() {
     let dir = tempfile::tempdir().unwrap();
     let (path, first, last) = folded(dir.path());

@@ -5,6 +5,7 @@ use std::mem;
 use std::ops::Range;
 
 use super::nodes::Nodes;
+use crate::error::Error;
 use crate::format::{Effect, Notice, PendingRemoval};
 use crate::ops::exec::{Change, EFFECT_BYTES, Op, Reader, Step, Stop, unless_cold};
 use crate::state::{AckedProgress, DbKey, Stream};
@@ -185,7 +186,12 @@ impl Op<'_> {
         let within_limit = match limit {
             u64::MAX => end,
             _ if incoming > 0 && limit == stream.len() => nodes.start_of_entry(end),
-            _ => nodes.start_of(reader.ranks(stream).skip(head, limit)?),
+            _ => match reader.ranks(stream).skip(head, limit) {
+                // The default limit only spreads the work. If it falls in a segment that cannot be
+                // read, it would stop every such trim for good, and the stream would grow.
+                Err(Stop::Refused(Error::Damaged(_))) if trim.limit.is_none() => end,
+                at_limit => nodes.start_of(at_limit?),
+            },
         };
         if within_limit <= head {
             return Ok(Plan::default());
