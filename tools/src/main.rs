@@ -3,6 +3,7 @@
 mod batched_store;
 mod cli;
 mod commands;
+mod connection_errors;
 mod cutover;
 mod element_line;
 mod entry_line;

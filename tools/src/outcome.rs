@@ -7,6 +7,8 @@ use thalweg::Name;
 use thalweg::rdb::{self, Problem};
 use thalweg::unstable::Finding;
 
+use crate::connection_errors::in_plain_words;
+
 pub const DAMAGE_FOUND: u8 = 1;
 /// clap exits with the same code on bad arguments.
 pub const COULD_NOT_RUN: u8 = 2;
@@ -95,7 +97,7 @@ pub enum Failure {
     #[error("cannot keep a copy of the input in the temporary folder (set TMPDIR): {0}")]
     Spool(io::Error),
 
-    #[error("{address}: {}", crate::migration::in_plain_words(.cause))]
+    #[error("{address}: {}", in_plain_words(.cause))]
     Server { address: String, cause: io::Error },
 
     #[error("{address}: {message}")]

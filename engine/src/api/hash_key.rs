@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use super::Key;
 use crate::error::Result;
 use crate::ops::values::HashView;
+use crate::ops::values::count_in;
 use crate::types::Name;
-use crate::types::counter::count_in;
 
 /// A key that holds a hash, or nothing yet. A hash maps the names of fields to values, which are
 /// any bytes. It exists while it has a field.

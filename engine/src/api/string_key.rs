@@ -2,8 +2,8 @@
 
 use super::Key;
 use crate::error::{Error, Result};
+use crate::ops::values::count_in;
 use crate::types::SetOptions;
-use crate::types::counter::count_in;
 
 /// A key that holds a string of any bytes, or nothing yet: a marker, a lock or a counter.
 ///

@@ -10,6 +10,7 @@ use std::ops::Range;
 use super::block::Span;
 use super::fields::PackedFields;
 use super::file::FileId;
+use super::key_removal::KeyRemoval;
 use super::notice::Notice;
 use super::tally::Tally;
 use super::value_change::ValueChange;
@@ -214,14 +215,6 @@ pub(crate) enum Effect<'a> {
         object: u64,
         notice: Notice<'a>,
     },
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum KeyRemoval {
-    Deleted,
-    Expired,
-    /// The next effect gives its key to something else.
-    Replaced,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

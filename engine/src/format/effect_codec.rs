@@ -2,8 +2,9 @@
 
 use super::codec::{Decoded, Decoder, Malformed, Put};
 use super::counters_codec::{SET_COUNTERS, SET_PLAIN_COUNTERS, decode_counters, encode_counters};
-use super::effect::{Effect, IdempotencyWindow, KeyRemoval, PendingRemoval};
+use super::effect::{Effect, IdempotencyWindow, PendingRemoval};
 use super::fields::PackedFields;
+use super::key_removal::KeyRemoval;
 use super::notice::Notice;
 use super::place_codec::{PLACE_TAGS, decode_place, encode_place};
 use super::tally::Tally;

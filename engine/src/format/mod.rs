@@ -20,6 +20,7 @@ mod filter;
 mod gap_map;
 mod gaps;
 mod journal_frame;
+mod key_removal;
 pub(crate) mod ledger;
 mod log_frame;
 mod manifest;
@@ -41,9 +42,7 @@ pub(crate) use codec::checksum;
 pub(crate) use codec::{Decoded, Decoder, Malformed, Put};
 pub(crate) use coded_block::CodedBlock;
 pub(crate) use commit::{CommitDecoder, CommitEncoder};
-pub(crate) use effect::{
-    Counters, Effect, IdempotencyWindow, Journal, KeyRemoval, Location, PendingRemoval,
-};
+pub(crate) use effect::{Counters, Effect, IdempotencyWindow, Journal, Location, PendingRemoval};
 pub(crate) use elements::ElementList;
 #[cfg(feature = "collections")]
 pub(crate) use elements::Elements;
@@ -57,6 +56,7 @@ pub(crate) use file::{
 pub(crate) use filter::{Filter, Selection};
 pub(crate) use gap_map::GapMap;
 pub(crate) use journal_frame::{JOURNAL_FRAME_BYTES, JournalFrame};
+pub(crate) use key_removal::KeyRemoval;
 pub(crate) use log_frame::{LOG_FRAME_BYTES, LogFrame};
 pub(crate) use manifest::{ListedFile, Manifest};
 pub(crate) use notice::Notice;

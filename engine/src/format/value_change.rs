@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::ops::{Range, RangeInclusive};
 
 use super::codec::{Decoded, Decoder, Malformed, Put};
-use super::effect::KeyRemoval;
 use super::elements::Elements;
+use super::key_removal::KeyRemoval;
 use crate::types::time::Millis;
 
 /// The most bytes that [`ValueChange::WriteString`] may give a string. A few bytes of input can

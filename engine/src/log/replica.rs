@@ -17,13 +17,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 
 use super::commit_log::CommitLog;
-use super::write_queue::{BatchBoundary, WriteQueue};
+use super::write_queue::{BatchBoundary, FIRST_ROUND, WriteQueue};
 use crate::error::{Error, Result};
 use crate::format::{LogFrame, Put};
 use crate::sync::{AtomicU64, MutexGuard};
 
-/// Rounds are numbered from here, above every commit, so that one number can name either.
-pub(super) const FIRST_ROUND: u64 = 1 << 62;
 /// What the set's log spends on a round besides its commits, at most.
 const ROUND_OVERHEAD_BYTES: u64 = 128;
 pub(super) const LARGE_COMMIT_BYTES: usize = 1 << 20;

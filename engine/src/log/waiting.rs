@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::task::{Poll, Waker};
 
 use super::commit_log::CommitLog;
-use super::replica::FIRST_ROUND;
+use super::write_queue::FIRST_ROUND;
 use super::write_queue::WriteQueue;
 use crate::error::Result;
 use crate::sync::MutexGuard;

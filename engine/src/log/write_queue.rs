@@ -2,10 +2,13 @@
 
 use std::time::Instant;
 
-use super::replica::FIRST_ROUND;
 use crate::error::Error;
 use crate::types::{Fsync, Stats, Timing};
 use crate::watermark::Watermark;
+
+/// A member's [rounds](super::replica) are numbered from here, above every commit, so that one
+/// number can name either.
+pub(super) const FIRST_ROUND: u64 = 1 << 62;
 
 /// A batch boundary: the last commit before it, and its position.
 #[derive(Debug, Clone, Copy)]

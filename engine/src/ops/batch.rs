@@ -15,11 +15,12 @@ use std::collections::HashMap;
 
 use super::batch_values::{ValueOp, Written};
 use super::exec::{Change, EFFECT_BYTES, Op, Step, Stop, unless_cold};
+use super::results::BatchOutput;
 use super::streams::{AppendPlan, EarlierAppends, Reach};
 use crate::error::Error;
 use crate::format::PackedFields;
 use crate::state::{DbKey, SYSTEM_DATABASE};
-use crate::types::{AppendOptions, Appended, Deletion, Id, KeyType, Name, References, Trim};
+use crate::types::{AppendOptions, Id, KeyType, Name, References, Trim};
 
 /// One step of a batch, without its key.
 pub(crate) enum BatchOp {
@@ -29,16 +30,6 @@ pub(crate) enum BatchOp {
     Delete { ids: Vec<Id>, references: References },
     Trim(Trim),
     Value(ValueOp),
-}
-
-/// What a step returns.
-#[derive(Debug, Clone)]
-pub(crate) enum BatchOutput {
-    Appended(Appended),
-    Count(u64),
-    Deletions(Vec<Deletion>),
-    Flag(bool),
-    Integer(i64),
 }
 
 /// An entry's fields, kept until its batch is committed.

@@ -6,12 +6,11 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::batch::BatchOutput;
 use super::exec::{Change, Op, Step};
-use super::values::{check_length, set_bytes};
+use super::results::BatchOutput;
+use super::values::{check_length, incremented, set_bytes};
 use crate::error::Error;
 use crate::state::DbKey;
-use crate::types::counter::incremented;
 use crate::types::{KeyType, Name, SetOptions};
 
 /// The most that an integer takes as text, or that a field takes beyond its bytes.

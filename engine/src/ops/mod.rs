@@ -12,6 +12,7 @@ mod run;
 mod scheduler;
 
 mod batch;
+
 mod batch_values;
 mod policies;
 #[cfg(feature = "rdb")]
@@ -28,7 +29,7 @@ mod exec;
 
 mod results;
 
-pub(crate) use batch::{BatchOp, BatchOutput};
+pub(crate) use batch::BatchOp;
 pub(crate) use batch_values::ValueOp;
 #[cfg(feature = "unstable")]
 pub(crate) use exec::MIRROR_KEY;
@@ -43,6 +44,7 @@ pub(crate) use groups::Permits;
 pub(crate) use groups::describe_pending;
 #[cfg(feature = "collections")]
 pub use keys::{Clipped, Contents, Element, Excerpt, KeySummary, Window};
+pub(crate) use results::BatchOutput;
 pub use results::{
     AutoClaimed, Claimed, Deliveries, Delivery, Released, StreamDetails, StreamInfo,
 };

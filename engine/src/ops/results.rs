@@ -1,11 +1,11 @@
-//! The results that carry entries.
+//! The results that carry entries, and those of the steps of a batch.
 
 use std::iter::FusedIterator;
 use std::time::{Duration, SystemTime};
 
 use crate::error::Result;
 use crate::storage::{Entries, Entry};
-use crate::types::{GroupDetails, Id, IdempotencyInfo};
+use crate::types::{Appended, Deletion, GroupDetails, Id, IdempotencyInfo};
 
 /// A stream's size, bounds and counters.
 #[derive(Debug, Clone)]
@@ -177,3 +177,13 @@ impl Iterator for Deliveries {
 impl ExactSizeIterator for Deliveries {}
 
 impl FusedIterator for Deliveries {}
+
+/// What a step of a batch returns.
+#[derive(Debug, Clone)]
+pub(crate) enum BatchOutput {
+    Appended(Appended),
+    Count(u64),
+    Deletions(Vec<Deletion>),
+    Flag(bool),
+    Integer(i64),
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 #[cfg(feature = "collections")]
-use super::scrub::MemberLog;
+use super::member_log::MemberLog;
 use crate::checkpoint::Sizes;
 use crate::env::{Clock, FileSystem, OsFileSystem, SystemClock};
 use crate::error::{Error, Result};

@@ -18,6 +18,8 @@ mod failure;
 mod folder_check;
 mod following;
 mod manifest_check;
+#[cfg(feature = "collections")]
+mod member_log;
 mod notifier;
 mod open_store;
 mod purge;
@@ -32,9 +34,9 @@ mod workers;
 
 pub(crate) use self::core::Core;
 pub(crate) use config::Config;
-pub(crate) use open_store::OpenStore;
 #[cfg(all(feature = "replication", target_os = "linux", target_env = "gnu"))]
-pub(crate) use scrub::MemberLog;
+pub(crate) use member_log::MemberLog;
+pub(crate) use open_store::OpenStore;
 #[cfg(feature = "collections")]
 pub use scrub::ScrubReport;
 pub(crate) use session_state::SessionState;

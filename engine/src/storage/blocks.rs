@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::block_form::BlockForm;
 use super::cache::Cache;
-use super::directory::{Directory, Pace, read_error};
+use super::directory::{Directory, Pace};
 use super::index_cache::IndexCache;
 use super::number_map::NumberMap;
 use super::pins::{PinTable, Pins};
 use super::segment_gaps::load_gaps;
 use super::segment_index::{SegmentIndex, SegmentRef};
+use super::store_file::read_error;
 use crate::env::Mapping;
 use crate::error::{Error, Result};
 use crate::format::{

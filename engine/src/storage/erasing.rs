@@ -4,7 +4,8 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
-use super::directory::{Directory, StoreFile};
+use super::directory::Directory;
+use super::store_file::StoreFile;
 use super::writer::FileWriter;
 use crate::env::Access;
 use crate::error::{Error, Result};

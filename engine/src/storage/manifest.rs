@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::directory::{Directory, StoreFile};
+use super::directory::Directory;
+use super::store_file::StoreFile;
 use crate::env::{Access, FileSystem};
 use crate::error::{Error, Result};
 use crate::format::{FILE_HEADER_BYTES, FORMAT_VERSION, FileHeader, FileId, Manifest};

@@ -20,13 +20,14 @@ mod search;
 mod segment_check;
 mod segment_gaps;
 mod segment_index;
+mod store_file;
 mod upgrade;
 mod writer;
 
 pub(crate) use block_form::BlockForm;
 pub(crate) use blocks::{BlockKey, BlockRef, BlockStore};
 pub(crate) use cached_blocks::CachedBlocks;
-pub(crate) use directory::{Directory, Pace, StoreFile};
+pub(crate) use directory::{Directory, Pace};
 pub use entries::Entries;
 pub(crate) use entries::Source;
 pub use entry::{Entry, Fields};
@@ -48,4 +49,5 @@ pub(crate) use segment_gaps::read_stored_gaps;
 #[cfg(feature = "unstable")]
 pub(crate) use segment_index::find_block;
 pub(crate) use segment_index::{SegmentIndex, SegmentRef};
+pub(crate) use store_file::StoreFile;
 pub(crate) use writer::FileWriter;

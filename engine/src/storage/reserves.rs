@@ -6,7 +6,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use super::directory::{Directory, StoreFile};
+use super::directory::Directory;
+use super::store_file::StoreFile;
 use crate::env::Access;
 use crate::error::Result;
 use crate::format::FileId;

@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::blocks::BlockStore;
-use super::directory::{Directory, read_error};
+use super::directory::Directory;
 use super::segment_gaps::read_stored_gaps;
 use super::segment_index::{SegmentIndex, SegmentRef};
+use super::store_file::read_error;
 use crate::env::Access;
 use crate::error::Result;
 use crate::format::{

@@ -1,8 +1,9 @@
 //! A compacted segment's gap map: read from its frame, or rebuilt from its blocks.
 
 use super::blocks::{BlockRef, BlockStore};
-use super::directory::{Directory, read_error};
+use super::directory::Directory;
 use super::segment_index::{SegmentIndex, SegmentRef};
+use super::store_file::read_error;
 use crate::error::{Error, Result};
 use crate::format::{GapMap, JOURNAL_FRAME_BYTES, JournalFrame, Malformed};
 

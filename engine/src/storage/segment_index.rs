@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::io;
 
-use super::directory::{Directory, read_error};
+use super::directory::Directory;
+use super::store_file::read_error;
 use crate::env::Mapping;
 use crate::error::Result;
 use crate::format::{

@@ -1,6 +1,7 @@
 //! Buffered appends to a journal or segment.
 
-use super::directory::{Directory, StoreFile};
+use super::directory::Directory;
+use super::store_file::StoreFile;
 use crate::env::Access;
 use crate::error::Result;
 use crate::format::FileId;

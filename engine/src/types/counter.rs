@@ -1,11 +1,10 @@
-//! Numbers that strings and hash fields hold as text, and how they are incremented.
+//! Numbers that strings and hash fields hold as text.
 
 use std::fmt::Display;
 
 #[cfg(feature = "collections")]
 use super::LongDouble;
-use super::{Name, NewExpiry};
-use crate::error::{Error, Result};
+use super::NewExpiry;
 
 /// What a counter counts in: `i64` or [`LongDouble`].
 pub trait Number: Copy + Ord + Display {
@@ -72,16 +71,6 @@ impl Number for LongDouble {
     }
 }
 
-/// The number in a counter of `key`.
-pub(crate) fn count_in<N: Number>(key: &Name, text: Option<&[u8]>) -> Result<N> {
-    text.map_or(Some(N::ZERO), N::parse).ok_or_else(|| Error::NotANumber { key: key.clone() })
-}
-
-/// That number plus `by`.
-pub(crate) fn incremented<N: Number>(key: &Name, text: Option<&[u8]>, by: N) -> Result<N> {
-    count_in::<N>(key, text)?.checked_add(by).ok_or_else(|| Error::Overflow { key: key.clone() })
-}
-
 /// An increment whose result must lie within bounds.
 #[derive(Debug, Clone, Copy)]
 pub struct BoundedIncrement<N> {
@@ -97,22 +86,4 @@ pub struct BoundedIncrement<N> {
     pub expiry: NewExpiry,
     /// Whether a key that has an expiry time keeps it, whatever `expiry` is.
     pub keeps_existing_expiry: bool,
-}
-
-impl<N: Number> BoundedIncrement<N> {
-    /// The new count and how far it is from `old`, or `None` if the counter is to stay as it is.
-    pub(crate) fn apply(&self, key: &Name, old: N) -> Result<Option<(N, N)>> {
-        if !(N::MIN..=N::MAX).contains(&old) {
-            return Err(Error::InvalidArgument("value cannot be Infinity"));
-        }
-        let new = match old.checked_add(self.by) {
-            Some(sum) if (self.min..=self.max).contains(&sum) => sum,
-            _ if !self.saturates => return Ok(None),
-            Some(sum) if sum < self.min => self.min,
-            None if self.by < N::ZERO => self.min,
-            _ => self.max,
-        };
-        let change = new.checked_sub(old).ok_or_else(|| Error::Overflow { key: key.clone() })?;
-        Ok(Some((new, change)))
-    }
 }

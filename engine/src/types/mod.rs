@@ -2,7 +2,7 @@
 
 mod append;
 mod backup;
-pub(crate) mod counter;
+mod counter;
 mod dead_letter;
 mod event;
 mod expiry;

@@ -3,7 +3,6 @@
 use std::time::{Duration, SystemTime};
 
 use super::time::{Millis, from_millis, millis, to_millis};
-use crate::error::{Error, Result};
 
 /// Options of [`StringKey::set_with`](crate::StringKey::set_with).
 ///
@@ -117,25 +116,7 @@ pub enum Comparison<'a> {
     DigestDifferent(&'a [u8]),
 }
 
-impl Comparison<'_> {
-    pub(crate) fn holds_for(self, value: Option<&[u8]>) -> Result<bool> {
-        let has_digest = |expected: &[u8]| match value {
-            None => Ok(false),
-            Some(value) if expected.len() == DIGEST_DIGITS => {
-                Ok(expected.eq_ignore_ascii_case(digest(value).as_bytes()))
-            }
-            Some(_) => Err(Error::InvalidArgument("must be exactly 16 hexadecimal characters")),
-        };
-        Ok(match self {
-            Self::Equal(expected) => value == Some(expected),
-            Self::Different(expected) => value != Some(expected),
-            Self::DigestEqual(expected) => has_digest(expected)?,
-            Self::DigestDifferent(expected) => !has_digest(expected)?,
-        })
-    }
-}
-
-const DIGEST_DIGITS: usize = 16;
+pub(crate) const DIGEST_DIGITS: usize = 16;
 
 /// A string's 64-bit XXH3 hash, in hexadecimal.
 pub fn digest(value: &[u8]) -> String {

@@ -1,6 +1,6 @@
 //! The arguments of HELLO and AUTH, and HELLO's reply. The Sentinel port has them too.
 
-use super::clients::printable_name;
+use super::client_line::printable_name;
 use crate::REDIS_VERSION;
 use crate::acl::{DEFAULT_USER, Users};
 use crate::protocol::error::{CommandError, CommandResult, integer_or};

@@ -12,13 +12,13 @@ use thalweg::Database;
 use thalweg::collections::KeySummary;
 
 use super::context::Context;
-use super::cursors::{ScanOptions, Scanned};
+use super::pass_kinds::count_among;
 use super::table::CommandRow;
 use super::values::sorted_sets::range_to_store;
 use crate::client::Transaction;
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::{Flag, KeyFlag, Pass};
-use crate::resp::{Args, parse_integer};
+use crate::resp::Args;
 
 /// A transaction may go through its keys this many times, and through `FEW_BYTES` in any case.
 const MAX_TIMES: u64 = 8;
@@ -29,31 +29,10 @@ const MAX_SEEKS: u64 = 1000;
 const FEW_SOUGHT_BYTES: u64 = 16 << 30;
 /// What a pending entry counts for in such a seek. Passing one may look its entry up.
 const PENDING_BYTES: u64 = 256;
-const SMALL_PAGE: usize = 1000;
 /// Measuring a range takes a step for each member, so one transaction's ranges share this many.
 const MEASURED_MEMBERS: usize = 1_000_000;
 /// What a member of a range counts for besides its own bytes.
 const MEMBER_BYTES: u64 = 16;
-
-/// For a scan of one collection. A small page costs little whatever the collection's size, and a
-/// page without a filter is paid for by its reply.
-pub fn of_scan(args: Args<'_>) -> Option<Pass> {
-    let options = ScanOptions::parse(args.skip(3), Scanned::Fields).ok()?;
-    (options.pattern != b"*" && options.count > SMALL_PAGE).then_some(Pass::All)
-}
-
-/// For XAUTOCLAIM, which passes over up to ten entries for each that it may claim.
-pub fn of_auto_claim(args: Args<'_>) -> Option<Pass> {
-    let rows = count_among(args, 6)?.saturating_mul(10);
-    (rows > SMALL_PAGE as u64).then_some(Pass::Pending(rows))
-}
-
-/// The last COUNT among the options that start at `first`, if it is positive.
-fn count_among(args: Args<'_>, first: usize) -> Option<u64> {
-    let options = (first..args.len()).take_while(|at| !args.is(*at, "STREAMS"));
-    let at = options.filter(|at| args.is(*at, "COUNT")).last()?;
-    u64::try_from(parse_integer(args.get(at + 1)?)?).ok().filter(|count| *count > 0)
-}
 
 /// A key's number of elements, its bytes, and its pending entries.
 #[derive(Clone, Copy, Default)]

@@ -2,7 +2,6 @@
 
 use super::context::Context;
 use super::table::CommandRow;
-use super::transactions::is_writable_script;
 use crate::protocol::spec::Flag;
 use crate::resp::Args;
 use crate::scripts::{Script, Sha};
@@ -30,7 +29,7 @@ fn is_in_scope(ctx: &Context<'_>, row: &CommandRow, args: Args<'_>) -> bool {
 
 /// Whether any request for this command could write or publish.
 pub fn can_write(row: &CommandRow) -> bool {
-    row.has(Flag::Write) || row.publishes() || is_writable_script(row) || row.name == "exec"
+    row.has(Flag::Write) || row.publishes() || row.is_writable_script() || row.name == "exec"
 }
 
 /// Whether this request could. A script could unless its shebang says otherwise.

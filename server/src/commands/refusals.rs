@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::clients::describe_client;
+use super::client_line::describe_client;
 use super::context::Context;
 use super::table::CommandRow;
 use crate::acl::{Denial, Reason, Refusal};

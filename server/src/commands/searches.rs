@@ -12,7 +12,6 @@ use thalweg::{Database, glob};
 
 use super::context::Context;
 use super::cursors::{ScanOptions, Scanned};
-use super::transactions;
 use crate::client::Transaction;
 use crate::protocol::error::{CommandError, CommandResult};
 use crate::protocol::spec::{Flag, Search};
@@ -61,7 +60,7 @@ pub fn check(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
         return Ok(());
     }
     // Nothing tells how many values a script will add.
-    let has_script = commands.clone().any(|(row, _)| transactions::is_writable_script(row));
+    let has_script = commands.clone().any(|(row, _)| row.is_writable_script());
     let is_of_names = |search| search == Search::Names || (search == Search::Values && has_script);
     check_names(ctx, searches.clone().filter(|it| is_of_names(it.0)).count() as u64)?;
 

@@ -68,7 +68,7 @@ fn exec(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {
     match weigh(ctx, &transaction).and_then(|()| begin(ctx, &transaction)) {
         Ok(()) => {
             let limit = ctx.client.settings.limits.max_transaction_reply_bytes;
-            let may_write = |row: &CommandRow| row.has(Write) || is_writable_script(row);
+            let may_write = |row: &CommandRow| row.has(Write) || row.is_writable_script();
             let has_writes = transaction.queue.iter().any(|it| may_write(&ctx.table.all()[it.id]));
             ctx.client.reply_limit = Some(ReplyLimit::new(limit, ctx.reply, has_writes));
             ctx.reply.array(transaction.queue.len());
@@ -116,13 +116,9 @@ fn begin(ctx: &Context<'_>, transaction: &Transaction) -> CommandResult {
 /// it starts. Otherwise a full disk could refuse an XADD after an XACK of the same transaction had
 /// succeeded.
 fn appended_bytes(ctx: &Context<'_>, transaction: &Transaction) -> usize {
-    let grows = |row: &CommandRow| (row.has(Write) && row.has(DenyOom)) || is_writable_script(row);
+    let grows = |row: &CommandRow| (row.has(Write) && row.has(DenyOom)) || row.is_writable_script();
     let queue = transaction.queue.iter().filter(|queued| grows(&ctx.table.all()[queued.id]));
     queue.map(|it| COMMAND_BYTES + it.bytes).sum()
-}
-
-pub(super) fn is_writable_script(row: &CommandRow) -> bool {
-    matches!(row.name, "eval" | "evalsha")
 }
 
 fn discard(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {

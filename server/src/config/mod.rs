@@ -6,6 +6,7 @@
 
 mod bind;
 mod command_line;
+mod conflicts;
 mod console;
 mod engine;
 mod error;

@@ -12,12 +12,13 @@ use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use tokio::time::{sleep, timeout};
 
+use super::client_slot::ClientSlot;
 use super::committer::Committer;
 use super::connection;
 use super::threads::NetworkThreads;
 use super::transport::Socket;
 use crate::acl::Source;
-use crate::state::{ClientHandle, ConnectionSettings, Peer, Server};
+use crate::state::{ConnectionSettings, Peer, Server};
 
 pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
@@ -131,7 +132,7 @@ pub async fn accept_loop<L, F, S>(
                 let seat = threads.seat();
                 match seat.enter(|| L::register(stream)) {
                     Ok(stream) => {
-                        let task = slot.serve(threads, seat.committer(), upgrade(stream));
+                        let task = serve(slot, threads, seat.committer(), upgrade(stream));
                         seat.spawn(task);
                     }
                     Err(error) => tracing::warn!(%error, "cannot watch a new connection"),
@@ -172,39 +173,25 @@ pub(super) fn turn_away(server: &Server, stream: &impl AsFd) {
     let _ = SockRef::from(stream).send(b"-ERR max number of clients reached\r\n");
 }
 
-/// A connection's place in the list of clients. It is released however the connection's task ends.
-pub(super) struct ClientSlot {
-    pub server: Arc<Server>,
-    pub handle: Arc<ClientHandle>,
-}
-
-impl ClientSlot {
-    async fn serve(
-        self,
-        threads: &NetworkThreads,
-        committer: &'static Committer,
-        handshake: impl Future<Output = io::Result<impl Socket>>,
-    ) {
-        let limit = self.server.settings().limits.auth_timeout;
-        let upgraded = tokio::select! {
-            biased;
-            upgraded = handshake => upgraded,
-            () = sleep(limit), if !limit.is_zero() => Err(io::ErrorKind::TimedOut.into()),
-            () = self.server.shutdown.requested() => return,
-            () = poll_fn(|context| self.handle.poll_killed(context)) => return,
-        };
-        match upgraded {
-            Ok(socket) => connection::serve(&self, threads, committer, socket, |_| {}).await,
-            Err(error) => {
-                tracing::debug!(client = self.handle.peer.address, %error, "no handshake")
-            }
+async fn serve(
+    slot: ClientSlot,
+    threads: &NetworkThreads,
+    committer: &'static Committer,
+    handshake: impl Future<Output = io::Result<impl Socket>>,
+) {
+    let limit = slot.server.settings().limits.auth_timeout;
+    let upgraded = tokio::select! {
+        biased;
+        upgraded = handshake => upgraded,
+        () = sleep(limit), if !limit.is_zero() => Err(io::ErrorKind::TimedOut.into()),
+        () = slot.server.shutdown.requested() => return,
+        () = poll_fn(|context| slot.handle.poll_killed(context)) => return,
+    };
+    match upgraded {
+        Ok(socket) => connection::serve(&slot, threads, committer, socket, |_| {}).await,
+        Err(error) => {
+            tracing::debug!(client = slot.handle.peer.address, %error, "no handshake")
         }
-    }
-}
-
-impl Drop for ClientSlot {
-    fn drop(&mut self) {
-        self.server.clients.remove(self.handle.id);
     }
 }
 

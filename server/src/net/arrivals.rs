@@ -7,7 +7,7 @@ use std::time::Duration;
 use subtle::ConstantTimeEq;
 use thalweg::Store;
 
-use super::accept::ClientSlot;
+use super::client_slot::ClientSlot;
 use super::committer::Committer;
 use super::connection;
 use super::threads::NetworkThreads;

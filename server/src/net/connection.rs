@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use tokio::task::yield_now;
 
-use super::accept::ClientSlot;
+use super::client_slot::ClientSlot;
 use super::committer::Committer;
-use super::input::Input;
+use super::input::{BUSY_BUFFER_BYTES, Input};
 use super::pipeline::{Pause, Pipeline};
 use super::threads::NetworkThreads;
 use super::transport::{Socket, Transport, Wake, WriteLimits};
@@ -22,12 +22,9 @@ use crate::state::{ClientEvent, ClientHandle, Server};
 
 /// How much of a long reply is encoded at a time.
 const CHUNK_BYTES: usize = 256 << 10;
-/// Buffers over this size are freed when their connection has been idle...
+/// Buffers over this size are freed when their connection has been idle for `IDLE_BUFFER_TIME`.
 const IDLE_BUFFER_BYTES: usize = 32 << 10;
-/// ...for this long,
 const IDLE_BUFFER_TIME: Duration = Duration::from_secs(2);
-/// and over this size as soon as they are empty.
-pub(super) const BUSY_BUFFER_BYTES: usize = 4 << 20;
 
 /// Serves a client until either side ends the connection. `prepare` may set its state first.
 pub async fn serve(

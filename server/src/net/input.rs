@@ -6,6 +6,8 @@ use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 
+/// A connection's buffers over this size are freed as soon as they are empty.
+pub(super) const BUSY_BUFFER_BYTES: usize = 4 << 20;
 const SMALLEST_READ_BYTES: usize = 4 << 10;
 const LARGEST_READ_BYTES: usize = 256 << 10;
 

@@ -6,6 +6,7 @@
 
 mod accept;
 mod arrivals;
+mod client_slot;
 mod committer;
 mod connection;
 mod conversation;

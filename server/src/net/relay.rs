@@ -13,8 +13,7 @@ use std::time::Duration;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::time::sleep;
 
-use super::connection::BUSY_BUFFER_BYTES;
-use super::input::Input;
+use super::input::{BUSY_BUFFER_BYTES, Input};
 use super::transport::{Socket, Transport, WriteLimits};
 use crate::client::replies::ReplyMode;
 use crate::commands::Executor;

@@ -1,17 +1,7 @@
 //! What a request examines and returns is bounded, however much the store holds.
 
-use crate::support::{GROUP, SETTINGS, Site, WRITES};
+use crate::support::{GROUP, PAGES, SETTINGS, Site, WRITES};
 
-const PAGES: [&str; 8] = [
-    "/streams",
-    "/stream",
-    "/stream/activity",
-    "/entry",
-    "/search",
-    "/pending",
-    "/dead-letters",
-    "/audit",
-];
 /// A full page of 1,000 pending rows takes less than this.
 const MAX_REPLY_BYTES: usize = 1 << 20;
 

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use thalweg_tests::server_binary;
 
-use crate::support::{GROUP, SETTINGS, Site, WRITES};
+use crate::support::{GROUP, PAGES, SETTINGS, Site, WRITES};
 
 /// A config with a mask, and the user "ana" with these lines.
 fn config(ana: &str) -> String {
@@ -22,16 +22,7 @@ fn rights(names: &[&str]) -> String {
 fn a_stranger_sees_and_changes_nothing() {
     let site = Site::start(&rights(&["view"]));
     let stranger = site.visitor().with("Cookie: thalweg-0=0");
-    for path in [
-        "/streams",
-        "/stream",
-        "/stream/activity",
-        "/entry",
-        "/search",
-        "/pending",
-        "/dead-letters",
-        "/audit",
-    ] {
+    for path in PAGES {
         let response = stranger.get(&format!("{path}?{GROUP}&id=1"));
         stranger.follow(&response).expect(200, "Sign in");
     }

@@ -9,6 +9,18 @@ use thalweg_tests::{Client, Daemon, PATIENCE, Signal, wait_until};
 
 pub const GROUP: &str = "stream=orders&group=billing";
 
+/// The paths of the pages about streams and their groups, and of the audit trail.
+pub const PAGES: [&str; 8] = [
+    "/streams",
+    "/stream",
+    "/stream/activity",
+    "/entry",
+    "/search",
+    "/pending",
+    "/dead-letters",
+    "/audit",
+];
+
 /// Each write's path, and a form that it accepts but for a reason.
 pub const WRITES: [(&str, &str); 6] = [
     ("/pending/claim", "ids=1-0&consumer=rescuer&min-idle=60"),

@@ -41,7 +41,7 @@ mod digest;
 mod model;
 mod piece;
 
-pub use client::{Reply, Server, TlsOptions, in_plain_words};
+pub use client::{Reply, Server, TlsOptions};
 pub use follow::follow;
 pub use model::Found;
 pub use rules::refusal;

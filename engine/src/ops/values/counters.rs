@@ -1,11 +1,11 @@
-//! Incrementing the numbers that strings hold.
+//! Incrementing the numbers that strings and hash fields hold.
 
 use super::strings::set_bytes;
+use crate::error::{Error, Result};
 use crate::format::{Expiry, ValueChange, Verb};
 use crate::ops::exec::{Op, Step};
 use crate::state::DbKey;
-use crate::types::counter::{count_in, incremented};
-use crate::types::{BoundedIncrement, NewExpiry, Number};
+use crate::types::{BoundedIncrement, Name, NewExpiry, Number};
 
 impl Op<'_> {
     pub fn increment_string<N: Number>(&mut self, key: &DbKey, by: N) -> Step<N> {
@@ -44,5 +44,33 @@ impl Op<'_> {
         self.emit_change(key, verb, ValueChange::SetString { string, expiry })?;
         self.count_changes(1);
         Ok(())
+    }
+}
+
+/// The number in a counter of `key`.
+pub(crate) fn count_in<N: Number>(key: &Name, text: Option<&[u8]>) -> Result<N> {
+    text.map_or(Some(N::ZERO), N::parse).ok_or_else(|| Error::NotANumber { key: key.clone() })
+}
+
+/// That number plus `by`.
+pub(in crate::ops) fn incremented<N: Number>(key: &Name, text: Option<&[u8]>, by: N) -> Result<N> {
+    count_in::<N>(key, text)?.checked_add(by).ok_or_else(|| Error::Overflow { key: key.clone() })
+}
+
+impl<N: Number> BoundedIncrement<N> {
+    /// The new count and how far it is from `old`, or `None` if the counter is to stay as it is.
+    fn apply(&self, key: &Name, old: N) -> Result<Option<(N, N)>> {
+        if !(N::MIN..=N::MAX).contains(&old) {
+            return Err(Error::InvalidArgument("value cannot be Infinity"));
+        }
+        let new = match old.checked_add(self.by) {
+            Some(sum) if (self.min..=self.max).contains(&sum) => sum,
+            _ if !self.saturates => return Ok(None),
+            Some(sum) if sum < self.min => self.min,
+            None if self.by < N::ZERO => self.min,
+            _ => self.max,
+        };
+        let change = new.checked_sub(old).ok_or_else(|| Error::Overflow { key: key.clone() })?;
+        Ok(Some((new, change)))
     }
 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
+use super::counters::incremented;
 use super::hash_view::HashView;
 use super::strings::check_length;
 use crate::format::{ElementList, ValueChange, Verb};
 use crate::ops::exec::{Change, Op, Step};
 use crate::state::DbKey;
 use crate::types::Number;
-use crate::types::counter::incremented;
 
 impl Op<'_> {
     #[inline]

@@ -47,6 +47,8 @@ pub use self::{
     sort_patterns::SortPattern,
     sorted_sets::{ScoreCondition, ScoreCounts},
 };
+pub(crate) use counters::count_in;
+pub(super) use counters::incremented;
 pub use hash_view::HashView;
 #[cfg(feature = "collections")]
 pub(crate) use stores::Destination;

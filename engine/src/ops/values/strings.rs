@@ -5,6 +5,7 @@ use crate::error::{Error, Result};
 use crate::format::{Expiry, KeyRemoval, MAX_STRING_BYTES, ValueChange, Verb};
 use crate::ops::exec::{Change, EFFECT_BYTES, Op, Step};
 use crate::state::DbKey;
+use crate::types::strings::{DIGEST_DIGITS, digest};
 use crate::types::{Comparison, NewExpiry, StringWrite};
 
 /// Checks the length of a string, or of a field with its value.
@@ -168,4 +169,22 @@ impl Op<'_> {
 #[inline]
 pub(in crate::ops) fn set_bytes(key: &DbKey, string: &[u8]) -> usize {
     2 * key.name.len() + string.len() + EFFECT_BYTES / 2
+}
+
+impl Comparison<'_> {
+    pub(in crate::ops) fn holds_for(self, value: Option<&[u8]>) -> Result<bool> {
+        let has_digest = |expected: &[u8]| match value {
+            None => Ok(false),
+            Some(value) if expected.len() == DIGEST_DIGITS => {
+                Ok(expected.eq_ignore_ascii_case(digest(value).as_bytes()))
+            }
+            Some(_) => Err(Error::InvalidArgument("must be exactly 16 hexadecimal characters")),
+        };
+        Ok(match self {
+            Self::Equal(expected) => value == Some(expected),
+            Self::Different(expected) => value != Some(expected),
+            Self::DigestEqual(expected) => has_digest(expected)?,
+            Self::DigestDifferent(expected) => !has_digest(expected)?,
+        })
+    }
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::parts::Owner;
 use crate::env::Access;
 use crate::error::{Damage, Error, Result};
 use crate::format::{EntryPlace, FileId, ScrubRecord};
@@ -14,6 +13,13 @@ use crate::types::time::from_millis;
 
 /// How many findings a report spells out.
 const REPORTED: usize = 10;
+
+/// Whose manifest or log is meant.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Owner {
+    Store,
+    Member,
+}
 
 /// What is checked, and has at most one finding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

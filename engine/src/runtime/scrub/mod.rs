@@ -22,6 +22,4 @@ pub(super) use control::ScrubControl;
 #[cfg(feature = "collections")]
 pub use control::ScrubReport;
 #[cfg(feature = "collections")]
-pub(crate) use parts::MemberLog;
-#[cfg(feature = "collections")]
 pub(super) use scrubber::run_scrubber;

@@ -1,34 +1,17 @@
 //! Checks and mends the files whose contents memory still holds: manifests, journals and logs.
 
-use std::fmt::Debug;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::disk::ScrubDisk;
-use super::findings::{Finding, Part, Place};
+use super::findings::{Finding, Owner, Part, Place};
 use crate::error::{Error, Result};
 use crate::format::{FileId, Malformed};
-use crate::log::{LogFault, LogFiles, RecordLog};
+use crate::log::{LogFault, LogFiles};
 use crate::runtime::Core;
 use crate::storage::{ManifestFile, read_journal};
 
 /// The pause between the checkpoints that replace a journal, in which others get their turn.
 const CHECKPOINT_GAP: Duration = Duration::from_millis(10);
-
-/// The log that a member of a replica set keeps beside its store.
-pub(crate) trait MemberLog: Debug + Send + Sync {
-    /// `None` once the member has closed.
-    fn get(&self) -> Option<Arc<RecordLog>>;
-    /// Lets go of the log up to and including `position`, if the store's checkpoint holds it all.
-    fn shed(&self, position: u64);
-}
-
-/// Whose manifest or log is meant.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Owner {
-    Store,
-    Member,
-}
 
 impl Core {
     /// Everything but the files of blocks.

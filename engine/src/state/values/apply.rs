@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 
 use super::Values;
-use super::collections::{change_collection, new_collection};
+use super::collections::{WRONG_TYPE, change_collection, new_collection};
 use super::table::{Detached, SHORT_STRING_BYTES, Table};
 use super::value::{Held, Value};
 use crate::format::{Decoded, Effect, Expiry, MAX_GAP_BYTES, Malformed, ValueChange};
@@ -13,7 +13,7 @@ use crate::state::changes::Garbage;
 use crate::state::keyspace::{known, slot};
 
 const NO_VALUE: Malformed = Malformed("a record names an unknown key");
-pub(super) const WRONG_TYPE: Malformed = Malformed("a record does not fit its key's type");
+
 /// Freeing a value with more memory than this is left to a checkpoint.
 const SLOW_TO_FREE_BYTES: usize = 256 << 10;
 

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::apply::WRONG_TYPE;
 use super::map::Map;
 use super::value::Value;
 use crate::format::{Decoded, Malformed, ValueChange};
 
+pub(super) const WRONG_TYPE: Malformed = Malformed("a record does not fit its key's type");
 const OUT_OF_RANGE: Malformed = Malformed("a record names an element that does not exist");
 
 /// An empty collection of the type that `change` adds to, if it adds.

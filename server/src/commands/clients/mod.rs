@@ -5,8 +5,7 @@ mod listing;
 mod modes;
 mod pause;
 
-pub use listing::describe_client;
-
+use super::client_line::printable_name;
 use super::command::{Command, Handler};
 use super::context::Context;
 use crate::protocol::error::{CommandError, CommandResult, integer};
@@ -16,8 +15,6 @@ use crate::protocol::spec::Search;
 use crate::resp::Args;
 
 const ON_ALL_NODES: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
-/// Names are limited because CLIENT LIST shows every client's in one reply.
-const LONGEST_NAME_BYTES: usize = 16 << 10;
 
 pub const COMMANDS: &[Command] =
     &[Command::container("client", CLIENT).docs("2.4.0", "", "Describes and manages connections.")];
@@ -95,18 +92,6 @@ const CLIENT: &[Command] = &[
 const fn row(name: &'static str, arity: i32, handler: Handler) -> Command {
     let command = Command::new(name, arity, handler).category(Connection);
     command.flags(&[NoScript, Loading, Stale])
-}
-
-/// A value that is safe as one word of CLIENT LIST. `what` starts the error.
-pub fn printable_name(value: &[u8], what: &[u8]) -> CommandResult<String> {
-    let problem = if !value.iter().all(u8::is_ascii_graphic) {
-        "ERR {} cannot contain spaces, newlines or special characters."
-    } else if value.len() > LONGEST_NAME_BYTES {
-        "ERR {} cannot be longer than 16384 bytes."
-    } else {
-        return Ok(String::from_utf8_lossy(value).into_owned());
-    };
-    Err(CommandError::quoting(problem, &[what]))
 }
 
 fn id(ctx: &mut Context<'_>, _: Args<'_>) -> CommandResult {

@@ -31,7 +31,7 @@ pub use read_request::parse_timeout;
 pub use read::{keys_up_to_bad_position, keys_up_to_missing_group};
 
 use super::command::{Command, Handler};
-use super::passes;
+use super::pass_kinds;
 use crate::protocol::spec::Flag::{
     Blocking, DenyOom, Fast, Loading, MovableKeys, ReadOnly, Stale, Write,
 };
@@ -124,7 +124,7 @@ pub const COMMANDS: &[Command] = &[
         .tips(NONDETERMINISTIC)
         .docs("5.0.0", "key group consumer min-idle-time id [id ...] [IDLE ms] [TIME unix-time-milliseconds] [RETRYCOUNT count] [FORCE] [JUSTID] [LASTID lastid]", "Hands the named pending entries to a consumer."),
     on_streams("xautoclaim", -6, claim::xautoclaim)
-        .pass(passes::of_auto_claim)
+        .pass(pass_kinds::of_auto_claim)
         .flags(&[Write, Fast])
         .keys(DELETES)
         .tips(NONDETERMINISTIC)

@@ -1,7 +1,8 @@
 //! What an edit changes in a policy, and the check that it changes just what its preview listed.
 
+use super::agreed::{changed, digest_of};
 use super::impact::{self, Impact};
-use super::preview::{Preview, changed, digest_of};
+use super::preview::Preview;
 use crate::console::address::Parameters;
 use crate::console::problem::Problem;
 use crate::console::settings::Setting;

@@ -4,9 +4,10 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use thalweg::{Group, Id, Start};
 
+use super::agreed::{changed, check_entries};
 use super::form;
 use super::impact::{self, Impact, unless_damaged};
-use super::preview::{Preview, changed, check_entries};
+use super::preview::Preview;
 use super::write::Write;
 use crate::console::address::Parameters;
 use crate::console::audit::Outcome;

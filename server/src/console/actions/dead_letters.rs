@@ -8,9 +8,10 @@ use std::collections::BTreeSet;
 use minijinja::context;
 use thalweg::{Error, Group, Id, Redrive, References, Stream};
 
+use super::agreed::{Toll, changed, check_entries};
 use super::form::{self, MAX_IDS};
 use super::outcomes::share;
-use super::preview::{Preview, Toll, changed, check_entries};
+use super::preview::Preview;
 use super::write::Write;
 use crate::console::audit::{Link, Outcome, joined};
 use crate::console::format::{entries, id_and_time, time_of};

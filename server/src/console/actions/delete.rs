@@ -2,10 +2,11 @@
 
 use thalweg::{Group, Id, References};
 
+use super::agreed::Toll;
 use super::fates::{Fate, Fates};
 use super::form;
 use super::outcomes::share;
-use super::preview::{Preview, Toll};
+use super::preview::Preview;
 use super::write::Write;
 use crate::console::audit::Outcome;
 use crate::console::problem::Answer;

@@ -2,7 +2,7 @@
 
 use thalweg::{Group, Id, Name, PendingEntry, Stream};
 
-use super::preview::{changed, check_entries, digest_of};
+use super::agreed::{changed, check_entries, digest_of};
 use crate::console::address::Parameters;
 use crate::console::problem::Problem;
 use crate::console::rows::{self, DeadLetterPolicy, ShownRow};

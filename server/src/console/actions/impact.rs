@@ -4,8 +4,9 @@
 
 use thalweg::Error;
 
+use super::agreed::changed;
 use super::form;
-use super::preview::{Preview, changed};
+use super::preview::Preview;
 use crate::console::address::Parameters;
 use crate::console::format::number;
 use crate::console::problem::Problem;

@@ -11,6 +11,7 @@ pub(super) mod settle;
 pub(super) mod stream_policy;
 pub(super) mod trim;
 
+mod agreed;
 mod changes;
 mod fates;
 mod impact;

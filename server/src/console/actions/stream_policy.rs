@@ -3,9 +3,10 @@
 use thalweg::collections::RetentionForecast;
 use thalweg::{References, Stream, StreamLimits, StreamPolicy};
 
+use super::agreed::changed;
 use super::changes::Changes;
 use super::impact::{Impact, unless_damaged};
-use super::preview::{Preview, changed};
+use super::preview::Preview;
 use super::write::Write;
 use crate::console::audit::Outcome;
 use crate::console::format::{entries, number};

@@ -10,8 +10,9 @@ use jiff::Timestamp;
 use ring::digest::{Context, SHA256};
 use thalweg::{Entries, Error, Id, References, Stream, Trim};
 
+use super::agreed::{Toll, changed, check_entries};
 use super::form;
-use super::preview::{Preview, Toll, changed, check_entries};
+use super::preview::Preview;
 use super::write::Write;
 use crate::console::address::Parameters;
 use crate::console::audit::Outcome;

@@ -2,7 +2,7 @@
 
 use thalweg::{Group, Id, Session, Stream};
 
-use super::preview::check_stream;
+use super::agreed::check_stream;
 use crate::console::address::Address;
 use crate::console::audit::{self, Outcome, Record};
 use crate::console::letters::Sender;

@@ -12,9 +12,9 @@ use rustls::{ClientConfig, ClientConnection, StreamOwned};
 
 use super::reply::Reply;
 use super::tls::{TlsOptions, server_name};
-use super::tls_errors::in_plain_words;
 use super::url::{Address, Url};
 use super::wire::{Transport, Wire};
+use crate::connection_errors::in_plain_words;
 use crate::migration::Result;
 use crate::outcome::Failure;
 

@@ -4,7 +4,6 @@ mod connection;
 mod pipeline;
 mod reply;
 mod tls;
-mod tls_errors;
 mod url;
 mod wire;
 
@@ -12,6 +11,5 @@ pub use connection::{Server, address_of};
 pub use pipeline::{Paged, pipeline, run_paged};
 pub use reply::{Reply, parse};
 pub use tls::TlsOptions;
-pub use tls_errors::in_plain_words;
 pub use url::Address;
 pub use wire::{Token, Wire};

@@ -14,8 +14,8 @@ use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
 
-use super::tls_errors::explain_identity;
 use super::url::{Address, Url};
+use crate::connection_errors::explain_identity;
 use crate::migration::Result;
 use crate::outcome::Failure;
 

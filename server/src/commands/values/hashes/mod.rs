@@ -8,7 +8,7 @@ use thalweg::collections::Hashes;
 
 use crate::commands::command::{Command, Handler};
 use crate::commands::context::Context;
-use crate::commands::passes;
+use crate::commands::pass_kinds;
 use crate::protocol::spec::Flag::{DenyOom, Fast, ReadOnly, Write};
 use crate::protocol::spec::KeyFlag::{self, Access, Delete, Insert, ReadWrite, Update};
 use crate::protocol::spec::{Category, Flag, KeySpec};
@@ -108,7 +108,7 @@ pub const COMMANDS: &[Command] = &[
         .tips(&["nondeterministic_output"])
         .docs("6.2.0", "key [count [WITHVALUES]]", "Picks fields at random."),
     row("hscan", -3, read::hscan, &[ReadOnly])
-        .pass(passes::of_scan)
+        .pass(pass_kinds::of_scan)
         .keys(READS)
         .long_reply()
         .tips(&["nondeterministic_output"])

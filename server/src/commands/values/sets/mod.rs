@@ -6,7 +6,7 @@ mod membership;
 use thalweg::collections::Operator::{Difference, Intersection, Union};
 
 use crate::commands::command::{Command, Handler};
-use crate::commands::passes;
+use crate::commands::pass_kinds;
 use crate::protocol::spec::Flag::{DenyOom, Fast, MovableKeys, ReadOnly, Write};
 use crate::protocol::spec::KeyFlag::{self, Access, Delete, Insert, Overwrite, ReadWrite, Update};
 use crate::protocol::spec::KeyPosition::{Counted, From};
@@ -72,7 +72,7 @@ pub const COMMANDS: &[Command] = &[
         .docs("1.0.0", "key [count]", "Picks members at random. A negative count allows repeats."),
     on_sets("sscan", -3, membership::sscan)
         .long_reply()
-        .pass(passes::of_scan)
+        .pass(pass_kinds::of_scan)
         .flags(&[ReadOnly])
         .keys(READS)
         .tips(RANDOM)

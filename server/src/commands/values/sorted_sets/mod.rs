@@ -10,7 +10,7 @@ use thalweg::collections::Operator::{Difference, Intersection, Union};
 use self::ranges::By;
 pub use self::ranges::range_to_store;
 use crate::commands::command::{Command, Handler};
-use crate::commands::passes;
+use crate::commands::pass_kinds;
 use crate::protocol::spec::Flag::{DenyOom, Fast, MovableKeys, ReadOnly, Write};
 use crate::protocol::spec::KeyFlag::{self, Access, Delete, Overwrite, ReadWrite, Update};
 use crate::protocol::spec::KeyPosition::Counted;
@@ -70,7 +70,7 @@ pub const COMMANDS: &[Command] = &[
         .docs("6.2.0", "key [count [WITHSCORES]]", "Picks members at random. A negative count allows repeats."),
     on_sorted_sets("zscan", -3, scores::zscan)
         .long_reply()
-        .pass(passes::of_scan)
+        .pass(pass_kinds::of_scan)
         .flags(&[ReadOnly])
         .keys(READS)
         .tips(RANDOM)

@@ -17,7 +17,7 @@ pub fn in_plain_words(failure: &io::Error) -> String {
 }
 
 /// Why a client's certificate and key cannot be used.
-pub(super) fn explain_identity(error: &Error) -> &'static str {
+pub fn explain_identity(error: &Error) -> &'static str {
     match error {
         Error::InconsistentKeys(_) => "--key is not the key of --cert",
         Error::InvalidCertificate(_) => {
