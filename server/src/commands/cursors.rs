@@ -12,8 +12,6 @@ use crate::resp::{Args, Encoder};
 
 /// A larger page is gathered away from the network thread.
 const LARGE_PAGE: usize = 2000;
-/// A longer pattern is matched away from the network thread.
-const LONG_PATTERN_BYTES: usize = 256;
 
 /// What a command scans, which decides the options that it has.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,7 +62,7 @@ impl<'a> ScanOptions<'a> {
 
     /// Leaves the network thread if a page of a collection of `len` elements may take long.
     pub fn choose_thread(&self, ctx: &Context<'_>, len: usize) -> CommandResult {
-        if self.count.min(len) > LARGE_PAGE || self.pattern.len() > LONG_PATTERN_BYTES {
+        if self.count.min(len) > LARGE_PAGE || self.pattern.len() > patterns::LONG_BYTES {
             ctx.leave_network_thread()?;
         }
         Ok(())

@@ -20,8 +20,6 @@ use crate::resp::Args;
 
 /// More keys than this are listed away from the network thread.
 const MANY_KEYS: usize = 2000;
-/// A longer pattern is matched away from the network thread.
-const LONG_PATTERN_BYTES: usize = 256;
 /// RANDOMKEY picks among this many keys from a random place on. Taking the first would favour
 /// those that follow a gap.
 const RANDOM_CANDIDATES: usize = 16;
@@ -188,7 +186,7 @@ fn keys(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let pattern = patterns::checked(args.at(1))?;
     let candidates = patterns::range(pattern);
     // Any pattern but a plain name goes through all values.
-    let is_long = pattern.len() > LONG_PATTERN_BYTES
+    let is_long = pattern.len() > patterns::LONG_BYTES
         || (candidates.0 != candidates.1 && ctx.database().stored_values()? > MANY_KEYS as u64)
         || ctx.database().first_streams(candidates.clone(), MANY_KEYS + 1)?.len() > MANY_KEYS;
     if is_long {

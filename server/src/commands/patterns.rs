@@ -9,6 +9,8 @@ use crate::protocol::error::{CommandError, CommandResult};
 /// Matching can take this many steps for each byte of a name. Without a limit, a long
 /// pattern and a long name would keep a thread busy for the product of their lengths.
 const MAX_COST_PER_BYTE: usize = 256;
+/// A longer pattern is matched away from the network thread.
+pub const LONG_BYTES: usize = 256;
 
 /// The pattern, unless it is too costly to match.
 pub fn checked(pattern: &[u8]) -> CommandResult<&[u8]> {

@@ -15,6 +15,7 @@ use thalweg::{AppendOptions, Entry, Id, Name, NewId, Session};
 use super::format::entries;
 use super::problem::Problem;
 
+// A purge finds the trail by these names, which the engine has in `format/audit.rs`.
 const RECORDS: &str = "console:audit";
 const OUTCOMES: &str = "console:audit:outcomes";
 

@@ -11,6 +11,8 @@ use crate::resp::{Encoder, Protocol};
 /// How much is encoded ahead of the socket. Past this, a long reply is
 /// streamed and a pipeline pauses until the client has read.
 pub const BUFFER_BYTES: usize = 1 << 20;
+/// A value of up to this length takes less memory in the buffer than in a gap.
+pub const SHORT_BYTES: usize = 200;
 
 /// A run of values, such as a range's entries, that is encoded on demand.
 pub trait LongReply: Send + 'static {

@@ -8,6 +8,9 @@ use super::locals::Locals;
 use crate::scripts::fault::Fault;
 use crate::scripts::host::Host;
 
+/// The most values that Lua's stack takes.
+pub const MAX_RESULTS: usize = 8000;
+
 pub type Returns = Result<MultiValue>;
 pub type Builtin = fn(&Call<'_>) -> Returns;
 

@@ -5,13 +5,11 @@ use mlua::{Error, MultiValue, Result, Table, Value};
 use rmp::encode::{self, ByteBuf};
 use rmp::{Marker, decode};
 
-use super::call::{Builtin, Call, Returns, as_number, truncate};
+use super::call::{Builtin, Call, MAX_RESULTS, Returns, as_number, truncate};
 
 /// Tables nested deeper than this are packed as nil, which is how a cycle ends.
 const MAX_PACK_DEPTH: usize = 16;
 const MAX_UNPACK_DEPTH: usize = 1000;
-/// The most values that Lua's stack takes.
-const MAX_RESULTS: usize = 8000;
 
 pub const FUNCTIONS: &[(&str, Builtin)] = &[
     ("pack", pack),

@@ -2,12 +2,10 @@
 
 use mlua::{MultiValue, Result, Value};
 
-use super::call::{Builtin, Call, Returns, as_number, truncate};
+use super::call::{Builtin, Call, MAX_RESULTS, Returns, as_number, truncate};
 use crate::scripts::fault::line_of;
 
 const MAX_INTEGER_BYTES: usize = 32;
-/// The most values that Lua's stack takes.
-const MAX_RESULTS: usize = 8000;
 
 pub const FUNCTIONS: &[(&str, Builtin)] = &[("pack", pack), ("unpack", unpack), ("size", size)];
 

@@ -7,11 +7,8 @@ use crate::commands::context::Context;
 use crate::commands::cursors::{self, ScanOptions, Scanned};
 use crate::commands::values::members;
 use crate::protocol::error::{CommandError, CommandResult, integer};
-use crate::protocol::reply::{BUFFER_BYTES, LongReply, Reply};
+use crate::protocol::reply::{BUFFER_BYTES, LongReply, Reply, SHORT_BYTES};
 use crate::resp::{Args, Encoder, OwnedArgs};
-
-/// A value of up to this length takes less memory in the buffer than in a gap.
-const SHORT_BYTES: usize = 200;
 
 pub fn hget(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     let hash = hashes(ctx).read(args.at(1))?;

@@ -5,11 +5,9 @@ use std::vec;
 use thalweg::collections::Bytes;
 
 use crate::protocol::error::CommandResult;
-use crate::protocol::reply::{BUFFER_BYTES, LongReply, Reply};
+use crate::protocol::reply::{BUFFER_BYTES, LongReply, Reply, SHORT_BYTES};
 use crate::resp::Encoder;
 
-/// A string of up to this length takes less memory in the buffer than in a gap.
-const SHORT_BYTES: usize = 200;
 /// A string that is longer than this is encoded in pieces.
 const PIECE_BYTES: usize = 64 << 10;
 
