@@ -95,7 +95,7 @@ groups:
   - name: thalweg-streams
     rules:
       # Every member of a replica set has every group, and one that is cut off has stale figures.
-      # So a `store:` series is a lone daemon's own, or the leader's without its instance. Each
+      # So a `store:` series is a standalone daemon's own, or the leader's without its instance. Each
       # looks two minutes back, so that an election or a restart does not interrupt it.
       - record: thalweg:member_leads
         expr: max_over_time(thalweg_replica_role{role="leader"}[2m])

@@ -196,8 +196,8 @@ pub enum Error {
 
     /// The folder is a member's of a replica set, and the set holds its newest commits.
     #[error(
-        "{} belongs to a replica set: start it with its --replica-set, or make it a lone store \
-         with `thalweg-tool detach`",
+        "{} belongs to a replica set: start it with its --replica-set, or make it a standalone \
+         store with `thalweg-tool detach`",
         .0.display()
     )]
     InReplicaSet(PathBuf),

@@ -59,8 +59,8 @@ pub enum Failure {
     NotAMember(PathBuf),
 
     #[error(
-        "{} belongs to a replica set: send the data to the set over the network, or fill a lone \
-         store and start a new set from it",
+        "{} belongs to a replica set: send the data to the set over the network, or fill a \
+         standalone store and start a new set from it",
         .0.display()
     )]
     WriteToMember(PathBuf),
@@ -76,8 +76,8 @@ pub enum Failure {
     RepairOfMember(PathBuf),
 
     #[error(
-        "{cause}; detach another survivor, or move {} elsewhere, which leaves a lone store of the last \
-         checkpoint that `thalweg-tool repair` can work on",
+        "{cause}; detach another survivor, or move {} elsewhere, which leaves a standalone \
+         store of the last checkpoint that `thalweg-tool repair` can work on",
         .dir.join("member").display()
     )]
     DamagedMember { dir: PathBuf, cause: thalweg::Error },

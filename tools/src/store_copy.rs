@@ -74,7 +74,7 @@ impl StoreCopy {
     }
 
     /// Copies the bytes of the store in `source`, which the caller has locked. A member of a
-    /// replica set becomes a lone store.
+    /// replica set becomes a standalone store.
     pub fn fill(&self, source: &Path) -> Result<()> {
         let mut files = Snapshot::open(source)?.needed_files();
         let mut folders = Vec::from(Snapshot::FOLDERS.map(PathBuf::from));

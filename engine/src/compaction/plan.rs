@@ -1,11 +1,12 @@
 //! Chooses the segments to rewrite.
 //!
 //! Nothing is done until a third of a stream is dead, and then only to the segments that are a
-//! third dead. A rewrite so copies at most two bytes for each that it frees, and what a byte is
-//! copied into shrinks by a third each time. A neighbour is taken along only if that makes its
-//! file half as large again, which can happen only a few times before it is no longer small.
+//! third dead. So a rewrite copies at most two bytes for each that it frees, and shrinks its
+//! segment by at least a third. A small neighbour is merged in only if the result is at least 1.5
+//! times its size, so it can be copied only a few times before it is no longer small.
 //!
-//! Surveys overlook little, so less than half of what is left alone is dead.
+//! A survey may miss a few dead bytes. Even so, less than half of a stream that is not rewritten is
+//! dead.
 
 use std::ops::Range;
 

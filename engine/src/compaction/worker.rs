@@ -15,7 +15,7 @@ const BLOCKS_PER_TURN: usize = 64;
 const BLOCKS_PER_SPELL: usize = 4;
 /// It rests this many times as long as it has worked.
 const REST: u32 = 2;
-/// A spell that took long was waiting, for the disk or for a processor, rather than working.
+/// Work that took long was mostly waiting for the disk or a processor, and needs no longer rest.
 const LONGEST_REST: Duration = Duration::from_millis(5);
 
 pub(crate) struct Worker<'a, T> {

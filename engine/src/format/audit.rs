@@ -21,7 +21,7 @@ pub fn without_names<E>(
     let mut pieces = text.split('“');
     let mut left = String::from(pieces.next().unwrap_or_default());
     for piece in pieces {
-        // The first release did not escape the quotes, so a name may have some.
+        // Version 0.1.0 did not escape the quotes, so a name in its records may have some.
         let (name, rest) = piece.split_at(piece.rfind('”').unwrap_or(piece.len()));
         left.extend(["“", if name == BLANK || goes(name)? { BLANK } else { name }, rest]);
     }

@@ -167,9 +167,9 @@ impl<'a> Reading<'a> {
         Ok(())
     }
 
-    /// Handles a missing file, which a running daemon may have unlinked after moving,
-    /// compacting or trimming its entries. Ordinals do not change when entries move, so the same range is
-    /// read from a newer snapshot. It is damage only if that snapshot needs the file too.
+    /// Handles a missing file, which a running daemon may have unlinked after moving, compacting or
+    /// trimming its entries. Ordinals do not change when entries move, so the same range is read
+    /// from a newer snapshot. It is damage only if that snapshot needs the file too.
     fn follow(&mut self, view: StreamView, missing: Finding, ordinals: &Range<u64>) -> Result<()> {
         let number = view.stream.number();
         let is_needed =

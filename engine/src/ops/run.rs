@@ -123,9 +123,10 @@ impl Run {
         self.outcomes.drain(..)
     }
 
-    /// Moments at which the clock was read, each with the write that the time since the one before
-    /// went to. The first is when the lock was had, and the last is just before its release. Those
-    /// between follow the writes that may have taken long, because they trimmed or served readers.
+    /// Readings of the clock. Each has the index of the write that is charged with the time since
+    /// the previous reading. The first is taken once the lock is held, and the last just before its
+    /// release. Those between follow the writes that may have taken long, because they trimmed or
+    /// served readers.
     pub fn marks(&self) -> &[(usize, Instant)] {
         &self.marks
     }

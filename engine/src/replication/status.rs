@@ -254,11 +254,11 @@ pub struct Detachment {
     /// The term of the last entry that is kept, or of the store's copy if that is later. Of
     /// several survivors, the best has the highest of these, and then the highest last commit.
     pub last_term: u64,
-    /// The lone store's last commit. Any that the set acknowledged after it are lost.
+    /// The standalone store's last commit. Any that the set acknowledged after it are lost.
     pub last_commit: u64,
     /// How many of its last commits this member did not know to be committed. They are kept,
     /// since they may have been acknowledged.
     pub doubtful_commits: u64,
-    /// Where the member's own files are moved. The lone store does not need them.
+    /// Where the member's own files are moved. The standalone store does not need them.
     pub leftovers: PathBuf,
 }

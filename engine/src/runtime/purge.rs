@@ -73,7 +73,8 @@ impl Core {
     }
 
     /// Waits a little for a mirror's source to delete the keys that have expired by now, and says
-    /// whether it has. The mirror may not: it could be behind, and have yet to hear of a later time.
+    /// whether it has. The mirror must not delete them itself: it could be behind, and the source
+    /// may have extended their expiry times.
     pub fn wait_for_source_to_expire(&self) -> Result<bool> {
         let (by, mut waited) = (self.config.clock.now_ms(), Duration::ZERO);
         while self.execute(Requester::default(), |op| Ok(op.awaits_source_to_expire(by))).0? {

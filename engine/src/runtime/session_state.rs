@@ -98,7 +98,8 @@ impl SessionState {
     #[inline]
     fn defer(&self, sequence: u64) -> bool {
         let defers = self.defers.load(Relaxed);
-        // The load spares a transaction's operations, which all see one commit, a locked write.
+        // A transaction's operations all see the same commit. Checking with a load first saves all
+        // but one of them the costlier `fetch_max`.
         if defers && sequence > self.observed.load(Relaxed) {
             self.observed.fetch_max(sequence, Relaxed);
         }

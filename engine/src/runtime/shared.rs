@@ -47,7 +47,8 @@ pub(super) struct Requester {
     /// 0 outside any session.
     pub session: u64,
     pub nonblocking: bool,
-    /// Whether it expects to have the open transaction, whose time spares a reading of the clock.
+    /// Whether the caller expects to own the open transaction. It then uses that transaction's
+    /// time, and need not read the clock.
     pub in_transaction: bool,
 }
 

@@ -130,7 +130,8 @@ impl Deleted {
         let start = self.folds().len() - self.folds_from(ordinals.start).len();
         let replaced = start..start + self.folds_in(ordinals).len();
         let folds = &mut self.0.get_or_insert_default().folds;
-        // The first fold's own gaps are in no difference, so a trim need not recount the rest.
+        // Only differences of totals are used, and the first fold's gaps are in none of them. So a
+        // trim, which changes only that fold, need not recount the rest.
         let keeps_totals = start == 0 && !replaced.is_empty();
         if keeps_totals && let Some(new) = &mut new {
             new.total = folds[replaced.end - 1].total;

@@ -23,7 +23,7 @@ struct Producer {
     order: VecDeque<(Name, Id)>,
     /// How many keys it has been given since the store was opened.
     remembered: u64,
-    /// Which of those this process derived from entries, as far back as it did so without a break.
+    /// The latest unbroken range of those keys that this process derived from entries' contents.
     derived: Range<u64>,
 }
 

@@ -1,7 +1,7 @@
 //! A store's state in memory, and the one function that changes it: [`State::apply`].
 //!
-//! Its size grows with the number of keys, segments, pending rows and unfolded tombstone runs, and with
-//! the values. The only entries that it holds are those appended since the last checkpoint,
+//! Its size grows with the number of keys, segments, pending rows and unfolded tombstone runs, and
+//! with the values. The only entries that it holds are those appended since the last checkpoint,
 //! and those that were redriven and are still pending.
 
 mod acked_scan;

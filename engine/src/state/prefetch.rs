@@ -15,7 +15,8 @@ use super::store::State;
 
 /// More streams than this at once would push each other out of the cache.
 pub(crate) const PREFETCHED_KEYS: usize = 64;
-/// With fewer streams than this, a run comes back to each, and the first append does as well.
+/// With fewer streams than this, prefetching gains nothing: a run appends to each several times,
+/// and the first append loads it into the cache.
 const MANY_STREAMS: u64 = 16;
 
 pub(crate) type Batch<T> = SmallVec<[T; PREFETCHED_KEYS]>;

@@ -156,7 +156,7 @@ impl Rows {
 
     /// Takes the entries, and expects about as many again.
     pub fn take(&mut self) -> Self {
-        // The more entries there are, the less likely it is that their number repeats.
+        // A large count of entries is unlikely to repeat exactly, so it gets a quarter to spare.
         let expected_bytes = (self.bytes.len() + self.bytes.len().saturating_sub(256) / 4) as u16;
         mem::replace(self, Self { expected_bytes, ..Self::default() })
     }

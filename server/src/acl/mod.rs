@@ -1,7 +1,7 @@
 //! Users and what they may do, in Redis's ACL rule syntax.
 //!
-//! This module sees commands only as [`Spec`](crate::protocol::spec::Spec)s, so every check follows from the
-//! command table. Handlers make no checks of their own, and so cannot forget one.
+//! This module sees commands only as [`Spec`](crate::protocol::spec::Spec)s, so every check follows
+//! from the command table. Handlers make no checks of their own, and so cannot forget one.
 
 pub mod acl_file;
 mod advice;

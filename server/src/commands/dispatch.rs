@@ -126,8 +126,8 @@ impl Executor {
         self.clock
     }
 
-    /// Gives a connection that began between two stores the new one, once it is open. Should that
-    /// be withdrawn meanwhile, the connection is stopped with all the others.
+    /// Gives a connection that began while the store was being replaced the new store, once that is
+    /// open. If it is closed again meanwhile, the connection is stopped with all the others.
     fn take_missing_store(&mut self) {
         if self.client.route.lacks_store
             && self.server.replica_set.as_ref().is_some_and(|set| set.has_store())
@@ -379,7 +379,8 @@ impl Drop for Executor {
     fn drop(&mut self) {
         // The next script may begin on another thread as soon as this one's transaction ends.
         self.script = None;
-        // Every EXEC or script that runs to its end commits. A panic or a shutdown may leave half of one.
+        // Every EXEC or script that runs to its end commits. A panic or a shutdown may leave half
+        // of one.
         self.session.abandon();
         // Users are not in the store, so a change to them stands.
         self.announce_changed_users();

@@ -35,8 +35,8 @@ fn check_following(ctx: &Context<'_>, row: &CommandRow, phase: Phase) -> Command
     }
 }
 
-/// Runs a command's handler. A load may begin after [`check`] has let a read pass, and what the read
-/// has found then counts for nothing.
+/// Runs a command's handler. A snapshot may begin to load after [`check`] has let a read pass, and
+/// the read's result is then discarded.
 #[inline]
 pub fn run(
     ctx: &mut Context<'_>,

@@ -10,8 +10,9 @@ use crate::state::PauseScope;
 /// Whether the request must wait for the end of a pause.
 #[inline]
 pub fn holds(ctx: &mut Context<'_>, row: &CommandRow, args: Args<'_>) -> bool {
-    // A pause may begin on another thread at any moment of this command. On a network thread no
-    // command takes long, so a batch counts once, from its first write to its end.
+    // A pause may begin on another thread at any moment, and must wait for the writes under way, so
+    // they are counted first. On a network thread no command takes long, so a batch counts as one
+    // write, from its first to its end.
     if !ctx.client.on_network_thread || ctx.client.write_under_way.is_none() {
         ctx.client.write_under_way = can_write(row).then(|| ctx.server.pause.count_write());
     }

@@ -8,7 +8,7 @@ use super::table::CommandRow;
 use crate::protocol::error::{CommandError, CommandResult, READ_ONLY};
 use crate::protocol::spec::Flag;
 
-/// They change the store's files, and are not writes to Redis.
+/// Commands that change the store's files, although Redis does not flag them as writes.
 const CHANGING_FILES: [&str; 7] =
     ["save", "bgsave", "bgrewriteaof", "backup", "purge", "replicaof", "slaveof"];
 

@@ -82,7 +82,7 @@ fn waitaof(ctx: &mut Context<'_>, args: Args<'_>) -> CommandResult {
     Ok(())
 }
 
-/// `is_synced` says whether a lone store will have synced the writes when the reply is sent.
+/// `is_synced` says whether a standalone store will have synced the writes when the reply is sent.
 fn answer(
     ctx: &mut Context<'_>,
     wanted: Copies,
@@ -90,10 +90,14 @@ fn answer(
     is_synced: bool,
     encode: fn(Copies, &mut Reply),
 ) {
-    let lone = Copies { is_local: is_synced, others: 0 };
+    let standalone = Copies { is_local: is_synced, others: 0 };
     let blocked = match ctx.server.replica_set.clone() {
-        None if lone.cover(wanted) || !ctx.may_block() => return encode(lone, ctx.reply),
-        None => Blocked::until(std::future::pending(), timeout, move |reply| encode(lone, reply)),
+        None if standalone.cover(wanted) || !ctx.may_block() => {
+            return encode(standalone, ctx.reply);
+        }
+        None => {
+            Blocked::until(std::future::pending(), timeout, move |reply| encode(standalone, reply))
+        }
         Some(set) if !ctx.may_block() => return encode(least_copies(&set.status()), ctx.reply),
         Some(set) => {
             let census = Arc::new(Census { set, index: OnceLock::new() });

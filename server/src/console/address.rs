@@ -85,7 +85,8 @@ impl Address {
         Self::local(path, query)
     }
 
-    /// A path that could lead to another host becomes `/`, so that any address is safe to redirect to.
+    /// A path that could lead to another host becomes `/`, so that any address is safe to redirect
+    /// to.
     fn local(path: &str, query: &str) -> Self {
         let is_plain = path.bytes().all(|it| it.is_ascii_lowercase() || b"/-".contains(&it));
         let is_local = is_plain && path.starts_with('/') && !path.starts_with("//");

@@ -19,8 +19,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 /// After a snapshot that failed. Each costs the source a fork.
 const LONGEST_SNAPSHOT_PAUSE: Duration = Duration::from_secs(60);
 
-/// Call this before any client can connect, so that none can write to a lone daemon that is about
-/// to follow.
+/// Call this before any client can connect, so that none can write to a standalone daemon that is
+/// about to follow.
 pub fn start(server: &Arc<Server>) -> Result<(), SetupError> {
     let mut supervisor = Supervisor {
         server: server.clone(),

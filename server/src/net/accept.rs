@@ -28,7 +28,7 @@ pub trait Listener: Send + Sync + 'static {
 
     fn next(&self) -> impl Future<Output = io::Result<Self::Stream>> + Send;
 
-    /// Has the event loop that has been entered watch `stream`, in place of the one that did.
+    /// Moves `stream` from the event loop that accepted it to the current one.
     fn register(stream: Self::Stream) -> io::Result<Self::Stream>;
 
     /// Sets a new connection's socket options, and describes it.
@@ -119,8 +119,8 @@ pub async fn accept_loop<L, F, S>(
         match accepted {
             Ok(stream) => {
                 is_failing = false;
-                // While a lone daemon replaces its store this client waits here, and later ones
-                // wait in the listener's backlog.
+                // While a standalone daemon replaces its store this client waits here, and later
+                // ones wait in the listener's backlog.
                 tokio::select! {
                     biased;
                     () = server.store.filled() => {}

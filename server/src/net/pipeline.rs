@@ -51,7 +51,8 @@ pub enum Pause {
 pub struct Pipeline {
     pub input: Input,
     pub executor: Executor,
-    /// Keeps those whom CLIENT PAUSE held after this connection waiting, until it has run.
+    /// Held until this connection has run its command, so that the clients that CLIENT PAUSE
+    /// stopped after it resume in order.
     pub place_after_pause: Option<OwnedMutexGuard<()>>,
     decoder: Decoder,
     /// How many more requests may run before the keys of the next are prefetched.

@@ -63,7 +63,7 @@ fn is_voter(member: &PeerStatus) -> bool {
 
 impl Topology {
     /// That of a daemon in no set.
-    pub fn lone() -> Self {
+    pub fn standalone() -> Self {
         Self { leads: true, ..Self::default() }
     }
 

@@ -14,7 +14,8 @@ use super::profile::Peer;
 
 /// Descriptors that clients may not take from the store and the listeners.
 const RESERVED_DESCRIPTORS: u64 = 160;
-/// That allows for this many network threads, and each further one takes so many more.
+/// `RESERVED_DESCRIPTORS` covers this many network threads. Each further one takes
+/// `THREAD_DESCRIPTORS` more.
 const RESERVED_THREADS: usize = 4;
 const THREAD_DESCRIPTORS: u64 = 4;
 

@@ -154,8 +154,8 @@ impl Server {
         Arc::new(server)
     }
 
-    /// Lets go of the store. Until the next one is attached, a lone daemon's new connections wait,
-    /// and a member's run only what needs no store.
+    /// Lets go of the store. Until the next one is attached, a standalone daemon's new connections
+    /// wait, and a member's run only what needs no store.
     pub fn detach_store(&self) {
         match self.replica_set {
             Some(_) => self.store.retire(),
@@ -280,7 +280,7 @@ impl Server {
     }
 
     pub fn topology(&self) -> Topology {
-        self.replica_set.as_deref().map_or_else(Topology::lone, Topology::of)
+        self.replica_set.as_deref().map_or_else(Topology::standalone, Topology::of)
     }
 
     pub fn settings(&self) -> ConnectionSettings {

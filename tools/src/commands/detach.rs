@@ -1,4 +1,4 @@
-//! `detach`: makes the survivor of a replica set a lone store, but only when told to.
+//! `detach`: makes the survivor of a replica set a standalone store, but only when told to.
 
 use std::path::PathBuf;
 
@@ -43,8 +43,8 @@ impl Detach {
         report.datum("leftovers", detachment.leftovers.as_path());
         report.sentence(&if self.yes {
             format!(
-                "This is now a lone store: start it without --replica-set, or as the first member \
-                 of a new set. The member's own files are in {}, and can be deleted.",
+                "This is now a standalone store: start it without --replica-set, or as the first \
+                 member of a new set. The member's own files are in {}, and can be deleted.",
                 detachment.leftovers.display()
             )
         } else {

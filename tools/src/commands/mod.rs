@@ -47,7 +47,7 @@ pub enum Command {
     Restore(restore::Restore),
     /// Erase all that has been deleted, trimmed or has expired from a store's files
     Purge(purge::Purge),
-    /// Show what making a member of a replica set a lone store would lose; with --yes, do it
+    /// Show what making a member of a replica set a standalone store would lose; with --yes, do it
     Detach(detach::Detach),
     /// Copy keys from a Redis server or an RDB file into a store
     Import(transfer::Import),

@@ -47,8 +47,8 @@ impl Mover<'_> {
     }
 }
 
-/// Whether the copies lack data that a user can have them get, by waiting or by running again.
-/// The other losses are settings, or have no place on the target.
+/// Whether the copies lack data that waiting, or running again, would bring. The other losses are
+/// settings, or have no place on the target.
 pub fn lacks_data<'a>(keys: impl Iterator<Item = &'a Tracked>, target: Abilities) -> bool {
     let mut streams = keys.filter(|it| it.status.is_equal()).filter_map(|it| it.stream.as_ref());
     streams.any(|it| it.has_redriven || (it.records > 0 && target.idempotency))

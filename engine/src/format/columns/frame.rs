@@ -45,7 +45,8 @@ impl Sample {
         // sort.
         let (mut low, mut high) = ([i64::MAX; TRIMMED + 1], [i64::MIN; TRIMMED + 1]);
         for (at, sampled) in items.iter_mut().enumerate() {
-            // Uneven gaps keep a sequence with a period from showing only one of its phases.
+            // Samples are taken at uneven steps, or a periodic sequence could show the same phase
+            // in each.
             let index = (at * count + count / SAMPLE * (at * 7 % SAMPLE)) / SAMPLE;
             *sampled = item(index).cast_signed();
             let (mut rising, mut falling) = (*sampled, *sampled);

@@ -214,7 +214,8 @@ impl Op<'_> {
         // The effect has the key in it, and millions can fall due together, so the log's margin
         // may not hold them.
         match self.admit(Change::Freeing, key.name.len()) {
-            // A read must neither wait nor fail for that. A write comes back, and then insists.
+            // A read must neither wait nor fail for lack of room to remove the key, so the key is
+            // only hidden. A write is run again, with `insists_on_expiry` set.
             Err(Stop::NoSpace(_)) if !self.insists_on_expiry => {
                 self.defers_expiry = true;
                 return Ok(());

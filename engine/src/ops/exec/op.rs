@@ -107,8 +107,8 @@ impl<'a> Op<'a> {
     #[cfg(feature = "collections")]
     pub(in crate::ops) fn admit_ahead(&mut self, bytes: usize, writes: usize) {
         let bytes = bytes + 2 * writes * WRITE_BYTES;
-        // No change has wider margins than an append. A byte may take room in the log, and be set
-        // aside for a checkpoint and twice more for a compaction.
+        // Appends must leave the most space free, so room for them is room for any change. Each
+        // byte counts four times: for the log, for a checkpoint, and twice for compaction.
         if self.check_room(Change::Append, 4 * bytes).is_ok() {
             self.admitted_bytes = bytes;
         }

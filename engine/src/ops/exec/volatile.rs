@@ -43,7 +43,7 @@ pub(crate) struct Volatile {
     /// The commits since a test last took them, if it has asked to.
     #[cfg(feature = "unstable")]
     pub tapped_commits: Option<Vec<Vec<u8>>>,
-    /// Likewise the dead letters that were held back for lack of space.
+    /// For tests: the dead letters that were held back for lack of space.
     #[cfg(feature = "unstable")]
     pub tapped_holds: Option<Vec<crate::types::DeadLetterSource>>,
     pub(super) clock_watch: ClockWatch,

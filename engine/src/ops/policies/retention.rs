@@ -42,8 +42,9 @@ impl Op<'_> {
             return Ok(Some(self.now));
         }
         if let Some(most) = self.state[stream].limit(|it| it.max_bytes) {
-            // Compaction has this run again after each survey. Only then is it safe to guess at the
-            // entries that were deleted since, which it must if the deletes never pause.
+            // Retention runs again after each survey by compaction. Only then is it safe to
+            // estimate the size of the entries deleted since the survey. It cannot wait for an
+            // exact figure, because the deletes may never pause.
             let guesses = self.state[stream].surveyed().is_fresh;
             let first = self.first_that_fits(stream, most, guesses)?;
             if !self.trim_by_policy(stream, Trim::before(first))? {

@@ -1,8 +1,9 @@
 //! Moves a stream's head, and fetches what that will take.
 //!
-//! The store that applies an effect may have folded the dead ordinals that it touches, whether or
-//! not this one has, and it may not read their maps. So an effect that moves the head past dead
-//! ordinals says where it stops and how many entries go, and tombstones cover only live entries.
+//! An effect may be applied by another member, or in recovery. That store may have folded
+//! tombstones that this one has not, and applying an effect cannot read gap maps. So an effect that
+//! moves the head past dead ordinals says where it stops and how many entries go, and tombstones
+//! cover only live entries.
 
 use crate::format::Effect;
 use crate::ops::exec::{Op, Step};

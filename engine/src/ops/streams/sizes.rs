@@ -16,8 +16,9 @@ pub(in crate::ops) struct Allowance {
 }
 
 impl Allowance {
-    /// Whether the extent is a segment that was not cut to the limit, as one from before that was
-    /// set. Only the end of its entries frees it, so no amount of trimmed ones may count.
+    /// Whether the extent is a segment that is too large for the limit, such as one written before
+    /// the limit was set. It is freed only when its last entry goes, so its trimmed entries do not
+    /// count, however many they are.
     pub fn exempts(&self, extent: &Extent) -> bool {
         extent.bytes().segments > self.largest_segment
     }

@@ -1,4 +1,4 @@
-//! Turns a member whose set is gone for good into a lone store.
+//! Turns a member whose set is gone for good into a standalone store.
 
 use std::path::Path;
 use std::sync::{Arc, Weak};
@@ -13,7 +13,7 @@ use crate::format::FORMER_MEMBER_FOLDER;
 use crate::replication::Detachment;
 use crate::storage::ManifestFile;
 
-/// Makes the member in `dir`, which must not be running, a lone store with all that its log
+/// Makes the member in `dir`, which must not be running, a standalone store with all that its log
 /// holds. With `is_trial`, only says what that would give.
 ///
 /// The other members must never run again with their old folders. Two of three would still be a

@@ -46,8 +46,8 @@ struct Running {
 }
 
 impl Member {
-    /// Opens the member in `dir`. An empty folder, or a lone store's, becomes a member that is
-    /// in no set yet. It forms one with the other listed members, or joins theirs.
+    /// Opens the member in `dir`. An empty folder, or a standalone store's, becomes a member that
+    /// is in no set yet. It forms one with the other listed members, or joins theirs.
     pub fn open(
         dir: impl AsRef<Path>,
         options: MemberOptions,
@@ -126,8 +126,8 @@ impl Member {
         self.shared().with(|node| node.transfer(address)).unwrap_or(Err(Refusal::NotLeader))
     }
 
-    /// Does what [`Store::purge`] does for a lone store, on every member and in the set's log.
-    /// Returns the members that it has not covered, this one included.
+    /// Does what [`Store::purge`] does for a standalone store, on every member and in the set's
+    /// log. Returns the members that it has not covered, this one included.
     ///
     /// It fails with [`Error::ReadOnly`] unless this member leads, and with [`Error::Closed`] if
     /// it is deposed meanwhile. A member that is down will need a copy of the store.

@@ -78,8 +78,8 @@ fn create_log(folder: &Folder, random: &mut Random) -> Result<()> {
     folder.rename(&draft, &folder.log())
 }
 
-/// Turns a lone store, or an empty folder, into a member's: one that is all checkpoint, and has
-/// no log of its own.
+/// Turns a standalone store, or an empty folder, into a member's: one that is all checkpoint, and
+/// has no log of its own.
 fn adopt_store(folder: &Folder, options: &Options) -> Result<()> {
     let store = options.open(&folder.root)?;
     store.checkpoint()?;

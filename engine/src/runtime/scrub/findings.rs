@@ -1,4 +1,5 @@
-//! The damage that is known, and the record that carries it and the pass over a restart.
+//! The damage that scrubbing has found, and the file that keeps it and the progress of the pass
+//! across a restart.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;

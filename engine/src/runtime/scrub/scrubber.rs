@@ -98,7 +98,8 @@ impl<'a> Scrubber<'a> {
         });
         self.reach(walk);
         self.findings.publish();
-        // Streams are numbered from 1, so a walk that is before them has all the rest to do.
+        // Streams are numbered from 1, so 0 means that the manifests, logs and journals are yet to
+        // be checked.
         if walk.next.stream == 0 {
             for part in self.core.parts_in_memory() {
                 let outcome = self.check(part, Place::Whole);

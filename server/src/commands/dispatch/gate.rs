@@ -37,8 +37,8 @@ impl Executor {
         })
     }
 
-    /// Call when a command wants the pool. It may only have met a key of the transaction that
-    /// another network thread is running.
+    /// Call before moving a command that would block to the pool. It may only have met a key of the
+    /// transaction that another network thread is running.
     #[cold]
     pub(super) fn retry_behind_gate(&mut self, args: Args<'_>) -> Progress {
         let may_help = GATE.is_locked();

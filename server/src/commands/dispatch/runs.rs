@@ -18,8 +18,8 @@ use crate::commands::values::strings::answer_set;
 use crate::process::destruction::MANY_ENTRIES;
 use crate::resp::Args;
 
-/// The commands of a quicker run are each taken to have had an equal share of its time. That would
-/// not do for a slow log with a lower threshold.
+/// If a run takes less than this, its time is divided equally among its commands. That is too
+/// coarse for a slow log whose threshold is lower.
 const QUICK_RUN: Duration = Duration::from_millis(1);
 
 thread_local! {

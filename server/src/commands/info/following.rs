@@ -22,7 +22,8 @@ pub fn status(ctx: &Context<'_>) -> Option<Status> {
     status.ok()?
 }
 
-/// The fields of a Redis replica. Only a lone daemon has them: in a replica set they say who leads.
+/// The fields of a Redis replica. Only a standalone daemon has them: in a replica set they say who
+/// leads.
 pub fn as_replica(report: &mut InfoReport<'_>, source: &Address, position: &Position) {
     let link = report.ctx.server.following.link();
     let seconds = |time: Option<Instant>| time.map_or(-1, |it| i128::from(it.elapsed().as_secs()));

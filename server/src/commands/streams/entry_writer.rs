@@ -17,8 +17,8 @@ const MAX_NAME_BYTES: usize = PIECE_BYTES - "$99\r\n\r\n".len();
 const PIECE_BYTES: usize = 32;
 /// So is a longer value.
 const MAX_VALUE_BYTES: usize = 16;
-/// Room for a field, or for what comes before the fields, wherever a length of one byte leads. With
-/// that much the compiler leaves out the checks of bounds.
+/// Room for a field, or for what comes before the fields, at any offset that fits in a `u8`. With
+/// that much the compiler leaves out the bounds checks.
 const ROOM_BYTES: usize = 256 + ID_ROOM + PIECE_BYTES;
 /// How much one call writes before it stops at the end of an entry.
 const CALL_BYTES: usize = 8 << 10;

@@ -137,7 +137,7 @@ pub const COMMANDS: &[Command] = &[
     on_streams("xprepend", 4, prepend::xprepend)
         .pass(|_| Some(Pass::All))
         .flags(&[Write, DenyOom])
-        // Like RESTORE, it can give an ID that has been read other fields.
+        // Like RESTORE, it can put other fields under an ID that clients have already read.
         .category(Category::Dangerous)
         .keys(&[KeySpec::at(1, &[ReadWrite, Update, Delete]), KeySpec::at(2, &[ReadWrite, Access, Delete])])
         .docs("8.8.0", "key source count", "Internal to thalweg-tool restore. Any release may change it."),

@@ -58,7 +58,8 @@ impl Handover {
         fates.check(&visit.form).map(|()| fates)
     }
 
-    /// Makes the claim, and also says whether any ID was dropped. `count` words how many were claimed.
+    /// Makes the claim, and also says whether any ID was dropped. `count` puts the number claimed
+    /// into words.
     fn claim(
         &self,
         visit: &Visit,

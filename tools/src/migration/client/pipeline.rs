@@ -10,7 +10,8 @@ const WINDOW_BYTES: usize = 8 << 20;
 /// What any reply is taken to need, since an estimate can be far too low.
 const MIN_REPLY_BYTES: usize = 16 << 10;
 /// A request counts this many times its size, which keeps those in flight within 64 KiB. They then
-/// fit the sockets' buffers, so a server that stops reading until we have read cannot deadlock us.
+/// fit the sockets' buffers, so a server that stops reading until its replies are read cannot cause
+/// a deadlock.
 const REQUEST_WEIGHT: usize = 128;
 
 /// Numbered jobs, each of which needs the reply to one request before it can make the next.

@@ -122,7 +122,8 @@ impl Destination for ServerTarget {
         let limit = |name| limits.field(name)?.at(0)?.number();
         let (max_len, max_bytes) = (limit("maxlen")?, limit("maxbytes")?);
         let mut figure = |words| ask(words).map(|it| it.number().unwrap_or(0));
-        // Retention may have run already. It is asked about second, so that it shows in one of them.
+        // Retention may trim the stream at any moment. The length is asked for after the size, so
+        // either the size is still too large or the length has fallen.
         let is_too_large =
             max_bytes > 0 && (figure("MEMORY USAGE")? > max_bytes || figure("XLEN")? < length);
         Ok(is_too_large || (1..length).contains(&max_len))

@@ -9,7 +9,7 @@ const SLOTS: usize = 16384;
 #[derive(Default)]
 pub struct SlotMap {
     pub masters: Vec<Address>,
-    /// For each slot, the position of its master. Empty for a lone server.
+    /// For each slot, the position of its master. Empty for a standalone server.
     owners: Vec<usize>,
 }
 

@@ -1,4 +1,4 @@
-//! A server that is read: a lone one, or every master of a cluster.
+//! A server that is read: a standalone one, or every master of a cluster.
 
 use std::collections::BTreeSet;
 use std::mem;

@@ -34,7 +34,8 @@ impl ServerTarget {
         if server.is_cluster {
             return Err(server.wire.rejected(
                 "this is a node of a Redis Cluster, which export does not write to; export to a \
-                 lone server, and load that into the cluster with `redis-cli --cluster import`"
+                 standalone server, and load that into the cluster with \
+                 `redis-cli --cluster import`"
                     .into(),
             ));
         }
