@@ -32,6 +32,7 @@ mod log_copy;
 mod quarantine;
 mod scan;
 mod survey;
+mod value_keys;
 
 mod finding;
 

@@ -4,8 +4,9 @@ use std::time::SystemTime;
 
 use super::doubts::{Doubt, Doubts};
 use super::snapshot::Snapshot;
+use super::value_keys::{databases, sorted_keys};
 use crate::ops::verbatim::{Captured, Value};
-use crate::state::{DATABASES, Held, SYSTEM_DATABASE, Values};
+use crate::state::{Held, Values};
 use crate::types::KeyType;
 use crate::types::time::to_millis;
 
@@ -39,7 +40,8 @@ pub enum Element<'a> {
 impl Snapshot {
     /// Every value, by database and then by key.
     pub fn values(&self) -> impl Iterator<Item = ValueView<'_>> {
-        views(&self.state.values, &self.doubts)
+        let values = &self.state.values;
+        sorted_keys(values).filter_map(|(database, key)| view(values, &self.doubts, database, key))
     }
 
     /// The value with this key, even if it has expired and is yet to be removed.
@@ -47,21 +49,6 @@ impl Snapshot {
         databases().find(|it| *it == database)?;
         view(&self.state.values, &self.doubts, database, key)
     }
-}
-
-fn databases() -> impl Iterator<Item = u8> {
-    (0..DATABASES as u8).chain([SYSTEM_DATABASE])
-}
-
-pub(super) fn views<'a>(
-    values: &'a Values,
-    doubts: &'a Doubts,
-) -> impl Iterator<Item = ValueView<'a>> {
-    databases().flat_map(move |database| {
-        let mut keys = Vec::from_iter(values.table(database).hashed_from(0).map(|(_, key, _)| key));
-        keys.sort_unstable();
-        keys.into_iter().filter_map(move |key| view(values, doubts, database, key))
-    })
 }
 
 fn view<'a>(

@@ -3,7 +3,7 @@
 //! A command that ran during a handover would be rolled back, and a reply that was not yet sent
 //! would be lost. Either way its client could not tell what had happened.
 //!
-//! CLIENT PAUSE has a hold of its own, whose debtors are the writes under way.
+//! CLIENT PAUSE has a hold of its own, which waits in the same way for the writes under way.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};

@@ -19,7 +19,7 @@ pub enum PauseScope {
 
 #[derive(Default)]
 pub struct ClientPause {
-    /// Its debtors are the writes that could still be running after a pause has begun.
+    /// Counts the writes that could still be running after a pause has begun.
     hold: Arc<Hold>,
     current: Mutex<Option<Current>>,
     begun: Notify,

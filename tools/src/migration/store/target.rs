@@ -243,7 +243,7 @@ impl Target for StoreTarget {
         Ok(log)
     }
 
-    /// The old notes go last. Until then the new ones only repeat what they come to.
+    /// The old notes go last. Until then the new ones only repeat their outcome.
     fn write_ledger(&mut self, chunks: &[Vec<u8>], replaces: bool) -> Result<()> {
         for chunk in chunks {
             self.ledger().append([(NOTES_FIELD, chunk)])?;

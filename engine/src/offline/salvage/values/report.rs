@@ -7,7 +7,7 @@ use crate::format::Effect;
 use crate::offline::describe::quote;
 use crate::offline::doubts::Doubt;
 use crate::offline::history::Commit;
-use crate::offline::value_view::views;
+use crate::offline::value_keys::sorted_keys;
 
 /// A sentence names at most this many keys, and counts the rest.
 const NAMED_KEYS: usize = 20;
@@ -16,8 +16,8 @@ impl SalvagedValues {
     pub(super) fn describe(&self) -> Vec<String> {
         let (values, doubts) = (&self.applier.values, &self.applier.doubts);
         let with = |doubt| {
-            let in_doubt = views(values, doubts).filter(move |it| it.doubt == Some(doubt));
-            in_doubt.map(|it| (it.database, it.key))
+            sorted_keys(values)
+                .filter(move |(database, key)| doubts.of(*database, key, true) == Some(doubt))
         };
         let lost = doubts.partial_keys().map(|(database, key)| (database, &**key));
         let lost = lost.filter(|(database, key)| self.applier.held(*database, key).is_none());

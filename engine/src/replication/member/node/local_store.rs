@@ -155,7 +155,7 @@ impl Node {
     pub fn set_copy(&mut self, copy: Option<(CopyProgress, u64)>) {
         self.local.copy = copy.map(|(progress, _)| progress);
         if let Some((_, sequence)) = copy {
-            // A store that is merely blemished goes on, and would let the log move past the copy.
+            // A store that is damaged but usable goes on, and would let the log move past the copy.
             self.hold_log(self.id(), sequence, true);
         }
     }
