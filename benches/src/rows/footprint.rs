@@ -49,16 +49,13 @@ pub fn many_streams(lab: &Lab, sheet: &mut Sheet) -> Result<()> {
 }
 
 /// Loads another store, and leaves it alone before it takes the heap. The first must be killed at
-/// once, so that its start has the most to replay. Redis's heap does not change as it rests.
+/// once, so that its start has the most to replay.
 fn rest(lab: &Lab, peer: Peer, shape: Shape, entries: u64, sheet: &mut Sheet) -> Result<()> {
-    if peer == Peer::Thalweg {
-        let server = lab.start(peer, Setup::default())?;
-        steps::fill(&server, shape, entries)?;
-        thread::sleep(REST);
-        sheet.record(PLAIN, peer, Metric::HeapAtRest, usage::heap_bytes(server.pid()?)? as f64);
-        steps::check_stored(&server, shape, entries)?;
-    }
-    Ok(())
+    let server = lab.start(peer, Setup::default())?;
+    steps::fill(&server, shape, entries)?;
+    thread::sleep(REST);
+    sheet.record(PLAIN, peer, Metric::HeapAtRest, usage::heap_bytes(server.pid()?)? as f64);
+    steps::check_stored(&server, shape, entries)
 }
 
 pub fn record(sheet: &mut Sheet, peer: Peer, count: u64, footprint: &Footprint) {
