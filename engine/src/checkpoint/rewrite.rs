@@ -45,7 +45,7 @@ impl<'a> Rewriter<'a> {
             key: stream.key(),
             open: None,
             target_bytes: Sizes::default()
-                .segment_target(stream.extents.bytes().stored(), stream.size_limit()),
+                .segment_target(stream.extents.bytes().stored(), stream.limit_for_segments()),
         })
     }
 

@@ -95,7 +95,7 @@ pub(super) fn stage(stream: &Stream, evacuated: &BTreeSet<u64>, sizes: &Sizes) -
             Some(Source::Segment(segment)) if !segment.sealed => Some(segment),
             _ => None,
         };
-        let target_bytes = sizes.segment_target(bytes.stored(), stream.size_limit());
+        let target_bytes = sizes.segment_target(bytes.stored(), stream.limit_for_segments());
         segment = Some(Box::new(SegmentJob { key: stream.key(), open, target_bytes }));
     }
     let (last_extents, has_groups) =

@@ -16,8 +16,9 @@ pub(super) struct Listing {
     pub has_deletes: bool,
     /// Whether it is near its quota or at its limit on size.
     pub is_cramped: bool,
-    /// The lower of those two, and whether it has reached that.
+    /// See [`Stream::limit_for_segments`].
     pub limit: Option<u64>,
+    /// Whether it has reached its quota or its limit on size.
     pub is_full: bool,
     end: u64,
 }
@@ -33,7 +34,7 @@ impl Listing {
             has_deletes: stream.has_deletes(),
             is_cramped: stream.limit(|it| it.quota).is_some_and(|quota| stored >= quota / 2)
                 || stream.limit(|it| it.max_bytes).is_some_and(|most| stored >= most),
-            limit: stream.size_limit(),
+            limit: stream.limit_for_segments(),
             is_full: stream.size_limit().is_some_and(|limit| stored >= limit),
             end: stream.counters.end,
         }

@@ -5,6 +5,7 @@
 
 use super::store::State;
 use super::stream::Stream;
+use crate::types::References;
 
 /// No segment is rewritten to free less than one part in this many, even at a limit.
 pub(crate) const LEAST_WASTE: u64 = 32;
@@ -29,6 +30,14 @@ impl Stream {
     /// The lower of its quota and its limit on size.
     pub fn size_limit(&self) -> Option<u64> {
         self.limit(|it| it.quota).into_iter().chain(self.limit(|it| it.max_bytes)).min()
+    }
+
+    /// The limit by which its segments are sized. A stuck group can hold a stream far beyond its
+    /// limit on size. Its segments then grow with it, or it would have countless small files.
+    pub fn limit_for_segments(&self) -> Option<u64> {
+        let is_held = self.retention_references() == References::Acked;
+        let least = if is_held { self.extents.bytes().segments } else { 0 };
+        self.size_limit().map(|limit| limit.max(least))
     }
 
     pub fn surveyed(&self) -> Surveyed {

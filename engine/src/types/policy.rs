@@ -68,8 +68,8 @@ impl StreamPolicy {
     }
 
     /// Refuses appends with [`Error::QuotaReached`](crate::Error::QuotaReached) while
-    /// the [stored bytes](crate::Stream::stored_bytes) are this or more. Up to 1 MiB of trimmed and
-    /// deleted entries do not count.
+    /// the [stored bytes](crate::Stream::stored_bytes) are this or more. The trimmed part of the
+    /// oldest segment does not count, nor do up to 1 MiB of deleted entries.
     pub fn quota(mut self, bytes: u64) -> Self {
         self.quota = Some(bytes);
         self

@@ -5,7 +5,7 @@ use std::fs;
 
 use rand::prelude::*;
 use tempfile::TempDir;
-use thalweg::{Error, Id, References, Store, Stream, StreamPolicy, Trim};
+use thalweg::{Error, Id, References, Start, Store, Stream, StreamPolicy, Trim};
 
 use crate::tiny;
 
@@ -103,10 +103,57 @@ fn a_trimmed_stream_stays_within_its_quota_and_takes_appends_again() {
         for part in [8, 5, 7, 3, 25, 2] {
             scene.trim(capacity / part);
             assert!(scene.fill() > capacity / part / 2, "{quota}: a {part}th");
-            assert!(scene.bytes() <= quota + SLACK, "{quota}: {}", scene.bytes());
+            assert!(scene.bytes() <= quota + quota / 256 + SLACK, "{quota}: {}", scene.bytes());
         }
         assert_eq!(scene.store.stats().compactions, 0);
     }
+}
+
+#[test]
+fn a_full_stream_takes_an_entry_for_each_that_is_trimmed() {
+    for quota in LIMITS {
+        let mut scene = Scene::new(&StreamPolicy::new().quota(quota));
+        scene.fill();
+        scene.trim(8);
+        // The trims cross several segments.
+        for number in 0..300 {
+            scene.trim(1);
+            assert!(scene.append(400), "{quota}: entry {number}");
+            if number % 10 == 0 {
+                scene.store.checkpoint().unwrap();
+            }
+        }
+    }
+}
+
+#[test]
+fn deleted_entries_in_memory_do_not_fill_a_quota_for_transactions_but_live_ones_do() {
+    let scene = Scene::new(&StreamPolicy::new().quota(LIMITS[0]));
+    let append = |is_kept: bool| {
+        scene.store.transaction(|session| {
+            let stream = session.stream("s");
+            let id = stream.append([("b", [7; 400])])?;
+            stream.delete(Some(id).filter(|_| !is_kept), References::Keep).map(drop)
+        })
+    };
+    (0..2000).for_each(|number| append(number % 200 == 0).unwrap());
+    let refusal = (0..LIMITS[0] / 400).find_map(|_| append(true).err());
+    assert!(matches!(refusal, Some(Error::QuotaReached { .. })), "{refusal:?}");
+}
+
+#[test]
+fn segments_grow_with_a_stream_that_a_group_holds_beyond_its_limit() {
+    let policy = StreamPolicy::new().max_bytes(LIMITS[0]).references(References::Acked);
+    let mut scene = Scene::new(&policy);
+    scene.stream.create_group("stuck", Start::Beginning).unwrap();
+    for _ in 0..100 {
+        (0..200).for_each(|_| _ = scene.append(400));
+        scene.store.checkpoint().unwrap();
+    }
+    scene.rest();
+    // At the size that the limit asks for, they would be over 1,500.
+    let segments = scene.stream.segments().unwrap().len();
+    assert!(scene.ids.len() > 20_000 && segments < 800, "{segments}");
 }
 
 #[test]

@@ -39,15 +39,17 @@ impl Op<'_> {
     }
 
     /// A fast queue can fill its quota with deleted entries that are still in memory. Its append
-    /// then waits for a checkpoint to drop them, if it can, rather than fail.
+    /// then waits for a checkpoint to drop them. An append that cannot wait is let in, since those
+    /// entries will never reach the stream's files.
     fn check_charge(&self, stream: &Stream, quota: u64, added: u64) -> Step<()> {
         let charge = self.charge(stream, quota);
         let may_wait = !(self.in_transaction || self.reader.has_effects);
         match (charge.bytes + added).checked_sub(quota) {
             None => Ok(()),
-            Some(excess) if excess < charge.fleeting_bytes && may_wait => {
-                Err(Stop::NoSpace(Shortage::Quota))
-            }
+            Some(excess) if excess < charge.fleeting_bytes => match may_wait {
+                true => Err(Stop::NoSpace(Shortage::Quota)),
+                false => Ok(()),
+            },
             Some(_) => Err(Error::QuotaReached { key: stream.header.name.clone(), quota }.into()),
         }
     }

@@ -1,7 +1,7 @@
 //! How a stream's bytes count towards its quota and its limit on size.
 //!
 //! Dead bytes count, since they are on disk. But the last few are never freed, and if those counted
-//! a stream could stay full for good. So a fixed amount of them is allowed beyond a limit.
+//! a stream could stay full for good. So some of them are allowed beyond a limit.
 
 use crate::format::Span;
 use crate::ops::exec::Op;
@@ -42,19 +42,20 @@ impl Op<'_> {
     pub(in crate::ops) fn charge(&self, stream: &Stream, quota: u64) -> Charge {
         let (allowance, list) = (self.allowance(stream, quota), stream.extents.list());
         let (stored, has_deletes) = (stream.extents.bytes().stored(), stream.has_deletes());
-        let (exempt, trimmed) = match list.front().filter(|it| it.is_segment()) {
-            Some(first) if allowance.exempts(first) => (trimmed_share(stream, first), 0),
-            first => (0, first.map_or(0, |it| trimmed_share(stream, it))),
-        };
+        // Nothing frees the trimmed part of the oldest segment until the rest is trimmed too. It never
+        // counts, or a writer that trims one entry for each that it appends would be refused for good.
+        let oldest = list.front().filter(|it| it.is_segment());
+        let trimmed = oldest.map_or(0, |it| trimmed_share(stream, it));
         let mixed = list.iter().take(if has_deletes { usize::MAX } else { 1 });
         let loose = mixed.rev().take_while(|it| !it.is_segment());
         let loose: u64 = loose.map(|it| dead_share(stream, it)).sum();
         // The survey may be of segments that have gone since.
-        let most_kept = if has_deletes { stored - exempt - trimmed - loose } else { 0 };
+        let most_kept = if has_deletes { stored - trimmed - loose } else { 0 };
         let kept = stream.surveyed().kept_bytes.min(most_kept / LEAST_WASTE);
-        let allowed = (trimmed + kept).min(allowance.bytes) + loose.min(allowance.bytes);
+        let allowed =
+            (trimmed + kept).min(allowance.bytes).max(trimmed) + loose.min(allowance.bytes);
         Charge {
-            bytes: stored - exempt - allowed,
+            bytes: stored - allowed,
             fleeting_bytes: loose
                 .saturating_sub(allowance.bytes)
                 .min(stream.extents.bytes().memory),
