@@ -10,7 +10,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
-use thalweg_tests::{Client, Daemon, Value, folder_bytes, wait_until};
+use thalweg_tests::{Client, Daemon, ReplicaSet, Value, folder_bytes, wait_until};
 
 use crate::support::{get, signed_in};
 
@@ -30,18 +30,19 @@ const FLAGS: &[&str] = &[
     "--log-file-bytes", "1mb", "--log-max-bytes", "8mb", "--cache-bytes", "2mb",
 ];
 
-struct Soak {
-    daemon: Daemon,
+struct Soak<'a> {
+    /// Connections go to each in turn.
+    daemons: &'a [&'a Daemon],
     is_over: AtomicBool,
     appended: AtomicU64,
     acknowledged: AtomicU64,
     connections: AtomicU64,
 }
 
-impl Soak {
+impl Soak<'_> {
     fn client(&self) -> Client {
-        self.connections.fetch_add(1, Relaxed);
-        signed_in(&self.daemon, "default", "secret")
+        let number = self.connections.fetch_add(1, Relaxed) as usize;
+        signed_in(self.daemons[number % self.daemons.len()], "default", "secret")
     }
 
     /// Runs `step` with its number, at most once in each `period`, until the soak is over.
@@ -122,7 +123,8 @@ impl Soak {
 
     /// Trims, takes over what vanished consumers left, and scrapes.
     fn tidy(&self) {
-        let (mut client, http_port) = (self.client(), self.daemon.named_port("http_port"));
+        let mut client = self.client();
+        let http_ports = Vec::from_iter(self.daemons.iter().map(|it| it.named_port("http_port")));
         self.repeat(10 * TICK, |_| {
             let now = SystemTime::now().duration_since(UNIX_EPOCH).expect("a clock after 1970");
             client.ok(&format!("XTRIM aged MINID {}", now.as_millis() - 40_000));
@@ -130,35 +132,40 @@ impl Soak {
                 let claimed = client.ok(&format!("XAUTOCLAIM {stream} g tidier 2000 0 COUNT 500"));
                 self.acknowledge(&mut client, stream, &claimed[1]);
             }
-            assert_eq!(get(http_port, "/metrics", Some("default:secret")).status, 200);
+            for &port in &http_ports {
+                assert_eq!(get(port, "/metrics", Some("default:secret")).status, 200);
+            }
         });
     }
 
-    fn measure(&self) -> [u64; 4] {
-        let process = format!("/proc/{}", self.daemon.pid());
-        let read = |name| fs::read_to_string(format!("{process}/{name}")).expect("read /proc");
-        let heap = read("status").lines().find_map(|line| {
-            line.strip_prefix("RssAnon:")?.trim().trim_end_matches(" kB").parse().ok()
-        });
-        [
-            heap.expect("RssAnon in /proc"),
-            fs::read_dir(format!("{process}/fd")).expect("list descriptors").count() as u64,
-            read("maps").lines().count() as u64,
-            folder_bytes(self.daemon.dir()) / 1024,
-        ]
-    }
-
-    /// The peak of each measure over `span`. Disk use is a sawtooth, so one reading says little.
+    /// The peak of each measure over `span`, in any daemon. Disk use is a sawtooth, so one reading
+    /// says little.
     fn peaks_over(&self, span: Duration) -> [u64; 4] {
         let (end, mut peaks) = (Instant::now() + span, [0; 4]);
         while Instant::now() < end {
-            for (peak, now) in peaks.iter_mut().zip(self.measure()) {
-                *peak = now.max(*peak);
+            for daemon in self.daemons {
+                for (peak, now) in peaks.iter_mut().zip(measure(daemon)) {
+                    *peak = now.max(*peak);
+                }
             }
             sleep(5 * TICK);
         }
         peaks
     }
+}
+
+fn measure(daemon: &Daemon) -> [u64; 4] {
+    let process = format!("/proc/{}", daemon.pid());
+    let read = |name| fs::read_to_string(format!("{process}/{name}")).expect("read /proc");
+    let heap = read("status").lines().find_map(|line| {
+        line.strip_prefix("RssAnon:")?.trim().trim_end_matches(" kB").parse().ok()
+    });
+    [
+        heap.expect("RssAnon in /proc"),
+        fs::read_dir(format!("{process}/fd")).expect("list descriptors").count() as u64,
+        read("maps").lines().count() as u64,
+        folder_bytes(daemon.dir()) / 1024,
+    ]
 }
 
 /// Ends the load even if sampling panics.
@@ -172,10 +179,24 @@ impl Drop for EndOnDrop<'_> {
 
 #[test]
 #[ignore = "takes 20 minutes, and needs Linux"]
-fn heap_descriptors_maps_and_disk_stay_flat() {
+fn a_lone_daemon_stays_flat() {
+    soak(&[&Daemon::start(FLAGS)]);
+}
+
+#[test]
+#[ignore = "takes 20 minutes, and needs Linux"]
+fn every_member_of_a_set_stays_flat() {
+    let mut set = ReplicaSet::plan(3, FLAGS);
+    set.nodes.iter_mut().for_each(|node| node.sign_in = Some("AUTH secret".into()));
+    set.start_all();
+    soak(&Vec::from_iter(set.nodes.iter_mut().map(|node| &*node.daemon())));
+    set.wait_until_whole();
+}
+
+fn soak(daemons: &[&Daemon]) {
     let seconds = std::env::var("SOAK_SECONDS").map_or(1200, |it| it.parse().expect("a number"));
     let soak = &Soak {
-        daemon: Daemon::start(FLAGS),
+        daemons,
         is_over: false.into(),
         appended: 0.into(),
         acknowledged: 0.into(),
@@ -202,8 +223,12 @@ fn heap_descriptors_maps_and_disk_stay_flat() {
     println!("{appended} appended, {acknowledged} acknowledged, {connections} connections");
     let left: i64 = STREAMS.iter().map(|stream| unfinished(&mut client, stream)).sum();
     assert_eq!(acknowledged + left as u64, appended, "entries were lost or doubled");
-    client.wait_for_blocked(0);
-    wait_until("vanished clients to go", || client.info("connected_clients").unwrap() == "1");
+    drop(client);
+    for daemon in daemons {
+        let mut client = signed_in(daemon, "default", "secret");
+        client.wait_for_blocked(0);
+        wait_until("vanished clients to go", || client.info("connected_clients").unwrap() == "1");
+    }
 
     // The first quarter is warm-up.
     let quarters: Vec<_> = samples.chunks(samples.len() / 4).collect();
