@@ -17,8 +17,9 @@ use memmap2::{Mmap, MmapMut, MmapOptions};
 
 use super::Mapping;
 
-/// What `pread` and `madvise` return for a page that the disk cannot supply.
-const EIO: i32 = 5;
+/// What `pread` and `madvise` return for a sector that the device cannot read, or that fails the
+/// file system's own checksum.
+pub(crate) const EIO: i32 = 5;
 const EFAULT: i32 = 14;
 
 static CAN_POPULATE: LazyLock<bool> = LazyLock::new(|| {

@@ -13,6 +13,8 @@ use std::io;
 use std::ops::Range;
 use std::path::Path;
 
+#[cfg(feature = "collections")]
+pub(crate) use mapping::EIO;
 pub use os::{OsFileSystem, SystemClock};
 pub(crate) use read_only::ReadOnlyFileSystem;
 #[cfg(feature = "collections")]

@@ -25,24 +25,22 @@ impl PackedFields<'_> {
         thread_local!(static PACKER: Cell<Option<Box<FieldPacker>>> = const { Cell::new(None) });
         let mut packer = PACKER.try_with(Cell::take).ok().flatten().unwrap_or_default();
         packer.clear();
-        let at = packer.pack(fields, |name, value, (names, names_end), (values, values_end)| {
-            (put(names, names_end, name.as_ref()), put(values, values_end, value.as_ref()))
+        let at = packer.pack(fields, |(name, value), names, values| {
+            names.put(name.as_ref());
+            values.put(value.as_ref());
         });
         let result = borrower(packer.get(&at));
-        if packer.names.capacity() + packer.values.capacity() <= KEPT_BYTES {
+        if packer.names.bytes.capacity() + packer.values.bytes.capacity() <= KEPT_BYTES {
             let _ = PACKER.try_with(|kept| kept.set(Some(packer)));
         }
         result
     }
 }
 
-/// The buffers are longer than their contents, so that adding to them changes no `Vec`.
 #[derive(Debug, Default)]
 pub(crate) struct FieldPacker {
-    names: Vec<u8>,
-    values: Vec<u8>,
-    names_len: usize,
-    values_len: usize,
+    names: Strings,
+    values: Strings,
 }
 
 /// Where a packer has put an entry.
@@ -55,98 +53,104 @@ pub(crate) struct PackedAt {
 
 impl FieldPacker {
     pub fn clear(&mut self) {
-        (self.names_len, self.values_len) = (0, 0);
+        (self.names.len, self.values.len) = (0, 0);
     }
 
     #[cfg(feature = "collections")]
     pub fn bytes(&self) -> usize {
-        self.names_len + self.values_len
+        self.names.len + self.values.len
     }
 
     /// Adds an entry whose names and values lie at `ranges` of `bytes` in turn.
     #[cfg(feature = "collections")]
     #[inline]
     pub fn pack_ranges(&mut self, bytes: &[u8], ranges: &[Range<usize>]) -> PackedAt {
-        let fields = ranges.as_chunks().0.iter().map(|[name, value]| (name, value));
-        self.pack(fields, |name, value, (names, names_end), (values, values_end)| {
-            (put_range(names, names_end, bytes, name), put_range(values, values_end, bytes, value))
+        self.pack(ranges.as_chunks().0, |[name, value], names, values| {
+            names.put_range(bytes, name);
+            values.put_range(bytes, value);
         })
     }
 
-    /// `put` is given a field, and each buffer with the end of its contents. It returns the new ends.
     #[inline(always)]
-    fn pack<N, V>(
+    fn pack<F>(
         &mut self,
-        fields: impl IntoIterator<Item = (N, V)>,
-        put: impl Fn(N, V, (&mut Vec<u8>, usize), (&mut Vec<u8>, usize)) -> (usize, usize),
+        fields: impl IntoIterator<Item = F>,
+        put: impl Fn(F, &mut Strings, &mut Strings),
     ) -> PackedAt {
-        let (mut count, mut names, mut values) =
-            (0, self.names_len..self.names_len, self.values_len..self.values_len);
-        for (name, value) in fields {
-            (names.end, values.end) =
-                put(name, value, (&mut self.names, names.end), (&mut self.values, values.end));
+        let (mut count, first_name, first_value) = (0, self.names.len, self.values.len);
+        for field in fields {
+            put(field, &mut self.names, &mut self.values);
             count += 1;
         }
-        (self.names_len, self.values_len) = (names.end, values.end);
-        PackedAt { count, names, values }
+        PackedAt { count, names: first_name..self.names.len, values: first_value..self.values.len }
     }
 
     #[inline]
     pub fn get(&self, at: &PackedAt) -> PackedFields<'_> {
-        let (names, values) = (&self.names[at.names.clone()], &self.values[at.values.clone()]);
-        PackedFields { count: at.count, names, values }
+        let names = &self.names.bytes[at.names.clone()];
+        PackedFields { count: at.count, names, values: &self.values.bytes[at.values.clone()] }
     }
 }
 
-/// Writes a string at `at`, and returns its end. A short one takes two copies, which may overlap.
-#[inline(always)]
-fn put(out: &mut Vec<u8>, at: usize, string: &[u8]) -> usize {
+/// Strings, each after its length. `bytes` is longer than they are, so that adding one seldom
+/// changes the `Vec`.
+#[derive(Debug, Default)]
+struct Strings {
+    bytes: Vec<u8>,
+    len: usize,
+}
+
+impl Strings {
+    /// A short string takes two copies, which may overlap.
     #[inline(always)]
-    fn copy<const N: usize>(to: &mut [u8], from: &[u8]) {
-        let last = from.len() - N;
-        to[..N].copy_from_slice(&from[..N]);
-        to[last..last + N].copy_from_slice(&from[last..]);
+    fn put(&mut self, string: &[u8]) {
+        #[inline(always)]
+        fn copy<const N: usize>(to: &mut [u8], from: &[u8]) {
+            let last = from.len() - N;
+            to[..N].copy_from_slice(&from[..N]);
+            to[last..last + N].copy_from_slice(&from[last..]);
+        }
+        let Some([prefix, room @ ..]) = self.room() else { return self.put_any(string) };
+        match string.len() {
+            8..=WINDOW_BYTES => copy::<8>(room, string),
+            4..8 => copy::<4>(room, string),
+            2..4 => copy::<2>(room, string),
+            1 => room[0] = string[0],
+            _ => return self.put_any(string),
+        }
+        *prefix = string.len() as u8;
+        self.len += 1 + string.len();
     }
-    let Some([prefix, room @ ..]) = room_at(out, at) else { return put_any(out, at, string) };
-    match string.len() {
-        8..=WINDOW_BYTES => copy::<8>(room, string),
-        4..8 => copy::<4>(room, string),
-        2..4 => copy::<2>(room, string),
-        1 => room[0] = string[0],
-        _ => return put_any(out, at, string),
+
+    /// Adds a part of `bytes`. A short one is copied at once with whatever follows it, which the
+    /// next string overwrites.
+    #[cfg(feature = "collections")]
+    #[inline(always)]
+    fn put_range(&mut self, bytes: &[u8], range: &Range<usize>) {
+        let len = range.end.wrapping_sub(range.start);
+        if len <= WINDOW_BYTES
+            && let Some(window) = bytes.get(range.start..).and_then(<[u8]>::first_chunk)
+            && let Some([prefix, room @ ..]) = self.room()
+        {
+            (*prefix, *room) = (len as u8, *window);
+            self.len += 1 + len;
+        } else {
+            self.put_any(bytes.get(range.clone()).unwrap_or_default());
+        }
     }
-    *prefix = string.len() as u8;
-    at + 1 + string.len()
-}
 
-#[inline(always)]
-fn room_at(out: &mut [u8], at: usize) -> Option<&mut [u8; 1 + WINDOW_BYTES]> {
-    out.get_mut(at..)?.first_chunk_mut()
-}
-
-/// The same for a part of `bytes`. A short one is copied at once with whatever follows it, which
-/// the next string overwrites.
-#[cfg(feature = "collections")]
-#[inline(always)]
-fn put_range(out: &mut Vec<u8>, at: usize, bytes: &[u8], range: &Range<usize>) -> usize {
-    let len = range.end.wrapping_sub(range.start);
-    if len <= WINDOW_BYTES
-        && let Some(window) = bytes.get(range.start..).and_then(<[u8]>::first_chunk::<WINDOW_BYTES>)
-        && let Some([prefix, room @ ..]) = room_at(out, at)
-    {
-        (*prefix, *room) = (len as u8, *window);
-        return at + 1 + len;
+    #[inline(always)]
+    fn room(&mut self) -> Option<&mut [u8; 1 + WINDOW_BYTES]> {
+        self.bytes.get_mut(self.len..)?.first_chunk_mut()
     }
-    put_any(out, at, bytes.get(range.clone()).unwrap_or_default())
-}
 
-#[inline(never)]
-fn put_any(out: &mut Vec<u8>, at: usize, string: &[u8]) -> usize {
-    out.truncate(at);
-    out.put_bytes(string);
-    let end = out.len();
-    out.resize(end + ROOM_BYTES, 0);
-    end
+    #[inline(never)]
+    fn put_any(&mut self, string: &[u8]) {
+        self.bytes.truncate(self.len);
+        self.bytes.put_bytes(string);
+        self.len = self.bytes.len();
+        self.bytes.resize(self.len + ROOM_BYTES, 0);
+    }
 }
 
 #[cfg(all(test, feature = "collections"))]

@@ -190,15 +190,13 @@ impl Op<'_> {
                 Kind::Append { options, ref fields } => {
                     let (options, fields) = (&run.options[options], run.entries.get(fields));
                     let step = self.append_to(known, key, options, fields);
-                    if let Ok(Appended { id, duplicate, trimmed }) = step {
+                    if let Ok(appended) = &step {
                         if run.repeats_stream(index + 1) {
                             same_stream = known.sure().or_else(|| self.state.find(key));
                         }
-                        has_trimmed = trimmed > 0;
-                        Ok(Written::Append(Ok(Appended { id, duplicate, trimmed })))
-                    } else {
-                        self.settle(step).map(Written::Append)
+                        has_trimmed = appended.trimmed > 0;
                     }
+                    self.settle(step).map(Written::Append)
                 }
                 Kind::SetString { ref string, must_exist, expiry } => {
                     let how = StringWrite { must_exist, expiry, ..StringWrite::default() };

@@ -122,16 +122,21 @@ fn compaction_frees_space_on_a_disk_with_none_left() {
     assert!(stream.range(..).unwrap().map(|it| it.unwrap().id()).eq(live));
 }
 
-#[test]
-fn a_queue_that_has_filled_its_disk_has_left_room_to_compact() {
-    let disk = Disk::new(Random::seed_from_u64(0), 64);
+/// Each segment is larger than the whole log.
+fn store_with_large_segments(disk: &Disk) -> Store {
     let options = Options::new()
         .block_bytes(2048)
         .segment_run_bytes(1024)
         .segment_max_bytes(64 << 10)
         .log_file_bytes(16 << 10)
         .log_max_bytes(32 << 10);
-    let store = options.file_system(Arc::new(disk.clone())).without_threads().open(STORE).unwrap();
+    options.file_system(Arc::new(disk.clone())).without_threads().open(STORE).unwrap()
+}
+
+#[test]
+fn a_queue_that_has_filled_its_disk_has_left_room_to_compact() {
+    let disk = Disk::new(Random::seed_from_u64(0), 64);
+    let store = store_with_large_segments(&disk);
     disk.machine().free_bytes = Some(500 << 10);
     let (stream, mut random) = (store.stream("jobs"), Random::seed_from_u64(0));
     let mut append = || stream.append([("body", [(); 500].map(|()| random.random::<u8>()))]);
@@ -152,13 +157,7 @@ fn a_queue_that_has_filled_its_disk_has_left_room_to_compact() {
 #[test]
 fn a_large_segment_is_compacted_on_a_disk_that_another_program_has_filled() {
     let disk = Disk::new(Random::seed_from_u64(0), 64);
-    let options = Options::new()
-        .block_bytes(2048)
-        .segment_run_bytes(1024)
-        .segment_max_bytes(64 << 10)
-        .log_file_bytes(16 << 10)
-        .log_max_bytes(32 << 10);
-    let store = options.file_system(Arc::new(disk.clone())).without_threads().open(STORE).unwrap();
+    let store = store_with_large_segments(&disk);
     let (stream, mut random) = (store.stream("jobs"), Random::seed_from_u64(0));
     let mut append = |_| stream.append([("body", [(); 500].map(|()| random.random::<u8>()))]);
     let ids = Vec::from_iter((0..500).map(&mut append).map(Result::unwrap));

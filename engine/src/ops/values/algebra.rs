@@ -5,13 +5,12 @@ use std::collections::{HashMap, HashSet};
 
 use super::members::{Members, PLAIN_SCORE, Scored, Snapshot};
 use crate::error::{Error, Result};
+use crate::state::Map;
 
 /// Each mention of a key has its own weight, and so costs a pass over its members. Past this many
 /// steps, a key may be named only so often.
 const MANY_STEPS: usize = 100_000;
 const MAX_MENTIONS: usize = 8;
-/// Redis gives a union of up to this many integers in rising order.
-const ORDERED_INTEGERS: usize = 512;
 
 /// A way to combine sets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -94,7 +93,7 @@ impl Operands {
         let mut members = self.plain(operator);
         let integer = |(member, _): &Scored| str::from_utf8(member).ok()?.parse::<i64>().ok();
         if operator == Operator::Union
-            && members.len() <= ORDERED_INTEGERS
+            && members.len() <= Map::ORDERED_INTEGERS
             && members.iter().all(|it| integer(it).is_some())
         {
             members.sort_by_cached_key(integer);

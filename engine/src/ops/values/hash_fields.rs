@@ -3,12 +3,9 @@
 use std::ops::Range;
 
 use super::hash_view::{Field, HashView};
+use super::members::{ELEMENT_BYTES, VISIT_BYTES};
 use super::sample::{Picks, Sample};
 use crate::error::Result;
-
-/// A visit ends once it has passed this many bytes, counting [`FIELD_BYTES`] more for each field.
-const VISIT_BYTES: usize = 16 << 10;
-const FIELD_BYTES: usize = 32;
 
 impl HashView {
     /// Every field, in the hash's own order.
@@ -56,7 +53,7 @@ impl HashFields {
         };
         let mut fills_visit = |(name, value): Field| {
             visit(name, value);
-            bytes += FIELD_BYTES + name.len() + value.len();
+            bytes += ELEMENT_BYTES + name.len() + value.len();
             bytes >= VISIT_BYTES
         };
         match &mut self.ranks {

@@ -10,9 +10,10 @@ use super::sample::{Picks, Sample};
 use crate::error::Result;
 use crate::state::{Map, SortedSet};
 
-/// A visit ends once it has passed this many bytes, counting [`MEMBER_BYTES`] more for each member.
-const VISIT_BYTES: usize = 16 << 10;
-const MEMBER_BYTES: usize = 32;
+/// A visit ends once it has passed this many bytes, counting [`ELEMENT_BYTES`] more for each member
+/// or field.
+pub(super) const VISIT_BYTES: usize = 16 << 10;
+pub(super) const ELEMENT_BYTES: usize = 32;
 /// The score that a member of a plain set counts as having.
 pub(super) const PLAIN_SCORE: f64 = 1.0;
 
@@ -182,7 +183,7 @@ fn visit_first<'a>(
     let (mut count, mut bytes) = (0, 0);
     for (member, score) in members {
         visit(member, score);
-        (count, bytes) = (count + 1, bytes + MEMBER_BYTES + member.len());
+        (count, bytes) = (count + 1, bytes + ELEMENT_BYTES + member.len());
         if bytes >= VISIT_BYTES {
             break;
         }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::{fmt, mem};
 
 use super::control::ScrubControl;
-use crate::env::{Access, File, FileSystem, Mapping, ReadOnlyFileSystem, Reads, refusal};
+use crate::env::{Access, EIO, File, FileSystem, Mapping, ReadOnlyFileSystem, Reads, refusal};
 use crate::storage::Directory;
 use crate::sync::Mutex;
 
@@ -17,9 +17,6 @@ use crate::sync::Mutex;
 const WINDOW_BYTES: u64 = 256 << 10;
 /// A smaller read counts as this much, so that the rate also bounds the number of reads.
 const LEAST_CHARGE_BYTES: u64 = 16 << 10;
-/// What a device answers for a sector that it cannot read, and btrfs or ZFS for one that fails
-/// their own checksum.
-const EIO: i32 = 5;
 
 #[derive(Clone)]
 pub(super) struct ScrubDisk {

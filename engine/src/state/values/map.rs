@@ -13,7 +13,6 @@ type Pair<'a> = (&'a [u8], &'a [u8]);
 /// The sizes up to which Redis keeps an order that its clients have come to rely on.
 const ORDERED_FIELDS: usize = 512;
 const ORDERED_MEMBERS: usize = 128;
-const ORDERED_INTEGERS: usize = 512;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Map {
@@ -32,6 +31,9 @@ enum Order {
 }
 
 impl Map {
+    /// Redis gives a set of up to this many integers in rising order.
+    pub const ORDERED_INTEGERS: usize = 512;
+
     pub fn new_hash() -> Self {
         Self { entries: Tree::default(), order: Order::Inserted(ORDERED_FIELDS) }
     }
@@ -119,7 +121,8 @@ impl Map {
             }
         }
         self.entries.insert_at(rank, entry);
-        let limit = if let Order::Inserted(limit) = self.order { limit } else { ORDERED_INTEGERS };
+        let limit =
+            if let Order::Inserted(limit) = self.order { limit } else { Self::ORDERED_INTEGERS };
         if self.len() > limit {
             self.sort_by_hash();
         }
