@@ -132,12 +132,13 @@ fn deleted_entries_in_memory_do_not_fill_a_quota_for_transactions_but_live_ones_
     let append = |is_kept: bool| {
         scene.store.transaction(|session| {
             let stream = session.stream("s");
-            let id = stream.append([("b", [7; 400])])?;
+            let id = stream.append([("b", [7; 100])])?;
             stream.delete(Some(id).filter(|_| !is_kept), References::Keep).map(drop)
         })
     };
-    (0..2000).for_each(|number| append(number % 200 == 0).unwrap());
-    let refusal = (0..LIMITS[0] / 400).find_map(|_| append(true).err());
+    // Every block keeps an entry.
+    (0..3000).for_each(|number| append(number % 8 == 0).unwrap());
+    let refusal = (0..LIMITS[0] / 100).find_map(|_| append(true).err());
     assert!(matches!(refusal, Some(Error::QuotaReached { .. })), "{refusal:?}");
 }
 
