@@ -127,6 +127,17 @@ fn a_full_stream_takes_an_entry_for_each_that_is_trimmed() {
 }
 
 #[test]
+fn a_trim_makes_room_beside_deleted_entries_that_compaction_leaves() {
+    let mut scene = Scene::new(&StreamPolicy::new().quota(LIMITS[1]));
+    scene.fill();
+    // Too few in any segment to be worth rewriting it, but more in all than a stream is allowed.
+    scene.delete(|it| it % 100 == 99);
+    scene.fill();
+    scene.trim(16);
+    assert!(scene.append(400));
+}
+
+#[test]
 fn deleted_entries_in_memory_do_not_fill_a_quota_for_transactions_but_live_ones_do() {
     let scene = Scene::new(&StreamPolicy::new().quota(LIMITS[0]));
     let append = |is_kept: bool| {

@@ -40,7 +40,8 @@ impl Op<'_> {
 
     /// A fast queue can fill its quota with deleted entries that are still in memory. Its append
     /// then waits for a checkpoint to drop them. An append that cannot wait is let in, since those
-    /// entries will never reach the stream's files.
+    /// entries will never reach the stream's files. Their bytes are an estimate, so live entries
+    /// may pass the quota until that checkpoint.
     fn check_charge(&self, stream: &Stream, quota: u64, added: u64) -> Step<()> {
         let charge = self.charge(stream, quota);
         let may_wait = !(self.in_transaction || self.reader.has_effects);

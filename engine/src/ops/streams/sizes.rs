@@ -52,8 +52,9 @@ impl Op<'_> {
         // The survey may be of segments that have gone since.
         let most_kept = if has_deletes { stored - trimmed - loose } else { 0 };
         let kept = stream.surveyed().kept_bytes.min(most_kept / LEAST_WASTE);
-        let allowed =
-            (trimmed + kept).min(allowance.bytes).max(trimmed) + loose.min(allowance.bytes);
+        // Half of the segments' allowance is left for the trimmed part. If the two shared it, deleted
+        // entries could use it up, and a trim would make no room.
+        let allowed = trimmed + kept.min(allowance.bytes / 2) + loose.min(allowance.bytes);
         Charge {
             bytes: stored - allowed,
             fleeting_bytes: loose
