@@ -120,6 +120,7 @@ impl GapMap {
     }
 
     /// The runs of gaps from `ordinal` on.
+    #[cfg(any(test, feature = "unstable"))]
     pub fn runs_from(&self, mut ordinal: u64) -> impl Iterator<Item = Range<u64>> {
         iter::from_fn(move || {
             let start = Some(self.next_gap(ordinal)).filter(|it| *it < u64::MAX)?;
