@@ -1,6 +1,5 @@
 //! The ordinals that a compacted segment lacks, as a set that can be counted and searched.
 
-use std::iter;
 use std::ops::Range;
 
 use super::block::Block;
@@ -122,7 +121,7 @@ impl GapMap {
     /// The runs of gaps from `ordinal` on.
     #[cfg(any(test, feature = "unstable"))]
     pub fn runs_from(&self, mut ordinal: u64) -> impl Iterator<Item = Range<u64>> {
-        iter::from_fn(move || {
+        std::iter::from_fn(move || {
             let start = Some(self.next_gap(ordinal)).filter(|it| *it < u64::MAX)?;
             ordinal = self.next_entry(start);
             Some(start..ordinal)
