@@ -227,13 +227,16 @@ fn soak(daemons: &[&Daemon]) {
     for daemon in daemons {
         let mut client = signed_in(daemon, "default", "secret");
         client.wait_for_blocked(0);
-        wait_until("vanished clients to go", || client.info("connected_clients").unwrap() == "1");
+        wait_until("vanished clients to go", || {
+            client.info("connected_clients").as_deref() == Some("1")
+        });
     }
 
     // The first quarter is warm-up.
     let quarters: Vec<_> = samples.chunks(samples.len() / 4).collect();
     for (index, (name, slack)) in MEASURES.into_iter().enumerate() {
-        let peak = |quarter: usize| quarters[quarter].iter().map(|it| it[index]).max().unwrap();
+        let peak =
+            |quarter: usize| quarters[quarter].iter().map(|it| it[index]).max().expect("samples");
         let (early, late) = (peak(1), peak(3));
         println!("{name}: peak {early} in the second quarter, {late} in the last");
         assert!(late <= early + early / 10 + slack, "{name} grew from {early} to {late}");
