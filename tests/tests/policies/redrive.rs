@@ -93,6 +93,21 @@ fn it_outlives_its_original_and_follows_a_copy_and_a_rename() {
 }
 
 #[test]
+fn deleting_it_by_id_wakes_a_reader_that_it_held_back() {
+    let lab = Lab::new();
+    let (group, originals) = failed(&lab, 1);
+    group.update_policy(&GroupPolicy::new().max_pending(1)).unwrap();
+    lab.stream("dead").redrive_oldest(1).unwrap();
+    let new = lab.fill("s", 1);
+    assert_eq!(read(&group, "a", 9), [originals[0].id()]);
+    let waiting = lab.block("s", "b", &GroupReadOptions::new());
+    assert_eq!(pending(&group), [originals[0].id()]);
+    lab.stream("s").delete([originals[0].id()], References::Delete).unwrap();
+    assert_eq!(pending(&group), new);
+    assert_eq!(served(waiting), new);
+}
+
+#[test]
 fn retention_that_drops_references_spares_it_but_a_delete_by_id_does_not() {
     let mut lab = Lab::new();
     let (group, ids) = (lab.group("s"), lab.fill("s", 4));

@@ -110,9 +110,11 @@ impl Op<'_> {
             _ => None,
         };
         let number = stream.number();
-        if stream.policies.is_some() && (removes_entries(effect) || reopens(stream, effect)) {
-            // Pending rows stop counting towards a limit when their entries are gone.
-            let wake = if removes_entries(effect) { Wake::Limited } else { Wake::All };
+        // Pending rows stop counting towards a limit when their entries are gone. A redriven row
+        // outlives its entry, so a delete can drop that row and remove no entry.
+        let frees_rows = removes_entries(effect) || matches!(effect, Effect::DropFromGroups { .. });
+        if stream.policies.is_some() && (frees_rows || reopens(stream, effect)) {
+            let wake = if frees_rows { Wake::Limited } else { Wake::All };
             self.wake(&stream.key(), wake);
         }
         if let Some(due) = due {

@@ -181,8 +181,12 @@ impl Set {
 
     pub fn checkpoint(&mut self, number: usize, store: &Store) {
         // Members compact at different times, so the same effects meet different files.
-        let work =
-            self.random.pick(&[Store::checkpoint, Store::compact, Store::erase_dead_entries]);
+        let mut jobs = [Store::checkpoint, Store::compact, Store::erase_dead_entries];
+        // A purge waits until the log has been applied to a store that opened with files missing.
+        if self.servers[number].member.as_ref().is_some_and(|it| !it.status().is_readable) {
+            jobs[2] = Store::compact;
+        }
+        let work = self.random.pick(&jobs);
         let compactions = store.stats().compactions;
         let outcome = work(store).and_then(|()| store.checkpoint());
         let server = &self.servers[number];
