@@ -15,6 +15,7 @@ mod purging;
 mod rot;
 mod server;
 mod set;
+mod shrinking;
 mod tally;
 
 use thalweg::replication::{PurgeFault, Unpurged};

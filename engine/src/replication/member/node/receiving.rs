@@ -44,7 +44,7 @@ impl Node {
         if is_other_set { Err(BadMessage::OtherSet(address)) } else { Ok(()) }
     }
 
-    fn step(&mut self, message: Message, set: u64) -> Result<(), BadMessage> {
+    fn step(&mut self, mut message: Message, set: u64) -> Result<(), BadMessage> {
         let last_index = self.raw.raft.raft_log.last_index();
         let is_current = message.term >= self.term();
         let is_acceptable = match message.msg_type {
@@ -54,6 +54,13 @@ impl Node {
             }
             MessageType::MsgSnapshot => self.takes_snapshot(&message, set),
             MessageType::MsgTimeoutNow => self.may_campaign(),
+            // A refusal says how far its sender has committed, but raft-rs drops one from an older
+            // term. A removed leader stays in its term, and may be the only member that knows its
+            // removal to be committed. Until the others learn that, they may need its vote.
+            MessageType::MsgRequestPreVoteResponse if message.reject && !is_current => {
+                message.term = self.term();
+                true
+            }
             // A leader commits here only what this member has acknowledged.
             MessageType::MsgHeartbeat if is_current && message.commit > last_index => {
                 let problem = "the log lacks entries that this member had acknowledged";
