@@ -272,6 +272,12 @@ impl Store {
         self.core().keep_house().map(drop)
     }
 
+    /// Measures the disk's free space, as a store with threads does every second.
+    #[cfg(feature = "unstable")]
+    pub fn measure_free_space(&self) {
+        self.core().measure_free_space();
+    }
+
     /// Does at once all the compaction that the background thread would come to, for a store
     /// [without threads](Options::without_threads).
     #[cfg(feature = "unstable")]

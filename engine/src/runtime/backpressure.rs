@@ -181,7 +181,7 @@ impl Core {
 
     /// If the free space cannot be measured, the previous figure is kept. A full disk then
     /// shows up as a failed write.
-    pub(super) fn measure_free_space(&self) {
+    pub fn measure_free_space(&self) {
         let free_bytes = &self.services.admission.free_bytes;
         if let Some(bytes) = self.log().ring.directory().free_bytes() {
             free_bytes.store(bytes, Relaxed);

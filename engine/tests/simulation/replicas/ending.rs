@@ -77,6 +77,8 @@ impl Set {
     pub fn stay_calm(&mut self) {
         trace!(self, "\ncalm");
         let (leader, term) = (self.leader().unwrap(), self.ledger.newest().0);
+        // A leader that still went by a measurement of its full disk would hand over.
+        self.servers.iter().filter_map(|it| it.store()).for_each(|it| it.measure_free_space());
         let replies = self.tally[Case::Reply];
         self.load = 3;
         self.servers.iter_mut().for_each(|it| it.sync_time = self.random.pick(&[0, 0, 2, 6]));
