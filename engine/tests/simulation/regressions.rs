@@ -7,8 +7,9 @@ use std::time::{Duration, UNIX_EPOCH};
 use rand::SeedableRng;
 use thalweg::unstable::FileSystem;
 use thalweg::{
-    AppendOptions, Attempt, Deliveries, Error, ExpireIf, GroupReadFrom, GroupReadOptions,
-    IdempotencyOptions, NewId, Options, References, SetOptions, Start, Store, Waiting,
+    AppendOptions, Attempt, Deliveries, Error, ExpireIf, GroupPolicy, GroupReadFrom,
+    GroupReadOptions, IdempotencyOptions, NewId, Options, References, SetOptions, Start, Store,
+    Wait, Waiting,
 };
 
 use crate::Random;
@@ -106,6 +107,36 @@ fn housekeeping_ends_when_the_log_has_no_room_for_an_expiry() {
     disk.machine().faults.fails_checkpoints = false;
     store.keep_house().unwrap();
     assert_eq!(database.stored_keys().unwrap(), 0);
+}
+
+#[test]
+fn a_reader_whose_claim_is_due_is_answered_while_its_streams_policies_fail() {
+    let disk = Disk::new(Random::seed_from_u64(0), 512);
+    let clock = Clock::new(1000, &disk);
+    let store = options(&disk).clock(clock.clone()).open(STORE).unwrap();
+    let stream = store.stream("s");
+    stream.append([("n", "1")]).unwrap();
+    let [group, crowd] =
+        ["g", "crowd"].map(|it| stream.create_group(it, Start::Beginning).unwrap());
+    group.consumer("lost").read(1, Wait::No).unwrap();
+    crowd.update_policy(&GroupPolicy::new().consumer_idle(Duration::from_secs(1))).unwrap();
+    for name in (0..2000).map(|number| format!("consumer {number}")) {
+        crowd.consumer(name.as_str()).create().unwrap();
+    }
+    let claim = GroupReadOptions::new().claim(Duration::from_secs(5));
+    let (database, streams) = (store.database(0).unwrap(), [("s", GroupReadFrom::New)]);
+    let Ok(Attempt::Waiting(reader)) = database.read_group_or_wait("g", "heir", &streams, &claim)
+    else {
+        panic!("the entry has not been idle for long");
+    };
+
+    // Removing the idle consumers fills the log, and fails from then on.
+    disk.machine().faults.fails_checkpoints = true;
+    for _ in 0..3 {
+        clock.pass(2000);
+        store.keep_house().unwrap();
+    }
+    assert!(matches!(reader.cancel(), Some(Err(_))), "it must learn that there is no room");
 }
 
 #[test]

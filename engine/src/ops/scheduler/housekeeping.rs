@@ -112,6 +112,10 @@ impl Op<'_> {
         self.state.timers.pop_first();
         self.state.clear_timer(number);
         self.state.schedule(number, self.now.saturating_add(millis(delay)));
+        // The timer may also stand for a reader's claim, which does not depend on that work.
+        if let Some(key) = self.state.stream(number).map(|it| it.key()) {
+            self.wake(&key, Wake::Claimers);
+        }
         Ok(true)
     }
 }
