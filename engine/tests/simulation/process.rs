@@ -108,6 +108,10 @@ impl Process {
         let values = values.map(|key| Op::Value(key, ValueOp::Describe));
         for op in Vec::from_iter(DATABASES.map(Op::Keys).into_iter().chain(streams).chain(values)) {
             let found = disk.without_faults(|| Handles::Deferred(&session).execute(&op));
+            // A failure of the log may have stopped the store without reaching any caller yet.
+            if let Err(Failure::Fault(stopped @ Error::Failed(_))) = &found {
+                return self.excuse(stopped);
+            }
             let expected =
                 self.model.apply(&op, &Context { settings: &self.settings, trimmed: None });
             assert_eq!(

@@ -1,7 +1,7 @@
 //! How a run ends: the set must heal, keep its leader, and be the same on every member.
 
 use rand::Rng;
-use thalweg::replication::detach;
+use thalweg::replication::{PurgeFault, detach};
 
 use super::network::{ADDRESSES, Ticks};
 use super::set::Set;
@@ -28,6 +28,10 @@ impl Set {
                     self.is_seated(*it, &seats) && (is_leader || !self.servers[*it].is_suspect)
                 })
         })
+    }
+
+    fn is_copying(&self) -> bool {
+        self.servers.iter().flat_map(|it| &it.status).any(|it| it.copy.is_some())
     }
 
     fn give_up(&self, why: &str) -> ! {
@@ -91,10 +95,8 @@ impl Set {
             set.members().iter().all(|it| applied(it) == applied(&leader))
         };
         // A slow member may have fallen behind the little log that is kept, and need a copy.
-        let is_copying =
-            |set: &Self| set.servers.iter().flat_map(|it| &it.status).any(|it| it.copy.is_some());
         if !(self.pass_until(200, has_caught_up)
-            || (is_copying(self) && self.pass_until(HEALING, has_caught_up)))
+            || (self.is_copying() && self.pass_until(HEALING, has_caught_up)))
         {
             self.give_up("a member does not catch up");
         }
@@ -102,6 +104,20 @@ impl Set {
         if self.leader() != Some(leader) || terms.iter().any(|it| *it != term) {
             self.give_up("a healthy set has held an election");
         }
+    }
+
+    /// A healthy set purges every member.
+    pub fn purge_in_health(&mut self) {
+        let purge = |set: &mut Self| set.purge_within(200).expect("a healthy set finishes a purge");
+        let mut unpurged = purge(self);
+        // A slow member may have begun a copy meanwhile, and is then rightly named.
+        if self.is_copying() {
+            assert!(self.pass_until(HEALING, |set| !set.is_copying()), "a copy does not end");
+            unpurged = purge(self);
+        }
+        // Clients may hold a view, and damage may lie where no read has met it.
+        let excused = [PurgeFault::InUse, PurgeFault::Damaged];
+        assert!(unpurged.iter().all(|it| excused.contains(&it.fault)), "{unpurged:?}");
     }
 
     /// The leader has been read in full as it began, and its answers checked since.

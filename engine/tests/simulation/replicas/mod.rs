@@ -18,8 +18,6 @@ mod set;
 mod shrinking;
 mod tally;
 
-use thalweg::replication::{PurgeFault, Unpurged};
-
 use self::set::Set;
 use self::tally::{Case, Tally};
 use crate::variable;
@@ -48,11 +46,7 @@ fn run(seed: u64, is_traced: bool) -> (Tally, u64) {
     (0..FAULTS_PER_SEED).for_each(|_| set.suffer());
     set.heal();
     set.stay_calm();
-    let unpurged = set.purge_within(200).expect("a healthy set finishes a purge");
-    // Clients may hold a view, and damage may lie where no read has met it.
-    let excused = [PurgeFault::InUse, PurgeFault::Damaged];
-    let is_excused = |it: &Unpurged| excused.contains(&it.fault);
-    assert!(unpurged.iter().all(is_excused), "{unpurged:?}");
+    set.purge_in_health();
     set.compare_members();
     set.detach_all();
     let digest = set.network.lock().digest();
