@@ -108,16 +108,19 @@ impl Set {
 
     /// A healthy set purges every member.
     pub fn purge_in_health(&mut self) {
-        let purge = |set: &mut Self| set.purge_within(200).expect("a healthy set finishes a purge");
+        let purge = |set: &mut Self| {
+            let mut unpurged = set.purge_within(200).expect("a healthy set finishes a purge");
+            // Clients may hold a view, and damage may lie where no read has met it.
+            unpurged.retain(|it| ![PurgeFault::InUse, PurgeFault::Damaged].contains(&it.fault));
+            unpurged
+        };
         let mut unpurged = purge(self);
         // A slow member may have begun a copy meanwhile, and is then rightly named.
-        if self.is_copying() {
+        if self.is_copying() && unpurged.iter().all(|it| it.fault == PurgeFault::Behind) {
             assert!(self.pass_until(HEALING, |set| !set.is_copying()), "a copy does not end");
             unpurged = purge(self);
         }
-        // Clients may hold a view, and damage may lie where no read has met it.
-        let excused = [PurgeFault::InUse, PurgeFault::Damaged];
-        assert!(unpurged.iter().all(|it| excused.contains(&it.fault)), "{unpurged:?}");
+        assert!(unpurged.is_empty(), "{unpurged:?}");
     }
 
     /// The leader has been read in full as it began, and its answers checked since.
